@@ -1,0 +1,28 @@
+export const EXIT = { done: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
+
+/** A stop that we expected. It is printed with its next steps and no stack trace; any other error is a bug. */
+export class Failure extends Error {
+  readonly exitCode: number = EXIT.failed;
+
+  constructor(
+    message: string,
+    /** What to do next: sentences, or commands built with `shell`. */
+    readonly next: string[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** Bad flags or a bad input file. Nothing was changed. */
+export class UsageError extends Failure {
+  override readonly exitCode: number = EXIT.usage;
+}
+
+/** Going on would be unsafe. Nothing was changed. */
+export class Refusal extends Failure {
+  override readonly exitCode: number = EXIT.refused;
+}
+
+export class Interrupted extends Failure {
+  override readonly exitCode: number = EXIT.interrupted;
+}

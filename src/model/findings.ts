@@ -1,0 +1,36 @@
+export const SEVERITIES = ['error', 'warning', 'info'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+export interface Finding {
+  /** Stable, and a row in docs/checks.md. */
+  id: string;
+  severity: Severity;
+  /** As kubectl spells it: `pvc/data`. */
+  object: string;
+  message: string;
+  /** A command where one will do, else a sentence; empty when there is nothing to fix. */
+  fix: string;
+}
+
+const finding =
+  (severity: Severity) =>
+  (id: string, object: string, message: string, fix = ''): Finding => ({
+    id,
+    severity,
+    object,
+    message,
+    fix,
+  });
+
+export const error = finding('error');
+export const warning = finding('warning');
+export const info = finding('info');
+
+export function hasErrors(findings: Finding[]): boolean {
+  return findings.some(({ severity }) => severity === 'error');
+}
+
+/** Most serious first, and otherwise in the order given. */
+export function bySeverity<T extends Finding>(findings: T[]): T[] {
+  return findings.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+}
