@@ -1,0 +1,66 @@
+import { ordinalOf } from './names.ts';
+import type { Claim, StatefulSet, Volume } from './objects.ts';
+
+export const POLICIES = ['Retain', 'Delete', 'Recycle'] as const;
+export type Policy = (typeof POLICIES)[number];
+
+export function policyOf(volume: Volume): Policy {
+  return POLICIES.find((policy) => policy === volume.spec.persistentVolumeReclaimPolicy) ?? 'Retain';
+}
+
+export function isShared(claim: Claim): boolean {
+  return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
+}
+
+export function requestOf(claim: { spec?: Claim['spec'] }): string {
+  return String(claim.spec?.resources?.requests?.storage ?? '0');
+}
+
+export function capacityOf(volume: Volume): string {
+  return String(volume.spec.capacity?.storage ?? '0');
+}
+
+export function areBound(volume: Volume, claim: Claim): boolean {
+  return volume.spec.claimRef?.uid === claim.metadata.uid && claim.spec.volumeName === volume.metadata.name;
+}
+
+/** The claims that a StatefulSet's templates stand for, those of scaled-down ordinals too. */
+export function templateClaims(
+  statefulSet: StatefulSet,
+  claims: Claim[],
+): { claim: Claim; template: string; ordinal: number }[] {
+  return (statefulSet.spec.volumeClaimTemplates ?? []).flatMap(({ metadata }) => {
+    const template = metadata?.name ?? '';
+    return claims.flatMap((claim) => {
+      const ordinal = ordinalOf(claim.metadata.name, template, statefulSet.metadata.name);
+      return ordinal === undefined ? [] : [{ claim, template, ordinal }];
+    });
+  });
+}
+
+/**
+ * What identifies the disk in a node's `volumesInUse`; undefined for a kind that is never attached.
+ * For an in-tree volume it is the disk's own id, which both its in-tree name and its migrated CSI handle end in.
+ */
+export function diskId({ spec }: Volume): string | undefined {
+  if (spec.csi) return `kubernetes.io/csi/${spec.csi.driver}^${spec.csi.volumeHandle}`;
+  if (spec.iscsi) return `${spec.iscsi.targetPortal}:${spec.iscsi.iqn}:${spec.iscsi.lun}`;
+  if (spec.fc)
+    return spec.fc.wwids
+      ? `[${spec.fc.wwids.join(' ')}]`
+      : `[${spec.fc.targetWWNs?.join(' ')}]:${spec.fc.lun}`;
+  if (spec.rbd) return spec.rbd.image;
+  const id =
+    spec.awsElasticBlockStore?.volumeID ??
+    spec.gcePersistentDisk?.pdName ??
+    spec.azureDisk?.diskURI ??
+    spec.cinder?.volumeID ??
+    spec.vsphereVolume?.volumePath;
+  return id?.split('/').at(-1);
+}
+
+export function namesDisk(volumeInUse: string, id: string): boolean {
+  if (id.startsWith('kubernetes.io/csi/')) return volumeInUse === id;
+  const [name, suffix] = [volumeInUse.toLowerCase(), id.toLowerCase()];
+  return name.endsWith(suffix) && '/^:'.includes(name.at(-suffix.length - 1) ?? '/');
+}

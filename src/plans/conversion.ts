@@ -1,0 +1,95 @@
+import { checkConversion } from '../checks/conversion.ts';
+import { headlessService, toStatefulSet } from '../manifests/statefulset.ts';
+import type { Finding } from '../model/findings.ts';
+import { ordinalClaimName } from '../model/names.ts';
+import type { Claim, Deployment, KubeObject, Service, StatefulSet } from '../model/objects.ts';
+import { claimsOf } from '../model/pods.ts';
+import { serviceSelects } from '../model/selectors.ts';
+import { isShared } from '../model/volumes.ts';
+
+export interface ConversionOptions {
+  claims?: 'rename' | 'keep';
+  keepClaims?: string[];
+  name?: string;
+  /** Template names, by the name of the pod's volume. */
+  templates?: Record<string, string>;
+  service?: string;
+  podManagementPolicy?: 'OrderedReady' | 'Parallel';
+  otherReplicas?: 'empty' | 'clone';
+}
+
+export interface ConversionInput {
+  deployment: Deployment;
+  /** The claims and Services of its namespace. */
+  existingClaims: Claim[];
+  services: Service[];
+  /** Those that scale this Deployment. */
+  autoscalers: KubeObject[];
+}
+
+export interface ClaimFate {
+  claim: Claim;
+  /** Absent for a claim that the StatefulSet mounts by name. */
+  template?: string;
+  newName: string;
+}
+
+export interface Conversion {
+  statefulSet: StatefulSet;
+  /** The StatefulSet's Service, if there is none yet. */
+  service?: Service;
+  claims: ClaimFate[];
+  findings: Finding[];
+}
+
+export function mountedClaims({ deployment, existingClaims }: ConversionInput): Claim[] {
+  return claimsOf(deployment.spec.template.spec).flatMap(
+    (name) => existingClaims.find(({ metadata }) => metadata.name === name) ?? [],
+  );
+}
+
+function fateOf(claim: Claim, deployment: Deployment, name: string, options: ConversionOptions): ClaimFate {
+  const mode = options.claims ?? (isShared(claim) ? 'keep' : 'rename');
+  if (mode === 'keep' || options.keepClaims?.includes(claim.metadata.name)) {
+    return { claim, newName: claim.metadata.name };
+  }
+  const volumes = (deployment.spec.template.spec.volumes ?? [])
+    .filter((volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name)
+    .map((volume) => volume.name);
+  const chosen = Object.entries(options.templates ?? {}).find(([volume]) => volumes.includes(volume));
+  const template = chosen?.[1] ?? volumes[0] ?? claim.metadata.name;
+  return { claim, template, newName: ordinalClaimName(template, name, 0) };
+}
+
+function serviceNameFor({ deployment, services }: ConversionInput, name: string): string {
+  const labels = deployment.spec.template.metadata?.labels;
+  const headless = services.find(
+    (service) => service.spec.clusterIP === 'None' && serviceSelects(service, labels),
+  );
+  if (headless) return headless.metadata.name;
+  const taken = new Set(services.map(({ metadata }) => metadata.name));
+  let candidate = `${name}-headless`;
+  for (let suffix = 2; taken.has(candidate); suffix++) candidate = `${name}-headless${suffix}`;
+  return candidate;
+}
+
+/** The StatefulSet that stands for a Deployment, and what becomes of each claim. */
+export function planConversion(input: ConversionInput, options: ConversionOptions): Conversion {
+  const { deployment, services } = input;
+  const name = options.name ?? deployment.metadata.name;
+  const claims = mountedClaims(input).map((claim) => fateOf(claim, deployment, name, options));
+  const serviceName = options.service ?? serviceNameFor(input, name);
+  const statefulSet = toStatefulSet(deployment, {
+    name,
+    serviceName,
+    podManagementPolicy: options.podManagementPolicy,
+    templates: claims.flatMap(({ claim, template }) => (template === undefined ? [] : [{ claim, template }])),
+  });
+  const exists = services.some(({ metadata }) => metadata.name === serviceName);
+  const conversion = {
+    statefulSet,
+    claims,
+    service: exists ? undefined : headlessService(statefulSet, serviceName),
+  };
+  return { ...conversion, findings: checkConversion({ ...input, ...conversion, options }) };
+}
