@@ -1,0 +1,123 @@
+import { createReadStream } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { UsageError } from '../../model/errors.ts';
+import type { KubeObject } from '../../model/objects.ts';
+import { formatBytes } from '../../model/quantity.ts';
+import { readDocuments, type ManifestDocument } from './documents.ts';
+import { decode, type Encoding } from './encoding.ts';
+import { LIMITS } from './limits.ts';
+import { lineAt, Malformed } from './malformed.ts';
+
+export const STDIN = '-';
+
+export interface ManifestFile {
+  /** As the user gave it, or `-`. */
+  path: string;
+  encoding: Encoding;
+  text: string;
+  documents: ManifestDocument[];
+}
+
+export function nameFile(path: string): string {
+  return path === STDIN ? 'standard input' : path;
+}
+
+export function isKustomization(path: string): boolean {
+  return /^(kustomization\.ya?ml|Kustomization)$/.test(basename(path));
+}
+
+export function parseManifest(path: string, bytes: Buffer): ManifestFile {
+  const { text, encoding } = decode(bytes);
+  try {
+    const documents = readDocuments(text, !isKustomization(path));
+    // In a comment such bytes do no harm. In a value, we would have to guess the code page.
+    const garbled =
+      encoding.charset === 'latin1' &&
+      documents.find(({ value }) => /[\x80-\xff]/.test(JSON.stringify(value)));
+    if (garbled) {
+      const offset = garbled.start + text.slice(garbled.start).search(/^[^#\n]*[\x80-\xff]/m);
+      throw new Malformed(offset, 'This text is neither UTF-8 nor UTF-16.', ['Save the file as UTF-8.']);
+    }
+    return { path, encoding, text, documents };
+  } catch (cause) {
+    if (!(cause instanceof Malformed)) throw cause;
+    throw new UsageError(
+      `${nameFile(path)}, line ${lineAt(text, cause.offset)}: ${cause.message}`,
+      cause.next,
+    );
+  }
+}
+
+/** The reason in an error of the file system, without its code and call. */
+export function systemReason(cause: unknown): string {
+  const message = cause instanceof Error ? cause.message : String(cause);
+  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
+}
+
+async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (cause) {
+    if (cause instanceof UsageError) throw cause;
+    throw new UsageError(`Cannot read ${nameFile(path)}: ${systemReason(cause)}.`);
+  }
+}
+
+/** As with kubectl, a directory stands for its YAML and JSON files, and not for those of its subdirectories. */
+async function pathsIn(source: string): Promise<string[]> {
+  if (/^https?:\/\//.test(source)) {
+    throw new UsageError(`${source} is a URL, and only files are read.`, ['Download it first.']);
+  }
+  if (source === STDIN || !(await stat(source)).isDirectory()) return [source];
+  const paths = (await readdir(source, { withFileTypes: true }))
+    .filter(
+      (entry) => !entry.isDirectory() && (/\.(ya?ml|json)$/.test(entry.name) || isKustomization(entry.name)),
+    )
+    .map(({ name }) => join(source, name));
+  if (paths.length > 0) return paths.sort();
+  throw new UsageError(`${source} holds no .yaml, .yml or .json file.`, [
+    'Subdirectories are not read: name the one that holds the manifests.',
+  ]);
+}
+
+async function bytesOf(path: string, allowance: number): Promise<Buffer> {
+  if (path === STDIN && process.stdin.isTTY) {
+    throw new UsageError('Standard input is a terminal.', ['Pipe the manifests in, or name a file.']);
+  }
+  const chunks: Buffer[] = [];
+  for await (const chunk of (path === STDIN
+    ? process.stdin
+    : createReadStream(path)) as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    if ((allowance -= chunk.length) < 0) {
+      const limit = formatBytes(LIMITS.bytes);
+      throw new UsageError(`With ${nameFile(path)}, the input is larger than ${limit}, which is the limit.`, [
+        'Pass only the files of the workload.',
+      ]);
+    }
+  }
+  return Buffer.concat(chunks);
+}
+
+/** Reads files, directories and `-`. A file that is named twice, or through a link, is read once. */
+export async function readManifests(...sources: string[]): Promise<ManifestFile[]> {
+  const contents = new Map<string, { path: string; bytes: Buffer }>();
+  let allowance: number = LIMITS.bytes;
+  for (const source of sources) {
+    for (const path of await reading(source, () => pathsIn(source))) {
+      // A pipe, as from <(helm template …), has no real path.
+      const identity = path === STDIN ? path : await realpath(path).catch(() => path);
+      if (contents.has(identity)) continue;
+      const bytes = await reading(path, () => bytesOf(path, allowance));
+      allowance -= bytes.length;
+      contents.set(identity, { path, bytes });
+    }
+  }
+  return [...contents.values()].map(({ path, bytes }) => parseManifest(path, bytes));
+}
+
+/** Every object, those in Lists too. Tell their kinds apart with `hasKind`. */
+export function objectsIn(files: ManifestFile[]): KubeObject[] {
+  return files.flatMap(({ documents }) => documents.flatMap(({ objects }) => objects));
+}

@@ -1,0 +1,85 @@
+import { Composer, Lexer, Parser, type CST, type ParsedNode, type YAMLError } from 'yaml';
+import { LIMITS } from './limits.ts';
+import { Malformed, unrendered } from './malformed.ts';
+
+type Lexing = Generator<string, unknown>;
+interface LexerInternals {
+  indentNext: number;
+  lex(text: string): Lexing;
+  parseFlowCollection(): Lexing;
+  parseQuotedScalar(): Lexing;
+}
+
+/** kubectl lets the later lines of `[…]`, `{…}` and quoted text be indented anyhow; the library has no option for that. */
+class LenientLexer extends (Lexer as unknown as new () => LexerInternals) {
+  override parseFlowCollection(): Lexing {
+    return this.atAnyIndent(super.parseFlowCollection());
+  }
+
+  override parseQuotedScalar(): Lexing {
+    return this.atAnyIndent(super.parseQuotedScalar());
+  }
+
+  private *atAnyIndent(lexing: Lexing): Lexing {
+    const required = this.indentNext;
+    this.indentNext = 0;
+    const next = yield* lexing;
+    this.indentNext = required;
+    return next;
+  }
+}
+
+export function tooDeep(offset: number): Malformed {
+  return new Malformed(offset, `Values are nested more than ${LIMITS.depth} deep, which is the limit.`);
+}
+
+function* tokensOf(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let count = 0;
+  for (const lexeme of new LenientLexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // The stack also holds the document and the scalar being read.
+    if (parser.stack.length > LIMITS.depth + 2) throw tooDeep(parser.offset);
+    if (++count > LIMITS.tokens) {
+      throw new Malformed(0, `This document has more than ${LIMITS.tokens} tokens, which is the limit.`, [
+        'Split it into several documents.',
+      ]);
+    }
+  }
+  yield* parser.end();
+}
+
+const TEMPLATE_ACTION = /^[^#"'\n]*?(\{\{|\{%)/m;
+
+function explain(text: string, { code, message, pos: [offset] }: YAMLError): Malformed {
+  const lineStart = text.lastIndexOf('\n', offset - 1) + 1;
+  const [line = ''] = text.slice(lineStart).split('\n', 1);
+  const action = TEMPLATE_ACTION.exec(text);
+  if (/\{\{|\{%/.test(line) || (action && action.index <= offset)) return unrendered(action?.index ?? offset);
+  const conflict = text.search(/^<{7} /m);
+  if (conflict >= 0) return new Malformed(conflict, 'A merge conflict has not been resolved.');
+  const next = code === 'TAB_AS_INDENT' ? ['Indent with spaces.'] : [];
+  return new Malformed(offset, `This is not valid YAML: ${message.slice(0, 200)}.`, next);
+}
+
+/** The same text, offset for offset, with a lone CR as LF and with a last line end, as kubectl reads it. */
+export function withPlainLineEnds(text: string): string {
+  const plain = text.replace(/\r(?!\n)/g, '\n');
+  return plain.endsWith('\n') ? plain : `${plain}\n`;
+}
+
+/** The syntax tree of one document. Its scalars are all text: `Values` gives them their meaning. */
+export function parseSyntax(source: string): ParsedNode | null {
+  const text = withPlainLineEnds(source);
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, keepSourceTokens: true });
+  const [document, another] = composer.compose(tokensOf(text), true, text.length);
+  // kubectl takes a comment that follows a quote or a bracket with no space between.
+  const fault = document?.errors.find(({ code, pos }) => !(code === 'MISSING_CHAR' && text[pos[0]] === '#'));
+  if (fault) throw explain(text, fault);
+  if (another) {
+    throw new Malformed(another.range[0], 'kubectl would ignore this, since no --- line comes before it.', [
+      'Put --- on a line of its own above it.',
+    ]);
+  }
+  return document?.contents ?? null;
+}
