@@ -9,6 +9,7 @@ export interface ConnectionOptions {
   namespace?: string;
   as?: string;
   asGroups?: string[];
+  asUid?: string;
 }
 
 export interface HttpRequest {
