@@ -1,14 +1,18 @@
-import { rm } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
+import { Plugin, settings } from '@oclif/core';
 import { build } from 'esbuild';
+import { commandsPage } from './commands-page.ts';
+import { licenceNotices } from './licence-notices.ts';
 
 await rm('dist', { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: { main: 'src/main.ts', commands: 'src/commands/index.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,
   minify: true,
   keepNames: true,
+  metafile: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
@@ -18,3 +22,15 @@ await build({
     js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
   },
 });
+await writeFile('dist/THIRD-PARTY-NOTICES.txt', licenceNotices(Object.keys(metafile.inputs)));
+
+settings.enableAutoTranspile = false;
+const plugin = new Plugin({
+  root: process.cwd(),
+  ignoreManifest: true,
+  errorOnManifestCreate: true,
+  respectNoCacheDefault: true,
+});
+await plugin.load();
+await writeFile('oclif.manifest.json', `${JSON.stringify(plugin.manifest, null, 2)}\n`);
+await writeFile('docs/commands.md', commandsPage(Object.values(plugin.manifest.commands)));
