@@ -20,7 +20,7 @@ export function isHelmPreamble(value: unknown): boolean {
   return keys.length > 0 && keys.every((key) => key === 'Pulled' || key === 'Digest');
 }
 
-export function isKustomizeConfig(value: unknown): boolean {
+function isKustomizeConfig(value: unknown): boolean {
   return textAt(value, ['apiVersion'])?.startsWith('kustomize.config.k8s.io/') ?? false;
 }
 

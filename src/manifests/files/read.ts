@@ -1,11 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { UsageError } from '../../model/errors.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { formatBytes } from '../../model/quantity.ts';
 import { readDocuments, type ManifestDocument } from './documents.ts';
 import { decode, type Encoding } from './encoding.ts';
+import { fragmentsOf, isKustomization } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
 import { lineAt, Malformed } from './malformed.ts';
 
@@ -21,10 +22,6 @@ export interface ManifestFile {
 
 export function nameFile(path: string): string {
   return path === STDIN ? 'standard input' : path;
-}
-
-export function isKustomization(path: string): boolean {
-  return /^(kustomization\.ya?ml|Kustomization)$/.test(basename(path));
 }
 
 export function parseManifest(path: string, bytes: Buffer): ManifestFile {
@@ -114,7 +111,14 @@ export async function readManifests(...sources: string[]): Promise<ManifestFile[
       contents.set(identity, { path, bytes });
     }
   }
-  return [...contents.values()].map(({ path, bytes }) => parseManifest(path, bytes));
+  const fragments = new Set(
+    [...contents.values()]
+      .filter(({ path }) => isKustomization(path))
+      .flatMap(({ path, bytes }) => fragmentsOf(parseManifest(path, bytes))),
+  );
+  return [...contents.values()]
+    .filter(({ path }) => !fragments.has(resolve(path)))
+    .map(({ path, bytes }) => parseManifest(path, bytes));
 }
 
 /** Every object, those in Lists too. Tell their kinds apart with `hasKind`. */
