@@ -80,7 +80,7 @@ const SPECS: Partial<Record<Kind, z.ZodMiniType>> = {
 const SHAPES = new Map(Object.entries(SPECS).map(([kind, spec]) => [kind, object({ metadata, spec })]));
 /** Before apps/v1, the selector could be left out. */
 const BETA_WORKLOAD = object({ metadata, spec: object({ ...workload, selector: optional(selector) }) });
-const ANY_OBJECT = object({ apiVersion: name, kind: name, metadata: optional(fields({ name: text })) });
+const ANY_OBJECT = object({ apiVersion: name, kind: name, metadata: optional(z.partial(metadata)) });
 
 /** Other groups have kinds of the same name, as Knative has a Service. */
 export function hasKind<K extends Kind>(value: KubeObject, kind: K): value is ObjectsByKind[K] {
