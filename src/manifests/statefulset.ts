@@ -1,6 +1,7 @@
 import { ownMarks } from '../model/marks.ts';
 import type { Claim, Deployment, PodTemplate, Service, StatefulSet } from '../model/objects.ts';
 import { containersOf } from '../model/pods.ts';
+import { RETAIN_CLAIMS } from '../model/volumes.ts';
 import { toClaimTemplate } from './claims.ts';
 
 export interface StatefulSetOptions {
@@ -55,7 +56,7 @@ export function toStatefulSet({ metadata, spec }: Deployment, options: StatefulS
       selector: spec.selector,
       template: withoutTemplatedVolumes(spec.template, templates),
       ...(templates.length > 0 && {
-        persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' },
+        persistentVolumeClaimRetentionPolicy: { ...RETAIN_CLAIMS },
         volumeClaimTemplates: templates.map(({ claim, template }) => toClaimTemplate(claim, template)),
       }),
     },

@@ -64,3 +64,9 @@ export function namesDisk(volumeInUse: string, id: string): boolean {
   const [name, suffix] = [volumeInUse.toLowerCase(), id.toLowerCase()];
   return name.endsWith(suffix) && '/^:'.includes(name.at(-suffix.length - 1) ?? '/');
 }
+
+export const RETAIN_CLAIMS = { whenDeleted: 'Retain', whenScaled: 'Retain' };
+
+export function retainsClaims({ spec }: StatefulSet): boolean {
+  return !Object.values(spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete');
+}

@@ -1,0 +1,106 @@
+import { Failure } from '../model/errors.ts';
+import type { Pod } from '../model/objects.ts';
+import {
+  evidenceFor,
+  holdsOn,
+  sightingOf,
+  type Disk,
+  type Evidence,
+  type Hold,
+  type ReleaseState,
+  type Sighting,
+} from '../model/release.ts';
+import type { Cluster } from './cluster.ts';
+import type { Wait } from './until.ts';
+
+const MAX_HOLDS_SHOWN = 3;
+
+export function summarize(holds: Hold[]): { what: string; next: string[] } {
+  const distinct = [...new Set(holds.map(({ what }) => what))];
+  const more = distinct.length - MAX_HOLDS_SHOWN;
+  const what = distinct.slice(0, MAX_HOLDS_SHOWN).join('; ') + (more > 0 ? `; and ${more} more` : '');
+  return { what, next: holds[0]?.next ?? [] };
+}
+
+/** Follows the pods that use some claims, and judges from them, attachments and nodes whether a disk is free. */
+export class ReleaseWatch {
+  private readonly seen: Map<string, Sighting>;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly scope: { namespace: string; claims: string[]; confirmedStopped: string[] },
+    earlier: Sighting[] = [],
+  ) {
+    this.seen = new Map(earlier.map((sighting) => [sighting.uid, sighting]));
+    if (scope.claims.length === 0) return;
+    const pods = cluster.live('Pod', scope.namespace);
+    pods.items.forEach((pod) => this.note(pod));
+    pods.on('seen', (pod) => this.note(pod));
+  }
+
+  get sightings(): Sighting[] {
+    return [...this.seen.values()];
+  }
+
+  private note(pod: Pod): void {
+    const sighting = sightingOf(pod);
+    if (!sighting.node || !sighting.claims.some((claim) => this.scope.claims.includes(claim))) return;
+    this.seen.set(sighting.uid, sighting);
+  }
+
+  private get lists(): Wait['lists'] {
+    return [
+      this.cluster.live('Pod', this.scope.namespace),
+      this.cluster.live('VolumeAttachment'),
+      this.cluster.live('Node'),
+    ];
+  }
+
+  private state(pods = this.cluster.live('Pod', this.scope.namespace).items): ReleaseState {
+    const [attachments, nodes] = [
+      this.cluster.live('VolumeAttachment').items,
+      this.cluster.live('Node').items,
+    ];
+    return { ...this.scope, pods, sightings: this.sightings, attachments, nodes };
+  }
+
+  /** A wait that ends once the watches have caught up, so that every pod that exists now has been seen. */
+  caughtUp(): Pick<Wait, 'lists' | 'outstanding'> {
+    return { lists: this.lists, outstanding: () => undefined };
+  }
+
+  /** A wait that ends when none of the holds that count is left. */
+  released(disks: Disk[], counts: (hold: Hold) => boolean = () => true): Pick<Wait, 'lists' | 'outstanding'> {
+    return {
+      lists: this.lists,
+      outstanding: () => {
+        const state = this.state();
+        const holds = disks.flatMap((disk) => holdsOn(disk, state)).filter(counts);
+        const hopeless = holds.filter((hold) => hold.hopeless);
+        if (hopeless.length > 0) throw new Failure(`${summarize(hopeless).what}.`, hopeless[0]?.next);
+        return holds.length > 0 ? summarize(holds) : undefined;
+      },
+    };
+  }
+
+  /** The holds of pods that were just read, which a watch may not have reported yet. */
+  podHolds(disks: Disk[], pods: Pod[]): Hold[] {
+    pods.filter(({ metadata }) => !this.seen.has(metadata.uid ?? '')).forEach((pod) => this.note(pod));
+    const state = this.state(pods);
+    return disks.flatMap((disk) => holdsOn(disk, state)).filter(({ by }) => by === 'pod');
+  }
+
+  /** The evidence for released disks. Their pods are forgotten, so that a later mount is not laid at their door. */
+  settle(disks: Disk[]): Evidence[] {
+    const evidence = disks.map((disk) => evidenceFor(disk, this.state()));
+    this.forgetGone(disks.flatMap(({ claims }) => claims));
+    return evidence;
+  }
+
+  private forgetGone(claims: string[]): void {
+    const present = new Set(this.state().pods.map(({ metadata }) => metadata.uid));
+    for (const { uid, claims: mounted } of this.sightings) {
+      if (!present.has(uid) && mounted.some((claim) => claims.includes(claim))) this.seen.delete(uid);
+    }
+  }
+}

@@ -1,0 +1,97 @@
+import { whoAmI } from '../cluster/access.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { Failure, Interrupted } from '../model/errors.ts';
+import type { Ref } from '../model/kinds.ts';
+import type { Plan, PublicPlan } from '../model/plan.ts';
+import { thisProcess, type Holder } from './holder.ts';
+import type { Journal, Saved } from './journal.ts';
+import { Fenced, Lease } from './lease.ts';
+import { Pass, type RunOptions } from './pass.ts';
+import type { Progress, Run } from './record.ts';
+import type { Direction } from './route.ts';
+
+/** How long a run that has failed still tries to say so in its journal. */
+const LAST_WRITE_MS = 3000;
+
+export interface Outcome {
+  ref: Ref<'ConfigMap'>;
+  plan: PublicPlan;
+  progress: Progress;
+  /** Why the run did not get to its end. */
+  error?: Error;
+}
+
+function runBy({ user, host }: Holder, action: Run['action'], { confirmedStopped }: RunOptions): Run {
+  return { action, user, host, startedAt: new Date().toISOString(), confirmedStopped };
+}
+
+async function drive(
+  cluster: Cluster,
+  lease: Lease,
+  direction: Direction,
+  options: RunOptions,
+): Promise<Outcome> {
+  const { ref, plan, progress } = lease;
+  const end = (result: Pick<Run, 'outcome' | 'error'>): Promise<void> => {
+    Object.assign(progress.runs.at(-1) ?? {}, result, { endedAt: new Date().toISOString() });
+    return lease.release();
+  };
+  try {
+    await new Pass(cluster, lease, direction, options).run();
+    await end({ outcome: 'done' });
+    options.onEvent({ type: 'ended', step: 'close' });
+    return { ref, plan, progress };
+  } catch (thrown) {
+    const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+    progress.state = 'open';
+    lease.cluster = cluster.with({ signal: AbortSignal.timeout(LAST_WRITE_MS) });
+    // If this write fails too, the journal is as a killed run leaves it, which is as good to resume from.
+    if (error instanceof Fenced) lease.abandon();
+    else
+      await end({
+        outcome: error instanceof Interrupted ? 'interrupted' : 'failed',
+        error: error.message,
+      }).catch(() => undefined);
+    return { ref, plan, progress, error };
+  }
+}
+
+function persistent(cluster: Cluster, { timeoutMs, signal }: RunOptions): Cluster {
+  return cluster.with({ patienceMs: timeoutMs, signal });
+}
+
+/** Opens a journal for a new plan, and runs it. */
+export async function begin(
+  cluster: Cluster,
+  plan: Plan,
+  journalName: string,
+  options: RunOptions,
+): Promise<Outcome> {
+  const patient = persistent(cluster, options);
+  options.onEvent({ type: 'began', step: 'open' });
+  const holder = thisProcess(await whoAmI(patient));
+  const lease = await Lease.open(patient, journalName, plan, holder, runBy(holder, 'run', options));
+  return drive(patient, lease, 'forward', options);
+}
+
+/** Takes over a journal that nobody holds, and runs on from where it stands, or back. */
+export async function takeOver(
+  cluster: Cluster,
+  journal: Journal,
+  saved: Saved,
+  direction: Direction,
+  options: RunOptions,
+): Promise<Outcome> {
+  const patient = persistent(cluster, options);
+  options.onEvent({ type: 'began', step: 'open' });
+  const holder = thisProcess(await whoAmI(patient));
+  const progress = structuredClone(journal.progress);
+  if (progress.state === 'rolled-back') throw new Failure('The operation has been rolled back.');
+  const actions = { forward: 'resume', back: 'rollback', finish: 'finish' } as const;
+  progress.runs.push(runBy(holder, actions[direction], options));
+  progress.epoch++;
+  progress.state = 'open';
+  if (direction === 'back') progress.undoReached ??= 'prepare';
+  if (direction === 'finish') progress.reached = 'finish';
+  return drive(patient, await Lease.take(patient, journal, saved, holder, progress), direction, options);
+}

@@ -1,0 +1,205 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { hasStatus, unless } from '../cluster/api-error.ts';
+import { FIELD_MANAGER, type Cluster, type JsonPatchOperation } from '../cluster/cluster.ts';
+import { Failure } from '../model/errors.ts';
+import { ref, spell, type Ref } from '../model/kinds.ts';
+import type { ObjectsByKind } from '../model/objects.ts';
+import type { Plan, PublicPlan } from '../model/plan.ts';
+import { HEARTBEAT_MS, LEASE_MS, type Holder } from './holder.ts';
+import { JOURNAL_LABEL, parseJournal, sealOf, SUBJECT, type Journal, type Saved } from './journal.ts';
+import { FORMAT_VERSION, type Progress } from './record.ts';
+import { heldBy } from './vacancy.ts';
+
+/** Another run has the operation now. This one may write nothing more, not even to the journal. */
+export class Fenced extends Failure {
+  constructor() {
+    super('Another run has taken this operation over, so this one has stopped and writes nothing more.');
+  }
+}
+
+type Data = Record<string, string>;
+
+/** The right to write one journal, kept by a heartbeat. Every write tests that we still hold it. */
+export class Lease {
+  /** Aborted once we find that the journal is no longer ours. */
+  readonly lost = new AbortController();
+  private readonly holderText: string;
+  private renewedAt = Date.now();
+  private heartbeat: NodeJS.Timeout | undefined;
+  private renewal: Promise<void> | undefined;
+  private restoring: Promise<void> | undefined;
+
+  private constructor(
+    /** Replaced once the run is told to stop, for its last write. */
+    public cluster: Cluster,
+    readonly ref: Ref<'ConfigMap'>,
+    readonly plan: PublicPlan,
+    readonly saved: Saved,
+    readonly progress: Progress,
+    holder: Holder,
+    private readonly planText = JSON.stringify(plan),
+  ) {
+    this.holderText = JSON.stringify(holder);
+  }
+
+  static async open(
+    cluster: Cluster,
+    name: string,
+    { objects, ...plan }: Plan,
+    holder: Holder,
+    run: Progress['runs'][number],
+  ): Promise<Lease> {
+    const saved = { key: randomBytes(32).toString('hex'), objects };
+    const progress: Progress = {
+      id: randomUUID(),
+      epoch: 1,
+      state: 'open',
+      sightings: [],
+      evidence: [],
+      downtimes: [],
+      runs: [run],
+    };
+    const lease = new Lease(cluster, ref('ConfigMap', name, plan.namespace), plan, saved, progress, holder);
+    await lease.store();
+    lease.beat();
+    return lease;
+  }
+
+  /** Takes a journal that nobody holds, on condition that it is still as it was read. */
+  static async take(
+    cluster: Cluster,
+    journal: Journal,
+    saved: Saved,
+    holder: Holder,
+    progress: Progress,
+  ): Promise<Lease> {
+    const { configMap, plan } = journal;
+    const lease = new Lease(cluster, journal.ref, plan, saved, progress, holder, configMap.data?.plan);
+    const unchanged: JsonPatchOperation = {
+      op: 'test',
+      path: '/metadata/resourceVersion',
+      value: configMap.metadata.resourceVersion,
+    };
+    const data = { ...lease.sealed(), holder: lease.holderText, heartbeat: new Date().toISOString() };
+    if (!(await unless([409, 422], cluster.patch(journal.ref, [unchanged, ...adding(data)]))))
+      await lease.assertLanded();
+    lease.beat();
+    return lease;
+  }
+
+  async save(): Promise<void> {
+    await this.write(this.sealed());
+  }
+
+  /** The last write: saves the progress and lets go, so that the next run need not wait. */
+  async release(): Promise<void> {
+    clearInterval(this.heartbeat);
+    await this.write({ ...this.sealed(), holder: '' });
+  }
+
+  abandon(): void {
+    clearInterval(this.heartbeat);
+  }
+
+  /** A process that was asleep must find out whether it still holds the journal before it writes anything else. */
+  async assertHeld(): Promise<void> {
+    this.lost.signal.throwIfAborted();
+    while (!this.isFresh()) await this.renew();
+  }
+
+  private isFresh(): boolean {
+    return Date.now() - this.renewedAt < LEASE_MS / 2;
+  }
+
+  private beat(): void {
+    this.heartbeat = setInterval(() => void this.renew().catch(() => undefined), HEARTBEAT_MS).unref();
+  }
+
+  private renew(): Promise<void> {
+    this.renewal ??= this.write({}, `${FIELD_MANAGER}-heartbeat`).finally(() => (this.renewal = undefined));
+    return this.renewal;
+  }
+
+  private sealed(): Data {
+    const progress = JSON.stringify(this.progress);
+    return { progress, seal: sealOf(this.saved.key, this.ref, { plan: this.planText, progress }) };
+  }
+
+  private async write(data: Data, fieldManager?: string): Promise<void> {
+    this.lost.signal.throwIfAborted();
+    const sentAt = Date.now();
+    const held: JsonPatchOperation = { op: 'test', path: '/data/holder', value: this.holderText };
+    try {
+      await this.cluster.patch(
+        this.ref,
+        [held, ...adding({ ...data, heartbeat: new Date().toISOString() })],
+        { fieldManager },
+      );
+      this.renewedAt = Math.max(this.renewedAt, sentAt);
+    } catch (error) {
+      if (!hasStatus(error, 404, 409, 422)) throw error;
+      const live = (await this.cluster.get(this.ref))?.data;
+      const letGo = data.holder === '' && live?.progress === data.progress;
+      if (letGo) return;
+      // While our lease is fresh nobody can have taken over, so the journal was deleted from under us.
+      if (!live && this.isFresh())
+        await (this.restoring ??= this.store().finally(() => (this.restoring = undefined)));
+      else if (live?.holder !== this.holderText) this.lost.abort(new Fenced());
+      else if (error.status === 422) throw error;
+      await this.write(data, fieldManager);
+    }
+  }
+
+  private async assertLanded(): Promise<ObjectsByKind['ConfigMap']> {
+    const live = await this.cluster.get(this.ref);
+    if (live?.data?.holder === this.holderText) return live;
+    throw heldBy(this.plan.subject, live && parseJournal(live).holder);
+  }
+
+  private async store(): Promise<void> {
+    const { name, namespace } = this.ref;
+    const labels = { [JOURNAL_LABEL]: this.plan.request.command };
+    const configMap: ObjectsByKind['ConfigMap'] = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name, namespace, labels, annotations: { [SUBJECT]: spell(this.plan.subject) } },
+      data: {
+        version: String(FORMAT_VERSION),
+        plan: this.planText,
+        ...this.sealed(),
+        holder: this.holderText,
+        heartbeat: new Date().toISOString(),
+      },
+    };
+    const created = (await unless([409], this.cluster.create(configMap))) ?? (await this.assertLanded());
+    await this.storeSecret(created.metadata.uid ?? '');
+  }
+
+  private async storeSecret(ownerUid: string): Promise<void> {
+    const { name, namespace } = this.ref;
+    const secret: ObjectsByKind['Secret'] = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: {
+        name,
+        namespace,
+        ownerReferences: [{ apiVersion: 'v1', kind: 'ConfigMap', name, uid: ownerUid }],
+      },
+      type: 'kubectl-storage.io/journal',
+      immutable: true,
+      stringData: { key: this.saved.key, objects: JSON.stringify(this.saved.objects) },
+    };
+    while (!(await unless([409], this.cluster.create(secret)))) {
+      const live = await this.cluster.get(ref('Secret', name, namespace));
+      if (live?.metadata.ownerReferences?.[0]?.uid === ownerUid) return;
+      if (live && live.type !== secret.type)
+        throw new Failure(`${spell(live)} exists, and is no journal's. Rename it.`);
+      // It belonged to a deleted journal of the same name, and awaits collection.
+      if (live) await unless([409], this.cluster.delete(live));
+    }
+  }
+}
+
+function adding(data: Data): JsonPatchOperation[] {
+  return Object.entries(data).map(([key, value]) => ({ op: 'add', path: `/data/${key}`, value }));
+}

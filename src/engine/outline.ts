@@ -1,0 +1,96 @@
+import { address, sameRef, spell, type Ref } from '../model/kinds.ts';
+import { isDowntime, type Permission, type PlannedStep, type PublicPlan, type Write } from '../model/plan.ts';
+import { shell } from '../model/shell.ts';
+import { definitionOf } from '../steps/index.ts';
+import { writing } from '../steps/step.ts';
+import type { StepKey } from './pass.ts';
+import { objectsStamped, type Direction } from './route.ts';
+
+/** A step as it is shown. */
+export interface OutlineStep {
+  key: StepKey;
+  action: string;
+  description: string;
+  downtime: boolean;
+  kubectl: string[];
+  writes: Write[];
+}
+
+export interface Itinerary {
+  plan: PublicPlan;
+  journal: Ref<'ConfigMap'>;
+  direction: Direction;
+  /** Whether the journal is yet to be created. */
+  fresh: boolean;
+  /** All of the direction's steps, and those of them that have work to do. */
+  steps: PlannedStep[];
+  pending: PlannedStep[];
+}
+
+function opening({ plan, journal, fresh }: Itinerary): OutlineStep {
+  const stamped = fresh ? plan.locks : objectsStamped(plan);
+  const writes = fresh ? [writing('create', journal), writing('create', { ...journal, kind: 'Secret' })] : [];
+  const locking = fresh && plan.locks.length > 0 ? ` and lock ${plan.locks.map(spell).join(', ')}` : '';
+  return {
+    key: 'open',
+    action: 'open-journal',
+    description: fresh ? `Open a journal${locking}` : 'Take the journal over',
+    downtime: false,
+    kubectl: fresh
+      ? plan.locks.map((lock) => shell`kubectl get ${address(lock)} -o yaml > ${`${lock.name}.saved.yaml`}`)
+      : [],
+    writes: [...writes, ...[journal, ...stamped].map((object) => writing('patch', object))],
+  };
+}
+
+function closing({ plan, journal }: Itinerary): OutlineStep {
+  const writes = [...plan.handBack, journal].map((object) => writing('patch', object));
+  return {
+    key: 'close',
+    action: 'close-journal',
+    description: 'Close the journal',
+    downtime: false,
+    kubectl: [],
+    writes,
+  };
+}
+
+export function outline(itinerary: Itinerary): OutlineStep[] {
+  const { plan, steps, pending } = itinerary;
+  const restarts = pending.some((step) => step.action === 'start' && step.replicas > 0);
+  const shown = pending.map((step): OutlineStep => {
+    const definition = definitionOf(step);
+    return {
+      key: steps.indexOf(step),
+      action: step.action,
+      description: definition.describe(step),
+      downtime: restarts && isDowntime(step.stage),
+      kubectl: definition.kubectl(step, plan.namespace),
+      writes: definition.writes(step),
+    };
+  });
+  return [opening(itinerary), ...shown, closing(itinerary)];
+}
+
+/** What it takes to run these steps. A new plan also needs what would undo it. */
+export function permissionsFor(itinerary: Itinerary): Permission[] {
+  const { plan, journal, fresh, pending } = itinerary;
+  const steps = fresh ? [...plan.steps, ...plan.undo] : pending;
+  const writes = [
+    ...opening(itinerary).writes,
+    ...steps.flatMap((step) => definitionOf(step).writes(step)),
+    ...closing(itinerary).writes,
+  ];
+  const needed: Permission[] = [
+    { verb: 'list', kind: 'ConfigMap', namespace: journal.namespace },
+    // A create is authorised before its name is known.
+    ...writes.flatMap((write): Permission[] => [
+      write.verb === 'create' ? { ...write, name: undefined } : write,
+      { ...write, verb: 'get' },
+    ]),
+    ...steps.flatMap((step) => definitionOf(step).reads(step, plan.namespace)),
+  ];
+  const same = (a: Permission, b: Permission): boolean =>
+    a.verb === b.verb && sameRef({ name: '', ...a }, { name: '', ...b });
+  return needed.filter((permission, index) => needed.findIndex((other) => same(permission, other)) === index);
+}

@@ -1,0 +1,207 @@
+import { FIELD_MANAGER, type Cluster } from '../cluster/cluster.ts';
+import { ReleaseWatch } from '../cluster/release-watch.ts';
+import { until } from '../cluster/until.ts';
+import { Failure } from '../model/errors.ts';
+import { spell, type Ref } from '../model/kinds.ts';
+import { isBefore, isDowntime, type PlannedStep, type Stage } from '../model/plan.ts';
+import { isTarget, removeStamp, stampOf, type Stamp } from '../model/stamp.ts';
+import { definitionOf } from '../steps/index.ts';
+import type { StepContext } from '../steps/step.ts';
+import { stampFor } from './journal.ts';
+import type { Lease } from './lease.ts';
+import { inGroups, objectsStamped, resumePoint, stepsOf, type Direction } from './route.ts';
+import { Writer } from './writer.ts';
+
+/** A step is known by its place in `stepsOf`; the journal's opening and closing come before and after them all. */
+export type StepKey = number | 'open' | 'close';
+
+export type RunEvent =
+  | { type: 'began' | 'ended'; step: StepKey }
+  | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
+  | { type: 'notice'; text: string };
+
+export interface RunOptions {
+  timeoutMs: number;
+  confirmedStopped: string[];
+  /** Aborted, with an `Interrupted`, when the user asks us to stop. */
+  signal: AbortSignal;
+  onEvent: (event: RunEvent) => void;
+}
+
+/** One pass over a plan, in one direction, by the holder of its journal. */
+export class Pass {
+  private readonly cluster: Cluster;
+  private readonly stamp: Stamp;
+  private readonly writer: Writer;
+  private readonly steps: PlannedStep[];
+  private readonly signal: AbortSignal;
+  private readonly noticed = new Set<string>();
+  private readonly release: ReleaseWatch;
+  private current: StepKey = 'open';
+
+  constructor(
+    cluster: Cluster,
+    private readonly lease: Lease,
+    private readonly direction: Direction,
+    private readonly options: RunOptions,
+  ) {
+    const { plan, progress } = lease;
+    this.signal = AbortSignal.any([options.signal, lease.lost.signal]);
+    this.cluster = cluster.with({
+      signal: this.signal,
+      beforeWrite: () => lease.assertHeld(),
+      onRetry: (cause) =>
+        options.onEvent({ type: 'doing', step: this.current, text: `trying again: ${cause}` }),
+    });
+    this.stamp = stampFor(lease);
+    this.writer = new Writer(this.cluster, lease, this.stamp, progress.epoch === 1);
+    this.steps = stepsOf(plan, direction, progress.reached);
+    const claims = this.steps
+      .flatMap((step) => definitionOf(step).disks?.(step) ?? [])
+      .flatMap((disk) => disk.claims);
+    const confirmedStopped = options.confirmedStopped;
+    this.release = new ReleaseWatch(
+      this.cluster,
+      { namespace: plan.namespace, claims, confirmedStopped },
+      progress.sightings,
+    );
+  }
+
+  async run(): Promise<void> {
+    const { progress } = this.lease;
+    const entered = this.direction === 'back' ? progress.undoReached : progress.reached;
+    try {
+      await this.open();
+      let stage = await resumePoint(this.steps, entered, { cluster: this.cluster, stamp: this.stamp });
+      const ahead = this.steps.filter((step) => !isBefore(step.stage, stage));
+      for (const group of inGroups(ahead)) {
+        const next = group[0]?.stage ?? stage;
+        if (next !== stage) await this.enter(next);
+        stage = next;
+        this.writer.claiming = this.direction === 'forward' && !isBefore('swap', stage);
+        await this.together(group.map((step) => this.perform(step)));
+      }
+      this.options.onEvent({ type: 'began', step: 'close' });
+      await this.close();
+    } finally {
+      progress.sightings = progress.state === 'open' ? this.sightingsToKeep() : [];
+    }
+  }
+
+  /** Pods that came and went while the application was up are no concern of the release check. */
+  private sightingsToKeep(): Lease['progress']['sightings'] {
+    const { reached, undoReached } = this.lease.progress;
+    return isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
+      ? this.release.sightings
+      : [];
+  }
+
+  private async open(): Promise<void> {
+    const { plan, progress } = this.lease;
+    // Opened now, so that they are current by the time the downtime starts.
+    for (const { verb, kind, namespace } of this.steps.flatMap((step) =>
+      definitionOf(step).reads(step, plan.namespace),
+    )) {
+      if (verb === 'watch') this.cluster.live(kind, namespace);
+    }
+    if (progress.reached === undefined && this.direction === 'forward') await this.enter('prepare');
+    // Raising the epoch changes each object's version, so a write that an earlier run still has in flight fails.
+    if (progress.epoch > 1)
+      await this.together(objectsStamped(plan).map((object) => this.writer.change(object, () => undefined)));
+    this.writer.claiming = this.direction === 'forward' && progress.reached === 'prepare';
+    for (const lock of this.writer.claiming ? plan.locks : []) {
+      await this.writer.change(lock, (live) => {
+        if (!isTarget(live, lock, this.stamp))
+          throw new Failure(`${spell(lock)} has been replaced since the plan was made.`);
+      });
+    }
+    this.options.onEvent({ type: 'ended', step: 'open' });
+  }
+
+  /** The journal says that a stage may have begun before any of its steps does. */
+  private async enter(stage: Stage): Promise<void> {
+    const { progress } = this.lease;
+    const field = this.direction === 'back' ? 'undoReached' : 'reached';
+    if (stage === 'stop')
+      await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
+    if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
+      progress[field] = stage;
+    this.clockDowntime(stage);
+    progress.sightings = this.sightingsToKeep();
+    await this.lease.save();
+  }
+
+  private clockDowntime(stage: Stage): void {
+    const { downtimes } = this.lease.progress;
+    const open = downtimes.find(({ to }) => to === undefined);
+    const restarts = this.steps.some((step) => step.action === 'start' && step.replicas > 0);
+    const wasBegun = this.direction === 'forward' || this.lease.progress.reached !== 'prepare';
+    if (stage === 'stop' && !open && restarts && wasBegun) downtimes.push({ from: new Date().toISOString() });
+    if (stage === 'cleanup' && open) open.to = new Date().toISOString();
+  }
+
+  private async close(): Promise<void> {
+    const { plan, progress } = this.lease;
+    const undoing = this.direction === 'back';
+    if (this.direction !== 'finish' && progress[undoing ? 'undoReached' : 'reached'] !== 'cleanup')
+      await this.enter('cleanup');
+    this.writer.claiming = false;
+    this.current = 'close';
+    for (const object of plan.handBack) await this.handBack(object);
+    for (const object of undoing ? objectsStamped(plan) : [])
+      await this.writer.change(object, (draft) => removeStamp(draft, this.stamp));
+    const awaitsFinish = this.direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
+    progress.state = undoing ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
+  }
+
+  /** A field that we own would conflict with the next server-side apply that changes it. */
+  private async handBack(object: Ref): Promise<void> {
+    await this.writer.change(object, (draft) => {
+      const { managedFields = [], namespace } = draft.metadata;
+      if (namespace !== this.lease.plan.namespace && !stampOf(draft, this.stamp)) return;
+      const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
+      if (others.length > 0) draft.metadata.managedFields = others;
+    });
+  }
+
+  /** Every one has ended before the first failure is thrown, so that no write is left in flight. */
+  private async together(tasks: Promise<unknown>[]): Promise<void> {
+    const failed = (await Promise.allSettled(tasks)).find((result) => result.status === 'rejected');
+    if (failed) throw failed.reason;
+  }
+
+  private async perform(step: PlannedStep): Promise<void> {
+    const key = this.steps.indexOf(step);
+    this.current = key;
+    this.signal.throwIfAborted();
+    this.options.onEvent({ type: 'began', step: key });
+    await definitionOf(step).run(step, this.contextFor(key));
+    this.options.onEvent({ type: 'ended', step: key });
+  }
+
+  private contextFor(step: StepKey): StepContext {
+    const { cluster, stamp, writer, release, signal, lease } = this;
+    const { timeoutMs, onEvent } = this.options;
+    const report = (text: string, transient?: boolean): void =>
+      onEvent({ type: 'doing', step, text, transient });
+    return {
+      cluster,
+      stamp,
+      release,
+      signal,
+      timeoutMs,
+      report,
+      namespace: lease.plan.namespace,
+      undoing: this.direction === 'back',
+      change: writer.change.bind(writer),
+      create: writer.create.bind(writer),
+      remove: writer.remove.bind(writer),
+      until: (wait) => until({ timeoutMs, ...wait, signal, onWaiting: report }),
+      recordRelease: (disks) => lease.progress.evidence.push(...release.settle(disks)),
+      notice: (text) => {
+        if (!this.noticed.has(text)) onEvent({ type: 'notice', text });
+        this.noticed.add(text);
+      },
+    };
+  }
+}

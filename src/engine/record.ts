@@ -1,0 +1,79 @@
+import * as z from 'zod/mini';
+import { SEVERITIES } from '../model/findings.ts';
+import { STAGES, type PublicPlan } from '../model/plan.ts';
+import { requestSchema } from '../plans/request.ts';
+import { anyTarget, name, workloadTarget } from '../steps/fields.ts';
+import { stepSchema } from '../steps/index.ts';
+
+/** Raise it, with a tested migration from the one before, whenever a stored journal would no longer open. */
+export const FORMAT_VERSION = 1;
+
+const stage = z.enum(STAGES);
+const finding = z.object({
+  id: z.string(),
+  severity: z.enum(SEVERITIES),
+  object: z.string(),
+  message: z.string(),
+  fix: z.string(),
+});
+const mount = z.object({
+  workload: z.optional(z.string()),
+  claim: z.optional(z.string()),
+  volume: z.string(),
+  policy: z.string(),
+});
+
+export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
+  request: requestSchema,
+  subject: anyTarget,
+  namespace: name,
+  title: z.string(),
+  findings: z.array(finding),
+  locks: z.array(workloadTarget),
+  steps: z.array(z.intersection(stepSchema, z.object({ stage }))),
+  undo: z.array(
+    z.intersection(stepSchema, z.object({ stage, since: z.optional(stage), before: z.optional(stage) })),
+  ),
+  handBack: z.array(anyTarget),
+  mounts: z.array(z.object({ size: z.string(), before: mount, after: mount })),
+  notes: z.array(z.string()),
+  undoWarnings: z.array(finding),
+});
+
+const runSchema = z.object({
+  action: z.enum(['run', 'resume', 'rollback', 'finish']),
+  user: z.string(),
+  host: z.string(),
+  startedAt: z.string(),
+  endedAt: z.optional(z.string()),
+  /** Absent for a run that is going on, or was killed. */
+  outcome: z.optional(z.enum(['done', 'failed', 'interrupted'])),
+  error: z.optional(z.string()),
+  confirmedStopped: z.array(z.string()),
+});
+export type Run = z.infer<typeof runSchema>;
+
+export const progressSchema = z.object({
+  /** Tells this operation from an earlier one whose journal had the same name. */
+  id: z.string(),
+  epoch: z.number(),
+  state: z.enum(['open', 'parked', 'completed', 'rolled-back']),
+  /** The furthest stage entered. Absent until the journal is whole, before which nothing is changed. */
+  reached: z.optional(stage),
+  /** The furthest stage that a rollback has entered. Once set, the operation only goes back. */
+  undoReached: z.optional(stage),
+  sightings: z.array(
+    z.object({
+      name: z.string(),
+      uid: z.string(),
+      node: z.string(),
+      claims: z.array(z.string()),
+      workload: z.optional(z.string()),
+      stopped: z.boolean(),
+    }),
+  ),
+  evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
+  downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()) })),
+  runs: z.array(runSchema),
+});
+export type Progress = z.infer<typeof progressSchema>;

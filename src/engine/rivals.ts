@@ -1,0 +1,48 @@
+import { unless } from '../cluster/api-error.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { error, type Finding } from '../model/findings.ts';
+import { address, ref, spell } from '../model/kinds.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { shell } from '../model/shell.ts';
+import { otherStamps, stampsOn, type Stamp } from '../model/stamp.ts';
+import { nameHolder } from './holder.ts';
+import { parseJournal } from './journal.ts';
+
+/** Whether only one operation at a time may work on the object. */
+export function isExclusive({ kind }: { kind: string }): boolean {
+  return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
+}
+
+/** Another operation that has stamped the object and is not finished. */
+export async function findRival(
+  cluster: Cluster,
+  object: KubeObject,
+  own?: Stamp,
+): Promise<Finding | undefined> {
+  const stamp = (own ? otherStamps(object, own) : stampsOn(object)).at(-1);
+  if (!stamp || !isExclusive(object)) return undefined;
+  const [namespace = '', name = ''] = stamp.journal.split('/');
+  const configMap = await unless(
+    [403],
+    cluster.get(ref('ConfigMap', name, namespace)).then((found) => found ?? null),
+  );
+  if (configMap === undefined) {
+    const message = `${spell(object)} was last used by an operation in namespace ${namespace}, whose journal you cannot read.`;
+    return error(
+      'operation-unfinished',
+      spell(object),
+      message,
+      shell`Ask for the right to get configmaps in ${namespace}.`,
+    );
+  }
+  const journal = configMap && parseJournal(configMap);
+  if (journal?.progress.id !== stamp.id || journal.progress.state !== 'open') return undefined;
+  const { plan, holder } = journal;
+  const message = `${spell(object)} is held by the ${stamp.command} of ${spell(plan.subject)}, which ${holder ? `${nameHolder(holder)} began` : 'is not finished'}.`;
+  return error(
+    'operation-unfinished',
+    spell(object),
+    message,
+    shell`kubectl storage status ${address(plan.subject)}`,
+  );
+}

@@ -1,0 +1,35 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import type { Cluster } from '../cluster/cluster.ts';
+import { Refusal } from '../model/errors.ts';
+import { address, spell, type Ref } from '../model/kinds.ts';
+import { shell } from '../model/shell.ts';
+import { HEARTBEAT_MS, isPlainlyDead, LEASE_MS, nameHolder, type Holder } from './holder.ts';
+import { parseJournal, type Journal } from './journal.ts';
+
+export function heldBy(subject: Ref, holder: Holder | undefined): Refusal {
+  return new Refusal(`${holder ? nameHolder(holder) : 'Another run'} is working on ${spell(subject)}.`, [
+    'Let it finish, or stop it. To follow it:',
+    shell`kubectl storage status ${address(subject)}`,
+  ]);
+}
+
+/** The journal once nobody holds it. A holder shows that it is alive by its next heartbeat, and we are refused. */
+export async function awaitVacancy(
+  cluster: Cluster,
+  journal: Journal,
+  onWaiting: (holder: Holder) => void,
+): Promise<Journal> {
+  const { holder, heartbeat, plan } = journal;
+  if (!holder || isPlainlyDead(holder, heartbeat)) return journal;
+  onWaiting(holder);
+  const expiresAt = Date.now() + LEASE_MS;
+  for (;;) {
+    await pause(HEARTBEAT_MS / 4);
+    const configMap = await cluster.get(journal.ref);
+    if (!configMap) throw heldBy(plan.subject, holder);
+    const now = parseJournal(configMap);
+    if (now.heartbeat !== heartbeat || now.holder?.token !== holder.token)
+      throw heldBy(plan.subject, now.holder ?? holder);
+    if (Date.now() >= expiresAt) return now;
+  }
+}

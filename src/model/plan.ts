@@ -1,0 +1,71 @@
+import type { Request } from '../plans/request.ts';
+import type { Step } from '../steps/index.ts';
+import type { Finding } from './findings.ts';
+import type { Kind, Ref } from './kinds.ts';
+import type { KubeObject } from './objects.ts';
+
+/**
+ * The journal is written as a run enters each stage, so a stage's steps must be safe to repeat from its first.
+ * The application is down from `stop` to the end of `start`. `finish` is left for the command of that name.
+ */
+export const STAGES = ['prepare', 'stop', 'swap', 'start', 'cleanup', 'finish'] as const;
+export type Stage = (typeof STAGES)[number];
+
+export function isBefore(a: Stage, b: Stage): boolean {
+  return STAGES.indexOf(a) < STAGES.indexOf(b);
+}
+
+export function isDowntime(stage: Stage | undefined): boolean {
+  return stage === 'stop' || stage === 'swap' || stage === 'start';
+}
+
+export type PlannedStep = Step & { stage: Stage };
+/** Needed only if the run that is undone had entered stage `since`, and had not entered stage `before`. */
+export type UndoStep = PlannedStep & { since?: Stage; before?: Stage };
+
+/** An object that existed at planning has a uid. One without is the object of that name that the plan creates. */
+export type Target<K extends Kind = Kind> = Ref<K> & { uid?: string };
+
+export interface Mount {
+  /** As kubectl spells them. */
+  workload?: string;
+  claim?: string;
+  volume: string;
+  policy: string;
+}
+
+/** The part of a plan that holds no secrets, and is kept in the journal's ConfigMap. */
+export interface PublicPlan {
+  request: Request;
+  subject: Ref;
+  namespace: string;
+  title: string;
+  findings: Finding[];
+  /** Workloads that are stamped before the first step, so that no other run changes them. */
+  locks: Target<'Deployment' | 'StatefulSet'>[];
+  steps: PlannedStep[];
+  undo: UndoStep[];
+  /** Objects that are managed by server-side apply, whose managers must find no field of ours in their way. */
+  handBack: Ref[];
+  mounts: { size: string; before: Mount; after: Mount }[];
+  /** What to tell after success. */
+  notes: string[];
+  /** What to tell before undoing an operation that got as far as starting the application. */
+  undoWarnings: Finding[];
+}
+
+export interface Plan extends PublicPlan {
+  /** The manifests that `create` steps name. */
+  objects: Record<string, KubeObject>;
+}
+
+export interface Write extends Ref {
+  verb: 'create' | 'patch' | 'delete';
+}
+
+export interface Permission {
+  verb: Write['verb'] | 'get' | 'list' | 'watch';
+  kind: Kind;
+  namespace?: string;
+  name?: string;
+}

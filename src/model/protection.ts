@@ -1,0 +1,23 @@
+import { spell } from './kinds.ts';
+import { OUR_PREFIX } from './marks.ts';
+import type { Claim, Volume } from './objects.ts';
+import { areBound } from './volumes.ts';
+
+/** On a volume: the reclaim policy that `retain --undo` restores. */
+export const ORIGINAL_POLICY = `${OUR_PREFIX}original-reclaim-policy`;
+/** On a claim or StatefulSet: the rest of what it restores, as JSON. */
+export const ORIGINAL_FIELDS = `${OUR_PREFIX}original`;
+
+/** Why `Delete` or `Recycle` might destroy the disk at once, if it might. */
+export function deletionHazard(
+  volume: Volume,
+  claim: Claim | undefined,
+  missingOwners: string[],
+): string | undefined {
+  if (volume.metadata.deletionTimestamp) return 'it is being deleted';
+  if (!claim || !areBound(volume, claim) || volume.status?.phase !== 'Bound')
+    return 'it is not bound to a claim';
+  if (claim.metadata.deletionTimestamp) return `its claim, ${spell(claim)}, is being deleted`;
+  const owner = claim.metadata.ownerReferences?.find(({ uid }) => missingOwners.includes(uid));
+  return owner && `${spell(owner)}, which owns its claim, is gone or cannot be read`;
+}

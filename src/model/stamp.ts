@@ -1,0 +1,66 @@
+import { isRecord, parseJson, setAt } from './json.ts';
+import { OUR_PREFIX } from './marks.ts';
+import type { KubeObject } from './objects.ts';
+
+export const STAMPS = `${OUR_PREFIX}operations`;
+const MAX_STAMPS = 8;
+
+/** An operation's mark on an object: its lock, its fence, and its licence to touch the object again. */
+export interface Stamp {
+  /** `namespace/name` of the journal. */
+  journal: string;
+  id: string;
+  command: string;
+  /** Raised by each run that takes the operation over. */
+  epoch: number;
+  /** On an object that the operation created: the key of its manifest. */
+  made?: string;
+}
+
+/** Oldest first. */
+export function stampsOn(object: KubeObject): Stamp[] {
+  const stamps = parseJson(object.metadata.annotations?.[STAMPS]);
+  return (Array.isArray(stamps) ? stamps : []).filter(
+    (stamp): stamp is Stamp =>
+      isRecord(stamp) &&
+      [stamp.journal, stamp.id, stamp.command].every((field) => typeof field === 'string') &&
+      typeof stamp.epoch === 'number',
+  );
+}
+
+function isSameOperation(a: Stamp, b: Stamp): boolean {
+  return a.id === b.id && a.journal === b.journal;
+}
+
+export function stampOf(object: KubeObject, operation: Stamp): Stamp | undefined {
+  return stampsOn(object).find((stamp) => isSameOperation(stamp, operation));
+}
+
+export function otherStamps(object: KubeObject, operation: Stamp): Stamp[] {
+  return stampsOn(object).filter((stamp) => !isSameOperation(stamp, operation));
+}
+
+/** The stamps of operations that touched the object after this one did. */
+export function laterStamps(object: KubeObject, operation: Stamp): Stamp[] {
+  const stamps = stampsOn(object);
+  const index = stamps.findIndex((stamp) => isSameOperation(stamp, operation));
+  return index < 0 ? [] : stamps.slice(index + 1);
+}
+
+function writeStamps(object: KubeObject, stamps: Stamp[]): void {
+  const text = stamps.length > 0 ? JSON.stringify(stamps.slice(-MAX_STAMPS)) : undefined;
+  setAt(object, ['metadata', 'annotations', STAMPS], text);
+}
+
+export function putStamp(object: KubeObject, stamp: Stamp): void {
+  writeStamps(object, [...otherStamps(object, stamp), { ...stampOf(object, stamp), ...stamp }]);
+}
+
+export function removeStamp(object: KubeObject, stamp: Stamp): void {
+  writeStamps(object, otherStamps(object, stamp));
+}
+
+/** Whether a live object is the one that a plan means: by its uid, or because the operation created it. */
+export function isTarget(live: KubeObject, target: { uid?: string }, operation: Stamp): boolean {
+  return live.metadata.uid === target.uid || stampOf(live, operation)?.made !== undefined;
+}

@@ -1,0 +1,28 @@
+import * as z from 'zod/mini';
+import { anyTarget, name } from '../steps/fields.ts';
+
+const migrateRequest = z.object({
+  command: z.literal('migrate'),
+  deployment: name,
+  claims: z.optional(z.enum(['rename', 'keep'])),
+  keepClaims: z.optional(z.array(z.string())),
+  name: z.optional(z.string()),
+  templates: z.optional(z.record(z.string(), z.string())),
+  service: z.optional(z.string()),
+  podManagementPolicy: z.optional(z.enum(['OrderedReady', 'Parallel'])),
+  otherReplicas: z.optional(z.enum(['empty', 'clone'])),
+  restoreReclaimPolicy: z.optional(z.boolean()),
+  /** Whether the StatefulSet came from `--to`. The manifests may hold secrets, so they are not part of this. */
+  fromManifests: z.optional(z.boolean()),
+});
+
+const retainRequest = z.object({
+  command: z.literal('retain'),
+  targets: z.array(anyTarget),
+  goal: z.enum(['Retain', 'Delete', 'undo']),
+});
+
+/** What the user asked for. The journal keeps it, to know the same command again and to plan anew from it. */
+export const requestSchema = z.discriminatedUnion('command', [migrateRequest, retainRequest]);
+export type Request = z.infer<typeof requestSchema>;
+export type RequestFor<Command extends Request['command']> = Extract<Request, { command: Command }>;

@@ -1,0 +1,49 @@
+import * as z from 'zod/mini';
+import type { Workload } from '../model/objects.ts';
+import type { Permission } from '../model/plan.ts';
+import { isParked } from '../model/pods.ts';
+import type { Hold } from '../model/release.ts';
+import { shell } from '../model/shell.ts';
+import { disk, workloadTarget } from './fields.ts';
+import { watching, type StepDefinition, type StepView } from './step.ts';
+
+export const awaitReleaseSchema = z.object({
+  action: z.literal('await-release'),
+  disks: z.array(disk),
+  /** For a return to the same workload on the same claim, which need not wait for the detach. */
+  podsOnly: z.optional(z.boolean()),
+  /** Nothing is awaited if all of these are running: they were never stopped, or are back already. */
+  unlessRunning: z.optional(z.array(workloadTarget)),
+});
+type AwaitRelease = z.infer<typeof awaitReleaseSchema>;
+
+export function releaseReads(namespace: string): Permission[] {
+  return [...watching(['Pod'], namespace), ...watching(['VolumeAttachment', 'Node'])];
+}
+
+export function isRunning(workload: Workload | undefined): boolean {
+  return workload !== undefined && workload.spec.replicas !== 0 && !isParked(workload.spec.template.spec);
+}
+
+async function isNeedless({ unlessRunning = [] }: AwaitRelease, { cluster }: StepView): Promise<boolean> {
+  const workloads = await Promise.all(unlessRunning.map((workload) => cluster.get(workload)));
+  return workloads.length > 0 && workloads.every(isRunning);
+}
+
+export const awaitRelease: StepDefinition<AwaitRelease> = {
+  describe: ({ disks, podsOnly }) => {
+    const volumes = disks.length > 1 ? 'the volumes' : 'the volume';
+    return `Wait until no ${podsOnly ? 'pod' : 'pod, attachment or node'} holds ${volumes}`;
+  },
+  kubectl: ({ disks }, namespace) =>
+    disks.map(({ volume }) => shell`kubectl storage wait pv/${volume} -n ${namespace}`),
+  writes: () => [],
+  reads: (_, namespace) => releaseReads(namespace),
+  disks: ({ disks }) => disks,
+  async run(step, context) {
+    if (await isNeedless(step, context)) return;
+    const counts = ({ by }: Hold): boolean => !step.podsOnly || by === 'pod' || by === 'vanished pod';
+    await context.until(context.release.released(step.disks, counts));
+    if (!step.podsOnly) context.recordRelease(step.disks);
+  },
+};

@@ -1,0 +1,88 @@
+import * as z from 'zod/mini';
+import { hasStatus, isOverQuota } from '../cluster/api-error.ts';
+import { Failure } from '../model/errors.ts';
+import { canonical } from '../model/json.ts';
+import { address, spell } from '../model/kinds.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { shell } from '../model/shell.ts';
+import { stampOf, type Stamp } from '../model/stamp.ts';
+import { awaitGone } from './delete.ts';
+import { anyTarget } from './fields.ts';
+import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+
+export const createSchema = z.object({
+  action: z.literal('create'),
+  /** With a uid: the original, which makes this step needless if it is still there. */
+  object: anyTarget,
+  /** The key of its manifest in the plan. */
+  manifest: z.string(),
+  /** Added to the step's description. */
+  remark: z.optional(z.string()),
+  applyAs: z.optional(z.string()),
+  /** It takes the place, in a quota or by name, of an object that an earlier step deletes. */
+  replaces: z.optional(z.boolean()),
+});
+type Create = z.infer<typeof createSchema>;
+
+function fulfils(live: KubeObject, { object, manifest }: Create, stamp: Stamp): boolean {
+  return live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
+}
+
+/** A quota's usage falls a moment after the deletion that frees it. */
+async function createWithinQuota(step: Create, context: StepContext): Promise<void> {
+  const quotas = step.replaces ? context.cluster.live('ResourceQuota', step.object.namespace) : undefined;
+  const usage = (): string => canonical(quotas?.items.map(({ metadata }) => metadata.resourceVersion));
+  const giveUpAt = Date.now() + context.timeoutMs;
+  for (;;) {
+    const before = usage();
+    try {
+      return void (await context.create(step.manifest, step.applyAs));
+    } catch (error) {
+      if (!quotas || !isOverQuota(error)) throw error;
+      await context.until({
+        lists: [quotas],
+        outstanding: () =>
+          usage() === before ? `the quota has no room for ${spell(step.object)}` : undefined,
+        timeoutMs: giveUpAt - Date.now(),
+      });
+    }
+  }
+}
+
+async function run(step: Create, context: StepContext): Promise<void> {
+  const live = await context.cluster.get(step.object);
+  if (live?.metadata.deletionTimestamp) await awaitGone(live, context);
+  else if (live && fulfils(live, step, context.stamp)) return;
+  else if (live) {
+    throw new Failure(`${spell(live)} exists, and this operation did not create it.`, [
+      'Find out where it came from. If it holds nothing of value, delete it and resume:',
+      shell`kubectl get ${address(live)} -o yaml`,
+    ]);
+  }
+  try {
+    await createWithinQuota(step, context);
+  } catch (error) {
+    // Either our own request landed and its answer was lost, or someone else was first.
+    if (!hasStatus(error, 409)) throw error;
+    await run(step, context);
+  }
+}
+
+export const create: StepDefinition<Create> = {
+  describe: ({ object, remark }) => `Create ${spell(object)}${remark ? ` ${remark}` : ''}`,
+  kubectl: ({ manifest, applyAs }) => [
+    applyAs
+      ? shell`kubectl apply --server-side --field-manager=${applyAs} -f ${`${manifest}.yaml`}`
+      : shell`kubectl create -f ${`${manifest}.yaml`}`,
+  ],
+  writes: ({ object, applyAs }) => [writing(applyAs ? 'patch' : 'create', object)],
+  reads: ({ object: { kind, namespace }, replaces }) => [
+    { verb: 'create', kind, namespace },
+    ...(replaces ? watching(['ResourceQuota'], namespace) : []),
+  ],
+  async isDone(step, { cluster, stamp }) {
+    const live = await cluster.get(step.object);
+    return live !== undefined && !live.metadata.deletionTimestamp && fulfils(live, step, stamp);
+  },
+  run,
+};

@@ -1,0 +1,71 @@
+import * as z from 'zod/mini';
+import { Failure } from '../model/errors.ts';
+import { canonical, mergePatch, sameJson, setAt, valueAt } from '../model/json.ts';
+import { address, spell } from '../model/kinds.ts';
+import { shell } from '../model/shell.ts';
+import { anyTarget } from './fields.ts';
+import { awaitObserved } from './observed.ts';
+import { watching, writing, type StepDefinition } from './step.ts';
+
+export const editSchema = z.object({
+  action: z.literal('edit'),
+  object: anyTarget,
+  /** The step in words. */
+  purpose: z.string(),
+  /** Null stands for a field that is absent. */
+  changes: z.array(
+    z.object({ path: z.array(z.union([z.string(), z.number()])), from: z.unknown(), to: z.unknown() }),
+  ),
+  /** An object that is gone, or that someone has changed since, is left alone. */
+  optional: z.optional(z.boolean()),
+});
+export type Edit = z.infer<typeof editSchema>;
+export type Change = Edit['changes'][number];
+
+function patchFlags({ changes }: Edit): string[] {
+  if (changes.some(({ path }) => path.some((key) => typeof key === 'number'))) {
+    const operations = changes.map(({ path, to }) => ({
+      op: 'replace',
+      path: `/${path.join('/')}`,
+      value: to,
+    }));
+    return ['--type=json', '-p', JSON.stringify(operations)];
+  }
+  const [before, after] = [{}, {}];
+  for (const { path, from, to } of changes) {
+    setAt(before, path, from);
+    setAt(after, path, '');
+    setAt(after, path, to);
+  }
+  return ['--type=merge', '-p', JSON.stringify(mergePatch(before, after))];
+}
+
+/** Sets fields from the values that the plan saw, so that nobody's later edit is overwritten. */
+export const edit: StepDefinition<Edit> = {
+  describe: ({ purpose }) => purpose,
+  kubectl: (step) => [shell`kubectl patch ${address(step.object)} ${patchFlags(step)}`],
+  writes: ({ object }) => [writing('patch', object)],
+  reads: ({ object }) => (object.kind === 'StatefulSet' ? watching(['StatefulSet'], object.namespace) : []),
+  async isDone({ object, changes, optional }, { cluster }) {
+    const live = await cluster.get(object);
+    return live ? changes.every(({ path, to }) => sameJson(valueAt(live, path), to)) : optional === true;
+  },
+  async run({ object, changes, optional }, context) {
+    const lenient = optional === true || context.undoing;
+    const edited = await context.change(object, (draft) => {
+      for (const { path, from, to } of changes) {
+        const now = valueAt(draft, path);
+        if (sameJson(now, from)) setAt(draft, path, to);
+        else if (!sameJson(now, to)) {
+          const message = `Someone has set ${path.join('.')} of ${spell(object)} to ${canonical(now)}.`;
+          if (!lenient)
+            throw new Failure(message, [`Set it back to ${canonical(from)} and resume, or roll back.`]);
+          context.notice(`${message} It is left so.`);
+        }
+      }
+    });
+    if (!edited && !lenient) throw new Failure(`${spell(object)} no longer exists.`);
+    // Until its controller has seen a new retention policy, it goes on enforcing the old one.
+    if (edited && object.kind === 'StatefulSet') await awaitObserved(edited, context);
+  },
+};

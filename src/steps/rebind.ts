@@ -1,0 +1,129 @@
+import * as z from 'zod/mini';
+import { TimedOut } from '../cluster/until.ts';
+import { Failure } from '../model/errors.ts';
+import { setAt } from '../model/json.ts';
+import { address, ref, spell } from '../model/kinds.ts';
+import { OUR_PREFIX } from '../model/marks.ts';
+import type { Claim, Volume } from '../model/objects.ts';
+import { shell } from '../model/shell.ts';
+import { isTarget } from '../model/stamp.ts';
+import { areBound, policyOf } from '../model/volumes.ts';
+import { claimTarget, name } from './fields.ts';
+import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+
+const TOUCHED = `${OUR_PREFIX}touched`;
+const FIRST_TOUCH_WAIT_MS = 100;
+const MAX_TOUCH_WAIT_MS = 2000;
+
+export const rebindSchema = z.object({
+  action: z.literal('rebind'),
+  volume: name,
+  /** The claim that the volume is taken from; absent for one that has none. */
+  from: z.optional(claimTarget),
+  to: claimTarget,
+  /** Only reserve the volume for that name: the claim is not there yet. */
+  reserve: z.optional(z.boolean()),
+});
+type Rebind = z.infer<typeof rebindSchema>;
+
+function names(volume: Volume, claim: Rebind['from']): boolean {
+  const { claimRef } = volume.spec;
+  return claimRef?.name === claim?.name && claimRef?.namespace === claim?.namespace;
+}
+
+/** `claimRef` is replaced, never cleared: a volume without one goes to any claim in the cluster that fits. */
+function point(volume: Volume, step: Rebind, uid: string | undefined): void {
+  if (names(volume, step.to) && (step.reserve || volume.spec.claimRef?.uid === uid)) return;
+  if (!names(volume, step.from) && !names(volume, step.to)) {
+    const { namespace, name } = volume.spec.claimRef ?? {};
+    throw new Failure(
+      `${spell(volume)} now belongs to ${name ? `claim ${namespace}/${name}` : 'no claim'}, which the plan did not expect.`,
+    );
+  }
+  if (policyOf(volume) !== 'Retain' || volume.metadata.deletionTimestamp) {
+    const state = volume.metadata.deletionTimestamp
+      ? 'is being deleted'
+      : `has been set back to ${policyOf(volume)}`;
+    throw new Failure(`${spell(volume)} ${state}, so it is not safe to move.`, ['Find out what changed it.']);
+  }
+  const { namespace, name } = step.to;
+  volume.spec.claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
+  // With this annotation the controller takes the binding for its own, and may undo it.
+  setAt(volume, ['metadata', 'annotations', 'pv.kubernetes.io/bound-by-controller'], undefined);
+}
+
+async function destination({ to, volume }: Rebind, context: StepContext): Promise<Claim> {
+  const claim = await context.cluster.get(to);
+  if (!claim || claim.metadata.deletionTimestamp)
+    throw new Failure(`${spell(to)} has been deleted. Resuming creates it again.`);
+  if (!isTarget(claim, to, context.stamp) || claim.spec.volumeName !== volume) {
+    throw new Failure(`${spell(to)} has been replaced by another claim of that name.`);
+  }
+  return claim;
+}
+
+/** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. */
+async function touchUntilBound(claim: Claim, { to }: Rebind, context: StepContext): Promise<void> {
+  const claims = context.cluster.live('PersistentVolumeClaim', to.namespace);
+  const giveUpAt = Date.now() + context.timeoutMs;
+  const { uid } = claim.metadata;
+  const outstanding = (): string | undefined => {
+    const live = claims.find(to.name);
+    return live && live.metadata.uid === uid && live.status?.phase === 'Bound'
+      ? undefined
+      : `${spell(to)} is not yet Bound`;
+  };
+  for (let timeoutMs = FIRST_TOUCH_WAIT_MS; ; timeoutMs = Math.min(2 * timeoutMs, MAX_TOUCH_WAIT_MS)) {
+    await context.cluster.patch(to, {
+      metadata: { uid, annotations: { [TOUCHED]: new Date().toISOString() } },
+    });
+    try {
+      return await context.until({ lists: [claims], outstanding, timeoutMs });
+    } catch (error) {
+      if (!(error instanceof TimedOut)) throw error;
+      if (Date.now() > giveUpAt)
+        throw new Failure(`${spell(to)} did not become Bound.`, [shell`kubectl describe ${address(to)}`]);
+    }
+  }
+}
+
+export const rebind: StepDefinition<Rebind> = {
+  describe: ({ to, reserve }) => `${reserve ? 'Reserve the volume for' : 'Bind the volume to'} ${spell(to)}`,
+  kubectl({ volume, to, reserve }) {
+    const metadata = { annotations: { 'pv.kubernetes.io/bound-by-controller': null } };
+    const claimRef = {
+      namespace: to.namespace,
+      name: to.name,
+      uid: reserve ? null : 'UID',
+      resourceVersion: null,
+    };
+    const patch = shell`kubectl patch pv ${volume} --type=merge -p ${JSON.stringify({ metadata, spec: { claimRef } })}`;
+    if (reserve) return [patch];
+    return [
+      shell`uid=$(kubectl get ${address(to)} -o 'jsonpath={.metadata.uid}')`,
+      patch.replace('"UID"', () => `"'"$uid"'"`),
+      shell`kubectl annotate ${address(to)} --overwrite ${TOUCHED}="$(date)"`,
+      shell`kubectl wait ${address(to)} '--for=jsonpath={.status.phase}=Bound'`,
+    ];
+  },
+  writes: ({ volume, to, reserve }) => [
+    writing('patch', ref('PersistentVolume', volume)),
+    ...(reserve ? [] : [writing('patch', to)]),
+  ],
+  reads: ({ to }) => watching(['PersistentVolumeClaim'], to.namespace),
+  async isDone({ volume, to, reserve }, { cluster }) {
+    const [live, claim] = await Promise.all([cluster.get(ref('PersistentVolume', volume)), cluster.get(to)]);
+    if (!live || reserve) return live !== undefined && names(live, to);
+    return claim !== undefined && areBound(live, claim) && claim.status?.phase === 'Bound';
+  },
+  async run(step, context) {
+    const claim = step.reserve ? undefined : await destination(step, context);
+    let moved = false;
+    const volume = await context.change(ref('PersistentVolume', step.volume), (draft) => {
+      moved ||= draft.spec.claimRef?.uid !== claim?.metadata.uid;
+      point(draft, step, claim?.metadata.uid);
+    });
+    if (!volume) throw new Failure(`pv/${step.volume} no longer exists.`);
+    if (claim && (moved || claim.status?.phase !== 'Bound')) await touchUntilBound(claim, step, context);
+  },
+};

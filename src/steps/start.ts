@@ -1,0 +1,122 @@
+import * as z from 'zod/mini';
+import { summarize } from '../cluster/release-watch.ts';
+import { Failure } from '../model/errors.ts';
+import { address, spell } from '../model/kinds.ts';
+import type { Workload } from '../model/objects.ts';
+import { isParked, PARKING_GATE } from '../model/pods.ts';
+import { shell } from '../model/shell.ts';
+import { isTarget } from '../model/stamp.ts';
+import { isRunning, releaseReads } from './await-release.ts';
+import { disk, name, workloadTarget } from './fields.ts';
+import { awaitObserved } from './observed.ts';
+import { awaitReady, intruders } from './readiness.ts';
+import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
+
+export const startSchema = z.object({
+  action: z.literal('start'),
+  workload: workloadTarget,
+  replicas: z.number(),
+  disks: z.array(disk),
+  /** The volume that each claim must be bound to. */
+  claims: z.record(name, name),
+  /** The workload that this one replaces, which must still be stopped. */
+  replaces: z.optional(workloadTarget),
+  /** Workloads (`Deployment/web`) that the same plan starts on these disks. */
+  alongside: z.optional(z.array(z.string())),
+  /** False for a return to a workload that was not Ready before either. */
+  awaitReady: z.boolean(),
+});
+export type Start = z.infer<typeof startSchema>;
+
+/** A watch may lag, so the last look before a second writer could start is a fresh read. */
+async function lookOnceMore(step: Start, context: StepContext): Promise<void> {
+  const { cluster, namespace } = context;
+  const [pods, claims, old] = await Promise.all([
+    cluster.list('Pod', { namespace }),
+    cluster.list('PersistentVolumeClaim', { namespace }),
+    step.replaces && cluster.get(step.replaces),
+  ]);
+  const notStarted = `so ${spell(step.workload)} was not started.`;
+  if (old && old.spec.replicas !== 0) {
+    throw new Failure(`Someone has scaled ${spell(old)} up again, ${notStarted}`, [
+      'Stop whatever did that, and scale it down before you resume:',
+      shell`kubectl scale ${address(old)} --replicas=0`,
+    ]);
+  }
+  const holds = intruders(step, context, pods);
+  if (holds.length > 0) throw new Failure(`${summarize(holds).what}, ${notStarted}`, summarize(holds).next);
+  for (const [claimName, volume] of Object.entries(step.claims)) {
+    const claim = claims.find(({ metadata }) => metadata.name === claimName);
+    // A StatefulSet would replace a missing claim with an empty one.
+    if (
+      claim?.spec.volumeName !== volume ||
+      claim.status?.phase !== 'Bound' ||
+      claim.metadata.deletionTimestamp
+    ) {
+      throw new Failure(`pvc/${claimName} is no longer bound to pv/${volume}, ${notStarted}`);
+    }
+  }
+}
+
+function unpark({ spec: { template } }: Workload): void {
+  const gates = template.spec.schedulingGates?.filter((gate) => gate.name !== PARKING_GATE);
+  template.spec.schedulingGates = gates?.length ? gates : undefined;
+}
+
+export async function hasStarted({ workload }: Start, { cluster, stamp }: StepView): Promise<boolean> {
+  const live = await cluster.get(workload);
+  return live !== undefined && isTarget(live, workload, stamp) && isRunning(live);
+}
+
+async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
+  const { workload, replicas } = step;
+  // Begun beside the read of the workload, to save a round trip of downtime.
+  let look: Promise<void> | undefined = lookOnceMore(step, context);
+  look.catch(() => undefined);
+  const started = await context.change(workload, async (draft) => {
+    const firstLook = look;
+    look = undefined;
+    if (!isTarget(draft, workload, context.stamp))
+      throw new Failure(`${spell(workload)} has been replaced since the plan was made.`);
+    if (isRunning(draft)) return;
+    if (replicas > 0) await (firstLook ?? lookOnceMore(step, context));
+    unpark(draft);
+    draft.spec.replicas = replicas;
+  });
+  if (!started) throw new Failure(`${spell(workload)} has been deleted.`);
+  return started;
+}
+
+export const start: StepDefinition<Start> = {
+  describe: ({ workload, replicas, awaitReady }) =>
+    `Scale ${spell(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : ''}`,
+  kubectl: ({ workload, replicas, awaitReady }) => {
+    const gates = [{ name: PARKING_GATE, $patch: 'delete' }];
+    const unparked = JSON.stringify({ spec: { replicas, template: { spec: { schedulingGates: gates } } } });
+    return [
+      workload.kind === 'Deployment'
+        ? shell`kubectl patch ${address(workload)} -p ${unparked}`
+        : shell`kubectl scale ${address(workload)} --replicas=${replicas}`,
+      ...(awaitReady
+        ? [shell`kubectl wait ${address(workload)} ${`--for=jsonpath={.status.readyReplicas}=${replicas}`}`]
+        : []),
+    ];
+  },
+  writes: ({ workload }) => [writing('patch', workload)],
+  reads: ({ workload }, namespace) => [
+    ...watching([workload.kind, 'PersistentVolumeClaim'], namespace),
+    ...releaseReads(namespace),
+  ],
+  disks: ({ disks }) => disks,
+  async isDone({ workload, replicas, awaitReady }, { cluster, stamp }) {
+    const live = await cluster.get(workload);
+    if (!live || !isTarget(live, workload, stamp) || isParked(live.spec.template.spec)) return false;
+    if (replicas === 0) return true;
+    return isRunning(live) && (!awaitReady || (live.status?.readyReplicas ?? 0) >= (live.spec.replicas ?? 1));
+  },
+  async run(step, context) {
+    const started = await scaleUp(step, context);
+    if (step.awaitReady) await awaitReady(started, step, context);
+    else await awaitObserved(started, context);
+  },
+};

@@ -1,0 +1,75 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import type { ReleaseWatch } from '../cluster/release-watch.ts';
+import type { Wait } from '../cluster/until.ts';
+import type { Kind, Ref } from '../model/kinds.ts';
+import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
+import type { Permission, Write } from '../model/plan.ts';
+import type { Disk } from '../model/release.ts';
+import type { Stamp } from '../model/stamp.ts';
+
+/** What a step needs in order to tell whether it is done. */
+export interface StepView {
+  cluster: Cluster;
+  stamp: Stamp;
+}
+
+/** What a step runs with. Every write goes through it, so that each is fenced and has a precondition. */
+export interface StepContext extends StepView {
+  namespace: string;
+  /** A rollback leaves alone what someone else has changed, where a forward run stops. */
+  undoing: boolean;
+  release: ReleaseWatch;
+  timeoutMs: number;
+  /** Aborted when the run must stop. */
+  signal: AbortSignal;
+  /**
+   * Reads the object, lets `edit` change a copy, and writes the difference if the object has not moved meanwhile;
+   * if it has, starts again. Resolves to the object as it then is, or undefined if there is none.
+   */
+  change<K extends Kind>(
+    target: Ref<K>,
+    edit: (draft: ObjectsByKind[K]) => void | Promise<void>,
+  ): Promise<ObjectsByKind[K] | undefined>;
+  /** Creates the plan's manifest of this key, stamped as made by this operation. */
+  create(key: string, applyAs?: string): Promise<KubeObject>;
+  /** Deletes the object if `confirm` agrees, as it was when it did. Resolves to what was deleted. */
+  remove<K extends Kind>(
+    target: Ref<K>,
+    confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
+    propagation?: 'Orphan',
+  ): Promise<KubeObject | undefined>;
+  /** Waits, within the run's deadline unless given another, and tells the user for what. */
+  until(wait: Pick<Wait, 'lists' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
+  /** Writes the evidence for these disks into the audit record. */
+  recordRelease(disks: Disk[]): void;
+  /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
+  report(text: string, transient?: boolean): void;
+  /** Says something that the plan did not. */
+  notice(text: string): void;
+}
+
+export interface StepDefinition<S> {
+  describe(step: S): string;
+  /** The same by hand. */
+  kubectl(step: S, namespace: string): string[];
+  writes(step: S): Write[];
+  /** What it reads. Each object that it writes is also read, which goes without saying. */
+  reads(step: S, namespace: string): Permission[];
+  /** The disks whose pods must be followed from before the first step. */
+  disks?(step: S): Disk[];
+  /** From live state alone. Absent for a step that only waits. */
+  isDone?(step: S, view: StepView): Promise<boolean>;
+  /** Safe to repeat, and writes nothing if already done. */
+  run(step: S, context: StepContext): Promise<void>;
+}
+
+export function watching(kinds: Kind[], namespace?: string): Permission[] {
+  return kinds.flatMap((kind): Permission[] => [
+    { verb: 'list', kind, namespace },
+    { verb: 'watch', kind, namespace },
+  ]);
+}
+
+export function writing(verb: Write['verb'], { kind, namespace, name }: Ref): Write {
+  return { verb, kind, namespace, name };
+}
