@@ -6,7 +6,7 @@ import { licenceNotices } from './licence-notices.ts';
 
 await rm('dist', { recursive: true, force: true });
 const { metafile } = await build({
-  entryPoints: { main: 'src/main.ts', commands: 'src/commands/index.ts' },
+  entryPoints: { main: 'src/main.ts', complete: 'src/complete.ts', commands: 'src/commands/index.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

@@ -33,6 +33,7 @@ async function run(config: Config, id: string, argv: string[]): Promise<void> {
 
 async function report(error: unknown): Promise<void> {
   if (!(error instanceof Failure)) return Errors.handle(error as Error);
-  process.stderr.write([`error: ${error.message}`, ...error.next.map((line) => `  ${line}`), ''].join('\n'));
+  const lines = [`error: ${error.message}`, ...error.next.map((line) => `  ${line}`)];
+  process.stderr.write(lines.map((line) => `${line.replace(/\p{Cc}/gu, '?')}\n`).join(''));
   process.exitCode = error.exitCode;
 }
