@@ -1,4 +1,4 @@
 #!/usr/bin/env node
 import { complete } from '../dist/complete.js';
 
-await complete(process.argv.slice(2), new URL('../oclif.manifest.json', import.meta.url));
+await complete(process.argv.slice(2), new URL('..', import.meta.url));

@@ -1,7 +1,8 @@
 import { rm, writeFile } from 'node:fs/promises';
-import { Plugin, settings } from '@oclif/core';
+import { Config, Plugin, settings } from '@oclif/core';
 import { build } from 'esbuild';
 import { commandsPage } from './commands-page.ts';
+import { helpPages } from './help-pages.ts';
 import { licenceNotices } from './licence-notices.ts';
 
 await rm('dist', { recursive: true, force: true });
@@ -34,3 +35,5 @@ const plugin = new Plugin({
 await plugin.load();
 await writeFile('oclif.manifest.json', `${JSON.stringify(plugin.manifest, null, 2)}\n`);
 await writeFile('docs/commands.md', commandsPage(Object.values(plugin.manifest.commands)));
+// Laid out now, since loading oclif takes longer than starting Node twice.
+await writeFile('dist/help.json', JSON.stringify(helpPages(await Config.load(process.cwd()))));

@@ -1,6 +1,6 @@
 import type { Command } from '@oclif/core';
-import { EXIT_MEANINGS } from '../src/launch/help.ts';
 import { type FlagSpec, flagsOf, hasOptionalValue } from '../src/launch/words.ts';
+import { EXIT_MEANINGS, usage, valueName } from './help-pages.ts';
 
 /** docs/commands.md. A group of flags that several commands share is listed once. */
 export function commandsPage(all: Command.Cached[]): string {
@@ -47,7 +47,14 @@ function commandBlocks(command: Command.Cached): string[] {
   return [
     `## ${command.id}`,
     prose(command.summary ?? ''),
-    fenced('text', fill(usage(command))),
+    fenced(
+      'text',
+      fill(
+        usage(command)
+          .map((line) => `kubectl storage ${line}`)
+          .join('\n'),
+      ),
+    ),
     prose(fill(command.description ?? '')),
     table(
       ['Argument', 'Meaning'],
@@ -62,15 +69,6 @@ function commandBlocks(command: Command.Cached): string[] {
   ];
 }
 
-function usage({ id, usage, args, strict }: Command.Cached): string {
-  const operands = Object.values(args).map(({ name, required, multiple }) => {
-    const word = name.toUpperCase() + (multiple || strict === false ? '...' : '');
-    return required ? word : `[${word}]`;
-  });
-  const lines = [usage || [id, ...operands, '[FLAGS]'].join(' ')].flat();
-  return lines.map((line) => `kubectl storage ${line}`).join('\n');
-}
-
 function groupTitle(group = ''): string {
   return `${group.charAt(0).toUpperCase()}${group.slice(1).toLowerCase()} flags`;
 }
@@ -83,7 +81,7 @@ function flagTable(flags: FlagSpec[]): string {
 function spelling(flag: FlagSpec): string {
   const names = `${flag.char ? `-${flag.char}, ` : ''}--${flag.name}`;
   if (flag.type === 'boolean') return names;
-  const value = [flag.helpValue ?? flag.options ?? 'VALUE'].flat().join('|');
+  const value = valueName(flag);
   return hasOptionalValue(flag) ? `${names}[=${value}]` : `${names} ${value}`;
 }
 

@@ -3,18 +3,19 @@ import { EXIT } from '../model/errors.ts';
 /** The reader went away: `| head`, or a closed terminal. */
 const READER_GONE = ['EPIPE', 'EIO', 'ECONNRESET'];
 
-/**
- * Runs `work`, then exits once the output is written. A failed write never stops the work, which may be
- * half way through a migration; output lost to a full disk fails the run at the end.
- */
-export async function runToExit(work: () => Promise<void>): Promise<never> {
-  let lost: Error | undefined;
-  // oclif's own listener throws for everything but EPIPE.
+let lost: Error | undefined;
+
+/** A failed write never stops the work, which may be half way through a migration. */
+export function tolerateFailedWrites(): void {
   process.stdout.removeAllListeners('error').on('error', (error: NodeJS.ErrnoException) => {
     if (!READER_GONE.includes(error.code ?? '')) lost ??= error;
   });
-  process.stderr.on('error', () => undefined);
+  process.stderr.removeAllListeners('error').on('error', () => undefined);
+}
 
+/** Runs `work`, then exits once the output is written. Output lost to a full disk fails the run. */
+export async function runToExit(work: () => Promise<void>): Promise<never> {
+  tolerateFailedWrites();
   await work();
 
   await flush(process.stdout);
