@@ -39,7 +39,7 @@ export default defineConfig(
   tseslint.configs.recommended,
   { files: ['**/*.js'], languageOptions: { globals: { process: 'readonly', URL: 'readonly' } } },
   {
-    files: ['src/**'],
+    files: ['src/**', 'test/lab/**', 'test/e2e/harness/**'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {

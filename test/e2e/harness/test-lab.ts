@@ -1,0 +1,174 @@
+import { join } from 'node:path';
+import type { Pod } from '../../../src/model/objects.ts';
+import { HOLD_DETACH } from '../../lab/annotations.ts';
+import type { Api, Draft, ObjectOf } from '../../lab/api/client.ts';
+import { writeKubeconfig } from '../../lab/api/kubeconfig.ts';
+import type { LedgerEntry } from '../../lab/driver/disks.ts';
+import { type LogLine, readLabLog } from '../../lab/nodes/lab-log.ts';
+import { FaultProxy, type Hook } from '../../lab/proxy/fault-proxy.ts';
+import type { AppOptions } from './app-manifests.ts';
+import { type App, deployApp, isReady } from './app.ts';
+import { DiskData } from './disk-data.ts';
+import { createIdentity, type Identity, type Permissions } from './identities.ts';
+import { Inspector, type Violation } from './inspector.ts';
+import type { Invariant } from './invariants.ts';
+import { createPrivateNode, type PrivateNode } from './private-node.ts';
+import { mustSucceed, type Result, Running, type RunOptions } from './processes.ts';
+import { type AuditEvent, tail, type Write, writesOf } from './records.ts';
+import type { Sandbox } from './sandbox.ts';
+import { TestVolumes } from './volumes.ts';
+
+/** A string is split at spaces. */
+type Args = string | string[];
+
+/** What a test gets as `lab`. docs/lab.md describes each member. */
+export class TestLab {
+  readonly namespace: string;
+  readonly folder: string;
+  readonly api: Api;
+  readonly data: DiskData;
+  private readonly volumes: TestVolumes;
+  private readonly inspector: Inspector;
+  private readonly administrator: { kubeconfig: string };
+  private readonly auditEvents: () => AuditEvent[];
+  private readonly proxies: FaultProxy[] = [];
+
+  /** @param user The identity under which the plugin runs, unless a test picks another. */
+  constructor(
+    private readonly sandbox: Sandbox,
+    readonly user: Identity,
+  ) {
+    const { namespace, folder, api, cluster } = sandbox;
+    [this.namespace, this.folder, this.api] = [namespace, folder, api];
+    this.administrator = {
+      kubeconfig: writeKubeconfig(join(folder, 'kubeconfig'), api.connection, namespace),
+    };
+    this.data = new DiskData(sandbox, (args) => this.kubectl(args));
+    this.volumes = new TestVolumes(sandbox);
+    this.inspector = new Inspector(sandbox, this.volumes);
+    this.auditEvents = cluster.simulation ? tail(cluster.simulation.layout.audit, namespace) : () => [];
+  }
+
+  spawn(program: string, args: Args, options: RunOptions = {}): Running {
+    const words = typeof args === 'string' ? args.split(' ').filter(Boolean) : args;
+    return new Running(this.sandbox, program, words, { via: this.user, ...options });
+  }
+
+  spawnStorage(args: Args, options?: RunOptions): Running {
+    return this.spawn('kubectl-storage', args, options);
+  }
+
+  storage(args: Args, options?: RunOptions): Promise<Result> {
+    return this.spawnStorage(args, options).result;
+  }
+
+  kubectl(args: Args, options?: RunOptions): Promise<Result> {
+    return mustSucceed(this.spawn('kubectl', args, { via: this.administrator, ...options }));
+  }
+
+  helm(args: Args, { version = 4, ...options }: RunOptions & { version?: 3 | 4 } = {}): Promise<Result> {
+    const program = join(this.sandbox.simulation.layout.bin, version === 3 ? 'helm3' : 'helm');
+    return mustSucceed(this.spawn(program, args, { via: this.administrator, ...options }));
+  }
+
+  deployApp(options?: AppOptions): Promise<App> {
+    const annotations = Object.keys(options?.annotations ?? {});
+    if (annotations.some((name) => name.startsWith('lab.test/'))) this.requireLab();
+    return deployApp({ sandbox: this.sandbox, data: this.data, inspector: this.inspector }, options);
+  }
+
+  untilReady(pod: string): Promise<Pod> {
+    return this.api.until('Pod', pod, isReady);
+  }
+
+  uniqueName(stem: string): string {
+    return this.sandbox.uniqueName(stem);
+  }
+
+  createTemporary<K extends string>(object: Draft<K>): Promise<ObjectOf<K>> {
+    return this.sandbox.createTemporary(object);
+  }
+
+  anotherNamespace(): Promise<string> {
+    return this.sandbox.createNamespace(this.uniqueName('ns'));
+  }
+
+  identity(permissions?: Permissions): Promise<Identity> {
+    return createIdentity(this.sandbox, permissions);
+  }
+
+  privateNode(): Promise<PrivateNode> {
+    return createPrivateNode(this.sandbox);
+  }
+
+  async proxy(hook?: Hook, { connection } = this.user): Promise<FaultProxy & { kubeconfig: string }> {
+    const proxy = new FaultProxy(this.sandbox.simulation.layout, connection.server, hook);
+    this.proxies.push(proxy);
+    this.sandbox.defer(() => proxy.stop());
+    const file = join(this.folder, `${this.uniqueName('proxy')}.kubeconfig`);
+    const kubeconfig = writeKubeconfig(file, { ...connection, server: await proxy.start() }, this.namespace);
+    return Object.assign(proxy, { kubeconfig });
+  }
+
+  /** Returns the function that lets the detach go on. */
+  async holdDetach(volume: string): Promise<() => Promise<unknown>> {
+    this.requireLab();
+    const set = (value: string | null) =>
+      this.api.patch('PersistentVolume', volume, { metadata: { annotations: { [HOLD_DETACH]: value } } });
+    await set('true');
+    return () => set(null);
+  }
+
+  restartApiServer(): Promise<void> {
+    return this.sandbox.control('/apiserver/restart');
+  }
+
+  /** Skips the test on any other cluster. */
+  requireLab(): void {
+    void this.sandbox.simulation;
+  }
+
+  ledger(volume?: string): LedgerEntry[] {
+    this.requireLab();
+    return this.volumes.ledger().filter((entry) => !volume || entry.volume === volume);
+  }
+
+  disk(volume: string): string {
+    return this.volumes.folder(volume);
+  }
+
+  labLog(volume: string): LogLine[] {
+    return readLabLog(this.disk(volume));
+  }
+
+  writes(identity = this.user): Promise<Write[]> {
+    this.requireLab();
+    return writesOf(identity, this.auditEvents);
+  }
+
+  expectDestroyed(volume: string): void {
+    this.excuse(volume, 'destroyed', 'broken-log');
+  }
+
+  expectSharedWriters(volume: string): void {
+    this.inspector.shared.add(volume);
+  }
+
+  expectCopy(volume: string): void {
+    this.inspector.copies.add(volume);
+  }
+
+  excuse(volume: string, ...invariants: Invariant[]): void {
+    this.inspector.excuse(volume, invariants);
+  }
+
+  violations(): Promise<Violation[]> {
+    return this.inspector.violations();
+  }
+
+  /** Runs after every test. */
+  async verify(): Promise<void> {
+    await this.inspector.verify();
+    for (const { errors } of this.proxies) if (errors.length > 0) throw errors[0];
+  }
+}

@@ -1,0 +1,23 @@
+/** Annotations on a pod that make it misbehave. They are read live, so removing one heals the pod. */
+export const POD = {
+  /** Seconds from its deletion to its exit; the grace period cuts that short. */
+  stopSeconds: 'lab.test/stop-seconds',
+  /** It outlives its grace period, as a process stuck in I/O does. */
+  neverStops: 'lab.test/never-stops',
+  /** Seconds that it keeps writing after a forced deletion. */
+  lingerSeconds: 'lab.test/linger-seconds',
+  /** Seconds from its start until it is Ready. */
+  readySeconds: 'lab.test/ready-seconds',
+  neverReady: 'lab.test/never-ready',
+  crashLoops: 'lab.test/crash-loops',
+  /** It exits at once with this status, as a Job's pod does. */
+  exitCode: 'lab.test/exit-code',
+  /** The others apply only if the pod's controller is of this kind: `StatefulSet` or `ReplicaSet`. */
+  onlyUnder: 'lab.test/only-under',
+} as const;
+
+/** An annotation on a PersistentVolume: its detach hangs for as long as this is there. */
+export const HOLD_DETACH = 'lab.test/hold-detach';
+
+/** The taint of a node that one test has to itself. */
+export const PRIVATE_NODE = 'lab.test/private';

@@ -1,0 +1,46 @@
+import type { Volume } from '../../../src/model/objects.ts';
+import type { Api, Draft } from '../api/client.ts';
+
+export const DISK_DRIVER = 'disk.lab.test';
+export const FILE_DRIVER = 'files.lab.test';
+export const ZONE = 'topology.kubernetes.io/zone';
+
+/** A class's parameters, which its volumes keep as their attributes. */
+export interface Traits {
+  attachMs?: string;
+  detachMs?: string;
+  unmountMs?: string;
+  /** The only state in which the disk can grow. */
+  growsWhen?: 'attached' | 'detached';
+}
+
+export function isOurDriver(name: string | undefined): boolean {
+  return name === DISK_DRIVER || name === FILE_DRIVER;
+}
+
+export function traitsOf(volume: Volume | undefined): Traits {
+  return volume?.spec.csi?.volumeAttributes ?? {};
+}
+
+function storageClass(name: string, parameters: Traits, rest: object = {}): Draft {
+  const annotations =
+    name === 'standard' ? { 'storageclass.kubernetes.io/is-default-class': 'true' } : undefined;
+  const usual = { provisioner: DISK_DRIVER, reclaimPolicy: 'Delete', allowVolumeExpansion: true };
+  return { kind: 'StorageClass', metadata: { name, annotations }, ...usual, parameters, ...rest };
+}
+
+export async function installClasses(api: Api): Promise<void> {
+  const objects: Draft[] = [
+    { kind: 'CSIDriver', metadata: { name: DISK_DRIVER }, spec: { attachRequired: true } },
+    { kind: 'CSIDriver', metadata: { name: FILE_DRIVER }, spec: { attachRequired: false } },
+    storageClass('standard', {}),
+    storageClass('late', {}, { volumeBindingMode: 'WaitForFirstConsumer' }),
+    storageClass('slow', { attachMs: '5000', detachMs: '8000' }),
+    storageClass('sticky', { unmountMs: '12000' }),
+    storageClass('files', {}, { provisioner: FILE_DRIVER }),
+    storageClass('grows-attached', { growsWhen: 'attached' }),
+    storageClass('grows-detached', { growsWhen: 'detached' }),
+    storageClass('fixed', {}, { allowVolumeExpansion: false }),
+  ];
+  await Promise.all(objects.map((object) => api.create(object)));
+}

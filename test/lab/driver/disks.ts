@@ -1,0 +1,69 @@
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Layout } from '../layout.ts';
+import { execute } from '../tools/programs.ts';
+
+export interface LedgerEntry {
+  time: number;
+  event: 'create' | 'attach' | 'mount' | 'unmount' | 'detach' | 'destroy' | 'expand' | 'snapshot';
+  volume: string;
+  node?: string;
+  /** `namespace/name` */
+  pod?: string;
+  podUid?: string;
+  /** `Deployment/web`, `StatefulSet/web`, or `Pod/web` for a pod without a controller. */
+  workload?: string;
+  readOnly?: boolean;
+  /** On `unmount`: how many lines the pod appended to `lab.log`. */
+  lines?: number;
+}
+
+export async function copyFolder(source: string, target: string): Promise<void> {
+  mkdirSync(target, { recursive: true });
+  await execute('cp', ['-a', `${source}/.`, target]);
+}
+
+/** The folders that stand for disks, and the ledger of what happens to them. */
+export class Disks {
+  private readonly mountCounts = new Map<string, number>();
+  private readonly listeners: ((entry: LedgerEntry) => void)[] = [];
+
+  constructor(private readonly layout: Layout) {
+    writeFileSync(layout.ledger, '');
+  }
+
+  /** By the volume's name alone, so that no path or server in a manifest is ever touched. */
+  folder(volume: string): string {
+    return join(this.layout.disks, volume);
+  }
+
+  async create(volume: string, source?: string): Promise<void> {
+    if (source) await copyFolder(source, this.folder(volume));
+    else mkdirSync(this.folder(volume), { recursive: true });
+    this.record({ event: 'create', volume });
+  }
+
+  async destroy(volume: string): Promise<void> {
+    await rm(this.folder(volume), { recursive: true, force: true, maxRetries: 3 });
+    this.record({ event: 'destroy', volume });
+  }
+
+  isMounted(volume: string): boolean {
+    return this.mountCounts.has(volume);
+  }
+
+  record(happening: Omit<LedgerEntry, 'time'>): void {
+    const entry = { time: Date.now(), ...happening };
+    appendFileSync(this.layout.ledger, `${JSON.stringify(entry)}\n`);
+    const change = Number(entry.event === 'mount') - Number(entry.event === 'unmount');
+    const count = (this.mountCounts.get(entry.volume) ?? 0) + change;
+    if (count > 0) this.mountCounts.set(entry.volume, count);
+    else this.mountCounts.delete(entry.volume);
+    for (const listener of this.listeners) listener(entry);
+  }
+
+  subscribe(listener: (entry: LedgerEntry) => void): void {
+    this.listeners.push(listener);
+  }
+}

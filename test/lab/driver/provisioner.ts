@@ -1,0 +1,84 @@
+import type { Claim, StorageClass, Volume } from '../../../src/model/objects.ts';
+import { quantity } from '../../../src/model/quantity.ts';
+import { type Draft, tolerate } from '../api/client.ts';
+import { recordEvent } from '../api/events.ts';
+import { reconcile } from '../api/reconcile.ts';
+import type { World } from '../world.ts';
+import { isOurDriver, ZONE } from './classes.ts';
+import { DELETION_FINALIZER } from './reclaimer.ts';
+import { snapshotFolder, stateOf } from './snapshotter.ts';
+
+const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+
+/** The folder to fill a new disk from. It throws while that cannot be done. */
+function sourceOf(world: World, { metadata, spec }: Claim, driver: string): string | undefined {
+  if (!spec.dataSource) return undefined;
+  const { kind, name } = spec.dataSource;
+  const requireRoom = (size: string | undefined) => {
+    if (quantity(spec.resources?.requests?.storage) >= quantity(size)) return;
+    throw new Error(`the requested size is less than the ${size} of ${kind} ${name}`);
+  };
+  if (kind === 'VolumeSnapshot') {
+    const snapshot = world.snapshots.get(name, metadata.namespace);
+    if (!snapshot || !stateOf(snapshot).readyToUse) throw new Error(`snapshot ${name} is not ready`);
+    requireRoom(stateOf(snapshot).restoreSize);
+    return snapshotFolder(world, snapshot);
+  }
+  const source = world.claims.get(name, metadata.namespace);
+  const volume = world.volumes.get(source?.spec.volumeName);
+  if (source?.status?.phase !== 'Bound' || source.metadata.deletionTimestamp || !volume) {
+    throw new Error(`claim ${name} must be Bound, and not being deleted, to be cloned`);
+  }
+  if (volume.spec.csi?.driver !== driver) throw new Error(`claim ${name} is on another driver`);
+  requireRoom(source.spec.resources?.requests?.storage);
+  return world.disks.folder(volume.metadata.name);
+}
+
+function volumeFor({ metadata, spec }: Claim, storageClass: StorageClass, zone?: string): Draft {
+  const { provisioner: driver, reclaimPolicy, parameters, mountOptions } = storageClass;
+  const { namespace, name, uid } = metadata;
+  const inZone = { matchExpressions: [{ key: ZONE, operator: 'In', values: [zone] }] };
+  return {
+    kind: 'PersistentVolume',
+    metadata: {
+      name: `pvc-${uid}`,
+      annotations: { 'pv.kubernetes.io/provisioned-by': driver },
+      finalizers: reclaimPolicy === 'Delete' ? [DELETION_FINALIZER] : [],
+    },
+    spec: {
+      accessModes: spec.accessModes,
+      capacity: { storage: spec.resources?.requests?.storage },
+      claimRef: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid },
+      csi: { driver, volumeHandle: `disk-${uid}`, volumeAttributes: parameters },
+      mountOptions,
+      nodeAffinity: zone && { required: { nodeSelectorTerms: [inZone] } },
+      persistentVolumeReclaimPolicy: reclaimPolicy,
+      storageClassName: storageClass.metadata.name,
+      volumeMode: spec.volumeMode,
+    },
+  };
+}
+
+/** Makes a disk and a PersistentVolume for each claim that the volume controller hands over. */
+export function startProvisioner(world: World): void {
+  const provisioned = new Set<string>();
+  reconcile(world, world.claims, async (claim) => {
+    const { uid, annotations = {} } = claim.metadata;
+    const name = `pvc-${uid}`;
+    const storageClass = world.classes.get(claim.spec.storageClassName);
+    const driver = annotations['volume.kubernetes.io/storage-provisioner'];
+    if (claim.spec.volumeName || provisioned.has(name) || !storageClass || !isOurDriver(driver)) return;
+    const zone = world.nodes.get(annotations[SELECTED_NODE])?.metadata.labels?.[ZONE];
+    if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !zone) return;
+    try {
+      if (claim.spec.selector) throw new Error('claim Selector is not supported');
+      await world.disks.create(name, sourceOf(world, claim, storageClass.provisioner));
+    } catch (error) {
+      recordEvent(world.api, claim, 'Warning', 'ProvisioningFailed', (error as Error).message);
+      throw error;
+    }
+    await world.api.create(volumeFor(claim, storageClass, zone)).catch(tolerate(409));
+    provisioned.add(name);
+  });
+  world.volumes.subscribe(({ metadata }: Volume, gone) => gone && provisioned.delete(metadata.name));
+}

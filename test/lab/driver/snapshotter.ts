@@ -1,0 +1,78 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Custom } from '../../../src/model/objects.ts';
+import { timestamp } from '../api/events.ts';
+import { reconcile } from '../api/reconcile.ts';
+import type { World } from '../world.ts';
+import { copyFolder } from './disks.ts';
+import { DEFAULT_SNAPSHOT_CLASS } from './snapshot-api.ts';
+
+interface Request {
+  source?: { persistentVolumeClaimName?: string };
+  volumeSnapshotClassName?: string;
+}
+interface State {
+  creationTime?: string;
+  readyToUse?: boolean;
+  restoreSize?: string;
+  error?: { message: string };
+}
+type SnapshotClass = Custom & { driver?: string; parameters?: { cutMs?: string; readyMs?: string } };
+
+// Longer than a pod takes to start, so that one that does not wait for the cut is caught.
+const CUT_MS = 2000;
+const READY_MS = 1000;
+
+export function stateOf(snapshot: Custom): State {
+  return snapshot.status ?? {};
+}
+
+export function snapshotFolder({ layout }: World, { metadata }: Custom): string {
+  return join(layout.snapshots, `${metadata.uid}`);
+}
+
+async function take(world: World, snapshot: Custom): Promise<void> {
+  const { name, namespace } = snapshot.metadata;
+  const report = (status: object) =>
+    world.api.in(namespace).patch('VolumeSnapshot', `${name}/status`, { status });
+  const fail = async (message: string) => {
+    if (stateOf(snapshot).error?.message !== message) await report({ readyToUse: false, error: { message } });
+    throw new Error(message);
+  };
+  const { source, volumeSnapshotClassName: className } = (snapshot.spec ?? {}) as Request;
+  const claim = world.claims.get(source?.persistentVolumeClaimName, namespace);
+  const volume = world.volumes.get(claim?.spec.volumeName);
+  if (claim?.status?.phase !== 'Bound' || !volume || volume.spec.claimRef?.uid !== claim.metadata.uid) {
+    return fail(`claim ${source?.persistentVolumeClaimName} is not bound to a volume`);
+  }
+  const classes: SnapshotClass[] = await world.api.list('VolumeSnapshotClass');
+  const chosen = classes.find(({ metadata }) =>
+    className ? metadata.name === className : metadata.annotations?.[DEFAULT_SNAPSHOT_CLASS] === 'true',
+  );
+  if (!chosen || chosen.driver !== volume.spec.csi?.driver) {
+    return fail(`no snapshot class ${className ?? 'by default'} for volume ${volume.metadata.name}`);
+  }
+  await sleep(Number(chosen.parameters?.cutMs ?? CUT_MS));
+  await copyFolder(world.disks.folder(volume.metadata.name), snapshotFolder(world, snapshot));
+  world.disks.record({ event: 'snapshot', volume: volume.metadata.name });
+  const restoreSize = volume.spec.capacity?.storage;
+  await report({ creationTime: timestamp(), readyToUse: false, restoreSize, error: null });
+  await sleep(Number(chosen.parameters?.readyMs ?? READY_MS));
+  await report({ readyToUse: true });
+}
+
+/** Cuts each VolumeSnapshot once, and later declares it ready. */
+export function startSnapshotter(world: World): void {
+  const taken = new Set<string | undefined>();
+  reconcile(world, world.snapshots, async (snapshot) => {
+    if (taken.has(snapshot.metadata.uid)) return;
+    await take(world, snapshot);
+    taken.add(snapshot.metadata.uid);
+  });
+  world.snapshots.subscribe((snapshot, gone) => {
+    if (gone && taken.delete(snapshot.metadata.uid)) {
+      void rm(snapshotFolder(world, snapshot), { recursive: true, force: true });
+    }
+  });
+}

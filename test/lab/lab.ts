@@ -1,0 +1,68 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { symlink, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Api } from './api/client.ts';
+import { ControlPlane } from './control-plane/control-plane.ts';
+import { serveControl } from './control.ts';
+import { startAttacher } from './driver/attacher.ts';
+import { installClasses } from './driver/classes.ts';
+import { startProvisioner } from './driver/provisioner.ts';
+import { startReclaimer } from './driver/reclaimer.ts';
+import { startResizer } from './driver/resizer.ts';
+import { installSnapshotApi } from './driver/snapshot-api.ts';
+import { startSnapshotter } from './driver/snapshotter.ts';
+import { type Endpoints, layoutOf } from './layout.ts';
+import { Fleet } from './nodes/fleet.ts';
+import { LogServer } from './nodes/logs.ts';
+import { locate } from './tools/binaries.ts';
+import { buildIfStale, providePlugin } from './tools/plugin.ts';
+import { provideRsync } from './tools/rsync.ts';
+import { observeWorld } from './world.ts';
+
+/** A real control plane with simulated nodes and disks. The simulation lasts as long as this process. */
+export class Lab {
+  readonly layout = layoutOf(mkdtempSync(join(tmpdir(), 'lab-')));
+  private readonly controlPlane: ControlPlane;
+
+  constructor(onCrash: (error: Error) => void) {
+    this.controlPlane = new ControlPlane(this.layout, onCrash);
+  }
+
+  async start(): Promise<void> {
+    const { bin, disks, logs, snapshots, endpoints } = this.layout;
+    for (const folder of [bin, disks, logs, snapshots]) mkdirSync(folder);
+    await this.providePrograms();
+    const api = await this.controlPlane.start();
+    const fleet = await this.simulate(api);
+    const control = await serveControl(fleet, () => this.controlPlane.restartApiServer(api));
+    const content: Endpoints = { connection: api.connection, control };
+    await writeFile(endpoints, JSON.stringify(content), { mode: 0o600 });
+  }
+
+  /** The process must exit straight afterwards, before the simulation writes again. */
+  async stop(): Promise<void> {
+    await this.controlPlane.stop();
+    if (process.env.LAB_KEEP) process.stderr.write(`lab: kept ${this.layout.root}\n`);
+    else rmSync(this.layout.root, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private async providePrograms(): Promise<void> {
+    const { bin } = this.layout;
+    for (const name of ['kubectl', 'helm', 'helm3'] as const)
+      await symlink(await locate(name), join(bin, name));
+    await Promise.all([buildIfStale(), providePlugin(bin), provideRsync(bin)]);
+  }
+
+  private async simulate(api: Api): Promise<Fleet> {
+    await installSnapshotApi(api);
+    const world = await observeWorld(api, this.layout);
+    for (const start of [startProvisioner, startReclaimer, startAttacher, startResizer, startSnapshotter]) {
+      start(world);
+    }
+    const fleet = new Fleet(world, await new LogServer().start(this.layout));
+    await Promise.all([installClasses(api), fleet.add('node-1', 'zone-a'), fleet.add('node-2', 'zone-b')]);
+    await api.in('default').until('ServiceAccount', 'default');
+    return fleet;
+  }
+}

@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import type { Container, Pod } from '../../../src/model/objects.ts';
+import { quantity } from '../../../src/model/quantity.ts';
+import { timestamp } from '../api/events.ts';
+import { spawnTethered } from '../children.ts';
+import { environmentOf } from '../layout.ts';
+import { execute } from '../tools/programs.ts';
+import type { Mount } from './mounts.ts';
+import type { PodRun } from './pod-run.ts';
+
+const RSYNC_IO_ERROR = 11;
+
+/** The one kind of pod whose command really runs. */
+export function isCopyPod({ metadata: { labels = {} } }: Pod): boolean {
+  return (
+    labels['app.kubernetes.io/managed-by'] === 'kubectl-storage' &&
+    labels['app.kubernetes.io/component'] === 'copy'
+  );
+}
+
+/** The container's variables, with each mount path replaced by the folder of its disk. */
+function variablesOf({ env = [], volumeMounts = [] }: Container, mounts: Mount[]): Record<string, string> {
+  const localise = (value: string) => {
+    const use = volumeMounts.find(({ mountPath }) => mountPath === value);
+    const mount = use && mounts.find(({ names }) => names.includes(use.name));
+    return mount ? join(mount.folder, use.subPath ?? '') : value;
+  };
+  return Object.fromEntries(env.map(({ name, value = '' }) => [name, localise(value)]));
+}
+
+/** As the kubelet does before any shell sees a word: `$(NAME)` is replaced, and `$$` becomes `$`. */
+function expand(word: string, variables: Record<string, string>): string {
+  return word.replace(/\$\$|\$\(([^)]*)\)/g, (match, name?: string) =>
+    name === undefined ? '$' : (variables[name] ?? match),
+  );
+}
+
+/** A folder has no size limit, so a disk that was overfilled is found afterwards. */
+async function isOverfull({ folder, readOnly, volume }: Mount): Promise<boolean> {
+  if (readOnly) return false;
+  const { stdout } = await execute('du', ['-sk', folder]).catch(() => ({ stdout: '0' }));
+  return parseInt(stdout) * 1024 > quantity(volume.spec.capacity?.storage);
+}
+
+/** Runs the pod's first container as a local process on the disks' folders. Returns its exit status. */
+export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
+  const { layout } = run.machine.world;
+  const [container = { name: '' }] = run.pod.spec.containers;
+  const variables = variablesOf(container, mounts);
+  const command = [...(container.command ?? []), ...(container.args ?? [])].map((word) =>
+    expand(word, variables),
+  );
+  const env = { PATH: environmentOf(layout).PATH, ...variables };
+  const child = spawnTethered(command, 'pipe', { env, cwd: layout.root });
+  for (const output of [child.stdout, child.stderr]) {
+    output?.setEncoding('utf8').on('data', (text: string) => run.log.write(text));
+  }
+  const closed = once(child, 'close') as Promise<[number | null]>;
+  void run.until(() => false).then(() => child.stdin?.destroy());
+  run.history.startedAt = timestamp();
+  run.announce('Started', 'Started container');
+  await run.report({ is: 'running', ready: true });
+  const [exitCode] = await closed;
+  if (exitCode !== 0 || !(await Promise.all(mounts.map(isOverfull))).includes(true)) return exitCode ?? 137;
+  run.log.write('write failed: No space left on device (28)\n');
+  return RSYNC_IO_ERROR;
+}

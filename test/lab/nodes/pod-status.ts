@@ -1,0 +1,73 @@
+import type { Container, Pod } from '../../../src/model/objects.ts';
+import { timestamp } from '../api/events.ts';
+
+/** Where a pod's containers are; they all move together. */
+export type Stage =
+  | { is: 'waiting'; reason: string; message?: string }
+  | { is: 'running'; ready: boolean }
+  | { is: 'crashed'; exitCode: number }
+  | { is: 'ended'; exitCode: number };
+
+export interface History {
+  acceptedAt: string;
+  startedAt?: string;
+  restarts: number;
+  address: string;
+}
+
+type Status = NonNullable<Pod['status']>;
+type ContainerStatus = NonNullable<Status['containerStatuses']>[number];
+
+function terminated(exitCode: number, { startedAt }: History): ContainerStatus['state'] {
+  if (!startedAt) return { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown' } };
+  const reason = exitCode === 0 ? 'Completed' : 'Error';
+  return { terminated: { exitCode, reason, startedAt, finishedAt: timestamp() } };
+}
+
+function containerStatus({ name, image = '' }: Container, stage: Stage, history: History): ContainerStatus {
+  const idle = { name, image, imageID: '', restartCount: history.restarts, ready: false, started: false };
+  switch (stage.is) {
+    case 'waiting':
+      return { ...idle, state: { waiting: { reason: stage.reason, message: stage.message } } };
+    case 'running':
+      return {
+        ...idle,
+        ready: stage.ready,
+        started: true,
+        state: { running: { startedAt: history.startedAt } },
+      };
+    case 'crashed': {
+      const waiting = { reason: 'CrashLoopBackOff', message: `back-off restarting failed container=${name}` };
+      return { ...idle, state: { waiting }, lastState: terminated(stage.exitCode, history) };
+    }
+    case 'ended':
+      return { ...idle, state: terminated(stage.exitCode, history) };
+  }
+}
+
+function phaseOf(stage: Stage, { startedAt }: History): string {
+  if (stage.is === 'ended') return startedAt && stage.exitCode === 0 ? 'Succeeded' : 'Failed';
+  return stage.is === 'waiting' ? 'Pending' : 'Running';
+}
+
+/** The part of a pod's status that its node owns, as a strategic merge patch. */
+export function statusOf({ spec }: Pod, stage: Stage, history: History): Status {
+  const started = history.startedAt !== undefined;
+  const ready = stage.is === 'running' && stage.ready;
+  const initStage = ({ restartPolicy }: Container): Stage =>
+    started && restartPolicy !== 'Always' ? { is: 'ended', exitCode: 0 } : stage;
+  const conditions = { Initialized: started || !spec.initContainers, ContainersReady: ready, Ready: ready };
+  return {
+    phase: phaseOf(stage, history),
+    startTime: history.acceptedAt,
+    hostIP: '127.0.0.1',
+    ...(started && { podIP: history.address, podIPs: [{ ip: history.address }] }),
+    conditions: Object.entries(conditions).map(([type, holds]) => ({
+      type,
+      status: holds ? 'True' : 'False',
+      lastTransitionTime: timestamp(),
+    })),
+    initContainerStatuses: spec.initContainers?.map((one) => containerStatus(one, initStage(one), history)),
+    containerStatuses: spec.containers.map((one) => containerStatus(one, stage, history)),
+  };
+}

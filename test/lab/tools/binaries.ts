@@ -1,0 +1,55 @@
+import { mkdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { cached, execute, findProgram } from './programs.ts';
+import { downloadEtcd, downloadHelm, downloadKubernetes } from './releases.ts';
+
+const KUBERNETES = process.env.LAB_KUBERNETES ?? '1.34.3';
+const HELM = { helm: '4.2.0', helm3: '3.19.0' };
+const ETCD_RELEASE = '3.5.21';
+const SERVERS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
+
+export type Binary = (typeof SERVERS)[number] | 'kubectl' | 'etcd' | keyof typeof HELM;
+
+/** The folder that holds the programs of a conda-forge package or, without conda, of an official release. */
+async function install(condaPackage: string, download: (bin: string) => Promise<void>): Promise<string> {
+  const conda = findProgram('micromamba') ?? findProgram('mamba') ?? findProgram('conda');
+  const folder = await cached(condaPackage.replace('=', '-'), async (draft) => {
+    const prefix = join(draft, 'env');
+    if (conda) {
+      const channel = ['-c', 'conda-forge', '--override-channels'];
+      await execute(conda, ['create', '-q', '-y', '-p', prefix, ...channel, condaPackage]);
+    } else {
+      await mkdir(join(prefix, 'bin'), { recursive: true });
+      await download(join(prefix, 'bin'));
+    }
+  });
+  return join(folder, 'env', 'bin');
+}
+
+async function kubernetes(name: string): Promise<string> {
+  // Only beside an API server: a kubectl on its own may be of any version.
+  const server = process.env.LAB_KUBERNETES ? undefined : findProgram('kube-apiserver');
+  const own = server && findProgram(name, dirname(server));
+  if (own) return own;
+  const [part, programs] = name === 'kubectl' ? ['client', [name]] : ['server', [...SERVERS]];
+  const download = (bin: string) => downloadKubernetes(KUBERNETES, programs, bin);
+  return join(await install(`kubernetes-${part}=${KUBERNETES}`, download), name);
+}
+
+async function etcd(): Promise<string> {
+  return findProgram('etcd') ?? join(await install('etcd', (bin) => downloadEtcd(ETCD_RELEASE, bin)), 'etcd');
+}
+
+async function helm(version: string): Promise<string> {
+  const own = findProgram('helm');
+  if (own && (await execute(own, ['version', '--short'])).stdout.startsWith(`v${version[0]}.`)) return own;
+  return join(await install(`kubernetes-helm=${version}`, (bin) => downloadHelm(version, bin)), 'helm');
+}
+
+/** Where a program is, after installing it if need be. */
+export async function locate(name: Binary): Promise<string> {
+  const chosen = findProgram(name, process.env.LAB_BINARIES ?? '');
+  if (chosen) return chosen;
+  if (name === 'etcd') return etcd();
+  return name === 'helm' || name === 'helm3' ? helm(HELM[name]) : kubernetes(name);
+}
