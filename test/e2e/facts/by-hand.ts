@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 // The single moves of a migration of the harness's default app, made without the plugin.
 export const NEW_CLAIM = 'data-app-0';
 
@@ -63,8 +65,12 @@ export async function pointAt(lab, volume, name) {
     metadata: { annotations: { 'pv.kubernetes.io/bound-by-controller': null } },
     spec: { claimRef: { name, uid, resourceVersion: null } },
   });
-  await touch(lab, name);
-  return lab.api.until('PersistentVolumeClaim', name, isBound);
+  // Once is not enough: the binder may hear of the touch before it hears of the patch.
+  for (;;) {
+    const touched = await touch(lab, name);
+    if (isBound(touched)) return touched;
+    await sleep(100);
+  }
 }
 
 /** Moves the app's volume to the claim that a StatefulSet would use. */

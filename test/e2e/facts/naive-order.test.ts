@@ -33,6 +33,7 @@ describe.concurrent('the naive order trips an invariant', () => {
     await lab.api.remove('PersistentVolumeClaim', app.claim);
     await lab.api.until('PersistentVolume', app.volume, ({ status }) => status.phase === 'Released');
     await lab.api.patch('PersistentVolume', app.volume, { spec: { claimRef: null } });
+    await lab.api.until('PersistentVolume', app.volume, ({ status }) => status.phase === 'Available');
     await lab.api.create(claim('stranger', { storageClassName }));
     await lab.api.until('PersistentVolumeClaim', 'stranger', isBound);
     await app.expectData('stranger');

@@ -53,8 +53,12 @@ export async function deployApp(
     const name = spec.storageClassName;
     if (name && !(await api.find('StorageClass', name))) sandbox.skip(`needs the class ${name}`);
   }
-  for (const object of [...manifests.volumes, ...manifests.claims, manifests.service])
-    await api.create({ ...object });
+  for (const volume of manifests.volumes) {
+    await api.create({ ...volume });
+    // A claim that the binder sees before its volume waits for the next resync, 15 s away.
+    await api.until('PersistentVolume', volume.metadata.name, ({ status }) => status?.phase !== 'Pending');
+  }
+  for (const object of [...manifests.claims, manifests.service]) await api.create({ ...object });
   const claims = manifests.claims.map(({ metadata }) => metadata.name);
   const created = (await api.create({ ...manifests.deployment })) as Deployment;
   const pods = await awaitPods(api, created, options.ready ?? true);

@@ -73,7 +73,8 @@ export class TestLab {
 
   deployApp(options?: AppOptions): Promise<App> {
     const annotations = Object.keys(options?.annotations ?? {});
-    if (annotations.some((name) => name.startsWith('lab.test/'))) this.requireLab();
+    if (options?.replicas === 0 || annotations.some((name) => name.startsWith('lab.test/')))
+      this.requireLab();
     return deployApp({ sandbox: this.sandbox, data: this.data, inspector: this.inspector }, options);
   }
 
