@@ -11,7 +11,7 @@ const layers = {
   steps: ['model', 'cluster'],
   plans: ['model', 'checks', 'manifests', 'steps'],
   engine: ['model', 'cluster', 'steps'],
-  ui: ['model'],
+  ui: ['model', 'manifests'],
 };
 const folders = [...Object.keys(layers), 'flows', 'commands'];
 

@@ -1,8 +1,14 @@
-import { AUTOSCALER_KINDS } from '../model/autoscalers.ts';
 import { ref, type Kind, type Ref } from '../model/kinds.ts';
 import { INSTANCE, sourcesOf } from '../model/marks.ts';
 import type { Claim, KubeObject, ObjectsByKind } from '../model/objects.ts';
-import { all, claimsOfTarget, named, workloadsUsing, type Snapshot } from '../model/snapshot.ts';
+import {
+  all,
+  claimsOfTarget,
+  METADATA_KINDS,
+  named,
+  workloadsUsing,
+  type Snapshot,
+} from '../model/snapshot.ts';
 import { reconcilerOf } from '../model/sources.ts';
 import { hasStatus, unless } from './api-error.ts';
 import type { Cluster, ListOptions } from './cluster.ts';
@@ -12,38 +18,13 @@ const MAX_SINGLE_READS = 20;
 const ARGO_NAMESPACE = 'argocd';
 
 const STORAGE_KINDS: Kind[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
-/** What else matters to an operation that stops pods or creates objects. */
-export const SURROUNDING_KINDS: Kind[] = [
-  'Pod',
-  'ReplicaSet',
-  'DaemonSet',
-  'Job',
-  'CronJob',
-  'Service',
-  'ResourceQuota',
-  'LimitRange',
-  'StorageClass',
-  'CSIDriver',
-  'Node',
-  ...AUTOSCALER_KINDS,
-];
-/** Of these, only names and owners matter. */
-const METADATA_KINDS: Kind[] = [
-  'ConfigMap',
-  'Secret',
-  'ServiceAccount',
-  'PodDisruptionBudget',
-  'Ingress',
-  'NetworkPolicy',
-];
-export const MIGRATION_KINDS: Kind[] = [...SURROUNDING_KINDS, ...METADATA_KINDS];
 
 export interface SnapshotScope {
   namespace: string;
   /** What to list besides claims, Deployments and StatefulSets. */
   kinds: Kind[];
   /** The objects whose volumes and owners are read. */
-  targets(listed: Snapshot): Ref[];
+  targets: Ref[];
 }
 
 class SnapshotReader {
@@ -135,7 +116,7 @@ class SnapshotReader {
 }
 
 export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Promise<Snapshot> {
-  const { namespace } = scope;
+  const { namespace, targets } = scope;
   const reader = new SnapshotReader(cluster, namespace);
   const { snapshot } = reader;
   await Promise.all(
@@ -143,7 +124,6 @@ export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Prom
       reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
     ),
   );
-  const targets = scope.targets(snapshot);
   const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(snapshot, target)))];
   const volumeNames = new Set([
     ...targets.filter(({ kind }) => kind === 'PersistentVolume').map(({ name }) => name),

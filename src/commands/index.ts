@@ -1,1 +1,17 @@
-export const commands = {};
+import { Finish } from './finish.ts';
+import { Migrate } from './migrate.ts';
+import { Resume } from './resume.ts';
+import { Retain } from './retain.ts';
+import { Rollback } from './rollback.ts';
+import { Status } from './status.ts';
+import { Wait } from './wait.ts';
+
+export const commands = {
+  finish: Finish,
+  migrate: Migrate,
+  resume: Resume,
+  retain: Retain,
+  rollback: Rollback,
+  status: Status,
+  wait: Wait,
+};

@@ -1,11 +1,11 @@
-import { createHash, createHmac } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import type * as z from 'zod/mini';
 import type { Cluster } from '../cluster/cluster.ts';
 import { Refusal } from '../model/errors.ts';
 import { parseJson } from '../model/json.ts';
 import { address, ref, spell, type Ref } from '../model/kinds.ts';
 import { OUR_PREFIX } from '../model/marks.ts';
-import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
+import type { ObjectsByKind } from '../model/objects.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import type { Stamp } from '../model/stamp.ts';
@@ -14,7 +14,6 @@ import { FORMAT_VERSION, planSchema, progressSchema, type Progress } from './rec
 
 export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
 export const SUBJECT = `${OUR_PREFIX}subject`;
-const MAX_SUBJECT_IN_NAME = 100;
 
 type ConfigMap = ObjectsByKind['ConfigMap'];
 
@@ -35,15 +34,8 @@ export interface Saved {
   objects: Plan['objects'];
 }
 
-/** A journal's name is this and a sequence number, so two runs that start together ask for the same name. */
-export function journalPrefix(subject: Ref): string {
-  const whole = `${spell(subject).split('/')[0]}-${subject.name}`;
-  const hash = createHash('sha256').update(whole).digest('hex').slice(0, 8);
-  return `storage-${whole.length > MAX_SUBJECT_IN_NAME ? `${whole.slice(0, MAX_SUBJECT_IN_NAME)}${hash}` : whole}.`;
-}
-
-export function sequenceOf({ metadata }: KubeObject): number {
-  return Number(metadata.name.split('.').at(-1)) || 0;
+export function sequenceOf(journalName: string): number {
+  return Number(journalName.split('.').at(-1)) || 0;
 }
 
 export function stampFor({
@@ -107,7 +99,10 @@ export function parseJournal(configMap: ConfigMap): Journal {
 export async function listJournals(cluster: Cluster, namespace: string | undefined): Promise<ConfigMap[]> {
   const configMaps = await cluster.list('ConfigMap', { namespace, labelSelector: JOURNAL_LABEL });
   const created = ({ metadata }: ConfigMap): string => metadata.creationTimestamp ?? '';
-  return configMaps.sort((a, b) => created(a).localeCompare(created(b)) || sequenceOf(a) - sequenceOf(b));
+  return configMaps.sort(
+    (a, b) =>
+      created(a).localeCompare(created(b)) || sequenceOf(a.metadata.name) - sequenceOf(b.metadata.name),
+  );
 }
 
 /** The journal's Secret, checked against its seal. Undefined if the run died before it wrote one. */

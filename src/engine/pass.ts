@@ -2,9 +2,11 @@ import { FIELD_MANAGER, type Cluster } from '../cluster/cluster.ts';
 import { ReleaseWatch } from '../cluster/release-watch.ts';
 import { until } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
+import { fingerprint } from '../model/fingerprint.ts';
+import { setAt } from '../model/json.ts';
 import { spell, type Ref } from '../model/kinds.ts';
 import { isBefore, isDowntime, type PlannedStep, type Stage } from '../model/plan.ts';
-import { isTarget, removeStamp, stampOf, type Stamp } from '../model/stamp.ts';
+import { isTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../model/stamp.ts';
 import { definitionOf } from '../steps/index.ts';
 import type { StepContext } from '../steps/step.ts';
 import { stampFor } from './journal.ts';
@@ -127,8 +129,18 @@ export class Pass {
     if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
       progress[field] = stage;
     this.clockDowntime(stage);
+    if (stage === 'cleanup' && this.direction === 'forward')
+      progress.fingerprint ??= this.fingerprintOfReplacement();
     progress.sightings = this.sightingsToKeep();
     await this.lease.save();
+  }
+
+  private fingerprintOfReplacement(): string | undefined {
+    const { kind, name, namespace } =
+      this.steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.workload] : []))[0] ??
+      {};
+    const live = kind && name ? this.cluster.live(kind, namespace).find(name) : undefined;
+    return live && fingerprint(live);
   }
 
   private clockDowntime(stage: Stage): void {
@@ -160,6 +172,9 @@ export class Pass {
       const { managedFields = [], namespace } = draft.metadata;
       if (namespace !== this.lease.plan.namespace && !stampOf(draft, this.stamp)) return;
       const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
+      // An object that we applied under its owner's name would lose the stamp with the owner's next apply.
+      for (const entry of others)
+        setAt(entry, ['fieldsV1', 'f:metadata', 'f:annotations', `f:${STAMPS}`], undefined);
       if (others.length > 0) draft.metadata.managedFields = others;
     });
   }

@@ -4,34 +4,62 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { error, warning, type Finding } from '../model/findings.ts';
 import { apiGroup, KINDS, spell } from '../model/kinds.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
-import type { Permission, Plan } from '../model/plan.ts';
+import type { Permission, Plan, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
+import { definitionOf } from '../steps/index.ts';
 import { findRival, isExclusive } from './rivals.ts';
 import { objectsWritten } from './route.ts';
 
+function askForRole(denied: Permission[], { kind, namespace }: Permission): Finding {
+  const { plural, apiVersion, namespaced } = KINDS[kind];
+  const resource = [plural, apiGroup(apiVersion)].filter(Boolean).join('.');
+  const verbs = [...new Set(denied.map(({ verb }) => verb))];
+  const message = `You may not ${verbs.join(', ')} ${plural}${namespaced ? ` in namespace ${namespace}` : ''}.`;
+  const role = namespaced
+    ? ['role', `storage-${plural}`, '-n', namespace ?? '']
+    : ['clusterrole', `storage-${plural}`];
+  const command = shell`kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`;
+  return error('permission', resource, message, `Have this role bound to you:\n${command}`);
+}
+
+/** Someone else can pause an Application or a Kustomization for a user who may not. */
+function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): Finding | undefined {
+  if (!['Application', 'Kustomization', 'HelmRelease'].includes(kind)) return undefined;
+  const pause = plan?.steps.find(
+    (step) => step.action === 'edit' && step.object.kind === kind && step.object.name === name,
+  );
+  if (!pause || !name) return undefined;
+  const fix = [
+    'Have it paused, and run this again:',
+    ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),
+  ];
+  return error(
+    'cannot-pause',
+    spell({ kind, name }),
+    'It would undo the change, and you may not pause it.',
+    fix.join('\n'),
+  );
+}
+
 /** One finding for each resource, with all the verbs that are missing on it. */
-export async function missingPermissions(cluster: Cluster, needed: Permission[]): Promise<Finding[]> {
-  const groups = new Map<string, Permission[]>();
-  for (const denied of await deniedAmong(cluster, needed)) {
-    const key = `${denied.kind}/${denied.namespace}`;
-    groups.set(key, [...(groups.get(key) ?? []), denied]);
-  }
-  return [...groups.values()].map((denied) => {
-    const { kind, namespace } = denied[0]!;
-    const { plural, apiVersion } = KINDS[kind];
-    const resource = [plural, apiGroup(apiVersion)].filter(Boolean).join('.');
-    const verbs = [...new Set(denied.map(({ verb }) => verb))];
-    const message = `You may not ${verbs.join(', ')} ${plural}${namespace ? ` in namespace ${namespace}` : ''}.`;
-    const role = namespace
-      ? shell`role storage-${plural} -n ${namespace}`
-      : shell`clusterrole storage-${plural}`;
-    return error(
-      'permission',
-      resource,
-      message,
-      `Have this role bound to you: kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`,
+export async function missingPermissions(
+  cluster: Cluster,
+  needed: Permission[],
+  plan?: PublicPlan,
+): Promise<Finding[]> {
+  const denied = await deniedAmong(cluster, needed);
+  const isLike = (a: Permission, b: Permission): boolean =>
+    a.kind === b.kind && (!KINDS[a.kind].namespaced || a.namespace === b.namespace);
+  return denied
+    .filter((one) => denied.find((other) => isLike(one, other)) === one)
+    .map(
+      (first) =>
+        askToPause(first, plan) ??
+        askForRole(
+          denied.filter((other) => isLike(first, other)),
+          first,
+        ),
     );
-  });
 }
 
 export async function rivalOperations(cluster: Cluster, plan: Plan): Promise<Finding[]> {

@@ -21,6 +21,7 @@ const mount = z.object({
   claim: z.optional(z.string()),
   volume: z.string(),
   policy: z.string(),
+  size: z.string(),
 });
 
 export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
@@ -35,7 +36,7 @@ export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
     z.intersection(stepSchema, z.object({ stage, since: z.optional(stage), before: z.optional(stage) })),
   ),
   handBack: z.array(anyTarget),
-  mounts: z.array(z.object({ size: z.string(), before: mount, after: mount })),
+  mounts: z.array(z.object({ before: mount, after: mount })),
   notes: z.array(z.string()),
   undoWarnings: z.array(finding),
 });
@@ -74,6 +75,8 @@ export const progressSchema = z.object({
   ),
   evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
   downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()) })),
+  /** Of the workload that took another's place, when it had started. */
+  fingerprint: z.optional(z.string()),
   runs: z.array(runSchema),
 });
 export type Progress = z.infer<typeof progressSchema>;

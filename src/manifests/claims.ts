@@ -1,6 +1,13 @@
-import { filterMarks, isGitOpsMark, isHelmMark, ownMarks, type Marks } from '../model/marks.ts';
+import {
+  filterMarks,
+  isGitOpsMark,
+  isHelmMark,
+  ownMarks,
+  restorableMarks,
+  type Marks,
+} from '../model/marks.ts';
 import type { Claim, ClaimTemplate, Volume } from '../model/objects.ts';
-import { capacityOf, requestOf } from '../model/volumes.ts';
+import { capacityOf } from '../model/volumes.ts';
 
 /** What a claim passes on to one of another name, which no chart or repository renders. */
 export function inheritedMarks(claim: Claim): Marks {
@@ -52,18 +59,29 @@ export function claimFor(volume: Volume, { name, namespace, marks, size, accessM
   };
 }
 
-/** A claim that its driver fills with a copy of `source`. */
-export function cloneOf(source: Claim, name: string): Claim {
-  const { accessModes, storageClassName, volumeMode } = source.spec;
-  return {
-    ...source,
-    metadata: { ...source.metadata, name },
-    spec: {
-      accessModes,
-      storageClassName,
-      volumeMode,
-      resources: { requests: { storage: requestOf(source) } },
-      dataSource: { kind: 'PersistentVolumeClaim', name: source.metadata.name },
-    },
+/** The claim as it would have to be created again, on the same volume, once it has been deleted. */
+export function reincarnationOf(claim: Claim, volume: Volume): Claim {
+  const { name, namespace } = claim.metadata;
+  const spec = {
+    ...claim.spec,
+    storageClassName: claim.spec.storageClassName ?? volume.spec.storageClassName ?? '',
   };
+  delete spec.dataSource;
+  delete spec.dataSourceRef;
+  return {
+    apiVersion: 'v1',
+    kind: claim.kind,
+    metadata: { name, namespace, ...restorableMarks(claim.metadata) },
+    spec,
+  };
+}
+
+/** A claim that its driver fills with a copy of `source`, at once on `node` if its class waits for a pod. */
+export function cloneOf(source: Claim, volume: Volume, name: string, node?: string): Claim {
+  const marks = inheritedMarks(source);
+  if (node) marks.annotations = { ...marks.annotations, 'volume.kubernetes.io/selected-node': node };
+  const { namespace } = source.metadata;
+  const clone = claimFor(volume, { name, namespace, marks, accessModes: source.spec.accessModes });
+  const dataSource = { kind: 'PersistentVolumeClaim', name: source.metadata.name };
+  return { ...clone, spec: { ...clone.spec, volumeName: undefined, dataSource } };
 }

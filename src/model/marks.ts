@@ -72,9 +72,9 @@ export function filterMarks(marks: Marks, keep: (key: string, value: string) => 
   return Object.fromEntries(filtered);
 }
 
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const BOOKKEEPING = [
   OUR_PREFIX,
-  'kubectl.kubernetes.io/last-applied-configuration',
   'deployment.kubernetes.io/',
   'pv.kubernetes.io/',
   'volume.kubernetes.io/',
@@ -82,9 +82,14 @@ const BOOKKEEPING = [
   'volume.alpha.kubernetes.io/',
 ];
 
-/** Labels and annotations less what controllers, kubectl and we noted about this one object. */
-export function ownMarks(metadata: Metadata): Marks {
+/** The labels and annotations with which a deleted object is created again: all but controllers' notes and ours. */
+export function restorableMarks(metadata: Metadata): Marks {
   return filterMarks(metadata, (key) => !BOOKKEEPING.some((prefix) => key.startsWith(prefix)));
+}
+
+/** The labels and annotations that can pass to another object. */
+export function ownMarks(metadata: Metadata): Marks {
+  return filterMarks(restorableMarks(metadata), (key) => key !== LAST_APPLIED);
 }
 
 /** An object that has these and is not in Git would be pruned by the next sync. */

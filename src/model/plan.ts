@@ -32,6 +32,7 @@ export interface Mount {
   claim?: string;
   volume: string;
   policy: string;
+  size: string;
 }
 
 /** The part of a plan that holds no secrets, and is kept in the journal's ConfigMap. */
@@ -47,7 +48,7 @@ export interface PublicPlan {
   undo: UndoStep[];
   /** Objects that are managed by server-side apply, whose managers must find no field of ours in their way. */
   handBack: Ref[];
-  mounts: { size: string; before: Mount; after: Mount }[];
+  mounts: { before: Mount; after: Mount }[];
   /** What to tell after success. */
   notes: string[];
   /** What to tell before undoing an operation that got as far as starting the application. */

@@ -1,7 +1,44 @@
+import { AUTOSCALER_KINDS } from './autoscalers.ts';
 import type { Kind, Ref } from './kinds.ts';
-import type { Claim, Custom, KubeObject, ObjectsByKind, PodSpec, Volume, Workload } from './objects.ts';
+import type {
+  Claim,
+  Custom,
+  KubeObject,
+  ObjectsByKind,
+  PodSpec,
+  StatefulSet,
+  Volume,
+  Workload,
+} from './objects.ts';
 import { claimsOf } from './pods.ts';
-import { templateClaims } from './volumes.ts';
+import type { Disk } from './release.ts';
+import { diskId, templateClaims } from './volumes.ts';
+
+/** What else matters to an operation that stops pods or creates objects. */
+export const SURROUNDING_KINDS: Kind[] = [
+  'Pod',
+  'ReplicaSet',
+  'DaemonSet',
+  'Job',
+  'CronJob',
+  'Service',
+  'ResourceQuota',
+  'LimitRange',
+  'StorageClass',
+  'CSIDriver',
+  'Node',
+  ...AUTOSCALER_KINDS,
+];
+/** Of these, only names and owners matter. */
+export const METADATA_KINDS: Kind[] = [
+  'ConfigMap',
+  'Secret',
+  'ServiceAccount',
+  'PodDisruptionBudget',
+  'Ingress',
+  'NetworkPolicy',
+];
+export const MIGRATION_KINDS: Kind[] = [...SURROUNDING_KINDS, ...METADATA_KINDS];
 
 /** What was read from the cluster before planning. Checks and planners see nothing else. */
 export interface Snapshot {
@@ -43,7 +80,7 @@ export function claimsOfWorkload(snapshot: Snapshot, workload: Workload): Claim[
   const mounted = claimsOf(workload.spec.template.spec).flatMap(
     (name) => claims.find(({ metadata }) => metadata.name === name) ?? [],
   );
-  const templated = templateClaims(workload, claims);
+  const templated = workload.kind === 'StatefulSet' ? templateClaims(workload as StatefulSet, claims) : [];
   return [...new Set([...mounted, ...templated.map(({ claim }) => claim)])];
 }
 
@@ -81,4 +118,23 @@ export function workloadsUsing(snapshot: Snapshot, claim: Claim): KubeObject[] {
     ),
     ...all(snapshot, 'CronJob').filter(({ spec }) => mounts(spec.jobTemplate.spec.template.spec)),
   ];
+}
+
+/** Whether the volume is known to be attached wherever it is mounted. A CSI driver is, unless it says otherwise. */
+export function isAttachable(snapshot: Snapshot, volume: Volume): boolean {
+  const { csi, rbd } = volume.spec;
+  if (!csi) return diskId(volume) !== undefined && !rbd;
+  return (
+    !snapshot.unreadable.includes('CSIDriver') &&
+    named(snapshot, 'CSIDriver', csi.driver)?.spec.attachRequired !== false
+  );
+}
+
+export function diskOf(snapshot: Snapshot, volume: Volume, claims: string[]): Disk {
+  return {
+    volume: volume.metadata.name,
+    claims: [...new Set(claims)],
+    id: diskId(volume),
+    attachable: isAttachable(snapshot, volume),
+  };
 }

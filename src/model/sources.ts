@@ -36,3 +36,11 @@ export function allSourcesOf(snapshot: Snapshot, object: KubeObject): Source[] {
   const isListed = application && argoResource(application, { kind: object.kind, ...object.metadata });
   return isListed ? [...marked, source] : marked;
 }
+
+/** The field manager under which the object's source applies it server-side, for us to create its like under. */
+export function managerOf(object: KubeObject): string | undefined {
+  const kinds = sourcesOf(object).map(({ kind }) => kind);
+  if (kinds.includes('HelmRelease')) return 'helm-controller';
+  if (kinds.includes('Kustomization')) return 'kustomize-controller';
+  return kinds.includes('Helm') ? 'helm' : undefined;
+}

@@ -1,9 +1,12 @@
+import { createHash } from 'node:crypto';
 import { isRecord, parseJson, setAt } from './json.ts';
+import { spell, type Ref } from './kinds.ts';
 import { OUR_PREFIX } from './marks.ts';
 import type { KubeObject } from './objects.ts';
 
 export const STAMPS = `${OUR_PREFIX}operations`;
 const MAX_STAMPS = 8;
+const MAX_SUBJECT_IN_NAME = 100;
 
 /** An operation's mark on an object: its lock, its fence, and its licence to touch the object again. */
 export interface Stamp {
@@ -15,6 +18,13 @@ export interface Stamp {
   epoch: number;
   /** On an object that the operation created: the key of its manifest. */
   made?: string;
+}
+
+/** A journal's name is this and a sequence number, so two runs that start together ask for the same name. */
+export function journalPrefix(subject: Ref): string {
+  const whole = `${spell(subject).split('/')[0]}-${subject.name}`;
+  const hash = createHash('sha256').update(whole).digest('hex').slice(0, 8);
+  return `storage-${whole.length > MAX_SUBJECT_IN_NAME ? `${whole.slice(0, MAX_SUBJECT_IN_NAME)}${hash}` : whole}.`;
 }
 
 /** Oldest first. */

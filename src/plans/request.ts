@@ -1,9 +1,16 @@
 import * as z from 'zod/mini';
 import { anyTarget, name } from '../steps/fields.ts';
 
+/** Of every command that stops a workload. */
+const stoppingOptions = {
+  /** The user vouches that an Argo CD or Flux that we cannot see is paused. */
+  sourcePaused: z.optional(z.boolean()),
+};
+
 const migrateRequest = z.object({
   command: z.literal('migrate'),
   deployment: name,
+  ...stoppingOptions,
   claims: z.optional(z.enum(['rename', 'keep'])),
   keepClaims: z.optional(z.array(z.string())),
   name: z.optional(z.string()),

@@ -21,6 +21,8 @@ export const createSchema = z.object({
   applyAs: z.optional(z.string()),
   /** It takes the place, in a quota or by name, of an object that an earlier step deletes. */
   replaces: z.optional(z.boolean()),
+  /** For a claim that its driver must have filled before the next step. */
+  awaitBound: z.optional(z.boolean()),
 });
 type Create = z.infer<typeof createSchema>;
 
@@ -49,7 +51,7 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<vo
   }
 }
 
-async function run(step: Create, context: StepContext): Promise<void> {
+async function ensureExists(step: Create, context: StepContext): Promise<void> {
   const live = await context.cluster.get(step.object);
   if (live?.metadata.deletionTimestamp) await awaitGone(live, context);
   else if (live && fulfils(live, step, context.stamp)) return;
@@ -64,8 +66,20 @@ async function run(step: Create, context: StepContext): Promise<void> {
   } catch (error) {
     // Either our own request landed and its answer was lost, or someone else was first.
     if (!hasStatus(error, 409)) throw error;
-    await run(step, context);
+    await ensureExists(step, context);
   }
+}
+
+async function awaitBound({ object }: Create, context: StepContext): Promise<void> {
+  const claims = context.cluster.live('PersistentVolumeClaim', object.namespace);
+  const pending = {
+    what: `${spell(object)} is not yet Bound`,
+    next: [shell`kubectl describe ${address(object)}`],
+  };
+  await context.until({
+    lists: [claims],
+    outstanding: () => (claims.find(object.name)?.status?.phase === 'Bound' ? undefined : pending),
+  });
 }
 
 export const create: StepDefinition<Create> = {
@@ -84,5 +98,8 @@ export const create: StepDefinition<Create> = {
     const live = await cluster.get(step.object);
     return live !== undefined && !live.metadata.deletionTimestamp && fulfils(live, step, stamp);
   },
-  run,
+  async run(step, context) {
+    await ensureExists(step, context);
+    if (step.awaitBound) await awaitBound(step, context);
+  },
 };

@@ -1,0 +1,44 @@
+import { error, warning, type Finding } from '../model/findings.ts';
+import { parseJson, valueAt } from '../model/json.ts';
+import { spell } from '../model/kinds.ts';
+import { LAST_APPLIED, nameSource } from '../model/marks.ts';
+import type { Volume } from '../model/objects.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { allSourcesOf } from '../model/sources.ts';
+import { policyOf } from '../model/volumes.ts';
+
+const SOURCE_MANAGER = /^(helm|helm-controller|kustomize-controller|argocd.*)$/;
+
+function sourceSetsClaimRef({ metadata }: Volume): boolean {
+  const applied = valueAt(parseJson(metadata.annotations?.[LAST_APPLIED]), ['spec', 'claimRef']);
+  const managed = metadata.managedFields?.some(
+    ({ manager, fieldsV1 }) =>
+      SOURCE_MANAGER.test(manager ?? '') && valueAt(fieldsV1, ['f:spec', 'f:claimRef']),
+  );
+  return Boolean(applied) || managed === true;
+}
+
+/** A volume that is itself in a chart or in Git gets its old fields back with the next sync. */
+export function volumeInSource(snapshot: Snapshot, volume: Volume, rebound: boolean): Finding[] {
+  const source = allSourcesOf(snapshot, volume).at(-1);
+  if (!source) return [];
+  const findings: Finding[] = [];
+  if (rebound && sourceSetsClaimRef(volume)) {
+    const message = `${nameSource(source)} sets its claimRef. A sync would put the old name back, and release the volume under the running pod.`;
+    findings.push(
+      error('volume-in-source', spell(volume), message, 'Keep the claim as it is (migrate --claims keep).'),
+    );
+  }
+  if (policyOf(volume) !== 'Retain') {
+    const message = `${nameSource(source)} sets it to ${policyOf(volume)}, so Retain lasts only until the next sync or upgrade.`;
+    findings.push(
+      warning(
+        'volume-in-source',
+        spell(volume),
+        message,
+        'Commit persistentVolumeReclaimPolicy: Retain for it.',
+      ),
+    );
+  }
+  return findings;
+}

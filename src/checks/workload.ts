@@ -1,0 +1,161 @@
+import { error, info, warning, type Finding } from '../model/findings.ts';
+import { address, spell, type Kind } from '../model/kinds.ts';
+import type { Deployment, PodSpec, Volume, Workload } from '../model/objects.ts';
+import { containersOf, isParked } from '../model/pods.ts';
+import { quantity } from '../model/quantity.ts';
+import { shell } from '../model/shell.ts';
+import { isAttachable, named, type Snapshot } from '../model/snapshot.ts';
+import { capacityOf } from '../model/volumes.ts';
+
+const LARGE_VOLUME_BYTES = quantity('100Gi');
+
+export function oursToStop(snapshot: Snapshot, workload: Workload, volumes: Volume[]): Finding[] {
+  const findings: Finding[] = [];
+  const pod = workload.spec.template.spec;
+  const controller = workload.metadata.ownerReferences?.find((owner) => owner.controller);
+  if (controller) {
+    const message = `The operator behind ${controller.kind} ${controller.name} (${controller.apiVersion}) owns it, and would put it back.`;
+    findings.push(
+      error(
+        'controller-owned',
+        spell(workload),
+        message,
+        `Make the change through ${spell(controller)}, if its operator allows.`,
+      ),
+    );
+  }
+  if (workload.metadata.deletionTimestamp) {
+    findings.push(
+      error(
+        'being-deleted',
+        spell(workload),
+        'It is being deleted.',
+        shell`kubectl storage retain ${address(workload)}`,
+      ),
+    );
+  }
+  if (isParked(pod)) {
+    findings.push(
+      error(
+        'parked',
+        spell(workload),
+        'An earlier migration has parked it.',
+        shell`kubectl storage status ${address(workload)}`,
+      ),
+    );
+  }
+  const unattached = volumes.find((volume) => !isAttachable(snapshot, volume));
+  if (pod.terminationGracePeriodSeconds === 0 && unattached) {
+    const message = `With terminationGracePeriodSeconds: 0 its pod vanishes before it has stopped, and ${spell(unattached)} gives no other evidence.`;
+    const patch = '{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":30}}}}';
+    findings.push(
+      error(
+        'no-grace-period',
+        spell(workload),
+        message,
+        shell`kubectl patch ${address(workload)} -p ${patch}`,
+      ),
+    );
+  }
+  return findings;
+}
+
+export function rolloutState(deployment: Deployment): Finding[] {
+  const { spec, status } = deployment;
+  if (spec.paused) {
+    const message =
+      'Its rollouts are paused. The StatefulSet starts from the template as it is now, with any change that is held back.';
+    return [warning('rollout-paused', spell(deployment), message)];
+  }
+  if ((status?.replicas ?? 0) <= (status?.updatedReplicas ?? 0)) return [];
+  const message =
+    'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
+  return [warning('rollout-unfinished', spell(deployment), message)];
+}
+
+/** A tag such as 1.27 moves on with each patch release; only a digest or a full version is taken to stand still. */
+function isMutable(image: string): boolean {
+  return !image.includes('@') && !/:[^/]*(\d+\.\d+\.\d+|\d{8}|[0-9a-f]{12})[^/]*$/.test(image);
+}
+
+/** What any restart of this pod brings with it. */
+export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]): Finding[] {
+  const findings: Finding[] = [];
+  const scratch = (pod.volumes ?? [])
+    .filter(({ emptyDir, ephemeral }) => emptyDir ?? ephemeral)
+    .map(({ name }) => name);
+  if (scratch.length > 0)
+    findings.push(
+      warning(
+        'scratch-volumes',
+        object,
+        `The restart drops what is in ${scratch.join(', ')} (emptyDir or ephemeral).`,
+      ),
+    );
+  const large = volumes.find((volume) => quantity(capacityOf(volume)) >= LARGE_VOLUME_BYTES);
+  if (
+    large &&
+    pod.securityContext?.fsGroup !== undefined &&
+    pod.securityContext.fsGroupChangePolicy !== 'OnRootMismatch'
+  ) {
+    const message = `With fsGroup, the node changes the owner of every file on ${capacityOf(large)} before the pod starts, which can take long.`;
+    findings.push(
+      warning(
+        'fs-group-slow',
+        object,
+        message,
+        'Set fsGroupChangePolicy: OnRootMismatch, or raise --timeout.',
+      ),
+    );
+  }
+  const mutable = [...new Set(containersOf(pod).map(({ image }) => image ?? ''))].filter(isMutable);
+  if (mutable.length > 0)
+    findings.push(
+      info('mutable-image', '', `The tag of ${mutable.join(', ')} can move: this restart may upgrade it.`),
+    );
+  if (!pod.containers.some(({ readinessProbe, startupProbe }) => readinessProbe ?? startupProbe)) {
+    findings.push(
+      info('no-probe', '', 'With no readiness probe, Ready proves little: check the application.'),
+    );
+  }
+  return findings;
+}
+
+function requiredBy(pod: PodSpec): [Kind, string | undefined][] {
+  type Reference = { name?: string; optional?: boolean } | undefined;
+  const required = (kind: Kind, reference: Reference): [Kind, string | undefined][] =>
+    reference && !reference.optional ? [[kind, reference.name]] : [];
+  const sources = (pod.volumes ?? []).flatMap(({ configMap, secret, projected, persistentVolumeClaim }) => [
+    ...required('ConfigMap', configMap),
+    ...required('Secret', secret && { ...secret, name: secret.secretName }),
+    ...required('PersistentVolumeClaim', persistentVolumeClaim && { name: persistentVolumeClaim.claimName }),
+    ...(projected?.sources ?? []).flatMap((source) => [
+      ...required('ConfigMap', source.configMap),
+      ...required('Secret', source.secret),
+    ]),
+  ]);
+  const variables = containersOf(pod).flatMap(({ env, envFrom }) => [
+    ...(env ?? []).flatMap(({ valueFrom }) => [
+      ...required('ConfigMap', valueFrom?.configMapKeyRef),
+      ...required('Secret', valueFrom?.secretKeyRef),
+    ]),
+    ...(envFrom ?? []).flatMap((source) => [
+      ...required('ConfigMap', source.configMapRef),
+      ...required('Secret', source.secretRef),
+    ]),
+  ]);
+  return [...sources, ...variables, ['ServiceAccount', pod.serviceAccountName]];
+}
+
+/** The new pod would wait for any of these for ever, with the application down. */
+export function referencesExist(snapshot: Snapshot, pod: PodSpec, judgedElsewhere: string[]): Finding[] {
+  return requiredBy(pod).flatMap(([kind, name]) => {
+    if (!name || named(snapshot, kind, name) || snapshot.unreadable.includes(kind)) return [];
+    if (kind === 'PersistentVolumeClaim' && judgedElsewhere.includes(name)) return [];
+    const fix =
+      "Create it first. If a chart will own it, give it the release's label and annotations (docs/helm.md).";
+    return [
+      error('reference-missing', spell({ kind, name }), 'The new pod needs it, and it does not exist.', fix),
+    ];
+  });
+}

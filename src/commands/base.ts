@@ -1,0 +1,61 @@
+import { Command, type Interfaces } from '@oclif/core';
+import type { Session } from '../flows/session.ts';
+import { EXIT, Failure } from '../model/errors.ts';
+import { Terminal } from '../ui/terminal.ts';
+import { connectionFlags, milliseconds } from './flags.ts';
+
+type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
+
+function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
+  return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-group'] as const).flatMap((flag) =>
+    [flags[flag] ?? []].flat().map((value) => `--${flag}=${value}`),
+  );
+}
+
+const STATUS_OF_EXIT: Record<number, string> = {
+  [EXIT.refused]: 'refused',
+  [EXIT.interrupted]: 'interrupted',
+};
+
+/** A command ends with an exit status, and with one clear message if it fails. */
+export abstract class StorageCommand extends Command {
+  protected async withTerminal(
+    flags: ConnectionFlags,
+    work: (terminal: Terminal) => Promise<number>,
+  ): Promise<void> {
+    const terminal = new Terminal({
+      output: flags.output,
+      verbose: flags.verbose,
+      connectionFlags: flagsThatChoseTheCluster(flags),
+    });
+    try {
+      process.exitCode = await work(terminal);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      const { message, next, exitCode } = error;
+      terminal.failure(error);
+      await terminal.result(
+        { status: STATUS_OF_EXIT[exitCode] ?? 'failed', error: { message, next } },
+        () => [],
+      );
+      process.exitCode = exitCode;
+    }
+  }
+}
+
+export abstract class ClusterCommand extends StorageCommand {
+  static override baseFlags = connectionFlags;
+
+  protected withCluster(flags: ConnectionFlags, work: (session: Session) => Promise<number>): Promise<void> {
+    return this.withTerminal(flags, async (terminal) => {
+      const { openSession } = await import('../flows/session.ts');
+      const requestTimeoutMs = milliseconds('request-timeout', flags['request-timeout'] ?? '0');
+      const session = await openSession(
+        terminal,
+        { ...flags, asGroups: flags['as-group'] },
+        requestTimeoutMs,
+      );
+      return work(session).finally(() => session.cluster.close());
+    });
+  }
+}

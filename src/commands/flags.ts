@@ -1,0 +1,159 @@
+import { Args, Flags, type Interfaces } from '@oclif/core';
+import type { WriteOptions } from '../flows/job.ts';
+import { parseDuration } from '../model/duration.ts';
+import { UsageError } from '../model/errors.ts';
+import type { ConversionOptions } from '../plans/conversion.ts';
+
+/** Node's timers overflow at 24.8 days. */
+const MAX_DURATION_MS = 2 ** 31 - 1;
+
+export function milliseconds(flag: string, text: string): number {
+  const ms = parseDuration(text);
+  if (Number.isNaN(ms))
+    throw new UsageError(`--${flag} ${text} is not a duration.`, ['Write it like 90s, 5m or 1h30m.']);
+  return Math.min(ms, MAX_DURATION_MS);
+}
+
+/** A flag that may be repeated, and never takes the arguments that follow it for more values. */
+export function repeatable(
+  summary: string,
+  helpValue: string,
+  helpGroup?: string,
+): Interfaces.OptionFlag<string[] | undefined> {
+  return Flags.string({ summary, helpValue, helpGroup, multiple: true, multipleNonGreedy: true });
+}
+
+const helpGroup = 'CONNECTION';
+export const connectionFlags = {
+  namespace: Flags.string({
+    char: 'n',
+    summary: "The namespace; the context's by default.",
+    helpValue: 'NAME',
+    helpGroup,
+  }),
+  context: Flags.string({ summary: 'The kubeconfig context.', helpValue: 'NAME', helpGroup }),
+  kubeconfig: Flags.string({ summary: 'The kubeconfig file.', helpValue: 'FILE', helpGroup }),
+  cluster: Flags.string({ summary: 'The kubeconfig cluster.', helpValue: 'NAME', helpGroup }),
+  user: Flags.string({ summary: 'The kubeconfig user.', helpValue: 'NAME', helpGroup }),
+  as: Flags.string({ summary: 'The user to impersonate.', helpValue: 'USER', helpGroup }),
+  'as-group': repeatable('A group to impersonate.', 'GROUP', helpGroup),
+  'request-timeout': Flags.string({
+    summary: 'How long one request may take before it is tried again.',
+    helpValue: '30s',
+    helpGroup,
+  }),
+  verbose: Flags.boolean({ char: 'v', summary: 'Show details, and log each request.' }),
+};
+
+export const outputFlag = {
+  output: Flags.option({
+    char: 'o',
+    options: ['json', 'yaml'] as const,
+    summary: 'Print one document, on failure too.',
+  })(),
+};
+
+export const operationArgs = {
+  name: Args.string({
+    description: "The operation's subject (jenkins, deploy/jenkins), or its journal.",
+    ignoreStdin: true,
+  }),
+};
+
+export const selectorFlag = Flags.string({
+  char: 'l',
+  summary: 'Select by label, as kubectl does.',
+  helpValue: 'SELECTOR',
+});
+export const allNamespacesFlag = Flags.boolean({ char: 'A', summary: 'In all namespaces.' });
+
+export const confirmFlags = {
+  yes: Flags.boolean({ char: 'y', summary: 'Do not ask.' }),
+  'dry-run': Flags.option({
+    options: ['client', 'server', 'none'] as const,
+    summary: 'Show the plan and change nothing. With =server, the API server also validates it.',
+  })(),
+};
+
+export const waitFlags = {
+  timeout: Flags.string({ summary: 'How long each wait may take.', default: '10m', helpValue: 'DURATION' }),
+  'confirm-stopped': repeatable(
+    'Vouch that nothing on this node uses the volume, where the cluster cannot tell.',
+    'NODE',
+  ),
+};
+
+export const writeFlags = { ...outputFlag, ...confirmFlags, ...waitFlags };
+
+export const rollbackFlag = {
+  'rollback-on-failure': Flags.boolean({ summary: 'Roll back, unasked, if a step fails.' }),
+};
+
+/** Of every command that stops a workload. */
+export const stoppingFlags = {
+  ...rollbackFlag,
+  'source-paused': Flags.boolean({
+    summary: 'Vouch that an Argo CD or Flux that cannot be seen from here is paused.',
+  }),
+};
+
+type WriteFlags = Partial<Interfaces.InferredFlags<typeof writeFlags & typeof rollbackFlag>>;
+
+export function writeOptions(flags: WriteFlags): WriteOptions {
+  return {
+    dryRun: flags['dry-run'] === 'none' ? undefined : flags['dry-run'],
+    yes: flags.yes,
+    // As in kubectl, 0 is no limit.
+    timeoutMs: milliseconds('timeout', flags.timeout ?? '0') || MAX_DURATION_MS,
+    confirmedStopped: flags['confirm-stopped'] ?? [],
+    rollbackOnFailure: flags['rollback-on-failure'],
+  };
+}
+
+export const conversionFlags = {
+  claims: Flags.option({
+    options: ['rename', 'keep'] as const,
+    summary:
+      'Turn claims into templates, or mount them by name. By default, single-node claims are renamed and shared ones kept.',
+  })(),
+  'keep-claim': repeatable('Mount this claim by name.', 'CLAIM'),
+  name: Flags.string({ summary: "The StatefulSet's name; the Deployment's by default.", helpValue: 'NAME' }),
+  template: repeatable("Name a volume's claim template; by default it has the volume's name.", 'VOLUME=NAME'),
+  service: Flags.string({
+    summary: "The StatefulSet's Service. A headless one is created if there is none.",
+    helpValue: 'NAME',
+  }),
+  'pod-management-policy': Flags.option({
+    options: ['OrderedReady', 'Parallel'] as const,
+    summary: 'How the StatefulSet starts its pods.',
+  })(),
+  'other-replicas': Flags.option({
+    options: ['empty', 'clone'] as const,
+    summary: 'What replicas after the first get in place of a renamed claim.',
+  })(),
+};
+
+function templateNames(pairs: string[]): Record<string, string> {
+  const entries = pairs.map((pair): [string, string] => {
+    const [volume, name, ...rest] = pair.split('=');
+    if (volume && name && rest.length === 0) return [volume, name];
+    throw new UsageError(`--template ${pair} is not of the form VOLUME=NAME.`, [
+      'For example: --template jenkins-home=data',
+    ]);
+  });
+  return Object.fromEntries(entries);
+}
+
+export function conversionOptions(
+  flags: Interfaces.InferredFlags<typeof conversionFlags>,
+): ConversionOptions {
+  return {
+    claims: flags.claims,
+    keepClaims: flags['keep-claim'],
+    name: flags.name,
+    templates: flags.template && templateNames(flags.template),
+    service: flags.service,
+    podManagementPolicy: flags['pod-management-policy'],
+    otherReplicas: flags['other-replicas'],
+  };
+}

@@ -1,0 +1,79 @@
+import { Refusal } from '../model/errors.ts';
+import { spell } from '../model/kinds.ts';
+import type { ObjectsByKind } from '../model/objects.ts';
+import { operationCommand, waysOn } from '../model/operation.ts';
+import { LEASE_MS, isPlainlyDead, nameHolder } from './holder.ts';
+import { downtimeMs } from './inspect.ts';
+import { JOURNAL_LABEL, parseJournal, SUBJECT, type Journal } from './journal.ts';
+
+export interface OperationSummary {
+  name: string;
+  namespace: string;
+  subject: string;
+  command: string;
+  /** `stopped` is unfinished with nobody running it. */
+  status: 'running' | 'stopped' | 'parked' | 'completed' | 'rolled-back' | 'unreadable';
+  rollingBack: boolean;
+  holder?: string;
+  startedAt?: string;
+  startedBy?: string;
+  downtimeMs?: number;
+  error?: string;
+  next: string[];
+}
+
+function isRunning({ holder, heartbeat }: Journal): boolean {
+  return (
+    holder !== undefined &&
+    !isPlainlyDead(holder, heartbeat) &&
+    Date.now() - Date.parse(heartbeat ?? '') < LEASE_MS
+  );
+}
+
+function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'namespace'> {
+  const { plan, progress, holder } = journal;
+  const { state, runs, undoReached } = progress;
+  const status = state !== 'open' ? state : isRunning(journal) ? 'running' : 'stopped';
+  const rollingBack = state === 'open' && undoReached !== undefined;
+  const next = {
+    running: [],
+    stopped: waysOn(plan, rollingBack),
+    parked: ['Once its source has changed:', operationCommand('finish', plan)],
+    completed: ['The way back:', operationCommand('rollback', plan)],
+    'rolled-back': [],
+  }[status];
+  return {
+    subject: spell(plan.subject),
+    command: plan.request.command,
+    status,
+    rollingBack,
+    holder: status === 'running' && holder ? nameHolder(holder) : undefined,
+    startedAt: runs[0]?.startedAt,
+    startedBy: runs[0]?.user,
+    downtimeMs: state === 'open' || progress.downtimes.at(-1)?.to ? downtimeMs(progress) : undefined,
+    error: runs.at(-1)?.error,
+    next,
+  };
+}
+
+/** One that cannot be read is listed too, with the cause. */
+export function summarizeOperation(configMap: ObjectsByKind['ConfigMap']): OperationSummary {
+  const { name, namespace = '', labels, annotations, creationTimestamp: startedAt } = configMap.metadata;
+  try {
+    return { name, namespace, ...summarizeJournal(parseJournal(configMap)) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const [subject = '', command = ''] = [annotations?.[SUBJECT], labels?.[JOURNAL_LABEL]];
+    return {
+      name,
+      namespace,
+      subject,
+      command,
+      status: 'unreadable',
+      rollingBack: false,
+      startedAt,
+      error: error.message,
+      next: error.next,
+    };
+  }
+}

@@ -1,0 +1,56 @@
+import { listJournals, parseJournal, SUBJECT, type Journal } from '../engine/journal.ts';
+import { Refusal, UsageError } from '../model/errors.ts';
+import { spell } from '../model/kinds.ts';
+import { didYouMean } from '../model/names.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { shell } from '../model/shell.ts';
+import { parseTarget } from '../model/targets.ts';
+import type { Session } from './session.ts';
+
+const SUBJECT_KINDS = [
+  'Deployment',
+  'StatefulSet',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'Namespace',
+] as const;
+
+export function subjectOf({ metadata }: KubeObject): string {
+  return metadata.annotations?.[SUBJECT] ?? '';
+}
+
+/** The latest operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name. */
+export async function findOperation({ cluster }: Session, words: string[]): Promise<Journal> {
+  const { namespace } = cluster;
+  const [word = ''] = words;
+  if (word === '')
+    throw new UsageError('Name the operation by its subject, such as deploy/jenkins.', [
+      'To list them:',
+      shell`kubectl storage status -n ${namespace}`,
+    ]);
+  const name =
+    words.length > 1 || word.includes('/') ? spell(parseTarget(words, SUBJECT_KINDS, namespace)) : word;
+  const journals = await listJournals(cluster, namespace);
+  const matches = journals.filter((one) =>
+    [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
+  );
+  const latest = [...new Map(matches.map((one) => [subjectOf(one), one])).values()].map(parseJournal);
+  const unfinished = latest.filter(
+    ({ progress }) => progress.state === 'open' || progress.state === 'parked',
+  );
+  const [only, ...others] = unfinished.length > 0 ? unfinished : latest;
+  if (only && others.length === 0) return only;
+  if (only)
+    throw new UsageError(`${name} is the name of more than one subject.`, [
+      `Write one of: ${latest.map(({ plan }) => spell(plan.subject)).join(', ')}.`,
+    ]);
+  const known = [
+    ...new Set(
+      journals.map((one) => (name.includes('/') ? subjectOf(one) : (subjectOf(one).split('/')[1] ?? ''))),
+    ),
+  ];
+  throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [
+    didYouMean(name, known) ??
+      'An operation changes nothing before it has a journal. To list all that there are:\nkubectl storage status -A',
+  ]);
+}

@@ -1,0 +1,165 @@
+import { mayDoAnything } from '../cluster/access.ts';
+import { unless } from '../cluster/api-error.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { takeSnapshot } from '../cluster/snapshot.ts';
+import { begin } from '../engine/engine.ts';
+import { listJournals, parseJournal, readSaved, sequenceOf } from '../engine/journal.ts';
+import { permissionsFor, type Itinerary } from '../engine/outline.ts';
+import { admission, missingPermissions, rivalOperations } from '../engine/preflight.ts';
+import { directionOf, stepsOf } from '../engine/route.ts';
+import { bySeverity, error, hasErrors, warning, type Finding } from '../model/findings.ts';
+import { sameJson } from '../model/json.ts';
+import { KINDS, ref, spell, type Kind } from '../model/kinds.ts';
+import type { Claim, ObjectsByKind } from '../model/objects.ts';
+import { waysOn } from '../model/operation.ts';
+import type { Permission, Plan } from '../model/plan.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { journalPrefix } from '../model/stamp.ts';
+import { plannerFor, type PlanInputs } from '../plans/index.ts';
+import type { Request } from '../plans/request.ts';
+import type { Job, WriteOptions } from './job.ts';
+import { journalJob, vacate } from './journal-job.ts';
+import type { Session } from './session.ts';
+
+type ConfigMap = ObjectsByKind['ConfigMap'];
+
+/** Without these a plan could be wrong. Without any other kind it is only less well checked. */
+const ESSENTIAL: Kind[] = [
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'Deployment',
+  'StatefulSet',
+  'Pod',
+  'Service',
+  'Node',
+];
+
+function gaps({ unreadable, namespace }: Snapshot): { needed: Permission[]; findings: Finding[] } {
+  const needed = unreadable
+    .filter((kind) => ESSENTIAL.includes(kind))
+    .map((kind): Permission => ({ verb: kind === 'PersistentVolume' ? 'get' : 'list', kind, namespace }));
+  const unchecked = unreadable.filter((kind) => !ESSENTIAL.includes(kind)).map((kind) => KINDS[kind].plural);
+  const message = `You may not read ${unchecked.sort().join(', ')}, so the checks that need them were not made.`;
+  return { needed, findings: unchecked.length > 0 ? [warning('checks-incomplete', '', message)] : [] };
+}
+
+async function checked(
+  cluster: Cluster,
+  snapshot: Snapshot,
+  plan: Plan,
+  itinerary: Itinerary,
+  options: WriteOptions,
+): Promise<Finding[]> {
+  const { needed, findings: incomplete } = gaps(snapshot);
+  const hasWork = plan.steps.length > 0;
+  const [denied, rivals] = await Promise.all([
+    missingPermissions(cluster, [...needed, ...(hasWork ? permissionsFor(itinerary) : [])], plan),
+    rivalOperations(cluster, plan),
+  ]);
+  const findings = [...plan.findings, ...denied, ...rivals, ...incomplete];
+  // After an error the server would mostly repeat it in its own words.
+  const rejected = hasErrors(findings) || options.dryRun === 'client' ? [] : await admission(cluster, plan);
+  return bySeverity([...findings, ...rejected]);
+}
+
+/** Plans the requests of one namespace from one snapshot. */
+class NamespacePlanner {
+  private readonly plannedClaims: Claim[] = [];
+  private readonly created = new Set<string>();
+  private readonly journalNames: string[];
+
+  constructor(
+    private readonly session: Session,
+    private readonly snapshot: Snapshot,
+    private readonly journals: ConfigMap[],
+    private readonly options: WriteOptions,
+    private readonly inputs: PlanInputs,
+  ) {
+    this.journalNames = journals.map(({ metadata }) => metadata.name);
+  }
+
+  async jobFor(request: Request): Promise<Job> {
+    const { cluster } = this.session;
+    const prefix = journalPrefix(plannerFor(request).subject(request, this.snapshot.namespace));
+    const isOwn = (name: string): boolean => name.replace(/\d+$/, '') === prefix;
+    const latest = this.journals.findLast(({ metadata }) => isOwn(metadata.name));
+    const journal = latest && parseJournal(latest);
+    const sequence = Math.max(0, ...this.journalNames.filter(isOwn).map(sequenceOf)) + 1;
+    this.journalNames.push(prefix + sequence);
+    if (journal?.progress.state !== 'open') return this.fresh(request, prefix + sequence);
+    if (journal.progress.reached === undefined && !(await readSaved(cluster, journal))) {
+      // Its run died before it had saved its plan, and so before it changed anything.
+      return this.fresh(request, journal.ref.name, async () =>
+        cluster.delete((await vacate(this.session, journal)).configMap),
+      );
+    }
+    const direction = directionOf(journal.progress);
+    const job = await journalJob(this.session, journal, direction);
+    if (direction !== 'back' && sameJson(journal.plan.request, request)) return job;
+    const message = `Its ${direction === 'back' ? 'rollback' : `${journal.plan.request.command}, with other options,`} is not finished.`;
+    const fix = waysOn(journal.plan, direction === 'back').join('\n');
+    return { ...job, findings: [error('operation-unfinished', spell(journal.plan.subject), message, fix)] };
+  }
+
+  private async fresh(request: Request, journalName: string, clearAway?: () => Promise<void>): Promise<Job> {
+    const { cluster } = this.session;
+    const plan = plannerFor(request).plan(this.snapshot, request, {
+      ...this.inputs,
+      plannedClaims: [...this.plannedClaims],
+    });
+    const steps = stepsOf(plan, 'forward');
+    const made = steps.flatMap((step) =>
+      step.action === 'create' ? (plan.objects[step.manifest] ?? []) : [],
+    );
+    for (const object of made) {
+      const name = spell(object);
+      if (this.created.has(name))
+        plan.findings.push(
+          error('name-taken', name, 'Another of these operations creates it too.', 'Run them one by one.'),
+        );
+      this.created.add(name);
+      if (object.kind === 'PersistentVolumeClaim') this.plannedClaims.push(object as Claim);
+    }
+    const itinerary: Itinerary = {
+      plan,
+      journal: ref('ConfigMap', journalName, plan.namespace),
+      direction: 'forward',
+      fresh: true,
+      steps,
+      pending: steps,
+    };
+    const findings = await checked(cluster, this.snapshot, plan, itinerary, this.options);
+    const run: Job['run'] = async (options) => {
+      await clearAway?.();
+      return begin(cluster, { ...plan, findings }, journalName, options);
+    };
+    return {
+      title: plan.title,
+      itinerary,
+      findings,
+      objects: plan.objects,
+      run: steps.length > 0 ? run : undefined,
+    };
+  }
+}
+
+/** A job for each request: a new plan, or the rest of the same request's unfinished operation. */
+export async function jobsFor(
+  session: Session,
+  namespace: string,
+  requests: Request[],
+  options: WriteOptions,
+  inputs: PlanInputs = {},
+): Promise<Job[]> {
+  const { cluster } = session;
+  const kinds = [...new Set(requests.flatMap((request) => plannerFor(request).kinds(request)))];
+  const targets = requests.flatMap((request) => plannerFor(request).targets(request, namespace));
+  // Alone, so that the requests that follow can reuse its connection, and a bad login fails once.
+  await mayDoAnything(cluster);
+  const [snapshot, journals] = await Promise.all([
+    takeSnapshot(cluster, { namespace, kinds, targets }),
+    unless([403], listJournals(cluster, namespace)),
+  ]);
+  const planner = new NamespacePlanner(session, snapshot, journals ?? [], options, inputs);
+  return Promise.all(requests.map((request) => planner.jobFor(request)));
+}

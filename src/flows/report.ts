@@ -1,0 +1,148 @@
+import { downtimeMs, type LiveState } from '../engine/inspect.ts';
+import type { Outcome } from '../engine/engine.ts';
+import { outline, type OutlineStep } from '../engine/outline.ts';
+import { EXIT, Failure, Interrupted } from '../model/errors.ts';
+import { hasErrors, type Finding } from '../model/findings.ts';
+import { spell } from '../model/kinds.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { operationCommand, waysOn } from '../model/operation.ts';
+import type { PublicPlan } from '../model/plan.ts';
+import type { Job } from './job.ts';
+
+export type Status =
+  | 'planned'
+  | 'refused'
+  | 'unchanged'
+  | 'not-started'
+  | 'completed'
+  | 'parked'
+  | 'rolled-back'
+  | 'failed'
+  | 'interrupted';
+
+/** What became of one job. `-o json` prints these. */
+export interface Report {
+  title: string;
+  subject: string;
+  namespace: string;
+  journal?: string;
+  status: Status;
+  findings: Finding[];
+  steps: OutlineStep[];
+  volumes: PublicPlan['mounts'];
+  downtimeMs?: number;
+  error?: { message: string; next: string[] };
+  state?: LiveState;
+  /** Whether it failed in a way that a rollback is the answer to. */
+  undoable?: boolean;
+  next: string[];
+  exitCode: number;
+}
+
+function turnedRound(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
+  return mounts.map(({ before, after }) => ({ before: after, after: before }));
+}
+
+export function reportOfPlan({ title, itinerary, findings, run }: Job): Report {
+  const { plan, direction } = itinerary;
+  const status = hasErrors(findings) ? 'refused' : run ? 'planned' : 'unchanged';
+  return {
+    title,
+    subject: spell(plan.subject),
+    namespace: plan.namespace,
+    status,
+    findings,
+    steps: run && status !== 'refused' ? outline(itinerary) : [],
+    volumes: { forward: plan.mounts, back: turnedRound(plan.mounts), finish: [] }[direction],
+    next: status === 'unchanged' && plan.mounts.length === 0 ? plan.notes : [],
+    exitCode: status === 'refused' ? EXIT.refused : EXIT.done,
+  };
+}
+
+export function describeError(error: unknown): { message: string; next: string[] } {
+  if (error instanceof Failure) return { message: error.message, next: error.next };
+  const message = `Unexpected: ${error instanceof Error ? error.message : String(error)}`;
+  return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };
+}
+
+export function reportOfRun(planned: Report, { ref, plan, progress, error }: Outcome): Report {
+  const undoing = progress.undoReached !== undefined;
+  const isFinish = !undoing && progress.reached === 'finish';
+  const report = {
+    ...planned,
+    journal: ref.name,
+    downtimeMs: planned.steps.some(({ downtime }) => downtime) ? downtimeMs(progress) : undefined,
+  };
+  if (error || progress.state === 'open') {
+    const interrupted = error instanceof Interrupted;
+    const exitCode = interrupted ? EXIT.interrupted : EXIT.failed;
+    return {
+      ...report,
+      status: interrupted ? 'interrupted' : 'failed',
+      error: describeError(error),
+      next: waysOn(plan, undoing),
+      exitCode,
+    };
+  }
+  const wayBack =
+    plan.request.command === 'retain' ? [] : ['The way back:', operationCommand('rollback', plan)];
+  const next = undoing || isFinish ? [] : [...plan.notes, ...wayBack];
+  return {
+    ...report,
+    title: plan.title,
+    status: progress.state,
+    volumes: undoing ? turnedRound(plan.mounts) : report.volumes,
+    next,
+    exitCode: EXIT.done,
+  };
+}
+
+const MOST_TELLING: Status[] = [
+  'interrupted',
+  'failed',
+  'refused',
+  'rolled-back',
+  'not-started',
+  'planned',
+  'parked',
+  'completed',
+];
+
+/** One document, of one shape, for one operation or many. */
+export function documentOf(context: string, jobs: Job[], reports: Report[], withObjects: boolean): object {
+  const toCreate = ({ itinerary, objects }: Job): KubeObject[] =>
+    itinerary.pending.flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []));
+  const operations = reports.map(
+    ({ title, subject, namespace, journal, status, downtimeMs, error, state, next }) => {
+      return { title, subject, namespace, journal, status, downtimeMs, error, state, next };
+    },
+  );
+  return {
+    context,
+    status: MOST_TELLING.find((status) => reports.some((report) => report.status === status)) ?? 'unchanged',
+    findings: reports.flatMap(({ findings }) => findings),
+    steps: reports.flatMap(({ subject, steps }) =>
+      steps.map(({ action, description, downtime, kubectl, writes }, index) => ({
+        subject,
+        number: index + 1,
+        action,
+        description,
+        downtime,
+        kubectl,
+        writes,
+      })),
+    ),
+    volumes: reports.flatMap(({ volumes }) => volumes),
+    objects: withObjects ? jobs.filter(({ findings }) => !hasErrors(findings)).flatMap(toCreate) : undefined,
+    error: reports.find(({ error }) => error)?.error,
+    operations,
+  };
+}
+
+export function exitCodeOf(reports: Report[]): number {
+  return (
+    [EXIT.interrupted, EXIT.failed, EXIT.refused].find((code) =>
+      reports.some(({ exitCode }) => exitCode === code),
+    ) ?? EXIT.done
+  );
+}

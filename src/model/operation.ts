@@ -1,0 +1,21 @@
+import { spell } from './kinds.ts';
+import type { PublicPlan } from './plan.ts';
+import { shell } from './shell.ts';
+
+/** The command that acts on an operation, such as `kubectl storage resume deploy/web -n shop`. */
+export function operationCommand(
+  verb: string,
+  { subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>,
+): string {
+  return shell`kubectl storage ${verb} ${spell(subject)} -n ${namespace}`;
+}
+
+export function waysOn(plan: Pick<PublicPlan, 'subject' | 'namespace'>, undoing: boolean): string[] {
+  if (undoing) return ['To finish the rollback:', operationCommand('resume', plan)];
+  return [
+    'To finish:',
+    operationCommand('resume', plan),
+    'To put things back:',
+    operationCommand('rollback', plan),
+  ];
+}

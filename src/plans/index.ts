@@ -1,0 +1,32 @@
+import { ref, type Kind, type Ref } from '../model/kinds.ts';
+import type { Plan } from '../model/plan.ts';
+import { MIGRATION_KINDS, type Snapshot } from '../model/snapshot.ts';
+import { planMigrate, type MigrateInputs } from './migrate.ts';
+import type { Request, RequestFor } from './request.ts';
+import { planRetain, retainSubject } from './retain.ts';
+
+export type PlanInputs = MigrateInputs;
+
+export interface Planner<R> {
+  /** What the snapshot must list besides claims, Deployments and StatefulSets. */
+  kinds(request: R): Kind[];
+  /** The operation's name, for `status`, `resume` and `rollback`. */
+  subject(request: R, namespace: string): Ref;
+  /** The objects whose volumes and owners the snapshot must hold. */
+  targets(request: R, namespace: string): Ref[];
+  plan(snapshot: Snapshot, request: R, inputs: PlanInputs): Plan;
+}
+
+const PLANNERS: { [Command in Request['command']]: Planner<RequestFor<Command>> } = {
+  migrate: {
+    kinds: () => MIGRATION_KINDS,
+    subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
+    targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
+    plan: planMigrate,
+  },
+  retain: { kinds: () => [], subject: retainSubject, targets: ({ targets }) => targets, plan: planRetain },
+};
+
+export function plannerFor(request: Request): Planner<Request> {
+  return PLANNERS[request.command];
+}

@@ -1,0 +1,77 @@
+import { claimFor, inheritedMarks, reincarnationOf } from '../manifests/claims.ts';
+import { filterMarks, INSTANCE } from '../model/marks.ts';
+import type { Claim, Volume } from '../model/objects.ts';
+import type { Stage } from '../model/plan.ts';
+import { quantity } from '../model/quantity.ts';
+import { all, type Snapshot } from '../model/snapshot.ts';
+import { allSourcesOf, managerOf } from '../model/sources.ts';
+import { capacityOf, requestOf } from '../model/volumes.ts';
+import { targetOf, type Draft } from './draft.ts';
+
+/** The claim that takes a volume over from `claim`, under another name. */
+export function successorOf(
+  snapshot: Snapshot,
+  claim: Claim,
+  volume: Volume,
+  name: string,
+  namespace = snapshot.namespace,
+): Claim {
+  const isArgoTracked = allSourcesOf(snapshot, claim).some(({ kind }) => kind === 'Application');
+  const marks = filterMarks(inheritedMarks(claim), (key) => !(isArgoTracked && key === INSTANCE));
+  // Where requests are counted or capped, asking for more than before could be denied.
+  const isMetered = all(snapshot, 'ResourceQuota').length + all(snapshot, 'LimitRange').length > 0;
+  const size =
+    isMetered && quantity(requestOf(claim)) < quantity(capacityOf(volume)) ? requestOf(claim) : undefined;
+  return claimFor(volume, { name, namespace, marks, size, accessModes: claim.spec.accessModes });
+}
+
+export interface Transfer {
+  volume: Volume;
+  from: Claim;
+  /** The manifest of the claim to create. */
+  to: Claim;
+}
+
+function partsOf(draft: Draft, { volume, from, to }: Transfer, replaces: boolean) {
+  const [old, fresh] = [targetOf<'PersistentVolumeClaim'>(from), targetOf<'PersistentVolumeClaim'>(to)];
+  const rebind = { action: 'rebind', volume: volume.metadata.name } as const;
+  return {
+    fresh: draft.manifest(to, { replaces, remark: 'for the same volume' }),
+    old: draft.manifest(reincarnationOf(from, volume), {
+      original: from,
+      replaces,
+      applyAs: managerOf(from),
+      remark: 'again',
+    }),
+    forth: { ...rebind, from: old, to: fresh },
+    back: { ...rebind, from: fresh, to: old },
+    deleteOld: { action: 'delete', object: old } as const,
+  };
+}
+
+/**
+ * Moves a protected volume to a claim that is created beforehand. The old claim goes `Lost`, which fences it and
+ * is the way back. Call it after the steps that stop the pods, and delete the old claim with the step returned.
+ */
+export function transferBeside(
+  draft: Draft,
+  transfer: Transfer,
+  stage: Stage = 'stop',
+): ReturnType<typeof partsOf>['deleteOld'] {
+  const { fresh, old, forth, back, deleteOld } = partsOf(draft, transfer, false);
+  draft.add('prepare', fresh.create);
+  draft.add(stage, forth);
+  draft.onUndo('prepare', old.create);
+  draft.onUndo('swap', back);
+  draft.revert(fresh.remove);
+  return deleteOld;
+}
+
+/** The same where two claims cannot exist at once: the volume is reserved by name while it has none. */
+export function transferInPlace(draft: Draft, transfer: Transfer): void {
+  const { fresh, old, forth, back, deleteOld } = partsOf(draft, transfer, true);
+  for (const step of [{ ...forth, reserve: true }, { ...deleteOld, wait: true }, fresh.create, forth])
+    draft.add('swap', step);
+  for (const step of [{ ...back, reserve: true }, { ...fresh.remove, wait: true }, old.create, back])
+    draft.onUndo('swap', step);
+}

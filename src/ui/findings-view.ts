@@ -1,0 +1,22 @@
+import type { Finding, Severity } from '../model/findings.ts';
+import type { Screen } from './screen.ts';
+
+const LABELS = {
+  error: ['error', 'red'],
+  warning: ['warning', 'yellow'],
+  info: ['note', 'dim'],
+} as const satisfies Record<Severity, unknown>;
+
+/** With `withIds`, each names its row in docs/checks.md. */
+export function findingsView(screen: Screen, findings: Finding[], withIds = false): string[] {
+  return findings.flatMap(({ id, severity, object, message, fix }) => {
+    const [label, colour] = LABELS[severity];
+    const text = `${label}: ${object ? `${object}: ` : ''}${message}${withIds ? ` [${id}]` : ''}`;
+    const [first = '', ...rest] = screen.paragraph(text, '', '  ');
+    return [
+      first.replace(`${label}:`, screen.style(colour, `${label}:`)),
+      ...rest,
+      ...(fix ? screen.advice([fix], '  ') : []),
+    ];
+  });
+}

@@ -1,0 +1,74 @@
+import type { LiveState } from '../engine/inspect.ts';
+import type { Report } from '../flows/report.ts';
+import { formatDuration } from '../model/duration.ts';
+import { mountsView } from './plan-view.ts';
+import type { Screen } from './screen.ts';
+import { oneLine, table } from './text.ts';
+
+export function describeState({ application, workloads, volumes }: LiveState): string[] {
+  const counts = workloads.map(
+    ({ workload, ready, replicas, parked }) =>
+      `${workload} ${parked ? 'is parked' : `has ${ready}/${replicas} Ready`}`,
+  );
+  return [
+    ...(application === 'none'
+      ? []
+      : [
+          `The application is ${application.toUpperCase()}${counts.length > 0 ? `: ${counts.join(', ')}` : ''}.`,
+        ]),
+    ...volumes.map(({ volume, phase, policy, claim }) => {
+      const binding = !claim ? phase : `${phase}, ${phase === 'Bound' ? 'to' : 'reserved for'} ${claim}`;
+      return `${volume} is ${binding}${policy ? `, with policy ${policy}` : ''}.`;
+    }),
+  ];
+}
+
+export function summaryView(screen: Screen, report: Report): string[] {
+  const { title, status, downtimeMs, volumes, next } = report;
+  if (status === 'unchanged')
+    return ['Nothing to do.', ...mountsView(screen, volumes, true), ...screen.advice(next)];
+  if (report.error && status !== 'rolled-back') return [];
+  const downtime = downtimeMs === undefined ? '' : ` Downtime: ${formatDuration(downtimeMs)}.`;
+  const heading = `${status === 'rolled-back' ? 'Rolled back' : 'Done'}: ${oneLine(title)}.${downtime}`;
+  const isOneDisk = volumes.every(
+    ({ before, after }) => before.volume === after.volume && (before.workload ?? after.workload),
+  );
+  const disks = isOneDisk
+    ? volumes.flatMap(({ before, after }) =>
+        table(
+          [
+            ['  volume', `${after.volume} (${after.size}, ${after.policy})`],
+            [
+              '  claim',
+              before.claim === after.claim
+                ? `${after.claim}, kept`
+                : `${before.claim ?? '(none)'} ${screen.symbols.arrow} ${after.claim ?? '(none)'}`,
+            ],
+          ],
+          2,
+        ),
+      )
+    : mountsView(screen, volumes, true);
+  return [screen.style('bold', heading), ...disks, ...screen.advice(next)];
+}
+
+export function batchView(screen: Screen, reports: Report[]): string[] {
+  const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
+    namespace,
+    subject,
+    status,
+    downtimeMs === undefined ? '-' : formatDuration(downtimeMs),
+  ]);
+  const isUnfinished = reports.some(({ status }) =>
+    ['failed', 'interrupted', 'not-started'].includes(status),
+  );
+  const parked = reports.filter(({ status }) => status === 'parked').flatMap(({ next }) => next.slice(0, 2));
+  return [
+    ...table([['NAMESPACE', 'NAME', 'RESULT', 'DOWNTIME'], ...rows]),
+    ...screen.advice([
+      ...parked,
+      ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
+      'To undo one: kubectl storage rollback NAME -n NAMESPACE',
+    ]),
+  ];
+}

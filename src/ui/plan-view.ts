@@ -1,0 +1,109 @@
+import type { OutlineStep } from '../engine/outline.ts';
+import type { Finding } from '../model/findings.ts';
+import type { Mount, PublicPlan } from '../model/plan.ts';
+import { findingsView } from './findings-view.ts';
+import type { Screen } from './screen.ts';
+import { oneLine, table } from './text.ts';
+
+export interface ShownPlan {
+  title: string;
+  namespace: string;
+  mounts: PublicPlan['mounts'];
+  findings: Finding[];
+  steps: OutlineStep[];
+}
+
+export interface Detail {
+  /** Each step's kubectl equivalent. */
+  commands: boolean;
+  /** Whole volume names, and the ids of findings. */
+  verbose: boolean;
+}
+
+/** A provisioned volume's name is a UUID, whose start is enough to know it by. */
+export function brief(text: string): string {
+  return text.replace(/\b(pvc-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/g, '$1');
+}
+
+export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: boolean): string[] {
+  const name = (volume: string): string => (whole ? volume : brief(volume));
+  if (mounts.length === 0) return [];
+  if (
+    mounts.every(
+      ({ before, after }) =>
+        !before.workload &&
+        !after.workload &&
+        before.claim === after.claim &&
+        before.volume === after.volume &&
+        before.size === after.size,
+    )
+  ) {
+    const rows = mounts.map(({ before, after }) => [
+      before.claim ?? '<none>',
+      name(before.volume),
+      after.size,
+      before.policy,
+      after.policy,
+    ]);
+    return table([['CLAIM', 'VOLUME', 'SIZE', 'BEFORE', 'AFTER'], ...rows]).map((line) => `  ${line}`);
+  }
+  const { arrow } = screen.symbols;
+  const side = (label: string, pick: 'before' | 'after'): string[][] =>
+    mounts.map((mount, index) => {
+      const { workload, claim, volume, size, policy }: Mount = mount[pick];
+      const isRepeat = index > 0 && mounts[index - 1]?.[pick].workload === workload;
+      const from = [isRepeat ? '' : (workload ?? ''), workload ? arrow : ''];
+      return [
+        index === 0 ? label : '',
+        ...from,
+        claim ?? '(no claim)',
+        arrow,
+        name(volume),
+        `(${size}, ${policy})`,
+      ];
+    });
+  return table([...side('before', 'before'), ...side('after', 'after')], 1).map((line) => `  ${line}`);
+}
+
+function stepsView(screen: Screen, steps: OutlineStep[], { commands, verbose }: Detail): string[] {
+  const { first, within, last, only } = screen.symbols;
+  const digits = String(steps.length).length;
+  return steps.flatMap((step, index) => {
+    const [starts, ends] = [
+      step.downtime && !steps[index - 1]?.downtime,
+      step.downtime && !steps[index + 1]?.downtime,
+    ];
+    const bracket = !step.downtime ? ' ' : starts && ends ? only : starts ? first : ends ? last : within;
+    const rail = step.downtime && (!ends || starts) ? within : ' ';
+    const marks = [starts && 'downtime starts', ends && 'downtime ends'].filter(Boolean).join(', ');
+    const description = oneLine(verbose || commands ? step.description : brief(step.description));
+    const number = `${String(index + 1).padStart(digits)}.`;
+    return [
+      `${screen.style('yellow', bracket)} ${number} ${description}${marks && screen.style('yellow', `  (${marks})`)}`,
+      ...(commands ? step.kubectl : []).map(
+        (command) =>
+          `${screen.style('yellow', rail)} ${' '.repeat(number.length)}   ${screen.style('dim', screen.command(command))}`,
+      ),
+    ];
+  });
+}
+
+/** A plan that is refused shows only why. */
+export function planView(screen: Screen, context: string, plan: ShownPlan, detail: Detail): string[] {
+  const isRefused = plan.findings.some(({ severity }) => severity === 'error');
+  const findings =
+    isRefused && !detail.verbose
+      ? plan.findings.filter(({ severity }) => severity !== 'info')
+      : plan.findings;
+  const [title, where] = [oneLine(plan.title), oneLine(`(context ${context}, namespace ${plan.namespace})`)];
+  const heading = [screen.style('bold', title), where];
+  return [
+    ...(title.length + where.length < screen.width ? [heading.join(' ')] : heading),
+    ...(isRefused ? [] : mountsView(screen, plan.mounts, detail.verbose || detail.commands)),
+    '',
+    ...findingsView(screen, findings, detail.verbose),
+    ...(isRefused || plan.steps.length === 0
+      ? []
+      : [...(findings.length > 0 ? [''] : []), ...stepsView(screen, plan.steps, detail)]),
+  ];
+}

@@ -1,0 +1,140 @@
+import ora, { type Ora } from 'ora';
+import type { OutlineStep } from '../engine/outline.ts';
+import type { RunEvent, StepKey } from '../engine/pass.ts';
+import { formatDuration } from '../model/duration.ts';
+import { findingsView } from './findings-view.ts';
+import { brief } from './plan-view.ts';
+import type { Screen } from './screen.ts';
+import { oneLine } from './text.ts';
+
+const REDRAW_MS = 100;
+/** A wait that is over sooner than this is not worth a line in a log. */
+const QUIET_MS = 300;
+
+interface Active {
+  label: string;
+  beganAt: number;
+  doing?: string;
+  pending?: NodeJS.Timeout;
+}
+
+/** Running steps under a spinner on a terminal, and plain lines elsewhere. */
+export class Progress {
+  private readonly active = new Map<string, Active>();
+  private readonly spinner: Ora | undefined;
+  private readonly ticker: NodeJS.Timeout | undefined;
+
+  /** With `many` operations, a terminal keeps one live line for each rather than a line for each step. */
+  constructor(
+    private readonly screen: Screen,
+    private readonly many: boolean,
+  ) {
+    if (!screen.live) return;
+    // Discarding stdin would put the terminal in raw mode, where Ctrl-C sends no signal.
+    this.spinner = ora({
+      stream: screen.stream,
+      discardStdin: false,
+      isEnabled: true,
+      color: screen.style('cyan', ' ') === ' ' ? false : 'cyan',
+    });
+    this.ticker = setInterval(() => this.redraw(), REDRAW_MS).unref();
+  }
+
+  /** The listener for one operation's run. */
+  follow(
+    operation: string,
+    subject: string,
+    steps: Pick<OutlineStep, 'key' | 'description'>[],
+  ): (event: RunEvent) => void {
+    const prefix = this.many ? `${subject}: ` : '';
+    const labelOf = (key: StepKey): string | undefined => {
+      const index = steps.findIndex((step) => step.key === key);
+      return index < 0
+        ? undefined
+        : `${prefix}[${index + 1}/${steps.length}] ${oneLine(steps[index]?.description ?? '')}`;
+    };
+    return (event) => {
+      if (event.type === 'notice') {
+        return this.print(
+          findingsView(this.screen, [
+            { id: '', severity: 'warning', object: '', message: prefix + event.text, fix: '' },
+          ]),
+        );
+      }
+      const id = `${operation} ${event.step}`;
+      const label = labelOf(event.step);
+      if (event.type === 'doing') this.doing(id, label ?? prefix, event.text, event.transient);
+      else if (event.type === 'ended') this.end(id, true);
+      else if (label) this.begin(id, label);
+    };
+  }
+
+  /** Ends the operation's lines. Any step that is still running has failed. */
+  settle(operation: string, summary?: { ok: boolean; text: string }): void {
+    for (const id of this.active.keys()) if (id.startsWith(`${operation} `)) this.end(id, false);
+    if (summary && this.many) this.print([`${this.mark(summary.ok)} ${oneLine(summary.text)}`]);
+  }
+
+  stop(): void {
+    clearInterval(this.ticker);
+    this.spinner?.stop();
+  }
+
+  private mark(ok: boolean): string {
+    return ok
+      ? this.screen.style('green', this.screen.symbols.done)
+      : this.screen.style('red', this.screen.symbols.failed);
+  }
+
+  private begin(id: string, label: string): void {
+    this.active.set(id, { label, beganAt: Date.now() });
+    if (!this.spinner) this.print([`${label} ...`]);
+  }
+
+  private doing(id: string, label: string, text: string, transient = false): void {
+    const step = this.active.get(id) ?? { label, beganAt: Date.now() };
+    this.active.set(id, step);
+    step.doing = oneLine(text);
+    if (this.spinner || transient) return;
+    step.pending ??= setTimeout(() => {
+      step.pending = undefined;
+      this.print([`${label.replace(/\] .*/, ']')} waiting: ${step.doing}`]);
+    }, QUIET_MS);
+  }
+
+  private end(id: string, ok: boolean): void {
+    const step = this.active.get(id);
+    if (!step) return;
+    this.active.delete(id);
+    clearTimeout(step.pending);
+    const elapsed = formatDuration(Date.now() - step.beganAt);
+    if (!this.spinner)
+      this.print([`${step.label.replace(/\] .*/, ']')} ${ok ? 'done' : 'stopped'} after ${elapsed}`]);
+    else if (!this.many)
+      this.print([`${this.mark(ok)} ${brief(step.label)} ${this.screen.style('dim', elapsed)}`]);
+  }
+
+  /** Lets others print while the spinner is out of the way. */
+  aside(print: () => void): void {
+    this.spinner?.stop();
+    print();
+    this.redraw();
+  }
+
+  private print(lines: string[]): void {
+    this.aside(() => this.screen.print(lines));
+  }
+
+  private redraw(): void {
+    if (!this.spinner) return;
+    const lines = [...this.active.values()]
+      .slice(0, Math.max(1, Math.floor((this.screen.stream.rows - 2) / 2)))
+      .map(({ label, beganAt, doing }) => {
+        const line = `${brief(label)} ${this.screen.style('dim', formatDuration(Date.now() - beganAt))}`;
+        return doing && !this.many ? `${line}\n    ${this.screen.style('dim', brief(doing))}` : line;
+      });
+    if (lines.length === 0) return void this.spinner.stop();
+    this.spinner.text = lines.join('\n  ');
+    if (!this.spinner.isSpinning) this.spinner.start();
+  }
+}

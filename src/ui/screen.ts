@@ -1,0 +1,81 @@
+import { styleText } from 'node:util';
+import { quote } from '../model/shell.ts';
+import { plain, wrap } from './text.ts';
+
+type Style = 'bold' | 'dim' | 'red' | 'yellow' | 'green' | 'cyan';
+
+const MAX_WIDTH = 110;
+const COMMAND = /^(kubectl|helm|flux|argocd) /;
+const UNICODE = {
+  arrow: '→',
+  done: '✓',
+  failed: '✗',
+  todo: '·',
+  first: '┌',
+  within: '│',
+  last: '└',
+  only: '[',
+};
+const ASCII: typeof UNICODE = {
+  arrow: '->',
+  done: 'ok',
+  failed: 'x',
+  todo: '-',
+  first: '/',
+  within: '|',
+  last: '\\',
+  only: '[',
+};
+
+/** One output stream, and what it can show. */
+export class Screen {
+  /** Whether lines can be redrawn. A terminal that reports no columns would send a spinner into an endless loop. */
+  readonly live: boolean;
+  readonly symbols: typeof UNICODE;
+  private readonly coloured: boolean;
+
+  constructor(
+    readonly stream: NodeJS.WriteStream,
+    /** The flags that chose the cluster. A printed kubectl command gets them, or it could address another. */
+    private readonly connectionFlags: string[] = [],
+  ) {
+    const isDumb = process.env.TERM === 'dumb';
+    this.live = stream.isTTY && stream.columns > 0 && !isDumb;
+    this.coloured = this.live && !process.env.NO_COLOR;
+    this.symbols = isDumb ? ASCII : UNICODE;
+  }
+
+  /** Text that goes to a pipe or a log is not wrapped, so that it can be searched. */
+  get width(): number {
+    return this.stream.isTTY ? Math.min(this.stream.columns || 80, MAX_WIDTH) : Infinity;
+  }
+
+  style(style: Style, text: string): string {
+    return this.coloured ? styleText(style, text, { validateStream: false }) : text;
+  }
+
+  paragraph(text: string, indent = '', hanging = indent): string[] {
+    return wrap(plain(text), this.width, indent, hanging);
+  }
+
+  command(line: string): string {
+    const isKubectl = line.startsWith('kubectl ') && !line.startsWith('kubectl storage convert');
+    return [plain(line), ...(isKubectl ? this.connectionFlags.map((flag) => quote(plain(flag))) : [])].join(
+      ' ',
+    );
+  }
+
+  /** Sentences and commands. A command is never wrapped, so that it can be pasted. */
+  advice(lines: string[], indent = ''): string[] {
+    return lines
+      .flatMap((line) => line.split('\n'))
+      .flatMap((line) => {
+        if (COMMAND.test(line)) return `${indent}  ${this.style('cyan', this.command(line))}`;
+        return this.paragraph(line, indent + (/^ */.exec(line)?.[0] ?? ''));
+      });
+  }
+
+  print(lines: string[]): void {
+    if (lines.length > 0) this.stream.write(`${lines.join('\n')}\n`);
+  }
+}

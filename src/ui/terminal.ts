@@ -1,0 +1,59 @@
+import type { Failure } from '../model/errors.ts';
+import { Screen } from './screen.ts';
+import { oneLine, toJson } from './text.ts';
+
+export interface TerminalOptions {
+  /** With `json` or `yaml`, stdout gets one document and nothing else. */
+  output?: string;
+  verbose?: boolean;
+  connectionFlags?: string[];
+}
+
+/** Results go to `out`; plans that await an answer, progress and diagnostics to `err`. */
+export class Terminal {
+  readonly out: Screen;
+  readonly err: Screen;
+  readonly verbose: boolean;
+  private documentPrinted = false;
+
+  constructor(private readonly options: TerminalOptions) {
+    this.out = new Screen(process.stdout, options.connectionFlags);
+    this.err = new Screen(process.stderr, options.connectionFlags);
+    this.verbose = options.verbose ?? false;
+  }
+
+  get wantsDocument(): boolean {
+    return this.options.output === 'json' || this.options.output === 'yaml';
+  }
+
+  get canAsk(): boolean {
+    return process.stdin.isTTY && process.stderr.isTTY;
+  }
+
+  /** Prints the result as a document if one was asked for, else as these lines. */
+  async result(document: object, lines: (screen: Screen) => string[]): Promise<void> {
+    if (!this.wantsDocument) return this.out.print(lines(this.out));
+    if (this.documentPrinted) return;
+    this.documentPrinted = true;
+    const { toYaml } =
+      this.options.output === 'yaml' ? await import('../manifests/files/write.ts') : { toYaml: toJson };
+    this.out.print([toYaml(document).trimEnd()]);
+  }
+
+  say(text: string): void {
+    this.err.print(this.err.paragraph(text));
+  }
+
+  log(line: string): void {
+    if (this.verbose) this.err.print([this.err.style('dim', oneLine(line))]);
+  }
+
+  failure({ message, next }: Pick<Failure, 'message' | 'next'>): void {
+    const [first = '', ...rest] = this.err.paragraph(`error: ${message}`, '', '  ');
+    this.err.print([
+      first.replace('error:', this.err.style('red', 'error:')),
+      ...rest,
+      ...this.err.advice(next, '  '),
+    ]);
+  }
+}

@@ -1,0 +1,52 @@
+import wrapAnsi from 'wrap-ansi';
+
+/** Control characters, and those that reorder text. */
+const UNPRINTABLE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/** Text from a user or the cluster, made harmless to a terminal. Line breaks stay. */
+export function plain(text: string): string {
+  return text.replace(UNPRINTABLE, (character) =>
+    character === '\n' ? character : character === '\t' ? ' ' : escaped(character),
+  );
+}
+
+export function oneLine(text: string): string {
+  return plain(text).replace(/\s*\n\s*/g, ' ');
+}
+
+/** JSON escapes only some control characters by itself. */
+export function toJson(value: unknown): string {
+  return JSON.stringify(value, null, 2).replace(UNPRINTABLE, (character) =>
+    character === '\n' ? character : escaped(character),
+  );
+}
+
+/** Wraps at spaces only, so that a name is never broken. */
+export function wrap(text: string, width: number, indent = '', hanging = indent): string[] {
+  const lines = wrapAnsi(text, Math.max(20, width - Math.max(indent.length, hanging.length)), {
+    trim: true,
+  }).split('\n');
+  return lines.map((line, index) => (index === 0 ? indent : hanging) + line);
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** Columns as kubectl prints them. */
+export function table(rows: string[][], gap = 3): string[] {
+  const cells = rows.map((row) => row.map(oneLine));
+  const widths: number[] = [];
+  for (const row of cells)
+    row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd((widths[column] ?? 0) + gap))
+      .join('')
+      .trimEnd(),
+  );
+}
