@@ -1,15 +1,18 @@
 import { isatty } from 'node:tty';
-import { readHelp, readManifest } from './launch/generated.ts';
+import { type Manifest, readHelp, readManifest } from './launch/generated.ts';
 import { interpret } from './launch/invocation.ts';
 import { runToExit } from './launch/output.ts';
+import { type CommandSpec, flagsOf, readWords } from './launch/words.ts';
 import { Failure } from './model/errors.ts';
 
 export async function main(argv: string[], root: URL): Promise<void> {
-  await runToExit(() => dispatch(argv, root).catch(report));
+  const manifest = readManifest(root);
+  await runToExit(() =>
+    dispatch(argv, root, manifest).catch((error) => report(error, argv, manifest.commands)),
+  );
 }
 
-async function dispatch(argv: string[], root: URL): Promise<void> {
-  const { version, commands } = readManifest(root);
+async function dispatch(argv: string[], root: URL, { version, commands }: Manifest): Promise<void> {
   const invocation = interpret(argv, commands, isatty(0) && isatty(2));
   if (invocation.action === 'version') {
     process.stdout.write(
@@ -23,9 +26,13 @@ async function dispatch(argv: string[], root: URL): Promise<void> {
   }
 }
 
-function report(error: unknown): void {
+/** A failure from before a command could run, in the form that the command would have given it. */
+async function report(error: unknown, argv: string[], commands: CommandSpec[]): Promise<void> {
   if (!(error instanceof Failure)) throw error;
-  const lines = [`error: ${error.message}`, ...error.next.map((line) => `  ${line}`)];
-  process.stderr.write(lines.map((line) => `${line.replace(/\p{Cc}/gu, '?')}\n`).join(''));
+  const output = readWords(argv, flagsOf(commands)).flags.findLast(({ spec }) => spec?.name === 'output');
+  const { Terminal } = await import('./ui/terminal.ts');
+  const terminal = new Terminal({ output: output?.value });
+  terminal.failure(error);
+  await terminal.result({ status: 'failed', error: { message: error.message, next: error.next } }, () => []);
   process.exitCode = error.exitCode;
 }

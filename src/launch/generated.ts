@@ -3,7 +3,12 @@ import { readFileSync } from 'node:fs';
 import type { Interfaces } from '@oclif/core';
 import type { CommandSpec } from './words.ts';
 
-export function readManifest(root: URL): { version: string; commands: CommandSpec[] } {
+export interface Manifest {
+  version: string;
+  commands: CommandSpec[];
+}
+
+export function readManifest(root: URL): Manifest {
   const { version, commands } = read(root, 'oclif.manifest.json') as Interfaces.Manifest;
   return { version, commands: Object.values(commands) };
 }

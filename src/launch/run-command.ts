@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
+import { stripVTControlCharacters } from 'node:util';
 import { Config, Errors, settings } from '@oclif/core';
-import { Failure } from '../model/errors.ts';
+import { UsageError } from '../model/errors.ts';
 import { tolerateFailedWrites } from './output.ts';
 
 export async function runCommand(root: URL, id: string, argv: string[]): Promise<void> {
@@ -15,7 +16,8 @@ export async function runCommand(root: URL, id: string, argv: string[]): Promise
     for (const operand of Object.values(command.args ?? {})) operand.ignoreStdin = true;
     await config.runCommand(id, argv);
   } catch (error) {
-    if (error instanceof Failure) throw error;
-    await Errors.handle(error as Error);
+    if (!(error instanceof Errors.CLIError)) throw error;
+    const message = stripVTControlCharacters(error.message).replace('See more help with --help', '');
+    throw new UsageError(message.replace(/\s+/g, ' ').trim(), [`kubectl storage ${id} --help`]);
   }
 }

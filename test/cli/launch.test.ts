@@ -62,3 +62,17 @@ test.runIf(existsSync('/dev/full'))('output lost to a full disk is a failure', (
 test('completion is silent when there is no cluster', () => {
   expect(run(['migrate', '-n', ''], COMPLETE)).toMatchObject({ status: 0, stdout: ':4\n', stderr: '' });
 });
+
+test.each([
+  ['migrate web --dryrun', 'Did you mean --dry-run?'],
+  ['migrate web --claims=both', 'one of: rename, keep'],
+  ['migrate web --dry-run', 'No kubeconfig'],
+])('%s is a usage error, and one document with -o json', (line, text) => {
+  const { status, stdout, stderr } = run([...line.split(' '), '-ojson']);
+  expect([status, JSON.parse(stdout).status]).toEqual([2, 'failed']);
+  expect(stderr).toContain(text);
+});
+
+test('help COMMAND shows an optional value as such', () => {
+  expect(run(['help', 'migrate']).stdout).toContain('--dry-run[=');
+});
