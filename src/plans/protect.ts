@@ -41,12 +41,9 @@ export function changePolicy(
 ): void {
   const step = { action: 'set-policy', volume: volume.metadata.name } as const;
   draft.touches(volume);
+  if (to.policy === 'Retain') draft.add('prepare', { ...step, ...to });
   // A policy that can destroy the disk is written last, when all else is as it will stay.
-  draft.add(to.policy === 'Retain' ? 'prepare' : 'cleanup', {
-    ...step,
-    ...to,
-    required: to.policy !== 'Retain',
-  });
+  else draft.addLast('prepare', { ...step, ...to, required: true });
   draft.revert({ ...step, policy: policyOf(volume), original: originalPolicy(volume) });
 }
 
