@@ -1,3 +1,4 @@
+import { Convert } from './convert.ts';
 import { Finish } from './finish.ts';
 import { Migrate } from './migrate.ts';
 import { Resume } from './resume.ts';
@@ -7,6 +8,7 @@ import { Status } from './status.ts';
 import { Wait } from './wait.ts';
 
 export const commands = {
+  convert: Convert,
   finish: Finish,
   migrate: Migrate,
   resume: Resume,

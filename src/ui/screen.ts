@@ -75,6 +75,11 @@ export class Screen {
       });
   }
 
+  /** A file's text: exact for a pipe or a file, and harmless for a terminal. */
+  printVerbatim(text: string): void {
+    this.stream.write(this.stream.isTTY ? plain(text.replace(/\r\n?/g, '\n')) : text);
+  }
+
   print(lines: string[]): void {
     if (lines.length > 0) this.stream.write(`${lines.join('\n')}\n`);
   }
