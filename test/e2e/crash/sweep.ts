@@ -1,0 +1,121 @@
+import { expectExit, isHeartbeat, journalsOf } from '../expectations.ts';
+import { describe, expect, test, withLab } from '../harness/index.ts';
+
+export interface Prepared {
+  /** The command to kill, with `--yes`. */
+  command: string | string[];
+  stdin?: string;
+  /** The operation's name, for `resume` and `rollback`. */
+  subject: string;
+  /** More flags for those two. */
+  recoveryFlags?: string;
+  expectDone(): Promise<unknown>;
+  expectUndone(): Promise<unknown>;
+}
+
+export interface Scenario {
+  name: string;
+  /** The others run only under `npm run test:crash`. */
+  inCi?: boolean;
+  /** For a command that goes on with an operation of `setUp`'s, such as `rollback`. */
+  continues?: boolean;
+  setUp(lab): Promise<Prepared>;
+}
+
+/** Names a run's writes so that the same write has the same name in another run, in another namespace. */
+function writeNamer(lab) {
+  const unique = new Map();
+  const landed = new Map();
+  const keyOf = ({ verb, resource, name }) => {
+    const varies = /[0-9a-f]{8}-[0-9a-f]{4}/.test(name) || name.includes(lab.namespace);
+    if (varies && !unique.has(name)) unique.set(name, `#${unique.size + 1}`);
+    return `${verb} ${resource}/${unique.get(name) ?? name}`;
+  };
+  return {
+    nameOf: (request) => `${keyOf(request)} (${(landed.get(keyOf(request)) ?? 0) + 1})`,
+    countLanded: (request) => landed.set(keyOf(request), (landed.get(keyOf(request)) ?? 0) + 1),
+  };
+}
+
+/** Runs the command through a proxy, calling back around each write. Heartbeats and repeated touches come by timing alone. */
+async function runWatched(
+  lab,
+  prepared: Prepared,
+  onWrite: (name: string, moment: string, kill: () => void) => void,
+) {
+  const { nameOf, countLanded } = writeNamer(lab);
+  const touches = new Set();
+  let killed = false;
+  const proxy = await lab.proxy(async (request, exchange) => {
+    if (killed) return exchange.reset();
+    if (!request.isWrite || isHeartbeat(request)) return;
+    const isTouch = request.body?.metadata?.annotations?.['kubectl-storage.io/touched'];
+    if (isTouch && touches.size === touches.add(request.body.metadata.uid).size) return;
+    const kill = () => {
+      killed = true;
+      run.kill('SIGKILL');
+      exchange.reset();
+    };
+    const name = nameOf(request);
+    onWrite(name, 'before', kill);
+    if (killed || (await exchange.forward()) >= 300) return;
+    countLanded(request);
+    onWrite(name, 'after', kill);
+  });
+  const run = lab.spawnStorage(prepared.command, { via: proxy, stdin: prepared.stdin });
+  return run.result;
+}
+
+async function record({ setUp }: Scenario): Promise<string[]> {
+  const writes: string[] = [];
+  const cannotSkip = (why) => expect.unreachable(why);
+  await withLab(cannotSkip, async (lab) => {
+    const prepared = await setUp(lab);
+    expectExit(await runWatched(lab, prepared, (name, moment) => moment === 'after' && writes.push(name)));
+    await prepared.expectDone();
+  });
+  return writes;
+}
+
+/**
+ * Records a run of the command, then for each of its writes kills another run just before and just after it lands,
+ * and once resumes and once rolls back.
+ */
+export async function sweep(scenario: Scenario): Promise<void> {
+  const isWanted = (scenario.inCi || process.env.CRASH_SWEEP === 'all') && !process.env.E2E_KUBECONFIG;
+  if (!isWanted) return void test.skip(`${scenario.name}, killed at every write`, () => undefined);
+  const writes = await record(scenario);
+  const cases = writes.flatMap((write) =>
+    ['before', 'after'].flatMap((moment) =>
+      ['resume', 'rollback'].map((recovery) => ({ write, moment, recovery })),
+    ),
+  );
+  describe.concurrent(scenario.name, () => {
+    for (const { write, moment, recovery } of cases) {
+      test(`killed ${moment} ${write}, then ${recovery}`, async ({ lab }) => {
+        const prepared = await scenario.setUp(lab);
+        expectExit(
+          await runWatched(lab, prepared, (name, now, kill) => name === write && now === moment && kill()),
+          137,
+        );
+
+        const wroteNothing = write === writes[0] && moment === 'before';
+        if (wroteNothing && recovery === 'resume')
+          expectExit(await lab.storage(prepared.command, { stdin: prepared.stdin }));
+        else if (!wroteNothing || scenario.continues) await recover(lab, prepared, recovery);
+        await (recovery === 'resume' ? prepared.expectDone() : prepared.expectUndone());
+        expect((await journalsOf(lab)).filter(({ state }) => state === 'open')).toEqual([]);
+      });
+    }
+  });
+}
+
+async function recover(lab, prepared: Prepared, recovery: string) {
+  const result = await lab.storage(
+    `${recovery} ${prepared.subject} --yes --timeout 2m ${prepared.recoveryFlags ?? ''}`,
+  );
+  // Only the command itself has the manifests of a run that died before it had saved them.
+  const needsManifests =
+    prepared.stdin !== undefined && result.stderr.includes('Run the same migrate command again');
+  expectExit(needsManifests ? await lab.storage(prepared.command, { stdin: prepared.stdin }) : result);
+}
