@@ -1,0 +1,26 @@
+import { readFileSync } from 'node:fs';
+import type { Result, RunOptions } from './processes.ts';
+import type { TestLab } from './test-lab.ts';
+
+/** The commands in the `sh` blocks of a page's section, without comments and with continued lines joined. */
+export function docCommands(page: string, heading: string): string[] {
+  const text = readFileSync(new URL(`../../../${page}`, import.meta.url), 'utf8');
+  const commands: string[] = [];
+  let section: string | undefined;
+  for (const [, title, language, block = ''] of text.matchAll(/^#+ (.+)$|^ *```(\w*)\n([^]*?)^ *```$/gm)) {
+    section = title ?? section;
+    if (section !== heading || language !== 'sh') continue;
+    const lines = block
+      .replace(/\\\n\s*/g, '')
+      .replace(/\|\n\s*/g, '| ')
+      .split('\n');
+    commands.push(...lines.map((line) => line.replace(/(^|\s)# .*/, '').trim()).filter(Boolean));
+  }
+  if (commands.length === 0) throw new Error(`${page} has no commands under "${heading}".`);
+  return commands;
+}
+
+/** Runs a line as a reader's shell would, in the test's folder. A pipeline fails if any part of it does. */
+export function runLine(lab: TestLab, line: string, options?: RunOptions): Promise<Result> {
+  return lab.spawn('bash', ['-o', 'pipefail', '-c', line], options).result;
+}
