@@ -77,6 +77,12 @@ export function readDocuments(text: string, objectsExpected = true): ManifestDoc
       'Save the file as plain text in UTF-8, without terminal colours.',
     ]);
   }
+  const bareReturn = text.search(/\r(?!\n)/);
+  if (bareReturn >= 0) {
+    throw new Malformed(bareReturn, 'This line ends in CR alone, after which kubectl overlooks a ---.', [
+      'Save the file with LF or CRLF line ends.',
+    ]);
+  }
   return splitDocuments(text).map((span) => {
     try {
       return readDocument(text, span, objectsExpected);

@@ -31,5 +31,5 @@ export function encode(text: string, { charset, bom }: Encoding): Buffer {
 }
 
 export function lineEndOf(text: string): string {
-  return /\r\n?|\n/.exec(text)?.[0] ?? '\n';
+  return /\r?\n/.exec(text)?.[0] ?? '\n';
 }

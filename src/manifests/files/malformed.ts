@@ -16,5 +16,5 @@ export function unrendered(offset: number): Malformed {
 }
 
 export function lineAt(text: string, offset: number): number {
-  return (text.slice(0, offset).match(/\r\n?|\n/g)?.length ?? 0) + 1;
+  return (text.slice(0, offset).match(/\n/g)?.length ?? 0) + 1;
 }

@@ -7,7 +7,6 @@ import { spliced, Style, type Splice } from './layout.ts';
 import { Malformed } from './malformed.ts';
 import type { ManifestFile } from './read.ts';
 import { splitDocuments } from './split.ts';
-import { withPlainLineEnds } from './syntax.ts';
 import { toJson, toYaml } from './write.ts';
 
 export interface Rewrite {
@@ -59,8 +58,7 @@ function rewriteDocument(
   const [after, ...added] = succeed(value, successors);
   if (after === undefined) return removal(text, document);
   const source = text.slice(start, end);
-  const lineEnd = lineEndOf(/[\r\n]/.test(source) ? source : text);
-  const plain = withPlainLineEnds(/[\r\n]$/.test(source) ? source : source + lineEnd);
+  const plain = source.endsWith('\n') ? source : source + lineEndOf(text);
   const style = new Style(plain);
   const lines = (object: unknown): string => style.yamlLines(object).join(style.lineEnd) + style.lineEnd;
 
@@ -76,7 +74,7 @@ function rewriteDocument(
   } else {
     body = reformatted ? style.json(after) : edited.trimEnd();
   }
-  return { start, end, reformatted, text: lineEnd === '\r' ? body.replaceAll('\n', '\r') : body };
+  return { start, end, reformatted, text: body };
 }
 
 /** The file with some objects replaced, and every other byte as it was. */

@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
 import { isRecord, valueAt, type Path } from '../../model/json.ts';
 import { apiGroup, isKind, KINDS, type Kind } from '../../model/kinds.ts';
@@ -86,7 +87,8 @@ const ANY_OBJECT = object({ apiVersion: name, kind: name, metadata: optional(z.p
 export function hasKind<K extends Kind>(value: KubeObject, kind: K): value is ObjectsByKind[K] {
   if (value.kind !== kind) return false;
   const group = apiGroup(value.apiVersion);
-  return group === apiGroup(KINDS[kind].apiVersion) || (kind === 'Deployment' && group === 'extensions');
+  // A custom group has a dot, so any other Deployment is Kubernetes' own, with an old or mistyped apiVersion.
+  return group === apiGroup(KINDS[kind].apiVersion) || (kind === 'Deployment' && !group.includes('.'));
 }
 
 /** To the API server, a field that is null is absent. */
@@ -141,6 +143,15 @@ function problemWith(value: object, shape: z.ZodMiniType): ShapeProblem | undefi
   };
 }
 
+/** An object whose kind is mistyped would be passed over in silence. */
+function misspelling({ apiVersion, kind }: KubeObject): ShapeProblem | undefined {
+  if (SHAPES.has(kind) || apiGroup(apiVersion).includes('.')) return undefined;
+  const letters = kind.normalize('NFKC').toLowerCase();
+  const meant = Object.keys(SPECS).find((known) => distance(known.toLowerCase(), letters) <= 2);
+  if (!meant) return undefined;
+  return { path: ['kind'], message: 'Kubernetes has no such kind.', next: [`Did you mean ${meant}?`] };
+}
+
 /** Why our code could not rely on this object's type. The kinds whose fields we read lose their nulls on the way. */
 export function admit(value: Record<string, unknown>): ShapeProblem | undefined {
   if (value.metadata === null) delete value.metadata;
@@ -149,7 +160,7 @@ export function admit(value: Record<string, unknown>): ShapeProblem | undefined 
   if (problem) return problem;
   const known = value as unknown as KubeObject;
   const shape = SHAPES.get(known.kind);
-  if (!shape || !isKind(known.kind) || !hasKind(known, known.kind)) return undefined;
+  if (!shape || !isKind(known.kind) || !hasKind(known, known.kind)) return misspelling(known);
   dropNulls(value);
   const beta = known.kind === 'Deployment' && known.apiVersion !== KINDS.Deployment.apiVersion;
   return problemWith(value, beta ? BETA_WORKLOAD : shape);

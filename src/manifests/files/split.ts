@@ -13,7 +13,7 @@ export interface Span {
 }
 
 /** kubectl cuts a file at these lines before any YAML parser sees it. Joined files may leave a BOM around one. */
-const SEPARATOR = /(?<=^|[\r\n])\ufeff?---([^\r\n]*)(?:\r\n?|\n|$)\ufeff?/g;
+const SEPARATOR = /(?<=^|\n)\ufeff?---([^\r\n]*)(?:\r?\n|$)\ufeff?/g;
 
 function endOfString(text: string, quote: number): number {
   let at = quote + 1;

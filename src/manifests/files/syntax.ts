@@ -51,26 +51,29 @@ function* tokensOf(text: string): Generator<CST.Token> {
 
 const TEMPLATE_ACTION = /^[^#"'\n]*?(\{\{|\{%)/m;
 
+const STRAY_TEXT: [RegExp, string][] = [
+  [/^<{7} /m, 'A merge conflict has not been resolved.'],
+  [/^```/m, 'This is a Markdown code fence. Remove it.'],
+  [/^\/[/*]/m, 'Neither YAML nor JSON has comments of this form. Remove it.'],
+];
+
 function explain(text: string, { code, message, pos: [offset] }: YAMLError): Malformed {
   const lineStart = text.lastIndexOf('\n', offset - 1) + 1;
   const [line = ''] = text.slice(lineStart).split('\n', 1);
   const action = TEMPLATE_ACTION.exec(text);
   if (/\{\{|\{%/.test(line) || (action && action.index <= offset)) return unrendered(action?.index ?? offset);
-  const conflict = text.search(/^<{7} /m);
-  if (conflict >= 0) return new Malformed(conflict, 'A merge conflict has not been resolved.');
+  for (const [pattern, cause] of STRAY_TEXT) {
+    if (pattern.test(text)) return new Malformed(text.search(pattern), cause);
+  }
+  if (line.includes('\u00a0'))
+    return new Malformed(offset, 'This line has a no-break space. Type a plain one.');
   const next = code === 'TAB_AS_INDENT' ? ['Indent with spaces.'] : [];
   return new Malformed(offset, `This is not valid YAML: ${message.slice(0, 200)}.`, next);
 }
 
-/** The same text, offset for offset, with a lone CR as LF and with a last line end, as kubectl reads it. */
-export function withPlainLineEnds(text: string): string {
-  const plain = text.replace(/\r(?!\n)/g, '\n');
-  return plain.endsWith('\n') ? plain : `${plain}\n`;
-}
-
 /** The syntax tree of one document. Its scalars are all text: `Values` gives them their meaning. */
 export function parseSyntax(source: string): ParsedNode | null {
-  const text = withPlainLineEnds(source);
+  const text = source.endsWith('\n') ? source : `${source}\n`;
   const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, keepSourceTokens: true });
   const [document, another] = composer.compose(tokensOf(text), true, text.length);
   // kubectl takes a comment that follows a quote or a bracket with no space between.

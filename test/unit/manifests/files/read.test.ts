@@ -45,7 +45,6 @@ test.each([
   ["Helm's preamble", `Pulled: example.test/chart:1\nDigest: sha256:00\n---\n${yaml('a')}---\n${yaml('b')}`],
   ['joined files with BOMs', `\ufeff${yaml('a')}---\n\ufeff${yaml('b')}`],
   ['CRLF', `${yaml('a')}---\n${yaml('b')}`.replaceAll('\n', '\r\n')],
-  ['CR', `${yaml('a')}---\n${yaml('b')}`.replaceAll('\n', '\r')],
   ...['utf16le', 'utf16be', 'latin1'].flatMap((charset) =>
     (charset === 'latin1' ? [false] : [true, false]).map((bom) => [
       `${charset}, BOM ${bom}`,
@@ -68,6 +67,14 @@ test.each([
   [`${yaml()}a: .inf\n`, /line 4: .inf is not a number/],
   [`${yaml()}a: \x1b[0m\n`, /line 4: .*control character/],
   [Buffer.from(`# é\n${yaml()}a: é\n`, 'latin1'), /line 5: .*neither UTF-8/],
+  [`${yaml()}---\n${yaml()}`.replaceAll('\n', '\r'), /line 1: .*CR alone/],
+  [`\`\`\`yaml\n${yaml()}\`\`\`\n`, /line 1: .*Markdown/],
+  ['// note\n{\n  "kind": "Service"\n}', /line 1: .*comments of this form/],
+  [yaml().replace(' ', '\u00a0'), /line 1: .*no-break space/],
+  ...['DEPLOYMENT', 'Deployment.', 'Deploymnet', 'Ｄｅｐｌｏｙｍｅｎｔ'].map((kind) => [
+    deployment('').replace('Deployment', kind),
+    /line 2: .*no such kind/,
+  ]),
   ['replicas: 2\n', /line 1: This is not a Kubernetes object: apiVersion is missing/],
   [`[${json('a')}]`, /line 1: This is a list/],
   ['{\n"kind": "Service"\n"a": 1\n}', /line [23]: This is not valid/],

@@ -179,6 +179,7 @@ describe('neighbours', () => {
 
 test.each([
   ['claim-missing', [deployment()]],
+  ['api-version-removed', [claim(), { ...deployment(), apiVersion: 'app/v1' }]],
   ['api-version-removed', [claim(), { ...deployment(), apiVersion: 'extensions/v1beta1' }]],
   [
     'controller-owned',

@@ -24,7 +24,7 @@ const scenario = fc.record({
   format: fc.constantFrom('block', 'flow', 'json', 'compact json'),
   indent: fc.constantFrom(2, 4),
   indentSeq: fc.boolean(),
-  lineEnd: fc.constantFrom('\n', '\r\n', '\r'),
+  lineEnd: fc.constantFrom('\n', '\r\n'),
   list: fc.boolean(),
   reversed: fc.boolean(),
 });
