@@ -11,8 +11,9 @@ const { metafile } = await build({
   outdir: 'dist',
   bundle: true,
   splitting: true,
-  minify: true,
-  keepNames: true,
+  // Names are left as they are: keeping them through minification costs a call for each function at every start.
+  minifySyntax: true,
+  minifyWhitespace: true,
   metafile: true,
   format: 'esm',
   platform: 'node',

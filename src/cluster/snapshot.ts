@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { ref, type Kind, type Ref } from '../model/kinds.ts';
 import { INSTANCE, sourcesOf } from '../model/marks.ts';
 import type { Claim, KubeObject, ObjectsByKind } from '../model/objects.ts';
@@ -15,6 +16,8 @@ import type { Cluster, ListOptions } from './cluster.ts';
 
 /** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
 const MAX_SINGLE_READS = 20;
+/** Each request at a time takes a connection of its own, and a TLS handshake costs more than a small list. */
+const READS_AT_ONCE = 4;
 const ARGO_NAMESPACE = 'argocd';
 
 const STORAGE_KINDS: Kind[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
@@ -119,10 +122,8 @@ export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Prom
   const { namespace, targets } = scope;
   const reader = new SnapshotReader(cluster, namespace);
   const { snapshot } = reader;
-  await Promise.all(
-    [...STORAGE_KINDS, ...scope.kinds].map((kind) =>
-      reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
-    ),
+  await pLimit(READS_AT_ONCE).map([...STORAGE_KINDS, ...scope.kinds], (kind) =>
+    reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
   );
   const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(snapshot, target)))];
   const volumeNames = new Set([

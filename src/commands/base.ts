@@ -7,7 +7,7 @@ import { connectionFlags, milliseconds } from './flags.ts';
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
 
 function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
-  return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-group'] as const).flatMap((flag) =>
+  return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-uid', 'as-group'] as const).flatMap((flag) =>
     [flags[flag] ?? []].flat().map((value) => `--${flag}=${value}`),
   );
 }
@@ -52,7 +52,7 @@ export abstract class ClusterCommand extends StorageCommand {
       const requestTimeoutMs = milliseconds('request-timeout', flags['request-timeout'] ?? '0');
       const session = await openSession(
         terminal,
-        { ...flags, asGroups: flags['as-group'] },
+        { ...flags, asGroups: flags['as-group'], asUid: flags['as-uid'] },
         requestTimeoutMs,
       );
       return work(session).finally(() => session.cluster.close());

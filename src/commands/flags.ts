@@ -36,6 +36,7 @@ export const connectionFlags = {
   cluster: Flags.string({ summary: 'The kubeconfig cluster.', helpValue: 'NAME', helpGroup }),
   user: Flags.string({ summary: 'The kubeconfig user.', helpValue: 'NAME', helpGroup }),
   as: Flags.string({ summary: 'The user to impersonate.', helpValue: 'USER', helpGroup }),
+  'as-uid': Flags.string({ summary: 'The uid to impersonate.', helpValue: 'UID', helpGroup }),
   'as-group': repeatable('A group to impersonate.', 'GROUP', helpGroup),
   'request-timeout': Flags.string({
     summary: 'How long one request may take before it is tried again.',

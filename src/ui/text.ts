@@ -27,6 +27,7 @@ export function toJson(value: unknown): string {
 
 /** Wraps at spaces only, so that a name is never broken. */
 export function wrap(text: string, width: number, indent = '', hanging = indent): string[] {
+  if (!text.includes('\n') && text.length + indent.length <= width) return [indent + text.trim()];
   const lines = wrapAnsi(text, Math.max(20, width - Math.max(indent.length, hanging.length)), {
     trim: true,
   }).split('\n');

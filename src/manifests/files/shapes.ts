@@ -1,12 +1,13 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
+import { array, object, optional } from 'zod/mini';
 import { isRecord, valueAt, type Path } from '../../model/json.ts';
 import { apiGroup, isKind, KINDS, type Kind } from '../../model/kinds.ts';
 import type { KubeObject, ObjectsByKind } from '../../model/objects.ts';
 import { quantity } from '../../model/quantity.ts';
 
 // Only the fields that we read. Every other passes through unseen, for the API server to judge.
-const { object, array, optional } = z;
+
 const text = z.string();
 const name = text.check(z.refine((value) => value !== '' && !value.includes('{{'), 'a name'));
 const count = z.number().check(z.refine((value) => Number.isInteger(value) && value >= 0, 'a whole number'));
