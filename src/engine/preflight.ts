@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { error, warning, type Finding } from '../model/findings.ts';
 import { apiGroup, KINDS, spell } from '../model/kinds.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
+import { isReconciler } from '../model/pause.ts';
 import type { Permission, Plan, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import { definitionOf } from '../steps/index.ts';
@@ -24,11 +25,10 @@ function askForRole(denied: Permission[], { kind, namespace }: Permission): Find
 
 /** Someone else can pause an Application or a Kustomization for a user who may not. */
 function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): Finding | undefined {
-  if (!['Application', 'Kustomization', 'HelmRelease'].includes(kind)) return undefined;
   const pause = plan?.steps.find(
-    (step) => step.action === 'edit' && step.object.kind === kind && step.object.name === name,
+    (step) => step.action === 'pause' && step.object.kind === kind && step.object.name === name,
   );
-  if (!pause || !name) return undefined;
+  if (!pause || !name || !isReconciler({ kind })) return undefined;
   const fix = [
     'Have it paused, and run this again:',
     ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),

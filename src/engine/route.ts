@@ -87,6 +87,7 @@ export async function pendingAmong(
 const REVERSES: Partial<Record<PlannedStep['action'], PlannedStep['action']>> = {
   stop: 'start',
   edit: 'edit',
+  pause: 'unpause',
   'set-owners': 'set-owners',
   'set-policy': 'set-policy',
   delete: 'create',

@@ -4,8 +4,10 @@ import { Failure } from '../model/errors.ts';
 import { mergePatch, sameJson, textAt } from '../model/json.ts';
 import { refOf, spell, type Kind, type Ref } from '../model/kinds.ts';
 import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
+import { isReconciler } from '../model/pause.ts';
 import { putStamp, stampOf, type Stamp } from '../model/stamp.ts';
 import { Fenced, type Lease } from './lease.ts';
+import { onlyPauses, servesNamespace } from './reach.ts';
 import { findRival, isExclusive } from './rivals.ts';
 
 /** Conflicts come from controllers that write the same object, and pass; so many in a row mean something else. */
@@ -35,7 +37,7 @@ export class Writer {
       const stamped = stampOf(live, this.stamp);
       const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : this.claiming);
       if (!changed && !stamping) return live;
-      this.assertWithinReach(live);
+      await this.assertWithinReach(live);
       if (stamping) {
         const rival = await findRival(this.cluster, live, this.stamp);
         if (rival) throw new Failure(rival.message, [rival.fix]);
@@ -52,7 +54,7 @@ export class Writer {
   ): Promise<KubeObject | undefined> {
     return this.attempt(target, async (live) => {
       if (!(await confirm(live))) return undefined;
-      this.assertWithinReach(live);
+      await this.assertWithinReach(live);
       if (!live.metadata.deletionTimestamp) await this.cluster.delete(live, propagation);
       return live;
     });
@@ -98,9 +100,14 @@ export class Writer {
   }
 
   /** A journal speaks for its own namespace only, whoever resumes it. */
-  private assertWithinReach(live: KubeObject): void {
-    if (!this.isForeign(live) || stampOf(live, this.stamp)) return;
-    if (this.claiming && (this.ownPlan || servesNamespace(live, this.lease.plan.namespace))) return;
+  private async assertWithinReach(live: KubeObject): Promise<void> {
+    const { plan } = this.lease;
+    if (!this.isForeign(live)) return;
+    if (isReconciler(live) && !onlyPauses(plan, live))
+      throw new Failure(`${spell(live)} is in another namespace, so it may be paused but not changed.`);
+    if (stampOf(live, this.stamp) || (this.claiming && this.ownPlan)) return;
+    // A reconciler that many operations share keeps only the latest stamps.
+    if ((this.claiming || isReconciler(live)) && (await servesNamespace(this.cluster, live, plan))) return;
     throw new Failure(`${spell(live)} does not carry this operation's stamp, so it is not touched.`, [
       'If the operation had not got as far as stamping it, roll back and run the command again.',
     ]);
@@ -117,14 +124,4 @@ export class Writer {
       );
     }
   }
-}
-
-/** Whether the object itself says that it belongs with this namespace, which a journal cannot forge. */
-function servesNamespace(object: KubeObject, namespace: string): boolean {
-  const paths = [
-    ['spec', 'claimRef', 'namespace'],
-    ['spec', 'destination', 'namespace'],
-    ['spec', 'targetNamespace'],
-  ];
-  return paths.some((path) => textAt(object, path) === namespace);
 }

@@ -40,6 +40,11 @@ export function applicationNamed(instance: string): Source {
     : { kind: 'Application', name: first };
 }
 
+/** As the `argocd` command takes it. */
+export function argoName({ name, namespace }: Source): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
 /** The sources that an object's own marks name. */
 export function sourcesOf(object: KubeObject): Source[] {
   const { labels = {}, annotations = {} } = object.metadata;

@@ -18,12 +18,7 @@ export function autoscalersOf(snapshot: Snapshot, workload: KubeObject): KubeObj
 /** An HPA idles at 0 replicas, but KEDA scales back up. */
 export function pauseKeda(draft: Draft, autoscalers: KubeObject[]): void {
   for (const scaledObject of autoscalers.filter(({ kind }) => kind === 'ScaledObject')) {
-    pauseUntil(
-      draft,
-      scaledObject,
-      [['metadata', 'annotations', 'autoscaling.keda.sh/paused'], 'true'],
-      'cleanup',
-    );
+    pauseUntil(draft, scaledObject, 'cleanup');
   }
 }
 

@@ -1,8 +1,7 @@
 import { cloneOf } from '../manifests/claims.ts';
-import { warning } from '../model/findings.ts';
 import { fingerprint } from '../model/fingerprint.ts';
 import { refOf, spell } from '../model/kinds.ts';
-import { nameSource, type Source } from '../model/marks.ts';
+import type { Source } from '../model/marks.ts';
 import { ordinalClaimName } from '../model/names.ts';
 import type { Claim, Deployment, KubeObject, Volume } from '../model/objects.ts';
 import type { Stage } from '../model/plan.ts';
@@ -16,6 +15,7 @@ import type { Step } from '../steps/index.ts';
 import { pauseKeda, retarget } from './autoscalers.ts';
 import type { Conversion } from './conversion.ts';
 import { mountOf, targetOf, type Draft } from './draft.ts';
+import { explainParking } from './parking-notes.ts';
 import { pauseSources } from './pause.ts';
 import { originalPolicy, protectClaim } from './protect.ts';
 import type { RequestFor } from './request.ts';
@@ -197,27 +197,6 @@ function settlePolicies(draft: Draft, { deployment, statefulSet, moves, request 
   }
 }
 
-function explainParking(draft: Draft, { deployment, statefulSet, sources, request }: Migration): void {
-  const source = sources.at(-1);
-  if (!source) return;
-  const change =
-    source.kind === 'Helm'
-      ? `Upgrade ${nameSource(source)} to a chart with`
-      : `For ${nameSource(source)}, commit`;
-  const how =
-    request.fromManifests || sources.some(({ kind }) => kind === 'Helm')
-      ? ''
-      : ' (kubectl storage convert --in-place rewrites the files)';
-  draft.notes.push(
-    `${change} ${spell(statefulSet)} in place of ${spell(deployment)} and its renamed claims${how}. Then, to remove what is parked and unpause:`,
-    shell`kubectl storage finish ${spell(deployment)} -n ${draft.namespace}`,
-  );
-  const message = `If ${nameSource(source)} already has the StatefulSet, its next sync or upgrade brings it back, on an empty claim.`;
-  draft.undoWarnings.push(
-    warning('source-changed', spell(deployment), message, 'Revert the source as well.'),
-  );
-}
-
 export function addMigrationSteps(draft: Draft, snapshot: Snapshot, migration: Migration): void {
   const { deployment, statefulSet, moves, sources, autoscalers, request, shortfall } = migration;
   const lastOfDowntime = shortfall ? 'swap' : 'stop';
@@ -250,6 +229,6 @@ export function addMigrationSteps(draft: Draft, snapshot: Snapshot, migration: M
     moves.map(({ claim }) => claim),
   );
   retireOld(draft, migration, reconcilers, claimDeletions);
-  explainParking(draft, migration);
+  explainParking(draft, migration, reconcilers);
   settlePolicies(draft, migration);
 }

@@ -1,40 +1,37 @@
 import { error, warning } from '../model/findings.ts';
-import { valueAt, type Path } from '../model/json.ts';
-import { address, spell } from '../model/kinds.ts';
-import { nameSource, type Source } from '../model/marks.ts';
+import { valueAt } from '../model/json.ts';
+import { address, refOf, spell } from '../model/kinds.ts';
+import { argoName, nameSource, type Source } from '../model/marks.ts';
 import type { Custom, KubeObject } from '../model/objects.ts';
+import { recordToJoin } from '../model/pause.ts';
 import type { Stage } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf, reconcilerOf } from '../model/sources.ts';
-import { reversed, type Draft } from './draft.ts';
-
-const AUTOMATED: Path = ['spec', 'syncPolicy', 'automated'];
-const SUSPEND: Path = ['spec', 'suspend'];
+import type { Draft } from './draft.ts';
 
 /** Pauses for the length of the operation, and again for the length of its rollback. */
-export function pauseUntil(draft: Draft, object: KubeObject, field: [Path, unknown], resumeAt: Stage): void {
-  const name = spell(object);
-  const pause = draft.edit('prepare', object, [`Pause ${name}`, `Unpause ${name}`], [field]);
-  if (!pause) return;
-  draft.addLast(resumeAt, { ...reversed(pause, `Unpause ${name}`), optional: true });
-  draft.onUndo('prepare', pause, { since: resumeAt });
+export function pauseUntil(draft: Draft, object: KubeObject, resumeAt: Stage): void {
+  const record = recordToJoin(object);
+  if (!record) return;
+  const pause = { action: 'pause', object: refOf(object) } as const;
+  const unpause = { ...pause, action: 'unpause', was: record.was } as const;
+  draft.touches(object);
+  draft.add('prepare', pause);
+  draft.addLast(resumeAt, unpause);
+  draft.onUndo('prepare', pause, { since: 'stop' });
+  draft.revert(unpause);
 }
 
-function isActive(reconciler: Custom): boolean {
-  if (reconciler.kind !== 'Application') return valueAt(reconciler, SUSPEND) !== true;
-  return Boolean(valueAt(reconciler, AUTOMATED)) && valueAt(reconciler, [...AUTOMATED, 'enabled']) !== false;
-}
-
-function pauseCommand({ kind, name, namespace }: Source): string {
-  if (kind === 'Application')
-    return shell`argocd app set ${namespace ? `${namespace}/${name}` : name} --sync-policy none`;
+function pauseCommand(source: Source): string {
+  const { kind, name, namespace } = source;
+  if (kind === 'Application') return shell`argocd app set ${argoName(source)} --sync-policy none`;
   return shell`flux suspend ${kind.toLowerCase()} ${name} ${namespace ? ['-n', namespace] : []}`;
 }
 
 /** A parent restores a field that its source sets, as it does `automated`. `suspend` is seldom in the source. */
 function parentWouldUnpause(reconciler: Custom): boolean {
-  return reconciler.kind === 'Application' || valueAt(reconciler, SUSPEND) === false;
+  return reconciler.kind === 'Application' || recordToJoin(reconciler)?.was === false;
 }
 
 class Pauser {
@@ -58,17 +55,16 @@ class Pauser {
     if (this.reconcilers.includes(reconciler)) return;
     this.reconcilers.push(reconciler);
     if (valueAt(reconciler, ['operation'])) {
-      const fix = shell`argocd app wait ${source.name} --operation`;
+      const fix = shell`argocd app wait ${argoName(source)} --operation`;
       this.draft.findings.push(
         error('sync-in-progress', spell(reconciler), 'A sync is running, and pausing does not stop it.', fix),
       );
     }
-    if (!isActive(reconciler)) return;
+    if (!recordToJoin(reconciler)) return;
     const generator = reconciler.metadata.ownerReferences?.find(({ kind }) => kind === 'ApplicationSet');
     if (generator) return this.reportGenerated(reconciler, source, generator.name);
     if (parentWouldUnpause(reconciler)) this.pauseSourcesOf(reconciler);
-    const field: [Path, unknown] = reconciler.kind === 'Application' ? [AUTOMATED, null] : [SUSPEND, true];
-    pauseUntil(this.draft, reconciler, field, this.options.resumeAt);
+    pauseUntil(this.draft, reconciler, this.options.resumeAt);
   }
 
   private reportGenerated(application: Custom, source: Source, generator: string): void {

@@ -1,7 +1,9 @@
 import * as z from 'zod/mini';
-import { listAt, textAt } from '../model/json.ts';
-import { address, spell } from '../model/kinds.ts';
+import { Failure } from '../model/errors.ts';
+import { address, spell, type Ref } from '../model/kinds.ts';
+import { pauseRecordOf } from '../model/pause.ts';
 import { shell } from '../model/shell.ts';
+import { inventoryEntry, inventoryOf } from '../model/sources.ts';
 import { anyTarget, workloadTarget } from './fields.ts';
 import { watching, type StepDefinition } from './step.ts';
 
@@ -12,6 +14,17 @@ export const awaitSourceSchema = z.object({
   parked: workloadTarget,
 });
 type AwaitSource = z.infer<typeof awaitSourceSchema>;
+
+function stillPaused(reconciler: Ref, journals: string[]): Failure {
+  const commands = journals.map((journal) => {
+    const [namespace = '', name = ''] = journal.split('/');
+    return shell`kubectl storage finish ${name} -n ${namespace}`;
+  });
+  return new Failure(`Another operation keeps ${spell(reconciler)} paused, so it has not read the commit.`, [
+    'Finish that too, and then resume this one:',
+    ...commands,
+  ]);
+}
 
 /** Flux does not read its source while it is suspended, so only a sync can show that the source has changed. */
 export const awaitSource: StepDefinition<AwaitSource> = {
@@ -25,16 +38,15 @@ export const awaitSource: StepDefinition<AwaitSource> = {
   async run({ reconciler, parked }, context) {
     const reconcilers = context.cluster.live(reconciler.kind, reconciler.namespace);
     const workloads = context.cluster.live(parked.kind, parked.namespace);
-    const id = `${parked.namespace}_${parked.name}_apps_${parked.kind}`;
     await context.until({
       lists: [reconcilers, workloads],
       outstanding: () => {
         const live = reconcilers.find(reconciler.name);
-        const inventory = listAt(live, ['status', 'inventory', 'entries']).map((entry) =>
-          textAt(entry, ['id']),
-        );
-        if (!live || !workloads.find(parked.name) || (inventory.length > 0 && !inventory.includes(id)))
-          return undefined;
+        if (!live || !workloads.find(parked.name)) return undefined;
+        // A HelmRelease of an older Flux has no inventory, but its upgrade deletes the Deployment.
+        if (inventoryOf(live).length > 0 && !inventoryEntry(live, parked)) return undefined;
+        const others = pauseRecordOf(live)?.by.filter((journal) => journal !== context.stamp.journal) ?? [];
+        if (others.length > 0) throw stillPaused(reconciler, others);
         const next = [
           `Commit the StatefulSet in place of ${spell(parked)}, which stays parked meanwhile. Then resume.`,
         ];

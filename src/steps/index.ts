@@ -5,6 +5,7 @@ import { create, createSchema } from './create.ts';
 import { deleteObject, deleteSchema } from './delete.ts';
 import { edit, editSchema } from './edit.ts';
 import { keepClaims, keepClaimsSchema } from './keep-claims.ts';
+import { pause, pauseSchema, unpause, unpauseSchema } from './pause.ts';
 import { rebind, rebindSchema } from './rebind.ts';
 import { setOwners, setOwnersSchema } from './set-owners.ts';
 import { setPolicy, setPolicySchema } from './set-policy.ts';
@@ -19,11 +20,13 @@ export const stepSchema = z.discriminatedUnion('action', [
   deleteSchema,
   editSchema,
   keepClaimsSchema,
+  pauseSchema,
   rebindSchema,
   setOwnersSchema,
   setPolicySchema,
   startSchema,
   stopSchema,
+  unpauseSchema,
 ]);
 export type Step = z.infer<typeof stepSchema>;
 
@@ -34,11 +37,13 @@ const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { 
   delete: deleteObject,
   edit,
   'keep-claims': keepClaims,
+  pause,
   rebind,
   'set-owners': setOwners,
   'set-policy': setPolicy,
   start,
   stop,
+  unpause,
 };
 
 export function definitionOf(step: Step): StepDefinition<Step> {

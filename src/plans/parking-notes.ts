@@ -1,0 +1,60 @@
+import { warning } from '../model/findings.ts';
+import { spell } from '../model/kinds.ts';
+import { nameSource } from '../model/marks.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { recordToJoin } from '../model/pause.ts';
+import { shell } from '../model/shell.ts';
+import type { Draft } from './draft.ts';
+import type { Migration } from './migration-steps.ts';
+
+/** The `convert` that writes into the files what this migration creates. */
+function convertCommand({ request }: Migration): string {
+  const flags = {
+    claims: request.claims,
+    'keep-claim': request.keepClaims,
+    name: request.name,
+    template: Object.entries(request.templates ?? {}).map((pair) => pair.join('=')),
+    service: request.service,
+    'pod-management-policy': request.podManagementPolicy,
+    'other-replicas': request.otherReplicas,
+  };
+  const words = Object.entries(flags).flatMap(([flag, values]) =>
+    [values ?? []].flat().flatMap((value) => [`--${flag}`, value]),
+  );
+  return shell`kubectl storage convert -f DIR --in-place --deployment ${request.deployment} ${words}`;
+}
+
+function whatToChange(migration: Migration, source: string): string[] {
+  const { deployment, statefulSet, service, moves, sources, autoscalers, request } = migration;
+  const list = (objects: (KubeObject | undefined)[]): string =>
+    objects.flatMap((object) => (object ? spell(object) : [])).join(' and ');
+  const old = list([deployment, ...moves.map(({ claim, successor }) => successor && claim)]);
+  const retargeted = autoscalers.length > 0 ? `, and ${list(autoscalers)} pointed at it` : '';
+  const change = `${list([statefulSet, service])} in place of ${old}${retargeted}`;
+  if (sources.at(-1)?.kind === 'Helm') return [`Next, upgrade ${source} to a chart with ${change}.`];
+  if (sources.some(({ kind }) => kind === 'Helm'))
+    return [`Next, commit for ${source} a chart with ${change}.`];
+  const commit = `Next, commit for ${source}: ${change}.`;
+  return request.fromManifests
+    ? [commit]
+    : [`${commit} This rewrites plain manifests:`, convertCommand(migration)];
+}
+
+/** Says what the Deployment's source must get before `finish`, if it has one. */
+export function explainParking(draft: Draft, migration: Migration, reconcilers: KubeObject[]): void {
+  const { deployment, sources } = migration;
+  const source = sources.at(-1);
+  if (!source) return;
+  const paused = reconcilers
+    .filter((one) => recordToJoin(one))
+    .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+  draft.notes.push(
+    ...whatToChange(migration, nameSource(source)),
+    `Then, to remove what is parked${paused.length > 0 ? ` and unpause ${paused.join(' and ')}` : ''}:`,
+    shell`kubectl storage finish ${spell(deployment)} -n ${draft.namespace}`,
+  );
+  const message = `If ${nameSource(source)} already has the StatefulSet, its next sync or upgrade brings it back, on an empty claim.`;
+  const fix =
+    source.kind === 'Helm' ? 'Afterwards, upgrade the release to the old chart.' : 'Revert the commit first.';
+  draft.undoWarnings.push(warning('source-changed', spell(deployment), message, fix));
+}

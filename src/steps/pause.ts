@@ -1,0 +1,49 @@
+import * as z from 'zod/mini';
+import { address, spell, type Ref } from '../model/kinds.ts';
+import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../model/pause.ts';
+import { shell } from '../model/shell.ts';
+import { anyTarget } from './fields.ts';
+import { writing, type StepDefinition } from './step.ts';
+
+export const pauseSchema = z.object({ action: z.literal('pause'), object: anyTarget });
+export const unpauseSchema = z.object({
+  action: z.literal('unpause'),
+  object: anyTarget,
+  /** For the kubectl equivalent. What is restored is what the object's own record says. */
+  was: z.unknown(),
+});
+
+function patchCommand(object: Ref, value: unknown): string[] {
+  const patch = pauseField(object)[0].reduceRight<unknown>((inner, key) => ({ [key]: inner }), value ?? null);
+  return [shell`kubectl patch ${address(object)} --type=merge -p ${JSON.stringify(patch)}`];
+}
+
+export const pause: StepDefinition<z.infer<typeof pauseSchema>> = {
+  describe: ({ object }) => `Pause ${spell(object)}`,
+  kubectl: ({ object }) => patchCommand(object, pauseField(object)[1]),
+  writes: ({ object }) => [writing('patch', object)],
+  reads: () => [],
+  async isDone({ object }, { cluster, stamp }) {
+    const live = await cluster.get(object);
+    return !live || (pauseRecordOf(live)?.by.includes(stamp.journal) ?? isPaused(live));
+  },
+  async run({ object }, context) {
+    await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
+  },
+};
+
+export const unpause: StepDefinition<z.infer<typeof unpauseSchema>> = {
+  describe: ({ object }) => `Unpause ${spell(object)}`,
+  kubectl: ({ object, was }) => patchCommand(object, was),
+  writes: ({ object }) => [writing('patch', object)],
+  reads: () => [],
+  async isDone({ object }, { cluster, stamp }) {
+    const live = await cluster.get(object);
+    return !live || !pauseRecordOf(live)?.by.includes(stamp.journal);
+  },
+  async run({ object }, context) {
+    const live = await context.change(object, (draft) => releasePause(draft, context.stamp.journal));
+    const others = live && pauseRecordOf(live)?.by.join(', ');
+    if (others) context.notice(`${spell(object)} stays paused until this is finished too: ${others}.`);
+  },
+};
