@@ -1,4 +1,4 @@
-import { ordinalOf } from './names.ts';
+import { ordinalClaimName, ordinalOf } from './names.ts';
 import type { Claim, StatefulSet, Volume } from './objects.ts';
 
 export const POLICIES = ['Retain', 'Delete', 'Recycle'] as const;
@@ -36,6 +36,17 @@ export function templateClaims(
       return ordinal === undefined ? [] : [{ claim, template, ordinal }];
     });
   });
+}
+
+/** The names of the claims that a StatefulSet's present replicas have from its templates. */
+export function replicaClaims({ metadata, spec }: StatefulSet): string[] {
+  const ordinals = Array.from(
+    { length: spec.replicas ?? 1 },
+    (_, index) => (spec.ordinals?.start ?? 0) + index,
+  );
+  return (spec.volumeClaimTemplates ?? []).flatMap((template) =>
+    ordinals.map((ordinal) => ordinalClaimName(template.metadata?.name ?? '', metadata.name, ordinal)),
+  );
 }
 
 /**

@@ -121,12 +121,12 @@ export class Draft {
   manifest(
     object: KubeObject,
     options: CreateOptions & { original?: KubeObject; variant?: string } = {},
-  ): { create: Step; remove: Step } {
+  ): { create: Step; remove: Extract<Step, { action: 'delete' }> } {
     const { original, variant = original && 'original', ...rest } = options;
     const target = refOf(object);
     const key = [KINDS[target.kind].short, target.name, variant].filter(Boolean).join('-');
     this.objects[key] = object;
-    if (rest.applyAs) this.returnFields(target);
+    if (rest.applyAs || rest.managers) this.returnFields(target);
     return {
       create: { action: 'create', object: original ? targetOf(original) : target, manifest: key, ...rest },
       remove: { action: 'delete', object: target, made: key },

@@ -1,7 +1,8 @@
 import { claimFor, inheritedMarks, reincarnationOf } from '../manifests/claims.ts';
+import { spell } from '../model/kinds.ts';
 import { filterMarks, INSTANCE } from '../model/marks.ts';
-import type { Claim, Volume } from '../model/objects.ts';
-import type { Stage } from '../model/plan.ts';
+import type { Claim, KubeObject, Volume } from '../model/objects.ts';
+import type { Stage, Target } from '../model/plan.ts';
 import { quantity } from '../model/quantity.ts';
 import { all, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf, managerOf } from '../model/sources.ts';
@@ -25,6 +26,14 @@ export function successorOf(
   return claimFor(volume, { name, namespace, marks, size, accessModes: claim.spec.accessModes });
 }
 
+/** The options under which an object is created in place of this one, for its managers to find what they owned. */
+export function managedLike(object: KubeObject): { applyAs?: string; managers?: Record<string, unknown>[] } {
+  const { managedFields = [] } = object.metadata;
+  const applyAs = managerOf(object);
+  const isApplied = applyAs !== undefined || managedFields.some(({ operation }) => operation === 'Apply');
+  return { applyAs, managers: isApplied && managedFields.length > 0 ? managedFields : undefined };
+}
+
 export interface Transfer {
   volume: Volume;
   from: Claim;
@@ -36,11 +45,15 @@ function partsOf(draft: Draft, { volume, from, to }: Transfer, replaces: boolean
   const [old, fresh] = [targetOf<'PersistentVolumeClaim'>(from), targetOf<'PersistentVolumeClaim'>(to)];
   const rebind = { action: 'rebind', volume: volume.metadata.name } as const;
   return {
-    fresh: draft.manifest(to, { replaces, remark: 'for the same volume' }),
+    fresh: draft.manifest(to, {
+      ...(managerOf(to) && managedLike(from)),
+      replaces,
+      remark: 'for the same volume',
+    }),
     old: draft.manifest(reincarnationOf(from, volume), {
       original: from,
       replaces,
-      applyAs: managerOf(from),
+      ...managedLike(from),
       remark: 'again',
     }),
     forth: { ...rebind, from: old, to: fresh },
@@ -74,4 +87,49 @@ export function transferInPlace(draft: Draft, transfer: Transfer): void {
     draft.add('swap', step);
   for (const step of [{ ...back, reserve: true }, { ...fresh.remove, wait: true }, old.create, back])
     draft.onUndo('swap', step);
+}
+
+export interface Replacement {
+  claim: Claim;
+  /** The claim's present volume. */
+  displaced: Volume;
+  /** The manifest of the claim of the same name that takes its place; `volumeName` is the incoming volume. */
+  to: Claim;
+  /** The claim that the incoming volume's `claimRef` names, if any. */
+  from?: Target<'PersistentVolumeClaim'>;
+}
+
+/**
+ * Gives a claim another volume in the `swap` stage; both must be protected. The displaced one ends up Released, with
+ * its `claimRef`. A rollback leaves the incoming one so too, unless the caller has added a step that takes it away.
+ */
+export function replaceVolume(draft: Draft, { claim, displaced, to, from }: Replacement): void {
+  const [before, after] = [targetOf<'PersistentVolumeClaim'>(claim), targetOf<'PersistentVolumeClaim'>(to)];
+  const options = { ...managedLike(claim), replaces: true };
+  const volume = to.spec.volumeName ?? '';
+  const fresh = draft.manifest(to, { ...options, remark: `again, for pv/${volume}` });
+  const old = draft.manifest(reincarnationOf(claim, displaced), {
+    ...options,
+    original: claim,
+    remark: `again, for ${spell(displaced)}`,
+  });
+  draft.add('swap', { action: 'delete', object: before, wait: true, remark: `but not ${spell(displaced)}` });
+  draft.add('swap', fresh.create);
+  draft.add('swap', { action: 'rebind', volume, from, to: after });
+  const back = { action: 'rebind', volume: displaced.metadata.name, from: before, to: before } as const;
+  for (const step of [{ ...fresh.remove, wait: true }, old.create, back])
+    draft.onUndo('swap', step, { since: 'swap' });
+}
+
+/** Moves a protected volume to a claim that exists, in place of its own. Delete `from` with the step returned. */
+export function transferOnto(
+  draft: Draft,
+  transfer: Transfer,
+  occupied: Pick<Replacement, 'claim' | 'displaced'>,
+): ReturnType<typeof partsOf>['deleteOld'] {
+  const { old, back, deleteOld } = partsOf(draft, transfer, false);
+  draft.onUndo('prepare', old.create);
+  draft.onUndo('swap', back);
+  replaceVolume(draft, { ...occupied, to: transfer.to, from: deleteOld.object });
+  return deleteOld;
 }

@@ -25,7 +25,10 @@ export function isRunning(workload: Workload | undefined): boolean {
   return workload !== undefined && workload.spec.replicas !== 0 && !isParked(workload.spec.template.spec);
 }
 
-async function isNeedless({ unlessRunning = [] }: AwaitRelease, { cluster }: StepView): Promise<boolean> {
+export async function isNeedless(
+  { unlessRunning = [] }: Pick<AwaitRelease, 'unlessRunning'>,
+  { cluster }: StepView,
+): Promise<boolean> {
   const workloads = await Promise.all(unlessRunning.map((workload) => cluster.get(workload)));
   return workloads.length > 0 && workloads.every(isRunning);
 }

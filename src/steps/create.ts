@@ -23,11 +23,15 @@ export const createSchema = z.object({
   replaces: z.optional(z.boolean()),
   /** For a claim that its driver must have filled before the next step. */
   awaitBound: z.optional(z.boolean()),
+  /** The `managedFields` of the object that it stands for. An applier that owned more would remove the rest. */
+  managers: z.optional(z.array(z.record(z.string(), z.unknown()))),
+  /** Any object of that name will do. */
+  optional: z.optional(z.boolean()),
 });
 type Create = z.infer<typeof createSchema>;
 
-function fulfils(live: KubeObject, { object, manifest }: Create, stamp: Stamp): boolean {
-  return live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
+function fulfils(live: KubeObject, { object, manifest, optional }: Create, stamp: Stamp): boolean {
+  return optional === true || live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
 }
 
 /** A quota's usage falls a moment after the deletion that frees it. */
@@ -70,6 +74,12 @@ async function ensureExists(step: Create, context: StepContext): Promise<void> {
   }
 }
 
+async function restoreManagers({ object, manifest, managers }: Create, context: StepContext): Promise<void> {
+  await context.change(object, (draft) => {
+    if (stampOf(draft, context.stamp)?.made === manifest) draft.metadata.managedFields = managers;
+  });
+}
+
 async function awaitBound({ object }: Create, context: StepContext): Promise<void> {
   const claims = context.cluster.live('PersistentVolumeClaim', object.namespace);
   const pending = {
@@ -89,7 +99,10 @@ export const create: StepDefinition<Create> = {
       ? shell`kubectl apply --server-side --field-manager=${applyAs} -f ${`${manifest}.yaml`}`
       : shell`kubectl create -f ${`${manifest}.yaml`}`,
   ],
-  writes: ({ object, applyAs }) => [writing(applyAs ? 'patch' : 'create', object)],
+  writes: ({ object, applyAs, managers }) => [
+    ...(applyAs ? [] : [writing('create', object)]),
+    ...(applyAs || managers ? [writing('patch', object)] : []),
+  ],
   reads: ({ object: { kind, namespace }, replaces }) => [
     { verb: 'create', kind, namespace },
     ...(replaces ? watching(['ResourceQuota'], namespace) : []),
@@ -100,6 +113,7 @@ export const create: StepDefinition<Create> = {
   },
   async run(step, context) {
     await ensureExists(step, context);
+    if (step.managers) await restoreManagers(step, context);
     if (step.awaitBound) await awaitBound(step, context);
   },
 };

@@ -18,6 +18,7 @@ export const deleteSchema = z.object({
   remark: z.optional(z.string()),
   /** Of a workload as planned: one that has been edited since is not deleted. */
   fingerprint: z.optional(z.string()),
+  replicas: z.optional(z.number()),
   orphan: z.optional(z.boolean()),
   /** Wait until it is gone, for a later step that needs its name or its share of a quota. */
   wait: z.optional(z.boolean()),
@@ -41,6 +42,23 @@ async function assertDiskOutlives(claim: Claim, cluster: Cluster): Promise<void>
       shell`kubectl patch ${spell(volume)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`,
     ],
   );
+}
+
+function isAsPlanned(live: KubeObject, step: Delete, context: StepContext): boolean {
+  if (!step.fingerprint || live.metadata.deletionTimestamp) return true;
+  const workload = live as Workload;
+  const isScaled = step.replicas !== undefined && workload.spec.replicas !== step.replicas;
+  if (!isScaled && fingerprint(workload) === step.fingerprint) return true;
+  const message = `${spell(live)} has been ${isScaled ? 'scaled' : 'edited'} since the plan, and deleting it would lose the edit.`;
+  if (!context.undoing) {
+    throw new Failure(message, [
+      step.orphan
+        ? 'A rollback keeps the edit; then run the command again to plan with it.'
+        : 'Make the same edit to its replacement, delete it yourself, and resume. A rollback keeps the edit.',
+    ]);
+  }
+  context.notice(`${message} It is left as it is.`);
+  return false;
 }
 
 export async function awaitGone(object: KubeObject, context: StepContext): Promise<void> {
@@ -77,15 +95,7 @@ export const deleteObject: StepDefinition<Delete> = {
     const confirm = async (live: KubeObject): Promise<boolean> => {
       if (!isMeant(live, step, context.stamp)) return false;
       if (live.kind === 'PersistentVolumeClaim') await assertDiskOutlives(live as Claim, context.cluster);
-      if (step.fingerprint && fingerprint(live as Workload) !== step.fingerprint) {
-        throw new Failure(
-          `${spell(live)} has been edited since the plan, and deleting it would lose the edit.`,
-          [
-            'Make the same edit to its replacement, delete it yourself, and resume. A rollback keeps the edit.',
-          ],
-        );
-      }
-      return true;
+      return isAsPlanned(live, step, context);
     };
     const deleted = await context.remove(step.object, confirm, step.orphan ? 'Orphan' : undefined);
     if (deleted && step.wait) await awaitGone(deleted, context);

@@ -7,7 +7,7 @@ import { isParked, PARKING_GATE } from '../model/pods.ts';
 import { workloadKey } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
-import { releaseReads } from './await-release.ts';
+import { isNeedless, releaseReads } from './await-release.ts';
 import { disk, workloadTarget } from './fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
@@ -22,6 +22,8 @@ export const stopSchema = z.object({
   /** The workload as planned. If it has been edited or scaled since, it is not stopped. */
   fingerprint: z.optional(z.string()),
   replicas: z.optional(z.number()),
+  /** It is not stopped if all of these are running. */
+  unlessRunning: z.optional(z.array(workloadTarget)),
 });
 type Stop = z.infer<typeof stopSchema>;
 
@@ -89,12 +91,14 @@ export const stop: StepDefinition<Stop> = {
     ...releaseReads(namespace),
   ],
   disks: ({ disks }) => disks,
-  async isDone({ workload, park }, { cluster, stamp }) {
+  async isDone({ workload, park, unlessRunning }, { cluster, stamp }) {
+    if (await isNeedless({ unlessRunning }, { cluster, stamp })) return true;
     const live = await cluster.get(workload);
     if (!live || !isTarget(live, workload, stamp)) return true;
     return live.spec.replicas === 0 && (!park || isParked(live.spec.template.spec));
   },
   async run(step, context) {
+    if (await isNeedless(step, context)) return;
     const { workload, disks } = step;
     const stopped = await context.change(workload, (draft) => {
       if (!isTarget(draft, workload, context.stamp)) {

@@ -1,0 +1,78 @@
+import { fingerprint } from '../model/fingerprint.ts';
+import { refOf } from '../model/kinds.ts';
+import { filterMarks } from '../model/marks.ts';
+import type { ClaimTemplate, KubeObject, StatefulSet } from '../model/objects.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { RETAIN_CLAIMS, retainsClaims } from '../model/volumes.ts';
+import { targetOf, type Draft } from './draft.ts';
+import { takeCharge } from './retention.ts';
+import { managedLike } from './transfer.ts';
+
+/** As it stands while the operation has charge of it. Earlier operations' stamps stay, to order the rollbacks. */
+function inCharge(statefulSet: StatefulSet, stopped: boolean): StatefulSet {
+  const { apiVersion, kind, metadata, spec } = statefulSet;
+  return {
+    apiVersion,
+    kind,
+    metadata: { name: metadata.name, namespace: metadata.namespace, ...filterMarks(metadata, () => true) },
+    spec: {
+      ...spec,
+      ...(stopped && { replicas: 0 }),
+      ...(!retainsClaims(statefulSet) && { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS }),
+    },
+  };
+}
+
+/** The new object adopts its pods and revisions by itself. Every other reference, to or from it, is ours to restore. */
+function keepOwnerReferences(draft: Draft, snapshot: Snapshot, statefulSet: StatefulSet): void {
+  const objects: KubeObject[] = Object.values(snapshot.objects).flat();
+  for (const object of objects.filter(({ kind }) => kind !== 'Pod')) {
+    const owners = (object.metadata.ownerReferences ?? []).filter(
+      ({ uid }) => object === statefulSet || uid === statefulSet.metadata.uid,
+    );
+    if (owners.length === 0) continue;
+    const step = { action: 'set-owners', object: refOf(object) } as const;
+    if (object.kind === 'PersistentVolumeClaim') {
+      // A claim's life is not left to the garbage collector having seen the reference that it must remove.
+      draft.add('prepare', { ...step, remove: owners, add: [] });
+      draft.onUndo('prepare', { ...step, remove: owners, add: [] }, { since: 'cleanup' });
+    }
+    draft.add('cleanup', { ...step, remove: [], add: owners });
+    draft.revert({ ...step, remove: [], add: owners });
+  }
+}
+
+/**
+ * Replaces a StatefulSet's claim templates, which are immutable, in the `swap` stage: it is deleted without its pods
+ * and created again. `stopped` says that the plan has scaled it to 0 by then. The caller pauses its sources.
+ */
+export function replaceClaimTemplates(
+  draft: Draft,
+  snapshot: Snapshot,
+  statefulSet: StatefulSet,
+  { templates, stopped = false }: { templates: ClaimTemplate[]; stopped?: boolean },
+): void {
+  takeCharge(draft, statefulSet);
+  keepOwnerReferences(draft, snapshot, statefulSet);
+  const before = inCharge(statefulSet, stopped);
+  const after = { ...before, spec: { ...before.spec, volumeClaimTemplates: templates } };
+  const options = { ...managedLike(statefulSet), replaces: true };
+  const fresh = draft.manifest(after, { ...options, remark: 'again, with the new claim template' });
+  const old = draft.manifest(before, {
+    ...options,
+    original: statefulSet,
+    optional: true,
+    remark: 'again, with the old claim template',
+  });
+  const orphaning = {
+    orphan: true,
+    wait: true,
+    replicas: before.spec.replicas,
+    remark: stopped ? 'but not its claims' : 'but not its pods or claims',
+  };
+  const object = targetOf(statefulSet);
+  draft.add('swap', { action: 'delete', object, ...orphaning, fingerprint: fingerprint(before) });
+  draft.add('swap', fresh.create);
+  draft.onUndo('swap', { ...fresh.remove, ...orphaning, fingerprint: fingerprint(after) }, { since: 'swap' });
+  draft.onUndo('swap', old.create, { since: 'swap' });
+}
