@@ -1,3 +1,4 @@
+import { Audit } from './audit.ts';
 import { Convert } from './convert.ts';
 import { Finish } from './finish.ts';
 import { Migrate } from './migrate.ts';
@@ -8,6 +9,7 @@ import { Status } from './status.ts';
 import { Wait } from './wait.ts';
 
 export const commands = {
+  audit: Audit,
   convert: Convert,
   finish: Finish,
   migrate: Migrate,

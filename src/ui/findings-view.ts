@@ -1,5 +1,6 @@
-import type { Finding, Severity } from '../model/findings.ts';
+import { SEVERITIES, type Finding, type Severity } from '../model/findings.ts';
 import type { Screen } from './screen.ts';
+import { count } from './text.ts';
 
 const LABELS = {
   error: ['error', 'red'],
@@ -19,4 +20,12 @@ export function findingsView(screen: Screen, findings: Finding[], withIds = fals
       ...(fix ? screen.advice([fix], '  ') : []),
     ];
   });
+}
+
+/** Such as `1 error, 2 notes`. */
+export function tally(findings: Finding[]): string {
+  return SEVERITIES.flatMap((severity) => {
+    const amount = findings.filter((finding) => finding.severity === severity).length;
+    return amount > 0 ? count(amount, LABELS[severity][0]) : [];
+  }).join(', ');
 }

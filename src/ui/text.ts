@@ -51,3 +51,25 @@ export function table(rows: string[][], gap = 3): string[] {
       .trimEnd(),
   );
 }
+
+export const NONE = '<none>';
+
+/** A table that gives up its padding, and then these columns one by one, for as long as it is too wide. */
+export function fittedTable(
+  rows: string[][],
+  width: number,
+  dispensable: string[],
+): { lines: string[]; dropped: string[] } {
+  const fits = (lines: string[]): boolean => lines.every((line) => line.length <= width);
+  const roomy = table(rows);
+  if (fits(roomy)) return { lines: roomy, dropped: [] };
+  for (let amount = 0; ; amount++) {
+    const dropped = dispensable.slice(0, amount);
+    const isKept = (rows[0] ?? []).map((title) => !dropped.includes(title));
+    const lines = table(
+      rows.map((row) => row.filter((_, column) => isKept[column])),
+      2,
+    );
+    if (fits(lines) || amount === dispensable.length) return { lines, dropped };
+  }
+}

@@ -1,0 +1,180 @@
+import { error, info, warning, type Finding } from '../../model/findings.ts';
+import { groupBy } from '../../model/inventory.ts';
+import { address, spell } from '../../model/kinds.ts';
+import { didYouMean } from '../../model/names.ts';
+import type { Claim, Volume } from '../../model/objects.ts';
+import { quantity } from '../../model/quantity.ts';
+import { shell } from '../../model/shell.ts';
+import { capacityOf, requestOf } from '../../model/volumes.ts';
+import { classNameOf, defaultClasses, provisions, suggestedClass } from './classes.ts';
+import { eachHolding, keyOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
+
+/** The volumes that a claim might get, by what it asks for. */
+type Offers = Map<string, { free?: Volume; reserved?: Volume }>;
+
+function offerKey(
+  className: string | undefined,
+  { volumeMode }: { volumeMode?: string },
+  mode?: string,
+): string {
+  return `${className ?? ''} ${volumeMode ?? 'Filesystem'} ${mode}`;
+}
+
+function bytesOf(volume: Volume): number {
+  return quantity(capacityOf(volume));
+}
+
+/** Only the largest of each sort matters: if that is too small, all are. */
+function offersIn({ volumes }: Estate): Offers {
+  const unbound = [...volumes.values()].filter(({ status }) => status?.phase !== 'Bound');
+  const groups = groupBy(
+    unbound.sort((a, b) => bytesOf(b) - bytesOf(a)),
+    ({ spec }) => (spec.accessModes ?? []).map((mode) => offerKey(spec.storageClassName, spec, mode)),
+  );
+  return new Map(
+    [...groups].map(([key, group]) => [
+      key,
+      { free: group.find(({ spec }) => !spec.claimRef), reserved: group.find(({ spec }) => spec.claimRef) },
+    ]),
+  );
+}
+
+function describe(object: Claim | Volume): string {
+  return shell`kubectl describe ${address(object)}`;
+}
+
+function rebind(volume: Volume, { metadata }: Claim): string {
+  const command = shell`kubectl storage rebind ${spell(volume)} ${metadata.name} --replace -n ${metadata.namespace ?? ''}`;
+  return `To give it that volume, with the data on it:\n${command}`;
+}
+
+function reserved(claim: Claim, volume: Volume): Finding {
+  const { claimRef = {} } = volume.spec;
+  const isReleased = volume.status?.phase === 'Released';
+  const holder =
+    keyOf(claimRef) === keyOf(claim.metadata) ? 'an earlier claim of this name' : `claim ${keyOf(claimRef)}`;
+  const message = `It is Pending: ${spell(volume)} is reserved for ${holder}${isReleased ? ', which is gone' : ''}.`;
+  // Another namespace's data is not ours to offer.
+  const isOurs = isReleased && claimRef.namespace === claim.metadata.namespace;
+  return error('pending-reserved', spell(claim), message, isOurs ? rebind(volume, claim) : describe(volume));
+}
+
+function tooSmall(claim: Claim, volume: Volume): Finding {
+  const message = `It is Pending: it asks for ${requestOf(claim)}, and the largest volume open to it, ${spell(volume)}, has ${capacityOf(volume)}.`;
+  return error(
+    'pending-too-small',
+    spell(claim),
+    message,
+    `Add a volume, or ask for less.\n${describe(volume)}`,
+  );
+}
+
+/** Why none of the existing volumes will do, if that can be told. */
+function mismatch(
+  claim: Claim,
+  { free, reserved: taken }: { free?: Volume; reserved?: Volume },
+): Finding | undefined {
+  const fits = (volume: Volume): boolean => bytesOf(volume) >= quantity(requestOf(claim));
+  if (free && fits(free)) return undefined;
+  if (taken && fits(taken)) return reserved(claim, taken);
+  const largest = free ?? taken;
+  return largest && tooSmall(claim, largest);
+}
+
+function withoutDefault(claim: Claim, estate: Estate): Finding {
+  const defaults = defaultClasses(estate).length;
+  const target = suggestedClass(estate);
+  const patch = JSON.stringify({ spec: { storageClassName: target } });
+  return error(
+    defaults > 1 ? 'pending-two-defaults' : 'pending-no-default',
+    spell(claim),
+    `It is Pending: it names no class, and ${defaults > 1 ? `there are ${defaults} default ones` : 'there is no default one'}.`,
+    target
+      ? `Give it a class, such as:\n${shell`kubectl patch ${address(claim)} -p ${patch}`}`
+      : 'Install a storage driver and its class.\nkubectl get storageclass',
+  );
+}
+
+function noVolume(claim: Claim, estate: Estate): Finding {
+  const className = classNameOf(claim);
+  if (className === undefined) return withoutDefault(claim, estate);
+  if (className === '' || estate.classes.has(className)) {
+    const message = `It is Pending: ${className ? `class ${className} makes no volumes` : 'it asks for no class'}, and no free volume matches it.`;
+    return error('pending-no-volume', spell(claim), message, 'Create a volume for it.\nkubectl get pv');
+  }
+  const guess = didYouMean(className, [...estate.classes.keys()]);
+  const fix = `${guess ? `${guess} ` : ''}Create the class, or the claim anew with one of:\nkubectl get storageclass`;
+  return error('pending-no-class', spell(claim), `It is Pending: there is no class ${className}.`, fix);
+}
+
+function whyPending({ claim, pods }: Holding, estate: Estate, offers: Offers): Finding {
+  const { volumeName, accessModes } = claim.spec;
+  const [object, storageClass] = [spell(claim), estate.classes.get(classNameOf(claim) ?? '')];
+  const unexplained = warning('pending', object, 'It is Pending. Its events say why.', describe(claim));
+  if (estate.unreadable.some((kind) => kind === 'PersistentVolume' || kind === 'StorageClass'))
+    return unexplained;
+  if (volumeName) {
+    const volume = estate.volumes.get(volumeName);
+    if (!volume)
+      return error(
+        'pending-no-volume',
+        object,
+        `It is Pending: there is no pv/${volumeName}.`,
+        'kubectl get pv',
+      );
+    const { claimRef } = volume.spec;
+    const isOpen =
+      !claimRef ||
+      (keyOf(claimRef) === keyOf(claim.metadata) &&
+        (claimRef.uid ?? claim.metadata.uid) === claim.metadata.uid);
+    return isOpen ? (mismatch(claim, { free: volume }) ?? unexplained) : reserved(claim, volume);
+  }
+  if (storageClass?.volumeBindingMode === 'WaitForFirstConsumer' && pods.length === 0)
+    return info(
+      'pending-no-pod',
+      object,
+      'It is Pending until a pod uses it, as its class intends.',
+      describe(claim),
+    );
+  if (storageClass && provisions(storageClass)) return unexplained;
+  const offer = offers.get(offerKey(classNameOf(claim), claim.spec, accessModes?.[0]));
+  if (!offer) return noVolume(claim, estate);
+  const finding = mismatch(claim, offer);
+  // An old volume of no class is a poor explanation for a claim that expected a default.
+  const isOwn = keyOf(offer.reserved?.spec.claimRef ?? {}) === keyOf(claim.metadata);
+  return finding && classNameOf(claim) === undefined && !isOwn
+    ? noVolume(claim, estate)
+    : (finding ?? unexplained);
+}
+
+function lost({ claim, users }: Holding, { volumes, unreadable }: Estate): Finding {
+  const volume = volumes.get(claim.spec.volumeName ?? '');
+  const finding = (why: string, fix: string): Finding =>
+    error(
+      'claim-lost',
+      spell(claim),
+      `It is Lost, so no pod can start on it: pv/${claim.spec.volumeName} ${why}.`,
+      fix,
+    );
+  if (!volume)
+    return finding(
+      unreadable.includes('PersistentVolume') ? 'is not bound to it' : 'is gone',
+      describe(claim),
+    );
+  if (volume.status?.phase !== 'Bound') return finding(`is ${volume.status?.phase}`, rebind(volume, claim));
+  const remove = `It holds no data, and nothing uses it:\n${shell`kubectl delete ${address(claim)}`}`;
+  return finding(
+    `now belongs to claim ${keyOf(volume.spec.claimRef ?? {})}`,
+    users.length === 0 ? remove : describe(claim),
+  );
+}
+
+/** Claims that have no volume, and why. */
+export function checkBinding(estate: Estate): AuditFinding[] {
+  const offers = offersIn(estate);
+  return eachHolding(estate, (holding) => {
+    const phase = holding.claim.status?.phase;
+    if (phase === 'Bound' || holding.inOperation) return [];
+    return [phase === 'Lost' ? lost(holding, estate) : whyPending(holding, estate, offers)];
+  });
+}

@@ -1,0 +1,76 @@
+import { info, warning, type Finding } from '../../model/findings.ts';
+import { address, spell } from '../../model/kinds.ts';
+import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../model/objects.ts';
+import { containersOf, isReady, workloadOf } from '../../model/pods.ts';
+import { shell } from '../../model/shell.ts';
+import { isShared, templateClaims } from '../../model/volumes.ts';
+import { eachHolding, podSpecOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
+
+/** The node adds this group of a volume to each pod that mounts it. */
+const VOLUME_GROUP = 'pv.beta.kubernetes.io/gid';
+/** Any group will do, since the pod's processes are put in it. */
+const ANY_GROUP = 1000;
+
+function identityOf(pod: PodSpec, { securityContext }: Container): { isRoot: boolean; user?: number } {
+  const user = securityContext?.runAsUser ?? pod.securityContext?.runAsUser;
+  const nonRoot = securityContext?.runAsNonRoot ?? pod.securityContext?.runAsNonRoot;
+  return { user, isRoot: user === undefined ? !nonRoot : user === 0 };
+}
+
+/** A container that writes to the volume as a user to whom nothing gives it. One that runs as root can. */
+function strandedWriter(pod: PodSpec, volumeNames: string[]): Container | undefined {
+  const { fsGroup, supplementalGroups = [] } = pod.securityContext ?? {};
+  if (fsGroup !== undefined || supplementalGroups.length > 0) return undefined;
+  const writers = containersOf(pod).filter(({ volumeMounts }) =>
+    volumeMounts?.some(({ name, readOnly }) => !readOnly && volumeNames.includes(name)),
+  );
+  return writers.some((container) => identityOf(pod, container).isRoot) ? undefined : writers.at(-1);
+}
+
+function remedy({ claim, volume }: Holding, user: KubeObject, group: number): string {
+  if (volume?.spec.hostPath || volume?.spec.nfs || isShared(claim))
+    return `fsGroup may do nothing here. Add an init container that runs chown:\n${shell`kubectl edit ${address(user)}`}`;
+  if (user.kind === 'Pod' || user.kind === 'Job')
+    return `Create it anew with securityContext.fsGroup, from:\n${shell`kubectl get ${address(user)} -o yaml`}`;
+  const securityContext = { fsGroup: group, fsGroupChangePolicy: 'OnRootMismatch' };
+  const spec = { template: { spec: { securityContext } } };
+  const patch = { spec: user.kind === 'CronJob' ? { jobTemplate: { spec } } : spec };
+  return `This restarts its pods:\n${shell`kubectl patch ${address(user)} -p ${JSON.stringify(patch)}`}`;
+}
+
+function cannotOwn(holding: Holding, user: KubeObject, spec: PodSpec, running: Pod | undefined): Finding[] {
+  const { claim } = holding;
+  const templates = templateClaims(user as StatefulSet, [claim]);
+  // One replica speaks for all.
+  if (templates.some(({ ordinal }) => ordinal > 0)) return [];
+  const mounted = (spec.volumes ?? []).filter(
+    ({ persistentVolumeClaim: source }) => source?.claimName === claim.metadata.name && !source.readOnly,
+  );
+  const writer = strandedWriter(spec, [
+    ...mounted.map(({ name }) => name),
+    ...templates.map(({ template }) => template),
+  ]);
+  if (!writer) return [];
+  const { user: id } = identityOf(spec, writer);
+  const message = `It runs as ${id ? `user ${id}` : 'non-root'} with no fsGroup, so it may be unable to write to ${spell(claim)}, or to a new or restored volume.`;
+  const finding = running && isReady(running) ? info : warning;
+  return [finding('no-fs-group', spell(user), message, remedy(holding, user, id ?? ANY_GROUP))];
+}
+
+/** Pods that may be unable to write to their own volume. */
+export function checkFileOwnership(estate: Estate): AuditFinding[] {
+  return eachHolding(estate, (holding) => {
+    const { volume, workloads, pods } = holding;
+    if (volume?.metadata.annotations?.[VOLUME_GROUP]) return [];
+    const podOf = new Map(pods.map((pod) => [spell(workloadOf(pod) ?? pod), pod]));
+    return [
+      ...workloads.flatMap((workload) => {
+        // Admission may give a pod the fsGroup that its template lacks.
+        const pod = podOf.get(spell(workload));
+        const isGranted = pod?.spec.securityContext?.fsGroup !== undefined;
+        return isGranted ? [] : cannotOwn(holding, workload, podSpecOf(workload), pod);
+      }),
+      ...pods.filter((pod) => !workloadOf(pod)).flatMap((pod) => cannotOwn(holding, pod, pod.spec, pod)),
+    ];
+  });
+}

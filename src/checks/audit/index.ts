@@ -1,0 +1,47 @@
+import { bySeverity, warning } from '../../model/findings.ts';
+import { groupBy } from '../../model/inventory.ts';
+import { KINDS } from '../../model/kinds.ts';
+import { shell } from '../../model/shell.ts';
+import { checkAttachments } from './attachments.ts';
+import { checkBinding } from './binding.ts';
+import { checkClasses } from './classes.ts';
+import { checkDeletion } from './deletion.ts';
+import type { AuditFinding, Estate } from './estate.ts';
+import { checkFileOwnership } from './file-ownership.ts';
+import { checkHostPaths } from './host-paths.ts';
+import { checkIdle } from './idle.ts';
+import { checkOperations } from './operations.ts';
+import { checkSharing } from './sharing.ts';
+import { checkSizes } from './sizes.ts';
+
+function checkRights({ unreadable, namespace }: Estate): AuditFinding[] {
+  if (unreadable.length === 0) return [];
+  const names = unreadable.map((kind) => KINDS[kind].plural).sort();
+  const blind = unreadable.includes('PersistentVolume') ? ', such as what a deletion would destroy,' : '';
+  const message = `You may not list ${names.join(', ')}, so the checks that need them${blind} were not made.`;
+  const fix = shell`kubectl auth can-i --list ${namespace ? ['-n', namespace] : []}`;
+  return [warning('checks-incomplete', '', message, fix)];
+}
+
+const CHECKS = [
+  checkOperations,
+  checkBinding,
+  checkAttachments,
+  checkSharing,
+  checkHostPaths,
+  checkDeletion,
+  checkFileOwnership,
+  checkIdle,
+  checkSizes,
+  checkClasses,
+  checkRights,
+];
+
+/** Most serious first, and those of one kind together. */
+export function auditFindings(estate: Estate): AuditFinding[] {
+  const byId = groupBy(
+    CHECKS.flatMap((check) => check(estate)),
+    ({ id }) => [id],
+  );
+  return bySeverity([...byId.values()].flat());
+}

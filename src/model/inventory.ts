@@ -1,0 +1,29 @@
+import type { Kind } from './kinds.ts';
+import type { Snapshot } from './snapshot.ts';
+
+/** The storage of one namespace or of all, with only the fields that `audit` looks at. */
+export interface Inventory extends Pick<Snapshot, 'objects' | 'unreadable'> {
+  /** All namespaces if absent. Volumes, classes and nodes are always the whole cluster's. */
+  namespace?: string;
+}
+
+/** What may start a pod on a claim. */
+export const USER_KINDS = [
+  'Deployment',
+  'StatefulSet',
+  'DaemonSet',
+  'Job',
+  'CronJob',
+] as const satisfies Kind[];
+
+export function groupBy<T>(items: Iterable<T>, keysOf: (item: T) => string[]): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    for (const key of keysOf(item)) {
+      const group = groups.get(key);
+      if (group) group.push(item);
+      else groups.set(key, [item]);
+    }
+  }
+  return groups;
+}
