@@ -52,7 +52,8 @@ async function drive(
         outcome: error instanceof Interrupted ? 'interrupted' : 'failed',
         error: error.message,
       }).catch(() => undefined);
-    return { ref, plan, progress, error };
+    // What went wrong for a run that has lost its journal is only a symptom of that.
+    return { ref, plan, progress, error: lease.lost.signal.aborted ? new Fenced() : error };
   }
 }
 

@@ -104,11 +104,11 @@ export class Lease {
   /** A process that was asleep must find out whether it still holds the journal before it writes anything else. */
   async assertHeld(): Promise<void> {
     this.lost.signal.throwIfAborted();
-    while (!this.isFresh()) await this.renew();
+    while (this.silentMs() >= LEASE_MS / 2) await this.renew();
   }
 
-  private isFresh(): boolean {
-    return Date.now() - this.renewedAt < LEASE_MS / 2;
+  private silentMs(): number {
+    return Date.now() - this.renewedAt;
   }
 
   private beat(): void {
@@ -141,8 +141,8 @@ export class Lease {
       const live = (await this.cluster.get(this.ref))?.data;
       const letGo = data.holder === '' && live?.progress === data.progress;
       if (letGo) return;
-      // While our lease is fresh nobody can have taken over, so the journal was deleted from under us.
-      if (!live && this.isFresh())
+      // Until our lease runs out nobody can have taken over, so the journal was deleted from under us.
+      if (!live && this.silentMs() < LEASE_MS)
         await (this.restoring ??= this.store().finally(() => (this.restoring = undefined)));
       else if (live?.holder !== this.holderText) this.lost.abort(new Fenced());
       else if (error.status === 422) throw error;

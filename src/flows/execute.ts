@@ -87,7 +87,18 @@ class Execution {
     }
     this.progress.settle(name, { ok: !report.error, text: `${planned.subject}: ${report.status}` });
     if (report.error) await this.explain(report, itinerary.plan);
+    else if (report.volumes.some(({ after }) => after.policy !== 'Retain'))
+      await this.correctPolicies(report, itinerary.plan);
     return report;
+  }
+
+  /** A volume stays Retain where another policy was not safe, and the summary must not say otherwise. */
+  private async correctPolicies(report: Report, plan: Job['itinerary']['plan']): Promise<void> {
+    const { volumes } = await liveState(this.session.cluster, plan);
+    report.volumes = report.volumes.map(({ before, after }) => {
+      const policy = volumes.find(({ volume }) => volume === after.volume)?.policy ?? after.policy;
+      return { before, after: { ...after, policy } };
+    });
   }
 
   private async explain(report: Report, plan: Job['itinerary']['plan']): Promise<void> {

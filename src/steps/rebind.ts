@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { unless } from '../cluster/api-error.ts';
 import { TimedOut } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
 import { setAt } from '../model/json.ts';
@@ -63,7 +64,8 @@ async function destination({ to, volume }: Rebind, context: StepContext): Promis
 }
 
 /** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. */
-async function touchUntilBound(claim: Claim, { to }: Rebind, context: StepContext): Promise<void> {
+async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext): Promise<void> {
+  const { to } = step;
   const claims = context.cluster.live('PersistentVolumeClaim', to.namespace);
   const giveUpAt = Date.now() + context.timeoutMs;
   const { uid } = claim.metadata;
@@ -74,9 +76,8 @@ async function touchUntilBound(claim: Claim, { to }: Rebind, context: StepContex
       : `${spell(to)} is not yet Bound`;
   };
   for (let timeoutMs = FIRST_TOUCH_WAIT_MS; ; timeoutMs = Math.min(2 * timeoutMs, MAX_TOUCH_WAIT_MS)) {
-    await context.cluster.patch(to, {
-      metadata: { uid, annotations: { [TOUCHED]: new Date().toISOString() } },
-    });
+    const touch = { metadata: { uid, annotations: { [TOUCHED]: new Date().toISOString() } } };
+    if (!(await unless([404, 409, 422], context.cluster.patch(to, touch)))) await destination(step, context);
     try {
       return await context.until({ lists: [claims], outstanding, timeoutMs });
     } catch (error) {

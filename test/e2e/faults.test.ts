@@ -5,11 +5,13 @@ import { describe, expect, POD, test } from './harness/index.ts';
 import { entering } from './pausing.ts';
 
 const FAULTS = {
-  '409': (request, exchange) => request.isWrite && request.resource !== 'secrets' && request.verb !== 'create' && exchange.respond(409),
+  '409': (request, exchange) =>
+    request.isWrite && request.resource !== 'secrets' && request.verb !== 'create' && exchange.respond(409),
   '500': (_, exchange) => exchange.respond(500),
   '503': (_, exchange) => exchange.respond(503),
   'a reset connection': (_, exchange) => exchange.reset(),
-  'a lost answer': async (request, exchange) => request.isWrite && (await exchange.forward(), exchange.reset()),
+  'a lost answer': async (request, exchange) =>
+    request.isWrite && (await exchange.forward(), exchange.reset()),
   'a watch that ends': (request, exchange) => request.verb === 'watch' && exchange.endWatch(),
   'a watch that gets 410': (request, exchange) => request.verb === 'watch' && exchange.expireWatch(),
 };
@@ -19,7 +21,9 @@ function firstAttempts(fault) {
   const seen = new Set();
   return (request, exchange) => {
     const key = JSON.stringify([request.verb, request.path, request.dryRun, request.body], (name, value) =>
-      name === 'resourceVersion' || name.endsWith('touched') || value?.path === '/data/heartbeat' ? undefined : value,
+      name === 'resourceVersion' || name.endsWith('touched') || value?.path === '/data/heartbeat'
+        ? undefined
+        : value,
     );
     return !isHeartbeat(request) && seen.size < seen.add(key).size && fault(request, exchange);
   };
@@ -38,8 +42,14 @@ describe.concurrent('a migration and its rollback ride out', () => {
 
   test('429, for as long as Retry-After says', async ({ lab }) => {
     const app = await lab.deployApp();
-    const isCreation = ({ isWrite, verb, resource }) => isWrite && verb === 'create' && resource === 'statefulsets';
-    const proxy = await lab.proxy(firstAttempts((request, exchange) => isCreation(request) && exchange.respond(429, { headers: { 'retry-after': '2' } })));
+    const isCreation = ({ isWrite, verb, resource }) =>
+      isWrite && verb === 'create' && resource === 'statefulsets';
+    const proxy = await lab.proxy(
+      firstAttempts(
+        (request, exchange) =>
+          isCreation(request) && exchange.respond(429, { headers: { 'retry-after': '2' } }),
+      ),
+    );
     expectExit(await lab.storage('migrate app --yes', { via: proxy }));
     const [first, second] = proxy.requests.filter(isCreation);
     expect(second.time - first.time).toBeGreaterThanOrEqual(1990);
@@ -56,7 +66,7 @@ describe.concurrent('a migration and its rollback ride out', () => {
     await expectMigrated(lab, app);
   });
 
-  test('a token that expires in the downtime', async ({ lab }) => {
+  test('a token that expires in the downtime', async ({ lab, expect }) => {
     const app = await lab.deployApp();
     const [expiring, fresh] = [await lab.identity(), await lab.identity()];
     const tokenFile = join(lab.folder, 'token');
@@ -68,7 +78,9 @@ describe.concurrent('a migration and its rollback ride out', () => {
     writeFileSync(proxy.kubeconfig, JSON.stringify(config));
 
     const run = lab.spawnStorage('migrate app --yes', { via: proxy });
-    await expect.poll(() => proxy.requests.some(({ status }) => status === 401), { timeout: 120_000 }).toBe(true);
+    await expect
+      .poll(() => proxy.requests.some(({ status }) => status === 401), { timeout: 120_000 })
+      .toBe(true);
     writeFileSync(tokenFile, fresh.connection.token);
     expectExit(await run.result);
     await expectMigrated(lab, app);
@@ -80,7 +92,9 @@ describe.concurrent('one clear message, and nothing changed, for', () => {
     const { connection } = lab.user;
     const via = await lab.proxy(undefined, { connection: { ...connection, token: 'expired' } });
     const { stderr, json } = expectExit(await lab.storage('migrate app --yes -o json', { via }), 1);
-    expect(stderr).toMatch(/^error: .* rejected the credentials .* may have expired\.\n {2}Log in again.*\n$/);
+    expect(stderr).toMatch(
+      /^error: .* rejected the credentials .* may have expired\.\n {2}Log in again.*\n$/,
+    );
     expect(json.status).toBe('failed');
     expect(via.requests).toHaveLength(1);
   });
@@ -88,7 +102,9 @@ describe.concurrent('one clear message, and nothing changed, for', () => {
   test('a server that is not there', async ({ lab }) => {
     const via = await lab.proxy();
     via.stop();
-    expect(expectExit(await lab.storage('migrate app --yes', { via }), 1).stderr).toMatch(/^error: Cannot reach https:\/\/127.*ECONNREFUSED.*\n.*\n$/);
+    expect(expectExit(await lab.storage('migrate app --yes', { via }), 1).stderr).toMatch(
+      /^error: Cannot reach https:\/\/127.*ECONNREFUSED.*\n.*\n$/,
+    );
   });
 
   test('a server that never answers', async ({ lab }) => {

@@ -18,15 +18,24 @@ async function migrateForcing(lab, app, flags = '') {
 describe.concurrent('the release check', () => {
   test('outwaits a force-deleted pod that goes on writing on the same node', async ({ lab }) => {
     const node = await lab.privateNode();
-    const app = await lab.deployApp({ node, annotations: { [POD.stopSeconds]: '20', [POD.lingerSeconds]: '6' } });
+    const app = await lab.deployApp({
+      node,
+      annotations: { [POD.stopSeconds]: '20', [POD.lingerSeconds]: '6' },
+    });
     const { stderr } = expectExit(await migrateForcing(lab, app));
     expect(stderr).toContain(`is gone from ${node.name}, and was not seen to stop`);
     await expectMigrated(lab, app);
     expect((await journalsOf(lab))[0].evidence[0].facts[0]).toContain('was Ready and had unmounted');
   });
 
-  test('on a volume that is never attached, such a pod needs --confirm-stopped, which is journalled', async ({ lab }) => {
-    const app = await lab.deployApp({ static: 'local', annotations: { [POD.stopSeconds]: '20', [POD.lingerSeconds]: '1' } });
+  test('on a volume that is never attached, such a pod needs --confirm-stopped, which is journalled', async ({
+    lab,
+    expect,
+  }) => {
+    const app = await lab.deployApp({
+      static: 'local',
+      annotations: { [POD.stopSeconds]: '20', [POD.lingerSeconds]: '1' },
+    });
     const node = app.pod.spec.nodeName;
     expect(expectExit(await migrateForcing(lab, app), 1).stderr).toContain(`--confirm-stopped ${node}`);
     expectExit(await lab.storage('resume app --yes'), 1);
@@ -38,8 +47,12 @@ describe.concurrent('the release check', () => {
     expect((await journalsOf(lab))[0].runs.at(-1).confirmedStopped).toEqual([node]);
   });
 
-  test("a pod that will not stop blocks the start and the rollback, whatever a person says of its Ready node", async ({ lab }) => {
-    const app = await lab.deployApp({ annotations: { [POD.neverStops]: 'true', [POD.onlyUnder]: 'ReplicaSet' } });
+  test('a pod that will not stop blocks the start and the rollback, whatever a person says of its Ready node', async ({
+    lab,
+  }) => {
+    const app = await lab.deployApp({
+      annotations: { [POD.neverStops]: 'true', [POD.onlyUnder]: 'ReplicaSet' },
+    });
     const { name } = app.pod.metadata;
     const node = app.pod.spec.nodeName;
     const run = lab.spawnStorage('migrate app --yes');
@@ -59,7 +72,9 @@ describe.concurrent('the release check', () => {
     await expectOriginal(lab, app);
   });
 
-  test('a volume that never detaches blocks the start, and a rollback need not wait for it', async ({ lab }) => {
+  test('a volume that never detaches blocks the start, and a rollback need not wait for it', async ({
+    lab,
+  }) => {
     const app = await lab.deployApp({ node: await lab.privateNode() });
     const letGo = await lab.holdDetach(app.volume);
     const run = lab.spawnStorage('migrate app --yes');
@@ -92,7 +107,9 @@ describe.concurrent('the release check', () => {
     await expectMigrated(lab, app);
   });
 
-  test('--confirm-stopped is the way out when a dead node holds a volume that is never attached', async ({ lab }) => {
+  test('--confirm-stopped is the way out when a dead node holds a volume that is never attached', async ({
+    lab,
+  }) => {
     const node = await lab.privateNode();
     const app = await lab.deployApp({ node, static: 'nfs' });
     await node.markNotReady();
@@ -106,7 +123,9 @@ describe.concurrent('the release check', () => {
     const proxy = await lab.proxy();
     expectExit(await lab.storage('migrate app --yes', { via: proxy }));
     const detach = lab.ledger(app.volume).find(({ event }) => event === 'detach');
-    expect(proxy.requests.find((request) => scales(request, 'statefulsets', 1)).time).toBeGreaterThanOrEqual(detach.time);
+    expect(proxy.requests.find((request) => scales(request, 'statefulsets', 1)).time).toBeGreaterThanOrEqual(
+      detach.time,
+    );
   });
 
   test('wait says who holds the volume, and exits 0 once nobody does', async ({ lab }) => {
@@ -116,7 +135,11 @@ describe.concurrent('the release check', () => {
     await run.printed(holder);
     await lab.api.patch('Deployment', 'app', { spec: { replicas: 0 } });
     expect(expectExit(await run.result).json).toMatchObject({ status: 'released', volume: app.volume });
-    expect((await lab.api.list('VolumeAttachment')).filter(({ spec }) => spec.source.persistentVolumeName === app.volume)).toEqual([]);
+    expect(
+      (await lab.api.list('VolumeAttachment')).filter(
+        ({ spec }) => spec.source.persistentVolumeName === app.volume,
+      ),
+    ).toEqual([]);
     expect(expectExit(await lab.storage('wait pvc/app-date'), 3).stderr).toContain('Did you mean app-data?');
     expect(await lab.writes()).toEqual([]);
   });

@@ -5,23 +5,49 @@ const DELETE_CLAIMS = { whenDeleted: 'Delete', whenScaled: 'Delete' };
 
 function statefulSet(replicas, persistentVolumeClaimRetentionPolicy) {
   const labels = { app: 'db' };
-  const container = { name: 'main', image: 'busybox:1.37.0', command: ['sleep', 'infinity'], volumeMounts: [{ name: 'data', mountPath: '/data' }] };
-  const template = { metadata: { labels }, spec: { containers: [container], terminationGracePeriodSeconds: 2 } };
-  const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } } }];
-  const spec = { replicas, serviceName: 'db', selector: { matchLabels: labels }, template, volumeClaimTemplates, persistentVolumeClaimRetentionPolicy };
+  const container = {
+    name: 'main',
+    image: 'busybox:1.37.0',
+    command: ['sleep', 'infinity'],
+    volumeMounts: [{ name: 'data', mountPath: '/data' }],
+  };
+  const template = {
+    metadata: { labels },
+    spec: { containers: [container], terminationGracePeriodSeconds: 2 },
+  };
+  const volumeClaimTemplates = [
+    {
+      metadata: { name: 'data' },
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+    },
+  ];
+  const spec = {
+    replicas,
+    serviceName: 'db',
+    selector: { matchLabels: labels },
+    template,
+    volumeClaimTemplates,
+    persistentVolumeClaimRetentionPolicy,
+  };
   return { kind: 'StatefulSet', metadata: { name: 'db', labels }, spec };
 }
 
 async function scaleTo(lab, replicas) {
   await lab.api.patch('StatefulSet', 'db', { spec: { replicas } });
-  await lab.api.until('StatefulSet', 'db', ({ status }) => status.replicas === replicas && status.readyReplicas === replicas);
+  await lab.api.until(
+    'StatefulSet',
+    'db',
+    ({ status }) => status.replicas === replicas && status.readyReplicas === replicas,
+  );
 }
 
 /** Two replicas whose claims go with them, and what is on the disk of the last. */
 async function deployDatabase(lab, retention = DELETE_CLAIMS) {
   await lab.api.create(statefulSet(2, retention));
   await scaleTo(lab, 2);
-  const volumes = await Promise.all([0, 1].map(async (ordinal) => (await lab.api.get(PVC, `data-db-${ordinal}`)).spec.volumeName));
+  const volumes = await Promise.all(
+    [0, 1].map(async (ordinal) => (await lab.api.get(PVC, `data-db-${ordinal}`)).spec.volumeName),
+  );
   return { volumes, seed: await lab.data.seed('data-db-1') };
 }
 
@@ -68,18 +94,29 @@ describe.concurrent('retain', () => {
     expect(await lab.writes()).toHaveLength(written);
   });
 
-  test('a claim outlives the Deployment that owned it, and --undo restores no reference to that', async ({ lab }) => {
+  test('a claim outlives the Deployment that owned it, and --undo restores no reference to that', async ({
+    lab,
+  }) => {
     const app = await lab.deployApp();
-    const owner = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'app', uid: app.deployment.metadata.uid };
+    const owner = {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      name: 'app',
+      uid: app.deployment.metadata.uid,
+    };
     await lab.api.patch(PVC, app.claim, { metadata: { ownerReferences: [owner] } });
-    expect(expectExit(await lab.storage('retain deploy/app --yes')).stderr).toContain('helm uninstall, or deleting the namespace');
+    expect(expectExit(await lab.storage('retain deploy/app --yes')).stderr).toContain(
+      'helm uninstall, or deleting the namespace',
+    );
     await lab.api.remove('Deployment', 'app', { propagationPolicy: 'Foreground' });
     await lab.api.untilGone('Deployment', 'app');
     await lab.api.create({ kind: 'Deployment', metadata: { name: 'app' }, spec: app.deployment.spec });
     await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas);
     await app.expectData(app.claim);
 
-    expect(expectExit(await lab.storage('retain deploy/app --undo --yes')).stderr).toContain('deploy/app is gone');
+    expect(expectExit(await lab.storage('retain deploy/app --undo --yes')).stderr).toContain(
+      'deploy/app is gone',
+    );
     expect((await lab.api.get(PVC, app.claim)).metadata.ownerReferences).toBeUndefined();
     expect(await policyOf(lab, app.volume)).toBe('Delete');
   });
@@ -101,9 +138,12 @@ describe.concurrent('retain', () => {
     await lab.api.until(PV, app.volume, ({ status }) => status.phase === 'Released');
     for (const flags of ['--undo', '--policy Delete']) {
       const { json } = expectExit(await lab.storage(`retain pv/${app.volume} ${flags} --yes -o json`), 3);
-      expect(json.findings).toContainEqual(expect.objectContaining({ id: 'policy-would-destroy', severity: 'error' }));
+      expect(json.findings).toContainEqual(
+        expect.objectContaining({ id: 'policy-would-destroy', severity: 'error' }),
+      );
     }
-    const { stderr } = expectExit(await lab.storage(`rollback namespace/${lab.namespace} --yes`));
+    const { stdout, stderr } = expectExit(await lab.storage(`rollback ${app.claim} --yes`));
+    expect(stdout).toMatch(/Retain +Retain/);
     expect(stderr).toContain('stays Retain');
     expect(await policyOf(lab, app.volume)).toBe('Retain');
   });
@@ -116,18 +156,25 @@ describe.concurrent('retain', () => {
       await lab.api.remove(PVC, app.claim);
       await lab.api.until(PV, app.volume, ({ status }) => status.phase === 'Released');
     });
-    expect(expectExit(await lab.storage('retain deploy/app --undo --yes', { via: proxy }), 1).stderr).toContain('stays Retain');
+    expect(
+      expectExit(await lab.storage('retain deploy/app --undo --yes', { via: proxy }), 1).stderr,
+    ).toContain('stays Retain');
     expect(await policyOf(lab, app.volume)).toBe('Retain');
   });
 
-  test('marks the claims of Helm, Argo CD and Flux to be kept, and --undo takes just that off', async ({ lab }) => {
+  test('marks the claims of Helm, Argo CD and Flux to be kept, and --undo takes just that off', async ({
+    lab,
+  }) => {
     const app = await lab.deployApp({ replicas: 0 });
     const annotations = {
       'meta.helm.sh/release-name': 'app',
       'argocd.argoproj.io/tracking-id': `app:/PersistentVolumeClaim:${lab.namespace}/${app.claim}`,
       'argocd.argoproj.io/sync-options': 'Validate=false',
     };
-    const labels = { 'kustomize.toolkit.fluxcd.io/name': 'apps', 'kustomize.toolkit.fluxcd.io/namespace': lab.namespace };
+    const labels = {
+      'kustomize.toolkit.fluxcd.io/name': 'apps',
+      'kustomize.toolkit.fluxcd.io/namespace': lab.namespace,
+    };
     const before = await lab.api.patch(PVC, app.claim, { metadata: { annotations, labels } });
     expectExit(await lab.storage('retain deploy/app --yes'));
     expect((await lab.api.get(PVC, app.claim)).metadata.annotations).toMatchObject({
@@ -147,6 +194,10 @@ describe.concurrent('retain', () => {
       lab.deployApp({ replicas: 0 }),
     ]);
     expectExit(await lab.storage(`retain -A -l app=${name} --yes`));
-    expect(await Promise.all([here, there, other].map(({ volume }) => policyOf(lab, volume)))).toEqual(['Retain', 'Retain', 'Delete']);
+    expect(await Promise.all([here, there, other].map(({ volume }) => policyOf(lab, volume)))).toEqual([
+      'Retain',
+      'Retain',
+      'Delete',
+    ]);
   });
 });
