@@ -34,6 +34,7 @@ interface Page<T> {
 
 interface Shared {
   transport: Transport;
+  namespace: string;
   api: Api;
   paths: Paths;
   lists: Map<string, unknown>;
@@ -53,7 +54,8 @@ export class Cluster {
     setMaxListeners(0, closed.signal);
     const persistence = { patienceMs: READING_PATIENCE_MS, signal: closed.signal };
     const paths = new Paths((path) => api.json({ method: 'GET', path }, persistence));
-    return new Cluster({ transport, api, paths, lists: new Map(), closed }, persistence);
+    const { namespace } = transport;
+    return new Cluster({ transport, namespace, api, paths, lists: new Map(), closed }, persistence);
   }
 
   get context(): string {
@@ -61,7 +63,12 @@ export class Cluster {
   }
 
   get namespace(): string {
-    return this.shared.transport.namespace;
+    return this.shared.namespace;
+  }
+
+  /** The same connection, as if `-n` had named this namespace. */
+  in(namespace: string): Cluster {
+    return new Cluster({ ...this.shared, namespace }, this.persistence);
   }
 
   /** The same connection and watches, tried in another way. */

@@ -7,6 +7,7 @@ import { Retain } from './retain.ts';
 import { Rollback } from './rollback.ts';
 import { Status } from './status.ts';
 import { Wait } from './wait.ts';
+import { Wizard } from './wizard.ts';
 
 export const commands = {
   audit: Audit,
@@ -18,4 +19,5 @@ export const commands = {
   rollback: Rollback,
   status: Status,
   wait: Wait,
+  wizard: Wizard,
 };

@@ -33,7 +33,10 @@ export class Migrate extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    name: Args.string({ description: 'Deployments: NAME or deploy/NAME.', ignoreStdin: true }),
+    name: Args.string({
+      description: 'Deployments: NAME or deploy/NAME. With none, it asks.',
+      ignoreStdin: true,
+    }),
   };
   static override flags = {
     ...conversionFlags,
@@ -61,17 +64,19 @@ export class Migrate extends ClusterCommand {
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Migrate);
     await this.withCluster(flags, async (session) => {
+      const { selector, all, to } = flags;
+      const options = {
+        ...conversionOptions(flags),
+        restoreReclaimPolicy: flags['restore-reclaim-policy'],
+        sourcePaused: flags['source-paused'],
+      };
+      const write = { ...writeOptions(flags), parallel: flags.parallel, keepGoing: flags['keep-going'] };
+      if (argv.length === 0 && selector === undefined && !all && session.terminal.canAsk) {
+        const { wizard } = await import('../flows/wizard.ts');
+        return wizard(session, { options, to, write, flags: this.argv });
+      }
       const { migrate } = await import('../flows/migrate.ts');
-      return migrate(
-        session,
-        { names: argv.map(String), selector: flags.selector, all: flags.all, to: flags.to },
-        {
-          ...conversionOptions(flags),
-          restoreReclaimPolicy: flags['restore-reclaim-policy'],
-          sourcePaused: flags['source-paused'],
-        },
-        { ...writeOptions(flags), parallel: flags.parallel, keepGoing: flags['keep-going'] },
-      );
+      return migrate(session, { names: argv.map(String), selector, all, to }, options, write);
     });
   }
 }

@@ -16,7 +16,7 @@ export interface MigrateSelection {
   to?: string;
 }
 
-type MigrateOptions = Omit<RequestFor<'migrate'>, 'command' | 'deployment'>;
+export type MigrateOptions = Omit<RequestFor<'migrate'>, 'command' | 'deployment'>;
 
 /** Those that mount a claim, and those whose migration got as far as deleting them and then stopped. */
 async function selected({ cluster }: Session, labelSelector: string | undefined): Promise<string[]> {

@@ -16,10 +16,15 @@ import { createPrivateNode, type PrivateNode } from './private-node.ts';
 import { mustSucceed, type Result, Running, type RunOptions } from './processes.ts';
 import { type AuditEvent, tail, type Write, writesOf } from './records.ts';
 import type { Sandbox } from './sandbox.ts';
+import { Pseudoterminal, type TerminalOptions } from './terminal.ts';
 import { TestVolumes } from './volumes.ts';
 
 /** A string is split at spaces. */
 type Args = string | string[];
+
+function wordsOf(args: Args): string[] {
+  return typeof args === 'string' ? args.split(' ').filter(Boolean) : args;
+}
 
 /** What a test gets as `lab`. docs/lab.md describes each member. */
 export class TestLab {
@@ -50,8 +55,7 @@ export class TestLab {
   }
 
   spawn(program: string, args: Args, options: RunOptions = {}): Running {
-    const words = typeof args === 'string' ? args.split(' ').filter(Boolean) : args;
-    return new Running(this.sandbox, program, words, { via: this.user, ...options });
+    return new Running(this.sandbox, program, wordsOf(args), { via: this.user, ...options });
   }
 
   spawnStorage(args: Args, options?: RunOptions): Running {
@@ -60,6 +64,14 @@ export class TestLab {
 
   storage(args: Args, options?: RunOptions): Promise<Result> {
     return this.spawnStorage(args, options).result;
+  }
+
+  /** The plugin, run through kubectl on a pseudo-terminal. */
+  terminal(args: Args, options: TerminalOptions = {}): Pseudoterminal {
+    return new Pseudoterminal(this.sandbox, ['kubectl', 'storage', ...wordsOf(args)], {
+      via: this.user,
+      ...options,
+    });
   }
 
   kubectl(args: Args, options?: RunOptions): Promise<Result> {

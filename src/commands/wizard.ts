@@ -1,0 +1,21 @@
+import { ClusterCommand } from './base.ts';
+import { confirmFlags, waitFlags, writeOptions } from './flags.ts';
+
+export class Wizard extends ClusterCommand {
+  static override summary = 'Be guided through a migration or another task.';
+  static override description =
+    'Asks what to do, shows the plan, and prints the equivalent command for next time. On a terminal, kubectl storage by itself does the same.';
+  static override examples = [
+    { description: 'Start in a namespace', command: '<%= config.bin %> wizard -n ci' },
+    { description: 'Only see the plan', command: '<%= config.bin %> wizard --dry-run' },
+  ];
+  static override flags = { 'dry-run': confirmFlags['dry-run'], timeout: waitFlags.timeout };
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(Wizard);
+    await this.withCluster(flags, async (session) => {
+      const { wizard } = await import('../flows/wizard.ts');
+      return wizard(session, { options: {}, write: writeOptions(flags), flags: this.argv });
+    });
+  }
+}
