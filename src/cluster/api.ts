@@ -14,6 +14,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const STOP_GRACE_MS = 2000;
 /** An API server that has just restarted denies requests until it has loaded its RBAC rules. */
 const WARM_UP_MS = 10_000;
+const FIRST_BACKOFF_MS = 50;
 const MAX_BACKOFF_MS = 2000;
 const TRANSIENT = [408, 429, 500, 502, 503, 504];
 
@@ -72,7 +73,9 @@ export class Api {
         return await this.attempt(request, signal);
       } catch (error) {
         signal?.throwIfAborted();
-        const waitMs = await this.backoff(error, attempt);
+        // A JSON patch that fails its test gets a 422, so its 409 is only a race inside the server.
+        const isRace = hasStatus(error, 409) && Array.isArray(request.body);
+        const waitMs = isRace ? FIRST_BACKOFF_MS : await this.backoff(error, attempt);
         if (waitMs === undefined || Date.now() + waitMs > giveUpAt) throw this.explain(error);
         onRetry?.(this.explain(error).message);
         await pause(waitMs, undefined, { signal }).catch(() => undefined);
@@ -122,7 +125,7 @@ export class Api {
 
   /** How long to wait before trying again; undefined if that would not help. */
   async backoff(error: unknown, attempt: number): Promise<number | undefined> {
-    const backoffMs = Math.min(MAX_BACKOFF_MS, 50 * 2 ** attempt);
+    const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** attempt);
     if (hasStatus(error, 401)) {
       const renewed = await this.transport.renewCredentials();
       return this.reached || (renewed && attempt === 0) ? backoffMs : undefined;

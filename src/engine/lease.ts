@@ -81,7 +81,7 @@ export class Lease {
       value: configMap.metadata.resourceVersion,
     };
     const data = { ...lease.sealed(), holder: lease.holderText, heartbeat: new Date().toISOString() };
-    if (!(await unless([409, 422], cluster.patch(journal.ref, [unchanged, ...adding(data)]))))
+    if (!(await unless([422], cluster.patch(journal.ref, [unchanged, ...adding(data)]))))
       await lease.assertLanded();
     lease.beat();
     return lease;
@@ -137,7 +137,7 @@ export class Lease {
       );
       this.renewedAt = Math.max(this.renewedAt, sentAt);
     } catch (error) {
-      if (!hasStatus(error, 404, 409, 422)) throw error;
+      if (!hasStatus(error, 404, 422)) throw error;
       const live = (await this.cluster.get(this.ref))?.data;
       const letGo = data.holder === '' && live?.progress === data.progress;
       if (letGo) return;
