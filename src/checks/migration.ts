@@ -1,6 +1,5 @@
 import { error, info, warning, type Finding } from '../model/findings.ts';
 import { refOf, spell } from '../model/kinds.ts';
-import { nameSource } from '../model/marks.ts';
 import { belongsTo, claimsOf, mayHoldVolumes } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import { all, type Snapshot } from '../model/snapshot.ts';
@@ -10,7 +9,7 @@ import type { Migration } from '../plans/migration-steps.ts';
 import { claimRenamable, claimSettled, releaseEvidence, volumeReachable } from './claims.ts';
 import { nameTaken } from './existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from './quota.ts';
-import { volumeInSource } from './sources.ts';
+import { sourceMustFollow, volumeInSource } from './sources.ts';
 import { finishedPods, otherUsers, podsCanBeSeenToStop } from './users.ts';
 import { oursToStop, referencesExist, restartEffects, rolloutState } from './workload.ts';
 
@@ -129,31 +128,6 @@ function clonesPossible(_: Snapshot, { moves, request, statefulSet }: Migration)
         'Pass --other-replicas empty, or keep the claim.',
       ),
     );
-}
-
-function sourceMustFollow(
-  _: Snapshot,
-  { sources, deployment, statefulSet, moves, request }: Migration,
-): Finding[] {
-  const source = sources.at(-1);
-  if (!source) return [];
-  const name = nameSource(source);
-  const lost = moves.some(({ successor }) => successor) ? ', its old claim stays Lost,' : '';
-  const parked = `${name} would put it back, so it is parked, not deleted${lost} and it shows as unhealthy until the source has the StatefulSet.`;
-  if (request.fromManifests) return [info('source-owned', spell(deployment), parked)];
-  const templates = moves.flatMap(({ template }) => template ?? []).join(', ') || 'none';
-  const fields = `name ${statefulSet.metadata.name}, serviceName ${statefulSet.spec.serviceName}, the same selector and claim templates (${templates})`;
-  const render = sources.some(({ kind }) => kind === 'Helm')
-    ? 'helm template RELEASE NEW_CHART'
-    : 'kubectl storage convert -f DIR';
-  return [
-    warning(
-      'source-owned',
-      spell(deployment),
-      `${parked} An upgrade or sync with today's source starts nothing; one with a StatefulSet fails unless that has ${fields}.`,
-      `Change the source first, and migrate to exactly what it renders:\n${render} | ${shell`kubectl storage migrate ${deployment.metadata.name} --to - --yes -n ${deployment.metadata.namespace ?? ''}`}`,
-    ),
-  ];
 }
 
 function newPodCanRun(snapshot: Snapshot, { deployment, statefulSet, moves }: Migration): Finding[] {

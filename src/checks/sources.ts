@@ -1,11 +1,13 @@
-import { error, warning, type Finding } from '../model/findings.ts';
+import { error, info, warning, type Finding } from '../model/findings.ts';
 import { parseJson, valueAt } from '../model/json.ts';
-import { spell } from '../model/kinds.ts';
+import { address, spell } from '../model/kinds.ts';
 import { LAST_APPLIED, nameSource } from '../model/marks.ts';
 import type { Volume } from '../model/objects.ts';
+import { shell } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
 import { policyOf } from '../model/volumes.ts';
+import type { Migration } from '../plans/migration-steps.ts';
 
 const SOURCE_MANAGER = /^(helm|helm-controller|kustomize-controller|argocd.*)$/;
 
@@ -41,4 +43,22 @@ export function volumeInSource(snapshot: Snapshot, volume: Volume, rebound: bool
     );
   }
   return findings;
+}
+
+/** What a Deployment's chart or repository will do next, and what it must have. */
+export function sourceMustFollow(_: Snapshot, migration: Migration): Finding[] {
+  const { sources, deployment, statefulSet, moves, request } = migration;
+  const source = sources.at(-1);
+  if (!source) return [];
+  const isChart = sources.some(({ kind }) => kind === 'Helm');
+  const lost = moves.some(({ successor }) => successor) ? ', with its claim Lost,' : '';
+  const parked = `${nameSource(source)} would put it back, so it stays parked${lost} and shows as unhealthy until the ${isChart ? 'chart' : 'repository'} has the StatefulSet.`;
+  if (request.fromManifests) return [info('source-owned', spell(deployment), parked)];
+  const templates = moves.flatMap(({ template }) => template ?? []).join(', ') || 'none';
+  const fields = `name ${statefulSet.metadata.name}, serviceName ${statefulSet.spec.serviceName}, the same selector and claim templates (${templates})`;
+  const next = `The next ${isChart ? 'upgrade' : 'sync'} starts no old pod, and adopts the StatefulSet only with ${fields}.`;
+  const render = isChart ? 'helm template …' : 'kubectl storage convert -f DIR';
+  const migrate = shell`kubectl storage migrate ${address(deployment)} --to - --yes`;
+  const fix = `For an exact match, migrate to what the new version renders:\n${render} | ${migrate}`;
+  return [warning('source-owned', spell(deployment), `${parked} ${next}`, fix)];
 }

@@ -1,7 +1,9 @@
 import { checkConversion } from '../checks/conversion.ts';
+import { scales } from '../model/autoscalers.ts';
 import { UsageError } from '../model/errors.ts';
 import { error, warning, type Finding } from '../model/findings.ts';
-import { spell } from '../model/kinds.ts';
+import { valueAt } from '../model/json.ts';
+import { refOf, spell } from '../model/kinds.ts';
 import { ordinalClaimName } from '../model/names.ts';
 import type { Claim, Deployment, KubeObject, PodSpec, Service, StatefulSet } from '../model/objects.ts';
 import { claimsOf, containersOf } from '../model/pods.ts';
@@ -162,6 +164,12 @@ function matchClaims(
   return { claims, findings };
 }
 
+function startsAtZero(statefulSet: StatefulSet): Finding[] {
+  if (!valueAt(statefulSet, ['spec', 'ordinals', 'start'])) return [];
+  const message = 'It has no replica 0, which is the one that gets the data.';
+  return [error('first-ordinal', spell(statefulSet), message, 'Remove spec.ordinals from it.')];
+}
+
 /** A conversion to a StatefulSet that a chart or a repository has written, which is created exactly as it is. */
 export function planAdoption(
   input: ConversionInput,
@@ -177,5 +185,7 @@ export function planAdoption(
     : manifests.find((object): object is Service => isItsService(object));
   const { claims, findings } = matchClaims(input, statefulSet, options);
   const conversion = { statefulSet, claims, service: given && placed(given, namespace) };
-  return { ...conversion, findings: [...findings, ...checkConversion({ ...input, ...conversion, options })] };
+  const autoscalers = [...input.autoscalers, ...manifests.filter((object) => scales(object, refOf(statefulSet)))];
+  const general = checkConversion({ ...input, ...conversion, autoscalers, options });
+  return { ...conversion, findings: [...findings, ...startsAtZero(statefulSet), ...general] };
 }
