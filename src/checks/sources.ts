@@ -57,7 +57,9 @@ export function sourceMustFollow(_: Snapshot, migration: Migration): Finding[] {
   const templates = moves.flatMap(({ template }) => template ?? []).join(', ') || 'none';
   const fields = `name ${statefulSet.metadata.name}, serviceName ${statefulSet.spec.serviceName}, the same selector and claim templates (${templates})`;
   const next = `The next ${isChart ? 'upgrade' : 'sync'} starts no old pod, and adopts the StatefulSet only with ${fields}.`;
-  const render = isChart ? 'helm template …' : 'kubectl storage convert -f DIR';
+  const render = isChart
+    ? 'helm template …'
+    : shell`kubectl storage convert -f DIR --deployment ${deployment.metadata.name}`;
   const migrate = shell`kubectl storage migrate ${address(deployment)} --to - --yes`;
   const fix = `For an exact match, migrate to what the new version renders:\n${render} | ${migrate}`;
   return [warning('source-owned', spell(deployment), `${parked} ${next}`, fix)];

@@ -1,5 +1,5 @@
 import { warning } from '../model/findings.ts';
-import { spell } from '../model/kinds.ts';
+import { address, spell } from '../model/kinds.ts';
 import { nameSource } from '../model/marks.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { recordToJoin } from '../model/pause.ts';
@@ -40,6 +40,15 @@ function whatToChange(migration: Migration, source: string): string[] {
     : [`${commit} This rewrites plain manifests:`, convertCommand(migration)];
 }
 
+/** The live claim has fields, such as a default class, that its manifest may lack. */
+function templatesToMatch({ statefulSet, request }: Migration): string[] {
+  if (request.fromManifests || !statefulSet.spec.volumeClaimTemplates?.length) return [];
+  return [
+    'Claim templates cannot be changed, so give it exactly these:',
+    shell`kubectl get ${address(statefulSet)} -o ${'jsonpath={.spec.volumeClaimTemplates}'}`,
+  ];
+}
+
 /** Says what the Deployment's source must get before `finish`, if it has one. */
 export function explainParking(draft: Draft, migration: Migration, reconcilers: KubeObject[]): void {
   const { deployment, sources } = migration;
@@ -50,6 +59,7 @@ export function explainParking(draft: Draft, migration: Migration, reconcilers: 
     .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
   draft.notes.push(
     ...whatToChange(migration, nameSource(source)),
+    ...templatesToMatch(migration),
     `Then, to remove what is parked${paused.length > 0 ? ` and unpause ${paused.join(' and ')}` : ''}:`,
     shell`kubectl storage finish ${spell(deployment)} -n ${draft.namespace}`,
   );

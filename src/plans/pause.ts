@@ -36,6 +36,7 @@ function parentWouldUnpause(reconciler: Custom): boolean {
 
 class Pauser {
   readonly reconcilers: Custom[] = [];
+  private readonly unseen = new Set<string>();
 
   constructor(
     private readonly draft: Draft,
@@ -86,6 +87,8 @@ class Pauser {
   }
 
   private reportUnseen(object: KubeObject, source: Source): void {
+    if (this.unseen.has(pauseCommand(source))) return;
+    this.unseen.add(pauseCommand(source));
     if (this.options.sourcePaused) {
       this.draft.findings.push(
         warning(

@@ -102,6 +102,11 @@ export class TestLab {
     return this.sandbox.createTemporary(object);
   }
 
+  /** Runs after the test, before its namespace is deleted. */
+  defer(cleanUp: () => unknown): void {
+    this.sandbox.defer(cleanUp);
+  }
+
   anotherNamespace(): Promise<string> {
     return this.sandbox.createNamespace(this.uniqueName('ns'));
   }
