@@ -98,6 +98,13 @@ export const stoppingFlags = {
   }),
 };
 
+export const snapshotFlag = {
+  snapshot: Flags.string({
+    summary: 'Take a VolumeSnapshot of each volume once it is released, in the default class or in =CLASS.',
+    helpValue: 'CLASS',
+  }),
+};
+
 type WriteFlags = Partial<Interfaces.InferredFlags<typeof writeFlags & typeof rollbackFlag>>;
 
 export function writeOptions(flags: WriteFlags): WriteOptions {

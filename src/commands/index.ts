@@ -2,6 +2,7 @@ import { Audit } from './audit.ts';
 import { Convert } from './convert.ts';
 import { Finish } from './finish.ts';
 import { Migrate } from './migrate.ts';
+import { Move } from './move.ts';
 import { Resume } from './resume.ts';
 import { Retain } from './retain.ts';
 import { Rollback } from './rollback.ts';
@@ -14,6 +15,7 @@ export const commands = {
   convert: Convert,
   finish: Finish,
   migrate: Migrate,
+  move: Move,
   resume: Resume,
   retain: Retain,
   rollback: Rollback,

@@ -4,6 +4,7 @@ import {
   conversionFlags,
   conversionOptions,
   selectorFlag,
+  snapshotFlag,
   stoppingFlags,
   writeFlags,
   writeOptions,
@@ -57,6 +58,7 @@ export class Migrate extends ClusterCommand {
       helpValue: 'N',
     }),
     'keep-going': Flags.boolean({ summary: 'Go on with the others after one is refused or fails.' }),
+    ...snapshotFlag,
     ...stoppingFlags,
     ...writeFlags,
   };
@@ -68,6 +70,7 @@ export class Migrate extends ClusterCommand {
       const options = {
         ...conversionOptions(flags),
         restoreReclaimPolicy: flags['restore-reclaim-policy'],
+        snapshot: flags.snapshot,
         sourcePaused: flags['source-paused'],
       };
       const write = { ...writeOptions(flags), parallel: flags.parallel, keepGoing: flags['keep-going'] };

@@ -31,7 +31,7 @@ async function drive(
   direction: Direction,
   options: RunOptions,
 ): Promise<Outcome> {
-  const { ref, plan, progress } = lease;
+  const { ref, progress } = lease;
   const end = (result: Pick<Run, 'outcome' | 'error'>): Promise<void> => {
     Object.assign(progress.runs.at(-1) ?? {}, result, { endedAt: new Date().toISOString() });
     return lease.release();
@@ -40,7 +40,7 @@ async function drive(
     await new Pass(cluster, lease, direction, options).run();
     await end({ outcome: 'done' });
     options.onEvent({ type: 'ended', step: 'close' });
-    return { ref, plan, progress };
+    return { ref, plan: lease.plan, progress };
   } catch (thrown) {
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
     progress.state = 'open';
@@ -53,7 +53,7 @@ async function drive(
         error: error.message,
       }).catch(() => undefined);
     // What went wrong for a run that has lost its journal is only a symptom of that.
-    return { ref, plan, progress, error: lease.lost.signal.aborted ? new Fenced() : error };
+    return { ref, plan: lease.plan, progress, error: lease.lost.signal.aborted ? new Fenced() : error };
   }
 }
 

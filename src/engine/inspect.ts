@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { ref, sameRef, spell, type Ref } from '../model/kinds.ts';
+import { isPlaceholder } from '../model/placeholders.ts';
 import type { PublicPlan } from '../model/plan.ts';
 import { isParked } from '../model/pods.ts';
 import { policyOf } from '../model/volumes.ts';
@@ -22,7 +23,8 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
     (workload, index) => named.findIndex((other) => sameRef(workload, other)) === index,
   );
   const volumeRefs = objectsWritten(plan.steps).filter(
-    (object): object is Ref<'PersistentVolume'> => object.kind === 'PersistentVolume',
+    (object): object is Ref<'PersistentVolume'> =>
+      object.kind === 'PersistentVolume' && !isPlaceholder(object.name),
   );
   const [found, volumes] = await Promise.all([
     Promise.all(distinct.map((workload) => cluster.get(workload))),

@@ -6,6 +6,7 @@ import { parseJson } from '../model/json.ts';
 import { address, ref, spell, type Ref } from '../model/kinds.ts';
 import { OUR_PREFIX } from '../model/marks.ts';
 import type { ObjectsByKind } from '../model/objects.ts';
+import { filledIn } from '../model/placeholders.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import type { Stamp } from '../model/stamp.ts';
@@ -21,7 +22,9 @@ type ConfigMap = ObjectsByKind['ConfigMap'];
 export interface Journal {
   configMap: ConfigMap;
   ref: Ref<'ConfigMap'>;
+  /** With its placeholders filled in as far as they are known; `planned` is as it was written. */
   plan: PublicPlan;
+  planned: PublicPlan;
   progress: Progress;
   holder: Holder | undefined;
   heartbeat: string | undefined;
@@ -85,11 +88,13 @@ export function parseJournal(configMap: ConfigMap): Journal {
   const plan = field(configMap, 'plan', planSchema);
   if (plan.namespace !== metadata.namespace)
     throw damaged(configMap, `it was written for namespace ${plan.namespace}`);
+  const progress = field(configMap, 'progress', progressSchema);
   return {
     configMap,
     ref: ref('ConfigMap', metadata.name, metadata.namespace),
-    plan,
-    progress: field(configMap, 'progress', progressSchema),
+    plan: filledIn(plan, progress.names),
+    planned: plan,
+    progress,
     holder: data.holder ? field(configMap, 'holder', holderSchema) : undefined,
     heartbeat: data.heartbeat,
   };

@@ -4,6 +4,7 @@ import { FIELD_MANAGER, type Cluster, type JsonPatchOperation } from '../cluster
 import { Failure } from '../model/errors.ts';
 import { ref, spell, type Ref } from '../model/kinds.ts';
 import type { ObjectsByKind } from '../model/objects.ts';
+import { filledIn } from '../model/placeholders.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
 import { HEARTBEAT_MS, LEASE_MS, type Holder } from './holder.ts';
 import { JOURNAL_LABEL, parseJournal, sealOf, SUBJECT, type Journal, type Saved } from './journal.ts';
@@ -33,13 +34,17 @@ export class Lease {
     /** Replaced once the run is told to stop, for its last write. */
     public cluster: Cluster,
     readonly ref: Ref<'ConfigMap'>,
-    readonly plan: PublicPlan,
+    readonly planned: PublicPlan,
     readonly saved: Saved,
     readonly progress: Progress,
     holder: Holder,
-    private readonly planText = JSON.stringify(plan),
+    private readonly planText = JSON.stringify(planned),
   ) {
     this.holderText = JSON.stringify(holder);
+  }
+
+  get plan(): PublicPlan {
+    return filledIn(this.planned, this.progress.names);
   }
 
   static async open(
@@ -73,8 +78,8 @@ export class Lease {
     holder: Holder,
     progress: Progress,
   ): Promise<Lease> {
-    const { configMap, plan } = journal;
-    const lease = new Lease(cluster, journal.ref, plan, saved, progress, holder, configMap.data?.plan);
+    const { configMap, planned } = journal;
+    const lease = new Lease(cluster, journal.ref, planned, saved, progress, holder, configMap.data?.plan);
     const unchanged: JsonPatchOperation = {
       op: 'test',
       path: '/metadata/resourceVersion',

@@ -5,6 +5,7 @@ import { Failure } from '../model/errors.ts';
 import { fingerprint } from '../model/fingerprint.ts';
 import { setAt } from '../model/json.ts';
 import { spell, type Ref } from '../model/kinds.ts';
+import { filledIn } from '../model/placeholders.ts';
 import { isBefore, isDowntime, type PlannedStep, type Stage } from '../model/plan.ts';
 import { isTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../model/stamp.ts';
 import { definitionOf } from '../steps/index.ts';
@@ -20,7 +21,7 @@ export type StepKey = number | 'open' | 'close';
 export type RunEvent =
   | { type: 'began' | 'ended'; step: StepKey }
   | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
-  | { type: 'notice'; text: string };
+  | { type: 'notice'; text: string; fix?: string };
 
 export interface RunOptions {
   timeoutMs: number;
@@ -57,7 +58,7 @@ export class Pass {
     });
     this.stamp = stampFor(lease);
     this.writer = new Writer(this.cluster, lease, this.stamp, progress.epoch === 1);
-    this.steps = stepsOf(plan, direction, progress.reached);
+    this.steps = stepsOf(lease.planned, direction, progress.reached);
     const claims = this.steps
       .flatMap((step) => definitionOf(step).disks?.(step) ?? [])
       .flatMap((disk) => disk.claims);
@@ -190,8 +191,15 @@ export class Pass {
     this.current = key;
     this.signal.throwIfAborted();
     this.options.onEvent({ type: 'began', step: key });
-    await definitionOf(step).run(step, this.contextFor(key));
+    await definitionOf(step).run(filledIn(step, this.lease.progress.names), this.contextFor(key));
     this.options.onEvent({ type: 'ended', step: key });
+  }
+
+  private async name(placeholder: string, name: string): Promise<void> {
+    const { progress } = this.lease;
+    if (progress.names?.[placeholder] === name) return;
+    progress.names = { ...progress.names, [placeholder]: name };
+    await this.lease.save();
   }
 
   private contextFor(step: StepKey): StepContext {
@@ -211,10 +219,12 @@ export class Pass {
       change: writer.change.bind(writer),
       create: writer.create.bind(writer),
       remove: writer.remove.bind(writer),
+      adopt: writer.adopt.bind(writer),
+      names: { of: (key) => lease.progress.names?.[key], set: (key, name) => this.name(key, name) },
       until: (wait) => until({ timeoutMs, ...wait, signal, onWaiting: report }),
       recordRelease: (disks) => lease.progress.evidence.push(...release.settle(disks)),
-      notice: (text) => {
-        if (!this.noticed.has(text)) onEvent({ type: 'notice', text });
+      notice: (text, fix) => {
+        if (!this.noticed.has(text)) onEvent({ type: 'notice', text, fix });
         this.noticed.add(text);
       },
     };

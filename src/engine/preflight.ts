@@ -5,6 +5,7 @@ import { error, warning, type Finding } from '../model/findings.ts';
 import { apiGroup, KINDS, spell } from '../model/kinds.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
 import { isReconciler } from '../model/pause.ts';
+import { withTrialNames } from '../model/placeholders.ts';
 import type { Permission, Plan, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import { definitionOf } from '../steps/index.ts';
@@ -126,18 +127,34 @@ async function podAdmission(cluster: Cluster, statefulSet: StatefulSet): Promise
   ];
 }
 
+function copyPodAdvice(namespace: string): string {
+  const command = shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`;
+  return `The copy runs as root, to keep owners. Allow that for the length of the move; under Pod Security:\n${command}`;
+}
+
 /** Has the API server judge every object that the plan creates, and a new StatefulSet's pod, without storing them. */
 export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]> {
   const trials = plan.steps.map(async (step): Promise<Finding[]> => {
-    const object = step.action === 'create' ? plan.objects[step.manifest] : undefined;
-    if (step.action !== 'create' || !object) return [];
+    // The pod of a copy's final pass asks for all that its earlier ones do.
+    const manifest =
+      'manifest' in step && (step.action !== 'copy' || step.pass === 'final')
+        ? plan.objects[step.manifest]
+        : undefined;
+    if (!manifest) return [];
+    const object = withTrialNames(manifest);
     const [denied, ofPod] = await Promise.all([
       denial(cluster.create(object, { dryRun: true })),
       object.kind === 'StatefulSet' ? podAdmission(cluster, object as StatefulSet) : [],
     ]);
-    const isExpected = step.replaces && (isOverQuota(denied) || denied?.reason === 'AlreadyExists');
+    const isExpected =
+      step.action === 'create' &&
+      step.replaces &&
+      (isOverQuota(denied) || denied?.reason === 'AlreadyExists');
     if (!denied || isExpected) return ofPod;
-    const fix = 'Change the object, or the policy or quota that rejects it.';
+    const fix =
+      step.action === 'copy'
+        ? copyPodAdvice(plan.namespace)
+        : 'Change the object, or the policy or quota that rejects it.';
     return [
       error('admission', spell(object), `The API server would reject it: ${denied.message}`, fix),
       ...ofPod,

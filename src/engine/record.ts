@@ -77,6 +77,8 @@ export const progressSchema = z.object({
   downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()) })),
   /** Of the workload that took another's place, when it had started. */
   fingerprint: z.optional(z.string()),
+  /** What the plan's placeholders have turned out to stand for. */
+  names: z.optional(z.record(z.string(), name)),
   runs: z.array(runSchema),
 });
 export type Progress = z.infer<typeof progressSchema>;

@@ -111,4 +111,4 @@ export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
   return groups;
 }
 
-const SIDE_BY_SIDE: PlannedStep['action'][] = ['set-policy', 'stop', 'rebind', 'start'];
+const SIDE_BY_SIDE: PlannedStep['action'][] = ['set-policy', 'stop', 'copy', 'rebind', 'start'];

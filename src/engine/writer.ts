@@ -5,6 +5,7 @@ import { mergePatch, sameJson, textAt } from '../model/json.ts';
 import { refOf, spell, type Kind, type Ref } from '../model/kinds.ts';
 import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
 import { isReconciler } from '../model/pause.ts';
+import { filledIn } from '../model/placeholders.ts';
 import { putStamp, stampOf, type Stamp } from '../model/stamp.ts';
 import { Fenced, type Lease } from './lease.ts';
 import { onlyPauses, servesNamespace } from './reach.ts';
@@ -47,6 +48,12 @@ export class Writer {
     });
   }
 
+  async adopt(volume: Ref<'PersistentVolume'>): Promise<void> {
+    const { claiming } = this;
+    this.claiming = true;
+    await this.change(volume, () => undefined).finally(() => (this.claiming = claiming));
+  }
+
   async remove<K extends Kind>(
     target: Ref<K>,
     confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
@@ -61,7 +68,7 @@ export class Writer {
   }
 
   async create(key: string, applyAs?: string): Promise<KubeObject> {
-    const object = structuredClone(this.lease.saved.objects[key]);
+    const object = structuredClone(filledIn(this.lease.saved.objects[key], this.lease.progress.names));
     if (!object) throw new Failure(`The journal has no manifest named ${key}.`);
     if (this.isForeign(object)) await this.assertClaimsOurVolume(object);
     putStamp(object, { ...this.stamp, made: key });

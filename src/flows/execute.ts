@@ -4,7 +4,7 @@ import { parseJournal } from '../engine/journal.ts';
 import { Fenced } from '../engine/lease.ts';
 import { isExclusive } from '../engine/rivals.ts';
 import { objectsWritten } from '../engine/route.ts';
-import { EXIT, Failure, Interrupted } from '../model/errors.ts';
+import { DeadEnd, EXIT, Failure, Interrupted } from '../model/errors.ts';
 import { hasErrors } from '../model/findings.ts';
 import { spell } from '../model/kinds.ts';
 import { operationCommand } from '../model/operation.ts';
@@ -58,8 +58,7 @@ class Execution {
       };
     const report = await this.attempt(job, planned);
     if (report.error && !this.options.keepGoing) this.halted = true;
-    const undoes = report.status === 'failed' && report.undoable && this.options.rollbackOnFailure;
-    return undoes ? this.rollBack(report) : report;
+    return report.rollsBack ? this.rollBack(report) : report;
   }
 
   private async attempt({ run, itinerary }: Job, planned: Report): Promise<Report> {
@@ -67,11 +66,14 @@ class Execution {
     const name = `${planned.namespace}/${planned.subject}`;
     const onEvent = this.progress.follow(name, planned.subject, planned.steps);
     let report = planned;
+    let { plan } = itinerary;
     try {
       const outcome = await run?.({ timeoutMs, confirmedStopped, signal: this.signal, onEvent });
-      if (outcome) report = reportOfRun(planned, outcome);
+      if (outcome) [report, plan] = [reportOfRun(planned, outcome), outcome.plan];
       if (outcome?.error instanceof Fenced) report.next = [operationCommand('status', itinerary.plan)];
       else if (outcome?.error) report.undoable = itinerary.direction === 'forward';
+      const isCalledFor = outcome?.error instanceof DeadEnd || this.options.rollbackOnFailure;
+      report.rollsBack = report.status === 'failed' && report.undoable && isCalledFor;
     } catch (error) {
       // The journal was not opened, so nothing else was written either.
       const exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
@@ -86,7 +88,7 @@ class Execution {
       };
     }
     this.progress.settle(name, { ok: !report.error, text: `${planned.subject}: ${report.status}` });
-    if (report.error) await this.explain(report, itinerary.plan);
+    if (report.error) await this.explain(report, plan);
     else if (report.volumes.some(({ after }) => after.policy !== 'Retain'))
       await this.correctPolicies(report, itinerary.plan);
     return report;
@@ -110,10 +112,7 @@ class Execution {
       : report.journal
         ? ['The state of the application could not be read.']
         : [];
-    const next =
-      report.undoable && this.options.rollbackOnFailure && report.status === 'failed'
-        ? ['Rolling back.']
-        : report.next;
+    const next = report.rollsBack ? ['Rolling back.'] : report.next;
     this.progress.aside(() => {
       terminal.failure(report.error ?? describeError(undefined));
       terminal.err.print(terminal.err.advice([...state, ...next]));

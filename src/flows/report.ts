@@ -35,6 +35,8 @@ export interface Report {
   state?: LiveState;
   /** Whether it failed in a way that a rollback is the answer to. */
   undoable?: boolean;
+  /** Whether that rollback follows unasked. */
+  rollsBack?: boolean;
   next: string[];
   exitCode: number;
 }
@@ -91,7 +93,7 @@ export function reportOfRun(planned: Report, { ref, plan, progress, error }: Out
     ...report,
     title: plan.title,
     status: progress.state,
-    volumes: undoing ? turnedRound(plan.mounts) : report.volumes,
+    volumes: undoing ? turnedRound(plan.mounts) : isFinish ? [] : plan.mounts,
     next,
     exitCode: EXIT.done,
   };

@@ -26,3 +26,6 @@ export class Refusal extends Failure {
 export class Interrupted extends Failure {
   override readonly exitCode: number = EXIT.interrupted;
 }
+
+/** The operation cannot get to its end from here, and has lost nothing by going back, so it is rolled back unasked. */
+export class DeadEnd extends Failure {}

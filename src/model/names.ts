@@ -51,3 +51,8 @@ export function didYouMean(name: string, candidates: string[]): string | undefin
   const near = nearest(name, candidates);
   return near.length > 0 ? `Did you mean ${near.join(' or ')}?` : undefined;
 }
+
+/** A name for something that belongs with `name`, which is cut short if the two would not fit. */
+export function suffixed(name: string, suffix: string): string {
+  return `${name.slice(0, MAX_OBJECT_NAME - suffix.length - 1).replace(/[.-]+$/, '')}-${suffix}`;
+}

@@ -1,5 +1,6 @@
 import { ordinalClaimName, ordinalOf } from './names.ts';
 import type { Claim, StatefulSet, Volume } from './objects.ts';
+import { shell } from './shell.ts';
 
 export const POLICIES = ['Retain', 'Delete', 'Recycle'] as const;
 export type Policy = (typeof POLICIES)[number];
@@ -80,4 +81,17 @@ export const RETAIN_CLAIMS = { whenDeleted: 'Retain', whenScaled: 'Retain' };
 
 export function retainsClaims({ spec }: StatefulSet): boolean {
   return !Object.values(spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete');
+}
+
+export const WRITABLE_MODES = {
+  RWO: 'ReadWriteOnce',
+  RWOP: 'ReadWriteOncePod',
+  RWX: 'ReadWriteMany',
+} as const;
+
+/** For a volume that has no claim. Only a provisioner deletes a disk; one made by hand stays when its volume goes. */
+export function deletionCommand({ metadata: { name, annotations } }: Volume): string {
+  return annotations?.['pv.kubernetes.io/provisioned-by']
+    ? shell`kubectl patch pv ${name} -p '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`
+    : shell`kubectl delete pv ${name}`;
 }

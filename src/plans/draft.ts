@@ -121,13 +121,14 @@ export class Draft {
   manifest(
     object: KubeObject,
     options: CreateOptions & { original?: KubeObject; variant?: string } = {},
-  ): { create: Step; remove: Extract<Step, { action: 'delete' }> } {
+  ): { key: string; create: Step; remove: Extract<Step, { action: 'delete' }> } {
     const { original, variant = original && 'original', ...rest } = options;
     const target = refOf(object);
     const key = [KINDS[target.kind].short, target.name, variant].filter(Boolean).join('-');
     this.objects[key] = object;
     if (rest.applyAs || rest.managers) this.returnFields(target);
     return {
+      key,
       create: { action: 'create', object: original ? targetOf(original) : target, manifest: key, ...rest },
       remove: { action: 'delete', object: target, made: key },
     };

@@ -2,8 +2,10 @@ import { ref, type Kind, type Ref } from '../model/kinds.ts';
 import type { Plan } from '../model/plan.ts';
 import { MIGRATION_KINDS, type Snapshot } from '../model/snapshot.ts';
 import { planMigrate, type MigrateInputs } from './migrate.ts';
+import { planMove } from './move.ts';
 import type { Request, RequestFor } from './request.ts';
 import { planRetain, retainSubject } from './retain.ts';
+import { snapshotKinds } from './snapshots.ts';
 
 export type PlanInputs = MigrateInputs;
 
@@ -19,10 +21,16 @@ export interface Planner<R> {
 
 const PLANNERS: { [Command in Request['command']]: Planner<RequestFor<Command>> } = {
   migrate: {
-    kinds: () => MIGRATION_KINDS,
+    kinds: (request) => [...MIGRATION_KINDS, ...snapshotKinds(request)],
     subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
     targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
     plan: planMigrate,
+  },
+  move: {
+    kinds: (request) => [...MIGRATION_KINDS, ...snapshotKinds(request)],
+    subject: ({ target }) => target,
+    targets: ({ target }) => [target],
+    plan: planMove,
   },
   retain: { kinds: () => [], subject: retainSubject, targets: ({ targets }) => targets, plan: planRetain },
 };

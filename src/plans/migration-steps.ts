@@ -20,6 +20,7 @@ import { pauseSources } from './pause.ts';
 import { originalPolicy, protectClaim } from './protect.ts';
 import type { RequestFor } from './request.ts';
 import { handOverDependents, restoreOnUndo } from './retirement.ts';
+import { takeSnapshots } from './snapshots.ts';
 import { transferBeside, transferInPlace } from './transfer.ts';
 
 export interface Move {
@@ -218,6 +219,8 @@ export function addMigrationSteps(draft: Draft, snapshot: Snapshot, migration: M
   const claimDeletions = moveVolumes(draft, migration);
   createNew(draft, migration);
   draft.add(lastOfDowntime, { action: 'await-release', disks: moves.map(({ disk }) => disk) });
+  const released = moves.map(({ claim, successor = claim, volume }) => ({ claim: successor, volume }));
+  takeSnapshots(draft, snapshot, { className: request.snapshot, stage: lastOfDowntime, of: released });
   if (request.otherReplicas === 'clone') cloneForOtherReplicas(draft, snapshot, migration, lastOfDowntime);
   startNew(draft, migration);
   retarget(draft, autoscalers, deployment, statefulSet);

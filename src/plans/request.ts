@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { WRITABLE_MODES } from '../model/volumes.ts';
 import { anyTarget, name } from '../steps/fields.ts';
 
 /** Of every command that stops a workload. */
@@ -7,10 +8,14 @@ const stoppingOptions = {
   sourcePaused: z.optional(z.boolean()),
 };
 
+/** The class of `--snapshot`; empty for the default one. */
+const snapshot = z.optional(z.string());
+
 const migrateRequest = z.object({
   command: z.literal('migrate'),
   deployment: name,
   ...stoppingOptions,
+  snapshot,
   claims: z.optional(z.enum(['rename', 'keep'])),
   keepClaims: z.optional(z.array(z.string())),
   name: z.optional(z.string()),
@@ -23,6 +28,17 @@ const migrateRequest = z.object({
   fromManifests: z.optional(z.boolean()),
 });
 
+const moveRequest = z.object({
+  command: z.literal('move'),
+  target: anyTarget,
+  ...stoppingOptions,
+  snapshot,
+  className: name,
+  size: z.optional(z.string()),
+  accessMode: z.optional(z.enum(Object.values(WRITABLE_MODES))),
+  image: z.optional(z.string()),
+});
+
 const retainRequest = z.object({
   command: z.literal('retain'),
   targets: z.array(anyTarget),
@@ -30,6 +46,6 @@ const retainRequest = z.object({
 });
 
 /** What the user asked for. The journal keeps it, to know the same command again and to plan anew from it. */
-export const requestSchema = z.discriminatedUnion('command', [migrateRequest, retainRequest]);
+export const requestSchema = z.discriminatedUnion('command', [migrateRequest, moveRequest, retainRequest]);
 export type Request = z.infer<typeof requestSchema>;
 export type RequestFor<Command extends Request['command']> = Extract<Request, { command: Command }>;

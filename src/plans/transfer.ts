@@ -7,6 +7,7 @@ import { quantity } from '../model/quantity.ts';
 import { all, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf, managerOf } from '../model/sources.ts';
 import { capacityOf, requestOf } from '../model/volumes.ts';
+import type { Step } from '../steps/index.ts';
 import { targetOf, type Draft } from './draft.ts';
 
 /** The claim that takes a volume over from `claim`, under another name. */
@@ -97,13 +98,15 @@ export interface Replacement {
   to: Claim;
   /** The claim that the incoming volume's `claimRef` names, if any. */
   from?: Target<'PersistentVolumeClaim'>;
+  /** A step for the moment when no new pod can mount the displaced volume, though an earlier one may have. */
+  onceFenced?: Step;
 }
 
 /**
  * Gives a claim another volume in the `swap` stage; both must be protected. The displaced one ends up Released, with
  * its `claimRef`. A rollback leaves the incoming one so too, unless the caller has added a step that takes it away.
  */
-export function replaceVolume(draft: Draft, { claim, displaced, to, from }: Replacement): void {
+export function replaceVolume(draft: Draft, { claim, displaced, to, from, onceFenced }: Replacement): void {
   const [before, after] = [targetOf<'PersistentVolumeClaim'>(claim), targetOf<'PersistentVolumeClaim'>(to)];
   const options = { ...managedLike(claim), replaces: true };
   const volume = to.spec.volumeName ?? '';
@@ -113,7 +116,13 @@ export function replaceVolume(draft: Draft, { claim, displaced, to, from }: Repl
     original: claim,
     remark: `again, for ${spell(displaced)}`,
   });
-  draft.add('swap', { action: 'delete', object: before, wait: true, remark: `but not ${spell(displaced)}` });
+  draft.add('swap', {
+    action: 'delete',
+    object: before,
+    wait: !onceFenced,
+    remark: `but not ${spell(displaced)}`,
+  });
+  if (onceFenced) draft.add('swap', onceFenced);
   draft.add('swap', fresh.create);
   draft.add('swap', { action: 'rebind', volume, from, to: after });
   const back = { action: 'rebind', volume: displaced.metadata.name, from: before, to: before } as const;

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { hasStatus, isOverQuota } from '../cluster/api-error.ts';
 import { Failure } from '../model/errors.ts';
 import { canonical } from '../model/json.ts';
-import { address, spell } from '../model/kinds.ts';
+import { address, spell, type Ref } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { stampOf, type Stamp } from '../model/stamp.ts';
@@ -55,7 +55,7 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<vo
   }
 }
 
-async function ensureExists(step: Create, context: StepContext): Promise<void> {
+export async function ensureExists(step: Create, context: StepContext): Promise<void> {
   const live = await context.cluster.get(step.object);
   if (live?.metadata.deletionTimestamp) await awaitGone(live, context);
   else if (live && fulfils(live, step, context.stamp)) return;
@@ -80,7 +80,11 @@ async function restoreManagers({ object, manifest, managers }: Create, context: 
   });
 }
 
-async function awaitBound({ object }: Create, context: StepContext): Promise<void> {
+export async function awaitBound(
+  object: Ref,
+  context: StepContext,
+  timeoutMs = context.timeoutMs,
+): Promise<void> {
   const claims = context.cluster.live('PersistentVolumeClaim', object.namespace);
   const pending = {
     what: `${spell(object)} is not yet Bound`,
@@ -88,6 +92,7 @@ async function awaitBound({ object }: Create, context: StepContext): Promise<voi
   };
   await context.until({
     lists: [claims],
+    timeoutMs,
     outstanding: () => (claims.find(object.name)?.status?.phase === 'Bound' ? undefined : pending),
   });
 }
@@ -114,6 +119,6 @@ export const create: StepDefinition<Create> = {
   async run(step, context) {
     await ensureExists(step, context);
     if (step.managers) await restoreManagers(step, context);
-    if (step.awaitBound) await awaitBound(step, context);
+    if (step.awaitBound) await awaitBound(step.object, context);
   },
 };

@@ -1,8 +1,11 @@
 import * as z from 'zod/mini';
 import { KINDS, type Kind } from '../model/kinds.ts';
 import { isObjectName } from '../model/names.ts';
+import { isPlaceholder } from '../model/placeholders.ts';
 
 export const name = z.string().check(z.refine(isObjectName, 'not a valid name'));
+
+export const volumeName = z.union([name, z.string().check(z.refine(isPlaceholder))]);
 
 function targetOf<const K extends Kind>(kinds: K[]) {
   return z.object({ kind: z.enum(kinds), namespace: z.optional(name), name, uid: z.optional(z.string()) });
@@ -10,6 +13,7 @@ function targetOf<const K extends Kind>(kinds: K[]) {
 
 export const anyTarget = targetOf(Object.keys(KINDS) as Kind[]);
 export const claimTarget = targetOf(['PersistentVolumeClaim']);
+export const podTarget = targetOf(['Pod']);
 export const workloadTarget = targetOf(['Deployment', 'StatefulSet']);
 
 export const disk = z.object({

@@ -9,7 +9,7 @@ import type { Claim, Volume } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { areBound, policyOf } from '../model/volumes.ts';
-import { claimTarget, name } from './fields.ts';
+import { claimTarget, volumeName } from './fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 const TOUCHED = `${OUR_PREFIX}touched`;
@@ -18,7 +18,7 @@ const MAX_TOUCH_WAIT_MS = 2000;
 
 export const rebindSchema = z.object({
   action: z.literal('rebind'),
-  volume: name,
+  volume: volumeName,
   /** The claim that the volume is taken from; absent for one that has none. */
   from: z.optional(claimTarget),
   to: claimTarget,

@@ -9,12 +9,12 @@ import { deletionHazard, ORIGINAL_POLICY } from '../model/protection.ts';
 import { shell } from '../model/shell.ts';
 import { stampOf } from '../model/stamp.ts';
 import { POLICIES, policyOf } from '../model/volumes.ts';
-import { name } from './fields.ts';
+import { volumeName } from './fields.ts';
 import { writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const setPolicySchema = z.object({
   action: z.literal('set-policy'),
-  volume: name,
+  volume: volumeName,
   policy: z.enum(POLICIES),
   /** What `retain --undo` is to restore afterwards; written in the same patch. */
   original: z.optional(z.enum(POLICIES)),

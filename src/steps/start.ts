@@ -7,7 +7,7 @@ import { isParked, PARKING_GATE } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { isRunning, releaseReads } from './await-release.ts';
-import { disk, name, workloadTarget } from './fields.ts';
+import { disk, name, volumeName, workloadTarget } from './fields.ts';
 import { awaitObserved } from './observed.ts';
 import { awaitReady, intruders } from './readiness.ts';
 import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
@@ -18,7 +18,7 @@ export const startSchema = z.object({
   replicas: z.number(),
   disks: z.array(disk),
   /** The volume that each claim must be bound to. */
-  claims: z.record(name, name),
+  claims: z.record(name, volumeName),
   /** The workload that this one replaces, which must still be stopped. */
   replaces: z.optional(workloadTarget),
   /** Workloads (`Deployment/web`) that the same plan starts on these disks. */

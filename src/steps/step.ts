@@ -38,6 +38,13 @@ export interface StepContext extends StepView {
     confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
     propagation?: 'Orphan',
   ): Promise<KubeObject | undefined>;
+  /** Stamps a volume that the plan could not name, in a rollback too. */
+  adopt(volume: Ref<'PersistentVolume'>): Promise<void>;
+  /** What placeholders stand for. A name is in the journal, and in the steps that follow, once it is set. */
+  names: {
+    of(placeholder: string): string | undefined;
+    set(placeholder: string, name: string): Promise<void>;
+  };
   /** Waits, within the run's deadline unless given another, and tells the user for what. */
   until(wait: Pick<Wait, 'lists' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
   /** Writes the evidence for these disks into the audit record. */
@@ -45,7 +52,7 @@ export interface StepContext extends StepView {
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
   report(text: string, transient?: boolean): void;
   /** Says something that the plan did not. */
-  notice(text: string): void;
+  notice(text: string, fix?: string): void;
 }
 
 export interface StepDefinition<S> {

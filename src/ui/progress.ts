@@ -57,7 +57,7 @@ export class Progress {
       if (event.type === 'notice') {
         return this.print(
           findingsView(this.screen, [
-            { id: '', severity: 'warning', object: '', message: prefix + event.text, fix: '' },
+            { id: '', severity: 'warning', object: '', message: prefix + event.text, fix: event.fix ?? '' },
           ]),
         );
       }

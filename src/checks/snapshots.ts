@@ -1,0 +1,55 @@
+import { error, type Finding } from '../model/findings.ts';
+import { textAt } from '../model/json.ts';
+import { spell } from '../model/kinds.ts';
+import { didYouMean } from '../model/names.ts';
+import type { Custom, Volume } from '../model/objects.ts';
+import { all, type Snapshot } from '../model/snapshot.ts';
+
+const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
+const LEAVE_OUT = 'or back the data up in another way and leave out --snapshot.';
+
+function namesOf(classes: Custom[]): string[] {
+  return classes.map(({ metadata }) => metadata.name);
+}
+
+/** An empty `className` asks for the default class of the volume's driver. */
+export function canBeSnapshotted(snapshot: Snapshot, volume: Volume, className: string): Finding[] {
+  const driver = volume.spec.csi?.driver;
+  if (!driver) {
+    const message = 'It is not a CSI volume, so Kubernetes cannot take a snapshot of it.';
+    return [
+      error(
+        'snapshot-unsupported',
+        spell(volume),
+        message,
+        'Back it up in another way, and leave out --snapshot.',
+      ),
+    ];
+  }
+  if (snapshot.unreadable.includes('VolumeSnapshotClass')) {
+    const message =
+      'You may not list volumesnapshotclasses, so a missing one would show only in the downtime.';
+    return [error('snapshot-class', '', message, `Ask for that right, ${LEAVE_OUT}`)];
+  }
+  const classes = all(snapshot, 'VolumeSnapshotClass');
+  if (classes.length === 0) {
+    const message = 'The cluster has no snapshot API, or no VolumeSnapshotClass.';
+    return [
+      error('snapshot-api', '', message, `Install the CSI snapshot controller and a class, ${LEAVE_OUT}`),
+    ];
+  }
+  const fitting = classes.filter((one) => textAt(one, ['driver']) === driver);
+  const chosen = fitting.filter(({ metadata }) =>
+    className ? metadata.name === className : metadata.annotations?.[IS_DEFAULT] === 'true',
+  );
+  if (chosen.length === 1) return [];
+  const lack = className
+    ? `no snapshot class named ${className}`
+    : `${chosen.length > 1 ? 'more than one' : 'no'} default snapshot class`;
+  const fix =
+    fitting.length === 0
+      ? `Create a VolumeSnapshotClass for it, ${LEAVE_OUT}`
+      : (className && didYouMean(className, namesOf(fitting))) ||
+        `Pass --snapshot=${namesOf(fitting).join(' or --snapshot=')}.`;
+  return [error('snapshot-class', spell(volume), `Its driver, ${driver}, has ${lack}.`, fix)];
+}

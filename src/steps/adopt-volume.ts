@@ -1,0 +1,66 @@
+import * as z from 'zod/mini';
+import { TimedOut } from '../cluster/until.ts';
+import { address, ref, spell } from '../model/kinds.ts';
+import { placeholder } from '../model/placeholders.ts';
+import { shell } from '../model/shell.ts';
+import { isTarget } from '../model/stamp.ts';
+import { deletionCommand } from '../model/volumes.ts';
+import { awaitBound } from './create.ts';
+import { claimTarget } from './fields.ts';
+import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+
+/** How long a rollback gives a driver that may be making the volume just now. It may never make one. */
+const LATE_VOLUME_MS = 5000;
+
+export const adoptVolumeSchema = z.object({
+  action: z.literal('adopt-volume'),
+  /** One that the plan creates. */
+  claim: claimTarget,
+  /** Of the volume's placeholder. */
+  number: z.number(),
+});
+type AdoptVolume = z.infer<typeof adoptVolumeSchema>;
+
+async function volumeOf({ claim }: AdoptVolume, context: StepContext): Promise<string | undefined> {
+  const read = async (): Promise<{ volumeName?: string } | undefined> => {
+    const live = await context.cluster.get(claim);
+    return live && isTarget(live, claim, context.stamp) ? live.spec : undefined;
+  };
+  const before = await read();
+  if (before?.volumeName ?? (!before && context.undoing)) return before?.volumeName;
+  try {
+    await awaitBound(claim, context, context.undoing ? LATE_VOLUME_MS : context.timeoutMs);
+  } catch (error) {
+    if (!(context.undoing && error instanceof TimedOut)) throw error;
+  }
+  return (await read())?.volumeName;
+}
+
+async function tellOfLeftover(name: string | undefined, context: StepContext): Promise<void> {
+  const volume = name && (await context.cluster.get(ref('PersistentVolume', name)));
+  if (!volume) return;
+  const fix = `Once you need nothing on it:\n${deletionCommand(volume)}`;
+  context.notice(`The new volume, ${spell(volume)}, is retained.`, fix);
+}
+
+/** Learns which volume a new claim has been given, and stamps it, so that later steps may touch it. */
+export const adoptVolume: StepDefinition<AdoptVolume> = {
+  describe: ({ claim, number }) =>
+    `Note the volume of ${spell(claim)}, here called ${placeholder('NEW-VOLUME', number)}`,
+  kubectl: ({ claim }) => [shell`kubectl get ${address(claim)} -o 'jsonpath={.spec.volumeName}'`],
+  writes: ({ number }) => [writing('patch', ref('PersistentVolume', placeholder('NEW-VOLUME', number)))],
+  reads: ({ claim }) => watching(['PersistentVolumeClaim'], claim.namespace),
+  async isDone({ claim }, { cluster }) {
+    const live = await cluster.get(claim);
+    return !live || live.spec.volumeName !== undefined;
+  },
+  async run(step, context) {
+    const key = placeholder('NEW-VOLUME', step.number);
+    const name = await volumeOf(step, context);
+    if (name) {
+      await context.names.set(key, name);
+      await context.adopt(ref('PersistentVolume', name));
+    }
+    if (context.undoing) await tellOfLeftover(context.names.of(key), context);
+  },
+};

@@ -1,0 +1,97 @@
+import * as z from 'zod/mini';
+import { summarize } from '../cluster/release-watch.ts';
+import { COPY_CONTAINER, PASSES, type CopyPass } from '../model/copy.ts';
+import { DeadEnd } from '../model/errors.ts';
+import { address, ref, spell } from '../model/kinds.ts';
+import { shell } from '../model/shell.ts';
+import { isRunning, releaseReads } from './await-release.ts';
+import { boundClaim } from './bound-claim.ts';
+import { assertUndisturbed, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
+import { removeCopyPod, runCopyPod } from './copy-pod.ts';
+import { workloadTarget } from './fields.ts';
+import { writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
+
+export const copySchema = z.object({
+  action: z.literal('copy'),
+  pass: z.enum(PASSES),
+  manifest: z.string(),
+  ...copyFields,
+  /** Once all of these have stopped, a first pass would only lengthen the downtime. */
+  whileRunning: z.optional(z.array(workloadTarget)),
+});
+type Copy = z.infer<typeof copySchema>;
+
+const hasSource = async ({ from, disk }: Copy, view: StepView): Promise<boolean> =>
+  (await boundClaim(from, disk.volume, view)) !== undefined;
+const hasTarget = async ({ to, volume }: Copy, view: StepView): Promise<boolean> =>
+  (await boundClaim(to, volume, view)) !== undefined;
+
+async function isNeedless(step: Copy, view: StepView): Promise<boolean> {
+  // The new volume's name is recorded only after its trial, and from then on it may hold a first pass.
+  if (step.pass === 'trial') return hasTarget(step, view);
+  if (step.pass === 'first') {
+    const workloads = await Promise.all(
+      (step.whileRunning ?? []).map((workload) => view.cluster.get(workload)),
+    );
+    return !workloads.some(isRunning);
+  }
+  // While the old claim can be mounted, someone may have written to it since any earlier copy.
+  return !(await hasSource(step, view)) && (await verifiedAfter(step, view)) !== undefined;
+}
+
+/** A pod mounts by name, and a name may have come to mean another disk. */
+async function assertSameDisks(step: Copy, context: StepContext): Promise<void> {
+  const [source, target] = await Promise.all([hasSource(step, context), hasTarget(step, context)]);
+  if (source && target) return;
+  const [claim, volume] = source ? [step.to, step.volume] : [step.from, step.disk.volume];
+  throw new DeadEnd(`${spell(claim)} is no longer bound to pv/${volume}, so nothing was copied.`);
+}
+
+async function finalPass(step: Copy, context: StepContext): Promise<void> {
+  const { cluster, namespace, release } = context;
+  const [pods] = await Promise.all([
+    cluster.list('Pod', { namespace }),
+    recordVerified(step, context, undefined),
+  ]);
+  const holds = release.podHolds([step.disk], pods);
+  if (holds.length > 0)
+    throw new DeadEnd(`Someone has started a pod on ${spell(step.from)}: ${summarize(holds).what}.`);
+  await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
+  const earlier = podsSeenOn(step, context).map(({ uid }) => uid);
+  const guard = (): void => assertUndisturbed(step, context, earlier);
+  await runCopyPod({ ...step, what: `The copy of ${spell(step.from)}`, guard }, context);
+  await recordVerified(step, context, earlier);
+}
+
+const DESCRIPTIONS: Record<CopyPass, (step: Copy) => string> = {
+  trial: ({ to }) => `See that ${spell(to)} is empty and keeps owners`,
+  first: ({ from }) => `Copy ${spell(from)} while it is in use`,
+  final: ({ from }) => `Complete and verify the copy of ${spell(from)}`,
+};
+
+export const copy: StepDefinition<Copy> = {
+  describe: (step) => DESCRIPTIONS[step.pass](step),
+  kubectl: ({ pod, manifest }) => [
+    shell`kubectl create -f ${`${manifest}.yaml`}`,
+    shell`kubectl logs ${address(pod)} -c ${COPY_CONTAINER} -f`,
+    shell`kubectl wait ${address(pod)} '--for=jsonpath={.status.phase}=Succeeded'`,
+    shell`kubectl delete ${address(pod)}`,
+  ],
+  writes: ({ pass, pod, volume }) => [
+    writing('create', pod),
+    writing('delete', pod),
+    ...(pass === 'final' ? [writing('patch', ref('PersistentVolume', volume))] : []),
+  ],
+  reads: (_, namespace) => releaseReads(namespace),
+  disks: ({ disk }) => [disk],
+  isDone: isNeedless,
+  async run(step, context) {
+    const [needless] = await Promise.all([isNeedless(step, context), removeCopyPod(step.pod, context)]);
+    if (needless) return;
+    if (step.pass === 'trial')
+      return runCopyPod({ ...step, what: `The trial of ${spell(step.to)}` }, context);
+    await assertSameDisks(step, context);
+    if (step.pass === 'final') return finalPass(step, context);
+    await runCopyPod({ ...step, what: `The first copy of ${spell(step.from)}` }, context);
+  },
+};
