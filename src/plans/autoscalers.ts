@@ -1,10 +1,14 @@
 import { AUTOSCALER_KINDS, scales, targetPath } from '../model/autoscalers.ts';
+import { error } from '../model/findings.ts';
 import { valueAt } from '../model/json.ts';
-import { refOf, spell } from '../model/kinds.ts';
+import { address, refOf, spell } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
+import { shell } from '../model/shell.ts';
 import { all, type Snapshot } from '../model/snapshot.ts';
 import type { Draft } from './draft.ts';
 import { pauseUntil } from './pause.ts';
+
+const PAUSED_REPLICAS = 'autoscaling.keda.sh/paused-replicas';
 
 /** KEDA's own HPA is left out: it follows its ScaledObject. */
 export function autoscalersOf(snapshot: Snapshot, workload: KubeObject): KubeObject[] {
@@ -19,6 +23,12 @@ export function autoscalersOf(snapshot: Snapshot, workload: KubeObject): KubeObj
 export function pauseKeda(draft: Draft, autoscalers: KubeObject[]): void {
   for (const scaledObject of autoscalers.filter(({ kind }) => kind === 'ScaledObject')) {
     pauseUntil(draft, scaledObject, 'cleanup');
+    const pinned = Number(scaledObject.metadata.annotations?.[PAUSED_REPLICAS]);
+    if (pinned > 0) {
+      const message = `KEDA holds the workload at ${pinned}, even while it is paused.`;
+      const fix = shell`kubectl annotate ${address(scaledObject)} ${`${PAUSED_REPLICAS}-`}`;
+      draft.findings.push(error('cannot-pause', spell(scaledObject), message, fix));
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { onlyPauses } from '../../../src/engine/reach.ts';
 import { holdPause, isPaused, releasePause } from '../../../src/model/pause.ts';
+import { pauseKeda } from '../../../src/plans/autoscalers.ts';
 import { Draft } from '../../../src/plans/draft.ts';
 import { pauseSources } from '../../../src/plans/pause.ts';
 
@@ -78,6 +79,16 @@ describe('what is refused', () => {
   test('not a generated Application that is paused already, or an unseen one with --source-paused', () => {
     expect(planFor(argo('a'), [application('a', generated, {})]).findings).toEqual([]);
     expect(planFor(argo('a'), [], { sourcePaused: true }).findings).toMatchObject([{ severity: 'warning' }]);
+  });
+
+  test.for([
+    ['2', ['cannot-pause']],
+    ['0', []],
+  ])('a ScaledObject with paused-replicas %s: %j', ([replicas, ids]) => {
+    const draft = new Draft({}, {}, 'web');
+    const annotations = { 'autoscaling.keda.sh/paused-replicas': replicas };
+    pauseKeda(draft, [owner('ScaledObject', 'a', {}, { annotations })]);
+    expect(draft.findings.map(({ id }) => id)).toEqual(ids);
   });
 
   test('a journal that does more to an Application than pause it', () => {
