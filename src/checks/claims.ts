@@ -1,12 +1,14 @@
 import { error, info, warning, type Finding } from '../model/findings.ts';
 import { address, spell } from '../model/kinds.ts';
-import type { Claim, Volume } from '../model/objects.ts';
-import { isReady } from '../model/pods.ts';
+import type { Claim, Node, PodSpec, Volume } from '../model/objects.ts';
+import { claimsOf, isReady } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
-import { canReach } from '../model/selectors.ts';
+import { canReach, selects, selectsNode } from '../model/selectors.ts';
 import { shell } from '../model/shell.ts';
 import { all, isAttachable, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { areBound, capacityOf, requestOf } from '../model/volumes.ts';
+
+const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
 /** The claim is Bound, and nothing is happening to it or its volume. */
 export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
@@ -57,6 +59,7 @@ export function claimRenamable(snapshot: Snapshot, claim: Claim, volume: Volume)
         'class-gone',
         spell(claim),
         `Its class, ${className}, is gone. This volume works; a further replica would get none.`,
+        'Create the class again before you scale up.',
       ),
     );
   }
@@ -84,25 +87,54 @@ export function releaseEvidence(snapshot: Snapshot, volume: Volume): Finding[] {
   ];
 }
 
-/** The replacement must be able to run where the volume is. */
-export function volumeReachable(snapshot: Snapshot, volume: Volume): Finding[] {
+function mayRunOn(node: Node, pod: PodSpec | undefined): boolean {
+  const required = pod?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  return (
+    (pod?.nodeName ?? node.metadata.name) === node.metadata.name &&
+    selects({ matchLabels: pod?.nodeSelector }, node.metadata.labels) &&
+    selectsNode(required, node)
+  );
+}
+
+/** A cordon stops only the scheduler, and only for pods that do not tolerate it. */
+function ignoresCordon(pod: PodSpec | undefined): boolean {
+  const tolerates = pod?.tolerations?.some(
+    ({ key, operator, effect }) =>
+      (key ? key === CORDON_TAINT : operator === 'Exists') && (effect || 'NoSchedule') === 'NoSchedule',
+  );
+  return Boolean(pod?.nodeName) || tolerates === true;
+}
+
+function hostPathUnpinned(snapshot: Snapshot, volume: Volume): Finding {
+  const message = `It is the folder ${volume.spec.hostPath?.path} of whichever node runs the pod. On another node the new pod finds it empty.`;
+  const claim = volume.spec.claimRef?.name ?? '';
+  const node = all(snapshot, 'Pod').find(({ spec }) => claimsOf(spec).includes(claim))?.spec.nodeName;
+  const fix = `Pin the pod to ${node ?? 'the node that has the data'} with a nodeSelector first.`;
+  return warning('host-path', spell(volume), message, fix);
+}
+
+/** The replacement must be able to run where the volume is, and where its own `pod` spec allows. */
+export function volumeReachable(snapshot: Snapshot, volume: Volume, pod?: PodSpec): Finding[] {
   const { hostPath, nodeAffinity } = volume.spec;
-  if (hostPath && !nodeAffinity && all(snapshot, 'Node').length > 1) {
-    const message = `It is the folder ${hostPath.path} of whichever node runs the pod. On another node the new pod finds it empty.`;
-    return [
-      warning('host-path', spell(volume), message, 'Pin the pod to its node with a nodeSelector first.'),
-    ];
-  }
-  if (!nodeAffinity || snapshot.unreadable.includes('Node')) return [];
-  const nodes = all(snapshot, 'Node').filter((node) => canReach(node, volume));
-  if (nodes.some((node) => isReady(node) && !node.spec.unschedulable)) return [];
+  const nodes = all(snapshot, 'Node').filter((node) => canReach(node, volume) && mayRunOn(node, pod));
+  if (hostPath && !nodeAffinity && nodes.length > 1) return [hostPathUnpinned(snapshot, volume)];
+  const isTied = nodeAffinity !== undefined || nodes.length < all(snapshot, 'Node').length;
+  if (!isTied || snapshot.unreadable.includes('Node')) return [];
+  if (nodes.some((node) => isReady(node) && (!node.spec.unschedulable || ignoresCordon(pod)))) return [];
+  const unavailable = (where: string, fix: string): Finding[] => {
+    const message = `${nodeAffinity ? 'It' : 'Its pod'} is tied to ${where}, so the new pod could not start.`;
+    return [error('node-unavailable', spell(volume), message, fix)];
+  };
   const cordoned = nodes.find(isReady);
-  if (cordoned) {
-    const message = `It is tied to ${spell(cordoned)}, which is cordoned, so the new pod could not start.`;
-    return [
-      error('node-unavailable', spell(volume), message, shell`kubectl uncordon ${cordoned.metadata.name}`),
-    ];
-  }
-  const message = `It is tied to ${nodes[0] ? `${spell(nodes[0])}, which is not Ready` : 'a node that is not in the cluster'}, so the new pod could not start.`;
-  return [error('node-unavailable', spell(volume), message, 'Bring the node back first.')];
+  if (cordoned)
+    return unavailable(
+      `${spell(cordoned)}, which is cordoned`,
+      shell`kubectl uncordon ${cordoned.metadata.name}`,
+    );
+  return nodes[0]
+    ? unavailable(`${spell(nodes[0])}, which is not Ready`, 'Bring the node back first.')
+    : unavailable(
+        'no node that is in the cluster',
+        "Bring its node back, or correct the pod's node selection.",
+      );
 }

@@ -1,6 +1,6 @@
 import { maxReplicas } from '../model/autoscalers.ts';
 import { error, info, warning, type Finding } from '../model/findings.ts';
-import { spell } from '../model/kinds.ts';
+import { address, spell } from '../model/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../model/names.ts';
 import type { Service } from '../model/objects.ts';
 import { claimsOf, containersOf } from '../model/pods.ts';
@@ -8,6 +8,8 @@ import { serviceSelects } from '../model/selectors.ts';
 import { shell } from '../model/shell.ts';
 import { isShared } from '../model/volumes.ts';
 import type { Conversion, ConversionInput, ConversionOptions } from '../plans/conversion.ts';
+
+const POD_IDENTITY = /^metadata\.(name|uid|labels\['pod-template-hash'\])$/;
 
 /** What can be judged from the manifests alone, so that `migrate` and `convert` agree. */
 export type ConversionCase = ConversionInput & Omit<Conversion, 'findings'> & { options: ConversionOptions };
@@ -91,7 +93,16 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
   return claims.flatMap(({ claim, template }) => {
     if (template === undefined) {
       const message = `${many} go on sharing this single-node claim, so they only run on one node.`;
-      return isShared(claim) ? [] : [warning('replicas-share-claim', spell(claim), message)];
+      return isShared(claim)
+        ? []
+        : [
+            warning(
+              'replicas-share-claim',
+              spell(claim),
+              message,
+              'Run one replica, or use a ReadWriteMany class.',
+            ),
+          ];
     }
     if (!options.otherReplicas) {
       const message = `${many} would each get a claim of their own, and only the first would have the data.`;
@@ -102,7 +113,8 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
       options.otherReplicas === 'clone' && replicas > 1
         ? 'The others start with a clone, and any added later starts empty.'
         : 'Every other starts with an empty volume.';
-    return [warning('other-replicas', spell(claim), `The first replica gets this volume. ${fate}`)];
+    const fix = shell`If they must all see the same files, pass --keep-claim ${claim.metadata.name} instead.`;
+    return [warning('other-replicas', spell(claim), `The first replica gets this volume. ${fate}`, fix)];
   });
 }
 
@@ -141,6 +153,38 @@ function volumesTranslate({ deployment, claims }: ConversionCase): Finding[] {
   });
 }
 
+function blockDevices({ claims }: ConversionCase): Finding[] {
+  return claims
+    .filter(({ claim }) => claim.spec.volumeMode === 'Block')
+    .map(({ claim }) =>
+      info('block-volume', spell(claim), 'It is a raw block device, and stays one. Nothing formats it.'),
+    );
+}
+
+/** A fixed subPath carries over with the pod template. One made from the pod's identity names another folder. */
+function subPathsStay({ deployment }: ConversionCase): Finding[] {
+  const { spec } = deployment.spec.template;
+  return containersOf(spec).flatMap(({ env, volumeMounts }) => {
+    const ownVariables = (env ?? [])
+      .filter(({ valueFrom }) => POD_IDENTITY.test(valueFrom?.fieldRef?.fieldPath ?? ''))
+      .map(({ name }) => `$(${name})`);
+    return (volumeMounts ?? []).flatMap(({ name, mountPath, subPathExpr }) => {
+      const claim = spec.volumes?.find((volume) => volume.name === name)?.persistentVolumeClaim?.claimName;
+      if (!claim || !ownVariables.some((variable) => subPathExpr?.includes(variable))) return [];
+      const message = `${mountPath} is its folder ${subPathExpr}, which depends on the pod. The new pod gets an empty one; the old files stay on the volume.`;
+      const fix = "If it needs them, set a fixed subPath to the old pod's folder first.";
+      return warning('sub-path', `pvc/${claim}`, message, fix);
+    });
+  });
+}
+
+/** `selector` is the merge patch that mends the Service's own. */
+export function selectsOnHash(service: Service, selector: Record<string, string | null>): Finding {
+  const message = "It selects on pod-template-hash, which a StatefulSet's pod does not have.";
+  const fix = shell`kubectl patch ${address(service)} -p ${JSON.stringify({ spec: { selector } })}`;
+  return error('service-selects-hash', spell(service), message, fix);
+}
+
 function servicesFollow({ deployment, statefulSet, services }: ConversionCase): Finding[] {
   const before = deployment.spec.template.metadata?.labels;
   const after = statefulSet.spec.template.metadata?.labels;
@@ -148,11 +192,7 @@ function servicesFollow({ deployment, statefulSet, services }: ConversionCase): 
     const hash = service.spec.selector?.['pod-template-hash'];
     const others = Object.keys(service.spec.selector ?? {}).length > 1;
     if (hash && others && serviceSelects(service, { ...before, 'pod-template-hash': hash })) {
-      const patch = '{"spec":{"selector":{"pod-template-hash":null}}}';
-      const message = "It selects on pod-template-hash, which a StatefulSet's pod does not have.";
-      const namespace = service.metadata.namespace ? ['-n', service.metadata.namespace] : [];
-      const fix = shell`kubectl patch ${spell(service)} ${namespace} -p ${patch}`;
-      return [error('service-selects-hash', spell(service), message, fix)];
+      return [selectsOnHash(service, { 'pod-template-hash': null })];
     }
     if (serviceSelects(service, before) && !serviceSelects(service, after)) {
       const message =
@@ -188,6 +228,8 @@ export function checkConversion(conversion: ConversionCase): Finding[] {
     noSilentlyEmptyReplica,
     hostnameOverwritten,
     volumesTranslate,
+    blockDevices,
+    subPathsStay,
     servicesFollow,
   ].flatMap((check) => check(conversion));
 }

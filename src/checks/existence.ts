@@ -37,6 +37,11 @@ export function upgradeCameFirst(snapshot: Snapshot, deployment: string): Findin
   const statefulSet = named(snapshot, 'StatefulSet', name);
   const templates = statefulSet?.spec.volumeClaimTemplates ?? [];
   if (!statefulSet || !name || templates.length === 0) return [];
+  const deployments = all(snapshot, 'Deployment').map(({ metadata }) => metadata.name);
+  const mayBeTypo =
+    name !== deployment &&
+    nearest(deployment, deployments).some((near) => !near.startsWith(`${deployment}-`));
+  if (mayBeTypo) return [];
   const destination = (oldClaim: string): string => {
     const template =
       templates.find(({ metadata }) => oldClaim.includes(metadata?.name ?? '')) ?? templates[0];

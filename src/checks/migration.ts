@@ -1,12 +1,14 @@
-import { error, info, warning, type Finding } from '../model/findings.ts';
+import { asWarning, error, info, warning, type Finding } from '../model/findings.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import { belongsTo, claimsOf, mayHoldVolumes } from '../model/pods.ts';
+import { serviceSelects } from '../model/selectors.ts';
 import { shell } from '../model/shell.ts';
 import { all, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
 import { retainsClaims, templateClaims } from '../model/volumes.ts';
 import type { Migration } from '../plans/migration-steps.ts';
 import { claimRenamable, claimSettled, releaseEvidence, volumeReachable } from './claims.ts';
+import { selectsOnHash } from './conversion.ts';
 import { nameTaken } from './existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from './quota.ts';
 import { sourceMustFollow, volumeInSource } from './sources.ts';
@@ -21,7 +23,6 @@ function claimsCanMove(snapshot: Snapshot, { claims, moves, deployment, shortfal
       ...podsCanBeSeenToStop(snapshot, claim),
     ]),
     ...moves.flatMap(({ volume, successor }) => [
-      ...volumeReachable(snapshot, volume),
       ...releaseEvidence(snapshot, volume),
       ...volumeInSource(snapshot, volume, successor !== undefined),
     ]),
@@ -66,6 +67,7 @@ function namesFree(snapshot: Snapshot, { statefulSet, moves, request }: Migratio
             'ordinal-claim-exists',
             spell(claim),
             `Replica ${ordinal} would start on this claim, with whatever it holds.`,
+            'If it should not, choose another name with --template or --name.',
           ),
     ),
   ];
@@ -113,7 +115,15 @@ function fitsQuota(
     ];
   }
   const message = `There is no room for a second claim (${shortfall}), so the old one is deleted first, during the downtime.`;
-  return [...findings, warning('no-quota-headroom', spell(deployment), message)];
+  return [
+    ...findings,
+    warning(
+      'no-quota-headroom',
+      spell(deployment),
+      message,
+      'For a shorter downtime, raise the quota for now.',
+    ),
+  ];
 }
 
 function clonesPossible(_: Snapshot, { moves, request, statefulSet }: Migration): Finding[] {
@@ -130,28 +140,64 @@ function clonesPossible(_: Snapshot, { moves, request, statefulSet }: Migration)
     );
 }
 
-function newPodCanRun(snapshot: Snapshot, { deployment, statefulSet, moves }: Migration): Finding[] {
+/** The manifests cannot tell whose pods such a Service selects; the live pods can. */
+function servicesOnHashAlone(snapshot: Snapshot, { deployment }: Migration): Finding[] {
+  const pods = all(snapshot, 'Pod').filter((pod) => belongsTo(pod, refOf(deployment)));
+  const selector = { ...deployment.spec.template.metadata?.labels, 'pod-template-hash': null };
+  return all(snapshot, 'Service')
+    .filter(({ spec }) => Object.keys(spec.selector ?? {}).join() === 'pod-template-hash')
+    .filter((service) => pods.some(({ metadata }) => serviceSelects(service, metadata.labels)))
+    .map((service) => selectsOnHash(service, selector));
+}
+
+/** At 0 replicas the migration starts no pod, so what would keep one from starting can wait. */
+function podCanStart(snapshot: Snapshot, { statefulSet, moves, findings }: Migration): Finding[] {
+  const pod = statefulSet.spec.template.spec;
+  const reported = claimsOf(pod).filter((name) =>
+    findings.some(({ id, object }) => id === 'claim-missing' && object === `pvc/${name}`),
+  );
+  const obstacles = [
+    ...referencesExist(snapshot, pod, reported),
+    ...moves.flatMap(({ volume }) => volumeReachable(snapshot, volume, pod)),
+  ];
+  return statefulSet.spec.replicas === 0 ? obstacles.map(asWarning) : obstacles;
+}
+
+function workloadCanChange(snapshot: Snapshot, { deployment, statefulSet, moves }: Migration): Finding[] {
   const pod = statefulSet.spec.template.spec;
   const volumes = moves.map(({ volume }) => volume);
   const findings = [
     ...oursToStop(snapshot, deployment, volumes),
     ...rolloutState(deployment),
-    ...referencesExist(snapshot, pod, claimsOf(deployment.spec.template.spec)),
-    ...restartEffects(spell(deployment), pod, volumes),
+    ...(deployment.spec.replicas === 0 ? [] : restartEffects(spell(deployment), pod, volumes)),
   ];
   if (!retainsClaims(statefulSet)) {
     const message =
       'Its retention policy deletes claims when it is scaled down or deleted; only Retain on the volume then keeps the data.';
-    findings.push(warning('retention-deletes', spell(statefulSet), message));
+    findings.push(
+      warning(
+        'retention-deletes',
+        spell(statefulSet),
+        message,
+        'Set persistentVolumeClaimRetentionPolicy to Retain.',
+      ),
+    );
   }
   return findings;
 }
 
 export function checkMigration(snapshot: Snapshot, migration: Migration): Finding[] {
   return [
-    ...[newPodCanRun, claimsCanMove, namesFree, fitsQuota, clonesPossible, sourceMustFollow].flatMap(
-      (check) => check(snapshot, migration),
-    ),
+    ...[
+      workloadCanChange,
+      podCanStart,
+      servicesOnHashAlone,
+      claimsCanMove,
+      namesFree,
+      fitsQuota,
+      clonesPossible,
+      sourceMustFollow,
+    ].flatMap((check) => check(snapshot, migration)),
     info('not-a-backup', '', 'Retain is not a backup: it keeps the disk, whatever is written to it.'),
     info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable."),
   ];

@@ -14,6 +14,11 @@ function sum(amounts: number[]): number {
   return amounts.reduce((total, amount) => total + amount, 0);
 }
 
+/** In thousandths, as Kubernetes counts: in floating point, 100m and 200m are more than 300m. */
+function isAbove(amount: number, limit: number): boolean {
+  return Math.round(amount * 1000) > Math.round(limit * 1000);
+}
+
 function usageOfClaims(claims: Claim[]): Usage {
   return (resource) => {
     const [, className, plain = resource] =
@@ -39,9 +44,10 @@ function usageOfPods(pods: PodSpec[]): Usage {
           .find(Boolean),
       );
     return sum(
-      pods.map(({ containers, initContainers }) =>
-        Math.max(sum(containers.map(amountOf)), ...(initContainers ?? []).map(amountOf)),
-      ),
+      pods.map(({ containers, initContainers = [] }) => {
+        const sidecars = initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always');
+        return Math.max(sum([...containers, ...sidecars].map(amountOf)), ...initContainers.map(amountOf));
+      }),
     );
   };
 }
@@ -55,9 +61,11 @@ function exceeded(
     ({ spec }) => !spec.scopes && !spec.scopeSelector,
   )) {
     for (const [resource, hard] of Object.entries(quota.status?.hard ?? {})) {
-      const growth = added(resource) - freed(resource);
       const used = quota.status?.used?.[resource] ?? '0';
-      if (growth > 0 && quantity(used) + growth > quantity(hard)) {
+      if (
+        added(resource) > 0 &&
+        isAbove(quantity(used) - freed(resource) + added(resource), quantity(hard))
+      ) {
         const why = `${spell(quota)} allows ${hard} of ${resource}, with ${used} used`;
         return { quota: spell(quota), why, fix: `Raise it:\n${shell`kubectl edit ${address(quota)}`}` };
       }

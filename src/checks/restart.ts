@@ -32,7 +32,7 @@ function canStartAgain(
     ...revisionHeldBack(workload),
     ...referencesExist(snapshot, pod, claims),
     ...restartEffects(spell(workload), pod, volumes),
-    ...volumes.flatMap((volume) => volumeReachable(snapshot, volume)),
+    ...volumes.flatMap((volume) => volumeReachable(snapshot, volume, pod)),
   ];
 }
 

@@ -65,12 +65,14 @@ export function rolloutState(deployment: Deployment): Finding[] {
   if (spec.paused) {
     const message =
       'Its rollouts are paused. The StatefulSet starts from the template as it is now, with any change that is held back.';
-    return [warning('rollout-paused', spell(deployment), message)];
+    const fix = `Check that you want that template:\n${shell`kubectl get ${address(deployment)} -o yaml`}`;
+    return [warning('rollout-paused', spell(deployment), message, fix)];
   }
   if ((status?.replicas ?? 0) <= (status?.updatedReplicas ?? 0)) return [];
   const message =
     'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
-  return [warning('rollout-unfinished', spell(deployment), message)];
+  const fix = `If it is the new template that fails, first:\n${shell`kubectl rollout undo ${address(deployment)}`}`;
+  return [warning('rollout-unfinished', spell(deployment), message, fix)];
 }
 
 /** A tag such as 1.27 moves on with each patch release; only a digest or a full version is taken to stand still. */
@@ -90,6 +92,7 @@ export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]):
         'scratch-volumes',
         object,
         `The restart drops what is in ${scratch.join(', ')} (emptyDir or ephemeral).`,
+        'Copy out what you need first.',
       ),
     );
   const large = volumes.find((volume) => quantity(capacityOf(volume)) >= LARGE_VOLUME_BYTES);

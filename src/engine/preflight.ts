@@ -1,7 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { deniedAmong } from '../cluster/access.ts';
 import { ApiError, isOverQuota, unless } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import { error, warning, type Finding } from '../model/findings.ts';
+import { asWarning, error, warning, type Finding } from '../model/findings.ts';
 import { apiGroup, KINDS, spell } from '../model/kinds.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
 import { isReconciler } from '../model/pause.ts';
@@ -83,7 +84,7 @@ async function denial(request: Promise<unknown>): Promise<ApiError | undefined> 
   }
 }
 
-/** The pod that a StatefulSet's controller would create first. */
+/** The pod that a StatefulSet's controller would create first, owner and all: some policies reject bare pods. */
 function firstPod({ metadata, spec }: StatefulSet): Pod {
   const volumes = (spec.volumeClaimTemplates ?? []).map((template) => {
     const name = template.metadata?.name ?? '';
@@ -92,11 +93,24 @@ function firstPod({ metadata, spec }: StatefulSet): Pod {
   const others =
     spec.template.spec.volumes?.filter(({ name }) => !volumes.some((volume) => volume.name === name)) ?? [];
   const { labels, annotations } = spec.template.metadata ?? {};
+  const name = `${metadata.name}-0`;
+  const owner = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: metadata.name, uid: randomUUID() };
   return {
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: { name: `${metadata.name}-0`, namespace: metadata.namespace, labels, annotations },
-    spec: { ...spec.template.spec, volumes: [...volumes, ...others] },
+    metadata: {
+      name,
+      namespace: metadata.namespace,
+      labels: { ...labels, 'statefulset.kubernetes.io/pod-name': name, 'apps.kubernetes.io/pod-index': '0' },
+      annotations,
+      ownerReferences: [{ ...owner, controller: true }],
+    },
+    spec: {
+      ...spec.template.spec,
+      hostname: name,
+      subdomain: spec.serviceName,
+      volumes: [...volumes, ...others],
+    },
   };
 }
 
@@ -111,6 +125,7 @@ async function podAdmission(cluster: Cluster, statefulSet: StatefulSet): Promise
         'admission-untested',
         spell(pod),
         'You may not create pods, so admission of the new pod was not tried.',
+        'Have someone who may run this with --dry-run=server.',
       ),
     ];
   }
@@ -134,6 +149,7 @@ function copyPodAdvice(namespace: string): string {
 
 /** Has the API server judge every object that the plan creates, and a new StatefulSet's pod, without storing them. */
 export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]> {
+  const startsPods = plan.steps.some((step) => step.action === 'start' && step.replicas > 0);
   const trials = plan.steps.map(async (step): Promise<Finding[]> => {
     // The pod of a copy's final pass asks for all that its earlier ones do.
     const manifest =
@@ -142,10 +158,11 @@ export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]
         : undefined;
     if (!manifest) return [];
     const object = withTrialNames(manifest);
-    const [denied, ofPod] = await Promise.all([
+    const [denied, podFindings] = await Promise.all([
       denial(cluster.create(object, { dryRun: true })),
       object.kind === 'StatefulSet' ? podAdmission(cluster, object as StatefulSet) : [],
     ]);
+    const ofPod = startsPods ? podFindings : podFindings.map(asWarning);
     const isExpected =
       step.action === 'create' &&
       step.replaces &&

@@ -26,6 +26,10 @@ export const error = finding('error');
 export const warning = finding('warning');
 export const info = finding('info');
 
+export function asWarning(found: Finding): Finding {
+  return found.severity === 'error' ? { ...found, severity: 'warning' } : found;
+}
+
 export function hasErrors(findings: Finding[]): boolean {
   return findings.some(({ severity }) => severity === 'error');
 }

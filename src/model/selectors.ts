@@ -1,10 +1,11 @@
+import { textAt } from './json.ts';
 import type { LabelSelector, Node, Service, Volume } from './objects.ts';
 
 type Labels = Record<string, string> | undefined;
 type Requirement = { key: string; operator: string; values?: string[] };
 
 function meets(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
-  const value = labels?.[key];
+  const value = textAt(labels, [key]);
   if (operator === 'DoesNotExist') return value === undefined;
   if (operator === 'NotIn') return value === undefined || !values.includes(value);
   if (value === undefined) return false;
@@ -26,13 +27,19 @@ export function serviceSelects(service: Service, labels: Labels): boolean {
   return Object.keys(matchLabels).length > 0 && selects({ matchLabels }, labels);
 }
 
-export function canReach(node: Node, volume: Volume): boolean {
-  const terms = volume.spec.nodeAffinity?.required?.nodeSelectorTerms;
+type NodeSelector = NonNullable<Volume['spec']['nodeAffinity']>['required'];
+
+/** No selector selects every node. */
+export function selectsNode(selector: NodeSelector, { metadata }: Node): boolean {
   return (
-    terms?.some(
+    selector?.nodeSelectorTerms.some(
       ({ matchExpressions, matchFields }) =>
-        selects({ matchExpressions }, node.metadata.labels) &&
-        selects({ matchExpressions: matchFields }, { 'metadata.name': node.metadata.name }),
+        selects({ matchExpressions }, metadata.labels) &&
+        selects({ matchExpressions: matchFields }, { 'metadata.name': metadata.name }),
     ) ?? true
   );
+}
+
+export function canReach(node: Node, volume: Volume): boolean {
+  return selectsNode(volume.spec.nodeAffinity?.required, node);
 }

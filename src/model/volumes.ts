@@ -68,7 +68,7 @@ export function diskId({ spec }: Volume): string | undefined {
     spec.azureDisk?.diskURI ??
     spec.cinder?.volumeID ??
     spec.vsphereVolume?.volumePath;
-  return id?.split('/').at(-1);
+  return id?.split('/').findLast(Boolean);
 }
 
 export function namesDisk(volumeInUse: string, id: string): boolean {

@@ -158,6 +158,7 @@ function matchClaims(
         'template-empty',
         spell(statefulSet),
         `No claim goes to template ${template}, so it starts empty.`,
+        'If one should, say which with --template VOLUME=NAME.',
       ),
     );
   }
@@ -185,7 +186,10 @@ export function planAdoption(
     : manifests.find((object): object is Service => isItsService(object));
   const { claims, findings } = matchClaims(input, statefulSet, options);
   const conversion = { statefulSet, claims, service: given && placed(given, namespace) };
-  const autoscalers = [...input.autoscalers, ...manifests.filter((object) => scales(object, refOf(statefulSet)))];
+  const autoscalers = [
+    ...input.autoscalers,
+    ...manifests.filter((object) => scales(object, refOf(statefulSet))),
+  ];
   const general = checkConversion({ ...input, ...conversion, autoscalers, options });
   return { ...conversion, findings: [...findings, ...startsAtZero(statefulSet), ...general] };
 }
