@@ -46,7 +46,7 @@ function keepNewVolume(draft: Draft, { temporary, number, newVolume, classPolicy
   draft.add('prepare', adopt);
   draft.add('prepare', { ...retain, original: classPolicy });
   draft.onUndo('prepare', retain, { since: 'swap' });
-  draft.revert(retain);
+  draft.revert(retain, { before: 'swap' });
   draft.revert(adopt);
 }
 

@@ -33,7 +33,7 @@ function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string 
   });
   const dataSource = { apiGroup: apiGroup(snapshot.apiVersion), kind: snapshot.kind, name };
   const restored = { apiVersion, kind, metadata, spec: { ...spec, volumeName: undefined, dataSource } };
-  return shell`echo ${JSON.stringify(restored)} | kubectl create -f -`;
+  return shell`kubectl create -f - <<<${JSON.stringify(restored)}`;
 }
 
 /** Call it after the step that awaits release, and before any that starts a pod on the disks. */

@@ -27,7 +27,7 @@ function writeNamer(lab) {
   const unique = new Map();
   const landed = new Map();
   const keyOf = ({ verb, resource, name }) => {
-    const varies = /[0-9a-f]{8}-[0-9a-f]{4}/.test(name) || name.includes(lab.namespace);
+    const varies = /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)/.test(name) || name.includes(lab.namespace);
     if (varies && !unique.has(name)) unique.set(name, `#${unique.size + 1}`);
     return `${verb} ${resource}/${unique.get(name) ?? name}`;
   };
