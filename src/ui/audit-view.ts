@@ -4,8 +4,7 @@ import { groupBy } from '../model/inventory.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { findingsView, tally } from './findings-view.ts';
 import type { Screen } from './screen.ts';
-import { brief } from './plan-view.ts';
-import { count, fittedTable, NONE } from './text.ts';
+import { brief, count, fittedTable, NONE } from './text.ts';
 
 /** Of each kind of finding, so that a common one does not bury the rest. */
 const SHOWN = { error: Infinity, warning: 5, info: 2 };

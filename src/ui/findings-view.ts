@@ -1,6 +1,6 @@
 import { SEVERITIES, type Finding, type Severity } from '../model/findings.ts';
 import type { Screen } from './screen.ts';
-import { count } from './text.ts';
+import { brief, count } from './text.ts';
 
 const LABELS = {
   error: ['error', 'red'],
@@ -8,12 +8,16 @@ const LABELS = {
   info: ['note', 'dim'],
 } as const satisfies Record<Severity, unknown>;
 
-/** With `withIds`, each names its row in docs/checks.md. */
+/** With `withIds`, each names its row in docs/checks.md or docs/audit.md, and a terminal gets whole volume names. */
 export function findingsView(screen: Screen, findings: Finding[], withIds = false): string[] {
   return findings.flatMap(({ id, severity, object, message, fix }) => {
     const [label, colour] = LABELS[severity];
     const text = `${label}: ${object ? `${object}: ` : ''}${message}${withIds ? ` [${id}]` : ''}`;
-    const [first = '', ...rest] = screen.paragraph(text, '', '  ');
+    const [first = '', ...rest] = screen.paragraph(
+      screen.stream.isTTY && !withIds ? brief(text) : text,
+      '',
+      '  ',
+    );
     return [
       first.replace(`${label}:`, screen.style(colour, `${label}:`)),
       ...rest,

@@ -3,7 +3,7 @@ import type { Finding } from '../model/findings.ts';
 import type { Mount, PublicPlan } from '../model/plan.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
-import { oneLine, table } from './text.ts';
+import { brief, oneLine, table } from './text.ts';
 
 export interface ShownPlan {
   title: string;
@@ -18,11 +18,6 @@ export interface Detail {
   commands: boolean;
   /** Whole volume names, and the ids of findings. */
   verbose: boolean;
-}
-
-/** A provisioned volume's name is a UUID, whose start is enough to know it by. */
-export function brief(text: string): string {
-  return text.replace(/\b(pvc-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/g, '$1');
 }
 
 export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: boolean): string[] {
@@ -88,6 +83,17 @@ function stepsView(screen: Screen, steps: OutlineStep[], { commands, verbose }: 
   });
 }
 
+/** "Delete pvc/data" is the line at which a reader stops. */
+function reassurance(screen: Screen, { mounts, steps }: ShownPlan): string[] {
+  const deletesClaim = steps.some(({ writes }) =>
+    writes.some(({ verb, kind }) => verb === 'delete' && kind === 'PersistentVolumeClaim'),
+  );
+  const staysPut = mounts.length > 0 && mounts.every(({ before, after }) => before.volume === after.volume);
+  return deletesClaim && staysPut
+    ? ['', ...screen.paragraph('The data stays on its volume: nothing is copied, and no disk is deleted.')]
+    : [];
+}
+
 /** A plan that is refused shows only why. */
 export function planView(screen: Screen, context: string, plan: ShownPlan, detail: Detail): string[] {
   const isRefused = plan.findings.some(({ severity }) => severity === 'error');
@@ -104,6 +110,10 @@ export function planView(screen: Screen, context: string, plan: ShownPlan, detai
     ...findingsView(screen, findings, detail.verbose),
     ...(isRefused || plan.steps.length === 0
       ? []
-      : [...(findings.length > 0 ? [''] : []), ...stepsView(screen, plan.steps, detail)]),
+      : [
+          ...(findings.length > 0 ? [''] : []),
+          ...stepsView(screen, plan.steps, detail),
+          ...reassurance(screen, plan),
+        ]),
   ];
 }

@@ -3,12 +3,11 @@ import type { OutlineStep } from '../engine/outline.ts';
 import type { RunEvent, StepKey } from '../engine/pass.ts';
 import { formatDuration } from '../model/duration.ts';
 import { findingsView } from './findings-view.ts';
-import { brief } from './plan-view.ts';
 import type { Screen } from './screen.ts';
-import { oneLine } from './text.ts';
+import { brief, oneLine } from './text.ts';
 
 const REDRAW_MS = 100;
-/** A wait that is over sooner than this is not worth a line in a log. */
+/** A wait that is over sooner than this is not worth a line in a log, nor its time on a terminal. */
 const QUIET_MS = 300;
 
 interface Active {
@@ -86,6 +85,13 @@ export class Progress {
       : this.screen.style('red', this.screen.symbols.failed);
   }
 
+  private timed({ label, beganAt }: Active): string {
+    const elapsed = Date.now() - beganAt;
+    return elapsed < QUIET_MS
+      ? brief(label)
+      : `${brief(label)} ${this.screen.style('dim', `(${formatDuration(elapsed)})`)}`;
+  }
+
   private begin(id: string, label: string): void {
     this.active.set(id, { label, beganAt: Date.now() });
     if (!this.spinner) this.print([`${label} ...`]);
@@ -110,8 +116,7 @@ export class Progress {
     const elapsed = formatDuration(Date.now() - step.beganAt);
     if (!this.spinner)
       this.print([`${step.label.replace(/\] .*/, ']')} ${ok ? 'done' : 'stopped'} after ${elapsed}`]);
-    else if (!this.many)
-      this.print([`${this.mark(ok)} ${brief(step.label)} ${this.screen.style('dim', elapsed)}`]);
+    else if (!this.many) this.print([`${this.mark(ok)} ${this.timed(step)}`]);
   }
 
   /** Lets others print while the spinner is out of the way. */
@@ -129,8 +134,8 @@ export class Progress {
     if (!this.spinner) return;
     const lines = [...this.active.values()]
       .slice(0, Math.max(1, Math.floor((this.screen.stream.rows - 2) / 2)))
-      .map(({ label, beganAt, doing }) => {
-        const line = `${brief(label)} ${this.screen.style('dim', formatDuration(Date.now() - beganAt))}`;
+      .map((step) => {
+        const [line, doing] = [this.timed(step), step.doing];
         return doing && !this.many ? `${line}\n    ${this.screen.style('dim', brief(doing))}` : line;
       });
     if (lines.length === 0) return void this.spinner.stop();

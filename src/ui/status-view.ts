@@ -5,9 +5,9 @@ import { formatDuration } from '../model/duration.ts';
 import type { PublicPlan } from '../model/plan.ts';
 import type { Evidence } from '../model/release.ts';
 import { describeState } from './outcome-view.ts';
-import { brief, mountsView } from './plan-view.ts';
+import { mountsView } from './plan-view.ts';
 import type { Screen } from './screen.ts';
-import { oneLine, table } from './text.ts';
+import { brief, oneLine, table } from './text.ts';
 
 export interface OperationDetail extends OperationSummary {
   title: string;

@@ -34,6 +34,11 @@ export function wrap(text: string, width: number, indent = '', hanging = indent)
   return lines.map((line, index) => (index === 0 ? indent : hanging) + line);
 }
 
+/** A provisioned volume's name is a UUID, whose start is enough to know it by. */
+export function brief(text: string): string {
+  return text.replace(/\b(pvc-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/g, '$1');
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }

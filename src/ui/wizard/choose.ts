@@ -74,8 +74,12 @@ async function chooseByNumber<T>(message: string, entries: Entry<T>[], header?: 
 export function choose<T>(message: string, choices: Choice<T>[]): Promise<T> {
   const entries = aligned(choices);
   if (!screen.live) return chooseByNumber(message, entries);
+  const keysHelpTip = (): string => screen.style('dim', '↑↓ move, Enter selects');
   return answerTo(
-    select({ message: oneLine(message), choices: entries, pageSize: PAGE_SIZE }, PROMPT_CONTEXT),
+    select(
+      { message: oneLine(message), choices: entries, theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE },
+      PROMPT_CONTEXT,
+    ),
   );
 }
 
@@ -96,6 +100,11 @@ export function pick<T>(
     const heading = found.length > 0 ? [new Separator(screen.style('dim', ` ${lines[0]}`))] : [];
     return [...heading, ...found, ...matching(exits, term)];
   };
-  const question = `${oneLine(message)} ${screen.style('dim', '(type to search)')}`;
-  return answerTo(search({ message: question, source, pageSize: PAGE_SIZE }, PROMPT_CONTEXT));
+  const keysHelpTip = (): string => screen.style('dim', '↑↓ move, Enter selects, typing searches');
+  return answerTo(
+    search(
+      { message: oneLine(message), source, theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE },
+      PROMPT_CONTEXT,
+    ),
+  );
 }

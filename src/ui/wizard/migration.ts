@@ -16,38 +16,29 @@ export function askKeepOrRename(
   renamed: ClaimFate[],
   { way, reason }: Recommendation,
 ): Promise<ClaimsAnswer> {
-  const fates = renamed.map(
-    ({ claim, newName }) => `${claim.metadata.name} ${screen.symbols.arrow} ${newName}`,
-  );
-  const kept = renamed.map(({ claim }) => claim.metadata.name).join(', ');
+  const [oldNames, newNames] = [
+    renamed.map(({ claim }) => claim.metadata.name),
+    renamed.map(({ newName }) => newName),
+  ];
+  const some = ([first, ...more]: string[]): string =>
+    more.length > 0 ? `${first} +${more.length}` : `${first}`;
+  const fates = oldNames
+    .map((name, index) => `${name} ${screen.symbols.arrow} ${newNames[index]}`)
+    .join(', ');
   const ways = {
-    rename: [
-      'Rename',
-      'a claim for each replica, as is usual',
-      `${fates.join(', ')}. The disk stays; nothing is copied.`,
-    ],
-    keep: [
-      'Keep',
-      'mount it by name; replicas would share it',
-      `${kept} stays as it is, with no claim template.`,
-    ],
+    rename: ['Rename', `${some(newNames)}: a claim for each replica`, `${fates}, on the same disk.`],
+    keep: ['Keep', `${some(oldNames)}: one claim, mounted by name`, 'Any further replica would share it.'],
   } as const;
   const choiceOf = (value: 'rename' | 'keep'): Choice<ClaimsAnswer> => {
     const [label, meaning, result] = ways[value];
-    const isBest = value === way;
-    return {
-      value,
-      cells: [label, isBest ? `${meaning} (recommended)` : meaning],
-      detail: isBest ? `${result} ${reason}` : result,
-    };
+    return value === way
+      ? { value, cells: [label, `${meaning} (recommended)`], detail: `${result} ${reason}` }
+      : { value, cells: [label, meaning], detail: result };
   };
-  screen.print(
-    screen.live ? [] : screen.advice([`Rename: ${ways.rename[2]}`, `Keep: ${ways.keep[2]}`, reason]),
-  );
   return choose(`Rename the ${renamed.length > 1 ? 'claims, or keep them' : 'claim, or keep it'}?`, [
     choiceOf(way),
     choiceOf(way === 'keep' ? 'rename' : 'keep'),
-    { value: 'names', cells: ['Other names', 'rename, and choose the names'] },
+    { value: 'names', cells: ['Custom', 'rename, and choose the names'] },
   ]);
 }
 
