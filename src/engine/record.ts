@@ -36,7 +36,7 @@ export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
     z.intersection(stepSchema, z.object({ stage, since: z.optional(stage), before: z.optional(stage) })),
   ),
   handBack: z.array(anyTarget),
-  mounts: z.array(z.object({ before: mount, after: mount })),
+  mounts: z.array(z.object({ before: mount, after: mount, undone: z.optional(mount) })),
   notes: z.array(z.string()),
   undoWarnings: z.array(finding),
 });

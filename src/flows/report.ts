@@ -42,7 +42,7 @@ export interface Report {
 }
 
 function turnedRound(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
-  return mounts.map(({ before, after }) => ({ before: after, after: before }));
+  return mounts.map(({ before, after, undone }) => ({ before: after, after: undone ?? before }));
 }
 
 export function reportOfPlan({ title, itinerary, findings, run }: Job): Report {

@@ -48,7 +48,8 @@ export interface PublicPlan {
   undo: UndoStep[];
   /** Objects that are managed by server-side apply, whose managers must find no field of ours in their way. */
   handBack: Ref[];
-  mounts: { before: Mount; after: Mount }[];
+  /** `undone` is what a rollback leaves, where that is not `before`. */
+  mounts: { before: Mount; after: Mount; undone?: Mount }[];
   /** What to tell after success. */
   notes: string[];
   /** What to tell before undoing an operation that got as far as starting the application. */

@@ -96,6 +96,13 @@ export class Draft {
     this.reverts.unshift({ ...step, stage: 'cleanup', ...when });
   }
 
+  /** Adds steps that a rollback does not revert. */
+  lasting(addSteps: () => void): void {
+    const earlier = this.reverts.length;
+    addSteps();
+    this.reverts.splice(0, this.reverts.length - earlier);
+  }
+
   /** Notes that an existing object is changed, so that its own managers get their fields back afterwards. */
   touches(object: KubeObject): void {
     if (object.metadata.managedFields?.some(({ operation }) => operation === 'Apply'))

@@ -1,6 +1,7 @@
 import { cloneOf } from '../manifests/claims.ts';
+import { warning } from '../model/findings.ts';
 import { fingerprint } from '../model/fingerprint.ts';
-import { refOf, spell } from '../model/kinds.ts';
+import { address, refOf, spell } from '../model/kinds.ts';
 import type { Source } from '../model/marks.ts';
 import { ordinalClaimName } from '../model/names.ts';
 import type { Claim, Deployment, KubeObject, Volume } from '../model/objects.ts';
@@ -41,6 +42,22 @@ export interface Migration extends Conversion {
   autoscalers: KubeObject[];
   /** Why the old and the new claims cannot exist at once, if they cannot. */
   shortfall?: string;
+}
+
+/** A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. */
+function staysProtected({ sources }: Migration): boolean {
+  return sources.some(({ kind }) => kind !== 'Helm');
+}
+
+function protectClaims(draft: Draft, snapshot: Snapshot, migration: Migration): void {
+  const protect = (): void => migration.moves.forEach(({ claim }) => protectClaim(draft, snapshot, claim));
+  if (!staysProtected(migration)) return protect();
+  draft.lasting(protect);
+  const message = 'Its data stays protected, in case a sync prunes the claim.';
+  const undo = shell`kubectl storage retain --undo ${address(migration.deployment)}`;
+  draft.undoWarnings.push(
+    warning('stays-retained', spell(migration.deployment), message, `Once it is in sync:\n${undo}`),
+  );
 }
 
 function stopOld(draft: Draft, { deployment, moves, autoscalers }: Migration): void {
@@ -174,7 +191,8 @@ function retireOld(
     draft.addAfterAll('finish', step);
 }
 
-function settlePolicies(draft: Draft, { deployment, statefulSet, moves, request }: Migration): void {
+function settlePolicies(draft: Draft, migration: Migration): void {
+  const { deployment, statefulSet, moves, request } = migration;
   for (const { claim, volume, successor = claim } of moves) {
     const policy = request.restoreReclaimPolicy ? policyOf(volume) : 'Retain';
     if (policy !== 'Retain') {
@@ -185,8 +203,10 @@ function settlePolicies(draft: Draft, { deployment, statefulSet, moves, request 
         original: originalPolicy(volume),
       });
     }
+    const before = mountOf(volume, claim, deployment);
     draft.mounts.push({
-      before: mountOf(volume, claim, deployment),
+      before,
+      undone: staysProtected(migration) ? { ...before, policy: 'Retain' } : undefined,
       after: { ...mountOf(volume, successor, statefulSet), policy },
     });
   }
@@ -213,7 +233,7 @@ export function addMigrationSteps(draft: Draft, snapshot: Snapshot, migration: M
     },
   );
   pauseKeda(draft, autoscalers);
-  for (const { claim } of moves) protectClaim(draft, snapshot, claim);
+  protectClaims(draft, snapshot, migration);
   restoreOnUndo(draft, deployment);
   stopOld(draft, migration);
   const claimDeletions = moveVolumes(draft, migration);

@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expectExit, expectMigrated, journalsOf, PVC } from './expectations.ts';
+import { expectExit, expectMigrated, journalsOf, policyOf, PVC } from './expectations.ts';
 import { appInGit, AUTOMATED, converted, objectsOf, ownerOf, toYaml } from './gitops-owner.ts';
 import { docCommands, runLine } from './harness/doc-commands.ts';
 import { describe, expect, test } from './harness/index.ts';
@@ -138,6 +138,18 @@ describe.concurrent('under GitOps', () => {
       for (const { app } of [one, two]) await expectMigrated(lab, app);
     },
   );
+
+  test('a rollback loses nothing to a commit that was not reverted', async ({ lab }) => {
+    const { app, manifests } = await appInGit(lab);
+    const owner = await ownerOf(lab, 'Kustomization', manifests);
+    expectExit(await lab.storage('migrate app --yes'));
+    await owner.commit(await converted(lab, manifests));
+    const { volumes } = expectExit(await lab.storage('rollback app --yes -o json')).json;
+    await owner.sync();
+    expect(await lab.api.find('Deployment', 'app'), 'the sync has pruned it').toBeUndefined();
+    expect([volumes[0].after.policy, await policyOf(lab, app.volume)]).toEqual(['Retain', 'Retain']);
+    await app.expectData(app.claim);
+  });
 
   test('a user who may not pause is given the command, and leaves unpausing to whoever ran it', async ({
     lab,

@@ -1,7 +1,7 @@
-import { expectExit, expectOriginal, PVC } from '../expectations.ts';
+import { expectExit, policyOf, PVC } from '../expectations.ts';
 import { appInGit, ownerOf } from '../gitops-owner.ts';
 import { expect } from '../harness/index.ts';
-import { installWiki } from '../helm-release.ts';
+import { installWiki, untilDeploymentReady } from '../helm-release.ts';
 import { sweep } from './sweep.ts';
 
 await sweep({
@@ -60,7 +60,11 @@ await sweep({
       },
       async expectUndone() {
         expect(await areActive()).toEqual([true, true]);
-        await expectOriginal(lab, app);
+        expectExit(await lab.storage('retain --undo deploy/app --yes'));
+        expect(await policyOf(lab, app.volume)).toBe('Delete');
+        await untilDeploymentReady(lab, 'app');
+        expect(await lab.api.find('StatefulSet', 'app')).toBeUndefined();
+        await app.expectData(app.claim);
       },
     };
   },
