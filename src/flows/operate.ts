@@ -1,4 +1,4 @@
-import { EXIT, Failure, UsageError } from '../model/errors.ts';
+import { Declined, EXIT, UsageError } from '../model/errors.ts';
 import type { PlanInputs } from '../plans/index.ts';
 import type { Request } from '../plans/request.ts';
 import { batchView, summaryView } from '../ui/outcome-view.ts';
@@ -54,7 +54,7 @@ export async function confirm(
     ]);
   }
   const { askYesOrNo } = await import('../ui/prompts.ts');
-  if (!(await askYesOrNo(question))) throw new Failure('Cancelled. Nothing was changed.');
+  if (!(await askYesOrNo(question))) throw new Declined('Cancelled. Nothing was changed.');
 }
 
 async function run(session: Session, jobs: Job[], options: WriteOptions): Promise<Report[]> {

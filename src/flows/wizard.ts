@@ -48,7 +48,9 @@ async function deploymentsElsewhere(cluster: Cluster): Promise<Map<string, numbe
   return new Map([...groups].map(([namespace, { length }]) => [namespace, length]));
 }
 
-function whyNoCandidates({ estate: { unreadable, namespace } }: Place): string {
+function whyNoCandidates({ estate: { unreadable, namespace, objects } }: Place): string {
+  if (objects.Namespace?.every(({ metadata }) => metadata.name !== namespace))
+    return `There is no namespace ${namespace}.`;
   return unreadable.includes('Deployment') || unreadable.includes('PersistentVolumeClaim')
     ? `You may not list Deployments and claims in ${namespace}.`
     : `No Deployment in ${namespace} has a claim, so there is nothing to migrate here.`;

@@ -23,6 +23,9 @@ export class Refusal extends Failure {
   override readonly exitCode: number = EXIT.refused;
 }
 
+/** The user answered No, which is no error to them. */
+export class Declined extends Failure {}
+
 export class Interrupted extends Failure {
   override readonly exitCode: number = EXIT.interrupted;
 }

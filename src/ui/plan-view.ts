@@ -3,7 +3,7 @@ import type { Finding } from '../model/findings.ts';
 import type { Mount, PublicPlan } from '../model/plan.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
-import { brief, oneLine, table } from './text.ts';
+import { brief, oneLine, table, wrap } from './text.ts';
 
 export interface ShownPlan {
   title: string;
@@ -57,7 +57,15 @@ export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: b
         `(${size}, ${policy})`,
       ];
     });
-  return table([...side('before', 'before'), ...side('after', 'after')], 1).map((line) => `  ${line}`);
+  const rows = [...side('before', 'before'), ...side('after', 'after')];
+  const lines = table(rows, 1).map((line) => `  ${line}`);
+  if (lines.every((line) => line.length <= screen.width)) return lines;
+  // Wrapped by the terminal, the picture would lose its left edge.
+  const indent = ' '.repeat('  before '.length);
+  return rows.flatMap(([label = '', ...cells]) => {
+    const [first = '', ...rest] = screen.paragraph(cells.filter(Boolean).join(' '), indent, `${indent}  `);
+    return [`  ${label}`.padEnd(indent.length) + first.trimStart(), ...rest];
+  });
 }
 
 function stepsView(screen: Screen, steps: OutlineStep[], { commands, verbose }: Detail): string[] {
@@ -73,11 +81,22 @@ function stepsView(screen: Screen, steps: OutlineStep[], { commands, verbose }: 
     const marks = [starts && 'downtime starts', ends && 'downtime ends'].filter(Boolean).join(', ');
     const description = oneLine(verbose || commands ? step.description : brief(step.description));
     const number = `${String(index + 1).padStart(digits)}.`;
+    const [railed, gap] = [screen.style('yellow', rail), ' '.repeat(number.length)];
+    const room = screen.width - `${bracket} ${number} `.length;
+    const lines = wrap(description, room);
+    const mark = marks && `  (${marks})`;
+    const isMarkApart = mark !== '' && (lines.at(-1) ?? '').length + mark.length > room;
+    lines.push(
+      isMarkApart
+        ? screen.style('yellow', mark.trim())
+        : `${lines.pop()}${mark && screen.style('yellow', mark)}`,
+    );
     return [
-      `${screen.style('yellow', bracket)} ${number} ${description}${marks && screen.style('yellow', `  (${marks})`)}`,
+      ...lines.map((line, row) =>
+        row === 0 ? `${screen.style('yellow', bracket)} ${number} ${line}` : `${railed} ${gap} ${line}`,
+      ),
       ...(commands ? step.kubectl : []).map(
-        (command) =>
-          `${screen.style('yellow', rail)} ${' '.repeat(number.length)}   ${screen.style('dim', screen.command(command))}`,
+        (command) => `${railed} ${gap}   ${screen.style('dim', screen.command(command))}`,
       ),
     ];
   });

@@ -1,4 +1,4 @@
-import type { Failure } from '../model/errors.ts';
+import { Declined, type Failure } from '../model/errors.ts';
 import { Screen } from './screen.ts';
 import { oneLine, toJson } from './text.ts';
 
@@ -48,7 +48,9 @@ export class Terminal {
     if (this.verbose) this.err.print([this.err.style('dim', oneLine(line))]);
   }
 
-  failure({ message, next }: Pick<Failure, 'message' | 'next'>): void {
+  failure(failure: Pick<Failure, 'message' | 'next'>): void {
+    const { message, next } = failure;
+    if (failure instanceof Declined) return this.say(message);
     const [first = '', ...rest] = this.err.paragraph(`error: ${message}`, '', '  ');
     this.err.print([
       first.replace('error:', this.err.style('red', 'error:')),
