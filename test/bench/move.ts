@@ -1,0 +1,121 @@
+import { execFile } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { parseDuration } from '../../src/model/duration.ts';
+import { expectExit } from '../e2e/expectations.ts';
+import { withLab } from '../e2e/harness/index.ts';
+import { expectMoved } from '../e2e/moving.ts';
+import { runUntil } from '../e2e/pausing.ts';
+import { labPath } from '../e2e/trees.ts';
+
+const MOVE = 'move deploy/app --class fixed --yes -o json';
+/** File sizes in KiB, and each one's share of the bytes. */
+const MIX = [
+  [8, 0.04],
+  [256, 0.26],
+  [4096, 0.3],
+  [65_536, 0.4],
+];
+
+/** The same copy, flush and verification, with nothing around them. */
+const BARE = `set -e
+rsync -aHAXS --numeric-ids "$1/" "$2/"
+sync -f "$2" &
+rsync -aHAXS --numeric-ids --dry-run --checksum --itemize-changes --exclude=/lab.log "$1/" "$2/"
+wait`;
+
+async function sh(script, ...args) {
+  await promisify(execFile)('sh', ['-c', script, 'sh', ...args], { env: { PATH: await labPath() } });
+}
+
+function mixedFiles(megabytes) {
+  return MIX.flatMap(([kib, share]) => {
+    const count = Math.ceil((megabytes * 1024 * share) / kib);
+    const bytes = Math.round((megabytes * 2 ** 20 * share) / count);
+    return Array.from({ length: count }, (_, index) => ({ name: `${kib}/${index % 50}/${index}`, bytes }));
+  });
+}
+
+function write(root, files) {
+  for (const { name, bytes } of files) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), randomBytes(bytes));
+  }
+}
+
+/** Whole files, every tenth, that add up to 1% of the bytes. */
+function onePercentOf(files) {
+  let left = files.reduce((sum, { bytes }) => sum + bytes, 0) / 100;
+  return files.filter(({ bytes }, index) => index % 10 === 0 && bytes <= left && (left -= bytes) >= 0);
+}
+
+async function timed(work) {
+  const began = performance.now();
+  const result = await work();
+  return { ms: performance.now() - began, result };
+}
+
+async function onFilledDisk(files, accessMode, work) {
+  let figures;
+  const cannotSkip = (why) => {
+    throw new Error(why);
+  };
+  await withLab(cannotSkip, async (lab) => {
+    const app = await lab.deployApp({ accessModes: [accessMode], size: '100Gi' });
+    const disk = lab.disk(app.volume);
+    write(disk, files);
+    await sh('find "$1" -type f -exec touch -d yesterday {} + && sync -f "$1"', disk);
+    figures = await work(lab, disk);
+    await expectMoved(lab, app, 'fixed');
+  });
+  return figures;
+}
+
+/** A ReadWriteOncePod claim gets no first pass, so its final pass is one whole copy and its verification. */
+async function cold(lab, disk) {
+  const scratch = `${disk}.bare`;
+  const bare = await timed(() => sh(BARE, disk, scratch));
+  rmSync(scratch, { recursive: true });
+  await sh('sync -f "$1"', disk);
+  const { ms, result } = await timed(() => lab.storage(MOVE));
+  const { json, stderr } = expectExit(result);
+  const { number } = json.steps.findLast(({ action }) => action === 'copy');
+  const copyStepMs = parseDuration(new RegExp(`\\[${number}/\\d+\\] done after (\\S+)`).exec(stderr)[1]);
+  return { bareMs: bare.ms, copyStepMs, commandMs: ms, coldDowntimeMs: json.operations[0].downtimeMs };
+}
+
+async function warm(lab, disk, files) {
+  let podsRemoved = 0;
+  const endsFirstPass = ({ verb, resource }) => verb === 'delete' && resource === 'pods' && ++podsRemoved === 2;
+  const paused = await runUntil(lab, MOVE, endsFirstPass);
+  write(disk, onePercentOf(files));
+  return { warmDowntimeMs: expectExit(await paused.proceed()).json.operations[0].downtimeMs };
+}
+
+function summarize(values) {
+  const sorted = values.toSorted((a, b) => a - b).map(Math.round);
+  const middle = (sorted.length - 1) / 2;
+  return { median: (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2, min: sorted[0], max: sorted.at(-1) };
+}
+
+/** Needs a running lab (LAB_DIR), the built plugin, and root. Times are in milliseconds. */
+export async function benchmarkMove({ megabytes = 1024, runs = 5 } = {}) {
+  const files = mixedFiles(megabytes);
+  const samples = [];
+  for (let run = 0; run < runs; run++) {
+    samples.push({
+      ...(await onFilledDisk(files, 'ReadWriteOncePod', cold)),
+      ...(await onFilledDisk(files, 'ReadWriteOnce', (lab, disk) => warm(lab, disk, files))),
+    });
+  }
+  const times = Object.fromEntries(Object.keys(samples[0]).map((key) => [key, summarize(samples.map((sample) => sample[key]))]));
+  const ratio = (a, b) => Number((times[a].median / times[b].median).toFixed(2));
+  const ratios = {
+    copyStepToBare: ratio('copyStepMs', 'bareMs'),
+    commandToBare: ratio('commandMs', 'bareMs'),
+    warmToColdDowntime: ratio('warmDowntimeMs', 'coldDowntimeMs'),
+  };
+  return { megabytes, files: files.length, runs, times, ratios };
+}
