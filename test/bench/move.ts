@@ -88,7 +88,8 @@ async function cold(lab, disk) {
 
 async function warm(lab, disk, files) {
   let podsRemoved = 0;
-  const endsFirstPass = ({ verb, resource }) => verb === 'delete' && resource === 'pods' && ++podsRemoved === 2;
+  const endsFirstPass = ({ verb, resource }) =>
+    verb === 'delete' && resource === 'pods' && ++podsRemoved === 2;
   const paused = await runUntil(lab, MOVE, endsFirstPass);
   write(disk, onePercentOf(files));
   return { warmDowntimeMs: expectExit(await paused.proceed()).json.operations[0].downtimeMs };
@@ -97,7 +98,11 @@ async function warm(lab, disk, files) {
 function summarize(values) {
   const sorted = values.toSorted((a, b) => a - b).map(Math.round);
   const middle = (sorted.length - 1) / 2;
-  return { median: (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2, min: sorted[0], max: sorted.at(-1) };
+  return {
+    median: (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2,
+    min: sorted[0],
+    max: sorted.at(-1),
+  };
 }
 
 /** Needs a running lab (LAB_DIR), the built plugin, and root. Times are in milliseconds. */
@@ -110,7 +115,9 @@ export async function benchmarkMove({ megabytes = 1024, runs = 5 } = {}) {
       ...(await onFilledDisk(files, 'ReadWriteOnce', (lab, disk) => warm(lab, disk, files))),
     });
   }
-  const times = Object.fromEntries(Object.keys(samples[0]).map((key) => [key, summarize(samples.map((sample) => sample[key]))]));
+  const times = Object.fromEntries(
+    Object.keys(samples[0]).map((key) => [key, summarize(samples.map((sample) => sample[key]))]),
+  );
   const ratio = (a, b) => Number((times[a].median / times[b].median).toFixed(2));
   const ratios = {
     copyStepToBare: ratio('copyStepMs', 'bareMs'),

@@ -1,4 +1,4 @@
-import { planMigrate } from '../../../src/plans/migrate.ts';
+import { plannerFor } from '../../../src/plans/index.ts';
 
 export const object = (kind, name, rest = {}, metadata = {}) => ({
   apiVersion: 'v1',
@@ -92,5 +92,5 @@ export function planAfter(...changes) {
   const objects = {};
   for (const one of world.objects) (objects[one.kind] ??= []).push(one);
   const snapshot = { namespace: 'ci', objects, unreadable: world.unreadable, missingOwners: [] };
-  return planMigrate(snapshot, world.request, world.inputs);
+  return plannerFor(world.request).plan(snapshot, world.request, world.inputs);
 }

@@ -13,13 +13,22 @@ function planMove(change = (world) => world, options = {}) {
   }, change);
 }
 
-const onlyOn = (host) => (world) => (world.slow.allowedTopologies = [{ matchLabelExpressions: [{ key: 'host', values: [host] }] }]);
-const onHost = (host) => ({ nodeSelectorTerms: [{ matchExpressions: [{ key: 'host', operator: 'In', values: [host] }] }] });
+const onlyOn = (host) => (world) =>
+  (world.slow.allowedTopologies = [{ matchLabelExpressions: [{ key: 'host', values: [host] }] }]);
+const onHost = (host) => ({
+  nodeSelectorTerms: [{ matchExpressions: [{ key: 'host', operator: 'In', values: [host] }] }],
+});
 const hostPath = ({ volume }) => Object.assign(volume.spec, { csi: undefined, hostPath: { path: '/srv' } });
 const snapshotClass = (name, isDefault) =>
-  object('VolumeSnapshotClass', name, { driver: 'disks' }, { annotations: { 'snapshot.storage.kubernetes.io/is-default-class': `${isDefault}` } });
+  object(
+    'VolumeSnapshotClass',
+    name,
+    { driver: 'disks' },
+    { annotations: { 'snapshot.storage.kubernetes.io/is-default-class': `${isDefault}` } },
+  );
 const passesOf = ({ steps }) => steps.flatMap(({ pass }) => pass ?? []);
-const termsOf = (pod) => pod.spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms;
+const termsOf = (pod) =>
+  pod.spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms;
 const pinnedTo = (name) => [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }];
 
 describe('findings', () => {
@@ -31,8 +40,14 @@ describe('findings', () => {
 
   test.for([
     ['error no-claims', ({ spec }) => (spec.volumes = [])],
-    ['error claim-not-bound', ({ claim }) => Object.assign(claim, { status: {}, spec: { storageClassName: 'fast' } })],
-    ['error no-common-node', (world) => (onlyOn('b')(world), (world.volume.spec.nodeAffinity = { required: onHost('a') }))],
+    [
+      'error claim-not-bound',
+      ({ claim }) => Object.assign(claim, { status: {}, spec: { storageClassName: 'fast' } }),
+    ],
+    [
+      'error no-common-node',
+      (world) => (onlyOn('b')(world), (world.volume.spec.nodeAffinity = { required: onHost('a') })),
+    ],
     ['error no-common-node', (world) => (onlyOn('b')(world), hostPath(world))],
     ['error host-path-unknown', (world) => (hostPath(world), world.remove(world.pod))],
     ['error access-mode', ({ claim }) => (claim.spec.accessModes = ['ReadOnlyMany'])],
@@ -43,21 +58,38 @@ describe('findings', () => {
     ['error finished-pods', ({ pod }) => (pod.status.phase = 'Succeeded')],
     ['error snapshot-api', undefined, { snapshot: '' }],
     ['error snapshot-class', ({ add }) => add(snapshotClass('one', false)), { snapshot: '' }],
-    ['error snapshot-class', ({ add }) => add(snapshotClass('one', true), snapshotClass('two', true)), { snapshot: '' }],
+    [
+      'error snapshot-class',
+      ({ add }) => add(snapshotClass('one', true), snapshotClass('two', true)),
+      { snapshot: '' },
+    ],
     ['error snapshot-class', ({ unreadable }) => unreadable.push('VolumeSnapshotClass'), { snapshot: 'one' }],
     ['warning no-first-pass', onlyOn('b')],
     ['warning no-first-pass', ({ nodes }) => (nodes[0].spec.unschedulable = true)],
     ['info smaller', undefined, { size: '500Mi' }],
-    ['info could-resize', (world) => ((world.slow.allowVolumeExpansion = true), (world.volume.spec.storageClassName = 'slow')), { size: '2Gi' }],
+    [
+      'info could-resize',
+      (world) => ((world.slow.allowVolumeExpansion = true), (world.volume.spec.storageClassName = 'slow')),
+      { size: '2Gi' },
+    ],
   ])('%s (%#)', ([expected, change, options]) => {
-    expect(planMove(change, options).findings.map(({ severity, id }) => `${severity} ${id}`)).toContain(expected);
+    expect(planMove(change, options).findings.map(({ severity, id }) => `${severity} ${id}`)).toContain(
+      expected,
+    );
   });
 });
 
 describe('the copy pods', () => {
   test('run beside the application at first, with its placement and secrets but not its fsGroup', () => {
-    const inherited = { tolerations: [{ operator: 'Exists' }], imagePullSecrets: [{ name: 'pull' }], nodeSelector: { host: 'a' } };
-    const { objects } = planMove(({ spec }) => Object.assign(spec, inherited, { securityContext: { fsGroup: 7 } }), { image: 'mine:1' });
+    const inherited = {
+      tolerations: [{ operator: 'Exists' }],
+      imagePullSecrets: [{ name: 'pull' }],
+      nodeSelector: { host: 'a' },
+    };
+    const { objects } = planMove(
+      ({ spec }) => Object.assign(spec, inherited, { securityContext: { fsGroup: 7 } }),
+      { image: 'mine:1' },
+    );
     const first = objects['pod-home-copy-first'];
     expect(first.spec).toMatchObject({ ...inherited, containers: [{ image: 'mine:1' }] });
     expect(first.spec.securityContext.fsGroup).toBeUndefined();
@@ -76,13 +108,21 @@ describe('the copy pods', () => {
       spec.affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: onHost('b') } };
     });
     expect(passesOf(plan)).toEqual(['trial', 'final']);
-    expect(termsOf(plan.objects['pod-home-copy-trial'])).toMatchObject([{ matchExpressions: [{ values: ['b'] }, { values: ['a'] }] }]);
+    expect(termsOf(plan.objects['pod-home-copy-trial'])).toMatchObject([
+      { matchExpressions: [{ values: ['b'] }, { values: ['a'] }] },
+    ]);
   });
 
   test('have limits only where a quota demands them', () => {
     const limitsOf = (plan) => plan.objects['pod-home-copy-final'].spec.containers[0].resources.limits;
     expect(limitsOf(planMove())).toBeUndefined();
-    expect(limitsOf(planMove(({ add }) => add(object('ResourceQuota', 'q', { spec: { hard: { 'limits.memory': '9Gi' } } }))))).toBeDefined();
+    expect(
+      limitsOf(
+        planMove(({ add }) =>
+          add(object('ResourceQuota', 'q', { spec: { hard: { 'limits.memory': '9Gi' } } })),
+        ),
+      ),
+    ).toBeDefined();
   });
 });
 
@@ -97,5 +137,8 @@ test.for([
 
 test('a placeholder is filled in only where it is a whole name', () => {
   const texts = ['pv/NEW-VOLUME-1', 'NEW-VOLUME-10', 'volumesnapshot-SNAPSHOT-1'];
-  expect(filledIn(texts, { 'NEW-VOLUME-1': 'disk', 'SNAPSHOT-1': 'cut' })).toEqual(['pv/disk', ...texts.slice(1)]);
+  expect(filledIn(texts, { 'NEW-VOLUME-1': 'disk', 'SNAPSHOT-1': 'cut' })).toEqual([
+    'pv/disk',
+    ...texts.slice(1),
+  ]);
 });
