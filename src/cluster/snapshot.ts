@@ -119,7 +119,10 @@ class SnapshotReader {
 }
 
 export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Promise<Snapshot> {
-  const { namespace, targets } = scope;
+  const { namespace } = scope;
+  const isElsewhere = (target: Ref): target is Ref<'PersistentVolumeClaim'> =>
+    target.kind === 'PersistentVolumeClaim' && target.namespace !== namespace;
+  const targets = scope.targets.filter((target) => !isElsewhere(target));
   const reader = new SnapshotReader(cluster, namespace);
   const { snapshot } = reader;
   await pLimit(READS_AT_ONCE).map([...STORAGE_KINDS, ...scope.kinds], (kind) =>
@@ -133,7 +136,15 @@ export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Prom
   // The data of a Deployment that is gone may be on a volume that no claim leads to.
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(snapshot, kind, name));
   await Promise.all([reader.volumes([...volumeNames], isGone), reader.owners(claims)]);
-  const workloads = claims.flatMap((claim) => workloadsUsing(snapshot, claim));
+  const elsewhere = scope.targets.filter(isElsewhere).map((claim) => unless([403], cluster.get(claim)));
+  snapshot.claimsElsewhere = (await Promise.all(elsewhere)).filter((claim) => claim !== undefined);
+  // Any workload may be waiting for a claim that does not exist yet.
+  const isAwaited = targets.some(
+    ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(snapshot, kind, name),
+  );
+  const workloads = isAwaited
+    ? [...all(snapshot, 'Deployment'), ...all(snapshot, 'StatefulSet')]
+    : claims.flatMap((claim) => workloadsUsing(snapshot, claim));
   await reader.reconcilers([...workloads, ...claims, ...all(snapshot, 'PersistentVolume')]);
   return snapshot;
 }

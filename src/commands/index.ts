@@ -3,6 +3,9 @@ import { Convert } from './convert.ts';
 import { Finish } from './finish.ts';
 import { Migrate } from './migrate.ts';
 import { Move } from './move.ts';
+import { Rebind } from './rebind.ts';
+import { Rename } from './rename.ts';
+import { Resize } from './resize.ts';
 import { Resume } from './resume.ts';
 import { Retain } from './retain.ts';
 import { Rollback } from './rollback.ts';
@@ -16,6 +19,9 @@ export const commands = {
   finish: Finish,
   migrate: Migrate,
   move: Move,
+  rebind: Rebind,
+  rename: Rename,
+  resize: Resize,
   resume: Resume,
   retain: Retain,
   rollback: Rollback,

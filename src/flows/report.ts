@@ -86,8 +86,9 @@ export function reportOfRun(planned: Report, { ref, plan, progress, error }: Out
       exitCode,
     };
   }
-  const wayBack =
-    plan.request.command === 'retain' ? [] : ['The way back:', operationCommand('rollback', plan)];
+  const wayBack = ['retain', 'resize'].includes(plan.request.command)
+    ? []
+    : ['The way back:', operationCommand('rollback', plan)];
   const next = undoing || isFinish ? [] : [...plan.notes, ...wayBack];
   return {
     ...report,

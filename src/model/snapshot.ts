@@ -48,6 +48,8 @@ export interface Snapshot {
   unreadable: Kind[];
   /** The uids of claims' owners that are gone, are being deleted, or cannot be read. */
   missingOwners: string[];
+  /** Those of the targets that are claims in another namespace, and exist. */
+  claimsElsewhere?: Claim[];
 }
 
 export function all<K extends Kind>(snapshot: Snapshot, kind: K): ObjectsByKind[K][] {

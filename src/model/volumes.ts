@@ -17,6 +17,11 @@ export function requestOf(claim: { spec?: Claim['spec'] }): string {
   return String(claim.spec?.resources?.requests?.storage ?? '0');
 }
 
+export function withRequest<T extends { spec?: Claim['spec'] }>(claim: T, storage: string): T {
+  const resources = { ...claim.spec?.resources, requests: { ...claim.spec?.resources?.requests, storage } };
+  return { ...claim, spec: { ...claim.spec, resources } };
+}
+
 export function capacityOf(volume: Volume): string {
   return String(volume.spec.capacity?.storage ?? '0');
 }

@@ -68,7 +68,7 @@ export class Draft {
 
   constructor(
     private readonly request: Request,
-    private readonly subject: Ref,
+    readonly subject: Ref,
     readonly namespace: string,
   ) {}
 
@@ -84,6 +84,13 @@ export class Draft {
   /** Adds a step behind all that its stage has so far, those of `addLast` too. */
   addAfterAll(stage: Stage, step: Step): void {
     this.lastSteps.push({ ...step, stage });
+  }
+
+  /** What stays paused until `finish`. */
+  get leftPaused(): Ref[] {
+    return this.lastSteps.flatMap((step) =>
+      step.action === 'unpause' && step.stage === 'finish' ? [step.object] : [],
+    );
   }
 
   /** Adds a step to the rollback. It runs wherever the operation stopped, so it must cope with nothing to undo. */

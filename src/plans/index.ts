@@ -3,7 +3,10 @@ import type { Plan } from '../model/plan.ts';
 import { MIGRATION_KINDS, type Snapshot } from '../model/snapshot.ts';
 import { planMigrate, type MigrateInputs } from './migrate.ts';
 import { planMove } from './move.ts';
+import { planRebind, rebindTargets } from './rebind.ts';
+import { planRename, renameTargets } from './rename.ts';
 import type { Request, RequestFor } from './request.ts';
+import { planResize } from './resize.ts';
 import { planRetain, retainSubject } from './retain.ts';
 import { snapshotKinds } from './snapshots.ts';
 
@@ -31,6 +34,24 @@ const PLANNERS: { [Command in Request['command']]: Planner<RequestFor<Command>> 
     subject: ({ target }) => target,
     targets: ({ target }) => [target],
     plan: planMove,
+  },
+  rebind: {
+    kinds: () => MIGRATION_KINDS,
+    subject: ({ volume }) => ref('PersistentVolume', volume),
+    targets: rebindTargets,
+    plan: planRebind,
+  },
+  rename: {
+    kinds: () => MIGRATION_KINDS,
+    subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
+    targets: renameTargets,
+    plan: planRename,
+  },
+  resize: {
+    kinds: () => MIGRATION_KINDS,
+    subject: ({ target }) => target,
+    targets: ({ target }) => [target],
+    plan: planResize,
   },
   retain: { kinds: () => [], subject: retainSubject, targets: ({ targets }) => targets, plan: planRetain },
 };

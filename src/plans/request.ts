@@ -39,6 +39,32 @@ const moveRequest = z.object({
   image: z.optional(z.string()),
 });
 
+const renameRequest = z.object({
+  command: z.literal('rename'),
+  claim: name,
+  to: name,
+  /** Absent within the namespace. */
+  toNamespace: z.optional(name),
+  replace: z.optional(z.boolean()),
+  ...stoppingOptions,
+});
+
+const rebindRequest = z.object({
+  command: z.literal('rebind'),
+  volume: name,
+  claim: name,
+  replace: z.optional(z.boolean()),
+  ...stoppingOptions,
+});
+
+const resizeRequest = z.object({
+  command: z.literal('resize'),
+  target: anyTarget,
+  size: z.string(),
+  template: z.optional(z.string()),
+  sourcePaused: z.optional(z.boolean()),
+});
+
 const retainRequest = z.object({
   command: z.literal('retain'),
   targets: z.array(anyTarget),
@@ -46,6 +72,13 @@ const retainRequest = z.object({
 });
 
 /** What the user asked for. The journal keeps it, to know the same command again and to plan anew from it. */
-export const requestSchema = z.discriminatedUnion('command', [migrateRequest, moveRequest, retainRequest]);
+export const requestSchema = z.discriminatedUnion('command', [
+  migrateRequest,
+  moveRequest,
+  rebindRequest,
+  renameRequest,
+  resizeRequest,
+  retainRequest,
+]);
 export type Request = z.infer<typeof requestSchema>;
 export type RequestFor<Command extends Request['command']> = Extract<Request, { command: Command }>;

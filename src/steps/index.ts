@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { adoptVolume, adoptVolumeSchema } from './adopt-volume.ts';
+import { awaitCapacity, awaitCapacitySchema } from './await-capacity.ts';
 import { awaitRelease, awaitReleaseSchema } from './await-release.ts';
 import { awaitSource, awaitSourceSchema } from './await-source.ts';
 import { confirmCopy, confirmCopySchema } from './confirm-copy.ts';
@@ -19,6 +20,7 @@ import { stop, stopSchema } from './stop.ts';
 
 export const stepSchema = z.discriminatedUnion('action', [
   adoptVolumeSchema,
+  awaitCapacitySchema,
   awaitReleaseSchema,
   awaitSourceSchema,
   confirmCopySchema,
@@ -40,6 +42,7 @@ export type Step = z.infer<typeof stepSchema>;
 
 const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { action: Action }>> } = {
   'adopt-volume': adoptVolume,
+  'await-capacity': awaitCapacity,
   'await-release': awaitRelease,
   'await-source': awaitSource,
   'confirm-copy': confirmCopy,

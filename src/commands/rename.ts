@@ -1,0 +1,50 @@
+import { Args, Flags } from '@oclif/core';
+import { ClusterCommand } from './base.ts';
+import { stoppingFlags, writeFlags, writeOptions } from './flags.ts';
+
+export class Rename extends ClusterCommand {
+  static override summary = 'Give a claim another name or namespace, on the same disk.';
+  static override description =
+    'Stops the Deployments and StatefulSets that use the claim, proves that their pods have let go, binds the volume to the new claim, points them at it and starts them again. Nothing is copied.';
+  static override examples = [
+    { description: 'Rename a claim', command: '<%= config.bin %> rename pvc/data wiki-data' },
+    {
+      description: 'Take it to another namespace',
+      command: '<%= config.bin %> rename pvc/data data --to-namespace wiki',
+    },
+    {
+      description: 'Put old data in the place of a new, empty claim',
+      command: '<%= config.bin %> rename pvc/wiki data-wiki-0 --replace',
+    },
+  ];
+  static override strict = false;
+  static override args = {
+    old: Args.string({ description: 'The claim: NAME or pvc/NAME.', ignoreStdin: true }),
+    new: Args.string({ description: 'Its new name.', ignoreStdin: true }),
+  };
+  static override flags = {
+    'to-namespace': Flags.string({
+      summary: 'The namespace of the new claim. Stop what uses the old one first.',
+      helpValue: 'NAME',
+    }),
+    replace: Flags.boolean({
+      summary: 'Take the place of a claim that has the new name. Its volume is retained.',
+      exclusive: ['to-namespace'],
+    }),
+    ...stoppingFlags,
+    ...writeFlags,
+  };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Rename);
+    await this.withCluster(flags, async (session) => {
+      const { rename } = await import('../flows/rename.ts');
+      const choices = {
+        toNamespace: flags['to-namespace'],
+        replace: flags.replace,
+        sourcePaused: flags['source-paused'],
+      };
+      return rename(session, argv.map(String), choices, writeOptions(flags));
+    });
+  }
+}

@@ -1,0 +1,116 @@
+import * as z from 'zod/mini';
+import { TimedOut, type Outstanding } from '../cluster/until.ts';
+import { Failure } from '../model/errors.ts';
+import { address, spell } from '../model/kinds.ts';
+import type { Claim, Pod } from '../model/objects.ts';
+import { belongsTo, claimsOf, mayHoldVolumes } from '../model/pods.ts';
+import { quantity } from '../model/quantity.ts';
+import { shell } from '../model/shell.ts';
+import { name, workloadTarget } from './fields.ts';
+import { watching, type StepContext, type StepDefinition } from './step.ts';
+
+/** A driver retries by itself, and its first error may be a passing one. */
+const PATIENCE_WITH_ERRORS_MS = 10_000;
+
+export const awaitCapacitySchema = z.object({
+  action: z.literal('await-capacity'),
+  claims: z.array(name),
+  size: z.string(),
+  /** For the advice on how to free a volume. `deletesClaims`: scaling it down would. */
+  users: z.array(z.object({ workload: workloadTarget, replicas: z.number(), deletesClaims: z.boolean() })),
+});
+type AwaitCapacity = z.infer<typeof awaitCapacitySchema>;
+
+interface Growth {
+  claim: Claim;
+  pod?: Pod;
+  state: 'grown' | 'disk' | 'file system' | 'next mount' | 'refused';
+  error?: string;
+}
+
+function growthOf(claim: Claim, size: string, pods: Pod[]): Growth {
+  const pod = pods.find((one) => claimsOf(one.spec).includes(claim.metadata.name) && mayHoldVolumes(one));
+  const conditions = claim.status?.conditions?.filter(({ status }) => status === 'True') ?? [];
+  const failure = conditions.find(({ type }) => type.endsWith('ResizeError'));
+  if (quantity(claim.status?.capacity?.storage) >= quantity(size)) return { claim, state: 'grown' };
+  if (failure) return { claim, pod, state: 'refused', error: failure.message ?? failure.type };
+  // The condition may be left from an earlier, smaller resize that no pod has completed.
+  const isOurs = quantity(claim.status?.allocatedResources?.storage ?? size) >= quantity(size);
+  if (isOurs && conditions.some(({ type }) => type === 'FileSystemResizePending'))
+    return { claim, pod, state: pod ? 'file system' : 'next mount' };
+  return { claim, pod, state: 'disk' };
+}
+
+function howToDetach(pod: Pod, { users }: AwaitCapacity): string[] {
+  const user = users.find(({ workload }) => belongsTo(pod, workload));
+  if (!user) return [`If the driver grows only a detached volume, stop ${spell(pod)}, and resume.`];
+  const workload = address(user.workload);
+  return [
+    'If the driver grows only a detached volume, stop its pods, and resume:',
+    ...(user.deletesClaims ? [shell`kubectl storage retain ${workload}`] : []),
+    shell`kubectl scale ${workload} --replicas=0`,
+    'Once it has grown:',
+    shell`kubectl scale ${workload} --replicas=${user.replicas}`,
+  ];
+}
+
+function describeGrowth({ claim, pod, state, error }: Growth, step: AwaitCapacity): Outstanding {
+  const look = ['For what the driver says:', shell`kubectl describe ${address(claim)}`];
+  if (state === 'file system' && pod) {
+    const next = [`If the driver grows a file system only as it mounts it, restart ${spell(pod)}.`, ...look];
+    return { what: `the node has not yet grown the file system of ${spell(claim)}`, next };
+  }
+  const advice = pod
+    ? howToDetach(pod, step)
+    : ['No pod has it mounted. If the driver grows only an attached volume, start one, and resume.'];
+  return error
+    ? { what: `${spell(claim)} does not grow: ${error}`, next: advice }
+    : { what: `the driver has not yet grown ${spell(claim)}`, next: [...advice, ...look] };
+}
+
+async function awaitGrowth(step: AwaitCapacity, context: StepContext): Promise<Growth[]> {
+  const claims = context.cluster.live('PersistentVolumeClaim', context.namespace);
+  const pods = context.cluster.live('Pod', context.namespace);
+  const growths = (): Growth[] =>
+    step.claims.map((name) => {
+      const claim = claims.find(name);
+      if (!claim) throw new Failure(`pvc/${name} has been deleted.`);
+      return growthOf(claim, step.size, pods.items);
+    });
+  const firstIn = (...states: Growth['state'][]): Outstanding | undefined => {
+    const growth = growths().find(({ state }) => states.includes(state));
+    return growth && describeGrowth(growth, step);
+  };
+  const wait = (outstanding: () => Outstanding | undefined, timeoutMs = context.timeoutMs): Promise<void> =>
+    context.until({ lists: [claims, pods], outstanding, timeoutMs });
+  do {
+    await wait(() => firstIn('disk', 'file system'));
+    const patience = Math.min(PATIENCE_WITH_ERRORS_MS, context.timeoutMs);
+    await wait(() => firstIn('refused'), patience).catch((error: unknown) => {
+      const refusal = error instanceof TimedOut ? firstIn('refused') : undefined;
+      throw refusal ? new Failure(`${refusal.what}.`, refusal.next) : error;
+    });
+  } while (firstIn('disk', 'file system'));
+  return growths();
+}
+
+/** A volume that no pod has mounted counts as grown once its disk is: only a node can grow the file system. */
+export const awaitCapacity: StepDefinition<AwaitCapacity> = {
+  describe: ({ claims, size }) =>
+    `Wait until ${claims.length > 1 ? `the ${claims.length} claims have` : `pvc/${claims.join()} has`} ${size}`,
+  kubectl: ({ claims, size }, namespace) =>
+    claims.map(
+      (claim) =>
+        shell`kubectl wait pvc/${claim} -n ${namespace} ${`--for=jsonpath={.status.capacity.storage}=${size}`}`,
+    ),
+  writes: () => [],
+  reads: (_, namespace) => watching(['PersistentVolumeClaim', 'Pod'], namespace),
+  async run(step, context) {
+    for (const { claim, state } of await awaitGrowth(step, context)) {
+      if (state === 'next mount')
+        context.notice(
+          `The disk of ${spell(claim)} has grown. Its file system follows when a pod mounts it.`,
+        );
+    }
+  },
+};

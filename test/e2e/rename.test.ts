@@ -1,0 +1,86 @@
+import {
+  deployStatefulSet,
+  expectNothingToDo,
+  expectRefusal,
+  expectRenamed,
+  idleData,
+  upgradeCameFirst,
+} from './chores.ts';
+import { exhaustClaimQuota, expectExit, expectOriginal, PV, PVC } from './expectations.ts';
+import { claim, inPhase, pod, scale } from './facts/by-hand.ts';
+import { describe, expect, test } from './harness/index.ts';
+
+describe.concurrent('rename', () => {
+  test.for([false, true])('repoints a Deployment, and back (quota used up: %s)', async (isFull, { lab }) => {
+    const app = await lab.deployApp();
+    if (isFull) await exhaustClaimQuota(lab);
+    expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
+    await expectRenamed(lab, app, 'wiki');
+    await expectNothingToDo(lab, 'rename pvc/app-data wiki');
+    expectExit(await lab.storage('rollback app-data --yes'));
+    await expectOriginal(lab, app);
+    await lab.api.untilGone(PVC, 'wiki');
+  });
+
+  test('goes to another namespace once its user is stopped, and comes back', async ({ lab }) => {
+    const [app, there] = await Promise.all([lab.deployApp(), lab.anotherNamespace()]);
+    const command = `rename app-data app-data --to-namespace ${there}`;
+    expect((await expectRefusal(lab, command, 'claim-in-use')).fix).toContain('kubectl scale deploy/app');
+    await scale(lab, 'Deployment', 0);
+    expectExit(await lab.storage(`${command} --yes`));
+    await app.expectData('app-data', 0, there);
+    await expectNothingToDo(lab, command);
+    expectExit(await lab.storage('rollback app-data --yes'));
+    await app.expectData('app-data');
+    await lab.api.in(there).untilGone(PVC, 'app-data');
+  });
+
+  test('refuses what it cannot do', async ({ lab }) => {
+    await Promise.all([idleData(lab), deployStatefulSet(lab)]);
+    await lab.api.create(pod('bare', 'app-data'));
+    await Promise.all([
+      expectRefusal(lab, 'rename app-data wiki', 'claim-in-use'),
+      expectRefusal(lab, 'rename app-data data-app-0', 'name-taken'),
+      expectRefusal(lab, 'rename data-app-0 wiki', 'claim-of-template'),
+      expectRefusal(lab, 'rename app-dat wiki', 'not-found'),
+    ]);
+    expectExit(await lab.storage('rename app-data app-data'), 2);
+  });
+});
+
+describe.concurrent('rebind', () => {
+  test.for([false, true])('rescues a Released volume (a claim waits for it: %s)', async (waits, { lab }) => {
+    const { volume, text } = await idleData(lab, { released: true });
+    if (waits) await lab.api.create(claim('rescued', { volumeName: volume }));
+    expectExit(await lab.storage(`rebind pv/${volume} rescued --yes`));
+    await lab.data.expect('rescued', text);
+    await expectNothingToDo(lab, `rebind pv/${volume} rescued`);
+    expectExit(await lab.storage(`rollback pv/${volume} --yes`));
+    expect((await lab.api.until(PV, volume, inPhase('Released'))).spec.claimRef.name).toBe('app-data');
+  });
+
+  test('refuses a volume that is Bound, and a name that is taken', async ({ lab }) => {
+    const { volume } = await idleData(lab, { released: true });
+    await lab.api.create(claim('block', { volumeMode: 'Block' }));
+    const { spec } = await lab.api.until(PVC, 'block', inPhase('Bound'));
+    await Promise.all([
+      expectRefusal(lab, `rebind ${spec.volumeName} other`, 'volume-bound'),
+      expectRefusal(lab, `rebind ${volume} block`, 'name-taken'),
+      expectRefusal(lab, `rebind ${volume} block --replace`, 'volume-unfit'),
+    ]);
+  });
+});
+
+test.concurrent.for([false, true])(
+  "migrate's advice after an upgrade that came first works (released: %s)",
+  async (released, { lab }) => {
+    const scene = await upgradeCameFirst(lab, { released });
+    const { fix } = await expectRefusal(lab, 'migrate app', 'upgrade-came-first');
+    const command = fix.split('\n').at(-1).replace('kubectl storage ', '');
+    expect(expectExit(await lab.storage(`${command} --yes`)).stdout).toContain(scene.displaced);
+    await scene.expectDone();
+    await expectNothingToDo(lab, command);
+    expectExit(await lab.storage(`rollback ${scene.subject} --yes`));
+    await scene.expectUndone();
+  },
+);
