@@ -57,7 +57,7 @@ export function finishedPods(snapshot: Snapshot, claim: Claim, deletedInDowntime
       'finished-pods',
       spell(claim),
       message,
-      shell`kubectl delete pod ${names} -n ${snapshot.namespace}`,
+      shell`kubectl delete pod ${names} -n ${snapshot.namespace} --ignore-not-found`,
     ),
   ];
 }
