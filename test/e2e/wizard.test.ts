@@ -1,5 +1,6 @@
 import { expect, test } from './harness/index.ts';
 import { KEY } from './harness/terminal.ts';
+import { releasedVolume } from './released-volume.ts';
 
 const { enter, down, ctrlC, clearLine } = KEY;
 const LIST = '❯ app ';
@@ -124,6 +125,46 @@ test.concurrent('leads from an empty namespace to one with something to migrate'
   );
 });
 
+const toChore = (downs) => [
+  [LIST, 'Something'],
+  ['❯ Something', enter],
+  ['❯ audit', down.repeat(downs), enter],
+];
+const CLAIM = ['❯ app-data', enter];
+
+test.concurrent('leads to each of the other commands', async ({ lab }) => {
+  await lab.deployApp();
+  const volume = await releasedVolume(lab, 'gone');
+  const chores = {
+    audit: [],
+    'retain pvc/app-data': [CLAIM],
+    'rename pvc/app-data wiki': [
+      CLAIM,
+      ['new name:', 'app-data'],
+      ['of that name already', clearLine, 'wiki', enter],
+    ],
+    'resize pvc/app-data --size 3Gi': [
+      CLAIM,
+      ['(now 1Gi)', '1Gi'],
+      ['must be more than 1Gi', clearLine, '3Gi'],
+      ['grows by 2Gi', enter],
+    ],
+    'move pvc/app-data --class slow': [CLAIM, ['PROVISIONER', 'slow'], ['❯ slow', enter]],
+    [`rebind pv/${volume} gone`]: [
+      ['WAS CLAIM', enter],
+      ['gets it: (gone)', enter],
+    ],
+  };
+  for (const [index, [command, steps]] of Object.entries(chores).entries()) {
+    const terminal = lab.terminal('wizard --dry-run=client');
+    await walk(terminal, [...toChore(index), ...steps]);
+    const { code, text } = await terminal.ended();
+    expect(code, text).toBe(0);
+    expect(text).toContain(index === 0 ? '1 Released volume (1Gi)' : 'Dry run (client)');
+    expect(text.replaceAll('\n', '')).toContain(`  kubectl storage ${command}`);
+  }
+});
+
 const TO_NAMES = [
   [LIST, enter],
   [CLAIMS, down, down, enter],
@@ -137,11 +178,16 @@ const PROMPTS = {
   'the plan': [[LIST, enter], [CLAIMS, enter], [CONFIRM]],
   namespaces: [[LIST, 'Another'], ['❯ Another', enter], [/Type a namespace|NAMESPACE/]],
   'other tasks': [[LIST, 'Something'], ['❯ Something', enter], ['❯ audit']],
-  'a claim': [[LIST, 'Something'], ['❯ Something', enter], ['❯ audit', down, enter], ['❯ app-data']],
+  'a claim': [...toChore(1), ['❯ app-data']],
+  "a claim's name": [...toChore(2), CLAIM, ['new name:']],
+  'a size': [...toChore(3), CLAIM, ['new size']],
+  'a class': [...toChore(4), CLAIM, ['PROVISIONER']],
+  'a volume': [...toChore(5), ['WAS CLAIM']],
 };
 
 test.concurrent('Ctrl-C at any prompt changes nothing, and leaves the terminal sane', async ({ lab }) => {
   await Promise.all([lab.deployApp(), lab.deployApp({ name: 'many', class: 'files', replicas: 2 })]);
+  await releasedVolume(lab, 'gone');
   for (const [prompt, steps] of Object.entries(PROMPTS)) {
     const terminal = lab.terminal('');
     await walk(terminal, steps);

@@ -43,9 +43,15 @@ function describe(object: Claim | Volume): string {
   return shell`kubectl describe ${address(object)}`;
 }
 
-function rebind(volume: Volume, { metadata }: Claim): string {
-  const command = shell`kubectl storage rebind ${spell(volume)} ${metadata.name} --replace -n ${metadata.namespace ?? ''}`;
-  return `To give it that volume, with the data on it:\n${command}`;
+/** `rebind` takes a claim that has no volume only if it asks for this one. */
+function rebind(volume: Volume, claim: Claim): string {
+  const { name, namespace = '' } = claim.metadata;
+  const ask = JSON.stringify({ spec: { volumeName: volume.metadata.name } });
+  return [
+    'To give it that volume, with the data on it:',
+    ...(claim.spec.volumeName ? [] : [shell`kubectl patch ${address(claim)} -p ${ask}`]),
+    shell`kubectl storage rebind ${spell(volume)} ${name} -n ${namespace}`,
+  ].join('\n');
 }
 
 function reserved(claim: Claim, volume: Volume): Finding {

@@ -97,9 +97,10 @@ function claimKeys(user: User): string[] {
 }
 
 function usersOf(workloads: User[], candidates: User[], pods: Pod[]): string[] {
+  const jobs = byName(candidates.filter(({ kind }) => kind === 'Job'));
   const ownerOf = (pod: Pod): string => {
     const owner = workloadOf(pod);
-    const job = candidates.find(({ kind, metadata }) => kind === 'Job' && metadata.name === owner?.name);
+    const job = owner?.kind === 'Job' ? jobs.get(owner.name) : undefined;
     return spell(job?.metadata.ownerReferences?.find(({ kind }) => kind === 'CronJob') ?? owner ?? pod);
   };
   return [...new Set([...workloads.map(spell), ...pods.map(ownerOf)])];

@@ -68,8 +68,8 @@ function ownPodsCollide(workload: User, all: Holding[]): Finding[] {
 
 function workloadsShare(holding: Holding, sharedClass: string | undefined): Finding[] {
   const { claim, workloads } = holding;
-  const stopped = workloads.filter((workload) => replicasOf(workload) === 0).map(spell);
-  const users = holding.users.filter((user) => !stopped.includes(user));
+  const stopped = new Set(workloads.filter((workload) => replicasOf(workload) === 0).map(spell));
+  const users = holding.users.filter((user) => !stopped.has(user));
   if (!isSingleNode(holding) || users.length < 2) return [];
   const lasting = users.filter((user) => !/^(cron)?job\//.test(user));
   const names =

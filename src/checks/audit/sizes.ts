@@ -29,8 +29,9 @@ function muchSmaller(holding: Holding, estate: Estate): Finding[] {
   if (quantity(capacity) < 2 * quantity(request) || quantity(capacity) - quantity(request) < ROUNDING_BYTES)
     return [];
   const target = suggestedClass(estate);
+  const patch = JSON.stringify({ spec: { resources: { requests: { storage: capacity } } } });
   const fix = canGrow(estate, holding)
-    ? shell`kubectl storage resize ${address(claim)} --size ${capacity}`
+    ? shell`kubectl patch ${address(claim)} -p ${patch}`
     : target
       ? `If ${request} is enough:\n${shell`kubectl storage move ${address(claim)} --class ${target} --size ${request}`}`
       : shell`kubectl describe ${address(claim)}`;

@@ -69,7 +69,7 @@ const young = { metadata: { creationTimestamp: minutesAgo(5) } };
 const MIGRATE = 'kubectl storage migrate deploy/web -n shop';
 const RETAIN = 'kubectl storage retain pvc/data -n shop';
 const MOVE = 'kubectl storage move pvc/data -n shop --class fast';
-const REBIND = 'kubectl storage rebind pv/old data --replace -n shop';
+const REBIND = 'kubectl storage rebind pv/old data -n shop';
 const DESCRIBE = 'kubectl describe pvc/data -n shop';
 const NAMESPACE = { 'info namespace-destroys': 'kubectl storage retain --all -n shop' };
 
@@ -338,7 +338,9 @@ const CASES = {
     [
       'the same, of a class that grows',
       [growing, user, bound('data', {}, { size: '20Gi' })],
-      { 'info claim-smaller': 'kubectl storage resize pvc/data -n shop --size 20Gi' },
+      {
+        'info claim-smaller': `kubectl patch pvc/data -n shop -p '{"spec":{"resources":{"requests":{"storage":"20Gi"}}}}'`,
+      },
     ],
     [
       'a resize under way',
