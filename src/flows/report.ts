@@ -6,7 +6,7 @@ import { hasErrors, type Finding } from '../model/findings.ts';
 import { spell } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { operationCommand, waysOn } from '../model/operation.ts';
-import type { PublicPlan } from '../model/plan.ts';
+import { isBefore, type PublicPlan } from '../model/plan.ts';
 import type { Job } from './job.ts';
 
 export type Status =
@@ -43,6 +43,17 @@ export interface Report {
 
 function turnedRound(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
   return mounts.map(({ before, after, undone }) => ({ before: after, after: undone ?? before }));
+}
+
+/** Until it was started, the application has never been on another volume. */
+function asFarAsItGot(
+  { mounts }: PublicPlan,
+  { reached = 'prepare' }: Outcome['progress'],
+): PublicPlan['mounts'] {
+  return mounts.map(({ before, after }) => ({
+    before,
+    after: before.volume !== after.volume && isBefore(reached, 'start') ? before : after,
+  }));
 }
 
 export function reportOfPlan({ title, itinerary, findings, run }: Job): Report {
@@ -94,7 +105,7 @@ export function reportOfRun(planned: Report, { ref, plan, progress, error }: Out
     ...report,
     title: plan.title,
     status: progress.state,
-    volumes: undoing ? turnedRound(plan.mounts) : isFinish ? [] : plan.mounts,
+    volumes: undoing ? turnedRound(asFarAsItGot(plan, progress)) : isFinish ? [] : plan.mounts,
     next,
     exitCode: EXIT.done,
   };

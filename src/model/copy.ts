@@ -31,6 +31,7 @@ export function meaningOfExit(status: number): string {
 
 export const PROGRESS_PREFIX = 'progress:';
 const BAR_WIDTH = 20;
+const SECONDS_FOR_A_RATE = 2;
 
 /** A line of the pod's log as a progress bar; undefined for any other line. */
 export function progressOf(line: string): string | undefined {
@@ -43,7 +44,7 @@ export function progressOf(line: string): string | undefined {
   const total = Math.max(bytes, expected);
   const filled = total === 0 ? 0 : Math.floor((BAR_WIDTH * bytes) / total);
   const bar = `[${'='.repeat(filled).padEnd(BAR_WIDTH)}] ${formatBytes(bytes)} of ${formatBytes(total)}`;
-  if (bytes === 0 || seconds === 0) return bar;
+  if (bytes === 0 || seconds < SECONDS_FOR_A_RATE) return bar;
   const rate = bytes / seconds;
   return `${bar}, ${formatBytes(rate)}/s, ${formatDuration(1000 * Math.ceil((total - bytes) / rate))} left`;
 }

@@ -125,7 +125,9 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
   test('finds a target too small before the downtime', async ({ lab }) => {
     const app = await lab.deployApp();
     writeFileSync(join(lab.disk(app.volume), 'large'), randomBytes(3e6));
-    expect(expectExit(await lab.storage(`${MOVE} --size 2Mi`), 1).stderr).toContain('the data does not fit');
+    const { stdout, stderr } = expectExit(await lab.storage(`${MOVE} --size 2Mi`), 1);
+    expect(stderr).toContain('the data does not fit');
+    expect(stdout.match(/pv\/\S+/g)).toEqual([`pv/${app.volume}`]);
     await expectNotMoved(lab, app);
     expect(await wasStopped(lab, app)).toBe(false);
   });

@@ -129,7 +129,7 @@ describe('the copy pods', () => {
 test.for([
   ['progress: 0 of 0 in 0', '[                    ] 0B of 0B'],
   ['progress: 268435456 of 1073741824 in 4', '[=====               ] 256Mi of 1Gi, 64Mi/s, 12s left'],
-  ['progress: 2048 of 1024 in 1', '[====================] 2Ki of 2Ki, 2Ki/s, 0s left'],
+  ['progress: 2048 of 1024 in 2', '[====================] 2Ki of 2Ki, 1Ki/s, 0s left'],
   ['rsync: "progress: 1 of 2 in 3" failed', undefined],
 ])('the log line %s is shown as %s', ([line, bar]) => {
   expect(progressOf(line)).toBe(bar);
