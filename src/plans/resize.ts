@@ -1,12 +1,14 @@
 import { notFound } from '../checks/existence.ts';
 import { checkResize, claimChoice, templateChoice } from '../checks/resize.ts';
+import { podsNaming } from '../checks/users.ts';
 import { warning, type Finding } from '../model/findings.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../model/objects.ts';
 import type { Plan } from '../model/plan.ts';
+import { mayHoldVolumes } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
-import { all, claimsOfTarget, named, type Snapshot } from '../model/snapshot.ts';
-import { requestOf, templateClaims, withRequest } from '../model/volumes.ts';
+import { all, claimsOfTarget, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
+import { capacityOf, requestOf, templateClaims, withRequest } from '../model/volumes.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import { replaceClaimTemplates } from './claim-templates.ts';
 import { Draft, editOf } from './draft.ts';
@@ -50,10 +52,21 @@ function scopeOf(
   return claims.length === 1 ? { claims } : claimChoice(target, claims, size);
 }
 
-function describeResize(scope: Scope, request: RequestFor<'resize'>): Resize {
+/** Its disk has grown, and no pod has it mounted: there is nothing to do or to wait for. */
+function awaitsMount(snapshot: Snapshot, claim: Claim): boolean {
+  const volume = volumeOf(snapshot, claim);
+  const hasGrown = volume !== undefined && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
+  return hasGrown && !podsNaming(snapshot, claim).some(mayHoldVolumes);
+}
+
+function describeResize(snapshot: Snapshot, scope: Scope, request: RequestFor<'resize'>): Resize {
   const size = quantity(request.size);
   const asksForOther = (claim: Claim | ClaimTemplate): boolean => quantity(requestOf(claim)) !== size;
-  const short = scope.claims.filter(({ status }) => quantity(status?.capacity?.storage) < size);
+  const short = scope.claims.filter(
+    (claim) =>
+      quantity(claim.status?.capacity?.storage) < size &&
+      (asksForOther(claim) || !awaitsMount(snapshot, claim)),
+  );
   const outgrown = scope.template && asksForOther(scope.template) ? scope.statefulSet : undefined;
   return { ...scope, request, short, growing: short.filter(asksForOther), outgrown };
 }
@@ -112,7 +125,7 @@ export function planResize(snapshot: Snapshot, request: RequestFor<'resize'>): P
   const scope = notFound(snapshot, target)[0] ?? scopeOf(snapshot, request);
   if ('severity' in scope) draft.findings.push(scope);
   else {
-    const resize = describeResize(scope, request);
+    const resize = describeResize(snapshot, scope, request);
     draft.findings.push(...checkResize(snapshot, resize));
     addResizeSteps(draft, snapshot, resize);
     if (resize.short.length === 0 && !resize.outgrown)
