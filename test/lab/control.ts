@@ -6,8 +6,8 @@ import type { Fleet } from './nodes/fleet.ts';
 export async function serveControl(fleet: Fleet, restartApiServer: () => Promise<void>): Promise<string> {
   async function perform(path: string): Promise<void> {
     if (path === '/apiserver/restart') return restartApiServer();
-    const [, name = '', action] = /^\/nodes\/([^/]+)\/(\w+)$/.exec(path) ?? [];
-    if (action === 'add') return fleet.add(name, 'zone-a', true);
+    const [, name = '', action, period] = /^\/nodes\/([^/]+)\/(\w+)(?:\/(\d+))?$/.exec(path) ?? [];
+    if (action === 'add') return fleet.add(name, 'zone-a', true, period ? Number(period) : undefined);
     const machine = fleet.machines.get(name);
     if (!machine || (action !== 'running' && action !== 'frozen' && action !== 'off')) {
       throw new Error(`no such node or action: ${path}`);

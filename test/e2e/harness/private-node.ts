@@ -15,7 +15,7 @@ export interface PrivateNode {
   powerOff(): Promise<void>;
 }
 
-export async function createPrivateNode(sandbox: Sandbox): Promise<PrivateNode> {
+export async function createPrivateNode(sandbox: Sandbox, statusPeriodMs?: number): Promise<PrivateNode> {
   const { api } = sandbox;
   const name = sandbox.uniqueName('node');
   const tell = (action: string) => sandbox.control(`/nodes/${name}/${action}`);
@@ -25,7 +25,7 @@ export async function createPrivateNode(sandbox: Sandbox): Promise<PrivateNode> 
       name,
       ({ spec }) => !!spec.taints?.some(({ key }) => key.endsWith('/unreachable')) === wanted,
     );
-  await tell('add');
+  await tell(statusPeriodMs ? `add/${statusPeriodMs}` : 'add');
   sandbox.defer(() => api.remove('Node', name));
   const preference = {
     matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [name] }],

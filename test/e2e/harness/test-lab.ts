@@ -115,8 +115,8 @@ export class TestLab {
     return createIdentity(this.sandbox, permissions);
   }
 
-  privateNode(): Promise<PrivateNode> {
-    return createPrivateNode(this.sandbox);
+  privateNode({ statusPeriodMs }: { statusPeriodMs?: number } = {}): Promise<PrivateNode> {
+    return createPrivateNode(this.sandbox, statusPeriodMs);
   }
 
   async proxy(hook?: Hook, { connection } = this.user): Promise<FaultProxy & { kubeconfig: string }> {

@@ -77,13 +77,13 @@ export class Fleet {
   }
 
   /** Resolves once pods can be scheduled on the node. */
-  async add(name: string, zone: string, isPrivate = false): Promise<void> {
+  async add(name: string, zone: string, isPrivate = false, statusPeriodMs?: number): Promise<void> {
     const { api } = this.world;
     const machine = new Machine(this.world, name);
     const node = await api.create(nodeObject(name, zone, isPrivate, this.logs.port));
     this.machines.set(name, machine);
     await api.create(driversObject(node));
-    startHeartbeat(machine, node);
+    startHeartbeat(machine, node, statusPeriodMs);
     await api.until('Node', name, ({ spec }) => (spec.taints ?? []).every(({ key }) => key === PRIVATE_NODE));
   }
 }

@@ -62,7 +62,7 @@ async function repeat(machine: Machine, periodMs: number, action: () => Promise<
   }
 }
 
-export function startHeartbeat(machine: Machine, node: Node): void {
+export function startHeartbeat(machine: Machine, node: Node, statusPeriodMs = STATUS_PERIOD_MS): void {
   void repeat(machine, LEASE_PERIOD_MS, () => renewLease(machine, node));
-  void repeat(machine, STATUS_PERIOD_MS, statusReporter(machine));
+  void repeat(machine, statusPeriodMs, statusReporter(machine));
 }
