@@ -169,7 +169,7 @@ const TO_NAMES = [
   [LIST, enter],
   [CLAIMS, down, down, enter],
 ];
-const PROMPTS = {
+const MIGRATION_PROMPTS = {
   'the list': [[LIST]],
   'keep or rename': [[LIST, enter], [CLAIMS]],
   'a name': [...TO_NAMES, ["StatefulSet's name"]],
@@ -177,6 +177,8 @@ const PROMPTS = {
   'other replicas': [[LIST, 'many'], ['❯ many', enter], ['❯ Keep', down, enter], ['❯ A clone']],
   'the plan': [[LIST, enter], [CLAIMS, enter], [CONFIRM]],
   namespaces: [[LIST, 'Another'], ['❯ Another', enter], [/Type a namespace|NAMESPACE/]],
+};
+const OTHER_PROMPTS = {
   'other tasks': [[LIST, 'Something'], ['❯ Something', enter], ['❯ audit']],
   'a claim': [...toChore(1), ['❯ app-data']],
   "a claim's name": [...toChore(2), CLAIM, ['new name:']],
@@ -185,21 +187,27 @@ const PROMPTS = {
   'a volume': [...toChore(5), ['WAS CLAIM']],
 };
 
-test.concurrent('Ctrl-C at any prompt changes nothing, and leaves the terminal sane', async ({ lab }) => {
-  await Promise.all([lab.deployApp(), lab.deployApp({ name: 'many', class: 'files', replicas: 2 })]);
-  await releasedVolume(lab, 'gone');
-  for (const [prompt, steps] of Object.entries(PROMPTS)) {
-    const terminal = lab.terminal('');
-    await walk(terminal, steps);
-    terminal.type(ctrlC);
-    expect(await terminal.ended(), prompt).toMatchObject({
-      code: 130,
-      isSane: true,
-      text: expect.stringMatching(/Interrupted\. Nothing was changed\.$/),
-    });
-  }
-  expect(await changesBy(lab)).toEqual([]);
-});
+test.concurrent.for([
+  ['a migration', MIGRATION_PROMPTS],
+  ['another task', OTHER_PROMPTS],
+])(
+  'Ctrl-C at any prompt of %s changes nothing, and leaves the terminal sane',
+  async ([, prompts], { lab }) => {
+    await Promise.all([lab.deployApp(), lab.deployApp({ name: 'many', class: 'files', replicas: 2 })]);
+    await releasedVolume(lab, 'gone');
+    for (const [prompt, steps] of Object.entries(prompts)) {
+      const terminal = lab.terminal('');
+      await walk(terminal, steps);
+      terminal.type(ctrlC);
+      expect(await terminal.ended(), prompt).toMatchObject({
+        code: 130,
+        isSane: true,
+        text: expect.stringMatching(/Interrupted\. Nothing was changed\.$/),
+      });
+    }
+    expect(await changesBy(lab)).toEqual([]);
+  },
+);
 
 test.concurrent.for([
   ['a dumb terminal', { env: { TERM: 'dumb' } }],
@@ -224,6 +232,18 @@ test.concurrent.for([
   expect(await terminal.ended()).toMatchObject({ code: 0, isSane: true });
   expect(terminal.raw).not.toContain('\x1b');
   await app.expectData('data-app-0');
+});
+
+test.concurrent("a volume's path stays text in a prompt", async ({ lab }) => {
+  await lab.deployApp({
+    static: 'hostPath',
+    accessModes: ['ReadWriteMany'],
+    edit: ({ volumes: [volume] }) => (volume.spec.hostPath.path += '/\x1b]0;title\x07'),
+  });
+  const terminal = lab.terminal('');
+  const screen = await terminal.shows(/❯ app .*typing searches/s);
+  expect(screen.replaceAll('\n', '')).toContain('\\u001b]0;title\\u0007');
+  expect(terminal.raw).not.toContain('\x1b]');
 });
 
 test.concurrent('says what to run when there is no terminal', async ({ lab }) => {
