@@ -155,7 +155,7 @@ function whyPending({ claim, pods }: Holding, estate: Estate, offers: Offers): F
 
 function lost({ claim, users }: Holding, { volumes, unreadable }: Estate): Finding {
   const volume = volumes.get(claim.spec.volumeName ?? '');
-  const finding = (why: string, fix: string): Finding =>
+  const because = (why: string, fix: string): Finding =>
     error(
       'claim-lost',
       spell(claim),
@@ -163,13 +163,13 @@ function lost({ claim, users }: Holding, { volumes, unreadable }: Estate): Findi
       fix,
     );
   if (!volume)
-    return finding(
+    return because(
       unreadable.includes('PersistentVolume') ? 'is not bound to it' : 'is gone',
       describe(claim),
     );
-  if (volume.status?.phase !== 'Bound') return finding(`is ${volume.status?.phase}`, rebind(volume, claim));
+  if (volume.status?.phase !== 'Bound') return because(`is ${volume.status?.phase}`, rebind(volume, claim));
   const remove = `It holds no data, and nothing uses it:\n${shell`kubectl delete ${address(claim)}`}`;
-  return finding(
+  return because(
     `now belongs to claim ${keyOf(volume.spec.claimRef ?? {})}`,
     users.length === 0 ? remove : describe(claim),
   );
