@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
-import { expectExit, expectMigrated, expectOriginal, policyOf, PVC, scales } from './expectations.ts';
+import { expectExit, expectMigrated, expectOriginal, policyOf, PV, PVC, scales } from './expectations.ts';
 import { runLine } from './harness/doc-commands.ts';
 import { describe, expect, test } from './harness/index.ts';
+import { CANNOT_COPY } from './trees.ts';
 
 const PAGE = readFileSync(new URL('../../docs/permissions.md', import.meta.url), 'utf8');
 
@@ -49,6 +50,12 @@ async function leastRole(lab, heading, rehearsal) {
   return proxy;
 }
 
+async function runUnderLeastRole(lab, command) {
+  const via = await leastRole(lab, command.split(' ')[0], `${command} --dry-run=client`);
+  expectExit(await lab.storage(`${command} --yes`, { via }));
+  return via;
+}
+
 describe.concurrent('the least role of', () => {
   test('migrate, with resume, status and rollback', async ({ lab }) => {
     const app = await lab.deployApp();
@@ -63,7 +70,7 @@ describe.concurrent('the least role of', () => {
     await expectOriginal(lab, app);
   });
 
-  test('finish', async ({ lab }) => {
+  test('finish, with the one more right that a Helm release takes', async ({ lab }) => {
     const ofRelease = ({ metadata }) => {
       metadata.labels['app.kubernetes.io/managed-by'] = 'Helm';
       metadata.annotations = {
@@ -74,11 +81,9 @@ describe.concurrent('the least role of', () => {
     const app = await lab.deployApp({
       edit: ({ deployment, claims }) => [deployment, ...claims].forEach(ofRelease),
     });
-    const via = await userWith(lab, grantsOf('migrate'));
     const apply = { kind: 'Role', apiGroups: [''], resource: 'services', verb: 'patch' };
-    expectExit(
-      await lab.storage('migrate app --yes', { via: await userWith(lab, [...grantsOf('migrate'), apply]) }),
-    );
+    const via = await userWith(lab, [...grantsOf('migrate'), apply]);
+    expectExit(await lab.storage('migrate app --yes', { via }));
     // As the upgrade to a chart with the StatefulSet does.
     await lab.api.remove('Deployment', 'app');
     expectExit(await lab.storage('finish app --yes', { via }));
@@ -87,11 +92,44 @@ describe.concurrent('the least role of', () => {
 
   test('retain', async ({ lab }) => {
     const app = await lab.deployApp();
-    const via = await leastRole(lab, 'retain', 'retain deploy/app --dry-run=client');
-    expectExit(await lab.storage('retain deploy/app --yes', { via }));
+    const via = await runUnderLeastRole(lab, 'retain deploy/app');
     expect(await policyOf(lab, app.volume)).toBe('Retain');
     expectExit(await lab.storage('retain deploy/app --undo --yes', { via }));
     expect(await policyOf(lab, app.volume)).toBe('Delete');
+  });
+
+  test('rename, with rollback', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const via = await runUnderLeastRole(lab, 'rename pvc/app-data data');
+    await app.expectData('data');
+    expectExit(await lab.storage('rollback pvc/app-data --yes', { via }));
+    await app.expectData('app-data');
+  });
+
+  test('rebind', async ({ lab }) => {
+    const app = await lab.deployApp({ replicas: 0, static: 'nfs' });
+    await lab.api.remove('Deployment', 'app');
+    await lab.api.remove(PVC, app.claim);
+    await lab.api.until(PV, app.volume, ({ status }) => status.phase === 'Released');
+    await runUnderLeastRole(lab, `rebind pv/${app.volume} data`);
+    await app.expectData('data');
+  });
+
+  test('resize', async ({ lab }) => {
+    lab.requireLab();
+    await lab.deployApp();
+    expectExit(await lab.storage('migrate app --yes'));
+    await runUnderLeastRole(lab, 'resize sts/app --size 2Gi');
+    expect((await lab.api.get(PVC, 'data-app-0')).status.capacity.storage).toBe('2Gi');
+  });
+
+  test.skipIf(CANNOT_COPY)('move', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await runUnderLeastRole(lab, 'move pvc/app-data --class fixed');
+    const { spec } = await lab.api.get(PVC, app.claim);
+    lab.expectCopy(spec.volumeName);
+    expect(spec.storageClassName).toBe('fixed');
+    await app.expectData(app.claim);
   });
 
   test('wait', async ({ lab }) => {

@@ -4,7 +4,7 @@ import ts from 'typescript';
 import { expect, test } from 'vitest';
 
 const ROOT = join(import.meta.dirname, '../../..');
-const MAKES_FINDING = /^(error|warning|info|finding|\(.*\? (error|warning|info) : (error|warning|info)\))$/s;
+const SEVERITY = /^(error|warning|info)$|\? (error|warning|info) : (error|warning|info)\)?$/;
 
 function filesUnder(folder, ending) {
   return readdirSync(join(ROOT, folder), { recursive: true })
@@ -21,18 +21,22 @@ function nodesOf(root) {
 /** The first argument of each call that makes a finding. One that cannot be read here is an error. */
 function idsInSource({ name, text }) {
   const nodes = nodesOf(ts.createSourceFile(name, text, ts.ScriptTarget.Latest, true));
+  const declarationsOf = (node) =>
+    nodes.filter((one) => ts.isVariableDeclaration(one) && one.name.getText() === node.getText());
+  const makesFinding = (callee) =>
+    [callee, ...(ts.isIdentifier(callee) ? declarationsOf(callee) : [])].some((one) =>
+      SEVERITY.test(one.getText()),
+    );
   const valuesOf = (node) => {
     if (ts.isStringLiteralLike(node)) return [node.text];
     if (ts.isConditionalExpression(node)) return [node.whenTrue, node.whenFalse].flatMap(valuesOf);
-    const constants = nodes.filter(
-      (one) => ts.isVariableDeclaration(one) && one.name.getText() === node.getText(),
-    );
+    const constants = declarationsOf(node);
     if (constants.length === 0)
       throw new Error(`Write the id ${node.getText()} in src/${name} as a literal.`);
     return constants.flatMap(({ initializer }) => valuesOf(initializer));
   };
   return nodes
-    .filter((node) => ts.isCallExpression(node) && MAKES_FINDING.test(node.expression.getText()))
+    .filter((node) => ts.isCallExpression(node) && makesFinding(node.expression))
     .flatMap((call) => valuesOf(call.arguments[0]));
 }
 

@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatDuration, parseDuration } from '../../../src/model/duration.ts';
@@ -114,7 +115,10 @@ describe('shell commands', () => {
   test('give a real shell each value as one word, unchanged', () => {
     const unit = fc.constantFrom(...'a1 \t\n\'"\\$`!*?~#&;|<>(){}[]=%,-é');
     const words = [...fc.sample(fc.string({ unit }), 500), '$HOME', '$(echo x)', '~', '*', ''];
-    const output = execFileSync('sh', ['-c', shell`printf '%s\\0' ${words}`], { encoding: 'utf8' });
+    const output = execFileSync('sh', ['-c', shell`printf '%s\\0' ${words}`], {
+      encoding: 'utf8',
+      cwd: tmpdir(),
+    });
     expect(output.split('\0').slice(0, -1)).toEqual(words);
   });
 });
