@@ -1,11 +1,8 @@
 import { error, info, warning, type Finding } from '../model/findings.ts';
 import { ref, spell } from '../model/kinds.ts';
-import { nameSource } from '../model/marks.ts';
-import type { KubeObject } from '../model/objects.ts';
 import { quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
 import { all, named, type Snapshot } from '../model/snapshot.ts';
-import { allSourcesOf } from '../model/sources.ts';
 import { capacityOf, isShared, requestOf, templateClaims } from '../model/volumes.ts';
 import type { Relocation } from '../plans/relocation.ts';
 import type { RequestFor } from '../plans/request.ts';
@@ -119,17 +116,6 @@ function templateStays(snapshot: Snapshot, { claim }: Relocation, { target, clas
         `To move them all:\n${shell`kubectl storage move ${spell(statefulSet)} --class ${className} -n ${snapshot.namespace}`}`,
       ),
     );
-}
-
-/** `objects` are those whose immutable fields change. */
-export function sourceOutdated(snapshot: Snapshot, objects: KubeObject[], { className }: Request): Finding[] {
-  return objects.flatMap((object) => {
-    const source = allSourcesOf(snapshot, object).at(-1);
-    if (!source) return [];
-    const message = `${nameSource(source)} still has its old storage, and cannot apply that to the new one.`;
-    const fix = `Before its next ${source.kind === 'Helm' ? 'upgrade' : 'sync'}, give it class ${className} and the same size and access mode.`;
-    return [warning('source-outdated', spell(object), message, fix)];
-  });
 }
 
 export function checkMove(snapshot: Snapshot, moves: Relocation[], request: Request): Finding[] {

@@ -1,6 +1,6 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from './base.ts';
-import { stoppingFlags, writeFlags, writeOptions } from './flags.ts';
+import { snapshotFlag, stoppingFlags, writeFlags, writeOptions } from './flags.ts';
 
 export class Rename extends ClusterCommand {
   static override summary = 'Give a claim another name or namespace, on the same disk.';
@@ -31,6 +31,7 @@ export class Rename extends ClusterCommand {
       summary: 'Take the place of a claim that has the new name. Its volume is retained.',
       exclusive: ['to-namespace'],
     }),
+    ...snapshotFlag,
     ...stoppingFlags,
     ...writeFlags,
   };
@@ -42,6 +43,7 @@ export class Rename extends ClusterCommand {
       const choices = {
         toNamespace: flags['to-namespace'],
         replace: flags.replace,
+        snapshot: flags.snapshot,
         sourcePaused: flags['source-paused'],
       };
       return rename(session, argv.map(String), choices, writeOptions(flags));

@@ -42,7 +42,7 @@ const PLANNERS: { [Command in Request['command']]: Planner<RequestFor<Command>> 
     plan: planRebind,
   },
   rename: {
-    kinds: () => MIGRATION_KINDS,
+    kinds: (request) => [...MIGRATION_KINDS, ...snapshotKinds(request)],
     subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
     targets: renameTargets,
     plan: planRename,

@@ -1,16 +1,14 @@
 import { claimSettled } from '../checks/claims.ts';
 import { notFound } from '../checks/existence.ts';
-import { checkMove, classExists, sourceOutdated } from '../checks/move.ts';
+import { checkMove, classExists } from '../checks/move.ts';
 import { error, warning } from '../model/findings.ts';
 import { sameJson } from '../model/json.ts';
 import { spell } from '../model/kinds.ts';
 import type { Claim, ClaimTemplate, KubeObject, StatefulSet, Workload } from '../model/objects.ts';
-import { operationCommand } from '../model/operation.ts';
 import type { Plan } from '../model/plan.ts';
 import { quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
 import { claimsOfTarget, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
-import { allSourcesOf } from '../model/sources.ts';
 import { requestOf } from '../model/volumes.ts';
 import { replaceClaimTemplates } from './claim-templates.ts';
 import { Draft } from './draft.ts';
@@ -19,6 +17,7 @@ import { relocationOf, type Relocation } from './relocation.ts';
 import type { RequestFor } from './request.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { takeSnapshots } from './snapshots.ts';
+import { askSourceToFollow, sourcesBehind } from './source-change.ts';
 
 type Request = RequestFor<'move'>;
 
@@ -60,20 +59,13 @@ function restart(
 ): Workload[] {
   const claims = moves.map(({ claim }) => claim);
   const sets = changed.filter((object): object is StatefulSet => object.kind === 'StatefulSet');
-  const isSynced = changed.some((object) =>
-    allSourcesOf(snapshot, object).some(({ kind }) => kind !== 'Helm'),
-  );
-  if (isSynced && !request.sourcePaused) {
-    const finish = operationCommand('finish', { subject: request.target, namespace: draft.namespace });
-    draft.notes.push('Syncing stays paused. Commit the new class, size and access mode, and then:', finish);
-  }
   return restartAround(draft, snapshot, {
     workloads: [...new Set([...usersOf(snapshot, claims), ...sets])],
     claims,
     volumes: moves.map(({ volume }) => volume),
     disks: moves.map(({ disk }) => disk),
     bindings: Object.fromEntries(moves.map(({ claim, newVolume }) => [claim.metadata.name, newVolume])),
-    resumeAt: isSynced ? 'finish' : 'cleanup',
+    resumeAt: sourcesBehind(snapshot, changed).length > 0 ? 'finish' : 'cleanup',
     sourcePaused: request.sourcePaused,
   });
 }
@@ -96,7 +88,7 @@ function explainAfterwards(draft: Draft, moves: Relocation[], { target }: Reques
 function addSteps(draft: Draft, snapshot: Snapshot, moves: Relocation[], request: Request): void {
   const statefulSet = outdatedSet(snapshot, request);
   const changed = [...moves.map(({ claim }) => claim), ...(statefulSet ? [statefulSet] : [])];
-  draft.findings.push(...checkMove(snapshot, moves, request), ...sourceOutdated(snapshot, changed, request));
+  draft.findings.push(...checkMove(snapshot, moves, request));
   const stopped = restart(draft, snapshot, moves, request, changed);
   prepareCopies(draft, snapshot, moves, stopped);
   takeSnapshots(draft, snapshot, { className: request.snapshot, stage: 'swap', of: moves, claimsGo: true });
@@ -110,6 +102,11 @@ function addSteps(draft: Draft, snapshot: Snapshot, moves: Relocation[], request
       stopped: stopped.includes(statefulSet),
     });
   }
+  const wanted = [`class ${request.className}`, request.size, request.accessMode].filter(Boolean);
+  askSourceToFollow(draft, sourcesBehind(snapshot, changed), {
+    change: wanted.join(', '),
+    otherwise: 'may fail on a field that cannot change',
+  });
   explainAfterwards(draft, moves, request);
 }
 

@@ -22,6 +22,7 @@ import { Draft, editOf, mountOf, reversed } from './draft.ts';
 import { protectClaim } from './protect.ts';
 import type { RequestFor } from './request.ts';
 import { restartAround, usersOf } from './restart.ts';
+import { takeSnapshots } from './snapshots.ts';
 import { askSourceToFollow, sourcesBehind } from './source-change.ts';
 import { successorOf, transferBeside, transferInPlace, transferOnto } from './transfer.ts';
 
@@ -180,6 +181,8 @@ function addRenameSteps(draft: Draft, snapshot: Snapshot, rename: Rename): void 
   protectClaim(draft, snapshot, claim);
   if (occupied) displace(draft, snapshot, occupied, volume);
   else if (!isLeaving) draft.findings.push(...otherUsers(snapshot, to, workloads, true));
+  const claimsGo = rename.shortfall !== undefined;
+  takeSnapshots(draft, snapshot, { className: request.snapshot, stage: 'swap', of: [rename], claimsGo });
   const deletion = moveVolume(draft, rename);
   for (const workload of repointed) repoint(draft, workload, rename);
   retireOld(draft, snapshot, rename, deletion, changed);

@@ -47,6 +47,7 @@ const renameRequest = z.object({
   toNamespace: z.optional(name),
   replace: z.optional(z.boolean()),
   ...stoppingOptions,
+  snapshot,
 });
 
 const rebindRequest = z.object({

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { parseDuration } from '../../src/model/duration.ts';
 import { expectExit } from '../e2e/expectations.ts';
-import { withLab } from '../e2e/harness/index.ts';
+import { withLab } from '../e2e/harness/with-lab.ts';
 import { expectMoved } from '../e2e/moving.ts';
 import { runUntil } from '../e2e/pausing.ts';
 import { labPath } from '../e2e/trees.ts';

@@ -1,4 +1,4 @@
-import { expect } from './harness/index.ts';
+import { expect } from 'vitest';
 
 export const PVC = 'PersistentVolumeClaim';
 export const PV = 'PersistentVolume';

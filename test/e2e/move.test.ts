@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { appendFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { exhaustClaimQuota, expectExit, policyOf, PV, PVC, scales } from './expectations.ts';
+import { appInGit, ownerOf } from './gitops-owner.ts';
 import { describe, expect, test } from './harness/index.ts';
 import { expectCopies, expectFreshSnapshot, expectMoved, expectNotMoved } from './moving.ts';
 import { entering, runUntil } from './pausing.ts';
@@ -120,6 +121,19 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       'snapshot',
       'Pod/app-data-copy',
     ]);
+  });
+
+  test('leaves Flux paused until the new class is committed', async ({ lab }) => {
+    const { app, manifests } = await appInGit(lab, { class: 'standard' });
+    const owner = await ownerOf(lab, 'Kustomization', manifests);
+    expect(expectExit(await lab.storage(MOVE)).stdout).toContain('kubectl storage finish pvc/app-data');
+    expect(await owner.isActive()).toBe(false);
+    manifests[0].spec.storageClassName = 'fixed';
+    await owner.commit(manifests);
+    expectExit(await lab.storage('finish app-data --yes'));
+    expect(await owner.isActive()).toBe(true);
+    await owner.sync();
+    await expectMoved(lab, app, 'fixed');
   });
 
   test('finds a target too small before the downtime', async ({ lab }) => {

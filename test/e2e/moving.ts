@@ -1,5 +1,5 @@
+import { expect } from 'vitest';
 import { expectOriginal, policyOf, PV, PVC } from './expectations.ts';
-import { expect } from './harness/index.ts';
 
 /** A copy holds the lines of pods that never mounted it. */
 export function expectCopies(lab, originals) {

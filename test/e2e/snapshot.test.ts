@@ -3,6 +3,19 @@ import { describe, expect, test } from './harness/index.ts';
 import { expectFreshSnapshot } from './moving.ts';
 import { entering, runUntil } from './pausing.ts';
 
+test.concurrent('rename --snapshot cuts it while no pod has the disk', async ({ lab }) => {
+  const app = await lab.deployApp();
+  expectExit(await lab.storage('rename app-data pages --snapshot --yes'));
+  await app.expectData('pages');
+  const events = lab.ledger(app.volume).map(({ event }) => event);
+  expect(events.filter((event) => /mount|snapshot/.test(event))).toEqual([
+    'mount',
+    'unmount',
+    'snapshot',
+    'mount',
+  ]);
+});
+
 describe.concurrent('migrate --snapshot', () => {
   test('cuts it before the new pod starts, says how to restore it, and keeps it in a rollback', async ({
     lab,

@@ -66,6 +66,25 @@ describe('findings', () => {
     ['error snapshot-class', ({ unreadable }) => unreadable.push('VolumeSnapshotClass'), { snapshot: 'one' }],
     ['warning no-first-pass', onlyOn('b')],
     ['warning no-first-pass', ({ nodes }) => (nodes[0].spec.unschedulable = true)],
+    [
+      'warning source-owned',
+      ({ claim }) => (claim.metadata.annotations = { 'meta.helm.sh/release-name': 'wiki' }),
+    ],
+    [
+      'warning template-unchanged',
+      ({ add, claim, spec, volume }) => {
+        claim.metadata.name =
+          volume.spec.claimRef.name =
+          spec.volumes[0].persistentVolumeClaim.claimName =
+            'data-db-0';
+        const template = { spec: { containers: [] } };
+        add(
+          object('StatefulSet', 'db', {
+            spec: { template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+          }),
+        );
+      },
+    ],
     ['info smaller', undefined, { size: '500Mi' }],
     [
       'info could-resize',
