@@ -20,7 +20,7 @@ describe.concurrent('the release check', () => {
     const node = await lab.privateNode();
     const app = await lab.deployApp({
       node,
-      annotations: { [POD.stopSeconds]: '20', [POD.lingerSeconds]: '6' },
+      annotations: { [POD.stopSeconds]: '20', [POD.lingerSeconds]: '20' },
     });
     const { stderr } = expectExit(await migrateForcing(lab, app));
     expect(stderr).toContain(`is gone from ${node.name}, and was not seen to stop`);
