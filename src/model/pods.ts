@@ -44,6 +44,15 @@ export function mayHoldVolumes(pod: Pod): boolean {
   return !isFinished(pod) || !hasStopped(pod);
 }
 
+/** A node mounts only those of a pod's volumes that one of its containers uses. */
+export function hasMounted(pod: Pod, claim: string): boolean {
+  const used = containersOf(pod.spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) =>
+    [...volumeMounts, ...volumeDevices].map(({ name }) => name),
+  );
+  const volumes = (pod.spec.volumes ?? []).filter(({ name }) => used.includes(name));
+  return mayHoldVolumes(pod) && claimsOf({ ...pod.spec, volumes }).includes(claim);
+}
+
 export function isReady(object: Pod | Node): boolean {
   return (
     object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false

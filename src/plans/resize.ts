@@ -1,11 +1,11 @@
 import { notFound } from '../checks/existence.ts';
 import { checkResize, claimChoice, templateChoice } from '../checks/resize.ts';
-import { podsNaming } from '../checks/users.ts';
+
 import { warning, type Finding } from '../model/findings.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../model/objects.ts';
 import type { Plan } from '../model/plan.ts';
-import { mayHoldVolumes } from '../model/pods.ts';
+import { hasMounted } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
 import { all, claimsOfTarget, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { capacityOf, requestOf, templateClaims, withRequest } from '../model/volumes.ts';
@@ -56,7 +56,7 @@ function scopeOf(
 function awaitsMount(snapshot: Snapshot, claim: Claim): boolean {
   const volume = volumeOf(snapshot, claim);
   const hasGrown = volume !== undefined && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
-  return hasGrown && !podsNaming(snapshot, claim).some(mayHoldVolumes);
+  return hasGrown && !all(snapshot, 'Pod').some((pod) => hasMounted(pod, claim.metadata.name));
 }
 
 function describeResize(snapshot: Snapshot, scope: Scope, request: RequestFor<'resize'>): Resize {

@@ -3,7 +3,7 @@ import { TimedOut, type Outstanding } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
 import { address, spell } from '../model/kinds.ts';
 import type { Claim, Pod } from '../model/objects.ts';
-import { belongsTo, claimsOf, mayHoldVolumes } from '../model/pods.ts';
+import { belongsTo, hasMounted } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
 import { name, workloadTarget } from './fields.ts';
@@ -29,7 +29,7 @@ interface Growth {
 }
 
 function growthOf(claim: Claim, size: string, pods: Pod[]): Growth {
-  const pod = pods.find((one) => claimsOf(one.spec).includes(claim.metadata.name) && mayHoldVolumes(one));
+  const pod = pods.find((one) => hasMounted(one, claim.metadata.name));
   const conditions = claim.status?.conditions?.filter(({ status }) => status === 'True') ?? [];
   const failure = conditions.find(({ type }) => type.endsWith('ResizeError'));
   if (quantity(claim.status?.capacity?.storage) >= quantity(size)) return { claim, state: 'grown' };

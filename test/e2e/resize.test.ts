@@ -48,6 +48,15 @@ describe.concurrent('resize', () => {
     expectExit(await lab.storage('resume app --yes'));
   });
 
+  test('does not wait for a file system that no container mounts', async ({ lab }) => {
+    await lab.deployApp({
+      edit: ({ deployment }) => delete deployment.spec.template.spec.containers[0].volumeMounts,
+    });
+    expect(expectExit(await lab.storage('resize deploy/app --size 2Gi --yes')).stderr).toContain(
+      'The disk of pvc/app-data has grown',
+    );
+  });
+
   test('refuses what cannot grow', async ({ lab }) => {
     await lab.deployApp({ claims: ['data', { volume: 'logs', class: 'fixed' }] });
     await lab.api.create({
