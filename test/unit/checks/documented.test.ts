@@ -18,7 +18,7 @@ function nodesOf(root) {
   return nodes;
 }
 
-/** The first argument of each call that makes a finding. One that cannot be read here is an error. */
+/** The id in each `error(id, …)` or `wrapper(error, id, …)`. One that cannot be read here is an error. */
 function idsInSource({ name, text }) {
   const nodes = nodesOf(ts.createSourceFile(name, text, ts.ScriptTarget.Latest, true));
   const declarationsOf = (node) =>
@@ -35,9 +35,10 @@ function idsInSource({ name, text }) {
       throw new Error(`Write the id ${node.getText()} in src/${name} as a literal.`);
     return constants.flatMap(({ initializer }) => valuesOf(initializer));
   };
-  return nodes
-    .filter((node) => ts.isCallExpression(node) && makesFinding(node.expression))
-    .flatMap((call) => valuesOf(call.arguments[0]));
+  return nodes.filter(ts.isCallExpression).flatMap(({ expression, arguments: [first, second] }) => {
+    if (makesFinding(expression)) return valuesOf(first);
+    return second && ts.isStringLiteral(second) && SEVERITY.test(first.getText()) ? [second.text] : [];
+  });
 }
 
 /** The first column of each table that is headed Id. */
