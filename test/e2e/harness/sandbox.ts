@@ -6,6 +6,18 @@ import { join } from 'node:path';
 import type { Api, Draft, ObjectOf } from '../../lab/api/client.ts';
 import type { Cluster } from './cluster.ts';
 
+/** What would go on costing time or addresses after a test; owners first. */
+const ACTIVE_KINDS = [
+  'CronJob',
+  'Job',
+  'Deployment',
+  'ReplicaSet',
+  'StatefulSet',
+  'Pod',
+  'PersistentVolumeClaim',
+  'Service',
+];
+
 /** One test's share of the cluster, and what must be cleared up after it. */
 export class Sandbox {
   readonly namespace = `e2e-${randomBytes(5).toString('hex')}`;
@@ -45,9 +57,14 @@ export class Sandbox {
 
   async createNamespace(name: string): Promise<string> {
     const api = this.api.in(name);
-    // Runs once the namespace is closed to new pods. A pod that never stops would keep it for ever.
-    this.defer(() => api.request('DELETE', api.path('Pod'), { body: { gracePeriodSeconds: 0 } }));
-    await this.createTemporary({ kind: 'Namespace', metadata: { name } });
+    const namespace = { kind: 'Namespace', metadata: { name } };
+    // Deleting a namespace takes hundreds of requests, as much as the test itself, and a lab is thrown away whole.
+    await (this.cluster.simulation ? this.api.create(namespace) : this.createTemporary(namespace));
+    this.defer(async () => {
+      // With no grace, since a pod that never stops would keep its claim for ever.
+      const body = { gracePeriodSeconds: 0, propagationPolicy: 'Background' };
+      for (const kind of ACTIVE_KINDS) await api.request('DELETE', api.path(kind), { body });
+    });
     await api.until('ServiceAccount', 'default');
     return name;
   }
