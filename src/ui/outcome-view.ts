@@ -30,10 +30,11 @@ export function summaryView(screen: Screen, report: Report): string[] {
   if (report.error && status !== 'rolled-back') return [];
   const downtime = downtimeMs === undefined ? '' : ` Downtime: ${formatDuration(downtimeMs)}.`;
   const heading = `${status === 'rolled-back' ? 'Rolled back' : 'Done'}: ${oneLine(title)}.${downtime}`;
-  const isOneDisk = volumes.every(
-    ({ before, after }) => before.volume === after.volume && (before.workload ?? after.workload),
-  );
-  const disks = isOneDisk
+  // A whole volume name leaves no room for a picture beside it.
+  const isByVolume =
+    volumes.every(({ before, after }) => before.volume === after.volume) &&
+    volumes.some(({ before, after }) => before.workload ?? after.workload ?? before.claim !== after.claim);
+  const disks = isByVolume
     ? volumes.flatMap(({ before, after }) =>
         table(
           [
