@@ -55,6 +55,6 @@ export async function sourceUnchanged(
     return [error('source-unchanged', spell(target), message, fix)];
   }
   return [...unseen].map((source) =>
-    warning('source-unseen', '', `${source} cannot be read from here. Go on only if it has the StatefulSet.`),
+    warning('source-unseen', '', `${source} cannot be read from here. Go on only if the change is in it.`),
   );
 }
