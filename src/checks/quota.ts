@@ -83,6 +83,13 @@ export function quotaShortfall(
   return exceeded(snapshot, usageOfClaims(claims), usageOfClaims(replaced))?.why;
 }
 
+/** The same for claims that grow. An update is judged only on what it adds, so their number does not count. */
+export function growthShortfall(snapshot: Snapshot, grown: Claim[], claims: Claim[]): string | undefined {
+  const [after, before] = [usageOfClaims(grown), usageOfClaims(claims)];
+  const growth: Usage = (resource) => after(resource) - before(resource);
+  return exceeded(snapshot, growth, () => 0)?.why;
+}
+
 /** Judged net of the old pods, which are gone before the new ones are created. */
 export function podsFitQuota(snapshot: Snapshot, pods: PodSpec[], replaced: PodSpec[]): Finding[] {
   const excess = exceeded(snapshot, usageOfPods(pods), usageOfPods(replaced));

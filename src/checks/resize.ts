@@ -9,7 +9,7 @@ import { all, named, type Snapshot } from '../model/snapshot.ts';
 import { requestOf, templateClaims, withRequest } from '../model/volumes.ts';
 import type { Resize } from '../plans/resize.ts';
 import { claimSettled } from './claims.ts';
-import { quotaShortfall, withinLimitRange } from './quota.ts';
+import { growthShortfall, withinLimitRange } from './quota.ts';
 import { revisionHeldBack } from './restart.ts';
 import { oursToStop } from './workload.ts';
 
@@ -79,7 +79,7 @@ function expandable(snapshot: Snapshot, claim: Claim, { request: { target, size 
 function claimsCanGrow(snapshot: Snapshot, resize: Resize): Finding[] {
   const { growing, request } = resize;
   if (growing.length === 0) return [];
-  const shortfall = quotaShortfall(
+  const shortfall = growthShortfall(
     snapshot,
     growing.map((claim) => withRequest(claim, request.size)),
     growing,
