@@ -8,7 +8,7 @@ import { interleaved, median, print, ratios, ROUNDS, shown, timed } from './figu
 
 const PLUGIN = new URL('../../bin/kubectl-storage.js', import.meta.url).pathname;
 const COMPLETER = new URL('../../bin/kubectl_complete-storage.js', import.meta.url).pathname;
-const AUDITED = 'pv,pvc,pods,deploy,sts,storageclasses,nodes,csinodes,volumeattachments';
+const AUDITED = 'pv,pvc,pods,nodes,ns,deploy,sts,ds,jobs,cronjobs,storageclasses,csinodes,volumeattachments';
 const REPORT_MEMORY =
   'data:text/javascript,process.on("exit",()=>console.error("maxRSS",process.resourceUsage().maxRSS))';
 

@@ -17,6 +17,8 @@ export interface Scenario {
   name: string;
   /** The others run only under `npm run test:crash`. */
   inCi?: boolean;
+  /** Set where the scenario cannot run. */
+  skip?: boolean;
   /** For a command that goes on with an operation of `setUp`'s, such as `rollback`. */
   continues?: boolean;
   setUp(lab): Promise<Prepared>;
@@ -83,7 +85,8 @@ async function record({ setUp }: Scenario): Promise<string[]> {
  */
 export async function sweep(scenario: Scenario): Promise<void> {
   const isWanted = (scenario.inCi || process.env.CRASH_SWEEP === 'all') && !process.env.E2E_KUBECONFIG;
-  if (!isWanted) return void test.skip(`${scenario.name}, killed at every write`, () => undefined);
+  if (!isWanted || scenario.skip)
+    return void test.skip(`${scenario.name}, killed at every write`, () => undefined);
   const writes = await record(scenario);
   const cases = writes.flatMap((write) =>
     ['before', 'after'].flatMap((moment) =>

@@ -3,12 +3,14 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
 import { parseDuration } from '../../src/model/duration.ts';
 import { expectExit } from '../e2e/expectations.ts';
-import { withLab } from '../e2e/harness/with-lab.ts';
+import { withLab } from '../e2e/harness/index.ts';
 import { expectMoved } from '../e2e/moving.ts';
 import { runUntil } from '../e2e/pausing.ts';
 import { labPath } from '../e2e/trees.ts';
+import { print, ratios, ROUNDS, shown, timed } from './figures.ts';
 
 const MOVE = 'move deploy/app --class fixed --yes -o json';
 /** File sizes in KiB, and each one's share of the bytes. */
@@ -51,18 +53,9 @@ function onePercentOf(files) {
   return files.filter(({ bytes }, index) => index % 10 === 0 && bytes <= left && (left -= bytes) >= 0);
 }
 
-async function timed(work) {
-  const began = performance.now();
-  const result = await work();
-  return { ms: performance.now() - began, result };
-}
-
 async function onFilledDisk(files, accessMode, work) {
   let figures;
-  const cannotSkip = (why) => {
-    throw new Error(why);
-  };
-  await withLab(cannotSkip, async (lab) => {
+  await withLab(expect.unreachable, async (lab) => {
     const app = await lab.deployApp({ accessModes: [accessMode], size: '100Gi' });
     const disk = lab.disk(app.volume);
     write(disk, files);
@@ -95,34 +88,20 @@ async function warm(lab, disk, files) {
   return { warmDowntimeMs: expectExit(await paused.proceed()).json.operations[0].downtimeMs };
 }
 
-function summarize(values) {
-  const sorted = values.toSorted((a, b) => a - b).map(Math.round);
-  const middle = (sorted.length - 1) / 2;
-  return {
-    median: (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2,
-    min: sorted[0],
-    max: sorted.at(-1),
-  };
-}
-
-/** Needs a running lab (LAB_DIR), the built plugin, and root. Times are in milliseconds. */
-export async function benchmarkMove({ megabytes = 1024, runs = 5 } = {}) {
-  const files = mixedFiles(megabytes);
+test('move, with 1 GB of mixed files', async () => {
+  const files = mixedFiles(1024);
   const samples = [];
-  for (let run = 0; run < runs; run++) {
+  for (let round = 0; round < Math.ceil(ROUNDS / 4); round++) {
     samples.push({
       ...(await onFilledDisk(files, 'ReadWriteOncePod', cold)),
       ...(await onFilledDisk(files, 'ReadWriteOnce', (lab, disk) => warm(lab, disk, files))),
     });
   }
-  const times = Object.fromEntries(
-    Object.keys(samples[0]).map((key) => [key, summarize(samples.map((sample) => sample[key]))]),
-  );
-  const ratio = (a, b) => Number((times[a].median / times[b].median).toFixed(2));
-  const ratios = {
-    copyStepToBare: ratio('copyStepMs', 'bareMs'),
-    commandToBare: ratio('commandMs', 'bareMs'),
-    warmToColdDowntime: ratio('warmDowntimeMs', 'coldDowntimeMs'),
-  };
-  return { megabytes, files: files.length, runs, times, ratios };
-}
+  const of = (figure) => samples.map((sample) => sample[figure]);
+  const versus = (a, b) => `${shown(ratios(of(a), of(b)), 'x')}; ${shown(of(a))} against ${shown(of(b))}`;
+  print(`move, ${files.length} files`, {
+    'the copy step against bare rsync': versus('copyStepMs', 'bareMs'),
+    'the whole command against it': versus('commandMs', 'bareMs'),
+    'downtime with 1% changed against a cold copy': versus('warmDowntimeMs', 'coldDowntimeMs'),
+  });
+});
