@@ -3,8 +3,8 @@ import { isDowntime, type Permission, type PlannedStep, type PublicPlan, type Wr
 import { shell } from '../model/shell.ts';
 import { definitionOf } from '../steps/index.ts';
 import { writing } from '../steps/step.ts';
-import type { StepKey } from './pass.ts';
-import { objectsStamped, type Direction } from './route.ts';
+import type { StepKey } from './events.ts';
+import { objectsStamped, startsPods, type Direction } from './route.ts';
 
 /** A step as it is shown. */
 export interface OutlineStep {
@@ -57,7 +57,7 @@ function closing({ plan, journal }: Itinerary): OutlineStep {
 
 export function outline(itinerary: Itinerary): OutlineStep[] {
   const { plan, steps, pending } = itinerary;
-  const restarts = pending.some((step) => step.action === 'start' && step.replicas > 0);
+  const restarts = startsPods(pending);
   const shown = pending.map((step): OutlineStep => {
     const definition = definitionOf(step);
     return {

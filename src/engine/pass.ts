@@ -2,26 +2,21 @@ import { FIELD_MANAGER, type Cluster } from '../cluster/cluster.ts';
 import { ReleaseWatch } from '../cluster/release-watch.ts';
 import { until } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
-import { fingerprint } from '../model/fingerprint.ts';
 import { setAt } from '../model/json.ts';
 import { spell, type Ref } from '../model/kinds.ts';
 import { filledIn } from '../model/placeholders.ts';
-import { isBefore, isDowntime, type PlannedStep, type Stage } from '../model/plan.ts';
+import { isBefore, type PlannedStep, type Stage } from '../model/plan.ts';
 import { isTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../model/stamp.ts';
 import { definitionOf } from '../steps/index.ts';
 import type { StepContext } from '../steps/step.ts';
+import type { RunEvent, StepKey } from './events.ts';
 import { stampFor } from './journal.ts';
 import type { Lease } from './lease.ts';
+import { Logbook } from './logbook.ts';
 import { inGroups, objectsStamped, resumePoint, stepsOf, type Direction } from './route.ts';
 import { Writer } from './writer.ts';
 
-/** A step is known by its place in `stepsOf`; the journal's opening and closing come before and after them all. */
-export type StepKey = number | 'open' | 'close';
 
-export type RunEvent =
-  | { type: 'began' | 'ended'; step: StepKey }
-  | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
-  | { type: 'notice'; text: string; fix?: string };
 
 export interface RunOptions {
   timeoutMs: number;
@@ -40,7 +35,8 @@ export class Pass {
   private readonly signal: AbortSignal;
   private readonly noticed = new Set<string>();
   private readonly release: ReleaseWatch;
-  private current: StepKey = 'open';
+  private readonly logbook: Logbook;
+private current: StepKey = 'open';
 
   constructor(
     cluster: Cluster,
@@ -67,7 +63,8 @@ export class Pass {
       this.cluster,
       { namespace: plan.namespace, claims, confirmedStopped },
       progress.sightings,
-    );
+);
+this.logbook = new Logbook(this.cluster, lease, direction, this.steps, this.release);
   }
 
   async run(): Promise<void> {
@@ -87,17 +84,11 @@ export class Pass {
       this.options.onEvent({ type: 'began', step: 'close' });
       await this.close();
     } finally {
-      progress.sightings = progress.state === 'open' ? this.sightingsToKeep() : [];
+      progress.sightings = progress.state === 'open' ? this.logbook.sightingsToKeep() : [];
     }
   }
 
-  /** Pods that came and went while the application was up are no concern of the release check. */
-  private sightingsToKeep(): Lease['progress']['sightings'] {
-    const { reached, undoReached } = this.lease.progress;
-    return isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
-      ? this.release.sightings
-      : [];
-  }
+  
 
   private async open(): Promise<void> {
     const { plan, progress } = this.lease;
@@ -121,37 +112,13 @@ export class Pass {
     this.options.onEvent({ type: 'ended', step: 'open' });
   }
 
-  /** The journal says that a stage may have begun before any of its steps does. */
   private async enter(stage: Stage): Promise<void> {
-    const { progress } = this.lease;
-    const field = this.direction === 'back' ? 'undoReached' : 'reached';
-    if (stage === 'stop')
+if (stage === 'stop')
       await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
-    if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
-      progress[field] = stage;
-    this.clockDowntime(stage);
-    if (stage === 'cleanup' && this.direction === 'forward')
-      progress.fingerprint ??= this.fingerprintOfReplacement();
-    progress.sightings = this.sightingsToKeep();
-    await this.lease.save();
-  }
+await this.logbook.enter(stage);
+}
 
-  private fingerprintOfReplacement(): string | undefined {
-    const { kind, name, namespace } =
-      this.steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.workload] : []))[0] ??
-      {};
-    const live = kind && name ? this.cluster.live(kind, namespace).find(name) : undefined;
-    return live && fingerprint(live);
-  }
-
-  private clockDowntime(stage: Stage): void {
-    const { downtimes } = this.lease.progress;
-    const open = downtimes.find(({ to }) => to === undefined);
-    const restarts = this.steps.some((step) => step.action === 'start' && step.replicas > 0);
-    const wasBegun = this.direction === 'forward' || this.lease.progress.reached !== 'prepare';
-    if (stage === 'stop' && !open && restarts && wasBegun) downtimes.push({ from: new Date().toISOString() });
-    if (stage === 'cleanup' && open) open.to = new Date().toISOString();
-  }
+  
 
   private async close(): Promise<void> {
     const { plan, progress } = this.lease;
@@ -195,12 +162,7 @@ export class Pass {
     this.options.onEvent({ type: 'ended', step: key });
   }
 
-  private async name(placeholder: string, name: string): Promise<void> {
-    const { progress } = this.lease;
-    if (progress.names?.[placeholder] === name) return;
-    progress.names = { ...progress.names, [placeholder]: name };
-    await this.lease.save();
-  }
+  
 
   private contextFor(step: StepKey): StepContext {
     const { cluster, stamp, writer, release, signal, lease } = this;
@@ -220,7 +182,7 @@ export class Pass {
       create: writer.create.bind(writer),
       remove: writer.remove.bind(writer),
       adopt: writer.adopt.bind(writer),
-      names: { of: (key) => lease.progress.names?.[key], set: (key, name) => this.name(key, name) },
+      names: { of: (key) => lease.progress.names?.[key], set: (key, name) => this.logbook.name(key, name) },
       until: (wait) => until({ timeoutMs, ...wait, signal, onWaiting: report }),
       recordRelease: (disks) => lease.progress.evidence.push(...release.settle(disks)),
       notice: (text, fix) => {

@@ -3,15 +3,14 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { error, type Finding } from '../model/findings.ts';
 import { address, ref, spell } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
+import type { Plan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import { otherStamps, stampsOn, type Stamp } from '../model/stamp.ts';
 import { nameHolder } from './holder.ts';
 import { parseJournal } from './journal.ts';
+import { isExclusive, objectsWritten } from './route.ts';
 
-/** Whether only one operation at a time may work on the object. */
-export function isExclusive({ kind }: { kind: string }): boolean {
-  return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
-}
+
 
 /** Another operation that has stamped the object and is not finished. */
 export async function findRival(
@@ -45,4 +44,14 @@ export async function findRival(
     message,
     shell`kubectl storage status ${address(plan.subject)}`,
   );
+}
+
+export async function rivalOperations(cluster: Cluster, plan: Plan): Promise<Finding[]> {
+  const rivals = objectsWritten(plan.steps)
+    .filter(isExclusive)
+    .map(async (target) => {
+      const live = await unless([403], cluster.get(target));
+      return live && findRival(cluster, live);
+    });
+  return (await Promise.all(rivals)).filter((rival) => rival !== undefined);
 }

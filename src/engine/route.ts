@@ -4,7 +4,6 @@ import { definitionOf } from '../steps/index.ts';
 import { hasStarted } from '../steps/start.ts';
 import type { StepView } from '../steps/step.ts';
 import type { Progress } from './record.ts';
-import { isExclusive } from './rivals.ts';
 
 export type Direction = 'forward' | 'finish' | 'back';
 
@@ -41,11 +40,20 @@ export async function resumePoint(
   return steps.some(({ stage }) => stage === 'swap') ? 'swap' : 'prepare';
 }
 
+export function startsPods(steps: PlannedStep[]): boolean {
+  return steps.some((step) => step.action === 'start' && step.replicas > 0);
+}
+
 export function objectsWritten(steps: PlannedStep[]): Ref[] {
   const written = steps.flatMap((step) => definitionOf(step).writes(step));
   return written
     .filter((write, index) => written.findIndex((other) => sameRef(write, other)) === index)
     .map(({ kind, namespace, name }) => ({ kind, namespace, name }));
+}
+
+/** Whether only one operation at a time may work on the object. */
+export function isExclusive({ kind }: { kind: string }): boolean {
+  return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
 }
 
 /** The objects that may carry the operation's stamp: its volumes and workloads, and what it restores or finds elsewhere. */

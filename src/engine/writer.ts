@@ -9,7 +9,8 @@ import { filledIn } from '../model/placeholders.ts';
 import { putStamp, stampOf, type Stamp } from '../model/stamp.ts';
 import { Fenced, type Lease } from './lease.ts';
 import { onlyPauses, servesNamespace } from './reach.ts';
-import { findRival, isExclusive } from './rivals.ts';
+import { findRival } from './rivals.ts';
+import { isExclusive } from './route.ts';
 
 /** Conflicts come from controllers that write the same object, and pass; so many in a row mean something else. */
 const MAX_CONFLICTS = 100;

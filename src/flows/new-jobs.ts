@@ -2,10 +2,12 @@ import { mayDoAnything } from '../cluster/access.ts';
 import { unless } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { takeSnapshot } from '../cluster/snapshot.ts';
+import { admission } from '../engine/admission.ts';
 import { begin } from '../engine/engine.ts';
 import { listJournals, parseJournal, readSaved, sequenceOf } from '../engine/journal.ts';
 import { permissionsFor, type Itinerary } from '../engine/outline.ts';
-import { admission, missingPermissions, rivalOperations } from '../engine/preflight.ts';
+import { missingPermissions, permissionToRead } from '../engine/permissions.ts';
+import { rivalOperations } from '../engine/rivals.ts';
 import { directionOf, stepsOf } from '../engine/route.ts';
 import { bySeverity, error, hasErrors, warning, type Finding } from '../model/findings.ts';
 import { sameJson } from '../model/json.ts';
@@ -37,7 +39,7 @@ const ESSENTIAL: Kind[] = [
 function gaps({ unreadable, namespace }: Snapshot): { needed: Permission[]; findings: Finding[] } {
   const needed = unreadable
     .filter((kind) => ESSENTIAL.includes(kind))
-    .map((kind): Permission => ({ verb: kind === 'PersistentVolume' ? 'get' : 'list', kind, namespace }));
+    .map((kind) => permissionToRead(kind, namespace));
   const unchecked = unreadable.filter((kind) => !ESSENTIAL.includes(kind)).map((kind) => KINDS[kind].plural);
   const message = `You may not read ${unchecked.sort().join(', ')}, so the checks that need them were not made.`;
   return { needed, findings: unchecked.length > 0 ? [warning('checks-incomplete', '', message)] : [] };

@@ -2,11 +2,10 @@ import { notFound } from '../checks/existence.ts';
 import { ReleaseWatch } from '../cluster/release-watch.ts';
 import { takeSnapshot } from '../cluster/snapshot.ts';
 import { until } from '../cluster/until.ts';
-import { missingPermissions } from '../engine/preflight.ts';
-import { Refusal } from '../model/errors.ts';
+import { missingPermissions, permissionToRead } from '../engine/permissions.ts';
+import { EXIT, Refusal } from '../model/errors.ts';
 import { error, type Finding } from '../model/findings.ts';
 import { spell, type Ref } from '../model/kinds.ts';
-import type { Permission } from '../model/plan.ts';
 import { all, claimsOfTarget, diskOf, named, type Snapshot } from '../model/snapshot.ts';
 import { parseTarget } from '../model/targets.ts';
 import { releaseReads } from '../steps/await-release.ts';
@@ -18,11 +17,7 @@ import type { Session } from './session.ts';
 async function problems({ cluster }: Session, snapshot: Snapshot, target: Ref): Promise<Finding[]> {
   const unread = snapshot.unreadable
     .filter((kind) => kind === 'PersistentVolume' || kind === 'PersistentVolumeClaim')
-    .map((kind): Permission => ({
-      verb: kind === 'PersistentVolume' ? 'get' : 'list',
-      kind,
-      namespace: snapshot.namespace,
-    }));
+    .map((kind) => permissionToRead(kind, snapshot.namespace));
   const findings = [
     ...notFound(snapshot, target),
     ...(await missingPermissions(cluster, [...unread, ...releaseReads(snapshot.namespace)])),
@@ -93,5 +88,5 @@ export async function wait(
     ...screen.paragraph(`${spell(target)} is released:`),
     ...(evidence?.facts ?? []).flatMap((fact) => screen.paragraph(fact, '  ')),
   ]);
-  return 0;
+  return EXIT.done;
 }

@@ -1,6 +1,6 @@
 import ora, { type Ora } from 'ora';
+import type { RunEvent, StepKey } from '../engine/events.ts';
 import type { OutlineStep } from '../engine/outline.ts';
-import type { RunEvent, StepKey } from '../engine/pass.ts';
 import { formatDuration } from '../model/duration.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';

@@ -1,78 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { deniedAmong } from '../cluster/access.ts';
-import { ApiError, isOverQuota, unless } from '../cluster/api-error.ts';
+import { ApiError, isOverQuota } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { asWarning, error, warning, type Finding } from '../model/findings.ts';
-import { apiGroup, KINDS, spell } from '../model/kinds.ts';
+import { spell } from '../model/kinds.ts';
+import { ordinalClaimName } from '../model/names.ts';
 import type { Pod, StatefulSet } from '../model/objects.ts';
-import { isReconciler } from '../model/pause.ts';
 import { withTrialNames } from '../model/placeholders.ts';
-import type { Permission, Plan, PublicPlan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
-import { definitionOf } from '../steps/index.ts';
-import { findRival, isExclusive } from './rivals.ts';
-import { objectsWritten } from './route.ts';
+import { startsPods } from './route.ts';
 
-function askForRole(denied: Permission[], { kind, namespace }: Permission): Finding {
-  const { plural, apiVersion, namespaced } = KINDS[kind];
-  const resource = [plural, apiGroup(apiVersion)].filter(Boolean).join('.');
-  const verbs = [...new Set(denied.map(({ verb }) => verb))];
-  const message = `You may not ${verbs.join(', ')} ${plural}${namespaced ? ` in namespace ${namespace}` : ''}.`;
-  const role = namespaced
-    ? ['role', `storage-${plural}`, '-n', namespace ?? '']
-    : ['clusterrole', `storage-${plural}`];
-  const command = shell`kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`;
-  return error('permission', resource, message, `Have this role bound to you:\n${command}`);
-}
 
-/** Someone else can pause an Application or a Kustomization for a user who may not. */
-function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): Finding | undefined {
-  const pause = plan?.steps.find(
-    (step) => step.action === 'pause' && step.object.kind === kind && step.object.name === name,
-  );
-  if (!pause || !name || !isReconciler({ kind })) return undefined;
-  const fix = [
-    'Have it paused, and run this again:',
-    ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),
-  ];
-  return error(
-    'cannot-pause',
-    spell({ kind, name }),
-    'It would undo the change, and you may not pause it.',
-    fix.join('\n'),
-  );
-}
 
-/** One finding for each resource, with all the verbs that are missing on it. */
-export async function missingPermissions(
-  cluster: Cluster,
-  needed: Permission[],
-  plan?: PublicPlan,
-): Promise<Finding[]> {
-  const denied = await deniedAmong(cluster, needed);
-  const isLike = (a: Permission, b: Permission): boolean =>
-    a.kind === b.kind && (!KINDS[a.kind].namespaced || a.namespace === b.namespace);
-  return denied
-    .filter((one) => denied.find((other) => isLike(one, other)) === one)
-    .map(
-      (first) =>
-        askToPause(first, plan) ??
-        askForRole(
-          denied.filter((other) => isLike(first, other)),
-          first,
-        ),
-    );
-}
 
-export async function rivalOperations(cluster: Cluster, plan: Plan): Promise<Finding[]> {
-  const rivals = objectsWritten(plan.steps)
-    .filter(isExclusive)
-    .map(async (target) => {
-      const live = await unless([403], cluster.get(target));
-      return live && findRival(cluster, live);
-    });
-  return (await Promise.all(rivals)).filter((rival) => rival !== undefined);
-}
 
 async function denial(request: Promise<unknown>): Promise<ApiError | undefined> {
   try {
@@ -88,7 +29,7 @@ async function denial(request: Promise<unknown>): Promise<ApiError | undefined> 
 function firstPod({ metadata, spec }: StatefulSet): Pod {
   const volumes = (spec.volumeClaimTemplates ?? []).map((template) => {
     const name = template.metadata?.name ?? '';
-    return { name, persistentVolumeClaim: { claimName: `${name}-${metadata.name}-0` } };
+    return { name, persistentVolumeClaim: { claimName: ordinalClaimName(name, metadata.name, 0) } };
   });
   const others =
     spec.template.spec.volumes?.filter(({ name }) => !volumes.some((volume) => volume.name === name)) ?? [];
@@ -149,7 +90,7 @@ function copyPodAdvice(namespace: string): string {
 
 /** Has the API server judge every object that the plan creates, and a new StatefulSet's pod, without storing them. */
 export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]> {
-  const startsPods = plan.steps.some((step) => step.action === 'start' && step.replicas > 0);
+  
   const trials = plan.steps.map(async (step): Promise<Finding[]> => {
     // The pod of a copy's final pass asks for all that its earlier ones do.
     const manifest =
@@ -162,7 +103,7 @@ export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]
       denial(cluster.create(object, { dryRun: true })),
       object.kind === 'StatefulSet' ? podAdmission(cluster, object as StatefulSet) : [],
     ]);
-    const ofPod = startsPods ? podFindings : podFindings.map(asWarning);
+    const ofPod = startsPods(plan.steps) ? podFindings : podFindings.map(asWarning);
     const isExpected =
       step.action === 'create' &&
       step.replaces &&

@@ -1,0 +1,63 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import type { ReleaseWatch } from '../cluster/release-watch.ts';
+import { fingerprint } from '../model/fingerprint.ts';
+import { isBefore, isDowntime, type PlannedStep, type Stage } from '../model/plan.ts';
+import type { Sighting } from '../model/release.ts';
+import type { Lease } from './lease.ts';
+import { startsPods, type Direction } from './route.ts';
+
+/** What a pass notes in its journal's progress as it goes. */
+export class Logbook {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly lease: Lease,
+    private readonly direction: Direction,
+    private readonly steps: PlannedStep[],
+    private readonly release: ReleaseWatch,
+  ) {}
+
+/** The journal says that a stage may have begun before any of its steps does. */
+  async enter(stage: Stage): Promise<void> {
+    const { progress } = this.lease;
+    const field = this.direction === 'back' ? 'undoReached' : 'reached';
+        if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
+      progress[field] = stage;
+    this.clockDowntime(stage);
+    if (stage === 'cleanup' && this.direction === 'forward')
+      progress.fingerprint ??= this.fingerprintOfReplacement();
+    progress.sightings = this.sightingsToKeep();
+    await this.lease.save();
+  }
+
+async name(placeholder: string, name: string): Promise<void> {
+    const { progress } = this.lease;
+    if (progress.names?.[placeholder] === name) return;
+    progress.names = { ...progress.names, [placeholder]: name };
+    await this.lease.save();
+  }
+
+/** Pods that came and went while the application was up are no concern of the release check. */
+  sightingsToKeep(): Sighting[] {
+    const { reached, undoReached } = this.lease.progress;
+    return isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
+      ? this.release.sightings
+      : [];
+  }
+
+private fingerprintOfReplacement(): string | undefined {
+    const { kind, name, namespace } =
+      this.steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.workload] : []))[0] ??
+      {};
+    const live = kind && name ? this.cluster.live(kind, namespace).find(name) : undefined;
+    return live && fingerprint(live);
+  }
+
+  private clockDowntime(stage: Stage): void {
+    const { downtimes } = this.lease.progress;
+    const open = downtimes.find(({ to }) => to === undefined);
+    const restarts = startsPods(this.steps);
+    const wasBegun = this.direction === 'forward' || this.lease.progress.reached !== 'prepare';
+    if (stage === 'stop' && !open && restarts && wasBegun) downtimes.push({ from: new Date().toISOString() });
+    if (stage === 'cleanup' && open) open.to = new Date().toISOString();
+  }
+}

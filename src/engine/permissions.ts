@@ -1,0 +1,64 @@
+import { deniedAmong } from '../cluster/access.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { error, type Finding } from '../model/findings.ts';
+import { apiGroup, KINDS, spell, type Kind } from '../model/kinds.ts';
+import { isReconciler } from '../model/pause.ts';
+import type { Permission, PublicPlan } from '../model/plan.ts';
+import { shell } from '../model/shell.ts';
+import { definitionOf } from '../steps/index.ts';
+
+/** What a snapshot needs in order to hold this kind. */
+export function permissionToRead(kind: Kind, namespace: string): Permission {
+  return { verb: kind === 'PersistentVolume' ? 'get' : 'list', kind, namespace };
+}
+
+function askForRole(denied: Permission[], { kind, namespace }: Permission): Finding {
+  const { plural, apiVersion, namespaced } = KINDS[kind];
+  const resource = [plural, apiGroup(apiVersion)].filter(Boolean).join('.');
+  const verbs = [...new Set(denied.map(({ verb }) => verb))];
+  const message = `You may not ${verbs.join(', ')} ${plural}${namespaced ? ` in namespace ${namespace}` : ''}.`;
+  const role = namespaced
+    ? ['role', `storage-${plural}`, '-n', namespace ?? '']
+    : ['clusterrole', `storage-${plural}`];
+  const command = shell`kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`;
+  return error('permission', resource, message, `Have this role bound to you:\n${command}`);
+}
+
+/** Someone else can pause an Application or a Kustomization for a user who may not. */
+function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): Finding | undefined {
+  const pause = plan?.steps.find(
+    (step) => step.action === 'pause' && step.object.kind === kind && step.object.name === name,
+  );
+  if (!pause || !name || !isReconciler({ kind })) return undefined;
+  const fix = [
+    'Have it paused, and run this again:',
+    ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),
+  ];
+  return error(
+    'cannot-pause',
+    spell({ kind, name }),
+    'It would undo the change, and you may not pause it.',
+    fix.join('\n'),
+  );
+}
+
+/** One finding for each resource, with all the verbs that are missing on it. */
+export async function missingPermissions(
+  cluster: Cluster,
+  needed: Permission[],
+  plan?: PublicPlan,
+): Promise<Finding[]> {
+  const denied = await deniedAmong(cluster, needed);
+  const isLike = (a: Permission, b: Permission): boolean =>
+    a.kind === b.kind && (!KINDS[a.kind].namespaced || a.namespace === b.namespace);
+  return denied
+    .filter((one) => denied.find((other) => isLike(one, other)) === one)
+    .map(
+      (first) =>
+        askToPause(first, plan) ??
+        askForRole(
+          denied.filter((other) => isLike(first, other)),
+          first,
+        ),
+    );
+}
