@@ -31,8 +31,5 @@ async function report(error: unknown, argv: string[], commands: CommandSpec[]): 
   if (!(error instanceof Failure)) throw error;
   const output = readWords(argv, flagsOf(commands)).flags.findLast(({ spec }) => spec?.name === 'output');
   const { Terminal } = await import('./ui/terminal.ts');
-  const terminal = new Terminal({ output: output?.value });
-  terminal.failure(error);
-  await terminal.result({ status: 'failed', error: { message: error.message, next: error.next } }, () => []);
-  process.exitCode = error.exitCode;
+  process.exitCode = await new Terminal({ output: output?.value }).endWith(error);
 }

@@ -96,10 +96,6 @@ export class Cluster {
     return path === undefined ? undefined : unless([404], this.send<KubeObject>({ method: 'GET', path }));
   }
 
-  async serves(kind: Kind): Promise<boolean> {
-    return (await this.shared.paths.apiVersion(kind)) !== undefined;
-  }
-
   /** Empty for an add-on that is not installed. */
   async list<K extends Kind>(kind: K, options: ListOptions = {}): Promise<ObjectsByKind[K][]> {
     const pages: ObjectsByKind[K][][] = [];
@@ -193,15 +189,12 @@ export class Cluster {
   async patch<K extends Kind>(
     { kind, namespace, name }: Ref<K>,
     body: object | JsonPatchOperation[],
-    options: { dryRun?: boolean; fieldManager?: string } = {},
+    options: { fieldManager?: string } = {},
   ): Promise<ObjectsByKind[K]> {
     return this.send({
       method: 'PATCH',
       path: await this.shared.paths.of(kind, namespace, name),
-      query: {
-        fieldManager: options.fieldManager ?? FIELD_MANAGER,
-        dryRun: options.dryRun ? 'All' : undefined,
-      },
+      query: { fieldManager: options.fieldManager ?? FIELD_MANAGER },
       body,
       contentType: Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json',
     });

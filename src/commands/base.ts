@@ -1,6 +1,6 @@
 import { Command, type Interfaces } from '@oclif/core';
 import type { Session } from '../flows/session.ts';
-import { EXIT, Failure } from '../model/errors.ts';
+import { Failure } from '../model/errors.ts';
 import { Terminal } from '../ui/terminal.ts';
 import { connectionFlags, milliseconds } from './flags.ts';
 
@@ -11,11 +11,6 @@ function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
     [flags[flag] ?? []].flat().map((value) => `--${flag}=${value}`),
   );
 }
-
-const STATUS_OF_EXIT: Record<number, string> = {
-  [EXIT.refused]: 'refused',
-  [EXIT.interrupted]: 'interrupted',
-};
 
 /** A command ends with an exit status, and with one clear message if it fails. */
 export abstract class StorageCommand extends Command {
@@ -32,13 +27,7 @@ export abstract class StorageCommand extends Command {
       process.exitCode = await work(terminal);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      const { message, next, exitCode } = error;
-      terminal.failure(error);
-      await terminal.result(
-        { status: STATUS_OF_EXIT[exitCode] ?? 'failed', error: { message, next } },
-        () => [],
-      );
-      process.exitCode = exitCode;
+      process.exitCode = await terminal.endWith(error);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { Flags } from '@oclif/core';
 import { StorageCommand } from './base.ts';
-import { conversionFlags, conversionOptions } from './flags.ts';
+import { conversionFlags, conversionOptions } from './conversion-flags.ts';
 
 export class Convert extends StorageCommand {
   static override summary = 'Turn Deployments into StatefulSets in manifest files, with no cluster.';

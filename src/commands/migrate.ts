@@ -1,14 +1,7 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from './base.ts';
-import {
-  conversionFlags,
-  conversionOptions,
-  selectorFlag,
-  snapshotFlag,
-  stoppingFlags,
-  writeFlags,
-  writeOptions,
-} from './flags.ts';
+import { conversionFlags, conversionOptions } from './conversion-flags.ts';
+import { selectorFlag, snapshotFlag, stoppingFlags, writeFlags, writeOptions } from './flags.ts';
 
 export class Migrate extends ClusterCommand {
   static override summary = 'Turn a Deployment into a StatefulSet on the same disks.';
@@ -34,10 +27,7 @@ export class Migrate extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    name: Args.string({
-      description: 'Deployments: NAME or deploy/NAME. With none, it asks.',
-      ignoreStdin: true,
-    }),
+    name: Args.string({ description: 'Deployments: NAME or deploy/NAME. With none, it asks.' }),
   };
   static override flags = {
     ...conversionFlags,

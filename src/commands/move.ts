@@ -20,7 +20,7 @@ export class Move extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    target: Args.string({ description: 'pvc/NAME, deploy/NAME or sts/NAME.', ignoreStdin: true }),
+    target: Args.string({ description: 'pvc/NAME, deploy/NAME or sts/NAME.' }),
   };
   static override flags = {
     class: Flags.string({ summary: 'The StorageClass to move to.', helpValue: 'CLASS', required: true }),

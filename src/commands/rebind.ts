@@ -18,8 +18,8 @@ export class Rebind extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    volume: Args.string({ description: 'The volume: NAME or pv/NAME.', ignoreStdin: true }),
-    claim: Args.string({ description: 'The name of the claim that is to have it.', ignoreStdin: true }),
+    volume: Args.string({ description: 'The volume: NAME or pv/NAME.' }),
+    claim: Args.string({ description: 'The name of the claim that is to have it.' }),
   };
   static override flags = {
     replace: Flags.boolean({

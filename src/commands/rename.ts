@@ -19,8 +19,8 @@ export class Rename extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    old: Args.string({ description: 'The claim: NAME or pvc/NAME.', ignoreStdin: true }),
-    new: Args.string({ description: 'Its new name.', ignoreStdin: true }),
+    old: Args.string({ description: 'The claim: NAME or pvc/NAME.' }),
+    new: Args.string({ description: 'Its new name.' }),
   };
   static override flags = {
     'to-namespace': Flags.string({

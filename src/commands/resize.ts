@@ -19,7 +19,7 @@ export class Resize extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    target: Args.string({ description: 'sts/NAME, deploy/NAME or pvc/NAME.', ignoreStdin: true }),
+    target: Args.string({ description: 'sts/NAME, deploy/NAME or pvc/NAME.' }),
   };
   static override flags = {
     size: Flags.string({ summary: 'The new size, such as 20Gi.', helpValue: 'SIZE', required: true }),

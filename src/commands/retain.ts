@@ -20,7 +20,7 @@ export class Retain extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    target: Args.string({ description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME.', ignoreStdin: true }),
+    target: Args.string({ description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME.' }),
   };
   static override flags = {
     undo: Flags.boolean({ summary: 'Restore what retain, or a migration, changed.', exclusive: ['policy'] }),

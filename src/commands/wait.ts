@@ -13,7 +13,7 @@ export class Wait extends ClusterCommand {
     },
   ];
   static override strict = false;
-  static override args = { target: Args.string({ description: 'pvc/NAME or pv/NAME.', ignoreStdin: true }) };
+  static override args = { target: Args.string({ description: 'pvc/NAME or pv/NAME.' }) };
   static override flags = { ...waitFlags, ...outputFlag };
 
   async run(): Promise<void> {

@@ -11,10 +11,6 @@ import type { Plan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import { startsPods } from './route.ts';
 
-
-
-
-
 async function denial(request: Promise<unknown>): Promise<ApiError | undefined> {
   try {
     await request;
@@ -90,7 +86,6 @@ function copyPodAdvice(namespace: string): string {
 
 /** Has the API server judge every object that the plan creates, and a new StatefulSet's pod, without storing them. */
 export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]> {
-  
   const trials = plan.steps.map(async (step): Promise<Finding[]> => {
     // The pod of a copy's final pass asks for all that its earlier ones do.
     const manifest =

@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { ref, sameRef, spell, type Ref } from '../model/kinds.ts';
+import { distinct } from '../model/lists.ts';
 import { isPlaceholder } from '../model/placeholders.ts';
 import type { PublicPlan } from '../model/plan.ts';
 import { isParked } from '../model/pods.ts';
@@ -19,15 +20,12 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
   const named = [...plan.steps, ...plan.undo].flatMap((step) =>
     step.action === 'stop' || step.action === 'start' ? [step.workload] : [],
   );
-  const distinct = named.filter(
-    (workload, index) => named.findIndex((other) => sameRef(workload, other)) === index,
-  );
   const volumeRefs = objectsWritten(plan.steps).filter(
     (object): object is Ref<'PersistentVolume'> =>
       object.kind === 'PersistentVolume' && !isPlaceholder(object.name),
   );
   const [found, volumes] = await Promise.all([
-    Promise.all(distinct.map((workload) => cluster.get(workload))),
+    Promise.all(distinct(named, sameRef).map((workload) => cluster.get(workload))),
     Promise.all(
       volumeRefs.map(async ({ name }) => {
         const live = await cluster.get(ref('PersistentVolume', name));
@@ -49,8 +47,7 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
       ready: live.spec.replicas === 0 ? 0 : (live.status?.readyReplicas ?? 0),
       parked: isParked(live.spec.template.spec),
     }));
-  const application =
-    distinct.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
+  const application = named.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
   return { application, workloads, volumes };
 }
 

@@ -4,19 +4,14 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { Refusal } from '../model/errors.ts';
 import { parseJson } from '../model/json.ts';
 import { address, ref, spell, type Ref } from '../model/kinds.ts';
-import { OUR_PREFIX } from '../model/marks.ts';
-import type { ObjectsByKind } from '../model/objects.ts';
+import type { ConfigMap } from '../model/objects.ts';
+import { JOURNAL_LABEL } from '../model/operation.ts';
 import { filledIn } from '../model/placeholders.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import type { Stamp } from '../model/stamp.ts';
 import { holderSchema, type Holder } from './holder.ts';
 import { FORMAT_VERSION, planSchema, progressSchema, type Progress } from './record.ts';
-
-export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
-export const SUBJECT = `${OUR_PREFIX}subject`;
-
-type ConfigMap = ObjectsByKind['ConfigMap'];
 
 /** A journal's ConfigMap, read and validated. */
 export interface Journal {
@@ -129,4 +124,10 @@ export async function readSaved(
   const parsed = parseJson(objects);
   if (parsed === undefined) throw damaged(configMap, `its secret/${name} is not readable`);
   return { key, objects: parsed as Saved['objects'] };
+}
+
+/** Whether its run died before it had saved its plan, and so before it changed anything. */
+export async function isEmpty(cluster: Cluster, journal: Journal): Promise<boolean> {
+  const { state, reached } = journal.progress;
+  return state === 'open' && reached === undefined && !(await readSaved(cluster, journal));
 }

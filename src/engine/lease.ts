@@ -3,11 +3,12 @@ import { hasStatus, unless } from '../cluster/api-error.ts';
 import { FIELD_MANAGER, type Cluster, type JsonPatchOperation } from '../cluster/cluster.ts';
 import { Failure } from '../model/errors.ts';
 import { ref, spell, type Ref } from '../model/kinds.ts';
-import type { ObjectsByKind } from '../model/objects.ts';
+import type { ConfigMap, ObjectsByKind } from '../model/objects.ts';
+import { JOURNAL_LABEL, SUBJECT } from '../model/operation.ts';
 import { filledIn } from '../model/placeholders.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
 import { HEARTBEAT_MS, LEASE_MS, type Holder } from './holder.ts';
-import { JOURNAL_LABEL, parseJournal, sealOf, SUBJECT, type Journal, type Saved } from './journal.ts';
+import { parseJournal, sealOf, type Journal, type Saved } from './journal.ts';
 import { FORMAT_VERSION, type Progress } from './record.ts';
 import { heldBy } from './vacancy.ts';
 
@@ -155,7 +156,7 @@ export class Lease {
     }
   }
 
-  private async assertLanded(): Promise<ObjectsByKind['ConfigMap']> {
+  private async assertLanded(): Promise<ConfigMap> {
     const live = await this.cluster.get(this.ref);
     if (live?.data?.holder === this.holderText) return live;
     throw heldBy(this.plan.subject, live && parseJournal(live).holder);
@@ -164,7 +165,7 @@ export class Lease {
   private async store(): Promise<void> {
     const { name, namespace } = this.ref;
     const labels = { [JOURNAL_LABEL]: this.plan.request.command };
-    const configMap: ObjectsByKind['ConfigMap'] = {
+    const configMap: ConfigMap = {
       apiVersion: 'v1',
       kind: 'ConfigMap',
       metadata: { name, namespace, labels, annotations: { [SUBJECT]: spell(this.plan.subject) } },

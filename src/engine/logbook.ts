@@ -16,11 +16,11 @@ export class Logbook {
     private readonly release: ReleaseWatch,
   ) {}
 
-/** The journal says that a stage may have begun before any of its steps does. */
+  /** The journal says that a stage may have begun before any of its steps does. */
   async enter(stage: Stage): Promise<void> {
     const { progress } = this.lease;
     const field = this.direction === 'back' ? 'undoReached' : 'reached';
-        if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
+    if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
       progress[field] = stage;
     this.clockDowntime(stage);
     if (stage === 'cleanup' && this.direction === 'forward')
@@ -29,14 +29,14 @@ export class Logbook {
     await this.lease.save();
   }
 
-async name(placeholder: string, name: string): Promise<void> {
+  async name(placeholder: string, name: string): Promise<void> {
     const { progress } = this.lease;
     if (progress.names?.[placeholder] === name) return;
     progress.names = { ...progress.names, [placeholder]: name };
     await this.lease.save();
   }
 
-/** Pods that came and went while the application was up are no concern of the release check. */
+  /** Pods that came and went while the application was up are no concern of the release check. */
   sightingsToKeep(): Sighting[] {
     const { reached, undoReached } = this.lease.progress;
     return isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
@@ -44,7 +44,7 @@ async name(placeholder: string, name: string): Promise<void> {
       : [];
   }
 
-private fingerprintOfReplacement(): string | undefined {
+  private fingerprintOfReplacement(): string | undefined {
     const { kind, name, namespace } =
       this.steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.workload] : []))[0] ??
       {};

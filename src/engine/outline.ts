@@ -1,4 +1,5 @@
 import { address, sameRef, spell, type Ref } from '../model/kinds.ts';
+import { distinct } from '../model/lists.ts';
 import { isDowntime, type Permission, type PlannedStep, type PublicPlan, type Write } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import { definitionOf } from '../steps/index.ts';
@@ -92,5 +93,5 @@ export function permissionsFor(itinerary: Itinerary): Permission[] {
   ];
   const same = (a: Permission, b: Permission): boolean =>
     a.verb === b.verb && sameRef({ name: '', ...a }, { name: '', ...b });
-  return needed.filter((permission, index) => needed.findIndex((other) => same(permission, other)) === index);
+  return distinct(needed, same);
 }

@@ -16,8 +16,6 @@ import { Logbook } from './logbook.ts';
 import { inGroups, objectsStamped, resumePoint, stepsOf, type Direction } from './route.ts';
 import { Writer } from './writer.ts';
 
-
-
 export interface RunOptions {
   timeoutMs: number;
   confirmedStopped: string[];
@@ -36,7 +34,7 @@ export class Pass {
   private readonly noticed = new Set<string>();
   private readonly release: ReleaseWatch;
   private readonly logbook: Logbook;
-private current: StepKey = 'open';
+  private current: StepKey = 'open';
 
   constructor(
     cluster: Cluster,
@@ -63,8 +61,8 @@ private current: StepKey = 'open';
       this.cluster,
       { namespace: plan.namespace, claims, confirmedStopped },
       progress.sightings,
-);
-this.logbook = new Logbook(this.cluster, lease, direction, this.steps, this.release);
+    );
+    this.logbook = new Logbook(this.cluster, lease, direction, this.steps, this.release);
   }
 
   async run(): Promise<void> {
@@ -87,8 +85,6 @@ this.logbook = new Logbook(this.cluster, lease, direction, this.steps, this.rele
       progress.sightings = progress.state === 'open' ? this.logbook.sightingsToKeep() : [];
     }
   }
-
-  
 
   private async open(): Promise<void> {
     const { plan, progress } = this.lease;
@@ -113,12 +109,10 @@ this.logbook = new Logbook(this.cluster, lease, direction, this.steps, this.rele
   }
 
   private async enter(stage: Stage): Promise<void> {
-if (stage === 'stop')
+    if (stage === 'stop')
       await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
-await this.logbook.enter(stage);
-}
-
-  
+    await this.logbook.enter(stage);
+  }
 
   private async close(): Promise<void> {
     const { plan, progress } = this.lease;
@@ -162,8 +156,6 @@ await this.logbook.enter(stage);
     this.options.onEvent({ type: 'ended', step: key });
   }
 
-  
-
   private contextFor(step: StepKey): StepContext {
     const { cluster, stamp, writer, release, signal, lease } = this;
     const { timeoutMs, onEvent } = this.options;
@@ -173,7 +165,6 @@ await this.logbook.enter(stage);
       cluster,
       stamp,
       release,
-      signal,
       timeoutMs,
       report,
       namespace: lease.plan.namespace,

@@ -2,6 +2,7 @@ import { deniedAmong } from '../cluster/access.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { error, type Finding } from '../model/findings.ts';
 import { apiGroup, KINDS, spell, type Kind } from '../model/kinds.ts';
+import { distinct } from '../model/lists.ts';
 import { isReconciler } from '../model/pause.ts';
 import type { Permission, PublicPlan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
@@ -51,14 +52,12 @@ export async function missingPermissions(
   const denied = await deniedAmong(cluster, needed);
   const isLike = (a: Permission, b: Permission): boolean =>
     a.kind === b.kind && (!KINDS[a.kind].namespaced || a.namespace === b.namespace);
-  return denied
-    .filter((one) => denied.find((other) => isLike(one, other)) === one)
-    .map(
-      (first) =>
-        askToPause(first, plan) ??
-        askForRole(
-          denied.filter((other) => isLike(first, other)),
-          first,
-        ),
-    );
+  return distinct(denied, isLike).map(
+    (first) =>
+      askToPause(first, plan) ??
+      askForRole(
+        denied.filter((other) => isLike(first, other)),
+        first,
+      ),
+  );
 }

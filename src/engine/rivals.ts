@@ -5,12 +5,10 @@ import { address, ref, spell } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
 import type { Plan } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
-import { otherStamps, stampsOn, type Stamp } from '../model/stamp.ts';
+import { otherStamps, splitJournal, stampsOn, type Stamp } from '../model/stamp.ts';
 import { nameHolder } from './holder.ts';
 import { parseJournal } from './journal.ts';
 import { isExclusive, objectsWritten } from './route.ts';
-
-
 
 /** Another operation that has stamped the object and is not finished. */
 export async function findRival(
@@ -20,7 +18,7 @@ export async function findRival(
 ): Promise<Finding | undefined> {
   const stamp = (own ? otherStamps(object, own) : stampsOn(object)).at(-1);
   if (!stamp || !isExclusive(object)) return undefined;
-  const [namespace = '', name = ''] = stamp.journal.split('/');
+  const { namespace, name } = splitJournal(stamp.journal);
   const configMap = await unless(
     [403],
     cluster.get(ref('ConfigMap', name, namespace)).then((found) => found ?? null),

@@ -1,4 +1,5 @@
 import { sameRef, type Ref } from '../model/kinds.ts';
+import { distinct } from '../model/lists.ts';
 import { isBefore, type PlannedStep, type PublicPlan, type Stage } from '../model/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { hasStarted } from '../steps/start.ts';
@@ -46,9 +47,7 @@ export function startsPods(steps: PlannedStep[]): boolean {
 
 export function objectsWritten(steps: PlannedStep[]): Ref[] {
   const written = steps.flatMap((step) => definitionOf(step).writes(step));
-  return written
-    .filter((write, index) => written.findIndex((other) => sameRef(write, other)) === index)
-    .map(({ kind, namespace, name }) => ({ kind, namespace, name }));
+  return distinct(written, sameRef).map(({ kind, namespace, name }) => ({ kind, namespace, name }));
 }
 
 /** Whether only one operation at a time may work on the object. */

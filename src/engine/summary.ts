@@ -1,10 +1,10 @@
 import { Refusal } from '../model/errors.ts';
 import { spell } from '../model/kinds.ts';
-import type { ObjectsByKind } from '../model/objects.ts';
-import { operationCommand, waysOn } from '../model/operation.ts';
+import type { ConfigMap } from '../model/objects.ts';
+import { JOURNAL_LABEL, operationCommand, SUBJECT, waysOn } from '../model/operation.ts';
 import { LEASE_MS, isPlainlyDead, nameHolder } from './holder.ts';
 import { downtimeMs } from './inspect.ts';
-import { JOURNAL_LABEL, parseJournal, SUBJECT, type Journal } from './journal.ts';
+import { parseJournal, type Journal } from './journal.ts';
 
 export interface OperationSummary {
   name: string;
@@ -57,7 +57,7 @@ function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'na
 }
 
 /** One that cannot be read is listed too, with the cause. */
-export function summarizeOperation(configMap: ObjectsByKind['ConfigMap']): OperationSummary {
+export function summarizeOperation(configMap: ConfigMap): OperationSummary {
   const { name, namespace = '', labels, annotations, creationTimestamp: startedAt } = configMap.metadata;
   try {
     return { name, namespace, ...summarizeJournal(parseJournal(configMap)) };

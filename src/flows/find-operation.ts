@@ -1,8 +1,9 @@
-import { listJournals, parseJournal, SUBJECT, type Journal } from '../engine/journal.ts';
+import { listJournals, parseJournal, type Journal } from '../engine/journal.ts';
 import { Refusal, UsageError } from '../model/errors.ts';
 import { spell } from '../model/kinds.ts';
 import { didYouMean } from '../model/names.ts';
 import type { KubeObject } from '../model/objects.ts';
+import { SUBJECT } from '../model/operation.ts';
 import { shell } from '../model/shell.ts';
 import { parseTarget } from '../model/targets.ts';
 import type { Session } from './session.ts';
@@ -15,7 +16,7 @@ const SUBJECT_KINDS = [
   'Namespace',
 ] as const;
 
-export function subjectOf({ metadata }: KubeObject): string {
+function subjectOf({ metadata }: KubeObject): string {
   return metadata.annotations?.[SUBJECT] ?? '';
 }
 

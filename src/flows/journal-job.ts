@@ -5,7 +5,14 @@ import { nameHolder } from '../engine/holder.ts';
 import { readSaved, stampFor, type Journal } from '../engine/journal.ts';
 import { permissionsFor, type Itinerary } from '../engine/outline.ts';
 import { missingPermissions } from '../engine/permissions.ts';
-import { isExclusive, objectsStamped, pendingAmong, resumePoint, stepsOf, type Direction } from '../engine/route.ts';
+import {
+  isExclusive,
+  objectsStamped,
+  pendingAmong,
+  resumePoint,
+  stepsOf,
+  type Direction,
+} from '../engine/route.ts';
 import { awaitVacancy } from '../engine/vacancy.ts';
 import { Refusal } from '../model/errors.ts';
 import { bySeverity, error, warning, type Finding } from '../model/findings.ts';
@@ -13,14 +20,19 @@ import { fingerprint } from '../model/fingerprint.ts';
 import { spell } from '../model/kinds.ts';
 import { isBefore } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
-import { laterStamps, stampOf } from '../model/stamp.ts';
+import { laterStamps, splitJournal, stampOf } from '../model/stamp.ts';
 import type { Job } from './job.ts';
 import type { Session } from './session.ts';
 
-export function vacate({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
+function vacate({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
   return awaitVacancy(cluster, journal, (holder) =>
     terminal.say(`Waiting to see whether ${nameHolder(holder)} is still running...`),
   );
+}
+
+/** Deletes a journal once nobody holds it. */
+export async function discard(session: Session, journal: Journal): Promise<void> {
+  await session.cluster.delete((await vacate(session, journal)).configMap);
 }
 
 /** What a run in this direction would do now. */
@@ -69,7 +81,7 @@ async function obstacles(cluster: Cluster, journal: Journal, { pending }: Itiner
         live &&
         laterStamps(live, stamp).findLast(({ command }) => command !== 'retain' && !isShared(command));
       if (!later || stamp.command === 'retain') return [];
-      const [namespace = '', name = ''] = later.journal.split('/');
+      const { namespace, name } = splitJournal(later.journal);
       const fix = `Roll that back first:\n${shell`kubectl storage rollback ${name} -n ${namespace}`}`;
       return [error('later-operation', spell(target), `A later ${later.command} has changed it.`, fix)];
     });

@@ -4,7 +4,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { takeSnapshot } from '../cluster/snapshot.ts';
 import { admission } from '../engine/admission.ts';
 import { begin } from '../engine/engine.ts';
-import { listJournals, parseJournal, readSaved, sequenceOf } from '../engine/journal.ts';
+import { isEmpty, listJournals, parseJournal, sequenceOf } from '../engine/journal.ts';
 import { permissionsFor, type Itinerary } from '../engine/outline.ts';
 import { missingPermissions, permissionToRead } from '../engine/permissions.ts';
 import { rivalOperations } from '../engine/rivals.ts';
@@ -12,7 +12,7 @@ import { directionOf, stepsOf } from '../engine/route.ts';
 import { bySeverity, error, hasErrors, warning, type Finding } from '../model/findings.ts';
 import { sameJson } from '../model/json.ts';
 import { KINDS, ref, spell, type Kind } from '../model/kinds.ts';
-import type { Claim, ObjectsByKind } from '../model/objects.ts';
+import type { Claim, ConfigMap } from '../model/objects.ts';
 import { waysOn } from '../model/operation.ts';
 import type { Permission, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -20,10 +20,8 @@ import { journalPrefix } from '../model/stamp.ts';
 import { plannerFor, type PlanInputs } from '../plans/index.ts';
 import type { Request } from '../plans/request.ts';
 import type { Job, WriteOptions } from './job.ts';
-import { journalJob, vacate } from './journal-job.ts';
+import { discard, journalJob } from './journal-job.ts';
 import type { Session } from './session.ts';
-
-type ConfigMap = ObjectsByKind['ConfigMap'];
 
 /** Without these a plan could be wrong. Without any other kind it is only less well checked. */
 const ESSENTIAL: Kind[] = [
@@ -89,12 +87,8 @@ class NamespacePlanner {
     const sequence = Math.max(0, ...this.journalNames.filter(isOwn).map(sequenceOf)) + 1;
     this.journalNames.push(prefix + sequence);
     if (journal?.progress.state !== 'open') return this.fresh(request, prefix + sequence);
-    if (journal.progress.reached === undefined && !(await readSaved(cluster, journal))) {
-      // Its run died before it had saved its plan, and so before it changed anything.
-      return this.fresh(request, journal.ref.name, async () =>
-        cluster.delete((await vacate(this.session, journal)).configMap),
-      );
-    }
+    if (await isEmpty(cluster, journal))
+      return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
     const direction = directionOf(journal.progress);
     const job = await journalJob(this.session, journal, direction);
     if (direction !== 'back' && sameJson(journal.plan.request, request)) return job;

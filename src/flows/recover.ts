@@ -1,11 +1,11 @@
-import { readSaved, type Journal } from '../engine/journal.ts';
+import { isEmpty, type Journal } from '../engine/journal.ts';
 import { directionOf } from '../engine/route.ts';
 import { Refusal } from '../model/errors.ts';
 import { spell } from '../model/kinds.ts';
 import { operationCommand, waysOn } from '../model/operation.ts';
 import { findOperation } from './find-operation.ts';
 import type { Job, WriteOptions } from './job.ts';
-import { journalJob, vacate } from './journal-job.ts';
+import { discard, journalJob } from './journal-job.ts';
 import { carryOut, operate } from './operate.ts';
 import type { Session } from './session.ts';
 import { sourceUnchanged } from './source-check.ts';
@@ -29,20 +29,11 @@ function ended({ plan, progress }: Journal): string[] {
   return [`${operation} is done. Once its source has changed:`, operationCommand('finish', plan)];
 }
 
-/** Whether the run died before it had saved its plan, and so before it changed anything. */
-async function isEmpty({ cluster }: Session, journal: Journal): Promise<boolean> {
-  return (
-    journal.progress.state === 'open' &&
-    journal.progress.reached === undefined &&
-    !(await readSaved(cluster, journal))
-  );
-}
-
 export async function resume(session: Session, words: string[], options: WriteOptions): Promise<number> {
   const journal = await findOperation(session, words);
   const { plan, progress } = journal;
   if (progress.state !== 'open') return carryOut(session, [nothingToDo(journal, ended(journal))], options);
-  if (!(await isEmpty(session, journal)))
+  if (!(await isEmpty(session.cluster, journal)))
     return carryOut(session, [await journalJob(session, journal, directionOf(progress))], options);
   if ('fromManifests' in plan.request && plan.request.fromManifests) {
     throw new Refusal('The run ended before it had saved the manifests of --to, and changed nothing.', [
@@ -56,12 +47,10 @@ export async function rollback(session: Session, words: string[], options: Write
   const journal = await findOperation(session, words);
   if (journal.progress.state === 'rolled-back')
     return carryOut(session, [nothingToDo(journal, ended(journal))], options);
-  if (!(await isEmpty(session, journal)))
+  if (!(await isEmpty(session.cluster, journal)))
     return carryOut(session, [await journalJob(session, journal, 'back')], options);
-  const remove = async (): Promise<void> =>
-    session.cluster.delete((await vacate(session, journal)).configMap);
   const removes = options.yes === true && !options.dryRun;
-  if (removes) await remove();
+  if (removes) await discard(session, journal);
   const note = `The run ended before it changed anything. ${removes ? 'Its journal has been removed.' : 'With --yes, its journal is removed.'}`;
   return carryOut(session, [nothingToDo(journal, [note])], options);
 }

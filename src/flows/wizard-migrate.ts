@@ -3,12 +3,13 @@ import { auditFindings } from '../checks/audit/index.ts';
 import { rowOf } from '../checks/audit/report.ts';
 import { takeInventory } from '../cluster/inventory.ts';
 import { AUTOSCALER_KINDS } from '../model/autoscalers.ts';
-import { groupBy } from '../model/inventory.ts';
 import { bySeverity, SEVERITIES } from '../model/findings.ts';
 import { ref, spell } from '../model/kinds.ts';
+import { groupBy } from '../model/lists.ts';
 import { nameSource, sourcesOf } from '../model/marks.ts';
 import { statefulSetNameProblem } from '../model/names.ts';
 import type { Deployment } from '../model/objects.ts';
+import { volumesNaming } from '../model/pods.ts';
 import { isShared } from '../model/volumes.ts';
 import { autoscalersOf } from '../plans/autoscalers.ts';
 import {
@@ -70,8 +71,7 @@ async function askTemplates(
   };
   const changed: [string, string][] = [];
   for (const fate of renamed) {
-    const own =
-      volumes.find((one) => one.persistentVolumeClaim?.claimName === fate.claim.metadata.name)?.name ?? '';
+    const own = volumesNaming(deployment.spec.template.spec, fate.claim)[0]?.name ?? '';
     taken.volumes.delete(own);
     const template = await askTemplateName(fate, name, taken);
     taken.volumes.add(template);

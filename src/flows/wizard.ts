@@ -1,7 +1,7 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { takeInventory } from '../cluster/inventory.ts';
 import { EXIT, Interrupted, UsageError } from '../model/errors.ts';
-import { groupBy } from '../model/inventory.ts';
+import { groupBy } from '../model/lists.ts';
 import { isParked } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import {

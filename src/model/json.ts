@@ -75,3 +75,7 @@ export function parseJson(text: string | undefined): unknown {
     return undefined;
   }
 }
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}

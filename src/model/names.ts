@@ -2,18 +2,16 @@ import { distance } from 'fastest-levenshtein';
 
 /** A pod's `controller-revision-hash` label is the name plus 11 characters, and a label holds 63. */
 export const MAX_STATEFULSET_NAME = 52;
-export const MAX_LABEL = 63;
+const MAX_LABEL = 63;
 const MAX_OBJECT_NAME = 253;
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 
 export function isDnsLabel(name: string): boolean {
-  return name.length <= MAX_LABEL && /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(name);
+  return name.length <= MAX_LABEL && DNS_LABEL.test(name);
 }
 
 export function isObjectName(name: string): boolean {
-  return (
-    name.length <= MAX_OBJECT_NAME &&
-    name.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))
-  );
+  return name.length <= MAX_OBJECT_NAME && name.split('.').every((part) => DNS_LABEL.test(part));
 }
 
 /** Why a StatefulSet cannot have this name, if it cannot. The API server accepts some that then get no pod. */

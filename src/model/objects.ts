@@ -34,6 +34,7 @@ type WithTemplate<Spec> = Omit<Wire<Spec>, 'template'> & { template: PodTemplate
 export type Pod = Resource<k8s.V1Pod, PodSpec>;
 export type Claim = Resource<k8s.V1PersistentVolumeClaim, Wire<k8s.V1PersistentVolumeClaimSpec>>;
 export type Volume = Resource<k8s.V1PersistentVolume, Wire<k8s.V1PersistentVolumeSpec>>;
+export type ConfigMap = Resource<k8s.V1ConfigMap>;
 export type Service = Resource<k8s.V1Service, Wire<k8s.V1ServiceSpec>>;
 export type Node = Resource<k8s.V1Node, Wire<k8s.V1NodeSpec>>;
 export type Deployment = Resource<k8s.V1Deployment, WithTemplate<k8s.V1DeploymentSpec>>;
@@ -54,7 +55,7 @@ export interface ObjectsByKind {
   Application: Custom;
   CSIDriver: Resource<k8s.V1CSIDriver, Wire<k8s.V1CSIDriverSpec>>;
   CSINode: Resource<k8s.V1CSINode, Wire<k8s.V1CSINodeSpec>>;
-  ConfigMap: Resource<k8s.V1ConfigMap>;
+  ConfigMap: ConfigMap;
   CronJob: CronJob;
   DaemonSet: DaemonSet;
   Deployment: Deployment;

@@ -1,6 +1,11 @@
 import { spell } from './kinds.ts';
+import { OUR_PREFIX } from './marks.ts';
 import type { PublicPlan } from './plan.ts';
 import { shell } from './shell.ts';
+
+/** On a journal's ConfigMap: the label by which it is found, and the annotation that names its subject. */
+export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
+export const SUBJECT = `${OUR_PREFIX}subject`;
 
 /** The command that acts on an operation, such as `kubectl storage resume deploy/web -n shop`. */
 export function operationCommand(

@@ -1,4 +1,4 @@
-import type { Container, Node, Pod, PodSpec } from './objects.ts';
+import type { Claim, Container, Node, Pod, PodSpec, PodVolume } from './objects.ts';
 
 /** The scheduling gate that parks a Deployment: whoever scales it up, its pods are never scheduled. */
 export const PARKING_GATE = 'kubectl-storage.io/parked';
@@ -72,4 +72,11 @@ export function workloadOf(pod: Pod): { kind: string; name: string } | undefined
 export function belongsTo(pod: Pod, workload: { kind: string; name: string }): boolean {
   const owner = workloadOf(pod);
   return owner?.kind === workload.kind && owner.name === workload.name;
+}
+
+/** The pod's volumes that name this claim. */
+export function volumesNaming(spec: PodSpec, claim: Claim): PodVolume[] {
+  return (spec.volumes ?? []).filter(
+    (volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name,
+  );
 }

@@ -15,7 +15,7 @@ import type { Disk } from './release.ts';
 import { diskId, templateClaims } from './volumes.ts';
 
 /** What else matters to an operation that stops pods or creates objects. */
-export const SURROUNDING_KINDS: Kind[] = [
+const SURROUNDING_KINDS: Kind[] = [
   'Pod',
   'ReplicaSet',
   'DaemonSet',
@@ -56,6 +56,10 @@ export function all<K extends Kind>(snapshot: Snapshot, kind: K): ObjectsByKind[
   return snapshot.objects[kind] ?? [];
 }
 
+export function allObjects(snapshot: Snapshot): KubeObject[] {
+  return Object.values(snapshot.objects).flat();
+}
+
 export function named<K extends Kind>(
   snapshot: Snapshot,
   kind: K,
@@ -77,7 +81,7 @@ export function reconcilers(snapshot: Snapshot): Custom[] {
 }
 
 /** The claims that a workload mounts by name, then those of a StatefulSet's templates. */
-export function claimsOfWorkload(snapshot: Snapshot, workload: Workload): Claim[] {
+function claimsOfWorkload(snapshot: Snapshot, workload: Workload): Claim[] {
   const claims = all(snapshot, 'PersistentVolumeClaim');
   const mounted = claimsOf(workload.spec.template.spec).flatMap(
     (name) => claims.find(({ metadata }) => metadata.name === name) ?? [],

@@ -27,6 +27,12 @@ export function journalPrefix(subject: Ref): string {
   return `storage-${whole.length > MAX_SUBJECT_IN_NAME ? `${whole.slice(0, MAX_SUBJECT_IN_NAME)}${hash}` : whole}.`;
 }
 
+/** The two parts of a stamp's `journal`. */
+export function splitJournal(journal: string): { namespace: string; name: string } {
+  const [namespace = '', name = ''] = journal.split('/');
+  return { namespace, name };
+}
+
 /** Oldest first. */
 export function stampsOn(object: KubeObject): Stamp[] {
   const stamps = parseJson(object.metadata.annotations?.[STAMPS]);
@@ -73,4 +79,10 @@ export function removeStamp(object: KubeObject, stamp: Stamp): void {
 /** Whether a live object is the one that a plan means: by its uid, or because the operation created it. */
 export function isTarget(live: KubeObject, target: { uid?: string }, operation: Stamp): boolean {
   return live.metadata.uid === target.uid || stampOf(live, operation)?.made !== undefined;
+}
+
+/** Whether any operation on this subject created the object. */
+export function wasMadeFor(object: KubeObject, subject: Ref): boolean {
+  const journals = `${subject.namespace}/${journalPrefix(subject)}`;
+  return stampsOn(object).some(({ journal, made }) => made && journal.replace(/\d+$/, '') === journals);
 }

@@ -1,9 +1,10 @@
 import { UsageError } from './errors.ts';
 import { apiGroup, KINDS, ref, sameRef, type Kind, type Ref } from './kinds.ts';
+import { distinct } from './lists.ts';
 import { isObjectName } from './names.ts';
 
 /** The kind that a word stands for in kubectl: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`. */
-export function kindSpelled<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
+function kindSpelled<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
   return kinds.find((kind) => {
     const { short, plural, apiVersion } = KINDS[kind];
     const group = apiGroup(apiVersion);
@@ -42,7 +43,7 @@ export function parseTargets<K extends Kind>(
       `Write it as ${kinds.length > 1 ? 'one of ' : ''}${forms}.`,
     ]);
   });
-  return targets.filter((target, index) => targets.findIndex((other) => sameRef(target, other)) === index);
+  return distinct(targets, sameRef);
 }
 
 export function parseTarget<K extends Kind>(

@@ -6,7 +6,7 @@ import { valueAt } from '../model/json.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import { ordinalClaimName } from '../model/names.ts';
 import type { Claim, Deployment, KubeObject, PodSpec, Service, StatefulSet } from '../model/objects.ts';
-import { claimsOf, containersOf } from '../model/pods.ts';
+import { claimsOf, containersOf, volumesNaming } from '../model/pods.ts';
 import { selects } from '../model/selectors.ts';
 import {
   mountedClaims,
@@ -70,9 +70,7 @@ function usesOf(spec: PodSpec, volumes: string[]): { path: string; subPath: stri
 }
 
 function volumesFor(claim: Claim, spec: PodSpec): string[] {
-  return (spec.volumes ?? [])
-    .filter((volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name)
-    .map(({ name }) => name);
+  return volumesNaming(spec, claim).map(({ name }) => name);
 }
 
 /** By `--template`, else by mount path, else by name. */

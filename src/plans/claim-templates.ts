@@ -1,8 +1,8 @@
 import { fingerprint } from '../model/fingerprint.ts';
 import { refOf } from '../model/kinds.ts';
 import { filterMarks } from '../model/marks.ts';
-import type { ClaimTemplate, KubeObject, StatefulSet } from '../model/objects.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import type { ClaimTemplate, StatefulSet } from '../model/objects.ts';
+import { allObjects, type Snapshot } from '../model/snapshot.ts';
 import { RETAIN_CLAIMS, retainsClaims } from '../model/volumes.ts';
 import { targetOf, type Draft } from './draft.ts';
 import { takeCharge } from './retention.ts';
@@ -25,8 +25,7 @@ function inCharge(statefulSet: StatefulSet, stopped: boolean): StatefulSet {
 
 /** The new object adopts its pods and revisions by itself. Every other reference, to or from it, is ours to restore. */
 function keepOwnerReferences(draft: Draft, snapshot: Snapshot, statefulSet: StatefulSet): void {
-  const objects: KubeObject[] = Object.values(snapshot.objects).flat();
-  for (const object of objects.filter(({ kind }) => kind !== 'Pod')) {
+  for (const object of allObjects(snapshot).filter(({ kind }) => kind !== 'Pod')) {
     const owners = (object.metadata.ownerReferences ?? []).filter(
       ({ uid }) => object === statefulSet || uid === statefulSet.metadata.uid,
     );

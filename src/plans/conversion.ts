@@ -3,7 +3,7 @@ import { headlessService, toStatefulSet } from '../manifests/statefulset.ts';
 import type { Finding } from '../model/findings.ts';
 import { ordinalClaimName } from '../model/names.ts';
 import type { Claim, Deployment, KubeObject, Service, StatefulSet } from '../model/objects.ts';
-import { claimsOf } from '../model/pods.ts';
+import { claimsOf, volumesNaming } from '../model/pods.ts';
 import { serviceSelects } from '../model/selectors.ts';
 import { isShared } from '../model/volumes.ts';
 
@@ -53,9 +53,7 @@ function fateOf(claim: Claim, deployment: Deployment, name: string, options: Con
   if (mode === 'keep' || options.keepClaims?.includes(claim.metadata.name)) {
     return { claim, newName: claim.metadata.name };
   }
-  const volumes = (deployment.spec.template.spec.volumes ?? [])
-    .filter((volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name)
-    .map((volume) => volume.name);
+  const volumes = volumesNaming(deployment.spec.template.spec, claim).map((volume) => volume.name);
   const chosen = Object.entries(options.templates ?? {}).find(([volume]) => volumes.includes(volume));
   const template = chosen?.[1] ?? volumes[0] ?? claim.metadata.name;
   return { claim, template, newName: ordinalClaimName(template, name, 0) };

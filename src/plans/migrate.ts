@@ -11,14 +11,14 @@ import {
   isGitOpsMark,
   MANAGED_BY,
 } from '../model/marks.ts';
-import type { Claim, Deployment, KubeObject, StatefulSet } from '../model/objects.ts';
+import type { Claim, Deployment, KubeObject } from '../model/objects.ts';
 import type { Plan } from '../model/plan.ts';
 import { isParked } from '../model/pods.ts';
 import { workloadKey } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
 import { all, diskOf, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
-import { journalPrefix, stampsOn } from '../model/stamp.ts';
+import { wasMadeFor } from '../model/stamp.ts';
 import { isShared } from '../model/volumes.ts';
 import { planAdoption } from './adoption.ts';
 import { autoscalersOf } from './autoscalers.ts';
@@ -130,13 +130,6 @@ function describeMigration(
   };
 }
 
-function successorBy(snapshot: Snapshot, deploymentName: string): StatefulSet | undefined {
-  const journals = `${snapshot.namespace}/${journalPrefix(ref('Deployment', deploymentName))}`;
-  return all(snapshot, 'StatefulSet').find((statefulSet) =>
-    stampsOn(statefulSet).some(({ journal, made }) => made && journal.replace(/\d+$/, '') === journals),
-  );
-}
-
 export function planMigrate(
   snapshot: Snapshot,
   request: RequestFor<'migrate'>,
@@ -147,7 +140,9 @@ export function planMigrate(
   const deployment = named(snapshot, 'Deployment', subject.name);
   const isRetired =
     !deployment || deployment.metadata.deletionTimestamp || isParked(deployment.spec.template.spec);
-  const successor = isRetired ? successorBy(snapshot, subject.name) : undefined;
+  const successor = isRetired
+    ? all(snapshot, 'StatefulSet').find((statefulSet) => wasMadeFor(statefulSet, subject))
+    : undefined;
   if (successor) {
     draft.notes.push(`${spell(subject)} has been migrated to ${spell(successor)}.`);
     if (deployment)

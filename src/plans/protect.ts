@@ -3,7 +3,6 @@ import { parseJson, type Path } from '../model/json.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import { keepAnnotations } from '../model/marks.ts';
 import type { Claim, KubeObject, StatefulSet, Volume } from '../model/objects.ts';
-import type { Stage } from '../model/plan.ts';
 import { ORIGINAL_FIELDS, ORIGINAL_POLICY } from '../model/protection.ts';
 import { volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
@@ -115,18 +114,18 @@ export function retainClaimsOf(draft: Draft, statefulSet: StatefulSet): void {
 }
 
 /** Puts back what the object's `original` annotation records, and drops the record last. */
-export function restoreOriginal(draft: Draft, object: KubeObject, stage: Stage = 'prepare'): void {
+export function restoreOriginal(draft: Draft, object: KubeObject): void {
   const original = originalOf(object);
   if (!original) return;
   const owners = original.ownerReferences ?? [];
   if (owners.length > 0) {
-    draft.add(stage, { action: 'set-owners', object: refOf(object), remove: [], add: owners });
+    draft.add('prepare', { action: 'set-owners', object: refOf(object), remove: [], add: owners });
     draft.revert({ action: 'set-owners', object: refOf(object), remove: owners, add: [] });
   }
   const retention: [Path, unknown][] = original.retention ? [[RETENTION, original.retention]] : [];
   const what = original.retention ? 'claim retention policy' : 'annotations';
   draft.edit(
-    stage,
+    'prepare',
     object,
     [`Restore the ${what} of ${spell(object)}`, `Protect ${spell(object)} again`],
     [...retention, ...annotationFields(original.annotations ?? {}), [RECORD, null]],

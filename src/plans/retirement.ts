@@ -1,7 +1,7 @@
 import { refOf, spell } from '../model/kinds.ts';
 import { restorableMarks } from '../model/marks.ts';
 import type { Deployment, KubeObject, StatefulSet } from '../model/objects.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { allObjects, type Snapshot } from '../model/snapshot.ts';
 import { managerOf } from '../model/sources.ts';
 import type { Draft } from './draft.ts';
 
@@ -45,8 +45,7 @@ export function handOverDependents(
   statefulSet: StatefulSet,
   protectedClaims: KubeObject[],
 ): void {
-  const objects: KubeObject[] = Object.values(snapshot.objects).flat();
-  for (const dependent of objects) {
+  for (const dependent of allObjects(snapshot)) {
     const old = dependent.metadata.ownerReferences?.find(({ uid }) => uid === deployment.metadata.uid);
     if (!old || dependent.kind === 'ReplicaSet' || protectedClaims.includes(dependent)) continue;
     const fresh = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: statefulSet.metadata.name, uid: '' };

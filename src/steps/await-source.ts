@@ -4,6 +4,7 @@ import { address, spell, type Ref } from '../model/kinds.ts';
 import { pauseRecordOf } from '../model/pause.ts';
 import { shell } from '../model/shell.ts';
 import { inventoryEntry, inventoryOf } from '../model/sources.ts';
+import { splitJournal } from '../model/stamp.ts';
 import { anyTarget, workloadTarget } from './fields.ts';
 import { watching, type StepDefinition } from './step.ts';
 
@@ -17,7 +18,7 @@ type AwaitSource = z.infer<typeof awaitSourceSchema>;
 
 function stillPaused(reconciler: Ref, journals: string[]): Failure {
   const commands = journals.map((journal) => {
-    const [namespace = '', name = ''] = journal.split('/');
+    const { namespace, name } = splitJournal(journal);
     return shell`kubectl storage finish ${name} -n ${namespace}`;
   });
   return new Failure(`Another operation keeps ${spell(reconciler)} paused, so it has not read the commit.`, [

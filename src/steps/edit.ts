@@ -20,7 +20,6 @@ export const editSchema = z.object({
   optional: z.optional(z.boolean()),
 });
 export type Edit = z.infer<typeof editSchema>;
-export type Change = Edit['changes'][number];
 
 function patchFlags({ changes }: Edit): string[] {
   if (changes.some(({ path }) => path.some((key) => typeof key === 'number'))) {

@@ -20,8 +20,6 @@ export interface StepContext extends StepView {
   undoing: boolean;
   release: ReleaseWatch;
   timeoutMs: number;
-  /** Aborted when the run must stop. */
-  signal: AbortSignal;
   /**
    * Reads the object, lets `edit` change a copy, and writes the difference if the object has not moved meanwhile;
    * if it has, starts again. Resolves to the object as it then is, or undefined if there is none.

@@ -1,6 +1,6 @@
 import type { AuditFinding } from '../checks/audit/estate.ts';
 import type { AuditReport, VolumeRow } from '../checks/audit/report.ts';
-import { groupBy } from '../model/inventory.ts';
+import { groupBy } from '../model/lists.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { findingsView, tally } from './findings-view.ts';
 import type { Screen } from './screen.ts';

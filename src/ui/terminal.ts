@@ -1,6 +1,11 @@
-import { Declined, type Failure } from '../model/errors.ts';
+import { Declined, EXIT, type Failure } from '../model/errors.ts';
 import { Screen } from './screen.ts';
-import { oneLine, toJson } from './text.ts';
+import { oneLine, plainJson } from './text.ts';
+
+const STATUS_OF_EXIT: Record<number, string> = {
+  [EXIT.refused]: 'refused',
+  [EXIT.interrupted]: 'interrupted',
+};
 
 export interface TerminalOptions {
   /** With `json` or `yaml`, stdout gets one document and nothing else. */
@@ -35,9 +40,9 @@ export class Terminal {
     if (!this.wantsDocument) return this.out.print(lines(this.out));
     if (this.documentPrinted) return;
     this.documentPrinted = true;
-    const { toYaml } =
-      this.options.output === 'yaml' ? await import('../manifests/files/write.ts') : { toYaml: toJson };
-    this.out.print([toYaml(document).trimEnd()]);
+    const serialize =
+      this.options.output === 'yaml' ? (await import('../manifests/files/write.ts')).toYaml : plainJson;
+    this.out.print([serialize(document).trimEnd()]);
   }
 
   say(text: string): void {
@@ -57,5 +62,13 @@ export class Terminal {
       ...rest,
       ...this.err.advice(next, '  '),
     ]);
+  }
+
+  /** Tells of the failure that ends a command, in the document too. Resolves to the exit status. */
+  async endWith(failure: Failure): Promise<number> {
+    const { message, next, exitCode } = failure;
+    this.failure(failure);
+    await this.result({ status: STATUS_OF_EXIT[exitCode] ?? 'failed', error: { message, next } }, () => []);
+    return exitCode;
   }
 }

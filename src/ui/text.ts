@@ -1,16 +1,13 @@
 import wrapAnsi from 'wrap-ansi';
+import { unicodeEscape } from '../model/json.ts';
 
 /** Control characters, and those that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
-function escaped(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-}
-
 /** Text from a user or the cluster, made harmless to a terminal. Line breaks stay. */
 export function plain(text: string): string {
   return text.replace(UNPRINTABLE, (character) =>
-    character === '\n' ? character : character === '\t' ? ' ' : escaped(character),
+    character === '\n' ? character : character === '\t' ? ' ' : unicodeEscape(character),
   );
 }
 
@@ -19,9 +16,9 @@ export function oneLine(text: string): string {
 }
 
 /** JSON escapes only some control characters by itself. */
-export function toJson(value: unknown): string {
+export function plainJson(value: unknown): string {
   return JSON.stringify(value, null, 2).replace(UNPRINTABLE, (character) =>
-    character === '\n' ? character : escaped(character),
+    character === '\n' ? character : unicodeEscape(character),
   );
 }
 

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../model/duration.ts';
 import { error, warning, type Finding } from '../../model/findings.ts';
-import { groupBy } from '../../model/inventory.ts';
 import { spell } from '../../model/kinds.ts';
+import { groupBy } from '../../model/lists.ts';
 import type { Attachment, Node } from '../../model/objects.ts';
 import { isReady } from '../../model/pods.ts';
 import { shell } from '../../model/shell.ts';

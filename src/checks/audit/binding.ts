@@ -1,6 +1,6 @@
 import { error, info, warning, type Finding } from '../../model/findings.ts';
-import { groupBy } from '../../model/inventory.ts';
 import { address, spell } from '../../model/kinds.ts';
+import { groupBy } from '../../model/lists.ts';
 import { didYouMean } from '../../model/names.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import { quantity } from '../../model/quantity.ts';

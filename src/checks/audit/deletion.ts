@@ -1,6 +1,6 @@
 import { info, warning, type Finding } from '../../model/findings.ts';
-import { groupBy } from '../../model/inventory.ts';
 import { address, spell } from '../../model/kinds.ts';
+import { groupBy } from '../../model/lists.ts';
 import { keepAnnotations, nameSource, sourcesOf } from '../../model/marks.ts';
 import type { KubeObject, StatefulSet } from '../../model/objects.ts';
 import { ORIGINAL_FIELDS } from '../../model/protection.ts';

@@ -1,7 +1,8 @@
 import type { OperationSummary } from '../../engine/summary.ts';
 import type { Finding } from '../../model/findings.ts';
-import { groupBy, USER_KINDS, type Inventory } from '../../model/inventory.ts';
+import { USER_KINDS, type Inventory } from '../../model/inventory.ts';
 import { spell, type Kind } from '../../model/kinds.ts';
+import { groupBy } from '../../model/lists.ts';
 import type { Claim, CronJob, KubeObject, ObjectsByKind, Pod, PodSpec } from '../../model/objects.ts';
 import type { StatefulSet, StorageClass, Volume } from '../../model/objects.ts';
 import { claimsOf, isParked, mayHoldVolumes, workloadOf } from '../../model/pods.ts';
@@ -67,14 +68,7 @@ export function eachHolding(
 
 /** Each workload, with its claims. */
 export function holdingsByWorkload({ holdings }: Estate): Map<User, Holding[]> {
-  const groups = new Map<User, Holding[]>();
-  for (const holding of holdings.values()) {
-    for (const workload of holding.workloads) {
-      if (!groups.has(workload)) groups.set(workload, []);
-      groups.get(workload)?.push(holding);
-    }
-  }
-  return groups;
+  return groupBy(holdings.values(), ({ workloads }) => workloads);
 }
 
 export function podSpecOf(user: User): PodSpec {

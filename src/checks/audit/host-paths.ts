@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { error, info, warning, type Finding } from '../../model/findings.ts';
-import { groupBy } from '../../model/inventory.ts';
 import { address, spell } from '../../model/kinds.ts';
+import { groupBy } from '../../model/lists.ts';
 import type { Volume } from '../../model/objects.ts';
 import { shell } from '../../model/shell.ts';
 import { suggestedClass } from './classes.ts';

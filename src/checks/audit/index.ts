@@ -1,6 +1,6 @@
 import { bySeverity, warning } from '../../model/findings.ts';
-import { groupBy } from '../../model/inventory.ts';
 import { KINDS } from '../../model/kinds.ts';
+import { groupBy } from '../../model/lists.ts';
 import { shell } from '../../model/shell.ts';
 import { checkAttachments } from './attachments.ts';
 import { checkBinding } from './binding.ts';

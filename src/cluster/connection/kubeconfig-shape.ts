@@ -1,3 +1,5 @@
+import type { Path } from '../../model/json.ts';
+
 // client-node's own reader drops tokenFile, as-groups and as-uid, and refuses files that kubectl accepts.
 // A schema library would cost more start-up time than everything else in this folder.
 
@@ -67,8 +69,6 @@ type Value<S> = S extends 'text'
         : S extends { '*': infer Item }
           ? Record<string, Value<Item>>
           : { -readonly [Field in keyof S]?: Value<S[Field]> };
-
-type Path = (string | number)[];
 
 /** Names the place and what belongs there, never the value. */
 export class ShapeError extends Error {

@@ -3,7 +3,7 @@ import { connect } from '../../cluster/connection/connect.ts';
 import { loadKubeconfig } from '../../cluster/connection/kubeconfig.ts';
 import type { ConnectionOptions } from '../../cluster/connection/transport.ts';
 import { type Kind, spell } from '../../model/kinds.ts';
-import { OUR_PREFIX } from '../../model/marks.ts';
+import { JOURNAL_LABEL, SUBJECT } from '../../model/operation.ts';
 
 export type NameSource = 'contexts' | 'clusters' | 'users' | 'operations' | Kind;
 
@@ -37,8 +37,8 @@ export async function findNames({ sources, connection, withKind }: NameQuery): P
 async function subjects(cluster: Cluster): Promise<string[]> {
   const journals = await cluster.list('ConfigMap', {
     namespace: cluster.namespace,
-    labelSelector: `${OUR_PREFIX}journal`,
+    labelSelector: JOURNAL_LABEL,
     metadataOnly: true,
   });
-  return journals.flatMap(({ metadata }) => metadata.annotations?.[`${OUR_PREFIX}subject`] ?? []);
+  return journals.flatMap(({ metadata }) => metadata.annotations?.[SUBJECT] ?? []);
 }

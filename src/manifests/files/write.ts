@@ -1,14 +1,12 @@
 import { Document, visit } from 'yaml';
+import { unicodeEscape } from '../../model/json.ts';
 import { plainValue } from './scalars.ts';
 
 /** YAML 1.1 takes these for line ends, or forbids them. */
 const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 function escaped(text: string): string {
-  return text.replace(
-    UNPRINTABLE,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(UNPRINTABLE, unicodeEscape);
 }
 
 /** JSON that is also YAML, to every reader. */

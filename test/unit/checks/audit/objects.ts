@@ -1,6 +1,6 @@
 import { indexEstate } from '../../../../src/checks/audit/estate.ts';
 import { auditReport } from '../../../../src/checks/audit/report.ts';
-import { groupBy } from '../../../../src/model/inventory.ts';
+import { groupBy } from '../../../../src/model/lists.ts';
 
 export const NOW = Date.parse('2026-01-10T12:00:00Z');
 export const minutesAgo = (minutes) => new Date(NOW - minutes * 60_000).toISOString();

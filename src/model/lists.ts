@@ -1,0 +1,17 @@
+/** An item is in the group of each of its keys. */
+export function groupBy<T, Key = string>(items: Iterable<T>, keysOf: (item: T) => Key[]): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    for (const key of keysOf(item)) {
+      const group = groups.get(key);
+      if (group) group.push(item);
+      else groups.set(key, [item]);
+    }
+  }
+  return groups;
+}
+
+/** The first of each lot that are the same. For short lists, since it compares every pair. */
+export function distinct<T>(items: T[], same: (a: T, b: T) => boolean): T[] {
+  return items.filter((item, index) => items.findIndex((other) => same(item, other)) === index);
+}
