@@ -3,7 +3,7 @@ import { error, info, warning, type Finding } from '../model/findings.ts';
 import { address, spell } from '../model/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../model/names.ts';
 import type { Service } from '../model/objects.ts';
-import { claimsOf, containersOf } from '../model/pods.ts';
+import { claimsOf, containersOf, volumesNaming } from '../model/pods.ts';
 import { serviceSelects } from '../model/selectors.ts';
 import { shell } from '../model/shell.ts';
 import { isShared } from '../model/volumes.ts';
@@ -130,9 +130,7 @@ function volumesTranslate({ deployment, claims }: ConversionCase): Finding[] {
   const devices = containersOf(spec).flatMap(({ volumeDevices }) => volumeDevices ?? []);
   return claims.flatMap(({ claim, template }) => {
     if (template === undefined) return [];
-    const volumes = (spec.volumes ?? []).filter(
-      (v) => v.persistentVolumeClaim?.claimName === claim.metadata.name,
-    );
+    const volumes = volumesNaming(spec, claim);
     const readOnly = volumes.filter((volume) => volume.persistentVolumeClaim?.readOnly);
     const findings: Finding[] = [];
     if (volumes.length > 1) {

@@ -3,7 +3,7 @@ import { KINDS, spell, type Ref } from '../model/kinds.ts';
 import { didYouMean, nearest, ordinalClaimName } from '../model/names.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
-import { all, named, workloadsUsing, type Snapshot } from '../model/snapshot.ts';
+import { all, allObjects, named, workloadsUsing, type Snapshot } from '../model/snapshot.ts';
 
 export function notFound(snapshot: Snapshot, target: Ref): Finding[] {
   const { kind, name } = target;
@@ -19,9 +19,8 @@ export function notFound(snapshot: Snapshot, target: Ref): Finding[] {
   return [error('not-found', spell(target), `There is no such ${kind}${where}.`, fix)];
 }
 
-export function nameTaken(snapshot: Snapshot, object: KubeObject & { kind: string }, fix: string): Finding[] {
-  const objects: KubeObject[] = Object.values(snapshot.objects).flat();
-  const isTaken = objects.some(
+export function nameTaken(snapshot: Snapshot, object: KubeObject, fix: string): Finding[] {
+  const isTaken = allObjects(snapshot).some(
     ({ kind, metadata }) => kind === object.kind && metadata.name === object.metadata.name,
   );
   return isTaken ? [error('name-taken', spell(object), 'It exists already.', fix)] : [];

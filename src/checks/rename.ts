@@ -5,16 +5,14 @@ import { claimsOf } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
-import { replicaClaims, templateClaims } from '../model/volumes.ts';
+import { replicaClaims, scalingDeletesClaims, templateClaims } from '../model/volumes.ts';
 import type { Rename } from '../plans/rename.ts';
 import { claimFits, volumeCanGo } from './rebinding.ts';
 import { finishedPods } from './users.ts';
 
 function howToScaleDown(workload: Workload): string {
-  const deletes =
-    (workload as StatefulSet).spec.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete';
   return [
-    ...(deletes ? [shell`kubectl storage retain ${address(workload)}`] : []),
+    ...(scalingDeletesClaims(workload) ? [shell`kubectl storage retain ${address(workload)}`] : []),
     shell`kubectl scale ${address(workload)} --replicas=0`,
   ].join('\n');
 }

@@ -1,10 +1,10 @@
-import { classNameOf, provisions } from '../checks/audit/classes.ts';
+import { classNameOf } from '../checks/audit/classes.ts';
 import type { Holding } from '../checks/audit/estate.ts';
 import { releasedVolumes } from '../checks/audit/idle.ts';
 import { rowOf, type VolumeRow } from '../checks/audit/report.ts';
 import { spell } from '../model/kinds.ts';
 import type { StatefulSet, StorageClass } from '../model/objects.ts';
-import { requestOf, templateClaims } from '../model/volumes.ts';
+import { provisions, requestOf, templateClaims } from '../model/volumes.ts';
 import {
   askChore,
   askClaim,

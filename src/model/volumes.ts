@@ -1,5 +1,5 @@
 import { ordinalClaimName, ordinalOf } from './names.ts';
-import type { Claim, StatefulSet, Volume } from './objects.ts';
+import type { Claim, StatefulSet, StorageClass, Volume, Workload } from './objects.ts';
 import { shell } from './shell.ts';
 
 export const POLICIES = ['Retain', 'Delete', 'Recycle'] as const;
@@ -24,6 +24,10 @@ export function withRequest<T extends { spec?: Claim['spec'] }>(claim: T, storag
 
 export function capacityOf(volume: Volume): string {
   return String(volume.spec.capacity?.storage ?? '0');
+}
+
+export function provisions({ provisioner }: StorageClass): boolean {
+  return provisioner !== 'kubernetes.io/no-provisioner';
 }
 
 export function areBound(volume: Volume, claim: Claim): boolean {
@@ -86,6 +90,10 @@ export const RETAIN_CLAIMS = { whenDeleted: 'Retain', whenScaled: 'Retain' };
 
 export function retainsClaims({ spec }: StatefulSet): boolean {
   return !Object.values(spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete');
+}
+
+export function scalingDeletesClaims(workload: Workload): boolean {
+  return (workload as StatefulSet).spec.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete';
 }
 
 export const WRITABLE_MODES = {

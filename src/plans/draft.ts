@@ -60,7 +60,7 @@ export class Draft {
   readonly mounts: Plan['mounts'] = [];
   readonly locks: Plan['locks'] = [];
   private readonly steps: PlannedStep[] = [];
-  private readonly lastSteps: PlannedStep[] = [];
+  private readonly deferred: PlannedStep[] = [];
   private readonly undoSteps: UndoStep[] = [];
   private readonly reverts: UndoStep[] = [];
   private readonly objects: Plan['objects'] = {};
@@ -76,19 +76,19 @@ export class Draft {
     this.steps.push({ ...step, stage });
   }
 
-  /** Adds a step to the end of its stage, ahead of those added in this way before it. */
-  addLast(stage: Stage, step: Step): void {
-    this.lastSteps.unshift({ ...step, stage });
+  /** Adds a step to the end of its stage. Deferred steps run in reverse order, as nested brackets close. */
+  defer(stage: Stage, step: Step): void {
+    this.deferred.unshift({ ...step, stage });
   }
 
-  /** Adds a step behind all that its stage has so far, those of `addLast` too. */
-  addAfterAll(stage: Stage, step: Step): void {
-    this.lastSteps.push({ ...step, stage });
+  /** Adds a step behind all that its stage has so far, deferred steps too. */
+  addAfterDeferred(stage: Stage, step: Step): void {
+    this.deferred.push({ ...step, stage });
   }
 
   /** What stays paused until `finish`. */
   get leftPaused(): Ref[] {
-    return this.lastSteps.flatMap((step) =>
+    return this.deferred.flatMap((step) =>
       step.action === 'unpause' && step.stage === 'finish' ? [step.object] : [],
     );
   }
@@ -158,7 +158,7 @@ export class Draft {
       ...new Map(this.findings.map((finding) => [JSON.stringify(finding), finding])).values(),
     ]);
     const [steps, undo] = [
-      byStage([...this.steps, ...this.lastSteps]),
+      byStage([...this.steps, ...this.deferred]),
       byStage([...this.undoSteps, ...this.reverts]),
     ];
     return {

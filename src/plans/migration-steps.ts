@@ -18,7 +18,7 @@ import type { Conversion } from './conversion.ts';
 import { mountOf, targetOf, type Draft } from './draft.ts';
 import { explainParking } from './parking-notes.ts';
 import { pauseSources } from './pause.ts';
-import { originalPolicy, protectClaim } from './protect.ts';
+import { noteRetained, originalPolicy, protectClaim } from './protect.ts';
 import type { RequestFor } from './request.ts';
 import { handOverDependents, restoreOnUndo } from './retirement.ts';
 import { takeSnapshots } from './snapshots.ts';
@@ -188,7 +188,7 @@ function retireOld(
   );
   const awaitFlux: Step[] = flux ? [{ action: 'await-source', reconciler: refOf(flux), parked: object }] : [];
   for (const step of [...awaitFlux, { action: 'delete', object } as const, ...claimDeletions])
-    draft.addAfterAll('finish', step);
+    draft.addAfterDeferred('finish', step);
 }
 
 function settlePolicies(draft: Draft, migration: Migration): void {
@@ -196,7 +196,7 @@ function settlePolicies(draft: Draft, migration: Migration): void {
   for (const { claim, volume, successor = claim } of moves) {
     const policy = request.restoreReclaimPolicy ? policyOf(volume) : 'Retain';
     if (policy !== 'Retain') {
-      draft.addAfterAll('cleanup', {
+      draft.addAfterDeferred('cleanup', {
         action: 'set-policy',
         volume: volume.metadata.name,
         policy,
@@ -210,12 +210,8 @@ function settlePolicies(draft: Draft, migration: Migration): void {
       after: { ...mountOf(volume, successor, statefulSet), policy },
     });
   }
-  if (draft.mounts.some(({ before, after }) => before.policy !== after.policy)) {
-    draft.notes.push(
-      'The disk now outlives its claim. To restore its old policy:',
-      shell`kubectl storage retain --undo ${spell(statefulSet)} -n ${draft.namespace}`,
-    );
-  }
+  if (draft.mounts.some(({ before, after }) => before.policy !== after.policy))
+    noteRetained(draft, statefulSet);
 }
 
 export function addMigrationSteps(draft: Draft, snapshot: Snapshot, migration: Migration): void {

@@ -18,7 +18,7 @@ export function pauseUntil(draft: Draft, object: KubeObject, resumeAt: Stage): v
   const unpause = { ...pause, action: 'unpause', was: record.was } as const;
   draft.touches(object);
   draft.add('prepare', pause);
-  draft.addLast(resumeAt, unpause);
+  draft.defer(resumeAt, unpause);
   draft.onUndo('prepare', pause, { since: 'stop' });
   draft.revert(unpause);
 }

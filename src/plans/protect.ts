@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
 import { parseJson, type Path } from '../model/json.ts';
-import { refOf, spell } from '../model/kinds.ts';
+import { address, refOf, spell } from '../model/kinds.ts';
 import { keepAnnotations } from '../model/marks.ts';
 import type { Claim, KubeObject, StatefulSet, Volume } from '../model/objects.ts';
 import { ORIGINAL_FIELDS, ORIGINAL_POLICY } from '../model/protection.ts';
+import { shell } from '../model/shell.ts';
 import { volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
 import { POLICIES, policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../model/volumes.ts';
@@ -42,7 +43,7 @@ export function changePolicy(
   draft.touches(volume);
   if (to.policy === 'Retain') draft.add('prepare', { ...step, ...to });
   // A policy that can destroy the disk is written last, when all else is as it will stay.
-  else draft.addLast('prepare', { ...step, ...to, required: true });
+  else draft.defer('prepare', { ...step, ...to, required: true });
   draft.revert({ ...step, policy: policyOf(volume), original: originalPolicy(volume) });
 }
 
@@ -129,5 +130,13 @@ export function restoreOriginal(draft: Draft, object: KubeObject): void {
     object,
     [`Restore the ${what} of ${spell(object)}`, `Protect ${spell(object)} again`],
     [...retention, ...annotationFields(original.annotations ?? {}), [RECORD, null]],
+  );
+}
+
+/** For an operation that leaves the volumes of `holder` Retain, which they were not. */
+export function noteRetained(draft: Draft, holder: KubeObject): void {
+  draft.notes.push(
+    'The disk now outlives its claim. To restore its old policy:',
+    shell`kubectl storage retain --undo ${address(holder)}`,
   );
 }

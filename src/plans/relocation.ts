@@ -10,7 +10,7 @@ import { mayHoldVolumes } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
 import type { Disk } from '../model/release.ts';
 import { all, diskOf, named, type Snapshot } from '../model/snapshot.ts';
-import { capacityOf, POLICIES, type Policy } from '../model/volumes.ts';
+import { capacityOf, POLICIES, provisions, type Policy } from '../model/volumes.ts';
 import { placeCopy, type Placement } from './copy-placement.ts';
 import type { RequestFor } from './request.ts';
 import { usersOf } from './restart.ts';
@@ -36,7 +36,7 @@ export interface Relocation {
 }
 
 function policyOfClass(storageClass: StorageClass | undefined): Policy | undefined {
-  if (storageClass?.provisioner === 'kubernetes.io/no-provisioner') return undefined;
+  if (storageClass && !provisions(storageClass)) return undefined;
   return POLICIES.find((policy) => policy !== 'Retain' && policy === storageClass?.reclaimPolicy);
 }
 

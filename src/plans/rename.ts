@@ -14,12 +14,12 @@ import type { Plan } from '../model/plan.ts';
 import { claimsOf } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import { diskOf, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
-import { journalPrefix, stampsOn } from '../model/stamp.ts';
+import { wasMadeFor } from '../model/stamp.ts';
 import { policyOf, requestOf, withRequest } from '../model/volumes.ts';
 import type { Step } from '../steps/index.ts';
 import { claimInPlaceOf, displace, type Occupied } from './displacement.ts';
 import { Draft, editOf, mountOf, reversed } from './draft.ts';
-import { protectClaim } from './protect.ts';
+import { noteRetained, protectClaim } from './protect.ts';
 import type { RequestFor } from './request.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { takeSnapshots } from './snapshots.ts';
@@ -130,7 +130,7 @@ function retireOld(
   const [source] = sourcesBehind(snapshot, [claim]);
   // Flux reads its source only once it is unpaused, so `finish` cannot tell whether the claim has left it.
   const isFlux = source?.kind === 'Kustomization' || source?.kind === 'HelmRelease';
-  if (deletion && !isFlux) draft.addAfterAll(source ? 'finish' : 'cleanup', deletion);
+  if (deletion && !isFlux) draft.addAfterDeferred(source ? 'finish' : 'cleanup', deletion);
   askSourceToFollow(draft, sourcesBehind(snapshot, changed), {
     change: isLeaving
       ? `nothing left that names ${spell(claim)}`
@@ -149,11 +149,7 @@ function report(draft: Draft, { claim, volume, to, isLeaving }: Rename, [workloa
   const after = { ...mountOf(volume, to, workload), policy: 'Retain' };
   if (isLeaving) after.claim = `${spell(to)} in ${to.metadata.namespace}`;
   draft.mounts.unshift({ before: mountOf(volume, claim, workload), after });
-  if (policyOf(volume) !== 'Retain')
-    draft.notes.push(
-      'The disk now outlives its claim. To restore its old policy:',
-      shell`kubectl storage retain --undo ${address(to)}`,
-    );
+  if (policyOf(volume) !== 'Retain') noteRetained(draft, to);
   if (!isLeaving) return;
   const message = `Pods in ${to.metadata.namespace} are not seen or stopped from here.`;
   draft.undoWarnings.push(warning('users-elsewhere', spell(to), message, 'Stop those that use it first.'));
@@ -190,12 +186,8 @@ function addRenameSteps(draft: Draft, snapshot: Snapshot, rename: Rename): void 
 }
 
 function wasRenamed(subject: Ref, claim: Claim | undefined, successor: Claim): boolean {
-  const journals = `${subject.namespace}/${journalPrefix(subject)}`;
   const hasLeft = !claim || claim.spec.volumeName === successor.spec.volumeName;
-  return (
-    hasLeft &&
-    stampsOn(successor).some(({ journal, made }) => made && journal.replace(/\d+$/, '') === journals)
-  );
+  return hasLeft && wasMadeFor(successor, subject);
 }
 
 export function planRename(snapshot: Snapshot, request: RequestFor<'rename'>): Plan {

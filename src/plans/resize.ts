@@ -8,7 +8,13 @@ import type { Plan } from '../model/plan.ts';
 import { hasMounted } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
 import { all, claimsOfTarget, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
-import { capacityOf, requestOf, templateClaims, withRequest } from '../model/volumes.ts';
+import {
+  capacityOf,
+  requestOf,
+  scalingDeletesClaims,
+  templateClaims,
+  withRequest,
+} from '../model/volumes.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import { replaceClaimTemplates } from './claim-templates.ts';
 import { Draft, editOf } from './draft.ts';
@@ -88,9 +94,7 @@ function awaitCapacity(draft: Draft, snapshot: Snapshot, { short, outgrown, requ
   const users = usersOf(snapshot, short).map((workload) => ({
     workload: refOf<'Deployment' | 'StatefulSet'>(workload),
     replicas: workload.spec.replicas ?? 1,
-    deletesClaims:
-      workload !== outgrown &&
-      (workload as StatefulSet).spec.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete',
+    deletesClaims: workload !== outgrown && scalingDeletesClaims(workload),
   }));
   const claims = short.map(({ metadata }) => metadata.name);
   draft.add('cleanup', { action: 'await-capacity', claims, size: request.size, users });

@@ -5,8 +5,8 @@ import { didYouMean } from '../../model/names.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import { quantity } from '../../model/quantity.ts';
 import { shell } from '../../model/shell.ts';
-import { capacityOf, requestOf } from '../../model/volumes.ts';
-import { classNameOf, defaultClasses, provisions, suggestedClass } from './classes.ts';
+import { capacityOf, provisions, requestOf } from '../../model/volumes.ts';
+import { classNameOf, defaultClasses, suggestedClass } from './classes.ts';
 import { eachHolding, keyOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
 
 /** The volumes that a claim might get, by what it asks for. */

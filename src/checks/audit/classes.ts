@@ -2,6 +2,7 @@ import { warning } from '../../model/findings.ts';
 import { address, spell } from '../../model/kinds.ts';
 import type { Claim, StorageClass } from '../../model/objects.ts';
 import { shell } from '../../model/shell.ts';
+import { provisions } from '../../model/volumes.ts';
 import type { AuditFinding, Estate } from './estate.ts';
 
 const DEFAULT_MARKS = [
@@ -16,10 +17,6 @@ function defaultMarks({ metadata }: StorageClass): string[] {
 /** Undefined asks for the default class, and an empty name for none. */
 export function classNameOf({ metadata, spec }: Claim): string | undefined {
   return metadata.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName;
-}
-
-export function provisions({ provisioner }: StorageClass): boolean {
-  return provisioner !== 'kubernetes.io/no-provisioner';
 }
 
 /** The newest first, which is the one that Kubernetes picks. */
