@@ -124,13 +124,13 @@ export async function journalJob(session: Session, found: Journal, direction: Di
     missingPermissions(cluster, permissionsFor(itinerary), plan),
     isUndoing ? obstacles(cluster, journal, itinerary) : [],
     isUndoing ? editsSince(cluster, journal) : [],
-    isUndoing && !isBefore(progress.reached ?? 'prepare', 'start') ? plan.undoWarnings : [],
   ]);
+  const warnings = isUndoing && !isBefore(progress.reached ?? 'prepare', 'start') ? plan.undoWarnings : [];
   const verb = { forward: 'Resume', finish: 'Finish', back: 'Roll back' }[direction];
   return {
     title: `${verb}: ${plan.title}`,
     itinerary,
-    findings: bySeverity(findings.flat()),
+    findings: bySeverity([...findings.flat(), ...warnings]),
     objects: saved.objects,
     run: (options) => takeOver(cluster, journal, saved, direction, options),
   };
