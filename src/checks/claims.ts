@@ -31,7 +31,14 @@ export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
     quantity(requestOf(claim)) > quantity(claim.status.capacity?.storage) ||
     claim.status.conditions?.some(({ type, status }) => type.includes('Resiz') && status === 'True');
   return isResizing
-    ? [error('resize-in-progress', spell(claim), 'It is being resized.', `Let that finish:\n${describe}`)]
+    ? [
+        error(
+          'resize-in-progress',
+          spell(claim),
+          'It is being resized, which may end only once a pod has mounted it.',
+          `Let that finish:\n${describe}`,
+        ),
+      ]
     : [];
 }
 

@@ -6,7 +6,7 @@ import { formatBytes, quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
 import { binaryTwin } from '../model/size.ts';
 import { all, named, type Snapshot } from '../model/snapshot.ts';
-import { requestOf, templateClaims, withRequest } from '../model/volumes.ts';
+import { classOfClaim, requestOf, templateClaims, withRequest } from '../model/volumes.ts';
 import type { Resize } from '../plans/resize.ts';
 import { claimSettled } from './claims.ts';
 import { growthShortfall, withinLimitRange } from './quota.ts';
@@ -59,8 +59,7 @@ function sizeIsMeant({ request: { target, size }, claims, growing }: Resize): Fi
 }
 
 function expandable(snapshot: Snapshot, claim: Claim, { request: { target, size } }: Resize): Finding[] {
-  const className =
-    claim.spec.storageClassName ?? claim.metadata.annotations?.['volume.beta.kubernetes.io/storage-class'];
+  const className = classOfClaim(claim);
   const storageClass = named(snapshot, 'StorageClass', className);
   if (storageClass?.allowVolumeExpansion || (className && snapshot.unreadable.includes('StorageClass')))
     return [];

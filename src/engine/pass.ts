@@ -13,7 +13,7 @@ import type { RunEvent, StepKey } from './events.ts';
 import { stampFor } from './journal.ts';
 import type { Lease } from './lease.ts';
 import { Logbook } from './logbook.ts';
-import { inGroups, objectsStamped, resumePoint, stepsOf, type Direction } from './route.ts';
+import { inGroups, objectsStamped, resumePoint, stepsFrom, stepsOf, type Direction } from './route.ts';
 import { Writer } from './writer.ts';
 
 export interface RunOptions {
@@ -71,8 +71,7 @@ export class Pass {
     try {
       await this.open();
       let stage = await resumePoint(this.steps, entered, { cluster: this.cluster, stamp: this.stamp });
-      const ahead = this.steps.filter((step) => !isBefore(step.stage, stage));
-      for (const group of inGroups(ahead)) {
+      for (const group of inGroups(stepsFrom(this.steps, stage))) {
         const next = group[0]?.stage ?? stage;
         if (next !== stage) await this.enter(next);
         stage = next;

@@ -10,20 +10,19 @@ import { nameHolder } from './holder.ts';
 import { parseJournal } from './journal.ts';
 import { isExclusive, objectsWritten } from './route.ts';
 
-/** Another operation that has stamped the object and is not finished. */
-export async function findRival(
+/** Only the latest stamp is a rival for being unreadable, or a volume could never leave a namespace for good. */
+async function rivalBehind(
   cluster: Cluster,
   object: KubeObject,
-  own?: Stamp,
+  stamp: Stamp,
+  isLatest: boolean,
 ): Promise<Finding | undefined> {
-  const stamp = (own ? otherStamps(object, own) : stampsOn(object)).at(-1);
-  if (!stamp || !isExclusive(object)) return undefined;
   const { namespace, name } = splitJournal(stamp.journal);
   const configMap = await unless(
     [403],
     cluster.get(ref('ConfigMap', name, namespace)).then((found) => found ?? null),
   );
-  if (configMap === undefined) {
+  if (configMap === undefined && isLatest) {
     const message = `${spell(object)} was last used by an operation in namespace ${namespace}, whose journal you cannot read.`;
     return error(
       'operation-unfinished',
@@ -42,6 +41,20 @@ export async function findRival(
     message,
     shell`kubectl storage status ${address(plan.subject)}`,
   );
+}
+
+/** Another operation that has stamped the object and is not finished. */
+export async function findRival(
+  cluster: Cluster,
+  object: KubeObject,
+  own?: Stamp,
+): Promise<Finding | undefined> {
+  if (!isExclusive(object)) return undefined;
+  const stamps = own ? otherStamps(object, own) : stampsOn(object);
+  const rivals = await Promise.all(
+    stamps.map((stamp) => rivalBehind(cluster, object, stamp, stamp === stamps.at(-1))),
+  );
+  return rivals.find((rival) => rival !== undefined);
 }
 
 export async function rivalOperations(cluster: Cluster, plan: Plan): Promise<Finding[]> {

@@ -41,6 +41,13 @@ export async function resumePoint(
   return steps.some(({ stage }) => stage === 'swap') ? 'swap' : 'prepare';
 }
 
+/** A swap counts on stopped workloads, and someone may have started one since the run that stopped them. */
+export function stepsFrom(steps: PlannedStep[], from: Stage): PlannedStep[] {
+  return steps.filter(
+    ({ stage, action }) => !isBefore(stage, from) || (from === 'swap' && action === 'stop'),
+  );
+}
+
 export function startsPods(steps: PlannedStep[]): boolean {
   return steps.some((step) => step.action === 'start' && step.replicas > 0);
 }
@@ -72,7 +79,7 @@ export async function pendingAmong(
   from: Stage,
   view: StepView,
 ): Promise<PlannedStep[]> {
-  const ahead = steps.filter(({ stage }) => !isBefore(stage, from));
+  const ahead = stepsFrom(steps, from);
   const done = await Promise.all(ahead.map(async (step) => definitionOf(step).isDone?.(step, view)));
   const pending: PlannedStep[] = [];
   for (const [index, step] of ahead.entries()) {

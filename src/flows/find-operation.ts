@@ -1,4 +1,5 @@
 import { listJournals, parseJournal, type Journal } from '../engine/journal.ts';
+import { summarizeOperation } from '../engine/summary.ts';
 import { Refusal, UsageError } from '../model/errors.ts';
 import { spell } from '../model/kinds.ts';
 import { didYouMean } from '../model/names.ts';
@@ -20,8 +21,15 @@ function subjectOf({ metadata }: KubeObject): string {
   return metadata.annotations?.[SUBJECT] ?? '';
 }
 
-/** The latest operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name. */
-export async function findOperation({ cluster }: Session, words: string[]): Promise<Journal> {
+/**
+ * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
+ * Of several, it is the latest that is going on or has the status `sought`, else the latest.
+ */
+export async function findOperation(
+  { cluster }: Session,
+  words: string[],
+  sought?: 'parked',
+): Promise<Journal> {
   const { namespace } = cluster;
   const [word = ''] = words;
   if (word === '')
@@ -35,7 +43,12 @@ export async function findOperation({ cluster }: Session, words: string[]): Prom
   const matches = journals.filter((one) =>
     [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
   );
-  const latest = [...new Map(matches.map((one) => [subjectOf(one), one])).values()].map(parseJournal);
+  const pressing = matches.filter((one) =>
+    ['running', 'stopped', sought].includes(summarizeOperation(one).status),
+  );
+  const latest = [...new Map([...matches, ...pressing].map((one) => [subjectOf(one), one])).values()].map(
+    parseJournal,
+  );
   const unfinished = latest.filter(
     ({ progress }) => progress.state === 'open' || progress.state === 'parked',
   );

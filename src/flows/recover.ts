@@ -56,7 +56,7 @@ export async function rollback(session: Session, words: string[], options: Write
 }
 
 export async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {
-  const journal = await findOperation(session, words);
+  const journal = await findOperation(session, words, 'parked');
   const { plan, progress } = journal;
   const isFinishing = progress.state === 'open' && directionOf(progress) === 'finish';
   if (progress.state === 'open' && !isFinishing) {

@@ -1,10 +1,9 @@
-import { classNameOf } from '../checks/audit/classes.ts';
 import type { Holding } from '../checks/audit/estate.ts';
 import { releasedVolumes } from '../checks/audit/idle.ts';
 import { rowOf, type VolumeRow } from '../checks/audit/report.ts';
 import { spell } from '../model/kinds.ts';
 import type { StatefulSet, StorageClass } from '../model/objects.ts';
-import { provisions, requestOf, templateClaims } from '../model/volumes.ts';
+import { classOfClaim, provisions, requestOf, templateClaims } from '../model/volumes.ts';
 import {
   askChore,
   askClaim,
@@ -86,7 +85,7 @@ async function resizeTask(place: Place): Promise<Task> {
 async function moveTask(place: Place): Promise<Task> {
   const holding = await askClaim('Move which claim?', boundClaims(place));
   const isPresent = ({ metadata }: StorageClass): number =>
-    Number(metadata.name === classNameOf(holding.claim));
+    Number(metadata.name === classOfClaim(holding.claim));
   const className = await askClass(provisioningClasses(place).sort((a, b) => isPresent(a) - isPresent(b)));
   const statefulSet = originOf(holding)?.statefulSet;
   // Moving a StatefulSet takes the claims of all its templates along, which is more than was asked if it has several.

@@ -7,7 +7,7 @@ import {
   type Marks,
 } from '../model/marks.ts';
 import type { Claim, ClaimTemplate, Volume } from '../model/objects.ts';
-import { capacityOf } from '../model/volumes.ts';
+import { classOfClaim, capacityOf } from '../model/volumes.ts';
 
 /** What a claim passes on to one of another name, which no chart or repository renders. */
 export function inheritedMarks(claim: Claim): Marks {
@@ -17,8 +17,7 @@ export function inheritedMarks(claim: Claim): Marks {
 /** A template never holds `volumeName`, `selector` or `dataSource`: every ordinal would get them. */
 export function toClaimTemplate(claim: Claim, name: string): ClaimTemplate {
   const { accessModes, volumeMode, volumeAttributesClassName } = claim.spec;
-  const storageClassName =
-    claim.spec.storageClassName ?? claim.metadata.annotations?.['volume.beta.kubernetes.io/storage-class'];
+  const storageClassName = classOfClaim(claim);
   return {
     metadata: { name, ...inheritedMarks(claim) },
     spec: {

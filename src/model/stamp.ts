@@ -68,8 +68,10 @@ function writeStamps(object: KubeObject, stamps: Stamp[]): void {
   setAt(object, ['metadata', 'annotations', STAMPS], text);
 }
 
+/** A stamp keeps its place, since the order tells which operation came after which. */
 export function putStamp(object: KubeObject, stamp: Stamp): void {
-  writeStamps(object, [...otherStamps(object, stamp), { ...stampOf(object, stamp), ...stamp }]);
+  const stamps = stampsOn(object).map((old) => (isSameOperation(old, stamp) ? { ...old, ...stamp } : old));
+  writeStamps(object, stampOf(object, stamp) ? stamps : [...stamps, stamp]);
 }
 
 export function removeStamp(object: KubeObject, stamp: Stamp): void {

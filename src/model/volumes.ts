@@ -13,6 +13,11 @@ export function isShared(claim: Claim): boolean {
   return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
 }
 
+/** The old annotation comes first, as in Kubernetes. Undefined asks for the default class, and '' for none. */
+export function classOfClaim({ metadata, spec }: Claim): string | undefined {
+  return metadata.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName;
+}
+
 export function requestOf(claim: { spec?: Claim['spec'] }): string {
   return String(claim.spec?.resources?.requests?.storage ?? '0');
 }

@@ -107,7 +107,9 @@ function repoint(draft: Draft, workload: Workload, { claim, to }: Rename): void 
   );
   const edit = editOf(workload, `Point ${spell(workload)} at ${spell(to)}`, fields);
   if (!edit) return;
-  draft.add('swap', edit);
+  // On a running workload the edit would start a rollout, and so a second pod on the disk.
+  const stillStopped = { path: ['spec', 'replicas'], from: 0, to: 0 };
+  draft.add('swap', { ...edit, changes: [stillStopped, ...edit.changes] });
   draft.onUndo('swap', reversed(edit, `Point ${spell(workload)} at ${spell(claim)}`), { since: 'swap' });
 }
 

@@ -8,7 +8,8 @@ import {
 } from './chores.ts';
 import { exhaustClaimQuota, expectExit, expectOriginal, PV, PVC } from './expectations.ts';
 import { claim, inPhase, pod, scale } from './facts/by-hand.ts';
-import { describe, expect, test } from './harness/index.ts';
+import { describe, expect, POD, test } from './harness/index.ts';
+import { runUntil } from './pausing.ts';
 
 describe.concurrent('rename', () => {
   test.for([false, true])('repoints a Deployment, and back (quota used up: %s)', async (isFull, { lab }) => {
@@ -21,6 +22,29 @@ describe.concurrent('rename', () => {
     await expectOriginal(lab, app);
     await lab.api.untilGone(PVC, 'wiki');
   });
+
+  test.for([true, false])(
+    'a Deployment that is scaled up at the swap is stopped again (killed: %s)',
+    async (killed, { lab }) => {
+      const app = await lab.deployApp({
+        node: await lab.privateNode(),
+        annotations: { [POD.stopSeconds]: '2' },
+      });
+      const swap = ({ isWrite, body }) => isWrite && body.spec?.claimRef;
+      const paused = await runUntil(lab, 'rename pvc/app-data wiki --yes', swap);
+      if (killed) await paused.kill();
+      await scale(lab, 'Deployment', 1);
+      await lab.api.untilAll('Pod', (pods) => pods.some(({ status }) => status.phase === 'Running'));
+      if (!killed)
+        expect(expectExit(await paused.proceed(), 1).stderr).toContain(
+          'set spec.replicas of deploy/app to 1',
+        );
+      expect(expectExit(await lab.storage('resume app-data --yes')).stderr).toContain(
+        'Scale deploy/app to 0',
+      );
+      await expectRenamed(lab, app, 'wiki');
+    },
+  );
 
   test('goes to another namespace once its user is stopped, and comes back', async ({ lab }) => {
     const [app, there] = await Promise.all([lab.deployApp(), lab.anotherNamespace()]);

@@ -5,8 +5,8 @@ import { didYouMean } from '../../model/names.ts';
 import type { Claim, Volume } from '../../model/objects.ts';
 import { quantity } from '../../model/quantity.ts';
 import { shell } from '../../model/shell.ts';
-import { capacityOf, provisions, requestOf } from '../../model/volumes.ts';
-import { classNameOf, defaultClasses, suggestedClass } from './classes.ts';
+import { classOfClaim, capacityOf, provisions, requestOf } from '../../model/volumes.ts';
+import { defaultClasses, suggestedClass } from './classes.ts';
 import { eachHolding, keyOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
 
 /** The volumes that a claim might get, by what it asks for. */
@@ -102,7 +102,7 @@ function withoutDefault(claim: Claim, estate: Estate): Finding {
 }
 
 function noVolume(claim: Claim, estate: Estate): Finding {
-  const className = classNameOf(claim);
+  const className = classOfClaim(claim);
   if (className === undefined) return withoutDefault(claim, estate);
   if (className === '' || estate.classes.has(className)) {
     const message = `It is Pending: ${className ? `class ${className} makes no volumes` : 'it asks for no class'}, and no free volume matches it.`;
@@ -115,7 +115,7 @@ function noVolume(claim: Claim, estate: Estate): Finding {
 
 function whyPending({ claim, pods }: Holding, estate: Estate, offers: Offers): Finding {
   const { volumeName, accessModes } = claim.spec;
-  const [object, storageClass] = [spell(claim), estate.classes.get(classNameOf(claim) ?? '')];
+  const [object, storageClass] = [spell(claim), estate.classes.get(classOfClaim(claim) ?? '')];
   const unexplained = warning('pending', object, 'It is Pending. Its events say why.', describe(claim));
   if (estate.unreadable.some((kind) => kind === 'PersistentVolume' || kind === 'StorageClass'))
     return unexplained;
@@ -143,12 +143,12 @@ function whyPending({ claim, pods }: Holding, estate: Estate, offers: Offers): F
       describe(claim),
     );
   if (storageClass && provisions(storageClass)) return unexplained;
-  const offer = offers.get(offerKey(classNameOf(claim), claim.spec, accessModes?.[0]));
+  const offer = offers.get(offerKey(classOfClaim(claim), claim.spec, accessModes?.[0]));
   if (!offer) return noVolume(claim, estate);
   const finding = mismatch(claim, offer);
   // An old volume of no class is a poor explanation for a claim that expected a default.
   const isOwn = keyOf(offer.reserved?.spec.claimRef ?? {}) === keyOf(claim.metadata);
-  return finding && classNameOf(claim) === undefined && !isOwn
+  return finding && classOfClaim(claim) === undefined && !isOwn
     ? noVolume(claim, estate)
     : (finding ?? unexplained);
 }

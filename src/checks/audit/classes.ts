@@ -14,11 +14,6 @@ function defaultMarks({ metadata }: StorageClass): string[] {
   return DEFAULT_MARKS.filter((mark) => metadata.annotations?.[mark] === 'true');
 }
 
-/** Undefined asks for the default class, and an empty name for none. */
-export function classNameOf({ metadata, spec }: Claim): string | undefined {
-  return metadata.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName;
-}
-
 /** The newest first, which is the one that Kubernetes picks. */
 export function defaultClasses({ classes }: Estate): StorageClass[] {
   const created = ({ metadata }: StorageClass): string => metadata.creationTimestamp ?? '';

@@ -1,8 +1,7 @@
 import type { Kind } from '../../model/kinds.ts';
 import type { Volume } from '../../model/objects.ts';
 import { quantity } from '../../model/quantity.ts';
-import { capacityOf, policyOf } from '../../model/volumes.ts';
-import { classNameOf } from './classes.ts';
+import { classOfClaim, capacityOf, policyOf } from '../../model/volumes.ts';
 import type { AuditFinding, Estate, Holding } from './estate.ts';
 import { resolvedPath } from './host-paths.ts';
 import { releasedVolumes, sizeOf, unusedClaims } from './idle.ts';
@@ -40,7 +39,7 @@ export function rowOf(holding: Holding): VolumeRow {
     claim: claim.metadata.name,
     volume: claim.spec.volumeName,
     status: claim.metadata.deletionTimestamp ? 'Terminating' : (claim.status?.phase ?? 'Pending'),
-    class: classNameOf(claim) || undefined,
+    class: classOfClaim(claim) || undefined,
     size: sizeOf(holding),
     accessModes: claim.spec.accessModes ?? [],
     policy: volume && policyOf(volume),

@@ -3,9 +3,9 @@ import { address, spell } from '../../model/kinds.ts';
 import type { StatefulSet, Volume } from '../../model/objects.ts';
 import { formatBytes, quantity } from '../../model/quantity.ts';
 import { shell } from '../../model/shell.ts';
-import { capacityOf, requestOf, templateClaims } from '../../model/volumes.ts';
+import { classOfClaim, capacityOf, requestOf, templateClaims } from '../../model/volumes.ts';
 import { claimSettled } from '../claims.ts';
-import { classNameOf, suggestedClass } from './classes.ts';
+import { suggestedClass } from './classes.ts';
 import { eachHolding, holdingsByWorkload, within } from './estate.ts';
 import type { AuditFinding, Estate, Holding } from './estate.ts';
 
@@ -17,7 +17,7 @@ export function sizeOfAll(volumes: Volume[]): string {
 }
 
 function canGrow({ classes }: Estate, { claim }: Holding): boolean {
-  return classes.get(classNameOf(claim) ?? '')?.allowVolumeExpansion === true;
+  return classes.get(classOfClaim(claim) ?? '')?.allowVolumeExpansion === true;
 }
 
 function muchSmaller(holding: Holding, estate: Estate): Finding[] {

@@ -19,10 +19,10 @@ function stamped(...stamps) {
   return object;
 }
 
-test('a new epoch replaces the stamp, comes last, and keeps what the operation made', () => {
+test('a new epoch replaces the stamp, keeps its place, and keeps what the operation made', () => {
   const object = stamped(stamp('a', { made: 'sts' }), stamp('b'), stamp('a', { epoch: 2 }));
-  expect(stampsOn(object)).toEqual([stamp('b'), stamp('a', { epoch: 2, made: 'sts' })]);
-  expect(['b', 'a', 'c'].map((id) => ids(laterStamps(object, stamp(id))))).toEqual(['a', '', '']);
+  expect(stampsOn(object)).toEqual([stamp('a', { epoch: 2, made: 'sts' }), stamp('b')]);
+  expect(['b', 'a', 'c'].map((id) => ids(laterStamps(object, stamp(id))))).toEqual(['', 'b', '']);
 });
 
 test('the last eight are kept, and no annotation is left once all are removed', () => {
