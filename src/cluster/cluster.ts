@@ -81,6 +81,14 @@ export class Cluster {
     this.shared.transport.close();
   }
 
+  /** Has this many connections ready, so that as many requests at once need no handshake. */
+  async warmUp(connections: number): Promise<void> {
+    const once = this.with({ patienceMs: 0 });
+    await Promise.allSettled(
+      Array.from({ length: connections }, () => once.send({ method: 'GET', path: '/version' })),
+    );
+  }
+
   send<T>(request: ApiRequest): Promise<T> {
     return this.shared.api.json<T>(request, this.persistence);
   }

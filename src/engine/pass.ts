@@ -16,6 +16,9 @@ import { Logbook } from './logbook.ts';
 import { inGroups, objectsStamped, resumePoint, stepsFrom, stepsOf, type Direction } from './route.ts';
 import { Writer } from './writer.ts';
 
+/** The last look's four reads, and a heartbeat. The watches have taken the connections that planning opened. */
+const CONNECTIONS_AT_START = 5;
+
 export interface RunOptions {
   timeoutMs: number;
   confirmedStopped: string[];
@@ -108,8 +111,10 @@ export class Pass {
   }
 
   private async enter(stage: Stage): Promise<void> {
-    if (stage === 'stop')
+    if (stage === 'stop') {
       await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
+      await this.cluster.warmUp(CONNECTIONS_AT_START);
+    }
     await this.logbook.enter(stage);
   }
 

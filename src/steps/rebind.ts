@@ -3,7 +3,7 @@ import { unless } from '../cluster/api-error.ts';
 import { TimedOut } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
 import { setAt } from '../model/json.ts';
-import { address, ref, spell } from '../model/kinds.ts';
+import { address, ref, refOf, spell } from '../model/kinds.ts';
 import { OUR_PREFIX } from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
@@ -63,7 +63,14 @@ async function destination({ to, volume }: Rebind, context: StepContext): Promis
   return claim;
 }
 
-/** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. */
+/** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. False if it failed. */
+export async function touch(claim: Claim, { cluster }: StepContext): Promise<boolean> {
+  const patch = {
+    metadata: { uid: claim.metadata.uid, annotations: { [TOUCHED]: new Date().toISOString() } },
+  };
+  return (await unless([404, 409, 422], cluster.patch(refOf(claim), patch))) !== undefined;
+}
+
 async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext): Promise<void> {
   const { to } = step;
   const claims = context.cluster.live('PersistentVolumeClaim', to.namespace);
@@ -76,8 +83,7 @@ async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext)
       : `${spell(to)} is not yet Bound`;
   };
   for (let timeoutMs = FIRST_TOUCH_WAIT_MS; ; timeoutMs = Math.min(2 * timeoutMs, MAX_TOUCH_WAIT_MS)) {
-    const touch = { metadata: { uid, annotations: { [TOUCHED]: new Date().toISOString() } } };
-    if (!(await unless([404, 409, 422], context.cluster.patch(to, touch)))) await destination(step, context);
+    if (!(await touch(claim, context))) await destination(step, context);
     try {
       return await context.until({ lists: [claims], outstanding, timeoutMs });
     } catch (error) {

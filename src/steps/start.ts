@@ -1,15 +1,17 @@
 import * as z from 'zod/mini';
 import { summarize } from '../cluster/release-watch.ts';
 import { Failure } from '../model/errors.ts';
-import { address, spell } from '../model/kinds.ts';
-import type { Workload } from '../model/objects.ts';
+import { address, ref, spell } from '../model/kinds.ts';
+import type { Claim, Workload } from '../model/objects.ts';
 import { isParked, PARKING_GATE } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
+import { areBound } from '../model/volumes.ts';
 import { isRunning, releaseReads } from './await-release.ts';
 import { disk, name, volumeName, workloadTarget } from './fields.ts';
 import { awaitObserved } from './observed.ts';
 import { awaitReady, intruders } from './readiness.ts';
+import { touch } from './rebind.ts';
 import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
 
 export const startSchema = z.object({
@@ -27,6 +29,14 @@ export const startSchema = z.object({
   awaitReady: z.boolean(),
 });
 export type Start = z.infer<typeof startSchema>;
+
+/** A binder with an old view of the volume can mark a claim Lost just after it has got the volume back. */
+async function isBoundTo(claim: Claim, volumeName: string, context: StepContext): Promise<boolean> {
+  if (claim.spec.volumeName !== volumeName || claim.metadata.deletionTimestamp) return false;
+  if (claim.status?.phase === 'Bound') return true;
+  const volume = await context.cluster.get(ref('PersistentVolume', volumeName));
+  return volume !== undefined && areBound(volume, claim) && touch(claim, context);
+}
 
 /** A watch may lag, so the last look before a second writer could start is a fresh read. */
 async function lookOnceMore(step: Start, context: StepContext): Promise<void> {
@@ -48,11 +58,7 @@ async function lookOnceMore(step: Start, context: StepContext): Promise<void> {
   for (const [claimName, volume] of Object.entries(step.claims)) {
     const claim = claims.find(({ metadata }) => metadata.name === claimName);
     // A StatefulSet would replace a missing claim with an empty one.
-    if (
-      claim?.spec.volumeName !== volume ||
-      claim.status?.phase !== 'Bound' ||
-      claim.metadata.deletionTimestamp
-    ) {
+    if (!claim || !(await isBoundTo(claim, volume, context))) {
       throw new Failure(`pvc/${claimName} is no longer bound to pv/${volume}, ${notStarted}`);
     }
   }

@@ -2,7 +2,10 @@ import { expectExit, expectMigrated, expectOriginal, journalsOf, PV, PVC, scales
 import { describe, expect, test } from './harness/index.ts';
 import { entering, runUntil } from './pausing.ts';
 
-const setImage = (lab) => lab.api.patch('Deployment', 'app', [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'busybox:1.38.0' }]);
+const setImage = (lab) =>
+  lab.api.patch('Deployment', 'app', [
+    { op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'busybox:1.38.0' },
+  ]);
 
 describe.concurrent('someone else, part-way,', () => {
   test('scales the Deployment up: no pod starts, it is noticed, and a resume finishes', async ({ lab }) => {
@@ -16,9 +19,13 @@ describe.concurrent('someone else, part-way,', () => {
 
   test('scales it up after the last look: the gate keeps it from writing', async ({ lab }) => {
     const app = await lab.deployApp();
-    const { proceed } = await runUntil(lab, 'migrate app --claims keep --yes', (request) => scales(request, 'statefulsets', 1));
+    const { proceed } = await runUntil(lab, 'migrate app --claims keep --yes', (request) =>
+      scales(request, 'statefulsets', 1),
+    );
     await lab.api.patch('Deployment', 'app', { spec: { replicas: 1 } });
-    await lab.api.untilAll('Pod', (pods) => pods.some(({ status }) => status.conditions?.some(({ reason }) => reason === 'SchedulingGated')));
+    await lab.api.untilAll('Pod', (pods) =>
+      pods.some(({ status }) => status.conditions?.some(({ reason }) => reason === 'SchedulingGated')),
+    );
     expectExit(await proceed());
     await expectMigrated(lab, app, app.claims);
   });
@@ -26,7 +33,11 @@ describe.concurrent('someone else, part-way,', () => {
   test('starts another pod on the claim: the replacement waits for it to go', async ({ lab }) => {
     const app = await lab.deployApp();
     const { proceed } = await runUntil(lab, 'migrate app --claims keep --yes', entering('start'));
-    await lab.api.create({ kind: 'Pod', metadata: { name: 'debug' }, spec: app.deployment.spec.template.spec });
+    await lab.api.create({
+      kind: 'Pod',
+      metadata: { name: 'debug' },
+      spec: app.deployment.spec.template.spec,
+    });
     await lab.untilReady('debug');
     expect(expectExit(await proceed(), 1).stderr).toMatch(/pod\/debug holds .* so sts\/app was not started/);
 
@@ -70,6 +81,18 @@ describe.concurrent('someone else, part-way,', () => {
     }
   }
 
+  test('is the binder, and marks the claim Lost from an old view: the start goes ahead', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const { proxy, proceed } = await runUntil(lab, 'migrate app --yes', entering('start'));
+    const items = (await lab.api.list(PVC)).map((claim) => ({ ...claim, status: { phase: 'Lost' } }));
+    proxy.hook = ({ verb, resource }, exchange) =>
+      verb === 'list' &&
+      resource === 'persistentvolumeclaims' &&
+      exchange.respond(200, { body: { metadata: {}, items } });
+    expectExit(await proceed());
+    await expectMigrated(lab, app);
+  });
+
   test('deletes the journal: the run writes it again', async ({ lab }) => {
     const app = await lab.deployApp();
     const { proceed } = await runUntil(lab, 'migrate app --yes', entering('start'));
@@ -79,7 +102,9 @@ describe.concurrent('someone else, part-way,', () => {
     await expectOriginal(lab, app);
   });
 
-  test('sets the volume back to Delete: it is not moved until a resume has protected it again', async ({ lab }) => {
+  test('sets the volume back to Delete: it is not moved until a resume has protected it again', async ({
+    lab,
+  }) => {
     const app = await lab.deployApp();
     const { proceed } = await runUntil(lab, 'migrate app --yes', entering('stop'));
     await lab.api.patch(PV, app.volume, { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
