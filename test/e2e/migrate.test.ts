@@ -1,4 +1,12 @@
-import { exhaustClaimQuota, expectExit, expectMigrated, expectOriginal, policyOf, PV, PVC } from './expectations.ts';
+import {
+  exhaustClaimQuota,
+  expectExit,
+  expectMigrated,
+  expectOriginal,
+  policyOf,
+  PV,
+  PVC,
+} from './expectations.ts';
 import { describe, expect, POD, test } from './harness/index.ts';
 
 const STORAGE = [
@@ -10,7 +18,10 @@ describe.concurrent('migrate', () => {
   for (const { name, options } of STORAGE) {
     for (const mode of ['rename', 'keep']) {
       test(`--claims ${mode} on ${name}`, async ({ lab }) => {
-        const app = await lab.deployApp({ ...options, annotations: options.class === 'standard' ? undefined : { [POD.stopSeconds]: '1' } });
+        const app = await lab.deployApp({
+          ...options,
+          annotations: options.class === 'standard' ? undefined : { [POD.stopSeconds]: '1' },
+        });
         const { stdout } = expectExit(await lab.storage(`migrate app --claims ${mode} --yes`));
         await expectMigrated(lab, app, mode === 'keep' ? app.claims : undefined);
         expect(stdout).toContain(app.volume);
@@ -21,12 +32,19 @@ describe.concurrent('migrate', () => {
   }
 
   test('renames single-node claims, and keeps shared ones and those of --keep-claim', async ({ lab }) => {
-    const app = await lab.deployApp({ claims: ['data', 'logs', 'cache', { volume: 'media', class: 'files' }] });
-    expectExit(await lab.storage('migrate deployment.apps/app --keep-claim app-cache --template logs=journal --yes'));
+    const app = await lab.deployApp({
+      claims: ['data', 'logs', 'cache', { volume: 'media', class: 'files' }],
+    });
+    expectExit(
+      await lab.storage('migrate deployment.apps/app --keep-claim app-cache --template logs=journal --yes'),
+    );
     await expectMigrated(lab, app, ['data-app-0', 'journal-app-0', 'app-cache', 'app-media']);
     const { spec } = await lab.api.get('StatefulSet', 'app');
     expect(spec.volumeClaimTemplates.map(({ metadata }) => metadata.name)).toEqual(['data', 'journal']);
-    expect(spec.template.spec.containers[0].volumeMounts).toContainEqual({ name: 'journal', mountPath: '/logs' });
+    expect(spec.template.spec.containers[0].volumeMounts).toContainEqual({
+      name: 'journal',
+      mountPath: '/logs',
+    });
   });
 
   test('adopts a claim that has the right name already', async ({ lab }) => {
@@ -39,22 +57,32 @@ describe.concurrent('migrate', () => {
     await expectOriginal(lab, app);
   });
 
-  test("carries over the pod template and the claim's marks, and the Service goes on selecting the pod", async ({ lab }) => {
+  test("carries over the pod template and the claim's marks, and the Service goes on selecting the pod", async ({
+    lab,
+  }) => {
     const app = await lab.deployApp({
       edit: ({ deployment, claims: [claim] }) => {
         claim.metadata.annotations = { 'backup.example/schedule': 'daily' };
-        Object.assign(deployment.spec.template.spec, { tolerations: [{ key: 'a', operator: 'Exists' }], terminationGracePeriodSeconds: 7 });
+        Object.assign(deployment.spec.template.spec, {
+          tolerations: [{ key: 'a', operator: 'Exists' }],
+          terminationGracePeriodSeconds: 7,
+        });
         deployment.spec.template.spec.containers[0].env = [{ name: 'ANSWER', value: 'no' }];
       },
     });
-    expectExit(await lab.storage('migrate app --name db --service peers --pod-management-policy Parallel --yes'));
+    expectExit(
+      await lab.storage('migrate app --name db --service peers --pod-management-policy Parallel --yes'),
+    );
 
     const { spec } = await lab.api.get('StatefulSet', 'db');
     const { template } = app.deployment.spec;
     expect(spec.template).toEqual({ ...template, spec: { ...template.spec, volumes: undefined } });
     expect(spec).toMatchObject({ serviceName: 'peers', podManagementPolicy: 'Parallel' });
     expect((await lab.api.get('Service', 'peers')).spec.clusterIP).toBe('None');
-    expect((await lab.api.get(PVC, 'data-db-0')).metadata).toMatchObject({ labels: { app: 'app' }, annotations: { 'backup.example/schedule': 'daily' } });
+    expect((await lab.api.get(PVC, 'data-db-0')).metadata).toMatchObject({
+      labels: { app: 'app' },
+      annotations: { 'backup.example/schedule': 'daily' },
+    });
     const { spec: service } = await lab.api.get('Service', 'app');
     expect((await lab.api.get('Pod', 'db-0')).metadata.labels).toMatchObject(service.selector);
     await app.expectData('data-db-0');
@@ -67,11 +95,17 @@ describe.concurrent('migrate', () => {
     deployment.spec.template.spec.containers[0].alsoNew = ['x'];
     // This API server would drop the fields, so the proxy serves them as a newer one would.
     const proxy = await lab.proxy((request, exchange) => {
-      if (request.verb === 'list' && request.resource === 'deployments') exchange.respond(200, { body: { metadata: {}, items: [deployment] } });
+      if (request.verb === 'list' && request.resource === 'deployments')
+        exchange.respond(200, { body: { metadata: {}, items: [deployment] } });
     });
     await lab.storage('migrate app --dry-run=server', { via: proxy });
-    const sent = proxy.requests.find(({ verb, resource }) => verb === 'create' && resource === 'statefulsets');
-    expect(sent.body.spec.template.spec).toMatchObject({ fromTheFuture: { level: 11 }, containers: [{ alsoNew: ['x'] }] });
+    const sent = proxy.requests.find(
+      ({ verb, resource }) => verb === 'create' && resource === 'statefulsets',
+    );
+    expect(sent.body.spec.template.spec).toMatchObject({
+      fromTheFuture: { level: 11 },
+      containers: [{ alsoNew: ['x'] }],
+    });
   });
 
   test('leaves a Deployment at 0 replicas stopped, with no downtime', async ({ lab }) => {
@@ -104,7 +138,8 @@ describe.concurrent('migrate', () => {
   test('keeps the disk even if the new claim is deleted just after the swap', async ({ lab }) => {
     const app = await lab.deployApp();
     const proxy = await lab.proxy(async (request, exchange) => {
-      if (!request.isWrite || request.resource !== 'persistentvolumes' || !request.body.spec?.claimRef) return;
+      if (!request.isWrite || request.resource !== 'persistentvolumes' || !request.body.spec?.claimRef)
+        return;
       if ((await exchange.forward()) !== 200) return;
       await lab.api.remove(PVC, 'data-app-0');
       await lab.api.untilGone(PVC, 'data-app-0');
@@ -123,7 +158,10 @@ describe.concurrent('migrate', () => {
   });
 
   test('prints text from the cluster as text', async ({ lab }) => {
-    await lab.deployApp({ replicas: 0, edit: ({ deployment }) => (deployment.spec.template.spec.containers[0].image = 'a\u001b[2J\u009bb') });
+    await lab.deployApp({
+      replicas: 0,
+      edit: ({ deployment }) => (deployment.spec.template.spec.containers[0].image = 'a\u001b[2J\u009bb'),
+    });
     for (const output of ['', '-o json', '-o yaml']) {
       const { stdout } = expectExit(await lab.storage(`migrate app --dry-run ${output}`));
       expect(stdout).toContain('[2J');

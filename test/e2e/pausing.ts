@@ -19,7 +19,9 @@ export async function runUntil(lab, command, matches) {
     if ((await gate.decided) === 'drop') exchange.reset();
   });
   const run = lab.spawnStorage(command, { via: proxy });
-  const ended = run.result.then(({ stderr }) => (held ? undefined : Promise.reject(new Error(`It ended before that request:\n${stderr}`))));
+  const ended = run.result.then(({ stderr }) =>
+    held ? undefined : Promise.reject(new Error(`It ended before that request:\n${stderr}`)),
+  );
   await Promise.race([gate.reached, ended]);
   return {
     run,
@@ -37,5 +39,8 @@ export async function runUntil(lab, command, matches) {
 /** The journal write with which a run enters a stage. */
 export function entering(stage) {
   return ({ isWrite, resource, body }) =>
-    isWrite && resource === 'configmaps' && Array.isArray(body) && body.some(({ path, value }) => path === '/data/progress' && JSON.parse(value).reached === stage);
+    isWrite &&
+    resource === 'configmaps' &&
+    Array.isArray(body) &&
+    body.some(({ path, value }) => path === '/data/progress' && JSON.parse(value).reached === stage);
 }

@@ -13,13 +13,19 @@ async function expectPlanKept(lab, command) {
   expect(await written()).toEqual([]);
 
   expectExit(await lab.storage(`${command} --yes`));
-  const planned = plan.steps.flatMap(({ writes }) => writes).map(({ verb, kind, name }) => `${verb} ${KINDS[kind].plural}/${name}`);
-  expect(distinct((await written()).map(({ verb, resource, name }) => `${verb} ${resource}/${name}`))).toEqual(distinct(planned));
+  const planned = plan.steps
+    .flatMap(({ writes }) => writes)
+    .map(({ verb, kind, name }) => `${verb} ${KINDS[kind].plural}/${name}`);
+  expect(
+    distinct((await written()).map(({ verb, resource, name }) => `${verb} ${resource}/${name}`)),
+  ).toEqual(distinct(planned));
 }
 
 describe.concurrent('the plan', () => {
   for (const flags of ['', '--claims keep', '--restore-reclaim-policy']) {
-    test(`migrate ${flags} and its rollback write what their plans list, and a dry run nothing`, async ({ lab }) => {
+    test(`migrate ${flags} and its rollback write what their plans list, and a dry run nothing`, async ({
+      lab,
+    }) => {
       await lab.deployApp({ claims: ['data', 'logs'] });
       await expectPlanKept(lab, `migrate app ${flags}`);
       await expectPlanKept(lab, 'rollback app');
@@ -34,21 +40,36 @@ describe.concurrent('the plan', () => {
 
   test('so do retain and retain --undo', async ({ lab }) => {
     const app = await lab.deployApp({ replicas: 0 });
-    await lab.api.patch(PVC, app.claim, { metadata: { annotations: { 'meta.helm.sh/release-name': 'app' } } });
+    await lab.api.patch(PVC, app.claim, {
+      metadata: { annotations: { 'meta.helm.sh/release-name': 'app' } },
+    });
     await expectPlanKept(lab, 'retain deploy/app');
     await expectPlanKept(lab, 'retain deploy/app --undo');
   });
 
-  test('a client dry run sends no write at all, and shows findings, steps, the downtime and kubectl', async ({ lab }) => {
+  test('a client dry run sends no write at all, and shows findings, steps, the downtime and kubectl', async ({
+    lab,
+  }) => {
     await lab.deployApp({
-      edit: ({ deployment }) => Object.assign(deployment.spec.template.spec.containers[0], { image: 'jenkins:lts', readinessProbe: undefined }),
+      edit: ({ deployment }) =>
+        Object.assign(deployment.spec.template.spec.containers[0], {
+          image: 'jenkins:lts',
+          readinessProbe: undefined,
+        }),
     });
     const { stdout } = expectExit(await lab.storage('migrate app --dry-run'));
     expect(await lab.writes()).toEqual([]);
-    for (const text of ['not a backup', 'jenkins:lts can move', 'no readiness probe', `kubectl scale sts/app -n ${lab.namespace} --replicas=1`]) {
+    for (const text of [
+      'not a backup',
+      'jenkins:lts can move',
+      'no readiness probe',
+      `kubectl scale sts/app -n ${lab.namespace} --replicas=1`,
+    ]) {
       expect(stdout).toContain(text);
     }
-    expect(stdout).toMatch(/6\. Scale deploy\/app to 0.*downtime starts[^]*9\. Scale sts\/app to 1.*downtime ends/);
+    expect(stdout).toMatch(
+      /6\. Scale deploy\/app to 0.*downtime starts[^]*9\. Scale sts\/app to 1.*downtime ends/,
+    );
   });
 
   test('its objects and kubectl commands, run by hand, are the migration', async ({ lab }) => {
@@ -58,14 +79,23 @@ describe.concurrent('the plan', () => {
     const objects = plan.objects.values();
     const script = plan.steps
       .flatMap(({ kubectl }) => kubectl)
-      .map((line) => line.replace(/^kubectl create -f .*/, () => `kubectl create -f - <<'END'\n${JSON.stringify(objects.next().value)}\nEND`));
+      .map((line) =>
+        line.replace(
+          /^kubectl create -f .*/,
+          () => `kubectl create -f - <<'END'\n${JSON.stringify(objects.next().value)}\nEND`,
+        ),
+      );
     expectExit(await lab.spawn('bash', ['-ec', script.join('\n')]).result);
     await expectMigrated(lab, app);
   });
 
   test('a printed command addresses the cluster that the flags chose', async ({ lab }) => {
     await lab.deployApp({ replicas: 0 });
-    const { stdout } = expectExit(await lab.storage(`retain deploy/app --yes --kubeconfig ${lab.user.kubeconfig}`));
-    expect(stdout).toContain(`retain --undo deploy/app -n ${lab.namespace} --kubeconfig=${lab.user.kubeconfig}`);
+    const { stdout } = expectExit(
+      await lab.storage(`retain deploy/app --yes --kubeconfig ${lab.user.kubeconfig}`),
+    );
+    expect(stdout).toContain(
+      `retain --undo deploy/app -n ${lab.namespace} --kubeconfig=${lab.user.kubeconfig}`,
+    );
   });
 });
