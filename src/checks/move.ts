@@ -5,7 +5,7 @@ import { shell } from '../model/shell.ts';
 import { all, named, type Snapshot } from '../model/snapshot.ts';
 import { capacityOf, isShared, requestOf, templateClaims } from '../model/volumes.ts';
 import type { Relocation } from '../plans/relocation.ts';
-import type { RequestFor } from '../plans/request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { nameTaken, notFound } from './existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from './quota.ts';
 import { volumeInSource } from './sources.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { SEVERITIES } from '../model/findings.ts';
 import { STAGES, type PublicPlan } from '../model/plan.ts';
-import { requestSchema } from '../plans/request.ts';
-import { anyTarget, name, workloadTarget } from '../steps/fields.ts';
+import { requestSchema } from '../model/request.ts';
+import { anyTarget, name, workloadTarget } from '../model/fields.ts';
 import { stepSchema } from '../steps/index.ts';
 
 /** Raise it, with a tested migration from the one before, whenever a stored journal would no longer open. */

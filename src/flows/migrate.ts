@@ -3,7 +3,7 @@ import { UsageError } from '../model/errors.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { claimsOf } from '../model/pods.ts';
 import { parseTargets } from '../model/targets.ts';
-import type { RequestFor } from '../plans/request.ts';
+import type { RequestFor } from '../model/request.ts';
 import type { WriteOptions } from './job.ts';
 import { operate } from './operate.ts';
 import type { Session } from './session.ts';

@@ -2,7 +2,7 @@ import { UsageError } from '../model/errors.ts';
 import { parseSize } from '../model/size.ts';
 import { parseTarget, validName } from '../model/targets.ts';
 import { WRITABLE_MODES } from '../model/volumes.ts';
-import type { RequestFor } from '../plans/request.ts';
+import type { RequestFor } from '../model/request.ts';
 import type { WriteOptions } from './job.ts';
 import { operate } from './operate.ts';
 import type { Session } from './session.ts';

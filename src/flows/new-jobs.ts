@@ -18,7 +18,7 @@ import type { Permission, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { journalPrefix } from '../model/stamp.ts';
 import { plannerFor, type PlanInputs } from '../plans/index.ts';
-import type { Request } from '../plans/request.ts';
+import type { Request } from '../model/request.ts';
 import type { Job, WriteOptions } from './job.ts';
 import { discard, journalJob } from './journal-job.ts';
 import type { Session } from './session.ts';

@@ -1,6 +1,6 @@
 import { Declined, EXIT, UsageError } from '../model/errors.ts';
 import type { PlanInputs } from '../plans/index.ts';
-import type { Request } from '../plans/request.ts';
+import type { Request } from '../model/request.ts';
 import { batchView, summaryView } from '../ui/outcome-view.ts';
 import { planView } from '../ui/plan-view.ts';
 import type { Screen } from '../ui/screen.ts';

@@ -1,6 +1,6 @@
 import { UsageError } from '../model/errors.ts';
 import { parseTarget } from '../model/targets.ts';
-import type { RequestFor } from '../plans/request.ts';
+import type { RequestFor } from '../model/request.ts';
 import type { WriteOptions } from './job.ts';
 import { operate } from './operate.ts';
 import type { Session } from './session.ts';

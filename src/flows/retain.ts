@@ -1,7 +1,7 @@
 import { UsageError } from '../model/errors.ts';
 import { refOf, type Ref } from '../model/kinds.ts';
 import { parseTargets } from '../model/targets.ts';
-import type { RequestFor } from '../plans/request.ts';
+import type { RequestFor } from '../model/request.ts';
 import type { Job, WriteOptions } from './job.ts';
 import { jobsFor } from './new-jobs.ts';
 import { carryOut } from './operate.ts';

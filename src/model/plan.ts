@@ -1,4 +1,4 @@
-import type { Request } from '../plans/request.ts';
+import type { Request } from './request.ts';
 import type { Step } from '../steps/index.ts';
 import type { Finding } from './findings.ts';
 import type { Kind, Ref } from './kinds.ts';

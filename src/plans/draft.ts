@@ -14,7 +14,7 @@ import {
 import { capacityOf, policyOf } from '../model/volumes.ts';
 import type { Edit } from '../steps/edit.ts';
 import type { Step } from '../steps/index.ts';
-import type { Request } from './request.ts';
+import type { Request } from '../model/request.ts';
 
 type When = Pick<UndoStep, 'since' | 'before'>;
 type CreateOptions = Omit<Extract<Step, { action: 'create' }>, 'action' | 'object' | 'manifest'>;

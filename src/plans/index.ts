@@ -5,7 +5,7 @@ import { planMigrate, type MigrateInputs } from './migrate.ts';
 import { planMove } from './move.ts';
 import { planRebind, rebindTargets } from './rebind.ts';
 import { planRename, renameTargets } from './rename.ts';
-import type { Request, RequestFor } from './request.ts';
+import type { Request, RequestFor } from '../model/request.ts';
 import { planResize } from './resize.ts';
 import { planRetain, retainSubject } from './retain.ts';
 import { snapshotKinds } from './snapshots.ts';

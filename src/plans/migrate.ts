@@ -25,7 +25,7 @@ import { autoscalersOf } from './autoscalers.ts';
 import { planConversion, type Conversion } from './conversion.ts';
 import { Draft } from './draft.ts';
 import { addMigrationSteps, type Migration } from './migration-steps.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { successorOf } from './transfer.ts';
 
 export interface MigrateInputs {

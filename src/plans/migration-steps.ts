@@ -19,7 +19,7 @@ import { mountOf, targetOf, type Draft } from './draft.ts';
 import { explainParking } from './parking-notes.ts';
 import { pauseSources } from './pause.ts';
 import { noteRetained, originalPolicy, protectClaim } from './protect.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { handOverDependents, restoreOnUndo } from './retirement.ts';
 import { takeSnapshots } from './snapshots.ts';
 import { transferBeside, transferInPlace } from './transfer.ts';

@@ -14,7 +14,7 @@ import { replaceClaimTemplates } from './claim-templates.ts';
 import { Draft } from './draft.ts';
 import { completeAndSwap, prepareCopies } from './move-steps.ts';
 import { relocationOf, type Relocation } from './relocation.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { takeSnapshots } from './snapshots.ts';
 import { askSourceToFollow, sourcesBehind } from './source-change.ts';

@@ -8,7 +8,7 @@ import { shell } from '../model/shell.ts';
 import { volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
 import { POLICIES, policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../model/volumes.ts';
-import { ownerReference } from '../steps/fields.ts';
+import { ownerReference } from '../model/fields.ts';
 import type { Draft } from './draft.ts';
 
 const RECORD: Path = ['metadata', 'annotations', ORIGINAL_FIELDS];

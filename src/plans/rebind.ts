@@ -12,7 +12,7 @@ import { areBound } from '../model/volumes.ts';
 import { claimInPlaceOf, displace, type Occupied } from './displacement.ts';
 import { Draft, mountOf, targetOf } from './draft.ts';
 import { retainVolume } from './protect.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { replaceVolume } from './transfer.ts';
 

@@ -12,7 +12,7 @@ import type { Disk } from '../model/release.ts';
 import { all, diskOf, named, type Snapshot } from '../model/snapshot.ts';
 import { capacityOf, POLICIES, provisions, type Policy } from '../model/volumes.ts';
 import { placeCopy, type Placement } from './copy-placement.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { usersOf } from './restart.ts';
 
 /** The move of one claim. */

@@ -20,7 +20,7 @@ import type { Step } from '../steps/index.ts';
 import { claimInPlaceOf, displace, type Occupied } from './displacement.ts';
 import { Draft, editOf, mountOf, reversed } from './draft.ts';
 import { noteRetained, protectClaim } from './protect.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { takeSnapshots } from './snapshots.ts';
 import { askSourceToFollow, sourcesBehind } from './source-change.ts';

@@ -19,7 +19,7 @@ import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import { replaceClaimTemplates } from './claim-templates.ts';
 import { Draft, editOf } from './draft.ts';
 import { pauseSources } from './pause.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 import { usersOf } from './restart.ts';
 import { askSourceToFollow, sourcesBehind } from './source-change.ts';
 

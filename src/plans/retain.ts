@@ -17,7 +17,7 @@ import {
   retainClaimsOf,
   retainVolume,
 } from './protect.ts';
-import type { RequestFor } from './request.ts';
+import type { RequestFor } from '../model/request.ts';
 
 interface Scope {
   claims: Claim[];

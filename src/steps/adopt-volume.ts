@@ -6,7 +6,7 @@ import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { deletionCommand } from '../model/volumes.ts';
 import { awaitBound } from './create.ts';
-import { claimTarget } from './fields.ts';
+import { claimTarget } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 /** How long a rollback gives a driver that may be making the volume just now. It may never make one. */

@@ -6,7 +6,7 @@ import type { Claim, Pod } from '../model/objects.ts';
 import { belongsTo, hasMounted } from '../model/pods.ts';
 import { quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
-import { name, workloadTarget } from './fields.ts';
+import { name, workloadTarget } from '../model/fields.ts';
 import { watching, type StepContext, type StepDefinition } from './step.ts';
 
 /** A driver retries by itself, and its first error may be a passing one. */

@@ -4,7 +4,7 @@ import type { Permission } from '../model/plan.ts';
 import { isParked } from '../model/pods.ts';
 import type { Hold } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
-import { disk, workloadTarget } from './fields.ts';
+import { disk, workloadTarget } from '../model/fields.ts';
 import { watching, type StepDefinition, type StepView } from './step.ts';
 
 export const awaitReleaseSchema = z.object({

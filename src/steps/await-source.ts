@@ -5,7 +5,7 @@ import { pauseRecordOf } from '../model/pause.ts';
 import { shell } from '../model/shell.ts';
 import { inventoryEntry, inventoryOf } from '../model/sources.ts';
 import { splitJournal } from '../model/stamp.ts';
-import { anyTarget, workloadTarget } from './fields.ts';
+import { anyTarget, workloadTarget } from '../model/fields.ts';
 import { watching, type StepDefinition } from './step.ts';
 
 export const awaitSourceSchema = z.object({

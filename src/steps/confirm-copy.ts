@@ -7,7 +7,7 @@ import { concerns, type Sighting } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
 import { releaseReads } from './await-release.ts';
 import { boundClaim } from './bound-claim.ts';
-import { claimTarget, disk, podTarget, volumeName } from './fields.ts';
+import { claimTarget, disk, podTarget, volumeName } from '../model/fields.ts';
 import type { StepContext, StepDefinition, StepView } from './step.ts';
 
 /** On a new volume, for as long as it holds a verified copy. */

@@ -8,7 +8,7 @@ import { isRunning, releaseReads } from './await-release.ts';
 import { boundClaim } from './bound-claim.ts';
 import { assertUndisturbed, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
 import { removeCopyPod, runCopyPod } from './copy-pod.ts';
-import { workloadTarget } from './fields.ts';
+import { workloadTarget } from '../model/fields.ts';
 import { writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
 
 export const copySchema = z.object({

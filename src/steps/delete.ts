@@ -7,7 +7,7 @@ import type { Claim, KubeObject, Workload } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { stampOf, type Stamp } from '../model/stamp.ts';
 import { policyOf } from '../model/volumes.ts';
-import { anyTarget } from './fields.ts';
+import { anyTarget } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const deleteSchema = z.object({

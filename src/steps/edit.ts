@@ -3,7 +3,7 @@ import { Failure } from '../model/errors.ts';
 import { canonical, mergePatch, sameJson, setAt, valueAt } from '../model/json.ts';
 import { address, spell } from '../model/kinds.ts';
 import { shell } from '../model/shell.ts';
-import { anyTarget } from './fields.ts';
+import { anyTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepDefinition } from './step.ts';
 

@@ -5,7 +5,7 @@ import type { Claim, StatefulSet } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { RETAIN_CLAIMS, retainsClaims, templateClaims } from '../model/volumes.ts';
-import { workloadTarget } from './fields.ts';
+import { workloadTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepDefinition } from './step.ts';
 

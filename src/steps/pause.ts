@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { address, spell, type Ref } from '../model/kinds.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../model/pause.ts';
 import { shell } from '../model/shell.ts';
-import { anyTarget } from './fields.ts';
+import { anyTarget } from '../model/fields.ts';
 import { writing, type StepDefinition } from './step.ts';
 
 export const pauseSchema = z.object({ action: z.literal('pause'), object: anyTarget });

@@ -9,7 +9,7 @@ import type { Claim, Volume } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { areBound, policyOf } from '../model/volumes.ts';
-import { claimTarget, volumeName } from './fields.ts';
+import { claimTarget, volumeName } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 const TOUCHED = `${OUR_PREFIX}touched`;

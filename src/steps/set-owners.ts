@@ -4,7 +4,7 @@ import { address, spell } from '../model/kinds.ts';
 import type { KubeObject, OwnerReference } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
-import { anyTarget, ownerReference } from './fields.ts';
+import { anyTarget, ownerReference } from '../model/fields.ts';
 import { writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const setOwnersSchema = z.object({

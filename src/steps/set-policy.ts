@@ -9,7 +9,7 @@ import { deletionHazard, ORIGINAL_POLICY } from '../model/protection.ts';
 import { shell } from '../model/shell.ts';
 import { stampOf } from '../model/stamp.ts';
 import { POLICIES, policyOf } from '../model/volumes.ts';
-import { volumeName } from './fields.ts';
+import { volumeName } from '../model/fields.ts';
 import { writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const setPolicySchema = z.object({

@@ -7,7 +7,7 @@ import { placeholder } from '../model/placeholders.ts';
 import { shell } from '../model/shell.ts';
 import { boundClaim } from './bound-claim.ts';
 import { ensureExists } from './create.ts';
-import { claimTarget, name } from './fields.ts';
+import { claimTarget, name } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const snapshotSchema = z.object({

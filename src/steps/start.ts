@@ -8,7 +8,7 @@ import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { areBound } from '../model/volumes.ts';
 import { isRunning, releaseReads } from './await-release.ts';
-import { disk, name, volumeName, workloadTarget } from './fields.ts';
+import { disk, name, volumeName, workloadTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { awaitReady, intruders } from './readiness.ts';
 import { touch } from './rebind.ts';

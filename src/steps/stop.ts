@@ -8,7 +8,7 @@ import { workloadKey } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { isNeedless, releaseReads } from './await-release.ts';
-import { disk, workloadTarget } from './fields.ts';
+import { disk, workloadTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 

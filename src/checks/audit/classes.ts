@@ -1,6 +1,6 @@
 import { warning } from '../../model/findings.ts';
 import { address, spell } from '../../model/kinds.ts';
-import type { Claim, StorageClass } from '../../model/objects.ts';
+import type { StorageClass } from '../../model/objects.ts';
 import { shell } from '../../model/shell.ts';
 import { provisions } from '../../model/volumes.ts';
 import type { AuditFinding, Estate } from './estate.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { KINDS, type Kind } from '../model/kinds.ts';
-import { isObjectName } from '../model/names.ts';
-import { isPlaceholder } from '../model/placeholders.ts';
+import { KINDS, type Kind } from './kinds.ts';
+import { isObjectName } from './names.ts';
+import { isPlaceholder } from './placeholders.ts';
 
 export const name = z.string().check(z.refine(isObjectName, 'not a valid name'));
 

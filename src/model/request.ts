@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { WRITABLE_MODES } from '../model/volumes.ts';
-import { anyTarget, name } from '../steps/fields.ts';
+import { WRITABLE_MODES } from './volumes.ts';
+import { anyTarget, name } from './fields.ts';
 
 /** Of every command that stops a workload. */
 const stoppingOptions = {
