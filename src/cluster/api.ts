@@ -13,7 +13,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 /** How long a request in flight may still take once we are told to stop, so that its outcome is known. */
 const STOP_GRACE_MS = 2000;
 /** An API server that has just restarted denies requests until it has loaded its RBAC rules. */
-const WARM_UP_MS = 10_000;
+const WARM_UP_MS = 30_000;
 const FIRST_BACKOFF_MS = 50;
 const MAX_BACKOFF_MS = 2000;
 const TRANSIENT = [408, 429, 500, 502, 503, 504];

@@ -37,6 +37,7 @@ export class LiveList<T extends KubeObject> extends EventEmitter<{ change: []; s
   failure: unknown;
   private objects = new Map<string, T>();
   private resourceVersion: string | undefined;
+  private hasWatched = false;
 
   constructor(
     private readonly source: ListSource<T>,
@@ -67,7 +68,8 @@ export class LiveList<T extends KubeObject> extends EventEmitter<{ change: []; s
         this.current = false;
         if (hasStatus(error, 410)) this.resourceVersion = undefined;
         const waitMs = await this.source.backoff(error, failures++).catch(() => undefined);
-        if (waitMs === undefined && hasStatus(error, 403, 404)) this.failure = error;
+        // What was allowed before is denied for a moment by an API server that has just restarted.
+        if (waitMs === undefined && !this.hasWatched && hasStatus(error, 403, 404)) this.failure = error;
         this.emit('change');
         if (this.failure) return;
         await this.rest(waitMs ?? RECONNECT_MS);
@@ -97,6 +99,7 @@ export class LiveList<T extends KubeObject> extends EventEmitter<{ change: []; s
     try {
       this.closed.throwIfAborted();
       const response = await this.source.watch(this.resourceVersion ?? '', WATCH_SECONDS, ended.signal);
+      this.hasWatched = true;
       this.current = true;
       this.emit('change');
       for await (const line of linesOf(response)) {

@@ -131,6 +131,9 @@ export const rebind: StepDefinition<Rebind> = {
       point(draft, step, claim?.metadata.uid);
     });
     if (!volume) throw new Failure(`pv/${step.volume} no longer exists.`);
-    if (claim && (moved || claim.status?.phase !== 'Bound')) await touchUntilBound(claim, step, context);
+    if (!claim) return;
+    // A new claim is touched even if the binder was quicker, so that the run writes what the plan lists.
+    const isNew = claim.metadata.uid !== step.to.uid && !claim.metadata.annotations?.[TOUCHED];
+    if (moved || isNew || claim.status?.phase !== 'Bound') await touchUntilBound(claim, step, context);
   },
 };

@@ -158,8 +158,8 @@ describe.concurrent('migrate', () => {
   });
 
   test('prints text from the cluster as text', async ({ lab }) => {
+    lab.requireLab();
     await lab.deployApp({
-      replicas: 0,
       edit: ({ deployment }) => (deployment.spec.template.spec.containers[0].image = 'a\u001b[2J\u009bb'),
     });
     for (const output of ['', '-o json', '-o yaml']) {

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { exhaustClaimQuota, expectExit, policyOf, PV, PVC, scales } from './expectations.ts';
 import { appInGit, ownerOf } from './gitops-owner.ts';
 import { describe, expect, test } from './harness/index.ts';
 import { expectCopies, expectFreshSnapshot, expectMoved, expectNotMoved } from './moving.ts';
 import { entering, runUntil } from './pausing.ts';
-import { alterUnnoticeably, CANNOT_COPY, describeTree, plantTree } from './trees.ts';
+import { alterUnnoticeably, CANNOT_COPY, describeTree, labPath, plantTree } from './trees.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';
 const deletesOldClaim = ({ verb, resource, name }) =>
@@ -176,10 +176,16 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
 
   test('goes back by itself when the copy cannot be verified', async ({ lab }) => {
     const app = await lab.deployApp();
-    const paused = await runUntil(lab, MOVE, entering('swap'));
-    const file = join(lab.disk(app.volume), 'busy');
-    const writer = setInterval(() => appendFileSync(file, 'a writer outside the cluster\n'), 2);
-    const result = await paused.proceed().finally(() => clearInterval(writer));
+    // A writer outside the cluster, who gets in before every run of rsync.
+    const path = await labPath();
+    const writer = `#!/bin/sh\necho more >>"$SOURCE/busy"\nPATH='${path}' exec rsync "$@"\n`;
+    writeFileSync(join(lab.folder, 'rsync'), writer, { mode: 0o755 });
+    const via = await lab.proxy(async ({ isWrite, verb, resource, body }, exchange) => {
+      if (!isWrite || verb !== 'create' || resource !== 'pods') return;
+      body.spec.containers[0].env.push({ name: 'PATH', value: `${lab.folder}:${path}` });
+      exchange.respond(201, { body: await lab.api.create(body) });
+    });
+    const result = await lab.storage(MOVE, { via });
     expect(expectExit(result, 1).stderr).toMatch(/the copy differs from the original.*busy/s);
     await expectNotMoved(lab, app);
   });
