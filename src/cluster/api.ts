@@ -5,7 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import { Failure } from '../model/errors.ts';
 import { parseJson } from '../model/json.ts';
 import { shell } from '../model/shell.ts';
-import { ApiError, hasStatus } from './api-error.ts';
+import { ApiError, hasStatus, isOverQuota } from './api-error.ts';
 import type { Transport } from './connection/transport.ts';
 
 const FIRST_CONTACT_TIMEOUT_MS = 7000;
@@ -130,13 +130,15 @@ export class Api {
       const renewed = await this.transport.renewCredentials();
       return this.reached || (renewed && attempt === 0) ? backoffMs : undefined;
     }
-    if (hasStatus(error, 403)) return Date.now() - this.lastOutage < WARM_UP_MS ? backoffMs : undefined;
+    if (hasStatus(error, 403))
+      return Date.now() - this.lastOutage < WARM_UP_MS && !isOverQuota(error) ? backoffMs : undefined;
     if (hasStatus(error, ...TRANSIENT)) {
       return Math.max(backoffMs, 'retryAfterMs' in error ? Number(error.retryAfterMs) : 0);
     }
     if (error instanceof Failure) return undefined;
     const code = error instanceof Error && 'code' in error ? error.code : undefined;
-    if (code === 'ECONNREFUSED') this.lastOutage = Date.now();
+    // A quick restart shows only as reset connections.
+    if (this.reached) this.lastOutage = Date.now();
     return this.reached || (code === 'ECONNRESET' && attempt < 3) ? backoffMs : undefined;
   }
 
