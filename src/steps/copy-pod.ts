@@ -130,7 +130,8 @@ export async function runCopyPod(
   { pod, manifest, what, guard }: CopyRun,
   context: StepContext,
 ): Promise<void> {
-  await ensureExists({ action: 'create', object: pod, manifest }, context);
+  // In a quota, it takes the place of the pod of the pass before.
+  await ensureExists({ action: 'create', object: pod, manifest, replaces: true }, context);
   const created = await context.cluster.get(pod);
   if (!created) throw new Failure(`${spell(pod)} was deleted as soon as it was created.`);
   const watch = new PodWatch(created, context, guard ?? (() => undefined));

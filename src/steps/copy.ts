@@ -9,7 +9,7 @@ import { boundClaim } from './bound-claim.ts';
 import { assertUndisturbed, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
 import { removeCopyPod, runCopyPod } from './copy-pod.ts';
 import { workloadTarget } from '../model/fields.ts';
-import { writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
+import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
 
 export const copySchema = z.object({
   action: z.literal('copy'),
@@ -82,7 +82,7 @@ export const copy: StepDefinition<Copy> = {
     writing('delete', pod),
     ...(pass === 'final' ? [writing('patch', ref('PersistentVolume', volume))] : []),
   ],
-  reads: (_, namespace) => releaseReads(namespace),
+  reads: (_, namespace) => [...releaseReads(namespace), ...watching(['ResourceQuota'], namespace)],
   disks: ({ disk }) => [disk],
   isDone: isNeedless,
   async run(step, context) {

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { hasStatus, isOverQuota } from '../cluster/api-error.ts';
+import { formatDuration } from '../model/duration.ts';
 import { Failure } from '../model/errors.ts';
 import { canonical } from '../model/json.ts';
 import { address, spell, type Ref } from '../model/kinds.ts';
@@ -7,6 +8,7 @@ import type { KubeObject } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { stampOf, type Stamp } from '../model/stamp.ts';
 import { awaitGone } from './delete.ts';
+import { endsInTime, lengtheningWaits } from './lengthening-waits.ts';
 import { anyTarget } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
@@ -34,25 +36,26 @@ function fulfils(live: KubeObject, { object, manifest, optional }: Create, stamp
   return optional === true || live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
 }
 
-/** A quota's usage falls a moment after the deletion that frees it. */
+/** A quota's usage falls a moment after the deletion that frees it, and admission hears of that later still. */
 async function createWithinQuota(step: Create, context: StepContext): Promise<void> {
-  const quotas = step.replaces ? context.cluster.live('ResourceQuota', step.object.namespace) : undefined;
+  const { object, manifest, applyAs, replaces } = step;
+  const quotas = replaces ? context.cluster.live('ResourceQuota', object.namespace) : undefined;
   const usage = (): string => canonical(quotas?.items.map(({ metadata }) => metadata.resourceVersion));
-  const giveUpAt = Date.now() + context.timeoutMs;
-  for (;;) {
+  const noRoom = `the quota has no room for ${spell(object)}`;
+  for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
     const before = usage();
     try {
-      return void (await context.create(step.manifest, step.applyAs));
+      return void (await context.create(manifest, applyAs));
     } catch (error) {
       if (!quotas || !isOverQuota(error)) throw error;
-      await context.until({
-        lists: [quotas],
-        outstanding: () =>
-          usage() === before ? `the quota has no room for ${spell(step.object)}` : undefined,
-        timeoutMs: giveUpAt - Date.now(),
-      });
+      const outstanding = (): string | undefined => (usage() === before ? noRoom : undefined);
+      await endsInTime(context.until({ lists: [quotas], outstanding, timeoutMs }));
     }
   }
+  throw new Failure(`Gave up after ${formatDuration(context.timeoutMs)} of waiting: ${noRoom}.`, [
+    'See what uses the quota, and make room or raise it:',
+    shell`kubectl describe resourcequota -n ${object.namespace ?? context.namespace}`,
+  ]);
 }
 
 export async function ensureExists(step: Create, context: StepContext): Promise<void> {

@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
 import { unless } from '../cluster/api-error.ts';
-import { TimedOut } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
 import { setAt } from '../model/json.ts';
 import { address, ref, refOf, spell } from '../model/kinds.ts';
@@ -10,11 +9,10 @@ import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { areBound, policyOf } from '../model/volumes.ts';
 import { claimTarget, volumeName } from '../model/fields.ts';
+import { endsInTime, lengtheningWaits } from './lengthening-waits.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 const TOUCHED = `${OUR_PREFIX}touched`;
-const FIRST_TOUCH_WAIT_MS = 100;
-const MAX_TOUCH_WAIT_MS = 2000;
 
 export const rebindSchema = z.object({
   action: z.literal('rebind'),
@@ -74,7 +72,6 @@ export async function touch(claim: Claim, { cluster }: StepContext): Promise<boo
 async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext): Promise<void> {
   const { to } = step;
   const claims = context.cluster.live('PersistentVolumeClaim', to.namespace);
-  const giveUpAt = Date.now() + context.timeoutMs;
   const { uid } = claim.metadata;
   const outstanding = (): string | undefined => {
     const live = claims.find(to.name);
@@ -82,16 +79,11 @@ async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext)
       ? undefined
       : `${spell(to)} is not yet Bound`;
   };
-  for (let timeoutMs = FIRST_TOUCH_WAIT_MS; ; timeoutMs = Math.min(2 * timeoutMs, MAX_TOUCH_WAIT_MS)) {
+  for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
     if (!(await touch(claim, context))) await destination(step, context);
-    try {
-      return await context.until({ lists: [claims], outstanding, timeoutMs });
-    } catch (error) {
-      if (!(error instanceof TimedOut)) throw error;
-      if (Date.now() > giveUpAt)
-        throw new Failure(`${spell(to)} did not become Bound.`, [shell`kubectl describe ${address(to)}`]);
-    }
+    if (await endsInTime(context.until({ lists: [claims], outstanding, timeoutMs }))) return;
   }
+  throw new Failure(`${spell(to)} did not become Bound.`, [shell`kubectl describe ${address(to)}`]);
 }
 
 export const rebind: StepDefinition<Rebind> = {

@@ -14,6 +14,8 @@ interface Active {
   label: string;
   beganAt: number;
   doing?: string;
+  /** The last `doing` that a log has had a line for. */
+  printed?: string;
   pending?: NodeJS.Timeout;
 }
 
@@ -104,6 +106,8 @@ export class Progress {
     if (this.spinner || transient) return;
     step.pending ??= setTimeout(() => {
       step.pending = undefined;
+      if (step.doing === step.printed) return;
+      step.printed = step.doing;
       this.print([`${label.replace(/\] .*/, ']')} waiting: ${step.doing}`]);
     }, QUIET_MS);
   }

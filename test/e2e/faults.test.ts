@@ -1,8 +1,15 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expectExit, expectMigrated, expectOriginal, isHeartbeat } from './expectations.ts';
+import {
+  exhaustClaimQuota,
+  expectExit,
+  expectMigrated,
+  expectOriginal,
+  isHeartbeat,
+} from './expectations.ts';
 import { describe, expect, POD, test } from './harness/index.ts';
 import { entering } from './pausing.ts';
+import { lagsBehindQuota } from './stale-admission.ts';
 
 const FAULTS = {
   '409': (request, exchange) =>
@@ -54,6 +61,20 @@ describe.concurrent('a migration and its rollback ride out', () => {
     const [first, second] = proxy.requests.filter(isCreation);
     expect(second.time - first.time).toBeGreaterThanOrEqual(1990);
     await expectMigrated(lab, app);
+  });
+
+  test('a quota that admission still takes for full when its status shows room', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await exhaustClaimQuota(lab);
+    const proxy = await lab.proxy(lagsBehindQuota('persistentvolumeclaims'));
+    expectExit(await lab.storage('migrate app --yes', { via: proxy }));
+    await expectMigrated(lab, app);
+    expectExit(
+      await lab.storage('rollback app --yes', {
+        via: await lab.proxy(lagsBehindQuota('persistentvolumeclaims')),
+      }),
+    );
+    await expectOriginal(lab, app);
   });
 
   test('watches that all expire while the old pod stops', async ({ lab }) => {

@@ -6,6 +6,7 @@ import { appInGit, ownerOf } from './gitops-owner.ts';
 import { describe, expect, test } from './harness/index.ts';
 import { expectCopies, expectFreshSnapshot, expectMoved, expectNotMoved } from './moving.ts';
 import { entering, runUntil } from './pausing.ts';
+import { lagsBehindQuota } from './stale-admission.ts';
 import { alterUnnoticeably, CANNOT_COPY, describeTree, labPath, plantTree } from './trees.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';
@@ -59,6 +60,12 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     );
     await expectNotMoved(lab, app);
     expect(await policyOf(lab, volumeName)).toBe('Retain');
+  });
+
+  test('waits for a quota to let go of the pod of the pass before', async ({ lab }) => {
+    const app = await lab.deployApp();
+    expectExit(await lab.storage(MOVE, { via: await lab.proxy(lagsBehindQuota('pods')) }));
+    await expectMoved(lab, app, 'fixed');
   });
 
   test('moves every claim of a StatefulSet that deletes its claims, and its template', async ({ lab }) => {
