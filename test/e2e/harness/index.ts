@@ -11,6 +11,7 @@ export const test = base.extend<{ lab: TestLab }>({
   lab: ({ skip, task }, use) =>
     withLab(skip, async (lab) => {
       await use(lab);
+      if (task.result?.state === 'fail') for (const output of lab.unfinishedOutput()) console.error(output);
       // A test that was skipped part-way has not said all that it meant to do.
       return task.result?.state === 'skip' ? 'skipped' : undefined;
     }),

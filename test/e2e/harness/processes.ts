@@ -27,7 +27,7 @@ export class Running {
   readonly result: Promise<Result>;
   stdout = '';
   stderr = '';
-  private ended = false;
+  ended = false;
   private readonly progress = new EventEmitter();
 
   constructor(sandbox: Sandbox, program: string, args: string[], { stdin, env, cwd, via }: RunOptions) {

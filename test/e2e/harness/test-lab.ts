@@ -37,6 +37,7 @@ export class TestLab {
   private readonly administrator: { kubeconfig: string };
   private readonly auditEvents: () => AuditEvent[];
   private readonly proxies: FaultProxy[] = [];
+  private readonly programs: Running[] = [];
 
   /** @param user The identity under which the plugin runs, unless a test picks another. */
   constructor(
@@ -55,7 +56,16 @@ export class TestLab {
   }
 
   spawn(program: string, args: Args, options: RunOptions = {}): Running {
-    return new Running(this.sandbox, program, wordsOf(args), { via: this.user, ...options });
+    const running = new Running(this.sandbox, program, wordsOf(args), { via: this.user, ...options });
+    this.programs.push(running);
+    return running;
+  }
+
+  /** What each program that is still running has printed, which tells where a test that timed out was stuck. */
+  unfinishedOutput(): string[] {
+    return this.programs
+      .filter(({ ended }) => !ended)
+      .map(({ child, stdout, stderr }) => `Still running: ${child.spawnargs.join(' ')}\n${stdout}${stderr}`);
   }
 
   spawnStorage(args: Args, options?: RunOptions): Running {

@@ -1,4 +1,3 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Volume } from '../../../src/model/objects.ts';
 import { HOLD_DETACH } from '../../lab/annotations.ts';
@@ -52,17 +51,15 @@ export class TestVolumes {
   }
 
   private async discard(): Promise<void> {
-    const { api, cluster } = this.sandbox;
+    const { api } = this.sandbox;
     const volumes = await this.current().finally(this.unsubscribe);
     for (const { metadata, spec } of volumes) {
       const provisioned = metadata.annotations?.['pv.kubernetes.io/provisioned-by'] && spec.claimRef?.uid;
       const policy = { persistentVolumeReclaimPolicy: provisioned ? 'Delete' : 'Retain' };
       const patch = { metadata: { annotations: { [HOLD_DETACH]: null } }, spec: policy };
       await api.patch('PersistentVolume', metadata.name, patch).catch(tolerate(404));
-      if (provisioned) continue;
-      await api.remove('PersistentVolume', metadata.name);
-      if (cluster.simulation)
-        await rm(this.folder(metadata.name), { recursive: true, force: true, maxRetries: 3 });
+      // A static volume's folder goes with the lab, since a pod may still be writing to it.
+      if (!provisioned) await api.remove('PersistentVolume', metadata.name);
     }
   }
 }
