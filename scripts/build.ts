@@ -1,30 +1,12 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { Config, Plugin, settings } from '@oclif/core';
-import { build } from 'esbuild';
+import { bundle } from './bundle.ts';
 import { commandsPage } from './commands-page.ts';
 import { helpPages } from './help-pages.ts';
 import { licenceNotices } from './licence-notices.ts';
 
 await rm('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: { main: 'src/main.ts', complete: 'src/complete.ts', commands: 'src/commands/index.ts' },
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
-  // Names are left as they are: keeping them through minification costs a call for each function at every start.
-  minifySyntax: true,
-  minifyWhitespace: true,
-  metafile: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  // oclif requires TypeScript if it can find it, which would add 4 MB to every start.
-  external: ['typescript'],
-  banner: {
-    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-  },
-});
-await writeFile('dist/THIRD-PARTY-NOTICES.txt', licenceNotices(Object.keys(metafile.inputs)));
+await writeFile('dist/THIRD-PARTY-NOTICES.txt', licenceNotices(await bundle()));
 
 settings.enableAutoTranspile = false;
 const plugin = new Plugin({

@@ -7,12 +7,20 @@ import { Failure } from './model/errors.ts';
 
 export async function main(argv: string[], root: URL): Promise<void> {
   const manifest = readManifest(root);
-  await runToExit(() =>
-    dispatch(argv, root, manifest).catch((error) => report(error, argv, manifest.commands)),
-  );
+  await runToExit(async () => {
+    const failure = await dispatch(argv, root, manifest).catch((error: unknown) => {
+      if (error instanceof Failure) return error;
+      throw error;
+    });
+    if (failure) await report(failure, argv, manifest.commands);
+  });
 }
 
-async function dispatch(argv: string[], root: URL, { version, commands }: Manifest): Promise<void> {
+async function dispatch(
+  argv: string[],
+  root: URL,
+  { version, commands }: Manifest,
+): Promise<Failure | undefined> {
   const invocation = interpret(argv, commands, isatty(0) && isatty(2));
   if (invocation.action === 'version') {
     process.stdout.write(
@@ -22,14 +30,14 @@ async function dispatch(argv: string[], root: URL, { version, commands }: Manife
     process.stdout.write(readHelp(root, invocation.id));
   } else {
     const { runCommand } = await import('./launch/run-command.ts');
-    await runCommand(root, invocation.id, invocation.argv);
+    return runCommand(root, invocation.id, invocation.argv);
   }
+  return undefined;
 }
 
 /** A failure from before a command could run, in the form that the command would have given it. */
-async function report(error: unknown, argv: string[], commands: CommandSpec[]): Promise<void> {
-  if (!(error instanceof Failure)) throw error;
+async function report(failure: Failure, argv: string[], commands: CommandSpec[]): Promise<void> {
   const output = readWords(argv, flagsOf(commands)).flags.findLast(({ spec }) => spec?.name === 'output');
   const { Terminal } = await import('./ui/terminal.ts');
-  process.exitCode = await new Terminal({ output: output?.value }).endWith(error);
+  process.exitCode = await new Terminal({ output: output?.value }).endWith(failure);
 }

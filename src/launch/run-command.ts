@@ -1,23 +1,15 @@
 import { fileURLToPath } from 'node:url';
-import { stripVTControlCharacters } from 'node:util';
-import { Config, Errors, settings } from '@oclif/core';
-import { UsageError } from '../model/errors.ts';
+import { EXIT, type Failure } from '../model/errors.ts';
+import type * as Program from '../program.ts';
+import { loadWithCache } from './compile-cache.ts';
 import { tolerateFailedWrites } from './output.ts';
 
-export async function runCommand(root: URL, id: string, argv: string[]): Promise<void> {
+export async function runCommand(root: URL, id: string, argv: string[]): Promise<Failure | undefined> {
+  const program = loadWithCache(fileURLToPath(new URL('dist/program.cjs', root)), id);
   // Loading oclif added a listener that throws for everything but EPIPE.
   tolerateFailedWrites();
-  // Otherwise NODE_ENV=development sends oclif looking for TypeScript sources.
-  settings.enableAutoTranspile = false;
-  try {
-    const config = await Config.load({ root: fileURLToPath(root), userPlugins: false, devPlugins: false });
-    const command = await config.findCommand(id, { must: true }).load();
-    // oclif would take a missing operand from stdin, so `echo y | kubectl storage migrate` would migrate "y".
-    for (const operand of Object.values(command.args ?? {})) operand.ignoreStdin = true;
-    await config.runCommand(id, argv);
-  } catch (error) {
-    if (!(error instanceof Errors.CLIError)) throw error;
-    const message = stripVTControlCharacters(error.message).replace('See more help with --help', '');
-    throw new UsageError(message.replace(/\s+/g, ' ').trim(), [`kubectl storage ${id} --help`]);
-  }
+  const failure = await (program.exports as typeof Program).runCommand(fileURLToPath(root), id, argv);
+  // A run that was called wrongly has compiled little.
+  if (!failure && process.exitCode !== EXIT.usage) program.keep();
+  return failure;
 }

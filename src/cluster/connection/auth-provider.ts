@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
+import { OpenIDConnectAuth } from './client-node.ts';
 import { Failure, UsageError } from '../../model/errors.ts';
 import type { UserEntry } from './kubeconfig-shape.ts';
 import { loadKubeconfig } from './kubeconfig.ts';

@@ -1,6 +1,6 @@
 import type { Agent } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { KubeConfig } from './client-node.ts';
 
 /** client-node's HTTP, HTTPS or SOCKS tunnel, kept alive. TLS settings come with each request. */
 export async function proxyAgent(server: URL, proxy: URL): Promise<Agent> {
