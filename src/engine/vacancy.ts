@@ -13,6 +13,13 @@ export function heldBy(subject: Ref, holder: Holder | undefined): Refusal {
   ]);
 }
 
+function justEnded(subject: Ref, holder: Holder): Refusal {
+  return new Refusal(`${nameHolder(holder)} was working on ${spell(subject)}, and has just ended.`, [
+    'See how far it got:',
+    shell`kubectl storage status ${address(subject)}`,
+  ]);
+}
+
 /** The journal once nobody holds it. A holder shows that it is alive by its next heartbeat, and we are refused. */
 export async function awaitVacancy(
   cluster: Cluster,
@@ -28,8 +35,9 @@ export async function awaitVacancy(
     const configMap = await cluster.get(journal.ref);
     if (!configMap) throw heldBy(plan.subject, holder);
     const now = parseJournal(configMap);
-    if (now.heartbeat !== heartbeat || now.holder?.token !== holder.token)
-      throw heldBy(plan.subject, now.holder ?? holder);
+    if (!now.holder) throw justEnded(plan.subject, holder);
+    if (now.heartbeat !== heartbeat || now.holder.token !== holder.token)
+      throw heldBy(plan.subject, now.holder);
     if (Date.now() >= expiresAt) return now;
   }
 }

@@ -156,6 +156,16 @@ describe.concurrent('two runs', () => {
     await expectMigrated(lab, app);
   });
 
+  test('the second is told if the first has ended while it looked', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const first = await runUntil(lab, 'migrate app --yes', (request) => scales(request, 'deployments', 0));
+    const looksAgain = ({ verb, resource }) => verb === 'get' && resource === 'configmaps';
+    const second = await runUntil(lab, 'rollback app --yes', looksAgain);
+    expectExit(await first.proceed());
+    expect(expectExit(await second.proceed(), 3).stderr).toContain('has just ended');
+    await expectMigrated(lab, app);
+  });
+
   test('of two that start together, one proceeds', async ({ lab }) => {
     const app = await lab.deployApp();
     const opening = ({ isWrite }) => isWrite;
