@@ -116,13 +116,17 @@ export const rebind: StepDefinition<Rebind> = {
     return claim !== undefined && areBound(live, claim) && claim.status?.phase === 'Bound';
   },
   async run(step, context) {
-    const claim = step.reserve ? undefined : await destination(step, context);
+    // Begun beside the read of the volume, to save a round trip of downtime.
+    const reading = step.reserve ? undefined : destination(step, context);
+    reading?.catch(() => undefined);
     let moved = false;
-    const volume = await context.change(ref('PersistentVolume', step.volume), (draft) => {
-      moved ||= draft.spec.claimRef?.uid !== claim?.metadata.uid;
-      point(draft, step, claim?.metadata.uid);
+    const volume = await context.change(ref('PersistentVolume', step.volume), async (draft) => {
+      const uid = (await reading)?.metadata.uid;
+      moved ||= draft.spec.claimRef?.uid !== uid;
+      point(draft, step, uid);
     });
     if (!volume) throw new Failure(`pv/${step.volume} no longer exists.`);
+    const claim = await reading;
     if (!claim) return;
     // A new claim is touched even if the binder was quicker, so that the run writes what the plan lists.
     const isNew = claim.metadata.uid !== step.to.uid && !claim.metadata.annotations?.[TOUCHED];
