@@ -30,6 +30,6 @@ test('50 Deployments on slow', async () => {
   print('50 Deployments on slow', {
     '--parallel 10': together.text,
     'one by one': oneByOne.text,
-    ratio: `${(together.ms / oneByOne.ms).toFixed(2)}x`,
+    ratio: `${(together.ms / oneByOne.ms).toFixed(3)}x`,
   });
 });

@@ -8,6 +8,7 @@ import { interleaved, median, print, ratios, ROUNDS, shown, timed } from './figu
 
 const PLUGIN = new URL('../../bin/kubectl-storage.js', import.meta.url).pathname;
 const COMPLETER = new URL('../../bin/kubectl_complete-storage.js', import.meta.url).pathname;
+const DRY_RUN = [PLUGIN, 'migrate', 'app', '--dry-run'];
 const AUDITED = 'pv,pvc,pods,nodes,ns,deploy,sts,ds,jobs,cronjobs,storageclasses,csinodes,volumeattachments';
 const REPORT_MEMORY =
   'data:text/javascript,process.on("exit",()=>console.error("maxRSS",process.resourceUsage().maxRSS))';
@@ -15,9 +16,11 @@ const REPORT_MEMORY =
 /** Extra authorities make every start of Node slower, `node -e 0` too, and would flatter the ratios. */
 const env = { NODE_EXTRA_CA_CERTS: undefined };
 
-function running(lab, program, args) {
+function running(lab, program, args, variables = {}) {
   return async () => {
-    const { ms, result } = await timed(() => lab.spawn(program, args, { env }).result);
+    const { ms, result } = await timed(
+      () => lab.spawn(program, args, { env: { ...env, ...variables } }).result,
+    );
     return { ms, megabytes: Number(/maxRSS (\d+)/.exec(expectExit(result).stderr)?.[1]) / 1024 };
   };
 }
@@ -79,11 +82,13 @@ test('dry run and audit, as the cluster grows', async ({ lab }) => {
     expectExit(await lab.storage('migrate app --dry-run', { via: proxy }));
     const quick = await interleaved(2 * ROUNDS, {
       bare: node(lab, '-e', '0'),
-      dryRun: node(lab, PLUGIN, 'migrate', 'app', '--dry-run'),
+      dryRun: node(lab, ...DRY_RUN),
+      uncached: running(lab, process.execPath, DRY_RUN, { KUBECACHEDIR: '/dev/null' }),
     });
     return {
       requests: proxy.requests.length,
       dryRun: ratios(times(quick.dryRun), times(quick.bare)),
+      uncached: ratios(times(quick.uncached), times(quick.bare)),
       ms: times(quick.dryRun),
     };
   };
@@ -97,8 +102,9 @@ test('dry run and audit, as the cluster grows', async ({ lab }) => {
   const crowded = await measure();
   print('migrate --dry-run against node -e 0', {
     alone: `${shown(empty.dryRun, 'x')}; ${shown(empty.ms)}; ${empty.requests} requests`,
+    'with no compiled code kept': shown(empty.uncached, 'x'),
     'beside 5,000 claims and 10,000 pods': `${shown(crowded.dryRun, 'x')}; ${shown(crowded.ms)}; ${crowded.requests} requests`,
-    growth: `${(median(crowded.dryRun) / median(empty.dryRun)).toFixed(2)}x`,
+    growth: `${(median(crowded.dryRun) / median(empty.dryRun)).toFixed(2)}x; in time alone ${(median(crowded.ms) / median(empty.ms)).toFixed(2)}x`,
   });
   print('audit -A on 5,000 claims and 10,000 pods', {
     time: shown(times(whole.audit)),

@@ -6,10 +6,14 @@ import { withLab } from '../e2e/harness/index.ts';
 import { floor, plugin, runbook } from './contenders.ts';
 import { paired, print, ratios, ROUNDS, shown } from './figures.ts';
 
-/** The kubelet's. */
-const PERIOD_MS = 10_000;
-/** Every scale-down is let through this long after a report of its node. */
-const PHASE_MS = 6000;
+/**
+ * Each scale-down is let through `phaseMs` after a report of its node, and contenders start `apartMs` apart, so that
+ * no two are busy at once. A mount waits for a report too, so the kubelet's period hides any difference below 10 s.
+ */
+const NODES = [
+  { name: 'as a kubelet does', periodMs: 10_000, phaseMs: 6000, apartMs: 833 },
+  { name: 'at once', periodMs: 10, phaseMs: 0, apartMs: 2500 },
+];
 const LATENCY_MS = 100;
 
 const onBothClasses = (name, run) =>
@@ -27,8 +31,8 @@ const CONTENDERS = [
 const when = (promise) => promise.then(() => Date.now());
 
 /** Times come from watches on the API server and from the proxy, never from the contender. */
-async function measure(lab, { storage, run, claims, latencyMs = 0 }) {
-  const node = await lab.privateNode({ statusPeriodMs: PERIOD_MS });
+async function measure(lab, { storage, run, claims, latencyMs = 0 }, { periodMs, phaseMs }) {
+  const node = await lab.privateNode({ statusPeriodMs: periodMs });
   const reported = when(lab.api.until('Node', node.name, ({ status }) => status.volumesInUse?.length));
   const app = await lab.deployApp({
     node,
@@ -39,7 +43,7 @@ async function measure(lab, { storage, run, claims, latencyMs = 0 }) {
   const firstReport = await reported;
   const proxy = await lab.proxy(async (request) => {
     if (!scales(request, 'deployments', 0)) return;
-    await sleep((2 * PERIOD_MS + PHASE_MS - ((Date.now() - firstReport) % PERIOD_MS)) % PERIOD_MS);
+    await sleep((periodMs + phaseMs - ((Date.now() - firstReport) % periodMs)) % periodMs);
   });
   proxy.latencyMs = latencyMs;
   const isOld = ({ metadata }) => metadata.uid === app.pod.metadata.uid;
@@ -65,16 +69,16 @@ function pin(deployment, node) {
   deployment.spec.template.spec.nodeSelector = { 'kubernetes.io/hostname': node.name };
 }
 
-test('downtime', async () => {
+test.for(NODES)('downtime, on nodes that report $name', async (nodes) => {
   const samples = Object.fromEntries(CONTENDERS.map(({ name }) => [name, []]));
   for (let round = 0; round < ROUNDS; round++) {
-    // Side by side, each on a node of its own, spread over the period so that no two are busy at once.
+    // Side by side, each on a node of its own.
     const order = CONTENDERS.map((_, index) => CONTENDERS[(index + round) % CONTENDERS.length]);
     await Promise.all(
       order.map(async (contender, index) => {
-        await sleep((index * PERIOD_MS) / order.length);
+        await sleep(index * nodes.apartMs);
         await withLab(expect.unreachable, async (lab) =>
-          samples[contender.name].push(await measure(lab, contender)),
+          samples[contender.name].push(await measure(lab, contender, nodes)),
         );
       }),
     );
@@ -87,7 +91,7 @@ test('downtime', async () => {
     ['standard', 'slow'].map((storage) => [`${claims} on ${storage}`, storage]),
   );
   const each = (figure) => Object.fromEntries(CONTENDERS.map(({ name }) => [name, shown(figure(name))]));
-  print('Downtime', each(downtime));
+  print(`Downtime, on nodes that report ${nodes.name}`, each(downtime));
   print(
     'Against the floor',
     Object.fromEntries(modes.map(([name, storage]) => [name, versus(name, `floor on ${storage}`)])),

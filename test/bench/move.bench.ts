@@ -66,17 +66,36 @@ async function onFilledDisk(files, accessMode, work) {
   return figures;
 }
 
-/** A ReadWriteOncePod claim gets no first pass, so its final pass is one whole copy and its verification. */
-async function cold(lab, disk) {
+/** From the disks' ledger: the application's last unmount to its next mount. */
+function downtimeOf(lab) {
+  const own = lab.ledger().filter(({ workload }) => workload === 'Deployment/app');
+  const last = (name) => own.findLast(({ event }) => event === name).time;
+  return last('mount') - last('unmount');
+}
+
+async function bare(_, disk) {
   const scratch = `${disk}.bare`;
-  const bare = await timed(() => sh(BARE, disk, scratch));
+  const { ms } = await timed(() => sh(BARE, disk, scratch));
   rmSync(scratch, { recursive: true });
-  await sh('sync -f "$1"', disk);
+  return { bareMs: ms };
+}
+
+/** A ReadWriteOncePod claim gets no first pass, so its final pass is one whole copy and its verification. */
+async function cold(lab) {
   const { ms, result } = await timed(() => lab.storage(MOVE));
   const { json, stderr } = expectExit(result);
   const { number } = json.steps.findLast(({ action }) => action === 'copy');
   const copyStepMs = parseDuration(new RegExp(`\\[${number}/\\d+\\] done after (\\S+)`).exec(stderr)[1]);
-  return { bareMs: bare.ms, copyStepMs, commandMs: ms, coldDowntimeMs: json.operations[0].downtimeMs };
+  return { copyStepMs, commandMs: ms, coldDowntimeMs: downtimeOf(lab) };
+}
+
+async function inTurn(contenders, lab, disk) {
+  const figures = {};
+  for (const contender of contenders) {
+    Object.assign(figures, await contender(lab, disk));
+    await sh('sync -f "$1"', disk);
+  }
+  return figures;
 }
 
 async function warm(lab, disk, files) {
@@ -85,15 +104,17 @@ async function warm(lab, disk, files) {
     verb === 'delete' && resource === 'pods' && ++podsRemoved === 2;
   const paused = await runUntil(lab, MOVE, endsFirstPass);
   write(disk, onePercentOf(files));
-  return { warmDowntimeMs: expectExit(await paused.proceed()).json.operations[0].downtimeMs };
+  expectExit(await paused.proceed());
+  return { warmDowntimeMs: downtimeOf(lab) };
 }
 
 test('move, with 1 GB of mixed files', async () => {
   const files = mixedFiles(1024);
   const samples = [];
-  for (let round = 0; round < Math.ceil(ROUNDS / 4); round++) {
+  for (let round = 0; round < ROUNDS; round++) {
+    const order = round % 2 === 0 ? [bare, cold] : [cold, bare];
     samples.push({
-      ...(await onFilledDisk(files, 'ReadWriteOncePod', cold)),
+      ...(await onFilledDisk(files, 'ReadWriteOncePod', (lab, disk) => inTurn(order, lab, disk))),
       ...(await onFilledDisk(files, 'ReadWriteOnce', (lab, disk) => warm(lab, disk, files))),
     });
   }

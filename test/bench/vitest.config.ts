@@ -1,4 +1,13 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** `commands` ends by crowding the cluster, which stays busy for minutes afterwards. */
+class CrowdLast extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const crowds = ({ moduleId }: TestSpecification) => Number(moduleId.endsWith('commands.bench.ts'));
+    return files.toSorted((a, b) => crowds(a) - crowds(b));
+  }
+}
 
 export default defineConfig({
   test: {
@@ -7,5 +16,6 @@ export default defineConfig({
     testTimeout: 3_600_000,
     hookTimeout: 600_000,
     maxWorkers: 1,
+    sequence: { sequencer: CrowdLast },
   },
 });
