@@ -4,7 +4,8 @@ import type { KubeObject, ObjectsByKind, OwnerReference } from '../model/objects
 import { unless } from './api-error.ts';
 import { Api, type ApiOptions, type ApiRequest, type Persistence } from './api.ts';
 import type { Transport } from './connection/transport.ts';
-import { linesOf, LiveList } from './live-list.ts';
+import { linesOf } from './lines.ts';
+import { LiveList } from './live-list.ts';
 import { Paths } from './paths.ts';
 
 /** Flux takes over, then removes, the fields of any manager whose name starts with `kubectl`. */

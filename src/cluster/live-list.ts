@@ -3,6 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { KubeObject } from '../model/objects.ts';
 import { hasStatus } from './api-error.ts';
+import { linesOf } from './lines.ts';
 
 /** The server ends each watch after this long, so one that outlives it has a dead connection. */
 const WATCH_SECONDS = 25;
@@ -18,15 +19,6 @@ export interface ListSource<T> {
 interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
   object: T;
-}
-
-export async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
-  let rest = '';
-  for await (const chunk of response.setEncoding('utf8')) {
-    const lines = (rest + String(chunk)).split('\n');
-    rest = lines.pop() ?? '';
-    yield* lines;
-  }
 }
 
 /** The objects of one kind, kept up to date by a watch that outlasts timeouts, resets and 410s. */

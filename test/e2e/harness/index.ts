@@ -11,7 +11,7 @@ export const test = base.extend<{ lab: TestLab }>({
   lab: ({ skip, task }, use) =>
     withLab(skip, async (lab) => {
       await use(lab);
-      if (task.result?.state === 'fail') for (const output of lab.unfinishedOutput()) console.error(output);
+      if (task.result?.state === 'fail') process.stderr.write(lab.unfinishedOutput().join('\n'));
       // A test that was skipped part-way has not said all that it meant to do.
       return task.result?.state === 'skip' ? 'skipped' : undefined;
     }),

@@ -1,7 +1,7 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import { type Agent, request as send } from 'node:https';
 import { pipeline } from 'node:stream/promises';
-import { linesOf } from '../api/lines.ts';
+import { linesOf } from '../../../src/cluster/lines.ts';
 import { type ApiRequest, describeRequest } from './requests.ts';
 
 function failure(code: number, reason = STATUS_CODES[code]?.replaceAll(' ', '')): object {
