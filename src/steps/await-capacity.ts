@@ -31,13 +31,15 @@ interface Growth {
 function growthOf(claim: Claim, size: string, pods: Pod[]): Growth {
   const pod = pods.find((one) => hasMounted(one, claim.metadata.name));
   const conditions = claim.status?.conditions?.filter(({ status }) => status === 'True') ?? [];
-  const failure = conditions.find(({ type }) => type.endsWith('ResizeError'));
   if (quantity(claim.status?.capacity?.storage) >= quantity(size)) return { claim, state: 'grown' };
+  // Conditions linger: from an earlier, smaller resize that no pod has completed, and from attempts that failed.
+  const isDiskGrown =
+    conditions.some(({ type }) => type === 'FileSystemResizePending') &&
+    quantity(claim.status?.allocatedResources?.storage ?? size) >= quantity(size) &&
+    !claim.status?.allocatedResourceStatuses?.storage?.startsWith('Controller');
+  const failure = conditions.find(({ type }) => type === `${isDiskGrown ? 'Node' : 'Controller'}ResizeError`);
   if (failure) return { claim, pod, state: 'refused', error: failure.message ?? failure.type };
-  // The condition may be left from an earlier, smaller resize that no pod has completed.
-  const isOurs = quantity(claim.status?.allocatedResources?.storage ?? size) >= quantity(size);
-  if (isOurs && conditions.some(({ type }) => type === 'FileSystemResizePending'))
-    return { claim, pod, state: pod ? 'file system' : 'next mount' };
+  if (isDiskGrown) return { claim, pod, state: pod ? 'file system' : 'next mount' };
   return { claim, pod, state: 'disk' };
 }
 

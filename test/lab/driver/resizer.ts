@@ -8,6 +8,7 @@ import { isAttached } from './attacher.ts';
 import { FILE_DRIVER, isOurDriver, traitsOf } from './classes.ts';
 
 const GROW_MS = 300;
+const FAILED = 'ControllerResizeError';
 const STAGES = {
   ControllerResizeInProgress: { type: 'Resizing' },
   NodeResizePending: {
@@ -22,7 +23,9 @@ function patchStatus({ api }: World, { metadata }: Claim, status: object): Promi
 }
 
 async function enter(world: World, claim: Claim, stage: keyof typeof STAGES, error?: string): Promise<void> {
-  const failure = error ? [{ type: 'ControllerResizeError', message: error }] : [];
+  // As with the real resizer, an error stays until the whole resize has ended.
+  const earlier = claim.status?.conditions?.filter(({ type }) => type === FAILED) ?? [];
+  const failure = error ? [{ type: FAILED, message: error }] : earlier;
   const conditions = [STAGES[stage], ...failure];
   const types = (list: { type: string }[] = []) => list.map(({ type }) => type).join();
   if (types(claim.status?.conditions) === types(conditions)) return;
