@@ -44,6 +44,11 @@ export function mayHoldVolumes(pod: Pod): boolean {
   return !isFinished(pod) || !hasStopped(pod);
 }
 
+/** A node reports a deleted pod's end, unmounts its volumes, and only then cuts its grace period to 0. */
+export function isBeingTornDown({ metadata }: Pod): boolean {
+  return (metadata.deletionGracePeriodSeconds ?? 0) > 0;
+}
+
 /** A node mounts only those of a pod's volumes that one of its containers uses. */
 export function hasMounted(pod: Pod, claim: string): boolean {
   const used = containersOf(pod.spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) =>

@@ -1,5 +1,5 @@
 import type { Attachment, Node, Pod } from './objects.ts';
-import { claimsOf, hasStopped, isReady, mayHoldVolumes, workloadOf } from './pods.ts';
+import { claimsOf, hasStopped, isBeingTornDown, isReady, mayHoldVolumes, workloadOf } from './pods.ts';
 import { shell } from './shell.ts';
 import { namesDisk } from './volumes.ts';
 
@@ -68,6 +68,11 @@ export function concerns(disk: Disk, { claims, workload }: Sighting): boolean {
   );
 }
 
+/** Whether a node's reports show that the pods that count have let go of it. */
+function nodesReportOn({ attachable, onlyPodsOf }: Disk): boolean {
+  return attachable && !onlyPodsOf;
+}
+
 type Standing = 'ready' | 'silent' | 'off';
 
 /** A person's word counts only where the cluster cannot speak: it never outweighs a Ready node's report. */
@@ -89,9 +94,11 @@ function silentNodeAdvice(node: string): string[] {
 function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   const sighting = sightingOf(pod);
   const { name, node, workload } = sighting;
-  if (!concerns(disk, sighting) || !mayHoldVolumes(pod)) return [];
+  if (!concerns(disk, sighting)) return [];
   const standing = node ? standingOf(node, state) : 'ready';
-  if (standing === 'off') return [];
+  // An unmount may still flush, and where nodes do not report on the volume, nothing else tells of it.
+  const isUnmounting = !nodesReportOn(disk) && standing === 'ready' && isBeingTornDown(pod);
+  if (standing === 'off' || !(mayHoldVolumes(pod) || isUnmounting)) return [];
   const doing = pod.metadata.deletionTimestamp ? 'is still stopping' : `holds pv/${disk.volume}`;
   const what = `pod/${name} ${node ? `${doing} on ${node}` : 'is about to be scheduled'}`;
   if (standing === 'silent')
@@ -140,7 +147,7 @@ function vanishedHold(sighting: Sighting, disk: Disk, state: ReleaseState, mount
   if (standing === 'off') return [];
   const what = `pod/${name} is gone from ${node}, and was not seen to stop`;
   if (standing === 'silent') return [{ by: 'vanished pod', workload, what, next: silentNodeAdvice(node) }];
-  if (disk.attachable && !disk.onlyPodsOf) {
+  if (nodesReportOn(disk)) {
     const next = [`If it was force-deleted it may still be writing. Wait for ${node} to unmount the volume.`];
     return mountedOn.includes(node) ? [{ by: 'vanished pod', workload, what, next }] : [];
   }
@@ -180,10 +187,9 @@ export function evidenceFor(disk: Disk, state: ReleaseState): Evidence {
         return `a person confirmed that pod/${name} on ${node} had stopped`;
       return `pod/${name} was not seen to stop, but ${node} ${standingOf(node, state) === 'off' ? 'was out of service' : 'was Ready and had unmounted the volume'}`;
     });
-  const mounts =
-    disk.attachable && !disk.onlyPodsOf
-      ? 'no node in service had it attached or in use'
-      : "its nodes do not report on it, so the pods' end is the only evidence";
+  const mounts = nodesReportOn(disk)
+    ? 'no node in service had it attached or in use'
+    : "its nodes do not report on it, so the pods' end is the only evidence";
   return {
     volume: disk.volume,
     at: new Date().toISOString(),

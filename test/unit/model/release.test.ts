@@ -67,6 +67,11 @@ describe('a pod', () => {
 
 const ended = pod({ deleting: true, states: [terminated] });
 
+function finishedWithGrace(seconds) {
+  const finished = pod({ deleting: true, phase: 'Succeeded', states: [terminated] });
+  return { ...finished, metadata: { ...finished.metadata, deletionGracePeriodSeconds: seconds } };
+}
+
 /** The disk, one node `n`, and what is known of them. */
 function holds({ pods = [], seen = [], node = 'ready', inUse, attached, confirmed, ...disk }) {
   const conditions = [{ type: 'Ready', status: node === 'ready' ? 'True' : 'Unknown' }];
@@ -105,6 +110,10 @@ describe('a disk is held', () => {
     ['not by a pod that was seen to stop on a node now silent', { seen: [ended], node: 'silent' }, []],
     ['by a vanished pod if it is never attached', { ...nfs, seen: [pod()] }, ['vanished pod']],
     ['not by one that was seen to stop, if it is never attached', { ...nfs, seen: [ended] }, []],
+    ['by a finished pod that its node is still unmounting, if it is never attached', { ...nfs, pods: [finishedWithGrace(30)] }, ['pod']],
+    ['not by one that only a finalizer keeps', { ...nfs, pods: [finishedWithGrace(0)] }, []],
+    ['not by one whose node has fallen silent since', { ...nfs, pods: [finishedWithGrace(30)], node: 'silent' }, []],
+    ['not by one whose Ready node reports no use of the disk', { pods: [finishedWithGrace(30)] }, []],
     ['not by one that a person vouches for, if it is never attached', { ...nfs, seen: [pod()], confirmed: 'n' }, []],
     ['by all on a silent node', { ...everything, node: 'silent' }, ['pod', 'node', 'attachment']],
     ['by nothing on a deleted node', { ...everything, node: 'deleted' }, []],
