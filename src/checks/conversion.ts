@@ -111,7 +111,7 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
     }
     const fate =
       options.otherReplicas === 'clone' && replicas > 1
-        ? 'The others start with a clone, and any added later starts empty.'
+        ? 'The others start with a clone, which its driver must support, and any added later starts empty.'
         : 'Every other starts with an empty volume.';
     const fix = shell`If they must all see the same files, pass --keep-claim ${claim.metadata.name} instead.`;
     return [warning('other-replicas', spell(claim), `The first replica gets this volume. ${fate}`, fix)];

@@ -12,7 +12,8 @@ import { selectsOnHash } from './conversion.ts';
 import { nameTaken } from './existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from './quota.ts';
 import { sourceMustFollow, volumeInSource } from './sources.ts';
-import { finishedPods, otherUsers, podsCanBeSeenToStop } from './users.ts';
+import { claimDeletable } from './claim-deletion.ts';
+import { otherUsers, podsCanBeSeenToStop } from './users.ts';
 import { oursToStop, referencesExist, restartEffects, rolloutState } from './workload.ts';
 
 function claimsCanMove(snapshot: Snapshot, { claims, moves, deployment, shortfall }: Migration): Finding[] {
@@ -30,7 +31,7 @@ function claimsCanMove(snapshot: Snapshot, { claims, moves, deployment, shortfal
       successor
         ? [
             ...claimRenamable(snapshot, claim, volume),
-            ...finishedPods(snapshot, claim, shortfall !== undefined),
+            ...claimDeletable(snapshot, claim, shortfall !== undefined),
             ...withinLimitRange(snapshot, successor),
           ]
         : [],

@@ -9,7 +9,7 @@ import type { RequestFor } from '../model/request.ts';
 import { nameTaken, notFound } from './existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from './quota.ts';
 import { volumeInSource } from './sources.ts';
-import { finishedPods } from './users.ts';
+import { claimDeletable } from './claim-deletion.ts';
 
 type Request = RequestFor<'move'>;
 
@@ -127,7 +127,7 @@ export function checkMove(snapshot: Snapshot, moves: Relocation[], request: Requ
       ...nameTaken(snapshot, move.temporary, leftover),
       ...nameTaken(snapshot, move.copyPods.final, leftover),
       ...withinLimitRange(snapshot, move.successor),
-      ...finishedPods(snapshot, move.claim, true),
+      ...claimDeletable(snapshot, move.claim, true),
       ...volumeInSource(snapshot, move.volume, false),
       ...templateStays(snapshot, move, request),
     ]),

@@ -7,7 +7,7 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { capacityOf, isShared, policyOf, requestOf } from '../model/volumes.ts';
 import { quotaShortfall, withinLimitRange } from './quota.ts';
 import { volumeInSource } from './sources.ts';
-import { finishedPods } from './users.ts';
+import { claimDeletable } from './claim-deletion.ts';
 
 /** `command` is what the user typed, up to its flags. */
 export function claimInTheWay(claim: Claim, command: string[]): Finding {
@@ -42,7 +42,7 @@ export function canTakeThePlace(
   claim: Claim,
   displaced: Volume,
 ): Finding[] {
-  const findings = [...finishedPods(snapshot, claim, true), ...volumeInSource(snapshot, displaced, false)];
+  const findings = [...claimDeletable(snapshot, claim, true), ...volumeInSource(snapshot, displaced, false)];
   const differs = (has: string, wants: string): string => `It is ${has}, and ${spell(claim)} is ${wants}.`;
   const copy = 'Give it a claim of another name, and copy the data.';
   const [mode = 'Filesystem', wanted = 'Filesystem'] = [volume.spec.volumeMode, claim.spec.volumeMode];

@@ -8,7 +8,7 @@ import { allSourcesOf } from '../model/sources.ts';
 import { replicaClaims, scalingDeletesClaims, templateClaims } from '../model/volumes.ts';
 import type { Rename } from '../plans/rename.ts';
 import { claimFits, volumeCanGo } from './rebinding.ts';
-import { finishedPods } from './users.ts';
+import { claimDeletable } from './claim-deletion.ts';
 
 function howToScaleDown(workload: Workload): string {
   return [
@@ -60,6 +60,6 @@ export function checkRename(snapshot: Snapshot, rename: Rename): Finding[] {
     ...workloads.flatMap((workload) => userCanFollow(workload, rename)),
     ...volumeCanGo(snapshot, volume, to),
     ...roomForBoth(snapshot, rename),
-    ...finishedPods(snapshot, claim, shortfall !== undefined),
+    ...claimDeletable(snapshot, claim, shortfall !== undefined),
   ];
 }

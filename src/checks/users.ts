@@ -46,22 +46,6 @@ export function otherUsers(
   });
 }
 
-/** A finished pod holds no mount, but it blocks the deletion of a claim that it names. */
-export function finishedPods(snapshot: Snapshot, claim: Claim, deletedInDowntime: boolean): Finding[] {
-  const finished = podsNaming(snapshot, claim).filter((pod) => pod.spec.nodeName && !mayHoldVolumes(pod));
-  if (finished.length === 0) return [];
-  const names = finished.map(({ metadata }) => metadata.name);
-  const message = `It cannot be deleted while a finished pod names it: ${names.join(', ')}.`;
-  return [
-    (deletedInDowntime ? error : warning)(
-      'finished-pods',
-      spell(claim),
-      message,
-      shell`kubectl delete pod ${names} -n ${snapshot.namespace} --ignore-not-found`,
-    ),
-  ];
-}
-
 export function podsCanBeSeenToStop(snapshot: Snapshot, claim: Claim): Finding[] {
   return podsNaming(snapshot, claim).flatMap((pod) => {
     const node = named(snapshot, 'Node', pod.spec.nodeName);

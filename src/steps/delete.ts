@@ -65,7 +65,7 @@ export async function awaitGone(object: KubeObject, context: StepContext): Promi
   const { name, namespace, uid } = object.metadata;
   const list = context.cluster.live(refOf(object).kind, namespace);
   const next = [
-    'A finalizer holds it; for a claim, any pod that names it does, a finished one too.',
+    'A finalizer holds it. For a claim: any pod that names it, a finished one too, or a snapshot or clone that is not ready.',
     shell`kubectl describe ${address(object)}`,
   ];
   await context.until({

@@ -24,6 +24,9 @@ const unreadable = (kind) => (w) => {
 
 const keep = flags({ claims: 'keep' });
 const shared = inClaim({ accessModes: ['ReadWriteMany'] });
+const snapshotted = marked('claim', {
+  finalizers: ['snapshot.storage.kubernetes.io/pvc-as-source-protection'],
+});
 const byHand = marked('volume', { annotations: {} });
 const nfs = inVolume({ csi: undefined, nfs: { server: 'nas', path: '/' } });
 const hostPath = inVolume({ csi: undefined, hostPath: { path: '/srv' } });
@@ -125,6 +128,10 @@ const CASES = [
   ['a CronJob', '!cronjob-uses-claim', '"suspend":true', plus(cronJob(false))],
   ['a suspended CronJob', '?cronjob-uses-claim', 'new claim name', plus(cronJob(true))],
   ['a finished pod', '?finished-pods', 'kubectl delete pod other -n ci', plus(pod('Succeeded'))],
+  ['a snapshot under way', '?claim-is-source', 'kubectl get volumesnapshot -n ci', snapshotted],
+  ['a snapshot under way with no quota to spare', '!claim-is-source ?no-quota-headroom', '', snapshotted, noRoomForClaim],
+  ['a snapshot under way of a kept claim', '', '', snapshotted, keep],
+  ['a clone under way', '?claim-is-source', 'is not Bound', marked('claim', { finalizers: ['provisioner.storage.kubernetes.io/cloning-protection'] })],
   ['a finished pod on a kept claim', '', '', plus(pod('Failed')), keep],
   ['a finished pod with no quota to spare', '!finished-pods ?no-quota-headroom', '', plus(pod('Succeeded')), noRoomForClaim],
 
