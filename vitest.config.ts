@@ -19,11 +19,21 @@ export default defineConfig({
           ...onCluster,
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
-          exclude: ['test/e2e/serial/**'],
+          exclude: ['test/e2e/deadlines/**', 'test/e2e/serial/**'],
           // These tests mostly wait, so more of them run at once than there are cores.
           maxWorkers: 3,
           maxConcurrency: 8,
           sequence: { groupOrder: 1 },
+        },
+      },
+      {
+        // In these the plugin's own short deadline must not end a wait that a busy machine has made long.
+        test: {
+          ...onCluster,
+          name: 'deadlines',
+          include: ['test/e2e/deadlines/**/*.test.ts'],
+          maxWorkers: 1,
+          sequence: { groupOrder: 2 },
         },
       },
       {
@@ -32,7 +42,7 @@ export default defineConfig({
           name: 'serial',
           include: ['test/e2e/serial/**/*.test.ts'],
           maxWorkers: 1,
-          sequence: { groupOrder: 2 },
+          sequence: { groupOrder: 3 },
         },
       },
     ],

@@ -1,3 +1,4 @@
+import { enforceRestricted, PROBE_POD, untilRejected } from './admission.ts';
 import { expectExit, expectMigrated, expectOriginal, PV, PVC } from './expectations.ts';
 import { runLine } from './harness/doc-commands.ts';
 import { describe, expect, POD, test } from './harness/index.ts';
@@ -28,16 +29,6 @@ const naming = (claimName, fields = {}) => ({
   ...fields,
 });
 
-/** Admission hears of a policy a moment after it is stored, and says so in no other way. */
-async function untilRejected(lab, spec, words) {
-  const body = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'probe' }, spec };
-  let answer = '';
-  while (!answer.includes(words))
-    answer = await lab.api
-      .request('POST', lab.api.path('Pod'), { body, query: { dryRun: 'All' } })
-      .then(() => '', String);
-}
-
 async function requireOfPods(lab, validations) {
   const metadata = { name: lab.uniqueName('policy') };
   const resourceRules = [
@@ -48,7 +39,7 @@ async function requireOfPods(lab, validations) {
   await lab.createTemporary({ kind: 'ValidatingAdmissionPolicy', metadata, spec });
   const binding = { policyName: metadata.name, validationActions: ['Deny'] };
   await lab.createTemporary({ kind: 'ValidatingAdmissionPolicyBinding', metadata, spec: binding });
-  await untilRejected(lab, naming('none'), metadata.name);
+  await untilRejected(lab, PROBE_POD, metadata.name);
 }
 
 describe.concurrent('migrate refuses before any write', () => {
@@ -73,9 +64,7 @@ describe.concurrent('migrate refuses before any write', () => {
 
   test('a pod that Pod Security would reject', async ({ lab }) => {
     await lab.deployApp();
-    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
-    await lab.api.patch('Namespace', lab.namespace, { metadata: { labels } });
-    await untilRejected(lab, naming('none'), 'violates PodSecurity');
+    await enforceRestricted(lab);
     const [finding] = await expectRefused(lab, ['admission']);
     expect(finding).toMatchObject({ object: 'pod/app-0', message: expect.stringContaining('PodSecurity') });
   });
@@ -131,7 +120,7 @@ describe.concurrent('migrate copes with', () => {
     await allow('0');
     await expectRefused(lab, ['quota']);
     await allow('1');
-    await untilRejected(lab, naming('none'), 'exceeded quota');
+    await untilRejected(lab, PROBE_POD, 'exceeded quota');
     await migrate(lab);
     await expectMigrated(lab, app);
   });

@@ -1,4 +1,6 @@
 import { expect } from 'vitest';
+import { untilRejected } from './admission.ts';
+import { claim } from './facts/by-hand.ts';
 
 export const PVC = 'PersistentVolumeClaim';
 export const PV = 'PersistentVolume';
@@ -68,15 +70,7 @@ export async function exhaustClaimQuota(lab) {
     'claims',
     ({ status }) => status?.used?.persistentvolumeclaims === used,
   );
-  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-  const sending = {
-    body: { apiVersion: 'v1', kind: PVC, metadata: { name: 'probe' }, spec },
-    query: { dryRun: 'All' },
-  };
-  // Admission hears of a new quota a moment after its status is written, and says so in no other way.
-  let answer = '';
-  while (!answer.includes('exceeded quota'))
-    answer = await lab.api.request('POST', lab.api.path(PVC), sending).then(() => '', String);
+  await untilRejected(lab, claim('probe'), 'exceeded quota');
 }
 
 export function isHeartbeat(request) {

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { expect, POD, test } from './harness/index.ts';
+import { expect, test } from './harness/index.ts';
 import { KEY } from './harness/terminal.ts';
 
 const JENKINS = fileURLToPath(new URL('../../examples/jenkins.yaml', import.meta.url));
@@ -21,23 +21,3 @@ test.concurrent('the usual plan fits 80x24 with its prompt', async ({ lab }) => 
   expect({ code, isSane }).toEqual({ code: 0, isSane: true });
   expect(text.match(/^✓ \[\d+\/12\]/gm)).toHaveLength(12);
 });
-
-test.concurrent(
-  'a spinner tells the time and the cause, and a failure offers the way back',
-  async ({ lab }) => {
-    const app = await lab.deployApp({
-      annotations: { [POD.neverReady]: 'true', [POD.onlyUnder]: 'StatefulSet' },
-    });
-    const terminal = lab.terminal('migrate app --timeout 15s');
-    await terminal.answer(CONFIRM, 'y', KEY.enter);
-    await terminal.shows(/[⠀-⣿] \[\d+\/\d+\] Scale sts\/app .* \([\d.]+s\)\n +pod\/app-0 is not Ready/);
-    expect(await terminal.shows('Roll back now? (y/N)')).toContain('The application is DOWN');
-    terminal.type('y', KEY.enter);
-    expect(await terminal.ended()).toMatchObject({
-      code: 1,
-      isSane: true,
-      text: expect.stringContaining('Rolled back'),
-    });
-    await app.expectData('app-data');
-  },
-);

@@ -6,7 +6,7 @@ import { appInGit, ownerOf } from './gitops-owner.ts';
 import { describe, expect, test } from './harness/index.ts';
 import { expectCopies, expectFreshSnapshot, expectMoved, expectNotMoved } from './moving.ts';
 import { entering, runUntil } from './pausing.ts';
-import { lagsBehindQuota } from './stale-admission.ts';
+import { enforceRestricted, lagsBehindQuota } from './admission.ts';
 import { alterUnnoticeably, CANNOT_COPY, describeTree, labPath, plantTree } from './trees.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';
@@ -241,10 +241,6 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
 });
 
 describe.concurrent('move refuses', () => {
-  const enforceRestricted = (lab) =>
-    lab.api.patch('Namespace', lab.namespace, {
-      metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
-    });
   const bareUser = (lab) =>
     lab.api.create({
       kind: 'Pod',

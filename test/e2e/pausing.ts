@@ -18,7 +18,8 @@ export async function runUntil(lab, command, matches) {
     gate.reach();
     if ((await gate.decided) === 'drop') exchange.reset();
   });
-  const run = lab.spawnStorage(command, { via: proxy });
+  // By default the plugin would give the held request up after 30 s, and send it again.
+  const run = lab.spawnStorage(`${command} --request-timeout 4m`, { via: proxy });
   const ended = run.result.then(({ stderr }) =>
     held ? undefined : Promise.reject(new Error(`It ended before that request:\n${stderr}`)),
   );

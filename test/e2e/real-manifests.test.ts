@@ -64,9 +64,9 @@ async function expectRunning(lab, statefulSets, disks) {
   const claims = [];
   for (const { metadata, spec } of statefulSets) {
     const { replicas = 1, serviceName, selector, volumeClaimTemplates = [], template } = spec;
-    const live = await lab.api.get('StatefulSet', metadata.name);
+    const isUp = ({ status }) => (status.readyReplicas ?? 0) === replicas;
+    const live = await lab.api.until('StatefulSet', metadata.name, isUp);
     expect(live.spec).toMatchObject({ replicas, serviceName, selector });
-    expect(live.status.readyReplicas ?? 0).toBe(replicas);
     claims.push(
       ...volumeClaimTemplates.map((claim) => `${claim.metadata.name}-${metadata.name}-0`),
       ...(template.spec.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []),

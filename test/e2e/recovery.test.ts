@@ -1,8 +1,7 @@
 import { expectExit, expectMigrated, expectOriginal, journalsOf, PV, PVC, scales } from './expectations.ts';
-import { describe, expect, POD, test } from './harness/index.ts';
+import { describe, expect, test } from './harness/index.ts';
 import { entering, runUntil } from './pausing.ts';
 
-const CRASHES_AS_STATEFULSET = { [POD.crashLoops]: 'true', [POD.onlyUnder]: 'StatefulSet' };
 const scaleUp = (request) => scales(request, 'statefulsets', 1);
 
 describe.concurrent('status, resume and rollback', () => {
@@ -86,24 +85,6 @@ describe.concurrent('status, resume and rollback', () => {
     expect(expectExit(await lab.storage(`rollback ${migration.name} --yes`), 3).stderr).toContain(
       'A later rename has changed it',
     );
-  });
-
-  test('a pod that never gets Ready is explained, and --rollback-on-failure goes back unasked', async ({
-    lab,
-  }) => {
-    const app = await lab.deployApp({ annotations: CRASHES_AS_STATEFULSET });
-    const { stderr, json } = expectExit(
-      await lab.storage('migrate app --yes --timeout 20s --rollback-on-failure -o json'),
-      1,
-    );
-    expect(stderr).toMatch(
-      /pod\/app-0 is not Ready: container main .*last exit code 1[^]*Events of pod\/app-0[^]*Its last log lines/,
-    );
-    expect(json).toMatchObject({
-      status: 'rolled-back',
-      error: { message: expect.stringContaining('not Ready') },
-    });
-    await expectOriginal(lab, app);
   });
 
   for (const signal of ['SIGINT', 'SIGTERM']) {

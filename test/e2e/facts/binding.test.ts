@@ -82,7 +82,11 @@ describe.concurrent('binding', () => {
     await swapClaim(lab, app);
     await touch(lab, app.claim);
     await lab.api.until(PVC, app.claim, inPhase('Lost'));
-    await lab.api.create(pod('late', app.claim));
+    // The scheduler cannot know of this claim without having heard that the other is Lost.
+    await lab.api.create(claim('later', { storageClassName: 'late' }));
+    const late = pod('late', app.claim);
+    late.spec.volumes.push({ name: 'later', persistentVolumeClaim: { claimName: 'later' } });
+    await lab.api.create(late);
     const { spec } = await lab.api.until('Pod', 'late', ({ status }) =>
       status.conditions?.some(({ message }) => message?.includes('bound to non-existent persistentvolume')),
     );

@@ -101,7 +101,7 @@ export class TestLab {
   }
 
   untilReady(pod: string): Promise<Pod> {
-    return this.api.until('Pod', pod, isReady);
+    return this.api.until('Pod', pod, (live) => isReady(live) && !live.metadata.deletionTimestamp);
   }
 
   uniqueName(stem: string): string {

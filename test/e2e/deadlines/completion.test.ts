@@ -1,4 +1,4 @@
-import { describe, expect, test } from './harness/index.ts';
+import { describe, expect, test } from '../harness/index.ts';
 
 /** What a shell would offer. A line that ends in a space asks for the next word. */
 async function offered(lab, line, options = {}) {

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { httpProxy } from '../unit/cluster/connection/loopback.ts';
-import { expectExit } from './expectations.ts';
-import { expect, test } from './harness/index.ts';
+import { httpProxy } from '../../unit/cluster/connection/loopback.ts';
+import { expectExit } from '../expectations.ts';
+import { expect, test } from '../harness/index.ts';
 
 // The tunnel's code is bundled apart, and loaded only here.
 test('a command and completion both go through the proxy-url of a kubeconfig', async ({ lab }) => {
