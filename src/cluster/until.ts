@@ -25,6 +25,10 @@ export interface Wait {
 
 export class TimedOut extends Failure {}
 
+export function gaveUp(timeoutMs: number, { what, next }: Outstanding): TimedOut {
+  return new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${what}.`, next);
+}
+
 export function until(wait: Wait): Promise<void> {
   const { lists, timeoutMs, signal, onWaiting } = wait;
   return new Promise((resolve, reject) => {
@@ -51,8 +55,7 @@ export function until(wait: Wait): Promise<void> {
         settle(error);
       }
     };
-    const giveUp = (): void =>
-      settle(new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${last.what}.`, last.next));
+    const giveUp = (): void => settle(gaveUp(timeoutMs, last));
     const deadline = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
     signal?.addEventListener('abort', look);
     for (const list of lists) list.on('change', look);

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { hasStatus, isOverQuota } from '../cluster/api-error.ts';
-import { formatDuration } from '../model/duration.ts';
+import { gaveUp } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
 import { canonical } from '../model/json.ts';
 import { address, spell, type Ref } from '../model/kinds.ts';
@@ -36,8 +36,11 @@ function fulfils(live: KubeObject, { object, manifest, optional }: Create, stamp
   return optional === true || live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
 }
 
-/** A quota's usage falls a moment after the deletion that frees it, and admission hears of that later still. */
-async function createWithinQuota(step: Create, context: StepContext): Promise<void> {
+/**
+ * False if the name is taken. A quota's usage falls a moment after the deletion that frees it, and admission hears of
+ * that later still.
+ */
+async function createWithinQuota(step: Create, context: StepContext): Promise<boolean> {
   const { object, manifest, applyAs, replaces } = step;
   const quotas = replaces ? context.cluster.live('ResourceQuota', object.namespace) : undefined;
   const usage = (): string => canonical(quotas?.items.map(({ metadata }) => metadata.resourceVersion));
@@ -45,17 +48,23 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<vo
   for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
     const before = usage();
     try {
-      return void (await context.create(manifest, applyAs));
+      await context.create(manifest, applyAs);
+      return true;
     } catch (error) {
-      if (!quotas || !isOverQuota(error)) throw error;
+      if (hasStatus(error, 409)) return false;
+      if (!isOverQuota(error)) throw error;
+      // Quota is judged before the name, so a create that landed unanswered is denied for the room that it took.
+      if (await context.cluster.get(object)) return false;
+      if (!quotas) throw error;
       const outstanding = (): string | undefined => (usage() === before ? noRoom : undefined);
       await endsInTime(context.until({ lists: [quotas], outstanding, timeoutMs }));
     }
   }
-  throw new Failure(`Gave up after ${formatDuration(context.timeoutMs)} of waiting: ${noRoom}.`, [
+  const next = [
     'See what uses the quota, and make room or raise it:',
     shell`kubectl describe resourcequota -n ${object.namespace ?? context.namespace}`,
-  ]);
+  ];
+  throw gaveUp(context.timeoutMs, { what: noRoom, next });
 }
 
 export async function ensureExists(step: Create, context: StepContext): Promise<void> {
@@ -68,13 +77,8 @@ export async function ensureExists(step: Create, context: StepContext): Promise<
       shell`kubectl get ${address(live)} -o yaml`,
     ]);
   }
-  try {
-    await createWithinQuota(step, context);
-  } catch (error) {
-    // Either our own request landed and its answer was lost, or someone else was first.
-    if (!hasStatus(error, 409)) throw error;
-    await ensureExists(step, context);
-  }
+  // Either our own request landed and its answer was lost, or someone else was first.
+  if (!(await createWithinQuota(step, context))) await ensureExists(step, context);
 }
 
 async function restoreManagers({ object, manifest, managers }: Create, context: StepContext): Promise<void> {

@@ -9,7 +9,7 @@ import {
 } from './expectations.ts';
 import { describe, expect, POD, test } from './harness/index.ts';
 import { entering } from './pausing.ts';
-import { lagsBehindQuota } from './stale-admission.ts';
+import { lagsBehindQuota } from './admission.ts';
 
 const FAULTS = {
   '409': (request, exchange) =>
@@ -60,6 +60,17 @@ describe.concurrent('a migration and its rollback ride out', () => {
     expectExit(await lab.storage('migrate app --yes', { via: proxy }));
     const [first, second] = proxy.requests.filter(isCreation);
     expect(second.time - first.time).toBeGreaterThanOrEqual(1990);
+    await expectMigrated(lab, app);
+  });
+
+  test('a lost answer to the create that fills a quota', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await exhaustClaimQuota(lab);
+    const proxy = await lab.proxy(async ({ isWrite, verb, resource }, exchange) => {
+      const createsClaim = isWrite && verb === 'create' && resource === 'persistentvolumeclaims';
+      if (createsClaim && (await exchange.forward()) === 201) exchange.reset();
+    });
+    expectExit(await lab.storage('migrate app --yes', { via: proxy }));
     await expectMigrated(lab, app);
   });
 
