@@ -51,10 +51,20 @@ export class Inspector {
 
   private evidence(volume: string, states: Volume[], doomed: boolean): Evidence {
     const folder = this.sandbox.cluster.simulation && this.volumes.folder(volume);
-    // The ledger first: whatever it counts is in the log by then.
-    const ledger = this.volumes.ledger().filter((entry) => entry.volume === volume);
+    const readLedger = () => this.volumes.ledger().filter((entry) => entry.volume === volume);
+    // Pods still come and go: the log has all that an earlier ledger counts, and a later one has all its writers.
+    const ledger = readLedger();
     const log = folder && existsSync(folder) ? readLabLog(folder) : undefined;
-    return { states, ledger, log, doomed, shared: this.shared.has(volume), copied: this.copies.has(volume) };
+    const mounters = new Set(readLedger().map(({ podUid }) => podUid));
+    return {
+      states,
+      ledger,
+      log,
+      mounters,
+      doomed,
+      shared: this.shared.has(volume),
+      copied: this.copies.has(volume),
+    };
   }
 
   /** Sees a destruction that the controllers have not come round to yet. */

@@ -8,6 +8,8 @@ export interface Evidence {
   ledger: LedgerEntry[];
   /** Absent when there is no disk to read. */
   log?: LogLine[];
+  /** The uids of the pods that had mounted it when the log was read. */
+  mounters: Set<string | undefined>;
   /** Whether its claim is gone while its policy is Delete. */
   doomed: boolean;
   shared: boolean;
@@ -44,11 +46,10 @@ function unclaimed({ states }: Evidence): string | undefined {
   return freed ? 'its claimRef was cleared, so any claim could have taken it' : undefined;
 }
 
-function brokenLog({ log, ledger, shared, copied }: Evidence): string | undefined {
+function brokenLog({ log, ledger, mounters, shared, copied }: Evidence): string | undefined {
   if (!log) return undefined;
   const misplaced = shared ? -1 : log.findIndex(({ number }, index) => number !== index + 1);
   if (misplaced >= 0) return `line ${misplaced + 1} of lab.log has the number ${log[misplaced]?.number}`;
-  const mounters = new Set(ledger.map(({ podUid }) => podUid));
   const stranger = copied ? undefined : log.find(({ podUid }) => !mounters.has(podUid));
   if (stranger) return `lab.log has lines of ${stranger.pod}, which never mounted it`;
   const short = ledger.find(
