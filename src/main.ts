@@ -7,20 +7,12 @@ import { Failure } from './model/errors.ts';
 
 export async function main(argv: string[], root: URL): Promise<void> {
   const manifest = readManifest(root);
-  await runToExit(async () => {
-    const failure = await dispatch(argv, root, manifest).catch((error: unknown) => {
-      if (error instanceof Failure) return error;
-      throw error;
-    });
-    if (failure) await report(failure, argv, manifest.commands);
-  });
+  await runToExit(() =>
+    dispatch(argv, root, manifest).catch((error) => report(error, argv, manifest.commands)),
+  );
 }
 
-async function dispatch(
-  argv: string[],
-  root: URL,
-  { version, commands }: Manifest,
-): Promise<Failure | undefined> {
+async function dispatch(argv: string[], root: URL, { version, commands }: Manifest): Promise<void> {
   const invocation = interpret(argv, commands, isatty(0) && isatty(2));
   if (invocation.action === 'version') {
     process.stdout.write(
@@ -30,14 +22,14 @@ async function dispatch(
     process.stdout.write(readHelp(root, invocation.id));
   } else {
     const { runCommand } = await import('./launch/run-command.ts');
-    return runCommand(root, invocation.id, invocation.argv);
+    await runCommand(root, invocation.id, invocation.argv);
   }
-  return undefined;
 }
 
 /** A failure from before a command could run, in the form that the command would have given it. */
-async function report(failure: Failure, argv: string[], commands: CommandSpec[]): Promise<void> {
+async function report(error: unknown, argv: string[], commands: CommandSpec[]): Promise<void> {
+  if (!(error instanceof Failure)) throw error;
   const output = readWords(argv, flagsOf(commands)).flags.findLast(({ spec }) => spec?.name === 'output');
   const { Terminal } = await import('./ui/terminal.ts');
-  process.exitCode = await new Terminal({ output: output?.value }).endWith(failure);
+  process.exitCode = await new Terminal({ output: output?.value }).endWith(error);
 }

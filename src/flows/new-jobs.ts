@@ -16,7 +16,7 @@ import type { Claim, ConfigMap } from '../model/objects.ts';
 import { waysOn } from '../model/operation.ts';
 import type { Permission, Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { journalPrefix } from '../model/stamp.ts';
+import { isJournalOf, journalPrefix } from '../model/stamp.ts';
 import { plannerFor, type PlanInputs } from '../plans/index.ts';
 import type { Request } from '../model/request.ts';
 import type { Job, WriteOptions } from './job.ts';
@@ -80,8 +80,9 @@ class NamespacePlanner {
 
   async jobFor(request: Request): Promise<Job> {
     const { cluster } = this.session;
-    const prefix = journalPrefix(plannerFor(request).subject(request, this.snapshot.namespace));
-    const isOwn = (name: string): boolean => name.replace(/\d+$/, '') === prefix;
+    const subject = plannerFor(request).subject(request, this.snapshot.namespace);
+    const prefix = journalPrefix(subject);
+    const isOwn = (name: string): boolean => isJournalOf(name, subject);
     const latest = this.journals.findLast(({ metadata }) => isOwn(metadata.name));
     const journal = latest && parseJournal(latest);
     const sequence = Math.max(0, ...this.journalNames.filter(isOwn).map(sequenceOf)) + 1;

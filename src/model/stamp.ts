@@ -83,8 +83,15 @@ export function isTarget(live: KubeObject, target: { uid?: string }, operation: 
   return live.metadata.uid === target.uid || stampOf(live, operation)?.made !== undefined;
 }
 
+/** Whether the name is that of one of the subject's journals, in whatever namespace. */
+export function isJournalOf(name: string, subject: Ref): boolean {
+  return name.replace(/\d+$/, '') === journalPrefix(subject);
+}
+
 /** Whether any operation on this subject created the object. */
 export function wasMadeFor(object: KubeObject, subject: Ref): boolean {
-  const journals = `${subject.namespace}/${journalPrefix(subject)}`;
-  return stampsOn(object).some(({ journal, made }) => made && journal.replace(/\d+$/, '') === journals);
+  return stampsOn(object).some(({ journal, made }) => {
+    const { namespace, name } = splitJournal(journal);
+    return made && namespace === subject.namespace && isJournalOf(name, subject);
+  });
 }
