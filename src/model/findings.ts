@@ -14,12 +14,12 @@ export interface Finding {
 
 const finding =
   (severity: Severity) =>
-  (id: string, object: string, message: string, fix = ''): Finding => ({
+  (id: string, object: string, message: string, fix: string | string[] = ''): Finding => ({
     id,
     severity,
     object,
     message,
-    fix,
+    fix: [fix].flat().join('\n'),
   });
 
 export const error = finding('error');
