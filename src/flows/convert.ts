@@ -1,9 +1,11 @@
-import { objectsIn, readManifests, STDIN } from '../manifests/files/read.ts';
+import { findLeftovers } from '../manifests/files/interrupted.ts';
+import { objectsIn, readManifests, readStaged, STDIN } from '../manifests/files/read.ts';
 import { concatenate, type Rewrite } from '../manifests/files/rewrite.ts';
-import { save } from '../manifests/files/save.ts';
+import { discard, finishSaving, save, type Staged } from '../manifests/files/save.ts';
 import { EXIT, Refusal, UsageError } from '../model/errors.ts';
 import { bySeverity } from '../model/findings.ts';
 import { spell } from '../model/kinds.ts';
+import { shell } from '../model/shell.ts';
 import { convertFiles, type FileConversion } from '../plans/files/convert.ts';
 import type { ConvertOptions } from '../plans/files/selection.ts';
 import { convertView } from '../ui/convert-view.ts';
@@ -25,6 +27,30 @@ function changedFiles(rewrites: Rewrite[]): Rewrite[] {
   return changed.sort((a, b) => gains(b) - gains(a));
 }
 
+function halfDone(pending: Staged[]): Refusal {
+  const paths = pending.map(({ path }) => path).join(', ');
+  return new Refusal(
+    `A conversion of these files is half done: it was interrupted before it rewrote ${paths}.`,
+    ['To finish it, run the same convert --in-place command again.'],
+  );
+}
+
+/** The interrupted run did not get as far as its warning, and its Deployments' names are no longer in the files. */
+function reportFinished({ err }: Terminal, pending: Staged[], sources: string[]): void {
+  const files = sources.flatMap((source) => ['-f', source]);
+  err.print([
+    ...err.paragraph('Finished a conversion that was interrupted.'),
+    ...pending.flatMap(({ path }) => err.paragraph(`Rewrote ${path}.`)),
+    '',
+    ...err.advice([
+      'Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one. For each Deployment that was converted, run:',
+      sources.length === 1
+        ? shell`kubectl storage migrate DEPLOYMENT -n NAMESPACE --to ${sources}`
+        : shell`kubectl storage migrate DEPLOYMENT -n NAMESPACE --to <(kubectl storage convert ${files} --deployment STATEFULSET)`,
+    ]),
+  ]);
+}
+
 export async function convert(
   terminal: Terminal,
   sources: string[],
@@ -37,7 +63,10 @@ export async function convert(
       'Name the files, or leave the flag out.',
     ]);
   }
-  const files = await readManifests(...sources);
+  const found = await readManifests(...sources);
+  const { pending, stale } = await findLeftovers(found);
+  if (pending.length > 0 && !options.inPlace) throw halfDone(pending);
+  const files = await readStaged(found, pending);
   if (objectsIn(files).length === 0) {
     throw new UsageError('The input holds no Kubernetes objects.', [
       'Pass the files that define the Deployment.',
@@ -48,6 +77,12 @@ export async function convert(
   if (plan.refused.length > 0) {
     terminal.err.print(findingsView(terminal.err, bySeverity(findings)));
     throw refusal(plan);
+  }
+  if (options.inPlace) await discard(stale);
+  if (pending.length > 0) {
+    await finishSaving(pending);
+    reportFinished(terminal, pending, sources);
+    if (plan.converted.length === 0) return EXIT.done;
   }
   const saved = options.inPlace ? changedFiles(plan.rewrites) : [];
   if (options.inPlace) await save(saved);

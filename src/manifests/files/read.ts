@@ -121,6 +121,23 @@ export async function readManifests(...sources: string[]): Promise<ManifestFile[
     .map(({ path, bytes }) => parseManifest(path, bytes));
 }
 
+/** The files as they will be once their staged texts are in place. */
+export async function readStaged(
+  files: ManifestFile[],
+  staged: { path: string; temporary: string }[],
+): Promise<ManifestFile[]> {
+  const temporaries = new Map(staged.map(({ path, temporary }) => [path, temporary]));
+  const result: ManifestFile[] = [];
+  let allowance: number = LIMITS.bytes;
+  for (const file of files) {
+    const temporary = temporaries.get(file.path);
+    const bytes = temporary && (await reading(temporary, () => bytesOf(temporary, allowance)));
+    allowance -= bytes?.length ?? 0;
+    result.push(bytes ? { ...parseManifest(temporary, bytes), path: file.path } : file);
+  }
+  return result;
+}
+
 /** Every object, those in Lists too. Tell their kinds apart with `hasKind`. */
 export function objectsIn(files: ManifestFile[]): KubeObject[] {
   return files.flatMap(({ documents }) => documents.flatMap(({ objects }) => objects));

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { constants } from 'node:fs';
 import { access, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -6,24 +5,34 @@ import { Failure } from '../../model/errors.ts';
 import { encode } from './encoding.ts';
 import { systemReason } from './read.ts';
 import type { Rewrite } from './rewrite.ts';
+import { digest, formatStagedName, type StagedName } from './staged.ts';
 
-interface Staged {
+export interface Staged {
   path: string;
   /** The file itself, where `path` is a symbolic link. */
   target: string;
   temporary: string;
 }
 
-async function stage({ file, text }: Rewrite, staged: Staged[]): Promise<void> {
+type FirstFile = Pick<StagedName, 'firstBefore' | 'firstAfter'>;
+
+async function digestsOf({ file, text }: Rewrite): Promise<FirstFile> {
+  const target = await realpath(file.path);
+  return {
+    firstBefore: digest(target, encode(file.text, file.encoding)),
+    firstAfter: digest(target, encode(text, file.encoding)),
+  };
+}
+
+async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]): Promise<void> {
   const target = await realpath(file.path);
   const status = await stat(target);
   if (!status.isFile()) throw new Error('it is not a regular file');
   await access(target, constants.W_OK);
-  if (!encode(file.text, file.encoding).equals(await readFile(target))) {
-    throw new Error('it has changed since it was read');
-  }
-  // With no .yaml at its end, one that a crash leaves behind is never applied.
-  const temporary = join(dirname(target), `.kubectl-storage-${randomBytes(6).toString('hex')}`);
+  const before = encode(file.text, file.encoding);
+  if (!before.equals(await readFile(target))) throw new Error('it has changed since it was read');
+  const name = formatStagedName({ ...first, target: digest(target), before: digest(target, before) });
+  const temporary = join(dirname(target), name);
   const handle = await open(temporary, 'wx', 0o600);
   staged.push({ path: file.path, target, temporary });
   try {
@@ -37,27 +46,43 @@ async function stage({ file, text }: Rewrite, staged: Staged[]): Promise<void> {
   }
 }
 
+/** Removes staged files that no conversion needs. */
+export async function discard(temporaries: string[]): Promise<void> {
+  for (const temporary of temporaries) {
+    await rm(temporary, { force: true }).catch((cause: unknown) => {
+      throw new Failure(`Cannot remove ${temporary}: ${systemReason(cause)}.`);
+    });
+  }
+}
+
+/** Moves the rest of a conversion into place. What cannot be moved stays, for the next run. */
+export async function finishSaving(staged: Staged[]): Promise<void> {
+  for (const { path, temporary, target } of staged) {
+    await rename(temporary, target).catch((cause: unknown) => {
+      throw new Failure(`Cannot write ${path}: ${systemReason(cause)}.`, [
+        'The conversion is half done. Remove the cause, and run the same command again to finish it.',
+      ]);
+    });
+  }
+}
+
 /** Writes every new text beside its file, and only then moves each into place, in the order given. */
 export async function save(rewrites: Rewrite[]): Promise<void> {
+  const [head] = rewrites;
+  if (!head) return;
   const staged: Staged[] = [];
-  const saved: string[] = [];
-  let current = '';
+  let current = head.file.path;
   try {
+    const first = await digestsOf(head);
     for (const rewrite of rewrites) {
       current = rewrite.file.path;
-      await stage(rewrite, staged);
+      await stage(rewrite, first, staged);
     }
-    for (const { path, temporary, target } of staged) {
-      current = path;
-      await rename(temporary, target);
-      saved.push(path);
-    }
+    current = head.file.path;
+    await rename(staged[0]!.temporary, staged[0]!.target);
   } catch (cause) {
-    await Promise.all(staged.map(({ temporary }) => rm(temporary, { force: true })));
-    const state =
-      saved.length > 0
-        ? `Restore ${saved.join(', ')}, already rewritten, and try again.`
-        : 'No file was changed.';
-    throw new Failure(`Cannot write ${current}: ${systemReason(cause)}.`, [state]);
+    await discard(staged.map(({ temporary }) => temporary));
+    throw new Failure(`Cannot write ${current}: ${systemReason(cause)}.`, ['No file was changed.']);
   }
+  await finishSaving(staged.slice(1));
 }
