@@ -58,6 +58,17 @@ function objectsAt(value: unknown, path: Path, locate: (path: Path) => number): 
 
 function readDocument(text: string, { json, ...span }: Span, objectsExpected: boolean): ManifestDocument {
   const source = text.slice(span.start, span.end);
+  // The parser costs as much to start for blank lines and comments as for a small object.
+  if (!/^ *[^ #\r\n]/m.test(source)) {
+    return {
+      separator: span.separator,
+      start: span.start,
+      end: span.end,
+      format: 'yaml',
+      value: null,
+      objects: [],
+    };
+  }
   const root = json === undefined ? parseSyntax(source) : null;
   const value = json ?? new Values(root, source.length).of(root);
   const locate = (path: Path): number => {
@@ -69,7 +80,11 @@ function readDocument(text: string, { json, ...span }: Span, objectsExpected: bo
   return { ...span, format: json === undefined ? 'yaml' : 'json', value, objects };
 }
 
-export function readDocuments(text: string, objectsExpected = true): ManifestDocument[] {
+export function readDocuments(
+  text: string,
+  objectsExpected = true,
+  allowance = Infinity,
+): ManifestDocument[] {
   // eslint-disable-next-line no-control-regex
   const control = text.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
   if (control >= 0) {
@@ -83,7 +98,7 @@ export function readDocuments(text: string, objectsExpected = true): ManifestDoc
       'Save the file with LF or CRLF line ends.',
     ]);
   }
-  return splitDocuments(text).map((span) => {
+  return splitDocuments(text, allowance).map((span) => {
     try {
       return readDocument(text, span, objectsExpected);
     } catch (cause) {

@@ -24,10 +24,15 @@ export function nameFile(path: string): string {
   return path === STDIN ? 'standard input' : path;
 }
 
-export function parseManifest(path: string, bytes: Buffer): ManifestFile {
+/** @param allowance How many documents it may hold. */
+export function parseManifest(
+  path: string,
+  bytes: Buffer,
+  allowance: number = LIMITS.documents,
+): ManifestFile {
   const { text, encoding } = decode(bytes);
   try {
-    const documents = readDocuments(text, !isKustomization(path));
+    const documents = readDocuments(text, !isKustomization(path), allowance);
     // In a comment such bytes do no harm. In a value, we would have to guess the code page.
     const garbled =
       encoding.charset === 'latin1' &&
@@ -97,6 +102,15 @@ async function bytesOf(path: string, allowance: number): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
+function parseAll(contents: { path: string; bytes: Buffer }[]): ManifestFile[] {
+  let allowance: number = LIMITS.documents;
+  return contents.map(({ path, bytes }) => {
+    const file = parseManifest(path, bytes, allowance);
+    allowance -= file.documents.length;
+    return file;
+  });
+}
+
 /** Reads files, directories and `-`. A file that is named twice, or through a link, is read once. */
 export async function readManifests(...sources: string[]): Promise<ManifestFile[]> {
   const contents = new Map<string, { path: string; bytes: Buffer }>();
@@ -111,14 +125,9 @@ export async function readManifests(...sources: string[]): Promise<ManifestFile[
       contents.set(identity, { path, bytes });
     }
   }
-  const fragments = new Set(
-    [...contents.values()]
-      .filter(({ path }) => isKustomization(path))
-      .flatMap(({ path, bytes }) => fragmentsOf(parseManifest(path, bytes))),
-  );
-  return [...contents.values()]
-    .filter(({ path }) => !fragments.has(resolve(path)))
-    .map(({ path, bytes }) => parseManifest(path, bytes));
+  const all = [...contents.values()];
+  const fragments = new Set(parseAll(all.filter(({ path }) => isKustomization(path))).flatMap(fragmentsOf));
+  return parseAll(all.filter(({ path }) => !fragments.has(resolve(path))));
 }
 
 /** The files as they will be once their staged texts are in place. */

@@ -15,6 +15,12 @@ export interface Span {
 /** kubectl cuts a file at these lines before any YAML parser sees it. Joined files may leave a BOM around one. */
 const SEPARATOR = /(?<=^|\n)\ufeff?---([^\r\n]*)(?:\r?\n|$)\ufeff?/g;
 
+function tooMany(offset: number): Malformed {
+  return new Malformed(offset, `The input has more than ${LIMITS.documents} documents, which is the limit.`, [
+    'Pass only the files of the workload. Empty documents count too.',
+  ]);
+}
+
 function endOfString(text: string, quote: number): number {
   let at = quote + 1;
   while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
@@ -22,7 +28,7 @@ function endOfString(text: string, quote: number): number {
 }
 
 /** The JSON objects that follow each other in a span; none unless that is all that it holds. */
-function jsonStream(text: string, span: Span): Span[] {
+function jsonStream(text: string, span: Span, allowance: number): Span[] {
   const spans: Span[] = [];
   let [depth, start] = [0, span.start];
   for (let at = span.start; at < span.end; at++) {
@@ -37,14 +43,21 @@ function jsonStream(text: string, span: Span): Span[] {
     else if ('}]'.includes(character) && --depth === 0) {
       const json = parseJson(text.slice(start, at + 1));
       if (json === undefined) return [];
+      if (spans.length >= allowance) throw tooMany(start);
       spans.push({ separator: spans.length === 0 ? span.separator : start, start, end: at + 1, json });
     }
   }
   return depth === 0 ? spans : [];
 }
 
-export function splitDocuments(text: string): Span[] {
+/** @param allowance How many documents it may hold. */
+export function splitDocuments(text: string, allowance = Infinity): Span[] {
   const spans: Span[] = [];
+  const add = (span: Span): void => {
+    if (spans.length >= allowance) throw tooMany(span.separator);
+    const stream = jsonStream(text.slice(0, span.end), span, allowance - spans.length);
+    for (const each of stream.length > 0 ? stream : [span]) spans.push(each);
+  };
   let [separator, start] = [0, 0];
   for (const { 0: line, 1: rest = '', index } of text.matchAll(SEPARATOR)) {
     if (!/^\s*(#|$)/.test(rest)) {
@@ -52,12 +65,9 @@ export function splitDocuments(text: string): Span[] {
         'Move the rest to the next line.',
       ]);
     }
-    spans.push({ separator, start, end: index });
+    add({ separator, start, end: index });
     [separator, start] = [index, index + line.length];
   }
-  spans.push({ separator, start, end: text.length });
-  return spans.flatMap((span) => {
-    const stream = jsonStream(text.slice(0, span.end), span);
-    return stream.length > 0 ? stream : [span];
-  });
+  add({ separator, start, end: text.length });
+  return spans;
 }

@@ -160,6 +160,19 @@ describe('readManifests', () => {
     await expect(readManifests(join(directory, 'gone.yaml'))).rejects.toThrow(/gone\.yaml: no such file/);
   });
 
+  test('counts documents over all files, and takes as many as the limit', async () => {
+    write('a.yaml', '--- # empty\n# but for this\n'.repeat(LIMITS.documents - 3));
+    write('b.yaml', `${yaml('a')}---\n${yaml('b')}`);
+    expect(names(objectsIn(await readManifests(directory)))).toBe('a b');
+    write('c.yaml', yaml('c'));
+    await expect(readManifests(directory)).rejects.toThrow(/c\.yaml, line 1: .*more than 200000 documents/);
+  });
+
+  test.each(['---\n', '{}\n'])('stops at the first %j that is over the limit', async (line) => {
+    write('a.yaml', line.repeat(2 * LIMITS.documents));
+    await expect(readManifests(directory)).rejects.toThrow(/line 20000[01]: .*more than 200000 documents/);
+  });
+
   test('refuses more than the limit before it parses anything', async () => {
     write('a.yaml', 'not: [valid');
     write('b.yaml', '');
