@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 
 const STORAGE = resolve('bin/kubectl-storage.js');
-const FAULT = resolve('test/fixtures/convert-fault.cjs');
+const FAULT = resolve('test/fixtures/convert-fault.js');
 const [CLAIM, DEPLOYMENT] = fs.readFileSync('test/fixtures/convert/wiki.yaml', 'utf8').split('---\n');
 const AUTOSCALER = `apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -29,7 +29,7 @@ beforeEach(() => {
 afterEach(() => fs.rmSync(cwd, { recursive: true }));
 
 const convert = (args, fault = '') =>
-  spawnSync(process.execPath, ['--require', FAULT, STORAGE, 'convert', ...args.split(' ')], {
+  spawnSync(process.execPath, ['--import', FAULT, STORAGE, 'convert', ...args.split(' ')], {
     cwd,
     env: { KUBECONFIG: '/dev/null', FAULT: fault },
     encoding: 'utf8',
