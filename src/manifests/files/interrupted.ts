@@ -21,13 +21,12 @@ interface Input {
 }
 
 async function inputsOf(files: ManifestFile[]): Promise<Input[]> {
-  const inputs: Input[] = [];
-  for (const { path, text, encoding } of files) {
+  const inputs = files.map(async ({ path, text, encoding }) => {
     // A pipe has no real path.
     const target = path !== STDIN && (await realpath(path).catch(() => undefined));
-    if (target) inputs.push({ path, target, content: digest(target, encode(text, encoding)) });
-  }
-  return inputs;
+    return target ? [{ path, target, content: digest(target, encode(text, encoding)) }] : [];
+  });
+  return (await Promise.all(inputs)).flat();
 }
 
 async function stagedIn(folder: string): Promise<(StagedName & { temporary: string })[]> {
