@@ -20,6 +20,8 @@ function claimsPresent({ deployment, claims, options }: ConversionCase): Finding
     const message = 'Its pod mounts no PersistentVolumeClaim, so there is no data to carry over.';
     return [error('no-claims', spell(deployment), message, 'Leave it as a Deployment.')];
   }
+  const { namespace } = deployment.metadata;
+  const where = namespace ? ` in the namespace ${namespace}` : '';
   return named
     .filter((name) => !claims.some(({ claim }) => claim.metadata.name === name))
     .filter((name) => options.claims !== 'keep' && !options.keepClaims?.includes(name))
@@ -27,7 +29,7 @@ function claimsPresent({ deployment, claims, options }: ConversionCase): Finding
       error(
         'claim-missing',
         `pvc/${name}`,
-        `${spell(deployment)} mounts this claim, and it was not found.`,
+        `${spell(deployment)} mounts this claim, and it was not found${where}.`,
         'Add the claim, or correct claimName in the Deployment.',
       ),
     );

@@ -201,6 +201,13 @@ test.each([
   expect([ids, rewrites, refused.length]).toEqual([[id], [], 1]);
 });
 
+test('names the namespace that lacks a claim, when the files have it in another', () => {
+  const { findings } = convert(stream(withMetadata(claim(), { namespace: 'shops' }), inShop(deployment())));
+  expect(findings.map(({ message }) => message)).toEqual([
+    'deploy/app mounts this claim, and it was not found in the namespace shop.',
+  ]);
+});
+
 describe('with several Deployments', () => {
   const stateless = deployment('web', { containers: [] });
   const source = stream(
