@@ -43,7 +43,7 @@ function beingReadFrom(snapshot: Snapshot, claim: Claim, deletedInDowntime: bool
         'claim-is-source',
         spell(claim),
         `It cannot be deleted while ${pending}.`,
-        `Let that finish, or delete it:\n${shell`kubectl get ${resource} -n ${snapshot.namespace}`}`,
+        ['Let that finish, or delete it:', shell`kubectl get ${resource} -n ${snapshot.namespace}`],
       ),
   );
 }

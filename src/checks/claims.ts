@@ -16,7 +16,10 @@ export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
   const describe = shell`kubectl describe ${address(claim)}`;
   const dying = [claim, volume].find((object) => object?.metadata.deletionTimestamp);
   if (dying) {
-    const fix = `Protect the disk before the pod stops and the deletion goes through:\n${shell`kubectl storage retain ${address(claim)}`}`;
+    const fix = [
+      'Protect the disk before the pod stops and the deletion goes through:',
+      shell`kubectl storage retain ${address(claim)}`,
+    ];
     return [error('being-deleted', spell(dying), 'It is being deleted, and is held only by its pod.', fix)];
   }
   const isKnown = !snapshot.unreadable.includes('PersistentVolume');
@@ -25,7 +28,7 @@ export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
       claim.status?.phase === 'Bound'
         ? 'no longer bound to its volume'
         : `${claim.status?.phase ?? 'Pending'}, not Bound`;
-    return [error('claim-not-bound', spell(claim), `It is ${state}.`, `Find out why:\n${describe}`)];
+    return [error('claim-not-bound', spell(claim), `It is ${state}.`, ['Find out why:', describe])];
   }
   const isResizing =
     quantity(requestOf(claim)) > quantity(claim.status.capacity?.storage) ||
@@ -36,7 +39,7 @@ export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
           'resize-in-progress',
           spell(claim),
           'It is being resized, which may end only once a pod has mounted it.',
-          `Let that finish:\n${describe}`,
+          ['Let that finish:', describe],
         ),
       ]
     : [];

@@ -12,14 +12,14 @@ export function notFound(snapshot: Snapshot, target: Ref): Finding[] {
   const where = namespaced ? ` in namespace ${snapshot.namespace}` : '';
   const names = all(snapshot, kind).map(({ metadata }) => metadata.name);
   const isStatefulSet = kind === 'Deployment' && named(snapshot, 'StatefulSet', name);
-  const lookAround = `See which there are:\n${shell`kubectl get ${short} ${namespaced ? ['-A'] : []}`}`;
+  const lookAround = ['See which there are:', shell`kubectl get ${short} ${namespaced ? ['-A'] : []}`];
   const fix = isStatefulSet
     ? `sts/${name} is a StatefulSet already.`
     : (didYouMean(name, names) ?? lookAround);
   return [error('not-found', spell(target), `There is no such ${kind}${where}.`, fix)];
 }
 
-export function nameTaken(snapshot: Snapshot, object: KubeObject, fix: string): Finding[] {
+export function nameTaken(snapshot: Snapshot, object: KubeObject, fix: string | string[]): Finding[] {
   const isTaken = allObjects(snapshot).some(
     ({ kind, metadata }) => kind === object.kind && metadata.name === object.metadata.name,
   );
@@ -59,7 +59,10 @@ export function upgradeCameFirst(snapshot: Snapshot, deployment: string): Findin
       'upgrade-came-first',
       spell(holder),
       `deploy/${deployment} is gone, and ${spell(statefulSet)} runs on a claim of its own. This may hold the old data${command === 'rebind' ? ` (it was pvc/${claim})` : ''}.`,
-      `To put it in that claim's place, keeping both volumes:\n${shell`kubectl storage ${command} ${spell(holder)} ${destination(claim)} --replace -n ${namespace}`}`,
+      [
+        "To put it in that claim's place, keeping both volumes:",
+        shell`kubectl storage ${command} ${spell(holder)} ${destination(claim)} --replace -n ${namespace}`,
+      ],
     ),
   );
 }

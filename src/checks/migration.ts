@@ -52,7 +52,7 @@ function namesFree(snapshot: Snapshot, { statefulSet, moves, request }: Migratio
       const replace = shell`kubectl storage rename ${spell(claim)} ${successor.metadata.name} --replace -n ${snapshot.namespace}`;
       const fix =
         taken.length > 0
-          ? `If that StatefulSet should have the old data instead:\n${replace}`
+          ? ['If that StatefulSet should have the old data instead:', replace]
           : 'Choose another name with --template or --name.';
       return nameTaken(snapshot, successor, fix);
     }),

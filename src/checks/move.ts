@@ -89,7 +89,7 @@ function roomForCopies(snapshot: Snapshot, moves: Relocation[]): Finding[] {
       [...temporary, ...moves.map((move) => move.successor)],
       moves.map((move) => move.claim),
     );
-  const fix = `Raise it for the length of the move:\n${shell`kubectl edit quota -n ${snapshot.namespace}`}`;
+  const fix = ['Raise it for the length of the move:', shell`kubectl edit quota -n ${snapshot.namespace}`];
   return [
     ...(shortfall
       ? [error('quota', '', `There is no room for the temporary claim of the copy: ${shortfall}.`, fix)]
@@ -113,7 +113,10 @@ function templateStays(snapshot: Snapshot, { claim }: Relocation, { target, clas
         'template-unchanged',
         spell(statefulSet),
         'Its claim template and its other claims stay as they are.',
-        `To move them all:\n${shell`kubectl storage move ${spell(statefulSet)} --class ${className} -n ${snapshot.namespace}`}`,
+        [
+          'To move them all:',
+          shell`kubectl storage move ${spell(statefulSet)} --class ${className} -n ${snapshot.namespace}`,
+        ],
       ),
     );
 }

@@ -56,7 +56,7 @@ function exceeded(
   snapshot: Snapshot,
   added: Usage,
   freed: Usage,
-): { quota: string; why: string; fix: string } | undefined {
+): { quota: string; why: string; fix: string[] } | undefined {
   for (const quota of all(snapshot, 'ResourceQuota').filter(
     ({ spec }) => !spec.scopes && !spec.scopeSelector,
   )) {
@@ -67,7 +67,7 @@ function exceeded(
         isAbove(quantity(used) - freed(resource) + added(resource), quantity(hard))
       ) {
         const why = `${spell(quota)} allows ${hard} of ${resource}, with ${used} used`;
-        return { quota: spell(quota), why, fix: `Raise it:\n${shell`kubectl edit ${address(quota)}`}` };
+        return { quota: spell(quota), why, fix: ['Raise it:', shell`kubectl edit ${address(quota)}`] };
       }
     }
   }
@@ -116,12 +116,10 @@ export function withinLimitRange(snapshot: Snapshot, claim: Claim): Finding[] {
       )
       .map(({ min, max }) => {
         const message = `It would ask for ${requestOf(claim)}, and ${spell(range)} allows ${min?.storage ?? '0'} to ${max?.storage ?? 'any size'}.`;
-        return error(
-          'limit-range',
-          spell(claim),
-          message,
-          `Widen the range:\n${shell`kubectl edit ${address(range)}`}`,
-        );
+        return error('limit-range', spell(claim), message, [
+          'Widen the range:',
+          shell`kubectl edit ${address(range)}`,
+        ]);
       }),
   );
 }

@@ -12,7 +12,7 @@ import { claimDeletable } from './claim-deletion.ts';
 /** `command` is what the user typed, up to its flags. */
 export function claimInTheWay(claim: Claim, command: string[]): Finding {
   const replace = shell`kubectl storage ${command} --replace -n ${claim.metadata.namespace ?? ''}`;
-  const fix = `Choose another name; or take its place, keeping both volumes:\n${replace}`;
+  const fix = ['Choose another name; or take its place, keeping both volumes:', replace];
   return error('name-taken', spell(claim), 'It exists already.', fix);
 }
 
@@ -55,12 +55,10 @@ export function canTakeThePlace(
   if (quantity(capacityOf(volume)) < quantity(requestOf(claim))) {
     const grow = shell`kubectl storage resize ${address(claim)} --size ${requestOf(claim)}`;
     findings.push(
-      warning(
-        'volume-smaller',
-        spell(volume),
-        differs(capacityOf(volume), requestOf(claim)),
-        `Afterwards:\n${grow}`,
-      ),
+      warning('volume-smaller', spell(volume), differs(capacityOf(volume), requestOf(claim)), [
+        'Afterwards:',
+        grow,
+      ]),
     );
   }
   const message = `What has been written to it is not carried over. It stays on ${spell(displaced)}, which is retained.`;
@@ -70,7 +68,7 @@ export function canTakeThePlace(
 /** Whether a volume is there to be rescued into this namespace, as `claim`. */
 export function volumeIsFree(volume: Volume, namespace: string, claim: string): Finding[] {
   const { name = '', namespace: home = namespace, uid } = volume.spec.claimRef ?? {};
-  const finding = (make: typeof error, id: string, message: string, fix?: string): Finding[] => [
+  const finding = (make: typeof error, id: string, message: string, fix?: string | string[]): Finding[] => [
     make(id, spell(volume), message, fix),
   ];
   if (volume.metadata.deletionTimestamp)
@@ -83,12 +81,10 @@ export function volumeIsFree(volume: Volume, namespace: string, claim: string): 
   if (volume.status?.phase === 'Bound') {
     const there = home === namespace ? [] : ['--to-namespace', namespace];
     const rename = shell`kubectl storage rename pvc/${name} ${claim} -n ${home} ${there}`;
-    return finding(
-      error,
-      'volume-bound',
-      `It is Bound to pvc/${name} in ${home}.`,
-      `Rename that claim:\n${rename}`,
-    );
+    return finding(error, 'volume-bound', `It is Bound to pvc/${name} in ${home}.`, [
+      'Rename that claim:',
+      rename,
+    ]);
   }
   const isSameName = name === claim && home === namespace;
   return [

@@ -26,7 +26,7 @@ export function claimChoice(target: Ref, claims: Claim[], size: string): Finding
   if (claims.length === 0)
     return error('no-claims', spell(target), 'It has no claims.', 'Name a claim, as pvc/NAME.');
   const commands = claims.map((claim) => shell`kubectl storage resize ${address(claim)} --size ${size}`);
-  const fix = ['Name the one to grow:', ...commands].join('\n');
+  const fix = ['Name the one to grow:', ...commands];
   return error('which-claim', spell(target), `It has ${claims.length} claims.`, fix);
 }
 
@@ -46,9 +46,11 @@ function sizeIsMeant({ request: { target, size }, claims, growing }: Resize): Fi
   const exact = `${size} is ${formatBytes(quantity(size))}`;
   if (first && claims.every((claim) => isLarger(claim, size))) {
     const message = `It has ${requestOf(first)}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;
-    const fix = `To copy the data to a smaller volume:\n${moveInstead(target, size, first.spec.storageClassName || undefined)}`;
+    const move = moveInstead(target, size, first.spec.storageClassName || undefined);
     const hint = twin && quantity(twin) >= quantity(requestOf(first)) ? `Did you mean ${twin}? ` : '';
-    return [error('smaller-size', spell(target), message, hint + fix)];
+    return [
+      error('smaller-size', spell(target), message, [`${hint}To copy the data to a smaller volume:`, move]),
+    ];
   }
   const larger = claims
     .filter((claim) => isLarger(claim, size))
@@ -63,15 +65,17 @@ function expandable(snapshot: Snapshot, claim: Claim, { request: { target, size 
   const storageClass = named(snapshot, 'StorageClass', className);
   if (storageClass?.allowVolumeExpansion || (className && snapshot.unreadable.includes('StorageClass')))
     return [];
-  const copy = `copy the data to a larger volume:\n${moveInstead(target, size, storageClass && className)}`;
+  const move = moveInstead(target, size, storageClass && className);
   if (!storageClass) {
     const message = className
       ? `Its class, ${className}, is gone.`
       : 'It has no storage class, so no driver grows it.';
-    return [error('cannot-expand', spell(claim), message, `You can ${copy}`)];
+    return [
+      error('cannot-expand', spell(claim), message, ['You can copy the data to a larger volume:', move]),
+    ];
   }
   const allow = shell`kubectl patch ${spell(storageClass)} -p '{"allowVolumeExpansion":true}'`;
-  const fix = `If its driver can grow a volume:\n${allow}\nIf not, ${copy}`;
+  const fix = ['If its driver can grow a volume:', allow, 'If not, copy the data to a larger volume:', move];
   return [error('cannot-expand', spell(storageClass), 'It does not allow volume expansion.', fix)];
 }
 

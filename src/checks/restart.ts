@@ -14,7 +14,7 @@ export function revisionHeldBack(workload: Workload): Finding[] {
   const isHeld = workload.kind === 'StatefulSet' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
   if (!isHeld) return [];
   const message = 'Not every pod has its latest template. A pod that starts from now on will have it.';
-  const fix = `Finish or undo the rollout first:\n${shell`kubectl rollout status ${address(workload)}`}`;
+  const fix = ['Finish or undo the rollout first:', shell`kubectl rollout status ${address(workload)}`];
   return [warning('rollout-unfinished', spell(workload), message, fix)];
 }
 

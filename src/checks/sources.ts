@@ -61,6 +61,6 @@ export function sourceMustFollow(_: Snapshot, migration: Migration): Finding[] {
     ? 'helm template …'
     : shell`kubectl storage convert -f DIR --deployment ${deployment.metadata.name}`;
   const migrate = shell`kubectl storage migrate ${address(deployment)} --to - --yes`;
-  const fix = `For an exact match, migrate to what the new version renders:\n${render} | ${migrate}`;
+  const fix = ['For an exact match, migrate to what the new version renders:', `${render} | ${migrate}`];
   return [warning('source-owned', spell(deployment), `${parked} ${next}`, fix)];
 }

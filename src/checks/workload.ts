@@ -65,13 +65,16 @@ export function rolloutState(deployment: Deployment): Finding[] {
   if (spec.paused) {
     const message =
       'Its rollouts are paused. The StatefulSet starts from the template as it is now, with any change that is held back.';
-    const fix = `Check that you want that template:\n${shell`kubectl get ${address(deployment)} -o yaml`}`;
+    const fix = ['Check that you want that template:', shell`kubectl get ${address(deployment)} -o yaml`];
     return [warning('rollout-paused', spell(deployment), message, fix)];
   }
   if ((status?.replicas ?? 0) <= (status?.updatedReplicas ?? 0)) return [];
   const message =
     'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
-  const fix = `If it is the new template that fails, first:\n${shell`kubectl rollout undo ${address(deployment)}`}`;
+  const fix = [
+    'If it is the new template that fails, first:',
+    shell`kubectl rollout undo ${address(deployment)}`,
+  ];
   return [warning('rollout-unfinished', spell(deployment), message, fix)];
 }
 

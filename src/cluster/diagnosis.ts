@@ -1,5 +1,6 @@
 import { Failure } from '../model/errors.ts';
 import { refOf, spell } from '../model/kinds.ts';
+import { withGutter } from '../model/lines.ts';
 import type { KubeObject, Pod } from '../model/objects.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -38,7 +39,7 @@ export function troubleOf(pod: Pod): string {
 async function section(title: string, reading: Promise<string[]>): Promise<string[]> {
   try {
     const lines = await reading;
-    return lines.length > 0 ? [`${title}:`, ...lines.map((line) => `  ${line}`)] : [];
+    return lines.length > 0 ? [`${title}:`, ...lines.map(withGutter)] : [];
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     return [`${title}: not available (${error.message})`];

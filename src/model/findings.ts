@@ -1,3 +1,5 @@
+import { singleLine } from './lines.ts';
+
 export const SEVERITIES = ['error', 'warning', 'info'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
@@ -8,7 +10,7 @@ export interface Finding {
   /** As kubectl spells it: `pvc/data`. */
   object: string;
   message: string;
-  /** A command where one will do, else a sentence; empty when there is nothing to fix. */
+  /** Commands and sentences, one a line; empty when there is nothing to fix. */
   fix: string;
 }
 
@@ -17,14 +19,19 @@ const finding =
   (id: string, object: string, message: string, fix: string | string[] = ''): Finding => ({
     id,
     severity,
-    object,
-    message,
-    fix: [fix].flat().join('\n'),
+    object: singleLine(object),
+    message: singleLine(message),
+    fix: [fix].flat().map(singleLine).join('\n'),
   });
 
 export const error = finding('error');
 export const warning = finding('warning');
 export const info = finding('info');
+
+/** The fix as a list of advice, such as a Failure's `next`. */
+export function fixLines({ fix }: Pick<Finding, 'fix'>): string[] {
+  return fix === '' ? [] : fix.split('\n');
+}
 
 export function asWarning(found: Finding): Finding {
   return found.severity === 'error' ? { ...found, severity: 'warning' } : found;

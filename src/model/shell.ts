@@ -1,6 +1,17 @@
 const PLAIN_WORD = /^[\w@%+=:,./-]+$/;
 
+/** Control characters, line separators, and those that reorder text. */
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+/** As bytes, since the bash of macOS has no `\u`. */
+function escaped(character: string): string {
+  return character === '\n' ? '\\n' : encodeURIComponent(character).replaceAll('%', '\\x');
+}
+
+/** One word for a shell, on one line. */
 export function quote(word: string): string {
+  if (word.search(UNPRINTABLE) >= 0)
+    return `$'${word.replace(/['\\]/g, '\\$&').replace(UNPRINTABLE, escaped)}'`;
   return PLAIN_WORD.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 

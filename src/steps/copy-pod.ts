@@ -4,6 +4,7 @@ import { TimedOut } from '../cluster/until.ts';
 import { COPY_CONTAINER, meaningOfExit, PROGRESS_PREFIX, progressOf } from '../model/copy.ts';
 import { DeadEnd, Failure } from '../model/errors.ts';
 import { spell, type Ref } from '../model/kinds.ts';
+import { withGutter } from '../model/lines.ts';
 import type { KubeObject, Pod } from '../model/objects.ts';
 import { isFinished } from '../model/pods.ts';
 import { stampOf } from '../model/stamp.ts';
@@ -49,7 +50,7 @@ async function lastWords(pod: Ref<'Pod'>, { cluster }: StepContext): Promise<str
     .logTail(pod, { container: COPY_CONTAINER, tailLines: LOG_LINES_SHOWN })
     .catch(() => '');
   const lines = log.split('\n').filter((line) => line !== '' && !line.startsWith(PROGRESS_PREFIX));
-  return lines.length > 0 ? ['Its last log lines:', ...lines.map((line) => `  ${line}`)] : [];
+  return lines.length > 0 ? ['Its last log lines:', ...lines.map(withGutter)] : [];
 }
 
 /** One run of a copy pod, as the watch reports it. */

@@ -1,4 +1,4 @@
-import { SEVERITIES, type Finding, type Severity } from '../model/findings.ts';
+import { fixLines, SEVERITIES, type Finding, type Severity } from '../model/findings.ts';
 import type { Screen } from './screen.ts';
 import { brief, count } from './text.ts';
 
@@ -21,7 +21,7 @@ export function findingsView(screen: Screen, findings: Finding[], withIds = fals
     return [
       first.replace(`${label}:`, screen.style(colour, `${label}:`)),
       ...rest,
-      ...(fix ? screen.advice([fix], '  ') : []),
+      ...screen.advice(fixLines({ fix }), '  '),
     ];
   });
 }

@@ -1,11 +1,11 @@
 import { styleText } from 'node:util';
-import { quote } from '../model/shell.ts';
-import { plain, wrap } from './text.ts';
+import { GUTTER } from '../model/lines.ts';
+import { addConnectionFlags, isCommand } from './connection-flags.ts';
+import { oneLine, plain, wrap } from './text.ts';
 
 type Style = 'bold' | 'dim' | 'red' | 'yellow' | 'green' | 'cyan';
 
 const MAX_WIDTH = 110;
-const COMMAND = /^(kubectl|helm|flux|argocd) /;
 const UNICODE = {
   arrow: '→',
   done: '✓',
@@ -36,7 +36,7 @@ export class Screen {
 
   constructor(
     readonly stream: NodeJS.WriteStream,
-    /** The flags that chose the cluster. A printed kubectl command gets them, or it could address another. */
+    /** The flags that chose the cluster. A printed command gets them, or it could address another. */
     private readonly connectionFlags: string[] = [],
   ) {
     const isDumb = process.env.TERM === 'dumb';
@@ -54,25 +54,22 @@ export class Screen {
     return this.coloured ? styleText(style, text, { validateStream: false }) : text;
   }
 
+  /** Only the width breaks it into lines. */
   paragraph(text: string, indent = '', hanging = indent): string[] {
-    return wrap(plain(text), this.width, indent, hanging);
+    return wrap(oneLine(text), this.width, indent, hanging);
   }
 
   command(line: string): string {
-    const isKubectl = line.startsWith('kubectl ') && !line.startsWith('kubectl storage convert');
-    return [plain(line), ...(isKubectl ? this.connectionFlags.map((flag) => quote(plain(flag))) : [])].join(
-      ' ',
-    );
+    return oneLine(addConnectionFlags(line, this.connectionFlags));
   }
 
-  /** Sentences and commands. A command is never wrapped, so that it can be pasted. */
+  /** Sentences, commands and quoted text, one for each entry. A command is never wrapped, so that it can be pasted. */
   advice(lines: string[], indent = ''): string[] {
-    return lines
-      .flatMap((line) => line.split('\n'))
-      .flatMap((line) => {
-        if (COMMAND.test(line)) return `${indent}  ${this.style('cyan', this.command(line))}`;
-        return this.paragraph(line, indent + (/^ */.exec(line)?.[0] ?? ''));
-      });
+    return lines.flatMap((line) => {
+      if (isCommand(line)) return `${indent}  ${this.style('cyan', this.command(line))}`;
+      const margin = line.startsWith(GUTTER) ? GUTTER : (/^ */.exec(line)?.[0] ?? '');
+      return this.paragraph(line.slice(margin.length), indent + margin);
+    });
   }
 
   /** A file's text: exact for a pipe or a file, and harmless for a terminal. */

@@ -1,4 +1,6 @@
 import { Declined, EXIT, type Failure } from '../model/errors.ts';
+import { singleLine } from '../model/lines.ts';
+import { addConnectionFlagsToDocument } from './connection-flags.ts';
 import { Screen } from './screen.ts';
 import { oneLine, plainJson } from './text.ts';
 
@@ -42,7 +44,8 @@ export class Terminal {
     this.documentPrinted = true;
     const serialize =
       this.options.output === 'yaml' ? (await import('../manifests/files/write.ts')).toYaml : plainJson;
-    this.out.print([serialize(document).trimEnd()]);
+    const addressed = addConnectionFlagsToDocument(document, this.options.connectionFlags ?? []);
+    this.out.print([serialize(addressed).trimEnd()]);
   }
 
   say(text: string): void {
@@ -68,7 +71,10 @@ export class Terminal {
   async endWith(failure: Failure): Promise<number> {
     const { message, next, exitCode } = failure;
     this.failure(failure);
-    await this.result({ status: STATUS_OF_EXIT[exitCode] ?? 'failed', error: { message, next } }, () => []);
+    await this.result(
+      { status: STATUS_OF_EXIT[exitCode] ?? 'failed', error: { message: singleLine(message), next } },
+      () => [],
+    );
     return exitCode;
   }
 }

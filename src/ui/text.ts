@@ -1,5 +1,6 @@
 import wrapAnsi from 'wrap-ansi';
 import { unicodeEscape } from '../model/json.ts';
+import { singleLine } from '../model/lines.ts';
 
 /** Control characters, and those that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -12,7 +13,7 @@ export function plain(text: string): string {
 }
 
 export function oneLine(text: string): string {
-  return plain(text).replace(/\s*\n\s*/g, ' ');
+  return plain(singleLine(text));
 }
 
 /** JSON escapes only some control characters by itself. */

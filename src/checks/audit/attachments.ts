@@ -1,5 +1,5 @@
 import { formatDuration } from '../../model/duration.ts';
-import { error, warning, type Finding } from '../../model/findings.ts';
+import { error, fixLines, warning, type Finding } from '../../model/findings.ts';
 import { spell } from '../../model/kinds.ts';
 import { groupBy } from '../../model/lists.ts';
 import type { Attachment, Node } from '../../model/objects.ts';
@@ -24,7 +24,10 @@ function nearLimit({ objects, namespace }: Estate): Finding[] {
         const [used, limit] = [attached.get(`${node} ${name}`)?.length ?? 0, allocatable?.count];
         if (!limit || used < limit * NEAR_LIMIT) return [];
         const message = `It has ${used} of the ${limit} volumes that ${name} can attach. Past that, a pod tied to this node or its zone may hang.`;
-        const fix = `See which pods could go elsewhere:\n${shell`kubectl get pods -A --field-selector ${`spec.nodeName=${node}`}`}`;
+        const fix = [
+          'See which pods could go elsewhere:',
+          shell`kubectl get pods -A --field-selector ${`spec.nodeName=${node}`}`,
+        ];
         return warning('attach-limit', `node/${node}`, message, fix);
       }),
     );
@@ -56,7 +59,9 @@ function stuckAttachments({ objects, volumes, namespace, now }: Estate): AuditFi
 function unreachable({ snapshot, volume, pods }: Holding): Finding[] {
   if (!volume?.spec.nodeAffinity || pods.every(({ spec }) => spec.nodeName)) return [];
   return volumeReachable(snapshot, volume).map((finding) =>
-    finding.fix.startsWith('kubectl') ? finding : { ...finding, fix: `${finding.fix}\nkubectl get nodes` },
+    finding.fix.startsWith('kubectl')
+      ? finding
+      : { ...finding, fix: [...fixLines(finding), 'kubectl get nodes'].join('\n') },
   );
 }
 

@@ -44,14 +44,14 @@ function describe(object: Claim | Volume): string {
 }
 
 /** `rebind` takes a claim that has no volume only if it asks for this one. */
-function rebind(volume: Volume, claim: Claim): string {
+function rebind(volume: Volume, claim: Claim): string[] {
   const { name, namespace = '' } = claim.metadata;
   const ask = JSON.stringify({ spec: { volumeName: volume.metadata.name } });
   return [
     'To give it that volume, with the data on it:',
     ...(claim.spec.volumeName ? [] : [shell`kubectl patch ${address(claim)} -p ${ask}`]),
     shell`kubectl storage rebind ${spell(volume)} ${name} -n ${namespace}`,
-  ].join('\n');
+  ];
 }
 
 function reserved(claim: Claim, volume: Volume): Finding {
@@ -67,12 +67,10 @@ function reserved(claim: Claim, volume: Volume): Finding {
 
 function tooSmall(claim: Claim, volume: Volume): Finding {
   const message = `It is Pending: it asks for ${requestOf(claim)}, and the largest volume open to it, ${spell(volume)}, has ${capacityOf(volume)}.`;
-  return error(
-    'pending-too-small',
-    spell(claim),
-    message,
-    `Add a volume, or ask for less.\n${describe(volume)}`,
-  );
+  return error('pending-too-small', spell(claim), message, [
+    'Add a volume, or ask for less.',
+    describe(volume),
+  ]);
 }
 
 /** Why none of the existing volumes will do, if that can be told. */
@@ -96,8 +94,8 @@ function withoutDefault(claim: Claim, estate: Estate): Finding {
     spell(claim),
     `It is Pending: it names no class, and ${defaults > 1 ? `there are ${defaults} default ones` : 'there is no default one'}.`,
     target
-      ? `Give it a class, such as:\n${shell`kubectl patch ${address(claim)} -p ${patch}`}`
-      : 'Install a storage driver and its class.\nkubectl get storageclass',
+      ? ['Give it a class, such as:', shell`kubectl patch ${address(claim)} -p ${patch}`]
+      : ['Install a storage driver and its class.', 'kubectl get storageclass'],
   );
 }
 
@@ -106,10 +104,13 @@ function noVolume(claim: Claim, estate: Estate): Finding {
   if (className === undefined) return withoutDefault(claim, estate);
   if (className === '' || estate.classes.has(className)) {
     const message = `It is Pending: ${className ? `class ${className} makes no volumes` : 'it asks for no class'}, and no free volume matches it.`;
-    return error('pending-no-volume', spell(claim), message, 'Create a volume for it.\nkubectl get pv');
+    return error('pending-no-volume', spell(claim), message, ['Create a volume for it.', 'kubectl get pv']);
   }
   const guess = didYouMean(className, [...estate.classes.keys()]);
-  const fix = `${guess ? `${guess} ` : ''}Create the class, or the claim anew with one of:\nkubectl get storageclass`;
+  const fix = [
+    `${guess ? `${guess} ` : ''}Create the class, or the claim anew with one of:`,
+    'kubectl get storageclass',
+  ];
   return error('pending-no-class', spell(claim), `It is Pending: there is no class ${className}.`, fix);
 }
 
@@ -155,7 +156,7 @@ function whyPending({ claim, pods }: Holding, estate: Estate, offers: Offers): F
 
 function lost({ claim, users }: Holding, { volumes, unreadable }: Estate): Finding {
   const volume = volumes.get(claim.spec.volumeName ?? '');
-  const because = (why: string, fix: string): Finding =>
+  const because = (why: string, fix: string | string[]): Finding =>
     error(
       'claim-lost',
       spell(claim),
@@ -168,7 +169,7 @@ function lost({ claim, users }: Holding, { volumes, unreadable }: Estate): Findi
       describe(claim),
     );
   if (volume.status?.phase !== 'Bound') return because(`is ${volume.status?.phase}`, rebind(volume, claim));
-  const remove = `It holds no data, and nothing uses it:\n${shell`kubectl delete ${address(claim)}`}`;
+  const remove = ['It holds no data, and nothing uses it:', shell`kubectl delete ${address(claim)}`];
   return because(
     `now belongs to claim ${keyOf(volume.spec.claimRef ?? {})}`,
     users.length === 0 ? remove : describe(claim),

@@ -83,8 +83,8 @@ function beingDeleted(holding: Holding): Finding[] {
   if (inOperation || holding.pods.length === 0) return [];
   const findings = claimSettled(snapshot, claim).filter(({ id }) => id === 'being-deleted');
   if (!holding.volume || goesWithClaim(holding)) return findings;
-  const fix = `Its disk will stay. See which pod holds it:\n${shell`kubectl describe ${address(claim)}`}`;
-  return findings.map((finding) => ({ ...finding, severity: 'warning', fix }));
+  const fix = ['Its disk will stay. See which pod holds it:', shell`kubectl describe ${address(claim)}`];
+  return findings.map((finding) => ({ ...finding, severity: 'warning', fix: fix.join('\n') }));
 }
 
 /** Delete is most clusters' default, so this is one note for a namespace rather than a warning for each claim. */

@@ -27,15 +27,21 @@ function strandedWriter(pod: PodSpec, volumeNames: string[]): Container | undefi
   return writers.some((container) => identityOf(pod, container).isRoot) ? undefined : writers.at(-1);
 }
 
-function remedy({ claim, volume }: Holding, user: KubeObject, group: number): string {
+function remedy({ claim, volume }: Holding, user: KubeObject, group: number): string[] {
   if (volume?.spec.hostPath || volume?.spec.nfs || isShared(claim))
-    return `fsGroup may do nothing here. Add an init container that runs chown:\n${shell`kubectl edit ${address(user)}`}`;
+    return [
+      'fsGroup may do nothing here. Add an init container that runs chown:',
+      shell`kubectl edit ${address(user)}`,
+    ];
   if (user.kind === 'Pod' || user.kind === 'Job')
-    return `Create it anew with securityContext.fsGroup, from:\n${shell`kubectl get ${address(user)} -o yaml`}`;
+    return [
+      'Create it anew with securityContext.fsGroup, from:',
+      shell`kubectl get ${address(user)} -o yaml`,
+    ];
   const securityContext = { fsGroup: group, fsGroupChangePolicy: 'OnRootMismatch' };
   const spec = { template: { spec: { securityContext } } };
   const patch = { spec: user.kind === 'CronJob' ? { jobTemplate: { spec } } : spec };
-  return `This restarts its pods:\n${shell`kubectl patch ${address(user)} -p ${JSON.stringify(patch)}`}`;
+  return ['This restarts its pods:', shell`kubectl patch ${address(user)} -p ${JSON.stringify(patch)}`];
 }
 
 function cannotOwn(holding: Holding, user: KubeObject, spec: PodSpec, running: Pod | undefined): Finding[] {

@@ -16,14 +16,17 @@ function replicasOf(user: User): number {
   return (user as Workload).spec.replicas ?? 1;
 }
 
-function migration(deployment: Deployment, flags: string[] = []): string {
+function migration(deployment: Deployment, flags: string[] = []): string[] {
   const { name, namespace = '', ownerReferences } = deployment.metadata;
   const operator = ownerReferences?.find(({ controller }) => controller);
   if (operator)
-    return `Its operator would undo a migration. Change it there:\n${shell`kubectl edit ${spell(operator)} -n ${namespace}`}`;
+    return [
+      'Its operator would undo a migration. Change it there:',
+      shell`kubectl edit ${spell(operator)} -n ${namespace}`,
+    ];
   const shorter = name.replaceAll('.', '-').slice(0, MAX_STATEFULSET_NAME).replace(/-+$/, '');
   const naming = statefulSetNameProblem(name) ? ['--name', shorter] : [];
-  return shell`kubectl storage migrate ${address(deployment)} ${[...naming, ...flags]}`;
+  return [shell`kubectl storage migrate ${address(deployment)} ${[...naming, ...flags]}`];
 }
 
 function replicasShare(workload: User, holdings: Holding[], claims: string): Finding {
@@ -75,8 +78,14 @@ function workloadsShare(holding: Holding, sharedClass: string | undefined): Find
   const names =
     users.length > 3 ? `${users.slice(0, 2).join(', ')} and ${users.length - 2} others` : users.join(' and ');
   const fix = sharedClass
-    ? `If they are meant to share it:\n${shell`kubectl storage move ${address(claim)} --class ${sharedClass} --access-mode ReadWriteMany`}`
-    : `Take it out of all but one, such as:\n${shell`kubectl edit ${users.at(-1) ?? ''} -n ${holding.namespace}`}`;
+    ? [
+        'If they are meant to share it:',
+        shell`kubectl storage move ${address(claim)} --class ${sharedClass} --access-mode ReadWriteMany`,
+      ]
+    : [
+        'Take it out of all but one, such as:',
+        shell`kubectl edit ${users.at(-1) ?? ''} -n ${holding.namespace}`,
+      ];
   const message = `${names} share it, and only one node can mount it: they write side by side, or hang.`;
   return [(lasting.length > 1 ? error : warning)('workloads-share-claim', spell(claim), message, fix)];
 }

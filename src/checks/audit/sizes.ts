@@ -33,7 +33,10 @@ function muchSmaller(holding: Holding, estate: Estate): Finding[] {
   const fix = canGrow(estate, holding)
     ? shell`kubectl patch ${address(claim)} -p ${patch}`
     : target
-      ? `If ${request} is enough:\n${shell`kubectl storage move ${address(claim)} --class ${target} --size ${request}`}`
+      ? [
+          `If ${request} is enough:`,
+          shell`kubectl storage move ${address(claim)} --class ${target} --size ${request}`,
+        ]
       : shell`kubectl describe ${address(claim)}`;
   const message = `It asks for ${request} and its volume has ${capacity}. Made anew from its manifest, it could be too small for its data.`;
   return [info('claim-smaller', spell(claim), message, fix)];

@@ -1,0 +1,13 @@
+const LINE_BREAK = /[\n\v\f\r\u2028\u2029]/;
+
+/** Starts each line of text that we only pass on, such as an event or a log. */
+export const GUTTER = '  | ';
+
+/** Line breaks become spaces, so that text from a user or the cluster cannot start a line and pose as our advice. */
+export function singleLine(text: string): string {
+  return text.replace(/\s+/g, (space) => (LINE_BREAK.test(space) ? ' ' : space));
+}
+
+export function withGutter(text: string): string {
+  return GUTTER + singleLine(text);
+}
