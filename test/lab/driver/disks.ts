@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Volume } from '../../../src/model/objects.ts';
 import type { Layout } from '../layout.ts';
 import { execute } from '../tools/programs.ts';
 
@@ -24,6 +25,15 @@ export async function copyFolder(source: string, target: string): Promise<void> 
   await execute('cp', ['-a', `${source}/.`, target]);
 }
 
+/**
+ * The name of a volume's disk, in its folder and the ledger. A driver finds a disk by its handle, so a second
+ * PersistentVolume with the handle of a provisioned one has the same disk.
+ */
+export function diskName({ metadata, spec }: Volume): string {
+  const uid = /^disk-([0-9a-f-]{36})$/.exec(spec.csi?.volumeHandle ?? '')?.[1];
+  return uid ? `pvc-${uid}` : metadata.name;
+}
+
 /** The folders that stand for disks, and the ledger of what happens to them. */
 export class Disks {
   private readonly mountCounts = new Map<string, number>();
@@ -33,7 +43,7 @@ export class Disks {
     writeFileSync(layout.ledger, '');
   }
 
-  /** By the volume's name alone, so that no path or server in a manifest is ever touched. */
+  /** By the disk's name alone, so that no path or server in a manifest is ever touched. */
   folder(volume: string): string {
     return join(this.layout.disks, volume);
   }

@@ -5,6 +5,7 @@ import { recordEvent } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
 import { isOurDriver, ZONE } from './classes.ts';
+import { diskName } from './disks.ts';
 import { DELETION_FINALIZER } from './reclaimer.ts';
 import { snapshotFolder, stateOf } from './snapshotter.ts';
 
@@ -31,7 +32,7 @@ function sourceOf(world: World, { metadata, spec }: Claim, driver: string): stri
   }
   if (volume.spec.csi?.driver !== driver) throw new Error(`claim ${name} is on another driver`);
   requireRoom(source.spec.resources?.requests?.storage);
-  return world.disks.folder(volume.metadata.name);
+  return world.disks.folder(diskName(volume));
 }
 
 function volumeFor({ metadata, spec }: Claim, storageClass: StorageClass, zone?: string): Draft {

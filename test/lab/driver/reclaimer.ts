@@ -4,6 +4,7 @@ import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
 import { isAttached } from './attacher.ts';
 import { isOurDriver } from './classes.ts';
+import { diskName } from './disks.ts';
 
 export const DELETION_FINALIZER = 'external-provisioner.volume.kubernetes.io/finalizer';
 
@@ -23,7 +24,7 @@ export function startReclaimer(world: World): void {
     }
     if (volume.status?.phase !== 'Released' || isAttached(world, name)) return;
     if (deletionTimestamp && !hasFinalizer(volume, DELETION_FINALIZER)) return;
-    if (!destroyed.has(uid)) await world.disks.destroy(name);
+    if (!destroyed.has(uid)) await world.disks.destroy(diskName(volume));
     destroyed.add(uid);
     if (!deletionTimestamp) await api.remove('PersistentVolume', name);
     await setFinalizer(api, volume, DELETION_FINALIZER, false);

@@ -5,7 +5,7 @@ import type { Custom } from '../../../src/model/objects.ts';
 import { timestamp } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
-import { copyFolder } from './disks.ts';
+import { copyFolder, diskName } from './disks.ts';
 import { DEFAULT_SNAPSHOT_CLASS } from './snapshot-api.ts';
 
 interface Request {
@@ -54,7 +54,7 @@ async function take(world: World, snapshot: Custom): Promise<void> {
     return fail(`no snapshot class ${className ?? 'by default'} for volume ${volume.metadata.name}`);
   }
   await sleep(Number(chosen.parameters?.cutMs ?? CUT_MS));
-  await copyFolder(world.disks.folder(volume.metadata.name), snapshotFolder(world, snapshot));
+  await copyFolder(world.disks.folder(diskName(volume)), snapshotFolder(world, snapshot));
   world.disks.record({ event: 'snapshot', volume: volume.metadata.name });
   const restoreSize = volume.spec.capacity?.storage;
   await report({ creationTime: timestamp(), readyToUse: false, restoreSize, error: null });

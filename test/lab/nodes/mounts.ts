@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Pod, PodVolume, Volume } from '../../../src/model/objects.ts';
 import { keyOf } from '../api/mirror.ts';
 import { FILE_DRIVER, traitsOf } from '../driver/classes.ts';
+import { diskName } from '../driver/disks.ts';
 import type { PodRun } from './pod-run.ts';
 
 export interface Mount {
@@ -79,7 +80,7 @@ export class PodMounts {
     if (!volume) return;
     await this.awaitAttachment(volume);
     if (run.mustEnd) return;
-    const folder = run.machine.world.disks.folder(volume.metadata.name);
+    const folder = run.machine.world.disks.folder(diskName(volume));
     const readOnly = podVolumes.every(
       ({ name, persistentVolumeClaim }) =>
         persistentVolumeClaim?.readOnly || usesOf(run.pod, name).every((use) => use.readOnly),
@@ -133,7 +134,7 @@ export class PodMounts {
     const { machine, pod } = this.run;
     machine.world.disks.record({
       event,
-      volume: volume.metadata.name,
+      volume: diskName(volume),
       node: machine.name,
       pod: keyOf(pod.metadata),
       podUid: pod.metadata.uid,
