@@ -4,6 +4,7 @@ import type { Claim } from '../model/objects.ts';
 import { mayHoldVolumes } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { retainFirst } from './being-deleted.ts';
 import { podsNaming } from './users.ts';
 
 /** The CSI sidecars' finalizers on a claim that is being read from: what for, and the resource that shows it. */
@@ -27,12 +28,10 @@ function finishedPods(snapshot: Snapshot, claim: Claim, deletedInDowntime: boole
   const names = finished.map(({ metadata }) => metadata.name);
   const message = `It cannot be deleted while a finished pod names it: ${names.join(', ')}.`;
   return [
-    (deletedInDowntime ? error : warning)(
-      'finished-pods',
-      spell(claim),
-      message,
+    (deletedInDowntime ? error : warning)('finished-pods', spell(claim), message, [
+      ...retainFirst(snapshot, [claim]),
       shell`kubectl delete pod ${names} -n ${snapshot.namespace} --ignore-not-found`,
-    ),
+    ]),
   ];
 }
 

@@ -7,6 +7,7 @@ import { canReach, selects, selectsNode } from '../model/selectors.ts';
 import { shell } from '../model/shell.ts';
 import { all, isAttachable, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { areBound, capacityOf, requestOf } from '../model/volumes.ts';
+import { beingDeleted } from './being-deleted.ts';
 
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
@@ -14,14 +15,8 @@ const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
   const volume = volumeOf(snapshot, claim);
   const describe = shell`kubectl describe ${address(claim)}`;
-  const dying = [claim, volume].find((object) => object?.metadata.deletionTimestamp);
-  if (dying) {
-    const fix = [
-      'Protect the disk before the pod stops and the deletion goes through:',
-      shell`kubectl storage retain ${address(claim)}`,
-    ];
-    return [error('being-deleted', spell(dying), 'It is being deleted, and is held only by its pod.', fix)];
-  }
+  const deletion = beingDeleted(snapshot, claim);
+  if (deletion.length > 0) return deletion;
   const isKnown = !snapshot.unreadable.includes('PersistentVolume');
   if (claim.status?.phase !== 'Bound' || (isKnown && !(volume && areBound(volume, claim)))) {
     const state =

@@ -169,7 +169,7 @@ function workloadCanChange(snapshot: Snapshot, { deployment, statefulSet, moves 
   const volumes = moves.map(({ volume }) => volume);
   const findings = [
     ...oursToStop(snapshot, deployment, volumes),
-    ...rolloutState(deployment),
+    ...rolloutState(snapshot, deployment),
     ...(deployment.spec.replicas === 0 ? [] : restartEffects(spell(deployment), pod, volumes)),
   ];
   if (!retainsClaims(statefulSet)) {

@@ -1,10 +1,12 @@
 import { error, warning, type Finding } from '../model/findings.ts';
+import { sameJson } from '../model/json.ts';
 import { address, spell } from '../model/kinds.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
-import type { Snapshot } from '../model/snapshot.ts';
-import { capacityOf, isShared, policyOf, requestOf } from '../model/volumes.ts';
+import { named, type Snapshot } from '../model/snapshot.ts';
+import { areBound, capacityOf, isShared, policyOf, requestOf } from '../model/volumes.ts';
+import { beingDeleted, isBeingDeleted, volumeBeingDeleted } from './being-deleted.ts';
 import { quotaShortfall, withinLimitRange } from './quota.ts';
 import { volumeInSource } from './sources.ts';
 import { claimDeletable } from './claim-deletion.ts';
@@ -65,19 +67,32 @@ export function canTakeThePlace(
   return [...findings, warning('volume-displaced', spell(claim), message)];
 }
 
+/** Whether two PersistentVolumes describe one disk in the same way. */
+export function areSameDisk(a: Volume, b: Volume): boolean {
+  const description = ({ spec }: Volume): unknown => ({
+    ...spec,
+    claimRef: null,
+    persistentVolumeReclaimPolicy: null,
+  });
+  return sameJson(description(a), description(b));
+}
+
 /** Whether a volume is there to be rescued into this namespace, as `claim`. */
-export function volumeIsFree(volume: Volume, namespace: string, claim: string): Finding[] {
+export function volumeIsFree(snapshot: Snapshot, volume: Volume, claim: string): Finding[] {
+  const { namespace } = snapshot;
   const { name = '', namespace: home = namespace, uid } = volume.spec.claimRef ?? {};
   const finding = (make: typeof error, id: string, message: string, fix?: string | string[]): Finding[] => [
     make(id, spell(volume), message, fix),
   ];
-  if (volume.metadata.deletionTimestamp)
-    return finding(
-      error,
-      'being-deleted',
-      'It is being deleted.',
-      'Make a new PersistentVolume for its disk.',
-    );
+  const holder = home === namespace ? named(snapshot, 'PersistentVolumeClaim', name) : undefined;
+  const deletion = holder && areBound(volume, holder) ? beingDeleted(snapshot, holder) : [];
+  if (deletion.length > 0) return deletion;
+  if (isBeingDeleted(volume)) {
+    const isBound = volume.status?.phase === 'Bound';
+    return [
+      volumeBeingDeleted(volume, isBound ? { name, namespace: home } : { name: claim, namespace }, isBound),
+    ];
+  }
   if (volume.status?.phase === 'Bound') {
     const there = home === namespace ? [] : ['--to-namespace', namespace];
     const rename = shell`kubectl storage rename pvc/${name} ${claim} -n ${home} ${there}`;

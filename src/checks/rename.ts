@@ -7,12 +7,15 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
 import { replicaClaims, scalingDeletesClaims, templateClaims } from '../model/volumes.ts';
 import type { Rename } from '../plans/rename.ts';
+import { isBeingDeleted } from './being-deleted.ts';
 import { claimFits, volumeCanGo } from './rebinding.ts';
 import { claimDeletable } from './claim-deletion.ts';
 
-function howToScaleDown(workload: Workload): string[] {
+function howToScaleDown(workload: Workload, claim: Claim): string[] {
   return [
-    ...(scalingDeletesClaims(workload) ? [shell`kubectl storage retain ${address(workload)}`] : []),
+    ...(scalingDeletesClaims(workload) || isBeingDeleted(claim)
+      ? [shell`kubectl storage retain ${address(workload)}`]
+      : []),
     shell`kubectl scale ${address(workload)} --replicas=0`,
   ];
 }
@@ -23,7 +26,7 @@ function leavesTemplate(statefulSet: StatefulSet, claim: Claim): Finding[] {
   const message = `It belongs to a claim template of ${spell(statefulSet)}, which would start on a new, empty claim of this name`;
   if (!replicaClaims(statefulSet).includes(claim.metadata.name))
     return [warning('claim-of-template', spell(claim), `${message} when it is scaled up.`)];
-  const fix = ['If you mean to take it away, stop that first:', ...howToScaleDown(statefulSet)];
+  const fix = ['If you mean to take it away, stop that first:', ...howToScaleDown(statefulSet, claim)];
   return [error('claim-of-template', spell(claim), `${message}.`, fix)];
 }
 
@@ -34,7 +37,12 @@ function userCanFollow(workload: Workload, { claim, isLeaving }: Rename): Findin
     const message = `${spell(workload)} uses it, and cannot follow it to another namespace.`;
     return workload.spec.replicas === 0
       ? [warning('user-left-behind', spell(claim), message, 'Create it again there.')]
-      : [error('claim-in-use', spell(claim), message, ['Stop it first:', ...howToScaleDown(workload)])];
+      : [
+          error('claim-in-use', spell(claim), message, [
+            'Stop it first:',
+            ...howToScaleDown(workload, claim),
+          ]),
+        ];
   }
   if (!(workload as Deployment).spec.paused) return findings;
   const message = 'Its rollouts are paused, so it would start again with the old claim name.';

@@ -4,6 +4,7 @@ import type { StatefulSet, Volume, Workload } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Restart } from '../plans/restart.ts';
+import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
 import { claimSettled, releaseEvidence, volumeReachable } from './claims.ts';
 import { otherUsers, podsCanBeSeenToStop } from './users.ts';
 import { oursToStop, referencesExist, restartEffects } from './workload.ts';
@@ -29,6 +30,9 @@ function canStartAgain(
   if (workload.spec.replicas === 0) return findings;
   return [
     ...findings,
+    ...claimsBeingDeleted(snapshot, workload)
+      .filter(({ metadata }) => !claims.includes(metadata.name))
+      .map((claim) => claimBeingDeleted(snapshot, claim)),
     ...revisionHeldBack(workload),
     ...referencesExist(snapshot, pod, claims),
     ...restartEffects(spell(workload), pod, volumes),
@@ -42,7 +46,8 @@ export function checkRestart(snapshot: Snapshot, restart: Restart, stopped: Work
   const judged = [...Object.keys(bindings), ...claims.map(({ metadata }) => metadata.name)];
   return [
     ...claims.flatMap((claim) => [
-      ...claimSettled(snapshot, claim),
+      // The manifest of a claim that is to be created again has no state to judge.
+      ...(claim.metadata.uid ? claimSettled(snapshot, claim) : []),
       ...otherUsers(snapshot, claim, workloads, true),
       ...podsCanBeSeenToStop(snapshot, claim),
     ]),

@@ -6,6 +6,7 @@ import { belongsTo, claimsOf, isReady, mayHoldVolumes } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import { all, named, workloadsUsing, type Snapshot } from '../model/snapshot.ts';
 import { isShared } from '../model/volumes.ts';
+import { retainFirst } from './being-deleted.ts';
 
 export function podsNaming(snapshot: Snapshot, claim: Claim): Pod[] {
   return all(snapshot, 'Pod').filter(({ spec }) => claimsOf(spec).includes(claim.metadata.name));
@@ -42,7 +43,8 @@ export function otherUsers(
     }
     const harm = isShared(claim) ? 'would lose it' : 'could write beside the new pod';
     const id = user.kind === 'CronJob' ? 'cronjob-uses-claim' : 'claim-in-use';
-    return error(id, spell(claim), `${spell(user)} uses it too, and ${harm}.`, howToStop(user));
+    const fix = [...retainFirst(snapshot, [claim]), howToStop(user)];
+    return error(id, spell(claim), `${spell(user)} uses it too, and ${harm}.`, fix);
   });
 }
 

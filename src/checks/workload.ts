@@ -6,6 +6,7 @@ import { quantity } from '../model/quantity.ts';
 import { shell } from '../model/shell.ts';
 import { isAttachable, named, type Snapshot } from '../model/snapshot.ts';
 import { capacityOf } from '../model/volumes.ts';
+import { claimsBeingDeleted, retainFirst } from './being-deleted.ts';
 
 const LARGE_VOLUME_BYTES = quantity('100Gi');
 
@@ -49,18 +50,16 @@ export function oursToStop(snapshot: Snapshot, workload: Workload, volumes: Volu
     const message = `With terminationGracePeriodSeconds: 0 its pod vanishes before it has stopped, and ${spell(unattached)} gives no other evidence.`;
     const patch = '{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":30}}}}';
     findings.push(
-      error(
-        'no-grace-period',
-        spell(workload),
-        message,
+      error('no-grace-period', spell(workload), message, [
+        ...retainFirst(snapshot, claimsBeingDeleted(snapshot, workload)),
         shell`kubectl patch ${address(workload)} -p ${patch}`,
-      ),
+      ]),
     );
   }
   return findings;
 }
 
-export function rolloutState(deployment: Deployment): Finding[] {
+export function rolloutState(snapshot: Snapshot, deployment: Deployment): Finding[] {
   const { spec, status } = deployment;
   if (spec.paused) {
     const message =
@@ -72,6 +71,7 @@ export function rolloutState(deployment: Deployment): Finding[] {
   const message =
     'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
   const fix = [
+    ...retainFirst(snapshot, claimsBeingDeleted(snapshot, deployment)),
     'If it is the new template that fails, first:',
     shell`kubectl rollout undo ${address(deployment)}`,
   ];

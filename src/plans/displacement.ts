@@ -1,6 +1,6 @@
 import { canTakeThePlace, claimFits } from '../checks/rebinding.ts';
 import { claimFor } from '../manifests/claims.ts';
-import { warning } from '../model/findings.ts';
+import { warning, type Finding } from '../model/findings.ts';
 import { spell } from '../model/kinds.ts';
 import { nameSource, restorableMarks } from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
@@ -33,6 +33,14 @@ export function claimInPlaceOf(claim: Claim, volume: Volume): Claim {
   });
 }
 
+/** For a claim that is created again on `volume`, which is not the one that it had. */
+export function sourceMayDiffer(snapshot: Snapshot, claim: Claim, volume: Volume): Finding[] {
+  return sourcesBehind(snapshot, [claim]).map((source) => {
+    const message = `${nameSource(source)} manages it, and fails to update it if it sets another volumeName, class or access mode.`;
+    return warning('source-owned', spell(claim), message, `Have it set none, or those of ${spell(volume)}.`);
+  });
+}
+
 /** Checks and protects what `volume` displaces, and says where that will be. */
 export function displace(
   draft: Draft,
@@ -44,12 +52,8 @@ export function displace(
   draft.findings.push(
     ...canTakeThePlace(snapshot, volume, claim, displaced),
     ...claimFits(snapshot, to, [claim]),
+    ...sourceMayDiffer(snapshot, claim, volume),
   );
-  for (const source of sourcesBehind(snapshot, [claim])) {
-    const message = `${nameSource(source)} manages it, and fails to update it if it sets another volumeName, class or access mode.`;
-    const fix = `Have it set none, or those of ${spell(volume)}.`;
-    draft.findings.push(warning('source-owned', spell(claim), message, fix));
-  }
   protectClaim(draft, snapshot, claim);
   draft.mounts.push({
     before: mountOf(displaced, claim),

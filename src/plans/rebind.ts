@@ -1,6 +1,7 @@
+import { isBeingDeleted } from '../checks/being-deleted.ts';
 import { claimSettled } from '../checks/claims.ts';
 import { notFound } from '../checks/existence.ts';
-import { claimFits, claimInTheWay, volumeCanGo, volumeIsFree } from '../checks/rebinding.ts';
+import { areSameDisk, claimFits, claimInTheWay, volumeCanGo, volumeIsFree } from '../checks/rebinding.ts';
 import { otherUsers } from '../checks/users.ts';
 import { claimFor } from '../manifests/claims.ts';
 import { hasErrors } from '../model/findings.ts';
@@ -8,12 +9,13 @@ import { ref, refOf, spell, type Ref } from '../model/kinds.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import type { Plan } from '../model/plan.ts';
 import { diskOf, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
-import { areBound } from '../model/volumes.ts';
+import { areBound, policyOf } from '../model/volumes.ts';
 import { claimInPlaceOf, displace, type Occupied } from './displacement.ts';
 import { Draft, mountOf, targetOf } from './draft.ts';
 import { retainVolume } from './protect.ts';
 import type { RequestFor } from '../model/request.ts';
 import { restartAround, usersOf } from './restart.ts';
+import { restoreClaim } from './restore-claim.ts';
 import { replaceVolume } from './transfer.ts';
 
 interface Rescue {
@@ -83,11 +85,24 @@ function addRebindSteps(
   releaseOnUndo(draft, rescue);
 }
 
+/** Unless the volume that is being deleted is Retain, the disk of both would go with the claim. */
+function standsInFor(volume: Volume, present: Volume, claim: Claim): boolean {
+  return (
+    isBeingDeleted(present) &&
+    policyOf(present) === 'Retain' &&
+    areBound(present, claim) &&
+    areSameDisk(volume, present)
+  );
+}
+
 function planRescue(draft: Draft, snapshot: Snapshot, request: RequestFor<'rebind'>, volume: Volume): void {
   const claim = named(snapshot, 'PersistentVolumeClaim', request.claim);
-  if (claim && areBound(volume, claim))
+  if (claim && areBound(volume, claim) && !isBeingDeleted(volume)) {
+    if (isBeingDeleted(claim))
+      return restoreClaim(draft, snapshot, request, { claim, present: volume, volume });
     return void draft.notes.push(`${spell(volume)} is bound to ${spell(claim)}.`);
-  draft.findings.push(...volumeIsFree(volume, snapshot.namespace, request.claim));
+  }
+  draft.findings.push(...volumeIsFree(snapshot, volume, request.claim));
   if (hasErrors(draft.findings)) return;
   if (!claim || claim.spec.volumeName === request.volume) {
     const to = claim ?? claimFor(volume, { name: request.claim, namespace: snapshot.namespace, marks: {} });
@@ -96,6 +111,8 @@ function planRescue(draft: Draft, snapshot: Snapshot, request: RequestFor<'rebin
   const displaced = volumeOf(snapshot, claim);
   if (!request.replace) draft.findings.push(claimInTheWay(claim, ['rebind', spell(volume), request.claim]));
   else if (!displaced) draft.findings.push(...claimSettled(snapshot, claim));
+  else if (standsInFor(volume, displaced, claim))
+    restoreClaim(draft, snapshot, request, { claim, present: displaced, volume });
   else
     addRebindSteps(draft, snapshot, request, {
       volume,

@@ -8,6 +8,7 @@ import { shell } from '../../model/shell.ts';
 import { classOfClaim, capacityOf, provisions, requestOf } from '../../model/volumes.ts';
 import { defaultClasses, suggestedClass } from './classes.ts';
 import { eachHolding, keyOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
+import { checkMissingClaims } from './missing-claims.ts';
 
 /** The volumes that a claim might get, by what it asks for. */
 type Offers = Map<string, { free?: Volume; reserved?: Volume }>;
@@ -176,12 +177,13 @@ function lost({ claim, users }: Holding, { volumes, unreadable }: Estate): Findi
   );
 }
 
-/** Claims that have no volume, and why. */
+/** Claims that are missing, or have no volume, and why. */
 export function checkBinding(estate: Estate): AuditFinding[] {
   const offers = offersIn(estate);
-  return eachHolding(estate, (holding) => {
+  const unbound = eachHolding(estate, (holding) => {
     const phase = holding.claim.status?.phase;
     if (phase === 'Bound' || holding.inOperation) return [];
     return [phase === 'Lost' ? lost(holding, estate) : whyPending(holding, estate, offers)];
   });
+  return [...checkMissingClaims(estate), ...unbound];
 }

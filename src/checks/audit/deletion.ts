@@ -1,4 +1,4 @@
-import { info, warning, type Finding } from '../../model/findings.ts';
+import { asWarning, info, warning, type Finding } from '../../model/findings.ts';
 import { address, spell } from '../../model/kinds.ts';
 import { groupBy } from '../../model/lists.ts';
 import { keepAnnotations, nameSource, sourcesOf } from '../../model/marks.ts';
@@ -6,7 +6,7 @@ import type { KubeObject, StatefulSet } from '../../model/objects.ts';
 import { ORIGINAL_FIELDS } from '../../model/protection.ts';
 import { shell } from '../../model/shell.ts';
 import { policyOf, retainsClaims, templateClaims } from '../../model/volumes.ts';
-import { claimSettled } from '../claims.ts';
+import { beingDeleted, isBeingDeleted } from '../being-deleted.ts';
 import { eachHolding, holdingsByWorkload, within } from './estate.ts';
 import type { AuditFinding, Estate, Holding, User } from './estate.ts';
 import { sizeOfAll } from './sizes.ts';
@@ -78,13 +78,12 @@ function recycled({ claim, volume }: Holding): Finding[] {
   return [warning('recycle', spell(volume), message, retain(claim))];
 }
 
-function beingDeleted(holding: Holding): Finding[] {
-  const { snapshot, claim, inOperation } = holding;
-  if (inOperation || holding.pods.length === 0) return [];
-  const findings = claimSettled(snapshot, claim).filter(({ id }) => id === 'being-deleted');
-  if (!holding.volume || goesWithClaim(holding)) return findings;
-  const fix = ['Its disk will stay. See which pod holds it:', shell`kubectl describe ${address(claim)}`];
-  return findings.map((finding) => ({ ...finding, severity: 'warning', fix: fix.join('\n') }));
+function deletedInUse(holding: Holding): Finding[] {
+  const { snapshot, claim, inOperation, pods } = holding;
+  // With no pod to hold it, a deleted claim is gone in a moment.
+  if (inOperation || (pods.length === 0 && isBeingDeleted(claim))) return [];
+  const findings = beingDeleted(snapshot, claim);
+  return !holding.volume || goesWithClaim(holding) ? findings : findings.map(asWarning);
 }
 
 /** Delete is most clusters' default, so this is one note for a namespace rather than a warning for each claim. */
@@ -105,7 +104,7 @@ function namespacesDestroy({ holdings }: Estate): AuditFinding[] {
 /** What would take the data with it. */
 export function checkDeletion(estate: Estate): AuditFinding[] {
   return [
-    ...[beingDeleted, recycled, ownerDestroys, releaseDestroys].flatMap((check) =>
+    ...[deletedInUse, recycled, ownerDestroys, releaseDestroys].flatMap((check) =>
       eachHolding(estate, check),
     ),
     ...[...holdingsByWorkload(estate)].flatMap(([user, holdings]) =>

@@ -4,6 +4,7 @@ import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../mod
 import { containersOf, isReady, workloadOf } from '../../model/pods.ts';
 import { shell } from '../../model/shell.ts';
 import { isShared, templateClaims } from '../../model/volumes.ts';
+import { retainFirst } from '../being-deleted.ts';
 import { eachHolding, podSpecOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
 
 /** The node adds this group of a volume to each pod that mounts it. */
@@ -59,8 +60,9 @@ function cannotOwn(holding: Holding, user: KubeObject, spec: PodSpec, running: P
   if (!writer) return [];
   const { user: id } = identityOf(spec, writer);
   const message = `It runs as ${id ? `user ${id}` : 'non-root'} with no fsGroup, so it may be unable to write to ${spell(claim)}, or to a new or restored volume.`;
+  const fix = [...retainFirst(holding.snapshot, [claim]), ...remedy(holding, user, id ?? ANY_GROUP)];
   const finding = running && isReady(running) ? info : warning;
-  return [finding('no-fs-group', spell(user), message, remedy(holding, user, id ?? ANY_GROUP))];
+  return [finding('no-fs-group', spell(user), message, fix)];
 }
 
 /** Pods that may be unable to write to their own volume. */

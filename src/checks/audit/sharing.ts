@@ -5,6 +5,7 @@ import type { Deployment, Workload } from '../../model/objects.ts';
 import { belongsTo, claimsOf } from '../../model/pods.ts';
 import { shell } from '../../model/shell.ts';
 import { isShared } from '../../model/volumes.ts';
+import { retainFirst } from '../being-deleted.ts';
 import { eachHolding, holdingsByWorkload, podSpecOf, within } from './estate.ts';
 import type { AuditFinding, Estate, Holding, User } from './estate.ts';
 
@@ -35,8 +36,9 @@ function replicasShare(workload: User, holdings: Holding[], claims: string): Fin
   const fix =
     workload.kind === 'Deployment'
       ? migration(workload as Deployment, ['--other-replicas', canClone ? 'clone' : 'empty'])
-      : shell`kubectl scale ${address(workload)} --replicas=1`;
-  return error('replicas-share-claim', spell(workload), message, fix);
+      : [shell`kubectl scale ${address(workload)} --replicas=1`];
+  const protect = holdings.flatMap(({ snapshot, claim }) => retainFirst(snapshot, [claim]));
+  return error('replicas-share-claim', spell(workload), message, [...protect, ...fix]);
 }
 
 function deploymentOnSingleNode(deployment: Deployment, holdings: Holding[], claims: string): Finding {
@@ -83,6 +85,7 @@ function workloadsShare(holding: Holding, sharedClass: string | undefined): Find
         shell`kubectl storage move ${address(claim)} --class ${sharedClass} --access-mode ReadWriteMany`,
       ]
     : [
+        ...retainFirst(holding.snapshot, [claim]),
         'Take it out of all but one, such as:',
         shell`kubectl edit ${users.at(-1) ?? ''} -n ${holding.namespace}`,
       ];

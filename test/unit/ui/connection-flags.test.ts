@@ -25,7 +25,9 @@ test.for([
   'kubectl exec web@ -- kubectl get pv',
   'kubectl get pv@ # kubectl get | kubectl get',
 ])('%s', (marked) => {
-  expect(addConnectionFlags(marked.replaceAll('@', ''), PROD)).toBe(marked.replaceAll('@', ' --context=prod'));
+  expect(addConnectionFlags(marked.replaceAll('@', ''), PROD)).toBe(
+    marked.replaceAll('@', ' --context=prod'),
+  );
 });
 
 test('each program of a line that bash runs gets the flags, in its own spelling', () => {
@@ -46,7 +48,9 @@ test('each program of a line that bash runs gets the flags, in its own spelling'
 
 test("a document's commands get them, and neither its sentences nor its users' objects do", () => {
   const document = (flag: string) => ({
-    findings: [{ severity: 'error', message: 'kubectl get pv', fix: `Look; kubectl can:\nkubectl get pv${flag}` }],
+    findings: [
+      { severity: 'error', message: 'kubectl get pv', fix: `Look; kubectl can:\nkubectl get pv${flag}` },
+    ],
     steps: [{ kubectl: [`uid=$(kubectl get pvc/a${flag})`] }],
     operations: [{ error: { next: [`flux get all${flag}`, '  | kubectl delete pvc a'] } }],
     objects: [{ apiVersion: 'v1', spec: { next: ['kubectl get pv'] } }],

@@ -23,7 +23,11 @@ function written(stream) {
 test("only the items of a finding's fix start a line", () => {
   const finding = error('id', FORGED, FORGED, [FORGED, 'kubectl get pv']);
   expect(finding).toMatchObject({ object: FLAT, message: FLAT, fix: `${FLAT}\nkubectl get pv` });
-  expect(findingsView(pipe, [finding])).toEqual([`error: ${FLAT}: ${FLAT}`, `  ${FLAT}`, '    kubectl get pv']);
+  expect(findingsView(pipe, [finding])).toEqual([
+    `error: ${FLAT}: ${FLAT}`,
+    `  ${FLAT}`,
+    '    kubectl get pv',
+  ]);
 });
 
 test('a remark, a failure and each of its next steps are one line, in the document too', async () => {
@@ -32,7 +36,10 @@ test('a remark, a failure and each of its next steps are one line, in the docume
   terminal.say(FORGED);
   await terminal.endWith(new Failure(FORGED, [FORGED, 'kubectl get pv']));
   expect(stderr()).toBe(`${FLAT}\nerror: ${FLAT}\n  ${FLAT}\n    kubectl get pv --context=prod\n`);
-  expect(JSON.parse(stdout()).error).toEqual({ message: FLAT, next: [FLAT, 'kubectl get pv --context=prod'] });
+  expect(JSON.parse(stdout()).error).toEqual({
+    message: FLAT,
+    next: [FLAT, 'kubectl get pv --context=prod'],
+  });
 });
 
 test('every line of an event or a log has a gutter, wrapped ones too', async () => {
@@ -54,7 +61,7 @@ test("a file's name starts no line of convert's", () => {
   const named = (kind) => ({ kind, metadata: { name: 'web' } });
   const converted = [{ deployment: named('Deployment'), statefulSet: named('StatefulSet'), claims: [] }];
   const lines = convertView(pipe, { converted, findings: [], saved: [FORGED], sources: [FORGED] });
-  expect(lines.filter((line) => line.includes('delete'))).toEqual([
+  expect(lines.filter((line) => line.includes('delete pvc'))).toEqual([
     `Rewrote ${FLAT}.`,
     String.raw`  kubectl storage migrate web --to $'boom\nkubectl delete pvc data'`,
   ]);

@@ -17,6 +17,7 @@ const fast = storageClass('fast', { isDefault: true });
 const growing = storageClass('fast', { isDefault: true, allowVolumeExpansion: true });
 const manual = storageClass('fast', { provisioner: 'kubernetes.io/no-provisioner' });
 const RWX = { accessModes: ['ReadWriteMany'] };
+const PUT_BACK = 'kubectl storage rebind pv/pv-data data -n shop';
 const DELETE = { policy: 'Delete' };
 const web = (options?) => workload('Deployment', 'web', ['data'], options);
 const user = pod('user', ['data']);
@@ -199,15 +200,24 @@ const CASES = {
     [
       'a claim that is being deleted',
       [user, bound('data', { metadata: { deletionTimestamp: minutesAgo(1) } }, DELETE)],
-      { 'error being-deleted': RETAIN, ...NAMESPACE },
+      { 'error being-deleted': PUT_BACK, ...NAMESPACE },
     ],
     [
       'the same, with Retain',
       [user, bound('data', { metadata: { deletionTimestamp: minutesAgo(1) } })],
-      { 'warning being-deleted': DESCRIBE },
+      { 'warning being-deleted': PUT_BACK },
+    ],
+    [
+      'a volume that is being deleted, though no pod runs on it',
+      [db({}, { metadata: { deletionTimestamp: minutesAgo(1) } })],
+      {
+        'warning being-deleted':
+          'kubectl storage rebind pv/pv-data-db-0-restored data-db-0 --replace -n shop',
+      },
     ],
   ],
   binding: [
+    ['a pod waits for a claim that is gone', [user], { 'error claim-missing': 'kubectl get pvc -n shop' }],
     [
       'no such class',
       [fast, claim('data', { storageClassName: 'fsat' })],
