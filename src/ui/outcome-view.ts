@@ -69,7 +69,8 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
     ...screen.advice([
       ...parked,
       ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
-      'To undo one: kubectl storage rollback NAME -n NAMESPACE',
+      'To undo one:',
+      'kubectl storage rollback NAME -n NAMESPACE',
     ]),
   ];
 }
