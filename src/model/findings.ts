@@ -14,6 +14,11 @@ export interface Finding {
   fix: string;
 }
 
+/** Each entry becomes exactly one line. */
+export function joinFix(lines: string | string[]): string {
+  return [lines].flat().map(singleLine).join('\n');
+}
+
 const finding =
   (severity: Severity) =>
   (id: string, object: string, message: string, fix: string | string[] = ''): Finding => ({
@@ -21,7 +26,7 @@ const finding =
     severity,
     object: singleLine(object),
     message: singleLine(message),
-    fix: [fix].flat().map(singleLine).join('\n'),
+    fix: joinFix(fix),
   });
 
 export const error = finding('error');

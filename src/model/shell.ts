@@ -10,8 +10,11 @@ function escaped(character: string): string {
 
 /** One word for a shell, on one line. */
 export function quote(word: string): string {
-  if (word.search(UNPRINTABLE) >= 0)
-    return `$'${word.replace(/['\\]/g, '\\$&').replace(UNPRINTABLE, escaped)}'`;
+  if (word.search(UNPRINTABLE) >= 0) {
+    // Not \', which would end the word in a shell that lacks $'…', such as an old dash.
+    const safe = word.replaceAll('\\', '\\\\').replaceAll("'", '\\x27');
+    return `$'${safe.replace(UNPRINTABLE, escaped)}'`;
+  }
   return PLAIN_WORD.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 

@@ -2,7 +2,7 @@ import ora, { type Ora } from 'ora';
 import type { RunEvent, StepKey } from '../engine/events.ts';
 import type { OutlineStep } from '../engine/outline.ts';
 import { formatDuration } from '../model/duration.ts';
-import { warning } from '../model/findings.ts';
+import { joinFix } from '../model/findings.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
 import { brief, oneLine } from './text.ts';
@@ -57,7 +57,10 @@ export class Progress {
     };
     return (event) => {
       if (event.type === 'notice') {
-        return this.print(findingsView(this.screen, [warning('', '', prefix + event.text, event.fix)]));
+        const [message, fix] = [prefix + event.text, joinFix(event.fix ?? [])];
+        return this.print(
+          findingsView(this.screen, [{ id: '', severity: 'warning', object: '', message, fix }]),
+        );
       }
       const id = `${operation} ${event.step}`;
       const label = labelOf(event.step);
