@@ -79,9 +79,12 @@ async function podAdmission(cluster: Cluster, statefulSet: StatefulSet): Promise
   ];
 }
 
-function copyPodAdvice(namespace: string): string {
+function copyPodAdvice(namespace: string): string[] {
   const command = shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`;
-  return `The copy runs as root, to keep owners. Allow that for the length of the move; under Pod Security:\n${command}`;
+  return [
+    'The copy runs as root, to keep owners. Allow that for the length of the move; under Pod Security:',
+    command,
+  ];
 }
 
 /** Has the API server judge every object that the plan creates, and a new StatefulSet's pod, without storing them. */

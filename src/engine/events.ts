@@ -4,4 +4,4 @@ export type StepKey = number | 'open' | 'close';
 export type RunEvent =
   | { type: 'began' | 'ended'; step: StepKey }
   | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
-  | { type: 'notice'; text: string; fix?: string };
+  | { type: 'notice'; text: string; fix?: string[] };

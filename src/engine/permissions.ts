@@ -22,7 +22,7 @@ function askForRole(denied: Permission[], { kind, namespace }: Permission): Find
     ? ['role', `storage-${plural}`, '-n', namespace ?? '']
     : ['clusterrole', `storage-${plural}`];
   const command = shell`kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`;
-  return error('permission', resource, message, `Have this role bound to you:\n${command}`);
+  return error('permission', resource, message, ['Have this role bound to you:', command]);
 }
 
 /** Someone else can pause an Application or a Kustomization for a user who may not. */
@@ -39,7 +39,7 @@ function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): F
     'cannot-pause',
     spell({ kind, name }),
     'It would undo the change, and you may not pause it.',
-    fix.join('\n'),
+    fix,
   );
 }
 

@@ -1,6 +1,7 @@
 import { hasStatus, unless } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { Failure } from '../model/errors.ts';
+import { fixLines } from '../model/findings.ts';
 import { mergePatch, sameJson, textAt } from '../model/json.ts';
 import { refOf, spell, type Kind, type Ref } from '../model/kinds.ts';
 import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
@@ -42,7 +43,7 @@ export class Writer {
       await this.assertWithinReach(live);
       if (stamping) {
         const rival = await findRival(this.cluster, live, this.stamp);
-        if (rival) throw new Failure(rival.message, [rival.fix]);
+        if (rival) throw new Failure(rival.message, fixLines(rival));
         if (!stamped || stampOf(draft, this.stamp)) putStamp(draft, this.stamp);
       }
       return this.patch(live, draft);

@@ -82,7 +82,7 @@ async function obstacles(cluster: Cluster, journal: Journal, { pending }: Itiner
         laterStamps(live, stamp).findLast(({ command }) => command !== 'retain' && !isShared(command));
       if (!later || stamp.command === 'retain') return [];
       const { namespace, name } = splitJournal(later.journal);
-      const fix = `Roll that back first:\n${shell`kubectl storage rollback ${name} -n ${namespace}`}`;
+      const fix = ['Roll that back first:', shell`kubectl storage rollback ${name} -n ${namespace}`];
       return [error('later-operation', spell(target), `A later ${later.command} has changed it.`, fix)];
     });
   return (await Promise.all(findings)).flat();
@@ -95,7 +95,7 @@ async function editsSince(cluster: Cluster, { plan, progress }: Journal): Promis
   )[0];
   const live = replacement && (await cluster.get(replacement));
   if (!live || progress.fingerprint === undefined || fingerprint(live) === progress.fingerprint) return [];
-  const fix = `To keep a copy:\n${shell`kubectl get ${spell(live)} -n ${plan.namespace} -o yaml`}`;
+  const fix = ['To keep a copy:', shell`kubectl get ${spell(live)} -n ${plan.namespace} -o yaml`];
   return [
     warning(
       'edited-since',

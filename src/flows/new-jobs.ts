@@ -94,7 +94,7 @@ class NamespacePlanner {
     const job = await journalJob(this.session, journal, direction);
     if (direction !== 'back' && sameJson(journal.plan.request, request)) return job;
     const message = `Its ${direction === 'back' ? 'rollback' : `${journal.plan.request.command}, with other options,`} is not finished.`;
-    const fix = waysOn(journal.plan, direction === 'back').join('\n');
+    const fix = waysOn(journal.plan, direction === 'back');
     return { ...job, findings: [error('operation-unfinished', spell(journal.plan.subject), message, fix)] };
   }
 

@@ -51,7 +51,10 @@ export async function sourceUnchanged(
     const fix =
       source.kind === 'Helm'
         ? 'Upgrade the release to a chart without it first.'
-        : `Commit the change first, and have Argo CD look:\n${shell`argocd app get ${argoName(source)} --refresh`}`;
+        : [
+            'Commit the change first, and have Argo CD look:',
+            shell`argocd app get ${argoName(source)} --refresh`,
+          ];
     return [error('source-unchanged', spell(target), message, fix)];
   }
   return [...unseen].map((source) =>

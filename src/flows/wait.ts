@@ -4,7 +4,7 @@ import { takeSnapshot } from '../cluster/snapshot.ts';
 import { until } from '../cluster/until.ts';
 import { missingPermissions, permissionToRead } from '../engine/permissions.ts';
 import { EXIT, Refusal } from '../model/errors.ts';
-import { error, type Finding } from '../model/findings.ts';
+import { error, fixLines, type Finding } from '../model/findings.ts';
 import { spell, type Ref } from '../model/kinds.ts';
 import { all, claimsOfTarget, diskOf, named, type Snapshot } from '../model/snapshot.ts';
 import { parseTarget } from '../model/targets.ts';
@@ -56,7 +56,7 @@ export async function wait(
   if (found.length > 0 || !volume) {
     throw new Refusal(
       found.map(({ object, message }) => `${object}: ${message}`).join(' '),
-      found.map(({ fix }) => fix).filter(Boolean),
+      found.flatMap(fixLines),
     );
   }
   // After a rename, a pod may still hold the volume through the claim that lost it.

@@ -56,7 +56,7 @@ function protectClaims(draft: Draft, snapshot: Snapshot, migration: Migration): 
   const message = 'Its data stays protected, in case a sync prunes the claim.';
   const undo = shell`kubectl storage retain --undo ${address(migration.deployment)}`;
   draft.undoWarnings.push(
-    warning('stays-retained', spell(migration.deployment), message, `Once it is in sync:\n${undo}`),
+    warning('stays-retained', spell(migration.deployment), message, ['Once it is in sync:', undo]),
   );
 }
 

@@ -83,7 +83,7 @@ class Pauser {
       pauseCommand(source),
     ];
     const message = `ApplicationSet ${generator} would turn its automated sync back on.`;
-    this.draft.findings.push(error('cannot-pause', spell(application), message, fix.join('\n')));
+    this.draft.findings.push(error('cannot-pause', spell(application), message, fix));
   }
 
   private reportUnseen(object: KubeObject, source: Source): void {
@@ -103,7 +103,7 @@ class Pauser {
       ? 'you may not read it'
       : 'it is not in this cluster';
     const message = `${nameSource(source)} would undo the change, and cannot be paused from here: ${why}.`;
-    const fix = `Pause it, then run again with --source-paused:\n${pauseCommand(source)}`;
+    const fix = ['Pause it, then run again with --source-paused:', pauseCommand(source)];
     this.draft.findings.push(error('cannot-pause', spell(object), message, fix));
   }
 }

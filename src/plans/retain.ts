@@ -89,7 +89,7 @@ function setPolicies(draft: Draft, snapshot: Snapshot, { volumes }: Scope, goal:
     const hazard = deletionHazard(volume, claim, snapshot.missingOwners);
     const rescue = claim
       ? 'Leave it as it is.'
-      : `Leave it, or give it a claim first:\n${shell`kubectl storage rebind ${spell(volume)} CLAIM`}`;
+      : ['Leave it, or give it a claim first:', shell`kubectl storage rebind ${spell(volume)} CLAIM`];
     draft.findings.push(
       hazard
         ? error(

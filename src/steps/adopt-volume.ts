@@ -39,7 +39,7 @@ async function volumeOf({ claim }: AdoptVolume, context: StepContext): Promise<s
 async function tellOfLeftover(name: string | undefined, context: StepContext): Promise<void> {
   const volume = name && (await context.cluster.get(ref('PersistentVolume', name)));
   if (!volume) return;
-  const fix = `Once you need nothing on it:\n${deletionCommand(volume)}`;
+  const fix = ['Once you need nothing on it:', deletionCommand(volume)];
   context.notice(`The new volume, ${spell(volume)}, is retained.`, fix);
 }
 

@@ -50,7 +50,7 @@ export interface StepContext extends StepView {
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
   report(text: string, transient?: boolean): void;
   /** Says something that the plan did not. */
-  notice(text: string, fix?: string): void;
+  notice(text: string, fix?: string[]): void;
 }
 
 export interface StepDefinition<S> {

@@ -66,7 +66,10 @@ class IdleStorage {
       'upgrade-came-first',
       spell(holder),
       `Nothing uses it, and ${spell(statefulSet)} runs on a newer claim. It may hold that application's old data.`,
-      `If so, put it in that claim's place, keeping both volumes:\n${shell`kubectl storage ${verb} ${spell(holder)} ${first} --replace -n ${namespace}`}`,
+      [
+        "If so, put it in that claim's place, keeping both volumes:",
+        shell`kubectl storage ${verb} ${spell(holder)} ${first} --replace -n ${namespace}`,
+      ],
     );
   }
 
@@ -75,8 +78,8 @@ class IdleStorage {
     const why = users.length > 0 ? `${users[0]} is scaled down, so nothing` : 'Nothing';
     const fix =
       volume && policyOf(volume) === 'Retain'
-        ? `If it is not needed, delete it; the disk stays:\n${shell`kubectl delete ${address(claim)}`}`
-        : `Keep its disk from going with it:\n${shell`kubectl storage retain ${address(claim)}`}`;
+        ? ['If it is not needed, delete it; the disk stays:', shell`kubectl delete ${address(claim)}`]
+        : ['Keep its disk from going with it:', shell`kubectl storage retain ${address(claim)}`];
     return (
       this.leftBehind(claim, namespace, claim.metadata.name) ??
       info('unused-claim', spell(claim), `${why} uses it (${sizeOf(holding)}).`, fix)
@@ -88,7 +91,7 @@ class IdleStorage {
     const was = `Its claim, ${name}, is gone`;
     if (policyOf(volume) !== 'Retain') {
       const message = `${was}, and with policy ${policyOf(volume)} its data (${capacityOf(volume)}) can go at any moment.`;
-      const fix = `If you need the data:\n${shell`kubectl storage retain ${spell(volume)}`}`;
+      const fix = ['If you need the data:', shell`kubectl storage retain ${spell(volume)}`];
       return warning('reclaim-pending', spell(volume), message, fix);
     }
     const isTaken = this.estate.holdings.has(keyOf({ namespace, name }));
@@ -99,12 +102,7 @@ class IdleStorage {
     ];
     return (
       this.leftBehind(volume, namespace, name) ??
-      info(
-        'released-volume',
-        spell(volume),
-        `${was}; its data (${capacityOf(volume)}) is kept.`,
-        fix.join('\n'),
-      )
+      info('released-volume', spell(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
     );
   }
 }

@@ -10,12 +10,10 @@ function unfinished(operation: OperationSummary): Finding[] {
   if (status === 'running')
     return [info('operation-running', subject, `${what} is being run by ${holder}.`, look)];
   if (status === 'parked')
-    return [
-      info('operation-parked', subject, `${what} is done, and it stays parked meanwhile.`, next.join('\n')),
-    ];
+    return [info('operation-parked', subject, `${what} is done, and it stays parked meanwhile.`, next)];
   if (status === 'stopped') {
     const message = `${what} is not finished, and nobody is running it.${command === 'retain' ? '' : ' The application may be down.'}`;
-    return [error('operation-unfinished', subject, message, next.join('\n'))];
+    return [error('operation-unfinished', subject, message, next)];
   }
   if (status !== 'unreadable') return [];
   const fix = shell`kubectl get configmap ${name} -n ${namespace} -o yaml`;
