@@ -8,9 +8,9 @@ const layers = {
   manifests: ['model'],
   checks: ['model'],
   cluster: ['model'],
-  steps: ['model', 'cluster'],
+  steps: ['model', 'cluster', 'manifests'],
   plans: ['model', 'checks', 'manifests', 'steps'],
-  engine: ['model', 'cluster', 'steps'],
+  engine: ['model', 'cluster', 'manifests', 'steps'],
   ui: ['model', 'manifests'],
 };
 const folders = [...Object.keys(layers), 'flows', 'commands'];

@@ -42,6 +42,9 @@ interface Shared {
   closed: AbortController;
 }
 
+/** All that cannot write. */
+export type ClusterReader = Pick<Cluster, 'get' | 'getOwner' | 'list' | 'live' | 'logTail' | 'followLog'>;
+
 /** Objects in and out as plain JSON, so that fields we have never heard of pass through. */
 export class Cluster {
   private constructor(
@@ -198,23 +201,34 @@ export class Cluster {
   async patch<K extends Kind>(
     { kind, namespace, name }: Ref<K>,
     body: object | JsonPatchOperation[],
-    options: { fieldManager?: string } = {},
+    options: { fieldManager?: string; dryRun?: boolean } = {},
   ): Promise<ObjectsByKind[K]> {
     return this.send({
       method: 'PATCH',
       path: await this.shared.paths.of(kind, namespace, name),
-      query: { fieldManager: options.fieldManager ?? FIELD_MANAGER },
+      query: {
+        fieldManager: options.fieldManager ?? FIELD_MANAGER,
+        dryRun: options.dryRun ? 'All' : undefined,
+      },
       body,
       contentType: Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json',
     });
   }
 
   /** Deletes the object only if it is still exactly as it was read. */
-  async delete(object: KubeObject, propagationPolicy: 'Background' | 'Orphan' = 'Background'): Promise<void> {
+  async delete(
+    object: KubeObject,
+    propagationPolicy: 'Background' | 'Orphan' = 'Background',
+    dryRun = false,
+  ): Promise<void> {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const path = await this.shared.paths.of(refOf(object).kind, namespace, name);
-    const body = { propagationPolicy, preconditions: { uid, resourceVersion } };
-    await unless([404], this.send({ method: 'DELETE', path, body }));
+    // The API server ignores the query of a deletion that has a body. It is there for audit logs.
+    const query = { dryRun: dryRun ? 'All' : undefined };
+    const body = dryRun
+      ? { propagationPolicy, dryRun: ['All'] }
+      : { propagationPolicy, preconditions: { uid, resourceVersion } };
+    await unless([404], this.send({ method: 'DELETE', path, query, body }));
   }
 
   async logTail(

@@ -2,7 +2,7 @@ import { Failure } from '../model/errors.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import { withGutter } from '../model/lines.ts';
 import type { KubeObject, Pod } from '../model/objects.ts';
-import type { Cluster } from './cluster.ts';
+import type { ClusterReader } from './cluster.ts';
 
 const EVENTS_SHOWN = 5;
 const LOG_LINES_SHOWN = 10;
@@ -46,7 +46,7 @@ async function section(title: string, reading: Promise<string[]>): Promise<strin
   }
 }
 
-async function eventsOf(cluster: Cluster, { metadata }: KubeObject): Promise<string[]> {
+async function eventsOf(cluster: ClusterReader, { metadata }: KubeObject): Promise<string[]> {
   const events = await cluster.list('Event', {
     namespace: metadata.namespace,
     fieldSelector: `involvedObject.uid=${metadata.uid}`,
@@ -59,7 +59,7 @@ async function eventsOf(cluster: Cluster, { metadata }: KubeObject): Promise<str
     .map(({ type, reason, message }) => `${type} ${reason}: ${message}`);
 }
 
-async function logOf(cluster: Cluster, pod: Pod): Promise<string[]> {
+async function logOf(cluster: ClusterReader, pod: Pod): Promise<string[]> {
   const container = unreadyContainer(pod);
   if (!container || (container.state?.waiting && !container.lastState?.terminated)) return [];
   const log = await cluster.logTail(refOf(pod), { container: container.name, tailLines: LOG_LINES_SHOWN });
@@ -67,7 +67,7 @@ async function logOf(cluster: Cluster, pod: Pod): Promise<string[]> {
 }
 
 /** The events of a pod or workload, and a pod's last log lines. */
-export async function diagnose(cluster: Cluster, object: KubeObject): Promise<string[]> {
+export async function diagnose(cluster: ClusterReader, object: KubeObject): Promise<string[]> {
   const sections = await Promise.all([
     section(`Events of ${spell(object)}`, eventsOf(cluster, object)),
     object.kind === 'Pod' ? section('Its last log lines', logOf(cluster, object as Pod)) : [],

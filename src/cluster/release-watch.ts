@@ -90,17 +90,16 @@ export class ReleaseWatch {
     return disks.flatMap((disk) => holdsOn(disk, state)).filter(({ by }) => by === 'pod');
   }
 
-  /** The evidence for released disks. Their pods are forgotten, so that a later mount is not laid at their door. */
+  /** The evidence for released disks. Their pods stay on record, for a copy that has to know who has run. */
   settle(disks: Disk[]): Evidence[] {
-    const evidence = disks.map((disk) => evidenceFor(disk, this.state()));
-    this.forgetGone(disks.flatMap(({ claims }) => claims));
-    return evidence;
-  }
-
-  private forgetGone(claims: string[]): void {
-    const present = new Set(this.state().pods.map(({ metadata }) => metadata.uid));
-    for (const { uid, claims: mounted } of this.sightings) {
-      if (!present.has(uid) && mounted.some((claim) => claims.includes(claim))) this.seen.delete(uid);
+    const state = this.state();
+    const evidence = disks.map((disk) => evidenceFor(disk, state));
+    const present = new Set(state.pods.map(({ metadata }) => metadata.uid));
+    const claims = new Set(disks.flatMap((disk) => disk.claims));
+    for (const sighting of this.sightings) {
+      if (!present.has(sighting.uid) && sighting.claims.some((claim) => claims.has(claim)))
+        this.seen.set(sighting.uid, { ...sighting, settled: true });
     }
+    return evidence;
   }
 }

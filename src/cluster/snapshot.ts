@@ -11,6 +11,8 @@ import {
   type Snapshot,
 } from '../model/snapshot.ts';
 import { reconcilerOf } from '../model/sources.ts';
+import { claimsAtRisk } from '../model/volumes.ts';
+import { usesClaim } from '../model/workloads.ts';
 import { hasStatus, unless } from './api-error.ts';
 import type { Cluster, ListOptions } from './cluster.ts';
 
@@ -75,7 +77,7 @@ class SnapshotReader {
       );
       if (listed) return;
     }
-    await Promise.all(names.map((name) => this.get(ref('PersistentVolume', name))));
+    await pLimit(MAX_SINGLE_READS).map(names, (name) => this.get(ref('PersistentVolume', name)));
   }
 
   async owners(claims: Claim[]): Promise<void> {
@@ -118,6 +120,17 @@ class SnapshotReader {
   }
 }
 
+/** The other claims of the StatefulSets that use the targets, whose volumes a stop must protect. */
+function neighbours(snapshot: Snapshot, targets: Ref[], claims: Claim[]): Claim[] {
+  const names = [
+    ...claims.map(({ metadata }) => metadata.name),
+    ...targets.filter(({ kind }) => kind === 'PersistentVolumeClaim').map(({ name }) => name),
+  ];
+  return all(snapshot, 'StatefulSet')
+    .filter((statefulSet) => names.some((name) => usesClaim(statefulSet, name)))
+    .flatMap((statefulSet) => claimsAtRisk(statefulSet, all(snapshot, 'PersistentVolumeClaim')));
+}
+
 export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Promise<Snapshot> {
   const { namespace } = scope;
   const isElsewhere = (target: Ref): target is Ref<'PersistentVolumeClaim'> =>
@@ -131,7 +144,9 @@ export async function takeSnapshot(cluster: Cluster, scope: SnapshotScope): Prom
   const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(snapshot, target)))];
   const volumeNames = new Set([
     ...targets.filter(({ kind }) => kind === 'PersistentVolume').map(({ name }) => name),
-    ...claims.flatMap(({ spec }) => spec.volumeName ?? []),
+    ...[...claims, ...(scope.kinds.includes('Pod') ? neighbours(snapshot, targets, claims) : [])].flatMap(
+      ({ spec }) => spec.volumeName ?? [],
+    ),
   ]);
   // The data of a Deployment that is gone may be on a volume that no claim leads to.
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(snapshot, kind, name));

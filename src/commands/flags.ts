@@ -2,6 +2,7 @@ import { Args, Flags, type Interfaces } from '@oclif/core';
 import type { WriteOptions } from '../flows/job.ts';
 import { parseDuration } from '../model/duration.ts';
 import { UsageError } from '../model/errors.ts';
+import { parseLabels } from '../model/labels.ts';
 
 /** Node's timers overflow at 24.8 days. */
 const MAX_DURATION_MS = 2 ** 31 - 1;
@@ -80,7 +81,11 @@ export const waitFlags = {
   ),
 };
 
-export const writeFlags = { ...outputFlag, ...confirmFlags, ...waitFlags };
+export const labelFlag = {
+  label: repeatable('A label for every object that it creates, its journal too.', 'KEY=VALUE'),
+};
+
+export const writeFlags = { ...outputFlag, ...confirmFlags, ...waitFlags, ...labelFlag };
 
 export const rollbackFlag = {
   'rollback-on-failure': Flags.boolean({ summary: 'Roll back, unasked, if a step fails.' }),
@@ -110,6 +115,7 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
     // As in kubectl, 0 is no limit.
     timeoutMs: milliseconds('timeout', flags.timeout ?? '0') || MAX_DURATION_MS,
     confirmedStopped: flags['confirm-stopped'] ?? [],
+    labels: flags.label && parseLabels(flags.label),
     rollbackOnFailure: flags['rollback-on-failure'],
   };
 }

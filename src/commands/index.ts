@@ -1,3 +1,4 @@
+import { Abandon } from './abandon.ts';
 import { Audit } from './audit.ts';
 import { Convert } from './convert.ts';
 import { Finish } from './finish.ts';
@@ -14,6 +15,7 @@ import { Wait } from './wait.ts';
 import { Wizard } from './wizard.ts';
 
 export const commands = {
+  abandon: Abandon,
   audit: Audit,
   convert: Convert,
   finish: Finish,

@@ -1,6 +1,6 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from './base.ts';
-import { confirmFlags, outputFlag, stoppingFlags, waitFlags, writeOptions } from './flags.ts';
+import { confirmFlags, labelFlag, outputFlag, stoppingFlags, waitFlags, writeOptions } from './flags.ts';
 
 export class Resize extends ClusterCommand {
   static override summary = "Grow claims, and a StatefulSet's claim template with them.";
@@ -27,6 +27,7 @@ export class Resize extends ClusterCommand {
     'source-paused': stoppingFlags['source-paused'],
     ...outputFlag,
     ...confirmFlags,
+    ...labelFlag,
     timeout: waitFlags.timeout,
   };
 

@@ -3,6 +3,7 @@ import { ClusterCommand } from './base.ts';
 import {
   allNamespacesFlag,
   confirmFlags,
+  labelFlag,
   outputFlag,
   selectorFlag,
   waitFlags,
@@ -33,6 +34,7 @@ export class Retain extends ClusterCommand {
     'all-namespaces': allNamespacesFlag,
     ...outputFlag,
     ...confirmFlags,
+    ...labelFlag,
     timeout: waitFlags.timeout,
   };
 

@@ -1,15 +1,27 @@
 import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
 import { deniedAmong } from '../cluster/access.ts';
 import { ApiError, isOverQuota } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
+import { firstPod } from '../manifests/first-pod.ts';
 import { asWarning, error, warning, type Finding } from '../model/findings.ts';
-import { spell } from '../model/kinds.ts';
-import { ordinalClaimName } from '../model/names.ts';
-import type { Pod, StatefulSet } from '../model/objects.ts';
-import { withTrialNames } from '../model/placeholders.ts';
-import type { Plan } from '../model/plan.ts';
+import { mergePatch, sameJson } from '../model/json.ts';
+import { refKey, refOf, sameRef, spell, type Ref } from '../model/kinds.ts';
+import { distinctBy } from '../model/lists.ts';
+import { withLabels, type Marks } from '../model/marks.ts';
+import type { KubeObject } from '../model/objects.ts';
+import { fillManifest, isPlaceholder, trialName } from '../model/placeholders.ts';
+import type { Plan, PlannedStep, Write } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
-import { startsPods } from './route.ts';
+import { isExclusive, putStamp, type Stamp } from '../model/stamp.ts';
+import { isWorkload } from '../model/workloads.ts';
+import { definitionOf } from '../steps/index.ts';
+import { journalConfigMap, journalSecret } from './journal-objects.ts';
+
+/** Each takes a connection, and a handshake costs more than a trial. */
+const TRIALS_AT_ONCE = 5;
+const LABEL_ADVICE =
+  'Change the policy or quota that rejects it. If it demands labels, pass --label KEY=VALUE.';
 
 async function denial(request: Promise<unknown>): Promise<ApiError | undefined> {
   try {
@@ -21,100 +33,172 @@ async function denial(request: Promise<unknown>): Promise<ApiError | undefined> 
   }
 }
 
-/** The pod that a StatefulSet's controller would create first, owner and all: some policies reject bare pods. */
-function firstPod({ metadata, spec }: StatefulSet): Pod {
-  const volumes = (spec.volumeClaimTemplates ?? []).map((template) => {
-    const name = template.metadata?.name ?? '';
-    return { name, persistentVolumeClaim: { claimName: ordinalClaimName(name, metadata.name, 0) } };
-  });
-  const others =
-    spec.template.spec.volumes?.filter(({ name }) => !volumes.some((volume) => volume.name === name)) ?? [];
-  const { labels, annotations } = spec.template.metadata ?? {};
-  const name = `${metadata.name}-0`;
-  const owner = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: metadata.name, uid: randomUUID() };
-  return {
-    apiVersion: 'v1',
-    kind: 'Pod',
-    metadata: {
-      name,
-      namespace: metadata.namespace,
-      labels: { ...labels, 'statefulset.kubernetes.io/pod-name': name, 'apps.kubernetes.io/pod-index': '0' },
-      annotations,
-      ownerReferences: [{ ...owner, controller: true }],
-    },
-    spec: {
-      ...spec.template.spec,
-      hostname: name,
-      subdomain: spec.serviceName,
-      volumes: [...volumes, ...others],
-    },
-  };
-}
-
-async function podAdmission(cluster: Cluster, statefulSet: StatefulSet): Promise<Finding[]> {
-  const pod = firstPod(statefulSet);
-  const missing = await deniedAmong(cluster, [
-    { verb: 'create', kind: 'Pod', namespace: pod.metadata.namespace },
-  ]);
-  if (missing.length > 0) {
-    return [
-      warning(
-        'admission-untested',
-        spell(pod),
-        'You may not create pods, so admission of the new pod was not tried.',
-        'Have someone who may run this with --dry-run=server.',
-      ),
-    ];
-  }
-  const denied = await denial(cluster.create(pod, { dryRun: true }));
-  // The old pod still counts against the quota; the `quota` check judges it net of that.
-  if (!denied || isOverQuota(denied) || denied.reason === 'AlreadyExists') return [];
-  return [
-    error(
-      'admission',
-      spell(pod),
-      `The API server would reject the new pod: ${denied.message}`,
-      'Change the pod template, or the policy that rejects it.',
-    ),
-  ];
+function rejection(
+  object: Ref | KubeObject,
+  what: string,
+  { message }: ApiError,
+  fix: string | string[],
+): Finding[] {
+  return [error('admission', spell(object), `The API server would reject ${what}: ${message}`, fix)];
 }
 
 function copyPodAdvice(namespace: string): string[] {
-  const command = shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`;
   return [
     'The copy runs as root, to keep owners. Allow that for the length of the move; under Pod Security:',
-    command,
+    shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`,
   ];
 }
 
-/** Has the API server judge every object that the plan creates, and a new StatefulSet's pod, without storing them. */
-export async function admission(cluster: Cluster, plan: Plan): Promise<Finding[]> {
-  const trials = plan.steps.map(async (step): Promise<Finding[]> => {
-    // The pod of a copy's final pass asks for all that its earlier ones do.
-    const manifest =
-      'manifest' in step && (step.action !== 'copy' || step.pass === 'final')
-        ? plan.objects[step.manifest]
-        : undefined;
-    if (!manifest) return [];
-    const object = withTrialNames(manifest);
-    const [denied, podFindings] = await Promise.all([
-      denial(cluster.create(object, { dryRun: true })),
-      object.kind === 'StatefulSet' ? podAdmission(cluster, object as StatefulSet) : [],
-    ]);
-    const ofPod = startsPods(plan.steps) ? podFindings : podFindings.map(asWarning);
-    const isExpected =
-      step.action === 'create' &&
-      step.replaces &&
-      (isOverQuota(denied) || denied?.reason === 'AlreadyExists');
-    if (!denied || isExpected) return ofPod;
-    const fix =
-      step.action === 'copy'
-        ? copyPodAdvice(plan.namespace)
-        : 'Change the object, or the policy or quota that rejects it.';
-    return [
-      error('admission', spell(object), `The API server would reject it: ${denied.message}`, fix),
-      ...ofPod,
+export interface TrialOptions {
+  labels?: Marks['labels'];
+  /** Absent before the operation has a journal. */
+  stamp?: Stamp;
+}
+
+/** Has the API server judge writes without storing them. Each is tried against the cluster as it is now. */
+export class Admission {
+  private readonly reads = new Map<string, Promise<KubeObject | undefined>>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly plan: Plan,
+    private readonly options: TrialOptions,
+  ) {}
+
+  async ofJournal(journal: Ref<'ConfigMap'>): Promise<Finding[]> {
+    const { objects, ...plan } = this.plan;
+    const { labels } = this.options;
+    const stored = [
+      journalConfigMap(journal, plan, { plan: JSON.stringify(plan) }, labels),
+      journalSecret(
+        journal.name,
+        { ...journal, uid: randomUUID() },
+        { objects: JSON.stringify(objects) },
+        labels,
+      ),
     ];
-  });
-  return (await Promise.all(trials)).flat();
+    const findings = stored.map(async (object) => {
+      const denied = await denial(this.cluster.create(object, { dryRun: true }));
+      // An empty journal of that name is cleared away first, and a rival's is found when the run begins.
+      if (!denied || denied.status === 409 || (isOverQuota(denied) && (await this.read(refOf(object)))))
+        return [];
+      return rejection(object, "the operation's journal", denied, LABEL_ADVICE);
+    });
+    return (await Promise.all(findings)).flat();
+  }
+
+  /** Of every write of these steps, and of a pod of each workload that they start. */
+  async ofSteps(steps: PlannedStep[]): Promise<Finding[]> {
+    const trials = steps.flatMap((step) => [
+      ...definitionOf(step)
+        .writes(step)
+        .map((write) => () => this.ofWrite(step, write)),
+      () => this.ofCreation(step),
+      () => this.ofPod(step, steps),
+    ]);
+    const findings = await pLimit(TRIALS_AT_ONCE).map(trials, (trial) => trial());
+    return distinctBy(findings.flat(), ({ object, message }) => `${object} ${message}`);
+  }
+
+  private read(target: Ref): Promise<KubeObject | undefined> {
+    const key = refKey(target);
+    const read =
+      this.reads.get(key) ??
+      (isPlaceholder(target.name) ? Promise.resolve(undefined) : this.cluster.get(target));
+    this.reads.set(key, read);
+    return read;
+  }
+
+  private async ofWrite(step: PlannedStep, write: Write): Promise<Finding[]> {
+    const definition = definitionOf(step);
+    const isTried = write.verb === 'patch' ? definition.preview !== undefined : step.action === 'delete';
+    const live = isTried ? await this.read(write) : undefined;
+    if (!live) return [];
+    const draft = structuredClone(live);
+    definition.preview?.(step, draft);
+    const journal = `${this.plan.namespace}/trial`;
+    if (isExclusive(live))
+      putStamp(
+        draft,
+        this.options.stamp ?? { journal, id: randomUUID(), command: this.plan.request.command, epoch: 1 },
+      );
+    if (write.verb === 'patch' && sameJson(live, draft)) return [];
+    const denied = await denial(
+      write.verb === 'patch'
+        ? this.cluster.patch(write, mergePatch(live, draft), { dryRun: true })
+        : this.cluster.delete(live, step.action === 'delete' && step.orphan ? 'Orphan' : 'Background', true),
+    );
+    if (!denied || denied.status === 404 || denied.status === 409) return [];
+    return rejection(
+      write,
+      `the step "${definition.describe(step)}"`,
+      denied,
+      'Change the policy or quota that rejects it.',
+    );
+  }
+
+  private async ofCreation(step: PlannedStep): Promise<Finding[]> {
+    // The pod of a copy's final pass asks for all that its earlier ones do.
+    const isTried = 'manifest' in step && (step.action !== 'copy' || step.pass === 'final');
+    const manifest = isTried ? this.plan.objects[step.manifest] : undefined;
+    if (!manifest) return [];
+    const object = withLabels(fillManifest(manifest, trialName), this.options.labels);
+    delete object.metadata.managedFields;
+    const denied = await denial(this.cluster.create(object, { dryRun: true }));
+    if (!denied) return [];
+    // Once the run has begun, its own objects have the names and fill the quota.
+    const isUnderWay = this.options.stamp !== undefined;
+    const replaces = step.action === 'create' ? step.replaces : step.action === 'copy' && isUnderWay;
+    if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
+      if (replaces || (isUnderWay && (await this.read(refOf(object))))) return [];
+    }
+    const isPodSecurity = step.action === 'copy' && denied.message.includes('PodSecurity');
+    return rejection(object, 'it', denied, isPodSecurity ? copyPodAdvice(this.plan.namespace) : LABEL_ADVICE);
+  }
+
+  /** A StatefulSet that is created and not started has its pod tried too, with a warning. */
+  private async ofPod(step: PlannedStep, steps: PlannedStep[]): Promise<Finding[]> {
+    const starts = (object: Ref): boolean =>
+      steps.some((one) => one.action === 'start' && one.replicas > 0 && sameRef(one.workload, object));
+    if (
+      step.action === 'create' &&
+      step.object.kind === 'StatefulSet' &&
+      !step.replaces &&
+      !starts(step.object)
+    )
+      return (await this.ofFirstPod(this.plan.objects[step.manifest])).map(asWarning);
+    if (step.action !== 'start' || step.replicas === 0) return [];
+    const creation = steps.findLast((one) => one.action === 'create' && sameRef(one.object, step.workload));
+    const manifest = creation?.action === 'create' ? this.plan.objects[creation.manifest] : undefined;
+    return this.ofFirstPod((await this.read(step.workload)) ?? manifest);
+  }
+
+  private async ofFirstPod(workload: KubeObject | undefined): Promise<Finding[]> {
+    if (!workload || !isWorkload(workload)) return [];
+    const pod = firstPod(workload);
+    const subject = workload.kind === 'StatefulSet' ? pod : workload;
+    const missing = await deniedAmong(this.cluster, [
+      { verb: 'create', kind: 'Pod', namespace: pod.metadata.namespace },
+    ]);
+    if (missing.length > 0) {
+      const message = 'You may not create pods, so admission of the new pod was not tried.';
+      return [
+        warning(
+          'admission-untested',
+          spell(subject),
+          message,
+          'Have someone who may run this with --dry-run=server.',
+        ),
+      ];
+    }
+    const denied = await denial(this.cluster.create(pod, { dryRun: true }));
+    // The old pod still counts against the quota; the `quota` check judges it net of that.
+    if (!denied || isOverQuota(denied) || denied.reason === 'AlreadyExists') return [];
+    return rejection(
+      subject,
+      'the new pod',
+      denied,
+      'Change the pod template, or the policy that rejects it.',
+    );
+  }
 }

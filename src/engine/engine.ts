@@ -6,14 +6,16 @@ import type { Plan, PublicPlan } from '../model/plan.ts';
 import { thisProcess, type Holder } from './holder.ts';
 import type { Journal, Saved } from './journal.ts';
 import { Fenced, Lease } from './lease.ts';
-import { Pass, type RunOptions } from './pass.ts';
+import { Pass, type Course, type Observation, type RunOptions } from './pass.ts';
 import type { Progress, Run } from './record.ts';
-import type { Direction } from './route.ts';
 
 /** How long a run that has failed still tries to say so in its journal. */
 const LAST_WRITE_MS = 3000;
+/** These keep a journal within its size, however often it is resumed. The first run always stays. */
+const MAX_RUNS_KEPT = 50;
+const MAX_ERROR_LENGTH = 1000;
 
-export interface Outcome {
+export interface RunResult extends Partial<Observation> {
   ref: Ref<'ConfigMap'>;
   plan: PublicPlan;
   progress: Progress;
@@ -28,29 +30,29 @@ function runBy({ user, host }: Holder, action: Run['action'], { confirmedStopped
 async function drive(
   cluster: Cluster,
   lease: Lease,
-  direction: Direction,
+  course: Course,
   options: RunOptions,
-): Promise<Outcome> {
+): Promise<RunResult> {
   const { ref, progress } = lease;
   const end = (result: Pick<Run, 'outcome' | 'error'>): Promise<void> => {
     Object.assign(progress.runs.at(-1) ?? {}, result, { endedAt: new Date().toISOString() });
     return lease.release();
   };
   try {
-    await new Pass(cluster, lease, direction, options).run();
+    const observation = await new Pass(cluster, lease, course, options).run();
     await end({ outcome: 'done' });
     options.onEvent({ type: 'ended', step: 'close' });
-    return { ref, plan: lease.plan, progress };
+    return { ref, plan: lease.plan, progress, ...observation };
   } catch (thrown) {
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
     progress.state = 'open';
     lease.cluster = cluster.with({ signal: AbortSignal.timeout(LAST_WRITE_MS) });
     // If this write fails too, the journal is as a killed run leaves it, which is as good to resume from.
-    if (error instanceof Fenced) lease.abandon();
+    if (error instanceof Fenced) lease.stopBeating();
     else
       await end({
         outcome: error instanceof Interrupted ? 'interrupted' : 'failed',
-        error: error.message,
+        error: error.message.slice(0, MAX_ERROR_LENGTH),
       }).catch(() => undefined);
     // What went wrong for a run that has lost its journal is only a symptom of that.
     return { ref, plan: lease.plan, progress, error: lease.lost.signal.aborted ? new Fenced() : error };
@@ -66,33 +68,37 @@ export async function begin(
   cluster: Cluster,
   plan: Plan,
   journalName: string,
+  course: Course,
   options: RunOptions,
-): Promise<Outcome> {
+): Promise<RunResult> {
   const patient = persistent(cluster, options);
   options.onEvent({ type: 'began', step: 'open' });
   const holder = thisProcess(await whoAmI(patient));
-  const lease = await Lease.open(patient, journalName, plan, holder, runBy(holder, 'run', options));
-  return drive(patient, lease, 'forward', options);
+  const progress = { labels: options.labels, runs: [runBy(holder, 'run', options)] };
+  return drive(patient, await Lease.open(patient, journalName, plan, holder, progress), course, options);
 }
 
-/** Takes over a journal that nobody holds, and runs on from where it stands, or back. */
+/** Takes over a journal that nobody holds. Its `progress` is the one from which the course was planned. */
 export async function takeOver(
   cluster: Cluster,
   journal: Journal,
   saved: Saved,
-  direction: Direction,
+  course: Course,
   options: RunOptions,
-): Promise<Outcome> {
+): Promise<RunResult> {
+  const { direction } = course;
   const patient = persistent(cluster, options);
   options.onEvent({ type: 'began', step: 'open' });
   const holder = thisProcess(await whoAmI(patient));
   const progress = structuredClone(journal.progress);
   if (progress.state === 'rolled-back') throw new Failure('The operation has been rolled back.');
-  const actions = { forward: 'resume', back: 'rollback', finish: 'finish' } as const;
+  const actions = { forward: 'resume', back: 'rollback', finish: 'finish', abandon: 'abandon' } as const;
   progress.runs.push(runBy(holder, actions[direction], options));
+  progress.runs.splice(1, progress.runs.length - MAX_RUNS_KEPT);
   progress.epoch++;
   progress.state = 'open';
+  if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
   if (direction === 'back') progress.undoReached ??= 'prepare';
   if (direction === 'finish') progress.reached = 'finish';
-  return drive(patient, await Lease.take(patient, journal, saved, holder, progress), direction, options);
+  return drive(patient, await Lease.take(patient, journal, saved, holder, progress), course, options);
 }

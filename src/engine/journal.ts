@@ -3,13 +3,12 @@ import type * as z from 'zod/mini';
 import type { Cluster } from '../cluster/cluster.ts';
 import { Refusal } from '../model/errors.ts';
 import { parseJson } from '../model/json.ts';
-import { address, ref, spell, type Ref } from '../model/kinds.ts';
-import type { ConfigMap } from '../model/objects.ts';
-import { JOURNAL_LABEL } from '../model/operation.ts';
-import { filledIn } from '../model/placeholders.ts';
+import { ref, spell, type Ref } from '../model/kinds.ts';
+import type { ConfigMap, ObjectsByKind } from '../model/objects.ts';
+import { JOURNAL_LABEL, journalCommand } from '../model/operation.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
-import { shell } from '../model/shell.ts';
 import type { Stamp } from '../model/stamp.ts';
+import { filledIn, renameInPlan } from '../steps/references.ts';
 import { holderSchema, type Holder } from './holder.ts';
 import { FORMAT_VERSION, planSchema, progressSchema, type Progress } from './record.ts';
 
@@ -17,7 +16,8 @@ import { FORMAT_VERSION, planSchema, progressSchema, type Progress } from './rec
 export interface Journal {
   configMap: ConfigMap;
   ref: Ref<'ConfigMap'>;
-  /** With its placeholders filled in as far as they are known; `planned` is as it was written. */
+  version: number;
+  /** See `planAsItStands`; `planned` is as it was written. */
   plan: PublicPlan;
   planned: PublicPlan;
   progress: Progress;
@@ -30,6 +30,27 @@ export interface Saved {
   /** Seals the ConfigMap, so that an edit by someone who cannot read Secrets shows. */
   key: string;
   objects: Plan['objects'];
+  /** Those of them that have changed since, as they are now. */
+  revised: Plan['objects'];
+}
+
+/** Nothing can be done from this journal, as opposed to one that a newer release could read. */
+export class Damaged extends Refusal {
+  constructor(
+    readonly configMap: ConfigMap,
+    cause: string,
+  ) {
+    super(`The journal ${spell(configMap)} is damaged: ${cause}.`, [
+      'Nothing is done from it. Restore it from a backup, or give the operation up:',
+      journalCommand('abandon', configMap.metadata),
+    ]);
+  }
+}
+
+/** With its placeholders filled in as far as they are known, and the names that its storage has today. */
+export function planAsItStands(planned: PublicPlan, { names, followed }: Progress): PublicPlan {
+  const plan = filledIn(planned, names);
+  return followed ? renameInPlan(plan, followed) : plan;
 }
 
 export function sequenceOf(journalName: string): number {
@@ -55,19 +76,15 @@ export function sealOf(key: string, journal: Ref, data: { plan?: string; progres
     .digest('hex');
 }
 
-function damaged(configMap: ConfigMap, cause: string): Refusal {
-  return new Refusal(`The journal ${spell(configMap)} is damaged: ${cause}.`, [
-    'Nothing is done from it. Restore it from a backup, or follow "Without a journal" in docs/safety.md and then:',
-    shell`kubectl delete ${address(configMap)}`,
-  ]);
-}
-
 function field<T>(configMap: ConfigMap, key: string, schema: z.ZodMiniType<T>): T {
   const json = parseJson(configMap.data?.[key]);
-  if (json === undefined) throw damaged(configMap, `its "${key}" is missing or is not JSON`);
+  if (json === undefined) throw new Damaged(configMap, `its "${key}" is missing or is not JSON`);
   const parsed = schema.safeParse(json);
   if (parsed.success) return parsed.data;
-  throw damaged(configMap, `${[key, ...(parsed.error.issues[0]?.path ?? [])].join('.')} is not valid`);
+  const [issue] = parsed.error.issues;
+  const problem =
+    issue?.code === 'unrecognized_keys' ? `has the unknown field ${issue.keys.join(', ')}` : 'is not valid';
+  throw new Damaged(configMap, `${[key, ...(issue?.path ?? [])].join('.')} ${problem}`);
 }
 
 export function parseJournal(configMap: ConfigMap): Journal {
@@ -79,15 +96,16 @@ export function parseJournal(configMap: ConfigMap): Journal {
       ['It was written by a newer kubectl storage. Upgrade, and run the command again.'],
     );
   }
-  if (version !== FORMAT_VERSION) throw damaged(configMap, 'it has no format version');
+  if (!Number.isInteger(version) || version < 1) throw new Damaged(configMap, 'it has no format version');
   const plan = field(configMap, 'plan', planSchema);
   if (plan.namespace !== metadata.namespace)
-    throw damaged(configMap, `it was written for namespace ${plan.namespace}`);
+    throw new Damaged(configMap, `it was written for namespace ${plan.namespace}`);
   const progress = field(configMap, 'progress', progressSchema);
   return {
     configMap,
     ref: ref('ConfigMap', metadata.name, metadata.namespace),
-    plan: filledIn(plan, progress.names),
+    version,
+    plan: planAsItStands(plan, progress),
     planned: plan,
     progress,
     holder: data.holder ? field(configMap, 'holder', holderSchema) : undefined,
@@ -105,25 +123,38 @@ export async function listJournals(cluster: Cluster, namespace: string | undefin
   );
 }
 
-/** The journal's Secret, checked against its seal. Undefined if the run died before it wrote one. */
+function entryOf(secret: ObjectsByKind['Secret'] | undefined, entry: string): string {
+  return Buffer.from(secret?.data?.[entry] ?? '', 'base64').toString();
+}
+
+/** The journal's Secrets, checked against its seal. Undefined if the run died before it wrote one. */
 export async function readSaved(
   cluster: Cluster,
   { configMap, ref: journal, progress }: Journal,
 ): Promise<Saved | undefined> {
+  const read = (name: string): Promise<ObjectsByKind['Secret'] | undefined> =>
+    cluster.get(ref('Secret', name, journal.namespace));
+  const objectsIn = (secret: ObjectsByKind['Secret'] | undefined, name: string): Saved['objects'] => {
+    const parsed = parseJson(entryOf(secret, 'objects'));
+    if (parsed === undefined)
+      throw new Damaged(configMap, `its secret/${name} is ${secret ? 'not readable' : 'gone'}`);
+    return parsed as Saved['objects'];
+  };
   const { name } = journal;
-  const secret = await cluster.get(ref('Secret', name, journal.namespace));
+  const secret = await read(name);
   const isOwn = secret?.metadata.ownerReferences?.[0]?.uid === configMap.metadata.uid;
   if (!isOwn && progress.reached === undefined) return undefined;
-  if (!secret) throw damaged(configMap, `its secret/${name}, which holds the saved objects, is gone`);
-  const [key = '', objects] = ['key', 'objects'].map((entry) =>
-    Buffer.from(secret.data?.[entry] ?? '', 'base64').toString(),
-  );
+  if (!secret) throw new Damaged(configMap, `its secret/${name}, which holds the saved objects, is gone`);
+  const key = entryOf(secret, 'key');
   if (key === '' || configMap.data?.seal !== sealOf(key, journal, configMap.data ?? {})) {
-    throw damaged(configMap, 'it has been edited, and no longer matches its seal');
+    throw new Damaged(configMap, 'it has been edited, and no longer matches its seal');
   }
-  const parsed = parseJson(objects);
-  if (parsed === undefined) throw damaged(configMap, `its secret/${name} is not readable`);
-  return { key, objects: parsed as Saved['objects'] };
+  const { revision } = progress;
+  return {
+    key,
+    objects: objectsIn(secret, name),
+    revised: revision ? objectsIn(await read(revision), revision) : {},
+  };
 }
 
 /** Whether its run died before it had saved its plan, and so before it changed anything. */

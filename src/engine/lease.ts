@@ -3,12 +3,11 @@ import { hasStatus, unless } from '../cluster/api-error.ts';
 import { FIELD_MANAGER, type Cluster, type JsonPatchOperation } from '../cluster/cluster.ts';
 import { Failure } from '../model/errors.ts';
 import { ref, spell, type Ref } from '../model/kinds.ts';
-import type { ConfigMap, ObjectsByKind } from '../model/objects.ts';
-import { JOURNAL_LABEL, SUBJECT } from '../model/operation.ts';
-import { filledIn } from '../model/placeholders.ts';
+import type { ConfigMap } from '../model/objects.ts';
 import type { Plan, PublicPlan } from '../model/plan.ts';
 import { HEARTBEAT_MS, LEASE_MS, type Holder } from './holder.ts';
-import { parseJournal, sealOf, type Journal, type Saved } from './journal.ts';
+import { journalConfigMap, journalSecret } from './journal-objects.ts';
+import { parseJournal, planAsItStands, sealOf, type Journal, type Saved } from './journal.ts';
 import { FORMAT_VERSION, type Progress } from './record.ts';
 import { heldBy } from './vacancy.ts';
 
@@ -30,6 +29,9 @@ export class Lease {
   private heartbeat: NodeJS.Timeout | undefined;
   private renewal: Promise<void> | undefined;
   private restoring: Promise<void> | undefined;
+  private saving: Promise<unknown> = Promise.resolve();
+  /** Of the ConfigMap, which owns the Secrets. */
+  private uid = '';
 
   private constructor(
     /** Replaced once the run is told to stop, for its last write. */
@@ -45,7 +47,7 @@ export class Lease {
   }
 
   get plan(): PublicPlan {
-    return filledIn(this.planned, this.progress.names);
+    return planAsItStands(this.planned, this.progress);
   }
 
   static async open(
@@ -53,9 +55,9 @@ export class Lease {
     name: string,
     { objects, ...plan }: Plan,
     holder: Holder,
-    run: Progress['runs'][number],
+    { labels, runs }: Pick<Progress, 'labels' | 'runs'>,
   ): Promise<Lease> {
-    const saved = { key: randomBytes(32).toString('hex'), objects };
+    const saved = { key: randomBytes(32).toString('hex'), objects, revised: {} };
     const progress: Progress = {
       id: randomUUID(),
       epoch: 1,
@@ -63,7 +65,8 @@ export class Lease {
       sightings: [],
       evidence: [],
       downtimes: [],
-      runs: [run],
+      labels,
+      runs,
     };
     const lease = new Lease(cluster, ref('ConfigMap', name, plan.namespace), plan, saved, progress, holder);
     await lease.store();
@@ -86,24 +89,49 @@ export class Lease {
       path: '/metadata/resourceVersion',
       value: configMap.metadata.resourceVersion,
     };
-    const data = { ...lease.sealed(), holder: lease.holderText, heartbeat: new Date().toISOString() };
-    if (!(await unless([422], cluster.patch(journal.ref, [unchanged, ...adding(data)]))))
+    lease.uid = configMap.metadata.uid ?? '';
+    const data = {
+      version: String(FORMAT_VERSION),
+      ...lease.sealed(),
+      holder: lease.holderText,
+      heartbeat: new Date().toISOString(),
+    };
+    const labels: JsonPatchOperation = {
+      op: 'add',
+      path: '/metadata/labels',
+      value: { ...configMap.metadata.labels, ...progress.labels },
+    };
+    if (!(await unless([422], cluster.patch(journal.ref, [unchanged, labels, ...adding(data)]))))
       await lease.assertLanded();
     lease.beat();
     return lease;
   }
 
-  async save(): Promise<void> {
-    await this.write(this.sealed());
+  /** One after another, since an earlier save that landed later would take progress back. */
+  save(more: Data = {}): Promise<void> {
+    const saved = this.saving.then(() => this.write({ ...this.sealed(), ...more }));
+    this.saving = saved.catch(() => undefined);
+    return saved;
+  }
+
+  /** A journal's Secret is immutable, so manifests that have changed go into another. */
+  async revise(objects: Plan['objects']): Promise<void> {
+    await this.assertHeld();
+    const revised = { ...this.saved.revised, ...objects };
+    const name = `${this.ref.name}-${randomBytes(4).toString('hex')}`;
+    await this.storeSecret(name, { objects: JSON.stringify(revised) });
+    this.saved.revised = revised;
+    this.progress.revision = name;
+    await this.save();
   }
 
   /** The last write: saves the progress and lets go, so that the next run need not wait. */
   async release(): Promise<void> {
     clearInterval(this.heartbeat);
-    await this.write({ ...this.sealed(), holder: '' });
+    await this.save({ holder: '' });
   }
 
-  abandon(): void {
+  stopBeating(): void {
     clearInterval(this.heartbeat);
   }
 
@@ -163,41 +191,26 @@ export class Lease {
   }
 
   private async store(): Promise<void> {
-    const { name, namespace } = this.ref;
-    const labels = { [JOURNAL_LABEL]: this.plan.request.command };
-    const configMap: ConfigMap = {
-      apiVersion: 'v1',
-      kind: 'ConfigMap',
-      metadata: { name, namespace, labels, annotations: { [SUBJECT]: spell(this.plan.subject) } },
-      data: {
-        version: String(FORMAT_VERSION),
-        plan: this.planText,
-        ...this.sealed(),
-        holder: this.holderText,
-        heartbeat: new Date().toISOString(),
-      },
+    const { progress, saved } = this;
+    const data = {
+      plan: this.planText,
+      ...this.sealed(),
+      holder: this.holderText,
+      heartbeat: new Date().toISOString(),
     };
+    const configMap = journalConfigMap(this.ref, this.planned, data, progress.labels);
     const created = (await unless([409], this.cluster.create(configMap))) ?? (await this.assertLanded());
-    await this.storeSecret(created.metadata.uid ?? '');
+    this.uid = created.metadata.uid ?? '';
+    await this.storeSecret(this.ref.name, { key: saved.key, objects: JSON.stringify(saved.objects) });
+    if (progress.revision)
+      await this.storeSecret(progress.revision, { objects: JSON.stringify(saved.revised) });
   }
 
-  private async storeSecret(ownerUid: string): Promise<void> {
-    const { name, namespace } = this.ref;
-    const secret: ObjectsByKind['Secret'] = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: {
-        name,
-        namespace,
-        ownerReferences: [{ apiVersion: 'v1', kind: 'ConfigMap', name, uid: ownerUid }],
-      },
-      type: 'kubectl-storage.io/journal',
-      immutable: true,
-      stringData: { key: this.saved.key, objects: JSON.stringify(this.saved.objects) },
-    };
+  private async storeSecret(name: string, data: Data): Promise<void> {
+    const secret = journalSecret(name, { ...this.ref, uid: this.uid }, data, this.progress.labels);
     while (!(await unless([409], this.cluster.create(secret)))) {
-      const live = await this.cluster.get(ref('Secret', name, namespace));
-      if (live?.metadata.ownerReferences?.[0]?.uid === ownerUid) return;
+      const live = await this.cluster.get(ref('Secret', name, this.ref.namespace));
+      if (live?.metadata.ownerReferences?.[0]?.uid === this.uid) return;
       if (live && live.type !== secret.type)
         throw new Failure(`${spell(live)} exists, and is no journal's. Rename it.`);
       // It belonged to a deleted journal of the same name, and awaits collection.

@@ -2,8 +2,9 @@ import type { Cluster } from '../cluster/cluster.ts';
 import type { ReleaseWatch } from '../cluster/release-watch.ts';
 import { fingerprint } from '../model/fingerprint.ts';
 import { isBefore, isDowntime, type PlannedStep, type Stage } from '../model/plan.ts';
-import type { Sighting } from '../model/release.ts';
+import type { Evidence, Sighting } from '../model/release.ts';
 import type { Lease } from './lease.ts';
+import { isDown } from './record.ts';
 import { startsPods, type Direction } from './route.ts';
 
 /** What a pass notes in its journal's progress as it goes. */
@@ -23,6 +24,7 @@ export class Logbook {
     if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
       progress[field] = stage;
     this.clockDowntime(stage);
+    if (stage === 'cleanup') delete progress.owed;
     if (stage === 'cleanup' && this.direction === 'forward')
       progress.fingerprint ??= this.fingerprintOfReplacement();
     progress.sightings = this.sightingsToKeep();
@@ -36,10 +38,20 @@ export class Logbook {
     await this.lease.save();
   }
 
+  /** Only the latest for each volume and downtime, so that the journal does not grow with each run. */
+  noteEvidence(evidence: Evidence[]): void {
+    const { progress } = this.lease;
+    const renewed = new Set(evidence.map(({ volume }) => volume));
+    const isOfThisDowntime = ({ at }: Evidence): boolean => at >= (progress.downtimes.at(-1)?.from ?? '');
+    const earlier = progress.evidence.filter((old) => !(renewed.has(old.volume) && isOfThisDowntime(old)));
+    progress.evidence = [...earlier, ...evidence];
+  }
+
   /** Pods that came and went while the application was up are no concern of the release check. */
   sightingsToKeep(): Sighting[] {
-    const { reached, undoReached } = this.lease.progress;
-    return isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
+    const { progress } = this.lease;
+    const { reached, undoReached } = progress;
+    return isDown(progress) || isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
       ? this.release.sightings
       : [];
   }

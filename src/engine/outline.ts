@@ -1,6 +1,13 @@
-import { address, sameRef, spell, type Ref } from '../model/kinds.ts';
-import { distinct } from '../model/lists.ts';
-import { isDowntime, type Permission, type PlannedStep, type PublicPlan, type Write } from '../model/plan.ts';
+import { address, refKey, spell, type Ref } from '../model/kinds.ts';
+import { distinctBy } from '../model/lists.ts';
+import {
+  isDowntime,
+  type Permission,
+  type PlannedStep,
+  type PublicPlan,
+  type Stage,
+  type Write,
+} from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
 import { definitionOf } from '../steps/index.ts';
 import { writing } from '../steps/step.ts';
@@ -26,10 +33,14 @@ export interface Itinerary {
   /** All of the direction's steps, and those of them that have work to do. */
   steps: PlannedStep[];
   pending: PlannedStep[];
+  /** The stage at which the run picks up. */
+  from: Stage;
+  /** The workloads that it stamps first, so that no other operation changes them. */
+  locks: PublicPlan['locks'];
 }
 
-function opening({ plan, journal, fresh }: Itinerary): OutlineStep {
-  const stamped = fresh ? plan.locks : objectsStamped(plan);
+function opening({ plan, journal, fresh, locks, steps }: Itinerary): OutlineStep {
+  const stamped = fresh ? locks : distinctBy([...objectsStamped(plan, steps), ...locks], refKey);
   const writes = fresh ? [writing('create', journal), writing('create', { ...journal, kind: 'Secret' })] : [];
   const locking = fresh && plan.locks.length > 0 ? ` and lock ${plan.locks.map(spell).join(', ')}` : '';
   return {
@@ -44,12 +55,16 @@ function opening({ plan, journal, fresh }: Itinerary): OutlineStep {
   };
 }
 
-function closing({ plan, journal }: Itinerary): OutlineStep {
-  const writes = [...plan.handBack, journal].map((object) => writing('patch', object));
+function closing({ plan, journal, direction, pending }: Itinerary): OutlineStep {
+  const writes = [...(direction === 'abandon' ? [] : plan.handBack), journal].map((object) =>
+    writing('patch', object),
+  );
   return {
     key: 'close',
     action: 'close-journal',
-    description: 'Close the journal',
+    description: startsPods(pending)
+      ? 'See that it runs on its data, and close the journal'
+      : 'Close the journal',
     downtime: false,
     kubectl: [],
     writes,
@@ -59,10 +74,11 @@ function closing({ plan, journal }: Itinerary): OutlineStep {
 export function outline(itinerary: Itinerary): OutlineStep[] {
   const { plan, steps, pending } = itinerary;
   const restarts = startsPods(pending);
+  const keys = new Map(steps.map((step, key) => [step, key]));
   const shown = pending.map((step): OutlineStep => {
     const definition = definitionOf(step);
     return {
-      key: steps.indexOf(step),
+      key: keys.get(step) ?? -1,
       action: step.action,
       description: definition.describe(step),
       downtime: restarts && isDowntime(step.stage),
@@ -91,7 +107,5 @@ export function permissionsFor(itinerary: Itinerary): Permission[] {
     ]),
     ...steps.flatMap((step) => definitionOf(step).reads(step, plan.namespace)),
   ];
-  const same = (a: Permission, b: Permission): boolean =>
-    a.verb === b.verb && sameRef({ name: '', ...a }, { name: '', ...b });
-  return distinct(needed, same);
+  return distinctBy(needed, ({ verb, name = '', ...object }) => `${verb} ${refKey({ ...object, name })}`);
 }

@@ -3,10 +3,11 @@ import { SEVERITIES } from '../model/findings.ts';
 import { STAGES, type PublicPlan } from '../model/plan.ts';
 import { requestSchema } from '../model/request.ts';
 import { anyTarget, name, workloadTarget } from '../model/fields.ts';
-import { stepSchema } from '../steps/index.ts';
+import { protectionSchema } from '../model/protection.ts';
+import { stepSchemaWith } from '../steps/index.ts';
 
-/** Raise it, with a tested migration from the one before, whenever a stored journal would no longer open. */
-export const FORMAT_VERSION = 1;
+/** Raise it, and extend upgrade.ts, for any stored field that an older release would ignore at its peril. */
+export const FORMAT_VERSION = 2;
 
 const stage = z.enum(STAGES);
 const finding = z.object({
@@ -31,10 +32,8 @@ export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
   title: z.string(),
   findings: z.array(finding),
   locks: z.array(workloadTarget),
-  steps: z.array(z.intersection(stepSchema, z.object({ stage }))),
-  undo: z.array(
-    z.intersection(stepSchema, z.object({ stage, since: z.optional(stage), before: z.optional(stage) })),
-  ),
+  steps: z.array(stepSchemaWith({ stage })),
+  undo: z.array(stepSchemaWith({ stage, since: z.optional(stage), before: z.optional(stage) })),
   handBack: z.array(anyTarget),
   mounts: z.array(z.object({ before: mount, after: mount, undone: z.optional(mount) })),
   notes: z.array(z.string()),
@@ -42,7 +41,7 @@ export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
 });
 
 const runSchema = z.object({
-  action: z.enum(['run', 'resume', 'rollback', 'finish']),
+  action: z.enum(['run', 'resume', 'rollback', 'finish', 'abandon']),
   user: z.string(),
   host: z.string(),
   startedAt: z.string(),
@@ -57,8 +56,9 @@ export type Run = z.infer<typeof runSchema>;
 export const progressSchema = z.object({
   /** Tells this operation from an earlier one whose journal had the same name. */
   id: z.string(),
-  epoch: z.number(),
-  state: z.enum(['open', 'parked', 'completed', 'rolled-back']),
+  /** 1 is the run that made the plan, and is trusted further than one that reads it. */
+  epoch: z.int().check(z.gte(1)),
+  state: z.enum(['open', 'parked', 'completed', 'rolled-back', 'abandoned']),
   /** The furthest stage entered. Absent until the journal is whole, before which nothing is changed. */
   reached: z.optional(stage),
   /** The furthest stage that a rollback has entered. Once set, the operation only goes back. */
@@ -71,6 +71,7 @@ export const progressSchema = z.object({
       claims: z.array(z.string()),
       workload: z.optional(z.string()),
       stopped: z.boolean(),
+      settled: z.optional(z.boolean()),
     }),
   ),
   evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
@@ -79,6 +80,23 @@ export const progressSchema = z.object({
   fingerprint: z.optional(z.string()),
   /** What the plan's placeholders have turned out to stand for. */
   names: z.optional(z.record(z.string(), name)),
+  /** By StatefulSet: what was changed to protect its claims, until it has been put back. */
+  protection: z.optional(z.record(name, protectionSchema)),
+  /** By `Deployment/web`: the replicas that a stopped workload is to get, where it does not say so itself. */
+  owed: z.optional(z.record(z.string(), z.number())),
+  /** Where later operations, whose records are gone, have taken the plan's volumes and claims. */
+  followed: z.optional(
+    z.object({ volumes: z.optional(z.record(name, name)), claims: z.optional(z.record(name, name)) }),
+  ),
+  /** The name of the Secret with manifests that have changed since the plan was made. */
+  revision: z.optional(name),
+  /** Those of `--label`. */
+  labels: z.optional(z.record(z.string(), z.string())),
   runs: z.array(runSchema),
 });
 export type Progress = z.infer<typeof progressSchema>;
+
+/** Whether the operation has stopped the application, and has not yet seen it start. */
+export function isDown({ downtimes }: Progress): boolean {
+  return downtimes.some(({ to }) => to === undefined);
+}

@@ -1,12 +1,14 @@
-import { sameRef, type Ref } from '../model/kinds.ts';
-import { distinct } from '../model/lists.ts';
+import { refKey, type Ref } from '../model/kinds.ts';
+import { distinctBy } from '../model/lists.ts';
 import { isBefore, type PlannedStep, type PublicPlan, type Stage } from '../model/plan.ts';
+import { isExclusive } from '../model/stamp.ts';
 import { definitionOf } from '../steps/index.ts';
 import { hasStarted } from '../steps/start.ts';
-import type { StepView } from '../steps/step.ts';
+import { WRITES_AT_ONCE, type StepView } from '../steps/step.ts';
+import pLimit from 'p-limit';
 import type { Progress } from './record.ts';
 
-export type Direction = 'forward' | 'finish' | 'back';
+export type Direction = 'forward' | 'finish' | 'back' | 'abandon';
 
 /** The way an unfinished operation was going. */
 export function directionOf({ reached, undoReached }: Progress): Direction {
@@ -14,7 +16,7 @@ export function directionOf({ reached, undoReached }: Progress): Direction {
   return reached === 'finish' ? 'finish' : 'forward';
 }
 
-/** Every step of one direction, done or not. */
+/** Every step of one direction as it was planned, done or not. */
 export function stepsOf(plan: PublicPlan, direction: Direction, reached: Stage = 'prepare'): PlannedStep[] {
   if (direction !== 'back')
     return plan.steps.filter(({ stage }) => (stage === 'finish') === (direction === 'finish'));
@@ -26,26 +28,34 @@ export function stepsOf(plan: PublicPlan, direction: Direction, reached: Stage =
 /**
  * Where a run picks up. Until something has been started it goes back as far as is safe, since evidence of
  * release goes stale, and objects that someone deleted meanwhile are then made again. A swap is never gone back past.
+ * `hasSwapWork` takes it back from a later stage too, for a swap that someone has undone.
  */
 export async function resumePoint(
   steps: PlannedStep[],
   entered: Stage | undefined,
   view: StepView,
+  hasSwapWork = false,
 ): Promise<Stage> {
   if (entered === undefined || entered === 'stop') return 'prepare';
-  if (entered !== 'start') return entered;
-  const started = await Promise.all(
-    steps.map(async (step) => step.action === 'start' && hasStarted(step, view)),
-  );
-  if (started.includes(true)) return 'start';
-  return steps.some(({ stage }) => stage === 'swap') ? 'swap' : 'prepare';
+  if (isBefore(entered, 'start') || entered === 'finish') return entered;
+  const earliest = steps.some(({ stage }) => stage === 'swap') ? 'swap' : 'prepare';
+  if (hasSwapWork) return earliest;
+  const starts = steps.filter((step) => step.action === 'start');
+  if (entered === 'cleanup') {
+    const workloads = await Promise.all(starts.map(({ workload }) => view.cluster.get(workload)));
+    return workloads.includes(undefined) ? earliest : entered;
+  }
+  const started = await Promise.all(starts.map((step) => hasStarted(step, view)));
+  return started.includes(true) ? 'start' : earliest;
 }
 
-/** A swap counts on stopped workloads, and someone may have started one since the run that stopped them. */
+/** A swap counts on what the stages before it brought about, and anyone may have undone that since. */
 export function stepsFrom(steps: PlannedStep[], from: Stage): PlannedStep[] {
-  return steps.filter(
-    ({ stage, action }) => !isBefore(stage, from) || (from === 'swap' && action === 'stop'),
-  );
+  return steps.filter((step) => !isBefore(step.stage, from) || (from === 'swap' && isPrecondition(step)));
+}
+
+export function isPrecondition(step: PlannedStep): boolean {
+  return definitionOf(step).isPrecondition?.(step) ?? false;
 }
 
 export function startsPods(steps: PlannedStep[]): boolean {
@@ -54,23 +64,31 @@ export function startsPods(steps: PlannedStep[]): boolean {
 
 export function objectsWritten(steps: PlannedStep[]): Ref[] {
   const written = steps.flatMap((step) => definitionOf(step).writes(step));
-  return distinct(written, sameRef).map(({ kind, namespace, name }) => ({ kind, namespace, name }));
+  return distinctBy(written, refKey).map(({ kind, namespace, name }) => ({ kind, namespace, name }));
 }
 
-/** Whether only one operation at a time may work on the object. */
-export function isExclusive({ kind }: { kind: string }): boolean {
-  return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
-}
-
-/** The objects that may carry the operation's stamp: its volumes and workloads, and what it restores or finds elsewhere. */
-export function objectsStamped(plan: PublicPlan): Ref[] {
-  const restored = objectsWritten(plan.undo.filter(({ action }) => action === 'create'));
-  return objectsWritten([...plan.steps, ...plan.undo]).filter(
-    (object) =>
-      isExclusive(object) ||
-      object.namespace !== plan.namespace ||
-      restored.some((other) => sameRef(object, other)),
+/**
+ * The objects that may carry the operation's stamp: its volumes and workloads, and what it restores or finds elsewhere.
+ * `revised` are the steps of a run that was planned anew.
+ */
+export function objectsStamped(plan: PublicPlan, revised: PlannedStep[] = []): Ref[] {
+  const restored = new Set(objectsWritten(plan.undo.filter(({ action }) => action === 'create')).map(refKey));
+  return objectsWritten([...plan.steps, ...plan.undo, ...revised]).filter(
+    (object) => isExclusive(object) || object.namespace !== plan.namespace || restored.has(refKey(object)),
   );
+}
+
+function doneness(steps: PlannedStep[], view: StepView): Promise<(boolean | undefined)[]> {
+  return pLimit(WRITES_AT_ONCE).map(steps, async (step) => definitionOf(step).isDone?.(step, view));
+}
+
+export async function hasSwapWork(steps: PlannedStep[], view: StepView): Promise<boolean> {
+  return (
+    await doneness(
+      steps.filter(({ stage }) => stage === 'swap'),
+      view,
+    )
+  ).includes(false);
 }
 
 /** The steps that a run from this stage would find work in, judged from live state. */
@@ -80,20 +98,17 @@ export async function pendingAmong(
   view: StepView,
 ): Promise<PlannedStep[]> {
   const ahead = stepsFrom(steps, from);
-  const done = await Promise.all(ahead.map(async (step) => definitionOf(step).isDone?.(step, view)));
-  const pending: PlannedStep[] = [];
-  for (const [index, step] of ahead.entries()) {
-    const own = objectsWritten([step]);
+  const done = await doneness(ahead, view);
+  const undone = new Set<string>();
+  const pending = ahead.filter((step, index) => {
+    const own = objectsWritten([step]).map(refKey);
     // A step that looks done has work after all if an earlier one changes the same thing, as a stop does for a start.
-    const isUndone = pending.some(
-      (earlier) =>
-        REVERSES[earlier.action] === step.action &&
-        objectsWritten([earlier]).some((a) => own.some((b) => sameRef(a, b))),
-    );
-    if (done[index] !== true || isUndone) pending.push(step);
-  }
+    if (done[index] === true && !own.some((key) => undone.has(`${step.action} ${key}`))) return false;
+    for (const key of own) undone.add(`${REVERSES[step.action]} ${key}`);
+    return true;
+  });
   const restarts = pending.some(
-    ({ action, stage }) => action === 'start' || action === 'stop' || stage === 'finish',
+    ({ action, stage }) => action === 'start' || action === 'stop' || stage === 'swap' || stage === 'finish',
   );
   return pending.filter((step) => restarts || step.action !== 'await-release');
 }
@@ -107,22 +122,3 @@ const REVERSES: Partial<Record<PlannedStep['action'], PlannedStep['action']>> = 
   delete: 'create',
   create: 'rebind',
 };
-
-/** Neighbours of one action that touch different objects run side by side. */
-export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
-  const groups: PlannedStep[][] = [];
-  for (const step of steps) {
-    const group = groups.at(-1) ?? [];
-    const isIndependent =
-      group[0]?.action === step.action &&
-      group[0].stage === step.stage &&
-      SIDE_BY_SIDE.includes(step.action) &&
-      objectsWritten([...group, step]).length ===
-        objectsWritten(group).length + objectsWritten([step]).length;
-    if (isIndependent) group.push(step);
-    else groups.push([step]);
-  }
-  return groups;
-}
-
-const SIDE_BY_SIDE: PlannedStep['action'][] = ['set-policy', 'stop', 'copy', 'rebind', 'start'];

@@ -1,7 +1,7 @@
 import { Refusal } from '../model/errors.ts';
 import { spell } from '../model/kinds.ts';
 import type { ConfigMap } from '../model/objects.ts';
-import { JOURNAL_LABEL, operationCommand, SUBJECT, waysOn } from '../model/operation.ts';
+import { JOURNAL_LABEL, journalCommand, operationCommand, SUBJECT, waysOn } from '../model/operation.ts';
 import { LEASE_MS, isPlainlyDead, nameHolder } from './holder.ts';
 import { downtimeMs } from './inspect.ts';
 import { parseJournal, type Journal } from './journal.ts';
@@ -12,7 +12,7 @@ export interface OperationSummary {
   subject: string;
   command: string;
   /** `stopped` is unfinished with nobody running it. */
-  status: 'running' | 'stopped' | 'parked' | 'completed' | 'rolled-back' | 'unreadable';
+  status: 'running' | 'stopped' | 'parked' | 'completed' | 'rolled-back' | 'abandoned' | 'unreadable';
   rollingBack: boolean;
   holder?: string;
   startedAt?: string;
@@ -30,7 +30,7 @@ function isRunning({ holder, heartbeat }: Journal): boolean {
   );
 }
 
-function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'namespace'> {
+function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSummary, 'name' | 'namespace'> {
   const { plan, progress, holder } = journal;
   const { state, runs, undoReached } = progress;
   const status = state !== 'open' ? state : isRunning(journal) ? 'running' : 'stopped';
@@ -39,8 +39,12 @@ function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'na
     running: [],
     stopped: waysOn(plan, rollingBack),
     parked: ['Once its source has changed:', operationCommand('finish', plan)],
-    completed: ['The way back:', operationCommand('rollback', plan)],
+    completed: [
+      'The way back:',
+      isLatest ? operationCommand('rollback', plan) : journalCommand('rollback', journal.ref),
+    ],
     'rolled-back': [],
+    abandoned: [],
   }[status];
   return {
     subject: spell(plan.subject),
@@ -56,11 +60,11 @@ function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'na
   };
 }
 
-/** One that cannot be read is listed too, with the cause. */
-export function summarizeOperation(configMap: ConfigMap): OperationSummary {
+/** One that cannot be read is listed too, with the cause. Its subject names it only if it `isLatest` there. */
+export function summarizeOperation(configMap: ConfigMap, isLatest = true): OperationSummary {
   const { name, namespace = '', labels, annotations, creationTimestamp: startedAt } = configMap.metadata;
   try {
-    return { name, namespace, ...summarizeJournal(parseJournal(configMap)) };
+    return { name, namespace, ...summarizeJournal(parseJournal(configMap), isLatest) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const [subject = '', command = ''] = [annotations?.[SUBJECT], labels?.[JOURNAL_LABEL]];
@@ -76,4 +80,14 @@ export function summarizeOperation(configMap: ConfigMap): OperationSummary {
       next: error.next,
     };
   }
+}
+
+/** `configMaps` are oldest first. */
+export function summarizeAll(configMaps: ConfigMap[]): OperationSummary[] {
+  const subjectOf = ({ metadata }: ConfigMap): string =>
+    `${metadata.namespace} ${metadata.annotations?.[SUBJECT]}`;
+  const latest = new Map(configMaps.map((configMap) => [subjectOf(configMap), configMap]));
+  return configMaps.map((configMap) =>
+    summarizeOperation(configMap, latest.get(subjectOf(configMap)) === configMap),
+  );
 }

@@ -1,59 +1,63 @@
 import { hasStatus, unless } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import { Failure } from '../model/errors.ts';
+import { DeadEnd, Failure } from '../model/errors.ts';
 import { fixLines } from '../model/findings.ts';
 import { mergePatch, sameJson, textAt } from '../model/json.ts';
 import { refOf, spell, type Kind, type Ref } from '../model/kinds.ts';
-import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
+import { withLabels } from '../model/marks.ts';
+import type { KubeObject, ObjectsByKind, StatefulSet } from '../model/objects.ts';
 import { isReconciler } from '../model/pause.ts';
-import { filledIn } from '../model/placeholders.ts';
-import { putStamp, stampOf, type Stamp } from '../model/stamp.ts';
+import { fillManifest, lookUp } from '../model/placeholders.ts';
+import { isExclusive, putStamp, stampOf, type Stamp } from '../model/stamp.ts';
+import type { ChangeOptions } from '../steps/step.ts';
 import { Fenced, type Lease } from './lease.ts';
 import { onlyPauses, servesNamespace } from './reach.ts';
 import { findRival } from './rivals.ts';
-import { isExclusive } from './route.ts';
 
 /** Conflicts come from controllers that write the same object, and pass; so many in a row mean something else. */
 const MAX_CONFLICTS = 100;
 
-/** An operation's only way to change the cluster: with a precondition, under its stamp, and within its reach. */
+function losesPods(live: KubeObject, draft: KubeObject): draft is StatefulSet {
+  const replicas = (object: KubeObject): number => (object as StatefulSet).spec.replicas ?? 1;
+  return live.kind === 'StatefulSet' && replicas(draft) < replicas(live);
+}
+
+/**
+ * An operation's only way to change the cluster: with a precondition, under its stamp, and within its reach. No
+ * StatefulSet is scaled down or deleted through it before `protect` has run on that very version of it.
+ */
 export class Writer {
-  /** While set, objects are stamped as they are first touched. After it, only the stamp gives a right to them. */
+  /** While set, objects are stamped as they are first touched, changed or not. */
   claiming = false;
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly lease: Lease,
+    private readonly lease: Pick<Lease, 'planned' | 'progress'>,
     private readonly stamp: Stamp,
-    /** Whether this process made the plan, rather than read it from a journal. */
-    private readonly ownPlan: boolean,
+    private readonly protect: (draft: StatefulSet) => Promise<void>,
   ) {}
 
   async change<K extends Kind>(
     target: Ref<K>,
     edit: (draft: ObjectsByKind[K]) => void | Promise<void>,
+    { known, adopt }: ChangeOptions<ObjectsByKind[K]> = {},
   ): Promise<ObjectsByKind[K] | undefined> {
-    return this.attempt(target, async (live) => {
+    return this.attempt(target, known, async (live) => {
       const draft = structuredClone(live);
       await edit(draft);
       const changed = !sameJson(live, draft);
       const stamped = stampOf(live, this.stamp);
-      const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : this.claiming);
+      const claims = this.claiming || adopt === true || (changed && isExclusive(live));
+      const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : claims);
       if (!changed && !stamping) return live;
       await this.assertWithinReach(live);
       if (stamping) {
-        const rival = await findRival(this.cluster, live, this.stamp);
-        if (rival) throw new Failure(rival.message, fixLines(rival));
+        await this.assertNoRival(live);
         if (!stamped || stampOf(draft, this.stamp)) putStamp(draft, this.stamp);
       }
+      if (losesPods(live, draft)) await this.protect(draft);
       return this.patch(live, draft);
     });
-  }
-
-  async adopt(volume: Ref<'PersistentVolume'>): Promise<void> {
-    const { claiming } = this;
-    this.claiming = true;
-    await this.change(volume, () => undefined).finally(() => (this.claiming = claiming));
   }
 
   async remove<K extends Kind>(
@@ -61,28 +65,40 @@ export class Writer {
     confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
     propagation?: 'Orphan',
   ): Promise<KubeObject | undefined> {
-    return this.attempt(target, async (live) => {
+    return this.attempt(target, undefined, async (live) => {
       if (!(await confirm(live))) return undefined;
       await this.assertWithinReach(live);
-      if (!live.metadata.deletionTimestamp) await this.cluster.delete(live, propagation);
+      if (!live.metadata.deletionTimestamp)
+        await this.cluster.delete(await this.safeToDelete(live), propagation);
       return live;
     });
   }
 
-  async create(key: string, applyAs?: string): Promise<KubeObject> {
-    const object = structuredClone(filledIn(this.lease.saved.objects[key], this.lease.progress.names));
-    if (!object) throw new Failure(`The journal has no manifest named ${key}.`);
+  /** `key` names the manifest in the stamp. */
+  async create(key: string, manifest: KubeObject | undefined, applyAs?: string): Promise<KubeObject> {
+    if (!manifest) throw new Failure(`The journal has no manifest named ${key}.`);
+    const { names, labels } = this.lease.progress;
+    const object = withLabels(fillManifest(manifest, lookUp(names)), labels);
+    delete object.metadata.managedFields;
     if (this.isForeign(object)) await this.assertClaimsOurVolume(object);
     putStamp(object, { ...this.stamp, made: key });
     return this.cluster.create(object, { applyAs });
   }
 
+  private async safeToDelete(live: KubeObject): Promise<KubeObject> {
+    if (live.kind !== 'StatefulSet') return live;
+    const draft = structuredClone(live as StatefulSet);
+    await this.protect(draft);
+    return sameJson(live, draft) ? live : this.patch(live, draft);
+  }
+
   private async attempt<K extends Kind, T>(
     target: Ref<K>,
+    known: ObjectsByKind[K] | undefined,
     write: (live: ObjectsByKind[K]) => Promise<T>,
   ): Promise<T | undefined> {
     for (let conflicts = 0; ; conflicts++) {
-      const live = await this.cluster.get(target);
+      const live = (conflicts === 0 && known) || (await this.cluster.get(target));
       if (!live) return undefined;
       if ((stampOf(live, this.stamp)?.epoch ?? 0) > this.stamp.epoch) throw new Fenced();
       try {
@@ -101,33 +117,45 @@ export class Writer {
   }
 
   private isForeign({ metadata }: KubeObject): boolean {
-    return metadata.namespace !== this.lease.plan.namespace;
+    return metadata.namespace !== this.lease.planned.namespace;
   }
 
   private takesStamp(object: KubeObject): boolean {
     return this.isForeign(object) || isExclusive(object);
   }
 
-  /** A journal speaks for its own namespace only, whoever resumes it. */
+  /** The loser of a race has stopped nothing yet, and goes back so as to hold nothing. */
+  private async assertNoRival(live: KubeObject): Promise<void> {
+    const rival = await findRival(this.cluster, live, this.stamp);
+    if (!rival) return;
+    const isFirstTry = this.stamp.epoch === 1 && this.lease.progress.reached === 'prepare';
+    throw new (isFirstTry ? DeadEnd : Failure)(rival.message, fixLines(rival));
+  }
+
+  /** A journal speaks for its own namespace only, whoever resumes it. Only the first run has made its plan itself. */
   private async assertWithinReach(live: KubeObject): Promise<void> {
-    const { plan } = this.lease;
+    const { planned } = this.lease;
     if (!this.isForeign(live)) return;
-    if (isReconciler(live) && !onlyPauses(plan, live))
+    if (isReconciler(live) && !onlyPauses(planned, live))
       throw new Failure(`${spell(live)} is in another namespace, so it may be paused but not changed.`);
-    if (stampOf(live, this.stamp) || (this.claiming && this.ownPlan)) return;
-    // A reconciler that many operations share keeps only the latest stamps.
-    if ((this.claiming || isReconciler(live)) && (await servesNamespace(this.cluster, live, plan))) return;
+    if (stampOf(live, this.stamp) || (this.claiming && this.stamp.epoch === 1)) return;
+    if (await servesNamespace(this.cluster, live, planned)) return;
+    if (live.kind === 'PersistentVolumeClaim' && (await this.isOnOurVolume(live))) return;
     throw new Failure(`${spell(live)} does not carry this operation's stamp, so it is not touched.`, [
       'If the operation had not got as far as stamping it, roll back and run the command again.',
     ]);
   }
 
-  private async assertClaimsOurVolume(object: KubeObject): Promise<void> {
-    const name = object.kind === 'PersistentVolumeClaim' ? textAt(object, ['spec', 'volumeName']) : undefined;
+  private async isOnOurVolume(claim: KubeObject): Promise<boolean> {
+    const name = textAt(claim, ['spec', 'volumeName']);
     const volume = name
       ? await unless([403], this.cluster.get({ kind: 'PersistentVolume', name }))
       : undefined;
-    if (!volume || !stampOf(volume, this.stamp)) {
+    return volume !== undefined && stampOf(volume, this.stamp) !== undefined;
+  }
+
+  private async assertClaimsOurVolume(object: KubeObject): Promise<void> {
+    if (object.kind !== 'PersistentVolumeClaim' || !(await this.isOnOurVolume(object))) {
       throw new Failure(
         `${spell(object)} would be created in another namespace, and not for a volume of this operation.`,
       );

@@ -1,30 +1,18 @@
-import { indexEstate, type Estate } from '../checks/audit/estate.ts';
+import type { Estate } from '../checks/audit/estate.ts';
 import { auditReport } from '../checks/audit/report.ts';
-import { unless } from '../cluster/api-error.ts';
-import type { Cluster } from '../cluster/cluster.ts';
-import { takeInventory } from '../cluster/inventory.ts';
-import { listJournals } from '../engine/journal.ts';
-import { summarizeOperation } from '../engine/summary.ts';
 import { EXIT, Failure, UsageError } from '../model/errors.ts';
 import { bySeverity, SEVERITIES, warning, type Severity } from '../model/findings.ts';
 import { didYouMean } from '../model/names.ts';
 import { shell } from '../model/shell.ts';
 import { auditView } from '../ui/audit-view.ts';
 import { tally } from '../ui/findings-view.ts';
+import { readEstate } from './estate.ts';
 import type { Session } from './session.ts';
 
 export interface AuditOptions {
   allNamespaces?: boolean;
   wide?: boolean;
   failOn?: Severity;
-}
-
-export async function readEstate(cluster: Cluster, namespace: string | undefined): Promise<Estate> {
-  // Alone, so that a bad login fails once.
-  const journals = await unless([403], listJournals(cluster, namespace));
-  const inventory = await takeInventory(cluster, namespace);
-  if (!journals) inventory.unreadable.push('ConfigMap');
-  return indexEstate(inventory, journals?.map(summarizeOperation) ?? [], Date.now());
 }
 
 /** An audit that saw nothing must not pass for a clean one. */

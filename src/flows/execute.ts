@@ -2,11 +2,13 @@ import pLimit from 'p-limit';
 import { liveState } from '../engine/inspect.ts';
 import { parseJournal } from '../engine/journal.ts';
 import { Fenced } from '../engine/lease.ts';
-import { isExclusive, objectsWritten } from '../engine/route.ts';
+import { objectsWritten } from '../engine/route.ts';
 import { DeadEnd, EXIT, Failure, Interrupted } from '../model/errors.ts';
-import { hasErrors } from '../model/findings.ts';
+import { fixLines } from '../model/findings.ts';
 import { spell } from '../model/kinds.ts';
 import { operationCommand } from '../model/operation.ts';
+import { isBefore } from '../model/plan.ts';
+import { isExclusive } from '../model/stamp.ts';
 import { describeState } from '../ui/outcome-view.ts';
 import { Progress } from '../ui/progress.ts';
 import { interruptibly } from './interruption.ts';
@@ -61,17 +63,20 @@ class Execution {
   }
 
   private async attempt({ run, itinerary }: Job, planned: Report): Promise<Report> {
-    const { timeoutMs, confirmedStopped } = this.options;
+    const { timeoutMs, confirmedStopped, labels } = this.options;
     const name = `${planned.namespace}/${planned.subject}`;
     const onEvent = this.progress.follow(name, planned.subject, planned.steps);
     let report = planned;
     let { plan } = itinerary;
     try {
-      const outcome = await run?.({ timeoutMs, confirmedStopped, signal: this.signal, onEvent });
-      if (outcome) [report, plan] = [reportOfRun(planned, outcome), outcome.plan];
-      if (outcome?.error instanceof Fenced) report.next = [operationCommand('status', itinerary.plan)];
-      else if (outcome?.error) report.undoable = itinerary.direction === 'forward';
-      const isCalledFor = outcome?.error instanceof DeadEnd || this.options.rollbackOnFailure;
+      const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent });
+      if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
+      if (result?.error instanceof Fenced) report.next = [operationCommand('status', itinerary.plan)];
+      else if (result?.error) report.undoable = itinerary.direction === 'forward';
+      // Once the application may have run on its new volume, going back unasked could leave its writes behind.
+      const isDeadEnd =
+        result?.error instanceof DeadEnd && isBefore(result.progress.reached ?? 'prepare', 'start');
+      const isCalledFor = isDeadEnd || this.options.rollbackOnFailure;
       report.rollsBack = report.status === 'failed' && report.undoable && isCalledFor;
     } catch (error) {
       // The journal was not opened, so nothing else was written either.
@@ -87,25 +92,19 @@ class Execution {
       };
     }
     this.progress.settle(name, { ok: !report.error, text: `${planned.subject}: ${report.status}` });
-    if (report.error) await this.explain(report, plan);
-    else if (report.volumes.some(({ after }) => after.policy !== 'Retain'))
-      await this.correctPolicies(report, itinerary.plan);
+    if (report.error || report.status === 'abandoned') report.state = await this.look(report, plan);
+    if (report.error) this.explain(report);
     return report;
   }
 
-  /** A volume stays Retain where another policy was not safe, and the summary must not say otherwise. */
-  private async correctPolicies(report: Report, plan: Job['itinerary']['plan']): Promise<void> {
-    const { volumes } = await liveState(this.session.cluster, plan);
-    report.volumes = report.volumes.map(({ before, after }) => {
-      const policy = volumes.find(({ volume }) => volume === after.volume)?.policy ?? after.policy;
-      return { before, after: { ...after, policy } };
-    });
+  /** A courtesy, which must not end a batch while others are in their downtime. */
+  private async look({ journal }: Report, plan: Job['itinerary']['plan']): Promise<Report['state']> {
+    const brief = this.session.cluster.with({ signal: AbortSignal.timeout(LAST_LOOK_MS) });
+    return journal ? liveState(brief, plan).catch(() => undefined) : undefined;
   }
 
-  private async explain(report: Report, plan: Job['itinerary']['plan']): Promise<void> {
-    const { cluster, terminal } = this.session;
-    const brief = cluster.with({ signal: AbortSignal.timeout(LAST_LOOK_MS) });
-    report.state = report.journal ? await liveState(brief, plan).catch(() => undefined) : undefined;
+  private explain(report: Report): void {
+    const { terminal } = this.session;
     const state = report.state
       ? describeState(report.state)
       : report.journal
@@ -127,9 +126,13 @@ class Execution {
         name: failed.journal ?? '',
       });
       if (!configMap) throw new Failure('The journal is gone.');
-      const job = await journalJob(this.session, parseJournal(configMap), 'back');
-      if (hasErrors(job.findings))
-        throw new Failure(job.findings.map(({ object, message }) => `${object}: ${message}`).join(' '));
+      const job = await journalJob(this.session, parseJournal(configMap), 'back', this.options);
+      const errors = job.findings.filter(({ severity }) => severity === 'error');
+      if (errors.length > 0)
+        throw new Failure(
+          errors.map(({ object, message }) => `${object}: ${message}`).join(' '),
+          errors.flatMap(fixLines),
+        );
       const undone = await this.attempt(job, reportOfPlan(job));
       return {
         ...undone,
@@ -146,7 +149,10 @@ class Execution {
           next: [...next, ...failed.next],
         }),
       );
-      return failed;
+      return {
+        ...failed,
+        error: { message: failed.error?.message ?? message, next: [...(failed.error?.next ?? []), ...next] },
+      };
     }
   }
 }

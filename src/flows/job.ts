@@ -1,4 +1,4 @@
-import type { Outcome } from '../engine/engine.ts';
+import type { RunResult } from '../engine/engine.ts';
 import type { Itinerary } from '../engine/outline.ts';
 import type { RunOptions } from '../engine/pass.ts';
 import type { Finding } from '../model/findings.ts';
@@ -11,8 +11,10 @@ export interface Job {
   findings: Finding[];
   /** The manifests that it would create. */
   objects: Plan['objects'];
+  /** What it adds to each of them. */
+  labels?: Record<string, string>;
   /** Absent if there is nothing to do. */
-  run?: (options: RunOptions) => Promise<Outcome>;
+  run?: (options: RunOptions) => Promise<RunResult>;
 }
 
 /** The flags of every command that writes. */
@@ -21,6 +23,7 @@ export interface WriteOptions {
   yes?: boolean;
   timeoutMs: number;
   confirmedStopped: string[];
+  labels?: Record<string, string>;
   rollbackOnFailure?: boolean;
   parallel?: number;
   keepGoing?: boolean;

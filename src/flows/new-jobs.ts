@@ -2,8 +2,9 @@ import { mayDoAnything } from '../cluster/access.ts';
 import { unless } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { takeSnapshot } from '../cluster/snapshot.ts';
-import { admission } from '../engine/admission.ts';
+import { Admission } from '../engine/admission.ts';
 import { begin } from '../engine/engine.ts';
+import { journalFits } from '../engine/journal-objects.ts';
 import { isEmpty, listJournals, parseJournal, sequenceOf } from '../engine/journal.ts';
 import { permissionsFor, type Itinerary } from '../engine/outline.ts';
 import { missingPermissions, permissionToRead } from '../engine/permissions.ts';
@@ -19,8 +20,10 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { isJournalOf, journalPrefix } from '../model/stamp.ts';
 import { plannerFor, type PlanInputs } from '../plans/index.ts';
 import type { Request } from '../model/request.ts';
+import { evidenceAgainst } from './evidence.ts';
 import type { Job, WriteOptions } from './job.ts';
 import { discard, journalJob } from './journal-job.ts';
+import { recheckWith } from './recheck.ts';
 import type { Session } from './session.ts';
 
 /** Without these a plan could be wrong. Without any other kind it is only less well checked. */
@@ -54,12 +57,24 @@ async function checked(
   const hasWork = plan.steps.length > 0;
   const [denied, rivals] = await Promise.all([
     missingPermissions(cluster, [...needed, ...(hasWork ? permissionsFor(itinerary) : [])], plan),
-    rivalOperations(cluster, plan),
+    rivalOperations(cluster, plan.steps),
   ]);
-  const findings = [...plan.findings, ...denied, ...rivals, ...incomplete];
+  const findings = [
+    ...plan.findings,
+    ...denied,
+    ...rivals,
+    ...incomplete,
+    ...(hasWork ? journalFits(plan) : []),
+  ];
   // After an error the server would mostly repeat it in its own words.
-  const rejected = hasErrors(findings) || options.dryRun === 'client' ? [] : await admission(cluster, plan);
-  return bySeverity([...findings, ...rejected]);
+  if (hasErrors(findings)) return bySeverity(findings);
+  if (!hasWork) return bySeverity([...findings, ...(await evidenceAgainst(cluster, snapshot, plan))]);
+  const admission = new Admission(cluster, plan, options);
+  const rejected =
+    options.dryRun === 'client'
+      ? []
+      : [admission.ofJournal(itinerary.journal), admission.ofSteps(itinerary.steps)];
+  return bySeverity([...findings, ...(await Promise.all(rejected)).flat()]);
 }
 
 /** Plans the requests of one namespace from one snapshot. */
@@ -91,7 +106,7 @@ class NamespacePlanner {
     if (await isEmpty(cluster, journal))
       return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
     const direction = directionOf(journal.progress);
-    const job = await journalJob(this.session, journal, direction);
+    const job = await journalJob(this.session, journal, direction, this.options);
     if (direction !== 'back' && sameJson(journal.plan.request, request)) return job;
     const message = `Its ${direction === 'back' ? 'rollback' : `${journal.plan.request.command}, with other options,`} is not finished.`;
     const fix = waysOn(journal.plan, direction === 'back');
@@ -124,17 +139,21 @@ class NamespacePlanner {
       fresh: true,
       steps,
       pending: steps,
+      from: 'prepare',
+      locks: plan.locks,
     };
     const findings = await checked(cluster, this.snapshot, plan, itinerary, this.options);
     const run: Job['run'] = async (options) => {
       await clearAway?.();
-      return begin(cluster, { ...plan, findings }, journalName, options);
+      const course = { ...itinerary, objects: plan.objects, recheck: recheckWith(options.labels, false) };
+      return begin(cluster, { ...plan, findings }, journalName, course, options);
     };
     return {
       title: plan.title,
       itinerary,
       findings,
       objects: plan.objects,
+      labels: this.options.labels,
       run: steps.length > 0 ? run : undefined,
     };
   }

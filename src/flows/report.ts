@@ -1,11 +1,13 @@
 import { downtimeMs, type LiveState } from '../engine/inspect.ts';
-import type { Outcome } from '../engine/engine.ts';
+import type { RunResult } from '../engine/engine.ts';
 import { outline, type OutlineStep } from '../engine/outline.ts';
-import { EXIT, Failure, Interrupted } from '../model/errors.ts';
+import { CannotResume, EXIT, Failure, Interrupted } from '../model/errors.ts';
 import { hasErrors, type Finding } from '../model/findings.ts';
 import { spell } from '../model/kinds.ts';
+import { withLabels } from '../model/marks.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { operationCommand, waysOn } from '../model/operation.ts';
+import { outcomeOf, type Outcome } from '../model/outcome.ts';
 import { isBefore, type PublicPlan } from '../model/plan.ts';
 import type { Job } from './job.ts';
 
@@ -17,6 +19,7 @@ export type Status =
   | 'completed'
   | 'parked'
   | 'rolled-back'
+  | 'abandoned'
   | 'failed'
   | 'interrupted';
 
@@ -30,6 +33,8 @@ export interface Report {
   findings: Finding[];
   steps: OutlineStep[];
   volumes: PublicPlan['mounts'];
+  /** As it is planned, and after a run as it was seen. */
+  outcome?: Outcome;
   downtimeMs?: number;
   error?: { message: string; next: string[] };
   state?: LiveState;
@@ -48,7 +53,7 @@ function turnedRound(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
 /** Until it was started, the application has never been on another volume. */
 function asFarAsItGot(
   { mounts }: PublicPlan,
-  { reached = 'prepare' }: Outcome['progress'],
+  { reached = 'prepare' }: RunResult['progress'],
 ): PublicPlan['mounts'] {
   return mounts.map(({ before, after }) => ({
     before,
@@ -66,8 +71,12 @@ export function reportOfPlan({ title, itinerary, findings, run }: Job): Report {
     status,
     findings,
     steps: run && status !== 'refused' ? outline(itinerary) : [],
-    volumes: { forward: plan.mounts, back: turnedRound(plan.mounts), finish: [] }[direction],
-    next: status === 'unchanged' && plan.mounts.length === 0 ? plan.notes : [],
+    volumes: { forward: plan.mounts, back: turnedRound(plan.mounts), finish: [], abandon: [] }[direction],
+    outcome:
+      run && (direction === 'forward' || direction === 'back')
+        ? outcomeOf(plan, itinerary.steps, direction === 'back')
+        : undefined,
+    next: (status === 'unchanged' && plan.mounts.length === 0) || direction === 'abandon' ? plan.notes : [],
     exitCode: status === 'refused' ? EXIT.refused : EXIT.done,
   };
 }
@@ -78,12 +87,16 @@ export function describeError(error: unknown): { message: string; next: string[]
   return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };
 }
 
-export function reportOfRun(planned: Report, { ref, plan, progress, error }: Outcome): Report {
+export function reportOfRun(
+  planned: Report,
+  { ref, plan, progress, error, outcome, policies = {} }: RunResult,
+): Report {
   const undoing = progress.undoReached !== undefined;
   const isFinish = !undoing && progress.reached === 'finish';
   const report = {
     ...planned,
     journal: ref.name,
+    outcome,
     downtimeMs: planned.steps.some(({ downtime }) => downtime) ? downtimeMs(progress) : undefined,
   };
   if (error || progress.state === 'open') {
@@ -93,19 +106,28 @@ export function reportOfRun(planned: Report, { ref, plan, progress, error }: Out
       ...report,
       status: interrupted ? 'interrupted' : 'failed',
       error: describeError(error),
-      next: waysOn(plan, undoing),
+      next:
+        error instanceof CannotResume
+          ? ['To put things back:', operationCommand('rollback', plan)]
+          : waysOn(plan, undoing),
       exitCode,
     };
   }
   const wayBack = ['retain', 'resize'].includes(plan.request.command)
     ? []
     : ['The way back:', operationCommand('rollback', plan)];
+  if (progress.state === 'abandoned')
+    return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
   const next = undoing || isFinish ? [] : [...plan.notes, ...wayBack];
+  const mounts = undoing ? turnedRound(asFarAsItGot(plan, progress)) : isFinish ? [] : plan.mounts;
   return {
     ...report,
     title: plan.title,
     status: progress.state,
-    volumes: undoing ? turnedRound(asFarAsItGot(plan, progress)) : isFinish ? [] : plan.mounts,
+    volumes: mounts.map(({ after, ...mount }) => ({
+      ...mount,
+      after: { ...after, policy: policies[after.volume] ?? after.policy },
+    })),
     next,
     exitCode: EXIT.done,
   };
@@ -116,6 +138,7 @@ const MOST_TELLING: Status[] = [
   'failed',
   'refused',
   'rolled-back',
+  'abandoned',
   'not-started',
   'planned',
   'parked',
@@ -124,11 +147,13 @@ const MOST_TELLING: Status[] = [
 
 /** One document, of one shape, for one operation or many. */
 export function documentOf(context: string, jobs: Job[], reports: Report[], withObjects: boolean): object {
-  const toCreate = ({ itinerary, objects }: Job): KubeObject[] =>
-    itinerary.pending.flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []));
+  const toCreate = ({ itinerary, objects, labels }: Job): KubeObject[] =>
+    itinerary.pending
+      .flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []))
+      .map((object) => withLabels(object, labels));
   const operations = reports.map(
-    ({ title, subject, namespace, journal, status, downtimeMs, error, state, next }) => {
-      return { title, subject, namespace, journal, status, downtimeMs, error, state, next };
+    ({ title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next }) => {
+      return { title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next };
     },
   );
   return {

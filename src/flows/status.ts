@@ -1,27 +1,45 @@
+import { idleData } from '../checks/audit/outcomes.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import { liveState } from '../engine/inspect.ts';
-import { listJournals } from '../engine/journal.ts';
-import { outline } from '../engine/outline.ts';
-import { directionOf } from '../engine/route.ts';
-import { summarizeOperation } from '../engine/summary.ts';
+import { listJournals, stampFor, type Journal } from '../engine/journal.ts';
+import { outline, type Itinerary } from '../engine/outline.ts';
+import { directionOf, pendingAmong, resumePoint, stepsOf } from '../engine/route.ts';
+import { summarizeAll, summarizeOperation } from '../engine/summary.ts';
 import { EXIT } from '../model/errors.ts';
+import { findingsView } from '../ui/findings-view.ts';
 import { operationView, operationsView, type OperationDetail } from '../ui/status-view.ts';
 import { count } from '../ui/text.ts';
+import { OUTCOME_KINDS, readEstate } from './estate.ts';
 import { findOperation } from './find-operation.ts';
 import type { WriteOptions } from './job.ts';
-import { itineraryOf } from './journal-job.ts';
 import { confirm } from './operate.ts';
 import type { Session } from './session.ts';
+
+/** The steps as they were planned, which is all that the journal's ConfigMap can tell. */
+async function itineraryOf(cluster: Cluster, journal: Journal): Promise<Itinerary> {
+  const { plan, progress } = journal;
+  const direction = directionOf(progress);
+  const view = { cluster, stamp: stampFor(journal) };
+  const steps = stepsOf(plan, direction, progress.reached);
+  const from = await resumePoint(steps, direction === 'back' ? progress.undoReached : progress.reached, view);
+  const pending = await pendingAmong(steps, from, view);
+  return { plan, journal: journal.ref, direction, fresh: false, steps, pending, from, locks: plan.locks };
+}
 
 export async function listOperations(
   { cluster, terminal }: Session,
   allNamespaces: boolean,
 ): Promise<number> {
-  const operations = (await listJournals(cluster, allNamespaces ? undefined : cluster.namespace)).map(
-    summarizeOperation,
-  );
+  const namespace = allNamespaces ? undefined : cluster.namespace;
+  const operations = summarizeAll(await listJournals(cluster, namespace));
+  const idle = operations.length > 0 ? idleData(await readEstate(cluster, namespace, OUTCOME_KINDS)) : [];
+  const findings = idle.map(({ finding }) => finding);
   if (operations.length === 0)
     terminal.say(allNamespaces ? 'No operations.' : `No operations in namespace ${cluster.namespace}.`);
-  await terminal.result({ operations }, (screen) => operationsView(screen, operations, allNamespaces));
+  await terminal.result({ operations, findings }, (screen) => [
+    ...operationsView(screen, operations, allNamespaces),
+    ...(findings.length > 0 ? ['', ...findingsView(screen, findings)] : []),
+  ]);
   return EXIT.done;
 }
 
@@ -29,11 +47,12 @@ export async function showOperation(session: Session, words: string[]): Promise<
   const { cluster, terminal } = session;
   const journal = await findOperation(session, words);
   const { plan, progress } = journal;
-  const [itinerary, state] = await Promise.all([
-    itineraryOf(cluster, journal, directionOf(progress)),
+  const [itinerary, state, estate] = await Promise.all([
+    itineraryOf(cluster, journal),
     liveState(cluster, plan),
+    readEstate(cluster, plan.namespace, OUTCOME_KINDS),
   ]);
-  const isOpen = progress.state === 'open';
+  const isOpen = progress.state === 'open' || progress.state === 'abandoned';
   const pending = isOpen
     ? outline(itinerary)
         .slice(1)
@@ -52,7 +71,11 @@ export async function showOperation(session: Session, words: string[]): Promise<
   }));
   const { runs, evidence } = progress;
   const detail: OperationDetail = {
-    ...summarizeOperation(journal.configMap),
+    ...(estate.operations.find(({ name }) => name === journal.ref.name) ??
+      summarizeOperation(journal.configMap)),
+    findings: idleData(estate)
+      .filter((one) => one.journal === stampFor(journal).journal)
+      .map(({ finding }) => finding),
     title: plan.title,
     state,
     steps,
@@ -77,9 +100,9 @@ export async function prune(
       ? [(await findOperation(session, words)).configMap]
       : await listJournals(cluster, allNamespaces ? undefined : cluster.namespace);
   const finished = journals.filter((journal) =>
-    ['completed', 'rolled-back'].includes(summarizeOperation(journal).status),
+    ['completed', 'rolled-back', 'abandoned'].includes(summarizeOperation(journal).status),
   );
-  const operations = finished.map(summarizeOperation);
+  const operations = summarizeAll(finished);
   if (finished.length > 0) {
     terminal.say(
       `Finished records in context ${cluster.context}. Without its record, an operation cannot be rolled back.`,

@@ -11,7 +11,7 @@ import {
   showPlace,
   showPromise,
 } from '../ui/wizard/start.ts';
-import { readEstate } from './audit.ts';
+import { readEstate } from './estate.ts';
 import type { WriteOptions } from './job.ts';
 import { resume, rollback } from './recover.ts';
 import type { Session } from './session.ts';

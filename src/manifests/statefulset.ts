@@ -1,7 +1,14 @@
-import { ownMarks } from '../model/marks.ts';
-import type { Claim, Deployment, PodTemplate, Service, StatefulSet } from '../model/objects.ts';
+import { filterMarks, ownMarks } from '../model/marks.ts';
+import type {
+  Claim,
+  ClaimTemplate,
+  Deployment,
+  PodTemplate,
+  Service,
+  StatefulSet,
+} from '../model/objects.ts';
 import { containersOf } from '../model/pods.ts';
-import { RETAIN_CLAIMS } from '../model/volumes.ts';
+import { RETAIN_CLAIMS, retainsClaims } from '../model/volumes.ts';
 import { toClaimTemplate } from './claims.ts';
 
 export interface StatefulSetOptions {
@@ -77,6 +84,27 @@ export function headlessService({ metadata, spec }: StatefulSet, name: string): 
     spec: {
       clusterIP: 'None',
       selector: matchExpressions?.length ? spec.template.metadata?.labels : matchLabels,
+    },
+  };
+}
+
+/**
+ * A StatefulSet as it is created again in order to change its claim templates, while an operation has charge of it.
+ * Earlier operations' stamps stay, to order the rollbacks.
+ */
+export function withClaimTemplates(
+  statefulSet: StatefulSet,
+  templates: ClaimTemplate[] | undefined,
+): StatefulSet {
+  const { apiVersion, kind, metadata, spec } = statefulSet;
+  return {
+    apiVersion,
+    kind,
+    metadata: { name: metadata.name, namespace: metadata.namespace, ...filterMarks(metadata, () => true) },
+    spec: {
+      ...spec,
+      ...(!retainsClaims(statefulSet) && { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS }),
+      volumeClaimTemplates: templates,
     },
   };
 }

@@ -32,3 +32,6 @@ export class Interrupted extends Failure {
 
 /** The operation cannot get to its end from here, and has lost nothing by going back, so it is rolled back unasked. */
 export class DeadEnd extends Failure {}
+
+/** Resuming would fail in the same way, so the only advice is the rollback. */
+export class CannotResume extends Failure {}

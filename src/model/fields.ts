@@ -8,7 +8,12 @@ export const name = z.string().check(z.refine(isObjectName, 'not a valid name'))
 export const volumeName = z.union([name, z.string().check(z.refine(isPlaceholder))]);
 
 function targetOf<const K extends Kind>(kinds: K[]) {
-  return z.object({ kind: z.enum(kinds), namespace: z.optional(name), name, uid: z.optional(z.string()) });
+  return z.strictObject({
+    kind: z.enum(kinds),
+    namespace: z.optional(name),
+    name,
+    uid: z.optional(z.string()),
+  });
 }
 
 export const anyTarget = targetOf(Object.keys(KINDS) as Kind[]);
@@ -16,7 +21,7 @@ export const claimTarget = targetOf(['PersistentVolumeClaim']);
 export const podTarget = targetOf(['Pod']);
 export const workloadTarget = targetOf(['Deployment', 'StatefulSet']);
 
-export const disk = z.object({
+export const disk = z.strictObject({
   volume: name,
   claims: z.array(name),
   id: z.optional(z.string()),
@@ -24,7 +29,7 @@ export const disk = z.object({
   onlyPodsOf: z.optional(z.array(z.string())),
 });
 
-export const ownerReference = z.object({
+export const ownerReference = z.strictObject({
   apiVersion: z.string(),
   kind: z.string(),
   name: z.string(),

@@ -83,6 +83,11 @@ export function sameRef(a: Ref, b: Ref): boolean {
   return a.kind === b.kind && a.name === b.name && a.namespace === b.namespace;
 }
 
+/** The same for two references exactly if `sameRef` holds. */
+export function refKey({ kind, namespace = '', name }: Ref): string {
+  return `${kind}/${namespace}/${name}`;
+}
+
 /** An object's name as kubectl spells it: `pvc/data`. */
 export function spell(object: { kind: string; name: string } | KubeObject): string {
   const name = 'metadata' in object ? object.metadata.name : object.name;

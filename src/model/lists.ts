@@ -15,3 +15,9 @@ export function groupBy<T, Key = string>(items: Iterable<T>, keysOf: (item: T) =
 export function distinct<T>(items: T[], same: (a: T, b: T) => boolean): T[] {
   return items.filter((item, index) => items.findIndex((other) => same(item, other)) === index);
 }
+
+/** The first item of each key. */
+export function distinctBy<T>(items: T[], keyOf: (item: T) => string): T[] {
+  const seen = new Set<string>();
+  return items.filter((item) => seen.size < seen.add(keyOf(item)).size);
+}

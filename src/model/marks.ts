@@ -127,3 +127,9 @@ export function keepAnnotations(object: KubeObject, sources: Source[]): Record<s
   };
   return Object.fromEntries(sources.flatMap(({ kind }) => Object.entries(byKind[kind])));
 }
+
+/** For `--label`. A label that the object has of its own stays as it is. */
+export function withLabels<T extends KubeObject>(object: T, labels: Marks['labels']): T {
+  if (!labels || Object.keys(labels).length === 0) return object;
+  return { ...object, metadata: { ...object.metadata, labels: { ...labels, ...object.metadata.labels } } };
+}

@@ -15,6 +15,14 @@ export function operationCommand(
   return shell`kubectl storage ${verb} ${spell(subject)} -n ${namespace}`;
 }
 
+/** The same by its journal's name, which also reaches an operation that is not the latest on its subject. */
+export function journalCommand(
+  verb: string,
+  { name, namespace = '' }: { name: string; namespace?: string },
+): string {
+  return shell`kubectl storage ${verb} ${name} -n ${namespace}`;
+}
+
 export function waysOn(plan: Pick<PublicPlan, 'subject' | 'namespace'>, undoing: boolean): string[] {
   if (undoing) return ['To finish the rollback:', operationCommand('resume', plan)];
   return [

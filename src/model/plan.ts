@@ -20,6 +20,11 @@ export function isDowntime(stage: Stage | undefined): boolean {
 }
 
 export type PlannedStep = Step & { stage: Stage };
+
+export function byStage<S extends PlannedStep>(steps: S[]): S[] {
+  return steps.toSorted((a, b) => STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));
+}
+
 /** Needed only if the run that is undone had entered stage `since`, and had not entered stage `before`. */
 export type UndoStep = PlannedStep & { since?: Stage; before?: Stage };
 

@@ -24,6 +24,8 @@ export interface Sighting {
   claims: string[];
   workload?: string;
   stopped: boolean;
+  /** It was gone when its disk was found released, so a later mount is not laid at its door. */
+  settled?: boolean;
 }
 
 export interface ReleaseState {
@@ -141,7 +143,12 @@ function mountHolds(disk: Disk, state: ReleaseState): (Hold & { node: string })[
 
 function vanishedHold(sighting: Sighting, disk: Disk, state: ReleaseState, mountedOn: string[]): Hold[] {
   const { name, uid, node, workload, stopped } = sighting;
-  if (stopped || !concerns(disk, sighting) || state.pods.some(({ metadata }) => metadata.uid === uid))
+  if (
+    stopped ||
+    sighting.settled ||
+    !concerns(disk, sighting) ||
+    state.pods.some(({ metadata }) => metadata.uid === uid)
+  )
     return [];
   const standing = standingOf(node, state);
   if (standing === 'off') return [];
@@ -180,7 +187,7 @@ export interface Evidence {
 /** Why a disk with no holds counts as released. */
 export function evidenceFor(disk: Disk, state: ReleaseState): Evidence {
   const pods = state.sightings
-    .filter((sighting) => concerns(disk, sighting))
+    .filter((sighting) => !sighting.settled && concerns(disk, sighting))
     .map(({ name, node, stopped }) => {
       if (stopped) return `pod/${name} on ${node} reported every container terminated`;
       if (state.confirmedStopped.includes(node))

@@ -6,6 +6,8 @@ import type { KubeObject } from './objects.ts';
 
 export const STAMPS = `${OUR_PREFIX}operations`;
 const MAX_STAMPS = 8;
+/** For the stamps that order rollbacks. They come to some 30 kB, and an object's annotations may have 256. */
+const MAX_ORDERING_STAMPS = 200;
 const MAX_SUBJECT_IN_NAME = 100;
 
 /** An operation's mark on an object: its lock, its fence, and its licence to touch the object again. */
@@ -63,8 +65,20 @@ export function laterStamps(object: KubeObject, operation: Stamp): Stamp[] {
   return index < 0 ? [] : stamps.slice(index + 1);
 }
 
-function writeStamps(object: KubeObject, stamps: Stamp[]): void {
-  const text = stamps.length > 0 ? JSON.stringify(stamps.slice(-MAX_STAMPS)) : undefined;
+/** Whether only one operation at a time may work on the object. */
+export function isExclusive({ kind }: { kind: string }): boolean {
+  return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
+}
+
+/** Whether earlier operations can be rolled back only after this one. `retain` moves nothing. */
+export function ordersRollbacks({ command }: Pick<Stamp, 'command'>): boolean {
+  return command !== 'retain';
+}
+
+function writeStamps(object: KubeObject, all: Stamp[]): void {
+  const ordering = isExclusive(object) ? all.filter(ordersRollbacks).slice(-MAX_ORDERING_STAMPS) : [];
+  const stamps = all.filter((stamp, index) => index >= all.length - MAX_STAMPS || ordering.includes(stamp));
+  const text = stamps.length > 0 ? JSON.stringify(stamps) : undefined;
   setAt(object, ['metadata', 'annotations', STAMPS], text);
 }
 

@@ -53,6 +53,14 @@ export function templateClaims(
   });
 }
 
+/** The claims that Kubernetes may delete along with a StatefulSet or its pods. */
+export function claimsAtRisk(statefulSet: StatefulSet, claims: Claim[]): Claim[] {
+  const owned = claims.filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uid === statefulSet.metadata.uid),
+  );
+  return [...new Set([...templateClaims(statefulSet, claims).map(({ claim }) => claim), ...owned])];
+}
+
 /** The names of the claims that a StatefulSet's present replicas have from its templates. */
 export function replicaClaims({ metadata, spec }: StatefulSet): string[] {
   const ordinals = Array.from(

@@ -1,26 +1,17 @@
-import { fingerprint } from '../model/fingerprint.ts';
+import { withClaimTemplates } from '../manifests/statefulset.ts';
 import { refOf } from '../model/kinds.ts';
-import { filterMarks } from '../model/marks.ts';
 import type { ClaimTemplate, StatefulSet } from '../model/objects.ts';
 import { allObjects, type Snapshot } from '../model/snapshot.ts';
-import { RETAIN_CLAIMS, retainsClaims } from '../model/volumes.ts';
+import { isRunning, recordStopped } from '../model/workloads.ts';
 import { targetOf, type Draft } from './draft.ts';
 import { takeCharge } from './retention.ts';
 import { managedLike } from './transfer.ts';
 
-/** As it stands while the operation has charge of it. Earlier operations' stamps stay, to order the rollbacks. */
-function inCharge(statefulSet: StatefulSet, stopped: boolean): StatefulSet {
-  const { apiVersion, kind, metadata, spec } = statefulSet;
-  return {
-    apiVersion,
-    kind,
-    metadata: { name: metadata.name, namespace: metadata.namespace, ...filterMarks(metadata, () => true) },
-    spec: {
-      ...spec,
-      ...(stopped && { replicas: 0 }),
-      ...(!retainsClaims(statefulSet) && { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS }),
-    },
-  };
+function onceStopped(statefulSet: StatefulSet): StatefulSet {
+  const stopped = structuredClone(statefulSet);
+  if (isRunning(stopped)) recordStopped(stopped, stopped.spec.replicas ?? 1);
+  stopped.spec.replicas = 0;
+  return stopped;
 }
 
 /** The new object adopts its pods and revisions by itself. Every other reference, to or from it, is ours to restore. */
@@ -51,10 +42,13 @@ export function replaceClaimTemplates(
   statefulSet: StatefulSet,
   { templates, stopped = false }: { templates: ClaimTemplate[]; stopped?: boolean },
 ): void {
-  takeCharge(draft, statefulSet);
+  takeCharge(draft, snapshot, statefulSet);
   keepOwnerReferences(draft, snapshot, statefulSet);
-  const before = inCharge(statefulSet, stopped);
-  const after = { ...before, spec: { ...before.spec, volumeClaimTemplates: templates } };
+  const before = withClaimTemplates(
+    stopped ? onceStopped(statefulSet) : statefulSet,
+    statefulSet.spec.volumeClaimTemplates,
+  );
+  const after = withClaimTemplates(before, templates);
   const options = { ...managedLike(statefulSet), replaces: true };
   const fresh = draft.manifest(after, { ...options, remark: 'again, with the new claim template' });
   const old = draft.manifest(before, {
@@ -66,12 +60,11 @@ export function replaceClaimTemplates(
   const orphaning = {
     orphan: true,
     wait: true,
-    replicas: before.spec.replicas,
     remark: stopped ? 'but not its claims' : 'but not its pods or claims',
   };
   const object = targetOf(statefulSet);
-  draft.add('swap', { action: 'delete', object, ...orphaning, fingerprint: fingerprint(before) });
+  draft.add('swap', { action: 'delete', object, ...orphaning });
   draft.add('swap', fresh.create);
-  draft.onUndo('swap', { ...fresh.remove, ...orphaning, fingerprint: fingerprint(after) }, { since: 'swap' });
+  draft.onUndo('swap', { ...fresh.remove, ...orphaning }, { since: 'swap' });
   draft.onUndo('swap', old.create, { since: 'swap' });
 }

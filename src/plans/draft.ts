@@ -3,7 +3,7 @@ import { sameJson, valueAt, type Path } from '../model/json.ts';
 import { KINDS, refOf, sameRef, spell, type Kind, type Ref } from '../model/kinds.ts';
 import type { KubeObject, Volume } from '../model/objects.ts';
 import {
-  STAGES,
+  byStage,
   type Mount,
   type Plan,
   type PlannedStep,
@@ -46,10 +46,6 @@ export function reversed(edit: Edit, purpose: string): Edit {
     purpose,
     changes: edit.changes.map(({ path, from, to }) => ({ path, from: to, to: from })),
   };
-}
-
-function byStage<S extends PlannedStep>(steps: S[]): S[] {
-  return steps.toSorted((a, b) => STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));
 }
 
 /** A plan in the making. Within a stage, steps run in the order in which they were added. */

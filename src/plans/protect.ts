@@ -3,11 +3,11 @@ import { parseJson, type Path } from '../model/json.ts';
 import { address, refOf, spell } from '../model/kinds.ts';
 import { keepAnnotations } from '../model/marks.ts';
 import type { Claim, KubeObject, StatefulSet, Volume } from '../model/objects.ts';
-import { ORIGINAL_FIELDS, ORIGINAL_POLICY } from '../model/protection.ts';
+import { ORIGINAL_FIELDS, originalPolicy } from '../model/protection.ts';
 import { shell } from '../model/shell.ts';
 import { volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { allSourcesOf } from '../model/sources.ts';
-import { POLICIES, policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../model/volumes.ts';
+import { policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../model/volumes.ts';
 import { ownerReference } from '../model/fields.ts';
 import type { Draft } from './draft.ts';
 
@@ -27,10 +27,6 @@ function originalOf({ metadata }: KubeObject): z.infer<typeof originalSchema> | 
 
 function annotationFields(annotations: Record<string, string | null>): [Path, unknown][] {
   return Object.entries(annotations).map(([key, value]) => [['metadata', 'annotations', key], value]);
-}
-
-export function originalPolicy({ metadata }: Volume): Policy | undefined {
-  return POLICIES.find((policy) => policy === metadata.annotations?.[ORIGINAL_POLICY]);
 }
 
 /** Sets a volume's policy, and has a rollback set it back. `original` is what `retain --undo` will then restore. */

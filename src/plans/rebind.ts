@@ -3,7 +3,7 @@ import { claimSettled } from '../checks/claims.ts';
 import { notFound } from '../checks/existence.ts';
 import { areSameDisk, claimFits, claimInTheWay, volumeCanGo, volumeIsFree } from '../checks/rebinding.ts';
 import { otherUsers } from '../checks/users.ts';
-import { claimFor } from '../manifests/claims.ts';
+import { claimFor, reincarnationOf } from '../manifests/claims.ts';
 import { hasErrors } from '../model/findings.ts';
 import { ref, refOf, spell, type Ref } from '../model/kinds.ts';
 import type { Claim, Volume } from '../model/objects.ts';
@@ -16,7 +16,7 @@ import { retainVolume } from './protect.ts';
 import type { RequestFor } from '../model/request.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { restoreClaim } from './restore-claim.ts';
-import { replaceVolume } from './transfer.ts';
+import { managedLike, replaceVolume } from './transfer.ts';
 
 interface Rescue {
   volume: Volume;
@@ -53,6 +53,16 @@ function bind(draft: Draft, snapshot: Snapshot, { volume, to, occupied }: Rescue
     draft.findings.push(...claimFits(snapshot, to, []));
     draft.add('swap', create);
     draft.onUndo('swap', { ...remove, wait: true }, { since: 'swap' });
+  } else {
+    // Once it has been Bound, it would be Lost without its volume. A new one waits for it, as this one does.
+    const { create } = draft.manifest(reincarnationOf(to, volume), {
+      ...managedLike(to),
+      original: to,
+      replaces: true,
+      remark: 'again, Pending',
+    });
+    draft.onUndo('swap', { action: 'delete', object: targetOf(to), wait: true }, { since: 'swap' });
+    draft.onUndo('swap', create, { since: 'swap' });
   }
   draft.add('swap', { action: 'rebind', volume: volume.metadata.name, from, to: targetOf(to) });
 }

@@ -5,7 +5,6 @@ import { claimInTheWay } from '../checks/rebinding.ts';
 import { checkRename } from '../checks/rename.ts';
 import { otherUsers } from '../checks/users.ts';
 import { error, warning, type Finding } from '../model/findings.ts';
-import type { Path } from '../model/json.ts';
 import { address, ref, spell, type Ref } from '../model/kinds.ts';
 import { filterMarks, isHelmMark } from '../model/marks.ts';
 import type { Claim, KubeObject, Volume, Workload } from '../model/objects.ts';
@@ -18,9 +17,10 @@ import { wasMadeFor } from '../model/stamp.ts';
 import { policyOf, requestOf, withRequest } from '../model/volumes.ts';
 import type { Step } from '../steps/index.ts';
 import { claimInPlaceOf, displace, type Occupied } from './displacement.ts';
-import { Draft, editOf, mountOf, reversed } from './draft.ts';
+import { Draft, mountOf, reversed } from './draft.ts';
 import { noteRetained, protectClaim } from './protect.ts';
 import type { RequestFor } from '../model/request.ts';
+import { repointing } from './repoint.ts';
 import { restartAround, usersOf } from './restart.ts';
 import { takeSnapshots } from './snapshots.ts';
 import { askSourceToFollow, sourcesBehind } from './source-change.ts';
@@ -95,22 +95,11 @@ function describeRename(
 }
 
 function repoint(draft: Draft, workload: Workload, { claim, to }: Rename): void {
-  const fields = (workload.spec.template.spec.volumes ?? []).flatMap((volume, index): [Path, string][] =>
-    volume.persistentVolumeClaim?.claimName === claim.metadata.name
-      ? [
-          [
-            ['spec', 'template', 'spec', 'volumes', index, 'persistentVolumeClaim', 'claimName'],
-            to.metadata.name,
-          ],
-        ]
-      : [],
-  );
-  const edit = editOf(workload, `Point ${spell(workload)} at ${spell(to)}`, fields);
+  const edit = repointing(workload, claim.metadata.name, to.metadata.name);
   if (!edit) return;
-  // On a running workload the edit would start a rollout, and so a second pod on the disk.
-  const stillStopped = { path: ['spec', 'replicas'], from: 0, to: 0 };
-  draft.add('swap', { ...edit, changes: [stillStopped, ...edit.changes] });
-  draft.onUndo('swap', reversed(edit, `Point ${spell(workload)} at ${spell(claim)}`), { since: 'swap' });
+  draft.add('swap', edit);
+  const back = reversed(edit, `Point ${spell(workload)} at ${spell(claim)}`);
+  draft.onUndo('swap', { ...back, changes: back.changes.slice(1) }, { since: 'swap' });
 }
 
 /** Returns the step that deletes the old claim, unless that has been part of it. */

@@ -1,10 +1,9 @@
 import { checkRestart } from '../checks/restart.ts';
 import { refOf } from '../model/kinds.ts';
-import type { Claim, StatefulSet, Volume, Workload } from '../model/objects.ts';
-import { claimsOf } from '../model/pods.ts';
+import type { Claim, Volume, Workload } from '../model/objects.ts';
 import { workloadKey, type Disk } from '../model/release.ts';
 import { workloadsUsing, type Snapshot } from '../model/snapshot.ts';
-import { replicaClaims } from '../model/volumes.ts';
+import { isAllReady, mountsDisks } from '../model/workloads.ts';
 import type { Step } from '../steps/index.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import { targetOf, type Draft } from './draft.ts';
@@ -30,18 +29,6 @@ export function usersOf(snapshot: Snapshot, claims: Claim[]): Workload[] {
   );
 }
 
-/** False for a StatefulSet whose only claims on the disks are those of scaled-down ordinals. */
-function mounts(workload: Workload, disks: Disk[]): boolean {
-  const templated = workload.kind === 'StatefulSet' ? replicaClaims(workload as StatefulSet) : [];
-  return [...claimsOf(workload.spec.template.spec), ...templated].some((name) =>
-    disks.some(({ claims }) => claims.includes(name)),
-  );
-}
-
-function wasReady({ spec: { replicas = 1 }, status }: Workload): boolean {
-  return (status?.readyReplicas ?? 0) >= replicas;
-}
-
 function startOf(workload: Workload, running: Workload[], disks: Disk[], claims: Restart['bindings']): Step {
   return {
     action: 'start',
@@ -50,11 +37,12 @@ function startOf(workload: Workload, running: Workload[], disks: Disk[], claims:
     disks,
     claims,
     alongside: running.filter((other) => other !== workload).map((other) => workloadKey(refOf(other))),
-    awaitReady: wasReady(workload),
+    awaitReady: isAllReady(workload),
   };
 }
 
-function stopAndStart(draft: Draft, snapshot: Snapshot, stopped: Workload[], restart: Restart): void {
+/** The undo steps are for `status` to show. A rollback plans its own, for the workloads that there are by then. */
+function stopAndStart(draft: Draft, stopped: Workload[], restart: Restart): void {
   const { disks, claims, bindings } = restart;
   const running = stopped.filter(({ spec }) => spec.replicas !== 0);
   const unlessRunning = running.map((workload) => targetOf<'Deployment' | 'StatefulSet'>(workload));
@@ -63,8 +51,7 @@ function stopAndStart(draft: Draft, snapshot: Snapshot, stopped: Workload[], res
   );
   for (const workload of stopped) {
     const stop: Step = { action: 'stop', workload: targetOf(workload), disks };
-    const isAutoscaled = autoscalersOf(snapshot, workload).length > 0;
-    draft.add('stop', { ...stop, replicas: isAutoscaled ? undefined : workload.spec.replicas });
+    draft.add('stop', { ...stop, replicas: workload.spec.replicas });
     // One that runs on would hide whether the pods of the others have let go of the disks that they share.
     if (running.length > 1)
       draft.onUndo('stop', { ...stop, unlessRunning }, { since: 'stop', before: 'swap' });
@@ -87,13 +74,18 @@ function stopAndStart(draft: Draft, snapshot: Snapshot, stopped: Workload[], res
  */
 export function restartAround(draft: Draft, snapshot: Snapshot, restart: Restart): Workload[] {
   const { workloads, claims, volumes, disks } = restart;
-  const stopped = workloads.filter((workload) => mounts(workload, disks));
+  const stopped = workloads.filter((workload) => mountsDisks(workload, disks));
   draft.findings.push(...checkRestart(snapshot, restart, stopped));
   pauseSources(draft, snapshot, [...workloads, ...claims, ...volumes], restart);
   for (const workload of workloads) {
     pauseKeda(draft, autoscalersOf(snapshot, workload));
-    takeCharge(draft, workload);
+    takeCharge(
+      draft,
+      snapshot,
+      workload,
+      volumes.map(({ metadata }) => metadata.name),
+    );
   }
-  stopAndStart(draft, snapshot, stopped, restart);
+  stopAndStart(draft, stopped, restart);
   return stopped;
 }

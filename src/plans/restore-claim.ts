@@ -75,7 +75,8 @@ export function restoreClaim(
     draft.add('swap', step);
     draft.onUndo('swap', step, { since: 'stop' });
   }
-  draft.mounts.push({ before: mountOf(present, claim), after: { ...mountOf(volume, to), policy: 'Retain' } });
+  const after = { ...mountOf(volume, to), policy: 'Retain' };
+  draft.mounts.push({ before: mountOf(present, claim), after, undone: after });
   if (policyOf(volume) !== 'Retain') noteRetained(draft, to);
   const message = `A rollback does not bring the deletion back. Once its pods have stopped, the claim ends up on ${spell(volume)}, which stays Retain.`;
   draft.undoWarnings.push(warning('restore-stays', spell(claim), message));

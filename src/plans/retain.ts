@@ -4,19 +4,12 @@ import { error, info, warning } from '../model/findings.ts';
 import { ref, spell, type Ref } from '../model/kinds.ts';
 import type { Claim, StatefulSet, Volume } from '../model/objects.ts';
 import type { Plan } from '../model/plan.ts';
-import { deletionHazard } from '../model/protection.ts';
+import { deletionHazard, originalPolicy } from '../model/protection.ts';
 import { shell } from '../model/shell.ts';
 import { all, claimsOfTarget, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
 import { areBound, policyOf, templateClaims, type Policy } from '../model/volumes.ts';
 import { Draft, mountOf } from './draft.ts';
-import {
-  changePolicy,
-  keepFromOwners,
-  originalPolicy,
-  restoreOriginal,
-  retainClaimsOf,
-  retainVolume,
-} from './protect.ts';
+import { changePolicy, keepFromOwners, restoreOriginal, retainClaimsOf, retainVolume } from './protect.ts';
 import type { RequestFor } from '../model/request.ts';
 
 interface Scope {

@@ -12,7 +12,7 @@ import { watching, writing, type StepContext, type StepDefinition } from './step
 /** How long a rollback gives a driver that may be making the volume just now. It may never make one. */
 const LATE_VOLUME_MS = 5000;
 
-export const adoptVolumeSchema = z.object({
+export const adoptVolumeSchema = z.strictObject({
   action: z.literal('adopt-volume'),
   /** One that the plan creates. */
   claim: claimTarget,
@@ -59,7 +59,7 @@ export const adoptVolume: StepDefinition<AdoptVolume> = {
     const name = await volumeOf(step, context);
     if (name) {
       await context.names.set(key, name);
-      await context.adopt(ref('PersistentVolume', name));
+      await context.change(ref('PersistentVolume', name), () => undefined, { adopt: true });
     }
     if (context.undoing) await tellOfLeftover(context.names.of(key), context);
   },

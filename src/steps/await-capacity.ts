@@ -12,12 +12,14 @@ import { watching, type StepContext, type StepDefinition } from './step.ts';
 /** A driver retries by itself, and its first error may be a passing one. */
 const PATIENCE_WITH_ERRORS_MS = 10_000;
 
-export const awaitCapacitySchema = z.object({
+export const awaitCapacitySchema = z.strictObject({
   action: z.literal('await-capacity'),
   claims: z.array(name),
   size: z.string(),
   /** For the advice on how to free a volume. `deletesClaims`: scaling it down would. */
-  users: z.array(z.object({ workload: workloadTarget, replicas: z.number(), deletesClaims: z.boolean() })),
+  users: z.array(
+    z.strictObject({ workload: workloadTarget, replicas: z.number(), deletesClaims: z.boolean() }),
+  ),
 });
 type AwaitCapacity = z.infer<typeof awaitCapacitySchema>;
 

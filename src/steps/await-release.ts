@@ -1,13 +1,12 @@
 import * as z from 'zod/mini';
-import type { Workload } from '../model/objects.ts';
 import type { Permission } from '../model/plan.ts';
-import { isParked } from '../model/pods.ts';
+import { isRunning } from '../model/workloads.ts';
 import type { Hold } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
 import { disk, workloadTarget } from '../model/fields.ts';
 import { watching, type StepDefinition, type StepView } from './step.ts';
 
-export const awaitReleaseSchema = z.object({
+export const awaitReleaseSchema = z.strictObject({
   action: z.literal('await-release'),
   disks: z.array(disk),
   /** For a return to the same workload on the same claim, which need not wait for the detach. */
@@ -19,10 +18,6 @@ type AwaitRelease = z.infer<typeof awaitReleaseSchema>;
 
 export function releaseReads(namespace: string): Permission[] {
   return [...watching(['Pod'], namespace), ...watching(['VolumeAttachment', 'Node'])];
-}
-
-export function isRunning(workload: Workload | undefined): boolean {
-  return workload !== undefined && workload.spec.replicas !== 0 && !isParked(workload.spec.template.spec);
 }
 
 export async function isNeedless(
@@ -43,6 +38,7 @@ export const awaitRelease: StepDefinition<AwaitRelease> = {
   writes: () => [],
   reads: (_, namespace) => releaseReads(namespace),
   disks: ({ disks }) => disks,
+  isPrecondition: () => true,
   async run(step, context) {
     if (await isNeedless(step, context)) return;
     const counts = ({ by }: Hold): boolean => !step.podsOnly || by === 'pod' || by === 'vanished pod';

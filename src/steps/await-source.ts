@@ -8,7 +8,7 @@ import { splitJournal } from '../model/stamp.ts';
 import { anyTarget, workloadTarget } from '../model/fields.ts';
 import { watching, type StepDefinition } from './step.ts';
 
-export const awaitSourceSchema = z.object({
+export const awaitSourceSchema = z.strictObject({
   action: z.literal('await-source'),
   /** The Flux Kustomization or HelmRelease. */
   reconciler: anyTarget,

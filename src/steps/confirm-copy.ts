@@ -24,7 +24,7 @@ export const copyFields = {
   volume: volumeName,
 };
 
-export const confirmCopySchema = z.object({ action: z.literal('confirm-copy'), ...copyFields });
+export const confirmCopySchema = z.strictObject({ action: z.literal('confirm-copy'), ...copyFields });
 type ConfirmCopy = z.infer<typeof confirmCopySchema>;
 type CopyFields = Omit<ConfirmCopy, 'action'>;
 

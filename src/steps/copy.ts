@@ -4,14 +4,18 @@ import { COPY_CONTAINER, PASSES, type CopyPass } from '../model/copy.ts';
 import { DeadEnd } from '../model/errors.ts';
 import { address, ref, spell } from '../model/kinds.ts';
 import { shell } from '../model/shell.ts';
-import { isRunning, releaseReads } from './await-release.ts';
+import { releaseReads } from './await-release.ts';
+import { isRunning } from '../model/workloads.ts';
 import { boundClaim } from './bound-claim.ts';
 import { assertUndisturbed, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
 import { removeCopyPod, runCopyPod } from './copy-pod.ts';
 import { workloadTarget } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
 
-export const copySchema = z.object({
+/** More would share the same node's network and disks, and finish no sooner. */
+const COPIES_AT_ONCE = 4;
+
+export const copySchema = z.strictObject({
   action: z.literal('copy'),
   pass: z.enum(PASSES),
   manifest: z.string(),
@@ -85,6 +89,7 @@ export const copy: StepDefinition<Copy> = {
   reads: (_, namespace) => [...releaseReads(namespace), ...watching(['ResourceQuota'], namespace)],
   disks: ({ disk }) => [disk],
   isDone: isNeedless,
+  atOnce: COPIES_AT_ONCE,
   async run(step, context) {
     const [needless] = await Promise.all([isNeedless(step, context), removeCopyPod(step.pod, context)]);
     if (needless) return;

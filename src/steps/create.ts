@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { hasStatus, isOverQuota } from '../cluster/api-error.ts';
 import { gaveUp } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
-import { canonical } from '../model/json.ts';
+import { canonical, textAt } from '../model/json.ts';
 import { address, spell, type Ref } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
@@ -12,7 +12,7 @@ import { endsInTime, lengtheningWaits } from './lengthening-waits.ts';
 import { anyTarget } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
-export const createSchema = z.object({
+export const createSchema = z.strictObject({
   action: z.literal('create'),
   /** With a uid: the original, which makes this step needless if it is still there. */
   object: anyTarget,
@@ -34,6 +34,12 @@ type Create = z.infer<typeof createSchema>;
 
 function fulfils(live: KubeObject, { object, manifest, optional }: Create, stamp: Stamp): boolean {
   return optional === true || live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
+}
+
+/** A claim is known by its name and its volume, whoever has created it. */
+function isSameClaim(live: KubeObject, manifest: KubeObject | undefined): boolean {
+  const volume = textAt(manifest, ['spec', 'volumeName']);
+  return volume !== undefined && volume === textAt(live, ['spec', 'volumeName']);
 }
 
 /**
@@ -70,10 +76,14 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<bo
 export async function ensureExists(step: Create, context: StepContext): Promise<void> {
   const live = await context.cluster.get(step.object);
   if (live?.metadata.deletionTimestamp) await awaitGone(live, context);
-  else if (live && fulfils(live, step, context.stamp)) return;
+  else if (
+    live &&
+    (fulfils(live, step, context.stamp) || isSameClaim(live, context.manifests.all[step.manifest]))
+  )
+    return;
   else if (live) {
     throw new Failure(`${spell(live)} exists, and this operation did not create it.`, [
-      'Find out where it came from. If it holds nothing of value, delete it and resume:',
+      'Resuming says what can be done about it. To see where it came from:',
       shell`kubectl get ${address(live)} -o yaml`,
     ]);
   }
@@ -83,7 +93,8 @@ export async function ensureExists(step: Create, context: StepContext): Promise<
 
 async function restoreManagers({ object, manifest, managers }: Create, context: StepContext): Promise<void> {
   await context.change(object, (draft) => {
-    if (stampOf(draft, context.stamp)?.made === manifest) draft.metadata.managedFields = managers;
+    if (stampOf(draft, context.stamp)?.made === manifest)
+      draft.metadata.managedFields = context.manifests.all[manifest]?.metadata.managedFields ?? managers;
   });
 }
 

@@ -1,16 +1,18 @@
 import * as z from 'zod/mini';
-import type { Cluster } from '../cluster/cluster.ts';
-import { Failure } from '../model/errors.ts';
-import { fingerprint } from '../model/fingerprint.ts';
-import { address, ref, refOf, spell } from '../model/kinds.ts';
-import type { Claim, KubeObject, Workload } from '../model/objects.ts';
+import type { ClusterReader } from '../cluster/cluster.ts';
+import { withClaimTemplates } from '../manifests/statefulset.ts';
+import { CannotResume, Failure } from '../model/errors.ts';
+import { departureFromPlan, RESUME_WITH_IT } from '../model/fingerprint.ts';
+import { address, ref, refOf, sameRef, spell } from '../model/kinds.ts';
+import type { Claim, KubeObject, StatefulSet, Workload } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
 import { stampOf, type Stamp } from '../model/stamp.ts';
 import { policyOf } from '../model/volumes.ts';
 import { anyTarget } from '../model/fields.ts';
+import { retainVolumeOf } from './protect-claims.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
-export const deleteSchema = z.object({
+export const deleteSchema = z.strictObject({
   action: z.literal('delete'),
   /** Deleted only if it has this uid, or was created from the manifest `made`. */
   object: anyTarget,
@@ -19,17 +21,20 @@ export const deleteSchema = z.object({
   /** Of a workload as planned: one that has been edited since is not deleted. */
   fingerprint: z.optional(z.string()),
   replicas: z.optional(z.number()),
+  /** For a StatefulSet that is created again with other claim templates. Its edits are carried over. */
   orphan: z.optional(z.boolean()),
+  /** For a claim that the plan did not make, and whose volume is therefore retained first. */
+  displace: z.optional(z.boolean()),
   /** Wait until it is gone, for a later step that needs its name or its share of a quota. */
   wait: z.optional(z.boolean()),
 });
 type Delete = z.infer<typeof deleteSchema>;
 
-function isMeant(live: KubeObject, { object, made }: Delete, stamp: Stamp): boolean {
+export function isMeant(live: KubeObject, { object, made }: Delete, stamp: Stamp): boolean {
   return live.metadata.uid === object.uid || (made !== undefined && stampOf(live, stamp)?.made === made);
 }
 
-async function assertDiskOutlives(claim: Claim, cluster: Cluster): Promise<void> {
+async function assertDiskOutlives(claim: Claim, cluster: ClusterReader): Promise<void> {
   const { volumeName } = claim.spec;
   const volume = volumeName ? await cluster.get(ref('PersistentVolume', volumeName)) : undefined;
   if (!volume || policyOf(volume) === 'Retain') return;
@@ -44,21 +49,38 @@ async function assertDiskOutlives(claim: Claim, cluster: Cluster): Promise<void>
   );
 }
 
-function isAsPlanned(live: KubeObject, step: Delete, context: StepContext): boolean {
-  if (!step.fingerprint || live.metadata.deletionTimestamp) return true;
-  const workload = live as Workload;
-  const isScaled = step.replicas !== undefined && workload.spec.replicas !== step.replicas;
-  if (!isScaled && fingerprint(workload) === step.fingerprint) return true;
-  const message = `${spell(live)} has been ${isScaled ? 'scaled' : 'edited'} since the plan, and deleting it would lose the edit.`;
-  if (!context.undoing) {
-    throw new Failure(message, [
-      step.orphan
-        ? 'A rollback keeps the edit; then run the command again to plan with it.'
-        : 'Make the same edit to its replacement, delete it yourself, and resume. A rollback keeps the edit.',
+function assertAsPlanned(live: KubeObject, step: Delete, { undoing }: StepContext): void {
+  const departure =
+    step.fingerprint && !live.metadata.deletionTimestamp && departureFromPlan(live as Workload, step);
+  if (!departure) return;
+  const message = `${spell(live)} ${departure}, and deleting it would lose that.`;
+  throw undoing
+    ? new Failure(message, [RESUME_WITH_IT])
+    : new CannotResume(message, [
+        'Make the same edit to its replacement, delete it yourself, and resume. A rollback keeps the edit.',
+      ]);
+}
+
+/** What takes its place, forward or back, gets all but the claim templates from it. So no edit is lost. */
+async function saveSuccessors(live: StatefulSet, { manifests }: StepContext): Promise<void> {
+  const successors = Object.entries(manifests.all)
+    .filter(([, manifest]) => sameRef(refOf(manifest), refOf(live)))
+    .map(([key, manifest]) => {
+      const successor = withClaimTemplates(live, (manifest as StatefulSet).spec.volumeClaimTemplates);
+      successor.metadata.managedFields = live.metadata.managedFields;
+      return [key, successor] as const;
+    });
+  await manifests.save(Object.fromEntries(successors));
+}
+
+async function displace(claim: Claim, context: StepContext): Promise<void> {
+  const volume = await retainVolumeOf(claim, context);
+  const rebind = shell`kubectl storage rebind pv/${volume ?? ''} CLAIM -n ${context.namespace}`;
+  if (volume)
+    context.notice(`What was written to the displaced ${spell(claim)} is kept on pv/${volume}.`, [
+      'To look at it:',
+      rebind,
     ]);
-  }
-  context.notice(`${message} It is left as it is.`);
-  return false;
 }
 
 export async function awaitGone(object: KubeObject, context: StepContext): Promise<void> {
@@ -94,8 +116,11 @@ export const deleteObject: StepDefinition<Delete> = {
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {
       if (!isMeant(live, step, context.stamp)) return false;
+      if (step.orphan) await saveSuccessors(live as StatefulSet, context);
+      else assertAsPlanned(live, step, context);
+      if (step.displace) await displace(live as Claim, context);
       if (live.kind === 'PersistentVolumeClaim') await assertDiskOutlives(live as Claim, context.cluster);
-      return isAsPlanned(live, step, context);
+      return true;
     };
     const deleted = await context.remove(step.object, confirm, step.orphan ? 'Orphan' : undefined);
     if (deleted && step.wait) await awaitGone(deleted, context);

@@ -7,14 +7,14 @@ import { anyTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepDefinition } from './step.ts';
 
-export const editSchema = z.object({
+export const editSchema = z.strictObject({
   action: z.literal('edit'),
   object: anyTarget,
   /** The step in words. */
   purpose: z.string(),
   /** Null stands for a field that is absent. */
   changes: z.array(
-    z.object({ path: z.array(z.union([z.string(), z.number()])), from: z.unknown(), to: z.unknown() }),
+    z.strictObject({ path: z.array(z.union([z.string(), z.number()])), from: z.unknown(), to: z.unknown() }),
   ),
   /** An object that is gone, or that someone has changed since, is left alone. */
   optional: z.optional(z.boolean()),
@@ -49,6 +49,9 @@ export const edit: StepDefinition<Edit> = {
     const live = await cluster.get(object);
     return live ? changes.every(({ path, to }) => sameJson(valueAt(live, path), to)) : optional === true;
   },
+  preview({ changes }, draft) {
+    for (const { path, to } of changes) setAt(draft, path, to);
+  },
   async run({ object, changes, optional }, context) {
     const lenient = optional === true || context.undoing;
     const edited = await context.change(object, (draft) => {
@@ -57,8 +60,11 @@ export const edit: StepDefinition<Edit> = {
         if (sameJson(now, from)) setAt(draft, path, to);
         else if (!sameJson(now, to)) {
           const message = `Someone has set ${path.join('.')} of ${spell(object)} to ${canonical(now)}.`;
-          if (!lenient)
-            throw new Failure(message, [`Set it back to ${canonical(from)} and resume, or roll back.`]);
+          // A change to the same value is a condition for the others.
+          if (!lenient || sameJson(from, to))
+            throw new Failure(message, [
+              `If resuming does not get past this, set it back to ${canonical(from)}.`,
+            ]);
           context.notice(`${message} It is left so.`);
         }
       }

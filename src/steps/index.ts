@@ -10,6 +10,12 @@ import { deleteObject, deleteSchema } from './delete.ts';
 import { edit, editSchema } from './edit.ts';
 import { keepClaims, keepClaimsSchema } from './keep-claims.ts';
 import { pause, pauseSchema, unpause, unpauseSchema } from './pause.ts';
+import {
+  protectClaims,
+  protectClaimsSchema,
+  unprotectClaims,
+  unprotectClaimsSchema,
+} from './protect-claims.ts';
 import { rebind, rebindSchema } from './rebind.ts';
 import { setOwners, setOwnersSchema } from './set-owners.ts';
 import { setPolicy, setPolicySchema } from './set-policy.ts';
@@ -18,7 +24,7 @@ import { start, startSchema } from './start.ts';
 import type { StepDefinition } from './step.ts';
 import { stop, stopSchema } from './stop.ts';
 
-export const stepSchema = z.discriminatedUnion('action', [
+const SCHEMAS = [
   adoptVolumeSchema,
   awaitCapacitySchema,
   awaitReleaseSchema,
@@ -30,6 +36,7 @@ export const stepSchema = z.discriminatedUnion('action', [
   editSchema,
   keepClaimsSchema,
   pauseSchema,
+  protectClaimsSchema,
   rebindSchema,
   setOwnersSchema,
   setPolicySchema,
@@ -37,8 +44,17 @@ export const stepSchema = z.discriminatedUnion('action', [
   startSchema,
   stopSchema,
   unpauseSchema,
-]);
-export type Step = z.infer<typeof stepSchema>;
+  unprotectClaimsSchema,
+] as const;
+export type Step = z.infer<(typeof SCHEMAS)[number]>;
+
+/** Any step, with these fields besides its own. One with any other field is refused: it might have mattered. */
+export function stepSchemaWith<Shape extends z.core.$ZodShape>(
+  shape: Shape,
+): z.ZodMiniType<Step & z.infer<z.ZodMiniObject<Shape>>> {
+  const options = SCHEMAS.map((schema) => z.strictObject({ ...schema.shape, ...shape }));
+  return z.discriminatedUnion('action', options as never) as never;
+}
 
 const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { action: Action }>> } = {
   'adopt-volume': adoptVolume,
@@ -52,6 +68,7 @@ const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { 
   edit,
   'keep-claims': keepClaims,
   pause,
+  'protect-claims': protectClaims,
   rebind,
   'set-owners': setOwners,
   'set-policy': setPolicy,
@@ -59,6 +76,7 @@ const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { 
   start,
   stop,
   unpause,
+  'unprotect-claims': unprotectClaims,
 };
 
 export function definitionOf(step: Step): StepDefinition<Step> {

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { Cluster } from '../cluster/cluster.ts';
+import type { ClusterReader } from '../cluster/cluster.ts';
 import { address, refOf, spell } from '../model/kinds.ts';
 import type { Claim, StatefulSet } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
@@ -9,12 +9,15 @@ import { workloadTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepDefinition } from './step.ts';
 
-export const keepClaimsSchema = z.object({ action: z.literal('keep-claims'), statefulSet: workloadTarget });
+export const keepClaimsSchema = z.strictObject({
+  action: z.literal('keep-claims'),
+  statefulSet: workloadTarget,
+});
 type KeepClaims = z.infer<typeof keepClaimsSchema>;
 
 async function claimsOf(
   statefulSet: StatefulSet,
-  cluster: Cluster,
+  cluster: ClusterReader,
 ): Promise<{ claim: Claim; ordinal: number }[]> {
   return templateClaims(
     statefulSet,
@@ -34,6 +37,8 @@ export const keepClaims: StepDefinition<KeepClaims> = {
     const live = await cluster.get({ ...statefulSet, kind: 'StatefulSet' });
     return !live || !isTarget(live, statefulSet, stamp) || retainsClaims(live);
   },
+  preview: (_, draft) =>
+    void ((draft as StatefulSet).spec.persistentVolumeClaimRetentionPolicy = RETAIN_CLAIMS),
   async run({ statefulSet }, context) {
     const live = await context.change({ ...statefulSet, kind: 'StatefulSet' }, (draft) => {
       if (isTarget(draft, statefulSet, context.stamp))

@@ -1,12 +1,13 @@
 import * as z from 'zod/mini';
+import { setAt } from '../model/json.ts';
 import { address, spell, type Ref } from '../model/kinds.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../model/pause.ts';
 import { shell } from '../model/shell.ts';
 import { anyTarget } from '../model/fields.ts';
 import { writing, type StepDefinition } from './step.ts';
 
-export const pauseSchema = z.object({ action: z.literal('pause'), object: anyTarget });
-export const unpauseSchema = z.object({
+export const pauseSchema = z.strictObject({ action: z.literal('pause'), object: anyTarget });
+export const unpauseSchema = z.strictObject({
   action: z.literal('unpause'),
   object: anyTarget,
   /** For the kubectl equivalent. What is restored is what the object's own record says. */
@@ -27,6 +28,8 @@ export const pause: StepDefinition<z.infer<typeof pauseSchema>> = {
     const live = await cluster.get(object);
     return !live || (pauseRecordOf(live)?.by.includes(stamp.journal) ?? isPaused(live));
   },
+  isPrecondition: () => true,
+  preview: (_, draft) => holdPause(draft, ''),
   async run({ object }, context) {
     await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
   },
@@ -41,6 +44,7 @@ export const unpause: StepDefinition<z.infer<typeof unpauseSchema>> = {
     const live = await cluster.get(object);
     return !live || !pauseRecordOf(live)?.by.includes(stamp.journal);
   },
+  preview: ({ was }, draft) => setAt(draft, pauseField(draft)[0], was),
   async run({ object }, context) {
     const live = await context.change(object, (draft) => releasePause(draft, context.stamp.journal));
     const others = live && pauseRecordOf(live)?.by.join(', ');

@@ -3,9 +3,10 @@ import { summarize } from '../cluster/release-watch.ts';
 import { TimedOut } from '../cluster/until.ts';
 import { Failure } from '../model/errors.ts';
 import { spell } from '../model/kinds.ts';
-import type { Pod, Workload } from '../model/objects.ts';
-import { belongsTo, isFinished, isParked, isReady } from '../model/pods.ts';
+import type { Claim, Pod, Workload } from '../model/objects.ts';
+import { belongsTo, claimsOf, isFinished, isParked, isReady } from '../model/pods.ts';
 import { workloadKey, type Hold } from '../model/release.ts';
+import { usesClaim } from '../model/workloads.ts';
 import type { Start } from './start.ts';
 import type { StepContext } from './step.ts';
 
@@ -15,6 +16,25 @@ export function intruders(step: Start, context: StepContext, pods: Pod[], starte
   return context.release
     .podHolds(step.disks, pods)
     .filter(({ workload }) => !expected.includes(workload ?? ''));
+}
+
+/** No pod will become Ready on its data once a claim has gone. `bound` has those that the watch has shown so far. */
+function watchClaims(step: Start, claims: Claim[], bound: Set<string>): void {
+  const volumes = new Map(
+    claims.map(({ metadata, spec }) => [
+      metadata.name,
+      metadata.deletionTimestamp ? undefined : spec.volumeName,
+    ]),
+  );
+  for (const [claim, volume] of Object.entries(step.claims)) {
+    if (volumes.get(claim) === volume) bound.add(claim);
+    else if (bound.has(claim))
+      throw new Failure(`Someone has deleted pvc/${claim}. The data is on pv/${volume}, which is retained.`);
+  }
+}
+
+function hasLeftItsClaims(started: Workload, live: Workload): boolean {
+  return claimsOf(started.spec.template.spec).some((claim) => !usesClaim(live, claim));
 }
 
 export async function awaitReady(workload: Workload, step: Start, context: StepContext): Promise<void> {
@@ -29,12 +49,21 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
         !isFinished(pod) &&
         !isParked(pod.spec),
     );
+  // The watch may not have reported a new workload yet, so absence counts only after presence.
+  let lastSeen: string | undefined;
+  const bound = new Set<string>();
   const outstanding = (): string | undefined => {
     const live = workloads.find(step.workload.name);
+    if (workload.metadata.uid === lastSeen && live?.metadata.uid !== lastSeen)
+      throw new Failure(`Someone has deleted ${spell(workload)} while it was starting.`);
+    lastSeen = live?.metadata.uid;
     const isCurrent =
       live !== undefined && (live.metadata.generation ?? 0) >= (workload.metadata.generation ?? 0);
+    if (isCurrent && hasLeftItsClaims(workload, live))
+      throw new Failure(`Someone has pointed ${spell(workload)} at another claim while it was starting.`);
     const wanted = (isCurrent ? live : workload).spec.replicas ?? 1;
     if (wanted === 0) throw new Failure(`Someone has scaled ${spell(workload)} to 0 while it was starting.`);
+    watchClaims(step, claims.items, bound);
     if (own().filter(isReady).length >= wanted) return undefined;
     const waiting = own().find((pod) => !isReady(pod));
     return waiting
@@ -48,21 +77,14 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
     const unready = own().find((pod) => !isReady(pod));
     throw new Failure(error.message, await diagnose(cluster, unready ?? workload));
   }
-  assertAloneOnTheSameDisks(step, context, pods.items);
+  assertAlone(step, context, pods.items);
 }
 
-function assertAloneOnTheSameDisks(step: Start, context: StepContext, pods: Pod[]): void {
+function assertAlone(step: Start, context: StepContext, pods: Pod[]): void {
   const holds = intruders(step, context, pods, true);
   if (holds.length > 0) {
     throw new Failure(`${spell(step.workload)} is running, but ${summarize(holds).what}.`, [
       'Someone started that pod meanwhile. Stop it, and check the data.',
     ]);
-  }
-  const claims = context.cluster.live('PersistentVolumeClaim', context.namespace);
-  for (const [claim, volume] of Object.entries(step.claims)) {
-    const live = claims.find(claim);
-    if (live?.spec.volumeName !== volume || live.metadata.deletionTimestamp) {
-      throw new Failure(`Someone has deleted pvc/${claim}. The data is on pv/${volume}, which is retained.`);
-    }
   }
 }

@@ -1,20 +1,19 @@
 import * as z from 'zod/mini';
-import { unless } from '../cluster/api-error.ts';
+import { randomUUID } from 'node:crypto';
 import { Failure } from '../model/errors.ts';
 import { setAt } from '../model/json.ts';
 import { address, ref, refOf, spell } from '../model/kinds.ts';
 import { OUR_PREFIX } from '../model/marks.ts';
 import type { Claim, Volume } from '../model/objects.ts';
 import { shell } from '../model/shell.ts';
-import { isTarget } from '../model/stamp.ts';
 import { areBound, policyOf } from '../model/volumes.ts';
 import { claimTarget, volumeName } from '../model/fields.ts';
 import { endsInTime, lengtheningWaits } from './lengthening-waits.ts';
-import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+import { watching, WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
 
 const TOUCHED = `${OUR_PREFIX}touched`;
 
-export const rebindSchema = z.object({
+export const rebindSchema = z.strictObject({
   action: z.literal('rebind'),
   volume: volumeName,
   /** The claim that the volume is taken from; absent for one that has none. */
@@ -55,18 +54,24 @@ async function destination({ to, volume }: Rebind, context: StepContext): Promis
   const claim = await context.cluster.get(to);
   if (!claim || claim.metadata.deletionTimestamp)
     throw new Failure(`${spell(to)} has been deleted. Resuming creates it again.`);
-  if (!isTarget(claim, to, context.stamp) || claim.spec.volumeName !== volume) {
+  if (claim.spec.volumeName !== volume) {
     throw new Failure(`${spell(to)} has been replaced by another claim of that name.`);
   }
   return claim;
 }
 
-/** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. False if it failed. */
-export async function touch(claim: Claim, { cluster }: StepContext): Promise<boolean> {
-  const patch = {
-    metadata: { uid: claim.metadata.uid, annotations: { [TOUCHED]: new Date().toISOString() } },
-  };
-  return (await unless([404, 409, 422], cluster.patch(refOf(claim), patch))) !== undefined;
+/** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. Undefined if it is gone. */
+export async function touch(claim: Claim, context: StepContext): Promise<Claim | undefined> {
+  const { uid } = claim.metadata;
+  const touched = await context.change(
+    refOf<'PersistentVolumeClaim'>(claim),
+    (draft) => {
+      if (draft.metadata.uid === uid)
+        setAt(draft, ['metadata', 'annotations', TOUCHED], new Date().toISOString());
+    },
+    { known: claim },
+  );
+  return touched?.metadata.uid === uid ? touched : undefined;
 }
 
 async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext): Promise<void> {
@@ -80,7 +85,9 @@ async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext)
       : `${spell(to)} is not yet Bound`;
   };
   for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
-    if (!(await touch(claim, context))) await destination(step, context);
+    const latest = claims.find(to.name);
+    if (!(await touch(latest && latest.metadata.uid === uid ? latest : claim, context)))
+      await destination(step, context);
     if (await endsInTime(context.until({ lists: [claims], outstanding, timeoutMs }))) return;
   }
   throw new Failure(`${spell(to)} did not become Bound.`, [shell`kubectl describe ${address(to)}`]);
@@ -114,6 +121,13 @@ export const rebind: StepDefinition<Rebind> = {
     const [live, claim] = await Promise.all([cluster.get(ref('PersistentVolume', volume)), cluster.get(to)]);
     if (!live || reserve) return live !== undefined && names(live, to);
     return claim !== undefined && areBound(live, claim) && claim.status?.phase === 'Bound';
+  },
+  atOnce: WRITES_AT_ONCE,
+  preview({ to: { namespace, name } }, draft) {
+    if (draft.kind !== 'PersistentVolume')
+      return setAt(draft, ['metadata', 'annotations', TOUCHED], 'dry run');
+    const claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid: randomUUID() };
+    (draft as Volume).spec.claimRef = claimRef;
   },
   async run(step, context) {
     // Begun beside the read of the volume, to save a round trip of downtime.

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
 import { unless } from '../cluster/api-error.ts';
 import { address, spell } from '../model/kinds.ts';
@@ -7,7 +8,7 @@ import { isTarget } from '../model/stamp.ts';
 import { anyTarget, ownerReference } from '../model/fields.ts';
 import { writing, type StepContext, type StepDefinition } from './step.ts';
 
-export const setOwnersSchema = z.object({
+export const setOwnersSchema = z.strictObject({
   action: z.literal('set-owners'),
   object: anyTarget,
   remove: z.array(ownerReference),
@@ -55,6 +56,15 @@ export const setOwners: StepDefinition<SetOwners> = {
   async isDone({ object, remove, add }, { cluster }) {
     const live = await cluster.get(object);
     return !live || (add.every((owner) => owns(owner, live)) && !remove.some((owner) => owns(owner, live)));
+  },
+  preview({ add, remove }, { metadata }) {
+    const kept = metadata.ownerReferences?.filter(
+      (owner) => ![...add, ...remove].some((other) => sameOwner(owner, other)),
+    );
+    metadata.ownerReferences = [
+      ...(kept ?? []),
+      ...add.map((owner) => ({ ...owner, uid: owner.uid || randomUUID() })),
+    ];
   },
   async run(step, context) {
     await context.change(step.object, async (draft) => {

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { unless } from '../cluster/api-error.ts';
-import type { Cluster } from '../cluster/cluster.ts';
-import { Failure } from '../model/errors.ts';
+import type { ClusterReader } from '../cluster/cluster.ts';
+import { DeadEnd, Failure } from '../model/errors.ts';
 import { setAt } from '../model/json.ts';
 import { ref } from '../model/kinds.ts';
 import type { Volume } from '../model/objects.ts';
@@ -10,9 +10,9 @@ import { shell } from '../model/shell.ts';
 import { stampOf } from '../model/stamp.ts';
 import { POLICIES, policyOf } from '../model/volumes.ts';
 import { volumeName } from '../model/fields.ts';
-import { writing, type StepContext, type StepDefinition } from './step.ts';
+import { WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
 
-export const setPolicySchema = z.object({
+export const setPolicySchema = z.strictObject({
   action: z.literal('set-policy'),
   volume: volumeName,
   policy: z.enum(POLICIES),
@@ -25,7 +25,7 @@ export const setPolicySchema = z.object({
 });
 type SetPolicy = z.infer<typeof setPolicySchema>;
 
-async function liveHazard(volume: Volume, cluster: Cluster): Promise<string | undefined> {
+async function liveHazard(volume: Volume, cluster: ClusterReader): Promise<string | undefined> {
   const { name, namespace } = volume.spec.claimRef ?? {};
   const claim = name ? await cluster.get(ref('PersistentVolumeClaim', name, namespace)) : undefined;
   const missing: string[] = [];
@@ -36,10 +36,14 @@ async function liveHazard(volume: Volume, cluster: Cluster): Promise<string | un
   return deletionHazard(volume, claim, missing);
 }
 
-async function edit(step: SetPolicy, volume: Volume, context: StepContext): Promise<void> {
+export async function applyPolicy(
+  step: Omit<SetPolicy, 'action'>,
+  volume: Volume,
+  context: StepContext,
+): Promise<void> {
   const isBound = volume.status?.phase === 'Bound' && volume.spec.claimRef?.uid === step.boundTo;
   if (step.boundTo && !isBound && !stampOf(volume, context.stamp)) {
-    throw new Failure(`pv/${step.volume} is no longer bound to the claim that the plan was made for.`);
+    throw new DeadEnd(`pv/${step.volume} is no longer bound to the claim that the plan was made for.`);
   }
   if (step.policy !== 'Retain' && policyOf(volume) !== step.policy) {
     const hazard = await liveHazard(volume, context.cluster);
@@ -70,9 +74,12 @@ export const setPolicy: StepDefinition<SetPolicy> = {
       live.metadata.annotations?.[ORIGINAL_POLICY] === original
     );
   },
+  atOnce: WRITES_AT_ONCE,
+  isPrecondition: ({ policy }) => policy === 'Retain',
+  preview: ({ policy }, draft) => void ((draft as Volume).spec.persistentVolumeReclaimPolicy = policy),
   async run(step, context) {
     const volume = await context.change(ref('PersistentVolume', step.volume), (draft) =>
-      edit(step, draft, context),
+      applyPolicy(step, draft, context),
     );
     if (!volume && !context.undoing) throw new Failure(`pv/${step.volume} no longer exists.`);
   },

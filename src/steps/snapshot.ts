@@ -10,7 +10,7 @@ import { ensureExists } from './create.ts';
 import { claimTarget, name } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
-export const snapshotSchema = z.object({
+export const snapshotSchema = z.strictObject({
   action: z.literal('snapshot'),
   claim: claimTarget,
   volume: name,

@@ -2,21 +2,24 @@ import * as z from 'zod/mini';
 import { summarize } from '../cluster/release-watch.ts';
 import { Failure } from '../model/errors.ts';
 import { address, ref, spell } from '../model/kinds.ts';
-import type { Claim, Workload } from '../model/objects.ts';
+import type { Claim, StatefulSet, Workload } from '../model/objects.ts';
 import { isParked, PARKING_GATE } from '../model/pods.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
 import { areBound } from '../model/volumes.ts';
-import { isRunning, releaseReads } from './await-release.ts';
+import { isRunning, recordStopped, stoppedReplicas } from '../model/workloads.ts';
+import { releaseReads } from './await-release.ts';
+import { restoreLostClaims } from './lost-claims.ts';
 import { disk, name, volumeName, workloadTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { awaitReady, intruders } from './readiness.ts';
 import { touch } from './rebind.ts';
 import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
 
-export const startSchema = z.object({
+export const startSchema = z.strictObject({
   action: z.literal('start'),
   workload: workloadTarget,
+  /** As planned. What counts is what the workload had when it was stopped. */
   replicas: z.number(),
   disks: z.array(disk),
   /** The volume that each claim must be bound to. */
@@ -35,11 +38,11 @@ async function isBoundTo(claim: Claim, volumeName: string, context: StepContext)
   if (claim.spec.volumeName !== volumeName || claim.metadata.deletionTimestamp) return false;
   if (claim.status?.phase === 'Bound') return true;
   const volume = await context.cluster.get(ref('PersistentVolume', volumeName));
-  return volume !== undefined && areBound(volume, claim) && touch(claim, context);
+  return volume !== undefined && areBound(volume, claim) && (await touch(claim, context)) !== undefined;
 }
 
 /** A watch may lag, so the last look before a second writer could start is a fresh read. */
-async function lookOnceMore(step: Start, context: StepContext): Promise<void> {
+async function lookOnceMore(step: Start, context: StepContext): Promise<Claim[]> {
   const { cluster, namespace } = context;
   const [pods, claims, old] = await Promise.all([
     cluster.list('Pod', { namespace }),
@@ -62,6 +65,7 @@ async function lookOnceMore(step: Start, context: StepContext): Promise<void> {
       throw new Failure(`pvc/${claimName} is no longer bound to pv/${volume}, ${notStarted}`);
     }
   }
+  return claims;
 }
 
 function unpark({ spec: { template } }: Workload): void {
@@ -75,17 +79,25 @@ export async function hasStarted({ workload }: Start, { cluster, stamp }: StepVi
 }
 
 async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
-  const { workload, replicas } = step;
+  const { workload } = step;
   // Begun beside the read of the workload, to save a round trip of downtime.
-  let look: Promise<void> | undefined = lookOnceMore(step, context);
+  let look: Promise<Claim[]> | undefined = lookOnceMore(step, context);
   look.catch(() => undefined);
   const started = await context.change(workload, async (draft) => {
     const firstLook = look;
     look = undefined;
     if (!isTarget(draft, workload, context.stamp))
       throw new Failure(`${spell(workload)} has been replaced since the plan was made.`);
+    const replicas = stoppedReplicas(draft) ?? step.replicas;
+    recordStopped(draft, undefined);
     if (isRunning(draft)) return;
-    if (replicas > 0) await (firstLook ?? lookOnceMore(step, context));
+    const claims = replicas > 0 ? await (firstLook ?? lookOnceMore(step, context)) : undefined;
+    if (claims && draft.kind === 'StatefulSet')
+      await restoreLostClaims(draft as StatefulSet, claims, context);
+    if (replicas !== step.replicas)
+      context.notice(
+        `${spell(workload)} has been scaled to ${replicas} since the plan was made, and keeps that.`,
+      );
     unpark(draft);
     draft.spec.replicas = replicas;
   });
@@ -120,9 +132,16 @@ export const start: StepDefinition<Start> = {
     if (replicas === 0) return true;
     return isRunning(live) && (!awaitReady || (live.status?.readyReplicas ?? 0) >= (live.spec.replicas ?? 1));
   },
+  // Workloads may need each other in order to become Ready, and none should stay down for another's sake.
+  atOnce: Infinity,
+  outlastsFailures: true,
+  preview({ replicas }, draft) {
+    unpark(draft as Workload);
+    (draft as Workload).spec.replicas = replicas;
+  },
   async run(step, context) {
     const started = await scaleUp(step, context);
-    if (step.awaitReady) await awaitReady(started, step, context);
+    if (step.awaitReady && isRunning(started)) await awaitReady(started, step, context);
     else await awaitObserved(started, context);
   },
 };

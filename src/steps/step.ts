@@ -1,16 +1,27 @@
-import type { Cluster } from '../cluster/cluster.ts';
+import type { ClusterReader } from '../cluster/cluster.ts';
 import type { ReleaseWatch } from '../cluster/release-watch.ts';
 import type { Wait } from '../cluster/until.ts';
 import type { Kind, Ref } from '../model/kinds.ts';
-import type { KubeObject, ObjectsByKind } from '../model/objects.ts';
+import type { KubeObject, ObjectsByKind, Workload } from '../model/objects.ts';
 import type { Permission, Write } from '../model/plan.ts';
+import type { Protection } from '../model/protection.ts';
 import type { Disk } from '../model/release.ts';
 import type { Stamp } from '../model/stamp.ts';
 
+/** Enough to hide the round trips, and few enough for the API server's fair queuing. */
+export const WRITES_AT_ONCE = 16;
+
 /** What a step needs in order to tell whether it is done. */
 export interface StepView {
-  cluster: Cluster;
+  cluster: ClusterReader;
   stamp: Stamp;
+}
+
+export interface ChangeOptions<T> {
+  /** The object as it was just read, which saves reading it again. */
+  known?: T;
+  /** Stamps the object, even if nothing else changes. */
+  adopt?: boolean;
 }
 
 /** What a step runs with. Every write goes through it, so that each is fenced and has a precondition. */
@@ -27,6 +38,7 @@ export interface StepContext extends StepView {
   change<K extends Kind>(
     target: Ref<K>,
     edit: (draft: ObjectsByKind[K]) => void | Promise<void>,
+    options?: ChangeOptions<ObjectsByKind[K]>,
   ): Promise<ObjectsByKind[K] | undefined>;
   /** Creates the plan's manifest of this key, stamped as made by this operation. */
   create(key: string, applyAs?: string): Promise<KubeObject>;
@@ -36,8 +48,21 @@ export interface StepContext extends StepView {
     confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
     propagation?: 'Orphan',
   ): Promise<KubeObject | undefined>;
-  /** Stamps a volume that the plan could not name, in a rollback too. */
-  adopt(volume: Ref<'PersistentVolume'>): Promise<void>;
+  manifests: {
+    /** By their keys. One that is set here lasts for this run. */
+    all: Record<string, KubeObject>;
+    /** Sets some for later runs too. */
+    save(objects: Record<string, KubeObject>): Promise<void>;
+  };
+  /** The journal's record of how StatefulSets have been protected, by their names. */
+  protection: {
+    all: Record<string, Protection>;
+    save(): Promise<void>;
+    /** The claims and volumes that the plan's own steps look after. */
+    planned(): { claims: Set<string>; volumes: Set<string> };
+  };
+  /** From now until the `start` stage, every wait fails if someone scales the workload up. */
+  keepStopped(workload: Workload): void;
   /** What placeholders stand for. A name is in the journal, and in the steps that follow, once it is set. */
   names: {
     of(placeholder: string): string | undefined;
@@ -64,6 +89,14 @@ export interface StepDefinition<S> {
   disks?(step: S): Disk[];
   /** From live state alone. Absent for a step that only waits. */
   isDone?(step: S, view: StepView): Promise<boolean>;
+  /** How many neighbours of this kind, on different objects, run at once. One if absent. */
+  atOnce?: number;
+  /** Whether it runs to its end though a neighbour has failed. */
+  outlastsFailures?: boolean;
+  /** Whether it brings about a state that later stages count on and others can undo, so that a resumed swap repeats it. */
+  isPrecondition?(step: S): boolean;
+  /** Makes in `draft` the change that it would make to an object that it patches, for a server dry run. */
+  preview?(step: S, draft: KubeObject): void;
   /** Safe to repeat, and writes nothing if already done. */
   run(step: S, context: StepContext): Promise<void>;
 }

@@ -1,49 +1,51 @@
 import * as z from 'zod/mini';
-import { Failure } from '../model/errors.ts';
-import { fingerprint } from '../model/fingerprint.ts';
+import { CannotResume, Failure } from '../model/errors.ts';
+import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../model/fingerprint.ts';
 import { address, spell } from '../model/kinds.ts';
 import type { Workload } from '../model/objects.ts';
 import { isParked, PARKING_GATE } from '../model/pods.ts';
 import { workloadKey } from '../model/release.ts';
 import { shell } from '../model/shell.ts';
 import { isTarget } from '../model/stamp.ts';
+import { isRunning, recordStopped } from '../model/workloads.ts';
 import { isNeedless, releaseReads } from './await-release.ts';
 import { disk, workloadTarget } from '../model/fields.ts';
 import { awaitObserved } from './observed.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
-export const stopSchema = z.object({
+export const stopSchema = z.strictObject({
   action: z.literal('stop'),
   workload: workloadTarget,
   /** The disks on which its pods must be seen to stop. */
   disks: z.array(disk),
   /** Also gate its pod template, so that scaling it up starts nothing. */
   park: z.optional(z.boolean()),
-  /** The workload as planned. If it has been edited or scaled since, it is not stopped. */
+  /** Of a workload that another was planned from. If it has been edited or scaled since, it is not stopped. */
   fingerprint: z.optional(z.string()),
+  /** As planned. With 0 no step starts it again, so it is not stopped if it runs after all. */
   replicas: z.optional(z.number()),
+  /** The replicas that an earlier run has taken from it. */
+  owed: z.optional(z.number()),
   /** It is not stopped if all of these are running. */
   unlessRunning: z.optional(z.array(workloadTarget)),
 });
-type Stop = z.infer<typeof stopSchema>;
+export type Stop = z.infer<typeof stopSchema>;
 
-function assertAsPlanned(live: Workload, step: Stop): void {
-  const next = ['A rollback keeps the change; then run the command again to plan with it.'];
-  if (step.fingerprint && fingerprint(live) !== step.fingerprint) {
-    throw new Failure(`${spell(live)} has been edited since the plan was made.`, next);
-  }
-  const { replicas } = live.spec;
-  if (
-    step.replicas !== undefined &&
-    replicas &&
-    replicas !== step.replicas &&
-    !isParked(live.spec.template.spec)
-  ) {
-    throw new Failure(
-      `${spell(live)} has been scaled from ${step.replicas} to ${replicas} since the plan was made.`,
-      next,
-    );
-  }
+/** A migration was planned from the workload as it was. Any other run is planned again when it is resumed. */
+function assertAsPlanned(live: Workload, step: Stop, { undoing }: StepContext): void {
+  const departure = departureFromPlan(live, step);
+  if (!departure) return;
+  const message = `${spell(live)} ${departure}.`;
+  throw step.fingerprint && !undoing
+    ? new CannotResume(message, [PLAN_AGAIN])
+    : new Failure(message, [RESUME_WITH_IT]);
+}
+
+function scaleDown(draft: Workload, step: Stop): void {
+  if (step.park) park(draft);
+  else if (isRunning(draft)) recordStopped(draft, draft.spec.replicas ?? 1);
+  else if (step.replicas !== 0) recordStopped(draft, step.owed ?? 0);
+  draft.spec.replicas = 0;
 }
 
 function park({ spec }: Workload): void {
@@ -97,20 +99,23 @@ export const stop: StepDefinition<Stop> = {
     if (!live || !isTarget(live, workload, stamp)) return true;
     return live.spec.replicas === 0 && (!park || isParked(live.spec.template.spec));
   },
+  atOnce: Infinity,
+  isPrecondition: () => true,
+  preview: (step, draft) => scaleDown(draft as Workload, step),
   async run(step, context) {
     if (await isNeedless(step, context)) return;
     const { workload, disks } = step;
     const stopped = await context.change(workload, (draft) => {
       if (!isTarget(draft, workload, context.stamp)) {
-        if (context.undoing) return;
+        if (context.undoing && workload.uid === undefined) return;
         throw new Failure(`${spell(workload)} has been replaced since the plan was made.`);
       }
-      assertAsPlanned(draft, step);
-      draft.spec.replicas = 0;
-      if (step.park) park(draft);
+      assertAsPlanned(draft, step, context);
+      scaleDown(draft, step);
     });
     if (stopped && isTarget(stopped, workload, context.stamp)) {
       await awaitObserved(stopped, context);
+      context.keepStopped(stopped);
       if (workload.kind === 'Deployment') await awaitReplicaSets(stopped, context);
     }
     await context.until(context.release.released(disks, (hold) => hold.workload === workloadKey(workload)));

@@ -3,7 +3,7 @@ import type { Report } from '../flows/report.ts';
 import { formatDuration } from '../model/duration.ts';
 import { mountsView } from './plan-view.ts';
 import type { Screen } from './screen.ts';
-import { oneLine, table } from './text.ts';
+import { count, oneLine, table } from './text.ts';
 
 export function describeState({ application, workloads, volumes }: LiveState): string[] {
   const counts = workloads.map(
@@ -24,9 +24,14 @@ export function describeState({ application, workloads, volumes }: LiveState): s
 }
 
 export function summaryView(screen: Screen, report: Report): string[] {
-  const { title, status, downtimeMs, volumes, next } = report;
+  const { title, status, downtimeMs, volumes, outcome, state, next } = report;
   if (status === 'unchanged')
     return ['Nothing to do.', ...mountsView(screen, volumes, true), ...screen.advice(next)];
+  if (status === 'abandoned')
+    return [
+      screen.style('bold', `Abandoned: ${oneLine(title)}.`),
+      ...screen.advice([...(state ? describeState(state) : []), ...next]),
+    ];
   if (report.error && status !== 'rolled-back') return [];
   const downtime = downtimeMs === undefined ? '' : ` Downtime: ${formatDuration(downtimeMs)}.`;
   const heading = `${status === 'rolled-back' ? 'Rolled back' : 'Done'}: ${oneLine(title)}.${downtime}`;
@@ -50,7 +55,11 @@ export function summaryView(screen: Screen, report: Report): string[] {
         ),
       )
     : mountsView(screen, volumes, true);
-  return [screen.style('bold', heading), ...disks, ...screen.advice(next)];
+  const running = (outcome?.workloads ?? []).map(
+    ({ workload, replicas, ready }) =>
+      `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so that was not awaited`}.`,
+  );
+  return [screen.style('bold', heading), ...disks, ...screen.advice(running), ...screen.advice(next)];
 }
 
 export function batchView(screen: Screen, reports: Report[]): string[] {

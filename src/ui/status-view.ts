@@ -2,8 +2,10 @@ import type { LiveState } from '../engine/inspect.ts';
 import type { Run } from '../engine/record.ts';
 import type { OperationSummary } from '../engine/summary.ts';
 import { formatDuration } from '../model/duration.ts';
+import type { Finding } from '../model/findings.ts';
 import type { PublicPlan } from '../model/plan.ts';
 import type { Evidence } from '../model/release.ts';
+import { findingsView } from './findings-view.ts';
 import { describeState } from './outcome-view.ts';
 import { mountsView } from './plan-view.ts';
 import type { Screen } from './screen.ts';
@@ -11,6 +13,7 @@ import { brief, oneLine, table } from './text.ts';
 
 export interface OperationDetail extends OperationSummary {
   title: string;
+  findings: Finding[];
   state: LiveState;
   steps: { number: number; action: string; description: string; downtime: boolean; done: boolean }[];
   volumes: PublicPlan['mounts'];
@@ -81,5 +84,6 @@ export function operationView(screen: Screen, operation: OperationDetail, verbos
       ]),
       ...next,
     ]),
+    ...(operation.findings.length > 0 ? ['', ...findingsView(screen, operation.findings, verbose)] : []),
   ];
 }

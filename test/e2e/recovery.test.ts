@@ -227,7 +227,7 @@ describe.concurrent('the journal', () => {
     const { data } = configMap;
     const written = (await lab.writes()).length;
     const edits = [
-      [{ version: '2' }, 'format version 2'],
+      [{ version: '3' }, 'format version 3'],
       [{ plan: data.plan.slice(0, 200) }, 'is not JSON'],
       [{ plan: data.plan.replace('"set-policy"', '"format-disk"') }, 'plan.steps.0.action is not valid'],
       [{ plan: data.plan.replaceAll(app.volume, victim.volume) }, 'no longer matches its seal'],

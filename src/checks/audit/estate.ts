@@ -9,6 +9,7 @@ import { claimsOf, isParked, mayHoldVolumes, workloadOf } from '../../model/pods
 import { workloadsUsing, type Snapshot } from '../../model/snapshot.ts';
 import { stampsOn } from '../../model/stamp.ts';
 import { areBound } from '../../model/volumes.ts';
+import type { Placement } from './outcomes.ts';
 
 export type User = ObjectsByKind[(typeof USER_KINDS)[number]];
 
@@ -38,6 +39,7 @@ export interface Holding {
 /** An inventory, indexed once, so that no check searches a list for each claim. */
 export interface Estate extends Inventory {
   operations: OperationSummary[];
+  placements: Placement[];
   now: number;
   /** By `keyOf` the claim. */
   holdings: Map<string, Holding>;
@@ -102,13 +104,18 @@ function usersOf(workloads: User[], candidates: User[], pods: Pod[]): string[] {
 
 function operationTest(operations: OperationSummary[]): (object: KubeObject | undefined) => boolean {
   const unfinished = new Set(
-    operations.filter(({ status }) => status !== 'completed' && status !== 'rolled-back').map(keyOf),
+    operations.filter(({ status }) => !['completed', 'rolled-back', 'abandoned'].includes(status)).map(keyOf),
   );
   return (object) =>
     unfinished.size > 0 && !!object && stampsOn(object).some(({ journal }) => unfinished.has(journal));
 }
 
-export function indexEstate(inventory: Inventory, operations: OperationSummary[], now: number): Estate {
+export function indexEstate(
+  inventory: Inventory,
+  operations: OperationSummary[],
+  now: number,
+  placements: Placement[] = [],
+): Estate {
   const { objects, unreadable } = inventory;
   const volumes = byName(objects.PersistentVolume);
   const isInOperation = operationTest(operations);
@@ -141,5 +148,14 @@ export function indexEstate(inventory: Inventory, operations: OperationSummary[]
       holdings.get(keyOf(volume.spec.claimRef ?? {}))?.volume !== volume &&
       !isInOperation(volume),
   );
-  return { ...inventory, operations, now, holdings, volumes, classes: byName(objects.StorageClass), loose };
+  return {
+    ...inventory,
+    operations,
+    placements,
+    now,
+    holdings,
+    volumes,
+    classes: byName(objects.StorageClass),
+    loose,
+  };
 }

@@ -7,6 +7,7 @@ import { shell } from '../../model/shell.ts';
 import { stampsOn } from '../../model/stamp.ts';
 import { capacityOf, policyOf, requestOf, templateClaims } from '../../model/volumes.ts';
 import { byName, keyOf, within, type AuditFinding, type Estate, type Holding } from './estate.ts';
+import { idleData } from './outcomes.ts';
 
 function isOfScaledDownReplica({ claim, workloads }: Holding): boolean {
   return workloads.every((workload) => {
@@ -17,20 +18,32 @@ function isOfScaledDownReplica({ claim, workloads }: Holding): boolean {
   });
 }
 
+/** They are an error, and no waste to clear away. */
+function volumesWithIdleData(estate: Estate): Set<string | undefined> {
+  return new Set(idleData(estate).map(({ volume }) => volume));
+}
+
 /** None if some kind of user cannot be read, since any claim might then have one. */
-export function unusedClaims({ holdings, unreadable }: Estate): Holding[] {
+export function unusedClaims(estate: Estate): Holding[] {
+  const { holdings, unreadable } = estate;
+  const needed = volumesWithIdleData(estate);
   if (['Pod' as const, ...USER_KINDS].some((kind) => unreadable.includes(kind))) return [];
   return [...holdings.values()].filter(
     (holding) =>
       holding.claim.status?.phase === 'Bound' &&
       holding.pods.length === 0 &&
       !holding.inOperation &&
+      !needed.has(holding.claim.spec.volumeName) &&
       isOfScaledDownReplica(holding),
   );
 }
 
-export function releasedVolumes({ loose }: Estate): Volume[] {
-  return loose.filter(({ status }) => status?.phase === 'Released' || status?.phase === 'Failed');
+export function releasedVolumes(estate: Estate): Volume[] {
+  const needed = volumesWithIdleData(estate);
+  return estate.loose.filter(
+    ({ metadata, status }) =>
+      (status?.phase === 'Released' || status?.phase === 'Failed') && !needed.has(metadata.name),
+  );
 }
 
 export function sizeOf({ claim, volume }: Holding): string {

@@ -11,6 +11,7 @@ import { checkFileOwnership } from './file-ownership.ts';
 import { checkHostPaths } from './host-paths.ts';
 import { checkIdle } from './idle.ts';
 import { checkOperations } from './operations.ts';
+import { checkOutcomes } from './outcomes.ts';
 import { checkSharing } from './sharing.ts';
 import { checkSizes } from './sizes.ts';
 
@@ -25,6 +26,7 @@ function checkRights({ unreadable, namespace }: Estate): AuditFinding[] {
 
 const CHECKS = [
   checkOperations,
+  checkOutcomes,
   checkBinding,
   checkAttachments,
   checkSharing,

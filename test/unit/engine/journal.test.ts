@@ -16,7 +16,16 @@ test('a journal of format 1 opens whole, and its seal holds', () => {
 });
 
 test.each([
-  [{ version: '2' }, 'format version 2'],
+  [{ version: '3' }, 'format version 3'],
+  [
+    { plan: configMap.data.plan.replace('"action":"stop"', '"action":"stop","gently":true') },
+    'has the unknown field gently',
+  ],
+  [
+    { plan: configMap.data.plan.replace('"attachable"', '"shared":true,"attachable"') },
+    'has the unknown field shared',
+  ],
+  [{ progress: configMap.data.progress.replace(/"epoch":\d+/, '"epoch":0') }, 'progress.epoch is not valid'],
   [{ version: undefined }, 'no format version'],
   [{ progress: '{}' }, 'progress.id is not valid'],
   [

@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { planSchema } from '../../../src/engine/record.ts';
 import { progressOf } from '../../../src/model/copy.ts';
-import { filledIn } from '../../../src/model/placeholders.ts';
 import { object, planAfter, quota } from '../checks/migration-world.ts';
 
 function planMove(change = (world) => world, options = {}) {
@@ -152,12 +151,4 @@ test.for([
   ['rsync: "progress: 1 of 2 in 3" failed', undefined],
 ])('the log line %s is shown as %s', ([line, bar]) => {
   expect(progressOf(line)).toBe(bar);
-});
-
-test('a placeholder is filled in only where it is a whole name', () => {
-  const texts = ['pv/NEW-VOLUME-1', 'NEW-VOLUME-10', 'volumesnapshot-SNAPSHOT-1'];
-  expect(filledIn(texts, { 'NEW-VOLUME-1': 'disk', 'SNAPSHOT-1': 'cut' })).toEqual([
-    'pv/disk',
-    ...texts.slice(1),
-  ]);
 });

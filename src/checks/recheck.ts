@@ -1,0 +1,171 @@
+import { asWarning, error, type Finding } from '../model/findings.ts';
+import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../model/fingerprint.ts';
+import { refOf, sameRef, spell } from '../model/kinds.ts';
+import type { KubeObject, Workload } from '../model/objects.ts';
+import { operationCommand } from '../model/operation.ts';
+import { bindingsOf, storageOf } from '../model/outcome.ts';
+import type { Plan, PlannedStep } from '../model/plan.ts';
+import { belongsTo } from '../model/pods.ts';
+import type { Disk } from '../model/release.ts';
+import { all, named, type Snapshot } from '../model/snapshot.ts';
+import { isTarget, stampOf, type Stamp } from '../model/stamp.ts';
+import { claimNamed, isRunning, isWorkload, mountsDisks } from '../model/workloads.ts';
+import { claimDeletable } from './claim-deletion.ts';
+import { volumeReachable } from './claims.ts';
+import { otherUsers } from './users.ts';
+import { referencesExist } from './workload.ts';
+
+/** What is left of an operation that is under way. */
+export interface Remainder {
+  plan: Plan;
+  steps: PlannedStep[];
+  stamp: Stamp;
+  undoing: boolean;
+}
+
+/** Whether any of the steps takes down a workload that is up. */
+export function stopsRunning(snapshot: Snapshot, steps: PlannedStep[]): boolean {
+  return steps.some(
+    (step) => step.action === 'stop' && isRunning(named(snapshot, step.workload.kind, step.workload.name)),
+  );
+}
+
+function workloadsAsPlanned(snapshot: Snapshot, { plan, steps, stamp, undoing }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    if (step.action !== 'stop' && !(step.action === 'delete' && step.fingerprint && !step.orphan)) return [];
+    const target = step.action === 'stop' ? step.workload : step.object;
+    const live = named(snapshot, target.kind, target.name);
+    if (!live || !isWorkload(live) || live.metadata.deletionTimestamp) return [];
+    const isStop = step.action === 'stop';
+    const isReplaced = !isTarget(live, target, stamp);
+    if (isReplaced && (!isStop || target.uid === undefined)) return [];
+    const departure = isReplaced
+      ? 'has been replaced since the plan was made'
+      : departureFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
+    if (!departure) return [];
+    return step.fingerprint && !undoing
+      ? [
+          error('plan-outdated', spell(live), `It ${departure}.`, [
+            PLAN_AGAIN,
+            operationCommand('rollback', plan),
+          ]),
+        ]
+      : [error('changed-since-plan', spell(live), `It ${departure}.`, RESUME_WITH_IT)];
+  });
+}
+
+/** Our own copy pods, and the pods of a StatefulSet that we have deleted in order to create it again, are no strangers. */
+function withoutOwnPods(snapshot: Snapshot, { plan, steps, stamp }: Remainder): Snapshot {
+  const own = [
+    ...plan.locks,
+    ...steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.replaces] : [])),
+  ];
+  const gone = own.filter(({ kind, name }) => !named(snapshot, kind, name));
+  const Pod = all(snapshot, 'Pod').filter(
+    (pod) => !stampOf(pod, stamp)?.made && !gone.some((workload) => belongsTo(pod, workload)),
+  );
+  return { ...snapshot, objects: { ...snapshot.objects, Pod } };
+}
+
+function noNewUsers(snapshot: Snapshot, { plan, steps, stamp }: Remainder, disks: Disk[]): Finding[] {
+  const handled = steps.flatMap((step) =>
+    step.action === 'stop' || step.action === 'start'
+      ? [step.workload, ...(step.action === 'start' && step.replaces ? [step.replaces] : [])]
+      : step.action === 'create'
+        ? [step.object]
+        : [],
+  );
+  const isAccountedFor = (workload: Workload): boolean =>
+    handled.some((one) => sameRef(one, refOf(workload))) ||
+    (workload.kind === 'StatefulSet' && !mountsDisks(workload, disks)) ||
+    (!isRunning(workload) && stampOf(workload, stamp) !== undefined);
+  const accounted: KubeObject[] = [...all(snapshot, 'Deployment'), ...all(snapshot, 'StatefulSet')].filter(
+    isAccountedFor,
+  );
+  return disks.flatMap(({ claims, onlyPodsOf }) =>
+    onlyPodsOf
+      ? []
+      : claims.flatMap((name) =>
+          otherUsers(
+            snapshot,
+            named(snapshot, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace),
+            accounted,
+            true,
+          ),
+        ),
+  );
+}
+
+function podsCanStart(snapshot: Snapshot, { plan, steps, undoing }: Remainder): Finding[] {
+  const volumes = bindingsOf(plan, undoing).flatMap(
+    ({ volume }) => named(snapshot, 'PersistentVolume', volume) ?? [],
+  );
+  return steps.flatMap((step) => {
+    if (step.action !== 'start' || step.replicas === 0) return [];
+    const manifest = Object.values(plan.objects).find((object) => sameRef(refOf(object), step.workload));
+    const workload =
+      named(snapshot, step.workload.kind, step.workload.name) ?? (manifest as Workload | undefined);
+    const pod = workload?.spec.template.spec;
+    if (!pod) return [];
+    return [
+      ...referencesExist(snapshot, pod, [...storageOf(plan).claims]),
+      ...volumes.flatMap((volume) => volumeReachable(snapshot, volume, pod)),
+    ];
+  });
+}
+
+function claimsCanGo(snapshot: Snapshot, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const isDeletion =
+      step.action === 'delete' && step.stage === 'swap' && step.object.kind === 'PersistentVolumeClaim';
+    const claim = isDeletion ? named(snapshot, 'PersistentVolumeClaim', step.object.name) : undefined;
+    return claim ? claimDeletable(snapshot, claim, true) : [];
+  });
+}
+
+/** A volume is only ever taken from the claim that the plan saw, and the final copy needs its source. */
+function volumesAsPlanned(snapshot: Snapshot, { plan, steps, undoing }: Remainder): Finding[] {
+  const giveUp = undoing
+    ? 'If that cannot be changed, the operation cannot be rolled back.'
+    : 'If that cannot be changed, roll back.';
+  return steps.flatMap((step) => {
+    const volume = step.action === 'rebind' ? named(snapshot, 'PersistentVolume', step.volume) : undefined;
+    if (step.action !== 'rebind' || !volume) return [];
+    const { name, namespace } = volume.spec.claimRef ?? {};
+    if (volume.metadata.deletionTimestamp)
+      return [error('being-deleted', spell(volume), 'It is being deleted.', giveUp)];
+    if ([step.from, step.to].some((claim) => claim?.name === name && claim?.namespace === namespace))
+      return [];
+    const where = namespace === plan.namespace ? '' : ` in ${namespace}`;
+    return [
+      error(
+        'volume-taken',
+        spell(volume),
+        `It now belongs to ${name ? `pvc/${name}${where}` : 'no claim'}.`,
+        giveUp,
+      ),
+    ];
+  });
+}
+
+/**
+ * The checks that time can change the answer to, for the steps that are left. They are made before every resume and
+ * rollback, and again just before the first stop.
+ */
+export function checkRemainder(live: Snapshot, remainder: Remainder): Finding[] {
+  const { steps } = remainder;
+  const snapshot = withoutOwnPods(live, remainder);
+  const disks = steps.flatMap((step) =>
+    step.action === 'await-release' && !step.podsOnly ? step.disks : [],
+  );
+  const users = noNewUsers(snapshot, remainder, disks);
+  // Once the application is down, going on is its way up. A pod that is in the way is waited for.
+  const waitedFor = users.filter(({ message }) => message.startsWith('pod/'));
+  const risks = [...waitedFor, ...podsCanStart(snapshot, remainder), ...claimsCanGo(snapshot, remainder)];
+  return [
+    ...workloadsAsPlanned(snapshot, remainder),
+    ...volumesAsPlanned(snapshot, remainder),
+    ...users.filter((finding) => !waitedFor.includes(finding)),
+    ...(stopsRunning(snapshot, steps) ? risks : risks.map(asWarning)),
+  ];
+}

@@ -1,0 +1,57 @@
+import { setMaxListeners } from 'node:events';
+import pLimit from 'p-limit';
+import { DeadEnd, Interrupted } from '../model/errors.ts';
+import { refKey } from '../model/kinds.ts';
+import type { PlannedStep } from '../model/plan.ts';
+import { definitionOf } from '../steps/index.ts';
+import { Fenced } from './lease.ts';
+import { objectsWritten } from './route.ts';
+
+/** Neighbours of one action that touch different objects run side by side, if the action allows. */
+export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
+  const groups: PlannedStep[][] = [];
+  const touched = new Set<string>();
+  for (const step of steps) {
+    const group = groups.at(-1) ?? [];
+    const own = objectsWritten([step]).map(refKey);
+    const isIndependent =
+      group[0]?.action === step.action &&
+      group[0].stage === step.stage &&
+      definitionOf(step).atOnce !== undefined &&
+      !own.some((key) => touched.has(key));
+    if (isIndependent) group.push(step);
+    else {
+      groups.push([step]);
+      touched.clear();
+    }
+    for (const key of own) touched.add(key);
+  }
+  return groups;
+}
+
+/** What decides the next step comes first: a lost journal, the user's wish, then the need for a rollback. */
+const MOST_TELLING = [Fenced, Interrupted, DeadEnd, Error];
+
+/**
+ * Runs a task for each item. The first failure aborts the signal, and no further task begins, unless they are to
+ * outlast failures. Every one has ended before a failure is thrown, so that no write is left in flight.
+ */
+export async function together<T>(
+  items: T[],
+  { atOnce = 1, outlastsFailures }: { atOnce?: number; outlastsFailures?: boolean },
+  task: (item: T, signal: AbortSignal) => Promise<unknown>,
+): Promise<void> {
+  const failed = new AbortController();
+  setMaxListeners(0, failed.signal);
+  const errors: unknown[] = [];
+  await pLimit(atOnce).map(items, async (item) => {
+    try {
+      if (!failed.signal.aborted) await task(item, failed.signal);
+    } catch (error) {
+      errors.push(error);
+      if (!outlastsFailures) failed.abort(error);
+    }
+  });
+  if (errors.length > 0)
+    throw [...MOST_TELLING.flatMap((type) => errors.filter((error) => error instanceof type)), ...errors][0];
+}

@@ -1,0 +1,41 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Wait } from '../cluster/until.ts';
+import { Failure } from '../model/errors.ts';
+import { refOf, spell, type Ref } from '../model/kinds.ts';
+import type { Workload } from '../model/objects.ts';
+import { isRunning } from '../model/workloads.ts';
+
+/** The workloads that a run has stopped. No wait for their pods to go would end once someone has started one. */
+export class StoppedWorkloads {
+  private workloads: Ref<'Deployment' | 'StatefulSet'>[] = [];
+
+  constructor(private readonly cluster: Cluster) {}
+
+  add(workload: Workload): void {
+    this.workloads.push(refOf(workload));
+  }
+
+  clear(): void {
+    this.workloads = [];
+  }
+
+  /** The same wait, which also fails as soon as one of them runs. */
+  guarding<W extends Pick<Wait, 'lists' | 'outstanding'>>(wait: W): W {
+    const watched = this.workloads.map(({ kind, namespace, name }) => ({
+      name,
+      list: this.cluster.live(kind, namespace),
+    }));
+    return {
+      ...wait,
+      lists: [...new Set([...wait.lists, ...watched.map(({ list }) => list)])],
+      outstanding: () => {
+        const outstanding = wait.outstanding();
+        const running = watched.map(({ name, list }) => list.find(name)).find(isRunning);
+        if (!running) return outstanding;
+        throw new Failure(`Someone has scaled ${spell(running)} up while it had to stay stopped.`, [
+          'Stop whatever did that. Resuming stops it again.',
+        ]);
+      },
+    };
+  }
+}
