@@ -49,6 +49,17 @@ describe.concurrent('the harness', () => {
     expect((await kubectl(lab, 'get pods', reader)).stderr).toContain('Unauthorized');
   });
 
+  test('sees two pods of one workload on a volume, unless sharing is meant', async ({ lab }) => {
+    const app = await lab.deployApp({ class: 'files' });
+    await lab.api.patch('Deployment', 'app', { spec: { replicas: 2 } });
+    await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 2);
+    expect(await lab.violations()).toContainEqual(
+      expect.objectContaining({ invariant: 'mounted-together', volume: app.volume }),
+    );
+    lab.expectSharedWriters(app.volume);
+    expect(await lab.violations()).toEqual([]);
+  });
+
   test.for([
     ['an answer of its own', (exchange) => exchange.respond(503), false],
     ['a reset before the write', (exchange) => exchange.reset(), false],

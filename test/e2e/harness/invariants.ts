@@ -28,7 +28,7 @@ function mountedTogether({ ledger, shared }: Evidence): string | undefined {
   const nameOf = ({ workload }: LedgerEntry) => workload?.split('/')[1];
   // Even where sharing is meant, a workload must not overlap the one of its name that replaces it.
   const clash = (a: LedgerEntry, b: LedgerEntry) =>
-    a.workload !== b.workload && (!shared || nameOf(a) === nameOf(b));
+    shared ? a.workload !== b.workload && nameOf(a) === nameOf(b) : a.podUid !== b.podUid;
   const writers = new Map<string | undefined, LedgerEntry>();
   for (const entry of ledger) {
     if (entry.event === 'unmount') writers.delete(entry.podUid);
