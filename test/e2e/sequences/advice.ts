@@ -1,0 +1,74 @@
+import { expect } from 'vitest';
+import { removeReader } from './meddling.ts';
+import { KILLED, runPlugin } from './plugin.ts';
+
+const PLUGIN = 'kubectl storage ';
+const ONLY_LOOKS = /^kubectl (get|describe|logs|events|storage status|storage audit) /;
+const IS_WAY_ON = /^kubectl storage (resume|rollback|abandon) /;
+/** Enough for a kill of the recovery, a refusal, and a resume that ends in a rollback. */
+const MOST_ROUNDS = 4;
+
+function commandsIn(...advice) {
+  const lines = advice.flat(Infinity).flatMap((text) => text?.split('\n') ?? []);
+  const commands = lines.map((line) => line.trim()).filter((line) => line.startsWith('kubectl '));
+  return [...new Set(commands)].filter((line) => !ONLY_LOOKS.test(line));
+}
+
+async function runAll(sequence, commands) {
+  for (const command of commands) {
+    if (command.startsWith(PLUGIN)) {
+      expect((await runPlugin(sequence, command.slice(PLUGIN.length))).code, command).toBe(0);
+    } else {
+      sequence.note(`$ ${command}`);
+      const result = await sequence.lab.spawn('sh', ['-c', command]).result;
+      sequence.transcript.noteExit(result);
+      expect(result.code, command).toBe(0);
+    }
+  }
+}
+
+/** Deletes the reader if that is what a refusal asks for, and resolves to whether it was. */
+export async function makeRoom(sequence, { errors }) {
+  if (!sequence.reader || !errors.some(({ id }) => id === 'claim-in-use')) return false;
+  await removeReader(sequence);
+  return true;
+}
+
+/** Does what a failure or a refusal says to do first, and resolves to the run that it then advises. */
+async function prepareNextRun(sequence, result, way) {
+  const { line, code, json, errors } = result;
+  if (code === 3 && (await makeRoom(sequence, result))) return line;
+  const fixes = errors.map(({ fix }) => fix);
+  const commands = commandsIn(fixes, json.error?.next, json.operations?.[0]?.next);
+  expect(commands, 'the commands that it advises').not.toEqual([]);
+  const ways = commands.filter((one) => IS_WAY_ON.test(one)).map((one) => one.slice(PLUGIN.length));
+  await runAll(
+    sequence,
+    commands.filter((one) => !IS_WAY_ON.test(one)),
+  );
+  return ways.find((one) => one.startsWith(way)) ?? ways[0] ?? line;
+}
+
+/** Follows the advice until no operation is open. Where it offers a choice, or after a kill, goes the `way` given. */
+export async function recover(sequence, failure, { way, killAgain }) {
+  const { operations, app } = sequence;
+  let result = failure;
+  for (let round = 1; operations.open; round++) {
+    expect(result.code, 'the exit status, with the operation still open').not.toBe(0);
+    expect(round, 'rounds of advice').toBeLessThanOrEqual(MOST_ROUNDS);
+    // With no replica, nothing would show which way an abandoned operation has been taken.
+    const abandons = way === 'abandon' && round === 1 && app.replicas > 0;
+    const line =
+      abandons || result.code === KILLED
+        ? `${abandons ? way : way.replace('abandon', 'resume')} ${operations.open.journal}`
+        : await prepareNextRun(sequence, result, way);
+    const isAbandon = line.startsWith('abandon');
+    result = await runPlugin(sequence, line, { kill: round === 1 && !isAbandon ? killAgain : undefined });
+    if (isAbandon) {
+      expect(result, 'abandon').toMatchObject({ code: 0, json: { operations: [{ status: 'abandoned' }] } });
+      await runAll(sequence, commandsIn(result.json.operations[0].next));
+    }
+    await operations.update();
+  }
+  return result;
+}

@@ -1,0 +1,156 @@
+import { expect } from 'vitest';
+import { policyOf, PVC } from '../expectations.ts';
+
+const isDeployment = ({ app }) => app.kind === 'Deployment';
+const hasRecords = ({ operations }) => operations.standing.length > 0;
+
+function pickDisk({ disks }, pick) {
+  const [ordinal, disk] = [...disks][pick % disks.size];
+  return { ordinal, ...disk };
+}
+
+function move({ app, lab }, target, disks, number) {
+  const other = app.storage.className === 'standard' ? 'late' : 'standard';
+  const [className, size] = [app.isReadWriteMany ? 'files' : other, `${number + 1}Gi`];
+  return {
+    line: `move ${target} --class ${className} --size ${size}`,
+    returnsTo: disks,
+    async expectDone() {
+      for (const [ordinal, { claim, volume }] of disks) {
+        expect(app.disks.get(ordinal).volume, `the volume of pvc/${claim}`).not.toBe(volume);
+        expect((await lab.api.get(PVC, claim)).spec.storageClassName).toBe(className);
+      }
+    },
+  };
+}
+
+/**
+ * Every command that writes; `resume` and `abandon` follow a failure, in advice.ts. To add one, add a row:
+ *
+ * - `weight`: how often it is drawn. `writes`: about how many it makes, so that trouble falls within them.
+ * - `applies(sequence)`: whether it makes sense now.
+ * - `plan(sequence, { pick, number })`: its `line`, and what it does to the model.
+ *   - `shape`: the workload's kind and shared claim afterwards.
+ *   - `brings`, `returnsTo`: by ordinal, the data that it, and its rollback, put in place of today's.
+ *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
+ *   - `expectDone()`: what else holds once it has completed.
+ *   - `undoes`: the operation that it rolls back.
+ */
+export const COMMANDS = {
+  'migrate, renaming': {
+    weight: 3,
+    writes: 18,
+    applies: isDeployment,
+    plan: ({ app }) => ({
+      line: `migrate app --claims rename${app.replicas > 1 ? ' --other-replicas empty' : ''}`,
+      shape: { kind: 'StatefulSet', claim: undefined },
+      mostReplicasBack: app.replicas,
+    }),
+  },
+  'migrate, keeping': {
+    weight: 2,
+    writes: 14,
+    applies: isDeployment,
+    plan: ({ app }) => ({
+      line: 'migrate app --claims keep',
+      shape: { kind: 'StatefulSet', claim: app.claim },
+    }),
+  },
+  rename: {
+    weight: 3,
+    writes: 17,
+    applies: ({ app }) => app.claim !== undefined,
+    plan: ({ app }, { number }) => ({
+      line: `rename pvc/${app.claim} renamed-${number}`,
+      shape: { kind: app.kind, claim: `renamed-${number}` },
+    }),
+  },
+  rebind: {
+    weight: 1,
+    writes: 8,
+    async plan({ app }, { number }) {
+      const { volume } = await app.releasedVolume(`spare-${number}`);
+      return {
+        line: `rebind pv/${volume} rescued-${number}`,
+        expectDone: async () => expect(await app.volumeOf(`rescued-${number}`)).toBe(volume),
+      };
+    },
+  },
+  'rebind --replace': {
+    weight: 2,
+    writes: 20,
+    async plan({ app }, { pick, number }) {
+      const { ordinal, ...disk } = pickDisk(app, pick);
+      const spare = await app.releasedVolume(`spare-${number}`);
+      return {
+        line: `rebind pv/${spare.volume} ${disk.claim} --replace`,
+        brings: [[ordinal, spare]],
+        returnsTo: [[ordinal, disk]],
+      };
+    },
+  },
+  resize: {
+    weight: 2,
+    writes: 11,
+    // With no pod, the file system would stay half grown, and later commands would rightly refuse.
+    applies: ({ app }) => app.replicas >= app.disks.size,
+    plan({ app, lab }, { number }) {
+      const size = `${number + 1}Gi`;
+      const claims = [...app.disks.values()].map(({ claim }) => claim);
+      return {
+        line: `resize ${app.claim ? `pvc/${app.claim}` : app.target} --size ${size}`,
+        async expectDone() {
+          for (const claim of claims)
+            expect((await lab.api.get(PVC, claim)).status.capacity.storage).toBe(size);
+        },
+      };
+    },
+  },
+  'move a claim': {
+    weight: 4,
+    writes: 26,
+    plan(sequence, { pick, number }) {
+      const { ordinal, ...disk } = pickDisk(sequence.app, pick);
+      return move(sequence, `pvc/${disk.claim}`, [[ordinal, disk]], number);
+    },
+  },
+  'move a workload': {
+    weight: 1,
+    writes: 34,
+    plan: (sequence, { number }) => move(sequence, sequence.app.target, [...sequence.app.disks], number),
+  },
+  retain: {
+    weight: 1,
+    writes: 6,
+    plan({ app, lab }) {
+      const { volume } = app.disks.get(0);
+      return {
+        line: `retain ${app.target}`,
+        expectDone: async () => expect(await policyOf(lab, volume)).toBe('Retain'),
+      };
+    },
+  },
+  'retain --undo': {
+    weight: 1,
+    writes: 6,
+    applies: hasRecords,
+    plan: ({ app }) => ({ line: `retain ${app.target} --undo` }),
+  },
+  rollback: {
+    weight: 3,
+    writes: 16,
+    applies: hasRecords,
+    plan({ operations }) {
+      const newest = operations.standing.at(-1);
+      return { line: `rollback ${newest.journal}`, undoes: newest };
+    },
+  },
+  'status --prune': {
+    weight: 2,
+    writes: 1,
+    applies: hasRecords,
+    plan: ({ operations }, { pick }) => ({
+      line: pick % 4 === 0 ? 'status --prune' : `status --prune ${operations.standing.at(-1).journal}`,
+    }),
+  },
+};
