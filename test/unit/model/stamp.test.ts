@@ -33,6 +33,34 @@ test('the last eight are kept, and no annotation is left once all are removed', 
   expect(object.metadata.annotations).toEqual({});
 });
 
+test.each(['PersistentVolume', 'Deployment', 'StatefulSet'])(
+  'on a %s, no number of retains evicts a stamp that orders rollbacks',
+  (kind) => {
+    const commands = fc.array(fc.constantFrom('retain', 'retain', 'move', 'rename'), {
+      maxLength: 30,
+      size: 'max',
+    });
+    const property = fc.property(commands, (all) => {
+      const object = { kind, metadata: {} };
+      const stamps = all.map((command, index) => stamp(String(index), { command }));
+      for (const one of stamps) putStamp(object, one);
+      const recent = stamps.slice(-8);
+      expect(stampsOn(object)).toEqual(
+        stamps.filter((one) => one.command !== 'retain' || recent.includes(one)),
+      );
+    });
+    fc.assert(property, { seed: 1, numRuns: 30 });
+  },
+);
+
+test('even those are evicted, oldest first, beyond 200', () => {
+  const stamps = Array.from({ length: 201 }, (_, index) => stamp(String(index)));
+  const annotations = { [STAMPS]: JSON.stringify(stamps.slice(0, -1)) };
+  const object = { kind: 'PersistentVolume', metadata: { annotations } };
+  putStamp(object, stamps.at(-1));
+  expect(stampsOn(object)).toEqual(stamps.slice(1));
+});
+
 test.each(['', '{', '{}', '[null, 1, {"id": "a"}]'])('the annotation %j holds no stamp', (text) => {
   expect(stampsOn({ metadata: { annotations: { [STAMPS]: text } } })).toEqual([]);
 });
