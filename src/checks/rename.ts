@@ -11,9 +11,9 @@ import { isBeingDeleted } from './being-deleted.ts';
 import { claimFits, volumeCanGo } from './rebinding.ts';
 import { claimDeletable } from './claim-deletion.ts';
 
-function howToScaleDown(workload: Workload, claim: Claim): string[] {
+export function howToScaleDown(workload: Workload, claim?: Claim): string[] {
   return [
-    ...(scalingDeletesClaims(workload) || isBeingDeleted(claim)
+    ...(scalingDeletesClaims(workload) || (claim && isBeingDeleted(claim))
       ? [shell`kubectl storage retain ${address(workload)}`]
       : []),
     shell`kubectl scale ${address(workload)} --replicas=0`,

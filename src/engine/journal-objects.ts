@@ -65,12 +65,12 @@ export function journalFits({ objects, ...plan }: Plan): Finding[] {
     {
       what: 'its plan and progress',
       bytes: bytesOf(plan) + PROGRESS_BYTES + volumes * PROGRESS_BYTES_PER_VOLUME,
-      fix: 'Run it for fewer claims at a time.',
+      fix: 'Name one claim at a time, as pvc/NAME.',
     },
     {
       what: 'the manifests that it saves',
       bytes: bytesOf(objects) + SECRET_SPARE_BYTES,
-      fix: 'Move large values out of the workload into a ConfigMap, or run it for fewer claims at a time.',
+      fix: 'Move large values out of the workload into a ConfigMap, or name one claim at a time, as pvc/NAME.',
     },
   ];
   return parts

@@ -128,6 +128,8 @@ export class Lease {
   /** The last write: saves the progress and lets go, so that the next run need not wait. */
   async release(): Promise<void> {
     clearInterval(this.heartbeat);
+    // One that landed after this would find the journal no longer ours.
+    await this.renewal?.catch(() => undefined);
     await this.save({ holder: '' });
   }
 
@@ -138,7 +140,8 @@ export class Lease {
   /** A process that was asleep must find out whether it still holds the journal before it writes anything else. */
   async assertHeld(): Promise<void> {
     this.lost.signal.throwIfAborted();
-    while (this.silentMs() >= LEASE_MS / 2) await this.renew();
+    // The first may be a renewal from before the sleep. On a slow server no answer is fresher than the second.
+    for (let renewals = 0; renewals < 2 && this.silentMs() >= LEASE_MS / 2; renewals++) await this.renew();
   }
 
   private silentMs(): number {

@@ -1,3 +1,4 @@
+import { unless } from '../cluster/api-error.ts';
 import { FIELD_MANAGER, type Cluster } from '../cluster/cluster.ts';
 import { ReleaseWatch } from '../cluster/release-watch.ts';
 import { until } from '../cluster/until.ts';
@@ -126,9 +127,7 @@ export class Pass {
       if (verb === 'watch') this.cluster.live(kind, namespace);
     }
     if (progress.reached === undefined && direction === 'forward') await this.logbook.enter('prepare');
-    // Raising the epoch changes each object's version, so a write that an earlier run still has in flight fails.
-    if (progress.epoch > 1)
-      await together(this.stampedObjects(), IN_BULK, (object) => this.writer.change(object, () => undefined));
+    if (progress.epoch > 1) await together(this.stampedObjects(), IN_BULK, (object) => this.fence(object));
     for (const lock of locks) {
       const assertSame = (live: KubeObject): void => {
         if (!isTarget(live, lock, this.stamp))
@@ -137,6 +136,13 @@ export class Pass {
       await this.writer.change(lock, assertSame, { adopt: true });
     }
     this.options.onEvent({ type: 'ended', step: 'open' });
+  }
+
+  /** Raising the epoch changes the object's version, so a write that an earlier run still has in flight fails. */
+  private async fence(object: Ref): Promise<void> {
+    const raised = this.writer.change(object, () => undefined);
+    // A policy that denies every write may be the very reason for abandoning.
+    await (this.course.direction === 'abandon' ? unless([403, 422], raised) : raised);
   }
 
   private stampedObjects(): Ref[] {

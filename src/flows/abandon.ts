@@ -9,11 +9,13 @@ import { hasErrors, warning } from '../model/findings.ts';
 import { refOf, spell } from '../model/kinds.ts';
 import type { ConfigMap, Workload } from '../model/objects.ts';
 import { journalCommand } from '../model/operation.ts';
+import type { PlannedStep } from '../model/plan.ts';
 import { ORIGINAL_POLICY } from '../model/protection.ts';
 import { shell } from '../model/shell.ts';
 import { stampsOn } from '../model/stamp.ts';
 import { policyOf } from '../model/volumes.ts';
-import { adviceAfterAbandoning, stepsToAbandon, stepToRestore } from '../plans/recovery/abandon.ts';
+import { stepsToAbandon, stepToRestore } from '../plans/recovery/abandon.ts';
+import { adviceAfterAbandoning } from '../plans/recovery/way-up.ts';
 import { findOperation } from './find-operation.ts';
 import type { Job, WriteOptions } from './job.ts';
 import { openJournal, situationOf } from './journal-job.ts';
@@ -34,13 +36,16 @@ async function abandonJob(session: Session, found: Journal, options: WriteOption
   const { objects } = situation.plan;
   const labels = { ...situation.labels, ...options.labels };
   const restoring = stepToRestore(situation);
-  // Creating it may be the very thing that is denied, and abandoning must always work.
-  const trial = new Admission(cluster, situation.plan, { labels, stamp: situation.stamp });
-  const restores = restoring && !hasErrors(await trial.ofSteps([restoring])) ? restoring : undefined;
-  const steps = [
+  const wanted = [
     ...stepsToAbandon(situation),
-    ...(restores ? [{ ...restores, stage: 'prepare' as const }] : []),
+    ...(restoring ? [{ ...restoring, stage: 'prepare' as const }] : []),
   ];
+  // A denial may be the very reason for abandoning, so all but Retain is left out if it would be denied.
+  const trial = new Admission(cluster, situation.plan, { labels, stamp: situation.stamp });
+  const steps: PlannedStep[] = [];
+  for (const step of wanted)
+    if (step.action === 'set-policy' || !hasErrors(await trial.ofSteps([step]))) steps.push(step);
+  const restores = steps.some(({ action }) => action === 'create') ? restoring : undefined;
   const lost = restoring && !restores ? restoring : undefined;
   const notes = [
     ...(lost

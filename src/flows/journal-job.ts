@@ -4,7 +4,6 @@ import { nameHolder } from '../engine/holder.ts';
 import { planAsItStands, readSaved, stampFor, type Journal, type Saved } from '../engine/journal.ts';
 import { permissionsFor, type Itinerary } from '../engine/outline.ts';
 import { missingPermissions, permissionToRead } from '../engine/permissions.ts';
-import { isDown } from '../engine/record.ts';
 import { rivalOperations } from '../engine/rivals.ts';
 import {
   hasSwapWork,
@@ -73,7 +72,6 @@ export function situationOf(journal: Journal, saved: Saved, snapshot: Snapshot, 
     reached,
     entered: undoing ? progress.undoReached : progress.reached,
     isOpen: progress.state === 'open',
-    isDown: isDown(progress),
     owed,
     protection,
     labels,

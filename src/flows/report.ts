@@ -55,8 +55,9 @@ function asFarAsItGot(
   { mounts }: PublicPlan,
   { reached = 'prepare' }: RunResult['progress'],
 ): PublicPlan['mounts'] {
-  return mounts.map(({ before, after }) => ({
+  return mounts.map(({ before, after, undone }) => ({
     before,
+    undone,
     after: before.volume !== after.volume && isBefore(reached, 'start') ? before : after,
   }));
 }

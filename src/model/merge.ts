@@ -10,29 +10,31 @@ function keyed(list: unknown[]): Record<string, unknown> | undefined {
   return Object.fromEntries(list.map((item, index) => [`:${keys[index]}`, item]));
 }
 
-/**
- * `target` with the changes that turn `before` into `after`. Where `target` has its own value for a field that changes,
- * `onConflict` chooses.
- */
-export function carryChanges<T>(
-  before: unknown,
-  after: unknown,
-  target: T,
-  onConflict: 'keep' | 'change',
-): T {
+/** In the order of `after`, since that of init containers and variables matters. The target's own items keep their places. */
+function inOrder(merged: Record<string, unknown>, after: Record<string, unknown>): unknown[] {
+  const ordered = Object.keys(after).filter((key) => key in merged);
+  return Object.keys(merged).map((key) => merged[key in after ? (ordered.shift() ?? key) : key]);
+}
+
+function mergeFields(before: unknown, after: unknown, target: object): Record<string, unknown> {
+  const keys = new Set([...Object.keys(target), ...Object.keys(after ?? {})]);
+  const entries = [...keys].map((key): [string, unknown] => [
+    key,
+    carryChanges(valueAt(before, [key]), valueAt(after, [key]), valueAt(target, [key])),
+  ]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+/** `target` with the changes that turn `before` into `after`. Where it has its own value for a field, the change wins. */
+export function carryChanges<T>(before: unknown, after: unknown, target: T): T {
   if (sameJson(before, after)) return target;
-  if (sameJson(before, target)) return after as T;
-  const values = [before, after, target];
-  if (values.every((value) => value === undefined || isRecord(value)) && target !== undefined) {
-    const keys = new Set([target, after ?? {}].flatMap((value) => Object.keys(value as object)));
-    const entries = [...keys].map((key) => {
-      const [from, to, own] = values.map((value) => valueAt(value, [key]));
-      return [key, carryChanges(from, to, own, onConflict)];
-    });
-    return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as T;
-  }
-  const lists = values.map((value = []) => (Array.isArray(value) ? keyed(value) : undefined));
-  if (target !== undefined && lists.every(Boolean))
-    return Object.values(carryChanges(lists[0], lists[1], lists[2] ?? {}, onConflict)) as T;
-  return onConflict === 'keep' ? target : (after as T);
+  if (target === undefined || sameJson(before, target)) return after as T;
+  if (isRecord(target) && isRecord(before ?? {}) && isRecord(after ?? {}))
+    return mergeFields(before, after, target) as T;
+  const [from, to, own] = [before, after, target].map((value = []) =>
+    Array.isArray(value) ? keyed(value) : undefined,
+  );
+  if (!from || !to || !own) return after as T;
+  const kept = Object.fromEntries(Object.entries(own).filter(([key]) => key in to || !(key in from)));
+  return inOrder(mergeFields(from, to, kept), to) as T;
 }

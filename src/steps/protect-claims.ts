@@ -169,6 +169,7 @@ export const protectClaims: StepDefinition<z.infer<typeof protectClaimsSchema>> 
   kubectl: (step) => commands(whileProtected(step)),
   writes,
   reads: (_, namespace) => watching(['StatefulSet'], namespace),
+  isPrecondition: () => true,
   preview: (step, draft) => preview(whileProtected(step), draft),
   async run({ statefulSet }, context) {
     const live = await context.change({ ...statefulSet, kind: 'StatefulSet' }, (draft) =>

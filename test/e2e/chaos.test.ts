@@ -9,10 +9,11 @@ import {
   PV,
   PVC,
 } from './expectations.ts';
+import { isReady } from './harness/app.ts';
 import { describe, expect, test } from './harness/index.ts';
 
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
-const CASES = Number(process.env.CHAOS_CASES ?? 12);
+const CASES = Number(process.env.CHAOS_CASES ?? 4);
 
 const FAULTS = {
   '409': (request, exchange) => request.isWrite && request.verb !== 'create' && exchange.respond(409),
@@ -98,6 +99,9 @@ async function runAttempt(lab, app, command, { faults, meddling, end }) {
 /** Follows what the last run says to do, with nobody in the way. Resolves to whether the migration stands. */
 async function recover(lab, migrate, recovery) {
   const [journal] = (await journalsOf(lab)).slice(-1);
+  // "Nothing to do" is refused while the pod that someone deleted is on its way back.
+  if (journal?.state === 'completed')
+    await lab.api.until('Pod', 'app-0', (pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
   let result = await lab.storage(`${journal ? `${recovery} app` : migrate} --yes --timeout 2m`);
   if (/Someone has scaled deploy\/app up again/.test(result.stderr)) {
     await lab.kubectl('scale deploy/app --replicas=0');

@@ -87,7 +87,7 @@ export async function expectRefusal(lab, command, id) {
   const { json } = expectExit(await lab.storage(`${command} --yes -o json`), 3);
   const errors = json.findings.filter(({ severity }) => severity === 'error');
   expect(errors.map((finding) => finding.id)).toContain(id);
-  expect(await lab.writes()).toEqual([]);
+  expect((await lab.writes()).filter(({ dryRun }) => !dryRun)).toEqual([]);
   return errors.find((finding) => finding.id === id);
 }
 

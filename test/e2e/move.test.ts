@@ -10,8 +10,8 @@ import { enforceRestricted, lagsBehindQuota } from './admission.ts';
 import { alterUnnoticeably, CANNOT_COPY, describeTree, labPath, plantTree } from './trees.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';
-const deletesOldClaim = ({ verb, resource, name }) =>
-  verb === 'delete' && resource === 'persistentvolumeclaims' && name === 'app-data';
+const deletesOldClaim = ({ isWrite, verb, resource, name }) =>
+  isWrite && verb === 'delete' && resource === 'persistentvolumeclaims' && name === 'app-data';
 const wasStopped = async (lab, app) => (await lab.api.find('Pod', app.pod.metadata.name)) === undefined;
 
 async function scaleApp(lab, replicas) {

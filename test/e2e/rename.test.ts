@@ -36,8 +36,8 @@ describe.concurrent('rename', () => {
       await scale(lab, 'Deployment', 1);
       await lab.api.untilAll('Pod', (pods) => pods.some(({ status }) => status.phase === 'Running'));
       if (!killed)
-        expect(expectExit(await paused.proceed(), 1).stderr).toContain(
-          'set spec.replicas of deploy/app to 1',
+        expect(expectExit(await paused.proceed(), 1).stderr).toMatch(
+          /scaled deploy.app up while it had to stay stopped|set spec.replicas of deploy.app to 1/,
         );
       expect(expectExit(await lab.storage('resume app-data --yes')).stderr).toContain(
         'Scale deploy/app to 0',

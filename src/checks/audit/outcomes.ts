@@ -6,7 +6,7 @@ import { journalCommand } from '../../model/operation.ts';
 import { claimIn, volumeIn } from '../../model/outcome.ts';
 import type { Mount } from '../../model/plan.ts';
 import { shell } from '../../model/shell.ts';
-import { ordersRollbacks, splitJournal, stampsOn } from '../../model/stamp.ts';
+import { ordersRollbacks, splitJournal, stampOf, stampsOn } from '../../model/stamp.ts';
 import { isRunning, isWorkload } from '../../model/workloads.ts';
 import { keyOf, type AuditFinding, type Estate, type Holding } from './estate.ts';
 
@@ -72,18 +72,13 @@ function ofPlacement(
   const isSuperseded = stands && live && stampsOn(live).findLast(ordersRollbacks)?.journal !== keyOf(journal);
   const isGone = !live && !estate.unreadable.includes('PersistentVolume');
   if (claim?.namespace !== namespace || isSuperseded || isGone || holder?.inOperation) return [];
-  const stranger =
-    strangerAt(estate, namespace, claim.name, volume) ?? strangerAt(estate, namespace, old?.name, volume);
+  const usurper = strangerAt(estate, namespace, claim.name, volume);
+  // Anyone else may use the old name, and so may a workload that had no claim when the data was set aside.
+  const stranger = usurper ?? (to.workload ? strangerAt(estate, namespace, old?.name, volume) : undefined);
   const workload = stranger && runningOn(stranger);
-  if (
-    !stranger ||
-    !workload ||
-    ![from.workload, to.workload, undefined].includes(to.workload && spell(workload))
-  )
-    return [];
-  // A rollback takes the data back to the old name only if it is the same disk.
+  if (!stranger || !workload || (!usurper && spell(workload) !== from.workload)) return [];
   const fix =
-    stands && from.volume === to.volume
+    stands && !usurper
       ? ['To take the data back there, keeping both volumes:', journalCommand('rollback', journal)]
       : wayToData(stranger, volume, holder);
   const successor = holder && runningOn(holder);
@@ -109,14 +104,10 @@ function ofStamp(estate: Estate, holder: Holding): IdleData[] {
     old && holder.users.length === 0 && !holder.inOperation
       ? strangerAt(estate, namespace, old, volume)
       : undefined;
-  return stranger
-    ? [
-        {
-          finding: { ...idle(stranger, volume, holder, wayToData(stranger, volume, holder)), namespace },
-          volume,
-        },
-      ]
-    : [];
+  const workload = stranger && runningOn(stranger);
+  if (!stamp || !workload || !stampOf(workload, stamp)) return [];
+  const finding = idle(stranger, volume, holder, wayToData(stranger, volume, holder));
+  return [{ finding: { ...finding, namespace }, volume }];
 }
 
 export function idleData(estate: Estate): IdleData[] {

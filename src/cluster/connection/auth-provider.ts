@@ -28,7 +28,8 @@ export async function providerCredentials(target: Target, options: ConnectionOpt
   const token = stored() ?? (await refreshThroughKubectl(target, options).then(stored));
   if (token) return token;
   throw new Failure(`The OIDC token of the user "${target.userName}" has expired and was not refreshed.`, [
-    'Log in again, then check with: kubectl auth whoami',
+    'Log in again, then check with:',
+    'kubectl auth whoami',
   ]);
 }
 

@@ -120,6 +120,7 @@ function notStarted({ command, installHint }: ExecEntry, { code }: NodeJS.ErrnoE
 
 function failed({ command }: ExecEntry, problem: string): Failure {
   return new Failure(`The credential plugin ${command} ${problem}.`, [
-    'Log in again, then check with: kubectl auth whoami',
+    'Log in again, then check with:',
+    'kubectl auth whoami',
   ]);
 }

@@ -72,6 +72,7 @@ function systemAuthorities(): string[] | undefined {
 
 function badTls(problem: string): UsageError {
   return new UsageError(`The kubeconfig ${problem}.`, [
-    'Correct the entry; see it with: kubectl config view --minify',
+    'Correct the entry; see it with:',
+    'kubectl config view --minify',
   ]);
 }

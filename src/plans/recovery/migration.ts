@@ -99,12 +99,7 @@ function carryEditsBack(
   // A chart or a repository has its own idea of the Deployment.
   if (!manifest || !isGenerated || isRunning(deployment) || allSourcesOf(snapshot, deployment).length > 0)
     return 'cannot';
-  const template = carryChanges(
-    manifest.spec.template,
-    live.spec.template,
-    deployment.spec.template,
-    'change',
-  );
+  const template = carryChanges(manifest.spec.template, live.spec.template, deployment.spec.template);
   if (!isValid(deployment.spec, template)) return 'cannot';
   const [before, after] = [ownMarks(withLabels(manifest, labels).metadata), ownMarks(live.metadata)];
   const marks = (['labels', 'annotations'] as const).flatMap((field) =>

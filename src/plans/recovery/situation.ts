@@ -21,8 +21,6 @@ export interface Situation {
   entered: Stage | undefined;
   /** False for the first run of a rollback, if the operation had got to its end. */
   isOpen: boolean;
-  /** Whether the operation has stopped the application, and has not seen it start. */
-  isDown: boolean;
   /** These three are as in the journal's progress. */
   owed: Record<string, number>;
   protection: Record<string, Protection>;
@@ -65,7 +63,8 @@ export function storageTargets(plan: PublicPlan): Ref[] {
     ...plan.steps.flatMap((step) =>
       step.action === 'create' && step.object.kind !== 'Service' ? [step.object] : [],
     ),
-    ...plan.locks.filter(({ kind }) => kind === 'StatefulSet'),
+    // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
+    ...(plan.request.command === 'migrate' ? [] : plan.locks),
   ];
   return distinctBy(targets, refKey);
 }

@@ -15,7 +15,7 @@ export interface Prepared {
 
 export interface Scenario {
   name: string;
-  /** The others run only under `npm run test:crash`. */
+  /** `npm test` kills it once at each write. All the rest runs only under `npm run test:crash`. */
   inCi?: boolean;
   /** Set where the scenario cannot run. */
   skip?: boolean;
@@ -52,7 +52,7 @@ async function runWatched(
     if (killed) return exchange.reset();
     if (!request.isWrite || isHeartbeat(request)) return;
     const isTouch = request.body?.metadata?.annotations?.['kubectl-storage.io/touched'];
-    if (isTouch && touches.size === touches.add(request.body.metadata.uid).size) return;
+    if (isTouch && touches.has(request.body.metadata.uid)) return;
     const kill = () => {
       killed = true;
       run.kill('SIGKILL');
@@ -61,6 +61,7 @@ async function runWatched(
     const name = nameOf(request);
     onWrite(name, 'before', kill);
     if (killed || (await exchange.forward()) >= 300) return;
+    if (isTouch) touches.add(request.body.metadata.uid);
     countLanded(request);
     onWrite(name, 'after', kill);
   });
@@ -88,10 +89,10 @@ export async function sweep(scenario: Scenario): Promise<void> {
   if (!isWanted || scenario.skip)
     return void test.skip(`${scenario.name}, killed at every write`, () => undefined);
   const writes = await record(scenario);
-  const cases = writes.flatMap((write) =>
-    ['before', 'after'].flatMap((moment) =>
-      ['resume', 'rollback'].map((recovery) => ({ write, moment, recovery })),
-    ),
+  const cases = writes.flatMap((write, index) =>
+    ['before', 'after']
+      .flatMap((moment) => ['resume', 'rollback'].map((recovery) => ({ write, moment, recovery })))
+      .filter((_, variant) => process.env.CRASH_SWEEP === 'all' || variant === index % 4),
   );
   describe.concurrent(scenario.name, () => {
     for (const { write, moment, recovery } of cases) {

@@ -11,6 +11,14 @@ test.for([
   ['a removed field', { a: 1 }, {}, { a: 1, own: 1 }, { own: 1 }],
   ['a removed map', { m: { a: 1 } }, {}, { m: { a: 1, own: 1 } }, { m: { own: 1 } }],
   ['a changed item', [item('a')], [item('a', 2)], [item('own'), item('a')], [item('own'), item('a', 2)]],
+  ['an item put first', [item('a')], [item('b'), item('a')], [item('a', 3)], [item('b'), item('a', 3)]],
+  [
+    'a removed item that differs',
+    [item('a'), item('b')],
+    [item('b')],
+    [{ ...item('a'), own: 1 }, item('b')],
+    [item('b')],
+  ],
   ['a removed item', [item('a')], [], [item('a'), item('own')], [item('own')]],
   ['a new item named like an index', [], [item('0')], [item('own')], [item('own'), item('0')]],
   [
@@ -21,8 +29,7 @@ test.for([
     [mount('home', { readOnly: true })],
   ],
 ])('%s is carried', ([, before, after, target, expected]) => {
-  expect(carryChanges(before, after, target, 'change')).toEqual(expected);
-  expect(carryChanges(before, after, target, 'keep')).toEqual(expected);
+  expect(carryChanges(before, after, target)).toEqual(expected);
 });
 
 test.for([
@@ -30,9 +37,8 @@ test.for([
   ['a list without keys', ['-a'], ['-a', '-b'], ['-c']],
   ['a list with a key twice', [item('a')], [item('a'), item('a', 2)], [item('b')]],
   ['a field that the target lacks', { a: 1 }, { a: 2 }, undefined],
-])('a conflict over %s is settled whole, as asked', ([, before, after, target]) => {
-  expect(carryChanges(before, after, target, 'change')).toEqual(after);
-  expect(carryChanges(before, after, target, 'keep')).toEqual(target);
+])('a conflict over %s is settled whole, for the change', ([, before, after, target]) => {
+  expect(carryChanges(before, after, target)).toEqual(after);
 });
 
 test('no change leaves the target, an equal target takes all, and no input is modified', () => {
@@ -43,13 +49,13 @@ test('no change leaves the target, an equal target takes all, and no input is mo
       fc.array(fc.record({ name: fc.constantFrom('x', 'y'), value: fc.nat(2) }), { maxLength: 2 }),
     ),
   );
-  const property = fc.property(value, value, value, fc.constantFrom('keep', 'change'), (...inputs) => {
-    const [before, after, target, side] = inputs;
+  const property = fc.property(value, value, value, (...inputs) => {
+    const [before, after, target] = inputs;
     const text = JSON.stringify(inputs);
-    carryChanges(before, after, target, side);
+    carryChanges(before, after, target);
     expect(JSON.stringify(inputs)).toBe(text);
-    expect(carryChanges(before, before, target, side)).toEqual(target);
-    expect(carryChanges(before, after, before, side)).toEqual(after);
+    expect(carryChanges(before, before, target)).toEqual(target);
+    expect(carryChanges(before, after, before)).toEqual(after);
   });
   fc.assert(property, { seed: 1 });
 });

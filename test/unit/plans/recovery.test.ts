@@ -13,7 +13,6 @@ async function recover(world, direction, reached) {
     ...{ plan, stamp, undoing, reached, snapshot: world.snapshot(), owed: {}, protection: {} },
     entered: undoing ? undefined : reached,
     isOpen: reached !== 'cleanup',
-    isDown: ['stop', 'swap', 'start'].includes(reached),
   };
   const revision = await planRecovery(situation, {
     steps: stepsOf(plan, direction, reached),

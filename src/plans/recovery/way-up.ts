@@ -1,0 +1,217 @@
+import { howToScaleDown } from '../../checks/rename.ts';
+import { address, ref, refOf, spell } from '../../model/kinds.ts';
+import type { Workload } from '../../model/objects.ts';
+import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../model/outcome.ts';
+import { isBefore } from '../../model/plan.ts';
+import { isParked, PARKING_GATE } from '../../model/pods.ts';
+import { workloadKey } from '../../model/release.ts';
+import { shell } from '../../model/shell.ts';
+import { named, volumeOf } from '../../model/snapshot.ts';
+import { areBound } from '../../model/volumes.ts';
+import { isRunning, stoppedReplicas } from '../../model/workloads.ts';
+import { definitionOf } from '../../steps/index.ts';
+import { repointing } from '../repoint.ts';
+import { living, lookUpIn, type Situation } from './situation.ts';
+
+import { madeClaims, workloadsOf } from './abandon.ts';
+
+/** Says what to run, by hand, to bring the application up on the side of the operation that is nearer. */
+class WayUp {
+  private readonly workloads: Workload[];
+  /** Whether that side is the one that the operation started from. */
+  private readonly back: boolean;
+
+  constructor(
+    private readonly situation: Situation,
+    restored: Workload | undefined,
+  ) {
+    this.workloads = [...workloadsOf(situation), ...(restored ? [restored] : [])];
+    const { undoing, reached } = situation;
+    const expected = undoing || isBefore(reached, 'start');
+    const score = (back: boolean): number => {
+      const own = this.ofSide(back);
+      const holds = bindingsOf(situation.plan, back).every((binding) => this.holds(binding));
+      return (
+        (own.length > 0 ? 8 : 0) +
+        (holds ? 4 : 0) +
+        (own.some(isRunning) ? 2 : 0) +
+        (back === expected ? 1 : 0)
+      );
+    };
+    this.back = score(true) > score(false);
+  }
+
+  lines(): string[] {
+    const own = this.ofSide(this.back);
+    const binding = this.bindings().flatMap((one) => this.bind(one));
+    const repointing = own.flatMap((workload) => this.repoint(workload));
+    // Someone may have started it in the downtime, on a claim that is half replaced.
+    const toStop = binding.length + repointing.length > 0 ? own.filter(isRunning) : [];
+    const commands = [
+      ...this.retireOtherSide(),
+      ...toStop.flatMap((workload) => howToScaleDown(workload)),
+      ...this.unpark(),
+      ...binding,
+      ...this.dropLeftovers(),
+      ...repointing,
+      ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
+    ];
+    if (commands.length === 0) return [];
+    return [
+      `To have things ${this.back ? 'as they were before it' : 'as it would have left them'}, in this order:`,
+      ...commands,
+    ];
+  }
+
+  private bindings(): Binding[] {
+    return bindingsOf(this.situation.plan, this.back);
+  }
+
+  private ofSide(back: boolean): Workload[] {
+    const isMigration = this.situation.plan.request.command === 'migrate';
+    return this.workloads.filter(
+      ({ kind }) => !isMigration || kind === (back ? 'Deployment' : 'StatefulSet'),
+    );
+  }
+
+  private holds({ claim, volume }: Binding): boolean {
+    const { snapshot } = this.situation;
+    const [liveClaim, liveVolume] = [living(snapshot, claim), named(snapshot, 'PersistentVolume', volume)];
+    return liveClaim !== undefined && liveVolume !== undefined && areBound(liveVolume, liveClaim);
+  }
+
+  private retireOtherSide(): string[] {
+    const own = this.ofSide(this.back);
+    return this.workloads
+      .filter((workload) => !own.includes(workload))
+      .flatMap((workload) => [
+        ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${address(workload)}`] : []),
+        shell`kubectl delete ${address(workload)} --cascade=foreground`,
+      ]);
+  }
+
+  private unpark(): string[] {
+    const patch = JSON.stringify({
+      spec: {
+        replicas: 0,
+        template: { spec: { schedulingGates: [{ name: PARKING_GATE, $patch: 'delete' }] } },
+      },
+    });
+    return this.ofSide(this.back)
+      .filter(({ spec }) => isParked(spec.template.spec))
+      .map((workload) => shell`kubectl patch ${address(workload)} -p ${patch}`);
+  }
+
+  private bind(binding: Binding): string[] {
+    const { snapshot } = this.situation;
+    const { claim, volume } = binding;
+    const live = named(snapshot, 'PersistentVolume', volume);
+    if (this.holds(binding)) return [];
+    if (!live) return [`pv/${volume}, which ${spell(claim)} should have, no longer exists.`];
+    const { name = '', namespace = '' } = live.spec.claimRef ?? {};
+    const holder = living(snapshot, ref('PersistentVolumeClaim', name, namespace));
+    const occupant = lookUpIn(snapshot, claim);
+    const displaced = occupant && volumeOf(snapshot, occupant);
+    const isTaken =
+      occupant && displaced && areBound(displaced, occupant) && !occupant.metadata.deletionTimestamp;
+    const replace = isTaken ? ['--replace'] : [];
+    const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
+    return [
+      ...(occupant && !isTaken ? [shell`kubectl delete ${address(claim)} --ignore-not-found`] : []),
+      ...(!holder && live.status?.phase === 'Bound'
+        ? [shell`kubectl wait ${spell(live)} '--for=jsonpath={.status.phase}=Released'`]
+        : []),
+      holder && areBound(live, holder)
+        ? shell`kubectl storage rename ${spell(holder)} ${claim.name} -n ${namespace} ${[...there, ...replace]}`
+        : shell`kubectl storage rebind ${spell(live)} ${claim.name} -n ${claim.namespace ?? ''} ${replace}`,
+    ];
+  }
+
+  /** Claims that have lost their volume or never got one, and those of a copy. Their names would be in the way. */
+  private dropLeftovers(): string[] {
+    const { plan, snapshot } = this.situation;
+    const wanted = this.bindings();
+    const own = [...storageOf(plan).claims].flatMap(
+      (name) => named(snapshot, 'PersistentVolumeClaim', name) ?? [],
+    );
+    const leftovers = [...new Set([...own, ...madeClaims(this.situation)])].filter((claim) => {
+      const volume = volumeOf(snapshot, claim);
+      if (wanted.some((one) => one.claim.name === claim.metadata.name)) return false;
+      if (!volume || !areBound(volume, claim)) return true;
+      return (
+        !own.includes(claim) &&
+        !wanted.some((one) => one.volume === volume.metadata.name) &&
+        !claim.spec.dataSource
+      );
+    });
+    return leftovers.map((claim) => shell`kubectl delete ${address(claim)} --ignore-not-found --wait=false`);
+  }
+
+  private repoint(workload: Workload): string[] {
+    const { plan } = this.situation;
+    const [mount] = plan.request.command === 'rename' && plan.mounts.length === 1 ? plan.mounts : [];
+    const [from, to] = (
+      mount ? (this.back ? [mount.after, mount.before] : [mount.before, mount.after]) : []
+    ).map((one) => claimIn(one, plan.namespace));
+    const edit = from && to && repointing(workload, from.name, to.name);
+    return edit
+      ? definitionOf(edit).kubectl({ ...edit, changes: edit.changes.slice(1) }, plan.namespace)
+      : [];
+  }
+
+  private replicasOf(workload: Workload): number {
+    if (isRunning(workload)) return workload.spec.replicas ?? 1;
+    const { plan, owed } = this.situation;
+    const key = workloadKey(refOf(workload));
+    const other = this.workloads.find(
+      (one) => one.kind !== workload.kind && plan.request.command === 'migrate',
+    );
+    const planned =
+      plan.request.command === 'migrate'
+        ? [...plan.steps, ...plan.undo].find(
+            (step) => step.action === 'start' && workloadKey(step.workload) === key,
+          )
+        : undefined;
+    const today = other && isRunning(other) && !this.back ? other.spec.replicas : undefined;
+    return (
+      stoppedReplicas(workload) ?? owed[key] ?? today ?? (planned?.action === 'start' ? planned.replicas : 0)
+    );
+  }
+
+  private start(stopped: Workload[]): string[] {
+    const down = stopped.filter((workload) => this.replicasOf(workload) > 0);
+    const isShared = this.situation.plan.steps.some(
+      (step) => step.action === 'await-release' && step.disks.some(({ onlyPodsOf }) => onlyPodsOf),
+    );
+    const awaited =
+      down.length > 0 && stopped.length === this.ofSide(this.back).length && !isShared ? this.bindings() : [];
+    return [
+      ...awaited.map(({ claim }) => shell`kubectl storage wait ${address(claim)}`),
+      ...down.map(
+        (workload) => shell`kubectl scale ${address(workload)} --replicas=${this.replicasOf(workload)}`,
+      ),
+    ];
+  }
+}
+
+function leftProtected({ plan, protection }: Situation): string[] {
+  const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
+  const unpausing = plan.steps.flatMap((step) =>
+    step.action === 'unpause' ? definitionOf(step).kubectl(step, plan.namespace) : [],
+  );
+  return [
+    ...suspended.map(
+      ([name, { retention }]) =>
+        `sts/${name} keeps its claims. Its retention policy was ${JSON.stringify(retention)}.`,
+    ),
+    ...(unpausing.length > 0
+      ? ['Last, once the source agrees with the cluster, unpause:', ...unpausing]
+      : []),
+  ];
+}
+
+/** `restored` is the StatefulSet that abandoning creates again. */
+export function adviceAfterAbandoning(situation: Situation, restored?: Workload): string[] {
+  const wayUp = movesData(situation.plan) ? new WayUp(situation, restored).lines() : [];
+  return [...wayUp, ...leftProtected(situation)];
+}
