@@ -1,5 +1,6 @@
 import { asWarning, error, type Finding } from '../model/findings.ts';
 import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../model/fingerprint.ts';
+import { sameJson } from '../model/json.ts';
 import { refOf, sameRef, spell } from '../model/kinds.ts';
 import type { KubeObject, Workload } from '../model/objects.ts';
 import { operationCommand } from '../model/operation.ts';
@@ -68,13 +69,10 @@ function withoutOwnPods(snapshot: Snapshot, { plan, steps, stamp }: Remainder): 
 }
 
 function noNewUsers(snapshot: Snapshot, { plan, steps, stamp }: Remainder, disks: Disk[]): Finding[] {
-  const handled = steps.flatMap((step) =>
-    step.action === 'stop' || step.action === 'start'
-      ? [step.workload, ...(step.action === 'start' && step.replaces ? [step.replaces] : [])]
-      : step.action === 'create'
-        ? [step.object]
-        : [],
-  );
+  const handled = steps.flatMap((step) => {
+    if (step.action === 'start') return [step.workload, step.replaces ?? []].flat();
+    return step.action === 'stop' ? [step.workload] : step.action === 'create' ? [step.object] : [];
+  });
   const isAccountedFor = (workload: Workload): boolean =>
     handled.some((one) => sameRef(one, refOf(workload))) ||
     (workload.kind === 'StatefulSet' && !mountsDisks(workload, disks)) ||
@@ -123,7 +121,24 @@ function claimsCanGo(snapshot: Snapshot, { steps }: Remainder): Finding[] {
   });
 }
 
-/** A volume is only ever taken from the claim that the plan saw, and the final copy needs its source. */
+/** A claim that is being deleted goes as soon as its pod has stopped, before it could be copied. */
+function sourcesStay(snapshot: Snapshot, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const claim =
+      step.action === 'copy' ? named(snapshot, 'PersistentVolumeClaim', step.from.name) : undefined;
+    if (!claim?.metadata.deletionTimestamp) return [];
+    return [
+      error(
+        'being-deleted',
+        spell(claim),
+        'It is being deleted.',
+        'Roll back; audit then says how to keep it.',
+      ),
+    ];
+  });
+}
+
+/** A volume is only ever taken from the claim that the plan saw. */
 function volumesAsPlanned(snapshot: Snapshot, { plan, steps, undoing }: Remainder): Finding[] {
   const giveUp = undoing
     ? 'If that cannot be changed, the operation cannot be rolled back.'
@@ -158,14 +173,19 @@ export function checkRemainder(live: Snapshot, remainder: Remainder): Finding[] 
   const disks = steps.flatMap((step) =>
     step.action === 'await-release' && !step.podsOnly ? step.disks : [],
   );
-  const users = noNewUsers(snapshot, remainder, disks);
-  // Once the application is down, going on is its way up. A pod that is in the way is waited for.
-  const waitedFor = users.filter(({ message }) => message.startsWith('pod/'));
-  const risks = [...waitedFor, ...podsCanStart(snapshot, remainder), ...claimsCanGo(snapshot, remainder)];
+  const workloads = noNewUsers({ ...snapshot, objects: { ...snapshot.objects, Pod: [] } }, remainder, disks);
+  const pods = noNewUsers(snapshot, remainder, disks).filter(
+    (user) => !workloads.some((one) => sameJson(one, user)),
+  );
+  const risks = [
+    ...pods,
+    ...[podsCanStart, claimsCanGo, sourcesStay].flatMap((check) => check(snapshot, remainder)),
+  ];
   return [
     ...workloadsAsPlanned(snapshot, remainder),
     ...volumesAsPlanned(snapshot, remainder),
-    ...users.filter((finding) => !waitedFor.includes(finding)),
+    ...workloads,
+    // Once the application is down, going on is its way up. A pod that is in the way is waited for.
     ...(stopsRunning(snapshot, steps) ? risks : risks.map(asWarning)),
   ];
 }

@@ -8,7 +8,7 @@ import { ref, refKey, spell, type Ref } from '../model/kinds.ts';
 import { distinctBy } from '../model/lists.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { storageOf, type Outcome } from '../model/outcome.ts';
-import { isBefore, type Plan, type PlannedStep, type Stage } from '../model/plan.ts';
+import { isBefore, type Plan, type PlannedStep } from '../model/plan.ts';
 import { isTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../model/stamp.ts';
 import type { Policy } from '../model/volumes.ts';
 import { recordStopped } from '../model/workloads.ts';

@@ -1,3 +1,4 @@
+import { stopsRunning } from '../checks/recheck.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { takeOver } from '../engine/engine.ts';
 import { nameHolder } from '../engine/holder.ts';
@@ -194,8 +195,10 @@ export async function journalJob(
     );
   }
   if (hasErrors(findings) && isOpen) findings.push(wayOut(journal, direction));
-  if (undoing && entered === undefined && !isBefore(reached, 'start'))
-    findings.push(...journal.plan.undoWarnings);
+  // Someone else may have started it in the middle of the swap.
+  const mayHaveRun =
+    !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(snapshot, itinerary.pending));
+  if (undoing && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);
   const objects: Plan['objects'] = situation.plan.objects;
   const course = { ...itinerary, objects, recheck: recheckWith(labels, undoing) };
   const verb = { forward: 'Resume', finish: 'Finish', back: 'Roll back', abandon: 'Abandon' }[direction];

@@ -53,7 +53,7 @@ export function stepSchemaWith<Shape extends z.core.$ZodShape>(
   shape: Shape,
 ): z.ZodMiniType<Step & z.infer<z.ZodMiniObject<Shape>>> {
   const options = SCHEMAS.map((schema) => z.strictObject({ ...schema.shape, ...shape }));
-  return z.discriminatedUnion('action', options as never) as never;
+  return z.discriminatedUnion('action', options as never);
 }
 
 const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { action: Action }>> } = {

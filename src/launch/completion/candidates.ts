@@ -33,6 +33,7 @@ const OPERANDS: Record<string, NameSource[]> = {
   status: ['operations'],
   resume: ['operations'],
   rollback: ['operations'],
+  abandon: ['operations'],
   finish: ['operations'],
 };
 const TAKE_MANY = ['migrate', 'retain'];

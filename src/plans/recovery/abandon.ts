@@ -1,13 +1,13 @@
 import { refOf, spell } from '../../model/kinds.ts';
 import type { Claim, Workload } from '../../model/objects.ts';
 import { volumeIn } from '../../model/outcome.ts';
-import { type PlannedStep } from '../../model/plan.ts';
+import type { PlannedStep } from '../../model/plan.ts';
 import { originalPolicy } from '../../model/protection.ts';
 import { all, named, volumeOf } from '../../model/snapshot.ts';
 import { stampOf } from '../../model/stamp.ts';
 import { policyOf } from '../../model/volumes.ts';
 import { STOPPED } from '../../model/workloads.ts';
-import { type Step } from '../../steps/index.ts';
+import type { Step } from '../../steps/index.ts';
 import { editOf } from '../draft.ts';
 import { living, type Situation } from './situation.ts';
 

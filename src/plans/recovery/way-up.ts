@@ -11,9 +11,8 @@ import { areBound } from '../../model/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../model/workloads.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { repointing } from '../repoint.ts';
-import { living, lookUpIn, type Situation } from './situation.ts';
-
 import { madeClaims, workloadsOf } from './abandon.ts';
+import { living, lookUpIn, type Situation } from './situation.ts';
 
 /** Says what to run, by hand, to bring the application up on the side of the operation that is nearer. */
 class WayUp {
@@ -28,17 +27,13 @@ class WayUp {
     this.workloads = [...workloadsOf(situation), ...(restored ? [restored] : [])];
     const { undoing, reached } = situation;
     const expected = undoing || isBefore(reached, 'start');
-    const score = (back: boolean): number => {
-      const own = this.ofSide(back);
-      const holds = bindingsOf(situation.plan, back).every((binding) => this.holds(binding));
-      return (
-        (own.length > 0 ? 8 : 0) +
-        (holds ? 4 : 0) +
-        (own.some(isRunning) ? 2 : 0) +
-        (back === expected ? 1 : 0)
-      );
-    };
-    this.back = score(true) > score(false);
+    // In order of weight. Where the two sides are alike, the operation's own direction decides.
+    const merits = [
+      (back: boolean) => this.ofSide(back).length > 0,
+      (back: boolean) => bindingsOf(situation.plan, back).every((binding) => this.holds(binding)),
+      (back: boolean) => this.ofSide(back).some(isRunning),
+    ];
+    this.back = merits.find((merit) => merit(true) !== merit(false))?.(true) ?? expected;
   }
 
   lines(): string[] {
@@ -163,19 +158,11 @@ class WayUp {
     if (isRunning(workload)) return workload.spec.replicas ?? 1;
     const { plan, owed } = this.situation;
     const key = workloadKey(refOf(workload));
-    const other = this.workloads.find(
-      (one) => one.kind !== workload.kind && plan.request.command === 'migrate',
-    );
-    const planned =
-      plan.request.command === 'migrate'
-        ? [...plan.steps, ...plan.undo].find(
-            (step) => step.action === 'start' && workloadKey(step.workload) === key,
-          )
-        : undefined;
-    const today = other && isRunning(other) && !this.back ? other.spec.replicas : undefined;
-    return (
-      stoppedReplicas(workload) ?? owed[key] ?? today ?? (planned?.action === 'start' ? planned.replicas : 0)
-    );
+    const steps = plan.request.command === 'migrate' ? [...plan.steps, ...plan.undo] : [];
+    const planned = steps
+      .filter((step) => step.action === 'start')
+      .find((step) => workloadKey(step.workload) === key);
+    return stoppedReplicas(workload) ?? owed[key] ?? planned?.replicas ?? 0;
   }
 
   private start(stopped: Workload[]): string[] {

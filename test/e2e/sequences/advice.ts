@@ -65,7 +65,10 @@ export async function recover(sequence, failure, { way, killAgain }) {
     const isAbandon = line.startsWith('abandon');
     result = await runPlugin(sequence, line, { kill: round === 1 && !isAbandon ? killAgain : undefined });
     if (isAbandon) {
-      expect(result, 'abandon').toMatchObject({ code: 0, json: { operations: [{ status: 'abandoned' }] } });
+      // The journal of a run that died before it had saved its plan is only removed.
+      const remains = await sequence.lab.api.find('ConfigMap', operations.open.journal);
+      const status = remains ? 'abandoned' : 'unchanged';
+      expect(result, 'abandon').toMatchObject({ code: 0, json: { operations: [{ status }] } });
       await runAll(sequence, commandsIn(result.json.operations[0].next));
     }
     await operations.update();
