@@ -4,16 +4,18 @@ import { deniedAmong } from '../cluster/access.ts';
 import { ApiError, isOverQuota } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { firstPod } from '../manifests/first-pod.ts';
+import { withClaimTemplates } from '../manifests/statefulset.ts';
 import { asWarning, error, warning, type Finding } from '../model/findings.ts';
+import { fingerprintToStop } from '../model/fingerprint.ts';
 import { mergePatch, sameJson } from '../model/json.ts';
 import { refKey, refOf, sameRef, spell, type Ref } from '../model/kinds.ts';
 import { distinctBy } from '../model/lists.ts';
 import { withLabels, type Marks } from '../model/marks.ts';
-import type { KubeObject } from '../model/objects.ts';
+import type { KubeObject, StatefulSet } from '../model/objects.ts';
 import { fillManifest, isPlaceholder, trialName } from '../model/placeholders.ts';
 import type { Plan, PlannedStep, Write } from '../model/plan.ts';
 import { shell } from '../model/shell.ts';
-import { isExclusive, putStamp, type Stamp } from '../model/stamp.ts';
+import { isExclusive, putStamp, splitJournal, type Stamp } from '../model/stamp.ts';
 import { isWorkload } from '../model/workloads.ts';
 import { definitionOf } from '../steps/index.ts';
 import { journalConfigMap, journalSecret } from './journal-objects.ts';
@@ -87,6 +89,15 @@ export class Admission {
     return (await Promise.all(findings)).flat();
   }
 
+  async ofTakeover(journal: Ref<'ConfigMap'>): Promise<Finding[]> {
+    const patch = {
+      metadata: { labels: this.options.labels },
+      data: { heartbeat: new Date().toISOString() },
+    };
+    const denied = await denial(this.cluster.patch(journal, patch, { dryRun: true }));
+    return denied ? rejection(journal, "a change to the operation's journal", denied, LABEL_ADVICE) : [];
+  }
+
   /** Of every write of these steps, and of a pod of each workload that they start. */
   async ofSteps(steps: PlannedStep[]): Promise<Finding[]> {
     const trials = steps.flatMap((step) => [
@@ -94,6 +105,7 @@ export class Admission {
         .writes(step)
         .map((write) => () => this.ofWrite(step, write)),
       () => this.ofCreation(step),
+      () => this.ofRevision(step),
       () => this.ofPod(step, steps),
     ]);
     const findings = await pLimit(TRIALS_AT_ONCE).map(trials, (trial) => trial());
@@ -154,6 +166,32 @@ export class Admission {
     }
     const isPodSecurity = step.action === 'copy' && denied.message.includes('PodSecurity');
     return rejection(object, 'it', denied, isPodSecurity ? copyPodAdvice(this.plan.namespace) : LABEL_ADVICE);
+  }
+
+  /** A StatefulSet that has been edited since the plan is saved in a further Secret before it is deleted. */
+  private async ofRevision(step: PlannedStep): Promise<Finding[]> {
+    const { stamp, labels } = this.options;
+    if (!stamp || step.action !== 'delete' || !step.orphan) return [];
+    const live = (await this.read(step.object)) as StatefulSet | undefined;
+    const saved = Object.values(this.plan.objects).find((object): object is StatefulSet =>
+      sameRef(refOf(object), step.object),
+    );
+    if (
+      !live ||
+      !saved ||
+      fingerprintToStop(withClaimTemplates(live, saved.spec.volumeClaimTemplates)) ===
+        fingerprintToStop(saved)
+    )
+      return [];
+    const journal = { kind: 'ConfigMap' as const, ...splitJournal(stamp.journal), uid: randomUUID() };
+    const secret = journalSecret(
+      `${journal.name}-trial`,
+      journal,
+      { objects: JSON.stringify([live, live]) },
+      labels,
+    );
+    const denied = await denial(this.cluster.create(secret, { dryRun: true }));
+    return denied ? rejection(live, 'the Secret that saves its edits', denied, LABEL_ADVICE) : [];
   }
 
   /** A StatefulSet that is created and not started has its pod tried too, with a warning. */

@@ -1,5 +1,6 @@
 import { stopsRunning } from '../checks/recheck.ts';
 import type { Cluster } from '../cluster/cluster.ts';
+import { Admission } from '../engine/admission.ts';
 import { takeOver } from '../engine/engine.ts';
 import { nameHolder } from '../engine/holder.ts';
 import { planAsItStands, readSaved, stampFor, type Journal, type Saved } from '../engine/journal.ts';
@@ -21,7 +22,7 @@ import { bySeverity, hasErrors, warning, type Finding } from '../model/findings.
 import { spell } from '../model/kinds.ts';
 import { journalCommand } from '../model/operation.ts';
 import { movesData } from '../model/outcome.ts';
-import { isBefore, type Plan, type Stage } from '../model/plan.ts';
+import { isBefore, type Stage } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { planRecovery } from '../plans/recovery/index.ts';
 import { followLaterOperations, manifestsAsTheyStand } from '../plans/recovery/later-operations.ts';
@@ -187,19 +188,19 @@ export async function journalJob(
       (step) => step.action === 'stop' || itinerary.pending.includes(step),
     );
     const remainder = { plan: situation.plan, steps, stamp, undoing };
-    findings.push(
-      ...(await obstaclesAhead(cluster, snapshot, remainder, {
-        labels,
-        asksServer: options.dryRun !== 'client',
-      })),
-    );
+    const asksServer = options.dryRun !== 'client';
+    const ahead = await Promise.all([
+      obstaclesAhead(cluster, snapshot, remainder, { labels, asksServer }),
+      asksServer ? new Admission(cluster, situation.plan, { labels }).ofTakeover(journal.ref) : [],
+    ]);
+    findings.push(...ahead.flat());
   }
   if (hasErrors(findings) && isOpen) findings.push(wayOut(journal, direction));
   // Someone else may have started it in the middle of the swap.
   const mayHaveRun =
     !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(snapshot, itinerary.pending));
   if (undoing && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);
-  const objects: Plan['objects'] = situation.plan.objects;
+  const { objects } = situation.plan;
   const course = { ...itinerary, objects, recheck: recheckWith(labels, undoing) };
   const verb = { forward: 'Resume', finish: 'Finish', back: 'Roll back', abandon: 'Abandon' }[direction];
   return {

@@ -60,7 +60,7 @@ export function stepsToAbandon(situation: Situation): PlannedStep[] {
   });
   const forgotten = workloadsOf(situation).flatMap(
     (workload) =>
-      editOf(workload, `Give ${spell(workload)} back into your charge`, [
+      editOf(workload, `Remove the note of its replica count from ${spell(workload)}`, [
         [['metadata', 'annotations', STOPPED], null],
       ]) ?? [],
   );
