@@ -1,37 +1,31 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
+import { importDirection } from './scripts/import-direction.js';
 
-/** What each folder of src/ may import at run time. Types may come from anywhere. */
-const layers = {
-  model: [],
-  manifests: ['model'],
-  checks: ['model'],
-  cluster: ['model'],
-  steps: ['model', 'cluster', 'manifests'],
-  plans: ['model', 'checks', 'manifests', 'steps'],
-  engine: ['model', 'cluster', 'manifests', 'steps'],
-  ui: ['model', 'manifests'],
-};
-const folders = [...Object.keys(layers), 'flows', 'commands'];
-
-const importDirection = Object.entries(layers).map(([layer, allowed]) => ({
-  files: [`src/${layer}/**`],
-  rules: {
-    '@typescript-eslint/no-restricted-imports': [
-      'error',
-      {
-        patterns: folders
-          .filter((folder) => folder !== layer && !allowed.includes(folder))
-          .map((folder) => ({
-            regex: `^(\\.\\./)+${folder}/`,
-            allowTypeImports: true,
-            message: `src/${layer} may not use src/${folder}; see docs/architecture.md.`,
-          })),
-      },
-    ],
-  },
-}));
+/** The folders of src/, top first. Those of one line may not import each other. */
+const layers = [
+  ['main.ts', 'complete.ts', 'commands.ts'],
+  ['wizard/'],
+  ['recovery/', 'status/', 'wait/', 'convert/'],
+  ['operations/index.ts'],
+  ['migrate', 'move', 'rebind', 'rename', 'resize', 'retain'].map((name) => `operations/${name}/`),
+  ['run/'],
+  ['audit/', 'conversion/'],
+  ['cli/'],
+  ['ui/', 'preflight/'],
+  ['planning/', 'engine/'],
+  ['checks/', 'journal/'],
+  ['plan/'],
+  ['steps/'],
+  ['manifests/', 'manifest-files/', 'bookkeeping/'],
+  ['owners/'],
+  ['kube/client/'],
+  ['kube/connection/'],
+  ['kube/objects/'],
+  ['messages/'],
+  ['plumbing/'],
+];
 
 export default defineConfig(
   { ignores: ['dist', 'release', '.cache'] },
@@ -48,5 +42,9 @@ export default defineConfig(
       'no-console': 'error',
     },
   },
-  importDirection,
+  {
+    files: ['src/**'],
+    plugins: { project: { rules: { 'import-direction': importDirection(layers) } } },
+    rules: { 'project/import-direction': 'error' },
+  },
 );

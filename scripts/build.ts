@@ -1,12 +1,31 @@
 import { rm, writeFile } from 'node:fs/promises';
-import { Config, Plugin, settings } from '@oclif/core';
-import { bundle } from './bundle.ts';
+import { Plugin, settings } from '@oclif/core';
+import { build } from 'esbuild';
 import { commandsPage } from './commands-page.ts';
-import { helpPages } from './help-pages.ts';
 import { licenceNotices } from './licence-notices.ts';
 
 await rm('dist', { recursive: true, force: true });
-await writeFile('dist/THIRD-PARTY-NOTICES.txt', licenceNotices(await bundle()));
+const { metafile } = await build({
+  // oclif finds dist/commands.js through package.json.
+  entryPoints: { main: 'src/main.ts', complete: 'src/complete.ts', commands: 'src/commands.ts' },
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  // Names are kept, for stack traces.
+  minifySyntax: true,
+  minifyWhitespace: true,
+  metafile: true,
+  // oclif requires TypeScript if it can find it, which would add 4 MB.
+  external: ['typescript'],
+  // The bundled CommonJS libraries call `require`, which an ES module lacks.
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
+});
+await writeFile('dist/THIRD-PARTY-NOTICES.txt', licenceNotices(Object.keys(metafile.inputs)));
 
 settings.enableAutoTranspile = false;
 const plugin = new Plugin({
@@ -18,5 +37,3 @@ const plugin = new Plugin({
 await plugin.load();
 await writeFile('oclif.manifest.json', `${JSON.stringify(plugin.manifest, null, 2)}\n`);
 await writeFile('docs/commands.md', commandsPage(Object.values(plugin.manifest.commands)));
-// Laid out now, since loading oclif takes longer than starting Node twice.
-await writeFile('dist/help.json', JSON.stringify(helpPages(await Config.load(process.cwd()))));

@@ -1,6 +1,14 @@
 import type { Command } from '@oclif/core';
-import { type FlagSpec, flagsOf, hasOptionalValue } from '../src/launch/words.ts';
-import { EXIT_MEANINGS, usage, valueName } from './help-pages.ts';
+import { flagsOf, hasOptionalValue, type FlagSpec } from '../src/cli/words.ts';
+import { EXIT } from '../src/messages/errors.ts';
+
+const EXIT_MEANINGS: [number, string][] = [
+  [EXIT.done, 'Done, or nothing to do.'],
+  [EXIT.failed, 'Failed. The message says what state things are in and what to run next.'],
+  [EXIT.usage, 'Bad usage or input. Nothing was changed.'],
+  [EXIT.refused, 'Refused by a check, in a dry run too. Nothing was changed.'],
+  [EXIT.interrupted, 'Interrupted.'],
+];
 
 /** docs/commands.md. A group of flags that several commands share is listed once. */
 export function commandsPage(all: Command.Cached[]): string {
@@ -8,7 +16,7 @@ export function commandsPage(all: Command.Cached[]): string {
   const grouped = new Map(flagsOf(commands).flatMap((flag) => (flag.helpGroup ? [[flag.name, flag]] : [])));
   const groups = new Set([...grouped.values()].map(({ helpGroup }) => helpGroup));
   const blocks = [
-    '<!-- Written by `npm run build` from src/commands. Edit those, not this page. -->',
+    '<!-- Written by `npm run build` from the commands in src/. Edit those, not this page. -->',
     '# Commands',
     table(
       ['Command', 'Does'],
@@ -47,14 +55,7 @@ function commandBlocks(command: Command.Cached): string[] {
   return [
     `## ${command.id}`,
     prose(command.summary ?? ''),
-    fenced(
-      'text',
-      fill(
-        usage(command)
-          .map((line) => `kubectl storage ${line}`)
-          .join('\n'),
-      ),
-    ),
+    fenced('text', usage(command)),
     prose(fill(command.description ?? '')),
     table(
       ['Argument', 'Meaning'],
@@ -69,6 +70,14 @@ function commandBlocks(command: Command.Cached): string[] {
   ];
 }
 
+function usage({ id, args, strict }: Command.Cached): string {
+  const operands = Object.values(args).map(({ name, required }) => {
+    const word = name.toUpperCase() + (strict === false ? '...' : '');
+    return required ? word : `[${word}]`;
+  });
+  return ['kubectl storage', id, ...operands, '[FLAGS]'].join(' ');
+}
+
 function groupTitle(group = ''): string {
   return `${group.charAt(0).toUpperCase()}${group.slice(1).toLowerCase()} flags`;
 }
@@ -81,7 +90,7 @@ function flagTable(flags: FlagSpec[]): string {
 function spelling(flag: FlagSpec): string {
   const names = `${flag.char ? `-${flag.char}, ` : ''}--${flag.name}`;
   if (flag.type === 'boolean') return names;
-  const value = valueName(flag);
+  const value = [flag.helpValue ?? flag.options ?? 'VALUE'].flat().join('|');
   return hasOptionalValue(flag) ? `${names}[=${value}]` : `${names} ${value}`;
 }
 

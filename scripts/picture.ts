@@ -2,7 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { spawn } from '@lydell/node-pty';
-import xterm, { type IBufferCell, type IBufferLine } from '@xterm/headless';
+import xterm from '@xterm/headless';
+import type { IBufferCell, IBufferLine } from '@xterm/headless';
 
 const COMMAND = ['storage', 'migrate', 'jenkins'];
 const [COLUMNS, CELL_WIDTH, LINE_HEIGHT, MARGIN] = [80, 8.4, 17, 14];

@@ -1,14 +1,18 @@
-import { completions } from './launch/completion/candidates.ts';
-import type { NameQuery } from './launch/completion/names.ts';
-import { readManifest } from './launch/generated.ts';
-import { runToExit } from './launch/output.ts';
+import { readFileSync } from 'node:fs';
+import type { Interfaces } from '@oclif/core';
+import { completions } from './cli/completion/candidates.ts';
+import type { NameQuery } from './cli/completion/names.ts';
+import { runToExit } from './cli/output.ts';
 
 const PATIENCE_MS = 3000;
 
 /** kubectl's completion protocol. */
 export async function complete(argv: string[], root: URL): Promise<void> {
+  const { commands } = JSON.parse(
+    readFileSync(new URL('oclif.manifest.json', root), 'utf8'),
+  ) as Interfaces.Manifest;
   await runToExit(async () => {
-    const lines = await completions(argv, readManifest(root).commands, namesOrNone);
+    const lines = await completions(argv, Object.values(commands), namesOrNone);
     process.stdout.write(`${lines.join('\n')}\n`);
   });
 }
@@ -17,7 +21,7 @@ export async function complete(argv: string[], root: URL): Promise<void> {
 function namesOrNone(query: NameQuery): Promise<string[]> {
   return new Promise((resolve) => {
     setTimeout(resolve, PATIENCE_MS, []);
-    import('./launch/completion/names.ts')
+    import('./cli/completion/names.ts')
       .then(({ findNames }) => findNames(query))
       .then(resolve, () => resolve([]));
   });

@@ -1,35 +1,27 @@
 import { isatty } from 'node:tty';
-import { type Manifest, readHelp, readManifest } from './launch/generated.ts';
-import { interpret } from './launch/invocation.ts';
-import { runToExit } from './launch/output.ts';
-import { type CommandSpec, flagsOf, readWords } from './launch/words.ts';
-import { Failure } from './model/errors.ts';
+import { fileURLToPath } from 'node:url';
+import { Config, run, settings } from '@oclif/core';
+import { toOclifArgv } from './cli/oclif-argv.ts';
+import { runToExit } from './cli/output.ts';
+import { flagsOf, readWords } from './cli/words.ts';
+import { Failure } from './messages/errors.ts';
 
 export async function main(argv: string[], root: URL): Promise<void> {
-  const manifest = readManifest(root);
-  await runToExit(() =>
-    dispatch(argv, root, manifest).catch((error) => report(error, argv, manifest.commands)),
-  );
-}
-
-async function dispatch(argv: string[], root: URL, { version, commands }: Manifest): Promise<void> {
-  const invocation = interpret(argv, commands, isatty(0) && isatty(2));
-  if (invocation.action === 'version') {
-    process.stdout.write(
-      `kubectl-storage/${version} ${process.platform}-${process.arch} node-${process.version}\n`,
-    );
-  } else if (invocation.action === 'help') {
-    process.stdout.write(readHelp(root, invocation.id));
-  } else {
-    const { runCommand } = await import('./launch/run-command.ts');
-    await runCommand(root, invocation.id, invocation.argv);
-  }
-}
-
-/** A failure from before a command could run, in the form that the command would have given it. */
-async function report(error: unknown, argv: string[], commands: CommandSpec[]): Promise<void> {
-  if (!(error instanceof Failure)) throw error;
-  const output = readWords(argv, flagsOf(commands)).flags.findLast(({ spec }) => spec?.name === 'output');
-  const { Terminal } = await import('./ui/terminal.ts');
-  process.exitCode = await new Terminal({ output: output?.value }).endWith(error);
+  // Otherwise NODE_ENV=development sends oclif looking for TypeScript sources.
+  settings.enableAutoTranspile = false;
+  // Without SHELL, oclif looks the user up, and crashes for a container's uid that /etc/passwd lacks.
+  process.env.SHELL ??= '';
+  const config = await Config.load({ root: fileURLToPath(root), userPlugins: false, devPlugins: false });
+  await runToExit(async () => {
+    try {
+      await run(toOclifArgv(argv, config.commands, isatty(0) && isatty(2)), config);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      // The line could not be parsed, but `-o json` still gets its one document.
+      const { flags } = readWords(argv, flagsOf(config.commands));
+      const output = flags.findLast(({ spec }) => spec?.name === 'output')?.value;
+      const { Terminal } = await import('./ui/terminal.ts');
+      process.exitCode = await new Terminal({ output }).endWith(error);
+    }
+  });
 }

@@ -1,11 +1,17 @@
-import { error, type Finding } from '../model/findings.ts';
-import { address, refOf, spell } from '../model/kinds.ts';
-import { LAST_APPLIED } from '../model/marks.ts';
-import type { Claim, KubeObject, Volume, Workload } from '../model/objects.ts';
-import { shell } from '../model/shell.ts';
-import { claimsOfTarget, named, volumeOf, workloadsUsing, type Snapshot } from '../model/snapshot.ts';
-import { STAMPS } from '../model/stamp.ts';
-import { policyOf } from '../model/volumes.ts';
+import { STAMPS } from '../bookkeeping/stamp.ts';
+import {
+  claimsOfTarget,
+  named,
+  volumeOf,
+  workloadsUsing,
+  type ClusterState,
+} from '../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
+import { LAST_APPLIED } from '../kube/objects/metadata.ts';
+import type { Claim, KubeObject, Volume, Workload } from '../kube/objects/types.ts';
+import { policyOf } from '../kube/objects/volumes.ts';
+import { error, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
 
 const MAX_NAME = 253;
 const COPY_SUFFIX = '-restored';
@@ -15,23 +21,23 @@ export function isBeingDeleted({ metadata }: KubeObject): boolean {
 }
 
 /** Goes before any advice that would remove a pod of one of these claims, and so let its deletion go through. */
-export function retainFirst(snapshot: Snapshot, claims: Claim[]): string[] {
+export function retainFirst(state: ClusterState, claims: Claim[]): string[] {
   const exposed = claims.filter(({ metadata }) => {
-    const live = named(snapshot, 'PersistentVolumeClaim', metadata.name);
+    const live = named(state, 'PersistentVolumeClaim', metadata.name);
     if (!live?.spec.volumeName || !isBeingDeleted(live)) return false;
-    const volume = volumeOf(snapshot, live);
+    const volume = volumeOf(state, live);
     return !volume || policyOf(volume) !== 'Retain';
   });
   if (exposed.length === 0) return [];
   return [
     'Protect the disk before the pod stops and the deletion goes through:',
-    shell`kubectl storage retain ${exposed.map(spell)} -n ${snapshot.namespace}`,
+    shell`kubectl storage retain ${exposed.map(kindName)} -n ${state.namespace}`,
   ];
 }
 
 /** The workload's claims that go once its pods stop. */
-export function claimsBeingDeleted(snapshot: Snapshot, workload: KubeObject): Claim[] {
-  return claimsOfTarget(snapshot, refOf(workload)).filter(
+export function claimsBeingDeleted(state: ClusterState, workload: KubeObject): Claim[] {
+  return claimsOfTarget(state, refOf(workload)).filter(
     (claim) => isBeingDeleted(claim) && claim.spec.volumeName,
   );
 }
@@ -44,33 +50,33 @@ function rebindCommand({ metadata: { name, namespace = '' }, spec }: Claim): str
 function restoreSeveral(workloads: Workload[], claims: Claim[]): string[] {
   const volumes = claims.map(({ spec }) => `pv/${spec.volumeName}`);
   return [
-    `${claims.map(spell).join(' and ')} go when the pods stop. Protect the disks, stop the pods, and put each claim back:`,
-    ...workloads.map((workload) => shell`kubectl storage retain ${address(workload)}`),
-    ...workloads.map((workload) => shell`kubectl scale ${address(workload)} --replicas=0`),
+    `${claims.map(kindName).join(' and ')} go when the pods stop. Protect the disks, stop the pods, and put each claim back:`,
+    ...workloads.map((workload) => shell`kubectl storage retain ${kubectlArgs(workload)}`),
+    ...workloads.map((workload) => shell`kubectl scale ${kubectlArgs(workload)} --replicas=0`),
     shell`kubectl wait ${volumes} '--for=jsonpath={.status.phase}=Released' --timeout=10m`,
     ...claims.map(rebindCommand),
-    ...workloads.map((one) => shell`kubectl scale ${address(one)} --replicas=${one.spec.replicas ?? 1}`),
+    ...workloads.map((one) => shell`kubectl scale ${kubectlArgs(one)} --replicas=${one.spec.replicas ?? 1}`),
   ];
 }
 
-function restoreClaim(snapshot: Snapshot, claim: Claim): string[] {
+function restoreClaim(state: ClusterState, claim: Claim): string[] {
   if (!claim.spec.volumeName)
-    return ['It has no volume. See which pod holds it:', shell`kubectl describe ${address(claim)}`];
-  const workloads = workloadsUsing(snapshot, claim).filter(
+    return ['It has no volume. See which pod holds it:', shell`kubectl describe ${kubectlArgs(claim)}`];
+  const workloads = workloadsUsing(state, claim).filter(
     (user): user is Workload => user.kind === 'Deployment' || user.kind === 'StatefulSet',
   );
-  const claims = [...new Set(workloads.flatMap((workload) => claimsBeingDeleted(snapshot, workload)))];
+  const claims = [...new Set(workloads.flatMap((workload) => claimsBeingDeleted(state, workload)))];
   if (claims.length > 1) return restoreSeveral(workloads, claims);
   return [
-    ...retainFirst(snapshot, [claim]),
+    ...retainFirst(state, [claim]),
     'Put the claim back on the same disk, with one restart:',
     rebindCommand(claim),
   ];
 }
 
-export function claimBeingDeleted(snapshot: Snapshot, claim: Claim): Finding {
+export function claimBeingDeleted(state: ClusterState, claim: Claim): Finding {
   const message = 'It is being deleted, and is held only by its pod.';
-  return error('being-deleted', spell(claim), message, restoreClaim(snapshot, claim));
+  return error('being-deleted', kindName(claim), message, restoreClaim(state, claim));
 }
 
 /** The copy is reserved for the claim by name, so that no other claim can take it. */
@@ -88,7 +94,7 @@ function copyCommand(volume: Volume, name: string, claimRef: { name: string; nam
       claimRef: { ...claimRef, ...unset(['uid', 'resourceVersion']) },
     },
   });
-  return shell`kubectl patch ${spell(volume)} --dry-run=client -o yaml --type=merge -p ${patch} | kubectl create -f -`;
+  return shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch} | kubectl create -f -`;
 }
 
 /** A deletion cannot be called off, so the disk needs another PersistentVolume. `isTaken`: the claim exists. */
@@ -100,12 +106,12 @@ export function volumeBeingDeleted(
   const stem = volume.metadata.name.slice(0, MAX_NAME - COPY_SUFFIX.length).replace(/\.$/, '');
   const copy = stem + COPY_SUFFIX;
   const held = isTaken ? `, and is held only by pvc/${claim.name}. A new pod may be unable to attach it` : '';
-  return error('being-deleted', spell(volume), `It is being deleted${held}.`, [
+  return error('being-deleted', kindName(volume), `It is being deleted${held}.`, [
     ...(policyOf(volume) === 'Retain'
       ? []
       : [
           'Protect the disk before the deletion goes through:',
-          shell`kubectl storage retain ${spell(volume)} -n ${claim.namespace}`,
+          shell`kubectl storage retain ${kindName(volume)} -n ${claim.namespace}`,
         ]),
     `Make a new PersistentVolume for the same disk, and put the claim on it${isTaken ? ', with one restart' : ''}:`,
     copyCommand(volume, copy, claim),
@@ -114,9 +120,9 @@ export function volumeBeingDeleted(
 }
 
 /** The volume comes first, since the way out for it puts the claim back too. */
-export function beingDeleted(snapshot: Snapshot, claim: Claim): Finding[] {
-  const volume = volumeOf(snapshot, claim);
+export function beingDeleted(state: ClusterState, claim: Claim): Finding[] {
+  const volume = volumeOf(state, claim);
   if (volume && isBeingDeleted(volume) && volume.spec.claimRef?.uid === claim.metadata.uid)
-    return [volumeBeingDeleted(volume, { name: claim.metadata.name, namespace: snapshot.namespace }, true)];
-  return isBeingDeleted(claim) ? [claimBeingDeleted(snapshot, claim)] : [];
+    return [volumeBeingDeleted(volume, { name: claim.metadata.name, namespace: state.namespace }, true)];
+  return isBeingDeleted(claim) ? [claimBeingDeleted(state, claim)] : [];
 }

@@ -1,9 +1,9 @@
-import { error, warning, type Finding } from '../model/findings.ts';
-import { spell } from '../model/kinds.ts';
-import type { Claim } from '../model/objects.ts';
-import { mayHoldVolumes } from '../model/pods.ts';
-import { shell } from '../model/shell.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { mayHoldVolumes } from '../kube/objects/pods.ts';
+import type { Claim } from '../kube/objects/types.ts';
+import { error, warning, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
 import { retainFirst } from './being-deleted.ts';
 import { podsNaming } from './users.ts';
 
@@ -22,32 +22,32 @@ const SOURCE_FINALIZERS = [
 ];
 
 /** A finished pod holds no mount, but it blocks the deletion of a claim that it names. */
-function finishedPods(snapshot: Snapshot, claim: Claim, deletedInDowntime: boolean): Finding[] {
-  const finished = podsNaming(snapshot, claim).filter((pod) => pod.spec.nodeName && !mayHoldVolumes(pod));
+function finishedPods(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
+  const finished = podsNaming(state, claim).filter((pod) => pod.spec.nodeName && !mayHoldVolumes(pod));
   if (finished.length === 0) return [];
   const names = finished.map(({ metadata }) => metadata.name);
   const message = `It cannot be deleted while a finished pod names it: ${names.join(', ')}.`;
   return [
-    (deletedInDowntime ? error : warning)('finished-pods', spell(claim), message, [
-      ...retainFirst(snapshot, [claim]),
-      shell`kubectl delete pod ${names} -n ${snapshot.namespace} --ignore-not-found`,
+    (deletedInDowntime ? error : warning)('finished-pods', kindName(claim), message, [
+      ...retainFirst(state, [claim]),
+      shell`kubectl delete pod ${names} -n ${state.namespace} --ignore-not-found`,
     ]),
   ];
 }
 
-function beingReadFrom(snapshot: Snapshot, claim: Claim, deletedInDowntime: boolean): Finding[] {
+function beingReadFrom(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
   return SOURCE_FINALIZERS.filter(({ finalizer }) => claim.metadata.finalizers?.includes(finalizer)).map(
     ({ pending, resource }) =>
       (deletedInDowntime ? error : warning)(
         'claim-is-source',
-        spell(claim),
+        kindName(claim),
         `It cannot be deleted while ${pending}.`,
-        ['Let that finish, or delete it:', shell`kubectl get ${resource} -n ${snapshot.namespace}`],
+        ['Let that finish, or delete it:', shell`kubectl get ${resource} -n ${state.namespace}`],
       ),
   );
 }
 
 /** What would keep the claim Terminating: an error if the application is down meanwhile. */
-export function claimDeletable(snapshot: Snapshot, claim: Claim, deletedInDowntime: boolean): Finding[] {
-  return [finishedPods, beingReadFrom].flatMap((check) => check(snapshot, claim, deletedInDowntime));
+export function claimDeletable(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
+  return [finishedPods, beingReadFrom].flatMap((check) => check(state, claim, deletedInDowntime));
 }

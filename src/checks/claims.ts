@@ -1,29 +1,29 @@
-import { error, info, warning, type Finding } from '../model/findings.ts';
-import { address, spell } from '../model/kinds.ts';
-import type { Claim, Node, PodSpec, Volume } from '../model/objects.ts';
-import { claimsOf, isReady } from '../model/pods.ts';
-import { quantity } from '../model/quantity.ts';
-import { canReach, selects, selectsNode } from '../model/selectors.ts';
-import { shell } from '../model/shell.ts';
-import { all, isAttachable, named, volumeOf, type Snapshot } from '../model/snapshot.ts';
-import { areBound, capacityOf, requestOf } from '../model/volumes.ts';
+import { all, isAttachable, named, volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { claimsOf, isReady } from '../kube/objects/pods.ts';
+import { quantity } from '../kube/objects/quantity.ts';
+import { canReach, selects, selectsNode } from '../kube/objects/selectors.ts';
+import type { Claim, Node, PodSpec, Volume } from '../kube/objects/types.ts';
+import { areBound, capacityOf, requestOf } from '../kube/objects/volumes.ts';
+import { error, info, warning, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
 import { beingDeleted } from './being-deleted.ts';
 
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
 /** The claim is Bound, and nothing is happening to it or its volume. */
-export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
-  const volume = volumeOf(snapshot, claim);
-  const describe = shell`kubectl describe ${address(claim)}`;
-  const deletion = beingDeleted(snapshot, claim);
+export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
+  const volume = volumeOf(state, claim);
+  const describe = shell`kubectl describe ${kubectlArgs(claim)}`;
+  const deletion = beingDeleted(state, claim);
   if (deletion.length > 0) return deletion;
-  const isKnown = !snapshot.unreadable.includes('PersistentVolume');
+  const isKnown = !state.unreadable.includes('PersistentVolume');
   if (claim.status?.phase !== 'Bound' || (isKnown && !(volume && areBound(volume, claim)))) {
     const state =
       claim.status?.phase === 'Bound'
         ? 'no longer bound to its volume'
         : `${claim.status?.phase ?? 'Pending'}, not Bound`;
-    return [error('claim-not-bound', spell(claim), `It is ${state}.`, ['Find out why:', describe])];
+    return [error('claim-not-bound', kindName(claim), `It is ${state}.`, ['Find out why:', describe])];
   }
   const isResizing =
     quantity(requestOf(claim)) > quantity(claim.status.capacity?.storage) ||
@@ -32,7 +32,7 @@ export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
     ? [
         error(
           'resize-in-progress',
-          spell(claim),
+          kindName(claim),
           'It is being resized, which may end only once a pod has mounted it.',
           ['Let that finish:', describe],
         ),
@@ -41,7 +41,7 @@ export function claimSettled(snapshot: Snapshot, claim: Claim): Finding[] {
 }
 
 /** What a rename means for a claim that is out of the ordinary. */
-export function claimRenamable(snapshot: Snapshot, claim: Claim, volume: Volume): Finding[] {
+export function claimRenamable(state: ClusterState, claim: Claim, volume: Volume): Finding[] {
   const findings: Finding[] = [];
   const className = volume.spec.storageClassName;
   const isProvisioned = volume.metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
@@ -49,20 +49,20 @@ export function claimRenamable(snapshot: Snapshot, claim: Claim, volume: Volume)
     findings.push(
       info(
         'claim-smaller',
-        spell(claim),
+        kindName(claim),
         `It asks for ${requestOf(claim)}; its volume has ${capacityOf(volume)}, and keeps it.`,
       ),
     );
   }
   if (
     isProvisioned &&
-    !named(snapshot, 'StorageClass', className) &&
-    !snapshot.unreadable.includes('StorageClass')
+    !named(state, 'StorageClass', className) &&
+    !state.unreadable.includes('StorageClass')
   ) {
     findings.push(
       warning(
         'class-gone',
-        spell(claim),
+        kindName(claim),
         `Its class, ${className}, is gone. This volume works; a further replica would get none.`,
         'Create the class again before you scale up.',
       ),
@@ -73,7 +73,7 @@ export function claimRenamable(snapshot: Snapshot, claim: Claim, volume: Volume)
     findings.push(
       info(
         'static-volume',
-        spell(volume),
+        kindName(volume),
         `It was made by hand: a further replica needs one of its own${selector}.`,
       ),
     );
@@ -81,12 +81,12 @@ export function claimRenamable(snapshot: Snapshot, claim: Claim, volume: Volume)
   return findings;
 }
 
-export function releaseEvidence(snapshot: Snapshot, volume: Volume): Finding[] {
-  if (isAttachable(snapshot, volume)) return [];
+export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] {
+  if (isAttachable(state, volume)) return [];
   return [
     info(
       'never-attached',
-      spell(volume),
+      kindName(volume),
       "It is never attached, so the pod's graceful end is the only evidence of release.",
     ),
   ];
@@ -110,34 +110,34 @@ function ignoresCordon(pod: PodSpec | undefined): boolean {
   return Boolean(pod?.nodeName) || tolerates === true;
 }
 
-function hostPathUnpinned(snapshot: Snapshot, volume: Volume): Finding {
+function hostPathUnpinned(state: ClusterState, volume: Volume): Finding {
   const message = `It is the folder ${volume.spec.hostPath?.path} of whichever node runs the pod. On another node the new pod finds it empty.`;
   const claim = volume.spec.claimRef?.name ?? '';
-  const node = all(snapshot, 'Pod').find(({ spec }) => claimsOf(spec).includes(claim))?.spec.nodeName;
+  const node = all(state, 'Pod').find(({ spec }) => claimsOf(spec).includes(claim))?.spec.nodeName;
   const fix = `Pin the pod to ${node ?? 'the node that has the data'} with a nodeSelector first.`;
-  return warning('host-path', spell(volume), message, fix);
+  return warning('host-path', kindName(volume), message, fix);
 }
 
 /** The replacement must be able to run where the volume is, and where its own `pod` spec allows. */
-export function volumeReachable(snapshot: Snapshot, volume: Volume, pod?: PodSpec): Finding[] {
+export function volumeReachable(state: ClusterState, volume: Volume, pod?: PodSpec): Finding[] {
   const { hostPath, nodeAffinity } = volume.spec;
-  const nodes = all(snapshot, 'Node').filter((node) => canReach(node, volume) && mayRunOn(node, pod));
-  if (hostPath && !nodeAffinity && nodes.length > 1) return [hostPathUnpinned(snapshot, volume)];
-  const isTied = nodeAffinity !== undefined || nodes.length < all(snapshot, 'Node').length;
-  if (!isTied || snapshot.unreadable.includes('Node')) return [];
+  const nodes = all(state, 'Node').filter((node) => canReach(node, volume) && mayRunOn(node, pod));
+  if (hostPath && !nodeAffinity && nodes.length > 1) return [hostPathUnpinned(state, volume)];
+  const isTied = nodeAffinity !== undefined || nodes.length < all(state, 'Node').length;
+  if (!isTied || state.unreadable.includes('Node')) return [];
   if (nodes.some((node) => isReady(node) && (!node.spec.unschedulable || ignoresCordon(pod)))) return [];
   const unavailable = (where: string, fix: string): Finding[] => {
     const message = `${nodeAffinity ? 'It' : 'Its pod'} is tied to ${where}, so the new pod could not start.`;
-    return [error('node-unavailable', spell(volume), message, fix)];
+    return [error('node-unavailable', kindName(volume), message, fix)];
   };
   const cordoned = nodes.find(isReady);
   if (cordoned)
     return unavailable(
-      `${spell(cordoned)}, which is cordoned`,
+      `${kindName(cordoned)}, which is cordoned`,
       shell`kubectl uncordon ${cordoned.metadata.name}`,
     );
   return nodes[0]
-    ? unavailable(`${spell(nodes[0])}, which is not Ready`, 'Bring the node back first.')
+    ? unavailable(`${kindName(nodes[0])}, which is not Ready`, 'Bring the node back first.')
     : unavailable(
         'no node that is in the cluster',
         "Bring its node back, or correct the pod's node selection.",

@@ -1,11 +1,11 @@
-import { error, type Finding } from '../model/findings.ts';
-import { valueAt } from '../model/json.ts';
-import { address, spell } from '../model/kinds.ts';
-import type { Claim, PodSpec } from '../model/objects.ts';
-import { quantity } from '../model/quantity.ts';
-import { shell } from '../model/shell.ts';
-import { all, type Snapshot } from '../model/snapshot.ts';
-import { requestOf } from '../model/volumes.ts';
+import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { quantity } from '../kube/objects/quantity.ts';
+import type { Claim, PodSpec } from '../kube/objects/types.ts';
+import { requestOf } from '../kube/objects/volumes.ts';
+import { error, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import { valueAt } from '../plumbing/json.ts';
 
 /** How much of a quota's resource, given its name, something takes. */
 type Usage = (resource: string) => number;
@@ -53,21 +53,19 @@ function usageOfPods(pods: PodSpec[]): Usage {
 }
 
 function exceeded(
-  snapshot: Snapshot,
+  state: ClusterState,
   added: Usage,
   freed: Usage,
 ): { quota: string; why: string; fix: string[] } | undefined {
-  for (const quota of all(snapshot, 'ResourceQuota').filter(
-    ({ spec }) => !spec.scopes && !spec.scopeSelector,
-  )) {
+  for (const quota of all(state, 'ResourceQuota').filter(({ spec }) => !spec.scopes && !spec.scopeSelector)) {
     for (const [resource, hard] of Object.entries(quota.status?.hard ?? {})) {
       const used = quota.status?.used?.[resource] ?? '0';
       if (
         added(resource) > 0 &&
         isAbove(quantity(used) - freed(resource) + added(resource), quantity(hard))
       ) {
-        const why = `${spell(quota)} allows ${hard} of ${resource}, with ${used} used`;
-        return { quota: spell(quota), why, fix: ['Raise it:', shell`kubectl edit ${address(quota)}`] };
+        const why = `${kindName(quota)} allows ${hard} of ${resource}, with ${used} used`;
+        return { quota: kindName(quota), why, fix: ['Raise it:', shell`kubectl edit ${kubectlArgs(quota)}`] };
       }
     }
   }
@@ -76,23 +74,23 @@ function exceeded(
 
 /** Why the namespace has no room for these claims once `replaced` are gone, if it has none. */
 export function quotaShortfall(
-  snapshot: Snapshot,
+  state: ClusterState,
   claims: Claim[],
   replaced: Claim[] = [],
 ): string | undefined {
-  return exceeded(snapshot, usageOfClaims(claims), usageOfClaims(replaced))?.why;
+  return exceeded(state, usageOfClaims(claims), usageOfClaims(replaced))?.why;
 }
 
 /** The same for claims that grow. An update is judged only on what it adds, so their number does not count. */
-export function growthShortfall(snapshot: Snapshot, grown: Claim[], claims: Claim[]): string | undefined {
+export function growthShortfall(state: ClusterState, grown: Claim[], claims: Claim[]): string | undefined {
   const [after, before] = [usageOfClaims(grown), usageOfClaims(claims)];
   const growth: Usage = (resource) => after(resource) - before(resource);
-  return exceeded(snapshot, growth, () => 0)?.why;
+  return exceeded(state, growth, () => 0)?.why;
 }
 
 /** Judged net of the old pods, which are gone before the new ones are created. */
-export function podsFitQuota(snapshot: Snapshot, pods: PodSpec[], replaced: PodSpec[]): Finding[] {
-  const excess = exceeded(snapshot, usageOfPods(pods), usageOfPods(replaced));
+export function podsFitQuota(state: ClusterState, pods: PodSpec[], replaced: PodSpec[]): Finding[] {
+  const excess = exceeded(state, usageOfPods(pods), usageOfPods(replaced));
   return excess
     ? [
         error(
@@ -105,9 +103,9 @@ export function podsFitQuota(snapshot: Snapshot, pods: PodSpec[], replaced: PodS
     : [];
 }
 
-export function withinLimitRange(snapshot: Snapshot, claim: Claim): Finding[] {
+export function withinLimitRange(state: ClusterState, claim: Claim): Finding[] {
   const size = quantity(requestOf(claim));
-  return all(snapshot, 'LimitRange').flatMap((range) =>
+  return all(state, 'LimitRange').flatMap((range) =>
     range.spec.limits
       .filter(({ type }) => type === 'PersistentVolumeClaim')
       .filter(
@@ -115,10 +113,10 @@ export function withinLimitRange(snapshot: Snapshot, claim: Claim): Finding[] {
           size < quantity(min?.storage) || (max?.storage !== undefined && size > quantity(max.storage)),
       )
       .map(({ min, max }) => {
-        const message = `It would ask for ${requestOf(claim)}, and ${spell(range)} allows ${min?.storage ?? '0'} to ${max?.storage ?? 'any size'}.`;
-        return error('limit-range', spell(claim), message, [
+        const message = `It would ask for ${requestOf(claim)}, and ${kindName(range)} allows ${min?.storage ?? '0'} to ${max?.storage ?? 'any size'}.`;
+        return error('limit-range', kindName(claim), message, [
           'Widen the range:',
-          shell`kubectl edit ${address(range)}`,
+          shell`kubectl edit ${kubectlArgs(range)}`,
         ]);
       }),
   );

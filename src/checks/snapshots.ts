@@ -1,9 +1,9 @@
-import { error, type Finding } from '../model/findings.ts';
-import { textAt } from '../model/json.ts';
-import { spell } from '../model/kinds.ts';
-import { didYouMean } from '../model/names.ts';
-import type { Custom, Volume } from '../model/objects.ts';
-import { all, type Snapshot } from '../model/snapshot.ts';
+import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { didYouMean } from '../kube/objects/names.ts';
+import type { Custom, Volume } from '../kube/objects/types.ts';
+import { error, type Finding } from '../messages/findings.ts';
+import { textAt } from '../plumbing/json.ts';
 
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
 const LEAVE_OUT = 'or back the data up in another way and leave out --snapshot.';
@@ -13,25 +13,25 @@ function namesOf(classes: Custom[]): string[] {
 }
 
 /** An empty `className` asks for the default class of the volume's driver. */
-export function canBeSnapshotted(snapshot: Snapshot, volume: Volume, className: string): Finding[] {
+export function canBeSnapshotted(state: ClusterState, volume: Volume, className: string): Finding[] {
   const driver = volume.spec.csi?.driver;
   if (!driver) {
     const message = 'It is not a CSI volume, so Kubernetes cannot take a snapshot of it.';
     return [
       error(
         'snapshot-unsupported',
-        spell(volume),
+        kindName(volume),
         message,
         'Back it up in another way, and leave out --snapshot.',
       ),
     ];
   }
-  if (snapshot.unreadable.includes('VolumeSnapshotClass')) {
+  if (state.unreadable.includes('VolumeSnapshotClass')) {
     const message =
       'You may not list volumesnapshotclasses, so a missing one would show only in the downtime.';
     return [error('snapshot-class', '', message, `Ask for that right, ${LEAVE_OUT}`)];
   }
-  const classes = all(snapshot, 'VolumeSnapshotClass');
+  const classes = all(state, 'VolumeSnapshotClass');
   if (classes.length === 0) {
     const message = 'The cluster has no snapshot API, or no VolumeSnapshotClass.';
     return [
@@ -51,5 +51,5 @@ export function canBeSnapshotted(snapshot: Snapshot, volume: Volume, className: 
       ? `Create a VolumeSnapshotClass for it, ${LEAVE_OUT}`
       : (className && didYouMean(className, namesOf(fitting))) ||
         `Pass --snapshot=${namesOf(fitting).join(' or --snapshot=')}.`;
-  return [error('snapshot-class', spell(volume), `Its driver, ${driver}, has ${lack}.`, fix)];
+  return [error('snapshot-class', kindName(volume), `Its driver, ${driver}, has ${lack}.`, fix)];
 }

@@ -1,15 +1,15 @@
-import { error, info, warning, type Finding } from '../model/findings.ts';
-import { valueAt } from '../model/json.ts';
-import { address, refOf, spell } from '../model/kinds.ts';
-import type { Claim, KubeObject, Pod } from '../model/objects.ts';
-import { belongsTo, claimsOf, isReady, mayHoldVolumes } from '../model/pods.ts';
-import { shell } from '../model/shell.ts';
-import { all, named, workloadsUsing, type Snapshot } from '../model/snapshot.ts';
-import { isShared } from '../model/volumes.ts';
+import { all, named, workloadsUsing, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
+import { belongsTo, claimsOf, isReady, mayHoldVolumes } from '../kube/objects/pods.ts';
+import type { Claim, KubeObject, Pod } from '../kube/objects/types.ts';
+import { isShared } from '../kube/objects/volumes.ts';
+import { error, info, warning, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import { valueAt } from '../plumbing/json.ts';
 import { retainFirst } from './being-deleted.ts';
 
-export function podsNaming(snapshot: Snapshot, claim: Claim): Pod[] {
-  return all(snapshot, 'Pod').filter(({ spec }) => claimsOf(spec).includes(claim.metadata.name));
+export function podsNaming(state: ClusterState, claim: Claim): Pod[] {
+  return all(state, 'Pod').filter(({ spec }) => claimsOf(spec).includes(claim.metadata.name));
 }
 
 function isOf(pod: Pod, workloads: KubeObject[]): boolean {
@@ -17,43 +17,49 @@ function isOf(pod: Pod, workloads: KubeObject[]): boolean {
 }
 
 function howToStop(user: KubeObject): string {
-  if (user.kind === 'CronJob') return shell`kubectl patch ${address(user)} -p '{"spec":{"suspend":true}}'`;
-  if (user.kind === 'Job') return shell`kubectl wait --for=condition=Complete ${address(user)}`;
-  if (user.kind === 'Pod') return shell`kubectl delete ${address(user)}`;
-  return `Take the claim out of ${spell(user)}, or delete it.`;
+  if (user.kind === 'CronJob')
+    return shell`kubectl patch ${kubectlArgs(user)} -p '{"spec":{"suspend":true}}'`;
+  if (user.kind === 'Job') return shell`kubectl wait --for=condition=Complete ${kubectlArgs(user)}`;
+  if (user.kind === 'Pod') return shell`kubectl delete ${kubectlArgs(user)}`;
+  return `Take the claim out of ${kindName(user)}, or delete it.`;
 }
 
 /** Those that use the claim besides the workloads that the plan stops. `losesName`: the claim will be gone. */
 export function otherUsers(
-  snapshot: Snapshot,
+  state: ClusterState,
   claim: Claim,
   stopped: KubeObject[],
   losesName: boolean,
 ): Finding[] {
-  const workloads = workloadsUsing(snapshot, claim).filter((workload) => !stopped.includes(workload));
-  const pods = podsNaming(snapshot, claim).filter(
+  const workloads = workloadsUsing(state, claim).filter((workload) => !stopped.includes(workload));
+  const pods = podsNaming(state, claim).filter(
     (pod) => mayHoldVolumes(pod) && !isOf(pod, [...stopped, ...workloads]),
   );
   return [...workloads, ...pods].map((user) => {
     if (isShared(claim) && !losesName)
-      return info('claim-shared', spell(claim), `${spell(user)} uses it too, and goes on doing so.`);
+      return info('claim-shared', kindName(claim), `${kindName(user)} uses it too, and goes on doing so.`);
     if (user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) === true) {
       const fix = losesName ? 'Give it the new claim name before you resume it.' : 'Resume it afterwards.';
-      return warning('cronjob-uses-claim', spell(user), `It is suspended, and names ${spell(claim)}.`, fix);
+      return warning(
+        'cronjob-uses-claim',
+        kindName(user),
+        `It is suspended, and names ${kindName(claim)}.`,
+        fix,
+      );
     }
     const harm = isShared(claim) ? 'would lose it' : 'could write beside the new pod';
     const id = user.kind === 'CronJob' ? 'cronjob-uses-claim' : 'claim-in-use';
-    const fix = [...retainFirst(snapshot, [claim]), howToStop(user)];
-    return error(id, spell(claim), `${spell(user)} uses it too, and ${harm}.`, fix);
+    const fix = [...retainFirst(state, [claim]), howToStop(user)];
+    return error(id, kindName(claim), `${kindName(user)} uses it too, and ${harm}.`, fix);
   });
 }
 
-export function podsCanBeSeenToStop(snapshot: Snapshot, claim: Claim): Finding[] {
-  return podsNaming(snapshot, claim).flatMap((pod) => {
-    const node = named(snapshot, 'Node', pod.spec.nodeName);
+export function podsCanBeSeenToStop(state: ClusterState, claim: Claim): Finding[] {
+  return podsNaming(state, claim).flatMap((pod) => {
+    const node = named(state, 'Node', pod.spec.nodeName);
     if (!node || isReady(node) || !mayHoldVolumes(pod)) return [];
-    const message = `It is not Ready, so it cannot report that ${spell(pod)} has stopped, and nothing will be started until it does.`;
+    const message = `It is not Ready, so it cannot report that ${kindName(pod)} has stopped, and nothing will be started until it does.`;
     const fix = shell`Bring it back; or power it off, and pass --confirm-stopped ${node.metadata.name}.`;
-    return [warning('node-not-ready', spell(node), message, fix)];
+    return [warning('node-not-ready', kindName(node), message, fix)];
   });
 }

@@ -1,16 +1,16 @@
-import { error, info, warning, type Finding } from '../model/findings.ts';
-import { address, spell, type Kind } from '../model/kinds.ts';
-import type { Deployment, PodSpec, Volume, Workload } from '../model/objects.ts';
-import { containersOf, isParked } from '../model/pods.ts';
-import { quantity } from '../model/quantity.ts';
-import { shell } from '../model/shell.ts';
-import { isAttachable, named, type Snapshot } from '../model/snapshot.ts';
-import { capacityOf } from '../model/volumes.ts';
-import { claimsBeingDeleted, retainFirst } from './being-deleted.ts';
+import { isAttachable, named, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, type Kind } from '../kube/objects/kinds.ts';
+import { containersOf, isParked } from '../kube/objects/pods.ts';
+import { quantity } from '../kube/objects/quantity.ts';
+import type { Claim, Deployment, PodSpec, Volume, Workload } from '../kube/objects/types.ts';
+import { capacityOf, scalingDeletesClaims } from '../kube/objects/volumes.ts';
+import { error, info, warning, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import { claimsBeingDeleted, isBeingDeleted, retainFirst } from './being-deleted.ts';
 
 const LARGE_VOLUME_BYTES = quantity('100Gi');
 
-export function oursToStop(snapshot: Snapshot, workload: Workload, volumes: Volume[]): Finding[] {
+export function oursToStop(state: ClusterState, workload: Workload, volumes: Volume[]): Finding[] {
   const findings: Finding[] = [];
   const pod = workload.spec.template.spec;
   const controller = workload.metadata.ownerReferences?.find((owner) => owner.controller);
@@ -19,9 +19,9 @@ export function oursToStop(snapshot: Snapshot, workload: Workload, volumes: Volu
     findings.push(
       error(
         'controller-owned',
-        spell(workload),
+        kindName(workload),
         message,
-        `Make the change through ${spell(controller)}, if its operator allows.`,
+        `Make the change through ${kindName(controller)}, if its operator allows.`,
       ),
     );
   }
@@ -29,9 +29,9 @@ export function oursToStop(snapshot: Snapshot, workload: Workload, volumes: Volu
     findings.push(
       error(
         'being-deleted',
-        spell(workload),
+        kindName(workload),
         'It is being deleted.',
-        shell`kubectl storage retain ${address(workload)}`,
+        shell`kubectl storage retain ${kubectlArgs(workload)}`,
       ),
     );
   }
@@ -39,43 +39,43 @@ export function oursToStop(snapshot: Snapshot, workload: Workload, volumes: Volu
     findings.push(
       error(
         'parked',
-        spell(workload),
+        kindName(workload),
         'An earlier migration has parked it.',
-        shell`kubectl storage status ${address(workload)}`,
+        shell`kubectl storage status ${kubectlArgs(workload)}`,
       ),
     );
   }
-  const unattached = volumes.find((volume) => !isAttachable(snapshot, volume));
+  const unattached = volumes.find((volume) => !isAttachable(state, volume));
   if (pod.terminationGracePeriodSeconds === 0 && unattached) {
-    const message = `With terminationGracePeriodSeconds: 0 its pod vanishes before it has stopped, and ${spell(unattached)} gives no other evidence.`;
+    const message = `With terminationGracePeriodSeconds: 0 its pod vanishes before it has stopped, and ${kindName(unattached)} gives no other evidence.`;
     const patch = '{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":30}}}}';
     findings.push(
-      error('no-grace-period', spell(workload), message, [
-        ...retainFirst(snapshot, claimsBeingDeleted(snapshot, workload)),
-        shell`kubectl patch ${address(workload)} -p ${patch}`,
+      error('no-grace-period', kindName(workload), message, [
+        ...retainFirst(state, claimsBeingDeleted(state, workload)),
+        shell`kubectl patch ${kubectlArgs(workload)} -p ${patch}`,
       ]),
     );
   }
   return findings;
 }
 
-export function rolloutState(snapshot: Snapshot, deployment: Deployment): Finding[] {
+export function rolloutState(state: ClusterState, deployment: Deployment): Finding[] {
   const { spec, status } = deployment;
   if (spec.paused) {
     const message =
       'Its rollouts are paused. The StatefulSet starts from the template as it is now, with any change that is held back.';
-    const fix = ['Check that you want that template:', shell`kubectl get ${address(deployment)} -o yaml`];
-    return [warning('rollout-paused', spell(deployment), message, fix)];
+    const fix = ['Check that you want that template:', shell`kubectl get ${kubectlArgs(deployment)} -o yaml`];
+    return [warning('rollout-paused', kindName(deployment), message, fix)];
   }
   if ((status?.replicas ?? 0) <= (status?.updatedReplicas ?? 0)) return [];
   const message =
     'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
   const fix = [
-    ...retainFirst(snapshot, claimsBeingDeleted(snapshot, deployment)),
+    ...retainFirst(state, claimsBeingDeleted(state, deployment)),
     'If it is the new template that fails, first:',
-    shell`kubectl rollout undo ${address(deployment)}`,
+    shell`kubectl rollout undo ${kubectlArgs(deployment)}`,
   ];
-  return [warning('rollout-unfinished', spell(deployment), message, fix)];
+  return [warning('rollout-unfinished', kindName(deployment), message, fix)];
 }
 
 /** A tag such as 1.27 moves on with each patch release; only a digest or a full version is taken to stand still. */
@@ -154,14 +154,28 @@ function requiredBy(pod: PodSpec): [Kind, string | undefined][] {
 }
 
 /** The new pod would wait for any of these for ever, with the application down. */
-export function referencesExist(snapshot: Snapshot, pod: PodSpec, judgedElsewhere: string[]): Finding[] {
+export function referencesExist(state: ClusterState, pod: PodSpec, judgedElsewhere: string[]): Finding[] {
   return requiredBy(pod).flatMap(([kind, name]) => {
-    if (!name || named(snapshot, kind, name) || snapshot.unreadable.includes(kind)) return [];
+    if (!name || named(state, kind, name) || state.unreadable.includes(kind)) return [];
     if (kind === 'PersistentVolumeClaim' && judgedElsewhere.includes(name)) return [];
     const fix =
       "Create it first. If a chart will own it, give it the release's label and annotations (docs/helm.md).";
     return [
-      error('reference-missing', spell({ kind, name }), 'The new pod needs it, and it does not exist.', fix),
+      error(
+        'reference-missing',
+        kindName({ kind, name }),
+        'The new pod needs it, and it does not exist.',
+        fix,
+      ),
     ];
   });
+}
+
+export function howToScaleDown(workload: Workload, claim?: Claim): string[] {
+  return [
+    ...(scalingDeletesClaims(workload) || (claim && isBeingDeleted(claim))
+      ? [shell`kubectl storage retain ${kubectlArgs(workload)}`]
+      : []),
+    shell`kubectl scale ${kubectlArgs(workload)} --replicas=0`,
+  ];
 }

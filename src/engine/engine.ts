@@ -1,13 +1,13 @@
-import { whoAmI } from '../cluster/access.ts';
-import type { Cluster } from '../cluster/cluster.ts';
-import { Failure, Interrupted } from '../model/errors.ts';
-import type { Ref } from '../model/kinds.ts';
-import type { Plan, PublicPlan } from '../model/plan.ts';
-import { thisProcess, type Holder } from './holder.ts';
-import type { Journal, Saved } from './journal.ts';
-import { Fenced, Lease } from './lease.ts';
-import { Pass, type Course, type Observation, type RunOptions } from './pass.ts';
-import type { Progress, Run } from './record.ts';
+import type { Progress, Run } from '../journal/format.ts';
+import { thisProcess, type Holder } from '../journal/holder.ts';
+import { Fenced, JournalLock } from '../journal/lock.ts';
+import type { Journal, Saved } from '../journal/read.ts';
+import { whoAmI } from '../kube/client/access.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import type { Ref } from '../kube/objects/kinds.ts';
+import { Failure, Interrupted } from '../messages/errors.ts';
+import type { Plan, PublicPlan } from '../plan/plan.ts';
+import { Runner, type Observation, type RunInput, type RunOptions } from './runner.ts';
 
 /** How long a run that has failed still tries to say so in its journal. */
 const LAST_WRITE_MS = 3000;
@@ -29,33 +29,33 @@ function runBy({ user, host }: Holder, action: Run['action'], { confirmedStopped
 
 async function drive(
   cluster: Cluster,
-  lease: Lease,
-  course: Course,
+  lock: JournalLock,
+  input: RunInput,
   options: RunOptions,
 ): Promise<RunResult> {
-  const { ref, progress } = lease;
+  const { ref, progress } = lock;
   const end = (result: Pick<Run, 'outcome' | 'error'>): Promise<void> => {
     Object.assign(progress.runs.at(-1) ?? {}, result, { endedAt: new Date().toISOString() });
-    return lease.release();
+    return lock.release();
   };
   try {
-    const observation = await new Pass(cluster, lease, course, options).run();
+    const observation = await new Runner(cluster, lock, input, options).run();
     await end({ outcome: 'done' });
     options.onEvent({ type: 'ended', step: 'close' });
-    return { ref, plan: lease.plan, progress, ...observation };
+    return { ref, plan: lock.plan, progress, ...observation };
   } catch (thrown) {
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
     progress.state = 'open';
-    lease.cluster = cluster.with({ signal: AbortSignal.timeout(LAST_WRITE_MS) });
+    lock.cluster = cluster.with({ signal: AbortSignal.timeout(LAST_WRITE_MS) });
     // If this write fails too, the journal is as a killed run leaves it, which is as good to resume from.
-    if (error instanceof Fenced) lease.stopBeating();
+    if (error instanceof Fenced) lock.stopBeating();
     else
       await end({
         outcome: error instanceof Interrupted ? 'interrupted' : 'failed',
         error: error.message.slice(0, MAX_ERROR_LENGTH),
       }).catch(() => undefined);
     // What went wrong for a run that has lost its journal is only a symptom of that.
-    return { ref, plan: lease.plan, progress, error: lease.lost.signal.aborted ? new Fenced() : error };
+    return { ref, plan: lock.plan, progress, error: lock.lost.signal.aborted ? new Fenced() : error };
   }
 }
 
@@ -68,14 +68,14 @@ export async function begin(
   cluster: Cluster,
   plan: Plan,
   journalName: string,
-  course: Course,
+  input: RunInput,
   options: RunOptions,
 ): Promise<RunResult> {
   const patient = persistent(cluster, options);
   options.onEvent({ type: 'began', step: 'open' });
   const holder = thisProcess(await whoAmI(patient));
   const progress = { labels: options.labels, runs: [runBy(holder, 'run', options)] };
-  return drive(patient, await Lease.open(patient, journalName, plan, holder, progress), course, options);
+  return drive(patient, await JournalLock.open(patient, journalName, plan, holder, progress), input, options);
 }
 
 /** Takes over a journal that nobody holds. Its `progress` is the one from which the course was planned. */
@@ -83,10 +83,10 @@ export async function takeOver(
   cluster: Cluster,
   journal: Journal,
   saved: Saved,
-  course: Course,
+  input: RunInput,
   options: RunOptions,
 ): Promise<RunResult> {
-  const { direction } = course;
+  const { direction } = input;
   const patient = persistent(cluster, options);
   options.onEvent({ type: 'began', step: 'open' });
   const holder = thisProcess(await whoAmI(patient));
@@ -100,5 +100,5 @@ export async function takeOver(
   if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
   if (direction === 'back') progress.undoReached ??= 'prepare';
   if (direction === 'finish') progress.reached = 'finish';
-  return drive(patient, await Lease.take(patient, journal, saved, holder, progress), course, options);
+  return drive(patient, await JournalLock.take(patient, journal, saved, holder, progress), input, options);
 }

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
-import { DeadEnd, Interrupted } from '../model/errors.ts';
-import { refKey } from '../model/kinds.ts';
-import type { PlannedStep } from '../model/plan.ts';
+import { Fenced } from '../journal/lock.ts';
+import { refKey } from '../kube/objects/kinds.ts';
+import { Interrupted, RollbackRequired } from '../messages/errors.ts';
+import { objectsWritten } from '../plan/objects.ts';
+import type { PlannedStep } from '../plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
-import { Fenced } from './lease.ts';
-import { objectsWritten } from './route.ts';
 
 /** Neighbours of one action that touch different objects run side by side, if the action allows. */
 export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
@@ -30,7 +30,7 @@ export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
 }
 
 /** What decides the next step comes first: a lost journal, the user's wish, then the need for a rollback. */
-const MOST_TELLING = [Fenced, Interrupted, DeadEnd, Error];
+const MOST_TELLING = [Fenced, Interrupted, RollbackRequired, Error];
 
 /**
  * Runs a task for each item. The first failure aborts the signal, and no further task begins, unless they are to

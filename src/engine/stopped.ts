@@ -1,9 +1,9 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import type { Wait } from '../cluster/until.ts';
-import { Failure } from '../model/errors.ts';
-import { refOf, spell, type Ref } from '../model/kinds.ts';
-import type { Workload } from '../model/objects.ts';
-import { isRunning } from '../model/workloads.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import type { Wait } from '../kube/client/until.ts';
+import { kindName, refOf, type Ref } from '../kube/objects/kinds.ts';
+import type { Workload } from '../kube/objects/types.ts';
+import { isRunning } from '../kube/objects/workloads.ts';
+import { Failure } from '../messages/errors.ts';
 
 /** The workloads that a run has stopped. No wait for their pods to go would end once someone has started one. */
 export class StoppedWorkloads {
@@ -23,7 +23,7 @@ export class StoppedWorkloads {
   guarding<W extends Pick<Wait, 'lists' | 'outstanding'>>(wait: W): W {
     const watched = this.workloads.map(({ kind, namespace, name }) => ({
       name,
-      list: this.cluster.live(kind, namespace),
+      list: this.cluster.informer(kind, namespace),
     }));
     return {
       ...wait,
@@ -32,7 +32,7 @@ export class StoppedWorkloads {
         const outstanding = wait.outstanding();
         const running = watched.map(({ name, list }) => list.find(name)).find(isRunning);
         if (!running) return outstanding;
-        throw new Failure(`Someone has scaled ${spell(running)} up while it had to stay stopped.`, [
+        throw new Failure(`Someone has scaled ${kindName(running)} up while it had to stay stopped.`, [
           'Stop whatever did that. Resuming stops it again.',
         ]);
       },

@@ -1,5 +1,6 @@
-import { Failure } from '../model/errors.ts';
-import { address, ref, spell } from '../model/kinds.ts';
+import { kindName, ref } from '../kube/objects/kinds.ts';
+import { policyOf, type Policy } from '../kube/objects/volumes.ts';
+import { Failure } from '../messages/errors.ts';
 import {
   bindingsOf,
   outcomeOf,
@@ -7,15 +8,10 @@ import {
   volumeIn,
   type Binding,
   type Outcome,
-} from '../model/outcome.ts';
-import type { PlannedStep, PublicPlan } from '../model/plan.ts';
-import { claimsOf } from '../model/pods.ts';
-import { shell } from '../model/shell.ts';
-import { policyOf, type Policy } from '../model/volumes.ts';
-import { isRunning } from '../model/workloads.ts';
-import { boundClaim } from '../steps/bound-claim.ts';
-import { awaitReady } from '../steps/readiness.ts';
-import type { Start } from '../steps/start.ts';
+} from '../plan/outcome.ts';
+import type { PlannedStep, PublicPlan } from '../plan/plan.ts';
+import { definitionOf } from '../steps/index.ts';
+import { boundClaim } from '../steps/shared/bound-claim.ts';
 import { WRITES_AT_ONCE, type StepContext } from '../steps/step.ts';
 import { together } from './groups.ts';
 
@@ -23,35 +19,7 @@ const IN_BULK = { atOnce: WRITES_AT_ONCE };
 
 async function assertBound({ claim, volume }: Binding, context: StepContext): Promise<void> {
   if (!(await boundClaim(claim, volume, context)))
-    throw new Failure(`${spell(claim)} is no longer bound to pv/${volume}, which has the data.`);
-}
-
-async function observeWorkload(
-  step: Start,
-  retired: string[],
-  context: StepContext,
-): Promise<Outcome['workloads'][number]> {
-  const { cluster } = context;
-  const [live, old] = await Promise.all([
-    cluster.get(step.workload),
-    step.replaces && cluster.get(step.replaces),
-  ]);
-  if (!live || live.metadata.deletionTimestamp)
-    throw new Failure(`Someone has deleted ${spell(step.workload)}.`);
-  const left = claimsOf(live.spec.template.spec).find((claim) => retired.includes(claim));
-  if (left)
-    throw new Failure(
-      `Someone has pointed ${spell(live)} back at pvc/${left}, which no longer has the data.`,
-    );
-  if (old && isRunning(old) && !old.metadata.deletionTimestamp) {
-    throw new Failure(`Someone has started ${spell(old)} again, beside ${spell(live)}.`, [
-      'Stop whatever did that. If it should not run:',
-      shell`kubectl scale ${address(old)} --replicas=0`,
-    ]);
-  }
-  const ready = step.awaitReady && isRunning(live);
-  if (ready) await awaitReady(live, step, context);
-  return { workload: spell(live), replicas: live.spec.replicas ?? 1, ready };
+    throw new Failure(`${kindName(claim)} is no longer bound to pv/${volume}, which has the data.`);
 }
 
 /** The steps having run proves nothing on a cluster that others change, so the end is judged from fresh reads. */
@@ -64,8 +32,10 @@ export async function observeOutcome(
   const retired = undoing ? [] : retiredClaims(plan, undoing);
   const workloads: Outcome['workloads'] = [];
   await together(bindingsOf(plan, undoing), IN_BULK, (binding) => assertBound(binding, context));
-  for (const step of steps)
-    if (step.action === 'start') workloads.push(await observeWorkload(step, retired, context));
+  for (const step of steps) {
+    const observed = await definitionOf(step).observe?.(step, retired, context);
+    if (observed) workloads.push(observed);
+  }
   return { ...outcomeOf(plan, steps, undoing), workloads };
 }
 

@@ -1,18 +1,18 @@
-import { hasStatus, unless } from '../cluster/api-error.ts';
-import type { Cluster } from '../cluster/cluster.ts';
-import { DeadEnd, Failure } from '../model/errors.ts';
-import { fixLines } from '../model/findings.ts';
-import { mergePatch, sameJson, textAt } from '../model/json.ts';
-import { refOf, spell, type Kind, type Ref } from '../model/kinds.ts';
-import { withLabels } from '../model/marks.ts';
-import type { KubeObject, ObjectsByKind, StatefulSet } from '../model/objects.ts';
-import { isReconciler } from '../model/pause.ts';
-import { fillManifest, lookUp } from '../model/placeholders.ts';
-import { isExclusive, putStamp, stampOf, type Stamp } from '../model/stamp.ts';
+import { fillManifest, lookUp } from '../bookkeeping/placeholders.ts';
+import { isExclusive, putStamp, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import { findConflict } from '../journal/conflicts.ts';
+import { Fenced, type JournalLock } from '../journal/lock.ts';
+import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { withLabels } from '../kube/objects/metadata.ts';
+import type { KubeObject, ObjectsByKind, StatefulSet } from '../kube/objects/types.ts';
+import { Failure, RollbackRequired } from '../messages/errors.ts';
+import { fixLines } from '../messages/findings.ts';
+import { isReconciler } from '../owners/pause.ts';
+import { mergePatch, sameJson, textAt } from '../plumbing/json.ts';
 import type { ChangeOptions } from '../steps/step.ts';
-import { Fenced, type Lease } from './lease.ts';
-import { onlyPauses, servesNamespace } from './reach.ts';
-import { findRival } from './rivals.ts';
+import { onlyPauses, servesNamespace } from './namespace-scope.ts';
 
 /** Conflicts come from controllers that write the same object, and pass; so many in a row mean something else. */
 const MAX_CONFLICTS = 100;
@@ -32,7 +32,7 @@ export class Writer {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly lease: Pick<Lease, 'planned' | 'progress'>,
+    private readonly lock: Pick<JournalLock, 'planned' | 'progress'>,
     private readonly stamp: Stamp,
     private readonly protect: (draft: StatefulSet) => Promise<void>,
   ) {}
@@ -40,19 +40,19 @@ export class Writer {
   async change<K extends Kind>(
     target: Ref<K>,
     edit: (draft: ObjectsByKind[K]) => void | Promise<void>,
-    { known, adopt }: ChangeOptions<ObjectsByKind[K]> = {},
+    { known, stamp }: ChangeOptions<ObjectsByKind[K]> = {},
   ): Promise<ObjectsByKind[K] | undefined> {
     return this.attempt(target, known, async (live) => {
       const draft = structuredClone(live);
       await edit(draft);
       const changed = !sameJson(live, draft);
       const stamped = stampOf(live, this.stamp);
-      const claims = this.claiming || adopt === true || (changed && isExclusive(live));
+      const claims = this.claiming || stamp === true || (changed && isExclusive(live));
       const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : claims);
       if (!changed && !stamping) return live;
-      await this.assertWithinReach(live);
+      await this.assertInScope(live);
       if (stamping) {
-        await this.assertNoRival(live);
+        await this.assertNoConflict(live);
         if (!stamped || stampOf(draft, this.stamp)) putStamp(draft, this.stamp);
       }
       if (losesPods(live, draft)) await this.protect(draft);
@@ -67,7 +67,7 @@ export class Writer {
   ): Promise<KubeObject | undefined> {
     return this.attempt(target, undefined, async (live) => {
       if (!(await confirm(live))) return undefined;
-      await this.assertWithinReach(live);
+      await this.assertInScope(live);
       if (!live.metadata.deletionTimestamp)
         await this.cluster.delete(await this.safeToDelete(live), propagation);
       return live;
@@ -77,7 +77,7 @@ export class Writer {
   /** `key` names the manifest in the stamp. */
   async create(key: string, manifest: KubeObject | undefined, applyAs?: string): Promise<KubeObject> {
     if (!manifest) throw new Failure(`The journal has no manifest named ${key}.`);
-    const { names, labels } = this.lease.progress;
+    const { names, labels } = this.lock.progress;
     const object = withLabels(fillManifest(manifest, lookUp(names)), labels);
     delete object.metadata.managedFields;
     if (this.isForeign(object)) await this.assertClaimsOurVolume(object);
@@ -117,7 +117,7 @@ export class Writer {
   }
 
   private isForeign({ metadata }: KubeObject): boolean {
-    return metadata.namespace !== this.lease.planned.namespace;
+    return metadata.namespace !== this.lock.planned.namespace;
   }
 
   private takesStamp(object: KubeObject): boolean {
@@ -125,23 +125,23 @@ export class Writer {
   }
 
   /** The loser of a race has stopped nothing yet, and goes back so as to hold nothing. */
-  private async assertNoRival(live: KubeObject): Promise<void> {
-    const rival = await findRival(this.cluster, live, this.stamp);
-    if (!rival) return;
-    const isFirstTry = this.stamp.epoch === 1 && this.lease.progress.reached === 'prepare';
-    throw new (isFirstTry ? DeadEnd : Failure)(rival.message, fixLines(rival));
+  private async assertNoConflict(live: KubeObject): Promise<void> {
+    const conflict = await findConflict(this.cluster, live, this.stamp);
+    if (!conflict) return;
+    const isFirstTry = this.stamp.epoch === 1 && this.lock.progress.reached === 'prepare';
+    throw new (isFirstTry ? RollbackRequired : Failure)(conflict.message, fixLines(conflict));
   }
 
   /** A journal speaks for its own namespace only, whoever resumes it. Only the first run has made its plan itself. */
-  private async assertWithinReach(live: KubeObject): Promise<void> {
-    const { planned } = this.lease;
+  private async assertInScope(live: KubeObject): Promise<void> {
+    const { planned } = this.lock;
     if (!this.isForeign(live)) return;
     if (isReconciler(live) && !onlyPauses(planned, live))
-      throw new Failure(`${spell(live)} is in another namespace, so it may be paused but not changed.`);
+      throw new Failure(`${kindName(live)} is in another namespace, so it may be paused but not changed.`);
     if (stampOf(live, this.stamp) || (this.claiming && this.stamp.epoch === 1)) return;
     if (await servesNamespace(this.cluster, live, planned)) return;
     if (live.kind === 'PersistentVolumeClaim' && (await this.isOnOurVolume(live))) return;
-    throw new Failure(`${spell(live)} does not carry this operation's stamp, so it is not touched.`, [
+    throw new Failure(`${kindName(live)} does not carry this operation's stamp, so it is not touched.`, [
       'If the operation had not got as far as stamping it, roll back and run the command again.',
     ]);
   }
@@ -149,7 +149,7 @@ export class Writer {
   private async isOnOurVolume(claim: KubeObject): Promise<boolean> {
     const name = textAt(claim, ['spec', 'volumeName']);
     const volume = name
-      ? await unless([403], this.cluster.get({ kind: 'PersistentVolume', name }))
+      ? await ignoreStatus([403], this.cluster.get({ kind: 'PersistentVolume', name }))
       : undefined;
     return volume !== undefined && stampOf(volume, this.stamp) !== undefined;
   }
@@ -157,7 +157,7 @@ export class Writer {
   private async assertClaimsOurVolume(object: KubeObject): Promise<void> {
     if (object.kind !== 'PersistentVolumeClaim' || !(await this.isOnOurVolume(object))) {
       throw new Failure(
-        `${spell(object)} would be created in another namespace, and not for a volume of this operation.`,
+        `${kindName(object)} would be created in another namespace, and not for a volume of this operation.`,
       );
     }
   }

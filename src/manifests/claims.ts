@@ -1,13 +1,7 @@
-import {
-  filterMarks,
-  isGitOpsMark,
-  isHelmMark,
-  ownMarks,
-  restorableMarks,
-  type Marks,
-} from '../model/marks.ts';
-import type { Claim, ClaimTemplate, Volume } from '../model/objects.ts';
-import { classOfClaim, capacityOf } from '../model/volumes.ts';
+import { filterMarks, ownMarks, restorableMarks, type Marks } from '../kube/objects/metadata.ts';
+import type { Claim, ClaimTemplate, Volume } from '../kube/objects/types.ts';
+import { capacityOf, classOfClaim } from '../kube/objects/volumes.ts';
+import { isGitOpsMark, isHelmMark } from '../owners/marks.ts';
 
 /** What a claim passes on to one of another name, which no chart or repository renders. */
 export function inheritedMarks(claim: Claim): Marks {
@@ -59,7 +53,7 @@ export function claimFor(volume: Volume, { name, namespace, marks, size, accessM
 }
 
 /** The claim as it would have to be created again, on the same volume, once it has been deleted. */
-export function reincarnationOf(claim: Claim, volume: Volume): Claim {
+export function claimToRecreate(claim: Claim, volume: Volume): Claim {
   const { name, namespace } = claim.metadata;
   const spec = {
     ...claim.spec,

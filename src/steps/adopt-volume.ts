@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { TimedOut } from '../cluster/until.ts';
-import { address, ref, spell } from '../model/kinds.ts';
-import { placeholder } from '../model/placeholders.ts';
-import { shell } from '../model/shell.ts';
-import { isTarget } from '../model/stamp.ts';
-import { deletionCommand } from '../model/volumes.ts';
+import { claimTarget } from '../bookkeeping/fields.ts';
+import { placeholder } from '../bookkeeping/placeholders.ts';
+import { isTarget } from '../bookkeeping/stamp.ts';
+import { TimedOut } from '../kube/client/until.ts';
+import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import { deletionCommand } from '../kube/objects/volumes.ts';
+import { shell } from '../messages/shell.ts';
 import { awaitBound } from './create.ts';
-import { claimTarget } from '../model/fields.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 /** How long a rollback gives a driver that may be making the volume just now. It may never make one. */
@@ -40,14 +40,14 @@ async function tellOfLeftover(name: string | undefined, context: StepContext): P
   const volume = name && (await context.cluster.get(ref('PersistentVolume', name)));
   if (!volume) return;
   const fix = ['Once you need nothing on it:', deletionCommand(volume)];
-  context.notice(`The new volume, ${spell(volume)}, is retained.`, fix);
+  context.notice(`The new volume, ${kindName(volume)}, is retained.`, fix);
 }
 
 /** Learns which volume a new claim has been given, and stamps it, so that later steps may touch it. */
 export const adoptVolume: StepDefinition<AdoptVolume> = {
   describe: ({ claim, number }) =>
-    `Note the volume of ${spell(claim)}, here called ${placeholder('NEW-VOLUME', number)}`,
-  kubectl: ({ claim }) => [shell`kubectl get ${address(claim)} -o 'jsonpath={.spec.volumeName}'`],
+    `Note the volume of ${kindName(claim)}, here called ${placeholder('NEW-VOLUME', number)}`,
+  kubectl: ({ claim }) => [shell`kubectl get ${kubectlArgs(claim)} -o 'jsonpath={.spec.volumeName}'`],
   writes: ({ number }) => [writing('patch', ref('PersistentVolume', placeholder('NEW-VOLUME', number)))],
   reads: ({ claim }) => watching(['PersistentVolumeClaim'], claim.namespace),
   async isDone({ claim }, { cluster }) {
@@ -59,7 +59,7 @@ export const adoptVolume: StepDefinition<AdoptVolume> = {
     const name = await volumeOf(step, context);
     if (name) {
       await context.names.set(key, name);
-      await context.change(ref('PersistentVolume', name), () => undefined, { adopt: true });
+      await context.change(ref('PersistentVolume', name), () => undefined, { stamp: true });
     }
     if (context.undoing) await tellOfLeftover(context.names.of(key), context);
   },

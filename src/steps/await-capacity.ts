@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { TimedOut, type Outstanding } from '../cluster/until.ts';
-import { Failure } from '../model/errors.ts';
-import { address, spell } from '../model/kinds.ts';
-import type { Claim, Pod } from '../model/objects.ts';
-import { belongsTo, hasMounted } from '../model/pods.ts';
-import { quantity } from '../model/quantity.ts';
-import { shell } from '../model/shell.ts';
-import { name, workloadTarget } from '../model/fields.ts';
+import { name, workloadTarget } from '../bookkeeping/fields.ts';
+import { TimedOut, type Outstanding } from '../kube/client/until.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { belongsTo, hasMounted } from '../kube/objects/pods.ts';
+import { quantity } from '../kube/objects/quantity.ts';
+import type { Claim, Pod } from '../kube/objects/types.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
 import { watching, type StepContext, type StepDefinition } from './step.ts';
 
 /** A driver retries by itself, and its first error may be a passing one. */
@@ -47,8 +47,8 @@ function growthOf(claim: Claim, size: string, pods: Pod[]): Growth {
 
 function howToDetach(pod: Pod, { users }: AwaitCapacity): string[] {
   const user = users.find(({ workload }) => belongsTo(pod, workload));
-  if (!user) return [`If the driver grows only a detached volume, stop ${spell(pod)}, and resume.`];
-  const workload = address(user.workload);
+  if (!user) return [`If the driver grows only a detached volume, stop ${kindName(pod)}, and resume.`];
+  const workload = kubectlArgs(user.workload);
   return [
     'If the driver grows only a detached volume, stop its pods, and resume:',
     ...(user.deletesClaims ? [shell`kubectl storage retain ${workload}`] : []),
@@ -59,22 +59,25 @@ function howToDetach(pod: Pod, { users }: AwaitCapacity): string[] {
 }
 
 function describeGrowth({ claim, pod, state, error }: Growth, step: AwaitCapacity): Outstanding {
-  const look = ['For what the driver says:', shell`kubectl describe ${address(claim)}`];
+  const look = ['For what the driver says:', shell`kubectl describe ${kubectlArgs(claim)}`];
   if (state === 'file system' && pod) {
-    const next = [`If the driver grows a file system only as it mounts it, restart ${spell(pod)}.`, ...look];
-    return { what: `the node has not yet grown the file system of ${spell(claim)}`, next };
+    const next = [
+      `If the driver grows a file system only as it mounts it, restart ${kindName(pod)}.`,
+      ...look,
+    ];
+    return { what: `the node has not yet grown the file system of ${kindName(claim)}`, next };
   }
   const advice = pod
     ? howToDetach(pod, step)
     : ['No pod has it mounted. If the driver grows only an attached volume, start one, and resume.'];
   return error
-    ? { what: `${spell(claim)} does not grow: ${error}`, next: advice }
-    : { what: `the driver has not yet grown ${spell(claim)}`, next: [...advice, ...look] };
+    ? { what: `${kindName(claim)} does not grow: ${error}`, next: advice }
+    : { what: `the driver has not yet grown ${kindName(claim)}`, next: [...advice, ...look] };
 }
 
 async function awaitGrowth(step: AwaitCapacity, context: StepContext): Promise<Growth[]> {
-  const claims = context.cluster.live('PersistentVolumeClaim', context.namespace);
-  const pods = context.cluster.live('Pod', context.namespace);
+  const claims = context.cluster.informer('PersistentVolumeClaim', context.namespace);
+  const pods = context.cluster.informer('Pod', context.namespace);
   const growths = (): Growth[] =>
     step.claims.map((name) => {
       const claim = claims.find(name);
@@ -113,7 +116,7 @@ export const awaitCapacity: StepDefinition<AwaitCapacity> = {
     for (const { claim, state } of await awaitGrowth(step, context)) {
       if (state === 'next mount')
         context.notice(
-          `The disk of ${spell(claim)} has grown. Its file system follows when a pod mounts it.`,
+          `The disk of ${kindName(claim)} has grown. Its file system follows when a pod mounts it.`,
         );
     }
   },

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import type { Permission } from '../model/plan.ts';
-import { isRunning } from '../model/workloads.ts';
-import type { Hold } from '../model/release.ts';
-import { shell } from '../model/shell.ts';
-import { disk, workloadTarget } from '../model/fields.ts';
-import { watching, type StepDefinition, type StepView } from './step.ts';
+import { disk, workloadTarget } from '../bookkeeping/fields.ts';
+import type { Permission } from '../kube/objects/kinds.ts';
+import type { Hold } from '../kube/objects/release.ts';
+import { isRunning } from '../kube/objects/workloads.ts';
+import { shell } from '../messages/shell.ts';
+import { watching, type ReadContext, type StepDefinition } from './step.ts';
 
 export const awaitReleaseSchema = z.strictObject({
   action: z.literal('await-release'),
@@ -22,7 +22,7 @@ export function releaseReads(namespace: string): Permission[] {
 
 export async function isNeedless(
   { unlessRunning = [] }: Pick<AwaitRelease, 'unlessRunning'>,
-  { cluster }: StepView,
+  { cluster }: ReadContext,
 ): Promise<boolean> {
   const workloads = await Promise.all(unlessRunning.map((workload) => cluster.get(workload)));
   return workloads.length > 0 && workloads.every(isRunning);
@@ -39,6 +39,7 @@ export const awaitRelease: StepDefinition<AwaitRelease> = {
   reads: (_, namespace) => releaseReads(namespace),
   disks: ({ disks }) => disks,
   isPrecondition: () => true,
+  onlyForRestart: true,
   async run(step, context) {
     if (await isNeedless(step, context)) return;
     const counts = ({ by }: Hold): boolean => !step.podsOnly || by === 'pod' || by === 'vanished pod';

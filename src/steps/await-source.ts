@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { Failure } from '../model/errors.ts';
-import { address, spell, type Ref } from '../model/kinds.ts';
-import { pauseRecordOf } from '../model/pause.ts';
-import { shell } from '../model/shell.ts';
-import { inventoryEntry, inventoryOf } from '../model/sources.ts';
-import { splitJournal } from '../model/stamp.ts';
-import { anyTarget, workloadTarget } from '../model/fields.ts';
+import { anyTarget, workloadTarget } from '../bookkeeping/fields.ts';
+import { splitJournal } from '../bookkeeping/stamp.ts';
+import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { pauseRecordOf } from '../owners/pause.ts';
+import { inventoryEntry, inventoryOf } from '../owners/sources.ts';
 import { watching, type StepDefinition } from './step.ts';
 
 export const awaitSourceSchema = z.strictObject({
@@ -21,24 +21,25 @@ function stillPaused(reconciler: Ref, journals: string[]): Failure {
     const { namespace, name } = splitJournal(journal);
     return shell`kubectl storage finish ${name} -n ${namespace}`;
   });
-  return new Failure(`Another operation keeps ${spell(reconciler)} paused, so it has not read the commit.`, [
-    'Finish that too, and then resume this one:',
-    ...commands,
-  ]);
+  return new Failure(
+    `Another operation keeps ${kindName(reconciler)} paused, so it has not read the commit.`,
+    ['Finish that too, and then resume this one:', ...commands],
+  );
 }
 
 /** Flux does not read its source while it is suspended, so only a sync can show that the source has changed. */
 export const awaitSource: StepDefinition<AwaitSource> = {
-  describe: ({ reconciler, parked }) => `Wait until ${spell(reconciler)} no longer has ${spell(parked)}`,
-  kubectl: ({ parked }) => [shell`kubectl wait --for=delete ${address(parked)}`],
+  describe: ({ reconciler, parked }) =>
+    `Wait until ${kindName(reconciler)} no longer has ${kindName(parked)}`,
+  kubectl: ({ parked }) => [shell`kubectl wait --for=delete ${kubectlArgs(parked)}`],
   writes: () => [],
   reads: ({ reconciler, parked }) => [
     ...watching([reconciler.kind], reconciler.namespace),
     ...watching([parked.kind], parked.namespace),
   ],
   async run({ reconciler, parked }, context) {
-    const reconcilers = context.cluster.live(reconciler.kind, reconciler.namespace);
-    const workloads = context.cluster.live(parked.kind, parked.namespace);
+    const reconcilers = context.cluster.informer(reconciler.kind, reconciler.namespace);
+    const workloads = context.cluster.informer(parked.kind, parked.namespace);
     await context.until({
       lists: [reconcilers, workloads],
       outstanding: () => {
@@ -49,9 +50,9 @@ export const awaitSource: StepDefinition<AwaitSource> = {
         const others = pauseRecordOf(live)?.by.filter((journal) => journal !== context.stamp.journal) ?? [];
         if (others.length > 0) throw stillPaused(reconciler, others);
         const next = [
-          `Commit the StatefulSet in place of ${spell(parked)}, which stays parked meanwhile. Then resume.`,
+          `Commit the StatefulSet in place of ${kindName(parked)}, which stays parked meanwhile. Then resume.`,
         ];
-        return { what: `${spell(reconciler)} still has ${spell(parked)}`, next };
+        return { what: `${kindName(reconciler)} still has ${kindName(parked)}`, next };
       },
     });
   },

@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
-import { DeadEnd } from '../model/errors.ts';
-import { parseJson, setAt } from '../model/json.ts';
-import { address, ref, spell } from '../model/kinds.ts';
-import { OUR_PREFIX } from '../model/marks.ts';
-import { concerns, type Sighting } from '../model/release.ts';
-import { shell } from '../model/shell.ts';
+import { claimTarget, disk, podTarget, volumeName } from '../bookkeeping/fields.ts';
+import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import { concerns, type ObservedPod } from '../kube/objects/release.ts';
+import { RollbackRequired } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { parseJson, setAt } from '../plumbing/json.ts';
 import { releaseReads } from './await-release.ts';
-import { boundClaim } from './bound-claim.ts';
-import { claimTarget, disk, podTarget, volumeName } from '../model/fields.ts';
-import type { StepContext, StepDefinition, StepView } from './step.ts';
+import { boundClaim } from './shared/bound-claim.ts';
+import type { ReadContext, StepContext, StepDefinition } from './step.ts';
 
 /** On a new volume, for as long as it holds a verified copy. */
 const VERIFIED = `${OUR_PREFIX}verified-copy`;
@@ -31,7 +31,7 @@ type CopyFields = Omit<ConfirmCopy, 'action'>;
 /** The uids of the pods that had stopped before the verified copy began; undefined if there is no such copy. */
 export async function verifiedAfter(
   { volume }: CopyFields,
-  { cluster, stamp }: StepView,
+  { cluster, stamp }: ReadContext,
 ): Promise<string[] | undefined> {
   const live = await cluster.get(ref('PersistentVolume', volume));
   const { data } = verifiedSchema.safeParse(parseJson(live?.metadata.annotations?.[VERIFIED]));
@@ -50,23 +50,23 @@ export async function recordVerified(
 }
 
 /** Every pod but the copy's own that has been seen on a node with the old claim, gone ones too. */
-export function podsSeenOn({ pod, disk }: CopyFields, { release }: StepContext): Sighting[] {
-  return release.sightings.filter((sighting) => concerns(disk, sighting) && sighting.name !== pod.name);
+export function podsSeenOn({ pod, disk }: CopyFields, { release }: StepContext): ObservedPod[] {
+  return release.sightings.filter((observed) => concerns(disk, observed) && observed.name !== pod.name);
 }
 
 export function assertUndisturbed(step: CopyFields, context: StepContext, earlier: string[]): void {
   const intruder = podsSeenOn(step, context).find(({ uid }) => !earlier.includes(uid));
   if (intruder) {
-    throw new DeadEnd(
-      `Someone started pod/${intruder.name} on ${spell(step.from)}, so the copy may lack what it wrote.`,
+    throw new RollbackRequired(
+      `Someone started pod/${intruder.name} on ${kindName(step.from)}, so the copy may lack what it wrote.`,
     );
   }
 }
 
 /** Comes once the old claim can no longer be mounted, and before the new volume takes its name. */
 export const confirmCopy: StepDefinition<ConfirmCopy> = {
-  describe: ({ from }) => `See that no pod has used ${spell(from)} since`,
-  kubectl: ({ from }) => [shell`kubectl describe ${address(from)}`],
+  describe: ({ from }) => `See that no pod has used ${kindName(from)} since`,
+  kubectl: ({ from }) => [shell`kubectl describe ${kubectlArgs(from)}`],
   writes: () => [],
   reads: (_, namespace) => releaseReads(namespace),
   disks: ({ disk }) => [disk],
@@ -78,7 +78,7 @@ export const confirmCopy: StepDefinition<ConfirmCopy> = {
       verifiedAfter(step, context),
       cluster.list('Pod', { namespace }),
     ]);
-    if (!earlier) throw new DeadEnd(`pv/${step.volume} does not hold a verified copy.`);
+    if (!earlier) throw new RollbackRequired(`pv/${step.volume} does not hold a verified copy.`);
     // From here on, pods that name the claim are on the new volume.
     if (!temporary) return;
     // A watch may lag behind this list.

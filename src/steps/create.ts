@@ -1,15 +1,15 @@
 import * as z from 'zod/mini';
-import { hasStatus, isOverQuota } from '../cluster/api-error.ts';
-import { gaveUp } from '../cluster/until.ts';
-import { Failure } from '../model/errors.ts';
-import { canonical, textAt } from '../model/json.ts';
-import { address, spell, type Ref } from '../model/kinds.ts';
-import type { KubeObject } from '../model/objects.ts';
-import { shell } from '../model/shell.ts';
-import { stampOf, type Stamp } from '../model/stamp.ts';
+import { anyTarget } from '../bookkeeping/fields.ts';
+import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import { hasStatus, isOverQuota } from '../kube/client/api-error.ts';
+import { gaveUp } from '../kube/client/until.ts';
+import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { canonical, textAt } from '../plumbing/json.ts';
 import { awaitGone } from './delete.ts';
-import { endsInTime, lengtheningWaits } from './lengthening-waits.ts';
-import { anyTarget } from '../model/fields.ts';
+import { endsInTime, lengtheningWaits } from './shared/lengthening-waits.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const createSchema = z.strictObject({
@@ -48,9 +48,9 @@ function isSameClaim(live: KubeObject, manifest: KubeObject | undefined): boolea
  */
 async function createWithinQuota(step: Create, context: StepContext): Promise<boolean> {
   const { object, manifest, applyAs, replaces } = step;
-  const quotas = replaces ? context.cluster.live('ResourceQuota', object.namespace) : undefined;
+  const quotas = replaces ? context.cluster.informer('ResourceQuota', object.namespace) : undefined;
   const usage = (): string => canonical(quotas?.items.map(({ metadata }) => metadata.resourceVersion));
-  const noRoom = `the quota has no room for ${spell(object)}`;
+  const noRoom = `the quota has no room for ${kindName(object)}`;
   for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
     const before = usage();
     try {
@@ -82,9 +82,9 @@ export async function ensureExists(step: Create, context: StepContext): Promise<
   )
     return;
   else if (live) {
-    throw new Failure(`${spell(live)} exists, and this operation did not create it.`, [
+    throw new Failure(`${kindName(live)} exists, and this operation did not create it.`, [
       'Resuming says what can be done about it. To see where it came from:',
-      shell`kubectl get ${address(live)} -o yaml`,
+      shell`kubectl get ${kubectlArgs(live)} -o yaml`,
     ]);
   }
   // Either our own request landed and its answer was lost, or someone else was first.
@@ -103,10 +103,10 @@ export async function awaitBound(
   context: StepContext,
   timeoutMs = context.timeoutMs,
 ): Promise<void> {
-  const claims = context.cluster.live('PersistentVolumeClaim', object.namespace);
+  const claims = context.cluster.informer('PersistentVolumeClaim', object.namespace);
   const pending = {
-    what: `${spell(object)} is not yet Bound`,
-    next: [shell`kubectl describe ${address(object)}`],
+    what: `${kindName(object)} is not yet Bound`,
+    next: [shell`kubectl describe ${kubectlArgs(object)}`],
   };
   await context.until({
     lists: [claims],
@@ -116,7 +116,7 @@ export async function awaitBound(
 }
 
 export const create: StepDefinition<Create> = {
-  describe: ({ object, remark }) => `Create ${spell(object)}${remark ? ` ${remark}` : ''}`,
+  describe: ({ object, remark }) => `Create ${kindName(object)}${remark ? ` ${remark}` : ''}`,
   kubectl: ({ manifest, applyAs }) => [
     applyAs
       ? shell`kubectl apply --server-side --field-manager=${applyAs} -f ${`${manifest}.yaml`}`
@@ -134,6 +134,7 @@ export const create: StepDefinition<Create> = {
     const live = await cluster.get(step.object);
     return live !== undefined && !live.metadata.deletionTimestamp && fulfils(live, step, stamp);
   },
+  makesWorkFor: 'rebind',
   async run(step, context) {
     await ensureExists(step, context);
     if (step.managers) await restoreManagers(step, context);

@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
-import type { ClusterReader } from '../cluster/cluster.ts';
-import { withClaimTemplates } from '../manifests/statefulset.ts';
-import { CannotResume, Failure } from '../model/errors.ts';
-import { departureFromPlan, RESUME_WITH_IT } from '../model/fingerprint.ts';
-import { address, ref, refOf, sameRef, spell } from '../model/kinds.ts';
-import type { Claim, KubeObject, StatefulSet, Workload } from '../model/objects.ts';
-import { shell } from '../model/shell.ts';
-import { stampOf, type Stamp } from '../model/stamp.ts';
-import { policyOf } from '../model/volumes.ts';
-import { anyTarget } from '../model/fields.ts';
+import { anyTarget } from '../bookkeeping/fields.ts';
+import { departureFromPlan, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
+import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
+import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
+import type { Claim, KubeObject, StatefulSet, Workload } from '../kube/objects/types.ts';
+import { policyOf } from '../kube/objects/volumes.ts';
+import { withClaimTemplates } from '../manifests/statefulsets.ts';
+import { CannotResume, Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
 import { retainVolumeOf } from './protect-claims.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
@@ -41,10 +41,10 @@ async function assertDiskOutlives(claim: Claim, cluster: ClusterReader): Promise
   const boundTo = volume.spec.claimRef?.uid;
   if (boundTo !== undefined && boundTo !== claim.metadata.uid) return;
   throw new Failure(
-    `${spell(volume)} is ${policyOf(volume)}, so deleting ${spell(claim)} would destroy the disk.`,
+    `${kindName(volume)} is ${policyOf(volume)}, so deleting ${kindName(claim)} would destroy the disk.`,
     [
       'Find out what changed the policy, set it to Retain, and resume:',
-      shell`kubectl patch ${spell(volume)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`,
+      shell`kubectl patch ${kindName(volume)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`,
     ],
   );
 }
@@ -53,7 +53,7 @@ function assertAsPlanned(live: KubeObject, step: Delete, { undoing }: StepContex
   const departure =
     step.fingerprint && !live.metadata.deletionTimestamp && departureFromPlan(live as Workload, step);
   if (!departure) return;
-  const message = `${spell(live)} ${departure}, and deleting it would lose that.`;
+  const message = `${kindName(live)} ${departure}, and deleting it would lose that.`;
   throw undoing
     ? new Failure(message, [RESUME_WITH_IT])
     : new CannotResume(message, [
@@ -77,7 +77,7 @@ async function displace(claim: Claim, context: StepContext): Promise<void> {
   const volume = await retainVolumeOf(claim, context);
   const rebind = shell`kubectl storage rebind pv/${volume ?? ''} CLAIM -n ${context.namespace}`;
   if (volume)
-    context.notice(`What was written to the displaced ${spell(claim)} is kept on pv/${volume}.`, [
+    context.notice(`What was written to the displaced ${kindName(claim)} is kept on pv/${volume}.`, [
       'To look at it:',
       rebind,
     ]);
@@ -85,24 +85,24 @@ async function displace(claim: Claim, context: StepContext): Promise<void> {
 
 export async function awaitGone(object: KubeObject, context: StepContext): Promise<void> {
   const { name, namespace, uid } = object.metadata;
-  const list = context.cluster.live(refOf(object).kind, namespace);
+  const list = context.cluster.informer(refOf(object).kind, namespace);
   const next = [
     'A finalizer holds it. For a claim: any pod that names it, a finished one too, or a snapshot or clone that is not ready.',
-    shell`kubectl describe ${address(object)}`,
+    shell`kubectl describe ${kubectlArgs(object)}`,
   ];
   await context.until({
     lists: [list],
     outstanding: () =>
       list.find(name)?.metadata.uid === uid
-        ? { what: `${spell(object)} is still being deleted`, next }
+        ? { what: `${kindName(object)} is still being deleted`, next }
         : undefined,
   });
 }
 
 export const deleteObject: StepDefinition<Delete> = {
-  describe: ({ object, remark }) => `Delete ${spell(object)}${remark ? ` ${remark}` : ''}`,
+  describe: ({ object, remark }) => `Delete ${kindName(object)}${remark ? ` ${remark}` : ''}`,
   kubectl: ({ object, orphan }) => [
-    shell`kubectl delete ${address(object)} ${orphan ? ['--cascade=orphan'] : []}`,
+    shell`kubectl delete ${kubectlArgs(object)} ${orphan ? ['--cascade=orphan'] : []}`,
   ],
   writes: ({ object }) => [writing('delete', object)],
   reads: ({ object, wait }) => [
@@ -113,6 +113,7 @@ export const deleteObject: StepDefinition<Delete> = {
     const live = await cluster.get(step.object);
     return !live || !isMeant(live, step, stamp);
   },
+  makesWorkFor: 'create',
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {
       if (!isMeant(live, step, context.stamp)) return false;

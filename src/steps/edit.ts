@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import { Failure } from '../model/errors.ts';
-import { canonical, mergePatch, sameJson, setAt, valueAt } from '../model/json.ts';
-import { address, spell } from '../model/kinds.ts';
-import { shell } from '../model/shell.ts';
-import { anyTarget } from '../model/fields.ts';
-import { awaitObserved } from './observed.ts';
+import { anyTarget } from '../bookkeeping/fields.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { canonical, mergePatch, sameJson, setAt, valueAt } from '../plumbing/json.ts';
+import { awaitObserved } from './shared/observed.ts';
 import { watching, writing, type StepDefinition } from './step.ts';
 
 export const editSchema = z.strictObject({
@@ -42,7 +42,7 @@ function patchFlags({ changes }: Edit): string[] {
 /** Sets fields from the values that the plan saw, so that nobody's later edit is overwritten. */
 export const edit: StepDefinition<Edit> = {
   describe: ({ purpose }) => purpose,
-  kubectl: (step) => [shell`kubectl patch ${address(step.object)} ${patchFlags(step)}`],
+  kubectl: (step) => [shell`kubectl patch ${kubectlArgs(step.object)} ${patchFlags(step)}`],
   writes: ({ object }) => [writing('patch', object)],
   reads: ({ object }) => (object.kind === 'StatefulSet' ? watching(['StatefulSet'], object.namespace) : []),
   async isDone({ object, changes, optional }, { cluster }) {
@@ -52,6 +52,7 @@ export const edit: StepDefinition<Edit> = {
   preview({ changes }, draft) {
     for (const { path, to } of changes) setAt(draft, path, to);
   },
+  makesWorkFor: 'edit',
   async run({ object, changes, optional }, context) {
     const lenient = optional === true || context.undoing;
     const edited = await context.change(object, (draft) => {
@@ -59,7 +60,7 @@ export const edit: StepDefinition<Edit> = {
         const now = valueAt(draft, path);
         if (sameJson(now, from)) setAt(draft, path, to);
         else if (!sameJson(now, to)) {
-          const message = `Someone has set ${path.join('.')} of ${spell(object)} to ${canonical(now)}.`;
+          const message = `Someone has set ${path.join('.')} of ${kindName(object)} to ${canonical(now)}.`;
           // A change to the same value is a condition for the others.
           if (!lenient || sameJson(from, to))
             throw new Failure(message, [
@@ -69,7 +70,7 @@ export const edit: StepDefinition<Edit> = {
         }
       }
     });
-    if (!edited && !lenient) throw new Failure(`${spell(object)} no longer exists.`);
+    if (!edited && !lenient) throw new Failure(`${kindName(object)} no longer exists.`);
     // Until its controller has seen a new retention policy, it goes on enforcing the old one.
     if (edited && object.kind === 'StatefulSet') await awaitObserved(edited, context);
   },

@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import type { ClusterReader } from '../cluster/cluster.ts';
-import { address, refOf, spell } from '../model/kinds.ts';
-import type { Claim, StatefulSet } from '../model/objects.ts';
-import { shell } from '../model/shell.ts';
-import { isTarget } from '../model/stamp.ts';
-import { RETAIN_CLAIMS, retainsClaims, templateClaims } from '../model/volumes.ts';
-import { workloadTarget } from '../model/fields.ts';
-import { awaitObserved } from './observed.ts';
+import { workloadTarget } from '../bookkeeping/fields.ts';
+import { isTarget } from '../bookkeeping/stamp.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
+import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
+import type { Claim, StatefulSet } from '../kube/objects/types.ts';
+import { RETAIN_CLAIMS, retainsClaims, templateClaims } from '../kube/objects/volumes.ts';
+import { shell } from '../messages/shell.ts';
+import { awaitObserved } from './shared/observed.ts';
 import { watching, writing, type StepDefinition } from './step.ts';
 
 export const keepClaimsSchema = z.strictObject({
@@ -27,9 +27,9 @@ async function claimsOf(
 
 /** Before a rollback deletes the StatefulSet that we made: whatever claims it has by then must outlive it. */
 export const keepClaims: StepDefinition<KeepClaims> = {
-  describe: ({ statefulSet }) => `Make every claim of ${spell(statefulSet)} outlive it`,
+  describe: ({ statefulSet }) => `Make every claim of ${kindName(statefulSet)} outlive it`,
   kubectl: ({ statefulSet }) => [
-    shell`kubectl patch ${address(statefulSet)} -p ${JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS } })}`,
+    shell`kubectl patch ${kubectlArgs(statefulSet)} -p ${JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS } })}`,
   ],
   writes: ({ statefulSet }) => [writing('patch', statefulSet)],
   reads: (_, namespace) => watching(['StatefulSet', 'PersistentVolumeClaim'], namespace),
@@ -54,7 +54,7 @@ export const keepClaims: StepDefinition<KeepClaims> = {
         );
         metadata.ownerReferences = others?.length ? others : undefined;
       });
-      if (ordinal > 0) context.notice(`${spell(claim)}, of replica ${ordinal}, is kept.`);
+      if (ordinal > 0) context.notice(`${kindName(claim)}, of replica ${ordinal}, is kept.`);
     }
   },
 };

@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
-import { setAt } from '../model/json.ts';
-import { address, spell, type Ref } from '../model/kinds.ts';
-import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../model/pause.ts';
-import { shell } from '../model/shell.ts';
-import { anyTarget } from '../model/fields.ts';
+import { anyTarget } from '../bookkeeping/fields.ts';
+import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
+import { shell } from '../messages/shell.ts';
+import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../owners/pause.ts';
+import { setAt } from '../plumbing/json.ts';
 import { writing, type StepDefinition } from './step.ts';
 
 export const pauseSchema = z.strictObject({ action: z.literal('pause'), object: anyTarget });
@@ -16,11 +16,11 @@ export const unpauseSchema = z.strictObject({
 
 function patchCommand(object: Ref, value: unknown): string[] {
   const patch = pauseField(object)[0].reduceRight<unknown>((inner, key) => ({ [key]: inner }), value ?? null);
-  return [shell`kubectl patch ${address(object)} --type=merge -p ${JSON.stringify(patch)}`];
+  return [shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify(patch)}`];
 }
 
 export const pause: StepDefinition<z.infer<typeof pauseSchema>> = {
-  describe: ({ object }) => `Pause ${spell(object)}`,
+  describe: ({ object }) => `Pause ${kindName(object)}`,
   kubectl: ({ object }) => patchCommand(object, pauseField(object)[1]),
   writes: ({ object }) => [writing('patch', object)],
   reads: () => [],
@@ -30,13 +30,15 @@ export const pause: StepDefinition<z.infer<typeof pauseSchema>> = {
   },
   isPrecondition: () => true,
   preview: (_, draft) => holdPause(draft, ''),
+  onlyPauses: true,
+  makesWorkFor: 'unpause',
   async run({ object }, context) {
     await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
   },
 };
 
 export const unpause: StepDefinition<z.infer<typeof unpauseSchema>> = {
-  describe: ({ object }) => `Unpause ${spell(object)}`,
+  describe: ({ object }) => `Unpause ${kindName(object)}`,
   kubectl: ({ object, was }) => patchCommand(object, was),
   writes: ({ object }) => [writing('patch', object)],
   reads: () => [],
@@ -45,9 +47,10 @@ export const unpause: StepDefinition<z.infer<typeof unpauseSchema>> = {
     return !live || !pauseRecordOf(live)?.by.includes(stamp.journal);
   },
   preview: ({ was }, draft) => setAt(draft, pauseField(draft)[0], was),
+  onlyPauses: true,
   async run({ object }, context) {
     const live = await context.change(object, (draft) => releasePause(draft, context.stamp.journal));
     const others = live && pauseRecordOf(live)?.by.join(', ');
-    if (others) context.notice(`${spell(object)} stays paused until this is finished too: ${others}.`);
+    if (others) context.notice(`${kindName(object)} stays paused until this is finished too: ${others}.`);
   },
 };

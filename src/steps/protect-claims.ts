@@ -1,14 +1,11 @@
 // A StatefulSet's retention policy can be set by anyone at any time, so only Retain on a volume protects its disk.
 import pLimit from 'p-limit';
 import * as z from 'zod/mini';
-import { name, workloadTarget } from '../model/fields.ts';
-import { setAt } from '../model/json.ts';
-import { address, ref, spell } from '../model/kinds.ts';
-import type { Claim, KubeObject, StatefulSet, Volume } from '../model/objects.ts';
-import type { PublicPlan, Write } from '../model/plan.ts';
-import { ORIGINAL_POLICY, originalPolicy, type Protection } from '../model/protection.ts';
-import { shell } from '../model/shell.ts';
-import { removeStamp } from '../model/stamp.ts';
+import { name, workloadTarget } from '../bookkeeping/fields.ts';
+import { ORIGINAL_POLICY, originalPolicy, type Protection } from '../bookkeeping/protection.ts';
+import { removeStamp } from '../bookkeeping/stamp.ts';
+import { kindName, kubectlArgs, ref, type Write } from '../kube/objects/kinds.ts';
+import type { Claim, KubeObject, StatefulSet, Volume } from '../kube/objects/types.ts';
 import {
   areBound,
   claimsAtRisk,
@@ -16,11 +13,11 @@ import {
   policyOf,
   RETAIN_CLAIMS,
   retainsClaims,
-} from '../model/volumes.ts';
-import type { Edit } from './edit.ts';
-import type { Step } from './index.ts';
-import { awaitObserved } from './observed.ts';
+} from '../kube/objects/volumes.ts';
+import { shell } from '../messages/shell.ts';
+import { setAt } from '../plumbing/json.ts';
 import { applyPolicy } from './set-policy.ts';
+import { awaitObserved } from './shared/observed.ts';
 import { watching, WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
 
 /** What there was to protect at planning, for the plan to show. The steps go by what there is when they run. */
@@ -32,15 +29,6 @@ const fields = {
 export const protectClaimsSchema = z.strictObject({ action: z.literal('protect-claims'), ...fields });
 export const unprotectClaimsSchema = z.strictObject({ action: z.literal('unprotect-claims'), ...fields });
 type Fields = Omit<z.infer<typeof protectClaimsSchema>, 'action'>;
-
-/** How a plan of format 1 suspended a retention policy, and restored it. */
-export function isRetentionEdit<S extends Step>(step: S, { request }: PublicPlan): step is S & Edit {
-  return (
-    step.action === 'edit' &&
-    request.command !== 'retain' &&
-    step.changes[0]?.path[1] === 'persistentVolumeClaimRetentionPolicy'
-  );
-}
 
 function retain(volume: Volume): void {
   if (policyOf(volume) === 'Retain') return;
@@ -60,7 +48,7 @@ export async function retainVolumeOf(claim: Claim, context: StepContext): Promis
 function retainVolume(volume: Volume, context: StepContext): Promise<unknown> {
   return context.change(ref('PersistentVolume', volume.metadata.name), retain, {
     known: volume,
-    adopt: true,
+    stamp: true,
   });
 }
 
@@ -139,7 +127,7 @@ function commands({ statefulSet, retention, volumes }: Fields): string[] {
     ),
     ...(retention
       ? [
-          shell`kubectl patch ${address(statefulSet)} -p ${patch({ persistentVolumeClaimRetentionPolicy: retention })}`,
+          shell`kubectl patch ${kubectlArgs(statefulSet)} -p ${patch({ persistentVolumeClaimRetentionPolicy: retention })}`,
         ]
       : []),
   ];
@@ -162,7 +150,7 @@ function someVolumes({ volumes }: Fields): string | undefined {
 
 export const protectClaims: StepDefinition<z.infer<typeof protectClaimsSchema>> = {
   describe(step) {
-    const [statefulSet, volumes] = [spell(step.statefulSet), someVolumes(step)];
+    const [statefulSet, volumes] = [kindName(step.statefulSet), someVolumes(step)];
     if (!step.retention) return `Set ${volumes} of ${statefulSet} to Retain meanwhile`;
     return `Make ${statefulSet} keep its claims${volumes ? `, and set ${volumes} to Retain,` : ''} meanwhile`;
   },
@@ -184,7 +172,7 @@ export const unprotectClaims: StepDefinition<z.infer<typeof unprotectClaimsSchem
   describe(step) {
     const volumes = someVolumes(step);
     const policies = [
-      step.retention && `the claim retention policy of ${spell(step.statefulSet)}`,
+      step.retention && `the claim retention policy of ${kindName(step.statefulSet)}`,
       volumes && `the reclaim policy of ${volumes}`,
     ];
     return `Restore ${policies.filter(Boolean).join(' and ')}`;

@@ -1,14 +1,14 @@
-import * as z from 'zod/mini';
 import { randomUUID } from 'node:crypto';
-import { Failure } from '../model/errors.ts';
-import { setAt } from '../model/json.ts';
-import { address, ref, refOf, spell } from '../model/kinds.ts';
-import { OUR_PREFIX } from '../model/marks.ts';
-import type { Claim, Volume } from '../model/objects.ts';
-import { shell } from '../model/shell.ts';
-import { areBound, policyOf } from '../model/volumes.ts';
-import { claimTarget, volumeName } from '../model/fields.ts';
-import { endsInTime, lengtheningWaits } from './lengthening-waits.ts';
+import * as z from 'zod/mini';
+import { claimTarget, volumeName } from '../bookkeeping/fields.ts';
+import { kindName, kubectlArgs, ref, refOf } from '../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import type { Claim, Volume } from '../kube/objects/types.ts';
+import { areBound, policyOf } from '../kube/objects/volumes.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { setAt } from '../plumbing/json.ts';
+import { endsInTime, lengtheningWaits } from './shared/lengthening-waits.ts';
 import { watching, WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
 
 const TOUCHED = `${OUR_PREFIX}touched`;
@@ -35,14 +35,16 @@ function point(volume: Volume, step: Rebind, uid: string | undefined): void {
   if (!names(volume, step.from) && !names(volume, step.to)) {
     const { namespace, name } = volume.spec.claimRef ?? {};
     throw new Failure(
-      `${spell(volume)} now belongs to ${name ? `claim ${namespace}/${name}` : 'no claim'}, which the plan did not expect.`,
+      `${kindName(volume)} now belongs to ${name ? `claim ${namespace}/${name}` : 'no claim'}, which the plan did not expect.`,
     );
   }
   if (policyOf(volume) !== 'Retain' || volume.metadata.deletionTimestamp) {
     const state = volume.metadata.deletionTimestamp
       ? 'is being deleted'
       : `has been set back to ${policyOf(volume)}`;
-    throw new Failure(`${spell(volume)} ${state}, so it is not safe to move.`, ['Find out what changed it.']);
+    throw new Failure(`${kindName(volume)} ${state}, so it is not safe to move.`, [
+      'Find out what changed it.',
+    ]);
   }
   const { namespace, name } = step.to;
   volume.spec.claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
@@ -53,9 +55,9 @@ function point(volume: Volume, step: Rebind, uid: string | undefined): void {
 async function destination({ to, volume }: Rebind, context: StepContext): Promise<Claim> {
   const claim = await context.cluster.get(to);
   if (!claim || claim.metadata.deletionTimestamp)
-    throw new Failure(`${spell(to)} has been deleted. Resuming creates it again.`);
+    throw new Failure(`${kindName(to)} has been deleted. Resuming creates it again.`);
   if (claim.spec.volumeName !== volume) {
-    throw new Failure(`${spell(to)} has been replaced by another claim of that name.`);
+    throw new Failure(`${kindName(to)} has been replaced by another claim of that name.`);
   }
   return claim;
 }
@@ -76,13 +78,13 @@ export async function touch(claim: Claim, context: StepContext): Promise<Claim |
 
 async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext): Promise<void> {
   const { to } = step;
-  const claims = context.cluster.live('PersistentVolumeClaim', to.namespace);
+  const claims = context.cluster.informer('PersistentVolumeClaim', to.namespace);
   const { uid } = claim.metadata;
   const outstanding = (): string | undefined => {
     const live = claims.find(to.name);
     return live && live.metadata.uid === uid && live.status?.phase === 'Bound'
       ? undefined
-      : `${spell(to)} is not yet Bound`;
+      : `${kindName(to)} is not yet Bound`;
   };
   for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
     const latest = claims.find(to.name);
@@ -90,11 +92,12 @@ async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext)
       await destination(step, context);
     if (await endsInTime(context.until({ lists: [claims], outstanding, timeoutMs }))) return;
   }
-  throw new Failure(`${spell(to)} did not become Bound.`, [shell`kubectl describe ${address(to)}`]);
+  throw new Failure(`${kindName(to)} did not become Bound.`, [shell`kubectl describe ${kubectlArgs(to)}`]);
 }
 
 export const rebind: StepDefinition<Rebind> = {
-  describe: ({ to, reserve }) => `${reserve ? 'Reserve the volume for' : 'Bind the volume to'} ${spell(to)}`,
+  describe: ({ to, reserve }) =>
+    `${reserve ? 'Reserve the volume for' : 'Bind the volume to'} ${kindName(to)}`,
   kubectl({ volume, to, reserve }) {
     const metadata = { annotations: { 'pv.kubernetes.io/bound-by-controller': null } };
     const claimRef = {
@@ -106,10 +109,10 @@ export const rebind: StepDefinition<Rebind> = {
     const patch = shell`kubectl patch pv ${volume} --type=merge -p ${JSON.stringify({ metadata, spec: { claimRef } })}`;
     if (reserve) return [patch];
     return [
-      shell`uid=$(kubectl get ${address(to)} -o 'jsonpath={.metadata.uid}')`,
+      shell`uid=$(kubectl get ${kubectlArgs(to)} -o 'jsonpath={.metadata.uid}')`,
       patch.replace('"UID"', () => `"'"$uid"'"`),
-      shell`kubectl annotate ${address(to)} --overwrite ${TOUCHED}="$(date)"`,
-      shell`kubectl wait ${address(to)} '--for=jsonpath={.status.phase}=Bound'`,
+      shell`kubectl annotate ${kubectlArgs(to)} --overwrite ${TOUCHED}="$(date)"`,
+      shell`kubectl wait ${kubectlArgs(to)} '--for=jsonpath={.status.phase}=Bound'`,
     ];
   },
   writes: ({ volume, to, reserve }) => [

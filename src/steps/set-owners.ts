@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { unless } from '../cluster/api-error.ts';
-import { address, spell } from '../model/kinds.ts';
-import type { KubeObject, OwnerReference } from '../model/objects.ts';
-import { shell } from '../model/shell.ts';
-import { isTarget } from '../model/stamp.ts';
-import { anyTarget, ownerReference } from '../model/fields.ts';
+import { anyTarget, ownerReference } from '../bookkeeping/fields.ts';
+import { isTarget } from '../bookkeeping/stamp.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import type { KubeObject, OwnerReference } from '../kube/objects/types.ts';
+import { shell } from '../messages/shell.ts';
 import { writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const setOwnersSchema = z.strictObject({
@@ -25,30 +25,30 @@ function owns(owner: OwnerReference, object: KubeObject): boolean {
 
 /** A reference to an owner that is gone would have the object collected at once. */
 async function livingOwners({ object, add }: SetOwners, context: StepContext): Promise<OwnerReference[]> {
-  const living: OwnerReference[] = [];
+  const findLive: OwnerReference[] = [];
   for (const owner of add) {
-    const live = await unless([403], context.cluster.getOwner(owner, object.namespace));
+    const live = await ignoreStatus([403], context.cluster.getOwner(owner, object.namespace));
     if (live && !live.metadata.deletionTimestamp && isTarget(live, owner, context.stamp)) {
-      living.push({ ...owner, uid: live.metadata.uid ?? '' });
+      findLive.push({ ...owner, uid: live.metadata.uid ?? '' });
     } else {
       context.notice(
-        `${spell(owner)} is gone or cannot be read, so it is not made the owner of ${spell(object)}.`,
+        `${kindName(owner)} is gone or cannot be read, so it is not made the owner of ${kindName(object)}.`,
       );
     }
   }
-  return living;
+  return findLive;
 }
 
 export const setOwners: StepDefinition<SetOwners> = {
   describe: ({ object, remove, add }) =>
     add.length > 0
-      ? `Make ${add.map(spell).join(', ')} the owner of ${spell(object)}`
-      : `Detach ${spell(object)} from its owner, ${remove.map(spell).join(', ')}`,
+      ? `Make ${add.map(kindName).join(', ')} the owner of ${kindName(object)}`
+      : `Detach ${kindName(object)} from its owner, ${remove.map(kindName).join(', ')}`,
   kubectl: ({ object, add }) => {
     const ownerReferences =
       add.length > 0 ? add.map((owner) => ({ ...owner, uid: owner.uid || 'UID' })) : null;
     return [
-      shell`kubectl patch ${address(object)} --type=merge -p ${JSON.stringify({ metadata: { ownerReferences } })}`,
+      shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify({ metadata: { ownerReferences } })}`,
     ];
   },
   writes: ({ object }) => [writing('patch', object)],
@@ -66,6 +66,7 @@ export const setOwners: StepDefinition<SetOwners> = {
       ...add.map((owner) => ({ ...owner, uid: owner.uid || randomUUID() })),
     ];
   },
+  makesWorkFor: 'set-owners',
   async run(step, context) {
     await context.change(step.object, async (draft) => {
       const added = await livingOwners(

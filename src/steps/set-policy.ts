@@ -1,15 +1,15 @@
 import * as z from 'zod/mini';
-import { unless } from '../cluster/api-error.ts';
-import type { ClusterReader } from '../cluster/cluster.ts';
-import { DeadEnd, Failure } from '../model/errors.ts';
-import { setAt } from '../model/json.ts';
-import { ref } from '../model/kinds.ts';
-import type { Volume } from '../model/objects.ts';
-import { deletionHazard, ORIGINAL_POLICY } from '../model/protection.ts';
-import { shell } from '../model/shell.ts';
-import { stampOf } from '../model/stamp.ts';
-import { POLICIES, policyOf } from '../model/volumes.ts';
-import { volumeName } from '../model/fields.ts';
+import { volumeName } from '../bookkeeping/fields.ts';
+import { deletionHazard, ORIGINAL_POLICY } from '../bookkeeping/protection.ts';
+import { stampOf } from '../bookkeeping/stamp.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
+import { ref } from '../kube/objects/kinds.ts';
+import type { Volume } from '../kube/objects/types.ts';
+import { POLICIES, policyOf } from '../kube/objects/volumes.ts';
+import { Failure, RollbackRequired } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { setAt } from '../plumbing/json.ts';
 import { WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const setPolicySchema = z.strictObject({
@@ -30,7 +30,7 @@ async function liveHazard(volume: Volume, cluster: ClusterReader): Promise<strin
   const claim = name ? await cluster.get(ref('PersistentVolumeClaim', name, namespace)) : undefined;
   const missing: string[] = [];
   for (const owner of claim?.metadata.ownerReferences ?? []) {
-    const live = await unless([403], cluster.getOwner(owner, namespace));
+    const live = await ignoreStatus([403], cluster.getOwner(owner, namespace));
     if (live?.metadata.uid !== owner.uid || live.metadata.deletionTimestamp) missing.push(owner.uid);
   }
   return deletionHazard(volume, claim, missing);
@@ -43,7 +43,9 @@ export async function applyPolicy(
 ): Promise<void> {
   const isBound = volume.status?.phase === 'Bound' && volume.spec.claimRef?.uid === step.boundTo;
   if (step.boundTo && !isBound && !stampOf(volume, context.stamp)) {
-    throw new DeadEnd(`pv/${step.volume} is no longer bound to the claim that the plan was made for.`);
+    throw new RollbackRequired(
+      `pv/${step.volume} is no longer bound to the claim that the plan was made for.`,
+    );
   }
   if (step.policy !== 'Retain' && policyOf(volume) !== step.policy) {
     const hazard = await liveHazard(volume, context.cluster);
@@ -77,6 +79,7 @@ export const setPolicy: StepDefinition<SetPolicy> = {
   atOnce: WRITES_AT_ONCE,
   isPrecondition: ({ policy }) => policy === 'Retain',
   preview: ({ policy }, draft) => void ((draft as Volume).spec.persistentVolumeReclaimPolicy = policy),
+  makesWorkFor: 'set-policy',
   async run(step, context) {
     const volume = await context.change(ref('PersistentVolume', step.volume), (draft) =>
       applyPolicy(step, draft, context),

@@ -1,13 +1,13 @@
 import * as z from 'zod/mini';
-import { Failure } from '../model/errors.ts';
-import { textAt, valueAt } from '../model/json.ts';
-import { address, ref, spell, type Ref } from '../model/kinds.ts';
-import { suffixed } from '../model/names.ts';
-import { placeholder } from '../model/placeholders.ts';
-import { shell } from '../model/shell.ts';
-import { boundClaim } from './bound-claim.ts';
+import { claimTarget, name } from '../bookkeeping/fields.ts';
+import { placeholder } from '../bookkeeping/placeholders.ts';
+import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
+import { suffixed } from '../kube/objects/names.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { textAt, valueAt } from '../plumbing/json.ts';
 import { ensureExists } from './create.ts';
-import { claimTarget, name } from '../model/fields.ts';
+import { boundClaim } from './shared/bound-claim.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const snapshotSchema = z.strictObject({
@@ -27,7 +27,7 @@ async function awaitCut(
   step: TakeSnapshot,
   context: StepContext,
 ): Promise<void> {
-  const snapshots = context.cluster.live('VolumeSnapshot', snapshot.namespace);
+  const snapshots = context.cluster.informer('VolumeSnapshot', snapshot.namespace);
   await context.until({
     lists: [snapshots],
     outstanding: () => {
@@ -37,8 +37,8 @@ async function awaitCut(
       // The controller tries again after an error, so one is not yet a failure.
       const error = textAt(status, ['error', 'message']);
       return {
-        what: `${spell(snapshot)} is not yet ${isCut ? 'ready' : 'cut'}${error ? `: ${error}` : ''}`,
-        next: [shell`kubectl describe ${address(snapshot)}`],
+        what: `${kindName(snapshot)} is not yet ${isCut ? 'ready' : 'cut'}${error ? `: ${error}` : ''}`,
+        next: [shell`kubectl describe ${kubectlArgs(snapshot)}`],
       };
     },
   });
@@ -47,13 +47,13 @@ async function awaitCut(
 /** The application may have run between two runs, so each run takes a snapshot of its own. None is ever deleted. */
 export const snapshot: StepDefinition<TakeSnapshot> = {
   describe: ({ claim, untilReady }) =>
-    `Take a snapshot of ${spell(claim)} and wait until it is ${untilReady ? 'ready' : 'cut'}`,
+    `Take a snapshot of ${kindName(claim)} and wait until it is ${untilReady ? 'ready' : 'cut'}`,
   kubectl: ({ claim, number, manifest, untilReady }) => {
     const taken = ref('VolumeSnapshot', placeholder('SNAPSHOT', number), claim.namespace);
     const condition = untilReady ? '{.status.readyToUse}=true' : '{.status.creationTime}';
     return [
       shell`kubectl create -f ${`${manifest}.yaml`}`,
-      shell`kubectl wait ${address(taken)} ${`--for=jsonpath=${condition}`}`,
+      shell`kubectl wait ${kubectlArgs(taken)} ${`--for=jsonpath=${condition}`}`,
     ];
   },
   writes: ({ claim, number }) => [
@@ -65,7 +65,7 @@ export const snapshot: StepDefinition<TakeSnapshot> = {
     if (!(await boundClaim(step.claim, step.volume, context))) {
       // An earlier run has taken the volume from this claim, which it did only after its snapshot.
       if (context.names.of(key)) return;
-      throw new Failure(`${spell(step.claim)} is no longer bound to pv/${step.volume}.`);
+      throw new Failure(`${kindName(step.claim)} is no longer bound to pv/${step.volume}.`);
     }
     const { id, epoch } = context.stamp;
 

@@ -1,20 +1,20 @@
 import * as z from 'zod/mini';
-import { summarize } from '../cluster/release-watch.ts';
-import { Failure } from '../model/errors.ts';
-import { address, ref, spell } from '../model/kinds.ts';
-import type { Claim, StatefulSet, Workload } from '../model/objects.ts';
-import { isParked, PARKING_GATE } from '../model/pods.ts';
-import { shell } from '../model/shell.ts';
-import { isTarget } from '../model/stamp.ts';
-import { areBound } from '../model/volumes.ts';
-import { isRunning, recordStopped, stoppedReplicas } from '../model/workloads.ts';
+import { disk, name, volumeName, workloadTarget } from '../bookkeeping/fields.ts';
+import { isTarget } from '../bookkeeping/stamp.ts';
+import { summarize } from '../kube/client/release-watch.ts';
+import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import { claimsOf, isParked, PARKING_GATE } from '../kube/objects/pods.ts';
+import type { Claim, StatefulSet, Workload } from '../kube/objects/types.ts';
+import { areBound } from '../kube/objects/volumes.ts';
+import { isRunning, recordStopped, stoppedReplicas } from '../kube/objects/workloads.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
 import { releaseReads } from './await-release.ts';
-import { restoreLostClaims } from './lost-claims.ts';
-import { disk, name, volumeName, workloadTarget } from '../model/fields.ts';
-import { awaitObserved } from './observed.ts';
-import { awaitReady, intruders } from './readiness.ts';
 import { touch } from './rebind.ts';
-import { watching, writing, type StepContext, type StepDefinition, type StepView } from './step.ts';
+import { restoreLostClaims } from './shared/lost-claims.ts';
+import { awaitObserved } from './shared/observed.ts';
+import { awaitReady, unexpectedPods } from './shared/readiness.ts';
+import { watching, writing, type ObservedWorkload, type StepContext, type StepDefinition } from './step.ts';
 
 export const startSchema = z.strictObject({
   action: z.literal('start'),
@@ -49,14 +49,14 @@ async function lookOnceMore(step: Start, context: StepContext): Promise<Claim[]>
     cluster.list('PersistentVolumeClaim', { namespace }),
     step.replaces && cluster.get(step.replaces),
   ]);
-  const notStarted = `so ${spell(step.workload)} was not started.`;
+  const notStarted = `so ${kindName(step.workload)} was not started.`;
   if (old && old.spec.replicas !== 0) {
-    throw new Failure(`Someone has scaled ${spell(old)} up again, ${notStarted}`, [
+    throw new Failure(`Someone has scaled ${kindName(old)} up again, ${notStarted}`, [
       'Stop whatever did that, and scale it down before you resume:',
-      shell`kubectl scale ${address(old)} --replicas=0`,
+      shell`kubectl scale ${kubectlArgs(old)} --replicas=0`,
     ]);
   }
-  const holds = intruders(step, context, pods);
+  const holds = unexpectedPods(step, context, pods);
   if (holds.length > 0) throw new Failure(`${summarize(holds).what}, ${notStarted}`, summarize(holds).next);
   for (const [claimName, volume] of Object.entries(step.claims)) {
     const claim = claims.find(({ metadata }) => metadata.name === claimName);
@@ -73,11 +73,6 @@ function unpark({ spec: { template } }: Workload): void {
   template.spec.schedulingGates = gates?.length ? gates : undefined;
 }
 
-export async function hasStarted({ workload }: Start, { cluster, stamp }: StepView): Promise<boolean> {
-  const live = await cluster.get(workload);
-  return live !== undefined && isTarget(live, workload, stamp) && isRunning(live);
-}
-
 async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
   const { workload } = step;
   // Begun beside the read of the workload, to save a round trip of downtime.
@@ -87,7 +82,7 @@ async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
     const firstLook = look;
     look = undefined;
     if (!isTarget(draft, workload, context.stamp))
-      throw new Failure(`${spell(workload)} has been replaced since the plan was made.`);
+      throw new Failure(`${kindName(workload)} has been replaced since the plan was made.`);
     const replicas = stoppedReplicas(draft) ?? step.replicas;
     recordStopped(draft, undefined);
     if (isRunning(draft)) return;
@@ -96,27 +91,57 @@ async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
       await restoreLostClaims(draft as StatefulSet, claims, context);
     if (replicas !== step.replicas)
       context.notice(
-        `${spell(workload)} has been scaled to ${replicas} since the plan was made, and keeps that.`,
+        `${kindName(workload)} has been scaled to ${replicas} since the plan was made, and keeps that.`,
       );
     unpark(draft);
     draft.spec.replicas = replicas;
   });
-  if (!started) throw new Failure(`${spell(workload)} has been deleted.`);
+  if (!started) throw new Failure(`${kindName(workload)} has been deleted.`);
   return started;
+}
+
+async function observeWorkload(
+  step: Start,
+  retired: string[],
+  context: StepContext,
+): Promise<ObservedWorkload> {
+  const { cluster } = context;
+  const [live, old] = await Promise.all([
+    cluster.get(step.workload),
+    step.replaces && cluster.get(step.replaces),
+  ]);
+  if (!live || live.metadata.deletionTimestamp)
+    throw new Failure(`Someone has deleted ${kindName(step.workload)}.`);
+  const left = claimsOf(live.spec.template.spec).find((claim) => retired.includes(claim));
+  if (left)
+    throw new Failure(
+      `Someone has pointed ${kindName(live)} back at pvc/${left}, which no longer has the data.`,
+    );
+  if (old && isRunning(old) && !old.metadata.deletionTimestamp) {
+    throw new Failure(`Someone has started ${kindName(old)} again, beside ${kindName(live)}.`, [
+      'Stop whatever did that. If it should not run:',
+      shell`kubectl scale ${kubectlArgs(old)} --replicas=0`,
+    ]);
+  }
+  const ready = step.awaitReady && isRunning(live);
+  if (ready) await awaitReady(live, step, context);
+  return { workload: kindName(live), replicas: live.spec.replicas ?? 1, ready };
 }
 
 export const start: StepDefinition<Start> = {
   describe: ({ workload, replicas, awaitReady }) =>
-    `Scale ${spell(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : ''}`,
+    `Scale ${kindName(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : ''}`,
   kubectl: ({ workload, replicas, awaitReady }) => {
     const gates = [{ name: PARKING_GATE, $patch: 'delete' }];
     const unparked = JSON.stringify({ spec: { replicas, template: { spec: { schedulingGates: gates } } } });
     return [
       workload.kind === 'Deployment'
-        ? shell`kubectl patch ${address(workload)} -p ${unparked}`
-        : shell`kubectl scale ${address(workload)} --replicas=${replicas}`,
+        ? shell`kubectl patch ${kubectlArgs(workload)} -p ${unparked}`
+        : shell`kubectl scale ${kubectlArgs(workload)} --replicas=${replicas}`,
       ...(awaitReady
-        ? [shell`kubectl wait ${address(workload)} ${`--for=jsonpath={.status.readyReplicas}=${replicas}`}`]
+        ? [
+            shell`kubectl wait ${kubectlArgs(workload)} ${`--for=jsonpath={.status.readyReplicas}=${replicas}`}`,
+          ]
         : []),
     ];
   },
@@ -139,6 +164,9 @@ export const start: StepDefinition<Start> = {
     unpark(draft as Workload);
     (draft as Workload).spec.replicas = replicas;
   },
+  scales: true,
+  starts: (step) => step,
+  observe: observeWorkload,
   async run(step, context) {
     const started = await scaleUp(step, context);
     if (step.awaitReady && isRunning(started)) await awaitReady(started, step, context);

@@ -1,18 +1,17 @@
-import type { ClusterReader } from '../cluster/cluster.ts';
-import type { ReleaseWatch } from '../cluster/release-watch.ts';
-import type { Wait } from '../cluster/until.ts';
-import type { Kind, Ref } from '../model/kinds.ts';
-import type { KubeObject, ObjectsByKind, Workload } from '../model/objects.ts';
-import type { Permission, Write } from '../model/plan.ts';
-import type { Protection } from '../model/protection.ts';
-import type { Disk } from '../model/release.ts';
-import type { Stamp } from '../model/stamp.ts';
+import type { Protection } from '../bookkeeping/protection.ts';
+import type { Stamp } from '../bookkeeping/stamp.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
+import type { ReleaseWatch } from '../kube/client/release-watch.ts';
+import type { Wait } from '../kube/client/until.ts';
+import type { Kind, Permission, Ref, Target, Write } from '../kube/objects/kinds.ts';
+import type { Disk } from '../kube/objects/release.ts';
+import type { KubeObject, ObjectsByKind, Workload } from '../kube/objects/types.ts';
 
 /** Enough to hide the round trips, and few enough for the API server's fair queuing. */
 export const WRITES_AT_ONCE = 16;
 
 /** What a step needs in order to tell whether it is done. */
-export interface StepView {
+export interface ReadContext {
   cluster: ClusterReader;
   stamp: Stamp;
 }
@@ -21,11 +20,11 @@ export interface ChangeOptions<T> {
   /** The object as it was just read, which saves reading it again. */
   known?: T;
   /** Stamps the object, even if nothing else changes. */
-  adopt?: boolean;
+  stamp?: boolean;
 }
 
 /** What a step runs with. Every write goes through it, so that each is fenced and has a precondition. */
-export interface StepContext extends StepView {
+export interface StepContext extends ReadContext {
   namespace: string;
   /** A rollback leaves alone what someone else has changed, where a forward run stops. */
   undoing: boolean;
@@ -78,6 +77,19 @@ export interface StepContext extends StepView {
   notice(text: string, fix?: string[]): void;
 }
 
+export interface StartedWorkload {
+  workload: Target<'Deployment' | 'StatefulSet'>;
+  replicas: number;
+  replaces?: Target;
+}
+
+export interface ObservedWorkload {
+  workload: string;
+  replicas: number;
+  ready: boolean;
+}
+
+/** The engine knows a step only by these methods and traits. */
 export interface StepDefinition<S> {
   describe(step: S): string;
   /** The same by hand. */
@@ -88,13 +100,24 @@ export interface StepDefinition<S> {
   /** The disks whose pods must be followed from before the first step. */
   disks?(step: S): Disk[];
   /** From live state alone. Absent for a step that only waits. */
-  isDone?(step: S, view: StepView): Promise<boolean>;
+  isDone?(step: S, view: ReadContext): Promise<boolean>;
   /** How many neighbours of this kind, on different objects, run at once. One if absent. */
   atOnce?: number;
   /** Whether it runs to its end though a neighbour has failed. */
   outlastsFailures?: boolean;
   /** Whether it brings about a state that later stages count on and others can undo, so that a resumed swap repeats it. */
   isPrecondition?(step: S): boolean;
+  /** The action that has work again, on the same object, once this step has run: `start` after `stop`. */
+  makesWorkFor?: string;
+  /** It stops or starts a workload. */
+  scales?: boolean;
+  /** It has no work in a run that neither scales nor swaps anything. */
+  onlyForRestart?: boolean;
+  /** It changes nothing but whether a controller is paused, so it may write to one in another namespace. */
+  onlyPauses?: boolean;
+  starts?(step: S): StartedWorkload;
+  /** Reads, at the end of a run, what it has started. Fails if that is gone or mounts one of the `retired` claims. */
+  observe?(step: S, retired: string[], context: StepContext): Promise<ObservedWorkload>;
   /** Makes in `draft` the change that it would make to an object that it patches, for a server dry run. */
   preview?(step: S, draft: KubeObject): void;
   /** Safe to repeat, and writes nothing if already done. */

@@ -1,16 +1,16 @@
 import * as z from 'zod/mini';
-import { CannotResume, Failure } from '../model/errors.ts';
-import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../model/fingerprint.ts';
-import { address, spell } from '../model/kinds.ts';
-import type { Workload } from '../model/objects.ts';
-import { isParked, PARKING_GATE } from '../model/pods.ts';
-import { workloadKey } from '../model/release.ts';
-import { shell } from '../model/shell.ts';
-import { isTarget } from '../model/stamp.ts';
-import { isRunning, recordStopped } from '../model/workloads.ts';
+import { disk, workloadTarget } from '../bookkeeping/fields.ts';
+import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
+import { isTarget } from '../bookkeeping/stamp.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { isParked, PARKING_GATE } from '../kube/objects/pods.ts';
+import { workloadKey } from '../kube/objects/release.ts';
+import type { Workload } from '../kube/objects/types.ts';
+import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
+import { CannotResume, Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
 import { isNeedless, releaseReads } from './await-release.ts';
-import { disk, workloadTarget } from '../model/fields.ts';
-import { awaitObserved } from './observed.ts';
+import { awaitObserved } from './shared/observed.ts';
 import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
 
 export const stopSchema = z.strictObject({
@@ -35,7 +35,7 @@ export type Stop = z.infer<typeof stopSchema>;
 function assertAsPlanned(live: Workload, step: Stop, { undoing }: StepContext): void {
   const departure = departureFromPlan(live, step);
   if (!departure) return;
-  const message = `${spell(live)} ${departure}.`;
+  const message = `${kindName(live)} ${departure}.`;
   throw step.fingerprint && !undoing
     ? new CannotResume(message, [PLAN_AGAIN])
     : new Failure(message, [RESUME_WITH_IT]);
@@ -57,7 +57,7 @@ function park({ spec }: Workload): void {
 
 /** Until a ReplicaSet has seen its 0, it may replace a pod that we have seen stop. */
 async function awaitReplicaSets({ metadata }: Workload, context: StepContext): Promise<void> {
-  const replicaSets = context.cluster.live('ReplicaSet', metadata.namespace);
+  const replicaSets = context.cluster.informer('ReplicaSet', metadata.namespace);
   await context.until({
     lists: [replicaSets],
     outstanding: () => {
@@ -67,14 +67,14 @@ async function awaitReplicaSets({ metadata }: Workload, context: StepContext): P
           !isParked(spec.template.spec) &&
           (spec.replicas !== 0 || status?.observedGeneration !== generation),
       );
-      return active && `${spell(active)} has not yet been scaled down`;
+      return active && `${kindName(active)} has not yet been scaled down`;
     },
   });
 }
 
 export const stop: StepDefinition<Stop> = {
   describe: ({ workload, disks }) =>
-    `Scale ${spell(workload)} to 0${disks.length > 0 ? ' and see its pods stop' : ''}`,
+    `Scale ${kindName(workload)} to 0${disks.length > 0 ? ' and see its pods stop' : ''}`,
   kubectl: ({ workload, park }) => {
     const parked = {
       replicas: 0,
@@ -83,8 +83,8 @@ export const stop: StepDefinition<Stop> = {
     };
     return [
       park
-        ? shell`kubectl patch ${address(workload)} -p ${JSON.stringify({ spec: parked })}`
-        : shell`kubectl scale ${address(workload)} --replicas=0`,
+        ? shell`kubectl patch ${kubectlArgs(workload)} -p ${JSON.stringify({ spec: parked })}`
+        : shell`kubectl scale ${kubectlArgs(workload)} --replicas=0`,
     ];
   },
   writes: ({ workload }) => [writing('patch', workload)],
@@ -102,13 +102,15 @@ export const stop: StepDefinition<Stop> = {
   atOnce: Infinity,
   isPrecondition: () => true,
   preview: (step, draft) => scaleDown(draft as Workload, step),
+  scales: true,
+  makesWorkFor: 'start',
   async run(step, context) {
     if (await isNeedless(step, context)) return;
     const { workload, disks } = step;
     const stopped = await context.change(workload, (draft) => {
       if (!isTarget(draft, workload, context.stamp)) {
         if (context.undoing && workload.uid === undefined) return;
-        throw new Failure(`${spell(workload)} has been replaced since the plan was made.`);
+        throw new Failure(`${kindName(workload)} has been replaced since the plan was made.`);
       }
       assertAsPlanned(draft, step, context);
       scaleDown(draft, step);

@@ -1,6 +1,6 @@
-import { isRecord } from '../model/json.ts';
-import { singleLine } from '../model/lines.ts';
-import { quote } from '../model/shell.ts';
+import { singleLine } from '../messages/gutter.ts';
+import { quote } from '../messages/shell.ts';
+import { isRecord } from '../plumbing/json.ts';
 
 const COMMAND = /^(\w+=\$\()?(kubectl|helm|flux|argocd) /;
 

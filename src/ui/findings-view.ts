@@ -1,4 +1,4 @@
-import { fixLines, SEVERITIES, type Finding, type Severity } from '../model/findings.ts';
+import { fixLines, SEVERITIES, type Finding, type Severity } from '../messages/findings.ts';
 import type { Screen } from './screen.ts';
 import { brief, count } from './text.ts';
 

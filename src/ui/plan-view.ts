@@ -1,8 +1,8 @@
-import type { OutlineStep } from '../engine/outline.ts';
-import type { Finding } from '../model/findings.ts';
-import type { Mount, PublicPlan } from '../model/plan.ts';
+import type { Finding } from '../messages/findings.ts';
+import type { Mount, PublicPlan } from '../plan/plan.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
+import type { StepView } from './step-views.ts';
 import { brief, oneLine, table, wrap } from './text.ts';
 
 export interface ShownPlan {
@@ -10,7 +10,7 @@ export interface ShownPlan {
   namespace: string;
   mounts: PublicPlan['mounts'];
   findings: Finding[];
-  steps: OutlineStep[];
+  steps: StepView[];
 }
 
 export interface Detail {
@@ -68,7 +68,7 @@ export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: b
   });
 }
 
-function stepsView(screen: Screen, steps: OutlineStep[], { commands, verbose }: Detail): string[] {
+function stepsView(screen: Screen, steps: StepView[], { commands, verbose }: Detail): string[] {
   const { first, within, last, only } = screen.symbols;
   const digits = String(steps.length).length;
   return steps.flatMap((step, index) => {

@@ -1,10 +1,11 @@
-import ora, { type Ora } from 'ora';
-import type { RunEvent, StepKey } from '../engine/events.ts';
-import type { OutlineStep } from '../engine/outline.ts';
-import { formatDuration } from '../model/duration.ts';
-import { joinFix } from '../model/findings.ts';
+import ora from 'ora';
+import type { Ora } from 'ora';
+import type { RunEvent, StepKey } from '../engine/run-plan.ts';
+import { joinFix } from '../messages/findings.ts';
+import { formatDuration } from '../plumbing/duration.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
+import type { StepView } from './step-views.ts';
 import { brief, oneLine } from './text.ts';
 
 const REDRAW_MS = 100;
@@ -46,7 +47,7 @@ export class Progress {
   follow(
     operation: string,
     subject: string,
-    steps: Pick<OutlineStep, 'key' | 'description'>[],
+    steps: Pick<StepView, 'key' | 'description'>[],
   ): (event: RunEvent) => void {
     const prefix = this.many ? `${subject}: ` : '';
     const labelOf = (key: StepKey): string | undefined => {

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { confirm } from '@inquirer/prompts';
-import { Interrupted } from '../model/errors.ts';
+import { Interrupted } from '../messages/errors.ts';
 import { Screen } from './screen.ts';
 import { oneLine } from './text.ts';
 

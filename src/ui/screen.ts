@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { GUTTER } from '../model/lines.ts';
+import { GUTTER } from '../messages/gutter.ts';
 import { addConnectionFlags, isCommand } from './connection-flags.ts';
 import { oneLine, plain, wrap } from './text.ts';
 

@@ -1,5 +1,5 @@
-import { Declined, EXIT, type Failure } from '../model/errors.ts';
-import { singleLine } from '../model/lines.ts';
+import { Declined, EXIT, type Failure } from '../messages/errors.ts';
+import { singleLine } from '../messages/gutter.ts';
 import { addConnectionFlagsToDocument } from './connection-flags.ts';
 import { Screen } from './screen.ts';
 import { oneLine, plainJson } from './text.ts';
@@ -43,7 +43,7 @@ export class Terminal {
     if (this.documentPrinted) return;
     this.documentPrinted = true;
     const serialize =
-      this.options.output === 'yaml' ? (await import('../manifests/files/write.ts')).toYaml : plainJson;
+      this.options.output === 'yaml' ? (await import('../manifest-files/write.ts')).toYaml : plainJson;
     const addressed = addConnectionFlagsToDocument(document, this.options.connectionFlags ?? []);
     this.out.print([serialize(addressed).trimEnd()]);
   }

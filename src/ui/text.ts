@@ -1,6 +1,6 @@
 import wrapAnsi from 'wrap-ansi';
-import { unicodeEscape } from '../model/json.ts';
-import { singleLine } from '../model/lines.ts';
+import { singleLine } from '../messages/gutter.ts';
+import { unicodeEscape } from '../plumbing/json.ts';
 
 /** Control characters, and those that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;

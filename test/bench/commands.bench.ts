@@ -16,11 +16,9 @@ const REPORT_MEMORY =
 /** Extra authorities make every start of Node slower, `node -e 0` too, and would flatter the ratios. */
 const env = { NODE_EXTRA_CA_CERTS: undefined };
 
-function running(lab, program, args, variables = {}) {
+function running(lab, program, args) {
   return async () => {
-    const { ms, result } = await timed(
-      () => lab.spawn(program, args, { env: { ...env, ...variables } }).result,
-    );
+    const { ms, result } = await timed(() => lab.spawn(program, args, { env }).result);
     return { ms, megabytes: Number(/maxRSS (\d+)/.exec(expectExit(result).stderr)?.[1]) / 1024 };
   };
 }
@@ -83,12 +81,10 @@ test('dry run and audit, as the cluster grows', async ({ lab }) => {
     const quick = await interleaved(2 * ROUNDS, {
       bare: node(lab, '-e', '0'),
       dryRun: node(lab, ...DRY_RUN),
-      uncached: running(lab, process.execPath, DRY_RUN, { KUBECACHEDIR: '/dev/null' }),
     });
     return {
       requests: proxy.requests.length,
       dryRun: ratios(times(quick.dryRun), times(quick.bare)),
-      uncached: ratios(times(quick.uncached), times(quick.bare)),
       ms: times(quick.dryRun),
     };
   };
@@ -102,7 +98,6 @@ test('dry run and audit, as the cluster grows', async ({ lab }) => {
   const crowded = await measure();
   print('migrate --dry-run against node -e 0', {
     alone: `${shown(empty.dryRun, 'x')}; ${shown(empty.ms)}; ${empty.requests} requests`,
-    'with no compiled code kept': shown(empty.uncached, 'x'),
     'beside 5,000 claims and 10,000 pods': `${shown(crowded.dryRun, 'x')}; ${shown(crowded.ms)}; ${crowded.requests} requests`,
     growth: `${(median(crowded.dryRun) / median(empty.dryRun)).toFixed(2)}x; in time alone ${(median(crowded.ms) / median(empty.ms)).toFixed(2)}x`,
   });

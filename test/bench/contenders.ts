@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import { Api } from '../lab/api/client.ts';
 import { expectExit } from '../e2e/expectations.ts';
 import { claim, statefulSet } from '../e2e/facts/by-hand.ts';
+import { Api } from '../lab/api/client.ts';
 
 /** The least that Kubernetes needs: scale to 0, see the attachment go, scale to 1. */
 export async function floor(lab, app, proxy) {

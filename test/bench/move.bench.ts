@@ -4,7 +4,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { parseDuration } from '../../src/model/duration.ts';
+import { parseDuration } from '../../src/plumbing/duration.ts';
 import { expectExit } from '../e2e/expectations.ts';
 import { withLab } from '../e2e/harness/index.ts';
 import { expectMoved } from '../e2e/moving.ts';

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { folder, write } from '../unit/cluster/connection/loopback.ts';
-import { cases, files } from '../unit/cluster/connection/merge-cases.ts';
+import { folder, write } from '../unit/kube/connection/loopback.ts';
+import { cases, files } from '../unit/kube/connection/merge-cases.ts';
 
 for (const [name, content] of Object.entries(files)) write(name, content);
 

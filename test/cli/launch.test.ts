@@ -21,11 +21,17 @@ test('with no command and no terminal, the help lists the commands and exit stat
   const { status, stdout } = run([]);
   expect(status).toBe(0);
   for (const id of Object.keys(commands)) expect(stdout).toMatch(new RegExp(`^  ${id} +\\w`, 'm'));
-  expect(stdout).toMatch(/EXIT STATUS[^]*3 +Refused/);
+  expect(stdout).toMatch(/Exit status:[^]*3\s+refused/);
 });
 
 test('--version', () => {
   expect(run(['--version'])).toMatchObject({ status: 0, stdout: expect.stringContaining(`/${version} `) });
+});
+
+test('runs with no SHELL as a user that /etc/passwd lacks', () => {
+  const noUser = 'data:text/javascript,import os from "node:os"; os.userInfo = () => { throw Error() }';
+  const { status } = spawnSync(process.execPath, ['--import', noUser, STORAGE, '--version'], { env: {} });
+  expect(status).toBe(0);
 });
 
 test('a mistyped command gets a suggestion and no stack trace', () => {
@@ -73,6 +79,9 @@ test.each([
   expect(stderr).toContain(text);
 });
 
-test('help COMMAND shows an optional value as such', () => {
-  expect(run(['help', 'migrate']).stdout).toContain('--dry-run[=');
+test('help COMMAND shows its flags', () => {
+  expect(run(['help', 'migrate'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('--keep-claim'),
+  });
 });

@@ -2,9 +2,9 @@ import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, test as base } from 'vitest';
-import { COPY_SCRIPT } from '../../src/manifests/copy-script.ts';
-import { COPY_EXIT, progressOf } from '../../src/model/copy.ts';
+import { test as base, describe, expect } from 'vitest';
+import { COPY_SCRIPT } from '../../src/operations/move/copy-script.ts';
+import { COPY_EXIT, progressOf } from '../../src/steps/shared/copy-protocol.ts';
 import { alterUnnoticeably, CANNOT_COPY, describeTree, labPath, plantTree } from './trees.ts';
 
 const test = base.extend<{ disks }>({

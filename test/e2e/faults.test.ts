@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { lagsBehindQuota } from './admission.ts';
 import {
   exhaustClaimQuota,
   expectExit,
@@ -9,7 +10,6 @@ import {
 } from './expectations.ts';
 import { describe, expect, POD, test } from './harness/index.ts';
 import { entering } from './pausing.ts';
-import { lagsBehindQuota } from './admission.ts';
 
 const FAULTS = {
   '409': (request, exchange) =>

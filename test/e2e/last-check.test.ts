@@ -45,11 +45,12 @@ describe.concurrent('the check just before the stop', () => {
     expect(expectExit(await paused.proceed(), 1).stderr).toMatch(
       /pod\/debug uses it too.* has stopped nothing/,
     );
-    const written = (await lab.writes()).length;
+    const realWrites = async () => (await lab.writes()).filter(({ dryRun }) => !dryRun);
+    const written = (await realWrites()).length;
     expect(expectExit(await lab.storage('resume app-data --yes'), 3).stderr).toContain(
       'kubectl storage abandon',
     );
-    expect(await lab.writes()).toHaveLength(written);
+    expect(await realWrites()).toHaveLength(written);
     await expectUndisturbed(lab, app);
 
     await lab.api.remove('Pod', 'debug');

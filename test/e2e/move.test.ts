@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { enforceRestricted, lagsBehindQuota } from './admission.ts';
 import { exhaustClaimQuota, expectExit, policyOf, PV, PVC, scales } from './expectations.ts';
 import { appInGit, ownerOf } from './gitops-owner.ts';
 import { describe, expect, test } from './harness/index.ts';
 import { expectCopies, expectFreshSnapshot, expectMoved, expectNotMoved } from './moving.ts';
 import { entering, runUntil } from './pausing.ts';
-import { enforceRestricted, lagsBehindQuota } from './admission.ts';
 import { alterUnnoticeably, CANNOT_COPY, describeTree, labPath, plantTree } from './trees.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';

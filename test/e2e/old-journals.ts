@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sealOf } from '../../src/engine/journal.ts';
+import { sealOf } from '../../src/journal/read.ts';
 import { PV, PVC } from './expectations.ts';
 import { inPhase } from './facts/by-hand.ts';
 

@@ -118,7 +118,7 @@ describe.concurrent('the least role of', () => {
   test('resize', async ({ lab }) => {
     lab.requireLab();
     await lab.deployApp();
-    expectExit(await lab.storage('migrate app --yes'));
+    expectExit(await lab.storage('migrate app --yes --restore-reclaim-policy'));
     await runUnderLeastRole(lab, 'resize sts/app --size 2Gi');
     expect((await lab.api.get(PVC, 'data-app-0')).status.capacity.storage).toBe('2Gi');
   });

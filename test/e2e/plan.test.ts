@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { KINDS } from '../../src/model/kinds.ts';
+import { KINDS } from '../../src/kube/objects/kinds.ts';
 import { exhaustClaimQuota, expectExit, expectMigrated, PVC } from './expectations.ts';
 import { describe, expect, test } from './harness/index.ts';
 

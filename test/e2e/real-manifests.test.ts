@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { objectsIn, parseManifest, readManifests } from '../../src/manifests/files/read.ts';
-import { convertFiles } from '../../src/plans/files/convert.ts';
+import { convertFiles } from '../../src/convert/plan.ts';
+import { objectsIn, parseManifest, readManifests } from '../../src/manifest-files/read.ts';
 import { adaptToLab } from './adapt-to-lab.ts';
 import { expectExit, policyOf, PV, PVC } from './expectations.ts';
 import { describe, expect, test } from './harness/index.ts';

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 
 // The subshell waits for the end of its input, then kills the process group that it shares with the program.
 const TETHER =

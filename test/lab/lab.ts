@@ -12,7 +12,7 @@ import { startReclaimer } from './driver/reclaimer.ts';
 import { startResizer } from './driver/resizer.ts';
 import { installSnapshotApi } from './driver/snapshot-api.ts';
 import { startSnapshotter } from './driver/snapshotter.ts';
-import { type Endpoints, layoutOf } from './layout.ts';
+import { layoutOf, type Endpoints } from './layout.ts';
 import { Fleet } from './nodes/fleet.ts';
 import { LogServer } from './nodes/logs.ts';
 import { locate } from './tools/binaries.ts';

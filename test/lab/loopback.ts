@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server } from 'node:net';
+import { createServer, type AddressInfo, type Server } from 'node:net';
 
 /** Listens on a free port of 127.0.0.1, and returns it. */
 export async function listen(server: Server): Promise<number> {

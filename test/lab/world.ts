@@ -1,4 +1,12 @@
-import type { Attachment, Claim, Custom, Node, Pod, StorageClass, Volume } from '../../src/model/objects.ts';
+import type {
+  Attachment,
+  Claim,
+  Custom,
+  Node,
+  Pod,
+  StorageClass,
+  Volume,
+} from '../../src/kube/objects/types.ts';
 import type { Api } from './api/client.ts';
 import { Mirror } from './api/mirror.ts';
 import { Disks } from './driver/disks.ts';

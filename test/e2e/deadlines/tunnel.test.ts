@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { httpProxy } from '../../unit/cluster/connection/loopback.ts';
+import { httpProxy } from '../../unit/kube/connection/loopback.ts';
 import { expectExit } from '../expectations.ts';
 import { expect, test } from '../harness/index.ts';
 
-// The tunnel's code is bundled apart, and loaded only here.
+// Only a built plugin shows that the proxy agents survive bundling.
 test('a command and completion both go through the proxy-url of a kubeconfig', async ({ lab }) => {
   lab.requireLab();
   const [{ asked, address }] = await Promise.all([httpProxy(), lab.deployApp({ replicas: 0 })]);

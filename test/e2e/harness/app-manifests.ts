@@ -1,4 +1,4 @@
-import type { Claim, Deployment, Service, Volume } from '../../../src/model/objects.ts';
+import type { Claim, Deployment, Service, Volume } from '../../../src/kube/objects/types.ts';
 import type { PrivateNode } from './private-node.ts';
 import type { Sandbox } from './sandbox.ts';
 

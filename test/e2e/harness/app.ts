@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import type { Deployment, Pod } from '../../../src/model/objects.ts';
+import type { Deployment, Pod } from '../../../src/kube/objects/types.ts';
 import type { Api } from '../../lab/api/client.ts';
 import { appManifests, type AppOptions } from './app-manifests.ts';
 import type { DiskData } from './disk-data.ts';

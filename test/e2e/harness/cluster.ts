@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { delimiter } from 'node:path';
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import { Api, type Connection } from '../../lab/api/client.ts';
 import { Mirror } from '../../lab/api/mirror.ts';
-import { type Endpoints, environmentOf, type Layout, layoutOf } from '../../lab/layout.ts';
+import { environmentOf, layoutOf, type Endpoints, type Layout } from '../../lab/layout.ts';
 import { execute } from '../../lab/tools/programs.ts';
 import { CHECKOUT_BIN } from './setup/plugin.ts';
 

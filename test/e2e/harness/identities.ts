@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Api, type Connection, tolerate } from '../../lab/api/client.ts';
+import { Api, tolerate, type Connection } from '../../lab/api/client.ts';
 import { writeKubeconfig } from '../../lab/api/kubeconfig.ts';
 import { ADMINISTRATORS } from './cluster.ts';
 import type { Sandbox } from './sandbox.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import { readLabLog } from '../../lab/nodes/lab-log.ts';
-import { type Evidence, type Invariant, INVARIANTS } from './invariants.ts';
+import { INVARIANTS, type Evidence, type Invariant } from './invariants.ts';
 import type { Sandbox } from './sandbox.ts';
 import type { TestVolumes } from './volumes.ts';
 

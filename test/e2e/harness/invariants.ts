@@ -1,4 +1,4 @@
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import type { LedgerEntry } from '../../lab/driver/disks.ts';
 import type { LogLine } from '../../lab/nodes/lab-log.ts';
 

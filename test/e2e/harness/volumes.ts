@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import { HOLD_DETACH } from '../../lab/annotations.ts';
 import { tolerate } from '../../lab/api/client.ts';
 import type { LedgerEntry } from '../../lab/driver/disks.ts';

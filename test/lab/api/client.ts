@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { KubeObject, Metadata, ObjectsByKind } from '../../../src/model/objects.ts';
+import type { KubeObject, Metadata, ObjectsByKind } from '../../../src/kube/objects/types.ts';
 import { follow } from './follow.ts';
 import { apiVersionOf, collectionPath } from './paths.ts';
 

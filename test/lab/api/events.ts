@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { KubeObject } from '../../../src/model/objects.ts';
+import type { KubeObject } from '../../../src/kube/objects/types.ts';
 import type { Api } from './client.ts';
 
 export function timestamp(): string {

@@ -1,5 +1,5 @@
-import type { KubeObject } from '../../../src/model/objects.ts';
-import { type Api, tolerate } from './client.ts';
+import type { KubeObject } from '../../../src/kube/objects/types.ts';
+import { tolerate, type Api } from './client.ts';
 
 export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boolean {
   return metadata.finalizers?.includes(finalizer) ?? false;

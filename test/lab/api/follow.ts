@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { linesOf } from '../../../src/plumbing/lines.ts';
 import type { Api, ObjectOf, Query } from './client.ts';
-import { linesOf } from '../../../src/cluster/lines.ts';
 
 export interface Change<T> {
   /** `LISTED` holds every object, and replaces all that was known. */

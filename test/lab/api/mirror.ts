@@ -1,6 +1,6 @@
-import type { KubeObject } from '../../../src/model/objects.ts';
+import type { KubeObject } from '../../../src/kube/objects/types.ts';
 import type { Api, ObjectOf, Query } from './client.ts';
-import { type Change, follow } from './follow.ts';
+import { follow, type Change } from './follow.ts';
 
 type Listener<T> = (object: T, gone: boolean) => void;
 

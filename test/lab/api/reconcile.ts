@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../../../src/model/objects.ts';
+import type { KubeObject } from '../../../src/kube/objects/types.ts';
 import type { World } from '../world.ts';
 import { ApiError } from './client.ts';
 import { keyOf, type Mirror } from './mirror.ts';

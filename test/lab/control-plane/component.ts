@@ -25,8 +25,8 @@ export class Component {
     const logFile = join(this.logs, `${basename(program)}.log`);
     const log = openSync(logFile, 'a');
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-    // Collecting garbage less often trades memory, which is plentiful, for CPU.
-    const child = spawnTethered([program, ...args], log, { env: { GOGC: '300', ...env } });
+    // Rare garbage collection and one thread each leave more of a small machine's CPU to the tests.
+    const child = spawnTethered([program, ...args], log, { env: { GOGC: '800', GOMAXPROCS: '1', ...env } });
     closeSync(log);
     this.child = child.on('exit', (code, signal) => {
       if (this.child !== child) return;

@@ -6,7 +6,7 @@ import { Api, type Connection } from '../api/client.ts';
 import { writeKubeconfig } from '../api/kubeconfig.ts';
 import type { Layout } from '../layout.ts';
 import { freePorts } from '../loopback.ts';
-import { type Binary, locate } from '../tools/binaries.ts';
+import { locate, type Binary } from '../tools/binaries.ts';
 import { AUDIT_POLICY } from './audit-policy.ts';
 import { Component, type Launch } from './component.ts';
 import { createKeyPair, createTokens, type User } from './credentials.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Attachment } from '../../../src/model/objects.ts';
+import type { Attachment } from '../../../src/kube/objects/types.ts';
 import { HOLD_DETACH } from '../annotations.ts';
 import { hasFinalizer, setFinalizer } from '../api/finalizers.ts';
 import { reconcile } from '../api/reconcile.ts';

@@ -1,4 +1,4 @@
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import type { Api, Draft } from '../api/client.ts';
 
 export const DISK_DRIVER = 'disk.lab.test';

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import type { Layout } from '../layout.ts';
 import { execute } from '../tools/programs.ts';
 

@@ -1,6 +1,6 @@
-import type { Claim, StorageClass, Volume } from '../../../src/model/objects.ts';
-import { quantity } from '../../../src/model/quantity.ts';
-import { type Draft, tolerate } from '../api/client.ts';
+import { quantity } from '../../../src/kube/objects/quantity.ts';
+import type { Claim, StorageClass, Volume } from '../../../src/kube/objects/types.ts';
+import { tolerate, type Draft } from '../api/client.ts';
 import { recordEvent } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';

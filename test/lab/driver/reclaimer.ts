@@ -1,4 +1,4 @@
-import type { Volume } from '../../../src/model/objects.ts';
+import type { Volume } from '../../../src/kube/objects/types.ts';
 import { hasFinalizer, setFinalizer } from '../api/finalizers.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Claim, Volume } from '../../../src/model/objects.ts';
-import { quantity } from '../../../src/model/quantity.ts';
+import { quantity } from '../../../src/kube/objects/quantity.ts';
+import type { Claim, Volume } from '../../../src/kube/objects/types.ts';
 import { recordEvent, timestamp } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';

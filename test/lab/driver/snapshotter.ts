@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Custom } from '../../../src/model/objects.ts';
+import type { Custom } from '../../../src/kube/objects/types.ts';
 import { timestamp } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';

@@ -1,4 +1,4 @@
-import type { PodSpec } from '../../../src/model/objects.ts';
+import type { PodSpec } from '../../../src/kube/objects/types.ts';
 import { persist } from '../api/reconcile.ts';
 import type { PodRun } from './pod-run.ts';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import type { Container, Pod } from '../../../src/model/objects.ts';
-import { quantity } from '../../../src/model/quantity.ts';
+import { quantity } from '../../../src/kube/objects/quantity.ts';
+import type { Container, Pod } from '../../../src/kube/objects/types.ts';
 import { timestamp } from '../api/events.ts';
 import { spawnTethered } from '../children.ts';
 import { environmentOf } from '../layout.ts';

@@ -1,4 +1,4 @@
-import type { Node } from '../../../src/model/objects.ts';
+import type { Node } from '../../../src/kube/objects/types.ts';
 import { PRIVATE_NODE } from '../annotations.ts';
 import type { Draft } from '../api/client.ts';
 import { DISK_DRIVER, FILE_DRIVER, ZONE } from '../driver/classes.ts';

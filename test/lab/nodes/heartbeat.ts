@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Node } from '../../../src/model/objects.ts';
+import type { Node } from '../../../src/kube/objects/types.ts';
 import { timestamp } from '../api/events.ts';
 import { persist } from '../api/reconcile.ts';
 import type { Machine } from './machine.ts';

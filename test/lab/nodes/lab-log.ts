@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Pod } from '../../../src/model/objects.ts';
+import type { Pod } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
 import type { Mount } from './mounts.ts';
 

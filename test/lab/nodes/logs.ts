@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
-import type { Pod } from '../../../src/model/objects.ts';
+import type { Pod } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
 import type { Layout } from '../layout.ts';
 import { listen } from '../loopback.ts';

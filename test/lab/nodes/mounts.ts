@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Pod, PodVolume, Volume } from '../../../src/model/objects.ts';
+import type { Pod, PodVolume, Volume } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
 import { FILE_DRIVER, traitsOf } from '../driver/classes.ts';
 import { diskName } from '../driver/disks.ts';

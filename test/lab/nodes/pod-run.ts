@@ -1,11 +1,11 @@
-import type { Pod } from '../../../src/model/objects.ts';
+import type { Pod } from '../../../src/kube/objects/types.ts';
 import { POD } from '../annotations.ts';
 import { tolerate } from '../api/client.ts';
 import { recordEvent, timestamp } from '../api/events.ts';
 import { persist } from '../api/reconcile.ts';
 import type { PodLog } from './logs.ts';
 import type { Machine } from './machine.ts';
-import { type History, type Stage, statusOf } from './pod-status.ts';
+import { statusOf, type History, type Stage } from './pod-status.ts';
 
 let podsAccepted = 0;
 

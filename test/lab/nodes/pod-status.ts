@@ -1,4 +1,4 @@
-import type { Container, Pod } from '../../../src/model/objects.ts';
+import type { Container, Pod } from '../../../src/kube/objects/types.ts';
 import { timestamp } from '../api/events.ts';
 
 /** Where a pod's containers are; they all move together. */

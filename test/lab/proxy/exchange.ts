@@ -1,8 +1,8 @@
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
-import { type Agent, request as send } from 'node:https';
+import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
+import { request as send, type Agent } from 'node:https';
 import { pipeline } from 'node:stream/promises';
-import { linesOf } from '../../../src/cluster/lines.ts';
-import { type ApiRequest, describeRequest } from './requests.ts';
+import { linesOf } from '../../../src/plumbing/lines.ts';
+import { describeRequest, type ApiRequest } from './requests.ts';
 
 function failure(code: number, reason = STATUS_CODES[code]?.replaceAll(' ', '')): object {
   return { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message: `injected ${code}` };

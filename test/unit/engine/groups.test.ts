@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { inGroups, together } from '../../../src/engine/groups.ts';
-import { Fenced } from '../../../src/engine/lease.ts';
-import { DeadEnd, Failure, Interrupted } from '../../../src/model/errors.ts';
+import { Fenced } from '../../../src/journal/lock.ts';
+import { Failure, Interrupted, RollbackRequired } from '../../../src/messages/errors.ts';
 
 const retain = (volume, stage = 'prepare') => ({ action: 'set-policy', stage, volume, policy: 'Retain' });
 const stop = (name) => ({ action: 'stop', stage: 'prepare', workload: { kind: 'Deployment', name } });
@@ -59,9 +59,9 @@ test.each([
 
 test.for([
   ['the first of equals', [new Failure('a'), new Error('b')], 0],
-  ['a dead end after a failure', [new Failure('a'), new DeadEnd('b')], 1],
-  ['an interruption after a dead end', [new DeadEnd('a'), new Interrupted('b')], 1],
-  ['a lost journal after any other', [new Interrupted('a'), new DeadEnd('b'), new Fenced()], 2],
+  ['a dead end after a failure', [new Failure('a'), new RollbackRequired('b')], 1],
+  ['an interruption after a dead end', [new RollbackRequired('a'), new Interrupted('b')], 1],
+  ['a lost journal after any other', [new Interrupted('a'), new RollbackRequired('b'), new Fenced()], 2],
   ['even what is no Error', ['text'], 0],
 ])('what is thrown is %s', async ([, errors, index]) => {
   const tasks = errors.map((error, ms) => ({ ms, error }));

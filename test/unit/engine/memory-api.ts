@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
-import { Cluster } from '../../../src/cluster/cluster.ts';
-import { isRecord, setAt, valueAt } from '../../../src/model/json.ts';
-import { KINDS } from '../../../src/model/kinds.ts';
+import { Cluster } from '../../../src/kube/client/cluster.ts';
+import { KINDS } from '../../../src/kube/objects/kinds.ts';
+import { isRecord, setAt, valueAt } from '../../../src/plumbing/json.ts';
 
 function merged(target, patch) {
   if (!isRecord(patch)) return patch;

@@ -1,9 +1,9 @@
-import { groupBy } from '../../../src/model/lists.ts';
-import { ORIGINAL_POLICY } from '../../../src/model/protection.ts';
-import { putStamp } from '../../../src/model/stamp.ts';
-import { recordStopped } from '../../../src/model/workloads.ts';
-import { planAfter } from '../checks/migration-world.ts';
-import { planChore } from '../plans/chores-world.ts';
+import { ORIGINAL_POLICY } from '../../../src/bookkeeping/protection.ts';
+import { putStamp } from '../../../src/bookkeeping/stamp.ts';
+import { recordStopped } from '../../../src/kube/objects/workloads.ts';
+import { groupBy } from '../../../src/plumbing/lists.ts';
+import { planAfter } from '../operations/migrate/world.ts';
+import { planOperation } from '../operations/world.ts';
 import { MemoryApi } from './memory-api.ts';
 
 /** Such as `stop: stop app`. */
@@ -16,7 +16,7 @@ export function brief({ stage, action, volume, object, workload, statefulSet }) 
 export function underway(command, setUp = (world) => world, options = {}) {
   let world;
   const capture = (planned) => setUp((world = planned));
-  const plan = command === 'migrate' ? planAfter(capture) : planChore(command, capture, options);
+  const plan = command === 'migrate' ? planAfter(capture) : planOperation(command, capture, options);
   const stamp = { journal: 'ci/storage-test.1', id: 'ours', command, epoch: 1 };
   const made = {};
   const bind = (claim, volume = world.volume) => {
@@ -52,7 +52,7 @@ export function underway(command, setUp = (world) => world, options = {}) {
       world.remove(world.pod);
     },
     view: () => ({ cluster: new MemoryApi(world.objects).cluster, stamp }),
-    snapshot: () => ({
+    state: () => ({
       namespace: 'ci',
       objects: Object.fromEntries(groupBy(world.objects, ({ kind }) => [kind])),
       unreadable: [],

@@ -1,11 +1,11 @@
 import { describe, expect, test, vi } from 'vitest';
-import { Fenced, Lease } from '../../../src/engine/lease.ts';
+import { putStamp, stampsOn } from '../../../src/bookkeeping/stamp.ts';
 import { Writer } from '../../../src/engine/writer.ts';
-import { DeadEnd, Failure } from '../../../src/model/errors.ts';
-import { refOf } from '../../../src/model/kinds.ts';
-import { putStamp, stampsOn } from '../../../src/model/stamp.ts';
-import { RETAIN_CLAIMS } from '../../../src/model/volumes.ts';
-import { object, planAfter } from '../checks/migration-world.ts';
+import { Fenced, JournalLock } from '../../../src/journal/lock.ts';
+import { refOf } from '../../../src/kube/objects/kinds.ts';
+import { RETAIN_CLAIMS } from '../../../src/kube/objects/volumes.ts';
+import { Failure, RollbackRequired } from '../../../src/messages/errors.ts';
+import { object, planAfter } from '../operations/migrate/world.ts';
 import { MemoryApi } from './memory-api.ts';
 
 const OURS = { journal: 'ci/ours.1', id: 'ours', command: 'move', epoch: 1 };
@@ -27,8 +27,8 @@ const statuses = ({ writes }) => writes.map(({ method, status }) => `${method} $
 function writing(objects, { epoch = 1, steps = [], ...progress } = {}) {
   const api = new MemoryApi(objects);
   const protect = vi.fn(async ({ spec }) => void (spec.persistentVolumeClaimRetentionPolicy = RETAIN_CLAIMS));
-  const lease = { planned: { namespace: 'ci', steps, undo: [] }, progress };
-  const writer = new Writer(api.cluster, lease, { ...OURS, epoch }, protect);
+  const lock = { planned: { namespace: 'ci', steps, undo: [] }, progress };
+  const writer = new Writer(api.cluster, lock, { ...OURS, epoch }, protect);
   return { api, writer, protect, target: objects[0] && refOf(objects[0]) };
 }
 
@@ -82,8 +82,8 @@ describe('stamps', () => {
   test.for([
     ['a workload that is changed', web(), touch, {}, [OURS]],
     ['a workload that is not', web(), () => undefined, {}, []],
-    ['a workload that is adopted', web(), () => undefined, { adopt: true }, [OURS]],
-    ['a claim at home', claimIn('ci'), touch, { adopt: true }, []],
+    ['a workload that is adopted', web(), () => undefined, { stamp: true }, [OURS]],
+    ['a claim at home', claimIn('ci'), touch, { stamp: true }, []],
   ])('%s', async ([, live, edit, options, expected]) => {
     const { api, writer, target } = writing([live]);
     await writer.change(target, edit, options);
@@ -108,16 +108,16 @@ describe('rivals', () => {
     const context = writing([web()], options);
     const { api } = context;
     const holder = { token: '', user: 'bob', host: 'laptop', pid: 7, processTable: '' };
-    const rival = await Lease.open(api.cluster, 'theirs.1', planAfter(), holder, { runs: [] });
-    rival.progress.state = state;
-    await rival.release();
-    api.put(stamped(web(), ...order({ ...THEIRS, id: rival.progress.id })));
+    const conflict = await JournalLock.open(api.cluster, 'theirs.1', planAfter(), holder, { runs: [] });
+    conflict.progress.state = state;
+    await conflict.release();
+    api.put(stamped(web(), ...order({ ...THEIRS, id: conflict.progress.id })));
     api.writes = [];
     return context;
   }
 
   test.for([
-    ['a first run that has stopped nothing goes back', { reached: 'prepare' }, DeadEnd],
+    ['a first run that has stopped nothing goes back', { reached: 'prepare' }, RollbackRequired],
     ['one that has got further fails', { reached: 'stop' }, Failure],
     ['a resumed one fails', { reached: 'prepare', epoch: 2 }, Failure],
     ['a later stamp holds against an earlier one', { epoch: 2 }, Failure, (theirs) => [OURS, theirs]],

@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { afterEach, expect, test, vi } from 'vitest';
-import { diagnose } from '../../../src/cluster/diagnosis.ts';
-import { Failure } from '../../../src/model/errors.ts';
-import { error } from '../../../src/model/findings.ts';
-import { quote } from '../../../src/model/shell.ts';
-import { convertView } from '../../../src/ui/convert-view.ts';
+import { convertView } from '../../../src/convert/view.ts';
+import { diagnose } from '../../../src/kube/client/diagnosis.ts';
+import { Failure } from '../../../src/messages/errors.ts';
+import { error } from '../../../src/messages/findings.ts';
+import { quote } from '../../../src/messages/shell.ts';
 import { findingsView } from '../../../src/ui/findings-view.ts';
 import { Screen } from '../../../src/ui/screen.ts';
 import { Terminal } from '../../../src/ui/terminal.ts';

@@ -1,7 +1,7 @@
+import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { planView } from '../../../src/ui/plan-view.ts';
 import { Screen } from '../../../src/ui/screen.ts';
-import { stripVTControlCharacters } from 'node:util';
 
 const NAME = 'kube-prometheus-stack-grafana';
 

@@ -1,0 +1,175 @@
+import { stampsOn } from '../bookkeeping/stamp.ts';
+import type { OperationSummary } from '../journal/summary.ts';
+import { workloadsUsing, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, type Kind } from '../kube/objects/kinds.ts';
+import { claimsOf, isParked, mayHoldVolumes, workloadOf } from '../kube/objects/pods.ts';
+import type {
+  Claim,
+  CronJob,
+  KubeObject,
+  ObjectsByKind,
+  Pod,
+  PodSpec,
+  StatefulSet,
+  StorageClass,
+  Volume,
+} from '../kube/objects/types.ts';
+import { areBound } from '../kube/objects/volumes.ts';
+import type { Finding } from '../messages/findings.ts';
+import type { Mount } from '../plan/plan.ts';
+import { groupBy } from '../plumbing/lists.ts';
+import { USER_KINDS, type Inventory } from './inventory.ts';
+
+/** Where an operation that has ended left some data. */
+export interface Placement {
+  journal: { namespace: string; name: string };
+  /** Whether a rollback can still follow. */
+  stands: boolean;
+  from: Mount;
+  to: Mount;
+}
+
+export type User = ObjectsByKind[(typeof USER_KINDS)[number]];
+
+/** A finding about something cluster-wide has no namespace. */
+export interface AuditFinding extends Finding {
+  namespace?: string;
+}
+
+/** A claim and all that hangs on it. */
+export interface ClaimUsage {
+  namespace: string;
+  claim: Claim;
+  /** Only if the two are bound to each other. */
+  volume?: Volume;
+  /** The workloads that would start a pod on it; a parked one would not. */
+  workloads: User[];
+  /** The pods that have it mounted, or wait to. */
+  pods: Pod[];
+  /** Those workloads and the owners of any other such pod, as kubectl spells them. */
+  users: string[];
+  /** Just these objects, so that a check shared with the planners costs the same in a namespace of any size. */
+  state: ClusterState;
+  /** An unfinished operation explains whatever state it is in. */
+  inOperation: boolean;
+}
+
+/** An inventory, indexed once, so that no check searches a list for each claim. */
+export interface AuditIndex extends Inventory {
+  operations: OperationSummary[];
+  placements: Placement[];
+  now: number;
+  /** By `keyOf` the claim. */
+  usages: Map<string, ClaimUsage>;
+  /** By name, in the whole cluster. */
+  volumes: Map<string, Volume>;
+  classes: Map<string, StorageClass>;
+  /** The volumes in scope that no claim is bound to, and no operation is at work on. */
+  loose: Volume[];
+}
+
+export function keyOf({ namespace, name }: { namespace?: string; name?: string }): string {
+  return `${namespace}/${name}`;
+}
+
+export function within(namespace: string | undefined, findings: Finding[]): AuditFinding[] {
+  return findings.map((finding) => ({ ...finding, namespace }));
+}
+
+/** Makes a check of the whole estate from a check of one claim. */
+export function eachClaim(
+  storage: AuditIndex,
+  check: (usage: ClaimUsage, storage: AuditIndex) => Finding[],
+): AuditFinding[] {
+  return [...storage.usages.values()].flatMap((usage) => within(usage.namespace, check(usage, storage)));
+}
+
+/** Each workload, with its claims. */
+export function usagesByWorkload({ usages }: AuditIndex): Map<User, ClaimUsage[]> {
+  return groupBy(usages.values(), ({ workloads }) => workloads);
+}
+
+export function podSpecOf(user: User): PodSpec {
+  const { spec } =
+    user.kind === 'CronJob' ? (user as CronJob).spec.jobTemplate : (user as Exclude<User, CronJob>);
+  return spec.template.spec;
+}
+
+export function byName<T extends KubeObject>(objects: T[] = []): Map<string, T> {
+  return new Map(objects.map((object) => [object.metadata.name, object]));
+}
+
+/** The claims that it names, and the stem of each template's claims, such as `data-web-`. */
+function claimKeys(user: User): string[] {
+  const { namespace, name } = user.metadata;
+  const stems = ((user as StatefulSet).spec.volumeClaimTemplates ?? []).map(
+    ({ metadata }) => `${metadata?.name}-${name}-`,
+  );
+  return [...claimsOf(podSpecOf(user)), ...stems].map((claim) => keyOf({ namespace, name: claim }));
+}
+
+function usersOf(workloads: User[], candidates: User[], pods: Pod[]): string[] {
+  const jobs = byName(candidates.filter(({ kind }) => kind === 'Job'));
+  const ownerOf = (pod: Pod): string => {
+    const owner = workloadOf(pod);
+    const job = owner?.kind === 'Job' ? jobs.get(owner.name) : undefined;
+    return kindName(job?.metadata.ownerReferences?.find(({ kind }) => kind === 'CronJob') ?? owner ?? pod);
+  };
+  return [...new Set([...workloads.map(kindName), ...pods.map(ownerOf)])];
+}
+
+function operationTest(operations: OperationSummary[]): (object: KubeObject | undefined) => boolean {
+  const unfinished = new Set(
+    operations.filter(({ status }) => !['completed', 'rolled-back', 'abandoned'].includes(status)).map(keyOf),
+  );
+  return (object) =>
+    unfinished.size > 0 && !!object && stampsOn(object).some(({ journal }) => unfinished.has(journal));
+}
+
+export function buildAuditIndex(
+  inventory: Inventory,
+  operations: OperationSummary[],
+  now: number,
+  placements: Placement[] = [],
+): AuditIndex {
+  const { objects, unreadable } = inventory;
+  const volumes = byName(objects.PersistentVolume);
+  const isInOperation = operationTest(operations);
+  const podsByClaim = groupBy((objects.Pod ?? []).filter(mayHoldVolumes), ({ metadata, spec }) =>
+    claimsOf(spec).map((name) => keyOf({ namespace: metadata.namespace, name })),
+  );
+  const usersByClaim = groupBy(
+    USER_KINDS.flatMap((kind): User[] => objects[kind] ?? []).filter((user) => !isParked(podSpecOf(user))),
+    claimKeys,
+  );
+  const usageOf = (claim: Claim): ClaimUsage => {
+    const [key, namespace = ''] = [keyOf(claim.metadata), claim.metadata.namespace];
+    const named = volumes.get(claim.spec.volumeName ?? '');
+    const pods = podsByClaim.get(key) ?? [];
+    const candidates = [...new Set([key, key.replace(/\d+$/, '')])].flatMap((k) => usersByClaim.get(k) ?? []);
+    const near = groupBy<KubeObject>([claim, ...(named ? [named] : []), ...candidates], ({ kind }) => [kind]);
+    const own = { Node: objects.Node, ...(Object.fromEntries(near) as Partial<Record<Kind, never>>) };
+    const state: ClusterState = { namespace, objects: own, unreadable, missingOwners: [] };
+    const workloads = workloadsUsing(state, claim) as User[];
+    const volume = named && areBound(named, claim) ? named : undefined;
+    const [users, inOperation] = [usersOf(workloads, candidates, pods), [claim, named].some(isInOperation)];
+    return { namespace, claim, volume, workloads, pods, users, state, inOperation };
+  };
+  const usages = new Map((objects.PersistentVolumeClaim ?? []).map((c) => [keyOf(c.metadata), usageOf(c)]));
+  const loose = [...volumes.values()].filter(
+    (volume) =>
+      (inventory.namespace === undefined || volume.spec.claimRef?.namespace === inventory.namespace) &&
+      usages.get(keyOf(volume.spec.claimRef ?? {}))?.volume !== volume &&
+      !isInOperation(volume),
+  );
+  return {
+    ...inventory,
+    operations,
+    placements,
+    now,
+    usages,
+    volumes,
+    classes: byName(objects.StorageClass),
+    loose,
+  };
+}

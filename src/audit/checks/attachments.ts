@@ -1,0 +1,78 @@
+import { volumeReachable } from '../../checks/claims.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { isReady } from '../../kube/objects/pods.ts';
+import type { Attachment, Node } from '../../kube/objects/types.ts';
+import { error, fixLines, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { formatDuration } from '../../plumbing/duration.ts';
+import { groupBy } from '../../plumbing/lists.ts';
+import {
+  byName,
+  eachClaim,
+  within,
+  type AuditFinding,
+  type AuditIndex,
+  type ClaimUsage,
+} from '../audit-index.ts';
+
+const NEAR_LIMIT = 0.8;
+/** Longer than a healthy attach or detach takes, and shorter than the six minutes after which one is forced. */
+const STUCK_MS = 3 * 60_000;
+
+function nearLimit({ objects, namespace }: AuditIndex): Finding[] {
+  const attached = groupBy(objects.VolumeAttachment ?? [], ({ spec }) => [
+    `${spec.nodeName} ${spec.attacher}`,
+  ]);
+  const ours = new Set(objects.Pod?.map(({ spec }) => spec.nodeName));
+  return (objects.CSINode ?? [])
+    .filter(({ metadata }) => namespace === undefined || ours.has(metadata.name))
+    .flatMap(({ metadata: { name: node }, spec }) =>
+      (spec.drivers ?? []).flatMap(({ name, allocatable }) => {
+        const [used, limit] = [attached.get(`${node} ${name}`)?.length ?? 0, allocatable?.count];
+        if (!limit || used < limit * NEAR_LIMIT) return [];
+        const message = `It has ${used} of the ${limit} volumes that ${name} can attach. Past that, a pod tied to this node or its zone may hang.`;
+        const fix = [
+          'See which pods could go elsewhere:',
+          shell`kubectl get pods -A --field-selector ${`spec.nodeName=${node}`}`,
+        ];
+        return warning('attach-limit', `node/${node}`, message, fix);
+      }),
+    );
+}
+
+function stuck(attachment: Attachment, node: Node | undefined, now: number): Finding[] {
+  const { metadata, spec, status } = attachment;
+  const isDetaching = metadata.deletionTimestamp !== undefined;
+  if (status?.attached && !isDetaching) return [];
+  const failure = (isDetaching ? status?.detachError : status?.attachError)?.message;
+  const waited = now - Date.parse(metadata.deletionTimestamp ?? metadata.creationTimestamp ?? '');
+  if (!failure && !(waited >= STUCK_MS)) return [];
+  const where = `${isDetaching ? 'detaching from' : 'attaching to'} node/${spec.nodeName}${node && !isReady(node) ? ', which is not Ready,' : ''}`;
+  const message = `It has been ${where} for ${formatDuration(waited)}${failure ? `: ${failure}` : '.'}`;
+  const object = `pv/${spec.source.persistentVolumeName}`;
+  return [error('attachment-stuck', object, message, shell`kubectl describe ${kindName(attachment)}`)];
+}
+
+function stuckAttachments({ objects, volumes, namespace, now }: AuditIndex): AuditFinding[] {
+  const nodes = byName(objects.Node);
+  return (objects.VolumeAttachment ?? []).flatMap((attachment) => {
+    const { source, nodeName } = attachment.spec;
+    const home = volumes.get(source.persistentVolumeName ?? '')?.spec.claimRef?.namespace;
+    if (!source.persistentVolumeName || (namespace !== undefined && home !== namespace)) return [];
+    return within(home, stuck(attachment, nodes.get(nodeName), now));
+  });
+}
+
+function unreachable({ state, volume, pods }: ClaimUsage): Finding[] {
+  if (!volume?.spec.nodeAffinity || pods.every(({ spec }) => spec.nodeName)) return [];
+  return volumeReachable(state, volume).map((finding) =>
+    finding.fix.startsWith('kubectl')
+      ? finding
+      : { ...finding, fix: [...fixLines(finding), 'kubectl get nodes'].join('\n') },
+  );
+}
+
+/** What keeps a volume from getting to its pod's node. */
+export function checkAttachments(storage: AuditIndex): AuditFinding[] {
+  return [...stuckAttachments(storage), ...eachClaim(storage, unreachable), ...nearLimit(storage)];
+}

@@ -1,0 +1,45 @@
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import type { StorageClass } from '../../kube/objects/types.ts';
+import { provisions } from '../../kube/objects/volumes.ts';
+import { warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import type { AuditFinding, AuditIndex } from '../audit-index.ts';
+
+const DEFAULT_MARKS = [
+  'storageclass.kubernetes.io/is-default-class',
+  'storageclass.beta.kubernetes.io/is-default-class',
+];
+
+function defaultMarks({ metadata }: StorageClass): string[] {
+  return DEFAULT_MARKS.filter((mark) => metadata.annotations?.[mark] === 'true');
+}
+
+/** The newest first, which is the one that Kubernetes picks. */
+export function defaultClasses({ classes }: AuditIndex): StorageClass[] {
+  const created = ({ metadata }: StorageClass): string => metadata.creationTimestamp ?? '';
+  return [...classes.values()]
+    .filter((one) => defaultMarks(one).length > 0)
+    .sort((a, b) => created(b).localeCompare(created(a)));
+}
+
+/** A class to offer in a fix: one that makes volumes, and the default if that does. */
+export function suggestedClass(
+  storage: AuditIndex,
+  unfit: ReadonlySet<string> = new Set(),
+): string | undefined {
+  return [...defaultClasses(storage), ...storage.classes.values()].find(
+    (one) => provisions(one) && !unfit.has(one.metadata.name),
+  )?.metadata.name;
+}
+
+export function checkClasses(storage: AuditIndex): AuditFinding[] {
+  const [newest, ...older] = defaultClasses(storage);
+  return older.map((one) =>
+    warning(
+      'two-defaults',
+      kindName(one),
+      `It is a default class, and so is ${newest?.metadata.name}. A claim that names none gets the newer, or before Kubernetes 1.26 is rejected.`,
+      shell`kubectl annotate ${kubectlArgs(one)} ${defaultMarks(one).map((mark) => `${mark}-`)}`,
+    ),
+  );
+}

@@ -1,0 +1,118 @@
+import { ORIGINAL_FIELDS } from '../../bookkeeping/protection.ts';
+import { beingDeleted, isBeingDeleted } from '../../checks/being-deleted.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
+import { policyOf, retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
+import { asWarning, info, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { keepAnnotations, nameSource, sourcesOf } from '../../owners/marks.ts';
+import { groupBy } from '../../plumbing/lists.ts';
+import {
+  eachClaim,
+  usagesByWorkload,
+  within,
+  type AuditFinding,
+  type AuditIndex,
+  type ClaimUsage,
+  type User,
+} from '../audit-index.ts';
+import { sizeOfAll } from './sizes.ts';
+
+function retain(object: KubeObject): string {
+  return shell`kubectl storage retain ${kubectlArgs(object)}`;
+}
+
+/** An ephemeral volume is meant to go with its pod. */
+function goesWithClaim({ claim, volume }: ClaimUsage): boolean {
+  const isEphemeral = claim.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod');
+  return volume !== undefined && policyOf(volume) !== 'Retain' && !isEphemeral;
+}
+
+function dataOn(usages: ClaimUsage[]): string {
+  const [only] = usages;
+  const what = only && usages.length === 1 ? kindName(only.claim) : `${usages.length} claims`;
+  return `the data of ${what} (${sizeOfAll(usages.flatMap(({ volume }) => volume ?? []))})`;
+}
+
+function ownerDestroys(usage: ClaimUsage): Finding[] {
+  const { claim, workloads } = usage;
+  // A StatefulSet's ownership comes from its retention policy, which is reported once for all its claims.
+  const owner = claim.metadata.ownerReferences?.find(
+    (one) =>
+      one.kind !== 'StatefulSet' ||
+      !workloads.some((user) => kindName(user) === kindName(one) && deletesClaims(user)),
+  );
+  if (!owner || !goesWithClaim(usage)) return [];
+  const message = `Deleting its owner, ${kindName(owner)}, destroys ${dataOn([usage])}.`;
+  return [warning('owner-destroys', kindName(claim), message, retain(claim))];
+}
+
+function deletesClaims(user: User): user is StatefulSet {
+  return user.kind === 'StatefulSet' && !retainsClaims(user as StatefulSet);
+}
+
+function retentionDestroys(user: User, usages: ClaimUsage[]): Finding[] {
+  if (!deletesClaims(user)) return [];
+  const exposed = usages.filter((one) => goesWithClaim(one) && templateClaims(user, [one.claim]).length > 0);
+  if (exposed.length === 0) return [];
+  const { whenDeleted, whenScaled } = user.spec.persistentVolumeClaimRetentionPolicy ?? {};
+  const acts = [whenDeleted === 'Delete' && 'deleting it', whenScaled === 'Delete' && 'scaling it down'];
+  const message = `By its retention policy, ${acts.filter(Boolean).join(' or ')} destroys ${dataOn(exposed)}.`;
+  return [warning('retention-deletes', kindName(user), message, retain(user))];
+}
+
+function releaseDestroys(usage: ClaimUsage): Finding[] {
+  const { claim } = usage;
+  const { annotations = {} } = claim.metadata;
+  const source = sourcesOf(claim).find((one) => {
+    // helm uninstall heeds only the chart's own annotation, not one that `retain` has added.
+    const isOurs = one.kind === 'Helm' && ORIGINAL_FIELDS in annotations;
+    const isKept = Object.entries(keepAnnotations(claim, [one])).every(([key, value]) =>
+      value.split(',').every((option) => annotations[key]?.includes(option)),
+    );
+    return isOurs || !isKept;
+  });
+  if (!source || !goesWithClaim(usage)) return [];
+  const message = `Removing ${nameSource(source)}, or an upgrade that drops the claim, destroys ${dataOn([usage])}.`;
+  return [warning('release-destroys', kindName(claim), message, retain(claim))];
+}
+
+function recycled({ claim, volume }: ClaimUsage): Finding[] {
+  if (!volume || policyOf(volume) !== 'Recycle') return [];
+  const message = `Its policy is Recycle: once ${kindName(claim)} is deleted, it is wiped and given to any other claim.`;
+  return [warning('recycle', kindName(volume), message, retain(claim))];
+}
+
+function deletedInUse(usage: ClaimUsage): Finding[] {
+  const { state, claim, inOperation, pods } = usage;
+  // With no pod to hold it, a deleted claim is gone in a moment.
+  if (inOperation || (pods.length === 0 && isBeingDeleted(claim))) return [];
+  const findings = beingDeleted(state, claim);
+  return !usage.volume || goesWithClaim(usage) ? findings : findings.map(asWarning);
+}
+
+/** Delete is most clusters' default, so this is one note for a namespace rather than a warning for each claim. */
+function namespacesDestroy({ usages }: AuditIndex): AuditFinding[] {
+  const exposed = groupBy([...usages.values()].filter(goesWithClaim), ({ namespace }) => [namespace]);
+  return [...exposed].flatMap(([namespace, group]) =>
+    within(namespace, [
+      info(
+        'namespace-destroys',
+        `namespace/${namespace}`,
+        `Deleting it destroys ${dataOn(group)}.`,
+        shell`kubectl storage retain --all -n ${namespace}`,
+      ),
+    ]),
+  );
+}
+
+/** What would take the data with it. */
+export function checkDeletion(storage: AuditIndex): AuditFinding[] {
+  return [
+    ...[deletedInUse, recycled, ownerDestroys, releaseDestroys].flatMap((check) => eachClaim(storage, check)),
+    ...[...usagesByWorkload(storage)].flatMap(([user, usages]) =>
+      within(user.metadata.namespace, retentionDestroys(user, usages)),
+    ),
+    ...namespacesDestroy(storage),
+  ];
+}

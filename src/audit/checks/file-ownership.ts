@@ -1,0 +1,84 @@
+import { retainFirst } from '../../checks/being-deleted.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { containersOf, isReady, workloadOf } from '../../kube/objects/pods.ts';
+import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../kube/objects/types.ts';
+import { isShared, templateClaims } from '../../kube/objects/volumes.ts';
+import { info, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { eachClaim, podSpecOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
+
+/** The node adds this group of a volume to each pod that mounts it. */
+const VOLUME_GROUP = 'pv.beta.kubernetes.io/gid';
+/** Any group will do, since the pod's processes are put in it. */
+const ANY_GROUP = 1000;
+
+function identityOf(pod: PodSpec, { securityContext }: Container): { isRoot: boolean; user?: number } {
+  const user = securityContext?.runAsUser ?? pod.securityContext?.runAsUser;
+  const nonRoot = securityContext?.runAsNonRoot ?? pod.securityContext?.runAsNonRoot;
+  return { user, isRoot: user === undefined ? !nonRoot : user === 0 };
+}
+
+/** A container that writes to the volume as a user to whom nothing gives it. One that runs as root can. */
+function strandedWriter(pod: PodSpec, volumeNames: string[]): Container | undefined {
+  const { fsGroup, supplementalGroups = [] } = pod.securityContext ?? {};
+  if (fsGroup !== undefined || supplementalGroups.length > 0) return undefined;
+  const writers = containersOf(pod).filter(({ volumeMounts }) =>
+    volumeMounts?.some(({ name, readOnly }) => !readOnly && volumeNames.includes(name)),
+  );
+  return writers.some((container) => identityOf(pod, container).isRoot) ? undefined : writers.at(-1);
+}
+
+function remedy({ claim, volume }: ClaimUsage, user: KubeObject, group: number): string[] {
+  if (volume?.spec.hostPath || volume?.spec.nfs || isShared(claim))
+    return [
+      'fsGroup may do nothing here. Add an init container that runs chown:',
+      shell`kubectl edit ${kubectlArgs(user)}`,
+    ];
+  if (user.kind === 'Pod' || user.kind === 'Job')
+    return [
+      'Create it anew with securityContext.fsGroup, from:',
+      shell`kubectl get ${kubectlArgs(user)} -o yaml`,
+    ];
+  const securityContext = { fsGroup: group, fsGroupChangePolicy: 'OnRootMismatch' };
+  const spec = { template: { spec: { securityContext } } };
+  const patch = { spec: user.kind === 'CronJob' ? { jobTemplate: { spec } } : spec };
+  return ['This restarts its pods:', shell`kubectl patch ${kubectlArgs(user)} -p ${JSON.stringify(patch)}`];
+}
+
+function cannotOwn(usage: ClaimUsage, user: KubeObject, spec: PodSpec, running: Pod | undefined): Finding[] {
+  const { claim } = usage;
+  const templates = templateClaims(user as StatefulSet, [claim]);
+  // One replica speaks for all.
+  if (templates.some(({ ordinal }) => ordinal > 0)) return [];
+  const mounted = (spec.volumes ?? []).filter(
+    ({ persistentVolumeClaim: source }) => source?.claimName === claim.metadata.name && !source.readOnly,
+  );
+  const writer = strandedWriter(spec, [
+    ...mounted.map(({ name }) => name),
+    ...templates.map(({ template }) => template),
+  ]);
+  if (!writer) return [];
+  const { user: id } = identityOf(spec, writer);
+  const message = `It runs as ${id ? `user ${id}` : 'non-root'} with no fsGroup, so it may be unable to write to ${kindName(claim)}, or to a new or restored volume.`;
+  const fix = [...retainFirst(usage.state, [claim]), ...remedy(usage, user, id ?? ANY_GROUP)];
+  const finding = running && isReady(running) ? info : warning;
+  return [finding('no-fs-group', kindName(user), message, fix)];
+}
+
+/** Pods that may be unable to write to their own volume. */
+export function checkFileOwnership(storage: AuditIndex): AuditFinding[] {
+  return eachClaim(storage, (usage) => {
+    const { volume, workloads, pods } = usage;
+    if (volume?.metadata.annotations?.[VOLUME_GROUP]) return [];
+    const podOf = new Map(pods.map((pod) => [kindName(workloadOf(pod) ?? pod), pod]));
+    return [
+      ...workloads.flatMap((workload) => {
+        // Admission may give a pod the fsGroup that its template lacks.
+        const pod = podOf.get(kindName(workload));
+        const isGranted = pod?.spec.securityContext?.fsGroup !== undefined;
+        return isGranted ? [] : cannotOwn(usage, workload, podSpecOf(workload), pod);
+      }),
+      ...pods.filter((pod) => !workloadOf(pod)).flatMap((pod) => cannotOwn(usage, pod, pod.spec, pod)),
+    ];
+  });
+}

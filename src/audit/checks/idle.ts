@@ -1,0 +1,139 @@
+import { stampsOn } from '../../bookkeeping/stamp.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { ordinalClaimName } from '../../kube/objects/names.ts';
+import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
+import { capacityOf, policyOf, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
+import { info, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import {
+  byName,
+  keyOf,
+  within,
+  type AuditFinding,
+  type AuditIndex,
+  type ClaimUsage,
+} from '../audit-index.ts';
+import { USER_KINDS } from '../inventory.ts';
+import { idleData } from './outcomes.ts';
+
+function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
+  return workloads.every((workload) => {
+    const statefulSet = workload as StatefulSet;
+    const { replicas = 1, ordinals } = statefulSet.spec;
+    const ordinal = templateClaims(statefulSet, [claim])[0]?.ordinal;
+    return ordinal !== undefined && replicas > 0 && ordinal >= (ordinals?.start ?? 0) + replicas;
+  });
+}
+
+/** They are an error, and no waste to clear away. */
+function volumesWithIdleData(storage: AuditIndex): Set<string | undefined> {
+  return new Set(idleData(storage).map(({ volume }) => volume));
+}
+
+/** None if some kind of user cannot be read, since any claim might then have one. */
+export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
+  const { usages, unreadable } = storage;
+  const needed = volumesWithIdleData(storage);
+  if (['Pod' as const, ...USER_KINDS].some((kind) => unreadable.includes(kind))) return [];
+  return [...usages.values()].filter(
+    (usage) =>
+      usage.claim.status?.phase === 'Bound' &&
+      usage.pods.length === 0 &&
+      !usage.inOperation &&
+      !needed.has(usage.claim.spec.volumeName) &&
+      isOfScaledDownReplica(usage),
+  );
+}
+
+export function releasedVolumes(storage: AuditIndex): Volume[] {
+  const needed = volumesWithIdleData(storage);
+  return storage.loose.filter(
+    ({ metadata, status }) =>
+      (status?.phase === 'Released' || status?.phase === 'Failed') && !needed.has(metadata.name),
+  );
+}
+
+export function sizeOf({ claim, volume }: ClaimUsage): string {
+  return volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? requestOf(claim));
+}
+
+class IdleStorage {
+  private readonly statefulSets: Map<string, StatefulSet>;
+  private readonly namespaces: Map<string, unknown>;
+
+  constructor(private readonly storage: AuditIndex) {
+    this.statefulSets = new Map(storage.objects.StatefulSet?.map((one) => [keyOf(one.metadata), one]));
+    this.namespaces = byName(storage.objects.Namespace);
+  }
+
+  /** A younger StatefulSet that the old claim was named after suggests a chart that was upgraded first. */
+  private leftBehind(holder: Claim | Volume, namespace: string, name: string): Finding | undefined {
+    const words = name.split('-');
+    const statefulSet = words
+      .map((_, index) =>
+        this.statefulSets.get(keyOf({ namespace, name: words.slice(0, index + 1).join('-') })),
+      )
+      .findLast((one) => one !== undefined);
+    const [template, ...others] = statefulSet?.spec.volumeClaimTemplates ?? [];
+    if (!statefulSet || !template || others.length > 0 || stampsOn(statefulSet).length > 0) return undefined;
+    const first = ordinalClaimName(template.metadata?.name ?? '', statefulSet.metadata.name, 0);
+    const successor = this.storage.usages.get(keyOf({ namespace, name: first }))?.claim;
+    const isYounger =
+      (successor?.metadata.creationTimestamp ?? '') > (holder.metadata.creationTimestamp ?? '');
+    if (!isYounger || name.startsWith(first.slice(0, -1))) return undefined;
+    const verb = holder.kind === 'PersistentVolume' ? 'rebind' : 'rename';
+    return warning(
+      'upgrade-came-first',
+      kindName(holder),
+      `Nothing uses it, and ${kindName(statefulSet)} runs on a newer claim. It may hold that application's old data.`,
+      [
+        "If so, put it in that claim's place, keeping both volumes:",
+        shell`kubectl storage ${verb} ${kindName(holder)} ${first} --replace -n ${namespace}`,
+      ],
+    );
+  }
+
+  unused(usage: ClaimUsage): Finding {
+    const { claim, volume, namespace, users } = usage;
+    const why = users.length > 0 ? `${users[0]} is scaled down, so nothing` : 'Nothing';
+    const fix =
+      volume && policyOf(volume) === 'Retain'
+        ? ['If it is not needed, delete it; the disk stays:', shell`kubectl delete ${kubectlArgs(claim)}`]
+        : ['Keep its disk from going with it:', shell`kubectl storage retain ${kubectlArgs(claim)}`];
+    return (
+      this.leftBehind(claim, namespace, claim.metadata.name) ??
+      info('unused-claim', kindName(claim), `${why} uses it (${sizeOf(usage)}).`, fix)
+    );
+  }
+
+  released(volume: Volume): Finding {
+    const { namespace = '', name = '' } = volume.spec.claimRef ?? {};
+    const was = `Its claim, ${name}, is gone`;
+    if (policyOf(volume) !== 'Retain') {
+      const message = `${was}, and with policy ${policyOf(volume)} its data (${capacityOf(volume)}) can go at any moment.`;
+      const fix = ['If you need the data:', shell`kubectl storage retain ${kindName(volume)}`];
+      return warning('reclaim-pending', kindName(volume), message, fix);
+    }
+    const isTaken = this.storage.usages.has(keyOf({ namespace, name }));
+    const isHomeless = !this.namespaces.has(namespace) && !this.storage.unreadable.includes('Namespace');
+    const fix = [
+      ...(isHomeless ? [shell`kubectl create namespace ${namespace}`] : []),
+      shell`kubectl storage rebind ${kindName(volume)} ${isTaken ? `${name}-old` : name} -n ${namespace}`,
+    ];
+    return (
+      this.leftBehind(volume, namespace, name) ??
+      info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
+    );
+  }
+}
+
+/** Storage that is paid for and not used. */
+export function checkIdle(storage: AuditIndex): AuditFinding[] {
+  const idle = new IdleStorage(storage);
+  return [
+    ...releasedVolumes(storage).flatMap((volume) =>
+      within(volume.spec.claimRef?.namespace, [idle.released(volume)]),
+    ),
+    ...unusedClaims(storage).flatMap((usage) => within(usage.namespace, [idle.unused(usage)])),
+  ];
+}

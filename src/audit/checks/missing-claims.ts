@@ -1,0 +1,78 @@
+import { isBeingDeleted } from '../../checks/being-deleted.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { claimsOf, isFinished, isParked, workloadOf } from '../../kube/objects/pods.ts';
+import type { Pod, Volume, Workload } from '../../kube/objects/types.ts';
+import { error } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { groupBy } from '../../plumbing/lists.ts';
+import { keyOf, type AuditFinding, type AuditIndex } from '../audit-index.ts';
+
+/** A claim that a pod or workload needs. */
+interface Need {
+  namespace: string;
+  name: string;
+  /** As kubectl spells it; for a pod, its workload. */
+  user: string;
+}
+
+function needsOfPod(pod: Pod): Need[] {
+  if (isFinished(pod) || isBeingDeleted(pod) || isParked(pod.spec)) return [];
+  const { name: podName, namespace = '' } = pod.metadata;
+  // The inventory shows an ephemeral volume as a claim named after its pod, which Kubernetes creates by itself.
+  const volumes = pod.spec.volumes?.filter(
+    ({ name, persistentVolumeClaim }) => persistentVolumeClaim?.claimName !== `${podName}-${name}`,
+  );
+  const user = kindName(workloadOf(pod) ?? pod);
+  return claimsOf({ ...pod.spec, volumes }).map((name) => ({ namespace, name, user }));
+}
+
+function needsOfWorkload(workload: Workload): Need[] {
+  const { replicas, template } = workload.spec;
+  if (replicas === 0 || isBeingDeleted(workload) || isParked(template.spec)) return [];
+  const { namespace = '' } = workload.metadata;
+  return claimsOf(template.spec).map((name) => ({ namespace, name, user: kindName(workload) }));
+}
+
+/** `former`: the volumes whose `claimRef` has the claim's name, newest first. */
+function remedy({ name, namespace }: Need, former: Volume[], loose: Set<Volume>): string[] {
+  const [newest, ...older] = former;
+  if (!newest)
+    return ['Create it, or name one of these in its place:', shell`kubectl get pvc -n ${namespace}`];
+  if (!loose.has(newest))
+    return [
+      `An operation is at work on its volume, ${kindName(newest)}:`,
+      shell`kubectl storage status -n ${namespace}`,
+    ];
+  return [
+    older.length > 0
+      ? `It has had ${former.map(kindName).join(', ')}. To put it back on the newest:`
+      : 'To put it back on its volume, with the data:',
+    shell`kubectl storage rebind ${kindName(newest)} ${name} -n ${namespace}`,
+  ];
+}
+
+/** Claims that a pod waits for, or would, and that do not exist. */
+export function checkMissingClaims(storage: AuditIndex): AuditFinding[] {
+  const { objects, usages, volumes, unreadable } = storage;
+  if (unreadable.includes('PersistentVolumeClaim')) return [];
+  const unmet = [
+    ...[...(objects.Deployment ?? []), ...(objects.StatefulSet ?? [])].flatMap(needsOfWorkload),
+    ...(objects.Pod ?? []).flatMap(needsOfPod),
+  ].filter((need) => !usages.has(keyOf(need)));
+  const createdAt = ({ metadata }: Volume): string => metadata.creationTimestamp ?? '';
+  const former = groupBy(
+    [...volumes.values()]
+      .filter((volume) => volume.status?.phase !== 'Bound' && !isBeingDeleted(volume))
+      .sort((a, b) => createdAt(b).localeCompare(createdAt(a))),
+    ({ spec }) => [keyOf(spec.claimRef ?? {})],
+  );
+  const loose = new Set(storage.loose);
+  return [...groupBy(unmet, (need) => [keyOf(need)])].flatMap(([key, needs]) => {
+    const [need] = needs;
+    if (!need) return [];
+    const users = [...new Set(needs.map(({ user }) => user))].join(', ');
+    const message = `It does not exist, so ${users} cannot start.`;
+    const fix = remedy(need, former.get(key) ?? [], loose);
+    return { ...error('claim-missing', `pvc/${need.name}`, message, fix), namespace: need.namespace };
+  });
+}

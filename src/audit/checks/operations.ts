@@ -1,0 +1,25 @@
+import type { OperationSummary } from '../../journal/summary.ts';
+import { error, info, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { within, type AuditFinding, type AuditIndex } from '../audit-index.ts';
+
+function unfinished(operation: OperationSummary): Finding[] {
+  const { name, namespace, subject, command, status, rollingBack, holder, next } = operation;
+  const what = `Its ${rollingBack ? 'rollback' : command}`;
+  const look = shell`kubectl storage status ${subject} -n ${namespace}`;
+  if (status === 'running')
+    return [info('operation-running', subject, `${what} is being run by ${holder}.`, look)];
+  if (status === 'parked')
+    return [info('operation-parked', subject, `${what} is done, and it stays parked meanwhile.`, next)];
+  if (status === 'stopped') {
+    const message = `${what} is not finished, and nobody is running it.${command === 'retain' ? '' : ' The application may be down.'}`;
+    return [error('operation-unfinished', subject, message, next)];
+  }
+  if (status !== 'unreadable') return [];
+  const fix = shell`kubectl get configmap ${name} -n ${namespace} -o yaml`;
+  return [error('operation-unreadable', subject, operation.error ?? '', fix)];
+}
+
+export function checkOperations({ operations }: AuditIndex): AuditFinding[] {
+  return operations.flatMap((operation) => within(operation.namespace, unfinished(operation)));
+}

@@ -1,0 +1,90 @@
+import { Flags } from '@oclif/core';
+import { ClusterCommand, type Session } from '../cli/base.ts';
+import { allNamespacesFlag } from '../cli/flags.ts';
+import { didYouMean } from '../kube/objects/names.ts';
+import { EXIT, Failure, UsageError } from '../messages/errors.ts';
+import { bySeverity, SEVERITIES, warning, type Severity } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import { tally } from '../ui/findings-view.ts';
+import type { AuditIndex } from './audit-index.ts';
+import { readAuditIndex } from './read.ts';
+import { auditReport } from './report.ts';
+import { auditView } from './view.ts';
+
+export interface AuditOptions {
+  allNamespaces?: boolean;
+  wide?: boolean;
+  failOn?: Severity;
+}
+
+/** An audit that saw nothing must not pass for a clean one. */
+function requireSight({ namespace = '', unreadable, objects, loose }: AuditIndex): void {
+  if (unreadable.includes('PersistentVolumeClaim')) {
+    throw new Failure(`You may not list claims in namespace ${namespace}, so there is nothing to audit.`, [
+      'Pass -n with a namespace of yours, or see what you may do:',
+      shell`kubectl auth can-i --list -n ${namespace}`,
+    ]);
+  }
+  const names = objects.Namespace?.map(({ metadata }) => metadata.name);
+  if (namespace && names && !names.includes(namespace) && loose.length === 0)
+    throw new UsageError(`There is no namespace ${namespace}.`, [
+      didYouMean(namespace, names) ?? 'kubectl get namespaces',
+    ]);
+}
+
+export async function audit({ cluster, terminal }: Session, options: AuditOptions): Promise<number> {
+  const everywhere = options.allNamespaces ? await readAuditIndex(cluster, undefined) : undefined;
+  const isConfined = everywhere?.unreadable.includes('PersistentVolumeClaim');
+  const storage = everywhere && !isConfined ? everywhere : await readAuditIndex(cluster, cluster.namespace);
+  requireSight(storage);
+  const report = auditReport(storage);
+  if (isConfined) {
+    const message = `You may not list claims in all namespaces, so this is namespace ${cluster.namespace} alone.`;
+    report.findings = bySeverity([
+      ...report.findings,
+      warning('checks-incomplete', '', message, 'kubectl auth can-i list pvc -A'),
+    ]);
+  }
+  await terminal.result({ context: cluster.context, ...report }, (screen) =>
+    auditView(screen, cluster.context, report, options.wide === true || terminal.verbose),
+  );
+  const serious = SEVERITIES.slice(0, options.failOn ? SEVERITIES.indexOf(options.failOn) + 1 : 0);
+  const failing = report.findings.filter(({ severity }) => serious.includes(severity));
+  if (failing.length === 0) return EXIT.done;
+  terminal.say(`Failed by --fail-on ${options.failOn}: ${tally(failing)}.`);
+  return EXIT.refused;
+}
+
+export class Audit extends ClusterCommand {
+  static override summary = 'Show what could lose data or hang, and what to run.';
+  static override description =
+    'Lists each volume with its workload, then the hazards, most serious first, each with the command that fixes it. It changes nothing.';
+  static override examples = [
+    { description: 'Audit the whole cluster', command: '<%= config.bin %> audit -A' },
+    { description: 'Show every column and finding', command: '<%= config.bin %> audit -o wide' },
+    { description: 'Fail a CI job on any hazard', command: '<%= config.bin %> audit --fail-on warning' },
+  ];
+  static override flags = {
+    'all-namespaces': allNamespacesFlag,
+    output: Flags.option({
+      char: 'o',
+      options: ['wide', 'json', 'yaml'] as const,
+      summary: 'Every column and finding, or one document.',
+    })(),
+    'fail-on': Flags.option({
+      options: SEVERITIES,
+      summary: 'Exit with 3 if a finding is at least this serious. Notes are info.',
+    })(),
+  };
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(Audit);
+    await this.withCluster(flags, (session) => {
+      return audit(session, {
+        allNamespaces: flags['all-namespaces'],
+        wide: flags.output === 'wide',
+        failOn: flags['fail-on'],
+      });
+    });
+  }
+}

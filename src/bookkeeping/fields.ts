@@ -1,0 +1,39 @@
+import * as z from 'zod/mini';
+import { KINDS, type Kind } from '../kube/objects/kinds.ts';
+import { isObjectName } from '../kube/objects/names.ts';
+import { isPlaceholder } from './placeholders.ts';
+
+export const name = z.string().check(z.refine(isObjectName, 'not a valid name'));
+
+export const volumeName = z.union([name, z.string().check(z.refine(isPlaceholder))]);
+
+function targetOf<const K extends Kind>(kinds: K[]) {
+  return z.strictObject({
+    kind: z.enum(kinds),
+    namespace: z.optional(name),
+    name,
+    uid: z.optional(z.string()),
+  });
+}
+
+export const anyTarget = targetOf(Object.keys(KINDS) as Kind[]);
+export const claimTarget = targetOf(['PersistentVolumeClaim']);
+export const podTarget = targetOf(['Pod']);
+export const workloadTarget = targetOf(['Deployment', 'StatefulSet']);
+
+export const disk = z.strictObject({
+  volume: name,
+  claims: z.array(name),
+  id: z.optional(z.string()),
+  attachable: z.boolean(),
+  onlyPodsOf: z.optional(z.array(z.string())),
+});
+
+export const ownerReference = z.strictObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  name: z.string(),
+  uid: z.string(),
+  controller: z.optional(z.boolean()),
+  blockOwnerDeletion: z.optional(z.boolean()),
+});

@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import { kindName, type Ref } from '../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { isRecord, parseJson, setAt } from '../plumbing/json.ts';
+
+export const STAMPS = `${OUR_PREFIX}operations`;
+const MAX_STAMPS = 8;
+/** For the stamps that order rollbacks. They come to some 30 kB, and an object's annotations may have 256. */
+const MAX_ORDERING_STAMPS = 200;
+const MAX_SUBJECT_IN_NAME = 100;
+
+/** An operation's mark on an object: its lock, its fence, and its licence to touch the object again. */
+export interface Stamp {
+  /** `namespace/name` of the journal. */
+  journal: string;
+  id: string;
+  command: string;
+  /** Raised by each run that takes the operation over. */
+  epoch: number;
+  /** On an object that the operation created: the key of its manifest. */
+  made?: string;
+}
+
+/** A journal's name is this and a sequence number, so two runs that start together ask for the same name. */
+export function journalPrefix(subject: Ref): string {
+  const whole = `${kindName(subject).split('/')[0]}-${subject.name}`;
+  const hash = createHash('sha256').update(whole).digest('hex').slice(0, 8);
+  return `storage-${whole.length > MAX_SUBJECT_IN_NAME ? `${whole.slice(0, MAX_SUBJECT_IN_NAME)}${hash}` : whole}.`;
+}
+
+/** The two parts of a stamp's `journal`. */
+export function splitJournal(journal: string): { namespace: string; name: string } {
+  const [namespace = '', name = ''] = journal.split('/');
+  return { namespace, name };
+}
+
+/** Oldest first. */
+export function stampsOn(object: KubeObject): Stamp[] {
+  const stamps = parseJson(object.metadata.annotations?.[STAMPS]);
+  return (Array.isArray(stamps) ? stamps : []).filter(
+    (stamp): stamp is Stamp =>
+      isRecord(stamp) &&
+      [stamp.journal, stamp.id, stamp.command].every((field) => typeof field === 'string') &&
+      typeof stamp.epoch === 'number',
+  );
+}
+
+function isSameOperation(a: Stamp, b: Stamp): boolean {
+  return a.id === b.id && a.journal === b.journal;
+}
+
+export function stampOf(object: KubeObject, operation: Stamp): Stamp | undefined {
+  return stampsOn(object).find((stamp) => isSameOperation(stamp, operation));
+}
+
+export function otherStamps(object: KubeObject, operation: Stamp): Stamp[] {
+  return stampsOn(object).filter((stamp) => !isSameOperation(stamp, operation));
+}
+
+/** The stamps of operations that touched the object after this one did. */
+export function laterStamps(object: KubeObject, operation: Stamp): Stamp[] {
+  const stamps = stampsOn(object);
+  const index = stamps.findIndex((stamp) => isSameOperation(stamp, operation));
+  return index < 0 ? [] : stamps.slice(index + 1);
+}
+
+/** Whether only one operation at a time may work on the object. */
+export function isExclusive({ kind }: { kind: string }): boolean {
+  return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
+}
+
+/** Whether earlier operations can be rolled back only after this one. `retain` moves nothing. */
+export function ordersRollbacks({ command }: Pick<Stamp, 'command'>): boolean {
+  return command !== 'retain';
+}
+
+function writeStamps(object: KubeObject, all: Stamp[]): void {
+  const ordering = isExclusive(object) ? all.filter(ordersRollbacks).slice(-MAX_ORDERING_STAMPS) : [];
+  const stamps = all.filter((stamp, index) => index >= all.length - MAX_STAMPS || ordering.includes(stamp));
+  const text = stamps.length > 0 ? JSON.stringify(stamps) : undefined;
+  setAt(object, ['metadata', 'annotations', STAMPS], text);
+}
+
+/** A stamp keeps its place, since the order tells which operation came after which. */
+export function putStamp(object: KubeObject, stamp: Stamp): void {
+  const stamps = stampsOn(object).map((old) => (isSameOperation(old, stamp) ? { ...old, ...stamp } : old));
+  writeStamps(object, stampOf(object, stamp) ? stamps : [...stamps, stamp]);
+}
+
+export function removeStamp(object: KubeObject, stamp: Stamp): void {
+  writeStamps(object, otherStamps(object, stamp));
+}
+
+/** Whether a live object is the one that a plan means: by its uid, or because the operation created it. */
+export function isTarget(live: KubeObject, target: { uid?: string }, operation: Stamp): boolean {
+  return live.metadata.uid === target.uid || stampOf(live, operation)?.made !== undefined;
+}
+
+/** Whether the name is that of one of the subject's journals, in whatever namespace. */
+export function isJournalOf(name: string, subject: Ref): boolean {
+  return name.replace(/\d+$/, '') === journalPrefix(subject);
+}
+
+/** Whether any operation on this subject created the object. */
+export function wasMadeFor(object: KubeObject, subject: Ref): boolean {
+  return stampsOn(object).some(({ journal, made }) => {
+    const { namespace, name } = splitJournal(journal);
+    return made && namespace === subject.namespace && isJournalOf(name, subject);
+  });
+}

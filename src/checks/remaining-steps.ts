@@ -1,0 +1,190 @@
+import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
+import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
+import { belongsTo } from '../kube/objects/pods.ts';
+import type { Disk } from '../kube/objects/release.ts';
+import type { KubeObject, Workload } from '../kube/objects/types.ts';
+import { claimNamed, isRunning, isWorkload, mountsDisks } from '../kube/objects/workloads.ts';
+import { asWarning, error, type Finding } from '../messages/findings.ts';
+import { operationCommand } from '../plan/advice.ts';
+import { bindingsOf, storageOf } from '../plan/outcome.ts';
+import type { Plan, PlannedStep } from '../plan/plan.ts';
+import { sameJson } from '../plumbing/json.ts';
+import { claimDeletable } from './claim-deletion.ts';
+import { volumeReachable } from './claims.ts';
+import { otherUsers } from './users.ts';
+import { referencesExist } from './workload.ts';
+
+/** What is left of an operation that is under way. */
+export interface Remainder {
+  plan: Plan;
+  steps: PlannedStep[];
+  stamp: Stamp;
+  undoing: boolean;
+}
+
+/** Whether any of the steps takes down a workload that is up. */
+export function stopsRunning(state: ClusterState, steps: PlannedStep[]): boolean {
+  return steps.some(
+    (step) => step.action === 'stop' && isRunning(named(state, step.workload.kind, step.workload.name)),
+  );
+}
+
+function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, undoing }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    if (step.action !== 'stop' && !(step.action === 'delete' && step.fingerprint && !step.orphan)) return [];
+    const target = step.action === 'stop' ? step.workload : step.object;
+    const live = named(state, target.kind, target.name);
+    if (!live || !isWorkload(live) || live.metadata.deletionTimestamp) return [];
+    const isStop = step.action === 'stop';
+    const isReplaced = !isTarget(live, target, stamp);
+    if (isReplaced && (!isStop || target.uid === undefined)) return [];
+    const departure = isReplaced
+      ? 'has been replaced since the plan was made'
+      : departureFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
+    if (!departure) return [];
+    return step.fingerprint && !undoing
+      ? [
+          error('plan-outdated', kindName(live), `It ${departure}.`, [
+            PLAN_AGAIN,
+            operationCommand('rollback', plan),
+          ]),
+        ]
+      : [error('changed-since-plan', kindName(live), `It ${departure}.`, RESUME_WITH_IT)];
+  });
+}
+
+/** Our own copy pods, and the pods of a StatefulSet that we have deleted in order to create it again, are no strangers. */
+function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder): ClusterState {
+  const own = [
+    ...plan.locks,
+    ...steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.replaces] : [])),
+  ];
+  const gone = own.filter(({ kind, name }) => !named(state, kind, name));
+  const Pod = all(state, 'Pod').filter(
+    (pod) => !stampOf(pod, stamp)?.made && !gone.some((workload) => belongsTo(pod, workload)),
+  );
+  return { ...state, objects: { ...state.objects, Pod } };
+}
+
+function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disks: Disk[]): Finding[] {
+  const handled = steps.flatMap((step) => {
+    if (step.action === 'start') return [step.workload, step.replaces ?? []].flat();
+    return step.action === 'stop' ? [step.workload] : step.action === 'create' ? [step.object] : [];
+  });
+  const isAccountedFor = (workload: Workload): boolean =>
+    handled.some((one) => sameRef(one, refOf(workload))) ||
+    (workload.kind === 'StatefulSet' && !mountsDisks(workload, disks)) ||
+    (!isRunning(workload) && stampOf(workload, stamp) !== undefined);
+  const accounted: KubeObject[] = [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
+    isAccountedFor,
+  );
+  return disks.flatMap(({ claims, onlyPodsOf }) =>
+    onlyPodsOf
+      ? []
+      : claims.flatMap((name) =>
+          otherUsers(
+            state,
+            named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace),
+            accounted,
+            true,
+          ),
+        ),
+  );
+}
+
+function podsCanStart(state: ClusterState, { plan, steps, undoing }: Remainder): Finding[] {
+  const volumes = bindingsOf(plan, undoing).flatMap(
+    ({ volume }) => named(state, 'PersistentVolume', volume) ?? [],
+  );
+  return steps.flatMap((step) => {
+    if (step.action !== 'start' || step.replicas === 0) return [];
+    const manifest = Object.values(plan.objects).find((object) => sameRef(refOf(object), step.workload));
+    const workload =
+      named(state, step.workload.kind, step.workload.name) ?? (manifest as Workload | undefined);
+    const pod = workload?.spec.template.spec;
+    if (!pod) return [];
+    return [
+      ...referencesExist(state, pod, [...storageOf(plan).claims]),
+      ...volumes.flatMap((volume) => volumeReachable(state, volume, pod)),
+    ];
+  });
+}
+
+function claimsCanGo(state: ClusterState, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const isDeletion =
+      step.action === 'delete' && step.stage === 'swap' && step.object.kind === 'PersistentVolumeClaim';
+    const claim = isDeletion ? named(state, 'PersistentVolumeClaim', step.object.name) : undefined;
+    return claim ? claimDeletable(state, claim, true) : [];
+  });
+}
+
+/** A claim that is being deleted goes as soon as its pod has stopped, before it could be copied. */
+function sourcesStay(state: ClusterState, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const claim = step.action === 'copy' ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
+    if (!claim?.metadata.deletionTimestamp) return [];
+    return [
+      error(
+        'being-deleted',
+        kindName(claim),
+        'It is being deleted.',
+        'Roll back; audit then says how to keep it.',
+      ),
+    ];
+  });
+}
+
+/** A volume is only ever taken from the claim that the plan saw. */
+function volumesAsPlanned(state: ClusterState, { plan, steps, undoing }: Remainder): Finding[] {
+  const giveUp = undoing
+    ? 'If that cannot be changed, the operation cannot be rolled back.'
+    : 'If that cannot be changed, roll back.';
+  return steps.flatMap((step) => {
+    const volume = step.action === 'rebind' ? named(state, 'PersistentVolume', step.volume) : undefined;
+    if (step.action !== 'rebind' || !volume) return [];
+    const { name, namespace } = volume.spec.claimRef ?? {};
+    if (volume.metadata.deletionTimestamp)
+      return [error('being-deleted', kindName(volume), 'It is being deleted.', giveUp)];
+    if ([step.from, step.to].some((claim) => claim?.name === name && claim?.namespace === namespace))
+      return [];
+    const where = namespace === plan.namespace ? '' : ` in ${namespace}`;
+    return [
+      error(
+        'volume-taken',
+        kindName(volume),
+        `It now belongs to ${name ? `pvc/${name}${where}` : 'no claim'}.`,
+        giveUp,
+      ),
+    ];
+  });
+}
+
+/**
+ * The checks that time can change the answer to, for the steps that are left. They are made before every resume and
+ * rollback, and again just before the first stop.
+ */
+export function checkRemainder(live: ClusterState, remainder: Remainder): Finding[] {
+  const { steps } = remainder;
+  const state = withoutOwnPods(live, remainder);
+  const disks = steps.flatMap((step) =>
+    step.action === 'await-release' && !step.podsOnly ? step.disks : [],
+  );
+  const workloads = noNewUsers({ ...state, objects: { ...state.objects, Pod: [] } }, remainder, disks);
+  const pods = noNewUsers(state, remainder, disks).filter(
+    (user) => !workloads.some((one) => sameJson(one, user)),
+  );
+  const risks = [
+    ...pods,
+    ...[podsCanStart, claimsCanGo, sourcesStay].flatMap((check) => check(state, remainder)),
+  ];
+  return [
+    ...workloadsAsPlanned(state, remainder),
+    ...volumesAsPlanned(state, remainder),
+    ...workloads,
+    // Once the application is down, going on is its way up. A pod that is in the way is waited for.
+    ...(stopsRunning(state, steps) ? risks : risks.map(asWarning)),
+  ];
+}

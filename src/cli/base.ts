@@ -1,0 +1,68 @@
+import { stripVTControlCharacters } from 'node:util';
+import { Command, Errors, type Interfaces } from '@oclif/core';
+import { Cluster } from '../kube/client/cluster.ts';
+import { connect } from '../kube/connection/connect.ts';
+import { Failure, UsageError } from '../messages/errors.ts';
+import { Terminal } from '../ui/terminal.ts';
+import { connectionFlags, milliseconds } from './flags.ts';
+import { validName } from './targets.ts';
+
+export interface Session {
+  cluster: Cluster;
+  terminal: Terminal;
+}
+
+type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
+
+function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
+  return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-uid', 'as-group'] as const).flatMap((flag) =>
+    [flags[flag] ?? []].flat().map((value) => `--${flag}=${value}`),
+  );
+}
+
+/** A command ends with an exit status, and with one clear message if it fails. */
+export abstract class StorageCommand extends Command {
+  override async init(): Promise<void> {
+    // oclif would take a missing operand from stdin, so `echo y | kubectl storage migrate` would migrate "y".
+    for (const operand of Object.values(this.ctor.args)) operand.ignoreStdin = true;
+    await super.init();
+  }
+
+  /** Turns a complaint of oclif's parser into a usage error. */
+  protected override catch(error: Error): never {
+    if (!(error instanceof Errors.CLIError)) throw error;
+    const message = stripVTControlCharacters(error.message).replace('See more help with --help', '');
+    throw new UsageError(message.replace(/\s+/g, ' ').trim(), [`kubectl storage ${this.id} --help`]);
+  }
+
+  protected async withTerminal(
+    flags: ConnectionFlags,
+    work: (terminal: Terminal) => Promise<number>,
+  ): Promise<void> {
+    const terminal = new Terminal({
+      output: flags.output,
+      verbose: flags.verbose,
+      connectionFlags: flagsThatChoseTheCluster(flags),
+    });
+    try {
+      process.exitCode = await work(terminal);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      process.exitCode = await terminal.endWith(error);
+    }
+  }
+}
+
+export abstract class ClusterCommand extends StorageCommand {
+  static override baseFlags = connectionFlags;
+
+  protected withCluster(flags: ConnectionFlags, work: (session: Session) => Promise<number>): Promise<void> {
+    return this.withTerminal(flags, async (terminal) => {
+      const requestTimeoutMs = milliseconds('request-timeout', flags['request-timeout'] ?? '0');
+      const transport = await connect({ ...flags, asGroups: flags['as-group'], asUid: flags['as-uid'] });
+      validName(transport.namespace, 'namespace');
+      const cluster = Cluster.over(transport, { requestTimeoutMs, log: (line) => terminal.log(line) });
+      return work({ cluster, terminal }).finally(() => cluster.close());
+    });
+  }
+}

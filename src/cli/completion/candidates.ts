@@ -1,0 +1,155 @@
+import type { ConnectionOptions } from '../../kube/connection/transport.ts';
+import { quote } from '../../messages/shell.ts';
+import { flagsOf, readWords, takeCommand, type CommandSpec, type FlagSpec, type Words } from '../words.ts';
+import type { NameQuery, NameSource } from './names.ts';
+
+/** The last line of an answer tells the shell whether to fall back on file names. */
+const FILE_NAMES = ':0';
+const NO_FILE_NAMES = ':4';
+
+const FILE_FLAGS = ['kubeconfig', 'filename', 'to'];
+const FLAG_VALUES = new Map<string, NameSource>([
+  ['context', 'contexts'],
+  ['cluster', 'clusters'],
+  ['user', 'users'],
+  ['namespace', 'Namespace'],
+  ['to-namespace', 'Namespace'],
+  ['class', 'StorageClass'],
+  ['snapshot', 'VolumeSnapshotClass'],
+  ['keep-claim', 'PersistentVolumeClaim'],
+  ['service', 'Service'],
+  ['confirm-stopped', 'Node'],
+]);
+
+const CLAIMS_AND_OWNERS: NameSource[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
+const OPERANDS: Record<string, NameSource[]> = {
+  migrate: ['Deployment'],
+  retain: ['PersistentVolume', ...CLAIMS_AND_OWNERS],
+  wait: ['PersistentVolumeClaim'],
+  rename: ['PersistentVolumeClaim'],
+  rebind: ['PersistentVolume'],
+  resize: CLAIMS_AND_OWNERS,
+  move: CLAIMS_AND_OWNERS,
+  status: ['operations'],
+  resume: ['operations'],
+  rollback: ['operations'],
+  abandon: ['operations'],
+  finish: ['operations'],
+};
+const TAKE_MANY = ['migrate', 'retain'];
+
+type FindNames = (query: NameQuery) => Promise<string[]>;
+type Candidate = [word: string, description?: string];
+
+/** The lines to print for the words after `storage`, of which the last is the one being typed. */
+export async function completions(
+  argv: string[],
+  commands: CommandSpec[],
+  find: FindNames,
+): Promise<string[]> {
+  const partial = argv.at(-1) ?? '';
+  const { name, rest } = takeCommand(argv.slice(0, -1), commands);
+  const command = commands.find(({ id }) => id === name);
+  const specs = flagsOf(command ? [command] : commands);
+  const words = readWords(rest, specs);
+
+  const open = openFlag(words, partial, specs);
+  if (open) {
+    const { spec, typed } = open;
+    if (FILE_FLAGS.includes(spec.name)) return [FILE_NAMES];
+    const source = FLAG_VALUES.get(spec.name);
+    const values = source
+      ? await find({ sources: [source], connection: connectionOf(words) })
+      : choices(spec);
+    return answer(
+      values.map((value) => [value]),
+      typed,
+    );
+  }
+  if (partial.startsWith('-')) return answer(flagCandidates(specs), partial);
+  if (name === undefined || (name === 'help' && words.operands.length === 0)) {
+    return answer(commandCandidates(commands), partial);
+  }
+  const names = command ? await operandNames(command.id, words, partial, find) : [];
+  return answer(
+    names.map((name) => [name]),
+    partial,
+  );
+}
+
+/** The flag whose value is being typed. Shells put back the `--flag=` themselves. */
+function openFlag(
+  words: Words,
+  partial: string,
+  specs: FlagSpec[],
+): { spec: FlagSpec; typed: string } | undefined {
+  if (partial.startsWith('-')) {
+    const use = partial.includes('=') ? readWords([partial], specs).flags.at(-1) : undefined;
+    return use?.spec && { spec: use.spec, typed: use.value ?? '' };
+  }
+  const last = words.flags.at(-1);
+  return last?.spec?.type === 'option' && last.value === undefined
+    ? { spec: last.spec, typed: partial }
+    : undefined;
+}
+
+function choices(spec: FlagSpec): readonly string[] {
+  return spec.type === 'boolean' ? ['true', 'false'] : (spec.options ?? []);
+}
+
+function flagCandidates(specs: FlagSpec[]): Candidate[] {
+  const shown = specs.filter(({ hidden }) => !hidden);
+  return [
+    ...shown.map((spec): Candidate => [`--${spec.name}`, spec.summary ?? spec.description]),
+    ['--help', 'Show help.'],
+  ];
+}
+
+function commandCandidates(commands: CommandSpec[]): Candidate[] {
+  const shown = commands.filter(({ hidden }) => !hidden);
+  return [
+    ...shown.map(({ id, summary, description }): Candidate => [id, summary ?? description]),
+    ['help', 'Show the flags and examples of a command.'],
+    ['version', 'Print the version.'],
+  ];
+}
+
+async function operandNames(id: string, words: Words, partial: string, find: FindNames): Promise<string[]> {
+  const sources = OPERANDS[id];
+  const given = words.operands.map(({ text }) => text);
+  if (!sources || (given.length > 0 && !TAKE_MANY.includes(id))) return [];
+  const spelled = await find({ sources, connection: connectionOf(words), withKind: true });
+  const bare = (name: string) => name.slice(name.indexOf('/') + 1);
+  const forms = (name: string) => {
+    if (id === 'migrate') return [bare(name), name];
+    return sources.includes('operations') ? [name, bare(name)] : [name];
+  };
+  return spelled
+    .map(forms)
+    .filter((spellings) => !spellings.some((spelling) => given.includes(spelling)))
+    .flatMap((spellings) => spellings.find((spelling) => spelling.startsWith(partial)) ?? []);
+}
+
+function connectionOf({ flags }: Words): ConnectionOptions {
+  const all = (name: string) =>
+    flags.flatMap(({ spec, value }) => (spec?.name === name && value ? [value] : []));
+  const last = (name: string) => all(name).at(-1);
+  return {
+    kubeconfig: last('kubeconfig'),
+    context: last('context'),
+    cluster: last('cluster'),
+    user: last('user'),
+    namespace: last('namespace'),
+    as: last('as'),
+    asUid: last('as-uid'),
+    asGroups: all('as-group'),
+  };
+}
+
+/** kubectl does not filter by prefix, and some shells expand what they are offered, so only plain words pass. */
+function answer(candidates: Candidate[], typed: string): string[] {
+  const lines = [...new Map(candidates.map(([word, description]) => [word, description]))]
+    .filter(([word]) => word.startsWith(typed) && quote(word) === word)
+    .map(([word, description]) => (description ? `${word}\t${description.split('\n')[0]}` : word));
+  return [...lines, NO_FILE_NAMES];
+}

@@ -1,0 +1,132 @@
+import { Args, Flags, type Interfaces } from '@oclif/core';
+import { UsageError } from '../messages/errors.ts';
+import { parseDuration } from '../plumbing/duration.ts';
+import { parseLabels } from './labels.ts';
+
+/** Node's timers overflow at 24.8 days. */
+const MAX_DURATION_MS = 2 ** 31 - 1;
+
+export function milliseconds(flag: string, text: string): number {
+  const ms = parseDuration(text);
+  if (Number.isNaN(ms))
+    throw new UsageError(`--${flag} ${text} is not a duration.`, ['Write it like 90s, 5m or 1h30m.']);
+  return Math.min(ms, MAX_DURATION_MS);
+}
+
+/** A flag that may be repeated, and never takes the arguments that follow it for more values. */
+export function repeatable(
+  summary: string,
+  helpValue: string,
+  helpGroup?: string,
+): Interfaces.OptionFlag<string[] | undefined> {
+  return Flags.string({ summary, helpValue, helpGroup, multiple: true, multipleNonGreedy: true });
+}
+
+const helpGroup = 'CONNECTION';
+export const connectionFlags = {
+  namespace: Flags.string({
+    char: 'n',
+    summary: "The namespace; the context's by default.",
+    helpValue: 'NAME',
+    helpGroup,
+  }),
+  context: Flags.string({ summary: 'The kubeconfig context.', helpValue: 'NAME', helpGroup }),
+  kubeconfig: Flags.string({ summary: 'The kubeconfig file.', helpValue: 'FILE', helpGroup }),
+  cluster: Flags.string({ summary: 'The kubeconfig cluster.', helpValue: 'NAME', helpGroup }),
+  user: Flags.string({ summary: 'The kubeconfig user.', helpValue: 'NAME', helpGroup }),
+  as: Flags.string({ summary: 'The user to impersonate.', helpValue: 'USER', helpGroup }),
+  'as-uid': Flags.string({ summary: 'The uid to impersonate.', helpValue: 'UID', helpGroup }),
+  'as-group': repeatable('A group to impersonate.', 'GROUP', helpGroup),
+  'request-timeout': Flags.string({
+    summary: 'How long one request may take before it is tried again.',
+    helpValue: '30s',
+    helpGroup,
+  }),
+  verbose: Flags.boolean({ char: 'v', summary: 'Show details, and log each request.' }),
+};
+
+export const outputFlag = {
+  output: Flags.option({
+    char: 'o',
+    options: ['json', 'yaml'] as const,
+    summary: 'Print one document, on failure too.',
+  })(),
+};
+
+export const operationArgs = {
+  name: Args.string({ description: "The operation's subject (jenkins, deploy/jenkins), or its journal." }),
+};
+
+export const selectorFlag = Flags.string({
+  char: 'l',
+  summary: 'Select by label, as kubectl does.',
+  helpValue: 'SELECTOR',
+});
+export const allNamespacesFlag = Flags.boolean({ char: 'A', summary: 'In all namespaces.' });
+
+export const confirmFlags = {
+  yes: Flags.boolean({ char: 'y', summary: 'Do not ask.' }),
+  'dry-run': Flags.option({
+    options: ['client', 'server', 'none'] as const,
+    summary: 'Show the plan and change nothing. With =server, the API server also validates it.',
+  })(),
+};
+
+export const waitFlags = {
+  timeout: Flags.string({ summary: 'How long each wait may take.', default: '10m', helpValue: 'DURATION' }),
+  'confirm-stopped': repeatable(
+    'Vouch that nothing on this node uses the volume, where the cluster cannot tell.',
+    'NODE',
+  ),
+};
+
+export const labelFlag = {
+  label: repeatable('A label for every object that it creates, its journal too.', 'KEY=VALUE'),
+};
+
+export const writeFlags = { ...outputFlag, ...confirmFlags, ...waitFlags, ...labelFlag };
+
+export const rollbackFlag = {
+  'rollback-on-failure': Flags.boolean({ summary: 'Roll back, unasked, if a step fails.' }),
+};
+
+/** Of every command that stops a workload. */
+export const stoppingFlags = {
+  ...rollbackFlag,
+  'source-paused': Flags.boolean({
+    summary: 'Vouch that an Argo CD or Flux that cannot be seen from here is paused.',
+  }),
+};
+
+export const snapshotFlag = {
+  snapshot: Flags.string({
+    summary: 'Take a VolumeSnapshot of each volume once it is released, in the default class or in =CLASS.',
+    helpValue: 'CLASS',
+  }),
+};
+
+type WriteFlags = Partial<Interfaces.InferredFlags<typeof writeFlags & typeof rollbackFlag>>;
+
+export function writeOptions(flags: WriteFlags): WriteOptions {
+  return {
+    dryRun: flags['dry-run'] === 'none' ? undefined : flags['dry-run'],
+    yes: flags.yes,
+    // As in kubectl, 0 is no limit.
+    timeoutMs: milliseconds('timeout', flags.timeout ?? '0') || MAX_DURATION_MS,
+    confirmedStopped: flags['confirm-stopped'] ?? [],
+    labels: flags.label && parseLabels(flags.label),
+    rollbackOnFailure: flags['rollback-on-failure'],
+  };
+}
+
+/** The flags of every command that writes. */
+export interface WriteOptions {
+  dryRun?: 'client' | 'server';
+  yes?: boolean;
+  timeoutMs: number;
+  confirmedStopped: string[];
+  labels?: Record<string, string>;
+  rollbackOnFailure?: boolean;
+  parallel?: number;
+  keepGoing?: boolean;
+}

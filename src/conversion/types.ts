@@ -1,0 +1,37 @@
+import type { Claim, Deployment, KubeObject, Service, StatefulSet } from '../kube/objects/types.ts';
+import type { Finding } from '../messages/findings.ts';
+
+export interface ConversionOptions {
+  claims?: 'rename' | 'keep';
+  keepClaims?: string[];
+  name?: string;
+  /** Template names, by the name of the pod's volume. */
+  templates?: Record<string, string>;
+  service?: string;
+  podManagementPolicy?: 'OrderedReady' | 'Parallel';
+  otherReplicas?: 'empty' | 'clone';
+}
+
+export interface ConversionInput {
+  deployment: Deployment;
+  /** The claims and Services of its namespace. */
+  existingClaims: Claim[];
+  services: Service[];
+  /** Those that scale this Deployment. */
+  autoscalers: KubeObject[];
+}
+
+export interface ClaimMapping {
+  claim: Claim;
+  /** Absent for a claim that the StatefulSet mounts by name. */
+  template?: string;
+  newName: string;
+}
+
+export interface Conversion {
+  statefulSet: StatefulSet;
+  /** The StatefulSet's Service, if there is none yet. */
+  service?: Service;
+  claims: ClaimMapping[];
+  findings: Finding[];
+}

@@ -1,0 +1,40 @@
+import { Flags } from '@oclif/core';
+import { StorageCommand } from '../cli/base.ts';
+import { conversionFlags, conversionOptions } from '../conversion/flags.ts';
+
+export class Convert extends StorageCommand {
+  static override summary = 'Turn Deployments into StatefulSets in manifest files, with no cluster.';
+  static override description =
+    'All that is not converted stays as it was, comments included. No data moves: run migrate --to with the result before you commit or apply it.';
+  static override examples = [
+    '<%= config.bin %> convert -f wiki.yaml',
+    '<%= config.bin %> convert -f apps/wiki --in-place --deployment wiki',
+  ];
+  static override flags = {
+    filename: Flags.string({
+      char: 'f',
+      summary: 'A file, a directory, or - for standard input.',
+      helpValue: 'FILE|DIR|-',
+      multiple: true,
+      multipleNonGreedy: true,
+    }),
+    'in-place': Flags.boolean({ summary: 'Rewrite the files, rather than print the result.' }),
+    deployment: Flags.string({
+      summary: 'Convert only this one; by default, all that mount a claim.',
+      helpValue: 'NAME',
+    }),
+    ...conversionFlags,
+  };
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(Convert);
+    await this.withTerminal({}, async (terminal) => {
+      const { convert } = await import('./convert.ts');
+      return convert(terminal, flags.filename ?? [], {
+        ...conversionOptions(flags),
+        deployment: flags.deployment,
+        inPlace: flags['in-place'],
+      });
+    });
+  }
+}

@@ -1,0 +1,48 @@
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { refOf, sameRef, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { inventoryOf } from '../owners/sources.ts';
+import { objectsWritten } from '../plan/objects.ts';
+import type { PublicPlan } from '../plan/plan.ts';
+import { textAt } from '../plumbing/json.ts';
+import { definitionOf } from '../steps/index.ts';
+
+const NAMESPACE_FIELDS = [
+  ['spec', 'claimRef', 'namespace'],
+  ['spec', 'destination', 'namespace'],
+  ['spec', 'targetNamespace'],
+];
+
+/**
+ * Whether the object itself says that it serves the plan's namespace, or that it manages a reconciler that does.
+ * The plan only suggests which to look at: whoever can write a journal cannot write these objects.
+ */
+export async function servesNamespace(
+  cluster: Cluster,
+  object: KubeObject,
+  plan: PublicPlan,
+  candidates: Ref[] = objectsWritten(plan.steps.filter((step) => definitionOf(step).onlyPauses)),
+): Promise<boolean> {
+  const inventory = inventoryOf(object);
+  const served = [
+    ...NAMESPACE_FIELDS.map((path) => textAt(object, path)),
+    ...inventory.map(({ namespace }) => namespace),
+  ];
+  if (served.includes(plan.namespace)) return true;
+  const children = candidates.filter(({ kind, namespace, name }) =>
+    inventory.some((entry) => entry.kind === kind && entry.namespace === namespace && entry.name === name),
+  );
+  const rest = candidates.filter((candidate) => !children.includes(candidate));
+  for (const child of children) {
+    const live = await ignoreStatus([403], cluster.get(child));
+    if (live && (await servesNamespace(cluster, live, plan, rest))) return true;
+  }
+  return false;
+}
+
+/** Any other change to an Application or a Kustomization could deploy anything, anywhere. */
+export function onlyPauses({ steps, undo }: PublicPlan, reconciler: KubeObject): boolean {
+  const others = [...steps, ...undo].filter((step) => !definitionOf(step).onlyPauses);
+  return !objectsWritten(others).some((object) => sameRef(object, refOf(reconciler)));
+}

@@ -1,0 +1,100 @@
+import type { Progress } from '../journal/format.ts';
+import { refKey, type Ref, type Write } from '../kube/objects/kinds.ts';
+import { objectsStamped } from '../plan/objects.ts';
+import { isBefore, type PlannedStep, type PublicPlan, type Stage } from '../plan/plan.ts';
+import { distinctBy } from '../plumbing/lists.ts';
+import { definitionOf } from '../steps/index.ts';
+import { writing, type StartedWorkload } from '../steps/step.ts';
+
+export type Direction = 'forward' | 'finish' | 'back' | 'abandon';
+
+/** The way an unfinished operation was going. */
+export function directionOf({ reached, undoReached }: Progress): Direction {
+  if (undoReached) return 'back';
+  return reached === 'finish' ? 'finish' : 'forward';
+}
+
+/** Every step of one direction as it was planned, done or not. */
+export function stepsOf(plan: PublicPlan, direction: Direction, reached: Stage = 'prepare'): PlannedStep[] {
+  if (direction !== 'back')
+    return plan.steps.filter(({ stage }) => (stage === 'finish') === (direction === 'finish'));
+  return plan.undo.filter(
+    ({ since, before }) => !isBefore(reached, since ?? 'prepare') && (!before || isBefore(reached, before)),
+  );
+}
+
+/** What one run of an operation does: the first, a resume, a rollback or a finish. */
+export interface RunPlan {
+  plan: PublicPlan;
+  journal: Ref<'ConfigMap'>;
+  direction: Direction;
+  /** Whether the journal is yet to be created. */
+  fresh: boolean;
+  /** The stage at which the run starts. */
+  from: Stage;
+  /** All steps of the direction; those that the run takes; and those of them that have work to do. */
+  steps: PlannedStep[];
+  ahead: PlannedStep[];
+  pending: PlannedStep[];
+  /** The workloads that it stamps first, so that no other operation changes them. */
+  locks: PublicPlan['locks'];
+}
+
+/** A run that takes exactly these steps, under a journal that exists. */
+export function runOf(
+  plan: PublicPlan,
+  journal: Ref<'ConfigMap'>,
+  direction: Direction,
+  steps: PlannedStep[],
+): RunPlan {
+  return {
+    plan,
+    journal,
+    direction,
+    fresh: false,
+    from: 'prepare',
+    steps,
+    ahead: steps,
+    pending: steps,
+    locks: [],
+  };
+}
+
+export function firstRun(plan: PublicPlan, journal: Ref<'ConfigMap'>): RunPlan {
+  return { ...runOf(plan, journal, 'forward', stepsOf(plan, 'forward')), fresh: true, locks: plan.locks };
+}
+
+export function workloadsStarted(steps: PlannedStep[]): StartedWorkload[] {
+  return steps.flatMap((step) => definitionOf(step).starts?.(step) ?? []);
+}
+
+export function startsPods(steps: PlannedStep[]): boolean {
+  return workloadsStarted(steps).some(({ replicas }) => replicas > 0);
+}
+
+/** What the engine itself writes, before the first step and after the last. */
+export function engineWrites({
+  plan,
+  journal,
+  direction,
+  fresh,
+  locks,
+  steps,
+}: RunPlan): Record<'open' | 'close', Write[]> {
+  const created = fresh ? [journal, { ...journal, kind: 'Secret' as const }] : [];
+  const stamped = fresh ? locks : distinctBy([...objectsStamped(plan, steps), ...locks], refKey);
+  const handedBack = direction === 'abandon' ? [] : plan.handBack;
+  const patch = (object: Ref): Write => writing('patch', object);
+  return {
+    open: [...created.map((object) => writing('create', object)), ...[journal, ...stamped].map(patch)],
+    close: [...handedBack, journal].map(patch),
+  };
+}
+
+/** A step is known by its place in `stepsOf`; the journal's opening and closing come before and after them all. */
+export type StepKey = number | 'open' | 'close';
+
+export type RunEvent =
+  | { type: 'began' | 'ended'; step: StepKey }
+  | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
+  | { type: 'notice'; text: string; fix?: string[] };

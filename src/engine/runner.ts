@@ -1,0 +1,300 @@
+import { isTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../bookkeeping/stamp.ts';
+import { isDown } from '../journal/format.ts';
+import type { JournalLock } from '../journal/lock.ts';
+import { stampFor } from '../journal/read.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import { FIELD_MANAGER, type Cluster } from '../kube/client/cluster.ts';
+import { ReleaseWatch } from '../kube/client/release-watch.ts';
+import { until } from '../kube/client/until.ts';
+import { kindName, ref, refKey, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import type { Policy } from '../kube/objects/volumes.ts';
+import { recordStopped } from '../kube/objects/workloads.ts';
+import { Failure } from '../messages/errors.ts';
+import { objectsStamped } from '../plan/objects.ts';
+import { storageOf, type Outcome } from '../plan/outcome.ts';
+import { isBefore, type Plan, type PlannedStep } from '../plan/plan.ts';
+import { fillStep } from '../plan/references.ts';
+import { sameJson, setAt } from '../plumbing/json.ts';
+import { distinctBy } from '../plumbing/lists.ts';
+import { definitionOf } from '../steps/index.ts';
+import { protectStatefulSet, unprotectStatefulSet } from '../steps/protect-claims.ts';
+import { WRITES_AT_ONCE, type StepContext } from '../steps/step.ts';
+import { inGroups, together } from './groups.ts';
+import { ProgressRecorder } from './progress-recorder.ts';
+import { isPrecondition } from './resume.ts';
+import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
+import { StoppedWorkloads } from './stopped.ts';
+import { observeOutcome, observePolicies } from './verify.ts';
+import { Writer } from './writer.ts';
+
+/** The last look's four reads, and a heartbeat. The watches have taken the connections that planning opened. */
+const CONNECTIONS_AT_START = 5;
+const IN_BULK = { atOnce: WRITES_AT_ONCE };
+
+export interface RunOptions {
+  timeoutMs: number;
+  confirmedStopped: string[];
+  labels?: Record<string, string>;
+  /** Aborted, with an `Interrupted`, when the user asks us to stop. */
+  signal: AbortSignal;
+  onEvent: (event: RunEvent) => void;
+}
+
+/** What a run is to do, and with what. */
+export interface RunInput extends RunPlan {
+  objects: Plan['objects'];
+  /** Throws if the steps that are left are no longer safe. It is called just before anything is stopped. */
+  recheck(cluster: Cluster, left: { plan: Plan; steps: PlannedStep[]; stamp: Stamp }): Promise<void>;
+}
+
+/** What a run saw at its end. */
+export interface Observation {
+  outcome?: Outcome;
+  /** By `pv/NAME`, for the volumes that were not to stay Retain. */
+  policies: Record<string, Policy>;
+}
+
+function withoutBookkeeping(object: KubeObject | undefined): unknown {
+  const annotations = { ...object?.metadata.annotations, [STAMPS]: null };
+  return { ...object, metadata: { ...object?.metadata, annotations, managedFields: null } };
+}
+
+/** One pass over a plan, in one direction, by the holder of its journal. */
+export class Runner {
+  private readonly cluster: Cluster;
+  private readonly stamp: Stamp;
+  private readonly writer: Writer;
+  private readonly signal: AbortSignal;
+  private readonly noticed = new Set<string>();
+  private readonly release: ReleaseWatch;
+  private readonly recorder: ProgressRecorder;
+  private readonly stopped: StoppedWorkloads;
+  private readonly manifests: Plan['objects'];
+  private current: StepKey = 'open';
+
+  constructor(
+    cluster: Cluster,
+    private readonly lock: JournalLock,
+    private readonly input: RunInput,
+    private readonly options: RunOptions,
+  ) {
+    const { planned, progress } = lock;
+    this.signal = AbortSignal.any([options.signal, lock.lost.signal]);
+    this.cluster = cluster.with({
+      signal: this.signal,
+      beforeWrite: () => lock.assertHeld(),
+      onRetry: (cause) =>
+        options.onEvent({ type: 'doing', step: this.current, text: `trying again: ${cause}` }),
+    });
+    this.stamp = stampFor(lock);
+    this.manifests = { ...input.objects };
+    this.writer = new Writer(this.cluster, lock, this.stamp, (draft) =>
+      protectStatefulSet(draft, this.contextFor(this.current)),
+    );
+    const claims = input.steps
+      .flatMap((step) => definitionOf(step).disks?.(step) ?? [])
+      .flatMap((disk) => disk.claims);
+    const confirmedStopped = options.confirmedStopped;
+    this.release = new ReleaseWatch(
+      this.cluster,
+      { namespace: planned.namespace, claims: [...new Set(claims)], confirmedStopped },
+      progress.sightings,
+    );
+    this.recorder = new ProgressRecorder(this.cluster, lock, input.direction, input.steps, this.release);
+    this.stopped = new StoppedWorkloads(this.cluster);
+  }
+
+  async run(): Promise<Observation> {
+    const { progress } = this.lock;
+    try {
+      await this.open();
+      await this.takeSteps();
+      this.options.onEvent({ type: 'began', step: 'close' });
+      return await this.close();
+    } finally {
+      progress.sightings = progress.state === 'open' ? this.recorder.observedPodsToKeep() : [];
+    }
+  }
+
+  private async open(): Promise<void> {
+    const { plan, progress } = this.lock;
+    const { direction, steps, locks } = this.input;
+    // Opened now, so that they are current by the time the downtime starts.
+    for (const { verb, kind, namespace } of steps.flatMap((step) =>
+      definitionOf(step).reads(step, plan.namespace),
+    )) {
+      if (verb === 'watch') this.cluster.informer(kind, namespace);
+    }
+    if (progress.reached === undefined && direction === 'forward') await this.recorder.enter('prepare');
+    if (progress.epoch > 1) await together(this.stampedObjects(), IN_BULK, (object) => this.fence(object));
+    for (const workload of locks) {
+      const assertSame = (live: KubeObject): void => {
+        if (!isTarget(live, workload, this.stamp))
+          throw new Failure(`${kindName(workload)} has been replaced since the plan was made.`);
+      };
+      await this.writer.change(workload, assertSame, { stamp: true });
+    }
+    this.options.onEvent({ type: 'ended', step: 'open' });
+  }
+
+  /** Raising the epoch changes the object's version, so a write that an earlier run still has in flight fails. */
+  private async fence(object: Ref): Promise<void> {
+    const raised = this.writer.change(object, () => undefined);
+    // A policy that denies every write may be the very reason for abandoning.
+    await (this.input.direction === 'abandon' ? ignoreStatus([403, 422], raised) : raised);
+  }
+
+  private stampedObjects(): Ref[] {
+    const { plan, progress } = this.lock;
+    const stamped = [...objectsStamped(plan, this.input.steps), ...this.input.locks];
+    const protectedVolumes = Object.values(progress.protection ?? {})
+      .flatMap(({ claims }) => Object.values(claims))
+      .map(({ volume }) => ref('PersistentVolume', volume));
+    return distinctBy([...stamped, ...protectedVolumes], refKey);
+  }
+
+  private async takeSteps(): Promise<void> {
+    const { direction, ahead, from } = this.input;
+    const firstRisk = ahead.find(({ stage }) => stage === 'stop' || stage === 'swap');
+    let stage = ahead[0] && isBefore(ahead[0].stage, from) ? ahead[0].stage : from;
+    for (const group of inGroups(ahead)) {
+      const [first] = group;
+      if (!first) continue;
+      if (first === firstRisk) await this.checkBeforeStop(ahead, first);
+      if (first.stage !== stage) await this.recorder.enter(first.stage);
+      stage = first.stage;
+      if (!isBefore(stage, 'start')) this.stopped.clear();
+      this.writer.claiming = direction === 'forward' && !isBefore('swap', stage);
+      await together(group, definitionOf(first), (step, failed) => this.perform(step, failed));
+    }
+  }
+
+  /** Preparing can take hours, and so can the question before it. What fails here has stopped nothing. */
+  private async checkBeforeStop(ahead: PlannedStep[], next: PlannedStep): Promise<void> {
+    const { plan, progress } = this.lock;
+    const index = ahead.indexOf(next);
+    const filled = ahead.map((step) => fillStep(step, progress.names));
+    const quiet = { ...this.contextFor(this.current), report: () => undefined };
+    await together(filled.slice(0, index).filter(isPrecondition), IN_BULK, (step) =>
+      definitionOf(step).run(step, quiet),
+    );
+    const left = {
+      plan: { ...plan, objects: this.manifests },
+      steps: filled.slice(index),
+      stamp: this.stamp,
+    };
+    await this.input.recheck(this.cluster, left);
+    if (next.stage !== 'stop') return;
+    await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
+    await this.cluster.warmUp(CONNECTIONS_AT_START);
+  }
+
+  private async close(): Promise<Observation> {
+    const { plan, progress } = this.lock;
+    const { direction, steps } = this.input;
+    if (direction === 'abandon') {
+      progress.state = 'abandoned';
+      return { policies: {} };
+    }
+    const undoing = direction === 'back';
+    if (
+      direction !== 'finish' &&
+      (isDown(progress) || progress[undoing ? 'undoReached' : 'reached'] !== 'cleanup')
+    )
+      await this.recorder.enter('cleanup');
+    this.writer.claiming = false;
+    this.stopped.clear();
+    this.current = 'close';
+    const context = this.contextFor('close');
+    // A rollback that has stopped and moved nothing promises nothing about the application.
+    const isObserved = !undoing || progress.reached !== 'prepare';
+    const started = steps.map((step) => fillStep(step, progress.names));
+    const outcome =
+      isObserved && direction !== 'finish' ? await observeOutcome(plan, started, context) : undefined;
+    const stamped = this.stampedObjects();
+    // For what the writer protected though no step had foreseen the need.
+    for (const statefulSet of Object.keys(progress.protection ?? {}))
+      await unprotectStatefulSet(statefulSet, context);
+    for (const object of plan.handBack) await this.handBack(object);
+    await together(undoing ? stamped : [], IN_BULK, (object) => this.unstamp(object));
+    const policies = await observePolicies(plan, context);
+    const awaitsFinish = direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
+    progress.state = undoing ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
+    return { outcome, policies };
+  }
+
+  private async unstamp(object: Ref): Promise<void> {
+    await this.writer.change(object, (draft) => {
+      if (!stampOf(draft, this.stamp)) return;
+      removeStamp(draft, this.stamp);
+      recordStopped(draft, undefined);
+    });
+  }
+
+  /** A field that we own would conflict with the next server-side apply that changes it. */
+  private async handBack(object: Ref): Promise<void> {
+    await this.writer.change(object, (draft) => {
+      const { managedFields = [], namespace } = draft.metadata;
+      if (namespace !== this.lock.planned.namespace && !stampOf(draft, this.stamp)) return;
+      const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
+      // An object that we applied under its owner's name would lose the stamp with the owner's next apply.
+      for (const entry of others)
+        setAt(entry, ['fieldsV1', 'f:metadata', 'f:annotations', `f:${STAMPS}`], undefined);
+      if (others.length > 0) draft.metadata.managedFields = others;
+    });
+  }
+
+  private async perform(step: PlannedStep, neighbourFailed: AbortSignal): Promise<void> {
+    const key = this.input.steps.indexOf(step);
+    this.current = key;
+    this.signal.throwIfAborted();
+    this.options.onEvent({ type: 'began', step: key });
+    const context = this.contextFor(key, AbortSignal.any([this.signal, neighbourFailed]));
+    await definitionOf(step).run(fillStep(step, this.lock.progress.names), context);
+    this.options.onEvent({ type: 'ended', step: key });
+  }
+
+  private async saveManifests(objects: Plan['objects']): Promise<void> {
+    const { saved } = this.lock;
+    const isNews = Object.entries(objects).some(
+      ([key, object]) =>
+        !sameJson(withoutBookkeeping(object), withoutBookkeeping(saved.revised[key] ?? saved.objects[key])),
+    );
+    if (isNews) await this.lock.revise(objects);
+    Object.assign(this.manifests, objects);
+  }
+
+  private contextFor(step: StepKey, signal = this.signal): StepContext {
+    const { cluster, stamp, writer, release, lock, manifests } = this;
+    const { timeoutMs, onEvent } = this.options;
+    const report = (text: string, transient?: boolean): void =>
+      onEvent({ type: 'doing', step, text, transient });
+    return {
+      cluster,
+      stamp,
+      release,
+      timeoutMs,
+      report,
+      namespace: lock.planned.namespace,
+      undoing: this.input.direction === 'back' || this.input.direction === 'abandon',
+      change: writer.change.bind(writer),
+      create: (key, applyAs) => writer.create(key, manifests[key], applyAs),
+      remove: writer.remove.bind(writer),
+      manifests: { all: manifests, save: (objects) => this.saveManifests(objects) },
+      protection: {
+        all: (lock.progress.protection ??= {}),
+        save: () => lock.save(),
+        planned: () => storageOf(lock.plan),
+      },
+      keepStopped: (workload) => this.stopped.add(workload),
+      names: { of: (key) => lock.progress.names?.[key], set: (key, name) => this.recorder.name(key, name) },
+      until: (wait) => until({ timeoutMs, ...this.stopped.guarding(wait), signal, onWaiting: report }),
+      recordRelease: (disks) => this.recorder.noteEvidence(release.settle(disks)),
+      notice: (text, fix) => {
+        if (!this.noticed.has(text)) onEvent({ type: 'notice', text, fix });
+        this.noticed.add(text);
+      },
+    };
+  }
+}

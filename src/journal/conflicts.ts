@@ -1,0 +1,92 @@
+import pLimit from 'p-limit';
+import {
+  isExclusive,
+  laterStamps,
+  splitJournal,
+  stampOf,
+  stampsOn,
+  type Stamp,
+} from '../bookkeeping/stamp.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { error, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import { objectsWritten } from '../plan/objects.ts';
+import type { PlannedStep } from '../plan/plan.ts';
+import { WRITES_AT_ONCE } from '../steps/step.ts';
+import { nameHolder } from './holder.ts';
+import { parseJournal, type Journal } from './read.ts';
+
+/** The journal of the operation that made the stamp; undefined if it has been removed. */
+export async function journalBehind(
+  cluster: Cluster,
+  stamp: Stamp,
+): Promise<Journal | 'unreadable' | undefined> {
+  const { namespace, name } = splitJournal(stamp.journal);
+  const configMap = await ignoreStatus(
+    [403],
+    cluster.get(ref('ConfigMap', name, namespace)).then((found) => found ?? null),
+  );
+  if (configMap === undefined) return 'unreadable';
+  const journal = configMap ? parseJournal(configMap) : undefined;
+  return journal?.progress.id === stamp.id ? journal : undefined;
+}
+
+/** Only the latest stamp is a rival for being unreadable, or a volume could never leave a namespace for good. */
+async function conflictBehind(
+  cluster: Cluster,
+  object: KubeObject,
+  stamp: Stamp,
+  isLatest: boolean,
+): Promise<Finding | undefined> {
+  const journal = await journalBehind(cluster, stamp);
+  if (journal === 'unreadable') {
+    const { namespace } = splitJournal(stamp.journal);
+    const message = `${kindName(object)} was last used by an operation in namespace ${namespace}, whose journal you cannot read.`;
+    const fix = shell`Ask for the right to get configmaps in ${namespace}.`;
+    return isLatest ? error('operation-unfinished', kindName(object), message, fix) : undefined;
+  }
+  if (journal?.progress.state !== 'open') return undefined;
+  const { plan, holder } = journal;
+  const message = `${kindName(object)} is held by the ${stamp.command} of ${kindName(plan.subject)}, which ${holder ? `${nameHolder(holder)} began` : 'is not finished'}.`;
+  return error(
+    'operation-unfinished',
+    kindName(object),
+    message,
+    shell`kubectl storage status ${kubectlArgs(plan.subject)}`,
+  );
+}
+
+/**
+ * Another operation that has stamped the object and is not finished. Of two that are open, the one that stamped it
+ * first is the rollback, which must give way.
+ */
+export async function findConflict(
+  cluster: Cluster,
+  object: KubeObject,
+  own?: Stamp,
+): Promise<Finding | undefined> {
+  if (!isExclusive(object)) return undefined;
+  const stamps = own && stampOf(object, own) ? laterStamps(object, own) : stampsOn(object);
+  const conflicts = await pLimit(WRITES_AT_ONCE).map(stamps, (stamp) =>
+    conflictBehind(cluster, object, stamp, stamp === stamps.at(-1)),
+  );
+  return conflicts.find((conflict) => conflict !== undefined);
+}
+
+export async function conflictingOperations(
+  cluster: Cluster,
+  steps: PlannedStep[],
+  own?: Stamp,
+): Promise<Finding[]> {
+  const conflicts = await pLimit(WRITES_AT_ONCE).map(
+    objectsWritten(steps).filter(isExclusive),
+    async (target) => {
+      const live = await ignoreStatus([403], cluster.get(target));
+      return live && findConflict(cluster, live, own);
+    },
+  );
+  return conflicts.filter((conflict) => conflict !== undefined);
+}

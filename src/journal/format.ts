@@ -1,0 +1,108 @@
+import * as z from 'zod/mini';
+import { anyTarget, name, workloadTarget } from '../bookkeeping/fields.ts';
+import { protectionSchema } from '../bookkeeping/protection.ts';
+import { SEVERITIES } from '../messages/findings.ts';
+import { STAGES, type PublicPlan } from '../plan/plan.ts';
+import { requestSchema } from '../plan/request.ts';
+import { stepSchemaWith } from '../steps/index.ts';
+
+/** Raise it, and extend upgrade.ts, for any stored field that an older release would ignore at its peril. */
+export const FORMAT_VERSION = 2;
+
+const stage = z.enum(STAGES);
+const finding = z.object({
+  id: z.string(),
+  severity: z.enum(SEVERITIES),
+  object: z.string(),
+  message: z.string(),
+  fix: z.string(),
+});
+const mount = z.object({
+  workload: z.optional(z.string()),
+  claim: z.optional(z.string()),
+  volume: z.string(),
+  policy: z.string(),
+  size: z.string(),
+});
+
+export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
+  request: requestSchema,
+  subject: anyTarget,
+  namespace: name,
+  title: z.string(),
+  findings: z.array(finding),
+  locks: z.array(workloadTarget),
+  steps: z.array(stepSchemaWith({ stage })),
+  undo: z.array(stepSchemaWith({ stage, since: z.optional(stage), before: z.optional(stage) })),
+  handBack: z.array(anyTarget),
+  mounts: z.array(z.object({ before: mount, after: mount, undone: z.optional(mount) })),
+  notes: z.array(z.string()),
+  undoWarnings: z.array(finding),
+});
+
+const runSchema = z.object({
+  action: z.enum(['run', 'resume', 'rollback', 'finish', 'abandon']),
+  user: z.string(),
+  host: z.string(),
+  startedAt: z.string(),
+  endedAt: z.optional(z.string()),
+  /** Absent for a run that is going on, or was killed. */
+  outcome: z.optional(z.enum(['done', 'failed', 'interrupted'])),
+  error: z.optional(z.string()),
+  confirmedStopped: z.array(z.string()),
+});
+export type Run = z.infer<typeof runSchema>;
+
+export const progressSchema = z.object({
+  /** Tells this operation from an earlier one whose journal had the same name. */
+  id: z.string(),
+  /** 1 is the run that made the plan, and is trusted further than one that reads it. */
+  epoch: z.int().check(z.gte(1)),
+  state: z.enum(['open', 'parked', 'completed', 'rolled-back', 'abandoned']),
+  /** The furthest stage entered. Absent until the journal is whole, before which nothing is changed. */
+  reached: z.optional(stage),
+  /** The furthest stage that a rollback has entered. Once set, the operation only goes back. */
+  undoReached: z.optional(stage),
+  sightings: z.array(
+    z.object({
+      name: z.string(),
+      uid: z.string(),
+      node: z.string(),
+      claims: z.array(z.string()),
+      workload: z.optional(z.string()),
+      stopped: z.boolean(),
+      settled: z.optional(z.boolean()),
+    }),
+  ),
+  evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
+  downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()) })),
+  /** Of the workload that took another's place, when it had started. */
+  fingerprint: z.optional(z.string()),
+  /** What the plan's placeholders have turned out to stand for. */
+  names: z.optional(z.record(z.string(), name)),
+  /** By StatefulSet: what was changed to protect its claims, until it has been put back. */
+  protection: z.optional(z.record(name, protectionSchema)),
+  /** By `Deployment/web`: the replicas that a stopped workload is to get, where it does not say so itself. */
+  owed: z.optional(z.record(z.string(), z.number())),
+  /** Where later operations, whose records are gone, have taken the plan's volumes and claims. */
+  followed: z.optional(
+    z.object({ volumes: z.optional(z.record(name, name)), claims: z.optional(z.record(name, name)) }),
+  ),
+  /** The name of the Secret with manifests that have changed since the plan was made. */
+  revision: z.optional(name),
+  /** Those of `--label`. */
+  labels: z.optional(z.record(z.string(), z.string())),
+  runs: z.array(runSchema),
+});
+export type Progress = z.infer<typeof progressSchema>;
+
+/** Whether the operation has stopped the application, and has not yet seen it start. */
+export function isDown({ downtimes }: Progress): boolean {
+  return downtimes.some(({ to }) => to === undefined);
+}
+
+/** Of the operation's latest stop; until now if it is still going on. */
+export function downtimeMs({ downtimes }: Progress): number | undefined {
+  const last = downtimes.at(-1);
+  return last && (last.to ? Date.parse(last.to) : Date.now()) - Date.parse(last.from);
+}

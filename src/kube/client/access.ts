@@ -1,0 +1,59 @@
+import { textAt, valueAt } from '../../plumbing/json.ts';
+import { apiGroup, KINDS, type Permission } from '../objects/kinds.ts';
+import { ignoreStatus } from './api-error.ts';
+import type { Cluster } from './cluster.ts';
+
+const answers = new WeakMap<Cluster, Map<string, Promise<boolean>>>();
+
+function isAllowed(cluster: Cluster, resourceAttributes: object): Promise<boolean> {
+  const known = answers.get(cluster) ?? new Map<string, Promise<boolean>>();
+  answers.set(cluster, known);
+  const key = JSON.stringify(resourceAttributes);
+  const answer =
+    known.get(key) ??
+    cluster
+      .send({
+        method: 'POST',
+        path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+        body: {
+          apiVersion: 'authorization.k8s.io/v1',
+          kind: 'SelfSubjectAccessReview',
+          spec: { resourceAttributes },
+        },
+      })
+      .then((review) => valueAt(review, ['status', 'allowed']) === true);
+  known.set(key, answer);
+  return answer;
+}
+
+export function mayDoAnything(cluster: Cluster): Promise<boolean> {
+  return isAllowed(cluster, { verb: '*', group: '*', resource: '*' });
+}
+
+export async function deniedAmong(cluster: Cluster, permissions: Permission[]): Promise<Permission[]> {
+  if (await mayDoAnything(cluster)) return [];
+  const allowed = await Promise.all(
+    permissions.map(async ({ verb, kind, namespace, name }) => {
+      const { apiVersion, plural, namespaced } = KINDS[kind];
+      const scope = {
+        verb,
+        group: apiGroup(apiVersion),
+        resource: plural,
+        namespace: namespaced ? namespace : undefined,
+      };
+      return (
+        (await isAllowed(cluster, scope)) || (name !== undefined && isAllowed(cluster, { ...scope, name }))
+      );
+    }),
+  );
+  return permissions.filter((_, index) => !allowed[index]);
+}
+
+export async function whoAmI(cluster: Cluster): Promise<string> {
+  const review = cluster.send({
+    method: 'POST',
+    path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+    body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+  });
+  return textAt(await ignoreStatus([403, 404], review), ['status', 'userInfo', 'username']) ?? 'unknown';
+}

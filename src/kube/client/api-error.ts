@@ -1,0 +1,36 @@
+import { Failure } from '../../messages/errors.ts';
+import { parseJson, textAt } from '../../plumbing/json.ts';
+
+/** The API server's answer to a request that it did not carry out. */
+export class ApiError extends Failure {
+  readonly reason: string | undefined;
+
+  constructor(
+    readonly status: number,
+    body: string,
+    request: string,
+  ) {
+    const answer = parseJson(body);
+    super(textAt(answer, ['message']) ?? `The API server answered ${request} with HTTP ${status}.`);
+    this.reason = textAt(answer, ['reason']);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Quota has no status or reason of its own; only its message tells it from other denials. */
+export function isOverQuota(error: unknown): boolean {
+  return hasStatus(error, 403) && error.message.includes('exceeded quota');
+}
+
+/** The request's result, or undefined if the server answered with one of these statuses. */
+export async function ignoreStatus<T>(statuses: number[], request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,164 @@
+import type { IncomingMessage } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as pause } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
+import { Failure } from '../../messages/errors.ts';
+import { shell } from '../../messages/shell.ts';
+import { parseJson } from '../../plumbing/json.ts';
+import type { Transport } from '../connection/transport.ts';
+import { ApiError, hasStatus, isOverQuota } from './api-error.ts';
+
+const FIRST_CONTACT_TIMEOUT_MS = 7000;
+const REQUEST_TIMEOUT_MS = 30_000;
+/** How long a request in flight may still take once we are told to stop, so that its outcome is known. */
+const STOP_GRACE_MS = 2000;
+/** An API server that has just restarted denies requests until it has loaded its RBAC rules. */
+const WARM_UP_MS = 30_000;
+const FIRST_BACKOFF_MS = 50;
+const MAX_BACKOFF_MS = 2000;
+const TRANSIENT = [408, 429, 500, 502, 503, 504];
+
+export interface ApiRequest {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | number | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+}
+
+/** How hard to try. */
+export interface Persistence {
+  /** For how long a passing fault is ridden out. */
+  patienceMs: number;
+  /** Once aborted, nothing more is sent, and its reason is thrown. */
+  signal?: AbortSignal;
+  /** Awaited before each attempt at a write, retries included. */
+  beforeWrite?: () => Promise<void>;
+  onRetry?: (cause: string) => void;
+}
+
+export interface ApiOptions {
+  requestTimeoutMs?: number;
+  log?: (line: string) => void;
+}
+
+/** JSON over the transport, with timeouts and retries. Repeating a write is safe since each has a precondition. */
+export class Api {
+  private reached = false;
+  private lastOutage = -Infinity;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly options: ApiOptions,
+  ) {}
+
+  async json<T>(request: ApiRequest, persistence: Persistence): Promise<T> {
+    const answer = parseJson(await this.text(request, persistence));
+    if (answer === undefined) {
+      throw new Failure(`${this.transport.server} does not answer as a Kubernetes API server does.`, [
+        shell`kubectl cluster-info --context ${this.transport.context}`,
+      ]);
+    }
+    return answer as T;
+  }
+
+  async text(request: ApiRequest, persistence: Persistence): Promise<string> {
+    const { patienceMs, signal, beforeWrite, onRetry } = persistence;
+    const giveUpAt = Date.now() + patienceMs;
+    for (let attempt = 0; ; attempt++) {
+      signal?.throwIfAborted();
+      if (request.method !== 'GET') await beforeWrite?.();
+      try {
+        return await this.attempt(request, signal);
+      } catch (error) {
+        signal?.throwIfAborted();
+        // A JSON patch that fails its test gets a 422, so its 409 is only a race inside the server.
+        const isRace = hasStatus(error, 409) && Array.isArray(request.body);
+        const waitMs = isRace ? FIRST_BACKOFF_MS : await this.backoff(error, attempt);
+        if (waitMs === undefined || Date.now() + waitMs > giveUpAt) throw this.explain(error);
+        onRetry?.(this.explain(error).message);
+        await pause(waitMs, undefined, { signal }).catch(() => undefined);
+      }
+    }
+  }
+
+  /** One attempt at a response that stays open. */
+  async stream(request: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    const { method, body, contentType, accept } = request;
+    const query = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(query.map(([key, value]): [string, string] => [key, String(value)]));
+    const path = query.length > 0 ? `${request.path}?${search.toString()}` : request.path;
+    const headers = {
+      Accept: accept ?? 'application/json',
+      ...(request.query?.limit !== undefined && { 'Accept-Encoding': 'gzip' }),
+      ...(body !== undefined && { 'Content-Type': contentType ?? 'application/json' }),
+    };
+    const startedAt = Date.now();
+    const response = await this.transport.send({ method, path, headers, body: JSON.stringify(body), signal });
+    const status = response.statusCode ?? 0;
+    this.options.log?.(`${method} ${path} ${status} in ${Date.now() - startedAt} ms`);
+    if (status !== 401) this.reached = true;
+    if (status >= 200 && status < 300) return response;
+    const error = new ApiError(status, await readBody(response), `${method} ${request.path}`);
+    throw Object.assign(error, { retryAfterMs: Number(response.headers['retry-after'] ?? 0) * 1000 || 0 });
+  }
+
+  private async attempt(request: ApiRequest, stop: AbortSignal | undefined): Promise<string> {
+    const limitMs =
+      this.options.requestTimeoutMs || (this.reached ? REQUEST_TIMEOUT_MS : FIRST_CONTACT_TIMEOUT_MS);
+    const abort = new AbortController();
+    const abortIn = (ms: number): NodeJS.Timeout =>
+      setTimeout(() => abort.abort(new Error(`no answer within ${ms / 1000}s`)), ms);
+    const timers = [abortIn(limitMs)];
+    const onStop = (): void => void timers.push(abortIn(request.method === 'GET' ? 0 : STOP_GRACE_MS));
+    stop?.addEventListener('abort', onStop);
+    try {
+      return await readBody(await this.stream(request, abort.signal));
+    } catch (error) {
+      throw abort.signal.aborted ? abort.signal.reason : error;
+    } finally {
+      timers.forEach(clearTimeout);
+      stop?.removeEventListener('abort', onStop);
+    }
+  }
+
+  /** How long to wait before trying again; undefined if that would not help. */
+  async backoff(error: unknown, attempt: number): Promise<number | undefined> {
+    const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** attempt);
+    if (hasStatus(error, 401)) {
+      const renewed = await this.transport.renewCredentials();
+      return this.reached || (renewed && attempt === 0) ? backoffMs : undefined;
+    }
+    if (hasStatus(error, 403))
+      return Date.now() - this.lastOutage < WARM_UP_MS && !isOverQuota(error) ? backoffMs : undefined;
+    if (hasStatus(error, ...TRANSIENT)) {
+      return Math.max(backoffMs, 'retryAfterMs' in error ? Number(error.retryAfterMs) : 0);
+    }
+    if (error instanceof Failure) return undefined;
+    const code = error instanceof Error && 'code' in error ? error.code : undefined;
+    // A quick restart shows only as reset connections.
+    if (this.reached) this.lastOutage = Date.now();
+    return this.reached || (code === 'ECONNRESET' && attempt < 3) ? backoffMs : undefined;
+  }
+
+  private explain(error: unknown): Failure {
+    const { server, context } = this.transport;
+    if (hasStatus(error, 401)) {
+      return new Failure(`${server} rejected the credentials of context ${context}; they may have expired.`, [
+        'Log in again, or pick another context with --context.',
+      ]);
+    }
+    if (error instanceof Failure) return error;
+    const cause = error instanceof AggregateError ? (error.errors[0] as unknown) : error;
+    const why = cause instanceof Error ? cause.message : String(cause);
+    return new Failure(`Cannot reach ${server} (context ${context}): ${why}.`, [
+      'Check the network or VPN, or pick another context with --context.',
+    ]);
+  }
+}
+
+async function readBody(response: IncomingMessage): Promise<string> {
+  const body = await buffer(response);
+  return (response.headers['content-encoding'] === 'gzip' ? gunzipSync(body) : body).toString();
+}

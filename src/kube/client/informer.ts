@@ -1,0 +1,149 @@
+import { EventEmitter } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { setTimeout as pause } from 'node:timers/promises';
+import { linesOf } from '../../plumbing/lines.ts';
+import type { KubeObject } from '../objects/types.ts';
+import { hasStatus } from './api-error.ts';
+
+/** The server ends each watch after this long, so one that outlives it has a dead connection. */
+const WATCH_SECONDS = 25;
+const WATCH_OVERDUE_MS = (WATCH_SECONDS + 5) * 1000;
+/** A watch that ends no more than this before its time has run its full time. */
+const EARLY_MS = 500;
+/** The shortest watch that can be asked for. */
+const REPLAY_SECONDS = 1;
+/** A watch that takes longer to open, beyond what the link needed for a list, may have a backlog. */
+const PROMPT_MS = 1000;
+const RECONNECT_MS = 250;
+const MAX_RECONNECT_MS = 2000;
+
+export interface ListSource<T> {
+  list(signal: AbortSignal): Promise<{ items: T[]; resourceVersion: string }>;
+  watch(resourceVersion: string, seconds: number, signal: AbortSignal): Promise<IncomingMessage>;
+  backoff(error: unknown, attempt: number): Promise<number | undefined>;
+}
+
+type WatchEvent<T> =
+  | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T }
+  | { type: 'ERROR'; object: { code?: number } };
+
+/** The objects of one kind, kept up to date by a watch that outlasts timeouts, resets and 410s. */
+export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; seen: [T] }> {
+  /** True from a list until its watches first have a gap. What is not current is no evidence. */
+  current = false;
+  /** Set when trying again would not help, such as for a missing permission. */
+  failure: unknown;
+  private objects = new Map<string, T>();
+  private resourceVersion: string | undefined;
+  private hasWatched = false;
+  private listMs = 0;
+
+  constructor(
+    private readonly source: ListSource<T>,
+    private readonly closed: AbortSignal,
+  ) {
+    super();
+    this.setMaxListeners(0);
+    void this.follow();
+  }
+
+  get items(): T[] {
+    return [...this.objects.values()];
+  }
+
+  find(name: string): T | undefined {
+    return this.objects.get(name);
+  }
+
+  private async follow(): Promise<void> {
+    let [failures, earlyEnds] = [0, 0];
+    while (!this.closed.aborted) {
+      try {
+        if (!this.current) await this.catchUp();
+        const startedAt = Date.now();
+        const ended = await this.watch(WATCH_SECONDS);
+        const lastedMs = Date.now() - startedAt;
+        failures = 0;
+        if (lastedMs > MAX_RECONNECT_MS) earlyEnds = 0;
+        if (ended && lastedMs >= WATCH_SECONDS * 1000 - EARLY_MS && lastedMs < WATCH_OVERDUE_MS) continue;
+        this.loseTouch();
+        await this.rest(Math.min(MAX_RECONNECT_MS, RECONNECT_MS * 2 ** earlyEnds++));
+      } catch (error) {
+        this.current = false;
+        if (hasStatus(error, 410)) this.resourceVersion = undefined;
+        const waitMs = await this.source.backoff(error, failures++).catch(() => undefined);
+        // What was allowed before is denied for a moment by an API server that has just restarted.
+        if (waitMs === undefined && !this.hasWatched && hasStatus(error, 403, 404)) this.failure = error;
+        this.emit('change');
+        if (this.failure) return;
+        await this.rest(waitMs ?? RECONNECT_MS);
+      }
+    }
+  }
+
+  private async rest(ms: number): Promise<void> {
+    await pause(ms, undefined, { signal: this.closed }).catch(() => undefined);
+  }
+
+  private loseTouch(): void {
+    this.current = false;
+    this.emit('change');
+  }
+
+  /**
+   * A watch does not say where its backlog ends, so only a list makes us current. The backlog is replayed first,
+   * because it alone has the last state of a deleted pod, which is the evidence that the pod stopped.
+   */
+  private async catchUp(): Promise<void> {
+    if (this.resourceVersion !== undefined) await this.watch(REPLAY_SECONDS);
+    const startedAt = Date.now();
+    const { items, resourceVersion } = await this.source.list(this.closed);
+    this.listMs = Date.now() - startedAt;
+    this.objects = new Map(items.map((item) => [item.metadata.name, item]));
+    this.resourceVersion = resourceVersion;
+    for (const item of items) this.emit('seen', item);
+    this.current = true;
+    this.emit('change');
+  }
+
+  /** Whether it was followed to its end, with no error and no gap before it. */
+  private async watch(seconds: number): Promise<boolean> {
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    const wasCurrent = this.current;
+    const overdue = setTimeout(end, WATCH_OVERDUE_MS);
+    const late = setTimeout(() => this.loseTouch(), PROMPT_MS + 2 * this.listMs);
+    this.closed.addEventListener('abort', end);
+    try {
+      this.closed.throwIfAborted();
+      const response = await this.source.watch(this.resourceVersion ?? '', seconds, ended.signal);
+      clearTimeout(late);
+      this.hasWatched = true;
+      if (wasCurrent && !this.current) {
+        response.destroy();
+        return false;
+      }
+      for await (const line of linesOf(response)) {
+        const { type, object } = JSON.parse(line) as WatchEvent<T>;
+        if (type === 'ERROR') {
+          if (object.code === 410) this.resourceVersion = undefined;
+          return false;
+        }
+        this.resourceVersion = object.metadata.resourceVersion;
+        if (type !== 'BOOKMARK') this.apply(type, object);
+      }
+      return true;
+    } finally {
+      clearTimeout(overdue);
+      clearTimeout(late);
+      this.closed.removeEventListener('abort', end);
+    }
+  }
+
+  private apply(type: WatchEvent<T>['type'], object: T): void {
+    if (type === 'DELETED') this.objects.delete(object.metadata.name);
+    else this.objects.set(object.metadata.name, object);
+    this.emit('seen', object);
+    this.emit('change');
+  }
+}

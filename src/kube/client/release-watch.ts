@@ -1,0 +1,105 @@
+import { Failure } from '../../messages/errors.ts';
+import {
+  evidenceFor,
+  holdsOn,
+  observePod,
+  type Disk,
+  type Evidence,
+  type Hold,
+  type ObservedPod,
+  type ReleaseState,
+} from '../objects/release.ts';
+import type { Pod } from '../objects/types.ts';
+import type { Cluster } from './cluster.ts';
+import type { Wait } from './until.ts';
+
+const MAX_HOLDS_SHOWN = 3;
+
+export function summarize(holds: Hold[]): { what: string; next: string[] } {
+  const distinct = [...new Set(holds.map(({ what }) => what))];
+  const more = distinct.length - MAX_HOLDS_SHOWN;
+  const what = distinct.slice(0, MAX_HOLDS_SHOWN).join('; ') + (more > 0 ? `; and ${more} more` : '');
+  return { what, next: holds[0]?.next ?? [] };
+}
+
+/** Follows the pods that use some claims, and judges from them, attachments and nodes whether a disk is free. */
+export class ReleaseWatch {
+  private readonly seen: Map<string, ObservedPod>;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly scope: { namespace: string; claims: string[]; confirmedStopped: string[] },
+    earlier: ObservedPod[] = [],
+  ) {
+    this.seen = new Map(earlier.map((observed) => [observed.uid, observed]));
+    if (scope.claims.length === 0) return;
+    const pods = cluster.informer('Pod', scope.namespace);
+    pods.items.forEach((pod) => this.note(pod));
+    pods.on('seen', (pod) => this.note(pod));
+  }
+
+  get sightings(): ObservedPod[] {
+    return [...this.seen.values()];
+  }
+
+  private note(pod: Pod): void {
+    const observed = observePod(pod);
+    if (!observed.node || !observed.claims.some((claim) => this.scope.claims.includes(claim))) return;
+    this.seen.set(observed.uid, observed);
+  }
+
+  private get lists(): Wait['lists'] {
+    return [
+      this.cluster.informer('Pod', this.scope.namespace),
+      this.cluster.informer('VolumeAttachment'),
+      this.cluster.informer('Node'),
+    ];
+  }
+
+  private state(pods = this.cluster.informer('Pod', this.scope.namespace).items): ReleaseState {
+    const [attachments, nodes] = [
+      this.cluster.informer('VolumeAttachment').items,
+      this.cluster.informer('Node').items,
+    ];
+    return { ...this.scope, pods, sightings: this.sightings, attachments, nodes };
+  }
+
+  /** A wait that ends once the watches have caught up, so that every pod that exists now has been seen. */
+  caughtUp(): Pick<Wait, 'lists' | 'outstanding'> {
+    return { lists: this.lists, outstanding: () => undefined };
+  }
+
+  /** A wait that ends when none of the holds that count is left. */
+  released(disks: Disk[], counts: (hold: Hold) => boolean = () => true): Pick<Wait, 'lists' | 'outstanding'> {
+    return {
+      lists: this.lists,
+      outstanding: () => {
+        const state = this.state();
+        const holds = disks.flatMap((disk) => holdsOn(disk, state)).filter(counts);
+        const hopeless = holds.filter((hold) => hold.hopeless);
+        if (hopeless.length > 0) throw new Failure(`${summarize(hopeless).what}.`, hopeless[0]?.next);
+        return holds.length > 0 ? summarize(holds) : undefined;
+      },
+    };
+  }
+
+  /** The holds of pods that were just read, which a watch may not have reported yet. */
+  podHolds(disks: Disk[], pods: Pod[]): Hold[] {
+    pods.filter(({ metadata }) => !this.seen.has(metadata.uid ?? '')).forEach((pod) => this.note(pod));
+    const state = this.state(pods);
+    return disks.flatMap((disk) => holdsOn(disk, state)).filter(({ by }) => by === 'pod');
+  }
+
+  /** The evidence for released disks. Their pods stay on record, for a copy that has to know who has run. */
+  settle(disks: Disk[]): Evidence[] {
+    const state = this.state();
+    const evidence = disks.map((disk) => evidenceFor(disk, state));
+    const present = new Set(state.pods.map(({ metadata }) => metadata.uid));
+    const claims = new Set(disks.flatMap((disk) => disk.claims));
+    for (const observed of this.sightings) {
+      if (!present.has(observed.uid) && observed.claims.some((claim) => claims.has(claim)))
+        this.seen.set(observed.uid, { ...observed, settled: true });
+    }
+    return evidence;
+  }
+}

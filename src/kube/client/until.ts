@@ -1,0 +1,64 @@
+import { Failure } from '../../messages/errors.ts';
+import { formatDuration } from '../../plumbing/duration.ts';
+
+interface Watched {
+  current: boolean;
+  failure: unknown;
+  on(event: 'change', listener: () => void): unknown;
+  off(event: 'change', listener: () => void): unknown;
+}
+
+/** What a wait is still waiting for, and what a person could do about it. */
+export interface Outstanding {
+  what: string;
+  next?: string[];
+}
+
+export interface Wait {
+  lists: Watched[];
+  /** Called whenever a list changes and all are current. Undefined ends the wait. */
+  outstanding(): Outstanding | string | undefined;
+  timeoutMs: number;
+  signal?: AbortSignal;
+  onWaiting?: (what: string) => void;
+}
+
+export class TimedOut extends Failure {}
+
+export function gaveUp(timeoutMs: number, { what, next }: Outstanding): TimedOut {
+  return new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${what}.`, next);
+}
+
+export function until(wait: Wait): Promise<void> {
+  const { lists, timeoutMs, signal, onWaiting } = wait;
+  return new Promise((resolve, reject) => {
+    let last: Outstanding = { what: 'an answer from the API server' };
+    const settle = (error?: unknown): void => {
+      clearTimeout(deadline);
+      signal?.removeEventListener('abort', look);
+      for (const list of lists) list.off('change', look);
+      if (error) reject(error instanceof Error ? error : new Error('The wait was aborted.'));
+      else resolve();
+    };
+    const look = (): void => {
+      try {
+        signal?.throwIfAborted();
+        const broken = lists.find(({ failure }) => failure);
+        if (broken) return settle(broken.failure);
+        if (!lists.every(({ current }) => current)) return;
+        const answer = wait.outstanding();
+        if (answer === undefined) return settle();
+        const now = typeof answer === 'string' ? { what: answer } : answer;
+        if (now.what !== last.what) onWaiting?.(now.what);
+        last = now;
+      } catch (error) {
+        settle(error);
+      }
+    };
+    const giveUp = (): void => settle(gaveUp(timeoutMs, last));
+    const deadline = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
+    signal?.addEventListener('abort', look);
+    for (const list of lists) list.on('change', look);
+    look();
+  });
+}

@@ -1,0 +1,72 @@
+import http from 'node:http';
+import https from 'node:https';
+import { CredentialCache } from './credential-cache.ts';
+import { obtainCredentials } from './credentials.ts';
+import { chooseEndpoint } from './endpoint.ts';
+import { impersonationHeaders } from './impersonation.ts';
+import { loadKubeconfig } from './kubeconfig.ts';
+import { findServiceAccount } from './service-account.ts';
+import type { ConnectionOptions, HttpRequest, Transport } from './transport.ts';
+
+/** Sends nothing yet, but logs in: a plugin's prompt must not race a request's timeout or a spinner. */
+export async function connect(options: ConnectionOptions): Promise<Transport> {
+  const target = chooseEndpoint(loadKubeconfig(options.kubeconfig), options, findServiceAccount());
+  const { context, namespace, server } = target;
+  const pathPrefix = server.pathname.replace(/\/+$/, '');
+  const impersonation = impersonationHeaders(target.user, options);
+  const cache = new CredentialCache(() => obtainCredentials(target, options));
+  await cache.current();
+  // One agent for each client certificate: a socket keeps the identity that it was opened with.
+  const agents = new Map<string, http.Agent>();
+
+  async function send({ method, path, headers, body, signal }: HttpRequest): Promise<http.IncomingMessage> {
+    const credentials = await cache.current();
+    const certificate = String(credentials.request.cert);
+    if (!agents.has(certificate)) agents.set(certificate, credentials.request.agent);
+    signal.throwIfAborted();
+    const request = (server.protocol === 'https:' ? https : http).request(server.origin, {
+      ...credentials.request,
+      agent: agents.get(certificate),
+      method,
+      path: pathPrefix + path,
+      signal,
+      headers: {
+        ...headers,
+        ...impersonation,
+        ...credentials.request.headers,
+        // Without a length Node sends a DELETE's body unframed, and its preconditions would be lost.
+        ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
+      },
+    });
+    request.setNoDelay(true);
+    // As a string, the body would be sent with the headers, and their bytes encoded a second time.
+    const payload = body === undefined ? undefined : Buffer.from(body);
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      request.on('response', resolve).on('error', reject).end(payload);
+    });
+    if (response.statusCode === 401) cache.reject(credentials);
+    return response;
+  }
+
+  return {
+    context,
+    namespace,
+    server: server.origin + pathPrefix,
+    send: (request) => unlessAborted(send(request), request.signal),
+    renewCredentials: () => cache.renew(),
+    close: () => agents.forEach((agent) => agent.destroy()),
+  };
+}
+
+/** A request that still waits for a login or for a proxy's tunnel does not notice its own signal. */
+function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = () => {
+      const error = new Error('The operation was aborted', { cause: signal.reason });
+      reject(Object.assign(error, { name: 'AbortError', code: 'ABORT_ERR' }));
+    };
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

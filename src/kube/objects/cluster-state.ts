@@ -1,0 +1,149 @@
+import { AUTOSCALER_KINDS } from './autoscalers.ts';
+import type { Kind, Ref } from './kinds.ts';
+import { claimsOf } from './pods.ts';
+import type { Disk } from './release.ts';
+import type {
+  Claim,
+  Custom,
+  KubeObject,
+  ObjectsByKind,
+  PodSpec,
+  StatefulSet,
+  Volume,
+  Workload,
+} from './types.ts';
+import { diskId, templateClaims } from './volumes.ts';
+
+/** What else matters to an operation that stops pods or creates objects. */
+const SURROUNDING_KINDS: Kind[] = [
+  'Pod',
+  'ReplicaSet',
+  'DaemonSet',
+  'Job',
+  'CronJob',
+  'Service',
+  'ResourceQuota',
+  'LimitRange',
+  'StorageClass',
+  'CSIDriver',
+  'Node',
+  ...AUTOSCALER_KINDS,
+];
+/** Of these, only names and owners matter. */
+export const METADATA_KINDS: Kind[] = [
+  'ConfigMap',
+  'Secret',
+  'ServiceAccount',
+  'PodDisruptionBudget',
+  'Ingress',
+  'NetworkPolicy',
+];
+export const PLANNING_KINDS: Kind[] = [...SURROUNDING_KINDS, ...METADATA_KINDS];
+
+/** What was read from the cluster before planning. Checks and planners see nothing else. */
+export interface ClusterState {
+  namespace: string;
+  objects: { [K in Kind]?: ObjectsByKind[K][] };
+  /** Kinds that we were not allowed to read, which is not the same as there being none. */
+  unreadable: Kind[];
+  /** The uids of claims' owners that are gone, are being deleted, or cannot be read. */
+  missingOwners: string[];
+  /** Those of the targets that are claims in another namespace, and exist. */
+  claimsElsewhere?: Claim[];
+}
+
+export function all<K extends Kind>(state: ClusterState, kind: K): ObjectsByKind[K][] {
+  return state.objects[kind] ?? [];
+}
+
+export function allObjects(state: ClusterState): KubeObject[] {
+  return Object.values(state.objects).flat();
+}
+
+export function named<K extends Kind>(
+  state: ClusterState,
+  kind: K,
+  name: string | undefined,
+): ObjectsByKind[K] | undefined {
+  return all(state, kind).find(({ metadata }) => metadata.name === name);
+}
+
+export function volumeOf(state: ClusterState, claim: Claim): Volume | undefined {
+  return named(state, 'PersistentVolume', claim.spec.volumeName);
+}
+
+export function reconcilers(state: ClusterState): Custom[] {
+  return [...all(state, 'Application'), ...all(state, 'Kustomization'), ...all(state, 'HelmRelease')];
+}
+
+/** The claims that a workload mounts by name, then those of a StatefulSet's templates. */
+function claimsOfWorkload(state: ClusterState, workload: Workload): Claim[] {
+  const claims = all(state, 'PersistentVolumeClaim');
+  const mounted = claimsOf(workload.spec.template.spec).flatMap(
+    (name) => claims.find(({ metadata }) => metadata.name === name) ?? [],
+  );
+  const templated = workload.kind === 'StatefulSet' ? templateClaims(workload as StatefulSet, claims) : [];
+  return [...new Set([...mounted, ...templated.map(({ claim }) => claim)])];
+}
+
+/** The claims that stand behind a `pv/`, `pvc/`, `deploy/` or `sts/`. */
+export function claimsOfTarget(state: ClusterState, { kind, name }: Ref): Claim[] {
+  if (kind === 'Deployment' || kind === 'StatefulSet') {
+    const workload = named(state, kind, name);
+    return workload ? claimsOfWorkload(state, workload) : [];
+  }
+  return all(state, 'PersistentVolumeClaim').filter(({ metadata, spec }) =>
+    kind === 'PersistentVolume' ? spec.volumeName === name : metadata.name === name,
+  );
+}
+
+/** The workloads, of any kind, that would start a pod on this claim. */
+export function workloadsUsing(state: ClusterState, claim: Claim): KubeObject[] {
+  const mounts = (spec: PodSpec): boolean => claimsOf(spec).includes(claim.metadata.name);
+  const isIndependent = ({ metadata }: KubeObject): boolean =>
+    !metadata.ownerReferences?.some(({ kind }) => kind === 'Deployment' || kind === 'CronJob');
+  const jobs = all(state, 'Job').filter(
+    ({ status }) =>
+      !status?.conditions?.some(
+        ({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True',
+      ),
+  );
+  return [
+    ...[
+      ...all(state, 'Deployment'),
+      ...all(state, 'DaemonSet'),
+      ...[...all(state, 'ReplicaSet'), ...jobs].filter(isIndependent),
+    ].filter(({ spec }) => mounts(spec.template.spec)),
+    ...all(state, 'StatefulSet').filter(
+      (statefulSet) =>
+        mounts(statefulSet.spec.template.spec) || templateClaims(statefulSet, [claim]).length > 0,
+    ),
+    ...all(state, 'CronJob').filter(({ spec }) => mounts(spec.jobTemplate.spec.template.spec)),
+  ];
+}
+
+/** Whether the volume is known to be attached wherever it is mounted. A CSI driver is, unless it says otherwise. */
+export function isAttachable(state: ClusterState, volume: Volume): boolean {
+  const { csi, rbd } = volume.spec;
+  if (!csi) return diskId(volume) !== undefined && !rbd;
+  return (
+    !state.unreadable.includes('CSIDriver') &&
+    named(state, 'CSIDriver', csi.driver)?.spec.attachRequired !== false
+  );
+}
+
+export function diskOf(state: ClusterState, volume: Volume, claims: string[]): Disk {
+  return {
+    volume: volume.metadata.name,
+    claims: [...new Set(claims)],
+    id: diskId(volume),
+    attachable: isAttachable(state, volume),
+  };
+}
+
+/** The Deployments and StatefulSets that use any of these claims, which need not exist yet. */
+export function usersOf(state: ClusterState, claims: Claim[]): Workload[] {
+  return [...new Set(claims.flatMap((claim) => workloadsUsing(state, claim)))].filter(
+    (user): user is Workload => user.kind === 'Deployment' || user.kind === 'StatefulSet',
+  );
+}

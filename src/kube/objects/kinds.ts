@@ -1,0 +1,123 @@
+import type { KubeObject, ObjectsByKind } from './types.ts';
+
+export type Kind = keyof ObjectsByKind;
+
+export interface KindInfo {
+  apiVersion: string;
+  plural: string;
+  /** The spelling that we print, which kubectl accepts. */
+  short: string;
+  namespaced: boolean;
+}
+
+const inNamespace = (apiVersion: string, plural: string, short: string): KindInfo => ({
+  apiVersion,
+  plural,
+  short,
+  namespaced: true,
+});
+const inCluster = (apiVersion: string, plural: string, short: string): KindInfo => ({
+  ...inNamespace(apiVersion, plural, short),
+  namespaced: false,
+});
+
+export const KINDS: Record<Kind, KindInfo> = {
+  Application: inNamespace('argoproj.io/v1alpha1', 'applications', 'application.argoproj.io'),
+  CSIDriver: inCluster('storage.k8s.io/v1', 'csidrivers', 'csidriver'),
+  CSINode: inCluster('storage.k8s.io/v1', 'csinodes', 'csinode'),
+  ConfigMap: inNamespace('v1', 'configmaps', 'configmap'),
+  CronJob: inNamespace('batch/v1', 'cronjobs', 'cronjob'),
+  DaemonSet: inNamespace('apps/v1', 'daemonsets', 'ds'),
+  Deployment: inNamespace('apps/v1', 'deployments', 'deploy'),
+  Event: inNamespace('v1', 'events', 'event'),
+  HelmRelease: inNamespace('helm.toolkit.fluxcd.io/v2', 'helmreleases', 'helmrelease'),
+  HorizontalPodAutoscaler: inNamespace('autoscaling/v2', 'horizontalpodautoscalers', 'hpa'),
+  Ingress: inNamespace('networking.k8s.io/v1', 'ingresses', 'ingress'),
+  Job: inNamespace('batch/v1', 'jobs', 'job'),
+  Kustomization: inNamespace('kustomize.toolkit.fluxcd.io/v1', 'kustomizations', 'kustomization'),
+  LimitRange: inNamespace('v1', 'limitranges', 'limitrange'),
+  Namespace: inCluster('v1', 'namespaces', 'namespace'),
+  NetworkPolicy: inNamespace('networking.k8s.io/v1', 'networkpolicies', 'netpol'),
+  Node: inCluster('v1', 'nodes', 'node'),
+  PersistentVolume: inCluster('v1', 'persistentvolumes', 'pv'),
+  PersistentVolumeClaim: inNamespace('v1', 'persistentvolumeclaims', 'pvc'),
+  Pod: inNamespace('v1', 'pods', 'pod'),
+  PodDisruptionBudget: inNamespace('policy/v1', 'poddisruptionbudgets', 'pdb'),
+  ReplicaSet: inNamespace('apps/v1', 'replicasets', 'rs'),
+  ResourceQuota: inNamespace('v1', 'resourcequotas', 'quota'),
+  ScaledObject: inNamespace('keda.sh/v1alpha1', 'scaledobjects', 'scaledobject'),
+  Secret: inNamespace('v1', 'secrets', 'secret'),
+  Service: inNamespace('v1', 'services', 'svc'),
+  ServiceAccount: inNamespace('v1', 'serviceaccounts', 'sa'),
+  StatefulSet: inNamespace('apps/v1', 'statefulsets', 'sts'),
+  StorageClass: inCluster('storage.k8s.io/v1', 'storageclasses', 'storageclass'),
+  VerticalPodAutoscaler: inNamespace('autoscaling.k8s.io/v1', 'verticalpodautoscalers', 'vpa'),
+  VolumeAttachment: inCluster('storage.k8s.io/v1', 'volumeattachments', 'volumeattachment'),
+  VolumeSnapshot: inNamespace('snapshot.storage.k8s.io/v1', 'volumesnapshots', 'volumesnapshot'),
+  VolumeSnapshotClass: inCluster(
+    'snapshot.storage.k8s.io/v1',
+    'volumesnapshotclasses',
+    'volumesnapshotclass',
+  ),
+};
+
+export interface Ref<K extends Kind = Kind> {
+  kind: K;
+  namespace?: string;
+  name: string;
+}
+
+export function ref<K extends Kind>(kind: K, name: string, namespace?: string): Ref<K> {
+  return KINDS[kind].namespaced ? { kind, namespace, name } : { kind, name };
+}
+
+export function isKind(kind: string): kind is Kind {
+  return Object.hasOwn(KINDS, kind);
+}
+
+export function refOf<K extends Kind = Kind>({ kind, metadata }: KubeObject): Ref<K> {
+  return ref(kind as K, metadata.name, metadata.namespace);
+}
+
+export function sameRef(a: Ref, b: Ref): boolean {
+  return a.kind === b.kind && a.name === b.name && a.namespace === b.namespace;
+}
+
+/** The same for two references exactly if `sameRef` holds. */
+export function refKey({ kind, namespace = '', name }: Ref): string {
+  return `${kind}/${namespace}/${name}`;
+}
+
+/** An object's name as kubectl spells it: `pvc/data`. */
+export function kindName(object: { kind: string; name: string } | KubeObject): string {
+  const name = 'metadata' in object ? object.metadata.name : object.name;
+  return `${isKind(object.kind) ? KINDS[object.kind].short : object.kind.toLowerCase()}/${name}`;
+}
+
+/** The words that address an object in a kubectl command. */
+export function kubectlArgs(object: Ref | KubeObject): string[] {
+  const { namespace } = 'metadata' in object ? object.metadata : object;
+  return namespace ? [kindName(object), '-n', namespace] : [kindName(object)];
+}
+
+export function apiGroup(apiVersion: string): string {
+  return apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+}
+
+/** An object that existed at planning has a uid. One without is the object of that name that the plan creates. */
+export type Target<K extends Kind = Kind> = Ref<K> & { uid?: string };
+
+export interface Write extends Ref {
+  verb: 'create' | 'patch' | 'delete';
+}
+
+export interface Permission {
+  verb: Write['verb'] | 'get' | 'list' | 'watch';
+  kind: Kind;
+  namespace?: string;
+  name?: string;
+}
+
+export function targetOf<K extends Kind = Kind>(object: KubeObject): Target<K> {
+  return { ...refOf<K>(object), uid: object.metadata.uid };
+}

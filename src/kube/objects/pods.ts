@@ -1,0 +1,87 @@
+import type { Claim, Container, Node, Pod, PodSpec, PodVolume } from './types.ts';
+
+/** The scheduling gate that parks a Deployment: whoever scales it up, its pods are never scheduled. */
+export const PARKING_GATE = 'kubectl-storage.io/parked';
+
+export function claimsOf(spec: PodSpec | undefined): string[] {
+  return [...new Set(spec?.volumes?.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []))];
+}
+
+export function containersOf(spec: PodSpec): Container[] {
+  return [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
+}
+
+export function isParked(spec: PodSpec): boolean {
+  return spec.schedulingGates?.some(({ name }) => name === PARKING_GATE) ?? false;
+}
+
+export function isFinished(pod: Pod): boolean {
+  return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+}
+
+/** Whether the pod's own status shows that none of its processes runs. Its phase alone does not. */
+export function hasStopped(pod: Pod): boolean {
+  const {
+    initContainerStatuses = [],
+    containerStatuses = [],
+    ephemeralContainerStatuses = [],
+  } = pod.status ?? {};
+  const states = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses].map(
+    ({ state }) => state,
+  );
+  if (isFinished(pod)) return !states.some((state) => state?.running);
+  // Containers that have all exited are restarted, unless the pod is being deleted.
+  return (
+    pod.metadata.deletionTimestamp !== undefined &&
+    containerStatuses.length > 0 &&
+    states.every((state) => state?.terminated)
+  );
+}
+
+/** Whether the pod has its volumes mounted, or may be about to. */
+export function mayHoldVolumes(pod: Pod): boolean {
+  if (isParked(pod.spec)) return false;
+  return !isFinished(pod) || !hasStopped(pod);
+}
+
+/** A node reports a deleted pod's end, unmounts its volumes, and only then cuts its grace period to 0. */
+export function isBeingTornDown({ metadata }: Pod): boolean {
+  return (metadata.deletionGracePeriodSeconds ?? 0) > 0;
+}
+
+/** A node mounts only those of a pod's volumes that one of its containers uses. */
+export function hasMounted(pod: Pod, claim: string): boolean {
+  const used = containersOf(pod.spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) =>
+    [...volumeMounts, ...volumeDevices].map(({ name }) => name),
+  );
+  const volumes = (pod.spec.volumes ?? []).filter(({ name }) => used.includes(name));
+  return mayHoldVolumes(pod) && claimsOf({ ...pod.spec, volumes }).includes(claim);
+}
+
+export function isReady(object: Pod | Node): boolean {
+  return (
+    object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false
+  );
+}
+
+/** The Deployment or StatefulSet that a pod belongs to, else its direct controller. */
+export function workloadOf(pod: Pod): { kind: string; name: string } | undefined {
+  const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
+  const hash = pod.metadata.labels?.['pod-template-hash'];
+  if (owner?.kind === 'ReplicaSet' && hash && owner.name.endsWith(`-${hash}`)) {
+    return { kind: 'Deployment', name: owner.name.slice(0, -hash.length - 1) };
+  }
+  return owner && { kind: owner.kind, name: owner.name };
+}
+
+export function belongsTo(pod: Pod, workload: { kind: string; name: string }): boolean {
+  const owner = workloadOf(pod);
+  return owner?.kind === workload.kind && owner.name === workload.name;
+}
+
+/** The pod's volumes that name this claim. */
+export function volumesNaming(spec: PodSpec, claim: Claim): PodVolume[] {
+  return (spec.volumes ?? []).filter(
+    (volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name,
+  );
+}

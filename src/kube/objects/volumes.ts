@@ -1,0 +1,123 @@
+import { shell } from '../../messages/shell.ts';
+import { ordinalClaimName, ordinalOf } from './names.ts';
+import type { Claim, StatefulSet, StorageClass, Volume, Workload } from './types.ts';
+
+export const POLICIES = ['Retain', 'Delete', 'Recycle'] as const;
+export type Policy = (typeof POLICIES)[number];
+
+export function policyOf(volume: Volume): Policy {
+  return POLICIES.find((policy) => policy === volume.spec.persistentVolumeReclaimPolicy) ?? 'Retain';
+}
+
+export function isShared(claim: Claim): boolean {
+  return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
+}
+
+/** The old annotation comes first, as in Kubernetes. Undefined asks for the default class, and '' for none. */
+export function classOfClaim({ metadata, spec }: Claim): string | undefined {
+  return metadata.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName;
+}
+
+export function requestOf(claim: { spec?: Claim['spec'] }): string {
+  return String(claim.spec?.resources?.requests?.storage ?? '0');
+}
+
+export function withRequest<T extends { spec?: Claim['spec'] }>(claim: T, storage: string): T {
+  const resources = { ...claim.spec?.resources, requests: { ...claim.spec?.resources?.requests, storage } };
+  return { ...claim, spec: { ...claim.spec, resources } };
+}
+
+export function capacityOf(volume: Volume): string {
+  return String(volume.spec.capacity?.storage ?? '0');
+}
+
+export function provisions({ provisioner }: StorageClass): boolean {
+  return provisioner !== 'kubernetes.io/no-provisioner';
+}
+
+export function areBound(volume: Volume, claim: Claim): boolean {
+  return volume.spec.claimRef?.uid === claim.metadata.uid && claim.spec.volumeName === volume.metadata.name;
+}
+
+/** The claims that a StatefulSet's templates stand for, those of scaled-down ordinals too. */
+export function templateClaims(
+  statefulSet: StatefulSet,
+  claims: Claim[],
+): { claim: Claim; template: string; ordinal: number }[] {
+  return (statefulSet.spec.volumeClaimTemplates ?? []).flatMap(({ metadata }) => {
+    const template = metadata?.name ?? '';
+    return claims.flatMap((claim) => {
+      const ordinal = ordinalOf(claim.metadata.name, template, statefulSet.metadata.name);
+      return ordinal === undefined ? [] : [{ claim, template, ordinal }];
+    });
+  });
+}
+
+/** The claims that Kubernetes may delete along with a StatefulSet or its pods. */
+export function claimsAtRisk(statefulSet: StatefulSet, claims: Claim[]): Claim[] {
+  const owned = claims.filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uid === statefulSet.metadata.uid),
+  );
+  return [...new Set([...templateClaims(statefulSet, claims).map(({ claim }) => claim), ...owned])];
+}
+
+/** The names of the claims that a StatefulSet's present replicas have from its templates. */
+export function replicaClaims({ metadata, spec }: StatefulSet): string[] {
+  const ordinals = Array.from(
+    { length: spec.replicas ?? 1 },
+    (_, index) => (spec.ordinals?.start ?? 0) + index,
+  );
+  return (spec.volumeClaimTemplates ?? []).flatMap((template) =>
+    ordinals.map((ordinal) => ordinalClaimName(template.metadata?.name ?? '', metadata.name, ordinal)),
+  );
+}
+
+/**
+ * What identifies the disk in a node's `volumesInUse`; undefined for a kind that is never attached.
+ * For an in-tree volume it is the disk's own id, which both its in-tree name and its migrated CSI handle end in.
+ */
+export function diskId({ spec }: Volume): string | undefined {
+  if (spec.csi) return `kubernetes.io/csi/${spec.csi.driver}^${spec.csi.volumeHandle}`;
+  if (spec.iscsi) return `${spec.iscsi.targetPortal}:${spec.iscsi.iqn}:${spec.iscsi.lun}`;
+  if (spec.fc)
+    return spec.fc.wwids
+      ? `[${spec.fc.wwids.join(' ')}]`
+      : `[${spec.fc.targetWWNs?.join(' ')}]:${spec.fc.lun}`;
+  if (spec.rbd) return spec.rbd.image;
+  const id =
+    spec.awsElasticBlockStore?.volumeID ??
+    spec.gcePersistentDisk?.pdName ??
+    spec.azureDisk?.diskURI ??
+    spec.cinder?.volumeID ??
+    spec.vsphereVolume?.volumePath;
+  return id?.split('/').findLast(Boolean);
+}
+
+export function namesDisk(volumeInUse: string, id: string): boolean {
+  if (id.startsWith('kubernetes.io/csi/')) return volumeInUse === id;
+  const [name, suffix] = [volumeInUse.toLowerCase(), id.toLowerCase()];
+  return name.endsWith(suffix) && '/^:'.includes(name.at(-suffix.length - 1) ?? '/');
+}
+
+export const RETAIN_CLAIMS = { whenDeleted: 'Retain', whenScaled: 'Retain' };
+
+export function retainsClaims({ spec }: StatefulSet): boolean {
+  return !Object.values(spec.persistentVolumeClaimRetentionPolicy ?? {}).includes('Delete');
+}
+
+export function scalingDeletesClaims(workload: Workload): boolean {
+  return (workload as StatefulSet).spec.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete';
+}
+
+export const WRITABLE_MODES = {
+  RWO: 'ReadWriteOnce',
+  RWOP: 'ReadWriteOncePod',
+  RWX: 'ReadWriteMany',
+} as const;
+
+/** For a volume that has no claim. Only a provisioner deletes a disk; one made by hand stays when its volume goes. */
+export function deletionCommand({ metadata: { name, annotations } }: Volume): string {
+  return annotations?.['pv.kubernetes.io/provisioned-by']
+    ? shell`kubectl patch pv ${name} -p '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`
+    : shell`kubectl delete pv ${name}`;
+}

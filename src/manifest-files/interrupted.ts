@@ -1,0 +1,79 @@
+import { readdir, realpath } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { Refusal } from '../messages/errors.ts';
+import type { ManifestFile } from './documents.ts';
+import { STDIN } from './read.ts';
+import type { Staged } from './save.ts';
+import { digest, parseStagedName, type StagedName } from './staged.ts';
+
+/** What an interrupted `convert --in-place` left beside the files. */
+export interface Leftovers {
+  /** The new texts of a conversion that has replaced its first file. */
+  pending: Staged[];
+  /** The paths of those of a conversion that replaced none, or whose first file has been restored. */
+  stale: string[];
+}
+
+interface Input {
+  path: string;
+  target: string;
+  content: string;
+}
+
+async function inputsOf(files: ManifestFile[]): Promise<Input[]> {
+  const inputs = files.map(async ({ path, bytes }) => {
+    // A pipe has no real path.
+    const target = path !== STDIN && (await realpath(path).catch(() => undefined));
+    return target ? [{ path, target, content: digest(target, bytes) }] : [];
+  });
+  return (await Promise.all(inputs)).flat();
+}
+
+async function stagedIn(folder: string): Promise<(StagedName & { temporary: string })[]> {
+  // A folder may let us read its files and not list them.
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  return entries.flatMap((entry) => {
+    // A link, moved into a file's place, would lead later writes elsewhere.
+    const name = entry.isFile() && parseStagedName(entry.name);
+    return name ? [{ ...name, temporary: join(folder, entry.name) }] : [];
+  });
+}
+
+function cannotFinish(temporary: string, cause: string, wayOn: string): Refusal {
+  return new Refusal(`An interrupted convert --in-place cannot be finished: ${cause}. Nothing was written.`, [
+    wayOn,
+    `Or carry over by hand the new text that waits in ${temporary}, and delete that file.`,
+  ]);
+}
+
+/** A staged file is only ever matched to a file that was read: its name holds no path. */
+export async function findLeftovers(files: ManifestFile[]): Promise<Leftovers> {
+  const inputs = await inputsOf(files);
+  const contents = new Set(inputs.map(({ content }) => content));
+  const byName = new Map(inputs.map((input) => [join(dirname(input.target), digest(input.target)), input]));
+  const sameFiles = 'Run it again with all the files that it was given, as it left them.';
+  const leftovers: Leftovers = { pending: [], stale: [] };
+  for (const folder of new Set(inputs.map(({ target }) => dirname(target)))) {
+    for (const { temporary, firstBefore, firstAfter, target, before } of await stagedIn(folder)) {
+      const input = byName.get(join(folder, target));
+      if (contents.has(firstBefore)) {
+        leftovers.stale.push(temporary);
+      } else if (!contents.has(firstAfter)) {
+        if (!input) continue;
+        const cause = `${input.path} was to follow a file that is not among these, or has changed since`;
+        throw cannotFinish(temporary, cause, sameFiles);
+      } else if (!input) {
+        throw cannotFinish(temporary, 'a file that it had yet to rewrite is not among these', sameFiles);
+      } else if (input.content !== before) {
+        throw cannotFinish(
+          temporary,
+          `${input.path} has changed since`,
+          'Undo that change, and run it again.',
+        );
+      } else {
+        leftovers.pending.push({ path: input.path, target: input.target, temporary });
+      }
+    }
+  }
+  return leftovers;
+}

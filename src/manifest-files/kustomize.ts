@@ -1,0 +1,30 @@
+import { basename, dirname, resolve } from 'node:path';
+import { listAt, textAt } from '../plumbing/json.ts';
+import type { ManifestFile } from './documents.ts';
+
+export const PATCH_FIELDS = ['patches', 'patchesStrategicMerge', 'patchesJson6902', 'replacements'];
+
+export function isKustomization(path: string): boolean {
+  return /^(kustomization\.ya?ml|Kustomization)$/.test(basename(path));
+}
+
+export function fieldOf({ documents }: ManifestFile, field: string): unknown[] {
+  return documents.flatMap(({ value }) => listAt(value, [field]));
+}
+
+/** The files that a kustomization uses as patches or as data. They hold no whole objects. */
+export function fragmentsOf(kustomization: ManifestFile): string[] {
+  const entries = (fields: string[]): unknown[] => fields.flatMap((field) => fieldOf(kustomization, field));
+  const patches = entries([...PATCH_FIELDS, 'configurations']).map(
+    (patch) => textAt(patch, ['path']) ?? patch,
+  );
+  const data = [
+    ...entries(['configMapGenerator', 'secretGenerator']).flatMap((generator) =>
+      listAt(generator, ['files']),
+    ),
+    ...entries(['helmCharts']).map((chart) => textAt(chart, ['valuesFile'])),
+  ];
+  return [...patches, ...data]
+    .filter((entry) => typeof entry === 'string')
+    .map((entry) => resolve(dirname(kustomization.path), entry.slice(entry.indexOf('=') + 1)));
+}

@@ -1,0 +1,144 @@
+import { createReadStream } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { formatBytes } from '../kube/objects/quantity.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { UsageError } from '../messages/errors.ts';
+import { decode, hasUnknownCodePage } from '../plumbing/encoding.ts';
+import { readDocuments, type ManifestFile } from './documents.ts';
+import { fragmentsOf, isKustomization } from './kustomize.ts';
+import { LIMITS } from './limits.ts';
+import { lineAt, Malformed } from './malformed.ts';
+
+export const STDIN = '-';
+
+export function nameFile(path: string): string {
+  return path === STDIN ? 'standard input' : path;
+}
+
+/** @param allowance How many documents it may hold. */
+export function parseManifest(
+  path: string,
+  bytes: Buffer,
+  allowance: number = LIMITS.documents,
+): ManifestFile {
+  const text = decode(bytes);
+  try {
+    const documents = readDocuments(text, !isKustomization(path), allowance);
+    // In a comment such bytes do no harm. In a value, we would have to guess the code page.
+    const garbled =
+      hasUnknownCodePage(bytes) && documents.find(({ value }) => /[\x80-\xff]/.test(JSON.stringify(value)));
+    if (garbled) {
+      const offset = garbled.start + text.slice(garbled.start).search(/^[^#\n]*[\x80-\xff]/m);
+      throw new Malformed(offset, 'This text is neither UTF-8 nor UTF-16.', ['Save the file as UTF-8.']);
+    }
+    return { path, bytes, text, documents };
+  } catch (cause) {
+    if (!(cause instanceof Malformed)) throw cause;
+    throw new UsageError(
+      `${nameFile(path)}, line ${lineAt(text, cause.offset)}: ${cause.message}`,
+      cause.next,
+    );
+  }
+}
+
+/** The reason in an error of the file system, without its code and call. */
+export function systemReason(cause: unknown): string {
+  const message = cause instanceof Error ? cause.message : String(cause);
+  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
+}
+
+async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (cause) {
+    if (cause instanceof UsageError) throw cause;
+    throw new UsageError(`Cannot read ${nameFile(path)}: ${systemReason(cause)}.`);
+  }
+}
+
+/** As with kubectl, a directory stands for its YAML and JSON files, and not for those of its subdirectories. */
+async function pathsIn(source: string): Promise<string[]> {
+  if (/^https?:\/\//.test(source)) {
+    throw new UsageError(`${source} is a URL, and only files are read.`, ['Download it first.']);
+  }
+  if (source === STDIN || !(await stat(source)).isDirectory()) return [source];
+  const paths = (await readdir(source, { withFileTypes: true }))
+    .filter(
+      (entry) => !entry.isDirectory() && (/\.(ya?ml|json)$/.test(entry.name) || isKustomization(entry.name)),
+    )
+    .map(({ name }) => join(source, name));
+  if (paths.length > 0) return paths.sort();
+  throw new UsageError(`${source} holds no .yaml, .yml or .json file.`, [
+    'Subdirectories are not read: name the one that holds the manifests.',
+  ]);
+}
+
+async function bytesOf(path: string, allowance: number): Promise<Buffer> {
+  if (path === STDIN && process.stdin.isTTY) {
+    throw new UsageError('Standard input is a terminal.', ['Pipe the manifests in, or name a file.']);
+  }
+  const chunks: Buffer[] = [];
+  for await (const chunk of (path === STDIN
+    ? process.stdin
+    : createReadStream(path)) as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    if ((allowance -= chunk.length) < 0) {
+      const limit = formatBytes(LIMITS.bytes);
+      throw new UsageError(`With ${nameFile(path)}, the input is larger than ${limit}, which is the limit.`, [
+        'Pass only the files of the workload.',
+      ]);
+    }
+  }
+  return Buffer.concat(chunks);
+}
+
+function parseAll(contents: { path: string; bytes: Buffer }[]): ManifestFile[] {
+  let allowance: number = LIMITS.documents;
+  return contents.map(({ path, bytes }) => {
+    const file = parseManifest(path, bytes, allowance);
+    allowance -= file.documents.length;
+    return file;
+  });
+}
+
+/** Reads files, directories and `-`. A file that is named twice, or through a link, is read once. */
+export async function readManifests(...sources: string[]): Promise<ManifestFile[]> {
+  const contents = new Map<string, { path: string; bytes: Buffer }>();
+  let allowance: number = LIMITS.bytes;
+  for (const source of sources) {
+    for (const path of await reading(source, () => pathsIn(source))) {
+      // A pipe, as from <(helm template …), has no real path.
+      const identity = path === STDIN ? path : await realpath(path).catch(() => path);
+      if (contents.has(identity)) continue;
+      const bytes = await reading(path, () => bytesOf(path, allowance));
+      allowance -= bytes.length;
+      contents.set(identity, { path, bytes });
+    }
+  }
+  const all = [...contents.values()];
+  const fragments = new Set(parseAll(all.filter(({ path }) => isKustomization(path))).flatMap(fragmentsOf));
+  return parseAll(all.filter(({ path }) => !fragments.has(resolve(path))));
+}
+
+/** The files as they will be once their staged texts are in place. */
+export async function readStaged(
+  files: ManifestFile[],
+  staged: { path: string; temporary: string }[],
+): Promise<ManifestFile[]> {
+  const temporaries = new Map(staged.map(({ path, temporary }) => [path, temporary]));
+  const result: ManifestFile[] = [];
+  let allowance: number = LIMITS.bytes;
+  for (const file of files) {
+    const temporary = temporaries.get(file.path);
+    const bytes = temporary && (await reading(temporary, () => bytesOf(temporary, allowance)));
+    allowance -= bytes?.length ?? 0;
+    result.push(bytes ? { ...parseManifest(temporary, bytes), path: file.path } : file);
+  }
+  return result;
+}
+
+/** Every object, those in Lists too. Tell their kinds apart with `hasKind`. */
+export function objectsIn(files: ManifestFile[]): KubeObject[] {
+  return files.flatMap(({ documents }) => documents.flatMap(({ objects }) => objects));
+}

@@ -1,0 +1,88 @@
+import { constants } from 'node:fs';
+import { access, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { Failure } from '../messages/errors.ts';
+import { encodeLike } from '../plumbing/encoding.ts';
+import { systemReason } from './read.ts';
+import type { Rewrite } from './rewrite.ts';
+import { digest, formatStagedName, type StagedName } from './staged.ts';
+
+export interface Staged {
+  path: string;
+  /** The file itself, where `path` is a symbolic link. */
+  target: string;
+  temporary: string;
+}
+
+type FirstFile = Pick<StagedName, 'firstBefore' | 'firstAfter'>;
+
+async function digestsOf({ file, text }: Rewrite): Promise<FirstFile> {
+  const target = await realpath(file.path);
+  return {
+    firstBefore: digest(target, file.bytes),
+    firstAfter: digest(target, encodeLike(file.bytes, text)),
+  };
+}
+
+async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]): Promise<void> {
+  const target = await realpath(file.path);
+  const status = await stat(target);
+  if (!status.isFile()) throw new Error('it is not a regular file');
+  await access(target, constants.W_OK);
+  if (!encodeLike(file.bytes, file.text).equals(file.bytes)) throw new Error('its encoding is damaged');
+  if (!file.bytes.equals(await readFile(target))) throw new Error('it has changed since it was read');
+  const name = formatStagedName({ ...first, target: digest(target), before: digest(target, file.bytes) });
+  const temporary = join(dirname(target), name);
+  const handle = await open(temporary, 'wx', 0o600);
+  staged.push({ path: file.path, target, temporary });
+  try {
+    await handle.writeFile(encodeLike(file.bytes, text));
+    // Only root may give a file away.
+    await handle.chown(status.uid, status.gid).catch(() => undefined);
+    await handle.chmod(status.mode);
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Removes staged files that no conversion needs. */
+export async function discard(temporaries: string[]): Promise<void> {
+  for (const temporary of temporaries) {
+    await rm(temporary, { force: true }).catch((cause: unknown) => {
+      throw new Failure(`Cannot remove ${temporary}: ${systemReason(cause)}.`);
+    });
+  }
+}
+
+/** Moves the rest of a conversion into place. What cannot be moved stays, for the next run. */
+export async function finishSaving(staged: Staged[]): Promise<void> {
+  for (const { path, temporary, target } of staged) {
+    await rename(temporary, target).catch((cause: unknown) => {
+      throw new Failure(`Cannot write ${path}: ${systemReason(cause)}.`, [
+        'The conversion is half done. Remove the cause, and run the same command again to finish it.',
+      ]);
+    });
+  }
+}
+
+/** Writes every new text beside its file, and only then moves each into place, in the order given. */
+export async function save(rewrites: Rewrite[]): Promise<void> {
+  const [head] = rewrites;
+  if (!head) return;
+  const staged: Staged[] = [];
+  let current = head.file.path;
+  try {
+    const first = await digestsOf(head);
+    for (const rewrite of rewrites) {
+      current = rewrite.file.path;
+      await stage(rewrite, first, staged);
+    }
+    current = head.file.path;
+    await rename(staged[0]!.temporary, staged[0]!.target);
+  } catch (cause) {
+    await discard(staged.map(({ temporary }) => temporary));
+    throw new Failure(`Cannot write ${current}: ${systemReason(cause)}.`, ['No file was changed.']);
+  }
+  await finishSaving(staged.slice(1));
+}

@@ -1,0 +1,110 @@
+import { filterMarks, ownMarks } from '../kube/objects/metadata.ts';
+import { containersOf } from '../kube/objects/pods.ts';
+import type {
+  Claim,
+  ClaimTemplate,
+  Deployment,
+  PodTemplate,
+  Service,
+  StatefulSet,
+} from '../kube/objects/types.ts';
+import { RETAIN_CLAIMS, retainsClaims } from '../kube/objects/volumes.ts';
+import { toClaimTemplate } from './claims.ts';
+
+export interface StatefulSetOptions {
+  name: string;
+  serviceName: string;
+  podManagementPolicy?: string;
+  /** The claims that become templates. The pod keeps mounting any other by name. */
+  templates: { claim: Claim; template: string }[];
+}
+
+/** The pod template, whole, with the volumes of templated claims left to the StatefulSet's controller. */
+function withoutTemplatedVolumes(
+  original: PodTemplate,
+  templates: StatefulSetOptions['templates'],
+): PodTemplate {
+  // Through JSON, so that a mount which YAML shares between containers by an anchor becomes two.
+  const pod = JSON.parse(JSON.stringify(original)) as PodTemplate;
+  const replaced = new Map(
+    (pod.spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim: source }) => {
+      const template = templates.find(({ claim }) => claim.metadata.name === source?.claimName)?.template;
+      return template === undefined ? [] : [[name, { template, readOnly: source?.readOnly }] as const];
+    }),
+  );
+  for (const container of containersOf(pod.spec)) {
+    for (const mount of container.volumeMounts ?? []) {
+      // A template's volume is always writable, so only the mount can say otherwise.
+      if (replaced.get(mount.name)?.readOnly) mount.readOnly = true;
+    }
+    for (const use of [...(container.volumeMounts ?? []), ...(container.volumeDevices ?? [])]) {
+      use.name = replaced.get(use.name)?.template ?? use.name;
+    }
+  }
+  pod.spec.volumes = pod.spec.volumes?.filter(({ name }) => !replaced.has(name));
+  if (!pod.spec.volumes?.length) delete pod.spec.volumes;
+  return pod;
+}
+
+export function toStatefulSet({ metadata, spec }: Deployment, options: StatefulSetOptions): StatefulSet {
+  const { name, serviceName, podManagementPolicy, templates } = options;
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'StatefulSet',
+    metadata: { name, ...(metadata.namespace && { namespace: metadata.namespace }), ...ownMarks(metadata) },
+    spec: {
+      serviceName,
+      ...(typeof spec.replicas === 'number' && { replicas: spec.replicas }),
+      ...(podManagementPolicy && { podManagementPolicy }),
+      ...(spec.minReadySeconds && { minReadySeconds: spec.minReadySeconds }),
+      ...(typeof spec.revisionHistoryLimit === 'number' && {
+        revisionHistoryLimit: spec.revisionHistoryLimit,
+      }),
+      selector: spec.selector,
+      template: withoutTemplatedVolumes(spec.template, templates),
+      ...(templates.length > 0 && {
+        persistentVolumeClaimRetentionPolicy: { ...RETAIN_CLAIMS },
+        volumeClaimTemplates: templates.map(({ claim, template }) => toClaimTemplate(claim, template)),
+      }),
+    },
+  };
+}
+
+export function headlessService({ metadata, spec }: StatefulSet, name: string): Service {
+  const { matchLabels, matchExpressions } = spec.selector;
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: {
+      name,
+      ...(metadata.namespace && { namespace: metadata.namespace }),
+      ...(metadata.labels && { labels: metadata.labels }),
+    },
+    // A Service cannot select by expression, and the pod's own labels meet all of them.
+    spec: {
+      clusterIP: 'None',
+      selector: matchExpressions?.length ? spec.template.metadata?.labels : matchLabels,
+    },
+  };
+}
+
+/**
+ * A StatefulSet as it is created again in order to change its claim templates, while an operation has charge of it.
+ * Earlier operations' stamps stay, to order the rollbacks.
+ */
+export function withClaimTemplates(
+  statefulSet: StatefulSet,
+  templates: ClaimTemplate[] | undefined,
+): StatefulSet {
+  const { apiVersion, kind, metadata, spec } = statefulSet;
+  return {
+    apiVersion,
+    kind,
+    metadata: { name: metadata.name, namespace: metadata.namespace, ...filterMarks(metadata, () => true) },
+    spec: {
+      ...spec,
+      ...(!retainsClaims(statefulSet) && { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS }),
+      volumeClaimTemplates: templates,
+    },
+  };
+}

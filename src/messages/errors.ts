@@ -1,0 +1,37 @@
+export const EXIT = { done: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
+
+/** A stop that we expected. It is printed with its next steps and no stack trace; any other error is a bug. */
+export class Failure extends Error {
+  readonly exitCode: number = EXIT.failed;
+
+  constructor(
+    message: string,
+    /** What to do next: sentences, or commands built with `shell`. */
+    readonly next: string[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** Bad flags or a bad input file. Nothing was changed. */
+export class UsageError extends Failure {
+  override readonly exitCode: number = EXIT.usage;
+}
+
+/** Going on would be unsafe. Nothing was changed. */
+export class Refusal extends Failure {
+  override readonly exitCode: number = EXIT.refused;
+}
+
+/** The user answered No, which is no error to them. */
+export class Declined extends Failure {}
+
+export class Interrupted extends Failure {
+  override readonly exitCode: number = EXIT.interrupted;
+}
+
+/** The operation cannot get to its end from here, and has lost nothing by going back, so it is rolled back unasked. */
+export class RollbackRequired extends Failure {}
+
+/** Resuming would fail in the same way, so the only advice is the rollback. */
+export class CannotResume extends Failure {}

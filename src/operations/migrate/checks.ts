@@ -1,0 +1,210 @@
+import { claimDeletable } from '../../checks/claim-deletion.ts';
+import { claimRenamable, claimSettled, releaseEvidence, volumeReachable } from '../../checks/claims.ts';
+import { nameTaken } from '../../checks/existence.ts';
+import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
+import { volumeInSource } from '../../checks/sources.ts';
+import { otherUsers, podsCanBeSeenToStop } from '../../checks/users.ts';
+import { oursToStop, referencesExist, restartEffects, rolloutState } from '../../checks/workload.ts';
+import { selectsOnHash } from '../../conversion/checks.ts';
+import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import { belongsTo, claimsOf, mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { serviceSelects } from '../../kube/objects/selectors.ts';
+import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
+import { asWarning, error, info, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { allSourcesOf } from '../../owners/sources.ts';
+import type { Migration } from './migration.ts';
+import { sourceMustFollow } from './source-checks.ts';
+
+function claimsCanMove(
+  state: ClusterState,
+  { claims, transfers, deployment, shortfall }: Migration,
+): Finding[] {
+  return [
+    ...claims.flatMap(({ claim, newName }) => [
+      ...claimSettled(state, claim),
+      ...otherUsers(state, claim, [deployment], newName !== claim.metadata.name),
+      ...podsCanBeSeenToStop(state, claim),
+    ]),
+    ...transfers.flatMap(({ volume, successor }) => [
+      ...releaseEvidence(state, volume),
+      ...volumeInSource(state, volume, successor !== undefined),
+    ]),
+    ...transfers.flatMap(({ claim, volume, successor }) =>
+      successor
+        ? [
+            ...claimRenamable(state, claim, volume),
+            ...claimDeletable(state, claim, shortfall !== undefined),
+            ...withinLimitRange(state, successor),
+          ]
+        : [],
+    ),
+  ];
+}
+
+function namesFree(state: ClusterState, { statefulSet, transfers, request }: Migration): Finding[] {
+  const taken = nameTaken(state, statefulSet, 'Choose another name with --name.');
+  const replicas = statefulSet.spec.replicas ?? 1;
+  const leftovers = templateClaims(statefulSet, all(state, 'PersistentVolumeClaim')).filter(
+    ({ ordinal }) => ordinal > 0,
+  );
+  return [
+    ...taken,
+    ...transfers.flatMap(({ claim, successor }) => {
+      if (!successor) return [];
+      const replace = shell`kubectl storage rename ${kindName(claim)} ${successor.metadata.name} --replace -n ${state.namespace}`;
+      const fix =
+        taken.length > 0
+          ? ['If that StatefulSet should have the old data instead:', replace]
+          : 'Choose another name with --template or --name.';
+      return nameTaken(state, successor, fix);
+    }),
+    ...leftovers.map(({ claim, ordinal }) =>
+      request.otherReplicas === 'clone' && ordinal < replicas
+        ? error(
+            'name-taken',
+            kindName(claim),
+            'It exists already, so no clone can take its name.',
+            'Rename or delete it.',
+          )
+        : warning(
+            'ordinal-claim-exists',
+            kindName(claim),
+            `Replica ${ordinal} would start on this claim, with whatever it holds.`,
+            'If it should not, choose another name with --template or --name.',
+          ),
+    ),
+  ];
+}
+
+function fitsQuota(
+  state: ClusterState,
+  { deployment, statefulSet, transfers, shortfall, request }: Migration,
+): Finding[] {
+  const replicas = statefulSet.spec.replicas ?? 1;
+  const oldPods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(deployment)) && mayHoldVolumes(pod));
+  const findings = podsFitQuota(
+    state,
+    Array.from({ length: replicas }, () => statefulSet.spec.template.spec),
+    oldPods.map(({ spec }) => spec),
+  );
+  const renamed = transfers.filter(({ successor }) => successor).map(({ claim }) => claim);
+  const eventual = transfers.flatMap(({ claim, successor, template }) => [
+    ...(successor ? [successor] : []),
+    ...Array.from({ length: template && request.otherReplicas ? replicas - 1 : 0 }, () => successor ?? claim),
+  ]);
+  const lasting = quotaShortfall(state, eventual, shortfall ? renamed : []);
+  if (lasting)
+    return [
+      ...findings,
+      error(
+        'quota',
+        kindName(statefulSet),
+        `Its claims do not fit: ${lasting}.`,
+        'Raise the quota, or pass --claims keep.',
+      ),
+    ];
+  if (!shortfall) return findings;
+  const unpausable = renamed.find((claim) => {
+    const sources = allSourcesOf(state, claim);
+    return sources.length > 0 && sources.every(({ kind }) => kind === 'Helm');
+  });
+  if (unpausable) {
+    const message = `There is no room for a second claim (${shortfall}), and Helm would put this one back, empty, if it were deleted first.`;
+    return [
+      ...findings,
+      error('quota', kindName(unpausable), message, 'Raise the quota for now, or keep the claim.'),
+    ];
+  }
+  const message = `There is no room for a second claim (${shortfall}), so the old one is deleted first, during the downtime.`;
+  return [
+    ...findings,
+    warning(
+      'no-quota-headroom',
+      kindName(deployment),
+      message,
+      'For a shorter downtime, raise the quota for now.',
+    ),
+  ];
+}
+
+function clonesPossible(_: ClusterState, { transfers, request, statefulSet }: Migration): Finding[] {
+  if (request.otherReplicas !== 'clone' || (statefulSet.spec.replicas ?? 1) < 2) return [];
+  return transfers
+    .filter(({ template, volume }) => template && !(volume.spec.csi && volume.spec.storageClassName))
+    .map(({ volume }) =>
+      error(
+        'cannot-clone',
+        kindName(volume),
+        'Only a CSI volume with a storage class can be cloned.',
+        'Pass --other-replicas empty, or keep the claim.',
+      ),
+    );
+}
+
+/** The manifests cannot tell whose pods such a Service selects; the live pods can. */
+function servicesOnHashAlone(state: ClusterState, { deployment }: Migration): Finding[] {
+  const pods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(deployment)));
+  const selector = { ...deployment.spec.template.metadata?.labels, 'pod-template-hash': null };
+  return all(state, 'Service')
+    .filter(({ spec }) => Object.keys(spec.selector ?? {}).join() === 'pod-template-hash')
+    .filter((service) => pods.some(({ metadata }) => serviceSelects(service, metadata.labels)))
+    .map((service) => selectsOnHash(service, selector));
+}
+
+/** At 0 replicas the migration starts no pod, so what would keep one from starting can wait. */
+function podCanStart(state: ClusterState, { statefulSet, transfers, findings }: Migration): Finding[] {
+  const pod = statefulSet.spec.template.spec;
+  const reported = claimsOf(pod).filter((name) =>
+    findings.some(({ id, object }) => id === 'claim-missing' && object === `pvc/${name}`),
+  );
+  const obstacles = [
+    ...referencesExist(state, pod, reported),
+    ...transfers.flatMap(({ volume }) => volumeReachable(state, volume, pod)),
+  ];
+  return statefulSet.spec.replicas === 0 ? obstacles.map(asWarning) : obstacles;
+}
+
+function workloadCanChange(
+  state: ClusterState,
+  { deployment, statefulSet, transfers }: Migration,
+): Finding[] {
+  const pod = statefulSet.spec.template.spec;
+  const volumes = transfers.map(({ volume }) => volume);
+  const findings = [
+    ...oursToStop(state, deployment, volumes),
+    ...rolloutState(state, deployment),
+    ...(deployment.spec.replicas === 0 ? [] : restartEffects(kindName(deployment), pod, volumes)),
+  ];
+  if (!retainsClaims(statefulSet)) {
+    const message =
+      'Its retention policy deletes claims when it is scaled down or deleted; only Retain on the volume then keeps the data.';
+    findings.push(
+      warning(
+        'retention-deletes',
+        kindName(statefulSet),
+        message,
+        'Set persistentVolumeClaimRetentionPolicy to Retain.',
+      ),
+    );
+  }
+  return findings;
+}
+
+export function checkMigration(state: ClusterState, migration: Migration): Finding[] {
+  return [
+    ...[
+      workloadCanChange,
+      podCanStart,
+      servicesOnHashAlone,
+      claimsCanMove,
+      namesFree,
+      fitsQuota,
+      clonesPossible,
+      sourceMustFollow,
+    ].flatMap((check) => check(state, migration)),
+    info('not-a-backup', '', 'Retain is not a backup: it keeps the disk, whatever is written to it.'),
+    info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable."),
+  ];
+}

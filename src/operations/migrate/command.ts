@@ -1,0 +1,174 @@
+import { Args, Flags } from '@oclif/core';
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import {
+  selectorFlag,
+  snapshotFlag,
+  stoppingFlags,
+  writeFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../../cli/flags.ts';
+import { parseTargets } from '../../cli/targets.ts';
+import { conversionFlags, conversionOptions } from '../../conversion/flags.ts';
+import { listJournals, parseJournal } from '../../journal/read.ts';
+import { claimsOf } from '../../kube/objects/pods.ts';
+import type { KubeObject } from '../../kube/objects/types.ts';
+import { UsageError } from '../../messages/errors.ts';
+import { operate } from '../../run/operate.ts';
+import { migratePlanner } from './plan.ts';
+import type { MigrateRequest } from './request.ts';
+
+/** What `migrate` was given before it turned to the wizard. */
+export interface MigratePreset {
+  options: MigrateOptions;
+  to?: string;
+}
+
+export interface MigrateSelection {
+  names: string[];
+  selector?: string;
+  all?: boolean;
+  /** The file, folder or `-` of `--to`. */
+  to?: string;
+}
+
+export type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment'>;
+
+/** Those that mount a claim, and those whose migration got as far as deleting them and then stopped. */
+async function selected({ cluster }: Session, labelSelector: string | undefined): Promise<string[]> {
+  const { namespace } = cluster;
+  const [deployments, statefulSets, journals] = await Promise.all([
+    cluster.list('Deployment', { namespace, labelSelector }),
+    cluster.list('StatefulSet', { namespace, labelSelector, metadataOnly: true }),
+    listJournals(cluster, namespace),
+  ]);
+  const unfinished = journals
+    .map(parseJournal)
+    .filter(({ plan, progress }) => plan.request.command === 'migrate' && progress.state === 'open')
+    .map(({ plan }) => plan.subject.name)
+    .filter((name) => statefulSets.some(({ metadata }) => metadata.name === name));
+  const withClaims = deployments
+    .filter(({ spec }) => claimsOf(spec.template.spec).length > 0)
+    .map(({ metadata }) => metadata.name);
+  return [...new Set([...unfinished, ...withClaims])];
+}
+
+async function readTo(source: string): Promise<KubeObject[]> {
+  const { objectsIn, readManifests } = await import('../../manifest-files/read.ts');
+  return objectsIn(await readManifests(source));
+}
+
+export async function migrate(
+  session: Session,
+  selection: MigrateSelection,
+  options: MigrateOptions,
+  write: WriteOptions,
+): Promise<number> {
+  const { names, selector, all, to } = selection;
+  const ways = [names.length > 0, selector !== undefined, all].filter(Boolean).length;
+  if (ways !== 1) {
+    throw new UsageError(
+      ways === 0 ? 'Name the Deployment to migrate.' : 'Give names, -l or --all, but only one of them.',
+      ['kubectl storage migrate jenkins', 'To see which Deployments have claims:', 'kubectl storage audit'],
+    );
+  }
+  const manifests = to === undefined ? undefined : await readTo(to);
+  const deployments =
+    names.length > 0
+      ? parseTargets(names, ['Deployment'], session.cluster.namespace, 'Deployment').map(({ name }) => name)
+      : await selected(session, selector);
+  const forOne = {
+    '--name': options.name,
+    '--service': options.service,
+    '--template': options.templates,
+    '--keep-claim': options.keepClaims,
+  };
+  const misplaced = Object.entries(forOne).find(([, value]) => value !== undefined);
+  if (deployments.length > 1 && misplaced) {
+    throw new UsageError(`${misplaced[0]} is for one Deployment, and there are ${deployments.length}.`, [
+      'Migrate that one by itself.',
+    ]);
+  }
+  if (deployments.length === 0)
+    session.terminal.say(
+      `No Deployment in namespace ${session.cluster.namespace} ${all ? '' : 'matches and '}mounts a claim.`,
+    );
+  const requests = deployments.map((deployment) => ({
+    command: 'migrate' as const,
+    deployment,
+    ...options,
+    fromManifests: manifests && true,
+  }));
+  return operate(session, migratePlanner, requests, write, { manifests });
+}
+
+export class Migrate extends ClusterCommand {
+  static override summary = 'Turn a Deployment into a StatefulSet on the same disks.';
+  static override description =
+    'Protects each volume, stops the Deployment, proves that its pod has let go, and starts a StatefulSet on the same data. Nothing is copied. It shows its plan and asks first, and can be resumed or rolled back from any point.';
+  static override examples = [
+    {
+      description: 'See the plan, with the kubectl equivalent of each step',
+      command: '<%= config.bin %> migrate jenkins --dry-run',
+    },
+    {
+      description: 'Migrate, and go on using the claim under its present name',
+      command: '<%= config.bin %> migrate jenkins --claims keep',
+    },
+    {
+      description: 'Migrate to the StatefulSet of a new chart version',
+      command: 'helm template jenkins ./chart | <%= config.bin %> migrate jenkins --to - --yes',
+    },
+    {
+      description: 'Migrate a whole namespace, five at a time',
+      command: '<%= config.bin %> migrate --all --parallel 5',
+    },
+  ];
+  static override strict = false;
+  static override args = {
+    name: Args.string({ description: 'Deployments: NAME or deploy/NAME. With none, it asks.' }),
+  };
+  static override flags = {
+    ...conversionFlags,
+    to: Flags.string({
+      summary: 'Take the StatefulSet, and its Service, from these manifests (- for standard input).',
+      helpValue: 'FILE',
+      exclusive: ['claims', 'keep-claim', 'service', 'pod-management-policy'],
+    }),
+    'restore-reclaim-policy': Flags.boolean({
+      summary: "Put each volume's reclaim policy back at the end, rather than leave it Retain.",
+    }),
+    selector: selectorFlag,
+    all: Flags.boolean({ summary: 'Every Deployment in the namespace that mounts a claim.' }),
+    parallel: Flags.integer({
+      summary: 'How many to migrate at a time.',
+      default: 1,
+      min: 1,
+      helpValue: 'N',
+    }),
+    'keep-going': Flags.boolean({ summary: 'Go on with the others after one is refused or fails.' }),
+    ...snapshotFlag,
+    ...stoppingFlags,
+    ...writeFlags,
+  };
+
+  /** Called on a terminal if no Deployment is named. The wizard supplies it. */
+  protected ask?(session: Session, preset: MigratePreset, write: WriteOptions): Promise<number>;
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Migrate);
+    await this.withCluster(flags, (session) => {
+      const { selector, all, to } = flags;
+      const options = {
+        ...conversionOptions(flags),
+        restoreReclaimPolicy: flags['restore-reclaim-policy'],
+        snapshot: flags.snapshot,
+        sourcePaused: flags['source-paused'],
+      };
+      const write = { ...writeOptions(flags), parallel: flags.parallel, keepGoing: flags['keep-going'] };
+      const namesNone = argv.length === 0 && selector === undefined && !all;
+      if (namesNone && session.terminal.canAsk && this.ask) return this.ask(session, { options, to }, write);
+      return migrate(session, { names: argv.map(String), selector, all, to }, options, write);
+    });
+  }
+}

@@ -1,0 +1,202 @@
+import { originalPolicy } from '../../bookkeeping/protection.ts';
+import { wasMadeFor } from '../../bookkeeping/stamp.ts';
+import { notFound } from '../../checks/existence.ts';
+import { all, named, PLANNING_KINDS, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
+import { ordinalClaimName } from '../../kube/objects/names.ts';
+import { isParked } from '../../kube/objects/pods.ts';
+import { canReach } from '../../kube/objects/selectors.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { cloneOf } from '../../manifests/claims.ts';
+import { warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { managerOf } from '../../owners/sources.ts';
+import type { Plan, Stage } from '../../plan/plan.ts';
+import { retarget } from '../../planning/autoscalers.ts';
+import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import { addDowntime } from '../../planning/downtime.ts';
+import type { PlanInputs, Planner } from '../../planning/planner.ts';
+import { noteRetained, protectClaim } from '../../planning/protect.ts';
+import { snapshotKinds } from '../../planning/snapshots.ts';
+import { transferBeside, transferInPlace } from '../../planning/transfer.ts';
+import type { Step } from '../../steps/index.ts';
+import { checkMigration } from './checks.ts';
+import { describeMigration, type Migration } from './migration.ts';
+import { explainParking } from './parking-notes.ts';
+import { recoverMigration } from './recovery.ts';
+import { handOverDependents, restoreOnUndo, retireOld } from './replace-workload.ts';
+import { migrateRequest, type MigrateRequest } from './request.ts';
+import { upgradeCameFirst } from './source-checks.ts';
+
+/** A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. */
+function staysProtected({ sources }: Migration): boolean {
+  return sources.some(({ kind }) => kind !== 'Helm');
+}
+
+function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Migration): void {
+  const permanent = staysProtected(migration);
+  for (const { claim } of migration.transfers) protectClaim(builder, state, claim, { permanent });
+  if (!permanent) return;
+  const message = 'Its data stays protected, in case a sync prunes the claim.';
+  const undo = shell`kubectl storage retain --undo ${kubectlArgs(migration.deployment)}`;
+  builder.undoWarnings.push(
+    warning('stays-retained', kindName(migration.deployment), message, ['Once it is in sync:', undo]),
+  );
+}
+
+/** Returns the steps that delete the old claims, for those that are left until the end. */
+function moveVolumes(builder: PlanBuilder, { transfers, shortfall }: Migration): Step[] {
+  return transfers.flatMap(({ claim, volume, successor }) => {
+    if (!successor) return [];
+    const transfer = { volume, from: claim, to: successor };
+    if (!shortfall) return [transferBeside(builder, transfer)];
+    transferInPlace(builder, transfer);
+    return [];
+  });
+}
+
+/** It is created at 0 replicas, since its controller would make an empty claim of any that is missing. */
+function createNew(builder: PlanBuilder, { deployment, statefulSet, service, shortfall }: Migration): void {
+  const applyAs = managerOf(deployment);
+  if (service) {
+    const { create, remove } = builder.manifest(service, { applyAs });
+    builder.add('prepare', create);
+    builder.addUndo('cleanup', remove);
+  }
+  const stopped = { ...statefulSet, spec: { ...statefulSet.spec, replicas: 0 } };
+  const { create, remove } = builder.manifest(stopped, { applyAs, remark: 'with 0 replicas' });
+  const workload = refOf<'StatefulSet'>(statefulSet);
+  builder.add(shortfall ? 'swap' : 'prepare', create);
+  builder.addUndo('prepare', { action: 'keep-claims', statefulSet: workload });
+  builder.addUndo('stop', { action: 'stop', workload, disks: [] });
+  builder.addUndo('stop', remove);
+}
+
+function cloneForOtherReplicas(
+  builder: PlanBuilder,
+  state: ClusterState,
+  { transfers, statefulSet }: Migration,
+  stage: Stage,
+): void {
+  for (const { claim, volume, template, successor = claim } of transfers) {
+    // A class that waits for a pod would make the clone only after the first replica has begun to write.
+    const waits =
+      named(state, 'StorageClass', volume.spec.storageClassName)?.volumeBindingMode ===
+      'WaitForFirstConsumer';
+    const node = waits
+      ? all(state, 'Node').find((one) => !one.spec.unschedulable && canReach(one, volume))
+      : undefined;
+    for (let ordinal = 1; template && ordinal < (statefulSet.spec.replicas ?? 1); ordinal++) {
+      const clone = cloneOf(
+        successor,
+        volume,
+        ordinalClaimName(template, statefulSet.metadata.name, ordinal),
+        node?.metadata.name,
+      );
+      builder.add(
+        stage,
+        builder.manifest(clone, { awaitBound: true, remark: `as a clone of ${kindName(successor)}` }).create,
+      );
+    }
+  }
+}
+
+function settlePolicies(builder: PlanBuilder, migration: Migration): void {
+  const { deployment, statefulSet, transfers, request } = migration;
+  for (const { claim, volume, successor = claim } of transfers) {
+    const policy = request.restoreReclaimPolicy ? policyOf(volume) : 'Retain';
+    if (policy !== 'Retain') {
+      builder.add(
+        'cleanup',
+        {
+          action: 'set-policy',
+          volume: volume.metadata.name,
+          policy,
+          original: originalPolicy(volume),
+        },
+        { last: true },
+      );
+    }
+    const before = mountOf(volume, claim, deployment);
+    builder.mounts.push({
+      before,
+      undone: staysProtected(migration) ? { ...before, policy: 'Retain' } : undefined,
+      after: { ...mountOf(volume, successor, statefulSet), policy },
+    });
+  }
+  if (builder.mounts.some(({ before, after }) => before.policy !== after.policy))
+    noteRetained(builder, statefulSet);
+}
+
+function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration: Migration): void {
+  const { deployment, statefulSet, transfers, sources, autoscalers, request, shortfall } = migration;
+  const releaseAt = shortfall ? 'swap' : 'stop';
+  const claims = transfers.map(({ claim }) => claim);
+  const after = transfers.map(({ claim, successor = claim, volume }) => ({ claim: successor, volume }));
+  const claimDeletions: Step[] = [];
+  addDowntime(builder, state, {
+    workloads: [deployment],
+    replacement: statefulSet,
+    claims,
+    volumes: transfers.map(({ volume }) => volume),
+    disks: transfers.map(({ disk }) => disk),
+    bindings: Object.fromEntries(
+      after.map(({ claim, volume }) => [claim.metadata.name, volume.metadata.name]),
+    ),
+    resumeAt: sources.length > 0 ? 'finish' : 'cleanup',
+    sourcePaused: request.sourcePaused,
+    releaseAt,
+    snapshots: { className: request.snapshot, stage: releaseAt, of: after },
+    beforeRelease() {
+      protectClaims(builder, state, migration);
+      restoreOnUndo(builder, deployment);
+      claimDeletions.push(...moveVolumes(builder, migration));
+      createNew(builder, migration);
+    },
+    afterRelease(_, reconcilers) {
+      if (request.otherReplicas === 'clone') cloneForOtherReplicas(builder, state, migration, releaseAt);
+      retarget(builder, autoscalers, deployment, statefulSet);
+      handOverDependents(builder, state, deployment, statefulSet, claims);
+      retireOld(builder, migration, reconcilers, claimDeletions);
+      explainParking(builder, migration, reconcilers);
+      settlePolicies(builder, migration);
+    },
+  });
+}
+
+export function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanInputs = {}): Plan {
+  const subject = ref('Deployment', request.deployment, state.namespace);
+  const builder = new PlanBuilder(request, subject, state.namespace);
+  const deployment = named(state, 'Deployment', subject.name);
+  const isRetired =
+    !deployment || deployment.metadata.deletionTimestamp || isParked(deployment.spec.template.spec);
+  const successor = isRetired
+    ? all(state, 'StatefulSet').find((statefulSet) => wasMadeFor(statefulSet, subject))
+    : undefined;
+  if (successor) {
+    builder.notes.push(`${kindName(subject)} has been migrated to ${kindName(successor)}.`);
+    if (deployment)
+      builder.notes.push(
+        'It stays parked until its source has changed. Then:',
+        shell`kubectl storage finish ${kindName(subject)} -n ${state.namespace}`,
+      );
+  } else if (!deployment) {
+    const stranded = upgradeCameFirst(state, subject.name);
+    builder.findings.push(...(stranded.length > 0 ? stranded : notFound(state, subject)));
+  } else {
+    const migration = describeMigration(state, deployment, request, inputs);
+    builder.findings.push(...migration.findings, ...checkMigration(state, migration));
+    addMigrationSteps(builder, state, migration);
+    return builder.build(`Migrate ${kindName(subject)} to ${kindName(migration.statefulSet)}`);
+  }
+  return builder.build(`Migrate ${kindName(subject)}`);
+}
+
+export const migratePlanner: Planner<MigrateRequest> = {
+  request: migrateRequest,
+  kinds: (request) => [...PLANNING_KINDS, ...snapshotKinds(request)],
+  subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
+  targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
+  recoverWorkloads: recoverMigration,
+  plan: planMigrate,
+};

@@ -1,0 +1,204 @@
+import { fingerprint, fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
+import { stampOf } from '../../bookkeeping/stamp.ts';
+import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import { ownMarks, withLabels } from '../../kube/objects/metadata.ts';
+import { containersOf } from '../../kube/objects/pods.ts';
+import { workloadKey } from '../../kube/objects/release.ts';
+import { selects } from '../../kube/objects/selectors.ts';
+import type { Deployment, StatefulSet, Workload } from '../../kube/objects/types.ts';
+import { isAllReady, isRunning, stoppedReplicas, usesClaim } from '../../kube/objects/workloads.ts';
+import { error, warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { allSourcesOf } from '../../owners/sources.ts';
+import { bindingsOf } from '../../plan/outcome.ts';
+import { isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { mapTargets } from '../../plan/references.ts';
+import { editOf } from '../../planning/builder.ts';
+import {
+  findLive,
+  type RecoveryContext,
+  type RevisedPlan,
+  type WorkloadRecovery,
+} from '../../planning/recovery/context.ts';
+import { sameJson, type Path } from '../../plumbing/json.ts';
+import { carryChanges } from '../../plumbing/merge.ts';
+import type { Edit } from '../../steps/edit.ts';
+
+type Start = Extract<PlannedStep, { action: 'start' }>;
+
+function manifestOf<T extends Workload>(
+  { plan }: RecoveryContext,
+  kind: 'Deployment' | 'StatefulSet',
+): T | undefined {
+  return Object.values(plan.objects).find((object): object is T => object.kind === kind);
+}
+
+/** The migration's StatefulSet: the one that it created, or one that has since taken its name and its claims. */
+function statefulSetOf(context: RecoveryContext): { live?: StatefulSet; stranger?: StatefulSet } {
+  const { plan, state, stamp, reached } = context;
+  const manifest = manifestOf(context, 'StatefulSet');
+  const live = manifest && findLive(state, refOf<'StatefulSet'>(manifest));
+  if (!live || stampOf(live, stamp)?.made) return { live };
+  const isHeir =
+    !isBefore(reached, 'start') && bindingsOf(plan, false).some(({ claim }) => usesClaim(live, claim.name));
+  return isHeir ? { live } : { stranger: live };
+}
+
+function retarget(revised: RevisedPlan, workload: Workload): void {
+  const target = targetOf(workload);
+  revised.steps = revised.steps.map((step) =>
+    mapTargets(step, (one) => (sameRef(one, target) ? target : one)),
+  );
+}
+
+/** A Deployment that has been created again just as it was is still the one that the StatefulSet was planned from. */
+function resumeMigration(context: RecoveryContext, revised: RevisedPlan): void {
+  const { plan, state } = context;
+  const deployment = findLive(state, plan.subject as Ref<'Deployment'>);
+  const { live, stranger } = statefulSetOf(context);
+  const stop = plan.steps.find((step) => step.action === 'stop');
+  if (deployment && stop?.fingerprint === fingerprint(deployment)) retarget(revised, deployment);
+  if (live) retarget(revised, live);
+  if (!stranger) return;
+  const message = 'Someone else has created a StatefulSet of this name.';
+  revised.findings.push(error('name-taken', kindName(stranger), message, 'Delete it, or roll back.'));
+}
+
+/** Only replica 0 has the data of a claim that became a template, so further replicas have nothing to go back to. */
+function replicasBack(context: RecoveryContext, start: Start, statefulSet: StatefulSet | undefined): number {
+  const { plan, owed, reached } = context;
+  const recorded = owed[workloadKey(start.workload)];
+  const isInCharge =
+    statefulSet && (isRunning(statefulSet) || (recorded === undefined && !isBefore(reached, 'cleanup')));
+  if (!isInCharge || isBefore(reached, 'start')) return recorded ?? start.replicas;
+  const today = isRunning(statefulSet)
+    ? (statefulSet.spec.replicas ?? 1)
+    : (stoppedReplicas(statefulSet) ?? 0);
+  if (today === plan.steps.find((step) => step.action === 'start')?.replicas) return start.replicas;
+  return statefulSet.spec.volumeClaimTemplates?.length ? Math.min(today, Math.max(start.replicas, 1)) : today;
+}
+
+function isValid(
+  { selector }: Deployment['spec'],
+  { metadata, spec }: Deployment['spec']['template'],
+): boolean {
+  const uses = containersOf(spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) => [
+    ...volumeMounts,
+    ...volumeDevices,
+  ]);
+  return (
+    selects(selector, metadata?.labels) &&
+    uses.every((use) => spec.volumes?.some(({ name }) => name === use.name))
+  );
+}
+
+/** The step that makes in the Deployment the edits that its StatefulSet has had; `cannot` if they would not fit. */
+function carryEditsBack(
+  context: RecoveryContext,
+  live: StatefulSet,
+  deployment: Deployment,
+): Edit | 'cannot' | undefined {
+  const { plan, state, labels } = context;
+  const manifest = manifestOf<StatefulSet>(context, 'StatefulSet');
+  // A chart or a repository has its own idea of the Deployment.
+  if (
+    !manifest ||
+    plan.request.fromManifests ||
+    isRunning(deployment) ||
+    allSourcesOf(state, deployment).length > 0
+  )
+    return 'cannot';
+  const template = carryChanges(manifest.spec.template, live.spec.template, deployment.spec.template);
+  if (!isValid(deployment.spec, template)) return 'cannot';
+  const [before, after] = [ownMarks(withLabels(manifest, labels).metadata), ownMarks(live.metadata)];
+  const marks = (['labels', 'annotations'] as const).flatMap((field) =>
+    Object.keys({ ...before[field], ...after[field] })
+      .filter((key) => !sameJson(before[field]?.[key], after[field]?.[key]))
+      .map((key): [Path, unknown] => [['metadata', field, key], after[field]?.[key]]),
+  );
+  return editOf(deployment, `Make in ${kindName(deployment)} the edits that ${kindName(live)} has had`, [
+    [['spec', 'template'], template],
+    ...marks,
+  ]);
+}
+
+function keepEdits(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  live: StatefulSet,
+  wasEdited: boolean,
+): void {
+  const deployment =
+    findLive(context.state, context.plan.subject as Ref<'Deployment'>) ??
+    manifestOf<Deployment>(context, 'Deployment');
+  const edit = deployment ? carryEditsBack(context, live, deployment) : 'cannot';
+  if (edit && edit !== 'cannot') revised.steps.push({ ...edit, stage: 'prepare' });
+  if (!wasEdited) return;
+  const mapping =
+    edit === 'cannot'
+      ? 'the rollback does not carry that back'
+      : 'only its pod template, labels and annotations carry back';
+  const fix = ['To keep a copy:', shell`kubectl get ${kubectlArgs(live)} -o yaml`];
+  revised.findings.push(
+    warning('edited-since', kindName(live), `It has been edited since it was started, and ${mapping}.`, fix),
+  );
+}
+
+/** `started` is the StatefulSet's fingerprint when it had started. */
+function rollBackMigration(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  started: string | undefined,
+): void {
+  const { plan, state } = context;
+  const deployment = findLive(state, plan.subject as Ref<'Deployment'>);
+  const { live, stranger } = statefulSetOf(context);
+  for (const workload of [deployment, live]) if (workload) retarget(revised, workload);
+  const start = revised.steps.find((step) => step.action === 'start');
+  if (!start) return;
+  const replicas =
+    deployment && isRunning(deployment)
+      ? (deployment.spec.replicas ?? 1)
+      : replicasBack(context, start, live);
+  revised.owed[workloadKey(start.workload)] = replicas;
+  const awaitReady = start.awaitReady || (live !== undefined && isRunning(live) && isAllReady(live));
+  revised.steps = revised.steps.map((step): PlannedStep => {
+    if (step === start)
+      return { ...start, replicas, awaitReady, replaces: stranger ? undefined : start.replaces };
+    // It is about to be deleted, so a change to it after this plan must not go unseen.
+    const asItIs = live && { fingerprint: fingerprintToStop(live), replicas: live.spec.replicas };
+    if (step.action === 'stop') return { ...step, ...asItIs };
+    return step.action === 'delete' && step.object.kind === 'StatefulSet' && asItIs
+      ? { ...step, ...asItIs, replicas: 0 }
+      : step;
+  });
+  if (live) revised.locks.push(targetOf(live));
+  if (live) keepEdits(context, revised, live, started !== undefined && fingerprint(live) !== started);
+}
+
+/** An old manifest that is applied again starts the Deployment, on a blank claim, which it must let go of. */
+function stopReturnedDeployment({ plan, state }: RecoveryContext, revised: RevisedPlan): void {
+  const deployment = findLive(state, plan.subject as Ref<'Deployment'>);
+  const start = revised.steps.find((step) => step.action === 'start');
+  if (!deployment || !isRunning(deployment) || !start) return;
+  const stop: PlannedStep = {
+    action: 'stop',
+    stage: 'stop',
+    workload: targetOf(deployment),
+    disks: start.disks,
+  };
+  revised.steps = [
+    stop,
+    ...revised.steps.map((step) =>
+      step.action === 'await-release' ? { ...step, unlessRunning: undefined } : step,
+    ),
+  ];
+}
+
+export const recoverMigration: WorkloadRecovery = async (context, revised, inputs) => {
+  if (context.undoing) rollBackMigration(context, revised, inputs.fingerprint);
+  else resumeMigration(context, revised);
+  const swaps = await inputs.hasSwapWork(revised.steps);
+  if (context.undoing && swaps) stopReturnedDeployment(context, revised);
+  return swaps;
+};

@@ -1,0 +1,94 @@
+import { fingerprint } from '../../bookkeeping/fingerprint.ts';
+import { allObjects, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
+import { restorableMarks } from '../../kube/objects/metadata.ts';
+import type { Deployment, KubeObject, StatefulSet } from '../../kube/objects/types.ts';
+import { managerOf } from '../../owners/sources.ts';
+import type { PlanBuilder } from '../../planning/builder.ts';
+import type { Step } from '../../steps/index.ts';
+import type { Migration } from './migration.ts';
+
+/** Has a rollback create the Deployment again, stopped, if it is gone by then. */
+export function restoreOnUndo(builder: PlanBuilder, deployment: Deployment): void {
+  const { apiVersion, kind, metadata, spec } = deployment;
+  const { name, namespace, ownerReferences = [] } = metadata;
+  const stopped = {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, ...restorableMarks(metadata) },
+    spec: { ...spec, replicas: 0, paused: undefined },
+  };
+  const object = refOf(deployment);
+  builder.addUndo(
+    'prepare',
+    builder.manifest(stopped, {
+      original: deployment,
+      applyAs: managerOf(deployment),
+      remark: 'again, with 0 replicas',
+    }).create,
+  );
+  if (ownerReferences.length > 0)
+    builder.addUndo('cleanup', { action: 'set-owners', object, remove: [], add: ownerReferences });
+  if (spec.paused) {
+    const changes = [{ path: ['spec', 'paused'], from: null, to: true }];
+    builder.addUndo('cleanup', {
+      action: 'edit',
+      object,
+      purpose: `Pause the rollouts of ${kindName(deployment)} again`,
+      changes,
+    });
+  }
+}
+
+/** What the Deployment owns would be collected with it, so the StatefulSet takes it over. */
+export function handOverDependents(
+  builder: PlanBuilder,
+  state: ClusterState,
+  deployment: Deployment,
+  statefulSet: StatefulSet,
+  protectedClaims: KubeObject[],
+): void {
+  for (const dependent of allObjects(state)) {
+    const old = dependent.metadata.ownerReferences?.find(({ uid }) => uid === deployment.metadata.uid);
+    if (!old || dependent.kind === 'ReplicaSet' || protectedClaims.includes(dependent)) continue;
+    const fresh = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: statefulSet.metadata.name, uid: '' };
+    const object = refOf(dependent);
+    builder.add('cleanup', { action: 'set-owners', object, remove: [old], add: [fresh] });
+    builder.addUndo('prepare', { action: 'set-owners', object, remove: [fresh], add: [old] });
+  }
+  const { ownerReferences = [] } = deployment.metadata;
+  if (ownerReferences.length > 0)
+    builder.add('cleanup', {
+      action: 'set-owners',
+      object: refOf(statefulSet),
+      remove: [],
+      add: ownerReferences,
+    });
+}
+
+export function retireOld(
+  builder: PlanBuilder,
+  migration: Migration,
+  reconcilers: KubeObject[],
+  claimDeletions: Step[],
+): void {
+  const { deployment, sources } = migration;
+  const object = targetOf<'Deployment'>(deployment);
+  if (sources.length === 0) {
+    for (const step of [
+      { action: 'delete', object, fingerprint: fingerprint(deployment) } as const,
+      ...claimDeletions,
+    ]) {
+      builder.add('cleanup', step);
+    }
+    return;
+  }
+  const flux = reconcilers.find(
+    ({ kind, metadata }) =>
+      kind !== 'Application' &&
+      sources.some((source) => source.kind === kind && source.name === metadata.name),
+  );
+  const awaitFlux: Step[] = flux ? [{ action: 'await-source', reconciler: refOf(flux), parked: object }] : [];
+  for (const step of [...awaitFlux, { action: 'delete', object } as const, ...claimDeletions])
+    builder.add('finish', step, { last: true });
+}

@@ -1,0 +1,161 @@
+import { isBeingDeleted } from '../../checks/being-deleted.ts';
+import { claimFits, claimInTheWay, volumeCanGo } from '../../checks/binding.ts';
+import { claimSettled } from '../../checks/claims.ts';
+import { notFound } from '../../checks/existence.ts';
+import { otherUsers } from '../../checks/users.ts';
+import {
+  diskOf,
+  named,
+  PLANNING_KINDS,
+  usersOf,
+  volumeOf,
+  type ClusterState,
+} from '../../kube/objects/cluster-state.ts';
+import { kindName, ref, refOf, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import type { Claim, Volume } from '../../kube/objects/types.ts';
+import { areBound, policyOf } from '../../kube/objects/volumes.ts';
+import { claimFor, claimToRecreate } from '../../manifests/claims.ts';
+import { hasErrors } from '../../messages/findings.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import { addDowntime } from '../../planning/downtime.ts';
+import type { Planner } from '../../planning/planner.ts';
+import { retainVolume } from '../../planning/protect.ts';
+import { claimInPlaceOf, displace, type Occupied } from '../../planning/replace-claim.ts';
+import { managedLike, replaceVolume } from '../../planning/transfer.ts';
+import { areSameDisk, volumeIsFree } from './checks.ts';
+import { rebindRequest, type RebindRequest } from './request.ts';
+import { restoreClaim } from './restore-claim.ts';
+
+interface Rescue {
+  volume: Volume;
+  /** A manifest; or a claim that exists and asks for this very volume, which its old `claimRef` keeps from it. */
+  to: Claim;
+  occupied?: Occupied;
+}
+
+function rebindTargets({ volume, claim }: RebindRequest, namespace: string): [Ref, Ref] {
+  return [ref('PersistentVolume', volume), ref('PersistentVolumeClaim', claim, namespace)];
+}
+
+/** The name in `claimRef` is often all that tells whose data a Released volume holds. */
+function releaseOnUndo(builder: PlanBuilder, { volume, to }: Rescue): void {
+  const { claimRef } = volume.spec;
+  if (!claimRef?.uid) return;
+  const changes = (['namespace', 'name', 'uid'] as const)
+    .map((field) => ({ path: ['spec', 'claimRef', field], from: to.metadata[field], to: claimRef[field] }))
+    .filter((change) => change.from !== undefined && change.from !== change.to);
+  const purpose = `Leave ${kindName(volume)} Released from pvc/${claimRef.name}`;
+  if (changes.length > 0)
+    builder.addUndo('swap', { action: 'edit', object: refOf(volume), purpose, changes }, { since: 'swap' });
+}
+
+function bind(builder: PlanBuilder, state: ClusterState, { volume, to, occupied }: Rescue): void {
+  const { name, namespace } = volume.spec.claimRef ?? {};
+  const from = name ? ref('PersistentVolumeClaim', name, namespace) : undefined;
+  if (occupied) {
+    displace(builder, state, occupied, volume);
+    return replaceVolume(builder, { ...occupied, to, from });
+  }
+  if (!to.metadata.uid) {
+    const { create, remove } = builder.manifest(to, { remark: `for ${kindName(volume)}` });
+    builder.findings.push(...claimFits(state, to, []));
+    builder.add('swap', create);
+    builder.addUndo('swap', { ...remove, wait: true }, { since: 'swap' });
+  } else {
+    // Once it has been Bound, it would be Lost without its volume. A new one waits for it, as this one does.
+    const { create } = builder.manifest(claimToRecreate(to, volume), {
+      ...managedLike(to),
+      original: to,
+      replaces: true,
+      remark: 'again, Pending',
+    });
+    builder.addUndo('swap', { action: 'delete', object: targetOf(to), wait: true }, { since: 'swap' });
+    builder.addUndo('swap', create, { since: 'swap' });
+  }
+  builder.add('swap', { action: 'rebind', volume: volume.metadata.name, from, to: targetOf(to) });
+}
+
+function addRebindSteps(
+  builder: PlanBuilder,
+  state: ClusterState,
+  request: RebindRequest,
+  rescue: Rescue,
+): void {
+  const { volume, to, occupied } = rescue;
+  const workloads = usersOf(state, [to]);
+  const volumes = occupied ? [volume, occupied.displaced] : [volume];
+  builder.findings.push(
+    ...volumeCanGo(state, volume, to),
+    ...(occupied ? [] : otherUsers(state, to, workloads, true)),
+  );
+  addDowntime(builder, state, {
+    workloads,
+    claims: occupied ? [occupied.claim] : [],
+    volumes,
+    disks: volumes.map((one) => diskOf(state, one, [request.claim])),
+    bindings: { [request.claim]: request.volume },
+    resumeAt: 'cleanup',
+    sourcePaused: request.sourcePaused,
+    afterRelease() {
+      retainVolume(builder, state, volume);
+      builder.mounts.push({ before: mountOf(volume), after: { ...mountOf(volume, to), policy: 'Retain' } });
+      bind(builder, state, rescue);
+      releaseOnUndo(builder, rescue);
+    },
+  });
+}
+
+/** Unless the volume that is being deleted is Retain, the disk of both would go with the claim. */
+function standsInFor(volume: Volume, present: Volume, claim: Claim): boolean {
+  return (
+    isBeingDeleted(present) &&
+    policyOf(present) === 'Retain' &&
+    areBound(present, claim) &&
+    areSameDisk(volume, present)
+  );
+}
+
+function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRequest, volume: Volume): void {
+  const claim = named(state, 'PersistentVolumeClaim', request.claim);
+  if (claim && areBound(volume, claim) && !isBeingDeleted(volume)) {
+    if (isBeingDeleted(claim))
+      return restoreClaim(builder, state, request, { claim, present: volume, volume });
+    return void builder.notes.push(`${kindName(volume)} is bound to ${kindName(claim)}.`);
+  }
+  builder.findings.push(...volumeIsFree(state, volume, request.claim));
+  if (hasErrors(builder.findings)) return;
+  if (!claim || claim.spec.volumeName === request.volume) {
+    const to = claim ?? claimFor(volume, { name: request.claim, namespace: state.namespace, marks: {} });
+    return addRebindSteps(builder, state, request, { volume, to });
+  }
+  const displaced = volumeOf(state, claim);
+  if (!request.replace)
+    builder.findings.push(claimInTheWay(claim, ['rebind', kindName(volume), request.claim]));
+  else if (!displaced) builder.findings.push(...claimSettled(state, claim));
+  else if (standsInFor(volume, displaced, claim))
+    restoreClaim(builder, state, request, { claim, present: displaced, volume });
+  else
+    addRebindSteps(builder, state, request, {
+      volume,
+      to: claimInPlaceOf(claim, volume),
+      occupied: { claim, displaced },
+    });
+}
+
+export function planRebind(state: ClusterState, request: RebindRequest): Plan {
+  const [subject, destination] = rebindTargets(request, state.namespace);
+  const builder = new PlanBuilder(request, subject, state.namespace);
+  const volume = named(state, 'PersistentVolume', request.volume);
+  if (volume) planRescue(builder, state, request, volume);
+  else builder.findings.push(...notFound(state, subject));
+  return builder.build(`Rebind ${kindName(subject)} to ${kindName(destination)}`);
+}
+
+export const rebindPlanner: Planner<RebindRequest> = {
+  request: rebindRequest,
+  kinds: () => PLANNING_KINDS,
+  subject: ({ volume }) => ref('PersistentVolume', volume),
+  targets: rebindTargets,
+  plan: planRebind,
+};

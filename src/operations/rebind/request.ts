@@ -1,0 +1,13 @@
+import * as z from 'zod/mini';
+import { name } from '../../bookkeeping/fields.ts';
+import { stoppingOptions } from '../../plan/request.ts';
+
+export const rebindRequest = z.object({
+  command: z.literal('rebind'),
+  volume: name,
+  claim: name,
+  replace: z.optional(z.boolean()),
+  ...stoppingOptions,
+});
+
+export type RebindRequest = z.infer<typeof rebindRequest>;

@@ -1,0 +1,85 @@
+import { isBeingDeleted } from '../../checks/being-deleted.ts';
+import { claimFits, volumeCanGo } from '../../checks/binding.ts';
+import { claimDeletable } from '../../checks/claim-deletion.ts';
+import { diskOf, usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, targetOf } from '../../kube/objects/kinds.ts';
+import type { Claim, Volume } from '../../kube/objects/types.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { claimToRecreate } from '../../manifests/claims.ts';
+import { warning } from '../../messages/findings.ts';
+import { mountOf, type PlanBuilder } from '../../planning/builder.ts';
+import { addDowntime } from '../../planning/downtime.ts';
+import { noteRetained, retainVolume } from '../../planning/protect.ts';
+import { sourceMayDiffer } from '../../planning/replace-claim.ts';
+import { managedLike } from '../../planning/transfer.ts';
+import type { Step } from '../../steps/index.ts';
+import type { RebindRequest } from './request.ts';
+
+/** A claim that cannot last, since it or its present volume is being deleted. */
+export interface Restoration {
+  claim: Claim;
+  present: Volume;
+  /** The volume that the claim is to have: `present`, or another PersistentVolume for the same disk. */
+  volume: Volume;
+}
+
+function swapSteps(builder: PlanBuilder, { claim, volume }: Restoration, to: Claim): Step[] {
+  const old = targetOf<'PersistentVolumeClaim'>(claim);
+  const remark = `again, for ${kindName(volume)}`;
+  // The create step waits for a claim that is being deleted to go.
+  const { create } = builder.manifest(to, { ...managedLike(claim), replaces: true, remark });
+  const remove: Step = { action: 'delete', object: old, wait: true, remark: 'but not its disk' };
+  return [
+    ...(isBeingDeleted(claim) ? [] : [remove]),
+    create,
+    { action: 'rebind', volume: volume.metadata.name, from: old, to: targetOf(to) },
+  ];
+}
+
+/**
+ * Creates the claim again on the same disk. Once the pods have been told to stop, the deletion goes through and there
+ * is nothing to go back to, so from then on a rollback takes the same steps.
+ */
+export function restoreClaim(
+  builder: PlanBuilder,
+  state: ClusterState,
+  request: RebindRequest,
+  restoration: Restoration,
+): void {
+  const { claim, present, volume } = restoration;
+  const again = claimToRecreate(claim, volume);
+  const to = { ...again, spec: { ...again.spec, volumeName: volume.metadata.name } };
+  const disks = [...new Set([present, volume])].map((one) => diskOf(state, one, [request.claim]));
+  builder.findings.push(
+    ...claimDeletable(state, claim, true),
+    ...claimFits(state, to, [claim]),
+    ...volumeCanGo(state, volume, to),
+    ...(present === volume ? [] : sourceMayDiffer(state, claim, volume)),
+  );
+  addDowntime(builder, state, {
+    workloads: usersOf(state, [claim]),
+    claims: [to],
+    volumes: [volume],
+    disks,
+    bindings: { [request.claim]: request.volume },
+    resumeAt: 'cleanup',
+    sourcePaused: request.sourcePaused,
+    afterRelease(stopped) {
+      retainVolume(builder, state, volume, { permanent: true });
+      // A pod that still runs would keep the old claim, and so its name, for ever.
+      const early = { since: 'stop', before: 'swap' } as const;
+      for (const workload of stopped)
+        builder.addUndo('stop', { action: 'stop', workload: targetOf(workload), disks }, early);
+      builder.addUndo('stop', { action: 'await-release', disks }, early);
+      for (const step of swapSteps(builder, restoration, to)) {
+        builder.add('swap', step);
+        builder.addUndo('swap', step, { since: 'stop' });
+      }
+    },
+  });
+  const after = { ...mountOf(volume, to), policy: 'Retain' };
+  builder.mounts.push({ before: mountOf(present, claim), after, undone: after });
+  if (policyOf(volume) !== 'Retain') noteRetained(builder, to);
+  const message = `A rollback does not bring the deletion back. Once its pods have stopped, the claim ends up on ${kindName(volume)}, which stays Retain.`;
+  builder.undoWarnings.push(warning('restore-stays', kindName(claim), message));
+}

@@ -1,0 +1,145 @@
+import { claimSettled } from '../../checks/claims.ts';
+import { growthShortfall, withinLimitRange } from '../../checks/quota.ts';
+import { revisionHeldBack } from '../../checks/restart.ts';
+import { oursToStop } from '../../checks/workload.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
+import { didYouMean } from '../../kube/objects/names.ts';
+import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
+import { binaryTwin } from '../../kube/objects/size.ts';
+import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
+import { classOfClaim, requestOf, templateClaims, withRequest } from '../../kube/objects/volumes.ts';
+import { error, info, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import type { ResizeRequest } from './request.ts';
+
+export interface Scope {
+  claims: Claim[];
+  statefulSet?: StatefulSet;
+  template?: ClaimTemplate;
+}
+
+export interface Resize extends Scope {
+  request: ResizeRequest;
+  /** The claims that do not have the size yet, and those of them that do not ask for it yet. */
+  short: Claim[];
+  growing: Claim[];
+  /** The StatefulSet, if its template has another size. */
+  outgrown?: StatefulSet;
+}
+
+export function templateChoice(statefulSet: StatefulSet, wanted: string | undefined): Finding {
+  const names = (statefulSet.spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
+  const choose = `Pass ${names.map((name) => `--template ${name}`).join(' or ')}.`;
+  if (wanted === undefined)
+    return error('which-template', kindName(statefulSet), `It has ${names.length} claim templates.`, choose);
+  const fix = names.length > 0 ? (didYouMean(wanted, names) ?? choose) : 'It has none; leave --template out.';
+  return error('which-template', kindName(statefulSet), `It has no claim template ${wanted}.`, fix);
+}
+
+export function claimChoice(target: Ref, claims: Claim[], size: string): Finding {
+  if (claims.length === 0)
+    return error('no-claims', kindName(target), 'It has no claims.', 'Name a claim, as pvc/NAME.');
+  const commands = claims.map((claim) => shell`kubectl storage resize ${kubectlArgs(claim)} --size ${size}`);
+  const fix = ['Name the one to grow:', ...commands];
+  return error('which-claim', kindName(target), `It has ${claims.length} claims.`, fix);
+}
+
+function moveInstead(target: Ref, size: string, className = 'CLASS'): string {
+  return shell`kubectl storage move ${kubectlArgs(target)} --class ${className} --size ${size}`;
+}
+
+function isLarger(claim: Claim, size: string): boolean {
+  return (
+    quantity(requestOf(claim)) > quantity(size) && quantity(claim.status?.capacity?.storage) >= quantity(size)
+  );
+}
+
+function sizeIsMeant({ request: { target, size }, claims, growing }: Resize): Finding[] {
+  const [first] = claims;
+  const twin = first && requestOf(first).endsWith('i') ? binaryTwin(size) : undefined;
+  const exact = `${size} is ${formatBytes(quantity(size))}`;
+  if (first && claims.every((claim) => isLarger(claim, size))) {
+    const message = `It has ${requestOf(first)}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;
+    const move = moveInstead(target, size, first.spec.storageClassName || undefined);
+    const hint = twin && quantity(twin) >= quantity(requestOf(first)) ? `Did you mean ${twin}? ` : '';
+    return [
+      error('smaller-size', kindName(target), message, [
+        `${hint}To copy the data to a smaller volume:`,
+        move,
+      ]),
+    ];
+  }
+  const larger = claims
+    .filter((claim) => isLarger(claim, size))
+    .map((claim) => info('larger-already', kindName(claim), `It has ${requestOf(claim)}, and stays so.`));
+  return twin && growing.length > 0
+    ? [...larger, warning('decimal-size', '', `${exact}.`, `For powers of 1024, pass --size ${twin}.`)]
+    : larger;
+}
+
+function expandable(state: ClusterState, claim: Claim, { request: { target, size } }: Resize): Finding[] {
+  const className = classOfClaim(claim);
+  const storageClass = named(state, 'StorageClass', className);
+  if (storageClass?.allowVolumeExpansion || (className && state.unreadable.includes('StorageClass')))
+    return [];
+  const move = moveInstead(target, size, storageClass && className);
+  if (!storageClass) {
+    const message = className
+      ? `Its class, ${className}, is gone.`
+      : 'It has no storage class, so no driver grows it.';
+    return [
+      error('cannot-expand', kindName(claim), message, ['You can copy the data to a larger volume:', move]),
+    ];
+  }
+  const allow = shell`kubectl patch ${kindName(storageClass)} -p '{"allowVolumeExpansion":true}'`;
+  const fix = ['If its driver can grow a volume:', allow, 'If not, copy the data to a larger volume:', move];
+  return [error('cannot-expand', kindName(storageClass), 'It does not allow volume expansion.', fix)];
+}
+
+function claimsCanGrow(state: ClusterState, resize: Resize): Finding[] {
+  const { growing, request } = resize;
+  if (growing.length === 0) return [];
+  const shortfall = growthShortfall(
+    state,
+    growing.map((claim) => withRequest(claim, request.size)),
+    growing,
+  );
+  return [
+    ...growing.flatMap((claim) => [
+      ...claimSettled(state, claim).filter(({ id }) => id !== 'resize-in-progress'),
+      ...expandable(state, claim, resize),
+      ...withinLimitRange(state, withRequest(claim, request.size)),
+    ]),
+    ...(shortfall
+      ? [
+          error(
+            'quota',
+            kindName(request.target),
+            `${request.size} does not fit: ${shortfall}.`,
+            'Raise the quota first.',
+          ),
+        ]
+      : []),
+    warning('cannot-shrink', '', 'A claim cannot shrink back: a rollback leaves it grown.'),
+  ];
+}
+
+function templateFollows(state: ClusterState, { request, growing, outgrown }: Resize): Finding[] {
+  if (outgrown) return [...oursToStop(state, outgrown, []), ...revisionHeldBack(outgrown)];
+  if (request.target.kind === 'StatefulSet') return [];
+  return all(state, 'StatefulSet').flatMap((statefulSet) =>
+    templateClaims(statefulSet, growing).map(({ claim, template }) =>
+      info(
+        'template-stays',
+        kindName(claim),
+        `The template of ${kindName(statefulSet)}, and its other claims, keep their size.`,
+        shell`kubectl storage resize ${kubectlArgs(statefulSet)} --template ${template} --size ${request.size}`,
+      ),
+    ),
+  );
+}
+
+export function checkResize(state: ClusterState, resize: Resize): Finding[] {
+  return [...sizeIsMeant(resize), ...claimsCanGrow(state, resize), ...templateFollows(state, resize)];
+}

@@ -1,0 +1,148 @@
+import { Args, Flags } from '@oclif/core';
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import {
+  allNamespacesFlag,
+  confirmFlags,
+  labelFlag,
+  outputFlag,
+  selectorFlag,
+  waitFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../../cli/flags.ts';
+import { parseTargets } from '../../cli/targets.ts';
+import { refOf, type Ref } from '../../kube/objects/kinds.ts';
+import { UsageError } from '../../messages/errors.ts';
+import { confirmAndRun } from '../../run/operate.ts';
+import { prepareOperations } from '../../run/prepare.ts';
+import type { PreparedOperation } from '../../run/prepared-operation.ts';
+import { retainPlanner } from './plan.ts';
+import type { RetainRequest } from './request.ts';
+
+/** Keeps a journal well within the size of a ConfigMap. */
+const TARGETS_PER_OPERATION = 100;
+
+export interface RetainSelection {
+  names: string[];
+  selector?: string;
+  all?: boolean;
+  allNamespaces?: boolean;
+}
+
+/** A volume's operation is kept in the namespace of its claim, for as long as it has one. */
+async function homeOf({ cluster }: Session, target: Ref): Promise<string> {
+  if (target.namespace) return target.namespace;
+  const volume = await cluster.get({ kind: 'PersistentVolume', name: target.name });
+  return (
+    (volume?.status?.phase === 'Bound' ? volume.spec.claimRef?.namespace : undefined) ?? cluster.namespace
+  );
+}
+
+async function targetsOf(
+  { cluster }: Session,
+  { names, selector, all, allNamespaces }: RetainSelection,
+): Promise<Ref[]> {
+  const isSweep = selector !== undefined || all === true || allNamespaces === true;
+  if (isSweep === names.length > 0) {
+    throw new UsageError(isSweep ? 'Give names, or -l, --all and -A, but not both.' : 'Say what to retain.', [
+      'kubectl storage retain deploy/jenkins',
+      'kubectl storage retain --all',
+    ]);
+  }
+  if (!isSweep)
+    return parseTargets(
+      names,
+      ['PersistentVolume', 'PersistentVolumeClaim', 'Deployment', 'StatefulSet'],
+      cluster.namespace,
+    );
+  const scope = {
+    namespace: allNamespaces ? undefined : cluster.namespace,
+    labelSelector: selector,
+    metadataOnly: true,
+  };
+  const kinds =
+    selector === undefined
+      ? (['PersistentVolumeClaim'] as const)
+      : (['PersistentVolumeClaim', 'Deployment', 'StatefulSet'] as const);
+  return (await Promise.all(kinds.map((kind) => cluster.list(kind, scope))))
+    .flat()
+    .map((object) => refOf(object));
+}
+
+export async function retain(
+  session: Session,
+  selection: RetainSelection,
+  goal: RetainRequest['goal'],
+  options: WriteOptions,
+): Promise<number> {
+  const byNamespace = new Map<string, Ref[][]>();
+  for (const target of await targetsOf(session, selection)) {
+    const namespace = await homeOf(session, target);
+    const batches = byNamespace.get(namespace) ?? [];
+    const last = batches.at(-1);
+    if (last && last.length < TARGETS_PER_OPERATION) last.push(target);
+    else batches.push([target]);
+    byNamespace.set(namespace, batches);
+  }
+  if (byNamespace.size === 0) session.terminal.say('No claim matches.');
+  const operations: PreparedOperation[] = [];
+  for (const [namespace, batches] of byNamespace) {
+    operations.push(
+      ...(await prepareOperations(
+        session,
+        retainPlanner,
+        namespace,
+        batches.map((targets) => ({ command: 'retain' as const, targets, goal })),
+        options,
+      )),
+    );
+  }
+  return confirmAndRun(session, operations, options);
+}
+
+export class Retain extends ClusterCommand {
+  static override summary = 'Make disks outlive their claims and owners.';
+  static override description =
+    "Sets each volume's reclaim policy to Retain, detaches claims from their owners, has StatefulSets keep their claims, and marks claims so that Helm, Argo CD and Flux do not prune them. Nothing restarts.";
+  static override examples = [
+    { description: "Protect a workload's data", command: '<%= config.bin %> retain deploy/jenkins' },
+    { description: 'Protect every claim in the cluster', command: '<%= config.bin %> retain --all -A' },
+    { description: 'Restore what it changed', command: '<%= config.bin %> retain deploy/jenkins --undo' },
+  ];
+  static override strict = false;
+  static override args = {
+    target: Args.string({ description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME.' }),
+  };
+  static override flags = {
+    undo: Flags.boolean({ summary: 'Restore what retain, or a migration, changed.', exclusive: ['policy'] }),
+    policy: Flags.option({
+      options: ['Retain', 'Delete'] as const,
+      summary: 'With Delete, the disk goes when its claim does.',
+    })(),
+    selector: selectorFlag,
+    all: Flags.boolean({ summary: 'Every claim in the namespace.' }),
+    'all-namespaces': allNamespacesFlag,
+    ...outputFlag,
+    ...confirmFlags,
+    ...labelFlag,
+    timeout: waitFlags.timeout,
+  };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Retain);
+    await this.withCluster(flags, (session) => {
+      const selection = {
+        names: argv.map(String),
+        selector: flags.selector,
+        all: flags.all,
+        allNamespaces: flags['all-namespaces'],
+      };
+      return retain(
+        session,
+        selection,
+        flags.undo ? 'undo' : (flags.policy ?? 'Retain'),
+        writeOptions(flags),
+      );
+    });
+  }
+}

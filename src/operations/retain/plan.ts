@@ -1,0 +1,158 @@
+import { deletionHazard, originalPolicy } from '../../bookkeeping/protection.ts';
+import { notFound } from '../../checks/existence.ts';
+import { volumeInSource } from '../../checks/sources.ts';
+import { all, claimsOfTarget, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, ref, type Ref } from '../../kube/objects/kinds.ts';
+import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
+import { areBound, policyOf, templateClaims, type Policy } from '../../kube/objects/volumes.ts';
+import { error, info, warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import type { Plan } from '../../plan/plan.ts';
+import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import type { Planner } from '../../planning/planner.ts';
+import {
+  changePolicy,
+  keepClaimsFromOwners,
+  keepFromOwners,
+  restoreOriginal,
+  retainVolume,
+} from '../../planning/protect.ts';
+import { retainRequest, type RetainRequest } from './request.ts';
+
+interface Scope {
+  claims: Claim[];
+  volumes: { volume: Volume; claim?: Claim }[];
+  statefulSets: StatefulSet[];
+}
+
+function scopeOf(state: ClusterState, targets: Ref[]): Scope {
+  const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
+  const volumes = new Set([
+    ...claims.flatMap((claim) =>
+      [volumeOf(state, claim) ?? []].flat().filter((volume) => areBound(volume, claim)),
+    ),
+    ...targets.flatMap(({ kind, name }) =>
+      kind === 'PersistentVolume' ? (named(state, kind, name) ?? []) : [],
+    ),
+  ]);
+  return {
+    claims,
+    volumes: [...volumes].map((volume) => ({
+      volume,
+      claim: claims.find((claim) => areBound(volume, claim)),
+    })),
+    statefulSets: all(state, 'StatefulSet').filter(
+      (statefulSet) =>
+        templateClaims(statefulSet, claims).length > 0 ||
+        targets.some(({ kind, name }) => kind === 'StatefulSet' && name === statefulSet.metadata.name),
+    ),
+  };
+}
+
+function show(builder: PlanBuilder, { volume, claim }: Scope['volumes'][number], policy: Policy): void {
+  const before = mountOf(volume, claim);
+  builder.mounts.push({ before, after: { ...before, policy } });
+}
+
+function protect(builder: PlanBuilder, state: ClusterState, { claims, volumes, statefulSets }: Scope): void {
+  for (const { volume, claim } of volumes) {
+    if (policyOf(volume) === 'Retain') keepFromOwners(builder, state, volume);
+    else retainVolume(builder, state, volume, { claim });
+    builder.findings.push(...volumeInSource(state, volume, false));
+    show(builder, { volume, claim }, 'Retain');
+  }
+  keepClaimsFromOwners(builder, state, statefulSets, claims);
+  for (const claim of claims) {
+    if (!volumes.some((entry) => entry.claim === claim) && !state.unreadable.includes('PersistentVolume')) {
+      const message = 'It is not bound to a volume, so there is no policy to set.';
+      builder.findings.push(
+        warning('claim-not-bound', kindName(claim), message, 'Run this again once it is Bound.'),
+      );
+    }
+  }
+  const message =
+    'helm uninstall, or deleting the namespace, still removes the claim. The disk stays, Released. Retain is not a backup.';
+  if (volumes.length > 0) builder.findings.push(info('retain-limits', '', message));
+}
+
+function setPolicies(
+  builder: PlanBuilder,
+  state: ClusterState,
+  { volumes }: Scope,
+  goal: 'Delete' | 'undo',
+): void {
+  for (const { volume, claim } of volumes) {
+    const policy = goal === 'undo' ? (originalPolicy(volume) ?? policyOf(volume)) : goal;
+    show(builder, { volume, claim }, policy);
+    if (policy === policyOf(volume)) continue;
+    changePolicy(builder, volume, { policy, original: goal === 'undo' ? undefined : policyOf(volume) });
+    if (policy === 'Retain') continue;
+    const hazard = deletionHazard(volume, claim, state.missingOwners);
+    const rescue = claim
+      ? 'Leave it as it is.'
+      : ['Leave it, or give it a claim first:', shell`kubectl storage rebind ${kindName(volume)} CLAIM`];
+    builder.findings.push(
+      hazard
+        ? error(
+            'policy-would-destroy',
+            kindName(volume),
+            `${policy} could destroy the disk at once: ${hazard}.`,
+            rescue,
+          )
+        : warning(
+            'policy-destructive',
+            kindName(volume),
+            `With ${policy}, deleting its claim or namespace destroys the data.`,
+          ),
+    );
+  }
+}
+
+function retainSubject({ targets }: RetainRequest, namespace: string): Ref {
+  return targets.length === 1 && targets[0] ? targets[0] : ref('Namespace', namespace);
+}
+
+export function planRetain(state: ClusterState, request: RetainRequest): Plan {
+  const { targets, goal } = request;
+  const subject = retainSubject(request, state.namespace);
+  const builder = new PlanBuilder(request, subject, state.namespace);
+  const scope = scopeOf(state, targets);
+  builder.findings.push(...targets.flatMap((target) => notFound(state, target)));
+  if (goal === 'undo') {
+    for (const object of [
+      ...scope.statefulSets,
+      ...scope.claims,
+      ...scope.volumes.map(({ volume }) => volume),
+    ]) {
+      restoreOriginal(builder, object);
+    }
+  }
+  if (goal === 'Retain') protect(builder, state, scope);
+  else setPolicies(builder, state, scope, goal);
+  if (scope.claims.length + scope.volumes.length === 0 && builder.findings.length === 0) {
+    builder.findings.push(warning('no-claims', kindName(subject), 'It has no claims.'));
+  }
+  if (goal !== 'undo') {
+    builder.notes.push(
+      'To undo this:',
+      shell`kubectl storage retain --undo ${targets.map(kindName)} -n ${state.namespace}`,
+    );
+  }
+  const what =
+    targets.length === 1 ? kindName(subject) : `${scope.claims.length} claims in ${kindName(subject)}`;
+  const titles = {
+    Retain: `Retain the data of ${what}`,
+    Delete: `Set the volumes of ${what} to Delete`,
+    undo: `Undo retain on ${what}`,
+  };
+  return builder.build(titles[goal]);
+}
+
+export const retainPlanner: Planner<RetainRequest> = {
+  request: retainRequest,
+  kinds: () => [],
+  subject: retainSubject,
+  targets: ({ targets }) => targets,
+  leavesPodsAlone: true,
+  plan: planRetain,
+};

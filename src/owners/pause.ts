@@ -1,0 +1,59 @@
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { isRecord, listAt, parseJson, setAt, textAt, valueAt, type Path } from '../plumbing/json.ts';
+
+const PAUSED = `${OUR_PREFIX}paused`;
+
+/** Several operations may need one object paused, so the record is on the object, and the last to let go unpauses it. */
+export interface PauseRecord {
+  /** `namespace/name` of each one's journal. */
+  by: string[];
+  /** What the field was before the first. Null if it was absent. */
+  was: unknown;
+}
+
+export function isReconciler({ kind }: { kind: string }): boolean {
+  return kind === 'Application' || kind === 'Kustomization' || kind === 'HelmRelease';
+}
+
+/** The field that pauses an object of this kind, and the value that does. */
+export function pauseField({ kind }: { kind: string }): [Path, unknown] {
+  if (kind === 'Application') return [['spec', 'syncPolicy', 'automated'], null];
+  if (kind === 'ScaledObject') return [['metadata', 'annotations', 'autoscaling.keda.sh/paused'], 'true'];
+  return [['spec', 'suspend'], true];
+}
+
+export function isPaused(object: KubeObject): boolean {
+  const [path, paused] = pauseField(object);
+  const value = valueAt(object, path) ?? null;
+  return value === paused || valueAt(value, ['enabled']) === false;
+}
+
+/** The record of an object that someone has since unpaused by hand is void. */
+export function pauseRecordOf(object: KubeObject): PauseRecord | undefined {
+  const record = parseJson(textAt(object, ['metadata', 'annotations', PAUSED]));
+  if (!isRecord(record) || !isPaused(object)) return undefined;
+  return { by: listAt(record, ['by']).filter((one) => typeof one === 'string'), was: record.was ?? null };
+}
+
+/** Undefined for an object that its own people have paused, which is not ours to unpause. */
+export function recordToJoin(object: KubeObject): PauseRecord | undefined {
+  if (isPaused(object)) return pauseRecordOf(object);
+  return { by: [], was: valueAt(object, pauseField(object)[0]) ?? null };
+}
+
+export function holdPause(object: KubeObject, journal: string): void {
+  const record = recordToJoin(object);
+  if (!record) return;
+  const by = [...new Set([...record.by, journal])];
+  setAt(object, ['metadata', 'annotations', PAUSED], JSON.stringify({ ...record, by }));
+  setAt(object, ...pauseField(object));
+}
+
+export function releasePause(object: KubeObject, journal: string): void {
+  const record = pauseRecordOf(object);
+  const by = record?.by.filter((other) => other !== journal) ?? [];
+  if (record && by.length === 0) setAt(object, pauseField(object)[0], record.was);
+  const rest = by.length > 0 ? JSON.stringify({ ...record, by }) : undefined;
+  setAt(object, ['metadata', 'annotations', PAUSED], rest);
+}

@@ -1,0 +1,34 @@
+import { kindName } from '../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import { shell } from '../messages/shell.ts';
+import type { PublicPlan } from './plan.ts';
+
+/** On a journal's ConfigMap: the label by which it is found, and the annotation that names its subject. */
+export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
+export const SUBJECT = `${OUR_PREFIX}subject`;
+
+/** The command that acts on an operation, such as `kubectl storage resume deploy/web -n shop`. */
+export function operationCommand(
+  verb: string,
+  { subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>,
+): string {
+  return shell`kubectl storage ${verb} ${kindName(subject)} -n ${namespace}`;
+}
+
+/** The same by its journal's name, which also reaches an operation that is not the latest on its subject. */
+export function journalCommand(
+  verb: string,
+  { name, namespace = '' }: { name: string; namespace?: string },
+): string {
+  return shell`kubectl storage ${verb} ${name} -n ${namespace}`;
+}
+
+export function recoveryAdvice(plan: Pick<PublicPlan, 'subject' | 'namespace'>, undoing: boolean): string[] {
+  if (undoing) return ['To finish the rollback:', operationCommand('resume', plan)];
+  return [
+    'To finish:',
+    operationCommand('resume', plan),
+    'To put things back:',
+    operationCommand('rollback', plan),
+  ];
+}

@@ -1,0 +1,74 @@
+import type { Ref, Target } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import type { Finding } from '../messages/findings.ts';
+import type { Edit } from '../steps/edit.ts';
+import type { Step } from '../steps/index.ts';
+import type { Request } from './request.ts';
+
+/**
+ * The journal is written as a run enters each stage, so a stage's steps must be safe to repeat from its first.
+ * The application is down from `stop` to the end of `start`. `finish` is left for the command of that name.
+ */
+export const STAGES = ['prepare', 'stop', 'swap', 'start', 'cleanup', 'finish'] as const;
+export type Stage = (typeof STAGES)[number];
+
+export function isBefore(a: Stage, b: Stage): boolean {
+  return STAGES.indexOf(a) < STAGES.indexOf(b);
+}
+
+export function isDowntime(stage: Stage | undefined): boolean {
+  return stage === 'stop' || stage === 'swap' || stage === 'start';
+}
+
+export type PlannedStep = Step & { stage: Stage };
+
+export function byStage<S extends PlannedStep>(steps: S[]): S[] {
+  return steps.toSorted((a, b) => STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));
+}
+
+/** Needed only if the run that is undone had entered stage `since`, and had not entered stage `before`. */
+export type UndoStep = PlannedStep & { since?: Stage; before?: Stage };
+
+export interface Mount {
+  /** As kubectl spells them. */
+  workload?: string;
+  claim?: string;
+  volume: string;
+  policy: string;
+  size: string;
+}
+
+/** The part of a plan that holds no secrets, and is kept in the journal's ConfigMap. */
+export interface PublicPlan {
+  request: Request;
+  subject: Ref;
+  namespace: string;
+  title: string;
+  findings: Finding[];
+  /** Workloads that are stamped before the first step, so that no other run changes them. */
+  locks: Target<'Deployment' | 'StatefulSet'>[];
+  steps: PlannedStep[];
+  undo: UndoStep[];
+  /** Objects that are managed by server-side apply, whose managers must find no field of ours in their way. */
+  handBack: Ref[];
+  /** `undone` is what a rollback leaves, where that is not `before`. */
+  mounts: { before: Mount; after: Mount; undone?: Mount }[];
+  /** What to tell after success. */
+  notes: string[];
+  /** What to tell before undoing an operation that got as far as starting the application. */
+  undoWarnings: Finding[];
+}
+
+export interface Plan extends PublicPlan {
+  /** The manifests that `create` steps name. */
+  objects: Record<string, KubeObject>;
+}
+
+/** How a plan of format 1 suspended a retention policy, and restored it. */
+export function isRetentionEdit<S extends Step>(step: S, { request }: PublicPlan): step is S & Edit {
+  return (
+    step.action === 'edit' &&
+    request.command !== 'retain' &&
+    step.changes[0]?.path[1] === 'persistentVolumeClaimRetentionPolicy'
+  );
+}

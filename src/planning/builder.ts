@@ -1,0 +1,146 @@
+import { kindName, KINDS, refOf, sameRef, targetOf, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject, Volume } from '../kube/objects/types.ts';
+import { capacityOf, policyOf } from '../kube/objects/volumes.ts';
+import { bySeverity, type Finding } from '../messages/findings.ts';
+import { byStage, type Mount, type Plan, type PlannedStep, type Stage, type UndoStep } from '../plan/plan.ts';
+import type { Request } from '../plan/request.ts';
+import { sameJson, valueAt, type Path } from '../plumbing/json.ts';
+import { distinctBy } from '../plumbing/lists.ts';
+import type { Edit } from '../steps/edit.ts';
+import type { Step } from '../steps/index.ts';
+
+type When = Pick<UndoStep, 'since' | 'before'>;
+type CreateOptions = Omit<Extract<Step, { action: 'create' }>, 'action' | 'object' | 'manifest'>;
+
+export function mountOf(volume: Volume, claim?: KubeObject, workload?: KubeObject): Mount {
+  const names = {
+    workload: workload && kindName(workload),
+    claim: claim && kindName(claim),
+    volume: kindName(volume),
+  };
+  return { ...names, policy: policyOf(volume), size: capacityOf(volume) };
+}
+
+/** The step that sets these fields of the object; undefined if they are so already. */
+export function editOf(object: KubeObject, purpose: string, fields: [Path, unknown][]): Edit | undefined {
+  const changes = fields
+    .map(([path, to]) => ({ path, from: valueAt(object, path) ?? null, to: to ?? null }))
+    .filter(({ from, to }) => !sameJson(from, to));
+  return changes.length > 0 ? { action: 'edit', object: refOf(object), purpose, changes } : undefined;
+}
+
+export function reversed(edit: Edit, purpose: string): Edit {
+  return {
+    ...edit,
+    purpose,
+    changes: edit.changes.map(({ path, from, to }) => ({ path, from: to, to: from })),
+  };
+}
+
+/**
+ * A plan in the making. A stage runs its pauses, then its other steps in the order in which they were added, then its
+ * unpauses in reverse order, and then what was added as `last`. A rollback's `cleanup` stage runs in reverse order.
+ */
+export class PlanBuilder {
+  readonly findings: Finding[] = [];
+  readonly undoWarnings: Finding[] = [];
+  readonly notes: string[] = [];
+  readonly mounts: Plan['mounts'] = [];
+  readonly locks: Plan['locks'] = [];
+  private readonly steps: PlannedStep[] = [];
+  private readonly lastSteps: PlannedStep[] = [];
+  private readonly undoSteps: UndoStep[] = [];
+  private readonly objects: Plan['objects'] = {};
+  private readonly handBack: Ref[] = [];
+
+  constructor(
+    private readonly request: Request,
+    readonly subject: Ref,
+    readonly namespace: string,
+  ) {}
+
+  add(stage: Stage, step: Step, { last = false } = {}): void {
+    (last ? this.lastSteps : this.steps).push({ ...step, stage });
+  }
+
+  /** Adds a step to the rollback. It runs wherever the operation stopped, so it must cope with nothing to undo. */
+  addUndo(stage: Stage, step: Step, when: When = {}): void {
+    this.undoSteps.push({ ...step, stage, ...when });
+  }
+
+  /** What stays paused until `finish`. */
+  get leftPaused(): Ref[] {
+    return this.steps
+      .flatMap((step) => (step.action === 'unpause' && step.stage === 'finish' ? [step.object] : []))
+      .reverse();
+  }
+
+  /** Notes that an existing object is changed, so that its own managers get their fields back afterwards. */
+  touches(object: KubeObject): void {
+    if (object.metadata.managedFields?.some(({ operation }) => operation === 'Apply'))
+      this.returnFields(refOf(object));
+  }
+
+  /** Sets fields. With an `undoPurpose`, a rollback sets them back. */
+  edit(
+    stage: Stage,
+    object: KubeObject,
+    [purpose, undoPurpose]: [string, string?],
+    fields: [Path, unknown][],
+  ): void {
+    const edit = editOf(object, purpose, fields);
+    if (!edit) return;
+    this.touches(object);
+    this.add(stage, edit);
+    if (undoPurpose) this.addUndo('cleanup', reversed(edit, undoPurpose));
+  }
+
+  /** Keeps a manifest, and gives the steps that create it and that delete what they created. */
+  manifest(
+    object: KubeObject,
+    options: CreateOptions & { original?: KubeObject; variant?: string } = {},
+  ): { key: string; create: Step; remove: Extract<Step, { action: 'delete' }> } {
+    const { original, variant = original && 'original', ...rest } = options;
+    const target = refOf(object);
+    const key = [KINDS[target.kind].short, target.name, variant].filter(Boolean).join('-');
+    this.objects[key] = object;
+    if (rest.applyAs || rest.managers) this.returnFields(target);
+    return {
+      key,
+      create: { action: 'create', object: original ? targetOf(original) : target, manifest: key, ...rest },
+      remove: { action: 'delete', object: target, made: key },
+    };
+  }
+
+  private returnFields(object: Ref): void {
+    if (!this.handBack.some((other) => sameRef(object, other))) this.handBack.push(object);
+  }
+
+  build(title: string): Plan {
+    const { request, subject, namespace, locks, handBack, mounts, notes, undoWarnings, objects } = this;
+    const findings = bySeverity(distinctBy(this.findings, (finding) => JSON.stringify(finding)));
+    const having = (action: string): PlannedStep[] => this.steps.filter((step) => step.action === action);
+    const others = this.steps.filter(({ action }) => action !== 'pause' && action !== 'unpause');
+    const steps = byStage([...having('pause'), ...others, ...having('unpause').reverse(), ...this.lastSteps]);
+    const isCleanup = ({ stage }: UndoStep): boolean => stage === 'cleanup';
+    const undo = byStage([
+      ...this.undoSteps.filter((step) => !isCleanup(step)),
+      ...this.undoSteps.filter(isCleanup).reverse(),
+    ]);
+    return {
+      request,
+      subject,
+      namespace,
+      title,
+      findings,
+      locks,
+      steps,
+      undo,
+      handBack,
+      mounts,
+      notes,
+      undoWarnings,
+      objects,
+    };
+  }
+}

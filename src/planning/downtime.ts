@@ -1,0 +1,108 @@
+import { fingerprint } from '../bookkeeping/fingerprint.ts';
+import { checkRestart, type Restart } from '../checks/restart.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { refOf, targetOf } from '../kube/objects/kinds.ts';
+import { workloadKey, type Disk } from '../kube/objects/release.ts';
+import type { Custom, StatefulSet, Workload } from '../kube/objects/types.ts';
+import { isAllReady, mountsDisks } from '../kube/objects/workloads.ts';
+import type { Step } from '../steps/index.ts';
+import { autoscalersOf, pauseKeda } from './autoscalers.ts';
+import type { PlanBuilder } from './builder.ts';
+import { pauseSources, type PauseOptions } from './pause.ts';
+import { lockWorkload } from './retention.ts';
+import { takeSnapshots, type SnapshotOrder } from './snapshots.ts';
+
+type Start = Extract<Step, { action: 'start' }>;
+const workloadTarget = targetOf<'Deployment' | 'StatefulSet'>;
+
+export interface Downtime extends Restart, PauseOptions {
+  /** What must be released before the volumes change, forward or back. */
+  disks: Disk[];
+  /** Starts in place of the one workload, which stays parked. The operation makes its own checks then. */
+  replacement?: StatefulSet;
+  /** The stage that ends with the proof of release; `stop` by default. */
+  releaseAt?: 'stop' | 'swap';
+  snapshots?: SnapshotOrder;
+  /** Adds the operation's steps that do not need the disks to be released. */
+  beforeRelease?(): void;
+  /** Adds its other steps. `reconcilers` are the Argo CD and Flux objects that manage what it changes. */
+  afterRelease(stopped: Workload[], reconcilers: Custom[]): void;
+}
+
+function stopOf(state: ClusterState, workload: Workload, { disks, replacement }: Downtime): Step {
+  const stop = { action: 'stop', workload: workloadTarget(workload), disks } as const;
+  if (!replacement) return { ...stop, replicas: workload.spec.replicas };
+  const replicas = autoscalersOf(state, workload).length > 0 ? undefined : workload.spec.replicas;
+  return { ...stop, replicas, park: true, fingerprint: fingerprint(workload) };
+}
+
+function startOf(workload: Workload, { disks }: Downtime, claims: Start['claims']): Start {
+  const [replicas, awaitReady] = [workload.spec.replicas ?? 1, isAllReady(workload)];
+  return { action: 'start', workload: workloadTarget(workload), replicas, disks, claims, awaitReady };
+}
+
+function bindingsToday({ claims }: Downtime): Start['claims'] {
+  return Object.fromEntries(claims.map(({ metadata, spec }) => [metadata.name, spec.volumeName ?? '']));
+}
+
+/** The undo steps are for `status` to show. A rollback plans its own, for the workloads that there are by then. */
+function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtime): void {
+  const { disks, bindings } = downtime;
+  const running = stopped.filter(({ spec }) => spec.replicas !== 0);
+  const unlessRunning = running.map(workloadTarget);
+  const beforeSwap = { since: 'stop', before: 'swap' } as const;
+  for (const workload of stopped) {
+    const stop: Step = { action: 'stop', workload: targetOf(workload), disks };
+    // One that runs on would hide whether the pods of the others have let go of the disks that they share.
+    if (running.length > 1) builder.addUndo('stop', { ...stop, unlessRunning }, beforeSwap);
+    builder.addUndo('stop', stop, { since: 'swap' });
+  }
+  const release: Step = { action: 'await-release', disks };
+  if (running.length > 0) builder.addUndo('stop', { ...release, podsOnly: true, unlessRunning }, beforeSwap);
+  builder.addUndo('stop', release, { since: 'swap' });
+  for (const workload of running) {
+    const alongside = running.filter((other) => other !== workload).map((other) => workloadKey(refOf(other)));
+    const start = { ...startOf(workload, downtime, bindings), alongside };
+    builder.add('start', start);
+    builder.addUndo('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
+  }
+}
+
+function startReplacement(
+  builder: PlanBuilder,
+  old: Workload,
+  replacement: StatefulSet,
+  downtime: Downtime,
+): void {
+  const [forth, back] = [
+    startOf(replacement, downtime, downtime.bindings),
+    startOf(old, downtime, bindingsToday(downtime)),
+  ];
+  if (forth.replicas > 0) builder.add('start', { ...forth, replaces: back.workload, awaitReady: true });
+  const release: Step = { action: 'await-release', disks: downtime.disks, unlessRunning: [back.workload] };
+  builder.addUndo('stop', { ...release, podsOnly: true }, { before: 'start' });
+  builder.addUndo('stop', release, { since: 'start' });
+  // A Deployment in the middle of a rollout may never have been Ready on its present template.
+  const wasReady = back.awaitReady && back.replicas > 0 && old.status?.replicas === back.replicas;
+  builder.addUndo('start', { ...back, replaces: forth.workload, awaitReady: wasReady });
+}
+
+/** The stop and start of every operation: pause, lock, stop, prove release, change the volumes, start. */
+export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): void {
+  const { workloads, claims, volumes, disks, replacement, releaseAt = 'stop', snapshots } = downtime;
+  const stopped = workloads.filter((workload) => replacement ?? mountsDisks(workload, disks));
+  if (!replacement) builder.findings.push(...checkRestart(state, downtime, stopped));
+  const reconcilers = pauseSources(builder, state, [...workloads, ...claims, ...volumes], downtime);
+  const volumeNames = volumes.map(({ metadata }) => metadata.name);
+  for (const workload of workloads) {
+    pauseKeda(builder, autoscalersOf(state, workload));
+    lockWorkload(builder, state, workload, volumeNames);
+  }
+  for (const workload of stopped) builder.add('stop', stopOf(state, workload, downtime));
+  downtime.beforeRelease?.();
+  builder.add(releaseAt, { action: 'await-release', disks });
+  if (snapshots) takeSnapshots(builder, state, snapshots);
+  if (replacement) for (const old of stopped) startReplacement(builder, old, replacement, downtime);
+  else startAgain(builder, stopped, downtime);
+  downtime.afterRelease(stopped, reconcilers);
+}

@@ -1,0 +1,167 @@
+import * as z from 'zod/mini';
+import { ownerReference } from '../bookkeeping/fields.ts';
+import { ORIGINAL_FIELDS, originalPolicy } from '../bookkeeping/protection.ts';
+import { volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
+import type { Claim, KubeObject, StatefulSet, Volume } from '../kube/objects/types.ts';
+import { policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../kube/objects/volumes.ts';
+import { shell } from '../messages/shell.ts';
+import { keepAnnotations } from '../owners/marks.ts';
+import { allSourcesOf } from '../owners/sources.ts';
+import { parseJson, type Path } from '../plumbing/json.ts';
+import type { PlanBuilder } from './builder.ts';
+
+const RECORD: Path = ['metadata', 'annotations', ORIGINAL_FIELDS];
+const RETENTION: Path = ['spec', 'persistentVolumeClaimRetentionPolicy'];
+
+/** What an object's `original` annotation holds. A null annotation was absent. */
+const originalSchema = z.object({
+  annotations: z.optional(z.record(z.string(), z.nullable(z.string()))),
+  ownerReferences: z.optional(z.array(ownerReference)),
+  retention: z.optional(z.record(z.string(), z.string())),
+});
+
+function originalOf({ metadata }: KubeObject): z.infer<typeof originalSchema> | undefined {
+  return originalSchema.safeParse(parseJson(metadata.annotations?.[ORIGINAL_FIELDS])).data;
+}
+
+function annotationFields(annotations: Record<string, string | null>): [Path, unknown][] {
+  return Object.entries(annotations).map(([key, value]) => [['metadata', 'annotations', key], value]);
+}
+
+/** With `permanent`, a rollback leaves the protection in place. */
+interface ProtectOptions {
+  permanent?: boolean;
+}
+
+/** Sets a volume's policy, and has a rollback set it back. `original` is what `retain --undo` will then restore. */
+export function changePolicy(
+  builder: PlanBuilder,
+  volume: Volume,
+  to: { policy: Policy; original?: Policy; boundTo?: string },
+  { permanent }: ProtectOptions = {},
+): void {
+  const step = { action: 'set-policy', volume: volume.metadata.name } as const;
+  builder.touches(volume);
+  if (to.policy === 'Retain') builder.add('prepare', { ...step, ...to });
+  // A policy that can destroy the disk is written last, when all else is as it will stay.
+  else builder.add('prepare', { ...step, ...to, required: true }, { last: true });
+  if (!permanent)
+    builder.addUndo('cleanup', { ...step, policy: policyOf(volume), original: originalPolicy(volume) });
+}
+
+/** The step is there for a volume that is Retain already too, since it also stamps it. */
+export function retainVolume(
+  builder: PlanBuilder,
+  state: ClusterState,
+  volume: Volume,
+  options: ProtectOptions & { claim?: Claim } = {},
+): void {
+  const original = policyOf(volume) === 'Retain' ? originalPolicy(volume) : policyOf(volume);
+  const retain = { policy: 'Retain', original } as const;
+  changePolicy(builder, volume, { ...retain, boundTo: options.claim?.metadata.uid }, options);
+  builder.addUndo(
+    'prepare',
+    { action: 'set-policy', volume: volume.metadata.name, ...retain },
+    { since: 'stop' },
+  );
+  keepFromOwners(builder, state, volume, options);
+}
+
+/** Stops a chart, a repository or an owner from deleting the object. */
+export function keepFromOwners(
+  builder: PlanBuilder,
+  state: ClusterState,
+  object: Claim | Volume,
+  { permanent }: ProtectOptions = {},
+): void {
+  const { annotations = {} } = object.metadata;
+  const owners = object.kind === 'PersistentVolumeClaim' ? (object.metadata.ownerReferences ?? []) : [];
+  const wanted = Object.entries(keepAnnotations(object, allSourcesOf(state, object))).filter(
+    ([key, value]) => annotations[key] !== value,
+  );
+  if (wanted.length === 0 && owners.length === 0) return;
+  const earlier = originalOf(object);
+  const record = {
+    annotations: {
+      ...Object.fromEntries(wanted.map(([key]) => [key, annotations[key] ?? null])),
+      ...earlier?.annotations,
+    },
+    ownerReferences: owners.length > 0 ? owners : earlier?.ownerReferences,
+  };
+  const purpose =
+    wanted.length > 0
+      ? `Mark ${kindName(object)} to be kept by upgrades and syncs`
+      : `Record the owners of ${kindName(object)}`;
+  builder.edit(
+    'prepare',
+    object,
+    [purpose, permanent ? undefined : `Restore the annotations of ${kindName(object)}`],
+    [...annotationFields(Object.fromEntries(wanted)), [RECORD, JSON.stringify(record)]],
+  );
+  if (owners.length === 0) return;
+  builder.add('prepare', { action: 'set-owners', object: refOf(object), remove: owners, add: [] });
+  if (!permanent)
+    builder.addUndo('cleanup', { action: 'set-owners', object: refOf(object), remove: [], add: owners });
+}
+
+export function protectClaim(
+  builder: PlanBuilder,
+  state: ClusterState,
+  claim: Claim,
+  options: ProtectOptions = {},
+): void {
+  const volume = volumeOf(state, claim);
+  if (volume) retainVolume(builder, state, volume, { ...options, claim });
+  keepFromOwners(builder, state, claim, options);
+}
+
+/** The StatefulSets are changed first, since their controller would put the claims' owner references back. */
+export function keepClaimsFromOwners(
+  builder: PlanBuilder,
+  state: ClusterState,
+  statefulSets: StatefulSet[],
+  claims: Claim[],
+): void {
+  for (const statefulSet of statefulSets.filter((one) => !retainsClaims(one))) {
+    const name = kindName(statefulSet);
+    const purpose = `Make ${name} keep its claims when scaled down or deleted`;
+    builder.edit(
+      'prepare',
+      statefulSet,
+      [purpose, `Restore the claim retention policy of ${name}`],
+      [
+        [RETENTION, RETAIN_CLAIMS],
+        [RECORD, JSON.stringify({ retention: statefulSet.spec.persistentVolumeClaimRetentionPolicy })],
+      ],
+    );
+  }
+  for (const claim of claims) keepFromOwners(builder, state, claim);
+}
+
+/** Puts back what the object's `original` annotation records, and drops the record last. */
+export function restoreOriginal(builder: PlanBuilder, object: KubeObject): void {
+  const original = originalOf(object);
+  if (!original) return;
+  const owners = original.ownerReferences ?? [];
+  if (owners.length > 0) {
+    builder.add('prepare', { action: 'set-owners', object: refOf(object), remove: [], add: owners });
+    builder.addUndo('cleanup', { action: 'set-owners', object: refOf(object), remove: owners, add: [] });
+  }
+  const retention: [Path, unknown][] = original.retention ? [[RETENTION, original.retention]] : [];
+  const what = original.retention ? 'claim retention policy' : 'annotations';
+  builder.edit(
+    'prepare',
+    object,
+    [`Restore the ${what} of ${kindName(object)}`, `Protect ${kindName(object)} again`],
+    [...retention, ...annotationFields(original.annotations ?? {}), [RECORD, null]],
+  );
+}
+
+/** For an operation that leaves the volumes of `holder` Retain, which they were not. */
+export function noteRetained(builder: PlanBuilder, holder: KubeObject): void {
+  builder.notes.push(
+    'The disk now outlives its claim. To restore its old policy:',
+    shell`kubectl storage retain --undo ${kubectlArgs(holder)}`,
+  );
+}

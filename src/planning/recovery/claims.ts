@@ -1,0 +1,95 @@
+// A claim is known by its name and its volume. Its uid changes whenever an operation, or a person, creates it again.
+import { stampOf } from '../../bookkeeping/stamp.ts';
+import { workloadsUsing } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refKey, refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
+import type { Claim } from '../../kube/objects/types.ts';
+import { error, warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { bindingsOf, storageOf } from '../../plan/outcome.ts';
+import { isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { isMeant } from '../../steps/delete.ts';
+import { findAnywhere, type RecoveryContext, type RevisedPlan } from './context.ts';
+
+type Create = Extract<PlannedStep, { action: 'create' }>;
+type Delete = Extract<PlannedStep, { action: 'delete' }>;
+
+class ClaimReviser {
+  /** By `refKey`, the volume that each claim is to have in the end. */
+  private readonly wanted: Map<string, string>;
+  private readonly own: ReturnType<typeof storageOf>;
+  private readonly deleted = new Set<string | undefined>();
+
+  constructor(
+    private readonly context: RecoveryContext,
+    private readonly revised: RevisedPlan,
+  ) {
+    const { plan, undoing } = context;
+    this.wanted = new Map(bindingsOf(plan, undoing).map(({ claim, volume }) => [refKey(claim), volume]));
+    this.own = storageOf(plan);
+  }
+
+  revise(step: PlannedStep): PlannedStep[] {
+    if (!('object' in step) || step.object.kind !== 'PersistentVolumeClaim') return [step];
+    const live = findAnywhere(this.context.state, { ...step.object, kind: 'PersistentVolumeClaim' });
+    if (step.action === 'edit' && !live) return [{ ...step, optional: true }];
+    if (step.action === 'delete' && live) return this.deletion(step, live);
+    return step.action === 'create' ? this.creation(step, live) : [step];
+  }
+
+  private isWanted(claim: Claim): boolean {
+    const volume = this.wanted.get(refKey(refOf(claim)));
+    return volume !== undefined && volume === claim.spec.volumeName;
+  }
+
+  private deletion(step: Delete, live: Claim): PlannedStep[] {
+    const { stamp } = this.context;
+    if (this.isWanted(live) && !live.metadata.deletionTimestamp) return [];
+    const isSuccessor =
+      this.own.claims.has(live.metadata.name) &&
+      this.own.volumes.has(live.spec.volumeName ?? '') &&
+      !stampOf(live, stamp)?.made;
+    if (!isMeant(live, step, stamp) && !isSuccessor) return [step];
+    this.deleted.add(live.metadata.uid);
+    return [{ ...step, object: targetOf(live) }];
+  }
+
+  private creation(step: Create, live: Claim | undefined): PlannedStep[] {
+    const { undoing, entered = 'prepare', plan } = this.context;
+    if (!this.wanted.has(refKey(step.object)) || (live && this.deleted.has(live.metadata.uid))) return [step];
+    const isTerminating = live?.metadata.deletionTimestamp !== undefined;
+    if (live && this.isWanted(live) && !isTerminating) return [{ ...step, object: targetOf(live) }];
+    // A pod may hold the claim that is in the way, and a run that resumes at its swap prepares nothing.
+    const resumesAtSwap = !isBefore(entered, 'swap') && plan.steps.some(({ stage }) => stage === 'swap');
+    const stage = (undoing ? live : resumesAtSwap) ? 'swap' : step.stage;
+    if (!live) return [{ ...step, stage }];
+    const create = { ...step, stage, object: { ...step.object, uid: undefined }, replaces: true };
+    if (isTerminating) return [create];
+    this.explainDisplacement(live);
+    const remark = `as it is now, but not ${live.spec.volumeName ? `pv/${live.spec.volumeName}` : 'any disk'}`;
+    return [{ action: 'delete', stage, object: targetOf(live), displace: true, wait: true, remark }, create];
+  }
+
+  /** Applying an old manifest, or scaling a StatefulSet up, makes a blank claim under a name that we need. */
+  private explainDisplacement(claim: Claim): void {
+    const { state, plan, isOpen } = this.context;
+    const isAtHome = claim.metadata.namespace === plan.namespace;
+    const strangers = workloadsUsing(state, claim).filter(
+      (user) => !plan.locks.some((lock) => sameRef(lock, refOf(user))),
+    );
+    if (isAtHome && (isOpen || strangers.length === 0)) {
+      const message =
+        'Someone has created it since, without the data. It makes way; its own volume is retained.';
+      this.revised.findings.push(warning('claim-displaced', kindName(claim), message));
+      return;
+    }
+    const fix = ['Give it another name first:', shell`kubectl storage rename ${kubectlArgs(claim)} NEW-NAME`];
+    this.revised.findings.push(
+      error('name-taken', kindName(claim), 'Another claim has taken this name.', fix),
+    );
+  }
+}
+
+export function followClaims(context: RecoveryContext, revised: RevisedPlan): void {
+  const reviser = new ClaimReviser(context, revised);
+  revised.steps = revised.steps.flatMap((step) => reviser.revise(step));
+}

@@ -1,0 +1,87 @@
+import { isPlaceholder } from '../../bookkeeping/placeholders.ts';
+import type { Protection } from '../../bookkeeping/protection.ts';
+import type { Stamp } from '../../bookkeeping/stamp.ts';
+import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { ref, refKey, type Kind, type Ref } from '../../kube/objects/kinds.ts';
+import type { Marks } from '../../kube/objects/metadata.ts';
+import type { ObjectsByKind } from '../../kube/objects/types.ts';
+import type { Finding } from '../../messages/findings.ts';
+import { claimIn, volumeIn } from '../../plan/outcome.ts';
+import type { Plan, PlannedStep, PublicPlan, Stage } from '../../plan/plan.ts';
+import { distinctBy } from '../../plumbing/lists.ts';
+
+/** What a resume or a rollback is planned from: the operation's intent, how far it got, and the cluster today. */
+export interface RecoveryContext {
+  plan: Plan;
+  state: ClusterState;
+  stamp: Stamp;
+  undoing: boolean;
+  /** The furthest stage that the operation has entered, and the furthest in the direction that it now takes. */
+  reached: Stage;
+  entered: Stage | undefined;
+  /** False for the first run of a rollback, if the operation had got to its end. */
+  isOpen: boolean;
+  /** These three are as in the journal's progress. */
+  owed: Record<string, number>;
+  protection: Record<string, Protection>;
+  labels: Marks['labels'];
+}
+
+/** The steps of one run, in the making. */
+export interface RevisedPlan {
+  steps: PlannedStep[];
+  findings: Finding[];
+  locks: PublicPlan['locks'];
+  owed: RecoveryContext['owed'];
+}
+
+/** The object of that name, terminating or not. Of another namespace, a snapshot holds only claims. */
+export function findAnywhere<K extends Kind>(
+  state: ClusterState,
+  { kind, namespace, name }: Ref<K>,
+): ObjectsByKind[K] | undefined {
+  if (namespace === undefined || namespace === state.namespace) return named(state, kind, name);
+  return state.claimsElsewhere?.find(
+    (claim) => claim.kind === kind && claim.metadata.name === name && claim.metadata.namespace === namespace,
+  ) as ObjectsByKind[K] | undefined;
+}
+
+/** The same, unless it is being deleted. */
+export function findLive<K extends Kind>(state: ClusterState, target: Ref<K>): ObjectsByKind[K] | undefined {
+  const object = findAnywhere(state, target);
+  return object?.metadata.deletionTimestamp ? undefined : object;
+}
+
+/** What the snapshot of a situation must hold the volumes of. */
+export function storageTargets(plan: PublicPlan): Ref[] {
+  const mounts = plan.mounts.flatMap(({ before, after }) => [before, after]);
+  const targets = [
+    ...mounts
+      .map((mount) => ref('PersistentVolume', volumeIn(mount)))
+      .filter(({ name }) => !isPlaceholder(name)),
+    ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
+    ...plan.steps.flatMap((step) =>
+      step.action === 'create' && step.object.kind !== 'Service' ? [step.object] : [],
+    ),
+    // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
+    ...(plan.request.command === 'migrate' ? [] : plan.locks),
+  ];
+  return distinctBy(targets, refKey);
+}
+
+export interface RecoveryInputs {
+  /** Those of the direction, as they were planned. */
+  steps: PlannedStep[];
+  /** Of the workload that replaced another, when it had started. */
+  fingerprint?: string;
+  /** Asks each step of the `swap` stage whether it is done. */
+  hasSwapWork: (steps: PlannedStep[]) => Promise<boolean>;
+  recoverWorkloads?: WorkloadRecovery;
+}
+
+/** Revises the steps that stop and start workloads. Resolves to whether the `swap` stage has work. */
+export type WorkloadRecovery = (
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  inputs: RecoveryInputs,
+) => Promise<boolean>;

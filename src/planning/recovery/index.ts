@@ -1,0 +1,73 @@
+import { laterStamps, stampOf } from '../../bookkeeping/stamp.ts';
+import { named } from '../../kube/objects/cluster-state.ts';
+import { ref, targetOf } from '../../kube/objects/kinds.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { storageOf } from '../../plan/outcome.ts';
+import { byStage, isRetentionEdit, type PlannedStep } from '../../plan/plan.ts';
+import { followClaims } from './claims.ts';
+import { findLive, type RecoveryContext, type RecoveryInputs, type RevisedPlan } from './context.ts';
+import { followClaimTemplates, protectStatefulSets } from './statefulsets.ts';
+import { recoverUsers } from './users.ts';
+
+/** Before its first stop an operation has moved nothing, and a volume that it has not stamped may be a rival's. */
+function isNeedlessUndo({ plan, state, stamp, reached }: RecoveryContext, step: PlannedStep): boolean {
+  if (reached !== 'prepare') return false;
+  if (['create', 'rebind', 'await-release', 'start'].includes(step.action)) return true;
+  if (step.action !== 'set-policy' && step.action !== 'edit' && step.action !== 'set-owners') return false;
+  const object = step.action === 'set-policy' ? ref('PersistentVolume', step.volume) : step.object;
+  const claim = object.kind === 'PersistentVolumeClaim' ? named(state, object.kind, object.name) : undefined;
+  const volume = named(
+    state,
+    'PersistentVolume',
+    object.kind === 'PersistentVolume' ? object.name : claim?.spec.volumeName,
+  );
+  const isStampedFirst =
+    step.action === 'set-policy'
+      ? step.policy !== 'Retain'
+      : storageOf(plan).volumes.has(volume?.metadata.name ?? '');
+  return volume !== undefined && !stampOf(volume, stamp) && isStampedFirst;
+}
+
+/** An operation that has come since, and stands, has its own reason for Retain. */
+function overridesLaterRetain({ state, stamp }: RecoveryContext, step: PlannedStep): boolean {
+  const volume =
+    step.action === 'set-policy' && step.policy !== 'Retain'
+      ? named(state, 'PersistentVolume', step.volume)
+      : undefined;
+  if (!volume || policyOf(volume) !== 'Retain' || stamp.command === 'retain') return false;
+  return laterStamps(volume, stamp).some(({ command }) => command === 'retain' || command === 'migrate');
+}
+
+function isPlannedAnew({ plan }: RecoveryContext, step: PlannedStep): boolean {
+  return (
+    step.action === 'protect-claims' || step.action === 'unprotect-claims' || isRetentionEdit(step, plan)
+  );
+}
+
+/**
+ * Plans a resume or a rollback. The stored steps say what is meant; who uses the claims, with how many replicas, under
+ * which uids and policies, is taken from the cluster as it is now.
+ */
+export async function planRecovery(
+  context: RecoveryContext,
+  inputs: RecoveryInputs,
+): Promise<RevisedPlan & { swaps: boolean }> {
+  const { plan, state, undoing, reached } = context;
+  const steps = inputs.steps.filter(
+    (step) =>
+      !isPlannedAnew(context, step) &&
+      !(undoing && (isNeedlessUndo(context, step) || overridesLaterRetain(context, step))),
+  );
+  const isUntouched = undoing && reached === 'prepare';
+  const locks = isUntouched
+    ? []
+    : plan.locks
+        .flatMap((lock) => findLive(state, lock) ?? [])
+        .map((live) => targetOf<'Deployment' | 'StatefulSet'>(live));
+  const revised: RevisedPlan = { steps, findings: [], locks, owed: { ...context.owed } };
+  followClaims(context, revised);
+  followClaimTemplates(context, revised);
+  const swaps = await (inputs.recoverWorkloads ?? recoverUsers)(context, revised, inputs);
+  protectStatefulSets(context, revised);
+  return { ...revised, steps: byStage(revised.steps), swaps };
+}

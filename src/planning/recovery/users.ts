@@ -1,0 +1,194 @@
+// The workloads that `rename`, `rebind` and `move` stop are those that use the disks today, by whatever uid.
+import { all } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
+import { workloadKey, type Disk } from '../../kube/objects/release.ts';
+import type { StatefulSet, Workload } from '../../kube/objects/types.ts';
+import { replicaClaims } from '../../kube/objects/volumes.ts';
+import {
+  isAllReady,
+  isRunning,
+  isWorkload,
+  mountsDisks,
+  stoppedReplicas,
+  usesClaim,
+} from '../../kube/objects/workloads.ts';
+import { error, warning } from '../../messages/findings.ts';
+import { allSourcesOf } from '../../owners/sources.ts';
+import { bindingsOf, claimIn, mountsGoing, movesData, retiredClaims } from '../../plan/outcome.ts';
+import type { PlannedStep } from '../../plan/plan.ts';
+import { autoscalersOf } from '../autoscalers.ts';
+import { repointing } from '../repoint.ts';
+import { findLive, type RecoveryContext, type RevisedPlan, type WorkloadRecovery } from './context.ts';
+
+interface User {
+  /** Its manifest, with no uid, if the operation has deleted it in order to create it again. */
+  workload: Workload;
+  /** What it is to run with in the end. */
+  replicas: number;
+}
+
+function isRepointing(step: PlannedStep): boolean {
+  return step.action === 'edit' && step.stage === 'swap' && isWorkload(step.object);
+}
+
+function isPlanned({ plan }: RecoveryContext, workload: Workload): boolean {
+  return plan.locks.some((lock) => sameRef(lock, refOf(workload)));
+}
+
+function disksOf({ plan }: RecoveryContext): Disk[] {
+  return plan.steps.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
+}
+
+function replicasFor({ isOpen, owed }: RecoveryContext, workload: Workload): number {
+  if (isRunning(workload)) return workload.spec.replicas ?? 1;
+  const isOursToStart = isOpen || workload.metadata.uid === undefined;
+  return (isOursToStart ? (stoppedReplicas(workload) ?? owed[workloadKey(refOf(workload))]) : undefined) ?? 0;
+}
+
+/** A workload that has come since the plan is taken along, unless that needs a pause or leaves it without a claim. */
+function canTakeAlong(context: RecoveryContext, workload: Workload): boolean {
+  const { state, plan, undoing } = context;
+  return (
+    bindingsOf(plan, undoing).some(({ claim }) => claim.namespace === plan.namespace) &&
+    allSourcesOf(state, workload).every(({ kind }) => kind === 'Helm') &&
+    !autoscalersOf(state, workload).some(({ kind }) => kind === 'ScaledObject') &&
+    !workload.metadata.ownerReferences?.some(({ controller }) => controller)
+  );
+}
+
+function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
+  const { state, plan } = context;
+  const disks = disksOf(context);
+  const present = [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
+    ({ metadata }) => !metadata.deletionTimestamp,
+  );
+  const awaited = steps
+    .flatMap((step) =>
+      step.action === 'create' && !findLive(state, step.object) ? (plan.objects[step.manifest] ?? []) : [],
+    )
+    .filter((object): object is Workload => isWorkload(object));
+  return [...present, ...awaited]
+    .map((workload) => ({ workload, replicas: replicasFor(context, workload) }))
+    .filter(({ workload, replicas }) => {
+      const usesDisks = mountsDisks(workload, disks, replicas);
+      if (isPlanned(context, workload)) return usesDisks || (replicas > 0 && !isRunning(workload));
+      return usesDisks && canTakeAlong(context, workload);
+    });
+}
+
+/** Plans a rename's edits from the pod templates as they are, in which a volume may have another place. */
+function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: User[]): void {
+  const { plan, undoing } = context;
+  const [mount, displaced] = mountsGoing(plan, undoing);
+  const [from, to] = [mount?.from, mount?.to].map((one) => one && claimIn(one, plan.namespace));
+  revised.steps = revised.steps.filter((step) => !isRepointing(step));
+  if (plan.request.command !== 'rename' || !from || !to || from.namespace !== to.namespace) return;
+  for (const { workload, replicas } of users) {
+    const wasRepointed = plan.steps.some(
+      (step) => isRepointing(step) && 'object' in step && sameRef(step.object, refOf(workload)),
+    );
+    // Any other has named the new claim all along, or means the claim that gets its own volume back.
+    const follows = !undoing || wasRepointed || (!displaced && !isPlanned(context, workload));
+    const edit = follows ? repointing(workload, from.name, to.name) : undefined;
+    if (edit) revised.steps.push({ ...edit, stage: 'swap' });
+    const templated = replicaClaims({ ...workload, spec: { ...workload.spec, replicas } } as StatefulSet);
+    if (follows && templated.includes(from.name)) {
+      const message = `It belongs to a claim template of ${kindName(workload)}, which would start on a new, empty claim of this name.`;
+      revised.findings.push(error('claim-of-template', kindName(from), message, 'Scale that down first.'));
+    }
+  }
+}
+
+function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
+  const { plan, undoing, isOpen } = context;
+  const bindings = bindingsOf(plan, undoing);
+  const isLeftWithoutClaim =
+    undoing &&
+    !bindings.some(({ claim }) => usesClaim(workload, claim.name)) &&
+    retiredClaims(plan, true).length === 0;
+  const planned = plan.steps.find(
+    (step) => step.action === 'start' && sameRef(step.workload, refOf(workload)),
+  );
+  if (isLeftWithoutClaim) return false;
+  if (planned?.action !== 'start') return !isRunning(workload) || isAllReady(workload);
+  return planned.awaitReady || (!isOpen && isRunning(workload) && isAllReady(workload));
+}
+
+function startsOf(context: RecoveryContext, users: User[]): PlannedStep[] {
+  const { plan, undoing } = context;
+  const bindings = bindingsOf(plan, undoing).filter(({ claim }) => claim.namespace === plan.namespace);
+  return users.map(({ workload, replicas }) => ({
+    action: 'start',
+    stage: 'start',
+    workload: targetOf(workload),
+    replicas,
+    disks: disksOf(context),
+    claims: Object.fromEntries(bindings.map(({ claim, volume }) => [claim.name, volume])),
+    alongside: users
+      .filter((other) => other.workload !== workload)
+      .map((other) => workloadKey(refOf(other.workload))),
+    awaitReady: awaitsReady(context, workload),
+  }));
+}
+
+/** The application is stopped only for a swap that has work, or to see its pods go before it is started again. */
+function restartUsers(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  users: User[],
+  hasSwapWork: boolean,
+): void {
+  const { plan, state, undoing, isOpen, entered } = context;
+  const disks = disksOf(context);
+  const toRun = users.filter(({ replicas }) => replicas > 0);
+  const down = toRun.filter(({ workload }) => !isRunning(workload));
+  const isHalfStarted = entered === 'start' && down.length < toRun.length;
+  // One that ran on would hide whether the pods of the others have let go of the disks that they share.
+  const stops = hasSwapWork || (down.length > 0 && !isHalfStarted);
+  const existing = users.filter(({ workload }) => workload.metadata.uid !== undefined);
+  const stopping = existing.map(({ workload, replicas }): PlannedStep => {
+    return {
+      action: 'stop',
+      stage: 'stop',
+      workload: targetOf(workload),
+      disks,
+      replicas,
+      owed: isRunning(workload) ? undefined : replicas,
+    };
+  });
+  const release: PlannedStep = {
+    action: 'await-release',
+    stage: 'stop',
+    disks,
+    podsOnly: undoing && !hasSwapWork,
+  };
+  revised.steps = [
+    ...(stops ? [...stopping, release] : []),
+    ...revised.steps.filter(
+      ({ action, stage }) =>
+        !['stop', 'await-release', 'start'].includes(action) &&
+        (hasSwapWork || stage !== 'swap' || action === 'create'),
+    ),
+    ...(stops || isOpen ? startsOf(context, toRun) : []),
+  ];
+  for (const { workload } of stops ? existing : [])
+    if (!revised.locks.some(({ uid }) => uid === workload.metadata.uid))
+      revised.locks.push(targetOf(workload));
+  const gone = plan.locks.filter(
+    (lock) => !findLive(state, lock) && !users.some(({ workload }) => sameRef(lock, refOf(workload))),
+  );
+  for (const lock of gone)
+    revised.findings.push(
+      warning('workload-gone', kindName(lock), 'It has been deleted since, and is not started.'),
+    );
+}
+
+export const recoverUsers: WorkloadRecovery = async (context, revised, { hasSwapWork }) => {
+  const isUntouched = context.undoing && context.reached === 'prepare';
+  if (isUntouched || !movesData(context.plan)) return hasSwapWork(revised.steps);
+  const users = usersToday(context, revised);
+  repointUsers(context, revised, users);
+  const swaps = await hasSwapWork(revised.steps);
+  restartUsers(context, revised, users, swaps);
+  return swaps;
+};

@@ -1,0 +1,68 @@
+import type { Protection } from '../bookkeeping/protection.ts';
+import { all, volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { refOf, targetOf } from '../kube/objects/kinds.ts';
+import type { StatefulSet, Workload } from '../kube/objects/types.ts';
+import { areBound, claimsAtRisk, policyOf, retainsClaims, type Policy } from '../kube/objects/volumes.ts';
+import type { Step } from '../steps/index.ts';
+import type { PlanBuilder } from './builder.ts';
+
+/**
+ * The steps around a stop or deletion of the StatefulSet, where they have work. `planned` are the volumes that other
+ * steps look after, and `earlier` is what an earlier run has protected.
+ */
+export function protectionSteps(
+  state: ClusterState,
+  statefulSet: StatefulSet,
+  planned: Set<string>,
+  earlier?: Protection,
+): { protect?: Step; unprotect?: Step } {
+  const exposed = claimsAtRisk(statefulSet, all(state, 'PersistentVolumeClaim')).flatMap(
+    (claim): [string, Policy][] => {
+      const volume = volumeOf(state, claim);
+      if (!volume || !areBound(volume, claim) || planned.has(volume.metadata.name)) return [];
+      return policyOf(volume) === 'Retain' ? [] : [[volume.metadata.name, policyOf(volume)]];
+    },
+  );
+  const retained = Object.values(earlier?.claims ?? {}).flatMap(({ volume, policy }): [string, Policy][] =>
+    policy ? [[volume, policy]] : [],
+  );
+  const retention = retainsClaims(statefulSet)
+    ? undefined
+    : { ...statefulSet.spec.persistentVolumeClaimRetentionPolicy };
+  const stepFor = (
+    action: 'protect-claims' | 'unprotect-claims',
+    volumes: [string, Policy][],
+    retention?: Record<string, string>,
+  ): Step | undefined =>
+    retention || volumes.length > 0
+      ? {
+          action,
+          statefulSet: refOf<'StatefulSet'>(statefulSet),
+          retention,
+          volumes: Object.fromEntries(volumes),
+        }
+      : undefined;
+  return {
+    protect: stepFor('protect-claims', exposed, retention),
+    unprotect: stepFor('unprotect-claims', [...retained, ...exposed], retention ?? earlier?.retention),
+  };
+}
+
+/**
+ * Locks a workload, once, and makes it safe to scale down or delete.
+ * A rollback plans its own protection, from the cluster as it is by then.
+ */
+export function lockWorkload(
+  builder: PlanBuilder,
+  state: ClusterState,
+  workload: Workload,
+  planned: string[] = [],
+): void {
+  if (builder.locks.some(({ uid }) => uid === workload.metadata.uid)) return;
+  builder.locks.push(targetOf(workload));
+  builder.touches(workload);
+  if (workload.kind !== 'StatefulSet') return;
+  const { protect, unprotect } = protectionSteps(state, workload as StatefulSet, new Set(planned));
+  if (protect) builder.add('prepare', protect);
+  if (unprotect) builder.add('cleanup', unprotect);
+}

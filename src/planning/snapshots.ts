@@ -1,0 +1,70 @@
+import { placeholder } from '../bookkeeping/placeholders.ts';
+import { canBeSnapshotted } from '../checks/snapshots.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { apiGroup, kindName, KINDS, targetOf, type Kind } from '../kube/objects/kinds.ts';
+import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
+import { claimFor } from '../manifests/claims.ts';
+import { shell } from '../messages/shell.ts';
+import type { Stage } from '../plan/plan.ts';
+import type { PlanBuilder } from './builder.ts';
+
+export interface SnapshotOrder {
+  /** The value of `--snapshot`: empty for the default class, and undefined for no snapshots. */
+  className: string | undefined;
+  stage: Stage;
+  /** Each volume, and the claim that it is bound to at that point of the plan. */
+  of: { claim: Claim; volume: Volume }[];
+  /** Whether those claims are deleted before the application starts. */
+  claimsGo?: boolean;
+}
+
+/** What planning must read for `--snapshot`. */
+export function snapshotKinds(request: { snapshot?: string }): Kind[] {
+  return request.snapshot === undefined ? [] : ['VolumeSnapshotClass'];
+}
+
+function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string {
+  const { name, namespace } = snapshot.metadata;
+  const { apiVersion, kind, metadata, spec } = claimFor(volume, {
+    name,
+    namespace,
+    marks: {},
+    accessModes: claim.spec.accessModes,
+  });
+  const dataSource = { apiGroup: apiGroup(snapshot.apiVersion), kind: snapshot.kind, name };
+  const restored = { apiVersion, kind, metadata, spec: { ...spec, volumeName: undefined, dataSource } };
+  return shell`kubectl create -f - <<<${JSON.stringify(restored)}`;
+}
+
+export function takeSnapshots(
+  builder: PlanBuilder,
+  cluster: ClusterState,
+  { className, stage, of, claimsGo }: SnapshotOrder,
+): void {
+  if (className === undefined) return;
+  for (const [index, { claim, volume }] of of.entries()) {
+    const number = index + 1;
+    const snapshot: Custom = {
+      apiVersion: KINDS.VolumeSnapshot.apiVersion,
+      kind: 'VolumeSnapshot',
+      metadata: { name: placeholder('SNAPSHOT', number), namespace: claim.metadata.namespace },
+      spec: {
+        source: { persistentVolumeClaimName: claim.metadata.name },
+        ...(className && { volumeSnapshotClassName: className }),
+      },
+    };
+    builder.findings.push(...canBeSnapshotted(cluster, volume, className));
+    builder.add(stage, {
+      action: 'snapshot',
+      claim: targetOf(claim),
+      volume: volume.metadata.name,
+      number,
+      manifest: builder.manifest(snapshot).key,
+      untilReady: claimsGo,
+    });
+    builder.notes.push(
+      `${kindName(snapshot)} holds ${kindName(claim)} as it was when the application had stopped. To restore it into a new claim:`,
+      restoreCommand(snapshot, claim, volume),
+    );
+  }
+}

@@ -1,0 +1,54 @@
+import type { RunPlan } from '../engine/run-plan.ts';
+import { conflictingOperations } from '../journal/conflicts.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { KINDS, type Kind, type Permission } from '../kube/objects/kinds.ts';
+import type { Marks } from '../kube/objects/metadata.ts';
+import { hasErrors, warning, type Finding } from '../messages/findings.ts';
+import type { Plan } from '../plan/plan.ts';
+import { journalFits } from './journal-size.ts';
+import { missingPermissions, permissionsFor, permissionToRead } from './permissions.ts';
+import { ServerDryRun } from './server-dry-run.ts';
+
+/** Without these a plan could be wrong. Without any other kind it is only less well checked. */
+const ESSENTIAL: Kind[] = [
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'Deployment',
+  'StatefulSet',
+  'Pod',
+  'Service',
+  'Node',
+];
+
+function gaps({ unreadable, namespace }: ClusterState): { needed: Permission[]; findings: Finding[] } {
+  const needed = unreadable
+    .filter((kind) => ESSENTIAL.includes(kind))
+    .map((kind) => permissionToRead(kind, namespace));
+  const unchecked = unreadable.filter((kind) => !ESSENTIAL.includes(kind)).map((kind) => KINDS[kind].plural);
+  const message = `You may not read ${unchecked.sort().join(', ')}, so the checks that need them were not made.`;
+  return { needed, findings: unchecked.length > 0 ? [warning('checks-incomplete', '', message)] : [] };
+}
+
+/** The plan's findings, with all that only the cluster can tell: permissions, other operations and admission. */
+export async function checkNewPlan(
+  cluster: Cluster,
+  state: ClusterState,
+  plan: Plan,
+  runPlan: RunPlan,
+  options: { dryRun?: string; labels?: Marks['labels'] },
+): Promise<Finding[]> {
+  const { needed, findings: incomplete } = gaps(state);
+  const hasWork = plan.steps.length > 0;
+  const [denied, conflicts] = await Promise.all([
+    missingPermissions(cluster, [...needed, ...(hasWork ? permissionsFor(runPlan) : [])], plan),
+    conflictingOperations(cluster, plan.steps),
+  ]);
+  const tooLarge = hasWork ? journalFits(plan) : [];
+  const findings = [...plan.findings, ...denied, ...conflicts, ...incomplete, ...tooLarge];
+  // After an error the server would mostly repeat it in its own words.
+  if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
+  const dryRun = new ServerDryRun(cluster, plan, options);
+  const rejected = await Promise.all([dryRun.ofJournal(runPlan.journal), dryRun.ofSteps(runPlan.steps)]);
+  return [...findings, ...rejected.flat()];
+}

@@ -1,0 +1,82 @@
+import { engineWrites, type RunPlan } from '../engine/run-plan.ts';
+import { deniedAmong } from '../kube/client/access.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { apiGroup, kindName, KINDS, refKey, type Kind, type Permission } from '../kube/objects/kinds.ts';
+import { error, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import { isReconciler } from '../owners/pause.ts';
+import type { PublicPlan } from '../plan/plan.ts';
+import { distinct, distinctBy } from '../plumbing/lists.ts';
+import { definitionOf } from '../steps/index.ts';
+
+/** What a snapshot needs in order to hold this kind. */
+export function permissionToRead(kind: Kind, namespace: string): Permission {
+  return { verb: kind === 'PersistentVolume' ? 'get' : 'list', kind, namespace };
+}
+
+function askForRole(denied: Permission[], { kind, namespace }: Permission): Finding {
+  const { plural, apiVersion, namespaced } = KINDS[kind];
+  const resource = [plural, apiGroup(apiVersion)].filter(Boolean).join('.');
+  const verbs = [...new Set(denied.map(({ verb }) => verb))];
+  const message = `You may not ${verbs.join(', ')} ${plural}${namespaced ? ` in namespace ${namespace}` : ''}.`;
+  const role = namespaced
+    ? ['role', `storage-${plural}`, '-n', namespace ?? '']
+    : ['clusterrole', `storage-${plural}`];
+  const command = shell`kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`;
+  return error('permission', resource, message, ['Have this role bound to you:', command]);
+}
+
+/** Someone else can pause an Application or a Kustomization for a user who may not. */
+function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): Finding | undefined {
+  const pause = plan?.steps.find(
+    (step) => step.action === 'pause' && step.object.kind === kind && step.object.name === name,
+  );
+  if (!pause || !name || !isReconciler({ kind })) return undefined;
+  const fix = [
+    'Have it paused, and run this again:',
+    ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),
+  ];
+  return error(
+    'cannot-pause',
+    kindName({ kind, name }),
+    'It would undo the change, and you may not pause it.',
+    fix,
+  );
+}
+
+/** One finding for each resource, with all the verbs that are missing on it. */
+export async function missingPermissions(
+  cluster: Cluster,
+  needed: Permission[],
+  plan?: PublicPlan,
+): Promise<Finding[]> {
+  const denied = await deniedAmong(cluster, needed);
+  const isLike = (a: Permission, b: Permission): boolean =>
+    a.kind === b.kind && (!KINDS[a.kind].namespaced || a.namespace === b.namespace);
+  return distinct(denied, isLike).map(
+    (first) =>
+      askToPause(first, plan) ??
+      askForRole(
+        denied.filter((other) => isLike(first, other)),
+        first,
+      ),
+  );
+}
+
+/** What it takes to run these steps. A new plan also needs what would undo it. */
+export function permissionsFor(runPlan: RunPlan): Permission[] {
+  const { plan, journal, fresh, pending } = runPlan;
+  const steps = fresh ? [...plan.steps, ...plan.undo] : pending;
+  const { open, close } = engineWrites(runPlan);
+  const writes = [...open, ...steps.flatMap((step) => definitionOf(step).writes(step)), ...close];
+  const needed: Permission[] = [
+    { verb: 'list', kind: 'ConfigMap', namespace: journal.namespace },
+    // A create is authorised before its name is known.
+    ...writes.flatMap((write): Permission[] => [
+      write.verb === 'create' ? { ...write, name: undefined } : write,
+      { ...write, verb: 'get' },
+    ]),
+    ...steps.flatMap((step) => definitionOf(step).reads(step, plan.namespace)),
+  ];
+  return distinctBy(needed, ({ verb, name = '', ...object }) => `${verb} ${refKey({ ...object, name })}`);
+}

@@ -1,0 +1,165 @@
+import pLimit from 'p-limit';
+import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
+import type { Cluster, ListOptions } from '../kube/client/cluster.ts';
+import {
+  all,
+  claimsOfTarget,
+  METADATA_KINDS,
+  named,
+  workloadsUsing,
+  type ClusterState,
+} from '../kube/objects/cluster-state.ts';
+import { ref, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import type { Claim, KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
+import { claimsAtRisk } from '../kube/objects/volumes.ts';
+import { usesClaim } from '../kube/objects/workloads.ts';
+import { INSTANCE, sourcesOf } from '../owners/marks.ts';
+import { reconcilerOf } from '../owners/sources.ts';
+
+/** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
+const MAX_SINGLE_READS = 20;
+/** Each request at a time takes a connection of its own, and a TLS handshake costs more than a small list. */
+const READS_AT_ONCE = 4;
+const ARGO_NAMESPACE = 'argocd';
+
+const STORAGE_KINDS: Kind[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
+
+export interface StateScope {
+  namespace: string;
+  /** What to list besides claims, Deployments and StatefulSets. */
+  kinds: Kind[];
+  /** The objects whose volumes and owners are read. */
+  targets: Ref[];
+}
+
+class SnapshotReader {
+  readonly state: ClusterState;
+
+  constructor(
+    private readonly cluster: Cluster,
+    namespace: string,
+  ) {
+    this.state = { namespace, objects: {}, unreadable: [], missingOwners: [] };
+  }
+
+  private async keep<K extends Kind>(
+    kind: K,
+    reading: Promise<ObjectsByKind[K][]>,
+  ): Promise<ObjectsByKind[K][]> {
+    try {
+      const objects = await reading;
+      Object.assign(this.state.objects, { [kind]: [...all(this.state, kind), ...objects] });
+      return objects;
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      if (!this.state.unreadable.includes(kind)) this.state.unreadable.push(kind);
+      return [];
+    }
+  }
+
+  list<K extends Kind>(kind: K, options: ListOptions = {}): Promise<ObjectsByKind[K][]> {
+    return this.keep(kind, this.cluster.list(kind, options));
+  }
+
+  get<K extends Kind>(target: Ref<K>): Promise<ObjectsByKind[K][]> {
+    return this.keep(
+      target.kind,
+      this.cluster.get(target).then((object) => (object ? [object] : [])),
+    );
+  }
+
+  async volumes(names: string[], withReleased: boolean): Promise<void> {
+    if (withReleased || names.length > MAX_SINGLE_READS) {
+      const listed = await ignoreStatus([403], this.cluster.list('PersistentVolume'));
+      this.state.objects.PersistentVolume = listed?.filter(
+        ({ metadata, spec }) =>
+          names.includes(metadata.name) || spec.claimRef?.namespace === this.state.namespace,
+      );
+      if (listed) return;
+    }
+    await pLimit(MAX_SINGLE_READS).map(names, (name) => this.get(ref('PersistentVolume', name)));
+  }
+
+  async owners(claims: Claim[]): Promise<void> {
+    const owners = new Map(
+      claims.flatMap(({ metadata }) => metadata.ownerReferences ?? []).map((o) => [o.uid, o]),
+    );
+    await Promise.all(
+      [...owners.values()].map(async (owner) => {
+        const live = await ignoreStatus([403], this.cluster.getOwner(owner, this.state.namespace));
+        if (live?.metadata.uid !== owner.uid || live.metadata.deletionTimestamp)
+          this.state.missingOwners.push(owner.uid);
+      }),
+    );
+  }
+
+  /** The Applications, Kustomizations and HelmReleases behind these objects, and those behind them. */
+  async reconcilers(objects: KubeObject[]): Promise<void> {
+    const mayBeArgo = objects.some(
+      (object) =>
+        object.metadata.labels?.[INSTANCE] ?? sourcesOf(object).some(({ kind }) => kind === 'Application'),
+    );
+    const applications = mayBeArgo ? await this.applications() : [];
+    const found: KubeObject[] = [];
+    for (const source of [...objects, ...applications].flatMap(sourcesOf)) {
+      if (source.kind === 'Helm' || source.kind === 'Application' || reconcilerOf(this.state, source))
+        continue;
+      found.push(
+        ...(await this.get(ref(source.kind, source.name, source.namespace ?? this.state.namespace))),
+      );
+    }
+    if (found.length > 0) await this.reconcilers(found);
+  }
+
+  private async applications(): Promise<KubeObject[]> {
+    if (this.state.objects.Application) return [];
+    const everywhere = await ignoreStatus([403], this.cluster.list('Application'));
+    return everywhere
+      ? this.keep('Application', Promise.resolve(everywhere))
+      : this.list('Application', { namespace: ARGO_NAMESPACE });
+  }
+}
+
+/** The other claims of the StatefulSets that use the targets, whose volumes a stop must protect. */
+function neighbours(state: ClusterState, targets: Ref[], claims: Claim[]): Claim[] {
+  const names = [
+    ...claims.map(({ metadata }) => metadata.name),
+    ...targets.filter(({ kind }) => kind === 'PersistentVolumeClaim').map(({ name }) => name),
+  ];
+  return all(state, 'StatefulSet')
+    .filter((statefulSet) => names.some((name) => usesClaim(statefulSet, name)))
+    .flatMap((statefulSet) => claimsAtRisk(statefulSet, all(state, 'PersistentVolumeClaim')));
+}
+
+export async function readClusterState(cluster: Cluster, scope: StateScope): Promise<ClusterState> {
+  const { namespace } = scope;
+  const isElsewhere = (target: Ref): target is Ref<'PersistentVolumeClaim'> =>
+    target.kind === 'PersistentVolumeClaim' && target.namespace !== namespace;
+  const targets = scope.targets.filter((target) => !isElsewhere(target));
+  const reader = new SnapshotReader(cluster, namespace);
+  const { state } = reader;
+  await pLimit(READS_AT_ONCE).map([...STORAGE_KINDS, ...scope.kinds], (kind) =>
+    reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
+  );
+  const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
+  const volumeNames = new Set([
+    ...targets.filter(({ kind }) => kind === 'PersistentVolume').map(({ name }) => name),
+    ...[...claims, ...(scope.kinds.includes('Pod') ? neighbours(state, targets, claims) : [])].flatMap(
+      ({ spec }) => spec.volumeName ?? [],
+    ),
+  ]);
+  // The data of a Deployment that is gone may be on a volume that no claim leads to.
+  const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));
+  await Promise.all([reader.volumes([...volumeNames], isGone), reader.owners(claims)]);
+  const elsewhere = scope.targets.filter(isElsewhere).map((claim) => ignoreStatus([403], cluster.get(claim)));
+  state.claimsElsewhere = (await Promise.all(elsewhere)).filter((claim) => claim !== undefined);
+  // Any workload may be waiting for a claim that does not exist yet.
+  const isAwaited = targets.some(
+    ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(state, kind, name),
+  );
+  const workloads = isAwaited
+    ? [...all(state, 'Deployment'), ...all(state, 'StatefulSet')]
+    : claims.flatMap((claim) => workloadsUsing(state, claim));
+  await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
+  return state;
+}

@@ -1,0 +1,71 @@
+import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
+import type { RunInput } from '../engine/runner.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import type { Kind } from '../kube/objects/kinds.ts';
+import type { Marks } from '../kube/objects/metadata.ts';
+import { CannotResume, Failure } from '../messages/errors.ts';
+import { asWarning, fixLines, hasErrors, type Finding } from '../messages/findings.ts';
+import { movesData } from '../plan/outcome.ts';
+import type { PublicPlan } from '../plan/plan.ts';
+import { storageTargets } from '../planning/recovery/context.ts';
+import { distinctBy } from '../plumbing/lists.ts';
+import { readClusterState } from './read-state.ts';
+import { ServerDryRun } from './server-dry-run.ts';
+
+/** What may use a claim, and what a pod needs in order to start. */
+const RESTART_KINDS: Kind[] = [
+  'Pod',
+  'ReplicaSet',
+  'DaemonSet',
+  'Job',
+  'CronJob',
+  'ScaledObject',
+  'Node',
+  'ConfigMap',
+  'Secret',
+  'ServiceAccount',
+];
+
+export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<ClusterState> {
+  const kinds = movesData(plan) ? RESTART_KINDS : [];
+  return readClusterState(cluster, { namespace: plan.namespace, kinds, targets: storageTargets(plan) });
+}
+
+/** What stands in the way of the steps that are left, by our checks and then by the API server's. */
+export async function obstaclesAhead(
+  cluster: Cluster,
+  state: ClusterState,
+  remainder: Remainder,
+  options: { labels: Marks['labels']; asksServer: boolean },
+): Promise<Finding[]> {
+  const { plan, steps, stamp } = remainder;
+  const findings = distinctBy(checkRemainder(state, remainder), (finding) => JSON.stringify(finding));
+  if (hasErrors(findings) || !options.asksServer) return findings;
+  const admission = new ServerDryRun(cluster, plan, { labels: options.labels, stamp });
+  // A tidying step that would be denied is no reason to leave the application down.
+  const isUrgent = steps.some(({ action }) => action === 'start') && !stopsRunning(state, steps);
+  const tidying = steps.filter(({ stage }) => isUrgent && stage === 'cleanup');
+  const [denied, deniedLater] = await Promise.all([
+    admission.ofSteps(steps.filter((step) => !tidying.includes(step))),
+    admission.ofSteps(tidying),
+  ]);
+  return [...findings, ...denied, ...deniedLater.map(asWarning)];
+}
+
+export function recheckWith(labels: Marks['labels'], undoing: boolean): RunInput['recheck'] {
+  return async (cluster, left) => {
+    const state = await readStateFor(cluster, left.plan);
+    const findings = await obstaclesAhead(cluster, state, { ...left, undoing }, { labels, asksServer: true });
+    const errors = findings.filter(({ severity }) => severity === 'error');
+    if (errors.length === 0) return;
+    const causes = errors.map(({ object, message }) =>
+      message.startsWith('It ') ? `${object}${message.slice(2)}` : `${object}: ${message}`,
+    );
+    const message = `${[...new Set(causes)].join(' ')} This run has stopped nothing.`;
+    const outdated = errors.find(({ id }) => id === 'plan-outdated');
+    throw outdated
+      ? new CannotResume(message, fixLines(outdated).slice(0, 1))
+      : new Failure(message, [...new Set(errors.flatMap(fixLines))]);
+  };
+}

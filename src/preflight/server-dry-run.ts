@@ -1,0 +1,242 @@
+import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
+import { fingerprintToStop } from '../bookkeeping/fingerprint.ts';
+import { fillManifest, isPlaceholder, trialName } from '../bookkeeping/placeholders.ts';
+import { isExclusive, putStamp, splitJournal, type Stamp } from '../bookkeeping/stamp.ts';
+import { journalConfigMap, journalSecret } from '../journal/objects.ts';
+import { deniedAmong } from '../kube/client/access.ts';
+import { ApiError, isOverQuota } from '../kube/client/api-error.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName, refKey, refOf, sameRef, type Ref, type Write } from '../kube/objects/kinds.ts';
+import { withLabels, type Marks } from '../kube/objects/metadata.ts';
+import type { KubeObject, StatefulSet } from '../kube/objects/types.ts';
+import { isWorkload } from '../kube/objects/workloads.ts';
+import { withClaimTemplates } from '../manifests/statefulsets.ts';
+import { asWarning, error, warning, type Finding } from '../messages/findings.ts';
+import { shell } from '../messages/shell.ts';
+import type { Plan, PlannedStep } from '../plan/plan.ts';
+import { mergePatch, sameJson } from '../plumbing/json.ts';
+import { distinctBy } from '../plumbing/lists.ts';
+import { definitionOf } from '../steps/index.ts';
+import { firstPod } from './first-pod.ts';
+
+/** Each takes a connection, and a handshake costs more than a trial. */
+const TRIALS_AT_ONCE = 5;
+const LABEL_ADVICE =
+  'Change the policy or quota that rejects it. If it demands labels, pass --label KEY=VALUE.';
+
+async function denial(request: Promise<unknown>): Promise<ApiError | undefined> {
+  try {
+    await request;
+    return undefined;
+  } catch (thrown) {
+    if (thrown instanceof ApiError) return thrown;
+    throw thrown;
+  }
+}
+
+function rejection(
+  object: Ref | KubeObject,
+  what: string,
+  { message }: ApiError,
+  fix: string | string[],
+): Finding[] {
+  return [error('admission', kindName(object), `The API server would reject ${what}: ${message}`, fix)];
+}
+
+function copyPodAdvice(namespace: string): string[] {
+  return [
+    'The copy runs as root, to keep owners. Allow that for the length of the move; under Pod Security:',
+    shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`,
+  ];
+}
+
+export interface TrialOptions {
+  labels?: Marks['labels'];
+  /** Absent before the operation has a journal. */
+  stamp?: Stamp;
+}
+
+/** Has the API server judge writes without storing them. Each is tried against the cluster as it is now. */
+export class ServerDryRun {
+  private readonly reads = new Map<string, Promise<KubeObject | undefined>>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly plan: Plan,
+    private readonly options: TrialOptions,
+  ) {}
+
+  async ofJournal(journal: Ref<'ConfigMap'>): Promise<Finding[]> {
+    const { objects, ...plan } = this.plan;
+    const { labels } = this.options;
+    const stored = [
+      journalConfigMap(journal, plan, { plan: JSON.stringify(plan) }, labels),
+      journalSecret(
+        journal.name,
+        { ...journal, uid: randomUUID() },
+        { objects: JSON.stringify(objects) },
+        labels,
+      ),
+    ];
+    const findings = stored.map(async (object) => {
+      const denied = await denial(this.cluster.create(object, { dryRun: true }));
+      // An empty journal of that name is cleared away first, and a rival's is found when the run begins.
+      if (!denied || denied.status === 409 || (isOverQuota(denied) && (await this.read(refOf(object)))))
+        return [];
+      return rejection(object, "the operation's journal", denied, LABEL_ADVICE);
+    });
+    return (await Promise.all(findings)).flat();
+  }
+
+  async ofTakeover(journal: Ref<'ConfigMap'>): Promise<Finding[]> {
+    const patch = {
+      metadata: { labels: this.options.labels },
+      data: { heartbeat: new Date().toISOString() },
+    };
+    const denied = await denial(this.cluster.patch(journal, patch, { dryRun: true }));
+    return denied ? rejection(journal, "a change to the operation's journal", denied, LABEL_ADVICE) : [];
+  }
+
+  /** Of every write of these steps, and of a pod of each workload that they start. */
+  async ofSteps(steps: PlannedStep[]): Promise<Finding[]> {
+    const trials = steps.flatMap((step) => [
+      ...definitionOf(step)
+        .writes(step)
+        .map((write) => () => this.ofWrite(step, write)),
+      () => this.ofCreation(step),
+      () => this.ofRevision(step),
+      () => this.ofPod(step, steps),
+    ]);
+    const findings = await pLimit(TRIALS_AT_ONCE).map(trials, (trial) => trial());
+    return distinctBy(findings.flat(), ({ object, message }) => `${object} ${message}`);
+  }
+
+  private read(target: Ref): Promise<KubeObject | undefined> {
+    const key = refKey(target);
+    const read =
+      this.reads.get(key) ??
+      (isPlaceholder(target.name) ? Promise.resolve(undefined) : this.cluster.get(target));
+    this.reads.set(key, read);
+    return read;
+  }
+
+  private async ofWrite(step: PlannedStep, write: Write): Promise<Finding[]> {
+    const definition = definitionOf(step);
+    const isTried = write.verb === 'patch' ? definition.preview !== undefined : step.action === 'delete';
+    const live = isTried ? await this.read(write) : undefined;
+    if (!live) return [];
+    const draft = structuredClone(live);
+    definition.preview?.(step, draft);
+    const journal = `${this.plan.namespace}/trial`;
+    if (isExclusive(live))
+      putStamp(
+        draft,
+        this.options.stamp ?? { journal, id: randomUUID(), command: this.plan.request.command, epoch: 1 },
+      );
+    if (write.verb === 'patch' && sameJson(live, draft)) return [];
+    const denied = await denial(
+      write.verb === 'patch'
+        ? this.cluster.patch(write, mergePatch(live, draft), { dryRun: true })
+        : this.cluster.delete(live, step.action === 'delete' && step.orphan ? 'Orphan' : 'Background', true),
+    );
+    if (!denied || denied.status === 404 || denied.status === 409) return [];
+    return rejection(
+      write,
+      `the step "${definition.describe(step)}"`,
+      denied,
+      'Change the policy or quota that rejects it.',
+    );
+  }
+
+  private async ofCreation(step: PlannedStep): Promise<Finding[]> {
+    // The pod of a copy's final pass asks for all that its earlier ones do.
+    const isTried = 'manifest' in step && (step.action !== 'copy' || step.pass === 'final');
+    const manifest = isTried ? this.plan.objects[step.manifest] : undefined;
+    if (!manifest) return [];
+    const object = withLabels(fillManifest(manifest, trialName), this.options.labels);
+    delete object.metadata.managedFields;
+    const denied = await denial(this.cluster.create(object, { dryRun: true }));
+    if (!denied) return [];
+    // Once the run has begun, its own objects have the names and fill the quota.
+    const isUnderWay = this.options.stamp !== undefined;
+    const replaces = step.action === 'create' ? step.replaces : step.action === 'copy' && isUnderWay;
+    if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
+      if (replaces || (isUnderWay && (await this.read(refOf(object))))) return [];
+    }
+    const isPodSecurity = step.action === 'copy' && denied.message.includes('PodSecurity');
+    return rejection(object, 'it', denied, isPodSecurity ? copyPodAdvice(this.plan.namespace) : LABEL_ADVICE);
+  }
+
+  /** A StatefulSet that has been edited since the plan is saved in a further Secret before it is deleted. */
+  private async ofRevision(step: PlannedStep): Promise<Finding[]> {
+    const { stamp, labels } = this.options;
+    if (!stamp || step.action !== 'delete' || !step.orphan) return [];
+    const live = (await this.read(step.object)) as StatefulSet | undefined;
+    const saved = Object.values(this.plan.objects).find((object): object is StatefulSet =>
+      sameRef(refOf(object), step.object),
+    );
+    if (
+      !live ||
+      !saved ||
+      fingerprintToStop(withClaimTemplates(live, saved.spec.volumeClaimTemplates)) ===
+        fingerprintToStop(saved)
+    )
+      return [];
+    const journal = { kind: 'ConfigMap' as const, ...splitJournal(stamp.journal), uid: randomUUID() };
+    const secret = journalSecret(
+      `${journal.name}-trial`,
+      journal,
+      { objects: JSON.stringify([live, live]) },
+      labels,
+    );
+    const denied = await denial(this.cluster.create(secret, { dryRun: true }));
+    return denied ? rejection(live, 'the Secret that saves its edits', denied, LABEL_ADVICE) : [];
+  }
+
+  /** A StatefulSet that is created and not started has its pod tried too, with a warning. */
+  private async ofPod(step: PlannedStep, steps: PlannedStep[]): Promise<Finding[]> {
+    const starts = (object: Ref): boolean =>
+      steps.some((one) => one.action === 'start' && one.replicas > 0 && sameRef(one.workload, object));
+    if (
+      step.action === 'create' &&
+      step.object.kind === 'StatefulSet' &&
+      !step.replaces &&
+      !starts(step.object)
+    )
+      return (await this.ofFirstPod(this.plan.objects[step.manifest])).map(asWarning);
+    if (step.action !== 'start' || step.replicas === 0) return [];
+    const creation = steps.findLast((one) => one.action === 'create' && sameRef(one.object, step.workload));
+    const manifest = creation?.action === 'create' ? this.plan.objects[creation.manifest] : undefined;
+    return this.ofFirstPod((await this.read(step.workload)) ?? manifest);
+  }
+
+  private async ofFirstPod(workload: KubeObject | undefined): Promise<Finding[]> {
+    if (!workload || !isWorkload(workload)) return [];
+    const pod = firstPod(workload);
+    const subject = workload.kind === 'StatefulSet' ? pod : workload;
+    const missing = await deniedAmong(this.cluster, [
+      { verb: 'create', kind: 'Pod', namespace: pod.metadata.namespace },
+    ]);
+    if (missing.length > 0) {
+      const message = 'You may not create pods, so admission of the new pod was not tried.';
+      return [
+        warning(
+          'admission-untested',
+          kindName(subject),
+          message,
+          'Have someone who may run this with --dry-run=server.',
+        ),
+      ];
+    }
+    const denied = await denial(this.cluster.create(pod, { dryRun: true }));
+    // The old pod still counts against the quota; the `quota` check judges it net of that.
+    if (!denied || isOverQuota(denied) || denied.reason === 'AlreadyExists') return [];
+    return rejection(
+      subject,
+      'the new pod',
+      denied,
+      'Change the pod template, or the policy that rejects it.',
+    );
+  }
+}

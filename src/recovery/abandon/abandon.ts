@@ -1,0 +1,139 @@
+import { ORIGINAL_POLICY } from '../../bookkeeping/protection.ts';
+import { stampsOn } from '../../bookkeeping/stamp.ts';
+import type { Session } from '../../cli/base.ts';
+import type { WriteOptions } from '../../cli/flags.ts';
+import { takeOver } from '../../engine/engine.ts';
+import { runOf } from '../../engine/run-plan.ts';
+import { Damaged, isEmpty, type Journal } from '../../journal/read.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import type { ConfigMap, Workload } from '../../kube/objects/types.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { EXIT, Refusal } from '../../messages/errors.ts';
+import { hasErrors, warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { journalCommand } from '../../plan/advice.ts';
+import type { PlannedStep } from '../../plan/plan.ts';
+import { missingPermissions, permissionsFor } from '../../preflight/permissions.ts';
+import { readStateFor } from '../../preflight/recheck.ts';
+import { ServerDryRun } from '../../preflight/server-dry-run.ts';
+import { findOperation } from '../../run/find-operation.ts';
+import { confirm, confirmAndRun } from '../../run/operate.ts';
+import { openJournal, recoveryContextOf } from '../../run/prepare-recovery.ts';
+import { titleOf, type PreparedOperation } from '../../run/prepared-operation.ts';
+import { discardEmpty, ended, nothingToDo } from '../ended.ts';
+import { adviceAfterAbandoning } from './manual-steps.ts';
+import { stepsToAbandon, stepToRestore } from './plan.ts';
+
+async function prepareAbandon(
+  session: Session,
+  found: Journal,
+  options: WriteOptions,
+): Promise<PreparedOperation> {
+  const { cluster } = session;
+  const { journal, saved } = await openJournal(session, found);
+  const context = recoveryContextOf(
+    journal,
+    saved,
+    await readStateFor(cluster, journal.plan),
+    journal.progress.undoReached !== undefined,
+  );
+  const { objects } = context.plan;
+  const labels = { ...context.labels, ...options.labels };
+  const restoring = stepToRestore(context);
+  const wanted = [
+    ...stepsToAbandon(context),
+    ...(restoring ? [{ ...restoring, stage: 'prepare' as const }] : []),
+  ];
+  // A denial may be the very reason for abandoning, so all but Retain is left out if it would be denied.
+  const trial = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
+  const steps: PlannedStep[] = [];
+  for (const step of wanted)
+    if (step.action === 'set-policy' || !hasErrors(await trial.ofSteps([step]))) steps.push(step);
+  const restores = steps.some(({ action }) => action === 'create') ? restoring : undefined;
+  const lost = restoring && !restores ? restoring : undefined;
+  const notes = [
+    ...(lost
+      ? [
+          `${kindName(lost.object)} has been deleted, and cannot be created. Its manifest is ${lost.manifest} in:`,
+          shell`kubectl get secret/${journal.progress.revision ?? journal.ref.name} -n ${journal.plan.namespace} -o ${'go-template={{.data.objects | base64decode}}'}`,
+        ]
+      : []),
+    ...adviceAfterAbandoning(context, restores && (objects[restores.manifest] as Workload)),
+  ];
+  const plan = { ...journal.plan, notes };
+  const runPlan = runOf(plan, journal.ref, 'abandon', steps);
+  const message =
+    'It can then be neither resumed nor rolled back. The application is left as it is, and every volume Retain.';
+  const input = { ...runPlan, objects, recheck: () => Promise.resolve() };
+  return {
+    title: titleOf(plan, 'abandon'),
+    runPlan,
+    findings: [
+      ...(await missingPermissions(cluster, permissionsFor(runPlan))),
+      warning('no-way-back', kindName(plan.subject), message),
+    ],
+    objects,
+    labels,
+    run: (run) => takeOver(cluster, journal, saved, input, run),
+  };
+}
+
+/** Nothing in such a journal can be trusted, so its volumes are found by their stamps. */
+async function abandonDamaged(
+  session: Session,
+  configMap: ConfigMap,
+  options: WriteOptions,
+): Promise<number> {
+  const { cluster, terminal } = session;
+  const { name, namespace } = configMap.metadata;
+  const listed = await ignoreStatus([403], cluster.list('PersistentVolume'));
+  if (!listed)
+    throw new Refusal(
+      'The volumes of a damaged journal are found by listing persistentvolumes, which you may not.',
+    );
+  const volumes = listed.filter((volume) =>
+    stampsOn(volume).some(({ journal }) => journal === `${namespace}/${name}`),
+  );
+  const names = volumes.map(kindName).join(', ') || 'no volume';
+  terminal.say(`The journal ${kindName(configMap)} is damaged. It is deleted, and ${names} left Retain.`);
+  if (!options.dryRun) {
+    await confirm(session, 'Go ahead?', options);
+    for (const volume of volumes.filter((one) => policyOf(one) !== 'Retain')) {
+      const metadata = { uid: volume.metadata.uid, annotations: { [ORIGINAL_POLICY]: policyOf(volume) } };
+      await cluster.patch(refOf(volume), { metadata, spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+    }
+    await cluster.delete(configMap);
+  }
+  const status = options.dryRun ? 'planned' : 'abandoned';
+  const next = [
+    'See how things stand, and follow "Without a journal" in docs/safety.md:',
+    shell`kubectl storage audit -n ${namespace ?? ''}`,
+  ];
+  const document = {
+    context: cluster.context,
+    status,
+    operations: [{ namespace, journal: name, status, next }],
+  };
+  await terminal.result(document, (screen) => (options.dryRun ? [] : ['Abandoned.', ...screen.advice(next)]));
+  return EXIT.done;
+}
+
+export async function abandon(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  try {
+    const journal = await findOperation(session, words);
+    const { state } = journal.progress;
+    if (state === 'abandoned')
+      return await confirmAndRun(session, [nothingToDo(journal, ended(journal))], options);
+    if (state === 'completed' || state === 'rolled-back')
+      throw new Refusal(`${ended(journal).join(' ')} It holds nothing.`, [
+        'To remove its record:',
+        `${journalCommand('status', journal.ref)} --prune`,
+      ]);
+    if (await isEmpty(session.cluster, journal)) return await discardEmpty(session, journal, options);
+    return await confirmAndRun(session, [await prepareAbandon(session, journal, options)], options);
+  } catch (error) {
+    if (!(error instanceof Damaged)) throw error;
+    return abandonDamaged(session, error.configMap, options);
+  }
+}

@@ -1,0 +1,28 @@
+import { ClusterCommand } from '../../cli/base.ts';
+import {
+  confirmFlags,
+  labelFlag,
+  operationArgs,
+  outputFlag,
+  waitFlags,
+  writeOptions,
+} from '../../cli/flags.ts';
+import { abandon } from './abandon.ts';
+
+export class Abandon extends ClusterCommand {
+  static override summary = 'Close an operation that can go neither on nor back.';
+  static override description =
+    'Leaves every volume Retain, lets go of the volumes and workloads, and says how things stand and what to run. It neither stops nor starts the application.';
+  static override examples = [
+    { description: 'See what it would do', command: '<%= config.bin %> abandon jenkins --dry-run' },
+    { description: 'Give up a move', command: '<%= config.bin %> abandon pvc/data' },
+  ];
+  static override strict = false;
+  static override args = operationArgs;
+  static override flags = { ...outputFlag, ...confirmFlags, ...labelFlag, timeout: waitFlags.timeout };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Abandon);
+    await this.withCluster(flags, (session) => abandon(session, argv.map(String), writeOptions(flags)));
+  }
+}

@@ -1,0 +1,206 @@
+import { howToScaleDown } from '../../checks/workload.ts';
+import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
+import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
+import { workloadKey } from '../../kube/objects/release.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+import { areBound } from '../../kube/objects/volumes.ts';
+import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
+import { shell } from '../../messages/shell.ts';
+import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../plan/outcome.ts';
+import { isBefore } from '../../plan/plan.ts';
+import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
+import { repointing } from '../../planning/repoint.ts';
+import { definitionOf } from '../../steps/index.ts';
+import { madeClaims, workloadsOf } from './plan.ts';
+
+/** Says what to run, by hand, to bring the application up on the side of the operation that is nearer. */
+class ManualSteps {
+  private readonly workloads: Workload[];
+  /** Whether that side is the one that the operation started from. */
+  private readonly back: boolean;
+
+  constructor(
+    private readonly context: RecoveryContext,
+    restored: Workload | undefined,
+  ) {
+    this.workloads = [...workloadsOf(context), ...(restored ? [restored] : [])];
+    const { undoing, reached } = context;
+    const expected = undoing || isBefore(reached, 'start');
+    // In order of weight. Where the two sides are alike, the operation's own direction decides.
+    const merits = [
+      (back: boolean) => this.ofSide(back).length > 0,
+      (back: boolean) => bindingsOf(context.plan, back).every((binding) => this.holds(binding)),
+      (back: boolean) => this.ofSide(back).some(isRunning),
+    ];
+    this.back = merits.find((merit) => merit(true) !== merit(false))?.(true) ?? expected;
+  }
+
+  lines(): string[] {
+    const own = this.ofSide(this.back);
+    const binding = this.bindings().flatMap((one) => this.bind(one));
+    const repointing = own.flatMap((workload) => this.repoint(workload));
+    // Someone may have started it in the downtime, on a claim that is half replaced.
+    const toStop = binding.length + repointing.length > 0 ? own.filter(isRunning) : [];
+    const commands = [
+      ...this.retireOtherSide(),
+      ...toStop.flatMap((workload) => howToScaleDown(workload)),
+      ...this.unpark(),
+      ...binding,
+      ...this.dropLeftovers(),
+      ...repointing,
+      ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
+    ];
+    if (commands.length === 0) return [];
+    return [
+      `To have things ${this.back ? 'as they were before it' : 'as it would have left them'}, in this order:`,
+      ...commands,
+    ];
+  }
+
+  private bindings(): Binding[] {
+    return bindingsOf(this.context.plan, this.back);
+  }
+
+  private ofSide(back: boolean): Workload[] {
+    const isMigration = this.context.plan.request.command === 'migrate';
+    return this.workloads.filter(
+      ({ kind }) => !isMigration || kind === (back ? 'Deployment' : 'StatefulSet'),
+    );
+  }
+
+  private holds({ claim, volume }: Binding): boolean {
+    const { state } = this.context;
+    const [liveClaim, liveVolume] = [findLive(state, claim), named(state, 'PersistentVolume', volume)];
+    return liveClaim !== undefined && liveVolume !== undefined && areBound(liveVolume, liveClaim);
+  }
+
+  private retireOtherSide(): string[] {
+    const own = this.ofSide(this.back);
+    return this.workloads
+      .filter((workload) => !own.includes(workload))
+      .flatMap((workload) => [
+        ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${kubectlArgs(workload)}`] : []),
+        shell`kubectl delete ${kubectlArgs(workload)} --cascade=foreground`,
+      ]);
+  }
+
+  private unpark(): string[] {
+    const patch = JSON.stringify({
+      spec: {
+        replicas: 0,
+        template: { spec: { schedulingGates: [{ name: PARKING_GATE, $patch: 'delete' }] } },
+      },
+    });
+    return this.ofSide(this.back)
+      .filter(({ spec }) => isParked(spec.template.spec))
+      .map((workload) => shell`kubectl patch ${kubectlArgs(workload)} -p ${patch}`);
+  }
+
+  private bind(binding: Binding): string[] {
+    const { state } = this.context;
+    const { claim, volume } = binding;
+    const live = named(state, 'PersistentVolume', volume);
+    if (this.holds(binding)) return [];
+    if (!live) return [`pv/${volume}, which ${kindName(claim)} should have, no longer exists.`];
+    const { name = '', namespace = '' } = live.spec.claimRef ?? {};
+    const holder = findLive(state, ref('PersistentVolumeClaim', name, namespace));
+    const occupant = findAnywhere(state, claim);
+    const displaced = occupant && volumeOf(state, occupant);
+    const isTaken =
+      occupant && displaced && areBound(displaced, occupant) && !occupant.metadata.deletionTimestamp;
+    const replace = isTaken ? ['--replace'] : [];
+    const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
+    return [
+      ...(occupant && !isTaken ? [shell`kubectl delete ${kubectlArgs(claim)} --ignore-not-found`] : []),
+      ...(!holder && live.status?.phase === 'Bound'
+        ? [shell`kubectl wait ${kindName(live)} '--for=jsonpath={.status.phase}=Released'`]
+        : []),
+      holder && areBound(live, holder)
+        ? shell`kubectl storage rename ${kindName(holder)} ${claim.name} -n ${namespace} ${[...there, ...replace]}`
+        : shell`kubectl storage rebind ${kindName(live)} ${claim.name} -n ${claim.namespace ?? ''} ${replace}`,
+    ];
+  }
+
+  /** Claims that have lost their volume or never got one, and those of a copy. Their names would be in the way. */
+  private dropLeftovers(): string[] {
+    const { plan, state } = this.context;
+    const wanted = this.bindings();
+    const own = [...storageOf(plan).claims].flatMap(
+      (name) => named(state, 'PersistentVolumeClaim', name) ?? [],
+    );
+    const leftovers = [...new Set([...own, ...madeClaims(this.context)])].filter((claim) => {
+      const volume = volumeOf(state, claim);
+      if (wanted.some((one) => one.claim.name === claim.metadata.name)) return false;
+      if (!volume || !areBound(volume, claim)) return true;
+      return (
+        !own.includes(claim) &&
+        !wanted.some((one) => one.volume === volume.metadata.name) &&
+        !claim.spec.dataSource
+      );
+    });
+    return leftovers.map(
+      (claim) => shell`kubectl delete ${kubectlArgs(claim)} --ignore-not-found --wait=false`,
+    );
+  }
+
+  private repoint(workload: Workload): string[] {
+    const { plan } = this.context;
+    const [mount] = plan.request.command === 'rename' && plan.mounts.length === 1 ? plan.mounts : [];
+    const [from, to] = (
+      mount ? (this.back ? [mount.after, mount.before] : [mount.before, mount.after]) : []
+    ).map((one) => claimIn(one, plan.namespace));
+    const edit = from && to && repointing(workload, from.name, to.name);
+    return edit
+      ? definitionOf(edit).kubectl({ ...edit, changes: edit.changes.slice(1) }, plan.namespace)
+      : [];
+  }
+
+  private replicasOf(workload: Workload): number {
+    if (isRunning(workload)) return workload.spec.replicas ?? 1;
+    const { plan, owed } = this.context;
+    const key = workloadKey(refOf(workload));
+    const steps = plan.request.command === 'migrate' ? [...plan.steps, ...plan.undo] : [];
+    const planned = steps
+      .filter((step) => step.action === 'start')
+      .find((step) => workloadKey(step.workload) === key);
+    return stoppedReplicas(workload) ?? owed[key] ?? planned?.replicas ?? 0;
+  }
+
+  private start(stopped: Workload[]): string[] {
+    const down = stopped.filter((workload) => this.replicasOf(workload) > 0);
+    const isShared = this.context.plan.steps.some(
+      (step) => step.action === 'await-release' && step.disks.some(({ onlyPodsOf }) => onlyPodsOf),
+    );
+    const awaited =
+      down.length > 0 && stopped.length === this.ofSide(this.back).length && !isShared ? this.bindings() : [];
+    return [
+      ...awaited.map(({ claim }) => shell`kubectl storage wait ${kubectlArgs(claim)}`),
+      ...down.map(
+        (workload) => shell`kubectl scale ${kubectlArgs(workload)} --replicas=${this.replicasOf(workload)}`,
+      ),
+    ];
+  }
+}
+
+function leftProtected({ plan, protection }: RecoveryContext): string[] {
+  const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
+  const unpausing = plan.steps.flatMap((step) =>
+    step.action === 'unpause' ? definitionOf(step).kubectl(step, plan.namespace) : [],
+  );
+  return [
+    ...suspended.map(
+      ([name, { retention }]) =>
+        `sts/${name} keeps its claims. Its retention policy was ${JSON.stringify(retention)}.`,
+    ),
+    ...(unpausing.length > 0
+      ? ['Last, once the source agrees with the cluster, unpause:', ...unpausing]
+      : []),
+  ];
+}
+
+/** `restored` is the StatefulSet that abandoning creates again. */
+export function adviceAfterAbandoning(context: RecoveryContext, restored?: Workload): string[] {
+  const manual = movesData(context.plan) ? new ManualSteps(context, restored).lines() : [];
+  return [...manual, ...leftProtected(context)];
+}

@@ -1,0 +1,54 @@
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import { runOf } from '../engine/run-plan.ts';
+import type { Journal } from '../journal/read.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { Refusal } from '../messages/errors.ts';
+import type { Finding } from '../messages/findings.ts';
+import { journalCommand, operationCommand } from '../plan/advice.ts';
+import { outcomeUndone } from '../run/evidence.ts';
+import { confirmAndRun } from '../run/operate.ts';
+import { discard } from '../run/prepare-recovery.ts';
+import type { PreparedOperation } from '../run/prepared-operation.ts';
+
+export function nothingToDo(
+  { plan, ref }: Journal,
+  notes: string[],
+  findings: Finding[] = [],
+): PreparedOperation {
+  const runPlan = runOf({ ...plan, notes, mounts: [] }, ref, 'forward', []);
+  return { title: plan.title, runPlan, findings, objects: {} };
+}
+
+export function ended({ plan, progress }: Journal): string[] {
+  const operation = `The ${plan.request.command} of ${kindName(plan.subject)}`;
+  if (progress.state === 'rolled-back') return [`${operation} has been rolled back.`];
+  if (progress.state === 'abandoned') return [`${operation} has been abandoned.`];
+  if (progress.state === 'completed') return [`${operation} is complete.`];
+  return [`${operation} is done. Once its source has changed:`, operationCommand('finish', plan)];
+}
+
+/** That an operation has ended is no news of the application, so it is looked at. */
+export async function reportEnd(session: Session, journal: Journal, options: WriteOptions): Promise<number> {
+  if (journal.progress.state === 'abandoned')
+    throw new Refusal(ended(journal).join(' '), [
+      'To see how things stand:',
+      journalCommand('status', journal.ref),
+    ]);
+  return confirmAndRun(
+    session,
+    [nothingToDo(journal, ended(journal), await outcomeUndone(session.cluster, journal))],
+    options,
+  );
+}
+
+export async function discardEmpty(
+  session: Session,
+  journal: Journal,
+  options: WriteOptions,
+): Promise<number> {
+  const removes = options.yes === true && !options.dryRun;
+  if (removes) await discard(session, journal);
+  const note = `The run ended before it changed anything. ${removes ? 'Its journal has been removed.' : 'With --yes, its journal is removed.'}`;
+  return confirmAndRun(session, [nothingToDo(journal, [note])], options);
+}

@@ -1,0 +1,52 @@
+import { ClusterCommand, type Session } from '../cli/base.ts';
+import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
+import { directionOf } from '../engine/run-plan.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { Refusal } from '../messages/errors.ts';
+import { plannerOf } from '../operations/index.ts';
+import { recoveryAdvice } from '../plan/advice.ts';
+import { findOperation } from '../run/find-operation.ts';
+import { confirmAndRun } from '../run/operate.ts';
+import { prepareRecovery } from '../run/prepare-recovery.ts';
+import { reportEnd } from './ended.ts';
+import { sourceUnchanged } from './source-check.ts';
+
+async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  const journal = await findOperation(session, words, 'parked');
+  const { plan, progress } = journal;
+  const isFinishing = progress.state === 'open' && directionOf(progress) === 'finish';
+  if (progress.state === 'open' && !isFinishing) {
+    throw new Refusal(
+      `The ${plan.request.command} of ${kindName(plan.subject)} has not got to its end.`,
+      recoveryAdvice(plan, directionOf(progress) === 'back'),
+    );
+  }
+  if (progress.state !== 'parked' && !isFinishing) return reportEnd(session, journal, options);
+  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'finish', options);
+  return confirmAndRun(
+    session,
+    [{ ...operation, findings: [...(await sourceUnchanged(session.cluster, plan)), ...operation.findings] }],
+    options,
+  );
+}
+
+export class Finish extends ClusterCommand {
+  static override summary = 'Remove what was parked, once Helm or Git has the change.';
+  static override description =
+    'A Deployment that a chart or a repository owns is parked, not deleted, since it would be put back blank. When the source has changed, this deletes it and its old claims, and unpauses Argo CD or Flux.';
+  static override examples = [
+    { description: 'See what it would do', command: '<%= config.bin %> finish jenkins --dry-run' },
+    {
+      description: 'After the helm upgrade or the commit',
+      command: '<%= config.bin %> finish deploy/jenkins',
+    },
+  ];
+  static override strict = false;
+  static override args = operationArgs;
+  static override flags = writeFlags;
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Finish);
+    await this.withCluster(flags, (session) => finish(session, argv.map(String), writeOptions(flags)));
+  }
+}

@@ -1,0 +1,39 @@
+import { ClusterCommand, type Session } from '../cli/base.ts';
+import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
+import { isEmpty } from '../journal/read.ts';
+import { plannerOf } from '../operations/index.ts';
+import { findOperation } from '../run/find-operation.ts';
+import { confirmAndRun } from '../run/operate.ts';
+import { prepareRecovery } from '../run/prepare-recovery.ts';
+import { discardEmpty, reportEnd } from './ended.ts';
+
+export async function rollback(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  const journal = await findOperation(session, words);
+  if (['rolled-back', 'abandoned'].includes(journal.progress.state))
+    return reportEnd(session, journal, options);
+  if (!(await isEmpty(session.cluster, journal)))
+    return confirmAndRun(
+      session,
+      [await prepareRecovery(session, plannerOf(journal), journal, 'back', options)],
+      options,
+    );
+  return discardEmpty(session, journal, options);
+}
+
+export class Rollback extends ClusterCommand {
+  static override summary = 'Undo an operation, finished or not.';
+  static override description =
+    'Plans from the cluster as it is now. Brings back the workload, claim name and reclaim policy, and keeps the replica count and later edits. After a migration, all that has been written since stays on the disk.';
+  static override examples = [
+    { description: 'See what it would do', command: '<%= config.bin %> rollback jenkins --dry-run' },
+    { description: 'Go back to the Deployment', command: '<%= config.bin %> rollback deploy/jenkins' },
+  ];
+  static override strict = false;
+  static override args = operationArgs;
+  static override flags = writeFlags;
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Rollback);
+    await this.withCluster(flags, (session) => rollback(session, argv.map(String), writeOptions(flags)));
+  }
+}

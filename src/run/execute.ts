@@ -1,0 +1,194 @@
+import pLimit from 'p-limit';
+import { isExclusive } from '../bookkeeping/stamp.ts';
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import { Fenced } from '../journal/lock.ts';
+import { parseJournal } from '../journal/read.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { EXIT, Failure, Interrupted, RollbackRequired } from '../messages/errors.ts';
+import { fixLines } from '../messages/findings.ts';
+import { operationCommand } from '../plan/advice.ts';
+import { objectsWritten } from '../plan/objects.ts';
+import { isBefore, type PublicPlan } from '../plan/plan.ts';
+import { Progress } from '../ui/progress.ts';
+import { interruptibly } from './interruption.ts';
+import { liveState } from './live-state.ts';
+import { prepareRecovery } from './prepare-recovery.ts';
+import type { PreparedOperation } from './prepared-operation.ts';
+import { describeState } from './report-view.ts';
+import { describeError, reportOfPlan, reportOfRun, type Report } from './report.ts';
+
+/** How long a run that has failed still tries to find out how things stand. */
+const LAST_LOOK_MS = 3000;
+
+class Execution {
+  private halted = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly options: WriteOptions,
+    private readonly progress: Progress,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Jobs that share a volume or a workload wait for each other. */
+  all(operations: PreparedOperation[]): Promise<Report[]> {
+    const limit = pLimit(this.options.parallel ?? 1);
+    const lastUser = new Map<string, Promise<unknown>>();
+    return Promise.all(
+      operations.map((operation) => {
+        const keys = objectsWritten(operation.runPlan.pending)
+          .filter(isExclusive)
+          .map((object) => `${object.namespace} ${kindName(object)}`);
+        const turn = Promise.all(keys.flatMap((key) => lastUser.get(key) ?? [])).then(() =>
+          limit(() => this.one(operation)),
+        );
+        for (const key of keys) lastUser.set(key, turn);
+        return turn;
+      }),
+    );
+  }
+
+  private async one(operation: PreparedOperation): Promise<Report> {
+    const planned = reportOfPlan(operation);
+    if (planned.status !== 'planned') return planned;
+    if (this.halted || this.signal.aborted)
+      return {
+        ...planned,
+        status: 'not-started',
+        exitCode: this.signal.aborted ? EXIT.interrupted : EXIT.done,
+      };
+    const report = await this.attempt(operation, planned);
+    if (report.error && !this.options.keepGoing) this.halted = true;
+    return report.rollsBack ? this.rollBack(operation, report) : report;
+  }
+
+  private async attempt({ run, runPlan }: PreparedOperation, planned: Report): Promise<Report> {
+    const { timeoutMs, confirmedStopped, labels } = this.options;
+    const name = `${planned.namespace}/${planned.subject}`;
+    const onEvent = this.progress.follow(name, planned.subject, planned.steps);
+    let report = planned;
+    let { plan } = runPlan;
+    try {
+      const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent });
+      if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
+      if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
+      else if (result?.error) report.undoable = runPlan.direction === 'forward';
+      // Once the application may have run on its new volume, going back unasked could leave its writes behind.
+      const isRequired =
+        result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
+      const isCalledFor = isRequired || this.options.rollbackOnFailure;
+      report.rollsBack = report.status === 'failed' && report.undoable && isCalledFor;
+    } catch (error) {
+      // The journal was not opened, so nothing else was written either.
+      const exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
+      const status =
+        error instanceof Interrupted ? 'interrupted' : exitCode === EXIT.refused ? 'refused' : 'failed';
+      report = {
+        ...planned,
+        status,
+        exitCode,
+        error: describeError(error),
+        next: ['This run has changed nothing but, perhaps, the journal. It is safe to run again.'],
+      };
+    }
+    this.progress.settle(name, { ok: !report.error, text: `${planned.subject}: ${report.status}` });
+    if (report.error || report.status === 'abandoned') report.state = await this.look(report, plan);
+    if (report.error) this.explain(report);
+    return report;
+  }
+
+  /** A courtesy, which must not end a batch while others are in their downtime. */
+  private async look({ journal }: Report, plan: PublicPlan): Promise<Report['state']> {
+    const brief = this.session.cluster.with({ signal: AbortSignal.timeout(LAST_LOOK_MS) });
+    return journal ? liveState(brief, plan).catch(() => undefined) : undefined;
+  }
+
+  private explain(report: Report): void {
+    const { terminal } = this.session;
+    const state = report.state
+      ? describeState(report.state)
+      : report.journal
+        ? ['The state of the application could not be read.']
+        : [];
+    const next = report.rollsBack ? ['Rolling back.'] : report.next;
+    this.progress.aside(() => {
+      terminal.failure(report.error ?? describeError(undefined));
+      terminal.err.print(terminal.err.advice([...state, ...next]));
+    });
+  }
+
+  /** The result stays a failure, whether or not the rollback succeeds. */
+  async rollBack({ planner }: PreparedOperation, failed: Report): Promise<Report> {
+    try {
+      const configMap = await this.session.cluster.get({
+        kind: 'ConfigMap',
+        namespace: failed.namespace,
+        name: failed.journal ?? '',
+      });
+      if (!configMap || !planner) throw new Failure('The journal is gone.');
+      const operation = await prepareRecovery(
+        this.session,
+        planner,
+        parseJournal(configMap),
+        'back',
+        this.options,
+      );
+      const errors = operation.findings.filter(({ severity }) => severity === 'error');
+      if (errors.length > 0)
+        throw new Failure(
+          errors.map(({ object, message }) => `${object}: ${message}`).join(' '),
+          errors.flatMap(fixLines),
+        );
+      const undone = await this.attempt(operation, reportOfPlan(operation));
+      return {
+        ...undone,
+        steps: failed.steps,
+        findings: failed.findings,
+        error: undone.error ?? failed.error,
+        exitCode: undone.exitCode || EXIT.failed,
+      };
+    } catch (error) {
+      const { message, next } = describeError(error);
+      this.progress.aside(() =>
+        this.session.terminal.failure({
+          message: `The rollback could not begin. ${message}`,
+          next: [...next, ...failed.next],
+        }),
+      );
+      return {
+        ...failed,
+        error: { message: failed.error?.message ?? message, next: [...(failed.error?.next ?? []), ...next] },
+      };
+    }
+  }
+}
+
+function executing<T>(
+  session: Session,
+  options: WriteOptions,
+  many: boolean,
+  work: (execution: Execution) => Promise<T>,
+): Promise<T> {
+  const progress = new Progress(session.terminal.err, many);
+  return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
+    progress.stop(),
+  );
+}
+
+export function execute(
+  session: Session,
+  operations: PreparedOperation[],
+  options: WriteOptions,
+): Promise<Report[]> {
+  return executing(session, options, operations.length > 1, (execution) => execution.all(operations));
+}
+
+export function rollBackAfter(
+  session: Session,
+  operation: PreparedOperation,
+  failed: Report,
+  options: WriteOptions,
+): Promise<Report> {
+  return executing(session, options, false, (execution) => execution.rollBack(operation, failed));
+}

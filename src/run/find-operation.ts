@@ -1,0 +1,71 @@
+import type { Session } from '../cli/base.ts';
+import { parseTarget } from '../cli/targets.ts';
+import { listJournals, parseJournal, type Journal } from '../journal/read.ts';
+import { summarizeOperation } from '../journal/summary.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { didYouMean } from '../kube/objects/names.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { Refusal, UsageError } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { SUBJECT } from '../plan/advice.ts';
+
+const SUBJECT_KINDS = [
+  'Deployment',
+  'StatefulSet',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'Namespace',
+] as const;
+
+function subjectOf({ metadata }: KubeObject): string {
+  return metadata.annotations?.[SUBJECT] ?? '';
+}
+
+/**
+ * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
+ * Of several, it is the latest that is going on or has the status `sought`, else the latest.
+ */
+export async function findOperation(
+  { cluster }: Session,
+  words: string[],
+  sought?: 'parked',
+): Promise<Journal> {
+  const { namespace } = cluster;
+  const [word = ''] = words;
+  if (word === '')
+    throw new UsageError('Name the operation by its subject, such as deploy/jenkins.', [
+      'To list them:',
+      shell`kubectl storage status -n ${namespace}`,
+    ]);
+  const name =
+    words.length > 1 || word.includes('/') ? kindName(parseTarget(words, SUBJECT_KINDS, namespace)) : word;
+  const journals = await listJournals(cluster, namespace);
+  const matches = journals.filter((one) =>
+    [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
+  );
+  const pressing = matches.filter((one) =>
+    ['running', 'stopped', sought].includes(summarizeOperation(one).status),
+  );
+  const latest = [...new Map([...matches, ...pressing].map((one) => [subjectOf(one), one])).values()].map(
+    parseJournal,
+  );
+  const unfinished = latest.filter(
+    ({ progress }) => progress.state === 'open' || progress.state === 'parked',
+  );
+  const [only, ...others] = unfinished.length > 0 ? unfinished : latest;
+  if (only && others.length === 0) return only;
+  if (only)
+    throw new UsageError(`${name} is the name of more than one subject.`, [
+      `Write one of: ${latest.map(({ plan }) => kindName(plan.subject)).join(', ')}.`,
+    ]);
+  const known = [
+    ...new Set(
+      journals.map((one) => (name.includes('/') ? subjectOf(one) : (subjectOf(one).split('/')[1] ?? ''))),
+    ),
+  ];
+  throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [
+    didYouMean(name, known) ??
+      'An operation changes nothing before it has a journal. To list all that there are:',
+    'kubectl storage status -A',
+  ]);
+}

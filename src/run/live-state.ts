@@ -1,0 +1,51 @@
+import { isPlaceholder } from '../bookkeeping/placeholders.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName, ref, sameRef, type Ref } from '../kube/objects/kinds.ts';
+import { isParked } from '../kube/objects/pods.ts';
+import { policyOf } from '../kube/objects/volumes.ts';
+import { objectsWritten } from '../plan/objects.ts';
+import type { PublicPlan } from '../plan/plan.ts';
+import { distinct } from '../plumbing/lists.ts';
+
+export interface LiveState {
+  /** `none` for an operation that stops nothing. */
+  application: 'up' | 'down' | 'none';
+  workloads: { workload: string; replicas: number; ready: number; parked: boolean }[];
+  volumes: { volume: string; phase: string; policy?: string; claim?: string }[];
+}
+
+/** Where the application and its data are now. */
+export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<LiveState> {
+  const named = [...plan.steps, ...plan.undo].flatMap((step) =>
+    step.action === 'stop' || step.action === 'start' ? [step.workload] : [],
+  );
+  const volumeRefs = objectsWritten(plan.steps).filter(
+    (object): object is Ref<'PersistentVolume'> =>
+      object.kind === 'PersistentVolume' && !isPlaceholder(object.name),
+  );
+  const [found, volumes] = await Promise.all([
+    Promise.all(distinct(named, sameRef).map((workload) => cluster.get(workload))),
+    Promise.all(
+      volumeRefs.map(async ({ name }) => {
+        const live = await cluster.get(ref('PersistentVolume', name));
+        const claim = live?.spec.claimRef?.name;
+        return {
+          volume: `pv/${name}`,
+          phase: live?.status?.phase ?? 'gone',
+          policy: live && policyOf(live),
+          claim: claim && `pvc/${claim}`,
+        };
+      }),
+    ),
+  ]);
+  const workloads = found
+    .filter((live) => live !== undefined)
+    .map((live) => ({
+      workload: kindName(live),
+      replicas: live.spec.replicas ?? 1,
+      ready: live.spec.replicas === 0 ? 0 : (live.status?.readyReplicas ?? 0),
+      parked: isParked(live.spec.template.spec),
+    }));
+  const application = named.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
+  return { application, workloads, volumes };
+}

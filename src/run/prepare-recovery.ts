@@ -1,0 +1,204 @@
+import { stopsRunning } from '../checks/remaining-steps.ts';
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import { takeOver } from '../engine/engine.ts';
+import { hasSwapWork, resumedRun } from '../engine/resume.ts';
+import { stepsOf, type Direction, type RunPlan } from '../engine/run-plan.ts';
+import { conflictingOperations } from '../journal/conflicts.ts';
+import { nameHolder } from '../journal/holder.ts';
+import { planAsItStands, readSaved, stampFor, type Journal, type Saved } from '../journal/read.ts';
+import { upgradedProgress } from '../journal/upgrade.ts';
+import { waitForLock } from '../journal/wait-for-lock.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { Refusal } from '../messages/errors.ts';
+import { bySeverity, hasErrors, warning, type Finding } from '../messages/findings.ts';
+import { journalCommand } from '../plan/advice.ts';
+import { movesData } from '../plan/outcome.ts';
+import { isBefore, type Stage } from '../plan/plan.ts';
+import type { Planner } from '../planning/planner.ts';
+import type { RecoveryContext } from '../planning/recovery/context.ts';
+import { planRecovery } from '../planning/recovery/index.ts';
+import { followLaterOperations, manifestsAsTheyStand } from '../planning/recovery/later-operations.ts';
+import { missingPermissions, permissionsFor, permissionToRead } from '../preflight/permissions.ts';
+import { obstaclesAhead, readStateFor, recheckWith } from '../preflight/recheck.ts';
+import { laterOperations, volumesOutOfScope } from '../preflight/rollback-obstacles.ts';
+import { ServerDryRun } from '../preflight/server-dry-run.ts';
+import { titleOf, type PreparedOperation } from './prepared-operation.ts';
+
+function onceUnlocked({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
+  return waitForLock(cluster, journal, (holder) =>
+    terminal.say(`Waiting to see whether ${nameHolder(holder)} is still running...`),
+  );
+}
+
+/** Deletes a journal once nobody holds it. */
+export async function discard(session: Session, journal: Journal): Promise<void> {
+  await session.cluster.delete((await onceUnlocked(session, journal)).configMap);
+}
+
+/** The journal, in the present format, once nobody holds it; and what its Secrets hold. */
+export async function openJournal(
+  session: Session,
+  found: Journal,
+): Promise<{ journal: Journal; saved: Saved }> {
+  // Before anything of it is shown, since a journal that someone has edited must not get to describe itself.
+  await readSaved(session.cluster, found);
+  const journal = await onceUnlocked(session, found);
+  const { plan } = journal;
+  const saved = await readSaved(session.cluster, journal);
+  if (!saved)
+    throw new Refusal(
+      `The ${plan.request.command} of ${kindName(plan.subject)} had not yet saved its plan. Run it again.`,
+    );
+  return { journal: { ...journal, progress: upgradedProgress(journal) }, saved };
+}
+
+export function recoveryContextOf(
+  journal: Journal,
+  saved: Saved,
+  state: ClusterState,
+  undoing: boolean,
+): RecoveryContext {
+  const { plan, progress } = journal;
+  const { reached = 'prepare', owed = {}, protection = {}, labels } = progress;
+  return {
+    plan: {
+      ...plan,
+      objects: manifestsAsTheyStand({ ...saved.objects, ...saved.revised }, progress, state),
+    },
+    state,
+    stamp: stampFor(journal),
+    undoing,
+    reached,
+    entered: undoing ? progress.undoReached : progress.reached,
+    isOpen: progress.state === 'open',
+    owed,
+    protection,
+    labels,
+  };
+}
+
+/** The journal with the names that its storage has today, and the cluster as it is. */
+async function survey(cluster: Cluster, journal: Journal, saved: Saved, undoing: boolean) {
+  const context = recoveryContextOf(journal, saved, await readStateFor(cluster, journal.plan), undoing);
+  const { renames, findings } =
+    undoing && !context.isOpen ? followLaterOperations(context) : { findings: [] };
+  if (!renames) return { journal, context, findings };
+  const progress = { ...journal.progress, followed: renames };
+  const followed = { ...journal, progress, plan: planAsItStands(journal.planned, progress) };
+  return {
+    journal: followed,
+    context: recoveryContextOf(followed, saved, await readStateFor(cluster, followed.plan), undoing),
+    findings,
+  };
+}
+
+/** Someone may have taken a claim while the application was stopped, so from then on there may be one to swap back. */
+function stageToUndo({ plan, reached }: RecoveryContext): Stage {
+  return reached === 'stop' && movesData(plan) ? 'swap' : reached;
+}
+
+async function replan(
+  cluster: Cluster,
+  planner: Planner,
+  journal: Journal,
+  context: RecoveryContext,
+  direction: Direction,
+) {
+  const view = { cluster, stamp: context.stamp };
+  const stored = stepsOf(journal.plan, direction, stageToUndo(context));
+  const { owed, findings, ...revised } =
+    direction === 'finish'
+      ? { steps: stored, locks: [], owed: {}, findings: [], swaps: false }
+      : await planRecovery(context, {
+          steps: stored,
+          fingerprint: journal.progress.fingerprint,
+          hasSwapWork: (some) => hasSwapWork(some, view),
+          recoverWorkloads: planner.recoverWorkloads,
+        });
+  const runPlan = await resumedRun(journal, direction, view, revised);
+  return { runPlan, findings, owed: Object.keys(owed).length > 0 ? owed : undefined };
+}
+
+async function obstaclesTo(
+  cluster: Cluster,
+  runPlan: RunPlan,
+  { state, stamp, undoing, isOpen }: RecoveryContext,
+): Promise<Finding[]> {
+  const { plan, pending } = runPlan;
+  const unread = state.unreadable
+    .filter((kind) =>
+      ['PersistentVolumeClaim', 'PersistentVolume', 'Deployment', 'StatefulSet'].includes(kind),
+    )
+    .map((kind) => permissionToRead(kind, plan.namespace));
+  const findings = await Promise.all([
+    missingPermissions(cluster, [...unread, ...permissionsFor(runPlan)], plan),
+    conflictingOperations(cluster, pending, stamp),
+    undoing && !isOpen ? laterOperations(cluster, plan, stamp) : [],
+    undoing ? volumesOutOfScope(cluster, plan, pending, stamp) : [],
+  ]);
+  return findings.flat();
+}
+
+function wayOut(journal: Journal, direction: Direction): Finding {
+  const fix = [
+    ...(direction === 'forward' ? ['To put things back:', journalCommand('rollback', journal.ref)] : []),
+    'If it can go neither way, this closes it and says how things stand:',
+    journalCommand('abandon', journal.ref),
+  ];
+  return warning(
+    'stays-open',
+    kindName(journal.plan.subject),
+    'The operation stays open, and holds its volumes.',
+    fix,
+  );
+}
+
+/** The job that takes an existing operation on, or back. It is planned now, from the cluster as it is. */
+export async function prepareRecovery(
+  session: Session,
+  planner: Planner,
+  found: Journal,
+  direction: Direction,
+  options: WriteOptions,
+): Promise<PreparedOperation> {
+  const { cluster } = session;
+  const undoing = direction === 'back';
+  const { saved, journal: opened } = await openJournal(session, found);
+  const { journal, context, findings: ofFollowing } = await survey(cluster, opened, saved, undoing);
+  const { runPlan, owed, findings: ofPlanning } = await replan(cluster, planner, journal, context, direction);
+  const { state, stamp, reached, entered, isOpen } = context;
+  const labels = { ...context.labels, ...options.labels };
+  // What is wrong with the plan may be only a symptom of these.
+  const findings = await obstaclesTo(cluster, runPlan, context);
+  if (!hasErrors(findings)) findings.push(...ofFollowing, ...ofPlanning);
+  if (!hasErrors(findings)) {
+    const steps = runPlan.ahead.filter((step) => step.action === 'stop' || runPlan.pending.includes(step));
+    const remainder = { plan: context.plan, steps, stamp, undoing };
+    const asksServer = options.dryRun !== 'client';
+    const ahead = await Promise.all([
+      obstaclesAhead(cluster, state, remainder, { labels, asksServer }),
+      asksServer ? new ServerDryRun(cluster, context.plan, { labels }).ofTakeover(journal.ref) : [],
+    ]);
+    findings.push(...ahead.flat());
+  }
+  if (hasErrors(findings) && isOpen) findings.push(wayOut(journal, direction));
+  // Someone else may have started it in the middle of the swap.
+  const mayHaveRun =
+    !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
+  if (undoing && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);
+  const { objects } = context.plan;
+  const input = { ...runPlan, objects, recheck: recheckWith(labels, undoing) };
+  return {
+    title: titleOf(journal.plan, direction),
+    planner,
+    runPlan,
+    findings: bySeverity(findings),
+    objects,
+    labels,
+    run: (run) =>
+      takeOver(cluster, { ...journal, progress: { ...journal.progress, owed } }, saved, input, run),
+  };
+}

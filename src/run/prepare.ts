@@ -1,0 +1,136 @@
+import { isJournalOf, journalPrefix } from '../bookkeeping/stamp.ts';
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import { begin } from '../engine/engine.ts';
+import { directionOf, firstRun, runOf, type Direction } from '../engine/run-plan.ts';
+import { isEmpty, listJournals, parseJournal, sequenceOf, type Journal } from '../journal/read.ts';
+import { mayDoAnything } from '../kube/client/access.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, ref } from '../kube/objects/kinds.ts';
+import type { Claim, ConfigMap } from '../kube/objects/types.ts';
+import { bySeverity, error, hasErrors } from '../messages/findings.ts';
+import { recoveryAdvice } from '../plan/advice.ts';
+import type { Request } from '../plan/request.ts';
+import type { PlanInputs, Planner } from '../planning/planner.ts';
+import { sameJson } from '../plumbing/json.ts';
+import { checkNewPlan } from '../preflight/new-plan.ts';
+import { readClusterState } from '../preflight/read-state.ts';
+import { recheckWith } from '../preflight/recheck.ts';
+import { evidenceAgainst } from './evidence.ts';
+import { discard, openJournal, prepareRecovery } from './prepare-recovery.ts';
+import { titleOf, type PreparedOperation } from './prepared-operation.ts';
+
+async function refuseUnfinished(
+  session: Session,
+  found: Journal,
+  direction: Direction,
+): Promise<PreparedOperation> {
+  const { plan, ref } = (await openJournal(session, found)).journal;
+  const message = `Its ${direction === 'back' ? 'rollback' : `${plan.request.command}, with other options,`} is not finished.`;
+  const fix = recoveryAdvice(plan, direction === 'back');
+  const findings = [error('operation-unfinished', kindName(plan.subject), message, fix)];
+  return { title: titleOf(plan, direction), runPlan: runOf(plan, ref, direction, []), findings, objects: {} };
+}
+
+/** Plans the requests of one namespace from one snapshot. */
+class Batch {
+  private readonly plannedClaims: Claim[] = [];
+  private readonly created = new Set<string>();
+  private readonly journalNames: string[];
+
+  constructor(
+    private readonly session: Session,
+    private readonly planner: Planner,
+    private readonly state: ClusterState,
+    private readonly journals: ConfigMap[],
+    private readonly options: WriteOptions,
+    private readonly inputs: PlanInputs,
+  ) {
+    this.journalNames = journals.map(({ metadata }) => metadata.name);
+  }
+
+  async prepare(request: Request): Promise<PreparedOperation> {
+    const { cluster } = this.session;
+    const subject = this.planner.subject(request, this.state.namespace);
+    const prefix = journalPrefix(subject);
+    const isOwn = (name: string): boolean => isJournalOf(name, subject);
+    const latest = this.journals.findLast(({ metadata }) => isOwn(metadata.name));
+    const journal = latest && parseJournal(latest);
+    const sequence = Math.max(0, ...this.journalNames.filter(isOwn).map(sequenceOf)) + 1;
+    this.journalNames.push(prefix + sequence);
+    if (journal?.progress.state !== 'open') return this.fresh(request, prefix + sequence);
+    if (await isEmpty(cluster, journal))
+      return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
+    const direction = directionOf(journal.progress);
+    if (direction !== 'back' && sameJson(journal.plan.request, request))
+      return prepareRecovery(this.session, this.planner, journal, direction, this.options);
+    return refuseUnfinished(this.session, journal, direction);
+  }
+
+  private async fresh(
+    request: Request,
+    journalName: string,
+    clearAway?: () => Promise<void>,
+  ): Promise<PreparedOperation> {
+    const { cluster } = this.session;
+    const plan = this.planner.plan(this.state, request, {
+      ...this.inputs,
+      plannedClaims: [...this.plannedClaims],
+    });
+    const runPlan = firstRun(plan, ref('ConfigMap', journalName, plan.namespace));
+    const { steps } = runPlan;
+    const made = steps.flatMap((step) =>
+      step.action === 'create' ? (plan.objects[step.manifest] ?? []) : [],
+    );
+    for (const object of made) {
+      const name = kindName(object);
+      if (this.created.has(name))
+        plan.findings.push(
+          error('name-taken', name, 'Another of these operations creates it too.', 'Run them one by one.'),
+        );
+      this.created.add(name);
+      if (object.kind === 'PersistentVolumeClaim') this.plannedClaims.push(object as Claim);
+    }
+    const found = await checkNewPlan(cluster, this.state, plan, runPlan, this.options);
+    if (plan.steps.length === 0 && !hasErrors(found))
+      found.push(...(await evidenceAgainst(cluster, this.planner, this.state, plan)));
+    const findings = bySeverity(found);
+    const run: PreparedOperation['run'] = async (options) => {
+      await clearAway?.();
+      const input = { ...runPlan, objects: plan.objects, recheck: recheckWith(options.labels, false) };
+      return begin(cluster, { ...plan, findings }, journalName, input, options);
+    };
+    return {
+      title: plan.title,
+      planner: this.planner,
+      runPlan,
+      findings,
+      objects: plan.objects,
+      labels: this.options.labels,
+      run: steps.length > 0 ? run : undefined,
+    };
+  }
+}
+
+/** A job for each request: a new plan, or the rest of the same request's unfinished operation. */
+export async function prepareOperations<R extends Request>(
+  session: Session,
+  planner: Planner<R>,
+  namespace: string,
+  requests: NoInfer<R>[],
+  options: WriteOptions,
+  inputs: PlanInputs = {},
+): Promise<PreparedOperation[]> {
+  const { cluster } = session;
+  const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
+  const targets = requests.flatMap((request) => planner.targets(request, namespace));
+  // Alone, so that the requests that follow can reuse its connection, and a bad login fails once.
+  await mayDoAnything(cluster);
+  const [state, journals] = await Promise.all([
+    readClusterState(cluster, { namespace, kinds, targets }),
+    ignoreStatus([403], listJournals(cluster, namespace)),
+  ]);
+  const batch = new Batch(session, planner, state, journals ?? [], options, inputs);
+  return Promise.all(requests.map((request) => batch.prepare(request)));
+}

@@ -1,0 +1,85 @@
+import { formatDuration } from '../plumbing/duration.ts';
+import { mountsView } from '../ui/plan-view.ts';
+import type { Screen } from '../ui/screen.ts';
+import { count, oneLine, table } from '../ui/text.ts';
+import type { LiveState } from './live-state.ts';
+import type { Report } from './report.ts';
+
+export function describeState({ application, workloads, volumes }: LiveState): string[] {
+  const counts = workloads.map(
+    ({ workload, ready, replicas, parked }) =>
+      `${workload} ${parked ? 'is parked' : `has ${ready}/${replicas} Ready`}`,
+  );
+  return [
+    ...(application === 'none'
+      ? []
+      : [
+          `The application is ${application.toUpperCase()}${counts.length > 0 ? `: ${counts.join(', ')}` : ''}.`,
+        ]),
+    ...volumes.map(({ volume, phase, policy, claim }) => {
+      const binding = !claim ? phase : `${phase}, ${phase === 'Bound' ? 'to' : 'reserved for'} ${claim}`;
+      return `${volume} is ${binding}${policy ? `, with policy ${policy}` : ''}.`;
+    }),
+  ];
+}
+
+export function summaryView(screen: Screen, report: Report): string[] {
+  const { title, status, downtimeMs, volumes, outcome, state, next } = report;
+  if (status === 'unchanged')
+    return ['Nothing to do.', ...mountsView(screen, volumes, true), ...screen.advice(next)];
+  if (status === 'abandoned')
+    return [
+      screen.style('bold', `Abandoned: ${oneLine(title)}.`),
+      ...screen.advice([...(state ? describeState(state) : []), ...next]),
+    ];
+  if (report.error && status !== 'rolled-back') return [];
+  const downtime = downtimeMs === undefined ? '' : ` Downtime: ${formatDuration(downtimeMs)}.`;
+  const heading = `${status === 'rolled-back' ? 'Rolled back' : 'Done'}: ${oneLine(title)}.${downtime}`;
+  // A whole volume name leaves no room for a picture beside it.
+  const isByVolume =
+    volumes.every(({ before, after }) => before.volume === after.volume) &&
+    volumes.some(({ before, after }) => before.workload ?? after.workload ?? before.claim !== after.claim);
+  const disks = isByVolume
+    ? volumes.flatMap(({ before, after }) =>
+        table(
+          [
+            ['  volume', `${after.volume} (${after.size}, ${after.policy})`],
+            [
+              '  claim',
+              before.claim === after.claim
+                ? `${after.claim}, kept`
+                : `${before.claim ?? '(none)'} ${screen.symbols.arrow} ${after.claim ?? '(none)'}`,
+            ],
+          ],
+          2,
+        ),
+      )
+    : mountsView(screen, volumes, true);
+  const running = (outcome?.workloads ?? []).map(
+    ({ workload, replicas, ready }) =>
+      `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so that was not awaited`}.`,
+  );
+  return [screen.style('bold', heading), ...disks, ...screen.advice(running), ...screen.advice(next)];
+}
+
+export function batchView(screen: Screen, reports: Report[]): string[] {
+  const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
+    namespace,
+    subject,
+    status,
+    downtimeMs === undefined ? '-' : formatDuration(downtimeMs),
+  ]);
+  const isUnfinished = reports.some(({ status }) =>
+    ['failed', 'interrupted', 'not-started'].includes(status),
+  );
+  const parked = reports.filter(({ status }) => status === 'parked').flatMap(({ next }) => next.slice(0, 2));
+  return [
+    ...table([['NAMESPACE', 'NAME', 'RESULT', 'DOWNTIME'], ...rows]),
+    ...screen.advice([
+      ...parked,
+      ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
+      'To undo one:',
+      'kubectl storage rollback NAME -n NAMESPACE',
+    ]),
+  ];
+}

@@ -1,0 +1,194 @@
+import type { RunResult } from '../engine/engine.ts';
+import { downtimeMs } from '../journal/format.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { withLabels } from '../kube/objects/metadata.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { CannotResume, EXIT, Failure, Interrupted } from '../messages/errors.ts';
+import { hasErrors, type Finding } from '../messages/findings.ts';
+import { operationCommand, recoveryAdvice } from '../plan/advice.ts';
+import { movesData, outcomeOf, type Outcome } from '../plan/outcome.ts';
+import { isBefore, type PublicPlan } from '../plan/plan.ts';
+import { stepViews, type StepView } from '../ui/step-views.ts';
+import type { LiveState } from './live-state.ts';
+import type { PreparedOperation } from './prepared-operation.ts';
+
+export type Status =
+  | 'planned'
+  | 'refused'
+  | 'unchanged'
+  | 'not-started'
+  | 'completed'
+  | 'parked'
+  | 'rolled-back'
+  | 'abandoned'
+  | 'failed'
+  | 'interrupted';
+
+/** What became of one job. `-o json` prints these. */
+export interface Report {
+  title: string;
+  subject: string;
+  namespace: string;
+  journal?: string;
+  status: Status;
+  findings: Finding[];
+  steps: StepView[];
+  volumes: PublicPlan['mounts'];
+  /** As it is planned, and after a run as it was seen. */
+  outcome?: Outcome;
+  downtimeMs?: number;
+  error?: { message: string; next: string[] };
+  state?: LiveState;
+  /** Whether it failed in a way that a rollback is the answer to. */
+  undoable?: boolean;
+  /** Whether that rollback follows unasked. */
+  rollsBack?: boolean;
+  next: string[];
+  exitCode: number;
+}
+
+function turnedRound(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
+  return mounts.map(({ before, after, undone }) => ({ before: after, after: undone ?? before }));
+}
+
+/** Until it was started, the application has never been on another volume. */
+function asFarAsItGot(
+  { mounts }: PublicPlan,
+  { reached = 'prepare' }: RunResult['progress'],
+): PublicPlan['mounts'] {
+  return mounts.map(({ before, after, undone }) => ({
+    before,
+    undone,
+    after: before.volume !== after.volume && isBefore(reached, 'start') ? before : after,
+  }));
+}
+
+export function reportOfPlan({ title, runPlan, findings, run }: PreparedOperation): Report {
+  const { plan, direction } = runPlan;
+  const status = hasErrors(findings) ? 'refused' : run ? 'planned' : 'unchanged';
+  return {
+    title,
+    subject: kindName(plan.subject),
+    namespace: plan.namespace,
+    status,
+    findings,
+    steps: run && status !== 'refused' ? stepViews(runPlan) : [],
+    volumes: { forward: plan.mounts, back: turnedRound(plan.mounts), finish: [], abandon: [] }[direction],
+    outcome:
+      run && (direction === 'forward' || direction === 'back')
+        ? outcomeOf(plan, runPlan.steps, direction === 'back')
+        : undefined,
+    next: (status === 'unchanged' && plan.mounts.length === 0) || direction === 'abandon' ? plan.notes : [],
+    exitCode: status === 'refused' ? EXIT.refused : EXIT.done,
+  };
+}
+
+export function describeError(error: unknown): { message: string; next: string[] } {
+  if (error instanceof Failure) return { message: error.message, next: error.next };
+  const message = `Unexpected: ${error instanceof Error ? error.message : String(error)}`;
+  return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };
+}
+
+export function reportOfRun(
+  planned: Report,
+  { ref, plan, progress, error, outcome, policies = {} }: RunResult,
+): Report {
+  const undoing = progress.undoReached !== undefined;
+  const isFinish = !undoing && progress.reached === 'finish';
+  const report = {
+    ...planned,
+    journal: ref.name,
+    outcome,
+    downtimeMs: planned.steps.some(({ downtime }) => downtime) ? downtimeMs(progress) : undefined,
+  };
+  if (error || progress.state === 'open') {
+    const interrupted = error instanceof Interrupted;
+    const exitCode = interrupted ? EXIT.interrupted : EXIT.failed;
+    return {
+      ...report,
+      status: interrupted ? 'interrupted' : 'failed',
+      error: describeError(error),
+      next:
+        error instanceof CannotResume
+          ? ['To put things back:', operationCommand('rollback', plan)]
+          : recoveryAdvice(plan, undoing),
+      exitCode,
+    };
+  }
+  const wayBack = movesData(plan) ? ['The way back:', operationCommand('rollback', plan)] : [];
+  if (progress.state === 'abandoned')
+    return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
+  const next = undoing || isFinish ? [] : [...plan.notes, ...wayBack];
+  const mounts = undoing ? turnedRound(asFarAsItGot(plan, progress)) : isFinish ? [] : plan.mounts;
+  return {
+    ...report,
+    title: plan.title,
+    status: progress.state,
+    volumes: mounts.map(({ after, ...mount }) => ({
+      ...mount,
+      after: { ...after, policy: policies[after.volume] ?? after.policy },
+    })),
+    next,
+    exitCode: EXIT.done,
+  };
+}
+
+const MOST_TELLING: Status[] = [
+  'interrupted',
+  'failed',
+  'refused',
+  'rolled-back',
+  'abandoned',
+  'not-started',
+  'planned',
+  'parked',
+  'completed',
+];
+
+/** One document, of one shape, for one operation or many. */
+export function documentOf(
+  context: string,
+  prepared: PreparedOperation[],
+  reports: Report[],
+  withObjects: boolean,
+): object {
+  const toCreate = ({ runPlan, objects, labels }: PreparedOperation): KubeObject[] =>
+    runPlan.pending
+      .flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []))
+      .map((object) => withLabels(object, labels));
+  const operations = reports.map(
+    ({ title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next }) => {
+      return { title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next };
+    },
+  );
+  return {
+    context,
+    status: MOST_TELLING.find((status) => reports.some((report) => report.status === status)) ?? 'unchanged',
+    findings: reports.flatMap(({ findings }) => findings),
+    steps: reports.flatMap(({ subject, steps }) =>
+      steps.map(({ action, description, downtime, kubectl, writes }, index) => ({
+        subject,
+        number: index + 1,
+        action,
+        description,
+        downtime,
+        kubectl,
+        writes,
+      })),
+    ),
+    volumes: reports.flatMap(({ volumes }) => volumes),
+    objects: withObjects
+      ? prepared.filter(({ findings }) => !hasErrors(findings)).flatMap(toCreate)
+      : undefined,
+    error: reports.find(({ error }) => error)?.error,
+    operations,
+  };
+}
+
+export function exitCodeOf(reports: Report[]): number {
+  return (
+    [EXIT.interrupted, EXIT.failed, EXIT.refused].find((code) =>
+      reports.some(({ exitCode }) => exitCode === code),
+    ) ?? EXIT.done
+  );
+}

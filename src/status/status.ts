@@ -1,0 +1,110 @@
+import { idleData } from '../audit/checks/outcomes.ts';
+import { OUTCOME_KINDS, readAuditIndex } from '../audit/read.ts';
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import { resumedRun } from '../engine/resume.ts';
+import { directionOf } from '../engine/run-plan.ts';
+import { listJournals, stampFor } from '../journal/read.ts';
+import { summarizeAll, summarizeOperation } from '../journal/summary.ts';
+import { EXIT } from '../messages/errors.ts';
+import { findOperation } from '../run/find-operation.ts';
+import { liveState } from '../run/live-state.ts';
+import { confirm } from '../run/operate.ts';
+import { findingsView } from '../ui/findings-view.ts';
+import { stepViews } from '../ui/step-views.ts';
+import { count } from '../ui/text.ts';
+import { operationsView, operationView, type OperationDetail } from './view.ts';
+
+export async function listOperations(
+  { cluster, terminal }: Session,
+  allNamespaces: boolean,
+): Promise<number> {
+  const namespace = allNamespaces ? undefined : cluster.namespace;
+  const operations = summarizeAll(await listJournals(cluster, namespace));
+  const idle = operations.length > 0 ? idleData(await readAuditIndex(cluster, namespace, OUTCOME_KINDS)) : [];
+  const findings = idle.map(({ finding }) => finding);
+  if (operations.length === 0)
+    terminal.say(allNamespaces ? 'No operations.' : `No operations in namespace ${cluster.namespace}.`);
+  await terminal.result({ operations, findings }, (screen) => [
+    ...operationsView(screen, operations, allNamespaces),
+    ...(findings.length > 0 ? ['', ...findingsView(screen, findings)] : []),
+  ]);
+  return EXIT.done;
+}
+
+export async function showOperation(session: Session, words: string[]): Promise<number> {
+  const { cluster, terminal } = session;
+  const journal = await findOperation(session, words);
+  const { plan, progress } = journal;
+  const [runPlan, state, storage] = await Promise.all([
+    resumedRun(journal, directionOf(progress), { cluster, stamp: stampFor(journal) }),
+    liveState(cluster, plan),
+    readAuditIndex(cluster, plan.namespace, OUTCOME_KINDS),
+  ]);
+  const isOpen = progress.state === 'open' || progress.state === 'abandoned';
+  const pending = isOpen
+    ? stepViews(runPlan)
+        .slice(1)
+        .map(({ key }) => key)
+    : [];
+  const steps = stepViews({
+    ...runPlan,
+    fresh: runPlan.direction === 'forward',
+    pending: runPlan.steps,
+  }).map(({ key, action, description, downtime }, index) => ({
+    number: index + 1,
+    action,
+    description,
+    downtime,
+    done: !pending.includes(key),
+  }));
+  const { runs, evidence } = progress;
+  const detail: OperationDetail = {
+    ...(storage.operations.find(({ name }) => name === journal.ref.name) ??
+      summarizeOperation(journal.configMap)),
+    findings: idleData(storage)
+      .filter((one) => one.journal === stampFor(journal).journal)
+      .map(({ finding }) => finding),
+    title: plan.title,
+    state,
+    steps,
+    volumes: plan.mounts,
+    runs,
+    evidence,
+  };
+  await terminal.result(detail, (screen) => operationView(screen, detail, terminal.verbose));
+  return EXIT.done;
+}
+
+/** A finished record is also the way back, so its removal is asked about like any other write. */
+export async function prune(
+  session: Session,
+  words: string[],
+  allNamespaces: boolean,
+  options: Pick<WriteOptions, 'yes' | 'dryRun'>,
+): Promise<number> {
+  const { cluster, terminal } = session;
+  const journals =
+    words.length > 0
+      ? [(await findOperation(session, words)).configMap]
+      : await listJournals(cluster, allNamespaces ? undefined : cluster.namespace);
+  const finished = journals.filter((journal) =>
+    ['completed', 'rolled-back', 'abandoned'].includes(summarizeOperation(journal).status),
+  );
+  const operations = summarizeAll(finished);
+  if (finished.length > 0) {
+    terminal.say(
+      `Finished records in context ${cluster.context}. Without its record, an operation cannot be rolled back.`,
+    );
+    terminal.err.print(operationsView(terminal.err, operations, true));
+  }
+  if (finished.length > 0 && !options.dryRun) {
+    await confirm(session, `Remove ${count(finished.length, 'record')}?`, options);
+    for (const journal of finished) await cluster.delete(journal);
+  }
+  const outcome = `${options.dryRun ? 'Would remove' : 'Removed'} ${count(finished.length, 'record')}.`;
+  await terminal.result({ status: options.dryRun ? 'planned' : 'completed', operations }, () => [
+    finished.length > 0 ? outcome : 'Nothing to do.',
+  ]);
+  return EXIT.done;
+}

@@ -1,0 +1,50 @@
+import { formatBytes } from '../../kube/objects/quantity.ts';
+import { formatDuration } from '../../plumbing/duration.ts';
+
+/** What the copy pod's script and the step that runs it agree on. */
+export const COPY_CONTAINER = 'rsync';
+export const DEFAULT_COPY_IMAGE = 'ghcr.io/instrumentisto/rsync-ssh:alpine3.23-r3';
+
+/** `trial` mounts only the new volume. `first` runs beside the application, and `final` once it has stopped. */
+export const PASSES = ['trial', 'first', 'final'] as const;
+export type CopyPass = (typeof PASSES)[number];
+
+/** The script's own exit statuses; the others are rsync's. */
+export const COPY_EXIT = { noTool: 64, notEmpty: 65, noOwners: 66, tooSmall: 67, differs: 68, emptied: 69 };
+
+const MEANINGS: Record<number, string> = {
+  11: 'writing failed; the new volume may be too small',
+  23: 'some files could not be read, or not be written as they are',
+  24: 'files vanished while they were copied, so something still writes to the old volume',
+  137: 'it was killed, perhaps for lack of memory',
+  [COPY_EXIT.noTool]: 'the image has no rsync with ACLs and extended attributes; pass another with --image',
+  [COPY_EXIT.notEmpty]: 'the new volume already holds files, which a copy would delete',
+  [COPY_EXIT.noOwners]: 'the new volume does not keep owners and modes; choose a class that allows chown',
+  [COPY_EXIT.tooSmall]: 'the data does not fit; pass a larger --size',
+  [COPY_EXIT.differs]: 'the copy differs from the original, even after copying the differences again',
+  [COPY_EXIT.emptied]: 'the old volume was empty, though the first pass found files on it',
+};
+
+export function meaningOfExit(status: number): string {
+  return `${MEANINGS[status] ?? 'see its log'} (exit status ${status})`;
+}
+
+export const PROGRESS_PREFIX = 'progress:';
+const BAR_WIDTH = 20;
+const SECONDS_FOR_A_RATE = 2;
+
+/** A line of the pod's log as a progress bar; undefined for any other line. */
+export function progressOf(line: string): string | undefined {
+  if (line === `${PROGRESS_PREFIX} verifying`) return 'comparing the checksums of all files';
+  if (line === `${PROGRESS_PREFIX} repairing`) return 'copying again what differs';
+  const match = /^progress: (\d{1,20}) of (\d{1,20}) in (\d{1,9})$/.exec(line);
+  if (!match) return undefined;
+  const [bytes = 0, expected = 0, seconds = 0] = match.slice(1).map(Number);
+  // Files grow while the application runs.
+  const total = Math.max(bytes, expected);
+  const filled = total === 0 ? 0 : Math.floor((BAR_WIDTH * bytes) / total);
+  const bar = `[${'='.repeat(filled).padEnd(BAR_WIDTH)}] ${formatBytes(bytes)} of ${formatBytes(total)}`;
+  if (bytes === 0 || seconds < SECONDS_FOR_A_RATE) return bar;
+  const rate = bytes / seconds;
+  return `${bar}, ${formatBytes(rate)}/s, ${formatDuration(1000 * Math.ceil((total - bytes) / rate))} left`;
+}

@@ -1,0 +1,25 @@
+// For a part of Kubernetes that acts on a cache, and gives no sign when that has caught up: ask, wait, ask again.
+import { TimedOut } from '../../kube/client/until.ts';
+
+const FIRST_WAIT_MS = 100;
+const LONGEST_WAIT_MS = 2000;
+
+/** How long to wait after each attempt, until `timeoutMs` has passed. */
+export function* lengtheningWaits(timeoutMs: number): Generator<number> {
+  const giveUpAt = Date.now() + timeoutMs;
+  let waitMs = FIRST_WAIT_MS;
+  do {
+    yield waitMs;
+    waitMs = Math.min(2 * waitMs, LONGEST_WAIT_MS);
+  } while (Date.now() < giveUpAt);
+}
+
+export async function endsInTime(wait: Promise<void>): Promise<boolean> {
+  try {
+    await wait;
+    return true;
+  } catch (error) {
+    if (error instanceof TimedOut) return false;
+    throw error;
+  }
+}

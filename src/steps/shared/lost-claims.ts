@@ -1,0 +1,67 @@
+import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
+import type { Claim, StatefulSet } from '../../kube/objects/types.ts';
+import { requestOf, templateClaims } from '../../kube/objects/volumes.ts';
+import { claimNamed } from '../../kube/objects/workloads.ts';
+import { claimFor } from '../../manifests/claims.ts';
+import { Failure } from '../../messages/errors.ts';
+import { ensureExists } from '../create.ts';
+import { deleteObject } from '../delete.ts';
+import { rebind } from '../rebind.ts';
+import type { StepContext } from '../step.ts';
+
+/** With `whenScaled: Delete`, a stopping pod is made its claim's owner, and the garbage collector does the rest. */
+function disown(claim: Claim, context: StepContext): Promise<Claim | undefined> {
+  return context.change(
+    refOf<'PersistentVolumeClaim'>(claim),
+    ({ metadata }) => {
+      const others = metadata.ownerReferences?.filter(({ kind }) => kind !== 'Pod');
+      metadata.ownerReferences = others?.length ? others : undefined;
+    },
+    { known: claim },
+  );
+}
+
+async function giveBack(
+  statefulSet: StatefulSet,
+  name: string,
+  volumeName: string,
+  context: StepContext,
+): Promise<void> {
+  const { namespace } = context;
+  const volume = await context.change(ref('PersistentVolume', volumeName), () => undefined, { stamp: true });
+  if (!volume) throw new Failure(`pvc/${name} and its volume, pv/${volumeName}, have been deleted.`);
+  const templateName = templateClaims(statefulSet, [claimNamed(name)])[0]?.template;
+  const template = statefulSet.spec.volumeClaimTemplates?.find(
+    ({ metadata }) => metadata?.name === templateName,
+  );
+  const labels = { ...template?.metadata?.labels, ...statefulSet.spec.selector.matchLabels };
+  const marks = { labels, annotations: template?.metadata?.annotations };
+  const size = template && requestOf(template);
+  const [claim, manifest] = [ref('PersistentVolumeClaim', name, namespace), `pvc-${name}-lost`];
+  context.manifests.all[manifest] = claimFor(volume, { name, namespace, marks, size });
+  await ensureExists({ action: 'create', object: claim, manifest, replaces: true }, context);
+  await rebind.run({ action: 'rebind', volume: volumeName, from: claim, to: claim }, context);
+  context.notice(
+    `pvc/${name} was deleted while ${kindName(statefulSet)} was stopped. It has pv/${volumeName} again.`,
+  );
+}
+
+/** Gives each replica of a stopped StatefulSet the disk that it had. Its controller would give it an empty one. */
+export async function restoreLostClaims(
+  statefulSet: StatefulSet,
+  claims: Claim[],
+  context: StepContext,
+): Promise<void> {
+  const byName = new Map(claims.map((claim) => [claim.metadata.name, claim]));
+  const recorded = context.protection.all[statefulSet.metadata.name]?.claims ?? {};
+  for (const [name, { volume }] of Object.entries(recorded)) {
+    let claim = byName.get(name);
+    if (claim?.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod'))
+      claim = await disown(claim, context);
+    if (claim && claim.spec.volumeName !== volume) {
+      const object = { ...refOf(claim), uid: claim.metadata.uid };
+      await deleteObject.run({ action: 'delete', object, displace: true, wait: true }, context);
+    } else if (claim && !claim.metadata.deletionTimestamp && claim.status?.phase === 'Bound') continue;
+    await giveBack(statefulSet, name, volume, context);
+  }
+}

@@ -1,0 +1,55 @@
+import { createPrompt, isEnterKey, makeTheme, useKeypress, usePrefix, useState } from '@inquirer/core';
+import { answerTo, askLine, PROMPT_CONTEXT, promptScreen as screen } from '../../ui/prompts.ts';
+import { oneLine } from '../../ui/text.ts';
+
+export interface TextQuestion {
+  message: string;
+  /** What Enter alone gives. */
+  suggestion?: string;
+  /** Why this answer will not do, if it will not. */
+  problem: (answer: string) => string | undefined;
+  /** What a good answer leads to. */
+  preview?: (answer: string) => string;
+}
+
+function answerOf(typed: string, { suggestion = '' }: TextQuestion): string {
+  return typed.trim() || suggestion;
+}
+
+function remark(answer: string, { problem, preview }: TextQuestion): string {
+  if (answer === '') return '';
+  const fault = problem(answer);
+  return screen.style(
+    fault ? 'red' : 'dim',
+    screen.paragraph(fault ?? preview?.(answer) ?? '', '  ').join('\n'),
+  );
+}
+
+/** inquirer's own input judges an answer only once it is submitted. */
+const judgedInput = createPrompt<string, TextQuestion>((question, done) => {
+  const [typed, setTyped] = useState('');
+  const [status, setStatus] = useState<'idle' | 'done'>('idle');
+  const { style } = makeTheme();
+  const answer = answerOf(typed, question);
+  useKeypress((key, line) => {
+    if (!isEnterKey(key)) return setTyped(line.line);
+    if (answer === '' || question.problem(answer)) return line.write(typed);
+    setStatus('done');
+    done(answer);
+  });
+  const start = `${usePrefix({ status })} ${style.message(oneLine(question.message), status)}`;
+  if (status === 'done') return `${start} ${style.answer(oneLine(answer))}`;
+  const suggestion =
+    question.suggestion && typed === '' ? `${style.defaultAnswer(oneLine(question.suggestion))} ` : '';
+  return [`${start} ${suggestion}${oneLine(typed)}`, remark(answer, question)];
+});
+
+export async function askText(question: TextQuestion): Promise<string> {
+  if (screen.live) return answerTo(judgedInput(question, PROMPT_CONTEXT));
+  for (;;) {
+    const typed = await askLine(question.message + (question.suggestion ? ` [${question.suggestion}]` : ''));
+    const answer = answerOf(typed, question);
+    if (answer !== '' && !question.problem(answer)) return answer;
+    screen.print([remark(answer, question)]);
+  }
+}

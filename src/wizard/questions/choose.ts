@@ -1,0 +1,110 @@
+import { search, select, Separator } from '@inquirer/prompts';
+import { answerTo, askLine, PROMPT_CONTEXT, promptScreen as screen } from '../../ui/prompts.ts';
+import { fittedTable, oneLine, table } from '../../ui/text.ts';
+
+/** The room that the cursor, or a number, takes before a line. */
+const MARGIN = 5;
+const PAGE_SIZE = 12;
+
+export interface Choice<T> {
+  value: T;
+  /** The first stands for the choice once it is made. */
+  cells: string[];
+  /** Shown under the list while the cursor is on it. */
+  detail?: string;
+}
+
+export interface Listing<T> {
+  header: string[];
+  /** The columns to give up, in this order, on a narrow terminal. */
+  dispensable?: string[];
+  rows: Choice<T>[];
+  /** Ways out, which follow the rows. */
+  others?: Choice<T>[];
+}
+
+interface Entry<T> {
+  value: T;
+  name: string;
+  short: string;
+  description?: string;
+}
+
+function entriesOf<T>(choices: Choice<T>[], lines: string[]): Entry<T>[] {
+  return choices.map(({ value, cells, detail }, index) => ({
+    value,
+    name: lines[index] ?? '',
+    short: oneLine(cells[0] ?? ''),
+    description: detail && screen.paragraph(detail).join('\n'),
+  }));
+}
+
+function aligned<T>(choices: Choice<T>[]): Entry<T>[] {
+  return entriesOf(
+    choices,
+    table(
+      choices.map(({ cells }) => cells),
+      2,
+    ),
+  );
+}
+
+function matching<T>(entries: Entry<T>[], term = ''): Entry<T>[] {
+  const words = term.toLowerCase().split(/\s+/);
+  const found = entries.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
+  // A name that was typed comes before a row that only has the same letters in another column.
+  const rank = ({ short }: Entry<T>): number => (short === term ? 0 : short.includes(term) ? 1 : 2);
+  return found.sort((a, b) => rank(a) - rank(b));
+}
+
+async function chooseByNumber<T>(message: string, entries: Entry<T>[], header?: string): Promise<T> {
+  screen.print([
+    ...(header ? [' '.repeat(MARGIN) + header] : []),
+    ...entries.map(({ name }, index) => `${`${index + 1})`.padStart(MARGIN - 1)} ${name}`),
+  ]);
+  for (;;) {
+    const answer = (await askLine(`${message} [1]`)) || '1';
+    const chosen = entries.find(({ short }, index) => answer === String(index + 1) || answer === short);
+    if (chosen) return chosen.value;
+    screen.print([`Type a number from 1 to ${entries.length}.`]);
+  }
+}
+
+/** One of a few. Enter takes the first. */
+export function choose<T>(message: string, choices: Choice<T>[]): Promise<T> {
+  const entries = aligned(choices);
+  if (!screen.live) return chooseByNumber(message, entries);
+  const keysHelpTip = (): string => screen.style('dim', '↑↓ move, Enter selects');
+  return answerTo(
+    select(
+      { message: oneLine(message), choices: entries, theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE },
+      PROMPT_CONTEXT,
+    ),
+  );
+}
+
+/** One row of a table that typing narrows. */
+export function pick<T>(
+  message: string,
+  { header, dispensable = [], rows, others = [] }: Listing<T>,
+): Promise<T> {
+  const { lines } = fittedTable(
+    [header, ...rows.map(({ cells }) => cells)],
+    screen.width - (screen.live ? 2 : MARGIN),
+    dispensable,
+  );
+  const [entries, exits] = [entriesOf(rows, lines.slice(1)), aligned(others)];
+  if (!screen.live) return chooseByNumber(message, [...entries, ...exits], lines[0]);
+  const source = (term: string | undefined): (Entry<T> | Separator)[] => {
+    const found = matching(entries, term);
+    const heading = found.length > 0 ? [new Separator(screen.style('dim', ` ${lines[0]}`))] : [];
+    return [...heading, ...found, ...matching(exits, term)];
+  };
+  const keysHelpTip = (): string => screen.style('dim', '↑↓ move, Enter selects, typing searches');
+  return answerTo(
+    search(
+      { message: oneLine(message), source, theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE },
+      PROMPT_CONTEXT,
+    ),
+  );
+}

@@ -1,0 +1,99 @@
+import type { VolumeRow } from '../../audit/report.ts';
+import { isObjectName } from '../../kube/objects/names.ts';
+import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
+import { parseSize } from '../../kube/objects/size.ts';
+import type { StorageClass, Volume } from '../../kube/objects/types.ts';
+import { capacityOf } from '../../kube/objects/volumes.ts';
+import { UsageError } from '../../messages/errors.ts';
+import { brief, NONE } from '../../ui/text.ts';
+import { askText } from './ask-text.ts';
+import { choose, pick, type Choice } from './choose.ts';
+
+const CHORES = {
+  audit: 'show what could lose data or hang',
+  retain: 'make a disk outlive its claim',
+  rename: 'give a claim another name',
+  resize: 'grow a claim',
+  move: 'copy a claim to another storage class',
+  rebind: 'rescue a Released volume into a claim',
+};
+export type OtherTask = keyof typeof CHORES;
+
+export function askOtherTask(possible: OtherTask[]): Promise<OtherTask> {
+  return choose(
+    'What would you like to do?',
+    possible.map((chore) => ({ value: chore, cells: [chore, CHORES[chore]] })),
+  );
+}
+
+export function askClaim<T>(message: string, rows: [T, VolumeRow][], others: Choice<T>[] = []): Promise<T> {
+  return pick(message, {
+    header: ['CLAIM', 'WORKLOAD', 'SIZE', 'CLASS', 'POLICY'],
+    dispensable: ['WORKLOAD'],
+    rows: rows.map(([value, row]) => ({
+      value,
+      cells: [row.claim ?? '', row.workloads[0] ?? NONE, row.size, row.class ?? NONE, row.policy ?? '?'],
+    })),
+    others,
+  });
+}
+
+export function askVolume(volumes: Volume[]): Promise<Volume> {
+  return pick('Rescue which volume?', {
+    header: ['VOLUME', 'WAS CLAIM', 'SIZE', 'CLASS'],
+    rows: volumes.map((volume) => {
+      const { claimRef, storageClassName } = volume.spec;
+      return {
+        value: volume,
+        cells: [
+          brief(volume.metadata.name),
+          claimRef?.name ?? NONE,
+          capacityOf(volume),
+          storageClassName || NONE,
+        ],
+      };
+    }),
+  });
+}
+
+export function askClass(classes: StorageClass[]): Promise<string> {
+  return pick('To which class?', {
+    header: ['CLASS', 'PROVISIONER'],
+    rows: classes.map(({ metadata: { name }, provisioner }) => ({ value: name, cells: [name, provisioner] })),
+  });
+}
+
+/** With `replaces`, a name that is taken is an answer too. */
+export function askClaimName(
+  message: string,
+  taken: Set<string>,
+  { suggestion, replaces }: { suggestion?: string; replaces?: boolean } = {},
+): Promise<string> {
+  return askText({
+    message,
+    suggestion,
+    problem: (name) => {
+      if (!isObjectName(name))
+        return 'The name must consist of lower-case letters, digits, inner hyphens and dots.';
+      return taken.has(name) && !replaces ? 'There is a claim of that name already.' : undefined;
+    },
+    preview: (name) =>
+      taken.has(name) ? `It takes the place of the volume that ${name} has now, which is retained.` : '',
+  });
+}
+
+export function askLargerSize(present: string): Promise<string> {
+  return askText({
+    message: `The new size (now ${present}):`,
+    problem: (size) => {
+      try {
+        return quantity(parseSize(size)) > quantity(present) ? undefined : `It must be more than ${present}.`;
+      } catch (error) {
+        if (!(error instanceof UsageError)) throw error;
+        return [error.message.replace(/^--size /, ''), ...error.next].join(' ');
+      }
+    },
+    preview: (size) =>
+      `It grows by ${formatBytes(quantity(parseSize(size)) - quantity(present))}, and cannot shrink back.`,
+  });
+}

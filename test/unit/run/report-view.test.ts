@@ -1,0 +1,32 @@
+import { stripVTControlCharacters } from 'node:util';
+import { expect, test } from 'vitest';
+import { summaryView } from '../../../src/run/report-view.ts';
+import { Screen } from '../../../src/ui/screen.ts';
+
+const [OLD, NEW] = ['1', '2'].map((digit) => `pv/pvc-${digit.repeat(8)}-aaaa-bbbb-cccc-0123456789ab`);
+
+function change(volume, from, to) {
+  const mount = { volume, size: '10Gi', policy: 'Retain' };
+  return { before: { ...mount, claim: from }, after: { ...mount, claim: to } };
+}
+
+function summaryOf(...volumes) {
+  const screen = new Screen({ isTTY: true, columns: 80 });
+  const lines = summaryView(screen, { title: 'Rename', status: 'done', volumes, next: [] });
+  return lines.slice(1).map((line) => stripVTControlCharacters(line).replace(screen.symbols.arrow, '>'));
+}
+
+test('--replace names both volumes whole, within 80 columns', () => {
+  expect(summaryOf(change(OLD, 'pvc/wiki', 'pvc/pages-wiki-0'), change(NEW, 'pvc/pages-wiki-0'))).toEqual([
+    `  volume  ${OLD} (10Gi, Retain)`,
+    '  claim   pvc/wiki > pvc/pages-wiki-0',
+    `  volume  ${NEW} (10Gi, Retain)`,
+    '  claim   pvc/pages-wiki-0 > (none)',
+  ]);
+});
+
+test('a change of policy alone is a table', () => {
+  expect(summaryOf(change('pv/disk', 'pvc/wiki', 'pvc/wiki'))[0]).toMatch(
+    /CLAIM +VOLUME +SIZE +BEFORE +AFTER/,
+  );
+});
