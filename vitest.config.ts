@@ -1,7 +1,10 @@
 import { defineConfig } from 'vitest/config';
 
 const plugin = 'test/e2e/harness/setup/plugin.ts';
+// No test mocks a module, so a worker need not load them all again for each file.
+const shared = { isolate: false };
 const onCluster = {
+  ...shared,
   globalSetup: [plugin, 'test/e2e/harness/setup/lab.ts'],
   testTimeout: 240_000,
   hookTimeout: 120_000,
@@ -10,9 +13,15 @@ const onCluster = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
+      { test: { ...shared, name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
       {
-        test: { name: 'cli', include: ['test/cli/**/*.test.ts'], globalSetup: [plugin], testTimeout: 60_000 },
+        test: {
+          ...shared,
+          name: 'cli',
+          include: ['test/cli/**/*.test.ts'],
+          globalSetup: [plugin],
+          testTimeout: 60_000,
+        },
       },
       {
         test: {

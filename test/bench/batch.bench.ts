@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
-import { expectExit, expectMigrated } from '../e2e/expectations.ts';
+import { expectExit, expectMigrated } from '../e2e/support/expectations.ts';
 import { withLab } from '../e2e/harness/index.ts';
 import { print, timed } from './figures.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { expectExit } from '../e2e/expectations.ts';
-import { claim, pod } from '../e2e/facts/by-hand.ts';
+import { expectExit } from '../e2e/support/expectations.ts';
+import { claim, pod } from '../e2e/support/by-hand.ts';
 import { test } from '../e2e/harness/index.ts';
 import { interleaved, median, print, ratios, ROUNDS, shown, timed } from './figures.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import { expectExit } from '../e2e/expectations.ts';
-import { claim, statefulSet } from '../e2e/facts/by-hand.ts';
+import { expectExit } from '../e2e/support/expectations.ts';
+import { claim, statefulSet } from '../e2e/support/by-hand.ts';
 import { Api } from '../lab/api/client.ts';
 
 /** The least that Kubernetes needs: scale to 0, see the attachment go, scale to 1. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { scales } from '../e2e/expectations.ts';
+import { scales } from '../e2e/support/expectations.ts';
 import { isReady } from '../e2e/harness/app.ts';
 import { withLab } from '../e2e/harness/index.ts';
 import { floor, plugin, runbook } from './contenders.ts';

@@ -5,11 +5,10 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { parseDuration } from '../../src/plumbing/duration.ts';
-import { expectExit } from '../e2e/expectations.ts';
+import { expectExit } from '../e2e/support/expectations.ts';
 import { withLab } from '../e2e/harness/index.ts';
-import { expectMoved } from '../e2e/moving.ts';
-import { runUntil } from '../e2e/pausing.ts';
-import { labPath } from '../e2e/trees.ts';
+import { expectMoved } from '../e2e/support/moving.ts';
+import { runUntil } from '../e2e/support/pausing.ts';
 import { print, ratios, ROUNDS, shown, timed } from './figures.ts';
 
 const MOVE = 'move deploy/app --class fixed --yes -o json';
@@ -29,7 +28,7 @@ rsync -aHAXS --numeric-ids --dry-run --checksum --itemize-changes --exclude=/lab
 wait`;
 
 async function sh(script, ...args) {
-  await promisify(execFile)('sh', ['-c', script, 'sh', ...args], { env: { PATH: await labPath() } });
+  await promisify(execFile)('sh', ['-c', script, 'sh', ...args]);
 }
 
 function mixedFiles(megabytes) {

@@ -1,5 +1,5 @@
 import { CHECKOUT } from '../lab/tools/plugin.ts';
-import { expectExit } from './expectations.ts';
+import { expectExit } from './support/expectations.ts';
 import { docCommands, runLine } from './harness/doc-commands.ts';
 import { describe, expect, test } from './harness/index.ts';
 

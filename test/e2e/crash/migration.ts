@@ -1,4 +1,4 @@
-import { exhaustClaimQuota, expectExit, expectMigrated, expectOriginal } from '../expectations.ts';
+import { exhaustClaimQuota, expectExit, expectMigrated, expectOriginal } from '../support/expectations.ts';
 
 export function migration({ flags = '', claims = ['data'], noHeadroom = false } = {}) {
   return async (lab) => {

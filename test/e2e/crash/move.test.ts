@@ -1,5 +1,4 @@
-import { expectMoved, expectNotMoved } from '../moving.ts';
-import { CANNOT_COPY } from '../trees.ts';
+import { CANNOT_COPY, expectMoved, expectNotMoved } from '../support/moving.ts';
 import { sweep } from './sweep.ts';
 
 await sweep({

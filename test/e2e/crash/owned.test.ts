@@ -1,7 +1,7 @@
-import { expectExit, policyOf, PVC } from '../expectations.ts';
-import { appInGit, ownerOf } from '../gitops-owner.ts';
+import { expectExit, policyOf, PVC } from '../support/expectations.ts';
+import { appInGit, ownerOf } from '../support/gitops-owner.ts';
 import { expect } from '../harness/index.ts';
-import { installWiki, untilDeploymentReady } from '../helm-release.ts';
+import { installWiki, untilDeploymentReady } from '../owners/helm-release.ts';
 import { sweep } from './sweep.ts';
 
 await sweep({

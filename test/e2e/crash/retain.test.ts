@@ -1,4 +1,4 @@
-import { expectExit, policyOf, PVC } from '../expectations.ts';
+import { expectExit, policyOf, PVC } from '../support/expectations.ts';
 import { expect } from '../harness/index.ts';
 import { sweep } from './sweep.ts';
 

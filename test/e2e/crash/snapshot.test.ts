@@ -1,4 +1,4 @@
-import { expectFreshSnapshot } from '../moving.ts';
+import { expectFreshSnapshot } from '../support/moving.ts';
 import { migration } from './migration.ts';
 import { sweep } from './sweep.ts';
 

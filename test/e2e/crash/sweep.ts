@@ -1,4 +1,4 @@
-import { expectExit, isHeartbeat, journalsOf } from '../expectations.ts';
+import { expectExit, isHeartbeat, journalsOf } from '../support/expectations.ts';
 import { describe, expect, test, withLab } from '../harness/index.ts';
 
 export interface Prepared {

@@ -1,4 +1,4 @@
-import { expectExit, expectOriginal } from '../expectations.ts';
+import { expectExit, expectOriginal } from '../support/expectations.ts';
 import { expect, POD, test } from '../harness/index.ts';
 import { KEY } from '../harness/terminal.ts';
 

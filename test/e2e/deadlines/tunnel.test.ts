@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { httpProxy } from '../../unit/kube/connection/loopback.ts';
-import { expectExit } from '../expectations.ts';
+import { expectExit } from '../support/expectations.ts';
 import { expect, test } from '../harness/index.ts';
 
 // Only a built plugin shows that the proxy agents survive bundling.

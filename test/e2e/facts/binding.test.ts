@@ -10,7 +10,7 @@ import {
   setPolicy,
   swapClaim,
   touch,
-} from './by-hand.ts';
+} from '../support/by-hand.ts';
 
 const PVC = 'PersistentVolumeClaim';
 const PV = 'PersistentVolume';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '../harness/index.ts';
-import { claim, inPhase, NEW_CLAIM, record, statefulSet, untilReleased } from './by-hand.ts';
+import { claim, inPhase, NEW_CLAIM, record, statefulSet, untilReleased } from '../support/by-hand.ts';
 
 describe.concurrent('the order of a migration, by hand with kubectl', () => {
   test.for(['standard', 'late', 'slow', 'sticky'])(

@@ -1,6 +1,15 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { describe, expect, POD, test } from '../harness/index.ts';
-import { claim, isBound, NEW_CLAIM, scale, setPolicy, statefulSet, stopApp, swapClaim } from './by-hand.ts';
+import {
+  claim,
+  isBound,
+  NEW_CLAIM,
+  scale,
+  setPolicy,
+  statefulSet,
+  stopApp,
+  swapClaim,
+} from '../support/by-hand.ts';
 
 async function expectBroken(lab, volume, ...invariants) {
   expect((await lab.violations()).map(({ invariant }) => invariant)).toEqual(invariants);

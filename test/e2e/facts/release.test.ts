@@ -9,7 +9,7 @@ import {
   stopApp,
   swapClaim,
   untilReleased,
-} from './by-hand.ts';
+} from '../support/by-hand.ts';
 
 const onNodeOf = (app) => ({ nodeSelector: { 'kubernetes.io/hostname': app.pod.spec.nodeName } });
 const lastEvent = (lab) => lab.ledger().at(-1).event;

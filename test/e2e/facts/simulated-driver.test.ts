@@ -1,5 +1,5 @@
 import { describe, expect, test } from '../harness/index.ts';
-import { claim, isBound, scale, stopApp } from './by-hand.ts';
+import { claim, isBound, scale, stopApp } from '../support/by-hand.ts';
 
 const PVC = 'PersistentVolumeClaim';
 const grow = (lab, app) =>

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, POD, test } from '../harness/index.ts';
-import { inPhase, pod, record, scale, statefulSet, stopApp } from './by-hand.ts';
+import { inPhase, pod, record, scale, statefulSet, stopApp } from '../support/by-hand.ts';
 
 const stateOf = ({ status }) => status.containerStatuses?.[0].state;
 const untilEvent = (lab, wanted) =>

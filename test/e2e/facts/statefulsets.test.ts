@@ -1,5 +1,5 @@
 import { describe, expect, test } from '../harness/index.ts';
-import { NEW_CLAIM, scale, statefulSet } from './by-hand.ts';
+import { NEW_CLAIM, scale, statefulSet } from '../support/by-hand.ts';
 
 const PVC = 'PersistentVolumeClaim';
 

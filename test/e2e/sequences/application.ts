@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { PV, PVC } from '../expectations.ts';
-import { isBound } from '../facts/by-hand.ts';
+import { PV, PVC } from '../support/expectations.ts';
+import { isBound } from '../support/by-hand.ts';
 import { isReady } from '../harness/app.ts';
 import { apply, claimManifest, manifestsOf } from './manifests.ts';
 

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { policyOf, PVC } from '../expectations.ts';
+import { policyOf, PVC } from '../support/expectations.ts';
 
 const isDeployment = ({ app }) => app.kind === 'Deployment';
 const hasRecords = ({ operations }) => operations.standing.length > 0;

@@ -1,4 +1,4 @@
-import { claim, pod } from '../facts/by-hand.ts';
+import { claim, pod } from '../support/by-hand.ts';
 
 // On one node, nothing but the plugin keeps a second pod off a ReadWriteOnce volume.
 const ON_ONE_NODE = { nodeSelector: { 'kubernetes.io/hostname': 'node-1' } };

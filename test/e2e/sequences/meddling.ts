@@ -1,6 +1,6 @@
 import { tolerate } from '../../lab/api/client.ts';
-import { PVC } from '../expectations.ts';
-import { isBound } from '../facts/by-hand.ts';
+import { PVC } from '../support/expectations.ts';
+import { isBound } from '../support/by-hand.ts';
 import { claimOf, OWN_PODS } from './application.ts';
 import { apply, manifestsOf, readerOf } from './manifests.ts';
 

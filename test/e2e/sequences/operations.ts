@@ -1,4 +1,4 @@
-import { journalsOf } from '../expectations.ts';
+import { journalsOf } from '../support/expectations.ts';
 
 /** Follows the journals, and changes what is expected of the application as each operation ends. */
 export class Operations {

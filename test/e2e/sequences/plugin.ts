@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { isHeartbeat } from '../expectations.ts';
+import { isHeartbeat } from '../support/expectations.ts';
 import { meddle, MEDDLING } from './meddling.ts';
 
 export const KILLED = 137;

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { PVC } from '../expectations.ts';
+import { PVC } from '../support/expectations.ts';
 import { makeRoom, recover } from './advice.ts';
 import { Application, claimOf, isUp, OWN_PODS } from './application.ts';
 import { COMMANDS } from './commands.ts';

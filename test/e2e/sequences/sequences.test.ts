@@ -1,5 +1,5 @@
 import { describe, test } from '../harness/index.ts';
-import { CANNOT_COPY } from '../trees.ts';
+import { CANNOT_COPY } from '../support/moving.ts';
 import { drawScenarios } from './generator.ts';
 import { Sequence } from './sequence.ts';
 

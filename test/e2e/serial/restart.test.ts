@@ -1,4 +1,4 @@
-import { expectExit, expectMigrated } from '../expectations.ts';
+import { expectExit, expectMigrated } from '../support/expectations.ts';
 import { POD, test } from '../harness/index.ts';
 
 test('a migration rides out a restart of the API server during its downtime', async ({ lab }) => {

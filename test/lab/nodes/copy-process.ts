@@ -7,6 +7,7 @@ import { spawnTethered } from '../children.ts';
 import { environmentOf } from '../layout.ts';
 import { execute } from '../tools/programs.ts';
 import type { Mount } from './mounts.ts';
+import { PRETEND_CHOWN } from './ownership.ts';
 import type { PodRun } from './pod-run.ts';
 
 const RSYNC_IO_ERROR = 11;
@@ -51,6 +52,7 @@ export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
   const command = [...(container.command ?? []), ...(container.args ?? [])].map((word) =>
     expand(word, variables),
   );
+  if (command[1] === '-c') command[2] = PRETEND_CHOWN + command[2];
   const env = { PATH: environmentOf(layout).PATH, ...variables };
   const child = spawnTethered(command, 'pipe', { env, cwd: layout.root });
   for (const output of [child.stdout, child.stderr]) {

@@ -1,0 +1,156 @@
+import { expectExit, policyOf, PV, PVC } from '../support/expectations.ts';
+import { docCommands, runLine } from '../harness/doc-commands.ts';
+import { describe, expect, test } from '../harness/index.ts';
+import { expectHeldBack, installWiki, NEW_CLAIM } from './helm-release.ts';
+
+const NEXT_IMAGE = 'busybox:1.38.0';
+
+function recipe(heading, version = 4) {
+  return docCommands('docs/helm.md', heading).map((line) =>
+    version === 3 ? line.replace(/^helm /, 'helm3 ') : line,
+  );
+}
+
+async function follow(lab, lines) {
+  for (const line of lines) expectExit(await runLine(lab, line));
+}
+
+function errorsOf(result) {
+  return expectExit(result, 3).json.findings.filter(({ severity }) => severity === 'error');
+}
+
+describe.concurrent.for([3, 4])('Helm %i', (version) => {
+  test('adopts the StatefulSet, and goes on upgrading it', async ({ lab }) => {
+    const wiki = await installWiki(lab, version);
+    const [preview, migrate, upgrade, finish] = recipe('Switch to the new chart', version);
+    await follow(lab, [preview, migrate]);
+    const pod = await lab.api.get('Pod', 'wiki-0');
+    expect(errorsOf(await runLine(lab, `${finish} -o json`))).toMatchObject([{ id: 'source-unchanged' }]);
+
+    await follow(lab, [upgrade, finish]);
+    expect((await lab.api.get('Pod', 'wiki-0')).metadata.uid, 'adoption restarts nothing').toBe(
+      pod.metadata.uid,
+    );
+    expect(await lab.api.find('Deployment', 'wiki')).toBeUndefined();
+    await lab.api.untilGone(PVC, 'wiki');
+
+    await wiki.helm(`upgrade wiki ./new --set image=${NEXT_IMAGE},replicas=2`);
+    await lab.api.until('Pod', 'wiki-0', ({ spec }) => spec.containers[0].image === NEXT_IMAGE);
+    await lab.untilReady('wiki-1');
+    await wiki.expectOnStatefulSet();
+  });
+
+  test('starts nothing with the old chart, and owns the Deployment again after a rollback', async ({
+    lab,
+  }) => {
+    const wiki = await installWiki(lab, version);
+    // On a kept claim, the parking is all that stands between the old pod and the disk.
+    expectExit(await wiki.migrate('', '--set existingClaim=true'));
+    await wiki.helm(`upgrade wiki ./old --set image=${NEXT_IMAGE}`);
+    await expectHeldBack(lab, 'wiki');
+    await wiki.helm('rollback wiki 1');
+    const { spec } = await lab.api.get('Deployment', 'wiki');
+    expect(spec.template.spec.schedulingGates).toEqual([{ name: 'kubectl-storage.io/parked' }]);
+    await wiki.expectOnStatefulSet('wiki');
+
+    expectExit(await lab.storage('rollback wiki --yes'));
+    await wiki.expectOnDeployment();
+    await wiki.helm('upgrade wiki ./old --set replicas=0');
+    expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
+  });
+
+  test('goes back after the adopting upgrade and finish', async ({ lab }) => {
+    const wiki = await installWiki(lab, version);
+    await follow(lab, recipe('Switch to the new chart', version).slice(1));
+    await follow(lab, recipe('Go back', version));
+    await wiki.expectOnDeployment();
+    await wiki.helm(`upgrade wiki ./old --set image=${NEXT_IMAGE},replicas=0`);
+    expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
+  });
+
+  test('keeps retained data through an upgrade that came first, and an uninstall', async ({ lab }) => {
+    const wiki = await installWiki(lab, version);
+    await follow(lab, recipe('Protect a release without migrating'));
+    await wiki.helm('upgrade wiki ./new');
+    await lab.untilReady('wiki-0');
+    expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([
+      { id: 'upgrade-came-first', fix: expect.stringContaining(`rename pvc/wiki ${NEW_CLAIM} --replace`) },
+    ]);
+
+    await wiki.helm('upgrade wiki ./old');
+    await wiki.expectOnDeployment();
+    await wiki.helm('uninstall wiki');
+    await lab.api.until(PV, wiki.volume, ({ status }) => status.phase === 'Released');
+    expect(await policyOf(lab, wiki.volume)).toBe('Retain');
+
+    await wiki.helm('install wiki ./new');
+    expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([
+      { fix: expect.stringContaining(`rebind pv/${wiki.volume} ${NEW_CLAIM} --replace`) },
+    ]);
+  });
+});
+
+describe.concurrent('a Helm release', () => {
+  test('without --to, is told what the chart must match, and gets no blank copy', async ({ lab }) => {
+    const wiki = await installWiki(lab);
+    const { findings } = expectExit(await lab.storage('migrate wiki --yes -o json')).json;
+    expect(findings.find(({ id }) => id === 'source-owned').message).toMatch(/wiki-headless.*storage/);
+    await wiki.helm('upgrade wiki ./old');
+    await expectHeldBack(lab, 'wiki');
+    await lab.api.until(PVC, 'wiki', ({ status }) => status.phase === 'Lost');
+
+    await expect(wiki.helm('upgrade wiki ./new')).rejects.toThrow(/Forbidden|immutable/);
+    expectExit(await lab.storage('finish wiki --yes'), 3);
+    expectExit(await lab.storage('rollback wiki --yes'));
+    await wiki.expectOnDeployment();
+  });
+
+  test('gets its data back after a helm rollback past the adoption', async ({ lab }) => {
+    const wiki = await installWiki(lab);
+    expectExit(await wiki.migrate());
+    await wiki.helm('upgrade wiki ./new');
+    await wiki.helm('rollback wiki 1');
+    await lab.api.remove('Deployment', 'wiki');
+    await follow(lab, recipe('Go back'));
+    await wiki.expectOnDeployment();
+  });
+
+  test('is refused until what the new pod needs exists', async ({ lab }) => {
+    const wiki = await installWiki(lab, 4, '--set configured=true');
+    expect(errorsOf(await wiki.migrate('-o json')).map(({ id, object }) => `${id} ${object}`)).toEqual([
+      'reference-missing configmap/wiki',
+      'reference-missing secret/wiki',
+      'reference-missing sa/wiki',
+    ]);
+    expect(await lab.writes()).toEqual([]);
+
+    const lines = recipe('When the new pod needs something new').map((line) =>
+      line.replace('./new', './new --set configured=true').replace('=default', `=${lab.namespace}`),
+    );
+    await follow(lab, lines);
+    expectExit(await wiki.migrate());
+    await wiki.helm('upgrade wiki ./new');
+    await wiki.expectOnStatefulSet();
+  });
+
+  function volumeValues(lab, reserved) {
+    const name = lab.uniqueName('pv');
+    return `--set volume.name=${name},volume.path=${lab.disk(name)},volume.reserved=${reserved}`;
+  }
+
+  test('keeps its own PersistentVolume bound through the upgrade', async ({ lab }) => {
+    const wiki = await installWiki(lab, 4, volumeValues(lab, false));
+    expectExit(await wiki.migrate());
+    await wiki.helm('upgrade wiki ./new');
+    expectExit(await lab.storage('finish wiki --yes'));
+    await wiki.expectOnStatefulSet();
+  });
+
+  test.for([3, 4])('of Helm %i that sets claimRef may only keep its claim', async (version, { lab }) => {
+    const wiki = await installWiki(lab, version, volumeValues(lab, true));
+    expect(errorsOf(await wiki.migrate('-o json'))).toMatchObject([{ id: 'volume-in-source' }]);
+    expectExit(await wiki.migrate('', '--set existingClaim=true'));
+    await wiki.helm('upgrade wiki ./new --set existingClaim=true');
+    await wiki.expectOnStatefulSet('wiki');
+  });
+});

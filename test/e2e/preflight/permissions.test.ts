@@ -1,0 +1,202 @@
+import { readFileSync } from 'node:fs';
+import { parseAllDocuments } from 'yaml';
+import {
+  expectExit,
+  expectMigrated,
+  expectOriginal,
+  policyOf,
+  PV,
+  PVC,
+  scales,
+} from '../support/expectations.ts';
+import { runLine } from '../harness/doc-commands.ts';
+import { describe, expect, test } from '../harness/index.ts';
+import { CANNOT_COPY } from '../support/moving.ts';
+
+const PAGE = readFileSync(new URL('../../../docs/permissions.md', import.meta.url), 'utf8');
+
+/** What the roles under a heading of the page grant, one verb on one resource at a time. */
+function grantsOf(heading) {
+  const section = PAGE.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
+  const roles = parseAllDocuments(/```yaml\n([^]*?)```/.exec(section)[1]).map((document) => document.toJS());
+  return roles.flatMap(({ kind, rules }) =>
+    rules.flatMap(({ apiGroups, resources, verbs }) =>
+      resources.flatMap((resource) => verbs.map((verb) => ({ kind, apiGroups, resource, verb }))),
+    ),
+  );
+}
+
+const spell = ({ verb, resource }) => `${verb} ${resource}`;
+
+function userWith(lab, grants) {
+  const rulesOf = (wanted) =>
+    grants
+      .filter(({ kind }) => kind === wanted)
+      .map(({ apiGroups, resource, verb }) => ({ apiGroups, resources: [resource], verbs: [verb] }));
+  return lab.identity({ rules: rulesOf('Role'), clusterRules: rulesOf('ClusterRole') });
+}
+
+const proxyFor = async (lab, grants) => lab.proxy(undefined, await userWith(lab, grants));
+
+/**
+ * Shows that the command does without none of the grants, and returns a proxy for a user who has just those.
+ * It refuses when an access review says no, so only the grants that `rehearsal` does not ask about need a run each.
+ */
+async function leastRole(lab, heading, rehearsal) {
+  const grants = grantsOf(heading);
+  const proxy = await proxyFor(lab, grants);
+  expectExit(await lab.storage(rehearsal, { via: proxy }));
+  const reviewed = proxy.requests.flatMap(({ body }) => body?.spec?.resourceAttributes ?? []).map(spell);
+  for (const grant of grants.filter((one) => !reviewed.includes(spell(one)))) {
+    const via = await proxyFor(
+      lab,
+      grants.filter((other) => other !== grant),
+    );
+    const { code, stderr } = await lab.storage(rehearsal, { via });
+    expect(code, `without ${spell(grant)}: ${stderr}`).not.toBe(0);
+  }
+  return proxy;
+}
+
+async function runUnderLeastRole(lab, command) {
+  const via = await leastRole(lab, command.split(' ')[0], `${command} --dry-run=client`);
+  expectExit(await lab.storage(`${command} --yes`, { via }));
+  return via;
+}
+
+describe.concurrent('the least role of', () => {
+  test('migrate, with resume, status and rollback', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const via = await leastRole(lab, 'migrate', 'migrate app --dry-run=client');
+    via.hook = (request, exchange) => scales(request, 'statefulsets', 1) && exchange.respond(400);
+    expectExit(await lab.storage('migrate app --yes', { via }), 1);
+    via.hook = undefined;
+    expectExit(await lab.storage('status app', { via }));
+    expectExit(await lab.storage('resume app --yes', { via }));
+    await expectMigrated(lab, app);
+    expectExit(await lab.storage('rollback app --yes', { via }));
+    await expectOriginal(lab, app);
+  });
+
+  test('finish, with the one more right that a Helm release takes', async ({ lab }) => {
+    const ofRelease = ({ metadata }) => {
+      metadata.labels['app.kubernetes.io/managed-by'] = 'Helm';
+      metadata.annotations = {
+        'meta.helm.sh/release-name': 'app',
+        'meta.helm.sh/release-namespace': lab.namespace,
+      };
+    };
+    const app = await lab.deployApp({
+      edit: ({ deployment, claims }) => [deployment, ...claims].forEach(ofRelease),
+    });
+    const apply = { kind: 'Role', apiGroups: [''], resource: 'services', verb: 'patch' };
+    const via = await userWith(lab, [...grantsOf('migrate'), apply]);
+    expectExit(await lab.storage('migrate app --yes', { via }));
+    // As the upgrade to a chart with the StatefulSet does.
+    await lab.api.remove('Deployment', 'app');
+    expectExit(await lab.storage('finish app --yes', { via }));
+    await expectMigrated(lab, app);
+  });
+
+  test('retain', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const via = await runUnderLeastRole(lab, 'retain deploy/app');
+    expect(await policyOf(lab, app.volume)).toBe('Retain');
+    expectExit(await lab.storage('retain deploy/app --undo --yes', { via }));
+    expect(await policyOf(lab, app.volume)).toBe('Delete');
+  });
+
+  test('rename, with rollback', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const via = await runUnderLeastRole(lab, 'rename pvc/app-data data');
+    await app.expectData('data');
+    expectExit(await lab.storage('rollback pvc/app-data --yes', { via }));
+    await app.expectData('app-data');
+  });
+
+  test('rebind', async ({ lab }) => {
+    const app = await lab.deployApp({ replicas: 0, static: 'nfs' });
+    await lab.api.remove('Deployment', 'app');
+    await lab.api.remove(PVC, app.claim);
+    await lab.api.until(PV, app.volume, ({ status }) => status.phase === 'Released');
+    await runUnderLeastRole(lab, `rebind pv/${app.volume} data`);
+    await app.expectData('data');
+  });
+
+  test('resize', async ({ lab }) => {
+    lab.requireLab();
+    await lab.deployApp();
+    expectExit(await lab.storage('migrate app --yes --restore-reclaim-policy'));
+    await runUnderLeastRole(lab, 'resize sts/app --size 2Gi');
+    expect((await lab.api.get(PVC, 'data-app-0')).status.capacity.storage).toBe('2Gi');
+  });
+
+  test.skipIf(CANNOT_COPY)('move', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await runUnderLeastRole(lab, 'move pvc/app-data --class fixed');
+    const { spec } = await lab.api.get(PVC, app.claim);
+    lab.expectCopy(spec.volumeName);
+    expect(spec.storageClassName).toBe('fixed');
+    await app.expectData(app.claim);
+  });
+
+  test('wait', async ({ lab }) => {
+    await lab.deployApp();
+    const via = await userWith(lab, grantsOf('wait'));
+    const waiting = lab.spawnStorage('wait pvc/app-data', { via });
+    await waiting.printed(/holds/);
+    await lab.api.remove('Deployment', 'app');
+    expectExit(await waiting.result);
+    await leastRole(lab, 'wait', 'wait pvc/app-data');
+  });
+
+  test('status', async ({ lab }) => {
+    await leastRole(lab, 'status', 'status');
+  });
+});
+
+describe.concurrent('migrate', () => {
+  test('says what it could not check, and with the optional rights is denied nothing', async ({ lab }) => {
+    await lab.deployApp();
+    const warningsUnder = async (via) => {
+      const { json } = expectExit(await lab.storage('migrate app --dry-run=server -o json', { via }));
+      return json.findings.filter(({ severity }) => severity === 'warning').map(({ id }) => id);
+    };
+    const required = grantsOf('migrate');
+    expect(await warningsUnder(await userWith(lab, required))).toEqual([
+      'checks-incomplete',
+      'admission-untested',
+    ]);
+    const proxy = await proxyFor(lab, [...required, ...grantsOf('Optional rights')]);
+    expect(await warningsUnder(proxy)).toEqual([]);
+    expect(proxy.requests.filter(({ status }) => status === 403)).toEqual([]);
+  });
+
+  test('refuses without a right of its own or of its rollback, and prints the roles that mend that', async ({
+    lab,
+  }) => {
+    await lab.deployApp();
+    const withheld = ['create deployments', 'delete persistentvolumeclaims', 'watch persistentvolumeclaims'];
+    const via = await userWith(
+      lab,
+      grantsOf('migrate').filter((grant) => !withheld.includes(spell(grant))),
+    );
+    const { json } = expectExit(await lab.storage('migrate app --yes -o json', { via }), 3);
+    const errors = json.findings.filter(({ severity }) => severity === 'error');
+    expect(errors.map(({ id }) => id)).toEqual(['permission', 'permission']);
+    expect(await lab.writes(via)).toEqual([]);
+
+    for (const { fix } of errors) {
+      const command = fix.split('\n').at(-1);
+      expectExit(await runLine(lab, command));
+      const role = command.split(' ')[3];
+      await lab.kubectl(['create', 'rolebinding', role, '--role', role, '--user', via.user]);
+    }
+    // The authorizer hears of a binding a moment after it is stored.
+    for (const grant of withheld) {
+      while ((await lab.spawn('kubectl', `auth can-i ${grant}`, { via }).result).code !== 0);
+    }
+    expectExit(await lab.storage('migrate app --dry-run=server', { via }));
+    expect(await lab.api.list(PVC)).toHaveLength(1);
+  });
+});

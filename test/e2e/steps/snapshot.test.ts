@@ -1,0 +1,57 @@
+import { expectExit, expectMigrated, expectOriginal, PVC } from '../support/expectations.ts';
+import { describe, expect, test } from '../harness/index.ts';
+import { expectFreshSnapshot } from '../support/moving.ts';
+import { entering, runUntil } from '../support/pausing.ts';
+
+test.concurrent('rename --snapshot cuts it while no pod has the disk', async ({ lab }) => {
+  const app = await lab.deployApp();
+  expectExit(await lab.storage('rename app-data pages --snapshot --yes'));
+  await app.expectData('pages');
+  const events = lab.ledger(app.volume).map(({ event }) => event);
+  expect(events.filter((event) => /mount|snapshot/.test(event))).toEqual([
+    'mount',
+    'unmount',
+    'snapshot',
+    'mount',
+  ]);
+});
+
+describe.concurrent('migrate --snapshot', () => {
+  test('cuts it before the new pod starts, says how to restore it, and keeps it in a rollback', async ({
+    lab,
+  }) => {
+    lab.requireLab();
+    const app = await lab.deployApp();
+    const { stdout } = expectExit(await lab.storage('migrate --snapshot app --yes'));
+    await expectMigrated(lab, app);
+    await expectFreshSnapshot(lab, app.volume);
+
+    expectExit(await lab.storage('rollback app --yes'));
+    await expectOriginal(lab, app);
+    const [{ metadata }] = await lab.api.list('VolumeSnapshot');
+    await lab.api.until('VolumeSnapshot', metadata.name, ({ status }) => status.readyToUse);
+    expectExit(await lab.spawn('bash', ['-c', /kubectl create .*/.exec(stdout)[0]]).result);
+    const restored = await lab.api.until(PVC, metadata.name, ({ status }) => status.phase === 'Bound');
+    lab.expectCopy(restored.spec.volumeName);
+    await app.expectData(metadata.name);
+  });
+
+  test('takes another when it is resumed, in the class that was named', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await (
+      await runUntil(lab, 'migrate app --snapshot=standard --claims keep --yes', entering('start'))
+    ).kill();
+    expectExit(await lab.storage('resume app --yes'));
+    await expectMigrated(lab, app, app.claims);
+    const snapshots = await lab.api.list('VolumeSnapshot');
+    expect(snapshots.map(({ spec }) => spec.volumeSnapshotClassName)).toEqual(['standard', 'standard']);
+  });
+
+  test('is refused where the driver has no class', async ({ lab }) => {
+    await lab.deployApp({ class: 'files' });
+    expect(expectExit(await lab.storage('migrate app --snapshot --yes'), 3).stderr).toContain(
+      'no default snapshot class',
+    );
+    expect(await lab.writes()).toEqual([]);
+  });
+});
