@@ -90,7 +90,7 @@ export const rollbackFlag = {
   'rollback-on-failure': Flags.boolean({ summary: 'Roll back, unasked, if a step fails.' }),
 };
 
-/** Of every command that stops a workload. */
+/** The flags of every command that stops a workload. */
 export const stoppingFlags = {
   ...rollbackFlag,
   'source-paused': Flags.boolean({

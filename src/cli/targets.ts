@@ -4,7 +4,7 @@ import { UsageError } from '../messages/errors.ts';
 import { distinct } from '../plumbing/lists.ts';
 
 /** The kind that a word stands for in kubectl: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`. */
-function kindSpelled<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
+function parseKind<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
   return kinds.find((kind) => {
     const { short, plural, apiVersion } = KINDS[kind];
     const group = apiGroup(apiVersion);
@@ -29,10 +29,10 @@ export function parseTargets<K extends Kind>(
   namespace: string,
   defaultKind?: K,
 ): Ref<K>[] {
-  const leading = words.length > 1 ? kindSpelled(words[0] ?? '', kinds) : undefined;
+  const leading = words.length > 1 ? parseKind(words[0] ?? '', kinds) : undefined;
   const targets = (leading ? words.slice(1) : words).map((word) => {
     const slash = word.indexOf('/');
-    const kind = slash < 0 ? (leading ?? defaultKind) : kindSpelled(word.slice(0, slash), kinds);
+    const kind = slash < 0 ? (leading ?? defaultKind) : parseKind(word.slice(0, slash), kinds);
     if (kind) return ref(kind, validName(word.slice(slash + 1)), namespace);
     const forms = kinds.map((known) => `${KINDS[known].short}/NAME`).join(', ');
     const problem =

@@ -3,7 +3,7 @@ import type { Command } from '@oclif/core';
 export type CommandSpec = Pick<Command.Cached, 'id' | 'flags' | 'summary' | 'description' | 'hidden'>;
 export type FlagSpec = Command.Flag.Cached;
 
-/** What these flags mean without `=VALUE`. As in kubectl, they never take the next word. */
+/** The value of each of these flags when given without `=VALUE`. As in kubectl, they never take the next word. */
 const BARE_VALUES = new Map([
   ['dry-run', 'client'],
   ['snapshot', ''],

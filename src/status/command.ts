@@ -19,7 +19,9 @@ export class Status extends ClusterCommand {
   static override args = operationArgs;
   static override flags = {
     'all-namespaces': allNamespacesFlag,
-    prune: Flags.boolean({ summary: 'Remove finished records, and with them the way back.' }),
+    prune: Flags.boolean({
+      summary: 'Remove the records of finished operations, after which they cannot be rolled back.',
+    }),
     ...confirmFlags,
     ...outputFlag,
   };

@@ -76,7 +76,7 @@ export async function showOperation(session: Session, words: string[]): Promise<
   return EXIT.done;
 }
 
-/** A finished record is also the way back, so its removal is asked about like any other write. */
+/** A rollback needs the finished operation's record, so removing records asks first, like any other write. */
 export async function prune(
   session: Session,
   words: string[],

@@ -43,10 +43,10 @@ export function operationsView(
       row.slice(withNamespace ? 0 : 1),
     ),
   );
-  const needy = operations.filter(({ status }) => status === 'stopped' || status === 'unreadable');
+  const unfinished = operations.filter(({ status }) => status === 'stopped' || status === 'unreadable');
   return [
     ...lines,
-    ...needy.flatMap(({ subject, error, next }) => [
+    ...unfinished.flatMap(({ subject, error, next }) => [
       '',
       ...screen.advice([`${subject} is not finished. ${error ?? ''}`, ...next]),
     ]),

@@ -40,7 +40,7 @@ interface Invocation {
   inQuotes?: boolean;
 }
 
-/** Last, since kubectl finds a plugin only by the words before the first flag. */
+/** Adds the flags at the end, since kubectl finds a plugin only by the words before the first flag. */
 function withFlags({ text, flagsEnd = text.trimEnd().length }: Invocation, flags: string[]): string {
   const added = flagsFor(text.trimStart(), flags).map((flag) => ` ${quote(flag)}`);
   return text.slice(0, flagsEnd) + added.join('') + text.slice(flagsEnd);
@@ -73,10 +73,10 @@ export function addConnectionFlags(line: string, flags: string[]): string {
   return readCommands() + line.slice(position);
 }
 
-/** The same for the advice and commands in a `-o json` or `-o yaml` document. */
+/** Applies `addConnectionFlags` to the advice and commands in a `-o json` or `-o yaml` document. */
 export function addConnectionFlagsToDocument(value: unknown, flags: string[]): unknown {
   if (Array.isArray(value)) return value.map((item) => addConnectionFlagsToDocument(item, flags));
-  // A Kubernetes object holds only its user's text.
+  // A Kubernetes object holds the user's own text, which is never rewritten.
   if (!isRecord(value) || 'apiVersion' in value) return value;
   const advice = (line: string): string => (isCommand(line) ? addConnectionFlags(line, flags) : line);
   const field = (key: string, item: unknown): unknown => {

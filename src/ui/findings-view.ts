@@ -8,21 +8,13 @@ const LABELS = {
   info: ['note', 'dim'],
 } as const satisfies Record<Severity, unknown>;
 
-/** With `withIds`, each names its row in docs/checks.md or docs/audit.md, and a terminal gets whole volume names. */
+/** `withIds` adds each finding's id (see docs/checks.md and docs/audit.md), and keeps volume names whole. */
 export function findingsView(screen: Screen, findings: Finding[], withIds = false): string[] {
   return findings.flatMap(({ id, severity, object, message, fix }) => {
     const [label, colour] = LABELS[severity];
-    const text = `${label}: ${object ? `${object}: ` : ''}${message}${withIds ? ` [${id}]` : ''}`;
-    const [first = '', ...rest] = screen.paragraph(
-      screen.stream.isTTY && !withIds ? brief(text) : text,
-      '',
-      '  ',
-    );
-    return [
-      first.replace(`${label}:`, screen.style(colour, `${label}:`)),
-      ...rest,
-      ...screen.advice(fixLines({ fix }), '  '),
-    ];
+    const text = `${object ? `${object}: ` : ''}${message}${withIds ? ` [${id}]` : ''}`;
+    const shown = screen.stream.isTTY && !withIds ? brief(text) : text;
+    return [...screen.labelled(label, colour, shown), ...screen.advice(fixLines({ fix }), '  ')];
   });
 }
 

@@ -5,7 +5,7 @@ import type { Screen } from './screen.ts';
 import type { StepView } from './step-views.ts';
 import { brief, oneLine, table, wrap } from './text.ts';
 
-export interface ShownPlan {
+interface ShownPlan {
   title: string;
   namespace: string;
   mounts: PublicPlan['mounts'];
@@ -13,26 +13,22 @@ export interface ShownPlan {
   steps: StepView[];
 }
 
-export interface Detail {
+interface Detail {
   /** Each step's kubectl equivalent. */
   commands: boolean;
   /** Whole volume names, and the ids of findings. */
   verbose: boolean;
 }
 
+function changesOnlyPolicy({ before, after }: ShownPlan['mounts'][number]): boolean {
+  const isSame = before.claim === after.claim && before.volume === after.volume && before.size === after.size;
+  return isSame && !before.workload && !after.workload;
+}
+
 export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: boolean): string[] {
   const name = (volume: string): string => (whole ? volume : brief(volume));
   if (mounts.length === 0) return [];
-  if (
-    mounts.every(
-      ({ before, after }) =>
-        !before.workload &&
-        !after.workload &&
-        before.claim === after.claim &&
-        before.volume === after.volume &&
-        before.size === after.size,
-    )
-  ) {
+  if (mounts.every(changesOnlyPolicy)) {
     const rows = mounts.map(({ before, after }) => [
       before.claim ?? '<none>',
       name(before.volume),
@@ -60,7 +56,7 @@ export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: b
   const rows = [...side('before', 'before'), ...side('after', 'after')];
   const lines = table(rows, 1).map((line) => `  ${line}`);
   if (lines.every((line) => line.length <= screen.width)) return lines;
-  // Wrapped by the terminal, the picture would lose its left edge.
+  // Wrap here, since the terminal's own wrapping would lose the indentation.
   const indent = ' '.repeat('  before '.length);
   return rows.flatMap(([label = '', ...cells]) => {
     const [first = '', ...rest] = screen.paragraph(cells.filter(Boolean).join(' '), indent, `${indent}  `);
@@ -72,10 +68,8 @@ function stepsView(screen: Screen, steps: StepView[], { commands, verbose }: Det
   const { first, within, last, only } = screen.symbols;
   const digits = String(steps.length).length;
   return steps.flatMap((step, index) => {
-    const [starts, ends] = [
-      step.downtime && !steps[index - 1]?.downtime,
-      step.downtime && !steps[index + 1]?.downtime,
-    ];
+    const starts = step.downtime && !steps[index - 1]?.downtime;
+    const ends = step.downtime && !steps[index + 1]?.downtime;
     const bracket = !step.downtime ? ' ' : starts && ends ? only : starts ? first : ends ? last : within;
     const rail = step.downtime && (!ends || starts) ? within : ' ';
     const marks = [starts && 'downtime starts', ends && 'downtime ends'].filter(Boolean).join(', ');
@@ -102,7 +96,7 @@ function stepsView(screen: Screen, steps: StepView[], { commands, verbose }: Det
   });
 }
 
-/** "Delete pvc/data" is the line at which a reader stops. */
+/** A step such as "Delete pvc/data" is alarming, so say when the data is not touched. */
 function reassurance(screen: Screen, { mounts, steps }: ShownPlan): string[] {
   const deletesClaim = steps.some(({ writes }) =>
     writes.some(({ verb, kind }) => verb === 'delete' && kind === 'PersistentVolumeClaim'),

@@ -9,14 +9,14 @@ import type { StepView } from './step-views.ts';
 import { brief, oneLine } from './text.ts';
 
 const REDRAW_MS = 100;
-/** A wait that is over sooner than this is not worth a line in a log, nor its time on a terminal. */
+/** A shorter wait gets no line in a log, and no elapsed time on a terminal. */
 const QUIET_MS = 300;
 
 interface Active {
   label: string;
   beganAt: number;
   doing?: string;
-  /** The last `doing` that a log has had a line for. */
+  /** The last `doing` that was printed as a plain line. */
   printed?: string;
   pending?: NodeJS.Timeout;
 }

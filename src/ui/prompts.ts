@@ -21,7 +21,7 @@ export async function answerTo<T>(prompt: Promise<T>, ifInterrupted = UNCHANGED)
   }
 }
 
-/** For a terminal that cannot redraw, which inquirer's prompts all do. */
+/** Asks on a terminal that cannot redraw lines, which all of inquirer's prompts need. */
 export function askLine(question: string, ifInterrupted = UNCHANGED): Promise<string> {
   const lines = createInterface({ input: process.stdin, terminal: false });
   const close = (): void => lines.close();

@@ -36,7 +36,7 @@ export class Screen {
 
   constructor(
     readonly stream: NodeJS.WriteStream,
-    /** The flags that chose the cluster. A printed command gets them, or it could address another. */
+    /** The flags that chose the cluster. Printed commands get them too, so that they address the same cluster. */
     private readonly connectionFlags: string[] = [],
   ) {
     const isDumb = process.env.TERM === 'dumb';
@@ -54,9 +54,15 @@ export class Screen {
     return this.coloured ? styleText(style, text, { validateStream: false }) : text;
   }
 
-  /** Only the width breaks it into lines. */
+  /** Wraps text to the screen's width, ignoring the text's own line breaks. */
   paragraph(text: string, indent = '', hanging = indent): string[] {
     return wrap(oneLine(text), this.width, indent, hanging);
+  }
+
+  /** A paragraph that starts with a coloured label, such as `error:`. */
+  labelled(label: string, colour: Style, text: string): string[] {
+    const [first = '', ...rest] = this.paragraph(`${label}: ${text}`, '', '  ');
+    return [first.replace(`${label}:`, this.style(colour, `${label}:`)), ...rest];
   }
 
   command(line: string): string {

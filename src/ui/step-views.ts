@@ -34,7 +34,7 @@ function closing(runPlan: RunPlan): StepView {
     key: 'close',
     action: 'close-journal',
     description: startsPods(runPlan.pending)
-      ? 'See that it runs on its data, and close the journal'
+      ? 'Check that the application runs on its data, and close the journal'
       : 'Close the journal',
     downtime: false,
     kubectl: [],

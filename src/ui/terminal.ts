@@ -59,15 +59,10 @@ export class Terminal {
   failure(failure: Pick<Failure, 'message' | 'next'>): void {
     const { message, next } = failure;
     if (failure instanceof Declined) return this.say(message);
-    const [first = '', ...rest] = this.err.paragraph(`error: ${message}`, '', '  ');
-    this.err.print([
-      first.replace('error:', this.err.style('red', 'error:')),
-      ...rest,
-      ...this.err.advice(next, '  '),
-    ]);
+    this.err.print([...this.err.labelled('error', 'red', message), ...this.err.advice(next, '  ')]);
   }
 
-  /** Tells of the failure that ends a command, in the document too. Resolves to the exit status. */
+  /** Prints the failure that ends a command, also as a document if one was asked for. Resolves to the exit status. */
   async endWith(failure: Failure): Promise<number> {
     const { message, next, exitCode } = failure;
     this.failure(failure);

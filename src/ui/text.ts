@@ -57,7 +57,7 @@ export function table(rows: string[][], gap = 3): string[] {
 
 export const NONE = '<none>';
 
-/** A table that gives up its padding, and then these columns one by one, for as long as it is too wide. */
+/** A table that fits `width` if it can: first with less padding, then without the `dispensable` columns, one by one. */
 export function fittedTable(
   rows: string[][],
   width: number,

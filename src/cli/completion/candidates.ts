@@ -39,7 +39,7 @@ const OPERANDS: Record<string, NameSource[]> = {
 const TAKE_MANY = ['migrate', 'retain'];
 
 type FindNames = (query: NameQuery) => Promise<string[]>;
-type Candidate = [word: string, description?: string];
+type Candidate = [word: string, description: string | undefined];
 
 /** The lines to print for the words after `storage`, of which the last is the one being typed. */
 export async function completions(
@@ -61,20 +61,13 @@ export async function completions(
     const values = source
       ? await find({ sources: [source], connection: connectionOf(words) })
       : choices(spec);
-    return answer(
-      values.map((value) => [value]),
-      typed,
-    );
+    return answer(values, typed);
   }
   if (partial.startsWith('-')) return answer(flagCandidates(specs), partial);
   if (name === undefined || (name === 'help' && words.operands.length === 0)) {
     return answer(commandCandidates(commands), partial);
   }
-  const names = command ? await operandNames(command.id, words, partial, find) : [];
-  return answer(
-    names.map((name) => [name]),
-    partial,
-  );
+  return answer(command ? await operandNames(command.id, words, partial, find) : [], partial);
 }
 
 /** The flag whose value is being typed. Shells put back the `--flag=` themselves. */
@@ -118,16 +111,16 @@ async function operandNames(id: string, words: Words, partial: string, find: Fin
   const sources = OPERANDS[id];
   const given = words.operands.map(({ text }) => text);
   if (!sources || (given.length > 0 && !TAKE_MANY.includes(id))) return [];
-  const spelled = await find({ sources, connection: connectionOf(words), withKind: true });
+  const names = await find({ sources, connection: connectionOf(words), withKind: true });
   const bare = (name: string) => name.slice(name.indexOf('/') + 1);
-  const forms = (name: string) => {
+  const formsOf = (name: string) => {
     if (id === 'migrate') return [bare(name), name];
     return sources.includes('operations') ? [name, bare(name)] : [name];
   };
-  return spelled
-    .map(forms)
-    .filter((spellings) => !spellings.some((spelling) => given.includes(spelling)))
-    .flatMap((spellings) => spellings.find((spelling) => spelling.startsWith(partial)) ?? []);
+  return names
+    .map(formsOf)
+    .filter((forms) => !forms.some((form) => given.includes(form)))
+    .flatMap((forms) => forms.find((form) => form.startsWith(partial)) ?? []);
 }
 
 function connectionOf({ flags }: Words): ConnectionOptions {
@@ -147,8 +140,9 @@ function connectionOf({ flags }: Words): ConnectionOptions {
 }
 
 /** kubectl does not filter by prefix, and some shells expand what they are offered, so only plain words pass. */
-function answer(candidates: Candidate[], typed: string): string[] {
-  const lines = [...new Map(candidates.map(([word, description]) => [word, description]))]
+function answer(candidates: readonly (string | Candidate)[], typed: string): string[] {
+  const described = candidates.map((one): Candidate => (typeof one === 'string' ? [one, undefined] : one));
+  const lines = [...new Map(described)]
     .filter(([word]) => word.startsWith(typed) && quote(word) === word)
     .map(([word, description]) => (description ? `${word}\t${description.split('\n')[0]}` : word));
   return [...lines, NO_FILE_NAMES];
