@@ -2,8 +2,8 @@ import { STAMPS } from '../bookkeeping/stamp.ts';
 import {
   claimsOfTarget,
   named,
+  usersOf,
   volumeOf,
-  workloadsUsing,
   type ClusterState,
 } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
@@ -20,7 +20,7 @@ export function isBeingDeleted({ metadata }: KubeObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
 
-/** Goes before any advice that would remove a pod of one of these claims, and so let its deletion go through. */
+/** Advice to give before any that removes a pod: a Terminating claim is deleted as soon as its last pod is gone. */
 export function retainFirst(state: ClusterState, claims: Claim[]): string[] {
   const exposed = claims.filter(({ metadata }) => {
     const live = named(state, 'PersistentVolumeClaim', metadata.name);
@@ -35,7 +35,7 @@ export function retainFirst(state: ClusterState, claims: Claim[]): string[] {
   ];
 }
 
-/** The workload's claims that go once its pods stop. */
+/** The workload's Terminating claims, which are deleted as soon as its pods stop. */
 export function claimsBeingDeleted(state: ClusterState, workload: KubeObject): Claim[] {
   return claimsOfTarget(state, refOf(workload)).filter(
     (claim) => isBeingDeleted(claim) && claim.spec.volumeName,
@@ -62,9 +62,7 @@ function restoreSeveral(workloads: Workload[], claims: Claim[]): string[] {
 function restoreClaim(state: ClusterState, claim: Claim): string[] {
   if (!claim.spec.volumeName)
     return ['It has no volume. See which pod holds it:', shell`kubectl describe ${kubectlArgs(claim)}`];
-  const workloads = workloadsUsing(state, claim).filter(
-    (user): user is Workload => user.kind === 'Deployment' || user.kind === 'StatefulSet',
-  );
+  const workloads = usersOf(state, [claim]);
   const claims = [...new Set(workloads.flatMap((workload) => claimsBeingDeleted(state, workload)))];
   if (claims.length > 1) return restoreSeveral(workloads, claims);
   return [
@@ -97,7 +95,7 @@ function copyCommand(volume: Volume, name: string, claimRef: { name: string; nam
   return shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch} | kubectl create -f -`;
 }
 
-/** A deletion cannot be called off, so the disk needs another PersistentVolume. `isTaken`: the claim exists. */
+/** A deletion cannot be cancelled, so the disk needs another PersistentVolume. `isTaken`: the claim exists. */
 export function volumeBeingDeleted(
   volume: Volume,
   claim: { name: string; namespace: string },
@@ -119,7 +117,7 @@ export function volumeBeingDeleted(
   ]);
 }
 
-/** The volume comes first, since the way out for it puts the claim back too. */
+/** Reports the volume in preference to the claim, since the fix for the volume restores the claim too. */
 export function beingDeleted(state: ClusterState, claim: Claim): Finding[] {
   const volume = volumeOf(state, claim);
   if (volume && isBeingDeleted(volume) && volume.spec.claimRef?.uid === claim.metadata.uid)

@@ -10,14 +10,14 @@ import { quotaShortfall, withinLimitRange } from './quota.ts';
 import { volumeInSource } from './sources.ts';
 
 /** `command` is what the user typed, up to its flags. */
-export function claimInTheWay(claim: Claim, command: string[]): Finding {
+export function claimNameTaken(claim: Claim, command: string[]): Finding {
   const replace = shell`kubectl storage ${command} --replace -n ${claim.metadata.namespace ?? ''}`;
-  const fix = ['Choose another name; or take its place, keeping both volumes:', replace];
+  const fix = ['Choose another name; or replace that claim, keeping both volumes:', replace];
   return error('name-taken', kindName(claim), 'It exists already.', fix);
 }
 
-/** What holds for any volume that gets another claim. */
-export function volumeCanGo(state: ClusterState, volume: Volume, to: Claim): Finding[] {
+/** The checks for any volume that is bound to another claim. */
+export function volumeCanBeRebound(state: ClusterState, volume: Volume, to: Claim): Finding[] {
   const fix = 'Take claimRef out of its source first.';
   const ofSource = volumeInSource(state, volume, true).map((finding) =>
     finding.severity === 'error' ? { ...finding, fix } : finding,
@@ -32,37 +32,28 @@ export function claimFits(state: ClusterState, to: Claim, replaced: Claim[]): Fi
     : [];
 }
 
-/** The binder compares nothing once a volume and a claim point at each other. */
-export function canTakeThePlace(
+/** Kubernetes does not compare modes or sizes once a volume and a claim name each other, so that is done here. */
+export function volumeSuitsClaim(
   state: ClusterState,
   volume: Volume,
   claim: Claim,
-  displaced: Volume,
+  oldVolume: Volume,
 ): Finding[] {
-  const findings = [...claimDeletable(state, claim, true), ...volumeInSource(state, displaced, false)];
+  const findings = [...claimDeletable(state, claim, true), ...volumeInSource(state, oldVolume, false)];
   const differs = (has: string, wants: string): string => `It is ${has}, and ${kindName(claim)} is ${wants}.`;
-  const copy = 'Give it a claim of another name, and copy the data.';
+  const fix = 'Give it a claim of another name, and copy the data.';
+  const unfit = (has: string, wants: string): Finding =>
+    error('volume-unfit', kindName(volume), differs(has, wants), fix);
   const [mode = 'Filesystem', wanted = 'Filesystem'] = [volume.spec.volumeMode, claim.spec.volumeMode];
-  if (mode !== wanted) findings.push(error('volume-unfit', kindName(volume), differs(mode, wanted), copy));
-  const modes = volume.spec.accessModes ?? [];
-  if (isShared(claim) && !claim.spec.accessModes?.every((one) => modes.includes(one)))
-    findings.push(
-      error(
-        'volume-unfit',
-        kindName(volume),
-        differs(modes.join(), claim.spec.accessModes?.join() ?? ''),
-        copy,
-      ),
-    );
+  if (mode !== wanted) findings.push(unfit(mode, wanted));
+  const [modes, wantedModes] = [volume.spec.accessModes ?? [], claim.spec.accessModes ?? []];
+  if (isShared(claim) && !wantedModes.every((one) => modes.includes(one)))
+    findings.push(unfit(modes.join(), wantedModes.join()));
   if (quantity(capacityOf(volume)) < quantity(requestOf(claim))) {
+    const message = differs(capacityOf(volume), requestOf(claim));
     const grow = shell`kubectl storage resize ${kubectlArgs(claim)} --size ${requestOf(claim)}`;
-    findings.push(
-      warning('volume-smaller', kindName(volume), differs(capacityOf(volume), requestOf(claim)), [
-        'Afterwards:',
-        grow,
-      ]),
-    );
+    findings.push(warning('volume-smaller', kindName(volume), message, ['Afterwards:', grow]));
   }
-  const message = `What has been written to it is not carried over. It stays on ${kindName(displaced)}, which is retained.`;
+  const message = `What has been written to it is not carried over. It stays on ${kindName(oldVolume)}, which is retained.`;
   return [...findings, warning('volume-displaced', kindName(claim), message)];
 }

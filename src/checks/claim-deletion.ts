@@ -7,7 +7,7 @@ import { shell } from '../messages/shell.ts';
 import { retainFirst } from './being-deleted.ts';
 import { podsNaming } from './users.ts';
 
-/** The CSI sidecars' finalizers on a claim that is being read from: what for, and the resource that shows it. */
+/** The finalizers that CSI sidecars put on the source of a snapshot or clone, and the resource that each waits for. */
 const SOURCE_FINALIZERS = [
   {
     finalizer: 'snapshot.storage.kubernetes.io/pvc-as-source-protection',
@@ -21,33 +21,24 @@ const SOURCE_FINALIZERS = [
   },
 ];
 
-/** A finished pod holds no mount, but it blocks the deletion of a claim that it names. */
-function finishedPods(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
-  const finished = podsNaming(state, claim).filter((pod) => pod.spec.nodeName && !mayHoldVolumes(pod));
-  if (finished.length === 0) return [];
-  const names = finished.map(({ metadata }) => metadata.name);
-  const message = `It cannot be deleted while a finished pod names it: ${names.join(', ')}.`;
-  return [
-    (deletedInDowntime ? error : warning)('finished-pods', kindName(claim), message, [
-      ...retainFirst(state, [claim]),
-      shell`kubectl delete pod ${names} -n ${state.namespace} --ignore-not-found`,
-    ]),
-  ];
-}
-
-function beingReadFrom(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
-  return SOURCE_FINALIZERS.filter(({ finalizer }) => claim.metadata.finalizers?.includes(finalizer)).map(
-    ({ pending, resource }) =>
-      (deletedInDowntime ? error : warning)(
-        'claim-is-source',
-        kindName(claim),
-        `It cannot be deleted while ${pending}.`,
-        ['Let that finish, or delete it:', shell`kubectl get ${resource} -n ${state.namespace}`],
-      ),
-  );
-}
-
-/** What would keep the claim Terminating: an error if the application is down meanwhile. */
+/** Finds what would keep the claim Terminating. That is an error if the application is down meanwhile. */
 export function claimDeletable(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
-  return [finishedPods, beingReadFrom].flatMap((check) => check(state, claim, deletedInDowntime));
+  const findings: Finding[] = [];
+  // A finished pod has nothing mounted, but it still blocks the deletion of a claim that it names.
+  const finished = podsNaming(state, claim)
+    .filter((pod) => pod.spec.nodeName && !mayHoldVolumes(pod))
+    .map(({ metadata }) => metadata.name);
+  if (finished.length > 0) {
+    const deletePods = shell`kubectl delete pod ${finished} -n ${state.namespace} --ignore-not-found`;
+    const fix = [...retainFirst(state, [claim]), deletePods];
+    const message = `It cannot be deleted while a finished pod names it: ${finished.join(', ')}.`;
+    findings.push((deletedInDowntime ? error : warning)('finished-pods', kindName(claim), message, fix));
+  }
+  for (const { finalizer, pending, resource } of SOURCE_FINALIZERS) {
+    if (!claim.metadata.finalizers?.includes(finalizer)) continue;
+    const fix = ['Let that finish, or delete it:', shell`kubectl get ${resource} -n ${state.namespace}`];
+    const message = `It cannot be deleted while ${pending}.`;
+    findings.push((deletedInDowntime ? error : warning)('claim-is-source', kindName(claim), message, fix));
+  }
+  return findings;
 }

@@ -28,68 +28,39 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
   const isResizing =
     quantity(requestOf(claim)) > quantity(claim.status.capacity?.storage) ||
     claim.status.conditions?.some(({ type, status }) => type.includes('Resiz') && status === 'True');
-  return isResizing
-    ? [
-        error(
-          'resize-in-progress',
-          kindName(claim),
-          'It is being resized, which may end only once a pod has mounted it.',
-          ['Let that finish:', describe],
-        ),
-      ]
-    : [];
+  if (!isResizing) return [];
+  const message = 'It is being resized, which may end only once a pod has mounted it.';
+  return [error('resize-in-progress', kindName(claim), message, ['Let that finish:', describe])];
 }
 
-/** What a rename means for a claim that is out of the ordinary. */
+/** Reports what matters when a claim is renamed: a larger volume, a deleted class, or a volume made by hand. */
 export function claimRenamable(state: ClusterState, claim: Claim, volume: Volume): Finding[] {
   const findings: Finding[] = [];
   const className = volume.spec.storageClassName;
   const isProvisioned = volume.metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
   if (quantity(requestOf(claim)) < quantity(capacityOf(volume))) {
-    findings.push(
-      info(
-        'claim-smaller',
-        kindName(claim),
-        `It asks for ${requestOf(claim)}; its volume has ${capacityOf(volume)}, and keeps it.`,
-      ),
-    );
+    const message = `It asks for ${requestOf(claim)}; its volume has ${capacityOf(volume)}, and keeps it.`;
+    findings.push(info('claim-smaller', kindName(claim), message));
   }
-  if (
-    isProvisioned &&
-    !named(state, 'StorageClass', className) &&
-    !state.unreadable.includes('StorageClass')
-  ) {
+  const isClassGone = !named(state, 'StorageClass', className) && !state.unreadable.includes('StorageClass');
+  if (isProvisioned && isClassGone) {
+    const message = `Its class, ${className}, is gone. This volume still works, but a new replica would get no volume.`;
     findings.push(
-      warning(
-        'class-gone',
-        kindName(claim),
-        `Its class, ${className}, is gone. This volume works; a further replica would get none.`,
-        'Create the class again before you scale up.',
-      ),
+      warning('class-gone', kindName(claim), message, 'Create the class again before you scale up.'),
     );
   }
   if (!isProvisioned) {
     const selector = claim.spec.selector ? ', and the selector does not carry over' : '';
-    findings.push(
-      info(
-        'static-volume',
-        kindName(volume),
-        `It was made by hand: a further replica needs one of its own${selector}.`,
-      ),
-    );
+    const message = `It was made by hand: a further replica needs one of its own${selector}.`;
+    findings.push(info('static-volume', kindName(volume), message));
   }
   return findings;
 }
 
 export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] {
   if (isAttachable(state, volume)) return [];
-  return [
-    info(
-      'never-attached',
-      kindName(volume),
-      "It is never attached, so the pod's graceful end is the only evidence of release.",
-    ),
-  ];
+  const message = "It is never attached, so the pod's graceful end is the only evidence of release.";
+  return [info('never-attached', kindName(volume), message)];
 }
 
 function mayRunOn(node: Node, pod: PodSpec | undefined): boolean {
@@ -118,7 +89,7 @@ function hostPathUnpinned(state: ClusterState, volume: Volume): Finding {
   return warning('host-path', kindName(volume), message, fix);
 }
 
-/** The replacement must be able to run where the volume is, and where its own `pod` spec allows. */
+/** Checks that some node can both mount the volume and run `pod`. */
 export function volumeReachable(state: ClusterState, volume: Volume, pod?: PodSpec): Finding[] {
   const { hostPath, nodeAffinity } = volume.spec;
   const nodes = all(state, 'Node').filter((node) => canReach(node, volume) && mayRunOn(node, pod));
@@ -136,10 +107,7 @@ export function volumeReachable(state: ClusterState, volume: Volume, pod?: PodSp
       `${kindName(cordoned)}, which is cordoned`,
       shell`kubectl uncordon ${cordoned.metadata.name}`,
     );
-  return nodes[0]
-    ? unavailable(`${kindName(nodes[0])}, which is not Ready`, 'Bring the node back first.')
-    : unavailable(
-        'no node that is in the cluster',
-        "Bring its node back, or correct the pod's node selection.",
-      );
+  if (nodes[0]) return unavailable(`${kindName(nodes[0])}, which is not Ready`, 'Bring the node back first.');
+  const fix = "Bring its node back, or correct the pod's node selection.";
+  return unavailable('no node that is in the cluster', fix);
 }

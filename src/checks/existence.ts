@@ -12,10 +12,8 @@ export function notFound(state: ClusterState, target: Ref): Finding[] {
   const where = namespaced ? ` in namespace ${state.namespace}` : '';
   const names = all(state, kind).map(({ metadata }) => metadata.name);
   const isStatefulSet = kind === 'Deployment' && named(state, 'StatefulSet', name);
-  const lookAround = ['See which there are:', shell`kubectl get ${short} ${namespaced ? ['-A'] : []}`];
-  const fix = isStatefulSet
-    ? `sts/${name} is a StatefulSet already.`
-    : (didYouMean(name, names) ?? lookAround);
+  const listThem = ['See which there are:', shell`kubectl get ${short} ${namespaced ? ['-A'] : []}`];
+  const fix = isStatefulSet ? `sts/${name} is a StatefulSet already.` : (didYouMean(name, names) ?? listThem);
   return [error('not-found', kindName(target), `There is no such ${kind}${where}.`, fix)];
 }
 

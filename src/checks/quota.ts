@@ -60,10 +60,8 @@ function exceeded(
   for (const quota of all(state, 'ResourceQuota').filter(({ spec }) => !spec.scopes && !spec.scopeSelector)) {
     for (const [resource, hard] of Object.entries(quota.status?.hard ?? {})) {
       const used = quota.status?.used?.[resource] ?? '0';
-      if (
-        added(resource) > 0 &&
-        isAbove(quantity(used) - freed(resource) + added(resource), quantity(hard))
-      ) {
+      const total = quantity(used) - freed(resource) + added(resource);
+      if (added(resource) > 0 && isAbove(total, quantity(hard))) {
         const why = `${kindName(quota)} allows ${hard} of ${resource}, with ${used} used`;
         return { quota: kindName(quota), why, fix: ['Raise it:', shell`kubectl edit ${kubectlArgs(quota)}`] };
       }
@@ -81,26 +79,19 @@ export function quotaShortfall(
   return exceeded(state, usageOfClaims(claims), usageOfClaims(replaced))?.why;
 }
 
-/** The same for claims that grow. An update is judged only on what it adds, so their number does not count. */
+/** Why the namespace has no room for these claims to grow. Quota judges an update only on what it adds. */
 export function growthShortfall(state: ClusterState, grown: Claim[], claims: Claim[]): string | undefined {
   const [after, before] = [usageOfClaims(grown), usageOfClaims(claims)];
   const growth: Usage = (resource) => after(resource) - before(resource);
   return exceeded(state, growth, () => 0)?.why;
 }
 
-/** Judged net of the old pods, which are gone before the new ones are created. */
+/** The `replaced` pods are subtracted, since they are gone before the new ones are created. */
 export function podsFitQuota(state: ClusterState, pods: PodSpec[], replaced: PodSpec[]): Finding[] {
   const excess = exceeded(state, usageOfPods(pods), usageOfPods(replaced));
-  return excess
-    ? [
-        error(
-          'quota',
-          excess.quota,
-          `The new pod does not fit, even with the old one gone: ${excess.why}.`,
-          excess.fix,
-        ),
-      ]
-    : [];
+  if (!excess) return [];
+  const message = `The new pod does not fit, even with the old one gone: ${excess.why}.`;
+  return [error('quota', excess.quota, message, excess.fix)];
 }
 
 export function withinLimitRange(state: ClusterState, claim: Claim): Finding[] {
@@ -114,10 +105,8 @@ export function withinLimitRange(state: ClusterState, claim: Claim): Finding[] {
       )
       .map(({ min, max }) => {
         const message = `It would ask for ${requestOf(claim)}, and ${kindName(range)} allows ${min?.storage ?? '0'} to ${max?.storage ?? 'any size'}.`;
-        return error('limit-range', kindName(claim), message, [
-          'Widen the range:',
-          shell`kubectl edit ${kubectlArgs(range)}`,
-        ]);
+        const fix = ['Widen the range:', shell`kubectl edit ${kubectlArgs(range)}`];
+        return error('limit-range', kindName(claim), message, fix);
       }),
   );
 }

@@ -44,18 +44,14 @@ function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, undoing }
       ? 'has been replaced since the plan was made'
       : departureFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
     if (!departure) return [];
+    const [object, message] = [kindName(live), `It ${departure}.`];
     return step.fingerprint && !undoing
-      ? [
-          error('plan-outdated', kindName(live), `It ${departure}.`, [
-            PLAN_AGAIN,
-            operationCommand('rollback', plan),
-          ]),
-        ]
-      : [error('changed-since-plan', kindName(live), `It ${departure}.`, RESUME_WITH_IT)];
+      ? [error('plan-outdated', object, message, [PLAN_AGAIN, operationCommand('rollback', plan)])]
+      : [error('changed-since-plan', object, message, RESUME_WITH_IT)];
   });
 }
 
-/** Our own copy pods, and the pods of a StatefulSet that we have deleted in order to create it again, are no strangers. */
+/** Hides the operation's copy pods, and the pods of a workload that it has deleted: they are not other users. */
 function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder): ClusterState {
   const own = [
     ...plan.locks,
@@ -80,18 +76,10 @@ function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disk
   const accounted: KubeObject[] = [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
     isAccountedFor,
   );
-  return disks.flatMap(({ claims, onlyPodsOf }) =>
-    onlyPodsOf
-      ? []
-      : claims.flatMap((name) =>
-          otherUsers(
-            state,
-            named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace),
-            accounted,
-            true,
-          ),
-        ),
-  );
+  return disks
+    .flatMap(({ claims, onlyPodsOf }) => (onlyPodsOf ? [] : claims))
+    .map((name) => named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace))
+    .flatMap((claim) => otherUsers(state, claim, accounted, true));
 }
 
 function podsCanStart(state: ClusterState, { plan, steps, undoing }: Remainder): Finding[] {
@@ -112,7 +100,7 @@ function podsCanStart(state: ClusterState, { plan, steps, undoing }: Remainder):
   });
 }
 
-function claimsCanGo(state: ClusterState, { steps }: Remainder): Finding[] {
+function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
   return steps.flatMap((step) => {
     const isDeletion =
       step.action === 'delete' && step.stage === 'swap' && step.object.kind === 'PersistentVolumeClaim';
@@ -121,19 +109,13 @@ function claimsCanGo(state: ClusterState, { steps }: Remainder): Finding[] {
   });
 }
 
-/** A claim that is being deleted goes as soon as its pod has stopped, before it could be copied. */
-function sourcesStay(state: ClusterState, { steps }: Remainder): Finding[] {
+/** A Terminating claim disappears as soon as its pod has stopped, before it could be copied. */
+function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
   return steps.flatMap((step) => {
     const claim = step.action === 'copy' ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
     if (!claim?.metadata.deletionTimestamp) return [];
-    return [
-      error(
-        'being-deleted',
-        kindName(claim),
-        'It is being deleted.',
-        'Roll back; audit then says how to keep it.',
-      ),
-    ];
+    const fix = 'Roll back; then kubectl storage audit says how to keep the claim.';
+    return [error('being-deleted', kindName(claim), 'It is being deleted.', fix)];
   });
 }
 
@@ -151,19 +133,13 @@ function volumesAsPlanned(state: ClusterState, { plan, steps, undoing }: Remaind
     if ([step.from, step.to].some((claim) => claim?.name === name && claim?.namespace === namespace))
       return [];
     const where = namespace === plan.namespace ? '' : ` in ${namespace}`;
-    return [
-      error(
-        'volume-taken',
-        kindName(volume),
-        `It now belongs to ${name ? `pvc/${name}${where}` : 'no claim'}.`,
-        giveUp,
-      ),
-    ];
+    const message = `It now belongs to ${name ? `pvc/${name}${where}` : 'no claim'}.`;
+    return [error('volume-taken', kindName(volume), message, giveUp)];
   });
 }
 
 /**
- * The checks that time can change the answer to, for the steps that are left. They are made before every resume and
+ * Repeats, for the remaining steps, the checks whose result can change over time. Runs before every resume and
  * rollback, and again just before the first stop.
  */
 export function checkRemainder(live: ClusterState, remainder: Remainder): Finding[] {
@@ -178,13 +154,14 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   );
   const risks = [
     ...pods,
-    ...[podsCanStart, claimsCanGo, sourcesStay].flatMap((check) => check(state, remainder)),
+    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted].flatMap((check) => check(state, remainder)),
   ];
   return [
     ...workloadsAsPlanned(state, remainder),
     ...volumesAsPlanned(state, remainder),
     ...workloads,
-    // Once the application is down, going on is its way up. A pod that is in the way is waited for.
+    // If the application is down already, only continuing starts it again, so these are warnings. The run waits for any
+    // pod that still uses a disk.
     ...(stopsRunning(state, steps) ? risks : risks.map(asWarning)),
   ];
 }

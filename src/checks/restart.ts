@@ -5,8 +5,8 @@ import { warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
 import { claimSettled, releaseEvidence, volumeReachable } from './claims.ts';
-import { otherUsers, podsCanBeSeenToStop } from './users.ts';
-import { oursToStop, referencesExist, restartEffects } from './workload.ts';
+import { otherUsers, podNodesReady } from './users.ts';
+import { workloadCanBeStopped, referencesExist, restartEffects } from './workload.ts';
 
 export interface Restart {
   /** From `usersOf`. */
@@ -19,7 +19,7 @@ export interface Restart {
 }
 
 /** A StatefulSet that is stopped, or created again, forgets the revision that its older pods have. */
-export function revisionHeldBack(workload: Workload): Finding[] {
+export function rolloutUnfinished(workload: Workload): Finding[] {
   const { status } = workload as StatefulSet;
   const isHeld = workload.kind === 'StatefulSet' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
   if (!isHeld) return [];
@@ -35,21 +35,21 @@ function canStartAgain(
   claims: string[],
 ): Finding[] {
   const pod = workload.spec.template.spec;
-  const findings = oursToStop(state, workload, volumes);
+  const findings = workloadCanBeStopped(state, workload, volumes);
   if (workload.spec.replicas === 0) return findings;
   return [
     ...findings,
     ...claimsBeingDeleted(state, workload)
       .filter(({ metadata }) => !claims.includes(metadata.name))
       .map((claim) => claimBeingDeleted(state, claim)),
-    ...revisionHeldBack(workload),
+    ...rolloutUnfinished(workload),
     ...referencesExist(state, pod, claims),
     ...restartEffects(kindName(workload), pod, volumes),
     ...volumes.flatMap((volume) => volumeReachable(state, volume, pod)),
   ];
 }
 
-/** What holds for any operation that stops the users of some claims and starts them again. */
+/** The checks for any operation that stops the users of some claims and starts them again. */
 export function checkRestart(state: ClusterState, restart: Restart, stopped: Workload[]): Finding[] {
   const { workloads, claims, volumes, bindings } = restart;
   const judged = [...Object.keys(bindings), ...claims.map(({ metadata }) => metadata.name)];
@@ -58,7 +58,7 @@ export function checkRestart(state: ClusterState, restart: Restart, stopped: Wor
       // The manifest of a claim that is to be created again has no state to judge.
       ...(claim.metadata.uid ? claimSettled(state, claim) : []),
       ...otherUsers(state, claim, workloads, true),
-      ...podsCanBeSeenToStop(state, claim),
+      ...podNodesReady(state, claim),
     ]),
     ...stopped.flatMap((workload) => canStartAgain(state, workload, volumes, judged)),
     ...(stopped.length > 0 ? volumes.flatMap((volume) => releaseEvidence(state, volume)) : []),

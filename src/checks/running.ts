@@ -9,13 +9,13 @@ import { shell } from '../messages/shell.ts';
 /** "Nothing to do" says that the application runs, so it needs the same evidence as "Done". */
 export function runsAsItShould(state: ClusterState, workload: Workload): Finding[] {
   if (isParked(workload.spec.template.spec) || workload.metadata.deletionTimestamp) return [];
-  const owed = stoppedReplicas(workload);
+  const replicas = stoppedReplicas(workload);
   if (!isRunning(workload)) {
-    if (!owed) return [];
+    if (!replicas) return [];
     return [
       error('left-stopped', kindName(workload), 'An operation stopped it, and did not start it again.', [
-        'See that each of its claims is Bound, and then:',
-        shell`kubectl scale ${kubectlArgs(workload)} --replicas=${owed}`,
+        'Check that each of its claims is Bound, and then:',
+        shell`kubectl scale ${kubectlArgs(workload)} --replicas=${replicas}`,
         shell`kubectl annotate ${kubectlArgs(workload)} ${`${STOPPED}-`}`,
       ]),
     ];
@@ -24,27 +24,15 @@ export function runsAsItShould(state: ClusterState, workload: Workload): Finding
     (pod) => belongsTo(pod, refOf(workload)) && isReady(pod) && !pod.metadata.deletionTimestamp,
   );
   if (isUp || state.unreadable.includes('Pod')) return [];
-  const fix = [
-    'Find out why, and run this again once it is:',
-    shell`kubectl describe ${kubectlArgs(workload)}`,
-  ];
-  return [
-    error(
-      'not-running',
-      kindName(workload),
-      'There is nothing left to change, but none of its pods is Ready.',
-      fix,
-    ),
-  ];
+  const message = 'There is nothing left to change, but none of its pods is Ready.';
+  const describe = shell`kubectl describe ${kubectlArgs(workload)}`;
+  const fix = ['Find out why, and run this again once a pod is Ready:', describe];
+  return [error('not-running', kindName(workload), message, fix)];
 }
 
 /** A Deployment that is parked, and a StatefulSet that was never started, with no record of a migration that ended. */
 export function cutShort(deployment: Workload, statefulSet: Workload): Finding {
   const message = `Its migration stopped it and never started ${kindName(statefulSet)}, and the journal is gone.`;
-  return error(
-    'left-stopped',
-    kindName(deployment),
-    message,
-    'Follow "Without a journal" in docs/safety.md.',
-  );
+  const fix = 'Follow "Without a journal" in docs/safety.md.';
+  return error('left-stopped', kindName(deployment), message, fix);
 }

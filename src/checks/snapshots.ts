@@ -1,30 +1,20 @@
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { didYouMean } from '../kube/objects/names.ts';
-import type { Custom, Volume } from '../kube/objects/types.ts';
+import type { Volume } from '../kube/objects/types.ts';
 import { error, type Finding } from '../messages/findings.ts';
 import { textAt } from '../plumbing/json.ts';
 
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
 const LEAVE_OUT = 'or back the data up in another way and leave out --snapshot.';
 
-function namesOf(classes: Custom[]): string[] {
-  return classes.map(({ metadata }) => metadata.name);
-}
-
 /** An empty `className` asks for the default class of the volume's driver. */
 export function canBeSnapshotted(state: ClusterState, volume: Volume, className: string): Finding[] {
   const driver = volume.spec.csi?.driver;
   if (!driver) {
     const message = 'It is not a CSI volume, so Kubernetes cannot take a snapshot of it.';
-    return [
-      error(
-        'snapshot-unsupported',
-        kindName(volume),
-        message,
-        'Back it up in another way, and leave out --snapshot.',
-      ),
-    ];
+    const fix = 'Back it up in another way, and leave out --snapshot.';
+    return [error('snapshot-unsupported', kindName(volume), message, fix)];
   }
   if (state.unreadable.includes('VolumeSnapshotClass')) {
     const message =
@@ -46,10 +36,10 @@ export function canBeSnapshotted(state: ClusterState, volume: Volume, className:
   const lack = className
     ? `no snapshot class named ${className}`
     : `${chosen.length > 1 ? 'more than one' : 'no'} default snapshot class`;
+  const names = fitting.map(({ metadata }) => metadata.name);
   const fix =
-    fitting.length === 0
+    names.length === 0
       ? `Create a VolumeSnapshotClass for it, ${LEAVE_OUT}`
-      : (className && didYouMean(className, namesOf(fitting))) ||
-        `Pass --snapshot=${namesOf(fitting).join(' or --snapshot=')}.`;
+      : (className && didYouMean(className, names)) || `Pass --snapshot=${names.join(' or --snapshot=')}.`;
   return [error('snapshot-class', kindName(volume), `Its driver, ${driver}, has ${lack}.`, fix)];
 }

@@ -26,25 +26,13 @@ export function volumeInSource(state: ClusterState, volume: Volume, rebound: boo
   const findings: Finding[] = [];
   if (rebound && sourceSetsClaimRef(volume)) {
     const message = `${nameSource(source)} sets its claimRef. A sync would put the old name back, and release the volume under the running pod.`;
-    findings.push(
-      error(
-        'volume-in-source',
-        kindName(volume),
-        message,
-        'Keep the claim as it is (migrate --claims keep).',
-      ),
-    );
+    const fix = 'Keep the claim as it is (migrate --claims keep).';
+    findings.push(error('volume-in-source', kindName(volume), message, fix));
   }
   if (policyOf(volume) !== 'Retain') {
     const message = `${nameSource(source)} sets it to ${policyOf(volume)}, so Retain lasts only until the next sync or upgrade.`;
-    findings.push(
-      warning(
-        'volume-in-source',
-        kindName(volume),
-        message,
-        'Commit persistentVolumeReclaimPolicy: Retain for it.',
-      ),
-    );
+    const fix = 'Commit persistentVolumeReclaimPolicy: Retain for it.';
+    findings.push(warning('volume-in-source', kindName(volume), message, fix));
   }
   return findings;
 }

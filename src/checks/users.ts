@@ -24,7 +24,7 @@ function howToStop(user: KubeObject): string {
   return `Take the claim out of ${kindName(user)}, or delete it.`;
 }
 
-/** Those that use the claim besides the workloads that the plan stops. `losesName`: the claim will be gone. */
+/** Reports the claim's users other than the workloads that the plan stops. `losesName`: the claim will be gone. */
 export function otherUsers(
   state: ClusterState,
   claim: Claim,
@@ -40,12 +40,8 @@ export function otherUsers(
       return info('claim-shared', kindName(claim), `${kindName(user)} uses it too, and goes on doing so.`);
     if (user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) === true) {
       const fix = losesName ? 'Give it the new claim name before you resume it.' : 'Resume it afterwards.';
-      return warning(
-        'cronjob-uses-claim',
-        kindName(user),
-        `It is suspended, and names ${kindName(claim)}.`,
-        fix,
-      );
+      const message = `It is suspended, and names ${kindName(claim)}.`;
+      return warning('cronjob-uses-claim', kindName(user), message, fix);
     }
     const harm = isShared(claim) ? 'would lose it' : 'could write beside the new pod';
     const id = user.kind === 'CronJob' ? 'cronjob-uses-claim' : 'claim-in-use';
@@ -54,7 +50,7 @@ export function otherUsers(
   });
 }
 
-export function podsCanBeSeenToStop(state: ClusterState, claim: Claim): Finding[] {
+export function podNodesReady(state: ClusterState, claim: Claim): Finding[] {
   return podsNaming(state, claim).flatMap((pod) => {
     const node = named(state, 'Node', pod.spec.nodeName);
     if (!node || isReady(node) || !mayHoldVolumes(pod)) return [];

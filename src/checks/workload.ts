@@ -10,40 +10,22 @@ import { claimsBeingDeleted, isBeingDeleted, retainFirst } from './being-deleted
 
 const LARGE_VOLUME_BYTES = quantity('100Gi');
 
-export function oursToStop(state: ClusterState, workload: Workload, volumes: Volume[]): Finding[] {
+export function workloadCanBeStopped(state: ClusterState, workload: Workload, volumes: Volume[]): Finding[] {
   const findings: Finding[] = [];
   const pod = workload.spec.template.spec;
   const controller = workload.metadata.ownerReferences?.find((owner) => owner.controller);
   if (controller) {
     const message = `The operator behind ${controller.kind} ${controller.name} (${controller.apiVersion}) owns it, and would put it back.`;
-    findings.push(
-      error(
-        'controller-owned',
-        kindName(workload),
-        message,
-        `Make the change through ${kindName(controller)}, if its operator allows.`,
-      ),
-    );
+    const fix = `Make the change through ${kindName(controller)}, if its operator allows.`;
+    findings.push(error('controller-owned', kindName(workload), message, fix));
   }
   if (workload.metadata.deletionTimestamp) {
-    findings.push(
-      error(
-        'being-deleted',
-        kindName(workload),
-        'It is being deleted.',
-        shell`kubectl storage retain ${kubectlArgs(workload)}`,
-      ),
-    );
+    const fix = shell`kubectl storage retain ${kubectlArgs(workload)}`;
+    findings.push(error('being-deleted', kindName(workload), 'It is being deleted.', fix));
   }
   if (isParked(pod)) {
-    findings.push(
-      error(
-        'parked',
-        kindName(workload),
-        'An earlier migration has parked it.',
-        shell`kubectl storage status ${kubectlArgs(workload)}`,
-      ),
-    );
+    const fix = shell`kubectl storage status ${kubectlArgs(workload)}`;
+    findings.push(error('parked', kindName(workload), 'An earlier migration has parked it.', fix));
   }
   const unattached = volumes.find((volume) => !isAttachable(state, volume));
   if (pod.terminationGracePeriodSeconds === 0 && unattached) {
@@ -78,41 +60,27 @@ export function rolloutState(state: ClusterState, deployment: Deployment): Findi
   return [warning('rollout-unfinished', kindName(deployment), message, fix)];
 }
 
-/** A tag such as 1.27 moves on with each patch release; only a digest or a full version is taken to stand still. */
+/** A tag such as 1.27 moves with each patch release. Only a digest, full version, date or commit counts as fixed. */
 function isMutable(image: string): boolean {
   return !image.includes('@') && !/:[^/]*(\d+\.\d+\.\d+|\d{8}|[0-9a-f]{12})[^/]*$/.test(image);
 }
 
-/** What any restart of this pod brings with it. */
+/** Reports the side effects of restarting this pod. */
 export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]): Finding[] {
   const findings: Finding[] = [];
   const scratch = (pod.volumes ?? [])
     .filter(({ emptyDir, ephemeral }) => emptyDir ?? ephemeral)
     .map(({ name }) => name);
-  if (scratch.length > 0)
-    findings.push(
-      warning(
-        'scratch-volumes',
-        object,
-        `The restart drops what is in ${scratch.join(', ')} (emptyDir or ephemeral).`,
-        'Copy out what you need first.',
-      ),
-    );
+  if (scratch.length > 0) {
+    const message = `The restart drops what is in ${scratch.join(', ')} (emptyDir or ephemeral).`;
+    findings.push(warning('scratch-volumes', object, message, 'Copy out what you need first.'));
+  }
   const large = volumes.find((volume) => quantity(capacityOf(volume)) >= LARGE_VOLUME_BYTES);
-  if (
-    large &&
-    pod.securityContext?.fsGroup !== undefined &&
-    pod.securityContext.fsGroupChangePolicy !== 'OnRootMismatch'
-  ) {
+  const { fsGroup, fsGroupChangePolicy } = pod.securityContext ?? {};
+  if (large && fsGroup !== undefined && fsGroupChangePolicy !== 'OnRootMismatch') {
     const message = `With fsGroup, the node changes the owner of every file on ${capacityOf(large)} before the pod starts, which can take long.`;
-    findings.push(
-      warning(
-        'fs-group-slow',
-        object,
-        message,
-        'Set fsGroupChangePolicy: OnRootMismatch, or raise --timeout.',
-      ),
-    );
+    const fix = 'Set fsGroupChangePolicy: OnRootMismatch, or raise --timeout.';
+    findings.push(warning('fs-group-slow', object, message, fix));
   }
   const mutable = [...new Set(containersOf(pod).map(({ image }) => image ?? ''))].filter(isMutable);
   if (mutable.length > 0)
@@ -153,21 +121,15 @@ function requiredBy(pod: PodSpec): [Kind, string | undefined][] {
   return [...sources, ...variables, ['ServiceAccount', pod.serviceAccountName]];
 }
 
-/** The new pod would wait for any of these for ever, with the application down. */
+/** Checks that the objects that the pod needs exist. Otherwise it would never start, and the application stays down. */
 export function referencesExist(state: ClusterState, pod: PodSpec, judgedElsewhere: string[]): Finding[] {
   return requiredBy(pod).flatMap(([kind, name]) => {
     if (!name || named(state, kind, name) || state.unreadable.includes(kind)) return [];
     if (kind === 'PersistentVolumeClaim' && judgedElsewhere.includes(name)) return [];
     const fix =
       "Create it first. If a chart will own it, give it the release's label and annotations (docs/helm.md).";
-    return [
-      error(
-        'reference-missing',
-        kindName({ kind, name }),
-        'The new pod needs it, and it does not exist.',
-        fix,
-      ),
-    ];
+    const message = 'The new pod needs it, and it does not exist.';
+    return [error('reference-missing', kindName({ kind, name }), message, fix)];
   });
 }
 

@@ -10,6 +10,7 @@ import type { Edit } from '../steps/edit.ts';
 import type { Step } from '../steps/index.ts';
 
 type When = Pick<UndoStep, 'since' | 'before'>;
+type OwnerChange = Pick<Extract<Step, { action: 'set-owners' }>, 'remove' | 'add'>;
 type CreateOptions = Omit<Extract<Step, { action: 'create' }>, 'action' | 'object' | 'manifest'>;
 
 export function mountOf(volume: Volume, claim?: KubeObject, workload?: KubeObject): Mount {
@@ -21,7 +22,7 @@ export function mountOf(volume: Volume, claim?: KubeObject, workload?: KubeObjec
   return { ...names, policy: policyOf(volume), size: capacityOf(volume) };
 }
 
-/** The step that sets these fields of the object; undefined if they are so already. */
+/** The step that sets these fields of the object; undefined if they have these values already. */
 export function editOf(object: KubeObject, purpose: string, fields: [Path, unknown][]): Edit | undefined {
   const changes = fields
     .map(([path, to]) => ({ path, from: valueAt(object, path) ?? null, to: to ?? null }))
@@ -29,17 +30,19 @@ export function editOf(object: KubeObject, purpose: string, fields: [Path, unkno
   return changes.length > 0 ? { action: 'edit', object: refOf(object), purpose, changes } : undefined;
 }
 
+export function setOwners(object: KubeObject, { remove = [], add = [] }: Partial<OwnerChange>): Step {
+  return { action: 'set-owners', object: refOf(object), remove, add };
+}
+
 export function reversed(edit: Edit, purpose: string): Edit {
-  return {
-    ...edit,
-    purpose,
-    changes: edit.changes.map(({ path, from, to }) => ({ path, from: to, to: from })),
-  };
+  const changes = edit.changes.map(({ path, from, to }) => ({ path, from: to, to: from }));
+  return { ...edit, purpose, changes };
 }
 
 /**
- * A plan in the making. A stage runs its pauses, then its other steps in the order in which they were added, then its
- * unpauses in reverse order, and then what was added as `last`. A rollback's `cleanup` stage runs in reverse order.
+ * Collects the steps of a plan. A stage runs its pauses, then its other steps in the order in which they were added,
+ * then its unpauses in reverse order, and then the steps added as `last`. A rollback's `cleanup` stage runs in reverse
+ * order.
  */
 export class PlanBuilder {
   readonly findings: Finding[] = [];
@@ -63,8 +66,8 @@ export class PlanBuilder {
     (last ? this.lastSteps : this.steps).push({ ...step, stage });
   }
 
-  /** Adds a step to the rollback. It runs wherever the operation stopped, so it must cope with nothing to undo. */
-  addUndo(stage: Stage, step: Step, when: When = {}): void {
+  /** Adds a step to the rollback. The operation may have stopped anywhere, so the step may find nothing to do. */
+  addRollback(stage: Stage, step: Step, when: When = {}): void {
     this.undoSteps.push({ ...step, stage, ...when });
   }
 
@@ -75,27 +78,27 @@ export class PlanBuilder {
       .reverse();
   }
 
-  /** Notes that an existing object is changed, so that its own managers get their fields back afterwards. */
+  /** Records that the plan changes the object, so that its server-side apply managers get their fields back later. */
   touches(object: KubeObject): void {
     if (object.metadata.managedFields?.some(({ operation }) => operation === 'Apply'))
       this.returnFields(refOf(object));
   }
 
-  /** Sets fields. With an `undoPurpose`, a rollback sets them back. */
+  /** Sets fields. With an `rollbackPurpose`, a rollback sets them back. */
   edit(
     stage: Stage,
     object: KubeObject,
-    [purpose, undoPurpose]: [string, string?],
+    [purpose, rollbackPurpose]: [string, string?],
     fields: [Path, unknown][],
   ): void {
     const edit = editOf(object, purpose, fields);
     if (!edit) return;
     this.touches(object);
     this.add(stage, edit);
-    if (undoPurpose) this.addUndo('cleanup', reversed(edit, undoPurpose));
+    if (rollbackPurpose) this.addRollback('cleanup', reversed(edit, rollbackPurpose));
   }
 
-  /** Keeps a manifest, and gives the steps that create it and that delete what they created. */
+  /** Stores a manifest in the plan. Returns the steps that create the object and that delete it again. */
   manifest(
     object: KubeObject,
     options: CreateOptions & { original?: KubeObject; variant?: string } = {},

@@ -1,11 +1,11 @@
 import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { refOf, targetOf } from '../kube/objects/kinds.ts';
+import { targetOf } from '../kube/objects/kinds.ts';
 import type { ClaimTemplate, StatefulSet } from '../kube/objects/types.ts';
 import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
-import type { PlanBuilder } from './builder.ts';
+import { setOwners, type PlanBuilder } from './builder.ts';
 import { lockWorkload } from './retention.ts';
-import { managedLike } from './transfer.ts';
+import { withManagersOf } from './transfer.ts';
 
 function onceStopped(statefulSet: StatefulSet): StatefulSet {
   const stopped = structuredClone(statefulSet);
@@ -14,21 +14,20 @@ function onceStopped(statefulSet: StatefulSet): StatefulSet {
   return stopped;
 }
 
-/** The new object adopts its pods and revisions by itself. Every other reference, to or from it, is ours to restore. */
+/** The new StatefulSet adopts its pods and revisions by itself. The plan must restore all other owner references. */
 function keepOwnerReferences(builder: PlanBuilder, state: ClusterState, statefulSet: StatefulSet): void {
   for (const object of allObjects(state).filter(({ kind }) => kind !== 'Pod')) {
     const owners = (object.metadata.ownerReferences ?? []).filter(
       ({ uid }) => object === statefulSet || uid === statefulSet.metadata.uid,
     );
     if (owners.length === 0) continue;
-    const step = { action: 'set-owners', object: refOf(object) } as const;
     if (object.kind === 'PersistentVolumeClaim') {
-      // A claim's life is not left to the garbage collector having seen the reference that it must remove.
-      builder.add('prepare', { ...step, remove: owners, add: [] });
-      builder.addUndo('prepare', { ...step, remove: owners, add: [] }, { since: 'cleanup' });
+      // Remove the reference first: the garbage collector deletes a claim whose reference it has missed when orphaning.
+      builder.add('prepare', setOwners(object, { remove: owners }));
+      builder.addRollback('prepare', setOwners(object, { remove: owners }), { since: 'cleanup' });
     }
-    builder.add('cleanup', { ...step, remove: [], add: owners });
-    builder.addUndo('cleanup', { ...step, remove: [], add: owners });
+    builder.add('cleanup', setOwners(object, { add: owners }));
+    builder.addRollback('cleanup', setOwners(object, { add: owners }));
   }
 }
 
@@ -49,7 +48,7 @@ export function replaceClaimTemplates(
     statefulSet.spec.volumeClaimTemplates,
   );
   const after = withClaimTemplates(before, templates);
-  const options = { ...managedLike(statefulSet), replaces: true };
+  const options = { ...withManagersOf(statefulSet), replaces: true };
   const fresh = builder.manifest(after, { ...options, remark: 'again, with the new claim template' });
   const old = builder.manifest(before, {
     ...options,
@@ -57,14 +56,11 @@ export function replaceClaimTemplates(
     optional: true,
     remark: 'again, with the old claim template',
   });
-  const orphaning = {
-    orphan: true,
-    wait: true,
-    remark: stopped ? 'but not its claims' : 'but not its pods or claims',
-  };
+  const remark = stopped ? 'but not its claims' : 'but not its pods or claims';
+  const orphaning = { orphan: true, wait: true, remark };
   const object = targetOf(statefulSet);
   builder.add('swap', { action: 'delete', object, ...orphaning });
   builder.add('swap', fresh.create);
-  builder.addUndo('swap', { ...fresh.remove, ...orphaning }, { since: 'swap' });
-  builder.addUndo('swap', old.create, { since: 'swap' });
+  builder.addRollback('swap', { ...fresh.remove, ...orphaning }, { since: 'swap' });
+  builder.addRollback('swap', old.create, { since: 'swap' });
 }

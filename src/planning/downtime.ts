@@ -10,23 +10,21 @@ import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import type { PlanBuilder } from './builder.ts';
 import { pauseSources, type PauseOptions } from './pause.ts';
 import { lockWorkload } from './retention.ts';
-import { takeSnapshots, type SnapshotOrder } from './snapshots.ts';
+import { takeSnapshots, type SnapshotOptions } from './snapshots.ts';
 
 type Start = Extract<Step, { action: 'start' }>;
 const workloadTarget = targetOf<'Deployment' | 'StatefulSet'>;
 
 export interface Downtime extends Restart, PauseOptions {
-  /** What must be released before the volumes change, forward or back. */
+  /** The disks that must be released before the volumes change, in the operation and in its rollback. */
   disks: Disk[];
-  /** Starts in place of the one workload, which stays parked. The operation makes its own checks then. */
+  /** Starts in place of the only workload, which stays parked. The operation then makes its own restart checks. */
   replacement?: StatefulSet;
   /** The stage that ends with the proof of release; `stop` by default. */
   releaseAt?: 'stop' | 'swap';
-  snapshots?: SnapshotOrder;
+  snapshots?: SnapshotOptions;
   /** Adds the operation's steps that do not need the disks to be released. */
   beforeRelease?(): void;
-  /** Adds its other steps. `reconcilers` are the Argo CD and Flux objects that manage what it changes. */
-  afterRelease(stopped: Workload[], reconcilers: Custom[]): void;
 }
 
 function stopOf(state: ClusterState, workload: Workload, { disks, replacement }: Downtime): Step {
@@ -45,7 +43,9 @@ function bindingsToday({ claims }: Downtime): Start['claims'] {
   return Object.fromEntries(claims.map(({ metadata, spec }) => [metadata.name, spec.volumeName ?? '']));
 }
 
-/** The undo steps are for `status` to show. A rollback plans its own, for the workloads that there are by then. */
+/**
+ * These rollback steps are only for `status` to show. A rollback plans its own, for the workloads that exist by then.
+ */
 function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtime): void {
   const { disks, bindings } = downtime;
   const running = stopped.filter(({ spec }) => spec.replicas !== 0);
@@ -53,18 +53,19 @@ function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtim
   const beforeSwap = { since: 'stop', before: 'swap' } as const;
   for (const workload of stopped) {
     const stop: Step = { action: 'stop', workload: targetOf(workload), disks };
-    // One that runs on would hide whether the pods of the others have let go of the disks that they share.
-    if (running.length > 1) builder.addUndo('stop', { ...stop, unlessRunning }, beforeSwap);
-    builder.addUndo('stop', stop, { since: 'swap' });
+    // Stop all of them: while one runs, the others cannot be shown to have released the disks that they share.
+    if (running.length > 1) builder.addRollback('stop', { ...stop, unlessRunning }, beforeSwap);
+    builder.addRollback('stop', stop, { since: 'swap' });
   }
   const release: Step = { action: 'await-release', disks };
-  if (running.length > 0) builder.addUndo('stop', { ...release, podsOnly: true, unlessRunning }, beforeSwap);
-  builder.addUndo('stop', release, { since: 'swap' });
+  if (running.length > 0)
+    builder.addRollback('stop', { ...release, podsOnly: true, unlessRunning }, beforeSwap);
+  builder.addRollback('stop', release, { since: 'swap' });
   for (const workload of running) {
     const alongside = running.filter((other) => other !== workload).map((other) => workloadKey(refOf(other)));
     const start = { ...startOf(workload, downtime, bindings), alongside };
     builder.add('start', start);
-    builder.addUndo('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
+    builder.addRollback('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
   }
 }
 
@@ -74,21 +75,26 @@ function startReplacement(
   replacement: StatefulSet,
   downtime: Downtime,
 ): void {
-  const [forth, back] = [
-    startOf(replacement, downtime, downtime.bindings),
-    startOf(old, downtime, bindingsToday(downtime)),
-  ];
+  const forth = startOf(replacement, downtime, downtime.bindings);
+  const back = startOf(old, downtime, bindingsToday(downtime));
   if (forth.replicas > 0) builder.add('start', { ...forth, replaces: back.workload, awaitReady: true });
   const release: Step = { action: 'await-release', disks: downtime.disks, unlessRunning: [back.workload] };
-  builder.addUndo('stop', { ...release, podsOnly: true }, { before: 'start' });
-  builder.addUndo('stop', release, { since: 'start' });
+  builder.addRollback('stop', { ...release, podsOnly: true }, { before: 'start' });
+  builder.addRollback('stop', release, { since: 'start' });
   // A Deployment in the middle of a rollout may never have been Ready on its present template.
   const wasReady = back.awaitReady && back.replicas > 0 && old.status?.replicas === back.replicas;
-  builder.addUndo('start', { ...back, replaces: forth.workload, awaitReady: wasReady });
+  builder.addRollback('start', { ...back, replaces: forth.workload, awaitReady: wasReady });
 }
 
-/** The stop and start of every operation: pause, lock, stop, prove release, change the volumes, start. */
-export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): void {
+/**
+ * Adds the steps that every operation with downtime shares: pause, lock, stop, wait for release, and start. The caller
+ * then adds the steps that change the volumes. `reconcilers` are the Argo CD and Flux objects involved.
+ */
+export function addDowntime(
+  builder: PlanBuilder,
+  state: ClusterState,
+  downtime: Downtime,
+): { stopped: Workload[]; reconcilers: Custom[] } {
   const { workloads, claims, volumes, disks, replacement, releaseAt = 'stop', snapshots } = downtime;
   const stopped = workloads.filter((workload) => replacement ?? mountsDisks(workload, disks));
   if (!replacement) builder.findings.push(...checkRestart(state, downtime, stopped));
@@ -104,5 +110,5 @@ export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime:
   if (snapshots) takeSnapshots(builder, state, snapshots);
   if (replacement) for (const old of stopped) startReplacement(builder, old, replacement, downtime);
   else startAgain(builder, stopped, downtime);
-  downtime.afterRelease(stopped, reconcilers);
+  return { stopped, reconcilers };
 }

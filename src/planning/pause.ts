@@ -1,7 +1,7 @@
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
 import type { Custom, KubeObject } from '../kube/objects/types.ts';
-import { error, warning } from '../messages/findings.ts';
+import { error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { argoName, nameSource, type Source } from '../owners/marks.ts';
 import { recordToJoin } from '../owners/pause.ts';
@@ -19,8 +19,8 @@ export function pauseUntil(builder: PlanBuilder, object: KubeObject, resumeAt: S
   builder.touches(object);
   builder.add('prepare', pause);
   builder.add(resumeAt, unpause);
-  builder.addUndo('prepare', pause, { since: 'stop' });
-  builder.addUndo('cleanup', unpause);
+  builder.addRollback('prepare', pause, { since: 'stop' });
+  builder.addRollback('cleanup', unpause);
 }
 
 function pauseCommand(source: Source): string {
@@ -29,88 +29,45 @@ function pauseCommand(source: Source): string {
   return shell`flux suspend ${kind.toLowerCase()} ${name} ${namespace ? ['-n', namespace] : []}`;
 }
 
-/** A parent restores a field that its source sets, as it does `automated`. `suspend` is seldom in the source. */
+/** A parent reconciler restores any field that its source sets: usually `automated`, but seldom `suspend`. */
 function parentWouldUnpause(reconciler: Custom): boolean {
   return reconciler.kind === 'Application' || recordToJoin(reconciler)?.was === false;
 }
 
-class Pauser {
-  readonly reconcilers: Custom[] = [];
-  private readonly unseen = new Set<string>();
+function syncInProgress(reconciler: Custom, source: Source): Finding {
+  const message = 'A sync is running, and pausing does not stop it.';
+  const fix = shell`argocd app wait ${argoName(source)} --operation`;
+  return error('sync-in-progress', kindName(reconciler), message, fix);
+}
 
-  constructor(
-    private readonly builder: PlanBuilder,
-    private readonly state: ClusterState,
-    private readonly options: PauseOptions,
-  ) {}
-
-  pauseSourcesOf(object: KubeObject): void {
-    for (const source of allSourcesOf(this.state, object).filter(({ kind }) => kind !== 'Helm')) {
-      const reconciler = reconcilerOf(this.state, source);
-      if (reconciler) this.pause(reconciler, source);
-      else this.reportUnseen(object, source);
-    }
-  }
-
-  private pause(reconciler: Custom, source: Source): void {
-    if (this.reconcilers.includes(reconciler)) return;
-    this.reconcilers.push(reconciler);
-    if (valueAt(reconciler, ['operation'])) {
-      const fix = shell`argocd app wait ${argoName(source)} --operation`;
-      this.builder.findings.push(
-        error(
-          'sync-in-progress',
-          kindName(reconciler),
-          'A sync is running, and pausing does not stop it.',
-          fix,
-        ),
-      );
-    }
-    if (!recordToJoin(reconciler)) return;
-    const generator = reconciler.metadata.ownerReferences?.find(({ kind }) => kind === 'ApplicationSet');
-    if (generator) return this.reportGenerated(reconciler, source, generator.name);
-    if (parentWouldUnpause(reconciler)) this.pauseSourcesOf(reconciler);
-    pauseUntil(this.builder, reconciler, this.options.resumeAt);
-  }
-
-  private reportGenerated(application: Custom, source: Source, generator: string): void {
-    const ignore = JSON.stringify({
-      spec: { ignoreApplicationDifferences: [{ jsonPointers: ['/spec/syncPolicy'] }] },
-    });
-    const set = kubectlArgs({
-      ...application,
-      kind: 'ApplicationSet',
-      metadata: { ...application.metadata, name: generator },
-    });
-    const fix = [
-      'Have it leave the sync policy alone, then pause:',
-      shell`kubectl patch ${set} --type=merge -p ${ignore}`,
+function generatedByApplicationSet(application: Custom, source: Source, name: string): Finding {
+  const ignore = JSON.stringify({
+    spec: { ignoreApplicationDifferences: [{ jsonPointers: ['/spec/syncPolicy'] }] },
+  });
+  const set = { ...application, kind: 'ApplicationSet', metadata: { ...application.metadata, name } };
+  return error(
+    'cannot-pause',
+    kindName(application),
+    `ApplicationSet ${name} would turn its automated sync back on.`,
+    [
+      'Make the ApplicationSet ignore the sync policy, then pause the Application:',
+      shell`kubectl patch ${kubectlArgs(set)} --type=merge -p ${ignore}`,
       pauseCommand(source),
-    ];
-    const message = `ApplicationSet ${generator} would turn its automated sync back on.`;
-    this.builder.findings.push(error('cannot-pause', kindName(application), message, fix));
-  }
+    ],
+  );
+}
 
-  private reportUnseen(object: KubeObject, source: Source): void {
-    if (this.unseen.has(pauseCommand(source))) return;
-    this.unseen.add(pauseCommand(source));
-    if (this.options.sourcePaused) {
-      this.builder.findings.push(
-        warning(
-          'source-paused',
-          '',
-          `You vouch that ${nameSource(source)} is paused. Unpausing it is left to you.`,
-        ),
-      );
-      return;
-    }
-    const why = this.state.unreadable.some((kind) => kind === source.kind)
-      ? 'you may not read it'
-      : 'it is not in this cluster';
-    const message = `${nameSource(source)} would undo the change, and cannot be paused from here: ${why}.`;
-    const fix = ['Pause it, then run again with --source-paused:', pauseCommand(source)];
-    this.builder.findings.push(error('cannot-pause', kindName(object), message, fix));
-  }
+function reconcilerNotFound(state: ClusterState, object: KubeObject, source: Source): Finding {
+  const isUnreadable = state.unreadable.some((kind) => kind === source.kind);
+  const why = isUnreadable ? 'you may not read it' : 'it is not in this cluster';
+  const message = `${nameSource(source)} would undo the change, and cannot be paused from here: ${why}.`;
+  const fix = ['Pause it, then run again with --source-paused:', pauseCommand(source)];
+  return error('cannot-pause', kindName(object), message, fix);
+}
+
+function pausedByUser(source: Source): Finding {
+  const message = `You vouch that ${nameSource(source)} is paused. Unpausing it is left to you.`;
+  return warning('source-paused', '', message);
 }
 
 export interface PauseOptions {
@@ -119,14 +76,40 @@ export interface PauseOptions {
   sourcePaused?: boolean;
 }
 
-/** Pauses the Argo CD and Flux objects that would put these objects back, parents first. Returns all that it found. */
+/** Pauses the Argo CD and Flux objects that would revert changes to `objects`, parents first. Returns all it found. */
 export function pauseSources(
   builder: PlanBuilder,
   state: ClusterState,
   objects: KubeObject[],
-  options: PauseOptions,
+  { resumeAt, sourcePaused }: PauseOptions,
 ): Custom[] {
-  const pauser = new Pauser(builder, state, options);
-  for (const object of objects) pauser.pauseSourcesOf(object);
-  return pauser.reconcilers;
+  const reconcilers: Custom[] = [];
+  const reported = new Set<string>();
+
+  function pause(reconciler: Custom, source: Source): void {
+    if (reconcilers.includes(reconciler)) return;
+    reconcilers.push(reconciler);
+    if (valueAt(reconciler, ['operation'])) builder.findings.push(syncInProgress(reconciler, source));
+    if (!recordToJoin(reconciler)) return;
+    const set = reconciler.metadata.ownerReferences?.find(({ kind }) => kind === 'ApplicationSet');
+    if (set) return void builder.findings.push(generatedByApplicationSet(reconciler, source, set.name));
+    if (parentWouldUnpause(reconciler)) pauseSourcesOf(reconciler);
+    pauseUntil(builder, reconciler, resumeAt);
+  }
+
+  function pauseSourcesOf(object: KubeObject): void {
+    for (const source of allSourcesOf(state, object).filter(({ kind }) => kind !== 'Helm')) {
+      const reconciler = reconcilerOf(state, source);
+      if (reconciler) pause(reconciler, source);
+      else if (!reported.has(pauseCommand(source))) {
+        reported.add(pauseCommand(source));
+        builder.findings.push(
+          sourcePaused ? pausedByUser(source) : reconcilerNotFound(state, object, source),
+        );
+      }
+    }
+  }
+
+  for (const object of objects) pauseSourcesOf(object);
+  return reconcilers;
 }

@@ -23,7 +23,7 @@ export interface Planner<R extends Request = Request> {
   /** The objects whose volumes and owners must be read. */
   targets(request: R, namespace: string): Ref[];
   plan(state: ClusterState, request: R, inputs: PlanInputs): Plan;
-  /** It restarts no pod, so "nothing to do" says nothing about the application. */
+  /** The operation restarts no pod, so "nothing to do" does not claim that the application runs. */
   leavesPodsAlone?: boolean;
   /** For an operation that replaces a workload. The default stops and starts whatever uses the claims. */
   recoverWorkloads?: WorkloadRecovery;

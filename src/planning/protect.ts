@@ -2,19 +2,20 @@ import * as z from 'zod/mini';
 import { ownerReference } from '../bookkeeping/fields.ts';
 import { ORIGINAL_FIELDS, originalPolicy } from '../bookkeeping/protection.ts';
 import { volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, StatefulSet, Volume } from '../kube/objects/types.ts';
 import { policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../kube/objects/volumes.ts';
 import { shell } from '../messages/shell.ts';
 import { keepAnnotations } from '../owners/marks.ts';
 import { allSourcesOf } from '../owners/sources.ts';
 import { parseJson, type Path } from '../plumbing/json.ts';
-import type { PlanBuilder } from './builder.ts';
+import type { Step } from '../steps/index.ts';
+import { setOwners, type PlanBuilder } from './builder.ts';
 
 const RECORD: Path = ['metadata', 'annotations', ORIGINAL_FIELDS];
 const RETENTION: Path = ['spec', 'persistentVolumeClaimRetentionPolicy'];
 
-/** What an object's `original` annotation holds. A null annotation was absent. */
+/** The content of an object's `original` annotation. `null` means that an annotation did not exist. */
 const originalSchema = z.object({
   annotations: z.optional(z.record(z.string(), z.nullable(z.string()))),
   ownerReferences: z.optional(z.array(ownerReference)),
@@ -44,13 +45,13 @@ export function changePolicy(
   const step = { action: 'set-policy', volume: volume.metadata.name } as const;
   builder.touches(volume);
   if (to.policy === 'Retain') builder.add('prepare', { ...step, ...to });
-  // A policy that can destroy the disk is written last, when all else is as it will stay.
+  // A policy that can destroy the disk is written last, after every other change.
   else builder.add('prepare', { ...step, ...to, required: true }, { last: true });
   if (!permanent)
-    builder.addUndo('cleanup', { ...step, policy: policyOf(volume), original: originalPolicy(volume) });
+    builder.addRollback('cleanup', { ...step, policy: policyOf(volume), original: originalPolicy(volume) });
 }
 
-/** The step is there for a volume that is Retain already too, since it also stamps it. */
+/** Sets Retain even if the volume has it already, since that step also stamps the volume with the operation. */
 export function retainVolume(
   builder: PlanBuilder,
   state: ClusterState,
@@ -60,11 +61,8 @@ export function retainVolume(
   const original = policyOf(volume) === 'Retain' ? originalPolicy(volume) : policyOf(volume);
   const retain = { policy: 'Retain', original } as const;
   changePolicy(builder, volume, { ...retain, boundTo: options.claim?.metadata.uid }, options);
-  builder.addUndo(
-    'prepare',
-    { action: 'set-policy', volume: volume.metadata.name, ...retain },
-    { since: 'stop' },
-  );
+  const retainAgain: Step = { action: 'set-policy', volume: volume.metadata.name, ...retain };
+  builder.addRollback('prepare', retainAgain, { since: 'stop' });
   keepFromOwners(builder, state, volume, options);
 }
 
@@ -100,9 +98,8 @@ export function keepFromOwners(
     [...annotationFields(Object.fromEntries(wanted)), [RECORD, JSON.stringify(record)]],
   );
   if (owners.length === 0) return;
-  builder.add('prepare', { action: 'set-owners', object: refOf(object), remove: owners, add: [] });
-  if (!permanent)
-    builder.addUndo('cleanup', { action: 'set-owners', object: refOf(object), remove: [], add: owners });
+  builder.add('prepare', setOwners(object, { remove: owners }));
+  if (!permanent) builder.addRollback('cleanup', setOwners(object, { add: owners }));
 }
 
 export function protectClaim(
@@ -145,8 +142,8 @@ export function restoreOriginal(builder: PlanBuilder, object: KubeObject): void 
   if (!original) return;
   const owners = original.ownerReferences ?? [];
   if (owners.length > 0) {
-    builder.add('prepare', { action: 'set-owners', object: refOf(object), remove: [], add: owners });
-    builder.addUndo('cleanup', { action: 'set-owners', object: refOf(object), remove: owners, add: [] });
+    builder.add('prepare', setOwners(object, { add: owners }));
+    builder.addRollback('cleanup', setOwners(object, { remove: owners }));
   }
   const retention: [Path, unknown][] = original.retention ? [[RETENTION, original.retention]] : [];
   const what = original.retention ? 'claim retention policy' : 'annotations';
@@ -158,10 +155,10 @@ export function restoreOriginal(builder: PlanBuilder, object: KubeObject): void 
   );
 }
 
-/** For an operation that leaves the volumes of `holder` Retain, which they were not. */
-export function noteRetained(builder: PlanBuilder, holder: KubeObject): void {
+/** Tells the user that the operation leaves the volumes of `user` Retain, and how to restore their policy. */
+export function noteRetained(builder: PlanBuilder, user: KubeObject): void {
   builder.notes.push(
     'The disk now outlives its claim. To restore its old policy:',
-    shell`kubectl storage retain --undo ${kubectlArgs(holder)}`,
+    shell`kubectl storage retain --undo ${kubectlArgs(user)}`,
   );
 }

@@ -1,4 +1,4 @@
-import { canTakeThePlace, claimFits } from '../checks/binding.ts';
+import { volumeSuitsClaim, claimFits } from '../checks/binding.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { restorableMarks } from '../kube/objects/metadata.ts';
@@ -11,15 +11,18 @@ import { shell } from '../messages/shell.ts';
 import { nameSource } from '../owners/marks.ts';
 import { mountOf, type PlanBuilder } from './builder.ts';
 import { protectClaim } from './protect.ts';
-import { sourcesBehind } from './source-change.ts';
+import { outermostSources } from './source-change.ts';
 
-/** A claim whose place `--replace` gives to another volume. */
-export interface Occupied {
+/** The existing claim to which `--replace` gives another volume, and the volume that it has now. */
+export interface ReplacedClaim {
   claim: Claim;
-  displaced: Volume;
+  oldVolume: Volume;
 }
 
-/** The claim as it is created again for `volume`: as like itself as that allows, for its source to recognise it. */
+/**
+ * The manifest that creates `claim` again on `volume`, changed as little as possible so that it still matches its
+ * source.
+ */
 export function claimInPlaceOf(claim: Claim, volume: Volume): Claim {
   const { name, namespace } = claim.metadata;
   const { accessModes } = claim.spec;
@@ -34,41 +37,39 @@ export function claimInPlaceOf(claim: Claim, volume: Volume): Claim {
   });
 }
 
-/** For a claim that is created again on `volume`, which is not the one that it had. */
+/** Warns that a chart or repository may no longer match a claim that is created again on another volume. */
 export function sourceMayDiffer(state: ClusterState, claim: Claim, volume: Volume): Finding[] {
-  return sourcesBehind(state, [claim]).map((source) => {
+  return outermostSources(state, [claim]).map((source) => {
     const message = `${nameSource(source)} manages it, and fails to update it if it sets another volumeName, class or access mode.`;
-    return warning(
-      'source-owned',
-      kindName(claim),
-      message,
-      `Have it set none, or those of ${kindName(volume)}.`,
-    );
+    const fix = `In that source, leave these fields out, or use the values of ${kindName(volume)}.`;
+    return warning('source-owned', kindName(claim), message, fix);
   });
 }
 
-/** Checks and protects what `volume` displaces, and says where that will be. */
-export function displace(
+/**
+ * Checks that `volume` suits the claim, protects the claim's old volume, and tells the user where the old data stays.
+ */
+export function prepareReplacement(
   builder: PlanBuilder,
   state: ClusterState,
-  { claim, displaced }: Occupied,
+  { claim, oldVolume }: ReplacedClaim,
   volume: Volume,
 ): void {
   const to = claimInPlaceOf(claim, volume);
   builder.findings.push(
-    ...canTakeThePlace(state, volume, claim, displaced),
+    ...volumeSuitsClaim(state, volume, claim, oldVolume),
     ...claimFits(state, to, [claim]),
     ...sourceMayDiffer(state, claim, volume),
   );
   protectClaim(builder, state, claim);
   builder.mounts.push({
-    before: mountOf(displaced, claim),
-    after: { ...mountOf(displaced), policy: 'Retain' },
+    before: mountOf(oldVolume, claim),
+    after: { ...mountOf(oldVolume), policy: 'Retain' },
   });
   builder.notes.push(
-    `What was in ${kindName(claim)} is kept on a Released volume. To look at it:`,
-    shell`kubectl storage rebind ${kindName(displaced)} CLAIM -n ${builder.namespace}`,
+    `What was in ${kindName(claim)} is kept on a Released volume. To give that volume a claim:`,
+    shell`kubectl storage rebind ${kindName(oldVolume)} CLAIM -n ${builder.namespace}`,
   );
-  const message = `What has been written since stays on ${kindName(volume)}; the claim gets ${kindName(displaced)} back.`;
+  const message = `What has been written since stays on ${kindName(volume)}; the claim gets ${kindName(oldVolume)} back.`;
   builder.undoWarnings.push(warning('volume-displaced', kindName(claim), message));
 }

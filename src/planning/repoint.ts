@@ -4,7 +4,7 @@ import type { Path } from '../plumbing/json.ts';
 import type { Edit } from '../steps/edit.ts';
 import { editOf } from './builder.ts';
 
-/** The step that has a stopped workload mount claim `to` wherever it mounts `from`, if it does. */
+/** The edit that makes a stopped workload mount claim `to` instead of `from`; undefined if it does not mount `from`. */
 export function repointing(workload: Workload, from: string, to: string): Edit | undefined {
   const fields = (workload.spec.template.spec.volumes ?? []).flatMap((volume, index): [Path, string][] =>
     volume.persistentVolumeClaim?.claimName === from

@@ -7,8 +7,8 @@ import type { Step } from '../steps/index.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /**
- * The steps around a stop or deletion of the StatefulSet, where they have work. `planned` are the volumes that other
- * steps look after, and `earlier` is what an earlier run has protected.
+ * The steps, if any are needed, that keep a StatefulSet's claims and disks while it is scaled down or deleted.
+ * `planned` names the volumes that other steps protect; `earlier` is what an earlier run has protected.
  */
 export function protectionSteps(
   state: ClusterState,
@@ -33,15 +33,10 @@ export function protectionSteps(
     action: 'protect-claims' | 'unprotect-claims',
     volumes: [string, Policy][],
     retention?: Record<string, string>,
-  ): Step | undefined =>
-    retention || volumes.length > 0
-      ? {
-          action,
-          statefulSet: refOf<'StatefulSet'>(statefulSet),
-          retention,
-          volumes: Object.fromEntries(volumes),
-        }
-      : undefined;
+  ): Step | undefined => {
+    if (!retention && volumes.length === 0) return undefined;
+    return { action, statefulSet: refOf(statefulSet), retention, volumes: Object.fromEntries(volumes) };
+  };
   return {
     protect: stepFor('protect-claims', exposed, retention),
     unprotect: stepFor('unprotect-claims', [...retained, ...exposed], retention ?? earlier?.retention),

@@ -1,6 +1,6 @@
 import { placeholder } from '../bookkeeping/placeholders.ts';
 import { canBeSnapshotted } from '../checks/snapshots.ts';
-import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { apiGroup, kindName, KINDS, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
 import { claimFor } from '../manifests/claims.ts';
@@ -8,19 +8,19 @@ import { shell } from '../messages/shell.ts';
 import type { Stage } from '../plan/plan.ts';
 import type { PlanBuilder } from './builder.ts';
 
-export interface SnapshotOrder {
+export interface SnapshotOptions {
   /** The value of `--snapshot`: empty for the default class, and undefined for no snapshots. */
   className: string | undefined;
   stage: Stage;
   /** Each volume, and the claim that it is bound to at that point of the plan. */
   of: { claim: Claim; volume: Volume }[];
   /** Whether those claims are deleted before the application starts. */
-  claimsGo?: boolean;
+  deletesClaims?: boolean;
 }
 
-/** What planning must read for `--snapshot`. */
-export function snapshotKinds(request: { snapshot?: string }): Kind[] {
-  return request.snapshot === undefined ? [] : ['VolumeSnapshotClass'];
+/** The kinds to read for an operation that has `--snapshot`. */
+export function kindsToRead(request: { snapshot?: string }): Kind[] {
+  return request.snapshot === undefined ? PLANNING_KINDS : [...PLANNING_KINDS, 'VolumeSnapshotClass'];
 }
 
 function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string {
@@ -39,7 +39,7 @@ function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string 
 export function takeSnapshots(
   builder: PlanBuilder,
   cluster: ClusterState,
-  { className, stage, of, claimsGo }: SnapshotOrder,
+  { className, stage, of, deletesClaims }: SnapshotOptions,
 ): void {
   if (className === undefined) return;
   for (const [index, { claim, volume }] of of.entries()) {
@@ -60,7 +60,7 @@ export function takeSnapshots(
       volume: volume.metadata.name,
       number,
       manifest: builder.manifest(snapshot).key,
-      untilReady: claimsGo,
+      untilReady: deletesClaims,
     });
     builder.notes.push(
       `${kindName(snapshot)} holds ${kindName(claim)} as it was when the application had stopped. To restore it into a new claim:`,

@@ -7,31 +7,37 @@ import { operationCommand } from '../plan/advice.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /** The outermost source of each object: the one in which a person makes the change. */
-export function sourcesBehind(state: ClusterState, objects: KubeObject[]): Source[] {
+export function outermostSources(state: ClusterState, objects: KubeObject[]): Source[] {
   const sources = objects.flatMap((object) => allSourcesOf(state, object).slice(-1));
   return [...new Map(sources.map((source) => [nameSource(source), source])).values()];
 }
 
-export interface SourceChange {
-  /** What the source must have. */
+interface SourceChange {
+  /** What the user must do in the source, such as "replace pvc/a with pvc/b". */
+  instruction: string;
+  /** What the source has afterwards, such as "pvc/b in place of pvc/a". */
   change: string;
   /** What an upgrade or sync does until then. */
   otherwise: string;
-
   /** What `finish` does besides unpausing. */
   finishing?: string;
 }
 
-/** Says, before and after the run, what to commit so that the next upgrade or sync agrees with the cluster. */
-export function askSourceToFollow(builder: PlanBuilder, sources: Source[], what: SourceChange): void {
-  const { change, otherwise, finishing } = what;
+function nextInSource(source: Source, instruction: string): string {
+  return source.kind === 'Helm'
+    ? `Next: ${instruction} in the chart or its values, and upgrade ${nameSource(source)}.`
+    : `Next: ${instruction} in the repository of ${nameSource(source)}, and push.`;
+}
+
+/** Tells the user, before and after the run, what to change so that the next upgrade or sync matches the cluster. */
+export function adviseSourceChange(builder: PlanBuilder, sources: Source[], what: SourceChange): void {
+  const { instruction, change, otherwise, finishing } = what;
   for (const source of sources) {
     const name = nameSource(source);
-    const [pass, next] =
-      source.kind === 'Helm' ? ['upgrade', `upgrade ${name} with`] : ['sync', `commit for ${name}`];
-    const message = `Until ${name} has ${change}, its next ${pass} ${otherwise}.`;
+    const sync = source.kind === 'Helm' ? 'upgrade' : 'sync';
+    const message = `Until ${name} has ${change}, its next ${sync} ${otherwise}.`;
     builder.findings.push(warning('source-owned', '', message));
-    builder.notes.push(`Next, ${next} ${change}.`);
+    builder.notes.push(nextInSource(source, instruction));
     builder.undoWarnings.push(
       warning('source-changed', '', `${name} may have ${change} by now.`, 'If so, change it back as well.'),
     );

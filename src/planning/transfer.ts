@@ -28,15 +28,18 @@ export function successorOf(
   return claimFor(volume, { name, namespace, marks, size, accessModes: claim.spec.accessModes });
 }
 
-/** The options under which an object is created in place of this one, for its managers to find what they owned. */
-export function managedLike(object: KubeObject): { applyAs?: string; managers?: Record<string, unknown>[] } {
+/** The create options that give a replacement of `object` the same field managers, so that their next apply works. */
+export function withManagersOf(object: KubeObject): {
+  applyAs?: string;
+  managers?: Record<string, unknown>[];
+} {
   const { managedFields = [] } = object.metadata;
   const applyAs = managerOf(object);
   const isApplied = applyAs !== undefined || managedFields.some(({ operation }) => operation === 'Apply');
   return { applyAs, managers: isApplied && managedFields.length > 0 ? managedFields : undefined };
 }
 
-export interface Transfer {
+interface Transfer {
   volume: Volume;
   from: Claim;
   /** The manifest of the claim to create. */
@@ -48,14 +51,14 @@ function partsOf(builder: PlanBuilder, { volume, from, to }: Transfer, replaces:
   const rebind = { action: 'rebind', volume: volume.metadata.name } as const;
   return {
     fresh: builder.manifest(to, {
-      ...(managerOf(to) && managedLike(from)),
+      ...(managerOf(to) && withManagersOf(from)),
       replaces,
       remark: 'for the same volume',
     }),
     old: builder.manifest(claimToRecreate(from, volume), {
       original: from,
       replaces,
-      ...managedLike(from),
+      ...withManagersOf(from),
       remark: 'again',
     }),
     forth: { ...rebind, from: old, to: fresh },
@@ -65,84 +68,78 @@ function partsOf(builder: PlanBuilder, { volume, from, to }: Transfer, replaces:
 }
 
 /**
- * Moves a protected volume to a claim that is created beforehand. The old claim goes `Lost`, which fences it and
- * is the way back. Returns the step that deletes the old claim.
+ * Moves a protected volume to a claim that is created beforehand. The old claim becomes `Lost`: no pod can mount it,
+ * and a rollback can bind it again. Returns the step that deletes the old claim.
  */
-export function transferBeside(
-  builder: PlanBuilder,
-  transfer: Transfer,
-  stage: Stage = 'stop',
-): ReturnType<typeof partsOf>['deleteOld'] {
+export function transferToNewClaim(builder: PlanBuilder, transfer: Transfer, stage: Stage = 'stop'): Step {
   const { fresh, old, forth, back, deleteOld } = partsOf(builder, transfer, false);
   builder.add('prepare', fresh.create);
   builder.add(stage, forth);
-  builder.addUndo('prepare', old.create);
-  builder.addUndo('swap', back);
-  builder.addUndo('cleanup', fresh.remove);
+  builder.addRollback('prepare', old.create);
+  builder.addRollback('swap', back);
+  builder.addRollback('cleanup', fresh.remove);
   return deleteOld;
 }
 
-/** The same where two claims cannot exist at once: the volume is reserved by name while it has none. */
-export function transferInPlace(builder: PlanBuilder, transfer: Transfer): void {
+/** Moves a protected volume when both claims cannot exist at once. Its `claimRef` reserves it by name in between. */
+export function transferDeletingOldClaim(builder: PlanBuilder, transfer: Transfer): void {
   const { fresh, old, forth, back, deleteOld } = partsOf(builder, transfer, true);
   for (const step of [{ ...forth, reserve: true }, { ...deleteOld, wait: true }, fresh.create, forth])
     builder.add('swap', step);
   for (const step of [{ ...back, reserve: true }, { ...fresh.remove, wait: true }, old.create, back])
-    builder.addUndo('swap', step);
+    builder.addRollback('swap', step);
 }
 
-export interface Replacement {
+interface Replacement {
   claim: Claim;
   /** The claim's present volume. */
-  displaced: Volume;
+  oldVolume: Volume;
   /** The manifest of the claim of the same name that takes its place; `volumeName` is the incoming volume. */
   to: Claim;
   /** The claim that the incoming volume's `claimRef` names, if any. */
   from?: Target<'PersistentVolumeClaim'>;
-  /** A step for the moment when no new pod can mount the displaced volume, though an earlier one may have. */
+  /** Runs once the claim is being deleted: no new pod can mount the old volume, though an earlier one may have. */
   onceFenced?: Step;
 }
 
 /**
- * Gives a claim another volume in the `swap` stage; both must be protected. The displaced one ends up Released, with
- * its `claimRef`. A rollback leaves the incoming one so too, unless the caller has added a step that takes it away.
+ * Gives a claim another volume in the `swap` stage; both volumes must be protected. The old volume ends up Released,
+ * and keeps its `claimRef`. So does the new volume after a rollback, unless the caller adds a step that rebinds it.
  */
 export function replaceVolume(
   builder: PlanBuilder,
-  { claim, displaced, to, from, onceFenced }: Replacement,
+  { claim, oldVolume, to, from, onceFenced }: Replacement,
 ): void {
   const [before, after] = [targetOf<'PersistentVolumeClaim'>(claim), targetOf<'PersistentVolumeClaim'>(to)];
-  const options = { ...managedLike(claim), replaces: true };
+  const options = { ...withManagersOf(claim), replaces: true };
   const volume = to.spec.volumeName ?? '';
   const fresh = builder.manifest(to, { ...options, remark: `again, for pv/${volume}` });
-  const old = builder.manifest(claimToRecreate(claim, displaced), {
+  const old = builder.manifest(claimToRecreate(claim, oldVolume), {
     ...options,
     original: claim,
-    remark: `again, for ${kindName(displaced)}`,
+    remark: `again, for ${kindName(oldVolume)}`,
   });
-  builder.add('swap', {
-    action: 'delete',
-    object: before,
-    wait: !onceFenced,
-    remark: `but not ${kindName(displaced)}`,
-  });
+  const remark = `but not ${kindName(oldVolume)}`;
+  builder.add('swap', { action: 'delete', object: before, wait: !onceFenced, remark });
   if (onceFenced) builder.add('swap', onceFenced);
   builder.add('swap', fresh.create);
   builder.add('swap', { action: 'rebind', volume, from, to: after });
-  const back = { action: 'rebind', volume: displaced.metadata.name, from: before, to: before } as const;
+  const back = { action: 'rebind', volume: oldVolume.metadata.name, from: before, to: before } as const;
   for (const step of [{ ...fresh.remove, wait: true }, old.create, back])
-    builder.addUndo('swap', step, { since: 'swap' });
+    builder.addRollback('swap', step, { since: 'swap' });
 }
 
-/** Moves a protected volume to a claim that exists, in place of its own. Delete `from` with the step returned. */
-export function transferOnto(
+/**
+ * Moves a protected volume to an existing claim, replacing that claim's volume. Returns the step that deletes `from`.
+ */
+export function transferToExistingClaim(
   builder: PlanBuilder,
   transfer: Transfer,
-  occupied: Pick<Replacement, 'claim' | 'displaced'>,
-): ReturnType<typeof partsOf>['deleteOld'] {
+  replaced: Pick<Replacement, 'claim' | 'oldVolume'>,
+): Step {
   const { old, back, deleteOld } = partsOf(builder, transfer, false);
-  builder.addUndo('prepare', old.create);
-  builder.addUndo('swap', back);
-  replaceVolume(builder, { ...occupied, to: transfer.to, from: deleteOld.object });
+  builder.addRollback('prepare', old.create);
+  builder.addRollback('swap', back);
+  replaceVolume(builder, { ...replaced, to: transfer.to, from: deleteOld.object });
   return deleteOld;
 }

@@ -12,6 +12,7 @@ import type { Deployment } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
 import { bySeverity, SEVERITIES } from '../messages/findings.ts';
 import { migrate, type MigratePreset } from '../operations/migrate/command.ts';
+import { conversionArgs } from '../operations/migrate/request.ts';
 import { nameSource, sourcesOf } from '../owners/marks.ts';
 import { autoscalersOf } from '../planning/autoscalers.ts';
 import { groupBy } from '../plumbing/lists.ts';
@@ -23,9 +24,9 @@ import {
   type Recommendation,
 } from './questions/migration.ts';
 import type { Candidate } from './questions/start.ts';
-import type { Place, Task } from './task.ts';
+import type { WizardContext, Task } from './task.ts';
 
-/** The riskiest first. */
+/** The Deployments that can be migrated, the riskiest first. */
 export function candidatesIn(storage: AuditIndex): Candidate[] {
   const findings = groupBy(auditFindings(storage), ({ object }) => [object]);
   const rank = ({ risk }: Candidate): number => SEVERITIES.indexOf(risk?.severity ?? 'info');
@@ -90,7 +91,7 @@ async function askOptions(
   };
   if (!given.name && (statefulSets.has(own) || statefulSetNameProblem(own))) await askName();
   if (!given.claims && !given.keepClaims) {
-    // Shared claims are kept unless told otherwise, so with no others a rename needs its flag.
+    // Shared claims are kept by default, so if all claims are shared, renaming needs `--claims rename`.
     const renaming: ConversionOptions = renamed().length > 0 ? {} : { claims: 'rename' };
     const answer = await askKeepOrRename(
       renamed(renaming),
@@ -106,17 +107,8 @@ async function askOptions(
   return chosen;
 }
 
-function flagsOf({ claims, name, templates = {}, otherReplicas }: ConversionOptions): string[] {
-  return [
-    ...(claims ? ['--claims', claims] : []),
-    ...(name ? ['--name', name] : []),
-    ...Object.entries(templates).flatMap(([volume, template]) => ['--template', `${volume}=${template}`]),
-    ...(otherReplicas ? ['--other-replicas', otherReplicas] : []),
-  ];
-}
-
 async function conversionInput(
-  { session, storage }: Place,
+  { session, storage }: WizardContext,
   deployment: Deployment,
 ): Promise<ConversionInput> {
   const { namespace } = session.cluster;
@@ -130,19 +122,19 @@ async function conversionInput(
 }
 
 export async function migrationTask(
-  place: Place,
+  context: WizardContext,
   name: string,
   { options, to }: MigratePreset,
 ): Promise<Task> {
-  const { session, storage, write } = place;
+  const { session, storage, write } = context;
   const deployment = await session.cluster.get(ref('Deployment', name, session.cluster.namespace));
   const statefulSets = new Set(storage.objects.StatefulSet?.map(({ metadata }) => metadata.name));
   const chosen =
     deployment && to === undefined
-      ? await askOptions(await conversionInput(place, deployment), options, statefulSets)
+      ? await askOptions(await conversionInput(context, deployment), options, statefulSets)
       : {};
   return {
-    words: ['migrate', name, ...flagsOf(chosen)],
+    words: ['migrate', name, ...conversionArgs(chosen)],
     run: () => migrate(session, { names: [name], to }, { ...options, ...chosen }, write),
   };
 }

@@ -19,19 +19,19 @@ import {
   askVolume,
   type OtherTask,
 } from './questions/other-tasks.ts';
-import type { Place, Task } from './task.ts';
+import type { WizardContext, Task } from './task.ts';
 
-function boundClaims({ storage }: Place): [ClaimUsage, VolumeRow][] {
+function boundClaims({ storage }: WizardContext): [ClaimUsage, VolumeRow][] {
   return [...storage.usages.values()]
     .filter(({ claim }) => claim.status?.phase === 'Bound')
     .map((usage) => [usage, rowOf(usage)]);
 }
 
-function claimNames({ storage }: Place): Set<string> {
+function claimNames({ storage }: WizardContext): Set<string> {
   return new Set(storage.objects.PersistentVolumeClaim?.map(({ metadata }) => metadata.name));
 }
 
-function provisioningClasses({ storage }: Place): StorageClass[] {
+function provisioningClasses({ storage }: WizardContext): StorageClass[] {
   return [...storage.classes.values()].filter(provisions);
 }
 
@@ -45,61 +45,61 @@ function originOf({
   )[0];
 }
 
-async function retainTask(place: Place): Promise<Task> {
+async function retainTask(context: WizardContext): Promise<Task> {
   const every = { value: undefined, cells: ['All of them'] };
-  const usage = await askClaim<ClaimUsage | undefined>('Retain which claim?', boundClaims(place), [every]);
+  const usage = await askClaim<ClaimUsage | undefined>('Retain which claim?', boundClaims(context), [every]);
   const selection = usage ? { names: [kindName(usage.claim)] } : { names: [], all: true };
   return {
     words: ['retain', selection.names[0] ?? '--all'],
-    run: () => retain(place.session, selection, 'Retain', place.write),
+    run: () => retain(context.session, selection, 'Retain', context.write),
   };
 }
 
-async function renameTask(place: Place): Promise<Task> {
-  const { claim } = await askClaim('Rename which claim?', boundClaims(place));
-  const words = [kindName(claim), await askClaimName('Its new name:', claimNames(place))];
-  return { words: ['rename', ...words], run: () => rename(place.session, words, {}, place.write) };
+async function renameTask(context: WizardContext): Promise<Task> {
+  const { claim } = await askClaim('Rename which claim?', boundClaims(context));
+  const words = [kindName(claim), await askClaimName('Its new name:', claimNames(context))];
+  return { words: ['rename', ...words], run: () => rename(context.session, words, {}, context.write) };
 }
 
-async function rebindTask(place: Place): Promise<Task> {
-  const volume = await askVolume(releasedVolumes(place.storage));
-  const [taken, former = ''] = [claimNames(place), volume.spec.claimRef?.name];
+async function rebindTask(context: WizardContext): Promise<Task> {
+  const volume = await askVolume(releasedVolumes(context.storage));
+  const [taken, former = ''] = [claimNames(context), volume.spec.claimRef?.name];
   const suggestion = taken.has(former) ? `${former}-old` : former;
   const name = await askClaimName('The claim that gets it:', taken, { suggestion, replaces: true });
   const [words, replace] = [[kindName(volume), name], taken.has(name) || undefined];
   return {
     words: ['rebind', ...words, ...(replace ? ['--replace'] : [])],
-    run: () => rebind(place.session, words, { replace }, place.write),
+    run: () => rebind(context.session, words, { replace }, context.write),
   };
 }
 
 /** A StatefulSet's claims grow together, and its template with them. */
-async function resizeTask(place: Place): Promise<Task> {
-  const usage = await askClaim('Grow which claim?', boundClaims(place));
+async function resizeTask(context: WizardContext): Promise<Task> {
+  const usage = await askClaim('Grow which claim?', boundClaims(context));
   const size = await askLargerSize(requestOf(usage.claim));
   const { statefulSet, template } = originOf(usage) ?? {};
   const target = kindName(statefulSet ?? usage.claim);
   return {
     words: ['resize', target, '--size', size, ...(template ? ['--template', template] : [])],
-    run: () => resize(place.session, [target], { size, template }, place.write),
+    run: () => resize(context.session, [target], { size, template }, context.write),
   };
 }
 
-async function moveTask(place: Place): Promise<Task> {
-  const usage = await askClaim('Move which claim?', boundClaims(place));
+async function moveTask(context: WizardContext): Promise<Task> {
+  const usage = await askClaim('Move which claim?', boundClaims(context));
   const isPresent = ({ metadata }: StorageClass): number =>
     Number(metadata.name === classOfClaim(usage.claim));
-  const className = await askClass(provisioningClasses(place).sort((a, b) => isPresent(a) - isPresent(b)));
+  const className = await askClass(provisioningClasses(context).sort((a, b) => isPresent(a) - isPresent(b)));
   const statefulSet = originOf(usage)?.statefulSet;
   // Moving a StatefulSet takes the claims of all its templates along, which is more than was asked if it has several.
   const target = kindName(statefulSet?.spec.volumeClaimTemplates?.length === 1 ? statefulSet : usage.claim);
   return {
     words: ['move', target, '--class', className],
-    run: () => move(place.session, [target], { className }, place.write),
+    run: () => move(context.session, [target], { className }, context.write),
   };
 }
 
-const TASKS: Record<OtherTask, (place: Place) => Task | Promise<Task>> = {
+const TASKS: Record<OtherTask, (context: WizardContext) => Task | Promise<Task>> = {
   audit: ({ session }) => ({ words: ['audit'], run: () => audit(session, {}) }),
   retain: retainTask,
   rename: renameTask,
@@ -108,11 +108,11 @@ const TASKS: Record<OtherTask, (place: Place) => Task | Promise<Task>> = {
   rebind: rebindTask,
 };
 
-/** Only what there is something to do it to is offered. */
-export async function otherTask(place: Place): Promise<Task> {
+/** Offers only the tasks for which the namespace has a suitable claim or volume. */
+export async function otherTask(context: WizardContext): Promise<Task> {
   const possible: OtherTask[] = ['audit'];
-  if (boundClaims(place).length > 0) possible.push('retain', 'rename', 'resize');
-  if (possible.includes('retain') && provisioningClasses(place).length > 0) possible.push('move');
-  if (releasedVolumes(place.storage).length > 0) possible.push('rebind');
-  return TASKS[await askOtherTask(possible)](place);
+  if (boundClaims(context).length > 0) possible.push('retain', 'rename', 'resize');
+  if (possible.includes('retain') && provisioningClasses(context).length > 0) possible.push('move');
+  if (releasedVolumes(context.storage).length > 0) possible.push('rebind');
+  return TASKS[await askOtherTask(possible)](context);
 }

@@ -2,16 +2,16 @@ import type { AuditIndex } from '../audit/audit-index.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 
-/** A namespace, as the wizard has found it. */
-export interface Place {
+/** The namespace that the wizard is in, and what was read from it. */
+export interface WizardContext {
   session: Session;
   storage: AuditIndex;
   write: WriteOptions;
 }
 
-/** What the answers come to: a command, and the call that this command makes. */
+/** The result of the questions: a command line to show, and the function that runs it. */
 export interface Task {
-  /** Those after `kubectl storage`, less the namespace and the flags that the user gave. */
+  /** The words after `kubectl storage`, without the namespace and the flags that the user gave. */
   words: string[];
   run: () => Promise<number>;
 }

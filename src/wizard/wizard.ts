@@ -16,22 +16,22 @@ import {
   askAboutUnfinished,
   askDeployment,
   askNamespace,
-  showPlace,
-  showPromise,
+  showContext,
+  showSafetyNote,
 } from './questions/start.ts';
-import type { Place, Task } from './task.ts';
+import type { WizardContext, Task } from './task.ts';
 
-export interface WizardOptions extends MigratePreset {
+interface WizardOptions extends MigratePreset {
   write: WriteOptions;
   /** The flags that were given, as `--flag` or `--flag=value`. */
   flags: string[];
 }
 
-/** The namespace may change, and each printed command gets the flags that chose the cluster anyway. */
-const PLACE_FLAG = /^--(namespace|kubeconfig|context|cluster|user|as|as-group)=/;
+/** Left out of the printed command: the wizard may change the namespace, and connection flags are added on printing. */
+const CONNECTION_FLAG = /^--(namespace|kubeconfig|context|cluster|user|as|as-group)=/;
 const WRITE_FLAG = /^--(yes|dry-run|timeout)(=|$)/;
 
-async function unfinishedTask({ session, storage, write }: Place): Promise<Task | undefined> {
+async function unfinishedTask({ session, storage, write }: WizardContext): Promise<Task | undefined> {
   for (const operation of storage.operations.filter(({ status }) => status === 'stopped')) {
     const verb = await askAboutUnfinished(operation);
     const { subject } = operation;
@@ -50,7 +50,7 @@ async function deploymentsElsewhere(cluster: Cluster): Promise<Map<string, numbe
   return new Map([...groups].map(([namespace, { length }]) => [namespace, length]));
 }
 
-function whyNoCandidates({ storage: { unreadable, namespace, objects } }: Place): string {
+function whyNoCandidates({ storage: { unreadable, namespace, objects } }: WizardContext): string {
   if (objects.Namespace?.every(({ metadata }) => metadata.name !== namespace))
     return `There is no namespace ${namespace}.`;
   return unreadable.includes('Deployment') || unreadable.includes('PersistentVolumeClaim')
@@ -58,28 +58,32 @@ function whyNoCandidates({ storage: { unreadable, namespace, objects } }: Place)
     : `No Deployment in ${namespace} has a claim, so there is nothing to migrate here.`;
 }
 
-async function taskIn(place: Place, preset: MigratePreset): Promise<Task | { namespace: string }> {
-  const { cluster, terminal } = place.session;
-  const unfinished = await unfinishedTask(place);
+async function taskIn(context: WizardContext, preset: MigratePreset): Promise<Task | { namespace: string }> {
+  const { cluster, terminal } = context.session;
+  const unfinished = await unfinishedTask(context);
   if (unfinished) return unfinished;
-  const candidates = candidatesIn(place.storage);
-  if (candidates.length === 0) terminal.say(whyNoCandidates(place));
+  const candidates = candidatesIn(context.storage);
+  if (candidates.length === 0) terminal.say(whyNoCandidates(context));
   const answer = candidates.length > 0 ? await askDeployment(candidates) : 'namespace';
-  if (typeof answer === 'object') return migrationTask(place, answer.name, preset);
+  if (typeof answer === 'object') return migrationTask(context, answer.name, preset);
   const next =
     answer === 'namespace'
       ? await askNamespace(await deploymentsElsewhere(cluster), cluster.namespace)
       : answer;
-  return next === 'chores' ? otherTask(place) : next;
+  return next === 'other-task' ? otherTask(context) : next;
 }
 
-/** It is told after the run, where the plan cannot push it off the screen, and after a No too. */
-async function runAndTeach({ terminal, cluster }: Session, task: Task, flags: string[]): Promise<number> {
+/** Prints the equivalent command after the run, so that the plan cannot push it off the screen; also after a No. */
+async function runAndShowCommand(
+  { terminal, cluster }: Session,
+  task: Task,
+  flags: string[],
+): Promise<number> {
   const [verb] = task.words;
   const kept = flags.filter((flag) =>
-    verb === 'migrate' ? !PLACE_FLAG.test(flag) : verb !== 'audit' && WRITE_FLAG.test(flag),
+    verb === 'migrate' ? !CONNECTION_FLAG.test(flag) : verb !== 'audit' && WRITE_FLAG.test(flag),
   );
-  const teach = (): void =>
+  const showCommand = (): void =>
     terminal.err.print(
       terminal.err.advice([
         'The same without the questions:',
@@ -88,10 +92,10 @@ async function runAndTeach({ terminal, cluster }: Session, task: Task, flags: st
     );
   try {
     const status = await task.run();
-    if (status === EXIT.done || status === EXIT.refused) teach();
+    if (status === EXIT.done || status === EXIT.refused) showCommand();
     return status;
   } catch (error) {
-    if (!(error instanceof Interrupted)) teach();
+    if (!(error instanceof Interrupted)) showCommand();
     throw error;
   }
 }
@@ -106,13 +110,13 @@ export async function wizard(start: Session, { write, flags, ...preset }: Wizard
   }
   for (let session = start; ;) {
     const { cluster } = session;
-    showPlace(cluster.context, cluster.namespace);
-    if (session === start && !write.yes) showPromise();
+    showContext(cluster.context, cluster.namespace);
+    if (session === start && !write.yes) showSafetyNote();
     const next = await taskIn(
       { session, storage: await readAuditIndex(cluster, cluster.namespace), write },
       preset,
     );
-    if ('run' in next) return runAndTeach(session, next, flags);
+    if ('run' in next) return runAndShowCommand(session, next, flags);
     session = { ...session, cluster: cluster.in(next.namespace) };
   }
 }

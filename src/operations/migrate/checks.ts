@@ -3,8 +3,13 @@ import { claimRenamable, claimSettled, releaseEvidence, volumeReachable } from '
 import { nameTaken } from '../../checks/existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
 import { volumeInSource } from '../../checks/sources.ts';
-import { otherUsers, podsCanBeSeenToStop } from '../../checks/users.ts';
-import { oursToStop, referencesExist, restartEffects, rolloutState } from '../../checks/workload.ts';
+import { otherUsers, podNodesReady } from '../../checks/users.ts';
+import {
+  workloadCanBeStopped,
+  referencesExist,
+  restartEffects,
+  rolloutState,
+} from '../../checks/workload.ts';
 import { selectsOnHash } from '../../conversion/checks.ts';
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
@@ -25,7 +30,7 @@ function claimsCanMove(
     ...claims.flatMap(({ claim, newName }) => [
       ...claimSettled(state, claim),
       ...otherUsers(state, claim, [deployment], newName !== claim.metadata.name),
-      ...podsCanBeSeenToStop(state, claim),
+      ...podNodesReady(state, claim),
     ]),
     ...transfers.flatMap(({ volume, successor }) => [
       ...releaseEvidence(state, volume),
@@ -78,69 +83,49 @@ function namesFree(state: ClusterState, { statefulSet, transfers, request }: Mig
   ];
 }
 
-function fitsQuota(
-  state: ClusterState,
-  { deployment, statefulSet, transfers, shortfall, request }: Migration,
-): Finding[] {
-  const replicas = statefulSet.spec.replicas ?? 1;
+function newPodsFitQuota(state: ClusterState, { deployment, statefulSet }: Migration): Finding[] {
   const oldPods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(deployment)) && mayHoldVolumes(pod));
-  const findings = podsFitQuota(
+  return podsFitQuota(
     state,
-    Array.from({ length: replicas }, () => statefulSet.spec.template.spec),
+    Array.from({ length: statefulSet.spec.replicas ?? 1 }, () => statefulSet.spec.template.spec),
     oldPods.map(({ spec }) => spec),
   );
+}
+
+function newClaimsFitQuota(state: ClusterState, migration: Migration): Finding[] {
+  const { deployment, statefulSet, transfers, shortfall, request } = migration;
+  const replicas = statefulSet.spec.replicas ?? 1;
   const renamed = transfers.filter(({ successor }) => successor).map(({ claim }) => claim);
   const eventual = transfers.flatMap(({ claim, successor, template }) => [
     ...(successor ? [successor] : []),
     ...Array.from({ length: template && request.otherReplicas ? replicas - 1 : 0 }, () => successor ?? claim),
   ]);
   const lasting = quotaShortfall(state, eventual, shortfall ? renamed : []);
-  if (lasting)
-    return [
-      ...findings,
-      error(
-        'quota',
-        kindName(statefulSet),
-        `Its claims do not fit: ${lasting}.`,
-        'Raise the quota, or pass --claims keep.',
-      ),
-    ];
-  if (!shortfall) return findings;
+  if (lasting) {
+    const fix = 'Raise the quota, or pass --claims keep.';
+    return [error('quota', kindName(statefulSet), `Its claims do not fit: ${lasting}.`, fix)];
+  }
+  if (!shortfall) return [];
   const unpausable = renamed.find((claim) => {
     const sources = allSourcesOf(state, claim);
     return sources.length > 0 && sources.every(({ kind }) => kind === 'Helm');
   });
   if (unpausable) {
     const message = `There is no room for a second claim (${shortfall}), and Helm would put this one back, empty, if it were deleted first.`;
-    return [
-      ...findings,
-      error('quota', kindName(unpausable), message, 'Raise the quota for now, or keep the claim.'),
-    ];
+    return [error('quota', kindName(unpausable), message, 'Raise the quota for now, or keep the claim.')];
   }
   const message = `There is no room for a second claim (${shortfall}), so the old one is deleted first, during the downtime.`;
-  return [
-    ...findings,
-    warning(
-      'no-quota-headroom',
-      kindName(deployment),
-      message,
-      'For a shorter downtime, raise the quota for now.',
-    ),
-  ];
+  const fix = 'For a shorter downtime, raise the quota for now.';
+  return [warning('no-quota-headroom', kindName(deployment), message, fix)];
 }
 
 function clonesPossible(_: ClusterState, { transfers, request, statefulSet }: Migration): Finding[] {
   if (request.otherReplicas !== 'clone' || (statefulSet.spec.replicas ?? 1) < 2) return [];
+  const message = 'Only a CSI volume with a storage class can be cloned.';
+  const fix = 'Pass --other-replicas empty, or keep the claim.';
   return transfers
     .filter(({ template, volume }) => template && !(volume.spec.csi && volume.spec.storageClassName))
-    .map(({ volume }) =>
-      error(
-        'cannot-clone',
-        kindName(volume),
-        'Only a CSI volume with a storage class can be cloned.',
-        'Pass --other-replicas empty, or keep the claim.',
-      ),
-    );
+    .map(({ volume }) => error('cannot-clone', kindName(volume), message, fix));
 }
 
 /** The manifests cannot tell whose pods such a Service selects; the live pods can. */
@@ -173,21 +158,15 @@ function workloadCanChange(
   const pod = statefulSet.spec.template.spec;
   const volumes = transfers.map(({ volume }) => volume);
   const findings = [
-    ...oursToStop(state, deployment, volumes),
+    ...workloadCanBeStopped(state, deployment, volumes),
     ...rolloutState(state, deployment),
     ...(deployment.spec.replicas === 0 ? [] : restartEffects(kindName(deployment), pod, volumes)),
   ];
   if (!retainsClaims(statefulSet)) {
     const message =
       'Its retention policy deletes claims when it is scaled down or deleted; only Retain on the volume then keeps the data.';
-    findings.push(
-      warning(
-        'retention-deletes',
-        kindName(statefulSet),
-        message,
-        'Set persistentVolumeClaimRetentionPolicy to Retain.',
-      ),
-    );
+    const fix = 'Set persistentVolumeClaimRetentionPolicy to Retain.';
+    findings.push(warning('retention-deletes', kindName(statefulSet), message, fix));
   }
   return findings;
 }
@@ -200,7 +179,8 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
       servicesOnHashAlone,
       claimsCanMove,
       namesFree,
-      fitsQuota,
+      newPodsFitQuota,
+      newClaimsFitQuota,
       clonesPossible,
       sourceMustFollow,
     ].flatMap((check) => check(state, migration)),

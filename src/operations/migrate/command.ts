@@ -24,7 +24,7 @@ export interface MigratePreset {
   to?: string;
 }
 
-export interface MigrateSelection {
+interface MigrateSelection {
   names: string[];
   selector?: string;
   all?: boolean;
@@ -32,9 +32,9 @@ export interface MigrateSelection {
   to?: string;
 }
 
-export type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment'>;
+type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment'>;
 
-/** Those that mount a claim, and those whose migration got as far as deleting them and then stopped. */
+/** The Deployments that mount a claim, and those that an unfinished migration has already deleted. */
 async function selected({ cluster }: Session, labelSelector: string | undefined): Promise<string[]> {
   const { namespace } = cluster;
   const [deployments, statefulSets, journals] = await Promise.all([

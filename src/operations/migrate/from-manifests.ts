@@ -41,7 +41,7 @@ function chooseStatefulSet(
   ]);
 }
 
-/** As it is to be created: in this namespace, and without what a `kubectl get` dump adds. */
+/** The object as it will be created: in this namespace, and without the fields that `kubectl get` adds. */
 function placed<T extends KubeObject>(object: T, namespace: string | undefined): T {
   const { name, labels, annotations, namespace: own = namespace } = object.metadata;
   if (own && own !== namespace) {
@@ -75,7 +75,7 @@ function volumesFor(claim: Claim, spec: PodSpec): string[] {
   return volumesNaming(spec, claim).map(({ name }) => name);
 }
 
-/** By `--template`, else by mount path, else by name. */
+/** The claim templates that match a claim: by `--template`, else by mount path, else by name. */
 function templatesFor(
   claim: Claim,
   before: PodSpec,
@@ -102,14 +102,8 @@ function compareUse({ claim, template }: ClaimMapping, before: PodSpec, { spec }
     spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template)?.spec?.volumeMode ??
     'Filesystem';
   if (template && mode !== (claim.spec.volumeMode ?? 'Filesystem')) {
-    return [
-      error(
-        'volume-mode',
-        kindName(claim),
-        `Template ${template} wants a ${mode} volume, and this is not one.`,
-        'Correct volumeMode in the template.',
-      ),
-    ];
+    const message = `Template ${template} wants a ${mode} volume, and this is not one.`;
+    return [error('volume-mode', kindName(claim), message, 'Correct volumeMode in the template.')];
   }
   const list = (uses: ReturnType<typeof usesOf>): string[] => [
     ...new Set(uses.map(({ path, subPath }) => (subPath ? `${path} (subPath ${subPath})` : path))),
@@ -147,23 +141,15 @@ function matchClaims(
       claims.push({ claim, newName: claim.metadata.name });
       continue;
     }
-    const mapping = {
-      claim,
-      template,
-      newName: template ? ordinalClaimName(template, statefulSet.metadata.name, 0) : claim.metadata.name,
-    };
+    const newName = template ? ordinalClaimName(template, statefulSet.metadata.name, 0) : claim.metadata.name;
+    const mapping = { claim, template, newName };
     claims.push(mapping);
     findings.push(...compareUse(mapping, before, statefulSet));
   }
   for (const template of templates.filter((name) => !claims.some((mapping) => mapping.template === name))) {
-    findings.push(
-      warning(
-        'template-empty',
-        kindName(statefulSet),
-        `No claim goes to template ${template}, so it starts empty.`,
-        'If one should, say which with --template VOLUME=NAME.',
-      ),
-    );
+    const message = `No claim goes to template ${template}, so it starts empty.`;
+    const fix = 'If one should, say which with --template VOLUME=NAME.';
+    findings.push(warning('template-empty', kindName(statefulSet), message, fix));
   }
   return { claims, findings };
 }

@@ -23,7 +23,7 @@ import { successorOf } from '../../planning/transfer.ts';
 import { planFromManifests } from './from-manifests.ts';
 import type { MigrateRequest } from './request.ts';
 
-export interface ClaimTransfer {
+interface ClaimTransfer {
   claim: Claim;
   volume: Volume;
   template?: string;
@@ -36,15 +36,15 @@ export interface Migration extends Conversion {
   deployment: Deployment;
   request: MigrateRequest;
   transfers: ClaimTransfer[];
-  /** If there is one, the Deployment is parked rather than deleted, since it would be put back. */
+  /** The charts and repositories that would recreate the Deployment. If there are any, it is parked, not deleted. */
   sources: Source[];
   autoscalers: KubeObject[];
   /** Why the old and the new claims cannot exist at once, if they cannot. */
   shortfall?: string;
 }
 
-/** Marked so that Helm adopts it, and so that Argo CD and Flux do not prune it before it is in Git. */
-function forItsOwner<T extends KubeObject>(
+/** Marks the object so that Helm adopts it, and Argo CD and Flux do not prune it before it is in Git. */
+function markedForSource<T extends KubeObject>(
   object: T,
   deployment: Deployment,
   state: ClusterState,
@@ -88,15 +88,11 @@ function convert(
   const isAutoscaled = manifests?.some((object) => scales(object, refOf(statefulSet)));
   const replicas =
     deployment.spec.replicas === 0 || isAutoscaled ? deployment.spec.replicas : statefulSet.spec.replicas;
+  const scaled = { ...statefulSet, spec: { ...statefulSet.spec, replicas } };
   return {
     ...conversion,
-    statefulSet: forItsOwner(
-      { ...statefulSet, spec: { ...statefulSet.spec, replicas } },
-      deployment,
-      state,
-      !manifests,
-    ),
-    service: service && forItsOwner(service, deployment, state, !manifests),
+    statefulSet: markedForSource(scaled, deployment, state, !manifests),
+    service: service && markedForSource(service, deployment, state, !manifests),
   };
 }
 
@@ -117,13 +113,8 @@ export function describeMigration(
       isShared(claim) && !successor
         ? [deployment, statefulSet].map((workload) => workloadKey(refOf(workload)))
         : undefined;
-    return {
-      claim,
-      volume,
-      template,
-      successor,
-      disk: { ...diskOf(state, volume, [claim.metadata.name, newName]), onlyPodsOf },
-    };
+    const disk = { ...diskOf(state, volume, [claim.metadata.name, newName]), onlyPodsOf };
+    return { claim, volume, template, successor, disk };
   });
   const successors = transfers.flatMap(({ successor }) => successor ?? []);
   return {

@@ -6,23 +6,7 @@ import { nameSource } from '../../owners/marks.ts';
 import { recordToJoin } from '../../owners/pause.ts';
 import type { PlanBuilder } from '../../planning/builder.ts';
 import type { Migration } from './migration.ts';
-
-/** The `convert` that writes into the files what this migration creates. */
-function convertCommand({ request }: Migration): string {
-  const flags = {
-    claims: request.claims,
-    'keep-claim': request.keepClaims,
-    name: request.name,
-    template: Object.entries(request.templates ?? {}).map((pair) => pair.join('=')),
-    service: request.service,
-    'pod-management-policy': request.podManagementPolicy,
-    'other-replicas': request.otherReplicas,
-  };
-  const words = Object.entries(flags).flatMap(([flag, values]) =>
-    [values ?? []].flat().flatMap((value) => [`--${flag}`, value]),
-  );
-  return shell`kubectl storage convert -f DIR --in-place --deployment ${request.deployment} ${words}`;
-}
+import { conversionArgs } from './request.ts';
 
 function whatToChange(migration: Migration, source: string): string[] {
   const { deployment, statefulSet, service, transfers, sources, autoscalers, request } = migration;
@@ -31,20 +15,19 @@ function whatToChange(migration: Migration, source: string): string[] {
   const old = list([deployment, ...transfers.map(({ claim, successor }) => successor && claim)]);
   const retargeted = autoscalers.length > 0 ? `, and ${list(autoscalers)} pointed at it` : '';
   const change = `${list([statefulSet, service])} in place of ${old}${retargeted}`;
-  if (sources.at(-1)?.kind === 'Helm') return [`Next, upgrade ${source} to a chart with ${change}.`];
+  if (sources.at(-1)?.kind === 'Helm') return [`Next: upgrade ${source} to a chart with ${change}.`];
   if (sources.some(({ kind }) => kind === 'Helm'))
-    return [`Next, commit for ${source} a chart with ${change}.`];
-  const commit = `Next, commit for ${source}: ${change}.`;
-  return request.fromManifests
-    ? [commit]
-    : [`${commit} This rewrites plain manifests:`, convertCommand(migration)];
+    return [`Next: in the repository of ${source}, switch to a chart with ${change}, and push.`];
+  const convert = shell`kubectl storage convert -f DIR --in-place --deployment ${request.deployment} ${conversionArgs(request)}`;
+  const commit = `Next: in the repository of ${source}, put ${change}, and push.`;
+  return request.fromManifests ? [commit] : [`${commit} This rewrites plain manifests:`, convert];
 }
 
 /** The live claim has fields, such as a default class, that its manifest may lack. */
 function templatesToMatch({ statefulSet, request }: Migration): string[] {
   if (request.fromManifests || !statefulSet.spec.volumeClaimTemplates?.length) return [];
   return [
-    'Claim templates cannot be changed, so give it exactly these:',
+    'Claim templates cannot be changed, so the new manifest must have exactly these:',
     shell`kubectl get ${kubectlArgs(statefulSet)} -o ${'jsonpath={.spec.volumeClaimTemplates}'}`,
   ];
 }

@@ -1,7 +1,7 @@
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { wasMadeFor } from '../../bookkeeping/stamp.ts';
 import { notFound } from '../../checks/existence.ts';
-import { all, named, PLANNING_KINDS, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { isParked } from '../../kube/objects/pods.ts';
@@ -17,14 +17,14 @@ import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import type { PlanInputs, Planner } from '../../planning/planner.ts';
 import { noteRetained, protectClaim } from '../../planning/protect.ts';
-import { snapshotKinds } from '../../planning/snapshots.ts';
-import { transferBeside, transferInPlace } from '../../planning/transfer.ts';
+import { kindsToRead } from '../../planning/snapshots.ts';
+import { transferToNewClaim, transferDeletingOldClaim } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { checkMigration } from './checks.ts';
 import { describeMigration, type Migration } from './migration.ts';
 import { explainParking } from './parking-notes.ts';
 import { recoverMigration } from './recovery.ts';
-import { handOverDependents, restoreOnUndo, retireOld } from './replace-workload.ts';
+import { handOverDependents, recreateOnRollback, deleteDeployment } from './replace-workload.ts';
 import { migrateRequest, type MigrateRequest } from './request.ts';
 import { upgradeCameFirst } from './source-checks.ts';
 
@@ -49,27 +49,27 @@ function moveVolumes(builder: PlanBuilder, { transfers, shortfall }: Migration):
   return transfers.flatMap(({ claim, volume, successor }) => {
     if (!successor) return [];
     const transfer = { volume, from: claim, to: successor };
-    if (!shortfall) return [transferBeside(builder, transfer)];
-    transferInPlace(builder, transfer);
+    if (!shortfall) return [transferToNewClaim(builder, transfer)];
+    transferDeletingOldClaim(builder, transfer);
     return [];
   });
 }
 
-/** It is created at 0 replicas, since its controller would make an empty claim of any that is missing. */
+/** The StatefulSet is created with 0 replicas, since its controller would create any missing claim, empty. */
 function createNew(builder: PlanBuilder, { deployment, statefulSet, service, shortfall }: Migration): void {
   const applyAs = managerOf(deployment);
   if (service) {
     const { create, remove } = builder.manifest(service, { applyAs });
     builder.add('prepare', create);
-    builder.addUndo('cleanup', remove);
+    builder.addRollback('cleanup', remove);
   }
   const stopped = { ...statefulSet, spec: { ...statefulSet.spec, replicas: 0 } };
   const { create, remove } = builder.manifest(stopped, { applyAs, remark: 'with 0 replicas' });
   const workload = refOf<'StatefulSet'>(statefulSet);
   builder.add(shortfall ? 'swap' : 'prepare', create);
-  builder.addUndo('prepare', { action: 'keep-claims', statefulSet: workload });
-  builder.addUndo('stop', { action: 'stop', workload, disks: [] });
-  builder.addUndo('stop', remove);
+  builder.addRollback('prepare', { action: 'keep-claims', statefulSet: workload });
+  builder.addRollback('stop', { action: 'stop', workload, disks: [] });
+  builder.addRollback('stop', remove);
 }
 
 function cloneForOtherReplicas(
@@ -87,16 +87,10 @@ function cloneForOtherReplicas(
       ? all(state, 'Node').find((one) => !one.spec.unschedulable && canReach(one, volume))
       : undefined;
     for (let ordinal = 1; template && ordinal < (statefulSet.spec.replicas ?? 1); ordinal++) {
-      const clone = cloneOf(
-        successor,
-        volume,
-        ordinalClaimName(template, statefulSet.metadata.name, ordinal),
-        node?.metadata.name,
-      );
-      builder.add(
-        stage,
-        builder.manifest(clone, { awaitBound: true, remark: `as a clone of ${kindName(successor)}` }).create,
-      );
+      const name = ordinalClaimName(template, statefulSet.metadata.name, ordinal);
+      const clone = cloneOf(successor, volume, name, node?.metadata.name);
+      const remark = `as a clone of ${kindName(successor)}`;
+      builder.add(stage, builder.manifest(clone, { awaitBound: true, remark }).create);
     }
   }
 }
@@ -106,16 +100,8 @@ function settlePolicies(builder: PlanBuilder, migration: Migration): void {
   for (const { claim, volume, successor = claim } of transfers) {
     const policy = request.restoreReclaimPolicy ? policyOf(volume) : 'Retain';
     if (policy !== 'Retain') {
-      builder.add(
-        'cleanup',
-        {
-          action: 'set-policy',
-          volume: volume.metadata.name,
-          policy,
-          original: originalPolicy(volume),
-        },
-        { last: true },
-      );
+      const restore = { volume: volume.metadata.name, policy, original: originalPolicy(volume) };
+      builder.add('cleanup', { action: 'set-policy', ...restore }, { last: true });
     }
     const before = mountOf(volume, claim, deployment);
     builder.mounts.push({
@@ -134,7 +120,7 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
   const claims = transfers.map(({ claim }) => claim);
   const after = transfers.map(({ claim, successor = claim, volume }) => ({ claim: successor, volume }));
   const claimDeletions: Step[] = [];
-  addDowntime(builder, state, {
+  const { reconcilers } = addDowntime(builder, state, {
     workloads: [deployment],
     replacement: statefulSet,
     claims,
@@ -149,28 +135,26 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
     snapshots: { className: request.snapshot, stage: releaseAt, of: after },
     beforeRelease() {
       protectClaims(builder, state, migration);
-      restoreOnUndo(builder, deployment);
+      recreateOnRollback(builder, deployment);
       claimDeletions.push(...moveVolumes(builder, migration));
       createNew(builder, migration);
     },
-    afterRelease(_, reconcilers) {
-      if (request.otherReplicas === 'clone') cloneForOtherReplicas(builder, state, migration, releaseAt);
-      retarget(builder, autoscalers, deployment, statefulSet);
-      handOverDependents(builder, state, deployment, statefulSet, claims);
-      retireOld(builder, migration, reconcilers, claimDeletions);
-      explainParking(builder, migration, reconcilers);
-      settlePolicies(builder, migration);
-    },
   });
+  if (request.otherReplicas === 'clone') cloneForOtherReplicas(builder, state, migration, releaseAt);
+  retarget(builder, autoscalers, deployment, statefulSet);
+  handOverDependents(builder, state, deployment, statefulSet, claims);
+  deleteDeployment(builder, migration, reconcilers, claimDeletions);
+  explainParking(builder, migration, reconcilers);
+  settlePolicies(builder, migration);
 }
 
-export function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanInputs = {}): Plan {
+function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanInputs = {}): Plan {
   const subject = ref('Deployment', request.deployment, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const deployment = named(state, 'Deployment', subject.name);
-  const isRetired =
+  const isGoneOrParked =
     !deployment || deployment.metadata.deletionTimestamp || isParked(deployment.spec.template.spec);
-  const successor = isRetired
+  const successor = isGoneOrParked
     ? all(state, 'StatefulSet').find((statefulSet) => wasMadeFor(statefulSet, subject))
     : undefined;
   if (successor) {
@@ -194,7 +178,7 @@ export function planMigrate(state: ClusterState, request: MigrateRequest, inputs
 
 export const migratePlanner: Planner<MigrateRequest> = {
   request: migrateRequest,
-  kinds: (request) => [...PLANNING_KINDS, ...snapshotKinds(request)],
+  kinds: kindsToRead,
   subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
   targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
   recoverWorkloads: recoverMigration,

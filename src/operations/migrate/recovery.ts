@@ -34,14 +34,14 @@ function manifestOf<T extends Workload>(
 }
 
 /** The migration's StatefulSet: the one that it created, or one that has since taken its name and its claims. */
-function statefulSetOf(context: RecoveryContext): { live?: StatefulSet; stranger?: StatefulSet } {
+function statefulSetOf(context: RecoveryContext): { live?: StatefulSet; unrelated?: StatefulSet } {
   const { plan, state, stamp, reached } = context;
   const manifest = manifestOf(context, 'StatefulSet');
   const live = manifest && findLive(state, refOf<'StatefulSet'>(manifest));
   if (!live || stampOf(live, stamp)?.made) return { live };
-  const isHeir =
+  const usesMigratedClaims =
     !isBefore(reached, 'start') && bindingsOf(plan, false).some(({ claim }) => usesClaim(live, claim.name));
-  return isHeir ? { live } : { stranger: live };
+  return usesMigratedClaims ? { live } : { unrelated: live };
 }
 
 function retarget(revised: RevisedPlan, workload: Workload): void {
@@ -55,17 +55,24 @@ function retarget(revised: RevisedPlan, workload: Workload): void {
 function resumeMigration(context: RecoveryContext, revised: RevisedPlan): void {
   const { plan, state } = context;
   const deployment = findLive(state, plan.subject as Ref<'Deployment'>);
-  const { live, stranger } = statefulSetOf(context);
+  const { live, unrelated } = statefulSetOf(context);
   const stop = plan.steps.find((step) => step.action === 'stop');
   if (deployment && stop?.fingerprint === fingerprint(deployment)) retarget(revised, deployment);
   if (live) retarget(revised, live);
-  if (!stranger) return;
+  if (!unrelated) return;
   const message = 'Someone else has created a StatefulSet of this name.';
-  revised.findings.push(error('name-taken', kindName(stranger), message, 'Delete it, or roll back.'));
+  revised.findings.push(error('name-taken', kindName(unrelated), message, 'Delete it, or roll back.'));
 }
 
-/** Only replica 0 has the data of a claim that became a template, so further replicas have nothing to go back to. */
-function replicasBack(context: RecoveryContext, start: Start, statefulSet: StatefulSet | undefined): number {
+/**
+ * The Deployment's replica count after a rollback. With claim templates only replica 0 has the old data, so replicas
+ * that were added since are not kept.
+ */
+function replicasAfterRollback(
+  context: RecoveryContext,
+  start: Start,
+  statefulSet: StatefulSet | undefined,
+): number {
   const { plan, owed, reached } = context;
   const recorded = owed[workloadKey(start.workload)];
   const isInCharge =
@@ -92,7 +99,7 @@ function isValid(
   );
 }
 
-/** The step that makes in the Deployment the edits that its StatefulSet has had; `cannot` if they would not fit. */
+/** The step that copies the StatefulSet's later edits to the Deployment; `cannot` if they do not apply to it. */
 function carryEditsBack(
   context: RecoveryContext,
   live: StatefulSet,
@@ -100,14 +107,9 @@ function carryEditsBack(
 ): Edit | 'cannot' | undefined {
   const { plan, state, labels } = context;
   const manifest = manifestOf<StatefulSet>(context, 'StatefulSet');
-  // A chart or a repository has its own idea of the Deployment.
-  if (
-    !manifest ||
-    plan.request.fromManifests ||
-    isRunning(deployment) ||
-    allSourcesOf(state, deployment).length > 0
-  )
-    return 'cannot';
+  // If a chart or repository defines the Deployment, that definition wins.
+  const hasSource = plan.request.fromManifests || allSourcesOf(state, deployment).length > 0;
+  if (!manifest || hasSource || isRunning(deployment)) return 'cannot';
   const template = carryChanges(manifest.spec.template, live.spec.template, deployment.spec.template);
   if (!isValid(deployment.spec, template)) return 'cannot';
   const [before, after] = [ownMarks(withLabels(manifest, labels).metadata), ownMarks(live.metadata)];
@@ -116,7 +118,7 @@ function carryEditsBack(
       .filter((key) => !sameJson(before[field]?.[key], after[field]?.[key]))
       .map((key): [Path, unknown] => [['metadata', field, key], after[field]?.[key]]),
   );
-  return editOf(deployment, `Make in ${kindName(deployment)} the edits that ${kindName(live)} has had`, [
+  return editOf(deployment, `Copy the edits of ${kindName(live)} to ${kindName(deployment)}`, [
     [['spec', 'template'], template],
     ...marks,
   ]);
@@ -152,43 +154,38 @@ function rollBackMigration(
 ): void {
   const { plan, state } = context;
   const deployment = findLive(state, plan.subject as Ref<'Deployment'>);
-  const { live, stranger } = statefulSetOf(context);
+  const { live, unrelated } = statefulSetOf(context);
   for (const workload of [deployment, live]) if (workload) retarget(revised, workload);
   const start = revised.steps.find((step) => step.action === 'start');
   if (!start) return;
   const replicas =
     deployment && isRunning(deployment)
       ? (deployment.spec.replicas ?? 1)
-      : replicasBack(context, start, live);
+      : replicasAfterRollback(context, start, live);
   revised.owed[workloadKey(start.workload)] = replicas;
   const awaitReady = start.awaitReady || (live !== undefined && isRunning(live) && isAllReady(live));
   revised.steps = revised.steps.map((step): PlannedStep => {
     if (step === start)
-      return { ...start, replicas, awaitReady, replaces: stranger ? undefined : start.replaces };
-    // It is about to be deleted, so a change to it after this plan must not go unseen.
+      return { ...start, replicas, awaitReady, replaces: unrelated ? undefined : start.replaces };
+    // The StatefulSet will be deleted, so the steps must notice any change to it after this plan.
     const asItIs = live && { fingerprint: fingerprintToStop(live), replicas: live.spec.replicas };
     if (step.action === 'stop') return { ...step, ...asItIs };
     return step.action === 'delete' && step.object.kind === 'StatefulSet' && asItIs
       ? { ...step, ...asItIs, replicas: 0 }
       : step;
   });
-  if (live) revised.locks.push(targetOf(live));
-  if (live) keepEdits(context, revised, live, started !== undefined && fingerprint(live) !== started);
+  if (!live) return;
+  revised.locks.push(targetOf(live));
+  keepEdits(context, revised, live, started !== undefined && fingerprint(live) !== started);
 }
 
-/** An old manifest that is applied again starts the Deployment, on a blank claim, which it must let go of. */
+/** Applying an old manifest starts the Deployment on an empty claim. Stop it, so that the claim can be replaced. */
 function stopReturnedDeployment({ plan, state }: RecoveryContext, revised: RevisedPlan): void {
   const deployment = findLive(state, plan.subject as Ref<'Deployment'>);
   const start = revised.steps.find((step) => step.action === 'start');
   if (!deployment || !isRunning(deployment) || !start) return;
-  const stop: PlannedStep = {
-    action: 'stop',
-    stage: 'stop',
-    workload: targetOf(deployment),
-    disks: start.disks,
-  };
   revised.steps = [
-    stop,
+    { action: 'stop', stage: 'stop', workload: targetOf(deployment), disks: start.disks },
     ...revised.steps.map((step) =>
       step.action === 'await-release' ? { ...step, unlessRunning: undefined } : step,
     ),

@@ -4,12 +4,12 @@ import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
 import type { Deployment, KubeObject, StatefulSet } from '../../kube/objects/types.ts';
 import { managerOf } from '../../owners/sources.ts';
-import type { PlanBuilder } from '../../planning/builder.ts';
+import { setOwners, type PlanBuilder } from '../../planning/builder.ts';
 import type { Step } from '../../steps/index.ts';
 import type { Migration } from './migration.ts';
 
 /** Has a rollback create the Deployment again, stopped, if it is gone by then. */
-export function restoreOnUndo(builder: PlanBuilder, deployment: Deployment): void {
+export function recreateOnRollback(builder: PlanBuilder, deployment: Deployment): void {
   const { apiVersion, kind, metadata, spec } = deployment;
   const { name, namespace, ownerReferences = [] } = metadata;
   const stopped = {
@@ -18,29 +18,22 @@ export function restoreOnUndo(builder: PlanBuilder, deployment: Deployment): voi
     metadata: { name, namespace, ...restorableMarks(metadata) },
     spec: { ...spec, replicas: 0, paused: undefined },
   };
-  const object = refOf(deployment);
-  builder.addUndo(
-    'prepare',
-    builder.manifest(stopped, {
-      original: deployment,
-      applyAs: managerOf(deployment),
-      remark: 'again, with 0 replicas',
-    }).create,
-  );
+  const { create } = builder.manifest(stopped, {
+    original: deployment,
+    applyAs: managerOf(deployment),
+    remark: 'again, with 0 replicas',
+  });
+  builder.addRollback('prepare', create);
   if (ownerReferences.length > 0)
-    builder.addUndo('cleanup', { action: 'set-owners', object, remove: [], add: ownerReferences });
+    builder.addRollback('cleanup', setOwners(deployment, { add: ownerReferences }));
   if (spec.paused) {
     const changes = [{ path: ['spec', 'paused'], from: null, to: true }];
-    builder.addUndo('cleanup', {
-      action: 'edit',
-      object,
-      purpose: `Pause the rollouts of ${kindName(deployment)} again`,
-      changes,
-    });
+    const purpose = `Pause the rollouts of ${kindName(deployment)} again`;
+    builder.addRollback('cleanup', { action: 'edit', object: refOf(deployment), purpose, changes });
   }
 }
 
-/** What the Deployment owns would be collected with it, so the StatefulSet takes it over. */
+/** The garbage collector would delete the Deployment's dependents with it, so the StatefulSet adopts them. */
 export function handOverDependents(
   builder: PlanBuilder,
   state: ClusterState,
@@ -52,21 +45,14 @@ export function handOverDependents(
     const old = dependent.metadata.ownerReferences?.find(({ uid }) => uid === deployment.metadata.uid);
     if (!old || dependent.kind === 'ReplicaSet' || protectedClaims.includes(dependent)) continue;
     const fresh = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: statefulSet.metadata.name, uid: '' };
-    const object = refOf(dependent);
-    builder.add('cleanup', { action: 'set-owners', object, remove: [old], add: [fresh] });
-    builder.addUndo('prepare', { action: 'set-owners', object, remove: [fresh], add: [old] });
+    builder.add('cleanup', setOwners(dependent, { remove: [old], add: [fresh] }));
+    builder.addRollback('prepare', setOwners(dependent, { remove: [fresh], add: [old] }));
   }
   const { ownerReferences = [] } = deployment.metadata;
-  if (ownerReferences.length > 0)
-    builder.add('cleanup', {
-      action: 'set-owners',
-      object: refOf(statefulSet),
-      remove: [],
-      add: ownerReferences,
-    });
+  if (ownerReferences.length > 0) builder.add('cleanup', setOwners(statefulSet, { add: ownerReferences }));
 }
 
-export function retireOld(
+export function deleteDeployment(
   builder: PlanBuilder,
   migration: Migration,
   reconcilers: KubeObject[],
@@ -75,12 +61,8 @@ export function retireOld(
   const { deployment, sources } = migration;
   const object = targetOf<'Deployment'>(deployment);
   if (sources.length === 0) {
-    for (const step of [
-      { action: 'delete', object, fingerprint: fingerprint(deployment) } as const,
-      ...claimDeletions,
-    ]) {
-      builder.add('cleanup', step);
-    }
+    builder.add('cleanup', { action: 'delete', object, fingerprint: fingerprint(deployment) });
+    for (const step of claimDeletions) builder.add('cleanup', step);
     return;
   }
   const flux = reconcilers.find(

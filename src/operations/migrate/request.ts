@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { name } from '../../bookkeeping/fields.ts';
+import type { ConversionOptions } from '../../conversion/types.ts';
 import { snapshotClass, stoppingOptions } from '../../plan/request.ts';
 
 export const migrateRequest = z.object({
@@ -20,3 +21,19 @@ export const migrateRequest = z.object({
 });
 
 export type MigrateRequest = z.infer<typeof migrateRequest>;
+
+/** The flags that give `migrate` or `convert` these options. */
+export function conversionArgs(options: ConversionOptions): string[] {
+  const flags = {
+    claims: options.claims,
+    'keep-claim': options.keepClaims,
+    name: options.name,
+    template: Object.entries(options.templates ?? {}).map((pair) => pair.join('=')),
+    service: options.service,
+    'pod-management-policy': options.podManagementPolicy,
+    'other-replicas': options.otherReplicas,
+  };
+  return Object.entries(flags).flatMap(([flag, values]) =>
+    [values ?? []].flat().flatMap((value) => [`--${flag}`, value]),
+  );
+}

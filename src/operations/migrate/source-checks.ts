@@ -6,7 +6,7 @@ import { shell } from '../../messages/shell.ts';
 import { nameSource } from '../../owners/marks.ts';
 import type { Migration } from './migration.ts';
 
-/** What a Deployment's chart or repository will do next, and what it must have. */
+/** Explains what the next upgrade or sync will do, and what the chart or repository must contain. */
 export function sourceMustFollow(_: ClusterState, migration: Migration): Finding[] {
   const { sources, deployment, statefulSet, transfers, request } = migration;
   const source = sources.at(-1);

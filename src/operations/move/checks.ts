@@ -1,9 +1,9 @@
 import { claimDeletable } from '../../checks/claim-deletion.ts';
-import { nameTaken, notFound } from '../../checks/existence.ts';
+import { nameTaken } from '../../checks/existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
 import { volumeInSource } from '../../checks/sources.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, ref } from '../../kube/objects/kinds.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { capacityOf, isShared, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
@@ -11,13 +11,7 @@ import { shell } from '../../messages/shell.ts';
 import type { ClaimMove } from './claim-move.ts';
 import type { MoveRequest } from './request.ts';
 
-type Request = MoveRequest;
-
-export function classExists(state: ClusterState, { className }: Request): Finding[] {
-  return notFound(state, ref('StorageClass', className));
-}
-
-function copyCanRun({ claim, volume, placement }: ClaimMove, { className }: Request): Finding[] {
+function copyCanRun({ claim, volume, placement }: ClaimMove, { className }: MoveRequest): Finding[] {
   if (claim.spec.volumeMode === 'Block') {
     const fix = 'Copy it with the tools of the application that uses it.';
     return [error('block-mode', kindName(claim), 'It is a raw block device, and move copies files.', fix)];
@@ -25,7 +19,7 @@ function copyCanRun({ claim, volume, placement }: ClaimMove, { className }: Requ
   if (placement.obstacle === 'no node') {
     const message = `The copy needs a node that can mount both it and a volume of class ${className}, and there is none.`;
     const fix =
-      'Choose a class that its zone has. To change zones, move it to a class that all zones reach first.';
+      "Choose a class that is available in the volume's zone. To change zones, first move it to a class that all zones can mount.";
     return [error('no-common-node', kindName(volume), message, fix)];
   }
   if (placement.obstacle === 'node unknown') {
@@ -41,7 +35,7 @@ function copyCanRun({ claim, volume, placement }: ClaimMove, { className }: Requ
 function newVolumeSuits(
   state: ClusterState,
   { claim, volume, successor, pods }: ClaimMove,
-  request: Request,
+  request: MoveRequest,
 ): Finding[] {
   const findings: Finding[] = [];
   const [before, after] = [capacityOf(volume), requestOf(successor)];
@@ -67,14 +61,8 @@ function newVolumeSuits(
   const sharers = modes.includes('ReadWriteOncePod') ? pods.length : isShared(successor) ? 0 : nodes.size;
   if (sharers > 1) {
     const message = `${pods.length} pods share it, and ${modes.join(', ')} would not let all of them start again.`;
-    findings.push(
-      error(
-        'access-mode',
-        kindName(claim),
-        message,
-        'Scale down to one pod first, or keep a mode that is shared.',
-      ),
-    );
+    const fix = 'Scale down to one pod first, or keep a mode that is shared.';
+    findings.push(error('access-mode', kindName(claim), message, fix));
   }
   return findings;
 }
@@ -105,7 +93,11 @@ function roomForCopies(state: ClusterState, moves: ClaimMove[]): Finding[] {
   ];
 }
 
-function templateStays(state: ClusterState, { claim }: ClaimMove, { target, className }: Request): Finding[] {
+function templateStays(
+  state: ClusterState,
+  { claim }: ClaimMove,
+  { target, className }: MoveRequest,
+): Finding[] {
   return all(state, 'StatefulSet')
     .filter((statefulSet) => target.kind !== 'StatefulSet' && templateClaims(statefulSet, [claim]).length > 0)
     .map((statefulSet) =>
@@ -121,7 +113,7 @@ function templateStays(state: ClusterState, { claim }: ClaimMove, { target, clas
     );
 }
 
-export function checkMove(state: ClusterState, moves: ClaimMove[], request: Request): Finding[] {
+export function checkMove(state: ClusterState, moves: ClaimMove[], request: MoveRequest): Finding[] {
   const leftover = 'If an earlier move left it and nothing uses it, delete it.';
   return [
     ...moves.flatMap((move) => [

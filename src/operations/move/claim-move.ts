@@ -19,14 +19,14 @@ export interface ClaimMove {
   claim: Claim;
   volume: Volume;
   disk: Disk;
-  /** Those that hold the claim now. */
+  /** The pods that mount the claim now. */
   pods: Pod[];
-  /** Of the new volume's placeholder. */
+  /** The number in the placeholder for the new volume's name. */
   number: number;
   newVolume: string;
-  /** What the class would have made of the new volume, if that is not Retain. */
+  /** The reclaim policy of the new class, if that is not Retain. */
   classPolicy?: Policy;
-  /** The claim that has the new volume made, and holds it during the copy. */
+  /** The claim for which the new volume is provisioned, and to which it is bound during the copy. */
   temporary: Claim;
   /** The claim of the old name, on the new volume. */
   successor: Claim;
@@ -99,13 +99,8 @@ export function claimMoveOf(
     spec,
   };
   const pods = podsNaming(state, claim).filter((pod) => pod.spec.nodeName && mayHoldVolumes(pod));
-  const ends = {
-    claim,
-    volume,
-    pods,
-    temporary,
-    placement: placeCopy(state, { claim, volume, pods }, storageClass),
-  };
+  const placement = placeCopy(state, { claim, volume, pods }, storageClass);
+  const ends = { claim, volume, pods, temporary, placement };
   return {
     ...ends,
     disk: diskOf(state, volume, [name]),

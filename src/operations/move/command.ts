@@ -10,15 +10,15 @@ import { DEFAULT_COPY_IMAGE } from '../../steps/shared/copy-protocol.ts';
 import { movePlanner } from './plan.ts';
 import type { MoveRequest } from './request.ts';
 
-/** As they were typed. */
+/** The options as typed, before validation. */
 type MoveOptions = Omit<MoveRequest, 'command' | 'target' | 'accessMode'> & { accessMode?: string };
 
-/** In full, or as `kubectl get pvc` abbreviates it. */
+/** Accepts the full name, or the abbreviation that `kubectl get pvc` prints. */
 function parseAccessMode(text: string): MoveRequest['accessMode'] {
-  const spellings = Object.entries(WRITABLE_MODES).find((pair) =>
+  const names = Object.entries(WRITABLE_MODES).find((pair) =>
     pair.some((word) => word.toLowerCase() === text.toLowerCase()),
   );
-  if (spellings) return spellings[1];
+  if (names) return names[1];
   throw new UsageError(`--access-mode ${JSON.stringify(text)} is not a mode that a copy can be written to.`, [
     `Give one of ${Object.values(WRITABLE_MODES).join(', ')}.`,
   ]);

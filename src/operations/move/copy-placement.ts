@@ -6,9 +6,9 @@ import { isShared } from '../../kube/objects/volumes.ts';
 
 /** Where and when the pods that copy one claim can run. */
 export interface Placement {
-  /** For the pods that run while the application does. */
+  /** The node for the copy pods that run while the application is up. */
   nodeBefore?: string;
-  /** For the final pass. */
+  /** The node for the final pass. */
   nodeAfter?: string;
   /** Why no copy can run beside the application. */
   coldBecause?: string;
@@ -25,7 +25,7 @@ function offers(storageClass: StorageClass | undefined, { metadata }: Node): boo
   return terms.length === 0 || terms.some(isMet);
 }
 
-/** `pods` are those that hold the claim now. */
+/** `pods` are the pods that mount the claim now. */
 export function placeCopy(
   state: ClusterState,
   { claim, volume, pods }: { claim: Claim; volume: Volume; pods: Pod[] },

@@ -7,19 +7,19 @@ type NodeTerm = NonNullable<
   NonNullable<Volume['spec']['nodeAffinity']>['required']
 >['nodeSelectorTerms'][number];
 
-export interface CopyPodOptions {
+interface CopyPodOptions {
   name: string;
   namespace: string;
   pass: CopyPass;
   image: string;
-  /** The claims. */
+  /** The names of the source and target claims. */
   from: string;
   to: string;
   /** The old volume. */
   volume: Volume;
   /** The application's pod, whose placement and pull secrets the copy shares. */
   like?: PodSpec;
-  /** The only node that will do. */
+  /** The node that the pod must run on. */
   node?: string;
   /** The size of the new volume, if the data may not fit. */
   roomBytes?: number;
@@ -40,7 +40,7 @@ const NO_EVICTION = {
 /** What it takes to read any file and give it any owner. Pod Security's `baseline` allows all of them. */
 const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];
 
-/** A list of terms means any of them, so to meet two lists is to meet one pair. */
+/** Node selector terms are ORed, so requiring two lists means ORing every pair of their terms. */
 function both(a: NodeTerm[] | undefined, b: NodeTerm[] | undefined): NodeTerm[] | undefined {
   if (!a || !b) return a ?? b;
   return a.flatMap((one) =>
@@ -51,7 +51,7 @@ function both(a: NodeTerm[] | undefined, b: NodeTerm[] | undefined): NodeTerm[] 
   );
 }
 
-/** By affinity, since `nodeName` would bypass the scheduler, and with it a class that waits for its first pod. */
+/** Uses affinity, since `nodeName` bypasses the scheduler, and a WaitForFirstConsumer class would never provision. */
 function affinityOf({ node, like, volume }: CopyPodOptions): PodSpec['affinity'] {
   const ofApplication = like?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   const nodeSelectorTerms = node

@@ -3,12 +3,11 @@ import { notFound } from '../../checks/existence.ts';
 import {
   claimsOfTarget,
   named,
-  PLANNING_KINDS,
   usersOf,
   volumeOf,
   type ClusterState,
 } from '../../kube/objects/cluster-state.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
+import { kindName, ref } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { requestOf } from '../../kube/objects/volumes.ts';
@@ -19,10 +18,10 @@ import { PlanBuilder } from '../../planning/builder.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import type { Planner } from '../../planning/planner.ts';
-import { snapshotKinds } from '../../planning/snapshots.ts';
-import { askSourceToFollow, sourcesBehind } from '../../planning/source-change.ts';
+import { kindsToRead } from '../../planning/snapshots.ts';
+import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { sameJson } from '../../plumbing/json.ts';
-import { checkMove, classExists } from './checks.ts';
+import { checkMove } from './checks.ts';
 import { claimMoveOf, type ClaimMove } from './claim-move.ts';
 import { moveRequest, type MoveRequest } from './request.ts';
 import { completeAndSwap, prepareCopies } from './steps.ts';
@@ -38,7 +37,7 @@ function isAsAsked({ spec }: Claim | ClaimTemplate, { className, size, accessMod
 function templateAsAsked(template: ClaimTemplate, request: MoveRequest): ClaimTemplate {
   if (isAsAsked(template, request)) return template;
   const { className, size = requestOf(template), accessMode } = request;
-  // What named or selected the old storage would keep a new replica from getting any.
+  // Drop `volumeName`, `selector` and the like: they refer to the old storage, so a new replica would get no volume.
   const spec = {
     accessModes: accessMode ? [accessMode] : template.spec?.accessModes,
     storageClassName: className,
@@ -54,6 +53,15 @@ function outdatedSet(state: ClusterState, request: MoveRequest): StatefulSet | u
   const statefulSet = kind === 'StatefulSet' ? named(state, kind, name) : undefined;
   const templates = statefulSet?.spec.volumeClaimTemplates ?? [];
   return templates.every((template) => isAsAsked(template, request)) ? undefined : statefulSet;
+}
+
+function fieldsAskedFor({ className, size, accessMode }: MoveRequest): string {
+  const fields = [
+    `storageClassName: ${className}`,
+    size && `storage: ${size}`,
+    accessMode && `accessModes: [${accessMode}]`,
+  ];
+  return fields.flatMap((field) => (field ? `\`${field}\`` : [])).join(', ');
 }
 
 function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], { target }: MoveRequest): void {
@@ -76,31 +84,29 @@ function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[],
   const claims = moves.map(({ claim }) => claim);
   const changed = [...claims, ...(statefulSet ? [statefulSet] : [])];
   builder.findings.push(...checkMove(state, moves, request));
-  addDowntime(builder, state, {
+  const sources = outermostSources(state, changed);
+  const { stopped } = addDowntime(builder, state, {
     workloads: [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])],
     claims,
     volumes: moves.map(({ volume }) => volume),
     disks: moves.map(({ disk }) => disk),
     bindings: Object.fromEntries(moves.map(({ claim, newVolume }) => [claim.metadata.name, newVolume])),
-    resumeAt: sourcesBehind(state, changed).length > 0 ? 'finish' : 'cleanup',
+    resumeAt: sources.length > 0 ? 'finish' : 'cleanup',
     sourcePaused: request.sourcePaused,
-    snapshots: { className: request.snapshot, stage: 'swap', of: moves, claimsGo: true },
-    afterRelease(stopped) {
-      prepareCopies(builder, state, moves, stopped);
-      completeAndSwap(builder, state, moves);
-      if (!statefulSet) return;
-      const templates = (statefulSet.spec.volumeClaimTemplates ?? []).map((one) =>
-        templateAsAsked(one, request),
-      );
-      replaceClaimTemplates(builder, state, statefulSet, {
-        templates,
-        stopped: stopped.includes(statefulSet),
-      });
-    },
+    snapshots: { className: request.snapshot, stage: 'swap', of: moves, deletesClaims: true },
   });
-  const wanted = [`class ${request.className}`, request.size, request.accessMode].filter(Boolean);
-  askSourceToFollow(builder, sourcesBehind(state, changed), {
-    change: wanted.join(', '),
+  prepareCopies(builder, state, moves, stopped);
+  completeAndSwap(builder, state, moves);
+  if (statefulSet) {
+    const templates = (statefulSet.spec.volumeClaimTemplates ?? []).map((one) =>
+      templateAsAsked(one, request),
+    );
+    replaceClaimTemplates(builder, state, statefulSet, { templates, stopped: stopped.includes(statefulSet) });
+  }
+  const change = `${fieldsAskedFor(request)} for ${statefulSet ? `the claims of ${kindName(statefulSet)}` : claims.map(kindName).join(', ')}`;
+  adviseSourceChange(builder, sources, {
+    instruction: `set ${change}`,
+    change,
     otherwise: 'may fail on a field that cannot change',
   });
   explainAfterwards(builder, moves, request);
@@ -111,7 +117,7 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
   const builder = new PlanBuilder(request, target, state.namespace);
   const title = `Move ${kindName(target)} to class ${className}`;
   const missing = notFound(state, target);
-  builder.findings.push(...missing, ...classExists(state, request));
+  builder.findings.push(...missing, ...notFound(state, ref('StorageClass', className)));
   const claims = claimsOfTarget(state, target);
   const pending = claims.filter((claim) => !isAsAsked(claim, request));
   const moves = pending.flatMap((claim, index) => {
@@ -130,7 +136,7 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
 
 export const movePlanner: Planner<MoveRequest> = {
   request: moveRequest,
-  kinds: (request) => [...PLANNING_KINDS, ...snapshotKinds(request)],
+  kinds: kindsToRead,
   subject: ({ target }) => target,
   targets: ({ target }) => [target],
   plan: planMove,

@@ -2,7 +2,7 @@ import { usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts'
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { deletionCommand, requestOf } from '../../kube/objects/volumes.ts';
-import { mountOf, type PlanBuilder } from '../../planning/builder.ts';
+import { mountOf, setOwners, type PlanBuilder } from '../../planning/builder.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
@@ -19,7 +19,7 @@ function endsOf({ claim, temporary, disk, newVolume, copyPods }: ClaimMove) {
   };
 }
 
-/** The passes of all claims are neighbours in the plan, so that they run side by side. */
+/** The copy steps of all claims are adjacent in the plan, so that they run in parallel. */
 function addPass(builder: PlanBuilder, moves: ClaimMove[], pass: CopyPass, running?: Workload[]): void {
   for (const move of moves) {
     const pod = move.copyPods[pass];
@@ -34,22 +34,22 @@ function addPass(builder: PlanBuilder, moves: ClaimMove[], pass: CopyPass, runni
       whileRunning,
     });
     // A finished pod too would block the deletion of the claims that it names.
-    builder.addUndo('prepare', { ...remove, wait: true });
+    builder.addRollback('prepare', { ...remove, wait: true });
   }
 }
 
-/** A rollback retains it as well, since no claim is ever deleted from over a volume that would go with it. */
+/** A rollback retains the new volume too, since a claim is never deleted unless its volume is Retain. */
 function keepNewVolume(builder: PlanBuilder, { temporary, number, newVolume, classPolicy }: ClaimMove): void {
   const stamp: Step = { action: 'adopt-volume', claim: refOf(temporary), number };
   const retain = { action: 'set-policy', volume: newVolume, policy: 'Retain' } as const;
   builder.add('prepare', stamp);
   builder.add('prepare', { ...retain, original: classPolicy });
-  builder.addUndo('prepare', retain, { since: 'swap' });
-  builder.addUndo('cleanup', retain, { before: 'swap' });
-  builder.addUndo('cleanup', stamp);
+  builder.addRollback('prepare', retain, { since: 'swap' });
+  builder.addRollback('cleanup', retain, { before: 'swap' });
+  builder.addRollback('cleanup', stamp);
 }
 
-/** All that can be done while the application runs. */
+/** Adds the steps that run while the application is still up. */
 export function prepareCopies(
   builder: PlanBuilder,
   state: ClusterState,
@@ -63,19 +63,19 @@ export function prepareCopies(
     });
     builder.add('prepare', create);
     builder.add('cleanup', { ...remove, wait: true });
-    builder.addUndo('cleanup', { ...remove, wait: true });
+    builder.addRollback('cleanup', { ...remove, wait: true });
   }
   addPass(builder, moves, 'trial');
   for (const move of moves) keepNewVolume(builder, move);
   addPass(builder, moves, 'first', running);
 }
 
-/** A StatefulSet's controller puts its own references back. */
+/** Gives the new claim the owners of the old one. A StatefulSet's controller restores its own references. */
 function passOwnersOn(builder: PlanBuilder, state: ClusterState, { claim }: ClaimMove): void {
   const add = (claim.metadata.ownerReferences ?? []).filter(
     ({ kind, uid }) => kind !== 'StatefulSet' && kind !== 'Pod' && !state.missingOwners.includes(uid),
   );
-  if (add.length > 0) builder.add('cleanup', { action: 'set-owners', object: refOf(claim), remove: [], add });
+  if (add.length > 0) builder.add('cleanup', setOwners(claim, { add }));
 }
 
 /**
@@ -87,7 +87,7 @@ export function completeAndSwap(builder: PlanBuilder, state: ClusterState, moves
   for (const move of moves) {
     const { claim, volume, successor, temporary, newVolume } = move;
     const onceFenced: Step = { action: 'confirm-copy', ...endsOf(move) };
-    replaceVolume(builder, { claim, displaced: volume, to: successor, from: refOf(temporary), onceFenced });
+    replaceVolume(builder, { claim, oldVolume: volume, to: successor, from: refOf(temporary), onceFenced });
     passOwnersOn(builder, state, move);
     const before = mountOf(volume, claim, usersOf(state, [claim])[0]);
     builder.mounts.push({
@@ -95,7 +95,7 @@ export function completeAndSwap(builder: PlanBuilder, state: ClusterState, moves
       after: { ...before, volume: `pv/${newVolume}`, policy: 'Retain', size: requestOf(successor) },
     });
     builder.notes.push(
-      `The old volume of ${kindName(claim)} is retained. To delete it, and with it the way back:`,
+      `The old volume of ${kindName(claim)} is retained. To delete it, after which no rollback is possible:`,
       deletionCommand(volume),
     );
   }

@@ -17,13 +17,10 @@ export function areSameDisk(a: Volume, b: Volume): boolean {
   return sameJson(description(a), description(b));
 }
 
-/** Whether a volume is there to be rescued into this namespace, as `claim`. */
+/** Checks that the volume can be bound to a claim named `claim` in this namespace. */
 export function volumeIsFree(state: ClusterState, volume: Volume, claim: string): Finding[] {
   const { namespace } = state;
   const { name = '', namespace: home = namespace, uid } = volume.spec.claimRef ?? {};
-  const finding = (make: typeof error, id: string, message: string, fix?: string | string[]): Finding[] => [
-    make(id, kindName(volume), message, fix),
-  ];
   const holder = home === namespace ? named(state, 'PersistentVolumeClaim', name) : undefined;
   const deletion = holder && areBound(volume, holder) ? beingDeleted(state, holder) : [];
   if (deletion.length > 0) return deletion;
@@ -36,30 +33,22 @@ export function volumeIsFree(state: ClusterState, volume: Volume, claim: string)
   if (volume.status?.phase === 'Bound') {
     const there = home === namespace ? [] : ['--to-namespace', namespace];
     const rename = shell`kubectl storage rename pvc/${name} ${claim} -n ${home} ${there}`;
-    return finding(error, 'volume-bound', `It is Bound to pvc/${name} in ${home}.`, [
-      'Rename that claim:',
-      rename,
-    ]);
+    const message = `It is Bound to pvc/${name} in ${home}.`;
+    return [error('volume-bound', kindName(volume), message, ['Rename that claim:', rename])];
   }
-  const isSameName = name === claim && home === namespace;
-  return [
-    ...(policyOf(volume) !== 'Retain' && uid
-      ? finding(warning, 'reclaim-begun', `It is ${policyOf(volume)}, so its disk may be destroyed already.`)
-      : []),
-    ...(name && !uid && !isSameName
-      ? finding(
-          warning,
-          'volume-reserved',
-          `It is reserved for pvc/${name} in ${home}, which will not get it.`,
-        )
-      : []),
-    ...(uid && home !== namespace
-      ? finding(
-          warning,
-          'other-namespace',
-          `Its data comes from namespace ${home}, and goes to ${namespace}.`,
-          shell`To keep it there, pass -n ${home}.`,
-        )
-      : []),
-  ];
+  const findings: Finding[] = [];
+  if (uid && policyOf(volume) !== 'Retain') {
+    const message = `Its reclaim policy is ${policyOf(volume)}, so its disk may be destroyed already.`;
+    findings.push(warning('reclaim-begun', kindName(volume), message));
+  }
+  if (name && !uid && (name !== claim || home !== namespace)) {
+    const message = `It is reserved for pvc/${name} in ${home}, which will not get it.`;
+    findings.push(warning('volume-reserved', kindName(volume), message));
+  }
+  if (uid && home !== namespace) {
+    const message = `Its data comes from namespace ${home}, and goes to ${namespace}.`;
+    const fix = shell`To keep it there, pass -n ${home}.`;
+    findings.push(warning('other-namespace', kindName(volume), message, fix));
+  }
+  return findings;
 }

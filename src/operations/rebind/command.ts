@@ -22,12 +22,8 @@ export function rebind(
     ]);
   const volume = parseTarget(words.slice(0, -1), ['PersistentVolume'], namespace, 'PersistentVolume');
   const claim = parseTarget(words.slice(-1), ['PersistentVolumeClaim'], namespace, 'PersistentVolumeClaim');
-  return operate(
-    session,
-    rebindPlanner,
-    [{ command: 'rebind', volume: volume.name, claim: claim.name, ...choices }],
-    options,
-  );
+  const request: RebindRequest = { command: 'rebind', volume: volume.name, claim: claim.name, ...choices };
+  return operate(session, rebindPlanner, [request], options);
 }
 
 export class Rebind extends ClusterCommand {

@@ -1,5 +1,5 @@
 import { isBeingDeleted } from '../../checks/being-deleted.ts';
-import { claimFits, claimInTheWay, volumeCanGo } from '../../checks/binding.ts';
+import { claimFits, claimNameTaken, volumeCanBeRebound } from '../../checks/binding.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import { notFound } from '../../checks/existence.ts';
 import { otherUsers } from '../../checks/users.ts';
@@ -21,25 +21,27 @@ import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import type { Planner } from '../../planning/planner.ts';
 import { retainVolume } from '../../planning/protect.ts';
-import { claimInPlaceOf, displace, type Occupied } from '../../planning/replace-claim.ts';
-import { managedLike, replaceVolume } from '../../planning/transfer.ts';
+import { claimInPlaceOf, prepareReplacement, type ReplacedClaim } from '../../planning/replace-claim.ts';
+import { withManagersOf, replaceVolume } from '../../planning/transfer.ts';
 import { areSameDisk, volumeIsFree } from './checks.ts';
 import { rebindRequest, type RebindRequest } from './request.ts';
 import { restoreClaim } from './restore-claim.ts';
 
 interface Rescue {
   volume: Volume;
-  /** A manifest; or a claim that exists and asks for this very volume, which its old `claimRef` keeps from it. */
+  /**
+   * The manifest of a new claim; or an existing claim that names this volume, but is Pending due to the old `claimRef`.
+   */
   to: Claim;
-  occupied?: Occupied;
+  replaced?: ReplacedClaim;
 }
 
 function rebindTargets({ volume, claim }: RebindRequest, namespace: string): [Ref, Ref] {
   return [ref('PersistentVolume', volume), ref('PersistentVolumeClaim', claim, namespace)];
 }
 
-/** The name in `claimRef` is often all that tells whose data a Released volume holds. */
-function releaseOnUndo(builder: PlanBuilder, { volume, to }: Rescue): void {
+/** A rollback restores `claimRef`, which is often the only sign of whose data a Released volume holds. */
+function restoreClaimRefOnRollback(builder: PlanBuilder, { volume, to }: Rescue): void {
   const { claimRef } = volume.spec;
   if (!claimRef?.uid) return;
   const changes = (['namespace', 'name', 'uid'] as const)
@@ -47,31 +49,35 @@ function releaseOnUndo(builder: PlanBuilder, { volume, to }: Rescue): void {
     .filter((change) => change.from !== undefined && change.from !== change.to);
   const purpose = `Leave ${kindName(volume)} Released from pvc/${claimRef.name}`;
   if (changes.length > 0)
-    builder.addUndo('swap', { action: 'edit', object: refOf(volume), purpose, changes }, { since: 'swap' });
+    builder.addRollback(
+      'swap',
+      { action: 'edit', object: refOf(volume), purpose, changes },
+      { since: 'swap' },
+    );
 }
 
-function bind(builder: PlanBuilder, state: ClusterState, { volume, to, occupied }: Rescue): void {
+function bind(builder: PlanBuilder, state: ClusterState, { volume, to, replaced }: Rescue): void {
   const { name, namespace } = volume.spec.claimRef ?? {};
   const from = name ? ref('PersistentVolumeClaim', name, namespace) : undefined;
-  if (occupied) {
-    displace(builder, state, occupied, volume);
-    return replaceVolume(builder, { ...occupied, to, from });
+  if (replaced) {
+    prepareReplacement(builder, state, replaced, volume);
+    return replaceVolume(builder, { ...replaced, to, from });
   }
   if (!to.metadata.uid) {
     const { create, remove } = builder.manifest(to, { remark: `for ${kindName(volume)}` });
     builder.findings.push(...claimFits(state, to, []));
     builder.add('swap', create);
-    builder.addUndo('swap', { ...remove, wait: true }, { since: 'swap' });
+    builder.addRollback('swap', { ...remove, wait: true }, { since: 'swap' });
   } else {
-    // Once it has been Bound, it would be Lost without its volume. A new one waits for it, as this one does.
+    // A claim that has been Bound turns Lost without its volume, so a rollback creates it again to make it Pending.
     const { create } = builder.manifest(claimToRecreate(to, volume), {
-      ...managedLike(to),
+      ...withManagersOf(to),
       original: to,
       replaces: true,
       remark: 'again, Pending',
     });
-    builder.addUndo('swap', { action: 'delete', object: targetOf(to), wait: true }, { since: 'swap' });
-    builder.addUndo('swap', create, { since: 'swap' });
+    builder.addRollback('swap', { action: 'delete', object: targetOf(to), wait: true }, { since: 'swap' });
+    builder.addRollback('swap', create, { since: 'swap' });
   }
   builder.add('swap', { action: 'rebind', volume: volume.metadata.name, from, to: targetOf(to) });
 }
@@ -82,32 +88,33 @@ function addRebindSteps(
   request: RebindRequest,
   rescue: Rescue,
 ): void {
-  const { volume, to, occupied } = rescue;
+  const { volume, to, replaced } = rescue;
   const workloads = usersOf(state, [to]);
-  const volumes = occupied ? [volume, occupied.displaced] : [volume];
+  const volumes = replaced ? [volume, replaced.oldVolume] : [volume];
   builder.findings.push(
-    ...volumeCanGo(state, volume, to),
-    ...(occupied ? [] : otherUsers(state, to, workloads, true)),
+    ...volumeCanBeRebound(state, volume, to),
+    ...(replaced ? [] : otherUsers(state, to, workloads, true)),
   );
   addDowntime(builder, state, {
     workloads,
-    claims: occupied ? [occupied.claim] : [],
+    claims: replaced ? [replaced.claim] : [],
     volumes,
     disks: volumes.map((one) => diskOf(state, one, [request.claim])),
     bindings: { [request.claim]: request.volume },
     resumeAt: 'cleanup',
     sourcePaused: request.sourcePaused,
-    afterRelease() {
-      retainVolume(builder, state, volume);
-      builder.mounts.push({ before: mountOf(volume), after: { ...mountOf(volume, to), policy: 'Retain' } });
-      bind(builder, state, rescue);
-      releaseOnUndo(builder, rescue);
-    },
   });
+  retainVolume(builder, state, volume);
+  builder.mounts.push({ before: mountOf(volume), after: { ...mountOf(volume, to), policy: 'Retain' } });
+  bind(builder, state, rescue);
+  restoreClaimRefOnRollback(builder, rescue);
 }
 
-/** Unless the volume that is being deleted is Retain, the disk of both would go with the claim. */
-function standsInFor(volume: Volume, present: Volume, claim: Claim): boolean {
+/**
+ * Whether `volume` is a copy of the claim's Terminating PV. That PV must be Retain, or deleting the claim would destroy
+ * the disk that both describe.
+ */
+function isCopyOfDeletedVolume(volume: Volume, present: Volume, claim: Claim): boolean {
   return (
     isBeingDeleted(present) &&
     policyOf(present) === 'Retain' &&
@@ -129,21 +136,21 @@ function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRe
     const to = claim ?? claimFor(volume, { name: request.claim, namespace: state.namespace, marks: {} });
     return addRebindSteps(builder, state, request, { volume, to });
   }
-  const displaced = volumeOf(state, claim);
+  const oldVolume = volumeOf(state, claim);
   if (!request.replace)
-    builder.findings.push(claimInTheWay(claim, ['rebind', kindName(volume), request.claim]));
-  else if (!displaced) builder.findings.push(...claimSettled(state, claim));
-  else if (standsInFor(volume, displaced, claim))
-    restoreClaim(builder, state, request, { claim, present: displaced, volume });
+    builder.findings.push(claimNameTaken(claim, ['rebind', kindName(volume), request.claim]));
+  else if (!oldVolume) builder.findings.push(...claimSettled(state, claim));
+  else if (isCopyOfDeletedVolume(volume, oldVolume, claim))
+    restoreClaim(builder, state, request, { claim, present: oldVolume, volume });
   else
     addRebindSteps(builder, state, request, {
       volume,
       to: claimInPlaceOf(claim, volume),
-      occupied: { claim, displaced },
+      replaced: { claim, oldVolume },
     });
 }
 
-export function planRebind(state: ClusterState, request: RebindRequest): Plan {
+function planRebind(state: ClusterState, request: RebindRequest): Plan {
   const [subject, destination] = rebindTargets(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const volume = named(state, 'PersistentVolume', request.volume);

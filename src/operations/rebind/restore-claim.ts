@@ -1,5 +1,5 @@
 import { isBeingDeleted } from '../../checks/being-deleted.ts';
-import { claimFits, volumeCanGo } from '../../checks/binding.ts';
+import { claimFits, volumeCanBeRebound } from '../../checks/binding.ts';
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { diskOf, usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, targetOf } from '../../kube/objects/kinds.ts';
@@ -11,12 +11,12 @@ import { mountOf, type PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import { noteRetained, retainVolume } from '../../planning/protect.ts';
 import { sourceMayDiffer } from '../../planning/replace-claim.ts';
-import { managedLike } from '../../planning/transfer.ts';
+import { withManagersOf } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import type { RebindRequest } from './request.ts';
 
-/** A claim that cannot last, since it or its present volume is being deleted. */
-export interface Restoration {
+/** A claim that must be created again, since it or its present volume is being deleted. */
+interface Restoration {
   claim: Claim;
   present: Volume;
   /** The volume that the claim is to have: `present`, or another PersistentVolume for the same disk. */
@@ -27,7 +27,7 @@ function swapSteps(builder: PlanBuilder, { claim, volume }: Restoration, to: Cla
   const old = targetOf<'PersistentVolumeClaim'>(claim);
   const remark = `again, for ${kindName(volume)}`;
   // The create step waits for a claim that is being deleted to go.
-  const { create } = builder.manifest(to, { ...managedLike(claim), replaces: true, remark });
+  const { create } = builder.manifest(to, { ...withManagersOf(claim), replaces: true, remark });
   const remove: Step = { action: 'delete', object: old, wait: true, remark: 'but not its disk' };
   return [
     ...(isBeingDeleted(claim) ? [] : [remove]),
@@ -37,8 +37,8 @@ function swapSteps(builder: PlanBuilder, { claim, volume }: Restoration, to: Cla
 }
 
 /**
- * Creates the claim again on the same disk. Once the pods have been told to stop, the deletion goes through and there
- * is nothing to go back to, so from then on a rollback takes the same steps.
+ * Creates the claim again on the same disk. Once the pods are told to stop, the pending deletion completes and the old
+ * claim is gone, so from then on a rollback takes the same steps as the operation.
  */
 export function restoreClaim(
   builder: PlanBuilder,
@@ -53,10 +53,10 @@ export function restoreClaim(
   builder.findings.push(
     ...claimDeletable(state, claim, true),
     ...claimFits(state, to, [claim]),
-    ...volumeCanGo(state, volume, to),
+    ...volumeCanBeRebound(state, volume, to),
     ...(present === volume ? [] : sourceMayDiffer(state, claim, volume)),
   );
-  addDowntime(builder, state, {
+  const { stopped } = addDowntime(builder, state, {
     workloads: usersOf(state, [claim]),
     claims: [to],
     volumes: [volume],
@@ -64,19 +64,17 @@ export function restoreClaim(
     bindings: { [request.claim]: request.volume },
     resumeAt: 'cleanup',
     sourcePaused: request.sourcePaused,
-    afterRelease(stopped) {
-      retainVolume(builder, state, volume, { permanent: true });
-      // A pod that still runs would keep the old claim, and so its name, for ever.
-      const early = { since: 'stop', before: 'swap' } as const;
-      for (const workload of stopped)
-        builder.addUndo('stop', { action: 'stop', workload: targetOf(workload), disks }, early);
-      builder.addUndo('stop', { action: 'await-release', disks }, early);
-      for (const step of swapSteps(builder, restoration, to)) {
-        builder.add('swap', step);
-        builder.addUndo('swap', step, { since: 'stop' });
-      }
-    },
   });
+  retainVolume(builder, state, volume, { permanent: true });
+  // A running pod would keep the old claim Terminating, and its name taken, for ever.
+  const early = { since: 'stop', before: 'swap' } as const;
+  for (const workload of stopped)
+    builder.addRollback('stop', { action: 'stop', workload: targetOf(workload), disks }, early);
+  builder.addRollback('stop', { action: 'await-release', disks }, early);
+  for (const step of swapSteps(builder, restoration, to)) {
+    builder.add('swap', step);
+    builder.addRollback('swap', step, { since: 'stop' });
+  }
   const after = { ...mountOf(volume, to), policy: 'Retain' };
   builder.mounts.push({ before: mountOf(present, claim), after, undone: after });
   if (policyOf(volume) !== 'Retain') noteRetained(builder, to);

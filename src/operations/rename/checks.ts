@@ -1,4 +1,4 @@
-import { claimFits, volumeCanGo } from '../../checks/binding.ts';
+import { claimFits, volumeCanBeRebound } from '../../checks/binding.ts';
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { howToScaleDown } from '../../checks/workload.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
@@ -9,7 +9,7 @@ import { replicaClaims, templateClaims } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
-import type { Occupied } from '../../planning/replace-claim.ts';
+import type { ReplacedClaim } from '../../planning/replace-claim.ts';
 import type { RenameRequest } from './request.ts';
 
 export interface Rename {
@@ -18,10 +18,10 @@ export interface Rename {
   volume: Volume;
   /** The manifest of the claim to create. */
   to: Claim;
-  /** Whether that is in another namespace. */
+  /** Whether the new claim is in another namespace. */
   isLeaving: boolean;
-  occupied?: Occupied;
-  /** Those that use either name. */
+  replaced?: ReplacedClaim;
+  /** The workloads that use the old or the new name. */
   workloads: Workload[];
   /** Why the old and the new claim cannot exist at once, if they cannot. */
   shortfall?: string;
@@ -33,7 +33,10 @@ function leavesTemplate(statefulSet: StatefulSet, claim: Claim): Finding[] {
   const message = `It belongs to a claim template of ${kindName(statefulSet)}, which would start on a new, empty claim of this name`;
   if (!replicaClaims(statefulSet).includes(claim.metadata.name))
     return [warning('claim-of-template', kindName(claim), `${message} when it is scaled up.`)];
-  const fix = ['If you mean to take it away, stop that first:', ...howToScaleDown(statefulSet, claim)];
+  const fix = [
+    'To rename the claim anyway, stop the StatefulSet first:',
+    ...howToScaleDown(statefulSet, claim),
+  ];
   return [error('claim-of-template', kindName(claim), `${message}.`, fix)];
 }
 
@@ -42,25 +45,15 @@ function userCanFollow(workload: Workload, { claim, isLeaving }: Rename): Findin
   if (!claimsOf(workload.spec.template.spec).includes(claim.metadata.name)) return findings;
   if (isLeaving) {
     const message = `${kindName(workload)} uses it, and cannot follow it to another namespace.`;
+    const stop = ['Stop it first:', ...howToScaleDown(workload, claim)];
     return workload.spec.replicas === 0
       ? [warning('user-left-behind', kindName(claim), message, 'Create it again there.')]
-      : [
-          error('claim-in-use', kindName(claim), message, [
-            'Stop it first:',
-            ...howToScaleDown(workload, claim),
-          ]),
-        ];
+      : [error('claim-in-use', kindName(claim), message, stop)];
   }
   if (!(workload as Deployment).spec.paused) return findings;
   const message = 'Its rollouts are paused, so it would start again with the old claim name.';
-  return [
-    error(
-      'rollout-paused',
-      kindName(workload),
-      message,
-      shell`kubectl rollout resume ${kubectlArgs(workload)}`,
-    ),
-  ];
+  const fix = shell`kubectl rollout resume ${kubectlArgs(workload)}`;
+  return [error('rollout-paused', kindName(workload), message, fix)];
 }
 
 function roomForBoth(state: ClusterState, { claim, to, shortfall }: Rename): Finding[] {
@@ -78,7 +71,7 @@ export function checkRename(state: ClusterState, rename: Rename): Finding[] {
   const { claim, volume, to, workloads, shortfall } = rename;
   return [
     ...workloads.flatMap((workload) => userCanFollow(workload, rename)),
-    ...volumeCanGo(state, volume, to),
+    ...volumeCanBeRebound(state, volume, to),
     ...roomForBoth(state, rename),
     ...claimDeletable(state, claim, shortfall !== undefined),
   ];

@@ -25,12 +25,8 @@ export function rename(
   const toNamespace = destination === namespace ? undefined : destination;
   if (claim === to && !toNamespace)
     throw new UsageError(`pvc/${claim} has that name already.`, ['Give another, or pass --to-namespace.']);
-  return operate(
-    session,
-    renamePlanner,
-    [{ command: 'rename', claim, to, ...choices, toNamespace }],
-    options,
-  );
+  const request: RenameRequest = { command: 'rename', claim, to, ...choices, toNamespace };
+  return operate(session, renamePlanner, [request], options);
 }
 
 export class Rename extends ClusterCommand {

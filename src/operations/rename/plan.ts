@@ -1,17 +1,10 @@
 import { wasMadeFor } from '../../bookkeeping/stamp.ts';
-import { claimInTheWay } from '../../checks/binding.ts';
+import { claimNameTaken } from '../../checks/binding.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import { notFound } from '../../checks/existence.ts';
 import { quotaShortfall } from '../../checks/quota.ts';
 import { otherUsers } from '../../checks/users.ts';
-import {
-  diskOf,
-  named,
-  PLANNING_KINDS,
-  usersOf,
-  volumeOf,
-  type ClusterState,
-} from '../../kube/objects/cluster-state.ts';
+import { diskOf, named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../../kube/objects/kinds.ts';
 import { filterMarks } from '../../kube/objects/metadata.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
@@ -26,11 +19,16 @@ import { mountOf, PlanBuilder, reversed } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import type { Planner } from '../../planning/planner.ts';
 import { noteRetained, protectClaim } from '../../planning/protect.ts';
-import { claimInPlaceOf, displace } from '../../planning/replace-claim.ts';
+import { claimInPlaceOf, prepareReplacement } from '../../planning/replace-claim.ts';
 import { repointing } from '../../planning/repoint.ts';
-import { snapshotKinds } from '../../planning/snapshots.ts';
-import { askSourceToFollow, sourcesBehind } from '../../planning/source-change.ts';
-import { successorOf, transferBeside, transferInPlace, transferOnto } from '../../planning/transfer.ts';
+import { kindsToRead } from '../../planning/snapshots.ts';
+import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
+import {
+  successorOf,
+  transferToNewClaim,
+  transferDeletingOldClaim,
+  transferToExistingClaim,
+} from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { checkRename, type Rename } from './checks.ts';
 import { renameRequest, type RenameRequest } from './request.ts';
@@ -42,8 +40,8 @@ function renameTargets(request: RenameRequest, namespace: string): [Ref, Ref] {
   ];
 }
 
-/** Marked so that the release adopts it, should its chart render the new name. */
-function forItsRelease(successor: Claim, claim: Claim): Claim {
+/** Copies Helm's labels and annotations, so that the release adopts the new claim once its chart renders that name. */
+function markedForRelease(successor: Claim, claim: Claim): Claim {
   const { metadata } = successor;
   const { labels, annotations } = filterMarks(claim.metadata, isHelmMark);
   if (!annotations) return successor;
@@ -58,33 +56,29 @@ function describeRename(
   state: ClusterState,
   request: RenameRequest,
   claim: Claim,
-  occupant?: Claim,
+  existing?: Claim,
 ): Rename | Finding[] {
   const isLeaving = request.toNamespace !== undefined;
-  if (occupant && isLeaving)
-    return [
-      error(
-        'name-taken',
-        kindName(occupant),
-        `It exists already in ${request.toNamespace}.`,
-        'Choose another name.',
-      ),
-    ];
-  if (occupant && !request.replace) return [claimInTheWay(occupant, ['rename', kindName(claim), request.to])];
-  const [volume, displaced] = [volumeOf(state, claim), occupant && volumeOf(state, occupant)];
-  if (!volume || (occupant && !displaced))
-    return [claim, occupant ?? []].flat().flatMap((one) => claimSettled(state, one));
+  if (existing && isLeaving) {
+    const message = `It exists already in ${request.toNamespace}.`;
+    return [error('name-taken', kindName(existing), message, 'Choose another name.')];
+  }
+  if (existing && !request.replace)
+    return [claimNameTaken(existing, ['rename', kindName(claim), request.to])];
+  const [volume, oldVolume] = [volumeOf(state, claim), existing && volumeOf(state, existing)];
+  if (!volume || (existing && !oldVolume))
+    return [claim, existing ?? []].flat().flatMap((one) => claimSettled(state, one));
   const successor = successorOf(state, claim, volume, request.to, request.toNamespace);
-  const local = occupant ? claimInPlaceOf(occupant, volume) : forItsRelease(successor, claim);
+  const local = existing ? claimInPlaceOf(existing, volume) : markedForRelease(successor, claim);
   return {
     request,
     claim,
     volume,
     isLeaving,
     to: isLeaving ? successor : local,
-    occupied: occupant && displaced && { claim: occupant, displaced },
+    replaced: existing && oldVolume && { claim: existing, oldVolume },
     workloads: usersOf(state, isLeaving ? [claim] : [claim, local]),
-    shortfall: isLeaving || occupant ? undefined : quotaShortfall(state, [local]),
+    shortfall: isLeaving || existing ? undefined : quotaShortfall(state, [local]),
   };
 }
 
@@ -93,21 +87,23 @@ function repoint(builder: PlanBuilder, workload: Workload, { claim, to }: Rename
   if (!edit) return;
   builder.add('swap', edit);
   const back = reversed(edit, `Point ${kindName(workload)} at ${kindName(claim)}`);
-  builder.addUndo('swap', { ...back, changes: back.changes.slice(1) }, { since: 'swap' });
+  builder.addRollback('swap', { ...back, changes: back.changes.slice(1) }, { since: 'swap' });
 }
 
-/** Returns the step that deletes the old claim, unless that has been part of it. */
+/** Returns the step that deletes the old claim, unless the transfer has deleted it already. */
 function moveVolume(
   builder: PlanBuilder,
-  { volume, claim, to, occupied, shortfall }: Rename,
+  { volume, claim, to, replaced, shortfall }: Rename,
 ): Step | undefined {
   const transfer = { volume, from: claim, to };
-  if (occupied) return transferOnto(builder, transfer, occupied);
-  return shortfall ? void transferInPlace(builder, transfer) : transferBeside(builder, transfer, 'swap');
+  if (replaced) return transferToExistingClaim(builder, transfer, replaced);
+  return shortfall
+    ? void transferDeletingOldClaim(builder, transfer)
+    : transferToNewClaim(builder, transfer, 'swap');
 }
 
-/** A claim that its source still has would come back empty, so it stays, Lost, until the source has changed. */
-function retireOld(
+/** A chart or repository would recreate the old claim, empty, so the claim stays Lost until its source has changed. */
+function deleteOldClaim(
   builder: PlanBuilder,
   state: ClusterState,
   rename: Rename,
@@ -115,11 +111,14 @@ function retireOld(
   changed: KubeObject[],
 ): void {
   const { claim, to, isLeaving } = rename;
-  const [source] = sourcesBehind(state, [claim]);
+  const [source] = outermostSources(state, [claim]);
   // Flux reads its source only once it is unpaused, so `finish` cannot tell whether the claim has left it.
   const isFlux = source?.kind === 'Kustomization' || source?.kind === 'HelmRelease';
   if (deletion && !isFlux) builder.add(source ? 'finish' : 'cleanup', deletion, { last: true });
-  askSourceToFollow(builder, sourcesBehind(state, changed), {
+  adviseSourceChange(builder, outermostSources(state, changed), {
+    instruction: isLeaving
+      ? `remove everything that names ${kindName(claim)}`
+      : `replace ${kindName(claim)} with ${kindName(to)}`,
     change: isLeaving
       ? `nothing left that names ${kindName(claim)}`
       : `${kindName(to)} in place of ${kindName(claim)}`,
@@ -150,7 +149,7 @@ function report(
 }
 
 function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Rename): void {
-  const { request, claim, volume, to, isLeaving, occupied, workloads } = rename;
+  const { request, claim, volume, to, isLeaving, replaced, workloads } = rename;
   const names = [claim, ...(isLeaving ? [] : [to])].map(({ metadata }) => metadata.name);
   const repointed = isLeaving
     ? []
@@ -158,31 +157,29 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
   const changed = [claim, ...repointed];
   addDowntime(builder, state, {
     workloads,
-    claims: occupied ? [claim, occupied.claim] : [claim],
-    volumes: occupied ? [volume, occupied.displaced] : [volume],
+    claims: replaced ? [claim, replaced.claim] : [claim],
+    volumes: replaced ? [volume, replaced.oldVolume] : [volume],
     disks: [
       diskOf(state, volume, names),
-      ...(occupied ? [diskOf(state, occupied.displaced, [request.to])] : []),
+      ...(replaced ? [diskOf(state, replaced.oldVolume, [request.to])] : []),
     ],
     bindings: { [request.to]: volume.metadata.name },
-    resumeAt: sourcesBehind(state, changed).length > 0 ? 'finish' : 'cleanup',
+    resumeAt: outermostSources(state, changed).length > 0 ? 'finish' : 'cleanup',
     sourcePaused: request.sourcePaused,
     snapshots: {
       className: request.snapshot,
       stage: 'swap',
       of: [rename],
-      claimsGo: rename.shortfall !== undefined,
-    },
-    afterRelease() {
-      protectClaim(builder, state, claim);
-      if (occupied) displace(builder, state, occupied, volume);
-      else if (!isLeaving) builder.findings.push(...otherUsers(state, to, workloads, true));
-      const deletion = moveVolume(builder, rename);
-      for (const workload of repointed) repoint(builder, workload, rename);
-      retireOld(builder, state, rename, deletion, changed);
-      report(builder, rename, repointed);
+      deletesClaims: rename.shortfall !== undefined,
     },
   });
+  protectClaim(builder, state, claim);
+  if (replaced) prepareReplacement(builder, state, replaced, volume);
+  else if (!isLeaving) builder.findings.push(...otherUsers(state, to, workloads, true));
+  const deletion = moveVolume(builder, rename);
+  for (const workload of repointed) repoint(builder, workload, rename);
+  deleteOldClaim(builder, state, rename, deletion, changed);
+  report(builder, rename, repointed);
 }
 
 function wasRenamed(subject: Ref, claim: Claim | undefined, successor: Claim): boolean {
@@ -190,23 +187,23 @@ function wasRenamed(subject: Ref, claim: Claim | undefined, successor: Claim): b
   return hasLeft && wasMadeFor(successor, subject);
 }
 
-export function planRename(state: ClusterState, request: RenameRequest): Plan {
+function planRename(state: ClusterState, request: RenameRequest): Plan {
   const [subject, destination] = renameTargets(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const claim = named(state, 'PersistentVolumeClaim', request.claim);
-  const occupant = request.toNamespace
+  const existing = request.toNamespace
     ? state.claimsElsewhere?.[0]
     : named(state, 'PersistentVolumeClaim', request.to);
   const newName = `${kindName(destination)}${request.toNamespace ? ` in ${request.toNamespace}` : ''}`;
-  if (occupant && wasRenamed(subject, claim, occupant)) {
+  if (existing && wasRenamed(subject, claim, existing)) {
     builder.notes.push(`${kindName(subject)} has been renamed to ${newName}.`);
-    if (claim && sourcesBehind(state, [claim]).length > 0)
+    if (claim && outermostSources(state, [claim]).length > 0)
       builder.notes.push(
         'It stays, Lost, until its source has changed. Then:',
         operationCommand('finish', builder),
       );
   } else {
-    const rename = claim ? describeRename(state, request, claim, occupant) : notFound(state, subject);
+    const rename = claim ? describeRename(state, request, claim, existing) : notFound(state, subject);
     builder.findings.push(...(Array.isArray(rename) ? rename : checkRename(state, rename)));
     if (!Array.isArray(rename)) addRenameSteps(builder, state, rename);
   }
@@ -215,7 +212,7 @@ export function planRename(state: ClusterState, request: RenameRequest): Plan {
 
 export const renamePlanner: Planner<RenameRequest> = {
   request: renameRequest,
-  kinds: (request) => [...PLANNING_KINDS, ...snapshotKinds(request)],
+  kinds: kindsToRead,
   subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
   targets: renameTargets,
   plan: planRename,

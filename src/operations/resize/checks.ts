@@ -1,7 +1,7 @@
 import { claimSettled } from '../../checks/claims.ts';
 import { growthShortfall, withinLimitRange } from '../../checks/quota.ts';
-import { revisionHeldBack } from '../../checks/restart.ts';
-import { oursToStop } from '../../checks/workload.ts';
+import { rolloutUnfinished } from '../../checks/restart.ts';
+import { workloadCanBeStopped } from '../../checks/workload.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
@@ -21,7 +21,7 @@ export interface Scope {
 
 export interface Resize extends Scope {
   request: ResizeRequest;
-  /** The claims that do not have the size yet, and those of them that do not ask for it yet. */
+  /** `short`: the claims whose capacity is below the size. `growing`: those of them whose request must change. */
   short: Claim[];
   growing: Claim[];
   /** The StatefulSet, if its template has another size. */
@@ -55,7 +55,7 @@ function isLarger(claim: Claim, size: string): boolean {
   );
 }
 
-function sizeIsMeant({ request: { target, size }, claims, growing }: Resize): Finding[] {
+function sizeIsPlausible({ request: { target, size }, claims, growing }: Resize): Finding[] {
   const [first] = claims;
   const twin = first && requestOf(first).endsWith('i') ? binaryTwin(size) : undefined;
   const exact = `${size} is ${formatBytes(quantity(size))}`;
@@ -63,12 +63,8 @@ function sizeIsMeant({ request: { target, size }, claims, growing }: Resize): Fi
     const message = `It has ${requestOf(first)}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;
     const move = moveInstead(target, size, first.spec.storageClassName || undefined);
     const hint = twin && quantity(twin) >= quantity(requestOf(first)) ? `Did you mean ${twin}? ` : '';
-    return [
-      error('smaller-size', kindName(target), message, [
-        `${hint}To copy the data to a smaller volume:`,
-        move,
-      ]),
-    ];
+    const fix = [`${hint}To copy the data to a smaller volume:`, move];
+    return [error('smaller-size', kindName(target), message, fix)];
   }
   const larger = claims
     .filter((claim) => isLarger(claim, size))
@@ -100,33 +96,22 @@ function expandable(state: ClusterState, claim: Claim, { request: { target, size
 function claimsCanGrow(state: ClusterState, resize: Resize): Finding[] {
   const { growing, request } = resize;
   if (growing.length === 0) return [];
-  const shortfall = growthShortfall(
-    state,
-    growing.map((claim) => withRequest(claim, request.size)),
-    growing,
-  );
+  const grown = growing.map((claim) => withRequest(claim, request.size));
+  const shortfall = growthShortfall(state, grown, growing);
+  const message = `${request.size} does not fit: ${shortfall}.`;
   return [
     ...growing.flatMap((claim) => [
       ...claimSettled(state, claim).filter(({ id }) => id !== 'resize-in-progress'),
       ...expandable(state, claim, resize),
       ...withinLimitRange(state, withRequest(claim, request.size)),
     ]),
-    ...(shortfall
-      ? [
-          error(
-            'quota',
-            kindName(request.target),
-            `${request.size} does not fit: ${shortfall}.`,
-            'Raise the quota first.',
-          ),
-        ]
-      : []),
+    ...(shortfall ? [error('quota', kindName(request.target), message, 'Raise the quota first.')] : []),
     warning('cannot-shrink', '', 'A claim cannot shrink back: a rollback leaves it grown.'),
   ];
 }
 
 function templateFollows(state: ClusterState, { request, growing, outgrown }: Resize): Finding[] {
-  if (outgrown) return [...oursToStop(state, outgrown, []), ...revisionHeldBack(outgrown)];
+  if (outgrown) return [...workloadCanBeStopped(state, outgrown, []), ...rolloutUnfinished(outgrown)];
   if (request.target.kind === 'StatefulSet') return [];
   return all(state, 'StatefulSet').flatMap((statefulSet) =>
     templateClaims(statefulSet, growing).map(({ claim, template }) =>
@@ -141,5 +126,5 @@ function templateFollows(state: ClusterState, { request, growing, outgrown }: Re
 }
 
 export function checkResize(state: ClusterState, resize: Resize): Finding[] {
-  return [...sizeIsMeant(resize), ...claimsCanGrow(state, resize), ...templateFollows(state, resize)];
+  return [...sizeIsPlausible(resize), ...claimsCanGrow(state, resize), ...templateFollows(state, resize)];
 }

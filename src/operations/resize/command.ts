@@ -34,12 +34,8 @@ export function resize(
     throw new UsageError(`${kindName(target)} has no claim templates.`, [
       'Leave --template out, or name a StatefulSet.',
     ]);
-  return operate(
-    session,
-    resizePlanner,
-    [{ command: 'resize', target, ...choices, size: parseSize(choices.size) }],
-    options,
-  );
+  const request: ResizeRequest = { command: 'resize', target, ...choices, size: parseSize(choices.size) };
+  return operate(session, resizePlanner, [request], options);
 }
 
 export class Resize extends ClusterCommand {

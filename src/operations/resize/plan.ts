@@ -26,7 +26,7 @@ import { editOf, PlanBuilder } from '../../planning/builder.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { pauseSources } from '../../planning/pause.ts';
 import type { Planner } from '../../planning/planner.ts';
-import { askSourceToFollow, sourcesBehind } from '../../planning/source-change.ts';
+import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
 import { resizeRequest, type ResizeRequest } from './request.ts';
 
@@ -47,7 +47,7 @@ function scopeOf(state: ClusterState, { target, template: wanted, size }: Resize
   return claims.length === 1 ? { claims } : claimChoice(target, claims, size);
 }
 
-/** Its disk has grown, and no pod has it mounted: there is nothing to do or to wait for. */
+/** The disk has grown, but the file system grows only once a pod mounts it, so there is nothing to wait for. */
 function awaitsMount(state: ClusterState, claim: Claim): boolean {
   const volume = volumeOf(state, claim);
   const hasGrown = volume !== undefined && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
@@ -65,7 +65,7 @@ function describeResize(state: ClusterState, scope: Scope, request: ResizeReques
   return { ...scope, request, short, growing: short.filter(asksForOther), outgrown };
 }
 
-/** No rollback undoes these steps, so they come after all else that is prepared. */
+/** A claim cannot shrink, so these steps come last in the `prepare` stage. */
 function growClaims(builder: PlanBuilder, { growing, request: { size } }: Resize): void {
   for (const claim of growing) {
     const edit = editOf(claim, `Grow ${kindName(claim)} from ${requestOf(claim)} to ${size}`, [
@@ -76,7 +76,7 @@ function growClaims(builder: PlanBuilder, { growing, request: { size } }: Resize
   }
 }
 
-/** First in its stage: whoever has to scale down for the driver does so while the claims are still kept. */
+/** Comes first in `cleanup`: if the driver needs the user to scale down, the claims are still protected then. */
 function awaitCapacity(
   builder: PlanBuilder,
   state: ClusterState,
@@ -105,8 +105,10 @@ function addResizeSteps(builder: PlanBuilder, state: ClusterState, resize: Resiz
     replaceClaimTemplates(builder, state, outgrown, { templates });
   }
   growClaims(builder, resize);
-  askSourceToFollow(builder, sourcesBehind(state, changed), {
-    change: `the size ${request.size} for ${outgrown ? `the claim template of ${kindName(outgrown)}` : growing.map(kindName).join(', ')}`,
+  const grown = outgrown ? `the claim template of ${kindName(outgrown)}` : growing.map(kindName).join(', ');
+  adviseSourceChange(builder, outermostSources(state, changed), {
+    instruction: `set the size of ${grown} to ${request.size}`,
+    change: `the size ${request.size} for ${grown}`,
     otherwise: 'fails; one that forces replacement deletes what it cannot change',
   });
   if (growing.length > 0)
@@ -115,7 +117,7 @@ function addResizeSteps(builder: PlanBuilder, state: ClusterState, resize: Resiz
     );
 }
 
-export function planResize(state: ClusterState, request: ResizeRequest): Plan {
+function planResize(state: ClusterState, request: ResizeRequest): Plan {
   const { target, size } = request;
   const builder = new PlanBuilder(request, target, state.namespace);
   const scope = notFound(state, target)[0] ?? scopeOf(state, request);

@@ -22,15 +22,15 @@ import type { RetainRequest } from './request.ts';
 /** Keeps a journal well within the size of a ConfigMap. */
 const TARGETS_PER_OPERATION = 100;
 
-export interface RetainSelection {
+interface RetainSelection {
   names: string[];
   selector?: string;
   all?: boolean;
   allNamespaces?: boolean;
 }
 
-/** A volume's operation is kept in the namespace of its claim, for as long as it has one. */
-async function homeOf({ cluster }: Session, target: Ref): Promise<string> {
+/** The namespace for the target's journal. A Bound volume uses that of its claim. */
+async function journalNamespace({ cluster }: Session, target: Ref): Promise<string> {
   if (target.namespace) return target.namespace;
   const volume = await cluster.get({ kind: 'PersistentVolume', name: target.name });
   return (
@@ -42,14 +42,14 @@ async function targetsOf(
   { cluster }: Session,
   { names, selector, all, allNamespaces }: RetainSelection,
 ): Promise<Ref[]> {
-  const isSweep = selector !== undefined || all === true || allNamespaces === true;
-  if (isSweep === names.length > 0) {
-    throw new UsageError(isSweep ? 'Give names, or -l, --all and -A, but not both.' : 'Say what to retain.', [
-      'kubectl storage retain deploy/jenkins',
-      'kubectl storage retain --all',
-    ]);
+  const isBySelector = selector !== undefined || all === true || allNamespaces === true;
+  if (isBySelector === names.length > 0) {
+    throw new UsageError(
+      isBySelector ? 'Give names, or -l, --all and -A, but not both.' : 'Say what to retain.',
+      ['kubectl storage retain deploy/jenkins', 'kubectl storage retain --all'],
+    );
   }
-  if (!isSweep)
+  if (!isBySelector)
     return parseTargets(
       names,
       ['PersistentVolume', 'PersistentVolumeClaim', 'Deployment', 'StatefulSet'],
@@ -77,7 +77,7 @@ export async function retain(
 ): Promise<number> {
   const byNamespace = new Map<string, Ref[][]>();
   for (const target of await targetsOf(session, selection)) {
-    const namespace = await homeOf(session, target);
+    const namespace = await journalNamespace(session, target);
     const batches = byNamespace.get(namespace) ?? [];
     const last = batches.at(-1);
     if (last && last.length < TARGETS_PER_OPERATION) last.push(target);
@@ -87,15 +87,8 @@ export async function retain(
   if (byNamespace.size === 0) session.terminal.say('No claim matches.');
   const operations: PreparedOperation[] = [];
   for (const [namespace, batches] of byNamespace) {
-    operations.push(
-      ...(await prepareOperations(
-        session,
-        retainPlanner,
-        namespace,
-        batches.map((targets) => ({ command: 'retain' as const, targets, goal })),
-        options,
-      )),
-    );
+    const requests = batches.map((targets) => ({ command: 'retain' as const, targets, goal }));
+    operations.push(...(await prepareOperations(session, retainPlanner, namespace, requests, options)));
   }
   return confirmAndRun(session, operations, options);
 }
@@ -130,19 +123,9 @@ export class Retain extends ClusterCommand {
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Retain);
-    await this.withCluster(flags, (session) => {
-      const selection = {
-        names: argv.map(String),
-        selector: flags.selector,
-        all: flags.all,
-        allNamespaces: flags['all-namespaces'],
-      };
-      return retain(
-        session,
-        selection,
-        flags.undo ? 'undo' : (flags.policy ?? 'Retain'),
-        writeOptions(flags),
-      );
-    });
+    const { selector, all, 'all-namespaces': allNamespaces } = flags;
+    const selection = { names: argv.map(String), selector, all, allNamespaces };
+    const goal = flags.undo ? 'undo' : (flags.policy ?? 'Retain');
+    await this.withCluster(flags, (session) => retain(session, selection, goal, writeOptions(flags)));
   }
 }

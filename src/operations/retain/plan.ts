@@ -91,20 +91,13 @@ function setPolicies(
     const rescue = claim
       ? 'Leave it as it is.'
       : ['Leave it, or give it a claim first:', shell`kubectl storage rebind ${kindName(volume)} CLAIM`];
-    builder.findings.push(
-      hazard
-        ? error(
-            'policy-would-destroy',
-            kindName(volume),
-            `${policy} could destroy the disk at once: ${hazard}.`,
-            rescue,
-          )
-        : warning(
-            'policy-destructive',
-            kindName(volume),
-            `With ${policy}, deleting its claim or namespace destroys the data.`,
-          ),
-    );
+    if (hazard) {
+      const message = `${policy} could destroy the disk at once: ${hazard}.`;
+      builder.findings.push(error('policy-would-destroy', kindName(volume), message, rescue));
+    } else {
+      const message = `With ${policy}, deleting its claim or namespace destroys the data.`;
+      builder.findings.push(warning('policy-destructive', kindName(volume), message));
+    }
   }
 }
 
@@ -112,20 +105,15 @@ function retainSubject({ targets }: RetainRequest, namespace: string): Ref {
   return targets.length === 1 && targets[0] ? targets[0] : ref('Namespace', namespace);
 }
 
-export function planRetain(state: ClusterState, request: RetainRequest): Plan {
+function planRetain(state: ClusterState, request: RetainRequest): Plan {
   const { targets, goal } = request;
   const subject = retainSubject(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const scope = scopeOf(state, targets);
   builder.findings.push(...targets.flatMap((target) => notFound(state, target)));
   if (goal === 'undo') {
-    for (const object of [
-      ...scope.statefulSets,
-      ...scope.claims,
-      ...scope.volumes.map(({ volume }) => volume),
-    ]) {
-      restoreOriginal(builder, object);
-    }
+    const objects = [...scope.statefulSets, ...scope.claims, ...scope.volumes.map(({ volume }) => volume)];
+    for (const object of objects) restoreOriginal(builder, object);
   }
   if (goal === 'Retain') protect(builder, state, scope);
   else setPolicies(builder, state, scope, goal);

@@ -58,27 +58,27 @@ class ClaimReviser {
     if (!this.wanted.has(refKey(step.object)) || (live && this.deleted.has(live.metadata.uid))) return [step];
     const isTerminating = live?.metadata.deletionTimestamp !== undefined;
     if (live && this.isWanted(live) && !isTerminating) return [{ ...step, object: targetOf(live) }];
-    // A pod may hold the claim that is in the way, and a run that resumes at its swap prepares nothing.
+    // Wait until `swap` if a pod may still mount the existing claim, or if the run resumes there and skips `prepare`.
     const resumesAtSwap = !isBefore(entered, 'swap') && plan.steps.some(({ stage }) => stage === 'swap');
     const stage = (undoing ? live : resumesAtSwap) ? 'swap' : step.stage;
     if (!live) return [{ ...step, stage }];
     const create = { ...step, stage, object: { ...step.object, uid: undefined }, replaces: true };
     if (isTerminating) return [create];
-    this.explainDisplacement(live);
+    this.explainReplacement(live);
     const remark = `as it is now, but not ${live.spec.volumeName ? `pv/${live.spec.volumeName}` : 'any disk'}`;
     return [{ action: 'delete', stage, object: targetOf(live), displace: true, wait: true, remark }, create];
   }
 
   /** Applying an old manifest, or scaling a StatefulSet up, makes a blank claim under a name that we need. */
-  private explainDisplacement(claim: Claim): void {
+  private explainReplacement(claim: Claim): void {
     const { state, plan, isOpen } = this.context;
-    const isAtHome = claim.metadata.namespace === plan.namespace;
-    const strangers = workloadsUsing(state, claim).filter(
+    const isInNamespace = claim.metadata.namespace === plan.namespace;
+    const unplannedUsers = workloadsUsing(state, claim).filter(
       (user) => !plan.locks.some((lock) => sameRef(lock, refOf(user))),
     );
-    if (isAtHome && (isOpen || strangers.length === 0)) {
+    if (isInNamespace && (isOpen || unplannedUsers.length === 0)) {
       const message =
-        'Someone has created it since, without the data. It makes way; its own volume is retained.';
+        'Someone has created it since, without the data. It will be replaced, and its volume is retained.';
       this.revised.findings.push(warning('claim-displaced', kindName(claim), message));
       return;
     }

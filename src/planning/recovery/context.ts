@@ -16,18 +16,19 @@ export interface RecoveryContext {
   state: ClusterState;
   stamp: Stamp;
   undoing: boolean;
-  /** The furthest stage that the operation has entered, and the furthest in the direction that it now takes. */
+  /** The furthest stage that the operation has entered. */
   reached: Stage;
+  /** The furthest stage entered in the current direction, which is forward or rollback. */
   entered: Stage | undefined;
   /** False for the first run of a rollback, if the operation had got to its end. */
   isOpen: boolean;
-  /** These three are as in the journal's progress. */
+  /** Copied from the journal's progress. `owed` is the replica count to restore, for each stopped workload. */
   owed: Record<string, number>;
   protection: Record<string, Protection>;
   labels: Marks['labels'];
 }
 
-/** The steps of one run, in the making. */
+/** The steps of a resume or rollback, while they are being adapted to the live cluster. */
 export interface RevisedPlan {
   steps: PlannedStep[];
   findings: Finding[];
@@ -35,7 +36,7 @@ export interface RevisedPlan {
   owed: RecoveryContext['owed'];
 }
 
-/** The object of that name, terminating or not. Of another namespace, a snapshot holds only claims. */
+/** The object of that name, even if it is being deleted. For other namespaces, `state` has only claims. */
 export function findAnywhere<K extends Kind>(
   state: ClusterState,
   { kind, namespace, name }: Ref<K>,
@@ -46,13 +47,13 @@ export function findAnywhere<K extends Kind>(
   ) as ObjectsByKind[K] | undefined;
 }
 
-/** The same, unless it is being deleted. */
+/** The object of that name, unless it is being deleted. */
 export function findLive<K extends Kind>(state: ClusterState, target: Ref<K>): ObjectsByKind[K] | undefined {
   const object = findAnywhere(state, target);
   return object?.metadata.deletionTimestamp ? undefined : object;
 }
 
-/** What the snapshot of a situation must hold the volumes of. */
+/** The objects whose volumes must be read before a resume or rollback is planned. */
 export function storageTargets(plan: PublicPlan): Ref[] {
   const mounts = plan.mounts.flatMap(({ before, after }) => [before, after]);
   const targets = [
@@ -70,11 +71,11 @@ export function storageTargets(plan: PublicPlan): Ref[] {
 }
 
 export interface RecoveryInputs {
-  /** Those of the direction, as they were planned. */
+  /** The stored steps of the operation, or of its rollback. */
   steps: PlannedStep[];
-  /** Of the workload that replaced another, when it had started. */
+  /** The fingerprint that the replacement workload had when it started. */
   fingerprint?: string;
-  /** Asks each step of the `swap` stage whether it is done. */
+  /** Whether any step of the `swap` stage is not done yet. */
   hasSwapWork: (steps: PlannedStep[]) => Promise<boolean>;
   recoverWorkloads?: WorkloadRecovery;
 }

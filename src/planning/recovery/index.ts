@@ -9,8 +9,10 @@ import { findLive, type RecoveryContext, type RecoveryInputs, type RevisedPlan }
 import { followClaimTemplates, protectStatefulSets } from './statefulsets.ts';
 import { recoverUsers } from './users.ts';
 
-/** Before its first stop an operation has moved nothing, and a volume that it has not stamped may be a rival's. */
-function isNeedlessUndo({ plan, state, stamp, reached }: RecoveryContext, step: PlannedStep): boolean {
+/**
+ * Before its first stop an operation has moved nothing, and a volume without its stamp may belong to another operation.
+ */
+function isNeedlessInRollback({ plan, state, stamp, reached }: RecoveryContext, step: PlannedStep): boolean {
   if (reached !== 'prepare') return false;
   if (['create', 'rebind', 'await-release', 'start'].includes(step.action)) return true;
   if (step.action !== 'set-policy' && step.action !== 'edit' && step.action !== 'set-owners') return false;
@@ -28,7 +30,7 @@ function isNeedlessUndo({ plan, state, stamp, reached }: RecoveryContext, step: 
   return volume !== undefined && !stampOf(volume, stamp) && isStampedFirst;
 }
 
-/** An operation that has come since, and stands, has its own reason for Retain. */
+/** A later `retain` or `migrate` that is still in effect needs the volume to stay Retain. */
 function overridesLaterRetain({ state, stamp }: RecoveryContext, step: PlannedStep): boolean {
   const volume =
     step.action === 'set-policy' && step.policy !== 'Retain'
@@ -45,8 +47,8 @@ function isPlannedAnew({ plan }: RecoveryContext, step: PlannedStep): boolean {
 }
 
 /**
- * Plans a resume or a rollback. The stored steps say what is meant; who uses the claims, with how many replicas, under
- * which uids and policies, is taken from the cluster as it is now.
+ * Plans a resume or a rollback. The stored steps give the intent. The users of the claims, their replica counts, and
+ * all uids and policies come from the live cluster.
  */
 export async function planRecovery(
   context: RecoveryContext,
@@ -56,7 +58,7 @@ export async function planRecovery(
   const steps = inputs.steps.filter(
     (step) =>
       !isPlannedAnew(context, step) &&
-      !(undoing && (isNeedlessUndo(context, step) || overridesLaterRetain(context, step))),
+      !(undoing && (isNeedlessInRollback(context, step) || overridesLaterRetain(context, step))),
   );
   const isUntouched = undoing && reached === 'prepare';
   const locks = isUntouched

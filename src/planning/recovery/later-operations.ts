@@ -17,7 +17,7 @@ function claimOn(state: ClusterState, volume: Volume): Claim | undefined {
   return claim && areBound(volume, claim) ? claim : undefined;
 }
 
-/** The claim that has the mount's data today; `lost` if a later operation has taken it where we cannot see. */
+/** The claim that has the mount's data now; `lost` if a later operation has moved the data and it cannot be traced. */
 function whereDataIs(
   { state, stamp }: RecoveryContext,
   mount: Mount,
@@ -26,18 +26,18 @@ function whereDataIs(
   const volume = named(state, 'PersistentVolume', volumeIn(mount));
   const own = volume && claimOn(state, volume);
   if (own) return own;
-  const namesake = named(state, 'PersistentVolumeClaim', claimName);
-  const isOfLaterOperation = namesake && stampsOn(namesake).some(({ made, id }) => made && id !== stamp.id);
-  if (isOfLaterOperation && volumeOf(state, namesake)) return namesake;
+  const sameName = named(state, 'PersistentVolumeClaim', claimName);
+  const isOfLaterOperation = sameName && stampsOn(sameName).some(({ made, id }) => made && id !== stamp.id);
+  if (isOfLaterOperation && volumeOf(state, sameName)) return sameName;
   const later = volume ? laterStamps(volume, stamp).filter(ordersRollbacks) : [];
   if (later.length === 0) return undefined;
-  const [heir, ...others] = all(state, 'PersistentVolume')
+  const [successor, ...others] = all(state, 'PersistentVolume')
     .filter((other) => !stampOf(other, stamp) && later.some((one) => stampOf(other, one)))
     .flatMap((other) => claimOn(state, other) ?? []);
-  return heir && others.length === 0 ? heir : 'lost';
+  return successor && others.length === 0 ? successor : 'lost';
 }
 
-/** Where operations whose records have been pruned have taken this one's claims and volumes. */
+/** Finds where later operations, whose records have been pruned, have moved this operation's claims and volumes. */
 export function followLaterOperations(context: RecoveryContext): { renames?: Renames; findings: Finding[] } {
   const { plan } = context;
   const [volumes, claims]: [Names, Names] = [{}, {}];
@@ -48,29 +48,17 @@ export function followLaterOperations(context: RecoveryContext): { renames?: Ren
     if (!claim || !today) continue;
     if (today === 'lost') {
       const message = 'Later operations have moved its data, and their records are gone.';
-      findings.push(
-        error(
-          'cannot-follow',
-          kindName(claim),
-          message,
-          'Use rename, move or migrate to get where you want to be.',
-        ),
-      );
+      const fix = 'Use rename, move or migrate to put the data where you want it.';
+      findings.push(error('cannot-follow', kindName(claim), message, fix));
       continue;
     }
     const [name, volume = ''] = [today.metadata.name, today.spec.volumeName];
-    // Under the name that it is to get, there is nothing left to follow.
+    // A claim that already has the name that the rollback gives it needs no mapping.
     const isRenamed = name !== claim.name && kindName(today) !== to.claim;
     if (isRenamed) claims[claim.name] = name;
     if (volume !== volumeIn(from)) volumes[volumeIn(from)] = volume;
-    if (isRenamed || volume !== volumeIn(from))
-      findings.push(
-        info(
-          'followed',
-          kindName(claim),
-          `Its data is now in ${kindName(today)}, on pv/${volume}. The rollback starts from there.`,
-        ),
-      );
+    const message = `Its data is now in ${kindName(today)}, on pv/${volume}. The rollback starts from there.`;
+    if (isRenamed || volume !== volumeIn(from)) findings.push(info('followed', kindName(claim), message));
   }
   const hasMoved = Object.keys({ ...volumes, ...claims }).length > 0;
   return { renames: hasMoved ? { volumes, claims } : undefined, findings };

@@ -9,7 +9,7 @@ import { canonical } from '../../plumbing/json.ts';
 import { protectionSteps } from '../retention.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from './context.ts';
 
-/** All of a template that `resize` and `move` change. */
+/** The fields of the claim templates that `resize` and `move` change, in a form that can be compared. */
 function storageAskedFor({ spec }: StatefulSet): string {
   return canonical(
     spec.volumeClaimTemplates?.map((template) => [
@@ -38,7 +38,7 @@ export function followClaimTemplates({ plan, state }: RecoveryContext, revised: 
   });
 }
 
-/** Whatever the plan saw, each StatefulSet that this run stops or deletes is protected as it is now. */
+/** Protects the claims of each StatefulSet that this run stops or deletes, going by its live state. */
 export function protectStatefulSets(
   { plan, state, protection }: RecoveryContext,
   revised: RevisedPlan,
@@ -53,7 +53,7 @@ export function protectStatefulSets(
     );
     const earlier = protection[statefulSet.metadata.name];
     if (!isEndangered && !earlier) continue;
-    // The rollback of a migration has made it keep its claims, for good, by then.
+    // By then, a migration's rollback has already set the StatefulSet to keep its claims.
     const policy = plan.request.command === 'migrate' && { persistentVolumeClaimRetentionPolicy: undefined };
     const { protect, unprotect } = protectionSteps(
       state,
@@ -61,12 +61,9 @@ export function protectStatefulSets(
       storageOf(plan).volumes,
       earlier,
     );
-    // Inside the pauses, since a sync would put the policy back.
-    if (protect && isEndangered)
-      steps.splice(steps.findLastIndex(({ action }) => action === 'pause') + 1, 0, {
-        ...protect,
-        stage: 'prepare',
-      });
+    // Protect only while Argo CD and Flux are paused, since a sync would restore the retention policy.
+    const afterPauses = steps.findLastIndex(({ action }) => action === 'pause') + 1;
+    if (protect && isEndangered) steps.splice(afterPauses, 0, { ...protect, stage: 'prepare' });
     const unpause = steps.findIndex(({ action }) => action === 'unpause');
     if (unprotect) steps.splice(unpause < 0 ? steps.length : unpause, 0, { ...unprotect, stage: 'cleanup' });
   }

@@ -1,4 +1,4 @@
-// The workloads that `rename`, `rebind` and `move` stop are those that use the disks today, by whatever uid.
+// A resume or rollback of `rename`, `rebind` or `move` stops the workloads that use the disks now, whatever their uid.
 import { all } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../../kube/objects/release.ts';
@@ -21,9 +21,9 @@ import { repointing } from '../repoint.ts';
 import { findLive, type RecoveryContext, type RevisedPlan, type WorkloadRecovery } from './context.ts';
 
 interface User {
-  /** Its manifest, with no uid, if the operation has deleted it in order to create it again. */
+  /** The live workload; or its manifest, with no uid, if the operation has deleted it in order to create it again. */
   workload: Workload;
-  /** What it is to run with in the end. */
+  /** The replica count that the workload must have at the end. */
   replicas: number;
 }
 
@@ -45,8 +45,10 @@ function replicasFor({ isOpen, owed }: RecoveryContext, workload: Workload): num
   return (isOursToStart ? (stoppedReplicas(workload) ?? owed[workloadKey(refOf(workload))]) : undefined) ?? 0;
 }
 
-/** A workload that has come since the plan is taken along, unless that needs a pause or leaves it without a claim. */
-function canTakeAlong(context: RecoveryContext, workload: Workload): boolean {
+/**
+ * Whether a workload that the plan did not know can be stopped and started too: it needs no pause, and keeps a claim.
+ */
+function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
   const { state, plan, undoing } = context;
   return (
     bindingsOf(plan, undoing).some(({ claim }) => claim.namespace === plan.namespace) &&
@@ -72,14 +74,14 @@ function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
     .filter(({ workload, replicas }) => {
       const usesDisks = mountsDisks(workload, disks, replicas);
       if (isPlanned(context, workload)) return usesDisks || (replicas > 0 && !isRunning(workload));
-      return usesDisks && canTakeAlong(context, workload);
+      return usesDisks && canAlsoRestart(context, workload);
     });
 }
 
-/** Plans a rename's edits from the pod templates as they are, in which a volume may have another place. */
+/** Plans a rename's edits again from the live pod templates, in which a volume's index may have changed. */
 function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: User[]): void {
   const { plan, undoing } = context;
-  const [mount, displaced] = mountsGoing(plan, undoing);
+  const [mount, replacedMount] = mountsGoing(plan, undoing);
   const [from, to] = [mount?.from, mount?.to].map((one) => one && claimIn(one, plan.namespace));
   revised.steps = revised.steps.filter((step) => !isRepointing(step));
   if (plan.request.command !== 'rename' || !from || !to || from.namespace !== to.namespace) return;
@@ -87,14 +89,17 @@ function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: Use
     const wasRepointed = plan.steps.some(
       (step) => isRepointing(step) && 'object' in step && sameRef(step.object, refOf(workload)),
     );
-    // Any other has named the new claim all along, or means the claim that gets its own volume back.
-    const follows = !undoing || wasRepointed || (!displaced && !isPlanned(context, workload));
+    // A rollback leaves other workloads alone: they always named the new claim, or want the claim that `--replace`
+    // took.
+    const follows = !undoing || wasRepointed || (!replacedMount && !isPlanned(context, workload));
     const edit = follows ? repointing(workload, from.name, to.name) : undefined;
     if (edit) revised.steps.push({ ...edit, stage: 'swap' });
     const templated = replicaClaims({ ...workload, spec: { ...workload.spec, replicas } } as StatefulSet);
     if (follows && templated.includes(from.name)) {
       const message = `It belongs to a claim template of ${kindName(workload)}, which would start on a new, empty claim of this name.`;
-      revised.findings.push(error('claim-of-template', kindName(from), message, 'Scale that down first.'));
+      revised.findings.push(
+        error('claim-of-template', kindName(from), message, `Scale ${kindName(workload)} down first.`),
+      );
     }
   }
 }
@@ -131,7 +136,7 @@ function startsOf(context: RecoveryContext, users: User[]): PlannedStep[] {
   }));
 }
 
-/** The application is stopped only for a swap that has work, or to see its pods go before it is started again. */
+/** Stops the application only if the swap has work left, or to check that its pods are gone before it starts again. */
 function restartUsers(
   context: RecoveryContext,
   revised: RevisedPlan,
@@ -143,25 +148,15 @@ function restartUsers(
   const toRun = users.filter(({ replicas }) => replicas > 0);
   const down = toRun.filter(({ workload }) => !isRunning(workload));
   const isHalfStarted = entered === 'start' && down.length < toRun.length;
-  // One that ran on would hide whether the pods of the others have let go of the disks that they share.
+  // Stop all of them: while one runs, the others cannot be shown to have released the disks that they share.
   const stops = hasSwapWork || (down.length > 0 && !isHalfStarted);
   const existing = users.filter(({ workload }) => workload.metadata.uid !== undefined);
   const stopping = existing.map(({ workload, replicas }): PlannedStep => {
-    return {
-      action: 'stop',
-      stage: 'stop',
-      workload: targetOf(workload),
-      disks,
-      replicas,
-      owed: isRunning(workload) ? undefined : replicas,
-    };
+    const owed = isRunning(workload) ? undefined : replicas;
+    return { action: 'stop', stage: 'stop', workload: targetOf(workload), disks, replicas, owed };
   });
-  const release: PlannedStep = {
-    action: 'await-release',
-    stage: 'stop',
-    disks,
-    podsOnly: undoing && !hasSwapWork,
-  };
+  const podsOnly = undoing && !hasSwapWork;
+  const release: PlannedStep = { action: 'await-release', stage: 'stop', disks, podsOnly };
   revised.steps = [
     ...(stops ? [...stopping, release] : []),
     ...revised.steps.filter(

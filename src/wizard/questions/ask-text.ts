@@ -2,13 +2,13 @@ import { createPrompt, isEnterKey, makeTheme, useKeypress, usePrefix, useState }
 import { answerTo, askLine, PROMPT_CONTEXT, promptScreen as screen } from '../../ui/prompts.ts';
 import { oneLine } from '../../ui/text.ts';
 
-export interface TextQuestion {
+interface TextQuestion {
   message: string;
-  /** What Enter alone gives. */
+  /** The answer if the user only presses Enter. */
   suggestion?: string;
-  /** Why this answer will not do, if it will not. */
+  /** Why the answer is invalid, if it is. */
   problem: (answer: string) => string | undefined;
-  /** What a good answer leads to. */
+  /** Describes the effect of a valid answer. */
   preview?: (answer: string) => string;
 }
 
@@ -25,8 +25,8 @@ function remark(answer: string, { problem, preview }: TextQuestion): string {
   );
 }
 
-/** inquirer's own input judges an answer only once it is submitted. */
-const judgedInput = createPrompt<string, TextQuestion>((question, done) => {
+/** Validates while the user types. inquirer's own input validates only on Enter. */
+const validatedInput = createPrompt<string, TextQuestion>((question, done) => {
   const [typed, setTyped] = useState('');
   const [status, setStatus] = useState<'idle' | 'done'>('idle');
   const { style } = makeTheme();
@@ -45,7 +45,7 @@ const judgedInput = createPrompt<string, TextQuestion>((question, done) => {
 });
 
 export async function askText(question: TextQuestion): Promise<string> {
-  if (screen.live) return answerTo(judgedInput(question, PROMPT_CONTEXT));
+  if (screen.live) return answerTo(validatedInput(question, PROMPT_CONTEXT));
   for (;;) {
     const typed = await askLine(question.message + (question.suggestion ? ` [${question.suggestion}]` : ''));
     const answer = answerOf(typed, question);

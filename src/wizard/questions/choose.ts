@@ -8,18 +8,18 @@ const PAGE_SIZE = 12;
 
 export interface Choice<T> {
   value: T;
-  /** The first stands for the choice once it is made. */
+  /** The first cell is shown as the answer once the choice is made. */
   cells: string[];
   /** Shown under the list while the cursor is on it. */
   detail?: string;
 }
 
-export interface Listing<T> {
+interface Listing<T> {
   header: string[];
   /** The columns to give up, in this order, on a narrow terminal. */
   dispensable?: string[];
   rows: Choice<T>[];
-  /** Ways out, which follow the rows. */
+  /** Choices that follow the rows, such as "Another namespace". */
   others?: Choice<T>[];
 }
 
@@ -40,13 +40,8 @@ function entriesOf<T>(choices: Choice<T>[], lines: string[]): Entry<T>[] {
 }
 
 function aligned<T>(choices: Choice<T>[]): Entry<T>[] {
-  return entriesOf(
-    choices,
-    table(
-      choices.map(({ cells }) => cells),
-      2,
-    ),
-  );
+  const rows = choices.map(({ cells }) => cells);
+  return entriesOf(choices, table(rows, 2));
 }
 
 function matching<T>(entries: Entry<T>[], term = ''): Entry<T>[] {
@@ -70,20 +65,20 @@ async function chooseByNumber<T>(message: string, entries: Entry<T>[], header?: 
   }
 }
 
-/** One of a few. Enter takes the first. */
+function promptOptions(message: string, keys: string) {
+  const keysHelpTip = (): string => screen.style('dim', keys);
+  return { message: oneLine(message), theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE };
+}
+
+/** Asks for one of a few choices. Enter takes the first. */
 export function choose<T>(message: string, choices: Choice<T>[]): Promise<T> {
   const entries = aligned(choices);
   if (!screen.live) return chooseByNumber(message, entries);
-  const keysHelpTip = (): string => screen.style('dim', '↑↓ move, Enter selects');
-  return answerTo(
-    select(
-      { message: oneLine(message), choices: entries, theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE },
-      PROMPT_CONTEXT,
-    ),
-  );
+  const options = promptOptions(message, '↑↓ move, Enter selects');
+  return answerTo(select({ ...options, choices: entries }, PROMPT_CONTEXT));
 }
 
-/** One row of a table that typing narrows. */
+/** Asks for one row of a table, which the user can filter by typing. */
 export function pick<T>(
   message: string,
   { header, dispensable = [], rows, others = [] }: Listing<T>,
@@ -100,11 +95,6 @@ export function pick<T>(
     const heading = found.length > 0 ? [new Separator(screen.style('dim', ` ${lines[0]}`))] : [];
     return [...heading, ...found, ...matching(exits, term)];
   };
-  const keysHelpTip = (): string => screen.style('dim', '↑↓ move, Enter selects, typing searches');
-  return answerTo(
-    search(
-      { message: oneLine(message), source, theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE },
-      PROMPT_CONTEXT,
-    ),
-  );
+  const options = promptOptions(message, '↑↓ move, Enter selects, typing searches');
+  return answerTo(search({ ...options, source }, PROMPT_CONTEXT));
 }

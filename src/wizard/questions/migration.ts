@@ -4,7 +4,7 @@ import { promptScreen as screen } from '../../ui/prompts.ts';
 import { askText } from './ask-text.ts';
 import { choose, type Choice } from './choose.ts';
 
-export type ClaimsAnswer = 'rename' | 'keep' | 'names';
+type ClaimsAnswer = 'rename' | 'keep' | 'names';
 
 export interface Recommendation {
   way: 'rename' | 'keep';
@@ -16,17 +16,15 @@ export function askKeepOrRename(
   renamed: ClaimMapping[],
   { way, reason }: Recommendation,
 ): Promise<ClaimsAnswer> {
-  const [oldNames, newNames] = [
-    renamed.map(({ claim }) => claim.metadata.name),
-    renamed.map(({ newName }) => newName),
-  ];
+  const oldNames = renamed.map(({ claim }) => claim.metadata.name);
+  const newNames = renamed.map(({ newName }) => newName);
   const some = ([first, ...more]: string[]): string =>
     more.length > 0 ? `${first} +${more.length}` : `${first}`;
-  const fates = oldNames
+  const renames = oldNames
     .map((name, index) => `${name} ${screen.symbols.arrow} ${newNames[index]}`)
     .join(', ');
   const ways = {
-    rename: ['Rename', `${some(newNames)}: a claim for each replica`, `${fates}, on the same disk.`],
+    rename: ['Rename', `${some(newNames)}: a claim for each replica`, `${renames}, on the same disk.`],
     keep: ['Keep', `${some(oldNames)}: one claim, mounted by name`, 'Any further replica would share it.'],
   } as const;
   const choiceOf = (value: 'rename' | 'keep'): Choice<ClaimsAnswer> => {

@@ -9,7 +9,7 @@ import { brief, NONE } from '../../ui/text.ts';
 import { askText } from './ask-text.ts';
 import { choose, pick, type Choice } from './choose.ts';
 
-const CHORES = {
+const TASK_SUMMARIES = {
   audit: 'show what could lose data or hang',
   retain: 'make a disk outlive its claim',
   rename: 'give a claim another name',
@@ -17,12 +17,12 @@ const CHORES = {
   move: 'copy a claim to another storage class',
   rebind: 'rescue a Released volume into a claim',
 };
-export type OtherTask = keyof typeof CHORES;
+export type OtherTask = keyof typeof TASK_SUMMARIES;
 
 export function askOtherTask(possible: OtherTask[]): Promise<OtherTask> {
   return choose(
     'What would you like to do?',
-    possible.map((chore) => ({ value: chore, cells: [chore, CHORES[chore]] })),
+    possible.map((task) => ({ value: task, cells: [task, TASK_SUMMARIES[task]] })),
   );
 }
 
@@ -63,7 +63,7 @@ export function askClass(classes: StorageClass[]): Promise<string> {
   });
 }
 
-/** With `replaces`, a name that is taken is an answer too. */
+/** With `replaces`, the name of an existing claim is accepted. */
 export function askClaimName(
   message: string,
   taken: Set<string>,

@@ -16,16 +16,16 @@ export interface Candidate {
   risk?: AuditFinding;
 }
 
-export type Exit = 'namespace' | 'chores';
+export type Exit = 'namespace' | 'other-task';
 
 const RISKS = { error: 'high', warning: 'medium', info: 'low' };
 
-export function showPlace(context: string, namespace: string): void {
+export function showContext(context: string, namespace: string): void {
   const [where, which] = [context, namespace].map((name) => screen.style('bold', oneLine(name)));
   screen.print([`Context ${where}, namespace ${which}.`]);
 }
 
-export function showPromise(): void {
+export function showSafetyNote(): void {
   screen.print([
     screen.style('dim', 'Nothing changes until you have seen a plan and said yes. Ctrl-C leaves.'),
   ]);
@@ -74,7 +74,7 @@ export function askDeployment(candidates: Candidate[]): Promise<Candidate | Exit
     rows: candidates.map(candidateChoice),
     others: [
       { value: 'namespace', cells: ['Another namespace'] },
-      { value: 'chores', cells: ['Something else', '(audit, retain, rename, rebind, resize, move)'] },
+      { value: 'other-task', cells: ['Something else', '(audit, retain, rename, rebind, resize, move)'] },
     ],
   });
 }
@@ -83,22 +83,24 @@ export function askDeployment(candidates: Candidate[]): Promise<Candidate | Exit
 export async function askNamespace(
   counts: Map<string, number> | undefined,
   current: string,
-): Promise<{ namespace: string } | 'chores'> {
+): Promise<{ namespace: string } | 'other-task'> {
   const rows = [...(counts ?? [])].map(([namespace, amount]) => ({
     value: { namespace },
     cells: [namespace, String(amount)],
   }));
-  const others: Choice<'type' | 'chores'>[] = [
-    { value: 'chores', cells: [`Something else in ${current}`, '(audit, retain, resize and more)'] },
+  const others: Choice<'type' | 'other-task'>[] = [
+    { value: 'other-task', cells: [`Something else in ${current}`, '(audit, retain, resize and more)'] },
     { value: 'type', cells: ['Type a namespace'] },
   ];
   if (rows.length === 0)
     screen.print([
-      counts ? 'No other namespace has a Deployment with a claim.' : 'You may not look in all namespaces.',
+      counts
+        ? 'No other namespace has a Deployment with a claim.'
+        : 'You may not list Deployments in all namespaces.',
     ]);
   const chosen =
     rows.length > 0
-      ? await pick<{ namespace: string } | 'type' | 'chores'>('Which namespace?', {
+      ? await pick<{ namespace: string } | 'type' | 'other-task'>('Which namespace?', {
           header: ['NAMESPACE', 'DEPLOYMENTS WITH CLAIMS'],
           rows,
           others,

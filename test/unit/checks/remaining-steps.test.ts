@@ -48,7 +48,7 @@ test.for([
   ],
   [
     'rename',
-    'a namesake elsewhere taking it',
+    'a sameName elsewhere taking it',
     [({ volume }) => (volume.spec.claimRef.namespace = 'bank')],
     ['error volume-taken'],
   ],

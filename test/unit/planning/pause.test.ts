@@ -109,7 +109,7 @@ describe('a shared pause', () => {
     owner('ScaledObject', 'a', {}),
   ])('of $kind lasts until the last operation lets go', (original) => {
     const object = heldBy('two', heldBy('one', heldBy('one', structuredClone(original))));
-    for (const journal of ['one', 'one', 'stranger']) releasePause(object, journal);
+    for (const journal of ['one', 'one', 'unrelated']) releasePause(object, journal);
     expect(isPaused(object)).toBe(true);
     releasePause(object, 'two');
     expect(object).toEqual({ ...original, metadata: { ...original.metadata, annotations: {} } });

@@ -110,9 +110,9 @@ describe('a rename', () => {
     expect(step('delete')).toMatchObject({ object: { uid: 'blank' }, displace: true });
   });
 
-  test("a stranger's claim under the old name does not", async () => {
+  test("a unrelated's claim under the old name does not", async () => {
     const world = rename('finished', withBlankClaim);
-    world.add(user('stranger', 'home'));
+    world.add(user('unrelated', 'home'));
     expect((await recover(world, 'back', 'cleanup')).ids).toEqual(['error name-taken']);
   });
 
