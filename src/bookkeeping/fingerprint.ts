@@ -15,15 +15,15 @@ export function fingerprint({ metadata, spec }: Workload): string {
   return createHash('sha256').update(canonical(content)).digest('hex');
 }
 
-/** Blind to a StatefulSet's claim retention policy, which we change before we stop it. */
+/** Ignores a StatefulSet's claim retention policy, which the operation changes before the stop. */
 export function fingerprintToStop(workload: Workload): string {
   const policy = workload.kind === 'StatefulSet' && { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS };
   return fingerprint({ ...workload, spec: { ...workload.spec, ...policy } });
 }
 
 /**
- * Why a plan no longer fits the workload, if it does not. Its count matters only if another workload was planned from
- * it, which the fingerprint tells, or if it was 0, so that no step starts it again.
+ * How the workload differs from the plan, if it does. The replica count matters only if a replacement was planned
+ * from the workload (then there is a fingerprint), or if the count was 0, so that no step restarts it.
  */
 export function departureFromPlan(
   live: Workload,
@@ -39,4 +39,4 @@ export function departureFromPlan(
 }
 
 export const PLAN_AGAIN = 'A rollback keeps the change; then run the command again to plan with it.';
-export const RESUME_WITH_IT = 'Resuming plans with the change.';
+export const RESUME_WITH_IT = 'Resume to plan again with the change.';

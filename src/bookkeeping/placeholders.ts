@@ -2,8 +2,8 @@ import type { KubeObject } from '../kube/objects/types.ts';
 import { setAt, textAt, type Path } from '../plumbing/json.ts';
 
 /**
- * A plan cannot know the name of a volume that is yet to be provisioned, or of a snapshot that each run takes anew.
- * It holds a placeholder instead, in capitals so that no real object can answer to it, and a step fills it in.
+ * A plan cannot know the name of a volume that is not yet provisioned, or of the snapshot that a run will take.
+ * It holds a placeholder, which a step fills in. Placeholders are in capitals, so they match no real object.
  */
 export type Names = Record<string, string>;
 
@@ -22,17 +22,17 @@ export function isPlaceholder(name: string): boolean {
   return PLACEHOLDER.test(name);
 }
 
-/** What a placeholder stands for, as far as is known. Any other name stays. */
+/** Maps a placeholder to its real name, if that is known. Any other name is returned unchanged. */
 export function lookUp(names: Names = {}): (name: string) => string {
   return (name) => (isPlaceholder(name) ? (names[name] ?? name) : name);
 }
 
 /** A name that the API server accepts, for a dry run. */
-export function trialName(name: string): string {
+export function dryRunName(name: string): string {
   return isPlaceholder(name) ? name.toLowerCase() : name;
 }
 
-/** For sentences and commands of our own, in which a placeholder is an object's name. */
+/** Fills placeholders into our own messages and commands. Never use it on a user's text. */
 export function fillText(text: string, names: Names | undefined): string {
   return text.replace(IN_OUR_TEXT, lookUp(names));
 }

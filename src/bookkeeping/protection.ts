@@ -7,7 +7,7 @@ import { name } from './fields.ts';
 
 /** On a volume: the reclaim policy that `retain --undo` restores. */
 export const ORIGINAL_POLICY = `${OUR_PREFIX}original-reclaim-policy`;
-/** On a claim or StatefulSet: the rest of what it restores, as JSON. */
+/** On a claim or StatefulSet: the other fields that `retain --undo` restores, as JSON. */
 export const ORIGINAL_FIELDS = `${OUR_PREFIX}original`;
 
 export function originalPolicy({ metadata }: Volume): Policy | undefined {
@@ -28,11 +28,11 @@ export function deletionHazard(
   return owner && `${kindName(owner)}, which owns its claim, is gone or cannot be read`;
 }
 
-/** What a run has changed, and found, so that scaling a StatefulSet down or deleting it loses no disk. */
+/** The record of how a StatefulSet was protected, so that scaling it down or deleting it loses no disk. */
 export const protectionSchema = z.strictObject({
-  /** The claim retention policy to put back. */
+  /** The claim retention policy to restore. */
   retention: z.optional(z.record(z.string(), z.string())),
-  /** Each replica's claim and its volume; with a `policy` if that is to be put back. */
+  /** Each replica's claim and its volume. `policy` is the reclaim policy to restore, if it was changed. */
   claims: z.record(
     name,
     z.strictObject({

@@ -1,16 +1,17 @@
 import { createHash } from 'node:crypto';
-import { kindName, type Ref } from '../kube/objects/kinds.ts';
+import { kindName, type Ref, type Target } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
+import { Failure } from '../messages/errors.ts';
 import { isRecord, parseJson, setAt } from '../plumbing/json.ts';
 
 export const STAMPS = `${OUR_PREFIX}operations`;
 const MAX_STAMPS = 8;
-/** For the stamps that order rollbacks. They come to some 30 kB, and an object's annotations may have 256. */
+/** The limit for stamps that order rollbacks: about 30 kB, of the 256 kB that an object's annotations may have. */
 const MAX_ORDERING_STAMPS = 200;
 const MAX_SUBJECT_IN_NAME = 100;
 
-/** An operation's mark on an object: its lock, its fence, and its licence to touch the object again. */
+/** An annotation entry by which an operation locks an object, fences its older runs, and may change it again. */
 export interface Stamp {
   /** `namespace/name` of the journal. */
   journal: string;
@@ -22,7 +23,7 @@ export interface Stamp {
   made?: string;
 }
 
-/** A journal's name is this and a sequence number, so two runs that start together ask for the same name. */
+/** A journal's name is this prefix and a sequence number, so two runs that start together collide on the name. */
 export function journalPrefix(subject: Ref): string {
   const whole = `${kindName(subject).split('/')[0]}-${subject.name}`;
   const hash = createHash('sha256').update(whole).digest('hex').slice(0, 8);
@@ -54,10 +55,6 @@ export function stampOf(object: KubeObject, operation: Stamp): Stamp | undefined
   return stampsOn(object).find((stamp) => isSameOperation(stamp, operation));
 }
 
-export function otherStamps(object: KubeObject, operation: Stamp): Stamp[] {
-  return stampsOn(object).filter((stamp) => !isSameOperation(stamp, operation));
-}
-
 /** The stamps of operations that touched the object after this one did. */
 export function laterStamps(object: KubeObject, operation: Stamp): Stamp[] {
   const stamps = stampsOn(object);
@@ -82,19 +79,25 @@ function writeStamps(object: KubeObject, all: Stamp[]): void {
   setAt(object, ['metadata', 'annotations', STAMPS], text);
 }
 
-/** A stamp keeps its place, since the order tells which operation came after which. */
+/** An existing stamp keeps its position, since the order of stamps is the order of the operations. */
 export function putStamp(object: KubeObject, stamp: Stamp): void {
   const stamps = stampsOn(object).map((old) => (isSameOperation(old, stamp) ? { ...old, ...stamp } : old));
   writeStamps(object, stampOf(object, stamp) ? stamps : [...stamps, stamp]);
 }
 
 export function removeStamp(object: KubeObject, stamp: Stamp): void {
-  writeStamps(object, otherStamps(object, stamp));
+  const others = stampsOn(object).filter((other) => !isSameOperation(other, stamp));
+  writeStamps(object, others);
 }
 
 /** Whether a live object is the one that a plan means: by its uid, or because the operation created it. */
 export function isTarget(live: KubeObject, target: { uid?: string }, operation: Stamp): boolean {
   return live.metadata.uid === target.uid || stampOf(live, operation)?.made !== undefined;
+}
+
+export function assertIsTarget(live: KubeObject, target: Target, operation: Stamp): void {
+  if (!isTarget(live, target, operation))
+    throw new Failure(`${kindName(target)} has been replaced since the plan was made.`);
 }
 
 /** Whether the name is that of one of the subject's journals, in whatever namespace. */

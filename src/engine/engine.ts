@@ -1,5 +1,5 @@
-import type { Progress, Run } from '../journal/format.ts';
-import { thisProcess, type Holder } from '../journal/holder.ts';
+import { newRun, type Progress, type Run } from '../journal/format.ts';
+import { thisProcess } from '../journal/holder.ts';
 import { Fenced, JournalLock } from '../journal/lock.ts';
 import type { Journal, Saved } from '../journal/read.ts';
 import { whoAmI } from '../kube/client/access.ts';
@@ -9,9 +9,9 @@ import { Failure, Interrupted } from '../messages/errors.ts';
 import type { Plan, PublicPlan } from '../plan/plan.ts';
 import { Runner, type Observation, type RunInput, type RunOptions } from './runner.ts';
 
-/** How long a run that has failed still tries to say so in its journal. */
+/** How long a failed run keeps trying to record the failure in its journal. */
 const LAST_WRITE_MS = 3000;
-/** These keep a journal within its size, however often it is resumed. The first run always stays. */
+/** These limits keep a journal small, however often it is resumed. The first run is always kept. */
 const MAX_RUNS_KEPT = 50;
 const MAX_ERROR_LENGTH = 1000;
 
@@ -19,15 +19,11 @@ export interface RunResult extends Partial<Observation> {
   ref: Ref<'ConfigMap'>;
   plan: PublicPlan;
   progress: Progress;
-  /** Why the run did not get to its end. */
+  /** Why the run failed or was interrupted. */
   error?: Error;
 }
 
-function runBy({ user, host }: Holder, action: Run['action'], { confirmedStopped }: RunOptions): Run {
-  return { action, user, host, startedAt: new Date().toISOString(), confirmedStopped };
-}
-
-async function drive(
+async function runLocked(
   cluster: Cluster,
   lock: JournalLock,
   input: RunInput,
@@ -47,38 +43,40 @@ async function drive(
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
     progress.state = 'open';
     lock.cluster = cluster.with({ signal: AbortSignal.timeout(LAST_WRITE_MS) });
-    // If this write fails too, the journal is as a killed run leaves it, which is as good to resume from.
-    if (error instanceof Fenced) lock.stopBeating();
+    // If this write fails too, the journal looks like that of a killed run, which can be resumed just as well.
+    if (error instanceof Fenced) lock.stopHeartbeat();
     else
       await end({
         outcome: error instanceof Interrupted ? 'interrupted' : 'failed',
         error: error.message.slice(0, MAX_ERROR_LENGTH),
       }).catch(() => undefined);
-    // What went wrong for a run that has lost its journal is only a symptom of that.
+    // If the run has lost its lock, any other error is only a symptom of that.
     return { ref, plan: lock.plan, progress, error: lock.lost.signal.aborted ? new Fenced() : error };
   }
 }
 
-function persistent(cluster: Cluster, { timeoutMs, signal }: RunOptions): Cluster {
-  return cluster.with({ patienceMs: timeoutMs, signal });
+/** Returns a client that retries until the run's timeout, and the journal's records of this process and this run. */
+async function startRun(cluster: Cluster, input: RunInput, options: RunOptions) {
+  const retrying = cluster.with({ patienceMs: options.timeoutMs, signal: options.signal });
+  options.onEvent({ type: 'began', step: 'open' });
+  const holder = thisProcess(await whoAmI(retrying));
+  return { retrying, holder, run: newRun(holder, input, options.confirmedStopped) };
 }
 
 /** Opens a journal for a new plan, and runs it. */
 export async function begin(
   cluster: Cluster,
   plan: Plan,
-  journalName: string,
   input: RunInput,
   options: RunOptions,
 ): Promise<RunResult> {
-  const patient = persistent(cluster, options);
-  options.onEvent({ type: 'began', step: 'open' });
-  const holder = thisProcess(await whoAmI(patient));
-  const progress = { labels: options.labels, runs: [runBy(holder, 'run', options)] };
-  return drive(patient, await JournalLock.open(patient, journalName, plan, holder, progress), input, options);
+  const { retrying, holder, run } = await startRun(cluster, input, options);
+  const progress = { labels: options.labels, runs: [run] };
+  const lock = await JournalLock.open(retrying, input.journal.name, plan, holder, progress);
+  return runLocked(retrying, lock, input, options);
 }
 
-/** Takes over a journal that nobody holds. Its `progress` is the one from which the course was planned. */
+/** Takes over an unlocked journal. `journal.progress` must be the progress that `input` was planned from. */
 export async function takeOver(
   cluster: Cluster,
   journal: Journal,
@@ -87,18 +85,20 @@ export async function takeOver(
   options: RunOptions,
 ): Promise<RunResult> {
   const { direction } = input;
-  const patient = persistent(cluster, options);
-  options.onEvent({ type: 'began', step: 'open' });
-  const holder = thisProcess(await whoAmI(patient));
+  const { retrying, holder, run } = await startRun(cluster, input, options);
   const progress = structuredClone(journal.progress);
   if (progress.state === 'rolled-back') throw new Failure('The operation has been rolled back.');
-  const actions = { forward: 'resume', back: 'rollback', finish: 'finish', abandon: 'abandon' } as const;
-  progress.runs.push(runBy(holder, actions[direction], options));
+  progress.runs.push(run);
   progress.runs.splice(1, progress.runs.length - MAX_RUNS_KEPT);
   progress.epoch++;
   progress.state = 'open';
   if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
   if (direction === 'back') progress.undoReached ??= 'prepare';
   if (direction === 'finish') progress.reached = 'finish';
-  return drive(patient, await JournalLock.take(patient, journal, saved, holder, progress), input, options);
+  return runLocked(
+    retrying,
+    await JournalLock.take(retrying, journal, saved, holder, progress),
+    input,
+    options,
+  );
 }

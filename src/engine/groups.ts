@@ -6,8 +6,11 @@ import { Interrupted, RollbackRequired } from '../messages/errors.ts';
 import { objectsWritten } from '../plan/objects.ts';
 import type { PlannedStep } from '../plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
+import { WRITES_AT_ONCE } from '../steps/step.ts';
 
-/** Neighbours of one action that touch different objects run side by side, if the action allows. */
+export const IN_BULK = { atOnce: WRITES_AT_ONCE };
+
+/** Groups consecutive steps that may run concurrently: same action and stage, different objects. */
 export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
   const groups: PlannedStep[][] = [];
   const touched = new Set<string>();
@@ -29,12 +32,12 @@ export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
   return groups;
 }
 
-/** What decides the next step comes first: a lost journal, the user's wish, then the need for a rollback. */
-const MOST_TELLING = [Fenced, Interrupted, RollbackRequired, Error];
+/** Of several errors, the one to report: a lost lock, then an interruption, then the need for a rollback. */
+const ERROR_PRIORITY = [Fenced, Interrupted, RollbackRequired, Error];
 
 /**
- * Runs a task for each item. The first failure aborts the signal, and no further task begins, unless they are to
- * outlast failures. Every one has ended before a failure is thrown, so that no write is left in flight.
+ * Runs a task for each item. Unless `outlastsFailures` is set, the first failure aborts the signal and no further
+ * task starts. All tasks have ended before the failure is thrown, so that no write is left in flight.
  */
 export async function together<T>(
   items: T[],
@@ -53,5 +56,8 @@ export async function together<T>(
     }
   });
   if (errors.length > 0)
-    throw [...MOST_TELLING.flatMap((type) => errors.filter((error) => error instanceof type)), ...errors][0];
+    throw [
+      ...ERROR_PRIORITY.flatMap((type) => errors.filter((error) => error instanceof type)),
+      ...errors,
+    ][0];
 }

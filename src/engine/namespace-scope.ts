@@ -15,8 +15,8 @@ const NAMESPACE_FIELDS = [
 ];
 
 /**
- * Whether the object itself says that it serves the plan's namespace, or that it manages a reconciler that does.
- * The plan only suggests which to look at: whoever can write a journal cannot write these objects.
+ * Whether the object's own fields point at the plan's namespace, or at a reconciler that serves that namespace.
+ * The plan only supplies candidates and is not trusted: someone who can write a journal cannot write these objects.
  */
 export async function servesNamespace(
   cluster: Cluster,
@@ -41,7 +41,7 @@ export async function servesNamespace(
   return false;
 }
 
-/** Any other change to an Application or a Kustomization could deploy anything, anywhere. */
+/** Whether the plan does nothing to the reconciler but pause it. Any other change could deploy anything, anywhere. */
 export function onlyPauses({ steps, undo }: PublicPlan, reconciler: KubeObject): boolean {
   const others = [...steps, ...undo].filter((step) => !definitionOf(step).onlyPauses);
   return !objectsWritten(others).some((object) => sameRef(object, refOf(reconciler)));

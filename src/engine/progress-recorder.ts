@@ -4,10 +4,10 @@ import type { JournalLock } from '../journal/lock.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Evidence, ObservedPod } from '../kube/objects/release.ts';
-import { isBefore, isDowntime, type PlannedStep, type Stage } from '../plan/plan.ts';
-import { startsPods, workloadsStarted, type Direction } from './run-plan.ts';
+import { isBefore, isDowntime, type Direction, type PlannedStep, type Stage } from '../plan/plan.ts';
+import { startsPods, workloadsStarted } from './run-plan.ts';
 
-/** What a pass notes in its journal's progress as it goes. */
+/** Records a run's progress in its journal. */
 export class ProgressRecorder {
   constructor(
     private readonly cluster: Cluster,
@@ -17,13 +17,12 @@ export class ProgressRecorder {
     private readonly release: ReleaseWatch,
   ) {}
 
-  /** The journal says that a stage may have begun before any of its steps does. */
+  /** Saves the stage before any of its steps runs, so that a resume knows what may have begun. */
   async enter(stage: Stage): Promise<void> {
     const { progress } = this.lock;
     const field = this.direction === 'back' ? 'undoReached' : 'reached';
-    if (isBefore(progress[field] ?? 'prepare', stage) || progress[field] === undefined)
-      progress[field] = stage;
-    this.clockDowntime(stage);
+    if (!progress[field] || isBefore(progress[field], stage)) progress[field] = stage;
+    this.recordDowntime(stage);
     if (stage === 'cleanup') delete progress.owed;
     if (stage === 'cleanup' && this.direction === 'forward')
       progress.fingerprint ??= this.fingerprintOfReplacement();
@@ -31,15 +30,15 @@ export class ProgressRecorder {
     await this.lock.save();
   }
 
-  async name(placeholder: string, name: string): Promise<void> {
+  async recordName(placeholder: string, name: string): Promise<void> {
     const { progress } = this.lock;
     if (progress.names?.[placeholder] === name) return;
     progress.names = { ...progress.names, [placeholder]: name };
     await this.lock.save();
   }
 
-  /** Only the latest for each volume and downtime, so that the journal does not grow with each run. */
-  noteEvidence(evidence: Evidence[]): void {
+  /** Keeps only the latest evidence for each volume and downtime, so that the journal does not grow with each run. */
+  recordEvidence(evidence: Evidence[]): void {
     const { progress } = this.lock;
     const renewed = new Set(evidence.map(({ volume }) => volume));
     const isOfThisDowntime = ({ at }: Evidence): boolean => at >= (progress.downtimes.at(-1)?.from ?? '');
@@ -47,7 +46,7 @@ export class ProgressRecorder {
     progress.evidence = [...earlier, ...evidence];
   }
 
-  /** Pods that came and went while the application was up are no concern of the release check. */
+  /** The release check needs observed pods only during the downtime. */
   observedPodsToKeep(): ObservedPod[] {
     const { progress } = this.lock;
     const { reached, undoReached } = progress;
@@ -57,13 +56,12 @@ export class ProgressRecorder {
   }
 
   private fingerprintOfReplacement(): string | undefined {
-    const { kind, name, namespace } =
-      workloadsStarted(this.steps).find(({ replaces }) => replaces)?.workload ?? {};
-    const live = kind && name ? this.cluster.informer(kind, namespace).find(name) : undefined;
+    const workload = workloadsStarted(this.steps).find(({ replaces }) => replaces)?.workload;
+    const live = workload && this.cluster.informer(workload.kind, workload.namespace).find(workload.name);
     return live && fingerprint(live);
   }
 
-  private clockDowntime(stage: Stage): void {
+  private recordDowntime(stage: Stage): void {
     const { downtimes } = this.lock.progress;
     const open = downtimes.find(({ to }) => to === undefined);
     const restarts = startsPods(this.steps);

@@ -1,14 +1,12 @@
 import type { Progress } from '../journal/format.ts';
 import { refKey, type Ref, type Write } from '../kube/objects/kinds.ts';
 import { objectsStamped } from '../plan/objects.ts';
-import { isBefore, type PlannedStep, type PublicPlan, type Stage } from '../plan/plan.ts';
+import { isBefore, type Direction, type PlannedStep, type PublicPlan, type Stage } from '../plan/plan.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { writing, type StartedWorkload } from '../steps/step.ts';
 
-export type Direction = 'forward' | 'finish' | 'back' | 'abandon';
-
-/** The way an unfinished operation was going. */
+/** The direction in which an unfinished operation was running. */
 export function directionOf({ reached, undoReached }: Progress): Direction {
   if (undoReached) return 'back';
   return reached === 'finish' ? 'finish' : 'forward';
@@ -23,7 +21,7 @@ export function stepsOf(plan: PublicPlan, direction: Direction, reached: Stage =
   );
 }
 
-/** What one run of an operation does: the first, a resume, a rollback or a finish. */
+/** What one run of an operation does. An operation has a first run, and one more for each takeover. */
 export interface RunPlan {
   plan: PublicPlan;
   journal: Ref<'ConfigMap'>;
@@ -32,11 +30,11 @@ export interface RunPlan {
   fresh: boolean;
   /** The stage at which the run starts. */
   from: Stage;
-  /** All steps of the direction; those that the run takes; and those of them that have work to do. */
+  /** All steps of the direction; the steps from the resume point on; and those of them that have work to do. */
   steps: PlannedStep[];
   ahead: PlannedStep[];
   pending: PlannedStep[];
-  /** The workloads that it stamps first, so that no other operation changes them. */
+  /** The workloads that the run stamps first, so that no other operation changes them. */
   locks: PublicPlan['locks'];
 }
 
@@ -73,14 +71,8 @@ export function startsPods(steps: PlannedStep[]): boolean {
 }
 
 /** What the engine itself writes, before the first step and after the last. */
-export function engineWrites({
-  plan,
-  journal,
-  direction,
-  fresh,
-  locks,
-  steps,
-}: RunPlan): Record<'open' | 'close', Write[]> {
+export function engineWrites(runPlan: RunPlan): Record<'open' | 'close', Write[]> {
+  const { plan, journal, direction, fresh, locks, steps } = runPlan;
   const created = fresh ? [journal, { ...journal, kind: 'Secret' as const }] : [];
   const stamped = fresh ? locks : distinctBy([...objectsStamped(plan, steps), ...locks], refKey);
   const handedBack = direction === 'abandon' ? [] : plan.handBack;
@@ -91,7 +83,7 @@ export function engineWrites({
   };
 }
 
-/** A step is known by its place in `stepsOf`; the journal's opening and closing come before and after them all. */
+/** A step's index in `RunPlan.steps`, or the opening or closing of the journal. */
 export type StepKey = number | 'open' | 'close';
 
 export type RunEvent =

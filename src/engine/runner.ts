@@ -1,4 +1,4 @@
-import { isTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../bookkeeping/stamp.ts';
+import { assertIsTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../bookkeeping/stamp.ts';
 import { isDown } from '../journal/format.ts';
 import type { JournalLock } from '../journal/lock.ts';
 import { stampFor } from '../journal/read.ts';
@@ -6,11 +6,10 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import { FIELD_MANAGER, type Cluster } from '../kube/client/cluster.ts';
 import { ReleaseWatch } from '../kube/client/release-watch.ts';
 import { until } from '../kube/client/until.ts';
-import { kindName, ref, refKey, type Ref } from '../kube/objects/kinds.ts';
+import { ref, refKey, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import type { Policy } from '../kube/objects/volumes.ts';
 import { recordStopped } from '../kube/objects/workloads.ts';
-import { Failure } from '../messages/errors.ts';
 import { objectsStamped } from '../plan/objects.ts';
 import { storageOf, type Outcome } from '../plan/outcome.ts';
 import { isBefore, type Plan, type PlannedStep } from '../plan/plan.ts';
@@ -18,9 +17,9 @@ import { fillStep } from '../plan/references.ts';
 import { sameJson, setAt } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
-import { protectStatefulSet, unprotectStatefulSet } from '../steps/protect-claims.ts';
-import { WRITES_AT_ONCE, type StepContext } from '../steps/step.ts';
-import { inGroups, together } from './groups.ts';
+import { protectStatefulSet, unprotectStatefulSet } from '../steps/shared/statefulset-protection.ts';
+import type { StepContext } from '../steps/step.ts';
+import { IN_BULK, inGroups, together } from './groups.ts';
 import { ProgressRecorder } from './progress-recorder.ts';
 import { isPrecondition } from './resume.ts';
 import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
@@ -28,9 +27,8 @@ import { StoppedWorkloads } from './stopped.ts';
 import { observeOutcome, observePolicies } from './verify.ts';
 import { Writer } from './writer.ts';
 
-/** The last look's four reads, and a heartbeat. The watches have taken the connections that planning opened. */
+/** Connections needed just before the scale-up: four reads and the journal's heartbeat. Watches occupy the others. */
 const CONNECTIONS_AT_START = 5;
-const IN_BULK = { atOnce: WRITES_AT_ONCE };
 
 export interface RunOptions {
   timeoutMs: number;
@@ -41,7 +39,7 @@ export interface RunOptions {
   onEvent: (event: RunEvent) => void;
 }
 
-/** What a run is to do, and with what. */
+/** A run's plan, with the manifests and the check that it needs. */
 export interface RunInput extends RunPlan {
   objects: Plan['objects'];
   /** Throws if the steps that are left are no longer safe. It is called just before anything is stopped. */
@@ -60,7 +58,7 @@ function withoutBookkeeping(object: KubeObject | undefined): unknown {
   return { ...object, metadata: { ...object?.metadata, annotations, managedFields: null } };
 }
 
-/** One pass over a plan, in one direction, by the holder of its journal. */
+/** Runs a plan in one direction, while holding the journal's lock. */
 export class Runner {
   private readonly cluster: Cluster;
   private readonly stamp: Stamp;
@@ -95,12 +93,9 @@ export class Runner {
     const claims = input.steps
       .flatMap((step) => definitionOf(step).disks?.(step) ?? [])
       .flatMap((disk) => disk.claims);
-    const confirmedStopped = options.confirmedStopped;
-    this.release = new ReleaseWatch(
-      this.cluster,
-      { namespace: planned.namespace, claims: [...new Set(claims)], confirmedStopped },
-      progress.sightings,
-    );
+    const { confirmedStopped } = options;
+    const scope = { namespace: planned.namespace, claims: [...new Set(claims)], confirmedStopped };
+    this.release = new ReleaseWatch(this.cluster, scope, progress.sightings);
     this.recorder = new ProgressRecorder(this.cluster, lock, input.direction, input.steps, this.release);
     this.stopped = new StoppedWorkloads(this.cluster);
   }
@@ -109,7 +104,7 @@ export class Runner {
     const { progress } = this.lock;
     try {
       await this.open();
-      await this.takeSteps();
+      await this.runSteps();
       this.options.onEvent({ type: 'began', step: 'close' });
       return await this.close();
     } finally {
@@ -120,28 +115,23 @@ export class Runner {
   private async open(): Promise<void> {
     const { plan, progress } = this.lock;
     const { direction, steps, locks } = this.input;
-    // Opened now, so that they are current by the time the downtime starts.
-    for (const { verb, kind, namespace } of steps.flatMap((step) =>
-      definitionOf(step).reads(step, plan.namespace),
-    )) {
+    // Start the watches here, so that they have synced before the downtime starts.
+    const reads = steps.flatMap((step) => definitionOf(step).reads(step, plan.namespace));
+    for (const { verb, kind, namespace } of reads)
       if (verb === 'watch') this.cluster.informer(kind, namespace);
-    }
     if (progress.reached === undefined && direction === 'forward') await this.recorder.enter('prepare');
     if (progress.epoch > 1) await together(this.stampedObjects(), IN_BULK, (object) => this.fence(object));
-    for (const workload of locks) {
-      const assertSame = (live: KubeObject): void => {
-        if (!isTarget(live, workload, this.stamp))
-          throw new Failure(`${kindName(workload)} has been replaced since the plan was made.`);
-      };
-      await this.writer.change(workload, assertSame, { stamp: true });
-    }
+    for (const workload of locks)
+      await this.writer.change(workload, (live) => assertIsTarget(live, workload, this.stamp), {
+        stamp: true,
+      });
     this.options.onEvent({ type: 'ended', step: 'open' });
   }
 
   /** Raising the epoch changes the object's version, so a write that an earlier run still has in flight fails. */
   private async fence(object: Ref): Promise<void> {
     const raised = this.writer.change(object, () => undefined);
-    // A policy that denies every write may be the very reason for abandoning.
+    // An admission policy that denies every write may be the reason why the operation is abandoned.
     await (this.input.direction === 'abandon' ? ignoreStatus([403, 422], raised) : raised);
   }
 
@@ -154,23 +144,23 @@ export class Runner {
     return distinctBy([...stamped, ...protectedVolumes], refKey);
   }
 
-  private async takeSteps(): Promise<void> {
+  private async runSteps(): Promise<void> {
     const { direction, ahead, from } = this.input;
-    const firstRisk = ahead.find(({ stage }) => stage === 'stop' || stage === 'swap');
+    const firstDisruptive = ahead.find(({ stage }) => stage === 'stop' || stage === 'swap');
     let stage = ahead[0] && isBefore(ahead[0].stage, from) ? ahead[0].stage : from;
     for (const group of inGroups(ahead)) {
       const [first] = group;
       if (!first) continue;
-      if (first === firstRisk) await this.checkBeforeStop(ahead, first);
+      if (first === firstDisruptive) await this.checkBeforeStop(ahead, first);
       if (first.stage !== stage) await this.recorder.enter(first.stage);
       stage = first.stage;
       if (!isBefore(stage, 'start')) this.stopped.clear();
-      this.writer.claiming = direction === 'forward' && !isBefore('swap', stage);
-      await together(group, definitionOf(first), (step, failed) => this.perform(step, failed));
+      this.writer.stampsOnFirstTouch = direction === 'forward' && !isBefore('swap', stage);
+      await together(group, definitionOf(first), (step, failed) => this.runStep(step, failed));
     }
   }
 
-  /** Preparing can take hours, and so can the question before it. What fails here has stopped nothing. */
+  /** Preparation and the user's confirmation can take hours, so check again while nothing has been stopped. */
   private async checkBeforeStop(ahead: PlannedStep[], next: PlannedStep): Promise<void> {
     const { plan, progress } = this.lock;
     const index = ahead.indexOf(next);
@@ -179,12 +169,8 @@ export class Runner {
     await together(filled.slice(0, index).filter(isPrecondition), IN_BULK, (step) =>
       definitionOf(step).run(step, quiet),
     );
-    const left = {
-      plan: { ...plan, objects: this.manifests },
-      steps: filled.slice(index),
-      stamp: this.stamp,
-    };
-    await this.input.recheck(this.cluster, left);
+    const current = { ...plan, objects: this.manifests };
+    await this.input.recheck(this.cluster, { plan: current, steps: filled.slice(index), stamp: this.stamp });
     if (next.stage !== 'stop') return;
     await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
     await this.cluster.warmUp(CONNECTIONS_AT_START);
@@ -198,25 +184,23 @@ export class Runner {
       return { policies: {} };
     }
     const undoing = direction === 'back';
-    if (
-      direction !== 'finish' &&
-      (isDown(progress) || progress[undoing ? 'undoReached' : 'reached'] !== 'cleanup')
-    )
+    const reached = undoing ? progress.undoReached : progress.reached;
+    if (direction !== 'finish' && (isDown(progress) || reached !== 'cleanup'))
       await this.recorder.enter('cleanup');
-    this.writer.claiming = false;
+    this.writer.stampsOnFirstTouch = false;
     this.stopped.clear();
     this.current = 'close';
     const context = this.contextFor('close');
-    // A rollback that has stopped and moved nothing promises nothing about the application.
+    // A rollback that stopped and moved nothing has no outcome to verify.
     const isObserved = !undoing || progress.reached !== 'prepare';
     const started = steps.map((step) => fillStep(step, progress.names));
     const outcome =
       isObserved && direction !== 'finish' ? await observeOutcome(plan, started, context) : undefined;
     const stamped = this.stampedObjects();
-    // For what the writer protected though no step had foreseen the need.
+    // The Writer may have protected StatefulSets for which the plan has no step.
     for (const statefulSet of Object.keys(progress.protection ?? {}))
       await unprotectStatefulSet(statefulSet, context);
-    for (const object of plan.handBack) await this.handBack(object);
+    for (const object of plan.handBack) await this.releaseFields(object);
     await together(undoing ? stamped : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
     const awaitsFinish = direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
@@ -232,8 +216,8 @@ export class Runner {
     });
   }
 
-  /** A field that we own would conflict with the next server-side apply that changes it. */
-  private async handBack(object: Ref): Promise<void> {
+  /** Gives up our field ownership, which would conflict with the next server-side apply that changes the field. */
+  private async releaseFields(object: Ref): Promise<void> {
     await this.writer.change(object, (draft) => {
       const { managedFields = [], namespace } = draft.metadata;
       if (namespace !== this.lock.planned.namespace && !stampOf(draft, this.stamp)) return;
@@ -245,23 +229,23 @@ export class Runner {
     });
   }
 
-  private async perform(step: PlannedStep, neighbourFailed: AbortSignal): Promise<void> {
+  private async runStep(step: PlannedStep, groupFailed: AbortSignal): Promise<void> {
     const key = this.input.steps.indexOf(step);
     this.current = key;
     this.signal.throwIfAborted();
     this.options.onEvent({ type: 'began', step: key });
-    const context = this.contextFor(key, AbortSignal.any([this.signal, neighbourFailed]));
+    const context = this.contextFor(key, AbortSignal.any([this.signal, groupFailed]));
     await definitionOf(step).run(fillStep(step, this.lock.progress.names), context);
     this.options.onEvent({ type: 'ended', step: key });
   }
 
   private async saveManifests(objects: Plan['objects']): Promise<void> {
     const { saved } = this.lock;
-    const isNews = Object.entries(objects).some(
+    const hasChanged = Object.entries(objects).some(
       ([key, object]) =>
         !sameJson(withoutBookkeeping(object), withoutBookkeeping(saved.revised[key] ?? saved.objects[key])),
     );
-    if (isNews) await this.lock.revise(objects);
+    if (hasChanged) await this.lock.revise(objects);
     Object.assign(this.manifests, objects);
   }
 
@@ -288,9 +272,12 @@ export class Runner {
         planned: () => storageOf(lock.plan),
       },
       keepStopped: (workload) => this.stopped.add(workload),
-      names: { of: (key) => lock.progress.names?.[key], set: (key, name) => this.recorder.name(key, name) },
+      names: {
+        of: (key) => lock.progress.names?.[key],
+        set: (key, name) => this.recorder.recordName(key, name),
+      },
       until: (wait) => until({ timeoutMs, ...this.stopped.guarding(wait), signal, onWaiting: report }),
-      recordRelease: (disks) => this.recorder.noteEvidence(release.settle(disks)),
+      recordRelease: (disks) => this.recorder.recordEvidence(release.settle(disks)),
       notice: (text, fix) => {
         if (!this.noticed.has(text)) onEvent({ type: 'notice', text, fix });
         this.noticed.add(text);

@@ -5,7 +5,7 @@ import type { Workload } from '../kube/objects/types.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { Failure } from '../messages/errors.ts';
 
-/** The workloads that a run has stopped. No wait for their pods to go would end once someone has started one. */
+/** The workloads that a run has stopped. If someone restarts one, a wait for its pods to go would never end. */
 export class StoppedWorkloads {
   private workloads: Ref<'Deployment' | 'StatefulSet'>[] = [];
 
@@ -19,7 +19,7 @@ export class StoppedWorkloads {
     this.workloads = [];
   }
 
-  /** The same wait, which also fails as soon as one of them runs. */
+  /** Extends a wait so that it fails as soon as one of the workloads is scaled up. */
   guarding<W extends Pick<Wait, 'lists' | 'outstanding'>>(wait: W): W {
     const watched = this.workloads.map(({ kind, namespace, name }) => ({
       name,

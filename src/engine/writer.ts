@@ -14,7 +14,7 @@ import { mergePatch, sameJson, textAt } from '../plumbing/json.ts';
 import type { ChangeOptions } from '../steps/step.ts';
 import { onlyPauses, servesNamespace } from './namespace-scope.ts';
 
-/** Conflicts come from controllers that write the same object, and pass; so many in a row mean something else. */
+/** Conflicts with controllers are temporary. This many in a row mean that something else is wrong. */
 const MAX_CONFLICTS = 100;
 
 function losesPods(live: KubeObject, draft: KubeObject): draft is StatefulSet {
@@ -23,12 +23,12 @@ function losesPods(live: KubeObject, draft: KubeObject): draft is StatefulSet {
 }
 
 /**
- * An operation's only way to change the cluster: with a precondition, under its stamp, and within its reach. No
- * StatefulSet is scaled down or deleted through it before `protect` has run on that very version of it.
+ * Makes all of an operation's writes: each has a precondition, is fenced by the stamp, and stays within the namespace
+ * scope. A StatefulSet is scaled down or deleted only after `protect` has run on that same version of it.
  */
 export class Writer {
   /** While set, objects are stamped as they are first touched, changed or not. */
-  claiming = false;
+  stampsOnFirstTouch = false;
 
   constructor(
     private readonly cluster: Cluster,
@@ -47,8 +47,8 @@ export class Writer {
       await edit(draft);
       const changed = !sameJson(live, draft);
       const stamped = stampOf(live, this.stamp);
-      const claims = this.claiming || stamp === true || (changed && isExclusive(live));
-      const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : claims);
+      const wantsStamp = this.stampsOnFirstTouch || stamp === true || (changed && isExclusive(live));
+      const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : wantsStamp);
       if (!changed && !stamping) return live;
       await this.assertInScope(live);
       if (stamping) {
@@ -80,7 +80,12 @@ export class Writer {
     const { names, labels } = this.lock.progress;
     const object = withLabels(fillManifest(manifest, lookUp(names)), labels);
     delete object.metadata.managedFields;
-    if (this.isForeign(object)) await this.assertClaimsOurVolume(object);
+    if (this.isOutsideNamespace(object)) {
+      if (object.kind !== 'PersistentVolumeClaim' || !(await this.isOnOurVolume(object)))
+        throw new Failure(
+          `${kindName(object)} would be created in another namespace, and not for a volume of this operation.`,
+        );
+    }
     putStamp(object, { ...this.stamp, made: key });
     return this.cluster.create(object, { applyAs });
   }
@@ -116,15 +121,15 @@ export class Writer {
     return this.cluster.patch(refOf(live), { ...patch, metadata }) as Promise<KubeObject> as Promise<T>;
   }
 
-  private isForeign({ metadata }: KubeObject): boolean {
+  private isOutsideNamespace({ metadata }: KubeObject): boolean {
     return metadata.namespace !== this.lock.planned.namespace;
   }
 
   private takesStamp(object: KubeObject): boolean {
-    return this.isForeign(object) || isExclusive(object);
+    return this.isOutsideNamespace(object) || isExclusive(object);
   }
 
-  /** The loser of a race has stopped nothing yet, and goes back so as to hold nothing. */
+  /** A first run that loses a race for an object has stopped nothing yet, and rolls back to release its other locks. */
   private async assertNoConflict(live: KubeObject): Promise<void> {
     const conflict = await findConflict(this.cluster, live, this.stamp);
     if (!conflict) return;
@@ -132,13 +137,13 @@ export class Writer {
     throw new (isFirstTry ? RollbackRequired : Failure)(conflict.message, fixLines(conflict));
   }
 
-  /** A journal speaks for its own namespace only, whoever resumes it. Only the first run has made its plan itself. */
+  /** A stored plan is trusted only within its own namespace. Only the first run made its plan itself. */
   private async assertInScope(live: KubeObject): Promise<void> {
     const { planned } = this.lock;
-    if (!this.isForeign(live)) return;
+    if (!this.isOutsideNamespace(live)) return;
     if (isReconciler(live) && !onlyPauses(planned, live))
       throw new Failure(`${kindName(live)} is in another namespace, so it may be paused but not changed.`);
-    if (stampOf(live, this.stamp) || (this.claiming && this.stamp.epoch === 1)) return;
+    if (stampOf(live, this.stamp) || (this.stampsOnFirstTouch && this.stamp.epoch === 1)) return;
     if (await servesNamespace(this.cluster, live, planned)) return;
     if (live.kind === 'PersistentVolumeClaim' && (await this.isOnOurVolume(live))) return;
     throw new Failure(`${kindName(live)} does not carry this operation's stamp, so it is not touched.`, [
@@ -148,17 +153,8 @@ export class Writer {
 
   private async isOnOurVolume(claim: KubeObject): Promise<boolean> {
     const name = textAt(claim, ['spec', 'volumeName']);
-    const volume = name
-      ? await ignoreStatus([403], this.cluster.get({ kind: 'PersistentVolume', name }))
-      : undefined;
+    if (!name) return false;
+    const volume = await ignoreStatus([403], this.cluster.get({ kind: 'PersistentVolume', name }));
     return volume !== undefined && stampOf(volume, this.stamp) !== undefined;
-  }
-
-  private async assertClaimsOurVolume(object: KubeObject): Promise<void> {
-    if (object.kind !== 'PersistentVolumeClaim' || !(await this.isOnOurVolume(object))) {
-      throw new Failure(
-        `${kindName(object)} would be created in another namespace, and not for a volume of this operation.`,
-      );
-    }
   }
 }

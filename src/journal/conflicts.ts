@@ -7,7 +7,7 @@ import {
   stampsOn,
   type Stamp,
 } from '../bookkeeping/stamp.ts';
-import { ignoreStatus } from '../kube/client/api-error.ts';
+import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
@@ -20,28 +20,24 @@ import { nameHolder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
 
 /** The journal of the operation that made the stamp; undefined if it has been removed. */
-export async function journalBehind(
+export async function journalOfStamp(
   cluster: Cluster,
   stamp: Stamp,
 ): Promise<Journal | 'unreadable' | undefined> {
   const { namespace, name } = splitJournal(stamp.journal);
-  const configMap = await ignoreStatus(
-    [403],
-    cluster.get(ref('ConfigMap', name, namespace)).then((found) => found ?? null),
-  );
-  if (configMap === undefined) return 'unreadable';
-  const journal = configMap ? parseJournal(configMap) : undefined;
-  return journal?.progress.id === stamp.id ? journal : undefined;
+  try {
+    const configMap = await cluster.get(ref('ConfigMap', name, namespace));
+    const journal = configMap && parseJournal(configMap);
+    return journal?.progress.id === stamp.id ? journal : undefined;
+  } catch (error) {
+    if (hasStatus(error, 403)) return 'unreadable';
+    throw error;
+  }
 }
 
-/** Only the latest stamp is a rival for being unreadable, or a volume could never leave a namespace for good. */
-async function conflictBehind(
-  cluster: Cluster,
-  object: KubeObject,
-  stamp: Stamp,
-  isLatest: boolean,
-): Promise<Finding | undefined> {
-  const journal = await journalBehind(cluster, stamp);
+/** An unreadable journal is a conflict only for the latest stamp. Otherwise a volume's old namespace would block it. */
+async function conflictWith(cluster: Cluster, object: KubeObject, stamp: Stamp, isLatest: boolean) {
+  const journal = await journalOfStamp(cluster, stamp);
   if (journal === 'unreadable') {
     const { namespace } = splitJournal(stamp.journal);
     const message = `${kindName(object)} was last used by an operation in namespace ${namespace}, whose journal you cannot read.`;
@@ -51,17 +47,13 @@ async function conflictBehind(
   if (journal?.progress.state !== 'open') return undefined;
   const { plan, holder } = journal;
   const message = `${kindName(object)} is held by the ${stamp.command} of ${kindName(plan.subject)}, which ${holder ? `${nameHolder(holder)} began` : 'is not finished'}.`;
-  return error(
-    'operation-unfinished',
-    kindName(object),
-    message,
-    shell`kubectl storage status ${kubectlArgs(plan.subject)}`,
-  );
+  const fix = shell`kubectl storage status ${kubectlArgs(plan.subject)}`;
+  return error('operation-unfinished', kindName(object), message, fix);
 }
 
 /**
- * Another operation that has stamped the object and is not finished. Of two that are open, the one that stamped it
- * first is the rollback, which must give way.
+ * Finds an unfinished operation, other than `own`, that has stamped the object. If `own` has stamped it too, only
+ * later stamps count: the earlier operation is then being rolled back, and must wait for the later one.
  */
 export async function findConflict(
   cluster: Cluster,
@@ -71,7 +63,7 @@ export async function findConflict(
   if (!isExclusive(object)) return undefined;
   const stamps = own && stampOf(object, own) ? laterStamps(object, own) : stampsOn(object);
   const conflicts = await pLimit(WRITES_AT_ONCE).map(stamps, (stamp) =>
-    conflictBehind(cluster, object, stamp, stamp === stamps.at(-1)),
+    conflictWith(cluster, object, stamp, stamp === stamps.at(-1)),
   );
   return conflicts.find((conflict) => conflict !== undefined);
 }
@@ -81,12 +73,10 @@ export async function conflictingOperations(
   steps: PlannedStep[],
   own?: Stamp,
 ): Promise<Finding[]> {
-  const conflicts = await pLimit(WRITES_AT_ONCE).map(
-    objectsWritten(steps).filter(isExclusive),
-    async (target) => {
-      const live = await ignoreStatus([403], cluster.get(target));
-      return live && findConflict(cluster, live, own);
-    },
-  );
+  const targets = objectsWritten(steps).filter(isExclusive);
+  const conflicts = await pLimit(WRITES_AT_ONCE).map(targets, async (target) => {
+    const live = await ignoreStatus([403], cluster.get(target));
+    return live && findConflict(cluster, live, own);
+  });
   return conflicts.filter((conflict) => conflict !== undefined);
 }

@@ -2,11 +2,12 @@ import * as z from 'zod/mini';
 import { anyTarget, name, workloadTarget } from '../bookkeeping/fields.ts';
 import { protectionSchema } from '../bookkeeping/protection.ts';
 import { SEVERITIES } from '../messages/findings.ts';
-import { STAGES, type PublicPlan } from '../plan/plan.ts';
+import { STAGES, type Direction, type PublicPlan } from '../plan/plan.ts';
 import { requestSchema } from '../plan/request.ts';
 import { stepSchemaWith } from '../steps/index.ts';
+import type { Holder } from './holder.ts';
 
-/** Raise it, and extend upgrade.ts, for any stored field that an older release would ignore at its peril. */
+/** Raise this, and extend upgrade.ts, for any stored field that an older release cannot safely ignore. */
 export const FORMAT_VERSION = 2;
 
 const stage = z.enum(STAGES);
@@ -53,15 +54,26 @@ const runSchema = z.object({
 });
 export type Run = z.infer<typeof runSchema>;
 
+const RUN_ACTIONS = { forward: 'resume', back: 'rollback', finish: 'finish', abandon: 'abandon' } as const;
+
+export function newRun(
+  { user, host }: Holder,
+  { fresh, direction }: { fresh: boolean; direction: Direction },
+  confirmedStopped: string[],
+): Run {
+  const action = fresh ? 'run' : RUN_ACTIONS[direction];
+  return { action, user, host, startedAt: new Date().toISOString(), confirmedStopped };
+}
+
 export const progressSchema = z.object({
   /** Tells this operation from an earlier one whose journal had the same name. */
   id: z.string(),
-  /** 1 is the run that made the plan, and is trusted further than one that reads it. */
+  /** Raised by each takeover. Run 1 made the plan, so it is trusted more than a run that reads the stored plan. */
   epoch: z.int().check(z.gte(1)),
   state: z.enum(['open', 'parked', 'completed', 'rolled-back', 'abandoned']),
-  /** The furthest stage entered. Absent until the journal is whole, before which nothing is changed. */
+  /** The furthest stage entered. Absent until the journal's Secret is stored; nothing is changed before that. */
   reached: z.optional(stage),
-  /** The furthest stage that a rollback has entered. Once set, the operation only goes back. */
+  /** The furthest stage that a rollback has entered. Once set, the operation cannot go forward again. */
   undoReached: z.optional(stage),
   sightings: z.array(
     z.object({
@@ -76,21 +88,21 @@ export const progressSchema = z.object({
   ),
   evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
   downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()) })),
-  /** Of the workload that took another's place, when it had started. */
+  /** The fingerprint of the replacement workload, taken after it started. */
   fingerprint: z.optional(z.string()),
-  /** What the plan's placeholders have turned out to stand for. */
+  /** The real names of the plan's placeholders. */
   names: z.optional(z.record(z.string(), name)),
-  /** By StatefulSet: what was changed to protect its claims, until it has been put back. */
+  /** By StatefulSet: what was changed to protect its claims and is not yet restored. */
   protection: z.optional(z.record(name, protectionSchema)),
-  /** By `Deployment/web`: the replicas that a stopped workload is to get, where it does not say so itself. */
+  /** By `Deployment/web`: the replica count to restore, for a stopped workload that has no annotation with it. */
   owed: z.optional(z.record(z.string(), z.number())),
-  /** Where later operations, whose records are gone, have taken the plan's volumes and claims. */
+  /** The names that later operations, whose journals are gone, gave to the plan's volumes and claims. */
   followed: z.optional(
     z.object({ volumes: z.optional(z.record(name, name)), claims: z.optional(z.record(name, name)) }),
   ),
   /** The name of the Secret with manifests that have changed since the plan was made. */
   revision: z.optional(name),
-  /** Those of `--label`. */
+  /** The labels given with `--label`. */
   labels: z.optional(z.record(z.string(), z.string())),
   runs: z.array(runSchema),
 });
@@ -101,7 +113,7 @@ export function isDown({ downtimes }: Progress): boolean {
   return downtimes.some(({ to }) => to === undefined);
 }
 
-/** Of the operation's latest stop; until now if it is still going on. */
+/** The length of the latest downtime; up to the present if it has not ended. */
 export function downtimeMs({ downtimes }: Progress): number | undefined {
   const last = downtimes.at(-1);
   return last && (last.to ? Date.parse(last.to) : Date.now()) - Date.parse(last.from);

@@ -4,9 +4,9 @@ import { hostname } from 'node:os';
 import * as z from 'zod/mini';
 
 export const HEARTBEAT_MS = 2000;
-/** A holder that is silent for this long is taken for dead. */
+/** A holder with no heartbeat for this long is assumed dead. */
 export const LOCK_MS = 10_000;
-/** How far apart two machines' clocks are assumed to be at most. If they are further, the epoch still fences. */
+/** The assumed maximum clock skew between machines. With more skew, the epoch still fences the old run. */
 const CLOCK_SKEW_MS = 50_000;
 
 export const holderSchema = z.object({
@@ -14,7 +14,7 @@ export const holderSchema = z.object({
   user: z.string(),
   host: z.string(),
   pid: z.number(),
-  /** Where `pid` has meaning. */
+  /** Identifies the boot and PID namespace in which `pid` is valid. */
   processTable: z.string(),
 });
 export type Holder = z.infer<typeof holderSchema>;
@@ -42,7 +42,7 @@ function hasExited({ pid, processTable: table }: Holder): boolean {
   }
 }
 
-/** Whether we can tell without waiting out its lease. */
+/** Whether the holder is known to be dead, with no need to wait for its lock to expire. */
 export function isPlainlyDead(holder: Holder, heartbeat: string | undefined): boolean {
   return hasExited(holder) || Date.now() - Date.parse(heartbeat ?? '') > LOCK_MS + CLOCK_SKEW_MS;
 }

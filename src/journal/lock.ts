@@ -8,10 +8,10 @@ import type { Plan, PublicPlan } from '../plan/plan.ts';
 import { FORMAT_VERSION, type Progress } from './format.ts';
 import { HEARTBEAT_MS, LOCK_MS, type Holder } from './holder.ts';
 import { journalConfigMap, journalSecret } from './objects.ts';
-import { parseJournal, planAsItStands, sealOf, type Journal, type Saved } from './read.ts';
+import { parseJournal, currentPlan, sealOf, type Journal, type Saved } from './read.ts';
 import { heldBy } from './wait-for-lock.ts';
 
-/** Another run has the operation now. This one may write nothing more, not even to the journal. */
+/** Another run has taken the operation over. This run may write nothing more, not even to the journal. */
 export class Fenced extends Failure {
   constructor() {
     super('Another run has taken this operation over, so this one has stopped and writes nothing more.');
@@ -30,11 +30,11 @@ export class JournalLock {
   private renewal: Promise<void> | undefined;
   private restoring: Promise<void> | undefined;
   private saving: Promise<unknown> = Promise.resolve();
-  /** Of the ConfigMap, which owns the Secrets. */
+  /** The uid of the ConfigMap, which owns the Secrets. */
   private uid = '';
 
   private constructor(
-    /** Replaced once the run is told to stop, for its last write. */
+    /** Replaced when the run is aborted, so that its last write is still sent. */
     public cluster: Cluster,
     readonly ref: Ref<'ConfigMap'>,
     readonly planned: PublicPlan,
@@ -47,7 +47,7 @@ export class JournalLock {
   }
 
   get plan(): PublicPlan {
-    return planAsItStands(this.planned, this.progress);
+    return currentPlan(this.planned, this.progress);
   }
 
   static async open(
@@ -68,16 +68,10 @@ export class JournalLock {
       labels,
       runs,
     };
-    const lock = new JournalLock(
-      cluster,
-      ref('ConfigMap', name, plan.namespace),
-      plan,
-      saved,
-      progress,
-      holder,
-    );
+    const journal = ref('ConfigMap', name, plan.namespace);
+    const lock = new JournalLock(cluster, journal, plan, saved, progress, holder);
     await lock.store();
-    lock.beat();
+    lock.startHeartbeat();
     return lock;
   }
 
@@ -89,40 +83,21 @@ export class JournalLock {
     holder: Holder,
     progress: Progress,
   ): Promise<JournalLock> {
-    const { configMap, planned } = journal;
-    const lock = new JournalLock(
-      cluster,
-      journal.ref,
-      planned,
-      saved,
-      progress,
-      holder,
-      configMap.data?.plan,
-    );
-    const unchanged: JsonPatchOperation = {
-      op: 'test',
-      path: '/metadata/resourceVersion',
-      value: configMap.metadata.resourceVersion,
-    };
-    lock.uid = configMap.metadata.uid ?? '';
-    const data = {
-      version: String(FORMAT_VERSION),
-      ...lock.sealed(),
-      holder: lock.holderText,
-      heartbeat: new Date().toISOString(),
-    };
-    const labels: JsonPatchOperation = {
-      op: 'add',
-      path: '/metadata/labels',
-      value: { ...configMap.metadata.labels, ...progress.labels },
-    };
-    if (!(await ignoreStatus([422], cluster.patch(journal.ref, [unchanged, labels, ...adding(data)]))))
-      await lock.assertLanded();
-    lock.beat();
+    const { configMap, ref, planned } = journal;
+    const { metadata, data } = configMap;
+    const lock = new JournalLock(cluster, ref, planned, saved, progress, holder, data?.plan);
+    lock.uid = metadata.uid ?? '';
+    const patch: JsonPatchOperation[] = [
+      { op: 'test', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
+      { op: 'add', path: '/metadata/labels', value: { ...metadata.labels, ...progress.labels } },
+      ...adding({ version: String(FORMAT_VERSION), ...lock.lockedData() }),
+    ];
+    if (!(await ignoreStatus([422], cluster.patch(ref, patch)))) await lock.assertWeAreHolder();
+    lock.startHeartbeat();
     return lock;
   }
 
-  /** One after another, since an earlier save that landed later would take progress back. */
+  /** Saves are serialised, since an earlier save that arrived late would overwrite newer progress. */
   save(more: Data = {}): Promise<void> {
     const saved = this.saving.then(() => this.write({ ...this.sealed(), ...more }));
     this.saving = saved.catch(() => undefined);
@@ -140,30 +115,31 @@ export class JournalLock {
     await this.save();
   }
 
-  /** The last write: saves the progress and lets go, so that the next run need not wait. */
+  /** The last write: saves the progress and releases the lock, so that the next run need not wait. */
   async release(): Promise<void> {
-    clearInterval(this.heartbeat);
-    // One that landed after this would find the journal no longer ours.
+    this.stopHeartbeat();
+    // A heartbeat that arrived after the release would report the lock as lost.
     await this.renewal?.catch(() => undefined);
     await this.save({ holder: '' });
   }
 
-  stopBeating(): void {
+  stopHeartbeat(): void {
     clearInterval(this.heartbeat);
   }
 
-  /** A process that was asleep must find out whether it still holds the journal before it writes anything else. */
+  /** A process that was suspended must confirm that it still holds the lock before it writes anything else. */
   async assertHeld(): Promise<void> {
     this.lost.signal.throwIfAborted();
-    // The first may be a renewal from before the sleep. On a slow server no answer is fresher than the second.
-    for (let renewals = 0; renewals < 2 && this.silentMs() >= LOCK_MS / 2; renewals++) await this.renew();
+    // The first renewal may date from before the suspension. More than two would not help on a slow server.
+    for (let renewals = 0; renewals < 2 && this.msSinceRenewal() >= LOCK_MS / 2; renewals++)
+      await this.renew();
   }
 
-  private silentMs(): number {
+  private msSinceRenewal(): number {
     return Date.now() - this.renewedAt;
   }
 
-  private beat(): void {
+  private startHeartbeat(): void {
     this.heartbeat = setInterval(() => void this.renew().catch(() => undefined), HEARTBEAT_MS).unref();
   }
 
@@ -177,24 +153,25 @@ export class JournalLock {
     return { progress, seal: sealOf(this.saved.key, this.ref, { plan: this.planText, progress }) };
   }
 
+  private lockedData(): Data {
+    return { ...this.sealed(), holder: this.holderText, heartbeat: new Date().toISOString() };
+  }
+
   private async write(data: Data, fieldManager?: string): Promise<void> {
     this.lost.signal.throwIfAborted();
     const sentAt = Date.now();
     const held: JsonPatchOperation = { op: 'test', path: '/data/holder', value: this.holderText };
+    const patch = [held, ...adding({ ...data, heartbeat: new Date().toISOString() })];
     try {
-      await this.cluster.patch(
-        this.ref,
-        [held, ...adding({ ...data, heartbeat: new Date().toISOString() })],
-        { fieldManager },
-      );
+      await this.cluster.patch(this.ref, patch, { fieldManager });
       this.renewedAt = Math.max(this.renewedAt, sentAt);
     } catch (error) {
       if (!hasStatus(error, 404, 422)) throw error;
       const live = (await this.cluster.get(this.ref))?.data;
-      const letGo = data.holder === '' && live?.progress === data.progress;
-      if (letGo) return;
-      // Until our lease runs out nobody can have taken over, so the journal was deleted from under us.
-      if (!live && this.silentMs() < LOCK_MS)
+      const isReleased = data.holder === '' && live?.progress === data.progress;
+      if (isReleased) return;
+      // Nobody can take over before our lock expires, so someone has deleted the journal. Store it again.
+      if (!live && this.msSinceRenewal() < LOCK_MS)
         await (this.restoring ??= this.store().finally(() => (this.restoring = undefined)));
       else if (live?.holder !== this.holderText) this.lost.abort(new Fenced());
       else if (error.status === 422) throw error;
@@ -202,7 +179,7 @@ export class JournalLock {
     }
   }
 
-  private async assertLanded(): Promise<ConfigMap> {
+  private async assertWeAreHolder(): Promise<ConfigMap> {
     const live = await this.cluster.get(this.ref);
     if (live?.data?.holder === this.holderText) return live;
     throw heldBy(this.plan.subject, live && parseJournal(live).holder);
@@ -210,15 +187,10 @@ export class JournalLock {
 
   private async store(): Promise<void> {
     const { progress, saved } = this;
-    const data = {
-      plan: this.planText,
-      ...this.sealed(),
-      holder: this.holderText,
-      heartbeat: new Date().toISOString(),
-    };
+    const data = { plan: this.planText, ...this.lockedData() };
     const configMap = journalConfigMap(this.ref, this.planned, data, progress.labels);
     const created =
-      (await ignoreStatus([409], this.cluster.create(configMap))) ?? (await this.assertLanded());
+      (await ignoreStatus([409], this.cluster.create(configMap))) ?? (await this.assertWeAreHolder());
     this.uid = created.metadata.uid ?? '';
     await this.storeSecret(this.ref.name, { key: saved.key, objects: JSON.stringify(saved.objects) });
     if (progress.revision)
@@ -231,8 +203,8 @@ export class JournalLock {
       const live = await this.cluster.get(ref('Secret', name, this.ref.namespace));
       if (live?.metadata.ownerReferences?.[0]?.uid === this.uid) return;
       if (live && live.type !== secret.type)
-        throw new Failure(`${kindName(live)} exists, and is no journal's. Rename it.`);
-      // It belonged to a deleted journal of the same name, and awaits collection.
+        throw new Failure(`${kindName(live)} exists, and does not belong to a journal. Rename it.`);
+      // The Secret belongs to a deleted journal of the same name, and has not yet been garbage collected.
       if (live) await ignoreStatus([409], this.cluster.delete(live));
     }
   }

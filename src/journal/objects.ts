@@ -13,15 +13,14 @@ export function journalConfigMap(
   data: Data,
   labels: Marks['labels'],
 ): ConfigMap {
-  const marks = {
+  const metadata = {
+    name,
+    namespace,
     labels: { [JOURNAL_LABEL]: plan.request.command },
     annotations: { [SUBJECT]: kindName(plan.subject) },
   };
-  const metadata = { name, namespace, ...marks };
-  return withLabels(
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { version: String(FORMAT_VERSION), ...data } },
-    labels,
-  );
+  const versioned = { version: String(FORMAT_VERSION), ...data };
+  return withLabels({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: versioned }, labels);
 }
 
 export function journalSecret(
@@ -32,15 +31,9 @@ export function journalSecret(
 ): ObjectsByKind['Secret'] {
   const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: owner.name, uid: owner.uid }];
   const metadata = { name, namespace: owner.namespace, ownerReferences };
+  const type = 'kubectl-storage.io/journal';
   return withLabels(
-    {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata,
-      type: 'kubectl-storage.io/journal',
-      immutable: true,
-      stringData,
-    },
+    { apiVersion: 'v1', kind: 'Secret', metadata, type, immutable: true, stringData },
     labels,
   );
 }

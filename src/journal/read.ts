@@ -17,7 +17,7 @@ export interface Journal {
   configMap: ConfigMap;
   ref: Ref<'ConfigMap'>;
   version: number;
-  /** See `planAsItStands`; `planned` is as it was written. */
+  /** `plan` has the current names (see `currentPlan`); `planned` is the plan as it was stored. */
   plan: PublicPlan;
   planned: PublicPlan;
   progress: Progress;
@@ -27,14 +27,14 @@ export interface Journal {
 
 /** What the journal's Secret holds. */
 export interface Saved {
-  /** Seals the ConfigMap, so that an edit by someone who cannot read Secrets shows. */
+  /** The HMAC key of the ConfigMap's seal, which reveals an edit by someone who cannot read Secrets. */
   key: string;
   objects: Plan['objects'];
-  /** Those of them that have changed since, as they are now. */
+  /** The current version of each manifest that has changed since planning. */
   revised: Plan['objects'];
 }
 
-/** Nothing can be done from this journal, as opposed to one that a newer release could read. */
+/** A journal that no release can use. A journal of a newer format is a plain `Refusal`. */
 export class Damaged extends Refusal {
   constructor(
     readonly configMap: ConfigMap,
@@ -47,8 +47,8 @@ export class Damaged extends Refusal {
   }
 }
 
-/** With its placeholders filled in as far as they are known, and the names that its storage has today. */
-export function planAsItStands(planned: PublicPlan, { names, followed }: Progress): PublicPlan {
+/** The plan with its known placeholders filled in, and the current names of its volumes and claims. */
+export function currentPlan(planned: PublicPlan, { names, followed }: Progress): PublicPlan {
   const plan = filledIn(planned, names);
   return followed ? renameInPlan(plan, followed) : plan;
 }
@@ -57,17 +57,9 @@ export function sequenceOf(journalName: string): number {
   return Number(journalName.split('.').at(-1)) || 0;
 }
 
-export function stampFor({
-  ref: { namespace, name },
-  plan,
-  progress,
-}: Pick<Journal, 'ref' | 'plan' | 'progress'>): Stamp {
-  return {
-    journal: `${namespace}/${name}`,
-    id: progress.id,
-    command: plan.request.command,
-    epoch: progress.epoch,
-  };
+export function stampFor({ ref, plan, progress }: Pick<Journal, 'ref' | 'plan' | 'progress'>): Stamp {
+  const { id, epoch } = progress;
+  return { journal: `${ref.namespace}/${ref.name}`, id, command: plan.request.command, epoch };
 }
 
 export function sealOf(key: string, journal: Ref, data: { plan?: string; progress?: string }): string {
@@ -105,7 +97,7 @@ export function parseJournal(configMap: ConfigMap): Journal {
     configMap,
     ref: ref('ConfigMap', metadata.name, metadata.namespace),
     version,
-    plan: planAsItStands(plan, progress),
+    plan: currentPlan(plan, progress),
     planned: plan,
     progress,
     holder: data.holder ? field(configMap, 'holder', holderSchema) : undefined,
@@ -132,8 +124,7 @@ export async function readSaved(
   cluster: Cluster,
   { configMap, ref: journal, progress }: Journal,
 ): Promise<Saved | undefined> {
-  const read = (name: string): Promise<ObjectsByKind['Secret'] | undefined> =>
-    cluster.get(ref('Secret', name, journal.namespace));
+  const read = (name: string) => cluster.get(ref('Secret', name, journal.namespace));
   const objectsIn = (secret: ObjectsByKind['Secret'] | undefined, name: string): Saved['objects'] => {
     const parsed = parseJson(entryOf(secret, 'objects'));
     if (parsed === undefined)
@@ -157,7 +148,7 @@ export async function readSaved(
   };
 }
 
-/** Whether its run died before it had saved its plan, and so before it changed anything. */
+/** Whether the journal's first run died before it saved its plan, and so before it changed anything. */
 export async function isEmpty(cluster: Cluster, journal: Journal): Promise<boolean> {
   const { state, reached } = journal.progress;
   return state === 'open' && reached === undefined && !(await readSaved(cluster, journal));

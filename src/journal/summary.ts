@@ -11,7 +11,7 @@ export interface OperationSummary {
   namespace: string;
   subject: string;
   command: string;
-  /** `stopped` is unfinished with nobody running it. */
+  /** `stopped` means unfinished, with no live run. */
   status: 'running' | 'stopped' | 'parked' | 'completed' | 'rolled-back' | 'abandoned' | 'unreadable';
   rollingBack: boolean;
   holder?: string;
@@ -40,7 +40,7 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
     stopped: recoveryAdvice(plan, rollingBack),
     parked: ['Once its source has changed:', operationCommand('finish', plan)],
     completed: [
-      'The way back:',
+      'To roll back:',
       isLatest ? operationCommand('rollback', plan) : journalCommand('rollback', journal.ref),
     ],
     'rolled-back': [],
@@ -60,7 +60,7 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
   };
 }
 
-/** One that cannot be read is listed too, with the cause. Its subject names it only if it `isLatest` there. */
+/** An unreadable journal is summarised with the cause. Advice names the subject only if the journal `isLatest`. */
 export function summarizeOperation(configMap: ConfigMap, isLatest = true): OperationSummary {
   const { name, namespace = '', labels, annotations, creationTimestamp: startedAt } = configMap.metadata;
   try {

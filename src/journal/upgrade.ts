@@ -14,11 +14,9 @@ export function upgradedProgress({ version, plan, progress: stored }: Journal): 
   for (const step of plan.steps) {
     if (!isRetentionEdit(step, plan) || step.stage !== 'prepare') continue;
     const retention = step.changes[0]?.from;
-    if (isRecord(retention))
-      (progress.protection ??= {})[step.object.name] = {
-        retention: retention as Record<string, string>,
-        claims: {},
-      };
+    if (!isRecord(retention)) continue;
+    progress.protection ??= {};
+    progress.protection[step.object.name] = { retention: retention as Record<string, string>, claims: {} };
   }
   const starts = plan.undo.filter((step) => step.action === 'start');
   if (isDown(progress))

@@ -20,7 +20,7 @@ function justEnded(subject: Ref, holder: Holder): Refusal {
   ]);
 }
 
-/** The journal once nobody holds it. A holder shows that it is alive by its next heartbeat, and we are refused. */
+/** Returns the journal once its lock has expired. Refuses if the holder sends another heartbeat. */
 export async function waitForLock(
   cluster: Cluster,
   journal: Journal,

@@ -15,7 +15,7 @@ export function operationCommand(
   return shell`kubectl storage ${verb} ${kindName(subject)} -n ${namespace}`;
 }
 
-/** The same by its journal's name, which also reaches an operation that is not the latest on its subject. */
+/** Names the operation by its journal, which also works if it is not the latest on its subject. */
 export function journalCommand(
   verb: string,
   { name, namespace = '' }: { name: string; namespace?: string },
@@ -24,11 +24,7 @@ export function journalCommand(
 }
 
 export function recoveryAdvice(plan: Pick<PublicPlan, 'subject' | 'namespace'>, undoing: boolean): string[] {
-  if (undoing) return ['To finish the rollback:', operationCommand('resume', plan)];
-  return [
-    'To finish:',
-    operationCommand('resume', plan),
-    'To put things back:',
-    operationCommand('rollback', plan),
-  ];
+  const resume = operationCommand('resume', plan);
+  if (undoing) return ['To finish the rollback:', resume];
+  return ['To finish:', resume, 'To roll back:', operationCommand('rollback', plan)];
 }

@@ -1,8 +1,9 @@
 import { isExclusive } from '../bookkeeping/stamp.ts';
 import { refKey, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
-import type { PlannedStep, PublicPlan } from './plan.ts';
+import type { Plan, PlannedStep, PublicPlan } from './plan.ts';
 
 export function objectsWritten(steps: PlannedStep[]): Ref[] {
   const written = steps.flatMap((step) => definitionOf(step).writes(step));
@@ -10,12 +11,16 @@ export function objectsWritten(steps: PlannedStep[]): Ref[] {
 }
 
 /**
- * The objects that may carry the operation's stamp: its volumes and workloads, and what it restores or finds elsewhere.
- * `revised` are the steps of a run that was planned anew.
+ * The objects that may carry the operation's stamp: volumes, workloads, objects outside the namespace, and objects
+ * that a rollback creates again. `revised` are the steps of a replanned run.
  */
 export function objectsStamped(plan: PublicPlan, revised: PlannedStep[] = []): Ref[] {
   const restored = new Set(objectsWritten(plan.undo.filter(({ action }) => action === 'create')).map(refKey));
   return objectsWritten([...plan.steps, ...plan.undo, ...revised]).filter(
     (object) => isExclusive(object) || object.namespace !== plan.namespace || restored.has(refKey(object)),
   );
+}
+
+export function manifestsCreated(steps: PlannedStep[], objects: Plan['objects']): KubeObject[] {
+  return steps.flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []));
 }

@@ -7,7 +7,7 @@ export interface Binding {
   volume: string;
 }
 
-/** What an operation promises, spelled as kubectl does. It is done only once this has been seen. */
+/** The state that an operation must reach, with names in kubectl's form. Success is reported only once it is seen. */
 export interface Outcome {
   workloads: ObservedWorkload[];
   claims: { claim: string; namespace?: string; volume: string }[];
@@ -23,17 +23,12 @@ export function claimIn({ claim }: Mount, home: string): Ref<'PersistentVolumeCl
   return name === undefined ? undefined : ref('PersistentVolumeClaim', name, namespace);
 }
 
-export function workloadIn({ workload }: Mount, home: string): Ref<'Deployment' | 'StatefulSet'> | undefined {
-  const [short, name] = workload?.split('/') ?? [];
-  return name === undefined ? undefined : ref(short === 'sts' ? 'StatefulSet' : 'Deployment', name, home);
-}
-
-/** A plan that only sets policies shows mounts too, and promises nothing about their claims. */
+/** False for a plan that only sets policies. Such a plan has mounts too, but no outcome for their claims. */
 export function movesData({ steps }: Pick<PublicPlan, 'steps'>): boolean {
   return steps.some(({ action }) => action === 'await-release');
 }
 
-/** The plan's mounts in the order of travel. */
+/** Each mount's source and destination, in the direction of the run. */
 export function mountsGoing(plan: PublicPlan, undoing: boolean): { from: Mount; to: Mount }[] {
   return (movesData(plan) ? plan.mounts : []).map(({ before, after, undone }) =>
     undoing ? { from: after, to: undone ?? before } : { from: before, to: after },
@@ -47,7 +42,7 @@ export function bindingsOf(plan: PublicPlan, undoing: boolean): Binding[] {
   });
 }
 
-/** The names in the plan's namespace whose volume goes to a claim of another name. */
+/** The claims in the plan's namespace whose volume moves to a claim of another name. */
 export function retiredClaims(plan: PublicPlan, undoing: boolean): string[] {
   const kept = new Set(bindingsOf(plan, undoing).map(({ claim }) => refKey(claim)));
   return mountsGoing(plan, undoing).flatMap(({ from, to }) => {
@@ -56,7 +51,7 @@ export function retiredClaims(plan: PublicPlan, undoing: boolean): string[] {
   });
 }
 
-/** The claims and volumes that the plan's own steps look after. */
+/** The claims and volumes that the plan's own steps protect. */
 export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set<string> } {
   const mounts = mountsGoing(plan, false).flatMap(({ from, to }) => [from, to]);
   const claims = mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []);

@@ -20,17 +20,19 @@ export function isDowntime(stage: Stage | undefined): boolean {
   return stage === 'stop' || stage === 'swap' || stage === 'start';
 }
 
+export type Direction = 'forward' | 'finish' | 'back' | 'abandon';
+
 export type PlannedStep = Step & { stage: Stage };
 
 export function byStage<S extends PlannedStep>(steps: S[]): S[] {
   return steps.toSorted((a, b) => STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));
 }
 
-/** Needed only if the run that is undone had entered stage `since`, and had not entered stage `before`. */
+/** A rollback step. It applies only if the operation entered stage `since`, and did not enter stage `before`. */
 export type UndoStep = PlannedStep & { since?: Stage; before?: Stage };
 
 export interface Mount {
-  /** As kubectl spells them. */
+  /** Names are in kubectl's form, such as `pvc/data`. */
   workload?: string;
   claim?: string;
   volume: string;
@@ -49,13 +51,13 @@ export interface PublicPlan {
   locks: Target<'Deployment' | 'StatefulSet'>[];
   steps: PlannedStep[];
   undo: UndoStep[];
-  /** Objects that are managed by server-side apply, whose managers must find no field of ours in their way. */
+  /** Objects managed by server-side apply. We give up our field ownership at the end, to avoid conflicts. */
   handBack: Ref[];
-  /** `undone` is what a rollback leaves, where that is not `before`. */
+  /** `undone` is the mount after a rollback, if that differs from `before`. */
   mounts: { before: Mount; after: Mount; undone?: Mount }[];
-  /** What to tell after success. */
+  /** Shown after success. */
   notes: string[];
-  /** What to tell before undoing an operation that got as far as starting the application. */
+  /** Shown before rolling back an operation that has already started the application. */
   undoWarnings: Finding[];
 }
 
@@ -64,7 +66,7 @@ export interface Plan extends PublicPlan {
   objects: Record<string, KubeObject>;
 }
 
-/** How a plan of format 1 suspended a retention policy, and restored it. */
+/** Whether this is the edit by which a plan of format 1 suspended or restored a claim retention policy. */
 export function isRetentionEdit<S extends Step>(step: S, { request }: PublicPlan): step is S & Edit {
   return (
     step.action === 'edit' &&

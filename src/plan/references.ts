@@ -18,12 +18,12 @@ export function mapTargets<S extends Step>(step: S, map: (target: Target) => Tar
   return Object.fromEntries(fields) as S;
 }
 
-export function mapDisks<S extends Step>(step: S, map: (disk: Disk) => Disk): S {
+function mapDisks<S extends Step>(step: S, map: (disk: Disk) => Disk): S {
   if ('disks' in step) return { ...step, disks: step.disks.map(map) };
   return 'disk' in step ? { ...step, disk: map(step.disk) } : step;
 }
 
-/** Other names for volumes, and for claims of the plan's namespace. */
+/** New names, by old name, for volumes and for claims in the plan's namespace. */
 export interface Renames {
   volumes?: Names;
   claims?: Names;
@@ -33,7 +33,7 @@ function nameIn(names: Names = {}, name: string): string {
   return Object.hasOwn(names, name) ? (names[name] ?? name) : name;
 }
 
-/** In a remark or a purpose, which are ours and spell objects as kubectl does. */
+/** Only for text that we wrote, which names objects in kubectl's form. */
 function renameInText(text: string, { volumes, claims }: Renames): string {
   return text.replace(
     /\b(pvc?)\/([\w.-]*\w)/g,
@@ -88,7 +88,7 @@ export function fillStep<S extends Step>(step: S, names: Names | undefined): S {
   return names ? renameInStep(step, { volumes: names }, '') : step;
 }
 
-/** The plan with what its placeholders have turned out to stand for. */
+/** The plan with its placeholders replaced by the real names. */
 export function filledIn(plan: PublicPlan, names: Names | undefined): PublicPlan {
   if (!names) return plan;
   return {

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
 
-/** What the user asked for. The journal keeps it, to know the same command again. Each operation has its own fields. */
+/** What the user asked for. The journal keeps it to recognise a repeated command. Each operation adds its fields. */
 export const requestSchema = z.looseObject({ command: z.string() });
 export type Request = z.infer<typeof requestSchema>;
 
-/** Of every command that stops a workload. */
+/** The options of every command that stops a workload. */
 export const stoppingOptions = {
   /** The user vouches that an Argo CD or Flux that we cannot see is paused. */
   sourcePaused: z.optional(z.boolean()),

@@ -2,8 +2,8 @@ import { ordinalClaimName, suffixed } from '../kube/objects/names.ts';
 import { PARKING_GATE } from '../kube/objects/pods.ts';
 import type { Pod, StatefulSet, Workload } from '../kube/objects/types.ts';
 
-const SOME_HASH = '5d8c7b9f64';
-const SOME_UID = '00000000-0000-4000-8000-000000000000';
+const DUMMY_HASH = '5d8c7b9f64';
+const DUMMY_UID = '00000000-0000-4000-8000-000000000000';
 
 function podOf(
   workload: Workload,
@@ -21,7 +21,7 @@ function podOf(
       namespace: workload.metadata.namespace,
       labels: { ...metadata?.labels, ...labels },
       annotations: metadata?.annotations,
-      ownerReferences: [{ apiVersion: 'apps/v1', ...owner, uid: SOME_UID, controller: true }],
+      ownerReferences: [{ apiVersion: 'apps/v1', ...owner, uid: DUMMY_UID, controller: true }],
     },
     spec: { ...spec, schedulingGates: gates?.length ? gates : undefined },
   };
@@ -44,14 +44,10 @@ function firstReplica(statefulSet: StatefulSet): Pod {
   };
 }
 
-/** The pod that a workload's controller would create first, owner and all: some policies reject bare pods. */
+/** The first pod that the workload's controller would create. It has an owner, since some policies reject bare pods. */
 export function firstPod(workload: Workload): Pod {
   if (workload.kind === 'StatefulSet') return firstReplica(workload as StatefulSet);
-  const replicaSet = suffixed(workload.metadata.name, SOME_HASH);
-  return podOf(
-    workload,
-    suffixed(replicaSet, 'trial'),
-    { kind: 'ReplicaSet', name: replicaSet },
-    { 'pod-template-hash': SOME_HASH },
-  );
+  const replicaSet = suffixed(workload.metadata.name, DUMMY_HASH);
+  const owner = { kind: 'ReplicaSet', name: replicaSet };
+  return podOf(workload, suffixed(replicaSet, 'trial'), owner, { 'pod-template-hash': DUMMY_HASH });
 }

@@ -10,7 +10,7 @@ const PROGRESS_BYTES_PER_VOLUME = 1024;
 /** For the seal's key, and for manifests that grow when they are saved again. */
 const SECRET_SPARE_BYTES = 32 * 1024;
 
-/** A journal that filled up in the downtime could record neither the way on nor the way back. */
+/** If a journal filled up during the downtime, neither a resume nor a rollback could record its progress. */
 export function journalFits({ objects, ...plan }: Plan): Finding[] {
   const protectedVolumes = plan.steps.flatMap((step) =>
     step.action === 'protect-claims' ? Object.keys(step.volumes) : [],

@@ -10,7 +10,7 @@ import { journalFits } from './journal-size.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from './permissions.ts';
 import { ServerDryRun } from './server-dry-run.ts';
 
-/** Without these a plan could be wrong. Without any other kind it is only less well checked. */
+/** A plan made without these kinds could be wrong. Any other unreadable kind only skips some checks. */
 const ESSENTIAL: Kind[] = [
   'PersistentVolumeClaim',
   'PersistentVolume',
@@ -21,7 +21,10 @@ const ESSENTIAL: Kind[] = [
   'Node',
 ];
 
-function gaps({ unreadable, namespace }: ClusterState): { needed: Permission[]; findings: Finding[] } {
+function checkUnreadableKinds({ unreadable, namespace }: ClusterState): {
+  needed: Permission[];
+  findings: Finding[];
+} {
   const needed = unreadable
     .filter((kind) => ESSENTIAL.includes(kind))
     .map((kind) => permissionToRead(kind, namespace));
@@ -30,7 +33,7 @@ function gaps({ unreadable, namespace }: ClusterState): { needed: Permission[]; 
   return { needed, findings: unchecked.length > 0 ? [warning('checks-incomplete', '', message)] : [] };
 }
 
-/** The plan's findings, with all that only the cluster can tell: permissions, other operations and admission. */
+/** The plan's findings, plus the checks that need the API server: permissions, conflicts and the server dry run. */
 export async function checkNewPlan(
   cluster: Cluster,
   state: ClusterState,
@@ -38,7 +41,7 @@ export async function checkNewPlan(
   runPlan: RunPlan,
   options: { dryRun?: string; labels?: Marks['labels'] },
 ): Promise<Finding[]> {
-  const { needed, findings: incomplete } = gaps(state);
+  const { needed, findings: incomplete } = checkUnreadableKinds(state);
   const hasWork = plan.steps.length > 0;
   const [denied, conflicts] = await Promise.all([
     missingPermissions(cluster, [...needed, ...(hasWork ? permissionsFor(runPlan) : [])], plan),
@@ -46,7 +49,7 @@ export async function checkNewPlan(
   ]);
   const tooLarge = hasWork ? journalFits(plan) : [];
   const findings = [...plan.findings, ...denied, ...conflicts, ...incomplete, ...tooLarge];
-  // After an error the server would mostly repeat it in its own words.
+  // After an error, a server dry run would mostly report the same problem again.
   if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
   const dryRun = new ServerDryRun(cluster, plan, options);
   const rejected = await Promise.all([dryRun.ofJournal(runPlan.journal), dryRun.ofSteps(runPlan.steps)]);

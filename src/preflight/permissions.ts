@@ -6,10 +6,10 @@ import { error, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { isReconciler } from '../owners/pause.ts';
 import type { PublicPlan } from '../plan/plan.ts';
-import { distinct, distinctBy } from '../plumbing/lists.ts';
+import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 
-/** What a snapshot needs in order to hold this kind. */
+/** The permission that `readClusterState` needs for this kind. */
 export function permissionToRead(kind: Kind, namespace: string): Permission {
   return { verb: kind === 'PersistentVolume' ? 'get' : 'list', kind, namespace };
 }
@@ -36,12 +36,8 @@ function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): F
     'Have it paused, and run this again:',
     ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),
   ];
-  return error(
-    'cannot-pause',
-    kindName({ kind, name }),
-    'It would undo the change, and you may not pause it.',
-    fix,
-  );
+  const message = 'It would undo the change, and you may not pause it.';
+  return error('cannot-pause', kindName({ kind, name }), message, fix);
 }
 
 /** One finding for each resource, with all the verbs that are missing on it. */
@@ -51,19 +47,15 @@ export async function missingPermissions(
   plan?: PublicPlan,
 ): Promise<Finding[]> {
   const denied = await deniedAmong(cluster, needed);
-  const isLike = (a: Permission, b: Permission): boolean =>
-    a.kind === b.kind && (!KINDS[a.kind].namespaced || a.namespace === b.namespace);
-  return distinct(denied, isLike).map(
-    (first) =>
-      askToPause(first, plan) ??
-      askForRole(
-        denied.filter((other) => isLike(first, other)),
-        first,
-      ),
-  );
+  const resourceOf = ({ kind, namespace }: Permission): string =>
+    KINDS[kind].namespaced ? `${kind} ${namespace}` : kind;
+  return distinctBy(denied, resourceOf).map((first) => {
+    const onResource = denied.filter((other) => resourceOf(other) === resourceOf(first));
+    return askToPause(first, plan) ?? askForRole(onResource, first);
+  });
 }
 
-/** What it takes to run these steps. A new plan also needs what would undo it. */
+/** The permissions that a run needs. A new plan also needs those of its rollback. */
 export function permissionsFor(runPlan: RunPlan): Permission[] {
   const { plan, journal, fresh, pending } = runPlan;
   const steps = fresh ? [...plan.steps, ...plan.undo] : pending;

@@ -15,16 +15,17 @@ import { claimsAtRisk } from '../kube/objects/volumes.ts';
 import { usesClaim } from '../kube/objects/workloads.ts';
 import { INSTANCE, sourcesOf } from '../owners/marks.ts';
 import { reconcilerOf } from '../owners/sources.ts';
+import { missingOwners } from '../steps/shared/owners.ts';
 
 /** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
 const MAX_SINGLE_READS = 20;
-/** Each request at a time takes a connection of its own, and a TLS handshake costs more than a small list. */
+/** Each concurrent request needs its own connection, and a TLS handshake costs more than a small list. */
 const READS_AT_ONCE = 4;
 const ARGO_NAMESPACE = 'argocd';
 
 const STORAGE_KINDS: Kind[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
 
-export interface StateScope {
+interface StateScope {
   namespace: string;
   /** What to list besides claims, Deployments and StatefulSets. */
   kinds: Kind[];
@@ -32,7 +33,7 @@ export interface StateScope {
   targets: Ref[];
 }
 
-class SnapshotReader {
+class StateReader {
   readonly state: ClusterState;
 
   constructor(
@@ -62,10 +63,8 @@ class SnapshotReader {
   }
 
   get<K extends Kind>(target: Ref<K>): Promise<ObjectsByKind[K][]> {
-    return this.keep(
-      target.kind,
-      this.cluster.get(target).then((object) => (object ? [object] : [])),
-    );
+    const reading = this.cluster.get(target).then((object) => (object ? [object] : []));
+    return this.keep(target.kind, reading);
   }
 
   async volumes(names: string[], withReleased: boolean): Promise<void> {
@@ -81,19 +80,12 @@ class SnapshotReader {
   }
 
   async owners(claims: Claim[]): Promise<void> {
-    const owners = new Map(
-      claims.flatMap(({ metadata }) => metadata.ownerReferences ?? []).map((o) => [o.uid, o]),
-    );
-    await Promise.all(
-      [...owners.values()].map(async (owner) => {
-        const live = await ignoreStatus([403], this.cluster.getOwner(owner, this.state.namespace));
-        if (live?.metadata.uid !== owner.uid || live.metadata.deletionTimestamp)
-          this.state.missingOwners.push(owner.uid);
-      }),
-    );
+    const references = claims.flatMap(({ metadata }) => metadata.ownerReferences ?? []);
+    const owners = new Map(references.map((owner) => [owner.uid, owner]));
+    this.state.missingOwners = await missingOwners(this.cluster, [...owners.values()], this.state.namespace);
   }
 
-  /** The Applications, Kustomizations and HelmReleases behind these objects, and those behind them. */
+  /** Reads the Applications, Kustomizations and HelmReleases that manage these objects, and their own managers. */
   async reconcilers(objects: KubeObject[]): Promise<void> {
     const mayBeArgo = objects.some(
       (object) =>
@@ -104,9 +96,8 @@ class SnapshotReader {
     for (const source of [...objects, ...applications].flatMap(sourcesOf)) {
       if (source.kind === 'Helm' || source.kind === 'Application' || reconcilerOf(this.state, source))
         continue;
-      found.push(
-        ...(await this.get(ref(source.kind, source.name, source.namespace ?? this.state.namespace))),
-      );
+      const namespace = source.namespace ?? this.state.namespace;
+      found.push(...(await this.get(ref(source.kind, source.name, namespace))));
     }
     if (found.length > 0) await this.reconcilers(found);
   }
@@ -121,7 +112,7 @@ class SnapshotReader {
 }
 
 /** The other claims of the StatefulSets that use the targets, whose volumes a stop must protect. */
-function neighbours(state: ClusterState, targets: Ref[], claims: Claim[]): Claim[] {
+function siblingClaims(state: ClusterState, targets: Ref[], claims: Claim[]): Claim[] {
   const names = [
     ...claims.map(({ metadata }) => metadata.name),
     ...targets.filter(({ kind }) => kind === 'PersistentVolumeClaim').map(({ name }) => name),
@@ -136,7 +127,7 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const isElsewhere = (target: Ref): target is Ref<'PersistentVolumeClaim'> =>
     target.kind === 'PersistentVolumeClaim' && target.namespace !== namespace;
   const targets = scope.targets.filter((target) => !isElsewhere(target));
-  const reader = new SnapshotReader(cluster, namespace);
+  const reader = new StateReader(cluster, namespace);
   const { state } = reader;
   await pLimit(READS_AT_ONCE).map([...STORAGE_KINDS, ...scope.kinds], (kind) =>
     reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
@@ -144,11 +135,11 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
   const volumeNames = new Set([
     ...targets.filter(({ kind }) => kind === 'PersistentVolume').map(({ name }) => name),
-    ...[...claims, ...(scope.kinds.includes('Pod') ? neighbours(state, targets, claims) : [])].flatMap(
+    ...[...claims, ...(scope.kinds.includes('Pod') ? siblingClaims(state, targets, claims) : [])].flatMap(
       ({ spec }) => spec.volumeName ?? [],
     ),
   ]);
-  // The data of a Deployment that is gone may be on a volume that no claim leads to.
+  // The data of a deleted Deployment may be on a Released volume, which no claim names.
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));
   await Promise.all([reader.volumes([...volumeNames], isGone), reader.owners(claims)]);
   const elsewhere = scope.targets.filter(isElsewhere).map((claim) => ignoreStatus([403], cluster.get(claim)));

@@ -13,7 +13,7 @@ import { distinctBy } from '../plumbing/lists.ts';
 import { readClusterState } from './read-state.ts';
 import { ServerDryRun } from './server-dry-run.ts';
 
-/** What may use a claim, and what a pod needs in order to start. */
+/** The kinds that may use a claim, and those that a pod needs in order to start. */
 const RESTART_KINDS: Kind[] = [
   'Pod',
   'ReplicaSet',
@@ -32,7 +32,7 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
   return readClusterState(cluster, { namespace: plan.namespace, kinds, targets: storageTargets(plan) });
 }
 
-/** What stands in the way of the steps that are left, by our checks and then by the API server's. */
+/** Checks the remaining steps: first with our own checks, then with a server dry run. */
 export async function obstaclesAhead(
   cluster: Cluster,
   state: ClusterState,
@@ -42,13 +42,13 @@ export async function obstaclesAhead(
   const { plan, steps, stamp } = remainder;
   const findings = distinctBy(checkRemainder(state, remainder), (finding) => JSON.stringify(finding));
   if (hasErrors(findings) || !options.asksServer) return findings;
-  const admission = new ServerDryRun(cluster, plan, { labels: options.labels, stamp });
-  // A tidying step that would be denied is no reason to leave the application down.
+  const dryRun = new ServerDryRun(cluster, plan, { labels: options.labels, stamp });
+  // A cleanup step that would be denied is no reason to leave the application down.
   const isUrgent = steps.some(({ action }) => action === 'start') && !stopsRunning(state, steps);
-  const tidying = steps.filter(({ stage }) => isUrgent && stage === 'cleanup');
+  const cleanup = steps.filter(({ stage }) => isUrgent && stage === 'cleanup');
   const [denied, deniedLater] = await Promise.all([
-    admission.ofSteps(steps.filter((step) => !tidying.includes(step))),
-    admission.ofSteps(tidying),
+    dryRun.ofSteps(steps.filter((step) => !cleanup.includes(step))),
+    dryRun.ofSteps(cleanup),
   ]);
   return [...findings, ...denied, ...deniedLater.map(asWarning)];
 }

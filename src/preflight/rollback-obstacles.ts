@@ -7,7 +7,7 @@ import {
   stampOf,
   type Stamp,
 } from '../bookkeeping/stamp.ts';
-import { journalBehind } from '../journal/conflicts.ts';
+import { journalOfStamp } from '../journal/conflicts.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
@@ -18,12 +18,10 @@ import { objectsStamped } from '../plan/objects.ts';
 import type { PlannedStep, PublicPlan } from '../plan/plan.ts';
 import { WRITES_AT_ONCE } from '../steps/step.ts';
 
-async function stands(cluster: Cluster, stamp: Stamp): Promise<boolean> {
-  const journal = await journalBehind(cluster, stamp);
-  return (
-    journal === 'unreadable' ||
-    (journal !== undefined && !['rolled-back', 'abandoned'].includes(journal.progress.state))
-  );
+async function isInEffect(cluster: Cluster, stamp: Stamp): Promise<boolean> {
+  const journal = await journalOfStamp(cluster, stamp);
+  if (journal === 'unreadable') return true;
+  return journal !== undefined && !['rolled-back', 'abandoned'].includes(journal.progress.state);
 }
 
 async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp): Promise<Finding[]> {
@@ -31,14 +29,14 @@ async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp
   const isShared = ({ command }: Stamp): boolean =>
     live.kind === 'PersistentVolume' && command === 'migrate' && stamp.command === 'migrate';
   for (const later of laterStamps(live, stamp).toReversed()) {
-    if (!ordersRollbacks(later) || isShared(later) || !(await stands(cluster, later))) continue;
-    const fix = ['Roll that back first:', journalCommand('rollback', splitJournal(later.journal))];
+    if (!ordersRollbacks(later) || isShared(later) || !(await isInEffect(cluster, later))) continue;
+    const fix = ['Roll back that operation first:', journalCommand('rollback', splitJournal(later.journal))];
     return [error('later-operation', kindName(live), `A later ${later.command} has changed it.`, fix)];
   }
   return [];
 }
 
-/** Operations are undone newest first. One whose record has been pruned, or that was abandoned, is followed instead. */
+/** Operations are rolled back newest first. A later one that was pruned or abandoned does not block a rollback. */
 export async function laterOperations(cluster: Cluster, plan: PublicPlan, stamp: Stamp): Promise<Finding[]> {
   const objects = ordersRollbacks(stamp) ? objectsStamped(plan).filter(isExclusive) : [];
   const findings = await pLimit(WRITES_AT_ONCE).map(objects, async (target) => {
@@ -48,7 +46,7 @@ export async function laterOperations(cluster: Cluster, plan: PublicPlan, stamp:
   return findings.flat();
 }
 
-/** A volume that is to be moved must exist, and be the operation's or its namespace's. */
+/** A volume that is to be rebound must exist, and carry the operation's stamp or be claimed from its namespace. */
 export async function volumesOutOfScope(
   cluster: Cluster,
   { namespace }: PublicPlan,
@@ -62,7 +60,9 @@ export async function volumesOutOfScope(
     const message = live
       ? "It does not carry this operation's stamp, so it is not touched."
       : 'It no longer exists.';
-    return [error('not-stamped', `pv/${name}`, message, 'There is no way back to it.')];
+    return [
+      error('not-stamped', `pv/${name}`, message, 'The operation cannot be rolled back without this volume.'),
+    ];
   });
   return findings.flat();
 }

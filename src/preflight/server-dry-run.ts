@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { fingerprintToStop } from '../bookkeeping/fingerprint.ts';
-import { fillManifest, isPlaceholder, trialName } from '../bookkeeping/placeholders.ts';
+import { fillManifest, isPlaceholder, dryRunName } from '../bookkeeping/placeholders.ts';
 import { isExclusive, putStamp, splitJournal, type Stamp } from '../bookkeeping/stamp.ts';
 import { journalConfigMap, journalSecret } from '../journal/objects.ts';
 import { deniedAmong } from '../kube/client/access.ts';
@@ -20,8 +20,8 @@ import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { firstPod } from './first-pod.ts';
 
-/** Each takes a connection, and a handshake costs more than a trial. */
-const TRIALS_AT_ONCE = 5;
+/** Each concurrent request needs its own connection, and a TLS handshake costs more than a dry run. */
+const REQUESTS_AT_ONCE = 5;
 const LABEL_ADVICE =
   'Change the policy or quota that rejects it. If it demands labels, pass --label KEY=VALUE.';
 
@@ -35,12 +35,7 @@ async function denial(request: Promise<unknown>): Promise<ApiError | undefined> 
   }
 }
 
-function rejection(
-  object: Ref | KubeObject,
-  what: string,
-  { message }: ApiError,
-  fix: string | string[],
-): Finding[] {
+function rejection(object: Ref | KubeObject, what: string, { message }: ApiError, fix: string | string[]) {
   return [error('admission', kindName(object), `The API server would reject ${what}: ${message}`, fix)];
 }
 
@@ -51,37 +46,33 @@ function copyPodAdvice(namespace: string): string[] {
   ];
 }
 
-export interface TrialOptions {
+interface DryRunOptions {
   labels?: Marks['labels'];
   /** Absent before the operation has a journal. */
   stamp?: Stamp;
 }
 
-/** Has the API server judge writes without storing them. Each is tried against the cluster as it is now. */
+/** Sends writes with `dryRun=All`. Each is tried against the current cluster, without the writes before it. */
 export class ServerDryRun {
   private readonly reads = new Map<string, Promise<KubeObject | undefined>>();
 
   constructor(
     private readonly cluster: Cluster,
     private readonly plan: Plan,
-    private readonly options: TrialOptions,
+    private readonly options: DryRunOptions,
   ) {}
 
   async ofJournal(journal: Ref<'ConfigMap'>): Promise<Finding[]> {
     const { objects, ...plan } = this.plan;
     const { labels } = this.options;
+    const owner = { ...journal, uid: randomUUID() };
     const stored = [
       journalConfigMap(journal, plan, { plan: JSON.stringify(plan) }, labels),
-      journalSecret(
-        journal.name,
-        { ...journal, uid: randomUUID() },
-        { objects: JSON.stringify(objects) },
-        labels,
-      ),
+      journalSecret(journal.name, owner, { objects: JSON.stringify(objects) }, labels),
     ];
     const findings = stored.map(async (object) => {
       const denied = await denial(this.cluster.create(object, { dryRun: true }));
-      // An empty journal of that name is cleared away first, and a rival's is found when the run begins.
+      // The name may be taken: an empty journal is deleted first, and a conflict is reported when the run begins.
       if (!denied || denied.status === 409 || (isOverQuota(denied) && (await this.read(refOf(object)))))
         return [];
       return rejection(object, "the operation's journal", denied, LABEL_ADVICE);
@@ -98,9 +89,9 @@ export class ServerDryRun {
     return denied ? rejection(journal, "a change to the operation's journal", denied, LABEL_ADVICE) : [];
   }
 
-  /** Of every write of these steps, and of a pod of each workload that they start. */
+  /** Tries every write of these steps, and one pod of each workload that they start. */
   async ofSteps(steps: PlannedStep[]): Promise<Finding[]> {
-    const trials = steps.flatMap((step) => [
+    const requests = steps.flatMap((step) => [
       ...definitionOf(step)
         .writes(step)
         .map((write) => () => this.ofWrite(step, write)),
@@ -108,7 +99,7 @@ export class ServerDryRun {
       () => this.ofRevision(step),
       () => this.ofPod(step, steps),
     ]);
-    const findings = await pLimit(TRIALS_AT_ONCE).map(trials, (trial) => trial());
+    const findings = await pLimit(REQUESTS_AT_ONCE).map(requests, (send) => send());
     return distinctBy(findings.flat(), ({ object, message }) => `${object} ${message}`);
   }
 
@@ -129,11 +120,9 @@ export class ServerDryRun {
     const draft = structuredClone(live);
     definition.preview?.(step, draft);
     const journal = `${this.plan.namespace}/trial`;
+    const { command } = this.plan.request;
     if (isExclusive(live))
-      putStamp(
-        draft,
-        this.options.stamp ?? { journal, id: randomUUID(), command: this.plan.request.command, epoch: 1 },
-      );
+      putStamp(draft, this.options.stamp ?? { journal, id: randomUUID(), command, epoch: 1 });
     if (write.verb === 'patch' && sameJson(live, draft)) return [];
     const denied = await denial(
       write.verb === 'patch'
@@ -141,24 +130,20 @@ export class ServerDryRun {
         : this.cluster.delete(live, step.action === 'delete' && step.orphan ? 'Orphan' : 'Background', true),
     );
     if (!denied || denied.status === 404 || denied.status === 409) return [];
-    return rejection(
-      write,
-      `the step "${definition.describe(step)}"`,
-      denied,
-      'Change the policy or quota that rejects it.',
-    );
+    const fix = 'Change the policy or quota that rejects it.';
+    return rejection(write, `the step "${definition.describe(step)}"`, denied, fix);
   }
 
   private async ofCreation(step: PlannedStep): Promise<Finding[]> {
-    // The pod of a copy's final pass asks for all that its earlier ones do.
+    // The pod of the final pass needs everything that the pods of earlier passes need.
     const isTried = 'manifest' in step && (step.action !== 'copy' || step.pass === 'final');
     const manifest = isTried ? this.plan.objects[step.manifest] : undefined;
     if (!manifest) return [];
-    const object = withLabels(fillManifest(manifest, trialName), this.options.labels);
+    const object = withLabels(fillManifest(manifest, dryRunName), this.options.labels);
     delete object.metadata.managedFields;
     const denied = await denial(this.cluster.create(object, { dryRun: true }));
     if (!denied) return [];
-    // Once the run has begun, its own objects have the names and fill the quota.
+    // Once the run has begun, its own objects already take up the names and the quota.
     const isUnderWay = this.options.stamp !== undefined;
     const replaces = step.action === 'create' ? step.replaces : step.action === 'copy' && isUnderWay;
     if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
@@ -176,34 +161,22 @@ export class ServerDryRun {
     const saved = Object.values(this.plan.objects).find((object): object is StatefulSet =>
       sameRef(refOf(object), step.object),
     );
-    if (
-      !live ||
-      !saved ||
-      fingerprintToStop(withClaimTemplates(live, saved.spec.volumeClaimTemplates)) ===
-        fingerprintToStop(saved)
-    )
-      return [];
+    if (!live || !saved) return [];
+    const replacement = withClaimTemplates(live, saved.spec.volumeClaimTemplates);
+    if (fingerprintToStop(replacement) === fingerprintToStop(saved)) return [];
     const journal = { kind: 'ConfigMap' as const, ...splitJournal(stamp.journal), uid: randomUUID() };
-    const secret = journalSecret(
-      `${journal.name}-trial`,
-      journal,
-      { objects: JSON.stringify([live, live]) },
-      labels,
-    );
+    const data = { objects: JSON.stringify([live, live]) };
+    const secret = journalSecret(`${journal.name}-trial`, journal, data, labels);
     const denied = await denial(this.cluster.create(secret, { dryRun: true }));
     return denied ? rejection(live, 'the Secret that saves its edits', denied, LABEL_ADVICE) : [];
   }
 
-  /** A StatefulSet that is created and not started has its pod tried too, with a warning. */
+  /** The pod of a StatefulSet that is created but not started is tried too. A denial is then only a warning. */
   private async ofPod(step: PlannedStep, steps: PlannedStep[]): Promise<Finding[]> {
     const starts = (object: Ref): boolean =>
       steps.some((one) => one.action === 'start' && one.replicas > 0 && sameRef(one.workload, object));
-    if (
-      step.action === 'create' &&
-      step.object.kind === 'StatefulSet' &&
-      !step.replaces &&
-      !starts(step.object)
-    )
+    const isNewSet = step.action === 'create' && step.object.kind === 'StatefulSet' && !step.replaces;
+    if (isNewSet && !starts(step.object))
       return (await this.ofFirstPod(this.plan.objects[step.manifest])).map(asWarning);
     if (step.action !== 'start' || step.replicas === 0) return [];
     const creation = steps.findLast((one) => one.action === 'create' && sameRef(one.object, step.workload));
@@ -220,23 +193,13 @@ export class ServerDryRun {
     ]);
     if (missing.length > 0) {
       const message = 'You may not create pods, so admission of the new pod was not tried.';
-      return [
-        warning(
-          'admission-untested',
-          kindName(subject),
-          message,
-          'Have someone who may run this with --dry-run=server.',
-        ),
-      ];
+      const fix = 'Ask someone who may create pods to run this with --dry-run=server.';
+      return [warning('admission-untested', kindName(subject), message, fix)];
     }
     const denied = await denial(this.cluster.create(pod, { dryRun: true }));
-    // The old pod still counts against the quota; the `quota` check judges it net of that.
+    // The old pod still counts against the quota. The `quota` check allows for that.
     if (!denied || isOverQuota(denied) || denied.reason === 'AlreadyExists') return [];
-    return rejection(
-      subject,
-      'the new pod',
-      denied,
-      'Change the pod template, or the policy that rejects it.',
-    );
+    const fix = 'Change the pod template, or the policy that rejects it.';
+    return rejection(subject, 'the new pod', denied, fix);
   }
 }

@@ -6,7 +6,7 @@ import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
 import type { Finding } from '../messages/findings.ts';
 import { journalCommand, operationCommand } from '../plan/advice.ts';
-import { outcomeUndone } from '../run/evidence.ts';
+import { checkEndedOutcome } from '../run/outcome-checks.ts';
 import { confirmAndRun } from '../run/operate.ts';
 import { discard } from '../run/prepare-recovery.ts';
 import type { PreparedOperation } from '../run/prepared-operation.ts';
@@ -28,18 +28,15 @@ export function ended({ plan, progress }: Journal): string[] {
   return [`${operation} is done. Once its source has changed:`, operationCommand('finish', plan)];
 }
 
-/** That an operation has ended is no news of the application, so it is looked at. */
+/** An ended operation says nothing of the application's present state, so that is checked too. */
 export async function reportEnd(session: Session, journal: Journal, options: WriteOptions): Promise<number> {
   if (journal.progress.state === 'abandoned')
     throw new Refusal(ended(journal).join(' '), [
       'To see how things stand:',
       journalCommand('status', journal.ref),
     ]);
-  return confirmAndRun(
-    session,
-    [nothingToDo(journal, ended(journal), await outcomeUndone(session.cluster, journal))],
-    options,
-  );
+  const findings = await checkEndedOutcome(session.cluster, journal);
+  return confirmAndRun(session, [nothingToDo(journal, ended(journal), findings)], options);
 }
 
 export async function discardEmpty(

@@ -17,17 +17,14 @@ async function finish(session: Session, words: string[], options: WriteOptions):
   const isFinishing = progress.state === 'open' && directionOf(progress) === 'finish';
   if (progress.state === 'open' && !isFinishing) {
     throw new Refusal(
-      `The ${plan.request.command} of ${kindName(plan.subject)} has not got to its end.`,
+      `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
       recoveryAdvice(plan, directionOf(progress) === 'back'),
     );
   }
   if (progress.state !== 'parked' && !isFinishing) return reportEnd(session, journal, options);
   const operation = await prepareRecovery(session, plannerOf(journal), journal, 'finish', options);
-  return confirmAndRun(
-    session,
-    [{ ...operation, findings: [...(await sourceUnchanged(session.cluster, plan)), ...operation.findings] }],
-    options,
-  );
+  const findings = [...(await sourceUnchanged(session.cluster, plan)), ...operation.findings];
+  return confirmAndRun(session, [{ ...operation, findings }], options);
 }
 
 export class Finish extends ClusterCommand {

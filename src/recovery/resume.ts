@@ -13,12 +13,16 @@ export async function resume(session: Session, words: string[], options: WriteOp
   const journal = await findOperation(session, words);
   const { plan, progress } = journal;
   if (progress.state !== 'open') return reportEnd(session, journal, options);
-  if (!(await isEmpty(session.cluster, journal)))
-    return confirmAndRun(
+  if (!(await isEmpty(session.cluster, journal))) {
+    const operation = await prepareRecovery(
       session,
-      [await prepareRecovery(session, plannerOf(journal), journal, directionOf(progress), options)],
+      plannerOf(journal),
+      journal,
+      directionOf(progress),
       options,
     );
+    return confirmAndRun(session, [operation], options);
+  }
   if (plan.request.fromManifests) {
     throw new Refusal('The run ended before it had saved the manifests of --to, and changed nothing.', [
       'Run the same migrate command again.',
@@ -30,7 +34,7 @@ export async function resume(session: Session, words: string[], options: WriteOp
 export class Resume extends ClusterCommand {
   static override summary = 'Finish an operation that was interrupted or failed.';
   static override description =
-    'Goes on from the journal in the cluster, from any machine. An interrupted rollback goes on rolling back.';
+    'Continues from the journal in the cluster, on any machine. An interrupted rollback continues as a rollback.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> resume jenkins --dry-run' },
     {

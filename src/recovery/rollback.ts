@@ -11,17 +11,13 @@ export async function rollback(session: Session, words: string[], options: Write
   const journal = await findOperation(session, words);
   if (['rolled-back', 'abandoned'].includes(journal.progress.state))
     return reportEnd(session, journal, options);
-  if (!(await isEmpty(session.cluster, journal)))
-    return confirmAndRun(
-      session,
-      [await prepareRecovery(session, plannerOf(journal), journal, 'back', options)],
-      options,
-    );
-  return discardEmpty(session, journal, options);
+  if (await isEmpty(session.cluster, journal)) return discardEmpty(session, journal, options);
+  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'back', options);
+  return confirmAndRun(session, [operation], options);
 }
 
 export class Rollback extends ClusterCommand {
-  static override summary = 'Undo an operation, finished or not.';
+  static override summary = 'Roll back an operation, finished or not.';
   static override description =
     'Plans from the cluster as it is now. Brings back the workload, claim name and reclaim policy, and keeps the replica count and later edits. After a migration, all that has been written since stays on the disk.';
   static override examples = [

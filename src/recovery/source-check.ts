@@ -9,7 +9,7 @@ import { allSourcesOf, inventoryEntry, reconcilerOf } from '../owners/sources.ts
 import type { PublicPlan } from '../plan/plan.ts';
 import { readClusterState } from '../preflight/read-state.ts';
 
-/** Undefined if the source cannot be seen from here. */
+/** Whether the source still contains the object. Undefined if the source cannot be read. */
 async function stillRenders(
   cluster: Cluster,
   state: ClusterState,
@@ -19,7 +19,7 @@ async function stillRenders(
   if (source.kind !== 'Helm') {
     const reconciler = reconcilerOf(state, source);
     const entry = reconciler && inventoryEntry(reconciler, object);
-    // Flux tells only once it is unpaused, so a step of the plan waits for that.
+    // Flux updates its inventory only after it is unpaused, so a step of the plan waits for that.
     return reconciler && source.kind === 'Application' && entry !== undefined && !entry.obsolete;
   }
   const manifest = await deployedManifest(cluster, source.name, source.namespace ?? state.namespace);
@@ -30,7 +30,7 @@ async function stillRenders(
   return rendered.some(({ kind, metadata }) => kind === object.kind && metadata.name === object.name);
 }
 
-/** Errors for what `finish` would delete and its source would put back. */
+/** An error for an object that `finish` would delete and its source would create again. */
 export async function sourceUnchanged(
   cluster: Cluster,
   { steps, namespace }: PublicPlan,
@@ -52,7 +52,7 @@ export async function sourceUnchanged(
       source.kind === 'Helm'
         ? 'Upgrade the release to a chart without it first.'
         : [
-            'Commit the change first, and have Argo CD look:',
+            'Commit the change first, and refresh the Application:',
             shell`argocd app get ${argoName(source)} --refresh`,
           ];
     return [error('source-unchanged', kindName(target), message, fix)];

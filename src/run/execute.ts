@@ -4,7 +4,7 @@ import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { Fenced } from '../journal/lock.ts';
 import { parseJournal } from '../journal/read.ts';
-import { kindName } from '../kube/objects/kinds.ts';
+import { kindName, ref } from '../kube/objects/kinds.ts';
 import { EXIT, Failure, Interrupted, RollbackRequired } from '../messages/errors.ts';
 import { fixLines } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
@@ -18,8 +18,8 @@ import type { PreparedOperation } from './prepared-operation.ts';
 import { describeState } from './report-view.ts';
 import { describeError, reportOfPlan, reportOfRun, type Report } from './report.ts';
 
-/** How long a run that has failed still tries to find out how things stand. */
-const LAST_LOOK_MS = 3000;
+/** How long a failed run keeps trying to read the state of the application. */
+const STATE_READ_MS = 3000;
 
 class Execution {
   private halted = false;
@@ -31,7 +31,7 @@ class Execution {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Jobs that share a volume or a workload wait for each other. */
+  /** Operations that share a volume or a workload run one after another. */
   all(operations: PreparedOperation[]): Promise<Report[]> {
     const limit = pLimit(this.options.parallel ?? 1);
     const lastUser = new Map<string, Promise<unknown>>();
@@ -41,7 +41,7 @@ class Execution {
           .filter(isExclusive)
           .map((object) => `${object.namespace} ${kindName(object)}`);
         const turn = Promise.all(keys.flatMap((key) => lastUser.get(key) ?? [])).then(() =>
-          limit(() => this.one(operation)),
+          limit(() => this.runOne(operation)),
         );
         for (const key of keys) lastUser.set(key, turn);
         return turn;
@@ -49,15 +49,11 @@ class Execution {
     );
   }
 
-  private async one(operation: PreparedOperation): Promise<Report> {
+  private async runOne(operation: PreparedOperation): Promise<Report> {
     const planned = reportOfPlan(operation);
     if (planned.status !== 'planned') return planned;
-    if (this.halted || this.signal.aborted)
-      return {
-        ...planned,
-        status: 'not-started',
-        exitCode: this.signal.aborted ? EXIT.interrupted : EXIT.done,
-      };
+    if (this.signal.aborted) return { ...planned, status: 'not-started', exitCode: EXIT.interrupted };
+    if (this.halted) return { ...planned, status: 'not-started', exitCode: EXIT.done };
     const report = await this.attempt(operation, planned);
     if (report.error && !this.options.keepGoing) this.halted = true;
     return report.rollsBack ? this.rollBack(operation, report) : report;
@@ -73,34 +69,29 @@ class Execution {
       const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent });
       if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
       if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
-      else if (result?.error) report.undoable = runPlan.direction === 'forward';
-      // Once the application may have run on its new volume, going back unasked could leave its writes behind.
+      else if (result?.error) report.canRollBack = runPlan.direction === 'forward';
+      // Once the application may have run on its new volume, an automatic rollback could lose its writes.
       const isRequired =
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
       const isCalledFor = isRequired || this.options.rollbackOnFailure;
-      report.rollsBack = report.status === 'failed' && report.undoable && isCalledFor;
+      report.rollsBack = report.status === 'failed' && report.canRollBack && isCalledFor;
     } catch (error) {
       // The journal was not opened, so nothing else was written either.
       const exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
       const status =
         error instanceof Interrupted ? 'interrupted' : exitCode === EXIT.refused ? 'refused' : 'failed';
-      report = {
-        ...planned,
-        status,
-        exitCode,
-        error: describeError(error),
-        next: ['This run has changed nothing but, perhaps, the journal. It is safe to run again.'],
-      };
+      const next = ['This run has changed at most the journal. It is safe to run again.'];
+      report = { ...planned, status, exitCode, error: describeError(error), next };
     }
     this.progress.settle(name, { ok: !report.error, text: `${planned.subject}: ${report.status}` });
-    if (report.error || report.status === 'abandoned') report.state = await this.look(report, plan);
+    if (report.error || report.status === 'abandoned') report.state = await this.readState(report, plan);
     if (report.error) this.explain(report);
     return report;
   }
 
-  /** A courtesy, which must not end a batch while others are in their downtime. */
-  private async look({ journal }: Report, plan: PublicPlan): Promise<Report['state']> {
-    const brief = this.session.cluster.with({ signal: AbortSignal.timeout(LAST_LOOK_MS) });
+  /** Best effort: an error here must not end a batch while other operations are in their downtime. */
+  private async readState({ journal }: Report, plan: PublicPlan): Promise<Report['state']> {
+    const brief = this.session.cluster.with({ signal: AbortSignal.timeout(STATE_READ_MS) });
     return journal ? liveState(brief, plan).catch(() => undefined) : undefined;
   }
 
@@ -120,42 +111,32 @@ class Execution {
 
   /** The result stays a failure, whether or not the rollback succeeds. */
   async rollBack({ planner }: PreparedOperation, failed: Report): Promise<Report> {
+    const { session, options } = this;
     try {
-      const configMap = await this.session.cluster.get({
-        kind: 'ConfigMap',
-        namespace: failed.namespace,
-        name: failed.journal ?? '',
-      });
+      const configMap = await session.cluster.get(ref('ConfigMap', failed.journal ?? '', failed.namespace));
       if (!configMap || !planner) throw new Failure('The journal is gone.');
-      const operation = await prepareRecovery(
-        this.session,
-        planner,
-        parseJournal(configMap),
-        'back',
-        this.options,
-      );
+      const operation = await prepareRecovery(session, planner, parseJournal(configMap), 'back', options);
       const errors = operation.findings.filter(({ severity }) => severity === 'error');
       if (errors.length > 0)
         throw new Failure(
           errors.map(({ object, message }) => `${object}: ${message}`).join(' '),
           errors.flatMap(fixLines),
         );
-      const undone = await this.attempt(operation, reportOfPlan(operation));
+      const rolledBack = await this.attempt(operation, reportOfPlan(operation));
       return {
-        ...undone,
+        ...rolledBack,
         steps: failed.steps,
         findings: failed.findings,
-        error: undone.error ?? failed.error,
-        exitCode: undone.exitCode || EXIT.failed,
+        error: rolledBack.error ?? failed.error,
+        exitCode: rolledBack.exitCode || EXIT.failed,
       };
     } catch (error) {
       const { message, next } = describeError(error);
-      this.progress.aside(() =>
-        this.session.terminal.failure({
-          message: `The rollback could not begin. ${message}`,
-          next: [...next, ...failed.next],
-        }),
-      );
+      const failure = {
+        message: `The rollback could not begin. ${message}`,
+        next: [...next, ...failed.next],
+      };
+      this.progress.aside(() => session.terminal.failure(failure));
       return {
         ...failed,
         error: { message: failed.error?.message ?? message, next: [...(failed.error?.next ?? []), ...next] },
@@ -164,31 +145,23 @@ class Execution {
   }
 }
 
-function executing<T>(
-  session: Session,
-  options: WriteOptions,
-  many: boolean,
-  work: (execution: Execution) => Promise<T>,
-): Promise<T> {
-  const progress = new Progress(session.terminal.err, many);
-  return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
-    progress.stop(),
-  );
-}
-
-export function execute(
+/** Runs the operations. If a single operation fails on a terminal, offers to roll it back. */
+export async function execute(
   session: Session,
   operations: PreparedOperation[],
   options: WriteOptions,
 ): Promise<Report[]> {
-  return executing(session, options, operations.length > 1, (execution) => execution.all(operations));
-}
-
-export function rollBackAfter(
-  session: Session,
-  operation: PreparedOperation,
-  failed: Report,
-  options: WriteOptions,
-): Promise<Report> {
-  return executing(session, options, false, (execution) => execution.rollBack(operation, failed));
+  const withProgress = <T>(work: (execution: Execution) => Promise<T>): Promise<T> => {
+    const progress = new Progress(session.terminal.err, operations.length > 1);
+    return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
+      progress.stop(),
+    );
+  };
+  const reports = await withProgress((execution) => execution.all(operations));
+  const only = reports.length === 1 ? reports[0] : undefined;
+  if (only?.status !== 'failed' || !only.canRollBack || options.yes || !session.terminal.canAsk)
+    return reports;
+  const { askYesOrNo } = await import('../ui/prompts.ts');
+  if (!(await askYesOrNo('Roll back now?', 'Things are as described above.'))) return reports;
+  return [await withProgress((execution) => execution.rollBack(operations[0]!, only))];
 }

@@ -23,12 +23,12 @@ function subjectOf({ metadata }: KubeObject): string {
 
 /**
  * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
- * Of several, it is the latest that is going on or has the status `sought`, else the latest.
+ * Of several on one subject, prefers the latest that is unfinished or has the status `preferred`, then the latest.
  */
 export async function findOperation(
   { cluster }: Session,
   words: string[],
-  sought?: 'parked',
+  preferred?: 'parked',
 ): Promise<Journal> {
   const { namespace } = cluster;
   const [word = ''] = words;
@@ -43,10 +43,10 @@ export async function findOperation(
   const matches = journals.filter((one) =>
     [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
   );
-  const pressing = matches.filter((one) =>
-    ['running', 'stopped', sought].includes(summarizeOperation(one).status),
+  const candidates = matches.filter((one) =>
+    ['running', 'stopped', preferred].includes(summarizeOperation(one).status),
   );
-  const latest = [...new Map([...matches, ...pressing].map((one) => [subjectOf(one), one])).values()].map(
+  const latest = [...new Map([...matches, ...candidates].map((one) => [subjectOf(one), one])).values()].map(
     parseJournal,
   );
   const unfinished = latest.filter(
@@ -58,11 +58,8 @@ export async function findOperation(
     throw new UsageError(`${name} is the name of more than one subject.`, [
       `Write one of: ${latest.map(({ plan }) => kindName(plan.subject)).join(', ')}.`,
     ]);
-  const known = [
-    ...new Set(
-      journals.map((one) => (name.includes('/') ? subjectOf(one) : (subjectOf(one).split('/')[1] ?? ''))),
-    ),
-  ];
+  const subjects = journals.map(subjectOf);
+  const known = [...new Set(name.includes('/') ? subjects : subjects.map((one) => one.split('/')[1] ?? ''))];
   throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [
     didYouMean(name, known) ??
       'An operation changes nothing before it has a journal. To list all that there are:',

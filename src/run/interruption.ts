@@ -9,7 +9,7 @@ export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>
     if (stop.signal.aborted) process.exit(EXIT.interrupted);
     stop.abort(new Interrupted('Interrupted.'));
   };
-  // A terminal that goes away is no reason to leave the application down.
+  // Ignore SIGHUP: a closed terminal must not leave the application down.
   const carryOn = (): void => undefined;
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt).on('SIGHUP', carryOn);
   try {

@@ -1,6 +1,6 @@
 import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import { kindName, ref, sameRef, type Ref } from '../kube/objects/kinds.ts';
+import { kindName, ref, sameRef } from '../kube/objects/kinds.ts';
 import { isParked } from '../kube/objects/pods.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
 import { objectsWritten } from '../plan/objects.ts';
@@ -14,29 +14,24 @@ export interface LiveState {
   volumes: { volume: string; phase: string; policy?: string; claim?: string }[];
 }
 
+async function volumeState(cluster: Cluster, name: string): Promise<LiveState['volumes'][number]> {
+  const live = await cluster.get(ref('PersistentVolume', name));
+  const claim = live?.spec.claimRef?.name;
+  const phase = live?.status?.phase ?? 'gone';
+  return { volume: `pv/${name}`, phase, policy: live && policyOf(live), claim: claim && `pvc/${claim}` };
+}
+
 /** Where the application and its data are now. */
 export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<LiveState> {
   const named = [...plan.steps, ...plan.undo].flatMap((step) =>
     step.action === 'stop' || step.action === 'start' ? [step.workload] : [],
   );
   const volumeRefs = objectsWritten(plan.steps).filter(
-    (object): object is Ref<'PersistentVolume'> =>
-      object.kind === 'PersistentVolume' && !isPlaceholder(object.name),
+    ({ kind, name }) => kind === 'PersistentVolume' && !isPlaceholder(name),
   );
   const [found, volumes] = await Promise.all([
     Promise.all(distinct(named, sameRef).map((workload) => cluster.get(workload))),
-    Promise.all(
-      volumeRefs.map(async ({ name }) => {
-        const live = await cluster.get(ref('PersistentVolume', name));
-        const claim = live?.spec.claimRef?.name;
-        return {
-          volume: `pv/${name}`,
-          phase: live?.status?.phase ?? 'gone',
-          policy: live && policyOf(live),
-          claim: claim && `pvc/${claim}`,
-        };
-      }),
-    ),
+    Promise.all(volumeRefs.map(({ name }) => volumeState(cluster, name))),
   ]);
   const workloads = found
     .filter((live) => live !== undefined)

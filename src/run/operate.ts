@@ -23,7 +23,7 @@ function plansView(
   return reports.flatMap((report, index) => {
     if (report.status === 'unchanged' && report.findings.every(({ severity }) => severity === 'info'))
       return [];
-    // What holds for every one of many is said once.
+    // A finding that names no object is the same for the whole batch, so it is shown once.
     const findings = report.findings.filter(
       ({ object, message }) => object !== '' || seen.size < seen.add(message).size,
     );
@@ -58,29 +58,7 @@ export async function confirm(
   if (!(await askYesOrNo(question))) throw new Declined('Cancelled. Nothing was changed.');
 }
 
-async function run(
-  session: Session,
-  operations: PreparedOperation[],
-  options: WriteOptions,
-): Promise<Report[]> {
-  const { execute, rollBackAfter } = await import('./execute.ts');
-  const reports = await execute(session, operations, options);
-  const [only] = reports;
-  if (
-    reports.length > 1 ||
-    only?.status !== 'failed' ||
-    !only.undoable ||
-    options.yes ||
-    !session.terminal.canAsk
-  )
-    return reports;
-  const { askYesOrNo } = await import('../ui/prompts.ts');
-  return (await askYesOrNo('Roll back now?', 'Things are as described above.'))
-    ? [await rollBackAfter(session, operations[0]!, only, options)]
-    : reports;
-}
-
-/** Shows the jobs' plans, asks, runs them and tells the result. Resolves to the exit status. */
+/** Shows the plans, asks for confirmation, runs the operations and prints the result. Resolves to the exit status. */
 export async function confirmAndRun(
   session: Session,
   operations: PreparedOperation[],
@@ -94,33 +72,22 @@ export async function confirmAndRun(
   const runs = having('planned') > 0 && !isRefused && !options.dryRun;
   const screen = options.dryRun ? terminal.out : terminal.err;
   const showsPlan = !(options.dryRun && terminal.wantsDocument);
-  if (showsPlan)
-    screen.print(
-      plansView(session, screen, reports, options.dryRun !== undefined).slice(
-        0,
-        runs && !options.yes ? -1 : undefined,
-      ),
-    );
-  if (runs) {
-    await confirm(
-      session,
-      having('planned') > 1 ? `Run these ${having('planned')} operations?` : 'Go ahead?',
-      options,
-    );
-    reports = await run(session, operations, options);
+  const isDryRun = options.dryRun !== undefined;
+  if (showsPlan) {
+    const lines = plansView(session, screen, reports, isDryRun);
+    screen.print(runs && !options.yes ? lines.slice(0, -1) : lines);
   }
-  await terminal.result(
-    documentOf(cluster.context, operations, reports, options.dryRun !== undefined),
-    (out) => {
-      const [only] = reports;
-      if (isRefused || (options.dryRun && having('planned') > 0)) return [];
-      return reports.length > 1
-        ? batchView(out, reports)
-        : only
-          ? summaryView(out, only)
-          : ['Nothing to do.'];
-    },
-  );
+  if (runs) {
+    const question = having('planned') > 1 ? `Run these ${having('planned')} operations?` : 'Go ahead?';
+    await confirm(session, question, options);
+    const { execute } = await import('./execute.ts');
+    reports = await execute(session, operations, options);
+  }
+  await terminal.result(documentOf(cluster.context, operations, reports, isDryRun), (out) => {
+    if (isRefused || (isDryRun && having('planned') > 0)) return [];
+    if (reports.length > 1) return batchView(out, reports);
+    return reports[0] ? summaryView(out, reports[0]) : ['Nothing to do.'];
+  });
   if (isRefused) {
     const errors = reports.flatMap(({ findings }) => findings).filter(({ severity }) => severity === 'error');
     terminal.say(`Refused because of ${count(errors.length, 'error')}. Nothing was changed.`);
@@ -131,7 +98,7 @@ export async function confirmAndRun(
   return exitCodeOf(reports);
 }
 
-/** The whole of a command that writes, in the session's namespace. */
+/** Plans, confirms and runs the requests of a writing command, in the session's namespace. */
 export async function operate<R extends Request>(
   session: Session,
   planner: Planner<R>,

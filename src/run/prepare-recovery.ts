@@ -3,20 +3,19 @@ import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { takeOver } from '../engine/engine.ts';
 import { hasSwapWork, resumedRun } from '../engine/resume.ts';
-import { stepsOf, type Direction, type RunPlan } from '../engine/run-plan.ts';
+import { stepsOf, type RunPlan } from '../engine/run-plan.ts';
 import { conflictingOperations } from '../journal/conflicts.ts';
 import { nameHolder } from '../journal/holder.ts';
-import { planAsItStands, readSaved, stampFor, type Journal, type Saved } from '../journal/read.ts';
+import { currentPlan, readSaved, stampFor, type Journal, type Saved } from '../journal/read.ts';
 import { upgradedProgress } from '../journal/upgrade.ts';
 import { waitForLock } from '../journal/wait-for-lock.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
 import { bySeverity, hasErrors, warning, type Finding } from '../messages/findings.ts';
 import { journalCommand } from '../plan/advice.ts';
 import { movesData } from '../plan/outcome.ts';
-import { isBefore, type Stage } from '../plan/plan.ts';
+import { isBefore, type Direction, type Stage } from '../plan/plan.ts';
 import type { Planner } from '../planning/planner.ts';
 import type { RecoveryContext } from '../planning/recovery/context.ts';
 import { planRecovery } from '../planning/recovery/index.ts';
@@ -43,7 +42,7 @@ export async function openJournal(
   session: Session,
   found: Journal,
 ): Promise<{ journal: Journal; saved: Saved }> {
-  // Before anything of it is shown, since a journal that someone has edited must not get to describe itself.
+  // Verify the seal before anything is printed, since the text of an edited journal cannot be trusted.
   await readSaved(session.cluster, found);
   const journal = await onceUnlocked(session, found);
   const { plan } = journal;
@@ -55,19 +54,18 @@ export async function openJournal(
   return { journal: { ...journal, progress: upgradedProgress(journal) }, saved };
 }
 
-export function recoveryContextOf(
+export async function readRecoveryContext(
+  cluster: Cluster,
   journal: Journal,
   saved: Saved,
-  state: ClusterState,
   undoing: boolean,
-): RecoveryContext {
+): Promise<RecoveryContext> {
   const { plan, progress } = journal;
+  const state = await readStateFor(cluster, plan);
   const { reached = 'prepare', owed = {}, protection = {}, labels } = progress;
+  const objects = manifestsAsTheyStand({ ...saved.objects, ...saved.revised }, progress, state);
   return {
-    plan: {
-      ...plan,
-      objects: manifestsAsTheyStand({ ...saved.objects, ...saved.revised }, progress, state),
-    },
+    plan: { ...plan, objects },
     state,
     stamp: stampFor(journal),
     undoing,
@@ -80,23 +78,23 @@ export function recoveryContextOf(
   };
 }
 
-/** The journal with the names that its storage has today, and the cluster as it is. */
-async function survey(cluster: Cluster, journal: Journal, saved: Saved, undoing: boolean) {
-  const context = recoveryContextOf(journal, saved, await readStateFor(cluster, journal.plan), undoing);
+/** Reads the cluster. For a rollback, also applies the renames that later operations made. */
+async function readAndFollowRenames(cluster: Cluster, journal: Journal, saved: Saved, undoing: boolean) {
+  const context = await readRecoveryContext(cluster, journal, saved, undoing);
   const { renames, findings } =
     undoing && !context.isOpen ? followLaterOperations(context) : { findings: [] };
   if (!renames) return { journal, context, findings };
   const progress = { ...journal.progress, followed: renames };
-  const followed = { ...journal, progress, plan: planAsItStands(journal.planned, progress) };
+  const followed = { ...journal, progress, plan: currentPlan(journal.planned, progress) };
   return {
     journal: followed,
-    context: recoveryContextOf(followed, saved, await readStateFor(cluster, followed.plan), undoing),
+    context: await readRecoveryContext(cluster, followed, saved, undoing),
     findings,
   };
 }
 
-/** Someone may have taken a claim while the application was stopped, so from then on there may be one to swap back. */
-function stageToUndo({ plan, reached }: RecoveryContext): Stage {
+/** Someone may have replaced a claim while the application was stopped, so a stop is rolled back like a swap. */
+function stageToRollBack({ plan, reached }: RecoveryContext): Stage {
   return reached === 'stop' && movesData(plan) ? 'swap' : reached;
 }
 
@@ -108,7 +106,7 @@ async function replan(
   direction: Direction,
 ) {
   const view = { cluster, stamp: context.stamp };
-  const stored = stepsOf(journal.plan, direction, stageToUndo(context));
+  const stored = stepsOf(journal.plan, direction, stageToRollBack(context));
   const { owed, findings, ...revised } =
     direction === 'finish'
       ? { steps: stored, locks: [], owed: {}, findings: [], swaps: false }
@@ -142,21 +140,17 @@ async function obstaclesTo(
   return findings.flat();
 }
 
-function wayOut(journal: Journal, direction: Direction): Finding {
+function staysOpenWarning(journal: Journal, direction: Direction): Finding {
   const fix = [
-    ...(direction === 'forward' ? ['To put things back:', journalCommand('rollback', journal.ref)] : []),
-    'If it can go neither way, this closes it and says how things stand:',
+    ...(direction === 'forward' ? ['To roll back:', journalCommand('rollback', journal.ref)] : []),
+    'If the operation can be neither resumed nor rolled back, abandon it:',
     journalCommand('abandon', journal.ref),
   ];
-  return warning(
-    'stays-open',
-    kindName(journal.plan.subject),
-    'The operation stays open, and holds its volumes.',
-    fix,
-  );
+  const message = 'The operation stays open, and holds its volumes.';
+  return warning('stays-open', kindName(journal.plan.subject), message, fix);
 }
 
-/** The job that takes an existing operation on, or back. It is planned now, from the cluster as it is. */
+/** Plans the resume, rollback or finish of an existing operation, from the current state of the cluster. */
 export async function prepareRecovery(
   session: Session,
   planner: Planner,
@@ -167,11 +161,15 @@ export async function prepareRecovery(
   const { cluster } = session;
   const undoing = direction === 'back';
   const { saved, journal: opened } = await openJournal(session, found);
-  const { journal, context, findings: ofFollowing } = await survey(cluster, opened, saved, undoing);
+  const {
+    journal,
+    context,
+    findings: ofFollowing,
+  } = await readAndFollowRenames(cluster, opened, saved, undoing);
   const { runPlan, owed, findings: ofPlanning } = await replan(cluster, planner, journal, context, direction);
   const { state, stamp, reached, entered, isOpen } = context;
   const labels = { ...context.labels, ...options.labels };
-  // What is wrong with the plan may be only a symptom of these.
+  // These come first, since the plan's own errors may be only their symptoms.
   const findings = await obstaclesTo(cluster, runPlan, context);
   if (!hasErrors(findings)) findings.push(...ofFollowing, ...ofPlanning);
   if (!hasErrors(findings)) {
@@ -184,8 +182,8 @@ export async function prepareRecovery(
     ]);
     findings.push(...ahead.flat());
   }
-  if (hasErrors(findings) && isOpen) findings.push(wayOut(journal, direction));
-  // Someone else may have started it in the middle of the swap.
+  if (hasErrors(findings) && isOpen) findings.push(staysOpenWarning(journal, direction));
+  // Someone else may have started the application in the middle of the swap.
   const mayHaveRun =
     !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
   if (undoing && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);

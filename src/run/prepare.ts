@@ -2,7 +2,7 @@ import { isJournalOf, journalPrefix } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { begin } from '../engine/engine.ts';
-import { directionOf, firstRun, runOf, type Direction } from '../engine/run-plan.ts';
+import { directionOf, firstRun, runOf } from '../engine/run-plan.ts';
 import { isEmpty, listJournals, parseJournal, sequenceOf, type Journal } from '../journal/read.ts';
 import { mayDoAnything } from '../kube/client/access.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
@@ -11,13 +11,15 @@ import { kindName, ref } from '../kube/objects/kinds.ts';
 import type { Claim, ConfigMap } from '../kube/objects/types.ts';
 import { bySeverity, error, hasErrors } from '../messages/findings.ts';
 import { recoveryAdvice } from '../plan/advice.ts';
+import { manifestsCreated } from '../plan/objects.ts';
+import type { Direction } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
 import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { sameJson } from '../plumbing/json.ts';
 import { checkNewPlan } from '../preflight/new-plan.ts';
 import { readClusterState } from '../preflight/read-state.ts';
 import { recheckWith } from '../preflight/recheck.ts';
-import { evidenceAgainst } from './evidence.ts';
+import { checkEmptyPlan } from './outcome-checks.ts';
 import { discard, openJournal, prepareRecovery } from './prepare-recovery.ts';
 import { titleOf, type PreparedOperation } from './prepared-operation.ts';
 
@@ -33,7 +35,7 @@ async function refuseUnfinished(
   return { title: titleOf(plan, direction), runPlan: runOf(plan, ref, direction, []), findings, objects: {} };
 }
 
-/** Plans the requests of one namespace from one snapshot. */
+/** Plans the requests of one namespace from one read of the cluster. */
 class Batch {
   private readonly plannedClaims: Claim[] = [];
   private readonly created = new Set<string>();
@@ -71,7 +73,7 @@ class Batch {
   private async fresh(
     request: Request,
     journalName: string,
-    clearAway?: () => Promise<void>,
+    discardEmptyJournal?: () => Promise<void>,
   ): Promise<PreparedOperation> {
     const { cluster } = this.session;
     const plan = this.planner.plan(this.state, request, {
@@ -80,10 +82,7 @@ class Batch {
     });
     const runPlan = firstRun(plan, ref('ConfigMap', journalName, plan.namespace));
     const { steps } = runPlan;
-    const made = steps.flatMap((step) =>
-      step.action === 'create' ? (plan.objects[step.manifest] ?? []) : [],
-    );
-    for (const object of made) {
+    for (const object of manifestsCreated(steps, plan.objects)) {
       const name = kindName(object);
       if (this.created.has(name))
         plan.findings.push(
@@ -94,12 +93,12 @@ class Batch {
     }
     const found = await checkNewPlan(cluster, this.state, plan, runPlan, this.options);
     if (plan.steps.length === 0 && !hasErrors(found))
-      found.push(...(await evidenceAgainst(cluster, this.planner, this.state, plan)));
+      found.push(...(await checkEmptyPlan(cluster, this.planner, this.state, plan)));
     const findings = bySeverity(found);
     const run: PreparedOperation['run'] = async (options) => {
-      await clearAway?.();
+      await discardEmptyJournal?.();
       const input = { ...runPlan, objects: plan.objects, recheck: recheckWith(options.labels, false) };
-      return begin(cluster, { ...plan, findings }, journalName, input, options);
+      return begin(cluster, { ...plan, findings }, input, options);
     };
     return {
       title: plan.title,
@@ -113,7 +112,7 @@ class Batch {
   }
 }
 
-/** A job for each request: a new plan, or the rest of the same request's unfinished operation. */
+/** For each request: a new plan, or the rest of the unfinished operation that the same request began. */
 export async function prepareOperations<R extends Request>(
   session: Session,
   planner: Planner<R>,
@@ -125,7 +124,7 @@ export async function prepareOperations<R extends Request>(
   const { cluster } = session;
   const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
   const targets = requests.flatMap((request) => planner.targets(request, namespace));
-  // Alone, so that the requests that follow can reuse its connection, and a bad login fails once.
+  // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
   const [state, journals] = await Promise.all([
     readClusterState(cluster, { namespace, kinds, targets }),

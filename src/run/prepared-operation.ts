@@ -1,20 +1,20 @@
 import type { RunResult } from '../engine/engine.ts';
-import type { Direction, RunPlan } from '../engine/run-plan.ts';
+import type { RunPlan } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import type { Finding } from '../messages/findings.ts';
-import type { Plan, PublicPlan } from '../plan/plan.ts';
+import type { Direction, Plan, PublicPlan } from '../plan/plan.ts';
 import type { Planner } from '../planning/planner.ts';
 
-/** One operation, planned and checked, that awaits the user's yes. */
+/** One operation, planned and checked, that awaits the user's confirmation. */
 export interface PreparedOperation {
   title: string;
   /** Present if a failure can be rolled back. */
   planner?: Planner;
   runPlan: RunPlan;
   findings: Finding[];
-  /** The manifests that it would create. */
+  /** The manifests that the operation would create. */
   objects: Plan['objects'];
-  /** What it adds to each of them. */
+  /** The labels that are added to each created object. */
   labels?: Record<string, string>;
   /** Absent if there is nothing to do. */
   run?: (options: RunOptions) => Promise<RunResult>;

@@ -10,17 +10,23 @@ export function describeState({ application, workloads, volumes }: LiveState): s
     ({ workload, ready, replicas, parked }) =>
       `${workload} ${parked ? 'is parked' : `has ${ready}/${replicas} Ready`}`,
   );
+  const headline = `The application is ${application.toUpperCase()}${counts.length > 0 ? `: ${counts.join(', ')}` : ''}.`;
   return [
-    ...(application === 'none'
-      ? []
-      : [
-          `The application is ${application.toUpperCase()}${counts.length > 0 ? `: ${counts.join(', ')}` : ''}.`,
-        ]),
+    ...(application === 'none' ? [] : [headline]),
     ...volumes.map(({ volume, phase, policy, claim }) => {
       const binding = !claim ? phase : `${phase}, ${phase === 'Bound' ? 'to' : 'reserved for'} ${claim}`;
       return `${volume} is ${binding}${policy ? `, with policy ${policy}` : ''}.`;
     }),
   ];
+}
+
+function volumeTable({ symbols }: Screen, { before, after }: Report['volumes'][number]): string[] {
+  const change = `${before.claim ?? '(none)'} ${symbols.arrow} ${after.claim ?? '(none)'}`;
+  const rows = [
+    ['  volume', `${after.volume} (${after.size}, ${after.policy})`],
+    ['  claim', before.claim === after.claim ? `${after.claim}, kept` : change],
+  ];
+  return table(rows, 2);
 }
 
 export function summaryView(screen: Screen, report: Report): string[] {
@@ -35,25 +41,12 @@ export function summaryView(screen: Screen, report: Report): string[] {
   if (report.error && status !== 'rolled-back') return [];
   const downtime = downtimeMs === undefined ? '' : ` Downtime: ${formatDuration(downtimeMs)}.`;
   const heading = `${status === 'rolled-back' ? 'Rolled back' : 'Done'}: ${oneLine(title)}.${downtime}`;
-  // A whole volume name leaves no room for a picture beside it.
+  // A full volume name is too long for the diagram, so the volumes are listed in a table.
   const isByVolume =
     volumes.every(({ before, after }) => before.volume === after.volume) &&
     volumes.some(({ before, after }) => before.workload ?? after.workload ?? before.claim !== after.claim);
   const disks = isByVolume
-    ? volumes.flatMap(({ before, after }) =>
-        table(
-          [
-            ['  volume', `${after.volume} (${after.size}, ${after.policy})`],
-            [
-              '  claim',
-              before.claim === after.claim
-                ? `${after.claim}, kept`
-                : `${before.claim ?? '(none)'} ${screen.symbols.arrow} ${after.claim ?? '(none)'}`,
-            ],
-          ],
-          2,
-        ),
-      )
+    ? volumes.flatMap((mount) => volumeTable(screen, mount))
     : mountsView(screen, volumes, true);
   const running = (outcome?.workloads ?? []).map(
     ({ workload, replicas, ready }) =>
@@ -78,7 +71,7 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
     ...screen.advice([
       ...parked,
       ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
-      'To undo one:',
+      'To roll one back:',
       'kubectl storage rollback NAME -n NAMESPACE',
     ]),
   ];

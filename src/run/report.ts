@@ -6,13 +6,14 @@ import type { KubeObject } from '../kube/objects/types.ts';
 import { CannotResume, EXIT, Failure, Interrupted } from '../messages/errors.ts';
 import { hasErrors, type Finding } from '../messages/findings.ts';
 import { operationCommand, recoveryAdvice } from '../plan/advice.ts';
+import { manifestsCreated } from '../plan/objects.ts';
 import { movesData, outcomeOf, type Outcome } from '../plan/outcome.ts';
 import { isBefore, type PublicPlan } from '../plan/plan.ts';
 import { stepViews, type StepView } from '../ui/step-views.ts';
 import type { LiveState } from './live-state.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
 
-export type Status =
+type Status =
   | 'planned'
   | 'refused'
   | 'unchanged'
@@ -24,7 +25,7 @@ export type Status =
   | 'failed'
   | 'interrupted';
 
-/** What became of one job. `-o json` prints these. */
+/** The result of one operation. `-o json` prints these. */
 export interface Report {
   title: string;
   subject: string;
@@ -34,25 +35,25 @@ export interface Report {
   findings: Finding[];
   steps: StepView[];
   volumes: PublicPlan['mounts'];
-  /** As it is planned, and after a run as it was seen. */
+  /** The planned outcome; after a run, the observed one. */
   outcome?: Outcome;
   downtimeMs?: number;
   error?: { message: string; next: string[] };
   state?: LiveState;
-  /** Whether it failed in a way that a rollback is the answer to. */
-  undoable?: boolean;
-  /** Whether that rollback follows unasked. */
+  /** Whether the run failed in a way that a rollback can repair. */
+  canRollBack?: boolean;
+  /** Whether the rollback follows automatically. */
   rollsBack?: boolean;
   next: string[];
   exitCode: number;
 }
 
-function turnedRound(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
+function reversed(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
   return mounts.map(({ before, after, undone }) => ({ before: after, after: undone ?? before }));
 }
 
-/** Until it was started, the application has never been on another volume. */
-function asFarAsItGot(
+/** Before the `start` stage, the application has not used its new volume. */
+function mountsReached(
   { mounts }: PublicPlan,
   { reached = 'prepare' }: RunResult['progress'],
 ): PublicPlan['mounts'] {
@@ -73,7 +74,7 @@ export function reportOfPlan({ title, runPlan, findings, run }: PreparedOperatio
     status,
     findings,
     steps: run && status !== 'refused' ? stepViews(runPlan) : [],
-    volumes: { forward: plan.mounts, back: turnedRound(plan.mounts), finish: [], abandon: [] }[direction],
+    volumes: { forward: plan.mounts, back: reversed(plan.mounts), finish: [], abandon: [] }[direction],
     outcome:
       run && (direction === 'forward' || direction === 'back')
         ? outcomeOf(plan, runPlan.steps, direction === 'back')
@@ -103,23 +104,22 @@ export function reportOfRun(
   };
   if (error || progress.state === 'open') {
     const interrupted = error instanceof Interrupted;
-    const exitCode = interrupted ? EXIT.interrupted : EXIT.failed;
     return {
       ...report,
       status: interrupted ? 'interrupted' : 'failed',
       error: describeError(error),
       next:
         error instanceof CannotResume
-          ? ['To put things back:', operationCommand('rollback', plan)]
+          ? ['To roll back:', operationCommand('rollback', plan)]
           : recoveryAdvice(plan, undoing),
-      exitCode,
+      exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
     };
   }
-  const wayBack = movesData(plan) ? ['The way back:', operationCommand('rollback', plan)] : [];
+  const rollback = movesData(plan) ? ['To roll back:', operationCommand('rollback', plan)] : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
-  const next = undoing || isFinish ? [] : [...plan.notes, ...wayBack];
-  const mounts = undoing ? turnedRound(asFarAsItGot(plan, progress)) : isFinish ? [] : plan.mounts;
+  const next = undoing || isFinish ? [] : [...plan.notes, ...rollback];
+  const mounts = undoing ? reversed(mountsReached(plan, progress)) : isFinish ? [] : plan.mounts;
   return {
     ...report,
     title: plan.title,
@@ -133,7 +133,7 @@ export function reportOfRun(
   };
 }
 
-const MOST_TELLING: Status[] = [
+const STATUS_PRIORITY: Status[] = [
   'interrupted',
   'failed',
   'refused',
@@ -145,7 +145,7 @@ const MOST_TELLING: Status[] = [
   'completed',
 ];
 
-/** One document, of one shape, for one operation or many. */
+/** The document for `-o json`. It has the same shape for one operation and for many. */
 export function documentOf(
   context: string,
   prepared: PreparedOperation[],
@@ -153,9 +153,7 @@ export function documentOf(
   withObjects: boolean,
 ): object {
   const toCreate = ({ runPlan, objects, labels }: PreparedOperation): KubeObject[] =>
-    runPlan.pending
-      .flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []))
-      .map((object) => withLabels(object, labels));
+    manifestsCreated(runPlan.pending, objects).map((object) => withLabels(object, labels));
   const operations = reports.map(
     ({ title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next }) => {
       return { title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next };
@@ -163,7 +161,8 @@ export function documentOf(
   );
   return {
     context,
-    status: MOST_TELLING.find((status) => reports.some((report) => report.status === status)) ?? 'unchanged',
+    status:
+      STATUS_PRIORITY.find((status) => reports.some((report) => report.status === status)) ?? 'unchanged',
     findings: reports.flatMap(({ findings }) => findings),
     steps: reports.flatMap(({ subject, steps }) =>
       steps.map(({ action, description, downtime, kubectl, writes }, index) => ({
@@ -186,9 +185,6 @@ export function documentOf(
 }
 
 export function exitCodeOf(reports: Report[]): number {
-  return (
-    [EXIT.interrupted, EXIT.failed, EXIT.refused].find((code) =>
-      reports.some(({ exitCode }) => exitCode === code),
-    ) ?? EXIT.done
-  );
+  const codes = new Set(reports.map(({ exitCode }) => exitCode));
+  return [EXIT.interrupted, EXIT.failed, EXIT.refused].find((code) => codes.has(code)) ?? EXIT.done;
 }

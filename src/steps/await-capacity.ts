@@ -7,16 +7,16 @@ import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, Pod } from '../kube/objects/types.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
-import { watching, type StepContext, type StepDefinition } from './step.ts';
+import { defineStep, watching, type StepContext } from './step.ts';
 
-/** A driver retries by itself, and its first error may be a passing one. */
-const PATIENCE_WITH_ERRORS_MS = 10_000;
+/** A driver retries by itself, so its first resize error may be temporary. */
+const RESIZE_ERROR_GRACE_MS = 10_000;
 
-export const awaitCapacitySchema = z.strictObject({
+const awaitCapacitySchema = z.strictObject({
   action: z.literal('await-capacity'),
   claims: z.array(name),
   size: z.string(),
-  /** For the advice on how to free a volume. `deletesClaims`: scaling it down would. */
+  /** For the advice on detaching a volume. `deletesClaims`: scaling the workload down would delete its claims. */
   users: z.array(
     z.strictObject({ workload: workloadTarget, replicas: z.number(), deletesClaims: z.boolean() }),
   ),
@@ -34,7 +34,7 @@ function growthOf(claim: Claim, size: string, pods: Pod[]): Growth {
   const pod = pods.find((one) => hasMounted(one, claim.metadata.name));
   const conditions = claim.status?.conditions?.filter(({ status }) => status === 'True') ?? [];
   if (quantity(claim.status?.capacity?.storage) >= quantity(size)) return { claim, state: 'grown' };
-  // Conditions linger: from an earlier, smaller resize that no pod has completed, and from attempts that failed.
+  // Stale conditions remain from failed attempts, and from an earlier resize that no pod has completed.
   const isDiskGrown =
     conditions.some(({ type }) => type === 'FileSystemResizePending') &&
     quantity(claim.status?.allocatedResources?.storage ?? size) >= quantity(size) &&
@@ -59,20 +59,20 @@ function howToDetach(pod: Pod, { users }: AwaitCapacity): string[] {
 }
 
 function describeGrowth({ claim, pod, state, error }: Growth, step: AwaitCapacity): Outstanding {
-  const look = ['For what the driver says:', shell`kubectl describe ${kubectlArgs(claim)}`];
+  const inspect = ['For what the driver says:', shell`kubectl describe ${kubectlArgs(claim)}`];
   if (state === 'file system' && pod) {
-    const next = [
-      `If the driver grows a file system only as it mounts it, restart ${kindName(pod)}.`,
-      ...look,
-    ];
-    return { what: `the node has not yet grown the file system of ${kindName(claim)}`, next };
+    const restart = `If the driver grows a file system only as it mounts it, restart ${kindName(pod)}.`;
+    return {
+      what: `the node has not yet grown the file system of ${kindName(claim)}`,
+      next: [restart, ...inspect],
+    };
   }
   const advice = pod
     ? howToDetach(pod, step)
     : ['No pod has it mounted. If the driver grows only an attached volume, start one, and resume.'];
   return error
     ? { what: `${kindName(claim)} does not grow: ${error}`, next: advice }
-    : { what: `the driver has not yet grown ${kindName(claim)}`, next: [...advice, ...look] };
+    : { what: `the driver has not yet grown ${kindName(claim)}`, next: [...advice, ...inspect] };
 }
 
 async function awaitGrowth(step: AwaitCapacity, context: StepContext): Promise<Growth[]> {
@@ -92,8 +92,8 @@ async function awaitGrowth(step: AwaitCapacity, context: StepContext): Promise<G
     context.until({ lists: [claims, pods], outstanding, timeoutMs });
   do {
     await wait(() => firstIn('disk', 'file system'));
-    const patience = Math.min(PATIENCE_WITH_ERRORS_MS, context.timeoutMs);
-    await wait(() => firstIn('refused'), patience).catch((error: unknown) => {
+    const graceMs = Math.min(RESIZE_ERROR_GRACE_MS, context.timeoutMs);
+    await wait(() => firstIn('refused'), graceMs).catch((error: unknown) => {
       const refusal = error instanceof TimedOut ? firstIn('refused') : undefined;
       throw refusal ? new Failure(`${refusal.what}.`, refusal.next) : error;
     });
@@ -102,7 +102,7 @@ async function awaitGrowth(step: AwaitCapacity, context: StepContext): Promise<G
 }
 
 /** A volume that no pod has mounted counts as grown once its disk is: only a node can grow the file system. */
-export const awaitCapacity: StepDefinition<AwaitCapacity> = {
+export const awaitCapacity = defineStep(awaitCapacitySchema, {
   describe: ({ claims, size }) =>
     `Wait until ${claims.length > 1 ? `the ${claims.length} claims have` : `pvc/${claims.join()} has`} ${size}`,
   kubectl: ({ claims, size }, namespace) =>
@@ -120,4 +120,4 @@ export const awaitCapacity: StepDefinition<AwaitCapacity> = {
         );
     }
   },
-};
+});

@@ -4,14 +4,14 @@ import type { Permission } from '../kube/objects/kinds.ts';
 import type { Hold } from '../kube/objects/release.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { shell } from '../messages/shell.ts';
-import { watching, type ReadContext, type StepDefinition } from './step.ts';
+import { defineStep, watching, type ReadContext } from './step.ts';
 
-export const awaitReleaseSchema = z.strictObject({
+const awaitReleaseSchema = z.strictObject({
   action: z.literal('await-release'),
   disks: z.array(disk),
-  /** For a return to the same workload on the same claim, which need not wait for the detach. */
+  /** Wait for pods only. A workload that restarts on the same claim need not wait for the detach. */
   podsOnly: z.optional(z.boolean()),
-  /** Nothing is awaited if all of these are running: they were never stopped, or are back already. */
+  /** Skip the wait if all these workloads are running: they were never stopped, or have been restarted. */
   unlessRunning: z.optional(z.array(workloadTarget)),
 });
 type AwaitRelease = z.infer<typeof awaitReleaseSchema>;
@@ -20,15 +20,16 @@ export function releaseReads(namespace: string): Permission[] {
   return [...watching(['Pod'], namespace), ...watching(['VolumeAttachment', 'Node'])];
 }
 
-export async function isNeedless(
-  { unlessRunning = [] }: Pick<AwaitRelease, 'unlessRunning'>,
+/** False for an empty list. */
+export async function areAllRunning(
+  targets: AwaitRelease['unlessRunning'] = [],
   { cluster }: ReadContext,
 ): Promise<boolean> {
-  const workloads = await Promise.all(unlessRunning.map((workload) => cluster.get(workload)));
+  const workloads = await Promise.all(targets.map((workload) => cluster.get(workload)));
   return workloads.length > 0 && workloads.every(isRunning);
 }
 
-export const awaitRelease: StepDefinition<AwaitRelease> = {
+export const awaitRelease = defineStep(awaitReleaseSchema, {
   describe: ({ disks, podsOnly }) => {
     const volumes = disks.length > 1 ? 'the volumes' : 'the volume';
     return `Wait until no ${podsOnly ? 'pod' : 'pod, attachment or node'} holds ${volumes}`;
@@ -41,9 +42,9 @@ export const awaitRelease: StepDefinition<AwaitRelease> = {
   isPrecondition: () => true,
   onlyForRestart: true,
   async run(step, context) {
-    if (await isNeedless(step, context)) return;
+    if (await areAllRunning(step.unlessRunning, context)) return;
     const counts = ({ by }: Hold): boolean => !step.podsOnly || by === 'pod' || by === 'vanished pod';
     await context.until(context.release.released(step.disks, counts));
     if (!step.podsOnly) context.recordRelease(step.disks);
   },
-};
+});

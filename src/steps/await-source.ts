@@ -6,15 +6,14 @@ import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { pauseRecordOf } from '../owners/pause.ts';
 import { inventoryEntry, inventoryOf } from '../owners/sources.ts';
-import { watching, type StepDefinition } from './step.ts';
+import { defineStep, watching } from './step.ts';
 
-export const awaitSourceSchema = z.strictObject({
+const awaitSourceSchema = z.strictObject({
   action: z.literal('await-source'),
   /** The Flux Kustomization or HelmRelease. */
   reconciler: anyTarget,
   parked: workloadTarget,
 });
-type AwaitSource = z.infer<typeof awaitSourceSchema>;
 
 function stillPaused(reconciler: Ref, journals: string[]): Failure {
   const commands = journals.map((journal) => {
@@ -23,12 +22,12 @@ function stillPaused(reconciler: Ref, journals: string[]): Failure {
   });
   return new Failure(
     `Another operation keeps ${kindName(reconciler)} paused, so it has not read the commit.`,
-    ['Finish that too, and then resume this one:', ...commands],
+    ['Finish that operation, and then resume this one:', ...commands],
   );
 }
 
-/** Flux does not read its source while it is suspended, so only a sync can show that the source has changed. */
-export const awaitSource: StepDefinition<AwaitSource> = {
+/** A suspended Flux does not read its source, so the change can be seen only after it has synced again. */
+export const awaitSource = defineStep(awaitSourceSchema, {
   describe: ({ reconciler, parked }) =>
     `Wait until ${kindName(reconciler)} no longer has ${kindName(parked)}`,
   kubectl: ({ parked }) => [shell`kubectl wait --for=delete ${kubectlArgs(parked)}`],
@@ -56,4 +55,4 @@ export const awaitSource: StepDefinition<AwaitSource> = {
       },
     });
   },
-};
+});

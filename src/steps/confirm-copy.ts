@@ -7,10 +7,10 @@ import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { parseJson, setAt } from '../plumbing/json.ts';
 import { releaseReads } from './await-release.ts';
-import { boundClaim } from './shared/bound-claim.ts';
-import type { ReadContext, StepContext, StepDefinition } from './step.ts';
+import { isBound } from './shared/claims.ts';
+import { defineStep, type ReadContext, type StepContext } from './step.ts';
 
-/** On a new volume, for as long as it holds a verified copy. */
+/** An annotation on the new volume, present while the volume holds a verified copy. */
 const VERIFIED = `${OUR_PREFIX}verified-copy`;
 const verifiedSchema = z.object({ operation: z.string(), afterPods: z.array(z.string()) });
 
@@ -24,7 +24,7 @@ export const copyFields = {
   volume: volumeName,
 };
 
-export const confirmCopySchema = z.strictObject({ action: z.literal('confirm-copy'), ...copyFields });
+const confirmCopySchema = z.strictObject({ action: z.literal('confirm-copy'), ...copyFields });
 type ConfirmCopy = z.infer<typeof confirmCopySchema>;
 type CopyFields = Omit<ConfirmCopy, 'action'>;
 
@@ -49,40 +49,40 @@ export async function recordVerified(
   );
 }
 
-/** Every pod but the copy's own that has been seen on a node with the old claim, gone ones too. */
+/** Every pod seen on a node with the old claim, including deleted pods, except the copy pod. */
 export function podsSeenOn({ pod, disk }: CopyFields, { release }: StepContext): ObservedPod[] {
   return release.sightings.filter((observed) => concerns(disk, observed) && observed.name !== pod.name);
 }
 
-export function assertUndisturbed(step: CopyFields, context: StepContext, earlier: string[]): void {
-  const intruder = podsSeenOn(step, context).find(({ uid }) => !earlier.includes(uid));
-  if (intruder) {
+export function assertNoNewPod(step: CopyFields, context: StepContext, earlier: string[]): void {
+  const newPod = podsSeenOn(step, context).find(({ uid }) => !earlier.includes(uid));
+  if (newPod) {
     throw new RollbackRequired(
-      `Someone started pod/${intruder.name} on ${kindName(step.from)}, so the copy may lack what it wrote.`,
+      `Someone started pod/${newPod.name} on ${kindName(step.from)}, so the copy may lack what it wrote.`,
     );
   }
 }
 
-/** Comes once the old claim can no longer be mounted, and before the new volume takes its name. */
-export const confirmCopy: StepDefinition<ConfirmCopy> = {
-  describe: ({ from }) => `See that no pod has used ${kindName(from)} since`,
+/** Runs after the old claim can no longer be mounted, and before its name is bound to the new volume. */
+export const confirmCopy = defineStep(confirmCopySchema, {
+  describe: ({ from }) => `Check that no pod mounted ${kindName(from)} after the copy`,
   kubectl: ({ from }) => [shell`kubectl describe ${kubectlArgs(from)}`],
   writes: () => [],
   reads: (_, namespace) => releaseReads(namespace),
   disks: ({ disk }) => [disk],
-  isDone: async ({ to, volume }, view) => !(await boundClaim(to, volume, view)),
+  isDone: async ({ to, volume }, view) => !(await isBound(to, volume, view)),
   async run(step, context) {
     const { cluster, namespace, release } = context;
-    const [temporary, earlier, pods] = await Promise.all([
-      boundClaim(step.to, step.volume, context),
+    const [isTemporaryBound, earlier, pods] = await Promise.all([
+      isBound(step.to, step.volume, context),
       verifiedAfter(step, context),
       cluster.list('Pod', { namespace }),
     ]);
     if (!earlier) throw new RollbackRequired(`pv/${step.volume} does not hold a verified copy.`);
-    // From here on, pods that name the claim are on the new volume.
-    if (!temporary) return;
-    // A watch may lag behind this list.
+    // The swap has already happened, so pods that name the claim use the new volume.
+    if (!isTemporaryBound) return;
+    // Records the listed pods, since the watch may lag behind this list.
     release.podHolds([step.disk], pods);
-    assertUndisturbed(step, context, earlier);
+    assertNoNewPod(step, context, earlier);
   },
-};
+});

@@ -6,44 +6,41 @@ import { isRunning } from '../kube/objects/workloads.ts';
 import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { releaseReads } from './await-release.ts';
-import { assertUndisturbed, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
-import { boundClaim } from './shared/bound-claim.ts';
+import { assertNoNewPod, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
+import { isBound } from './shared/claims.ts';
 import { COPY_CONTAINER, PASSES, type CopyPass } from './shared/copy-protocol.ts';
 import { removeCopyPod, runCopyPod } from './shared/run-copy-pod.ts';
-import { watching, writing, type ReadContext, type StepContext, type StepDefinition } from './step.ts';
+import { defineStep, watching, writing, type ReadContext, type StepContext } from './step.ts';
 
-/** More would share the same node's network and disks, and finish no sooner. */
+/** More copies would compete for the same node's network and disks, and finish no sooner. */
 const COPIES_AT_ONCE = 4;
 
-export const copySchema = z.strictObject({
+const copySchema = z.strictObject({
   action: z.literal('copy'),
   pass: z.enum(PASSES),
   manifest: z.string(),
   ...copyFields,
-  /** Once all of these have stopped, a first pass would only lengthen the downtime. */
+  /** The first pass is skipped once all these workloads have stopped: it would only add downtime. */
   whileRunning: z.optional(z.array(workloadTarget)),
 });
 type Copy = z.infer<typeof copySchema>;
 
-const hasSource = async ({ from, disk }: Copy, view: ReadContext): Promise<boolean> =>
-  (await boundClaim(from, disk.volume, view)) !== undefined;
-const hasTarget = async ({ to, volume }: Copy, view: ReadContext): Promise<boolean> =>
-  (await boundClaim(to, volume, view)) !== undefined;
+const hasSource = ({ from, disk }: Copy, view: ReadContext) => isBound(from, disk.volume, view);
+const hasTarget = ({ to, volume }: Copy, view: ReadContext) => isBound(to, volume, view);
 
-async function isNeedless(step: Copy, view: ReadContext): Promise<boolean> {
-  // The new volume's name is recorded only after its trial, and from then on it may hold a first pass.
+async function canSkip(step: Copy, view: ReadContext): Promise<boolean> {
+  // The new volume's name is recorded only after the trial pass. After that the volume may hold copied data.
   if (step.pass === 'trial') return hasTarget(step, view);
   if (step.pass === 'first') {
-    const workloads = await Promise.all(
-      (step.whileRunning ?? []).map((workload) => view.cluster.get(workload)),
-    );
+    const { whileRunning = [] } = step;
+    const workloads = await Promise.all(whileRunning.map((workload) => view.cluster.get(workload)));
     return !workloads.some(isRunning);
   }
   // While the old claim can be mounted, someone may have written to it since any earlier copy.
   return !(await hasSource(step, view)) && (await verifiedAfter(step, view)) !== undefined;
 }
 
-/** A pod mounts by name, and a name may have come to mean another disk. */
+/** A pod mounts a claim by name, and the name may since have been bound to another volume. */
 async function assertSameDisks(step: Copy, context: StepContext): Promise<void> {
   const [source, target] = await Promise.all([hasSource(step, context), hasTarget(step, context)]);
   if (source && target) return;
@@ -64,18 +61,18 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
     );
   await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
   const earlier = podsSeenOn(step, context).map(({ uid }) => uid);
-  const guard = (): void => assertUndisturbed(step, context, earlier);
+  const guard = (): void => assertNoNewPod(step, context, earlier);
   await runCopyPod({ ...step, what: `The copy of ${kindName(step.from)}`, guard }, context);
   await recordVerified(step, context, earlier);
 }
 
 const DESCRIPTIONS: Record<CopyPass, (step: Copy) => string> = {
-  trial: ({ to }) => `See that ${kindName(to)} is empty and keeps owners`,
+  trial: ({ to }) => `Check that ${kindName(to)} is empty and keeps file owners`,
   first: ({ from }) => `Copy ${kindName(from)} while it is in use`,
   final: ({ from }) => `Complete and verify the copy of ${kindName(from)}`,
 };
 
-export const copy: StepDefinition<Copy> = {
+export const copy = defineStep(copySchema, {
   describe: (step) => DESCRIPTIONS[step.pass](step),
   kubectl: ({ pod, manifest }) => [
     shell`kubectl create -f ${`${manifest}.yaml`}`,
@@ -90,15 +87,15 @@ export const copy: StepDefinition<Copy> = {
   ],
   reads: (_, namespace) => [...releaseReads(namespace), ...watching(['ResourceQuota'], namespace)],
   disks: ({ disk }) => [disk],
-  isDone: isNeedless,
+  isDone: canSkip,
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
-    const [needless] = await Promise.all([isNeedless(step, context), removeCopyPod(step.pod, context)]);
-    if (needless) return;
+    const [skip] = await Promise.all([canSkip(step, context), removeCopyPod(step.pod, context)]);
+    if (skip) return;
     if (step.pass === 'trial')
       return runCopyPod({ ...step, what: `The trial of ${kindName(step.to)}` }, context);
     await assertSameDisks(step, context);
     if (step.pass === 'final') return finalPass(step, context);
     await runCopyPod({ ...step, what: `The first copy of ${kindName(step.from)}` }, context);
   },
-};
+});

@@ -9,49 +9,49 @@ import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { canonical, textAt } from '../plumbing/json.ts';
 import { awaitGone } from './delete.ts';
-import { endsInTime, lengtheningWaits } from './shared/lengthening-waits.ts';
-import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+import { backoffDelays, endsInTime } from './shared/backoff.ts';
+import { defineStep, watching, writing, type StepContext } from './step.ts';
 
-export const createSchema = z.strictObject({
+const createSchema = z.strictObject({
   action: z.literal('create'),
-  /** With a uid: the original, which makes this step needless if it is still there. */
+  /** If it has a uid, that is the original object's. The step is skipped while the original exists. */
   object: anyTarget,
   /** The key of its manifest in the plan. */
   manifest: z.string(),
   /** Added to the step's description. */
   remark: z.optional(z.string()),
   applyAs: z.optional(z.string()),
-  /** It takes the place, in a quota or by name, of an object that an earlier step deletes. */
+  /** The object needs the name or the quota of one that an earlier step deletes. */
   replaces: z.optional(z.boolean()),
-  /** For a claim that its driver must have filled before the next step. */
+  /** Wait until the claim is Bound, for a claim that the driver must populate before the next step. */
   awaitBound: z.optional(z.boolean()),
-  /** The `managedFields` of the object that it stands for. An applier that owned more would remove the rest. */
+  /** The original's `managedFields`. A manager that owned more fields would remove them at its next apply. */
   managers: z.optional(z.array(z.record(z.string(), z.unknown()))),
   /** Any object of that name will do. */
   optional: z.optional(z.boolean()),
 });
 type Create = z.infer<typeof createSchema>;
 
-function fulfils(live: KubeObject, { object, manifest, optional }: Create, stamp: Stamp): boolean {
+function satisfiesStep(live: KubeObject, { object, manifest, optional }: Create, stamp: Stamp): boolean {
   return optional === true || live.metadata.uid === object.uid || stampOf(live, stamp)?.made === manifest;
 }
 
-/** A claim is known by its name and its volume, whoever has created it. */
+/** A claim with the same name and volume counts as the planned one, whoever created it. */
 function isSameClaim(live: KubeObject, manifest: KubeObject | undefined): boolean {
   const volume = textAt(manifest, ['spec', 'volumeName']);
   return volume !== undefined && volume === textAt(live, ['spec', 'volumeName']);
 }
 
 /**
- * False if the name is taken. A quota's usage falls a moment after the deletion that frees it, and admission hears of
- * that later still.
+ * Resolves to false if the name is taken. Retries a quota denial, since a quota's usage falls a moment after
+ * the deletion that frees it, and the admission plugin sees that later still.
  */
 async function createWithinQuota(step: Create, context: StepContext): Promise<boolean> {
   const { object, manifest, applyAs, replaces } = step;
   const quotas = replaces ? context.cluster.informer('ResourceQuota', object.namespace) : undefined;
   const usage = (): string => canonical(quotas?.items.map(({ metadata }) => metadata.resourceVersion));
   const noRoom = `the quota has no room for ${kindName(object)}`;
-  for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
+  for (const timeoutMs of backoffDelays(context.timeoutMs)) {
     const before = usage();
     try {
       await context.create(manifest, applyAs);
@@ -59,7 +59,7 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<bo
     } catch (error) {
       if (hasStatus(error, 409)) return false;
       if (!isOverQuota(error)) throw error;
-      // Quota is judged before the name, so a create that landed unanswered is denied for the room that it took.
+      // Quota is checked before the name, so a retry of a create whose response was lost is denied as over quota.
       if (await context.cluster.get(object)) return false;
       if (!quotas) throw error;
       const outstanding = (): string | undefined => (usage() === before ? noRoom : undefined);
@@ -76,18 +76,15 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<bo
 export async function ensureExists(step: Create, context: StepContext): Promise<void> {
   const live = await context.cluster.get(step.object);
   if (live?.metadata.deletionTimestamp) await awaitGone(live, context);
-  else if (
-    live &&
-    (fulfils(live, step, context.stamp) || isSameClaim(live, context.manifests.all[step.manifest]))
-  )
-    return;
   else if (live) {
+    if (satisfiesStep(live, step, context.stamp) || isSameClaim(live, context.manifests.all[step.manifest]))
+      return;
     throw new Failure(`${kindName(live)} exists, and this operation did not create it.`, [
-      'Resuming says what can be done about it. To see where it came from:',
+      'Resume to see what can be done. To see where the object came from:',
       shell`kubectl get ${kubectlArgs(live)} -o yaml`,
     ]);
   }
-  // Either our own request landed and its answer was lost, or someone else was first.
+  // The name is taken: either our own create succeeded and its response was lost, or someone else was first.
   if (!(await createWithinQuota(step, context))) await ensureExists(step, context);
 }
 
@@ -115,7 +112,7 @@ export async function awaitBound(
   });
 }
 
-export const create: StepDefinition<Create> = {
+export const create = defineStep(createSchema, {
   describe: ({ object, remark }) => `Create ${kindName(object)}${remark ? ` ${remark}` : ''}`,
   kubectl: ({ manifest, applyAs }) => [
     applyAs
@@ -132,7 +129,7 @@ export const create: StepDefinition<Create> = {
   ],
   async isDone(step, { cluster, stamp }) {
     const live = await cluster.get(step.object);
-    return live !== undefined && !live.metadata.deletionTimestamp && fulfils(live, step, stamp);
+    return live !== undefined && !live.metadata.deletionTimestamp && satisfiesStep(live, step, stamp);
   },
   makesWorkFor: 'rebind',
   async run(step, context) {
@@ -140,4 +137,4 @@ export const create: StepDefinition<Create> = {
     if (step.managers) await restoreManagers(step, context);
     if (step.awaitBound) await awaitBound(step.object, context);
   },
-};
+});

@@ -3,27 +3,28 @@ import { anyTarget } from '../bookkeeping/fields.ts';
 import { departureFromPlan, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
 import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
-import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, refOf, sameRef } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, StatefulSet, Workload } from '../kube/objects/types.ts';
-import { policyOf } from '../kube/objects/volumes.ts';
+import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
 import { CannotResume, Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
-import { retainVolumeOf } from './protect-claims.ts';
-import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+import { readVolumeOf } from './shared/claims.ts';
+import { retainVolume } from './shared/statefulset-protection.ts';
+import { defineStep, watching, writing, type StepContext } from './step.ts';
 
-export const deleteSchema = z.strictObject({
+const deleteSchema = z.strictObject({
   action: z.literal('delete'),
   /** Deleted only if it has this uid, or was created from the manifest `made`. */
   object: anyTarget,
   made: z.optional(z.string()),
   remark: z.optional(z.string()),
-  /** Of a workload as planned: one that has been edited since is not deleted. */
+  /** The workload's fingerprint at planning. A workload that has been edited since is not deleted. */
   fingerprint: z.optional(z.string()),
   replicas: z.optional(z.number()),
   /** For a StatefulSet that is created again with other claim templates. Its edits are carried over. */
   orphan: z.optional(z.boolean()),
-  /** For a claim that the plan did not make, and whose volume is therefore retained first. */
+  /** The plan did not create this claim, so its volume is set to Retain first. */
   displace: z.optional(z.boolean()),
   /** Wait until it is gone, for a later step that needs its name or its share of a quota. */
   wait: z.optional(z.boolean()),
@@ -34,9 +35,8 @@ export function isMeant(live: KubeObject, { object, made }: Delete, stamp: Stamp
   return live.metadata.uid === object.uid || (made !== undefined && stampOf(live, stamp)?.made === made);
 }
 
-async function assertDiskOutlives(claim: Claim, cluster: ClusterReader): Promise<void> {
-  const { volumeName } = claim.spec;
-  const volume = volumeName ? await cluster.get(ref('PersistentVolume', volumeName)) : undefined;
+async function assertDiskSurvives(claim: Claim, cluster: ClusterReader): Promise<void> {
+  const volume = await readVolumeOf(claim, cluster);
   if (!volume || policyOf(volume) === 'Retain') return;
   const boundTo = volume.spec.claimRef?.uid;
   if (boundTo !== undefined && boundTo !== claim.metadata.uid) return;
@@ -61,45 +61,41 @@ function assertAsPlanned(live: KubeObject, step: Delete, { undoing }: StepContex
       ]);
 }
 
-/** What takes its place, forward or back, gets all but the claim templates from it. So no edit is lost. */
-async function saveSuccessors(live: StatefulSet, { manifests }: StepContext): Promise<void> {
-  const successors = Object.entries(manifests.all)
+/** Saves the live StatefulSet's edits into each manifest that replaces it. Only the claim templates differ. */
+async function saveReplacements(live: StatefulSet, { manifests }: StepContext): Promise<void> {
+  const replacements = Object.entries(manifests.all)
     .filter(([, manifest]) => sameRef(refOf(manifest), refOf(live)))
     .map(([key, manifest]) => {
-      const successor = withClaimTemplates(live, (manifest as StatefulSet).spec.volumeClaimTemplates);
-      successor.metadata.managedFields = live.metadata.managedFields;
-      return [key, successor] as const;
+      const replacement = withClaimTemplates(live, (manifest as StatefulSet).spec.volumeClaimTemplates);
+      replacement.metadata.managedFields = live.metadata.managedFields;
+      return [key, replacement] as const;
     });
-  await manifests.save(Object.fromEntries(successors));
+  await manifests.save(Object.fromEntries(replacements));
 }
 
-async function displace(claim: Claim, context: StepContext): Promise<void> {
-  const volume = await retainVolumeOf(claim, context);
-  const rebind = shell`kubectl storage rebind pv/${volume ?? ''} CLAIM -n ${context.namespace}`;
-  if (volume)
-    context.notice(`What was written to the displaced ${kindName(claim)} is kept on pv/${volume}.`, [
-      'To look at it:',
-      rebind,
-    ]);
+async function retainAndReport(claim: Claim, context: StepContext): Promise<void> {
+  const volume = await readVolumeOf(claim, context.cluster);
+  if (!volume || !areBound(volume, claim)) return;
+  if (policyOf(volume) !== 'Retain') await retainVolume(volume, context);
+  context.notice(`What was written to the replaced ${kindName(claim)} is kept on ${kindName(volume)}.`, [
+    'To look at it:',
+    shell`kubectl storage rebind ${kindName(volume)} CLAIM -n ${context.namespace}`,
+  ]);
 }
 
 export async function awaitGone(object: KubeObject, context: StepContext): Promise<void> {
   const { name, namespace, uid } = object.metadata;
   const list = context.cluster.informer(refOf(object).kind, namespace);
   const next = [
-    'A finalizer holds it. For a claim: any pod that names it, a finished one too, or a snapshot or clone that is not ready.',
+    'A finalizer holds it. A claim is held by any pod that names it, even a finished one, and by a snapshot or clone that is not ready.',
     shell`kubectl describe ${kubectlArgs(object)}`,
   ];
-  await context.until({
-    lists: [list],
-    outstanding: () =>
-      list.find(name)?.metadata.uid === uid
-        ? { what: `${kindName(object)} is still being deleted`, next }
-        : undefined,
-  });
+  const deleting = { what: `${kindName(object)} is still being deleted`, next };
+  const outstanding = () => (list.find(name)?.metadata.uid === uid ? deleting : undefined);
+  await context.until({ lists: [list], outstanding });
 }
 
-export const deleteObject: StepDefinition<Delete> = {
+export const deleteObject = defineStep(deleteSchema, {
   describe: ({ object, remark }) => `Delete ${kindName(object)}${remark ? ` ${remark}` : ''}`,
   kubectl: ({ object, orphan }) => [
     shell`kubectl delete ${kubectlArgs(object)} ${orphan ? ['--cascade=orphan'] : []}`,
@@ -117,13 +113,13 @@ export const deleteObject: StepDefinition<Delete> = {
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {
       if (!isMeant(live, step, context.stamp)) return false;
-      if (step.orphan) await saveSuccessors(live as StatefulSet, context);
+      if (step.orphan) await saveReplacements(live as StatefulSet, context);
       else assertAsPlanned(live, step, context);
-      if (step.displace) await displace(live as Claim, context);
-      if (live.kind === 'PersistentVolumeClaim') await assertDiskOutlives(live as Claim, context.cluster);
+      if (step.displace) await retainAndReport(live as Claim, context);
+      if (live.kind === 'PersistentVolumeClaim') await assertDiskSurvives(live as Claim, context.cluster);
       return true;
     };
     const deleted = await context.remove(step.object, confirm, step.orphan ? 'Orphan' : undefined);
     if (deleted && step.wait) await awaitGone(deleted, context);
   },
-};
+});

@@ -5,12 +5,12 @@ import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { canonical, mergePatch, sameJson, setAt, valueAt } from '../plumbing/json.ts';
 import { awaitObserved } from './shared/observed.ts';
-import { watching, writing, type StepDefinition } from './step.ts';
+import { defineStep, watching, writing } from './step.ts';
 
-export const editSchema = z.strictObject({
+const editSchema = z.strictObject({
   action: z.literal('edit'),
   object: anyTarget,
-  /** The step in words. */
+  /** The step's description. */
   purpose: z.string(),
   /** Null stands for a field that is absent. */
   changes: z.array(
@@ -39,8 +39,8 @@ function patchFlags({ changes }: Edit): string[] {
   return ['--type=merge', '-p', JSON.stringify(mergePatch(before, after))];
 }
 
-/** Sets fields from the values that the plan saw, so that nobody's later edit is overwritten. */
-export const edit: StepDefinition<Edit> = {
+/** Changes a field only if it still has the value that the plan saw, so that no later edit is overwritten. */
+export const edit = defineStep(editSchema, {
   describe: ({ purpose }) => purpose,
   kubectl: (step) => [shell`kubectl patch ${kubectlArgs(step.object)} ${patchFlags(step)}`],
   writes: ({ object }) => [writing('patch', object)],
@@ -61,17 +61,17 @@ export const edit: StepDefinition<Edit> = {
         if (sameJson(now, from)) setAt(draft, path, to);
         else if (!sameJson(now, to)) {
           const message = `Someone has set ${path.join('.')} of ${kindName(object)} to ${canonical(now)}.`;
-          // A change to the same value is a condition for the others.
+          // A change whose `from` equals its `to` is a precondition for the other changes.
           if (!lenient || sameJson(from, to))
             throw new Failure(message, [
               `If resuming does not get past this, set it back to ${canonical(from)}.`,
             ]);
-          context.notice(`${message} It is left so.`);
+          context.notice(`${message} That value is kept.`);
         }
       }
     });
     if (!edited && !lenient) throw new Failure(`${kindName(object)} no longer exists.`);
-    // Until its controller has seen a new retention policy, it goes on enforcing the old one.
+    // The StatefulSet controller enforces the old retention policy until it has observed the new one.
     if (edited && object.kind === 'StatefulSet') await awaitObserved(edited, context);
   },
-};
+});

@@ -1,62 +1,25 @@
 import * as z from 'zod/mini';
-import { adoptVolume, adoptVolumeSchema } from './adopt-volume.ts';
-import { awaitCapacity, awaitCapacitySchema } from './await-capacity.ts';
-import { awaitRelease, awaitReleaseSchema } from './await-release.ts';
-import { awaitSource, awaitSourceSchema } from './await-source.ts';
-import { confirmCopy, confirmCopySchema } from './confirm-copy.ts';
-import { copy, copySchema } from './copy.ts';
-import { create, createSchema } from './create.ts';
-import { deleteObject, deleteSchema } from './delete.ts';
-import { edit, editSchema } from './edit.ts';
-import { keepClaims, keepClaimsSchema } from './keep-claims.ts';
-import { pause, pauseSchema, unpause, unpauseSchema } from './pause.ts';
-import {
-  protectClaims,
-  protectClaimsSchema,
-  unprotectClaims,
-  unprotectClaimsSchema,
-} from './protect-claims.ts';
-import { rebind, rebindSchema } from './rebind.ts';
-import { setOwners, setOwnersSchema } from './set-owners.ts';
-import { setPolicy, setPolicySchema } from './set-policy.ts';
-import { snapshot, snapshotSchema } from './snapshot.ts';
-import { start, startSchema } from './start.ts';
+import { adoptVolume } from './adopt-volume.ts';
+import { awaitCapacity } from './await-capacity.ts';
+import { awaitRelease } from './await-release.ts';
+import { awaitSource } from './await-source.ts';
+import { confirmCopy } from './confirm-copy.ts';
+import { copy } from './copy.ts';
+import { create } from './create.ts';
+import { deleteObject } from './delete.ts';
+import { edit } from './edit.ts';
+import { keepClaims } from './keep-claims.ts';
+import { pause, unpause } from './pause.ts';
+import { protectClaims, unprotectClaims } from './protect-claims.ts';
+import { rebind } from './rebind.ts';
+import { setOwners } from './set-owners.ts';
+import { setPolicy } from './set-policy.ts';
+import { snapshot } from './snapshot.ts';
+import { start } from './start.ts';
 import type { StepDefinition } from './step.ts';
-import { stop, stopSchema } from './stop.ts';
+import { stop } from './stop.ts';
 
-const SCHEMAS = [
-  adoptVolumeSchema,
-  awaitCapacitySchema,
-  awaitReleaseSchema,
-  awaitSourceSchema,
-  confirmCopySchema,
-  copySchema,
-  createSchema,
-  deleteSchema,
-  editSchema,
-  keepClaimsSchema,
-  pauseSchema,
-  protectClaimsSchema,
-  rebindSchema,
-  setOwnersSchema,
-  setPolicySchema,
-  snapshotSchema,
-  startSchema,
-  stopSchema,
-  unpauseSchema,
-  unprotectClaimsSchema,
-] as const;
-export type Step = z.infer<(typeof SCHEMAS)[number]>;
-
-/** Any step, with these fields besides its own. One with any other field is refused: it might have mattered. */
-export function stepSchemaWith<Shape extends z.core.$ZodShape>(
-  shape: Shape,
-): z.ZodMiniType<Step & z.infer<z.ZodMiniObject<Shape>>> {
-  const options = SCHEMAS.map((schema) => z.strictObject({ ...schema.shape, ...shape }));
-  return z.discriminatedUnion('action', options as never);
-}
-
-const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { action: Action }>> } = {
+const DEFINITIONS = {
   'adopt-volume': adoptVolume,
   'await-capacity': awaitCapacity,
   'await-release': awaitRelease,
@@ -78,6 +41,17 @@ const DEFINITIONS: { [Action in Step['action']]: StepDefinition<Extract<Step, { 
   unpause,
   'unprotect-claims': unprotectClaims,
 };
+export type Step = z.infer<(typeof DEFINITIONS)[keyof typeof DEFINITIONS]['schema']>;
+
+/** The schema of any step, plus these fields. An unknown field is refused, since ignoring it could be unsafe. */
+export function stepSchemaWith<Shape extends z.core.$ZodShape>(
+  shape: Shape,
+): z.ZodMiniType<Step & z.infer<z.ZodMiniObject<Shape>>> {
+  const options = Object.values(DEFINITIONS).map(({ schema }) =>
+    z.strictObject({ ...schema.shape, ...shape }),
+  );
+  return z.discriminatedUnion('action', options as never);
+}
 
 export function definitionOf(step: Step): StepDefinition<Step> {
   return DEFINITIONS[step.action];

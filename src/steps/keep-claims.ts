@@ -1,32 +1,21 @@
 import * as z from 'zod/mini';
 import { workloadTarget } from '../bookkeeping/fields.ts';
 import { isTarget } from '../bookkeeping/stamp.ts';
-import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
-import type { Claim, StatefulSet } from '../kube/objects/types.ts';
+import type { OwnerReference, StatefulSet } from '../kube/objects/types.ts';
 import { RETAIN_CLAIMS, retainsClaims, templateClaims } from '../kube/objects/volumes.ts';
 import { shell } from '../messages/shell.ts';
 import { awaitObserved } from './shared/observed.ts';
-import { watching, writing, type StepDefinition } from './step.ts';
+import { removeOwners } from './shared/owners.ts';
+import { defineStep, watching, writing } from './step.ts';
 
-export const keepClaimsSchema = z.strictObject({
+const keepClaimsSchema = z.strictObject({
   action: z.literal('keep-claims'),
   statefulSet: workloadTarget,
 });
-type KeepClaims = z.infer<typeof keepClaimsSchema>;
 
-async function claimsOf(
-  statefulSet: StatefulSet,
-  cluster: ClusterReader,
-): Promise<{ claim: Claim; ordinal: number }[]> {
-  return templateClaims(
-    statefulSet,
-    await cluster.list('PersistentVolumeClaim', { namespace: statefulSet.metadata.namespace }),
-  );
-}
-
-/** Before a rollback deletes the StatefulSet that we made: whatever claims it has by then must outlive it. */
-export const keepClaims: StepDefinition<KeepClaims> = {
+/** Runs before a rollback deletes a StatefulSet that the operation created, so that its claims are not deleted too. */
+export const keepClaims = defineStep(keepClaimsSchema, {
   describe: ({ statefulSet }) => `Make every claim of ${kindName(statefulSet)} outlive it`,
   kubectl: ({ statefulSet }) => [
     shell`kubectl patch ${kubectlArgs(statefulSet)} -p ${JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS } })}`,
@@ -46,15 +35,14 @@ export const keepClaims: StepDefinition<KeepClaims> = {
     });
     if (!live || !isTarget(live, statefulSet, context.stamp)) return;
     await awaitObserved(live, context);
-    for (const { claim, ordinal } of await claimsOf(live, context.cluster)) {
-      await context.change(refOf<'PersistentVolumeClaim'>(claim), ({ metadata }) => {
-        const others = metadata.ownerReferences?.filter(
-          ({ uid, kind, name }) =>
-            uid !== live.metadata.uid && !(kind === 'Pod' && name === `${statefulSet.name}-${ordinal}`),
-        );
-        metadata.ownerReferences = others?.length ? others : undefined;
-      });
+    const claims = await context.cluster.list('PersistentVolumeClaim', {
+      namespace: live.metadata.namespace,
+    });
+    for (const { claim, ordinal } of templateClaims(live, claims)) {
+      const isSetOrPod = ({ uid, kind, name }: OwnerReference): boolean =>
+        uid === live.metadata.uid || (kind === 'Pod' && name === `${statefulSet.name}-${ordinal}`);
+      await context.change(refOf(claim), (draft) => removeOwners(draft, isSetOrPod));
       if (ordinal > 0) context.notice(`${kindName(claim)}, of replica ${ordinal}, is kept.`);
     }
   },
-};
+});

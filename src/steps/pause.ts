@@ -4,13 +4,13 @@ import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
 import { shell } from '../messages/shell.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../owners/pause.ts';
 import { setAt } from '../plumbing/json.ts';
-import { writing, type StepDefinition } from './step.ts';
+import { defineStep, writing } from './step.ts';
 
-export const pauseSchema = z.strictObject({ action: z.literal('pause'), object: anyTarget });
-export const unpauseSchema = z.strictObject({
+const pauseSchema = z.strictObject({ action: z.literal('pause'), object: anyTarget });
+const unpauseSchema = z.strictObject({
   action: z.literal('unpause'),
   object: anyTarget,
-  /** For the kubectl equivalent. What is restored is what the object's own record says. */
+  /** The value before the pause, for the kubectl equivalent. A run restores the value recorded on the object. */
   was: z.unknown(),
 });
 
@@ -19,7 +19,7 @@ function patchCommand(object: Ref, value: unknown): string[] {
   return [shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify(patch)}`];
 }
 
-export const pause: StepDefinition<z.infer<typeof pauseSchema>> = {
+export const pause = defineStep(pauseSchema, {
   describe: ({ object }) => `Pause ${kindName(object)}`,
   kubectl: ({ object }) => patchCommand(object, pauseField(object)[1]),
   writes: ({ object }) => [writing('patch', object)],
@@ -35,9 +35,9 @@ export const pause: StepDefinition<z.infer<typeof pauseSchema>> = {
   async run({ object }, context) {
     await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
   },
-};
+});
 
-export const unpause: StepDefinition<z.infer<typeof unpauseSchema>> = {
+export const unpause = defineStep(unpauseSchema, {
   describe: ({ object }) => `Unpause ${kindName(object)}`,
   kubectl: ({ object, was }) => patchCommand(object, was),
   writes: ({ object }) => [writing('patch', object)],
@@ -51,6 +51,7 @@ export const unpause: StepDefinition<z.infer<typeof unpauseSchema>> = {
   async run({ object }, context) {
     const live = await context.change(object, (draft) => releasePause(draft, context.stamp.journal));
     const others = live && pauseRecordOf(live)?.by.join(', ');
-    if (others) context.notice(`${kindName(object)} stays paused until this is finished too: ${others}.`);
+    if (others)
+      context.notice(`${kindName(object)} stays paused until these operations are finished too: ${others}.`);
   },
-};
+});

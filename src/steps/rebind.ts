@@ -8,31 +8,31 @@ import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { setAt } from '../plumbing/json.ts';
-import { endsInTime, lengtheningWaits } from './shared/lengthening-waits.ts';
-import { watching, WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
+import { backoffDelays, endsInTime } from './shared/backoff.ts';
+import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
 const TOUCHED = `${OUR_PREFIX}touched`;
 
-export const rebindSchema = z.strictObject({
+const rebindSchema = z.strictObject({
   action: z.literal('rebind'),
   volume: volumeName,
-  /** The claim that the volume is taken from; absent for one that has none. */
+  /** The volume's current claim; absent if it has none. */
   from: z.optional(claimTarget),
   to: claimTarget,
-  /** Only reserve the volume for that name: the claim is not there yet. */
+  /** Only reserve the volume for the claim's name, since the claim does not exist yet. */
   reserve: z.optional(z.boolean()),
 });
 type Rebind = z.infer<typeof rebindSchema>;
 
-function names(volume: Volume, claim: Rebind['from']): boolean {
+function refersTo(volume: Volume, claim: Rebind['from']): boolean {
   const { claimRef } = volume.spec;
   return claimRef?.name === claim?.name && claimRef?.namespace === claim?.namespace;
 }
 
-/** `claimRef` is replaced, never cleared: a volume without one goes to any claim in the cluster that fits. */
-function point(volume: Volume, step: Rebind, uid: string | undefined): void {
-  if (names(volume, step.to) && (step.reserve || volume.spec.claimRef?.uid === uid)) return;
-  if (!names(volume, step.from) && !names(volume, step.to)) {
+/** `claimRef` is replaced, never cleared: any matching claim in the cluster could bind a volume without one. */
+function setClaimRef(volume: Volume, step: Rebind, uid: string | undefined): void {
+  if (refersTo(volume, step.to) && (step.reserve || volume.spec.claimRef?.uid === uid)) return;
+  if (!refersTo(volume, step.from) && !refersTo(volume, step.to)) {
     const { namespace, name } = volume.spec.claimRef ?? {};
     throw new Failure(
       `${kindName(volume)} now belongs to ${name ? `claim ${namespace}/${name}` : 'no claim'}, which the plan did not expect.`,
@@ -48,11 +48,11 @@ function point(volume: Volume, step: Rebind, uid: string | undefined): void {
   }
   const { namespace, name } = step.to;
   volume.spec.claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
-  // With this annotation the controller takes the binding for its own, and may undo it.
+  // With this annotation, the PV controller treats the binding as its own and may clear it.
   setAt(volume, ['metadata', 'annotations', 'pv.kubernetes.io/bound-by-controller'], undefined);
 }
 
-async function destination({ to, volume }: Rebind, context: StepContext): Promise<Claim> {
+async function readTargetClaim({ to, volume }: Rebind, context: StepContext): Promise<Claim> {
   const claim = await context.cluster.get(to);
   if (!claim || claim.metadata.deletionTimestamp)
     throw new Failure(`${kindName(to)} has been deleted. Resuming creates it again.`);
@@ -62,17 +62,14 @@ async function destination({ to, volume }: Rebind, context: StepContext): Promis
   return claim;
 }
 
-/** A change to a volume does not requeue its claim, and the binder's own resync takes 15 s. Undefined if it is gone. */
+/** Requeues the claim, which a change to its volume does not; the binder resyncs only every 15 s. Undefined if gone. */
 export async function touch(claim: Claim, context: StepContext): Promise<Claim | undefined> {
   const { uid } = claim.metadata;
-  const touched = await context.change(
-    refOf<'PersistentVolumeClaim'>(claim),
-    (draft) => {
-      if (draft.metadata.uid === uid)
-        setAt(draft, ['metadata', 'annotations', TOUCHED], new Date().toISOString());
-    },
-    { known: claim },
-  );
+  const annotate = (draft: Claim): void => {
+    if (draft.metadata.uid === uid)
+      setAt(draft, ['metadata', 'annotations', TOUCHED], new Date().toISOString());
+  };
+  const touched = await context.change(refOf<'PersistentVolumeClaim'>(claim), annotate, { known: claim });
   return touched?.metadata.uid === uid ? touched : undefined;
 }
 
@@ -86,26 +83,22 @@ async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext)
       ? undefined
       : `${kindName(to)} is not yet Bound`;
   };
-  for (const timeoutMs of lengtheningWaits(context.timeoutMs)) {
+  for (const timeoutMs of backoffDelays(context.timeoutMs)) {
     const latest = claims.find(to.name);
     if (!(await touch(latest && latest.metadata.uid === uid ? latest : claim, context)))
-      await destination(step, context);
+      await readTargetClaim(step, context);
     if (await endsInTime(context.until({ lists: [claims], outstanding, timeoutMs }))) return;
   }
   throw new Failure(`${kindName(to)} did not become Bound.`, [shell`kubectl describe ${kubectlArgs(to)}`]);
 }
 
-export const rebind: StepDefinition<Rebind> = {
+export const rebind = defineStep(rebindSchema, {
   describe: ({ to, reserve }) =>
     `${reserve ? 'Reserve the volume for' : 'Bind the volume to'} ${kindName(to)}`,
   kubectl({ volume, to, reserve }) {
     const metadata = { annotations: { 'pv.kubernetes.io/bound-by-controller': null } };
-    const claimRef = {
-      namespace: to.namespace,
-      name: to.name,
-      uid: reserve ? null : 'UID',
-      resourceVersion: null,
-    };
+    const { namespace, name } = to;
+    const claimRef = { namespace, name, uid: reserve ? null : 'UID', resourceVersion: null };
     const patch = shell`kubectl patch pv ${volume} --type=merge -p ${JSON.stringify({ metadata, spec: { claimRef } })}`;
     if (reserve) return [patch];
     return [
@@ -122,7 +115,7 @@ export const rebind: StepDefinition<Rebind> = {
   reads: ({ to }) => watching(['PersistentVolumeClaim'], to.namespace),
   async isDone({ volume, to, reserve }, { cluster }) {
     const [live, claim] = await Promise.all([cluster.get(ref('PersistentVolume', volume)), cluster.get(to)]);
-    if (!live || reserve) return live !== undefined && names(live, to);
+    if (!live || reserve) return live !== undefined && refersTo(live, to);
     return claim !== undefined && areBound(live, claim) && claim.status?.phase === 'Bound';
   },
   atOnce: WRITES_AT_ONCE,
@@ -133,14 +126,14 @@ export const rebind: StepDefinition<Rebind> = {
     (draft as Volume).spec.claimRef = claimRef;
   },
   async run(step, context) {
-    // Begun beside the read of the volume, to save a round trip of downtime.
-    const reading = step.reserve ? undefined : destination(step, context);
+    // Read in parallel with the volume, to save a round trip of downtime.
+    const reading = step.reserve ? undefined : readTargetClaim(step, context);
     reading?.catch(() => undefined);
     let moved = false;
     const volume = await context.change(ref('PersistentVolume', step.volume), async (draft) => {
       const uid = (await reading)?.metadata.uid;
       moved ||= draft.spec.claimRef?.uid !== uid;
-      point(draft, step, uid);
+      setClaimRef(draft, step, uid);
     });
     if (!volume) throw new Failure(`pv/${step.volume} no longer exists.`);
     const claim = await reading;
@@ -149,4 +142,4 @@ export const rebind: StepDefinition<Rebind> = {
     const isNew = claim.metadata.uid !== step.to.uid && !claim.metadata.annotations?.[TOUCHED];
     if (moved || isNew || claim.status?.phase !== 'Bound') await touchUntilBound(claim, step, context);
   },
-};
+});

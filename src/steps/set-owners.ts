@@ -6,9 +6,10 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/types.ts';
 import { shell } from '../messages/shell.ts';
-import { writing, type StepContext, type StepDefinition } from './step.ts';
+import { removeOwners } from './shared/owners.ts';
+import { defineStep, writing, type StepContext } from './step.ts';
 
-export const setOwnersSchema = z.strictObject({
+const setOwnersSchema = z.strictObject({
   action: z.literal('set-owners'),
   object: anyTarget,
   remove: z.array(ownerReference),
@@ -23,23 +24,23 @@ function owns(owner: OwnerReference, object: KubeObject): boolean {
   return object.metadata.ownerReferences?.some((other) => sameOwner(owner, other)) ?? false;
 }
 
-/** A reference to an owner that is gone would have the object collected at once. */
-async function livingOwners({ object, add }: SetOwners, context: StepContext): Promise<OwnerReference[]> {
-  const findLive: OwnerReference[] = [];
-  for (const owner of add) {
+/** The garbage collector would delete an object whose owner is gone, so missing owners are left out. */
+async function ownersToAdd({ object, add }: SetOwners, draft: KubeObject, context: StepContext) {
+  const existing: OwnerReference[] = [];
+  for (const owner of add.filter((one) => !owns(one, draft))) {
     const live = await ignoreStatus([403], context.cluster.getOwner(owner, object.namespace));
     if (live && !live.metadata.deletionTimestamp && isTarget(live, owner, context.stamp)) {
-      findLive.push({ ...owner, uid: live.metadata.uid ?? '' });
+      existing.push({ ...owner, uid: live.metadata.uid ?? '' });
     } else {
       context.notice(
         `${kindName(owner)} is gone or cannot be read, so it is not made the owner of ${kindName(object)}.`,
       );
     }
   }
-  return findLive;
+  return existing;
 }
 
-export const setOwners: StepDefinition<SetOwners> = {
+export const setOwners = defineStep(setOwnersSchema, {
   describe: ({ object, remove, add }) =>
     add.length > 0
       ? `Make ${add.map(kindName).join(', ')} the owner of ${kindName(object)}`
@@ -69,15 +70,9 @@ export const setOwners: StepDefinition<SetOwners> = {
   makesWorkFor: 'set-owners',
   async run(step, context) {
     await context.change(step.object, async (draft) => {
-      const added = await livingOwners(
-        { ...step, add: step.add.filter((owner) => !owns(owner, draft)) },
-        context,
-      );
-      const kept = (draft.metadata.ownerReferences ?? []).filter(
-        (owner) => !step.remove.some((gone) => sameOwner(owner, gone)),
-      );
-      const owners = [...kept, ...added];
-      draft.metadata.ownerReferences = owners.length > 0 ? owners : undefined;
+      const added = await ownersToAdd(step, draft, context);
+      removeOwners(draft, (owner) => step.remove.some((gone) => sameOwner(owner, gone)));
+      for (const owner of added) (draft.metadata.ownerReferences ??= []).push(owner);
     });
   },
-};
+});

@@ -2,7 +2,6 @@ import * as z from 'zod/mini';
 import { volumeName } from '../bookkeeping/fields.ts';
 import { deletionHazard, ORIGINAL_POLICY } from '../bookkeeping/protection.ts';
 import { stampOf } from '../bookkeeping/stamp.ts';
-import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { ref } from '../kube/objects/kinds.ts';
 import type { Volume } from '../kube/objects/types.ts';
@@ -10,17 +9,18 @@ import { POLICIES, policyOf } from '../kube/objects/volumes.ts';
 import { Failure, RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { setAt } from '../plumbing/json.ts';
-import { WRITES_AT_ONCE, writing, type StepContext, type StepDefinition } from './step.ts';
+import { missingOwners } from './shared/owners.ts';
+import { defineStep, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
-export const setPolicySchema = z.strictObject({
+const setPolicySchema = z.strictObject({
   action: z.literal('set-policy'),
   volume: volumeName,
   policy: z.enum(POLICIES),
-  /** What `retain --undo` is to restore afterwards; written in the same patch. */
+  /** The policy that `retain --undo` restores. It is written in the same patch. */
   original: z.optional(z.enum(POLICIES)),
   /** The uid of the claim that the volume must be bound to when the operation first touches it. */
   boundTo: z.optional(z.string()),
-  /** Fail, rather than stay `Retain` and say why, if a destructive policy is not safe. */
+  /** If a destructive policy is not safe, fail instead of keeping `Retain` with a notice. */
   required: z.optional(z.boolean()),
 });
 type SetPolicy = z.infer<typeof setPolicySchema>;
@@ -28,11 +28,7 @@ type SetPolicy = z.infer<typeof setPolicySchema>;
 async function liveHazard(volume: Volume, cluster: ClusterReader): Promise<string | undefined> {
   const { name, namespace } = volume.spec.claimRef ?? {};
   const claim = name ? await cluster.get(ref('PersistentVolumeClaim', name, namespace)) : undefined;
-  const missing: string[] = [];
-  for (const owner of claim?.metadata.ownerReferences ?? []) {
-    const live = await ignoreStatus([403], cluster.getOwner(owner, namespace));
-    if (live?.metadata.uid !== owner.uid || live.metadata.deletionTimestamp) missing.push(owner.uid);
-  }
+  const missing = await missingOwners(cluster, claim?.metadata.ownerReferences ?? [], namespace);
   return deletionHazard(volume, claim, missing);
 }
 
@@ -59,22 +55,20 @@ export async function applyPolicy(
   setAt(volume, ['metadata', 'annotations', ORIGINAL_POLICY], step.original);
 }
 
-/** The one step that writes a reclaim policy. */
-export const setPolicy: StepDefinition<SetPolicy> = {
+export function policyCommand(volume: string, policy: string): string {
+  return shell`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`;
+}
+
+export const setPolicy = defineStep(setPolicySchema, {
   describe: ({ volume, policy }) => `Set pv/${volume} to ${policy}`,
-  kubectl: ({ volume, policy }) => [
-    shell`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`,
-  ],
+  kubectl: ({ volume, policy }) => [policyCommand(volume, policy)],
   writes: ({ volume }) => [writing('patch', ref('PersistentVolume', volume))],
   reads: ({ policy }, namespace) =>
     policy === 'Retain' ? [] : [{ verb: 'get', kind: 'PersistentVolumeClaim', namespace }],
   async isDone({ volume, policy, original }, { cluster }) {
     const live = await cluster.get(ref('PersistentVolume', volume));
-    return (
-      live !== undefined &&
-      policyOf(live) === policy &&
-      live.metadata.annotations?.[ORIGINAL_POLICY] === original
-    );
+    if (!live) return false;
+    return policyOf(live) === policy && live.metadata.annotations?.[ORIGINAL_POLICY] === original;
   },
   atOnce: WRITES_AT_ONCE,
   isPrecondition: ({ policy }) => policy === 'Retain',
@@ -86,4 +80,4 @@ export const setPolicy: StepDefinition<SetPolicy> = {
     );
     if (!volume && !context.undoing) throw new Failure(`pv/${step.volume} no longer exists.`);
   },
-};
+});

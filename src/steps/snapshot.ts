@@ -7,26 +7,26 @@ import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { textAt, valueAt } from '../plumbing/json.ts';
 import { ensureExists } from './create.ts';
-import { boundClaim } from './shared/bound-claim.ts';
-import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+import { isBound } from './shared/claims.ts';
+import { defineStep, watching, writing, type StepContext } from './step.ts';
 
-export const snapshotSchema = z.strictObject({
+const snapshotSchema = z.strictObject({
   action: z.literal('snapshot'),
   claim: claimTarget,
   volume: name,
-  /** Of its placeholder. */
+  /** The number in the snapshot's placeholder. */
   number: z.number(),
   manifest: z.string(),
-  /** Wait until it is ready rather than only cut, since until then its claim cannot be deleted. */
+  /** Wait for `readyToUse`, not only `creationTime`: the source claim cannot be deleted until then. */
   untilReady: z.optional(z.boolean()),
 });
 type TakeSnapshot = z.infer<typeof snapshotSchema>;
 
-async function awaitCut(
-  snapshot: Ref<'VolumeSnapshot'>,
-  step: TakeSnapshot,
-  context: StepContext,
-): Promise<void> {
+function plannedSnapshot({ claim, number }: TakeSnapshot): Ref<'VolumeSnapshot'> {
+  return ref('VolumeSnapshot', placeholder('SNAPSHOT', number), claim.namespace);
+}
+
+async function awaitSnapshot(snapshot: Ref, step: TakeSnapshot, context: StepContext): Promise<void> {
   const snapshots = context.cluster.informer('VolumeSnapshot', snapshot.namespace);
   await context.until({
     lists: [snapshots],
@@ -34,7 +34,7 @@ async function awaitCut(
       const status = snapshots.find(snapshot.name)?.status;
       const isCut = textAt(status, ['creationTime']) !== undefined;
       if (valueAt(status, ['readyToUse']) === true || (isCut && !step.untilReady)) return undefined;
-      // The controller tries again after an error, so one is not yet a failure.
+      // The snapshot controller retries after an error, so an error does not end the wait.
       const error = textAt(status, ['error', 'message']);
       return {
         what: `${kindName(snapshot)} is not yet ${isCut ? 'ready' : 'cut'}${error ? `: ${error}` : ''}`,
@@ -44,38 +44,31 @@ async function awaitCut(
   });
 }
 
-/** The application may have run between two runs, so each run takes a snapshot of its own. None is ever deleted. */
-export const snapshot: StepDefinition<TakeSnapshot> = {
+/** The application may have written between two runs, so each run takes its own snapshot. None is deleted. */
+export const snapshot = defineStep(snapshotSchema, {
   describe: ({ claim, untilReady }) =>
     `Take a snapshot of ${kindName(claim)} and wait until it is ${untilReady ? 'ready' : 'cut'}`,
-  kubectl: ({ claim, number, manifest, untilReady }) => {
-    const taken = ref('VolumeSnapshot', placeholder('SNAPSHOT', number), claim.namespace);
-    const condition = untilReady ? '{.status.readyToUse}=true' : '{.status.creationTime}';
+  kubectl: (step) => {
+    const condition = step.untilReady ? '{.status.readyToUse}=true' : '{.status.creationTime}';
     return [
-      shell`kubectl create -f ${`${manifest}.yaml`}`,
-      shell`kubectl wait ${kubectlArgs(taken)} ${`--for=jsonpath=${condition}`}`,
+      shell`kubectl create -f ${`${step.manifest}.yaml`}`,
+      shell`kubectl wait ${kubectlArgs(plannedSnapshot(step))} ${`--for=jsonpath=${condition}`}`,
     ];
   },
-  writes: ({ claim, number }) => [
-    writing('create', ref('VolumeSnapshot', placeholder('SNAPSHOT', number), claim.namespace)),
-  ],
+  writes: (step) => [writing('create', plannedSnapshot(step))],
   reads: ({ claim }) => watching(['VolumeSnapshot'], claim.namespace),
   async run(step, context) {
     const key = placeholder('SNAPSHOT', step.number);
-    if (!(await boundClaim(step.claim, step.volume, context))) {
-      // An earlier run has taken the volume from this claim, which it did only after its snapshot.
+    if (!(await isBound(step.claim, step.volume, context))) {
+      // An earlier run took its snapshot, and then moved the volume away from this claim.
       if (context.names.of(key)) return;
       throw new Failure(`${kindName(step.claim)} is no longer bound to pv/${step.volume}.`);
     }
     const { id, epoch } = context.stamp;
-
-    const object = ref(
-      'VolumeSnapshot',
-      suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`),
-      step.claim.namespace,
-    );
+    const snapshotName = suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`);
+    const object = ref('VolumeSnapshot', snapshotName, step.claim.namespace);
     await context.names.set(key, object.name);
     await ensureExists({ action: 'create', object, manifest: step.manifest }, context);
-    await awaitCut(object, step, context);
+    await awaitSnapshot(object, step, context);
   },
-};
+});

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { disk, name, volumeName, workloadTarget } from '../bookkeeping/fields.ts';
-import { isTarget } from '../bookkeeping/stamp.ts';
+import { assertIsTarget, isTarget } from '../bookkeeping/stamp.ts';
 import { summarize } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { claimsOf, isParked, PARKING_GATE } from '../kube/objects/pods.ts';
@@ -14,12 +14,12 @@ import { touch } from './rebind.ts';
 import { restoreLostClaims } from './shared/lost-claims.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { awaitReady, unexpectedPods } from './shared/readiness.ts';
-import { watching, writing, type ObservedWorkload, type StepContext, type StepDefinition } from './step.ts';
+import { defineStep, watching, writing, type StepContext } from './step.ts';
 
-export const startSchema = z.strictObject({
+const startSchema = z.strictObject({
   action: z.literal('start'),
   workload: workloadTarget,
-  /** As planned. What counts is what the workload had when it was stopped. */
+  /** The count at planning. The count that was recorded when the workload was stopped takes precedence. */
   replicas: z.number(),
   disks: z.array(disk),
   /** The volume that each claim must be bound to. */
@@ -28,12 +28,12 @@ export const startSchema = z.strictObject({
   replaces: z.optional(workloadTarget),
   /** Workloads (`Deployment/web`) that the same plan starts on these disks. */
   alongside: z.optional(z.array(z.string())),
-  /** False for a return to a workload that was not Ready before either. */
+  /** False when restarting a workload that was not Ready before either. */
   awaitReady: z.boolean(),
 });
-export type Start = z.infer<typeof startSchema>;
+type Start = z.infer<typeof startSchema>;
 
-/** A binder with an old view of the volume can mark a claim Lost just after it has got the volume back. */
+/** A binder with a stale cache can mark a claim Lost just after it was rebound. Touching the claim repairs that. */
 async function isBoundTo(claim: Claim, volumeName: string, context: StepContext): Promise<boolean> {
   if (claim.spec.volumeName !== volumeName || claim.metadata.deletionTimestamp) return false;
   if (claim.status?.phase === 'Bound') return true;
@@ -41,8 +41,8 @@ async function isBoundTo(claim: Claim, volumeName: string, context: StepContext)
   return volume !== undefined && areBound(volume, claim) && (await touch(claim, context)) !== undefined;
 }
 
-/** A watch may lag, so the last look before a second writer could start is a fresh read. */
-async function lookOnceMore(step: Start, context: StepContext): Promise<Claim[]> {
+/** Guards against a second writer on the disk. Reads from the API server, since a watch may lag. */
+async function checkBeforeStart(step: Start, context: StepContext): Promise<Claim[]> {
   const { cluster, namespace } = context;
   const [pods, claims, old] = await Promise.all([
     cluster.list('Pod', { namespace }),
@@ -68,43 +68,38 @@ async function lookOnceMore(step: Start, context: StepContext): Promise<Claim[]>
   return claims;
 }
 
-function unpark({ spec: { template } }: Workload): void {
+function removeParkingGate({ spec: { template } }: Workload): void {
   const gates = template.spec.schedulingGates?.filter((gate) => gate.name !== PARKING_GATE);
   template.spec.schedulingGates = gates?.length ? gates : undefined;
 }
 
 async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
   const { workload } = step;
-  // Begun beside the read of the workload, to save a round trip of downtime.
-  let look: Promise<Claim[]> | undefined = lookOnceMore(step, context);
-  look.catch(() => undefined);
+  // Runs in parallel with the read of the workload, to save a round trip of downtime. A retry checks again.
+  let earlyCheck: Promise<Claim[]> | undefined = checkBeforeStart(step, context);
+  earlyCheck.catch(() => undefined);
   const started = await context.change(workload, async (draft) => {
-    const firstLook = look;
-    look = undefined;
-    if (!isTarget(draft, workload, context.stamp))
-      throw new Failure(`${kindName(workload)} has been replaced since the plan was made.`);
+    const firstCheck = earlyCheck;
+    earlyCheck = undefined;
+    assertIsTarget(draft, workload, context.stamp);
     const replicas = stoppedReplicas(draft) ?? step.replicas;
     recordStopped(draft, undefined);
     if (isRunning(draft)) return;
-    const claims = replicas > 0 ? await (firstLook ?? lookOnceMore(step, context)) : undefined;
+    const claims = replicas > 0 ? await (firstCheck ?? checkBeforeStart(step, context)) : undefined;
     if (claims && draft.kind === 'StatefulSet')
       await restoreLostClaims(draft as StatefulSet, claims, context);
     if (replicas !== step.replicas)
       context.notice(
         `${kindName(workload)} has been scaled to ${replicas} since the plan was made, and keeps that.`,
       );
-    unpark(draft);
+    removeParkingGate(draft);
     draft.spec.replicas = replicas;
   });
   if (!started) throw new Failure(`${kindName(workload)} has been deleted.`);
   return started;
 }
 
-async function observeWorkload(
-  step: Start,
-  retired: string[],
-  context: StepContext,
-): Promise<ObservedWorkload> {
+async function observeWorkload(step: Start, oldClaims: string[], context: StepContext) {
   const { cluster } = context;
   const [live, old] = await Promise.all([
     cluster.get(step.workload),
@@ -112,7 +107,7 @@ async function observeWorkload(
   ]);
   if (!live || live.metadata.deletionTimestamp)
     throw new Failure(`Someone has deleted ${kindName(step.workload)}.`);
-  const left = claimsOf(live.spec.template.spec).find((claim) => retired.includes(claim));
+  const left = claimsOf(live.spec.template.spec).find((claim) => oldClaims.includes(claim));
   if (left)
     throw new Failure(
       `Someone has pointed ${kindName(live)} back at pvc/${left}, which no longer has the data.`,
@@ -128,21 +123,18 @@ async function observeWorkload(
   return { workload: kindName(live), replicas: live.spec.replicas ?? 1, ready };
 }
 
-export const start: StepDefinition<Start> = {
+export const start = defineStep(startSchema, {
   describe: ({ workload, replicas, awaitReady }) =>
     `Scale ${kindName(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : ''}`,
   kubectl: ({ workload, replicas, awaitReady }) => {
     const gates = [{ name: PARKING_GATE, $patch: 'delete' }];
-    const unparked = JSON.stringify({ spec: { replicas, template: { spec: { schedulingGates: gates } } } });
+    const ungated = JSON.stringify({ spec: { replicas, template: { spec: { schedulingGates: gates } } } });
+    const isReady = `--for=jsonpath={.status.readyReplicas}=${replicas}`;
     return [
       workload.kind === 'Deployment'
-        ? shell`kubectl patch ${kubectlArgs(workload)} -p ${unparked}`
+        ? shell`kubectl patch ${kubectlArgs(workload)} -p ${ungated}`
         : shell`kubectl scale ${kubectlArgs(workload)} --replicas=${replicas}`,
-      ...(awaitReady
-        ? [
-            shell`kubectl wait ${kubectlArgs(workload)} ${`--for=jsonpath={.status.readyReplicas}=${replicas}`}`,
-          ]
-        : []),
+      ...(awaitReady ? [shell`kubectl wait ${kubectlArgs(workload)} ${isReady}`] : []),
     ];
   },
   writes: ({ workload }) => [writing('patch', workload)],
@@ -157,11 +149,11 @@ export const start: StepDefinition<Start> = {
     if (replicas === 0) return true;
     return isRunning(live) && (!awaitReady || (live.status?.readyReplicas ?? 0) >= (live.spec.replicas ?? 1));
   },
-  // Workloads may need each other in order to become Ready, and none should stay down for another's sake.
+  // Workloads may need each other to become Ready, and one that fails must not keep the others down.
   atOnce: Infinity,
   outlastsFailures: true,
   preview({ replicas }, draft) {
-    unpark(draft as Workload);
+    removeParkingGate(draft as Workload);
     (draft as Workload).spec.replicas = replicas;
   },
   scales: true,
@@ -172,4 +164,4 @@ export const start: StepDefinition<Start> = {
     if (step.awaitReady && isRunning(started)) await awaitReady(started, step, context);
     else await awaitObserved(started, context);
   },
-};
+});

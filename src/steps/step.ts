@@ -1,3 +1,4 @@
+import type * as z from 'zod/mini';
 import type { Protection } from '../bookkeeping/protection.ts';
 import type { Stamp } from '../bookkeeping/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
@@ -7,7 +8,7 @@ import type { Kind, Permission, Ref, Target, Write } from '../kube/objects/kinds
 import type { Disk } from '../kube/objects/release.ts';
 import type { KubeObject, ObjectsByKind, Workload } from '../kube/objects/types.ts';
 
-/** Enough to hide the round trips, and few enough for the API server's fair queuing. */
+/** Enough to hide network latency, and few enough for the API server's fair queuing. */
 export const WRITES_AT_ONCE = 16;
 
 /** What a step needs in order to tell whether it is done. */
@@ -23,16 +24,16 @@ export interface ChangeOptions<T> {
   stamp?: boolean;
 }
 
-/** What a step runs with. Every write goes through it, so that each is fenced and has a precondition. */
+/** The context of a running step. All writes go through it, so each is fenced and has a precondition. */
 export interface StepContext extends ReadContext {
   namespace: string;
-  /** A rollback leaves alone what someone else has changed, where a forward run stops. */
+  /** True in a rollback, which keeps other people's changes where a forward run would fail on them. */
   undoing: boolean;
   release: ReleaseWatch;
   timeoutMs: number;
   /**
-   * Reads the object, lets `edit` change a copy, and writes the difference if the object has not moved meanwhile;
-   * if it has, starts again. Resolves to the object as it then is, or undefined if there is none.
+   * Reads the object, lets `edit` change a copy, and patches the difference. On a conflict it starts again.
+   * Resolves to the resulting object, or undefined if the object does not exist.
    */
   change<K extends Kind>(
     target: Ref<K>,
@@ -41,39 +42,39 @@ export interface StepContext extends ReadContext {
   ): Promise<ObjectsByKind[K] | undefined>;
   /** Creates the plan's manifest of this key, stamped as made by this operation. */
   create(key: string, applyAs?: string): Promise<KubeObject>;
-  /** Deletes the object if `confirm` agrees, as it was when it did. Resolves to what was deleted. */
+  /** Deletes the exact version of the object that `confirm` accepted. Resolves to the deleted object. */
   remove<K extends Kind>(
     target: Ref<K>,
     confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
     propagation?: 'Orphan',
   ): Promise<KubeObject | undefined>;
   manifests: {
-    /** By their keys. One that is set here lasts for this run. */
+    /** By manifest key. A manifest that is assigned here lasts for this run only. */
     all: Record<string, KubeObject>;
-    /** Sets some for later runs too. */
+    /** Also stores the manifests in the journal, for later runs. */
     save(objects: Record<string, KubeObject>): Promise<void>;
   };
   /** The journal's record of how StatefulSets have been protected, by their names. */
   protection: {
     all: Record<string, Protection>;
     save(): Promise<void>;
-    /** The claims and volumes that the plan's own steps look after. */
+    /** The claims and volumes that the plan's own steps protect. */
     planned(): { claims: Set<string>; volumes: Set<string> };
   };
   /** From now until the `start` stage, every wait fails if someone scales the workload up. */
   keepStopped(workload: Workload): void;
-  /** What placeholders stand for. A name is in the journal, and in the steps that follow, once it is set. */
+  /** The real names of placeholders. `set` saves a name in the journal, and later steps use it. */
   names: {
     of(placeholder: string): string | undefined;
     set(placeholder: string, name: string): Promise<void>;
   };
-  /** Waits, within the run's deadline unless given another, and tells the user for what. */
+  /** Waits, by default for the run's timeout, and tells the user what it is waiting for. */
   until(wait: Pick<Wait, 'lists' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
-  /** Writes the evidence for these disks into the audit record. */
+  /** Records in the journal the evidence that these disks were released. */
   recordRelease(disks: Disk[]): void;
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
   report(text: string, transient?: boolean): void;
-  /** Says something that the plan did not. */
+  /** Tells the user something that the plan did not show. */
   notice(text: string, fix?: string[]): void;
 }
 
@@ -92,36 +93,43 @@ export interface ObservedWorkload {
 /** The engine knows a step only by these methods and traits. */
 export interface StepDefinition<S> {
   describe(step: S): string;
-  /** The same by hand. */
+  /** The equivalent kubectl commands. */
   kubectl(step: S, namespace: string): string[];
   writes(step: S): Write[];
-  /** What it reads. Each object that it writes is also read, which goes without saying. */
+  /** The permissions that the step needs besides its writes. `get` on each written object is implied. */
   reads(step: S, namespace: string): Permission[];
-  /** The disks whose pods must be followed from before the first step. */
+  /** The disks whose pods must be watched from the start of the run. */
   disks?(step: S): Disk[];
-  /** From live state alone. Absent for a step that only waits. */
+  /** Judged from live state alone. Absent for a step that only waits. */
   isDone?(step: S, view: ReadContext): Promise<boolean>;
-  /** How many neighbours of this kind, on different objects, run at once. One if absent. */
+  /** How many consecutive steps of this action, on different objects, may run at once. Default: 1. */
   atOnce?: number;
-  /** Whether it runs to its end though a neighbour has failed. */
+  /** The step keeps running when a concurrent step fails. */
   outlastsFailures?: boolean;
-  /** Whether it brings about a state that later stages count on and others can undo, so that a resumed swap repeats it. */
+  /** Whether later stages rely on the step's result. Anyone can reverse that, so a resumed swap repeats the step. */
   isPrecondition?(step: S): boolean;
-  /** The action that has work again, on the same object, once this step has run: `start` after `stop`. */
+  /** The action that must run again on the same object after this step: `start` after `stop`. */
   makesWorkFor?: string;
-  /** It stops or starts a workload. */
+  /** The step stops or starts a workload. */
   scales?: boolean;
-  /** It has no work in a run that neither scales nor swaps anything. */
+  /** The step is skipped in a run that neither scales nor swaps anything. */
   onlyForRestart?: boolean;
-  /** It changes nothing but whether a controller is paused, so it may write to one in another namespace. */
+  /** The step only pauses or unpauses a controller, so it may write to one in another namespace. */
   onlyPauses?: boolean;
   starts?(step: S): StartedWorkload;
-  /** Reads, at the end of a run, what it has started. Fails if that is gone or mounts one of the `retired` claims. */
-  observe?(step: S, retired: string[], context: StepContext): Promise<ObservedWorkload>;
-  /** Makes in `draft` the change that it would make to an object that it patches, for a server dry run. */
+  /** Reads the started workload at the end of a run. Fails if it is gone or mounts one of `oldClaims`. */
+  observe?(step: S, oldClaims: string[], context: StepContext): Promise<ObservedWorkload>;
+  /** Applies the step's patch to `draft`, for a server dry run. */
   preview?(step: S, draft: KubeObject): void;
   /** Safe to repeat, and writes nothing if already done. */
   run(step: S, context: StepContext): Promise<void>;
+}
+
+export function defineStep<Schema extends z.ZodMiniType>(
+  schema: Schema,
+  definition: StepDefinition<z.infer<Schema>>,
+): StepDefinition<z.infer<Schema>> & { schema: Schema } {
+  return { ...definition, schema };
 }
 
 export function watching(kinds: Kind[], namespace?: string): Permission[] {

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { disk, workloadTarget } from '../bookkeeping/fields.ts';
 import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
-import { isTarget } from '../bookkeeping/stamp.ts';
+import { assertIsTarget, isTarget } from '../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../kube/objects/pods.ts';
 import { workloadKey } from '../kube/objects/release.ts';
@@ -9,29 +9,29 @@ import type { Workload } from '../kube/objects/types.ts';
 import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
 import { CannotResume, Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
-import { isNeedless, releaseReads } from './await-release.ts';
+import { areAllRunning, releaseReads } from './await-release.ts';
 import { awaitObserved } from './shared/observed.ts';
-import { watching, writing, type StepContext, type StepDefinition } from './step.ts';
+import { defineStep, watching, writing, type StepContext } from './step.ts';
 
-export const stopSchema = z.strictObject({
+const stopSchema = z.strictObject({
   action: z.literal('stop'),
   workload: workloadTarget,
   /** The disks on which its pods must be seen to stop. */
   disks: z.array(disk),
-  /** Also gate its pod template, so that scaling it up starts nothing. */
+  /** Also add a scheduling gate to the pod template, so that scaling the workload up starts no pod. */
   park: z.optional(z.boolean()),
-  /** Of a workload that another was planned from. If it has been edited or scaled since, it is not stopped. */
+  /** Set if a replacement was planned from this workload. If it has been edited or scaled since, the step fails. */
   fingerprint: z.optional(z.string()),
-  /** As planned. With 0 no step starts it again, so it is not stopped if it runs after all. */
+  /** The count at planning. If 0, no step restarts the workload, so the step fails if it is running after all. */
   replicas: z.optional(z.number()),
-  /** The replicas that an earlier run has taken from it. */
+  /** The count that the workload had before an earlier run stopped it. */
   owed: z.optional(z.number()),
-  /** It is not stopped if all of these are running. */
+  /** Skip the step if all these workloads are running. */
   unlessRunning: z.optional(z.array(workloadTarget)),
 });
-export type Stop = z.infer<typeof stopSchema>;
+type Stop = z.infer<typeof stopSchema>;
 
-/** A migration was planned from the workload as it was. Any other run is planned again when it is resumed. */
+/** A migration cannot take in a later edit of its workload. Any other run is planned again on resume. */
 function assertAsPlanned(live: Workload, step: Stop, { undoing }: StepContext): void {
   const departure = departureFromPlan(live, step);
   if (!departure) return;
@@ -55,7 +55,7 @@ function park({ spec }: Workload): void {
   if ('paused' in spec) delete spec.paused;
 }
 
-/** Until a ReplicaSet has seen its 0, it may replace a pod that we have seen stop. */
+/** Until a ReplicaSet has observed its scale to 0, it may replace a pod that has stopped. */
 async function awaitReplicaSets({ metadata }: Workload, context: StepContext): Promise<void> {
   const replicaSets = context.cluster.informer('ReplicaSet', metadata.namespace);
   await context.until({
@@ -72,15 +72,12 @@ async function awaitReplicaSets({ metadata }: Workload, context: StepContext): P
   });
 }
 
-export const stop: StepDefinition<Stop> = {
+export const stop = defineStep(stopSchema, {
   describe: ({ workload, disks }) =>
-    `Scale ${kindName(workload)} to 0${disks.length > 0 ? ' and see its pods stop' : ''}`,
+    `Scale ${kindName(workload)} to 0${disks.length > 0 ? ' and watch its pods stop' : ''}`,
   kubectl: ({ workload, park }) => {
-    const parked = {
-      replicas: 0,
-      paused: null,
-      template: { spec: { schedulingGates: [{ name: PARKING_GATE }] } },
-    };
+    const template = { spec: { schedulingGates: [{ name: PARKING_GATE }] } };
+    const parked = { replicas: 0, paused: null, template };
     return [
       park
         ? shell`kubectl patch ${kubectlArgs(workload)} -p ${JSON.stringify({ spec: parked })}`
@@ -94,7 +91,7 @@ export const stop: StepDefinition<Stop> = {
   ],
   disks: ({ disks }) => disks,
   async isDone({ workload, park, unlessRunning }, { cluster, stamp }) {
-    if (await isNeedless({ unlessRunning }, { cluster, stamp })) return true;
+    if (await areAllRunning(unlessRunning, { cluster, stamp })) return true;
     const live = await cluster.get(workload);
     if (!live || !isTarget(live, workload, stamp)) return true;
     return live.spec.replicas === 0 && (!park || isParked(live.spec.template.spec));
@@ -105,13 +102,11 @@ export const stop: StepDefinition<Stop> = {
   scales: true,
   makesWorkFor: 'start',
   async run(step, context) {
-    if (await isNeedless(step, context)) return;
+    if (await areAllRunning(step.unlessRunning, context)) return;
     const { workload, disks } = step;
     const stopped = await context.change(workload, (draft) => {
-      if (!isTarget(draft, workload, context.stamp)) {
-        if (context.undoing && workload.uid === undefined) return;
-        throw new Failure(`${kindName(workload)} has been replaced since the plan was made.`);
-      }
+      if (context.undoing && workload.uid === undefined && !isTarget(draft, workload, context.stamp)) return;
+      assertIsTarget(draft, workload, context.stamp);
       assertAsPlanned(draft, step, context);
       scaleDown(draft, step);
     });
@@ -122,4 +117,4 @@ export const stop: StepDefinition<Stop> = {
     }
     await context.until(context.release.released(disks, (hold) => hold.workload === workloadKey(workload)));
   },
-};
+});

@@ -15,11 +15,10 @@ import { shell } from '../../messages/shell.ts';
 import { journalCommand } from '../../plan/advice.ts';
 import type { PlannedStep } from '../../plan/plan.ts';
 import { missingPermissions, permissionsFor } from '../../preflight/permissions.ts';
-import { readStateFor } from '../../preflight/recheck.ts';
 import { ServerDryRun } from '../../preflight/server-dry-run.ts';
 import { findOperation } from '../../run/find-operation.ts';
 import { confirm, confirmAndRun } from '../../run/operate.ts';
-import { openJournal, recoveryContextOf } from '../../run/prepare-recovery.ts';
+import { openJournal, readRecoveryContext } from '../../run/prepare-recovery.ts';
 import { titleOf, type PreparedOperation } from '../../run/prepared-operation.ts';
 import { discardEmpty, ended, nothingToDo } from '../ended.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
@@ -32,10 +31,10 @@ async function prepareAbandon(
 ): Promise<PreparedOperation> {
   const { cluster } = session;
   const { journal, saved } = await openJournal(session, found);
-  const context = recoveryContextOf(
+  const context = await readRecoveryContext(
+    cluster,
     journal,
     saved,
-    await readStateFor(cluster, journal.plan),
     journal.progress.undoReached !== undefined,
   );
   const { objects } = context.plan;
@@ -45,11 +44,11 @@ async function prepareAbandon(
     ...stepsToAbandon(context),
     ...(restoring ? [{ ...restoring, stage: 'prepare' as const }] : []),
   ];
-  // A denial may be the very reason for abandoning, so all but Retain is left out if it would be denied.
-  const trial = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
+  // An admission denial may be the reason for abandoning, so denied steps are left out, except setting Retain.
+  const dryRun = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
   const steps: PlannedStep[] = [];
   for (const step of wanted)
-    if (step.action === 'set-policy' || !hasErrors(await trial.ofSteps([step]))) steps.push(step);
+    if (step.action === 'set-policy' || !hasErrors(await dryRun.ofSteps([step]))) steps.push(step);
   const restores = steps.some(({ action }) => action === 'create') ? restoring : undefined;
   const lost = restoring && !restores ? restoring : undefined;
   const notes = [
@@ -64,7 +63,7 @@ async function prepareAbandon(
   const plan = { ...journal.plan, notes };
   const runPlan = runOf(plan, journal.ref, 'abandon', steps);
   const message =
-    'It can then be neither resumed nor rolled back. The application is left as it is, and every volume Retain.';
+    'The operation can then be neither resumed nor rolled back. The application is left as it is, and every volume is set to Retain.';
   const input = { ...runPlan, objects, recheck: () => Promise.resolve() };
   return {
     title: titleOf(plan, 'abandon'),
@@ -79,7 +78,7 @@ async function prepareAbandon(
   };
 }
 
-/** Nothing in such a journal can be trusted, so its volumes are found by their stamps. */
+/** Nothing in a damaged journal can be trusted, so its volumes are found by their stamps. */
 async function abandonDamaged(
   session: Session,
   configMap: ConfigMap,
@@ -90,13 +89,15 @@ async function abandonDamaged(
   const listed = await ignoreStatus([403], cluster.list('PersistentVolume'));
   if (!listed)
     throw new Refusal(
-      'The volumes of a damaged journal are found by listing persistentvolumes, which you may not.',
+      'The volumes of a damaged journal are found by listing persistentvolumes, which you may not do.',
     );
   const volumes = listed.filter((volume) =>
     stampsOn(volume).some(({ journal }) => journal === `${namespace}/${name}`),
   );
   const names = volumes.map(kindName).join(', ') || 'no volume';
-  terminal.say(`The journal ${kindName(configMap)} is damaged. It is deleted, and ${names} left Retain.`);
+  terminal.say(
+    `The journal ${kindName(configMap)} is damaged. Abandoning deletes it, and sets ${names} to Retain.`,
+  );
   if (!options.dryRun) {
     await confirm(session, 'Go ahead?', options);
     for (const volume of volumes.filter((one) => policyOf(one) !== 'Retain')) {
@@ -126,7 +127,7 @@ export async function abandon(session: Session, words: string[], options: WriteO
     if (state === 'abandoned')
       return await confirmAndRun(session, [nothingToDo(journal, ended(journal))], options);
     if (state === 'completed' || state === 'rolled-back')
-      throw new Refusal(`${ended(journal).join(' ')} It holds nothing.`, [
+      throw new Refusal(`${ended(journal).join(' ')} There is nothing to abandon.`, [
         'To remove its record:',
         `${journalCommand('status', journal.ref)} --prune`,
       ]);

@@ -10,9 +10,9 @@ import {
 import { abandon } from './abandon.ts';
 
 export class Abandon extends ClusterCommand {
-  static override summary = 'Close an operation that can go neither on nor back.';
+  static override summary = 'Close an operation that cannot be resumed or rolled back.';
   static override description =
-    'Leaves every volume Retain, lets go of the volumes and workloads, and says how things stand and what to run. It neither stops nor starts the application.';
+    'Sets every volume to Retain, unlocks the volumes and workloads, and prints their state and the commands to run. It neither stops nor starts the application.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> abandon jenkins --dry-run' },
     { description: 'Give up a move', command: '<%= config.bin %> abandon pvc/data' },

@@ -14,11 +14,11 @@ import { repointing } from '../../planning/repoint.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { madeClaims, workloadsOf } from './plan.ts';
 
-/** Says what to run, by hand, to bring the application up on the side of the operation that is nearer. */
+/** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
 class ManualSteps {
   private readonly workloads: Workload[];
-  /** Whether that side is the one that the operation started from. */
-  private readonly back: boolean;
+  /** Whether the commands lead to the state before the operation. */
+  private readonly toOriginal: boolean;
 
   constructor(
     private readonly context: RecoveryContext,
@@ -27,56 +27,56 @@ class ManualSteps {
     this.workloads = [...workloadsOf(context), ...(restored ? [restored] : [])];
     const { undoing, reached } = context;
     const expected = undoing || isBefore(reached, 'start');
-    // In order of weight. Where the two sides are alike, the operation's own direction decides.
-    const merits = [
-      (back: boolean) => this.ofSide(back).length > 0,
-      (back: boolean) => bindingsOf(context.plan, back).every((binding) => this.holds(binding)),
-      (back: boolean) => this.ofSide(back).some(isRunning),
+    // In order of priority. If no criterion tells the two states apart, the operation's progress decides.
+    const criteria = [
+      (toOriginal: boolean) => this.workloadsFor(toOriginal).length > 0,
+      (toOriginal: boolean) => bindingsOf(context.plan, toOriginal).every((binding) => this.isBound(binding)),
+      (toOriginal: boolean) => this.workloadsFor(toOriginal).some(isRunning),
     ];
-    this.back = merits.find((merit) => merit(true) !== merit(false))?.(true) ?? expected;
+    this.toOriginal = criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected;
   }
 
   lines(): string[] {
-    const own = this.ofSide(this.back);
+    const own = this.workloadsFor(this.toOriginal);
     const binding = this.bindings().flatMap((one) => this.bind(one));
     const repointing = own.flatMap((workload) => this.repoint(workload));
-    // Someone may have started it in the downtime, on a claim that is half replaced.
+    // Someone may have started the workload during the downtime, on a claim that is half replaced.
     const toStop = binding.length + repointing.length > 0 ? own.filter(isRunning) : [];
     const commands = [
-      ...this.retireOtherSide(),
+      ...this.deleteOtherWorkloads(),
       ...toStop.flatMap((workload) => howToScaleDown(workload)),
-      ...this.unpark(),
+      ...this.removeParkingGates(),
       ...binding,
-      ...this.dropLeftovers(),
+      ...this.deleteLeftoverClaims(),
       ...repointing,
       ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
     ];
     if (commands.length === 0) return [];
     return [
-      `To have things ${this.back ? 'as they were before it' : 'as it would have left them'}, in this order:`,
+      `To have things ${this.toOriginal ? 'as they were before it' : 'as it would have left them'}, in this order:`,
       ...commands,
     ];
   }
 
   private bindings(): Binding[] {
-    return bindingsOf(this.context.plan, this.back);
+    return bindingsOf(this.context.plan, this.toOriginal);
   }
 
-  private ofSide(back: boolean): Workload[] {
+  private workloadsFor(toOriginal: boolean): Workload[] {
     const isMigration = this.context.plan.request.command === 'migrate';
     return this.workloads.filter(
-      ({ kind }) => !isMigration || kind === (back ? 'Deployment' : 'StatefulSet'),
+      ({ kind }) => !isMigration || kind === (toOriginal ? 'Deployment' : 'StatefulSet'),
     );
   }
 
-  private holds({ claim, volume }: Binding): boolean {
+  private isBound({ claim, volume }: Binding): boolean {
     const { state } = this.context;
     const [liveClaim, liveVolume] = [findLive(state, claim), named(state, 'PersistentVolume', volume)];
     return liveClaim !== undefined && liveVolume !== undefined && areBound(liveVolume, liveClaim);
   }
 
-  private retireOtherSide(): string[] {
-    const own = this.ofSide(this.back);
+  private deleteOtherWorkloads(): string[] {
+    const own = this.workloadsFor(this.toOriginal);
     return this.workloads
       .filter((workload) => !own.includes(workload))
       .flatMap((workload) => [
@@ -85,14 +85,10 @@ class ManualSteps {
       ]);
   }
 
-  private unpark(): string[] {
-    const patch = JSON.stringify({
-      spec: {
-        replicas: 0,
-        template: { spec: { schedulingGates: [{ name: PARKING_GATE, $patch: 'delete' }] } },
-      },
-    });
-    return this.ofSide(this.back)
+  private removeParkingGates(): string[] {
+    const template = { spec: { schedulingGates: [{ name: PARKING_GATE, $patch: 'delete' }] } };
+    const patch = JSON.stringify({ spec: { replicas: 0, template } });
+    return this.workloadsFor(this.toOriginal)
       .filter(({ spec }) => isParked(spec.template.spec))
       .map((workload) => shell`kubectl patch ${kubectlArgs(workload)} -p ${patch}`);
   }
@@ -101,14 +97,17 @@ class ManualSteps {
     const { state } = this.context;
     const { claim, volume } = binding;
     const live = named(state, 'PersistentVolume', volume);
-    if (this.holds(binding)) return [];
+    if (this.isBound(binding)) return [];
     if (!live) return [`pv/${volume}, which ${kindName(claim)} should have, no longer exists.`];
     const { name = '', namespace = '' } = live.spec.claimRef ?? {};
     const holder = findLive(state, ref('PersistentVolumeClaim', name, namespace));
     const occupant = findAnywhere(state, claim);
-    const displaced = occupant && volumeOf(state, occupant);
+    const occupantVolume = occupant && volumeOf(state, occupant);
     const isTaken =
-      occupant && displaced && areBound(displaced, occupant) && !occupant.metadata.deletionTimestamp;
+      occupant &&
+      occupantVolume &&
+      areBound(occupantVolume, occupant) &&
+      !occupant.metadata.deletionTimestamp;
     const replace = isTaken ? ['--replace'] : [];
     const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
     return [
@@ -122,8 +121,8 @@ class ManualSteps {
     ];
   }
 
-  /** Claims that have lost their volume or never got one, and those of a copy. Their names would be in the way. */
-  private dropLeftovers(): string[] {
+  /** Deletes claims that have no volume, and a copy's temporary claims, since their names would block a later run. */
+  private deleteLeftoverClaims(): string[] {
     const { plan, state } = this.context;
     const wanted = this.bindings();
     const own = [...storageOf(plan).claims].flatMap(
@@ -147,9 +146,9 @@ class ManualSteps {
   private repoint(workload: Workload): string[] {
     const { plan } = this.context;
     const [mount] = plan.request.command === 'rename' && plan.mounts.length === 1 ? plan.mounts : [];
-    const [from, to] = (
-      mount ? (this.back ? [mount.after, mount.before] : [mount.before, mount.after]) : []
-    ).map((one) => claimIn(one, plan.namespace));
+    if (!mount) return [];
+    const ends = this.toOriginal ? [mount.after, mount.before] : [mount.before, mount.after];
+    const [from, to] = ends.map((one) => claimIn(one, plan.namespace));
     const edit = from && to && repointing(workload, from.name, to.name);
     return edit
       ? definitionOf(edit).kubectl({ ...edit, changes: edit.changes.slice(1) }, plan.namespace)
@@ -173,7 +172,9 @@ class ManualSteps {
       (step) => step.action === 'await-release' && step.disks.some(({ onlyPodsOf }) => onlyPodsOf),
     );
     const awaited =
-      down.length > 0 && stopped.length === this.ofSide(this.back).length && !isShared ? this.bindings() : [];
+      down.length > 0 && stopped.length === this.workloadsFor(this.toOriginal).length && !isShared
+        ? this.bindings()
+        : [];
     return [
       ...awaited.map(({ claim }) => shell`kubectl storage wait ${kubectlArgs(claim)}`),
       ...down.map(

@@ -34,7 +34,7 @@ export function stepToRestore({
     .find(({ object, replaces }) => object.kind === 'StatefulSet' && replaces && !findLive(state, object));
 }
 
-/** Retains every volume, and ends the copies. It neither stops nor starts the application. */
+/** Sets every volume to Retain, and deletes the copy pods. The application is neither stopped nor started. */
 export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
   const { plan, state, stamp } = context;
   const volumes = new Set([
@@ -45,24 +45,18 @@ export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
   ]);
   const retained = [...volumes].flatMap((volume): Step[] => {
     if (!volume || policyOf(volume) === 'Retain') return [];
-    return [
-      {
-        action: 'set-policy',
-        volume: volume.metadata.name,
-        policy: 'Retain',
-        original: originalPolicy(volume) ?? policyOf(volume),
-      },
-    ];
+    const original = originalPolicy(volume) ?? policyOf(volume);
+    return [{ action: 'set-policy', volume: volume.metadata.name, policy: 'Retain', original }];
   });
   const copies = all(state, 'Pod').flatMap((pod): Step[] => {
     const made = stampOf(pod, stamp)?.made;
     return made ? [{ action: 'delete', object: refOf(pod), made, wait: true }] : [];
   });
-  const forgotten = workloadsOf(context).flatMap(
+  const annotationRemovals = workloadsOf(context).flatMap(
     (workload) =>
-      editOf(workload, `Remove the note of its replica count from ${kindName(workload)}`, [
+      editOf(workload, `Remove the recorded replica count from ${kindName(workload)}`, [
         [['metadata', 'annotations', STOPPED], null],
       ]) ?? [],
   );
-  return [...retained, ...copies, ...forgotten].map((step) => ({ ...step, stage: 'prepare' }));
+  return [...retained, ...copies, ...annotationRemovals].map((step) => ({ ...step, stage: 'prepare' }));
 }

@@ -1,5 +1,5 @@
 import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
-import type { Claim, StatefulSet } from '../../kube/objects/types.ts';
+import type { Claim, OwnerReference, StatefulSet } from '../../kube/objects/types.ts';
 import { requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed } from '../../kube/objects/workloads.ts';
 import { claimFor } from '../../manifests/claims.ts';
@@ -8,20 +8,9 @@ import { ensureExists } from '../create.ts';
 import { deleteObject } from '../delete.ts';
 import { rebind } from '../rebind.ts';
 import type { StepContext } from '../step.ts';
+import { removeOwners } from './owners.ts';
 
-/** With `whenScaled: Delete`, a stopping pod is made its claim's owner, and the garbage collector does the rest. */
-function disown(claim: Claim, context: StepContext): Promise<Claim | undefined> {
-  return context.change(
-    refOf<'PersistentVolumeClaim'>(claim),
-    ({ metadata }) => {
-      const others = metadata.ownerReferences?.filter(({ kind }) => kind !== 'Pod');
-      metadata.ownerReferences = others?.length ? others : undefined;
-    },
-    { known: claim },
-  );
-}
-
-async function giveBack(
+async function recreateClaim(
   statefulSet: StatefulSet,
   name: string,
   volumeName: string,
@@ -46,22 +35,26 @@ async function giveBack(
   );
 }
 
-/** Gives each replica of a stopped StatefulSet the disk that it had. Its controller would give it an empty one. */
+/** Rebinds each replica of a stopped StatefulSet to its old volume. The controller would provision an empty one. */
 export async function restoreLostClaims(
   statefulSet: StatefulSet,
   claims: Claim[],
   context: StepContext,
 ): Promise<void> {
+  const isPod = ({ kind }: OwnerReference): boolean => kind === 'Pod';
   const byName = new Map(claims.map((claim) => [claim.metadata.name, claim]));
   const recorded = context.protection.all[statefulSet.metadata.name]?.claims ?? {};
   for (const [name, { volume }] of Object.entries(recorded)) {
     let claim = byName.get(name);
-    if (claim?.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod'))
-      claim = await disown(claim, context);
+    // With `whenScaled: Delete`, a stopping pod becomes its claim's owner, so the garbage collector deletes the claim.
+    if (claim?.metadata.ownerReferences?.some(isPod)) {
+      const target = refOf<'PersistentVolumeClaim'>(claim);
+      claim = await context.change(target, (draft) => removeOwners(draft, isPod), { known: claim });
+    }
     if (claim && claim.spec.volumeName !== volume) {
       const object = { ...refOf(claim), uid: claim.metadata.uid };
       await deleteObject.run({ action: 'delete', object, displace: true, wait: true }, context);
     } else if (claim && !claim.metadata.deletionTimestamp && claim.status?.phase === 'Bound') continue;
-    await giveBack(statefulSet, name, volume, context);
+    await recreateClaim(statefulSet, name, volume, context);
   }
 }

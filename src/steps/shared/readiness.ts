@@ -25,40 +25,30 @@ export function unexpectedPods(step: Start, context: StepContext, pods: Pod[], s
     .filter(({ workload }) => !expected.includes(workload ?? ''));
 }
 
-/** No pod will become Ready on its data once a claim has gone. `bound` has those that the watch has shown so far. */
-function watchClaims(step: Start, claims: Claim[], bound: Set<string>): void {
-  const volumes = new Map(
-    claims.map(({ metadata, spec }) => [
-      metadata.name,
-      metadata.deletionTimestamp ? undefined : spec.volumeName,
-    ]),
-  );
+/** Fails if a claim in `bound`, which collects the claims that the watch has shown bound, has been deleted. */
+function assertClaimsStayBound(step: Start, claims: Claim[], bound: Set<string>): void {
+  const byName = new Map(claims.map((claim) => [claim.metadata.name, claim]));
   for (const [claim, volume] of Object.entries(step.claims)) {
-    if (volumes.get(claim) === volume) bound.add(claim);
+    const live = byName.get(claim);
+    if (live?.spec.volumeName === volume && !live.metadata.deletionTimestamp) bound.add(claim);
     else if (bound.has(claim))
       throw new Failure(`Someone has deleted pvc/${claim}. The data is on pv/${volume}, which is retained.`);
   }
 }
 
-function hasLeftItsClaims(started: Workload, live: Workload): boolean {
+function usesOtherClaims(started: Workload, live: Workload): boolean {
   return claimsOf(started.spec.template.spec).some((claim) => !usesClaim(live, claim));
 }
 
 export async function awaitReady(workload: Workload, step: Start, context: StepContext): Promise<void> {
   const { cluster, namespace } = context;
-  const [pods, claims] = [
-    cluster.informer('Pod', namespace),
-    cluster.informer('PersistentVolumeClaim', namespace),
-  ];
+  const pods = cluster.informer('Pod', namespace);
+  const claims = cluster.informer('PersistentVolumeClaim', namespace);
   const workloads = cluster.informer(step.workload.kind, namespace);
   const own = (): Pod[] =>
-    pods.items.filter(
-      (pod) =>
-        belongsTo(pod, step.workload) &&
-        !pod.metadata.deletionTimestamp &&
-        !isFinished(pod) &&
-        !isParked(pod.spec),
-    );
+    pods.items
+      .filter((pod) => belongsTo(pod, step.workload))
+      .filter((pod) => !pod.metadata.deletionTimestamp && !isFinished(pod) && !isParked(pod.spec));
   // The watch may not have reported a new workload yet, so absence counts only after presence.
   let lastSeen: string | undefined;
   const bound = new Set<string>();
@@ -69,12 +59,12 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
     lastSeen = live?.metadata.uid;
     const isCurrent =
       live !== undefined && (live.metadata.generation ?? 0) >= (workload.metadata.generation ?? 0);
-    if (isCurrent && hasLeftItsClaims(workload, live))
+    if (isCurrent && usesOtherClaims(workload, live))
       throw new Failure(`Someone has pointed ${kindName(workload)} at another claim while it was starting.`);
     const wanted = (isCurrent ? live : workload).spec.replicas ?? 1;
     if (wanted === 0)
       throw new Failure(`Someone has scaled ${kindName(workload)} to 0 while it was starting.`);
-    watchClaims(step, claims.items, bound);
+    assertClaimsStayBound(step, claims.items, bound);
     if (own().filter(isReady).length >= wanted) return undefined;
     const waiting = own().find((pod) => !isReady(pod));
     return waiting
@@ -88,11 +78,7 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
     const unready = own().find((pod) => !isReady(pod));
     throw new Failure(error.message, await diagnose(cluster, unready ?? workload));
   }
-  assertAlone(step, context, pods.items);
-}
-
-function assertAlone(step: Start, context: StepContext, pods: Pod[]): void {
-  const holds = unexpectedPods(step, context, pods, true);
+  const holds = unexpectedPods(step, context, pods.items, true);
   if (holds.length > 0) {
     throw new Failure(`${kindName(step.workload)} is running, but ${summarize(holds).what}.`, [
       'Someone started that pod meanwhile. Stop it, and check the data.',

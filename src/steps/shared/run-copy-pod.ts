@@ -17,16 +17,12 @@ const RECONNECT_MS = 1000;
 const LOG_LINES_SHOWN = 10;
 const WILL_NOT_START = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
 
-type ContainerState = NonNullable<
-  NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number]['state']
->;
-
-/** Of our container alone, since a sidecar that was injected after all may never exit. */
-function stateOf(pod: Pod | undefined): ContainerState | undefined {
+/** The state of the copy container only, since an injected sidecar may never exit. */
+function stateOf(pod: Pod | undefined) {
   return pod?.status?.containerStatuses?.find(({ name }) => name === COPY_CONTAINER)?.state;
 }
 
-/** The log is a courtesy: the copy goes on without it. */
+/** Best effort: the copy goes on if its log cannot be read. */
 async function showProgress(pod: Ref<'Pod'>, context: StepContext, signal: AbortSignal): Promise<void> {
   let plainAt = Date.now();
   while (!signal.aborted) {
@@ -45,7 +41,7 @@ async function showProgress(pod: Ref<'Pod'>, context: StepContext, signal: Abort
   }
 }
 
-async function lastWords(pod: Ref<'Pod'>, { cluster }: StepContext): Promise<string[]> {
+async function lastLogLines(pod: Ref<'Pod'>, { cluster }: StepContext): Promise<string[]> {
   const log = await cluster
     .logTail(pod, { container: COPY_CONTAINER, tailLines: LOG_LINES_SHOWN })
     .catch(() => '');
@@ -60,7 +56,7 @@ class PodWatch {
   constructor(
     private readonly created: KubeObject,
     private readonly context: StepContext,
-    private readonly guard: () => void,
+    private readonly guard?: () => void,
   ) {}
 
   async started(): Promise<void> {
@@ -75,10 +71,8 @@ class PodWatch {
       });
     } catch (error) {
       if (!(error instanceof TimedOut)) throw error;
-      throw new RollbackRequired(error.message, [
-        ...(await diagnose(this.context.cluster, this.created)),
-        ...error.next,
-      ]);
+      const diagnosis = await diagnose(this.context.cluster, this.created);
+      throw new RollbackRequired(error.message, [...diagnosis, ...error.next]);
     }
   }
 
@@ -95,7 +89,7 @@ class PodWatch {
       lists: [pods],
       timeoutMs,
       outstanding: () => {
-        this.guard();
+        this.guard?.();
         const found = pods.find(name);
         const pod = found?.metadata.uid === uid ? found : undefined;
         // The watch may not have reported a new pod yet, so absence counts only after presence.
@@ -117,12 +111,12 @@ export async function removeCopyPod(pod: Ref<'Pod'>, context: StepContext): Prom
   if (removed) await awaitGone(removed, context);
 }
 
-export interface CopyRun {
+interface CopyRun {
   pod: Ref<'Pod'>;
   manifest: string;
-  /** What has failed if the pod does. */
+  /** The subject of the error message if the pod fails. */
   what: string;
-  /** Called at every change to a pod; throws to give the copy up. */
+  /** Called whenever a pod changes. It throws to abort the copy. */
   guard?: () => void;
 }
 
@@ -131,19 +125,16 @@ export async function runCopyPod(
   { pod, manifest, what, guard }: CopyRun,
   context: StepContext,
 ): Promise<void> {
-  // In a quota, it takes the place of the pod of the pass before.
+  // The pod needs the quota that the previous pass's pod frees.
   await ensureExists({ action: 'create', object: pod, manifest, replaces: true }, context);
   const created = await context.cluster.get(pod);
   if (!created) throw new Failure(`${kindName(pod)} was deleted as soon as it was created.`);
-  const watch = new PodWatch(created, context, guard ?? (() => undefined));
+  const watch = new PodWatch(created, context, guard);
   await watch.started();
   const ended = new AbortController();
   void showProgress(pod, context, ended.signal);
   const status = await watch.exitStatus().finally(() => ended.abort());
-  if (status !== 0)
-    throw new RollbackRequired(
-      `${what} failed: ${meaningOfExit(status ?? NaN)}.`,
-      await lastWords(pod, context),
-    );
-  await removeCopyPod(pod, context);
+  if (status === 0) return removeCopyPod(pod, context);
+  const message = `${what} failed: ${meaningOfExit(status ?? NaN)}.`;
+  throw new RollbackRequired(message, await lastLogLines(pod, context));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fillManifest, fillText, lookUp, trialName } from '../../../src/bookkeeping/placeholders.ts';
+import { fillManifest, fillText, lookUp, dryRunName } from '../../../src/bookkeeping/placeholders.ts';
 import { filledIn, fillStep, renameInPlan, renameInStep } from '../../../src/plan/references.ts';
 import { mounting, object } from '../operations/migrate/world.ts';
 import { planOperation } from '../operations/world.ts';
@@ -12,7 +12,7 @@ test.each([
   ['app:SNAPSHOT-1', 'app:SNAPSHOT-1', 'app:SNAPSHOT-1'],
   ['constructor', 'constructor', 'constructor'],
 ])('%s stands for %s, and for %s in a dry run', (name, filled, trial) => {
-  expect([lookUp(NAMES)(name), trialName(name)]).toEqual([filled, trial]);
+  expect([lookUp(NAMES)(name), dryRunName(name)]).toEqual([filled, trial]);
 });
 
 test.for([

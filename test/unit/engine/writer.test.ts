@@ -101,7 +101,7 @@ describe('stamps', () => {
   });
 });
 
-describe('rivals', () => {
+describe('conflicts', () => {
   const THEIRS = { journal: 'ci/theirs.1', command: 'migrate', epoch: 9 };
 
   async function contested(state, options, order = (theirs) => [theirs]) {
@@ -148,7 +148,7 @@ describe('rivals', () => {
   });
 });
 
-describe('reach', () => {
+describe('namespace scope', () => {
   const application = (name, rest) =>
     object('Application', name, { spec: {}, ...rest }, { namespace: 'ops' });
   const serving = (namespace) => application('shop', { spec: { destination: { namespace } } });
@@ -175,7 +175,7 @@ describe('reach', () => {
     ['an Application that the plan edits', [serving('ci')], [step('edit')], 'paused but not changed'],
   ])('it may neither change nor delete %s', async ([, objects, steps, message = 'is not touched']) => {
     const { api, writer, target } = writing(objects, { epoch: 2, steps });
-    writer.claiming = true;
+    writer.stampsOnFirstTouch = true;
     await expect(writer.change(target, touch)).rejects.toThrow(message);
     await expect(writer.remove(target, () => true)).rejects.toThrow(message);
     expect(api.writes).toEqual([]);
@@ -184,7 +184,7 @@ describe('reach', () => {
   test('the run that made the plan may claim a volume from elsewhere', async () => {
     const { writer, target } = writing([disk('bank')]);
     await expect(writer.change(target, touch)).rejects.toThrow('is not touched');
-    writer.claiming = true;
+    writer.stampsOnFirstTouch = true;
     expect(stampsOn(await writer.change(target, touch))).toEqual([OURS]);
   });
 

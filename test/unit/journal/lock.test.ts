@@ -69,7 +69,7 @@ describe('opening', () => {
 
   test("a user's Secret of the same name is left alone", async () => {
     const theirs = api.put(object('Secret', JOURNAL.name, { type: 'Opaque' }));
-    await expect(open()).rejects.toThrow("is no journal's");
+    await expect(open()).rejects.toThrow('does not belong to a journal');
     expect(api.get(SECRET)).toEqual(theirs);
   });
 });
@@ -192,7 +192,7 @@ describe('a journal that is deleted under its holder', () => {
       expect(api.get(secret).metadata.ownerReferences[0].uid).toBe(api.get(JOURNAL).metadata.uid);
   });
 
-  test('stays deleted once the lease has run out, since another run may have ended it', async () => {
+  test('stays deleted once the lock has expired, since another run may have ended it', async () => {
     const lock = await open();
     suspendFor(LOCK_MS);
     api.remove(JOURNAL);
@@ -209,7 +209,7 @@ describe('a journal that is deleted under its holder', () => {
   });
 });
 
-describe('waiting for a vacancy', () => {
+describe('waiting for the lock', () => {
   const waitForIt = (onWaiting = () => undefined) =>
     waitForLock(api.cluster, read(), onWaiting).catch((error) => error);
 
@@ -223,8 +223,8 @@ describe('waiting for a vacancy', () => {
     expect(onWaiting).not.toHaveBeenCalled();
   });
 
-  test('a silent holder is waited out for a whole lease', async () => {
-    (await open()).stopBeating();
+  test('a silent holder is waited for until its lock expires', async () => {
+    (await open()).stopHeartbeat();
     const [onWaiting, ended] = [vi.fn(), vi.fn()];
     void waitForIt(onWaiting).then(ended);
     await vi.advanceTimersByTimeAsync(LOCK_MS - 1);

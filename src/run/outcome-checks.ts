@@ -14,7 +14,12 @@ import type { PublicPlan } from '../plan/plan.ts';
 import type { Planner } from '../planning/planner.ts';
 import { readClusterState } from '../preflight/read-state.ts';
 
-async function doubtsAbout(cluster: Cluster, state: ClusterState, workloads: Workload[], journal?: string) {
+async function checkWorkloads(
+  cluster: Cluster,
+  state: ClusterState,
+  workloads: Workload[],
+  journal?: string,
+) {
   const storage = await readAuditIndex(cluster, state.namespace, OUTCOME_KINDS);
   const names = workloads.map(kindName);
   const idle = idleData(storage).filter(
@@ -27,8 +32,8 @@ async function doubtsAbout(cluster: Cluster, state: ClusterState, workloads: Wor
   return { findings, operations: storage.operations };
 }
 
-/** For a new plan with no steps: what shows that the application is not where the command would have put it. */
-export async function evidenceAgainst(
+/** For a new plan with no steps: findings that show that the application is not in the requested state. */
+export async function checkEmptyPlan(
   cluster: Cluster,
   planner: Planner,
   state: ClusterState,
@@ -39,15 +44,12 @@ export async function evidenceAgainst(
     .targets(request, namespace)
     .filter((target) => (target.namespace ?? namespace) === namespace)
     .flatMap((target) => claimsOfTarget(state, target));
-  const successor =
+  const replacement =
     request.command === 'migrate'
       ? all(state, 'StatefulSet').find((one) => wasMadeFor(one, subject))
       : undefined;
-  const { findings, operations } = await doubtsAbout(
-    cluster,
-    state,
-    successor ? [successor] : usersOf(state, claims),
-  );
+  const workloads = replacement ? [replacement] : usersOf(state, claims);
+  const { findings, operations } = await checkWorkloads(cluster, state, workloads);
   const parked = named(state, 'Deployment', subject.name);
   const hasEnded = operations.some(
     (one) =>
@@ -55,20 +57,21 @@ export async function evidenceAgainst(
       one.command === 'migrate' &&
       ['parked', 'completed'].includes(one.status),
   );
-  return successor && parked && !isRunning(successor) && !hasEnded ? [cutShort(parked, successor)] : findings;
+  return replacement && parked && !isRunning(replacement) && !hasEnded
+    ? [cutShort(parked, replacement)]
+    : findings;
 }
 
-/** The same for an operation that has ended, forward or back. */
-export async function outcomeUndone(cluster: Cluster, { plan, progress, ref }: Journal): Promise<Finding[]> {
+/** Findings that show that the outcome of a completed or rolled-back operation no longer holds. */
+export async function checkEndedOutcome(
+  cluster: Cluster,
+  { plan, progress, ref }: Journal,
+): Promise<Finding[]> {
   if (!movesData(plan)) return [];
   const { namespace } = plan;
-  const claims = bindingsOf(plan, progress.state === 'rolled-back').filter(
-    ({ claim }) => claim.namespace === namespace,
-  );
+  const claims = bindingsOf(plan, progress.state === 'rolled-back')
+    .filter(({ claim }) => claim.namespace === namespace)
+    .map(({ claim }) => claimNamed(claim.name));
   const state = await readClusterState(cluster, { namespace, kinds: ['Pod'], targets: [] });
-  const users = usersOf(
-    state,
-    claims.map(({ claim }) => claimNamed(claim.name)),
-  );
-  return (await doubtsAbout(cluster, state, users, `${namespace}/${ref.name}`)).findings;
+  return (await checkWorkloads(cluster, state, usersOf(state, claims), `${namespace}/${ref.name}`)).findings;
 }

@@ -1,11 +1,11 @@
-// For a part of Kubernetes that acts on a cache, and gives no sign when that has caught up: ask, wait, ask again.
+// For Kubernetes components that act on a cache and give no sign when it has caught up: try, wait, try again.
 import { TimedOut } from '../../kube/client/until.ts';
 
 const FIRST_WAIT_MS = 100;
 const LONGEST_WAIT_MS = 2000;
 
 /** How long to wait after each attempt, until `timeoutMs` has passed. */
-export function* lengtheningWaits(timeoutMs: number): Generator<number> {
+export function* backoffDelays(timeoutMs: number): Generator<number> {
   const giveUpAt = Date.now() + timeoutMs;
   let waitMs = FIRST_WAIT_MS;
   do {
