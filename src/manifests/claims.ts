@@ -3,7 +3,10 @@ import type { Claim, ClaimTemplate, Volume } from '../kube/objects/types.ts';
 import { capacityOf, classOfClaim } from '../kube/objects/volumes.ts';
 import { isGitOpsMark, isHelmMark } from '../owners/marks.ts';
 
-/** What a claim passes on to one of another name, which no chart or repository renders. */
+/**
+ * The labels and annotations for a copy under another name. No chart or repository renders it, so theirs are
+ * dropped.
+ */
 export function inheritedMarks(claim: Claim): Marks {
   return filterMarks(ownMarks(claim.metadata), (key, value) => !isGitOpsMark(key) && !isHelmMark(key, value));
 }
@@ -42,7 +45,7 @@ export function claimFor(volume: Volume, { name, namespace, marks, size, accessM
     metadata: { name, namespace, ...marks },
     spec: {
       accessModes: accessModes ?? volume.spec.accessModes,
-      // Left out, it would be filled with the default class.
+      // If absent, the API server would fill in the default class.
       storageClassName: volume.spec.storageClassName ?? '',
       volumeMode,
       ...(volumeAttributesClassName && { volumeAttributesClassName }),
@@ -52,7 +55,7 @@ export function claimFor(volume: Volume, { name, namespace, marks, size, accessM
   };
 }
 
-/** The claim as it would have to be created again, on the same volume, once it has been deleted. */
+/** The manifest that recreates a deleted claim on the same volume. */
 export function claimToRecreate(claim: Claim, volume: Volume): Claim {
   const { name, namespace } = claim.metadata;
   const spec = {
@@ -69,7 +72,7 @@ export function claimToRecreate(claim: Claim, volume: Volume): Claim {
   };
 }
 
-/** A claim that its driver fills with a copy of `source`, at once on `node` if its class waits for a pod. */
+/** A CSI clone of `source`. `node` lets a WaitForFirstConsumer class provision it without a pod. */
 export function cloneOf(source: Claim, volume: Volume, name: string, node?: string): Claim {
   const marks = inheritedMarks(source);
   if (node) marks.annotations = { ...marks.annotations, 'volume.kubernetes.io/selected-node': node };

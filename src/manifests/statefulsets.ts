@@ -19,12 +19,12 @@ export interface StatefulSetOptions {
   templates: { claim: Claim; template: string }[];
 }
 
-/** The pod template, whole, with the volumes of templated claims left to the StatefulSet's controller. */
+/** The pod template without the volumes of templated claims, which the StatefulSet controller adds itself. */
 function withoutTemplatedVolumes(
   original: PodTemplate,
   templates: StatefulSetOptions['templates'],
 ): PodTemplate {
-  // Through JSON, so that a mount which YAML shares between containers by an anchor becomes two.
+  // Not structuredClone: a mount that two containers share through a YAML anchor must become two objects.
   const pod = JSON.parse(JSON.stringify(original)) as PodTemplate;
   const replaced = new Map(
     (pod.spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim: source }) => {
@@ -34,7 +34,7 @@ function withoutTemplatedVolumes(
   );
   for (const container of containersOf(pod.spec)) {
     for (const mount of container.volumeMounts ?? []) {
-      // A template's volume is always writable, so only the mount can say otherwise.
+      // A claim template's volume is always writable, so readOnly has to move to the mount.
       if (replaced.get(mount.name)?.readOnly) mount.readOnly = true;
     }
     for (const use of [...(container.volumeMounts ?? []), ...(container.volumeDevices ?? [])]) {
@@ -48,18 +48,17 @@ function withoutTemplatedVolumes(
 
 export function toStatefulSet({ metadata, spec }: Deployment, options: StatefulSetOptions): StatefulSet {
   const { name, serviceName, podManagementPolicy, templates } = options;
+  const { replicas, minReadySeconds, revisionHistoryLimit } = spec;
   return {
     apiVersion: 'apps/v1',
     kind: 'StatefulSet',
     metadata: { name, ...(metadata.namespace && { namespace: metadata.namespace }), ...ownMarks(metadata) },
     spec: {
       serviceName,
-      ...(typeof spec.replicas === 'number' && { replicas: spec.replicas }),
+      ...(typeof replicas === 'number' && { replicas }),
       ...(podManagementPolicy && { podManagementPolicy }),
-      ...(spec.minReadySeconds && { minReadySeconds: spec.minReadySeconds }),
-      ...(typeof spec.revisionHistoryLimit === 'number' && {
-        revisionHistoryLimit: spec.revisionHistoryLimit,
-      }),
+      ...(minReadySeconds && { minReadySeconds }),
+      ...(typeof revisionHistoryLimit === 'number' && { revisionHistoryLimit }),
       selector: spec.selector,
       template: withoutTemplatedVolumes(spec.template, templates),
       ...(templates.length > 0 && {
@@ -80,7 +79,7 @@ export function headlessService({ metadata, spec }: StatefulSet, name: string): 
       ...(metadata.namespace && { namespace: metadata.namespace }),
       ...(metadata.labels && { labels: metadata.labels }),
     },
-    // A Service cannot select by expression, and the pod's own labels meet all of them.
+    // A Service cannot select by expression, so it uses the pod's labels, which satisfy every expression.
     spec: {
       clusterIP: 'None',
       selector: matchExpressions?.length ? spec.template.metadata?.labels : matchLabels,
@@ -89,8 +88,8 @@ export function headlessService({ metadata, spec }: StatefulSet, name: string): 
 }
 
 /**
- * A StatefulSet as it is created again in order to change its claim templates, while an operation has charge of it.
- * Earlier operations' stamps stay, to order the rollbacks.
+ * The manifest that recreates a StatefulSet with other claim templates, which are immutable. It retains its claims
+ * while the operation runs. The stamps of earlier operations stay, because they order the rollbacks.
  */
 export function withClaimTemplates(
   statefulSet: StatefulSet,

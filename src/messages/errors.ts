@@ -1,6 +1,6 @@
 export const EXIT = { done: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
 
-/** A stop that we expected. It is printed with its next steps and no stack trace; any other error is a bug. */
+/** An expected failure, printed with its next steps and no stack trace. Any other error is a bug. */
 export class Failure extends Error {
   readonly exitCode: number = EXIT.failed;
 
@@ -23,14 +23,14 @@ export class Refusal extends Failure {
   override readonly exitCode: number = EXIT.refused;
 }
 
-/** The user answered No, which is no error to them. */
+/** The user answered No at the prompt, so this is not shown as an error. */
 export class Declined extends Failure {}
 
 export class Interrupted extends Failure {
   override readonly exitCode: number = EXIT.interrupted;
 }
 
-/** The operation cannot get to its end from here, and has lost nothing by going back, so it is rolled back unasked. */
+/** The operation cannot finish, and a rollback loses nothing, so it is rolled back automatically. */
 export class RollbackRequired extends Failure {}
 
 /** Resuming would fail in the same way, so the only advice is the rollback. */

@@ -7,10 +7,10 @@ export interface Finding {
   /** Stable, and a row in docs/checks.md. */
   id: string;
   severity: Severity;
-  /** As kubectl spells it: `pvc/data`. */
+  /** Kind and name: `pvc/data`. */
   object: string;
   message: string;
-  /** Commands and sentences, one a line; empty when there is nothing to fix. */
+  /** Commands and sentences, one per line; empty when there is nothing to fix. */
   fix: string;
 }
 

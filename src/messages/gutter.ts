@@ -1,6 +1,6 @@
 const LINE_BREAK = /[\n\v\f\r\u2028\u2029]/;
 
-/** Starts each line of text that we only pass on, such as an event or a log. */
+/** The prefix of each line of quoted text, such as an event or a log. */
 export const GUTTER = '  | ';
 
 /** Line breaks become spaces, so that text from a user or the cluster cannot start a line and pose as our advice. */

@@ -3,7 +3,7 @@ const PLAIN_WORD = /^[\w@%+=:,./-]+$/;
 /** Control characters, line separators, and those that reorder text. */
 const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
-/** As bytes, since the bash of macOS has no `\u`. */
+/** Escapes as bytes, because the bash of macOS has no `\u`. */
 function escaped(character: string): string {
   return character === '\n' ? '\\n' : encodeURIComponent(character).replaceAll('%', '\\x');
 }

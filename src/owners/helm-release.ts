@@ -19,9 +19,8 @@ export async function deployedManifest(
   try {
     // Helm encodes the archive in base64, and the Secret does so again.
     const archive = Buffer.from(Buffer.from(encoded ?? '', 'base64').toString(), 'base64');
-    return textAt(parseJson(gunzipSync(archive, { maxOutputLength: MAX_RELEASE_BYTES }).toString()), [
-      'manifest',
-    ]);
+    const json = gunzipSync(archive, { maxOutputLength: MAX_RELEASE_BYTES }).toString();
+    return textAt(parseJson(json), ['manifest']);
   } catch {
     return undefined;
   }

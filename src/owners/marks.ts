@@ -8,7 +8,7 @@ const ARGO_TRACKING = 'argocd.argoproj.io/tracking-id';
 const ARGO_INSTANCE = 'argocd.argoproj.io/instance';
 const FLUX_GROUPS = { HelmRelease: 'helm.toolkit.fluxcd.io', Kustomization: 'kustomize.toolkit.fluxcd.io' };
 
-/** Where an object comes from, and what will put it back. */
+/** The Helm release or GitOps object that manages an object, and would recreate it. */
 export interface Source {
   kind: 'Helm' | 'Application' | 'HelmRelease' | 'Kustomization';
   name: string;
@@ -18,7 +18,7 @@ export interface Source {
 
 function argoSource({ kind, metadata }: KubeObject): Source[] {
   const id = metadata.annotations?.[ARGO_TRACKING];
-  // An id that names another object was copied from it, and Argo CD ignores it.
+  // A tracking id that names another object was copied from that object, and Argo CD ignores it.
   const tracked =
     id?.includes(`/${kind}:`) && id.endsWith(`/${metadata.name}`) ? id.split(':')[0] : undefined;
   const instance = tracked ?? metadata.labels?.[ARGO_INSTANCE];
@@ -32,12 +32,12 @@ export function applicationNamed(instance: string): Source {
     : { kind: 'Application', name: first };
 }
 
-/** As the `argocd` command takes it. */
+/** The Application's name as the `argocd` command takes it. */
 export function argoName({ name, namespace }: Source): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
-/** The sources that an object's own marks name. */
+/** The sources named in an object's own labels and annotations. */
 export function sourcesOf(object: KubeObject): Source[] {
   const { labels = {}, annotations = {} } = object.metadata;
   const flux = (['HelmRelease', 'Kustomization'] as const).flatMap((kind): Source[] => {
@@ -61,7 +61,7 @@ export function nameSource({ kind, name }: Source): string {
   return `${product[kind]} ${name}`;
 }
 
-/** An object that has these and is not in Git would be pruned by the next sync. */
+/** An object with such a label or annotation is pruned by the next sync unless it is in Git. */
 export function isGitOpsMark(key: string): boolean {
   return (
     key === ARGO_TRACKING ||

@@ -4,11 +4,11 @@ import { isRecord, listAt, parseJson, setAt, textAt, valueAt, type Path } from '
 
 const PAUSED = `${OUR_PREFIX}paused`;
 
-/** Several operations may need one object paused, so the record is on the object, and the last to let go unpauses it. */
+/** Several operations may pause the same object, so the record is kept on the object and the last one unpauses it. */
 export interface PauseRecord {
-  /** `namespace/name` of each one's journal. */
+  /** `namespace/name` of each operation's journal. */
   by: string[];
-  /** What the field was before the first. Null if it was absent. */
+  /** The value of the pause field before the first operation. Null if it was absent. */
   was: unknown;
 }
 
@@ -16,7 +16,7 @@ export function isReconciler({ kind }: { kind: string }): boolean {
   return kind === 'Application' || kind === 'Kustomization' || kind === 'HelmRelease';
 }
 
-/** The field that pauses an object of this kind, and the value that does. */
+/** The field that pauses an object of this kind, and the value to set it to. */
 export function pauseField({ kind }: { kind: string }): [Path, unknown] {
   if (kind === 'Application') return [['spec', 'syncPolicy', 'automated'], null];
   if (kind === 'ScaledObject') return [['metadata', 'annotations', 'autoscaling.keda.sh/paused'], 'true'];
@@ -29,14 +29,14 @@ export function isPaused(object: KubeObject): boolean {
   return value === paused || valueAt(value, ['enabled']) === false;
 }
 
-/** The record of an object that someone has since unpaused by hand is void. */
+/** Undefined if someone has unpaused the object by hand, which voids the record. */
 export function pauseRecordOf(object: KubeObject): PauseRecord | undefined {
   const record = parseJson(textAt(object, ['metadata', 'annotations', PAUSED]));
   if (!isRecord(record) || !isPaused(object)) return undefined;
   return { by: listAt(record, ['by']).filter((one) => typeof one === 'string'), was: record.was ?? null };
 }
 
-/** Undefined for an object that its own people have paused, which is not ours to unpause. */
+/** The record to add an operation to. Undefined if a user paused the object, since we must not unpause it then. */
 export function recordToJoin(object: KubeObject): PauseRecord | undefined {
   if (isPaused(object)) return pauseRecordOf(object);
   return { by: [], was: valueAt(object, pauseField(object)[0]) ?? null };

@@ -1,20 +1,20 @@
-import { reconcilers, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import type { Custom, KubeObject } from '../kube/objects/types.ts';
 import { listAt, textAt, valueAt } from '../plumbing/json.ts';
 import { applicationNamed, INSTANCE, sourcesOf, type Source } from './marks.ts';
 
 const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 
-/** Argo CD's own namespace, which its marks leave out. */
+/** Argo CD's own namespace, which its tracking labels and annotations leave out. */
 function homeOf(application: Custom): string | undefined {
   return textAt(application, ['status', 'controllerNamespace']) ?? application.metadata.namespace;
 }
 
 /** The Application, Kustomization or HelmRelease that a source names. */
 export function reconcilerOf(state: ClusterState, source: Source): Custom | undefined {
-  return reconcilers(state).find(
+  if (source.kind === 'Helm') return undefined;
+  return all(state, source.kind).find(
     (reconciler) =>
-      reconciler.kind === source.kind &&
       reconciler.metadata.name === source.name &&
       reconciler.metadata.namespace === (source.namespace ?? homeOf(reconciler)),
   );
@@ -24,7 +24,7 @@ export interface InventoryEntry {
   kind?: string;
   namespace?: string;
   name?: string;
-  /** Argo CD lists what Git no longer has, until it is pruned. */
+  /** The object is no longer in Git. Argo CD lists it until it is pruned. */
   obsolete?: boolean;
 }
 
@@ -50,9 +50,9 @@ export function inventoryEntry(reconciler: KubeObject, object: InventoryEntry): 
 }
 
 /**
- * All that will put an object back. Argo CD before 3.0 tracks by a label that charts set too,
- * so that label counts only if an Application of that name lists the object or, where we cannot see one,
- * if Argo CD has written the object.
+ * Every source that would recreate the object. Argo CD before 3.0 tracks by a label that charts set too, so that
+ * label counts only if an Application of that name lists the object or, if no such Application is visible, if Argo
+ * CD has written the object.
  */
 export function allSourcesOf(state: ClusterState, object: KubeObject): Source[] {
   const marked = sourcesOf(object);
@@ -66,7 +66,10 @@ export function allSourcesOf(state: ClusterState, object: KubeObject): Source[] 
   return isListed || isApplied ? [...marked, source] : marked;
 }
 
-/** The field manager under which the object's source applies it server-side, for us to create its like under. */
+/**
+ * The field manager with which the object's source applies it server-side. We create its replacement as that
+ * manager.
+ */
 export function managerOf(object: KubeObject): string | undefined {
   const kinds = sourcesOf(object).map(({ kind }) => kind);
   if (kinds.includes('HelmRelease')) return 'helm-controller';

@@ -1,7 +1,7 @@
 import converter from 'encoding-japanese';
 
-// The only encodings that the library may find. Its UNICODE takes each byte for one character, so it stands for any
-// one-byte code page, and gives every byte back as it was.
+// Limits detection to these encodings. The library's UNICODE reads each byte as one character, so it covers any
+// one-byte code page and writes every byte back unchanged.
 converter.orders.splice(0, Infinity, 'UTF16LE', 'UTF16BE', 'UTF8', 'UNICODE');
 
 /** The text of a manifest or a kubeconfig, without its byte order mark. */

@@ -1,6 +1,9 @@
-/** An item is in the group of each of its keys. */
-export function groupBy<T, Key = string>(items: Iterable<T>, keysOf: (item: T) => Key[]): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
+/** Groups items by key. An item with several keys is in several groups. */
+export function groupBy<T, Key = string>(
+  items: Iterable<T>,
+  keysOf: (item: T) => Key[],
+): Map<Key, [T, ...T[]]> {
+  const groups = new Map<Key, [T, ...T[]]>();
   for (const item of items) {
     for (const key of keysOf(item)) {
       const group = groups.get(key);
@@ -11,7 +14,7 @@ export function groupBy<T, Key = string>(items: Iterable<T>, keysOf: (item: T) =
   return groups;
 }
 
-/** The first of each lot that are the same. For short lists, since it compares every pair. */
+/** Drops duplicates, keeping the first. For short lists only: it compares every pair. */
 export function distinct<T>(items: T[], same: (a: T, b: T) => boolean): T[] {
   return items.filter((item, index) => items.findIndex((other) => same(item, other)) === index);
 }

@@ -1,16 +1,16 @@
 import { isRecord, sameJson, textAt, valueAt } from './json.ts';
 
-/** What tells the items of a Kubernetes list apart. A mount's name can change, and its path cannot. */
+/** The fields that identify an item of a Kubernetes list. A mount is known by its path, since its name can change. */
 const LIST_KEYS = [['mountPath'], ['devicePath'], ['name'], ['metadata', 'name']];
 
 function keyed(list: unknown[]): Record<string, unknown> | undefined {
   const keys = list.map((item) => LIST_KEYS.map((path) => textAt(item, path)).find(Boolean));
   if (keys.includes(undefined) || new Set(keys).size < keys.length) return undefined;
-  // The prefix keeps a name such as "0" in its place.
+  // Without the prefix, JavaScript would move a numeric key such as "0" to the front.
   return Object.fromEntries(list.map((item, index) => [`:${keys[index]}`, item]));
 }
 
-/** In the order of `after`, since that of init containers and variables matters. The target's own items keep their places. */
+/** Orders items as in `after`, because order matters for init containers and env. Items only in the target stay put. */
 function inOrder(merged: Record<string, unknown>, after: Record<string, unknown>): unknown[] {
   const ordered = Object.keys(after).filter((key) => key in merged);
   return Object.keys(merged).map((key) => merged[key in after ? (ordered.shift() ?? key) : key]);
@@ -25,7 +25,7 @@ function mergeFields(before: unknown, after: unknown, target: object): Record<st
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-/** `target` with the changes that turn `before` into `after`. Where it has its own value for a field, the change wins. */
+/** Applies to `target` the changes that turn `before` into `after`. On a conflict, the change wins. */
 export function carryChanges<T>(before: unknown, after: unknown, target: T): T {
   if (sameJson(before, after)) return target;
   if (target === undefined || sameJson(before, target)) return after as T;

@@ -5,23 +5,20 @@ import type { Cluster } from './cluster.ts';
 
 const answers = new WeakMap<Cluster, Map<string, Promise<boolean>>>();
 
+function review(cluster: Cluster, apiVersion: string, kind: string, spec?: object): Promise<unknown> {
+  const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
+  return cluster.send({ method: 'POST', path, body: { apiVersion, kind, spec } });
+}
+
 function isAllowed(cluster: Cluster, resourceAttributes: object): Promise<boolean> {
   const known = answers.get(cluster) ?? new Map<string, Promise<boolean>>();
   answers.set(cluster, known);
   const key = JSON.stringify(resourceAttributes);
   const answer =
     known.get(key) ??
-    cluster
-      .send({
-        method: 'POST',
-        path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-        body: {
-          apiVersion: 'authorization.k8s.io/v1',
-          kind: 'SelfSubjectAccessReview',
-          spec: { resourceAttributes },
-        },
-      })
-      .then((review) => valueAt(review, ['status', 'allowed']) === true);
+    review(cluster, 'authorization.k8s.io/v1', 'SelfSubjectAccessReview', { resourceAttributes }).then(
+      (result) => valueAt(result, ['status', 'allowed']) === true,
+    );
   known.set(key, answer);
   return answer;
 }
@@ -50,10 +47,6 @@ export async function deniedAmong(cluster: Cluster, permissions: Permission[]): 
 }
 
 export async function whoAmI(cluster: Cluster): Promise<string> {
-  const review = cluster.send({
-    method: 'POST',
-    path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
-    body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
-  });
-  return textAt(await ignoreStatus([403, 404], review), ['status', 'userInfo', 'username']) ?? 'unknown';
+  const result = review(cluster, 'authentication.k8s.io/v1', 'SelfSubjectReview');
+  return textAt(await ignoreStatus([403, 404], result), ['status', 'userInfo', 'username']) ?? 'unknown';
 }

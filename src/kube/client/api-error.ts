@@ -20,7 +20,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** Quota has no status or reason of its own; only its message tells it from other denials. */
+/** An exceeded ResourceQuota is a plain 403: only the message distinguishes it from other denials. */
 export function isOverQuota(error: unknown): boolean {
   return hasStatus(error, 403) && error.message.includes('exceeded quota');
 }

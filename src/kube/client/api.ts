@@ -10,7 +10,7 @@ import { ApiError, hasStatus, isOverQuota } from './api-error.ts';
 
 const FIRST_CONTACT_TIMEOUT_MS = 7000;
 const REQUEST_TIMEOUT_MS = 30_000;
-/** How long a request in flight may still take once we are told to stop, so that its outcome is known. */
+/** How long a write in flight may take after an abort, so that we learn whether it was applied. */
 const STOP_GRACE_MS = 2000;
 /** An API server that has just restarted denies requests until it has loaded its RBAC rules. */
 const WARM_UP_MS = 30_000;
@@ -27,9 +27,8 @@ export interface ApiRequest {
   accept?: string;
 }
 
-/** How hard to try. */
-export interface Persistence {
-  /** For how long a passing fault is ridden out. */
+export interface RetryPolicy {
+  /** How long to keep retrying after a transient error. */
   patienceMs: number;
   /** Once aborted, nothing more is sent, and its reason is thrown. */
   signal?: AbortSignal;
@@ -45,16 +44,16 @@ export interface ApiOptions {
 
 /** JSON over the transport, with timeouts and retries. Repeating a write is safe since each has a precondition. */
 export class Api {
-  private reached = false;
-  private lastOutage = -Infinity;
+  private hasConnected = false;
+  private lastDisconnect = -Infinity;
 
   constructor(
     private readonly transport: Transport,
     private readonly options: ApiOptions,
   ) {}
 
-  async json<T>(request: ApiRequest, persistence: Persistence): Promise<T> {
-    const answer = parseJson(await this.text(request, persistence));
+  async json<T>(request: ApiRequest, policy: RetryPolicy): Promise<T> {
+    const answer = parseJson(await this.text(request, policy));
     if (answer === undefined) {
       throw new Failure(`${this.transport.server} does not answer as a Kubernetes API server does.`, [
         shell`kubectl cluster-info --context ${this.transport.context}`,
@@ -63,8 +62,8 @@ export class Api {
     return answer as T;
   }
 
-  async text(request: ApiRequest, persistence: Persistence): Promise<string> {
-    const { patienceMs, signal, beforeWrite, onRetry } = persistence;
+  async text(request: ApiRequest, policy: RetryPolicy): Promise<string> {
+    const { patienceMs, signal, beforeWrite, onRetry } = policy;
     const giveUpAt = Date.now() + patienceMs;
     for (let attempt = 0; ; attempt++) {
       signal?.throwIfAborted();
@@ -73,7 +72,7 @@ export class Api {
         return await this.attempt(request, signal);
       } catch (error) {
         signal?.throwIfAborted();
-        // A JSON patch that fails its test gets a 422, so its 409 is only a race inside the server.
+        // A JSON patch that fails its test gets a 422, so a 409 is only a race inside the server and can be retried.
         const isRace = hasStatus(error, 409) && Array.isArray(request.body);
         const waitMs = isRace ? FIRST_BACKOFF_MS : await this.backoff(error, attempt);
         if (waitMs === undefined || Date.now() + waitMs > giveUpAt) throw this.explain(error);
@@ -83,7 +82,7 @@ export class Api {
     }
   }
 
-  /** One attempt at a response that stays open. */
+  /** Sends the request once, with no retry, and returns the response while it is still open. */
   async stream(request: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
     const { method, body, contentType, accept } = request;
     const query = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
@@ -98,7 +97,7 @@ export class Api {
     const response = await this.transport.send({ method, path, headers, body: JSON.stringify(body), signal });
     const status = response.statusCode ?? 0;
     this.options.log?.(`${method} ${path} ${status} in ${Date.now() - startedAt} ms`);
-    if (status !== 401) this.reached = true;
+    if (status !== 401) this.hasConnected = true;
     if (status >= 200 && status < 300) return response;
     const error = new ApiError(status, await readBody(response), `${method} ${request.path}`);
     throw Object.assign(error, { retryAfterMs: Number(response.headers['retry-after'] ?? 0) * 1000 || 0 });
@@ -106,7 +105,7 @@ export class Api {
 
   private async attempt(request: ApiRequest, stop: AbortSignal | undefined): Promise<string> {
     const limitMs =
-      this.options.requestTimeoutMs || (this.reached ? REQUEST_TIMEOUT_MS : FIRST_CONTACT_TIMEOUT_MS);
+      this.options.requestTimeoutMs || (this.hasConnected ? REQUEST_TIMEOUT_MS : FIRST_CONTACT_TIMEOUT_MS);
     const abort = new AbortController();
     const abortIn = (ms: number): NodeJS.Timeout =>
       setTimeout(() => abort.abort(new Error(`no answer within ${ms / 1000}s`)), ms);
@@ -128,18 +127,18 @@ export class Api {
     const backoffMs = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** attempt);
     if (hasStatus(error, 401)) {
       const renewed = await this.transport.renewCredentials();
-      return this.reached || (renewed && attempt === 0) ? backoffMs : undefined;
+      return this.hasConnected || (renewed && attempt === 0) ? backoffMs : undefined;
     }
     if (hasStatus(error, 403))
-      return Date.now() - this.lastOutage < WARM_UP_MS && !isOverQuota(error) ? backoffMs : undefined;
+      return Date.now() - this.lastDisconnect < WARM_UP_MS && !isOverQuota(error) ? backoffMs : undefined;
     if (hasStatus(error, ...TRANSIENT)) {
       return Math.max(backoffMs, 'retryAfterMs' in error ? Number(error.retryAfterMs) : 0);
     }
     if (error instanceof Failure) return undefined;
     const code = error instanceof Error && 'code' in error ? error.code : undefined;
-    // A quick restart shows only as reset connections.
-    if (this.reached) this.lastOutage = Date.now();
-    return this.reached || (code === 'ECONNRESET' && attempt < 3) ? backoffMs : undefined;
+    // A quick restart of the API server shows only as reset connections.
+    if (this.hasConnected) this.lastDisconnect = Date.now();
+    return this.hasConnected || (code === 'ECONNRESET' && attempt < 3) ? backoffMs : undefined;
   }
 
   private explain(error: unknown): Failure {

@@ -4,8 +4,8 @@ import type { Transport } from '../connection/transport.ts';
 import { KINDS, refOf, type Kind, type Ref } from '../objects/kinds.ts';
 import type { KubeObject, ObjectsByKind, OwnerReference } from '../objects/types.ts';
 import { ignoreStatus } from './api-error.ts';
-import { Api, type ApiOptions, type ApiRequest, type Persistence } from './api.ts';
-import { Informer } from './informer.ts';
+import { Api, type ApiOptions, type ApiRequest, type RetryPolicy } from './api.ts';
+import { Informer, type ListSource } from './informer.ts';
 import { Paths } from './paths.ts';
 
 /** Flux takes over, then removes, the fields of any manager whose name starts with `kubectl`. */
@@ -38,28 +38,28 @@ interface Shared {
   namespace: string;
   api: Api;
   paths: Paths;
-  lists: Map<string, unknown>;
+  informers: Map<string, unknown>;
   closed: AbortController;
 }
 
-/** All that cannot write. */
+/** The read-only methods. */
 export type ClusterReader = Pick<Cluster, 'get' | 'getOwner' | 'list' | 'informer' | 'logTail' | 'followLog'>;
 
-/** Objects in and out as plain JSON, so that fields we have never heard of pass through. */
+/** The Kubernetes client. Objects stay plain JSON, so that unknown fields pass through. */
 export class Cluster {
   private constructor(
     private readonly shared: Shared,
-    private readonly persistence: Persistence,
+    private readonly policy: RetryPolicy,
   ) {}
 
   static over(transport: Transport, options: ApiOptions = {}): Cluster {
     const api = new Api(transport, options);
     const closed = new AbortController();
     setMaxListeners(0, closed.signal);
-    const persistence = { patienceMs: READING_PATIENCE_MS, signal: closed.signal };
-    const paths = new Paths((path) => api.json({ method: 'GET', path }, persistence));
+    const policy = { patienceMs: READING_PATIENCE_MS, signal: closed.signal };
+    const paths = new Paths((path) => api.json({ method: 'GET', path }, policy));
     const { namespace } = transport;
-    return new Cluster({ transport, namespace, api, paths, lists: new Map(), closed }, persistence);
+    return new Cluster({ transport, namespace, api, paths, informers: new Map(), closed }, policy);
   }
 
   get context(): string {
@@ -72,12 +72,12 @@ export class Cluster {
 
   /** The same connection, as if `-n` had named this namespace. */
   in(namespace: string): Cluster {
-    return new Cluster({ ...this.shared, namespace }, this.persistence);
+    return new Cluster({ ...this.shared, namespace }, this.policy);
   }
 
-  /** The same connection and watches, tried in another way. */
-  with(persistence: Partial<Persistence>): Cluster {
-    return new Cluster(this.shared, { ...this.persistence, ...persistence });
+  /** The same connection and watches, with another retry policy. */
+  with(policy: Partial<RetryPolicy>): Cluster {
+    return new Cluster(this.shared, { ...this.policy, ...policy });
   }
 
   close(): void {
@@ -85,7 +85,7 @@ export class Cluster {
     this.shared.transport.close();
   }
 
-  /** Has this many connections ready, so that as many requests at once need no handshake. */
+  /** Opens connections in advance, so that this many parallel requests need no TLS handshake. */
   async warmUp(connections: number): Promise<void> {
     const once = this.with({ patienceMs: 0 });
     await Promise.allSettled(
@@ -94,20 +94,22 @@ export class Cluster {
   }
 
   send<T>(request: ApiRequest): Promise<T> {
-    return this.shared.api.json<T>(request, this.persistence);
+    return this.shared.api.json<T>(request, this.policy);
+  }
+
+  /** Undefined for a 404. */
+  private read<T>(request: Omit<ApiRequest, 'method'>): Promise<T | undefined> {
+    return ignoreStatus([404], this.send<T>({ method: 'GET', ...request }));
   }
 
   async get<K extends Kind>({ kind, namespace, name }: Ref<K>): Promise<ObjectsByKind[K] | undefined> {
-    const path = await this.shared.paths.of(kind, namespace, name);
-    return ignoreStatus([404], this.send<ObjectsByKind[K]>({ method: 'GET', path }));
+    return this.read({ path: await this.shared.paths.of(kind, namespace, name) });
   }
 
-  /** The owner that a reference names, of whatever kind, under whatever uid it now has. */
+  /** Reads an owner of any kind by name. Its uid may differ from the one in the reference. */
   async getOwner(owner: OwnerReference, namespace: string | undefined): Promise<KubeObject | undefined> {
     const path = await this.shared.paths.discover(owner, namespace);
-    return path === undefined
-      ? undefined
-      : ignoreStatus([404], this.send<KubeObject>({ method: 'GET', path }));
+    return path === undefined ? undefined : this.read({ path });
   }
 
   /** Empty for an add-on that is not installed. */
@@ -117,7 +119,7 @@ export class Cluster {
     return pages.flat();
   }
 
-  /** Lists without holding more than a page. Resolves to the list's resourceVersion. */
+  /** Lists with one page in memory at a time. Resolves to the list's resourceVersion. */
   async eachPage<K extends Kind>(
     kind: K,
     options: ListOptions,
@@ -130,47 +132,36 @@ export class Cluster {
     let page: Page<ObjectsByKind[K]> | undefined;
     do {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
-      const request: ApiRequest = {
-        method: 'GET',
-        path,
-        query,
-        accept: metadataOnly ? METADATA_ONLY : undefined,
-      };
-      page = await ignoreStatus([404], this.send<Page<ObjectsByKind[K]>>(request));
+      page = await this.read({ path, query, accept: metadataOnly ? METADATA_ONLY : undefined });
       take((page?.items ?? []).map((item) => Object.assign(item, { apiVersion, kind })));
     } while (page?.metadata.continue);
     return page?.metadata.resourceVersion ?? '';
   }
 
-  /** One watch for each kind and namespace, shared by all who ask, until the cluster is closed. */
+  /** One informer for each kind and namespace, shared by all callers until `close`. */
   informer<K extends Kind>(kind: K, namespace?: string): Informer<ObjectsByKind[K]> {
-    const { api, paths, lists, closed } = this.shared;
+    const { informers, closed } = this.shared;
     const key = `${kind}/${KINDS[kind].namespaced ? namespace : ''}`;
-    const list = async (
-      signal: AbortSignal,
-    ): Promise<{ items: ObjectsByKind[K][]; resourceVersion: string }> => {
-      const items: ObjectsByKind[K][] = [];
-      const once = new Cluster(this.shared, { patienceMs: 0, signal });
-      return {
-        items,
-        resourceVersion: await once.eachPage(kind, { namespace }, (page) => items.push(...page)),
-      };
+    if (!informers.has(key))
+      informers.set(key, new Informer(this.listSource(kind, namespace), closed.signal));
+    return informers.get(key) as Informer<ObjectsByKind[K]>;
+  }
+
+  private listSource(kind: Kind, namespace: string | undefined): ListSource<KubeObject> {
+    const { api, paths } = this.shared;
+    return {
+      list: async (signal) => {
+        const items: KubeObject[] = [];
+        const once = new Cluster(this.shared, { patienceMs: 0, signal });
+        const resourceVersion = await once.eachPage(kind, { namespace }, (page) => items.push(...page));
+        return { items, resourceVersion };
+      },
+      watch: async (resourceVersion, timeoutSeconds, signal) => {
+        const query = { watch: 1, allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds };
+        return api.stream({ method: 'GET', path: await paths.of(kind, namespace), query }, signal);
+      },
+      backoff: (error, attempt) => api.backoff(error, attempt),
     };
-    if (!lists.has(key)) {
-      const live = new Informer(
-        {
-          list,
-          watch: async (resourceVersion, timeoutSeconds, signal) => {
-            const query = { watch: 1, allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds };
-            return api.stream({ method: 'GET', path: await paths.of(kind, namespace), query }, signal);
-          },
-          backoff: (error, attempt) => api.backoff(error, attempt),
-        },
-        closed.signal,
-      );
-      lists.set(key, live);
-    }
-    return lists.get(key) as Informer<ObjectsByKind[K]>;
   }
 
   /** With `applyAs`, the object is created by server-side apply, so that this manager owns its fields. */
@@ -186,14 +177,10 @@ export class Cluster {
       dryRun: dryRun ? 'All' : undefined,
     };
     if (applyAs === undefined) {
-      return this.send({
-        method: 'POST',
-        path: await this.shared.paths.of(kind, namespace),
-        query,
-        body: object,
-      });
+      const path = await this.shared.paths.of(kind, namespace);
+      return this.send({ method: 'POST', path, query, body: object });
     }
-    // No object has this version, so the apply can create one but never change one.
+    // No object has resourceVersion 1, so the apply can create an object but never change one.
     const body = { ...object, metadata: { ...object.metadata, resourceVersion: '1' } };
     const path = await this.shared.paths.of(kind, namespace, name);
     return this.send({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
@@ -203,18 +190,12 @@ export class Cluster {
   async patch<K extends Kind>(
     { kind, namespace, name }: Ref<K>,
     body: object | JsonPatchOperation[],
-    options: { fieldManager?: string; dryRun?: boolean } = {},
+    { fieldManager = FIELD_MANAGER, dryRun }: { fieldManager?: string; dryRun?: boolean } = {},
   ): Promise<ObjectsByKind[K]> {
-    return this.send({
-      method: 'PATCH',
-      path: await this.shared.paths.of(kind, namespace, name),
-      query: {
-        fieldManager: options.fieldManager ?? FIELD_MANAGER,
-        dryRun: options.dryRun ? 'All' : undefined,
-      },
-      body,
-      contentType: Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json',
-    });
+    const path = await this.shared.paths.of(kind, namespace, name);
+    const query = { fieldManager, dryRun: dryRun ? 'All' : undefined };
+    const contentType = Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json';
+    return this.send({ method: 'PATCH', path, query, body, contentType });
   }
 
   /** Deletes the object only if it is still exactly as it was read. */
@@ -225,7 +206,7 @@ export class Cluster {
   ): Promise<void> {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const path = await this.shared.paths.of(refOf(object).kind, namespace, name);
-    // The API server ignores the query of a deletion that has a body. It is there for audit logs.
+    // The API server ignores the query of a DELETE that has a body. The query is only for audit logs.
     const query = { dryRun: dryRun ? 'All' : undefined };
     const body = dryRun
       ? { propagationPolicy, dryRun: ['All'] }
@@ -233,22 +214,18 @@ export class Cluster {
     await ignoreStatus([404], this.send({ method: 'DELETE', path, query, body }));
   }
 
-  async logTail(
-    { namespace, name }: Ref<'Pod'>,
-    query: { container: string; tailLines: number; previous?: 'true' },
-  ): Promise<string> {
-    const path = `${await this.shared.paths.of('Pod', namespace, name)}/log`;
-    const request: ApiRequest = { method: 'GET', path, query: { ...query, limitBytes: 8192 }, accept: '*/*' };
-    return this.shared.api.text(request, { ...this.persistence, patienceMs: 0 });
+  async logTail(pod: Ref<'Pod'>, query: { container: string; tailLines: number }): Promise<string> {
+    const request = await this.logRequest(pod, { ...query, limitBytes: 8192 });
+    return this.shared.api.text(request, { ...this.policy, patienceMs: 0 });
   }
 
-  async *followLog(
-    { namespace, name }: Ref<'Pod'>,
-    container: string,
-    signal: AbortSignal,
-  ): AsyncGenerator<string> {
+  async *followLog(pod: Ref<'Pod'>, container: string, signal: AbortSignal): AsyncGenerator<string> {
+    const request = await this.logRequest(pod, { container, follow: 'true' });
+    yield* linesOf(await this.shared.api.stream(request, signal));
+  }
+
+  private async logRequest({ namespace, name }: Ref<'Pod'>, query: ApiRequest['query']): Promise<ApiRequest> {
     const path = `${await this.shared.paths.of('Pod', namespace, name)}/log`;
-    const query = { container, follow: 'true' };
-    yield* linesOf(await this.shared.api.stream({ method: 'GET', path, query, accept: '*/*' }, signal));
+    return { method: 'GET', path, query, accept: '*/*' };
   }
 }

@@ -1,7 +1,7 @@
 import { Failure } from '../../messages/errors.ts';
 import { withGutter } from '../../messages/gutter.ts';
 import { kindName, refOf } from '../objects/kinds.ts';
-import type { KubeObject, Pod } from '../objects/types.ts';
+import type { KubeObject, ObjectsByKind, Pod } from '../objects/types.ts';
 import type { ClusterReader } from './cluster.ts';
 
 const EVENTS_SHOWN = 5;
@@ -10,9 +10,8 @@ const LOG_LINES_SHOWN = 10;
 type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];
 
 function unreadyContainer({ status }: Pod): ContainerStatus | undefined {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find(
-    ({ ready }) => !ready,
-  );
+  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return containers.find(({ ready }) => !ready);
 }
 
 /** In a few words, why a pod is not Ready. */
@@ -22,10 +21,8 @@ export function troubleOf(pod: Pod): string {
     const unscheduled = pod.status?.conditions?.find(
       ({ type, status }) => type === 'PodScheduled' && status === 'False',
     );
-    return (
-      unscheduled?.message ??
-      (pod.spec.nodeName ? `it is starting on ${pod.spec.nodeName}` : 'it is being scheduled')
-    );
+    const { nodeName } = pod.spec;
+    return unscheduled?.message ?? (nodeName ? `it is starting on ${nodeName}` : 'it is being scheduled');
   }
   const { name, state, lastState } = container;
   const exit = (state?.terminated ?? lastState?.terminated)?.exitCode;
@@ -35,7 +32,7 @@ export function troubleOf(pod: Pod): string {
   return `container ${name} ${doing}${exit === undefined ? '' : ` (last exit code ${exit})`}`;
 }
 
-/** A diagnosis is a courtesy: what cannot be read must not hide the failure that it explains. */
+/** A failure to read events or logs must not hide the failure that they were meant to explain. */
 async function section(title: string, reading: Promise<string[]>): Promise<string[]> {
   try {
     const lines = await reading;
@@ -51,10 +48,9 @@ async function eventsOf(cluster: ClusterReader, { metadata }: KubeObject): Promi
     namespace: metadata.namespace,
     fieldSelector: `involvedObject.uid=${metadata.uid}`,
   });
+  const timeOf = (event: ObjectsByKind['Event']): string => event.lastTimestamp ?? event.eventTime ?? '';
   return events
-    .toSorted((a, b) =>
-      (a.lastTimestamp ?? a.eventTime ?? '').localeCompare(b.lastTimestamp ?? b.eventTime ?? ''),
-    )
+    .toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)))
     .slice(-EVENTS_SHOWN)
     .map(({ type, reason, message }) => `${type} ${reason}: ${message}`);
 }

@@ -5,15 +5,15 @@ import { linesOf } from '../../plumbing/lines.ts';
 import type { KubeObject } from '../objects/types.ts';
 import { hasStatus } from './api-error.ts';
 
-/** The server ends each watch after this long, so one that outlives it has a dead connection. */
+/** The server ends each watch after this long, so a watch that lasts longer has a dead connection. */
 const WATCH_SECONDS = 25;
 const WATCH_OVERDUE_MS = (WATCH_SECONDS + 5) * 1000;
-/** A watch that ends no more than this before its time has run its full time. */
+/** A watch that ends at most this much too early still counts as complete. */
 const EARLY_MS = 500;
 /** The shortest watch that can be asked for. */
 const REPLAY_SECONDS = 1;
-/** A watch that takes longer to open, beyond what the link needed for a list, may have a backlog. */
-const PROMPT_MS = 1000;
+/** A watch that takes longer than this to open, plus twice the last list's duration, may have a backlog of events. */
+const SLOW_OPEN_MS = 1000;
 const RECONNECT_MS = 250;
 const MAX_RECONNECT_MS = 2000;
 
@@ -29,7 +29,7 @@ type WatchEvent<T> =
 
 /** The objects of one kind, kept up to date by a watch that outlasts timeouts, resets and 410s. */
 export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; seen: [T] }> {
-  /** True from a list until its watches first have a gap. What is not current is no evidence. */
+  /** True after a list, until there is a gap between watches. While false, `items` may be stale and prove nothing. */
   current = false;
   /** Set when trying again would not help, such as for a missing permission. */
   failure: unknown;
@@ -66,33 +66,34 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
         failures = 0;
         if (lastedMs > MAX_RECONNECT_MS) earlyEnds = 0;
         if (ended && lastedMs >= WATCH_SECONDS * 1000 - EARLY_MS && lastedMs < WATCH_OVERDUE_MS) continue;
-        this.loseTouch();
-        await this.rest(Math.min(MAX_RECONNECT_MS, RECONNECT_MS * 2 ** earlyEnds++));
+        this.markStale();
+        await this.sleep(Math.min(MAX_RECONNECT_MS, RECONNECT_MS * 2 ** earlyEnds++));
       } catch (error) {
         this.current = false;
         if (hasStatus(error, 410)) this.resourceVersion = undefined;
         const waitMs = await this.source.backoff(error, failures++).catch(() => undefined);
-        // What was allowed before is denied for a moment by an API server that has just restarted.
+        // A restarted API server briefly denies what it allowed before, so only a denial of the first watch is final.
         if (waitMs === undefined && !this.hasWatched && hasStatus(error, 403, 404)) this.failure = error;
         this.emit('change');
         if (this.failure) return;
-        await this.rest(waitMs ?? RECONNECT_MS);
+        await this.sleep(waitMs ?? RECONNECT_MS);
       }
     }
   }
 
-  private async rest(ms: number): Promise<void> {
+  private async sleep(ms: number): Promise<void> {
     await pause(ms, undefined, { signal: this.closed }).catch(() => undefined);
   }
 
-  private loseTouch(): void {
+  private markStale(): void {
     this.current = false;
     this.emit('change');
   }
 
   /**
-   * A watch does not say where its backlog ends, so only a list makes us current. The backlog is replayed first,
-   * because it alone has the last state of a deleted pod, which is the evidence that the pod stopped.
+   * A watch does not mark the end of its backlog, so only a list makes the informer current. The backlog is
+   * replayed first, because only it has the last state of a deleted pod, which is the evidence that the pod
+   * stopped.
    */
   private async catchUp(): Promise<void> {
     if (this.resourceVersion !== undefined) await this.watch(REPLAY_SECONDS);
@@ -106,13 +107,13 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
     this.emit('change');
   }
 
-  /** Whether it was followed to its end, with no error and no gap before it. */
+  /** True if the watch ran to its end, with no error and no gap before it. */
   private async watch(seconds: number): Promise<boolean> {
     const ended = new AbortController();
     const end = (): void => ended.abort();
     const wasCurrent = this.current;
     const overdue = setTimeout(end, WATCH_OVERDUE_MS);
-    const late = setTimeout(() => this.loseTouch(), PROMPT_MS + 2 * this.listMs);
+    const late = setTimeout(() => this.markStale(), SLOW_OPEN_MS + 2 * this.listMs);
     this.closed.addEventListener('abort', end);
     try {
       this.closed.throwIfAborted();

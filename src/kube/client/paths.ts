@@ -1,10 +1,11 @@
 import { apiGroup, KINDS, type Kind } from '../objects/kinds.ts';
 import { ignoreStatus } from './api-error.ts';
 
-/** Kinds that only some clusters have, and in differing versions. */
+/** API groups that only some clusters serve, and in differing versions. */
 const ADD_ON_GROUP = /(argoproj\.io|fluxcd\.io|keda\.sh|^autoscaling\.k8s\.io|^snapshot\.storage\.k8s\.io)$/;
 
 type Read = <T>(path: string) => Promise<T>;
+type ApiGroupList = { groups: { name: string; preferredVersion: { groupVersion: string } }[] };
 
 function root(apiVersion: string): string {
   const encoded = apiVersion.split('/').map(encodeURIComponent).join('/');
@@ -12,17 +13,14 @@ function root(apiVersion: string): string {
 }
 
 function join(apiVersion: string, plural: string, namespace?: string, name?: string): string {
-  const segments = [
-    ...(namespace ? ['namespaces', namespace] : []),
-    plural,
-    ...(name === undefined ? [] : [name]),
-  ];
+  const segments = namespace ? ['namespaces', namespace, plural] : [plural];
+  if (name !== undefined) segments.push(name);
   return [root(apiVersion), ...segments.map(encodeURIComponent)].join('/');
 }
 
-/** Where the API server keeps each kind. */
+/** The URL paths of kinds and objects. */
 export class Paths {
-  private groups?: Promise<Map<string, string>>;
+  private discovery?: Promise<ApiGroupList>;
 
   constructor(private readonly read: Read) {}
 
@@ -30,23 +28,14 @@ export class Paths {
   async apiVersion(kind: Kind): Promise<string | undefined> {
     const group = apiGroup(KINDS[kind].apiVersion);
     if (!ADD_ON_GROUP.test(group)) return KINDS[kind].apiVersion;
-    this.groups ??= this.read<{ groups: { name: string; preferredVersion: { groupVersion: string } }[] }>(
-      '/apis',
-    ).then(
-      ({ groups }) =>
-        new Map(groups.map(({ name, preferredVersion }) => [name, preferredVersion.groupVersion])),
-    );
-    return (await this.groups).get(group);
+    this.discovery ??= this.read<ApiGroupList>('/apis');
+    return (await this.discovery).groups.find(({ name }) => name === group)?.preferredVersion.groupVersion;
   }
 
   async of(kind: Kind, namespace?: string, name?: string): Promise<string> {
     const { apiVersion, plural, namespaced } = KINDS[kind];
-    return join(
-      (await this.apiVersion(kind)) ?? apiVersion,
-      plural,
-      namespaced ? namespace : undefined,
-      name,
-    );
+    const served = (await this.apiVersion(kind)) ?? apiVersion;
+    return join(served, plural, namespaced ? namespace : undefined, name);
   }
 
   /** The path of an object of any kind; undefined if the kind is not served. */

@@ -22,7 +22,7 @@ export function summarize(holds: Hold[]): { what: string; next: string[] } {
   return { what, next: holds[0]?.next ?? [] };
 }
 
-/** Follows the pods that use some claims, and judges from them, attachments and nodes whether a disk is free. */
+/** Decides whether a disk is released, by watching the pods of some claims, VolumeAttachments and nodes. */
 export class ReleaseWatch {
   private readonly seen: Map<string, ObservedPod>;
 
@@ -57,11 +57,9 @@ export class ReleaseWatch {
   }
 
   private state(pods = this.cluster.informer('Pod', this.scope.namespace).items): ReleaseState {
-    const [attachments, nodes] = [
-      this.cluster.informer('VolumeAttachment').items,
-      this.cluster.informer('Node').items,
-    ];
-    return { ...this.scope, pods, sightings: this.sightings, attachments, nodes };
+    const attachments = this.cluster.informer('VolumeAttachment').items;
+    const nodes = this.cluster.informer('Node').items;
+    return { ...this.scope, pods, observedPods: this.sightings, attachments, nodes };
   }
 
   /** A wait that ends once the watches have caught up, so that every pod that exists now has been seen. */
@@ -69,7 +67,7 @@ export class ReleaseWatch {
     return { lists: this.lists, outstanding: () => undefined };
   }
 
-  /** A wait that ends when none of the holds that count is left. */
+  /** A wait that ends when the disks have no hold for which `counts` is true. */
   released(disks: Disk[], counts: (hold: Hold) => boolean = () => true): Pick<Wait, 'lists' | 'outstanding'> {
     return {
       lists: this.lists,
@@ -83,14 +81,14 @@ export class ReleaseWatch {
     };
   }
 
-  /** The holds of pods that were just read, which a watch may not have reported yet. */
+  /** The holds by pods from a fresh list, which the watch may not have reported yet. */
   podHolds(disks: Disk[], pods: Pod[]): Hold[] {
     pods.filter(({ metadata }) => !this.seen.has(metadata.uid ?? '')).forEach((pod) => this.note(pod));
     const state = this.state(pods);
     return disks.flatMap((disk) => holdsOn(disk, state)).filter(({ by }) => by === 'pod');
   }
 
-  /** The evidence for released disks. Their pods stay on record, for a copy that has to know who has run. */
+  /** The evidence that these disks are released. Their pods stay on record: a copy must know which pods have run. */
   settle(disks: Disk[]): Evidence[] {
     const state = this.state();
     const evidence = disks.map((disk) => evidenceFor(disk, state));

@@ -16,7 +16,7 @@ export interface Outstanding {
 
 export interface Wait {
   lists: Watched[];
-  /** Called whenever a list changes and all are current. Undefined ends the wait. */
+  /** Called whenever an informer changes and all are current. Returning undefined ends the wait. */
   outstanding(): Outstanding | string | undefined;
   timeoutMs: number;
   signal?: AbortSignal;
@@ -35,12 +35,12 @@ export function until(wait: Wait): Promise<void> {
     let last: Outstanding = { what: 'an answer from the API server' };
     const settle = (error?: unknown): void => {
       clearTimeout(deadline);
-      signal?.removeEventListener('abort', look);
-      for (const list of lists) list.off('change', look);
+      signal?.removeEventListener('abort', check);
+      for (const list of lists) list.off('change', check);
       if (error) reject(error instanceof Error ? error : new Error('The wait was aborted.'));
       else resolve();
     };
-    const look = (): void => {
+    const check = (): void => {
       try {
         signal?.throwIfAborted();
         const broken = lists.find(({ failure }) => failure);
@@ -57,8 +57,8 @@ export function until(wait: Wait): Promise<void> {
     };
     const giveUp = (): void => settle(gaveUp(timeoutMs, last));
     const deadline = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
-    signal?.addEventListener('abort', look);
-    for (const list of lists) list.on('change', look);
-    look();
+    signal?.addEventListener('abort', check);
+    for (const list of lists) list.on('change', check);
+    check();
   });
 }

@@ -14,15 +14,16 @@ interface IdToken {
 }
 
 /**
- * The id-token of the oidc provider. kubectl does the refreshing: a refresh token often serves only once, so
- * whoever spends it must also write its successor to the kubeconfig, which client-node does not.
+ * The id-token of the oidc provider. kubectl refreshes it: a refresh token is often valid only once, so the new one
+ * must be written to the kubeconfig, which client-node does not do.
  */
 export async function oidcToken(target: Endpoint, options: ConnectionOptions): Promise<IdToken> {
   const provider = target.user['auth-provider']?.name;
   if (provider !== 'oidc') {
-    throw new UsageError(`The auth-provider "${provider}" is not supported, by kubectl either.`, [
-      "Switch the kubeconfig to your provider's exec credential plugin.",
-    ]);
+    throw new UsageError(
+      `The auth-provider "${provider}" is not supported, and kubectl does not support it either.`,
+      ["Switch the kubeconfig to your provider's exec credential plugin."],
+    );
   }
   const stored = () => validToken(loadKubeconfig(options.kubeconfig).users.get(target.userName));
   const token = stored() ?? (await refreshThroughKubectl(target, options).then(stored));

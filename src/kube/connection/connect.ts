@@ -8,7 +8,7 @@ import { loadKubeconfig } from './kubeconfig.ts';
 import { findServiceAccount } from './service-account.ts';
 import type { ConnectionOptions, HttpRequest, Transport } from './transport.ts';
 
-/** Sends nothing yet, but logs in: a plugin's prompt must not race a request's timeout or a spinner. */
+/** Logs in before any request is sent, so that a credential plugin's prompt cannot race a timeout or a spinner. */
 export async function connect(options: ConnectionOptions): Promise<Transport> {
   const target = chooseEndpoint(loadKubeconfig(options.kubeconfig), options, findServiceAccount());
   const { context, namespace, server } = target;

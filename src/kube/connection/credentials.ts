@@ -12,7 +12,7 @@ const TOKEN_FILE_LIFETIME_MS = 60_000;
 
 export interface Credentials {
   request: RequestOptions;
-  /** Milliseconds since the epoch. Without it they serve until the server rejects them. */
+  /** Milliseconds since the epoch. If absent, the credentials are used until the server rejects them. */
   expires?: number;
 }
 

@@ -60,7 +60,7 @@ function listing(kind: string, names: string[]): string {
   return `Its ${kind}s: ${names.toSorted().slice(0, NAMES_LISTED).join(', ')}${more}.`;
 }
 
-/** kubectl would try localhost:8080 here. Whatever listens there, nobody chose it. */
+/** kubectl would try localhost:8080 here. We do not, because the user never chose what listens there. */
 function noCluster(config: Kubeconfig): UsageError {
   if (config.contexts.size > 0) {
     return new UsageError('The kubeconfig has no current context.', [

@@ -5,7 +5,7 @@ import { readKubeconfigFile } from './kubeconfig-file.ts';
 import type { ClusterEntry, ContextEntry, UserEntry } from './kubeconfig-schema.ts';
 
 export interface Kubeconfig {
-  /** Where we looked, whether or not the files exist. */
+  /** The paths that were tried, whether or not the files exist. */
   files: string[];
   currentContext: string;
   clusters: Map<string, ClusterEntry>;
@@ -13,7 +13,10 @@ export interface Kubeconfig {
   contexts: Map<string, ContextEntry>;
 }
 
-/** Merges by kubectl's rule: the first file to set the current context, or to define a name, wins whole. */
+/**
+ * Merges as kubectl does: the first file to set the current context or define a name wins, and entries are not
+ * mixed.
+ */
 export function loadKubeconfig(explicitFile?: string): Kubeconfig {
   const merged: Kubeconfig = {
     files: explicitFile ? [explicitFile] : defaultFiles(),

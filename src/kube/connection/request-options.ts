@@ -44,7 +44,7 @@ export async function requestOptions(
       // Without this, client-node refuses an http:// server.
       skipTLSVerify: !secure || entry['insecure-skip-tls-verify'] === true,
       tlsServerName: name && isIP(name) ? undefined : name,
-      // Go lets a SOCKS proxy resolve the name, which client-node's agent spells socks5h.
+      // Go lets a SOCKS proxy resolve the name. client-node's agent does that only for socks5h.
       proxyUrl: proxyFor(server, cluster['proxy-url'], process.env)?.href.replace(/^socks5:/, 'socks5h:'),
     },
     {
@@ -71,7 +71,7 @@ export async function requestOptions(
   return { ...options, secureContext: secureContext(options) };
 }
 
-/** kubectl refuses these entries. client-node would leave part of them out, in silence. */
+/** kubectl refuses these entries. client-node would silently ignore part of them. */
 function checkCertificates(entry: ClusterEntry & UserEntry, options: RequestOptions): void {
   for (const option of ['ca', 'cert', 'key'] as const) {
     const field = PEM_FIELDS[option];

@@ -1,21 +1,22 @@
 import { AUTOSCALER_KINDS } from './autoscalers.ts';
 import type { Kind, Ref } from './kinds.ts';
-import { claimsOf } from './pods.ts';
+import { claimsOf, hasCondition } from './pods.ts';
 import type { Disk } from './release.ts';
-import type {
-  Claim,
-  Custom,
-  KubeObject,
-  ObjectsByKind,
-  PodSpec,
-  StatefulSet,
-  Volume,
-  Workload,
-} from './types.ts';
+import type { Claim, KubeObject, ObjectsByKind, PodSpec, StatefulSet, Volume, Workload } from './types.ts';
 import { diskId, templateClaims } from './volumes.ts';
+import { claimsMountedBy, isWorkload, usesClaim } from './workloads.ts';
 
-/** What else matters to an operation that stops pods or creates objects. */
-const SURROUNDING_KINDS: Kind[] = [
+/** Kinds of which only the names and owners matter. */
+export const METADATA_KINDS: Kind[] = [
+  'ConfigMap',
+  'Secret',
+  'ServiceAccount',
+  'PodDisruptionBudget',
+  'Ingress',
+  'NetworkPolicy',
+];
+/** What an operation that stops pods or creates objects reads, besides its workloads, claims and volumes. */
+export const PLANNING_KINDS: Kind[] = [
   'Pod',
   'ReplicaSet',
   'DaemonSet',
@@ -28,17 +29,8 @@ const SURROUNDING_KINDS: Kind[] = [
   'CSIDriver',
   'Node',
   ...AUTOSCALER_KINDS,
+  ...METADATA_KINDS,
 ];
-/** Of these, only names and owners matter. */
-export const METADATA_KINDS: Kind[] = [
-  'ConfigMap',
-  'Secret',
-  'ServiceAccount',
-  'PodDisruptionBudget',
-  'Ingress',
-  'NetworkPolicy',
-];
-export const PLANNING_KINDS: Kind[] = [...SURROUNDING_KINDS, ...METADATA_KINDS];
 
 /** What was read from the cluster before planning. Checks and planners see nothing else. */
 export interface ClusterState {
@@ -48,7 +40,7 @@ export interface ClusterState {
   unreadable: Kind[];
   /** The uids of claims' owners that are gone, are being deleted, or cannot be read. */
   missingOwners: string[];
-  /** Those of the targets that are claims in another namespace, and exist. */
+  /** The existing claims in other namespaces that the request names. */
   claimsElsewhere?: Claim[];
 }
 
@@ -72,27 +64,16 @@ export function volumeOf(state: ClusterState, claim: Claim): Volume | undefined 
   return named(state, 'PersistentVolume', claim.spec.volumeName);
 }
 
-export function reconcilers(state: ClusterState): Custom[] {
-  return [...all(state, 'Application'), ...all(state, 'Kustomization'), ...all(state, 'HelmRelease')];
-}
-
-/** The claims that a workload mounts by name, then those of a StatefulSet's templates. */
-function claimsOfWorkload(state: ClusterState, workload: Workload): Claim[] {
-  const claims = all(state, 'PersistentVolumeClaim');
-  const mounted = claimsOf(workload.spec.template.spec).flatMap(
-    (name) => claims.find(({ metadata }) => metadata.name === name) ?? [],
-  );
-  const templated = workload.kind === 'StatefulSet' ? templateClaims(workload as StatefulSet, claims) : [];
-  return [...new Set([...mounted, ...templated.map(({ claim }) => claim)])];
-}
-
-/** The claims that stand behind a `pv/`, `pvc/`, `deploy/` or `sts/`. */
+/** The claims that a `pv/`, `pvc/`, `deploy/` or `sts/` argument refers to. */
 export function claimsOfTarget(state: ClusterState, { kind, name }: Ref): Claim[] {
+  const claims = all(state, 'PersistentVolumeClaim');
   if (kind === 'Deployment' || kind === 'StatefulSet') {
     const workload = named(state, kind, name);
-    return workload ? claimsOfWorkload(state, workload) : [];
+    if (!workload) return [];
+    const templated = workload.kind === 'StatefulSet' ? templateClaims(workload as StatefulSet, claims) : [];
+    return [...new Set([...claimsMountedBy(workload, claims), ...templated.map(({ claim }) => claim)])];
   }
-  return all(state, 'PersistentVolumeClaim').filter(({ metadata, spec }) =>
+  return claims.filter(({ metadata, spec }) =>
     kind === 'PersistentVolume' ? spec.volumeName === name : metadata.name === name,
   );
 }
@@ -102,27 +83,19 @@ export function workloadsUsing(state: ClusterState, claim: Claim): KubeObject[] 
   const mounts = (spec: PodSpec): boolean => claimsOf(spec).includes(claim.metadata.name);
   const isIndependent = ({ metadata }: KubeObject): boolean =>
     !metadata.ownerReferences?.some(({ kind }) => kind === 'Deployment' || kind === 'CronJob');
-  const jobs = all(state, 'Job').filter(
-    ({ status }) =>
-      !status?.conditions?.some(
-        ({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True',
-      ),
-  );
+  const jobs = all(state, 'Job').filter((job) => !hasCondition(job, 'Complete', 'Failed'));
   return [
     ...[
       ...all(state, 'Deployment'),
       ...all(state, 'DaemonSet'),
       ...[...all(state, 'ReplicaSet'), ...jobs].filter(isIndependent),
     ].filter(({ spec }) => mounts(spec.template.spec)),
-    ...all(state, 'StatefulSet').filter(
-      (statefulSet) =>
-        mounts(statefulSet.spec.template.spec) || templateClaims(statefulSet, [claim]).length > 0,
-    ),
+    ...all(state, 'StatefulSet').filter((statefulSet) => usesClaim(statefulSet, claim.metadata.name)),
     ...all(state, 'CronJob').filter(({ spec }) => mounts(spec.jobTemplate.spec.template.spec)),
   ];
 }
 
-/** Whether the volume is known to be attached wherever it is mounted. A CSI driver is, unless it says otherwise. */
+/** Whether the volume is known to be attached wherever it is mounted. A CSI volume is, unless its driver opts out. */
 export function isAttachable(state: ClusterState, volume: Volume): boolean {
   const { csi, rbd } = volume.spec;
   if (!csi) return diskId(volume) !== undefined && !rbd;
@@ -143,7 +116,5 @@ export function diskOf(state: ClusterState, volume: Volume, claims: string[]): D
 
 /** The Deployments and StatefulSets that use any of these claims, which need not exist yet. */
 export function usersOf(state: ClusterState, claims: Claim[]): Workload[] {
-  return [...new Set(claims.flatMap((claim) => workloadsUsing(state, claim)))].filter(
-    (user): user is Workload => user.kind === 'Deployment' || user.kind === 'StatefulSet',
-  );
+  return [...new Set(claims.flatMap((claim) => workloadsUsing(state, claim)))].filter(isWorkload);
 }

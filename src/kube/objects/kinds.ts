@@ -2,24 +2,24 @@ import type { KubeObject, ObjectsByKind } from './types.ts';
 
 export type Kind = keyof ObjectsByKind;
 
-export interface KindInfo {
+interface KindInfo {
   apiVersion: string;
   plural: string;
-  /** The spelling that we print, which kubectl accepts. */
+  /** The name that we print, which kubectl accepts. */
   short: string;
   namespaced: boolean;
 }
 
-const inNamespace = (apiVersion: string, plural: string, short: string): KindInfo => ({
-  apiVersion,
-  plural,
-  short,
-  namespaced: true,
-});
-const inCluster = (apiVersion: string, plural: string, short: string): KindInfo => ({
-  ...inNamespace(apiVersion, plural, short),
-  namespaced: false,
-});
+const scoped =
+  (namespaced: boolean) =>
+  (apiVersion: string, plural: string, short: string): KindInfo => ({
+    apiVersion,
+    plural,
+    short,
+    namespaced,
+  });
+const inNamespace = scoped(true);
+const inCluster = scoped(false);
 
 export const KINDS: Record<Kind, KindInfo> = {
   Application: inNamespace('argoproj.io/v1alpha1', 'applications', 'application.argoproj.io'),
@@ -83,18 +83,18 @@ export function sameRef(a: Ref, b: Ref): boolean {
   return a.kind === b.kind && a.name === b.name && a.namespace === b.namespace;
 }
 
-/** The same for two references exactly if `sameRef` holds. */
+/** A map key: equal for two references exactly if `sameRef` is true. */
 export function refKey({ kind, namespace = '', name }: Ref): string {
   return `${kind}/${namespace}/${name}`;
 }
 
-/** An object's name as kubectl spells it: `pvc/data`. */
+/** The kind and name as kubectl takes them: `pvc/data`. */
 export function kindName(object: { kind: string; name: string } | KubeObject): string {
   const name = 'metadata' in object ? object.metadata.name : object.name;
   return `${isKind(object.kind) ? KINDS[object.kind].short : object.kind.toLowerCase()}/${name}`;
 }
 
-/** The words that address an object in a kubectl command. */
+/** The arguments that name an object in a kubectl command: `pvc/data -n web`. */
 export function kubectlArgs(object: Ref | KubeObject): string[] {
   const { namespace } = 'metadata' in object ? object.metadata : object;
   return namespace ? [kindName(object), '-n', namespace] : [kindName(object)];
@@ -104,7 +104,7 @@ export function apiGroup(apiVersion: string): string {
   return apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
 }
 
-/** An object that existed at planning has a uid. One without is the object of that name that the plan creates. */
+/** An object that existed at planning time has a uid. A target without one is an object that the plan creates. */
 export type Target<K extends Kind = Kind> = Ref<K> & { uid?: string };
 
 export interface Write extends Ref {

@@ -26,17 +26,17 @@ const BOOKKEEPING = [
   'volume.alpha.kubernetes.io/',
 ];
 
-/** The labels and annotations with which a deleted object is created again: all but controllers' notes and ours. */
+/** The labels and annotations for recreating a deleted object: all except those that controllers or we maintain. */
 export function restorableMarks(metadata: Metadata): Marks {
   return filterMarks(metadata, (key) => !BOOKKEEPING.some((prefix) => key.startsWith(prefix)));
 }
 
-/** The labels and annotations that can pass to another object. */
+/** The labels and annotations that can be copied to a different object. */
 export function ownMarks(metadata: Metadata): Marks {
   return filterMarks(restorableMarks(metadata), (key) => key !== LAST_APPLIED);
 }
 
-/** For `--label`. A label that the object has of its own stays as it is. */
+/** Adds the labels of `--label`, without overwriting any that the object already has. */
 export function withLabels<T extends KubeObject>(object: T, labels: Marks['labels']): T {
   if (!labels || Object.keys(labels).length === 0) return object;
   return { ...object, metadata: { ...object.metadata, labels: { ...labels, ...object.metadata.labels } } };

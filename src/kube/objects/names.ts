@@ -14,7 +14,7 @@ export function isObjectName(name: string): boolean {
   return name.length <= MAX_OBJECT_NAME && name.split('.').every((part) => DNS_LABEL.test(part));
 }
 
-/** Why a StatefulSet cannot have this name, if it cannot. The API server accepts some that then get no pod. */
+/** Why a StatefulSet cannot have this name, or undefined. The API server accepts some names that then get no pod. */
 export function statefulSetNameProblem(name: string): string | undefined {
   if (name.length > MAX_STATEFULSET_NAME) {
     return `has ${name.length} characters, and a StatefulSet with more than ${MAX_STATEFULSET_NAME} cannot create pods`;
@@ -33,7 +33,7 @@ export function ordinalOf(claim: string, template: string, statefulSet: string):
   return claim.startsWith(prefix) && /^(0|[1-9]\d*)$/.test(rest) ? Number(rest) : undefined;
 }
 
-/** Up to three candidates that `name` may have been meant as, best first. */
+/** Up to three candidates of which `name` may be a typo, best first. */
 export function nearest(name: string, candidates: string[]): string[] {
   const typed = name.toLowerCase();
   const tolerance = Math.max(2, Math.floor(typed.length / 3));
@@ -50,7 +50,7 @@ export function didYouMean(name: string, candidates: string[]): string | undefin
   return near.length > 0 ? `Did you mean ${near.join(' or ')}?` : undefined;
 }
 
-/** A name for something that belongs with `name`, which is cut short if the two would not fit. */
+/** `name-suffix`, with `name` cut short if the result would be too long for an object name. */
 export function suffixed(name: string, suffix: string): string {
   return `${name.slice(0, MAX_OBJECT_NAME - suffix.length - 1).replace(/[.-]+$/, '')}-${suffix}`;
 }

@@ -1,6 +1,6 @@
-import type { Claim, Container, Node, Pod, PodSpec, PodVolume } from './types.ts';
+import type { Claim, Container, Job, Node, Pod, PodSpec, PodVolume } from './types.ts';
 
-/** The scheduling gate that parks a Deployment: whoever scales it up, its pods are never scheduled. */
+/** The scheduling gate of a parked Deployment: even if someone scales it up, its pods are never scheduled. */
 export const PARKING_GATE = 'kubectl-storage.io/parked';
 
 export function claimsOf(spec: PodSpec | undefined): string[] {
@@ -19,7 +19,7 @@ export function isFinished(pod: Pod): boolean {
   return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
 }
 
-/** Whether the pod's own status shows that none of its processes runs. Its phase alone does not. */
+/** Whether the container statuses show that nothing in the pod runs. The pod's phase alone does not prove that. */
 export function hasStopped(pod: Pod): boolean {
   const {
     initContainerStatuses = [],
@@ -44,12 +44,12 @@ export function mayHoldVolumes(pod: Pod): boolean {
   return !isFinished(pod) || !hasStopped(pod);
 }
 
-/** A node reports a deleted pod's end, unmounts its volumes, and only then cuts its grace period to 0. */
+/** The kubelet reports that a deleted pod has ended, unmounts its volumes, and only then sets its grace period to 0. */
 export function isBeingTornDown({ metadata }: Pod): boolean {
   return (metadata.deletionGracePeriodSeconds ?? 0) > 0;
 }
 
-/** A node mounts only those of a pod's volumes that one of its containers uses. */
+/** The kubelet mounts only the volumes that one of the pod's containers uses. */
 export function hasMounted(pod: Pod, claim: string): boolean {
   const used = containersOf(pod.spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) =>
     [...volumeMounts, ...volumeDevices].map(({ name }) => name),
@@ -58,10 +58,15 @@ export function hasMounted(pod: Pod, claim: string): boolean {
   return mayHoldVolumes(pod) && claimsOf({ ...pod.spec, volumes }).includes(claim);
 }
 
-export function isReady(object: Pod | Node): boolean {
+/** Whether a condition of any of these types is True. */
+export function hasCondition(object: Pod | Node | Job, ...types: string[]): boolean {
   return (
-    object.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false
+    object.status?.conditions?.some(({ type, status }) => types.includes(type) && status === 'True') ?? false
   );
+}
+
+export function isReady(object: Pod | Node): boolean {
+  return hasCondition(object, 'Ready');
 }
 
 /** The Deployment or StatefulSet that a pod belongs to, else its direct controller. */

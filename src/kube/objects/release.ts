@@ -12,11 +12,11 @@ export interface Disk {
   id?: string;
   /** Whether it is known to be attached wherever it is mounted. */
   attachable: boolean;
-  /** Set for a volume that others may go on using: only these workloads' pods (`Deployment/web`) count. */
+  /** Set if other workloads may keep using the volume: only pods of these workloads (`Deployment/web`) must stop. */
   onlyPodsOf?: string[];
 }
 
-/** A pod that was seen on a node with one of the claims, remembered since it may vanish while it still writes. */
+/** A pod seen on a node with one of the claims. It is remembered because a force-deleted pod may still write. */
 export interface ObservedPod {
   name: string;
   uid: string;
@@ -24,27 +24,28 @@ export interface ObservedPod {
   claims: string[];
   workload?: string;
   stopped: boolean;
-  /** It was gone when its disk was found released, so a later mount is not laid at its door. */
+  /** The pod was gone when its disk was found released, so a later mount of the disk is not attributed to it. */
   settled?: boolean;
 }
 
 export interface ReleaseState {
   namespace: string;
   pods: Pod[];
-  sightings: ObservedPod[];
+  observedPods: ObservedPod[];
   attachments: Attachment[];
   nodes: Node[];
-  /** Nodes of which a person has said that nothing on them uses the volume. */
+  /** From `--confirm-stopped`: nodes on which, according to the user, nothing uses the volume. */
   confirmedStopped: string[];
 }
 
+/** A reason why a disk is not released yet. */
 export interface Hold {
   by: 'pod' | 'vanished pod' | 'attachment' | 'node';
   /** The pod's workload, as `Deployment/web`. */
   workload?: string;
   what: string;
   next: string[];
-  /** No amount of waiting will bring the evidence. */
+  /** Waiting cannot clear this hold. */
   hopeless?: boolean;
 }
 
@@ -70,22 +71,22 @@ export function concerns(disk: Disk, { claims, workload }: ObservedPod): boolean
   );
 }
 
-/** Whether a node's reports show that the pods that count have let go of it. */
+/** Whether attachments and `volumesInUse` can show the release. They cannot if other pods keep using the volume. */
 function nodesReportOn({ attachable, onlyPodsOf }: Disk): boolean {
   return attachable && !onlyPodsOf;
 }
 
-type Standing = 'ready' | 'silent' | 'off';
+type NodeState = 'ready' | 'not-ready' | 'off';
 
-/** A person's word counts only where the cluster cannot speak: it never outweighs a Ready node's report. */
-function standingOf(name: string, { nodes, confirmedStopped }: ReleaseState): Standing {
+/** `--confirm-stopped` applies only to a node that is not Ready: it never overrides a Ready node's report. */
+function nodeStateOf(name: string, { nodes, confirmedStopped }: ReleaseState): NodeState {
   const node = nodes.find(({ metadata }) => metadata.name === name);
   if (!node || node.spec.taints?.some(({ key }) => key === 'node.kubernetes.io/out-of-service')) return 'off';
   if (isReady(node)) return 'ready';
-  return confirmedStopped.includes(name) ? 'off' : 'silent';
+  return confirmedStopped.includes(name) ? 'off' : 'not-ready';
 }
 
-function silentNodeAdvice(node: string): string[] {
+function notReadyAdvice(node: string): string[] {
   return [
     `Node ${node} is not Ready, and may still be writing. Bring it back, or power it off and then say so:`,
     shell`kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`,
@@ -97,14 +98,14 @@ function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   const observed = observePod(pod);
   const { name, node, workload } = observed;
   if (!concerns(disk, observed)) return [];
-  const standing = node ? standingOf(node, state) : 'ready';
-  // An unmount may still flush, and where nodes do not report on the volume, nothing else tells of it.
-  const isUnmounting = !nodesReportOn(disk) && standing === 'ready' && isBeingTornDown(pod);
-  if (standing === 'off' || !(mayHoldVolumes(pod) || isUnmounting)) return [];
+  const nodeState = node ? nodeStateOf(node, state) : 'ready';
+  // An unmount may still flush data. If nodes do not report on the volume, only the pod shows that it is under way.
+  const isUnmounting = !nodesReportOn(disk) && nodeState === 'ready' && isBeingTornDown(pod);
+  if (nodeState === 'off' || !(mayHoldVolumes(pod) || isUnmounting)) return [];
   const doing = pod.metadata.deletionTimestamp ? 'is still stopping' : `holds pv/${disk.volume}`;
   const what = `pod/${name} ${node ? `${doing} on ${node}` : 'is about to be scheduled'}`;
-  if (standing === 'silent')
-    return [{ by: 'pod', workload, what: `${what}, which is not Ready`, next: silentNodeAdvice(node) }];
+  if (nodeState === 'not-ready')
+    return [{ by: 'pod', workload, what: `${what}, which is not Ready`, next: notReadyAdvice(node) }];
   const next = [
     'Let it stop, or stop it gracefully. Do not force-delete it: its process would go on writing.',
     shell`kubectl describe pod ${name} -n ${state.namespace}`,
@@ -135,25 +136,20 @@ function mountHolds(disk: Disk, state: ReleaseState): (Hold & { node: string })[
       ],
     }));
   return [...inUse, ...attached].flatMap((hold) => {
-    const standing = standingOf(hold.node, state);
-    if (standing === 'off') return [];
-    return standing === 'ready' ? hold : { ...hold, next: silentNodeAdvice(hold.node) };
+    const nodeState = nodeStateOf(hold.node, state);
+    if (nodeState === 'off') return [];
+    return nodeState === 'ready' ? hold : { ...hold, next: notReadyAdvice(hold.node) };
   });
 }
 
 function vanishedHold(observed: ObservedPod, disk: Disk, state: ReleaseState, mountedOn: string[]): Hold[] {
   const { name, uid, node, workload, stopped } = observed;
-  if (
-    stopped ||
-    observed.settled ||
-    !concerns(disk, observed) ||
-    state.pods.some(({ metadata }) => metadata.uid === uid)
-  )
-    return [];
-  const standing = standingOf(node, state);
-  if (standing === 'off') return [];
+  const stillExists = (): boolean => state.pods.some(({ metadata }) => metadata.uid === uid);
+  if (stopped || observed.settled || !concerns(disk, observed) || stillExists()) return [];
+  const nodeState = nodeStateOf(node, state);
+  if (nodeState === 'off') return [];
   const what = `pod/${name} is gone from ${node}, and was not seen to stop`;
-  if (standing === 'silent') return [{ by: 'vanished pod', workload, what, next: silentNodeAdvice(node) }];
+  if (nodeState === 'not-ready') return [{ by: 'vanished pod', workload, what, next: notReadyAdvice(node) }];
   if (nodesReportOn(disk)) {
     const next = [`If it was force-deleted it may still be writing. Wait for ${node} to unmount the volume.`];
     return mountedOn.includes(node) ? [{ by: 'vanished pod', workload, what, next }] : [];
@@ -166,13 +162,13 @@ function vanishedHold(observed: ObservedPod, disk: Disk, state: ReleaseState, mo
   return [{ by: 'vanished pod', workload, what, next, hopeless: true }];
 }
 
-/** All that still holds the disk, or may. It is released when there is nothing. */
+/** Everything that holds the disk, or may. The disk is released when this is empty. */
 export function holdsOn(disk: Disk, state: ReleaseState): Hold[] {
   const mounts = mountHolds(disk, state);
   const mountedOn = mounts.map(({ node }) => node);
   return [
     ...state.pods.flatMap((pod) => podHold(pod, disk, state)),
-    ...state.sightings.flatMap((observed) => vanishedHold(observed, disk, state, mountedOn)),
+    ...state.observedPods.flatMap((observed) => vanishedHold(observed, disk, state, mountedOn)),
     ...mounts,
   ];
 }
@@ -186,13 +182,13 @@ export interface Evidence {
 
 /** Why a disk with no holds counts as released. */
 export function evidenceFor(disk: Disk, state: ReleaseState): Evidence {
-  const pods = state.sightings
+  const pods = state.observedPods
     .filter((observed) => !observed.settled && concerns(disk, observed))
     .map(({ name, node, stopped }) => {
       if (stopped) return `pod/${name} on ${node} reported every container terminated`;
       if (state.confirmedStopped.includes(node))
         return `a person confirmed that pod/${name} on ${node} had stopped`;
-      return `pod/${name} was not seen to stop, but ${node} ${standingOf(node, state) === 'off' ? 'was out of service' : 'was Ready and had unmounted the volume'}`;
+      return `pod/${name} was not seen to stop, but ${node} ${nodeStateOf(node, state) === 'off' ? 'was out of service' : 'was Ready and had unmounted the volume'}`;
     });
   const mounts = nodesReportOn(disk)
     ? 'no node in service had it attached or in use'

@@ -29,7 +29,7 @@ export function serviceSelects(service: Service, labels: Labels): boolean {
 
 type NodeSelector = NonNullable<Volume['spec']['nodeAffinity']>['required'];
 
-/** No selector selects every node. */
+/** An absent selector matches every node. */
 export function selectsNode(selector: NodeSelector, { metadata }: Node): boolean {
   return (
     selector?.nodeSelectorTerms.some(

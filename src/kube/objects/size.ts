@@ -4,7 +4,7 @@ import { quantity } from './quantity.ts';
 const PREFIXES = ['k', 'M', 'G', 'T', 'P', 'E'];
 const SIZE = /^(\d+(?:\.\d+)?|\.\d+)\s*([A-Za-z]*)$/;
 
-/** The spelling that the API server stores: the largest unit of the same family that leaves a whole number. */
+/** The form that the API server stores: the largest unit of the same family that leaves a whole number. */
 function canonicalSize(bytes: number, binary: boolean): string {
   const units = PREFIXES.map((prefix) => (binary ? `${prefix.toUpperCase()}i` : prefix));
   const unit = units.findLast((one) => bytes % quantity(`1${one}`) === 0) ?? '';
@@ -23,7 +23,7 @@ function unitAdvice(amount: string, unit: string): [string, string] {
   ];
 }
 
-/** The size that a person gave to `--size`, as the API server would spell it. */
+/** Parses `--size` into the form that the API server stores. */
 export function parseSize(text: string): string {
   const reject = (problem: string, next: string): UsageError =>
     new UsageError(`--size ${JSON.stringify(text)} ${problem}.`, [next]);
@@ -37,7 +37,7 @@ export function parseSize(text: string): string {
   return canonicalSize(bytes, unit.endsWith('i'));
 }
 
-/** For a size in powers of 1000: the size with the same number in powers of 1024, which is usually the one meant. */
+/** `20Gi` for `20G`, which is usually what the user meant. Undefined unless the unit is decimal. */
 export function binaryTwin(size: string): string | undefined {
   return /\d[kMGTPE]$/.test(size) ? `${size.toUpperCase()}i` : undefined;
 }

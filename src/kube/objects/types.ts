@@ -39,8 +39,6 @@ export type Service = Resource<k8s.V1Service, Wire<k8s.V1ServiceSpec>>;
 export type Node = Resource<k8s.V1Node, Wire<k8s.V1NodeSpec>>;
 export type Deployment = Resource<k8s.V1Deployment, WithTemplate<k8s.V1DeploymentSpec>>;
 export type StatefulSet = Resource<k8s.V1StatefulSet, WithTemplate<k8s.V1StatefulSetSpec>>;
-export type ReplicaSet = Resource<k8s.V1ReplicaSet, WithTemplate<k8s.V1ReplicaSetSpec>>;
-export type DaemonSet = Resource<k8s.V1DaemonSet, WithTemplate<k8s.V1DaemonSetSpec>>;
 export type Job = Resource<k8s.V1Job, WithTemplate<k8s.V1JobSpec>>;
 export type CronJob = Resource<k8s.V1CronJob, { suspend?: boolean; jobTemplate: { spec: Job['spec'] } }>;
 export type StorageClass = Resource<k8s.V1StorageClass>;
@@ -57,7 +55,7 @@ export interface ObjectsByKind {
   CSINode: Resource<k8s.V1CSINode, Wire<k8s.V1CSINodeSpec>>;
   ConfigMap: ConfigMap;
   CronJob: CronJob;
-  DaemonSet: DaemonSet;
+  DaemonSet: Resource<k8s.V1DaemonSet, WithTemplate<k8s.V1DaemonSetSpec>>;
   Deployment: Deployment;
   Event: Resource<k8s.CoreV1Event>;
   HelmRelease: Custom;
@@ -73,7 +71,7 @@ export interface ObjectsByKind {
   PersistentVolumeClaim: Claim;
   Pod: Pod;
   PodDisruptionBudget: KubeObject;
-  ReplicaSet: ReplicaSet;
+  ReplicaSet: Resource<k8s.V1ReplicaSet, WithTemplate<k8s.V1ReplicaSetSpec>>;
   ResourceQuota: Resource<k8s.V1ResourceQuota, Wire<k8s.V1ResourceQuotaSpec>>;
   ScaledObject: Custom;
   Secret: Resource<k8s.V1Secret>;

@@ -13,7 +13,7 @@ export function isShared(claim: Claim): boolean {
   return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
 }
 
-/** The old annotation comes first, as in Kubernetes. Undefined asks for the default class, and '' for none. */
+/** The beta annotation wins, as in Kubernetes. Undefined means the default class, and '' means no class. */
 export function classOfClaim({ metadata, spec }: Claim): string | undefined {
   return metadata.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName;
 }
@@ -39,7 +39,7 @@ export function areBound(volume: Volume, claim: Claim): boolean {
   return volume.spec.claimRef?.uid === claim.metadata.uid && claim.spec.volumeName === volume.metadata.name;
 }
 
-/** The claims that a StatefulSet's templates stand for, those of scaled-down ordinals too. */
+/** The claims that belong to a StatefulSet's templates, including those of scaled-down ordinals. */
 export function templateClaims(
   statefulSet: StatefulSet,
   claims: Claim[],
@@ -63,10 +63,8 @@ export function claimsAtRisk(statefulSet: StatefulSet, claims: Claim[]): Claim[]
 
 /** The names of the claims that a StatefulSet's present replicas have from its templates. */
 export function replicaClaims({ metadata, spec }: StatefulSet): string[] {
-  const ordinals = Array.from(
-    { length: spec.replicas ?? 1 },
-    (_, index) => (spec.ordinals?.start ?? 0) + index,
-  );
+  const start = spec.ordinals?.start ?? 0;
+  const ordinals = Array.from({ length: spec.replicas ?? 1 }, (_, index) => start + index);
   return (spec.volumeClaimTemplates ?? []).flatMap((template) =>
     ordinals.map((ordinal) => ordinalClaimName(template.metadata?.name ?? '', metadata.name, ordinal)),
   );
@@ -115,7 +113,7 @@ export const WRITABLE_MODES = {
   RWX: 'ReadWriteMany',
 } as const;
 
-/** For a volume that has no claim. Only a provisioner deletes a disk; one made by hand stays when its volume goes. */
+/** The command that deletes an unclaimed volume. Only a provisioner deletes the disk; that of a static PV stays. */
 export function deletionCommand({ metadata: { name, annotations } }: Volume): string {
   return annotations?.['pv.kubernetes.io/provisioned-by']
     ? shell`kubectl patch pv ${name} -p '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`

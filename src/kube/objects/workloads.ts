@@ -5,7 +5,7 @@ import type { Disk } from './release.ts';
 import type { Claim, KubeObject, StatefulSet, Workload } from './types.ts';
 import { replicaClaims, templateClaims } from './volumes.ts';
 
-/** On a workload that we have scaled to 0, written in the same patch: the replicas that it is to get back. */
+/** Annotation with the replica count to restore, written in the same patch that scales the workload to 0. */
 export const STOPPED = `${OUR_PREFIX}stopped-replicas`;
 
 export function isWorkload(object: { kind: string }): object is Workload {
@@ -29,12 +29,18 @@ export function recordStopped(workload: KubeObject, replicas: number | undefined
   setAt(workload, ['metadata', 'annotations', STOPPED], replicas?.toString());
 }
 
-/** Stands for a claim that may not exist, where only its name matters. */
+/** A placeholder for a claim that may not exist, for code that needs only its name. */
 export function claimNamed(name: string, namespace?: string): Claim {
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, namespace }, spec: {} };
 }
 
-/** By name, or through a claim template at any ordinal. */
+/** The claims, among these, that the pod template mounts by name, in the order of its volumes. */
+export function claimsMountedBy(workload: Workload, claims: Claim[]): Claim[] {
+  const names = claimsOf(workload.spec.template.spec);
+  return names.flatMap((name) => claims.find(({ metadata }) => metadata.name === name) ?? []);
+}
+
+/** Whether the workload uses the claim, by name or through a claim template at any ordinal. */
 export function usesClaim(workload: Workload, name: string): boolean {
   return (
     claimsOf(workload.spec.template.spec).includes(name) ||

@@ -87,7 +87,7 @@ function holds({ pods = [], seen = [], node = 'ready', inUse, attached, confirme
   return holdsOn(
     { volume: 'disk', claims: ['data'], id: ID, attachable: true, ...disk },
     {
-      ...{ namespace: 'ci', pods, sightings: [...pods, ...seen].map(observePod) },
+      ...{ namespace: 'ci', pods, observedPods: [...pods, ...seen].map(observePod) },
       attachments: [{ metadata: { name: 'a' }, spec: { nodeName: 'n', source } }],
       nodes: node === 'deleted' ? [] : [{ metadata: { name: 'n' }, spec: { taints }, status }],
       confirmedStopped: confirmed ? [confirmed] : [],
