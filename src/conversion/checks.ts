@@ -3,15 +3,15 @@ import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../kube/objects/names.ts';
 import { claimsOf, containersOf, volumesNaming } from '../kube/objects/pods.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
-import type { Service } from '../kube/objects/types.ts';
+import type { KubeObject, Service } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
-import type { Conversion, ConversionInput, ConversionOptions } from './types.ts';
+import { renamedClaims, type Conversion, type ConversionInput, type ConversionOptions } from './types.ts';
 
 const POD_IDENTITY = /^metadata\.(name|uid|labels\['pod-template-hash'\])$/;
 
-/** What can be judged from the manifests alone, so that `migrate` and `convert` agree. */
+/** The input of the checks. It comes from manifests alone, so that `migrate` and `convert` agree. */
 export type ConversionCase = ConversionInput & Omit<Conversion, 'findings'> & { options: ConversionOptions };
 
 function claimsPresent({ deployment, claims, options }: ConversionCase): Finding[] {
@@ -21,18 +21,12 @@ function claimsPresent({ deployment, claims, options }: ConversionCase): Finding
     return [error('no-claims', kindName(deployment), message, 'Leave it as a Deployment.')];
   }
   const { namespace } = deployment.metadata;
-  const where = namespace ? ` in the namespace ${namespace}` : '';
+  const message = `${kindName(deployment)} mounts this claim, and it was not found${namespace ? ` in the namespace ${namespace}` : ''}.`;
+  const fix = 'Add the claim, or correct claimName in the Deployment.';
   return named
     .filter((name) => !claims.some(({ claim }) => claim.metadata.name === name))
     .filter((name) => options.claims !== 'keep' && !options.keepClaims?.includes(name))
-    .map((name) =>
-      error(
-        'claim-missing',
-        `pvc/${name}`,
-        `${kindName(deployment)} mounts this claim, and it was not found${where}.`,
-        'Add the claim, or correct claimName in the Deployment.',
-      ),
-    );
+    .map((name) => error('claim-missing', `pvc/${name}`, message, fix));
 }
 
 function optionsApply({ deployment, claims, options }: ConversionCase): Finding[] {
@@ -42,45 +36,41 @@ function optionsApply({ deployment, claims, options }: ConversionCase): Finding[
   const volumes = (spec.volumes ?? [])
     .filter((volume) => templated.includes(volume.persistentVolumeClaim?.claimName ?? ''))
     .map(({ name }) => name);
-  const unknown = (flag: string, name: string, what: string, known: string[]): Finding =>
-    error(
-      'option-unmatched',
-      kindName(deployment),
-      `${flag} names ${name}, which is not ${what}.`,
-      didYouMean(name, known) ?? `Name one of: ${known.join(', ') || '(there is none)'}.`,
-    );
+  const unmatched = (flag: string, given: string[], what: string, known: string[]): Finding[] =>
+    given.flatMap((name) => {
+      if (known.includes(name)) return [];
+      const fix = didYouMean(name, known) ?? `Name one of: ${known.join(', ') || '(there is none)'}.`;
+      return error(
+        'option-unmatched',
+        kindName(deployment),
+        `${flag} names ${name}, which is not ${what}.`,
+        fix,
+      );
+    });
+  const templates = Object.keys(options.templates ?? {});
   return [
-    ...(options.keepClaims ?? [])
-      .filter((name) => !named.includes(name))
-      .map((name) => unknown('--keep-claim', name, 'a claim that its pod mounts', named)),
-    ...Object.keys(options.templates ?? {})
-      .filter((name) => !volumes.includes(name))
-      .map((name) => unknown('--template', name, 'the volume of a claim that is renamed', volumes)),
+    ...unmatched('--keep-claim', options.keepClaims ?? [], 'a claim that its pod mounts', named),
+    ...unmatched('--template', templates, 'the volume of a claim that is renamed', volumes),
   ];
 }
 
 function namesValid({ statefulSet, service, claims }: ConversionCase): Finding[] {
   const findings: Finding[] = [];
+  const invalid = (object: KubeObject, message: string, flag: string): void => {
+    findings.push(error('name-invalid', kindName(object), message, `Choose another with ${flag}.`));
+  };
   const problem = statefulSetNameProblem(statefulSet.metadata.name);
-  if (problem) {
-    findings.push(
-      error('name-invalid', kindName(statefulSet), `The name ${problem}.`, 'Choose another with --name.'),
-    );
-  }
-  if (service && !problem && !(isDnsLabel(service.metadata.name) && /^[a-z]/.test(service.metadata.name))) {
+  if (problem) invalid(statefulSet, `The name ${problem}.`, '--name');
+  else if (service && !(isDnsLabel(service.metadata.name) && /^[a-z]/.test(service.metadata.name))) {
     const message =
       "A Service's name starts with a letter and has at most 63 lower-case letters, digits and hyphens.";
-    findings.push(error('name-invalid', kindName(service), message, 'Choose another with --service.'));
+    invalid(service, message, '--service');
   }
   const taken = new Set(statefulSet.spec.template.spec.volumes?.map(({ name }) => name));
-  for (const { claim, template } of claims) {
-    if (template === undefined) continue;
+  for (const { claim, template } of renamedClaims(claims)) {
     if (!isDnsLabel(template) || taken.has(template)) {
       const why = taken.has(template) ? 'another volume of the pod has it' : 'it is not a valid volume name';
-      const message = `Its template cannot be named ${template}: ${why}.`;
-      findings.push(
-        error('name-invalid', kindName(claim), message, 'Choose another with --template VOLUME=NAME.'),
-      );
+      invalid(claim, `Its template cannot be named ${template}: ${why}.`, '--template VOLUME=NAME');
     }
     taken.add(template);
   }
@@ -95,30 +85,20 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
   return claims.flatMap(({ claim, template }) => {
     if (template === undefined) {
       const message = `${many} go on sharing this single-node claim, so they only run on one node.`;
-      return isShared(claim)
-        ? []
-        : [
-            warning(
-              'replicas-share-claim',
-              kindName(claim),
-              message,
-              'Run one replica, or use a ReadWriteMany class.',
-            ),
-          ];
+      const fix = 'Run one replica, or use a ReadWriteMany class.';
+      return isShared(claim) ? [] : warning('replicas-share-claim', kindName(claim), message, fix);
     }
     if (!options.otherReplicas) {
       const message = `${many} would each get a claim of their own, and only the first would have the data.`;
       const fix = shell`Go on sharing it with --keep-claim ${claim.metadata.name}, or say what the others get with --other-replicas empty|clone.`;
-      return [error('several-replicas', kindName(claim), message, fix)];
+      return error('several-replicas', kindName(claim), message, fix);
     }
     const mapping =
       options.otherReplicas === 'clone' && replicas > 1
-        ? 'The others start with a clone, which its driver must support, and any added later starts empty.'
-        : 'Every other starts with an empty volume.';
+        ? 'The others start with a clone, which the storage driver must support. A replica added later starts empty.'
+        : 'Every other replica starts with an empty volume.';
     const fix = shell`If they must all see the same files, pass --keep-claim ${claim.metadata.name} instead.`;
-    return [
-      warning('other-replicas', kindName(claim), `The first replica gets this volume. ${mapping}`, fix),
-    ];
+    return warning('other-replicas', kindName(claim), `The first replica gets this volume. ${mapping}`, fix);
   });
 }
 
@@ -126,32 +106,29 @@ function hostnameOverwritten({ deployment, statefulSet }: ConversionCase): Findi
   const { hostname, subdomain } = deployment.spec.template.spec;
   if (!hostname && !subdomain) return [];
   const message = `The pod's hostname, now ${[hostname ?? '*', subdomain].filter(Boolean).join('.')}, becomes ${statefulSet.metadata.name}-0. Some programs key their data on it.`;
-  return [warning('hostname', kindName(deployment), message, 'Make sure that the application does not.')];
+  return [
+    warning('hostname', kindName(deployment), message, 'Check that the application does not depend on it.'),
+  ];
 }
 
 function volumesTranslate({ deployment, claims }: ConversionCase): Finding[] {
   const { spec } = deployment.spec.template;
   const devices = containersOf(spec).flatMap(({ volumeDevices }) => volumeDevices ?? []);
-  return claims.flatMap(({ claim, template }) => {
-    if (template === undefined) return [];
+  return renamedClaims(claims).flatMap(({ claim, template }) => {
+    const object = kindName(claim);
     const volumes = volumesNaming(spec, claim);
     const readOnly = volumes.filter((volume) => volume.persistentVolumeClaim?.readOnly);
     const findings: Finding[] = [];
     if (volumes.length > 1) {
       const names = volumes.map(({ name }) => name).join(' and ');
-      findings.push(
-        info('claim-mounted-twice', kindName(claim), `Volumes ${names} become one, ${template}.`),
-      );
+      findings.push(info('claim-mounted-twice', object, `Volumes ${names} become one, ${template}.`));
     }
     if (readOnly.some(({ name }) => devices.some((device) => device.name === name))) {
       const message = 'It is a read-only block device, and a claim template would make it writable.';
-      findings.push(
-        error('read-only-volume', kindName(claim), message, shell`Pass --keep-claim ${claim.metadata.name}.`),
-      );
+      const fix = shell`Pass --keep-claim ${claim.metadata.name}.`;
+      findings.push(error('read-only-volume', object, message, fix));
     } else if (readOnly.length > 0) {
-      findings.push(
-        info('read-only-volume', kindName(claim), 'Its readOnly moves from the volume to the mounts.'),
-      );
+      findings.push(info('read-only-volume', object, 'Its readOnly moves from the volume to the mounts.'));
     }
     return findings;
   });
@@ -165,7 +142,7 @@ function blockDevices({ claims }: ConversionCase): Finding[] {
     );
 }
 
-/** A fixed subPath carries over with the pod template. One made from the pod's identity names another folder. */
+/** A subPathExpr built from the pod's name, uid or hash points to a different folder in the new pod. */
 function subPathsStay({ deployment }: ConversionCase): Finding[] {
   const { spec } = deployment.spec.template;
   return containersOf(spec).flatMap(({ env, volumeMounts }) => {
@@ -175,14 +152,14 @@ function subPathsStay({ deployment }: ConversionCase): Finding[] {
     return (volumeMounts ?? []).flatMap(({ name, mountPath, subPathExpr }) => {
       const claim = spec.volumes?.find((volume) => volume.name === name)?.persistentVolumeClaim?.claimName;
       if (!claim || !ownVariables.some((variable) => subPathExpr?.includes(variable))) return [];
-      const message = `${mountPath} is its folder ${subPathExpr}, which depends on the pod. The new pod gets an empty one; the old files stay on the volume.`;
-      const fix = "If it needs them, set a fixed subPath to the old pod's folder first.";
+      const message = `${mountPath} mounts its folder ${subPathExpr}, whose name depends on the pod. The new pod gets an empty folder; the old files stay on the volume.`;
+      const fix = "If the new pod needs those files, set a fixed subPath to the old pod's folder first.";
       return warning('sub-path', `pvc/${claim}`, message, fix);
     });
   });
 }
 
-/** `selector` is the merge patch that mends the Service's own. */
+/** `selector` is the merge patch that corrects the Service's selector. */
 export function selectsOnHash(service: Service, selector: Record<string, string | null>): Finding {
   const message = "It selects on pod-template-hash, which a StatefulSet's pod does not have.";
   const fix = shell`kubectl patch ${kubectlArgs(service)} -p ${JSON.stringify({ spec: { selector } })}`;
@@ -192,36 +169,24 @@ export function selectsOnHash(service: Service, selector: Record<string, string 
 function servicesFollow({ deployment, statefulSet, services }: ConversionCase): Finding[] {
   const before = deployment.spec.template.metadata?.labels;
   const after = statefulSet.spec.template.metadata?.labels;
-  const findingFor = (service: Service): Finding[] => {
+  return services.flatMap((service) => {
     const hash = service.spec.selector?.['pod-template-hash'];
     const others = Object.keys(service.spec.selector ?? {}).length > 1;
     if (hash && others && serviceSelects(service, { ...before, 'pod-template-hash': hash })) {
-      return [selectsOnHash(service, { 'pod-template-hash': null })];
+      return selectsOnHash(service, { 'pod-template-hash': null });
     }
     if (serviceSelects(service, before) && !serviceSelects(service, after)) {
       const message =
         'It selects the old pod but not the new one, so it gets no traffic until it is updated.';
-      return [
-        warning(
-          'service-loses-pod',
-          kindName(service),
-          message,
-          'Update its selector right after the migration.',
-        ),
-      ];
+      const fix = 'Update its selector right after the migration.';
+      return warning('service-loses-pod', kindName(service), message, fix);
     }
     if (service.metadata.name === statefulSet.spec.serviceName && service.spec.clusterIP !== 'None') {
-      return [
-        info(
-          'service-not-headless',
-          kindName(service),
-          'It is not headless, so the pod gets no DNS name of its own.',
-        ),
-      ];
+      const message = 'It is not headless, so the pod gets no DNS name of its own.';
+      return info('service-not-headless', kindName(service), message);
     }
     return [];
-  };
-  return services.flatMap(findingFor);
+  });
 }
 
 export function checkConversion(conversion: ConversionCase): Finding[] {

@@ -1,16 +1,15 @@
 import { ordinalClaimName } from '../kube/objects/names.ts';
-import { claimsOf, volumesNaming } from '../kube/objects/pods.ts';
+import { volumesNaming } from '../kube/objects/pods.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
 import type { Claim, Deployment } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
+import { claimsMountedBy } from '../kube/objects/workloads.ts';
 import { headlessService, toStatefulSet } from '../manifests/statefulsets.ts';
 import { checkConversion } from './checks.ts';
 import type { ClaimMapping, Conversion, ConversionInput, ConversionOptions } from './types.ts';
 
 export function mountedClaims({ deployment, existingClaims }: ConversionInput): Claim[] {
-  return claimsOf(deployment.spec.template.spec).flatMap(
-    (name) => existingClaims.find(({ metadata }) => metadata.name === name) ?? [],
-  );
+  return claimsMountedBy(deployment, existingClaims);
 }
 
 function mappingOf(
@@ -41,7 +40,7 @@ function serviceNameFor({ deployment, services }: ConversionInput, name: string)
   return candidate;
 }
 
-/** The StatefulSet that stands for a Deployment, and what becomes of each claim. */
+/** The StatefulSet that replaces a Deployment, and what becomes of each claim. */
 export function planConversion(input: ConversionInput, options: ConversionOptions): Conversion {
   const { deployment, services } = input;
   const name = options.name ?? deployment.metadata.name;
@@ -54,10 +53,7 @@ export function planConversion(input: ConversionInput, options: ConversionOption
     templates: claims.flatMap(({ claim, template }) => (template === undefined ? [] : [{ claim, template }])),
   });
   const exists = services.some(({ metadata }) => metadata.name === serviceName);
-  const conversion = {
-    statefulSet,
-    claims,
-    service: exists ? undefined : headlessService(statefulSet, serviceName),
-  };
+  const service = exists ? undefined : headlessService(statefulSet, serviceName);
+  const conversion = { statefulSet, claims, service };
   return { ...conversion, findings: checkConversion({ ...input, ...conversion, options }) };
 }

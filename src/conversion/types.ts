@@ -17,7 +17,7 @@ export interface ConversionInput {
   /** The claims and Services of its namespace. */
   existingClaims: Claim[];
   services: Service[];
-  /** Those that scale this Deployment. */
+  /** The autoscalers that target this Deployment. */
   autoscalers: KubeObject[];
 }
 
@@ -26,6 +26,11 @@ export interface ClaimMapping {
   /** Absent for a claim that the StatefulSet mounts by name. */
   template?: string;
   newName: string;
+}
+
+/** The claims that become claim templates, and so are renamed. */
+export function renamedClaims(claims: ClaimMapping[]): Required<ClaimMapping>[] {
+  return claims.filter((mapping): mapping is Required<ClaimMapping> => mapping.template !== undefined);
 }
 
 export interface Conversion {

@@ -1,9 +1,7 @@
 import type { Kind } from '../kube/objects/kinds.ts';
-import type { KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
+import type { KubeObject, ObjectsByKind, Service, Volume } from '../kube/objects/types.ts';
 import { hasKind } from '../manifest-files/shapes.ts';
 import { isRecord, textAt } from '../plumbing/json.ts';
-
-type Labels = Record<string, string> | undefined;
 
 /** The fields by which pods, snapshots and VolSync name a claim. */
 const CLAIM_FIELDS = new Set(['claimName', 'persistentVolumeClaimName', 'sourcePVC', 'existingClaim']);
@@ -28,13 +26,16 @@ class Index<Value> {
   }
 }
 
-/** The objects of some files, indexed so that converting many Deployments costs no more for each than one does. */
+/**
+ * The objects in the input files, indexed so that the time to convert grows linearly with the number of
+ * Deployments.
+ */
 export class Catalog {
   private readonly byName = new Index<KubeObject>();
   private readonly mentions = new Index<Mention>();
-  private readonly servicesBySelector = new Index<ObjectsByKind['Service']>();
-  private readonly volumes = new Index<ObjectsByKind['PersistentVolume']>();
-  /** Where the files name one namespace only, an object that names none is taken to be applied to it. */
+  private readonly servicesBySelector = new Index<Service>();
+  private readonly volumes = new Index<Volume>();
+  /** If the files name only one namespace, objects without a namespace are assumed to be in it. */
   private readonly defaultNamespace: string | undefined;
 
   constructor(objects: KubeObject[]) {
@@ -52,7 +53,7 @@ export class Catalog {
     this.byName.add([object.kind, this.scopeOf(object), object.metadata.name], object);
   }
 
-  /** The objects of a name in the namespace of `beside`. */
+  /** The objects of this kind and name in the namespace of `beside`. */
   named<K extends Kind>(kind: K, name: string, beside: KubeObject): ObjectsByKind[K][] {
     return this.byName.get([kind, this.scopeOf(beside), name]).filter((object) => hasKind(object, kind));
   }
@@ -61,17 +62,14 @@ export class Catalog {
     return this.mentions.get([object.kind, this.scopeOf(object), object.metadata.name]);
   }
 
-  /** Those that may select a pod with these labels, and few others. */
-  servicesFor(labels: Labels, beside: KubeObject): ObjectsByKind['Service'][] {
+  /** A small superset of the Services that select a pod with these labels. */
+  servicesFor(labels: Record<string, string> | undefined, beside: KubeObject): Service[] {
     return Object.entries(labels ?? {}).flatMap((label) =>
       this.servicesBySelector.get([this.scopeOf(beside), ...label]),
     );
   }
 
-  volumesBy(
-    field: 'name' | 'claim' | 'class' | 'label',
-    ...value: string[]
-  ): ObjectsByKind['PersistentVolume'][] {
+  volumesBy(field: 'name' | 'claim' | 'class' | 'label', ...value: string[]): Volume[] {
     return this.volumes.get([field, ...value]);
   }
 
@@ -79,7 +77,7 @@ export class Catalog {
     return metadata.namespace || (this.defaultNamespace ?? 'default');
   }
 
-  private addVolume(volume: ObjectsByKind['PersistentVolume']): void {
+  private addVolume(volume: Volume): void {
     const { metadata, spec } = volume;
     this.volumes.add(['name', metadata.name], volume);
     if (spec.claimRef?.name) return this.volumes.add(['claim', spec.claimRef.name], volume);
@@ -87,8 +85,8 @@ export class Catalog {
     for (const label of Object.entries(metadata.labels ?? {})) this.volumes.add(['label', ...label], volume);
   }
 
-  /** Each goes under the rarest label of its selector, since a common one would find most of them. */
-  private addServices(services: ObjectsByKind['Service'][]): void {
+  /** Indexes each Service by the rarest label of its selector, because a common label would match most Services. */
+  private addServices(services: Service[]): void {
     const selectors = services.map((service) =>
       Object.entries(service.spec.selector ?? {})
         .filter(([key]) => key !== 'pod-template-hash')

@@ -1,4 +1,4 @@
-import type { Conversion, ConversionInput } from '../conversion/types.ts';
+import { renamedClaims, type Conversion, type ConversionInput } from '../conversion/types.ts';
 import { kindName, KINDS } from '../kube/objects/kinds.ts';
 import { belongsTo } from '../kube/objects/pods.ts';
 import type { Deployment, KubeObject } from '../kube/objects/types.ts';
@@ -9,7 +9,7 @@ import type { Catalog } from './catalog.ts';
 
 type Case = ConversionInput & Conversion & { catalog: Catalog };
 
-/** Why there is no use in even planning its conversion. */
+/** Errors that rule out the conversion before it is planned. */
 export function checkDeployment(deployment: Deployment): Finding[] {
   const { apiVersion, metadata } = deployment;
   if (apiVersion !== KINDS.Deployment.apiVersion) {
@@ -24,38 +24,28 @@ export function checkDeployment(deployment: Deployment): Finding[] {
 }
 
 function definedOnce({ deployment, claims, catalog }: Case): Finding[] {
+  const fix = 'Pass only the files that are applied together.';
   return [
     catalog.named('Deployment', deployment.metadata.name, deployment),
     ...claims.map(({ claim }) => catalog.named('PersistentVolumeClaim', claim.metadata.name, claim)),
   ]
     .filter((copies) => copies.length > 1)
-    .map(([first, ...others]) =>
-      error(
-        'defined-twice',
-        kindName(first!),
-        `The files define it ${others.length + 1} times.`,
-        'Pass only the files that are applied together.',
-      ),
+    .map((copies) =>
+      error('defined-twice', kindName(copies[0]!), `The files define it ${copies.length} times.`, fix),
     );
 }
 
 function namesFree({ deployment, statefulSet, claims, catalog }: Case): Finding[] {
+  const message = `${kindName(deployment)} needs this name, and the files already use it.`;
   return [
     ...catalog.named('StatefulSet', statefulSet.metadata.name, deployment),
-    ...claims
-      .filter(({ template }) => template !== undefined)
-      .flatMap(({ newName }) => catalog.named('PersistentVolumeClaim', newName, deployment)),
-  ].map((object) =>
-    error(
-      'name-in-files',
-      kindName(object),
-      `${kindName(deployment)} needs this name, and the files already use it.`,
-      'Choose another with --name.',
+    ...renamedClaims(claims).flatMap(({ newName }) =>
+      catalog.named('PersistentVolumeClaim', newName, deployment),
     ),
-  );
+  ].map((object) => error('name-in-files', kindName(object), message, 'Choose another with --name.'));
 }
 
-/** A dump holds the Deployment's ReplicaSets and pods, which go with it. */
+/** `kubectl get` output includes the Deployment's ReplicaSets and pods, which are deleted with it. */
 function isPartOf(object: KubeObject, deployment: Deployment): boolean {
   const workload = { kind: 'Deployment', name: deployment.metadata.name };
   if (hasKind(object, 'Pod')) return belongsTo(object, workload);
@@ -65,23 +55,16 @@ function isPartOf(object: KubeObject, deployment: Deployment): boolean {
 }
 
 function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catalog }: Case): Finding[] {
-  const renamed = claims.filter(({ template }) => template !== undefined);
   const stale = (by: KubeObject, old: KubeObject, successor: string): Finding =>
     warning('reference-left', kindName(by), `It still names ${kindName(old)}.`, `Point it at ${successor}.`);
-  const ofClaims = renamed.flatMap(({ claim, newName }) => {
+  const ofClaims = renamedClaims(claims).flatMap(({ claim, newName }) => {
     const mentions = catalog.mentionsOf(claim);
     const user = mentions.find(({ by, mounts }) => mounts && !isPartOf(by, deployment));
     if (!user)
       return mentions.filter(({ mounts }) => !mounts).map(({ by }) => stale(by, claim, `pvc/${newName}`));
     const message = `${kindName(user.by)} mounts it too, and would lose it if it were renamed.`;
-    return [
-      error(
-        'claim-shared-in-files',
-        kindName(claim),
-        message,
-        shell`Pass --keep-claim ${claim.metadata.name}.`,
-      ),
-    ];
+    const fix = shell`Pass --keep-claim ${claim.metadata.name}.`;
+    return error('claim-shared-in-files', kindName(claim), message, fix);
   });
   const ofDeployment = catalog
     .mentionsOf(deployment)
@@ -90,7 +73,7 @@ function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catal
   return [...ofClaims, ...ofDeployment];
 }
 
-/** What the other objects in the files have against a conversion. */
+/** Conflicts between a conversion and the other objects in the files. */
 export function checkNeighbours(conversion: Case): Finding[] {
   return [definedOnce, namesFree, nothingLeftBehind].flatMap((check) => check(conversion));
 }

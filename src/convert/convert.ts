@@ -5,12 +5,11 @@ import { concatenate, type Rewrite } from '../manifest-files/rewrite.ts';
 import { discard, finishSaving, save, type Staged } from '../manifest-files/save.ts';
 import { EXIT, Refusal, UsageError } from '../messages/errors.ts';
 import { bySeverity } from '../messages/findings.ts';
-import { shell } from '../messages/shell.ts';
 import { findingsView } from '../ui/findings-view.ts';
 import type { Terminal } from '../ui/terminal.ts';
 import { convertFiles, type FileConversion } from './plan.ts';
 import type { ConvertOptions } from './selection.ts';
-import { convertView } from './view.ts';
+import { convertView, finishedView } from './view.ts';
 
 function refusal({ refused, converted }: FileConversion): Refusal {
   return new Refusal(
@@ -35,22 +34,6 @@ function halfDone(pending: Staged[]): Refusal {
   );
 }
 
-/** The interrupted run did not get as far as its warning, and its Deployments' names are no longer in the files. */
-function reportFinished({ err }: Terminal, pending: Staged[], sources: string[]): void {
-  const files = sources.flatMap((source) => ['-f', source]);
-  err.print([
-    ...err.paragraph('Finished a conversion that was interrupted.'),
-    ...pending.flatMap(({ path }) => err.paragraph(`Rewrote ${path}.`)),
-    '',
-    ...err.advice([
-      'Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one. For each Deployment that was converted, run:',
-      sources.length === 1
-        ? shell`kubectl storage migrate DEPLOYMENT -n NAMESPACE --to ${sources}`
-        : shell`kubectl storage migrate DEPLOYMENT -n NAMESPACE --to <(kubectl storage convert ${files} --deployment STATEFULSET)`,
-    ]),
-  ]);
-}
-
 export async function convert(
   terminal: Terminal,
   sources: string[],
@@ -73,15 +56,15 @@ export async function convert(
     ]);
   }
   const plan = convertFiles(files, options);
-  const findings = plan.findings.filter(({ id }) => options.inPlace || id !== 'file-emptied');
+  const findings = bySeverity(plan.findings.filter(({ id }) => options.inPlace || id !== 'file-emptied'));
   if (plan.refused.length > 0) {
-    terminal.err.print(findingsView(terminal.err, bySeverity(findings)));
+    terminal.err.print(findingsView(terminal.err, findings));
     throw refusal(plan);
   }
   if (options.inPlace) await discard(stale);
   if (pending.length > 0) {
     await finishSaving(pending);
-    reportFinished(terminal, pending, sources);
+    terminal.err.print(finishedView(terminal.err, pending, sources));
     if (plan.converted.length === 0) return EXIT.done;
   }
   const saved = options.inPlace ? changedFiles(plan.rewrites) : [];
@@ -90,7 +73,7 @@ export async function convert(
   terminal.err.print(
     convertView(terminal.err, {
       converted: plan.converted,
-      findings: bySeverity(findings),
+      findings,
       saved: saved.map(({ file }) => file.path),
       sources: options.inPlace ? sources : [],
       otherReplicas: options.otherReplicas,

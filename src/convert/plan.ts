@@ -1,5 +1,10 @@
 import { planConversion } from '../conversion/plan.ts';
-import type { Conversion, ConversionInput, ConversionOptions } from '../conversion/types.ts';
+import {
+  renamedClaims,
+  type Conversion,
+  type ConversionInput,
+  type ConversionOptions,
+} from '../conversion/types.ts';
 import { scales, targetPath } from '../kube/objects/autoscalers.ts';
 import { claimsOf } from '../kube/objects/pods.ts';
 import type { Deployment, KubeObject, Service, StatefulSet } from '../kube/objects/types.ts';
@@ -12,7 +17,7 @@ import { setAt } from '../plumbing/json.ts';
 import { Catalog } from './catalog.ts';
 import { checkDeployment, checkNeighbours } from './checks.ts';
 import { selectDeployments, shareOptions, type ConvertOptions } from './selection.ts';
-import { followClaims } from './volumes.ts';
+import { updateVolumes } from './volumes.ts';
 
 export type Converted = ConversionInput & Conversion;
 
@@ -24,7 +29,7 @@ export interface FileConversion {
   rewrites: Rewrite[];
 }
 
-/** The Services that select its pods, and those whose names its own Service might take. */
+/** The Services that may select the Deployment's pods, and those with a name that the new Service might take. */
 function servicesNear(deployment: Deployment, catalog: Catalog, options: ConversionOptions): Service[] {
   const services = catalog.servicesFor(deployment.spec.template.metadata?.labels, deployment);
   if (options.service) services.push(...catalog.named('Service', options.service, deployment));
@@ -64,9 +69,7 @@ function successorsOf(converted: Converted): [KubeObject, KubeObject[]][] {
   const { deployment, statefulSet, service, claims, autoscalers } = converted;
   return [
     [deployment, service ? [statefulSet, service] : [statefulSet]],
-    ...claims.flatMap(({ claim, template }): [KubeObject, []][] =>
-      template === undefined ? [] : [[claim, []]],
-    ),
+    ...renamedClaims(claims).map(({ claim }): [KubeObject, []] => [claim, []]),
     ...autoscalers.map((scaler): [KubeObject, KubeObject[]] => [scaler, [retargeted(scaler, statefulSet)]]),
   ];
 }
@@ -79,8 +82,7 @@ function checkFile({ file, emptied, reformatted }: Rewrite): Finding[] {
     findings.push(info('file-emptied', name, 'It held only claims that became templates.', fix));
   }
   if (reformatted) {
-    const message =
-      'A document in it could not be edited where it stood, and is written anew without comments.';
+    const message = 'A document in it could not be edited in place, and is rewritten without comments.';
     findings.push(warning('file-reformatted', name, message, 'Compare it with the original.'));
   }
   const fields = [...PATCH_FIELDS, 'vars', 'components'].filter((field) => fieldOf(file, field).length > 0);
@@ -109,17 +111,15 @@ export function convertFiles(files: ManifestFile[], options: ConvertOptions): Fi
       continue;
     }
     plan.converted.push(converted);
-    // Two StatefulSets can come to the same claim name, as data-a + b and data + a-b do.
-    for (const { claim, template, newName } of converted.claims) {
-      if (template !== undefined) catalog.add({ ...claim, metadata: { ...claim.metadata, name: newName } });
+    // Two StatefulSets can need the same claim name: template data-a of b, and template data of a-b.
+    for (const { claim, newName } of renamedClaims(converted.claims)) {
+      catalog.add({ ...claim, metadata: { ...claim.metadata, name: newName } });
     }
   }
   if (plan.refused.length > 0) return plan;
 
-  const { volumes, findings } = followClaims(
-    plan.converted.flatMap(({ claims }) => claims),
-    catalog,
-  );
+  const mappings = plan.converted.flatMap(({ claims }) => claims);
+  const { volumes, findings } = updateVolumes(mappings, catalog);
   const successors = new Map(plan.converted.flatMap(successorsOf));
   for (const [before, after] of volumes) successors.set(before, [after]);
   const rewrites = files.map((file) => rewrite(file, successors));

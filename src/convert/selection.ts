@@ -9,7 +9,7 @@ export interface ConvertOptions extends ConversionOptions {
   deployment?: string;
 }
 
-/** The Deployment that was asked for, or else all that mount a claim. None, where the work is already done. */
+/** The Deployment that `--deployment` names, or else all that mount a claim. Empty if already converted. */
 export function selectDeployments(objects: KubeObject[], options: ConvertOptions): Deployment[] {
   const all = objects.filter((object) => hasKind(object, 'Deployment'));
   const name = options.deployment?.replace(/^deploy(ments?)?(\.apps)?\//, '');
@@ -41,7 +41,10 @@ function namesIn({ spec }: Deployment): { claims: string[]; volumes: string[] } 
   return { claims: claimsOf(spec.template.spec), volumes: volumes.map(({ name }) => name) };
 }
 
-/** Gives each Deployment the claims and volumes that are its own. One that is nobody's stays, to be reported. */
+/**
+ * Gives each Deployment only its own `--keep-claim` and `--template` values. A value that matches no Deployment is
+ * given to all, so that it is reported.
+ */
 export function shareOptions(
   deployments: Deployment[],
   options: ConversionOptions,

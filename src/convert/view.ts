@@ -9,7 +9,7 @@ export interface ConvertOutcome {
   converted: Converted[];
   findings: Finding[];
   saved: string[];
-  /** What now holds the result; nothing if it was printed. */
+  /** The `-f` arguments, if the files were rewritten in place. Empty if the result was printed. */
   sources: string[];
   otherReplicas?: string;
 }
@@ -24,19 +24,37 @@ function summary({ deployment, statefulSet, service, claims }: Converted, arrow:
   ].join(', ');
 }
 
+const MIGRATE_FIRST =
+  'Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one.';
+
+function migrateCommand(args: string[], statefulSet: string, sources: string[]): string {
+  if (sources.length <= 1) return shell`kubectl storage migrate ${args} --to ${sources[0] ?? 'FILE'}`;
+  // Files that are already converted pass through convert unchanged, as one stream.
+  const files = sources.flatMap((source) => ['-f', source]);
+  return shell`kubectl storage migrate ${args} --to <(kubectl storage convert ${files} --deployment ${statefulSet})`;
+}
+
 function migration(
-  { deployment: { metadata }, statefulSet }: Converted,
+  { deployment, statefulSet }: Converted,
   { sources, otherReplicas }: ConvertOutcome,
 ): string {
-  const subject = [
-    metadata.name,
-    ...(metadata.namespace ? ['-n', metadata.namespace] : []),
-    ...(otherReplicas ? ['--other-replicas', otherReplicas] : []),
+  const { name, namespace } = deployment.metadata;
+  const args = [name, ...(namespace ? ['-n', namespace] : [])];
+  if (otherReplicas) args.push('--other-replicas', otherReplicas);
+  return migrateCommand(args, statefulSet.metadata.name, sources);
+}
+
+/** The interrupted run never printed its advice, and the files no longer have its Deployments' names. */
+export function finishedView(screen: Screen, rewritten: { path: string }[], sources: string[]): string[] {
+  return [
+    ...screen.paragraph('Finished a conversion that was interrupted.'),
+    ...rewritten.flatMap(({ path }) => screen.paragraph(`Rewrote ${path}.`)),
+    '',
+    ...screen.advice([
+      `${MIGRATE_FIRST} For each Deployment that was converted, run:`,
+      migrateCommand(['DEPLOYMENT', '-n', 'NAMESPACE'], 'STATEFULSET', sources),
+    ]),
   ];
-  if (sources.length <= 1) return shell`kubectl storage migrate ${subject} --to ${sources[0] ?? 'FILE'}`;
-  // Files that are already converted pass through convert unchanged, as one stream.
-  const files = [...sources.flatMap((source) => ['-f', source]), '--deployment', statefulSet.metadata.name];
-  return shell`kubectl storage migrate ${subject} --to <(kubectl storage convert ${files})`;
 }
 
 export function convertView(screen: Screen, outcome: ConvertOutcome): string[] {
@@ -49,9 +67,6 @@ export function convertView(screen: Screen, outcome: ConvertOutcome): string[] {
     ...saved.flatMap((path) => screen.paragraph(`Rewrote ${path}.`)),
     ...findingsView(screen, findings),
     '',
-    ...screen.advice([
-      `Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one. ${first}`,
-      ...converted.map((each) => migration(each, outcome)),
-    ]),
+    ...screen.advice([`${MIGRATE_FIRST} ${first}`, ...converted.map((each) => migration(each, outcome))]),
   ];
 }

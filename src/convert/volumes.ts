@@ -6,10 +6,7 @@ import { policyOf } from '../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../messages/findings.ts';
 import type { Catalog } from './catalog.ts';
 
-export interface VolumeChanges {
-  volumes: Map<Volume, Volume>;
-  findings: Finding[];
-}
+type VolumeChanges = { volumes: Map<Volume, Volume>; findings: Finding[] };
 
 function freeVolumesFor({ spec }: Claim, catalog: Catalog): Volume[] {
   const ofClass = catalog.volumesBy('class', spec.storageClassName ?? '');
@@ -21,7 +18,7 @@ function freeVolumesFor({ spec }: Claim, catalog: Catalog): Volume[] {
   return fewest.filter(({ metadata }) => selects(selector, metadata.labels));
 }
 
-/** The volume that the files tie to a claim, as opposed to those that merely fit it. */
+/** The volume that the files bind to a claim by name, claimRef or selector. One that merely fits does not count. */
 function volumeOf(claim: Claim, catalog: Catalog): Volume | undefined {
   const { metadata, spec } = claim;
   if (spec.volumeName) return catalog.volumesBy('name', spec.volumeName)[0];
@@ -38,7 +35,7 @@ function retained(volume: Volume): Volume {
 
 function reservedFor(volume: Volume, namespace: string, name: string): Volume {
   const { apiVersion, kind } = volume.spec.claimRef ?? {};
-  // The old claim's uid, as a dump has it, would release the volume from the new claim.
+  // Drops the old claim's uid, which `kubectl get` output has: with it, the volume would be Released and not bind.
   return { ...volume, spec: { ...volume.spec, claimRef: { apiVersion, kind, namespace, name } } };
 }
 
@@ -52,13 +49,13 @@ function bindingLost({ claim, newName }: ClaimMapping): Finding[] {
   return [warning('binding-not-in-files', kindName(claim), message, fix)];
 }
 
-/** A sync puts back what the files say, so they must say what the migration leaves. */
-export function followClaims(fates: ClaimMapping[], catalog: Catalog): VolumeChanges {
+/** Edits the PVs in the files to match what the migration leaves, because a GitOps sync would otherwise reset them. */
+export function updateVolumes(mappings: ClaimMapping[], catalog: Catalog): VolumeChanges {
   const volumes = new Map<Volume, Volume>();
   const findings: Finding[] = [];
-  /** Claims of one class share one list, which is so gone through once. */
+  /** Claims of one class share one array, so the set visits it only once. */
   const fitting = new Set<Volume[]>();
-  for (const mapping of fates) {
+  for (const mapping of mappings) {
     const { claim, template, newName } = mapping;
     const volume = volumeOf(claim, catalog);
     if (!volume && !claim.spec.volumeName) fitting.add(freeVolumesFor(claim, catalog));

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../kube/objects/types.ts';
 import { isRecord, textAt, type Path } from '../plumbing/json.ts';
 import { Malformed, unrendered } from './malformed.ts';
-import { admit, describeValue } from './shapes.ts';
+import { validateShape, describeValue } from './shapes.ts';
 import { splitDocuments, type Span } from './split.ts';
 import { parseSyntax } from './syntax.ts';
 import { offsetOf, Values } from './values.ts';
@@ -35,14 +35,14 @@ function objectsAt(value: unknown, path: Path, locate: (path: Path) => number): 
   const { apiVersion, kind, items } = value;
   if (typeof kind === 'string' && kind.endsWith('List') && (Array.isArray(items) || items === null)) {
     return ((items ?? []) as unknown[]).flatMap((item, index) => {
-      // The API server leaves these out of the items of a typed list.
+      // The API server leaves apiVersion and kind out of the items of a typed list.
       if (isRecord(item) && kind !== 'List' && !item.kind && !item.apiVersion) {
         Object.assign(item, { apiVersion, kind: kind.slice(0, -'List'.length) });
       }
       return objectsAt(item, [...path, 'items', index], locate);
     });
   }
-  const problem = admit(value);
+  const problem = validateShape(value);
   const name = textAt(value, ['metadata', 'name']);
   if (problem) {
     const subject =
@@ -51,24 +51,16 @@ function objectsAt(value: unknown, path: Path, locate: (path: Path) => number): 
   }
   const object = value as unknown as KubeObject;
   if (name !== undefined) return [object];
-  return [
-    { ...object, metadata: { ...object.metadata, name: textAt(value, ['metadata', 'generateName']) ?? '' } },
-  ];
+  const generateName = textAt(value, ['metadata', 'generateName']) ?? '';
+  return [{ ...object, metadata: { ...object.metadata, name: generateName } }];
 }
 
-function readDocument(text: string, { json, ...span }: Span, objectsExpected: boolean): ManifestDocument {
-  const source = text.slice(span.start, span.end);
-  // The parser costs as much to start for blank lines and comments as for a small object.
-  if (!/^ *[^ #\r\n]/m.test(source)) {
-    return {
-      separator: span.separator,
-      start: span.start,
-      end: span.end,
-      format: 'yaml',
-      value: null,
-      objects: [],
-    };
-  }
+function readDocument(text: string, span: Span, objectsExpected: boolean): ManifestDocument {
+  const { separator, start, end, json } = span;
+  const source = text.slice(start, end);
+  // Skips the parser for blank lines and comments: starting it costs as much as parsing a small object.
+  if (!/^ *[^ #\r\n]/m.test(source))
+    return { separator, start, end, format: 'yaml', value: null, objects: [] };
   const root = json === undefined ? parseSyntax(source) : null;
   const value = json ?? new Values(root, source.length).of(root);
   const locate = (path: Path): number => {
@@ -77,13 +69,13 @@ function readDocument(text: string, { json, ...span }: Span, objectsExpected: bo
   };
   const skipped = !objectsExpected || value === null || isHelmPreamble(value) || isKustomizeConfig(value);
   const objects = skipped ? [] : objectsAt(value, [], locate);
-  return { ...span, format: json === undefined ? 'yaml' : 'json', value, objects };
+  return { separator, start, end, format: json === undefined ? 'yaml' : 'json', value, objects };
 }
 
 export function readDocuments(
   text: string,
   objectsExpected = true,
-  allowance = Infinity,
+  maxDocuments = Infinity,
 ): ManifestDocument[] {
   // eslint-disable-next-line no-control-regex
   const control = text.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
@@ -98,7 +90,7 @@ export function readDocuments(
       'Save the file with LF or CRLF line ends.',
     ]);
   }
-  return splitDocuments(text, allowance).map((span) => {
+  return splitDocuments(text, maxDocuments).map((span) => {
     try {
       return readDocument(text, span, objectsExpected);
     } catch (cause) {

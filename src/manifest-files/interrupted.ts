@@ -8,9 +8,9 @@ import { digest, parseStagedName, type StagedName } from './staged.ts';
 
 /** What an interrupted `convert --in-place` left beside the files. */
 export interface Leftovers {
-  /** The new texts of a conversion that has replaced its first file. */
+  /** Staged files of a conversion that has already replaced its first file, and so must be finished. */
   pending: Staged[];
-  /** The paths of those of a conversion that replaced none, or whose first file has been restored. */
+  /** Staged files to delete: their conversion replaced no file, or its first file has been restored. */
   stale: string[];
 }
 
@@ -30,23 +30,23 @@ async function inputsOf(files: ManifestFile[]): Promise<Input[]> {
 }
 
 async function stagedIn(folder: string): Promise<(StagedName & { temporary: string })[]> {
-  // A folder may let us read its files and not list them.
+  // A folder's permissions may allow reading its files but not listing them.
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
   return entries.flatMap((entry) => {
-    // A link, moved into a file's place, would lead later writes elsewhere.
+    // A symbolic link that was renamed over a file would redirect later writes.
     const name = entry.isFile() && parseStagedName(entry.name);
     return name ? [{ ...name, temporary: join(folder, entry.name) }] : [];
   });
 }
 
-function cannotFinish(temporary: string, cause: string, wayOn: string): Refusal {
+function cannotFinish(temporary: string, cause: string, advice: string): Refusal {
   return new Refusal(`An interrupted convert --in-place cannot be finished: ${cause}. Nothing was written.`, [
-    wayOn,
-    `Or carry over by hand the new text that waits in ${temporary}, and delete that file.`,
+    advice,
+    `Or copy the converted text from ${temporary} by hand, and delete that file.`,
   ]);
 }
 
-/** A staged file is only ever matched to a file that was read: its name holds no path. */
+/** A staged file's name holds digests and no path, so it can only replace a file that the user passed. */
 export async function findLeftovers(files: ManifestFile[]): Promise<Leftovers> {
   const inputs = await inputsOf(files);
   const contents = new Set(inputs.map(({ content }) => content));
@@ -65,11 +65,8 @@ export async function findLeftovers(files: ManifestFile[]): Promise<Leftovers> {
       } else if (!input) {
         throw cannotFinish(temporary, 'a file that it had yet to rewrite is not among these', sameFiles);
       } else if (input.content !== before) {
-        throw cannotFinish(
-          temporary,
-          `${input.path} has changed since`,
-          'Undo that change, and run it again.',
-        );
+        const cause = `${input.path} has changed since`;
+        throw cannotFinish(temporary, cause, 'Undo that change, and run it again.');
       } else {
         leftovers.pending.push({ path: input.path, target: input.target, temporary });
       }

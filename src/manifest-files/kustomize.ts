@@ -18,13 +18,9 @@ export function fragmentsOf(kustomization: ManifestFile): string[] {
   const patches = entries([...PATCH_FIELDS, 'configurations']).map(
     (patch) => textAt(patch, ['path']) ?? patch,
   );
-  const data = [
-    ...entries(['configMapGenerator', 'secretGenerator']).flatMap((generator) =>
-      listAt(generator, ['files']),
-    ),
-    ...entries(['helmCharts']).map((chart) => textAt(chart, ['valuesFile'])),
-  ];
-  return [...patches, ...data]
+  const data = entries(['configMapGenerator', 'secretGenerator']).flatMap((one) => listAt(one, ['files']));
+  const values = entries(['helmCharts']).map((chart) => textAt(chart, ['valuesFile']));
+  return [...patches, ...data, ...values]
     .filter((entry) => typeof entry === 'string')
     .map((entry) => resolve(dirname(kustomization.path), entry.slice(entry.indexOf('=') + 1)));
 }

@@ -20,7 +20,7 @@ export interface Entry {
   source: CST.CollectionItem | undefined;
 }
 
-/** What a new entry holds. An item of a list has no key. */
+/** The key and value of a new entry. An item of a list has no key. */
 export interface Content {
   key?: string;
   value: unknown;
@@ -30,7 +30,7 @@ export function lineEndOf(text: string): string {
   return /\r?\n/.exec(text)?.[0] ?? '\n';
 }
 
-/** Splices at one offset land in the order given. */
+/** Splices at the same offset are applied in the order given. */
 export function spliced(text: string, splices: Splice[]): string {
   let at = 0;
   const parts = splices
@@ -43,7 +43,7 @@ export function spliced(text: string, splices: Splice[]): string {
   return parts.join('') + text.slice(at);
 }
 
-/** A block collection's own range runs on over the comments below it. */
+/** Where a node's last value ends. A block collection's own range also covers the comments below it. */
 function endOf(node: ParsedNode): number {
   const last = 'flow' in node && node.flow ? undefined : childrenOf(node).at(-1);
   return last ? endOf(last) : node.range[1];
@@ -70,7 +70,7 @@ function commentsIn(token: unknown): CST.SourceToken[] {
   return typeof token === 'object' && token !== null ? Object.values(token).flatMap(commentsIn) : [];
 }
 
-/** How a document is laid out, and so how what is added to it must be. */
+/** A document's indentation and line ends, which added text must match. */
 export class Style {
   readonly lineEnd: string;
   private readonly indentSeq: boolean;
@@ -99,13 +99,13 @@ export class Style {
 }
 
 export interface Layout {
-  /** Removes an entry, or puts another in its place. `before` is the entry above it if any above it stays. */
+  /** Removes or replaces an entry. `before` is the previous entry, given only if some earlier entry is kept. */
   replace(entry: Entry, content: Content[], neighbours: { before?: Entry; after?: Entry }): Splice;
   insertBefore(entry: Entry, content: Content[]): Splice;
   insertAfter(entry: Entry, content: Content[]): Splice;
 }
 
-/** Entries on lines of their own. The comments of one that goes stay where it was. */
+/** Block style: one entry per line. The comments of a removed entry are kept. */
 export class BlockLayout implements Layout {
   constructor(private readonly style: Style) {}
 
@@ -150,7 +150,7 @@ export class BlockLayout implements Layout {
     return ' '.repeat(start - this.lineStart(start));
   }
 
-  /** Where an entry's last line ends, and where the comments that are indented under it do. */
+  /** `below`: the end of the entry's last line. `end`: the end of the comments indented under it. */
   private extentOf(entry: Entry): { below: number; end: number } {
     const { text } = this.style;
     const below = text.indexOf('\n', entry.end - 1) + 1;
@@ -175,7 +175,7 @@ export class BlockLayout implements Layout {
   }
 }
 
-/** Entries between brackets, as in JSON. */
+/** Flow style: entries between brackets, as in JSON. */
 export class FlowLayout implements Layout {
   constructor(private readonly style: Style) {}
 

@@ -1,4 +1,4 @@
-/** A fault at an offset in some text. Whoever knows the file turns it into a message with a line. */
+/** A parse error at an offset. `parseManifest` adds the file name and the line number. */
 export class Malformed extends Error {
   constructor(
     readonly offset: number,
@@ -13,8 +13,4 @@ export function unrendered(offset: number): Malformed {
   return new Malformed(offset, 'This is a template that has not been rendered.', [
     'Render it first, as with helm template or envsubst, and pass the result with - as the file.',
   ]);
-}
-
-export function lineAt(text: string, offset: number): number {
-  return (text.slice(0, offset).match(/\n/g)?.length ?? 0) + 1;
 }

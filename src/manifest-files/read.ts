@@ -8,7 +8,7 @@ import { decode, hasUnknownCodePage } from '../plumbing/encoding.ts';
 import { readDocuments, type ManifestFile } from './documents.ts';
 import { fragmentsOf, isKustomization } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
-import { lineAt, Malformed } from './malformed.ts';
+import { Malformed } from './malformed.ts';
 
 export const STDIN = '-';
 
@@ -16,16 +16,15 @@ export function nameFile(path: string): string {
   return path === STDIN ? 'standard input' : path;
 }
 
-/** @param allowance How many documents it may hold. */
 export function parseManifest(
   path: string,
   bytes: Buffer,
-  allowance: number = LIMITS.documents,
+  maxDocuments: number = LIMITS.documents,
 ): ManifestFile {
   const text = decode(bytes);
   try {
-    const documents = readDocuments(text, !isKustomization(path), allowance);
-    // In a comment such bytes do no harm. In a value, we would have to guess the code page.
+    const documents = readDocuments(text, !isKustomization(path), maxDocuments);
+    // Non-UTF bytes are harmless in a comment. In a value, we would have to guess the code page.
     const garbled =
       hasUnknownCodePage(bytes) && documents.find(({ value }) => /[\x80-\xff]/.test(JSON.stringify(value)));
     if (garbled) {
@@ -35,14 +34,12 @@ export function parseManifest(
     return { path, bytes, text, documents };
   } catch (cause) {
     if (!(cause instanceof Malformed)) throw cause;
-    throw new UsageError(
-      `${nameFile(path)}, line ${lineAt(text, cause.offset)}: ${cause.message}`,
-      cause.next,
-    );
+    const line = (text.slice(0, cause.offset).match(/\n/g)?.length ?? 0) + 1;
+    throw new UsageError(`${nameFile(path)}, line ${line}: ${cause.message}`, cause.next);
   }
 }
 
-/** The reason in an error of the file system, without its code and call. */
+/** The reason in a file system error, without the error code and the system call. */
 export function systemReason(cause: unknown): string {
   const message = cause instanceof Error ? cause.message : String(cause);
   return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
@@ -74,16 +71,15 @@ async function pathsIn(source: string): Promise<string[]> {
   ]);
 }
 
-async function bytesOf(path: string, allowance: number): Promise<Buffer> {
+async function bytesOf(path: string, remaining: number): Promise<Buffer> {
   if (path === STDIN && process.stdin.isTTY) {
     throw new UsageError('Standard input is a terminal.', ['Pipe the manifests in, or name a file.']);
   }
   const chunks: Buffer[] = [];
-  for await (const chunk of (path === STDIN
-    ? process.stdin
-    : createReadStream(path)) as AsyncIterable<Buffer>) {
+  const stream: AsyncIterable<Buffer> = path === STDIN ? process.stdin : createReadStream(path);
+  for await (const chunk of stream) {
     chunks.push(chunk);
-    if ((allowance -= chunk.length) < 0) {
+    if ((remaining -= chunk.length) < 0) {
       const limit = formatBytes(LIMITS.bytes);
       throw new UsageError(`With ${nameFile(path)}, the input is larger than ${limit}, which is the limit.`, [
         'Pass only the files of the workload.',
@@ -94,10 +90,10 @@ async function bytesOf(path: string, allowance: number): Promise<Buffer> {
 }
 
 function parseAll(contents: { path: string; bytes: Buffer }[]): ManifestFile[] {
-  let allowance: number = LIMITS.documents;
+  let remaining: number = LIMITS.documents;
   return contents.map(({ path, bytes }) => {
-    const file = parseManifest(path, bytes, allowance);
-    allowance -= file.documents.length;
+    const file = parseManifest(path, bytes, remaining);
+    remaining -= file.documents.length;
     return file;
   });
 }
@@ -105,14 +101,14 @@ function parseAll(contents: { path: string; bytes: Buffer }[]): ManifestFile[] {
 /** Reads files, directories and `-`. A file that is named twice, or through a link, is read once. */
 export async function readManifests(...sources: string[]): Promise<ManifestFile[]> {
   const contents = new Map<string, { path: string; bytes: Buffer }>();
-  let allowance: number = LIMITS.bytes;
+  let remaining: number = LIMITS.bytes;
   for (const source of sources) {
     for (const path of await reading(source, () => pathsIn(source))) {
       // A pipe, as from <(helm template …), has no real path.
       const identity = path === STDIN ? path : await realpath(path).catch(() => path);
       if (contents.has(identity)) continue;
-      const bytes = await reading(path, () => bytesOf(path, allowance));
-      allowance -= bytes.length;
+      const bytes = await reading(path, () => bytesOf(path, remaining));
+      remaining -= bytes.length;
       contents.set(identity, { path, bytes });
     }
   }
@@ -121,24 +117,24 @@ export async function readManifests(...sources: string[]): Promise<ManifestFile[
   return parseAll(all.filter(({ path }) => !fragments.has(resolve(path))));
 }
 
-/** The files as they will be once their staged texts are in place. */
+/** The files as they will be once their staged replacements are renamed into place. */
 export async function readStaged(
   files: ManifestFile[],
   staged: { path: string; temporary: string }[],
 ): Promise<ManifestFile[]> {
   const temporaries = new Map(staged.map(({ path, temporary }) => [path, temporary]));
   const result: ManifestFile[] = [];
-  let allowance: number = LIMITS.bytes;
+  let remaining: number = LIMITS.bytes;
   for (const file of files) {
     const temporary = temporaries.get(file.path);
-    const bytes = temporary && (await reading(temporary, () => bytesOf(temporary, allowance)));
-    allowance -= bytes?.length ?? 0;
+    const bytes = temporary && (await reading(temporary, () => bytesOf(temporary, remaining)));
+    remaining -= bytes?.length ?? 0;
     result.push(bytes ? { ...parseManifest(temporary, bytes), path: file.path } : file);
   }
   return result;
 }
 
-/** Every object, those in Lists too. Tell their kinds apart with `hasKind`. */
+/** Every object, including the items of Lists. Use `hasKind` to tell their kinds apart. */
 export function objectsIn(files: ManifestFile[]): KubeObject[] {
   return files.flatMap(({ documents }) => documents.flatMap(({ objects }) => objects));
 }

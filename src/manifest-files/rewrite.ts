@@ -10,25 +10,25 @@ import { toJson, toYaml } from './write.ts';
 export interface Rewrite {
   file: ManifestFile;
   text: string;
-  /** It held objects, and now holds none. */
+  /** Every object of the file was removed. */
   emptied: boolean;
-  /** A document could not be edited where it stood, and was written anew without its comments. */
+  /** A document could not be edited in place, and was rewritten without its comments. */
   reformatted: boolean;
 }
 
 const listOf = (items: unknown[]): object => ({ apiVersion: 'v1', kind: 'List', items });
 
-/** What takes the place of an object or a List. */
-function succeed(value: unknown, successors: Map<unknown, unknown[]>): unknown[] {
+/** The replacements of an object or a List. Records a List's replacement in `successors`. */
+function replacementsOf(value: unknown, successors: Map<unknown, unknown[]>): unknown[] {
   const given = successors.get(value);
   if (given) return given;
   if (!isRecord(value) || !Array.isArray(value.items)) return [value];
-  const list = { ...value, items: value.items.flatMap((item) => succeed(item, successors)) };
+  const list = { ...value, items: value.items.flatMap((item) => replacementsOf(item, successors)) };
   successors.set(value, [list]);
   return [list];
 }
 
-function means(text: string, value: unknown): boolean {
+function parsesTo(text: string, value: unknown): boolean {
   try {
     return sameJson(readDocuments(text)[0]?.value, value);
   } catch (cause) {
@@ -37,7 +37,7 @@ function means(text: string, value: unknown): boolean {
   }
 }
 
-/** The comments in its margin stay: they may be the file's licence, or mark a region of it. */
+/** Unindented comments are kept: they may be the file's licence, or mark a region of it. */
 function removal(text: string, { separator, start, end, format }: ManifestDocument): Splice {
   if (format === 'json') return { start, end, text: '' };
   const comments = (text.slice(start, end).match(/^#.*/gm) ?? []).map((line) => line + lineEndOf(text));
@@ -53,7 +53,7 @@ function rewriteDocument(
   const successors = new Map<unknown, unknown[]>(
     objects.map((object) => [object, given.get(object) ?? [object]]),
   );
-  const [after, ...added] = succeed(value, successors);
+  const [after, ...added] = replacementsOf(value, successors);
   if (after === undefined) return removal(text, document);
   const source = text.slice(start, end);
   const plain = source.endsWith('\n') ? source : source + lineEndOf(text);
@@ -61,8 +61,8 @@ function rewriteDocument(
   const lines = (object: unknown): string => style.yamlLines(object).join(style.lineEnd) + style.lineEnd;
 
   const edited = editDocument(plain, value, after, successors);
-  // Reading the result back makes sure that no layout, however odd, changes what the file means.
-  const reformatted = !means(edited, after);
+  // Parsing the result again guards against an unusual layout in which the edit changes the meaning.
+  const reformatted = !parsesTo(edited, after);
   let body: string;
   if (format === 'yaml') {
     body = [reformatted ? lines(after) : edited, ...added.map(lines)].join(`---${style.lineEnd}`);
@@ -93,7 +93,7 @@ export function rewrite(file: ManifestFile, successors: Successors): Rewrite {
   return { file, text, emptied, reformatted: splices.some(({ reformatted }) => reformatted) };
 }
 
-/** A file's part of a YAML stream, in which JSON objects need a `---` between them like any other. */
+/** A file's text for a YAML stream, where JSON objects also need a `---` between them. */
 function asDocuments(text: string): string {
   const spans = splitDocuments(text);
   if (spans.every(({ json }) => json === undefined)) return text;

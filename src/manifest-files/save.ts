@@ -9,20 +9,12 @@ import { digest, formatStagedName, type StagedName } from './staged.ts';
 
 export interface Staged {
   path: string;
-  /** The file itself, where `path` is a symbolic link. */
+  /** `path` with symbolic links resolved. */
   target: string;
   temporary: string;
 }
 
 type FirstFile = Pick<StagedName, 'firstBefore' | 'firstAfter'>;
-
-async function digestsOf({ file, text }: Rewrite): Promise<FirstFile> {
-  const target = await realpath(file.path);
-  return {
-    firstBefore: digest(target, file.bytes),
-    firstAfter: digest(target, encodeLike(file.bytes, text)),
-  };
-}
 
 async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]): Promise<void> {
   const target = await realpath(file.path);
@@ -37,7 +29,7 @@ async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]
   staged.push({ path: file.path, target, temporary });
   try {
     await handle.writeFile(encodeLike(file.bytes, text));
-    // Only root may give a file away.
+    // Only root may change a file's owner.
     await handle.chown(status.uid, status.gid).catch(() => undefined);
     await handle.chmod(status.mode);
     await handle.sync();
@@ -55,7 +47,7 @@ export async function discard(temporaries: string[]): Promise<void> {
   }
 }
 
-/** Moves the rest of a conversion into place. What cannot be moved stays, for the next run. */
+/** Renames the remaining staged files into place. After a failure they stay, so that the next run can finish. */
 export async function finishSaving(staged: Staged[]): Promise<void> {
   for (const { path, temporary, target } of staged) {
     await rename(temporary, target).catch((cause: unknown) => {
@@ -66,17 +58,19 @@ export async function finishSaving(staged: Staged[]): Promise<void> {
   }
 }
 
-/** Writes every new text beside its file, and only then moves each into place, in the order given. */
+/** Stages every new file beside its original, and only then renames them into place, in the order given. */
 export async function save(rewrites: Rewrite[]): Promise<void> {
   const [head] = rewrites;
   if (!head) return;
   const staged: Staged[] = [];
   let current = head.file.path;
   try {
-    const first = await digestsOf(head);
+    const target = await realpath(head.file.path);
+    const firstBefore = digest(target, head.file.bytes);
+    const firstAfter = digest(target, encodeLike(head.file.bytes, head.text));
     for (const rewrite of rewrites) {
       current = rewrite.file.path;
-      await stage(rewrite, first, staged);
+      await stage(rewrite, { firstBefore, firstAfter }, staged);
     }
     current = head.file.path;
     await rename(staged[0]!.temporary, staged[0]!.target);

@@ -13,7 +13,10 @@ const WORDS = new Map<string, unknown>([
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+)$/i;
 const DECIMAL = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
 
-/** What an unquoted word is to kubectl: YAML 1.1, but dates and `1:20` stay text, and `0o17` and `08` are numbers. */
+/**
+ * An unquoted scalar as kubectl reads it: YAML 1.1, but dates and `1:20` stay text, and `0o17` and `08` are
+ * numbers.
+ */
 export function plainValue(text: string): unknown {
   if (WORDS.has(text)) return WORDS.get(text);
   if (!/^([-+\d]|\.\d)/.test(text)) return text;

@@ -6,7 +6,7 @@ import { quantity } from '../kube/objects/quantity.ts';
 import type { KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
 import { isRecord, valueAt, type Path } from '../plumbing/json.ts';
 
-// Only the fields that we read. Every other passes through unseen, for the API server to judge.
+// These schemas cover only the fields that we read. The rest pass through, for the API server to validate.
 
 const text = z.string();
 const name = text.check(z.refine((value) => value !== '' && !value.includes('{{'), 'a name'));
@@ -84,7 +84,7 @@ const SHAPES = new Map(Object.entries(SPECS).map(([kind, spec]) => [kind, object
 const BETA_WORKLOAD = object({ metadata, spec: object({ ...workload, selector: optional(selector) }) });
 const ANY_OBJECT = object({ apiVersion: name, kind: name, metadata: optional(z.partial(metadata)) });
 
-/** Other groups have kinds of the same name, as Knative has a Service. */
+/** Compares the API group too, because other groups reuse kind names: Knative has a Service. */
 export function hasKind<K extends Kind>(value: KubeObject, kind: K): value is ObjectsByKind[K] {
   if (value.kind !== kind) return false;
   const group = apiGroup(value.apiVersion);
@@ -137,14 +137,11 @@ function problemWith(value: object, shape: z.ZodMiniType): ShapeProblem | undefi
   if (typeof found === 'string' && /\{\{|\$[{(A-Z]/.test(found)) {
     return { path, message, next: ['It looks like a template that has not been rendered. Render it first.'] };
   }
-  return {
-    path,
-    message,
-    next: expected === 'text' && typeof found !== 'object' ? ['Put it in quotes.'] : [],
-  };
+  const needsQuotes = expected === 'text' && typeof found !== 'object';
+  return { path, message, next: needsQuotes ? ['Put it in quotes.'] : [] };
 }
 
-/** An object whose kind is mistyped would be passed over in silence. */
+/** Catches a mistyped kind, whose object would otherwise be skipped silently. */
 function misspelling({ apiVersion, kind }: KubeObject): ShapeProblem | undefined {
   if (SHAPES.has(kind) || apiGroup(apiVersion).includes('.')) return undefined;
   const letters = kind.normalize('NFKC').toLowerCase();
@@ -153,8 +150,8 @@ function misspelling({ apiVersion, kind }: KubeObject): ShapeProblem | undefined
   return { path: ['kind'], message: 'Kubernetes has no such kind.', next: [`Did you mean ${meant}?`] };
 }
 
-/** Why our code could not rely on this object's type. The kinds whose fields we read lose their nulls on the way. */
-export function admit(value: Record<string, unknown>): ShapeProblem | undefined {
+/** The first field that does not fit the object's type. Also removes nulls, in place, from the kinds that we read. */
+export function validateShape(value: Record<string, unknown>): ShapeProblem | undefined {
   if (value.metadata === null) delete value.metadata;
   dropNulls(value.metadata);
   const problem = problemWith(value, ANY_OBJECT);

@@ -27,8 +27,8 @@ function endOfString(text: string, quote: number): number {
   return at;
 }
 
-/** The JSON objects that follow each other in a span; none unless that is all that it holds. */
-function jsonStream(text: string, span: Span, allowance: number): Span[] {
+/** The consecutive JSON objects in a span. Empty if the span contains anything else. */
+function jsonStream(text: string, span: Span, maxDocuments: number): Span[] {
   const spans: Span[] = [];
   let [depth, start] = [0, span.start];
   for (let at = span.start; at < span.end; at++) {
@@ -43,25 +43,24 @@ function jsonStream(text: string, span: Span, allowance: number): Span[] {
     else if ('}]'.includes(character) && --depth === 0) {
       const json = parseJson(text.slice(start, at + 1));
       if (json === undefined) return [];
-      if (spans.length >= allowance) throw tooMany(start);
+      if (spans.length >= maxDocuments) throw tooMany(start);
       spans.push({ separator: spans.length === 0 ? span.separator : start, start, end: at + 1, json });
     }
   }
   return depth === 0 ? spans : [];
 }
 
-/** @param allowance How many documents it may hold. */
-export function splitDocuments(text: string, allowance = Infinity): Span[] {
+export function splitDocuments(text: string, maxDocuments = Infinity): Span[] {
   const spans: Span[] = [];
   const add = (span: Span): void => {
-    if (spans.length >= allowance) throw tooMany(span.separator);
-    const stream = jsonStream(text.slice(0, span.end), span, allowance - spans.length);
+    if (spans.length >= maxDocuments) throw tooMany(span.separator);
+    const stream = jsonStream(text.slice(0, span.end), span, maxDocuments - spans.length);
     for (const each of stream.length > 0 ? stream : [span]) spans.push(each);
   };
   let [separator, start] = [0, 0];
   for (const { 0: line, 1: rest = '', index } of text.matchAll(SEPARATOR)) {
     if (!/^\s*(#|$)/.test(rest)) {
-      throw new Malformed(index, 'kubectl takes nothing but a comment on the line of a ---.', [
+      throw new Malformed(index, 'kubectl allows only a comment after --- on the same line.', [
         'Move the rest to the next line.',
       ]);
     }

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 
 /**
- * A file's new text waits beside it, under a name that tells a later run what it was for.
- * A conversion takes effect when its first file is replaced: from then on, the others must follow.
+ * The name of a staged file, which holds a file's new text until it is renamed into place. The name tells a later
+ * run what the file was for. Once a conversion has replaced its first file, the others must be replaced too.
  */
 export interface StagedName {
   /** Digests of the conversion's first file, before and after. */
@@ -14,10 +14,10 @@ export interface StagedName {
   before: string;
 }
 
-/** With no .yaml at its end, one that a crash leaves behind is never applied. */
+/** The name does not end in .yaml, so kubectl never applies a staged file that a crash leaves behind. */
 const STAGED = /^\.kubectl-storage-(\w{16})-(\w{16})-(\w{16})-(\w{16})$/;
 
-/** Of a file's name, and of its content if given. It holds when the folder is moved. */
+/** A digest of a file's base name, and of its content if given. It stays valid when the folder is moved. */
 export function digest(path: string, content: Buffer | string = ''): string {
   return createHash('sha256')
     .update(`${basename(path)}/`)

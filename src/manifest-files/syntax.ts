@@ -3,17 +3,17 @@ import { LIMITS } from './limits.ts';
 import { Malformed, unrendered } from './malformed.ts';
 
 /**
- * kubectl lets the later lines of `[…]`, `{…}` and quoted text be indented anyhow. The library allows that only at the
- * top of a document, so a new lexer takes over where such a value starts.
+ * kubectl accepts any indentation on the continuation lines of `[…]`, `{…}` and quoted text. The yaml library does
+ * so only at the top level of a document, so a new lexer is started at each such value.
  */
 function* lexemesOf(text: string, parser: Parser): Generator<string> {
   let lexemes = new Lexer().lex(text);
   let [previous, newOnThisLine] = ['', false];
   for (let next = lexemes.next(); !next.done; next = lexemes.next()) {
     const lexeme = next.value;
-    if (!newOnThisLine && previous !== CST.SCALAR && mayGoOn(lexeme, text, parser)) {
+    if (!newOnThisLine && previous !== CST.SCALAR && maySpanLines(lexeme, text, parser)) {
       lexemes = new Lexer().lex(text.slice(parser.offset));
-      // Skips its mark for the start of a document.
+      // Skips the new lexer's start-of-document marker.
       lexemes.next();
       newOnThisLine = true;
     } else {
@@ -24,7 +24,7 @@ function* lexemesOf(text: string, parser: Parser): Generator<string> {
 }
 
 /** Whether the lexeme starts an outermost bracket, or quoted text that reaches the end of a line. */
-function mayGoOn(lexeme: string, text: string, { offset, stack }: Parser): boolean {
+function maySpanLines(lexeme: string, text: string, { offset, stack }: Parser): boolean {
   const opens = /^["']/.test(lexeme)
     ? /[\r\n]/.test(text.charAt(offset + lexeme.length))
     : /^[[{]$/.test(lexeme);
@@ -78,7 +78,7 @@ export function parseSyntax(source: string): ParsedNode | null {
   const text = source.endsWith('\n') ? source : `${source}\n`;
   const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, keepSourceTokens: true });
   const [document, another] = composer.compose(tokensOf(text), true, text.length);
-  // kubectl takes a comment that follows a quote or a bracket with no space between.
+  // kubectl accepts a comment directly after a quote or a bracket, with no space between.
   const fault = document?.errors.find(({ code, pos }) => !(code === 'MISSING_CHAR' && text[pos[0]] === '#'));
   if (fault) throw explain(text, fault);
   if (another) {

@@ -39,7 +39,7 @@ function scalarValue({ source, tag, type, range }: Scalar.Parsed): unknown {
   return value;
 }
 
-/** Gives the nodes of one document the values that kubectl gives them. No two values share an object. */
+/** Evaluates the nodes of one document as kubectl does. Aliases are expanded to copies, so no object is shared. */
 export class Values {
   private readonly targets = new Map<Alias, ParsedNode>();
   private allowance: number;
@@ -101,7 +101,7 @@ export class Values {
   }
 }
 
-/** Where a path, or as much of it as is written out, stands in the text. */
+/** The offset of a path in the text, or of its deepest ancestor that exists. */
 export function offsetOf(node: ParsedNode | null, [step, ...rest]: Path, fallback = 0): number {
   if (isSeq(node) && typeof step === 'number') {
     const item = node.items[step] ?? null;

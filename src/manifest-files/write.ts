@@ -2,14 +2,14 @@ import { Document, visit } from 'yaml';
 import { unicodeEscape } from '../plumbing/json.ts';
 import { plainValue } from './scalars.ts';
 
-/** YAML 1.1 takes these for line ends, or forbids them. */
+/** YAML 1.1 reads these characters as line ends, or forbids them. */
 const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 function escaped(text: string): string {
   return text.replace(UNPRINTABLE, unicodeEscape);
 }
 
-/** JSON that is also YAML, to every reader. */
+/** JSON that every YAML parser also reads correctly. */
 export function toJson(value: unknown, indent = ''): string {
   return escaped(JSON.stringify(value, null, indent));
 }
