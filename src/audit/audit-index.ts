@@ -20,11 +20,10 @@ import type { Mount } from '../plan/plan.ts';
 import { groupBy } from '../plumbing/lists.ts';
 import { USER_KINDS, type Inventory } from './inventory.ts';
 
-/** Where an operation that has ended left some data. */
+/** Where a finished operation moved a claim's data from, and to. */
 export interface Placement {
   journal: { namespace: string; name: string };
-  /** Whether a rollback can still follow. */
-  stands: boolean;
+  canRollBack: boolean;
   from: Mount;
   to: Mount;
 }
@@ -36,21 +35,21 @@ export interface AuditFinding extends Finding {
   namespace?: string;
 }
 
-/** A claim and all that hangs on it. */
+/** A claim with its volume, workloads and pods. */
 export interface ClaimUsage {
   namespace: string;
   claim: Claim;
-  /** Only if the two are bound to each other. */
+  /** Set only if the claim and the volume are bound to each other. */
   volume?: Volume;
   /** The workloads that would start a pod on it; a parked one would not. */
   workloads: User[];
   /** The pods that have it mounted, or wait to. */
   pods: Pod[];
-  /** Those workloads and the owners of any other such pod, as kubectl spells them. */
+  /** The workloads, and the owners of any other pods, as `deploy/web`. */
   users: string[];
-  /** Just these objects, so that a check shared with the planners costs the same in a namespace of any size. */
+  /** Only this claim's objects, so that checks shared with the planners stay fast in a large namespace. */
   state: ClusterState;
-  /** An unfinished operation explains whatever state it is in. */
+  /** An unfinished operation is working on the claim, which explains any odd state. */
   inOperation: boolean;
 }
 
@@ -59,34 +58,44 @@ export interface AuditIndex extends Inventory {
   operations: OperationSummary[];
   placements: Placement[];
   now: number;
-  /** By `keyOf` the claim. */
+  /** Keyed by `keyOf(claim.metadata)`. */
   usages: Map<string, ClaimUsage>;
   /** By name, in the whole cluster. */
   volumes: Map<string, Volume>;
   classes: Map<string, StorageClass>;
-  /** The volumes in scope that no claim is bound to, and no operation is at work on. */
-  loose: Volume[];
+  /** The volumes in scope that are bound to no claim and are not part of an unfinished operation. */
+  unboundVolumes: Volume[];
 }
 
 export function keyOf({ namespace, name }: { namespace?: string; name?: string }): string {
   return `${namespace}/${name}`;
 }
 
-export function within(namespace: string | undefined, findings: Finding[]): AuditFinding[] {
+export function inNamespace(namespace: string | undefined, findings: Finding[]): AuditFinding[] {
   return findings.map((finding) => ({ ...finding, namespace }));
 }
 
-/** Makes a check of the whole estate from a check of one claim. */
+/** Runs a check on every claim. */
 export function eachClaim(
   storage: AuditIndex,
   check: (usage: ClaimUsage, storage: AuditIndex) => Finding[],
 ): AuditFinding[] {
-  return [...storage.usages.values()].flatMap((usage) => within(usage.namespace, check(usage, storage)));
+  return [...storage.usages.values()].flatMap((usage) => inNamespace(usage.namespace, check(usage, storage)));
 }
 
 /** Each workload, with its claims. */
 export function usagesByWorkload({ usages }: AuditIndex): Map<User, ClaimUsage[]> {
   return groupBy(usages.values(), ({ workloads }) => workloads);
+}
+
+/** Runs a check on every workload that has claims. */
+export function eachWorkload(
+  storage: AuditIndex,
+  check: (workload: User, usages: ClaimUsage[], storage: AuditIndex) => Finding[],
+): AuditFinding[] {
+  return [...usagesByWorkload(storage)].flatMap(([workload, usages]) =>
+    inNamespace(workload.metadata.namespace, check(workload, usages, storage)),
+  );
 }
 
 export function podSpecOf(user: User): PodSpec {
@@ -99,7 +108,7 @@ export function byName<T extends KubeObject>(objects: T[] = []): Map<string, T> 
   return new Map(objects.map((object) => [object.metadata.name, object]));
 }
 
-/** The claims that it names, and the stem of each template's claims, such as `data-web-`. */
+/** The claims that a workload mounts by name, and the prefix of each template's claims, such as `data-web-`. */
 function claimKeys(user: User): string[] {
   const { namespace, name } = user.metadata;
   const stems = ((user as StatefulSet).spec.volumeClaimTemplates ?? []).map(
@@ -156,20 +165,12 @@ export function buildAuditIndex(
     return { namespace, claim, volume, workloads, pods, users, state, inOperation };
   };
   const usages = new Map((objects.PersistentVolumeClaim ?? []).map((c) => [keyOf(c.metadata), usageOf(c)]));
-  const loose = [...volumes.values()].filter(
+  const unboundVolumes = [...volumes.values()].filter(
     (volume) =>
       (inventory.namespace === undefined || volume.spec.claimRef?.namespace === inventory.namespace) &&
       usages.get(keyOf(volume.spec.claimRef ?? {}))?.volume !== volume &&
       !isInOperation(volume),
   );
-  return {
-    ...inventory,
-    operations,
-    placements,
-    now,
-    usages,
-    volumes,
-    classes: byName(objects.StorageClass),
-    loose,
-  };
+  const classes = byName(objects.StorageClass);
+  return { ...inventory, operations, placements, now, usages, volumes, classes, unboundVolumes };
 }

@@ -17,8 +17,8 @@ export interface AuditOptions {
   failOn?: Severity;
 }
 
-/** An audit that saw nothing must not pass for a clean one. */
-function requireSight({ namespace = '', unreadable, objects, loose }: AuditIndex): void {
+/** An audit that could read nothing must not look like a clean one. */
+function requireReadableNamespace({ namespace = '', unreadable, objects, unboundVolumes }: AuditIndex): void {
   if (unreadable.includes('PersistentVolumeClaim')) {
     throw new Failure(`You may not list claims in namespace ${namespace}, so there is nothing to audit.`, [
       'Pass -n with a namespace of yours, or see what you may do:',
@@ -26,7 +26,7 @@ function requireSight({ namespace = '', unreadable, objects, loose }: AuditIndex
     ]);
   }
   const names = objects.Namespace?.map(({ metadata }) => metadata.name);
-  if (namespace && names && !names.includes(namespace) && loose.length === 0)
+  if (namespace && names && !names.includes(namespace) && unboundVolumes.length === 0)
     throw new UsageError(`There is no namespace ${namespace}.`, [
       didYouMean(namespace, names) ?? 'kubectl get namespaces',
     ]);
@@ -34,11 +34,12 @@ function requireSight({ namespace = '', unreadable, objects, loose }: AuditIndex
 
 export async function audit({ cluster, terminal }: Session, options: AuditOptions): Promise<number> {
   const everywhere = options.allNamespaces ? await readAuditIndex(cluster, undefined) : undefined;
-  const isConfined = everywhere?.unreadable.includes('PersistentVolumeClaim');
-  const storage = everywhere && !isConfined ? everywhere : await readAuditIndex(cluster, cluster.namespace);
-  requireSight(storage);
+  const isLimitedToNamespace = everywhere?.unreadable.includes('PersistentVolumeClaim');
+  const storage =
+    everywhere && !isLimitedToNamespace ? everywhere : await readAuditIndex(cluster, cluster.namespace);
+  requireReadableNamespace(storage);
   const report = auditReport(storage);
-  if (isConfined) {
+  if (isLimitedToNamespace) {
     const message = `You may not list claims in all namespaces, so this is namespace ${cluster.namespace} alone.`;
     report.findings = bySeverity([
       ...report.findings,
@@ -79,12 +80,12 @@ export class Audit extends ClusterCommand {
 
   async run(): Promise<void> {
     const { flags } = await this.parse(Audit);
-    await this.withCluster(flags, (session) => {
-      return audit(session, {
+    await this.withCluster(flags, (session) =>
+      audit(session, {
         allNamespaces: flags['all-namespaces'],
         wide: flags.output === 'wide',
         failOn: flags['fail-on'],
-      });
-    });
+      }),
+    );
   }
 }

@@ -12,7 +12,7 @@ export interface Inventory extends Pick<ClusterState, 'objects' | 'unreadable'> 
   namespace?: string;
 }
 
-/** What may start a pod on a claim. */
+/** The workload kinds that may start a pod on a claim. */
 export const USER_KINDS = [
   'Deployment',
   'StatefulSet',
@@ -65,7 +65,7 @@ function leanWorkload<T extends ObjectsByKind['Deployment' | 'StatefulSet' | 'Da
   return spec && { ...workload, spec };
 }
 
-/** Each gives what is kept of an object: nothing, if it has no claim. */
+/** Cuts an object down to the fields that `audit` reads. Undefined drops a pod or workload that has no claim. */
 const TRIM: { [K in Kind]?: (object: ObjectsByKind[K]) => ObjectsByKind[K] | undefined } = {
   Pod: ({ apiVersion, kind, metadata, spec, status }) => {
     const { name, namespace, ownerReferences, deletionTimestamp } = metadata;
@@ -114,7 +114,7 @@ async function readKind<K extends Kind>(cluster: Cluster, inventory: Inventory, 
   }
 }
 
-/** One paged list of each kind, of which no more than a page is ever held whole. */
+/** Lists each kind in pages, and trims each page before it reads the next, to limit memory. */
 export async function readInventory(
   cluster: Cluster,
   namespace: string | undefined,

@@ -8,7 +8,7 @@ import { mountsGoing } from '../plan/outcome.ts';
 import { buildAuditIndex, type AuditIndex, type Placement } from './audit-index.ts';
 import { readInventory } from './inventory.ts';
 
-/** Enough to test the outcomes of operations. */
+/** The kinds needed to check the outcomes of past operations. */
 export const OUTCOME_KINDS: Kind[] = [
   'PersistentVolumeClaim',
   'PersistentVolume',
@@ -18,9 +18,9 @@ export const OUTCOME_KINDS: Kind[] = [
 
 function placementsOf(configMap: ConfigMap): Placement[] {
   const { plan, progress } = parseJournal(configMap);
-  const isUndone = progress.state === 'rolled-back';
+  const isRolledBack = progress.state === 'rolled-back';
   const journal = { namespace: plan.namespace, name: configMap.metadata.name };
-  return mountsGoing(plan, isUndone).map((mount) => ({ journal, stands: !isUndone, ...mount }));
+  return mountsGoing(plan, isRolledBack).map((mount) => ({ journal, canRollBack: !isRolledBack, ...mount }));
 }
 
 /** All that `audit` reads, or only these `kinds`. */
@@ -29,7 +29,7 @@ export async function readAuditIndex(
   namespace: string | undefined,
   kinds?: Kind[],
 ): Promise<AuditIndex> {
-  // Alone, so that a bad login fails once.
+  // Read before the parallel lists, so that a bad login fails only once.
   const journals = await ignoreStatus([403], listJournals(cluster, namespace));
   const inventory = await readInventory(cluster, namespace, kinds);
   if (!journals) inventory.unreadable.push('ConfigMap');

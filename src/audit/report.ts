@@ -48,7 +48,7 @@ export function rowOf(usage: ClaimUsage): VolumeRow {
   };
 }
 
-function looseRow(volume: Volume): VolumeRow {
+function unboundRow(volume: Volume): VolumeRow {
   return {
     namespace: volume.spec.claimRef?.namespace,
     workloads: [],
@@ -70,7 +70,7 @@ function total(sizes: string[]): { count: number; bytes: number } {
 export function auditReport(storage: AuditIndex): AuditReport {
   return {
     namespace: storage.namespace,
-    volumes: [...[...storage.usages.values()].map(rowOf), ...storage.loose.map(looseRow)],
+    volumes: [...[...storage.usages.values()].map(rowOf), ...storage.unboundVolumes.map(unboundRow)],
     findings: auditFindings(storage),
     idle: {
       releasedVolumes: total(releasedVolumes(storage).map(capacityOf)),

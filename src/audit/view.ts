@@ -6,7 +6,7 @@ import { brief, count, fittedTable, NONE } from '../ui/text.ts';
 import type { AuditFinding } from './audit-index.ts';
 import type { AuditReport, VolumeRow } from './report.ts';
 
-/** Of each kind of finding, so that a common one does not bury the rest. */
+/** How many findings of one id are shown, so that a common one does not bury the rest. */
 const SHOWN = { error: Infinity, warning: 5, info: 2 };
 const MODES: Record<string, string> = {
   ReadWriteOnce: 'RWO',
@@ -19,11 +19,8 @@ function some(names: string[], whole: boolean): string {
   return (whole || names.length < 2 ? names.join(',') : `${names[0]} +${names.length - 1}`) || NONE;
 }
 
-function volumesView(
-  screen: Screen,
-  { volumes, namespace, unreadable }: AuditReport,
-  wide: boolean,
-): string[] {
+function volumesView(screen: Screen, report: AuditReport, wide: boolean): string[] {
+  const { volumes, namespace, unreadable } = report;
   const unknown = unreadable.includes('PersistentVolume') ? '?' : NONE;
   const columns: Record<string, false | ((row: VolumeRow) => string)> = {
     NAMESPACE: namespace === undefined && ((row) => row.namespace ?? NONE),
@@ -52,7 +49,7 @@ function hazardsView(screen: Screen, { findings, namespace }: AuditReport, whole
       ? { ...finding, object: `${finding.object} in ${finding.namespace}` }
       : finding;
   return [...groupBy(findings, ({ severity, id }) => [`${severity} ${id}`]).values()].flatMap((group) => {
-    const limit = whole ? Infinity : SHOWN[group[0]?.severity ?? 'error'];
+    const limit = whole ? Infinity : SHOWN[group[0].severity];
     const shown = group.length > limit + 1 ? group.slice(0, limit) : group;
     const more = `  and ${group.length - shown.length} more of this kind, which -o wide shows`;
     return [
@@ -69,14 +66,9 @@ function summaryView(screen: Screen, context: string, report: AuditReport): stri
   const verdict = isHealthy
     ? `no hazards${findings.length > 0 ? `, ${tally(findings)}` : ''}`
     : tally(findings);
-  const spare = (
-    [
-      [idle.releasedVolumes, 'Released volume'],
-      [idle.unusedClaims, 'unused claim'],
-    ] as const
-  )
-    .filter(([total]) => total.count > 0)
-    .map(([total, noun]) => `${count(total.count, noun)} (${formatBytes(total.bytes)})`);
+  const spare = Object.entries({ 'Released volume': idle.releasedVolumes, 'unused claim': idle.unusedClaims })
+    .filter(([, total]) => total.count > 0)
+    .map(([noun, total]) => `${count(total.count, noun)} (${formatBytes(total.bytes)})`);
   return screen.advice([
     ...(spare.length > 0 ? [`Idle: ${spare.join(', ')}.`] : []),
     volumes.length + findings.length === 0

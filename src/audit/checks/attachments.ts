@@ -9,7 +9,7 @@ import { groupBy } from '../../plumbing/lists.ts';
 import {
   byName,
   eachClaim,
-  within,
+  inNamespace,
   type AuditFinding,
   type AuditIndex,
   type ClaimUsage,
@@ -30,7 +30,7 @@ function nearLimit({ objects, namespace }: AuditIndex): Finding[] {
       (spec.drivers ?? []).flatMap(({ name, allocatable }) => {
         const [used, limit] = [attached.get(`${node} ${name}`)?.length ?? 0, allocatable?.count];
         if (!limit || used < limit * NEAR_LIMIT) return [];
-        const message = `It has ${used} of the ${limit} volumes that ${name} can attach. Past that, a pod tied to this node or its zone may hang.`;
+        const message = `It has ${used} of the ${limit} volumes that ${name} can attach. At the limit, a pod tied to this node or its zone may hang.`;
         const fix = [
           'See which pods could go elsewhere:',
           shell`kubectl get pods -A --field-selector ${`spec.nodeName=${node}`}`,
@@ -57,9 +57,9 @@ function stuckAttachments({ objects, volumes, namespace, now }: AuditIndex): Aud
   const nodes = byName(objects.Node);
   return (objects.VolumeAttachment ?? []).flatMap((attachment) => {
     const { source, nodeName } = attachment.spec;
-    const home = volumes.get(source.persistentVolumeName ?? '')?.spec.claimRef?.namespace;
-    if (!source.persistentVolumeName || (namespace !== undefined && home !== namespace)) return [];
-    return within(home, stuck(attachment, nodes.get(nodeName), now));
+    const claimNamespace = volumes.get(source.persistentVolumeName ?? '')?.spec.claimRef?.namespace;
+    if (!source.persistentVolumeName || (namespace !== undefined && claimNamespace !== namespace)) return [];
+    return inNamespace(claimNamespace, stuck(attachment, nodes.get(nodeName), now));
   });
 }
 
@@ -72,7 +72,7 @@ function unreachable({ state, volume, pods }: ClaimUsage): Finding[] {
   );
 }
 
-/** What keeps a volume from getting to its pod's node. */
+/** Problems that keep a volume from being attached to its pod's node. */
 export function checkAttachments(storage: AuditIndex): AuditFinding[] {
   return [...stuckAttachments(storage), ...eachClaim(storage, unreachable), ...nearLimit(storage)];
 }

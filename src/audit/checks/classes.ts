@@ -22,7 +22,7 @@ export function defaultClasses({ classes }: AuditIndex): StorageClass[] {
     .sort((a, b) => created(b).localeCompare(created(a)));
 }
 
-/** A class to offer in a fix: one that makes volumes, and the default if that does. */
+/** A class to suggest in a fix: one with a provisioner, and the default class if it has one. */
 export function suggestedClass(
   storage: AuditIndex,
   unfit: ReadonlySet<string> = new Set(),
@@ -34,12 +34,9 @@ export function suggestedClass(
 
 export function checkClasses(storage: AuditIndex): AuditFinding[] {
   const [newest, ...older] = defaultClasses(storage);
-  return older.map((one) =>
-    warning(
-      'two-defaults',
-      kindName(one),
-      `It is a default class, and so is ${newest?.metadata.name}. A claim that names none gets the newer, or before Kubernetes 1.26 is rejected.`,
-      shell`kubectl annotate ${kubectlArgs(one)} ${defaultMarks(one).map((mark) => `${mark}-`)}`,
-    ),
-  );
+  const message = `It is a default class, and so is ${newest?.metadata.name}. A claim with no class gets the newer one; before Kubernetes 1.26 it is rejected.`;
+  return older.map((one) => {
+    const fix = shell`kubectl annotate ${kubectlArgs(one)} ${defaultMarks(one).map((mark) => `${mark}-`)}`;
+    return warning('two-defaults', kindName(one), message, fix);
+  });
 }

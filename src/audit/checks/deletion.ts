@@ -9,8 +9,7 @@ import { keepAnnotations, nameSource, sourcesOf } from '../../owners/marks.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import {
   eachClaim,
-  usagesByWorkload,
-  within,
+  eachWorkload,
   type AuditFinding,
   type AuditIndex,
   type ClaimUsage,
@@ -22,8 +21,8 @@ function retain(object: KubeObject): string {
   return shell`kubectl storage retain ${kubectlArgs(object)}`;
 }
 
-/** An ephemeral volume is meant to go with its pod. */
-function goesWithClaim({ claim, volume }: ClaimUsage): boolean {
+/** Whether deleting the claim deletes its disk. Ephemeral volumes do not count: they are meant to go with their pod. */
+function deletesDisk({ claim, volume }: ClaimUsage): boolean {
   const isEphemeral = claim.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod');
   return volume !== undefined && policyOf(volume) !== 'Retain' && !isEphemeral;
 }
@@ -42,7 +41,7 @@ function ownerDestroys(usage: ClaimUsage): Finding[] {
       one.kind !== 'StatefulSet' ||
       !workloads.some((user) => kindName(user) === kindName(one) && deletesClaims(user)),
   );
-  if (!owner || !goesWithClaim(usage)) return [];
+  if (!owner || !deletesDisk(usage)) return [];
   const message = `Deleting its owner, ${kindName(owner)}, destroys ${dataOn([usage])}.`;
   return [warning('owner-destroys', kindName(claim), message, retain(claim))];
 }
@@ -53,7 +52,7 @@ function deletesClaims(user: User): user is StatefulSet {
 
 function retentionDestroys(user: User, usages: ClaimUsage[]): Finding[] {
   if (!deletesClaims(user)) return [];
-  const exposed = usages.filter((one) => goesWithClaim(one) && templateClaims(user, [one.claim]).length > 0);
+  const exposed = usages.filter((one) => deletesDisk(one) && templateClaims(user, [one.claim]).length > 0);
   if (exposed.length === 0) return [];
   const { whenDeleted, whenScaled } = user.spec.persistentVolumeClaimRetentionPolicy ?? {};
   const acts = [whenDeleted === 'Delete' && 'deleting it', whenScaled === 'Delete' && 'scaling it down'];
@@ -72,7 +71,7 @@ function releaseDestroys(usage: ClaimUsage): Finding[] {
     );
     return isOurs || !isKept;
   });
-  if (!source || !goesWithClaim(usage)) return [];
+  if (!source || !deletesDisk(usage)) return [];
   const message = `Removing ${nameSource(source)}, or an upgrade that drops the claim, destroys ${dataOn([usage])}.`;
   return [warning('release-destroys', kindName(claim), message, retain(claim))];
 }
@@ -88,31 +87,24 @@ function deletedInUse(usage: ClaimUsage): Finding[] {
   // With no pod to hold it, a deleted claim is gone in a moment.
   if (inOperation || (pods.length === 0 && isBeingDeleted(claim))) return [];
   const findings = beingDeleted(state, claim);
-  return !usage.volume || goesWithClaim(usage) ? findings : findings.map(asWarning);
+  return !usage.volume || deletesDisk(usage) ? findings : findings.map(asWarning);
 }
 
 /** Delete is most clusters' default, so this is one note for a namespace rather than a warning for each claim. */
 function namespacesDestroy({ usages }: AuditIndex): AuditFinding[] {
-  const exposed = groupBy([...usages.values()].filter(goesWithClaim), ({ namespace }) => [namespace]);
-  return [...exposed].flatMap(([namespace, group]) =>
-    within(namespace, [
-      info(
-        'namespace-destroys',
-        `namespace/${namespace}`,
-        `Deleting it destroys ${dataOn(group)}.`,
-        shell`kubectl storage retain --all -n ${namespace}`,
-      ),
-    ]),
-  );
+  const exposed = groupBy([...usages.values()].filter(deletesDisk), ({ namespace }) => [namespace]);
+  return [...exposed].map(([namespace, group]) => {
+    const message = `Deleting it destroys ${dataOn(group)}.`;
+    const fix = shell`kubectl storage retain --all -n ${namespace}`;
+    return { ...info('namespace-destroys', `namespace/${namespace}`, message, fix), namespace };
+  });
 }
 
-/** What would take the data with it. */
+/** Objects whose deletion would destroy data. */
 export function checkDeletion(storage: AuditIndex): AuditFinding[] {
   return [
     ...[deletedInUse, recycled, ownerDestroys, releaseDestroys].flatMap((check) => eachClaim(storage, check)),
-    ...[...usagesByWorkload(storage)].flatMap(([user, usages]) =>
-      within(user.metadata.namespace, retentionDestroys(user, usages)),
-    ),
+    ...eachWorkload(storage, retentionDestroys),
     ...namespacesDestroy(storage),
   ];
 }

@@ -7,7 +7,7 @@ import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { eachClaim, podSpecOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
 
-/** The node adds this group of a volume to each pod that mounts it. */
+/** The kubelet adds the group in this PV annotation to each pod that mounts the volume. */
 const VOLUME_GROUP = 'pv.beta.kubernetes.io/gid';
 /** Any group will do, since the pod's processes are put in it. */
 const ANY_GROUP = 1000;
@@ -18,8 +18,8 @@ function identityOf(pod: PodSpec, { securityContext }: Container): { isRoot: boo
   return { user, isRoot: user === undefined ? !nonRoot : user === 0 };
 }
 
-/** A container that writes to the volume as a user to whom nothing gives it. One that runs as root can. */
-function strandedWriter(pod: PodSpec, volumeNames: string[]): Container | undefined {
+/** A non-root container that writes to the volume, if no fsGroup, other group or root container can give it access. */
+function writerWithoutAccess(pod: PodSpec, volumeNames: string[]): Container | undefined {
   const { fsGroup, supplementalGroups = [] } = pod.securityContext ?? {};
   if (fsGroup !== undefined || supplementalGroups.length > 0) return undefined;
   const writers = containersOf(pod).filter(({ volumeMounts }) =>
@@ -36,7 +36,7 @@ function remedy({ claim, volume }: ClaimUsage, user: KubeObject, group: number):
     ];
   if (user.kind === 'Pod' || user.kind === 'Job')
     return [
-      'Create it anew with securityContext.fsGroup, from:',
+      'Recreate it with securityContext.fsGroup, from:',
       shell`kubectl get ${kubectlArgs(user)} -o yaml`,
     ];
   const securityContext = { fsGroup: group, fsGroupChangePolicy: 'OnRootMismatch' };
@@ -45,18 +45,16 @@ function remedy({ claim, volume }: ClaimUsage, user: KubeObject, group: number):
   return ['This restarts its pods:', shell`kubectl patch ${kubectlArgs(user)} -p ${JSON.stringify(patch)}`];
 }
 
-function cannotOwn(usage: ClaimUsage, user: KubeObject, spec: PodSpec, running: Pod | undefined): Finding[] {
+function noFsGroup(usage: ClaimUsage, user: KubeObject, spec: PodSpec, running: Pod | undefined): Finding[] {
   const { claim } = usage;
   const templates = templateClaims(user as StatefulSet, [claim]);
-  // One replica speaks for all.
+  // Report a StatefulSet once, for its first replica.
   if (templates.some(({ ordinal }) => ordinal > 0)) return [];
   const mounted = (spec.volumes ?? []).filter(
     ({ persistentVolumeClaim: source }) => source?.claimName === claim.metadata.name && !source.readOnly,
   );
-  const writer = strandedWriter(spec, [
-    ...mounted.map(({ name }) => name),
-    ...templates.map(({ template }) => template),
-  ]);
+  const volumeNames = [...mounted.map(({ name }) => name), ...templates.map(({ template }) => template)];
+  const writer = writerWithoutAccess(spec, volumeNames);
   if (!writer) return [];
   const { user: id } = identityOf(spec, writer);
   const message = `It runs as ${id ? `user ${id}` : 'non-root'} with no fsGroup, so it may be unable to write to ${kindName(claim)}, or to a new or restored volume.`;
@@ -73,12 +71,12 @@ export function checkFileOwnership(storage: AuditIndex): AuditFinding[] {
     const podOf = new Map(pods.map((pod) => [kindName(workloadOf(pod) ?? pod), pod]));
     return [
       ...workloads.flatMap((workload) => {
-        // Admission may give a pod the fsGroup that its template lacks.
+        // An admission webhook may give a pod the fsGroup that its template lacks.
         const pod = podOf.get(kindName(workload));
         const isGranted = pod?.spec.securityContext?.fsGroup !== undefined;
-        return isGranted ? [] : cannotOwn(usage, workload, podSpecOf(workload), pod);
+        return isGranted ? [] : noFsGroup(usage, workload, podSpecOf(workload), pod);
       }),
-      ...pods.filter((pod) => !workloadOf(pod)).flatMap((pod) => cannotOwn(usage, pod, pod.spec, pod)),
+      ...pods.filter((pod) => !workloadOf(pod)).flatMap((pod) => noFsGroup(usage, pod, pod.spec, pod)),
     ];
   });
 }

@@ -4,7 +4,7 @@ import type { Volume } from '../../kube/objects/types.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { groupBy } from '../../plumbing/lists.ts';
-import { eachClaim, within, type AuditFinding, type AuditIndex } from '../audit-index.ts';
+import { eachClaim, inNamespace, type AuditFinding, type AuditIndex } from '../audit-index.ts';
 import { suggestedClass } from './classes.ts';
 
 const ANY_NODE = '';
@@ -15,25 +15,26 @@ export function resolvedPath({ spec }: Volume): string | undefined {
   return path === undefined || /^[a-z]:/i.test(path) ? path : posix.resolve('/', path);
 }
 
-function placeOf({ spec }: Volume): string {
+function affinityOf({ spec }: Volume): string {
   return spec.nodeAffinity ? JSON.stringify(spec.nodeAffinity) : ANY_NODE;
 }
 
-/** Finds another volume on the same folder of a node that both can be on. */
-function twinsAmong(volumes: Volume[]): (volume: Volume) => Volume | undefined {
-  const groups = groupBy(volumes, (one) => [`${resolvedPath(one)}`, `${resolvedPath(one)}\0${placeOf(one)}`]);
+/** Returns a lookup for another volume that has the same folder and can be on the same node. */
+function sameFolderFinder(volumes: Volume[]): (volume: Volume) => Volume | undefined {
+  const key = (volume: Volume, affinity?: string): string => JSON.stringify([resolvedPath(volume), affinity]);
+  const groups = groupBy(volumes, (one) => [key(one), key(one, affinityOf(one))]);
   return (volume) => {
-    const [path, place] = [`${resolvedPath(volume)}`, placeOf(volume)];
-    const keys = place === ANY_NODE ? [path] : [`${path}\0${place}`, `${path}\0${ANY_NODE}`];
-    return keys.map((key) => groups.get(key)?.find((other) => other !== volume)).find(Boolean);
+    const affinity = affinityOf(volume);
+    const keys = affinity === ANY_NODE ? [key(volume)] : [key(volume, affinity), key(volume, ANY_NODE)];
+    return keys.map((one) => groups.get(one)?.find((other) => other !== volume)).find(Boolean);
   };
 }
 
-function hazardsOf(volume: Volume, twin: Volume | undefined, fix: string): Finding[] {
+function hazardsOf(volume: Volume, sameFolder: Volume | undefined, fix: string): Finding[] {
   const [object, path, written = ''] = [kindName(volume), resolvedPath(volume), volume.spec.hostPath?.path];
   const findings: Finding[] = [];
-  if (twin) {
-    const message = `It and ${kindName(twin)} are the same folder, ${path}: each can overwrite or delete the other's data.`;
+  if (sameFolder) {
+    const message = `It and ${kindName(sameFolder)} are the same folder, ${path}: each can overwrite or delete the other's data.`;
     findings.push(error('host-path-shared', object, message, fix));
   }
   if (!/^(\/|[a-z]:)/i.test(written)) {
@@ -43,15 +44,12 @@ function hazardsOf(volume: Volume, twin: Volume | undefined, fix: string): Findi
   return findings;
 }
 
-function confinement(volume: Volume, fix: string): Finding {
+function tiedToNode(volume: Volume, fix: string): Finding {
   const folder = `It is the folder ${resolvedPath(volume)}`;
-  if (volume.spec.nodeAffinity)
-    return info(
-      'host-path',
-      kindName(volume),
-      `${folder} of one node: it has no replica, and goes with that node.`,
-      fix,
-    );
+  if (volume.spec.nodeAffinity) {
+    const message = `${folder} of one node: it has no replica, and is lost with that node.`;
+    return info('host-path', kindName(volume), message, fix);
+  }
   const message = `${folder} of whichever node runs the pod. It has no replica and does not follow the pod: on another node it is empty.`;
   return warning('host-path', kindName(volume), message, fix);
 }
@@ -59,7 +57,7 @@ function confinement(volume: Volume, fix: string): Finding {
 /** Volumes that are a folder of a node. */
 export function checkHostPaths(storage: AuditIndex): AuditFinding[] {
   const folders = [...storage.volumes.values()].filter(({ spec }) => spec.hostPath);
-  const twinOf = twinsAmong(folders);
+  const sameFolderAs = sameFolderFinder(folders);
   const target = suggestedClass(storage, new Set(folders.flatMap(({ spec }) => spec.storageClassName ?? [])));
   const describe = (volume: Volume): string => shell`kubectl describe ${kindName(volume)}`;
   return [
@@ -68,12 +66,15 @@ export function checkHostPaths(storage: AuditIndex): AuditFinding[] {
       const fix = target
         ? shell`kubectl storage move ${kubectlArgs(claim)} --class ${target}`
         : describe(volume);
-      return [...hazardsOf(volume, twinOf(volume), fix), confinement(volume, fix)];
+      return [...hazardsOf(volume, sameFolderAs(volume), fix), tiedToNode(volume, fix)];
     }),
-    ...storage.loose
+    ...storage.unboundVolumes
       .filter(({ spec }) => spec.hostPath)
       .flatMap((volume) =>
-        within(volume.spec.claimRef?.namespace, hazardsOf(volume, twinOf(volume), describe(volume))),
+        inNamespace(
+          volume.spec.claimRef?.namespace,
+          hazardsOf(volume, sameFolderAs(volume), describe(volume)),
+        ),
       ),
   ];
 }

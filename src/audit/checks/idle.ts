@@ -5,16 +5,11 @@ import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
 import { capacityOf, policyOf, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import {
-  byName,
-  keyOf,
-  within,
-  type AuditFinding,
-  type AuditIndex,
-  type ClaimUsage,
-} from '../audit-index.ts';
+import { byName, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
 import { USER_KINDS } from '../inventory.ts';
 import { idleData } from './outcomes.ts';
+
+type Lookup = AuditIndex & { statefulSets: Map<string, StatefulSet>; namespaces: Map<string, unknown> };
 
 function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
   return workloads.every((workload) => {
@@ -25,12 +20,12 @@ function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
   });
 }
 
-/** They are an error, and no waste to clear away. */
+/** These volumes are reported as an error elsewhere, and must not be listed as unused. */
 function volumesWithIdleData(storage: AuditIndex): Set<string | undefined> {
   return new Set(idleData(storage).map(({ volume }) => volume));
 }
 
-/** None if some kind of user cannot be read, since any claim might then have one. */
+/** Empty if pods or some workload kind cannot be read, because any claim might then be in use. */
 export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
   const { usages, unreadable } = storage;
   const needed = volumesWithIdleData(storage);
@@ -47,7 +42,7 @@ export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
 
 export function releasedVolumes(storage: AuditIndex): Volume[] {
   const needed = volumesWithIdleData(storage);
-  return storage.loose.filter(
+  return storage.unboundVolumes.filter(
     ({ metadata, status }) =>
       (status?.phase === 'Released' || status?.phase === 'Failed') && !needed.has(metadata.name),
   );
@@ -57,83 +52,75 @@ export function sizeOf({ claim, volume }: ClaimUsage): string {
   return volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? requestOf(claim));
 }
 
-class IdleStorage {
-  private readonly statefulSets: Map<string, StatefulSet>;
-  private readonly namespaces: Map<string, unknown>;
+/** If the old claim is named after a StatefulSet that has a newer claim, a chart was probably upgraded too early. */
+function leftBehind(
+  lookup: Lookup,
+  holder: Claim | Volume,
+  namespace: string,
+  name: string,
+): Finding | undefined {
+  const words = name.split('-');
+  const statefulSet = words
+    .map((_, index) =>
+      lookup.statefulSets.get(keyOf({ namespace, name: words.slice(0, index + 1).join('-') })),
+    )
+    .findLast((one) => one !== undefined);
+  const [template, ...others] = statefulSet?.spec.volumeClaimTemplates ?? [];
+  if (!statefulSet || !template || others.length > 0 || stampsOn(statefulSet).length > 0) return undefined;
+  const first = ordinalClaimName(template.metadata?.name ?? '', statefulSet.metadata.name, 0);
+  const successor = lookup.usages.get(keyOf({ namespace, name: first }))?.claim;
+  const isYounger = (successor?.metadata.creationTimestamp ?? '') > (holder.metadata.creationTimestamp ?? '');
+  if (!isYounger || name.startsWith(first.slice(0, -1))) return undefined;
+  const verb = holder.kind === 'PersistentVolume' ? 'rebind' : 'rename';
+  const message = `Nothing uses it, and ${kindName(statefulSet)} runs on a newer claim. It may hold that application's old data.`;
+  return warning('upgrade-came-first', kindName(holder), message, [
+    "If so, put it in that claim's place, keeping both volumes:",
+    shell`kubectl storage ${verb} ${kindName(holder)} ${first} --replace -n ${namespace}`,
+  ]);
+}
 
-  constructor(private readonly storage: AuditIndex) {
-    this.statefulSets = new Map(storage.objects.StatefulSet?.map((one) => [keyOf(one.metadata), one]));
-    this.namespaces = byName(storage.objects.Namespace);
-  }
+function unused(usage: ClaimUsage, lookup: Lookup): Finding {
+  const { claim, volume, namespace, users } = usage;
+  const why = users.length > 0 ? `${users[0]} is scaled down, so nothing` : 'Nothing';
+  const fix =
+    volume && policyOf(volume) === 'Retain'
+      ? ['If it is not needed, delete it; the disk stays:', shell`kubectl delete ${kubectlArgs(claim)}`]
+      : ['Keep its disk if the claim is deleted:', shell`kubectl storage retain ${kubectlArgs(claim)}`];
+  return (
+    leftBehind(lookup, claim, namespace, claim.metadata.name) ??
+    info('unused-claim', kindName(claim), `${why} uses it (${sizeOf(usage)}).`, fix)
+  );
+}
 
-  /** A younger StatefulSet that the old claim was named after suggests a chart that was upgraded first. */
-  private leftBehind(holder: Claim | Volume, namespace: string, name: string): Finding | undefined {
-    const words = name.split('-');
-    const statefulSet = words
-      .map((_, index) =>
-        this.statefulSets.get(keyOf({ namespace, name: words.slice(0, index + 1).join('-') })),
-      )
-      .findLast((one) => one !== undefined);
-    const [template, ...others] = statefulSet?.spec.volumeClaimTemplates ?? [];
-    if (!statefulSet || !template || others.length > 0 || stampsOn(statefulSet).length > 0) return undefined;
-    const first = ordinalClaimName(template.metadata?.name ?? '', statefulSet.metadata.name, 0);
-    const successor = this.storage.usages.get(keyOf({ namespace, name: first }))?.claim;
-    const isYounger =
-      (successor?.metadata.creationTimestamp ?? '') > (holder.metadata.creationTimestamp ?? '');
-    if (!isYounger || name.startsWith(first.slice(0, -1))) return undefined;
-    const verb = holder.kind === 'PersistentVolume' ? 'rebind' : 'rename';
-    return warning(
-      'upgrade-came-first',
-      kindName(holder),
-      `Nothing uses it, and ${kindName(statefulSet)} runs on a newer claim. It may hold that application's old data.`,
-      [
-        "If so, put it in that claim's place, keeping both volumes:",
-        shell`kubectl storage ${verb} ${kindName(holder)} ${first} --replace -n ${namespace}`,
-      ],
-    );
+function released(volume: Volume, lookup: Lookup): Finding {
+  const { namespace = '', name = '' } = volume.spec.claimRef ?? {};
+  const was = `Its claim, ${name}, is gone`;
+  if (policyOf(volume) !== 'Retain') {
+    const message = `${was}, and with policy ${policyOf(volume)} its data (${capacityOf(volume)}) can go at any moment.`;
+    const fix = ['If you need the data:', shell`kubectl storage retain ${kindName(volume)}`];
+    return warning('reclaim-pending', kindName(volume), message, fix);
   }
-
-  unused(usage: ClaimUsage): Finding {
-    const { claim, volume, namespace, users } = usage;
-    const why = users.length > 0 ? `${users[0]} is scaled down, so nothing` : 'Nothing';
-    const fix =
-      volume && policyOf(volume) === 'Retain'
-        ? ['If it is not needed, delete it; the disk stays:', shell`kubectl delete ${kubectlArgs(claim)}`]
-        : ['Keep its disk from going with it:', shell`kubectl storage retain ${kubectlArgs(claim)}`];
-    return (
-      this.leftBehind(claim, namespace, claim.metadata.name) ??
-      info('unused-claim', kindName(claim), `${why} uses it (${sizeOf(usage)}).`, fix)
-    );
-  }
-
-  released(volume: Volume): Finding {
-    const { namespace = '', name = '' } = volume.spec.claimRef ?? {};
-    const was = `Its claim, ${name}, is gone`;
-    if (policyOf(volume) !== 'Retain') {
-      const message = `${was}, and with policy ${policyOf(volume)} its data (${capacityOf(volume)}) can go at any moment.`;
-      const fix = ['If you need the data:', shell`kubectl storage retain ${kindName(volume)}`];
-      return warning('reclaim-pending', kindName(volume), message, fix);
-    }
-    const isTaken = this.storage.usages.has(keyOf({ namespace, name }));
-    const isHomeless = !this.namespaces.has(namespace) && !this.storage.unreadable.includes('Namespace');
-    const fix = [
-      ...(isHomeless ? [shell`kubectl create namespace ${namespace}`] : []),
-      shell`kubectl storage rebind ${kindName(volume)} ${isTaken ? `${name}-old` : name} -n ${namespace}`,
-    ];
-    return (
-      this.leftBehind(volume, namespace, name) ??
-      info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
-    );
-  }
+  const isTaken = lookup.usages.has(keyOf({ namespace, name }));
+  const isNamespaceGone = !lookup.namespaces.has(namespace) && !lookup.unreadable.includes('Namespace');
+  const fix = [
+    ...(isNamespaceGone ? [shell`kubectl create namespace ${namespace}`] : []),
+    shell`kubectl storage rebind ${kindName(volume)} ${isTaken ? `${name}-old` : name} -n ${namespace}`,
+  ];
+  return (
+    leftBehind(lookup, volume, namespace, name) ??
+    info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
+  );
 }
 
 /** Storage that is paid for and not used. */
 export function checkIdle(storage: AuditIndex): AuditFinding[] {
-  const idle = new IdleStorage(storage);
+  const statefulSets = new Map(storage.objects.StatefulSet?.map((one) => [keyOf(one.metadata), one]));
+  const lookup = { ...storage, statefulSets, namespaces: byName(storage.objects.Namespace) };
   return [
-    ...releasedVolumes(storage).flatMap((volume) =>
-      within(volume.spec.claimRef?.namespace, [idle.released(volume)]),
-    ),
-    ...unusedClaims(storage).flatMap((usage) => within(usage.namespace, [idle.unused(usage)])),
+    ...releasedVolumes(storage).map((volume) => ({
+      ...released(volume, lookup),
+      namespace: volume.spec.claimRef?.namespace,
+    })),
+    ...unusedClaims(storage).map((usage) => ({ ...unused(usage, lookup), namespace: usage.namespace })),
   ];
 }

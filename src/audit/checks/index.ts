@@ -15,11 +15,11 @@ import { checkOutcomes } from './outcomes.ts';
 import { checkSharing } from './sharing.ts';
 import { checkSizes } from './sizes.ts';
 
-function checkRights({ unreadable, namespace }: AuditIndex): AuditFinding[] {
+function checkPermissions({ unreadable, namespace }: AuditIndex): AuditFinding[] {
   if (unreadable.length === 0) return [];
   const names = unreadable.map((kind) => KINDS[kind].plural).sort();
-  const blind = unreadable.includes('PersistentVolume') ? ', such as what a deletion would destroy,' : '';
-  const message = `You may not list ${names.join(', ')}, so the checks that need them${blind} were not made.`;
+  const example = unreadable.includes('PersistentVolume') ? ', such as what a deletion would destroy,' : '';
+  const message = `You may not list ${names.join(', ')}, so the checks that need them${example} were not made.`;
   const fix = shell`kubectl auth can-i --list ${namespace ? ['-n', namespace] : []}`;
   return [warning('checks-incomplete', '', message, fix)];
 }
@@ -36,10 +36,10 @@ const CHECKS = [
   checkIdle,
   checkSizes,
   checkClasses,
-  checkRights,
+  checkPermissions,
 ];
 
-/** Most serious first, and those of one kind together. */
+/** Most serious first, and grouped by finding id. */
 export function auditFindings(storage: AuditIndex): AuditFinding[] {
   const byId = groupBy(
     CHECKS.flatMap((check) => check(storage)),

@@ -11,7 +11,7 @@ import { keyOf, type AuditFinding, type AuditIndex } from '../audit-index.ts';
 interface Need {
   namespace: string;
   name: string;
-  /** As kubectl spells it; for a pod, its workload. */
+  /** The workload, as `deploy/web`, or the pod if it has no owner. */
   user: string;
 }
 
@@ -34,18 +34,18 @@ function needsOfWorkload(workload: Workload): Need[] {
 }
 
 /** `former`: the volumes whose `claimRef` has the claim's name, newest first. */
-function remedy({ name, namespace }: Need, former: Volume[], loose: Set<Volume>): string[] {
+function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume>): string[] {
   const [newest, ...older] = former;
   if (!newest)
     return ['Create it, or name one of these in its place:', shell`kubectl get pvc -n ${namespace}`];
-  if (!loose.has(newest))
+  if (!unbound.has(newest))
     return [
-      `An operation is at work on its volume, ${kindName(newest)}:`,
+      `An unfinished operation is using its volume, ${kindName(newest)}:`,
       shell`kubectl storage status -n ${namespace}`,
     ];
   return [
     older.length > 0
-      ? `It has had ${former.map(kindName).join(', ')}. To put it back on the newest:`
+      ? `It was bound to ${former.map(kindName).join(', ')}. To put it back on the newest:`
       : 'To put it back on its volume, with the data:',
     shell`kubectl storage rebind ${kindName(newest)} ${name} -n ${namespace}`,
   ];
@@ -66,13 +66,12 @@ export function checkMissingClaims(storage: AuditIndex): AuditFinding[] {
       .sort((a, b) => createdAt(b).localeCompare(createdAt(a))),
     ({ spec }) => [keyOf(spec.claimRef ?? {})],
   );
-  const loose = new Set(storage.loose);
-  return [...groupBy(unmet, (need) => [keyOf(need)])].flatMap(([key, needs]) => {
+  const unbound = new Set(storage.unboundVolumes);
+  return [...groupBy(unmet, (need) => [keyOf(need)])].map(([key, needs]) => {
     const [need] = needs;
-    if (!need) return [];
     const users = [...new Set(needs.map(({ user }) => user))].join(', ');
     const message = `It does not exist, so ${users} cannot start.`;
-    const fix = remedy(need, former.get(key) ?? [], loose);
+    const fix = remedy(need, former.get(key) ?? [], unbound);
     return { ...error('claim-missing', `pvc/${need.name}`, message, fix), namespace: need.namespace };
   });
 }

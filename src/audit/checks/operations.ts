@@ -1,16 +1,16 @@
 import type { OperationSummary } from '../../journal/summary.ts';
 import { error, info, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { within, type AuditFinding, type AuditIndex } from '../audit-index.ts';
+import { inNamespace, type AuditFinding, type AuditIndex } from '../audit-index.ts';
 
 function unfinished(operation: OperationSummary): Finding[] {
   const { name, namespace, subject, command, status, rollingBack, holder, next } = operation;
   const what = `Its ${rollingBack ? 'rollback' : command}`;
-  const look = shell`kubectl storage status ${subject} -n ${namespace}`;
+  const showStatus = shell`kubectl storage status ${subject} -n ${namespace}`;
   if (status === 'running')
-    return [info('operation-running', subject, `${what} is being run by ${holder}.`, look)];
+    return [info('operation-running', subject, `${what} is being run by ${holder}.`, showStatus)];
   if (status === 'parked')
-    return [info('operation-parked', subject, `${what} is done, and it stays parked meanwhile.`, next)];
+    return [info('operation-parked', subject, `${what} is done, and it is still parked.`, next)];
   if (status === 'stopped') {
     const message = `${what} is not finished, and nobody is running it.${command === 'retain' ? '' : ' The application may be down.'}`;
     return [error('operation-unfinished', subject, message, next)];
@@ -21,5 +21,5 @@ function unfinished(operation: OperationSummary): Finding[] {
 }
 
 export function checkOperations({ operations }: AuditIndex): AuditFinding[] {
-  return operations.flatMap((operation) => within(operation.namespace, unfinished(operation)));
+  return operations.flatMap((operation) => inNamespace(operation.namespace, unfinished(operation)));
 }

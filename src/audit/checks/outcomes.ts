@@ -1,4 +1,4 @@
-// An operation's outcome, tested again: the application may since have been put on a blank disk by an old manifest.
+// Checks the outcomes of past operations again: an old manifest may since have put the application on a blank disk.
 import { ordersRollbacks, splitJournal, stampOf, stampsOn } from '../../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
@@ -17,7 +17,7 @@ import {
 
 export interface IdleData {
   finding: AuditFinding;
-  /** `namespace/name`, if a record tells of it. */
+  /** The operation's journal as `namespace/name`, if it still exists. */
   journal?: string;
   /** The volume with the data. */
   volume: string;
@@ -27,8 +27,8 @@ function runningOn({ workloads }: ClaimUsage): Workload | undefined {
   return workloads.find((user): user is Workload => isWorkload(user) && isRunning(user));
 }
 
-/** A claim that none of our operations has made or touched, which a workload runs on. */
-function strangerAt(
+/** The claim of this name, if a workload runs on it, it is not on `volume`, and none of our operations touched it. */
+function recreatedClaim(
   storage: AuditIndex,
   namespace: string,
   name: string | undefined,
@@ -42,78 +42,88 @@ function strangerAt(
     : usage;
 }
 
-function wayToData(stranger: ClaimUsage, volume: string, holder: ClaimUsage | undefined): string[] {
-  const source = holder ? ['rename', kindName(holder.claim)] : ['rebind', `pv/${volume}`];
+function restoreAdvice(recreated: ClaimUsage, volume: string, dataClaim: ClaimUsage | undefined): string[] {
+  const source = dataClaim ? ['rename', kindName(dataClaim.claim)] : ['rebind', `pv/${volume}`];
   return [
     'Put the data in its place, keeping both volumes:',
-    shell`kubectl storage ${source} ${stranger.claim.metadata.name} --replace -n ${stranger.namespace}`,
+    shell`kubectl storage ${source} ${recreated.claim.metadata.name} --replace -n ${recreated.namespace}`,
   ];
 }
 
-function idle(stranger: ClaimUsage, volume: string, holder: ClaimUsage | undefined, fix: string[]): Finding {
-  const where = holder ? `in ${kindName(holder.claim)}` : `on pv/${volume}`;
-  const message = `It runs on ${kindName(stranger.claim)}, which has been created since on another disk, while its data lies idle ${where}.`;
-  return error('data-idle', kindName(runningOn(stranger) ?? stranger.claim), message, fix);
+function idle(
+  recreated: ClaimUsage,
+  volume: string,
+  dataClaim: ClaimUsage | undefined,
+  fix: string[],
+): Finding {
+  const where = dataClaim ? `in ${kindName(dataClaim.claim)}` : `on pv/${volume}`;
+  const message = `It runs on ${kindName(recreated.claim)}, which was created later on another disk, while its data lies unused ${where}.`;
+  return error('data-idle', kindName(runningOn(recreated) ?? recreated.claim), message, fix);
 }
 
 function ofPlacement(
   storage: AuditIndex,
-  { journal, stands, from, to }: Placement,
-  holders: Map<string | undefined, ClaimUsage>,
+  { journal, canRollBack, from, to }: Placement,
+  claimsByVolume: Map<string | undefined, ClaimUsage>,
 ): IdleData[] {
   const { namespace } = journal;
   const volume = volumeIn(to);
   const [old, claim] = [claimIn(from, namespace), claimIn(to, namespace)];
-  const [live, holder] = [storage.volumes.get(volume), holders.get(volume)];
-  const isSuperseded = stands && live && stampsOn(live).findLast(ordersRollbacks)?.journal !== keyOf(journal);
+  const [live, dataClaim] = [storage.volumes.get(volume), claimsByVolume.get(volume)];
+  const isSuperseded =
+    canRollBack && live && stampsOn(live).findLast(ordersRollbacks)?.journal !== keyOf(journal);
   const isGone = !live && !storage.unreadable.includes('PersistentVolume');
-  if (claim?.namespace !== namespace || isSuperseded || isGone || holder?.inOperation) return [];
-  const usurper = strangerAt(storage, namespace, claim.name, volume);
-  // Anyone else may use the old name, and so may a workload that had no claim when the data was set aside.
-  const stranger = usurper ?? (to.workload ? strangerAt(storage, namespace, old?.name, volume) : undefined);
-  const workload = stranger && runningOn(stranger);
-  if (!stranger || !workload || (!usurper && kindName(workload) !== from.workload)) return [];
+  if (claim?.namespace !== namespace || isSuperseded || isGone || dataClaim?.inOperation) return [];
+  const underNewName = recreatedClaim(storage, namespace, claim.name, volume);
+  // A claim with the old name counts only for the same workload, and only if the operation left the data in use by one.
+  const recreated =
+    underNewName ?? (to.workload ? recreatedClaim(storage, namespace, old?.name, volume) : undefined);
+  const workload = recreated && runningOn(recreated);
+  if (!recreated || !workload || (!underNewName && kindName(workload) !== from.workload)) return [];
   const fix =
-    stands && !usurper
-      ? ['To take the data back there, keeping both volumes:', journalCommand('rollback', journal)]
-      : wayToData(stranger, volume, holder);
-  const successor = holder && runningOn(holder);
+    canRollBack && !underNewName
+      ? [
+          'To roll back and put the data in that claim, keeping both volumes:',
+          journalCommand('rollback', journal),
+        ]
+      : restoreAdvice(recreated, volume, dataClaim);
+  const successor = dataClaim && runningOn(dataClaim);
   if (successor && from.workload === to.workload) return [];
   const finding = successor
     ? error(
         'old-workload-back',
         kindName(workload),
-        `It runs again, on a blank ${kindName(stranger.claim)}, beside ${kindName(successor)}, which has the data.`,
+        `It runs again, on a blank ${kindName(recreated.claim)}, beside ${kindName(successor)}, which has the data.`,
         ['Stop whatever applied it, and then:', shell`kubectl delete ${kubectlArgs(workload)}`],
       )
-    : idle(stranger, volume, holder, fix);
+    : idle(recreated, volume, dataClaim, fix);
   return [{ finding: { ...finding, namespace }, journal: keyOf(journal), volume }];
 }
 
-/** Without its record, a rename is still known by the stamp on the claim that it made, which names the old one. */
-function ofStamp(storage: AuditIndex, holder: ClaimUsage): IdleData[] {
-  const { claim, namespace } = holder;
+/** Without its journal, a rename is still recognised by the stamp on the new claim, which has the old claim's name. */
+function ofStamp(storage: AuditIndex, dataClaim: ClaimUsage): IdleData[] {
+  const { claim, namespace } = dataClaim;
   const stamp = stampsOn(claim).find(({ made, command }) => made && command === 'rename');
   const old = stamp && /^storage-pvc-(.+)\.\d+$/.exec(splitJournal(stamp.journal).name)?.[1];
   const volume = claim.spec.volumeName ?? '';
-  const stranger =
-    old && holder.users.length === 0 && !holder.inOperation
-      ? strangerAt(storage, namespace, old, volume)
+  const recreated =
+    old && dataClaim.users.length === 0 && !dataClaim.inOperation
+      ? recreatedClaim(storage, namespace, old, volume)
       : undefined;
-  const workload = stranger && runningOn(stranger);
+  const workload = recreated && runningOn(recreated);
   if (!stamp || !workload || !stampOf(workload, stamp)) return [];
-  const finding = idle(stranger, volume, holder, wayToData(stranger, volume, holder));
+  const finding = idle(recreated, volume, dataClaim, restoreAdvice(recreated, volume, dataClaim));
   return [{ finding: { ...finding, namespace }, volume }];
 }
 
 export function idleData(storage: AuditIndex): IdleData[] {
   const usages = [...storage.usages.values()].filter(({ claim }) => claim.status?.phase === 'Bound');
-  const holders = new Map(usages.map((usage) => [usage.claim.spec.volumeName, usage]));
+  const claimsByVolume = new Map(usages.map((usage) => [usage.claim.spec.volumeName, usage]));
   const found = [
     ...usages.flatMap((usage) => ofStamp(storage, usage)),
-    ...storage.placements.flatMap((placement) => ofPlacement(storage, placement, holders)),
+    ...storage.placements.flatMap((placement) => ofPlacement(storage, placement, claimsByVolume)),
   ];
-  // The latest record of a volume knows best.
+  // The latest operation on a volume wins.
   return [...new Map(found.map((one) => [one.volume, one])).values()];
 }
 

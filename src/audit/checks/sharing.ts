@@ -9,8 +9,7 @@ import { shell } from '../../messages/shell.ts';
 import {
   eachClaim,
   podSpecOf,
-  usagesByWorkload,
-  within,
+  eachWorkload,
   type AuditFinding,
   type AuditIndex,
   type ClaimUsage,
@@ -30,7 +29,7 @@ function migration(deployment: Deployment, flags: string[] = []): string[] {
   const operator = ownerReferences?.find(({ controller }) => controller);
   if (operator)
     return [
-      'Its operator would undo a migration. Change it there:',
+      'Its operator would recreate the Deployment. Change the owner instead:',
       shell`kubectl edit ${kindName(operator)} -n ${namespace}`,
     ];
   const shorter = name.replaceAll('.', '-').slice(0, MAX_STATEFULSET_NAME).replace(/-+$/, '');
@@ -94,14 +93,14 @@ function workloadsShare(usage: ClaimUsage, sharedClass: string | undefined): Fin
       ]
     : [
         ...retainFirst(usage.state, [claim]),
-        'Take it out of all but one, such as:',
+        'Remove the claim from all workloads but one, such as:',
         shell`kubectl edit ${users.at(-1) ?? ''} -n ${usage.namespace}`,
       ];
   const message = `${names} share it, and only one node can mount it: they write side by side, or hang.`;
   return [(lasting.length > 1 ? error : warning)('workloads-share-claim', kindName(claim), message, fix)];
 }
 
-/** Pods that would meet on a volume that only one node can mount. */
+/** Pods that would share a volume that only one node can mount. */
 export function checkSharing(storage: AuditIndex): AuditFinding[] {
   // A class does not say which access modes it supports, but a volume that it has made does.
   const shared = [...storage.volumes.values()].find(
@@ -113,8 +112,6 @@ export function checkSharing(storage: AuditIndex): AuditFinding[] {
   const sharedClass = shared?.spec.storageClassName;
   return [
     ...eachClaim(storage, (usage) => workloadsShare(usage, sharedClass)),
-    ...[...usagesByWorkload(storage)].flatMap(([workload, usages]) =>
-      within(workload.metadata.namespace, ownPodsCollide(workload, usages)),
-    ),
+    ...eachWorkload(storage, ownPodsCollide),
   ];
 }

@@ -7,8 +7,7 @@ import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import {
   eachClaim,
-  usagesByWorkload,
-  within,
+  eachWorkload,
   type AuditFinding,
   type AuditIndex,
   type ClaimUsage,
@@ -28,10 +27,8 @@ function canGrow({ classes }: AuditIndex, { claim }: ClaimUsage): boolean {
 
 function muchSmaller(usage: ClaimUsage, storage: AuditIndex): Finding[] {
   const { claim, volume } = usage;
-  const [request, capacity] = [
-    requestOf(claim),
-    volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? 0),
-  ];
+  const request = requestOf(claim);
+  const capacity = volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? 0);
   if (quantity(capacity) < 2 * quantity(request) || quantity(capacity) - quantity(request) < ROUNDING_BYTES)
     return [];
   const target = suggestedClass(storage);
@@ -44,7 +41,7 @@ function muchSmaller(usage: ClaimUsage, storage: AuditIndex): Finding[] {
           shell`kubectl storage move ${kubectlArgs(claim)} --class ${target} --size ${request}`,
         ]
       : shell`kubectl describe ${kubectlArgs(claim)}`;
-  const message = `It asks for ${request} and its volume has ${capacity}. Made anew from its manifest, it could be too small for its data.`;
+  const message = `It asks for ${request} and its volume has ${capacity}. Recreated from its manifest, it could be too small for its data.`;
   return [info('claim-smaller', kindName(claim), message, fix)];
 }
 
@@ -67,18 +64,18 @@ function templatesSmaller(statefulSet: StatefulSet, usages: ClaimUsage[], storag
       .map(({ claim }) => requestOf(claim))
       .reduce((a, b) => (quantity(b) > quantity(a) ? b : a), requestOf(template));
     if (largest === requestOf(template)) return [];
-    const message = `Its template ${name} asks for ${requestOf(template)} and a claim of it for ${largest}, so a new replica gets the smaller.`;
+    const message = `Its template ${name} asks for ${requestOf(template)} and one of its claims for ${largest}, so a new replica gets the smaller size.`;
     const fix = shell`kubectl storage resize ${kubectlArgs(statefulSet)} --template ${name} --size ${largest}`;
     return info('template-smaller', kindName(statefulSet), message, fix);
   });
 }
 
-/** Sizes that disagree. */
+/** Claims whose request differs from their volume's capacity or from their template. */
 export function checkSizes(storage: AuditIndex): AuditFinding[] {
   return [
     ...[resizeUnfinished, muchSmaller].flatMap((check) => eachClaim(storage, check)),
-    ...[...usagesByWorkload(storage)].flatMap(([user, usages]) =>
-      within(user.metadata.namespace, templatesSmaller(user as StatefulSet, usages, storage)),
+    ...eachWorkload(storage, (workload, usages) =>
+      templatesSmaller(workload as StatefulSet, usages, storage),
     ),
   ];
 }

@@ -26,7 +26,7 @@ const mount = (claim, more = {}) => ({
 const data = bound('new', {}, stamped(stamp()));
 const released = volume('pv-new', { phase: 'Released', holder: 'old', ...stamped(stamp()) });
 const blank = bound('old');
-const renamed = { journal: JOURNAL, stands: true, from: mount('old'), to: mount('new') };
+const renamed = { journal: JOURNAL, canRollBack: true, from: mount('old'), to: mount('new') };
 const migrated = { ...renamed, to: mount('new', { workload: 'sts/web' }) };
 const moved = { ...renamed, from: mount('old', { volume: 'pv/first' }), to: mount('old') };
 const madeByRename = bound('new', stamped(stamp({ made: 'pvc-new' })), stamped(stamp()));
@@ -46,7 +46,7 @@ test.for([
   ['a rename', [data], renamed, 'data-idle', ROLLBACK],
   ['a rename whose record is gone', [madeByRename], undefined, 'data-idle', RENAME],
   ['a rename known by both record and stamp', [madeByRename], renamed, 'data-idle', ROLLBACK],
-  ['a rollback', [data], { ...renamed, stands: false }, 'data-idle', RENAME],
+  ['a rollback', [data], { ...renamed, canRollBack: false }, 'data-idle', RENAME],
   ['a move', [released], moved, 'data-idle', 'kubectl storage rebind pv/pv-new old --replace -n shop'],
   [
     'a migration',
