@@ -1,10 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
 const plugin = 'test/e2e/harness/setup/plugin.ts';
-// No test mocks a module, so a worker need not load them all again for each file.
-const shared = { isolate: false };
 const onCluster = {
-  ...shared,
+  // These tests mock nothing, so a worker keeps its modules and its watch of the cluster from file to file.
+  isolate: false,
   globalSetup: [plugin, 'test/e2e/harness/setup/lab.ts'],
   testTimeout: 240_000,
   hookTimeout: 120_000,
@@ -13,10 +12,10 @@ const onCluster = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { ...shared, name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
+      { test: { maxWorkers: 3, name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
       {
         test: {
-          ...shared,
+          maxWorkers: 3,
           name: 'cli',
           include: ['test/cli/**/*.test.ts'],
           globalSetup: [plugin],
@@ -30,9 +29,9 @@ export default defineConfig({
           include: ['test/e2e/**/*.test.ts'],
           exclude: ['test/e2e/deadlines/**', 'test/e2e/serial/**'],
           // These tests mostly wait, so more of them run at once than there are cores.
-          maxWorkers: 3,
-          maxConcurrency: 8,
-          sequence: { groupOrder: 1 },
+          maxWorkers: 4,
+          maxConcurrency: 6,
+          sequence: { groupOrder: 3 },
         },
       },
       {
@@ -42,16 +41,17 @@ export default defineConfig({
           name: 'deadlines',
           include: ['test/e2e/deadlines/**/*.test.ts'],
           maxWorkers: 1,
-          sequence: { groupOrder: 2 },
+          sequence: { groupOrder: 1 },
         },
       },
       {
+        // Before the rest: an API server that holds all their objects takes long to restart.
         test: {
           ...onCluster,
           name: 'serial',
           include: ['test/e2e/serial/**/*.test.ts'],
           maxWorkers: 1,
-          sequence: { groupOrder: 3 },
+          sequence: { groupOrder: 2 },
         },
       },
     ],

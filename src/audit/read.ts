@@ -4,7 +4,7 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { Kind } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
-import { mountsGoing } from '../plan/outcome.ts';
+import { mountsInDirection } from '../plan/outcome.ts';
 import { buildAuditIndex, type AuditIndex, type Placement } from './audit-index.ts';
 import { readInventory } from './inventory.ts';
 
@@ -20,7 +20,11 @@ function placementsOf(configMap: ConfigMap): Placement[] {
   const { plan, progress } = parseJournal(configMap);
   const isRolledBack = progress.state === 'rolled-back';
   const journal = { namespace: plan.namespace, name: configMap.metadata.name };
-  return mountsGoing(plan, isRolledBack).map((mount) => ({ journal, canRollBack: !isRolledBack, ...mount }));
+  return mountsInDirection(plan, isRolledBack).map((mount) => ({
+    journal,
+    canRollBack: !isRolledBack,
+    ...mount,
+  }));
 }
 
 /** All that `audit` reads, or only these `kinds`. */

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { ownMarks } from '../kube/objects/metadata.ts';
+import { copyableMarks } from '../kube/objects/metadata.ts';
 import { PARKING_GATE } from '../kube/objects/pods.ts';
 import type { Workload } from '../kube/objects/types.ts';
 import { RETAIN_CLAIMS } from '../kube/objects/volumes.ts';
@@ -11,7 +11,10 @@ export function fingerprint({ metadata, spec }: Workload): string {
   const schedulingGates =
     spec.template.spec.schedulingGates?.filter(({ name }) => name !== PARKING_GATE) ?? [];
   const template = { ...spec.template, spec: { ...spec.template.spec, schedulingGates } };
-  const content = { marks: ownMarks(metadata), spec: { ...spec, template, replicas: null, paused: null } };
+  const content = {
+    marks: copyableMarks(metadata),
+    spec: { ...spec, template, replicas: null, paused: null },
+  };
   return createHash('sha256').update(canonical(content)).digest('hex');
 }
 
@@ -25,7 +28,7 @@ export function fingerprintToStop(workload: Workload): string {
  * How the workload differs from the plan, if it does. The replica count matters only if a replacement was planned
  * from the workload (then there is a fingerprint), or if the count was 0, so that no step restarts it.
  */
-export function departureFromPlan(
+export function differenceFromPlan(
   live: Workload,
   planned: { fingerprint?: string; replicas?: number },
 ): string | undefined {
@@ -39,4 +42,4 @@ export function departureFromPlan(
 }
 
 export const PLAN_AGAIN = 'A rollback keeps the change; then run the command again to plan with it.';
-export const RESUME_WITH_IT = 'Resume to plan again with the change.';
+export const RESUME_TO_REPLAN = 'Resume to plan again with the change.';

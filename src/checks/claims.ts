@@ -2,7 +2,7 @@ import { all, isAttachable, named, volumeOf, type ClusterState } from '../kube/o
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { claimsOf, isReady } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
-import { canReach, selects, selectsNode } from '../kube/objects/selectors.ts';
+import { matchesNodeAffinity, selects, selectsNode } from '../kube/objects/selectors.ts';
 import type { Claim, Node, PodSpec, Volume } from '../kube/objects/types.ts';
 import { areBound, capacityOf, requestOf } from '../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
@@ -90,9 +90,9 @@ function hostPathUnpinned(state: ClusterState, volume: Volume): Finding {
 }
 
 /** Checks that some node can both mount the volume and run `pod`. */
-export function volumeReachable(state: ClusterState, volume: Volume, pod?: PodSpec): Finding[] {
+export function volumeHasUsableNode(state: ClusterState, volume: Volume, pod?: PodSpec): Finding[] {
   const { hostPath, nodeAffinity } = volume.spec;
-  const nodes = all(state, 'Node').filter((node) => canReach(node, volume) && mayRunOn(node, pod));
+  const nodes = all(state, 'Node').filter((node) => matchesNodeAffinity(node, volume) && mayRunOn(node, pod));
   if (hostPath && !nodeAffinity && nodes.length > 1) return [hostPathUnpinned(state, volume)];
   const isTied = nodeAffinity !== undefined || nodes.length < all(state, 'Node').length;
   if (!isTied || state.unreadable.includes('Node')) return [];

@@ -1,4 +1,4 @@
-import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
+import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
 import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
@@ -12,7 +12,7 @@ import { bindingsOf, storageOf } from '../plan/outcome.ts';
 import type { Plan, PlannedStep } from '../plan/plan.ts';
 import { sameJson } from '../plumbing/json.ts';
 import { claimDeletable } from './claim-deletion.ts';
-import { volumeReachable } from './claims.ts';
+import { volumeHasUsableNode } from './claims.ts';
 import { otherUsers } from './users.ts';
 import { referencesExist } from './workload.ts';
 
@@ -21,7 +21,7 @@ export interface Remainder {
   plan: Plan;
   steps: PlannedStep[];
   stamp: Stamp;
-  undoing: boolean;
+  rollingBack: boolean;
 }
 
 /** Whether any of the steps takes down a workload that is up. */
@@ -31,7 +31,7 @@ export function stopsRunning(state: ClusterState, steps: PlannedStep[]): boolean
   );
 }
 
-function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, undoing }: Remainder): Finding[] {
+function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, rollingBack }: Remainder): Finding[] {
   return steps.flatMap((step) => {
     if (step.action !== 'stop' && !(step.action === 'delete' && step.fingerprint && !step.orphan)) return [];
     const target = step.action === 'stop' ? step.workload : step.object;
@@ -42,12 +42,12 @@ function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, undoing }
     if (isReplaced && (!isStop || target.uid === undefined)) return [];
     const departure = isReplaced
       ? 'has been replaced since the plan was made'
-      : departureFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
+      : differenceFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
     if (!departure) return [];
     const [object, message] = [kindName(live), `It ${departure}.`];
-    return step.fingerprint && !undoing
+    return step.fingerprint && !rollingBack
       ? [error('plan-outdated', object, message, [PLAN_AGAIN, operationCommand('rollback', plan)])]
-      : [error('changed-since-plan', object, message, RESUME_WITH_IT)];
+      : [error('changed-since-plan', object, message, RESUME_TO_REPLAN)];
   });
 }
 
@@ -82,8 +82,8 @@ function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disk
     .flatMap((claim) => otherUsers(state, claim, accounted, true));
 }
 
-function podsCanStart(state: ClusterState, { plan, steps, undoing }: Remainder): Finding[] {
-  const volumes = bindingsOf(plan, undoing).flatMap(
+function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
+  const volumes = bindingsOf(plan, rollingBack).flatMap(
     ({ volume }) => named(state, 'PersistentVolume', volume) ?? [],
   );
   return steps.flatMap((step) => {
@@ -95,7 +95,7 @@ function podsCanStart(state: ClusterState, { plan, steps, undoing }: Remainder):
     if (!pod) return [];
     return [
       ...referencesExist(state, pod, [...storageOf(plan).claims]),
-      ...volumes.flatMap((volume) => volumeReachable(state, volume, pod)),
+      ...volumes.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
     ];
   });
 }
@@ -120,8 +120,8 @@ function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Findi
 }
 
 /** A volume is only ever taken from the claim that the plan saw. */
-function volumesAsPlanned(state: ClusterState, { plan, steps, undoing }: Remainder): Finding[] {
-  const giveUp = undoing
+function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
+  const giveUp = rollingBack
     ? 'If that cannot be changed, the operation cannot be rolled back.'
     : 'If that cannot be changed, roll back.';
   return steps.flatMap((step) => {

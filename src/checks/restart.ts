@@ -4,7 +4,7 @@ import type { Claim, StatefulSet, Volume, Workload } from '../kube/objects/types
 import { warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
-import { claimSettled, releaseEvidence, volumeReachable } from './claims.ts';
+import { claimSettled, releaseEvidence, volumeHasUsableNode } from './claims.ts';
 import { otherUsers, podNodesReady } from './users.ts';
 import { workloadCanBeStopped, referencesExist, restartEffects } from './workload.ts';
 
@@ -45,7 +45,7 @@ function canStartAgain(
     ...rolloutUnfinished(workload),
     ...referencesExist(state, pod, claims),
     ...restartEffects(kindName(workload), pod, volumes),
-    ...volumes.flatMap((volume) => volumeReachable(state, volume, pod)),
+    ...volumes.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
   ];
 }
 

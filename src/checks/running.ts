@@ -7,7 +7,7 @@ import { error, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 
 /** "Nothing to do" says that the application runs, so it needs the same evidence as "Done". */
-export function runsAsItShould(state: ClusterState, workload: Workload): Finding[] {
+export function workloadRuns(state: ClusterState, workload: Workload): Finding[] {
   if (isParked(workload.spec.template.spec) || workload.metadata.deletionTimestamp) return [];
   const replicas = stoppedReplicas(workload);
   if (!isRunning(workload)) {
@@ -31,7 +31,7 @@ export function runsAsItShould(state: ClusterState, workload: Workload): Finding
 }
 
 /** A Deployment that is parked, and a StatefulSet that was never started, with no record of a migration that ended. */
-export function cutShort(deployment: Workload, statefulSet: Workload): Finding {
+export function migrationLeftStopped(deployment: Workload, statefulSet: Workload): Finding {
   const message = `Its migration stopped it and never started ${kindName(statefulSet)}, and the journal is gone.`;
   const fix = 'Follow "Without a journal" in docs/safety.md.';
   return error('left-stopped', kindName(deployment), message, fix);

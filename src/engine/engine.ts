@@ -57,7 +57,7 @@ async function runLocked(
 
 /** Returns a client that retries until the run's timeout, and the journal's records of this process and this run. */
 async function startRun(cluster: Cluster, input: RunInput, options: RunOptions) {
-  const retrying = cluster.with({ patienceMs: options.timeoutMs, signal: options.signal });
+  const retrying = cluster.with({ retryForMs: options.timeoutMs, signal: options.signal });
   options.onEvent({ type: 'began', step: 'open' });
   const holder = thisProcess(await whoAmI(retrying));
   return { retrying, holder, run: newRun(holder, input, options.confirmedStopped) };
@@ -93,7 +93,7 @@ export async function takeOver(
   progress.epoch++;
   progress.state = 'open';
   if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
-  if (direction === 'back') progress.undoReached ??= 'prepare';
+  if (direction === 'rollback') progress.undoReached ??= 'prepare';
   if (direction === 'finish') progress.reached = 'finish';
   return runLocked(
     retrying,

@@ -20,7 +20,7 @@ export class ProgressRecorder {
   /** Saves the stage before any of its steps runs, so that a resume knows what may have begun. */
   async enter(stage: Stage): Promise<void> {
     const { progress } = this.lock;
-    const field = this.direction === 'back' ? 'undoReached' : 'reached';
+    const field = this.direction === 'rollback' ? 'undoReached' : 'reached';
     if (!progress[field] || isBefore(progress[field], stage)) progress[field] = stage;
     this.recordDowntime(stage);
     if (stage === 'cleanup') delete progress.owed;
@@ -51,7 +51,7 @@ export class ProgressRecorder {
     const { progress } = this.lock;
     const { reached, undoReached } = progress;
     return isDown(progress) || isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
-      ? this.release.sightings
+      ? this.release.observedPods
       : [];
   }
 

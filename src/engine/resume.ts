@@ -80,11 +80,11 @@ export async function resumedRun(
   const steps = revised?.steps ?? stepsOf(plan, direction, progress.reached);
   const locks = revised?.locks ?? plan.locks;
   const entered =
-    direction === 'back' ? progress.undoReached : direction === 'finish' ? 'finish' : progress.reached;
+    direction === 'rollback' ? progress.undoReached : direction === 'finish' ? 'finish' : progress.reached;
   // A replanned rollback has only the steps that are still needed, so it runs them from the first.
   const replanned = entered === 'cleanup' && !revised?.swaps ? 'cleanup' : 'prepare';
   const from =
-    direction === 'back' && revised ? replanned : await resumePoint(steps, entered, view, revised?.swaps);
+    direction === 'rollback' && revised ? replanned : await resumePoint(steps, entered, view, revised?.swaps);
   const ahead = stepsFrom(steps, from);
   const pending = await pendingAmong(ahead, view);
   return { ...runOf(plan, ref, direction, steps), locks, from, ahead, pending };

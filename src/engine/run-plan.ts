@@ -8,13 +8,13 @@ import { writing, type StartedWorkload } from '../steps/step.ts';
 
 /** The direction in which an unfinished operation was running. */
 export function directionOf({ reached, undoReached }: Progress): Direction {
-  if (undoReached) return 'back';
+  if (undoReached) return 'rollback';
   return reached === 'finish' ? 'finish' : 'forward';
 }
 
 /** Every step of one direction as it was planned, done or not. */
 export function stepsOf(plan: PublicPlan, direction: Direction, reached: Stage = 'prepare'): PlannedStep[] {
-  if (direction !== 'back')
+  if (direction !== 'rollback')
     return plan.steps.filter(({ stage }) => (stage === 'finish') === (direction === 'finish'));
   return plan.undo.filter(
     ({ since, before }) => !isBefore(reached, since ?? 'prepare') && (!before || isBefore(reached, before)),
@@ -89,4 +89,5 @@ export type StepKey = number | 'open' | 'close';
 export type RunEvent =
   | { type: 'began' | 'ended'; step: StepKey }
   | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
+  | { type: 'retrying'; step: StepKey; cause: string }
   | { type: 'notice'; text: string; fix?: string[] };

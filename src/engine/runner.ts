@@ -82,8 +82,7 @@ export class Runner {
     this.cluster = cluster.with({
       signal: this.signal,
       beforeWrite: () => lock.assertHeld(),
-      onRetry: (cause) =>
-        options.onEvent({ type: 'doing', step: this.current, text: `trying again: ${cause}` }),
+      onRetry: (cause) => options.onEvent({ type: 'retrying', step: this.current, cause }),
     });
     this.stamp = stampFor(lock);
     this.manifests = { ...input.objects };
@@ -183,8 +182,8 @@ export class Runner {
       progress.state = 'abandoned';
       return { policies: {} };
     }
-    const undoing = direction === 'back';
-    const reached = undoing ? progress.undoReached : progress.reached;
+    const rollingBack = direction === 'rollback';
+    const reached = rollingBack ? progress.undoReached : progress.reached;
     if (direction !== 'finish' && (isDown(progress) || reached !== 'cleanup'))
       await this.recorder.enter('cleanup');
     this.writer.stampsOnFirstTouch = false;
@@ -192,7 +191,7 @@ export class Runner {
     this.current = 'close';
     const context = this.contextFor('close');
     // A rollback that stopped and moved nothing has no outcome to verify.
-    const isObserved = !undoing || progress.reached !== 'prepare';
+    const isObserved = !rollingBack || progress.reached !== 'prepare';
     const started = steps.map((step) => fillStep(step, progress.names));
     const outcome =
       isObserved && direction !== 'finish' ? await observeOutcome(plan, started, context) : undefined;
@@ -201,10 +200,10 @@ export class Runner {
     for (const statefulSet of Object.keys(progress.protection ?? {}))
       await unprotectStatefulSet(statefulSet, context);
     for (const object of plan.handBack) await this.releaseFields(object);
-    await together(undoing ? stamped : [], IN_BULK, (object) => this.unstamp(object));
+    await together(rollingBack ? stamped : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
     const awaitsFinish = direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
-    progress.state = undoing ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
+    progress.state = rollingBack ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
     return { outcome, policies };
   }
 
@@ -261,7 +260,7 @@ export class Runner {
       timeoutMs,
       report,
       namespace: lock.planned.namespace,
-      undoing: this.input.direction === 'back' || this.input.direction === 'abandon',
+      rollingBack: this.input.direction === 'rollback' || this.input.direction === 'abandon',
       change: writer.change.bind(writer),
       create: (key, applyAs) => writer.create(key, manifests[key], applyAs),
       remove: writer.remove.bind(writer),

@@ -20,14 +20,14 @@ export class StoppedWorkloads {
   }
 
   /** Extends a wait so that it fails as soon as one of the workloads is scaled up. */
-  guarding<W extends Pick<Wait, 'lists' | 'outstanding'>>(wait: W): W {
+  guarding<W extends Pick<Wait, 'informers' | 'outstanding'>>(wait: W): W {
     const watched = this.workloads.map(({ kind, namespace, name }) => ({
       name,
       list: this.cluster.informer(kind, namespace),
     }));
     return {
       ...wait,
-      lists: [...new Set([...wait.lists, ...watched.map(({ list }) => list)])],
+      informers: [...new Set([...wait.informers, ...watched.map(({ list }) => list)])],
       outstanding: () => {
         const outstanding = wait.outstanding();
         const running = watched.map(({ name, list }) => list.find(name)).find(isRunning);

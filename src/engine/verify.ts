@@ -1,7 +1,7 @@
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { policyOf, type Policy } from '../kube/objects/volumes.ts';
 import { Failure } from '../messages/errors.ts';
-import { bindingsOf, outcomeOf, retiredClaims, volumeIn, type Outcome } from '../plan/outcome.ts';
+import { bindingsOf, outcomeOf, replacedClaims, volumeIn, type Outcome } from '../plan/outcome.ts';
 import type { PlannedStep, PublicPlan } from '../plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { isBound } from '../steps/shared/claims.ts';
@@ -14,10 +14,10 @@ export async function observeOutcome(
   steps: PlannedStep[],
   context: StepContext,
 ): Promise<Outcome> {
-  const { undoing } = context;
-  const oldClaims = undoing ? [] : retiredClaims(plan, undoing);
+  const { rollingBack } = context;
+  const oldClaims = rollingBack ? [] : replacedClaims(plan, rollingBack);
   const workloads: Outcome['workloads'] = [];
-  await together(bindingsOf(plan, undoing), IN_BULK, async ({ claim, volume }) => {
+  await together(bindingsOf(plan, rollingBack), IN_BULK, async ({ claim, volume }) => {
     if (!(await isBound(claim, volume, context)))
       throw new Failure(`${kindName(claim)} is no longer bound to pv/${volume}, which has the data.`);
   });
@@ -25,7 +25,7 @@ export async function observeOutcome(
     const observed = await definitionOf(step).observe?.(step, oldClaims, context);
     if (observed) workloads.push(observed);
   }
-  return { ...outcomeOf(plan, steps, undoing), workloads };
+  return { ...outcomeOf(plan, steps, rollingBack), workloads };
 }
 
 /** Reads the final reclaim policies, since a volume stays Retain where the planned policy was not safe. */
@@ -33,7 +33,7 @@ export async function observePolicies(
   { mounts }: PublicPlan,
   context: StepContext,
 ): Promise<Record<string, Policy>> {
-  const ends = mounts.map(({ before, after, undone }) => (context.undoing ? (undone ?? before) : after));
+  const ends = mounts.map(({ before, after, undone }) => (context.rollingBack ? (undone ?? before) : after));
   const policies: Record<string, Policy> = {};
   const notRetained = ends.filter(({ policy }) => policy !== 'Retain');
   await together(notRetained, IN_BULK, async (mount) => {

@@ -54,7 +54,12 @@ const runSchema = z.object({
 });
 export type Run = z.infer<typeof runSchema>;
 
-const RUN_ACTIONS = { forward: 'resume', back: 'rollback', finish: 'finish', abandon: 'abandon' } as const;
+const RUN_ACTIONS = {
+  forward: 'resume',
+  rollback: 'rollback',
+  finish: 'finish',
+  abandon: 'abandon',
+} as const;
 
 export function newRun(
   { user, host }: Holder,

@@ -1,4 +1,4 @@
-import { filterMarks, ownMarks, restorableMarks, type Marks } from '../kube/objects/metadata.ts';
+import { filterMarks, copyableMarks, restorableMarks, type Marks } from '../kube/objects/metadata.ts';
 import type { Claim, ClaimTemplate, Volume } from '../kube/objects/types.ts';
 import { capacityOf, classOfClaim } from '../kube/objects/volumes.ts';
 import { isGitOpsMark, isHelmMark } from '../owners/marks.ts';
@@ -8,7 +8,10 @@ import { isGitOpsMark, isHelmMark } from '../owners/marks.ts';
  * dropped.
  */
 export function inheritedMarks(claim: Claim): Marks {
-  return filterMarks(ownMarks(claim.metadata), (key, value) => !isGitOpsMark(key) && !isHelmMark(key, value));
+  return filterMarks(
+    copyableMarks(claim.metadata),
+    (key, value) => !isGitOpsMark(key) && !isHelmMark(key, value),
+  );
 }
 
 /** A template never holds `volumeName`, `selector` or `dataSource`: every ordinal would get them. */

@@ -1,4 +1,4 @@
-import { filterMarks, ownMarks } from '../kube/objects/metadata.ts';
+import { filterMarks, copyableMarks } from '../kube/objects/metadata.ts';
 import { containersOf } from '../kube/objects/pods.ts';
 import type {
   Claim,
@@ -52,7 +52,11 @@ export function toStatefulSet({ metadata, spec }: Deployment, options: StatefulS
   return {
     apiVersion: 'apps/v1',
     kind: 'StatefulSet',
-    metadata: { name, ...(metadata.namespace && { namespace: metadata.namespace }), ...ownMarks(metadata) },
+    metadata: {
+      name,
+      ...(metadata.namespace && { namespace: metadata.namespace }),
+      ...copyableMarks(metadata),
+    },
     spec: {
       serviceName,
       ...(typeof replicas === 'number' && { replicas }),

@@ -23,8 +23,11 @@ export function journalCommand(
   return shell`kubectl storage ${verb} ${name} -n ${namespace}`;
 }
 
-export function recoveryAdvice(plan: Pick<PublicPlan, 'subject' | 'namespace'>, undoing: boolean): string[] {
+export function recoveryAdvice(
+  plan: Pick<PublicPlan, 'subject' | 'namespace'>,
+  rollingBack: boolean,
+): string[] {
   const resume = operationCommand('resume', plan);
-  if (undoing) return ['To finish the rollback:', resume];
+  if (rollingBack) return ['To finish the rollback:', resume];
   return ['To finish:', resume, 'To roll back:', operationCommand('rollback', plan)];
 }

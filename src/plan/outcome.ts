@@ -29,23 +29,23 @@ export function movesData({ steps }: Pick<PublicPlan, 'steps'>): boolean {
 }
 
 /** Each mount's source and destination, in the direction of the run. */
-export function mountsGoing(plan: PublicPlan, undoing: boolean): { from: Mount; to: Mount }[] {
+export function mountsInDirection(plan: PublicPlan, rollingBack: boolean): { from: Mount; to: Mount }[] {
   return (movesData(plan) ? plan.mounts : []).map(({ before, after, undone }) =>
-    undoing ? { from: after, to: undone ?? before } : { from: before, to: after },
+    rollingBack ? { from: after, to: undone ?? before } : { from: before, to: after },
   );
 }
 
-export function bindingsOf(plan: PublicPlan, undoing: boolean): Binding[] {
-  return mountsGoing(plan, undoing).flatMap(({ to }) => {
+export function bindingsOf(plan: PublicPlan, rollingBack: boolean): Binding[] {
+  return mountsInDirection(plan, rollingBack).flatMap(({ to }) => {
     const claim = claimIn(to, plan.namespace);
     return claim ? [{ claim, volume: volumeIn(to) }] : [];
   });
 }
 
 /** The claims in the plan's namespace whose volume moves to a claim of another name. */
-export function retiredClaims(plan: PublicPlan, undoing: boolean): string[] {
-  const kept = new Set(bindingsOf(plan, undoing).map(({ claim }) => refKey(claim)));
-  return mountsGoing(plan, undoing).flatMap(({ from, to }) => {
+export function replacedClaims(plan: PublicPlan, rollingBack: boolean): string[] {
+  const kept = new Set(bindingsOf(plan, rollingBack).map(({ claim }) => refKey(claim)));
+  return mountsInDirection(plan, rollingBack).flatMap(({ from, to }) => {
     const claim = claimIn(from, plan.namespace);
     return claim?.namespace === plan.namespace && to.claim && !kept.has(refKey(claim)) ? [claim.name] : [];
   });
@@ -53,7 +53,7 @@ export function retiredClaims(plan: PublicPlan, undoing: boolean): string[] {
 
 /** The claims and volumes that the plan's own steps protect. */
 export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set<string> } {
-  const mounts = mountsGoing(plan, false).flatMap(({ from, to }) => [from, to]);
+  const mounts = mountsInDirection(plan, false).flatMap(({ from, to }) => [from, to]);
   const claims = mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []);
   return {
     claims: new Set(claims.filter(({ namespace }) => namespace === plan.namespace).map(({ name }) => name)),
@@ -61,7 +61,7 @@ export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set
   };
 }
 
-export function outcomeOf(plan: PublicPlan, steps: PlannedStep[], undoing: boolean): Outcome {
+export function outcomeOf(plan: PublicPlan, steps: PlannedStep[], rollingBack: boolean): Outcome {
   return {
     workloads: steps
       .filter((step) => step.action === 'start')
@@ -70,7 +70,7 @@ export function outcomeOf(plan: PublicPlan, steps: PlannedStep[], undoing: boole
         replicas,
         ready: awaitReady,
       })),
-    claims: bindingsOf(plan, undoing).map(({ claim, volume }) => ({
+    claims: bindingsOf(plan, rollingBack).map(({ claim, volume }) => ({
       claim: kindName(claim),
       namespace: claim.namespace,
       volume: `pv/${volume}`,

@@ -20,7 +20,7 @@ export function isDowntime(stage: Stage | undefined): boolean {
   return stage === 'stop' || stage === 'swap' || stage === 'start';
 }
 
-export type Direction = 'forward' | 'finish' | 'back' | 'abandon';
+export type Direction = 'forward' | 'finish' | 'rollback' | 'abandon';
 
 export type PlannedStep = Step & { stage: Stage };
 
@@ -29,7 +29,7 @@ export function byStage<S extends PlannedStep>(steps: S[]): S[] {
 }
 
 /** A rollback step. It applies only if the operation entered stage `since`, and did not enter stage `before`. */
-export type UndoStep = PlannedStep & { since?: Stage; before?: Stage };
+export type RollbackStep = PlannedStep & { since?: Stage; before?: Stage };
 
 export interface Mount {
   /** Names are in kubectl's form, such as `pvc/data`. */
@@ -50,7 +50,7 @@ export interface PublicPlan {
   /** Workloads that are stamped before the first step, so that no other run changes them. */
   locks: Target<'Deployment' | 'StatefulSet'>[];
   steps: PlannedStep[];
-  undo: UndoStep[];
+  undo: RollbackStep[];
   /** Objects managed by server-side apply. We give up our field ownership at the end, to avoid conflicts. */
   handBack: Ref[];
   /** `undone` is the mount after a rollback, if that differs from `before`. */

@@ -2,14 +2,21 @@ import { kindName, KINDS, refOf, sameRef, targetOf, type Ref } from '../kube/obj
 import type { KubeObject, Volume } from '../kube/objects/types.ts';
 import { capacityOf, policyOf } from '../kube/objects/volumes.ts';
 import { bySeverity, type Finding } from '../messages/findings.ts';
-import { byStage, type Mount, type Plan, type PlannedStep, type Stage, type UndoStep } from '../plan/plan.ts';
+import {
+  byStage,
+  type Mount,
+  type Plan,
+  type PlannedStep,
+  type Stage,
+  type RollbackStep,
+} from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
 import { sameJson, valueAt, type Path } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import type { Edit } from '../steps/edit.ts';
 import type { Step } from '../steps/index.ts';
 
-type When = Pick<UndoStep, 'since' | 'before'>;
+type When = Pick<RollbackStep, 'since' | 'before'>;
 type OwnerChange = Pick<Extract<Step, { action: 'set-owners' }>, 'remove' | 'add'>;
 type CreateOptions = Omit<Extract<Step, { action: 'create' }>, 'action' | 'object' | 'manifest'>;
 
@@ -52,7 +59,7 @@ export class PlanBuilder {
   readonly locks: Plan['locks'] = [];
   private readonly steps: PlannedStep[] = [];
   private readonly lastSteps: PlannedStep[] = [];
-  private readonly undoSteps: UndoStep[] = [];
+  private readonly undoSteps: RollbackStep[] = [];
   private readonly objects: Plan['objects'] = {};
   private readonly handBack: Ref[] = [];
 
@@ -125,7 +132,7 @@ export class PlanBuilder {
     const having = (action: string): PlannedStep[] => this.steps.filter((step) => step.action === action);
     const others = this.steps.filter(({ action }) => action !== 'pause' && action !== 'unpause');
     const steps = byStage([...having('pause'), ...others, ...having('unpause').reverse(), ...this.lastSteps]);
-    const isCleanup = ({ stage }: UndoStep): boolean => stage === 'cleanup';
+    const isCleanup = ({ stage }: RollbackStep): boolean => stage === 'cleanup';
     const undo = byStage([
       ...this.undoSteps.filter((step) => !isCleanup(step)),
       ...this.undoSteps.filter(isCleanup).reverse(),

@@ -53,10 +53,15 @@ export async function obstaclesAhead(
   return [...findings, ...denied, ...deniedLater.map(asWarning)];
 }
 
-export function recheckWith(labels: Marks['labels'], undoing: boolean): RunInput['recheck'] {
+export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunInput['recheck'] {
   return async (cluster, left) => {
     const state = await readStateFor(cluster, left.plan);
-    const findings = await obstaclesAhead(cluster, state, { ...left, undoing }, { labels, asksServer: true });
+    const findings = await obstaclesAhead(
+      cluster,
+      state,
+      { ...left, rollingBack },
+      { labels, asksServer: true },
+    );
     const errors = findings.filter(({ severity }) => severity === 'error');
     if (errors.length === 0) return;
     const causes = errors.map(({ object, message }) =>

@@ -18,7 +18,7 @@ async function finish(session: Session, words: string[], options: WriteOptions):
   if (progress.state === 'open' && !isFinishing) {
     throw new Refusal(
       `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
-      recoveryAdvice(plan, directionOf(progress) === 'back'),
+      recoveryAdvice(plan, directionOf(progress) === 'rollback'),
     );
   }
   if (progress.state !== 'parked' && !isFinishing) return reportEnd(session, journal, options);

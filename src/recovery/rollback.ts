@@ -12,7 +12,7 @@ export async function rollback(session: Session, words: string[], options: Write
   if (['rolled-back', 'abandoned'].includes(journal.progress.state))
     return reportEnd(session, journal, options);
   if (await isEmpty(session.cluster, journal)) return discardEmpty(session, journal, options);
-  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'back', options);
+  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'rollback', options);
   return confirmAndRun(session, [operation], options);
 }
 

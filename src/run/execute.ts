@@ -115,7 +115,7 @@ class Execution {
     try {
       const configMap = await session.cluster.get(ref('ConfigMap', failed.journal ?? '', failed.namespace));
       if (!configMap || !planner) throw new Failure('The journal is gone.');
-      const operation = await prepareRecovery(session, planner, parseJournal(configMap), 'back', options);
+      const operation = await prepareRecovery(session, planner, parseJournal(configMap), 'rollback', options);
       const errors = operation.findings.filter(({ severity }) => severity === 'error');
       if (errors.length > 0)
         throw new Failure(

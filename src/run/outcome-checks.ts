@@ -1,7 +1,7 @@
 import { idleData } from '../audit/checks/outcomes.ts';
 import { OUTCOME_KINDS, readAuditIndex } from '../audit/read.ts';
 import { wasMadeFor } from '../bookkeeping/stamp.ts';
-import { cutShort, runsAsItShould } from '../checks/running.ts';
+import { migrationLeftStopped, workloadRuns } from '../checks/running.ts';
 import type { Journal } from '../journal/read.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { all, claimsOfTarget, named, usersOf, type ClusterState } from '../kube/objects/cluster-state.ts';
@@ -27,7 +27,7 @@ async function checkWorkloads(
   );
   const findings: Finding[] = [
     ...idle.map(({ finding }) => finding),
-    ...workloads.flatMap((workload) => runsAsItShould(state, workload)),
+    ...workloads.flatMap((workload) => workloadRuns(state, workload)),
   ];
   return { findings, operations: storage.operations };
 }
@@ -58,7 +58,7 @@ export async function checkEmptyPlan(
       ['parked', 'completed'].includes(one.status),
   );
   return replacement && parked && !isRunning(replacement) && !hasEnded
-    ? [cutShort(parked, replacement)]
+    ? [migrationLeftStopped(parked, replacement)]
     : findings;
 }
 

@@ -19,7 +19,7 @@ import { isBefore, type Direction, type Stage } from '../plan/plan.ts';
 import type { Planner } from '../planning/planner.ts';
 import type { RecoveryContext } from '../planning/recovery/context.ts';
 import { planRecovery } from '../planning/recovery/index.ts';
-import { followLaterOperations, manifestsAsTheyStand } from '../planning/recovery/later-operations.ts';
+import { followLaterOperations, manifestsWithCurrentNames } from '../planning/recovery/later-operations.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from '../preflight/permissions.ts';
 import { obstaclesAhead, readStateFor, recheckWith } from '../preflight/recheck.ts';
 import { laterOperations, volumesOutOfScope } from '../preflight/rollback-obstacles.ts';
@@ -58,37 +58,37 @@ export async function readRecoveryContext(
   cluster: Cluster,
   journal: Journal,
   saved: Saved,
-  undoing: boolean,
+  rollingBack: boolean,
 ): Promise<RecoveryContext> {
   const { plan, progress } = journal;
   const state = await readStateFor(cluster, plan);
-  const { reached = 'prepare', owed = {}, protection = {}, labels } = progress;
-  const objects = manifestsAsTheyStand({ ...saved.objects, ...saved.revised }, progress, state);
+  const { reached = 'prepare', owed: replicasToRestore = {}, protection = {}, labels } = progress;
+  const objects = manifestsWithCurrentNames({ ...saved.objects, ...saved.revised }, progress, state);
   return {
     plan: { ...plan, objects },
     state,
     stamp: stampFor(journal),
-    undoing,
+    rollingBack,
     reached,
-    entered: undoing ? progress.undoReached : progress.reached,
+    entered: rollingBack ? progress.undoReached : progress.reached,
     isOpen: progress.state === 'open',
-    owed,
+    replicasToRestore,
     protection,
     labels,
   };
 }
 
 /** Reads the cluster. For a rollback, also applies the renames that later operations made. */
-async function readAndFollowRenames(cluster: Cluster, journal: Journal, saved: Saved, undoing: boolean) {
-  const context = await readRecoveryContext(cluster, journal, saved, undoing);
+async function readAndFollowRenames(cluster: Cluster, journal: Journal, saved: Saved, rollingBack: boolean) {
+  const context = await readRecoveryContext(cluster, journal, saved, rollingBack);
   const { renames, findings } =
-    undoing && !context.isOpen ? followLaterOperations(context) : { findings: [] };
+    rollingBack && !context.isOpen ? followLaterOperations(context) : { findings: [] };
   if (!renames) return { journal, context, findings };
   const progress = { ...journal.progress, followed: renames };
   const followed = { ...journal, progress, plan: currentPlan(journal.planned, progress) };
   return {
     journal: followed,
-    context: await readRecoveryContext(cluster, followed, saved, undoing),
+    context: await readRecoveryContext(cluster, followed, saved, rollingBack),
     findings,
   };
 }
@@ -107,9 +107,9 @@ async function replan(
 ) {
   const view = { cluster, stamp: context.stamp };
   const stored = stepsOf(journal.plan, direction, stageToRollBack(context));
-  const { owed, findings, ...revised } =
+  const { replicasToRestore, findings, ...revised } =
     direction === 'finish'
-      ? { steps: stored, locks: [], owed: {}, findings: [], swaps: false }
+      ? { steps: stored, locks: [], replicasToRestore: {}, findings: [], swaps: false }
       : await planRecovery(context, {
           steps: stored,
           fingerprint: journal.progress.fingerprint,
@@ -117,13 +117,17 @@ async function replan(
           recoverWorkloads: planner.recoverWorkloads,
         });
   const runPlan = await resumedRun(journal, direction, view, revised);
-  return { runPlan, findings, owed: Object.keys(owed).length > 0 ? owed : undefined };
+  return {
+    runPlan,
+    findings,
+    replicasToRestore: Object.keys(replicasToRestore).length > 0 ? replicasToRestore : undefined,
+  };
 }
 
 async function obstaclesTo(
   cluster: Cluster,
   runPlan: RunPlan,
-  { state, stamp, undoing, isOpen }: RecoveryContext,
+  { state, stamp, rollingBack, isOpen }: RecoveryContext,
 ): Promise<Finding[]> {
   const { plan, pending } = runPlan;
   const unread = state.unreadable
@@ -134,8 +138,8 @@ async function obstaclesTo(
   const findings = await Promise.all([
     missingPermissions(cluster, [...unread, ...permissionsFor(runPlan)], plan),
     conflictingOperations(cluster, pending, stamp),
-    undoing && !isOpen ? laterOperations(cluster, plan, stamp) : [],
-    undoing ? volumesOutOfScope(cluster, plan, pending, stamp) : [],
+    rollingBack && !isOpen ? laterOperations(cluster, plan, stamp) : [],
+    rollingBack ? volumesOutOfScope(cluster, plan, pending, stamp) : [],
   ]);
   return findings.flat();
 }
@@ -159,14 +163,18 @@ export async function prepareRecovery(
   options: WriteOptions,
 ): Promise<PreparedOperation> {
   const { cluster } = session;
-  const undoing = direction === 'back';
+  const rollingBack = direction === 'rollback';
   const { saved, journal: opened } = await openJournal(session, found);
   const {
     journal,
     context,
     findings: ofFollowing,
-  } = await readAndFollowRenames(cluster, opened, saved, undoing);
-  const { runPlan, owed, findings: ofPlanning } = await replan(cluster, planner, journal, context, direction);
+  } = await readAndFollowRenames(cluster, opened, saved, rollingBack);
+  const {
+    runPlan,
+    replicasToRestore,
+    findings: ofPlanning,
+  } = await replan(cluster, planner, journal, context, direction);
   const { state, stamp, reached, entered, isOpen } = context;
   const labels = { ...context.labels, ...options.labels };
   // These come first, since the plan's own errors may be only their symptoms.
@@ -174,7 +182,7 @@ export async function prepareRecovery(
   if (!hasErrors(findings)) findings.push(...ofFollowing, ...ofPlanning);
   if (!hasErrors(findings)) {
     const steps = runPlan.ahead.filter((step) => step.action === 'stop' || runPlan.pending.includes(step));
-    const remainder = { plan: context.plan, steps, stamp, undoing };
+    const remainder = { plan: context.plan, steps, stamp, rollingBack };
     const asksServer = options.dryRun !== 'client';
     const ahead = await Promise.all([
       obstaclesAhead(cluster, state, remainder, { labels, asksServer }),
@@ -186,9 +194,9 @@ export async function prepareRecovery(
   // Someone else may have started the application in the middle of the swap.
   const mayHaveRun =
     !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
-  if (undoing && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);
+  if (rollingBack && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);
   const { objects } = context.plan;
-  const input = { ...runPlan, objects, recheck: recheckWith(labels, undoing) };
+  const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {
     title: titleOf(journal.plan, direction),
     planner,
@@ -197,6 +205,12 @@ export async function prepareRecovery(
     objects,
     labels,
     run: (run) =>
-      takeOver(cluster, { ...journal, progress: { ...journal.progress, owed } }, saved, input, run),
+      takeOver(
+        cluster,
+        { ...journal, progress: { ...journal.progress, owed: replicasToRestore } },
+        saved,
+        input,
+        run,
+      ),
   };
 }

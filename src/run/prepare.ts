@@ -29,8 +29,8 @@ async function refuseUnfinished(
   direction: Direction,
 ): Promise<PreparedOperation> {
   const { plan, ref } = (await openJournal(session, found)).journal;
-  const message = `Its ${direction === 'back' ? 'rollback' : `${plan.request.command}, with other options,`} is not finished.`;
-  const fix = recoveryAdvice(plan, direction === 'back');
+  const message = `Its ${direction === 'rollback' ? 'rollback' : `${plan.request.command}, with other options,`} is not finished.`;
+  const fix = recoveryAdvice(plan, direction === 'rollback');
   const findings = [error('operation-unfinished', kindName(plan.subject), message, fix)];
   return { title: titleOf(plan, direction), runPlan: runOf(plan, ref, direction, []), findings, objects: {} };
 }
@@ -65,7 +65,7 @@ class Batch {
     if (await isEmpty(cluster, journal))
       return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
     const direction = directionOf(journal.progress);
-    if (direction !== 'back' && sameJson(journal.plan.request, request))
+    if (direction !== 'rollback' && sameJson(journal.plan.request, request))
       return prepareRecovery(this.session, this.planner, journal, direction, this.options);
     return refuseUnfinished(this.session, journal, direction);
   }

@@ -21,5 +21,5 @@ export interface PreparedOperation {
 }
 
 export function titleOf({ title }: PublicPlan, direction: Direction): string {
-  return `${{ forward: 'Resume', finish: 'Finish', back: 'Roll back', abandon: 'Abandon' }[direction]}: ${title}`;
+  return `${{ forward: 'Resume', finish: 'Finish', rollback: 'Roll back', abandon: 'Abandon' }[direction]}: ${title}`;
 }

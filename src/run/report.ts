@@ -74,10 +74,10 @@ export function reportOfPlan({ title, runPlan, findings, run }: PreparedOperatio
     status,
     findings,
     steps: run && status !== 'refused' ? stepViews(runPlan) : [],
-    volumes: { forward: plan.mounts, back: reversed(plan.mounts), finish: [], abandon: [] }[direction],
+    volumes: { forward: plan.mounts, rollback: reversed(plan.mounts), finish: [], abandon: [] }[direction],
     outcome:
-      run && (direction === 'forward' || direction === 'back')
-        ? outcomeOf(plan, runPlan.steps, direction === 'back')
+      run && (direction === 'forward' || direction === 'rollback')
+        ? outcomeOf(plan, runPlan.steps, direction === 'rollback')
         : undefined,
     next: (status === 'unchanged' && plan.mounts.length === 0) || direction === 'abandon' ? plan.notes : [],
     exitCode: status === 'refused' ? EXIT.refused : EXIT.done,
@@ -94,8 +94,8 @@ export function reportOfRun(
   planned: Report,
   { ref, plan, progress, error, outcome, policies = {} }: RunResult,
 ): Report {
-  const undoing = progress.undoReached !== undefined;
-  const isFinish = !undoing && progress.reached === 'finish';
+  const rollingBack = progress.undoReached !== undefined;
+  const isFinish = !rollingBack && progress.reached === 'finish';
   const report = {
     ...planned,
     journal: ref.name,
@@ -111,15 +111,15 @@ export function reportOfRun(
       next:
         error instanceof CannotResume
           ? ['To roll back:', operationCommand('rollback', plan)]
-          : recoveryAdvice(plan, undoing),
+          : recoveryAdvice(plan, rollingBack),
       exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
     };
   }
   const rollback = movesData(plan) ? ['To roll back:', operationCommand('rollback', plan)] : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
-  const next = undoing || isFinish ? [] : [...plan.notes, ...rollback];
-  const mounts = undoing ? reversed(mountsReached(plan, progress)) : isFinish ? [] : plan.mounts;
+  const next = rollingBack || isFinish ? [] : [...plan.notes, ...rollback];
+  const mounts = rollingBack ? reversed(mountsReached(plan, progress)) : isFinish ? [] : plan.mounts;
   return {
     ...report,
     title: plan.title,

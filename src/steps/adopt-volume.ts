@@ -27,8 +27,8 @@ async function volumeOf({ claim }: AdoptVolume, context: StepContext): Promise<s
     return live && isTarget(live, claim, context.stamp) ? live.spec : undefined;
   };
   const before = await read();
-  if (before?.volumeName ?? (!before && context.undoing)) return before?.volumeName;
-  if (context.undoing) await endsInTime(awaitBound(claim, context, LATE_VOLUME_MS));
+  if (before?.volumeName ?? (!before && context.rollingBack)) return before?.volumeName;
+  if (context.rollingBack) await endsInTime(awaitBound(claim, context, LATE_VOLUME_MS));
   else await awaitBound(claim, context);
   return (await read())?.volumeName;
 }
@@ -58,6 +58,6 @@ export const adoptVolume = defineStep(adoptVolumeSchema, {
       await context.names.set(key, name);
       await context.change(ref('PersistentVolume', name), () => undefined, { stamp: true });
     }
-    if (context.undoing) await reportRetainedVolume(context.names.of(key), context);
+    if (context.rollingBack) await reportRetainedVolume(context.names.of(key), context);
   },
 });

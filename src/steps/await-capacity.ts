@@ -89,7 +89,7 @@ async function awaitGrowth(step: AwaitCapacity, context: StepContext): Promise<G
     return growth && describeGrowth(growth, step);
   };
   const wait = (outstanding: () => Outstanding | undefined, timeoutMs = context.timeoutMs): Promise<void> =>
-    context.until({ lists: [claims, pods], outstanding, timeoutMs });
+    context.until({ informers: [claims, pods], outstanding, timeoutMs });
   do {
     await wait(() => firstIn('disk', 'file system'));
     const graceMs = Math.min(RESIZE_ERROR_GRACE_MS, context.timeoutMs);

@@ -40,7 +40,7 @@ export const awaitSource = defineStep(awaitSourceSchema, {
     const reconcilers = context.cluster.informer(reconciler.kind, reconciler.namespace);
     const workloads = context.cluster.informer(parked.kind, parked.namespace);
     await context.until({
-      lists: [reconcilers, workloads],
+      informers: [reconcilers, workloads],
       outstanding: () => {
         const live = reconcilers.find(reconciler.name);
         if (!live || !workloads.find(parked.name)) return undefined;

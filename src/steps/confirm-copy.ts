@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { claimTarget, disk, podTarget, volumeName } from '../bookkeeping/fields.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
-import { concerns, type ObservedPod } from '../kube/objects/release.ts';
+import { usesDisk, type ObservedPod } from '../kube/objects/release.ts';
 import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { parseJson, setAt } from '../plumbing/json.ts';
@@ -51,7 +51,7 @@ export async function recordVerified(
 
 /** Every pod seen on a node with the old claim, including deleted pods, except the copy pod. */
 export function podsSeenOn({ pod, disk }: CopyFields, { release }: StepContext): ObservedPod[] {
-  return release.sightings.filter((observed) => concerns(disk, observed) && observed.name !== pod.name);
+  return release.observedPods.filter((observed) => usesDisk(disk, observed) && observed.name !== pod.name);
 }
 
 export function assertNoNewPod(step: CopyFields, context: StepContext, earlier: string[]): void {

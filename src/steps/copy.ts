@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { workloadTarget } from '../bookkeeping/fields.ts';
-import { summarize } from '../kube/client/release-watch.ts';
+import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { RollbackRequired } from '../messages/errors.ts';
@@ -57,7 +57,7 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
   const holds = release.podHolds([step.disk], pods);
   if (holds.length > 0)
     throw new RollbackRequired(
-      `Someone has started a pod on ${kindName(step.from)}: ${summarize(holds).what}.`,
+      `Someone has started a pod on ${kindName(step.from)}: ${summarizeHolds(holds).what}.`,
     );
   await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
   const earlier = podsSeenOn(step, context).map(({ uid }) => uid);

@@ -63,7 +63,7 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<bo
       if (await context.cluster.get(object)) return false;
       if (!quotas) throw error;
       const outstanding = (): string | undefined => (usage() === before ? noRoom : undefined);
-      await endsInTime(context.until({ lists: [quotas], outstanding, timeoutMs }));
+      await endsInTime(context.until({ informers: [quotas], outstanding, timeoutMs }));
     }
   }
   const next = [
@@ -106,7 +106,7 @@ export async function awaitBound(
     next: [shell`kubectl describe ${kubectlArgs(object)}`],
   };
   await context.until({
-    lists: [claims],
+    informers: [claims],
     timeoutMs,
     outstanding: () => (claims.find(object.name)?.status?.phase === 'Bound' ? undefined : pending),
   });

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { anyTarget } from '../bookkeeping/fields.ts';
-import { departureFromPlan, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
+import { differenceFromPlan, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
 import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, refOf, sameRef } from '../kube/objects/kinds.ts';
@@ -31,7 +31,7 @@ const deleteSchema = z.strictObject({
 });
 type Delete = z.infer<typeof deleteSchema>;
 
-export function isMeant(live: KubeObject, { object, made }: Delete, stamp: Stamp): boolean {
+export function isObjectToDelete(live: KubeObject, { object, made }: Delete, stamp: Stamp): boolean {
   return live.metadata.uid === object.uid || (made !== undefined && stampOf(live, stamp)?.made === made);
 }
 
@@ -49,13 +49,13 @@ async function assertDiskSurvives(claim: Claim, cluster: ClusterReader): Promise
   );
 }
 
-function assertAsPlanned(live: KubeObject, step: Delete, { undoing }: StepContext): void {
+function assertAsPlanned(live: KubeObject, step: Delete, { rollingBack }: StepContext): void {
   const departure =
-    step.fingerprint && !live.metadata.deletionTimestamp && departureFromPlan(live as Workload, step);
+    step.fingerprint && !live.metadata.deletionTimestamp && differenceFromPlan(live as Workload, step);
   if (!departure) return;
   const message = `${kindName(live)} ${departure}, and deleting it would lose that.`;
-  throw undoing
-    ? new Failure(message, [RESUME_WITH_IT])
+  throw rollingBack
+    ? new Failure(message, [RESUME_TO_REPLAN])
     : new CannotResume(message, [
         'Make the same edit to its replacement, delete it yourself, and resume. A rollback keeps the edit.',
       ]);
@@ -92,7 +92,7 @@ export async function awaitGone(object: KubeObject, context: StepContext): Promi
   ];
   const deleting = { what: `${kindName(object)} is still being deleted`, next };
   const outstanding = () => (list.find(name)?.metadata.uid === uid ? deleting : undefined);
-  await context.until({ lists: [list], outstanding });
+  await context.until({ informers: [list], outstanding });
 }
 
 export const deleteObject = defineStep(deleteSchema, {
@@ -107,12 +107,12 @@ export const deleteObject = defineStep(deleteSchema, {
   ],
   async isDone(step, { cluster, stamp }) {
     const live = await cluster.get(step.object);
-    return !live || !isMeant(live, step, stamp);
+    return !live || !isObjectToDelete(live, step, stamp);
   },
   makesWorkFor: 'create',
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {
-      if (!isMeant(live, step, context.stamp)) return false;
+      if (!isObjectToDelete(live, step, context.stamp)) return false;
       if (step.orphan) await saveReplacements(live as StatefulSet, context);
       else assertAsPlanned(live, step, context);
       if (step.displace) await retainAndReport(live as Claim, context);

@@ -54,7 +54,7 @@ export const edit = defineStep(editSchema, {
   },
   makesWorkFor: 'edit',
   async run({ object, changes, optional }, context) {
-    const lenient = optional === true || context.undoing;
+    const lenient = optional === true || context.rollingBack;
     const edited = await context.change(object, (draft) => {
       for (const { path, from, to } of changes) {
         const now = valueAt(draft, path);

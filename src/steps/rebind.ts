@@ -87,7 +87,7 @@ async function touchUntilBound(claim: Claim, step: Rebind, context: StepContext)
     const latest = claims.find(to.name);
     if (!(await touch(latest && latest.metadata.uid === uid ? latest : claim, context)))
       await readTargetClaim(step, context);
-    if (await endsInTime(context.until({ lists: [claims], outstanding, timeoutMs }))) return;
+    if (await endsInTime(context.until({ informers: [claims], outstanding, timeoutMs }))) return;
   }
   throw new Failure(`${kindName(to)} did not become Bound.`, [shell`kubectl describe ${kubectlArgs(to)}`]);
 }

@@ -78,6 +78,6 @@ export const setPolicy = defineStep(setPolicySchema, {
     const volume = await context.change(ref('PersistentVolume', step.volume), (draft) =>
       applyPolicy(step, draft, context),
     );
-    if (!volume && !context.undoing) throw new Failure(`pv/${step.volume} no longer exists.`);
+    if (!volume && !context.rollingBack) throw new Failure(`pv/${step.volume} no longer exists.`);
   },
 });

@@ -29,7 +29,7 @@ function plannedSnapshot({ claim, number }: TakeSnapshot): Ref<'VolumeSnapshot'>
 async function awaitSnapshot(snapshot: Ref, step: TakeSnapshot, context: StepContext): Promise<void> {
   const snapshots = context.cluster.informer('VolumeSnapshot', snapshot.namespace);
   await context.until({
-    lists: [snapshots],
+    informers: [snapshots],
     outstanding: () => {
       const status = snapshots.find(snapshot.name)?.status;
       const isCut = textAt(status, ['creationTime']) !== undefined;

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { disk, name, volumeName, workloadTarget } from '../bookkeeping/fields.ts';
 import { assertIsTarget, isTarget } from '../bookkeeping/stamp.ts';
-import { summarize } from '../kube/client/release-watch.ts';
+import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { claimsOf, isParked, PARKING_GATE } from '../kube/objects/pods.ts';
 import type { Claim, StatefulSet, Workload } from '../kube/objects/types.ts';
@@ -57,7 +57,8 @@ async function checkBeforeStart(step: Start, context: StepContext): Promise<Clai
     ]);
   }
   const holds = unexpectedPods(step, context, pods);
-  if (holds.length > 0) throw new Failure(`${summarize(holds).what}, ${notStarted}`, summarize(holds).next);
+  if (holds.length > 0)
+    throw new Failure(`${summarizeHolds(holds).what}, ${notStarted}`, summarizeHolds(holds).next);
   for (const [claimName, volume] of Object.entries(step.claims)) {
     const claim = claims.find(({ metadata }) => metadata.name === claimName);
     // A StatefulSet would replace a missing claim with an empty one.

@@ -28,7 +28,7 @@ export interface ChangeOptions<T> {
 export interface StepContext extends ReadContext {
   namespace: string;
   /** True in a rollback, which keeps other people's changes where a forward run would fail on them. */
-  undoing: boolean;
+  rollingBack: boolean;
   release: ReleaseWatch;
   timeoutMs: number;
   /**
@@ -69,7 +69,7 @@ export interface StepContext extends ReadContext {
     set(placeholder: string, name: string): Promise<void>;
   };
   /** Waits, by default for the run's timeout, and tells the user what it is waiting for. */
-  until(wait: Pick<Wait, 'lists' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
+  until(wait: Pick<Wait, 'informers' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
   /** Records in the journal the evidence that these disks were released. */
   recordRelease(disks: Disk[]): void;
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { disk, workloadTarget } from '../bookkeeping/fields.ts';
-import { departureFromPlan, PLAN_AGAIN, RESUME_WITH_IT } from '../bookkeeping/fingerprint.ts';
+import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
 import { assertIsTarget, isTarget } from '../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../kube/objects/pods.ts';
@@ -32,13 +32,13 @@ const stopSchema = z.strictObject({
 type Stop = z.infer<typeof stopSchema>;
 
 /** A migration cannot take in a later edit of its workload. Any other run is planned again on resume. */
-function assertAsPlanned(live: Workload, step: Stop, { undoing }: StepContext): void {
-  const departure = departureFromPlan(live, step);
+function assertAsPlanned(live: Workload, step: Stop, { rollingBack }: StepContext): void {
+  const departure = differenceFromPlan(live, step);
   if (!departure) return;
   const message = `${kindName(live)} ${departure}.`;
-  throw step.fingerprint && !undoing
+  throw step.fingerprint && !rollingBack
     ? new CannotResume(message, [PLAN_AGAIN])
-    : new Failure(message, [RESUME_WITH_IT]);
+    : new Failure(message, [RESUME_TO_REPLAN]);
 }
 
 function scaleDown(draft: Workload, step: Stop): void {
@@ -59,7 +59,7 @@ function park({ spec }: Workload): void {
 async function awaitReplicaSets({ metadata }: Workload, context: StepContext): Promise<void> {
   const replicaSets = context.cluster.informer('ReplicaSet', metadata.namespace);
   await context.until({
-    lists: [replicaSets],
+    informers: [replicaSets],
     outstanding: () => {
       const active = replicaSets.items.find(
         ({ metadata: { ownerReferences, generation }, spec, status }) =>
@@ -105,7 +105,8 @@ export const stop = defineStep(stopSchema, {
     if (await areAllRunning(step.unlessRunning, context)) return;
     const { workload, disks } = step;
     const stopped = await context.change(workload, (draft) => {
-      if (context.undoing && workload.uid === undefined && !isTarget(draft, workload, context.stamp)) return;
+      if (context.rollingBack && workload.uid === undefined && !isTarget(draft, workload, context.stamp))
+        return;
       assertIsTarget(draft, workload, context.stamp);
       assertAsPlanned(draft, step, context);
       scaleDown(draft, step);

@@ -66,6 +66,7 @@ export class Progress {
       const id = `${operation} ${event.step}`;
       const label = labelOf(event.step);
       if (event.type === 'doing') this.doing(id, label ?? prefix, event.text, event.transient);
+      else if (event.type === 'retrying') this.doing(id, label ?? prefix, `trying again: ${event.cause}`);
       else if (event.type === 'ended') this.end(id, true);
       else if (label) this.begin(id, label);
     };

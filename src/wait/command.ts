@@ -13,7 +13,6 @@ import { missingPermissions, permissionToRead } from '../preflight/permissions.t
 import { readClusterState } from '../preflight/read-state.ts';
 import { interruptibly } from '../run/interruption.ts';
 import { releaseReads } from '../steps/await-release.ts';
-import { Progress } from '../ui/progress.ts';
 
 async function problems({ cluster }: Session, state: ClusterState, target: Ref): Promise<Finding[]> {
   const unread = state.unreadable
@@ -66,6 +65,7 @@ async function wait(
   );
   const disk = diskOf(state, volume, claims);
   const watch = new ReleaseWatch(cluster, { namespace, claims, confirmedStopped: options.confirmedStopped });
+  const { Progress } = await import('../ui/progress.ts');
   const progress = new Progress(terminal.err, false);
   const description = `Wait until no pod, attachment or node holds ${kindName(volume)}`;
   const onEvent = progress.follow('wait', kindName(target), [{ key: 0, description }]);

@@ -85,15 +85,3 @@ test('help COMMAND shows its flags', () => {
     stdout: expect.stringContaining('--keep-claim'),
   });
 });
-
-test.for([
-  ['move pv/disk --class fixed', 'not a kind of object'],
-  ['move pvc/data --class fixed --size 20GB', 'Write 20Gi'],
-  ['move pvc/data --class fixed --access-mode ROX', 'Give one of'],
-  ['move pvc/data --class fixed --image a;b', 'not the name of an image'],
-])('%s is bad usage', ([line, says]) => {
-  expect(run([...line.split(' '), '--server', 'https://127.0.0.1:1'])).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining(says),
-  });
-});

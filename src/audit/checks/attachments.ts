@@ -1,4 +1,4 @@
-import { volumeReachable } from '../../checks/claims.ts';
+import { volumeHasUsableNode } from '../../checks/claims.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { isReady } from '../../kube/objects/pods.ts';
 import type { Attachment, Node } from '../../kube/objects/types.ts';
@@ -65,7 +65,7 @@ function stuckAttachments({ objects, volumes, namespace, now }: AuditIndex): Aud
 
 function unreachable({ state, volume, pods }: ClaimUsage): Finding[] {
   if (!volume?.spec.nodeAffinity || pods.every(({ spec }) => spec.nodeName)) return [];
-  return volumeReachable(state, volume).map((finding) =>
+  return volumeHasUsableNode(state, volume).map((finding) =>
     finding.fix.startsWith('kubectl')
       ? finding
       : { ...finding, fix: [...fixLines(finding), 'kubectl get nodes'].join('\n') },

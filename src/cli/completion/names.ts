@@ -17,7 +17,7 @@ export interface NameQuery {
 export async function findNames({ sources, connection, withKind }: NameQuery): Promise<string[]> {
   let opened: Promise<Cluster> | undefined;
   const open = () =>
-    (opened ??= connect(connection).then((transport) => Cluster.over(transport).with({ patienceMs: 0 })));
+    (opened ??= connect(connection).then((transport) => Cluster.over(transport).with({ retryForMs: 0 })));
 
   const namesFrom = async (source: NameSource): Promise<string[]> => {
     if (source === 'contexts' || source === 'clusters' || source === 'users') {

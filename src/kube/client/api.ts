@@ -29,7 +29,7 @@ export interface ApiRequest {
 
 export interface RetryPolicy {
   /** How long to keep retrying after a transient error. */
-  patienceMs: number;
+  retryForMs: number;
   /** Once aborted, nothing more is sent, and its reason is thrown. */
   signal?: AbortSignal;
   /** Awaited before each attempt at a write, retries included. */
@@ -63,8 +63,8 @@ export class Api {
   }
 
   async text(request: ApiRequest, policy: RetryPolicy): Promise<string> {
-    const { patienceMs, signal, beforeWrite, onRetry } = policy;
-    const giveUpAt = Date.now() + patienceMs;
+    const { retryForMs, signal, beforeWrite, onRetry } = policy;
+    const giveUpAt = Date.now() + retryForMs;
     for (let attempt = 0; ; attempt++) {
       signal?.throwIfAborted();
       if (request.method !== 'GET') await beforeWrite?.();

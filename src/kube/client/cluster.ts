@@ -56,7 +56,7 @@ export class Cluster {
     const api = new Api(transport, options);
     const closed = new AbortController();
     setMaxListeners(0, closed.signal);
-    const policy = { patienceMs: READING_PATIENCE_MS, signal: closed.signal };
+    const policy = { retryForMs: READING_PATIENCE_MS, signal: closed.signal };
     const paths = new Paths((path) => api.json({ method: 'GET', path }, policy));
     const { namespace } = transport;
     return new Cluster({ transport, namespace, api, paths, informers: new Map(), closed }, policy);
@@ -87,7 +87,7 @@ export class Cluster {
 
   /** Opens connections in advance, so that this many parallel requests need no TLS handshake. */
   async warmUp(connections: number): Promise<void> {
-    const once = this.with({ patienceMs: 0 });
+    const once = this.with({ retryForMs: 0 });
     await Promise.allSettled(
       Array.from({ length: connections }, () => once.send({ method: 'GET', path: '/version' })),
     );
@@ -152,7 +152,7 @@ export class Cluster {
     return {
       list: async (signal) => {
         const items: KubeObject[] = [];
-        const once = new Cluster(this.shared, { patienceMs: 0, signal });
+        const once = new Cluster(this.shared, { retryForMs: 0, signal });
         const resourceVersion = await once.eachPage(kind, { namespace }, (page) => items.push(...page));
         return { items, resourceVersion };
       },
@@ -216,7 +216,7 @@ export class Cluster {
 
   async logTail(pod: Ref<'Pod'>, query: { container: string; tailLines: number }): Promise<string> {
     const request = await this.logRequest(pod, { ...query, limitBytes: 8192 });
-    return this.shared.api.text(request, { ...this.policy, patienceMs: 0 });
+    return this.shared.api.text(request, { ...this.policy, retryForMs: 0 });
   }
 
   async *followLog(pod: Ref<'Pod'>, container: string, signal: AbortSignal): AsyncGenerator<string> {

@@ -15,7 +15,7 @@ function unreadyContainer({ status }: Pod): ContainerStatus | undefined {
 }
 
 /** In a few words, why a pod is not Ready. */
-export function troubleOf(pod: Pod): string {
+export function whyNotReady(pod: Pod): string {
   const container = unreadyContainer(pod);
   if (!container) {
     const unscheduled = pod.status?.conditions?.find(

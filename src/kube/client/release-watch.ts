@@ -15,7 +15,7 @@ import type { Wait } from './until.ts';
 
 const MAX_HOLDS_SHOWN = 3;
 
-export function summarize(holds: Hold[]): { what: string; next: string[] } {
+export function summarizeHolds(holds: Hold[]): { what: string; next: string[] } {
   const distinct = [...new Set(holds.map(({ what }) => what))];
   const more = distinct.length - MAX_HOLDS_SHOWN;
   const what = distinct.slice(0, MAX_HOLDS_SHOWN).join('; ') + (more > 0 ? `; and ${more} more` : '');
@@ -38,7 +38,7 @@ export class ReleaseWatch {
     pods.on('seen', (pod) => this.note(pod));
   }
 
-  get sightings(): ObservedPod[] {
+  get observedPods(): ObservedPod[] {
     return [...this.seen.values()];
   }
 
@@ -48,7 +48,7 @@ export class ReleaseWatch {
     this.seen.set(observed.uid, observed);
   }
 
-  private get lists(): Wait['lists'] {
+  private get informers(): Wait['informers'] {
     return [
       this.cluster.informer('Pod', this.scope.namespace),
       this.cluster.informer('VolumeAttachment'),
@@ -59,24 +59,27 @@ export class ReleaseWatch {
   private state(pods = this.cluster.informer('Pod', this.scope.namespace).items): ReleaseState {
     const attachments = this.cluster.informer('VolumeAttachment').items;
     const nodes = this.cluster.informer('Node').items;
-    return { ...this.scope, pods, observedPods: this.sightings, attachments, nodes };
+    return { ...this.scope, pods, observedPods: this.observedPods, attachments, nodes };
   }
 
   /** A wait that ends once the watches have caught up, so that every pod that exists now has been seen. */
-  caughtUp(): Pick<Wait, 'lists' | 'outstanding'> {
-    return { lists: this.lists, outstanding: () => undefined };
+  caughtUp(): Pick<Wait, 'informers' | 'outstanding'> {
+    return { informers: this.informers, outstanding: () => undefined };
   }
 
   /** A wait that ends when the disks have no hold for which `counts` is true. */
-  released(disks: Disk[], counts: (hold: Hold) => boolean = () => true): Pick<Wait, 'lists' | 'outstanding'> {
+  released(
+    disks: Disk[],
+    counts: (hold: Hold) => boolean = () => true,
+  ): Pick<Wait, 'informers' | 'outstanding'> {
     return {
-      lists: this.lists,
+      informers: this.informers,
       outstanding: () => {
         const state = this.state();
         const holds = disks.flatMap((disk) => holdsOn(disk, state)).filter(counts);
         const hopeless = holds.filter((hold) => hold.hopeless);
-        if (hopeless.length > 0) throw new Failure(`${summarize(hopeless).what}.`, hopeless[0]?.next);
-        return holds.length > 0 ? summarize(holds) : undefined;
+        if (hopeless.length > 0) throw new Failure(`${summarizeHolds(hopeless).what}.`, hopeless[0]?.next);
+        return holds.length > 0 ? summarizeHolds(holds) : undefined;
       },
     };
   }
@@ -94,7 +97,7 @@ export class ReleaseWatch {
     const evidence = disks.map((disk) => evidenceFor(disk, state));
     const present = new Set(state.pods.map(({ metadata }) => metadata.uid));
     const claims = new Set(disks.flatMap((disk) => disk.claims));
-    for (const observed of this.sightings) {
+    for (const observed of this.observedPods) {
       if (!present.has(observed.uid) && observed.claims.some((claim) => claims.has(claim)))
         this.seen.set(observed.uid, { ...observed, settled: true });
     }

@@ -15,7 +15,7 @@ export interface Outstanding {
 }
 
 export interface Wait {
-  lists: Watched[];
+  informers: Watched[];
   /** Called whenever an informer changes and all are current. Returning undefined ends the wait. */
   outstanding(): Outstanding | string | undefined;
   timeoutMs: number;
@@ -30,22 +30,22 @@ export function gaveUp(timeoutMs: number, { what, next }: Outstanding): TimedOut
 }
 
 export function until(wait: Wait): Promise<void> {
-  const { lists, timeoutMs, signal, onWaiting } = wait;
+  const { informers, timeoutMs, signal, onWaiting } = wait;
   return new Promise((resolve, reject) => {
     let last: Outstanding = { what: 'an answer from the API server' };
     const settle = (error?: unknown): void => {
       clearTimeout(deadline);
       signal?.removeEventListener('abort', check);
-      for (const list of lists) list.off('change', check);
+      for (const informer of informers) informer.off('change', check);
       if (error) reject(error instanceof Error ? error : new Error('The wait was aborted.'));
       else resolve();
     };
     const check = (): void => {
       try {
         signal?.throwIfAborted();
-        const broken = lists.find(({ failure }) => failure);
+        const broken = informers.find(({ failure }) => failure);
         if (broken) return settle(broken.failure);
-        if (!lists.every(({ current }) => current)) return;
+        if (!informers.every(({ current }) => current)) return;
         const answer = wait.outstanding();
         if (answer === undefined) return settle();
         const now = typeof answer === 'string' ? { what: answer } : answer;
@@ -58,7 +58,7 @@ export function until(wait: Wait): Promise<void> {
     const giveUp = (): void => settle(gaveUp(timeoutMs, last));
     const deadline = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
     signal?.addEventListener('abort', check);
-    for (const list of lists) list.on('change', check);
+    for (const informer of informers) informer.on('change', check);
     check();
   });
 }

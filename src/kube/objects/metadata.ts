@@ -32,7 +32,7 @@ export function restorableMarks(metadata: Metadata): Marks {
 }
 
 /** The labels and annotations that can be copied to a different object. */
-export function ownMarks(metadata: Metadata): Marks {
+export function copyableMarks(metadata: Metadata): Marks {
   return filterMarks(restorableMarks(metadata), (key) => key !== LAST_APPLIED);
 }
 

@@ -65,7 +65,7 @@ export function observePod(pod: Pod): ObservedPod {
   };
 }
 
-export function concerns(disk: Disk, { claims, workload }: ObservedPod): boolean {
+export function usesDisk(disk: Disk, { claims, workload }: ObservedPod): boolean {
   return (
     claims.some((claim) => disk.claims.includes(claim)) && (disk.onlyPodsOf?.includes(workload ?? '') ?? true)
   );
@@ -97,7 +97,7 @@ function notReadyAdvice(node: string): string[] {
 function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   const observed = observePod(pod);
   const { name, node, workload } = observed;
-  if (!concerns(disk, observed)) return [];
+  if (!usesDisk(disk, observed)) return [];
   const nodeState = node ? nodeStateOf(node, state) : 'ready';
   // An unmount may still flush data. If nodes do not report on the volume, only the pod shows that it is under way.
   const isUnmounting = !nodesReportOn(disk) && nodeState === 'ready' && isBeingTornDown(pod);
@@ -145,7 +145,7 @@ function mountHolds(disk: Disk, state: ReleaseState): (Hold & { node: string })[
 function vanishedHold(observed: ObservedPod, disk: Disk, state: ReleaseState, mountedOn: string[]): Hold[] {
   const { name, uid, node, workload, stopped } = observed;
   const stillExists = (): boolean => state.pods.some(({ metadata }) => metadata.uid === uid);
-  if (stopped || observed.settled || !concerns(disk, observed) || stillExists()) return [];
+  if (stopped || observed.settled || !usesDisk(disk, observed) || stillExists()) return [];
   const nodeState = nodeStateOf(node, state);
   if (nodeState === 'off') return [];
   const what = `pod/${name} is gone from ${node}, and was not seen to stop`;
@@ -183,7 +183,7 @@ export interface Evidence {
 /** Why a disk with no holds counts as released. */
 export function evidenceFor(disk: Disk, state: ReleaseState): Evidence {
   const pods = state.observedPods
-    .filter((observed) => !observed.settled && concerns(disk, observed))
+    .filter((observed) => !observed.settled && usesDisk(disk, observed))
     .map(({ name, node, stopped }) => {
       if (stopped) return `pod/${name} on ${node} reported every container terminated`;
       if (state.confirmedStopped.includes(node))

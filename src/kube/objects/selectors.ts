@@ -40,6 +40,6 @@ export function selectsNode(selector: NodeSelector, { metadata }: Node): boolean
   );
 }
 
-export function canReach(node: Node, volume: Volume): boolean {
+export function matchesNodeAffinity(node: Node, volume: Volume): boolean {
   return selectsNode(volume.spec.nodeAffinity?.required, node);
 }

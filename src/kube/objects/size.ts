@@ -38,6 +38,6 @@ export function parseSize(text: string): string {
 }
 
 /** `20Gi` for `20G`, which is usually what the user meant. Undefined unless the unit is decimal. */
-export function binaryTwin(size: string): string | undefined {
+export function binaryEquivalent(size: string): string | undefined {
   return /\d[kMGTPE]$/.test(size) ? `${size.toUpperCase()}i` : undefined;
 }

@@ -1,5 +1,5 @@
 import { claimDeletable } from '../../checks/claim-deletion.ts';
-import { claimRenamable, claimSettled, releaseEvidence, volumeReachable } from '../../checks/claims.ts';
+import { claimRenamable, claimSettled, releaseEvidence, volumeHasUsableNode } from '../../checks/claims.ts';
 import { nameTaken } from '../../checks/existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
 import { volumeInSource } from '../../checks/sources.ts';
@@ -146,7 +146,7 @@ function podCanStart(state: ClusterState, { statefulSet, transfers, findings }: 
   );
   const obstacles = [
     ...referencesExist(state, pod, reported),
-    ...transfers.flatMap(({ volume }) => volumeReachable(state, volume, pod)),
+    ...transfers.flatMap(({ volume }) => volumeHasUsableNode(state, volume, pod)),
   ];
   return statefulSet.spec.replicas === 0 ? obstacles.map(asWarning) : obstacles;
 }

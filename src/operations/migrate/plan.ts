@@ -5,7 +5,7 @@ import { all, named, type ClusterState } from '../../kube/objects/cluster-state.
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { isParked } from '../../kube/objects/pods.ts';
-import { canReach } from '../../kube/objects/selectors.ts';
+import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { cloneOf } from '../../manifests/claims.ts';
 import { warning } from '../../messages/findings.ts';
@@ -84,7 +84,7 @@ function cloneForOtherReplicas(
       named(state, 'StorageClass', volume.spec.storageClassName)?.volumeBindingMode ===
       'WaitForFirstConsumer';
     const node = waits
-      ? all(state, 'Node').find((one) => !one.spec.unschedulable && canReach(one, volume))
+      ? all(state, 'Node').find((one) => !one.spec.unschedulable && matchesNodeAffinity(one, volume))
       : undefined;
     for (let ordinal = 1; template && ordinal < (statefulSet.spec.replicas ?? 1); ordinal++) {
       const name = ordinalClaimName(template, statefulSet.metadata.name, ordinal);

@@ -1,7 +1,7 @@
 import { fingerprint, fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { stampOf } from '../../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import { ownMarks, withLabels } from '../../kube/objects/metadata.ts';
+import { copyableMarks, withLabels } from '../../kube/objects/metadata.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
 import { selects } from '../../kube/objects/selectors.ts';
@@ -73,8 +73,8 @@ function replicasAfterRollback(
   start: Start,
   statefulSet: StatefulSet | undefined,
 ): number {
-  const { plan, owed, reached } = context;
-  const recorded = owed[workloadKey(start.workload)];
+  const { plan, replicasToRestore, reached } = context;
+  const recorded = replicasToRestore[workloadKey(start.workload)];
   const isInCharge =
     statefulSet && (isRunning(statefulSet) || (recorded === undefined && !isBefore(reached, 'cleanup')));
   if (!isInCharge || isBefore(reached, 'start')) return recorded ?? start.replicas;
@@ -112,7 +112,10 @@ function carryEditsBack(
   if (!manifest || hasSource || isRunning(deployment)) return 'cannot';
   const template = carryChanges(manifest.spec.template, live.spec.template, deployment.spec.template);
   if (!isValid(deployment.spec, template)) return 'cannot';
-  const [before, after] = [ownMarks(withLabels(manifest, labels).metadata), ownMarks(live.metadata)];
+  const [before, after] = [
+    copyableMarks(withLabels(manifest, labels).metadata),
+    copyableMarks(live.metadata),
+  ];
   const marks = (['labels', 'annotations'] as const).flatMap((field) =>
     Object.keys({ ...before[field], ...after[field] })
       .filter((key) => !sameJson(before[field]?.[key], after[field]?.[key]))
@@ -162,7 +165,7 @@ function rollBackMigration(
     deployment && isRunning(deployment)
       ? (deployment.spec.replicas ?? 1)
       : replicasAfterRollback(context, start, live);
-  revised.owed[workloadKey(start.workload)] = replicas;
+  revised.replicasToRestore[workloadKey(start.workload)] = replicas;
   const awaitReady = start.awaitReady || (live !== undefined && isRunning(live) && isAllReady(live));
   revised.steps = revised.steps.map((step): PlannedStep => {
     if (step === start)
@@ -193,9 +196,9 @@ function stopReturnedDeployment({ plan, state }: RecoveryContext, revised: Revis
 }
 
 export const recoverMigration: WorkloadRecovery = async (context, revised, inputs) => {
-  if (context.undoing) rollBackMigration(context, revised, inputs.fingerprint);
+  if (context.rollingBack) rollBackMigration(context, revised, inputs.fingerprint);
   else resumeMigration(context, revised);
   const swaps = await inputs.hasSwapWork(revised.steps);
-  if (context.undoing && swaps) stopReturnedDeployment(context, revised);
+  if (context.rollingBack && swaps) stopReturnedDeployment(context, revised);
   return swaps;
 };

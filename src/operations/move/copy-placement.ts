@@ -1,6 +1,6 @@
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { isReady } from '../../kube/objects/pods.ts';
-import { canReach, selects } from '../../kube/objects/selectors.ts';
+import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, Pod, StorageClass, Volume } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
 
@@ -35,7 +35,10 @@ export function placeCopy(
   const usable = nodes
     .filter(
       (node) =>
-        isReady(node) && !node.spec.unschedulable && canReach(node, volume) && offers(storageClass, node),
+        isReady(node) &&
+        !node.spec.unschedulable &&
+        matchesNodeAffinity(node, volume) &&
+        offers(storageClass, node),
     )
     .map(({ metadata }) => metadata.name);
   const present = pods[0]?.spec.nodeName;

@@ -6,7 +6,7 @@ import { all, named, type ClusterState } from '../../kube/objects/cluster-state.
 import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
-import { binaryTwin } from '../../kube/objects/size.ts';
+import { binaryEquivalent } from '../../kube/objects/size.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf, templateClaims, withRequest } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
@@ -57,7 +57,7 @@ function isLarger(claim: Claim, size: string): boolean {
 
 function sizeIsPlausible({ request: { target, size }, claims, growing }: Resize): Finding[] {
   const [first] = claims;
-  const twin = first && requestOf(first).endsWith('i') ? binaryTwin(size) : undefined;
+  const twin = first && requestOf(first).endsWith('i') ? binaryEquivalent(size) : undefined;
   const exact = `${size} is ${formatBytes(quantity(size))}`;
   if (first && claims.every((claim) => isLarger(claim, size))) {
     const message = `It has ${requestOf(first)}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;

@@ -7,7 +7,7 @@ import { error, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { bindingsOf, storageOf } from '../../plan/outcome.ts';
 import { isBefore, type PlannedStep } from '../../plan/plan.ts';
-import { isMeant } from '../../steps/delete.ts';
+import { isObjectToDelete } from '../../steps/delete.ts';
 import { findAnywhere, type RecoveryContext, type RevisedPlan } from './context.ts';
 
 type Create = Extract<PlannedStep, { action: 'create' }>;
@@ -23,8 +23,8 @@ class ClaimReviser {
     private readonly context: RecoveryContext,
     private readonly revised: RevisedPlan,
   ) {
-    const { plan, undoing } = context;
-    this.wanted = new Map(bindingsOf(plan, undoing).map(({ claim, volume }) => [refKey(claim), volume]));
+    const { plan, rollingBack } = context;
+    this.wanted = new Map(bindingsOf(plan, rollingBack).map(({ claim, volume }) => [refKey(claim), volume]));
     this.own = storageOf(plan);
   }
 
@@ -48,19 +48,19 @@ class ClaimReviser {
       this.own.claims.has(live.metadata.name) &&
       this.own.volumes.has(live.spec.volumeName ?? '') &&
       !stampOf(live, stamp)?.made;
-    if (!isMeant(live, step, stamp) && !isSuccessor) return [step];
+    if (!isObjectToDelete(live, step, stamp) && !isSuccessor) return [step];
     this.deleted.add(live.metadata.uid);
     return [{ ...step, object: targetOf(live) }];
   }
 
   private creation(step: Create, live: Claim | undefined): PlannedStep[] {
-    const { undoing, entered = 'prepare', plan } = this.context;
+    const { rollingBack, entered = 'prepare', plan } = this.context;
     if (!this.wanted.has(refKey(step.object)) || (live && this.deleted.has(live.metadata.uid))) return [step];
     const isTerminating = live?.metadata.deletionTimestamp !== undefined;
     if (live && this.isWanted(live) && !isTerminating) return [{ ...step, object: targetOf(live) }];
     // Wait until `swap` if a pod may still mount the existing claim, or if the run resumes there and skips `prepare`.
     const resumesAtSwap = !isBefore(entered, 'swap') && plan.steps.some(({ stage }) => stage === 'swap');
-    const stage = (undoing ? live : resumesAtSwap) ? 'swap' : step.stage;
+    const stage = (rollingBack ? live : resumesAtSwap) ? 'swap' : step.stage;
     if (!live) return [{ ...step, stage }];
     const create = { ...step, stage, object: { ...step.object, uid: undefined }, replaces: true };
     if (isTerminating) return [create];

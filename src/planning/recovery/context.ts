@@ -15,15 +15,15 @@ export interface RecoveryContext {
   plan: Plan;
   state: ClusterState;
   stamp: Stamp;
-  undoing: boolean;
+  rollingBack: boolean;
   /** The furthest stage that the operation has entered. */
   reached: Stage;
   /** The furthest stage entered in the current direction, which is forward or rollback. */
   entered: Stage | undefined;
   /** False for the first run of a rollback, if the operation had got to its end. */
   isOpen: boolean;
-  /** Copied from the journal's progress. `owed` is the replica count to restore, for each stopped workload. */
-  owed: Record<string, number>;
+  /** From the journal's `progress.owed`: the replica count of each workload that is stopped. */
+  replicasToRestore: Record<string, number>;
   protection: Record<string, Protection>;
   labels: Marks['labels'];
 }
@@ -33,7 +33,7 @@ export interface RevisedPlan {
   steps: PlannedStep[];
   findings: Finding[];
   locks: PublicPlan['locks'];
-  owed: RecoveryContext['owed'];
+  replicasToRestore: RecoveryContext['replicasToRestore'];
 }
 
 /** The object of that name, even if it is being deleted. For other namespaces, `state` has only claims. */

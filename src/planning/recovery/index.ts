@@ -54,19 +54,24 @@ export async function planRecovery(
   context: RecoveryContext,
   inputs: RecoveryInputs,
 ): Promise<RevisedPlan & { swaps: boolean }> {
-  const { plan, state, undoing, reached } = context;
+  const { plan, state, rollingBack, reached } = context;
   const steps = inputs.steps.filter(
     (step) =>
       !isPlannedAnew(context, step) &&
-      !(undoing && (isNeedlessInRollback(context, step) || overridesLaterRetain(context, step))),
+      !(rollingBack && (isNeedlessInRollback(context, step) || overridesLaterRetain(context, step))),
   );
-  const isUntouched = undoing && reached === 'prepare';
+  const isUntouched = rollingBack && reached === 'prepare';
   const locks = isUntouched
     ? []
     : plan.locks
         .flatMap((lock) => findLive(state, lock) ?? [])
         .map((live) => targetOf<'Deployment' | 'StatefulSet'>(live));
-  const revised: RevisedPlan = { steps, findings: [], locks, owed: { ...context.owed } };
+  const revised: RevisedPlan = {
+    steps,
+    findings: [],
+    locks,
+    replicasToRestore: { ...context.replicasToRestore },
+  };
   followClaims(context, revised);
   followClaimTemplates(context, revised);
   const swaps = await (inputs.recoverWorkloads ?? recoverUsers)(context, revised, inputs);

@@ -7,7 +7,7 @@ import { areBound } from '../../kube/objects/volumes.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { claimFor } from '../../manifests/claims.ts';
 import { error, info, type Finding } from '../../messages/findings.ts';
-import { claimIn, mountsGoing, volumeIn } from '../../plan/outcome.ts';
+import { claimIn, mountsInDirection, volumeIn } from '../../plan/outcome.ts';
 import type { Mount, Plan } from '../../plan/plan.ts';
 import type { Renames } from '../../plan/references.ts';
 import type { RecoveryContext } from './context.ts';
@@ -42,7 +42,7 @@ export function followLaterOperations(context: RecoveryContext): { renames?: Ren
   const { plan } = context;
   const [volumes, claims]: [Names, Names] = [{}, {}];
   const findings: Finding[] = [];
-  for (const { from, to } of mountsGoing(plan, true)) {
+  for (const { from, to } of mountsInDirection(plan, true)) {
     const claim = claimIn(from, plan.namespace);
     const today = claim?.namespace === plan.namespace ? whereDataIs(context, from, claim.name) : undefined;
     if (!claim || !today) continue;
@@ -85,7 +85,7 @@ function followed(
 }
 
 /** The saved manifests, with the names that their volumes and claims have today. */
-export function manifestsAsTheyStand(
+export function manifestsWithCurrentNames(
   objects: Plan['objects'],
   { names, followed: renames = {} }: { names?: Names; followed?: Renames },
   state: ClusterState,

@@ -14,7 +14,7 @@ import {
 } from '../../kube/objects/workloads.ts';
 import { error, warning } from '../../messages/findings.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
-import { bindingsOf, claimIn, mountsGoing, movesData, retiredClaims } from '../../plan/outcome.ts';
+import { bindingsOf, claimIn, mountsInDirection, movesData, replacedClaims } from '../../plan/outcome.ts';
 import type { PlannedStep } from '../../plan/plan.ts';
 import { autoscalersOf } from '../autoscalers.ts';
 import { repointing } from '../repoint.ts';
@@ -39,19 +39,23 @@ function disksOf({ plan }: RecoveryContext): Disk[] {
   return plan.steps.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
 }
 
-function replicasFor({ isOpen, owed }: RecoveryContext, workload: Workload): number {
+function replicasFor({ isOpen, replicasToRestore }: RecoveryContext, workload: Workload): number {
   if (isRunning(workload)) return workload.spec.replicas ?? 1;
   const isOursToStart = isOpen || workload.metadata.uid === undefined;
-  return (isOursToStart ? (stoppedReplicas(workload) ?? owed[workloadKey(refOf(workload))]) : undefined) ?? 0;
+  return (
+    (isOursToStart
+      ? (stoppedReplicas(workload) ?? replicasToRestore[workloadKey(refOf(workload))])
+      : undefined) ?? 0
+  );
 }
 
 /**
  * Whether a workload that the plan did not know can be stopped and started too: it needs no pause, and keeps a claim.
  */
 function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
-  const { state, plan, undoing } = context;
+  const { state, plan, rollingBack } = context;
   return (
-    bindingsOf(plan, undoing).some(({ claim }) => claim.namespace === plan.namespace) &&
+    bindingsOf(plan, rollingBack).some(({ claim }) => claim.namespace === plan.namespace) &&
     allSourcesOf(state, workload).every(({ kind }) => kind === 'Helm') &&
     !autoscalersOf(state, workload).some(({ kind }) => kind === 'ScaledObject') &&
     !workload.metadata.ownerReferences?.some(({ controller }) => controller)
@@ -80,8 +84,8 @@ function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
 
 /** Plans a rename's edits again from the live pod templates, in which a volume's index may have changed. */
 function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: User[]): void {
-  const { plan, undoing } = context;
-  const [mount, replacedMount] = mountsGoing(plan, undoing);
+  const { plan, rollingBack } = context;
+  const [mount, replacedMount] = mountsInDirection(plan, rollingBack);
   const [from, to] = [mount?.from, mount?.to].map((one) => one && claimIn(one, plan.namespace));
   revised.steps = revised.steps.filter((step) => !isRepointing(step));
   if (plan.request.command !== 'rename' || !from || !to || from.namespace !== to.namespace) return;
@@ -91,7 +95,7 @@ function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: Use
     );
     // A rollback leaves other workloads alone: they always named the new claim, or want the claim that `--replace`
     // took.
-    const follows = !undoing || wasRepointed || (!replacedMount && !isPlanned(context, workload));
+    const follows = !rollingBack || wasRepointed || (!replacedMount && !isPlanned(context, workload));
     const edit = follows ? repointing(workload, from.name, to.name) : undefined;
     if (edit) revised.steps.push({ ...edit, stage: 'swap' });
     const templated = replicaClaims({ ...workload, spec: { ...workload.spec, replicas } } as StatefulSet);
@@ -105,12 +109,12 @@ function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: Use
 }
 
 function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
-  const { plan, undoing, isOpen } = context;
-  const bindings = bindingsOf(plan, undoing);
+  const { plan, rollingBack, isOpen } = context;
+  const bindings = bindingsOf(plan, rollingBack);
   const isLeftWithoutClaim =
-    undoing &&
+    rollingBack &&
     !bindings.some(({ claim }) => usesClaim(workload, claim.name)) &&
-    retiredClaims(plan, true).length === 0;
+    replacedClaims(plan, true).length === 0;
   const planned = plan.steps.find(
     (step) => step.action === 'start' && sameRef(step.workload, refOf(workload)),
   );
@@ -120,8 +124,8 @@ function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
 }
 
 function startsOf(context: RecoveryContext, users: User[]): PlannedStep[] {
-  const { plan, undoing } = context;
-  const bindings = bindingsOf(plan, undoing).filter(({ claim }) => claim.namespace === plan.namespace);
+  const { plan, rollingBack } = context;
+  const bindings = bindingsOf(plan, rollingBack).filter(({ claim }) => claim.namespace === plan.namespace);
   return users.map(({ workload, replicas }) => ({
     action: 'start',
     stage: 'start',
@@ -143,7 +147,7 @@ function restartUsers(
   users: User[],
   hasSwapWork: boolean,
 ): void {
-  const { plan, state, undoing, isOpen, entered } = context;
+  const { plan, state, rollingBack, isOpen, entered } = context;
   const disks = disksOf(context);
   const toRun = users.filter(({ replicas }) => replicas > 0);
   const down = toRun.filter(({ workload }) => !isRunning(workload));
@@ -155,7 +159,7 @@ function restartUsers(
     const owed = isRunning(workload) ? undefined : replicas;
     return { action: 'stop', stage: 'stop', workload: targetOf(workload), disks, replicas, owed };
   });
-  const podsOnly = undoing && !hasSwapWork;
+  const podsOnly = rollingBack && !hasSwapWork;
   const release: PlannedStep = { action: 'await-release', stage: 'stop', disks, podsOnly };
   revised.steps = [
     ...(stops ? [...stopping, release] : []),
@@ -179,7 +183,7 @@ function restartUsers(
 }
 
 export const recoverUsers: WorkloadRecovery = async (context, revised, { hasSwapWork }) => {
-  const isUntouched = context.undoing && context.reached === 'prepare';
+  const isUntouched = context.rollingBack && context.reached === 'prepare';
   if (isUntouched || !movesData(context.plan)) return hasSwapWork(revised.steps);
   const users = usersToday(context, revised);
   repointUsers(context, revised, users);

@@ -25,8 +25,8 @@ class ManualSteps {
     restored: Workload | undefined,
   ) {
     this.workloads = [...workloadsOf(context), ...(restored ? [restored] : [])];
-    const { undoing, reached } = context;
-    const expected = undoing || isBefore(reached, 'start');
+    const { rollingBack, reached } = context;
+    const expected = rollingBack || isBefore(reached, 'start');
     // In order of priority. If no criterion tells the two states apart, the operation's progress decides.
     const criteria = [
       (toOriginal: boolean) => this.workloadsFor(toOriginal).length > 0,
@@ -157,13 +157,13 @@ class ManualSteps {
 
   private replicasOf(workload: Workload): number {
     if (isRunning(workload)) return workload.spec.replicas ?? 1;
-    const { plan, owed } = this.context;
+    const { plan, replicasToRestore } = this.context;
     const key = workloadKey(refOf(workload));
     const steps = plan.request.command === 'migrate' ? [...plan.steps, ...plan.undo] : [];
     const planned = steps
       .filter((step) => step.action === 'start')
       .find((step) => workloadKey(step.workload) === key);
-    return stoppedReplicas(workload) ?? owed[key] ?? planned?.replicas ?? 0;
+    return stoppedReplicas(workload) ?? replicasToRestore[key] ?? planned?.replicas ?? 0;
   }
 
   private start(stopped: Workload[]): string[] {

@@ -27,9 +27,9 @@ export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[]
 export function stepToRestore({
   plan,
   state,
-  undoing,
+  rollingBack,
 }: RecoveryContext): Extract<PlannedStep, { action: 'create' }> | undefined {
-  return (undoing ? plan.undo : plan.steps)
+  return (rollingBack ? plan.undo : plan.steps)
     .filter((step) => step.action === 'create')
     .find(({ object, replaces }) => object.kind === 'StatefulSet' && replaces && !findLive(state, object));
 }

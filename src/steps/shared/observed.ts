@@ -15,7 +15,7 @@ export async function awaitObserved(workload: KubeObject, context: StepContext):
     return isObserved ? undefined : what;
   };
   for (const timeoutMs of backoffDelays(context.timeoutMs)) {
-    if (await endsInTime(context.until({ lists: [list], outstanding, timeoutMs }))) return;
+    if (await endsInTime(context.until({ informers: [list], outstanding, timeoutMs }))) return;
     if (list.find(name)?.metadata.uid === uid) continue;
     // A workload that is missing from the watch is either deleted or too new to have been reported.
     if ((await context.cluster.get(refOf(workload)))?.metadata.uid !== uid) return;

@@ -1,5 +1,5 @@
-import { diagnose, troubleOf } from '../../kube/client/diagnosis.ts';
-import { summarize } from '../../kube/client/release-watch.ts';
+import { diagnose, whyNotReady } from '../../kube/client/diagnosis.ts';
+import { summarizeHolds } from '../../kube/client/release-watch.ts';
 import { TimedOut } from '../../kube/client/until.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { belongsTo, claimsOf, isFinished, isParked, isReady } from '../../kube/objects/pods.ts';
@@ -68,11 +68,11 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
     if (own().filter(isReady).length >= wanted) return undefined;
     const waiting = own().find((pod) => !isReady(pod));
     return waiting
-      ? `${kindName(waiting)} is not Ready: ${troubleOf(waiting)}`
+      ? `${kindName(waiting)} is not Ready: ${whyNotReady(waiting)}`
       : `${kindName(workload)} has not yet created its pod`;
   };
   try {
-    await context.until({ lists: [pods, claims, workloads], outstanding });
+    await context.until({ informers: [pods, claims, workloads], outstanding });
   } catch (error) {
     if (!(error instanceof TimedOut)) throw error;
     const unready = own().find((pod) => !isReady(pod));
@@ -80,7 +80,7 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
   }
   const holds = unexpectedPods(step, context, pods.items, true);
   if (holds.length > 0) {
-    throw new Failure(`${kindName(step.workload)} is running, but ${summarize(holds).what}.`, [
+    throw new Failure(`${kindName(step.workload)} is running, but ${summarizeHolds(holds).what}.`, [
       'Someone started that pod meanwhile. Stop it, and check the data.',
     ]);
   }

@@ -1,6 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { stampOf } from '../../bookkeeping/stamp.ts';
-import { diagnose, troubleOf } from '../../kube/client/diagnosis.ts';
+import { diagnose, whyNotReady } from '../../kube/client/diagnosis.ts';
 import { TimedOut } from '../../kube/client/until.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { isFinished } from '../../kube/objects/pods.ts';
@@ -64,7 +64,7 @@ class PodWatch {
       await this.until(this.context.timeoutMs, (pod) => {
         const { running, terminated, waiting } = stateOf(pod) ?? {};
         if (running ?? terminated) return undefined;
-        const trouble = `${kindName(this.created)} has not started${pod ? `: ${troubleOf(pod)}` : ''}`;
+        const trouble = `${kindName(this.created)} has not started${pod ? `: ${whyNotReady(pod)}` : ''}`;
         if (WILL_NOT_START.includes(waiting?.reason ?? ''))
           throw new TimedOut(`${trouble}.`, ['Pass --image with one that the node can pull.']);
         return trouble;
@@ -86,7 +86,7 @@ class PodWatch {
     const { name, namespace, uid } = this.created.metadata;
     const pods = this.context.cluster.informer('Pod', namespace);
     return this.context.until({
-      lists: [pods],
+      informers: [pods],
       timeoutMs,
       outstanding: () => {
         this.guard?.();

@@ -59,6 +59,6 @@ test.for([
   for (const change of changes) change(world);
   const { plan, stamp } = world;
   const steps = plan.steps.filter(({ stage }) => stage !== 'prepare');
-  const findings = checkRemainder(world.state(), { plan, steps, stamp, undoing: false });
+  const findings = checkRemainder(world.state(), { plan, steps, stamp, rollingBack: false });
   expect([...new Set(findings.map(({ severity, id }) => `${severity} ${id}`))]).toEqual(expected);
 });

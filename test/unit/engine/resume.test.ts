@@ -16,7 +16,7 @@ test.each([
   [{}, 'forward'],
   [{ reached: 'cleanup' }, 'forward'],
   [{ reached: 'finish' }, 'finish'],
-  [{ reached: 'finish', undoReached: 'prepare' }, 'back'],
+  [{ reached: 'finish', undoReached: 'prepare' }, 'rollback'],
 ])('an operation with %j is going %s', (progress, direction) => {
   expect(directionOf(progress)).toBe(direction);
 });
@@ -32,7 +32,7 @@ test.each([
     { name: 'middle', since: 'stop', before: 'swap' },
     { name: 'late', since: 'swap' },
   ];
-  expect(stepsOf({ undo }, 'back', reached).map(({ name }) => name)).toEqual(expected);
+  expect(stepsOf({ undo }, 'rollback', reached).map(({ name }) => name)).toEqual(expected);
 });
 
 describe('resumePoint', () => {

@@ -10,10 +10,10 @@ import { addClaim, addSet } from '../operations/world.ts';
 
 async function recover(world, direction, reached) {
   const { plan, stamp } = world;
-  const undoing = direction === 'back';
+  const rollingBack = direction === 'rollback';
   const context = {
-    ...{ plan, stamp, undoing, reached, state: world.state(), owed: {}, protection: {} },
-    entered: undoing ? undefined : reached,
+    ...{ plan, stamp, rollingBack, reached, state: world.state(), replicasToRestore: {}, protection: {} },
+    entered: rollingBack ? undefined : reached,
     isOpen: reached !== 'cleanup',
   };
   const revision = await planRecovery(context, {
@@ -56,12 +56,12 @@ describe('a rename', () => {
     ['forward', 'swap', 'stopped', [RETAIN, CREATE, ...STOP, ...SWAP, START, DELETE]],
     ['forward', 'start', 'swapped', [RETAIN, CREATE, ...STOP, START, DELETE]],
     ['forward', 'start', 'started', [RETAIN, CREATE, START, DELETE]],
-    ['back', 'prepare', 'untouched', ['cleanup: delete wiki']],
-    ['back', 'prepare', 'prepared', TIDY],
-    ['back', 'swap', 'stopped', [RETAIN, 'prepare: create home', ...STOP, START, ...TIDY]],
-    ['back', 'swap', 'swapped', [RETAIN, ...BACK, ...TIDY]],
-    ['back', 'cleanup', 'finished', [RETAIN, ...BACK, ...TIDY]],
-    ['back', 'cleanup', 'finished', [RETAIN, ...BACK, 'cleanup: delete wiki'], retainedSince],
+    ['rollback', 'prepare', 'untouched', ['cleanup: delete wiki']],
+    ['rollback', 'prepare', 'prepared', TIDY],
+    ['rollback', 'swap', 'stopped', [RETAIN, 'prepare: create home', ...STOP, START, ...TIDY]],
+    ['rollback', 'swap', 'swapped', [RETAIN, ...BACK, ...TIDY]],
+    ['rollback', 'cleanup', 'finished', [RETAIN, ...BACK, ...TIDY]],
+    ['rollback', 'cleanup', 'finished', [RETAIN, ...BACK, 'cleanup: delete wiki'], retainedSince],
   ])('going %s from %s, when %s (%#)', async ([direction, reached, state, briefs, change]) => {
     expect(await recover(rename(state, change), direction, reached)).toMatchObject({ briefs, ids: [] });
   });
@@ -71,14 +71,14 @@ describe('a rename', () => {
       deployment.metadata.uid = 'other';
       deployment.spec.replicas = 3;
     });
-    const { step, locks } = await recover(world, 'back', 'cleanup');
+    const { step, locks } = await recover(world, 'rollback', 'cleanup');
     const expected = { workload: { uid: 'other' }, replicas: 3 };
     expect([step('stop'), step('start'), locks]).toMatchObject([expected, expected, [{ uid: 'other' }]]);
   });
 
   test('a workload that its owner has scaled to 0 is repointed, and not started', async () => {
     const world = rename('finished', ({ deployment }) => (deployment.spec.replicas = 0));
-    const { briefs } = await recover(world, 'back', 'cleanup');
+    const { briefs } = await recover(world, 'rollback', 'cleanup');
     expect(briefs).toContain('swap: edit app');
     expect(briefs).not.toContain(START);
   });
@@ -94,7 +94,7 @@ describe('a rename', () => {
     ['of a controller is not', { ownerReferences: [{ kind: 'Operator', controller: true }] }, []],
   ])('a new user of the claim %s', async ([, metadata, expected]) => {
     const world = rename('finished', ({ add }) => add(user('new', 'wiki', metadata)));
-    const { briefs } = await recover(world, 'back', 'cleanup');
+    const { briefs } = await recover(world, 'rollback', 'cleanup');
     expect(briefs.filter((line) => line.endsWith(' new'))).toEqual(expected);
   });
 
@@ -104,7 +104,7 @@ describe('a rename', () => {
   }
 
   test('a blank claim under the old name makes way, in the downtime', async () => {
-    const { ids, briefs, step } = await recover(rename('finished', withBlankClaim), 'back', 'cleanup');
+    const { ids, briefs, step } = await recover(rename('finished', withBlankClaim), 'rollback', 'cleanup');
     expect(ids).toEqual(['warning claim-displaced']);
     expect(briefs.slice(1, 6)).toEqual([...STOP, 'swap: delete home', 'swap: create home', SWAP[0]]);
     expect(step('delete')).toMatchObject({ object: { uid: 'blank' }, displace: true });
@@ -113,7 +113,7 @@ describe('a rename', () => {
   test("a unrelated's claim under the old name does not", async () => {
     const world = rename('finished', withBlankClaim);
     world.add(user('unrelated', 'home'));
-    expect((await recover(world, 'back', 'cleanup')).ids).toEqual(['error name-taken']);
+    expect((await recover(world, 'rollback', 'cleanup')).ids).toEqual(['error name-taken']);
   });
 
   test('a StatefulSet that has come since is protected around its stop', async () => {
@@ -125,7 +125,7 @@ describe('a rename', () => {
       one.set.spec.template.spec = mounting('wiki');
       one.set.spec.persistentVolumeClaimRetentionPolicy = { whenScaled: 'Delete', whenDeleted: 'Retain' };
     });
-    const { briefs, step } = await recover(world, 'back', 'cleanup');
+    const { briefs, step } = await recover(world, 'rollback', 'cleanup');
     expect(briefs.filter((line) => line.endsWith(' db'))).toEqual([
       'prepare: protect-claims db',
       'stop: stop db',
@@ -155,14 +155,14 @@ describe('a migration', () => {
   ])('with %i replicas today goes back to %i', async (today, replicas) => {
     const world = migrated();
     world.set.spec.replicas = today;
-    const { step, owed } = await recover(world, 'back', 'cleanup');
-    expect([step('start').replicas, owed]).toEqual([replicas, { 'Deployment/app': replicas }]);
+    const { step, replicasToRestore } = await recover(world, 'rollback', 'cleanup');
+    expect([step('start').replicas, replicasToRestore]).toEqual([replicas, { 'Deployment/app': replicas }]);
   });
 
   test('takes a new image back to the Deployment, which keeps its own claim', async () => {
     const world = migrated();
     world.set.spec.template.spec.containers[0].image = 'app:2';
-    const { spec } = (await recover(world, 'back', 'cleanup')).step('edit').changes[0].to;
+    const { spec } = (await recover(world, 'rollback', 'cleanup')).step('edit').changes[0].to;
     expect(spec).toMatchObject({ containers: [{ image: 'app:2' }], volumes: mounting('home').volumes });
   });
 
@@ -170,7 +170,7 @@ describe('a migration', () => {
     const world = migrated();
     world.add(user('app', 'home', { uid: 'again' }));
     addClaim(world, 'home');
-    const { steps } = await recover(world, 'back', 'cleanup');
+    const { steps } = await recover(world, 'rollback', 'cleanup');
     const stopped = steps.filter(({ action }) => action === 'stop').map(({ workload }) => workload.uid);
     expect(stopped).toEqual(['again', 'made-sts-app']);
   });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { canReach, selects, serviceSelects } from '../../../../src/kube/objects/selectors.ts';
+import { matchesNodeAffinity, selects, serviceSelects } from '../../../../src/kube/objects/selectors.ts';
 
 const where = (key, operator, ...values) => ({ key, operator, values });
 const meets = (labels, ...requirement) => selects({ matchExpressions: [where(...requirement)] }, labels);
@@ -51,5 +51,5 @@ test.each([
   ],
 ])('a node meets all of any one term: %j', (nodeSelectorTerms, expected) => {
   const volume = { spec: { nodeAffinity: nodeSelectorTerms && { required: { nodeSelectorTerms } } } };
-  expect(canReach({ metadata: { name: 'one', labels: { zone: 'a' } } }, volume)).toBe(expected);
+  expect(matchesNodeAffinity({ metadata: { name: 'one', labels: { zone: 'a' } } }, volume)).toBe(expected);
 });

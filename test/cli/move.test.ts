@@ -1,0 +1,24 @@
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { folder, write } from '../unit/kube/connection/loopback.ts';
+
+// Nothing listens there: bad usage is found before any request.
+write('unused', {
+  'current-context': 'one',
+  clusters: [{ name: 'one', cluster: { server: 'https://127.0.0.1:1' } }],
+  contexts: [{ name: 'one', context: { cluster: 'one' } }],
+});
+
+test.for([
+  ['pv/disk --class fixed', 'not a kind of object'],
+  ['pvc/data --class fixed --size 20GB', 'Write 20Gi'],
+  ['pvc/data --class fixed --access-mode ROX', 'Give one of'],
+  ['pvc/data --class fixed --image a;b', 'not the name of an image'],
+])('move %s is bad usage', ([line, says]) => {
+  const args = ['move', ...line.split(' '), '--kubeconfig', join(folder, 'unused')];
+  expect(spawnSync('kubectl-storage', args, { encoding: 'utf8' })).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(says),
+  });
+});

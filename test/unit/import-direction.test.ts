@@ -1,0 +1,27 @@
+import { join } from 'node:path';
+import { Linter } from 'eslint';
+import tseslint from 'typescript-eslint';
+import { expect, test } from 'vitest';
+import { importDirection } from '../../scripts/import-direction.js';
+
+const ROOT = join(import.meta.dirname, '../..');
+const LAYERS = [['run/'], ['planning/', 'engine/'], ['messages/']];
+const config = {
+  files: ['**/*.ts'],
+  languageOptions: { parser: tseslint.parser },
+  plugins: { project: { rules: { direction: importDirection(LAYERS) } } },
+  rules: { 'project/direction': 'error' },
+};
+
+test.for([
+  ['engine/new.ts', `import { a } from '../messages/errors.ts';`, undefined],
+  ['engine/new.ts', `import { a } from './runner.ts';`, undefined],
+  ['engine/new.ts', `import type { A } from '../run/report.ts';`, 'may not import src/run/report.ts'],
+  ['engine/new.ts', `await import('../run/report.ts');`, 'may not import src/run/report.ts'],
+  ['engine/new.ts', `import { a } from '../planning/builder.ts';`, 'may not import src/planning/builder.ts'],
+  ['engine/writer.ts', `import type { A } from './runner.ts';`, 'Import cycle: engine/writer.ts ->'],
+  ['other/new.ts', `import { a } from '../messages/errors.ts';`, 'Add the folder'],
+])('in src/%s, %s', ([file, code, problem]) => {
+  const found = new Linter({ cwd: ROOT }).verify(code, config, join(ROOT, 'src', file));
+  expect(found.map(({ message }) => message)).toEqual(problem ? [expect.stringContaining(problem)] : []);
+});
