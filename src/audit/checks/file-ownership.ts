@@ -2,7 +2,7 @@ import { retainFirst } from '../../checks/being-deleted.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { containersOf, isReady, workloadOf } from '../../kube/objects/pods.ts';
 import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../kube/objects/types.ts';
-import { isShared, templateClaims } from '../../kube/objects/volumes.ts';
+import { firstOrdinal, isShared, templateClaims } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { eachClaim, podSpecOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
@@ -49,7 +49,7 @@ function noFsGroup(usage: ClaimUsage, user: KubeObject, spec: PodSpec, running: 
   const { claim } = usage;
   const templates = templateClaims(user as StatefulSet, [claim]);
   // Report a StatefulSet once, for its first replica.
-  if (templates.some(({ ordinal }) => ordinal > 0)) return [];
+  if (templates.some(({ ordinal }) => ordinal !== firstOrdinal(user as StatefulSet))) return [];
   const mounted = (spec.volumes ?? []).filter(
     ({ persistentVolumeClaim: source }) => source?.claimName === claim.metadata.name && !source.readOnly,
   );

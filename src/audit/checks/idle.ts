@@ -2,7 +2,7 @@ import { stampsOn } from '../../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
-import { capacityOf, policyOf, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
+import { capacityOf, firstOrdinal, policyOf, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { byName, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
@@ -14,9 +14,9 @@ type Lookup = AuditIndex & { statefulSets: Map<string, StatefulSet>; namespaces:
 function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
   return workloads.every((workload) => {
     const statefulSet = workload as StatefulSet;
-    const { replicas = 1, ordinals } = statefulSet.spec;
+    const [first, replicas] = [firstOrdinal(statefulSet), statefulSet.spec.replicas ?? 1];
     const ordinal = templateClaims(statefulSet, [claim])[0]?.ordinal;
-    return ordinal !== undefined && replicas > 0 && ordinal >= (ordinals?.start ?? 0) + replicas;
+    return ordinal !== undefined && replicas > 0 && (ordinal < first || ordinal >= first + replicas);
   });
 }
 
@@ -67,10 +67,14 @@ function leftBehind(
     .findLast((one) => one !== undefined);
   const [template, ...others] = statefulSet?.spec.volumeClaimTemplates ?? [];
   if (!statefulSet || !template || others.length > 0 || stampsOn(statefulSet).length > 0) return undefined;
-  const first = ordinalClaimName(template.metadata?.name ?? '', statefulSet.metadata.name, 0);
+  const first = ordinalClaimName(
+    template.metadata?.name ?? '',
+    statefulSet.metadata.name,
+    firstOrdinal(statefulSet),
+  );
   const successor = lookup.usages.get(keyOf({ namespace, name: first }))?.claim;
   const isYounger = (successor?.metadata.creationTimestamp ?? '') > (holder.metadata.creationTimestamp ?? '');
-  if (!isYounger || name.startsWith(first.slice(0, -1))) return undefined;
+  if (!isYounger || name.startsWith(first.replace(/\d+$/, ''))) return undefined;
   const verb = holder.kind === 'PersistentVolume' ? 'rebind' : 'rename';
   const message = `Nothing uses it, and ${kindName(statefulSet)} runs on a newer claim. It may hold that application's old data.`;
   return warning('upgrade-came-first', kindName(holder), message, [

@@ -61,9 +61,14 @@ export function claimsAtRisk(statefulSet: StatefulSet, claims: Claim[]): Claim[]
   return [...new Set([...templateClaims(statefulSet, claims).map(({ claim }) => claim), ...owned])];
 }
 
+export function firstOrdinal({ spec }: StatefulSet): number {
+  return spec.ordinals?.start ?? 0;
+}
+
 /** The names of the claims that a StatefulSet's present replicas have from its templates. */
-export function replicaClaims({ metadata, spec }: StatefulSet): string[] {
-  const start = spec.ordinals?.start ?? 0;
+export function replicaClaims(statefulSet: StatefulSet): string[] {
+  const { metadata, spec } = statefulSet;
+  const start = firstOrdinal(statefulSet);
   const ordinals = Array.from({ length: spec.replicas ?? 1 }, (_, index) => start + index);
   return (spec.volumeClaimTemplates ?? []).flatMap((template) =>
     ordinals.map((ordinal) => ordinalClaimName(template.metadata?.name ?? '', metadata.name, ordinal)),

@@ -25,6 +25,7 @@ const db = (claimOptions?, volumeOptions?, options?) => [
   statefulSet('db', options),
   ...bound('data-db-0', claimOptions, volumeOptions),
 ];
+const FROM_TEN = { ordinals: { start: 10 } };
 const annotated = (annotations) => ({ metadata: { annotations } });
 const ownedBy = (kind, name) => ({ metadata: { ownerReferences: [{ kind, name, controller: true }] } });
 const HELM = { 'meta.helm.sh/release-name': 'shop' };
@@ -321,6 +322,16 @@ const CASES = {
       [db(), bound('data-db-1')],
       { 'info unused-claim': 'kubectl delete pvc/data-db-1 -n shop' },
     ],
+    [
+      'a replica below the first ordinal',
+      [db({}, {}, FROM_TEN), bound('data-db-10')],
+      { 'info unused-claim': 'kubectl delete pvc/data-db-0 -n shop' },
+    ],
+    [
+      'a claim left by an upgrade, where ordinals start at 10',
+      [statefulSet('db', FROM_TEN), bound('data-db-10', young), bound('db-data')],
+      { 'warning upgrade-came-first': 'kubectl storage rename pvc/db-data data-db-10 --replace -n shop' },
+    ],
     ['a StatefulSet at 0', db({}, {}, { replicas: 0 }), {}],
     [
       'a claim left by an upgrade',
@@ -449,6 +460,11 @@ const CASES = {
     [
       'non-root on NFS',
       db({}, { nfs: {} }, { pod: nonRoot() }),
+      { 'warning no-fs-group': 'kubectl edit sts/db -n shop' },
+    ],
+    [
+      'non-root, where ordinals start at 10',
+      [statefulSet('db', { ...FROM_TEN, pod: nonRoot() }), bound('data-db-10', {}, { nfs: {} })],
       { 'warning no-fs-group': 'kubectl edit sts/db -n shop' },
     ],
     ['fsGroup', db({}, {}, { pod: nonRoot({ fsGroup: 0 }) }), {}],
