@@ -31,7 +31,7 @@ export default defineConfig({
           // These tests mostly wait, so more of them run at once than there are cores.
           maxWorkers: 4,
           maxConcurrency: 6,
-          sequence: { groupOrder: 3 },
+          sequence: { groupOrder: 2 },
         },
       },
       {
@@ -45,13 +45,12 @@ export default defineConfig({
         },
       },
       {
-        // Before the rest: an API server that holds all their objects takes long to restart.
+        // It mostly waits, so it runs beside the tests that need no cluster.
         test: {
           ...onCluster,
           name: 'serial',
-          include: ['test/e2e/serial/**/*.test.ts'],
-          maxWorkers: 1,
-          sequence: { groupOrder: 2 },
+          include: ['test/e2e/serial/restart.test.ts'],
+          maxWorkers: 3,
         },
       },
     ],

@@ -7,7 +7,7 @@ export const name = z.string().check(z.refine(isObjectName, 'not a valid name'))
 
 export const volumeName = z.union([name, z.string().check(z.refine(isPlaceholder))]);
 
-function targetOf<const K extends Kind>(kinds: K[]) {
+function targetSchema<const K extends Kind>(kinds: K[]) {
   return z.strictObject({
     kind: z.enum(kinds),
     namespace: z.optional(name),
@@ -16,10 +16,10 @@ function targetOf<const K extends Kind>(kinds: K[]) {
   });
 }
 
-export const anyTarget = targetOf(Object.keys(KINDS) as Kind[]);
-export const claimTarget = targetOf(['PersistentVolumeClaim']);
-export const podTarget = targetOf(['Pod']);
-export const workloadTarget = targetOf(['Deployment', 'StatefulSet']);
+export const anyTarget = targetSchema(Object.keys(KINDS) as Kind[]);
+export const claimTarget = targetSchema(['PersistentVolumeClaim']);
+export const podTarget = targetSchema(['Pod']);
+export const workloadTarget = targetSchema(['Deployment', 'StatefulSet']);
 
 export const disk = z.strictObject({
   volume: name,

@@ -49,7 +49,7 @@ function canStartAgain(
   ];
 }
 
-/** The checks for any operation that stops the users of some claims and starts them again. */
+/** For an operation that starts the same workloads again. `migrate` starts another one, and has `checkMigration`. */
 export function checkRestart(state: ClusterState, restart: Restart, stopped: Workload[]): Finding[] {
   const { workloads, claims, volumes, bindings } = restart;
   const judged = [...Object.keys(bindings), ...claims.map(({ metadata }) => metadata.name)];

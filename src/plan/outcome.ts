@@ -23,7 +23,7 @@ export function claimIn({ claim }: Mount, home: string): Ref<'PersistentVolumeCl
   return name === undefined ? undefined : ref('PersistentVolumeClaim', name, namespace);
 }
 
-/** False for a plan that only sets policies. Such a plan has mounts too, but no outcome for their claims. */
+/** Whether the plan needs its disks released. Any other plan has mounts too, but no outcome for their claims. */
 export function movesData({ steps }: Pick<PublicPlan, 'steps'>): boolean {
   return steps.some(({ action }) => action === 'await-release');
 }

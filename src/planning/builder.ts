@@ -59,7 +59,7 @@ export class PlanBuilder {
   readonly locks: Plan['locks'] = [];
   private readonly steps: PlannedStep[] = [];
   private readonly lastSteps: PlannedStep[] = [];
-  private readonly undoSteps: RollbackStep[] = [];
+  private readonly rollbackSteps: RollbackStep[] = [];
   private readonly objects: Plan['objects'] = {};
   private readonly handBack: Ref[] = [];
 
@@ -75,7 +75,7 @@ export class PlanBuilder {
 
   /** Adds a step to the rollback. The operation may have stopped anywhere, so the step may find nothing to do. */
   addRollback(stage: Stage, step: Step, when: When = {}): void {
-    this.undoSteps.push({ ...step, stage, ...when });
+    this.rollbackSteps.push({ ...step, stage, ...when });
   }
 
   /** What stays paused until `finish`. */
@@ -88,10 +88,10 @@ export class PlanBuilder {
   /** Records that the plan changes the object, so that its server-side apply managers get their fields back later. */
   touches(object: KubeObject): void {
     if (object.metadata.managedFields?.some(({ operation }) => operation === 'Apply'))
-      this.returnFields(refOf(object));
+      this.addHandBack(refOf(object));
   }
 
-  /** Sets fields. With an `rollbackPurpose`, a rollback sets them back. */
+  /** Sets fields. With a `rollbackPurpose`, a rollback sets them back. */
   edit(
     stage: Stage,
     object: KubeObject,
@@ -114,7 +114,7 @@ export class PlanBuilder {
     const target = refOf(object);
     const key = [KINDS[target.kind].short, target.name, variant].filter(Boolean).join('-');
     this.objects[key] = object;
-    if (rest.applyAs || rest.managers) this.returnFields(target);
+    if (rest.applyAs || rest.managers) this.addHandBack(target);
     return {
       key,
       create: { action: 'create', object: original ? targetOf(original) : target, manifest: key, ...rest },
@@ -122,7 +122,7 @@ export class PlanBuilder {
     };
   }
 
-  private returnFields(object: Ref): void {
+  private addHandBack(object: Ref): void {
     if (!this.handBack.some((other) => sameRef(object, other))) this.handBack.push(object);
   }
 
@@ -134,8 +134,8 @@ export class PlanBuilder {
     const steps = byStage([...having('pause'), ...others, ...having('unpause').reverse(), ...this.lastSteps]);
     const isCleanup = ({ stage }: RollbackStep): boolean => stage === 'cleanup';
     const undo = byStage([
-      ...this.undoSteps.filter((step) => !isCleanup(step)),
-      ...this.undoSteps.filter(isCleanup).reverse(),
+      ...this.rollbackSteps.filter((step) => !isCleanup(step)),
+      ...this.rollbackSteps.filter(isCleanup).reverse(),
     ]);
     return {
       request,

@@ -44,7 +44,8 @@ function bindingsToday({ claims }: Downtime): Start['claims'] {
 }
 
 /**
- * These rollback steps are only for `status` to show. A rollback plans its own, for the workloads that exist by then.
+ * The rollback's stops and starts are stored for `status` to show. When a rollback is asked for,
+ * `recovery/users.ts` replaces them with those of the workloads that exist by then.
  */
 function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtime): void {
   const { disks, bindings } = downtime;

@@ -38,7 +38,7 @@ function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string 
 
 export function takeSnapshots(
   builder: PlanBuilder,
-  cluster: ClusterState,
+  state: ClusterState,
   { className, stage, of, deletesClaims }: SnapshotOptions,
 ): void {
   if (className === undefined) return;
@@ -53,7 +53,7 @@ export function takeSnapshots(
         ...(className && { volumeSnapshotClassName: className }),
       },
     };
-    builder.findings.push(...canBeSnapshotted(cluster, volume, className));
+    builder.findings.push(...canBeSnapshotted(state, volume, className));
     builder.add(stage, {
       action: 'snapshot',
       claim: targetOf(claim),

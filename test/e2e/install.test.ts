@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { parse } from 'yaml';
 import { CHECKOUT } from '../lab/tools/plugin.ts';
 import { execute } from '../lab/tools/programs.ts';
-import { expect, test } from './harness/index.ts';
+import { expect, FULL_MATRIX, test } from './harness/index.ts';
 import { CHECKOUT_BIN } from './harness/setup/plugin.ts';
 
 /** Packing builds, which must not replace the dist/ that other tests are running. */
@@ -40,28 +40,32 @@ const routes = {
   },
 };
 
-test.for(Object.keys(routes))('installed from %s, it migrates an app', async (route, { lab }) => {
-  const source = await copyOfCheckout(lab.folder);
-  const prefix = join(lab.folder, 'prefix');
-  const install = ['install', '--global', '--prefer-offline', '--prefix', prefix];
-  await execute('npm', [...install, ...(await routes[route](source))], { cwd: lab.folder });
-  rmSync(source, { recursive: true });
+// For a git URL, npm installs all the build tools again.
+test.for(FULL_MATRIX ? Object.keys(routes) : ['the release archive'])(
+  'installed from %s, it migrates an app',
+  async (route, { lab }) => {
+    const source = await copyOfCheckout(lab.folder);
+    const prefix = join(lab.folder, 'prefix');
+    const install = ['install', '--global', '--prefer-offline', '--prefix', prefix];
+    await execute('npm', [...install, ...(await routes[route](source))], { cwd: lab.folder });
+    rmSync(source, { recursive: true });
 
-  // With nothing else on the PATH, kubectl cannot find the checkout's plugin instead.
-  const tools = join(lab.folder, 'tools');
-  mkdirSync(tools);
-  symlinkSync(process.execPath, join(tools, 'node'));
-  symlinkSync(join(CHECKOUT_BIN, 'kubectl'), join(tools, 'kubectl'));
-  const kubectl = (args) =>
-    lab.kubectl(args, { env: { PATH: [join(prefix, 'bin'), tools].join(delimiter) } });
+    // With nothing else on the PATH, kubectl cannot find the checkout's plugin instead.
+    const tools = join(lab.folder, 'tools');
+    mkdirSync(tools);
+    symlinkSync(process.execPath, join(tools, 'node'));
+    symlinkSync(join(CHECKOUT_BIN, 'kubectl'), join(tools, 'kubectl'));
+    const kubectl = (args) =>
+      lab.kubectl(args, { env: { PATH: [join(prefix, 'bin'), tools].join(delimiter) } });
 
-  expect((await kubectl('plugin list')).stdout).toContain(join(prefix, 'bin/kubectl-storage'));
-  expect((await kubectl('__complete storage mig')).stdout).toMatch(/^migrate\t/);
-  const notices = join(prefix, 'lib/node_modules/kubectl-storage/dist/THIRD-PARTY-NOTICES.txt');
-  expect(readFileSync(notices, 'utf8')).toContain('@oclif/core');
+    expect((await kubectl('plugin list')).stdout).toContain(join(prefix, 'bin/kubectl-storage'));
+    expect((await kubectl('__complete storage mig')).stdout).toMatch(/^migrate\t/);
+    const notices = join(prefix, 'lib/node_modules/kubectl-storage/dist/THIRD-PARTY-NOTICES.txt');
+    expect(readFileSync(notices, 'utf8')).toContain('@oclif/core');
 
-  const app = await lab.deployApp();
-  await kubectl(`storage migrate ${app.name} --yes`);
-  await lab.untilReady(`${app.name}-0`);
-  await app.expectData(`data-${app.name}-0`);
-});
+    const app = await lab.deployApp();
+    await kubectl(`storage migrate ${app.name} --yes`);
+    await lab.untilReady(`${app.name}-0`);
+    await app.expectData(`data-${app.name}-0`);
+  },
+);

@@ -8,7 +8,7 @@ import {
   expectOriginal,
   isHeartbeat,
 } from '../support/expectations.ts';
-import { describe, expect, POD, test } from '../harness/index.ts';
+import { describe, expect, FULL_MATRIX, POD, test } from '../harness/index.ts';
 import { entering } from '../support/pausing.ts';
 
 const FAULTS = {
@@ -17,8 +17,7 @@ const FAULTS = {
   '500': (_, exchange) => exchange.respond(500),
   '503': (_, exchange) => exchange.respond(503),
   'a reset connection': (_, exchange) => exchange.reset(),
-  'a lost answer': async (request, exchange) =>
-    request.isWrite && (await exchange.forward(), exchange.reset()),
+  'a lost answer': (request, exchange) => request.isWrite && exchange.forward().then(() => exchange.reset()),
   'a watch that ends': (request, exchange) => request.verb === 'watch' && exchange.endWatch(),
   'a watch that gets 410': (request, exchange) => request.verb === 'watch' && exchange.expireWatch(),
 };
@@ -36,8 +35,22 @@ function firstAttempts(fault) {
   };
 }
 
+/** Each request gets the next of the faults that applies to it. */
+function inTurn(faults) {
+  const queue = [...faults];
+  return async (request, exchange) => {
+    for (const fault of [...queue]) {
+      const applied = fault(request, exchange);
+      if (applied === false) continue;
+      queue.push(...queue.splice(queue.indexOf(fault), 1));
+      return applied;
+    }
+  };
+}
+
 describe.concurrent('a migration and its rollback ride out', () => {
-  for (const [name, fault] of Object.entries(FAULTS)) {
+  const mixed = { 'one of several faults': inTurn(Object.values(FAULTS)) };
+  for (const [name, fault] of Object.entries(FULL_MATRIX ? { ...FAULTS, ...mixed } : mixed)) {
     test(`${name} at each request`, async ({ lab }) => {
       const app = await lab.deployApp();
       expectExit(await lab.storage('migrate app --yes', { via: await lab.proxy(firstAttempts(fault)) }));

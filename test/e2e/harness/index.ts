@@ -6,6 +6,9 @@ export { describe, expect } from 'vitest';
 export { withLab };
 export { POD } from '../../lab/annotations.ts';
 
+/** Where a test has many cases that are alike, `npm test` runs a few and `npm run test:matrix` runs them all. */
+export const FULL_MATRIX = process.env.TEST_MATRIX === 'full';
+
 /** vitest's `test`, with a `lab` of its own for each test, and the invariants checked after it. */
 export const test = base.extend<{ lab: TestLab }>({
   lab: ({ skip, task }, use) =>

@@ -143,11 +143,26 @@ describe.concurrent('under GitOps', () => {
     const { app, manifests } = await appInGit(lab);
     const owner = await ownerOf(lab, 'Kustomization', manifests);
     expectExit(await lab.storage('migrate app --yes'));
-    await owner.commit(await converted(lab, manifests));
+    const commit = await converted(lab, manifests);
     const { volumes } = expectExit(await lab.storage('rollback app --yes -o json')).json;
-    await owner.sync();
+    // Flux fetches the commit only now. The next test has it sync before the rollback has ended.
+    await owner.commit(commit);
     expect(await lab.api.find('Deployment', 'app'), 'the sync has pruned it').toBeUndefined();
     expect([volumes[0].after.policy, await policyOf(lab, app.volume)]).toEqual(['Retain', 'Retain']);
+    await app.expectData(app.claim);
+  });
+
+  test('a rollback fails, with the data kept, if a sync undoes it before it has ended', async ({ lab }) => {
+    const { app, manifests } = await appInGit(lab);
+    const owner = await ownerOf(lab, 'Kustomization', manifests);
+    expectExit(await lab.storage('migrate app --yes'));
+    await owner.commit(await converted(lab, manifests));
+    const via = await lab.proxy(async ({ isWrite, resource }, exchange) => {
+      if (isWrite && resource === 'kustomizations') await exchange.forward().then(owner.sync);
+    });
+    const { stderr } = expectExit(await lab.storage('rollback app --yes', { via }), 1);
+    expect(stderr).toContain('Someone has deleted deploy/app');
+    expect(await policyOf(lab, app.volume)).toBe('Retain');
     await app.expectData(app.claim);
   });
 

@@ -1,6 +1,6 @@
 import { expectExit, policyOf, PV, PVC } from '../support/expectations.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_MATRIX, test } from '../harness/index.ts';
 import { expectHeldBack, installWiki, NEW_CLAIM } from './helm-release.ts';
 
 const NEXT_IMAGE = 'busybox:1.38.0';
@@ -20,6 +20,8 @@ function errorsOf(result) {
 }
 
 describe.concurrent.for([3, 4])('Helm %i', (version) => {
+  const isRun = version === 4 || FULL_MATRIX;
+
   test('adopts the StatefulSet, and goes on upgrading it', async ({ lab }) => {
     const wiki = await installWiki(lab, version);
     const [preview, migrate, upgrade, finish] = recipe('Switch to the new chart', version);
@@ -40,26 +42,27 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     await wiki.expectOnStatefulSet();
   });
 
-  test('starts nothing with the old chart, and owns the Deployment again after a rollback', async ({
-    lab,
-  }) => {
-    const wiki = await installWiki(lab, version);
-    // On a kept claim, the parking is all that stands between the old pod and the disk.
-    expectExit(await wiki.migrate('', '--set existingClaim=true'));
-    await wiki.helm(`upgrade wiki ./old --set image=${NEXT_IMAGE}`);
-    await expectHeldBack(lab, 'wiki');
-    await wiki.helm('rollback wiki 1');
-    const { spec } = await lab.api.get('Deployment', 'wiki');
-    expect(spec.template.spec.schedulingGates).toEqual([{ name: 'kubectl-storage.io/parked' }]);
-    await wiki.expectOnStatefulSet('wiki');
+  test.runIf(isRun)(
+    'starts nothing with the old chart, and owns the Deployment again after a rollback',
+    async ({ lab }) => {
+      const wiki = await installWiki(lab, version);
+      // On a kept claim, the parking is all that stands between the old pod and the disk.
+      expectExit(await wiki.migrate('', '--set existingClaim=true'));
+      await wiki.helm(`upgrade wiki ./old --set image=${NEXT_IMAGE}`);
+      await expectHeldBack(lab, 'wiki');
+      await wiki.helm('rollback wiki 1');
+      const { spec } = await lab.api.get('Deployment', 'wiki');
+      expect(spec.template.spec.schedulingGates).toEqual([{ name: 'kubectl-storage.io/parked' }]);
+      await wiki.expectOnStatefulSet('wiki');
 
-    expectExit(await lab.storage('rollback wiki --yes'));
-    await wiki.expectOnDeployment();
-    await wiki.helm('upgrade wiki ./old --set replicas=0');
-    expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
-  });
+      expectExit(await lab.storage('rollback wiki --yes'));
+      await wiki.expectOnDeployment();
+      await wiki.helm('upgrade wiki ./old --set replicas=0');
+      expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
+    },
+  );
 
-  test('goes back after the adopting upgrade and finish', async ({ lab }) => {
+  test.runIf(isRun)('goes back after the adopting upgrade and finish', async ({ lab }) => {
     const wiki = await installWiki(lab, version);
     await follow(lab, recipe('Switch to the new chart', version).slice(1));
     await follow(lab, recipe('Go back', version));
@@ -68,26 +71,29 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
   });
 
-  test('keeps retained data through an upgrade that came first, and an uninstall', async ({ lab }) => {
-    const wiki = await installWiki(lab, version);
-    await follow(lab, recipe('Protect a release without migrating'));
-    await wiki.helm('upgrade wiki ./new');
-    await lab.untilReady('wiki-0');
-    expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([
-      { id: 'upgrade-came-first', fix: expect.stringContaining(`rename pvc/wiki ${NEW_CLAIM} --replace`) },
-    ]);
+  test.runIf(isRun)(
+    'keeps retained data through an upgrade that came first, and an uninstall',
+    async ({ lab }) => {
+      const wiki = await installWiki(lab, version);
+      await follow(lab, recipe('Protect a release without migrating'));
+      await wiki.helm('upgrade wiki ./new');
+      await lab.untilReady('wiki-0');
+      expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([
+        { id: 'upgrade-came-first', fix: expect.stringContaining(`rename pvc/wiki ${NEW_CLAIM} --replace`) },
+      ]);
 
-    await wiki.helm('upgrade wiki ./old');
-    await wiki.expectOnDeployment();
-    await wiki.helm('uninstall wiki');
-    await lab.api.until(PV, wiki.volume, ({ status }) => status.phase === 'Released');
-    expect(await policyOf(lab, wiki.volume)).toBe('Retain');
+      await wiki.helm('upgrade wiki ./old');
+      await wiki.expectOnDeployment();
+      await wiki.helm('uninstall wiki');
+      await lab.api.until(PV, wiki.volume, ({ status }) => status.phase === 'Released');
+      expect(await policyOf(lab, wiki.volume)).toBe('Retain');
 
-    await wiki.helm('install wiki ./new');
-    expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([
-      { fix: expect.stringContaining(`rebind pv/${wiki.volume} ${NEW_CLAIM} --replace`) },
-    ]);
-  });
+      await wiki.helm('install wiki ./new');
+      expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([
+        { fix: expect.stringContaining(`rebind pv/${wiki.volume} ${NEW_CLAIM} --replace`) },
+      ]);
+    },
+  );
 });
 
 describe.concurrent('a Helm release', () => {

@@ -10,7 +10,7 @@ import {
   scales,
 } from '../support/expectations.ts';
 import { runLine } from '../harness/doc-commands.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_MATRIX, test } from '../harness/index.ts';
 import { CANNOT_COPY } from '../support/moving.ts';
 
 const PAGE = readFileSync(new URL('../../../docs/permissions.md', import.meta.url), 'utf8');
@@ -26,7 +26,7 @@ function grantsOf(heading) {
   );
 }
 
-const spell = ({ verb, resource }) => `${verb} ${resource}`;
+const nameOf = ({ verb, resource }) => `${verb} ${resource}`;
 
 function userWith(lab, grants) {
   const rulesOf = (wanted) =>
@@ -39,21 +39,22 @@ function userWith(lab, grants) {
 const proxyFor = async (lab, grants) => lab.proxy(undefined, await userWith(lab, grants));
 
 /**
- * Shows that the command does without none of the grants, and returns a proxy for a user who has just those.
+ * Returns a proxy for a user who has just the grants. The full matrix also shows that the command needs each of them.
  * It refuses when an access review says no, so only the grants that `rehearsal` does not ask about need a run each.
  */
 async function leastRole(lab, heading, rehearsal) {
   const grants = grantsOf(heading);
   const proxy = await proxyFor(lab, grants);
+  if (!FULL_MATRIX) return proxy;
   expectExit(await lab.storage(rehearsal, { via: proxy }));
-  const reviewed = proxy.requests.flatMap(({ body }) => body?.spec?.resourceAttributes ?? []).map(spell);
-  for (const grant of grants.filter((one) => !reviewed.includes(spell(one)))) {
+  const reviewed = proxy.requests.flatMap(({ body }) => body?.spec?.resourceAttributes ?? []).map(nameOf);
+  for (const grant of grants.filter((one) => !reviewed.includes(nameOf(one)))) {
     const via = await proxyFor(
       lab,
       grants.filter((other) => other !== grant),
     );
     const { code, stderr } = await lab.storage(rehearsal, { via });
-    expect(code, `without ${spell(grant)}: ${stderr}`).not.toBe(0);
+    expect(code, `without ${nameOf(grant)}: ${stderr}`).not.toBe(0);
   }
   return proxy;
 }
@@ -151,7 +152,7 @@ describe.concurrent('the least role of', () => {
   });
 
   test('status', async ({ lab }) => {
-    await leastRole(lab, 'status', 'status');
+    expectExit(await lab.storage('status', { via: await leastRole(lab, 'status', 'status') }));
   });
 });
 
@@ -179,7 +180,7 @@ describe.concurrent('migrate', () => {
     const withheld = ['create deployments', 'delete persistentvolumeclaims', 'watch persistentvolumeclaims'];
     const via = await userWith(
       lab,
-      grantsOf('migrate').filter((grant) => !withheld.includes(spell(grant))),
+      grantsOf('migrate').filter((grant) => !withheld.includes(nameOf(grant))),
     );
     const { json } = expectExit(await lab.storage('migrate app --yes -o json', { via }), 3);
     const errors = json.findings.filter(({ severity }) => severity === 'error');

@@ -66,15 +66,21 @@ export class ControlPlane {
   }
 
   async restartApiServer(api: Api): Promise<void> {
-    const server = this.components.get('kube-apiserver');
-    await server?.stop();
-    server?.start();
+    await this.restart('kube-apiserver');
     await untilReady(api);
+    // Their informers back off for up to a minute after an outage, which would stall the tests that follow.
+    await Promise.all([this.restart('kube-controller-manager'), this.restart('kube-scheduler')]);
   }
 
   async stop(): Promise<void> {
     await Promise.all([...this.components.values()].map((component) => component.stop()));
     if (this.etcdData) await rm(this.etcdData, { recursive: true, force: true });
+  }
+
+  private async restart(name: Binary): Promise<void> {
+    const component = this.components.get(name);
+    await component?.stop();
+    component?.start();
   }
 
   private async launch(name: Binary, settings: Omit<Launch, 'program'>): Promise<void> {
