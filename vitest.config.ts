@@ -28,9 +28,9 @@ export default defineConfig({
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
           exclude: ['test/e2e/deadlines/**', 'test/e2e/serial/**'],
-          // These tests mostly wait, so more of them run at once than there are cores.
-          maxWorkers: 4,
-          maxConcurrency: 6,
+          // These tests mostly wait, so 12 run at once. More would only pass each other more watch events.
+          maxWorkers: 3,
+          maxConcurrency: 4,
           sequence: { groupOrder: 2 },
         },
       },
