@@ -64,7 +64,8 @@ async function wait(
     ({ metadata }) => metadata.name,
   );
   const disk = diskOf(state, volume, claims);
-  const watch = new ReleaseWatch(cluster, { namespace, claims, confirmedStopped: options.confirmedStopped });
+  const { confirmedStopped } = options;
+  const watch = new ReleaseWatch(cluster, { namespace, claims, confirmedStopped, onlyObserves: true });
   const { Progress } = await import('../ui/progress.ts');
   const progress = new Progress(terminal.err, false);
   const description = `Wait until no pod, attachment or node holds ${kindName(volume)}`;

@@ -28,7 +28,9 @@ export class ReleaseWatch {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly scope: { namespace: string; claims: string[]; confirmedStopped: string[] },
+    private readonly scope: Pick<ReleaseState, 'namespace' | 'confirmedStopped' | 'onlyObserves'> & {
+      claims: string[];
+    },
     earlier: ObservedPod[] = [],
   ) {
     this.seen = new Map(earlier.map((observed) => [observed.uid, observed]));

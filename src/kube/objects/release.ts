@@ -30,6 +30,8 @@ export interface ObservedPod {
 
 export interface ReleaseState {
   namespace: string;
+  /** Set by `wait`. No operation has protected the volume, so deleting a pod is not safe to advise. */
+  onlyObserves?: boolean;
   pods: Pod[];
   observedPods: ObservedPod[];
   attachments: Attachment[];
@@ -106,6 +108,13 @@ function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   const what = `pod/${name} ${node ? `${doing} on ${node}` : 'is about to be scheduled'}`;
   if (nodeState === 'not-ready')
     return [{ by: 'pod', workload, what: `${what}, which is not Ready`, next: notReadyAdvice(node) }];
+  if (!workload && !pod.metadata.deletionTimestamp && !state.onlyObserves) {
+    const next = [
+      'Nothing is stopping that pod. Delete it, but not by force: its process would go on writing.',
+      shell`kubectl delete pod/${name} -n ${state.namespace}`,
+    ];
+    return [{ by: 'pod', what, next }];
+  }
   const next = [
     'Let it stop, or stop it gracefully. Do not force-delete it: its process would go on writing.',
     shell`kubectl describe pod ${name} -n ${state.namespace}`,

@@ -23,6 +23,7 @@ async function runAll(sequence, commands) {
       const result = await sequence.lab.spawn('sh', ['-c', command]).result;
       sequence.transcript.noteExit(result);
       expect(result.code, command).toBe(0);
+      if (command.startsWith('kubectl delete pod/reader ')) sequence.reader = undefined;
     }
   }
 }

@@ -79,7 +79,7 @@ function finishedWithGrace(seconds) {
 }
 
 /** The disk, one node `n`, and what is known of them. */
-function holds({ pods = [], seen = [], node = 'ready', inUse, attached, confirmed, ...disk }) {
+function holds({ pods = [], seen = [], node = 'ready', inUse, attached, confirmed, onlyObserves, ...disk }) {
   const conditions = [{ type: 'Ready', status: node === 'ready' ? 'True' : 'Unknown' }];
   const taints = node === 'out of service' ? [{ key: 'node.kubernetes.io/out-of-service' }] : [];
   const status = { conditions, volumesInUse: [inUse ? ID : `${ID}2`] };
@@ -87,13 +87,27 @@ function holds({ pods = [], seen = [], node = 'ready', inUse, attached, confirme
   return holdsOn(
     { volume: 'disk', claims: ['data'], id: ID, attachable: true, ...disk },
     {
-      ...{ namespace: 'ci', pods, observedPods: [...pods, ...seen].map(observePod) },
+      ...{ namespace: 'ci', onlyObserves, pods, observedPods: [...pods, ...seen].map(observePod) },
       attachments: [{ metadata: { name: 'a' }, spec: { nodeName: 'n', source } }],
       nodes: node === 'deleted' ? [] : [{ metadata: { name: 'n' }, spec: { taints }, status }],
       confirmedStopped: confirmed ? [confirmed] : [],
     },
   );
 }
+
+describe('the advice for a pod that holds a disk', () => {
+  const bare = (options) => {
+    const { metadata, ...rest } = pod(options);
+    return { ...rest, metadata: { ...metadata, ownerReferences: [] } };
+  };
+
+  test.each([
+    ['with no controller', { pods: [bare()] }, 'kubectl delete pod/p -n ci'],
+    ['that is stopping', { pods: [bare({ deleting: true })] }, 'kubectl describe pod p -n ci'],
+    ['of a Deployment', { pods: [pod()] }, 'kubectl describe pod p -n ci'],
+    ['that wait sees', { pods: [bare()], onlyObserves: true }, 'kubectl describe pod p -n ci'],
+  ])('%s', (_, state, command) => expect(holds(state)[0].next.at(-1)).toBe(command));
+});
 
 describe('a disk is held', () => {
   const everything = { pods: [pod()], inUse: true, attached: true };
