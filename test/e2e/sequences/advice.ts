@@ -47,7 +47,10 @@ async function prepareNextRun(sequence, result, way) {
     sequence,
     commands.filter((one) => !IS_WAY_ON.test(one)),
   );
-  return ways.find((one) => one.startsWith(way)) ?? ways[0] ?? line;
+  const next = ways.find((one) => one.startsWith(way)) ?? ways[0] ?? line;
+  // Asked for when a pod has stopped between two runs. The invariants would show if it had not.
+  const flag = /^then run again with (--confirm-stopped \S+)\.$/m.exec(json.error?.next.join('\n'))?.[1];
+  return flag ? `${next} ${flag}` : next;
 }
 
 /** Follows the advice until no operation is open. Where it offers a choice, or after a kill, goes the `way` given. */
