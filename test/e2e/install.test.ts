@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { parse } from 'yaml';
 import { CHECKOUT } from '../lab/tools/plugin.ts';
 import { execute } from '../lab/tools/programs.ts';
-import { expect, FULL_MATRIX, test } from './harness/index.ts';
+import { expect, FULL_SUITE, test } from './harness/index.ts';
 import { CHECKOUT_BIN } from './harness/setup/plugin.ts';
 
 /** Packing builds, which must not replace the dist/ that other tests are running. */
@@ -41,7 +41,7 @@ const routes = {
 };
 
 // For a git URL, npm installs all the build tools again.
-test.for(FULL_MATRIX ? Object.keys(routes) : ['the release archive'])(
+test.for(FULL_SUITE ? Object.keys(routes) : ['the release archive'])(
   'installed from %s, it migrates an app',
   async (route, { lab }) => {
     const source = await copyOfCheckout(lab.folder);

@@ -15,7 +15,7 @@ export interface Prepared {
 
 export interface Scenario {
   name: string;
-  /** `npm test` kills it once at each write. All the rest runs only under `npm run test:crash`. */
+  /** `npm test` kills it once at every other write. All the rest runs only under `npm run test:crash`. */
   inCi?: boolean;
   /** Set where the scenario cannot run. */
   skip?: boolean;
@@ -92,7 +92,7 @@ export async function sweep(scenario: Scenario): Promise<void> {
   const cases = writes.flatMap((write, index) =>
     ['before', 'after']
       .flatMap((moment) => ['resume', 'rollback'].map((recovery) => ({ write, moment, recovery })))
-      .filter((_, variant) => process.env.CRASH_SWEEP === 'all' || variant === index % 4),
+      .filter((_, variant) => process.env.CRASH_SWEEP === 'all' || variant * 2 === index % 8),
   );
   describe.concurrent(scenario.name, () => {
     for (const { write, moment, recovery } of cases) {

@@ -9,7 +9,7 @@ test.concurrent(
   async ({ lab }) => {
     const app = await lab.deployApp({ annotations: CRASHES_AS_STATEFULSET });
     const { stderr, json } = expectExit(
-      await lab.storage('migrate app --yes --timeout 20s --rollback-on-failure -o json'),
+      await lab.storage('migrate app --yes --timeout 15s --rollback-on-failure -o json'),
       1,
     );
     expect(stderr).toMatch(

@@ -13,7 +13,7 @@ import { isReady } from '../harness/app.ts';
 import { describe, expect, test } from '../harness/index.ts';
 
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
-const CASES = Number(process.env.CHAOS_CASES ?? 2);
+const CASES = Number(process.env.CHAOS_CASES ?? 1);
 
 const FAULTS = {
   '409': (request, exchange) => request.isWrite && request.verb !== 'create' && exchange.respond(409),

@@ -8,7 +8,7 @@ import {
   expectOriginal,
   isHeartbeat,
 } from '../support/expectations.ts';
-import { describe, expect, FULL_MATRIX, POD, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, POD, test } from '../harness/index.ts';
 import { entering } from '../support/pausing.ts';
 
 const FAULTS = {
@@ -50,7 +50,7 @@ function inTurn(faults) {
 
 describe.concurrent('a migration and its rollback ride out', () => {
   const mixed = { 'one of several faults': inTurn(Object.values(FAULTS)) };
-  for (const [name, fault] of Object.entries(FULL_MATRIX ? { ...FAULTS, ...mixed } : mixed)) {
+  for (const [name, fault] of Object.entries(FULL_SUITE ? { ...FAULTS, ...mixed } : mixed)) {
     test(`${name} at each request`, async ({ lab }) => {
       const app = await lab.deployApp();
       expectExit(await lab.storage('migrate app --yes', { via: await lab.proxy(firstAttempts(fault)) }));

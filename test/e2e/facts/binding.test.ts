@@ -1,4 +1,4 @@
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import {
   claim,
   inPhase,
@@ -15,7 +15,7 @@ import {
 const PVC = 'PersistentVolumeClaim';
 const PV = 'PersistentVolume';
 
-describe.concurrent('binding', () => {
+describe.runIf(FULL_SUITE).concurrent('binding', () => {
   test('Retain keeps the disk of a deleted claim, and Delete on the Released volume destroys it', async ({
     lab,
   }) => {

@@ -1,7 +1,7 @@
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { claim, inPhase, NEW_CLAIM, record, statefulSet, untilReleased } from '../support/by-hand.ts';
 
-describe.concurrent('the order of a migration, by hand with kubectl', () => {
+describe.runIf(FULL_SUITE).concurrent('the order of a migration, by hand with kubectl', () => {
   test.for(['standard', 'late', 'slow', 'sticky'])(
     'keeps the data on the class %s',
     async (name, { lab }) => {

@@ -1,4 +1,4 @@
-import { describe, expect, POD, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, POD, test } from '../harness/index.ts';
 import {
   inPhase,
   inUseName,
@@ -24,7 +24,7 @@ async function signsOfUse(lab, app) {
   };
 }
 
-describe.concurrent('the release of a mount', () => {
+describe.runIf(FULL_SUITE).concurrent('the release of a mount', () => {
   test('ReadWriteOnce lets a second pod on the same node write', async ({ lab }) => {
     const app = await lab.deployApp();
     lab.expectSharedWriters(app.volume);

@@ -1,4 +1,4 @@
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { NEW_CLAIM, scale, statefulSet } from '../support/by-hand.ts';
 
 const PVC = 'PersistentVolumeClaim';
@@ -9,7 +9,7 @@ async function start(lab, spec, podSpec) {
   return { pod, volume: (await lab.api.get(PVC, NEW_CLAIM)).spec.volumeName };
 }
 
-describe.concurrent('StatefulSets', () => {
+describe.runIf(FULL_SUITE).concurrent('StatefulSets', () => {
   test('a name too long for its revision label is accepted, and then no pod can be created', async ({
     lab,
   }) => {

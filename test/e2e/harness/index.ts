@@ -6,8 +6,8 @@ export { describe, expect } from 'vitest';
 export { withLab };
 export { POD } from '../../lab/annotations.ts';
 
-/** Where a test has many cases that are alike, `npm test` runs a few and `npm run test:matrix` runs them all. */
-export const FULL_MATRIX = process.env.TEST_MATRIX === 'full';
+/** Set by `npm run test:full`: every case of a long matrix, and the facts about Kubernetes that run none of our code. */
+export const FULL_SUITE = !!process.env.FULL_SUITE;
 
 /** vitest's `test`, with a `lab` of its own for each test, and the invariants checked after it. */
 export const test = base.extend<{ lab: TestLab }>({

@@ -1,6 +1,6 @@
 import { expectExit, policyOf, PV, PVC } from '../support/expectations.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, FULL_MATRIX, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { expectHeldBack, installWiki, NEW_CLAIM } from './helm-release.ts';
 
 const NEXT_IMAGE = 'busybox:1.38.0';
@@ -20,7 +20,7 @@ function errorsOf(result) {
 }
 
 describe.concurrent.for([3, 4])('Helm %i', (version) => {
-  const isRun = version === 4 || FULL_MATRIX;
+  const isRun = version === 4 || FULL_SUITE;
 
   test('adopts the StatefulSet, and goes on upgrading it', async ({ lab }) => {
     const wiki = await installWiki(lab, version);

@@ -10,7 +10,7 @@ import {
   scales,
 } from '../support/expectations.ts';
 import { runLine } from '../harness/doc-commands.ts';
-import { describe, expect, FULL_MATRIX, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { CANNOT_COPY } from '../support/moving.ts';
 
 const PAGE = readFileSync(new URL('../../../docs/permissions.md', import.meta.url), 'utf8');
@@ -39,13 +39,13 @@ function userWith(lab, grants) {
 const proxyFor = async (lab, grants) => lab.proxy(undefined, await userWith(lab, grants));
 
 /**
- * Returns a proxy for a user who has just the grants. The full matrix also shows that the command needs each of them.
+ * Returns a proxy for a user who has just the grants. The full suite also shows that the command needs each of them.
  * It refuses when an access review says no, so only the grants that `rehearsal` does not ask about need a run each.
  */
 async function leastRole(lab, heading, rehearsal) {
   const grants = grantsOf(heading);
   const proxy = await proxyFor(lab, grants);
-  if (!FULL_MATRIX) return proxy;
+  if (!FULL_SUITE) return proxy;
   expectExit(await lab.storage(rehearsal, { via: proxy }));
   const reviewed = proxy.requests.flatMap(({ body }) => body?.spec?.resourceAttributes ?? []).map(nameOf);
   for (const grant of grants.filter((one) => !reviewed.includes(nameOf(one)))) {

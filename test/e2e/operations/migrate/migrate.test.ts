@@ -7,7 +7,7 @@ import {
   PV,
   PVC,
 } from '../../support/expectations.ts';
-import { describe, expect, FULL_MATRIX, POD, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, POD, test } from '../../harness/index.ts';
 
 const STORAGE = [
   ...['standard', 'late', 'slow', 'sticky', 'files'].map((name) => ({ name, options: { class: name } })),
@@ -17,7 +17,7 @@ const STORAGE = [
 describe.concurrent('migrate', () => {
   for (const { name, options } of STORAGE) {
     for (const mode of ['rename', 'keep']) {
-      const isRun = FULL_MATRIX || mode === 'rename' || ['standard', 'files'].includes(name);
+      const isRun = FULL_SUITE || mode === 'rename' || ['standard', 'files'].includes(name);
       test.runIf(isRun)(`--claims ${mode} on ${name}`, async ({ lab }) => {
         const app = await lab.deployApp({
           ...options,

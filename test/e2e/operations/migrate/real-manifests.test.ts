@@ -4,7 +4,7 @@ import { convertFiles } from '../../../../src/convert/plan.ts';
 import { objectsIn, parseManifest, readManifests } from '../../../../src/manifest-files/read.ts';
 import { adaptToLab } from './adapt-to-lab.ts';
 import { expectExit, policyOf, PV, PVC } from '../../support/expectations.ts';
-import { describe, expect, FULL_MATRIX, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 
 const CASES = join(import.meta.dirname, '../../../../../shared/manifests');
 
@@ -93,7 +93,7 @@ describe.skipIf(!existsSync(CASES)).concurrent('manifests from public repositori
     await expect(lab.api.create(deployment)).rejects.toMatchObject({ status: 404 });
   });
 
-  test.for(names.filter((name) => (FULL_MATRIX ? name !== OUT_OF_DATE : name in UNDECIDED)))(
+  test.for(names.filter((name) => (FULL_SUITE ? name !== OUT_OF_DATE : name in UNDECIDED)))(
     '%s converts and migrates',
     async (name, { lab }) => {
       lab.requireLab();
