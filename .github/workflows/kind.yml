@@ -18,4 +18,4 @@ jobs:
         with:
           cluster_name: e2e
       - run: kind get kubeconfig --name e2e > "$RUNNER_TEMP/kubeconfig"
-      - run: E2E_KUBECONFIG="$RUNNER_TEMP/kubeconfig" npx vitest run --project e2e --project deadlines
+      - run: FULL_SUITE=1 E2E_KUBECONFIG="$RUNNER_TEMP/kubeconfig" npx vitest run --project e2e --project deadlines
