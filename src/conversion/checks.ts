@@ -93,10 +93,13 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
       const fix = shell`Go on sharing it with --keep-claim ${claim.metadata.name}, or say what the others get with --other-replicas empty|clone.`;
       return error('several-replicas', kindName(claim), message, fix);
     }
+    const source = statefulSet.spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template)
+      ?.spec?.dataSourceRef;
+    const fresh = source ? `a volume filled from ${kindName(source)}` : 'an empty volume';
     const mapping =
       options.otherReplicas === 'clone' && replicas > 1
-        ? 'The others start with a clone, which the storage driver must support. A replica added later starts empty.'
-        : 'Every other replica starts with an empty volume.';
+        ? `The others start with a clone, which the storage driver must support. A replica added later starts with ${fresh}.`
+        : `Every other replica starts with ${fresh}.`;
     const fix = shell`If they must all see the same files, pass --keep-claim ${claim.metadata.name} instead.`;
     return warning('other-replicas', kindName(claim), `The first replica gets this volume. ${mapping}`, fix);
   });

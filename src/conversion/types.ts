@@ -33,6 +33,11 @@ export function renamedClaims(claims: ClaimMapping[]): Required<ClaimMapping>[] 
   return claims.filter((mapping): mapping is Required<ClaimMapping> => mapping.template !== undefined);
 }
 
+/** Those of them that go away. One that already has the name that its template gives it is adopted, and stays. */
+export function replacedClaims(claims: ClaimMapping[]): Required<ClaimMapping>[] {
+  return renamedClaims(claims).filter(({ claim, newName }) => claim.metadata.name !== newName);
+}
+
 export interface Conversion {
   statefulSet: StatefulSet;
   /** The StatefulSet's Service, if there is none yet. */

@@ -1,9 +1,9 @@
-import { renamedClaims, type Conversion, type ConversionInput } from '../conversion/types.ts';
+import { replacedClaims, type Conversion, type ConversionInput } from '../conversion/types.ts';
 import { kindName, KINDS } from '../kube/objects/kinds.ts';
 import { belongsTo } from '../kube/objects/pods.ts';
 import type { Deployment, KubeObject } from '../kube/objects/types.ts';
 import { hasKind } from '../manifest-files/shapes.ts';
-import { error, warning, type Finding } from '../messages/findings.ts';
+import { error, info, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import type { Catalog } from './catalog.ts';
 
@@ -39,7 +39,7 @@ function namesFree({ deployment, statefulSet, claims, catalog }: Case): Finding[
   const message = `${kindName(deployment)} needs this name, and the files already use it.`;
   return [
     ...catalog.named('StatefulSet', statefulSet.metadata.name, deployment),
-    ...renamedClaims(claims).flatMap(({ newName }) =>
+    ...replacedClaims(claims).flatMap(({ newName }) =>
       catalog.named('PersistentVolumeClaim', newName, deployment),
     ),
   ].map((object) => error('name-in-files', kindName(object), message, 'Choose another with --name.'));
@@ -57,7 +57,7 @@ function isPartOf(object: KubeObject, deployment: Deployment): boolean {
 function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catalog }: Case): Finding[] {
   const stale = (by: KubeObject, old: KubeObject, successor: string): Finding =>
     warning('reference-left', kindName(by), `It still names ${kindName(old)}.`, `Point it at ${successor}.`);
-  const ofClaims = renamedClaims(claims).flatMap(({ claim, newName }) => {
+  const ofClaims = replacedClaims(claims).flatMap(({ claim, newName }) => {
     const mentions = catalog.mentionsOf(claim);
     const user = mentions.find(({ by, mounts }) => mounts && !isPartOf(by, deployment));
     if (!user)
@@ -73,7 +73,15 @@ function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catal
   return [...ofClaims, ...ofDeployment];
 }
 
+function adoptedClaimsStay({ claims }: Case): Finding[] {
+  const message =
+    'It already has the name that its template gives it. It stays in the files, since a sync that prunes would delete it.';
+  return claims
+    .filter(({ claim, template, newName }) => template !== undefined && claim.metadata.name === newName)
+    .map(({ claim }) => info('claim-adopted', kindName(claim), message));
+}
+
 /** Conflicts between a conversion and the other objects in the files. */
 export function checkNeighbours(conversion: Case): Finding[] {
-  return [definedOnce, namesFree, nothingLeftBehind].flatMap((check) => check(conversion));
+  return [definedOnce, namesFree, nothingLeftBehind, adoptedClaimsStay].flatMap((check) => check(conversion));
 }

@@ -1,6 +1,6 @@
 import { planConversion } from '../conversion/plan.ts';
 import {
-  renamedClaims,
+  replacedClaims,
   type Conversion,
   type ConversionInput,
   type ConversionOptions,
@@ -69,7 +69,7 @@ function successorsOf(converted: Converted): [KubeObject, KubeObject[]][] {
   const { deployment, statefulSet, service, claims, autoscalers } = converted;
   return [
     [deployment, service ? [statefulSet, service] : [statefulSet]],
-    ...renamedClaims(claims).map(({ claim }): [KubeObject, []] => [claim, []]),
+    ...replacedClaims(claims).map(({ claim }): [KubeObject, []] => [claim, []]),
     ...autoscalers.map((scaler): [KubeObject, KubeObject[]] => [scaler, [retargeted(scaler, statefulSet)]]),
   ];
 }
@@ -112,7 +112,7 @@ export function convertFiles(files: ManifestFile[], options: ConvertOptions): Fi
     }
     plan.converted.push(converted);
     // Two StatefulSets can need the same claim name: template data-a of b, and template data of a-b.
-    for (const { claim, newName } of renamedClaims(converted.claims)) {
+    for (const { claim, newName } of replacedClaims(converted.claims)) {
       catalog.add({ ...claim, metadata: { ...claim.metadata, name: newName } });
     }
   }

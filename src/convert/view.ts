@@ -17,8 +17,8 @@ export interface ConvertOutcome {
 function summary({ deployment, statefulSet, service, claims }: Converted, arrow: string): string {
   return [
     `${kindName(deployment)} ${arrow} ${kindName(statefulSet)}`,
-    ...claims.map(({ claim, template, newName }) =>
-      template === undefined ? `${kindName(claim)} kept` : `${kindName(claim)} ${arrow} pvc/${newName}`,
+    ...claims.map(({ claim, newName }) =>
+      newName === claim.metadata.name ? `${kindName(claim)} kept` : `${kindName(claim)} ${arrow} pvc/${newName}`,
     ),
     ...(service ? [`${kindName(service)} added`] : []),
   ].join(', ');

@@ -3,6 +3,7 @@ import { kindName } from '../kube/objects/kinds.ts';
 import { selects } from '../kube/objects/selectors.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
+import { populatorOf } from '../manifests/claims.ts';
 import { info, warning, type Finding } from '../messages/findings.ts';
 import type { Catalog } from './catalog.ts';
 
@@ -40,9 +41,8 @@ function reservedFor(volume: Volume, namespace: string, name: string): Volume {
 }
 
 function bindingLost({ claim, newName }: ClaimMapping): Finding[] {
-  const fields = (['volumeName', 'selector', 'dataSource', 'dataSourceRef'] as const).filter(
-    (field) => claim.spec[field],
-  );
+  const sources = populatorOf(claim) ? [] : (['dataSource', 'dataSourceRef'] as const);
+  const fields = (['volumeName', 'selector', ...sources] as const).filter((field) => claim.spec[field]);
   if (fields.length === 0) return [];
   const message = `A claim template cannot hold its ${fields.join(' or ')}. The migration keeps the volume, but a new cluster built from these files would not find it.`;
   const fix = `Give the volume a claimRef to ${newName} with its namespace, or convert with --claims keep.`;
@@ -56,11 +56,11 @@ export function updateVolumes(mappings: ClaimMapping[], catalog: Catalog): Volum
   /** Claims of one class share one array, so the set visits it only once. */
   const fitting = new Set<Volume[]>();
   for (const mapping of mappings) {
-    const { claim, template, newName } = mapping;
+    const { claim, newName } = mapping;
     const volume = volumeOf(claim, catalog);
     if (!volume && !claim.spec.volumeName) fitting.add(freeVolumesFor(claim, catalog));
     if (volume) fitting.add([volume]);
-    if (template === undefined) continue;
+    if (newName === claim.metadata.name) continue;
     const namespace = volume?.spec.claimRef?.namespace ?? claim.metadata.namespace;
     if (volume && namespace) {
       volumes.set(volume, reservedFor(retained(volume), namespace, newName));

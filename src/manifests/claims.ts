@@ -14,17 +14,31 @@ export function inheritedMarks(claim: Claim): Marks {
   );
 }
 
+/**
+ * The source that fills a new volume, as VolSync restores one. A live claim that was cloned or made from a snapshot
+ * has a `dataSourceRef` too, but only because the API server copies its `dataSource` there.
+ */
+export function populatorOf({ spec: { dataSource, dataSourceRef } }: Claim): Claim['spec']['dataSourceRef'] {
+  const isCopy = dataSource && ['PersistentVolumeClaim', 'VolumeSnapshot'].includes(dataSource.kind);
+  return isCopy ? undefined : dataSourceRef;
+}
+
 /** A template never holds `volumeName`, `selector` or `dataSource`: every ordinal would get them. */
 export function toClaimTemplate(claim: Claim, name: string): ClaimTemplate {
   const { accessModes, volumeMode, volumeAttributesClassName } = claim.spec;
   const storageClassName = classOfClaim(claim);
+  const dataSourceRef = populatorOf(claim);
   return {
+    // The API server adds these two, and under server-side apply Argo CD reports a template without them as changed.
+    apiVersion: 'v1',
+    kind: 'PersistentVolumeClaim',
     metadata: { name, ...inheritedMarks(claim) },
     spec: {
       accessModes,
       ...(typeof storageClassName === 'string' && { storageClassName }),
       ...(volumeMode && { volumeMode }),
       ...(volumeAttributesClassName && { volumeAttributesClassName }),
+      ...(dataSourceRef && { dataSourceRef }),
       resources: claim.spec.resources,
     },
   };

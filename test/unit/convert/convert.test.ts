@@ -201,6 +201,44 @@ test.each([
   expect([ids, rewrites, refused.length]).toEqual([[id], [], 1]);
 });
 
+describe('the claim template', () => {
+  const templateOf = ({ find }) => find('StatefulSet').spec.volumeClaimTemplates[0];
+  const restore = { apiGroup: 'volsync.backube', kind: 'ReplicationDestination', name: 'restore' };
+  const snapshot = { apiGroup: 'snapshot.storage.k8s.io', kind: 'VolumeSnapshot', name: 'once' };
+
+  test('has the apiVersion and kind that the API server would add', () => {
+    expect(templateOf(convert(stream(claim(), deployment())))).toEqual(claim('data'));
+  });
+
+  test.each([
+    ['a populator', { dataSourceRef: restore }, restore, []],
+    ['a populator in a dump', { dataSource: restore, dataSourceRef: restore }, restore, []],
+    ['a snapshot by dataSourceRef', { dataSourceRef: snapshot }, snapshot, []],
+    ['a snapshot by dataSource', { dataSource: snapshot }, undefined, ['binding-not-in-files']],
+    ['that in a dump', { dataSource: snapshot, dataSourceRef: snapshot }, undefined, ['binding-not-in-files']],
+  ])('of a claim filled from %s', (_, spec, dataSourceRef, ids) => {
+    const result = convert(stream(claim('disk', spec), deployment()));
+    expect([templateOf(result).spec, result.ids]).toEqual([{ ...claim().spec, dataSourceRef }, ids]);
+  });
+
+  test('with a populator does not promise the other replicas an empty volume', () => {
+    const two = { ...deployment(), spec: { ...deployment().spec, replicas: 2 } };
+    const source = stream(claim('disk', { dataSourceRef: restore }), two);
+    const [{ message }] = convert(source, { otherReplicas: 'empty' }).findings;
+    expect(message).toContain('filled from replicationdestination/restore');
+  });
+
+  test('adopts a claim that has its name, which stays in the files for all that name it', () => {
+    const named = claim('data-app-0', { volumeName: 'pv' });
+    const backup = object('volsync.backube/v1alpha1', 'ReplicationSource', 'b', { sourcePVC: 'data-app-0' });
+    const result = convert(stream(named, backup, deployment('app', pod('data-app-0'))));
+    expect(result.ids).toEqual(['claim-adopted']);
+    expect(result.find('PersistentVolumeClaim')).toEqual(named);
+    expect(templateOf(result).metadata.name).toBe('data');
+    expect(convert(result.text).text).toBe(result.text);
+  });
+});
+
 test('names the namespace that lacks a claim, when the files have it in another', () => {
   const { findings } = convert(stream(withMetadata(claim(), { namespace: 'shops' }), inShop(deployment())));
   expect(findings.map(({ message }) => message)).toEqual([
