@@ -7,24 +7,29 @@ import {
 } from '../conversion/types.ts';
 import { scales, targetPath } from '../kube/objects/autoscalers.ts';
 import { claimsOf } from '../kube/objects/pods.ts';
-import type { Deployment, KubeObject, Service, StatefulSet } from '../kube/objects/types.ts';
+import type { Deployment, KubeObject, Service } from '../kube/objects/types.ts';
 import type { ManifestFile } from '../manifest-files/documents.ts';
-import { fieldOf, isKustomization, PATCH_FIELDS } from '../manifest-files/kustomize.ts';
-import { nameFile, objectsIn } from '../manifest-files/read.ts';
+import { objectsIn } from '../manifest-files/read.ts';
 import { rewrite, type Rewrite } from '../manifest-files/rewrite.ts';
-import { hasErrors, info, warning, type Finding } from '../messages/findings.ts';
+import { hasErrors, type Finding } from '../messages/findings.ts';
 import { setAt } from '../plumbing/json.ts';
 import { Catalog } from './catalog.ts';
 import { checkDeployment, checkNeighbours } from './checks.ts';
+import { checkRewrite, patchesLeft } from './file-checks.ts';
 import { selectDeployments, shareOptions, type ConvertOptions } from './selection.ts';
 import { updateVolumes } from './volumes.ts';
 
 export type Converted = ConversionInput & Conversion;
 
-export interface FileConversion {
+export interface ObjectConversion {
   converted: Converted[];
   refused: Deployment[];
   findings: Finding[];
+  /** What replaces each object that changes. Empty if anything is refused. */
+  successors: Map<KubeObject, KubeObject[]>;
+}
+
+export interface FileConversion extends ObjectConversion {
   /** One for each file, changed or not. None if anything is refused. */
   rewrites: Rewrite[];
 }
@@ -57,9 +62,10 @@ function convertOne(deployment: Deployment, catalog: Catalog, options: Conversio
   return { ...converted, findings: [...converted.findings, ...checkNeighbours({ ...converted, catalog })] };
 }
 
-function retargeted(autoscaler: KubeObject, { apiVersion, kind, metadata }: StatefulSet): KubeObject {
+/** The autoscaler, pointed at the StatefulSet of this name. */
+export function retargeted(autoscaler: KubeObject, name: string): KubeObject {
   const copy = structuredClone(autoscaler);
-  for (const [field, value] of Object.entries({ apiVersion, kind, name: metadata.name })) {
+  for (const [field, value] of Object.entries({ apiVersion: 'apps/v1', kind: 'StatefulSet', name })) {
     setAt(copy, [...targetPath(copy), field], value);
   }
   return copy;
@@ -70,43 +76,30 @@ function successorsOf(converted: Converted): [KubeObject, KubeObject[]][] {
   return [
     [deployment, service ? [statefulSet, service] : [statefulSet]],
     ...replacedClaims(claims).map(({ claim }): [KubeObject, []] => [claim, []]),
-    ...autoscalers.map((scaler): [KubeObject, KubeObject[]] => [scaler, [retargeted(scaler, statefulSet)]]),
+    ...autoscalers.map((scaler): [KubeObject, KubeObject[]] => [
+      scaler,
+      [retargeted(scaler, statefulSet.metadata.name)],
+    ]),
   ];
 }
 
-function checkFile({ file, emptied, reformatted }: Rewrite): Finding[] {
-  const name = nameFile(file.path);
-  const findings: Finding[] = [];
-  if (emptied) {
-    const fix = 'It does no harm. If you delete it, take it out of any kustomization that lists it.';
-    findings.push(info('file-emptied', name, 'It held only claims that became templates.', fix));
-  }
-  if (reformatted) {
-    const message = 'A document in it could not be edited in place, and is rewritten without comments.';
-    findings.push(warning('file-reformatted', name, message, 'Compare it with the original.'));
-  }
-  const fields = [...PATCH_FIELDS, 'vars', 'components'].filter((field) => fieldOf(file, field).length > 0);
-  if (isKustomization(file.path) && fields.length > 0) {
-    const message = `Its ${fields.join(' and ')} are not converted, and may still name the Deployment or its claims.`;
-    const fix = 'Correct them, and give the output of kubectl kustomize to migrate --to.';
-    findings.push(warning('kustomize-patches', name, message, fix));
-  }
-  return findings;
-}
-
-/** The files with their Deployments converted: all of them, or none. */
-export function convertFiles(files: ManifestFile[], options: ConvertOptions): FileConversion {
-  const objects = objectsIn(files);
-  const deployments = selectDeployments(objects, options);
-  const optionsFor = shareOptions(deployments, options);
+/** Converts these Deployments among the objects that are applied with them: all of them, or none. */
+export function convertObjects(
+  objects: KubeObject[],
+  deployments: Deployment[],
+  optionsFor: (deployment: Deployment) => ConversionOptions,
+  /** The ids of errors that do not count. */
+  waived: string[] = [],
+): ObjectConversion {
   const catalog = new Catalog(objects);
-  const plan: FileConversion = { converted: [], refused: [], findings: [], rewrites: [] };
+  const plan: ObjectConversion = { converted: [], refused: [], findings: [], successors: new Map() };
   for (const deployment of deployments) {
     const obstacles = checkDeployment(deployment);
     const converted =
       obstacles.length > 0 ? undefined : convertOne(deployment, catalog, optionsFor(deployment));
-    plan.findings.push(...obstacles, ...(converted?.findings ?? []));
-    if (!converted || hasErrors(converted.findings)) {
+    const findings = (converted?.findings ?? obstacles).filter(({ id }) => !waived.includes(id));
+    plan.findings.push(...findings);
+    if (!converted || hasErrors(findings)) {
       plan.refused.push(deployment);
       continue;
     }
@@ -122,7 +115,17 @@ export function convertFiles(files: ManifestFile[], options: ConvertOptions): Fi
   const { volumes, findings } = updateVolumes(mappings, catalog);
   const successors = new Map(plan.converted.flatMap(successorsOf));
   for (const [before, after] of volumes) successors.set(before, [after]);
-  const rewrites = files.map((file) => rewrite(file, successors));
-  const aboutFiles = plan.converted.length > 0 ? rewrites.flatMap(checkFile) : [];
-  return { ...plan, rewrites, findings: [...plan.findings, ...findings, ...aboutFiles] };
+  return { ...plan, successors, findings: [...plan.findings, ...findings] };
+}
+
+/** The files with their Deployments converted: all of them, or none. */
+export function convertFiles(files: ManifestFile[], options: ConvertOptions): FileConversion {
+  const objects = objectsIn(files);
+  const deployments = selectDeployments(objects, options);
+  const plan = convertObjects(objects, deployments, shareOptions(deployments, options));
+  if (plan.refused.length > 0) return { ...plan, rewrites: [] };
+  const rewrites = files.map((file) => rewrite(file, plan.successors));
+  const aboutFiles =
+    plan.converted.length > 0 ? [...rewrites.flatMap(checkRewrite), ...files.flatMap(patchesLeft)] : [];
+  return { ...plan, rewrites, findings: [...plan.findings, ...aboutFiles] };
 }

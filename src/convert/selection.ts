@@ -7,12 +7,18 @@ import { UsageError } from '../messages/errors.ts';
 
 export interface ConvertOptions extends ConversionOptions {
   deployment?: string;
+  inPlace?: boolean;
+}
+
+/** The name that `--deployment` gives, which may be written as kubectl prints it. */
+export function chosenName({ deployment }: ConvertOptions): string | undefined {
+  return deployment?.replace(/^deploy(ments?)?(\.apps)?\//, '');
 }
 
 /** The Deployment that `--deployment` names, or else all that mount a claim. Empty if already converted. */
 export function selectDeployments(objects: KubeObject[], options: ConvertOptions): Deployment[] {
   const all = objects.filter((object) => hasKind(object, 'Deployment'));
-  const name = options.deployment?.replace(/^deploy(ments?)?(\.apps)?\//, '');
+  const name = chosenName(options);
   const chosen = all.filter(({ metadata, spec }) =>
     name === undefined ? claimsOf(spec.template.spec).length > 0 : metadata.name === name,
   );

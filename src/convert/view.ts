@@ -1,24 +1,31 @@
 import { kindName } from '../kube/objects/kinds.ts';
-import type { Finding } from '../messages/findings.ts';
+import type { Rewrite } from '../manifest-files/rewrite.ts';
+import { bySeverity, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { findingsView } from '../ui/findings-view.ts';
 import type { Screen } from '../ui/screen.ts';
 import type { Converted } from './plan.ts';
+import type { ConvertOptions } from './selection.ts';
 
 export interface ConvertOutcome {
-  converted: Converted[];
+  conversions: {
+    converted: Converted;
+    /** The value for `migrate --to`, quoted for a shell. Absent if there is no data to migrate. */
+    to?: string;
+    /** The kustomization whose build it is in. */
+    folder?: string;
+  }[];
   findings: Finding[];
-  saved: string[];
-  /** The `-f` arguments, if the files were rewritten in place. Empty if the result was printed. */
-  sources: string[];
-  otherReplicas?: string;
+  changed: Rewrite[];
 }
 
 function summary({ deployment, statefulSet, service, claims }: Converted, arrow: string): string {
   return [
     `${kindName(deployment)} ${arrow} ${kindName(statefulSet)}`,
     ...claims.map(({ claim, newName }) =>
-      newName === claim.metadata.name ? `${kindName(claim)} kept` : `${kindName(claim)} ${arrow} pvc/${newName}`,
+      newName === claim.metadata.name
+        ? `${kindName(claim)} kept`
+        : `${kindName(claim)} ${arrow} pvc/${newName}`,
     ),
     ...(service ? [`${kindName(service)} added`] : []),
   ].join(', ');
@@ -27,46 +34,45 @@ function summary({ deployment, statefulSet, service, claims }: Converted, arrow:
 const MIGRATE_FIRST =
   'Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one.';
 
-function migrateCommand(args: string[], statefulSet: string, sources: string[]): string {
-  if (sources.length <= 1) return shell`kubectl storage migrate ${args} --to ${sources[0] ?? 'FILE'}`;
-  // Files that are already converted pass through convert unchanged, as one stream.
-  const files = sources.flatMap((source) => ['-f', source]);
-  return shell`kubectl storage migrate ${args} --to <(kubectl storage convert ${files} --deployment ${statefulSet})`;
-}
-
-function migration(
-  { deployment, statefulSet }: Converted,
-  { sources, otherReplicas }: ConvertOutcome,
-): string {
+function migration({ deployment }: Converted, to: string, { otherReplicas }: ConvertOptions): string {
   const { name, namespace } = deployment.metadata;
   const args = [name, ...(namespace ? ['-n', namespace] : [])];
   if (otherReplicas) args.push('--other-replicas', otherReplicas);
-  return migrateCommand(args, statefulSet.metadata.name, sources);
+  return `${shell`kubectl storage migrate ${args}`} --to ${to}`;
 }
 
 /** The interrupted run never printed its advice, and the files no longer have its Deployments' names. */
-export function finishedView(screen: Screen, rewritten: { path: string }[], sources: string[]): string[] {
+export function finishedView(screen: Screen, rewritten: { path: string }[], ...toValues: string[]): string[] {
   return [
     ...screen.paragraph('Finished a conversion that was interrupted.'),
     ...rewritten.flatMap(({ path }) => screen.paragraph(`Rewrote ${path}.`)),
     '',
     ...screen.advice([
       `${MIGRATE_FIRST} For each Deployment that was converted, run:`,
-      migrateCommand(['DEPLOYMENT', '-n', 'NAMESPACE'], 'STATEFULSET', sources),
+      ...toValues.map((to) => `kubectl storage migrate DEPLOYMENT -n NAMESPACE --to ${to}`),
     ]),
   ];
 }
 
-export function convertView(screen: Screen, outcome: ConvertOutcome): string[] {
-  const { converted, findings, saved, sources } = outcome;
-  if (converted.length === 0)
+export function convertView(screen: Screen, outcome: ConvertOutcome, options: ConvertOptions): string[] {
+  const { conversions, findings, changed } = outcome;
+  const { inPlace } = options;
+  if (conversions.length === 0)
     return screen.paragraph('Nothing to convert: no Deployment with a claim is left.');
-  const first = sources.length > 0 ? 'Run:' : 'Save the output as FILE, and run:';
+  // The output of -k is a build, which does not show what becomes of the files.
+  const listed = inPlace || conversions.some(({ folder }) => folder) ? changed : [];
   return [
-    ...converted.flatMap((each) => screen.paragraph(summary(each, screen.symbols.arrow), '', '  ')),
-    ...saved.flatMap((path) => screen.paragraph(`Rewrote ${path}.`)),
-    ...findingsView(screen, findings),
+    ...conversions.flatMap(({ converted, folder }) =>
+      screen.paragraph((folder ? `${folder}: ` : '') + summary(converted, screen.symbols.arrow), '', '  '),
+    ),
+    ...listed.flatMap(({ file }) =>
+      screen.paragraph(`${inPlace ? 'Rewrote' : '--in-place would rewrite'} ${file.path}.`),
+    ),
+    ...findingsView(screen, bySeverity(findings.filter(({ id }) => inPlace || id !== 'file-emptied'))),
     '',
-    ...screen.advice([`${MIGRATE_FIRST} ${first}`, ...converted.map((each) => migration(each, outcome))]),
+    ...screen.advice([
+      `${MIGRATE_FIRST} ${inPlace ? 'Run:' : 'Save the output as FILE, and run:'}`,
+      ...conversions.flatMap(({ converted, to }) => (to ? migration(converted, to, options) : [])),
+    ]),
   ];
 }

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../kube/objects/types.ts';
-import { isRecord, textAt, type Path } from '../plumbing/json.ts';
+import { isRecord, listAt, textAt, valueAt, type Path } from '../plumbing/json.ts';
 import { Malformed, unrendered } from './malformed.ts';
 import { validateShape, describeValue } from './shapes.ts';
 import { splitDocuments, type Span } from './split.ts';
@@ -100,10 +100,21 @@ export function readDocuments(
   });
 }
 
+/** The objects in a value that has not been validated, of which only the kind and the name are sure to be there. */
+export function partialObjectsIn(value: unknown): KubeObject[] {
+  const kind = textAt(value, ['kind']);
+  if (kind?.endsWith('List') && valueAt(value, ['items']))
+    return listAt(value, ['items']).flatMap(partialObjectsIn);
+  const isObject = kind && textAt(value, ['apiVersion']) && textAt(value, ['metadata', 'name']);
+  return isObject ? [value as KubeObject] : [];
+}
+
 export interface ManifestFile {
   /** As the user gave it, or `-`. */
   path: string;
   bytes: Buffer;
   text: string;
   documents: ManifestDocument[];
+  /** Its objects are not validated, because a kustomization may supply what they lack. */
+  partial?: boolean;
 }

@@ -88,7 +88,12 @@ class Editor {
       const [first, ...appended] = (successors[index] ?? []).map((value) => ({ value }));
       return { entry, change: first && { ...first, before: before[index] }, appended };
     });
-    return this.apply(node, edits, []);
+    const added = after.slice(0, Math.max(after.indexOf(successors.flat()[0]), 0));
+    return this.apply(
+      node,
+      edits,
+      added.map((value) => ({ value })),
+    );
   }
 
   private editMap(node: YAMLMap.Parsed, before: object, after: object): boolean {

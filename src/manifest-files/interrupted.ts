@@ -4,7 +4,7 @@ import { Refusal } from '../messages/errors.ts';
 import type { ManifestFile } from './documents.ts';
 import { STDIN } from './read.ts';
 import type { Staged } from './save.ts';
-import { digest, parseStagedName, type StagedName } from './staged.ts';
+import { digest, parseStagedName, seenFrom, type StagedName } from './staged.ts';
 
 /** What an interrupted `convert --in-place` left beside the files. */
 export interface Leftovers {
@@ -49,12 +49,14 @@ function cannotFinish(temporary: string, cause: string, advice: string): Refusal
 /** A staged file's name holds digests and no path, so it can only replace a file that the user passed. */
 export async function findLeftovers(files: ManifestFile[]): Promise<Leftovers> {
   const inputs = await inputsOf(files);
-  const contents = new Set(inputs.map(({ content }) => content));
   const byName = new Map(inputs.map((input) => [join(dirname(input.target), digest(input.target)), input]));
   const sameFiles = 'Run it again with all the files that it was given, as it left them.';
   const leftovers: Leftovers = { pending: [], stale: [] };
   for (const folder of new Set(inputs.map(({ target }) => dirname(target)))) {
-    for (const { temporary, firstBefore, firstAfter, target, before } of await stagedIn(folder)) {
+    const staged = await stagedIn(folder);
+    if (staged.length === 0) continue;
+    const contents = new Set(inputs.map(({ target, content }) => seenFrom(folder, target, content)));
+    for (const { temporary, firstBefore, firstAfter, target, before } of staged) {
       const input = byName.get(join(folder, target));
       if (contents.has(firstBefore)) {
         leftovers.stale.push(temporary);

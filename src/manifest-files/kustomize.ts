@@ -1,11 +1,25 @@
-import { basename, dirname, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { listAt, textAt } from '../plumbing/json.ts';
 import type { ManifestFile } from './documents.ts';
 
 export const PATCH_FIELDS = ['patches', 'patchesStrategicMerge', 'patchesJson6902', 'replacements'];
 
+const FILE_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
 export function isKustomization(path: string): boolean {
-  return /^(kustomization\.ya?ml|Kustomization)$/.test(basename(path));
+  return FILE_NAMES.includes(basename(path));
+}
+
+/** The path of a folder's kustomization. Undefined if it has none, or is no folder. */
+export function kustomizationIn(folder: string): string | undefined {
+  return FILE_NAMES.map((name) => join(folder, name)).find((path) => existsSync(path));
+}
+
+/** The folder to build, if the user named one with a kustomization, or the kustomization itself. */
+export function folderToBuild(source: string): string | undefined {
+  const folder = isKustomization(source) && existsSync(source) ? dirname(source) : source;
+  return kustomizationIn(folder) && folder;
 }
 
 export function fieldOf({ documents }: ManifestFile, field: string): unknown[] {

@@ -1,4 +1,4 @@
-import { isMap, type CST, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
+import { isMap, Parser, type CST, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
 import { isRecord } from '../plumbing/json.ts';
 import { childrenOf } from './values.ts';
 import { toJson, toYaml } from './write.ts';
@@ -68,6 +68,13 @@ export function entriesOf(collection: Collection): Entry[] {
 function commentsIn(token: unknown): CST.SourceToken[] {
   if (isRecord(token) && token.type === 'comment') return [token as unknown as CST.SourceToken];
   return typeof token === 'object' && token !== null ? Object.values(token).flatMap(commentsIn) : [];
+}
+
+/** The comments of a document, in order. */
+export function commentsOf(text: string): string[] {
+  return commentsIn([...new Parser().parse(text)])
+    .toSorted((a, b) => a.offset - b.offset)
+    .map(({ source }) => source.trimEnd());
 }
 
 /** A document's indentation and line ends, which added text must match. */

@@ -5,7 +5,7 @@ import { formatBytes } from '../kube/objects/quantity.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { UsageError } from '../messages/errors.ts';
 import { decode, hasUnknownCodePage } from '../plumbing/encoding.ts';
-import { readDocuments, type ManifestFile } from './documents.ts';
+import { partialObjectsIn, readDocuments, type ManifestFile } from './documents.ts';
 import { fragmentsOf, isKustomization } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
 import { Malformed } from './malformed.ts';
@@ -20,10 +20,11 @@ export function parseManifest(
   path: string,
   bytes: Buffer,
   maxDocuments: number = LIMITS.documents,
+  objectsExpected = !isKustomization(path),
 ): ManifestFile {
   const text = decode(bytes);
   try {
-    const documents = readDocuments(text, !isKustomization(path), maxDocuments);
+    const documents = readDocuments(text, objectsExpected, maxDocuments);
     // Non-UTF bytes are harmless in a comment. In a value, we would have to guess the code page.
     const garbled =
       hasUnknownCodePage(bytes) && documents.find(({ value }) => /[\x80-\xff]/.test(JSON.stringify(value)));
@@ -39,13 +40,20 @@ export function parseManifest(
   }
 }
 
+/** A kustomization, or a resource or patch of one. */
+export function parsePartial(path: string, bytes: Buffer): ManifestFile {
+  const file = parseManifest(path, bytes, LIMITS.documents, false);
+  const documents = file.documents.map((each) => ({ ...each, objects: partialObjectsIn(each.value) }));
+  return { ...file, documents, partial: true };
+}
+
 /** The reason in a file system error, without the error code and the system call. */
 export function systemReason(cause: unknown): string {
   const message = cause instanceof Error ? cause.message : String(cause);
   return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
 }
 
-async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
+export async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
   try {
     return await read();
   } catch (cause) {
@@ -54,24 +62,35 @@ async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
   }
 }
 
-/** As with kubectl, a directory stands for its YAML and JSON files, and not for those of its subdirectories. */
-async function pathsIn(source: string): Promise<string[]> {
+/** The YAML and JSON files of a folder. Hidden folders, such as .github, hold no manifests. */
+async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
+  const paths: string[] = [];
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const path = join(folder, entry.name);
+    if (!entry.isDirectory()) {
+      if (/\.(ya?ml|json)$/.test(entry.name) || isKustomization(entry.name)) paths.push(path);
+    } else if (recursive && !entry.name.startsWith('.')) {
+      paths.push(...(await reading(path, () => filesIn(path, true))));
+    }
+  }
+  return paths;
+}
+
+/** As with kubectl, a directory stands for its files, and for those of its subdirectories only if `recursive`. */
+async function pathsIn(source: string, recursive: boolean): Promise<string[]> {
   if (/^https?:\/\//.test(source)) {
     throw new UsageError(`${source} is a URL, and only files are read.`, ['Download it first.']);
   }
   if (source === STDIN || !(await stat(source)).isDirectory()) return [source];
-  const paths = (await readdir(source, { withFileTypes: true }))
-    .filter(
-      (entry) => !entry.isDirectory() && (/\.(ya?ml|json)$/.test(entry.name) || isKustomization(entry.name)),
-    )
-    .map(({ name }) => join(source, name));
+  const paths = await filesIn(source, recursive);
   if (paths.length > 0) return paths.sort();
-  throw new UsageError(`${source} holds no .yaml, .yml or .json file.`, [
-    'Subdirectories are not read: name the one that holds the manifests.',
-  ]);
+  throw new UsageError(
+    `${source} holds no .yaml, .yml or .json file.`,
+    recursive ? [] : ['Subdirectories are not read: name the one that holds the manifests.'],
+  );
 }
 
-async function bytesOf(path: string, remaining: number): Promise<Buffer> {
+export async function bytesOf(path: string, remaining: number): Promise<Buffer> {
   if (path === STDIN && process.stdin.isTTY) {
     throw new UsageError('Standard input is a terminal.', ['Pipe the manifests in, or name a file.']);
   }
@@ -99,11 +118,14 @@ function parseAll(contents: { path: string; bytes: Buffer }[]): ManifestFile[] {
 }
 
 /** Reads files, directories and `-`. A file that is named twice, or through a link, is read once. */
-export async function readManifests(...sources: string[]): Promise<ManifestFile[]> {
+export async function readManifests(
+  sources: string | string[],
+  { recursive = false } = {},
+): Promise<ManifestFile[]> {
   const contents = new Map<string, { path: string; bytes: Buffer }>();
   let remaining: number = LIMITS.bytes;
-  for (const source of sources) {
-    for (const path of await reading(source, () => pathsIn(source))) {
+  for (const source of [sources].flat()) {
+    for (const path of await reading(source, () => pathsIn(source, recursive))) {
       // A pipe, as from <(helm template …), has no real path.
       const identity = path === STDIN ? path : await realpath(path).catch(() => path);
       if (contents.has(identity)) continue;

@@ -2,7 +2,7 @@ import { isRecord, sameJson } from '../plumbing/json.ts';
 import { isHelmPreamble, readDocuments, type ManifestDocument, type ManifestFile } from './documents.ts';
 import { editDocument, type Successors } from './edit.ts';
 import { isKustomization } from './kustomize.ts';
-import { lineEndOf, spliced, Style, type Splice } from './layout.ts';
+import { commentsOf, lineEndOf, spliced, Style, type Splice } from './layout.ts';
 import { Malformed } from './malformed.ts';
 import { splitDocuments } from './split.ts';
 import { toJson, toYaml } from './write.ts';
@@ -28,9 +28,9 @@ function replacementsOf(value: unknown, successors: Map<unknown, unknown[]>): un
   return [list];
 }
 
-function parsesTo(text: string, value: unknown): boolean {
+function parsesTo(text: string, value: unknown, { partial }: ManifestFile): boolean {
   try {
-    return sameJson(readDocuments(text)[0]?.value, value);
+    return sameJson(readDocuments(text, !partial)[0]?.value, value);
   } catch (cause) {
     if (cause instanceof Malformed) return false;
     throw cause;
@@ -45,13 +45,14 @@ function removal(text: string, { separator, start, end, format }: ManifestDocume
 }
 
 function rewriteDocument(
-  text: string,
+  file: ManifestFile,
   document: ManifestDocument,
   given: Successors,
 ): Splice & { reformatted?: boolean } {
+  const { text, partial } = file;
   const { start, end, format, value, objects } = document;
   const successors = new Map<unknown, unknown[]>(
-    objects.map((object) => [object, given.get(object) ?? [object]]),
+    partial ? given : objects.map((object) => [object, given.get(object) ?? [object]]),
   );
   const [after, ...added] = replacementsOf(value, successors);
   if (after === undefined) return removal(text, document);
@@ -60,9 +61,14 @@ function rewriteDocument(
   const style = new Style(plain);
   const lines = (object: unknown): string => style.yamlLines(object).join(style.lineEnd) + style.lineEnd;
 
+  if (Array.isArray(after) && !Array.isArray(value)) {
+    // A merge patch that becomes a JSON patch has no line in common with it, but its comments still explain it.
+    const comments = commentsOf(plain).map((comment) => comment + style.lineEnd);
+    return { start, end, text: format === 'json' ? style.json(after) : comments.join('') + lines(after) };
+  }
   const edited = editDocument(plain, value, after, successors);
   // Parsing the result again guards against an unusual layout in which the edit changes the meaning.
-  const reformatted = !parsesTo(edited, after);
+  const reformatted = !parsesTo(edited, after, file);
   let body: string;
   if (format === 'yaml') {
     body = [reformatted ? lines(after) : edited, ...added.map(lines)].join(`---${style.lineEnd}`);
@@ -75,13 +81,16 @@ function rewriteDocument(
   return { start, end, reformatted, text: body };
 }
 
-/** The file with some objects replaced, and every other byte as it was. */
+/**
+ * The file with some objects replaced, and every other byte as it was. In a partial file, `successors` may also
+ * replace any document, and say which items of a list become which.
+ */
 export function rewrite(file: ManifestFile, successors: Successors): Rewrite {
   const objects = file.documents.flatMap((document) => document.objects);
   const emptied = objects.length > 0 && objects.every((object) => successors.get(object)?.length === 0);
   const splices = file.documents
-    .filter((document) => document.objects.some((object) => successors.has(object)))
-    .map((document) => rewriteDocument(file.text, document, successors));
+    .filter(({ value, objects }) => [value, ...objects].some((each) => successors.has(each)))
+    .map((document) => rewriteDocument(file, document, successors));
   let text = spliced(file.text, splices);
   if (emptied && text.trim() === '') {
     const json = file.documents.some(({ format }) => format === 'json');
@@ -91,6 +100,14 @@ export function rewrite(file: ManifestFile, successors: Successors): Rewrite {
     text += lineEndOf(file.text);
   }
   return { file, text, emptied, reformatted: splices.some(({ reformatted }) => reformatted) };
+}
+
+/** Files that gain a claim template come first, so that a crash between two files loses no claim's spec. */
+export function changedFiles(rewrites: Rewrite[]): Rewrite[] {
+  const gains = ({ file }: Rewrite): number =>
+    Number(file.documents.some(({ objects }) => objects.some(({ kind }) => kind === 'Deployment')));
+  const changed = rewrites.filter(({ file, text }) => text !== file.text);
+  return changed.sort((a, b) => gains(b) - gains(a));
 }
 
 /** A file's text for a YAML stream, where JSON objects also need a `---` between them. */

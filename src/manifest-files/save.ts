@@ -5,7 +5,7 @@ import { Failure } from '../messages/errors.ts';
 import { encodeLike } from '../plumbing/encoding.ts';
 import { systemReason } from './read.ts';
 import type { Rewrite } from './rewrite.ts';
-import { digest, formatStagedName, type StagedName } from './staged.ts';
+import { digest, formatStagedName, seenFrom } from './staged.ts';
 
 export interface Staged {
   path: string;
@@ -14,7 +14,12 @@ export interface Staged {
   temporary: string;
 }
 
-type FirstFile = Pick<StagedName, 'firstBefore' | 'firstAfter'>;
+/** The real path of the file that is replaced first, and its digests. */
+interface FirstFile {
+  target: string;
+  before: string;
+  after: string;
+}
 
 async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]): Promise<void> {
   const target = await realpath(file.path);
@@ -23,7 +28,12 @@ async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]
   await access(target, constants.W_OK);
   if (!encodeLike(file.bytes, file.text).equals(file.bytes)) throw new Error('its encoding is damaged');
   if (!file.bytes.equals(await readFile(target))) throw new Error('it has changed since it was read');
-  const name = formatStagedName({ ...first, target: digest(target), before: digest(target, file.bytes) });
+  const name = formatStagedName({
+    firstBefore: seenFrom(dirname(target), first.target, first.before),
+    firstAfter: seenFrom(dirname(target), first.target, first.after),
+    target: digest(target),
+    before: digest(target, file.bytes),
+  });
   const temporary = join(dirname(target), name);
   const handle = await open(temporary, 'wx', 0o600);
   staged.push({ path: file.path, target, temporary });
@@ -66,11 +76,11 @@ export async function save(rewrites: Rewrite[]): Promise<void> {
   let current = head.file.path;
   try {
     const target = await realpath(head.file.path);
-    const firstBefore = digest(target, head.file.bytes);
-    const firstAfter = digest(target, encodeLike(head.file.bytes, head.text));
+    const before = digest(target, head.file.bytes);
+    const after = digest(target, encodeLike(head.file.bytes, head.text));
     for (const rewrite of rewrites) {
       current = rewrite.file.path;
-      await stage(rewrite, { firstBefore, firstAfter }, staged);
+      await stage(rewrite, { target, before, after }, staged);
     }
     current = head.file.path;
     await rename(staged[0]!.temporary, staged[0]!.target);

@@ -131,7 +131,11 @@ function problemWith(value: object, shape: z.ZodMiniType): ShapeProblem | undefi
     .join('')
     .slice(1);
   const found = valueAt(value, path);
-  if (found === undefined) return { path, message: `${field} is missing.`, next: [] };
+  if (found === undefined) {
+    const next =
+      field === 'spec.selector' ? ['If a kustomization supplies it, pass that to convert -k.'] : [];
+    return { path, message: `${field} is missing.`, next };
+  }
   const expected = issue.code === 'invalid_type' ? TYPE_NAMES[issue.expected] : issue.message;
   const message = `${field} must be ${expected}, but it is ${describeValue(found)}.`;
   if (typeof found === 'string' && /\{\{|\$[{(A-Z]/.test(found)) {

@@ -4,6 +4,7 @@ import type {
   Claim,
   ClaimTemplate,
   Deployment,
+  PodSpec,
   PodTemplate,
   Service,
   StatefulSet,
@@ -19,6 +20,18 @@ export interface StatefulSetOptions {
   templates: { claim: Claim; template: string }[];
 }
 
+/** By the name of a pod's volume, the claim template that takes its place. */
+export type ReplacedVolumes = Map<string, { template: string; readOnly?: boolean }>;
+
+export function replacedVolumes(spec: PodSpec, templates: StatefulSetOptions['templates']): ReplacedVolumes {
+  return new Map(
+    (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim: source }) => {
+      const template = templates.find(({ claim }) => claim.metadata.name === source?.claimName)?.template;
+      return template === undefined ? [] : [[name, { template, readOnly: source?.readOnly }] as const];
+    }),
+  );
+}
+
 /** The pod template without the volumes of templated claims, which the StatefulSet controller adds itself. */
 function withoutTemplatedVolumes(
   original: PodTemplate,
@@ -26,12 +39,7 @@ function withoutTemplatedVolumes(
 ): PodTemplate {
   // Not structuredClone: a mount that two containers share through a YAML anchor must become two objects.
   const pod = JSON.parse(JSON.stringify(original)) as PodTemplate;
-  const replaced = new Map(
-    (pod.spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim: source }) => {
-      const template = templates.find(({ claim }) => claim.metadata.name === source?.claimName)?.template;
-      return template === undefined ? [] : [[name, { template, readOnly: source?.readOnly }] as const];
-    }),
-  );
+  const replaced = replacedVolumes(pod.spec, templates);
   for (const container of containersOf(pod.spec)) {
     for (const mount of container.volumeMounts ?? []) {
       // A claim template's volume is always writable, so readOnly has to move to the mount.

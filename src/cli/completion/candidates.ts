@@ -7,7 +7,7 @@ import type { NameQuery, NameSource } from './names.ts';
 const FILE_NAMES = ':0';
 const NO_FILE_NAMES = ':4';
 
-const FILE_FLAGS = ['kubeconfig', 'filename', 'to'];
+const FILE_FLAGS = ['kubeconfig', 'filename', 'kustomize', 'to'];
 const FLAG_VALUES = new Map<string, NameSource>([
   ['context', 'contexts'],
   ['cluster', 'clusters'],

@@ -54,8 +54,8 @@ async function selected({ cluster }: Session, labelSelector: string | undefined)
 }
 
 async function readTo(source: string): Promise<KubeObject[]> {
-  const { objectsIn, readManifests } = await import('../../manifest-files/read.ts');
-  return objectsIn(await readManifests(source));
+  const { readApplied } = await import('../../manifest-files/build.ts');
+  return readApplied(source);
 }
 
 export async function migrate(
@@ -131,7 +131,8 @@ export class Migrate extends ClusterCommand {
   static override flags = {
     ...conversionFlags,
     to: Flags.string({
-      summary: 'Take the StatefulSet, and its Service, from these manifests (- for standard input).',
+      summary:
+        'Take the StatefulSet, and its Service, from these manifests: a file, a folder, a kustomization, or - for standard input.',
       helpValue: 'FILE',
       exclusive: ['claims', 'keep-claim', 'service', 'pod-management-policy'],
     }),

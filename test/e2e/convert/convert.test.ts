@@ -1,6 +1,8 @@
-import { writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { docCommands, runLine } from '../harness/doc-commands.ts';
 import { describe, expect, test } from '../harness/index.ts';
+import { expectExit } from '../support/expectations.ts';
 
 describe.concurrent('convert, migrate --to its output, commit', () => {
   test.for([
@@ -28,4 +30,26 @@ describe.concurrent('convert, migrate --to its output, commit', () => {
     await lab.untilReady('app-0');
     await app.expectData(claim);
   });
+});
+
+test.concurrent("the manual's steps for an overlay end with its settings on its data", async ({ lab }) => {
+  lab.requireLab();
+  cpSync('test/fixtures/kustomize/before', lab.folder, { recursive: true });
+  const edit = (name, from, to) =>
+    writeFileSync(join(lab.folder, name), readFileSync(join(lab.folder, name), 'utf8').replace(from, to));
+  edit('overlays/prod/kustomization.yaml', 'namespace: prod', `namespace: ${lab.namespace}`);
+  edit('overlays/prod/storage.yaml', 'fast', 'standard');
+  const apply = 'kubectl apply -k overlays/prod';
+  expectExit(await runLine(lab, `${apply} && kubectl rollout status deploy/prod-wiki`));
+  const data = await lab.data.seed('prod-wiki-data');
+
+  for (const line of [...docCommands('docs/convert-kustomize.md', 'Switch an overlay'), apply]) {
+    expectExit(await runLine(lab, line));
+  }
+  const { spec } = await lab.untilReady('prod-wiki-0');
+  expect(spec.containers.map(({ image }) => image)).toEqual([
+    'example.test/exporter:3',
+    'example.test/wiki:2.4',
+  ]);
+  await lab.data.expect('data-prod-wiki-0', data);
 });

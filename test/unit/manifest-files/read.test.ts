@@ -151,7 +151,7 @@ describe('readManifests', () => {
     mkdirSync(join(directory, 'sub'));
     write('sub/c.yaml', yaml('c'));
     symlinkSync('b.yml', join(directory, 'link.yaml'));
-    expect(names(objectsIn(await readManifests(directory, join(directory, 'a.json'))))).toBe('a b');
+    expect(names(objectsIn(await readManifests([directory, join(directory, 'a.json')])))).toBe('a b');
   });
 
   test('names what it cannot read', async () => {
