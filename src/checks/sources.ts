@@ -1,14 +1,17 @@
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { LAST_APPLIED } from '../kube/objects/metadata.ts';
-import type { Volume } from '../kube/objects/types.ts';
+import type { KubeObject, Volume } from '../kube/objects/types.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../messages/findings.ts';
 import { nameSource } from '../owners/marks.ts';
-import { allSourcesOf } from '../owners/sources.ts';
+import { allSourcesOf, creatorsOf } from '../owners/sources.ts';
 import { parseJson, valueAt } from '../plumbing/json.ts';
+import { groupBy } from '../plumbing/lists.ts';
 
-const SOURCE_MANAGER = /^(helm|helm-controller|kustomize-controller|argocd.*)$/;
+const SOURCE_MANAGER = /^(helm|helm-controller|kustomize-controller|flux-operator|argocd.*)$/;
+/** Terraform's provider writes as `Terraform` or `HashiCorp`, depending on the resource. */
+const APPLIERS = { Terraform: /^(terraform|hashicorp)/i, Pulumi: /^pulumi/ };
 
 function sourceSetsClaimRef({ metadata }: Volume): boolean {
   const applied = valueAt(parseJson(metadata.annotations?.[LAST_APPLIED]), ['spec', 'claimRef']);
@@ -35,4 +38,25 @@ export function volumeInSource(state: ClusterState, volume: Volume, rebound: boo
     findings.push(warning('volume-in-source', kindName(volume), message, fix));
   }
   return findings;
+}
+
+/** Without a known name, only a server-side apply shows that a tool keeps the object, rather than made it once. */
+function appliersOf(object: KubeObject): string[] {
+  const names = creatorsOf(object).flatMap(({ manager = '', operation }) => {
+    const known = Object.entries(APPLIERS).find(([, pattern]) => pattern.test(manager));
+    if (known) return known[0];
+    const isOther = operation === 'Apply' && !manager.startsWith('kubectl') && !SOURCE_MANAGER.test(manager);
+    return isOther ? `The field manager ${manager}` : [];
+  });
+  return [...new Set(names)];
+}
+
+/** Warns of tools that keep their state outside the cluster, and so can be neither paused nor asked. */
+export function otherAppliers(state: ClusterState, objects: KubeObject[]): Finding[] {
+  const unowned = objects.filter((object) => allSourcesOf(state, object).length === 0);
+  return [...groupBy(unowned, appliersOf)].map(([applier, applied]) => {
+    const message = `${applier} applies ${applied.map(kindName).join(', ')}. Its next run may undo this change, or replace a claim by an empty one.`;
+    const fix = 'Keep it from running until its configuration and its state have the same change.';
+    return warning('other-applier', kindName(applied[0]), message, fix);
+  });
 }

@@ -94,7 +94,7 @@ export const rollbackFlag = {
 export const stoppingFlags = {
   ...rollbackFlag,
   'source-paused': Flags.boolean({
-    summary: 'Vouch that an Argo CD or Flux that cannot be seen from here is paused.',
+    summary: 'Vouch that an Argo CD, Flux, Fleet or k3s that cannot be paused from here is paused.',
   }),
 };
 

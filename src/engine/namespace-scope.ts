@@ -2,7 +2,7 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { refOf, sameRef, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { inventoryOf } from '../owners/sources.ts';
+import { generatorOf, inventoryOf } from '../owners/sources.ts';
 import { objectsWritten } from '../plan/objects.ts';
 import type { PublicPlan } from '../plan/plan.ts';
 import { textAt } from '../plumbing/json.ts';
@@ -30,12 +30,19 @@ export async function servesNamespace(
     ...inventory.map(({ namespace }) => namespace),
   ];
   if (served.includes(plan.namespace)) return true;
+  const isSet = object.kind === 'ApplicationSet';
   const children = candidates.filter(({ kind, namespace, name }) =>
-    inventory.some((entry) => entry.kind === kind && entry.namespace === namespace && entry.name === name),
+    isSet
+      ? kind === 'Application'
+      : inventory.some(
+          (entry) => entry.kind === kind && entry.namespace === namespace && entry.name === name,
+        ),
   );
-  const rest = candidates.filter((candidate) => !children.includes(candidate));
   for (const child of children) {
     const live = await ignoreStatus([403], cluster.get(child));
+    const generator = live && generatorOf(live);
+    if (isSet && !(generator && sameRef(generator, refOf(object)))) continue;
+    const rest = candidates.filter((candidate) => candidate !== child);
     if (live && (await servesNamespace(cluster, live, plan, rest))) return true;
   }
   return false;

@@ -6,14 +6,48 @@ export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 export const INSTANCE = 'app.kubernetes.io/instance';
 const ARGO_TRACKING = 'argocd.argoproj.io/tracking-id';
 const ARGO_INSTANCE = 'argocd.argoproj.io/instance';
-const FLUX_GROUPS = { HelmRelease: 'helm.toolkit.fluxcd.io', Kustomization: 'kustomize.toolkit.fluxcd.io' };
+const FLUX_GROUPS = {
+  HelmRelease: 'helm.toolkit.fluxcd.io',
+  Kustomization: 'kustomize.toolkit.fluxcd.io',
+  ResourceSet: 'resourceset.fluxcd.controlplane.io',
+};
+/** k3s and Rancher Fleet share these marks. */
+const OBJECT_SET = 'objectset.rio.cattle.io/';
+export const K3S_PRUNE = `${OBJECT_SET}prune`;
 
 /** The Helm release or GitOps object that manages an object, and would recreate it. */
 export interface Source {
-  kind: 'Helm' | 'Application' | 'HelmRelease' | 'Kustomization';
+  /** An Addon is a file in the manifests folder of k3s or RKE2. A Bundle is Rancher Fleet's. */
+  kind: 'Helm' | 'Addon' | 'Bundle' | 'Application' | keyof typeof FLUX_GROUPS;
   name: string;
   /** Argo CD leaves it out for an Application in its own namespace. */
   namespace?: string;
+}
+
+/** Whether the source is an object that a field pauses. */
+export function isPausable(
+  source: Source,
+): source is Source & { kind: 'Application' | keyof typeof FLUX_GROUPS } {
+  return source.kind === 'Application' || isFlux(source);
+}
+
+/** Flux reads its source only while it is not paused. */
+export function isFlux({ kind }: { kind: string }): boolean {
+  return Object.hasOwn(FLUX_GROUPS, kind);
+}
+
+/** k3s is paused on its servers' disks, and Fleet in its management cluster, so only the user can pause them. */
+export function isPausedByHand({ kind }: Source): boolean {
+  return kind === 'Addon' || kind === 'Bundle';
+}
+
+function rancherSource({ metadata: { annotations = {} } }: KubeObject): Source[] {
+  const [id, ownerKind, name, namespace] = ['id', 'owner-gvk', 'owner-name', 'owner-namespace'].map(
+    (key) => annotations[OBJECT_SET + key],
+  );
+  if (ownerKind) return name && ownerKind.endsWith('Kind=Addon') ? [{ kind: 'Addon', name, namespace }] : [];
+  // Fleet installs every bundle as a Helm release, and puts its agent's default namespace before the bundle's name.
+  return id && annotations[HELM_RELEASE] ? [{ kind: 'Bundle', name: id.replace(/^default-/, '') }] : [];
 }
 
 function argoSource({ kind, metadata }: KubeObject): Source[] {
@@ -40,7 +74,7 @@ export function argoName({ name, namespace }: Source): string {
 /** The sources named in an object's own labels and annotations. */
 export function sourcesOf(object: KubeObject): Source[] {
   const { labels = {}, annotations = {} } = object.metadata;
-  const flux = (['HelmRelease', 'Kustomization'] as const).flatMap((kind): Source[] => {
+  const flux = (['HelmRelease', 'Kustomization', 'ResourceSet'] as const).flatMap((kind): Source[] => {
     const name = labels[`${FLUX_GROUPS[kind]}/name`];
     return name ? [{ kind, name, namespace: labels[`${FLUX_GROUPS[kind]}/namespace`] }] : [];
   });
@@ -48,7 +82,7 @@ export function sourcesOf(object: KubeObject): Source[] {
   const helm: Source[] = release
     ? [{ kind: 'Helm', name: release, namespace: annotations[HELM_NAMESPACE] }]
     : [];
-  return [...helm, ...flux, ...argoSource(object)];
+  return [...helm, ...rancherSource(object), ...flux, ...argoSource(object)];
 }
 
 export function nameSource({ kind, name }: Source): string {
@@ -57,6 +91,9 @@ export function nameSource({ kind, name }: Source): string {
     Application: 'Argo CD Application',
     HelmRelease: 'Flux HelmRelease',
     Kustomization: 'Flux Kustomization',
+    ResourceSet: 'Flux ResourceSet',
+    Addon: 'k3s manifest',
+    Bundle: 'Fleet bundle',
   };
   return `${product[kind]} ${name}`;
 }
@@ -67,6 +104,7 @@ export function isGitOpsMark(key: string): boolean {
     key === ARGO_TRACKING ||
     key === ARGO_INSTANCE ||
     key === 'argocd.argoproj.io/installation-id' ||
+    (key.startsWith(OBJECT_SET) && key !== K3S_PRUNE) ||
     Object.values(FLUX_GROUPS).some((group) => key === `${group}/name` || key === `${group}/namespace`)
   );
 }
@@ -87,6 +125,10 @@ export function keepAnnotations(object: KubeObject, sources: Source[]): Record<s
     Helm: { 'helm.sh/resource-policy': 'keep' },
     HelmRelease: { 'helm.sh/resource-policy': 'keep' },
     Kustomization: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' },
+    ResourceSet: { 'fluxcd.controlplane.io/prune': 'disabled' },
+    Bundle: { 'helm.sh/resource-policy': 'keep' },
+    // k3s heeds no annotation, so it may delete the claim. Retain keeps the disk.
+    Addon: {},
     Application: { 'argocd.argoproj.io/sync-options': [...options, 'Prune=false', 'Delete=false'].join(',') },
   };
   return Object.fromEntries(sources.flatMap(({ kind }) => Object.entries(byKind[kind])));

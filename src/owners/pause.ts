@@ -1,6 +1,7 @@
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { isRecord, listAt, parseJson, setAt, textAt, valueAt, type Path } from '../plumbing/json.ts';
+import { isFlux } from './marks.ts';
 
 const PAUSED = `${OUR_PREFIX}paused`;
 
@@ -13,13 +14,15 @@ export interface PauseRecord {
 }
 
 export function isReconciler({ kind }: { kind: string }): boolean {
-  return kind === 'Application' || kind === 'Kustomization' || kind === 'HelmRelease';
+  return kind === 'Application' || kind === 'ApplicationSet' || isFlux({ kind });
 }
 
 /** The field that pauses an object of this kind, and the value to set it to. */
 export function pauseField({ kind }: { kind: string }): [Path, unknown] {
   if (kind === 'Application') return [['spec', 'syncPolicy', 'automated'], null];
   if (kind === 'ScaledObject') return [['metadata', 'annotations', 'autoscaling.keda.sh/paused'], 'true'];
+  if (kind === 'ResourceSet')
+    return [['metadata', 'annotations', 'fluxcd.controlplane.io/reconcile'], 'disabled'];
   return [['spec', 'suspend'], true];
 }
 

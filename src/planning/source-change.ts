@@ -1,7 +1,7 @@
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { warning } from '../messages/findings.ts';
-import { nameSource, type Source } from '../owners/marks.ts';
+import { isPausedByHand, nameSource, type Source } from '../owners/marks.ts';
 import { allSourcesOf } from '../owners/sources.ts';
 import { operationCommand } from '../plan/advice.ts';
 import type { PlanBuilder } from './builder.ts';
@@ -24,6 +24,7 @@ interface SourceChange {
 }
 
 function nextInSource(source: Source, instruction: string): string {
+  if (isPausedByHand(source)) return `Next: ${instruction} in ${nameSource(source)}, and unpause it.`;
   return source.kind === 'Helm'
     ? `Next: ${instruction} in the chart or its values, and upgrade ${nameSource(source)}.`
     : `Next: ${instruction} in the repository of ${nameSource(source)}, and push.`;

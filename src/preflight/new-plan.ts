@@ -9,6 +9,7 @@ import type { Plan } from '../plan/plan.ts';
 import { journalFits } from './journal-size.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from './permissions.ts';
 import { ServerDryRun } from './server-dry-run.ts';
+import { serverTooOld } from './server-version.ts';
 
 /** A plan made without these kinds could be wrong. Any other unreadable kind only skips some checks. */
 const ESSENTIAL: Kind[] = [
@@ -43,12 +44,13 @@ export async function checkNewPlan(
 ): Promise<Finding[]> {
   const { needed, findings: incomplete } = checkUnreadableKinds(state);
   const hasWork = plan.steps.length > 0;
-  const [denied, conflicts] = await Promise.all([
+  const [tooOld, denied, conflicts] = await Promise.all([
+    hasWork ? serverTooOld(cluster) : [],
     missingPermissions(cluster, [...needed, ...(hasWork ? permissionsFor(runPlan) : [])], plan),
     conflictingOperations(cluster, plan.steps),
   ]);
   const tooLarge = hasWork ? journalFits(plan) : [];
-  const findings = [...plan.findings, ...denied, ...conflicts, ...incomplete, ...tooLarge];
+  const findings = [...tooOld, ...plan.findings, ...denied, ...conflicts, ...incomplete, ...tooLarge];
   // After an error, a server dry run would mostly report the same problem again.
   if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
   const dryRun = new ServerDryRun(cluster, plan, options);

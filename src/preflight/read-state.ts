@@ -9,12 +9,12 @@ import {
   workloadsUsing,
   type ClusterState,
 } from '../kube/objects/cluster-state.ts';
-import { ref, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { ref, refKey, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
 import { claimsAtRisk } from '../kube/objects/volumes.ts';
 import { usesClaim } from '../kube/objects/workloads.ts';
-import { INSTANCE, sourcesOf } from '../owners/marks.ts';
-import { reconcilerOf } from '../owners/sources.ts';
+import { INSTANCE, isFlux, isPausable, sourcesOf } from '../owners/marks.ts';
+import { allSourcesOf, generatorOf, reconcilerOf } from '../owners/sources.ts';
 import { missingOwners } from '../steps/shared/owners.ts';
 
 /** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
@@ -35,6 +35,8 @@ interface StateScope {
 
 class StateReader {
   readonly state: ClusterState;
+  private readonly asked = new Set<string>();
+  private applications?: Promise<unknown>;
 
   constructor(
     private readonly cluster: Cluster,
@@ -85,25 +87,33 @@ class StateReader {
     this.state.missingOwners = await missingOwners(this.cluster, [...owners.values()], this.state.namespace);
   }
 
-  /** Reads the Applications, Kustomizations and HelmReleases that manage these objects, and their own managers. */
+  /** Reads the Argo CD and Flux objects that manage these objects, and their own managers. */
   async reconcilers(objects: KubeObject[]): Promise<void> {
-    const mayBeArgo = objects.some(
-      (object) =>
-        object.metadata.labels?.[INSTANCE] ?? sourcesOf(object).some(({ kind }) => kind === 'Application'),
-    );
-    const applications = mayBeArgo ? await this.applications() : [];
-    const found: KubeObject[] = [];
-    for (const source of [...objects, ...applications].flatMap(sourcesOf)) {
-      if (source.kind === 'Helm' || source.kind === 'Application' || reconcilerOf(this.state, source))
-        continue;
-      const namespace = source.namespace ?? this.state.namespace;
-      found.push(...(await this.get(ref(source.kind, source.name, namespace))));
+    // A set is iterated in the order of insertion, so the loop also reaches what it adds.
+    const managed = new Set(objects);
+    for (const object of managed) {
+      const mayBeArgo =
+        object.metadata.labels?.[INSTANCE] ?? sourcesOf(object).some(({ kind }) => kind === 'Application');
+      if (mayBeArgo) await (this.applications ??= this.listApplications());
+      const generator = generatorOf(object);
+      for (const set of generator ? await this.getOnce(generator) : []) managed.add(set);
+      for (const source of allSourcesOf(this.state, object).filter(isPausable)) {
+        if (isFlux(source))
+          await this.getOnce(ref(source.kind, source.name, source.namespace ?? this.state.namespace));
+        const reconciler = reconcilerOf(this.state, source);
+        if (reconciler) managed.add(reconciler);
+      }
     }
-    if (found.length > 0) await this.reconcilers(found);
   }
 
-  private async applications(): Promise<KubeObject[]> {
-    if (this.state.objects.Application) return [];
+  /** Resolves to nothing for an object that has been asked for before. */
+  async getOnce(target: Ref): Promise<KubeObject[]> {
+    if (this.asked.has(refKey(target))) return [];
+    this.asked.add(refKey(target));
+    return this.get(target);
+  }
+
+  private async listApplications(): Promise<unknown> {
     const everywhere = await ignoreStatus([403], this.cluster.list('Application'));
     return everywhere
       ? this.keep('Application', Promise.resolve(everywhere))
@@ -152,5 +162,6 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
     ? [...all(state, 'Deployment'), ...all(state, 'StatefulSet')]
     : claims.flatMap((claim) => workloadsUsing(state, claim));
   await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
+  for (const target of targets) if (target.kind === 'ApplicationSet') await reader.getOnce(target);
   return state;
 }

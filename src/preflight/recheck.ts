@@ -29,7 +29,9 @@ const RESTART_KINDS: Kind[] = [
 
 export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<ClusterState> {
   const kinds = movesData(plan) ? RESTART_KINDS : [];
-  return readClusterState(cluster, { namespace: plan.namespace, kinds, targets: storageTargets(plan) });
+  const sets = plan.steps.flatMap((step) => (step.action === 'pause' && step.only ? [step.object] : []));
+  const targets = [...storageTargets(plan), ...sets];
+  return readClusterState(cluster, { namespace: plan.namespace, kinds, targets });
 }
 
 /** Checks the remaining steps: first with our own checks, then with a server dry run. */

@@ -1,15 +1,30 @@
 import * as z from 'zod/mini';
-import { anyTarget } from '../bookkeeping/fields.ts';
+import { anyTarget, name } from '../bookkeeping/fields.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
 import { shell } from '../messages/shell.ts';
+import {
+  exemptionPatches,
+  holdExemption,
+  holdsExemption,
+  isExemptByUser,
+  REFRESH,
+  releaseExemption,
+  removeRule,
+  type Exemption,
+} from '../owners/application-set.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../owners/pause.ts';
 import { setAt } from '../plumbing/json.ts';
-import { defineStep, writing } from './step.ts';
+import { defineStep, watching, writing, type StepContext } from './step.ts';
 
-const pauseSchema = z.strictObject({ action: z.literal('pause'), object: anyTarget });
+const fields = {
+  object: anyTarget,
+  /** For an ApplicationSet, which is paused for just one of its Applications. */
+  only: z.optional(z.strictObject({ application: name, index: z.optional(z.int()) })),
+};
+const pauseSchema = z.strictObject({ action: z.literal('pause'), ...fields });
 const unpauseSchema = z.strictObject({
   action: z.literal('unpause'),
-  object: anyTarget,
+  ...fields,
   /** The value before the pause, for the kubectl equivalent. A run restores the value recorded on the object. */
   was: z.unknown(),
 });
@@ -19,37 +34,78 @@ function patchCommand(object: Ref, value: unknown): string[] {
   return [shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify(patch)}`];
 }
 
+function exemptionCommand(set: Ref, exemption: Exemption, change: 'add' | 'remove'): string[] {
+  const patch = JSON.stringify(exemptionPatches(exemption)[change]);
+  return [shell`kubectl patch ${kubectlArgs(set)} --type=json -p ${patch}`];
+}
+
+/** A pass of the set's controller that began before the rule was added would unpause the Application again. */
+async function exempt(set: Ref, application: string, context: StepContext): Promise<void> {
+  const { journal } = context.stamp;
+  const changed = await context.change(set, (draft) => holdExemption(draft, application, journal));
+  if (!changed || !holdsExemption(changed, application, journal)) return;
+  const sets = context.cluster.informer(set.kind, set.namespace);
+  const next = [
+    'See whether its controller runs, and whether the set reports an error. To go on without it, run this and resume:',
+    shell`kubectl annotate ${kubectlArgs(set)} ${`${REFRESH}-`}`,
+  ];
+  await context.until({
+    informers: [sets],
+    outstanding: () => {
+      const live = sets.find(set.name);
+      if (live && !holdsExemption(live, application, journal)) return `${kindName(set)} lacks the new rule`;
+      return live?.metadata.annotations?.[REFRESH]
+        ? { what: `Argo CD has not read the change to ${kindName(set)}`, next }
+        : undefined;
+    },
+  });
+}
+
 export const pause = defineStep(pauseSchema, {
-  describe: ({ object }) => `Pause ${kindName(object)}`,
-  kubectl: ({ object }) => patchCommand(object, pauseField(object)[1]),
+  describe: ({ object, only }) =>
+    only ? `Make ${kindName(object)} allow a pause of ${only.application}` : `Pause ${kindName(object)}`,
+  kubectl: ({ object, only }) =>
+    only ? exemptionCommand(object, only, 'add') : patchCommand(object, pauseField(object)[1]),
   writes: ({ object }) => [writing('patch', object)],
-  reads: () => [],
-  async isDone({ object }, { cluster, stamp }) {
+  reads: ({ object, only }) => (only ? watching([object.kind], object.namespace) : []),
+  async isDone({ object, only }, { cluster, stamp }) {
     const live = await cluster.get(object);
-    return !live || (pauseRecordOf(live)?.by.includes(stamp.journal) ?? isPaused(live));
+    if (!live) return true;
+    if (!only) return pauseRecordOf(live)?.by.includes(stamp.journal) ?? isPaused(live);
+    return holdsExemption(live, only.application, stamp.journal) || isExemptByUser(live, only.application);
   },
   isPrecondition: () => true,
-  preview: (_, draft) => holdPause(draft, ''),
+  preview: ({ only }, draft) => (only ? holdExemption(draft, only.application, '') : holdPause(draft, '')),
   onlyPauses: true,
   makesWorkFor: 'unpause',
-  async run({ object }, context) {
-    await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
+  async run({ object, only }, context) {
+    if (only) await exempt(object, only.application, context);
+    else await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
   },
 });
 
 export const unpause = defineStep(unpauseSchema, {
-  describe: ({ object }) => `Unpause ${kindName(object)}`,
-  kubectl: ({ object, was }) => patchCommand(object, was),
+  describe: ({ object, only }) =>
+    only ? `Make ${kindName(object)} manage all of ${only.application} again` : `Unpause ${kindName(object)}`,
+  kubectl: ({ object, only, was }) =>
+    only ? exemptionCommand(object, only, 'remove') : patchCommand(object, was),
   writes: ({ object }) => [writing('patch', object)],
   reads: () => [],
-  async isDone({ object }, { cluster, stamp }) {
+  async isDone({ object, only }, { cluster, stamp }) {
     const live = await cluster.get(object);
-    return !live || !pauseRecordOf(live)?.by.includes(stamp.journal);
+    if (!live) return true;
+    return only
+      ? !holdsExemption(live, only.application, stamp.journal)
+      : !pauseRecordOf(live)?.by.includes(stamp.journal);
   },
-  preview: ({ was }, draft) => setAt(draft, pauseField(draft)[0], was),
+  preview: ({ only, was }, draft) =>
+    only ? removeRule(draft, only.application) : setAt(draft, pauseField(draft)[0], was),
   onlyPauses: true,
-  async run({ object }, context) {
-    const live = await context.change(object, (draft) => releasePause(draft, context.stamp.journal));
+  async run({ object, only }, context) {
+    const { journal } = context.stamp;
+    const live = await context.change(object, (draft) =>
+      only ? releaseExemption(draft, only.application, journal) : releasePause(draft, journal),
+    );
     const others = live && pauseRecordOf(live)?.by.join(', ');
     if (others)
       context.notice(`${kindName(object)} stays paused until these operations are finished too: ${others}.`);

@@ -5,7 +5,7 @@ import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
 import { policyOf, retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
 import { asWarning, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { keepAnnotations, nameSource, sourcesOf } from '../../owners/marks.ts';
+import { K3S_PRUNE, keepAnnotations, nameSource, sourcesOf } from '../../owners/marks.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import {
   eachClaim,
@@ -69,7 +69,7 @@ function releaseDestroys(usage: ClaimUsage): Finding[] {
     const isKept = Object.entries(keepAnnotations(claim, [one])).every(([key, value]) =>
       value.split(',').every((option) => annotations[key]?.includes(option)),
     );
-    return isOurs || !isKept;
+    return one.kind === 'Addon' ? claim.metadata.labels?.[K3S_PRUNE] !== 'false' : isOurs || !isKept;
   });
   if (!source || !deletesDisk(usage)) return [];
   const message = `Removing ${nameSource(source)}, or an upgrade that drops the claim, destroys ${dataOn([usage])}.`;

@@ -1,8 +1,11 @@
 import { apiGroup, KINDS, type Kind } from '../objects/kinds.ts';
 import { ignoreStatus } from './api-error.ts';
 
-/** API groups that only some clusters serve, and in differing versions. */
-const ADD_ON_GROUP = /(argoproj\.io|fluxcd\.io|keda\.sh|^autoscaling\.k8s\.io|^snapshot\.storage\.k8s\.io)$/;
+/** Whether only some clusters serve the API group, and in differing versions. */
+function isAddOn(group: string): boolean {
+  if (group === 'autoscaling.k8s.io' || group === 'snapshot.storage.k8s.io') return true;
+  return group.includes('.') && !group.endsWith('.k8s.io');
+}
 
 type Read = <T>(path: string) => Promise<T>;
 type ApiGroupList = { groups: { name: string; preferredVersion: { groupVersion: string } }[] };
@@ -27,7 +30,7 @@ export class Paths {
   /** The served version of a kind; undefined for an add-on that is not installed. */
   async apiVersion(kind: Kind): Promise<string | undefined> {
     const group = apiGroup(KINDS[kind].apiVersion);
-    if (!ADD_ON_GROUP.test(group)) return KINDS[kind].apiVersion;
+    if (!isAddOn(group)) return KINDS[kind].apiVersion;
     this.discovery ??= this.read<ApiGroupList>('/apis');
     return (await this.discovery).groups.find(({ name }) => name === group)?.preferredVersion.groupVersion;
   }

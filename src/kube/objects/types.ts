@@ -51,6 +51,8 @@ export type Custom = KubeObject & { spec?: unknown; status?: unknown };
 
 export interface ObjectsByKind {
   Application: Custom;
+  ApplicationSet: Custom;
+  BackupConfiguration: Custom;
   CSIDriver: Resource<k8s.V1CSIDriver, Wire<k8s.V1CSIDriverSpec>>;
   CSINode: Resource<k8s.V1CSINode, Wire<k8s.V1CSINodeSpec>>;
   ConfigMap: ConfigMap;
@@ -71,12 +73,18 @@ export interface ObjectsByKind {
   PersistentVolumeClaim: Claim;
   Pod: Pod;
   PodDisruptionBudget: KubeObject;
+  PreBackupPod: Custom;
   ReplicaSet: Resource<k8s.V1ReplicaSet, WithTemplate<k8s.V1ReplicaSetSpec>>;
+  ReplicationDestination: Custom;
+  ReplicationSource: Custom;
   ResourceQuota: Resource<k8s.V1ResourceQuota, Wire<k8s.V1ResourceQuotaSpec>>;
+  ResourceSet: Custom;
   ScaledObject: Custom;
+  Schedule: Custom;
   Secret: Resource<k8s.V1Secret>;
   Service: Service;
   ServiceAccount: KubeObject;
+  SnapshotGroup: Custom;
   StatefulSet: StatefulSet;
   StorageClass: StorageClass;
   VerticalPodAutoscaler: Custom;

@@ -1,3 +1,4 @@
+import { backupsOfRenamed } from '../../checks/backups.ts';
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { claimRenamable, claimSettled, releaseEvidence, volumeHasUsableNode } from '../../checks/claims.ts';
 import { nameTaken } from '../../checks/existence.ts';
@@ -42,6 +43,7 @@ function claimsCanMove(
             ...claimRenamable(state, claim, volume),
             ...claimDeletable(state, claim, shortfall !== undefined),
             ...withinLimitRange(state, successor),
+            ...backupsOfRenamed(state, claim, successor),
           ]
         : [],
     ),

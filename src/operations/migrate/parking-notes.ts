@@ -2,7 +2,7 @@ import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { nameSource } from '../../owners/marks.ts';
+import { isPausedByHand, nameSource } from '../../owners/marks.ts';
 import { recordToJoin } from '../../owners/pause.ts';
 import type { PlanBuilder } from '../../planning/builder.ts';
 import type { Migration } from './migration.ts';
@@ -15,6 +15,7 @@ function whatToChange(migration: Migration, source: string): string[] {
   const old = list([deployment, ...transfers.map(({ claim, successor }) => successor && claim)]);
   const retargeted = autoscalers.length > 0 ? `, and ${list(autoscalers)} pointed at it` : '';
   const change = `${list([statefulSet, service])} in place of ${old}${retargeted}`;
+  if (sources.some(isPausedByHand)) return [`Next: in ${source}, put ${change}, and unpause it.`];
   if (sources.at(-1)?.kind === 'Helm') return [`Next: upgrade ${source} to a chart with ${change}.`];
   if (sources.some(({ kind }) => kind === 'Helm'))
     return [`Next: in the repository of ${source}, switch to a chart with ${change}, and push.`];

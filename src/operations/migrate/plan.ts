@@ -1,5 +1,6 @@
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { wasMadeFor } from '../../bookkeeping/stamp.ts';
+import { BACKUP_KINDS } from '../../checks/backups.ts';
 import { notFound } from '../../checks/existence.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
@@ -178,7 +179,7 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
 
 export const migratePlanner: Planner<MigrateRequest> = {
   request: migrateRequest,
-  kinds: kindsToRead,
+  kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS],
   subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
   targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
   recoverWorkloads: recoverMigration,

@@ -1,3 +1,4 @@
+import { backupsOfRenamed } from '../../checks/backups.ts';
 import { claimFits, volumeCanBeRebound } from '../../checks/binding.ts';
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { howToScaleDown } from '../../checks/workload.ts';
@@ -73,6 +74,7 @@ export function checkRename(state: ClusterState, rename: Rename): Finding[] {
     ...workloads.flatMap((workload) => userCanFollow(workload, rename)),
     ...volumeCanBeRebound(state, volume, to),
     ...roomForBoth(state, rename),
+    ...backupsOfRenamed(state, claim, to),
     ...claimDeletable(state, claim, shortfall !== undefined),
   ];
 }

@@ -1,4 +1,5 @@
 import { wasMadeFor } from '../../bookkeeping/stamp.ts';
+import { BACKUP_KINDS } from '../../checks/backups.ts';
 import { claimNameTaken } from '../../checks/binding.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import { notFound } from '../../checks/existence.ts';
@@ -12,7 +13,7 @@ import type { Claim, KubeObject, Workload } from '../../kube/objects/types.ts';
 import { policyOf, requestOf, withRequest } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { isHelmMark } from '../../owners/marks.ts';
+import { isFlux, isHelmMark } from '../../owners/marks.ts';
 import { operationCommand } from '../../plan/advice.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { mountOf, PlanBuilder, reversed } from '../../planning/builder.ts';
@@ -113,8 +114,8 @@ function deleteOldClaim(
   const { claim, to, isLeaving } = rename;
   const [source] = outermostSources(state, [claim]);
   // Flux reads its source only once it is unpaused, so `finish` cannot tell whether the claim has left it.
-  const isFlux = source?.kind === 'Kustomization' || source?.kind === 'HelmRelease';
-  if (deletion && !isFlux) builder.add(source ? 'finish' : 'cleanup', deletion, { last: true });
+  const isUnseen = source !== undefined && isFlux(source);
+  if (deletion && !isUnseen) builder.add(source ? 'finish' : 'cleanup', deletion, { last: true });
   adviseSourceChange(builder, outermostSources(state, changed), {
     instruction: isLeaving
       ? `remove everything that names ${kindName(claim)}`
@@ -123,9 +124,9 @@ function deleteOldClaim(
       ? `nothing left that names ${kindName(claim)}`
       : `${kindName(to)} in place of ${kindName(claim)}`,
     otherwise: 'may go back to the old name, on which no pod can start',
-    finishing: source && !isFlux ? `delete ${kindName(claim)}, which is Lost` : undefined,
+    finishing: source && !isUnseen ? `delete ${kindName(claim)}, which is Lost` : undefined,
   });
-  if (isFlux)
+  if (isUnseen)
     builder.notes.push(
       'Once Flux has synced that, delete the old claim, which is Lost:',
       shell`kubectl delete ${kubectlArgs(claim)}`,
@@ -212,7 +213,7 @@ function planRename(state: ClusterState, request: RenameRequest): Plan {
 
 export const renamePlanner: Planner<RenameRequest> = {
   request: renameRequest,
-  kinds: kindsToRead,
+  kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS],
   subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
   targets: renameTargets,
   plan: planRename,

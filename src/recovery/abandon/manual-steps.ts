@@ -7,8 +7,10 @@ import type { Workload } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
 import { shell } from '../../messages/shell.ts';
+import { exemptionOf, isExempt } from '../../owners/application-set.ts';
+import { findApplicationSet } from '../../owners/sources.ts';
 import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../plan/outcome.ts';
-import { isBefore } from '../../plan/plan.ts';
+import { isBefore, type PlannedStep } from '../../plan/plan.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { repointing } from '../../planning/repoint.ts';
 import { definitionOf } from '../../steps/index.ts';
@@ -184,10 +186,22 @@ class ManualSteps {
   }
 }
 
-function leftProtected({ plan, protection }: RecoveryContext): string[] {
+/** Other operations may have moved an ApplicationSet's rule within its list, or this one may never have added it. */
+function unpauseCommands(
+  { plan, state }: RecoveryContext,
+  step: Extract<PlannedStep, { action: 'unpause' }>,
+): string[] {
+  const set = findApplicationSet(state, step.object);
+  if (!set || !step.only) return definitionOf(step).kubectl(step, plan.namespace);
+  const only = exemptionOf(set, step.only.application);
+  return isExempt(set, only.application) ? definitionOf(step).kubectl({ ...step, only }, plan.namespace) : [];
+}
+
+function leftProtected(context: RecoveryContext): string[] {
+  const { plan, protection } = context;
   const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
   const unpausing = plan.steps.flatMap((step) =>
-    step.action === 'unpause' ? definitionOf(step).kubectl(step, plan.namespace) : [],
+    step.action === 'unpause' ? unpauseCommands(context, step) : [],
   );
   return [
     ...suspended.map(

@@ -52,6 +52,7 @@ describe.concurrent('under GitOps', () => {
     ['Application', 'label'],
     ['Kustomization', 'its labels'],
     ['HelmRelease', 'its labels'],
+    ['ResourceSet', 'its labels'],
   ])('the recipe works for %s, tracking by %s', async ([kind, tracking], { lab }) => {
     const { app, manifests } = await appInGit(lab);
     const owner = await ownerOf(lab, kind, manifests, { tracking });

@@ -91,6 +91,8 @@ test.skipIf(CANNOT_COPY).concurrent('move keeps Argo CD paused until finish', as
   const owner = await ownerOf(lab, 'Application', manifests);
   expectExit(await lab.storage('move pvc/app-data --class fixed --yes'));
   expect(await owner.isActive()).toBe(false);
+  await owner.sync();
+  await expectTooEarly(lab, 'app-data');
   manifests[0].spec.storageClassName = 'fixed';
   await owner.commit(manifests);
   expectExit(await lab.storage('finish app-data --yes'));

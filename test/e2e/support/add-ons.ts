@@ -2,7 +2,7 @@ import { follow } from '../../lab/api/follow.ts';
 import { apiVersionOf, collectionPath } from '../../lab/api/paths.ts';
 
 /** The least of an add-on's API: no schema. Every test sees it, so it is left installed. */
-export async function installKind(lab, kind) {
+export async function installKind(lab, kind, subresources = undefined) {
   const [group, version] = apiVersionOf(kind).split('/');
   const plural = collectionPath(kind).split('/').at(-1);
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
@@ -14,7 +14,7 @@ export async function installKind(lab, kind) {
       group,
       scope: 'Namespaced',
       names: { kind, plural },
-      versions: [{ name: version, served: true, storage: true, schema }],
+      versions: [{ name: version, served: true, storage: true, schema, subresources }],
     },
   });
   await lab.api.until('CustomResourceDefinition', name, ({ status }) =>

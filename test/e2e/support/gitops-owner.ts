@@ -10,11 +10,13 @@ const MANAGERS = {
   Application: 'argocd-controller',
   Kustomization: 'kustomize-controller',
   HelmRelease: 'helm-controller',
+  ResourceSet: 'flux-operator',
 };
 const KEPT = {
   Application: ['argocd.argoproj.io/sync-options', 'Prune=false'],
   Kustomization: ['kustomize.toolkit.fluxcd.io/prune', 'disabled'],
   HelmRelease: ['helm.sh/resource-policy', 'keep'],
+  ResourceSet: ['fluxcd.controlplane.io/prune', 'disabled'],
 };
 
 function groupOf(kind) {
@@ -26,7 +28,7 @@ function contains(live, wanted) {
   return Object.entries(wanted).every(([key, value]) => contains(live?.[key], value));
 }
 
-/** An Application, Kustomization or HelmRelease, and a stand-in for its controller that self-heals and prunes. */
+/** An Argo CD or Flux object, and a stand-in for its controller that self-heals and prunes. */
 class Owner {
   source = [];
   /** Waits for a whole pass over the source. */
@@ -50,7 +52,9 @@ class Owner {
   }
 
   async isActive() {
-    const { spec } = await this.live();
+    const { spec, metadata } = await this.live();
+    if (this.kind === 'ResourceSet')
+      return metadata.annotations?.['fluxcd.controlplane.io/reconcile'] !== 'disabled';
     return this.kind === 'Application' ? Boolean(spec.syncPolicy?.automated) : !spec.suspend;
   }
 
@@ -68,11 +72,9 @@ class Owner {
       const id = `${this.name}:${groupOf(kind)}/${kind}:${metadata.namespace}/${metadata.name}`;
       return { annotations: { 'argocd.argoproj.io/tracking-id': id } };
     }
-    const labels = {
-      [`${groupOf(this.kind)}/name`]: this.name,
-      [`${groupOf(this.kind)}/namespace`]: this.home,
-    };
-    if (this.kind === 'Kustomization') return { labels };
+    const prefix = `${this.kind === 'ResourceSet' ? 'resourceset.' : ''}${groupOf(this.kind)}`;
+    const labels = { [`${prefix}/name`]: this.name, [`${prefix}/namespace`]: this.home };
+    if (this.kind !== 'HelmRelease') return { labels };
     return {
       labels: { ...labels, 'app.kubernetes.io/managed-by': 'Helm' },
       annotations: {
@@ -118,10 +120,10 @@ class Owner {
         if (!metadata.annotations?.[key]?.includes(value)) await api.remove(kind, metadata.name);
     }
     if (isActive || this.kind === 'Application')
-      await this.patch({ status: this.statusFor(source, obsolete) });
+      await this.patch({ status: this.statusFor(source, live, obsolete) });
   }
 
-  statusFor(source, obsolete) {
+  statusFor(source, live, obsolete) {
     if (this.kind !== 'Application') {
       const id = ({ kind, metadata }) => [metadata.namespace, metadata.name, groupOf(kind), kind].join('_');
       return { inventory: { entries: source.map((object) => ({ id: id(object), v: 'v1' })) } };
@@ -133,7 +135,11 @@ class Owner {
       name,
     });
     const prunable = obsolete.map((object) => ({ ...entry(object), requiresPruning: true }));
-    return { controllerNamespace: this.home, resources: [...source.map(entry), ...prunable] };
+    const compared = source.map((object, index) => ({
+      ...entry(object),
+      status: contains(live[index], object) ? 'Synced' : 'OutOfSync',
+    }));
+    return { controllerNamespace: this.home, resources: [...compared, ...prunable] };
   }
 }
 
@@ -144,6 +150,7 @@ export async function ownerOf(lab, kind, objects, { tracking = 'annotation', hom
   const spec = {
     Application: { destination: { namespace: home ?? lab.namespace }, syncPolicy: { automated: AUTOMATED } },
     Kustomization: { prune: true },
+    ResourceSet: { wait: false },
     HelmRelease: { targetNamespace: lab.namespace },
   }[kind];
   const manifest = { kind, metadata: { name: lab.uniqueName('owner'), namespace }, spec };

@@ -4,12 +4,13 @@ const KINDS_BY_VERSION = {
   'admissionregistration.k8s.io/v1': 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding',
   'apiextensions.k8s.io/v1': 'CustomResourceDefinition',
   'apps/v1': 'ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet',
-  'argoproj.io/v1alpha1': 'Application',
+  'argoproj.io/v1alpha1': 'Application ApplicationSet',
   'autoscaling/v2': 'HorizontalPodAutoscaler',
   'autoscaling.k8s.io/v1': 'VerticalPodAutoscaler',
   'batch/v1': 'CronJob Job',
   'coordination.k8s.io/v1': 'Lease',
   'discovery.k8s.io/v1': 'EndpointSlice',
+  'fluxcd.controlplane.io/v1': 'ResourceSet',
   'helm.toolkit.fluxcd.io/v2': 'HelmRelease',
   'keda.sh/v1alpha1': 'ScaledObject',
   'kustomize.toolkit.fluxcd.io/v1': 'Kustomization',
@@ -19,6 +20,7 @@ const KINDS_BY_VERSION = {
   'scheduling.k8s.io/v1': 'PriorityClass',
   'snapshot.storage.k8s.io/v1': 'VolumeSnapshot VolumeSnapshotClass',
   'storage.k8s.io/v1': 'CSIDriver CSINode StorageClass VolumeAttachment',
+  'volsync.backube/v1alpha1': 'ReplicationSource',
 };
 const VERSIONS = new Map(
   Object.entries(KINDS_BY_VERSION).flatMap(([version, kinds]) =>

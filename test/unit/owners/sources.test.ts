@@ -9,6 +9,8 @@ const flux = (group) => ({
   [`${group}.toolkit.fluxcd.io/name`]: 'shop',
   [`${group}.toolkit.fluxcd.io/namespace`]: 'flux',
 });
+const objectSet = (marks) =>
+  Object.fromEntries(Object.entries(marks).map(([key, value]) => [`objectset.rio.cattle.io/${key}`, value]));
 const app = (metadata) => ({ kind: 'Deployment', metadata: { name: 'app', namespace: 'web', ...metadata } });
 const application = (namespace, status) => ({
   kind: 'Application',
@@ -30,6 +32,24 @@ test.for([
     ['Helm web/shop', 'HelmRelease flux/shop'],
   ],
   ['a Kustomization', { labels: flux('kustomize') }, [], ['Kustomization flux/shop']],
+  [
+    'k3s',
+    { annotations: objectSet({ 'owner-gvk': 'k3s.cattle.io/v1, Kind=Addon', 'owner-name': 'shop' }) },
+    [],
+    ['Addon /shop'],
+  ],
+  [
+    'Fleet',
+    { annotations: { ...HELM, ...objectSet({ id: 'default-shop' }) } },
+    [],
+    ['Helm web/shop', 'Bundle /shop'],
+  ],
+  [
+    "another controller's object set",
+    { annotations: objectSet({ id: 'x', 'owner-gvk': '/v1, Kind=Service', 'owner-name': 'shop' }) },
+    [],
+    [],
+  ],
   ['a tracking id', { annotations: { [ID]: 'shop:apps/Deployment:web/app' } }, [], ['Application /shop']],
   [
     'one with a namespace',
@@ -64,6 +84,15 @@ test.for([
   [{ annotations: HELM }, 'helm'],
   [{ annotations: HELM, labels: flux('helm') }, 'helm-controller'],
   [{ labels: flux('kustomize') }, 'kustomize-controller'],
+  [
+    {
+      annotations: { ...HELM, ...objectSet({ id: 'shop' }) },
+      managedFields: [
+        { manager: 'fleetagent', operation: 'Apply', fieldsV1: { 'f:spec': { 'f:selector': {} } } },
+      ],
+    },
+    'fleetagent',
+  ],
 ])('the field manager for %j is %s', ([metadata, manager]) => {
   expect(managerOf(app(metadata))).toBe(manager);
 });

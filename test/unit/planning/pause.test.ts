@@ -13,6 +13,10 @@ const flux = (group, name) => ({
 const owner = (kind, name, spec, metadata = {}) =>
   structuredClone({ kind, metadata: { name, namespace: 'ops', ...metadata }, spec });
 const application = (name, metadata = {}, spec = AUTOMATED) => owner('Application', name, spec, metadata);
+const generated = { ownerReferences: [{ kind: 'ApplicationSet', name: 'all' }] };
+const set = (spec) => owner('ApplicationSet', 'all', spec, argo('root'));
+const ignoring = (rule) => set({ ignoreApplicationDifferences: [rule] });
+const ROLLING = { strategy: { type: 'RollingSync', rollingSync: { steps: [{}] } } };
 
 function heldBy(journal, object) {
   holdPause(object, journal);
@@ -50,6 +54,28 @@ describe('what is paused', () => {
       [application('a', argo('root')), application('root', argo('root'))],
       ['root', 'a'],
     ],
+    ['a generated one', argo('a'), [application('a', generated), set({}), application('root')], ['all', 'a']],
+    [
+      'one whose set has rules in its own source',
+      argo('a'),
+      [application('a', generated), ignoring({ name: 'b' }), application('root')],
+      ['root', 'all', 'a'],
+    ],
+    [
+      'one that a user has exempted',
+      argo('a'),
+      [
+        application('a', generated),
+        ignoring({ name: 'a', jsonPointers: ['/spec/syncPolicy', '/metadata/annotations'] }),
+      ],
+      ['a'],
+    ],
+    [
+      'one whose RollingSync the controller ignores',
+      argo('a'),
+      [application('a', generated), set(ROLLING)],
+      ['all', 'a'],
+    ],
     ['a HelmRelease whose source leaves suspend out', flux('helm', 'a'), [release({}), parent], ['a']],
     ['one whose source sets it', flux('helm', 'a'), [release({ suspend: false }), parent], ['root', 'a']],
     ['a suspended one', flux('helm', 'a'), [release({ suspend: true }), parent], []],
@@ -64,9 +90,18 @@ describe('what is paused', () => {
 });
 
 describe('what is refused', () => {
-  const generated = { ownerReferences: [{ kind: 'ApplicationSet', name: 'all' }] };
+  const SYNCED_BY_SET = {
+    operationState: { operation: { initiatedBy: { username: 'applicationset-controller' } } },
+  };
   test.for([
-    ['cannot-pause', argo('a'), [application('a', generated)], 'kubectl patch applicationset/all -n ops'],
+    ['cannot-pause', argo('a'), [application('a', generated)], 'ignoreApplicationDifferences'],
+    ['cannot-pause', argo('a'), [application('a', generated, {}), set(ROLLING)], 'rollingSync.steps'],
+    [
+      'cannot-pause',
+      argo('a'),
+      [{ ...application('a', generated, {}), status: SYNCED_BY_SET }],
+      'rollingSync.steps',
+    ],
     ['cannot-pause', argo('team_a'), [], 'argocd app set team/a --sync-policy none'],
     ['cannot-pause', flux('kustomize', 'a'), [], 'flux suspend kustomization a -n ops'],
     ['sync-in-progress', argo('a'), [{ ...application('a'), operation: { sync: {} } }], 'argocd app wait a'],
@@ -106,6 +141,7 @@ describe('a shared pause', () => {
     application('a'),
     owner('Kustomization', 'a', { suspend: false }),
     owner('HelmRelease', 'a', {}),
+    owner('ResourceSet', 'a', {}),
     owner('ScaledObject', 'a', {}),
   ])('of $kind lasts until the last operation lets go', (original) => {
     const object = heldBy('two', heldBy('one', heldBy('one', structuredClone(original))));
