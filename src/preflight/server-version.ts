@@ -3,8 +3,8 @@ import type { Cluster } from '../kube/client/cluster.ts';
 import { error, type Finding } from '../messages/findings.ts';
 import { textAt } from '../plumbing/json.ts';
 
-/** Scheduling gates and the claim retention policy are on by default from 1.27. An older server drops both fields. */
-const OLDEST_MINOR = 27;
+/** The oldest that the tests have run on. Before 1.27, the server drops scheduling gates and claim retention policies. */
+const OLDEST_MINOR = 29;
 
 /** One request serves all the plans of a batch. */
 const answers = new WeakMap<Cluster, Promise<unknown>>();
@@ -13,7 +13,7 @@ const answers = new WeakMap<Cluster, Promise<unknown>>();
 export function versionTooOld(gitVersion: string | undefined): Finding[] {
   const minor = /^v?1\.(\d+)/.exec(gitVersion ?? '')?.[1];
   if (minor === undefined || Number(minor) >= OLDEST_MINOR) return [];
-  const message = `The cluster runs Kubernetes 1.${minor}. Scheduling gates and claim retention policies, which keep the data safe, need 1.${OLDEST_MINOR}.`;
+  const message = `The cluster runs Kubernetes 1.${minor}. What keeps the data safe, such as scheduling gates, is known to work only from 1.${OLDEST_MINOR}.`;
   return [error('kubernetes-too-old', '', message, `Upgrade the cluster to 1.${OLDEST_MINOR} or later.`)];
 }
 

@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { versionTooOld } from '../../../src/preflight/server-version.ts';
 
 test.for([
-  ['v1.26.15-eks-1', ['kubernetes-too-old']],
+  ['v1.28.15-eks-1', ['kubernetes-too-old']],
   ['v1.9.0', ['kubernetes-too-old']],
-  ['v1.27.0+k3s1', []],
+  ['v1.29.0+k3s1', []],
   ['v1.100.0', []],
   ['v0.0.0-master', []],
   [undefined, []],
