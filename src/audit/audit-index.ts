@@ -15,6 +15,7 @@ import type {
   Volume,
 } from '../kube/objects/types.ts';
 import { areBound } from '../kube/objects/volumes.ts';
+import { podSpecOf } from '../kube/objects/workloads.ts';
 import type { Finding } from '../messages/findings.ts';
 import type { Mount } from '../plan/plan.ts';
 import { groupBy } from '../plumbing/lists.ts';
@@ -98,10 +99,10 @@ export function eachWorkload(
   );
 }
 
-export function podSpecOf(user: User): PodSpec {
-  const { spec } =
-    user.kind === 'CronJob' ? (user as CronJob).spec.jobTemplate : (user as Exclude<User, CronJob>);
-  return spec.template.spec;
+export function podSpecOfUser(user: User): PodSpec {
+  return podSpecOf(
+    user.kind === 'CronJob' ? (user as CronJob).spec.jobTemplate : (user as Exclude<User, CronJob>),
+  );
 }
 
 export function byName<T extends KubeObject>(objects: T[] = []): Map<string, T> {
@@ -114,7 +115,7 @@ function claimKeys(user: User): string[] {
   const stems = ((user as StatefulSet).spec.volumeClaimTemplates ?? []).map(
     ({ metadata }) => `${metadata?.name}-${name}-`,
   );
-  return [...claimsOf(podSpecOf(user)), ...stems].map((claim) => keyOf({ namespace, name: claim }));
+  return [...claimsOf(podSpecOfUser(user)), ...stems].map((claim) => keyOf({ namespace, name: claim }));
 }
 
 function usersOf(workloads: User[], candidates: User[], pods: Pod[]): string[] {
@@ -148,7 +149,9 @@ export function buildAuditIndex(
     claimsOf(spec).map((name) => keyOf({ namespace: metadata.namespace, name })),
   );
   const usersByClaim = groupBy(
-    USER_KINDS.flatMap((kind): User[] => objects[kind] ?? []).filter((user) => !isParked(podSpecOf(user))),
+    USER_KINDS.flatMap((kind): User[] => objects[kind] ?? []).filter(
+      (user) => !isParked(podSpecOfUser(user)),
+    ),
     claimKeys,
   );
   const usageOf = (claim: Claim): ClaimUsage => {

@@ -5,7 +5,7 @@ import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
 import { belongsTo } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
 import type { KubeObject, Workload } from '../kube/objects/types.ts';
-import { claimNamed, isRunning, isWorkload, mountsDisks } from '../kube/objects/workloads.ts';
+import { claimNamed, isRunning, isWorkload, mountsDisks, podSpecOf } from '../kube/objects/workloads.ts';
 import { asWarning, error, type Finding } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
 import { bindingsOf, storageOf } from '../plan/outcome.ts';
@@ -86,15 +86,19 @@ function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remaind
   const volumes = bindingsOf(plan, rollingBack).flatMap(
     ({ volume }) => named(state, 'PersistentVolume', volume) ?? [],
   );
+  const provided = [
+    ...[...storageOf(plan).claims].map((name) => `pvc/${name}`),
+    ...steps.flatMap((step) => (step.action === 'create' ? kindName(step.object) : [])),
+  ];
   return steps.flatMap((step) => {
     if (step.action !== 'start' || step.replicas === 0) return [];
     const manifest = Object.values(plan.objects).find((object) => sameRef(refOf(object), step.workload));
     const workload =
       named(state, step.workload.kind, step.workload.name) ?? (manifest as Workload | undefined);
-    const pod = workload?.spec.template.spec;
+    const pod = workload && podSpecOf(workload);
     if (!pod) return [];
     return [
-      ...referencesExist(state, pod, [...storageOf(plan).claims]),
+      ...referencesExist(state, pod, provided),
       ...volumes.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
     ];
   });

@@ -1,6 +1,7 @@
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { Claim, StatefulSet, Volume, Workload } from '../kube/objects/types.ts';
+import { podSpecOf } from '../kube/objects/workloads.ts';
 import { warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
@@ -34,7 +35,7 @@ function canStartAgain(
   volumes: Volume[],
   claims: string[],
 ): Finding[] {
-  const pod = workload.spec.template.spec;
+  const pod = podSpecOf(workload);
   const findings = workloadCanBeStopped(state, workload, volumes);
   if (workload.spec.replicas === 0) return findings;
   return [
@@ -43,7 +44,11 @@ function canStartAgain(
       .filter(({ metadata }) => !claims.includes(metadata.name))
       .map((claim) => claimBeingDeleted(state, claim)),
     ...rolloutUnfinished(workload),
-    ...referencesExist(state, pod, claims),
+    ...referencesExist(
+      state,
+      pod,
+      claims.map((name) => `pvc/${name}`),
+    ),
     ...restartEffects(kindName(workload), pod, volumes),
     ...volumes.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
   ];

@@ -1,5 +1,6 @@
 import { isAttachable, named, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, type Kind } from '../kube/objects/kinds.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { referencesOf } from '../kube/objects/pod-references.ts';
 import { containersOf, isParked } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, Deployment, PodSpec, Volume, Workload } from '../kube/objects/types.ts';
@@ -95,41 +96,17 @@ export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]):
   return findings;
 }
 
-function requiredBy(pod: PodSpec): [Kind, string | undefined][] {
-  type Reference = { name?: string; optional?: boolean } | undefined;
-  const required = (kind: Kind, reference: Reference): [Kind, string | undefined][] =>
-    reference && !reference.optional ? [[kind, reference.name]] : [];
-  const sources = (pod.volumes ?? []).flatMap(({ configMap, secret, projected, persistentVolumeClaim }) => [
-    ...required('ConfigMap', configMap),
-    ...required('Secret', secret && { ...secret, name: secret.secretName }),
-    ...required('PersistentVolumeClaim', persistentVolumeClaim && { name: persistentVolumeClaim.claimName }),
-    ...(projected?.sources ?? []).flatMap((source) => [
-      ...required('ConfigMap', source.configMap),
-      ...required('Secret', source.secret),
-    ]),
-  ]);
-  const variables = containersOf(pod).flatMap(({ env, envFrom }) => [
-    ...(env ?? []).flatMap(({ valueFrom }) => [
-      ...required('ConfigMap', valueFrom?.configMapKeyRef),
-      ...required('Secret', valueFrom?.secretKeyRef),
-    ]),
-    ...(envFrom ?? []).flatMap((source) => [
-      ...required('ConfigMap', source.configMapRef),
-      ...required('Secret', source.secretRef),
-    ]),
-  ]);
-  return [...sources, ...variables, ['ServiceAccount', pod.serviceAccountName]];
-}
-
-/** Checks that the objects that the pod needs exist. Otherwise it would never start, and the application stays down. */
+/**
+ * Checks that the objects that the pod needs exist. Otherwise it would never start, and the application stays down.
+ * `judgedElsewhere` has names such as `pvc/data`.
+ */
 export function referencesExist(state: ClusterState, pod: PodSpec, judgedElsewhere: string[]): Finding[] {
-  return requiredBy(pod).flatMap(([kind, name]) => {
-    if (!name || named(state, kind, name) || state.unreadable.includes(kind)) return [];
-    if (kind === 'PersistentVolumeClaim' && judgedElsewhere.includes(name)) return [];
-    const fix =
-      "Create it first. If a chart will own it, give it the release's label and annotations (docs/helm.md).";
+  return referencesOf(pod).flatMap(({ kind, name, optional }) => {
+    const object = kindName({ kind, name });
+    if (optional || named(state, kind, name) || state.unreadable.includes(kind)) return [];
+    if (judgedElsewhere.includes(object)) return [];
     const message = 'The new pod needs it, and it does not exist.';
-    return [error('reference-missing', kindName({ kind, name }), message, fix)];
+    return [error('reference-missing', object, message, 'Create it first.')];
   });
 }
 

@@ -1,4 +1,4 @@
-import { newRun, type Progress, type Run } from '../journal/format.ts';
+import { newRun, rollbackAwaitsFinish, type Progress, type Run } from '../journal/format.ts';
 import { thisProcess } from '../journal/holder.ts';
 import { Fenced, JournalLock } from '../journal/lock.ts';
 import type { Journal, Saved } from '../journal/read.ts';
@@ -87,14 +87,17 @@ export async function takeOver(
   const { direction } = input;
   const { retrying, holder, run } = await startRun(cluster, input, options);
   const progress = structuredClone(journal.progress);
-  if (progress.state === 'rolled-back') throw new Failure('The operation has been rolled back.');
+  const endsRollback = direction !== 'rollback' && rollbackAwaitsFinish(progress);
+  if (progress.state === 'rolled-back' && !endsRollback)
+    throw new Failure('The operation has been rolled back.');
   progress.runs.push(run);
   progress.runs.splice(1, progress.runs.length - MAX_RUNS_KEPT);
   progress.epoch++;
   progress.state = 'open';
   if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
   if (direction === 'rollback') progress.undoReached ??= 'prepare';
-  if (direction === 'finish') progress.reached = 'finish';
+  if (direction === 'rollback') progress.deferred = input.deferred;
+  if (direction === 'finish') progress[progress.undoReached ? 'undoReached' : 'reached'] = 'finish';
   return runLocked(
     retrying,
     await JournalLock.take(retrying, journal, saved, holder, progress),

@@ -7,7 +7,7 @@ import { objectsWritten } from '../plan/objects.ts';
 import { isBefore, type Direction, type PlannedStep, type Stage } from '../plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { WRITES_AT_ONCE, type ReadContext } from '../steps/step.ts';
-import { runOf, stepsOf, workloadsStarted, type RunPlan } from './run-plan.ts';
+import { runOf, storedSteps, workloadsStarted, type RunPlan } from './run-plan.ts';
 
 /**
  * The stage at which a run resumes. Until a workload has been started, this is the earliest safe stage: evidence of
@@ -75,9 +75,9 @@ export async function resumedRun(
   { plan, progress, ref }: Journal,
   direction: Direction,
   view: ReadContext,
-  revised?: Pick<RunPlan, 'steps' | 'locks'> & { swaps: boolean },
+  revised?: Pick<RunPlan, 'steps' | 'locks' | 'deferred'> & { swaps: boolean },
 ): Promise<RunPlan> {
-  const steps = revised?.steps ?? stepsOf(plan, direction, progress.reached);
+  const steps = revised?.steps ?? storedSteps({ plan, progress }, direction);
   const locks = revised?.locks ?? plan.locks;
   const entered =
     direction === 'rollback' ? progress.undoReached : direction === 'finish' ? 'finish' : progress.reached;
@@ -87,5 +87,5 @@ export async function resumedRun(
     direction === 'rollback' && revised ? replanned : await resumePoint(steps, entered, view, revised?.swaps);
   const ahead = stepsFrom(steps, from);
   const pending = await pendingAmong(ahead, view);
-  return { ...runOf(plan, ref, direction, steps), locks, from, ahead, pending };
+  return { ...runOf(plan, ref, direction, steps), locks, from, ahead, pending, deferred: revised?.deferred };
 }

@@ -1,15 +1,22 @@
 import type { Progress } from '../journal/format.ts';
 import { refKey, type Ref, type Write } from '../kube/objects/kinds.ts';
 import { objectsStamped } from '../plan/objects.ts';
-import { isBefore, type Direction, type PlannedStep, type PublicPlan, type Stage } from '../plan/plan.ts';
+import {
+  isBefore,
+  type Deferred,
+  type Direction,
+  type PlannedStep,
+  type PublicPlan,
+  type Stage,
+} from '../plan/plan.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { writing, type StartedWorkload } from '../steps/step.ts';
 
 /** The direction in which an unfinished operation was running. */
 export function directionOf({ reached, undoReached }: Progress): Direction {
-  if (undoReached) return 'rollback';
-  return reached === 'finish' ? 'finish' : 'forward';
+  if ((undoReached ?? reached) === 'finish') return 'finish';
+  return undoReached ? 'rollback' : 'forward';
 }
 
 /** Every step of one direction as it was planned, done or not. */
@@ -19,6 +26,16 @@ export function stepsOf(plan: PublicPlan, direction: Direction, reached: Stage =
   return plan.undo.filter(
     ({ since, before }) => !isBefore(reached, since ?? 'prepare') && (!before || isBefore(reached, before)),
   );
+}
+
+/** As `stepsOf`, but after a rollback `finish` has the steps that the rollback left for it. */
+export function storedSteps(
+  { plan, progress }: { plan: PublicPlan; progress: Progress },
+  direction: Direction,
+  reached = progress.reached,
+): PlannedStep[] {
+  const endsRollback = direction === 'finish' && progress.undoReached !== undefined;
+  return endsRollback ? (progress.deferred?.steps ?? []) : stepsOf(plan, direction, reached);
 }
 
 /** What one run of an operation does. An operation has a first run, and one more for each takeover. */
@@ -36,6 +53,7 @@ export interface RunPlan {
   pending: PlannedStep[];
   /** The workloads that the run stamps first, so that no other operation changes them. */
   locks: PublicPlan['locks'];
+  deferred?: Deferred;
 }
 
 /** A run that takes exactly these steps, under a journal that exists. */

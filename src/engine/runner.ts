@@ -6,11 +6,11 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import { FIELD_MANAGER, type Cluster } from '../kube/client/cluster.ts';
 import { ReleaseWatch } from '../kube/client/release-watch.ts';
 import { until } from '../kube/client/until.ts';
-import { ref, refKey, type Ref } from '../kube/objects/kinds.ts';
+import { ref, refKey, sameRef, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import type { Policy } from '../kube/objects/volumes.ts';
 import { recordStopped } from '../kube/objects/workloads.ts';
-import { objectsStamped } from '../plan/objects.ts';
+import { objectsStamped, objectsWritten } from '../plan/objects.ts';
 import { storageOf, type Outcome } from '../plan/outcome.ts';
 import { isBefore, type Plan, type PlannedStep } from '../plan/plan.ts';
 import { fillStep } from '../plan/references.ts';
@@ -200,10 +200,16 @@ export class Runner {
     for (const statefulSet of Object.keys(progress.protection ?? {}))
       await unprotectStatefulSet(statefulSet, context);
     for (const object of plan.handBack) await this.releaseFields(object);
-    await together(rollingBack ? stamped : [], IN_BULK, (object) => this.unstamp(object));
+    const isUndone = progress.undoReached !== undefined;
+    // Outside the namespace, `finish` may write only to objects that still have the stamp.
+    const stillPaused = objectsWritten(
+      this.input.deferred?.steps.filter((step) => definitionOf(step).onlyPauses) ?? [],
+    );
+    const released = stamped.filter((object) => !stillPaused.some((one) => sameRef(one, object)));
+    await together(isUndone ? released : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
     const awaitsFinish = direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
-    progress.state = rollingBack ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
+    progress.state = isUndone ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
     return { outcome, policies };
   }
 

@@ -107,11 +107,18 @@ export const progressSchema = z.object({
   ),
   /** The name of the Secret with manifests that have changed since the plan was made. */
   revision: z.optional(name),
+  /** What a rollback has left for `finish`. */
+  deferred: z.optional(z.object({ steps: z.array(stepSchemaWith({ stage })), next: z.array(z.string()) })),
   /** The labels given with `--label`. */
   labels: z.optional(z.record(z.string(), z.string())),
   runs: z.array(runSchema),
 });
 export type Progress = z.infer<typeof progressSchema>;
+
+/** Whether the operation has been rolled back, and still keeps something parked or paused. */
+export function rollbackAwaitsFinish({ state, undoReached, deferred }: Progress): boolean {
+  return state === 'rolled-back' && deferred !== undefined && undoReached !== 'finish';
+}
 
 /** Whether the operation has stopped the application, and has not yet seen it start. */
 export function isDown({ downtimes }: Progress): boolean {

@@ -2,7 +2,7 @@ import { kindName } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
 import { Refusal } from '../messages/errors.ts';
 import { JOURNAL_LABEL, journalCommand, operationCommand, recoveryAdvice, SUBJECT } from '../plan/advice.ts';
-import { downtimeMs } from './format.ts';
+import { downtimeMs, rollbackAwaitsFinish } from './format.ts';
 import { isPlainlyDead, LOCK_MS, nameHolder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
 
@@ -14,6 +14,8 @@ export interface OperationSummary {
   /** `stopped` means unfinished, with no live run. */
   status: 'running' | 'stopped' | 'parked' | 'completed' | 'rolled-back' | 'abandoned' | 'unreadable';
   rollingBack: boolean;
+  /** Present on a rollback that keeps something parked or paused until `finish`. */
+  awaitsFinish?: true;
   holder?: string;
   startedAt?: string;
   startedBy?: string;
@@ -35,6 +37,7 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
   const { state, runs, undoReached } = progress;
   const status = state !== 'open' ? state : isRunning(journal) ? 'running' : 'stopped';
   const rollingBack = state === 'open' && undoReached !== undefined;
+  const awaitsFinish = rollbackAwaitsFinish(progress) || undefined;
   const next = {
     running: [],
     stopped: recoveryAdvice(plan, rollingBack),
@@ -43,7 +46,7 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
       'To roll back:',
       isLatest ? operationCommand('rollback', plan) : journalCommand('rollback', journal.ref),
     ],
-    'rolled-back': [],
+    'rolled-back': awaitsFinish ? (progress.deferred?.next ?? []) : [],
     abandoned: [],
   }[status];
   return {
@@ -51,6 +54,7 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
     command: plan.request.command,
     status,
     rollingBack,
+    awaitsFinish,
     holder: status === 'running' && holder ? nameHolder(holder) : undefined,
     startedAt: runs[0]?.startedAt,
     startedBy: runs[0]?.user,

@@ -6,6 +6,7 @@ import type { KubeObject } from '../kube/objects/types.ts';
 import { UsageError } from '../messages/errors.ts';
 import { decode, hasUnknownCodePage } from '../plumbing/encoding.ts';
 import { partialObjectsIn, readDocuments, type ManifestFile } from './documents.ts';
+import { manifestsOfHelmOutput } from './helm-output.ts';
 import { fragmentsOf, isKustomization } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
 import { Malformed } from './malformed.ts';
@@ -22,7 +23,7 @@ export function parseManifest(
   maxDocuments: number = LIMITS.documents,
   objectsExpected = !isKustomization(path),
 ): ManifestFile {
-  const text = decode(bytes);
+  const text = manifestsOfHelmOutput(decode(bytes));
   try {
     const documents = readDocuments(text, objectsExpected, maxDocuments);
     // Non-UTF bytes are harmless in a comment. In a value, we would have to guess the code page.

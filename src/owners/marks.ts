@@ -115,6 +115,12 @@ export function isHelmMark(key: string, value: string): boolean {
   );
 }
 
+export const HELM_RESOURCE_POLICY = 'helm.sh/resource-policy';
+
+export function isKeptByHelm({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[HELM_RESOURCE_POLICY] === 'keep';
+}
+
 /** The annotations that stop a source from deleting an object that it no longer renders. */
 export function keepAnnotations(object: KubeObject, sources: Source[]): Record<string, string> {
   const options = (object.metadata.annotations?.['argocd.argoproj.io/sync-options'] ?? '')
@@ -122,8 +128,8 @@ export function keepAnnotations(object: KubeObject, sources: Source[]): Record<s
     .map((option) => option.trim())
     .filter((option) => option !== '' && !/^(Prune|Delete)=/.test(option));
   const byKind: Record<Source['kind'], Record<string, string>> = {
-    Helm: { 'helm.sh/resource-policy': 'keep' },
-    HelmRelease: { 'helm.sh/resource-policy': 'keep' },
+    Helm: { [HELM_RESOURCE_POLICY]: 'keep' },
+    HelmRelease: { [HELM_RESOURCE_POLICY]: 'keep' },
     Kustomization: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' },
     ResourceSet: { 'fluxcd.controlplane.io/prune': 'disabled' },
     Bundle: { 'helm.sh/resource-policy': 'keep' },

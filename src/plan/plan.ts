@@ -31,6 +31,13 @@ export function byStage<S extends PlannedStep>(steps: S[]): S[] {
 /** A rollback step. It applies only if the operation entered stage `since`, and did not enter stage `before`. */
 export type RollbackStep = PlannedStep & { since?: Stage; before?: Stage };
 
+/** What a rollback leaves for `finish`, because the source must change first. */
+export interface Deferred {
+  steps: PlannedStep[];
+  /** Advice on what to change. */
+  next: string[];
+}
+
 export interface Mount {
   /** Names are in kubectl's form, such as `pvc/data`. */
   workload?: string;

@@ -3,7 +3,8 @@ import { checkRestart, type Restart } from '../checks/restart.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
-import type { Custom, StatefulSet, Workload } from '../kube/objects/types.ts';
+import { serviceSelects } from '../kube/objects/selectors.ts';
+import type { Custom, Service, StatefulSet, Workload } from '../kube/objects/types.ts';
 import { isAllReady, mountsDisks } from '../kube/objects/workloads.ts';
 import type { Step } from '../steps/index.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
@@ -20,6 +21,8 @@ export interface Downtime extends Restart, PauseOptions {
   disks: Disk[];
   /** Starts in place of the only workload, which stays parked. The operation then makes its own restart checks. */
   replacement?: StatefulSet;
+  /** The Services that the operation points at the replacement, as they are before that. */
+  services?: Service[];
   /** The stage that ends with the proof of release; `stop` by default. */
   releaseAt?: 'stop' | 'swap';
   snapshots?: SnapshotOptions;
@@ -76,8 +79,14 @@ function startReplacement(
   replacement: StatefulSet,
   downtime: Downtime,
 ): void {
-  const forth = startOf(replacement, downtime, downtime.bindings);
-  const back = startOf(old, downtime, bindingsToday(downtime));
+  const namesOf = (services: Service[] = []): string[] | undefined =>
+    services.length > 0 ? services.map(({ metadata }) => metadata.name) : undefined;
+  const ofOld = downtime.services?.filter((one) => serviceSelects(one, old.spec.template.metadata?.labels));
+  const forth = {
+    ...startOf(replacement, downtime, downtime.bindings),
+    services: namesOf(downtime.services),
+  };
+  const back = { ...startOf(old, downtime, bindingsToday(downtime)), services: namesOf(ofOld) };
   if (forth.replicas > 0) builder.add('start', { ...forth, replaces: back.workload, awaitReady: true });
   const release: Step = { action: 'await-release', disks: downtime.disks, unlessRunning: [back.workload] };
   builder.addRollback('stop', { ...release, podsOnly: true }, { before: 'start' });

@@ -22,6 +22,8 @@ export interface Planner<R extends Request = Request> {
   subject(request: R, namespace: string): Ref;
   /** The objects whose volumes and owners must be read. */
   targets(request: R, namespace: string): Ref[];
+  /** Objects whose content the plan depends on, where a list of their kind gives only names. */
+  readsWhole?(inputs: PlanInputs, namespace: string): Ref[];
   plan(state: ClusterState, request: R, inputs: PlanInputs): Plan;
   /** The operation restarts no pod, so "nothing to do" does not claim that the application runs. */
   leavesPodsAlone?: boolean;

@@ -10,7 +10,7 @@ import { keepAnnotations } from '../owners/marks.ts';
 import { allSourcesOf } from '../owners/sources.ts';
 import { parseJson, type Path } from '../plumbing/json.ts';
 import type { Step } from '../steps/index.ts';
-import { setOwners, type PlanBuilder } from './builder.ts';
+import { editOf, setOwners, type PlanBuilder } from './builder.ts';
 
 const RECORD: Path = ['metadata', 'annotations', ORIGINAL_FIELDS];
 const RETENTION: Path = ['spec', 'persistentVolumeClaimRetentionPolicy'];
@@ -91,12 +91,15 @@ export function keepFromOwners(
     wanted.length > 0
       ? `Mark ${kindName(object)} to be kept by upgrades and syncs`
       : `Record the owners of ${kindName(object)}`;
-  builder.edit(
-    'prepare',
-    object,
-    [purpose, permanent ? undefined : `Restore the annotations of ${kindName(object)}`],
-    [...annotationFields(Object.fromEntries(wanted)), [RECORD, JSON.stringify(record)]],
-  );
+  const fields = annotationFields({
+    ...Object.fromEntries(wanted),
+    [ORIGINAL_FIELDS]: JSON.stringify(record),
+  });
+  const restore = permanent ? undefined : `Restore the annotations of ${kindName(object)}`;
+  builder.edit('prepare', object, [purpose, restore], fields);
+  // A rollback that creates the claim again does so from the manifest that it had before this edit.
+  const again = permanent && object.kind === 'PersistentVolumeClaim' && editOf(object, purpose, fields);
+  if (again) builder.addRollback('cleanup', again, { since: 'stop' });
   if (owners.length === 0) return;
   builder.add('prepare', setOwners(object, { remove: owners }));
   if (!permanent) builder.addRollback('cleanup', setOwners(object, { add: owners }));

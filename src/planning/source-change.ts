@@ -23,7 +23,7 @@ interface SourceChange {
   finishing?: string;
 }
 
-function nextInSource(source: Source, instruction: string): string {
+export function nextInSource(source: Source, instruction: string): string {
   if (isPausedByHand(source)) return `Next: ${instruction} in ${nameSource(source)}, and unpause it.`;
   return source.kind === 'Helm'
     ? `Next: ${instruction} in the chart or its values, and upgrade ${nameSource(source)}.`

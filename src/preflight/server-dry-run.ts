@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import { fingerprintToStop } from '../bookkeeping/fingerprint.ts';
+import { fingerprintToStop, PLAN_AGAIN } from '../bookkeeping/fingerprint.ts';
 import { fillManifest, isPlaceholder, dryRunName } from '../bookkeeping/placeholders.ts';
 import { isExclusive, putStamp, splitJournal, type Stamp } from '../bookkeeping/stamp.ts';
 import { journalConfigMap, journalSecret } from '../journal/objects.ts';
@@ -14,9 +14,11 @@ import { isWorkload } from '../kube/objects/workloads.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
 import { asWarning, error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
+import { operationCommand } from '../plan/advice.ts';
 import type { Plan, PlannedStep } from '../plan/plan.ts';
 import { mergePatch, sameJson } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
+import { isOverruled } from '../steps/edit.ts';
 import { definitionOf } from '../steps/index.ts';
 import { firstPod } from './first-pod.ts';
 
@@ -95,6 +97,7 @@ export class ServerDryRun {
       ...definitionOf(step)
         .writes(step)
         .map((write) => () => this.ofWrite(step, write)),
+      () => this.ofEdit(step),
       () => this.ofCreation(step),
       () => this.ofRevision(step),
       () => this.ofPod(step, steps),
@@ -132,6 +135,16 @@ export class ServerDryRun {
     if (!denied || denied.status === 404 || denied.status === 409) return [];
     const fix = 'Change the policy or quota that rejects it.';
     return rejection(write, `the step "${definition.describe(step)}"`, denied, fix);
+  }
+
+  /** An edit that the new pod relies on would fail with the application down. */
+  private async ofEdit(step: PlannedStep): Promise<Finding[]> {
+    if (step.action !== 'edit' || !step.beforeStart || !isOverruled(step, await this.read(step.object)))
+      return [];
+    const fix = [PLAN_AGAIN, operationCommand('rollback', this.plan)];
+    return [
+      error('plan-outdated', kindName(step.object), 'It has been changed since the plan was made.', fix),
+    ];
   }
 
   private async ofCreation(step: PlannedStep): Promise<Finding[]> {
@@ -177,16 +190,19 @@ export class ServerDryRun {
       steps.some((one) => one.action === 'start' && one.replicas > 0 && sameRef(one.workload, object));
     const isNewSet = step.action === 'create' && step.object.kind === 'StatefulSet' && !step.replaces;
     if (isNewSet && !starts(step.object))
-      return (await this.ofFirstPod(this.plan.objects[step.manifest])).map(asWarning);
+      return (await this.ofFirstPod(this.plan.objects[step.manifest], steps)).map(asWarning);
     if (step.action !== 'start' || step.replicas === 0) return [];
     const creation = steps.findLast((one) => one.action === 'create' && sameRef(one.object, step.workload));
     const manifest = creation?.action === 'create' ? this.plan.objects[creation.manifest] : undefined;
-    return this.ofFirstPod((await this.read(step.workload)) ?? manifest);
+    return this.ofFirstPod((await this.read(step.workload)) ?? manifest, steps);
   }
 
-  private async ofFirstPod(workload: KubeObject | undefined): Promise<Finding[]> {
+  private async ofFirstPod(workload: KubeObject | undefined, steps: PlannedStep[]): Promise<Finding[]> {
     if (!workload || !isWorkload(workload)) return [];
     const pod = firstPod(workload);
+    // Admission rejects a pod whose ServiceAccount is yet to be created. The recheck tries the pod with it.
+    if (steps.some((step) => step.action === 'create' && step.object.kind === 'ServiceAccount'))
+      pod.spec = { ...pod.spec, serviceAccountName: undefined, serviceAccount: undefined };
     const subject = workload.kind === 'StatefulSet' ? pod : workload;
     const missing = await deniedAmong(this.cluster, [
       { verb: 'create', kind: 'Pod', namespace: pod.metadata.namespace },

@@ -1,6 +1,7 @@
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { runOf } from '../engine/run-plan.ts';
+import { rollbackAwaitsFinish } from '../journal/format.ts';
 import type { Journal } from '../journal/read.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
@@ -22,6 +23,8 @@ export function nothingToDo(
 
 export function ended({ plan, progress }: Journal): string[] {
   const operation = `The ${plan.request.command} of ${kindName(plan.subject)}`;
+  if (rollbackAwaitsFinish(progress))
+    return [`${operation} has been rolled back.`, ...(progress.deferred?.next ?? [])];
   if (progress.state === 'rolled-back') return [`${operation} has been rolled back.`];
   if (progress.state === 'abandoned') return [`${operation} has been abandoned.`];
   if (progress.state === 'completed') return [`${operation} is complete.`];

@@ -1,6 +1,7 @@
 import { ClusterCommand, type Session } from '../cli/base.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
 import { directionOf } from '../engine/run-plan.ts';
+import { rollbackAwaitsFinish } from '../journal/format.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
 import { plannerOf } from '../operations/index.ts';
@@ -9,7 +10,7 @@ import { findOperation } from '../run/find-operation.ts';
 import { confirmAndRun } from '../run/operate.ts';
 import { prepareRecovery } from '../run/prepare-recovery.ts';
 import { reportEnd } from './ended.ts';
-import { sourceUnchanged } from './source-check.ts';
+import { sourceNotReverted, sourceUnchanged } from './source-check.ts';
 
 async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {
   const journal = await findOperation(session, words, 'parked');
@@ -18,19 +19,21 @@ async function finish(session: Session, words: string[], options: WriteOptions):
   if (progress.state === 'open' && !isFinishing) {
     throw new Refusal(
       `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
-      recoveryAdvice(plan, directionOf(progress) === 'rollback'),
+      recoveryAdvice(plan, progress.undoReached !== undefined),
     );
   }
-  if (progress.state !== 'parked' && !isFinishing) return reportEnd(session, journal, options);
+  const isDue = progress.state === 'parked' || rollbackAwaitsFinish(progress);
+  if (!isDue && !isFinishing) return reportEnd(session, journal, options);
   const operation = await prepareRecovery(session, plannerOf(journal), journal, 'finish', options);
-  const findings = [...(await sourceUnchanged(session.cluster, plan)), ...operation.findings];
+  const check = progress.undoReached ? sourceNotReverted : sourceUnchanged;
+  const findings = [...(await check(session.cluster, plan)), ...operation.findings];
   return confirmAndRun(session, [{ ...operation, findings }], options);
 }
 
 export class Finish extends ClusterCommand {
   static override summary = 'Remove what was parked, once Helm or Git has the change.';
   static override description =
-    'A Deployment that a chart or a repository owns is parked, not deleted, since it would be put back blank. When the source has changed, this deletes it and its old claims, and unpauses Argo CD or Flux.';
+    'A Deployment that a chart or a repository owns is parked, not deleted, since it would be put back blank. When the source has changed, this deletes it and its old claims, and unpauses Argo CD or Flux. After a rollback, it does the same for a StatefulSet that the source still had.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> finish jenkins --dry-run' },
     {

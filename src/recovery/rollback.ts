@@ -12,7 +12,8 @@ export async function rollback(session: Session, words: string[], options: Write
   if (['rolled-back', 'abandoned'].includes(journal.progress.state))
     return reportEnd(session, journal, options);
   if (await isEmpty(session.cluster, journal)) return discardEmpty(session, journal, options);
-  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'rollback', options);
+  const direction = journal.progress.undoReached === 'finish' ? 'finish' : 'rollback';
+  const operation = await prepareRecovery(session, plannerOf(journal), journal, direction, options);
   return confirmAndRun(session, [operation], options);
 }
 

@@ -1,57 +1,76 @@
+import { wasMadeFor } from '../bookkeeping/stamp.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { named, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, refOf, type Ref } from '../kube/objects/kinds.ts';
-import type { KubeObject } from '../kube/objects/types.ts';
+import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
 import { error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
-import { deployedManifest } from '../owners/helm-release.ts';
-import { argoName, isPausable, K3S_PRUNE, nameSource, sourcesOf, type Source } from '../owners/marks.ts';
-import { allSourcesOf, inventoryEntry, reconcilerOf } from '../owners/sources.ts';
+import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../owners/marks.ts';
+import { allSourcesOf, reconcilerOf } from '../owners/sources.ts';
 import type { PublicPlan } from '../plan/plan.ts';
 import { readClusterState } from '../preflight/read-state.ts';
+import { sourceReader } from '../preflight/source-reader.ts';
 import { oldStorageInSource, storageChangedBy } from './old-storage.ts';
 
-/** Whether the source still contains the object. Undefined if the source cannot be read. */
+/** Whether the last of an object's sources still contains it. Undefined if that source cannot be read. */
 async function stillRenders(
   cluster: Cluster,
   state: ClusterState,
-  source: Source,
-  live: KubeObject,
+  sources: Source[],
+  object: Ref,
 ): Promise<boolean | undefined> {
-  const object = refOf(live);
-  // k3s deletes what has left its file.
-  if (source.kind === 'Addon') return live.metadata.labels?.[K3S_PRUNE] !== 'false' || undefined;
-  if (isPausable(source)) {
-    const reconciler = reconcilerOf(state, source);
-    const entry = reconciler && inventoryEntry(reconciler, object);
-    // Flux updates its inventory only after it is unpaused, so a step of the plan waits for that.
-    return reconciler && source.kind === 'Application' && entry !== undefined && !entry.obsolete;
-  }
   // A Fleet bundle is installed as a Helm release.
-  const release = sourcesOf(live).find(({ kind }) => kind === 'Helm') ?? source;
-  const manifest = await deployedManifest(cluster, release.name, release.namespace ?? state.namespace);
-  // An upgrade to a chart without the Deployment would have deleted it.
-  if (manifest === undefined) return object.kind === 'Deployment' || undefined;
-  const { objectsIn, parseManifest } = await import('../manifest-files/read.ts');
-  const rendered = objectsIn([parseManifest(nameSource(source), Buffer.from(manifest))]);
-  return rendered.some(({ kind, metadata }) => kind === object.kind && metadata.name === object.name);
+  const source = sources.findLast(({ kind }) => kind !== 'Bundle');
+  // Flux updates its inventory only after it is unpaused, so a step of the plan waits for that.
+  if (source && isFlux(source)) return reconcilerOf(state, source) && false;
+  return source && sourceReader(cluster, state).has(source, object);
 }
 
-function howToChange(source: Source, object: Ref): string[] {
-  if (source.kind === 'Helm') return ['Upgrade the release to a chart without it first.'];
-  if (source.kind === 'Bundle') return ['Commit the change first, unpause Fleet, and let it deploy that.'];
+function howToChange(source: Source, object: Ref, change: { helm: string; git: string }): string[] {
+  if (source.kind === 'Helm') return [`Upgrade the release to ${change.helm} first.`];
+  if (source.kind === 'Bundle') return [`${change.git} first, unpause Fleet, and let it deploy that.`];
   if (source.kind === 'Addon')
     return [
       'Change the file on every server first, and remove its .skip file. If k3s no longer has the file at all:',
       shell`kubectl delete ${kubectlArgs(object)}`,
     ];
   return [
-    'Commit the change first, and refresh the Application:',
+    `${change.git} first, and refresh the Application:`,
     shell`argocd app get ${argoName(source)} --refresh`,
   ];
 }
 
-/** An error for an object that `finish` would delete and its source would create again. */
+function sourceUnseen(source: string): Finding {
+  const message = `${source} cannot be read from here. Go on only if the change is in it.`;
+  return warning('source-unseen', '', message);
+}
+
+/** After a migration's rollback: an error if the source would start the StatefulSet again. */
+export async function sourceNotReverted(
+  cluster: Cluster,
+  { steps, subject, namespace }: PublicPlan,
+): Promise<Finding[]> {
+  const [statefulSet] = steps.flatMap((step) =>
+    step.action === 'create' && step.object.kind === 'StatefulSet' ? [step.object] : [],
+  );
+  const state = await readClusterState(cluster, { namespace, kinds: [], targets: [subject] });
+  const [deployment, live] = [
+    named(state, 'Deployment', subject.name),
+    named(state, 'StatefulSet', statefulSet?.name),
+  ];
+  // A later migration has made the StatefulSet again, on the data.
+  if (!statefulSet || (live && wasMadeFor(live, subject))) return [];
+  const sources = [live, deployment].flatMap((workload) => (workload ? allSourcesOf(state, workload) : []));
+  const source = sources.at(-1);
+  if (!source) return [];
+  const renders = await stillRenders(cluster, state, sources, statefulSet);
+  if (renders === undefined) return [sourceUnseen(nameSource(source))];
+  if (!renders) return [];
+  const message = `${nameSource(source)} still has it, and would start it again.`;
+  const fix = howToChange(source, statefulSet, { helm: 'the old chart', git: 'Revert the commit' });
+  return [error('source-unchanged', kindName(statefulSet), message, fix)];
+}
+
+/** An error for an object that `finish` would delete and its source would create again, or whose storage it has as it was. */
 export async function sourceUnchanged(cluster: Cluster, plan: PublicPlan): Promise<Finding[]> {
   const { steps, namespace } = plan;
   const parked = steps.flatMap((step) =>
@@ -59,21 +78,23 @@ export async function sourceUnchanged(cluster: Cluster, plan: PublicPlan): Promi
   );
   const changed = storageChangedBy(plan);
   const state = await readClusterState(cluster, { namespace, kinds: [], targets: [...parked, ...changed] });
-  const unseen = new Set<string>();
+  const unseen: string[] = [];
   for (const target of parked) {
     const live = named(state, target.kind, target.name);
-    const source = live && live.metadata.uid === target.uid ? allSourcesOf(state, live).at(-1) : undefined;
+    const sources = live && live.metadata.uid === target.uid ? allSourcesOf(state, live) : [];
+    const source = sources.at(-1);
     if (!live || !source) continue;
-    const renders = await stillRenders(cluster, state, source, live);
-    if (renders === undefined) unseen.add(nameSource(source));
+    // An upgrade to a chart without the Deployment would have deleted it.
+    const isProof =
+      ['Helm', 'Bundle'].includes(source.kind) && live.kind === 'Deployment' && !isKeptByHelm(live);
+    const renders = (await stillRenders(cluster, state, sources, target)) ?? (isProof || undefined);
+    if (renders === undefined) unseen.push(nameSource(source));
     if (!renders) continue;
     const message = `${nameSource(source)} still has it, and would put it back, blank, if it were deleted.`;
-    const fix = howToChange(source, target);
+    const fix = howToChange(source, target, { helm: 'a chart without it', git: 'Commit the change' });
     return [error('source-unchanged', kindName(target), message, fix)];
   }
   const outdated = oldStorageInSource(state, changed);
   if (outdated.errors.length > 0) return outdated.errors;
-  return [...new Set([...unseen, ...outdated.unseen])].map((source) =>
-    warning('source-unseen', '', `${source} cannot be read from here. Go on only if the change is in it.`),
-  );
+  return [...new Set([...unseen, ...outdated.unseen])].map(sourceUnseen);
 }

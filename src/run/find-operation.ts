@@ -43,9 +43,10 @@ export async function findOperation(
   const matches = journals.filter((one) =>
     [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
   );
-  const candidates = matches.filter((one) =>
-    ['running', 'stopped', preferred].includes(summarizeOperation(one).status),
-  );
+  const candidates = matches.filter((one) => {
+    const { status, awaitsFinish } = summarizeOperation(one);
+    return ['running', 'stopped', preferred].includes(awaitsFinish ? 'parked' : status);
+  });
   const latest = [...new Map([...matches, ...candidates].map((one) => [subjectOf(one), one])).values()].map(
     parseJournal,
   );

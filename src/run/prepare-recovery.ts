@@ -3,7 +3,7 @@ import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { takeOver } from '../engine/engine.ts';
 import { hasSwapWork, resumedRun } from '../engine/resume.ts';
-import { stepsOf, type RunPlan } from '../engine/run-plan.ts';
+import { storedSteps, type RunPlan } from '../engine/run-plan.ts';
 import { conflictingOperations } from '../journal/conflicts.ts';
 import { nameHolder } from '../journal/holder.ts';
 import { currentPlan, readSaved, stampFor, type Journal, type Saved } from '../journal/read.ts';
@@ -24,6 +24,7 @@ import { missingPermissions, permissionsFor, permissionToRead } from '../preflig
 import { obstaclesAhead, readStateFor, recheckWith } from '../preflight/recheck.ts';
 import { laterOperations, volumesOutOfScope } from '../preflight/rollback-obstacles.ts';
 import { ServerDryRun } from '../preflight/server-dry-run.ts';
+import { sourceReader } from '../preflight/source-reader.ts';
 import { titleOf, type PreparedOperation } from './prepared-operation.ts';
 
 function onceUnlocked({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
@@ -106,7 +107,7 @@ async function replan(
   direction: Direction,
 ) {
   const view = { cluster, stamp: context.stamp };
-  const stored = stepsOf(journal.plan, direction, stageToRollBack(context));
+  const stored = storedSteps(journal, direction, stageToRollBack(context));
   const { replicasToRestore, findings, ...revised } =
     direction === 'finish'
       ? { steps: stored, locks: [], replicasToRestore: {}, findings: [], swaps: false }
@@ -114,6 +115,7 @@ async function replan(
           steps: stored,
           fingerprint: journal.progress.fingerprint,
           hasSwapWork: (some) => hasSwapWork(some, view),
+          sources: sourceReader(cluster, context.state),
           recoverWorkloads: planner.recoverWorkloads,
         });
   const runPlan = await resumedRun(journal, direction, view, revised);
@@ -194,7 +196,11 @@ export async function prepareRecovery(
   // Someone else may have started the application in the middle of the swap.
   const mayHaveRun =
     !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
-  if (rollingBack && entered === undefined && mayHaveRun) findings.push(...journal.plan.undoWarnings);
+  // What was only a possibility when the plan was made may be known by now.
+  const unsettled = journal.plan.undoWarnings.filter(
+    ({ id }) => !ofPlanning.some((found) => found.id === id),
+  );
+  if (rollingBack && entered === undefined && mayHaveRun) findings.push(...unsettled);
   const { objects } = context.plan;
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {

@@ -18,6 +18,7 @@ import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { sameJson } from '../plumbing/json.ts';
 import { checkNewPlan } from '../preflight/new-plan.ts';
 import { readClusterState } from '../preflight/read-state.ts';
+import { readWhole } from '../preflight/read-whole.ts';
 import { recheckWith } from '../preflight/recheck.ts';
 import { checkEmptyPlan } from './outcome-checks.ts';
 import { discard, openJournal, prepareRecovery } from './prepare-recovery.ts';
@@ -64,7 +65,7 @@ class Batch {
     if (journal?.progress.state !== 'open') return this.fresh(request, prefix + sequence);
     if (await isEmpty(cluster, journal))
       return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
-    const direction = directionOf(journal.progress);
+    const direction = journal.progress.undoReached ? 'rollback' : directionOf(journal.progress);
     if (direction !== 'rollback' && sameJson(journal.plan.request, request))
       return prepareRecovery(this.session, this.planner, journal, direction, this.options);
     return refuseUnfinished(this.session, journal, direction);
@@ -126,10 +127,11 @@ export async function prepareOperations<R extends Request>(
   const targets = requests.flatMap((request) => planner.targets(request, namespace));
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
-  const [state, journals] = await Promise.all([
+  const [state, whole, journals] = await Promise.all([
     readClusterState(cluster, { namespace, kinds, targets }),
+    readWhole(cluster, planner.readsWhole?.(inputs, namespace) ?? []),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);
-  const batch = new Batch(session, planner, state, journals ?? [], options, inputs);
+  const batch = new Batch(session, planner, { ...state, whole }, journals ?? [], options, inputs);
   return Promise.all(requests.map((request) => batch.prepare(request)));
 }

@@ -1,8 +1,9 @@
 import type { RunResult } from '../engine/engine.ts';
+import { directionOf } from '../engine/run-plan.ts';
 import { downtimeMs } from '../journal/format.ts';
 import { kindName } from '../kube/objects/kinds.ts';
-import { withLabels } from '../kube/objects/metadata.ts';
-import type { KubeObject } from '../kube/objects/types.ts';
+import { filterMarks, LAST_APPLIED, withLabels } from '../kube/objects/metadata.ts';
+import type { KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
 import { CannotResume, EXIT, Failure, Interrupted } from '../messages/errors.ts';
 import { hasErrors, type Finding } from '../messages/findings.ts';
 import { operationCommand, recoveryAdvice } from '../plan/advice.ts';
@@ -95,7 +96,7 @@ export function reportOfRun(
   { ref, plan, progress, error, outcome, policies = {} }: RunResult,
 ): Report {
   const rollingBack = progress.undoReached !== undefined;
-  const isFinish = !rollingBack && progress.reached === 'finish';
+  const isFinish = directionOf(progress) === 'finish';
   const report = {
     ...planned,
     journal: ref.name,
@@ -118,8 +119,8 @@ export function reportOfRun(
   const rollback = movesData(plan) ? ['To roll back:', operationCommand('rollback', plan)] : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
-  const next = rollingBack || isFinish ? [] : [...plan.notes, ...rollback];
-  const mounts = rollingBack ? reversed(mountsReached(plan, progress)) : isFinish ? [] : plan.mounts;
+  const next = isFinish ? [] : rollingBack ? (progress.deferred?.next ?? []) : [...plan.notes, ...rollback];
+  const mounts = isFinish ? [] : rollingBack ? reversed(mountsReached(plan, progress)) : plan.mounts;
   return {
     ...report,
     title: plan.title,
@@ -145,6 +146,20 @@ const STATUS_PRIORITY: Status[] = [
   'completed',
 ];
 
+function withoutSecretValues(object: KubeObject): KubeObject {
+  if (object.kind !== 'Secret') return object;
+  const { data, stringData, metadata } = object as ObjectsByKind['Secret'];
+  const hidden = (values?: object): object | undefined =>
+    values && Object.fromEntries(Object.keys(values).map((key) => [key, '(hidden)']));
+  const annotations = filterMarks(metadata, (key) => key !== LAST_APPLIED).annotations;
+  const secret = {
+    metadata: { ...metadata, annotations },
+    data: hidden(data),
+    stringData: hidden(stringData),
+  };
+  return { ...object, ...secret };
+}
+
 /** The document for `-o json`. It has the same shape for one operation and for many. */
 export function documentOf(
   context: string,
@@ -153,7 +168,9 @@ export function documentOf(
   withObjects: boolean,
 ): object {
   const toCreate = ({ runPlan, objects, labels }: PreparedOperation): KubeObject[] =>
-    manifestsCreated(runPlan.pending, objects).map((object) => withLabels(object, labels));
+    manifestsCreated(runPlan.pending, objects).map((object) =>
+      withLabels(withoutSecretValues(object), labels),
+    );
   const operations = reports.map(
     ({ title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next }) => {
       return { title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next };

@@ -88,9 +88,10 @@ export async function prune(
     words.length > 0
       ? [(await findOperation(session, words)).configMap]
       : await listJournals(cluster, allNamespaces ? undefined : cluster.namespace);
-  const finished = journals.filter((journal) =>
-    ['completed', 'rolled-back', 'abandoned'].includes(summarizeOperation(journal).status),
-  );
+  const finished = journals.filter((journal) => {
+    const { status, awaitsFinish } = summarizeOperation(journal);
+    return ['completed', 'rolled-back', 'abandoned'].includes(status) && !awaitsFinish;
+  });
   const operations = summarizeAll(finished);
   if (finished.length > 0) {
     terminal.say(

@@ -21,7 +21,8 @@ export interface OperationDetail extends OperationSummary {
   evidence: Evidence[];
 }
 
-function statusOf({ status, rollingBack }: OperationSummary): string {
+function statusOf({ status, rollingBack, awaitsFinish }: OperationSummary): string {
+  if (awaitsFinish) return `${status} (awaits finish)`;
   return rollingBack ? `${status} (rollback)` : status;
 }
 

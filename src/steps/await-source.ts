@@ -6,6 +6,7 @@ import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { pauseRecordOf } from '../owners/pause.ts';
 import { inventoryEntry, inventoryOf } from '../owners/sources.ts';
+import { textAt } from '../plumbing/json.ts';
 import { defineStep, watching } from './step.ts';
 
 const awaitSourceSchema = z.strictObject({
@@ -13,6 +14,8 @@ const awaitSourceSchema = z.strictObject({
   /** The Flux Kustomization or HelmRelease. */
   reconciler: anyTarget,
   parked: workloadTarget,
+  /** Its inventory is of this revision, and counts only once it has applied another. */
+  appliedRevision: z.optional(z.string()),
 });
 
 function stillPaused(reconciler: Ref, journals: string[]): Failure {
@@ -36,7 +39,7 @@ export const awaitSource = defineStep(awaitSourceSchema, {
     ...watching([reconciler.kind], reconciler.namespace),
     ...watching([parked.kind], parked.namespace),
   ],
-  async run({ reconciler, parked }, context) {
+  async run({ reconciler, parked, appliedRevision }, context) {
     const reconcilers = context.cluster.informer(reconciler.kind, reconciler.namespace);
     const workloads = context.cluster.informer(parked.kind, parked.namespace);
     await context.until({
@@ -44,12 +47,17 @@ export const awaitSource = defineStep(awaitSourceSchema, {
       outstanding: () => {
         const live = reconcilers.find(reconciler.name);
         if (!live || !workloads.find(parked.name)) return undefined;
+        const isOutdated =
+          appliedRevision !== undefined &&
+          textAt(live, ['status', 'lastAppliedRevision']) === appliedRevision;
         // A HelmRelease of an older Flux has no inventory, but its upgrade deletes the Deployment.
-        if (inventoryOf(live).length > 0 && !inventoryEntry(live, parked)) return undefined;
+        if (!isOutdated && inventoryOf(live).length > 0 && !inventoryEntry(live, parked)) return undefined;
         const others = pauseRecordOf(live)?.by.filter((journal) => journal !== context.stamp.journal) ?? [];
         if (others.length > 0) throw stillPaused(reconciler, others);
+        if (isOutdated) return `${kindName(reconciler)} has not applied its newest commit`;
+        const replacement = parked.kind === 'Deployment' ? 'StatefulSet' : 'Deployment';
         const next = [
-          `Commit the StatefulSet in place of ${kindName(parked)}, which stays parked meanwhile. Then resume.`,
+          `Commit the ${replacement} in place of ${kindName(parked)}, which stays parked meanwhile. Then resume.`,
         ];
         return { what: `${kindName(reconciler)} still has ${kindName(parked)}`, next };
       },

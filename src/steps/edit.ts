@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { anyTarget } from '../bookkeeping/fields.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { canonical, mergePatch, sameJson, setAt, valueAt } from '../plumbing/json.ts';
@@ -18,8 +19,18 @@ const editSchema = z.strictObject({
   ),
   /** An object that is gone, or that someone has changed since, is left alone. */
   optional: z.optional(z.boolean()),
+  /** The pod that the plan starts relies on it. */
+  beforeStart: z.optional(z.boolean()),
 });
 export type Edit = z.infer<typeof editSchema>;
+
+/** Whether the object is gone, or someone has given one of the fields a third value. */
+export function isOverruled({ changes }: Edit, live: KubeObject | undefined): boolean {
+  return (
+    !live ||
+    changes.some(({ path, from, to }) => ![from, to].some((one) => sameJson(valueAt(live, path), one)))
+  );
+}
 
 function patchFlags({ changes }: Edit): string[] {
   if (changes.some(({ path }) => path.some((key) => typeof key === 'number'))) {
@@ -52,6 +63,7 @@ export const edit = defineStep(editSchema, {
   preview({ changes }, draft) {
     for (const { path, to } of changes) setAt(draft, path, to);
   },
+  isPrecondition: ({ beforeStart }) => beforeStart === true,
   makesWorkFor: 'edit',
   async run({ object, changes, optional }, context) {
     const lenient = optional === true || context.rollingBack;

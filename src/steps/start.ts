@@ -4,9 +4,10 @@ import { assertIsTarget, isTarget } from '../bookkeeping/stamp.ts';
 import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { claimsOf, isParked, PARKING_GATE } from '../kube/objects/pods.ts';
+import { serviceSelects } from '../kube/objects/selectors.ts';
 import type { Claim, StatefulSet, Workload } from '../kube/objects/types.ts';
 import { areBound } from '../kube/objects/volumes.ts';
-import { isRunning, recordStopped, stoppedReplicas } from '../kube/objects/workloads.ts';
+import { isRunning, podSpecOf, recordStopped, stoppedReplicas } from '../kube/objects/workloads.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { releaseReads } from './await-release.ts';
@@ -28,6 +29,8 @@ const startSchema = z.strictObject({
   replaces: z.optional(workloadTarget),
   /** Workloads (`Deployment/web`) that the same plan starts on these disks. */
   alongside: z.optional(z.array(z.string())),
+  /** The Services that the plan points at it. */
+  services: z.optional(z.array(name)),
   /** False when restarting a workload that was not Ready before either. */
   awaitReady: z.boolean(),
 });
@@ -100,6 +103,27 @@ async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
   return started;
 }
 
+async function assertSelected(
+  workload: Workload,
+  step: Start,
+  { cluster, namespace }: StepContext,
+): Promise<void> {
+  for (const serviceName of step.services ?? []) {
+    const service = await cluster.get(ref('Service', serviceName, namespace));
+    const { selector, template } = workload.spec;
+    if (!service || serviceSelects(service, template.metadata?.labels)) continue;
+    const value = selector.matchLabels ?? template.metadata?.labels;
+    const patch = JSON.stringify([{ op: 'add', path: '/spec/selector', value }]);
+    throw new Failure(
+      `Someone has changed ${kindName(service)}, and it does not select ${kindName(workload)}.`,
+      [
+        'Stop whatever did that, and point it back before you resume:',
+        shell`kubectl patch ${kubectlArgs(service)} --type=json -p ${patch}`,
+      ],
+    );
+  }
+}
+
 async function observeWorkload(step: Start, oldClaims: string[], context: StepContext) {
   const { cluster } = context;
   const [live, old] = await Promise.all([
@@ -108,7 +132,7 @@ async function observeWorkload(step: Start, oldClaims: string[], context: StepCo
   ]);
   if (!live || live.metadata.deletionTimestamp)
     throw new Failure(`Someone has deleted ${kindName(step.workload)}.`);
-  const left = claimsOf(live.spec.template.spec).find((claim) => oldClaims.includes(claim));
+  const left = claimsOf(podSpecOf(live)).find((claim) => oldClaims.includes(claim));
   if (left)
     throw new Failure(
       `Someone has pointed ${kindName(live)} back at pvc/${left}, which no longer has the data.`,
@@ -121,6 +145,7 @@ async function observeWorkload(step: Start, oldClaims: string[], context: StepCo
   }
   const ready = step.awaitReady && isRunning(live);
   if (ready) await awaitReady(live, step, context);
+  await assertSelected(live, step, context);
   return { workload: kindName(live), replicas: live.spec.replicas ?? 1, ready };
 }
 

@@ -5,7 +5,13 @@ import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../kub
 import { firstOrdinal, isShared, templateClaims } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { eachClaim, podSpecOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
+import {
+  eachClaim,
+  podSpecOfUser,
+  type AuditFinding,
+  type AuditIndex,
+  type ClaimUsage,
+} from '../audit-index.ts';
 
 /** The kubelet adds the group in this PV annotation to each pod that mounts the volume. */
 const VOLUME_GROUP = 'pv.beta.kubernetes.io/gid';
@@ -74,7 +80,7 @@ export function checkFileOwnership(storage: AuditIndex): AuditFinding[] {
         // An admission webhook may give a pod the fsGroup that its template lacks.
         const pod = podOf.get(kindName(workload));
         const isGranted = pod?.spec.securityContext?.fsGroup !== undefined;
-        return isGranted ? [] : noFsGroup(usage, workload, podSpecOf(workload), pod);
+        return isGranted ? [] : noFsGroup(usage, workload, podSpecOfUser(workload), pod);
       }),
       ...pods.filter((pod) => !workloadOf(pod)).flatMap((pod) => noFsGroup(usage, pod, pod.spec, pod)),
     ];

@@ -2,6 +2,7 @@ import { isBeingDeleted } from '../../checks/being-deleted.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { claimsOf, isFinished, isParked, workloadOf } from '../../kube/objects/pods.ts';
 import type { Pod, Volume, Workload } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { groupBy } from '../../plumbing/lists.ts';
@@ -30,7 +31,7 @@ function needsOfWorkload(workload: Workload): Need[] {
   const { replicas, template } = workload.spec;
   if (replicas === 0 || isBeingDeleted(workload) || isParked(template.spec)) return [];
   const { namespace = '' } = workload.metadata;
-  return claimsOf(template.spec).map((name) => ({ namespace, name, user: kindName(workload) }));
+  return claimsOf(podSpecOf(workload)).map((name) => ({ namespace, name, user: kindName(workload) }));
 }
 
 /** `former`: the volumes whose `claimRef` has the claim's name, newest first. */

@@ -11,6 +11,10 @@ function unfinished(operation: OperationSummary): Finding[] {
     return [info('operation-running', subject, `${what} is being run by ${holder}.`, showStatus)];
   if (status === 'parked')
     return [info('operation-parked', subject, `${what} is done, and it is still parked.`, next)];
+  if (operation.awaitsFinish)
+    return [
+      info('operation-parked', subject, `${what} is rolled back, and its source has yet to follow.`, next),
+    ];
   if (status === 'stopped') {
     const message = `${what} is not finished, and nobody is running it.${command === 'retain' ? '' : ' The application may be down.'}`;
     return [error('operation-unfinished', subject, message, next)];

@@ -8,7 +8,7 @@ import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import {
   eachClaim,
-  podSpecOf,
+  podSpecOfUser,
   eachWorkload,
   type AuditFinding,
   type AuditIndex,
@@ -68,7 +68,7 @@ function deploymentOnSingleNode(deployment: Deployment, usages: ClaimUsage[], cl
 }
 
 function ownPodsCollide(workload: User, all: ClaimUsage[]): Finding[] {
-  const mounted = claimsOf(podSpecOf(workload));
+  const mounted = claimsOf(podSpecOfUser(workload));
   const usages = all.filter((one) => isSingleNode(one) && mounted.includes(one.claim.metadata.name));
   if (usages.length === 0) return [];
   const claims = usages.map(({ claim }) => kindName(claim)).join(', ');

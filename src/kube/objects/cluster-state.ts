@@ -4,7 +4,7 @@ import { claimsOf, hasCondition } from './pods.ts';
 import type { Disk } from './release.ts';
 import type { Claim, KubeObject, ObjectsByKind, PodSpec, StatefulSet, Volume, Workload } from './types.ts';
 import { diskId, templateClaims } from './volumes.ts';
-import { claimsMountedBy, isWorkload, usesClaim } from './workloads.ts';
+import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
 
 /** Kinds of which only the names and owners matter. */
 export const METADATA_KINDS: Kind[] = [
@@ -42,6 +42,8 @@ export interface ClusterState {
   missingOwners: string[];
   /** The existing claims in other namespaces that the request names. */
   claimsElsewhere?: Claim[];
+  /** By `refKey`, the objects that the planner asked for whole: undefined if missing, and no entry if unreadable. */
+  whole?: Map<string, KubeObject | undefined>;
 }
 
 export function all<K extends Kind>(state: ClusterState, kind: K): ObjectsByKind[K][] {
@@ -78,9 +80,11 @@ export function claimsOfTarget(state: ClusterState, { kind, name }: Ref): Claim[
   );
 }
 
-/** The workloads, of any kind, that would start a pod on this claim. */
-export function workloadsUsing(state: ClusterState, claim: Claim): KubeObject[] {
-  const mounts = (spec: PodSpec): boolean => claimsOf(spec).includes(claim.metadata.name);
+/** The workloads, of any kind, that would start a pod and pass the test. */
+export function workloadsWhere(
+  state: ClusterState,
+  test: (pod: PodSpec, workload: KubeObject) => boolean,
+): KubeObject[] {
   const isIndependent = ({ metadata }: KubeObject): boolean =>
     !metadata.ownerReferences?.some(({ kind }) => kind === 'Deployment' || kind === 'CronJob');
   const jobs = all(state, 'Job').filter((job) => !hasCondition(job, 'Complete', 'Failed'));
@@ -89,10 +93,17 @@ export function workloadsUsing(state: ClusterState, claim: Claim): KubeObject[] 
       ...all(state, 'Deployment'),
       ...all(state, 'DaemonSet'),
       ...[...all(state, 'ReplicaSet'), ...jobs].filter(isIndependent),
-    ].filter(({ spec }) => mounts(spec.template.spec)),
-    ...all(state, 'StatefulSet').filter((statefulSet) => usesClaim(statefulSet, claim.metadata.name)),
-    ...all(state, 'CronJob').filter(({ spec }) => mounts(spec.jobTemplate.spec.template.spec)),
+      ...all(state, 'StatefulSet'),
+    ].filter((workload) => test(podSpecOf(workload), workload)),
+    ...all(state, 'CronJob').filter((cronJob) => test(podSpecOf(cronJob.spec.jobTemplate), cronJob)),
   ];
+}
+
+/** The workloads, of any kind, that would start a pod on this claim. */
+export function workloadsUsing(state: ClusterState, { metadata: { name } }: Claim): KubeObject[] {
+  return workloadsWhere(state, (pod, one) =>
+    isWorkload(one) ? usesClaim(one, name) : claimsOf(pod).includes(name),
+  );
 }
 
 /** Whether the volume is known to be attached wherever it is mounted. A CSI volume is, unless its driver opts out. */

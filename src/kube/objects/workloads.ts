@@ -2,7 +2,7 @@ import { setAt } from '../../plumbing/json.ts';
 import { OUR_PREFIX } from './metadata.ts';
 import { claimsOf, isParked } from './pods.ts';
 import type { Disk } from './release.ts';
-import type { Claim, KubeObject, StatefulSet, Workload } from './types.ts';
+import type { Claim, KubeObject, PodSpec, StatefulSet, Workload } from './types.ts';
 import { replicaClaims, templateClaims } from './volumes.ts';
 
 /** Annotation with the replica count to restore, written in the same patch that scales the workload to 0. */
@@ -34,16 +34,27 @@ export function claimNamed(name: string, namespace?: string): Claim {
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, namespace }, spec: {} };
 }
 
+/** The pod spec of its template, less any volume with the name of a claim template, since that takes its place. */
+export function podSpecOf({
+  spec,
+}: {
+  spec: Pick<StatefulSet['spec'], 'template' | 'volumeClaimTemplates'>;
+}): PodSpec {
+  const pod = spec.template.spec;
+  const templates = spec.volumeClaimTemplates?.map(({ metadata }) => metadata?.name);
+  return templates ? { ...pod, volumes: pod.volumes?.filter(({ name }) => !templates.includes(name)) } : pod;
+}
+
 /** The claims, among these, that the pod template mounts by name, in the order of its volumes. */
 export function claimsMountedBy(workload: Workload, claims: Claim[]): Claim[] {
-  const names = claimsOf(workload.spec.template.spec);
+  const names = claimsOf(podSpecOf(workload));
   return names.flatMap((name) => claims.find(({ metadata }) => metadata.name === name) ?? []);
 }
 
 /** Whether the workload uses the claim, by name or through a claim template at any ordinal. */
 export function usesClaim(workload: Workload, name: string): boolean {
   return (
-    claimsOf(workload.spec.template.spec).includes(name) ||
+    claimsOf(podSpecOf(workload)).includes(name) ||
     templateClaims(workload as StatefulSet, [claimNamed(name)]).length > 0
   );
 }
@@ -52,5 +63,5 @@ export function usesClaim(workload: Workload, name: string): boolean {
 export function mountsDisks(workload: Workload, disks: Disk[], replicas = workload.spec.replicas): boolean {
   const templated = replicaClaims({ ...workload, spec: { ...workload.spec, replicas } } as StatefulSet);
   const names = new Set(disks.flatMap(({ claims }) => claims));
-  return [...claimsOf(workload.spec.template.spec), ...templated].some((name) => names.has(name));
+  return [...claimsOf(podSpecOf(workload)), ...templated].some((name) => names.has(name));
 }

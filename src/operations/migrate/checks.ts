@@ -12,16 +12,17 @@ import {
   rolloutState,
 } from '../../checks/workload.ts';
 import { selectsOnHash } from '../../conversion/checks.ts';
-import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf } from '../../kube/objects/kinds.ts';
-import { belongsTo, claimsOf, mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
+import { belongsTo, isParked, mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
 import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { asWarning, error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
 import type { Migration } from './migration.ts';
-import { sourceMustFollow } from './source-checks.ts';
+import { helmRollbackRisk, sourceMustFollow } from './source-checks.ts';
 
 function claimsCanMove(
   state: ClusterState,
@@ -51,7 +52,17 @@ function claimsCanMove(
 }
 
 function namesFree(state: ClusterState, { statefulSet, transfers, request }: Migration): Finding[] {
-  const taken = nameTaken(state, statefulSet, 'Choose another name with --name.');
+  const existing = named(state, 'StatefulSet', statefulSet.metadata.name);
+  const taken = nameTaken(
+    state,
+    statefulSet,
+    existing && isParked(existing.spec.template.spec)
+      ? [
+          'A rollback has parked it, without the data. To migrate again, first:',
+          shell`kubectl delete ${kubectlArgs(existing)}`,
+        ]
+      : 'Choose another name with --name.',
+  );
   const replicas = statefulSet.spec.replicas ?? 1;
   const leftovers = templateClaims(statefulSet, all(state, 'PersistentVolumeClaim')).filter(
     ({ ordinal }) => ordinal > 0,
@@ -141,13 +152,12 @@ function servicesOnHashAlone(state: ClusterState, { deployment }: Migration): Fi
 }
 
 /** At 0 replicas the migration starts no pod, so what would keep one from starting can wait. */
-function podCanStart(state: ClusterState, { statefulSet, transfers, findings }: Migration): Finding[] {
-  const pod = statefulSet.spec.template.spec;
-  const reported = claimsOf(pod).filter((name) =>
-    findings.some(({ id, object }) => id === 'claim-missing' && object === `pvc/${name}`),
-  );
+function podCanStart(state: ClusterState, migration: Migration): Finding[] {
+  const { statefulSet, transfers, findings, dependencies } = migration;
+  const pod = podSpecOf(statefulSet);
+  const reported = findings.filter(({ id }) => id === 'claim-missing').map(({ object }) => object);
   const obstacles = [
-    ...referencesExist(state, pod, reported),
+    ...referencesExist(state, pod, [...reported, ...dependencies.missing.map(kindName)]),
     ...transfers.flatMap(({ volume }) => volumeHasUsableNode(state, volume, pod)),
   ];
   return statefulSet.spec.replicas === 0 ? obstacles.map(asWarning) : obstacles;
@@ -157,7 +167,7 @@ function workloadCanChange(
   state: ClusterState,
   { deployment, statefulSet, transfers }: Migration,
 ): Finding[] {
-  const pod = statefulSet.spec.template.spec;
+  const pod = podSpecOf(statefulSet);
   const volumes = transfers.map(({ volume }) => volume);
   const findings = [
     ...workloadCanBeStopped(state, deployment, volumes),
@@ -185,6 +195,7 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
       newClaimsFitQuota,
       clonesPossible,
       sourceMustFollow,
+      helmRollbackRisk,
     ].flatMap((check) => check(state, migration)),
     info('not-a-backup', '', 'Retain is not a backup: it keeps the disk, whatever is written to it.'),
     info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable."),

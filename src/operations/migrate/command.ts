@@ -117,7 +117,8 @@ export class Migrate extends ClusterCommand {
     },
     {
       description: 'Migrate to the StatefulSet of a new chart version',
-      command: 'helm template jenkins ./chart | <%= config.bin %> migrate jenkins --to - --yes',
+      command:
+        'helm upgrade jenkins ./chart --dry-run=server | <%= config.bin %> migrate jenkins --to - --yes',
     },
     {
       description: 'Migrate a whole namespace, five at a time',

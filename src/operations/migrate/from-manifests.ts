@@ -14,6 +14,7 @@ import type {
   Service,
   StatefulSet,
 } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { UsageError } from '../../messages/errors.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { valueAt } from '../../plumbing/json.ts';
@@ -42,12 +43,12 @@ function chooseStatefulSet(
 }
 
 /** The object as it will be created: in this namespace, and without the fields that `kubectl get` adds. */
-function placed<T extends KubeObject>(object: T, namespace: string | undefined): T {
+export function placed<T extends KubeObject>(object: T, namespace: string | undefined): T {
   const { name, labels, annotations, namespace: own = namespace } = object.metadata;
   if (own && own !== namespace) {
     throw new UsageError(
       `${kindName(object)} of --to is for namespace ${own}, and the Deployment is in ${namespace}.`,
-      [`Render it for that namespace: helm template … -n ${namespace}`],
+      [`Render it for that namespace: helm upgrade … --dry-run=server -n ${namespace}`],
     );
   }
   return {
@@ -55,6 +56,14 @@ function placed<T extends KubeObject>(object: T, namespace: string | undefined):
     status: undefined,
     metadata: { name, namespace, labels: labels ?? undefined, annotations: annotations ?? undefined },
   };
+}
+
+export function statefulSetIn(
+  manifests: KubeObject[],
+  deployment: Deployment,
+  { name }: ConversionOptions,
+): StatefulSet {
+  return placed(chooseStatefulSet(manifests, deployment, name), deployment.metadata.namespace);
 }
 
 function usesOf(spec: PodSpec, volumes: string[]): { path: string; subPath: string }[] {
@@ -86,6 +95,9 @@ function templatesFor(
   const templates = (spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
   const asked = Object.entries(options.templates ?? {}).find(([volume]) => volumes.includes(volume))?.[1];
   if (asked) return templates.filter((template) => template === asked);
+  // Kubernetes mounts a template in place of the pod's volume of that name.
+  const shadowing = volumesFor(claim, spec.template.spec).filter((name) => templates.includes(name));
+  if (shadowing.length > 0) return shadowing;
   const paths = usesOf(before, volumes).map(({ path }) => path);
   const byPath = templates.filter((template) =>
     usesOf(spec.template.spec, [template]).some(({ path }) => paths.includes(path)),
@@ -127,7 +139,7 @@ function matchClaims(
   const findings: Finding[] = [];
   const claims: ClaimMapping[] = [];
   for (const claim of mountedClaims(input)) {
-    const isKept = claimsOf(statefulSet.spec.template.spec).includes(claim.metadata.name);
+    const isKept = claimsOf(podSpecOf(statefulSet)).includes(claim.metadata.name);
     const [template, ...others] = isKept ? [] : templatesFor(claim, before, statefulSet, options);
     if (
       !isKept &&
@@ -167,7 +179,7 @@ export function planFromManifests(
   options: ConversionOptions,
 ): Conversion {
   const { namespace } = input.deployment.metadata;
-  const statefulSet = placed(chooseStatefulSet(manifests, input.deployment, options.name), namespace);
+  const statefulSet = statefulSetIn(manifests, input.deployment, options);
   const isItsService = ({ kind, metadata }: KubeObject): boolean =>
     kind === 'Service' && metadata.name === statefulSet.spec.serviceName;
   const given = input.services.some(isItsService)
@@ -179,6 +191,8 @@ export function planFromManifests(
     ...input.autoscalers,
     ...manifests.filter((object) => scales(object, refOf(statefulSet))),
   ];
-  const general = checkConversion({ ...input, ...conversion, autoscalers, options });
+  const template = { ...statefulSet.spec.template, spec: podSpecOf(statefulSet) };
+  const mounted = { ...statefulSet, spec: { ...statefulSet.spec, template } };
+  const general = checkConversion({ ...input, ...conversion, statefulSet: mounted, autoscalers, options });
   return { ...conversion, findings: [...findings, ...startsAtZero(statefulSet), ...general] };
 }

@@ -1,6 +1,6 @@
 import { quotaShortfall } from '../../checks/quota.ts';
 import { planConversion } from '../../conversion/plan.ts';
-import type { Conversion } from '../../conversion/types.ts';
+import type { Conversion, ConversionInput } from '../../conversion/types.ts';
 import { scales } from '../../kube/objects/autoscalers.ts';
 import { all, diskOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { refOf } from '../../kube/objects/kinds.ts';
@@ -20,8 +20,12 @@ import { allSourcesOf } from '../../owners/sources.ts';
 import { autoscalersOf } from '../../planning/autoscalers.ts';
 import type { PlanInputs } from '../../planning/planner.ts';
 import { successorOf } from '../../planning/transfer.ts';
-import { planFromManifests } from './from-manifests.ts';
+import { applicationChanges } from './changes.ts';
+import { describeDependencies, NO_DEPENDENCIES, servicesAfter, type Dependencies } from './dependencies.ts';
+import { checkDependencies } from './dependency-checks.ts';
+import { placed, planFromManifests, statefulSetIn } from './from-manifests.ts';
 import type { MigrateRequest } from './request.ts';
+import { variablesFilled } from './variables.ts';
 
 interface ClaimTransfer {
   claim: Claim;
@@ -36,6 +40,8 @@ export interface Migration extends Conversion {
   deployment: Deployment;
   request: MigrateRequest;
   transfers: ClaimTransfer[];
+  /** What comes with the StatefulSet of `--to`. */
+  dependencies: Dependencies;
   /** The charts and repositories that would recreate the Deployment. If there are any, it is parked, not deleted. */
   sources: Source[];
   autoscalers: KubeObject[];
@@ -68,12 +74,35 @@ function markedForSource<T extends KubeObject>(
   return { ...object, metadata: { name: object.metadata.name, namespace: state.namespace, ...marks } };
 }
 
+function convertTo(
+  state: ClusterState,
+  input: ConversionInput,
+  request: MigrateRequest,
+  manifests: KubeObject[],
+): Conversion & { dependencies: Dependencies } {
+  const { deployment } = input;
+  const statefulSet = statefulSetIn(manifests, deployment, request);
+  const dependencies = describeDependencies(state, manifests, deployment, statefulSet);
+  const services = servicesAfter(state, dependencies);
+  const conversion = planFromManifests({ ...input, services }, manifests, request);
+  const findings = [
+    ...conversion.findings,
+    ...variablesFilled(deployment, conversion, dependencies),
+    ...applicationChanges(deployment, conversion),
+    ...checkDependencies(state, manifests, statefulSet, dependencies),
+  ];
+  const missing = dependencies.missing.map((object) =>
+    markedForSource(placed(object, state.namespace), deployment, state, false),
+  );
+  return { ...conversion, findings, dependencies: { ...dependencies, missing } };
+}
+
 function convert(
   state: ClusterState,
   deployment: Deployment,
   request: MigrateRequest,
   manifests?: KubeObject[],
-): Conversion {
+): Conversion & { dependencies: Dependencies } {
   const input = {
     deployment,
     existingClaims: all(state, 'PersistentVolumeClaim'),
@@ -81,8 +110,8 @@ function convert(
     autoscalers: autoscalersOf(state, deployment),
   };
   const conversion = manifests
-    ? planFromManifests(input, manifests, request)
-    : planConversion(input, request);
+    ? convertTo(state, input, request, manifests)
+    : { ...planConversion(input, request), dependencies: NO_DEPENDENCIES };
   const { statefulSet, service } = conversion;
   // A chart leaves the count out when an autoscaler sets it, and the application should come back at full strength.
   const isAutoscaled = manifests?.some((object) => scales(object, refOf(statefulSet)));

@@ -22,12 +22,13 @@ import { kindsToRead } from '../../planning/snapshots.ts';
 import { transferToNewClaim, transferDeletingOldClaim } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { checkMigration } from './checks.ts';
+import { dependenciesToRead, switchWhileStopped } from './dependencies.ts';
 import { describeMigration, type Migration } from './migration.ts';
 import { explainParking } from './parking-notes.ts';
 import { recoverMigration } from './recovery.ts';
 import { handOverDependents, recreateOnRollback, deleteDeployment } from './replace-workload.ts';
 import { migrateRequest, type MigrateRequest } from './request.ts';
-import { upgradeCameFirst } from './source-checks.ts';
+import { namesRelease, upgradeCameFirst } from './source-checks.ts';
 
 /** A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. */
 function staysProtected({ sources }: Migration): boolean {
@@ -57,10 +58,11 @@ function moveVolumes(builder: PlanBuilder, { transfers, shortfall }: Migration):
 }
 
 /** The StatefulSet is created with 0 replicas, since its controller would create any missing claim, empty. */
-function createNew(builder: PlanBuilder, { deployment, statefulSet, service, shortfall }: Migration): void {
+function createNew(builder: PlanBuilder, migration: Migration): void {
+  const { deployment, statefulSet, service, dependencies, shortfall } = migration;
   const applyAs = managerOf(deployment);
-  if (service) {
-    const { create, remove } = builder.manifest(service, { applyAs });
+  for (const object of [...dependencies.missing, ...(service ? [service] : [])]) {
+    const { create, remove } = builder.manifest(object, { applyAs });
     builder.add('prepare', create);
     builder.addRollback('cleanup', remove);
   }
@@ -124,6 +126,7 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
   const { reconcilers } = addDowntime(builder, state, {
     workloads: [deployment],
     replacement: statefulSet,
+    services: migration.dependencies.services.map(({ live }) => live),
     claims,
     volumes: transfers.map(({ volume }) => volume),
     disks: transfers.map(({ disk }) => disk),
@@ -139,6 +142,7 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
       recreateOnRollback(builder, deployment);
       claimDeletions.push(...moveVolumes(builder, migration));
       createNew(builder, migration);
+      switchWhileStopped(builder, migration.dependencies);
     },
   });
   if (request.otherReplicas === 'clone') cloneForOtherReplicas(builder, state, migration, releaseAt);
@@ -166,8 +170,8 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
         shell`kubectl storage finish ${kindName(subject)} -n ${state.namespace}`,
       );
   } else if (!deployment) {
-    const stranded = upgradeCameFirst(state, subject.name);
-    builder.findings.push(...(stranded.length > 0 ? stranded : notFound(state, subject)));
+    const causes = [namesRelease, upgradeCameFirst].map((check) => check(state, subject.name));
+    builder.findings.push(...(causes.find(({ length }) => length > 0) ?? notFound(state, subject)));
   } else {
     const migration = describeMigration(state, deployment, request, inputs);
     builder.findings.push(...migration.findings, ...checkMigration(state, migration));
@@ -182,6 +186,7 @@ export const migratePlanner: Planner<MigrateRequest> = {
   kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS],
   subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
   targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
+  readsWhole: ({ manifests = [] }, namespace) => dependenciesToRead(manifests, namespace),
   recoverWorkloads: recoverMigration,
   plan: planMigrate,
 };

@@ -1,13 +1,15 @@
 import { fingerprint, fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { stampOf } from '../../bookkeeping/stamp.ts';
+import { workloadsWhere } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
 import { copyableMarks, withLabels } from '../../kube/objects/metadata.ts';
+import { refersTo } from '../../kube/objects/pod-references.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
 import { selects } from '../../kube/objects/selectors.ts';
 import type { Deployment, StatefulSet, Workload } from '../../kube/objects/types.ts';
 import { isAllReady, isRunning, stoppedReplicas, usesClaim } from '../../kube/objects/workloads.ts';
-import { error, warning } from '../../messages/findings.ts';
+import { error, info, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
 import { bindingsOf } from '../../plan/outcome.ts';
@@ -23,6 +25,7 @@ import {
 import { sameJson, type Path } from '../../plumbing/json.ts';
 import { carryChanges } from '../../plumbing/merge.ts';
 import type { Edit } from '../../steps/edit.ts';
+import { holdSourceBack, type Workloads } from './rollback-and-source.ts';
 
 type Start = Extract<PlannedStep, { action: 'start' }>;
 
@@ -42,6 +45,20 @@ function statefulSetOf(context: RecoveryContext): { live?: StatefulSet; unrelate
   const usesMigratedClaims =
     !isBefore(reached, 'start') && bindingsOf(plan, false).some(({ claim }) => usesClaim(live, claim.name));
   return usesMigratedClaims ? { live } : { unrelated: live };
+}
+
+function deploymentOf(context: RecoveryContext): Deployment | undefined {
+  return (
+    findLive(context.state, context.plan.subject as Ref<'Deployment'>) ?? manifestOf(context, 'Deployment')
+  );
+}
+
+function workloadsOf(context: RecoveryContext): Workloads | undefined {
+  const [deployment, manifest] = [deploymentOf(context), manifestOf(context, 'StatefulSet')];
+  const { live, unrelated } = statefulSetOf(context);
+  return deployment && manifest && !unrelated
+    ? { deployment, statefulSet: refOf(manifest), live }
+    : undefined;
 }
 
 function retarget(revised: RevisedPlan, workload: Workload): void {
@@ -133,9 +150,7 @@ function keepEdits(
   live: StatefulSet,
   wasEdited: boolean,
 ): void {
-  const deployment =
-    findLive(context.state, context.plan.subject as Ref<'Deployment'>) ??
-    manifestOf<Deployment>(context, 'Deployment');
+  const deployment = deploymentOf(context);
   const edit = deployment ? carryEditsBack(context, live, deployment) : 'cannot';
   if (edit && edit !== 'cannot') revised.steps.push({ ...edit, stage: 'prepare' });
   if (!wasEdited) return;
@@ -195,9 +210,28 @@ function stopReturnedDeployment({ plan, state }: RecoveryContext, revised: Revis
   ];
 }
 
+/** What the migration created for the new pod stays, if another workload has come to need it. */
+function keepWhatOthersNeed(context: RecoveryContext, revised: RevisedPlan): void {
+  const { live } = statefulSetOf(context);
+  revised.steps = revised.steps.filter((step) => {
+    if (step.action !== 'delete' || step.object.kind === 'PersistentVolumeClaim') return true;
+    const users = workloadsWhere(context.state, (pod) => refersTo(pod, step.object)).filter(
+      (one) => one !== live,
+    );
+    const message = `It is kept, since it is used by ${users.map(kindName).join(', ')}.`;
+    if (users.length > 0) revised.findings.push(info('still-used', kindName(step.object), message));
+    return users.length === 0;
+  });
+}
+
 export const recoverMigration: WorkloadRecovery = async (context, revised, inputs) => {
   if (context.rollingBack) rollBackMigration(context, revised, inputs.fingerprint);
   else resumeMigration(context, revised);
+  if (context.rollingBack) {
+    keepWhatOthersNeed(context, revised);
+    const workloads = workloadsOf(context);
+    if (workloads) await holdSourceBack(context, revised, workloads, inputs.sources);
+  }
   const swaps = await inputs.hasSwapWork(revised.steps);
   if (context.rollingBack && swaps) stopReturnedDeployment(context, revised);
   return swaps;

@@ -3,10 +3,12 @@ import { allObjects, type ClusterState } from '../../kube/objects/cluster-state.
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
 import type { Deployment, KubeObject, StatefulSet } from '../../kube/objects/types.ts';
+import { HELM_RESOURCE_POLICY } from '../../owners/marks.ts';
 import { managerOf } from '../../owners/sources.ts';
 import { setOwners, type PlanBuilder } from '../../planning/builder.ts';
 import type { Step } from '../../steps/index.ts';
 import type { Migration } from './migration.ts';
+import { claimsHelmCanShare } from './source-checks.ts';
 
 /** Has a rollback create the Deployment again, stopped, if it is gone by then. */
 export function recreateOnRollback(builder: PlanBuilder, deployment: Deployment): void {
@@ -64,6 +66,16 @@ export function deleteDeployment(
     builder.add('cleanup', { action: 'delete', object, fingerprint: fingerprint(deployment) });
     for (const step of claimDeletions) builder.add('cleanup', step);
     return;
+  }
+  // If the upgrade deleted it, the rollback that --atomic runs would create it again, and not parked.
+  if (sources.length === 1 && claimsHelmCanShare(migration).length > 0) {
+    const name = kindName(deployment);
+    builder.edit(
+      'cleanup',
+      deployment,
+      [`Have Helm leave ${name} parked until finish`, `Let Helm delete ${name} again`],
+      [[['metadata', 'annotations', HELM_RESOURCE_POLICY], 'keep']],
+    );
   }
   const flux = reconcilers.find(
     ({ kind, metadata }) =>

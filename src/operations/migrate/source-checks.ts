@@ -1,9 +1,12 @@
 import { all, named, workloadsUsing, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { nearest, ordinalClaimName } from '../../kube/objects/names.ts';
+import { claimsOf } from '../../kube/objects/pods.ts';
+import type { Claim } from '../../kube/objects/types.ts';
+import { isShared } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { nameSource } from '../../owners/marks.ts';
+import { HELM_RELEASE, nameSource } from '../../owners/marks.ts';
 import type { Migration } from './migration.ts';
 
 /** Explains what the next upgrade or sync will do, and what the chart or repository must contain. */
@@ -19,11 +22,42 @@ export function sourceMustFollow(_: ClusterState, migration: Migration): Finding
   const fields = `name ${statefulSet.metadata.name}, serviceName ${statefulSet.spec.serviceName}, the same selector and claim templates (${templates})`;
   const next = `The next ${isChart ? 'upgrade' : 'sync'} starts no old pod, and adopts the StatefulSet only with ${fields}.`;
   const render = isChart
-    ? 'helm template …'
+    ? 'helm upgrade RELEASE CHART --dry-run=server'
     : shell`kubectl storage convert -f DIR --deployment ${deployment.metadata.name}`;
   const migrate = shell`kubectl storage migrate ${kubectlArgs(deployment)} --to - --yes`;
   const fix = ['For an exact match, migrate to what the new version renders:', `${render} | ${migrate}`];
   return [warning('source-owned', kindName(deployment), `${parked} ${next}`, fix)];
+}
+
+/** The single-writer claims on which a Deployment that `helm rollback` creates would start beside the StatefulSet. */
+export function claimsHelmCanShare({ sources, transfers }: Migration): Claim[] {
+  if (!sources.some(({ kind }) => kind === 'Helm')) return [];
+  return transfers.filter(({ claim, successor }) => !successor && !isShared(claim)).map(({ claim }) => claim);
+}
+
+export function helmRollbackRisk(_: ClusterState, migration: Migration): Finding[] {
+  const isPlainHelm = migration.sources.length === 1;
+  const message = isPlainHelm
+    ? 'The Deployment stays parked until finish. After that, a helm rollback to a revision that has it would start a second writer on this claim.'
+    : "A helm rollback after the upgrade, as Flux's remediation runs, would start the Deployment as a second writer on this claim.";
+  const fix = isPlainHelm
+    ? 'Run finish only once the upgrade has succeeded, and go back with kubectl storage rollback.'
+    : 'Turn remediation off for this upgrade, or let the claim be renamed.';
+  return claimsHelmCanShare(migration).map((claim) =>
+    warning('helm-rollback', kindName(claim), message, fix),
+  );
+}
+
+/** People know an application by its Helm release, whose Deployment usually has a longer name. */
+export function namesRelease(state: ClusterState, name: string): Finding[] {
+  const deployments = all(state, 'Deployment').filter(
+    ({ metadata, spec }) =>
+      metadata.annotations?.[HELM_RELEASE] === name && claimsOf(spec.template.spec).length > 0,
+  );
+  if (deployments.length === 0) return [];
+  const message = `There is no such Deployment in namespace ${state.namespace}: ${name} is a Helm release.`;
+  const fix = `Name its Deployment: ${deployments.map(({ metadata }) => metadata.name).join(' or ')}.`;
+  return [error('not-found', `deploy/${name}`, message, fix)];
 }
 
 /** The chart was switched before the data was moved: the StatefulSet runs on a new claim, and the old data lies idle. */

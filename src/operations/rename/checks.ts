@@ -7,6 +7,7 @@ import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import type { Claim, Deployment, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { replicaClaims, templateClaims } from '../../kube/objects/volumes.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
@@ -43,7 +44,7 @@ function leavesTemplate(statefulSet: StatefulSet, claim: Claim): Finding[] {
 
 function userCanFollow(workload: Workload, { claim, isLeaving }: Rename): Finding[] {
   const findings = workload.kind === 'StatefulSet' ? leavesTemplate(workload as StatefulSet, claim) : [];
-  if (!claimsOf(workload.spec.template.spec).includes(claim.metadata.name)) return findings;
+  if (!claimsOf(podSpecOf(workload)).includes(claim.metadata.name)) return findings;
   if (isLeaving) {
     const message = `${kindName(workload)} uses it, and cannot follow it to another namespace.`;
     const stop = ['Stop it first:', ...howToScaleDown(workload, claim)];

@@ -11,6 +11,7 @@ import { filterMarks } from '../../kube/objects/metadata.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import type { Claim, KubeObject, Workload } from '../../kube/objects/types.ts';
 import { policyOf, requestOf, withRequest } from '../../kube/objects/volumes.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { isFlux, isHelmMark } from '../../owners/marks.ts';
@@ -154,7 +155,7 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
   const names = [claim, ...(isLeaving ? [] : [to])].map(({ metadata }) => metadata.name);
   const repointed = isLeaving
     ? []
-    : workloads.filter(({ spec }) => claimsOf(spec.template.spec).includes(request.claim));
+    : workloads.filter((workload) => claimsOf(podSpecOf(workload)).includes(request.claim));
   const changed = [claim, ...repointed];
   addDowntime(builder, state, {
     workloads,

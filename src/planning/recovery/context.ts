@@ -6,8 +6,10 @@ import { ref, refKey, type Kind, type Ref } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import type { ObjectsByKind } from '../../kube/objects/types.ts';
 import type { Finding } from '../../messages/findings.ts';
+import type { HelmRevision } from '../../owners/helm-release.ts';
+import type { Source } from '../../owners/marks.ts';
 import { claimIn, volumeIn } from '../../plan/outcome.ts';
-import type { Plan, PlannedStep, PublicPlan, Stage } from '../../plan/plan.ts';
+import type { Deferred, Plan, PlannedStep, PublicPlan, Stage } from '../../plan/plan.ts';
 import { distinctBy } from '../../plumbing/lists.ts';
 
 /** What a resume or a rollback is planned from: the operation's intent, how far it got, and the cluster today. */
@@ -34,6 +36,7 @@ export interface RevisedPlan {
   findings: Finding[];
   locks: PublicPlan['locks'];
   replicasToRestore: RecoveryContext['replicasToRestore'];
+  deferred?: Deferred;
 }
 
 /** The object of that name, even if it is being deleted. For other namespaces, `state` has only claims. */
@@ -53,6 +56,8 @@ export function findLive<K extends Kind>(state: ClusterState, target: Ref<K>): O
   return object?.metadata.deletionTimestamp ? undefined : object;
 }
 
+const CREATED_STORAGE: Kind[] = ['PersistentVolumeClaim', 'PersistentVolume', 'StatefulSet'];
+
 /** The objects whose volumes must be read before a resume or rollback is planned. */
 export function storageTargets(plan: PublicPlan): Ref[] {
   const mounts = plan.mounts.flatMap(({ before, after }) => [before, after]);
@@ -62,12 +67,21 @@ export function storageTargets(plan: PublicPlan): Ref[] {
       .filter(({ name }) => !isPlaceholder(name)),
     ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
     ...plan.steps.flatMap((step) =>
-      step.action === 'create' && step.object.kind !== 'Service' ? [step.object] : [],
+      step.action === 'create' && CREATED_STORAGE.includes(step.object.kind) ? [step.object] : [],
     ),
     // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
     ...(plan.request.command === 'migrate' ? [] : plan.locks),
   ];
   return distinctBy(targets, refKey);
+}
+
+/** Tells what a chart or repository holds. Undefined always means that this cannot be seen. */
+export interface SourceReader {
+  has(source: Source, object: Ref): Promise<boolean | undefined>;
+  /** For a source that has fetched a newer revision than it has applied: the applied one. */
+  outdatedRevision(source: Source): Promise<string | undefined>;
+  /** The newest of a Helm release's earlier revisions that had the object. */
+  lastRevisionWith(release: Source, object: Ref): Promise<HelmRevision | undefined>;
 }
 
 export interface RecoveryInputs {
@@ -77,6 +91,7 @@ export interface RecoveryInputs {
   fingerprint?: string;
   /** Whether any step of the `swap` stage is not done yet. */
   hasSwapWork: (steps: PlannedStep[]) => Promise<boolean>;
+  sources: SourceReader;
   recoverWorkloads?: WorkloadRecovery;
 }
 

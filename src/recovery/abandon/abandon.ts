@@ -4,6 +4,7 @@ import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import { takeOver } from '../../engine/engine.ts';
 import { runOf } from '../../engine/run-plan.ts';
+import { rollbackAwaitsFinish } from '../../journal/format.ts';
 import { Damaged, isEmpty, type Journal } from '../../journal/read.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
@@ -126,7 +127,7 @@ export async function abandon(session: Session, words: string[], options: WriteO
     const { state } = journal.progress;
     if (state === 'abandoned')
       return await confirmAndRun(session, [nothingToDo(journal, ended(journal))], options);
-    if (state === 'completed' || state === 'rolled-back')
+    if (state === 'completed' || (state === 'rolled-back' && !rollbackAwaitsFinish(journal.progress)))
       throw new Refusal(`${ended(journal).join(' ')} There is nothing to abandon.`, [
         'To remove its record:',
         `${journalCommand('status', journal.ref)} --prune`,

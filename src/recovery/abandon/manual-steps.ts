@@ -11,6 +11,7 @@ import { exemptionOf, isExempt } from '../../owners/application-set.ts';
 import { findApplicationSet } from '../../owners/sources.ts';
 import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../plan/outcome.ts';
 import { isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { repointing } from '../../planning/repoint.ts';
 import { definitionOf } from '../../steps/index.ts';
@@ -51,6 +52,7 @@ class ManualSteps {
       ...binding,
       ...this.deleteLeftoverClaims(),
       ...repointing,
+      ...this.switchSettings(),
       ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
     ];
     if (commands.length === 0) return [];
@@ -155,6 +157,17 @@ class ManualSteps {
     return edit
       ? definitionOf(edit).kubectl({ ...edit, changes: edit.changes.slice(1) }, plan.namespace)
       : [];
+  }
+
+  /** The ConfigMaps and Services that a migration changes while no pod runs. */
+  private switchSettings(): string[] {
+    const { plan, reached } = this.context;
+    if (this.toOriginal && reached === 'prepare') return [];
+    return plan.steps
+      .filter((step) => step.action === 'edit')
+      .filter(({ beforeStart }) => beforeStart)
+      .map((edit) => (this.toOriginal ? reversed(edit, edit.purpose) : edit))
+      .flatMap((edit) => definitionOf(edit).kubectl(edit, plan.namespace));
   }
 
   private replicasOf(workload: Workload): number {

@@ -5,7 +5,7 @@ import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { belongsTo, claimsOf, isFinished, isParked, isReady } from '../../kube/objects/pods.ts';
 import { workloadKey, type Disk, type Hold } from '../../kube/objects/release.ts';
 import type { Claim, Pod, Workload } from '../../kube/objects/types.ts';
-import { usesClaim } from '../../kube/objects/workloads.ts';
+import { podSpecOf, usesClaim } from '../../kube/objects/workloads.ts';
 import { Failure } from '../../messages/errors.ts';
 import type { StepContext } from '../step.ts';
 
@@ -37,7 +37,7 @@ function assertClaimsStayBound(step: Start, claims: Claim[], bound: Set<string>)
 }
 
 function usesOtherClaims(started: Workload, live: Workload): boolean {
-  return claimsOf(started.spec.template.spec).some((claim) => !usesClaim(live, claim));
+  return claimsOf(podSpecOf(started)).some((claim) => !usesClaim(live, claim));
 }
 
 export async function awaitReady(workload: Workload, step: Start, context: StepContext): Promise<void> {

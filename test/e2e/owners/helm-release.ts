@@ -26,7 +26,7 @@ export async function installWiki(lab, version = 4, values = '') {
     volume,
     /** Migrates to what the new chart renders. */
     async migrate(flags = '', newValues = '') {
-      const { stdout } = await helm(`template wiki ./new ${newValues}`);
+      const { stdout } = await helm(`upgrade wiki ./new --dry-run=server ${newValues}`);
       return lab.storage(`migrate wiki --to - --yes ${flags}`, { stdin: stdout });
     },
     async expectOnStatefulSet(claim = NEW_CLAIM) {

@@ -1,13 +1,13 @@
 import { expectExit, policyOf, PV, PVC } from '../support/expectations.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
-import { expectHeldBack, installWiki, NEW_CLAIM } from './helm-release.ts';
+import { expectHeldBack, installWiki, NEW_CLAIM, untilDeploymentReady } from './helm-release.ts';
 
 const NEXT_IMAGE = 'busybox:1.38.0';
 
 function recipe(heading, version = 4) {
   return docCommands('docs/helm.md', heading).map((line) =>
-    version === 3 ? line.replace(/^helm /, 'helm3 ') : line,
+    version === 3 ? line.replaceAll('helm ', 'helm3 ') : line,
   );
 }
 
@@ -62,13 +62,67 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     },
   );
 
-  test.runIf(isRun)('goes back after the adopting upgrade and finish', async ({ lab }) => {
-    const wiki = await installWiki(lab, version);
+  test.runIf(isRun)('goes back after finish, by the commands that the rollback prints', async ({ lab }) => {
+    const wiki = await installWiki(lab, version, '--set image=busybox:1.36.0');
+    const helm = (args) => lab.helm(args, { version });
     await follow(lab, recipe('Switch to the new chart', version).slice(1));
-    await follow(lab, recipe('Go back', version));
+    await helm(`upgrade wiki ./new --set image=${NEXT_IMAGE}`);
+    const [rollback, ...documented] = recipe('Go back');
+    const { operations } = expectExit(await runLine(lab, `${rollback} -o json`)).json;
+    expect(errorsOf(await runLine(lab, `${documented.at(-1)} -o json`))).toMatchObject([
+      { id: 'source-unchanged' },
+    ]);
+
+    await helm(`upgrade wiki ./new --set image=${NEXT_IMAGE},replicas=2`);
+    const pod = await lab.api.until('Pod', 'wiki-0', () => true);
+    expect(pod.spec.schedulingGates, 'the new chart starts nothing').toHaveLength(1);
+
+    const [, upgrade, , finish] = operations[0].next;
+    const program = version === 3 ? 'helm3 ' : 'helm ';
+    await follow(lab, [upgrade.replace('CHART', './old').replaceAll('helm ', program), `${finish} --yes`]);
     await wiki.expectOnDeployment();
-    await wiki.helm(`upgrade wiki ./old --set image=${NEXT_IMAGE},replicas=0`);
+    expect((await lab.api.get('Deployment', 'wiki')).spec.template.spec.containers[0].image).toBe(
+      'busybox:1.36.0',
+    );
+    await wiki.helm('upgrade wiki ./old --set replicas=0');
     expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
+  });
+
+  test.runIf(isRun)(
+    'starts no second writer on a kept claim when it rolls an upgrade back',
+    async ({ lab }) => {
+      const wiki = await installWiki(lab, version);
+      const { findings } = expectExit(await wiki.migrate('-o json', '--set existingClaim=true')).json;
+      expect(findings).toContainEqual(expect.objectContaining({ id: 'helm-rollback' }));
+      const { metadata } = await lab.api.get('Deployment', 'wiki');
+      await wiki.helm('upgrade wiki ./new --set existingClaim=true');
+      // Some versions of Helm fail here, on a Deployment that is not in the release that they roll back.
+      await runLine(lab, `${version === 3 ? 'helm3' : 'helm'} rollback wiki 1`);
+      const after = await lab.api.get('Deployment', 'wiki');
+      expect([after.metadata.uid, after.spec.template.spec.schedulingGates?.length]).toEqual([
+        metadata.uid,
+        1,
+      ]);
+
+      expectExit(await lab.storage('rollback wiki --yes'));
+      await wiki.helm('upgrade wiki ./old');
+      await wiki.expectOnDeployment();
+      expect(
+        (await lab.api.get('Deployment', 'wiki')).metadata.annotations['helm.sh/resource-policy'],
+      ).toBeUndefined();
+    },
+  );
+
+  test.runIf(isRun)('adopts what the new pod needed, and goes on upgrading it', async ({ lab }) => {
+    const wiki = await installWiki(lab, version, '--set configured=true');
+    expectExit(await wiki.migrate());
+    const settings = async () => (await lab.api.get('ConfigMap', 'wiki-settings')).data;
+    expect(await settings()).toEqual({ FORMAT: '2', THEME: 'light' });
+    await wiki.helm('upgrade wiki ./new');
+    await wiki.helm('upgrade wiki ./new --set theme=dark');
+    expect(await settings()).toEqual({ FORMAT: '2', THEME: 'dark' });
+    expect((await lab.api.get('Secret', 'wiki')).data.theme).toBe(btoa('dark'));
+    await wiki.expectOnStatefulSet();
   });
 
   test.runIf(isRun)(
@@ -111,33 +165,20 @@ describe.concurrent('a Helm release', () => {
     await wiki.expectOnDeployment();
   });
 
-  test('gets its data back after a helm rollback past the adoption', async ({ lab }) => {
-    const wiki = await installWiki(lab);
-    expectExit(await wiki.migrate());
-    await wiki.helm('upgrade wiki ./new');
-    await wiki.helm('rollback wiki 1');
-    await lab.api.remove('Deployment', 'wiki');
-    await follow(lab, recipe('Go back'));
-    await wiki.expectOnDeployment();
-  });
-
-  test('is refused until what the new pod needs exists', async ({ lab }) => {
-    const wiki = await installWiki(lab, 4, '--set configured=true');
-    expect(errorsOf(await wiki.migrate('-o json')).map(({ id, object }) => `${id} ${object}`)).toEqual([
-      'reference-missing configmap/wiki',
-      'reference-missing secret/wiki',
-      'reference-missing sa/wiki',
-    ]);
-    expect(await lab.writes()).toEqual([]);
-
-    const lines = recipe('When the new pod needs something new').map((line) =>
-      line.replace('./new', './new --set configured=true').replace('=default', `=${lab.namespace}`),
-    );
-    await follow(lab, lines);
-    expectExit(await wiki.migrate());
-    await wiki.helm('upgrade wiki ./new');
-    await wiki.expectOnStatefulSet();
-  });
+  test.for([false, true])(
+    'gets its data back after a helm rollback (finished: %s)',
+    async (finished, { lab }) => {
+      const wiki = await installWiki(lab);
+      expectExit(await wiki.migrate());
+      await wiki.helm('upgrade wiki ./new');
+      if (finished) expectExit(await lab.storage('finish wiki --yes'));
+      await wiki.helm('rollback wiki 1');
+      if (finished) await untilDeploymentReady(lab, 'wiki');
+      const { operations } = expectExit(await lab.storage('rollback wiki --yes -o json')).json;
+      expect(operations[0].next).toEqual([]);
+      await wiki.expectOnDeployment();
+    },
+  );
 
   function volumeValues(lab, reserved) {
     const name = lab.uniqueName('pv');

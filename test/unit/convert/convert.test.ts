@@ -215,7 +215,12 @@ describe('the claim template', () => {
     ['a populator in a dump', { dataSource: restore, dataSourceRef: restore }, restore, []],
     ['a snapshot by dataSourceRef', { dataSourceRef: snapshot }, snapshot, []],
     ['a snapshot by dataSource', { dataSource: snapshot }, undefined, ['binding-not-in-files']],
-    ['that in a dump', { dataSource: snapshot, dataSourceRef: snapshot }, undefined, ['binding-not-in-files']],
+    [
+      'that in a dump',
+      { dataSource: snapshot, dataSourceRef: snapshot },
+      undefined,
+      ['binding-not-in-files'],
+    ],
   ])('of a claim filled from %s', (_, spec, dataSourceRef, ids) => {
     const result = convert(stream(claim('disk', spec), deployment()));
     expect([templateOf(result).spec, result.ids]).toEqual([{ ...claim().spec, dataSourceRef }, ids]);

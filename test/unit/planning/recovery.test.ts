@@ -122,7 +122,7 @@ describe('a rename', () => {
       one.objects.find(
         ({ metadata }) => metadata.name === 'disk-data-db-0',
       ).spec.persistentVolumeReclaimPolicy = 'Delete';
-      one.set.spec.template.spec = mounting('wiki');
+      one.set.spec.template.spec.volumes = [{ name: 'wiki', persistentVolumeClaim: { claimName: 'wiki' } }];
       one.set.spec.persistentVolumeClaimRetentionPolicy = { whenScaled: 'Delete', whenDeleted: 'Retain' };
     });
     const { briefs, step } = await recover(world, 'rollback', 'cleanup');

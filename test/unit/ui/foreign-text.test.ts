@@ -59,8 +59,10 @@ test('every line of an event or a log has a gutter, wrapped ones too', async () 
 
 test("a file's name starts no line of convert's", () => {
   const named = (kind) => ({ kind, metadata: { name: 'web' } });
-  const converted = [{ deployment: named('Deployment'), statefulSet: named('StatefulSet'), claims: [] }];
-  const lines = convertView(pipe, { converted, findings: [], saved: [FORGED], sources: [FORGED] });
+  const converted = { deployment: named('Deployment'), statefulSet: named('StatefulSet'), claims: [] };
+  const conversions = [{ converted, to: quote(FORGED) }];
+  const changed = [{ file: { path: FORGED } }];
+  const lines = convertView(pipe, { conversions, findings: [], changed }, { inPlace: true });
   expect(lines.filter((line) => line.includes('delete pvc'))).toEqual([
     `Rewrote ${FLAT}.`,
     String.raw`  kubectl storage migrate web --to $'boom\nkubectl delete pvc data'`,

@@ -214,12 +214,12 @@ const CASES = [
 
   ['a Helm release', '?source-owned', '--to -', marked('deployment', helm)],
   ["a chart's volume", '?volume-in-source static-volume', '', marked('volume', helm)],
-  ['--to with other labels', '?service-loses-pod', '', to((spec) => (spec.selector.matchLabels = spec.template.metadata.labels = { app: 'new' }))],
+  ['--to with other labels', '?service-loses-pod application-changes', '', to((spec) => (spec.selector.matchLabels = spec.template.metadata.labels = { app: 'new' }))],
   ['--to that deletes claims', '?retention-deletes', '', to((spec) => (spec.persistentVolumeClaimRetentionPolicy.whenScaled = 'Delete'))],
-  ['--to with another mount path', '?mount-changes', '/new', to((spec) => (spec.template.spec.containers[0].volumeMounts[0].mountPath = '/new'))],
+  ['--to with another mount path', '?mount-changes application-changes', '/new', to((spec) => (spec.template.spec.containers[0].volumeMounts[0].mountPath = '/new'))],
   ['--to with a further template', '?template-empty', 'logs', to((spec) => spec.volumeClaimTemplates.push({ ...spec.volumeClaimTemplates[0], metadata: { name: 'logs' } }))],
   ['--to with another volume mode', '!volume-mode', '', to((spec) => (spec.volumeClaimTemplates[0].spec.volumeMode = 'Block'))],
-  ['--to with no place for the claim', '!claim-unmatched', '', to((spec) => (spec.volumeClaimTemplates = spec.template.spec.containers[0].volumeMounts = []))],
+  ['--to with no place for the claim', '!claim-unmatched application-changes', '', to((spec) => (spec.volumeClaimTemplates = spec.template.spec.containers[0].volumeMounts = []))],
 ];
 
 const SIGNS = { error: '!', warning: '?', info: '' };

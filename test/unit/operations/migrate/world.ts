@@ -91,6 +91,7 @@ export function planAfter(...changes) {
   for (const change of changes) change(world);
   const objects = {};
   for (const one of world.objects) (objects[one.kind] ??= []).push(one);
-  const state = { namespace: 'ci', objects, unreadable: world.unreadable, missingOwners: [] };
+  const whole = new Map(world.objects.map((one) => [`${one.kind}/ci/${one.metadata.name}`, one]));
+  const state = { namespace: 'ci', objects, whole, unreadable: world.unreadable, missingOwners: [] };
   return plannerOf({ plan: world }).plan(state, world.request, world.inputs);
 }

@@ -6,3 +6,4 @@ volume: null
 existingClaim: false
 # Adds a ConfigMap, a Secret and a ServiceAccount that the pod needs.
 configured: false
+theme: light

@@ -1,9 +1,21 @@
 {{- if .Values.configured }}
-{{- range list "ConfigMap" "Secret" "ServiceAccount" }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-settings
+data:
+  FORMAT: "2"
+  THEME: {{ .Values.theme }}
 ---
 apiVersion: v1
-kind: {{ . }}
+kind: Secret
 metadata:
-  name: {{ $.Release.Name }}
-{{- end }}
+  name: {{ .Release.Name }}
+data:
+  theme: {{ .Values.theme | b64enc }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}
 {{- end }}

@@ -34,7 +34,7 @@ spec:
           {{- if .Values.configured }}
           envFrom:
             - configMapRef:
-                name: {{ .Release.Name }}
+                name: {{ .Release.Name }}-settings
             - secretRef:
                 name: {{ .Release.Name }}
           {{- end }}

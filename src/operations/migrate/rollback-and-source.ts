@@ -1,0 +1,117 @@
+// A source that has the StatefulSet would undo a rollback, by starting it on a blank claim or beside the Deployment.
+import { splitJournal } from '../../bookkeeping/stamp.ts';
+import { kindName, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import type { Deployment, StatefulSet } from '../../kube/objects/types.ts';
+import { info, warning } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
+import { nameSource, type Source } from '../../owners/marks.ts';
+import { allSourcesOf, reconcilerOf } from '../../owners/sources.ts';
+import { journalCommand } from '../../plan/advice.ts';
+import type { PlannedStep } from '../../plan/plan.ts';
+import type { RecoveryContext, RevisedPlan, SourceReader } from '../../planning/recovery/context.ts';
+import { nextInSource } from '../../planning/source-change.ts';
+import { definitionOf, type Step } from '../../steps/index.ts';
+
+export interface Workloads {
+  /** The live Deployment, else the manifest that the rollback creates. */
+  deployment: Deployment;
+  statefulSet: Ref<'StatefulSet'>;
+  live: StatefulSet | undefined;
+}
+
+/** The outermost source that says whether it has the object: Flux's HelmRelease before the Helm release under it. */
+async function anyHas(reader: SourceReader, sources: Source[], object: Ref): Promise<boolean | undefined> {
+  for (const source of sources.toReversed()) {
+    const has = await reader.has(source, object);
+    if (has !== undefined) return has;
+  }
+  return undefined;
+}
+
+/** `helm upgrade` with no values would reuse those of the new chart. */
+async function upgradeBack(reader: SourceReader, release: Source, deployment: Ref): Promise<string[]> {
+  const { name, namespace = deployment.namespace ?? '' } = release;
+  const old = await reader.lastRevisionWith(release, deployment);
+  if (!old) return [`Next: upgrade ${nameSource(release)} to the old chart, with the old values.`];
+  const values = shell`helm get values ${name} --revision ${old.number} -o yaml -n ${namespace}`;
+  const upgrade = shell`helm upgrade ${name} CHART --version ${old.chartVersion} --reset-values -f - -n ${namespace}`;
+  return [
+    `Next: upgrade ${nameSource(release)} with the values of revision ${old.number}, where CHART is ${old.chart} ${old.chartVersion}:`,
+    `values=$(${values}) && printf '%s\\n' "$values" | ${upgrade}`,
+  ];
+}
+
+/** Leaves the StatefulSet parked and the owners paused. Returns the steps that `finish` is then left with. */
+function defer(
+  { plan, state }: RecoveryContext,
+  revised: RevisedPlan,
+  { statefulSet, live }: Workloads,
+  source: Source,
+  appliedRevision: string | undefined,
+): PlannedStep[] {
+  const unpauses = plan.steps.filter((step) => step.stage === 'finish' && definitionOf(step).onlyPauses);
+  const isDeferred = (step: PlannedStep): boolean =>
+    'object' in step &&
+    (step.action === 'delete'
+      ? sameRef(step.object, statefulSet)
+      : unpauses.some(
+          (one) => one.action === step.action && 'object' in one && sameRef(one.object, step.object),
+        ));
+  revised.steps = revised.steps
+    .filter((step) => !isDeferred(step))
+    .map((step) =>
+      live && step.action === 'stop' && sameRef(step.workload, statefulSet) ? { ...step, park: true } : step,
+    );
+  if (!live) return unpauses;
+  const parked = targetOf<'StatefulSet'>(live);
+  const flux = source.kind === 'Application' ? undefined : reconcilerOf(state, source);
+  const removal: Step[] = [
+    ...(flux ? [{ action: 'await-source', reconciler: refOf(flux), parked, appliedRevision } as const] : []),
+    { action: 'delete', object: parked },
+  ];
+  return [...unpauses, ...removal.map((step) => ({ ...step, stage: 'finish' as const }))];
+}
+
+export async function holdSourceBack(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  workloads: Workloads,
+  reader: SourceReader,
+): Promise<void> {
+  const { deployment, statefulSet, live } = workloads;
+  const [ofOld, ofNew] = [
+    allSourcesOf(context.state, deployment),
+    live ? allSourcesOf(context.state, live) : [],
+  ];
+  const sources = ofNew.length > ofOld.length ? ofNew : ofOld;
+  const source = sources.at(-1);
+  if (!source) return;
+  const has = await anyHas(reader, sources, statefulSet);
+  const appliedRevision = has ? undefined : await reader.outdatedRevision(source);
+  const [owner, object] = [nameSource(source), kindName(statefulSet)];
+  if (!has && !appliedRevision) {
+    // Argo CD and Flux may not have seen a commit yet, so for them the plan's own warning stands.
+    if (has === false && source.kind === 'Helm')
+      revised.findings.push(
+        info('source-changed', object, `${owner} does not have it, and needs no change.`),
+      );
+    return;
+  }
+  const steps = defer(context, revised, workloads, source, appliedRevision);
+  const pauses = steps.some((step) => definitionOf(step).onlyPauses);
+  const kept = [...(live ? [`${object} stays parked`] : []), ...(pauses ? [`${owner} stays paused`] : [])];
+  const cause = has
+    ? `${owner} has it, and would start it again.`
+    : `${owner} has a commit that it has not read yet, and which may have it.`;
+  const change =
+    source.kind === 'Helm'
+      ? await upgradeBack(reader, source, refOf(deployment))
+      : [nextInSource(source, `have ${kindName(deployment)} in place of ${object}`)];
+  const finish = journalCommand('finish', splitJournal(context.stamp.journal));
+  const until = kept.length > 0 ? ` So ${kept.join(' and ')}, until the source has changed.` : '';
+  revised.findings.push(warning('source-changed', object, cause + until));
+  revised.deferred = {
+    steps,
+    next: [...change, `Then, to ${pauses ? 'unpause it' : 'end the rollback'}:`, finish],
+  };
+}
