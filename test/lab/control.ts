@@ -3,9 +3,12 @@ import { listen } from './loopback.ts';
 import type { Fleet } from './nodes/fleet.ts';
 
 /** Serves, on loopback, what cannot be asked through the API server. Returns its address. */
-export async function serveControl(fleet: Fleet, restartApiServer: () => Promise<void>): Promise<string> {
+export async function serveControl(
+  fleet: Fleet,
+  actions: Record<string, () => Promise<void>>,
+): Promise<string> {
   async function perform(path: string): Promise<void> {
-    if (path === '/apiserver/restart') return restartApiServer();
+    if (actions[path]) return actions[path]();
     const [, name = '', action, period] = /^\/nodes\/([^/]+)\/(\w+)(?:\/(\d+))?$/.exec(path) ?? [];
     if (action === 'add') return fleet.add(name, 'zone-a', true, period ? Number(period) : undefined);
     const machine = fleet.machines.get(name);

@@ -3,6 +3,7 @@ import { symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Api } from './api/client.ts';
+import { ArgoCd } from './argocd.ts';
 import { ControlPlane } from './control-plane/control-plane.ts';
 import { serveControl } from './control.ts';
 import { startAttacher } from './driver/attacher.ts';
@@ -24,9 +25,11 @@ import { observeWorld } from './world.ts';
 export class Lab {
   readonly layout = layoutOf(mkdtempSync(join(tmpdir(), 'lab-')));
   private readonly controlPlane: ControlPlane;
+  private readonly argoCd: ArgoCd;
 
   constructor(onCrash: (error: Error) => void) {
     this.controlPlane = new ControlPlane(this.layout, onCrash);
+    this.argoCd = new ArgoCd(this.layout, onCrash);
   }
 
   async start(): Promise<void> {
@@ -35,14 +38,17 @@ export class Lab {
     await this.providePrograms();
     const api = await this.controlPlane.start();
     const fleet = await this.simulate(api);
-    const control = await serveControl(fleet, () => this.controlPlane.restartApiServer(api));
+    const control = await serveControl(fleet, {
+      '/apiserver/restart': () => this.controlPlane.restartApiServer(api),
+      '/argocd/start': () => this.argoCd.start(api),
+    });
     const content: Endpoints = { connection: api.connection, control };
     await writeFile(endpoints, JSON.stringify(content), { mode: 0o600 });
   }
 
   /** The process must exit straight afterwards, before the simulation writes again. */
   async stop(): Promise<void> {
-    await this.controlPlane.stop();
+    await Promise.all([this.argoCd.stop(), this.controlPlane.stop()]);
     if (process.env.LAB_KEEP) process.stderr.write(`lab: kept ${this.layout.root}\n`);
     else rmSync(this.layout.root, { recursive: true, force: true, maxRetries: 3 });
   }

@@ -1,5 +1,6 @@
 import { expectExit, policyOf, PVC } from '../support/expectations.ts';
-import { appInGit, ownerOf } from '../support/gitops-owner.ts';
+import { Application, parentOf } from '../support/argocd.ts';
+import { appInGit, switchedInGit } from '../support/gitops-owner.ts';
 import { expect } from '../harness/index.ts';
 import { installWiki, untilDeploymentReady } from '../owners/helm-release.ts';
 import { sweep } from './sweep.ts';
@@ -38,7 +39,10 @@ await sweep({
         await lab.api.untilGone(PVC, 'wiki');
         await wiki.expectOnStatefulSet();
       },
-      expectUndone: wiki.expectOnDeployment,
+      async expectUndone() {
+        await wiki.helm('upgrade wiki ./old');
+        await wiki.expectOnDeployment();
+      },
     };
   },
 });
@@ -47,8 +51,9 @@ await sweep({
   name: 'migrate under an Argo CD app of apps',
   async setUp(lab) {
     const { app, manifests } = await appInGit(lab);
-    const child = await ownerOf(lab, 'Application', manifests);
-    const parent = await ownerOf(lab, 'Application', [child.manifest], { home: child.home });
+    const child = new Application(lab);
+    await child.push(manifests);
+    const parent = await parentOf(lab, child);
     const areActive = () => Promise.all([parent.isActive(), child.isActive()]);
     return {
       command: 'migrate app --yes',
@@ -66,6 +71,45 @@ await sweep({
         expect(await lab.api.find('StatefulSet', 'app')).toBeUndefined();
         await app.expectData(app.claim);
       },
+    };
+  },
+});
+
+async function expectBackInGit(lab, { app, owner }) {
+  expect(await owner.isActive()).toBe(true);
+  expect(await lab.api.find('StatefulSet', 'app')).toBeUndefined();
+  await untilDeploymentReady(lab, 'app');
+  await app.expectData(app.claim);
+}
+
+await sweep({
+  name: 'rollback while Git has the StatefulSet',
+  continues: true,
+  async setUp(lab) {
+    const switched = await switchedInGit(lab, 'Kustomization');
+    const expectDone = async () => {
+      expect(await switched.owner.isActive()).toBe(false);
+      await switched.owner.commit(switched.manifests);
+      expectExit(await lab.storage('finish app --yes'));
+      await expectBackInGit(lab, switched);
+    };
+    return { command: 'rollback app --yes', subject: 'app', expectDone, expectUndone: expectDone };
+  },
+});
+
+await sweep({
+  name: 'finish after a rollback and a revert',
+  async setUp(lab) {
+    const switched = await switchedInGit(lab, 'Kustomization');
+    expectExit(await lab.storage('rollback app --yes'));
+    await switched.owner.commit(switched.manifests);
+    const expectDone = () => expectBackInGit(lab, switched);
+    return {
+      command: 'finish app --yes',
+      subject: 'app',
+      expectDone,
+      // Killed before its first write, it is left to be run again.
+      expectUndone: async () => (expectExit(await lab.storage('finish app --yes')), expectDone()),
     };
   },
 });

@@ -151,6 +151,10 @@ export class TestLab {
     return this.sandbox.control('/apiserver/restart');
   }
 
+  startArgoCd(): Promise<void> {
+    return this.sandbox.control('/argocd/start');
+  }
+
   /** Skips the test on any other cluster. */
   requireLab(): void {
     void this.sandbox.simulation;

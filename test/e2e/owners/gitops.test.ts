@@ -1,22 +1,11 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expectExit, expectMigrated, journalsOf, policyOf, PVC } from '../support/expectations.ts';
-import { appInGit, AUTOMATED, converted, objectsOf, ownerOf, toYaml } from '../support/gitops-owner.ts';
+import { Application, AUTOMATED, parentOf } from '../support/argocd.ts';
+import { appInGit, converted, ownerOf } from '../support/gitops-owner.ts';
+import { GIT, push } from '../support/repository.ts';
+import { objectsOf, toYaml } from '../support/yaml.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
 import { describe, expect, test } from '../harness/index.ts';
 import { expectHeldBack } from './helm-release.ts';
-
-const GIT = { env: { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' } };
-
-async function makeRepository(lab, manifests) {
-  mkdirSync(join(lab.folder, 'manifests'));
-  writeFileSync(join(lab.folder, 'manifests/app.yaml'), toYaml(manifests));
-  const script = `git init -q --bare origin && git init -q -b main && git remote add origin ./origin &&
-    git config user.name test && git config user.email test@example.com &&
-    git add manifests && git commit -qm start && git push -qu origin main`;
-  expectExit(await runLine(lab, script, GIT));
-  return async () => objectsOf((await runLine(lab, 'git show origin/main:manifests/app.yaml', GIT)).stdout);
-}
 
 function errorsOf(result) {
   return expectExit(result, 3).json.findings.filter(({ severity }) => severity === 'error');
@@ -47,47 +36,43 @@ async function killBeforePausing(lab) {
 }
 
 describe.concurrent('under GitOps', () => {
-  test.for([
-    ['Application', 'annotation'],
-    ['Application', 'label'],
-    ['Kustomization', 'its labels'],
-    ['HelmRelease', 'its labels'],
-    ['ResourceSet', 'its labels'],
-  ])('the recipe works for %s, tracking by %s', async ([kind, tracking], { lab }) => {
-    const { app, manifests } = await appInGit(lab);
-    const owner = await ownerOf(lab, kind, manifests, { tracking });
-    const pushed = await makeRepository(lab, manifests);
-    const [convert, migrate, push, finish] = docCommands('docs/gitops.md', 'Switch to a StatefulSet');
-    for (const line of [convert, migrate]) expectExit(await runLine(lab, line));
-    expect(await owner.isActive()).toBe(false);
-    const pod = await lab.api.get('Pod', 'app-0');
+  test.for(['Kustomization', 'HelmRelease', 'ResourceSet'])(
+    'the recipe works for %s',
+    async (kind, { lab }) => {
+      const { app, manifests } = await appInGit(lab);
+      const owner = await ownerOf(lab, kind, manifests);
+      await push(lab, 'manifests', { 'app.yaml': toYaml(manifests) });
+      const [convert, migrate, commit, finish] = docCommands('docs/gitops.md', 'Switch to a StatefulSet');
+      for (const line of [convert, migrate]) expectExit(await runLine(lab, line));
+      expect(await owner.isActive()).toBe(false);
+      const pod = await lab.api.get('Pod', 'app-0');
 
-    if (kind === 'Application') {
-      expect(errorsOf(await runLine(lab, `${finish} -o json`))).toMatchObject([{ id: 'source-unchanged' }]);
-    } else {
-      expect(expectExit(await runLine(lab, `${finish} --timeout 1s`), 1).stderr).toContain(
-        'still has deploy/app',
-      );
+      const { stderr } = expectExit(await runLine(lab, `${finish} --timeout 1s`), 1);
+      expect(stderr).toContain('still has deploy/app');
       await expectHeldBack(lab, 'app');
-    }
-    expectExit(await runLine(lab, push, GIT));
-    await owner.commit(await pushed());
-    expectExit(await runLine(lab, finish));
-    await owner.sync();
-    await expectUnpaused(owner);
-    await expectMigrated(lab, app);
-    expect((await lab.api.get('Pod', 'app-0')).metadata.uid).toBe(pod.metadata.uid);
-  });
+      expectExit(await runLine(lab, commit, GIT));
+      await owner.commit(
+        objectsOf((await runLine(lab, 'git show origin/main:manifests/app.yaml', GIT)).stdout),
+      );
+      expectExit(await runLine(lab, finish));
+      await owner.sync();
+      await expectUnpaused(owner);
+      await expectMigrated(lab, app);
+      expect((await lab.api.get('Pod', 'app-0')).metadata.uid).toBe(pod.metadata.uid);
+    },
+  );
 
   test('an app of apps is paused too, by a run that was killed first, and restored on rollback', async ({
     lab,
   }) => {
     const { app, manifests } = await appInGit(lab);
-    const child = await ownerOf(lab, 'Application', manifests);
-    const parent = await ownerOf(lab, 'Application', [child.manifest], { home: child.home });
+    const child = new Application(lab);
+    await child.push(manifests);
+    const parent = await parentOf(lab, child);
     await child.patch({ spec: { syncPolicy: { automated: null } } });
     await parent.sync();
     expect(await child.isActive(), 'the parent fights back').toBe(true);
+    await child.sync();
 
     await killBeforePausing(lab);
     expectExit(await lab.storage('resume app --yes'));
@@ -185,7 +170,7 @@ describe.concurrent('under GitOps', () => {
 
   test('an Application that cannot be seen needs --source-paused', async ({ lab }) => {
     const { app, manifests } = await appInGit(lab);
-    const owner = await ownerOf(lab, 'Application', manifests, { tracking: 'label' });
+    const owner = await ownerOf(lab, 'Application', manifests);
     const via = await userWhoMay(lab, []);
     expect(errorsOf(await lab.storage('migrate app --yes -o json', { via }))).toMatchObject([
       { id: 'cannot-pause', fix: expect.stringContaining(`argocd app set ${owner.name} --sync-policy none`) },

@@ -1,6 +1,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { installKind, standInForKeda } from '../support/add-ons.ts';
+import { standInForKeda } from '../support/add-ons.ts';
+import { installKind } from '../../lab/api/custom-kinds.ts';
 import { expectRenamed } from '../support/scenes.ts';
 import { expectExit, expectOriginal, PVC } from '../support/expectations.ts';
 import { appInGit, ownerOf } from '../support/gitops-owner.ts';
@@ -39,7 +40,7 @@ describe.concurrent('rename', () => {
   });
 
   test('pauses KEDA until it has started the app, and Argo CD until finish', async ({ lab }) => {
-    const [{ app, manifests }] = await Promise.all([appInGit(lab), installKind(lab, 'ScaledObject')]);
+    const [{ app, manifests }] = await Promise.all([appInGit(lab), installKind(lab.api, 'ScaledObject')]);
     const owner = await ownerOf(lab, 'Application', manifests);
     const spec = { scaleTargetRef: { name: 'app' }, maxReplicaCount: 1 };
     await lab.api.create({ kind: 'ScaledObject', metadata: { name: 'app' }, spec });

@@ -1,6 +1,6 @@
 import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, test } from '../harness/index.ts';
-import { installKind } from '../support/add-ons.ts';
+import { installKind } from '../../lab/api/custom-kinds.ts';
 import { expectExit, expectMigrated, journalsOf, policyOf } from '../support/expectations.ts';
 
 const HASH = 'objectset.rio.cattle.io/hash';
@@ -34,7 +34,7 @@ describe.concurrent('other owners', () => {
   test('a backup of a renamed claim is warned of, and one that may not be listed refuses nothing', async ({
     lab,
   }) => {
-    const [app] = await Promise.all([lab.deployApp(), installKind(lab, 'ReplicationSource')]);
+    const [app] = await Promise.all([lab.deployApp(), installKind(lab.api, 'ReplicationSource')]);
     await lab.api.create({
       kind: 'ReplicationSource',
       metadata: { name: 'nightly' },

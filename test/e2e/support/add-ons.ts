@@ -1,26 +1,4 @@
 import { follow } from '../../lab/api/follow.ts';
-import { apiVersionOf, collectionPath } from '../../lab/api/paths.ts';
-
-/** The least of an add-on's API: no schema. Every test sees it, so it is left installed. */
-export async function installKind(lab, kind, subresources = undefined) {
-  const [group, version] = apiVersionOf(kind).split('/');
-  const plural = collectionPath(kind).split('/').at(-1);
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  const name = `${plural}.${group}`;
-  await lab.api.apply({
-    kind: 'CustomResourceDefinition',
-    metadata: { name, annotations: { 'api-approved.kubernetes.io': 'unapproved, a stand-in for tests' } },
-    spec: {
-      group,
-      scope: 'Namespaced',
-      names: { kind, plural },
-      versions: [{ name: version, served: true, storage: true, schema, subresources }],
-    },
-  });
-  await lab.api.until('CustomResourceDefinition', name, ({ status }) =>
-    status?.conditions?.some(({ type, status }) => type === 'Established' && status === 'True'),
-  );
-}
 
 /**
  * Runs `reconcile` whenever an object of the watched `[api, kind]` pairs changes, one run at a time, until the test

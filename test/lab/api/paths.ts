@@ -4,7 +4,7 @@ const KINDS_BY_VERSION = {
   'admissionregistration.k8s.io/v1': 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding',
   'apiextensions.k8s.io/v1': 'CustomResourceDefinition',
   'apps/v1': 'ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet',
-  'argoproj.io/v1alpha1': 'Application ApplicationSet',
+  'argoproj.io/v1alpha1': 'AppProject Application ApplicationSet',
   'autoscaling/v2': 'HorizontalPodAutoscaler',
   'autoscaling.k8s.io/v1': 'VerticalPodAutoscaler',
   'batch/v1': 'CronJob Job',
@@ -19,6 +19,7 @@ const KINDS_BY_VERSION = {
   'rbac.authorization.k8s.io/v1': 'ClusterRole ClusterRoleBinding Role RoleBinding',
   'scheduling.k8s.io/v1': 'PriorityClass',
   'snapshot.storage.k8s.io/v1': 'VolumeSnapshot VolumeSnapshotClass',
+  'source.toolkit.fluxcd.io/v1': 'GitRepository',
   'storage.k8s.io/v1': 'CSIDriver CSINode StorageClass VolumeAttachment',
   'volsync.backube/v1alpha1': 'ReplicationSource',
 };

@@ -5,12 +5,15 @@ import { basename, join } from 'node:path';
 import { spawnTethered } from '../children.ts';
 
 export interface Launch {
+  /** For its log; by default the program's. */
+  name?: string;
   program: string;
+  args?: string[];
   flags: Record<string, string | number | boolean>;
   env?: Record<string, string>;
 }
 
-/** One process of the control plane. */
+/** One process of the control plane, or of Argo CD. */
 export class Component {
   private child?: ChildProcess;
 
@@ -21,18 +24,18 @@ export class Component {
   ) {}
 
   start(): void {
-    const { program, flags, env } = this.launch;
-    const logFile = join(this.logs, `${basename(program)}.log`);
+    const { program, name = basename(program), args = [], flags, env } = this.launch;
+    const logFile = join(this.logs, `${name}.log`);
     const log = openSync(logFile, 'a');
-    const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
+    const words = [...args, ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`)];
     // Rare garbage collection and one thread each leave more of a small machine's CPU to the tests.
-    const child = spawnTethered([program, ...args], log, { env: { GOGC: '800', GOMAXPROCS: '1', ...env } });
+    const child = spawnTethered([program, ...words], log, { env: { GOGC: '800', GOMAXPROCS: '1', ...env } });
     closeSync(log);
     this.child = child.on('exit', (code, signal) => {
       if (this.child !== child) return;
       this.child = undefined;
       const tail = readFileSync(logFile, 'utf8').slice(-2000);
-      this.onCrash(new Error(`${basename(program)} ended (${code ?? signal}). Its log ends:\n${tail}`));
+      this.onCrash(new Error(`${name} ended (${code ?? signal}). Its log ends:\n${tail}`));
     });
   }
 

@@ -1,14 +1,16 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { cached, execute, findProgram } from './programs.ts';
-import { downloadEtcd, downloadHelm, downloadKubernetes } from './releases.ts';
+import { downloadArgoCd, downloadEtcd, downloadHelm, downloadKubernetes } from './releases.ts';
 
 const KUBERNETES = process.env.LAB_KUBERNETES ?? '1.34.3';
 const HELM = { helm: '4.2.0', helm3: '3.19.0' };
+const ARGOCD = process.env.LAB_ARGOCD ?? '3.4.3';
 const ETCD_RELEASE = '3.5.21';
 const SERVERS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 
-export type Binary = (typeof SERVERS)[number] | 'kubectl' | 'etcd' | keyof typeof HELM;
+export type Binary =
+  (typeof SERVERS)[number] | 'kubectl' | 'etcd' | 'argocd' | 'redis-server' | keyof typeof HELM;
 
 /** The folder that holds the programs of a conda-forge package or, without conda, of an official release. */
 async function install(condaPackage: string, download: (bin: string) => Promise<void>): Promise<string> {
@@ -46,10 +48,22 @@ async function helm(version: string): Promise<string> {
   return join(await install(`kubernetes-helm=${version}`, (bin) => downloadHelm(version, bin)), 'helm');
 }
 
+async function argoCd(): Promise<string> {
+  return join(await install(`argocd-cli=${ARGOCD}`, (bin) => downloadArgoCd(ARGOCD, bin)), 'argocd');
+}
+
+/** Redis publishes no programs to download. */
+async function redis(name: string): Promise<string> {
+  const missing = () => Promise.reject(new Error(`Install ${name}, or micromamba to fetch it.`));
+  return findProgram(name) ?? join(await install(name, missing), name);
+}
+
 /** Where a program is, after installing it if need be. */
 export async function locate(name: Binary): Promise<string> {
   const chosen = findProgram(name, process.env.LAB_BINARIES ?? '');
   if (chosen) return chosen;
   if (name === 'etcd') return etcd();
+  if (name === 'argocd') return argoCd();
+  if (name === 'redis-server') return redis(name);
   return name === 'helm' || name === 'helm3' ? helm(HELM[name]) : kubernetes(name);
 }

@@ -39,6 +39,12 @@ export async function downloadEtcd(version: string, bin: string): Promise<void> 
   await unpack(await downloadVerified(url, `${release}/SHA256SUMS`), bin);
 }
 
+export async function downloadArgoCd(version: string, bin: string): Promise<void> {
+  const release = `https://github.com/argoproj/argo-cd/releases/download/v${version}`;
+  const program = await downloadVerified(`${release}/argocd-${OS}-${ARCH}`, `${release}/cli_checksums.txt`);
+  await writeFile(join(bin, 'argocd'), program, { mode: 0o755 });
+}
+
 export async function downloadHelm(version: string, bin: string): Promise<void> {
   const url = `https://get.helm.sh/helm-v${version}-${OS}-${ARCH}.tar.gz`;
   await unpack(await downloadVerified(url, `${url}.sha256sum`), bin);

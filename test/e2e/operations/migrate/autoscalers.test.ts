@@ -1,4 +1,5 @@
-import { installKind, standInForKeda } from '../../support/add-ons.ts';
+import { standInForKeda } from '../../support/add-ons.ts';
+import { installKind } from '../../../lab/api/custom-kinds.ts';
 import { expectExit, expectMigrated, expectOriginal, PVC } from '../../support/expectations.ts';
 import { describe, expect, test } from '../../harness/index.ts';
 
@@ -12,7 +13,7 @@ const AUTOSCALERS = {
 describe.concurrent('autoscalers and owners', () => {
   test('follow the workload there and back, with KEDA paused meanwhile', async ({ lab }) => {
     const app = await lab.deployApp();
-    for (const kind of ['VerticalPodAutoscaler', 'ScaledObject']) await installKind(lab, kind);
+    for (const kind of ['VerticalPodAutoscaler', 'ScaledObject']) await installKind(lab.api, kind);
     for (const [kind, spec] of Object.entries(AUTOSCALERS))
       await lab.api.create({ kind, metadata: { name: 'app' }, spec });
     const read = () => Promise.all(Object.keys(AUTOSCALERS).map((kind) => lab.api.get(kind, 'app')));
