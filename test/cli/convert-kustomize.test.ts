@@ -112,6 +112,20 @@ describe('patches', () => {
     });
   });
 
+  test('merge patches with a target and no apiVersion', async ({ repository }) => {
+    repository.write({
+      ...BASE,
+      'prod/kustomization.yaml': overlay(`patches:
+- {path: size.yaml, target: {kind: PersistentVolumeClaim}}
+- target: {kind: Deployment}
+  patch: '{kind: Deployment, metadata: {name: any}, spec: {minReadySeconds: 4}}'`),
+      'prod/size.yaml':
+        'kind: PersistentVolumeClaim\nmetadata: {name: any}\nspec: {resources: {requests: {storage: 9Gi}}}\n',
+    });
+    const { prod } = await repository.converted(['prod']);
+    expect([prod.StatefulSet.spec.minReadySeconds, sizesOf(prod)]).toEqual([4, { data: '9Gi' }]);
+  });
+
   test('one for all Deployments stays for the others, and leaves other StatefulSets alone', async ({
     repository,
   }) => {

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../kube/objects/types.ts';
-import type { ManifestFile } from '../../manifest-files/documents.ts';
+import type { ManifestDocument, ManifestFile } from '../../manifest-files/documents.ts';
 import { parsePartial } from '../../manifest-files/read.ts';
 import { isRecord, listAt, textAt, valueAt } from '../../plumbing/json.ts';
 import { operationsIn, type Operation } from './operations.ts';
@@ -30,14 +30,18 @@ export function nameEntry(layer: Layer, list: string, index: number): string {
   return `${layer.file.path}, ${list}[${index}]`;
 }
 
+function bodiesIn({ value, objects }: ManifestDocument): PatchBody[] {
+  if (Array.isArray(value) && operationsIn(value).length === value.length) return [value as Operation[]];
+  // With a target, a merge patch needs no apiVersion.
+  return textAt(value, ['kind']) && textAt(value, ['metadata', 'name']) ? [value as KubeObject] : objects;
+}
+
 function entryOf(layer: Layer, list: PatchEntry['list'], item: unknown, index: number): PatchEntry {
   const file = layer.fragments.get(pathOf(item) ?? '');
   const name = file?.path ?? nameEntry(layer, list, index);
   const source = typeof item === 'string' ? item : (textAt(item, ['patch']) ?? '');
   const text = file ?? parsePartial(name, Buffer.from(source));
-  const bodies = text.documents.flatMap(({ value, objects }): PatchBody[] =>
-    Array.isArray(value) && operationsIn(value).length === value.length ? [value as Operation[]] : objects,
-  );
+  const bodies = text.documents.flatMap(bodiesIn);
   const target = valueAt(item, ['target']);
   return {
     layer,
