@@ -24,12 +24,12 @@ function needsQuotes(text: string): boolean {
 }
 
 /** One document, with no anchors, that YAML 1.1 and 1.2 read alike. */
-export function toYaml(value: unknown, { indentSeq = false } = {}): string {
+export function toYaml(value: unknown, { indentSeq = false, blockQuote = true } = {}): string {
   const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, scalar) {
       if (typeof scalar.value === 'string' && needsQuotes(scalar.value)) scalar.type = 'QUOTE_DOUBLE';
     },
   });
-  return escaped(document.toString({ indentSeq, lineWidth: 0, doubleQuotedAsJSON: true }));
+  return escaped(document.toString({ indentSeq, blockQuote, lineWidth: 0, doubleQuotedAsJSON: true }));
 }

@@ -126,6 +126,17 @@ describe('patches', () => {
     expect([prod.StatefulSet.spec.minReadySeconds, sizesOf(prod)]).toEqual([4, { data: '9Gi' }]);
   });
 
+  test('one that moves inline keeps the line end of its last value', async ({ repository }) => {
+    const note = claimPatch('  annotations:\n    note: |\n      one\n      two');
+    repository.write({
+      ...BASE,
+      'prod/kustomization.yaml': overlay('patches: [{path: both.yaml}]'),
+      'prod/both.yaml': `${deploymentPatch('spec: {minReadySeconds: 4}')}---\n${note}`,
+    });
+    const { prod } = await repository.converted(['prod']);
+    expect(templatesOf(prod)[0].metadata.annotations).toEqual({ note: 'one\ntwo\n' });
+  });
+
   test('one for all Deployments stays for the others, and leaves other StatefulSets alone', async ({
     repository,
   }) => {

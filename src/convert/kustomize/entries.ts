@@ -18,8 +18,15 @@ export interface EntryEdit {
   inFile: Map<unknown, unknown[]>;
 }
 
-export function inlinePatch(target: Selector, body: PatchBody, options?: unknown): Record<string, unknown> {
-  return { target, patch: toYaml(body), options };
+function endsInLineEnd(value: unknown): boolean {
+  if (typeof value === 'string') return value.endsWith('\n');
+  return typeof value === 'object' && value !== null && endsInLineEnd(Object.values(value).at(-1));
+}
+
+/** Kustomize trims an inline patch, which would take the last line end from a block of text that ends it. */
+export function inlinePatch(target: Selector, body: PatchBody, from?: PatchEntry): Record<string, unknown> {
+  const blockQuote = from?.inline === true || !endsInLineEnd(body);
+  return { target, patch: toYaml(body, { blockQuote }), options: valueAt(from?.item, ['options']) };
 }
 
 function isEmpty(body: PatchBody): boolean {
@@ -42,7 +49,7 @@ function additionFor(aim: Aim, entry: PatchEntry, original: PatchBody, keepsText
   if (keepsText && !entry.inline && entry.bodies.length === 1 && sameJson(aim.body, original)) {
     return { path: pathOf(entry.item), target: aim.target, options };
   }
-  return inlinePatch(aim.target, addressed(aim), options);
+  return inlinePatch(aim.target, addressed(aim), entry);
 }
 
 function withText(entry: PatchEntry, edits: Map<unknown, unknown[]>): unknown {
