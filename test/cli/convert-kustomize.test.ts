@@ -454,3 +454,17 @@ test('follows a link to a base, and keeps CRLF in a patch', async ({ repository 
   expect(patch).toMatch(/^# more\r\n/);
   expect(patch + kustomization).not.toMatch(/[^\r]\n/);
 });
+
+test.for(['apps, apps/base', 'apps/base, apps'])(
+  'follows a link both to a folder and through it: %s',
+  async (resources, { repository }) => {
+    repository.write({
+      ...Object.fromEntries(Object.entries(BASE).map(([name, text]) => [`apps/${name}`, text])),
+      'apps/kustomization.yaml': 'resources: [web.yaml]\n',
+      'apps/web.yaml': WEB,
+      'prod/kustomization.yaml': `resources: [${resources}]\n`,
+    });
+    fs.symlinkSync('../apps', join(repository.cwd, 'prod/apps'));
+    expect(sizesOf((await repository.converted(['prod'])).prod)).toEqual({ data: '1Gi' });
+  },
+);

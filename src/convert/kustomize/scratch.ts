@@ -1,6 +1,6 @@
 import { copyFile, mkdir, mkdtemp, readFile, realpath, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { dirname, join, parse, resolve } from 'node:path';
+import { basename, dirname, join, parse, resolve } from 'node:path';
 import { runKustomize, type BuildResult } from '../../manifest-files/build.ts';
 import { kustomizationIn } from '../../manifest-files/kustomize.ts';
 import { parsePartial, systemReason } from '../../manifest-files/read.ts';
@@ -35,8 +35,7 @@ class Copy {
   async addFolder(path: string): Promise<void> {
     const folder = await realpath(path);
     const kustomization = kustomizationIn(folder);
-    if (path !== folder && (await this.prepare(path)))
-      await symlink(this.pathOf(folder), this.pathOf(path), 'junction');
+    await this.addLinks(path);
     if (!kustomization || this.done.has(kustomization)) return;
     await this.addFile(kustomization);
     const [fields] = (await valuesIn(kustomization)).filter(Boolean);
@@ -57,18 +56,24 @@ class Copy {
   }
 
   private async addFile(path: string): Promise<void> {
-    if (!(await this.prepare(path))) return;
+    if (this.done.has(path)) return;
+    this.done.add(path);
+    await this.addLinks(dirname(path));
     const bytes = this.replaced.get(await realpath(path));
     if (bytes) await writeFile(this.pathOf(path), bytes);
     else await copyFile(path, this.pathOf(path));
   }
 
-  /** False if the path has been copied already. */
-  private async prepare(path: string): Promise<boolean> {
-    if (this.done.has(path)) return false;
-    this.done.add(path);
-    await mkdir(dirname(this.pathOf(path)), { recursive: true });
-    return true;
+  /** Makes a folder, and the links by which the path leads to it. */
+  private async addLinks(path: string): Promise<void> {
+    const folder = await realpath(path);
+    await mkdir(this.pathOf(folder), { recursive: true });
+    if (path === folder) return;
+    await this.addLinks(dirname(path));
+    const link = join(await realpath(dirname(path)), basename(path));
+    if (link === folder || this.done.has(link)) return;
+    this.done.add(link);
+    await symlink(this.pathOf(folder), this.pathOf(link), 'junction');
   }
 }
 
