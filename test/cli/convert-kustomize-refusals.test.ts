@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { BASE, CLAIM, claimPatch, DEPLOYMENT, deploymentPatch, test } from './repository.ts';
 
@@ -144,6 +145,20 @@ describe('convert -k writes nothing, and names the cause', () => {
   ])('%s, with exit status 2', async ([args, files, message], { repository }) => {
     repository.write({ ...BASE, ...files });
     await expectUntouched(repository, args, 2, message);
+  });
+
+  test.for(['INT', 'TERM'])('SIG%s during the proof', async (signal, { repository }) => {
+    const bin = join(repository.root, 'bin');
+    const kubectl = `#!/bin/sh
+case "$2" in */kubectl-storage-*) kill -${signal} $PPID;; esac
+PATH=\${PATH#*:} exec kubectl "$@"
+`;
+    fs.mkdirSync(bin);
+    fs.writeFileSync(join(bin, 'kubectl'), kubectl, { mode: 0o755 });
+    repository.write(BASE);
+    await expectUntouched(repository, '-k base', 130, /Interrupted\. Nothing was changed/, {
+      env: { PATH: `${bin}:${process.env.PATH}` },
+    });
   });
 
   test('no kubectl', async ({ repository }) => {

@@ -5,8 +5,9 @@ import { runKustomize, type BuildResult } from '../../manifest-files/build.ts';
 import { kustomizationIn } from '../../manifest-files/kustomize.ts';
 import { parsePartial, systemReason } from '../../manifest-files/read.ts';
 import type { Rewrite } from '../../manifest-files/rewrite.ts';
-import { Failure } from '../../messages/errors.ts';
+import { Failure, Interrupted } from '../../messages/errors.ts';
 import { encodeLike } from '../../plumbing/encoding.ts';
+import { interruptibly } from '../../run/interruption.ts';
 import { kindOnDisk, namesIn, PLUGIN_LISTS, shown } from './tree.ts';
 
 function textsIn(value: unknown): string[] {
@@ -77,8 +78,7 @@ class Copy {
   }
 }
 
-/** Builds a kustomization as it would be after the rewrites, in a temporary copy. No file of the user's is touched. */
-export async function buildRewritten(folder: string, rewrites: Rewrite[]): Promise<BuildResult> {
+async function buildCopy(folder: string, rewrites: Rewrite[]): Promise<BuildResult> {
   let root: string | undefined;
   try {
     root = await realpath(await mkdtemp(join(tmpdir(), 'kubectl-storage-')));
@@ -100,4 +100,14 @@ export async function buildRewritten(folder: string, rewrites: Rewrite[]): Promi
   } finally {
     if (root) await rm(root, { recursive: true, force: true });
   }
+}
+
+/** Builds a kustomization as it would be after the rewrites, in a temporary copy. No file of the user's is touched. */
+export function buildRewritten(folder: string, rewrites: Rewrite[]): Promise<BuildResult> {
+  // The copy may hold the files of a secretGenerator, so a signal waits until it is removed.
+  return interruptibly((signal) =>
+    buildCopy(folder, rewrites).finally(() => {
+      if (signal.aborted) throw new Interrupted('Interrupted. Nothing was changed.');
+    }),
+  );
 }
