@@ -47,6 +47,25 @@ describe('convert -k writes nothing, and names the cause', () => {
       /another spec\.replicas[^]*Look at prod\/kustomization\.yaml, patches\[0\]\./,
     ],
     [
+      'a patch for all Services that would change the new one',
+      prod(
+        `patches:\n- target: {kind: Service}\n  patch: '[{"op": "add", "path": "/spec/type", "value": "NodePort"}]'`,
+      ),
+      /svc\/wiki-headless with another spec\.type[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
+    ],
+    [
+      'a patch by label that the new Service cannot take',
+      prod(
+        `patches:\n- target: {labelSelector: tier=web}\n  patch: '[{"op": "add", "path": "/spec/template/spec/hostname", "value": "a"}]'`,
+      ),
+      /no longer build[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
+    ],
+    [
+      'annotations that record the transformers',
+      prod('namespace: docs\nbuildMetadata: [transformerAnnotations]'),
+      /Look at prod\/kustomization\.yaml, buildMetadata\./,
+    ],
+    [
       'a transformer',
       prod('transformers: [transformer.yaml]', {
         'prod/transformer.yaml':

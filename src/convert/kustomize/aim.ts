@@ -30,15 +30,14 @@ export function atStatefulSet(deployment: Resource, resources: Resource[], decis
   return selectorFor(successorOf(deployment, decisions), after);
 }
 
-export function atNewService(
-  deployment: Resource,
-  resources: Resource[],
-  { workloads }: Decisions,
-): Selector {
-  const withService = (resource: Resource): Resource => {
-    const service = workloads.get(resource.origin.object)?.service;
-    return service ? beside(resource, 'v1', 'Service', service.name) : resource;
-  };
+/** The Service that is written beside the resource, if any. */
+export function newServiceOf(resource: Resource, { workloads }: Decisions): Resource | undefined {
+  const service = workloads.get(resource.origin.object)?.service;
+  return service?.isNew ? beside(resource, 'v1', 'Service', service.name) : undefined;
+}
+
+export function atNewService(deployment: Resource, resources: Resource[], decisions: Decisions): Selector {
+  const withService = (resource: Resource): Resource => newServiceOf(resource, decisions) ?? resource;
   return selectorFor(withService(deployment), resources.map(withService));
 }
 

@@ -1,7 +1,10 @@
 import { join } from 'node:path';
 import { canonical, listAt, textAt } from '../../plumbing/json.ts';
+import { newServiceOf } from './aim.ts';
+import type { Decisions } from './decisions.ts';
 import type { Goal } from './goals.ts';
 import { nameEntry } from './patches.ts';
+import { isSelected } from './selectors.ts';
 import { namesIn, pathOf, shown, type Layer } from './tree.ts';
 import { sourceOf } from './builds.ts';
 
@@ -24,7 +27,11 @@ function besidePatches(layer: Layer): Suspect[] {
       text: '',
     })),
   );
-  return [...replacements, ...plugins];
+  const origins = namesIn(layer.fields, 'buildMetadata').map(() => ({
+    name: `${layer.file.path}, buildMetadata`,
+    text: 'config.kubernetes.io/origin alpha.config.kubernetes.io/transformations',
+  }));
+  return [...replacements, ...plugins, ...origins];
 }
 
 /**
@@ -48,4 +55,14 @@ export function suspects(goal: Goal, clues: string[]): string[] {
   // A plugin's configuration is not read, so it is never cleared.
   const likely = mentioning ? [...mentioning, ...all.filter(({ text }) => text === '')] : all;
   return [...new Set(likely.map(({ name }) => name))];
+}
+
+/** The patches whose target is wide enough to reach a Service that the conversion adds. */
+export function patchesOnNewServices({ steps }: Goal, decisions: Decisions): string[] {
+  return steps.flatMap((step) => {
+    if (step.at !== 'patch') return [];
+    const { target, name } = step.entry;
+    const services = step.resources.flatMap((resource) => newServiceOf(resource, decisions) ?? []);
+    return target && services.some((service) => isSelected(target, service, 'patch')) ? [name] : [];
+  });
 }
