@@ -36,7 +36,7 @@ export async function build(folder: string): Promise<ManifestFile> {
     return parseManifest(shell`kubectl kustomize ${folder}`, result.output, undefined, true);
   throw new UsageError(`kubectl kustomize cannot build ${folder}:`, [
     ...result.complaint.map(withGutter),
-    'Correct that. If the build needs flags, such as --enable-helm, run it yourself and pipe it to migrate --to -.',
+    'Correct that. If the build needs flags, such as --enable-helm, run it yourself and pipe it to convert -f - or migrate --to -.',
   ]);
 }
 

@@ -153,7 +153,11 @@ describe('convert -k writes nothing, and names the cause', () => {
     ['-k plain', { 'plain/claim.yaml': CLAIM }, /plain is not a folder with a kustomization[^]*-f plain/],
     ['-k base -f base', {}, /-k cannot be used with -f/],
     ['-k base --deployment wikki', {}, /Did you mean wiki\?/],
-    ['-k prod', prod('patches: [{path: gone.yaml}]'), /cannot build prod:\n +\| [^]*gone\.yaml/],
+    [
+      '-k prod',
+      prod('patches: [{path: gone.yaml}]'),
+      /cannot build prod:\n +\| [^]*gone\.yaml[^]*convert -f -/,
+    ],
     ['-k prod', prod('components: [../prod]'), /cannot build prod:\n +\| .*cycle/],
     [
       '-k prod',

@@ -468,3 +468,9 @@ test.for(['apps, apps/base', 'apps/base, apps'])(
     expect(sizesOf((await repository.converted(['prod'])).prod)).toEqual({ data: '1Gi' });
   },
 );
+
+test('says to restore the files before an overlay that was left out is converted', async ({ repository }) => {
+  repository.write({ ...BASE, 'prod/kustomization.yaml': overlay('') });
+  const { stderr } = await repository.converted(['base']);
+  expect(stderr).toMatch(/warning: prod: [^]*-k prod as well\. After --in-place, restore the files first/);
+});

@@ -72,7 +72,7 @@ export async function unnamedOverlays(tree: Tree, changed: Rewrite[]): Promise<F
         'overlays-unseen',
         folder,
         message,
-        shell`Convert the original files with -k ${folder} as well.`,
+        shell`Run this again with -k ${folder} as well. After --in-place, restore the files first.`,
       ),
     );
 }
