@@ -3,6 +3,7 @@ import * as fs from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
+import { FULL_SUITE, sample } from '../full-suite.ts';
 import { BASE, CLAIM, claimPatch, DEPLOYMENT, deploymentPatch, test } from './repository.ts';
 
 const prod = (fields, files = {}) => ({
@@ -22,82 +23,87 @@ async function expectUntouched(repository, args, status, message, options) {
 }
 
 describe('convert -k writes nothing, and names the cause', () => {
-  test.for([
-    [
-      'a patch that the StatefulSet cannot take',
-      prod('patches:\n- path: size.yaml\n- {path: copy.yaml, target: {kind: Deployment}}', {
-        'prod/size.yaml': SIZE,
-        'prod/copy.yaml': '- {op: copy, from: /spec/strategy/type, path: /metadata/labels/rollout}\n',
-      }),
-      /would no longer build[^]*\| .*strategy[^]*Look at prod\/copy\.yaml\./,
-    ],
-    [
-      'a patch that would give another result',
-      prod('patches: [{path: size.yaml}, {path: keep.yaml}]', {
-        'prod/size.yaml': SIZE,
-        'prod/keep.yaml': deploymentPatch('  finalizers: [example.test/keep]'),
-      }),
-      /sts\/wiki with another metadata\.finalizers[^]*Look at prod\/keep\.yaml\./,
-    ],
-    [
-      'a patch for other StatefulSets that would reach the new one',
-      prod(
-        `patches:\n- target: {kind: StatefulSet}\n  patch: '[{"op": "add", "path": "/spec/replicas", "value": 3}]'`,
-      ),
-      /another spec\.replicas[^]*Look at prod\/kustomization\.yaml, patches\[0\]\./,
-    ],
-    [
-      'a patch for all Services that would change the new one',
-      prod(
-        `patches:\n- target: {kind: Service}\n  patch: '[{"op": "add", "path": "/spec/type", "value": "NodePort"}]'`,
-      ),
-      /svc\/wiki-headless with another spec\.type[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
-    ],
-    [
-      'a patch by label that the new Service cannot take',
-      prod(
-        `patches:\n- target: {labelSelector: tier=web}\n  patch: '[{"op": "add", "path": "/spec/template/spec/hostname", "value": "a"}]'`,
-      ),
-      /no longer build[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
-    ],
-    [
-      'annotations that record the transformers',
-      prod('namespace: docs\nbuildMetadata: [transformerAnnotations]'),
-      /Look at prod\/kustomization\.yaml, buildMetadata\./,
-    ],
-    [
-      'a transformer',
-      prod('transformers: [transformer.yaml]', {
-        'prod/transformer.yaml':
-          'apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: wait.yaml\ntarget: {kind: Deployment}\n',
-        'prod/wait.yaml': deploymentPatch('spec: {minReadySeconds: 5}'),
-      }),
-      /another spec\.minReadySeconds[^]*Look at prod\/transformer\.yaml\./,
-    ],
-    [
-      'a patch of the claim where its Deployment is not',
-      {
-        'disk/kustomization.yaml': 'resources: [claim.yaml]\npatches: [{path: size.yaml}]\n',
-        'disk/claim.yaml': CLAIM,
-        'disk/size.yaml': SIZE,
-        'prod/kustomization.yaml': 'resources: [../disk, deployment.yaml]\n',
-        'prod/deployment.yaml': DEPLOYMENT,
-      },
-      /disk\/size\.yaml: It patches pvc\/wiki-data before/,
-    ],
-    [
-      "a replacement that reads the claim's name",
-      prod(`replacements:
+  test.for(
+    sample(
+      [
+        [
+          'a patch that the StatefulSet cannot take',
+          prod('patches:\n- path: size.yaml\n- {path: copy.yaml, target: {kind: Deployment}}', {
+            'prod/size.yaml': SIZE,
+            'prod/copy.yaml': '- {op: copy, from: /spec/strategy/type, path: /metadata/labels/rollout}\n',
+          }),
+          /would no longer build[^]*\| .*strategy[^]*Look at prod\/copy\.yaml\./,
+        ],
+        [
+          'a patch that would give another result',
+          prod('patches: [{path: size.yaml}, {path: keep.yaml}]', {
+            'prod/size.yaml': SIZE,
+            'prod/keep.yaml': deploymentPatch('  finalizers: [example.test/keep]'),
+          }),
+          /sts\/wiki with another metadata\.finalizers[^]*Look at prod\/keep\.yaml\./,
+        ],
+        [
+          'a patch for other StatefulSets that would reach the new one',
+          prod(
+            `patches:\n- target: {kind: StatefulSet}\n  patch: '[{"op": "add", "path": "/spec/replicas", "value": 3}]'`,
+          ),
+          /another spec\.replicas[^]*Look at prod\/kustomization\.yaml, patches\[0\]\./,
+        ],
+        [
+          'a patch for all Services that would change the new one',
+          prod(
+            `patches:\n- target: {kind: Service}\n  patch: '[{"op": "add", "path": "/spec/type", "value": "NodePort"}]'`,
+          ),
+          /svc\/wiki-headless with another spec\.type[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
+        ],
+        [
+          'a patch by label that the new Service cannot take',
+          prod(
+            `patches:\n- target: {labelSelector: tier=web}\n  patch: '[{"op": "add", "path": "/spec/template/spec/hostname", "value": "a"}]'`,
+          ),
+          /no longer build[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
+        ],
+        [
+          'annotations that record the transformers',
+          prod('namespace: docs\nbuildMetadata: [transformerAnnotations]'),
+          /Look at prod\/kustomization\.yaml, buildMetadata\./,
+        ],
+        [
+          'a transformer',
+          prod('transformers: [transformer.yaml]', {
+            'prod/transformer.yaml':
+              'apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: wait.yaml\ntarget: {kind: Deployment}\n',
+            'prod/wait.yaml': deploymentPatch('spec: {minReadySeconds: 5}'),
+          }),
+          /another spec\.minReadySeconds[^]*Look at prod\/transformer\.yaml\./,
+        ],
+        [
+          'a patch of the claim where its Deployment is not',
+          {
+            'disk/kustomization.yaml': 'resources: [claim.yaml]\npatches: [{path: size.yaml}]\n',
+            'disk/claim.yaml': CLAIM,
+            'disk/size.yaml': SIZE,
+            'prod/kustomization.yaml': 'resources: [../disk, deployment.yaml]\n',
+            'prod/deployment.yaml': DEPLOYMENT,
+          },
+          /disk\/size\.yaml: It patches pvc\/wiki-data before/,
+        ],
+        [
+          "a replacement that reads the claim's name",
+          prod(`replacements:
 - source: {kind: PersistentVolumeClaim}
   targets: [{select: {kind: Deployment}, fieldPaths: [metadata.labels.tier]}]`),
-      /prod\/kustomization\.yaml, replacements\[0\]: It reads metadata\.name of pvc\/wiki-data/,
-    ],
-    [
-      'replicas that share the claim',
-      prod('replicas: [{name: wiki, count: 3}]'),
-      /pvc\/wiki-data in prod: 3 replicas/,
-    ],
-  ])('%s', async ([, files, message], { repository }) => {
+          /prod\/kustomization\.yaml, replacements\[0\]: It reads metadata\.name of pvc\/wiki-data/,
+        ],
+        [
+          'replicas that share the claim',
+          prod('replicas: [{name: wiki, count: 3}]'),
+          /pvc\/wiki-data in prod: 3 replicas/,
+        ],
+      ],
+      2,
+    ),
+  )('%s', async ([, files, message], { repository }) => {
     repository.write(files);
     await expectUntouched(repository, '-k prod', 3, message);
   });
@@ -119,58 +125,63 @@ describe('convert -k writes nothing, and names the cause', () => {
     ).toBeDefined();
   });
 
-  test('a remote base, though one that holds nothing to convert is no obstacle', async ({
-    repository,
-    onTestFinished,
-  }) => {
-    const served = {
-      '/wiki.yaml': `${CLAIM}---\n${DEPLOYMENT}`,
-      '/account.yaml': 'apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: wiki}\n',
-    };
-    const server = createServer(({ url }, response) => response.end(served[url])).listen(0, '127.0.0.1');
-    onTestFinished(() => void server.close());
-    await once(server, 'listening');
-    const address = `http://127.0.0.1:${server.address().port}`;
-    repository.write({
-      ...BASE,
-      'remote/kustomization.yaml': `resources: [${address}/wiki.yaml]\n`,
-      'prod/kustomization.yaml': `resources: [../base, ${address}/account.yaml]\n`,
-    });
-    await expectUntouched(
-      repository,
-      '-k remote',
-      3,
-      /deploy\/wiki in remote: .*remote base, which cannot be rewritten: http.*\/wiki\.yaml/,
-    );
-    expect((await repository.converted(['prod'])).prod).toMatchObject({
-      ServiceAccount: {},
-      StatefulSet: {},
-    });
-  });
+  test.runIf(FULL_SUITE)(
+    'a remote base, though one that holds nothing to convert is no obstacle',
+    async ({ repository, onTestFinished }) => {
+      const served = {
+        '/wiki.yaml': `${CLAIM}---\n${DEPLOYMENT}`,
+        '/account.yaml': 'apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: wiki}\n',
+      };
+      const server = createServer(({ url }, response) => response.end(served[url])).listen(0, '127.0.0.1');
+      onTestFinished(() => void server.close());
+      await once(server, 'listening');
+      const address = `http://127.0.0.1:${server.address().port}`;
+      repository.write({
+        ...BASE,
+        'remote/kustomization.yaml': `resources: [${address}/wiki.yaml]\n`,
+        'prod/kustomization.yaml': `resources: [../base, ${address}/account.yaml]\n`,
+      });
+      await expectUntouched(
+        repository,
+        '-k remote',
+        3,
+        /deploy\/wiki in remote: .*remote base, which cannot be rewritten: http.*\/wiki\.yaml/,
+      );
+      expect((await repository.converted(['prod'])).prod).toMatchObject({
+        ServiceAccount: {},
+        StatefulSet: {},
+      });
+    },
+  );
 
-  test.for([
-    ['-k gone', {}, /Cannot read gone: no such file/],
-    ['-k plain', { 'plain/claim.yaml': CLAIM }, /plain is not a folder with a kustomization[^]*-f plain/],
-    ['-k base -f base', {}, /-k cannot be used with -f/],
-    ['-k base --deployment wikki', {}, /Did you mean wiki\?/],
-    [
-      '-k prod',
-      prod('patches: [{path: gone.yaml}]'),
-      /cannot build prod:\n +\| [^]*gone\.yaml[^]*convert -f -/,
-    ],
-    ['-k prod', prod('components: [../prod]'), /cannot build prod:\n +\| .*cycle/],
-    [
-      '-k prod',
-      prod('patches: [{path: size.yaml}]', { 'prod/size.yaml': 'a:\n\tb: c\n' }),
-      /prod\/size\.yaml, line 2/,
-    ],
-    ['-f prod', prod(''), /no Kubernetes objects[^]*-k prod/],
-  ])('%s, with exit status 2', async ([args, files, message], { repository }) => {
+  test.for(
+    sample(
+      [
+        ['-k gone', {}, /Cannot read gone: no such file/],
+        ['-k plain', { 'plain/claim.yaml': CLAIM }, /plain is not a folder with a kustomization[^]*-f plain/],
+        ['-k base -f base', {}, /-k cannot be used with -f/],
+        ['-k base --deployment wikki', {}, /Did you mean wiki\?/],
+        [
+          '-k prod',
+          prod('patches: [{path: gone.yaml}]'),
+          /cannot build prod:\n +\| [^]*gone\.yaml[^]*convert -f -/,
+        ],
+        ['-k prod', prod('components: [../prod]'), /cannot build prod:\n +\| .*cycle/],
+        [
+          '-k prod',
+          prod('patches: [{path: size.yaml}]', { 'prod/size.yaml': 'a:\n\tb: c\n' }),
+          /prod\/size\.yaml, line 2/,
+        ],
+        ['-f prod', prod(''), /no Kubernetes objects[^]*-k prod/],
+      ],
+      3,
+    ),
+  )('%s, with exit status 2', async ([args, files, message], { repository }) => {
     repository.write({ ...BASE, ...files });
     await expectUntouched(repository, args, 2, message);
   });
 
-  test.for(['INT', 'TERM'])('SIG%s during the proof', async (signal, { repository }) => {
+  test.for(sample(['INT', 'TERM']))('SIG%s during the proof', async (signal, { repository }) => {
     const bin = join(repository.root, 'bin');
     const kubectl = `#!/bin/sh
 case "$2" in */kubectl-storage-*) kill -${signal} $PPID;; esac
@@ -200,7 +211,7 @@ describe('convert -k --in-place that is killed', () => {
   };
   const args = '-k prod -k twin --in-place';
 
-  test.for(['open 6', 'rename 2', 'rename 6'])(
+  test.for(sample(['rename 2', 'open 6', 'rename 6']))(
     'before %s ends with the same bytes when it is run again',
     async (call, { repository }) => {
       repository.write(files);

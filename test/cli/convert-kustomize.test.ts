@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
+import { FULL_SUITE, sample } from '../full-suite.ts';
 import {
   BASE,
   CLAIM,
@@ -84,17 +85,20 @@ describe('a base with two overlays and a component', () => {
     ]);
   });
 
-  test('keeps a claim in all overlays when one of its names is given', async ({ repository }) => {
-    fs.cpSync(join(FIXTURES, 'before'), repository.cwd, { recursive: true });
-    const result = await repository.converted(OVERLAYS, '--keep-claim prod-wiki-data');
-    const sizes = OVERLAYS.map(
-      (folder) => result[folder].PersistentVolumeClaim.spec.resources.requests.storage,
-    );
-    expect(sizes).toEqual(['50Gi', '5Gi']);
-  });
+  test.runIf(FULL_SUITE)(
+    'keeps a claim in all overlays when one of its names is given',
+    async ({ repository }) => {
+      fs.cpSync(join(FIXTURES, 'before'), repository.cwd, { recursive: true });
+      const result = await repository.converted(OVERLAYS, '--keep-claim prod-wiki-data');
+      const sizes = OVERLAYS.map(
+        (folder) => result[folder].PersistentVolumeClaim.spec.resources.requests.storage,
+      );
+      expect(sizes).toEqual(['50Gi', '5Gi']);
+    },
+  );
 });
 
-describe('patches', () => {
+describe.runIf(FULL_SUITE)('patches', () => {
   test('one file for the Deployment and the claim, and an inline one, in patchesStrategicMerge', async ({
     repository,
   }) => {
@@ -310,7 +314,7 @@ targets:
     expect(prod.ConfigMap.data).toMatchObject({ image: 'example.test/wiki:1', modes: 'ReadWriteOnce' });
   });
 
-  test('a var reads from the StatefulSet', async ({ repository }) => {
+  test.runIf(FULL_SUITE)('a var reads from the StatefulSet', async ({ repository }) => {
     repository.write({
       ...BASE,
       'base/deployment.yaml': DEPLOYMENT.replace('          volumeMounts:', '          args: [$(NAME)]\n$&'),
@@ -322,7 +326,7 @@ targets:
   });
 });
 
-describe('what only the build supplies', () => {
+describe.runIf(FULL_SUITE)('what only the build supplies', () => {
   const MOUNT = `spec:
   template:
     spec:
@@ -439,7 +443,7 @@ describe('what only the build supplies', () => {
   });
 });
 
-test('follows a link to a base, and keeps CRLF in a patch', async ({ repository }) => {
+test.runIf(FULL_SUITE)('follows a link to a base, and keeps CRLF in a patch', async ({ repository }) => {
   repository.write({
     ...BASE,
     'prod/kustomization.yaml': 'resources: [shared]\r\npatches:\r\n- path: size.yaml\r\n',
@@ -455,7 +459,7 @@ test('follows a link to a base, and keeps CRLF in a patch', async ({ repository 
   expect(patch + kustomization).not.toMatch(/[^\r]\n/);
 });
 
-test.for(['apps, apps/base', 'apps/base, apps'])(
+test.for(sample(['apps, apps/base', 'apps/base, apps']))(
   'follows a link both to a folder and through it: %s',
   async (resources, { repository }) => {
     repository.write({

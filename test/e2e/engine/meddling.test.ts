@@ -7,7 +7,7 @@ import {
   PVC,
   scales,
 } from '../support/expectations.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, sample, test } from '../harness/index.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
 const setImage = (lab) =>
@@ -74,7 +74,7 @@ describe.concurrent('someone else, part-way,', () => {
     ['Deployment', 'app'],
     [PVC, 'app-data'],
   ];
-  for (const [kind, name] of DELETIONS) {
+  for (const [kind, name] of sample(DELETIONS, 2)) {
     for (const recovery of ['resume', 'rollback']) {
       test(`deletes the ${kind} ${name}: ${recovery} still ends right`, async ({ lab }) => {
         const app = await lab.deployApp();

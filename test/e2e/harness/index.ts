@@ -5,9 +5,7 @@ import { withLab } from './with-lab.ts';
 export { describe, expect } from 'vitest';
 export { withLab };
 export { POD } from '../../lab/annotations.ts';
-
-/** Set by `npm run test:full`: every case of a long matrix, and the facts about Kubernetes that run none of our code. */
-export const FULL_SUITE = !!process.env.FULL_SUITE;
+export { FULL_SUITE, sample } from '../../full-suite.ts';
 
 /** vitest's `test`, with a `lab` of its own for each test, and the invariants checked after it. */
 export const test = base.extend<{ lab: TestLab }>({

@@ -1,5 +1,5 @@
 import { runLine } from '../harness/doc-commands.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { Application, setOf } from '../support/argocd.ts';
 import { expectExit, expectMigrated, journalsOf } from '../support/expectations.ts';
 import { appInGit } from '../support/gitops-owner.ts';
@@ -44,24 +44,27 @@ describe.concurrent('under an ApplicationSet', () => {
     await app.expectData(app.claim);
   });
 
-  test('two operations end apart: one by rollback, one by abandon and its advice', async ({ lab }) => {
-    const [one, two] = [await generated(lab, 'one'), await generated(lab, 'two')].map(
-      ({ application }) => application,
-    );
-    const set = await setOf(lab, [one, two], OWN_RULE);
-    expectExit(await lab.storage('migrate one --yes'));
-    expectExit(await lab.storage('resize deploy/two --size 2Gi --yes'));
+  test.runIf(FULL_SUITE)(
+    'two operations end apart: one by rollback, one by abandon and its advice',
+    async ({ lab }) => {
+      const [one, two] = [await generated(lab, 'one'), await generated(lab, 'two')].map(
+        ({ application }) => application,
+      );
+      const set = await setOf(lab, [one, two], OWN_RULE);
+      expectExit(await lab.storage('migrate one --yes'));
+      expectExit(await lab.storage('resize deploy/two --size 2Gi --yes'));
 
-    expectExit(await lab.storage('rollback deploy/one --yes'));
-    await set.sync();
-    expect([await one.isActive(), await two.isActive()]).toEqual([true, false]);
+      expectExit(await lab.storage('rollback deploy/one --yes'));
+      await set.sync();
+      expect([await one.isActive(), await two.isActive()]).toEqual([true, false]);
 
-    const { operations } = expectExit(await lab.storage('abandon deploy/two --yes -o json')).json;
-    for (const line of operations[0].next.filter((text) => text.startsWith('kubectl patch')))
-      expectExit(await runLine(lab, line));
-    expect(await two.isActive()).toBe(true);
-    await set.expectUnchanged();
-  });
+      const { operations } = expectExit(await lab.storage('abandon deploy/two --yes -o json')).json;
+      for (const line of operations[0].next.filter((text) => text.startsWith('kubectl patch')))
+        expectExit(await runLine(lab, line));
+      expect(await two.isActive()).toBe(true);
+      await set.expectUnchanged();
+    },
+  );
 
   test('a RollingSync that selects the Application is refused', async ({ lab }) => {
     const { application } = await generated(lab, 'app');

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { Application, parentOf, setOf } from '../support/argocd.ts';
 import { expectExit, PVC } from '../support/expectations.ts';
 import { appInGit } from '../support/gitops-owner.ts';
@@ -66,21 +66,18 @@ describe.concurrent('under Argo CD', () => {
     ['an app of apps', { create: byParent }],
     ['an ApplicationSet', { create: bySet }],
   ];
-  test.for(FULL_SUITE ? owners : owners.slice(0, 1))(
-    '%s: there, and back with the rollback first',
-    async ([, options], { lab }) => {
-      const scene = await appUnderArgoCd(lab, options);
-      await switchInGit(lab, scene);
-      expectExit(await lab.storage('rollback app --yes'));
-      await scene.application.sync();
-      await scene.expectActive(false);
-      await scene.app.expectData(scene.app.claim);
-      expectExit(await lab.storage('finish app --yes'), 3);
-      await revert(lab, scene.application);
-      expectExit(await lab.storage('finish app --yes'));
-      await expectOnDeployment(lab, scene);
-    },
-  );
+  test.for(sample(owners))('%s: there, and back with the rollback first', async ([, options], { lab }) => {
+    const scene = await appUnderArgoCd(lab, options);
+    await switchInGit(lab, scene);
+    expectExit(await lab.storage('rollback app --yes'));
+    await scene.application.sync();
+    await scene.expectActive(false);
+    await scene.app.expectData(scene.app.claim);
+    expectExit(await lab.storage('finish app --yes'), 3);
+    await revert(lab, scene.application);
+    expectExit(await lab.storage('finish app --yes'));
+    await expectOnDeployment(lab, scene);
+  });
 
   test.runIf(FULL_SUITE)('back with the revert first', async ({ lab }) => {
     const scene = await appUnderArgoCd(lab);
@@ -93,7 +90,7 @@ describe.concurrent('under Argo CD', () => {
     await expectOnDeployment(lab, scene);
   });
 
-  test('a Helm source', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('a Helm source', async ({ lab }) => {
     const chart = (version) => {
       const folder = new URL(`charts/${version}/`, import.meta.url);
       const names = readdirSync(folder, { recursive: true }).filter((name) => name.includes('.'));
@@ -120,7 +117,7 @@ describe.concurrent('under Argo CD', () => {
     await lab.data.expect(name, seed);
   });
 
-  test('resize is finished once Git has the size', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('resize is finished once Git has the size', async ({ lab }) => {
     const { app, manifests, application, expectActive } = await appUnderArgoCd(lab);
     expectExit(await lab.storage('resize pvc/app-data --size 2Gi --yes'));
     await application.sync();
@@ -133,20 +130,23 @@ describe.concurrent('under Argo CD', () => {
     await app.expectData(app.claim);
   });
 
-  test('retain outlasts a sync, and rebind undoes a claim that was created again', async ({ lab }) => {
-    const { app, application, expectActive } = await appUnderArgoCd(lab);
-    expectExit(await lab.storage('retain deploy/app --yes'));
-    await application.sync();
-    await Promise.all([lab.api.remove('Deployment', 'app'), lab.api.remove(PVC, app.claim)]);
-    await lab.api.until(PVC, app.claim, ({ spec }) => spec.volumeName && spec.volumeName !== app.volume);
-    await application.sync();
-    await untilDeploymentReady(lab, 'app');
-    const { status } = expectExit(
-      await lab.storage(`rebind pv/${app.volume} ${app.claim} --replace --yes -o json`),
-    ).json;
-    if (status === 'parked') expectExit(await lab.storage(`finish pv/${app.volume} --yes`));
-    await expectActive(true);
-    await application.sync();
-    await app.expectData(app.claim);
-  });
+  test.runIf(FULL_SUITE)(
+    'retain outlasts a sync, and rebind undoes a claim that was created again',
+    async ({ lab }) => {
+      const { app, application, expectActive } = await appUnderArgoCd(lab);
+      expectExit(await lab.storage('retain deploy/app --yes'));
+      await application.sync();
+      await Promise.all([lab.api.remove('Deployment', 'app'), lab.api.remove(PVC, app.claim)]);
+      await lab.api.until(PVC, app.claim, ({ spec }) => spec.volumeName && spec.volumeName !== app.volume);
+      await application.sync();
+      await untilDeploymentReady(lab, 'app');
+      const { status } = expectExit(
+        await lab.storage(`rebind pv/${app.volume} ${app.claim} --replace --yes -o json`),
+      ).json;
+      if (status === 'parked') expectExit(await lab.storage(`finish pv/${app.volume} --yes`));
+      await expectActive(true);
+      await application.sync();
+      await app.expectData(app.claim);
+    },
+  );
 });

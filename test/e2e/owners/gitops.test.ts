@@ -4,7 +4,7 @@ import { appInGit, converted, ownerOf } from '../support/gitops-owner.ts';
 import { GIT, push } from '../support/repository.ts';
 import { objectsOf, toYaml } from '../support/yaml.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, sample, test } from '../harness/index.ts';
 import { expectHeldBack } from './helm-release.ts';
 
 function errorsOf(result) {
@@ -36,7 +36,7 @@ async function killBeforePausing(lab) {
 }
 
 describe.concurrent('under GitOps', () => {
-  test.for(['Kustomization', 'HelmRelease', 'ResourceSet'])(
+  test.for(sample(['HelmRelease', 'Kustomization', 'ResourceSet']))(
     'the recipe works for %s',
     async (kind, { lab }) => {
       const { app, manifests } = await appInGit(lab);
@@ -103,7 +103,7 @@ describe.concurrent('under GitOps', () => {
     expect(await owner.isActive()).toBe(code === 1);
   });
 
-  test.for(['Application', 'Kustomization'])(
+  test.for(sample(['Kustomization', 'Application']))(
     '%s stays paused until both migrations finish',
     async (kind, { lab }) => {
       const [one, two] = await Promise.all(['one', 'two'].map((name) => appInGit(lab, { name })));

@@ -1,6 +1,6 @@
 import { expectExit, policyOf, PV, PVC } from '../support/expectations.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { expectHeldBack, installWiki, NEW_CLAIM, untilDeploymentReady } from './helm-release.ts';
 
 const NEXT_IMAGE = 'busybox:1.38.0';
@@ -165,7 +165,7 @@ describe.concurrent('a Helm release', () => {
     await wiki.expectOnDeployment();
   });
 
-  test.for([false, true])(
+  test.for(sample([true, false]))(
     'gets its data back after a helm rollback (finished: %s)',
     async (finished, { lab }) => {
       const wiki = await installWiki(lab);
@@ -185,7 +185,7 @@ describe.concurrent('a Helm release', () => {
     return `--set volume.name=${name},volume.path=${lab.disk(name)},volume.reserved=${reserved}`;
   }
 
-  test('keeps its own PersistentVolume bound through the upgrade', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('keeps its own PersistentVolume bound through the upgrade', async ({ lab }) => {
     const wiki = await installWiki(lab, 4, volumeValues(lab, false));
     expectExit(await wiki.migrate());
     await wiki.helm('upgrade wiki ./new');
@@ -193,11 +193,14 @@ describe.concurrent('a Helm release', () => {
     await wiki.expectOnStatefulSet();
   });
 
-  test.for([3, 4])('of Helm %i that sets claimRef may only keep its claim', async (version, { lab }) => {
-    const wiki = await installWiki(lab, version, volumeValues(lab, true));
-    expect(errorsOf(await wiki.migrate('-o json'))).toMatchObject([{ id: 'volume-in-source' }]);
-    expectExit(await wiki.migrate('', '--set existingClaim=true'));
-    await wiki.helm('upgrade wiki ./new --set existingClaim=true');
-    await wiki.expectOnStatefulSet('wiki');
-  });
+  test.for(sample([4, 3]))(
+    'of Helm %i that sets claimRef may only keep its claim',
+    async (version, { lab }) => {
+      const wiki = await installWiki(lab, version, volumeValues(lab, true));
+      expect(errorsOf(await wiki.migrate('-o json'))).toMatchObject([{ id: 'volume-in-source' }]);
+      expectExit(await wiki.migrate('', '--set existingClaim=true'));
+      await wiki.helm('upgrade wiki ./new --set existingClaim=true');
+      await wiki.expectOnStatefulSet('wiki');
+    },
+  );
 });

@@ -5,7 +5,7 @@ import { installKind } from '../../lab/api/custom-kinds.ts';
 import { expectRenamed } from '../support/scenes.ts';
 import { expectExit, expectOriginal, PVC } from '../support/expectations.ts';
 import { appInGit, ownerOf } from '../support/gitops-owner.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, sample, test } from '../harness/index.ts';
 import { installWiki, untilDeploymentReady } from './helm-release.ts';
 import { CANNOT_COPY, expectMoved } from '../support/moving.ts';
 
@@ -63,7 +63,7 @@ describe.concurrent('rename', () => {
     await expectRenamed(lab, app, 'wiki');
   });
 
-  test.for([3, 4])('leaves a claim that Helm %i adopts', async (version, { lab }) => {
+  test.for(sample([4, 3]))('leaves a claim that Helm %i adopts', async (version, { lab }) => {
     const wiki = await installWiki(lab, version);
     const seed = await lab.data.seed('wiki');
     const { stdout } = expectExit(await lab.storage('rename pvc/wiki pages --yes'));

@@ -1,4 +1,4 @@
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { installKind } from '../../lab/api/custom-kinds.ts';
 import { expectExit, expectMigrated, journalsOf } from '../support/expectations.ts';
 import { appInGit, converted, ownerOf, switchedInGit } from '../support/gitops-owner.ts';
@@ -18,23 +18,26 @@ async function expectBack(lab, app, owner) {
 }
 
 describe.concurrent('the way back after finish', () => {
-  test.for(['Application', 'Kustomization'])('%s: rollback first, then the revert', async (kind, { lab }) => {
-    const { app, owner, manifests } = await switchedInGit(lab, kind);
-    const { status, operations } = expectExit(await lab.storage('rollback app --yes -o json')).json;
-    expect(status).toBe('rolled-back');
-    expect(await owner.isActive()).toBe(false);
-    expect((await lab.api.get('StatefulSet', 'app')).spec.template.spec.schedulingGates).toEqual(PARKED);
-    await app.expectData(app.claim);
-    expectExit(await lab.storage('status --prune --yes'));
-    expect(await journalsOf(lab), 'the record is still needed').toHaveLength(1);
+  test.for(sample(['Kustomization', 'Application']))(
+    '%s: rollback first, then the revert',
+    async (kind, { lab }) => {
+      const { app, owner, manifests } = await switchedInGit(lab, kind);
+      const { status, operations } = expectExit(await lab.storage('rollback app --yes -o json')).json;
+      expect(status).toBe('rolled-back');
+      expect(await owner.isActive()).toBe(false);
+      expect((await lab.api.get('StatefulSet', 'app')).spec.template.spec.schedulingGates).toEqual(PARKED);
+      await app.expectData(app.claim);
+      expectExit(await lab.storage('status --prune --yes'));
+      expect(await journalsOf(lab), 'the record is still needed').toHaveLength(1);
 
-    // Flux shows what its source has only once it is unpaused, and then its sync starts nothing.
-    expectExit(await lab.storage('finish app --yes --timeout 1s'), kind === 'Application' ? 3 : 1);
-    await owner.commit(manifests);
-    expectExit(await runLine(lab, `${operations[0].next.at(-1)} --yes`));
-    await expectBack(lab, app, owner);
-    expect((await journalsOf(lab))[0].state).toBe('rolled-back');
-  });
+      // Flux shows what its source has only once it is unpaused, and then its sync starts nothing.
+      expectExit(await lab.storage('finish app --yes --timeout 1s'), kind === 'Application' ? 3 : 1);
+      await owner.commit(manifests);
+      expectExit(await runLine(lab, `${operations[0].next.at(-1)} --yes`));
+      await expectBack(lab, app, owner);
+      expect((await journalsOf(lab))[0].state).toBe('rolled-back');
+    },
+  );
 
   test('the revert first, which starts the Deployment on a blank claim', async ({ lab }) => {
     const { app, owner, manifests } = await switchedInGit(lab, 'Application');
@@ -46,7 +49,7 @@ describe.concurrent('the way back after finish', () => {
     await expectBack(lab, app, owner);
   });
 
-  test('a second try, without a revert in between', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('a second try, without a revert in between', async ({ lab }) => {
     const { app, owner, source } = await switchedInGit(lab, 'Application');
     expectExit(await lab.storage('rollback app --yes'));
     const migrate = () => lab.storage('migrate app --to - --yes -o json', { stdin: toYaml(source) });
@@ -60,24 +63,26 @@ describe.concurrent('the way back after finish', () => {
   });
 });
 
-test.concurrent('a Kustomization stays paused over a commit that it has not read', async ({ lab }) => {
-  const { app, manifests } = await appInGit(lab);
-  const owner = await ownerOf(lab, 'Kustomization', manifests);
-  expectExit(await lab.storage('migrate app --yes'));
-  await owner.commit(await converted(lab, manifests));
-  await installKind(lab.api, 'GitRepository');
-  const metadata = { name: 'repository', namespace: owner.home };
-  await lab.api.create({ kind: 'GitRepository', metadata, status: { artifact: { revision: 'second' } } });
-  const sourceRef = { kind: 'GitRepository', name: metadata.name };
-  await owner.patch({ spec: { sourceRef }, status: { lastAppliedRevision: 'first' } });
+test
+  .runIf(FULL_SUITE)
+  .concurrent('a Kustomization stays paused over a commit that it has not read', async ({ lab }) => {
+    const { app, manifests } = await appInGit(lab);
+    const owner = await ownerOf(lab, 'Kustomization', manifests);
+    expectExit(await lab.storage('migrate app --yes'));
+    await owner.commit(await converted(lab, manifests));
+    await installKind(lab.api, 'GitRepository');
+    const metadata = { name: 'repository', namespace: owner.home };
+    await lab.api.create({ kind: 'GitRepository', metadata, status: { artifact: { revision: 'second' } } });
+    const sourceRef = { kind: 'GitRepository', name: metadata.name };
+    await owner.patch({ spec: { sourceRef }, status: { lastAppliedRevision: 'first' } });
 
-  expectExit(await lab.storage('rollback app --yes'));
-  expect(await owner.isActive()).toBe(false);
-  await owner.commit(manifests);
-  const finish = lab.spawnStorage('finish app --yes');
-  await finish.printed(/has not applied its newest commit/);
-  expect(await lab.api.find('StatefulSet', 'app')).toBeDefined();
-  await owner.patch({ status: { lastAppliedRevision: 'third' } });
-  expectExit(await finish.result);
-  await expectBack(lab, app, owner);
-});
+    expectExit(await lab.storage('rollback app --yes'));
+    expect(await owner.isActive()).toBe(false);
+    await owner.commit(manifests);
+    const finish = lab.spawnStorage('finish app --yes');
+    await finish.printed(/has not applied its newest commit/);
+    expect(await lab.api.find('StatefulSet', 'app')).toBeDefined();
+    await owner.patch({ status: { lastAppliedRevision: 'third' } });
+    expectExit(await finish.result);
+    await expectBack(lab, app, owner);
+  });

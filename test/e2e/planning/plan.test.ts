@@ -1,7 +1,7 @@
 import { parse } from 'yaml';
 import { KINDS } from '../../../src/kube/objects/kinds.ts';
 import { exhaustClaimQuota, expectExit, expectMigrated, PVC } from '../support/expectations.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, sample, test } from '../harness/index.ts';
 
 const distinct = (writes) => [...new Set(writes)].sort();
 
@@ -22,7 +22,7 @@ async function expectPlanKept(lab, command) {
 }
 
 describe.concurrent('the plan', () => {
-  for (const flags of ['', '--claims keep', '--restore-reclaim-policy']) {
+  for (const flags of sample(['', '--claims keep', '--restore-reclaim-policy'])) {
     test(`migrate ${flags} and its rollback write what their plans list, and a dry run nothing`, async ({
       lab,
     }) => {

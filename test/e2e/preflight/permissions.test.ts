@@ -99,7 +99,7 @@ describe.concurrent('the least role of', () => {
     await expectMigrated(lab, app);
   });
 
-  test('retain', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('retain', async ({ lab }) => {
     const app = await lab.deployApp();
     const via = await runUnderLeastRole(lab, 'retain deploy/app');
     expect(await policyOf(lab, app.volume)).toBe('Retain');
@@ -107,7 +107,7 @@ describe.concurrent('the least role of', () => {
     expect(await policyOf(lab, app.volume)).toBe('Delete');
   });
 
-  test('rename, with rollback', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('rename, with rollback', async ({ lab }) => {
     const app = await lab.deployApp();
     const via = await runUnderLeastRole(lab, 'rename pvc/app-data data');
     await app.expectData('data');
@@ -115,7 +115,7 @@ describe.concurrent('the least role of', () => {
     await app.expectData('app-data');
   });
 
-  test('rebind', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('rebind', async ({ lab }) => {
     const app = await lab.deployApp({ replicas: 0, static: 'nfs' });
     await lab.api.remove('Deployment', 'app');
     await lab.api.remove(PVC, app.claim);
@@ -124,7 +124,7 @@ describe.concurrent('the least role of', () => {
     await app.expectData('data');
   });
 
-  test('resize', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('resize', async ({ lab }) => {
     lab.requireLab();
     await lab.deployApp();
     expectExit(await lab.storage('migrate app --yes --restore-reclaim-policy'));

@@ -7,7 +7,7 @@ import {
   PVC,
   scales,
 } from '../support/expectations.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, sample, test } from '../harness/index.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
 const scaleUp = (request) => scales(request, 'statefulsets', 1);
@@ -95,7 +95,7 @@ describe.concurrent('status, resume and rollback', () => {
     );
   });
 
-  for (const signal of ['SIGINT', 'SIGTERM']) {
+  for (const signal of sample(['SIGINT', 'SIGTERM'])) {
     test(`${signal} sends nothing new, and prints the state and both commands`, async ({ lab }) => {
       const app = await lab.deployApp();
       const { run, proxy, held, proceed } = await runUntil(
@@ -173,7 +173,7 @@ describe.concurrent('two runs', () => {
     'the swap': ({ isWrite, body }) => isWrite && body.spec?.claimRef,
     'its last look': entering('start'),
   };
-  for (const [moment, matches] of Object.entries(SLEEPS)) {
+  for (const [moment, matches] of sample(Object.entries(SLEEPS))) {
     test(`one that sleeps at ${moment}, through a rollback, can write nothing more`, async ({ lab }) => {
       const app = await lab.deployApp();
       const { run, proxy, held, proceed } = await runUntil(lab, 'migrate app --yes', matches);

@@ -6,7 +6,7 @@ import { Sequence } from './sequence.ts';
 const SEED = Number(process.env.SEQUENCE_SEED ?? 1);
 /** The cases to run alone, such as `17` or `17,204`. */
 const ONLY = process.env.SEQUENCE_ONLY?.split(',').map(Number);
-const CASES = ONLY ? Math.max(...ONLY) : Number(process.env.SEQUENCE_CASES ?? 3);
+const CASES = ONLY ? Math.max(...ONLY) : Number(process.env.SEQUENCE_CASES ?? 2);
 
 function titleOf({ start: { kind, replicas, retention }, quiet }) {
   return `${kind} of ${replicas}${retention ? ' that deletes claims' : ''}${quiet ? ', quiet' : ''}`;

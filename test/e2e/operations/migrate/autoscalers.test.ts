@@ -1,7 +1,7 @@
 import { standInForKeda } from '../../support/add-ons.ts';
 import { installKind } from '../../../lab/api/custom-kinds.ts';
 import { expectExit, expectMigrated, expectOriginal, PVC } from '../../support/expectations.ts';
-import { describe, expect, test } from '../../harness/index.ts';
+import { describe, expect, sample, test } from '../../harness/index.ts';
 
 const TARGET = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'app' };
 const AUTOSCALERS = {
@@ -91,7 +91,7 @@ describe.concurrent('several replicas', () => {
     await expect(app.expectData('data-app-1')).rejects.toThrow('the data behind');
   });
 
-  test.for(['standard', 'late'])(
+  test.for(sample(['late', 'standard']))(
     'get a clone of the stopped volume, on class %s',
     async (className, { lab }) => {
       const edit = ({ deployment }) =>

@@ -17,7 +17,10 @@ const STORAGE = [
 describe.concurrent('migrate', () => {
   for (const { name, options } of STORAGE) {
     for (const mode of ['rename', 'keep']) {
-      const isRun = FULL_SUITE || mode === 'rename' || ['standard', 'files'].includes(name);
+      const isRun =
+        FULL_SUITE ||
+        name === 'standard' ||
+        (mode === 'rename' && ['sticky', 'files', 'local'].includes(name));
       test.runIf(isRun)(`--claims ${mode} on ${name}`, async ({ lab }) => {
         const app = await lab.deployApp({
           ...options,

@@ -8,7 +8,7 @@ import {
 } from '../../support/scenes.ts';
 import { exhaustClaimQuota, expectExit, expectOriginal, PVC } from '../../support/expectations.ts';
 import { pod, scale } from '../../support/by-hand.ts';
-import { describe, expect, POD, test } from '../../harness/index.ts';
+import { describe, expect, POD, sample, test } from '../../harness/index.ts';
 import { runUntil } from '../../support/pausing.ts';
 
 describe.concurrent('rename', () => {
@@ -23,7 +23,7 @@ describe.concurrent('rename', () => {
     await lab.api.untilGone(PVC, 'wiki');
   });
 
-  test.for([true, false])(
+  test.for(sample([true, false]))(
     'a Deployment that is scaled up at the swap is stopped again (killed: %s)',
     async (killed, { lab }) => {
       const app = await lab.deployApp({
@@ -72,7 +72,7 @@ describe.concurrent('rename', () => {
   });
 });
 
-test.concurrent.for([false, true])(
+test.concurrent.for(sample([true, false]))(
   "migrate's advice after an upgrade that came first works (released: %s)",
   async (released, { lab }) => {
     const scene = await upgradeCameFirst(lab, { released });
