@@ -151,7 +151,7 @@ export function describeDependencies(
   const unnamed = unnamedConfigMaps([statefulSet], manifests, state.namespace).filter((wanted) => {
     if (workloadsWhere(state, (pod) => refersTo(pod, refOf(wanted))).length > 0) return false;
     const live = state.whole?.get(keyOf(wanted));
-    return live ? configChanges({ live, wanted } as Pair<ConfigMap>).length > 0 : isMissing(wanted);
+    return live ? configChanges({ live, wanted }).length > 0 : isMissing(wanted);
   });
   return {
     missing: needed.filter(isMissing),
