@@ -2,7 +2,7 @@ import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
-import { capacityOf, classOfClaim, provisions, requestOf } from '../../kube/objects/volumes.ts';
+import { capacityOf, classOfClaim, isReleased, provisions, requestOf } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { groupBy } from '../../plumbing/lists.ts';
@@ -54,12 +54,12 @@ function rebind(volume: Volume, claim: Claim): string[] {
 
 function reserved(claim: Claim, volume: Volume): Finding {
   const { claimRef = {} } = volume.spec;
-  const isReleased = volume.status?.phase === 'Released';
-  const holder =
-    keyOf(claimRef) === keyOf(claim.metadata) ? 'an earlier claim of this name' : `claim ${keyOf(claimRef)}`;
-  const message = `It is Pending: ${kindName(volume)} is reserved for ${holder}${isReleased ? ', which is gone' : ''}.`;
+  const isNamesake = keyOf(claimRef) === keyOf(claim.metadata);
+  const isGone = isReleased(volume, isNamesake ? claim : undefined);
+  const holder = isNamesake ? 'an earlier claim of this name' : `claim ${keyOf(claimRef)}`;
+  const message = `It is Pending: ${kindName(volume)} is reserved for ${holder}${isGone ? ', which is gone' : ''}.`;
   // Never suggest binding data that belongs to another namespace.
-  const canRebind = isReleased && claimRef.namespace === claim.metadata.namespace;
+  const canRebind = isGone && claimRef.namespace === claim.metadata.namespace;
   const fix = canRebind ? rebind(volume, claim) : describe(volume);
   return error('pending-reserved', kindName(claim), message, fix);
 }

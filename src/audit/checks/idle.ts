@@ -2,7 +2,14 @@ import { stampsOn } from '../../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
-import { capacityOf, firstOrdinal, policyOf, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
+import {
+  capacityOf,
+  firstOrdinal,
+  isReleased,
+  policyOf,
+  requestOf,
+  templateClaims,
+} from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { byName, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
@@ -42,10 +49,12 @@ export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
 
 export function releasedVolumes(storage: AuditIndex): Volume[] {
   const needed = volumesWithIdleData(storage);
-  return storage.unboundVolumes.filter(
-    ({ metadata, status }) =>
-      (status?.phase === 'Released' || status?.phase === 'Failed') && !needed.has(metadata.name),
-  );
+  return storage.unboundVolumes.filter((volume) => {
+    const namesake = storage.usages.get(keyOf(volume.spec.claimRef ?? {}))?.claim;
+    return (
+      (isReleased(volume, namesake) || volume.status?.phase === 'Failed') && !needed.has(volume.metadata.name)
+    );
+  });
 }
 
 export function sizeOf({ claim, volume }: ClaimUsage): string {

@@ -39,6 +39,16 @@ export function areBound(volume: Volume, claim: Claim): boolean {
   return volume.spec.claimRef?.uid === claim.metadata.uid && claim.spec.volumeName === volume.metadata.name;
 }
 
+/**
+ * `namesake` is the claim that now has the name in the volume's claimRef. When a claim is deleted and created again
+ * at once, Kubernetes can take 15 s to set the phase of the old volume.
+ */
+export function isReleased({ metadata, spec, status }: Volume, namesake: Claim | undefined): boolean {
+  const uid = spec.claimRef?.uid;
+  const isReplaced = !!uid && !!namesake && namesake.metadata.uid !== uid;
+  return status?.phase === 'Released' || (isReplaced && namesake.spec.volumeName !== metadata.name);
+}
+
 /** The claims that belong to a StatefulSet's templates, including those of scaled-down ordinals. */
 export function templateClaims(
   statefulSet: StatefulSet,

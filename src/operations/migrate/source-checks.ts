@@ -4,6 +4,7 @@ import { nearest, ordinalClaimName } from '../../kube/objects/names.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import type { Claim } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
+import { isReleased } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { HELM_RELEASE, nameSource } from '../../owners/marks.ts';
@@ -84,7 +85,8 @@ export function upgradeCameFirst(state: ClusterState, deployment: string): Findi
     .filter((claim) => claim.status?.phase === 'Bound' && workloadsUsing(state, claim).length === 0)
     .map((claim) => ({ holder: claim, claim: claim.metadata.name, command: 'rename' }));
   const releasedVolumes = all(state, 'PersistentVolume')
-    .filter(({ spec, status }) => status?.phase === 'Released' && spec.claimRef?.namespace === namespace)
+    .filter(({ spec }) => spec.claimRef?.namespace === namespace)
+    .filter((volume) => isReleased(volume, named(state, 'PersistentVolumeClaim', volume.spec.claimRef?.name)))
     .map((volume) => ({ holder: volume, claim: volume.spec.claimRef?.name ?? '', command: 'rebind' }));
   const idle = [...idleClaims, ...releasedVolumes];
   const related = idle.filter(({ claim }) => claim.includes(deployment));

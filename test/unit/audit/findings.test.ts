@@ -311,6 +311,20 @@ const CASES = {
       { 'info released-volume': 'kubectl storage rebind pv/old data -n shop' },
     ],
     [
+      'still Bound to a claim that was deleted and created again',
+      [
+        fast,
+        user,
+        bound(
+          'data',
+          { metadata: { uid: 'again' } },
+          { claimRef: { namespace: 'shop', name: 'data', uid: 'again' } },
+        ),
+        volume('old', { phase: 'Bound', holder: 'data' }),
+      ],
+      { 'info released-volume': 'kubectl storage rebind pv/old data-old -n shop' },
+    ],
+    [
       'Released, with Delete',
       [volume('old', { phase: 'Failed', holder: 'data', ...DELETE })],
       { 'warning reclaim-pending': 'kubectl storage retain pv/old' },
