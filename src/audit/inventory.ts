@@ -34,7 +34,7 @@ const INVENTORY_KINDS: Kind[] = [
 ];
 
 function leanPodSpec(
-  { nodeName, securityContext, schedulingGates, ...spec }: PodSpec,
+  { nodeName, nodeSelector, securityContext, schedulingGates, ...spec }: PodSpec,
   pod?: string,
 ): PodSpec {
   const volumes = (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }): PodVolume[] => {
@@ -50,7 +50,17 @@ function leanPodSpec(
     volumeMounts: volumeMounts?.filter((mount) => !others.has(mount.name)),
   });
   const [containers, initContainers] = [spec.containers.map(lean), spec.initContainers?.map(lean)];
-  return { nodeName, securityContext, schedulingGates, volumes, containers, initContainers };
+  const affinity = spec.affinity?.nodeAffinity && { nodeAffinity: spec.affinity.nodeAffinity };
+  return {
+    nodeName,
+    nodeSelector,
+    affinity,
+    securityContext,
+    schedulingGates,
+    volumes,
+    containers,
+    initContainers,
+  };
 }
 
 function withLeanTemplate<Spec extends { template: { spec: PodSpec } }>(spec: Spec): Spec | undefined {

@@ -19,6 +19,7 @@ function targetSchema<const K extends Kind>(kinds: K[]) {
 export const anyTarget = targetSchema(Object.keys(KINDS) as Kind[]);
 export const claimTarget = targetSchema(['PersistentVolumeClaim']);
 export const podTarget = targetSchema(['Pod']);
+export const statefulSetTarget = targetSchema(['StatefulSet']);
 export const workloadTarget = targetSchema(['Deployment', 'StatefulSet']);
 
 export const disk = z.strictObject({

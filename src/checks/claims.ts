@@ -2,14 +2,28 @@ import { all, isAttachable, named, volumeOf, type ClusterState } from '../kube/o
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { claimsOf, isReady } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
-import { matchesNodeAffinity, selects, selectsNode } from '../kube/objects/selectors.ts';
-import type { Claim, Node, PodSpec, Volume } from '../kube/objects/types.ts';
+import { isCordonedFor, mayRunOn } from '../kube/objects/scheduling.ts';
+import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
+import type { Claim, PodSpec, Volume } from '../kube/objects/types.ts';
 import { areBound, capacityOf, requestOf } from '../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { beingDeleted } from './being-deleted.ts';
 
-const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
+/** Older resizers report no error on the claim, so only its age shows that a resize is stuck. */
+const RESIZE_PATIENCE_MS = 10 * 60_000;
+
+/** Whether the driver has refused the resize, or has left it undone. */
+function isResizeStuck(claim: Claim, volume: Volume | undefined): boolean {
+  const conditions = claim.status?.conditions?.filter(({ status }) => status === 'True') ?? [];
+  if (conditions.some(({ type }) => type.endsWith('ResizeError'))) return true;
+  if (/Infeasible|Failed/.test(claim.status?.allocatedResourceStatuses?.storage ?? '')) return true;
+  const isUnderWay = conditions.some(
+    ({ type, lastTransitionTime = '' }) =>
+      type === 'Resizing' && !(Date.now() - Date.parse(lastTransitionTime) > RESIZE_PATIENCE_MS),
+  );
+  return volume !== undefined && quantity(capacityOf(volume)) < quantity(requestOf(claim)) && !isUnderWay;
+}
 
 /** The claim is Bound, and nothing is happening to it or its volume. */
 export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
@@ -29,6 +43,10 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
     quantity(requestOf(claim)) > quantity(claim.status.capacity?.storage) ||
     claim.status.conditions?.some(({ type, status }) => type.includes('Resiz') && status === 'True');
   if (!isResizing) return [];
+  if (isResizeStuck(claim, volume)) {
+    const message = `It asks for ${requestOf(claim)}, and its driver has not grown it. The volume keeps the size that it has.`;
+    return [warning('resize-in-progress', kindName(claim), message, ['To see why:', describe])];
+  }
   const message = 'It is being resized, which may end only once a pod has mounted it.';
   return [error('resize-in-progress', kindName(claim), message, ['Let that finish:', describe])];
 }
@@ -63,24 +81,6 @@ export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] 
   return [info('never-attached', kindName(volume), message)];
 }
 
-function mayRunOn(node: Node, pod: PodSpec | undefined): boolean {
-  const required = pod?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  return (
-    (pod?.nodeName ?? node.metadata.name) === node.metadata.name &&
-    selects({ matchLabels: pod?.nodeSelector }, node.metadata.labels) &&
-    selectsNode(required, node)
-  );
-}
-
-/** A cordon stops only the scheduler, and only for pods that do not tolerate it. */
-function ignoresCordon(pod: PodSpec | undefined): boolean {
-  const tolerates = pod?.tolerations?.some(
-    ({ key, operator, effect }) =>
-      (key ? key === CORDON_TAINT : operator === 'Exists') && (effect || 'NoSchedule') === 'NoSchedule',
-  );
-  return Boolean(pod?.nodeName) || tolerates === true;
-}
-
 function hostPathUnpinned(state: ClusterState, volume: Volume): Finding {
   const message = `It is the folder ${volume.spec.hostPath?.path} of whichever node runs the pod. On another node the new pod finds it empty.`;
   const claim = volume.spec.claimRef?.name ?? '';
@@ -96,7 +96,7 @@ export function volumeHasUsableNode(state: ClusterState, volume: Volume, pod?: P
   if (hostPath && !nodeAffinity && nodes.length > 1) return [hostPathUnpinned(state, volume)];
   const isTied = nodeAffinity !== undefined || nodes.length < all(state, 'Node').length;
   if (!isTied || state.unreadable.includes('Node')) return [];
-  if (nodes.some((node) => isReady(node) && (!node.spec.unschedulable || ignoresCordon(pod)))) return [];
+  if (nodes.some((node) => isReady(node) && !isCordonedFor(node, pod))) return [];
   const unavailable = (where: string, fix: string): Finding[] => {
     const message = `${nodeAffinity ? 'It' : 'Its pod'} is tied to ${where}, so the new pod could not start.`;
     return [error('node-unavailable', kindName(volume), message, fix)];

@@ -2,7 +2,7 @@ import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, PodSpec } from '../kube/objects/types.ts';
-import { requestOf } from '../kube/objects/volumes.ts';
+import { classOfClaim, requestOf } from '../kube/objects/volumes.ts';
 import { error, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { valueAt } from '../plumbing/json.ts';
@@ -23,9 +23,7 @@ function usageOfClaims(claims: Claim[]): Usage {
   return (resource) => {
     const [, className, plain = resource] =
       /^(.+)\.storageclass\.storage\.k8s\.io\/(.+)$/.exec(resource) ?? [];
-    const counted = claims.filter(
-      ({ spec }) => className === undefined || spec.storageClassName === className,
-    );
+    const counted = claims.filter((claim) => className === undefined || classOfClaim(claim) === className);
     if (plain === 'requests.storage') return sum(counted.map((claim) => quantity(requestOf(claim))));
     return plain === 'persistentvolumeclaims' || plain === 'count/persistentvolumeclaims'
       ? counted.length

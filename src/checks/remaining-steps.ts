@@ -2,14 +2,14 @@ import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping
 import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
-import { belongsTo } from '../kube/objects/pods.ts';
+import { belongsTo, isUp } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
 import type { KubeObject, Workload } from '../kube/objects/types.ts';
 import { claimNamed, isRunning, isWorkload, mountsDisks, podSpecOf } from '../kube/objects/workloads.ts';
 import { asWarning, error, type Finding } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
-import { bindingsOf, storageOf } from '../plan/outcome.ts';
-import type { Plan, PlannedStep } from '../plan/plan.ts';
+import { bindingsOf, startingSteps, storageOf } from '../plan/outcome.ts';
+import { isDowntime, type Plan, type PlannedStep } from '../plan/plan.ts';
 import { sameJson } from '../plumbing/json.ts';
 import { claimDeletable } from './claim-deletion.ts';
 import { volumeHasUsableNode } from './claims.ts';
@@ -26,6 +26,8 @@ export interface Remainder {
 
 /** Whether any of the steps takes down a workload that is up. */
 export function stopsRunning(state: ClusterState, steps: PlannedStep[]): boolean {
+  const next = steps.find(({ stage }) => isDowntime(stage));
+  if (next?.action === 'evict') return isUp(named(state, 'Pod', next.pod.name));
   return steps.some(
     (step) => step.action === 'stop' && isRunning(named(state, step.workload.kind, step.workload.name)),
   );
@@ -51,15 +53,20 @@ function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, rollingBa
   });
 }
 
-/** Hides the operation's copy pods, and the pods of a workload that it has deleted: they are not other users. */
+/** Hides the pods that the operation has made or holds, and those of a workload that it has deleted. */
 function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder): ClusterState {
   const own = [
     ...plan.locks,
     ...steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.replaces] : [])),
   ];
   const gone = own.filter(({ kind, name }) => !named(state, kind, name));
+  // These have no owner while their StatefulSet is being created again.
+  const replicas = plan.steps.flatMap((step) => (step.action === 'evict' ? step.pod.name : []));
   const Pod = all(state, 'Pod').filter(
-    (pod) => !stampOf(pod, stamp)?.made && !gone.some((workload) => belongsTo(pod, workload)),
+    (pod) =>
+      !stampOf(pod, stamp)?.made &&
+      !replicas.includes(pod.metadata.name) &&
+      !gone.some((workload) => belongsTo(pod, workload)),
   );
   return { ...state, objects: { ...state.objects, Pod } };
 }
@@ -67,7 +74,7 @@ function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder):
 function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disks: Disk[]): Finding[] {
   const handled = steps.flatMap((step) => {
     if (step.action === 'start') return [step.workload, step.replaces ?? []].flat();
-    return step.action === 'stop' ? [step.workload] : step.action === 'create' ? [step.object] : [];
+    return 'workload' in step ? [step.workload] : step.action === 'create' ? [step.object] : [];
   });
   const isAccountedFor = (workload: Workload): boolean =>
     handled.some((one) => sameRef(one, refOf(workload))) ||
@@ -90,8 +97,11 @@ function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remaind
     ...[...storageOf(plan).claims].map((name) => `pvc/${name}`),
     ...steps.flatMap((step) => (step.action === 'create' ? kindName(step.object) : [])),
   ];
-  return steps.flatMap((step) => {
-    if (step.action !== 'start' || step.replicas === 0) return [];
+  return startingSteps(steps).flatMap((step) => {
+    if (step.replicas === 0) return [];
+    const own = volumes.filter(
+      ({ metadata }) => step.action === 'start' || Object.values(step.claims).includes(metadata.name),
+    );
     const manifest = Object.values(plan.objects).find((object) => sameRef(refOf(object), step.workload));
     const workload =
       named(state, step.workload.kind, step.workload.name) ?? (manifest as Workload | undefined);
@@ -99,7 +109,7 @@ function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remaind
     if (!pod) return [];
     return [
       ...referencesExist(state, pod, provided),
-      ...volumes.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
+      ...own.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
     ];
   });
 }
@@ -166,6 +176,6 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
     ...workloads,
     // If the application is down already, only continuing starts it again, so these are warnings. The run waits for any
     // pod that still uses a disk.
-    ...(stopsRunning(state, steps) ? risks : risks.map(asWarning)),
+    ...(stopsRunning(live, steps) ? risks : risks.map(asWarning)),
   ];
 }

@@ -2,12 +2,12 @@ import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { Claim, StatefulSet, Volume, Workload } from '../kube/objects/types.ts';
 import { podSpecOf } from '../kube/objects/workloads.ts';
-import { warning, type Finding } from '../messages/findings.ts';
+import { asWarning, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
 import { claimSettled, releaseEvidence, volumeHasUsableNode } from './claims.ts';
 import { otherUsers, podNodesReady } from './users.ts';
-import { workloadCanBeStopped, referencesExist, restartEffects } from './workload.ts';
+import { referencesExist, restartEffects, workloadCanBeStopped } from './workload.ts';
 
 export interface Restart {
   /** From `usersOf`. */
@@ -17,6 +17,8 @@ export interface Restart {
   volumes: Volume[];
   /** For each claim, the volume that it must be bound to when pods start again. */
   bindings: Record<string, string>;
+  /** The pods start on other volumes, whose place the operation checks itself. */
+  leavesVolumes?: boolean;
 }
 
 /** A StatefulSet that is stopped, or created again, forgets the revision that its older pods have. */
@@ -29,10 +31,16 @@ export function rolloutUnfinished(workload: Workload): Finding[] {
   return [warning('rollout-unfinished', kindName(workload), message, fix)];
 }
 
+function forRollbackOnly({ id, object }: Finding): Finding[] {
+  const message =
+    'No node can run the pod on it just now, so after a rollback or a failed copy the pod would be Pending.';
+  return id === 'node-unavailable' ? [warning('rollback-needs-node', object, message)] : [];
+}
+
 function canStartAgain(
   state: ClusterState,
   workload: Workload,
-  volumes: Volume[],
+  { volumes, leavesVolumes }: Restart,
   claims: string[],
 ): Finding[] {
   const pod = podSpecOf(workload);
@@ -50,7 +58,11 @@ function canStartAgain(
       claims.map((name) => `pvc/${name}`),
     ),
     ...restartEffects(kindName(workload), pod, volumes),
-    ...volumes.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
+    ...volumes.flatMap((volume) =>
+      volumeHasUsableNode(state, volume, pod).flatMap((found) =>
+        leavesVolumes ? forRollbackOnly(found) : found,
+      ),
+    ),
   ];
 }
 
@@ -61,11 +73,15 @@ export function checkRestart(state: ClusterState, restart: Restart, stopped: Wor
   return [
     ...claims.flatMap((claim) => [
       // The manifest of a claim that is to be created again has no state to judge.
-      ...(claim.metadata.uid ? claimSettled(state, claim) : []),
+      ...(claim.metadata.uid
+        ? claimSettled(state, claim).map((found) =>
+            restart.leavesVolumes && found.id === 'resize-in-progress' ? asWarning(found) : found,
+          )
+        : []),
       ...otherUsers(state, claim, workloads, true),
       ...podNodesReady(state, claim),
     ]),
-    ...stopped.flatMap((workload) => canStartAgain(state, workload, volumes, judged)),
+    ...stopped.flatMap((workload) => canStartAgain(state, workload, restart, judged)),
     ...(stopped.length > 0 ? volumes.flatMap((volume) => releaseEvidence(state, volume)) : []),
   ];
 }

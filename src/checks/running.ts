@@ -1,6 +1,6 @@
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
-import { belongsTo, isParked, isReady } from '../kube/objects/pods.ts';
+import { belongsTo, isParked, isUp } from '../kube/objects/pods.ts';
 import type { Workload } from '../kube/objects/types.ts';
 import { isRunning, STOPPED, stoppedReplicas } from '../kube/objects/workloads.ts';
 import { error, type Finding } from '../messages/findings.ts';
@@ -20,10 +20,8 @@ export function workloadRuns(state: ClusterState, workload: Workload): Finding[]
       ]),
     ];
   }
-  const isUp = all(state, 'Pod').some(
-    (pod) => belongsTo(pod, refOf(workload)) && isReady(pod) && !pod.metadata.deletionTimestamp,
-  );
-  if (isUp || state.unreadable.includes('Pod')) return [];
+  const runs = all(state, 'Pod').some((pod) => belongsTo(pod, refOf(workload)) && isUp(pod));
+  if (runs || state.unreadable.includes('Pod')) return [];
   const message = 'There is nothing left to change, but none of its pods is Ready.';
   const describe = shell`kubectl describe ${kubectlArgs(workload)}`;
   const fix = ['Find out why, and run this again once a pod is Ready:', describe];

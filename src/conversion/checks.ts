@@ -1,3 +1,4 @@
+import { annotationsLeftOut } from '../checks/provisioning.ts';
 import { maxReplicas } from '../kube/objects/autoscalers.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../kube/objects/names.ts';
@@ -5,6 +6,7 @@ import { claimsOf, containersOf, volumesNaming } from '../kube/objects/pods.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
 import type { KubeObject, Service } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
+import { provisioningAnnotations } from '../manifests/claims.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { renamedClaims, type Conversion, type ConversionInput, type ConversionOptions } from './types.ts';
@@ -192,6 +194,15 @@ function servicesFollow({ deployment, statefulSet, services }: ConversionCase): 
   });
 }
 
+function templatesGetOwnVolumes({ claims, statefulSet }: ConversionCase): Finding[] {
+  return claims.flatMap(({ claim, template }) => {
+    const made = statefulSet.spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template);
+    const isLeftOut =
+      made && !provisioningAnnotations(claim).some((key) => made.metadata?.annotations?.[key]);
+    return isLeftOut ? annotationsLeftOut(claim, `The claim template ${template}`) : [];
+  });
+}
+
 export function checkConversion(conversion: ConversionCase): Finding[] {
   return [
     claimsPresent,
@@ -202,6 +213,7 @@ export function checkConversion(conversion: ConversionCase): Finding[] {
     volumesTranslate,
     blockDevices,
     subPathsStay,
+    templatesGetOwnVolumes,
     servicesFollow,
   ].flatMap((check) => check(conversion));
 }

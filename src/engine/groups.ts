@@ -20,6 +20,7 @@ export function inGroups(steps: PlannedStep[]): PlannedStep[][] {
     const isIndependent =
       group[0]?.action === step.action &&
       group[0].stage === step.stage &&
+      group[0].phase === step.phase &&
       definitionOf(step).atOnce !== undefined &&
       !own.some((key) => touched.has(key));
     if (isIndependent) group.push(step);

@@ -18,16 +18,22 @@ export class ProgressRecorder {
   ) {}
 
   /** Saves the stage before any of its steps runs, so that a resume knows what may have begun. */
-  async enter(stage: Stage): Promise<void> {
+  async enter(stage: Stage, phase?: number): Promise<void> {
     const { progress } = this.lock;
     const field = this.direction === 'rollback' ? 'undoReached' : 'reached';
     if (!progress[field] || isBefore(progress[field], stage)) progress[field] = stage;
-    this.recordDowntime(stage);
+    this.recordDowntime(stage, phase);
     if (stage === 'cleanup') delete progress.owed;
     if (stage === 'cleanup' && this.direction === 'forward')
       progress.fingerprint ??= this.fingerprintOfReplacement();
     progress.sightings = this.observedPodsToKeep();
     await this.lock.save();
+  }
+
+  /** The next `enter` saves this. */
+  endDowntime(): void {
+    const open = this.lock.progress.downtimes.find(({ to }) => to === undefined);
+    if (open) open.to = new Date().toISOString();
   }
 
   async recordName(placeholder: string, name: string): Promise<void> {
@@ -61,12 +67,12 @@ export class ProgressRecorder {
     return live && fingerprint(live);
   }
 
-  private recordDowntime(stage: Stage): void {
-    const { downtimes } = this.lock.progress;
-    const open = downtimes.find(({ to }) => to === undefined);
-    const restarts = startsPods(this.steps);
-    const wasBegun = this.direction === 'forward' || this.lock.progress.reached !== 'prepare';
-    if (stage === 'stop' && !open && restarts && wasBegun) downtimes.push({ from: new Date().toISOString() });
-    if (stage === 'cleanup' && open) open.to = new Date().toISOString();
+  private recordDowntime(stage: Stage, phase: number | undefined): void {
+    const { progress } = this.lock;
+    const restarts = startsPods(this.steps.filter((step) => step.phase === phase));
+    const wasBegun = this.direction === 'forward' || progress.reached !== 'prepare';
+    if (stage === 'stop' && !isDown(progress) && restarts && wasBegun)
+      progress.downtimes.push({ from: new Date().toISOString(), phase });
+    if (stage === 'cleanup') this.endDowntime();
   }
 }

@@ -4,7 +4,7 @@ import type { Journal } from '../journal/read.ts';
 import { refKey, type Target } from '../kube/objects/kinds.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { objectsWritten } from '../plan/objects.ts';
-import { isBefore, type Direction, type PlannedStep, type Stage } from '../plan/plan.ts';
+import { hasPhases, isBefore, type Direction, type PlannedStep, type Stage } from '../plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { WRITES_AT_ONCE, type ReadContext } from '../steps/step.ts';
 import { runOf, storedSteps, workloadsStarted, type RunPlan } from './run-plan.ts';
@@ -20,6 +20,9 @@ export async function resumePoint(
   view: ReadContext,
   hasSwapWork = false,
 ): Promise<Stage> {
+  // The stages repeat in each phase, so the furthest one shows only that the shared preparation is over.
+  if (hasPhases(steps) && entered !== undefined && isBefore('prepare', entered))
+    return entered === 'cleanup' && !hasSwapWork ? entered : 'swap';
   if (entered === undefined || entered === 'stop') return 'prepare';
   if (isBefore(entered, 'start') || entered === 'finish') return entered;
   const earliest = steps.some(({ stage }) => stage === 'swap') ? 'swap' : 'prepare';
@@ -34,10 +37,36 @@ export async function resumePoint(
 
 /** A resumed swap repeats the earlier steps that it relies on, since anyone may have reversed them. */
 export function stepsFrom(steps: PlannedStep[], from: Stage): PlannedStep[] {
-  return steps.filter((step) => !isBefore(step.stage, from) || (from === 'swap' && isPrecondition(step)));
+  const repeats = (step: PlannedStep): boolean => step.phase !== undefined || isPrecondition(step);
+  return steps.filter((step) => !isBefore(step.stage, from) || (from === 'swap' && repeats(step)));
 }
 
-export function isPrecondition(step: PlannedStep): boolean {
+/** The steps before `next` that it relies on. A phase relies neither on another, nor on another's volumes. */
+export function preconditionsOf(steps: PlannedStep[], next: PlannedStep): PlannedStep[] {
+  const earlier = steps.slice(0, steps.indexOf(next)).filter(isPrecondition);
+  if (next.phase === undefined) return earlier.filter(({ phase }) => phase === undefined);
+  const volumesOf = (step: PlannedStep): string[] =>
+    objectsWritten([step]).flatMap(({ kind, name }) => (kind === 'PersistentVolume' ? name : []));
+  const own = steps
+    .filter(({ phase }) => phase === next.phase)
+    .flatMap((step) => [
+      ...volumesOf(step),
+      ...(definitionOf(step).disks?.(step) ?? []).map(({ volume }) => volume),
+    ]);
+  return earlier.filter(
+    (step) => (step.phase ?? next.phase) === next.phase && volumesOf(step).every((one) => own.includes(one)),
+  );
+}
+
+/** A phase is over once its last step is done. */
+async function withoutEndedPhases(steps: PlannedStep[], view: ReadContext): Promise<PlannedStep[]> {
+  const lasts = steps.filter(({ phase }, index) => phase !== undefined && steps[index + 1]?.phase !== phase);
+  const done = await checkDone(lasts, view);
+  const ended = lasts.filter((_, index) => done[index]).map(({ phase }) => phase);
+  return steps.filter(({ phase }) => !ended.includes(phase));
+}
+
+function isPrecondition(step: PlannedStep): boolean {
   return definitionOf(step).isPrecondition?.(step) ?? false;
 }
 
@@ -54,10 +83,17 @@ export async function hasSwapWork(steps: PlannedStep[], view: ReadContext): Prom
 export async function pendingAmong(ahead: PlannedStep[], view: ReadContext): Promise<PlannedStep[]> {
   const done = await checkDone(ahead, view);
   const reversed = new Set<string>();
+  const present = ahead.find(({ phase }) => phase !== undefined)?.phase;
+  const isInLaterPhase = ({ phase }: PlannedStep): boolean => phase !== undefined && phase !== present;
   const pending = ahead.filter((step, index) => {
     const own = objectsWritten([step]).map(refKey);
     // A step that looks done must run if an earlier pending step reverses it, as a stop does a start.
-    if (done[index] === true && !own.some((key) => reversed.has(`${step.action} ${key}`))) return false;
+    if (
+      done[index] === true &&
+      !isInLaterPhase(step) &&
+      !own.some((key) => reversed.has(`${step.action} ${key}`))
+    )
+      return false;
     for (const key of own) reversed.add(`${definitionOf(step).makesWorkFor} ${key}`);
     return true;
   });
@@ -85,7 +121,7 @@ export async function resumedRun(
   const replanned = entered === 'cleanup' && !revised?.swaps ? 'cleanup' : 'prepare';
   const from =
     direction === 'rollback' && revised ? replanned : await resumePoint(steps, entered, view, revised?.swaps);
-  const ahead = stepsFrom(steps, from);
+  const ahead = stepsFrom(revised ? steps : await withoutEndedPhases(steps, view), from);
   const pending = await pendingAmong(ahead, view);
   return { ...runOf(plan, ref, direction, steps), locks, from, ahead, pending, deferred: revised?.deferred };
 }

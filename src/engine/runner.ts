@@ -18,13 +18,13 @@ import { sameJson, setAt } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { protectStatefulSet, unprotectStatefulSet } from '../steps/shared/statefulset-protection.ts';
-import type { StepContext } from '../steps/step.ts';
+import type { StepContext, Verification } from '../steps/step.ts';
 import { IN_BULK, inGroups, together } from './groups.ts';
 import { ProgressRecorder } from './progress-recorder.ts';
-import { isPrecondition } from './resume.ts';
+import { preconditionsOf } from './resume.ts';
 import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
 import { StoppedWorkloads } from './stopped.ts';
-import { observeOutcome, observePolicies } from './verify.ts';
+import { observeOutcome, observePolicies, observeVerifications } from './verify.ts';
 import { Writer } from './writer.ts';
 
 /** Connections needed just before the scale-up: four reads and the journal's heartbeat. Watches occupy the others. */
@@ -37,6 +37,7 @@ export interface RunOptions {
   /** Aborted, with an `Interrupted`, when the user asks us to stop. */
   signal: AbortSignal;
   onEvent: (event: RunEvent) => void;
+  ask: (question: string) => Promise<boolean>;
 }
 
 /** A run's plan, with the manifests and the check that it needs. */
@@ -51,6 +52,7 @@ export interface Observation {
   outcome?: Outcome;
   /** By `pv/NAME`, for the volumes that were not to stay Retain. */
   policies: Record<string, Policy>;
+  verified?: Verification[];
 }
 
 function withoutBookkeeping(object: KubeObject | undefined): unknown {
@@ -65,6 +67,7 @@ export class Runner {
   private readonly writer: Writer;
   private readonly signal: AbortSignal;
   private readonly noticed = new Set<string>();
+  private readonly answers = new Map<string, Promise<boolean>>();
   private readonly release: ReleaseWatch;
   private readonly recorder: ProgressRecorder;
   private readonly stopped: StoppedWorkloads;
@@ -86,8 +89,8 @@ export class Runner {
     });
     this.stamp = stampFor(lock);
     this.manifests = { ...input.objects };
-    this.writer = new Writer(this.cluster, lock, this.stamp, (draft) =>
-      protectStatefulSet(draft, this.contextFor(this.current)),
+    this.writer = new Writer(this.cluster, lock, this.stamp, (draft, orphans) =>
+      protectStatefulSet(draft, this.contextFor(this.current), { orphans }),
     );
     const claims = input.steps
       .flatMap((step) => definitionOf(step).disks?.(step) ?? [])
@@ -145,14 +148,17 @@ export class Runner {
 
   private async runSteps(): Promise<void> {
     const { direction, ahead, from } = this.input;
-    const firstDisruptive = ahead.find(({ stage }) => stage === 'stop' || stage === 'swap');
+    const disruptive = ahead.filter(({ stage }) => stage === 'stop' || stage === 'swap');
+    const outages = distinctBy(disruptive, ({ phase }) => `${phase}`);
     let stage = ahead[0] && isBefore(ahead[0].stage, from) ? ahead[0].stage : from;
+    let phase: number | undefined;
     for (const group of inGroups(ahead)) {
       const [first] = group;
       if (!first) continue;
-      if (first === firstDisruptive) await this.checkBeforeStop(ahead, first);
-      if (first.stage !== stage) await this.recorder.enter(first.stage);
-      stage = first.stage;
+      if (phase !== undefined && first.phase !== phase) this.recorder.endDowntime();
+      if (outages.includes(first)) await this.checkBeforeStop(ahead, first, first === outages[0]);
+      if (first.stage !== stage || first.phase !== phase) await this.recorder.enter(first.stage, first.phase);
+      ({ stage, phase } = first);
       if (!isBefore(stage, 'start')) this.stopped.clear();
       this.writer.stampsOnFirstTouch = direction === 'forward' && !isBefore('swap', stage);
       await together(group, definitionOf(first), (step, failed) => this.runStep(step, failed));
@@ -160,16 +166,21 @@ export class Runner {
   }
 
   /** Preparation and the user's confirmation can take hours, so check again while nothing has been stopped. */
-  private async checkBeforeStop(ahead: PlannedStep[], next: PlannedStep): Promise<void> {
+  private async checkBeforeStop(ahead: PlannedStep[], next: PlannedStep, isFirst: boolean): Promise<void> {
     const { plan, progress } = this.lock;
     const index = ahead.indexOf(next);
     const filled = ahead.map((step) => fillStep(step, progress.names));
     const quiet = { ...this.contextFor(this.current), report: () => undefined };
-    await together(filled.slice(0, index).filter(isPrecondition), IN_BULK, (step) =>
+    await together(preconditionsOf(filled, filled[index]!), IN_BULK, (step) =>
       definitionOf(step).run(step, quiet),
     );
-    const current = { ...plan, objects: this.manifests };
-    await this.input.recheck(this.cluster, { plan: current, steps: filled.slice(index), stamp: this.stamp });
+    // Checking all later phases before each one would cost the square of their number.
+    const steps = filled.slice(index).filter(({ phase }) => isFirst || phase === next.phase);
+    await this.input.recheck(this.cluster, {
+      plan: { ...plan, objects: this.manifests },
+      steps,
+      stamp: this.stamp,
+    });
     if (next.stage !== 'stop') return;
     await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
     await this.cluster.warmUp(CONNECTIONS_AT_START);
@@ -208,9 +219,10 @@ export class Runner {
     const released = stamped.filter((object) => !stillPaused.some((one) => sameRef(one, object)));
     await together(isUndone ? released : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
+    const verified = direction === 'forward' ? await observeVerifications(plan, context) : [];
     const awaitsFinish = direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
     progress.state = isUndone ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
-    return { outcome, policies };
+    return { outcome, policies, verified };
   }
 
   private async unstamp(object: Ref): Promise<void> {
@@ -270,6 +282,7 @@ export class Runner {
       change: writer.change.bind(writer),
       create: (key, applyAs) => writer.create(key, manifests[key], applyAs),
       remove: writer.remove.bind(writer),
+      evict: writer.evict.bind(writer),
       manifests: { all: manifests, save: (objects) => this.saveManifests(objects) },
       protection: {
         all: (lock.progress.protection ??= {}),
@@ -283,6 +296,11 @@ export class Runner {
       },
       until: (wait) => until({ timeoutMs, ...this.stopped.guarding(wait), signal, onWaiting: report }),
       recordRelease: (disks) => this.recorder.recordEvidence(release.settle(disks)),
+      ask: (question) => {
+        const answer = this.answers.get(question) ?? this.options.ask(question);
+        this.answers.set(question, answer);
+        return answer;
+      },
       notice: (text, fix) => {
         if (!this.noticed.has(text)) onEvent({ type: 'notice', text, fix });
         this.noticed.add(text);

@@ -1,11 +1,19 @@
+import pLimit from 'p-limit';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { policyOf, type Policy } from '../kube/objects/volumes.ts';
 import { Failure } from '../messages/errors.ts';
-import { bindingsOf, outcomeOf, replacedClaims, volumeIn, type Outcome } from '../plan/outcome.ts';
+import {
+  bindingsOf,
+  oneForEachWorkload,
+  outcomeOf,
+  replacedClaims,
+  volumeIn,
+  type Outcome,
+} from '../plan/outcome.ts';
 import type { PlannedStep, PublicPlan } from '../plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { isBound } from '../steps/shared/claims.ts';
-import type { StepContext } from '../steps/step.ts';
+import { WRITES_AT_ONCE, type StepContext, type Verification } from '../steps/step.ts';
 import { IN_BULK, together } from './groups.ts';
 
 /** Others change the cluster too, so the outcome is verified from fresh reads after the last step. */
@@ -21,11 +29,21 @@ export async function observeOutcome(
     if (!(await isBound(claim, volume, context)))
       throw new Failure(`${kindName(claim)} is no longer bound to pv/${volume}, which has the data.`);
   });
-  for (const step of steps) {
+  for (const step of oneForEachWorkload(steps)) {
     const observed = await definitionOf(step).observe?.(step, oldClaims, context);
     if (observed) workloads.push(observed);
   }
   return { ...outcomeOf(plan, steps, rollingBack), workloads };
+}
+
+export async function observeVerifications(
+  { steps }: PublicPlan,
+  context: StepContext,
+): Promise<Verification[]> {
+  const found = await pLimit(WRITES_AT_ONCE).map(steps, async (step) =>
+    definitionOf(step).verification?.(step, context),
+  );
+  return found.filter((verification) => verification !== undefined);
 }
 
 /** Reads the final reclaim policies, since a volume stays Retain where the planned policy was not safe. */

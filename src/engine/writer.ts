@@ -6,7 +6,7 @@ import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { withLabels } from '../kube/objects/metadata.ts';
-import type { KubeObject, ObjectsByKind, StatefulSet } from '../kube/objects/types.ts';
+import type { KubeObject, ObjectsByKind, Pod, StatefulSet } from '../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../messages/errors.ts';
 import { fixLines } from '../messages/findings.ts';
 import { isReconciler } from '../owners/pause.ts';
@@ -34,7 +34,7 @@ export class Writer {
     private readonly cluster: Cluster,
     private readonly lock: Pick<JournalLock, 'planned' | 'progress'>,
     private readonly stamp: Stamp,
-    private readonly protect: (draft: StatefulSet) => Promise<void>,
+    private readonly protect: (draft: StatefulSet, orphans?: boolean) => Promise<void>,
   ) {}
 
   async change<K extends Kind>(
@@ -69,8 +69,16 @@ export class Writer {
       if (!(await confirm(live))) return undefined;
       await this.assertInScope(live);
       if (!live.metadata.deletionTimestamp)
-        await this.cluster.delete(await this.safeToDelete(live), propagation);
+        await this.cluster.delete(await this.safeToDelete(live, propagation === 'Orphan'), propagation);
       return live;
+    });
+  }
+
+  async evict(pod: Ref<'Pod'>, confirm: (live: Pod) => boolean, { dryRun = false } = {}): Promise<void> {
+    await this.attempt(pod, undefined, async (live) => {
+      if (!confirm(live)) return;
+      await this.assertInScope(live);
+      await this.cluster.evict(live, dryRun);
     });
   }
 
@@ -90,10 +98,10 @@ export class Writer {
     return this.cluster.create(object, { applyAs });
   }
 
-  private async safeToDelete(live: KubeObject): Promise<KubeObject> {
+  private async safeToDelete(live: KubeObject, orphans: boolean): Promise<KubeObject> {
     if (live.kind !== 'StatefulSet') return live;
     const draft = structuredClone(live as StatefulSet);
-    await this.protect(draft);
+    await this.protect(draft, orphans);
     return sameJson(live, draft) ? live : this.patch(live, draft);
   }
 

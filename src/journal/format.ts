@@ -11,6 +11,7 @@ import type { Holder } from './holder.ts';
 export const FORMAT_VERSION = 2;
 
 const stage = z.enum(STAGES);
+const phase = z.optional(z.int().check(z.gte(0)));
 const finding = z.object({
   id: z.string(),
   severity: z.enum(SEVERITIES),
@@ -33,8 +34,8 @@ export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
   title: z.string(),
   findings: z.array(finding),
   locks: z.array(workloadTarget),
-  steps: z.array(stepSchemaWith({ stage })),
-  undo: z.array(stepSchemaWith({ stage, since: z.optional(stage), before: z.optional(stage) })),
+  steps: z.array(stepSchemaWith({ stage, phase })),
+  undo: z.array(stepSchemaWith({ stage, phase, since: z.optional(stage), before: z.optional(stage) })),
   handBack: z.array(anyTarget),
   mounts: z.array(z.object({ before: mount, after: mount, undone: z.optional(mount) })),
   notes: z.array(z.string()),
@@ -92,7 +93,7 @@ export const progressSchema = z.object({
     }),
   ),
   evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
-  downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()) })),
+  downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()), phase })),
   /** The fingerprint of the replacement workload, taken after it started. */
   fingerprint: z.optional(z.string()),
   /** The real names of the plan's placeholders. */
@@ -125,8 +126,12 @@ export function isDown({ downtimes }: Progress): boolean {
   return downtimes.some(({ to }) => to === undefined);
 }
 
-/** The length of the latest downtime; up to the present if it has not ended. */
-export function downtimeMs({ downtimes }: Progress): number | undefined {
-  const last = downtimes.at(-1);
-  return last && (last.to ? Date.parse(last.to) : Date.now()) - Date.parse(last.from);
+/** The length of the latest downtime, up to the present if it has not ended; or the longest of the latest phases. */
+export function downtimeMs({ downtimes, runs }: Progress): number | undefined {
+  const turnedAt = runs.find(({ action }) => action === 'rollback')?.startedAt ?? '';
+  const phases = downtimes.filter(({ phase, from }) => phase !== undefined && from >= turnedAt);
+  const lengths = (phases.length > 0 ? phases : downtimes.slice(-1)).map(
+    ({ from, to }) => (to ? Date.parse(to) : Date.now()) - Date.parse(from),
+  );
+  return lengths.length > 0 ? Math.max(...lengths) : undefined;
 }

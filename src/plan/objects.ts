@@ -22,5 +22,6 @@ export function objectsStamped(plan: PublicPlan, revised: PlannedStep[] = []): R
 }
 
 export function manifestsCreated(steps: PlannedStep[], objects: Plan['objects']): KubeObject[] {
-  return steps.flatMap((step) => (step.action === 'create' ? (objects[step.manifest] ?? []) : []));
+  const keys = new Set(steps.flatMap((step) => (step.action === 'create' ? step.manifest : [])));
+  return [...keys].flatMap((key) => objects[key] ?? []);
 }

@@ -1,4 +1,5 @@
 import { kindName, ref, refKey, type Ref } from '../kube/objects/kinds.ts';
+import { groupBy } from '../plumbing/lists.ts';
 import type { ObservedWorkload } from '../steps/step.ts';
 import type { Mount, PlannedStep, PublicPlan } from './plan.ts';
 
@@ -61,15 +62,26 @@ export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set
   };
 }
 
+export type Starting = Extract<PlannedStep, { action: 'start' | 'await-replica' }>;
+
+/** The steps after which pods run: of a whole workload, or of one replica. */
+export function startingSteps(steps: PlannedStep[]): Starting[] {
+  return steps.filter((step) => step.action === 'start' || step.action === 'await-replica');
+}
+
+/** Of the steps that start a workload's replicas, the one that asks least of it as a whole. */
+export function oneForEachWorkload(steps: PlannedStep[]): Starting[] {
+  const byWorkload = groupBy(startingSteps(steps), ({ workload }) => [refKey(workload)]);
+  return [...byWorkload.values()].map((own) => own.find(({ awaitReady }) => !awaitReady) ?? own[0]);
+}
+
 export function outcomeOf(plan: PublicPlan, steps: PlannedStep[], rollingBack: boolean): Outcome {
   return {
-    workloads: steps
-      .filter((step) => step.action === 'start')
-      .map(({ workload, replicas, awaitReady }) => ({
-        workload: kindName(workload),
-        replicas,
-        ready: awaitReady,
-      })),
+    workloads: oneForEachWorkload(steps).map(({ workload, replicas, awaitReady }) => ({
+      workload: kindName(workload),
+      replicas,
+      ready: awaitReady,
+    })),
     claims: bindingsOf(plan, rollingBack).map(({ claim, volume }) => ({
       claim: kindName(claim),
       namespace: claim.namespace,

@@ -22,10 +22,17 @@ export function isDowntime(stage: Stage | undefined): boolean {
 
 export type Direction = 'forward' | 'finish' | 'rollback' | 'abandon';
 
-export type PlannedStep = Step & { stage: Stage };
+/** A rolling move has a `phase` for each replica. Each is one outage, and goes through the stages up to `start`. */
+export type PlannedStep = Step & { stage: Stage; phase?: number };
 
+export function hasPhases(steps: PlannedStep[]): boolean {
+  return steps.some(({ phase }) => phase !== undefined);
+}
+
+/** In the order of running. The phases come after the preparation that they share, and before all the rest. */
 export function byStage<S extends PlannedStep>(steps: S[]): S[] {
-  return steps.toSorted((a, b) => STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));
+  const turn = ({ phase, stage }: S): number => phase ?? (stage === 'prepare' ? -1 : Number.MAX_SAFE_INTEGER);
+  return steps.toSorted((a, b) => turn(a) - turn(b) || STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));
 }
 
 /** A rollback step. It applies only if the operation entered stage `since`, and did not enter stage `before`. */

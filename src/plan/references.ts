@@ -54,7 +54,7 @@ export function renameInStep<S extends Step>(original: S, renames: Renames, name
   );
   if ('volume' in step) step.volume = volume(step.volume);
   if ('remark' in step && step.remark) step.remark = renameInText(step.remark, renames);
-  if (step.action === 'start')
+  if (step.action === 'start' || step.action === 'await-replica')
     step.claims = Object.fromEntries(
       Object.entries(step.claims).map(([name, on]) => [claim(name), volume(on)]),
     );

@@ -4,14 +4,16 @@ import { capacityOf, policyOf } from '../kube/objects/volumes.ts';
 import { bySeverity, type Finding } from '../messages/findings.ts';
 import {
   byStage,
+  isBefore,
+  isDowntime,
   type Mount,
   type Plan,
   type PlannedStep,
-  type Stage,
   type RollbackStep,
+  type Stage,
 } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
-import { sameJson, valueAt, type Path } from '../plumbing/json.ts';
+import { canonical, sameJson, valueAt, type Path } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import type { Edit } from '../steps/edit.ts';
 import type { Step } from '../steps/index.ts';
@@ -19,6 +21,10 @@ import type { Step } from '../steps/index.ts';
 type When = Pick<RollbackStep, 'since' | 'before'>;
 type OwnerChange = Pick<Extract<Step, { action: 'set-owners' }>, 'remove' | 'add'>;
 type CreateOptions = Omit<Extract<Step, { action: 'create' }>, 'action' | 'object' | 'manifest'>;
+
+export function manifestKey({ kind, name }: Ref, variant?: string): string {
+  return [KINDS[kind].short, name, variant].filter(Boolean).join('-');
+}
 
 export function mountOf(volume: Volume, claim?: KubeObject, workload?: KubeObject): Mount {
   const names = {
@@ -62,6 +68,7 @@ export class PlanBuilder {
   private readonly rollbackSteps: RollbackStep[] = [];
   private readonly objects: Plan['objects'] = {};
   private readonly handBack: Ref[] = [];
+  private phases?: { forward: number; rollback: number };
 
   constructor(
     private readonly request: Request,
@@ -70,12 +77,30 @@ export class PlanBuilder {
   ) {}
 
   add(stage: Stage, step: Step, { last = false } = {}): void {
-    (last ? this.lastSteps : this.steps).push({ ...step, stage });
+    (last ? this.lastSteps : this.steps).push({
+      ...step,
+      stage,
+      ...(this.phases && isBefore(stage, 'cleanup') && { phase: this.phases.forward }),
+    });
   }
 
   /** Adds a step to the rollback. The operation may have stopped anywhere, so the step may find nothing to do. */
   addRollback(stage: Stage, step: Step, when: When = {}): void {
-    this.rollbackSteps.push({ ...step, stage, ...when });
+    this.rollbackSteps.push({
+      ...step,
+      stage,
+      ...when,
+      ...(this.phases && isDowntime(stage) && { phase: this.phases.rollback }),
+    });
+  }
+
+  /** Makes a phase of the steps that `addSteps` adds for each item. A rollback takes the phases in reverse order. */
+  inPhases<T>(items: T[], addSteps: (item: T) => void): void {
+    for (const [index, item] of items.entries()) {
+      this.phases = { forward: index, rollback: items.length - 1 - index };
+      addSteps(item);
+    }
+    this.phases = undefined;
   }
 
   /** What stays paused until `finish`. */
@@ -109,10 +134,14 @@ export class PlanBuilder {
   manifest(
     object: KubeObject,
     options: CreateOptions & { original?: KubeObject; variant?: string } = {},
-  ): { key: string; create: Step; remove: Extract<Step, { action: 'delete' }> } {
+  ): {
+    key: string;
+    create: Extract<Step, { action: 'create' }>;
+    remove: Extract<Step, { action: 'delete' }>;
+  } {
     const { original, variant = original && 'original', ...rest } = options;
     const target = refOf(object);
-    const key = [KINDS[target.kind].short, target.name, variant].filter(Boolean).join('-');
+    const key = manifestKey(target, variant);
     this.objects[key] = object;
     if (rest.applyAs || rest.managers) this.addHandBack(target);
     return {
@@ -134,7 +163,10 @@ export class PlanBuilder {
     const steps = byStage([...having('pause'), ...others, ...having('unpause').reverse(), ...this.lastSteps]);
     const isCleanup = ({ stage }: RollbackStep): boolean => stage === 'cleanup';
     const undo = byStage([
-      ...this.rollbackSteps.filter((step) => !isCleanup(step)),
+      ...distinctBy(
+        this.rollbackSteps.filter((step) => !isCleanup(step)),
+        canonical,
+      ),
       ...this.rollbackSteps.filter(isCleanup).reverse(),
     ]);
     return {

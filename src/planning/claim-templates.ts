@@ -3,6 +3,7 @@ import { targetOf } from '../kube/objects/kinds.ts';
 import type { ClaimTemplate, StatefulSet } from '../kube/objects/types.ts';
 import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
+import { sameJson } from '../plumbing/json.ts';
 import { setOwners, type PlanBuilder } from './builder.ts';
 import { lockWorkload } from './retention.ts';
 import { withManagersOf } from './transfer.ts';
@@ -31,16 +32,21 @@ function keepOwnerReferences(builder: PlanBuilder, state: ClusterState, stateful
   }
 }
 
-/**
- * Replaces a StatefulSet's claim templates, which are immutable, in the `swap` stage: it is deleted without its pods
- * and created again. `stopped` says that the plan has scaled it to 0 by then. The caller pauses its sources.
- */
-export function replaceClaimTemplates(
+type Manifest = ReturnType<PlanBuilder['manifest']>;
+
+interface Templates {
+  templates: ClaimTemplate[];
+  /** Whether the plan has scaled the StatefulSet to 0 by then. */
+  stopped?: boolean;
+}
+
+/** Prepares to delete a StatefulSet without its pods. Returns its manifests, with the new templates and with the old. */
+export function prepareRecreation(
   builder: PlanBuilder,
   state: ClusterState,
   statefulSet: StatefulSet,
-  { templates, stopped = false }: { templates: ClaimTemplate[]; stopped?: boolean },
-): void {
+  { templates, stopped = false }: Templates,
+): { fresh: Manifest; old: Manifest } {
   lockWorkload(builder, state, statefulSet);
   keepOwnerReferences(builder, state, statefulSet);
   const before = withClaimTemplates(
@@ -49,14 +55,30 @@ export function replaceClaimTemplates(
   );
   const after = withClaimTemplates(before, templates);
   const options = { ...withManagersOf(statefulSet), replaces: true };
-  const fresh = builder.manifest(after, { ...options, remark: 'again, with the new claim template' });
+  const remarkOn = (age: string): string =>
+    sameJson(before, after) ? 'again' : `again, with the ${age} claim template`;
+  const fresh = builder.manifest(after, { ...options, remark: remarkOn('new') });
   const old = builder.manifest(before, {
     ...options,
     original: statefulSet,
     optional: true,
-    remark: 'again, with the old claim template',
+    remark: remarkOn('old'),
   });
-  const remark = stopped ? 'but not its claims' : 'but not its pods or claims';
+  return { fresh, old };
+}
+
+/**
+ * Replaces a StatefulSet's claim templates, which are immutable, in the `swap` stage: it is deleted without its pods
+ * and created again. The caller pauses its sources.
+ */
+export function replaceClaimTemplates(
+  builder: PlanBuilder,
+  state: ClusterState,
+  statefulSet: StatefulSet,
+  options: Templates,
+): void {
+  const { fresh, old } = prepareRecreation(builder, state, statefulSet, options);
+  const remark = options.stopped ? 'but not its claims' : 'but not its pods or claims';
   const orphaning = { orphan: true, wait: true, remark };
   const object = targetOf(statefulSet);
   builder.add('swap', { action: 'delete', object, ...orphaning });

@@ -26,6 +26,8 @@ export interface Downtime extends Restart, PauseOptions {
   /** The stage that ends with the proof of release; `stop` by default. */
   releaseAt?: 'stop' | 'swap';
   snapshots?: SnapshotOptions;
+  /** The workloads that are not Ready only because of where their volumes are, which the operation changes. */
+  frees?: Workload[];
   /** Adds the operation's steps that do not need the disks to be released. */
   beforeRelease?(): void;
 }
@@ -68,7 +70,10 @@ function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtim
   for (const workload of running) {
     const alongside = running.filter((other) => other !== workload).map((other) => workloadKey(refOf(other)));
     const start = { ...startOf(workload, downtime, bindings), alongside };
-    builder.add('start', start);
+    builder.add('start', {
+      ...start,
+      awaitReady: start.awaitReady || downtime.frees?.includes(workload) === true,
+    });
     builder.addRollback('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
   }
 }
@@ -96,16 +101,16 @@ function startReplacement(
   builder.addRollback('start', { ...back, replaces: forth.workload, awaitReady: wasReady });
 }
 
-/**
- * Adds the steps that every operation with downtime shares: pause, lock, stop, wait for release, and start. The caller
- * then adds the steps that change the volumes. `reconcilers` are the Argo CD and Flux objects involved.
- */
-export function addDowntime(
-  builder: PlanBuilder,
-  state: ClusterState,
-  downtime: Downtime,
-): { stopped: Workload[]; reconcilers: Custom[] } {
-  const { workloads, claims, volumes, disks, replacement, releaseAt = 'stop', snapshots } = downtime;
+interface Prepared {
+  /** The workloads that have pods on the disks. */
+  stopped: Workload[];
+  /** The Argo CD and Flux objects involved. */
+  reconcilers: Custom[];
+}
+
+/** Adds the checks, pauses and locks that come before any pod is stopped. */
+export function prepareDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): Prepared {
+  const { workloads, claims, volumes, disks, replacement } = downtime;
   const stopped = workloads.filter((workload) => replacement ?? mountsDisks(workload, disks));
   if (!replacement) builder.findings.push(...checkRestart(state, downtime, stopped));
   const reconcilers = pauseSources(builder, state, [...workloads, ...claims, ...volumes], downtime);
@@ -114,6 +119,16 @@ export function addDowntime(
     pauseKeda(builder, autoscalersOf(state, workload));
     lockWorkload(builder, state, workload, volumeNames);
   }
+  return { stopped, reconcilers };
+}
+
+/**
+ * Adds the steps that every operation with downtime shares: pause, lock, stop, wait for release, and start. The caller
+ * then adds the steps that change the volumes.
+ */
+export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): Prepared {
+  const { disks, replacement, releaseAt = 'stop', snapshots } = downtime;
+  const { stopped, reconcilers } = prepareDowntime(builder, state, downtime);
   for (const workload of stopped) builder.add('stop', stopOf(state, workload, downtime));
   downtime.beforeRelease?.();
   builder.add(releaseAt, { action: 'await-release', disks });

@@ -24,6 +24,8 @@ export interface Planner<R extends Request = Request> {
   targets(request: R, namespace: string): Ref[];
   /** Objects whose content the plan depends on, where a list of their kind gives only names. */
   readsWhole?(inputs: PlanInputs, namespace: string): Ref[];
+  /** The plan chooses nodes for the pods, so it needs all the volumes that they mount. */
+  placesPods?: boolean;
   plan(state: ClusterState, request: R, inputs: PlanInputs): Plan;
   /** The operation restarts no pod, so "nothing to do" does not claim that the application runs. */
   leavesPodsAlone?: boolean;

@@ -1,11 +1,11 @@
-import { volumeSuitsClaim, claimFits } from '../checks/binding.ts';
+import { claimFits, volumeSuitsClaim } from '../checks/binding.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { restorableMarks } from '../kube/objects/metadata.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { capacityOf, requestOf } from '../kube/objects/volumes.ts';
-import { claimFor } from '../manifests/claims.ts';
+import { claimFor, standingInFor } from '../manifests/claims.ts';
 import { warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { nameSource } from '../owners/marks.ts';
@@ -26,7 +26,7 @@ export interface ReplacedClaim {
 export function claimInPlaceOf(claim: Claim, volume: Volume): Claim {
   const { name, namespace } = claim.metadata;
   const { accessModes } = claim.spec;
-  return claimFor(volume, {
+  const successor = claimFor(volume, {
     name,
     namespace,
     marks: restorableMarks(claim.metadata),
@@ -35,6 +35,7 @@ export function claimInPlaceOf(claim: Claim, volume: Volume): Claim {
       ? accessModes
       : undefined,
   });
+  return standingInFor(claim, successor);
 }
 
 /** Warns that a chart or repository may no longer match a claim that is created again on another volume. */

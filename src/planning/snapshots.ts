@@ -1,7 +1,7 @@
 import { placeholder } from '../bookkeeping/placeholders.ts';
 import { canBeSnapshotted } from '../checks/snapshots.ts';
 import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { apiGroup, kindName, KINDS, targetOf, type Kind } from '../kube/objects/kinds.ts';
+import { apiGroup, kindName, KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
 import { claimFor } from '../manifests/claims.ts';
 import { shell } from '../messages/shell.ts';
@@ -12,10 +12,10 @@ export interface SnapshotOptions {
   /** The value of `--snapshot`: empty for the default class, and undefined for no snapshots. */
   className: string | undefined;
   stage: Stage;
-  /** Each volume, and the claim that it is bound to at that point of the plan. */
-  of: { claim: Claim; volume: Volume }[];
-  /** Whether those claims are deleted before the application starts. */
-  deletesClaims?: boolean;
+  /** After the stage's other steps. A claim cannot be deleted until its snapshot is ready, which can take hours. */
+  last?: boolean;
+  /** Each volume, and the claim that it is bound to by then. If it has left that claim, `through` has it meanwhile. */
+  of: { claim: Claim; volume: Volume; through?: Claim }[];
 }
 
 /** The kinds to read for an operation that has `--snapshot`. */
@@ -39,29 +39,35 @@ function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string 
 export function takeSnapshots(
   builder: PlanBuilder,
   state: ClusterState,
-  { className, stage, of, deletesClaims }: SnapshotOptions,
+  { className, stage, last, of }: SnapshotOptions,
 ): void {
   if (className === undefined) return;
-  for (const [index, { claim, volume }] of of.entries()) {
+  for (const [index, { claim, volume, through }] of of.entries()) {
     const number = index + 1;
     const snapshot: Custom = {
       apiVersion: KINDS.VolumeSnapshot.apiVersion,
       kind: 'VolumeSnapshot',
       metadata: { name: placeholder('SNAPSHOT', number), namespace: claim.metadata.namespace },
       spec: {
-        source: { persistentVolumeClaimName: claim.metadata.name },
+        source: { persistentVolumeClaimName: (through ?? claim).metadata.name },
         ...(className && { volumeSnapshotClassName: className }),
       },
     };
+    const interim = through && builder.manifest(through);
     builder.findings.push(...canBeSnapshotted(state, volume, className));
-    builder.add(stage, {
-      action: 'snapshot',
-      claim: targetOf(claim),
-      volume: volume.metadata.name,
-      number,
-      manifest: builder.manifest(snapshot).key,
-      untilReady: deletesClaims,
-    });
+    builder.add(
+      stage,
+      {
+        action: 'snapshot',
+        claim: targetOf(claim),
+        volume: volume.metadata.name,
+        number,
+        manifest: builder.manifest(snapshot).key,
+        through: through && interim && { claim: refOf(through), manifest: interim.key },
+      },
+      { last },
+    );
+    if (interim) builder.addRollback('cleanup', interim.remove, { since: 'cleanup' });
     builder.notes.push(
       `${kindName(snapshot)} holds ${kindName(claim)} as it was when the application had stopped. To restore it into a new claim:`,
       restoreCommand(snapshot, claim, volume),

@@ -1,5 +1,5 @@
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, targetOf, type Target } from '../kube/objects/kinds.ts';
+import { kindName, targetOf, type Ref, type Target } from '../kube/objects/kinds.ts';
 import { filterMarks } from '../kube/objects/metadata.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject, Volume } from '../kube/objects/types.ts';
@@ -100,6 +100,8 @@ interface Replacement {
   from?: Target<'PersistentVolumeClaim'>;
   /** Runs once the claim is being deleted: no new pod can mount the old volume, though an earlier one may have. */
   onceFenced?: Step;
+  /** A claim to which a later step may bind the old volume for a while. */
+  oldMayBeWith?: Ref<'PersistentVolumeClaim'>;
 }
 
 /**
@@ -108,7 +110,7 @@ interface Replacement {
  */
 export function replaceVolume(
   builder: PlanBuilder,
-  { claim, oldVolume, to, from, onceFenced }: Replacement,
+  { claim, oldVolume, to, from, onceFenced, oldMayBeWith }: Replacement,
 ): void {
   const [before, after] = [targetOf<'PersistentVolumeClaim'>(claim), targetOf<'PersistentVolumeClaim'>(to)];
   const options = { ...withManagersOf(claim), replaces: true };
@@ -124,7 +126,12 @@ export function replaceVolume(
   if (onceFenced) builder.add('swap', onceFenced);
   builder.add('swap', fresh.create);
   builder.add('swap', { action: 'rebind', volume, from, to: after });
-  const back = { action: 'rebind', volume: oldVolume.metadata.name, from: before, to: before } as const;
+  const back = {
+    action: 'rebind',
+    volume: oldVolume.metadata.name,
+    from: oldMayBeWith ?? before,
+    to: before,
+  } as const;
   for (const step of [{ ...fresh.remove, wait: true }, old.create, back])
     builder.addRollback('swap', step, { since: 'swap' });
 }

@@ -14,13 +14,14 @@ export function permissionToRead(kind: Kind, namespace: string): Permission {
   return { verb: kind === 'PersistentVolume' ? 'get' : 'list', kind, namespace };
 }
 
-function askForRole(denied: Permission[], { kind, namespace }: Permission): Finding {
-  const { plural, apiVersion, namespaced } = KINDS[kind];
+function askForRole(denied: Permission[], { kind, subresource, namespace }: Permission): Finding {
+  const { apiVersion, namespaced } = KINDS[kind];
+  const plural = [KINDS[kind].plural, subresource].filter(Boolean).join('/');
   const resource = [plural, apiGroup(apiVersion)].filter(Boolean).join('.');
   const verbs = [...new Set(denied.map(({ verb }) => verb))];
   const message = `You may not ${verbs.join(', ')} ${plural}${namespaced ? ` in namespace ${namespace}` : ''}.`;
   const role = namespaced
-    ? ['role', `storage-${plural}`, '-n', namespace ?? '']
+    ? ['role', `storage-${plural.replace('/', '-')}`, '-n', namespace ?? '']
     : ['clusterrole', `storage-${plural}`];
   const command = shell`kubectl create ${role} --verb=${verbs.join(',')} --resource=${resource}`;
   return error('permission', resource, message, ['Have this role bound to you:', command]);
@@ -47,8 +48,8 @@ export async function missingPermissions(
   plan?: PublicPlan,
 ): Promise<Finding[]> {
   const denied = await deniedAmong(cluster, needed);
-  const resourceOf = ({ kind, namespace }: Permission): string =>
-    KINDS[kind].namespaced ? `${kind} ${namespace}` : kind;
+  const resourceOf = ({ kind, subresource, namespace }: Permission): string =>
+    KINDS[kind].namespaced ? `${kind} ${subresource} ${namespace}` : kind;
   return distinctBy(denied, resourceOf).map((first) => {
     const onResource = denied.filter((other) => resourceOf(other) === resourceOf(first));
     return askToPause(first, plan) ?? askForRole(onResource, first);
@@ -66,9 +67,12 @@ export function permissionsFor(runPlan: RunPlan): Permission[] {
     // A create is authorised before its name is known.
     ...writes.flatMap((write): Permission[] => [
       write.verb === 'create' ? { ...write, name: undefined } : write,
-      { ...write, verb: 'get' },
+      { ...write, verb: 'get', subresource: undefined },
     ]),
     ...steps.flatMap((step) => definitionOf(step).reads(step, plan.namespace)),
   ];
-  return distinctBy(needed, ({ verb, name = '', ...object }) => `${verb} ${refKey({ ...object, name })}`);
+  return distinctBy(
+    needed,
+    ({ verb, subresource, name = '', ...object }) => `${verb} ${subresource} ${refKey({ ...object, name })}`,
+  );
 }

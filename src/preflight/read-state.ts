@@ -6,10 +6,11 @@ import {
   claimsOfTarget,
   METADATA_KINDS,
   named,
+  usersOf,
   workloadsUsing,
   type ClusterState,
 } from '../kube/objects/cluster-state.ts';
-import { ref, refKey, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { ref, refKey, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
 import { claimsAtRisk } from '../kube/objects/volumes.ts';
 import { usesClaim } from '../kube/objects/workloads.ts';
@@ -31,6 +32,8 @@ interface StateScope {
   kinds: Kind[];
   /** The objects whose volumes and owners are read. */
   targets: Ref[];
+  /** Also read the other volumes of the workloads that use them. */
+  placesPods?: boolean;
 }
 
 class StateReader {
@@ -143,11 +146,16 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
     reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
   );
   const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
+  const mountedBeside = (scope.placesPods ? usersOf(state, claims) : []).flatMap((workload) =>
+    claimsOfTarget(state, refOf(workload)),
+  );
   const volumeNames = new Set([
     ...targets.filter(({ kind }) => kind === 'PersistentVolume').map(({ name }) => name),
-    ...[...claims, ...(scope.kinds.includes('Pod') ? siblingClaims(state, targets, claims) : [])].flatMap(
-      ({ spec }) => spec.volumeName ?? [],
-    ),
+    ...[
+      ...claims,
+      ...mountedBeside,
+      ...(scope.kinds.includes('Pod') ? siblingClaims(state, targets, claims) : []),
+    ].flatMap(({ spec }) => spec.volumeName ?? []),
   ]);
   // The data of a deleted Deployment may be on a Released volume, which no claim names.
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));

@@ -6,8 +6,8 @@ import type { Kind } from '../kube/objects/kinds.ts';
 import type { Marks } from '../kube/objects/metadata.ts';
 import { CannotResume, Failure } from '../messages/errors.ts';
 import { asWarning, fixLines, hasErrors, type Finding } from '../messages/findings.ts';
-import { movesData } from '../plan/outcome.ts';
-import type { PublicPlan } from '../plan/plan.ts';
+import { movesData, startingSteps } from '../plan/outcome.ts';
+import { hasPhases, type PublicPlan } from '../plan/plan.ts';
 import { storageTargets } from '../planning/recovery/context.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { readClusterState } from './read-state.ts';
@@ -46,7 +46,7 @@ export async function obstaclesAhead(
   if (hasErrors(findings) || !options.asksServer) return findings;
   const dryRun = new ServerDryRun(cluster, plan, { labels: options.labels, stamp });
   // A cleanup step that would be denied is no reason to leave the application down.
-  const isUrgent = steps.some(({ action }) => action === 'start') && !stopsRunning(state, steps);
+  const isUrgent = startingSteps(steps).length > 0 && !stopsRunning(state, steps);
   const cleanup = steps.filter(({ stage }) => isUrgent && stage === 'cleanup');
   const [denied, deniedLater] = await Promise.all([
     dryRun.ofSteps(steps.filter((step) => !cleanup.includes(step))),
@@ -69,7 +69,10 @@ export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunI
     const causes = errors.map(({ object, message }) =>
       message.startsWith('It ') ? `${object}${message.slice(2)}` : `${object}: ${message}`,
     );
-    const message = `${[...new Set(causes)].join(' ')} This run has stopped nothing.`;
+    const harm = hasPhases(left.steps)
+      ? 'No further replica has been stopped.'
+      : 'This run has stopped nothing.';
+    const message = `${[...new Set(causes)].join(' ')} ${harm}`;
     const outdated = errors.find(({ id }) => id === 'plan-outdated');
     throw outdated
       ? new CannotResume(message, fixLines(outdated).slice(0, 1))

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { fingerprintToStop, PLAN_AGAIN } from '../bookkeeping/fingerprint.ts';
-import { fillManifest, isPlaceholder, dryRunName } from '../bookkeeping/placeholders.ts';
+import { dryRunName, fillManifest, isPlaceholder } from '../bookkeeping/placeholders.ts';
 import { isExclusive, putStamp, splitJournal, type Stamp } from '../bookkeeping/stamp.ts';
 import { journalConfigMap, journalSecret } from '../journal/objects.ts';
 import { deniedAmong } from '../kube/client/access.ts';
@@ -15,6 +15,7 @@ import { withClaimTemplates } from '../manifests/statefulsets.ts';
 import { asWarning, error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { operationCommand } from '../plan/advice.ts';
+import { oneForEachWorkload } from '../plan/outcome.ts';
 import type { Plan, PlannedStep } from '../plan/plan.ts';
 import { mergePatch, sameJson } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
@@ -41,11 +42,23 @@ function rejection(object: Ref | KubeObject, what: string, { message }: ApiError
   return [error('admission', kindName(object), `The API server would reject ${what}: ${message}`, fix)];
 }
 
-function copyPodAdvice(namespace: string): string[] {
+/** What to do about a policy that forbids root, or undefined for any other denial. */
+function copyPodAdvice({ message }: ApiError, namespace: string): string[] | undefined {
+  const asOwner =
+    "The copy runs as root, to keep owners. Pass --copy-as-owner to run it as the application's user.";
+  if (message.includes('security context constraint')) return [asOwner];
+  if (!message.includes('PodSecurity')) return undefined;
   return [
-    'The copy runs as root, to keep owners. Allow that for the length of the move; under Pod Security:',
+    `${asOwner} Or allow root for the length of the move:`,
     shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`,
   ];
+}
+
+/** The keys of the manifests that a step creates. A final pass needs everything that earlier passes need. */
+function manifestsOf(step: PlannedStep): (string | undefined)[] {
+  if (step.action === 'copy')
+    return step.pass === 'final' ? [step.manifest, step.sender?.manifest, step.sender?.secret] : [];
+  return 'manifest' in step ? [step.manifest] : [];
 }
 
 interface DryRunOptions {
@@ -98,7 +111,7 @@ export class ServerDryRun {
         .writes(step)
         .map((write) => () => this.ofWrite(step, write)),
       () => this.ofEdit(step),
-      () => this.ofCreation(step),
+      ...manifestsOf(step).map((key) => () => this.ofCreation(step, key)),
       () => this.ofRevision(step),
       () => this.ofPod(step, steps),
     ]);
@@ -147,10 +160,8 @@ export class ServerDryRun {
     ];
   }
 
-  private async ofCreation(step: PlannedStep): Promise<Finding[]> {
-    // The pod of the final pass needs everything that the pods of earlier passes need.
-    const isTried = 'manifest' in step && (step.action !== 'copy' || step.pass === 'final');
-    const manifest = isTried ? this.plan.objects[step.manifest] : undefined;
+  private async ofCreation(step: PlannedStep, key = ''): Promise<Finding[]> {
+    const manifest = this.plan.objects[key];
     if (!manifest) return [];
     const object = withLabels(fillManifest(manifest, dryRunName), this.options.labels);
     delete object.metadata.managedFields;
@@ -162,8 +173,8 @@ export class ServerDryRun {
     if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
       if (replaces || (isUnderWay && (await this.read(refOf(object))))) return [];
     }
-    const isPodSecurity = step.action === 'copy' && denied.message.includes('PodSecurity');
-    return rejection(object, 'it', denied, isPodSecurity ? copyPodAdvice(this.plan.namespace) : LABEL_ADVICE);
+    const advice = step.action === 'copy' ? copyPodAdvice(denied, this.plan.namespace) : undefined;
+    return rejection(object, 'it', denied, advice ?? LABEL_ADVICE);
   }
 
   /** A StatefulSet that has been edited since the plan is saved in a further Secret before it is deleted. */
@@ -191,7 +202,8 @@ export class ServerDryRun {
     const isNewSet = step.action === 'create' && step.object.kind === 'StatefulSet' && !step.replaces;
     if (isNewSet && !starts(step.object))
       return (await this.ofFirstPod(this.plan.objects[step.manifest], steps)).map(asWarning);
-    if (step.action !== 'start' || step.replicas === 0) return [];
+    if (!('awaitReady' in step) || step.replicas === 0 || !oneForEachWorkload(steps).includes(step))
+      return [];
     const creation = steps.findLast((one) => one.action === 'create' && sameRef(one.object, step.workload));
     const manifest = creation?.action === 'create' ? this.plan.objects[creation.manifest] : undefined;
     return this.ofFirstPod((await this.read(step.workload)) ?? manifest, steps);

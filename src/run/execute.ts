@@ -63,10 +63,11 @@ class Execution {
     const { timeoutMs, confirmedStopped, labels } = this.options;
     const name = `${planned.namespace}/${planned.subject}`;
     const onEvent = this.progress.follow(name, planned.subject, planned.steps);
+    const ask = (question: string): Promise<boolean> => this.ask(question);
     let report = planned;
     let { plan } = runPlan;
     try {
-      const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent });
+      const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent, ask });
       if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
       if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
       else if (result?.error) report.canRollBack = runPlan.direction === 'forward';
@@ -87,6 +88,12 @@ class Execution {
     if (report.error || report.status === 'abandoned') report.state = await this.readState(report, plan);
     if (report.error) this.explain(report);
     return report;
+  }
+
+  private async ask(question: string): Promise<boolean> {
+    if (this.options.yes) return true;
+    const { askYesOrNo } = await import('../ui/prompts.ts');
+    return this.progress.suspended(() => askYesOrNo(question, ''));
   }
 
   /** Best effort: an error here must not end a batch while other operations are in their downtime. */

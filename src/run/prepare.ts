@@ -128,7 +128,7 @@ export async function prepareOperations<R extends Request>(
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
   const [state, whole, journals] = await Promise.all([
-    readClusterState(cluster, { namespace, kinds, targets }),
+    readClusterState(cluster, { namespace, kinds, targets, placesPods: planner.placesPods }),
     readWhole(cluster, planner.readsWhole?.(inputs, namespace) ?? []),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);

@@ -1,4 +1,5 @@
 import { formatDuration } from '../plumbing/duration.ts';
+import type { Verification } from '../steps/step.ts';
 import { mountsView } from '../ui/plan-view.ts';
 import type { Screen } from '../ui/screen.ts';
 import { count, oneLine, table } from '../ui/text.ts';
@@ -13,6 +14,12 @@ export function describeState({ application, workloads, volumes }: LiveState): s
   const headline = `The application is ${application.toUpperCase()}${counts.length > 0 ? `: ${counts.join(', ')}` : ''}.`;
   return [
     ...(application === 'none' ? [] : [headline]),
+    ...workloads
+      .filter(({ absent }) => absent)
+      .map(
+        ({ workload }) =>
+          `${workload} has been deleted for the swap, so nothing replaces a pod of it until you resume or roll back.`,
+      ),
     ...volumes.map(({ volume, phase, policy, claim }) => {
       const binding = !claim ? phase : `${phase}, ${phase === 'Bound' ? 'to' : 'reserved for'} ${claim}`;
       return `${volume} is ${binding}${policy ? `, with policy ${policy}` : ''}.`;
@@ -29,6 +36,20 @@ function volumeTable({ symbols }: Screen, { before, after }: Report['volumes'][n
   return table(rows, 2);
 }
 
+const WHY_ALL = {
+  asked: 'as --verify full asks',
+  'file-system': 'since a volume is not ext4, XFS or Btrfs',
+  listing: 'since the list of changed files was incomplete',
+};
+
+function describeVerification({ claim, method, compared, files }: Verification): string {
+  const when =
+    method === 'changed'
+      ? `${compared} read in the downtime`
+      : `all read in the downtime, ${WHY_ALL[method]}`;
+  return `  ${claim}: ${count(files, 'file')} verified by checksum; ${when}.`;
+}
+
 export function summaryView(screen: Screen, report: Report): string[] {
   const { title, status, downtimeMs, volumes, outcome, state, next } = report;
   if (status === 'unchanged')
@@ -39,7 +60,11 @@ export function summaryView(screen: Screen, report: Report): string[] {
       ...screen.advice([...(state ? describeState(state) : []), ...next]),
     ];
   if (report.error && status !== 'rolled-back') return [];
-  const downtime = downtimeMs === undefined ? '' : ` Downtime: ${formatDuration(downtimeMs)}.`;
+  const isRolling = report.steps.some(({ phase }) => phase !== undefined);
+  const downtime =
+    downtimeMs === undefined
+      ? ''
+      : ` ${isRolling ? 'Longest downtime of a replica' : 'Downtime'}: ${formatDuration(downtimeMs)}.`;
   const heading = `${status === 'rolled-back' ? 'Rolled back' : 'Done'}: ${oneLine(title)}.${downtime}`;
   // A full volume name is too long for the diagram, so the volumes are listed in a table.
   const isByVolume =
@@ -52,7 +77,12 @@ export function summaryView(screen: Screen, report: Report): string[] {
     ({ workload, replicas, ready }) =>
       `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so that was not awaited`}.`,
   );
-  return [screen.style('bold', heading), ...disks, ...screen.advice(running), ...screen.advice(next)];
+  return [
+    screen.style('bold', heading),
+    ...disks,
+    ...screen.advice([...running, ...(report.verified ?? []).map(describeVerification)]),
+    ...screen.advice(next),
+  ];
 }
 
 export function batchView(screen: Screen, reports: Report[]): string[] {

@@ -10,6 +10,7 @@ import { operationCommand, recoveryAdvice } from '../plan/advice.ts';
 import { manifestsCreated } from '../plan/objects.ts';
 import { movesData, outcomeOf, type Outcome } from '../plan/outcome.ts';
 import { isBefore, type PublicPlan } from '../plan/plan.ts';
+import type { Verification } from '../steps/step.ts';
 import { stepViews, type StepView } from '../ui/step-views.ts';
 import type { LiveState } from './live-state.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
@@ -39,6 +40,7 @@ export interface Report {
   /** The planned outcome; after a run, the observed one. */
   outcome?: Outcome;
   downtimeMs?: number;
+  verified?: Verification[];
   error?: { message: string; next: string[] };
   state?: LiveState;
   /** Whether the run failed in a way that a rollback can repair. */
@@ -93,7 +95,7 @@ export function describeError(error: unknown): { message: string; next: string[]
 
 export function reportOfRun(
   planned: Report,
-  { ref, plan, progress, error, outcome, policies = {} }: RunResult,
+  { ref, plan, progress, error, outcome, verified, policies = {} }: RunResult,
 ): Report {
   const rollingBack = progress.undoReached !== undefined;
   const isFinish = directionOf(progress) === 'finish';
@@ -101,6 +103,7 @@ export function reportOfRun(
     ...planned,
     journal: ref.name,
     outcome,
+    verified: verified?.length ? verified : undefined,
     downtimeMs: planned.steps.some(({ downtime }) => downtime) ? downtimeMs(progress) : undefined,
   };
   if (error || progress.state === 'open') {
@@ -172,8 +175,20 @@ export function documentOf(
       withLabels(withoutSecretValues(object), labels),
     );
   const operations = reports.map(
-    ({ title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next }) => {
-      return { title, subject, namespace, journal, status, outcome, downtimeMs, error, state, next };
+    ({ title, subject, namespace, journal, status, outcome, downtimeMs, verified, error, state, next }) => {
+      return {
+        title,
+        subject,
+        namespace,
+        journal,
+        status,
+        outcome,
+        downtimeMs,
+        verified,
+        error,
+        state,
+        next,
+      };
     },
   );
   return {

@@ -1,16 +1,24 @@
 import * as z from 'zod/mini';
-import { claimTarget } from '../bookkeeping/fields.ts';
+import { claimTarget, name } from '../bookkeeping/fields.ts';
 import { placeholder } from '../bookkeeping/placeholders.ts';
 import { isTarget } from '../bookkeeping/stamp.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
-import { deletionCommand } from '../kube/objects/volumes.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import type { Volume } from '../kube/objects/types.ts';
+import { deletionCommand, storagePath } from '../kube/objects/volumes.ts';
+import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
+import { setAt } from '../plumbing/json.ts';
 import { awaitBound } from './create.ts';
 import { endsInTime } from './shared/backoff.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 /** How long a rollback waits for a volume that may still be provisioning. The driver may never create it. */
 const LATE_VOLUME_MS = 5000;
+/** On a new volume that was empty and has storage of its own. Deleting any other could destroy someone's files. */
+const WAS_EMPTY = `${OUR_PREFIX}was-empty`;
 
 const adoptVolumeSchema = z.strictObject({
   action: z.literal('adopt-volume'),
@@ -18,6 +26,8 @@ const adoptVolumeSchema = z.strictObject({
   claim: claimTarget,
   /** The number in the volume's placeholder. */
   number: z.number(),
+  /** The volume whose files it is to get. */
+  oldVolume: z.optional(name),
 });
 type AdoptVolume = z.infer<typeof adoptVolumeSchema>;
 
@@ -33,10 +43,41 @@ async function volumeOf({ claim }: AdoptVolume, context: StepContext): Promise<s
   return (await read())?.volumeName;
 }
 
+/** One list serves a whole run, since all its volumes are provisioned before the first is adopted. */
+const volumeLists = new WeakMap<ClusterReader, Promise<Volume[] | undefined>>();
+
+/** A provisioner that names a folder after the claim reuses one that exists. */
+async function assertOwnStorage(
+  volume: Volume,
+  { oldVolume }: AdoptVolume,
+  { cluster }: StepContext,
+): Promise<void> {
+  const path = storagePath(volume);
+  if (!path) return;
+  if (!volumeLists.has(cluster))
+    volumeLists.set(cluster, ignoreStatus([403], cluster.list('PersistentVolume')));
+  const old = oldVolume ? await cluster.get(ref('PersistentVolume', oldVolume)) : undefined;
+  const oldPath = old && storagePath(old);
+  const other =
+    oldPath && (path.startsWith(oldPath) || oldPath.startsWith(path))
+      ? old
+      : (await volumeLists.get(cluster))?.find(
+          (one) => one.metadata.name !== volume.metadata.name && storagePath(one) === path,
+        );
+  if (other)
+    throw new RollbackRequired(
+      `The new volume, ${kindName(volume)}, shares its storage with ${kindName(other)}.`,
+      ['Choose a class that gives each claim a folder of its own.'],
+    );
+}
+
 async function reportRetainedVolume(name: string | undefined, context: StepContext): Promise<void> {
   const volume = name && (await context.cluster.get(ref('PersistentVolume', name)));
   if (!volume) return;
-  const fix = ['Once you need nothing on it:', deletionCommand(volume)];
+  const fix =
+    volume.metadata.annotations?.[WAS_EMPTY] === context.stamp.id
+      ? ['Once you need nothing on it:', deletionCommand(volume)]
+      : ['It was not seen to be empty, so its files may be in use elsewhere. Leave its policy at Retain.'];
   context.notice(`The new volume, ${kindName(volume)}, is retained.`, fix);
 }
 
@@ -56,7 +97,12 @@ export const adoptVolume = defineStep(adoptVolumeSchema, {
     const name = await volumeOf(step, context);
     if (name) {
       await context.names.set(key, name);
-      await context.change(ref('PersistentVolume', name), () => undefined, { stamp: true });
+      const mark = async (draft: Volume): Promise<void> => {
+        if (context.rollingBack) return;
+        await assertOwnStorage(draft, step, context);
+        setAt(draft, ['metadata', 'annotations', WAS_EMPTY], context.stamp.id);
+      };
+      await context.change(ref('PersistentVolume', name), mark, { stamp: true });
     }
     if (context.rollingBack) await reportRetainedVolume(context.names.of(key), context);
   },

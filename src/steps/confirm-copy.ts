@@ -7,15 +7,24 @@ import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { parseJson, setAt } from '../plumbing/json.ts';
 import { releaseReads } from './await-release.ts';
+import { copyResultSchema } from './copying/protocol.ts';
 import { isBound } from './shared/claims.ts';
 import { defineStep, type ReadContext, type StepContext } from './step.ts';
 
-/** An annotation on the new volume, present while the volume holds a verified copy. */
+/** An annotation on the new volume. It has `afterPods` while the volume holds a verified copy. */
 const VERIFIED = `${OUR_PREFIX}verified-copy`;
-const verifiedSchema = z.object({ operation: z.string(), afterPods: z.array(z.string()) });
+const verifiedSchema = z.object({
+  operation: z.string(),
+  /** The uids of the pods that had stopped before the copy began. */
+  afterPods: z.optional(z.array(z.string())),
+  result: z.optional(copyResultSchema),
+});
+type Verified = Omit<z.infer<typeof verifiedSchema>, 'operation'>;
 
 export const copyFields = {
   pod: podTarget,
+  /** For a copy over the network: the pod that reads the old volume, and the keys of its manifest and its Secret's. */
+  sender: z.optional(z.strictObject({ pod: podTarget, manifest: z.string(), secret: z.string() })),
   /** The old claim and its volume. */
   from: claimTarget,
   disk,
@@ -28,30 +37,30 @@ const confirmCopySchema = z.strictObject({ action: z.literal('confirm-copy'), ..
 type ConfirmCopy = z.infer<typeof confirmCopySchema>;
 type CopyFields = Omit<ConfirmCopy, 'action'>;
 
-/** The uids of the pods that had stopped before the verified copy began; undefined if there is no such copy. */
-export async function verifiedAfter(
+export async function readVerified(
   { volume }: CopyFields,
   { cluster, stamp }: ReadContext,
-): Promise<string[] | undefined> {
+): Promise<Verified> {
   const live = await cluster.get(ref('PersistentVolume', volume));
   const { data } = verifiedSchema.safeParse(parseJson(live?.metadata.annotations?.[VERIFIED]));
-  return data?.operation === stamp.id ? data.afterPods : undefined;
+  return data?.operation === stamp.id ? data : {};
 }
 
 export async function recordVerified(
   { volume }: CopyFields,
   context: StepContext,
-  afterPods: string[] | undefined,
+  { afterPods, result }: Verified,
 ): Promise<void> {
-  const record = afterPods && JSON.stringify({ operation: context.stamp.id, afterPods });
+  const record = (afterPods ?? result) && JSON.stringify({ operation: context.stamp.id, afterPods, result });
   await context.change(ref('PersistentVolume', volume), (draft) =>
     setAt(draft, ['metadata', 'annotations', VERIFIED], record),
   );
 }
 
-/** Every pod seen on a node with the old claim, including deleted pods, except the copy pod. */
-export function podsSeenOn({ pod, disk }: CopyFields, { release }: StepContext): ObservedPod[] {
-  return release.observedPods.filter((observed) => usesDisk(disk, observed) && observed.name !== pod.name);
+/** Every pod seen on a node with the old claim, including deleted pods, except the copy's own. */
+export function podsSeenOn({ pod, sender, disk }: CopyFields, { release }: StepContext): ObservedPod[] {
+  const own = [pod.name, sender?.pod.name];
+  return release.observedPods.filter((observed) => usesDisk(disk, observed) && !own.includes(observed.name));
 }
 
 export function assertNoNewPod(step: CopyFields, context: StepContext, earlier: string[]): void {
@@ -71,11 +80,22 @@ export const confirmCopy = defineStep(confirmCopySchema, {
   reads: (_, namespace) => releaseReads(namespace),
   disks: ({ disk }) => [disk],
   isDone: async ({ to, volume }, view) => !(await isBound(to, volume, view)),
+  async verification(step, view) {
+    const { result } = await readVerified(step, view);
+    return (
+      result && {
+        claim: kindName(step.from),
+        method: result.method,
+        compared: result.compared,
+        files: result.files,
+      }
+    );
+  },
   async run(step, context) {
     const { cluster, namespace, release } = context;
-    const [isTemporaryBound, earlier, pods] = await Promise.all([
+    const [isTemporaryBound, { afterPods: earlier }, pods] = await Promise.all([
       isBound(step.to, step.volume, context),
-      verifiedAfter(step, context),
+      readVerified(step, context),
       cluster.list('Pod', { namespace }),
     ]);
     if (!earlier) throw new RollbackRequired(`pv/${step.volume} does not hold a verified copy.`);

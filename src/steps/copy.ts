@@ -1,19 +1,22 @@
 import * as z from 'zod/mini';
 import { workloadTarget } from '../bookkeeping/fields.ts';
+import { stampOf } from '../bookkeeping/stamp.ts';
 import { summarizeHolds } from '../kube/client/release-watch.ts';
-import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { releaseReads } from './await-release.ts';
-import { assertNoNewPod, copyFields, podsSeenOn, recordVerified, verifiedAfter } from './confirm-copy.ts';
+import { assertNoNewPod, copyFields, podsSeenOn, readVerified, recordVerified } from './confirm-copy.ts';
+import { firstPass } from './copying/first-pass.ts';
+import { stateOf } from './copying/pod-watch.ts';
+import { COPY_CONTAINER, PASSES, resultOf, type CopyPass, type CopyResult } from './copying/protocol.ts';
+import { removeCopyPods, runCopyPods, secretOf } from './copying/run-pods.ts';
 import { isBound } from './shared/claims.ts';
-import { COPY_CONTAINER, PASSES, type CopyPass } from './shared/copy-protocol.ts';
-import { removeCopyPod, runCopyPod } from './shared/run-copy-pod.ts';
 import { defineStep, watching, writing, type ReadContext, type StepContext } from './step.ts';
 
 /** More copies would compete for the same node's network and disks, and finish no sooner. */
-const COPIES_AT_ONCE = 4;
+export const COPIES_AT_ONCE = 4;
 
 const copySchema = z.strictObject({
   action: z.literal('copy'),
@@ -22,6 +25,7 @@ const copySchema = z.strictObject({
   ...copyFields,
   /** The first pass is skipped once all these workloads have stopped: it would only add downtime. */
   whileRunning: z.optional(z.array(workloadTarget)),
+  followsApplication: z.optional(z.boolean()),
 });
 type Copy = z.infer<typeof copySchema>;
 
@@ -37,7 +41,7 @@ async function canSkip(step: Copy, view: ReadContext): Promise<boolean> {
     return !workloads.some(isRunning);
   }
   // While the old claim can be mounted, someone may have written to it since any earlier copy.
-  return !(await hasSource(step, view)) && (await verifiedAfter(step, view)) !== undefined;
+  return !(await hasSource(step, view)) && (await readVerified(step, view)).afterPods !== undefined;
 }
 
 /** A pod mounts a claim by name, and the name may since have been bound to another volume. */
@@ -48,12 +52,25 @@ async function assertSameDisks(step: Copy, context: StepContext): Promise<void> 
   throw new RollbackRequired(`${kindName(claim)} is no longer bound to pv/${volume}, so nothing was copied.`);
 }
 
+/** The result of a final pass that ended while no run was watching. */
+async function resultLeftOver(
+  { pod }: Copy,
+  { cluster, stamp }: ReadContext,
+): Promise<CopyResult | undefined> {
+  const live = await cluster.get(pod);
+  const ending = live && stampOf(live, stamp)?.made ? stateOf(live)?.terminated : undefined;
+  return ending?.exitCode === 0 ? resultOf(ending.message) : undefined;
+}
+
 async function finalPass(step: Copy, context: StepContext): Promise<void> {
   const { cluster, namespace, release } = context;
-  const [pods] = await Promise.all([
-    cluster.list('Pod', { namespace }),
-    recordVerified(step, context, undefined),
+  const [leftOver, recorded] = await Promise.all([
+    resultLeftOver(step, context),
+    readVerified(step, context),
   ]);
+  const lastResult = leftOver ?? recorded.result;
+  await Promise.all([recordVerified(step, context, { result: lastResult }), removeCopyPods(step, context)]);
+  const [pods] = await Promise.all([cluster.list('Pod', { namespace }), assertSameDisks(step, context)]);
   const holds = release.podHolds([step.disk], pods);
   if (holds.length > 0)
     throw new RollbackRequired(
@@ -62,40 +79,51 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
   await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
   const earlier = podsSeenOn(step, context).map(({ uid }) => uid);
   const guard = (): void => assertNoNewPod(step, context, earlier);
-  await runCopyPod({ ...step, what: `The copy of ${kindName(step.from)}`, guard }, context);
-  await recordVerified(step, context, earlier);
+  const what = `The copy of ${kindName(step.from)}`;
+  const result = await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context);
+  await recordVerified(step, context, { afterPods: earlier, result });
+  await removeCopyPods(step, context);
 }
 
 const DESCRIPTIONS: Record<CopyPass, (step: Copy) => string> = {
-  trial: ({ to }) => `Check that ${kindName(to)} is empty and keeps file owners`,
-  first: ({ from }) => `Copy ${kindName(from)} while it is in use`,
+  trial: ({ to, sender }) =>
+    `Check that ${kindName(to)} is empty and keeps file owners${sender ? ', and try the network' : ''}`,
+  first: ({ from, sender }) =>
+    `Copy and verify ${kindName(from)} while it is in use${sender ? ', over the network' : ''}`,
   final: ({ from }) => `Complete and verify the copy of ${kindName(from)}`,
 };
 
+function objectsOf({ pod, sender }: Copy): Ref[] {
+  return sender ? [secretOf(sender.pod), sender.pod, pod] : [pod];
+}
+
 export const copy = defineStep(copySchema, {
   describe: (step) => DESCRIPTIONS[step.pass](step),
-  kubectl: ({ pod, manifest }) => [
-    shell`kubectl create -f ${`${manifest}.yaml`}`,
-    shell`kubectl logs ${kubectlArgs(pod)} -c ${COPY_CONTAINER} -f`,
-    shell`kubectl wait ${kubectlArgs(pod)} '--for=jsonpath={.status.phase}=Succeeded'`,
-    shell`kubectl delete ${kubectlArgs(pod)}`,
+  kubectl: (step) => [
+    ...[step.sender?.secret, step.sender?.manifest, step.manifest].flatMap((key) =>
+      key ? shell`kubectl create -f ${`${key}.yaml`}` : [],
+    ),
+    shell`kubectl logs ${kubectlArgs(step.pod)} -c ${COPY_CONTAINER} -f`,
+    shell`kubectl wait ${kubectlArgs(step.pod)} '--for=jsonpath={.status.phase}=Succeeded'`,
+    ...objectsOf(step).map((object) => shell`kubectl delete ${kubectlArgs(object)}`),
   ],
-  writes: ({ pass, pod, volume }) => [
-    writing('create', pod),
-    writing('delete', pod),
-    ...(pass === 'final' ? [writing('patch', ref('PersistentVolume', volume))] : []),
+  writes: (step) => [
+    ...objectsOf(step).map((object) => writing('create', object)),
+    ...(step.pass === 'final' ? [writing('patch', ref('PersistentVolume', step.volume))] : []),
+    ...objectsOf(step)
+      .toReversed()
+      .map((object) => writing('delete', object)),
   ],
   reads: (_, namespace) => [...releaseReads(namespace), ...watching(['ResourceQuota'], namespace)],
   disks: ({ disk }) => [disk],
   isDone: canSkip,
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
-    const [skip] = await Promise.all([canSkip(step, context), removeCopyPod(step.pod, context)]);
-    if (skip) return;
-    if (step.pass === 'trial')
-      return runCopyPod({ ...step, what: `The trial of ${kindName(step.to)}` }, context);
-    await assertSameDisks(step, context);
+    if (await canSkip(step, context)) return removeCopyPods(step, context);
     if (step.pass === 'final') return finalPass(step, context);
-    await runCopyPod({ ...step, what: `The first copy of ${kindName(step.from)}` }, context);
+    await removeCopyPods(step, context);
+    if (step.pass === 'first') return assertSameDisks(step, context).then(() => firstPass(step, context));
+    await runCopyPods(step, { what: `The trial of ${kindName(step.to)}` }, context);
+    await removeCopyPods(step, context);
   },
 });

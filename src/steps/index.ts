@@ -2,12 +2,14 @@ import * as z from 'zod/mini';
 import { adoptVolume } from './adopt-volume.ts';
 import { awaitCapacity } from './await-capacity.ts';
 import { awaitRelease } from './await-release.ts';
+import { awaitReplica } from './await-replica.ts';
 import { awaitSource } from './await-source.ts';
 import { confirmCopy } from './confirm-copy.ts';
 import { copy } from './copy.ts';
 import { create } from './create.ts';
 import { deleteObject } from './delete.ts';
 import { edit } from './edit.ts';
+import { evict, releasePod } from './evict.ts';
 import { keepClaims } from './keep-claims.ts';
 import { pause, unpause } from './pause.ts';
 import { protectClaims, unprotectClaims } from './protect-claims.ts';
@@ -23,16 +25,19 @@ const DEFINITIONS = {
   'adopt-volume': adoptVolume,
   'await-capacity': awaitCapacity,
   'await-release': awaitRelease,
+  'await-replica': awaitReplica,
   'await-source': awaitSource,
   'confirm-copy': confirmCopy,
   copy,
   create,
   delete: deleteObject,
   edit,
+  evict,
   'keep-claims': keepClaims,
   pause,
   'protect-claims': protectClaims,
   rebind,
+  'release-pod': releasePod,
   'set-owners': setOwners,
   'set-policy': setPolicy,
   snapshot,

@@ -63,7 +63,7 @@ export const protectClaims = defineStep(protectClaimsSchema, {
   preview: (step, draft) => preview(whileProtected(step), draft),
   async run({ statefulSet }, context) {
     const live = await context.change({ ...statefulSet, kind: 'StatefulSet' }, (draft) =>
-      protectStatefulSet(draft, context, true),
+      protectStatefulSet(draft, context, { skipPlanned: true }),
     );
     // The StatefulSet controller enforces the old retention policy until it has observed the new one.
     if (live) await awaitObserved(live, context);

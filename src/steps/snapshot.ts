@@ -1,14 +1,23 @@
 import * as z from 'zod/mini';
 import { claimTarget, name } from '../bookkeeping/fields.ts';
 import { placeholder } from '../bookkeeping/placeholders.ts';
-import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import { kindName, kubectlArgs, ref, refOf, type Ref } from '../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { suffixed } from '../kube/objects/names.ts';
+import type { Workload } from '../kube/objects/types.ts';
+import { usesClaim } from '../kube/objects/workloads.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
-import { textAt, valueAt } from '../plumbing/json.ts';
+import { setAt, textAt, valueAt } from '../plumbing/json.ts';
 import { ensureExists } from './create.ts';
+import { deleteObject } from './delete.ts';
+import { rebind } from './rebind.ts';
 import { isBound } from './shared/claims.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
+
+/** On a snapshot: the versions, when it was taken, of the controllers that could start a pod on its claim. */
+const CONTROLLERS = `${OUR_PREFIX}controllers`;
 
 const snapshotSchema = z.strictObject({
   action: z.literal('snapshot'),
@@ -17,8 +26,10 @@ const snapshotSchema = z.strictObject({
   /** The number in the snapshot's placeholder. */
   number: z.number(),
   manifest: z.string(),
-  /** Wait for `readyToUse`, not only `creationTime`: the source claim cannot be deleted until then. */
+  /** Only in format 1, whose plans delete the source claim in the downtime: wait for `readyToUse`. */
   untilReady: z.optional(z.boolean()),
+  /** For a volume that `claim` has left: a claim that has it meanwhile, since only a claim can be a snapshot's source. */
+  through: z.optional(z.strictObject({ claim: claimTarget, manifest: z.string() })),
 });
 type TakeSnapshot = z.infer<typeof snapshotSchema>;
 
@@ -44,31 +55,101 @@ async function awaitSnapshot(snapshot: Ref, step: TakeSnapshot, context: StepCon
   });
 }
 
-/** The application may have written between two runs, so each run takes its own snapshot. None is deleted. */
+/** Changes when a pod may have run on the claim, since scaling raises a generation. Undefined if that cannot be seen. */
+async function controllersOf({ claim }: TakeSnapshot, { cluster }: StepContext): Promise<string | undefined> {
+  const lists = (['ReplicaSet', 'StatefulSet'] as const).map((kind) =>
+    cluster.list(kind, { namespace: claim.namespace }),
+  );
+  return (await ignoreStatus([403], Promise.all(lists)))
+    ?.flat()
+    .filter((controller) => usesClaim(controller as Workload, claim.name))
+    .map(({ metadata }) => `${metadata.uid}:${metadata.generation}`)
+    .join();
+}
+
+/** An earlier run's snapshot is used again if `controllers` are the same, since a new one would queue behind it. */
+async function take(
+  step: TakeSnapshot,
+  controllers: string | undefined,
+  context: StepContext,
+): Promise<void> {
+  const { namespace } = step.claim;
+  const key = placeholder('SNAPSHOT', step.number);
+  const earlierName = context.names.of(key);
+  const earlier = earlierName
+    ? await context.cluster.get(ref('VolumeSnapshot', earlierName, namespace))
+    : undefined;
+  if (
+    earlier &&
+    !earlier.metadata.deletionTimestamp &&
+    controllers !== undefined &&
+    earlier.metadata.annotations?.[CONTROLLERS] === controllers
+  )
+    return awaitSnapshot(refOf(earlier), step, context);
+  const { id, epoch } = context.stamp;
+  const object = ref('VolumeSnapshot', suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`), namespace);
+  await context.names.set(key, object.name);
+  const manifest = structuredClone(context.manifests.all[step.manifest]);
+  if (manifest)
+    setAt(
+      (context.manifests.all[step.manifest] = manifest),
+      ['metadata', 'annotations', CONTROLLERS],
+      controllers,
+    );
+  await ensureExists({ action: 'create', object, manifest: step.manifest }, context);
+  await awaitSnapshot(object, step, context);
+}
+
+async function takeThrough(
+  step: TakeSnapshot,
+  { claim, manifest }: NonNullable<TakeSnapshot['through']>,
+  context: StepContext,
+): Promise<void> {
+  const { volume } = step;
+  // A claim that an earlier run deleted stays until its snapshot is ready.
+  const isDeleted = (await context.cluster.get(claim))?.metadata.deletionTimestamp;
+  if (!isDeleted) {
+    await ensureExists({ action: 'create', object: claim, manifest, replaces: true }, context);
+    await rebind.run({ action: 'rebind', volume, from: step.claim, to: claim }, context);
+  }
+  await take(step, 'none', context);
+  await deleteObject.run({ action: 'delete', object: claim, made: manifest }, context);
+  await context.change(ref('PersistentVolume', volume), ({ spec: { claimRef } }) => {
+    if (claimRef?.name === claim.name)
+      Object.assign(claimRef, { name: step.claim.name, uid: step.claim.uid });
+  });
+}
+
+/** No snapshot is ever deleted. */
 export const snapshot = defineStep(snapshotSchema, {
-  describe: ({ claim, untilReady }) =>
-    `Take a snapshot of ${kindName(claim)} and wait until it is ${untilReady ? 'ready' : 'cut'}`,
-  kubectl: (step) => {
+  describe: ({ claim, volume, untilReady, through }) =>
+    `Take a snapshot of ${through ? `pv/${volume}, through ${kindName(through.claim)},` : kindName(claim)} and wait until it is ${untilReady ? 'ready' : 'cut'}`,
+  kubectl: (step, namespace) => {
     const condition = step.untilReady ? '{.status.readyToUse}=true' : '{.status.creationTime}';
+    const { volume, claim, through } = step;
+    const binding =
+      through && rebind.kubectl({ action: 'rebind', volume, from: claim, to: through.claim }, namespace);
     return [
+      ...(through ? [shell`kubectl create -f ${`${through.manifest}.yaml`}`] : []),
+      ...(binding ?? []),
       shell`kubectl create -f ${`${step.manifest}.yaml`}`,
       shell`kubectl wait ${kubectlArgs(plannedSnapshot(step))} ${`--for=jsonpath=${condition}`}`,
+      ...(through ? [shell`kubectl delete ${kubectlArgs(through.claim)} --wait=false`] : []),
     ];
   },
-  writes: (step) => [writing('create', plannedSnapshot(step))],
+  writes(step) {
+    const [taking, claim] = [writing('create', plannedSnapshot(step)), step.through?.claim];
+    if (!claim) return [taking];
+    const binding = [writing('patch', ref('PersistentVolume', step.volume)), writing('patch', claim)];
+    return [writing('create', claim), ...binding, taking, writing('delete', claim)];
+  },
   reads: ({ claim }) => watching(['VolumeSnapshot'], claim.namespace),
   async run(step, context) {
-    const key = placeholder('SNAPSHOT', step.number);
-    if (!(await isBound(step.claim, step.volume, context))) {
-      // An earlier run took its snapshot, and then moved the volume away from this claim.
-      if (context.names.of(key)) return;
+    if (step.through) return takeThrough(step, step.through, context);
+    if (await isBound(step.claim, step.volume, context))
+      return take(step, await controllersOf(step, context), context);
+    // An earlier run may have taken its snapshot, and then moved the volume away from this claim.
+    if (!context.names.of(placeholder('SNAPSHOT', step.number)))
       throw new Failure(`${kindName(step.claim)} is no longer bound to pv/${step.volume}.`);
-    }
-    const { id, epoch } = context.stamp;
-    const snapshotName = suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`);
-    const object = ref('VolumeSnapshot', snapshotName, step.claim.namespace);
-    await context.names.set(key, object.name);
-    await ensureExists({ action: 'create', object, manifest: step.manifest }, context);
-    await awaitSnapshot(object, step, context);
   },
 });

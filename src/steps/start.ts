@@ -15,7 +15,7 @@ import { touch } from './rebind.ts';
 import { restoreLostClaims } from './shared/lost-claims.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { awaitReady, unexpectedPods } from './shared/readiness.ts';
-import { defineStep, watching, writing, type StepContext } from './step.ts';
+import { defineStep, watching, writing, type ObservedWorkload, type StepContext } from './step.ts';
 
 const startSchema = z.strictObject({
   action: z.literal('start'),
@@ -124,7 +124,11 @@ async function assertSelected(
   }
 }
 
-async function observeWorkload(step: Start, oldClaims: string[], context: StepContext) {
+export async function observeWorkload(
+  step: Start,
+  oldClaims: string[],
+  context: StepContext,
+): Promise<ObservedWorkload> {
   const { cluster } = context;
   const [live, old] = await Promise.all([
     cluster.get(step.workload),

@@ -6,7 +6,8 @@ import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Wait } from '../kube/client/until.ts';
 import type { Kind, Permission, Ref, Target, Write } from '../kube/objects/kinds.ts';
 import type { Disk } from '../kube/objects/release.ts';
-import type { KubeObject, ObjectsByKind, Workload } from '../kube/objects/types.ts';
+import type { KubeObject, ObjectsByKind, Pod, Workload } from '../kube/objects/types.ts';
+import type { CopyResult } from './copying/protocol.ts';
 
 /** Enough to hide network latency, and few enough for the API server's fair queuing. */
 export const WRITES_AT_ONCE = 16;
@@ -48,6 +49,8 @@ export interface StepContext extends ReadContext {
     confirm: (live: ObjectsByKind[K]) => boolean | Promise<boolean>,
     propagation?: 'Orphan',
   ): Promise<KubeObject | undefined>;
+  /** Evicts the exact version of the pod that `confirm` accepted. */
+  evict(pod: Ref<'Pod'>, confirm: (live: Pod) => boolean, options?: { dryRun: boolean }): Promise<void>;
   manifests: {
     /** By manifest key. A manifest that is assigned here lasts for this run only. */
     all: Record<string, KubeObject>;
@@ -76,6 +79,8 @@ export interface StepContext extends ReadContext {
   report(text: string, transient?: boolean): void;
   /** Tells the user something that the plan did not show. */
   notice(text: string, fix?: string[]): void;
+  /** Asks the user, once in a run for each question. `--yes` answers it. */
+  ask(question: string): Promise<boolean>;
 }
 
 export interface StartedWorkload {
@@ -88,6 +93,11 @@ export interface ObservedWorkload {
   workload: string;
   replicas: number;
   ready: boolean;
+}
+
+/** How a claim's copy was compared with its original. */
+export interface Verification extends Omit<CopyResult, 'digest'> {
+  claim: string;
 }
 
 /** The engine knows a step only by these methods and traits. */
@@ -119,6 +129,8 @@ export interface StepDefinition<S> {
   starts?(step: S): StartedWorkload;
   /** Reads the started workload at the end of a run. Fails if it is gone or mounts one of `oldClaims`. */
   observe?(step: S, oldClaims: string[], context: StepContext): Promise<ObservedWorkload>;
+  /** Reads, at the end of a forward run, how the step's copy was verified. */
+  verification?(step: S, view: ReadContext): Promise<Verification | undefined>;
   /** Applies the step's patch to `draft`, for a server dry run. */
   preview?(step: S, draft: KubeObject): void;
   /** Safe to repeat, and writes nothing if already done. */

@@ -68,11 +68,14 @@ function stepsView(screen: Screen, steps: StepView[], { commands, verbose }: Det
   const { first, within, last, only } = screen.symbols;
   const digits = String(steps.length).length;
   return steps.flatMap((step, index) => {
-    const starts = step.downtime && !steps[index - 1]?.downtime;
-    const ends = step.downtime && !steps[index + 1]?.downtime;
+    const isSameOutage = (other?: StepView): boolean =>
+      other?.downtime === true && other.phase === step.phase;
+    const starts = step.downtime && !isSameOutage(steps[index - 1]);
+    const ends = step.downtime && !isSameOutage(steps[index + 1]);
+    const outage = step.phase === undefined ? 'downtime' : "the replica's downtime";
     const bracket = !step.downtime ? ' ' : starts && ends ? only : starts ? first : ends ? last : within;
     const rail = step.downtime && (!ends || starts) ? within : ' ';
-    const marks = [starts && 'downtime starts', ends && 'downtime ends'].filter(Boolean).join(', ');
+    const marks = [starts && `${outage} starts`, ends && `${outage} ends`].filter(Boolean).join(', ');
     const description = oneLine(verbose || commands ? step.description : brief(step.description));
     const number = `${String(index + 1).padStart(digits)}.`;
     const [railed, gap] = [screen.style('yellow', rail), ' '.repeat(number.length)];

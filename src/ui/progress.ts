@@ -26,6 +26,8 @@ export class Progress {
   private readonly active = new Map<string, Active>();
   private readonly spinner: Ora | undefined;
   private readonly ticker: NodeJS.Timeout | undefined;
+  /** While a question is open: what waits to be printed after it. */
+  private backlog: (() => void)[] | undefined;
 
   /** With `many` operations, a terminal keeps one live line for each rather than a line for each step. */
   constructor(
@@ -127,9 +129,22 @@ export class Progress {
 
   /** Lets others print while the spinner is out of the way. */
   aside(print: () => void): void {
+    if (this.backlog) return void this.backlog.push(print);
     this.spinner?.stop();
     print();
     this.redraw();
+  }
+
+  /** Leaves the terminal to a question. */
+  async suspended<T>(ask: () => Promise<T>): Promise<T> {
+    const backlog: (() => void)[] = (this.backlog = []);
+    this.spinner?.stop();
+    try {
+      return await ask();
+    } finally {
+      this.backlog = undefined;
+      for (const print of backlog) this.aside(print);
+    }
   }
 
   private print(lines: string[]): void {
@@ -137,7 +152,7 @@ export class Progress {
   }
 
   private redraw(): void {
-    if (!this.spinner) return;
+    if (!this.spinner || this.backlog) return;
     const lines = [...this.active.values()]
       .slice(0, Math.max(1, Math.floor((this.screen.stream.rows - 2) / 2)))
       .map((step) => {

@@ -16,7 +16,7 @@ export async function answerTo<T>(prompt: Promise<T>, ifInterrupted = UNCHANGED)
     return await prompt;
   } catch (error) {
     if (error instanceof Error && error.name === 'ExitPromptError')
-      throw new Interrupted(`Interrupted. ${ifInterrupted}`);
+      throw new Interrupted(`Interrupted. ${ifInterrupted}`.trim());
     throw error;
   }
 }
@@ -30,7 +30,7 @@ export function askLine(question: string, ifInterrupted = UNCHANGED): Promise<st
   return new Promise<string>((resolve, reject) => {
     const interrupt = (): void => {
       process.stderr.write('\n');
-      reject(new Interrupted(`Interrupted. ${ifInterrupted}`));
+      reject(new Interrupted(`Interrupted. ${ifInterrupted}`.trim()));
     };
     lines.once('close', interrupt).once('line', (line) => {
       lines.off('close', interrupt).close();

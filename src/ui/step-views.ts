@@ -10,6 +10,8 @@ export interface StepView {
   action: string;
   description: string;
   downtime: boolean;
+  /** In a rolling move, the steps of one replica have the same number. */
+  phase?: number;
   kubectl: string[];
   writes: Write[];
 }
@@ -44,7 +46,7 @@ function closing(runPlan: RunPlan): StepView {
 
 export function stepViews(runPlan: RunPlan): StepView[] {
   const { plan, steps, pending } = runPlan;
-  const restarts = startsPods(pending);
+  const outages = new Set(pending.filter((step) => startsPods([step])).map(({ phase }) => phase));
   const keys = new Map(steps.map((step, key) => [step, key]));
   const shown = pending.map((step): StepView => {
     const definition = definitionOf(step);
@@ -52,7 +54,8 @@ export function stepViews(runPlan: RunPlan): StepView[] {
       key: keys.get(step) ?? -1,
       action: step.action,
       description: definition.describe(step),
-      downtime: restarts && isDowntime(step.stage),
+      downtime: outages.has(step.phase) && isDowntime(step.stage),
+      phase: step.phase,
       kubectl: definition.kubectl(step, plan.namespace),
       writes: definition.writes(step),
     };

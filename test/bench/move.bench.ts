@@ -1,69 +1,23 @@
-import { execFile } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
+import { mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parseDuration } from '../../src/plumbing/duration.ts';
-import { expectExit } from '../e2e/support/expectations.ts';
+import { isUp } from '../../src/kube/objects/pods.ts';
 import { withLab } from '../e2e/harness/index.ts';
-import { expectMoved } from '../e2e/support/moving.ts';
-import { runUntil } from '../e2e/support/pausing.ts';
-import { print, ratios, ROUNDS, shown, timed } from './figures.ts';
+import { expectExit } from '../e2e/support/expectations.ts';
+import { expectMoved, temporaryClaim } from '../e2e/support/moving.ts';
+import { entering, runUntil } from '../e2e/support/pausing.ts';
+import { deployReplicas } from '../e2e/support/replicas.ts';
+import { dropCache, filesOf, fromDisk, MEGABYTE, meter, sh, versus, write } from './disks.ts';
+import { interleaved, print, ROUNDS } from './figures.ts';
 
-const MOVE = 'move deploy/app --class fixed --yes -o json';
-/** File sizes in KiB, and each one's share of the bytes. */
-const MIX = [
-  [8, 0.04],
-  [256, 0.26],
-  [4096, 0.3],
-  [65_536, 0.4],
-];
+const MOVE = 'move deploy/app --class fixed --yes';
 
 /** The same copy, flush and verification, with nothing around them. */
-const BARE = `set -e
-rsync -aHAXS --numeric-ids "$1/" "$2/"
+const BARE = `rsync -aHAXS --numeric-ids "$1/" "$2/"
 sync -f "$2" &
-rsync -aHAXS --numeric-ids --dry-run --checksum --itemize-changes --exclude=/lab.log "$1/" "$2/"
+rsync -aHAXS --numeric-ids --dry-run --checksum --itemize-changes "$1/" "$2/"
 wait`;
-
-async function sh(script, ...args) {
-  await promisify(execFile)('sh', ['-c', script, 'sh', ...args]);
-}
-
-function mixedFiles(megabytes) {
-  return MIX.flatMap(([kib, share]) => {
-    const count = Math.ceil((megabytes * 1024 * share) / kib);
-    const bytes = Math.round((megabytes * 2 ** 20 * share) / count);
-    return Array.from({ length: count }, (_, index) => ({ name: `${kib}/${index % 50}/${index}`, bytes }));
-  });
-}
-
-function write(root, files) {
-  for (const { name, bytes } of files) {
-    mkdirSync(dirname(join(root, name)), { recursive: true });
-    writeFileSync(join(root, name), randomBytes(bytes));
-  }
-}
-
-/** Whole files, every tenth, that add up to 1% of the bytes. */
-function onePercentOf(files) {
-  let left = files.reduce((sum, { bytes }) => sum + bytes, 0) / 100;
-  return files.filter(({ bytes }, index) => index % 10 === 0 && bytes <= left && (left -= bytes) >= 0);
-}
-
-async function onFilledDisk(files, accessMode, work) {
-  let figures;
-  await withLab(expect.unreachable, async (lab) => {
-    const app = await lab.deployApp({ accessModes: [accessMode], size: '100Gi' });
-    const disk = lab.disk(app.volume);
-    write(disk, files);
-    await sh('find "$1" -type f -exec touch -d yesterday {} + && sync -f "$1"', disk);
-    figures = await work(lab, disk);
-    await expectMoved(lab, app, 'fixed');
-  });
-  return figures;
-}
 
 /** From the disks' ledger: the application's last unmount to its next mount. */
 function downtimeOf(lab) {
@@ -72,56 +26,90 @@ function downtimeOf(lab) {
   return last('mount') - last('unmount');
 }
 
-async function bare(_, disk) {
-  const scratch = `${disk}.bare`;
-  const { ms } = await timed(() => sh(BARE, disk, scratch));
-  rmSync(scratch, { recursive: true });
-  return { bareMs: ms };
-}
-
-/** A ReadWriteOncePod claim gets no first pass, so its final pass is one whole copy and its verification. */
-async function cold(lab) {
-  const { ms, result } = await timed(() => lab.storage(MOVE));
-  const { json, stderr } = expectExit(result);
-  const { number } = json.steps.findLast(({ action }) => action === 'copy');
-  const copyStepMs = parseDuration(new RegExp(`\\[${number}/\\d+\\] done after (\\S+)`).exec(stderr)[1]);
-  return { copyStepMs, commandMs: ms, coldDowntimeMs: downtimeOf(lab) };
-}
-
-async function inTurn(contenders, lab, disk) {
-  const figures = {};
-  for (const contender of contenders) {
-    Object.assign(figures, await contender(lab, disk));
-    await sh('sync -f "$1"', disk);
-  }
+/** Lends the tree to an application, and moves that. The changes come after the first pass, and their time is left out. */
+async function moved(tree, { changed }) {
+  let figures;
+  await withLab(expect.unreachable, async (lab) => {
+    const app = await lab.deployApp({ size: '100Gi' });
+    const disk = lab.disk(app.volume);
+    renameSync(join(tree, 'data'), join(disk, 'data'));
+    await dropCache(disk);
+    const whileUp = meter();
+    const paused = await runUntil(lab, MOVE, entering('stop'));
+    const before = whileUp();
+    const copy = lab.disk((await temporaryClaim(lab)).spec.volumeName);
+    write(disk, changed);
+    const after = await fromDisk([disk, copy], async () => expectExit(await paused.proceed()));
+    figures = {
+      downtime: { ms: downtimeOf(lab), mb: after.mb },
+      whole: { ms: before.ms + after.ms, mb: before.mb + after.mb },
+    };
+    await expectMoved(lab, app, 'fixed');
+    renameSync(join(disk, 'data'), join(tree, 'data'));
+    await sh('rm -r "$1/data"; sync -f "$1"', copy);
+  });
   return figures;
 }
 
-async function warm(lab, disk, files) {
-  let podsRemoved = 0;
-  const endsFirstPass = ({ verb, resource }) =>
-    verb === 'delete' && resource === 'pods' && ++podsRemoved === 2;
-  const paused = await runUntil(lab, MOVE, endsFirstPass);
-  write(disk, onePercentOf(files));
-  expectExit(await paused.proceed());
-  return { warmDowntimeMs: downtimeOf(lab) };
+async function bare(tree) {
+  const figures = await fromDisk([tree], () => sh(BARE, tree, `${tree}.bare`));
+  await sh('rm -r "$1.bare"; sync -f "$1"', tree);
+  return figures;
 }
 
-test('move, with 1 GB of mixed files', async () => {
-  const files = mixedFiles(1024);
-  const samples = [];
-  for (let round = 0; round < ROUNDS; round++) {
-    const order = round % 2 === 0 ? [bare, cold] : [cold, bare];
-    samples.push({
-      ...(await onFilledDisk(files, 'ReadWriteOncePod', (lab, disk) => inTurn(order, lab, disk))),
-      ...(await onFilledDisk(files, 'ReadWriteOnce', (lab, disk) => warm(lab, disk, files))),
+test('move', async () => {
+  const root = mkdtempSync(join(tmpdir(), 'bench-'));
+  const [large, small] = [filesOf(MEGABYTE), filesOf(MEGABYTE / 10)];
+  try {
+    write(join(root, 'large'), large.all);
+    write(join(root, 'small'), small.all);
+    const samples = await interleaved(ROUNDS, {
+      bare: () => bare(join(root, 'large')),
+      large: () => moved(join(root, 'large'), large),
+      small: () => moved(join(root, 'small'), small),
     });
+    const of = (name, field) => samples[name].map((sample) => sample[field]);
+    print('move, 4 GB in 4,000 files, 1% of them changed', {
+      'the whole move against bare rsync and one verification': versus(of('large', 'whole'), samples.bare),
+      'the downtime against that with a tenth of the unchanged data': versus(
+        of('large', 'downtime'),
+        of('small', 'downtime'),
+      ),
+    });
+  } finally {
+    rmSync(root, { recursive: true });
   }
-  const of = (figure) => samples.map((sample) => sample[figure]);
-  const versus = (a, b) => `${shown(ratios(of(a), of(b)), 'x')}; ${shown(of(a))} against ${shown(of(b))}`;
-  print(`move, ${files.length} files`, {
-    'the copy step against bare rsync': versus('copyStepMs', 'bareMs'),
-    'the whole command against it': versus('commandMs', 'bareMs'),
-    'downtime with 1% changed against a cold copy': versus('warmDowntimeMs', 'coldDowntimeMs'),
+});
+
+async function rolled(replicas) {
+  let figures;
+  await withLab(expect.unreachable, async (lab) => {
+    const set = await deployReplicas(lab, { replicas, podManagementPolicy: 'Parallel' });
+    let [leastReady, isOver] = [replicas, false];
+    const counting = lab.api.untilAll(
+      'Pod',
+      (pods) => ((leastReady = Math.min(leastReady, pods.filter(isUp).length)), isOver),
+      { query: { labelSelector: 'app=app' }, timeoutMs: 1_800_000 },
+    );
+    const via = await lab.proxy();
+    const script = 'TIMEFORMAT="%U %S"; time kubectl-storage move sts/app --class fixed --rolling --yes';
+    const { stderr } = expectExit(await lab.spawn('bash', ['-c', script], { via }).result);
+    isOver = true;
+    await Promise.all([counting, lab.api.patch('Pod', 'app-0', { metadata: { labels: { seen: 'yes' } } })]);
+    await set.expectOn('fixed');
+    const [user, system] = stderr.trim().split('\n').at(-1).split(' ').map(Number);
+    figures = { leastReady, cpu: user + system, requests: via.requests.length };
+  });
+  return figures;
+}
+
+test('move --rolling', async () => {
+  const [few, many] = [await rolled(3), await rolled(30)];
+  const against = (field, unit) =>
+    `${(many[field] / few[field]).toFixed(1)}x; ${+many[field].toFixed(2)}${unit} against ${+few[field].toFixed(2)}${unit}`;
+  print('move --rolling', {
+    'the fewest Ready replicas': `${few.leastReady} of 3; ${many.leastReady} of 30`,
+    "the plugin's CPU time, 30 replicas against 3": against('cpu', ' s'),
+    'its requests': against('requests', ''),
   });
 });

@@ -1,106 +1,160 @@
-import { execFile } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { test as base, describe, expect } from 'vitest';
-import { COPY_SCRIPT } from '../../src/operations/move/copy-script.ts';
-import { COPY_EXIT, progressOf } from '../../src/steps/shared/copy-protocol.ts';
+import { describe, expect } from 'vitest';
+import { COPY_EXIT, progressOf } from '../../src/steps/copying/protocol.ts';
 import { alterUnnoticeably, describeTree, plantTree } from '../e2e/support/trees.ts';
-import { IS_ROOT, PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
+import { IS_ROOT } from '../lab/nodes/ownership.ts';
+import { provideCopyTools } from '../lab/tools/copy-tools.ts';
+import { CopyDisks, KEEPS_CTIME, test } from './copy-disks.ts';
 
-const test = base.extend<{ disks }>({
-  async disks({ task }, use) {
-    const root = fs.mkdtempSync(join(tmpdir(), `copy ${task.id}-`));
-    const [source, target] = ['source', 'target'].map((name) => join(root, name));
-    for (const folder of [source, target]) fs.mkdirSync(folder);
-    await plantTree(source);
-    const { PATH } = process.env;
-    const run = (PASS, { without = '', ...more } = {}) =>
-      new Promise((resolve) => {
-        const env = { PATH, PASS, SOURCE: source, TARGET: target, ROOM_KB: '', ...more };
-        const [program, ...args] = [
-          // An ordinary user has no capabilities to drop.
-          ...(without && IS_ROOT ? ['setpriv', `--bounding-set=${without}`] : []),
-          'sh',
-          '-c',
-          (without === '-chown' ? '' : PRETEND_CHOWN) + COPY_SCRIPT,
-        ];
-        execFile(program, args, { env }, (error, stdout, stderr) =>
-          resolve({ code: error?.code ?? 0, stdout, stderr }),
-        );
-      });
-    const expectSame = async () => expect(await describeTree(target)).toEqual(await describeTree(source));
-    await use({ source, target, run, expectSame });
-    fs.rmSync(root, { recursive: true });
-  },
-});
+/** An ordinary user has no capabilities to drop. */
+const without = (capabilities) => ({ through: IS_ROOT ? ['setpriv', `--bounding-set=${capabilities}`] : [] });
+const AS_POD = without('-all,+chown,+dac_override,+fowner,+fsetid,+mknod,+setfcap');
+
+/** A PATH with BusyBox's tools in place of GNU's, as in the default image. Debian's build lacks the last few. */
+function withBusyBox({ root }) {
+  const bin = join(root, 'bin');
+  fs.mkdirSync(bin);
+  const applets =
+    'awk cat cut date du find grep head ls mktemp rm sed sha256sum sort stat sync tail touch tr wc xargs';
+  for (const name of applets.split(' '))
+    fs.writeFileSync(join(bin, name), `#!/bin/sh\nexec busybox ${name} "$@"\n`, { mode: 0o755 });
+  return { PATH: `${bin}:${process.env.PATH}`, shell: ['busybox', 'sh'] };
+}
+
+async function expectPass(disks, pass, options) {
+  const ended = await disks.run(pass, options);
+  expect(ended, `the ${pass} pass`).toMatchObject({ code: 0, stderr: '' });
+  return ended;
+}
 
 describe.concurrent('the script of the copy pod', () => {
-  test("copies all metadata with only the pod's capabilities, and leaves the target's lost+found", async ({
-    disks,
-  }) => {
-    const without = '-all,+chown,+dac_override,+fowner,+fsetid,+mknod,+setfcap';
-    fs.mkdirSync(join(disks.target, 'lost+found'));
-    fs.rmdirSync(join(disks.source, 'lost+found'));
-    for (const pass of ['trial', 'first'])
-      expect(await disks.run(pass, { without })).toMatchObject({ code: 0, stderr: '' });
-    fs.rmSync(join(disks.source, 'deep/er'), { recursive: true });
-    fs.writeFileSync(join(disks.source, 'deep/er'), 'a file where a folder was');
-    const { code, stdout } = await disks.run('final', { without });
-    expect(code).toBe(0);
-    expect(stdout).toContain('progress: 0 of 25 in 0');
-    expect(stdout).not.toContain('repairing');
-    for (const line of stdout.trim().split('\n')) expect(progressOf(line), line).toBeDefined();
+  test.for([
+    ['on one node', () => AS_POD],
+    ['with BusyBox', withBusyBox],
+    ['over the network', (disks) => ({ ...AS_POD, ...disks.send(AS_POD) })],
+  ])(
+    'copies all metadata %s, and in the downtime reads only what has changed',
+    async ([, optionsFor], { disks }) => {
+      await plantTree(disks.source);
+      const options = optionsFor(disks);
+      await disks.age();
+      for (const pass of ['trial', 'first']) await expectPass(disks, pass, options);
+      fs.rmSync(join(disks.source, 'deep/er'), { recursive: true });
+      fs.writeFileSync(join(disks.source, 'deep/er'), 'a file where a folder was');
+      const { stdout, result } = await expectPass(disks, 'final', options);
+      expect(stdout).not.toContain('repairing');
+      for (const line of stdout.trim().split('\n')) expect(progressOf(line), line).toBeDefined();
+      // The new file, and the one with a line break in its name, which is never taken on trust.
+      expect(result).toMatchObject(
+        KEEPS_CTIME ? { method: 'changed', compared: 2, files: 13 } : { method: 'file-system' },
+      );
+      await disks.expectSame();
+    },
+  );
+
+  test('compares everything with VERIFY=full', async ({ disks }) => {
+    await plantTree(disks.source);
+    await expectPass(disks, 'first', { VERIFY: 'full' });
+    await alterUnnoticeably(disks.target, 'deep/er/file');
+    expect((await expectPass(disks, 'final', { VERIFY: 'full' })).result).toEqual({
+      method: 'asked',
+      compared: 13,
+      files: 13,
+    });
     await disks.expectSame();
-    expect(fs.existsSync(join(disks.target, 'lost+found'))).toBe(true);
+  });
+
+  test.runIf(fs.existsSync('/dev/shm')).for(['source', 'target'])(
+    'compares everything if the %s is on another file system',
+    async (side, { disks }) => {
+      const other = new CopyDisks('/dev/shm');
+      try {
+        disks[side] = other[side];
+        fs.writeFileSync(join(disks.source, 'file'), 'text');
+        await disks.age();
+        await expectPass(disks, 'first');
+        expect((await expectPass(disks, 'final')).result).toEqual({
+          method: 'file-system',
+          compared: 1,
+          files: 1,
+        });
+      } finally {
+        other.remove();
+      }
+    },
+  );
+
+  test.runIf(KEEPS_CTIME)(
+    'repeats a final pass without reading, unless a file has changed',
+    async ({ disks }) => {
+      fs.writeFileSync(join(disks.source, 'file'), 'the first text');
+      const EARLIER = (await expectPass(disks, 'final')).result.digest;
+      expect((await expectPass(disks, 'final', { EARLIER })).result).toMatchObject({ compared: 0, files: 1 });
+      await alterUnnoticeably(disks.source, 'file');
+      expect((await expectPass(disks, 'final', { EARLIER })).result).toMatchObject({ compared: 1 });
+      await disks.expectSame();
+    },
+  );
+
+  test.for([
+    ['removes an empty lost+found that the source lacks', false],
+    ['leaves an empty lost+found that the source has too', true],
+  ])('%s', async ([, has], { disks }) => {
+    for (const side of has ? ['source', 'target'] : ['target']) fs.mkdirSync(join(disks[side], 'lost+found'));
+    fs.writeFileSync(join(disks.source, 'file'), 'text');
+    for (const pass of ['trial', 'final']) await expectPass(disks, pass);
+    expect(fs.readdirSync(disks.target)).toEqual(fs.readdirSync(disks.source));
   });
 
   test('copies files that were recovered into lost+found', async ({ disks }) => {
+    fs.mkdirSync(join(disks.source, 'lost+found'));
     fs.writeFileSync(join(disks.source, 'lost+found/#12'), 'recovered');
-    expect(await disks.run('final')).toMatchObject({ code: 0 });
+    await expectPass(disks, 'final');
     expect(fs.readFileSync(join(disks.target, 'lost+found/#12'), 'utf8')).toBe('recovered');
   });
 
   test.for(['source', 'target'])(
     'mends a change in the %s that kept size and time',
     async (side, { disks }) => {
-      await disks.run('first');
+      await plantTree(disks.source);
+      await disks.age();
+      await expectPass(disks, 'first');
       await alterUnnoticeably(disks[side], 'deep/er/file');
-      expect(await disks.run('final')).toMatchObject({
-        code: 0,
-        stdout: expect.stringContaining('repairing'),
-      });
+      expect((await expectPass(disks, 'final')).stdout).toContain('repairing');
       await disks.expectSame();
     },
   );
 
   test.for(['the same', 'other'])('parts hard links that now hold %s bytes', async (bytes, { disks }) => {
+    await plantTree(disks.source);
     await disks.run('first');
     const [plain, linked] = ['plain', 'deep/linked'].map((name) => join(disks.source, name));
-    await new Promise((resolve) =>
-      execFile('cp', ['-a', '--remove-destination', '--no-preserve=links', plain, `${linked}~`], resolve),
-    );
+    execFileSync('cp', ['-a', '--remove-destination', '--no-preserve=links', plain, `${linked}~`]);
     fs.renameSync(`${linked}~`, linked);
     if (bytes === 'other') fs.appendFileSync(linked, 'more');
-    expect(await disks.run('final')).toMatchObject({ code: 0 });
+    await expectPass(disks, 'final');
     await disks.expectSame();
   });
 
   test.for(['first', 'final'])('fails the %s pass on an unreadable file', async (pass, { disks }) => {
-    fs.chmodSync(join(disks.source, 'deep/er/file'), 0);
-    const result = await disks.run(pass, { without: '-dac_override,-dac_read_search' });
+    fs.writeFileSync(join(disks.source, 'file'), 'text', { mode: 0 });
+    const result = await disks.run(pass, without('-dac_override,-dac_read_search'));
     expect(result).toMatchObject({ code: 23, stderr: expect.stringMatching(/Permission denied/) });
   });
 
   test('fails the trial where chown does, and leaves nothing behind', async ({ disks }) => {
-    expect(await disks.run('trial', { without: '-chown' })).toMatchObject({ code: COPY_EXIT.noOwners });
+    expect(await disks.run('trial', { ...without('-chown'), before: '' })).toMatchObject({
+      code: COPY_EXIT.noOwners,
+    });
     expect(fs.readdirSync(disks.target)).toEqual([]);
   });
 
   test('fails the trial without rsync', async ({ disks }) => {
-    const PATH = join(disks.target, '../bin');
+    const PATH = join(disks.root, 'bin');
     fs.mkdirSync(PATH);
-    for (const tool of ['sh', 'mktemp', 'rm']) fs.symlinkSync(`/bin/${tool}`, join(PATH, tool));
+    for (const tool of ['sh', 'cat', 'mktemp', 'rm']) fs.symlinkSync(`/bin/${tool}`, join(PATH, tool));
     expect(await disks.run('trial', { PATH })).toMatchObject({ code: COPY_EXIT.noTool });
   });
 
@@ -110,15 +164,65 @@ describe.concurrent('the script of the copy pod', () => {
   });
 
   test('copies nothing that does not fit, and counts a sparse file by what it takes', async ({ disks }) => {
+    await plantTree(disks.source);
     expect(await disks.run('first', { ROOM_KB: '20' })).toMatchObject({ code: COPY_EXIT.tooSmall });
     expect(fs.readdirSync(disks.target)).toEqual([]);
-    expect(await disks.run('first', { ROOM_KB: '1024' })).toMatchObject({ code: 0 });
+    await expectPass(disks, 'first', { ROOM_KB: '1024' });
   });
 
   test('does not copy an empty volume over a first pass', async ({ disks }) => {
+    fs.writeFileSync(join(disks.source, 'file'), 'text');
     await disks.run('first');
-    const SOURCE = join(disks.source, 'empty');
+    const SOURCE = join(disks.root, 'empty');
+    fs.mkdirSync(SOURCE);
     expect(await disks.run('final', { SOURCE })).toMatchObject({ code: COPY_EXIT.emptied });
-    await disks.expectSame();
+    expect(fs.readFileSync(join(disks.target, 'file'), 'utf8')).toBe('text');
+  });
+
+  test('gets nothing from a sender that has another key', async ({ disks }) => {
+    fs.writeFileSync(join(disks.source, 'file'), 'text');
+    const KEYS = join(disks.root, 'other');
+    fs.mkdirSync(KEYS);
+    fs.writeFileSync(join(KEYS, 'key'), `copy:${'0'.repeat(64)}\n`);
+    const options = disks.send();
+    await expectPass(disks, 'trial', options);
+    expect(await disks.run('final', { ...options, KEYS })).toMatchObject({ code: COPY_EXIT.blocked });
+    expect(fs.readdirSync(disks.target)).toEqual([]);
+  });
+});
+
+describe.runIf(IS_ROOT).concurrent("the script, as the application's user,", () => {
+  /** As the kubelet leaves two volumes under an fsGroup. */
+  async function asOwner(disks) {
+    await provideCopyTools(join(disks.root, 'bin'));
+    fs.mkdirSync(join(disks.source, 'folder'));
+    fs.writeFileSync(join(disks.source, 'folder/file'), 'text', { mode: 0o600 });
+    execFileSync(
+      'sh',
+      ['-c', 'chown -R 1000:2000 source; chown 0:2000 source target; chmod 2775 target; chmod 2770 source'],
+      { cwd: disks.root },
+    );
+    const through = ['setpriv', '--reuid=1000', '--regid=1000', '--groups=2000'];
+    return { through, AS_OWNER: 'yes', PATH: `${disks.root}/bin:${process.env.PATH}` };
+  }
+
+  test("copies all but the top folder's mode", async ({ disks }) => {
+    const options = await asOwner(disks);
+    await disks.age();
+    for (const pass of ['trial', 'first', 'final']) await expectPass(disks, pass, options);
+    expect(fs.readdirSync(disks.target)).toEqual(['folder']);
+    expect(await describeTree(join(disks.target, 'folder'))).toEqual(
+      await describeTree(join(disks.source, 'folder')),
+    );
+  });
+
+  test.for([
+    ['a file that it cannot read', 'echo secret >other; chmod 600 other'],
+    ['a folder that it cannot enter', 'mkdir -m 700 other; echo secret >other/file'],
+    ['a file that only its group may read', 'echo secret >other; chmod 040 other'],
+  ])('fails rather than skip %s', async ([, script], { disks }) => {
+    const options = await asOwner(disks);
+    execFileSync('sh', ['-c', script], { cwd: disks.source });
+    expect(await disks.run('final', options)).toMatchObject({ code: 23, result: undefined });
   });
 });

@@ -14,6 +14,11 @@ test.for([
   ['pv/disk --class fixed', 'not a kind of object'],
   ['pvc/data --class fixed --size 20GB', 'Write 20Gi'],
   ['pvc/data --class fixed --access-mode ROX', 'Give one of'],
+  ['pvc/data', 'Say where the data is to go'],
+  ['pvc/data --zone a --node b', 'cannot also be provided'],
+  ['pvc/data --zone a,b', 'not the name of a zone'],
+  ['pvc/data --class fixed --copy-resources memory=4GB', 'Write it like cpu=500m'],
+  ['pvc/data --class fixed --copy-resources requests.cpu=2,limits.cpu=1', 'more cpu than its limit'],
   ['pvc/data --class fixed --image a;b', 'not the name of an image'],
 ])('move %s is bad usage', ([line, says]) => {
   const args = ['move', ...line.split(' '), '--kubeconfig', join(folder, 'unused')];

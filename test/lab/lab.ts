@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -17,8 +17,8 @@ import { layoutOf, type Endpoints } from './layout.ts';
 import { Fleet } from './nodes/fleet.ts';
 import { LogServer } from './nodes/logs.ts';
 import { locate } from './tools/binaries.ts';
+import { provideCopyTools } from './tools/copy-tools.ts';
 import { buildIfStale, providePlugin } from './tools/plugin.ts';
-import { provideRsync } from './tools/rsync.ts';
 import { observeWorld } from './world.ts';
 
 /** A real control plane with simulated nodes and disks. The simulation lasts as long as this process. */
@@ -34,6 +34,8 @@ export class Lab {
 
   async start(): Promise<void> {
     const { bin, disks, logs, snapshots, endpoints } = this.layout;
+    // A copy pod may run as another user, who must reach its disks and tools, but not the credentials.
+    chmodSync(this.layout.root, 0o711);
     for (const folder of [bin, disks, logs, snapshots]) mkdirSync(folder);
     await this.providePrograms();
     const api = await this.controlPlane.start();
@@ -57,7 +59,7 @@ export class Lab {
     const { bin } = this.layout;
     for (const name of ['kubectl', 'helm', 'helm3'] as const)
       await symlink(await locate(name), join(bin, name));
-    await Promise.all([buildIfStale(), providePlugin(bin), provideRsync(bin)]);
+    await Promise.all([buildIfStale(), providePlugin(bin), provideCopyTools(bin)]);
   }
 
   private async simulate(api: Api): Promise<Fleet> {

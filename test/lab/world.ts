@@ -3,6 +3,7 @@ import type {
   Claim,
   Custom,
   Node,
+  ObjectsByKind,
   Pod,
   StorageClass,
   Volume,
@@ -45,6 +46,7 @@ export interface World {
   attachments: Mirror<Attachment>;
   claims: Mirror<Claim>;
   classes: Mirror<StorageClass>;
+  drivers: Mirror<ObjectsByKind['CSINode']>;
   nodes: Mirror<Node>;
   /** Scheduled pods only. */
   pods: Mirror<Pod>;
@@ -57,6 +59,7 @@ export async function observeWorld(api: Api, layout: Layout): Promise<World> {
     attachments: await Mirror.of(api, 'VolumeAttachment'),
     claims: await Mirror.of(api, 'PersistentVolumeClaim'),
     classes: await Mirror.of(api, 'StorageClass'),
+    drivers: await Mirror.of(api, 'CSINode'),
     nodes: await Mirror.of(api, 'Node'),
     pods: await Mirror.of(api, 'Pod', { fieldSelector: 'spec.nodeName!=' }),
     snapshots: await Mirror.of(api, 'VolumeSnapshot'),

@@ -1,7 +1,11 @@
 import { volumeHasUsableNode } from '../../checks/claims.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
-import { isReady } from '../../kube/objects/pods.ts';
-import type { Attachment, Node } from '../../kube/objects/types.ts';
+import { all } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { claimsOf, isReady, workloadOf } from '../../kube/objects/pods.ts';
+import { mayRunOn, zoneOf } from '../../kube/objects/scheduling.ts';
+import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
+import type { Attachment, Node, Volume } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, fixLines, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { formatDuration } from '../../plumbing/duration.ts';
@@ -63,8 +67,33 @@ function stuckAttachments({ objects, volumes, namespace, now }: AuditIndex): Aud
   });
 }
 
-function unreachable({ state, volume, pods }: ClaimUsage): Finding[] {
+/** A pod that may run only on nodes from which its volume is out of reach. */
+function elsewhere({ state, claim, pods }: ClaimUsage, volume: Volume): Finding[] {
+  const nodes = all(state, 'Node').filter(isReady);
+  const reaching = nodes.filter((node) => matchesNodeAffinity(node, volume));
+  const pod = pods.find(({ spec }) => !spec.nodeName && !reaching.some((node) => mayRunOn(node, spec)));
+  const wanted = pod && nodes.find((node) => !node.spec.unschedulable && mayRunOn(node, pod.spec));
+  if (!pod || !wanted || !reaching[0]) return [];
+  const zone = reaching.some((node) => zoneOf(node) === zoneOf(wanted)) ? undefined : zoneOf(wanted);
+  const [here, flag] = zone
+    ? [`in zone ${zoneOf(reaching[0])}`, ['--zone', zone]]
+    : [`on ${kindName(reaching[0])}`, ['--node', wanted.metadata.name]];
+  const message = `${kindName(pod)} is Pending: its volume is ${here}, where the pod may not run.`;
+  const isOneReplica =
+    workloadOf(pod)?.kind === 'StatefulSet' &&
+    !claimsOf(all(state, 'StatefulSet').map(podSpecOf)[0]).includes(claim.metadata.name);
+  const fix = [
+    'Let the pod run there, or take the data to the pod:',
+    shell`kubectl storage move ${kubectlArgs(claim)} ${[...flag, ...(isOneReplica ? ['--rolling'] : [])]}`,
+  ];
+  return [error('volume-elsewhere', kindName(claim), message, fix)];
+}
+
+function unreachable(usage: ClaimUsage): Finding[] {
+  const { state, volume, pods } = usage;
   if (!volume?.spec.nodeAffinity || pods.every(({ spec }) => spec.nodeName)) return [];
+  const misplaced = usage.inOperation ? [] : elsewhere(usage, volume);
+  if (misplaced.length > 0) return misplaced;
   return volumeHasUsableNode(state, volume).map((finding) =>
     finding.fix.startsWith('kubectl')
       ? finding

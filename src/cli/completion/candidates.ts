@@ -19,6 +19,7 @@ const FLAG_VALUES = new Map<string, NameSource>([
   ['keep-claim', 'PersistentVolumeClaim'],
   ['service', 'Service'],
   ['confirm-stopped', 'Node'],
+  ['node', 'Node'],
 ]);
 
 const CLAIMS_AND_OWNERS: NameSource[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];

@@ -1,6 +1,6 @@
 import { apiGroup } from '../../kube/objects/kinds.ts';
 import type { Claim, KubeObject } from '../../kube/objects/types.ts';
-import { inheritedMarks } from '../../manifests/claims.ts';
+import { marksForNewVolume } from '../../manifests/claims.ts';
 import { isRecord, listAt, sameJson, setAt, textAt, valueAt } from '../../plumbing/json.ts';
 import { TEMPLATES } from './claim-patch.ts';
 import type { Goal } from './goals.ts';
@@ -27,7 +27,7 @@ function comparable(statefulSet: KubeObject): KubeObject {
   const templates = listAt(copy, TEMPLATES).map((template) => {
     const claim = { metadata: {}, ...(template as object) } as Claim;
     // A label such as Helm's, which a conversion leaves out, is put back by commonLabels whatever the files say.
-    return { ...claim, metadata: { name: claim.metadata.name, ...inheritedMarks(claim) } };
+    return { ...claim, metadata: { name: claim.metadata.name, ...marksForNewVolume(claim) } };
   });
   setAt(copy, VOLUMES, sortedBy(listAt(copy, VOLUMES), ['name']));
   setAt(copy, TEMPLATES, sortedBy(templates, ['metadata', 'name']));

@@ -30,12 +30,13 @@ export function mayDoAnything(cluster: Cluster): Promise<boolean> {
 export async function deniedAmong(cluster: Cluster, permissions: Permission[]): Promise<Permission[]> {
   if (await mayDoAnything(cluster)) return [];
   const allowed = await Promise.all(
-    permissions.map(async ({ verb, kind, namespace, name }) => {
+    permissions.map(async ({ verb, kind, subresource, namespace, name }) => {
       const { apiVersion, plural, namespaced } = KINDS[kind];
       const scope = {
         verb,
         group: apiGroup(apiVersion),
         resource: plural,
+        subresource,
         namespace: namespaced ? namespace : undefined,
       };
       return (

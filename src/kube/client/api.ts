@@ -25,6 +25,8 @@ export interface ApiRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  /** A status that is this request's answer, though it is transient for others. */
+  finalStatus?: number;
 }
 
 export interface RetryPolicy {
@@ -72,6 +74,7 @@ export class Api {
         return await this.attempt(request, signal);
       } catch (error) {
         signal?.throwIfAborted();
+        if (request.finalStatus && hasStatus(error, request.finalStatus)) throw error;
         // A JSON patch that fails its test gets a 422, so a 409 is only a race inside the server and can be retried.
         const isRace = hasStatus(error, 409) && Array.isArray(request.body);
         const waitMs = isRace ? FIRST_BACKOFF_MS : await this.backoff(error, attempt);

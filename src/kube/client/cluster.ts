@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { linesOf } from '../../plumbing/lines.ts';
 import type { Transport } from '../connection/transport.ts';
 import { KINDS, refOf, type Kind, type Ref } from '../objects/kinds.ts';
-import type { KubeObject, ObjectsByKind, OwnerReference } from '../objects/types.ts';
+import type { KubeObject, ObjectsByKind, OwnerReference, Pod } from '../objects/types.ts';
 import { ignoreStatus } from './api-error.ts';
 import { Api, type ApiOptions, type ApiRequest, type RetryPolicy } from './api.ts';
 import { Informer, type ListSource } from './informer.ts';
@@ -212,6 +212,15 @@ export class Cluster {
       ? { propagationPolicy, dryRun: ['All'] }
       : { propagationPolicy, preconditions: { uid, resourceVersion } };
     await ignoreStatus([404], this.send({ method: 'DELETE', path, query, body }));
+  }
+
+  /** Evicts the pod only if it is still exactly as it was read. A PodDisruptionBudget refuses with status 429. */
+  async evict({ metadata: { name, namespace, uid, resourceVersion } }: Pod, dryRun = false): Promise<void> {
+    const path = `${await this.shared.paths.of('Pod', namespace, name)}/eviction`;
+    const deleteOptions = dryRun ? { dryRun: ['All'] } : { preconditions: { uid, resourceVersion } };
+    const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name, namespace }, deleteOptions };
+    const query = { dryRun: dryRun ? 'All' : undefined };
+    await this.send({ method: 'POST', path, query, body, finalStatus: 429 });
   }
 
   async logTail(pod: Ref<'Pod'>, query: { container: string; tailLines: number }): Promise<string> {

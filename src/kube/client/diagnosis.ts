@@ -43,11 +43,16 @@ async function section(title: string, reading: Promise<string[]>): Promise<strin
   }
 }
 
-async function eventsOf(cluster: ClusterReader, { metadata }: KubeObject): Promise<string[]> {
-  const events = await cluster.list('Event', {
-    namespace: metadata.namespace,
-    fieldSelector: `involvedObject.uid=${metadata.uid}`,
-  });
+export function listEvents(
+  cluster: ClusterReader,
+  { metadata }: KubeObject,
+): Promise<ObjectsByKind['Event'][]> {
+  const fieldSelector = `involvedObject.uid=${metadata.uid}`;
+  return cluster.list('Event', { namespace: metadata.namespace, fieldSelector });
+}
+
+async function eventsOf(cluster: ClusterReader, object: KubeObject): Promise<string[]> {
+  const events = await listEvents(cluster, object);
   const timeOf = (event: ObjectsByKind['Event']): string => event.lastTimestamp ?? event.eventTime ?? '';
   return events
     .toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)))

@@ -7,14 +7,7 @@ import { diskId, templateClaims } from './volumes.ts';
 import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
 
 /** Kinds of which only the names and owners matter. */
-export const METADATA_KINDS: Kind[] = [
-  'ConfigMap',
-  'Secret',
-  'ServiceAccount',
-  'PodDisruptionBudget',
-  'Ingress',
-  'NetworkPolicy',
-];
+export const METADATA_KINDS: Kind[] = ['ConfigMap', 'Secret', 'ServiceAccount', 'Ingress', 'NetworkPolicy'];
 /** What an operation that stops pods or creates objects reads, besides its workloads, claims and volumes. */
 export const PLANNING_KINDS: Kind[] = [
   'Pod',
@@ -28,6 +21,7 @@ export const PLANNING_KINDS: Kind[] = [
   'StorageClass',
   'CSIDriver',
   'Node',
+  'PodDisruptionBudget',
   ...AUTOSCALER_KINDS,
   ...METADATA_KINDS,
 ];

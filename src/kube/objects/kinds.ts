@@ -125,11 +125,13 @@ export type Target<K extends Kind = Kind> = Ref<K> & { uid?: string };
 
 export interface Write extends Ref {
   verb: 'create' | 'patch' | 'delete';
+  subresource?: 'eviction';
 }
 
 export interface Permission {
   verb: Write['verb'] | 'get' | 'list' | 'watch';
   kind: Kind;
+  subresource?: Write['subresource'];
   namespace?: string;
   name?: string;
 }

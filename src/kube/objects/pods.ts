@@ -1,7 +1,19 @@
-import type { Claim, Container, Job, Node, Pod, PodSpec, PodVolume } from './types.ts';
+import type { Claim, Container, Job, KubeObject, Node, Pod, PodSpec, PodVolume } from './types.ts';
 
 /** The scheduling gate of a parked Deployment: even if someone scales it up, its pods are never scheduled. */
 export const PARKING_GATE = 'kubectl-storage.io/parked';
+
+/** While an evicted pod has this finalizer its name stays taken, so its StatefulSet starts no replacement. */
+export const HOLD_FINALIZER = 'kubectl-storage.io/hold';
+
+export function isHeld({ metadata }: Pick<KubeObject, 'metadata'>): boolean {
+  return metadata.finalizers?.includes(HOLD_FINALIZER) ?? false;
+}
+
+/** Whether the pod is Ready, and is not on its way out. */
+export function isUp(pod: Pod | undefined): boolean {
+  return pod !== undefined && isReady(pod) && !pod.metadata.deletionTimestamp;
+}
 
 export function claimsOf(spec: PodSpec | undefined): string[] {
   return [...new Set(spec?.volumes?.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []))];

@@ -88,10 +88,14 @@ function nodeStateOf(name: string, { nodes, confirmedStopped }: ReleaseState): N
   return confirmedStopped.includes(name) ? 'off' : 'not-ready';
 }
 
+export function outOfServiceCommand(node: string): string {
+  return shell`kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`;
+}
+
 function notReadyAdvice(node: string): string[] {
   return [
     `Node ${node} is not Ready, and may still be writing. Bring it back, or power it off and then say so:`,
-    shell`kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`,
+    outOfServiceCommand(node),
     shell`or run again with --confirm-stopped ${node}.`,
   ];
 }
@@ -99,7 +103,8 @@ function notReadyAdvice(node: string): string[] {
 function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   const observed = observePod(pod);
   const { name, node, workload } = observed;
-  if (!usesDisk(disk, observed)) return [];
+  // The API server binds no pod to a node once it is being deleted.
+  if (!usesDisk(disk, observed) || (!node && pod.metadata.deletionTimestamp)) return [];
   const nodeState = node ? nodeStateOf(node, state) : 'ready';
   // An unmount may still flush data. If nodes do not report on the volume, only the pod shows that it is under way.
   const isUnmounting = !nodesReportOn(disk) && nodeState === 'ready' && isBeingTornDown(pod);

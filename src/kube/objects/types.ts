@@ -14,6 +14,7 @@ export type OwnerReference = Wire<k8s.V1OwnerReference>;
 export type LabelSelector = Wire<k8s.V1LabelSelector>;
 export type PodSpec = Wire<k8s.V1PodSpec>;
 export type Container = Wire<k8s.V1Container>;
+export type ContainerState = Wire<k8s.V1ContainerState>;
 export type PodVolume = Wire<k8s.V1Volume>;
 export interface PodTemplate {
   metadata?: Wire<k8s.V1ObjectMeta>;
@@ -72,7 +73,7 @@ export interface ObjectsByKind {
   PersistentVolume: Volume;
   PersistentVolumeClaim: Claim;
   Pod: Pod;
-  PodDisruptionBudget: KubeObject;
+  PodDisruptionBudget: Resource<k8s.V1PodDisruptionBudget, Wire<k8s.V1PodDisruptionBudgetSpec>>;
   PreBackupPod: Custom;
   ReplicaSet: Resource<k8s.V1ReplicaSet, WithTemplate<k8s.V1ReplicaSetSpec>>;
   ReplicationDestination: Custom;

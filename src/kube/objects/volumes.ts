@@ -1,6 +1,8 @@
+import { posix } from 'node:path';
 import { shell } from '../../messages/shell.ts';
+import { canonical } from '../../plumbing/json.ts';
 import { ordinalClaimName, ordinalOf } from './names.ts';
-import type { Claim, StatefulSet, StorageClass, Volume, Workload } from './types.ts';
+import type { Claim, ClaimTemplate, StatefulSet, StorageClass, Volume, Workload } from './types.ts';
 
 export const POLICIES = ['Retain', 'Delete', 'Recycle'] as const;
 export type Policy = (typeof POLICIES)[number];
@@ -13,9 +15,13 @@ export function isShared(claim: Claim): boolean {
   return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
 }
 
+export const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
+/** Tells a provisioner where to make the volume. The scheduler sets it for a WaitForFirstConsumer class. */
+export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+
 /** The beta annotation wins, as in Kubernetes. Undefined means the default class, and '' means no class. */
-export function classOfClaim({ metadata, spec }: Claim): string | undefined {
-  return metadata.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName;
+export function classOfClaim({ metadata, spec }: Claim | ClaimTemplate): string | undefined {
+  return metadata?.annotations?.[BETA_CLASS] ?? spec?.storageClassName;
 }
 
 export function requestOf(claim: { spec?: Claim['spec'] }): string {
@@ -75,13 +81,23 @@ export function firstOrdinal({ spec }: StatefulSet): number {
   return spec.ordinals?.start ?? 0;
 }
 
+function ordinalsOf(statefulSet: StatefulSet): number[] {
+  const start = firstOrdinal(statefulSet);
+  return Array.from({ length: statefulSet.spec.replicas ?? 1 }, (_, index) => start + index);
+}
+
+/** The names of the pods that a StatefulSet wants. */
+export function replicaPods(statefulSet: StatefulSet): string[] {
+  return ordinalsOf(statefulSet).map((ordinal) => `${statefulSet.metadata.name}-${ordinal}`);
+}
+
 /** The names of the claims that a StatefulSet's present replicas have from its templates. */
 export function replicaClaims(statefulSet: StatefulSet): string[] {
   const { metadata, spec } = statefulSet;
-  const start = firstOrdinal(statefulSet);
-  const ordinals = Array.from({ length: spec.replicas ?? 1 }, (_, index) => start + index);
   return (spec.volumeClaimTemplates ?? []).flatMap((template) =>
-    ordinals.map((ordinal) => ordinalClaimName(template.metadata?.name ?? '', metadata.name, ordinal)),
+    ordinalsOf(statefulSet).map((ordinal) =>
+      ordinalClaimName(template.metadata?.name ?? '', metadata.name, ordinal),
+    ),
   );
 }
 
@@ -104,6 +120,19 @@ export function diskId({ spec }: Volume): string | undefined {
     spec.cinder?.volumeID ??
     spec.vsphereVolume?.volumePath;
   return id?.split('/').findLast(Boolean);
+}
+
+/** A folder on a server or node, or a driver's name for a disk. Two volumes with the same one have the same files. */
+export function storagePath(volume: Volume): string | undefined {
+  const { csi, nfs, hostPath, local, nodeAffinity } = volume.spec;
+  // The handles of the NFS and SMB drivers have the volume's name in them, so they differ even for one folder.
+  const { server = '', source = server, share = '', subdir, subDir = subdir } = csi?.volumeAttributes ?? {};
+  const folder = hostPath ?? local;
+  if (nfs) return posix.join(nfs.server, nfs.path, '/');
+  if (source && subDir) return posix.join(source, share, subDir, '/');
+  if (folder) return posix.join(canonical(nodeAffinity), folder.path, '/');
+  const id = diskId(volume);
+  return id && `${id}/`;
 }
 
 export function namesDisk(volumeInUse: string, id: string): boolean {

@@ -20,6 +20,11 @@ export function isAllReady({ spec: { replicas = 1 }, status }: Workload): boolea
   return (status?.readyReplicas ?? 0) >= replicas;
 }
 
+/** Whether the controller would still replace pods by itself, or forget their older template if it were created again. */
+export function isRollingOut({ spec, status }: StatefulSet): boolean {
+  return spec.updateStrategy?.type !== 'OnDelete' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
+}
+
 export function stoppedReplicas({ metadata }: KubeObject): number | undefined {
   const text = metadata.annotations?.[STOPPED] ?? '';
   return /^\d{1,9}$/.test(text) ? Number(text) : undefined;

@@ -12,7 +12,7 @@ import type {
   KubeObject,
   PodTemplate,
 } from '../../kube/objects/types.ts';
-import { requestOf } from '../../kube/objects/volumes.ts';
+import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { info, type Finding } from '../../messages/findings.ts';
 import { canonical, sameJson } from '../../plumbing/json.ts';
 
@@ -96,8 +96,8 @@ function podChanges(before: PodTemplate, after: PodTemplate): string[] {
 }
 
 function storageChanges(claim: Claim, template: ClaimTemplate): string[] {
-  const [size, className] = [requestOf(claim), claim.spec.storageClassName];
-  const [askedSize, askedClass] = [requestOf(template), template.spec?.storageClassName ?? className];
+  const [size, className] = [requestOf(claim), classOfClaim(claim)];
+  const [askedSize, askedClass] = [requestOf(template), classOfClaim(template) ?? className];
   const name = template.metadata?.name;
   return [
     ...(quantity(askedSize) === quantity(size)

@@ -1,40 +1,56 @@
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { nameTaken } from '../../checks/existence.ts';
+import { annotationsLeftOut } from '../../checks/provisioning.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
 import { volumeInSource } from '../../checks/sources.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { capacityOf, isShared, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
+import { COPIES_AT_ONCE } from '../../steps/copy.ts';
+import { SENDER_PORT } from '../../steps/copying/protocol.ts';
 import type { ClaimMove } from './claim-move.ts';
-import type { MoveRequest } from './request.ts';
+import { moveCommand, type MoveRequest } from './request.ts';
 
-function copyCanRun({ claim, volume, placement }: ClaimMove, { className }: MoveRequest): Finding[] {
+function copyCanRun({ claim, coldBecause, placement, passes, identity }: ClaimMove): Finding[] {
+  const object = kindName(claim);
   if (claim.spec.volumeMode === 'Block') {
     const fix = 'Copy it with the tools of the application that uses it.';
-    return [error('block-mode', kindName(claim), 'It is a raw block device, and move copies files.', fix)];
+    return [error('block-mode', object, 'It is a raw block device, and move copies files.', fix)];
   }
-  if (placement.obstacle === 'no node') {
-    const message = `The copy needs a node that can mount both it and a volume of class ${className}, and there is none.`;
-    const fix =
-      "Choose a class that is available in the volume's zone. To change zones, first move it to a class that all zones can mount.";
-    return [error('no-common-node', kindName(volume), message, fix)];
+  const findings: Finding[] = [];
+  if (coldBecause) {
+    const fix = identity.relabels
+      ? 'For a shorter downtime, first give the pod a fixed seLinuxOptions.level.'
+      : '';
+    findings.push(
+      warning('no-first-pass', object, `${coldBecause}, so all of it is copied in the downtime.`, fix),
+    );
   }
-  if (placement.obstacle === 'node unknown') {
+  if (placement.sender) {
+    const message = `Two pods of ${passes.final.pod.spec.containers[0]?.image} copy it over the pod network, encrypted, on TCP port ${SENDER_PORT}.`;
+    findings.push(info('network-copy', object, message));
+  }
+  return findings;
+}
+
+function ownerIsKnown({ claim, identity: { container } }: ClaimMove): Finding[] {
+  if (!container.runAsNonRoot) return [];
+  if (!container.runAsUser) {
     const message =
-      'It is a folder on whichever node runs the pod, and no pod shows which node has the data.';
-    return [error('host-path-unknown', kindName(volume), message, 'Start the application first.')];
+      container.runAsUser === 0 ? 'Its pod runs as root.' : 'Nothing shows which user its pod runs as.';
+    const fix = 'Leave out --copy-as-owner, or set runAsUser in the pod template first.';
+    return [error('owner-unknown', kindName(claim), message, fix)];
   }
-  if (!placement.coldBecause) return [];
-  const message = `${placement.coldBecause}, so all of it is copied in the downtime.`;
-  return [warning('no-first-pass', kindName(claim), message)];
+  const message = `Every file of the copy will belong to user ${container.runAsUser}. One that this user cannot read fails the move.`;
+  return [warning('owner-changes', '', message)];
 }
 
 function newVolumeSuits(
   state: ClusterState,
-  { claim, volume, successor, pods }: ClaimMove,
+  { claim, volume, className, successor, pods }: ClaimMove,
   request: MoveRequest,
 ): Finding[] {
   const findings: Finding[] = [];
@@ -43,11 +59,13 @@ function newVolumeSuits(
     const message = `It goes from ${before} to ${after}. If the data does not fit, it stays where it is.`;
     findings.push(info('smaller', kindName(claim), message));
   }
-  const isSame = volume.spec.storageClassName === request.className && !request.accessMode;
+  const isSame =
+    volume.spec.storageClassName === className && !(request.accessMode ?? request.zone ?? request.node);
   if (
     isSame &&
     quantity(after) > quantity(before) &&
-    named(state, 'StorageClass', request.className)?.allowVolumeExpansion
+    quantity(requestOf(claim)) <= quantity(before) &&
+    named(state, 'StorageClass', className)?.allowVolumeExpansion
   ) {
     const fix = shell`kubectl storage resize ${kindName(claim)} --size ${after} -n ${state.namespace}`;
     findings.push(info('could-resize', kindName(claim), 'Its class can grow it without a copy.', fix));
@@ -84,7 +102,9 @@ function roomForCopies(state: ClusterState, moves: ClaimMove[]): Finding[] {
       : []),
     ...podsFitQuota(
       state,
-      moves.map(({ copyPods }) => copyPods.final.spec),
+      moves
+        .slice(0, COPIES_AT_ONCE)
+        .flatMap(({ passes: { final } }) => [final.pod, final.sender ?? []].flat().map(({ spec }) => spec)),
       [],
     ).map((finding) => ({
       ...finding,
@@ -93,13 +113,14 @@ function roomForCopies(state: ClusterState, moves: ClaimMove[]): Finding[] {
   ];
 }
 
-function templateStays(
-  state: ClusterState,
-  { claim }: ClaimMove,
-  { target, className }: MoveRequest,
-): Finding[] {
+function templateStays(state: ClusterState, { claim }: ClaimMove, request: MoveRequest): Finding[] {
   return all(state, 'StatefulSet')
-    .filter((statefulSet) => target.kind !== 'StatefulSet' && templateClaims(statefulSet, [claim]).length > 0)
+    .filter(
+      (statefulSet) =>
+        request.target.kind !== 'StatefulSet' &&
+        !(request.zone ?? request.node) &&
+        templateClaims(statefulSet, [claim]).length > 0,
+    )
     .map((statefulSet) =>
       warning(
         'template-unchanged',
@@ -107,7 +128,7 @@ function templateStays(
         'Its claim template and its other claims stay as they are.',
         [
           'To move them all:',
-          shell`kubectl storage move ${kindName(statefulSet)} --class ${className} -n ${state.namespace}`,
+          moveCommand({ ...request, target: refOf(statefulSet) }, ...(request.rolling ? ['--rolling'] : [])),
         ],
       ),
     );
@@ -117,10 +138,13 @@ export function checkMove(state: ClusterState, moves: ClaimMove[], request: Move
   const leftover = 'If an earlier move left it and nothing uses it, delete it.';
   return [
     ...moves.flatMap((move) => [
-      ...copyCanRun(move, request),
+      ...copyCanRun(move),
+      ...ownerIsKnown(move),
+      ...annotationsLeftOut(move.claim, 'Its new volume', named(state, 'StorageClass', move.className)),
       ...newVolumeSuits(state, move, request),
-      ...nameTaken(state, move.temporary, leftover),
-      ...nameTaken(state, move.copyPods.final, leftover),
+      ...[move.temporary, move.passes.final.pod, move.passes.final.sender ?? []]
+        .flat()
+        .flatMap((object) => nameTaken(state, object, leftover)),
       ...withinLimitRange(state, move.successor),
       ...claimDeletable(state, move.claim, true),
       ...volumeInSource(state, move.volume, false),

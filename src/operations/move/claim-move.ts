@@ -1,23 +1,44 @@
+import { createHash } from 'node:crypto';
 import { placeholder } from '../../bookkeeping/placeholders.ts';
-import { podsNaming } from '../../checks/users.ts';
-import { all, diskOf, named, usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { all, diskOf, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
 import { suffixed } from '../../kube/objects/names.ts';
-import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Disk } from '../../kube/objects/release.ts';
-import type { Claim, Pod, StorageClass, Volume } from '../../kube/objects/types.ts';
-import { capacityOf, POLICIES, provisions, type Policy } from '../../kube/objects/volumes.ts';
-import { inheritedMarks } from '../../manifests/claims.ts';
-import { DEFAULT_COPY_IMAGE, type CopyPass } from '../../steps/shared/copy-protocol.ts';
-import { placeCopy, type Placement } from './copy-placement.ts';
+import { mayRunOn } from '../../kube/objects/scheduling.ts';
+import type { Claim, Container, Pod, StorageClass } from '../../kube/objects/types.ts';
+import {
+  capacityOf,
+  POLICIES,
+  provisions,
+  requestOf,
+  SELECTED_NODE,
+  type Policy,
+} from '../../kube/objects/volumes.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { claimFor, marksForNewVolume, standingInFor } from '../../manifests/claims.ts';
+import type { Finding } from '../../messages/findings.ts';
+import { COPIES_AT_ONCE } from '../../steps/copy.ts';
+import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
+import { identityOf, type Identity } from './copy-identity.ts';
+import { placeByLabels, placeCopy, type Placement } from './copy-placement.ts';
 import { copyPod } from './copy-pod.ts';
+import { copyResources } from './copy-resources.ts';
+import { Destinations } from './destination.ts';
+import { obstaclesToCopy } from './placement-checks.ts';
+import { podsHolding, replicasOf, type Moving, type Replica } from './replicas.ts';
 import type { MoveRequest } from './request.ts';
+import { topologyOf } from './topology.ts';
+
+/** The pods of one pass: the one that writes the new volume, and over the network the one that reads the old. */
+export interface PassPods {
+  pod: Pod;
+  sender?: Pod;
+}
 
 /** The move of one claim. */
-export interface ClaimMove {
-  claim: Claim;
-  volume: Volume;
+export interface ClaimMove extends Moving {
+  replica: Replica;
   disk: Disk;
   /** The pods that mount the claim now. */
   pods: Pod[];
@@ -30,8 +51,21 @@ export interface ClaimMove {
   temporary: Claim;
   /** The claim of the old name, on the new volume. */
   successor: Claim;
+  /** With `--snapshot`: the claim that has the old volume while its snapshot is cut. */
+  through?: Claim;
   placement: Placement;
-  copyPods: { trial: Pod; first?: Pod; final: Pod };
+  identity: Identity;
+  /** Why there is no first pass, though the application runs. */
+  coldBecause?: string;
+  passes: { trial: PassPods; first?: PassPods; final: PassPods };
+}
+
+interface Setting {
+  request: MoveRequest;
+  replica: Replica;
+  placement: Placement;
+  number: number;
+  resources: Container['resources'];
 }
 
 function policyOfClass(storageClass: StorageClass | undefined): Policy | undefined {
@@ -39,80 +73,165 @@ function policyOfClass(storageClass: StorageClass | undefined): Policy | undefin
   return POLICIES.find((policy) => policy !== 'Retain' && policy === storageClass?.reclaimPolicy);
 }
 
-function demandsLimits(state: ClusterState): boolean {
-  return all(state, 'ResourceQuota').some(({ spec }) =>
-    Object.keys(spec.hard ?? {}).some((name) => name.startsWith('limits.')),
-  );
+/**
+ * Some provisioners name a folder after the claim, and reuse one that exists, so no two moves may have the same name.
+ * Each move changes the volume, and so its version.
+ */
+function uniqueName({ claim, volume }: Moving, stem: string): string {
+  const hash = createHash('sha256')
+    .update(`${claim.metadata.uid} ${volume.metadata.resourceVersion}`)
+    .digest('hex');
+  return suffixed(claim.metadata.name, `${stem}-${hash.slice(0, 8)}`);
 }
 
-type Ends = Pick<ClaimMove, 'claim' | 'volume' | 'pods' | 'placement' | 'temporary'>;
-
-function copyPodsFor(
+function claimsOfMove(
   state: ClusterState,
-  ends: Ends,
-  { size, image = DEFAULT_COPY_IMAGE }: MoveRequest,
-): ClaimMove['copyPods'] {
-  const { claim, volume, pods, placement, temporary } = ends;
-  const isWarm = pods.length > 0 && !placement.coldBecause;
-  const isSmaller = size !== undefined && quantity(size) < quantity(capacityOf(volume));
-  const podFor = (pass: CopyPass): Pod =>
-    copyPod({
-      name: suffixed(claim.metadata.name, 'copy'),
-      namespace: state.namespace,
-      pass,
-      image,
-      from: claim.metadata.name,
-      to: temporary.metadata.name,
-      volume,
-      like: usersOf(state, [claim])[0]?.spec.template.spec,
-      node: pass === 'final' ? placement.nodeAfter : placement.nodeBefore,
-      // Measuring walks the whole tree, so only the first pod to see the data does it.
-      roomBytes: isSmaller && pass === (isWarm ? 'first' : 'final') ? quantity(size) : undefined,
-      limited: demandsLimits(state),
-    });
-  return { trial: podFor('trial'), first: isWarm ? podFor('first') : undefined, final: podFor('final') };
-}
-
-export function claimMoveOf(
-  state: ClusterState,
-  claim: Claim,
-  volume: Volume,
-  request: MoveRequest,
-  number: number,
-): ClaimMove {
+  moving: Moving,
+  { request, placement, number }: Setting,
+): Pick<ClaimMove, 'temporary' | 'successor' | 'through'> {
+  const { claim, volume, className } = moving;
   const { apiVersion, kind, metadata } = claim;
   const { name, namespace } = metadata;
-  const storageClass = named(state, 'StorageClass', request.className);
-  const newVolume = placeholder('NEW-VOLUME', number);
+  // The data may fill a volume that is larger than its claim, and a claim may ask for more than its driver has given.
+  const present =
+    quantity(requestOf(claim)) > quantity(capacityOf(volume)) ? requestOf(claim) : capacityOf(volume);
   const spec = {
     accessModes: request.accessMode ? [request.accessMode] : claim.spec.accessModes,
-    storageClassName: request.className,
+    storageClassName: className,
     volumeMode: claim.spec.volumeMode,
-    // The data may fill the volume, which can be larger than the claim asked for.
-    resources: { requests: { storage: request.size ?? capacityOf(volume) } },
+    resources: { requests: { storage: request.size ?? present } },
   };
-  const { annotations } = inheritedMarks(claim);
-  const temporary = {
-    apiVersion,
-    kind,
-    metadata: { name: suffixed(name, 'new'), namespace, annotations },
-    spec,
+  const annotations = {
+    ...marksForNewVolume(claim, named(state, 'StorageClass', className)).annotations,
+    ...(placement.selectedNode && { [SELECTED_NODE]: placement.selectedNode }),
   };
-  const pods = podsNaming(state, claim).filter((pod) => pod.spec.nodeName && mayHoldVolumes(pod));
-  const placement = placeCopy(state, { claim, volume, pods }, storageClass);
-  const ends = { claim, volume, pods, temporary, placement };
   return {
-    ...ends,
-    disk: diskOf(state, volume, [name]),
-    number,
-    newVolume,
-    classPolicy: policyOfClass(storageClass),
-    successor: {
+    temporary: {
+      apiVersion,
+      kind,
+      metadata: { name: uniqueName(moving, 'new'), namespace, annotations },
+      spec,
+    },
+    successor: standingInFor(claim, {
       apiVersion,
       kind,
       metadata: { name, namespace, ...restorableMarks(metadata) },
-      spec: { ...spec, volumeName: newVolume },
-    },
-    copyPods: copyPodsFor(state, ends, request),
+      spec: { ...spec, volumeName: placeholder('NEW-VOLUME', number) },
+    }),
+    through:
+      request.snapshot === undefined
+        ? undefined
+        : claimFor(volume, { name: uniqueName(moving, 'old'), namespace, marks: {} }),
   };
+}
+
+function podsOfPass(
+  move: Omit<ClaimMove, 'passes'>,
+  pass: CopyPass,
+  { request, resources }: Setting,
+): PassPods {
+  const { claim, volume, temporary, placement, identity, replica } = move;
+  const { name, namespace = '' } = claim.metadata;
+  const { size, verifyFull, image = placement.sender ? NETWORK_COPY_IMAGE : DEFAULT_COPY_IMAGE } = request;
+  const secret = placement.sender && suffixed(name, 'send');
+  const common = {
+    namespace,
+    image,
+    secret,
+    identity,
+    resources,
+    verifyFull,
+    like: replica.workload?.spec.template.spec,
+  };
+  const [from, at] = pass === 'trial' ? [undefined, 'trial' as const] : [name, 'copy' as const];
+  const roomBytes =
+    size !== undefined && quantity(size) < quantity(capacityOf(volume)) ? quantity(size) : undefined;
+  const to = temporary.metadata.name;
+  return {
+    pod: copyPod({
+      ...common,
+      name: suffixed(name, 'copy'),
+      pass,
+      from: secret ? undefined : from,
+      to,
+      roomBytes,
+      where: placement[at],
+    }),
+    sender:
+      placement.sender &&
+      copyPod({ ...common, name: suffixed(name, 'send'), pass: 'send', from, where: placement.sender[at] }),
+  };
+}
+
+function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): ClaimMove {
+  const { claim, volume, className } = moving;
+  const { request, replica, placement, number } = setting;
+  const pods = podsHolding(state, claim);
+  const identity = identityOf(state, claim, replica.workload?.spec.template.spec, pods[0], request.asOwner);
+  const hindrance = identity.relabels
+    ? 'Its pod has an SELinux level that no other pod can share'
+    : placement.coldBecause;
+  const isWanted = pods.length > 0 && !request.cold;
+  const move = {
+    ...moving,
+    ...claimsOfMove(state, moving, setting),
+    replica,
+    pods,
+    placement,
+    identity,
+    number,
+    disk: diskOf(state, volume, [claim.metadata.name]),
+    newVolume: placeholder('NEW-VOLUME', number),
+    classPolicy: policyOfClass(named(state, 'StorageClass', className)),
+    coldBecause: isWanted ? hindrance : undefined,
+  };
+  const podsOf = (pass: CopyPass): PassPods => podsOfPass(move, pass, setting);
+  return {
+    ...move,
+    passes: {
+      trial: podsOf('trial'),
+      first: isWanted && !hindrance ? podsOf('first') : undefined,
+      final: podsOf('final'),
+    },
+  };
+}
+
+/** Places each replica's new volumes and copy pods. A claim that has no place gets a finding, and no move. */
+export function movesOf(
+  state: ClusterState,
+  moving: Moving[],
+  request: MoveRequest,
+): { moves: ClaimMove[]; findings: Finding[] } {
+  const isPlaced = (request.zone ?? request.node) !== undefined;
+  const classes = new Set(moving.map(({ className }) => className));
+  const topologies = new Map(
+    [...classes].map((className) => [className, topologyOf(state, className, isPlaced)]),
+  );
+  const destinations = new Destinations(state, request, (className) => topologies.get(className)!);
+  const findings: Finding[] = [];
+  const placed = replicasOf(state, moving).flatMap((replica) => {
+    const like = replica.workload && podSpecOf(replica.workload);
+    const hasNoNodes = replica.pods.length === 0 && !all(state, 'Node').some((node) => mayRunOn(node, like));
+    const destination = hasNoNodes && !isPlaced ? undefined : destinations.of(replica);
+    return replica.moving.flatMap((one) => {
+      const obstacles = obstaclesToCopy(state, one, destination, request);
+      findings.push(...obstacles);
+      if (obstacles.length > 0) return [];
+      const topology = topologies.get(one.className)!;
+      const placement = destination
+        ? placeCopy(state, { moving: one, destination, topology, like, isPlaced })
+        : placeByLabels(replica);
+      return { one, replica, placement };
+    });
+  });
+  const podsEach = placed.some(({ placement }) => placement.sender) ? 2 : 1;
+  const resources = copyResources(
+    state,
+    podsEach * Math.min(placed.length, COPIES_AT_ONCE),
+    request.resources,
+  );
+  const moves = placed.map(({ one, ...setting }, index) =>
+    claimMoveOf(state, one, { ...setting, request, resources, number: index + 1 }),
+  );
+  return { moves, findings };
 }

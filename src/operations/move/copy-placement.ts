@@ -1,56 +1,183 @@
-import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { isReady } from '../../kube/objects/pods.ts';
+import { taintsAgainst } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
-import type { Claim, Node, Pod, StorageClass, Volume } from '../../kube/objects/types.ts';
-import { isShared } from '../../kube/objects/volumes.ts';
+import type { Claim, Node, PodSpec } from '../../kube/objects/types.ts';
+import { isShared, provisions } from '../../kube/objects/volumes.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
+import type { Destination } from './destination.ts';
+import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica } from './replicas.ts';
+import { bindsLate, nodesWithDriver, type Topology } from './topology.ts';
+
+/** Each node takes a term of a pod's affinity, and the pod's manifest is stored in the journal. */
+const MAX_NODES_NAMED = 8;
+
+/** Where a copy pod may run, besides within reach of its volumes. */
+export type Where = Pick<PodSpec, 'affinity' | 'nodeSelector' | 'tolerations'>;
 
 /** Where and when the pods that copy one claim can run. */
 export interface Placement {
-  /** The node for the copy pods that run while the application is up. */
-  nodeBefore?: string;
-  /** The node for the final pass. */
-  nodeAfter?: string;
+  /** The trial decides where a WaitForFirstConsumer class makes the new volume. */
+  trial: Where;
+  /** For the pods that mount the new volume after the trial. */
+  copy: Where;
+  /** If no node can mount both volumes: for the pod that reads the old one, in the trial and after it. */
+  sender?: { trial: Where; copy: Where };
+  /** The node for which a class that does not wait for a pod is to make the volume. */
+  selectedNode?: string;
+  /** The first pass must read the old volume on the application's node. */
+  followsApplication?: boolean;
   /** Why no copy can run beside the application. */
   coldBecause?: string;
-  obstacle?: 'no node' | 'node unknown';
 }
 
-function offers(storageClass: StorageClass | undefined, { metadata }: Node): boolean {
-  const terms = storageClass?.allowedTopologies ?? [];
-  const isMet = ({ matchLabelExpressions = [] }: (typeof terms)[number]): boolean =>
-    selects(
-      { matchExpressions: matchLabelExpressions.map((one) => ({ ...one, operator: 'In' })) },
-      metadata.labels,
+/** A pod on one of `nodes`, with the application's node selector and tolerations as far as they allow that. */
+function among(nodes: Node[], like: PodSpec | undefined, terms: NodeTerm[] | undefined): Where {
+  const [best] = nodes;
+  // Data must be able to leave a node that is cordoned or tainted.
+  const taints = best ? taintsAgainst(best, { containers: [], tolerations: like?.tolerations }) : [];
+  const tolerations = [
+    ...(like?.tolerations ?? []),
+    ...taints.map(({ key, effect }) => ({ key, effect, operator: 'Exists' })),
+  ];
+  const nodeAffinity = {
+    requiredDuringSchedulingIgnoredDuringExecution: terms && { nodeSelectorTerms: terms },
+    preferredDuringSchedulingIgnoredDuringExecution: best && [
+      { weight: 100, preference: onNode(best.metadata.name) },
+    ],
+  };
+  return {
+    affinity: { nodeAffinity },
+    nodeSelector:
+      !best || selects({ matchLabels: like?.nodeSelector }, best.metadata.labels)
+        ? like?.nodeSelector
+        : undefined,
+    tolerations: tolerations.length > 0 ? tolerations : undefined,
+  };
+}
+
+function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
+  const named = nodes.slice(0, MAX_NODES_NAMED);
+  return among(
+    named,
+    like,
+    named.map(({ metadata }) => onNode(metadata.name)),
+  );
+}
+
+/** Node selector terms are ORed, so requiring several lists means ORing every combination of their terms. */
+function allOf(lists: (NodeTerm[] | undefined)[]): NodeTerm[] | undefined {
+  const both = (a: NodeTerm[], b: NodeTerm[]): NodeTerm[] =>
+    a.flatMap((one) =>
+      b.map((other) => ({
+        matchExpressions: [...(one.matchExpressions ?? []), ...(other.matchExpressions ?? [])],
+        matchFields: [...(one.matchFields ?? []), ...(other.matchFields ?? [])],
+      })),
     );
-  return terms.length === 0 || terms.some(isMet);
+  const given = lists.filter((list) => list !== undefined);
+  return given.length > 0 ? given.reduce(both) : undefined;
 }
 
-/** `pods` are the pods that mount the claim now. */
-export function placeCopy(
+/** For a stopped workload whose nodes are all gone, as in a pool that scales to zero. */
+export function placeByLabels({ workload, moving, staying }: Replica): Placement {
+  const like = workload && podSpecOf(workload);
+  const terms = allOf([
+    like?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
+    ...[...moving.map(({ volume }) => volume), ...staying].map(
+      ({ spec }) => spec.nodeAffinity?.required?.nodeSelectorTerms,
+    ),
+  ]);
+  const where = among([], like, terms);
+  return { trial: where, copy: where };
+}
+
+/** The Ready nodes that can mount the old volume, with the application's own first and tainted ones last. */
+export function sourceNodes(state: ClusterState, { claim, volume }: Moving): Node[] {
+  const present = podsHolding(state, claim)[0]?.spec.nodeName;
+  const drivers = nodesWithDriver(state, volume.spec.csi?.driver);
+  const rank = (node: Node): number =>
+    node.metadata.name === present ? 1 : -taintsAgainst(node, undefined).length;
+  return nodesWithData(state, claim, volume)
+    .filter((node) => isReady(node) && (drivers.size === 0 || drivers.has(node.metadata.name)))
+    .sort((a, b) => rank(b) - rank(a));
+}
+
+interface Route {
+  moving: Moving;
+  destination: Destination;
+  topology: Topology;
+  like?: PodSpec;
+  /** Whether the user has said where the volume is to go. */
+  isPlaced: boolean;
+}
+
+/** Nodes come and go during a long copy, so a pod names its nodes only if the scheduler could otherwise go wrong. */
+function reaching(
   state: ClusterState,
-  { claim, volume, pods }: { claim: Claim; volume: Volume; pods: Pod[] },
-  storageClass: StorageClass | undefined,
-): Placement {
-  const nodes = all(state, 'Node');
-  const usable = nodes
-    .filter(
-      (node) =>
-        isReady(node) &&
-        !node.spec.unschedulable &&
-        matchesNodeAffinity(node, volume) &&
-        offers(storageClass, node),
-    )
-    .map(({ metadata }) => metadata.name);
-  const present = pods[0]?.spec.nodeName;
-  const beside = usable.find((name) => name === present);
-  // On any other node such a volume is another folder, most likely an empty one.
-  const isNodeLocal = volume.spec.hostPath !== undefined && !volume.spec.nodeAffinity && nodes.length > 1;
-  if (isNodeLocal && !present) return { obstacle: 'node unknown' };
-  if (nodes.length > 0 && (isNodeLocal ? !beside : usable.length === 0)) return { obstacle: 'no node' };
-  const placement = { nodeBefore: beside, nodeAfter: isNodeLocal ? beside : undefined };
-  if (!present) return placement;
-  if (claim.spec.accessModes?.includes('ReadWriteOncePod'))
-    return { ...placement, coldBecause: 'It is ReadWriteOncePod' };
-  if (beside ?? isShared(claim)) return placement;
-  return { coldBecause: `It is attached to ${present}, where the copy cannot run` };
+  nodes: Node[],
+  { moving, topology, like }: Route,
+  volumes: ('old' | 'new')[],
+): Where {
+  const sources = new Set(sourceNodes(state, moving));
+  const isUnfit = (node: Node): boolean =>
+    (volumes.includes('old') && !sources.has(node)) ||
+    (volumes.includes('new') && topology(node) === undefined);
+  const isOpen = (node: Node): boolean =>
+    isReady(node) &&
+    taintsAgainst(node, like).length === 0 &&
+    (!volumes.includes('old') || matchesNodeAffinity(node, moving.volume));
+  const isMisleading = all(state, 'Node').some((node) => isOpen(node) && isUnfit(node));
+  return isMisleading || isUnpinnedFolder(state, moving.volume)
+    ? onOneOf(nodes, like)
+    : among(nodes, like, undefined);
+}
+
+export function placeCopy(state: ClusterState, route: Route): Placement {
+  const { moving, destination, topology, like, isPlaced } = route;
+  const [home, sources] = [destination.nodes[0]!, sourceNodes(state, moving)];
+  const storageClass = named(state, 'StorageClass', moving.className);
+  const isAtHome = (node: Node): boolean => topology(node) === topology(home);
+  const presentName = podsHolding(state, moving.claim)[0]?.spec.nodeName;
+  const present = sources.find(({ metadata }) => metadata.name === presentName);
+  const followsApplication = presentName !== undefined && !isShared(moving.claim);
+  const isBeside = present !== undefined && isAtHome(present);
+  const usesNetwork = !sources.some(isAtHome) || (isPlaced && followsApplication && !isBeside);
+  const isSelected =
+    storageClass &&
+    provisions(storageClass) &&
+    !bindsLate(storageClass) &&
+    (isPlaced || topology(home) !== '');
+  // The scheduler knows which nodes have room, so it chooses wherever the choice makes no difference to the rest.
+  const near = new Set(sources.map(topology));
+  const isFree = !destination.isFixed && !isSelected && (usesNetwork || !present);
+  const homes = destination.nodes
+    .filter((node) => (isFree ? usesNetwork || near.has(topology(node)) : isAtHome(node)))
+    .slice(0, MAX_NODES_NAMED);
+  const places = new Set(homes.map(topology));
+  const placement = {
+    trial: onOneOf(homes, like),
+    selectedNode: isSelected ? home.metadata.name : undefined,
+    followsApplication: followsApplication || undefined,
+    coldBecause: whyCold(
+      moving.claim,
+      followsApplication && !(usesNetwork ? present : isBeside) ? presentName : undefined,
+    ),
+  };
+  if (!usesNetwork) {
+    const both = [...new Set([...(isBeside ? [present] : []), ...homes, ...sources])].filter(
+      (node) => sources.includes(node) && places.has(topology(node)),
+    );
+    return { ...placement, copy: reaching(state, both, route, ['old', 'new']) };
+  }
+  const sender = {
+    trial: onOneOf(present ? [present] : sources, like),
+    copy: reaching(state, sources, route, ['old']),
+  };
+  return { ...placement, sender, copy: reaching(state, homes, route, ['new']) };
+}
+
+function whyCold({ spec }: Claim, unusableNode: string | undefined): string | undefined {
+  if (spec.accessModes?.includes('ReadWriteOncePod')) return 'It is ReadWriteOncePod';
+  return unusableNode && `It is attached to ${unusableNode}, where the copy cannot run`;
 }

@@ -1,33 +1,32 @@
-import type { Container, Pod, PodSpec, Volume } from '../../kube/objects/types.ts';
+import type { Container, ObjectsByKind, Pod, PodSpec, PodVolume } from '../../kube/objects/types.ts';
 import { MANAGED_BY } from '../../owners/marks.ts';
-import { COPY_CONTAINER, type CopyPass } from '../../steps/shared/copy-protocol.ts';
-import { COPY_SCRIPT } from './copy-script.ts';
+import { COPY_CONTAINER, type PlannedVariables } from '../../steps/copying/protocol.ts';
+import type { Identity } from './copy-identity.ts';
+import type { Where } from './copy-placement.ts';
 
-type NodeTerm = NonNullable<
-  NonNullable<Volume['spec']['nodeAffinity']>['required']
->['nodeSelectorTerms'][number];
-
-interface CopyPodOptions {
+export interface CopyPodOptions {
   name: string;
   namespace: string;
-  pass: CopyPass;
+  pass: PlannedVariables['PASS'];
   image: string;
-  /** The names of the source and target claims. */
-  from: string;
-  to: string;
-  /** The old volume. */
-  volume: Volume;
-  /** The application's pod, whose placement and pull secrets the copy shares. */
+  /** The claims that the pod mounts. A sender that only tries the network has neither. */
+  from?: string;
+  to?: string;
+  /** The Secret of a copy over the network. */
+  secret?: string;
+  /** The application's pod, whose service account and pull secrets the copy shares. */
   like?: PodSpec;
-  /** The node that the pod must run on. */
-  node?: string;
+  where: Where;
+  identity: Identity;
+  resources: Container['resources'];
+  verifyFull?: boolean;
   /** The size of the new volume, if the data may not fit. */
   roomBytes?: number;
-  /** Whether a quota demands limits. */
-  limited: boolean;
 }
 
-/** A proxy would wait for a network that the copy does not use, and keep the pod running after it. */
+const LABELS = { [MANAGED_BY]: 'kubectl-storage', 'app.kubernetes.io/component': 'copy' };
+const FOLDERS = { SOURCE: '/source', TARGET: '/target', KEYS: '/keys', RESULT: '/dev/termination-log' };
+/** A proxy would keep the pod running after the copy. */
 const NO_SIDECARS = {
   labels: { 'sidecar.istio.io/inject': 'false', 'kuma.io/sidecar-injection': 'disabled' },
   annotations: { 'linkerd.io/inject': 'disabled', 'consul.hashicorp.com/connect-inject': 'false' },
@@ -37,79 +36,56 @@ const NO_EVICTION = {
   'karpenter.sh/do-not-disrupt': 'true',
 };
 
-/** What it takes to read any file and give it any owner. Pod Security's `baseline` allows all of them. */
-const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];
-
-/** Node selector terms are ORed, so requiring two lists means ORing every pair of their terms. */
-function both(a: NodeTerm[] | undefined, b: NodeTerm[] | undefined): NodeTerm[] | undefined {
-  if (!a || !b) return a ?? b;
-  return a.flatMap((one) =>
-    b.map((other) => ({
-      matchExpressions: [...(one.matchExpressions ?? []), ...(other.matchExpressions ?? [])],
-      matchFields: [...(one.matchFields ?? []), ...(other.matchFields ?? [])],
-    })),
-  );
+/** Each with the folder at which it is mounted. */
+function volumesOf({ pass, from, to, secret, identity }: CopyPodOptions): [string, PodVolume][] {
+  // The kubelet relabels only a volume that is not read-only. The container's mount still is.
+  const source = from
+    ? { persistentVolumeClaim: { claimName: from, readOnly: !identity.relabels } }
+    : { emptyDir: {} };
+  const volumes: [string, PodVolume][] = [['/tmp', { name: 'scratch', emptyDir: {} }]];
+  if (from || pass === 'send') volumes.push([FOLDERS.SOURCE, { name: 'source', ...source }]);
+  if (to) volumes.push([FOLDERS.TARGET, { name: 'target', persistentVolumeClaim: { claimName: to } }]);
+  if (secret) volumes.push([FOLDERS.KEYS, { name: 'keys', secret: { secretName: secret } }]);
+  return volumes;
 }
 
-/** Uses affinity, since `nodeName` bypasses the scheduler, and a WaitForFirstConsumer class would never provision. */
-function affinityOf({ node, like, volume }: CopyPodOptions): PodSpec['affinity'] {
-  const ofApplication = like?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  const nodeSelectorTerms = node
-    ? [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }]
-    : both(ofApplication?.nodeSelectorTerms, volume.spec.nodeAffinity?.required?.nodeSelectorTerms);
-  return (
-    nodeSelectorTerms && {
-      nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
-    }
-  );
-}
-
-function containerOf({ pass, image, roomBytes, limited }: CopyPodOptions): Container {
-  const variables = {
+/** The step that runs the pod adds the script. */
+function containerOf(options: CopyPodOptions): Container {
+  const { pass, image, identity, resources, verifyFull, roomBytes } = options;
+  const variables: PlannedVariables = {
     PASS: pass,
-    SOURCE: '/source',
-    TARGET: '/target',
+    ...FOLDERS,
     ROOM_KB: roomBytes === undefined ? '' : String(Math.floor(roomBytes / 1024)),
+    VERIFY: verifyFull ? 'full' : 'changed',
+    AS_OWNER: identity.container.runAsNonRoot ? 'yes' : '',
   };
+  const address = { name: 'ADDRESS', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } };
   return {
     name: COPY_CONTAINER,
     image,
-    // The kubelet expands `$(NAME)` in a command, and turns `$$` into `$`.
-    command: ['sh', '-c', COPY_SCRIPT.replaceAll('$', () => '$$')],
-    env: Object.entries(variables).map(([name, value]) => ({ name, value })),
-    resources: {
-      requests: { cpu: '100m', memory: '128Mi' },
-      ...(limited && { limits: { cpu: '1', memory: '1Gi' } }),
-    },
-    securityContext: {
-      runAsUser: 0,
-      runAsGroup: 0,
-      allowPrivilegeEscalation: false,
-      readOnlyRootFilesystem: true,
-      capabilities: { drop: ['ALL'], add: CAPABILITIES },
-    },
-    volumeMounts: [
-      ...(pass === 'trial' ? [] : [{ name: 'source', mountPath: variables.SOURCE, readOnly: true }]),
-      { name: 'target', mountPath: variables.TARGET },
-      { name: 'scratch', mountPath: '/tmp' },
+    env: [
+      ...Object.entries<string>({ ...variables }).map(([name, value]) => ({ name, value })),
+      ...(pass === 'send' ? [address] : []),
     ],
+    resources,
+    securityContext: identity.container,
+    volumeMounts: volumesOf(options).map(([mountPath, { name }]) => ({
+      name,
+      mountPath,
+      ...(name === 'source' && { readOnly: true }),
+    })),
   };
 }
 
 export function copyPod(options: CopyPodOptions): Pod {
-  const { name, namespace, pass, from, to, like } = options;
-  const source = { name: 'source', persistentVolumeClaim: { claimName: from, readOnly: true } };
+  const { name, namespace, like, where, identity } = options;
   return {
     apiVersion: 'v1',
     kind: 'Pod',
     metadata: {
       name,
       namespace,
-      labels: {
-        [MANAGED_BY]: 'kubectl-storage',
-        'app.kubernetes.io/component': 'copy',
-        ...NO_SIDECARS.labels,
-      },
+      labels: { ...LABELS, ...NO_SIDECARS.labels },
       annotations: { ...NO_SIDECARS.annotations, ...NO_EVICTION },
     },
     spec: {
@@ -118,20 +94,15 @@ export function copyPod(options: CopyPodOptions): Pod {
       enableServiceLinks: false,
       serviceAccountName: like?.serviceAccountName,
       imagePullSecrets: like?.imagePullSecrets,
-      tolerations: like?.tolerations,
-      nodeSelector: like?.nodeSelector,
-      affinity: affinityOf(options),
-      // No fsGroup: the kubelet would change the owners of the files.
-      securityContext: {
-        seccompProfile: { type: 'RuntimeDefault' },
-        seLinuxOptions: like?.securityContext?.seLinuxOptions,
-      },
+      ...where,
+      securityContext: identity.pod,
       containers: [containerOf(options)],
-      volumes: [
-        ...(pass === 'trial' ? [] : [source]),
-        { name: 'target', persistentVolumeClaim: { claimName: to } },
-        { name: 'scratch', emptyDir: {} },
-      ],
+      volumes: volumesOf(options).map(([, volume]) => volume),
     },
   };
+}
+
+/** Each pass creates it with a new key, which no plan or journal holds. */
+export function copySecret(name: string, namespace: string): ObjectsByKind['Secret'] {
+  return { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace, labels: LABELS }, immutable: true };
 }

@@ -27,9 +27,9 @@ import { kindsToRead } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import {
   successorOf,
-  transferToNewClaim,
   transferDeletingOldClaim,
   transferToExistingClaim,
+  transferToNewClaim,
 } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { checkRename, type Rename } from './checks.ts';
@@ -171,8 +171,8 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
     snapshots: {
       className: request.snapshot,
       stage: 'swap',
-      of: [rename],
-      deletesClaims: rename.shortfall !== undefined,
+      last: !isLeaving,
+      of: [{ volume, claim: isLeaving ? claim : to }],
     },
   });
   protectClaim(builder, state, claim);

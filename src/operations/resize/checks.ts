@@ -61,7 +61,7 @@ function sizeIsPlausible({ request: { target, size }, claims, growing }: Resize)
   const exact = `${size} is ${formatBytes(quantity(size))}`;
   if (first && claims.every((claim) => isLarger(claim, size))) {
     const message = `It has ${requestOf(first)}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;
-    const move = moveInstead(target, size, first.spec.storageClassName || undefined);
+    const move = moveInstead(target, size, classOfClaim(first) || undefined);
     const hint = twin && quantity(twin) >= quantity(requestOf(first)) ? `Did you mean ${twin}? ` : '';
     const fix = [`${hint}To copy the data to a smaller volume:`, move];
     return [error('smaller-size', kindName(target), message, fix)];

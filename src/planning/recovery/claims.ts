@@ -66,7 +66,18 @@ class ClaimReviser {
     if (isTerminating) return [create];
     this.explainReplacement(live);
     const remark = `as it is now, but not ${live.spec.volumeName ? `pv/${live.spec.volumeName}` : 'any disk'}`;
-    return [{ action: 'delete', stage, object: targetOf(live), displace: true, wait: true, remark }, create];
+    return [
+      {
+        action: 'delete',
+        stage,
+        phase: step.phase,
+        object: targetOf(live),
+        displace: true,
+        wait: true,
+        remark,
+      },
+      create,
+    ];
   }
 
   /** Applying an old manifest, or scaling a StatefulSet up, makes a blank claim under a name that we need. */

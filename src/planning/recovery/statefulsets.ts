@@ -2,7 +2,7 @@ import { all } from '../../kube/objects/cluster-state.ts';
 import { refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { StatefulSet } from '../../kube/objects/types.ts';
-import { requestOf } from '../../kube/objects/volumes.ts';
+import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { storageOf } from '../../plan/outcome.ts';
 import type { PlannedStep } from '../../plan/plan.ts';
 import { canonical } from '../../plumbing/json.ts';
@@ -14,7 +14,7 @@ function storageAskedFor({ spec }: StatefulSet): string {
   return canonical(
     spec.volumeClaimTemplates?.map((template) => [
       template.metadata?.name,
-      template.spec?.storageClassName,
+      classOfClaim(template),
       template.spec?.accessModes,
       quantity(requestOf(template)),
     ]),
@@ -23,10 +23,12 @@ function storageAskedFor({ spec }: StatefulSet): string {
 
 /** A StatefulSet is replaced if its claim templates are not the wanted ones, whoever has created it. */
 export function followClaimTemplates({ plan, state }: RecoveryContext, revised: RevisedPlan): void {
-  const deletion = revised.steps.find((step) => step.action === 'delete' && step.orphan);
+  const deletion = revised.steps.find(
+    (step) => step.action === 'delete' && step.orphan && step.phase === undefined,
+  );
   if (deletion?.action !== 'delete') return;
   const creation = revised.steps.find(
-    (step) => step.action === 'create' && sameRef(step.object, deletion.object),
+    (step) => step.action === 'create' && step.phase === undefined && sameRef(step.object, deletion.object),
   );
   const live = findLive(state, { ...deletion.object, kind: 'StatefulSet' });
   if (creation?.action !== 'create' || !live) return;

@@ -115,7 +115,7 @@ function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
     rollingBack &&
     !bindings.some(({ claim }) => usesClaim(workload, claim.name)) &&
     replacedClaims(plan, true).length === 0;
-  const planned = plan.steps.find(
+  const planned = [...(rollingBack ? plan.undo : []), ...plan.steps].find(
     (step) => step.action === 'start' && sameRef(step.workload, refOf(workload)),
   );
   if (isLeftWithoutClaim) return false;

@@ -23,7 +23,7 @@ import { openJournal, readRecoveryContext } from '../../run/prepare-recovery.ts'
 import { titleOf, type PreparedOperation } from '../../run/prepared-operation.ts';
 import { discardEmpty, ended, nothingToDo } from '../ended.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
-import { stepsToAbandon, stepToRestore } from './plan.ts';
+import { stepsToAbandon, stepsToMendClaims, stepToRestore } from './plan.ts';
 
 async function prepareAbandon(
   session: Session,
@@ -41,16 +41,17 @@ async function prepareAbandon(
   const { objects } = context.plan;
   const labels = { ...context.labels, ...options.labels };
   const restoring = stepToRestore(context);
-  const wanted = [
-    ...stepsToAbandon(context),
-    ...(restoring ? [{ ...restoring, stage: 'prepare' as const }] : []),
-  ];
+  const mending = stepsToMendClaims(context);
+  const restoration = restoring && { ...restoring, stage: 'prepare' as const, phase: undefined };
   // An admission denial may be the reason for abandoning, so denied steps are left out, except setting Retain.
   const dryRun = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
   const steps: PlannedStep[] = [];
-  for (const step of wanted)
-    if (step.action === 'set-policy' || !hasErrors(await dryRun.ofSteps([step]))) steps.push(step);
-  const restores = steps.some(({ action }) => action === 'create') ? restoring : undefined;
+  const isAllowed = async (some: PlannedStep[]): Promise<boolean> => !hasErrors(await dryRun.ofSteps(some));
+  for (const step of stepsToAbandon(context))
+    if (step.action === 'set-policy' || (await isAllowed([step]))) steps.push(step);
+  const isMended = await isAllowed(mending);
+  const restores = restoration && isMended && (await isAllowed([restoration])) ? restoration : undefined;
+  steps.push(...(isMended ? mending : []), ...(restores ? [restores] : []));
   const lost = restoring && !restores ? restoring : undefined;
   const notes = [
     ...(lost

@@ -10,7 +10,7 @@ import { shell } from '../../messages/shell.ts';
 import { exemptionOf, isExempt } from '../../owners/application-set.ts';
 import { findApplicationSet } from '../../owners/sources.ts';
 import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../plan/outcome.ts';
-import { isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { hasPhases, isBefore, type PlannedStep } from '../../plan/plan.ts';
 import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { repointing } from '../../planning/repoint.ts';
@@ -36,10 +36,14 @@ class ManualSteps {
       (toOriginal: boolean) => bindingsOf(context.plan, toOriginal).every((binding) => this.isBound(binding)),
       (toOriginal: boolean) => this.workloadsFor(toOriginal).some(isRunning),
     ];
-    this.toOriginal = criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected;
+    // Of a rolling move's new volumes, only those that a replica has started on are known to be complete.
+    this.toOriginal =
+      hasPhases(context.plan.steps) ||
+      (criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected);
   }
 
   lines(): string[] {
+    if (hasPhases(this.context.plan.steps)) return this.afterRolling();
     const own = this.workloadsFor(this.toOriginal);
     const binding = this.bindings().flatMap((one) => this.bind(one));
     const repointing = own.flatMap((workload) => this.repoint(workload));
@@ -59,6 +63,24 @@ class ManualSteps {
     return [
       `To have things ${this.toOriginal ? 'as they were before it' : 'as it would have left them'}, in this order:`,
       ...commands,
+    ];
+  }
+
+  private afterRolling(): string[] {
+    const { plan, state } = this.context;
+    const isBlank = ({ claim }: Binding): boolean => {
+      const live = findLive(state, claim);
+      return live !== undefined && !storageOf(plan).volumes.has(live.spec.volumeName ?? '');
+    };
+    const commands = [
+      ...this.bindings()
+        .filter(isBlank)
+        .flatMap((one) => this.bind(one)),
+      ...this.deleteLeftoverClaims(),
+    ];
+    return [
+      'Each replica keeps the data that it last ran on.',
+      ...(commands.length > 0 ? ['To tidy up, in this order:', ...commands] : []),
     ];
   }
 

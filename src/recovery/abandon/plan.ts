@@ -1,11 +1,12 @@
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { stampOf } from '../../bookkeeping/stamp.ts';
 import { all, named, volumeOf } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
+import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
-import { policyOf } from '../../kube/objects/volumes.ts';
+import { areBound, policyOf } from '../../kube/objects/volumes.ts';
 import { STOPPED } from '../../kube/objects/workloads.ts';
-import { volumeIn } from '../../plan/outcome.ts';
+import { storageOf, volumeIn } from '../../plan/outcome.ts';
 import type { PlannedStep } from '../../plan/plan.ts';
 import { editOf } from '../../planning/builder.ts';
 import { findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
@@ -34,6 +35,24 @@ export function stepToRestore({
     .find(({ object, replaces }) => object.kind === 'StatefulSet' && replaces && !findLive(state, object));
 }
 
+/**
+ * A rolling move's StatefulSet comes back with its replicas, and would start one on a blank claim. So a swap that is
+ * half done is completed if the claim exists, and otherwise the claim gets its old volume.
+ */
+export function stepsToMendClaims({ plan, state }: RecoveryContext): PlannedStep[] {
+  const swaps = [...plan.steps, ...plan.undo].filter(({ phase }) => phase !== undefined);
+  const steps = [...storageOf(plan).claims].flatMap((name): PlannedStep[] => {
+    const live = findLive(state, ref('PersistentVolumeClaim', name, plan.namespace));
+    const volume = live && volumeOf(state, live);
+    if (volume && areBound(volume, live)) return [];
+    const rebinds = swaps.filter((step) => step.action === 'rebind').filter(({ to }) => to.name === name);
+    if (live) return rebinds.filter((step) => step.volume === live.spec.volumeName);
+    const creation = swaps.findLast((step) => step.action === 'create' && step.object.name === name);
+    return creation ? [creation, ...rebinds.slice(-1)] : [];
+  });
+  return steps.map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
+}
+
 /** Sets every volume to Retain, and deletes the copy pods. The application is neither stopped nor started. */
 export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
   const { plan, state, stamp } = context;
@@ -48,9 +67,11 @@ export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
     const original = originalPolicy(volume) ?? policyOf(volume);
     return [{ action: 'set-policy', volume: volume.metadata.name, policy: 'Retain', original }];
   });
-  const copies = all(state, 'Pod').flatMap((pod): Step[] => {
-    const made = stampOf(pod, stamp)?.made;
-    return made ? [{ action: 'delete', object: refOf(pod), made, wait: true }] : [];
+  const senders = plan.steps.flatMap((step) => (step.action === 'copy' && step.sender?.pod.name) || []);
+  const secrets = all(state, 'Secret').filter(({ metadata }) => senders.includes(metadata.name));
+  const copies = [...all(state, 'Pod'), ...secrets].flatMap((object): Step[] => {
+    const made = stampOf(object, stamp)?.made;
+    return made ? [{ action: 'delete', object: refOf(object), made, wait: object.kind === 'Pod' }] : [];
   });
   const annotationRemovals = workloadsOf(context).flatMap(
     (workload) =>
@@ -58,5 +79,15 @@ export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
         [['metadata', 'annotations', STOPPED], null],
       ]) ?? [],
   );
-  return [...retained, ...copies, ...annotationRemovals].map((step) => ({ ...step, stage: 'prepare' }));
+  const holds = all(state, 'Pod')
+    .filter(
+      (pod) =>
+        isHeld(pod) &&
+        plan.steps.some((step) => step.action === 'evict' && step.pod.name === pod.metadata.name),
+    )
+    .map((pod): Step => ({ action: 'release-pod', pod: refOf(pod) }));
+  return [...retained, ...copies, ...holds, ...annotationRemovals].map((step) => ({
+    ...step,
+    stage: 'prepare',
+  }));
 }

@@ -2,7 +2,7 @@ import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
 import type { Claim, OwnerReference, StatefulSet } from '../../kube/objects/types.ts';
 import { requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed } from '../../kube/objects/workloads.ts';
-import { claimFor } from '../../manifests/claims.ts';
+import { claimFor, standingInFor } from '../../manifests/claims.ts';
 import { Failure } from '../../messages/errors.ts';
 import { ensureExists } from '../create.ts';
 import { deleteObject } from '../delete.ts';
@@ -27,7 +27,10 @@ async function recreateClaim(
   const marks = { labels, annotations: template?.metadata?.annotations };
   const size = template && requestOf(template);
   const [claim, manifest] = [ref('PersistentVolumeClaim', name, namespace), `pvc-${name}-lost`];
-  context.manifests.all[manifest] = claimFor(volume, { name, namespace, marks, size });
+  context.manifests.all[manifest] = standingInFor(
+    template ?? {},
+    claimFor(volume, { name, namespace, marks, size }),
+  );
   await ensureExists({ action: 'create', object: claim, manifest, replaces: true }, context);
   await rebind.run({ action: 'rebind', volume: volumeName, from: claim, to: claim }, context);
   context.notice(

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { ORIGINAL_POLICY, originalPolicy, type Protection } from '../../bookkeeping/protection.ts';
 import { removeStamp } from '../../bookkeeping/stamp.ts';
 import { ref } from '../../kube/objects/kinds.ts';
-import type { StatefulSet, Volume } from '../../kube/objects/types.ts';
+import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
 import {
   areBound,
   claimsAtRisk,
@@ -26,8 +26,14 @@ export function retainVolume(known: Volume, context: StepContext): Promise<unkno
   return context.change(ref('PersistentVolume', known.metadata.name), retain, { known, stamp: true });
 }
 
-async function boundVolumes(statefulSet: StatefulSet, { cluster, namespace }: StepContext) {
-  const claims = claimsAtRisk(statefulSet, await cluster.list('PersistentVolumeClaim', { namespace }));
+async function boundVolumes(
+  statefulSet: StatefulSet,
+  counts: (claim: Claim) => boolean,
+  { cluster, namespace }: StepContext,
+) {
+  const claims = claimsAtRisk(statefulSet, await cluster.list('PersistentVolumeClaim', { namespace })).filter(
+    counts,
+  );
   const pairs = await pLimit(WRITES_AT_ONCE).map(claims, async (claim) => {
     const volume = await readVolumeOf(claim, cluster);
     return volume && areBound(volume, claim) ? [[claim, volume] as const] : [];
@@ -42,13 +48,16 @@ async function boundVolumes(statefulSet: StatefulSet, { cluster, namespace }: St
 export async function protectStatefulSet(
   draft: StatefulSet,
   context: StepContext,
-  skipPlanned = false,
+  { skipPlanned, orphans }: { skipPlanned?: boolean; orphans?: boolean } = {},
 ): Promise<void> {
   const [all, planned] = [context.protection.all, context.protection.planned()];
   const record: Protection = (all[draft.metadata.name] ??= { claims: {} });
   const before = JSON.stringify(record);
   const exposed: Volume[] = [];
-  for (const [{ metadata }, volume] of await boundVolumes(draft, context)) {
+  // A deletion that orphans stops no pod, so only a claim that has an owner could be collected.
+  const counts = ({ metadata }: Claim): boolean =>
+    orphans ? !!metadata.ownerReferences?.length : !(skipPlanned && planned.claims.has(metadata.name));
+  for (const [{ metadata }, volume] of await boundVolumes(draft, counts, context)) {
     const isPlanned = planned.claims.has(metadata.name) || planned.volumes.has(volume.metadata.name);
     const entry = isPlanned ? undefined : (record.claims[metadata.name] ??= { volume: volume.metadata.name });
     if (policyOf(volume) === 'Retain' || (isPlanned && skipPlanned)) continue;

@@ -1,16 +1,34 @@
-import { CANNOT_COPY, expectMoved, expectNotMoved } from '../support/moving.ts';
+import { expect } from '../harness/index.ts';
+import {
+  appInZoneA,
+  CANNOT_COPY,
+  expectFreshSnapshot,
+  expectMoved,
+  expectNotMoved,
+} from '../support/moving.ts';
 import { sweep } from './sweep.ts';
 
-await sweep({
-  name: 'move',
-  skip: CANNOT_COPY,
-  async setUp(lab) {
-    const app = await lab.deployApp();
+const ofApp =
+  (command, className, deploy = (lab) => lab.deployApp(), afterwards = () => undefined) =>
+  async (lab) => {
+    const app = await deploy(lab);
     return {
-      command: 'move deploy/app --class fixed --yes',
+      command: `move deploy/app ${command} --yes`,
       subject: 'app',
-      expectDone: () => expectMoved(lab, app, 'fixed'),
+      expectDone: () => expectMoved(lab, app, className).then(() => afterwards(lab, app)),
       expectUndone: () => expectNotMoved(lab, app),
     };
-  },
+  };
+
+await sweep({ name: 'move', skip: CANNOT_COPY, setUp: ofApp('--class fixed', 'fixed') });
+
+await sweep({ name: 'move --zone', skip: CANNOT_COPY, setUp: ofApp('--zone zone-b', 'late', appInZoneA) });
+
+await sweep({
+  name: 'move --cold --snapshot',
+  skip: CANNOT_COPY,
+  setUp: ofApp('--class fixed --cold --snapshot', 'fixed', undefined, async (lab, app) => {
+    await expectFreshSnapshot(lab, app.volume);
+    expect(await lab.api.list('VolumeSnapshot')).toHaveLength(1);
+  }),
 });

@@ -1,5 +1,5 @@
-import { expectExit, isHeartbeat, journalsOf } from '../support/expectations.ts';
 import { describe, expect, test, withLab } from '../harness/index.ts';
+import { expectExit, isHeartbeat, journalsOf } from '../support/expectations.ts';
 
 export interface Prepared {
   /** The command to kill, with `--yes`. */
@@ -28,10 +28,11 @@ export interface Scenario {
 function writeNamer(lab) {
   const unique = new Map();
   const landed = new Map();
-  const keyOf = ({ verb, resource, name }) => {
-    const varies = /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)/.test(name) || name.includes(lab.namespace);
+  const keyOf = ({ verb, resource, subresource = '', name }) => {
+    const varies =
+      /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)|-(new|old)-[0-9a-f]{8}$/.test(name) || name.includes(lab.namespace);
     if (varies && !unique.has(name)) unique.set(name, `#${unique.size + 1}`);
-    return `${verb} ${resource}/${unique.get(name) ?? name}`;
+    return `${verb} ${resource}/${unique.get(name) ?? name} ${subresource}`.trim();
   };
   return {
     nameOf: (request) => `${keyOf(request)} (${(landed.get(keyOf(request)) ?? 0) + 1})`,

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { PV, PVC } from '../support/expectations.ts';
-import { isBound } from '../support/by-hand.ts';
 import { isReady } from '../harness/app.ts';
+import { isBound } from '../support/by-hand.ts';
+import { PV, PVC } from '../support/expectations.ts';
 import { apply, claimManifest, manifestsOf } from './manifests.ts';
 
 export const OWN_PODS = { labelSelector: 'app=app' };
@@ -23,8 +23,8 @@ export class Application {
   /** Every volume that the test has put data on. */
   written = new Set();
 
-  constructor(lab, { kind, replicas, shared, retention }) {
-    Object.assign(this, { lab, kind, replicas, retention });
+  constructor(lab, { kind, replicas, shared, retention, roams }) {
+    Object.assign(this, { lab, kind, replicas, retention, roams });
     this.storage = shared
       ? { accessMode: 'ReadWriteMany', className: 'files', size: '1Gi' }
       : { accessMode: 'ReadWriteOnce', className: 'standard', size: '1Gi' };

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { policyOf, PVC } from '../support/expectations.ts';
+import { zoneOfVolume } from '../support/moving.ts';
 
 const isDeployment = ({ app }) => app.kind === 'Deployment';
 const hasRecords = ({ operations }) => operations.standing.length > 0;
@@ -9,11 +10,11 @@ function pickDisk({ disks }, pick) {
   return { ordinal, ...disk };
 }
 
-function move({ app, lab }, target, disks, number) {
+function move({ app, lab }, target, disks, number, flags = '') {
   const other = app.storage.className === 'standard' ? 'late' : 'standard';
   const [className, size] = [app.isReadWriteMany ? 'files' : other, `${number + 1}Gi`];
   return {
-    line: `move ${target} --class ${className} --size ${size}`,
+    line: `move ${target} --class ${className} --size ${size}${flags}`,
     returnsTo: disks,
     async expectDone() {
       for (const [ordinal, { claim, volume }] of disks) {
@@ -118,6 +119,45 @@ export const COMMANDS = {
     weight: 1,
     writes: 34,
     plan: (sequence, { number }) => move(sequence, sequence.app.target, [...sequence.app.disks], number),
+  },
+  'move a replica, rolling': {
+    weight: 2,
+    writes: 32,
+    applies: ({ app }) => app.claim === undefined,
+    plan(sequence, { pick, number }) {
+      const { ordinal, ...disk } = pickDisk(sequence.app, pick);
+      return move(sequence, `pvc/${disk.claim}`, [[ordinal, disk]], number, ' --rolling');
+    },
+  },
+  'move a workload, rolling': {
+    weight: 2,
+    writes: 60,
+    applies: ({ app }) => app.claim === undefined,
+    plan: (sequence, { number }) =>
+      move(sequence, sequence.app.target, [...sequence.app.disks], number, ' --rolling'),
+  },
+  'move to another zone': {
+    weight: 4,
+    writes: 38,
+    applies: ({ app }) => app.roams && !app.isReadWriteMany,
+    async plan(sequence, { pick, number }) {
+      const { app, lab } = sequence;
+      const { ordinal, ...disk } = pickDisk(app, pick);
+      const zone =
+        lab.ledger(disk.volume).findLast(({ node }) => node)?.node === 'node-2' ? 'zone-a' : 'zone-b';
+      const plan = move(
+        sequence,
+        `pvc/${disk.claim}`,
+        [[ordinal, disk]],
+        number,
+        ` --zone ${zone}${pick % 3 ? '' : ' --cold'}`,
+      );
+      const expectDone = async () => {
+        await plan.expectDone();
+        expect(await zoneOfVolume(lab, app.disks.get(ordinal).volume)).toBe(zone);
+      };
+      return { ...plan, expectDone };
+    },
   },
   retain: {
     weight: 1,

@@ -47,7 +47,9 @@ const steps = fc
   .chain((length) => fc.array(step, { minLength: length, maxLength: length }));
 
 const anything = fc.record({
-  start: fc.oneof(deployment, statefulSet),
+  start: fc
+    .tuple(fc.oneof(deployment, statefulSet), sometimes(35, fc.constant(true)))
+    .map(([start, roams]) => ({ ...start, roams })),
   steps,
   // Whether it ends by rolling back all that stands.
   ending: sometimes(50, fc.record({ before: sometimes(50, meddling) })),

@@ -11,9 +11,9 @@ export function claimManifest(name, { accessMode, className, size }) {
   });
 }
 
-/** What the application's owner would apply today. With no `claim`, each replica has its own. */
-export function manifestsOf({ kind, claim, storage, replicas, edit, retention, immutable }) {
-  const { spec } = pod('', claim, { ...ON_ONE_NODE, ...(!claim && { volumes: [] }) });
+/** What the application's owner would apply today. With no `claim`, each replica has its own. One that `roams` has any node. */
+export function manifestsOf({ kind, claim, storage, replicas, edit, retention, immutable, roams }) {
+  const { spec } = pod('', claim, { ...(!roams && ON_ONE_NODE), ...(!claim && { volumes: [] }) });
   spec.containers[0].env = [{ name: 'EDIT', value: edit }];
   const ofKind =
     kind === 'Deployment'

@@ -1,6 +1,6 @@
 import { tolerate } from '../../lab/api/client.ts';
-import { PVC } from '../support/expectations.ts';
 import { isBound } from '../support/by-hand.ts';
+import { PVC } from '../support/expectations.ts';
 import { claimOf, OWN_PODS } from './application.ts';
 import { apply, manifestsOf, readerOf } from './manifests.ts';
 
@@ -116,7 +116,8 @@ export const MEDDLING = {
     weight: 2,
     early: true,
     async act(sequence, { pick }) {
-      if (sequence.reader) return;
+      // On another node than the application's, it would never start.
+      if (sequence.reader || sequence.app.roams) return;
       const { claim } = sequence.app.disks.get(0);
       const replicas = [undefined, 0, 1][pick % 3];
       sequence.reader = await sequence.lab.api.create(readerOf(claim, replicas));

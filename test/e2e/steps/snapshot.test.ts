@@ -1,5 +1,6 @@
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { scale } from '../support/by-hand.ts';
 import { expectExit, expectMigrated, expectOriginal, PVC } from '../support/expectations.ts';
-import { describe, expect, test } from '../harness/index.ts';
 import { expectFreshSnapshot } from '../support/moving.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
@@ -36,7 +37,7 @@ describe.concurrent('migrate --snapshot', () => {
     await app.expectData(metadata.name);
   });
 
-  test('takes another when it is resumed, in the class that was named', async ({ lab }) => {
+  test('keeps it when it is resumed, in the class that was named', async ({ lab }) => {
     const app = await lab.deployApp();
     await (
       await runUntil(lab, 'migrate app --snapshot=standard --claims keep --yes', entering('start'))
@@ -44,7 +45,19 @@ describe.concurrent('migrate --snapshot', () => {
     expectExit(await lab.storage('resume app --yes'));
     await expectMigrated(lab, app, app.claims);
     const snapshots = await lab.api.list('VolumeSnapshot');
-    expect(snapshots.map(({ spec }) => spec.volumeSnapshotClassName)).toEqual(['standard', 'standard']);
+    expect(snapshots.map(({ spec }) => spec.volumeSnapshotClassName)).toEqual(['standard']);
+  });
+
+  test.runIf(FULL_SUITE)('takes another if a pod has run between two runs', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await (await runUntil(lab, 'migrate app --snapshot --claims keep --yes', entering('start'))).kill();
+    await scale(lab, 'StatefulSet', 1);
+    await lab.untilReady('app-0');
+    await scale(lab, 'StatefulSet', 0);
+    await lab.api.untilGone('Pod', 'app-0');
+    expectExit(await lab.storage('resume app --yes'));
+    await expectMigrated(lab, app, app.claims);
+    expect(await lab.api.list('VolumeSnapshot')).toHaveLength(2);
   });
 
   test('is refused where the driver has no class', async ({ lab }) => {

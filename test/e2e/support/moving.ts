@@ -1,4 +1,7 @@
+import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
+import { SELECTED_NODE } from '../../../src/kube/objects/volumes.ts';
+import { DISK_DRIVER } from '../../lab/driver/classes.ts';
 import { expectOriginal, policyOf, PV, PVC } from './expectations.ts';
 
 /** These tests read both disks, which only the lab allows. */
@@ -9,11 +12,17 @@ export function expectCopies(lab, originals) {
   for (const { volume } of lab.ledger()) if (!originals.includes(volume)) lab.expectCopy(volume);
 }
 
-async function expectNoLeftovers(lab, claims) {
-  expect((await lab.api.list(PVC)).map(({ metadata }) => metadata.name).toSorted()).toEqual(
-    claims.toSorted(),
-  );
-  expect(await lab.api.list('Pod', { labelSelector: 'app.kubernetes.io/component=copy' })).toEqual([]);
+export async function expectNoLeftovers(lab, claims) {
+  // The claim through which a snapshot was taken goes once that is ready.
+  const isLeaving = ({ metadata }) => metadata.name.includes('-old-') && metadata.deletionTimestamp;
+  expect(
+    (await lab.api.list(PVC))
+      .filter((claim) => !isLeaving(claim))
+      .map(({ metadata }) => metadata.name)
+      .toSorted(),
+  ).toEqual(claims.toSorted());
+  for (const kind of ['Pod', 'Secret'])
+    expect(await lab.api.list(kind, { labelSelector: 'app.kubernetes.io/component=copy' })).toEqual([]);
 }
 
 /** The app runs on new volumes that have all that it wrote to the old ones, which are retained. Gives the new ones. */
@@ -36,6 +45,7 @@ export async function expectMoved(lab, app, className) {
     const written = lab.labLog(old);
     expect(lab.labLog(spec.volumeName).slice(0, written.length)).toEqual(written);
     await app.expectData(name, index);
+    expect(readdirSync(lab.disk(spec.volumeName)).filter((file) => file.startsWith('.kubectl'))).toEqual([]);
     volumes.push(spec.volumeName);
   }
   return volumes;
@@ -53,4 +63,32 @@ export async function expectFreshSnapshot(lab, volume, writer = 'Deployment/app'
   const cut = events.findLastIndex(({ event }) => event === 'snapshot');
   expect(cut).toBeGreaterThan(events.findLastIndex(({ workload }) => workload === writer));
   expect(events.slice(0, cut).filter(({ workload }) => workload?.startsWith('StatefulSet/'))).toEqual([]);
+}
+
+export async function temporaryClaim(lab) {
+  return (await lab.api.list(PVC)).find(({ metadata }) => metadata.name.includes('-new-'));
+}
+
+/** A class of the lab's disk driver, for this test alone. */
+export async function classWith(lab, parameters, more = {}) {
+  const metadata = { name: lab.uniqueName('class') };
+  await lab.createTemporary({
+    kind: 'StorageClass',
+    metadata,
+    provisioner: DISK_DRIVER,
+    parameters,
+    ...more,
+  });
+  return metadata.name;
+}
+
+/** An app whose volume is in zone-a, and whose pod may run anywhere. */
+export function appInZoneA(lab, options) {
+  const edit = ({ claims }) => (claims[0].metadata.annotations = { [SELECTED_NODE]: 'node-1' });
+  return lab.deployApp({ ...options, class: 'late', edit });
+}
+
+export async function zoneOfVolume(lab, volume) {
+  return (await lab.api.get(PV, volume)).spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions[0]
+    .values[0];
 }

@@ -10,6 +10,12 @@ export interface Traits {
   attachMs?: string;
   detachMs?: string;
   unmountMs?: string;
+  /** With `one`, a second mount of a volume in use fails. */
+  mounts?: 'one';
+  /** The volume is a folder of this name, shared by all volumes that get the same. It may hold `${.PVC.name}` or `${.PVC.annotations.KEY}`. */
+  pathPattern?: string;
+  /** With `ext4`, a new volume has an empty `lost+found`. */
+  fsType?: 'ext4';
   /** The only state in which the disk can grow. */
   growsWhen?: 'attached' | 'detached';
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Volume } from '../../../src/kube/objects/types.ts';
@@ -36,6 +36,8 @@ export function diskName({ metadata, spec }: Volume): string {
 
 /** The folders that stand for disks, and the ledger of what happens to them. */
 export class Disks {
+  /** The SELinux level of each disk's files. */
+  readonly levels = new Map<string, string>();
   private readonly mountCounts = new Map<string, number>();
   private readonly listeners: ((entry: LedgerEntry) => void)[] = [];
 
@@ -54,7 +56,17 @@ export class Disks {
     this.record({ event: 'create', volume });
   }
 
+  /** The disk is a link to a folder that may exist, and that other disks may be too. */
+  createIn(volume: string, folder: string): void {
+    const shared = join(this.layout.disks, 'folders', encodeURIComponent(folder));
+    mkdirSync(shared, { recursive: true });
+    if (!existsSync(this.folder(volume))) symlinkSync(shared, this.folder(volume));
+    this.record({ event: 'create', volume });
+  }
+
   async destroy(volume: string): Promise<void> {
+    if (existsSync(this.folder(volume)))
+      await rm(realpathSync(this.folder(volume)), { recursive: true, force: true, maxRetries: 3 });
     await rm(this.folder(volume), { recursive: true, force: true, maxRetries: 3 });
     this.record({ event: 'destroy', volume });
   }

@@ -1,20 +1,33 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { quantity } from '../../../src/kube/objects/quantity.ts';
 import type { Claim, StorageClass, Volume } from '../../../src/kube/objects/types.ts';
 import { tolerate, type Draft } from '../api/client.ts';
 import { recordEvent } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
-import { isOurDriver, ZONE } from './classes.ts';
+import { DISK_DRIVER, isOurDriver, ZONE } from './classes.ts';
 import { diskName } from './disks.ts';
 import { DELETION_FINALIZER } from './reclaimer.ts';
 import { snapshotFolder, stateOf } from './snapshotter.ts';
 
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
+const CLONE_FROM = 'trident.netapp.io/cloneFromPVC';
+
+/** The folder that the class's `pathPattern` gives the claim, if any. */
+function folderFor({ metadata }: Claim, { parameters }: StorageClass): string | undefined {
+  const folder = parameters?.pathPattern?.replace(
+    /\$\{\.PVC\.(?:name|annotations\.(.+?))\}/g,
+    (_, key?: string) => (key ? (metadata.annotations?.[key] ?? '') : metadata.name),
+  );
+  return folder ? `${metadata.namespace}/${folder}` : undefined;
+}
 
 /** The folder to fill a new disk from. It throws while that cannot be done. */
 function sourceOf(world: World, { metadata, spec }: Claim, driver: string): string | undefined {
-  if (!spec.dataSource) return undefined;
-  const { kind, name } = spec.dataSource;
+  const { kind = 'PersistentVolumeClaim', name = metadata.annotations?.[CLONE_FROM] } = spec.dataSource ?? {};
+  if (!name) return undefined;
   const requireRoom = (size: string | undefined) => {
     if (quantity(spec.resources?.requests?.storage) >= quantity(size)) return;
     throw new Error(`the requested size is less than the ${size} of ${kind} ${name}`);
@@ -35,7 +48,9 @@ function sourceOf(world: World, { metadata, spec }: Claim, driver: string): stri
   return world.disks.folder(diskName(volume));
 }
 
-function volumeFor({ metadata, spec }: Claim, storageClass: StorageClass, zone?: string): Draft {
+function volumeFor(claim: Claim, storageClass: StorageClass, zone?: string): Draft {
+  const { metadata, spec } = claim;
+  const subdir = folderFor(claim, storageClass);
   const { provisioner: driver, reclaimPolicy, parameters, mountOptions } = storageClass;
   const { namespace, name, uid } = metadata;
   const inZone = { matchExpressions: [{ key: ZONE, operator: 'In', values: [zone] }] };
@@ -50,9 +65,14 @@ function volumeFor({ metadata, spec }: Claim, storageClass: StorageClass, zone?:
       accessModes: spec.accessModes,
       capacity: { storage: spec.resources?.requests?.storage },
       claimRef: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid },
-      csi: { driver, volumeHandle: `disk-${uid}`, volumeAttributes: parameters },
+      csi: {
+        driver,
+        volumeHandle: `disk-${uid}`,
+        volumeAttributes: { ...parameters, ...(subdir && { server: '127.0.0.1', subdir }) },
+      },
       mountOptions,
-      nodeAffinity: zone && { required: { nodeSelectorTerms: [inZone] } },
+      nodeAffinity:
+        zone && driver === DISK_DRIVER ? { required: { nodeSelectorTerms: [inZone] } } : undefined,
       persistentVolumeReclaimPolicy: reclaimPolicy,
       storageClassName: storageClass.metadata.name,
       volumeMode: spec.volumeMode,
@@ -66,14 +86,18 @@ export function startProvisioner(world: World): void {
   reconcile(world, world.claims, async (claim) => {
     const { uid, annotations = {} } = claim.metadata;
     const name = `pvc-${uid}`;
-    const storageClass = world.classes.get(claim.spec.storageClassName);
+    const storageClass = world.classes.get(annotations[BETA_CLASS] ?? claim.spec.storageClassName);
     const driver = annotations['volume.kubernetes.io/storage-provisioner'];
     if (claim.spec.volumeName || provisioned.has(name) || !storageClass || !isOurDriver(driver)) return;
     const zone = world.nodes.get(annotations[SELECTED_NODE])?.metadata.labels?.[ZONE];
     if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !zone) return;
     try {
       if (claim.spec.selector) throw new Error('claim Selector is not supported');
-      await world.disks.create(name, sourceOf(world, claim, storageClass.provisioner));
+      const folder = folderFor(claim, storageClass);
+      if (folder) world.disks.createIn(name, folder);
+      else await world.disks.create(name, sourceOf(world, claim, storageClass.provisioner));
+      if (storageClass.parameters?.fsType === 'ext4')
+        mkdirSync(join(world.disks.folder(name), 'lost+found'), { recursive: true, mode: 0o700 });
     } catch (error) {
       recordEvent(world.api, claim, 'Warning', 'ProvisioningFailed', (error as Error).message);
       throw error;

@@ -1,7 +1,8 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Custom } from '../../../src/kube/objects/types.ts';
+import type { Claim, Custom } from '../../../src/kube/objects/types.ts';
+import { tolerate } from '../api/client.ts';
 import { timestamp } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
@@ -23,6 +24,7 @@ type SnapshotClass = Custom & { driver?: string; parameters?: { cutMs?: string; 
 // Longer than a pod takes to start, so that one that does not wait for the cut is caught.
 const CUT_MS = 2000;
 const READY_MS = 1000;
+const SOURCE_FINALIZER = 'snapshot.storage.kubernetes.io/pvc-as-source-protection';
 
 export function stateOf(snapshot: Custom): State {
   return snapshot.status ?? {};
@@ -30,6 +32,22 @@ export function stateOf(snapshot: Custom): State {
 
 export function snapshotFolder({ layout }: World, { metadata }: Custom): string {
   return join(layout.snapshots, `${metadata.uid}`);
+}
+
+/** A claim cannot go until its snapshot is ready. */
+async function holdSource(
+  { api }: World,
+  { metadata: { name, namespace, uid } }: Claim,
+  holds: boolean,
+): Promise<void> {
+  const metadata = {
+    uid,
+    [holds ? 'finalizers' : '$deleteFromPrimitiveList/finalizers']: [SOURCE_FINALIZER],
+  };
+  await api
+    .in(namespace)
+    .patch('PersistentVolumeClaim', name, { metadata }, 'strategic-merge')
+    .catch(tolerate(404, 409, 422));
 }
 
 async function take(world: World, snapshot: Custom): Promise<void> {
@@ -53,12 +71,14 @@ async function take(world: World, snapshot: Custom): Promise<void> {
   if (!chosen || chosen.driver !== volume.spec.csi?.driver) {
     return fail(`no snapshot class ${className ?? 'by default'} for volume ${volume.metadata.name}`);
   }
+  await holdSource(world, claim, true);
   await sleep(Number(chosen.parameters?.cutMs ?? CUT_MS));
   await copyFolder(world.disks.folder(diskName(volume)), snapshotFolder(world, snapshot));
   world.disks.record({ event: 'snapshot', volume: volume.metadata.name });
   const restoreSize = volume.spec.capacity?.storage;
   await report({ creationTime: timestamp(), readyToUse: false, restoreSize, error: null });
   await sleep(Number(chosen.parameters?.readyMs ?? READY_MS));
+  await holdSource(world, claim, false);
   await report({ readyToUse: true });
 }
 

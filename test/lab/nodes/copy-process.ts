@@ -1,16 +1,20 @@
 import { once } from 'node:events';
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
 import { quantity } from '../../../src/kube/objects/quantity.ts';
-import type { Container, Pod } from '../../../src/kube/objects/types.ts';
+import type { Pod } from '../../../src/kube/objects/types.ts';
 import { timestamp } from '../api/events.ts';
 import { spawnTethered } from '../children.ts';
 import { environmentOf } from '../layout.ts';
 import { execute } from '../tools/programs.ts';
+import { CopyContainer } from './copy-container.ts';
 import type { Mount } from './mounts.ts';
 import { PRETEND_CHOWN } from './ownership.ts';
 import type { PodRun } from './pod-run.ts';
 
 const RSYNC_IO_ERROR = 11;
+const RSYNC_UNREADABLE = 23;
+/** What SELinux leaves of a copy. */
+const DENIED = ['sh', '-c', `echo 'Permission denied (13)'; exit ${RSYNC_UNREADABLE}`];
 
 /** The one kind of pod whose command really runs. */
 export function isCopyPod({ metadata: { labels = {} } }: Pod): boolean {
@@ -18,16 +22,6 @@ export function isCopyPod({ metadata: { labels = {} } }: Pod): boolean {
     labels['app.kubernetes.io/managed-by'] === 'kubectl-storage' &&
     labels['app.kubernetes.io/component'] === 'copy'
   );
-}
-
-/** The container's variables, with each mount path replaced by the folder of its disk. */
-function variablesOf({ env = [], volumeMounts = [] }: Container, mounts: Mount[]): Record<string, string> {
-  const localise = (value: string) => {
-    const use = volumeMounts.find(({ mountPath }) => mountPath === value);
-    const mount = use && mounts.find(({ names }) => names.includes(use.name));
-    return mount ? join(mount.folder, use.subPath ?? '') : value;
-  };
-  return Object.fromEntries(env.map(({ name, value = '' }) => [name, localise(value)]));
 }
 
 /** As the kubelet does before any shell sees a word: `$(NAME)` is replaced, and `$$` becomes `$`. */
@@ -48,13 +42,18 @@ async function isOverfull({ folder, readOnly, volume }: Mount): Promise<boolean>
 export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
   const { layout } = run.machine.world;
   const [container = { name: '' }] = run.pod.spec.containers;
-  const variables = variablesOf(container, mounts);
+  const local = new CopyContainer(run, mounts);
+  const variables = await local.variables();
   const command = [...(container.command ?? []), ...(container.args ?? [])].map((word) =>
     expand(word, variables),
   );
   if (command[1] === '-c') command[2] = PRETEND_CHOWN + command[2];
   const env = { PATH: environmentOf(layout).PATH, ...variables };
-  const child = spawnTethered(command, 'pipe', { env, cwd: layout.root });
+  const child = spawnTethered(
+    mounts.some(({ isDenied }) => isDenied) ? DENIED : [...local.asUser, ...command],
+    'pipe',
+    { env, cwd: local.folder },
+  );
   for (const output of [child.stdout, child.stderr]) {
     output?.setEncoding('utf8').on('data', (text: string) => run.log.write(text));
   }
@@ -64,6 +63,8 @@ export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
   run.announce('Started', 'Started container');
   await run.report({ is: 'running', ready: true });
   const [exitCode] = await closed;
+  run.history.message = local.message;
+  rmSync(local.folder, { recursive: true, force: true, maxRetries: 3 });
   if (exitCode !== 0 || !(await Promise.all(mounts.map(isOverfull))).includes(true)) return exitCode ?? 137;
   run.log.write('write failed: No space left on device (28)\n');
   return RSYNC_IO_ERROR;

@@ -41,7 +41,7 @@ function driversObject({ metadata: { name, uid } }: Node): Draft {
   const drivers = [DISK_DRIVER, FILE_DRIVER].map((driver) => ({
     name: driver,
     nodeID: name,
-    topologyKeys: [ZONE],
+    topologyKeys: driver === DISK_DRIVER ? [ZONE] : [],
   }));
   return { kind: 'CSINode', metadata: { name, ownerReferences }, spec: { drivers } };
 }

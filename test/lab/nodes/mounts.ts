@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Pod, PodVolume, Volume } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
-import { FILE_DRIVER, traitsOf } from '../driver/classes.ts';
+import { FILE_DRIVER, isOurDriver, traitsOf } from '../driver/classes.ts';
 import { diskName } from '../driver/disks.ts';
 import type { PodRun } from './pod-run.ts';
 
@@ -13,6 +13,8 @@ export interface Mount {
   folder: string;
   readOnly: boolean;
   linesWritten: number;
+  /** SELinux keeps the pod from the files. */
+  isDenied: boolean;
 }
 
 function inUseName({ spec: { csi } }: Volume): string | undefined {
@@ -79,6 +81,7 @@ export class PodMounts {
     const volume = await this.boundVolume(claim);
     if (!volume) return;
     await this.awaitAttachment(volume);
+    await this.awaitDriver(volume);
     if (run.mustEnd) return;
     const folder = run.machine.world.disks.folder(diskName(volume));
     const readOnly = podVolumes.every(
@@ -89,7 +92,14 @@ export class PodMounts {
       usesOf(run.pod, name).map(({ subPath }) => subPath ?? ''),
     );
     for (const subPath of subPaths) ensurePath(join(folder, subPath));
-    const mount = { volume, names: podVolumes.map(({ name }) => name), folder, readOnly, linesWritten: 0 };
+    const mount = {
+      volume,
+      names: podVolumes.map(({ name }) => name),
+      folder,
+      readOnly,
+      linesWritten: 0,
+      isDenied: this.label(volume, podVolumes),
+    };
     this.mounted.push(mount);
     this.record('mount', mount);
   }
@@ -123,6 +133,40 @@ export class PodMounts {
     this.held.add(name);
     const attached = () => machine.world.nodes.get(machine.name)?.status?.volumesAttached;
     await this.run.until(() => use.reported && attached()?.some((one) => one.name === name));
+  }
+
+  /** Holds the pod back on a node without the driver, and while a volume that allows one mount has it. */
+  private async awaitDriver(volume: Volume): Promise<void> {
+    const { run } = this;
+    const { world, name: node } = run.machine;
+    const driver = volume.spec.csi?.driver;
+    const obstacle = () => {
+      if (isOurDriver(driver) && !world.drivers.get(node)?.spec.drivers?.some(({ name }) => name === driver))
+        return `driver name ${driver} not found in the list of registered CSI drivers`;
+      return traitsOf(volume).mounts === 'one' && world.disks.isMounted(diskName(volume))
+        ? 'device already mounted'
+        : undefined;
+    };
+    if (obstacle())
+      run.warn(
+        'FailedMount',
+        `MountVolume.SetUp failed for volume "${volume.metadata.name}" : ${obstacle()}`,
+      );
+    while (!run.mustEnd && obstacle()) await run.until(() => !obstacle(), 200);
+  }
+
+  /**
+   * On a node with SELinux, gives the files the pod's level unless the volume is read-only; a pod that names no level
+   * has one of its own. Returns whether the files are left with another level.
+   */
+  private label(volume: Volume, podVolumes: PodVolume[]): boolean {
+    const { machine, pod } = this.run;
+    const { disks, nodes } = machine.world;
+    if (!nodes.get(machine.name)?.status?.nodeInfo?.osImage?.startsWith('Bottlerocket')) return false;
+    const level = pod.spec.securityContext?.seLinuxOptions?.level ?? `${pod.metadata.uid}`;
+    if (podVolumes.some(({ persistentVolumeClaim }) => !persistentVolumeClaim?.readOnly))
+      disks.levels.set(diskName(volume), level);
+    return (disks.levels.get(diskName(volume)) ?? level) !== level;
   }
 
   private unmount(mount: Mount): void {

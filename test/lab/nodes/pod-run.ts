@@ -9,22 +9,27 @@ import { statusOf, type History, type Stage } from './pod-status.ts';
 
 let podsAccepted = 0;
 
-function nextAddress(): string {
+/** A copy pod really listens, so its address is on loopback. */
+function nextAddress({ metadata }: Pod): string {
   const index = podsAccepted++;
-  return `10.244.${Math.floor(index / 250) % 250}.${(index % 250) + 1}`;
+  const network =
+    metadata.labels?.['app.kubernetes.io/component'] === 'copy' ? `127.${(process.pid % 250) + 1}` : '10.244';
+  return `${network}.${Math.floor(index / 250) % 250}.${(index % 250) + 1}`;
 }
 
 /** One pod on its node: what the node has heard of it, and how it answers. */
 export class PodRun {
   gone = false;
-  readonly history: History = { acceptedAt: timestamp(), restarts: 0, address: nextAddress() };
+  readonly history: History;
   private lastWarning?: string;
 
   constructor(
     readonly machine: Machine,
     public pod: Pod,
     readonly log: PodLog,
-  ) {}
+  ) {
+    this.history = { acceptedAt: timestamp(), restarts: 0, address: nextAddress(pod) };
+  }
 
   /** Whether someone, such as a test that stages an eviction, has given the pod a terminal phase. */
   get isFinished(): boolean {

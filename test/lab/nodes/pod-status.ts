@@ -13,15 +13,17 @@ export interface History {
   startedAt?: string;
   restarts: number;
   address: string;
+  /** What the container wrote to its termination log. */
+  message?: string;
 }
 
 type Status = NonNullable<Pod['status']>;
 type ContainerStatus = NonNullable<Status['containerStatuses']>[number];
 
-function terminated(exitCode: number, { startedAt }: History): ContainerStatus['state'] {
+function terminated(exitCode: number, { startedAt, message }: History): ContainerStatus['state'] {
   if (!startedAt) return { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown' } };
   const reason = exitCode === 0 ? 'Completed' : 'Error';
-  return { terminated: { exitCode, reason, startedAt, finishedAt: timestamp() } };
+  return { terminated: { exitCode, reason, message, startedAt, finishedAt: timestamp() } };
 }
 
 function containerStatus({ name, image = '' }: Container, stage: Stage, history: History): ContainerStatus {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { ZONE } from '../../lab/driver/classes.ts';
 import {
   audit,
   bound,
@@ -457,6 +458,38 @@ const CASES = {
       [pod('p', ['data'], { nodeName: undefined }), bound('data', {}, pinned('gone'))],
       { 'error node-unavailable': 'kubectl get nodes' },
     ],
+    ...[
+      ['zone', 'b', 'kubectl storage move pvc/data -n shop --zone b'],
+      ['node', 'a', 'kubectl storage move pvc/data -n shop --node there'],
+    ].map(([place, zone, command]) => [
+      `a pod that must run in another ${place} than its volume`,
+      [
+        pod('p', ['data'], { nodeName: undefined, nodeSelector: { wanted: 'yes' } }),
+        bound(
+          'data',
+          {},
+          {
+            nodeAffinity: {
+              required: {
+                nodeSelectorTerms: [
+                  { matchFields: [{ key: 'metadata.name', operator: 'In', values: ['here'] }] },
+                ],
+              },
+            },
+          },
+        ),
+        ...[
+          ['here', { [ZONE]: 'a' }],
+          ['there', { [ZONE]: zone, wanted: 'yes' }],
+        ].map(([name, labels]) => ({
+          kind: 'Node',
+          metadata: { name, labels },
+          spec: {},
+          status: { conditions: [{ type: 'Ready', status: 'True' }] },
+        })),
+      ],
+      { 'error volume-elsewhere': command },
+    ]),
   ],
   'file ownership': [
     [

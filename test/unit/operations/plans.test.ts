@@ -62,7 +62,11 @@ describe('rename', () => {
     ['error claim-not-bound', ({ claim }) => unbind(claim)],
     ['error being-deleted', deleting('claim')],
     ['error being-deleted', deleting('deployment')],
-    ['error resize-in-progress', ({ claim }) => (claim.spec.resources.requests.storage = '2Gi')],
+    ['warning resize-in-progress', ({ claim }) => (claim.spec.resources.requests.storage = '2Gi')],
+    [
+      'error resize-in-progress',
+      ({ claim }) => (claim.status.conditions = [{ type: 'FileSystemResizePending', status: 'True' }]),
+    ],
     ['error claim-in-use', barePod('home')],
     ['error claim-in-use', barePod('wiki')],
     ['error claim-in-use', undefined, ELSEWHERE],

@@ -12,7 +12,7 @@ function change(volume, from, to) {
 
 function summaryOf(...volumes) {
   const screen = new Screen({ isTTY: true, columns: 80 });
-  const lines = summaryView(screen, { title: 'Rename', status: 'done', volumes, next: [] });
+  const lines = summaryView(screen, { title: 'Rename', status: 'done', volumes, steps: [], next: [] });
   return lines.slice(1).map((line) => stripVTControlCharacters(line).replace(screen.symbols.arrow, '>'));
 }
 

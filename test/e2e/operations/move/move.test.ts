@@ -1,16 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { describe, expect, test } from '../../harness/index.ts';
 import { enforceRestricted, lagsBehindQuota } from '../../support/admission.ts';
 import { exhaustClaimQuota, expectExit, policyOf, PV, PVC, scales } from '../../support/expectations.ts';
 import { appInGit, ownerOf } from '../../support/gitops-owner.ts';
-import { describe, expect, test } from '../../harness/index.ts';
 import {
   CANNOT_COPY,
   expectCopies,
   expectFreshSnapshot,
   expectMoved,
   expectNotMoved,
+  temporaryClaim,
 } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { alterUnnoticeably, describeTree, plantTree } from '../../support/trees.ts';
@@ -37,8 +38,8 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await plantTree(old);
     const command = 'move pvc/app-data --class late --size 100Mi --yes';
     const paused = await runUntil(lab, command, entering('stop'));
-    const { volumeName } = (await lab.api.get(PVC, 'app-data-new')).spec;
-    expect(await describeTree(lab.disk(volumeName))).toEqual(await describeTree(old));
+    const { volumeName } = (await temporaryClaim(lab)).spec;
+    expect(readFileSync(join(lab.disk(volumeName), 'plain'))).toEqual(readFileSync(join(old, 'plain')));
     rmSync(join(old, '-rf'));
     writeFileSync(join(old, 'late'), 'written after the first pass');
     await alterUnnoticeably(old, 'plain');
@@ -59,6 +60,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     });
     expect(stdout).toContain(`kubectl patch pv ${app.volume} `);
     expect(stdout).not.toContain('NEW-VOLUME');
+    expect(stdout).toMatch(/pvc\/app-data: 15 files verified by checksum/);
     expect(expectExit(await lab.storage(command)).stdout).toContain('on class late already');
 
     expect(expectExit(await lab.storage('rollback app-data --yes')).stderr).toContain(
@@ -116,23 +118,28 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await expectOn('standard', undefined);
   });
 
-  test('copies a ReadWriteOncePod claim in the downtime, after its snapshot, to shared storage', async ({
+  test('copies a ReadWriteOncePod claim in the downtime, to shared storage, and then takes its snapshot', async ({
     lab,
   }) => {
     const app = await lab.deployApp({ accessModes: ['ReadWriteOncePod'] });
     const { json } = expectExit(
-      await lab.storage('move deploy/app --class files --access-mode rwx --snapshot --yes -o json'),
+      await lab.storage(
+        'move deploy/app --class files --access-mode rwx --snapshot --verify full --yes -o json',
+      ),
     );
     expect(json.findings.map(({ id }) => id)).toContain('no-first-pass');
     const [volume] = await expectMoved(lab, app, 'files');
     expect(json.volumes[0].after.volume).toBe(`pv/${volume}`);
     expect((await lab.api.get(PV, volume)).spec.accessModes).toEqual(['ReadWriteMany']);
+    expect(json.operations[0].verified).toEqual([
+      { claim: 'pvc/app-data', method: 'asked', compared: 2, files: 2 },
+    ]);
     await expectFreshSnapshot(lab, app.volume);
     const events = lab.ledger(app.volume).filter(({ event }) => event === 'mount' || event === 'snapshot');
     expect(events.map(({ event, workload }) => workload ?? event)).toEqual([
       'Deployment/app',
-      'snapshot',
       'Pod/app-data-copy',
+      'snapshot',
     ]);
   });
 
@@ -180,9 +187,9 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       spec: { ...spec, nfs: { server: '127.0.0.1', path: lab.disk(name) } },
     });
     await lab.api.until(PV, name, ({ status }) => status.phase === 'Available');
-    expect(expectExit(await lab.storage(`move deploy/app --class ${className} --yes`), 1).stderr).toContain(
-      'already holds files',
-    );
+    const { stderr } = expectExit(await lab.storage(`move deploy/app --class ${className} --yes`), 1);
+    expect(stderr).toContain('already holds files');
+    expect(stderr).not.toMatch(/kubectl (delete|patch) pv/);
     expect(readFileSync(join(lab.disk(name), 'theirs'), 'utf8')).toBe('precious');
     await expectNotMoved(lab, app);
   });
@@ -213,19 +220,13 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await expectNotMoved(lab, app);
   });
 
-  test('copies again, and takes another snapshot, when the application ran between two runs', async ({
-    lab,
-  }) => {
+  test('copies again when the application ran between two runs', async ({ lab }) => {
     const app = await lab.deployApp();
-    await (await runUntil(lab, `${MOVE} --snapshot`, deletesOldClaim)).kill();
+    await (await runUntil(lab, MOVE, deletesOldClaim)).kill();
     await scaleApp(lab, 1);
     await scaleApp(lab, 0);
-    const { stdout } = expectExit(await lab.storage('resume app-data --yes'));
+    expectExit(await lab.storage('resume app-data --yes'));
     await expectMoved(lab, app, 'fixed');
-    await expectFreshSnapshot(lab, app.volume);
-    const [stale, fresh] = (await lab.api.list('VolumeSnapshot')).map(({ metadata }) => metadata.name);
-    expect(stdout).toContain(fresh);
-    expect(stdout).not.toContain(stale);
   });
 
   test('does not swap in a first pass when someone has deleted the old claim', async ({ lab }) => {
@@ -261,7 +262,7 @@ describe.concurrent('move refuses', () => {
     { id: 'not-found', flags: '--class fixd', says: 'Did you mean fixed' },
     { id: 'block-mode', app: { block: true } },
     { id: 'quota', prepare: exhaustClaimQuota },
-    { id: 'admission', prepare: enforceRestricted, says: 'enforce=baseline' },
+    { id: 'admission', prepare: enforceRestricted, says: '--copy-as-owner' },
     { id: 'claim-in-use', prepare: bareUser },
     { id: 'access-mode', app: { class: 'files', replicas: 2 }, flags: '--class fixed --access-mode RWOP' },
     { id: 'snapshot-class', flags: '--class fixed --snapshot=standrd', says: 'Did you mean standard' },

@@ -86,6 +86,13 @@ const to = (change) => (w) => {
 };
 
 // Each row: the case, its findings (`!` error, `?` warning, else info), words that they hold, and how it comes about.
+const resizing =
+  (...conditions) =>
+  ({ claim }) => {
+    claim.spec.resources.requests.storage = '2Gi';
+    claim.status.conditions = conditions.map((one) => ({ ...one, status: 'True' }));
+  };
+
 // prettier-ignore
 const CASES = [
   ['a healthy Deployment', '', ''],
@@ -103,7 +110,11 @@ const CASES = [
   ['a claim being deleted', '!being-deleted', 'retain pvc/home -n ci', marked('claim', { deletionTimestamp: NOW })],
   ['a volume being deleted', '!being-deleted', 'pv/disk', marked('volume', { deletionTimestamp: NOW })],
   ['a Deployment being deleted', '!being-deleted', 'retain deploy/app', marked('deployment', { deletionTimestamp: NOW })],
-  ['a resize that was asked for', '!resize-in-progress', '', inClaim({ resources: { requests: { storage: '2Gi' } } })],
+  ['a resize that no driver has taken up', '?resize-in-progress', '', inClaim({ resources: { requests: { storage: '2Gi' } } })],
+  ['a resize that is under way', '!resize-in-progress', '', resizing({ type: 'Resizing', lastTransitionTime: new Date().toISOString() })],
+  ['a resize that has gone on for days', '?resize-in-progress', '', resizing({ type: 'Resizing', lastTransitionTime: '2020-01-01T00:00:00Z' })],
+  ['a resize that the driver refuses', '?resize-in-progress', '', resizing({ type: 'Resizing' }, { type: 'ControllerResizeError' })],
+  ['an annotation that clones', '?provisioning-annotations', 'cloneFromPVC', marked('claim', { annotations: { 'trident.netapp.io/cloneFromPVC': 'seed' } })],
   ['a file system yet to grow', '!resize-in-progress', '', (w) => (w.claim.status.conditions = [{ type: 'FileSystemResizePending', status: 'True' }])],
   ['an operator', '!controller-owned', 'Jenkins', marked('deployment', { ownerReferences: [{ apiVersion: 'x/v1', kind: 'Jenkins', name: 'j', controller: true }] })],
   ['a parked Deployment', '!parked', '', inPod({ schedulingGates: [{ name: 'kubectl-storage.io/parked' }] })],

@@ -6,7 +6,7 @@ export const object = (kind, name, rest = {}, metadata = {}) => ({
   metadata: {
     name,
     uid: `uid-${name}`,
-    ...(/^(Node|PersistentVolume)$/.test(kind) ? {} : { namespace: 'ci' }),
+    ...(/^(Node|Namespace|PersistentVolume)$/.test(kind) ? {} : { namespace: 'ci' }),
     ...metadata,
   },
   ...rest,
@@ -91,7 +91,9 @@ export function planAfter(...changes) {
   for (const change of changes) change(world);
   const objects = {};
   for (const one of world.objects) (objects[one.kind] ??= []).push(one);
-  const whole = new Map(world.objects.map((one) => [`${one.kind}/ci/${one.metadata.name}`, one]));
+  const whole = new Map(
+    world.objects.map((one) => [`${one.kind}/${one.metadata.namespace ?? ''}/${one.metadata.name}`, one]),
+  );
   const state = { namespace: 'ci', objects, whole, unreadable: world.unreadable, missingOwners: [] };
   return plannerOf({ plan: world }).plan(state, world.request, world.inputs);
 }

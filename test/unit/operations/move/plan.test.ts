@@ -1,23 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { planSchema } from '../../../../src/journal/format.ts';
-import { progressOf } from '../../../../src/steps/shared/copy-protocol.ts';
-import { object, planAfter, quota } from '../migrate/world.ts';
+import { BETA_CLASS } from '../../../../src/kube/objects/volumes.ts';
+import { progressOf } from '../../../../src/steps/copying/protocol.ts';
+import { object, quota } from '../migrate/world.ts';
+import { addSet, targeting } from '../world.ts';
+import { hostPath, localTo, onlyOn, planMove } from './world.ts';
 
-function planMove(change = (world) => world, options = {}) {
-  return planAfter((world) => {
-    const target = { kind: 'Deployment', namespace: 'ci', name: 'app' };
-    world.request = { command: 'move', target, className: 'slow', ...options };
-    world.slow = object('StorageClass', 'slow', { reclaimPolicy: 'Delete' });
-    world.add(world.slow);
-  }, change);
-}
-
-const onlyOn = (host) => (world) =>
-  (world.slow.allowedTopologies = [{ matchLabelExpressions: [{ key: 'host', values: [host] }] }]);
-const onHost = (host) => ({
-  nodeSelectorTerms: [{ matchExpressions: [{ key: 'host', operator: 'In', values: [host] }] }],
-});
-const hostPath = ({ volume }) => Object.assign(volume.spec, { csi: undefined, hostPath: { path: '/srv' } });
 const snapshotClass = (name, isDefault) =>
   object(
     'VolumeSnapshotClass',
@@ -25,10 +13,6 @@ const snapshotClass = (name, isDefault) =>
     { driver: 'disks' },
     { annotations: { 'snapshot.storage.kubernetes.io/is-default-class': `${isDefault}` } },
   );
-const passesOf = ({ steps }) => steps.flatMap(({ pass }) => pass ?? []);
-const termsOf = (pod) =>
-  pod.spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms;
-const pinnedTo = (name) => [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }];
 
 describe('findings', () => {
   test('a healthy move has none, and its plan is one that a journal can hold', () => {
@@ -43,14 +27,41 @@ describe('findings', () => {
       'error claim-not-bound',
       ({ claim }) => Object.assign(claim, { status: {}, spec: { storageClassName: 'fast' } }),
     ],
+    ['error no-common-node', onlyOn('c')],
+    ['error no-common-node', undefined, { zone: 'nowhere', size: '2Gi' }],
+    ['error node-unavailable', (world) => (localTo('a')(world), (world.nodes[0].status.conditions = []))],
     [
-      'error no-common-node',
-      (world) => (onlyOn('b')(world), (world.volume.spec.nodeAffinity = { required: onHost('a') })),
+      'error no-class',
+      ({ claim }) => (claim.spec.storageClassName = 'gone'),
+      { className: undefined, size: '2Gi' },
     ],
-    ['error no-common-node', (world) => (onlyOn('b')(world), hostPath(world))],
+    ['error owner-unknown', undefined, { asOwner: true }],
+    ['error cannot-roll', undefined, { rolling: true }],
+    ['info network-copy', (world) => (onlyOn('b')(world), localTo('a')(world))],
+    ['info network-copy', (world) => (onlyOn('b')(world), hostPath(world))],
+    [
+      'warning rollback-needs-node',
+      (world) => (localTo('a')(world), (world.nodes[0].spec.unschedulable = true)),
+    ],
+    ['warning owner-changes', ({ pod }) => (pod.spec.securityContext = { runAsUser: 70 }), { asOwner: true }],
+    [
+      'warning provisioning-annotations',
+      ({ claim }) => (claim.metadata.annotations = { 'nfs.io/storage-path': 'home' }),
+    ],
+    [
+      'warning resize-in-progress',
+      ({ claim }) => (claim.status.conditions = [{ type: 'Resizing', status: 'True' }]),
+    ],
+    [
+      'warning all-replicas-stop',
+      ({ add }) => add(object('PodDisruptionBudget', 'one', { spec: { minAvailable: 1, selector: {} } })),
+    ],
+    [
+      'warning no-first-pass',
+      ({ nodes }) => (nodes[0].status.nodeInfo = { osImage: 'Bottlerocket OS 1.40.0' }),
+    ],
     ['error host-path-unknown', (world) => (hostPath(world), world.remove(world.pod))],
     ['error access-mode', ({ claim }) => (claim.spec.accessModes = ['ReadOnlyMany'])],
-    ['error name-taken', ({ add }) => add(object('PersistentVolumeClaim', 'home-new', { spec: {} }))],
     ['error name-taken', ({ add }) => add(object('Pod', 'home-copy', { spec: {} }))],
     ['error quota', ({ add }) => add(quota('pods', '1', '1'))],
     ['error quota', ({ add }) => add(quota('slow.storageclass.storage.k8s.io/requests.storage', '1Gi', '0'))],
@@ -64,7 +75,6 @@ describe('findings', () => {
     ],
     ['error snapshot-class', ({ unreadable }) => unreadable.push('VolumeSnapshotClass'), { snapshot: 'one' }],
     ['warning no-first-pass', onlyOn('b')],
-    ['warning no-first-pass', ({ nodes }) => (nodes[0].spec.unschedulable = true)],
     [
       'warning source-owned',
       ({ claim }) => (claim.metadata.annotations = { 'meta.helm.sh/release-name': 'wiki' }),
@@ -97,50 +107,76 @@ describe('findings', () => {
   });
 });
 
-describe('the copy pods', () => {
-  test('run beside the application at first, with its placement and secrets but not its fsGroup', () => {
-    const inherited = {
-      tolerations: [{ operator: 'Exists' }],
-      imagePullSecrets: [{ name: 'pull' }],
-      nodeSelector: { host: 'a' },
+describe('the claims', () => {
+  const claimsOf = ({ objects }) => {
+    const temporary = Object.keys(objects).find((key) => key.startsWith('pvc-home-new-'));
+    return {
+      temporary: objects[temporary],
+      successor: objects['pvc-home'],
+      original: objects['pvc-home-original'],
     };
-    const { objects } = planMove(
-      ({ spec }) => Object.assign(spec, inherited, { securityContext: { fsGroup: 7 } }),
-      { image: 'mine:1' },
+  };
+
+  test('of two moves of one claim have different temporary names', () => {
+    const nameAt = (version) =>
+      claimsOf(planMove(({ volume }) => (volume.metadata.resourceVersion = version))).temporary.metadata.name;
+    expect(nameAt('1')).toBe(nameAt('1'));
+    expect(nameAt('1')).not.toBe(nameAt('2'));
+  });
+
+  test('that are created again keep their immutable fields, and the temporary one has none that provisions', () => {
+    const dataSource = { apiGroup: 'volsync.backube', kind: 'ReplicationDestination', name: 'backup' };
+    const annotations = {
+      'trident.netapp.io/importOriginalName': 'old',
+      'team/folder': 'home',
+      'team/key': 'one',
+    };
+    const { temporary, successor, original } = claimsOf(
+      planMove(({ claim, slow }) => {
+        slow.parameters = { pathPattern: '${.PVC.namespace}/${.PVC.annotations.team/folder}' };
+        claim.metadata.annotations = { ...annotations, [BETA_CLASS]: 'fast' };
+        Object.assign(claim.spec, { dataSource, dataSourceRef: dataSource });
+      }),
     );
-    const first = objects['pod-home-copy-first'];
-    expect(first.spec).toMatchObject({ ...inherited, containers: [{ image: 'mine:1' }] });
-    expect(first.spec.securityContext.fsGroup).toBeUndefined();
-    expect(first.metadata.labels['sidecar.istio.io/inject']).toBe('false');
-    expect([termsOf(first), termsOf(objects['pod-home-copy-final'])]).toEqual([pinnedTo('a'), undefined]);
+    expect(temporary.metadata.annotations).toEqual({ 'team/key': 'one' });
+    expect(temporary.spec).not.toHaveProperty('dataSource');
+    for (const [claim, className] of [
+      [successor, 'slow'],
+      [original, 'fast'],
+    ]) {
+      expect(claim.metadata.annotations).toEqual({ ...annotations, [BETA_CLASS]: className });
+      expect(claim.spec).toMatchObject({
+        storageClassName: className,
+        dataSource,
+        dataSourceRef: dataSource,
+      });
+    }
   });
 
-  test('never leave the node whose folder the volume is', () => {
-    expect(termsOf(planMove(hostPath).objects['pod-home-copy-final'])).toEqual(pinnedTo('a'));
+  test('are judged by the old class annotation, which changes in a template too', () => {
+    const { objects } = planMove(
+      (world) => {
+        addSet(world);
+        for (const one of [world.setClaim, world.set.spec.volumeClaimTemplates[0]]) {
+          one.metadata.annotations = { [BETA_CLASS]: 'fast' };
+          one.spec.storageClassName = 'slow';
+        }
+      },
+      targeting('StatefulSet', 'db'),
+    );
+    for (const one of [objects['pvc-data-db-0'], objects['sts-db'].spec.volumeClaimTemplates[0]])
+      expect(one.metadata.annotations[BETA_CLASS]).toBe('slow');
   });
 
-  test('have a new volume made where both the old one and the application can be', () => {
-    const plan = planMove(({ spec, volume, pod, remove }) => {
-      remove(pod);
-      volume.spec.nodeAffinity = { required: onHost('a') };
-      spec.affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: onHost('b') } };
+  test('keep their class without --class, and move though they ask for the size that they never got', () => {
+    const plan = planMove(({ claim }) => (claim.spec.resources.requests.storage = '2Gi'), {
+      className: undefined,
+      size: '2Gi',
     });
-    expect(passesOf(plan)).toEqual(['trial', 'final']);
-    expect(termsOf(plan.objects['pod-home-copy-trial'])).toMatchObject([
-      { matchExpressions: [{ values: ['b'] }, { values: ['a'] }] },
-    ]);
-  });
-
-  test('have limits only where a quota demands them', () => {
-    const limitsOf = (plan) => plan.objects['pod-home-copy-final'].spec.containers[0].resources.limits;
-    expect(limitsOf(planMove())).toBeUndefined();
-    expect(
-      limitsOf(
-        planMove(({ add }) =>
-          add(object('ResourceQuota', 'q', { spec: { hard: { 'limits.memory': '9Gi' } } })),
-        ),
-      ),
-    ).toBeDefined();
+    expect(claimsOf(plan).successor.spec).toMatchObject({
+      storageClassName: 'fast',
+      resources: { requests: { storage: '2Gi' } },
+    });
   });
 });
 
@@ -148,6 +184,7 @@ test.for([
   ['progress: 0 of 0 in 0', '[                    ] 0B of 0B'],
   ['progress: 268435456 of 1073741824 in 4', '[=====               ] 256Mi of 1Gi, 64Mi/s, 12s left'],
   ['progress: 2048 of 1024 in 2', '[====================] 2Ki of 2Ki, 1Ki/s, 0s left'],
+  ['progress: compared 5 of 20', 'comparing checksums: 5 of 20 files'],
   ['rsync: "progress: 1 of 2 in 3" failed', undefined],
 ])('the log line %s is shown as %s', ([line, bar]) => {
   expect(progressOf(line)).toBe(bar);

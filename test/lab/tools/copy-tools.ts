@@ -1,12 +1,16 @@
-import { mkdir, readdir, rm } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { cached, execute, findProgram, writeLauncher } from './programs.ts';
 
-const PROGRAMS = ['rsync', 'getfacl', 'setfacl', 'getfattr', 'setfattr'];
-const PACKAGES = ['rsync', 'acl', 'attr'];
+const PROGRAMS = ['rsync', 'stunnel', 'busybox', 'getfacl', 'setfacl', 'getfattr', 'setfattr'];
+const PACKAGES = ['rsync', 'stunnel4', 'busybox', 'acl', 'attr'];
+const UNPACKED = '.copy-tools';
 
 async function isUsable(name: string): Promise<boolean> {
-  const file = findProgram(name);
+  // What an earlier call has provided may be in a folder that only this user can enter.
+  const path = process.env.PATH?.split(delimiter).filter((folder) => !existsSync(join(folder, UNPACKED)));
+  const file = findProgram(name, path?.join(delimiter));
   if (!file || name !== 'rsync') return file !== undefined;
   return /(?<!no )ACLs/.test((await execute(file, ['--version'])).stdout);
 }
@@ -27,13 +31,19 @@ async function unpackPackages(folder: string): Promise<void> {
   await rm(work, { recursive: true });
 }
 
-/** Adds to `bin` what PATH lacks of an rsync that keeps ACLs, and the tools that show ACLs and attributes. */
-export async function provideRsync(bin: string): Promise<void> {
+/** Adds to `bin` what PATH lacks of the copy images' programs, and of the tools that show ACLs and attributes. */
+export async function provideCopyTools(bin: string): Promise<void> {
   const usable = await Promise.all(PROGRAMS.map(isUsable));
   const missing = PROGRAMS.filter((_, index) => !usable[index]);
   if (missing.length === 0) return;
   try {
-    const root = await cached('rsync', unpackPackages);
+    const root = join(bin, UNPACKED);
+    // A copy, so that a pod that runs as another user can read it.
+    if (!existsSync(root)) {
+      await mkdir(bin, { recursive: true });
+      await execute('cp', ['-R', await cached('copy-tools', unpackPackages), root]);
+      await chmod(root, 0o755);
+    }
     const triplet = `${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
     const libraries = ['usr/lib', 'lib'].map((folder) => join(root, folder, triplet)).join(delimiter);
     for (const name of missing) {

@@ -1,0 +1,133 @@
+import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
+import { UsageError } from '../../messages/errors.ts';
+import { textAt } from '../../plumbing/json.ts';
+import { RESOURCES, type MoveRequest } from './request.ts';
+
+type Resource = (typeof RESOURCES)[number];
+type Resources = NonNullable<MoveRequest['resources']>;
+
+/**
+ * A limit is set only where the namespace demands one, or would give its own. Memory grows with the largest folder
+ * and the number of hard links, and scratch space with the number of files.
+ */
+const WANTED: Record<Resource, { request: string; limit: string; leastLimit: string }> = {
+  cpu: { request: '100m', limit: '2', leastLimit: '500m' },
+  memory: { request: '128Mi', limit: '4Gi', leastLimit: '1Gi' },
+  'ephemeral-storage': { request: '0', limit: '20Gi', leastLimit: '1Gi' },
+};
+
+/** Parses `--copy-resources`. A name without `requests.` or `limits.` sets both. */
+export function parseResources(text: string): Resources {
+  const parsed: Required<Resources> = { requests: {}, limits: {} };
+  for (const entry of text.split(',')) {
+    const [, field, name, amount = ''] =
+      /^\s*(?:(requests|limits)\.)?([\w-]+)\s*=\s*(\S+)\s*$/.exec(entry) ?? [];
+    const resource = RESOURCES.find((one) => one === name);
+    const least = resource === 'cpu' ? 0.001 : quantity('1M');
+    if (!resource || !(quantity(amount) >= least && Number.isSafeInteger(Math.ceil(quantity(amount)))))
+      throw new UsageError(
+        `--copy-resources has ${JSON.stringify(entry)}, which is not an amount of ${RESOURCES.join(', ')}.`,
+        ['Write it like cpu=500m,memory=2Gi or requests.cpu=1,limits.memory=8Gi.'],
+      );
+    if (field !== 'limits') parsed.requests[resource] = amount;
+    if (field !== 'requests') parsed.limits[resource] = amount;
+  }
+  const inverted = RESOURCES.find(
+    (one) => quantity(parsed.requests[one]) > quantity(parsed.limits[one] ?? '1E'),
+  );
+  if (inverted)
+    throw new UsageError(`--copy-resources requests more ${inverted} than its limit.`, ['Raise the limit.']);
+  return parsed;
+}
+
+/** What the namespace's LimitRanges and quotas allow each of this many pods. */
+function boundsOf(state: ClusterState, resource: Resource, pods: number) {
+  const ranges = all(state, 'LimitRange')
+    .flatMap(({ spec }) => spec.limits)
+    .filter(({ type }) => type === 'Container' || type === 'Pod');
+  const ofRanges = (field: string): number[] =>
+    ranges.flatMap((range) => textAt(range, [field, resource]) ?? []).map(quantity);
+  const roomFor = (...names: string[]): number[] =>
+    all(state, 'ResourceQuota').flatMap(({ spec, status }) =>
+      names
+        .filter((one) => spec.hard?.[one])
+        .map((one) => (quantity(spec.hard?.[one]) - quantity(status?.used?.[one])) / pods),
+    );
+  const [max, ratios, room] = [
+    ofRanges('max'),
+    ofRanges('maxLimitRequestRatio'),
+    roomFor(`limits.${resource}`),
+  ];
+  const requestRoom = roomFor(resource, `requests.${resource}`);
+  // With no room at all, the `quota` check says so.
+  const isRoom = (amount: number): boolean => amount > 0;
+  return {
+    min: Math.max(0, ...ofRanges('min')),
+    max: Math.min(...max, ...room.filter(isRoom)),
+    maxRequest: Math.min(...requestRoom.filter(isRoom)),
+    ratio: Math.min(...ratios),
+    byDefault: Math.max(0, ...ofRanges('default')),
+    needsLimit: [...max, ...ratios, ...room, ...ofRanges('default')].length > 0,
+    needsRequest: [...requestRoom, ...ofRanges('min')].length > 0,
+  };
+}
+
+function written(resource: Resource, amount: number): string {
+  if (resource === 'cpu') return `${Math.round(amount * 1000)}m`;
+  return amount % 2 ** 20 === 0 ? `${amount / 2 ** 20}Mi` : `${amount}`;
+}
+
+function amountsOf(
+  state: ClusterState,
+  resource: Resource,
+  pods: number,
+  asked: Resources,
+): { request?: string; limit?: string } {
+  const { min, max, maxRequest, ratio, byDefault, needsLimit, needsRequest } = boundsOf(
+    state,
+    resource,
+    pods,
+  );
+  const [askedRequest, askedLimit, wanted] = [
+    asked.requests?.[resource],
+    asked.limits?.[resource],
+    WANTED[resource],
+  ];
+  const whole = (round: (value: number) => number, amount: number): number =>
+    resource === 'cpu' ? round(Number((amount * 1000).toFixed(6))) / 1000 : round(amount);
+  const leastRequest = Math.max(
+    min,
+    askedRequest ? quantity(askedRequest) : Math.min(quantity(wanted.request), maxRequest),
+  );
+  // Under a ratio, a higher limit would take a request that a busy node cannot meet.
+  const withinRatio = Math.max(quantity(wanted.leastLimit), leastRequest * ratio || 0);
+  const generous = Math.min(
+    Math.max(quantity(wanted.limit), byDefault),
+    Number.isFinite(ratio) ? withinRatio : Infinity,
+    maxRequest * ratio,
+  );
+  const limit = askedLimit
+    ? quantity(askedLimit)
+    : whole(Math.floor, Math.max(min, Math.min(max, Math.max(generous, leastRequest))));
+  const hasLimit = needsLimit || askedLimit !== undefined;
+  const request = hasLimit
+    ? Math.min(limit, whole(Math.ceil, Math.max(leastRequest, limit / ratio)))
+    : whole(Math.floor, leastRequest);
+  return {
+    request:
+      askedRequest ?? (request > 0 || hasLimit || needsRequest ? written(resource, request) : undefined),
+    limit: askedLimit ?? (needsLimit ? written(resource, limit) : undefined),
+  };
+}
+
+/** The resources of a copy pod: those that were asked for, and otherwise ones that the namespace admits. */
+export function copyResources(state: ClusterState, podsAtOnce: number, asked: Resources = {}): Resources {
+  const resources: Resources = {};
+  for (const resource of RESOURCES) {
+    const { request, limit } = amountsOf(state, resource, podsAtOnce, asked);
+    if (request) (resources.requests ??= {})[resource] = request;
+    if (limit) (resources.limits ??= {})[resource] = limit;
+  }
+  return resources;
+}

@@ -1,0 +1,55 @@
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { selects } from '../../kube/objects/selectors.ts';
+import type { Node, StorageClass } from '../../kube/objects/types.ts';
+
+/**
+ * Where a class's volumes can be mounted. Two nodes with the same answer can mount the same volumes; one with no
+ * answer can mount none.
+ */
+export type Topology = (node: Node) => string | undefined;
+
+function offers(storageClass: StorageClass | undefined, { metadata }: Node): boolean {
+  const terms = storageClass?.allowedTopologies ?? [];
+  const isMet = ({ matchLabelExpressions = [] }: (typeof terms)[number]): boolean =>
+    selects(
+      { matchExpressions: matchLabelExpressions.map((one) => ({ ...one, operator: 'In' })) },
+      metadata.labels,
+    );
+  return terms.length === 0 || terms.some(isMet);
+}
+
+export function bindsLate(storageClass: StorageClass | undefined): boolean {
+  return storageClass?.volumeBindingMode === 'WaitForFirstConsumer';
+}
+
+/** By node, the topology keys of a CSI driver that the node has. Empty for any other provisioner. */
+export function nodesWithDriver(state: ClusterState, driver: string | undefined): Map<string, string[]> {
+  return new Map(
+    all(state, 'CSINode').flatMap(({ metadata, spec }) =>
+      (spec.drivers ?? [])
+        .filter(({ name }) => name === driver)
+        .map(({ topologyKeys }) => [metadata.name, topologyKeys ?? []] as const),
+    ),
+  );
+}
+
+/** Where nothing says how far a volume reaches, it is taken to be tied to its node. */
+export function topologyOf(state: ClusterState, className: string, isPlaced: boolean): Topology {
+  const storageClass = named(state, 'StorageClass', className);
+  const keysByNode = nodesWithDriver(state, storageClass?.provisioner);
+  const isCsi =
+    keysByNode.size > 0 ||
+    (all(state, 'CSINode').length > 0 && !!named(state, 'CSIDriver', storageClass?.provisioner));
+  const isAnywhere =
+    storageClass && !bindsLate(storageClass) && !isPlaced && !state.unreadable.includes('CSINode');
+  return (node) => {
+    const { name, labels } = node.metadata;
+    if (!offers(storageClass, node)) return undefined;
+    if (isCsi)
+      return keysByNode
+        .get(name)
+        ?.map((key) => labels?.[key])
+        .join();
+    return isAnywhere ? '' : name;
+  };
+}

@@ -1,0 +1,69 @@
+import { stampOf } from '../../bookkeeping/stamp.ts';
+import { kindName, type Ref } from '../../kube/objects/kinds.ts';
+import { mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { observePod, usesDisk, type Disk } from '../../kube/objects/release.ts';
+import type { Pod } from '../../kube/objects/types.ts';
+import { RollbackRequired } from '../../messages/errors.ts';
+import type { StepContext } from '../step.ts';
+import { NotBeside } from './pod-watch.ts';
+import { removeCopyPods, runCopyPods, type CopyPods } from './run-pods.ts';
+
+const COLD_QUESTION =
+  'Go on without a first pass? All the data is then copied while the application is down.';
+
+/** A copy pod that kept the volume attached to the old node would keep the application from starting. */
+class ApplicationMoved extends Error {}
+
+interface FirstPass extends CopyPods {
+  from: Ref<'PersistentVolumeClaim'>;
+  disk: Disk;
+  /** The volume can be mounted on one node only, so the pod that reads it follows the application. */
+  followsApplication?: boolean;
+}
+
+function applicationPods({ disk }: FirstPass, { cluster, namespace, stamp }: StepContext): Pod[] {
+  return cluster
+    .informer('Pod', namespace)
+    .items.filter(
+      (pod) =>
+        pod.spec.nodeName &&
+        usesDisk(disk, observePod(pod)) &&
+        mayHoldVolumes(pod) &&
+        !stampOf(pod, stamp)?.made,
+    );
+}
+
+/** Resolves to the application's node once it has the volume there; undefined if no pod wants the volume. */
+async function nodeOfApplication(step: FirstPass, context: StepContext): Promise<string | undefined> {
+  const informers = [context.cluster.informer('Pod', context.namespace)];
+  const nodes = (): Set<string | undefined> =>
+    new Set(applicationPods(step, context).map(({ spec }) => spec.nodeName));
+  const outstanding = (): string | undefined =>
+    nodes().size > 1 ? 'the application is moving to another node' : undefined;
+  await context.until({ informers, outstanding });
+  return [...nodes()][0];
+}
+
+async function runBeside(step: FirstPass, context: StepContext): Promise<void> {
+  const node = step.followsApplication ? await nodeOfApplication(step, context) : undefined;
+  const guard = (): void => {
+    if (step.followsApplication && applicationPods(step, context).some(({ spec }) => spec.nodeName !== node))
+      throw new ApplicationMoved();
+  };
+  const what = `The first copy of ${kindName(step.from)}`;
+  await runCopyPods(step, { what, guard, beside: { node, volume: step.disk.volume } }, context);
+}
+
+/** Copies beside the application. If that cannot be done, asks whether to leave it all to the final pass. */
+export async function firstPass(step: FirstPass, context: StepContext): Promise<void> {
+  const hindrance = await runBeside(step, context).catch((error: unknown) => {
+    if (error instanceof ApplicationMoved || error instanceof NotBeside) return error;
+    throw error;
+  });
+  await removeCopyPods(step, context);
+  if (hindrance instanceof ApplicationMoved) return firstPass(step, context);
+  if (!hindrance) return;
+  const message = `${kindName(step.from)} cannot be copied while it is in use`;
+  context.notice(`${message}: ${hindrance.message}`, ['Next time, --cold saves this wait.']);
+  if (!(await context.ask(COLD_QUESTION))) throw new RollbackRequired(`${message}.`);
+}

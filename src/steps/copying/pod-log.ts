@@ -1,0 +1,40 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import type { Ref } from '../../kube/objects/kinds.ts';
+import { withGutter } from '../../messages/gutter.ts';
+import type { StepContext } from '../step.ts';
+import { COPY_CONTAINER, PROGRESS_PREFIX, progressOf } from './protocol.ts';
+
+const PLAIN_LINE_EVERY_MS = 30_000;
+const RECONNECT_MS = 1000;
+const LOG_LINES_SHOWN = 10;
+
+/** Best effort: the copy goes on if its log cannot be read. */
+export async function showProgress(
+  pod: Ref<'Pod'>,
+  context: StepContext,
+  signal: AbortSignal,
+): Promise<void> {
+  let plainAt = Date.now();
+  while (!signal.aborted) {
+    try {
+      for await (const line of context.cluster.followLog(pod, COPY_CONTAINER, signal)) {
+        const text = progressOf(line);
+        if (text === undefined || signal.aborted) continue;
+        const isDue = Date.now() - plainAt >= PLAIN_LINE_EVERY_MS;
+        if (isDue) plainAt = Date.now();
+        context.report(text, !isDue);
+      }
+    } catch {
+      if (!signal.aborted) context.report('copying; its log cannot be read just now', true);
+    }
+    await pause(RECONNECT_MS, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+export async function lastLogLines(pod: Ref<'Pod'>, { cluster }: StepContext): Promise<string[]> {
+  const log = await cluster
+    .logTail(pod, { container: COPY_CONTAINER, tailLines: LOG_LINES_SHOWN })
+    .catch(() => '');
+  const lines = log.split('\n').filter((line) => line !== '' && !line.startsWith(PROGRESS_PREFIX));
+  return lines.length > 0 ? ['Its last log lines:', ...lines.map(withGutter)] : [];
+}

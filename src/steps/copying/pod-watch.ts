@@ -1,0 +1,131 @@
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { diagnose, listEvents, whyNotReady } from '../../kube/client/diagnosis.ts';
+import { gaveUp, TimedOut } from '../../kube/client/until.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { isFinished, isReady } from '../../kube/objects/pods.ts';
+import { outOfServiceCommand } from '../../kube/objects/release.ts';
+import type { ContainerState, KubeObject, Pod } from '../../kube/objects/types.ts';
+import { Failure, RollbackRequired } from '../../messages/errors.ts';
+import { endsInTime } from '../shared/backoff.ts';
+import type { StepContext } from '../step.ts';
+import { COPY_CONTAINER } from './protocol.ts';
+
+const WILL_NOT_START = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+/** The kubelet tries a failed mount again, so its first failures may not last. */
+const MOUNT_GRACE_MS = 20_000;
+const EVENTS_EVERY_MS = 2000;
+
+/** The pod cannot run beside the application. The message is the cause, as the cluster gives it. */
+export class NotBeside extends Error {}
+
+/** The state of the copy container only, since an injected sidecar may never exit. */
+export function stateOf(pod: Pod | undefined): ContainerState | undefined {
+  return pod?.status?.containerStatuses?.find(({ name }) => name === COPY_CONTAINER)?.state;
+}
+
+export function nodeDownAdvice(node: string): string[] {
+  return [`Bring ${node} back. Or power it off, and then say so:`, outOfServiceCommand(node)];
+}
+
+/** One run of a copy pod, as the watch reports it. */
+export class PodWatch {
+  private last: Pod | undefined;
+
+  /** `guard` is called whenever a pod or node changes. It throws to abort the copy. */
+  constructor(
+    private readonly created: KubeObject,
+    private readonly context: StepContext,
+    private readonly guard?: () => void,
+  ) {}
+
+  get address(): string | undefined {
+    return this.last?.status?.podIP;
+  }
+
+  get ending(): ContainerState['terminated'] {
+    return stateOf(this.last)?.terminated;
+  }
+
+  /** `volumeInUse` is the volume that the application has mounted too, which some drivers refuse. */
+  async started(volumeInUse?: string): Promise<void> {
+    const giveUpAt = Date.now() + this.context.timeoutMs;
+    let waitMs = volumeInUse ? MOUNT_GRACE_MS : Infinity;
+    while (
+      !(await endsInTime(this.until(Math.min(waitMs, giveUpAt - Date.now()), () => this.whyNotStarted())))
+    ) {
+      const refusal = volumeInUse && (await this.refusalOf(volumeInUse));
+      if (refusal) throw new NotBeside(refusal);
+      if (this.isUnpullable)
+        throw await this.notStarted(`${this.trouble}.`, 'Pass --image with one that the node can pull.');
+      if (Date.now() >= giveUpAt)
+        throw await this.notStarted(gaveUp(this.context.timeoutMs, { what: this.trouble }).message);
+      waitMs = EVENTS_EVERY_MS;
+    }
+  }
+
+  /** A copy takes as long as its data needs. */
+  ended(): Promise<void> {
+    return this.until(Infinity, () => (this.ending ? undefined : 'the copy is running'));
+  }
+
+  /** Throws if the pod or its node is gone. */
+  assertAlive(): void {
+    const { name, namespace, uid } = this.created.metadata;
+    const found = this.context.cluster.informer('Pod', namespace).find(name);
+    const pod = found?.metadata.uid === uid ? found : undefined;
+    // The watch may not have reported a new pod yet, so absence counts only after presence.
+    const isLost = pod ? (pod.metadata.deletionTimestamp ?? isFinished(pod)) : this.last;
+    if (isLost && !stateOf(pod)?.terminated)
+      throw new RollbackRequired(
+        `${kindName(this.created)} was deleted or evicted before it had finished. ${pod?.status?.message ?? ''}`.trim(),
+      );
+    this.last = pod;
+    const node = this.context.cluster.informer('Node').find(pod?.spec.nodeName ?? '');
+    // A rollback would have to wait for that node too, so the choice is left to the user.
+    if (node && !isReady(node) && !this.ending)
+      throw new Failure(
+        `${kindName(node)}, which runs ${kindName(this.created)}, is not Ready.`,
+        nodeDownAdvice(node.metadata.name),
+      );
+  }
+
+  private get trouble(): string {
+    return `${kindName(this.created)} has not started${this.last ? `: ${whyNotReady(this.last)}` : ''}`;
+  }
+
+  private get isUnpullable(): boolean {
+    return WILL_NOT_START.includes(stateOf(this.last)?.waiting?.reason ?? '');
+  }
+
+  private whyNotStarted(): string | undefined {
+    if (this.ending ?? (stateOf(this.last)?.running && this.address)) return undefined;
+    if (this.isUnpullable) throw new TimedOut(this.trouble);
+    return this.trouble;
+  }
+
+  private async notStarted(message: string, ...next: string[]): Promise<Failure> {
+    return new RollbackRequired(message, [...(await diagnose(this.context.cluster, this.created)), ...next]);
+  }
+
+  private async refusalOf(volume: string): Promise<string | undefined> {
+    const unscheduled = this.last?.status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
+    if (unscheduled) return unscheduled.message ?? 'its node has no room';
+    const events = await ignoreStatus([403], listEvents(this.context.cluster, this.created));
+    return events?.findLast(
+      ({ reason = '', message }) => /^Failed(Mount|Attach)/.test(reason) && message?.includes(volume),
+    )?.message;
+  }
+
+  private until(timeoutMs: number, outstanding: () => string | undefined): Promise<void> {
+    const { cluster } = this.context;
+    return this.context.until({
+      informers: [cluster.informer('Pod', this.created.metadata.namespace), cluster.informer('Node')],
+      timeoutMs,
+      outstanding: () => {
+        this.guard?.();
+        this.assertAlive();
+        return outstanding();
+      },
+    });
+  }
+}

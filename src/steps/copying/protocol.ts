@@ -1,0 +1,114 @@
+// The contract between the copy pod's script and the step that runs the pod.
+import * as z from 'zod/mini';
+import { formatBytes } from '../../kube/objects/quantity.ts';
+import { formatDuration } from '../../plumbing/duration.ts';
+
+export const COPY_CONTAINER = 'rsync';
+export const DEFAULT_COPY_IMAGE = 'ghcr.io/instrumentisto/rsync-ssh:alpine3.23-r3';
+/** The default image has nothing that could accept a connection. This one has stunnel too. */
+export const NETWORK_COPY_IMAGE = 'quay.io/backube/volsync:0.16.0';
+export const SENDER_PORT = 8873;
+
+/** `trial` mounts only the new volume. `first` runs beside the application, and `final` once it has stopped. */
+export const PASSES = ['trial', 'first', 'final'] as const;
+export type CopyPass = (typeof PASSES)[number];
+
+/** The variables that are known at planning. An empty one is off. */
+export interface PlannedVariables {
+  PASS: CopyPass | 'send';
+  /** The folders of the two volumes, and of the Secret of a copy over the network. */
+  SOURCE: string;
+  TARGET: string;
+  KEYS: string;
+  /** The file that the final pass writes its `CopyResult` to. */
+  RESULT: string;
+  /** The size of the new volume, if the data may not fit. */
+  ROOM_KB: string;
+  VERIFY: 'changed' | 'full';
+  AS_OWNER: 'yes' | '';
+}
+
+/** The variables that the step adds when it creates the pod. The sender also gets its own ADDRESS. */
+export interface RunVariables {
+  /** The name of the folder on the new volume that holds the record of verified files. */
+  RECORD: string;
+  /** The sender's address. */
+  PEER: string;
+  /** The `digest` of an earlier final pass, whose record is gone. */
+  EARLIER: string;
+}
+
+/** The script's own exit statuses; the others are rsync's. */
+export const COPY_EXIT = {
+  noTool: 64,
+  notEmpty: 65,
+  noOwners: 66,
+  tooSmall: 67,
+  differs: 68,
+  emptied: 69,
+  blocked: 70,
+  noTunnel: 71,
+};
+
+const MEANINGS: Record<number, string> = {
+  11: 'writing failed; the new volume may be too small',
+  23: 'some files could not be read, or not be written as they are',
+  24: 'files vanished while they were copied, so something still writes to the old volume',
+  137: 'it was killed, perhaps for lack of memory; see --copy-resources',
+  [COPY_EXIT.noTool]:
+    'the image lacks a tool, or rsync with ACLs and extended attributes; pass another with --image',
+  [COPY_EXIT.noTunnel]:
+    'the image has no stunnel, which a copy over the network needs; pass another with --image',
+  [COPY_EXIT.blocked]: `it cannot reach the pod that reads the old volume; allow TCP port ${SENDER_PORT} between pods with the label app.kubernetes.io/component=copy`,
+  [COPY_EXIT.notEmpty]: 'the new volume already holds files, which a copy would delete',
+  [COPY_EXIT.noOwners]: 'the new volume does not keep owners and modes; choose a class that allows chown',
+  [COPY_EXIT.tooSmall]: 'the data does not fit; pass a larger --size',
+  [COPY_EXIT.differs]: 'the copy differs from the original, even after copying the differences again',
+  [COPY_EXIT.emptied]: 'the old volume was empty, though the first pass found files on it',
+};
+
+export function meaningOfExit(status: number): string {
+  return `${MEANINGS[status] ?? 'see its log'} (exit status ${status})`;
+}
+
+/** `changed`: only files that may have changed since they were verified were read. The others say why all were. */
+const METHODS = ['changed', 'asked', 'file-system', 'listing'] as const;
+
+export const copyResultSchema = z.object({
+  method: z.enum(METHODS),
+  /** How many of the files the final pass compared by checksum. */
+  compared: z.int(),
+  files: z.int(),
+  /** Of the paths, inodes and ctimes on both volumes. */
+  digest: z.optional(z.string().check(z.regex(/^[0-9a-f]{64}$/))),
+});
+export type CopyResult = z.infer<typeof copyResultSchema>;
+
+/** Undefined for the script of format 1, which wrote no result. */
+export function resultOf(terminationMessage = ''): CopyResult | undefined {
+  const [method, compared, files, digest] = terminationMessage.trim().split(' ');
+  return copyResultSchema.safeParse({ method, compared: Number(compared), files: Number(files), digest })
+    .data;
+}
+
+export const PROGRESS_PREFIX = 'progress:';
+const BAR_WIDTH = 20;
+const SECONDS_FOR_A_RATE = 2;
+
+/** A line of the pod's log as a progress bar; undefined for any other line. */
+export function progressOf(line: string): string | undefined {
+  if (line === `${PROGRESS_PREFIX} verifying`) return 'comparing the checksums of all files';
+  if (line === `${PROGRESS_PREFIX} repairing`) return 'copying again what differs';
+  const [, compared, files] = /^progress: compared (\d{1,20}) of (\d{1,20})$/.exec(line) ?? [];
+  if (files) return `comparing checksums: ${compared} of ${files} files`;
+  const match = /^progress: (\d{1,20}) of (\d{1,20}) in (\d{1,9})$/.exec(line);
+  if (!match) return undefined;
+  const [bytes = 0, expected = 0, seconds = 0] = match.slice(1).map(Number);
+  // Files grow while the application runs.
+  const total = Math.max(bytes, expected);
+  const filled = total === 0 ? 0 : Math.floor((BAR_WIDTH * bytes) / total);
+  const bar = `[${'='.repeat(filled).padEnd(BAR_WIDTH)}] ${formatBytes(bytes)} of ${formatBytes(total)}`;
+  if (bytes === 0 || seconds < SECONDS_FOR_A_RATE) return bar;
+  const rate = bytes / seconds;
+  return `${bar}, ${formatBytes(rate)}/s, ${formatDuration(1000 * Math.ceil((total - bytes) / rate))} left`;
+}

@@ -1,0 +1,151 @@
+import * as z from 'zod/mini';
+import { disk, podTarget, statefulSetTarget } from '../bookkeeping/fields.ts';
+import { RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
+import { assertIsTarget, stampOf } from '../bookkeeping/stamp.ts';
+import { ApiError } from '../kube/client/api-error.ts';
+import { gaveUp } from '../kube/client/until.ts';
+import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
+import { HOLD_FINALIZER, isHeld, isUp } from '../kube/objects/pods.ts';
+import type { KubeObject, Pod, StatefulSet } from '../kube/objects/types.ts';
+import { replicaPods } from '../kube/objects/volumes.ts';
+import { isRollingOut } from '../kube/objects/workloads.ts';
+import { Failure } from '../messages/errors.ts';
+import { shell } from '../messages/shell.ts';
+import { releaseReads } from './await-release.ts';
+import { backoffDelays, endsInTime } from './shared/backoff.ts';
+import { defineStep, watching, writing, type ReadContext, type StepContext } from './step.ts';
+
+const evictSchema = z.strictObject({
+  action: z.literal('evict'),
+  workload: statefulSetTarget,
+  pod: podTarget,
+  /** The disks on which the pod must be seen to stop. */
+  disks: z.array(disk),
+});
+type Evict = z.infer<typeof evictSchema>;
+
+const releasePodSchema = z.strictObject({
+  action: z.literal('release-pod'),
+  pod: podTarget,
+  /** The StatefulSet that must not exist, since it would start the next pod before its claims are ready. */
+  without: z.optional(statefulSetTarget),
+});
+
+function setHold({ metadata }: KubeObject, isWanted: boolean): void {
+  const others = metadata.finalizers?.filter((finalizer) => finalizer !== HOLD_FINALIZER) ?? [];
+  // A pod that is being deleted accepts no new finalizer.
+  if (isWanted && !isHeld({ metadata }) && !metadata.deletionTimestamp)
+    metadata.finalizers = [...others, HOLD_FINALIZER];
+  if (!isWanted && isHeld({ metadata })) metadata.finalizers = others;
+}
+
+/** Why the StatefulSet cannot spare one of its pods just now, if it cannot. */
+function whyNotSpared(statefulSet: StatefulSet, find: (name: string) => Pod | undefined): string | undefined {
+  const { metadata, spec, status } = statefulSet;
+  const down = replicaPods(statefulSet).find((name) => !isUp(find(name)));
+  if (down) return `pod/${down} is not Ready`;
+  if (status?.observedGeneration !== metadata.generation || isRollingOut(statefulSet))
+    return `${kindName(statefulSet)} is in a rollout`;
+  const isWarmingUp = spec.minReadySeconds && (status?.availableReplicas ?? 0) < (spec.replicas ?? 1);
+  return isWarmingUp
+    ? `a pod of ${kindName(statefulSet)} has not been Ready for its minReadySeconds`
+    : undefined;
+}
+
+/** Waits until the pod may go. One that is down already takes nothing away. */
+async function awaitTurn({ workload, pod }: Evict, context: StepContext): Promise<void> {
+  const pods = context.cluster.informer('Pod', context.namespace);
+  const sets = context.cluster.informer('StatefulSet', context.namespace);
+  await context.until({
+    informers: [pods, sets],
+    outstanding: () => {
+      if (!isUp(pods.find(pod.name))) return undefined;
+      const statefulSet = sets.find(workload.name);
+      const what = statefulSet
+        ? whyNotSpared(statefulSet, (name) => pods.find(name))
+        : `${kindName(workload)} does not exist`;
+      return what && { what, next: [shell`kubectl rollout status ${kubectlArgs(workload)}`] };
+    },
+  });
+}
+
+/** Whether the pod is down, and nothing will start another. */
+async function staysDown({ workload, pod }: Evict, { cluster, stamp }: ReadContext): Promise<boolean> {
+  const live = await cluster.get(pod);
+  if (live) return live.metadata.deletionTimestamp ? isHeld(live) : stampOf(live, stamp)?.made !== undefined;
+  const statefulSet = await cluster.get(workload);
+  return (
+    !statefulSet ||
+    statefulSet.metadata.deletionTimestamp !== undefined ||
+    !replicaPods(statefulSet).includes(pod.name)
+  );
+}
+
+/** Resolves to why the pod was not evicted, if it was not. */
+async function tryEviction(step: Evict, context: StepContext): Promise<string | undefined> {
+  const { pod } = step;
+  try {
+    // A pod that is left running must not have the hold, or it would not come back after a crash of its node.
+    await context.evict(pod, ({ metadata }) => !metadata.deletionTimestamp, { dryRun: true });
+    await context.change(pod, (draft) => setHold(draft, true));
+    await context.evict(pod, (live) => isHeld(live) && !live.metadata.deletionTimestamp);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    await context.change(pod, (draft) => setHold(draft, draft.metadata.deletionTimestamp !== undefined));
+    if (error.status !== 429) throw error;
+    return `${kindName(pod)} may not be evicted: ${error.message.replace(/\.$/, '')}`;
+  }
+  return (await staysDown(step, context)) ? undefined : `${kindName(pod)} is being replaced`;
+}
+
+/** Takes one replica down through the eviction API, which obeys PodDisruptionBudgets, and keeps it down. */
+export const evict = defineStep(evictSchema, {
+  describe: ({ pod }) => `Evict ${kindName(pod)} once all replicas are Ready, and hold its name`,
+  kubectl: ({ pod }) => {
+    const { name, namespace = '' } = pod;
+    const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
+    return [
+      shell`kubectl patch ${kubectlArgs(pod)} -p ${JSON.stringify({ metadata: { finalizers: [HOLD_FINALIZER] } })}`,
+      shell`kubectl create --raw ${`/api/v1/namespaces/${namespace}/pods/${name}/eviction`} -f - <<<${eviction}`,
+    ];
+  },
+  writes: ({ pod }) => [writing('patch', pod), { ...writing('create', pod), subresource: 'eviction' }],
+  reads: (_, namespace) => [...watching(['StatefulSet'], namespace), ...releaseReads(namespace)],
+  disks: ({ disks }) => disks,
+  isDone: staysDown,
+  preview: (_, draft) => setHold(draft, true),
+  scales: true,
+  makesWorkFor: 'release-pod',
+  async run(step, context) {
+    const statefulSet = await context.cluster.get(step.workload);
+    if (statefulSet) assertIsTarget(statefulSet, step.workload, context.stamp);
+    let what = '';
+    for (const timeoutMs of backoffDelays(context.timeoutMs)) {
+      if (await staysDown(step, context)) return;
+      await awaitTurn(step, context);
+      const refusal = await tryEviction(step, context);
+      if (!refusal) return;
+      what = refusal;
+      await endsInTime(context.until({ informers: [], outstanding: () => refusal, timeoutMs }));
+    }
+    throw gaveUp(context.timeoutMs, { what, next: [shell`kubectl get pdb -n ${context.namespace}`] });
+  },
+});
+
+export const releasePod = defineStep(releasePodSchema, {
+  describe: ({ pod }) => `Let go of ${kindName(pod)}`,
+  kubectl: ({ pod }) => [
+    shell`kubectl patch ${kubectlArgs(pod)} -p ${JSON.stringify({ metadata: { '$deleteFromPrimitiveList/finalizers': [HOLD_FINALIZER] } })}`,
+  ],
+  writes: ({ pod }) => [writing('patch', pod)],
+  reads: () => [],
+  async isDone({ pod }, { cluster }) {
+    const live = await cluster.get(pod);
+    return !live || !isHeld(live);
+  },
+  async run({ pod, without }, context) {
+    if (without && (await context.cluster.get(without)))
+      throw new Failure(`Someone has created ${kindName(without)} again.`, [RESUME_TO_REPLAN]);
+    await context.change(pod, (draft) => setHold(draft, false));
+  },
+});

@@ -1,0 +1,103 @@
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test as base } from 'vitest';
+import { resultOf } from '../../src/steps/copying/protocol.ts';
+import { COPY_SCRIPT } from '../../src/steps/copying/script.ts';
+import { describeTree } from '../e2e/support/trees.ts';
+import { PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
+
+/** The magic numbers of ext4, XFS and Btrfs. */
+export const KEEPS_CTIME = [0xef53, 0x58465342, 0x9123683e].includes(fs.statfsSync(tmpdir()).type);
+export const RECORD = '.record';
+let senders = 0;
+
+/** The two volumes of a copy, as folders, and the pods' script on them. */
+export class CopyDisks {
+  running = new Set();
+
+  constructor(parent = tmpdir()) {
+    this.root = fs.mkdtempSync(join(parent, 'copy of-'));
+    fs.chmodSync(this.root, 0o777);
+    [this.source, this.target, this.keys] = ['source', 'target', 'keys'].map((name) => join(this.root, name));
+    for (const folder of [this.source, this.target, this.keys]) fs.mkdirSync(folder);
+    fs.writeFileSync(join(this.keys, 'key'), `copy:${randomBytes(32).toString('hex')}\n`);
+  }
+
+  /** `through` is a command to run the shell with, and `before` is put before the script. `channel` is its file descriptor 3. The rest are variables. */
+  start(
+    PASS,
+    { through = [], shell = ['sh'], before = PRETEND_CHOWN, channel = 'ignore', ...variables } = {},
+  ) {
+    const RESULT = join(this.root, 'result');
+    if (PASS === 'final') fs.rmSync(RESULT, { force: true });
+    const env = {
+      ...{
+        PATH: process.env.PATH,
+        PASS,
+        SOURCE: this.source,
+        TARGET: this.target,
+        KEYS: this.keys,
+        RESULT,
+        RECORD,
+      },
+      ...{ ROOM_KB: '', VERIFY: 'changed', AS_OWNER: '', PEER: '', EARLIER: '', ...variables },
+    };
+    const [program, ...args] = [...through, ...shell, '-c', before + COPY_SCRIPT];
+    const child = spawn(program, args, {
+      env,
+      cwd: this.root,
+      detached: true,
+      stdio: ['ignore', 'pipe', 'pipe', channel],
+    });
+    const output = { stdout: '', stderr: '' };
+    for (const name of Object.keys(output)) child[name].on('data', (text) => (output[name] += text));
+    const kill = () => this.running.has(kill) && process.kill(-child.pid, 'SIGKILL');
+    this.running.add(kill);
+    child.on('exit', () => this.running.delete(kill));
+    const ended = once(child, 'close').then(([code]) => {
+      const result =
+        PASS === 'final' && fs.existsSync(RESULT) ? resultOf(fs.readFileSync(RESULT, 'utf8')) : undefined;
+      return { code, ...output, result };
+    });
+    return { child, kill, ended };
+  }
+
+  run(pass, options) {
+    return this.start(pass, options).ended;
+  }
+
+  /** Starts the sender. Returns the options of a pass that can reach the old volume only through it. */
+  send(options) {
+    const ADDRESS = `127.253.${process.pid % 250}.${++senders}`;
+    this.start('send', { ...options, ADDRESS });
+    return { PEER: ADDRESS, SOURCE: '/nowhere' };
+  }
+
+  /** The record takes only files whose ctime is two seconds past. */
+  async age() {
+    const second = Math.floor(Date.now() / 1000);
+    while (Date.now() < (second + 2) * 1000 + 20) await sleep(50);
+  }
+
+  async expectSame() {
+    expect(await describeTree(this.target)).toEqual(await describeTree(this.source));
+  }
+
+  remove() {
+    for (const kill of this.running) kill();
+    fs.rmSync(this.root, { recursive: true, maxRetries: 3 });
+  }
+}
+
+export const test = base.extend<{ disks }>({
+  async disks({ task }, use) {
+    const disks = new CopyDisks();
+    await use(disks);
+    if (task.result?.state !== 'fail' || !process.env.LAB_KEEP) disks.remove();
+  },
+});

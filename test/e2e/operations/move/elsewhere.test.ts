@@ -1,0 +1,87 @@
+import { ZONE } from '../../../lab/driver/classes.ts';
+import { runLine } from '../../harness/doc-commands.ts';
+import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { expectExit } from '../../support/expectations.ts';
+import { appInZoneA, CANNOT_COPY, expectMoved, expectNotMoved, zoneOfVolume } from '../../support/moving.ts';
+import { describeTree, plantTree } from '../../support/trees.ts';
+
+const TO_ZONE_B = 'move pvc/app-data --zone zone-b --yes';
+
+describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
+  test('copies over the network, with a key for each pass that nothing keeps, and rolls back', async ({
+    lab,
+  }) => {
+    const app = await appInZoneA(lab);
+    await plantTree(lab.disk(app.volume));
+    const via = await lab.proxy();
+    const { stdout, stderr } = expectExit(await lab.storage(`${TO_ZONE_B} -v`, { via }));
+    const [volume] = await expectMoved(lab, app, 'late');
+    expect(await zoneOfVolume(lab, volume)).toBe('zone-b');
+    expect(await describeTree(lab.disk(volume))).toEqual(await describeTree(lab.disk(app.volume)));
+    const readers = lab
+      .ledger(app.volume)
+      .filter(({ event, workload }) => event === 'mount' && workload !== 'Deployment/app');
+    expect(readers).toMatchObject(
+      Array(2).fill({ workload: 'Pod/app-data-send', node: 'node-1', readOnly: true }),
+    );
+    const keys = via.writes.flatMap(
+      ({ name, body }) => (name === 'app-data-send' && body?.stringData?.key) || [],
+    );
+    expect(new Set(keys).size).toBe(3);
+    const secrets = (await lab.api.list('Secret')).flatMap(({ data }) =>
+      Object.values(data).map((value) => atob(value)),
+    );
+    const kept = JSON.stringify([stdout, stderr, secrets, await lab.api.list('ConfigMap')]);
+    for (const key of keys) expect(kept).not.toContain(key.trim());
+    expect(expectExit(await lab.storage(TO_ZONE_B)).stdout).toContain(
+      'can be mounted from zone zone-b already',
+    );
+
+    expectExit(await lab.storage('rollback app-data --yes'));
+    await expectNotMoved(lab, app);
+  });
+
+  test('finds a blocked network before the downtime', async ({ lab }) => {
+    const app = await appInZoneA(lab);
+    await lab.api.create({
+      kind: 'NetworkPolicy',
+      metadata: { name: 'deny' },
+      spec: { podSelector: {}, policyTypes: ['Ingress'] },
+    });
+    expect(expectExit(await lab.storage(TO_ZONE_B), 1).stderr).toContain('allow TCP port 8873');
+    await expectNotMoved(lab, app);
+    expect((await lab.api.get('Pod', app.pod.metadata.name)).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test.runIf(FULL_SUITE)('takes a local volume off a cordoned node', async ({ lab }) => {
+    const node = await lab.privateNode();
+    const app = await lab.deployApp({ node, static: 'local' });
+    await lab.api.patch('Node', node.name, { spec: { unschedulable: true } });
+    const { json } = expectExit(
+      await lab.storage('move deploy/app --class late --node node-2 --yes -o json'),
+    );
+    expect(json.findings.map(({ id }) => id)).toEqual(
+      expect.arrayContaining(['network-copy', 'rollback-needs-node']),
+    );
+    const [volume] = await expectMoved(lab, app, 'late');
+    expect(lab.ledger(volume).at(-1)).toMatchObject({ workload: 'Deployment/app', node: 'node-2' });
+  });
+
+  test.runIf(FULL_SUITE)(
+    'is what audit advises for a pod that may not run where its volume is',
+    async ({ lab }) => {
+      const app = await appInZoneA(lab);
+      await lab.api.patch('Deployment', 'app', {
+        spec: { template: { spec: { nodeSelector: { [ZONE]: 'zone-b' } } } },
+      });
+      await lab.api.untilAll('Pod', (pods) => pods.length === 1 && !pods[0].spec.nodeName);
+      const { json } = await lab.storage('audit -o json');
+      const command = json.findings
+        .find(({ id }) => id === 'volume-elsewhere')
+        .fix.split('\n')
+        .at(-1);
+      expect(expectExit(await runLine(lab, `${command} --yes`)).stdout).toContain('1/1 Ready');
+      await expectMoved(lab, app, 'late');
+    },
+  );
+});
