@@ -31,7 +31,7 @@ function usageOfClaims(claims: Claim[]): Usage {
   };
 }
 
-function usageOfPods(pods: PodSpec[]): Usage {
+export function usageOfPods(pods: PodSpec[]): Usage {
   return (resource) => {
     if (resource === 'pods' || resource === 'count/pods') return pods.length;
     const [, field = 'requests', name = resource] = /^(requests|limits)\.(.+)$/.exec(resource) ?? [];

@@ -2,9 +2,10 @@ import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping
 import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
-import { belongsTo, isUp } from '../kube/objects/pods.ts';
+import { belongsTo, isReady, isUp } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
-import type { KubeObject, Workload } from '../kube/objects/types.ts';
+import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
+import type { KubeObject, Volume, Workload } from '../kube/objects/types.ts';
 import { claimNamed, isRunning, isWorkload, mountsDisks, podSpecOf } from '../kube/objects/workloads.ts';
 import { asWarning, error, type Finding } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
@@ -133,6 +134,30 @@ function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Findi
   });
 }
 
+/** A provisioner may have made the new volume elsewhere than it was asked to. */
+function copiesCanRun(state: ClusterState, { steps }: Remainder): Finding[] {
+  const nodes = all(state, 'Node').filter(isReady);
+  return steps.flatMap((step) => {
+    if (step.action !== 'copy' || step.pass !== 'final' || step.sender) return [];
+    const volumes = [step.disk.volume, step.volume].flatMap(
+      (name) => named(state, 'PersistentVolume', name) ?? [],
+    );
+    const isReachedBy = (some: Volume[]): boolean =>
+      nodes.some((node) => some.every((one) => matchesNodeAffinity(node, one)));
+    // With no node for one of them, an autoscaler may yet bring one for both.
+    if (isReachedBy(volumes) || !volumes.every((volume) => isReachedBy([volume]))) return [];
+    const fix = 'Roll back, and choose a class that has volumeBindingMode: WaitForFirstConsumer.';
+    return [
+      error(
+        'no-common-node',
+        `pv/${step.volume}`,
+        `It was made where no node can mount pv/${step.disk.volume} too.`,
+        fix,
+      ),
+    ];
+  });
+}
+
 /** A volume is only ever taken from the claim that the plan saw. */
 function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
   const giveUp = rollingBack
@@ -168,7 +193,9 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   );
   const risks = [
     ...pods,
-    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted].flatMap((check) => check(state, remainder)),
+    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted, copiesCanRun].flatMap((check) =>
+      check(state, remainder),
+    ),
   ];
   return [
     ...workloadsAsPlanned(state, remainder),

@@ -83,18 +83,12 @@ export async function hasSwapWork(steps: PlannedStep[], view: ReadContext): Prom
 export async function pendingAmong(ahead: PlannedStep[], view: ReadContext): Promise<PlannedStep[]> {
   const done = await checkDone(ahead, view);
   const reversed = new Set<string>();
-  const present = ahead.find(({ phase }) => phase !== undefined)?.phase;
-  const isInLaterPhase = ({ phase }: PlannedStep): boolean => phase !== undefined && phase !== present;
   const pending = ahead.filter((step, index) => {
     const own = objectsWritten([step]).map(refKey);
     // A step that looks done must run if an earlier pending step reverses it, as a stop does a start.
-    if (
-      done[index] === true &&
-      !isInLaterPhase(step) &&
-      !own.some((key) => reversed.has(`${step.action} ${key}`))
-    )
-      return false;
-    for (const key of own) reversed.add(`${definitionOf(step).makesWorkFor} ${key}`);
+    if (done[index] === true && !own.some((key) => reversed.has(`${step.action} ${key}`))) return false;
+    for (const action of definitionOf(step).makesWorkFor ?? [])
+      for (const key of own) reversed.add(`${action} ${key}`);
     return true;
   });
   const restarts = pending.some(

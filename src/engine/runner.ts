@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { assertIsTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../bookkeeping/stamp.ts';
 import { isDown } from '../journal/format.ts';
 import type { JournalLock } from '../journal/lock.ts';
@@ -82,6 +83,8 @@ export class Runner {
   ) {
     const { planned, progress } = lock;
     this.signal = AbortSignal.any([options.signal, lock.lost.signal]);
+    // Each request in flight listens to it.
+    setMaxListeners(0, this.signal);
     this.cluster = cluster.with({
       signal: this.signal,
       beforeWrite: () => lock.assertHeld(),

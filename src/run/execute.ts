@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { isExclusive } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
+import type { RunResult } from '../engine/engine.ts';
 import { Fenced } from '../journal/lock.ts';
 import { parseJournal } from '../journal/read.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
@@ -9,7 +10,7 @@ import { EXIT, Failure, Interrupted, RollbackRequired } from '../messages/errors
 import { fixLines } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
 import { objectsWritten } from '../plan/objects.ts';
-import { isBefore, type PublicPlan } from '../plan/plan.ts';
+import { hasPhases, isBefore, type PublicPlan } from '../plan/plan.ts';
 import { Progress } from '../ui/progress.ts';
 import { interruptibly } from './interruption.ts';
 import { liveState } from './live-state.ts';
@@ -20,6 +21,14 @@ import { describeError, reportOfPlan, reportOfRun, type Report } from './report.
 
 /** How long a failed run keeps trying to read the state of the application. */
 const STATE_READ_MS = 3000;
+
+/**
+ * Whether replicas of a rolling move may have written to their new volumes, for hours. A rollback would leave that
+ * behind, so it is left to the command that warns of it. One may have started unrecorded as an earlier run ended.
+ */
+function hasMovedReplicas({ plan, progress: { reached = 'prepare', epoch } }: RunResult): boolean {
+  return hasPhases(plan.steps) && !isBefore(reached, epoch > 1 ? 'swap' : 'start');
+}
 
 class Execution {
   private halted = false;
@@ -70,7 +79,8 @@ class Execution {
       const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent, ask });
       if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
       if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
-      else if (result?.error) report.canRollBack = runPlan.direction === 'forward';
+      else if (result?.error)
+        report.canRollBack = runPlan.direction === 'forward' && !hasMovedReplicas(result);
       // Once the application may have run on its new volume, an automatic rollback could lose its writes.
       const isRequired =
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');

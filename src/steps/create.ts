@@ -131,7 +131,7 @@ export const create = defineStep(createSchema, {
     const live = await cluster.get(step.object);
     return live !== undefined && !live.metadata.deletionTimestamp && satisfiesStep(live, step, stamp);
   },
-  makesWorkFor: 'rebind',
+  makesWorkFor: ['rebind', 'delete'],
   async run(step, context) {
     await ensureExists(step, context);
     if (step.managers) await restoreManagers(step, context);

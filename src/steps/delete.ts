@@ -109,7 +109,7 @@ export const deleteObject = defineStep(deleteSchema, {
     const live = await cluster.get(step.object);
     return !live || !isObjectToDelete(live, step, stamp);
   },
-  makesWorkFor: 'create',
+  makesWorkFor: ['create'],
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {
       if (!isObjectToDelete(live, step, context.stamp)) return false;

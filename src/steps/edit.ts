@@ -64,7 +64,7 @@ export const edit = defineStep(editSchema, {
     for (const { path, to } of changes) setAt(draft, path, to);
   },
   isPrecondition: ({ beforeStart }) => beforeStart === true,
-  makesWorkFor: 'edit',
+  makesWorkFor: ['edit'],
   async run({ object, changes, optional }, context) {
     const lenient = optional === true || context.rollingBack;
     const edited = await context.change(object, (draft) => {

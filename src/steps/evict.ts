@@ -115,7 +115,7 @@ export const evict = defineStep(evictSchema, {
   isDone: staysDown,
   preview: (_, draft) => setHold(draft, true),
   scales: true,
-  makesWorkFor: 'release-pod',
+  makesWorkFor: ['release-pod'],
   async run(step, context) {
     const statefulSet = await context.cluster.get(step.workload);
     if (statefulSet) assertIsTarget(statefulSet, step.workload, context.stamp);

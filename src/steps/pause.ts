@@ -77,7 +77,7 @@ export const pause = defineStep(pauseSchema, {
   isPrecondition: () => true,
   preview: ({ only }, draft) => (only ? holdExemption(draft, only.application, '') : holdPause(draft, '')),
   onlyPauses: true,
-  makesWorkFor: 'unpause',
+  makesWorkFor: ['unpause'],
   async run({ object, only }, context) {
     if (only) await exempt(object, only.application, context);
     else await context.change(object, (draft) => holdPause(draft, context.stamp.journal));

@@ -67,7 +67,7 @@ export const setOwners = defineStep(setOwnersSchema, {
       ...add.map((owner) => ({ ...owner, uid: owner.uid || randomUUID() })),
     ];
   },
-  makesWorkFor: 'set-owners',
+  makesWorkFor: ['set-owners'],
   async run(step, context) {
     await context.change(step.object, async (draft) => {
       const added = await ownersToAdd(step, draft, context);

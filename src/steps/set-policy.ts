@@ -73,7 +73,7 @@ export const setPolicy = defineStep(setPolicySchema, {
   atOnce: WRITES_AT_ONCE,
   isPrecondition: ({ policy }) => policy === 'Retain',
   preview: ({ policy }, draft) => void ((draft as Volume).spec.persistentVolumeReclaimPolicy = policy),
-  makesWorkFor: 'set-policy',
+  makesWorkFor: ['set-policy'],
   async run(step, context) {
     const volume = await context.change(ref('PersistentVolume', step.volume), (draft) =>
       applyPolicy(step, draft, context),

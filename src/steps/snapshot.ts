@@ -5,7 +5,6 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import { kindName, kubectlArgs, ref, refOf, type Ref } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { suffixed } from '../kube/objects/names.ts';
-import type { Workload } from '../kube/objects/types.ts';
 import { usesClaim } from '../kube/objects/workloads.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
@@ -62,7 +61,7 @@ async function controllersOf({ claim }: TakeSnapshot, { cluster }: StepContext):
   );
   return (await ignoreStatus([403], Promise.all(lists)))
     ?.flat()
-    .filter((controller) => usesClaim(controller as Workload, claim.name))
+    .filter((controller) => usesClaim(controller, claim.name))
     .map(({ metadata }) => `${metadata.uid}:${metadata.generation}`)
     .join();
 }

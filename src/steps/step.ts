@@ -116,10 +116,10 @@ export interface StepDefinition<S> {
   atOnce?: number;
   /** The step keeps running when a concurrent step fails. */
   outlastsFailures?: boolean;
-  /** Whether later stages rely on the step's result. Anyone can reverse that, so a resumed swap repeats the step. */
+  /** Whether later stages rely on the step's result. Someone may have undone it, so a resumed swap repeats the step. */
   isPrecondition?(step: S): boolean;
-  /** The action that must run again on the same object after this step: `start` after `stop`. */
-  makesWorkFor?: string;
+  /** The actions that must run again on the same object after this step: `start` after `stop`. */
+  makesWorkFor?: string[];
   /** The step stops or starts a workload. */
   scales?: boolean;
   /** The step is skipped in a run that neither scales nor swaps anything. */

@@ -100,7 +100,7 @@ export const stop = defineStep(stopSchema, {
   isPrecondition: () => true,
   preview: (step, draft) => scaleDown(draft as Workload, step),
   scales: true,
-  makesWorkFor: 'start',
+  makesWorkFor: ['start'],
   async run(step, context) {
     if (await areAllRunning(step.unlessRunning, context)) return;
     const { workload, disks } = step;

@@ -108,11 +108,14 @@ describe.concurrent('the script of the copy pod', () => {
     expect(fs.readdirSync(disks.target)).toEqual(fs.readdirSync(disks.source));
   });
 
-  test('copies files that were recovered into lost+found', async ({ disks }) => {
+  test('copies files that were recovered into lost+found, and sees them go', async ({ disks }) => {
     fs.mkdirSync(join(disks.source, 'lost+found'));
     fs.writeFileSync(join(disks.source, 'lost+found/#12'), 'recovered');
     await expectPass(disks, 'final');
     expect(fs.readFileSync(join(disks.target, 'lost+found/#12'), 'utf8')).toBe('recovered');
+    fs.renameSync(join(disks.source, 'lost+found/#12'), join(disks.source, 'found'));
+    await expectPass(disks, 'final');
+    expect(fs.readdirSync(join(disks.target, 'lost+found'))).toEqual([]);
   });
 
   test.for(['source', 'target'])(
@@ -219,6 +222,7 @@ describe.runIf(IS_ROOT).concurrent("the script, as the application's user,", () 
   test.for([
     ['a file that it cannot read', 'echo secret >other; chmod 600 other'],
     ['a folder that it cannot enter', 'mkdir -m 700 other; echo secret >other/file'],
+    ['what is in lost+found', 'mkdir -m 700 lost+found; echo found >lost+found/1'],
     ['a file that only its group may read', 'echo secret >other; chmod 040 other'],
   ])('fails rather than skip %s', async ([, script], { disks }) => {
     const options = await asOwner(disks);

@@ -50,11 +50,11 @@ function ownerIsKnown({ claim, identity: { container } }: ClaimMove): Finding[] 
 
 function newVolumeSuits(
   state: ClusterState,
-  { claim, volume, className, successor, pods }: ClaimMove,
+  { claim, volume, className, temporary, successor, pods }: ClaimMove,
   request: MoveRequest,
 ): Finding[] {
   const findings: Finding[] = [];
-  const [before, after] = [capacityOf(volume), requestOf(successor)];
+  const [before, after] = [capacityOf(volume), requestOf(temporary)];
   if (quantity(after) < quantity(before)) {
     const message = `It goes from ${before} to ${after}. If the data does not fit, it stays where it is.`;
     findings.push(info('smaller', kindName(claim), message));
@@ -145,7 +145,7 @@ export function checkMove(state: ClusterState, moves: ClaimMove[], request: Move
       ...[move.temporary, move.passes.final.pod, move.passes.final.sender ?? []]
         .flat()
         .flatMap((object) => nameTaken(state, object, leftover)),
-      ...withinLimitRange(state, move.successor),
+      ...withinLimitRange(state, move.temporary),
       ...claimDeletable(state, move.claim, true),
       ...volumeInSource(state, move.volume, false),
       ...templateStays(state, move, request),

@@ -6,9 +6,10 @@ import { suffixed } from '../../kube/objects/names.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { mayRunOn } from '../../kube/objects/scheduling.ts';
-import type { Claim, Container, Pod, StorageClass } from '../../kube/objects/types.ts';
+import type { Claim, ClaimTemplate, Container, Pod, StorageClass } from '../../kube/objects/types.ts';
 import {
   capacityOf,
+  classOfClaim,
   POLICIES,
   provisions,
   requestOf,
@@ -17,7 +18,7 @@ import {
 } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { claimFor, marksForNewVolume, standingInFor } from '../../manifests/claims.ts';
-import type { Finding } from '../../messages/findings.ts';
+import { hasErrors, type Finding } from '../../messages/findings.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
 import { identityOf, type Identity } from './copy-identity.ts';
@@ -84,6 +85,12 @@ function uniqueName({ claim, volume }: Moving, stem: string): string {
   return suffixed(claim.metadata.name, `${stem}-${hash.slice(0, 8)}`);
 }
 
+/** A VolumeAttributesClass would override the parameters of another class, or be of another driver. */
+export function attributesKept(claim: Claim | ClaimTemplate, className: string | undefined): Claim['spec'] {
+  const volumeAttributesClassName = claim.spec?.volumeAttributesClassName;
+  return volumeAttributesClassName && classOfClaim(claim) === className ? { volumeAttributesClassName } : {};
+}
+
 function claimsOfMove(
   state: ClusterState,
   moving: Moving,
@@ -99,6 +106,7 @@ function claimsOfMove(
     accessModes: request.accessMode ? [request.accessMode] : claim.spec.accessModes,
     storageClassName: className,
     volumeMode: claim.spec.volumeMode,
+    ...attributesKept(claim, className),
     resources: { requests: { storage: request.size ?? present } },
   };
   const annotations = {
@@ -116,7 +124,12 @@ function claimsOfMove(
       apiVersion,
       kind,
       metadata: { name, namespace, ...restorableMarks(metadata) },
-      spec: { ...spec, volumeName: placeholder('NEW-VOLUME', number) },
+      // Its manifest could not be applied again if it asked for more than before.
+      spec: {
+        ...spec,
+        resources: { requests: { storage: request.size ?? requestOf(claim) } },
+        volumeName: placeholder('NEW-VOLUME', number),
+      },
     }),
     through:
       request.snapshot === undefined
@@ -216,7 +229,7 @@ export function movesOf(
     return replica.moving.flatMap((one) => {
       const obstacles = obstaclesToCopy(state, one, destination, request);
       findings.push(...obstacles);
-      if (obstacles.length > 0) return [];
+      if (hasErrors(obstacles)) return [];
       const topology = topologies.get(one.className)!;
       const placement = destination
         ? placeCopy(state, { moving: one, destination, topology, like, isPlaced })

@@ -171,7 +171,7 @@ export function placeCopy(state: ClusterState, route: Route): Placement {
     return { ...placement, copy: reaching(state, both, route, ['old', 'new']) };
   }
   const sender = {
-    trial: onOneOf(present ? [present] : sources, like),
+    trial: onOneOf(sources, like),
     copy: reaching(state, sources, route, ['old']),
   };
   return { ...placement, sender, copy: reaching(state, homes, route, ['new']) };

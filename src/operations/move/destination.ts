@@ -1,8 +1,10 @@
+import { usageOfPods } from '../../checks/quota.ts';
 import { all, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { isFinished, isReady } from '../../kube/objects/pods.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
 import { mayRunOn, taintsAgainst } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
-import type { Node, PodSpec } from '../../kube/objects/types.ts';
+import type { Node, Pod, PodSpec } from '../../kube/objects/types.ts';
 import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
 import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../plumbing/lists.ts';
@@ -16,6 +18,8 @@ export interface Destination {
   /** The new volumes must go where the first of them is: other volumes, or other replicas, are placed by it. */
   isFixed: boolean;
   obstacle?: string;
+  /** None of them has room for the pod's requests, even without the pods of other namespaces. */
+  isFull?: boolean;
 }
 
 type Rule = [obstacle: string, test: (node: Node) => boolean];
@@ -34,12 +38,16 @@ function antiAffinityOf(pod: PodSpec | undefined) {
 /** Places one replica after another, since each may keep the later ones away from its node or zone. */
 export class Destinations {
   private readonly neighbours = new Map<string, Neighbour>();
+  private readonly podsByNode: Map<string, Pod[]>;
 
   constructor(
     private readonly state: ClusterState,
     private readonly request: MoveRequest,
     private readonly topologyOf: (className: string) => Topology,
   ) {
+    this.podsByNode = groupBy(all(state, 'Pod'), (pod) =>
+      pod.spec.nodeName && !isFinished(pod) ? [pod.spec.nodeName] : [],
+    );
     // A stopped replica's volumes say where it will be.
     for (const statefulSet of all(state, 'StatefulSet').filter(
       (one) => antiAffinityOf(podSpecOf(one)).length > 0,
@@ -58,7 +66,7 @@ export class Destinations {
     for (const {
       metadata: { name, labels },
       spec,
-    } of all(state, 'Pod').filter((pod) => pod.spec.nodeName && !isFinished(pod)))
+    } of [...this.podsByNode.values()].flat())
       this.neighbours.set(name, { name, labels, nodes: nodes.get(spec.nodeName ?? '') ?? [] });
   }
 
@@ -80,14 +88,29 @@ export class Destinations {
         isFixed: true,
         obstacle: "its pod's anti-affinity keeps it from every node that would do",
       };
-    nodes = this.bestFirst(apart.length > 0 ? apart : nodes, replica);
+    if (apart.length > 0) nodes = apart;
+    const roomy = nodes.filter((node) => this.hasRoom(node, replica, pod));
+    nodes = this.bestFirst(roomy.length > 0 ? roomy : nodes, replica);
     if (name)
       this.neighbours.set(name, {
         name,
         labels: workload?.spec.template.metadata?.labels,
         nodes: nodes.slice(0, 1),
       });
-    return { nodes, isFixed: moving.length > 1 || antiAffinityOf(pod).length > 0 };
+    return {
+      nodes,
+      isFixed: moving.length > 1 || antiAffinityOf(pod).length > 0,
+      isFull: roomy.length === 0,
+    };
+  }
+
+  private hasRoom({ metadata, status }: Node, { pods }: Replica, pod: PodSpec | undefined): boolean {
+    const present = this.podsByNode.get(metadata.name) ?? [];
+    if (!pod || present.some((one) => pods.includes(one))) return true;
+    const used = usageOfPods([pod, ...present.map(({ spec }) => spec)]);
+    return ['cpu', 'memory'].every(
+      (resource) => used(resource) <= quantity(status?.allocatable?.[resource] ?? '1E'),
+    );
   }
 
   private rulesFor({ moving, staying }: Replica, pod: PodSpec | undefined): Rule[] {

@@ -4,9 +4,9 @@ import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { belongsTo, isFinished, isReady } from '../../kube/objects/pods.ts';
 import { ZONE, zoneOf } from '../../kube/objects/scheduling.ts';
-import type { Volume, Workload } from '../../kube/objects/types.ts';
+import type { Claim, Volume, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
-import { error, hasErrors, type Finding } from '../../messages/findings.ts';
+import { error, hasErrors, warning, type Finding } from '../../messages/findings.ts';
 import { sourceNodes } from './copy-placement.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, podsHolding, type Moving } from './replicas.ts';
@@ -27,7 +27,17 @@ function howToPlace(state: ClusterState, request: MoveRequest): string[] {
       ];
 }
 
-/** Why no copy of the claim can be placed. `destination` is absent if its pod has no node at all just now. */
+function nodesFull(claim: Claim): Finding {
+  const message = 'No node that could mount its new volume has the CPU and memory that its pod requests.';
+  return warning(
+    'node-full',
+    kindName(claim),
+    message,
+    'Make room there first, unless an autoscaler will add a node.',
+  );
+}
+
+/** What stands in the way of placing the claim's copy. `destination` is absent if its pod has no node at all just now. */
 export function obstaclesToCopy(
   state: ClusterState,
   moving: Moving,
@@ -45,7 +55,7 @@ export function obstaclesToCopy(
     const message = `No node could run its pod on a new volume: ${destination.obstacle}.`;
     return [error('no-common-node', kindName(claim), message, howToPlace(state, request))];
   }
-  if (sourceNodes(state, moving).length > 0) return [];
+  if (sourceNodes(state, moving).length > 0) return destination.isFull ? [nodesFull(claim)] : [];
   const message = 'No node that is Ready can mount it, so it cannot be read.';
   return [
     error(

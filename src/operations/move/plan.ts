@@ -24,7 +24,7 @@ import { kindsToRead, takeSnapshots } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { sameJson } from '../../plumbing/json.ts';
 import { checkMove } from './checks.ts';
-import { movesOf, type ClaimMove } from './claim-move.ts';
+import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
 import { waitingForNode } from './placement-checks.ts';
 import { isAskedFor, nodesWithData, type Moving } from './replicas.ts';
 import { moveRequest, type MoveRequest } from './request.ts';
@@ -61,6 +61,7 @@ function templateAsAsked(template: ClaimTemplate, request: MoveRequest): ClaimTe
     accessModes: accessMode ? [accessMode] : template.spec?.accessModes,
     storageClassName: className,
     volumeMode: template.spec?.volumeMode,
+    ...attributesKept(template, className),
     resources: { requests: { storage: size } },
   };
   return standingInFor(template, { ...template, spec });

@@ -5,7 +5,7 @@ import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { zoneOf } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, Pod, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
-import { templateClaims } from '../../kube/objects/volumes.ts';
+import { firstOrdinal, templateClaims } from '../../kube/objects/volumes.ts';
 import { claimsMountedBy } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import type { MoveRequest } from './request.ts';
@@ -21,7 +21,7 @@ export interface Moving {
 export interface Replica {
   moving: Moving[];
   workload?: Workload;
-  /** For the claims of a StatefulSet's templates. */
+  /** Absent unless the claims are those of one pod of a StatefulSet. */
   ordinal?: number;
   /** The pods that have any of the claims on a node now. */
   pods: Pod[];
@@ -50,7 +50,13 @@ export function replicasOf(state: ClusterState, moving: Moving[]): Replica[] {
     const ordinalIn = (user?: Workload): number | undefined =>
       user && templateClaims(user as StatefulSet, [one.claim])[0]?.ordinal;
     const workload = users.find((user) => ordinalIn(user) !== undefined) ?? users[0];
-    return { one, workload, ordinal: ordinalIn(workload) };
+    // The only pod of a StatefulSet has the claims that it names beside those of its templates.
+    const isAlone = workload?.kind === 'StatefulSet' && (workload.spec.replicas ?? 1) <= 1;
+    return {
+      one,
+      workload,
+      ordinal: ordinalIn(workload) ?? (isAlone ? firstOrdinal(workload as StatefulSet) : undefined),
+    };
   });
   const moved = new Set(moving.map(({ claim }) => claim));
   const groups = groupBy(owned, ({ one, workload, ordinal }) => [

@@ -129,7 +129,7 @@ export function swapVolumes(builder: PlanBuilder, state: ClusterState, moves: Cl
     const before = mountOf(volume, claim, move.replica.workload);
     builder.mounts.push({
       before,
-      after: { ...before, volume: `pv/${newVolume}`, policy: 'Retain', size: requestOf(successor) },
+      after: { ...before, volume: `pv/${newVolume}`, policy: 'Retain', size: requestOf(temporary) },
     });
   }
 }

@@ -1,12 +1,22 @@
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { selects } from '../../kube/objects/selectors.ts';
 import type { Node, StorageClass } from '../../kube/objects/types.ts';
+import { textAt } from '../../plumbing/json.ts';
 
 /**
  * Where a class's volumes can be mounted. Two nodes with the same answer can mount the same volumes; one with no
  * answer can mount none.
  */
 export type Topology = (node: Node) => string | undefined;
+
+/** The CSI drivers that serve the classes of Kubernetes' former zonal provisioners. */
+const MIGRATED: Record<string, string> = {
+  'kubernetes.io/aws-ebs': 'ebs.csi.aws.com',
+  'kubernetes.io/azure-disk': 'disk.csi.azure.com',
+  'kubernetes.io/cinder': 'cinder.csi.openstack.org',
+  'kubernetes.io/gce-pd': 'pd.csi.storage.gke.io',
+  'kubernetes.io/vsphere-volume': 'csi.vsphere.vmware.com',
+};
 
 function offers(storageClass: StorageClass | undefined, { metadata }: Node): boolean {
   const terms = storageClass?.allowedTopologies ?? [];
@@ -36,7 +46,8 @@ export function nodesWithDriver(state: ClusterState, driver: string | undefined)
 /** Where nothing says how far a volume reaches, it is taken to be tied to its node. */
 export function topologyOf(state: ClusterState, className: string, isPlaced: boolean): Topology {
   const storageClass = named(state, 'StorageClass', className);
-  const keysByNode = nodesWithDriver(state, storageClass?.provisioner);
+  const provisioner = storageClass?.provisioner ?? '';
+  const keysByNode = nodesWithDriver(state, textAt(MIGRATED, [provisioner]) ?? provisioner);
   const isCsi =
     keysByNode.size > 0 ||
     (all(state, 'CSINode').length > 0 && !!named(state, 'CSIDriver', storageClass?.provisioner));

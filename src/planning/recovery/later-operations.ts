@@ -5,7 +5,7 @@ import { kindName } from '../../kube/objects/kinds.ts';
 import type { Claim, KubeObject, Volume } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
-import { claimFor } from '../../manifests/claims.ts';
+import { claimFor, standingInFor } from '../../manifests/claims.ts';
 import { error, info, type Finding } from '../../messages/findings.ts';
 import { claimIn, mountsInDirection, volumeIn } from '../../plan/outcome.ts';
 import type { Mount, Plan } from '../../plan/plan.ts';
@@ -80,7 +80,10 @@ function followed(
   metadata.name = claimName(metadata.name);
   const volume = named(state, 'PersistentVolume', volumes[spec.volumeName ?? '']);
   return volume
-    ? claimFor(volume, { name: metadata.name, namespace: metadata.namespace, marks: metadata })
+    ? standingInFor(
+        object as Claim,
+        claimFor(volume, { name: metadata.name, namespace: metadata.namespace, marks: metadata }),
+      )
     : object;
 }
 

@@ -40,19 +40,20 @@ async function prepareAbandon(
   );
   const { objects } = context.plan;
   const labels = { ...context.labels, ...options.labels };
-  const restoring = stepToRestore(context);
-  const mending = stepsToMendClaims(context);
-  const restoration = restoring && { ...restoring, stage: 'prepare' as const, phase: undefined };
   // An admission denial may be the reason for abandoning, so denied steps are left out, except setting Retain.
   const dryRun = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
-  const steps: PlannedStep[] = [];
   const isAllowed = async (some: PlannedStep[]): Promise<boolean> => !hasErrors(await dryRun.ofSteps(some));
+  const { first, rest } = stepsToMendClaims(context);
+  const creation = stepToRestore(context, first.length > 0);
+  const restoration = creation && { ...creation, stage: 'prepare' as const, phase: undefined };
+  const mending = [...rest, ...(restoration ? [restoration] : [])];
+  const mends = await isAllowed([...first, ...mending]);
+  const steps: PlannedStep[] = mends ? [...first] : [];
   for (const step of stepsToAbandon(context))
     if (step.action === 'set-policy' || (await isAllowed([step]))) steps.push(step);
-  const isMended = await isAllowed(mending);
-  const restores = restoration && isMended && (await isAllowed([restoration])) ? restoration : undefined;
-  steps.push(...(isMended ? mending : []), ...(restores ? [restores] : []));
-  const lost = restoring && !restores ? restoring : undefined;
+  if (mends) steps.push(...mending);
+  const restores = mends ? restoration : undefined;
+  const lost = mends || first.length > 0 ? undefined : restoration;
   const notes = [
     ...(lost
       ? [

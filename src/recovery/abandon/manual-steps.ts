@@ -15,7 +15,7 @@ import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { repointing } from '../../planning/repoint.ts';
 import { definitionOf } from '../../steps/index.ts';
-import { madeClaims, workloadsOf } from './plan.ts';
+import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
 
 /** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
 class ManualSteps {
@@ -70,7 +70,10 @@ class ManualSteps {
     const { plan, state } = this.context;
     const isBlank = ({ claim }: Binding): boolean => {
       const live = findLive(state, claim);
-      return live !== undefined && !storageOf(plan).volumes.has(live.spec.volumeName ?? '');
+      const isMended = stepsToMendClaims(this.context).rest.some(
+        (step) => step.action === 'rebind' && step.to.name === claim.name,
+      );
+      return live !== undefined && !isMended && !storageOf(plan).volumes.has(live.spec.volumeName ?? '');
     };
     const commands = [
       ...this.bindings()
@@ -79,7 +82,7 @@ class ManualSteps {
       ...this.deleteLeftoverClaims(),
     ];
     return [
-      'Each replica keeps the data that it last ran on.',
+      'Each replica keeps its volumes. One whose swap was half done has its old ones.',
       ...(commands.length > 0 ? ['To tidy up, in this order:', ...commands] : []),
     ];
   }

@@ -1,7 +1,7 @@
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { stampOf } from '../../bookkeeping/stamp.ts';
 import { all, named, volumeOf } from '../../kube/objects/cluster-state.ts';
-import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
@@ -9,7 +9,9 @@ import { STOPPED } from '../../kube/objects/workloads.ts';
 import { storageOf, volumeIn } from '../../plan/outcome.ts';
 import type { PlannedStep } from '../../plan/plan.ts';
 import { editOf } from '../../planning/builder.ts';
+import { followClaims } from '../../planning/recovery/claims.ts';
 import { findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
+import { groupBy } from '../../plumbing/lists.ts';
 import type { Step } from '../../steps/index.ts';
 
 export function madeClaims({ state, stamp }: RecoveryContext): Claim[] {
@@ -25,32 +27,55 @@ export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[]
 }
 
 /** A StatefulSet that was deleted in order to change its templates exists nowhere but in the journal. */
-export function stepToRestore({
-  plan,
-  state,
-  rollingBack,
-}: RecoveryContext): Extract<PlannedStep, { action: 'create' }> | undefined {
+export function stepToRestore(
+  { plan, state, rollingBack }: RecoveryContext,
+  willBeDeleted: boolean,
+): Extract<PlannedStep, { action: 'create' }> | undefined {
   return (rollingBack ? plan.undo : plan.steps)
     .filter((step) => step.action === 'create')
-    .find(({ object, replaces }) => object.kind === 'StatefulSet' && replaces && !findLive(state, object));
+    .find(
+      ({ object, replaces }) =>
+        object.kind === 'StatefulSet' && replaces && (willBeDeleted || !findLive(state, object)),
+    );
+}
+
+/** Whether a replica is down, and has neither all its old volumes nor all its new ones. `steps` roll it back. */
+function isHalfSwapped({ plan, state, stamp }: RecoveryContext, steps: PlannedStep[]): boolean {
+  const pod = named(state, 'Pod', steps.find((step) => step.action === 'evict')?.pod.name);
+  const own = storageOf(plan).volumes;
+  const areOld = steps
+    .filter((step) => step.action === 'rebind')
+    .map(({ to, volume: old }) => {
+      const claim = findLive(state, to);
+      const volume = claim && volumeOf(state, claim);
+      return volume && areBound(volume, claim) && own.has(volume.metadata.name)
+        ? volume.metadata.name === old
+        : undefined;
+    });
+  return (!pod || !!stampOf(pod, stamp)?.made) && (areOld.includes(undefined) || new Set(areOld).size > 1);
 }
 
 /**
- * A rolling move's StatefulSet comes back with its replicas, and would start one on a blank claim. So a swap that is
- * half done is completed if the claim exists, and otherwise the claim gets its old volume.
+ * A rolling move's StatefulSet comes back with its replicas, and would start one on a blank claim, or on data of two
+ * ages. So a replica that is half swapped gets its old volumes. `first` deletes a StatefulSet that would interfere.
  */
-export function stepsToMendClaims({ plan, state }: RecoveryContext): PlannedStep[] {
-  const swaps = [...plan.steps, ...plan.undo].filter(({ phase }) => phase !== undefined);
-  const steps = [...storageOf(plan).claims].flatMap((name): PlannedStep[] => {
-    const live = findLive(state, ref('PersistentVolumeClaim', name, plan.namespace));
-    const volume = live && volumeOf(state, live);
-    if (volume && areBound(volume, live)) return [];
-    const rebinds = swaps.filter((step) => step.action === 'rebind').filter(({ to }) => to.name === name);
-    if (live) return rebinds.filter((step) => step.volume === live.spec.volumeName);
-    const creation = swaps.findLast((step) => step.action === 'create' && step.object.name === name);
-    return creation ? [creation, ...rebinds.slice(-1)] : [];
+export function stepsToMendClaims(context: RecoveryContext): { first: PlannedStep[]; rest: PlannedStep[] } {
+  const phases = [
+    ...groupBy(context.plan.undo, ({ phase }) => (phase === undefined ? [] : [phase])).values(),
+  ];
+  const stored = phases.filter((steps) => isHalfSwapped(context, steps)).flat();
+  const steps = stored.filter(
+    (step) => step.action === 'rebind' || ('object' in step && step.object.kind === 'PersistentVolumeClaim'),
+  );
+  const revised = { steps, findings: [], locks: [], replicasToRestore: {} };
+  followClaims({ ...context, rollingBack: true }, revised);
+  const deletions = stored.flatMap((step) => {
+    const live = step.action === 'delete' && step.orphan && findLive(context.state, step.object);
+    return live ? [{ ...step, object: targetOf(live) }] : [];
   });
-  return steps.map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
+  const atOnce = (some: PlannedStep[]): PlannedStep[] =>
+    some.map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
+  return { first: atOnce(deletions.slice(0, 1)), rest: atOnce(revised.steps) };
 }
 
 /** Sets every volume to Retain, and deletes the copy pods. The application is neither stopped nor started. */

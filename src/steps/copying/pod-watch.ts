@@ -15,6 +15,12 @@ const WILL_NOT_START = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPu
 const MOUNT_GRACE_MS = 20_000;
 const EVENTS_EVERY_MS = 2000;
 
+/** For a pod that reads a volume in use, which some drivers refuse. `node` is set if it must be the application's. */
+export interface Beside {
+  node?: string;
+  volume: string;
+}
+
 /** The pod cannot run beside the application. The message is the cause, as the cluster gives it. */
 export class NotBeside extends Error {}
 
@@ -46,14 +52,13 @@ export class PodWatch {
     return stateOf(this.last)?.terminated;
   }
 
-  /** `volumeInUse` is the volume that the application has mounted too, which some drivers refuse. */
-  async started(volumeInUse?: string): Promise<void> {
+  async started(beside?: Beside): Promise<void> {
     const giveUpAt = Date.now() + this.context.timeoutMs;
-    let waitMs = volumeInUse ? MOUNT_GRACE_MS : Infinity;
+    let waitMs = beside ? MOUNT_GRACE_MS : Infinity;
     while (
       !(await endsInTime(this.until(Math.min(waitMs, giveUpAt - Date.now()), () => this.whyNotStarted())))
     ) {
-      const refusal = volumeInUse && (await this.refusalOf(volumeInUse));
+      const refusal = beside && (await this.refusalOf(beside));
       if (refusal) throw new NotBeside(refusal);
       if (this.isUnpullable)
         throw await this.notStarted(`${this.trouble}.`, 'Pass --image with one that the node can pull.');
@@ -107,9 +112,9 @@ export class PodWatch {
     return new RollbackRequired(message, [...(await diagnose(this.context.cluster, this.created)), ...next]);
   }
 
-  private async refusalOf(volume: string): Promise<string | undefined> {
+  private async refusalOf({ node, volume }: Beside): Promise<string | undefined> {
     const unscheduled = this.last?.status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
-    if (unscheduled) return unscheduled.message ?? 'its node has no room';
+    if (unscheduled && node) return unscheduled.message ?? 'its node has no room';
     const events = await ignoreStatus([403], listEvents(this.context.cluster, this.created));
     return events?.findLast(
       ({ reason = '', message }) => /^Failed(Mount|Attach)/.test(reason) && message?.includes(volume),

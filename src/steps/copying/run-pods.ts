@@ -10,7 +10,7 @@ import { ensureExists } from '../create.ts';
 import type { StepContext } from '../step.ts';
 import { lastLogLines, showProgress } from './pod-log.ts';
 import { pinned, runnable } from './pod-manifest.ts';
-import { nodeDownAdvice, PodWatch } from './pod-watch.ts';
+import { nodeDownAdvice, PodWatch, type Beside } from './pod-watch.ts';
 import { meaningOfExit, resultOf, type CopyResult } from './protocol.ts';
 
 /** The pods of one pass, and the keys of their manifests. The sender's Secret has the sender's name. */
@@ -25,8 +25,7 @@ interface RunOptions {
   what: string;
   /** Called whenever a pod changes. It throws to abort the copy. */
   guard?: () => void;
-  /** The application's node and the volume that it has mounted, for a pass that reads the volume there. */
-  beside?: { node?: string; volume: string };
+  beside?: Beside;
   /** See `RunVariables`. */
   earlier?: string;
 }
@@ -115,10 +114,10 @@ export async function runCopyPods(
     EARLIER: earlier,
   };
   const start = async (key: string, readsSource: boolean, check = guard): Promise<PodWatch> => {
-    const { node, volume } = (readsSource && beside) || {};
+    const node = readsSource ? beside?.node : undefined;
     const complete = (planned: Pod): Pod => runnable(node ? pinned(planned, node) : planned, variables);
     const watch = new PodWatch(await createAs(key, complete, context), context, check);
-    await watch.started(volume);
+    await watch.started(readsSource ? beside : undefined);
     return watch;
   };
   if (sender) await createAs(sender.secret, withNewKey, context);

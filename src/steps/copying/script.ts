@@ -59,7 +59,7 @@ transfer() {
 # --delete-before would hold the list of all files in memory.
 mirror() {
   # An empty lost+found belongs to its file system. One with recovered files in it is data.
-  case $lost_and_found in absent | empty) set -- --exclude=/lost+found "$@" ;; esac
+  case $lost_and_found in *used*) ;; *) set -- --exclude=/lost+found "$@" ;; esac
   transfer --delete-during --exclude="/$RECORD" "$@"
 }
 
@@ -103,9 +103,10 @@ prepare() {
     used=$(ask_source used_kb)
     [ "$used" -le "$ROOM_KB" ] || fail ${COPY_EXIT.tooSmall} "the data takes $used KiB, and the new volume has $ROOM_KB"
   fi
-  lost_and_found=$(ask_source lost_and_found)
+  lost_and_found=$(ask_source lost_and_found | grep . || echo used)
   # Some programs, such as Kafka, refuse to start beside a folder that they do not know.
   [ "$lost_and_found" != absent ] || rmdir "$TARGET/lost+found" 2>/dev/null
+  lost_and_found="$lost_and_found $(at_target lost_and_found)"
   distrust= exact_times=--modify-window=-1
   [ "$(ask_source keeps_ctime)$(at_target keeps_ctime)" = yesyes ] || distrust=file-system exact_times=
   [ "$VERIFY" != full ] || distrust=asked

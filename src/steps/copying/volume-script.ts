@@ -12,7 +12,7 @@ first_entry() {
 
 lost_and_found() {
   if [ ! -e lost+found ] && [ ! -L lost+found ]; then echo absent
-  elif [ -d lost+found ] && [ ! -L lost+found ] && [ -z "$(ls -A lost+found 2>/dev/null)" ]; then echo empty
+  elif [ -d lost+found ] && [ ! -L lost+found ] && [ -z "$(ls -A lost+found 2>&1)" ]; then echo empty
   else echo used; fi
 }
 

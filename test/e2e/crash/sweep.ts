@@ -29,10 +29,12 @@ function writeNamer(lab) {
   const unique = new Map();
   const landed = new Map();
   const keyOf = ({ verb, resource, subresource = '', name }) => {
-    const varies =
-      /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)|-(new|old)-[0-9a-f]{8}$/.test(name) || name.includes(lab.namespace);
-    if (varies && !unique.has(name)) unique.set(name, `#${unique.size + 1}`);
-    return `${verb} ${resource}/${unique.get(name) ?? name} ${subresource}`.trim();
+    // Parallel writes come in any order, so a volume is known by its claim, not by its turn.
+    const known = resource === 'persistentvolumes' ? lab.firstClaimOf(name) : undefined;
+    const stem = (known ?? name).replace(/-(new|old)-[0-9a-f]{8}$/, '-$1');
+    const varies = /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)/.test(stem) || stem.includes(lab.namespace);
+    if (varies && !unique.has(stem)) unique.set(stem, `#${unique.size + 1}`);
+    return `${verb} ${resource}/${unique.get(stem) ?? stem} ${subresource}`.trim();
   };
   return {
     nameOf: (request) => `${keyOf(request)} (${(landed.get(keyOf(request)) ?? 0) + 1})`,

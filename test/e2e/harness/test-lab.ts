@@ -165,6 +165,11 @@ export class TestLab {
     return this.volumes.ledger().filter((entry) => !volume || entry.volume === volume);
   }
 
+  /** The name of the claim that the volume was first seen with. */
+  firstClaimOf(volume: string): string | undefined {
+    return this.volumes.history.get(volume)?.[0]?.spec.claimRef?.name;
+  }
+
   disk(volume: string): string {
     return this.volumes.folder(volume);
   }

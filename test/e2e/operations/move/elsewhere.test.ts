@@ -1,11 +1,28 @@
 import { ZONE } from '../../../lab/driver/classes.ts';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { statefulSet } from '../../support/by-hand.ts';
 import { expectExit } from '../../support/expectations.ts';
-import { appInZoneA, CANNOT_COPY, expectMoved, expectNotMoved, zoneOfVolume } from '../../support/moving.ts';
+import {
+  appInZoneA,
+  CANNOT_COPY,
+  expectCopies,
+  expectMoved,
+  expectNotMoved,
+  zoneOfVolume,
+} from '../../support/moving.ts';
+import { deployStatefulSet } from '../../support/scenes.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 
 const TO_ZONE_B = 'move pvc/app-data --zone zone-b --yes';
+
+async function advisedCommand(lab) {
+  const { json } = await lab.storage('audit -o json');
+  return `${json.findings
+    .find(({ id }) => id === 'volume-elsewhere')
+    .fix.split('\n')
+    .at(-1)} --yes`;
+}
 
 describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
   test('copies over the network, with a key for each pass that nothing keeps, and rolls back', async ({
@@ -53,6 +70,19 @@ describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
     expect((await lab.api.get('Pod', app.pod.metadata.name)).metadata.deletionTimestamp).toBeUndefined();
   });
 
+  test.runIf(FULL_SUITE)("is what audit advises for a StatefulSet's pod that is Pending", async ({ lab }) => {
+    const inZone = (zone) => statefulSet({}, { nodeSelector: { [ZONE]: zone } }).spec.template;
+    await deployStatefulSet(lab, { className: 'late', template: inZone('zone-a') });
+    const text = await lab.data.seed('data-app-0');
+    await lab.api.patch('StatefulSet', 'app', { spec: { template: inZone('zone-b') } });
+    await lab.api.untilAll('Pod', (pods) => pods.length === 1 && !pods[0].spec.nodeName);
+    const command = await advisedCommand(lab);
+    expect(command).toContain('--rolling');
+    expect(expectExit(await runLine(lab, command)).stdout).toContain('1/1 Ready');
+    expectCopies(lab, []);
+    await lab.data.expect('data-app-0', text);
+  });
+
   test.runIf(FULL_SUITE)('takes a local volume off a cordoned node', async ({ lab }) => {
     const node = await lab.privateNode();
     const app = await lab.deployApp({ node, static: 'local' });
@@ -75,12 +105,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
         spec: { template: { spec: { nodeSelector: { [ZONE]: 'zone-b' } } } },
       });
       await lab.api.untilAll('Pod', (pods) => pods.length === 1 && !pods[0].spec.nodeName);
-      const { json } = await lab.storage('audit -o json');
-      const command = json.findings
-        .find(({ id }) => id === 'volume-elsewhere')
-        .fix.split('\n')
-        .at(-1);
-      expect(expectExit(await runLine(lab, `${command} --yes`)).stdout).toContain('1/1 Ready');
+      expect(expectExit(await runLine(lab, await advisedCommand(lab))).stdout).toContain('1/1 Ready');
       await expectMoved(lab, app, 'late');
     },
   );

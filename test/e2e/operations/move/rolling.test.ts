@@ -36,7 +36,9 @@ describe.skipIf(CANNOT_COPY).concurrent('move --rolling', () => {
     expect([leastReady, ...[0, 1, 2].map(set.starts)]).toEqual([3, 2, 2, 2]);
     expect(expectExit(await lab.storage(ROLL)).stdout).toContain('Nothing to do');
 
-    expectExit(await lab.storage('rollback app --yes', { via }));
+    const { stderr } = expectExit(await lab.storage('rollback app --yes', { via }));
+    expect(stderr.match(/\d\. Delete pod\/app-\d \(the placeholder\)/g)).toHaveLength(3);
+    expect(stderr).not.toContain('(node:');
     await set.expectOriginal();
     expect([leastReady, ...[0, 1, 2].map(set.starts)]).toEqual([3, 3, 3, 3]);
   });
@@ -119,15 +121,41 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move --rolling, when', ()
     [
       'a claim not yet bound',
       ({ isWrite, body }) => isWrite && body?.spec?.claimRef?.name === 'data-app-0',
-      [0, 1],
+      [1],
     ],
-  ])('it is abandoned with %s, leaves each replica on its data', async ([, moment, moved], { lab }) => {
+    ['a blank claim that someone has caused', createsClaim('data-app-1'), [], true],
+  ])(
+    'it is abandoned with %s, leaves each replica on its data',
+    async ([, moment, moved, isApplied], { lab }) => {
+      const set = await deployReplicas(lab, { replicas: 2 });
+      const { spec } = await lab.api.get('StatefulSet', 'app');
+      await (await runUntil(lab, ROLL, moment)).kill();
+      if (isApplied) {
+        await lab.api.create({ kind: 'StatefulSet', metadata: { name: 'app' }, spec });
+        await lab.api.until(PVC, 'data-app-1', isBound);
+      }
+      const { json } = expectExit(await lab.storage('abandon app --yes -o json'));
+      for (const line of json.operations[0].next.filter((one) => one.startsWith('kubectl')))
+        expectExit(await runLine(lab, line));
+      await lab.api.untilAll(PVC, (claims) => claims.length === 2);
+      await set.expectOn('fixed', moved, moved.length > 0 || isApplied ? 'fixed' : 'standard');
+    },
+  );
+
+  test('a copy fails after a replica has started unrecorded, does not roll that back', async ({ lab }) => {
     const set = await deployReplicas(lab, { replicas: 2 });
-    await (await runUntil(lab, ROLL, moment)).kill();
-    const { json } = expectExit(await lab.storage('abandon app --yes -o json'));
-    for (const line of json.operations[0].next.filter((one) => one.startsWith('kubectl')))
-      expectExit(await runLine(lab, line));
-    await lab.api.untilAll(PVC, (claims) => claims.length === 2);
-    await set.expectOn('fixed', moved, moved.length > 0 ? 'fixed' : 'standard');
+    await (await runUntil(lab, ROLL, entering('start'))).kill();
+    await lab.untilReady('app-1');
+    const via = await lab.proxy(async ({ isWrite, verb, body }, exchange) => {
+      if (!isWrite || verb !== 'create' || body.metadata.name !== 'data-app-0-copy') return;
+      body.spec.containers[0].command = ['false'];
+      exchange.respond(201, { body: await lab.api.create(body) });
+    });
+    expect(expectExit(await lab.storage('resume app --yes', { via }), 1).stderr).not.toContain(
+      'Rolling back',
+    );
+    expectExit(await lab.storage('resume app --yes'));
+    await set.expectOn('fixed');
+    expect([0, 1].map(set.starts)).toEqual([2, 2]);
   });
 });

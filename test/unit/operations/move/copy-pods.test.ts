@@ -46,6 +46,14 @@ describe('a new volume is made', () => {
       ),
       ['b'],
     ],
+    [
+      'on a node that has the driver of an in-tree class',
+      (world) => {
+        world.slow.provisioner = 'kubernetes.io/aws-ebs';
+        world.add(object('CSINode', 'b', { spec: { drivers: [{ name: 'ebs.csi.aws.com' }] } }));
+      },
+      ['b'],
+    ],
     ['on a node that has the driver', driverOn('b'), ['b']],
     [
       "within reach of the pod's other volume",

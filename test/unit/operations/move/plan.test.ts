@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { planSchema } from '../../../../src/journal/format.ts';
-import { BETA_CLASS } from '../../../../src/kube/objects/volumes.ts';
+import { BETA_CLASS, requestOf } from '../../../../src/kube/objects/volumes.ts';
 import { progressOf } from '../../../../src/steps/copying/protocol.ts';
 import { object, quota } from '../migrate/world.ts';
 import { addSet, targeting } from '../world.ts';
@@ -36,6 +36,28 @@ describe('findings', () => {
       { className: undefined, size: '2Gi' },
     ],
     ['error owner-unknown', undefined, { asOwner: true }],
+    [
+      'warning node-full',
+      (world) => {
+        localTo('a')(world);
+        world.container.resources = { requests: { memory: '8Gi' } };
+        world.nodes[1].status.allocatable = { memory: '4Gi' };
+      },
+      { node: 'b' },
+    ],
+    [
+      'error no-common-node',
+      (world) => {
+        addSet(world);
+        [world.deployment, world.pod].forEach(world.remove);
+        world.set.spec.template.spec.volumes = [
+          { name: 'home', persistentVolumeClaim: { claimName: 'home' } },
+        ];
+        for (const volume of world.objects.filter(({ kind }) => kind === 'PersistentVolume'))
+          localTo('a', volume)(world);
+      },
+      { ...targeting('PersistentVolumeClaim', 'home'), node: 'b' },
+    ],
     ['error cannot-roll', undefined, { rolling: true }],
     ['info network-copy', (world) => (onlyOn('b')(world), localTo('a')(world))],
     ['info network-copy', (world) => (onlyOn('b')(world), hostPath(world))],
@@ -166,6 +188,21 @@ describe('the claims', () => {
     );
     for (const one of [objects['pvc-data-db-0'], objects['sts-db'].spec.volumeClaimTemplates[0]])
       expect(one.metadata.annotations[BETA_CLASS]).toBe('slow');
+  });
+
+  test('ask for what they did, on a volume as large as the old one', () => {
+    const { temporary, successor } = claimsOf(
+      planMove(({ volume }) => (volume.spec.capacity.storage = '5Gi')),
+    );
+    expect([temporary, successor].map(requestOf)).toEqual(['5Gi', '1Gi']);
+  });
+
+  test('keep their attributes class only within their class', () => {
+    const attributesIn = (className) =>
+      claimsOf(
+        planMove(({ claim }) => (claim.spec.volumeAttributesClassName = 'gold'), { className, size: '2Gi' }),
+      ).temporary.spec.volumeAttributesClassName;
+    expect(['fast', 'slow'].map(attributesIn)).toEqual(['gold', undefined]);
   });
 
   test('keep their class without --class, and move though they ask for the size that they never got', () => {
