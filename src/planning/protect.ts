@@ -116,6 +116,14 @@ export function protectClaim(
   keepFromOwners(builder, state, claim, options);
 }
 
+/** Makes a StatefulSet keep its claims, and records the policy that `retain --undo` restores. */
+export function retentionFields({ spec }: StatefulSet): [Path, unknown][] {
+  return [
+    [RETENTION, RETAIN_CLAIMS],
+    [RECORD, JSON.stringify({ retention: spec.persistentVolumeClaimRetentionPolicy })],
+  ];
+}
+
 /** The StatefulSets are changed first, since their controller would put the claims' owner references back. */
 export function keepClaimsFromOwners(
   builder: PlanBuilder,
@@ -130,10 +138,7 @@ export function keepClaimsFromOwners(
       'prepare',
       statefulSet,
       [purpose, `Restore the claim retention policy of ${name}`],
-      [
-        [RETENTION, RETAIN_CLAIMS],
-        [RECORD, JSON.stringify({ retention: statefulSet.spec.persistentVolumeClaimRetentionPolicy })],
-      ],
+      retentionFields(statefulSet),
     );
   }
   for (const claim of claims) keepFromOwners(builder, state, claim);

@@ -4,11 +4,17 @@ import { volumeInSource } from '../../checks/sources.ts';
 import { all, claimsOfTarget, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref, type Ref } from '../../kube/objects/kinds.ts';
 import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
-import { areBound, policyOf, templateClaims, type Policy } from '../../kube/objects/volumes.ts';
+import {
+  areBound,
+  policyOf,
+  RETAIN_CLAIMS,
+  templateClaims,
+  type Policy,
+} from '../../kube/objects/volumes.ts';
 import { error, info, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import type { Plan } from '../../plan/plan.ts';
-import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import type { Plan, PlannedStep } from '../../plan/plan.ts';
+import { editOf, mountOf, PlanBuilder } from '../../planning/builder.ts';
 import type { Planner } from '../../planning/planner.ts';
 import {
   changePolicy,
@@ -16,7 +22,11 @@ import {
   keepFromOwners,
   restoreOriginal,
   retainVolume,
+  retentionFields,
 } from '../../planning/protect.ts';
+import type { WorkloadRecovery } from '../../planning/recovery/context.ts';
+import { sameJson } from '../../plumbing/json.ts';
+import { isOverruled } from '../../steps/edit.ts';
 import { retainRequest, type RetainRequest } from './request.ts';
 
 interface Scope {
@@ -136,6 +146,19 @@ function planRetain(state: ClusterState, request: RetainRequest): Plan {
   return builder.build(titles[goal]);
 }
 
+/** If someone has given a StatefulSet another retention policy since, that is the one to replace, or for an undo to keep. */
+const followRetention: WorkloadRecovery = ({ state, rollingBack }, revised, { hasSwapWork }) => {
+  revised.steps = revised.steps.flatMap((step): PlannedStep[] => {
+    if (step.action !== 'edit' || step.object.kind !== 'StatefulSet' || rollingBack) return [step];
+    const live = named(state, 'StatefulSet', step.object.name);
+    if (!live || !isOverruled(step, live)) return [step];
+    if (!sameJson(step.changes[0]?.to, RETAIN_CLAIMS)) return [{ ...step, optional: true }];
+    const edit = editOf(live, step.purpose, retentionFields(live));
+    return edit ? [{ ...edit, stage: step.stage }] : [];
+  });
+  return hasSwapWork(revised.steps);
+};
+
 export const retainPlanner: Planner<RetainRequest> = {
   request: retainRequest,
   kinds: () => [],
@@ -143,4 +166,5 @@ export const retainPlanner: Planner<RetainRequest> = {
   targets: ({ targets }) => targets,
   leavesPodsAlone: true,
   plan: planRetain,
+  recoverWorkloads: followRetention,
 };

@@ -139,7 +139,7 @@ export const COMMANDS = {
   'move to another zone': {
     weight: 4,
     writes: 38,
-    applies: ({ app }) => app.roams && !app.isReadWriteMany,
+    applies: ({ app }) => app.roams === true && !app.isReadWriteMany,
     async plan(sequence, { pick, number }) {
       const { app, lab } = sequence;
       const { ordinal, ...disk } = pickDisk(app, pick);

@@ -1,3 +1,4 @@
+import { isFinished, isHeld } from '../../../src/kube/objects/pods.ts';
 import { tolerate } from '../../lab/api/client.ts';
 import { isBound } from '../support/by-hand.ts';
 import { PVC } from '../support/expectations.ts';
@@ -7,7 +8,10 @@ import { apply, manifestsOf, readerOf } from './manifests.ts';
 // What others do to the application. They are careless of the plugin, but never destroy a disk or start a second
 // writer by their own hand, so whatever breaks is the plugin's fault.
 
-const untilPods = ({ lab }, test) => lab.api.untilAll('Pod', test, { query: OWN_PODS });
+/** A pod that a rolling move holds has stopped, and stays until that goes on. */
+const isGone = (pod) => isHeld(pod) && isFinished(pod);
+const untilPods = ({ lab }, test) =>
+  lab.api.untilAll('Pod', (pods) => test(pods.filter((pod) => !isGone(pod))), { query: OWN_PODS });
 const patch = ({ lab, app }, body, type) => lab.api.patch(app.kind, 'app', body, type).catch(tolerate(404));
 
 /** A ReplicaSet would start a new pod beside one that is still stopping. */

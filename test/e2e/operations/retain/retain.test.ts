@@ -1,5 +1,7 @@
-import { expectExit, policyOf, PV, PVC } from '../../support/expectations.ts';
 import { describe, expect, test } from '../../harness/index.ts';
+import { expectExit, policyOf, PV, PVC } from '../../support/expectations.ts';
+import { runUntil } from '../../support/pausing.ts';
+import { deployStatefulSet } from '../../support/scenes.ts';
 
 const DELETE_CLAIMS = { whenDeleted: 'Delete', whenScaled: 'Delete' };
 
@@ -201,3 +203,26 @@ describe.concurrent('retain', () => {
     ]);
   });
 });
+
+test.concurrent(
+  'retain is resumed after someone has set another retention policy, and its undo restores that',
+  async ({ lab }) => {
+    const policy = (whenDeleted) => ({
+      persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete', whenDeleted },
+    });
+    await deployStatefulSet(lab, policy('Retain'));
+    const paused = await runUntil(
+      lab,
+      'retain sts/app --yes',
+      ({ isWrite, resource }) => isWrite && resource === 'persistentvolumes',
+    );
+    await lab.api.patch('StatefulSet', 'app', { spec: policy('Delete') });
+    expectExit(await paused.proceed(), 1);
+    expectExit(await lab.storage('resume sts/app --yes'));
+    expect(
+      (await lab.api.get('StatefulSet', 'app')).spec.persistentVolumeClaimRetentionPolicy.whenScaled,
+    ).toBe('Retain');
+    expectExit(await lab.storage('retain sts/app --undo --yes'));
+    expect((await lab.api.get('StatefulSet', 'app')).spec).toMatchObject(policy('Delete'));
+  },
+);
