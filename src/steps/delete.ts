@@ -109,6 +109,8 @@ export const deleteObject = defineStep(deleteSchema, {
     const live = await cluster.get(step.object);
     return !live || !isObjectToDelete(live, step, stamp);
   },
+  // Only a pod that the operation has made is ever deleted, to free the volumes.
+  isPrecondition: ({ object }) => object.kind === 'Pod',
   makesWorkFor: ['create'],
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {

@@ -26,10 +26,10 @@ import { sameJson } from '../../plumbing/json.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
 import { waitingForNode } from './placement-checks.ts';
+import { recoverMove } from './recovery.ts';
 import { isAskedFor, nodesWithData, type Moving } from './replicas.ts';
 import { moveRequest, type MoveRequest } from './request.ts';
 import { allReplicasStop, cannotRoll, checkRolling, rollableSet } from './rolling-checks.ts';
-import { recoverReplicas } from './rolling-recovery.ts';
 import { addRollingSteps } from './rolling.ts';
 import { addPass, prepareCopies, swapVolumes } from './steps.ts';
 
@@ -227,7 +227,7 @@ export const movePlanner: Planner<MoveRequest> = {
   kinds: (request) => [...kindsToRead(request), 'CSINode'],
   readsWhole: (_, namespace) => [ref('Namespace', namespace)],
   placesPods: true,
-  recoverWorkloads: recoverReplicas,
+  recoverWorkloads: recoverMove,
   subject: ({ target }) => target,
   targets: ({ target }) => [target],
   plan: planMove,

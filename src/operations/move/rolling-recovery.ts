@@ -6,6 +6,7 @@ import { isHeld, isUp } from '../../kube/objects/pods.ts';
 import type { Pod, StatefulSet } from '../../kube/objects/types.ts';
 import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed } from '../../kube/objects/workloads.ts';
+import { Failure } from '../../messages/errors.ts';
 import { warning } from '../../messages/findings.ts';
 import { bindingsOf } from '../../plan/outcome.ts';
 import type { PlannedStep, Stage } from '../../plan/plan.ts';
@@ -16,7 +17,6 @@ import {
   type WorkloadRecovery,
 } from '../../planning/recovery/context.ts';
 import { followClaimTemplates } from '../../planning/recovery/statefulsets.ts';
-import { recoverUsers } from '../../planning/recovery/users.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import type { Step } from '../../steps/index.ts';
 import { WRITES_AT_ONCE } from '../../steps/step.ts';
@@ -150,7 +150,7 @@ export const recoverReplicas: WorkloadRecovery = async (context, revised, inputs
     (step): step is Create =>
       step.action === 'create' && step.phase !== undefined && step.object.kind === 'StatefulSet',
   );
-  if (!creation) return recoverUsers(context, revised, inputs);
+  if (!creation) throw new Failure('The plan of the rolling move does not create its StatefulSet again.');
   const recovery = new RollingRecovery(context, creation);
   const stored = groupBy(revised.steps, ({ phase }) => (phase === undefined ? [] : [phase]));
   const phases = await pLimit(WRITES_AT_ONCE).map(stored.values(), (steps) =>

@@ -11,6 +11,7 @@ import {
   expectNotMoved,
   zoneOfVolume,
 } from '../../support/moving.ts';
+import { runUntil } from '../../support/pausing.ts';
 import { deployStatefulSet } from '../../support/scenes.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 
@@ -81,6 +82,20 @@ describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
     expect(expectExit(await runLine(lab, command)).stdout).toContain('1/1 Ready');
     expectCopies(lab, []);
     await lab.data.expect('data-app-0', text);
+  });
+
+  test.runIf(FULL_SUITE)('resumes a rolling move whose sender was left running', async ({ lab }) => {
+    const template = statefulSet({}, { nodeSelector: { [ZONE]: 'zone-a' } }).spec.template;
+    await deployStatefulSet(lab, { className: 'late', template, updateStrategy: { type: 'OnDelete' } });
+    await lab.api.patch('StatefulSet', 'app', { spec: { template: { spec: { nodeSelector: null } } } });
+    const text = await lab.data.seed('data-app-0');
+    const startsFinalPass = ({ isWrite, body }) =>
+      isWrite && body?.spec?.containers?.[0].env?.[0].value === 'final';
+    await (await runUntil(lab, 'move sts/app --zone zone-b --rolling --yes', startsFinalPass)).kill();
+    expectExit(await lab.storage('resume app --yes'));
+    expectCopies(lab, []);
+    await lab.data.expect('data-app-0', text);
+    expect((await lab.untilReady('app-0')).spec.nodeName).toBe('node-2');
   });
 
   test.runIf(FULL_SUITE)('takes a local volume off a cordoned node', async ({ lab }) => {
