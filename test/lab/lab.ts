@@ -15,7 +15,7 @@ import { installSnapshotApi } from './driver/snapshot-api.ts';
 import { startSnapshotter } from './driver/snapshotter.ts';
 import { layoutOf, type Endpoints } from './layout.ts';
 import { Fleet } from './nodes/fleet.ts';
-import { LogServer } from './nodes/logs.ts';
+import { serveKubelets } from './nodes/kubelets.ts';
 import { locate } from './tools/binaries.ts';
 import { provideCopyTools } from './tools/copy-tools.ts';
 import { buildIfStale, providePlugin } from './tools/plugin.ts';
@@ -68,7 +68,8 @@ export class Lab {
     for (const start of [startProvisioner, startReclaimer, startAttacher, startResizer, startSnapshotter]) {
       start(world);
     }
-    const fleet = new Fleet(world, await new LogServer().start(this.layout));
+    const fleet = new Fleet(world);
+    await serveKubelets(this.layout, fleet);
     await Promise.all([installClasses(api), fleet.add('node-1', 'zone-a'), fleet.add('node-2', 'zone-b')]);
     await api.in('default').until('ServiceAccount', 'default');
     return fleet;

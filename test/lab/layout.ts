@@ -22,6 +22,7 @@ export function layoutOf(
   | 'endpoints'
   | 'key'
   | 'kubeconfig'
+  | 'kubelets'
   | 'ledger'
   | 'logs'
   | 'snapshots',
@@ -36,6 +37,7 @@ export function layoutOf(
     endpoints: join(root, 'lab.json'),
     key: join(root, 'lab.key'),
     kubeconfig: join(root, 'kubeconfig'),
+    kubelets: join(root, 'kubelets.sock'),
     ledger: join(root, 'ledger.jsonl'),
     logs: join(root, 'logs'),
     snapshots: join(root, 'snapshots'),

@@ -77,7 +77,8 @@ export class Sandbox {
   /** Asks for everything to go, and does not wait until it has. */
   async close(): Promise<void> {
     const errors: unknown[] = [];
-    for (const cleanUp of this.cleanUps) {
+    // A clean-up may defer another.
+    for (let cleanUp; (cleanUp = this.cleanUps.shift());) {
       await Promise.resolve()
         .then(cleanUp)
         .catch((error) => errors.push(error));

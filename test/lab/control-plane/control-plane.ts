@@ -42,6 +42,8 @@ export class ControlPlane {
     const [tokens, auditPolicy] = [join(layout.root, 'tokens.csv'), join(layout.root, 'audit-policy.json')];
     const [ca, tokenOf] = await Promise.all([createKeyPair(layout), createTokens(tokens)]);
     await writeFile(auditPolicy, JSON.stringify(AUDIT_POLICY));
+    const egress = join(layout.root, 'egress.json');
+    await writeFile(egress, JSON.stringify(launches.egressSelector(layout)));
     this.etcdData = await mkdtemp(join(existsSync('/dev/shm') ? '/dev/shm' : layout.root, 'lab-etcd-'));
 
     await Promise.all([locate('etcd'), locate('kube-apiserver')]);
@@ -56,7 +58,10 @@ export class ControlPlane {
     writeKubeconfig(layout.kubeconfig, as('admin'));
 
     await this.launch('etcd', launches.etcd(this.etcdData, etcdUrl, `http://127.0.0.1:${peerPort}`));
-    await this.launch('kube-apiserver', launches.apiServer(layout, { port, etcdUrl, tokens, auditPolicy }));
+    await this.launch(
+      'kube-apiserver',
+      launches.apiServer(layout, { port, etcdUrl, tokens, auditPolicy, egress }),
+    );
     const api = new Api(as('lab'));
     await untilReady(api);
     const managerConfig = kubeconfigOf('system:kube-controller-manager');

@@ -23,9 +23,19 @@ export function etcd(data: string, clientUrl: string, peerUrl: string): Settings
   };
 }
 
+/** Sends what is meant for a node, a pod or a Service into the simulation's socket. */
+export function egressSelector({ kubelets }: Layout): object {
+  const connection = { proxyProtocol: 'HTTPConnect', transport: { uds: { udsName: kubelets } } };
+  return {
+    apiVersion: 'apiserver.k8s.io/v1beta1',
+    kind: 'EgressSelectorConfiguration',
+    egressSelections: [{ name: 'cluster', connection }],
+  };
+}
+
 export function apiServer(
   { key, certificate, audit }: Layout,
-  own: { port: number; etcdUrl: string; tokens: string; auditPolicy: string },
+  own: { port: number; etcdUrl: string; tokens: string; auditPolicy: string; egress: string },
 ): Settings {
   return {
     flags: {
@@ -44,10 +54,13 @@ export function apiServer(
       'service-account-signing-key-file': key,
       'service-cluster-ip-range': '10.96.0.0/16',
       'kubelet-preferred-address-types': 'InternalIP',
+      'egress-selector-config-file': own.egress,
       'audit-policy-file': own.auditPolicy,
       'audit-log-path': audit,
       'audit-log-maxsize': 100_000,
     },
+    // A proxy of the user's would otherwise be asked for the nodes' address.
+    env: { NO_PROXY: '*' },
   };
 }
 

@@ -4,11 +4,13 @@ import type { Draft } from '../api/client.ts';
 import { DISK_DRIVER, FILE_DRIVER, ZONE } from '../driver/classes.ts';
 import type { World } from '../world.ts';
 import { healthyConditions, startHeartbeat } from './heartbeat.ts';
-import type { LogServer } from './logs.ts';
+import { PodLogs } from './logs.ts';
 import { Machine } from './machine.ts';
 import { runPod } from './pod-lifecycle.ts';
 import { PodRun } from './pod-run.ts';
 
+/** Reserved for documentation, and never dialled: see kubelets.ts. */
+const NODE_ADDRESS = '192.0.2.1';
 const CAPACITY = { cpu: '1000', memory: '4Ti', 'ephemeral-storage': '100Ti', pods: '1000' };
 
 function nodeObject(name: string, zone: string, isPrivate: boolean, port: number): Draft<'Node'> {
@@ -26,7 +28,7 @@ function nodeObject(name: string, zone: string, isPrivate: boolean, port: number
     },
     spec: { taints: isPrivate ? [{ key: PRIVATE_NODE, value: name, effect: 'NoSchedule' }] : [] },
     status: {
-      addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+      addresses: [{ type: 'InternalIP', address: NODE_ADDRESS }],
       daemonEndpoints: { kubeletEndpoint: { Port: port } },
       capacity: CAPACITY,
       allocatable: CAPACITY,
@@ -49,12 +51,12 @@ function driversObject({ metadata: { name, uid } }: Node): Draft {
 /** The simulated nodes. It hands each scheduled pod to its node. */
 export class Fleet {
   readonly machines = new Map<string, Machine>();
+  readonly logs = new PodLogs();
   private readonly runs = new Map<string | undefined, PodRun>();
+  private nextPort = 10250;
 
-  constructor(
-    private readonly world: World,
-    private readonly logs: LogServer,
-  ) {
+  constructor(private readonly world: World) {
+    const { logs } = this;
     world.pods.subscribe((pod, gone) => {
       const { uid } = pod.metadata;
       const machine = this.machines.get(pod.spec.nodeName ?? '');
@@ -76,11 +78,15 @@ export class Fleet {
     });
   }
 
+  machineOn(port: number): Machine | undefined {
+    return [...this.machines.values()].find((machine) => machine.port === port);
+  }
+
   /** Resolves once pods can be scheduled on the node. */
   async add(name: string, zone: string, isPrivate = false, statusPeriodMs?: number): Promise<void> {
     const { api } = this.world;
-    const machine = new Machine(this.world, name);
-    const node = await api.create(nodeObject(name, zone, isPrivate, this.logs.port));
+    const machine = new Machine(this.world, name, this.nextPort++);
+    const node = await api.create(nodeObject(name, zone, isPrivate, machine.port));
     this.machines.set(name, machine);
     await api.create(driversObject(node));
     startHeartbeat(machine, node, statusPeriodMs);

@@ -1,10 +1,6 @@
-import { readFileSync } from 'node:fs';
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { createServer } from 'node:https';
+import type { ServerResponse } from 'node:http';
 import type { Pod } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
-import type { Layout } from '../layout.ts';
-import { listen } from '../loopback.ts';
 
 /** What a pod has printed. Its containers share one log. */
 export class PodLog {
@@ -33,16 +29,9 @@ export class PodLog {
   }
 }
 
-/** The kubelet endpoint from which the API server fetches `pods/log`, for all nodes. */
-export class LogServer {
-  port = 0;
+/** The logs of all pods. */
+export class PodLogs {
   private readonly logs = new Map<string, PodLog>();
-
-  async start({ key, certificate }: Layout): Promise<this> {
-    const tls = { key: readFileSync(key), cert: readFileSync(certificate), keepAliveTimeout: 0 };
-    this.port = await listen(createServer(tls, (request, response) => this.answer(request, response)));
-    return this;
-  }
 
   open({ metadata }: Pod): PodLog {
     const log = new PodLog();
@@ -54,11 +43,7 @@ export class LogServer {
     this.logs.delete(keyOf(metadata));
   }
 
-  private answer(request: IncomingMessage, response: ServerResponse): void {
-    const { pathname, searchParams } = new URL(request.url ?? '', 'https://127.0.0.1');
-    const [, route, namespace, name] = pathname.split('/');
-    const log = route === 'containerLogs' ? this.logs.get(keyOf({ namespace, name })) : undefined;
-    if (log) log.serve(searchParams, response);
-    else response.writeHead(404).end('a simulated node serves only the logs of its pods');
+  find(namespace: string | undefined, name: string | undefined): PodLog | undefined {
+    return this.logs.get(keyOf({ namespace, name }));
   }
 }

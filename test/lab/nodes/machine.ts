@@ -1,4 +1,6 @@
+import type { Pod } from '../../../src/kube/objects/types.ts';
 import type { World } from '../world.ts';
+import type { Mount } from './mounts.ts';
 
 interface Use {
   holders: number;
@@ -11,10 +13,14 @@ export class Machine {
   state: 'running' | 'frozen' | 'off' = 'running';
   /** The attachable volumes that pods want or still have mounted, by their name in `volumesInUse`. */
   readonly inUse = new Map<string, Use>();
+  /** What is mounted now, and for which pod. */
+  readonly mounts = new Map<Mount, Pod>();
 
   constructor(
     readonly world: World,
     readonly name: string,
+    /** Tells its kubelet from the others, which all have one address. Nothing listens on it. */
+    readonly port: number,
   ) {}
 
   get isOff(): boolean {

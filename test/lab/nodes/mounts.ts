@@ -7,6 +7,7 @@ import { diskName } from '../driver/disks.ts';
 import type { PodRun } from './pod-run.ts';
 
 export interface Mount {
+  claim: string;
   volume: Volume;
   /** The pod's names for it; one claim may have several. */
   names: string[];
@@ -93,6 +94,7 @@ export class PodMounts {
     );
     for (const subPath of subPaths) ensurePath(join(folder, subPath));
     const mount = {
+      claim,
       volume,
       names: podVolumes.map(({ name }) => name),
       folder,
@@ -101,6 +103,7 @@ export class PodMounts {
       isDenied: this.label(volume, podVolumes),
     };
     this.mounted.push(mount);
+    run.machine.mounts.set(mount, run.pod);
     this.record('mount', mount);
   }
 
@@ -171,6 +174,7 @@ export class PodMounts {
 
   private unmount(mount: Mount): void {
     this.record('unmount', mount);
+    this.run.machine.mounts.delete(mount);
     this.run.machine.release(inUseName(mount.volume) ?? '');
   }
 
