@@ -7,9 +7,11 @@ import { importDirection } from './scripts/import-direction.js';
 const layers = [
   ['main.ts', 'complete.ts', 'commands.ts'],
   ['wizard/'],
-  ['recovery/', 'status/', 'wait/', 'convert/'],
+  ['apply/', 'convert/', 'df/', 'recovery/', 'status/', 'wait/'],
   ['operations/index.ts'],
-  ['migrate', 'move', 'rebind', 'rename', 'resize', 'retain'].map((name) => `operations/${name}/`),
+  ['cleanup', 'migrate', 'move', 'rebind', 'rename', 'resize', 'restore', 'retain', 'snapshot'].map(
+    (name) => `operations/${name}/`,
+  ),
   ['run/'],
   ['audit/', 'conversion/'],
   ['cli/'],

@@ -49,7 +49,7 @@ export default defineConfig({
         test: {
           ...onCluster,
           name: 'serial',
-          include: ['test/e2e/serial/restart.test.ts'],
+          include: ['test/e2e/serial/serial.test.ts'],
           maxWorkers: 3,
         },
       },

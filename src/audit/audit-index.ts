@@ -1,4 +1,5 @@
 import { stampsOn } from '../bookkeeping/stamp.ts';
+import type { Journal } from '../journal/read.ts';
 import type { OperationSummary } from '../journal/summary.ts';
 import { workloadsUsing, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, type Kind } from '../kube/objects/kinds.ts';
@@ -14,6 +15,7 @@ import type {
   StorageClass,
   Volume,
 } from '../kube/objects/types.ts';
+import type { ReportedStats } from '../kube/objects/volume-stats.ts';
 import { areBound } from '../kube/objects/volumes.ts';
 import { podSpecOf } from '../kube/objects/workloads.ts';
 import type { Finding } from '../messages/findings.ts';
@@ -66,6 +68,10 @@ export interface AuditIndex extends Inventory {
   classes: Map<string, StorageClass>;
   /** The volumes in scope that are bound to no claim and are not part of an unfinished operation. */
   unboundVolumes: Volume[];
+  /** Those of the operations that are done, with or without `finish`, or that were rolled back or abandoned. */
+  journals?: Journal[];
+  /** Absent unless the kubelets were asked. */
+  stats?: ReportedStats;
 }
 
 export function keyOf({ namespace, name }: { namespace?: string; name?: string }): string {

@@ -7,7 +7,7 @@ import { bySeverity, SEVERITIES, warning, type Severity } from '../messages/find
 import { shell } from '../messages/shell.ts';
 import { tally } from '../ui/findings-view.ts';
 import type { AuditIndex } from './audit-index.ts';
-import { readAuditIndex } from './read.ts';
+import { readAuditIndex, readStatsOf } from './read.ts';
 import { auditReport } from './report.ts';
 import { auditView } from './view.ts';
 
@@ -38,7 +38,7 @@ export async function audit({ cluster, terminal }: Session, options: AuditOption
   const storage =
     everywhere && !isLimitedToNamespace ? everywhere : await readAuditIndex(cluster, cluster.namespace);
   requireReadableNamespace(storage);
-  const report = auditReport(storage);
+  const report = auditReport({ ...storage, stats: await readStatsOf(cluster, storage) });
   if (isLimitedToNamespace) {
     const message = `You may not list claims in all namespaces, so this is namespace ${cluster.namespace} alone.`;
     report.findings = bySeverity([
@@ -50,7 +50,10 @@ export async function audit({ cluster, terminal }: Session, options: AuditOption
     auditView(screen, cluster.context, report, options.wide === true || terminal.verbose),
   );
   const serious = SEVERITIES.slice(0, options.failOn ? SEVERITIES.indexOf(options.failOn) + 1 : 0);
-  const failing = report.findings.filter(({ severity }) => serious.includes(severity));
+  // The role of `audit` has no right to ask the kubelets, which says nothing about the volumes.
+  const failing = report.findings.filter(
+    ({ id, severity }) => serious.includes(severity) && id !== 'usage-unknown',
+  );
   if (failing.length === 0) return EXIT.done;
   terminal.say(`Failed by --fail-on ${options.failOn}: ${tally(failing)}.`);
   return EXIT.refused;

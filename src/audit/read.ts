@@ -1,11 +1,14 @@
-import { listJournals, parseJournal } from '../journal/read.ts';
-import { summarizeAll } from '../journal/summary.ts';
+import { retirementOf } from '../bookkeeping/retirement.ts';
+import { listJournals, parseJournal, type Journal } from '../journal/read.ts';
+import { summarizeAll, withoutLostWayBack } from '../journal/summary.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
+import { readVolumeStats } from '../kube/client/volume-stats.ts';
 import type { Kind } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
+import type { ReportedStats } from '../kube/objects/volume-stats.ts';
 import { mountsInDirection } from '../plan/outcome.ts';
-import { buildAuditIndex, type AuditIndex, type Placement } from './audit-index.ts';
+import { buildAuditIndex, byName, type AuditIndex, type Placement } from './audit-index.ts';
 import { readInventory } from './inventory.ts';
 
 /** The kinds needed to check the outcomes of past operations. */
@@ -16,8 +19,8 @@ export const OUTCOME_KINDS: Kind[] = [
   'StatefulSet',
 ];
 
-function placementsOf(configMap: ConfigMap): Placement[] {
-  const { plan, progress } = parseJournal(configMap);
+function placementsOf({ plan, progress, configMap }: Journal): Placement[] {
+  if (progress.state === 'abandoned') return [];
   const isRolledBack = progress.state === 'rolled-back';
   const journal = { namespace: plan.namespace, name: configMap.metadata.name };
   return mountsInDirection(plan, isRolledBack).map((mount) => ({
@@ -34,12 +37,25 @@ export async function readAuditIndex(
   kinds?: Kind[],
 ): Promise<AuditIndex> {
   // Read before the parallel lists, so that a bad login fails only once.
-  const journals = await ignoreStatus([403], listJournals(cluster, namespace));
+  const configMaps = await ignoreStatus([403], listJournals(cluster, namespace));
   const inventory = await readInventory(cluster, namespace, kinds);
-  if (!journals) inventory.unreadable.push('ConfigMap');
-  const operations = summarizeAll(journals ?? []);
-  const ended = journals?.filter((_, index) =>
-    ['completed', 'parked', 'rolled-back'].includes(operations[index]?.status ?? ''),
-  );
-  return buildAuditIndex(inventory, operations, Date.now(), ended?.flatMap(placementsOf));
+  if (!configMaps) inventory.unreadable.push('ConfigMap');
+  const volumes = inventory.objects.PersistentVolume && byName(inventory.objects.PersistentVolume);
+  const isGone = (name: string): boolean => {
+    const volume = volumes?.get(name);
+    return volume ? !!retirementOf(volume)?.deleting : volumes !== undefined;
+  };
+  const journals: Journal[] = [];
+  const operations = summarizeAll(configMaps ?? []).map((summary, index) => {
+    if (!['completed', 'parked', 'rolled-back', 'abandoned'].includes(summary.status)) return summary;
+    const journal = parseJournal(configMaps![index]!);
+    journals.push(journal);
+    return withoutLostWayBack(summary, journal.plan, isGone);
+  });
+  return { ...buildAuditIndex(inventory, operations, Date.now(), journals.flatMap(placementsOf)), journals };
+}
+
+export function readStatsOf(cluster: Cluster, { usages, objects }: AuditIndex): Promise<ReportedStats> {
+  const pods = [...usages.values()].flatMap((usage) => usage.pods);
+  return readVolumeStats(cluster, pods, objects.Node);
 }

@@ -23,7 +23,7 @@ export const statefulSetTarget = targetSchema(['StatefulSet']);
 export const workloadTarget = targetSchema(['Deployment', 'StatefulSet']);
 
 export const disk = z.strictObject({
-  volume: name,
+  volume: volumeName,
   claims: z.array(name),
   id: z.optional(z.string()),
   attachable: z.boolean(),

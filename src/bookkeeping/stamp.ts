@@ -67,9 +67,9 @@ export function isExclusive({ kind }: { kind: string }): boolean {
   return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
 }
 
-/** Whether earlier operations can be rolled back only after this one. `retain` moves nothing. */
+/** Whether earlier operations can be rolled back only after this one. These others move no data. */
 export function ordersRollbacks({ command }: Pick<Stamp, 'command'>): boolean {
-  return command !== 'retain';
+  return !['retain', 'snapshot', 'cleanup'].includes(command);
 }
 
 function writeStamps(object: KubeObject, all: Stamp[]): void {
@@ -111,4 +111,12 @@ export function wasMadeFor(object: KubeObject, subject: Ref): boolean {
     const { namespace, name } = splitJournal(journal);
     return made && namespace === subject.namespace && isJournalOf(name, subject);
   });
+}
+
+/** Whether an operation made the claim only to provision a volume, or to take a snapshot of one. */
+export function isTemporaryClaim(claim: KubeObject): boolean {
+  return (
+    /-(new|old)-[0-9a-f]{8}$/.test(claim.metadata.name) &&
+    stampsOn(claim).some(({ made, command }) => made && (command === 'move' || command === 'restore'))
+  );
 }

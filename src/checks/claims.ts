@@ -5,7 +5,7 @@ import { quantity } from '../kube/objects/quantity.ts';
 import { isCordonedFor, mayRunOn } from '../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
 import type { Claim, PodSpec, Volume } from '../kube/objects/types.ts';
-import { areBound, capacityOf, requestOf } from '../kube/objects/volumes.ts';
+import { areBound, capacityOf, isProvisioned, requestOf } from '../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { beingDeleted } from './being-deleted.ts';
@@ -55,19 +55,18 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
 export function claimRenamable(state: ClusterState, claim: Claim, volume: Volume): Finding[] {
   const findings: Finding[] = [];
   const className = volume.spec.storageClassName;
-  const isProvisioned = volume.metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
   if (quantity(requestOf(claim)) < quantity(capacityOf(volume))) {
     const message = `It asks for ${requestOf(claim)}; its volume has ${capacityOf(volume)}, and keeps it.`;
     findings.push(info('claim-smaller', kindName(claim), message));
   }
   const isClassGone = !named(state, 'StorageClass', className) && !state.unreadable.includes('StorageClass');
-  if (isProvisioned && isClassGone) {
+  if (isProvisioned(volume) && isClassGone) {
     const message = `Its class, ${className}, is gone. This volume still works, but a new replica would get no volume.`;
     findings.push(
       warning('class-gone', kindName(claim), message, 'Create the class again before you scale up.'),
     );
   }
-  if (!isProvisioned) {
+  if (!isProvisioned(volume)) {
     const selector = claim.spec.selector ? ', and the selector does not carry over' : '';
     const message = `It was made by hand: a further replica needs one of its own${selector}.`;
     findings.push(info('static-volume', kindName(volume), message));

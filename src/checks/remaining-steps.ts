@@ -1,4 +1,6 @@
 import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
+import { isPlaceholder } from '../bookkeeping/placeholders.ts';
+import { retirementOf } from '../bookkeeping/retirement.ts';
 import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
@@ -165,7 +167,17 @@ function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Rem
     : 'If that cannot be changed, roll back.';
   return steps.flatMap((step) => {
     const volume = step.action === 'rebind' ? named(state, 'PersistentVolume', step.volume) : undefined;
-    if (step.action !== 'rebind' || !volume) return [];
+    if (step.action !== 'rebind' || isPlaceholder(step.volume)) return [];
+    if (volume ? retirementOf(volume)?.deleting : !state.unreadable.includes('PersistentVolume'))
+      return [
+        error(
+          'volume-gone',
+          `pv/${step.volume}`,
+          `It ${volume ? 'is being' : 'has been'} deleted.`,
+          rollingBack ? 'The operation cannot be rolled back without it.' : 'Roll back.',
+        ),
+      ];
+    if (!volume) return [];
     const { name, namespace } = volume.spec.claimRef ?? {};
     if (volume.metadata.deletionTimestamp)
       return [error('being-deleted', kindName(volume), 'It is being deleted.', giveUp)];

@@ -6,26 +6,32 @@ import { error, type Finding } from '../messages/findings.ts';
 import { textAt } from '../plumbing/json.ts';
 
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
-const LEAVE_OUT = 'or back the data up in another way and leave out --snapshot.';
 
-/** An empty `className` asks for the default class of the volume's driver. */
-export function canBeSnapshotted(state: ClusterState, volume: Volume, className: string): Finding[] {
+/** An empty `className` asks for the default class of the volume's driver. `flag` is the one that names another. */
+export function canBeSnapshotted(
+  state: ClusterState,
+  volume: Volume,
+  className: string,
+  flag: string,
+): Finding[] {
+  const leaveOut = flag === '--snapshot' ? ' and leave out --snapshot' : '';
+  const otherwise = `or back the data up in another way${leaveOut}.`;
   const driver = volume.spec.csi?.driver;
   if (!driver) {
     const message = 'It is not a CSI volume, so Kubernetes cannot take a snapshot of it.';
-    const fix = 'Back it up in another way, and leave out --snapshot.';
+    const fix = `Back it up in another way${leaveOut}.`;
     return [error('snapshot-unsupported', kindName(volume), message, fix)];
   }
   if (state.unreadable.includes('VolumeSnapshotClass')) {
     const message =
       'You may not list volumesnapshotclasses, so a missing one would show only in the downtime.';
-    return [error('snapshot-class', '', message, `Ask for that right, ${LEAVE_OUT}`)];
+    return [error('snapshot-class', '', message, `Ask for that right, ${otherwise}`)];
   }
   const classes = all(state, 'VolumeSnapshotClass');
   if (classes.length === 0) {
     const message = 'The cluster has no snapshot API, or no VolumeSnapshotClass.';
     return [
-      error('snapshot-api', '', message, `Install the CSI snapshot controller and a class, ${LEAVE_OUT}`),
+      error('snapshot-api', '', message, `Install the CSI snapshot controller and a class, ${otherwise}`),
     ];
   }
   const fitting = classes.filter((one) => textAt(one, ['driver']) === driver);
@@ -39,7 +45,8 @@ export function canBeSnapshotted(state: ClusterState, volume: Volume, className:
   const names = fitting.map(({ metadata }) => metadata.name);
   const fix =
     names.length === 0
-      ? `Create a VolumeSnapshotClass for it, ${LEAVE_OUT}`
-      : (className && didYouMean(className, names)) || `Pass --snapshot=${names.join(' or --snapshot=')}.`;
+      ? `Create a VolumeSnapshotClass for it, ${otherwise}`
+      : (className && didYouMean(className, names)) ||
+        `Pass ${names.map((name) => `${flag}=${name}`).join(' or ')}.`;
   return [error('snapshot-class', kindName(volume), `Its driver, ${driver}, has ${lack}.`, fix)];
 }

@@ -3,13 +3,23 @@ import { Command, Errors, type Interfaces } from '@oclif/core';
 import { Cluster } from '../kube/client/cluster.ts';
 import { connect } from '../kube/connection/connect.ts';
 import { Failure, UsageError } from '../messages/errors.ts';
+import type { SavedPlan } from '../plan/saved.ts';
 import { Terminal } from '../ui/terminal.ts';
-import { connectionFlags, milliseconds } from './flags.ts';
+import { connectionFlags, milliseconds, type WriteOptions } from './flags.ts';
 import { validName } from './targets.ts';
+
+/** A saved plan that is being applied, and the flags of `apply` that its own command line cannot have. */
+export interface Applying extends Pick<WriteOptions, 'until' | 'confirmedStopped'> {
+  plan: SavedPlan;
+  skipChanged?: boolean;
+}
 
 export interface Session {
   cluster: Cluster;
   terminal: Terminal;
+  /** The command, its flags as `--flag` or `--flag=value`, and after `--` its operands. */
+  commandLine: string[];
+  applying?: Applying;
 }
 
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
@@ -56,13 +66,21 @@ export abstract class StorageCommand extends Command {
 export abstract class ClusterCommand extends StorageCommand {
   static override baseFlags = connectionFlags;
 
-  protected withCluster(flags: ConnectionFlags, work: (session: Session) => Promise<number>): Promise<void> {
+  /** Set by `apply`, which runs a command in its own session. */
+  session?: Session;
+
+  protected async withCluster(
+    flags: ConnectionFlags,
+    work: (session: Session) => Promise<number>,
+  ): Promise<void> {
+    const commandLine = [this.id ?? '', ...this.argv];
+    if (this.session) return void (process.exitCode = await work({ ...this.session, commandLine }));
     return this.withTerminal(flags, async (terminal) => {
       const requestTimeoutMs = milliseconds('request-timeout', flags['request-timeout'] ?? '0');
       const transport = await connect({ ...flags, asGroups: flags['as-group'], asUid: flags['as-uid'] });
       validName(transport.namespace, 'namespace');
       const cluster = Cluster.over(transport, { requestTimeoutMs, log: (line) => terminal.log(line) });
-      return work({ cluster, terminal }).finally(() => cluster.close());
+      return work({ cluster, terminal, commandLine }).finally(() => cluster.close());
     });
   }
 }

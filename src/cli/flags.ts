@@ -2,6 +2,7 @@ import { Args, Flags, type Interfaces } from '@oclif/core';
 import { UsageError } from '../messages/errors.ts';
 import { parseDuration } from '../plumbing/duration.ts';
 import { parseLabels } from './labels.ts';
+import { parseUntil } from './window.ts';
 
 /** Node's timers overflow at 24.8 days. */
 const MAX_DURATION_MS = 2 ** 31 - 1;
@@ -64,12 +65,33 @@ export const selectorFlag = Flags.string({
 });
 export const allNamespacesFlag = Flags.boolean({ char: 'A', summary: 'In all namespaces.' });
 
+export const untilFlag = {
+  until: Flags.string({
+    summary: 'Start no outage after this time: 05:30, a date and time, or 3h from now.',
+    helpValue: 'TIME',
+    exclusive: ['out'],
+  }),
+};
+
+/** The flags of a command that takes many targets, but for `--all`, which each describes itself. */
+export const batchFlags = {
+  selector: selectorFlag,
+  'all-namespaces': allNamespacesFlag,
+  parallel: Flags.integer({ summary: 'How many workloads at a time.', default: 1, min: 1, helpValue: 'N' }),
+  'keep-going': Flags.boolean({ summary: 'Go on with the others after one is refused or fails.' }),
+  ...untilFlag,
+};
+
 export const confirmFlags = {
   yes: Flags.boolean({ char: 'y', summary: 'Do not ask.' }),
   'dry-run': Flags.option({
     options: ['client', 'server', 'none'] as const,
     summary: 'Show the plan and change nothing. With =server, the API server also validates it.',
   })(),
+  out: Flags.string({
+    summary: 'Save the plan in this file, for apply, and change nothing.',
+    helpValue: 'FILE',
+  }),
 };
 
 export const waitFlags = {
@@ -105,17 +127,27 @@ export const snapshotFlag = {
   }),
 };
 
-type WriteFlags = Partial<Interfaces.InferredFlags<typeof writeFlags & typeof rollbackFlag>>;
+type WriteFlags = Partial<
+  Interfaces.InferredFlags<typeof writeFlags & typeof rollbackFlag & typeof batchFlags>
+>;
 
 export function writeOptions(flags: WriteFlags): WriteOptions {
+  const { out, until } = flags;
+  if (out === '' || out === '-')
+    throw new UsageError('--out needs the name of a file.', ['To print the plan, pass --dry-run.']);
+  const asked = flags['dry-run'] === 'none' ? undefined : flags['dry-run'];
   return {
-    dryRun: flags['dry-run'] === 'none' ? undefined : flags['dry-run'],
+    dryRun: asked ?? (out === undefined ? undefined : 'server'),
+    out,
     yes: flags.yes,
     // As in kubectl, 0 is no limit.
     timeoutMs: milliseconds('timeout', flags.timeout ?? '0') || MAX_DURATION_MS,
     confirmedStopped: flags['confirm-stopped'] ?? [],
     labels: flags.label && parseLabels(flags.label),
     rollbackOnFailure: flags['rollback-on-failure'],
+    parallel: flags.parallel,
+    keepGoing: flags['keep-going'],
+    until: until === undefined ? undefined : parseUntil(until),
   };
 }
 
@@ -129,4 +161,8 @@ export interface WriteOptions {
   rollbackOnFailure?: boolean;
   parallel?: number;
   keepGoing?: boolean;
+  /** The end of the maintenance window, in milliseconds since 1970. */
+  until?: number;
+  /** The file in which to save the plan. With it, `dryRun` is set. */
+  out?: string;
 }

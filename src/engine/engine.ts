@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { newRun, rollbackAwaitsFinish, type Progress, type Run } from '../journal/format.ts';
 import { thisProcess } from '../journal/holder.ts';
 import { Fenced, JournalLock } from '../journal/lock.ts';
@@ -34,8 +35,11 @@ async function runLocked(
     Object.assign(progress.runs.at(-1) ?? {}, result, { endedAt: new Date().toISOString() });
     return lock.release();
   };
+  const ended = new AbortController();
+  setMaxListeners(0, ended.signal);
   try {
-    const observation = await new Runner(cluster, lock, input, options).run();
+    const watching = cluster.with({ watchesUntil: ended.signal });
+    const observation = await new Runner(watching, lock, input, options).run();
     await end({ outcome: 'done' });
     options.onEvent({ type: 'ended', step: 'close' });
     return { ref, plan: lock.plan, progress, ...observation };
@@ -52,6 +56,8 @@ async function runLocked(
       }).catch(() => undefined);
     // If the run has lost its lock, any other error is only a symptom of that.
     return { ref, plan: lock.plan, progress, error: lock.lost.signal.aborted ? new Fenced() : error };
+  } finally {
+    ended.abort();
   }
 }
 
@@ -60,7 +66,7 @@ async function startRun(cluster: Cluster, input: RunInput, options: RunOptions) 
   const retrying = cluster.with({ retryForMs: options.timeoutMs, signal: options.signal });
   options.onEvent({ type: 'began', step: 'open' });
   const holder = thisProcess(await whoAmI(retrying));
-  return { retrying, holder, run: newRun(holder, input, options.confirmedStopped) };
+  return { retrying, holder, run: newRun(holder, input, options) };
 }
 
 /** Opens a journal for a new plan, and runs it. */

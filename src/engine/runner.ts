@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { assertIsTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../bookkeeping/stamp.ts';
+import { isUnfinished } from '../journal/conflicts.ts';
 import { isDown } from '../journal/format.ts';
 import type { JournalLock } from '../journal/lock.ts';
 import { stampFor } from '../journal/read.ts';
@@ -35,6 +36,10 @@ export interface RunOptions {
   timeoutMs: number;
   confirmedStopped: string[];
   labels?: Record<string, string>;
+  /** Nothing that is up is stopped after this moment. */
+  until?: number;
+  /** The id of the saved plan that is being applied. */
+  savedPlan?: string;
   /** Aborted, with an `Interrupted`, when the user asks us to stop. */
   signal: AbortSignal;
   onEvent: (event: RunEvent) => void;
@@ -45,7 +50,10 @@ export interface RunOptions {
 export interface RunInput extends RunPlan {
   objects: Plan['objects'];
   /** Throws if the steps that are left are no longer safe. It is called just before anything is stopped. */
-  recheck(cluster: Cluster, left: { plan: Plan; steps: PlannedStep[]; stamp: Stamp }): Promise<void>;
+  recheck(
+    cluster: Cluster,
+    left: { plan: Plan; steps: PlannedStep[]; stamp: Stamp; until?: number },
+  ): Promise<void>;
 }
 
 /** What a run saw at its end. */
@@ -183,6 +191,7 @@ export class Runner {
       plan: { ...plan, objects: this.manifests },
       steps,
       stamp: this.stamp,
+      until: this.options.until,
     });
     if (next.stage !== 'stop') return;
     await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
@@ -299,6 +308,7 @@ export class Runner {
       },
       until: (wait) => until({ timeoutMs, ...this.stopped.guarding(wait), signal, onWaiting: report }),
       recordRelease: (disks) => this.recorder.recordEvidence(release.settle(disks)),
+      isUnfinished: async (journal) => journal !== stamp.journal && isUnfinished(cluster, journal),
       ask: (question) => {
         const answer = this.answers.get(question) ?? this.options.ask(question);
         this.answers.set(question, answer);

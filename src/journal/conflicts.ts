@@ -18,6 +18,7 @@ import type { PlannedStep } from '../plan/plan.ts';
 import { WRITES_AT_ONCE } from '../steps/step.ts';
 import { nameHolder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
+import { hasEnded, summarizeOperation } from './summary.ts';
 
 /** The journal of the operation that made the stamp; undefined if it has been removed. */
 export async function journalOfStamp(
@@ -79,4 +80,16 @@ export async function conflictingOperations(
     return live && findConflict(cluster, live, own);
   });
   return conflicts.filter((conflict) => conflict !== undefined);
+}
+
+/** A journal that cannot be read counts as unfinished, and one that is gone does not. */
+export async function isUnfinished(cluster: Cluster, journal: string): Promise<boolean> {
+  const { namespace, name } = splitJournal(journal);
+  const reading = cluster.get(ref('ConfigMap', name, namespace));
+  return (
+    (await ignoreStatus(
+      [403],
+      reading.then((live) => live !== undefined && !hasEnded(summarizeOperation(live))),
+    )) ?? true
+  );
 }

@@ -52,6 +52,8 @@ const runSchema = z.object({
   outcome: z.optional(z.enum(['done', 'failed', 'interrupted'])),
   error: z.optional(z.string()),
   confirmedStopped: z.array(z.string()),
+  /** The id of the saved plan that the run applied. */
+  savedPlan: z.optional(z.string()),
 });
 export type Run = z.infer<typeof runSchema>;
 
@@ -65,10 +67,10 @@ const RUN_ACTIONS = {
 export function newRun(
   { user, host }: Holder,
   { fresh, direction }: { fresh: boolean; direction: Direction },
-  confirmedStopped: string[],
+  { confirmedStopped, savedPlan }: Pick<Run, 'confirmedStopped' | 'savedPlan'>,
 ): Run {
   const action = fresh ? 'run' : RUN_ACTIONS[direction];
-  return { action, user, host, startedAt: new Date().toISOString(), confirmedStopped };
+  return { action, user, host, startedAt: new Date().toISOString(), confirmedStopped, savedPlan };
 }
 
 export const progressSchema = z.object({

@@ -2,6 +2,9 @@ import { kindName } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
 import { Refusal } from '../messages/errors.ts';
 import { JOURNAL_LABEL, journalCommand, operationCommand, recoveryAdvice, SUBJECT } from '../plan/advice.ts';
+import { displacedVolumes } from '../plan/outcome.ts';
+import type { PublicPlan } from '../plan/plan.ts';
+import { hasWayBack } from '../plan/request.ts';
 import { downtimeMs, rollbackAwaitsFinish } from './format.ts';
 import { isPlainlyDead, LOCK_MS, nameHolder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
@@ -16,6 +19,8 @@ export interface OperationSummary {
   rollingBack: boolean;
   /** Present on a rollback that keeps something parked or paused until `finish`. */
   awaitsFinish?: true;
+  /** Present on a completed operation whose old volume has been deleted. */
+  wayBackGone?: true;
   holder?: string;
   startedAt?: string;
   startedBy?: string;
@@ -42,10 +47,12 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
     running: [],
     stopped: recoveryAdvice(plan, rollingBack),
     parked: ['Once its source has changed:', operationCommand('finish', plan)],
-    completed: [
-      'To roll back:',
-      isLatest ? operationCommand('rollback', plan) : journalCommand('rollback', journal.ref),
-    ],
+    completed: hasWayBack(plan.request)
+      ? [
+          'To roll back:',
+          isLatest ? operationCommand('rollback', plan) : journalCommand('rollback', journal.ref),
+        ]
+      : [],
     'rolled-back': awaitsFinish ? (progress.deferred?.next ?? []) : [],
     abandoned: [],
   }[status];
@@ -94,4 +101,23 @@ export function summarizeAll(configMaps: ConfigMap[]): OperationSummary[] {
   return configMaps.map((configMap) =>
     summarizeOperation(configMap, latest.get(subjectOf(configMap)) === configMap),
   );
+}
+
+export function withoutLostWayBack(
+  summary: OperationSummary,
+  plan: PublicPlan,
+  isGone: (volume: string) => boolean,
+): OperationSummary {
+  const gone = summary.status === 'completed' && displacedVolumes(plan).find(({ volume }) => isGone(volume));
+  if (!gone) return summary;
+  return {
+    ...summary,
+    wayBackGone: true,
+    next: [`It cannot be rolled back: pv/${gone.volume} has been deleted.`],
+  };
+}
+
+/** An operation that is parked has not ended: `finish` is still to come. */
+export function hasEnded({ status, awaitsFinish }: OperationSummary): boolean {
+  return ['completed', 'rolled-back', 'abandoned'].includes(status) && !awaitsFinish;
 }

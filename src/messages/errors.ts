@@ -35,3 +35,12 @@ export class RollbackRequired extends Failure {}
 
 /** Resuming would fail in the same way, so the only advice is the rollback. */
 export class CannotResume extends Failure {}
+
+/** The window of `--until` has ended. The application is up, and the operation waits for the next one. */
+export class WindowEnded extends Failure {
+  constructor(until: number) {
+    super(
+      `The window ended at ${new Date(until).toISOString().replace(/\.\d+/, '')}, so no further outage is started.`,
+    );
+  }
+}

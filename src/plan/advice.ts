@@ -31,3 +31,8 @@ export function recoveryAdvice(
   if (rollingBack) return ['To finish the rollback:', resume];
   return ['To finish:', resume, 'To roll back:', operationCommand('rollback', plan)];
 }
+
+/** Without a namespace, for all of them. */
+export function cleanupCommand(namespace: string | undefined): string {
+  return shell`kubectl storage cleanup ${namespace ? ['-n', namespace] : '-A'}`;
+}

@@ -52,6 +52,19 @@ export function replacedClaims(plan: PublicPlan, rollingBack: boolean): string[]
   });
 }
 
+/** The volumes that the plan leaves without a claim, each with the one that its claim gets instead. */
+export function displacedVolumes(plan: PublicPlan): { volume: string; claim: string; successor: string }[] {
+  const mounts = mountsInDirection(plan, false);
+  const inUse = new Set(mounts.flatMap(({ to }) => (to.claim ? to.volume : [])));
+  const successors = new Map(mounts.map(({ to }) => [to.claim, to]));
+  return mounts.flatMap(({ from }) => {
+    const [claim, successor] = [claimIn(from, plan.namespace), successors.get(from.claim)];
+    return claim && successor && !inUse.has(from.volume)
+      ? { volume: volumeIn(from), claim: claim.name, successor: volumeIn(successor) }
+      : [];
+  });
+}
+
 /** The claims and volumes that the plan's own steps protect. */
 export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set<string> } {
   const mounts = mountsInDirection(plan, false).flatMap(({ from, to }) => [from, to]);

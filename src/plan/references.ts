@@ -53,6 +53,7 @@ export function renameInStep<S extends Step>(original: S, renames: Renames, name
     (disk) => ({ ...disk, volume: volume(disk.volume), claims: disk.claims.map(claim) }),
   );
   if ('volume' in step) step.volume = volume(step.volume);
+  if ('successor' in step && step.successor) step.successor = volume(step.successor);
   if ('remark' in step && step.remark) step.remark = renameInText(step.remark, renames);
   if (step.action === 'start' || step.action === 'await-replica')
     step.claims = Object.fromEntries(

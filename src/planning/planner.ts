@@ -1,8 +1,10 @@
 import * as z from 'zod/mini';
-import type { ClusterState } from '../kube/objects/cluster-state.ts';
-import type { Kind, Ref } from '../kube/objects/kinds.ts';
+import { usedBytesOf, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { kindName, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject } from '../kube/objects/types.ts';
-import type { Plan } from '../plan/plan.ts';
+import { requestOf } from '../kube/objects/volumes.ts';
+import type { Plan, PublicPlan } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
 import type { WorkloadRecovery } from './recovery/context.ts';
 
@@ -11,6 +13,26 @@ export interface PlanInputs {
   manifests?: KubeObject[];
   /** Claims that other plans of the same command create, which share the quota. */
   plannedClaims?: Claim[];
+}
+
+/** An operation as one row of a batch's plan. */
+export interface Overview {
+  claims: string[];
+  /** The size of their volumes, and what they hold if that is known of all. */
+  bytes: number;
+  usedBytes?: number;
+  method: string;
+}
+
+export function overviewOf(state: ClusterState, claims: Claim[], method: string): Overview {
+  const total = (amounts: number[]): number => amounts.reduce((sum, amount) => sum + amount, 0);
+  const used = claims.flatMap((claim) => usedBytesOf(state, claim) ?? []);
+  return {
+    claims: claims.map(kindName),
+    bytes: total(claims.map((claim) => quantity(claim.status?.capacity?.storage ?? requestOf(claim)))),
+    usedBytes: used.length === claims.length ? total(used) : undefined,
+    method,
+  };
 }
 
 /** All that the shared code needs to know of an operation. */
@@ -26,7 +48,13 @@ export interface Planner<R extends Request = Request> {
   readsWhole?(inputs: PlanInputs, namespace: string): Ref[];
   /** The plan chooses nodes for the pods, so it needs all the volumes that they mount. */
   placesPods?: boolean;
+  /** The plan depends on how full the claims are. */
+  readsStats?: boolean;
   plan(state: ClusterState, request: R, inputs: PlanInputs): Plan;
+  /** For a command whose batches are shown as a table. The plan may be refused, or under way. */
+  overview?(state: ClusterState, request: R, plan: PublicPlan): Overview;
+  /** A rollback loses nothing and ends the outage, so every failure is rolled back. */
+  rollsBackOnFailure?: boolean;
   /** The operation restarts no pod, so "nothing to do" does not claim that the application runs. */
   leavesPodsAlone?: boolean;
   /** For an operation that replaces a workload. The default stops and starts whatever uses the claims. */

@@ -63,6 +63,7 @@ export function prepareReplacement(
     ...sourceMayDiffer(state, claim, volume),
   );
   protectClaim(builder, state, claim);
+  retireOldVolume(builder, { claim, oldVolume }, volume.metadata.name);
   builder.mounts.push({
     before: mountOf(oldVolume, claim),
     after: { ...mountOf(oldVolume), policy: 'Retain' },
@@ -73,4 +74,14 @@ export function prepareReplacement(
   );
   const message = `What has been written since stays on ${kindName(volume)}; the claim gets ${kindName(oldVolume)} back.`;
   builder.undoWarnings.push(warning('volume-displaced', kindName(claim), message));
+}
+
+/** Marks the claim's old volume as one that `cleanup` may delete. This comes last: binding a volume takes the mark off. */
+export function retireOldVolume(
+  builder: PlanBuilder,
+  { claim, oldVolume }: ReplacedClaim,
+  successor: string,
+): void {
+  const step = { volume: oldVolume.metadata.name, claims: [claim.metadata.name], successor };
+  builder.add('cleanup', { action: 'retire', ...step }, { last: true });
 }

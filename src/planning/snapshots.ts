@@ -1,9 +1,9 @@
 import { placeholder } from '../bookkeeping/placeholders.ts';
+import { sourceAnnotation } from '../bookkeeping/snapshot-source.ts';
 import { canBeSnapshotted } from '../checks/snapshots.ts';
 import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { apiGroup, kindName, KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
+import { kindName, KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
-import { claimFor } from '../manifests/claims.ts';
 import { shell } from '../messages/shell.ts';
 import type { Stage } from '../plan/plan.ts';
 import type { PlanBuilder } from './builder.ts';
@@ -11,9 +11,13 @@ import type { PlanBuilder } from './builder.ts';
 export interface SnapshotOptions {
   /** The value of `--snapshot`: empty for the default class, and undefined for no snapshots. */
   className: string | undefined;
+  /** The flag that names the class, if the snapshot is the command's whole purpose. */
+  flag?: '--snapshot' | '--class';
   stage: Stage;
   /** After the stage's other steps. A claim cannot be deleted until its snapshot is ready, which can take hours. */
   last?: boolean;
+  /** The application goes on writing meanwhile. */
+  inUse?: boolean;
   /** Each volume, and the claim that it is bound to by then. If it has left that claim, `through` has it meanwhile. */
   of: { claim: Claim; volume: Volume; through?: Claim }[];
 }
@@ -23,23 +27,10 @@ export function kindsToRead(request: { snapshot?: string }): Kind[] {
   return request.snapshot === undefined ? PLANNING_KINDS : [...PLANNING_KINDS, 'VolumeSnapshotClass'];
 }
 
-function restoreCommand(snapshot: Custom, claim: Claim, volume: Volume): string {
-  const { name, namespace } = snapshot.metadata;
-  const { apiVersion, kind, metadata, spec } = claimFor(volume, {
-    name,
-    namespace,
-    marks: {},
-    accessModes: claim.spec.accessModes,
-  });
-  const dataSource = { apiGroup: apiGroup(snapshot.apiVersion), kind: snapshot.kind, name };
-  const restored = { apiVersion, kind, metadata, spec: { ...spec, volumeName: undefined, dataSource } };
-  return shell`kubectl create -f - <<<${JSON.stringify(restored)}`;
-}
-
 export function takeSnapshots(
   builder: PlanBuilder,
   state: ClusterState,
-  { className, stage, last, of }: SnapshotOptions,
+  { className, stage, last, inUse, flag = '--snapshot', of }: SnapshotOptions,
 ): void {
   if (className === undefined) return;
   for (const [index, { claim, volume, through }] of of.entries()) {
@@ -47,14 +38,18 @@ export function takeSnapshots(
     const snapshot: Custom = {
       apiVersion: KINDS.VolumeSnapshot.apiVersion,
       kind: 'VolumeSnapshot',
-      metadata: { name: placeholder('SNAPSHOT', number), namespace: claim.metadata.namespace },
+      metadata: {
+        name: placeholder('SNAPSHOT', number),
+        namespace: claim.metadata.namespace,
+        annotations: sourceAnnotation(claim, volume),
+      },
       spec: {
         source: { persistentVolumeClaimName: (through ?? claim).metadata.name },
         ...(className && { volumeSnapshotClassName: className }),
       },
     };
     const interim = through && builder.manifest(through);
-    builder.findings.push(...canBeSnapshotted(state, volume, className));
+    builder.findings.push(...canBeSnapshotted(state, volume, className, flag));
     builder.add(
       stage,
       {
@@ -69,8 +64,8 @@ export function takeSnapshots(
     );
     if (interim) builder.addRollback('cleanup', interim.remove, { since: 'cleanup' });
     builder.notes.push(
-      `${kindName(snapshot)} holds ${kindName(claim)} as it was when the application had stopped. To restore it into a new claim:`,
-      restoreCommand(snapshot, claim, volume),
+      `${kindName(snapshot)} holds ${kindName(claim)} as ${inUse ? 'a power cut would have left it' : 'it was when the application had stopped'}. To restore it:`,
+      shell`kubectl storage restore ${kindName(snapshot)} ${claim.metadata.name} --replace -n ${claim.metadata.namespace ?? ''}`,
     );
   }
 }

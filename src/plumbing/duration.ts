@@ -1,7 +1,7 @@
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const PART = /(\d+(?:\.\d+)?)(ms|s|m|h)/g;
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
 
-/** Milliseconds in a duration as kubectl writes it (`90s`, `1h30m`, or bare seconds); NaN if it is not one. */
+/** Milliseconds in a duration as kubectl writes it (`90s`, `1h30m`, `7d`, or bare seconds); NaN if it is not one. */
 export function parseDuration(text: string): number {
   if (/^\d+$/.test(text)) return Number(text) * 1000;
   if (text === '' || text.replace(PART, '') !== '') return NaN;

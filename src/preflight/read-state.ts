@@ -1,6 +1,8 @@
 import pLimit from 'p-limit';
+import { podsNaming } from '../checks/users.ts';
 import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster, ListOptions } from '../kube/client/cluster.ts';
+import { readVolumeStats } from '../kube/client/volume-stats.ts';
 import {
   all,
   claimsOfTarget,
@@ -11,9 +13,10 @@ import {
   type ClusterState,
 } from '../kube/objects/cluster-state.ts';
 import { ref, refKey, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { mayHoldVolumes } from '../kube/objects/pods.ts';
 import type { Claim, KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
 import { claimsAtRisk } from '../kube/objects/volumes.ts';
-import { usesClaim } from '../kube/objects/workloads.ts';
+import { claimNamed, usesClaim } from '../kube/objects/workloads.ts';
 import { INSTANCE, isFlux, isPausable, sourcesOf } from '../owners/marks.ts';
 import { allSourcesOf, generatorOf, reconcilerOf } from '../owners/sources.ts';
 import { missingOwners } from '../steps/shared/owners.ts';
@@ -34,6 +37,8 @@ interface StateScope {
   targets: Ref[];
   /** Also read the other volumes of the workloads that use them. */
   placesPods?: boolean;
+  /** Also ask the kubelets how full the claims are. */
+  readsStats?: boolean;
 }
 
 class StateReader {
@@ -146,8 +151,11 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
     reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
   );
   const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
-  const mountedBeside = (scope.placesPods ? usersOf(state, claims) : []).flatMap((workload) =>
-    claimsOfTarget(state, refOf(workload)),
+  const namedClaims = targets.flatMap(({ kind, name }) =>
+    kind === 'PersistentVolumeClaim' ? claimNamed(name) : [],
+  );
+  const mountedBeside = (scope.placesPods ? usersOf(state, [...claims, ...namedClaims]) : []).flatMap(
+    (workload) => claimsOfTarget(state, refOf(workload)),
   );
   const volumeNames = new Set([
     ...targets.filter(({ kind }) => kind === 'PersistentVolume').map(({ name }) => name),
@@ -170,6 +178,10 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
     ? [...all(state, 'Deployment'), ...all(state, 'StatefulSet')]
     : claims.flatMap((claim) => workloadsUsing(state, claim));
   await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
+  if (scope.readsStats) {
+    const pods = claims.flatMap((claim) => podsNaming(state, claim)).filter(mayHoldVolumes);
+    state.stats = await readVolumeStats(cluster, pods, all(state, 'Node'));
+  }
   for (const target of targets) if (target.kind === 'ApplicationSet') await reader.getOnce(target);
   return state;
 }

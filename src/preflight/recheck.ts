@@ -4,7 +4,7 @@ import type { Cluster } from '../kube/client/cluster.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import type { Kind } from '../kube/objects/kinds.ts';
 import type { Marks } from '../kube/objects/metadata.ts';
-import { CannotResume, Failure } from '../messages/errors.ts';
+import { CannotResume, Failure, WindowEnded } from '../messages/errors.ts';
 import { asWarning, fixLines, hasErrors, type Finding } from '../messages/findings.ts';
 import { movesData, startingSteps } from '../plan/outcome.ts';
 import { hasPhases, type PublicPlan } from '../plan/plan.ts';
@@ -64,6 +64,8 @@ export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunI
       { ...left, rollingBack },
       { labels, asksServer: true },
     );
+    if (left.until !== undefined && Date.now() >= left.until && stopsRunning(state, left.steps))
+      throw new WindowEnded(left.until);
     const errors = findings.filter(({ severity }) => severity === 'error');
     if (errors.length === 0) return;
     const causes = errors.map(({ object, message }) =>

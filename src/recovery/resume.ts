@@ -1,5 +1,12 @@
 import { ClusterCommand, type Session } from '../cli/base.ts';
-import { operationArgs, rollbackFlag, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
+import {
+  operationArgs,
+  rollbackFlag,
+  untilFlag,
+  writeFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../cli/flags.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { isEmpty } from '../journal/read.ts';
 import { Refusal } from '../messages/errors.ts';
@@ -44,7 +51,7 @@ export class Resume extends ClusterCommand {
   ];
   static override strict = false;
   static override args = operationArgs;
-  static override flags = { ...rollbackFlag, ...writeFlags };
+  static override flags = { ...rollbackFlag, ...untilFlag, ...writeFlags };
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Resume);

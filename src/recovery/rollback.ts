@@ -1,14 +1,23 @@
 import { ClusterCommand, type Session } from '../cli/base.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
 import { isEmpty } from '../journal/read.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { Refusal } from '../messages/errors.ts';
 import { plannerOf } from '../operations/index.ts';
+import { hasWayBack } from '../plan/request.ts';
 import { findOperation } from '../run/find-operation.ts';
 import { confirmAndRun } from '../run/operate.ts';
 import { prepareRecovery } from '../run/prepare-recovery.ts';
 import { discardEmpty, reportEnd } from './ended.ts';
 
 export async function rollback(session: Session, words: string[], options: WriteOptions): Promise<number> {
-  const journal = await findOperation(session, words);
+  const journal = await findOperation(session, words, 'reversible');
+  const { request, subject } = journal.plan;
+  if (journal.progress.state === 'completed' && !hasWayBack(request))
+    throw new Refusal(
+      `The ${request.command} of ${kindName(subject)} is complete, and cannot be rolled back.`,
+      journal.plan.notes,
+    );
   if (['rolled-back', 'abandoned'].includes(journal.progress.state))
     return reportEnd(session, journal, options);
   if (await isEmpty(session.cluster, journal)) return discardEmpty(session, journal, options);

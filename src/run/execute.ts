@@ -1,16 +1,19 @@
 import pLimit from 'p-limit';
+import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import { isExclusive } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import type { RunResult } from '../engine/engine.ts';
+import type { RunOptions } from '../engine/runner.ts';
 import { Fenced } from '../journal/lock.ts';
 import { parseJournal } from '../journal/read.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
-import { EXIT, Failure, Interrupted, RollbackRequired } from '../messages/errors.ts';
-import { fixLines } from '../messages/findings.ts';
+import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../messages/errors.ts';
+import { error, fixLines, type Finding } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
 import { objectsWritten } from '../plan/objects.ts';
 import { hasPhases, isBefore, type PublicPlan } from '../plan/plan.ts';
+import { findingsView } from '../ui/findings-view.ts';
 import { Progress } from '../ui/progress.ts';
 import { interruptibly } from './interruption.ts';
 import { liveState } from './live-state.ts';
@@ -32,6 +35,9 @@ function hasMovedReplicas({ plan, progress: { reached = 'prepare', epoch } }: Ru
 
 class Execution {
   private halted = false;
+  private hasWritten = false;
+  private isWindowReported = false;
+  private spansNamespaces = false;
 
   constructor(
     private readonly session: Session,
@@ -42,12 +48,13 @@ class Execution {
 
   /** Operations that share a volume or a workload run one after another. */
   all(operations: PreparedOperation[]): Promise<Report[]> {
+    this.spansNamespaces = new Set(operations.map(({ runPlan }) => runPlan.plan.namespace)).size > 1;
     const limit = pLimit(this.options.parallel ?? 1);
     const lastUser = new Map<string, Promise<unknown>>();
     return Promise.all(
       operations.map((operation) => {
         const keys = objectsWritten(operation.runPlan.pending)
-          .filter(isExclusive)
+          .filter((object) => isExclusive(object) && !isPlaceholder(object.name))
           .map((object) => `${object.namespace} ${kindName(object)}`);
         const turn = Promise.all(keys.flatMap((key) => lastUser.get(key) ?? [])).then(() =>
           limit(() => this.runOne(operation)),
@@ -58,25 +65,81 @@ class Execution {
     );
   }
 
-  private async runOne(operation: PreparedOperation): Promise<Report> {
+  private async runOne(shown: PreparedOperation): Promise<Report> {
+    const first = reportOfPlan(shown);
+    if (first.status !== 'planned') return first;
+    const heldBack = this.heldBack(first);
+    if (heldBack) return heldBack;
+    const operation = await this.planAgain(shown);
     const planned = reportOfPlan(operation);
-    if (planned.status !== 'planned') return planned;
-    if (this.signal.aborted) return { ...planned, status: 'not-started', exitCode: EXIT.interrupted };
-    if (this.halted) return { ...planned, status: 'not-started', exitCode: EXIT.done };
-    const report = await this.attempt(operation, planned);
-    if (report.error && !this.options.keepGoing) this.halted = true;
+    if (planned.status === 'unchanged') return planned;
+    if (planned.status === 'refused') {
+      this.halted ||= !this.options.keepGoing;
+      this.progress.settle('', { ok: false, text: `${this.labelOf(planned)}: refused` });
+      // Exit status 3 says that nothing was written.
+      return { ...planned, exitCode: this.hasWritten ? EXIT.failed : EXIT.refused };
+    }
+    const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
+    const report = this.heldBack(planned) ?? (await this.attempt(operation, planned, asked));
+    if (report.error && report.status !== 'postponed' && !this.options.keepGoing) this.halted = true;
     return report.rollsBack ? this.rollBack(operation, report) : report;
   }
 
-  private async attempt({ run, runPlan }: PreparedOperation, planned: Report): Promise<Report> {
+  private labelOf({ subject, namespace }: Report): string {
+    return this.spansNamespaces ? `${subject} in ${namespace}` : subject;
+  }
+
+  /** An operation that is under way goes on after the window too, as far as it can without stopping anything. */
+  private heldBack(planned: Report): Report | undefined {
+    const { until = Infinity } = this.options;
+    if (this.signal.aborted) return { ...planned, status: 'not-started', exitCode: EXIT.interrupted };
+    if (this.halted) return { ...planned, status: 'not-started', exitCode: EXIT.done };
+    if (planned.isResumed || Date.now() < until) return undefined;
+    const error = describeError(new WindowEnded(until));
+    if (!this.isWindowReported) this.progress.aside(() => this.session.terminal.failure(error));
+    this.isWindowReported = true;
+    return { ...planned, status: 'postponed', error, exitCode: EXIT.failed };
+  }
+
+  /** Shows the errors and warnings that the plan did not have when it was confirmed. */
+  private async planAgain(shown: PreparedOperation): Promise<PreparedOperation> {
+    if (!shown.again) return shown;
+    const subject = kindName(shown.runPlan.plan.subject);
+    const operation = await shown.again().catch((thrown: unknown) => {
+      const { message, next } = describeError(thrown);
+      return { ...shown, findings: [error('cannot-plan', subject, message, next)] };
+    });
+    const isNew = ({ id, object, severity }: Finding): boolean =>
+      severity !== 'info' &&
+      !shown.findings.some((old) => old.id === id && old.object === object && old.severity === severity);
+    const { err } = this.session.terminal;
+    this.progress.aside(() => err.print(findingsView(err, operation.findings.filter(isNew))));
+    return operation;
+  }
+
+  private async attempt(
+    { run, runPlan, planner }: PreparedOperation,
+    planned: Report,
+    { until, savedPlan }: Pick<RunOptions, 'until' | 'savedPlan'> = {},
+  ): Promise<Report> {
     const { timeoutMs, confirmedStopped, labels } = this.options;
+    this.hasWritten = true;
     const name = `${planned.namespace}/${planned.subject}`;
-    const onEvent = this.progress.follow(name, planned.subject, planned.steps);
+    const onEvent = this.progress.follow(name, this.labelOf(planned), planned.steps);
     const ask = (question: string): Promise<boolean> => this.ask(question);
     let report = planned;
     let { plan } = runPlan;
     try {
-      const result = await run?.({ timeoutMs, confirmedStopped, labels, signal: this.signal, onEvent, ask });
+      const result = await run?.({
+        timeoutMs,
+        confirmedStopped,
+        labels,
+        until,
+        savedPlan,
+        signal: this.signal,
+        onEvent,
+        ask,
+      });
       if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
       if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
       else if (result?.error)
@@ -84,7 +147,7 @@ class Execution {
       // Once the application may have run on its new volume, an automatic rollback could lose its writes.
       const isRequired =
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
-      const isCalledFor = isRequired || this.options.rollbackOnFailure;
+      const isCalledFor = isRequired || this.options.rollbackOnFailure || planner?.rollsBackOnFailure;
       report.rollsBack = report.status === 'failed' && report.canRollBack && isCalledFor;
     } catch (error) {
       // The journal was not opened, so nothing else was written either.
@@ -94,7 +157,7 @@ class Execution {
       const next = ['This run has changed at most the journal. It is safe to run again.'];
       report = { ...planned, status, exitCode, error: describeError(error), next };
     }
-    this.progress.settle(name, { ok: !report.error, text: `${planned.subject}: ${report.status}` });
+    this.progress.settle(name, { ok: !report.error, text: `${this.labelOf(planned)}: ${report.status}` });
     if (report.error || report.status === 'abandoned') report.state = await this.readState(report, plan);
     if (report.error) this.explain(report);
     return report;

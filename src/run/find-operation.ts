@@ -8,6 +8,7 @@ import type { KubeObject } from '../kube/objects/types.ts';
 import { Refusal, UsageError } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { SUBJECT } from '../plan/advice.ts';
+import { hasWayBack } from '../plan/request.ts';
 
 const SUBJECT_KINDS = [
   'Deployment',
@@ -23,12 +24,13 @@ function subjectOf({ metadata }: KubeObject): string {
 
 /**
  * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
- * Of several on one subject, prefers the latest that is unfinished or has the status `preferred`, then the latest.
+ * Of several on one subject, takes the latest that is unfinished, or parked if that is `preferred`, then the latest that is
+ * not a snapshot or a clean-up if a `reversible` one is, and then the latest.
  */
 export async function findOperation(
   { cluster }: Session,
   words: string[],
-  preferred?: 'parked',
+  preferred?: 'parked' | 'reversible',
 ): Promise<Journal> {
   const { namespace } = cluster;
   const [word = ''] = words;
@@ -47,9 +49,12 @@ export async function findOperation(
     const { status, awaitsFinish } = summarizeOperation(one);
     return ['running', 'stopped', preferred].includes(awaitsFinish ? 'parked' : status);
   });
-  const latest = [...new Map([...matches, ...candidates].map((one) => [subjectOf(one), one])).values()].map(
-    parseJournal,
+  const reversible = matches.filter(
+    (one) => preferred === 'reversible' && hasWayBack(summarizeOperation(one)),
   );
+  const latest = [
+    ...new Map([...matches, ...reversible, ...candidates].map((one) => [subjectOf(one), one])).values(),
+  ].map(parseJournal);
   const unfinished = latest.filter(
     ({ progress }) => progress.state === 'open' || progress.state === 'parked',
   );

@@ -6,10 +6,13 @@ import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { planView } from '../ui/plan-view.ts';
 import type { Screen } from '../ui/screen.ts';
 import { count } from '../ui/text.ts';
+import { batchView } from './batch-view.ts';
 import { prepareOperations } from './prepare.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
-import { batchView, summaryView } from './report-view.ts';
+import { summaryView } from './report-view.ts';
 import { documentOf, exitCodeOf, reportOfPlan, type Report } from './report.ts';
+import { holdToPlan } from './saved-plan/hold.ts';
+import { saveOperations } from './saved-plan/save.ts';
 
 function plansView(
   { cluster, terminal }: Session,
@@ -58,43 +61,82 @@ export async function confirm(
   if (!(await askYesOrNo(question))) throw new Declined('Cancelled. Nothing was changed.');
 }
 
+/** How a command shows its operations, if not step by step. */
+export interface Presentation {
+  overview?: (screen: Screen, reports: Report[]) => string[];
+  question?: string;
+  /** Further fields of the document, and the lines that take the place of the summary of a run. */
+  result?: (reports: Report[]) => Promise<{ fields: object; lines: string[] }>;
+}
+
+function showPlans(
+  session: Session,
+  reports: Report[],
+  options: WriteOptions,
+  { overview }: Presentation,
+  asks: boolean,
+): void {
+  const { terminal } = session;
+  if (options.dryRun && terminal.wantsDocument) return;
+  const screen = options.dryRun ? terminal.out : terminal.err;
+  const withCommands = options.dryRun !== undefined && options.out === undefined;
+  const lines = [
+    ...(!overview || terminal.verbose ? plansView(session, screen, reports, withCommands) : []),
+    ...(overview?.(screen, reports) ?? []),
+  ];
+  screen.print(asks ? lines.slice(0, -1) : lines);
+}
+
+function having(reports: Report[], status: Report['status']): number {
+  return reports.filter((report) => report.status === status).length;
+}
+
 /** Shows the plans, asks for confirmation, runs the operations and prints the result. Resolves to the exit status. */
 export async function confirmAndRun(
   session: Session,
-  operations: PreparedOperation[],
-  options: WriteOptions,
+  prepared: PreparedOperation[],
+  given: WriteOptions,
+  presentation: Presentation = {},
 ): Promise<number> {
-  const { terminal, cluster } = session;
+  const { terminal, cluster, applying } = session;
+  const { operations, options } = applying
+    ? await holdToPlan(cluster, applying, prepared, given)
+    : { operations: prepared, options: given };
   let reports = operations.map(reportOfPlan);
-  const having = (status: Report['status']): number =>
-    reports.filter((report) => report.status === status).length;
-  const isRefused = having('refused') > 0 && !(options.keepGoing && having('planned') > 0);
-  const runs = having('planned') > 0 && !isRefused && !options.dryRun;
-  const screen = options.dryRun ? terminal.out : terminal.err;
-  const showsPlan = !(options.dryRun && terminal.wantsDocument);
+  const planned = having(reports, 'planned');
+  const isRefused = having(reports, 'refused') > 0 && !(options.keepGoing && planned > 0);
+  const runs = planned > 0 && !isRefused && !options.dryRun;
   const isDryRun = options.dryRun !== undefined;
-  if (showsPlan) {
-    const lines = plansView(session, screen, reports, isDryRun);
-    screen.print(runs && !options.yes ? lines.slice(0, -1) : lines);
-  }
+  showPlans(session, reports, options, presentation, runs && !options.yes);
+  const saved = options.out && !isRefused && (await saveOperations(session, options.out, operations));
   if (runs) {
-    const question = having('planned') > 1 ? `Run these ${having('planned')} operations?` : 'Go ahead?';
-    await confirm(session, question, options);
+    await confirm(
+      session,
+      presentation.question ?? (planned > 1 ? `Run these ${planned} operations?` : 'Go ahead?'),
+      options,
+    );
     const { execute } = await import('./execute.ts');
     reports = await execute(session, operations, options);
   }
-  await terminal.result(documentOf(cluster.context, operations, reports, isDryRun), (out) => {
-    if (isRefused || (isDryRun && having('planned') > 0)) return [];
-    if (reports.length > 1) return batchView(out, reports);
-    return reports[0] ? summaryView(out, reports[0]) : ['Nothing to do.'];
-  });
+  const own = await presentation.result?.(reports);
+  await terminal.result(
+    { ...documentOf(cluster.context, operations, reports, isDryRun), ...own?.fields },
+    (out) => {
+      if (isRefused || (isDryRun && planned > 0)) return [];
+      if (own && runs) return out.advice(own.lines);
+      if (reports.length > 1) return batchView(out, reports);
+      return reports[0] ? summaryView(out, reports[0]) : ['Nothing to do.'];
+    },
+  );
   if (isRefused) {
     const errors = reports.flatMap(({ findings }) => findings).filter(({ severity }) => severity === 'error');
-    terminal.say(`Refused because of ${count(errors.length, 'error')}. Nothing was changed.`);
+    const others =
+      planned > 0 && options.parallel !== undefined ? ' To go on with the others, pass --keep-going.' : '';
+    terminal.say(`Refused because of ${count(errors.length, 'error')}. Nothing was changed.${others}`);
     return EXIT.refused;
   }
-  if (options.dryRun && having('planned') > 0)
-    terminal.say(`Dry run (${options.dryRun}): nothing was changed.`);
+  if (saved) terminal.err.print(terminal.err.advice(saved));
+  else if (isDryRun && planned > 0) terminal.say(`Dry run (${options.dryRun}): nothing was changed.`);
   return exitCodeOf(reports);
 }
 

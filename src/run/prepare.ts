@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { isJournalOf, journalPrefix } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
@@ -23,6 +24,9 @@ import { recheckWith } from '../preflight/recheck.ts';
 import { checkEmptyPlan } from './outcome-checks.ts';
 import { discard, openJournal, prepareRecovery } from './prepare-recovery.ts';
 import { titleOf, type PreparedOperation } from './prepared-operation.ts';
+
+/** Each is tried on the API server, with several requests at once. */
+const PLANS_AT_ONCE = 8;
 
 async function refuseUnfinished(
   session: Session,
@@ -54,6 +58,11 @@ class Batch {
   }
 
   async prepare(request: Request): Promise<PreparedOperation> {
+    const operation = await this.freshOrUnfinished(request);
+    return { ...operation, overview: this.planner.overview?.(this.state, request, operation.runPlan.plan) };
+  }
+
+  private async freshOrUnfinished(request: Request): Promise<PreparedOperation> {
     const { cluster } = this.session;
     const subject = this.planner.subject(request, this.state.namespace);
     const prefix = journalPrefix(subject);
@@ -123,15 +132,16 @@ export async function prepareOperations<R extends Request>(
   inputs: PlanInputs = {},
 ): Promise<PreparedOperation[]> {
   const { cluster } = session;
+  const { placesPods, readsStats } = planner;
   const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
   const targets = requests.flatMap((request) => planner.targets(request, namespace));
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
   const [state, whole, journals] = await Promise.all([
-    readClusterState(cluster, { namespace, kinds, targets, placesPods: planner.placesPods }),
+    readClusterState(cluster, { namespace, kinds, targets, placesPods, readsStats }),
     readWhole(cluster, planner.readsWhole?.(inputs, namespace) ?? []),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);
   const batch = new Batch(session, planner, { ...state, whole }, journals ?? [], options, inputs);
-  return Promise.all(requests.map((request) => batch.prepare(request)));
+  return pLimit(PLANS_AT_ONCE).map(requests, (request) => batch.prepare(request));
 }

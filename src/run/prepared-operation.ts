@@ -3,7 +3,7 @@ import type { RunPlan } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import type { Finding } from '../messages/findings.ts';
 import type { Direction, Plan, PublicPlan } from '../plan/plan.ts';
-import type { Planner } from '../planning/planner.ts';
+import type { Overview, Planner } from '../planning/planner.ts';
 
 /** One operation, planned and checked, that awaits the user's confirmation. */
 export interface PreparedOperation {
@@ -16,6 +16,9 @@ export interface PreparedOperation {
   objects: Plan['objects'];
   /** The labels that are added to each created object. */
   labels?: Record<string, string>;
+  overview?: Overview;
+  /** In a batch: plans it anew, from the cluster as it is when its turn comes. */
+  again?: () => Promise<PreparedOperation>;
   /** Absent if there is nothing to do. */
   run?: (options: RunOptions) => Promise<RunResult>;
 }

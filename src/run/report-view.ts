@@ -84,25 +84,3 @@ export function summaryView(screen: Screen, report: Report): string[] {
     ...screen.advice(next),
   ];
 }
-
-export function batchView(screen: Screen, reports: Report[]): string[] {
-  const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
-    namespace,
-    subject,
-    status,
-    downtimeMs === undefined ? '-' : formatDuration(downtimeMs),
-  ]);
-  const isUnfinished = reports.some(({ status }) =>
-    ['failed', 'interrupted', 'not-started'].includes(status),
-  );
-  const parked = reports.filter(({ status }) => status === 'parked').flatMap(({ next }) => next.slice(0, 2));
-  return [
-    ...table([['NAMESPACE', 'NAME', 'RESULT', 'DOWNTIME'], ...rows]),
-    ...screen.advice([
-      ...parked,
-      ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
-      'To roll one back:',
-      'kubectl storage rollback NAME -n NAMESPACE',
-    ]),
-  ];
-}

@@ -4,12 +4,14 @@ import { downtimeMs } from '../journal/format.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { filterMarks, LAST_APPLIED, withLabels } from '../kube/objects/metadata.ts';
 import type { KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
-import { CannotResume, EXIT, Failure, Interrupted } from '../messages/errors.ts';
+import { CannotResume, EXIT, Failure, Interrupted, WindowEnded } from '../messages/errors.ts';
 import { hasErrors, type Finding } from '../messages/findings.ts';
 import { operationCommand, recoveryAdvice } from '../plan/advice.ts';
 import { manifestsCreated } from '../plan/objects.ts';
 import { movesData, outcomeOf, type Outcome } from '../plan/outcome.ts';
 import { isBefore, type PublicPlan } from '../plan/plan.ts';
+import { hasWayBack } from '../plan/request.ts';
+import type { Overview } from '../planning/planner.ts';
 import type { Verification } from '../steps/step.ts';
 import { stepViews, type StepView } from '../ui/step-views.ts';
 import type { LiveState } from './live-state.ts';
@@ -20,6 +22,7 @@ type Status =
   | 'refused'
   | 'unchanged'
   | 'not-started'
+  | 'postponed'
   | 'completed'
   | 'parked'
   | 'rolled-back'
@@ -37,6 +40,8 @@ export interface Report {
   findings: Finding[];
   steps: StepView[];
   volumes: PublicPlan['mounts'];
+  overview?: Overview;
+  isResumed: boolean;
   /** The planned outcome; after a run, the observed one. */
   outcome?: Outcome;
   downtimeMs?: number;
@@ -67,7 +72,7 @@ function mountsReached(
   }));
 }
 
-export function reportOfPlan({ title, runPlan, findings, run }: PreparedOperation): Report {
+export function reportOfPlan({ title, runPlan, findings, overview, run }: PreparedOperation): Report {
   const { plan, direction } = runPlan;
   const status = hasErrors(findings) ? 'refused' : run ? 'planned' : 'unchanged';
   return {
@@ -76,6 +81,8 @@ export function reportOfPlan({ title, runPlan, findings, run }: PreparedOperatio
     namespace: plan.namespace,
     status,
     findings,
+    overview,
+    isResumed: !runPlan.fresh,
     steps: run && status !== 'refused' ? stepViews(runPlan) : [],
     volumes: { forward: plan.mounts, rollback: reversed(plan.mounts), finish: [], abandon: [] }[direction],
     outcome:
@@ -110,7 +117,7 @@ export function reportOfRun(
     const interrupted = error instanceof Interrupted;
     return {
       ...report,
-      status: interrupted ? 'interrupted' : 'failed',
+      status: interrupted ? 'interrupted' : error instanceof WindowEnded ? 'postponed' : 'failed',
       error: describeError(error),
       next:
         error instanceof CannotResume
@@ -119,7 +126,8 @@ export function reportOfRun(
       exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
     };
   }
-  const rollback = movesData(plan) ? ['To roll back:', operationCommand('rollback', plan)] : [];
+  const rollback =
+    movesData(plan) && hasWayBack(plan.request) ? ['To roll back:', operationCommand('rollback', plan)] : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
   const next = isFinish ? [] : rollingBack ? (progress.deferred?.next ?? []) : [...plan.notes, ...rollback];
@@ -143,6 +151,7 @@ const STATUS_PRIORITY: Status[] = [
   'refused',
   'rolled-back',
   'abandoned',
+  'postponed',
   'not-started',
   'planned',
   'parked',
@@ -174,23 +183,36 @@ export function documentOf(
     manifestsCreated(runPlan.pending, objects).map((object) =>
       withLabels(withoutSecretValues(object), labels),
     );
-  const operations = reports.map(
-    ({ title, subject, namespace, journal, status, outcome, downtimeMs, verified, error, state, next }) => {
-      return {
-        title,
-        subject,
-        namespace,
-        journal,
-        status,
-        outcome,
-        downtimeMs,
-        verified,
-        error,
-        state,
-        next,
-      };
-    },
-  );
+  const operations = reports.map((report) => {
+    const {
+      title,
+      subject,
+      namespace,
+      journal,
+      status,
+      overview,
+      outcome,
+      downtimeMs,
+      verified,
+      error,
+      state,
+      next,
+    } = report;
+    return {
+      title,
+      subject,
+      namespace,
+      journal,
+      status,
+      ...overview,
+      outcome,
+      downtimeMs,
+      verified,
+      error,
+      state,
+      next,
+    };
+  });
   return {
     context,
     status:

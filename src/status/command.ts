@@ -1,6 +1,7 @@
 import { Flags } from '@oclif/core';
 import { ClusterCommand } from '../cli/base.ts';
 import { allNamespacesFlag, confirmFlags, operationArgs, outputFlag, writeOptions } from '../cli/flags.ts';
+import { UsageError } from '../messages/errors.ts';
 import { listOperations, prune, showOperation } from './status.ts';
 
 export class Status extends ClusterCommand {
@@ -31,6 +32,10 @@ export class Status extends ClusterCommand {
     await this.withCluster(flags, (session) => {
       const words = argv.map(String);
       if (flags.prune) return prune(session, words, flags['all-namespaces'], writeOptions(flags));
+      if (flags.out !== undefined || session.applying)
+        throw new UsageError('status changes nothing without --prune, so it has no plan.', [
+          'To save its output, pass -o yaml.',
+        ]);
       return words.length > 0
         ? showOperation(session, words)
         : listOperations(session, flags['all-namespaces']);

@@ -5,11 +5,13 @@ import type { WriteOptions } from '../cli/flags.ts';
 import { resumedRun } from '../engine/resume.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { listJournals, stampFor } from '../journal/read.ts';
-import { summarizeAll, summarizeOperation } from '../journal/summary.ts';
+import { hasEnded, summarizeAll, summarizeOperation, withoutLostWayBack } from '../journal/summary.ts';
 import { EXIT } from '../messages/errors.ts';
+import { JOURNAL_LABEL } from '../plan/advice.ts';
 import { findOperation } from '../run/find-operation.ts';
 import { liveState } from '../run/live-state.ts';
 import { confirm } from '../run/operate.ts';
+import { reviewRemovals } from '../run/saved-plan/removals.ts';
 import { findingsView } from '../ui/findings-view.ts';
 import { stepViews } from '../ui/step-views.ts';
 import { count } from '../ui/text.ts';
@@ -20,8 +22,11 @@ export async function listOperations(
   allNamespaces: boolean,
 ): Promise<number> {
   const namespace = allNamespaces ? undefined : cluster.namespace;
-  const operations = summarizeAll(await listJournals(cluster, namespace));
-  const idle = operations.length > 0 ? idleData(await readAuditIndex(cluster, namespace, OUTCOME_KINDS)) : [];
+  const hasJournals =
+    (await cluster.list('ConfigMap', { namespace, labelSelector: JOURNAL_LABEL, metadataOnly: true }))
+      .length > 0;
+  const storage = hasJournals ? await readAuditIndex(cluster, namespace, OUTCOME_KINDS) : undefined;
+  const [operations, idle] = storage ? [storage.operations, idleData(storage)] : [[], []];
   const findings = idle.map(({ finding }) => finding);
   if (operations.length === 0)
     terminal.say(allNamespaces ? 'No operations.' : `No operations in namespace ${cluster.namespace}.`);
@@ -59,9 +64,13 @@ export async function showOperation(session: Session, words: string[]): Promise<
     done: !pending.includes(key),
   }));
   const { runs, evidence } = progress;
+  const summary =
+    storage.operations.find(({ name }) => name === journal.ref.name) ?? summarizeOperation(journal.configMap);
   const detail: OperationDetail = {
-    ...(storage.operations.find(({ name }) => name === journal.ref.name) ??
-      summarizeOperation(journal.configMap)),
+    // Someone who may not list volumes has read this operation's own.
+    ...withoutLostWayBack(summary, plan, (name) =>
+      state.volumes.some(({ volume, phase }) => volume === `pv/${name}` && phase === 'gone'),
+    ),
     findings: idleData(storage)
       .filter((one) => one.journal === stampFor(journal).journal)
       .map(({ finding }) => finding),
@@ -81,17 +90,14 @@ export async function prune(
   session: Session,
   words: string[],
   allNamespaces: boolean,
-  options: Pick<WriteOptions, 'yes' | 'dryRun'>,
+  options: WriteOptions,
 ): Promise<number> {
   const { cluster, terminal } = session;
   const journals =
     words.length > 0
       ? [(await findOperation(session, words)).configMap]
       : await listJournals(cluster, allNamespaces ? undefined : cluster.namespace);
-  const finished = journals.filter((journal) => {
-    const { status, awaitsFinish } = summarizeOperation(journal);
-    return ['completed', 'rolled-back', 'abandoned'].includes(status) && !awaitsFinish;
-  });
+  const finished = journals.filter((journal) => hasEnded(summarizeOperation(journal)));
   const operations = summarizeAll(finished);
   if (finished.length > 0) {
     terminal.say(
@@ -99,6 +105,7 @@ export async function prune(
     );
     terminal.err.print(operationsView(terminal.err, operations, true));
   }
+  await reviewRemovals(session, finished, options);
   if (finished.length > 0 && !options.dryRun) {
     await confirm(session, `Remove ${count(finished.length, 'record')}?`, options);
     for (const journal of finished) await cluster.delete(journal);

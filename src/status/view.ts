@@ -21,7 +21,8 @@ export interface OperationDetail extends OperationSummary {
   evidence: Evidence[];
 }
 
-function statusOf({ status, rollingBack, awaitsFinish }: OperationSummary): string {
+function statusOf({ status, rollingBack, awaitsFinish, wayBackGone }: OperationSummary): string {
+  if (wayBackGone) return `${status} (no way back)`;
   if (awaitsFinish) return `${status} (awaits finish)`;
   return rollingBack ? `${status} (rollback)` : status;
 }

@@ -1,13 +1,13 @@
 import * as z from 'zod/mini';
 import { claimTarget, name } from '../bookkeeping/fields.ts';
 import { placeholder } from '../bookkeeping/placeholders.ts';
+import { WAS_EMPTY } from '../bookkeeping/retirement.ts';
 import { isTarget } from '../bookkeeping/stamp.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
-import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { Volume } from '../kube/objects/types.ts';
-import { deletionCommand, storagePath } from '../kube/objects/volumes.ts';
+import { storagePath } from '../kube/objects/volumes.ts';
 import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { setAt } from '../plumbing/json.ts';
@@ -17,8 +17,6 @@ import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 /** How long a rollback waits for a volume that may still be provisioning. The driver may never create it. */
 const LATE_VOLUME_MS = 5000;
-/** On a new volume that was empty and has storage of its own. Deleting any other could destroy someone's files. */
-const WAS_EMPTY = `${OUR_PREFIX}was-empty`;
 
 const adoptVolumeSchema = z.strictObject({
   action: z.literal('adopt-volume'),
@@ -71,12 +69,18 @@ async function assertOwnStorage(
     );
 }
 
-async function reportRetainedVolume(name: string | undefined, context: StepContext): Promise<void> {
+async function reportRetainedVolume(
+  { oldVolume }: AdoptVolume,
+  name: string | undefined,
+  context: StepContext,
+): Promise<void> {
   const volume = name && (await context.cluster.get(ref('PersistentVolume', name)));
   if (!volume) return;
   const fix =
     volume.metadata.annotations?.[WAS_EMPTY] === context.stamp.id
-      ? ['Once you need nothing on it:', deletionCommand(volume)]
+      ? oldVolume
+        ? ['Once you need nothing on it:', shell`kubectl storage cleanup -n ${context.namespace}`]
+        : []
       : ['It was not seen to be empty, so its files may be in use elsewhere. Leave its policy at Retain.'];
   context.notice(`The new volume, ${kindName(volume)}, is retained.`, fix);
 }
@@ -104,6 +108,6 @@ export const adoptVolume = defineStep(adoptVolumeSchema, {
       };
       await context.change(ref('PersistentVolume', name), mark, { stamp: true });
     }
-    if (context.rollingBack) await reportRetainedVolume(context.names.of(key), context);
+    if (context.rollingBack) await reportRetainedVolume(step, context.names.of(key), context);
   },
 });

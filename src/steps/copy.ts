@@ -12,6 +12,7 @@ import { firstPass } from './copying/first-pass.ts';
 import { stateOf } from './copying/pod-watch.ts';
 import { COPY_CONTAINER, PASSES, resultOf, type CopyPass, type CopyResult } from './copying/protocol.ts';
 import { removeCopyPods, runCopyPods, secretOf } from './copying/run-pods.ts';
+import { creationOf } from './create.ts';
 import { isBound } from './shared/claims.ts';
 import { defineStep, watching, writing, type ReadContext, type StepContext } from './step.ts';
 
@@ -100,9 +101,7 @@ function objectsOf({ pod, sender }: Copy): Ref[] {
 export const copy = defineStep(copySchema, {
   describe: (step) => DESCRIPTIONS[step.pass](step),
   kubectl: (step) => [
-    ...[step.sender?.secret, step.sender?.manifest, step.manifest].flatMap((key) =>
-      key ? shell`kubectl create -f ${`${key}.yaml`}` : [],
-    ),
+    ...objectsOf(step).map(creationOf),
     shell`kubectl logs ${kubectlArgs(step.pod)} -c ${COPY_CONTAINER} -f`,
     shell`kubectl wait ${kubectlArgs(step.pod)} '--for=jsonpath={.status.phase}=Succeeded'`,
     ...objectsOf(step).map((object) => shell`kubectl delete ${kubectlArgs(object)}`),

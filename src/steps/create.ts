@@ -112,12 +112,15 @@ export async function awaitBound(
   });
 }
 
+/** The kubectl equivalent of creating an object that a step makes for its own use, and that no plan prints. */
+export function creationOf(object: Ref): string {
+  return `kubectl create -f - # ${kindName(object)}, which the step makes`;
+}
+
 export const create = defineStep(createSchema, {
   describe: ({ object, remark }) => `Create ${kindName(object)}${remark ? ` ${remark}` : ''}`,
-  kubectl: ({ manifest, applyAs }) => [
-    applyAs
-      ? shell`kubectl apply --server-side --field-manager=${applyAs} -f ${`${manifest}.yaml`}`
-      : shell`kubectl create -f ${`${manifest}.yaml`}`,
+  kubectl: ({ object, applyAs }) => [
+    `${applyAs ? shell`kubectl apply --server-side --field-manager=${applyAs} -f -` : 'kubectl create -f -'} # ${kindName(object)}, from the objects of --dry-run -o yaml`,
   ],
   writes: ({ object, applyAs, managers }) => [
     ...(applyAs ? [] : [writing('create', object)]),

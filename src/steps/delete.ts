@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
-import { anyTarget } from '../bookkeeping/fields.ts';
+import { anyTarget, volumeName } from '../bookkeeping/fields.ts';
 import { differenceFromPlan, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
+import { markRetired } from '../bookkeeping/retirement.ts';
 import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
-import { kindName, kubectlArgs, refOf, sameRef } from '../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, StatefulSet, Workload } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
@@ -26,6 +27,8 @@ const deleteSchema = z.strictObject({
   orphan: z.optional(z.boolean()),
   /** The plan did not create this claim, so its volume is set to Retain first. */
   displace: z.optional(z.boolean()),
+  /** With `displace`: the volume that the claim's name is to have. */
+  successor: z.optional(volumeName),
   /** Wait until it is gone, for a later step that needs its name or its share of a quota. */
   wait: z.optional(z.boolean()),
 });
@@ -83,6 +86,13 @@ async function retainAndReport(claim: Claim, context: StepContext): Promise<void
   ]);
 }
 
+async function retireDisplaced(claim: Claim, successor: string, context: StepContext): Promise<void> {
+  if (!claim.spec.volumeName) return;
+  await context.change(ref('PersistentVolume', claim.spec.volumeName), (draft) => {
+    if (areBound(draft, claim)) markRetired(draft, successor, context.stamp);
+  });
+}
+
 export async function awaitGone(object: KubeObject, context: StepContext): Promise<void> {
   const { name, namespace, uid } = object.metadata;
   const list = context.cluster.informer(refOf(object).kind, namespace);
@@ -122,6 +132,7 @@ export const deleteObject = defineStep(deleteSchema, {
       return true;
     };
     const deleted = await context.remove(step.object, confirm, step.orphan ? 'Orphan' : undefined);
+    if (deleted && step.successor) await retireDisplaced(deleted as Claim, step.successor, context);
     if (deleted && step.wait) await awaitGone(deleted, context);
   },
 });

@@ -3,10 +3,12 @@ import { adoptVolume } from './adopt-volume.ts';
 import { awaitCapacity } from './await-capacity.ts';
 import { awaitRelease } from './await-release.ts';
 import { awaitReplica } from './await-replica.ts';
+import { awaitSnapshot } from './await-snapshot.ts';
 import { awaitSource } from './await-source.ts';
 import { confirmCopy } from './confirm-copy.ts';
 import { copy } from './copy.ts';
 import { create } from './create.ts';
+import { awaitDeletion, deleteVolume } from './delete-volume.ts';
 import { deleteObject } from './delete.ts';
 import { edit } from './edit.ts';
 import { evict, releasePod } from './evict.ts';
@@ -14,6 +16,8 @@ import { keepClaims } from './keep-claims.ts';
 import { pause, unpause } from './pause.ts';
 import { protectClaims, unprotectClaims } from './protect-claims.ts';
 import { rebind } from './rebind.ts';
+import { removeRecord } from './remove-record.ts';
+import { retire } from './retire.ts';
 import { setOwners } from './set-owners.ts';
 import { setPolicy } from './set-policy.ts';
 import { snapshot } from './snapshot.ts';
@@ -24,13 +28,16 @@ import { stop } from './stop.ts';
 const DEFINITIONS = {
   'adopt-volume': adoptVolume,
   'await-capacity': awaitCapacity,
+  'await-deletion': awaitDeletion,
   'await-release': awaitRelease,
   'await-replica': awaitReplica,
+  'await-snapshot': awaitSnapshot,
   'await-source': awaitSource,
   'confirm-copy': confirmCopy,
   copy,
   create,
   delete: deleteObject,
+  'delete-volume': deleteVolume,
   edit,
   evict,
   'keep-claims': keepClaims,
@@ -38,6 +45,8 @@ const DEFINITIONS = {
   'protect-claims': protectClaims,
   rebind,
   'release-pod': releasePod,
+  'remove-record': removeRecord,
+  retire,
   'set-owners': setOwners,
   'set-policy': setPolicy,
   snapshot,

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
 import { claimTarget, volumeName } from '../bookkeeping/fields.ts';
+import { setRetirement } from '../bookkeeping/retirement.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
@@ -48,6 +49,7 @@ function setClaimRef(volume: Volume, step: Rebind, uid: string | undefined): voi
   }
   const { namespace, name } = step.to;
   volume.spec.claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
+  setRetirement(volume, undefined);
   // With this annotation, the PV controller treats the binding as its own and may clear it.
   setAt(volume, ['metadata', 'annotations', 'pv.kubernetes.io/bound-by-controller'], undefined);
 }

@@ -9,11 +9,11 @@ import { usesClaim } from '../kube/objects/workloads.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { setAt, textAt, valueAt } from '../plumbing/json.ts';
-import { ensureExists } from './create.ts';
+import { creationOf, ensureExists } from './create.ts';
 import { deleteObject } from './delete.ts';
 import { rebind } from './rebind.ts';
 import { isBound } from './shared/claims.ts';
-import { defineStep, watching, writing, type StepContext } from './step.ts';
+import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
 /** On a snapshot: the versions, when it was taken, of the controllers that could start a pod on its claim. */
 const CONTROLLERS = `${OUR_PREFIX}controllers`;
@@ -36,7 +36,7 @@ function plannedSnapshot({ claim, number }: TakeSnapshot): Ref<'VolumeSnapshot'>
   return ref('VolumeSnapshot', placeholder('SNAPSHOT', number), claim.namespace);
 }
 
-async function awaitSnapshot(snapshot: Ref, step: TakeSnapshot, context: StepContext): Promise<void> {
+async function awaitCut(snapshot: Ref, step: TakeSnapshot, context: StepContext): Promise<void> {
   const snapshots = context.cluster.informer('VolumeSnapshot', snapshot.namespace);
   await context.until({
     informers: [snapshots],
@@ -84,7 +84,7 @@ async function take(
     controllers !== undefined &&
     earlier.metadata.annotations?.[CONTROLLERS] === controllers
   )
-    return awaitSnapshot(refOf(earlier), step, context);
+    return awaitCut(refOf(earlier), step, context);
   const { id, epoch } = context.stamp;
   const object = ref('VolumeSnapshot', suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`), namespace);
   await context.names.set(key, object.name);
@@ -96,7 +96,7 @@ async function take(
       controllers,
     );
   await ensureExists({ action: 'create', object, manifest: step.manifest }, context);
-  await awaitSnapshot(object, step, context);
+  await awaitCut(object, step, context);
 }
 
 async function takeThrough(
@@ -129,9 +129,9 @@ export const snapshot = defineStep(snapshotSchema, {
     const binding =
       through && rebind.kubectl({ action: 'rebind', volume, from: claim, to: through.claim }, namespace);
     return [
-      ...(through ? [shell`kubectl create -f ${`${through.manifest}.yaml`}`] : []),
+      ...(through ? [creationOf(through.claim)] : []),
       ...(binding ?? []),
-      shell`kubectl create -f ${`${step.manifest}.yaml`}`,
+      creationOf(plannedSnapshot(step)),
       shell`kubectl wait ${kubectlArgs(plannedSnapshot(step))} ${`--for=jsonpath=${condition}`}`,
       ...(through ? [shell`kubectl delete ${kubectlArgs(through.claim)} --wait=false`] : []),
     ];
@@ -143,6 +143,7 @@ export const snapshot = defineStep(snapshotSchema, {
     return [writing('create', claim), ...binding, taking, writing('delete', claim)];
   },
   reads: ({ claim }) => watching(['VolumeSnapshot'], claim.namespace),
+  atOnce: WRITES_AT_ONCE,
   async run(step, context) {
     if (step.through) return takeThrough(step, step.through, context);
     if (await isBound(step.claim, step.volume, context))

@@ -75,6 +75,8 @@ export interface StepContext extends ReadContext {
   until(wait: Pick<Wait, 'informers' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
   /** Records in the journal the evidence that these disks were released. */
   recordRelease(disks: Disk[]): void;
+  /** Whether another operation, named by its journal as `namespace/name`, may still go on. */
+  isUnfinished(journal: string): Promise<boolean>;
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
   report(text: string, transient?: boolean): void;
   /** Tells the user something that the plan did not show. */

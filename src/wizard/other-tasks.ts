@@ -81,7 +81,7 @@ async function resizeTask(context: WizardContext): Promise<Task> {
   const target = kindName(statefulSet ?? usage.claim);
   return {
     words: ['resize', target, '--size', size, ...(template ? ['--template', template] : [])],
-    run: () => resize(context.session, [target], { size, template }, context.write),
+    run: () => resize(context.session, { names: [target] }, { size, template }, context.write),
   };
 }
 
@@ -95,7 +95,7 @@ async function moveTask(context: WizardContext): Promise<Task> {
   const target = kindName(statefulSet?.spec.volumeClaimTemplates?.length === 1 ? statefulSet : usage.claim);
   return {
     words: ['move', target, '--class', className],
-    run: () => move(context.session, [target], { className }, context.write),
+    run: () => move(context.session, { names: [target] }, { className }, context.write),
   };
 }
 

@@ -1,18 +1,9 @@
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { StorageClass } from '../../kube/objects/types.ts';
-import { provisions } from '../../kube/objects/volumes.ts';
+import { defaultMarks, provisions } from '../../kube/objects/volumes.ts';
 import { warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import type { AuditFinding, AuditIndex } from '../audit-index.ts';
-
-const DEFAULT_MARKS = [
-  'storageclass.kubernetes.io/is-default-class',
-  'storageclass.beta.kubernetes.io/is-default-class',
-];
-
-function defaultMarks({ metadata }: StorageClass): string[] {
-  return DEFAULT_MARKS.filter((mark) => metadata.annotations?.[mark] === 'true');
-}
 
 /** The newest first, which is the one that Kubernetes picks. */
 export function defaultClasses({ classes }: AuditIndex): StorageClass[] {

@@ -1,3 +1,4 @@
+import type { Retirement } from '../../bookkeeping/retirement.ts';
 import { stampsOn } from '../../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
@@ -12,11 +13,18 @@ import {
 } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
+import { cleanupCommand } from '../../plan/advice.ts';
+import { formatDuration } from '../../plumbing/duration.ts';
 import { byName, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
 import { USER_KINDS } from '../inventory.ts';
+import { nameOperation, retirementsIn } from '../retired.ts';
 import { idleData } from './outcomes.ts';
 
-type Lookup = AuditIndex & { statefulSets: Map<string, StatefulSet>; namespaces: Map<string, unknown> };
+type Lookup = AuditIndex & {
+  statefulSets: Map<string, StatefulSet>;
+  namespaces: Map<string, unknown>;
+  retirements: Map<string, Retirement>;
+};
 
 function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
   return workloads.every((workload) => {
@@ -108,6 +116,11 @@ function unused(usage: ClaimUsage, lookup: Lookup): Finding {
 function released(volume: Volume, lookup: Lookup): Finding {
   const { namespace = '', name = '' } = volume.spec.claimRef ?? {};
   const was = `Its claim, ${name}, is gone`;
+  const retirement = lookup.retirements.get(volume.metadata.name);
+  if (retirement?.deleting) {
+    const fix = ['If it stays, see what the driver says:', shell`kubectl describe ${kindName(volume)}`];
+    return info('released-volume', kindName(volume), 'A cleanup has begun to delete it.', fix);
+  }
   if (policyOf(volume) !== 'Retain') {
     const message = `${was}, and with policy ${policyOf(volume)} its data (${capacityOf(volume)}) can go at any moment.`;
     const fix = ['If you need the data:', shell`kubectl storage retain ${kindName(volume)}`];
@@ -119,6 +132,15 @@ function released(volume: Volume, lookup: Lookup): Finding {
     ...(isNamespaceGone ? [shell`kubectl create namespace ${namespace}`] : []),
     shell`kubectl storage rebind ${kindName(volume)} ${isTaken ? `${name}-old` : name} -n ${namespace}`,
   ];
+  if (retirement) {
+    const message = `The ${nameOperation(retirement)} left it ${formatDuration(lookup.now - Date.parse(retirement.at))} ago; its data (${capacityOf(volume)}) is kept.`;
+    return info('released-volume', kindName(volume), message, [
+      'To delete it:',
+      cleanupCommand(namespace),
+      'To look at it:',
+      ...fix,
+    ]);
+  }
   return (
     leftBehind(lookup, volume, namespace, name) ??
     info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
@@ -128,7 +150,12 @@ function released(volume: Volume, lookup: Lookup): Finding {
 /** Storage that is paid for and not used. */
 export function checkIdle(storage: AuditIndex): AuditFinding[] {
   const statefulSets = new Map(storage.objects.StatefulSet?.map((one) => [keyOf(one.metadata), one]));
-  const lookup = { ...storage, statefulSets, namespaces: byName(storage.objects.Namespace) };
+  const lookup = {
+    ...storage,
+    statefulSets,
+    namespaces: byName(storage.objects.Namespace),
+    retirements: retirementsIn(storage),
+  };
   return [
     ...releasedVolumes(storage).map((volume) => ({
       ...released(volume, lookup),

@@ -8,6 +8,7 @@ import { checkBinding } from './binding.ts';
 import { checkClasses } from './classes.ts';
 import { checkDeletion } from './deletion.ts';
 import { checkFileOwnership } from './file-ownership.ts';
+import { checkFullness } from './fullness.ts';
 import { checkHostPaths } from './host-paths.ts';
 import { checkIdle } from './idle.ts';
 import { checkOperations } from './operations.ts';
@@ -32,6 +33,7 @@ const CHECKS = [
   checkSharing,
   checkHostPaths,
   checkDeletion,
+  checkFullness,
   checkFileOwnership,
   checkIdle,
   checkSizes,

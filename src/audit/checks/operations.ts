@@ -16,7 +16,7 @@ function unfinished(operation: OperationSummary): Finding[] {
       info('operation-parked', subject, `${what} is rolled back, and its source has yet to follow.`, next),
     ];
   if (status === 'stopped') {
-    const message = `${what} is not finished, and nobody is running it.${command === 'retain' ? '' : ' The application may be down.'}`;
+    const message = `${what} is not finished, and nobody is running it.${command === 'retain' || command === 'cleanup' ? '' : ' The application may be down.'}`;
     return [error('operation-unfinished', subject, message, next)];
   }
   if (status !== 'unreadable') return [];

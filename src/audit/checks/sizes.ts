@@ -21,7 +21,7 @@ export function sizeOfAll(volumes: Volume[]): string {
   return formatBytes(volumes.reduce((total, volume) => total + quantity(capacityOf(volume)), 0));
 }
 
-function canGrow({ classes }: AuditIndex, { claim }: ClaimUsage): boolean {
+export function canGrow({ classes }: AuditIndex, { claim }: ClaimUsage): boolean {
   return classes.get(classOfClaim(claim) ?? '')?.allowVolumeExpansion === true;
 }
 

@@ -7,7 +7,8 @@ import type { NameQuery, NameSource } from './names.ts';
 const FILE_NAMES = ':0';
 const NO_FILE_NAMES = ':4';
 
-const FILE_FLAGS = ['kubeconfig', 'filename', 'kustomize', 'to'];
+const FILE_FLAGS = ['kubeconfig', 'filename', 'kustomize', 'to', 'out'];
+/** By flag, or by command and flag. */
 const FLAG_VALUES = new Map<string, NameSource>([
   ['context', 'contexts'],
   ['cluster', 'clusters'],
@@ -20,6 +21,9 @@ const FLAG_VALUES = new Map<string, NameSource>([
   ['service', 'Service'],
   ['confirm-stopped', 'Node'],
   ['node', 'Node'],
+  ['from-node', 'Node'],
+  ['from-class', 'StorageClass'],
+  ['snapshot class', 'VolumeSnapshotClass'],
 ]);
 
 const CLAIMS_AND_OWNERS: NameSource[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
@@ -31,13 +35,16 @@ const OPERANDS: Record<string, NameSource[]> = {
   rebind: ['PersistentVolume'],
   resize: CLAIMS_AND_OWNERS,
   move: CLAIMS_AND_OWNERS,
+  snapshot: CLAIMS_AND_OWNERS,
+  restore: ['VolumeSnapshot'],
   status: ['operations'],
   resume: ['operations'],
   rollback: ['operations'],
   abandon: ['operations'],
   finish: ['operations'],
 };
-const TAKE_MANY = ['migrate', 'retain'];
+const TAKE_MANY = ['migrate', 'retain', 'move', 'resize'];
+const SECOND_OPERANDS: Record<string, NameSource[]> = { restore: ['PersistentVolumeClaim'] };
 
 type FindNames = (query: NameQuery) => Promise<string[]>;
 type Candidate = [word: string, description: string | undefined];
@@ -58,7 +65,7 @@ export async function completions(
   if (open) {
     const { spec, typed } = open;
     if (FILE_FLAGS.includes(spec.name)) return [FILE_NAMES];
-    const source = FLAG_VALUES.get(spec.name);
+    const source = FLAG_VALUES.get(`${name} ${spec.name}`) ?? FLAG_VALUES.get(spec.name);
     const values = source
       ? await find({ sources: [source], connection: connectionOf(words) })
       : choices(spec);
@@ -68,6 +75,7 @@ export async function completions(
   if (name === undefined || (name === 'help' && words.operands.length === 0)) {
     return answer(commandCandidates(commands), partial);
   }
+  if (name === 'apply') return [FILE_NAMES];
   return answer(command ? await operandNames(command.id, words, partial, find) : [], partial);
 }
 
@@ -109,13 +117,13 @@ function commandCandidates(commands: CommandSpec[]): Candidate[] {
 }
 
 async function operandNames(id: string, words: Words, partial: string, find: FindNames): Promise<string[]> {
-  const sources = OPERANDS[id];
   const given = words.operands.map(({ text }) => text);
-  if (!sources || (given.length > 0 && !TAKE_MANY.includes(id))) return [];
+  const sources = TAKE_MANY.includes(id) ? OPERANDS[id] : [OPERANDS[id], SECOND_OPERANDS[id]][given.length];
+  if (!sources) return [];
   const names = await find({ sources, connection: connectionOf(words), withKind: true });
   const bare = (name: string) => name.slice(name.indexOf('/') + 1);
   const formsOf = (name: string) => {
-    if (id === 'migrate') return [bare(name), name];
+    if (id === 'migrate' || (given.length > 0 && id === 'restore')) return [bare(name), name];
     return sources.includes('operations') ? [name, bare(name)] : [name];
   };
   return names

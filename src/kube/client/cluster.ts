@@ -33,12 +33,24 @@ interface Page<T> {
   metadata: { resourceVersion: string; continue?: string };
 }
 
+interface SharedInformer {
+  informer: unknown;
+  stop: AbortController;
+  /** The `watchesUntil` of each client that has asked for it. */
+  users: Set<AbortSignal>;
+}
+
+interface Policy extends RetryPolicy {
+  /** Once aborted, this client needs its informers no more. Without it, they last until `close`. */
+  watchesUntil?: AbortSignal;
+}
+
 interface Shared {
   transport: Transport;
   namespace: string;
   api: Api;
   paths: Paths;
-  informers: Map<string, unknown>;
+  informers: Map<string, SharedInformer>;
   closed: AbortController;
 }
 
@@ -49,7 +61,7 @@ export type ClusterReader = Pick<Cluster, 'get' | 'getOwner' | 'list' | 'informe
 export class Cluster {
   private constructor(
     private readonly shared: Shared,
-    private readonly policy: RetryPolicy,
+    private readonly policy: Policy,
   ) {}
 
   static over(transport: Transport, options: ApiOptions = {}): Cluster {
@@ -66,6 +78,10 @@ export class Cluster {
     return this.shared.transport.context;
   }
 
+  get server(): string {
+    return this.shared.transport.server;
+  }
+
   get namespace(): string {
     return this.shared.namespace;
   }
@@ -75,8 +91,8 @@ export class Cluster {
     return new Cluster({ ...this.shared, namespace }, this.policy);
   }
 
-  /** The same connection and watches, with another retry policy. */
-  with(policy: Partial<RetryPolicy>): Cluster {
+  /** The same connection and watches, with another policy. */
+  with(policy: Partial<Policy>): Cluster {
     return new Cluster(this.shared, { ...this.policy, ...policy });
   }
 
@@ -138,13 +154,27 @@ export class Cluster {
     return page?.metadata.resourceVersion ?? '';
   }
 
-  /** One informer for each kind and namespace, shared by all callers until `close`. */
+  /** One informer for each kind and namespace, shared by all callers. That of a namespace stops with its last user. */
   informer<K extends Kind>(kind: K, namespace?: string): Informer<ObjectsByKind[K]> {
     const { informers, closed } = this.shared;
     const key = `${kind}/${KINDS[kind].namespaced ? namespace : ''}`;
-    if (!informers.has(key))
-      informers.set(key, new Informer(this.listSource(kind, namespace), closed.signal));
-    return informers.get(key) as Informer<ObjectsByKind[K]>;
+    const shared = informers.get(key) ?? this.startInformer(kind, namespace);
+    informers.set(key, shared);
+    const user = (KINDS[kind].namespaced && this.policy.watchesUntil) || closed.signal;
+    if (!shared.users.has(user))
+      user.addEventListener('abort', () => {
+        shared.users.delete(user);
+        if (shared.users.size > 0) return;
+        informers.delete(key);
+        shared.stop.abort();
+      });
+    shared.users.add(user);
+    return shared.informer as Informer<ObjectsByKind[K]>;
+  }
+
+  private startInformer(kind: Kind, namespace: string | undefined): SharedInformer {
+    const stop = new AbortController();
+    return { informer: new Informer(this.listSource(kind, namespace), stop.signal), stop, users: new Set() };
   }
 
   private listSource(kind: Kind, namespace: string | undefined): ListSource<KubeObject> {
@@ -221,6 +251,13 @@ export class Cluster {
     const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name, namespace }, deleteOptions };
     const query = { dryRun: dryRun ? 'All' : undefined };
     await this.send({ method: 'POST', path, query, body, finalStatus: 429 });
+  }
+
+  async kubeletSummary(node: string): Promise<unknown> {
+    return this.send({
+      method: 'GET',
+      path: `${await this.shared.paths.of('Node', undefined, node)}/proxy/stats/summary`,
+    });
   }
 
   async logTail(pod: Ref<'Pod'>, query: { container: string; tailLines: number }): Promise<string> {

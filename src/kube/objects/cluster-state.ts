@@ -1,8 +1,10 @@
 import { AUTOSCALER_KINDS } from './autoscalers.ts';
 import type { Kind, Ref } from './kinds.ts';
 import { claimsOf, hasCondition } from './pods.ts';
+import { quantity } from './quantity.ts';
 import type { Disk } from './release.ts';
 import type { Claim, KubeObject, ObjectsByKind, PodSpec, StatefulSet, Volume, Workload } from './types.ts';
+import { isOfLargerFileSystem, type ReportedStats } from './volume-stats.ts';
 import { diskId, templateClaims } from './volumes.ts';
 import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
 
@@ -38,6 +40,8 @@ export interface ClusterState {
   claimsElsewhere?: Claim[];
   /** By `refKey`, the objects that the planner asked for whole: undefined if missing, and no entry if unreadable. */
   whole?: Map<string, KubeObject | undefined>;
+  /** For a planner that asks how full the claims are. */
+  stats?: ReportedStats;
 }
 
 export function all<K extends Kind>(state: ClusterState, kind: K): ObjectsByKind[K][] {
@@ -58,6 +62,14 @@ export function named<K extends Kind>(
 
 export function volumeOf(state: ClusterState, claim: Claim): Volume | undefined {
   return named(state, 'PersistentVolume', claim.spec.volumeName);
+}
+
+/** How much the claim holds, if a kubelet has reported that of the claim alone. */
+export function usedBytesOf(state: ClusterState, { metadata, status }: Claim): number | undefined {
+  const stats = state.stats?.claims.get(`${metadata.namespace}/${metadata.name}`);
+  return stats && !isOfLargerFileSystem(stats, quantity(status?.capacity?.storage))
+    ? stats.usedBytes
+    : undefined;
 }
 
 /** The claims that a `pv/`, `pvc/`, `deploy/` or `sts/` argument refers to. */
@@ -122,4 +134,15 @@ export function diskOf(state: ClusterState, volume: Volume, claims: string[]): D
 /** The Deployments and StatefulSets that use any of these claims, which need not exist yet. */
 export function usersOf(state: ClusterState, claims: Claim[]): Workload[] {
   return [...new Set(claims.flatMap((claim) => workloadsUsing(state, claim)))].filter(isWorkload);
+}
+
+/** The claims that a pod of the workload mounts: those that it names, and those of this ordinal. */
+export function claimsOfReplica(
+  state: ClusterState,
+  workload: Workload,
+  ordinal: number | undefined,
+): Claim[] {
+  const claims = all(state, 'PersistentVolumeClaim');
+  const templated = templateClaims(workload as StatefulSet, claims).filter((one) => one.ordinal === ordinal);
+  return [...claimsMountedBy(workload, claims), ...templated.map(({ claim }) => claim)];
 }

@@ -1,5 +1,4 @@
 import { posix } from 'node:path';
-import { shell } from '../../messages/shell.ts';
 import { canonical } from '../../plumbing/json.ts';
 import { ordinalClaimName, ordinalOf } from './names.ts';
 import type { Claim, ClaimTemplate, StatefulSet, StorageClass, Volume, Workload } from './types.ts';
@@ -39,6 +38,16 @@ export function capacityOf(volume: Volume): string {
 
 export function provisions({ provisioner }: StorageClass): boolean {
   return provisioner !== 'kubernetes.io/no-provisioner';
+}
+
+const DEFAULT_MARKS = [
+  'storageclass.kubernetes.io/is-default-class',
+  'storageclass.beta.kubernetes.io/is-default-class',
+];
+
+/** The annotations that make it a default class. */
+export function defaultMarks({ metadata }: StorageClass): string[] {
+  return DEFAULT_MARKS.filter((mark) => metadata.annotations?.[mark] === 'true');
 }
 
 export function areBound(volume: Volume, claim: Claim): boolean {
@@ -157,9 +166,7 @@ export const WRITABLE_MODES = {
   RWX: 'ReadWriteMany',
 } as const;
 
-/** The command that deletes an unclaimed volume. Only a provisioner deletes the disk; that of a static PV stays. */
-export function deletionCommand({ metadata: { name, annotations } }: Volume): string {
-  return annotations?.['pv.kubernetes.io/provisioned-by']
-    ? shell`kubectl patch pv ${name} -p '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`
-    : shell`kubectl delete pv ${name}`;
+/** Only a provisioner deletes a disk. That of a volume made by hand outlives its PersistentVolume. */
+export function isProvisioned({ metadata }: Volume): boolean {
+  return metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
 }

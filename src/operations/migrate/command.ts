@@ -1,7 +1,8 @@
 import { Args, Flags } from '@oclif/core';
+import { keyOf } from '../../audit/audit-index.ts';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import {
-  selectorFlag,
+  batchFlags,
   snapshotFlag,
   stoppingFlags,
   writeFlags,
@@ -10,11 +11,14 @@ import {
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
 import { conversionFlags, conversionOptions } from '../../conversion/flags.ts';
-import { listJournals, parseJournal } from '../../journal/read.ts';
+import { listJournals } from '../../journal/read.ts';
+import { refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError } from '../../messages/errors.ts';
-import { operate } from '../../run/operate.ts';
+import { distinctBy } from '../../plumbing/lists.ts';
+import { operateOnMany } from '../../run/batch.ts';
+import { assertOneWay, selectionOf, unfinishedAmong, type Selection } from '../../run/selection.ts';
 import { migratePlanner } from './plan.ts';
 import type { MigrateRequest } from './request.ts';
 
@@ -24,10 +28,7 @@ export interface MigratePreset {
   to?: string;
 }
 
-interface MigrateSelection {
-  names: string[];
-  selector?: string;
-  all?: boolean;
+interface MigrateSelection extends Selection {
   /** The file, folder or `-` of `--to`. */
   to?: string;
 }
@@ -35,22 +36,24 @@ interface MigrateSelection {
 type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment'>;
 
 /** The Deployments that mount a claim, and those that an unfinished migration has already deleted. */
-async function selected({ cluster }: Session, labelSelector: string | undefined): Promise<string[]> {
-  const { namespace } = cluster;
+async function selected(
+  { cluster }: Session,
+  { selector: labelSelector, allNamespaces }: Selection,
+): Promise<Ref[]> {
+  const namespace = allNamespaces ? undefined : cluster.namespace;
   const [deployments, statefulSets, journals] = await Promise.all([
     cluster.list('Deployment', { namespace, labelSelector }),
     cluster.list('StatefulSet', { namespace, labelSelector, metadataOnly: true }),
     listJournals(cluster, namespace),
   ]);
-  const unfinished = journals
-    .map(parseJournal)
-    .filter(({ plan, progress }) => plan.request.command === 'migrate' && progress.state === 'open')
-    .map(({ plan }) => plan.subject.name)
-    .filter((name) => statefulSets.some(({ metadata }) => metadata.name === name));
+  const replacements = new Set(statefulSets.map(({ metadata }) => keyOf(metadata)));
+  const unfinished = unfinishedAmong(journals, 'migrate')
+    .map(({ plan }) => plan.subject)
+    .filter((subject) => replacements.has(keyOf(subject)));
   const withClaims = deployments
     .filter(({ spec }) => claimsOf(spec.template.spec).length > 0)
-    .map(({ metadata }) => metadata.name);
-  return [...new Set([...unfinished, ...withClaims])];
+    .map((one) => refOf(one));
+  return distinctBy([...unfinished, ...withClaims], refKey);
 }
 
 async function readTo(source: string): Promise<KubeObject[]> {
@@ -64,19 +67,20 @@ export async function migrate(
   options: MigrateOptions,
   write: WriteOptions,
 ): Promise<number> {
-  const { names, selector, all, to } = selection;
-  const ways = [names.length > 0, selector !== undefined, all].filter(Boolean).length;
-  if (ways !== 1) {
-    throw new UsageError(
-      ways === 0 ? 'Name the Deployment to migrate.' : 'Give names, -l or --all, but only one of them.',
-      ['kubectl storage migrate jenkins', 'To see which Deployments have claims:', 'kubectl storage audit'],
-    );
-  }
+  const { names, selector, all, allNamespaces, to } = selection;
+  const examples = [
+    'kubectl storage migrate jenkins',
+    'To see which Deployments have claims:',
+    'kubectl storage audit',
+  ];
+  if (names.length === 0 && selector === undefined && !all)
+    throw new UsageError('Name the Deployment to migrate.', examples);
+  assertOneWay(selection, examples);
   const manifests = to === undefined ? undefined : await readTo(to);
   const deployments =
     names.length > 0
-      ? parseTargets(names, ['Deployment'], session.cluster.namespace, 'Deployment').map(({ name }) => name)
-      : await selected(session, selector);
+      ? parseTargets(names, ['Deployment'], session.cluster.namespace, 'Deployment')
+      : await selected(session, selection);
   const forOne = {
     '--name': options.name,
     '--service': options.service,
@@ -91,15 +95,13 @@ export async function migrate(
   }
   if (deployments.length === 0)
     session.terminal.say(
-      `No Deployment in namespace ${session.cluster.namespace} ${all ? '' : 'matches and '}mounts a claim.`,
+      `No Deployment in ${allNamespaces ? 'any namespace' : `namespace ${session.cluster.namespace}`} ${all ? '' : 'matches and '}mounts a claim.`,
     );
-  const requests = deployments.map((deployment) => ({
-    command: 'migrate' as const,
-    deployment,
-    ...options,
-    fromManifests: manifests && true,
+  const members = deployments.map(({ namespace = '', name }) => ({
+    namespace,
+    request: { command: 'migrate' as const, deployment: name, ...options, fromManifests: manifests && true },
   }));
-  return operate(session, migratePlanner, requests, write, { manifests });
+  return operateOnMany(session, migratePlanner, members, write, { inputs: { manifests } });
 }
 
 export class Migrate extends ClusterCommand {
@@ -135,20 +137,13 @@ export class Migrate extends ClusterCommand {
       summary:
         'Take the StatefulSet, and its Service, from these manifests: a file, a folder, a kustomization, or - for standard input.',
       helpValue: 'FILE',
-      exclusive: ['claims', 'keep-claim', 'service', 'pod-management-policy'],
+      exclusive: ['claims', 'keep-claim', 'service', 'pod-management-policy', 'all-namespaces'],
     }),
     'restore-reclaim-policy': Flags.boolean({
       summary: "Put each volume's reclaim policy back at the end, rather than leave it Retain.",
     }),
-    selector: selectorFlag,
     all: Flags.boolean({ summary: 'Every Deployment in the namespace that mounts a claim.' }),
-    parallel: Flags.integer({
-      summary: 'How many to migrate at a time.',
-      default: 1,
-      min: 1,
-      helpValue: 'N',
-    }),
-    'keep-going': Flags.boolean({ summary: 'Go on with the others after one is refused or fails.' }),
+    ...batchFlags,
     ...snapshotFlag,
     ...stoppingFlags,
     ...writeFlags,
@@ -167,10 +162,12 @@ export class Migrate extends ClusterCommand {
         snapshot: flags.snapshot,
         sourcePaused: flags['source-paused'],
       };
-      const write = { ...writeOptions(flags), parallel: flags.parallel, keepGoing: flags['keep-going'] };
+      const write = writeOptions(flags);
       const namesNone = argv.length === 0 && selector === undefined && !all;
-      if (namesNone && session.terminal.canAsk && this.ask) return this.ask(session, { options, to }, write);
-      return migrate(session, { names: argv.map(String), selector, all, to }, options, write);
+      // The answers would not be part of a saved plan.
+      const mayAsk = session.terminal.canAsk && !write.out && !session.applying;
+      if (namesNone && mayAsk && this.ask) return this.ask(session, { options, to }, write);
+      return migrate(session, { ...selectionOf(argv, flags), to }, options, write);
     });
   }
 }

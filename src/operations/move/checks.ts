@@ -3,16 +3,17 @@ import { nameTaken } from '../../checks/existence.ts';
 import { annotationsLeftOut } from '../../checks/provisioning.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
 import { volumeInSource } from '../../checks/sources.ts';
-import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf } from '../../kube/objects/kinds.ts';
-import { quantity } from '../../kube/objects/quantity.ts';
+import { all, named, usedBytesOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
+import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
+import { NEARLY_FULL_PERCENT } from '../../kube/objects/volume-stats.ts';
 import { capacityOf, isShared, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { SENDER_PORT } from '../../steps/copying/protocol.ts';
 import type { ClaimMove } from './claim-move.ts';
-import { moveCommand, type MoveRequest } from './request.ts';
+import { isPlaced, moveCommand, type MoveRequest } from './request.ts';
 
 function copyCanRun({ claim, coldBecause, placement, passes, identity }: ClaimMove): Finding[] {
   const object = kindName(claim);
@@ -48,6 +49,35 @@ function ownerIsKnown({ claim, identity: { container } }: ClaimMove): Finding[] 
   return [warning('owner-changes', '', message)];
 }
 
+function dataFits(state: ClusterState, { claim, volume, temporary }: ClaimMove): Finding[] {
+  const [object, before, after] = [kindName(claim), capacityOf(volume), requestOf(temporary)];
+  if (quantity(after) >= quantity(before)) return [];
+  const used = usedBytesOf(state, claim);
+  const change = `It goes from ${before} to ${after}`;
+  if (used === undefined)
+    return [
+      info(
+        'smaller',
+        object,
+        `${change}. How much it holds is unknown; if that does not fit, it stays where it is.`,
+      ),
+    ];
+  const [holds, share] = [formatBytes(used), Math.ceil((100 * used) / quantity(after))];
+  if (share < NEARLY_FULL_PERCENT)
+    return [info('smaller', object, `${change}, and its ${holds} of data fit.`)];
+  const fix = 'Pass a larger --size, or delete data first. A kubelet measures about once a minute.';
+  return [
+    used > quantity(after)
+      ? error('does-not-fit', object, `It holds ${holds}, so the data does not fit in ${after}.`, fix)
+      : warning(
+          'does-not-fit',
+          object,
+          `Its ${holds} would fill ${share}% of ${after}, and may not fit.`,
+          fix,
+        ),
+  ];
+}
+
 function newVolumeSuits(
   state: ClusterState,
   { claim, volume, className, temporary, successor, pods }: ClaimMove,
@@ -55,12 +85,7 @@ function newVolumeSuits(
 ): Finding[] {
   const findings: Finding[] = [];
   const [before, after] = [capacityOf(volume), requestOf(temporary)];
-  if (quantity(after) < quantity(before)) {
-    const message = `It goes from ${before} to ${after}. If the data does not fit, it stays where it is.`;
-    findings.push(info('smaller', kindName(claim), message));
-  }
-  const isSame =
-    volume.spec.storageClassName === className && !(request.accessMode ?? request.zone ?? request.node);
+  const isSame = volume.spec.storageClassName === className && !request.accessMode && !isPlaced(request);
   if (
     isSame &&
     quantity(after) > quantity(before) &&
@@ -117,8 +142,8 @@ function templateStays(state: ClusterState, { claim }: ClaimMove, request: MoveR
   return all(state, 'StatefulSet')
     .filter(
       (statefulSet) =>
-        request.target.kind !== 'StatefulSet' &&
-        !(request.zone ?? request.node) &&
+        !sameRef(request.target, refOf(statefulSet)) &&
+        !isPlaced(request) &&
         templateClaims(statefulSet, [claim]).length > 0,
     )
     .map((statefulSet) =>
@@ -141,6 +166,7 @@ export function checkMove(state: ClusterState, moves: ClaimMove[], request: Move
       ...copyCanRun(move),
       ...ownerIsKnown(move),
       ...annotationsLeftOut(move.claim, 'Its new volume', named(state, 'StorageClass', move.className)),
+      ...dataFits(state, move),
       ...newVolumeSuits(state, move, request),
       ...[move.temporary, move.passes.final.pod, move.passes.final.sender ?? []]
         .flat()

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { placeholder } from '../../bookkeeping/placeholders.ts';
 import { all, diskOf, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
@@ -7,18 +6,12 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { mayRunOn } from '../../kube/objects/scheduling.ts';
 import type { Claim, ClaimTemplate, Container, Pod, StorageClass } from '../../kube/objects/types.ts';
-import {
-  capacityOf,
-  classOfClaim,
-  POLICIES,
-  provisions,
-  requestOf,
-  SELECTED_NODE,
-  type Policy,
-} from '../../kube/objects/volumes.ts';
+import { capacityOf, classOfClaim, requestOf, SELECTED_NODE } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { claimFor, marksForNewVolume, standingInFor } from '../../manifests/claims.ts';
 import { hasErrors, type Finding } from '../../messages/findings.ts';
+import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new-volume.ts';
+import { topologyOf } from '../../planning/topology.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
 import { identityOf, type Identity } from './copy-identity.ts';
@@ -28,8 +21,7 @@ import { copyResources } from './copy-resources.ts';
 import { Destinations } from './destination.ts';
 import { obstaclesToCopy } from './placement-checks.ts';
 import { podsHolding, replicasOf, type Moving, type Replica } from './replicas.ts';
-import type { MoveRequest } from './request.ts';
-import { topologyOf } from './topology.ts';
+import { isPlaced, type MoveRequest } from './request.ts';
 
 /** The pods of one pass: the one that writes the new volume, and over the network the one that reads the old. */
 export interface PassPods {
@@ -38,20 +30,11 @@ export interface PassPods {
 }
 
 /** The move of one claim. */
-export interface ClaimMove extends Moving {
+export interface ClaimMove extends Moving, Omit<NewVolume, 'volume'> {
   replica: Replica;
   disk: Disk;
   /** The pods that mount the claim now. */
   pods: Pod[];
-  /** The number in the placeholder for the new volume's name. */
-  number: number;
-  newVolume: string;
-  /** The reclaim policy of the new class, if that is not Retain. */
-  classPolicy?: Policy;
-  /** The claim for which the new volume is provisioned, and to which it is bound during the copy. */
-  temporary: Claim;
-  /** The claim of the old name, on the new volume. */
-  successor: Claim;
   /** With `--snapshot`: the claim that has the old volume while its snapshot is cut. */
   through?: Claim;
   placement: Placement;
@@ -69,20 +52,9 @@ interface Setting {
   resources: Container['resources'];
 }
 
-function policyOfClass(storageClass: StorageClass | undefined): Policy | undefined {
-  if (storageClass && !provisions(storageClass)) return undefined;
-  return POLICIES.find((policy) => policy !== 'Retain' && policy === storageClass?.reclaimPolicy);
-}
-
-/**
- * Some provisioners name a folder after the claim, and reuse one that exists, so no two moves may have the same name.
- * Each move changes the volume, and so its version.
- */
-function uniqueName({ claim, volume }: Moving, stem: string): string {
-  const hash = createHash('sha256')
-    .update(`${claim.metadata.uid} ${volume.metadata.resourceVersion}`)
-    .digest('hex');
-  return suffixed(claim.metadata.name, `${stem}-${hash.slice(0, 8)}`);
+/** Each move changes the volume, and so its version. */
+function uniqueName({ claim, volume }: Moving, stem: 'new' | 'old'): string {
+  return temporaryName(claim.metadata.name, stem, `${claim.metadata.uid} ${volume.metadata.resourceVersion}`);
 }
 
 /** A VolumeAttributesClass would override the parameters of another class, or be of another driver. */
@@ -215,35 +187,35 @@ export function movesOf(
   moving: Moving[],
   request: MoveRequest,
 ): { moves: ClaimMove[]; findings: Finding[] } {
-  const isPlaced = (request.zone ?? request.node) !== undefined;
+  const placed = isPlaced(request);
   const classes = new Set(moving.map(({ className }) => className));
   const topologies = new Map(
-    [...classes].map((className) => [className, topologyOf(state, className, isPlaced)]),
+    [...classes].map((className) => [className, topologyOf(state, className, placed)]),
   );
   const destinations = new Destinations(state, request, (className) => topologies.get(className)!);
   const findings: Finding[] = [];
-  const placed = replicasOf(state, moving).flatMap((replica) => {
+  const placements = replicasOf(state, moving).flatMap((replica) => {
     const like = replica.workload && podSpecOf(replica.workload);
     const hasNoNodes = replica.pods.length === 0 && !all(state, 'Node').some((node) => mayRunOn(node, like));
-    const destination = hasNoNodes && !isPlaced ? undefined : destinations.of(replica);
+    const destination = hasNoNodes && !placed ? undefined : destinations.of(replica);
     return replica.moving.flatMap((one) => {
       const obstacles = obstaclesToCopy(state, one, destination, request);
       findings.push(...obstacles);
       if (hasErrors(obstacles)) return [];
       const topology = topologies.get(one.className)!;
       const placement = destination
-        ? placeCopy(state, { moving: one, destination, topology, like, isPlaced })
+        ? placeCopy(state, { moving: one, destination, topology, like, isPlaced: placed })
         : placeByLabels(replica);
       return { one, replica, placement };
     });
   });
-  const podsEach = placed.some(({ placement }) => placement.sender) ? 2 : 1;
+  const podsEach = placements.some(({ placement }) => placement.sender) ? 2 : 1;
   const resources = copyResources(
     state,
-    podsEach * Math.min(placed.length, COPIES_AT_ONCE),
+    podsEach * Math.min(placements.length, COPIES_AT_ONCE),
     request.resources,
   );
-  const moves = placed.map(({ one, ...setting }, index) =>
+  const moves = placements.map(({ one, ...setting }, index) =>
     claimMoveOf(state, one, { ...setting, request, resources, number: index + 1 }),
   );
   return { moves, findings };

@@ -1,18 +1,38 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
-import { snapshotFlag, stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
-import { parseTarget, validName } from '../../cli/targets.ts';
+import {
+  batchFlags,
+  snapshotFlag,
+  stoppingFlags,
+  writeFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../../cli/flags.ts';
+import { parseTargets, validName } from '../../cli/targets.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { kindName, KINDS } from '../../kube/objects/kinds.ts';
+import { didYouMean } from '../../kube/objects/names.ts';
 import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
-import { UsageError } from '../../messages/errors.ts';
+import { Refusal, UsageError } from '../../messages/errors.ts';
+import { shell } from '../../messages/shell.ts';
+import { operateOnMany } from '../../run/batch.ts';
 import { operate } from '../../run/operate.ts';
+import {
+  assertOneWay,
+  readCandidates,
+  selectionOf,
+  TARGET_KINDS,
+  type Selection,
+} from '../../run/selection.ts';
+import { kindsToSelect, namespacesAlsoTied, requestsOf } from './batch.ts';
 import { parseResources } from './copy-resources.ts';
-import { movePlanner } from './plan.ts';
-import type { MoveRequest } from './request.ts';
+import { destinationOf, movePlanner } from './plan.ts';
+import type { Choices, MoveRequest } from './request.ts';
 
 /** The options as typed, before validation. */
-type MoveOptions = Omit<MoveRequest, 'command' | 'target' | 'accessMode' | 'resources'> & {
+type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources'> & {
   accessMode?: string;
   resources?: string;
 };
@@ -43,36 +63,90 @@ function validZone(zone: string): string {
   ]);
 }
 
-export function move(
-  session: Session,
-  words: string[],
-  options: MoveOptions,
-  write: WriteOptions,
-): Promise<number> {
-  const { className, size, accessMode, zone, node, image, resources } = options;
+function parseChoices(options: MoveOptions): Choices {
+  const { className, size, accessMode, zone, node, fromClass, fromNode, image, resources } = options;
+  if ([className, size, accessMode, zone, node, fromNode].every((option) => option === undefined))
+    throw new UsageError('Say where the data is to go.', [
+      'Pass --class, --size, --access-mode, --zone or --node.',
+    ]);
+  if (fromNode !== undefined && fromNode === node)
+    throw new UsageError('--from-node and --node name the same node.', [
+      'Leave out --node, or name another.',
+    ]);
   const given = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
     text === undefined ? undefined : parse(text);
-  const request: MoveRequest = {
+  return {
     ...options,
-    command: 'move',
-    target: parseTarget(
-      words,
-      ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'],
-      session.cluster.namespace,
-    ),
     className: given(className, (text) => validName(text, 'class name')),
+    fromClass: given(fromClass, (text) => validName(text, 'class name')),
     size: given(size, parseSize),
     accessMode: given(accessMode, parseAccessMode),
     zone: given(zone, validZone),
     node: given(node, (text) => validName(text, 'node name')),
+    fromNode: given(fromNode, (text) => validName(text, 'node name')),
     image: given(image, validImage),
     resources: given(resources, parseResources),
   };
-  if ([className, size, accessMode, zone, node].every((option) => option === undefined))
-    throw new UsageError('Say where the data is to go.', [
-      'Pass --class, --size, --access-mode, --zone or --node.',
+}
+
+/** After a typo, "nothing to do" would tell the user that the node or the class can go. */
+async function assertExists(
+  { cluster }: Session,
+  kind: 'Node' | 'StorageClass',
+  name: string | undefined,
+): Promise<void> {
+  if (name === undefined) return;
+  const listed = await ignoreStatus([403], cluster.list(kind, { metadataOnly: true }));
+  const names = listed?.map(({ metadata }) => metadata.name);
+  if (names && !names.includes(name))
+    throw new Refusal(`There is no ${kindName({ kind, name })}, and nothing to move from it.`, [
+      didYouMean(name, names) ?? shell`kubectl get ${KINDS[kind].plural}`,
     ]);
-  return operate(session, movePlanner, [request], write);
+}
+
+async function moveMany(
+  session: Session,
+  selection: Selection,
+  choices: Choices,
+  write: WriteOptions,
+): Promise<number> {
+  const { cluster, terminal } = session;
+  const { fromClass, fromNode } = choices;
+  await assertExists(session, 'Node', fromNode);
+  const candidates = await readCandidates(cluster, selection, 'move', kindsToSelect(choices));
+  const requests = requestsOf(candidates, { ...choices, selector: selection.selector });
+  if (requests.length === 0) {
+    await assertExists(session, 'StorageClass', fromClass);
+    terminal.say(
+      `No claim that is selected is left to move${selection.allNamespaces ? '' : ` in namespace ${cluster.namespace}`}.`,
+    );
+  }
+  const others = fromNode ? namespacesAlsoTied(candidates, fromNode) : [];
+  if (others.length > 0)
+    terminal.say(
+      `Volumes of other namespaces are tied to ${fromNode} too: ${others.join(', ')}. Pass -A to move them.`,
+    );
+  const members = requests.map((request) => ({ namespace: request.target.namespace ?? '', request }));
+  const heading = `Move${fromClass ? ` from class ${fromClass}` : ''} to ${destinationOf(choices)}`;
+  return operateOnMany(session, movePlanner, members, write, { heading });
+}
+
+export function move(
+  session: Session,
+  selection: Selection,
+  options: MoveOptions,
+  write: WriteOptions,
+): Promise<number> {
+  const isFiltered = (options.fromClass ?? options.fromNode) !== undefined;
+  const examples = [
+    'kubectl storage move pvc/data --class fast',
+    'kubectl storage move --from-class gp2 --class gp3 -A',
+  ];
+  assertOneWay(selection, examples, isFiltered);
+  const [target, ...more] = parseTargets(selection.names, TARGET_KINDS, session.cluster.namespace);
+  const choices = parseChoices(options);
+  if (!target || more.length > 0 || choices.fromNode) return moveMany(session, selection, choices, write);
+  return operate(session, movePlanner, [{ command: 'move', target, ...choices }], write);
 }
 
 export class Move extends ClusterCommand {
@@ -81,6 +155,10 @@ export class Move extends ClusterCommand {
     'Copies with rsync and compares checksums while the application runs, then stops it, does the same for what changed, and swaps the volumes. If the copy fails, the application goes back on its old volume. The old volume is always retained.';
   static override examples = [
     { description: 'Move a claim to another class', command: '<%= config.bin %> move pvc/data --class fast' },
+    {
+      description: 'Move all that is in one class, in the whole cluster',
+      command: '<%= config.bin %> move --from-class gp2 --class gp3 -A --parallel 4',
+    },
     {
       description: 'Move a StatefulSet one replica at a time',
       command: '<%= config.bin %> move sts/db --class fast --rolling',
@@ -100,7 +178,7 @@ export class Move extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    target: Args.string({ description: 'pvc/NAME, deploy/NAME or sts/NAME.' }),
+    target: Args.string({ description: 'One or more of pvc/NAME, deploy/NAME and sts/NAME.' }),
   };
   static override flags = {
     class: Flags.string({
@@ -120,6 +198,13 @@ export class Move extends ClusterCommand {
       summary: 'The node that must be able to mount the new volumes.',
       helpValue: 'NODE',
     }),
+    'from-class': Flags.string({ summary: 'Take the claims that are in this class.', helpValue: 'CLASS' }),
+    'from-node': Flags.string({
+      summary: 'Take the claims that only this node can mount, to another node.',
+      helpValue: 'NODE',
+    }),
+    all: Flags.boolean({ summary: 'Every claim in the namespace.' }),
+    ...batchFlags,
     rolling: Flags.boolean({
       summary: 'Stop one replica of a StatefulSet at a time, within its PodDisruptionBudget.',
     }),
@@ -155,13 +240,15 @@ export class Move extends ClusterCommand {
         cold,
         image,
         snapshot,
+        fromClass: flags['from-class'],
+        fromNode: flags['from-node'],
         verifyFull: flags.verify === 'full' || undefined,
         asOwner: flags['copy-as-owner'],
         resources: flags['copy-resources'],
         accessMode: flags['access-mode'],
         sourcePaused: flags['source-paused'],
       };
-      return move(session, argv.map(String), options, writeOptions(flags));
+      return move(session, selectionOf(argv, flags), options, writeOptions(flags));
     });
   }
 }

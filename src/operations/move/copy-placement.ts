@@ -5,10 +5,10 @@ import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, PodSpec } from '../../kube/objects/types.ts';
 import { isShared, provisions } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { bindsLate, nodesWithDriver, type Topology } from '../../planning/topology.ts';
 import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica } from './replicas.ts';
-import { bindsLate, nodesWithDriver, type Topology } from './topology.ts';
 
 /** Each node takes a term of a pod's affinity, and the pod's manifest is stored in the journal. */
 const MAX_NODES_NAMED = 8;

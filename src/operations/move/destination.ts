@@ -7,10 +7,10 @@ import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
 import type { Node, Pod, PodSpec } from '../../kube/objects/types.ts';
 import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
 import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
+import type { Topology } from '../../planning/topology.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import { isAskedFor, nodesWithData, type Replica } from './replicas.ts';
-import type { MoveRequest } from './request.ts';
-import type { Topology } from './topology.ts';
+import { isPlaced, type MoveRequest } from './request.ts';
 
 /** The nodes on which a replica could run once it has its new volumes, best first; or why there is none. */
 export interface Destination {
@@ -81,7 +81,7 @@ export class Destinations {
     const name = workload && ordinal !== undefined ? `${workload.metadata.name}-${ordinal}` : undefined;
     const apart = nodes.filter(this.isApart(pod, [name, ...pods.map(({ metadata }) => metadata.name)]));
     // A replica that does not run may have had no node before either.
-    const mustBeApart = pods.length > 0 || (this.request.zone ?? this.request.node) !== undefined;
+    const mustBeApart = pods.length > 0 || isPlaced(this.request);
     if (apart.length === 0 && mustBeApart)
       return {
         nodes: [],
@@ -114,8 +114,14 @@ export class Destinations {
   }
 
   private rulesFor({ moving, staying }: Replica, pod: PodSpec | undefined): Rule[] {
-    const { zone, node: name } = this.request;
-    const place = name ? `node ${name}` : zone ? `any node in zone ${zone}` : 'any node';
+    const { zone, node: name, fromNode } = this.request;
+    const place = name
+      ? `node ${name}`
+      : zone
+        ? `any node in zone ${zone}`
+        : fromNode
+          ? `any node but ${fromNode}`
+          : 'any node';
     const classes = [...new Set(moving.map(({ className }) => className))];
     return [
       [`the cluster does not have ${place}`, (node) => isAskedFor(node, this.request)],

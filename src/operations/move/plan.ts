@@ -1,60 +1,35 @@
 import { claimSettled } from '../../checks/claims.ts';
 import { notFound } from '../../checks/existence.ts';
-import {
-  claimsOfTarget,
-  named,
-  usersOf,
-  volumeOf,
-  type ClusterState,
-} from '../../kube/objects/cluster-state.ts';
+import { named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
-import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
-import { capacityOf, classOfClaim, deletionCommand, requestOf } from '../../kube/objects/volumes.ts';
+import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { isRunning, mountsDisks } from '../../kube/objects/workloads.ts';
 import { standingInFor } from '../../manifests/claims.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import type { Plan } from '../../plan/plan.ts';
+import { cleanupCommand } from '../../plan/advice.ts';
+import { startingSteps, storageOf } from '../../plan/outcome.ts';
+import { hasPhases, type Plan, type PublicPlan } from '../../plan/plan.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
-import type { Planner } from '../../planning/planner.ts';
+import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
+import { retireOldVolume } from '../../planning/replace-claim.ts';
 import { kindsToRead, takeSnapshots } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
-import { sameJson } from '../../plumbing/json.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
 import { waitingForNode } from './placement-checks.ts';
 import { recoverMove } from './recovery.ts';
-import { isAskedFor, nodesWithData, type Moving } from './replicas.ts';
-import { moveRequest, type MoveRequest } from './request.ts';
+import type { Moving } from './replicas.ts';
+import { isPlaced, moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { allReplicasStop, cannotRoll, checkRolling, rollableSet } from './rolling-checks.ts';
 import { addRollingSteps } from './rolling.ts';
+import { claimsOfRequest, mustMove, outdatedTemplates } from './scope.ts';
 import { addPass, prepareCopies, swapVolumes } from './steps.ts';
 
-function isAsAsked(claim: Claim | ClaimTemplate, { className, size, accessMode }: MoveRequest): boolean {
-  return (
-    (className === undefined || classOfClaim(claim) === className) &&
-    (size === undefined || quantity(requestOf(claim)) === quantity(size)) &&
-    (accessMode === undefined || sameJson(claim.spec?.accessModes, [accessMode]))
-  );
-}
-
-/** A claim may ask for a size that its driver has never given it. */
-function hasArrived(state: ClusterState, claim: Claim, request: MoveRequest): boolean {
-  const volume = volumeOf(state, claim);
-  const isPlaced = (request.zone ?? request.node) !== undefined;
-  if (!isAsAsked(claim, request)) return false;
-  if (!volume) return !isPlaced;
-  return (
-    quantity(capacityOf(volume)) >= quantity(request.size) &&
-    (!isPlaced || nodesWithData(state, claim, volume).some((node) => isAskedFor(node, request)))
-  );
-}
-
 function templateAsAsked(template: ClaimTemplate, request: MoveRequest): ClaimTemplate {
-  if (isAsAsked(template, request)) return template;
   const { className = classOfClaim(template), size = requestOf(template), accessMode } = request;
   // Drop `volumeName`, `selector` and the like: they refer to the old storage, so a new replica would get no volume.
   const spec = {
@@ -67,12 +42,22 @@ function templateAsAsked(template: ClaimTemplate, request: MoveRequest): ClaimTe
   return standingInFor(template, { ...template, spec });
 }
 
-/** The target, if it is a StatefulSet whose templates must change. */
-function outdatedSet(state: ClusterState, request: MoveRequest): StatefulSet | undefined {
+/** The target, if it is a StatefulSet whose templates must change, and those templates. */
+function outdatedSet(
+  state: ClusterState,
+  moves: ClaimMove[],
+  request: MoveRequest,
+): { statefulSet?: StatefulSet; templates: ClaimTemplate[] } {
   const { kind, name } = request.target;
   const statefulSet = kind === 'StatefulSet' ? named(state, kind, name) : undefined;
-  const templates = statefulSet?.spec.volumeClaimTemplates ?? [];
-  return templates.every((template) => isAsAsked(template, request)) ? undefined : statefulSet;
+  const templates = statefulSet
+    ? outdatedTemplates(
+        statefulSet,
+        moves.map(({ claim }) => claim),
+        request,
+      )
+    : [];
+  return { statefulSet: templates.length > 0 ? statefulSet : undefined, templates };
 }
 
 function fieldsAskedFor({ className, size, accessMode }: MoveRequest): string[] {
@@ -85,30 +70,27 @@ function fieldsAskedFor({ className, size, accessMode }: MoveRequest): string[] 
 }
 
 /** Such as "class fast in zone b". */
-function destinationOf({ className, size, accessMode, zone, node }: MoveRequest): string {
+export function destinationOf({ className, size, accessMode, zone, node, fromNode }: Choices): string {
   const storage = className ? `class ${className}` : [size, accessMode].filter(Boolean).join(', ');
-  const place = node ? `node ${node}` : zone && `zone ${zone}`;
-  return [storage, place].filter(Boolean).join(node ? ' on ' : ' in ');
+  const place = node ? `node ${node}` : zone ? `zone ${zone}` : fromNode && `a node other than ${fromNode}`;
+  return [storage, place].filter(Boolean).join(zone ? ' in ' : ' on ');
 }
 
-function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], { target }: MoveRequest): void {
+function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], request: MoveRequest): void {
   const [only, ...others] = moves;
   if (only) {
     const subject =
       others.length > 0
         ? 'The old volumes are retained. To delete them'
         : `The old volume of ${kindName(only.claim)} is retained. To delete it`;
-    builder.notes.push(
-      `${subject}, after which no rollback is possible:`,
-      ...moves.map(({ volume }) => deletionCommand(volume)),
-    );
+    builder.notes.push(`${subject}, after which no rollback is possible:`, cleanupCommand(builder.namespace));
   }
   if (moves.some(({ classPolicy }) => classPolicy)) {
     builder.notes.push(
       others.length > 0
         ? 'The new disks outlive their claims too. To give them the policy of their class:'
         : 'The new disk outlives its claim too. To give it the policy of its class:',
-      shell`kubectl storage retain --undo ${kindName(target)} -n ${builder.namespace}`,
+      shell`kubectl storage retain --undo ${targetsOf(request).map(kindName)} -n ${builder.namespace}`,
     );
   }
   for (const { claim, newVolume } of moves) {
@@ -126,9 +108,11 @@ function addSwaps(
   request: MoveRequest,
   downtime: Downtime,
 ): void {
-  const outdated = outdatedSet(state, request);
+  const { statefulSet: outdated, templates } = outdatedSet(state, moves, request);
   const templatesOf = ({ spec }: StatefulSet): ClaimTemplate[] =>
-    (spec.volumeClaimTemplates ?? []).map((one) => (outdated ? templateAsAsked(one, request) : one));
+    (spec.volumeClaimTemplates ?? []).map((one) =>
+      templates.includes(one) ? templateAsAsked(one, request) : one,
+    );
   const stopsPods = downtime.workloads.some(
     (workload) => isRunning(workload) && mountsDisks(workload, downtime.disks),
   );
@@ -154,7 +138,7 @@ function addSwaps(
 }
 
 function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[], request: MoveRequest): void {
-  const statefulSet = outdatedSet(state, request);
+  const { statefulSet } = outdatedSet(state, moves, request);
   const [claims, volumes] = [moves.map(({ claim }) => claim), moves.map(({ volume }) => volume)];
   const workloads = [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])];
   const fields = fieldsAskedFor(request);
@@ -182,6 +166,8 @@ function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[],
   explainAfterwards(builder, moves, request);
   // Nothing writes to an old volume again, so its snapshot need not cost any downtime.
   takeSnapshots(builder, state, { className: request.snapshot, stage: 'cleanup', last: true, of: moves });
+  for (const { claim, volume: oldVolume, newVolume } of moves)
+    retireOldVolume(builder, { claim, oldVolume }, newVolume);
 }
 
 function classToKeep(state: ClusterState, claim: Claim, className: string): Finding[] {
@@ -194,14 +180,14 @@ function classToKeep(state: ClusterState, claim: Claim, className: string): Find
 export function planMove(state: ClusterState, request: MoveRequest): Plan {
   const { target } = request;
   const builder = new PlanBuilder(request, target, state.namespace);
-  const missing = notFound(state, target);
+  const missing = targetsOf(request).flatMap((one) => notFound(state, one));
   builder.findings.push(
     ...missing,
     ...(request.className ? notFound(state, ref('StorageClass', request.className)) : []),
   );
-  const claims = claimsOfTarget(state, target);
+  const claims = claimsOfRequest(state, request);
   const moving = claims
-    .filter((claim) => !hasArrived(state, claim, request))
+    .filter((claim) => mustMove(state, claim, request))
     .flatMap((claim): Moving[] => {
       const [volume, className = classOfClaim(claim) ?? ''] = [volumeOf(state, claim), request.className];
       if (!volume) builder.findings.push(...claimSettled(state, claim));
@@ -210,16 +196,37 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
     });
   const { moves, findings } = movesOf(state, moving, request);
   builder.findings.push(...findings);
-  if (moves.length > 0 || outdatedSet(state, request)) addSteps(builder, state, moves, request);
+  if (moves.length > 0 || outdatedSet(state, moves, request).statefulSet)
+    addSteps(builder, state, moves, request);
+  else if (claims.length > 0 && (request.fromClass ?? request.fromNode))
+    builder.notes.push(`${kindName(target)} has no claim left to move.`);
   else if (claims.length > 0)
     builder.notes.push(
-      `${kindName(target)} ${request.className ? 'is on' : (request.zone ?? request.node) ? 'can be mounted from' : 'has'} ${destinationOf(request)} already.`,
+      `${kindName(target)} ${request.className ? 'is on' : isPlaced(request) ? 'can be mounted from' : 'has'} ${destinationOf(request)} already.`,
     );
   else if (missing.length === 0)
     builder.findings.push(
       error('no-claims', kindName(target), 'It mounts no claim, so there is nothing to move.'),
     );
-  return builder.build(`Move ${kindName(target)} to ${destinationOf(request)}`);
+  return builder.build(`Move ${targetsOf(request).map(kindName).join(', ')} to ${destinationOf(request)}`);
+}
+
+function methodOf({ steps }: PublicPlan): string {
+  const copies = steps.filter((step) => step.action === 'copy');
+  if (copies.length === 0) return 'template only';
+  const network = copies.some(({ sender }) => sender) ? ', by network' : '';
+  if (startingSteps(steps).length === 0) return `no outage${network}`;
+  const cold = copies.some(({ pass }) => pass === 'first') ? '' : ', cold';
+  return `${hasPhases(steps) ? 'rolling' : 'one outage'}${cold}${network}`;
+}
+
+/** A plan that is refused may have left out the claims that it cannot move. */
+function overviewOfMove(state: ClusterState, request: MoveRequest, plan: PublicPlan): Overview {
+  const planned = storageOf(plan).claims;
+  const claims = claimsOfRequest(state, request).filter(
+    (claim) => planned.has(claim.metadata.name) || mustMove(state, claim, request),
+  );
+  return overviewOf(state, claims, methodOf(plan));
 }
 
 export const movePlanner: Planner<MoveRequest> = {
@@ -229,6 +236,8 @@ export const movePlanner: Planner<MoveRequest> = {
   placesPods: true,
   recoverWorkloads: recoverMove,
   subject: ({ target }) => target,
-  targets: ({ target }) => [target],
+  targets: targetsOf,
+  readsStats: true,
   plan: planMove,
+  overview: overviewOfMove,
 };

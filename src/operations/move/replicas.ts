@@ -1,14 +1,20 @@
 import { podsNaming } from '../../checks/users.ts';
-import { all, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import {
+  all,
+  claimsOfReplica,
+  named,
+  usersOf,
+  volumeOf,
+  type ClusterState,
+} from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { zoneOf } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, Pod, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { firstOrdinal, templateClaims } from '../../kube/objects/volumes.ts';
-import { claimsMountedBy } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../plumbing/lists.ts';
-import type { MoveRequest } from './request.ts';
+import type { Choices } from './request.ts';
 
 /** A claim that moves, with its volume and the class that it is to have. */
 export interface Moving {
@@ -31,17 +37,6 @@ export interface Replica {
 
 export function podsHolding(state: ClusterState, claim: Claim): Pod[] {
   return podsNaming(state, claim).filter((pod) => pod.spec.nodeName && mayHoldVolumes(pod));
-}
-
-/** The claims that a pod of the workload mounts: those that it names, and those of this ordinal. */
-export function claimsOfReplica(
-  state: ClusterState,
-  workload: Workload,
-  ordinal: number | undefined,
-): Claim[] {
-  const claims = all(state, 'PersistentVolumeClaim');
-  const templated = templateClaims(workload as StatefulSet, claims).filter((one) => one.ordinal === ordinal);
-  return [...claimsMountedBy(workload, claims), ...templated.map(({ claim }) => claim)];
 }
 
 export function replicasOf(state: ClusterState, moving: Moving[]): Replica[] {
@@ -88,6 +83,23 @@ export function nodesWithData(state: ClusterState, claim: Claim, volume: Volume)
   );
 }
 
-export function isAskedFor(node: Node, { zone, node: name }: Pick<MoveRequest, 'zone' | 'node'>): boolean {
-  return (zone ?? zoneOf(node)) === zoneOf(node) && (name ?? node.metadata.name) === node.metadata.name;
+export function isAskedFor(node: Node, { zone, node: name, fromNode }: Choices): boolean {
+  const own = node.metadata.name;
+  return (zone ?? zoneOf(node)) === zoneOf(node) && (name ?? own) === own && own !== fromNode;
+}
+
+/** Whether no other node can mount the claim's data. In a cluster of one node, that takes a reason besides. */
+export function isTiedTo(state: ClusterState, claim: Claim, node: string): boolean {
+  const volume = volumeOf(state, claim);
+  if (!volume || !(volume.spec.nodeAffinity ?? volume.spec.hostPath)) return false;
+  // An unpinned folder that no pod has may be on any node, so it is taken, and then refused.
+  return (
+    nodesWithData(state, claim, volume).every(({ metadata }) => metadata.name === node) &&
+    (isUnpinnedFolder(state, volume) || mayMount(state, volume, node))
+  );
+}
+
+function mayMount(state: ClusterState, volume: Volume, name: string): boolean {
+  const node = named(state, 'Node', name);
+  return node !== undefined && matchesNodeAffinity(node, volume);
 }

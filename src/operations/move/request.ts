@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { anyTarget, name } from '../../bookkeeping/fields.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
+import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { shell } from '../../messages/shell.ts';
 import { snapshotClass, stoppingOptions } from '../../plan/request.ts';
@@ -11,6 +11,13 @@ const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
 export const moveRequest = z.object({
   command: z.literal('move'),
   target: anyTarget,
+  /** In a batch: all that moves in this outage, if that is more than `target`. */
+  targets: z.optional(z.array(anyTarget)),
+  /** The `-l` of the batch, by which a repeated command knows the operation as its own. */
+  selector: z.optional(z.string()),
+  /** Only the claims that are in this class, or tied to this node, move. */
+  fromClass: z.optional(name),
+  fromNode: z.optional(name),
   ...stoppingOptions,
   snapshot: snapshotClass,
   /** Each claim's present class by default. */
@@ -29,12 +36,32 @@ export const moveRequest = z.object({
 
 export type MoveRequest = z.infer<typeof moveRequest>;
 
+/** A request without its targets. */
+export type Choices = Omit<MoveRequest, 'command' | 'target' | 'targets'>;
+
+export function targetsOf({ target, targets }: MoveRequest): Ref[] {
+  return targets ?? [target];
+}
+
+/** Whether the user has said where the volumes are to be, or not to be. */
+export function isPlaced({ zone, node, fromNode }: Choices): boolean {
+  return (zone ?? node ?? fromNode) !== undefined;
+}
+
 /** The command that makes this request, with the options that say where the data goes. */
 export function moveCommand(
-  { target, className, size, accessMode, zone, node }: MoveRequest,
+  { target, fromClass, fromNode, className, size, accessMode, zone, node }: MoveRequest,
   ...more: string[]
 ): string {
-  const options = { class: className, size, 'access-mode': accessMode, zone, node };
+  const options = {
+    'from-class': fromClass,
+    'from-node': fromNode,
+    class: className,
+    size,
+    'access-mode': accessMode,
+    zone,
+    node,
+  };
   const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
   return shell`kubectl storage move ${kindName(target)} ${[...flags, ...more]} -n ${target.namespace ?? ''}`;
 }

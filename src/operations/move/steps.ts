@@ -2,7 +2,8 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { refOf, targetOf } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { requestOf } from '../../kube/objects/volumes.ts';
-import { mountOf, setOwners, type PlanBuilder } from '../../planning/builder.ts';
+import { mountOf, type PlanBuilder } from '../../planning/builder.ts';
+import { addTemporaryClaim, keepNewVolume, passOwnersOn } from '../../planning/new-volume.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
 import type { CopyPass } from '../../steps/copying/protocol.ts';
@@ -58,25 +59,6 @@ export function addPass(
   }
 }
 
-/** A rollback retains the new volume too, since a claim is never deleted unless its volume is Retain. */
-function keepNewVolume(
-  builder: PlanBuilder,
-  { temporary, volume, number, newVolume, classPolicy }: ClaimMove,
-): void {
-  const stamp: Step = {
-    action: 'adopt-volume',
-    claim: refOf(temporary),
-    number,
-    oldVolume: volume.metadata.name,
-  };
-  const retain = { action: 'set-policy', volume: newVolume, policy: 'Retain' } as const;
-  builder.add('prepare', stamp);
-  builder.add('prepare', { ...retain, original: classPolicy });
-  builder.addRollback('prepare', retain, { since: 'swap' });
-  builder.addRollback('cleanup', retain, { before: 'swap' });
-  builder.addRollback('cleanup', stamp);
-}
-
 /** Adds the steps that run while the application is still up. */
 export function prepareCopies(
   builder: PlanBuilder,
@@ -84,26 +66,13 @@ export function prepareCopies(
   moves: ClaimMove[],
   running: Workload[],
 ): void {
-  for (const { claim, temporary } of moves) {
-    protectClaim(builder, state, claim);
-    const { create, remove } = builder.manifest(temporary, {
-      remark: `in class ${temporary.spec.storageClassName}, for the copy`,
-    });
-    builder.add('prepare', create);
-    builder.add('cleanup', { ...remove, wait: true });
-    builder.addRollback('cleanup', { ...remove, wait: true });
+  for (const move of moves) {
+    protectClaim(builder, state, move.claim);
+    addTemporaryClaim(builder, move, 'for the copy');
   }
   addPass(builder, moves, 'trial');
   for (const move of moves) keepNewVolume(builder, move);
   addPass(builder, moves, 'first', running);
-}
-
-/** Gives the new claim the owners of the old one. A StatefulSet's controller restores its own references. */
-function passOwnersOn(builder: PlanBuilder, state: ClusterState, { claim }: ClaimMove): void {
-  const add = (claim.metadata.ownerReferences ?? []).filter(
-    ({ kind, uid }) => kind !== 'StatefulSet' && kind !== 'Pod' && !state.missingOwners.includes(uid),
-  );
-  if (add.length > 0) builder.add('cleanup', setOwners(claim, { add }));
 }
 
 /**
@@ -125,7 +94,7 @@ export function swapVolumes(builder: PlanBuilder, state: ClusterState, moves: Cl
       onceFenced,
       oldMayBeWith: through && refOf(through),
     });
-    passOwnersOn(builder, state, move);
+    passOwnersOn(builder, state, claim);
     const before = mountOf(volume, claim, move.replica.workload);
     builder.mounts.push({
       before,

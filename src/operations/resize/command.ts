@@ -1,6 +1,7 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import {
+  batchFlags,
   confirmFlags,
   labelFlag,
   outputFlag,
@@ -9,33 +10,57 @@ import {
   writeOptions,
   type WriteOptions,
 } from '../../cli/flags.ts';
-import { parseTarget } from '../../cli/targets.ts';
+import { parseTargets } from '../../cli/targets.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../messages/errors.ts';
-import { operate } from '../../run/operate.ts';
+import { operateOnMany } from '../../run/batch.ts';
+import { assertOneWay, readCandidates, selectionOf, type Selection } from '../../run/selection.ts';
+import { requestsOf } from './batch.ts';
 import { resizePlanner } from './plan.ts';
-import type { ResizeRequest } from './request.ts';
+import type { Choices, ResizeRequest } from './request.ts';
 
-type Choices = Omit<ResizeRequest, 'command' | 'target'>;
-
-export function resize(
-  session: Session,
-  words: string[],
+async function requestsFor(
+  { cluster, terminal }: Session,
+  selection: Selection,
   choices: Choices,
-  options: WriteOptions,
-): Promise<number> {
-  const target = parseTarget(
-    words,
+): Promise<ResizeRequest[]> {
+  const targets = parseTargets(
+    selection.names,
     ['StatefulSet', 'Deployment', 'PersistentVolumeClaim'],
-    session.cluster.namespace,
+    cluster.namespace,
   );
-  if (choices.template !== undefined && target.kind !== 'StatefulSet')
-    throw new UsageError(`${kindName(target)} has no claim templates.`, [
+  const unfit = choices.template !== undefined && targets.find(({ kind }) => kind !== 'StatefulSet');
+  if (unfit)
+    throw new UsageError(`${kindName(unfit)} has no claim templates.`, [
       'Leave --template out, or name a StatefulSet.',
     ]);
-  const request: ResizeRequest = { command: 'resize', target, ...choices, size: parseSize(choices.size) };
-  return operate(session, resizePlanner, [request], options);
+  if (targets.length > 0) return targets.map((target) => ({ command: 'resize', target, ...choices }));
+  const requests = requestsOf(await readCandidates(cluster, selection, 'resize'), {
+    ...choices,
+    selector: selection.selector,
+  });
+  if (requests.length === 0) terminal.say(`No claim that is selected has less than ${choices.size}.`);
+  return requests;
+}
+
+export async function resize(
+  session: Session,
+  selection: Selection,
+  typed: Choices,
+  options: WriteOptions,
+): Promise<number> {
+  assertOneWay(selection, [
+    'kubectl storage resize pvc/data --size 20Gi',
+    'kubectl storage resize -l app=db --size 20Gi',
+  ]);
+  const size = parseSize(typed.size);
+  const requests = await requestsFor(session, selection, { ...typed, size });
+  const members = requests.map((request) => ({ namespace: request.target.namespace ?? '', request }));
+  const isOne = requests.length === 1 && selection.names.length > 0;
+  return operateOnMany(session, resizePlanner, members, options, {
+    heading: isOne ? undefined : `Resize to ${size}`,
+  });
 }
 
 export class Resize extends ClusterCommand {
@@ -52,14 +77,20 @@ export class Resize extends ClusterCommand {
       command: '<%= config.bin %> resize sts/postgres --template wal --size 5Gi',
     },
     { description: 'Grow one claim', command: '<%= config.bin %> resize pvc/uploads --size 100Gi' },
+    {
+      description: 'Grow all that match, in any namespace',
+      command: '<%= config.bin %> resize -l app=kafka -A --size 500Gi',
+    },
   ];
   static override strict = false;
   static override args = {
-    target: Args.string({ description: 'sts/NAME, deploy/NAME or pvc/NAME.' }),
+    target: Args.string({ description: 'One or more of sts/NAME, deploy/NAME and pvc/NAME.' }),
   };
   static override flags = {
     size: Flags.string({ summary: 'The new size, such as 20Gi.', helpValue: 'SIZE', required: true }),
     template: Flags.string({ summary: 'The claim template, if there are several.', helpValue: 'NAME' }),
+    all: Flags.boolean({ summary: 'Every claim in the namespace that is smaller.' }),
+    ...batchFlags,
     'source-paused': stoppingFlags['source-paused'],
     ...outputFlag,
     ...confirmFlags,
@@ -71,7 +102,7 @@ export class Resize extends ClusterCommand {
     const { flags, argv } = await this.parse(Resize);
     await this.withCluster(flags, (session) => {
       const choices = { size: flags.size, template: flags.template, sourcePaused: flags['source-paused'] };
-      return resize(session, argv.map(String), choices, writeOptions(flags));
+      return resize(session, selectionOf(argv, flags), choices, writeOptions(flags));
     });
   }
 }

@@ -20,12 +20,12 @@ import {
   withRequest,
 } from '../../kube/objects/volumes.ts';
 import { warning, type Finding } from '../../messages/findings.ts';
-import type { Plan } from '../../plan/plan.ts';
+import type { Plan, PublicPlan } from '../../plan/plan.ts';
 import { autoscalersOf, pauseKeda } from '../../planning/autoscalers.ts';
 import { editOf, PlanBuilder } from '../../planning/builder.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { pauseSources } from '../../planning/pause.ts';
-import type { Planner } from '../../planning/planner.ts';
+import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
 import { resizeRequest, type ResizeRequest } from './request.ts';
@@ -132,6 +132,16 @@ function planResize(state: ClusterState, request: ResizeRequest): Plan {
   return builder.build(`Resize ${kindName(target)} to ${size}`);
 }
 
+function overviewOfResize(state: ClusterState, request: ResizeRequest, { steps }: PublicPlan): Overview {
+  const scope = scopeOf(state, request);
+  const claims = 'severity' in scope ? claimsOfTarget(state, request.target) : scope.claims;
+  return overviewOf(
+    state,
+    claims,
+    steps.some(({ action }) => action === 'create') ? 'grow, with its template' : 'grow',
+  );
+}
+
 export const resizePlanner: Planner<ResizeRequest> = {
   request: resizeRequest,
   kinds: () => PLANNING_KINDS,
@@ -139,4 +149,5 @@ export const resizePlanner: Planner<ResizeRequest> = {
   targets: ({ target }) => [target],
   leavesPodsAlone: true,
   plan: planResize,
+  overview: overviewOfResize,
 };

@@ -16,18 +16,12 @@ import { UsageError } from '../../messages/errors.ts';
 import { confirmAndRun } from '../../run/operate.ts';
 import { prepareOperations } from '../../run/prepare.ts';
 import type { PreparedOperation } from '../../run/prepared-operation.ts';
+import { selectionOf, type Selection } from '../../run/selection.ts';
 import { retainPlanner } from './plan.ts';
 import type { RetainRequest } from './request.ts';
 
 /** Keeps a journal well within the size of a ConfigMap. */
 const TARGETS_PER_OPERATION = 100;
-
-interface RetainSelection {
-  names: string[];
-  selector?: string;
-  all?: boolean;
-  allNamespaces?: boolean;
-}
 
 /** The namespace for the target's journal. A Bound volume uses that of its claim. */
 async function journalNamespace({ cluster }: Session, target: Ref): Promise<string> {
@@ -40,7 +34,7 @@ async function journalNamespace({ cluster }: Session, target: Ref): Promise<stri
 
 async function targetsOf(
   { cluster }: Session,
-  { names, selector, all, allNamespaces }: RetainSelection,
+  { names, selector, all, allNamespaces }: Selection,
 ): Promise<Ref[]> {
   const isBySelector = selector !== undefined || all === true || allNamespaces === true;
   if (isBySelector === names.length > 0) {
@@ -71,7 +65,7 @@ async function targetsOf(
 
 export async function retain(
   session: Session,
-  selection: RetainSelection,
+  selection: Selection,
   goal: RetainRequest['goal'],
   options: WriteOptions,
 ): Promise<number> {
@@ -123,8 +117,7 @@ export class Retain extends ClusterCommand {
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Retain);
-    const { selector, all, 'all-namespaces': allNamespaces } = flags;
-    const selection = { names: argv.map(String), selector, all, allNamespaces };
+    const selection = selectionOf(argv, flags);
     const goal = flags.undo ? 'undo' : (flags.policy ?? 'Retain');
     await this.withCluster(flags, (session) => retain(session, selection, goal, writeOptions(flags)));
   }

@@ -73,6 +73,7 @@ class ClaimReviser {
         phase: step.phase,
         object: targetOf(live),
         displace: true,
+        successor: this.wanted.get(refKey(step.object)),
         wait: true,
         remark,
       },

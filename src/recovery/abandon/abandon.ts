@@ -21,6 +21,7 @@ import { findOperation } from '../../run/find-operation.ts';
 import { confirm, confirmAndRun } from '../../run/operate.ts';
 import { openJournal, readRecoveryContext } from '../../run/prepare-recovery.ts';
 import { titleOf, type PreparedOperation } from '../../run/prepared-operation.ts';
+import { reviewRemovals } from '../../run/saved-plan/removals.ts';
 import { discardEmpty, ended, nothingToDo } from '../ended.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
 import { stepsToAbandon, stepsToMendClaims, stepToRestore } from './plan.ts';
@@ -100,6 +101,12 @@ async function abandonDamaged(
   const names = volumes.map(kindName).join(', ') || 'no volume';
   terminal.say(
     `The journal ${kindName(configMap)} is damaged. Abandoning deletes it, and sets ${names} to Retain.`,
+  );
+  await reviewRemovals(
+    session,
+    [configMap],
+    options,
+    volumes.map((volume) => `Set ${kindName(volume)} to Retain`),
   );
   if (!options.dryRun) {
     await confirm(session, 'Go ahead?', options);

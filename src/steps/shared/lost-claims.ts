@@ -56,7 +56,10 @@ export async function restoreLostClaims(
     }
     if (claim && claim.spec.volumeName !== volume) {
       const object = { ...refOf(claim), uid: claim.metadata.uid };
-      await deleteObject.run({ action: 'delete', object, displace: true, wait: true }, context);
+      await deleteObject.run(
+        { action: 'delete', object, displace: true, successor: volume, wait: true },
+        context,
+      );
     } else if (claim && !claim.metadata.deletionTimestamp && claim.status?.phase === 'Bound') continue;
     await recreateClaim(statefulSet, name, volume, context);
   }

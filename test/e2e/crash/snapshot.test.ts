@@ -1,4 +1,7 @@
+import { expect } from '../harness/index.ts';
+import { expectOriginal, policyOf } from '../support/expectations.ts';
 import { expectFreshSnapshot } from '../support/moving.ts';
+import { appPastSnapshot } from '../support/snapshots.ts';
 import { migration } from './migration.ts';
 import { sweep } from './sweep.ts';
 
@@ -9,5 +12,45 @@ await sweep({
     const { spec } = await lab.api.get('PersistentVolumeClaim', 'app-data');
     const expectDone = () => prepared.expectDone().then(() => expectFreshSnapshot(lab, spec.volumeName));
     return { ...prepared, expectDone };
+  },
+});
+
+await sweep({
+  name: 'snapshot --stop',
+  async setUp(lab) {
+    const app = await lab.deployApp();
+    async function expectDone() {
+      const events = lab.ledger(app.volume).map(({ event }) => event);
+      expect(events.filter((event) => /mount|snapshot/.test(event)).slice(-3)).toEqual([
+        'unmount',
+        'snapshot',
+        'mount',
+      ]);
+      expect(await policyOf(lab, app.volume)).toBe('Delete');
+      expect(await lab.api.get('Deployment', 'app')).toMatchObject({
+        spec: app.deployment.spec,
+        status: { readyReplicas: 1 },
+      });
+    }
+    return {
+      command: 'snapshot deploy/app --stop --yes',
+      subject: 'app',
+      hasNoWayBack: true,
+      expectDone,
+      expectUndone: () => expectOriginal(lab, app),
+    };
+  },
+});
+
+await sweep({
+  name: 'restore --replace',
+  async setUp(lab) {
+    const { snapshot, expectRestored, expectNotRestored } = await appPastSnapshot(lab, { class: 'late' });
+    return {
+      command: `restore ${snapshot} app-data --replace --yes`,
+      subject: 'storage-pvc-app-data.2',
+      expectDone: expectRestored,
+      expectUndone: expectNotRestored,
+    };
   },
 });

@@ -9,6 +9,8 @@ export interface Prepared {
   subject: string;
   /** More flags for those two. */
   recoveryFlags?: string;
+  /** Once it is complete, a rollback is refused. */
+  hasNoWayBack?: boolean;
   expectDone(): Promise<unknown>;
   expectUndone(): Promise<unknown>;
 }
@@ -107,14 +109,22 @@ export async function sweep(scenario: Scenario): Promise<void> {
         );
 
         const wroteNothing = write === writes[0] && moment === 'before';
+        if (prepared.hasNoWayBack && recovery === 'rollback' && !wroteNothing && !(await isAnyOpen(lab))) {
+          expectExit(await lab.storage(`rollback ${prepared.subject} --yes`), 3);
+          return prepared.expectDone();
+        }
         if (wroteNothing && recovery === 'resume')
           expectExit(await lab.storage(prepared.command, { stdin: prepared.stdin }));
         else if (!wroteNothing || scenario.continues) await recover(lab, prepared, recovery);
         await (recovery === 'resume' ? prepared.expectDone() : prepared.expectUndone());
-        expect((await journalsOf(lab)).filter(({ state }) => state === 'open')).toEqual([]);
+        expect(await isAnyOpen(lab), 'an open journal').toBe(false);
       });
     }
   });
+}
+
+async function isAnyOpen(lab) {
+  return (await journalsOf(lab)).some(({ state }) => state === 'open');
 }
 
 async function recover(lab, prepared: Prepared, recovery: string) {

@@ -11,7 +11,8 @@ import {
 } from '../support/expectations.ts';
 import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
-import { CANNOT_COPY } from '../support/moving.ts';
+import { CANNOT_COPY, idleClaim, moveClaim } from '../support/moving.ts';
+import { appPastSnapshot } from '../support/snapshots.ts';
 
 const PAGE = readFileSync(new URL('../../../docs/permissions.md', import.meta.url), 'utf8');
 
@@ -139,6 +140,50 @@ describe.concurrent('the least role of', () => {
     lab.expectCopy(spec.volumeName);
     expect(spec.storageClassName).toBe('fixed');
     await app.expectData(app.claim);
+  });
+
+  test.runIf(FULL_SUITE)('snapshot', async ({ lab }) => {
+    lab.requireLab();
+    await lab.deployApp();
+    await runUnderLeastRole(lab, 'snapshot deploy/app');
+    expect(await lab.api.list('VolumeSnapshot')).toMatchObject([{ status: { readyToUse: true } }]);
+  });
+
+  test.runIf(FULL_SUITE)('snapshot --stop', async ({ lab }) => {
+    lab.requireLab();
+    await lab.deployApp();
+    const writesClaims = (grant) => /^(create|patch|delete) persistentvolumeclaims/.test(nameOf(grant));
+    const via = await userWith(lab, [
+      ...grantsOf('snapshot'),
+      ...grantsOf('rename').filter((one) => !writesClaims(one)),
+    ]);
+    expectExit(await lab.storage('snapshot deploy/app --stop --yes', { via }));
+  });
+
+  test.runIf(FULL_SUITE)('restore, with rollback', async ({ lab }) => {
+    const { snapshot, expectRestored, expectNotRestored } = await appPastSnapshot(lab);
+    const via = await runUnderLeastRole(lab, `restore ${snapshot} app-data --replace`);
+    await expectRestored();
+    expectExit(await lab.storage('rollback pvc/app-data --yes', { via }));
+    await expectNotRestored();
+  });
+
+  test.runIf(FULL_SUITE && !CANNOT_COPY)('cleanup', async ({ lab }) => {
+    const { volume } = await idleClaim(lab, 'data');
+    await moveClaim(lab, 'data');
+    lab.expectDestroyed(volume);
+    await runUnderLeastRole(lab, 'cleanup');
+    expect(await lab.api.find(PV, volume)).toBeUndefined();
+  });
+
+  test.runIf(FULL_SUITE)('df', async ({ lab }) => {
+    await lab.deployApp();
+    const grants = grantsOf('df');
+    const usedUnder = async (some) =>
+      (await lab.storage('df -o json', { via: await userWith(lab, some) })).json.volumes?.[0].usedBytes;
+    expect(await usedUnder(grants)).toBeGreaterThan(0);
+    for (const grant of grants)
+      expect(await usedUnder(grants.filter((other) => other !== grant))).toBeUndefined();
   });
 
   test('wait', async ({ lab }) => {

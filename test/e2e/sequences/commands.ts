@@ -35,6 +35,7 @@ function move({ app, lab }, target, disks, number, flags = '') {
  *   - `brings`, `returnsTo`: by ordinal, the data that it, and its rollback, put in place of today's.
  *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
  *   - `expectDone()`: what else holds once it has completed.
+ *   - `isFinal`: it cannot be rolled back once it has completed.
  *   - `undoes`: the operation that it rolls back.
  */
 export const COMMANDS = {
@@ -157,6 +158,64 @@ export const COMMANDS = {
         expect(await zoneOfVolume(lab, app.disks.get(ordinal).volume)).toBe(zone);
       };
       return { ...plan, expectDone };
+    },
+  },
+  'move by class': {
+    weight: 2,
+    writes: 34,
+    async plan(sequence, { number }) {
+      const { app, lab } = sequence;
+      const from = `-l app=app --from-class ${app.storage.className}`;
+      const classes = await Promise.all([...app.disks.values()].map(({ claim }) => lab.api.get(PVC, claim)));
+      const disks = [...app.disks].filter(
+        (_, index) => classes[index].spec.storageClassName === app.storage.className,
+      );
+      return move(sequence, from, disks, number);
+    },
+  },
+  'snapshot --stop': {
+    weight: 2,
+    writes: 12,
+    applies: ({ app }) => !app.isReadWriteMany,
+    async plan({ app, lab }) {
+      const count = async () => (await lab.api.list('VolumeSnapshot')).length;
+      const least = (await count()) + app.disks.size;
+      return {
+        line: `snapshot ${app.target} --stop`,
+        isFinal: true,
+        expectDone: async () => expect(await count()).toBeGreaterThanOrEqual(least),
+      };
+    },
+  },
+  'restore --replace': {
+    weight: 3,
+    writes: 24,
+    applies: ({ app }) => !app.isReadWriteMany,
+    async plan({ app, lab }, { pick, number }) {
+      const { ordinal, ...disk } = pickDisk(app, pick);
+      const name = `snapshot-${number}`;
+      await lab.api.create({
+        kind: 'VolumeSnapshot',
+        metadata: { name },
+        spec: { source: { persistentVolumeClaimName: disk.claim } },
+      });
+      await lab.api.until('VolumeSnapshot', name, ({ status }) => status?.readyToUse);
+      const since = { ...disk, text: app.write(disk.volume) };
+      app.disks.set(ordinal, since);
+      return {
+        line: `restore ${name} ${disk.claim} --replace`,
+        brings: [[ordinal, disk]],
+        returnsTo: [[ordinal, since]],
+      };
+    },
+  },
+  cleanup: {
+    weight: 3,
+    writes: 5,
+    applies: hasRecords,
+    plan(sequence) {
+      sequence.allowCleanup();
+      return { line: 'cleanup', isFinal: true };
     },
   },
   retain: {

@@ -20,6 +20,7 @@ const step = fc.record({
   commands: fc.array(weighted(COMMANDS), { minLength: 6, maxLength: 6 }),
   pick,
   dryRun: sometimes(15, fc.constant(true)),
+  saved: sometimes(20, fc.constant(true)),
   labelled: sometimes(10, fc.constant(true)),
   during: sometimes(35, meddling),
   kill: sometimes(25, kill),
@@ -58,7 +59,7 @@ const anything = fc.record({
 /** No meddling and no kill, so every command must succeed, and be undone. */
 const quiet = anything.map(({ start, steps }) => ({
   start,
-  steps: steps.map(({ commands, pick, dryRun }) => ({ commands, pick, dryRun })),
+  steps: steps.map(({ commands, pick, dryRun, saved }) => ({ commands, pick, dryRun, saved })),
   ending: {},
   quiet: true,
 }));

@@ -17,7 +17,7 @@ export class Operations {
 
   /** Those that can be rolled back. */
   get standing() {
-    return this.all.filter(({ state, line }) => state === 'completed' && line);
+    return this.all.filter(({ state, line, isFinal }) => state === 'completed' && line && !isFinal);
   }
 
   /** Whether some change to the application is in no record that can be rolled back. */

@@ -12,7 +12,7 @@ const nth = (percent, writes) => 1 + Math.floor((percent * writes) / 100);
 function flagsFor(line, timeout) {
   const [command] = line.split(' ');
   const asks = !['audit', 'wait'].includes(command) && (command !== 'status' || line.includes('--prune'));
-  const waits = !['audit', 'status', 'abandon'].includes(command) && !line.includes('--timeout');
+  const waits = !['audit', 'status', 'abandon', 'apply'].includes(command) && !line.includes('--timeout');
   // The meddler holds a write for as long as they need.
   return `-o json --request-timeout 4m${asks ? ' --yes' : ''}${waits ? ` --timeout ${timeout}` : ''}`;
 }
@@ -63,7 +63,7 @@ export async function runPlugin(sequence, line, { during, kill, writes = 12 } = 
 
   expect(kill ? [0, 1, 3, KILLED] : [0, 1, 3], 'the exit status').toContain(code);
   expect(stdout + stderr).not.toMatch(/Unexpected|\n +at /);
-  if (code === 3 || line.includes('--dry-run')) {
+  if (code === 3 || /--dry-run|--out/.test(line)) {
     const sent = proxy.writes.map(({ verb, resource, name }) => `${verb} ${resource}/${name}`);
     expect(sent, 'the writes of a refusal or a dry run').toEqual([]);
   }

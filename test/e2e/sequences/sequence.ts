@@ -9,7 +9,7 @@ import { Operations } from './operations.ts';
 import { LABEL, runPlugin } from './plugin.ts';
 import { Transcript } from './transcript.ts';
 
-const TAKES_LABEL = /^(migrate|rename|rebind|move) /;
+const TAKES_LABEL = /^(migrate|rename|rebind|move|snapshot|restore) /;
 
 /** Runs one scenario of generator.ts, and holds the plugin to the model after each command. */
 export class Sequence {
@@ -20,6 +20,8 @@ export class Sequence {
   reader;
   /** Whether the command in hand changes the workload's kind or its claim's name. */
   reshaping = false;
+  /** The volumes that a `cleanup` may destroy. */
+  spent = new Set();
 
   constructor(lab, start) {
     this.lab = lab;
@@ -42,7 +44,7 @@ export class Sequence {
       throw error;
     } finally {
       this.declareVolumes();
-      for (const volume of this.volumes()) if (this.isBlank(volume)) this.lab.expectDestroyed(volume);
+      for (const volume of this.volumes()) if (this.mayGo(volume)) this.lab.expectDestroyed(volume);
     }
   }
 
@@ -67,14 +69,22 @@ export class Sequence {
   }
 
   /** Resolves to the exit status of the command itself, once the application is up again. */
-  async runCommand(plan, { dryRun, during, kill, writes, afterFailure, way = 'resume', killAgain } = {}) {
+  async runCommand(
+    plan,
+    { dryRun, saved, during, kill, writes, afterFailure, way = 'resume', killAgain } = {},
+  ) {
     const { app, operations } = this;
     const { meddlings } = this;
     const operation = plan.undoes ?? Object.assign(plan, { before: app.shape, meddlingsBefore: meddlings });
     this.reshaping = operation.shape !== undefined;
 
     const foretold = dryRun && (await runPlugin(this, `${plan.line} --dry-run=server`));
-    let result = await runPlugin(this, plan.line, { during, kill, writes });
+    // The plan keeps the long timeout, which a reader that never lets go would use up.
+    const isSaved =
+      saved &&
+      during?.what !== 'new user' &&
+      (await runPlugin(this, `${plan.line} --out plan.yaml`)).code === 0;
+    let result = await runPlugin(this, isSaved ? 'apply plan.yaml' : plan.line, { during, kill, writes });
     const isUndisturbed = meddlings === this.meddlings;
     if (foretold && (isUndisturbed || foretold.code !== 0))
       expect(foretold.code, 'the exit status of the dry run').toBe(result.code === 3 ? 3 : 0);
@@ -113,7 +123,7 @@ export class Sequence {
 
   async expectInvariants() {
     this.declareVolumes();
-    const broken = (await this.lab.violations()).filter(({ volume }) => !this.isBlank(volume));
+    const broken = (await this.lab.violations()).filter(({ volume }) => !this.mayGo(volume));
     const lines = broken.map(({ invariant, volume, message }) => `${invariant}: pv/${volume}: ${message}`);
     if (lines.length > 0) expect.fail(lines.join('\n'));
   }
@@ -122,9 +132,17 @@ export class Sequence {
     return [...new Set(this.lab.ledger().map(({ volume }) => volume))];
   }
 
-  /** Such a disk may be destroyed. */
-  isBlank(volume) {
-    return !this.app.written.has(volume) && !this.lab.ledger(volume).some(({ event }) => event === 'mount');
+  mayGo(volume) {
+    const isBlank =
+      !this.app.written.has(volume) && !this.lab.ledger(volume).some(({ event }) => event === 'mount');
+    return isBlank || this.spent.has(volume);
+  }
+
+  /** All but the application's disks of today may go, and so may the ways back. */
+  allowCleanup() {
+    const inUse = [...this.app.disks.values()].map(({ volume }) => volume);
+    for (const volume of this.volumes()) if (!inUse.includes(volume)) this.spent.add(volume);
+    this.operations.wasPruned = true;
   }
 
   declareVolumes() {

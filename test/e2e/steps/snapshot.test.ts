@@ -30,11 +30,10 @@ describe.concurrent('migrate --snapshot', () => {
     expectExit(await lab.storage('rollback app --yes'));
     await expectOriginal(lab, app);
     const [{ metadata }] = await lab.api.list('VolumeSnapshot');
-    await lab.api.until('VolumeSnapshot', metadata.name, ({ status }) => status.readyToUse);
-    expectExit(await lab.spawn('bash', ['-c', /kubectl create .*/.exec(stdout)[0]]).result);
-    const restored = await lab.api.until(PVC, metadata.name, ({ status }) => status.phase === 'Bound');
-    lab.expectCopy(restored.spec.volumeName);
-    await app.expectData(metadata.name);
+    expect(stdout).toContain(`kubectl storage restore volumesnapshot/${metadata.name} data-app-0 --replace`);
+    expectExit(await lab.storage(`restore ${metadata.name} restored --yes`));
+    lab.expectCopy((await lab.api.get(PVC, 'restored')).spec.volumeName);
+    await app.expectData('restored');
   });
 
   test('keeps it when it is resumed, in the class that was named', async ({ lab }) => {

@@ -95,3 +95,12 @@ export async function journalsOf(lab) {
     ...JSON.parse(configMap.data.progress),
   }));
 }
+
+/** By subject, the status of each operation in a run's JSON. */
+export function statuses({ json }) {
+  return Object.fromEntries(json.operations.map(({ subject, status }) => [subject, status]));
+}
+
+export async function expectNoWrites(lab, identity) {
+  expect((await lab.writes(identity)).filter(({ dryRun }) => !dryRun)).toEqual([]);
+}

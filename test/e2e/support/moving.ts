@@ -2,7 +2,8 @@ import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { SELECTED_NODE } from '../../../src/kube/objects/volumes.ts';
 import { DISK_DRIVER } from '../../lab/driver/classes.ts';
-import { expectOriginal, policyOf, PV, PVC } from './expectations.ts';
+import { claim, isBound } from './by-hand.ts';
+import { expectExit, expectOriginal, policyOf, PV, PVC } from './expectations.ts';
 
 /** These tests read both disks, which only the lab allows. */
 export const CANNOT_COPY = !!process.env.E2E_KUBECONFIG;
@@ -17,7 +18,7 @@ export async function expectNoLeftovers(lab, claims) {
   const isLeaving = ({ metadata }) => metadata.name.includes('-old-') && metadata.deletionTimestamp;
   expect(
     (await lab.api.list(PVC))
-      .filter((claim) => !isLeaving(claim))
+      .filter((one) => !isLeaving(one))
       .map(({ metadata }) => metadata.name)
       .toSorted(),
   ).toEqual(claims.toSorted());
@@ -91,4 +92,22 @@ export function appInZoneA(lab, options) {
 export async function zoneOfVolume(lab, volume) {
   return (await lab.api.get(PV, volume)).spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions[0]
     .values[0];
+}
+
+/** A Bound claim with data, which nothing mounts. */
+export async function idleClaim(lab, name, storageClassName = 'standard', metadata = {}) {
+  await lab.api.create(claim(name, { storageClassName }, metadata));
+  const volume = (await lab.api.until(PVC, name, isBound)).spec.volumeName;
+  return { name, volume, text: await lab.data.seed(name) };
+}
+
+/** Moves a claim, and resolves to its new volume once the old one is Released. */
+export async function moveClaim(lab, name, className = 'fixed') {
+  const volumeNow = async () => (await lab.api.get(PVC, name)).spec.volumeName;
+  const old = await volumeNow();
+  expectExit(await lab.storage(`move pvc/${name} --class ${className} --yes`));
+  await lab.api.until(PV, old, ({ status }) => status.phase === 'Released');
+  const volume = await volumeNow();
+  lab.expectCopy(volume);
+  return volume;
 }

@@ -1,4 +1,4 @@
-import { expectExit, policyOf, PV, PVC } from './expectations.ts';
+import { expectExit, expectNoWrites, policyOf, PV, PVC } from './expectations.ts';
 import { claim, inPhase, statefulSet } from './by-hand.ts';
 import { expect } from '../harness/index.ts';
 
@@ -87,7 +87,7 @@ export async function expectRefusal(lab, command, id) {
   const { json } = expectExit(await lab.storage(`${command} --yes -o json`), 3);
   const errors = json.findings.filter(({ severity }) => severity === 'error');
   expect(errors.map((finding) => finding.id)).toContain(id);
-  expect((await lab.writes()).filter(({ dryRun }) => !dryRun)).toEqual([]);
+  await expectNoWrites(lab);
   return errors.find((finding) => finding.id === id);
 }
 

@@ -26,6 +26,10 @@ const db = (claimOptions?, volumeOptions?, options?) => [
   statefulSet('db', options),
   ...bound('data-db-0', claimOptions, volumeOptions),
 ];
+const used = (megabytes, name = 'data') => {
+  const stats = { capacityBytes: 1e9, usedBytes: megabytes * 1e6, availableBytes: 1e9 - megabytes * 1e6 };
+  return { stats: { claims: new Map([[`shop/${name}`, stats]]), unread: new Map() } };
+};
 const FROM_TEN = { ordinals: { start: 10 } };
 const annotated = (annotations) => ({ metadata: { annotations } });
 const ownedBy = (kind, name) => ({ metadata: { ownerReferences: [{ kind, name, controller: true }] } });
@@ -588,6 +592,33 @@ const CASES = {
       operation('unreadable'),
     ],
   ],
+  fullness: [
+    ['just under the limit', [growing, bound('data'), user], {}, used(890)],
+    [
+      'nearly full',
+      [growing, bound('data'), user],
+      { 'warning nearly-full': 'kubectl storage resize pvc/data -n shop --size 2Gi' },
+      used(900),
+    ],
+    [
+      "a replica's claim grows with its template",
+      [growing, db()],
+      { 'warning nearly-full': 'kubectl storage resize sts/db -n shop --template data --size 2Gi' },
+      used(990, 'data-db-0'),
+    ],
+    [
+      'a class that cannot grow',
+      [fast, bound('data'), user],
+      { 'warning nearly-full': 'kubectl storage move pvc/data -n shop --size 2Gi' },
+      used(950),
+    ],
+    [
+      'a kubelet that does not answer',
+      [fast, bound('data'), user],
+      { 'info usage-unknown': 'kubectl get nodes one' },
+      { stats: { claims: new Map(), unread: new Map([['one', 'no-answer']]) } },
+    ],
+  ],
   rights: [
     [
       'no claim is called unused if pods cannot be read',
@@ -622,8 +653,8 @@ test('docs/audit.md lists just the findings that these cases have', () => {
   const found = Object.values(CASES).flatMap((cases) =>
     cases.flatMap(([, , expected]) => Object.keys(expected)),
   );
-  // outcomes.test.ts has the cases for these two.
-  const outcomes = ['error data-idle', 'error old-workload-back'];
+  // outcomes.test.ts has the cases for the first two; the third is a note of df.
+  const outcomes = ['error data-idle', 'error old-workload-back', 'info shared-file-system'];
   expect(listed.sort()).toEqual([...new Set([...found, ...outcomes])].sort());
 });
 

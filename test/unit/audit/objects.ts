@@ -97,7 +97,7 @@ export function storageClass(name, { isDefault = false, age = 60, ...rest } = {}
 
 export const clusterObject = (kind, name, rest = {}) => object(kind, name, rest);
 
-export function audit(objects, { operations = [], unreadable = [], ...scope } = {}) {
+export function audit(objects, { operations = [], unreadable = [], stats, ...scope } = {}) {
   const all = [clusterObject('Namespace', 'shop'), ...objects.flat()];
   const inventory = {
     namespace: 'shop',
@@ -105,5 +105,5 @@ export function audit(objects, { operations = [], unreadable = [], ...scope } = 
     unreadable,
     objects: Object.fromEntries(groupBy(all, ({ kind }) => [kind])),
   };
-  return auditReport(buildAuditIndex(inventory, operations, NOW));
+  return auditReport({ ...buildAuditIndex(inventory, operations, NOW), stats });
 }

@@ -8,15 +8,17 @@ const NAMES = {
   StatefulSet: ['sts/db'],
   Namespace: ['prod', 'test'],
   StorageClass: ['fast'],
+  VolumeSnapshotClass: ['cheap'],
+  VolumeSnapshot: ['volumesnapshot/monday'],
   contexts: ['arn:aws:eks/a', '$(date)', 'two\nlines'],
   operations: ['deploy/web', 'deploy/web'],
 };
 const find = async ({ sources }) => sources.flatMap((source) => NAMES[source]);
 
 test.each([
-  ['', 'migrate move rename resume wizard help version'],
+  ['', 'migrate move snapshot restore apply rename resume wizard help version'],
   ['-n prod m', 'migrate move'],
-  ['help re', 'rename resume'],
+  ['help re', 'restore rename resume'],
   ['migrate --n', '--name --namespace'],
   ['migrate --dry-run=', 'none client server'],
   ['migrate --yes=f', 'false'],
@@ -29,6 +31,11 @@ test.each([
   ['move --context ', 'arn:aws:eks/a'],
   ['move ', 'pvc/data deploy/web deploy/wiki sts/db'],
   ['move pvc/data --class ', 'fast'],
+  ['move pvc/data ', 'deploy/web deploy/wiki sts/db'],
+  ['move --from-class ', 'fast'],
+  ['snapshot --class ', 'cheap'],
+  ['restore ', 'volumesnapshot/monday'],
+  ['restore volumesnapshot/monday ', 'data'],
   ['rename pvc/data ', ''],
   ['resume ', 'deploy/web'],
   ['resume w', 'web'],
@@ -41,6 +48,7 @@ test.each([
 
 test('leaves file names to the shell', async () => {
   expect(await completions(['move', '--kubeconfig', ''], commands, find)).toEqual([':0']);
+  expect(await completions(['apply', ''], commands, find)).toEqual([':0']);
 });
 
 test('asks the cluster and namespace named on the line', async () => {

@@ -97,8 +97,11 @@ describe('stepsFrom', () => {
 
   test.each([
     ['prepare', steps.map(brief)],
-    ['start', ['start: start app', expect.stringMatching(/^cleanup: delete home-new-/)]],
-    ['cleanup', [expect.stringMatching(/^cleanup: delete home-new-/)]],
+    [
+      'start',
+      ['start: start app', expect.stringMatching(/^cleanup: delete home-new-/), 'cleanup: retire disk'],
+    ],
+    ['cleanup', [expect.stringMatching(/^cleanup: delete home-new-/), 'cleanup: retire disk']],
   ])('a resume at %s repeats nothing before it', (from, expected) => {
     expect(stepsFrom(steps, from).map(brief)).toEqual(expected);
   });

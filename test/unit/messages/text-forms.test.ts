@@ -88,8 +88,8 @@ describe('quantities', () => {
 describe('durations', () => {
   // prettier-ignore
   test.each([
-    ['90', 90_000], ['0', 0], ['250ms', 250], ['1.5m', 90_000], ['1h30m5s', 5_405_000],
-    ...['', 'm', '5 m', '-5s', '5m5', '1d', '5M'].map((text) => [text, NaN]),
+    ['90', 90_000], ['0', 0], ['250ms', 250], ['1.5m', 90_000], ['1h30m5s', 5_405_000], ['1d', 86_400_000],
+    ...['', 'm', '5 m', '-5s', '5m5', '1w', '5M'].map((text) => [text, NaN]),
   ])('%j is %d ms', (text, ms) => expect(parseDuration(text)).toBe(ms));
 
   // prettier-ignore

@@ -1,9 +1,7 @@
-import { expectExit, expectMigrated, journalsOf } from '../../support/expectations.ts';
+import { expectExit, expectMigrated, journalsOf, statuses } from '../../support/expectations.ts';
 import { describe, expect, POD, test } from '../../harness/index.ts';
 
 const FAILS_AS_STATEFULSET = { [POD.neverReady]: 'true', [POD.onlyUnder]: 'StatefulSet' };
-const statuses = ({ json }) =>
-  Object.fromEntries(json.operations.map(({ subject, status }) => [subject, status]));
 
 describe.concurrent('migrate with many workloads', () => {
   test('--all runs them side by side, each with its own journal, and ends with a table', async ({ lab }) => {

@@ -14,6 +14,7 @@ import {
   temporaryClaim,
 } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
+import { expectRefusal } from '../../support/scenes.ts';
 import { alterUnnoticeably, describeTree, plantTree } from '../../support/trees.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';
@@ -58,7 +59,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       metadata: { labels: { app: 'app' } },
       status: { capacity: { storage: '100Mi' } },
     });
-    expect(stdout).toContain(`kubectl patch pv ${app.volume} `);
+    expect(stdout).toContain(`kubectl storage cleanup -n ${lab.namespace}`);
     expect(stdout).not.toContain('NEW-VOLUME');
     expect(stdout).toMatch(/pvc\/app-data: 15 files verified by checksum/);
     expect(expectExit(await lab.storage(command)).stdout).toContain('on class late already');
@@ -156,10 +157,18 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await expectMoved(lab, app, 'fixed');
   });
 
-  test('finds a target too small before the downtime', async ({ lab }) => {
+  test('refuses a target too small, or without statistics finds that before the downtime', async ({
+    lab,
+  }) => {
     const app = await lab.deployApp();
     writeFileSync(join(lab.disk(app.volume), 'large'), randomBytes(3e6));
-    const { stdout, stderr } = expectExit(await lab.storage(`${MOVE} --size 2Mi`), 1);
+    expect((await expectRefusal(lab, 'move pvc/app-data --size 2Mi', 'does-not-fit')).message).toContain(
+      '2.9Mi',
+    );
+    const via = await lab.proxy(
+      ({ subresource }, exchange) => subresource === 'proxy' && exchange.respond(403),
+    );
+    const { stdout, stderr } = expectExit(await lab.storage(`${MOVE} --size 2Mi`, { via }), 1);
     expect(stderr).toContain('the data does not fit');
     expect(stdout.match(/pv\/\S+/g)).toEqual([`pv/${app.volume}`]);
     await expectNotMoved(lab, app);

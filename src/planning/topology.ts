@@ -1,7 +1,7 @@
-import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { selects } from '../../kube/objects/selectors.ts';
-import type { Node, StorageClass } from '../../kube/objects/types.ts';
-import { textAt } from '../../plumbing/json.ts';
+import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { selects } from '../kube/objects/selectors.ts';
+import type { Node, StorageClass } from '../kube/objects/types.ts';
+import { textAt } from '../plumbing/json.ts';
 
 /**
  * Where a class's volumes can be mounted. Two nodes with the same answer can mount the same volumes; one with no
@@ -43,11 +43,16 @@ export function nodesWithDriver(state: ClusterState, driver: string | undefined)
   );
 }
 
+/** The CSI driver that serves a class, or its provisioner if that is none. */
+export function driverOf(storageClass: StorageClass | undefined): string {
+  const provisioner = storageClass?.provisioner ?? '';
+  return textAt(MIGRATED, [provisioner]) ?? provisioner;
+}
+
 /** Where nothing says how far a volume reaches, it is taken to be tied to its node. */
 export function topologyOf(state: ClusterState, className: string, isPlaced: boolean): Topology {
   const storageClass = named(state, 'StorageClass', className);
-  const provisioner = storageClass?.provisioner ?? '';
-  const keysByNode = nodesWithDriver(state, textAt(MIGRATED, [provisioner]) ?? provisioner);
+  const keysByNode = nodesWithDriver(state, driverOf(storageClass));
   const isCsi =
     keysByNode.size > 0 ||
     (all(state, 'CSINode').length > 0 && !!named(state, 'CSIDriver', storageClass?.provisioner));

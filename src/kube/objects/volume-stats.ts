@@ -1,0 +1,59 @@
+import { listAt, textAt, valueAt } from '../../plumbing/json.ts';
+
+/** From this share of its space or inodes, a volume counts as nearly full. */
+export const NEARLY_FULL_PERCENT = 90;
+/** A file system may be a little larger than its volume says, since drivers round up. */
+const ROUNDING = 1.1;
+
+/** What a kubelet reports of the file system on a mounted claim. */
+export interface VolumeStats {
+  capacityBytes: number;
+  usedBytes: number;
+  availableBytes: number;
+  inodes?: number;
+  inodesUsed?: number;
+}
+
+/** What the kubelets of some nodes have reported. */
+export interface ReportedStats {
+  /** By `namespace/name`. */
+  claims: Map<string, VolumeStats>;
+  /** The nodes that we may not ask, and those that gave no answer. */
+  unread: Map<string, 'forbidden' | 'no-answer'>;
+}
+
+/** The claims' entries in a kubelet's `/stats/summary`. A raw block device has a capacity and nothing else. */
+export function statsInSummary(summary: unknown): [claim: string, VolumeStats][] {
+  return listAt(summary, ['pods'])
+    .flatMap((pod) => listAt(pod, ['volume']))
+    .flatMap((volume): [string, VolumeStats][] => {
+      const [namespace, name] = ['namespace', 'name'].map((field) => textAt(volume, ['pvcRef', field]));
+      const [capacityBytes, usedBytes, availableBytes, inodes, inodesUsed] = [
+        'capacityBytes',
+        'usedBytes',
+        'availableBytes',
+        'inodes',
+        'inodesUsed',
+      ].map((field) => {
+        const value = valueAt(volume, [field]);
+        return typeof value === 'number' && value >= 0 ? value : undefined;
+      });
+      if (!name || !capacityBytes || usedBytes === undefined || !(usedBytes || availableBytes)) return [];
+      const space = { capacityBytes, usedBytes, availableBytes: availableBytes ?? capacityBytes - usedBytes };
+      return [[`${namespace}/${name}`, inodes ? { ...space, inodes, inodesUsed } : space]];
+    });
+}
+
+/** As `df` counts: rounded up, and without the space that is reserved for root. */
+export function usedPercent({ usedBytes, availableBytes }: VolumeStats): number {
+  return Math.ceil((100 * usedBytes) / (usedBytes + availableBytes));
+}
+
+export function inodesPercent({ inodes, inodesUsed }: VolumeStats): number | undefined {
+  return inodes && inodesUsed !== undefined ? Math.ceil((100 * inodesUsed) / inodes) : undefined;
+}
+
+/** Whether the figures are those of a larger file system, such as an NFS share, in which the volume is a folder. */
+export function isOfLargerFileSystem({ capacityBytes }: VolumeStats, volumeBytes: number): boolean {
+  return capacityBytes > ROUNDING * volumeBytes;
+}

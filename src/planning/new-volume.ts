@@ -1,0 +1,86 @@
+// A volume is provisioned for a temporary claim, filled while the application runs, and then given its real claim.
+import { createHash } from 'node:crypto';
+import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { refOf } from '../kube/objects/kinds.ts';
+import { suffixed } from '../kube/objects/names.ts';
+import type { Claim, StorageClass, Volume } from '../kube/objects/types.ts';
+import { POLICIES, provisions, type Policy } from '../kube/objects/volumes.ts';
+import type { Step } from '../steps/index.ts';
+import { setOwners, type PlanBuilder } from './builder.ts';
+
+export interface NewVolume {
+  /** The claim for which it is provisioned. */
+  temporary: Claim;
+  /** The claim that it is to have. */
+  successor: Claim;
+  /** The placeholder for its name, and the number in that. */
+  newVolume: string;
+  number: number;
+  /** The reclaim policy of its class, if that is not Retain. */
+  classPolicy?: Policy;
+  /** The volume whose place it takes. */
+  volume?: Volume;
+}
+
+export function policyOfClass(storageClass: StorageClass | undefined): Policy | undefined {
+  if (storageClass && !provisions(storageClass)) return undefined;
+  return POLICIES.find((policy) => policy !== 'Retain' && policy === storageClass?.reclaimPolicy);
+}
+
+/**
+ * Some provisioners name a folder after the claim, and reuse one that exists, so no two operations may have the same
+ * name. `origin` must differ between them.
+ */
+export function temporaryName(claim: string, stem: 'new' | 'old', origin: string): string {
+  return suffixed(claim, `${stem}-${createHash('sha256').update(origin).digest('hex').slice(0, 8)}`);
+}
+
+export function addTemporaryClaim(
+  builder: PlanBuilder,
+  { temporary, successor, newVolume, volume }: NewVolume,
+  purpose: string,
+): void {
+  const { create, remove } = builder.manifest(temporary, {
+    remark: `in class ${temporary.spec.storageClassName}, ${purpose}`,
+  });
+  builder.add('prepare', create);
+  builder.add('cleanup', { ...remove, wait: true });
+  if (volume) {
+    const claims = [temporary, successor].map(({ metadata }) => metadata.name);
+    builder.addRollback('cleanup', {
+      action: 'retire',
+      volume: newVolume,
+      claims,
+      successor: volume.metadata.name,
+      onlyIfNew: true,
+    });
+  }
+  builder.addRollback('cleanup', { ...remove, wait: true });
+}
+
+/** A rollback retains the new volume too, since a claim is never deleted unless its volume is Retain. */
+export function keepNewVolume(
+  builder: PlanBuilder,
+  { temporary, volume, number, newVolume, classPolicy }: NewVolume,
+): void {
+  const stamp: Step = {
+    action: 'adopt-volume',
+    claim: refOf(temporary),
+    number,
+    oldVolume: volume?.metadata.name,
+  };
+  const retain = { action: 'set-policy', volume: newVolume, policy: 'Retain' } as const;
+  builder.add('prepare', stamp);
+  builder.add('prepare', { ...retain, original: classPolicy });
+  builder.addRollback('prepare', retain, { since: 'swap' });
+  builder.addRollback('cleanup', retain, { before: 'swap' });
+  builder.addRollback('cleanup', stamp);
+}
+
+/** Gives the claim that is created again the owners of the old one. A StatefulSet's controller restores its own. */
+export function passOwnersOn(builder: PlanBuilder, state: ClusterState, claim: Claim): void {
+  const add = (claim.metadata.ownerReferences ?? []).filter(
+    ({ kind, uid }) => kind !== 'StatefulSet' && kind !== 'Pod' && !state.missingOwners.includes(uid),
+  );
+  if (add.length > 0) builder.add('cleanup', setOwners(claim, { add }));
+}

@@ -1,0 +1,119 @@
+import type { Session } from '../cli/base.ts';
+import { formatBytes } from '../kube/objects/quantity.ts';
+import { bySeverity } from '../messages/findings.ts';
+import { cleanupCommand } from '../plan/advice.ts';
+import { formatDuration } from '../plumbing/duration.ts';
+import { distinctBy, groupBy } from '../plumbing/lists.ts';
+import { findingsView } from '../ui/findings-view.ts';
+import type { Screen } from '../ui/screen.ts';
+import { count, fittedTable, oneLine, table } from '../ui/text.ts';
+import type { Report } from './report.ts';
+
+/** How many warnings of one id are shown, so that a common one does not bury the rest. */
+const WARNINGS_SHOWN = 3;
+
+function dataOf(bytes: number, usedBytes: number | undefined): string {
+  return usedBytes === undefined ? formatBytes(bytes) : `${formatBytes(usedBytes)} of ${formatBytes(bytes)}`;
+}
+
+function methodOf({ status, findings, overview, isResumed }: Report): string {
+  if (status === 'unchanged') return 'nothing to do';
+  if (status === 'planned') return `${isResumed ? 'resume: ' : ''}${overview?.method}`;
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  return `refused: ${[...new Set(errors.map(({ id }) => id))].join(', ')}`;
+}
+
+function findingsOf(screen: Screen, reports: Report[]): string[] {
+  const located = reports.flatMap(({ findings, namespace }) =>
+    findings
+      .filter(({ severity }) => severity !== 'info')
+      .map((finding) => ({ ...finding, object: finding.object && `${finding.object} in ${namespace}` })),
+  );
+  const findings = bySeverity(distinctBy(located, ({ object, message }) => `${object} ${message}`));
+  return [...groupBy(findings, ({ severity, id }) => [`${severity} ${id}`]).values()].flatMap((group) => {
+    const shown =
+      group[0].severity === 'error' || group.length <= WARNINGS_SHOWN + 1
+        ? group
+        : group.slice(0, WARNINGS_SHOWN);
+    const more = `  and ${group.length - shown.length} more of this kind, which -v shows`;
+    return [...findingsView(screen, shown), ...(shown === group ? [] : [screen.style('dim', more)])];
+  });
+}
+
+function totalOf(reports: Report[]): string {
+  const planned = reports.flatMap(({ status, overview }) => (status === 'planned' && overview) || []);
+  const refused = reports.filter(({ status }) => status === 'refused').length;
+  const [claims, bytes] = [
+    planned.flatMap((one) => one.claims).length,
+    planned.reduce((sum, one) => sum + one.bytes, 0),
+  ];
+  const work = `${count(planned.length, 'operation')} on ${count(claims, 'claim')} (${formatBytes(bytes)})`;
+  return `${work}${refused > 0 ? `; ${refused} refused` : ''}. Each is planned again just before it runs; -v shows the steps.`;
+}
+
+/** The plan of a batch, with a row for each workload. */
+export function batchTable(
+  { cluster, terminal }: Session,
+  heading: string,
+): (screen: Screen, reports: Report[]) => string[] {
+  return (screen, reports) => {
+    if (reports.length === 0) return [];
+    const rows = reports.map((report) => {
+      const { claims = [], bytes = 0, usedBytes } = report.overview ?? {};
+      const names = claims.length === 1 ? claims.join().slice('pvc/'.length) : count(claims.length, 'claim');
+      return [
+        report.namespace,
+        report.subject,
+        names,
+        claims.length > 0 ? dataOf(bytes, usedBytes) : '-',
+        methodOf(report),
+      ];
+    });
+    const findings = terminal.verbose ? [] : findingsOf(screen, reports);
+    return [
+      screen.style('bold', oneLine(`${heading} (context ${cluster.context})`)),
+      '',
+      ...fittedTable([['NAMESPACE', 'WORKLOAD', 'CLAIMS', 'DATA', 'METHOD'], ...rows], screen.width, [])
+        .lines,
+      '',
+      ...(findings.length > 0 ? [...findings, ''] : []),
+      ...screen.paragraph(totalOf(reports)),
+      '',
+    ];
+  };
+}
+
+/** The results of a batch. */
+export function batchView(screen: Screen, reports: Report[]): string[] {
+  const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
+    namespace,
+    subject,
+    status,
+    downtimeMs === undefined ? '-' : formatDuration(downtimeMs),
+  ]);
+  const isUnfinished = reports.some(({ status }) =>
+    ['failed', 'interrupted', 'not-started', 'postponed'].includes(status),
+  );
+  const parked = reports.filter(({ status }) => status === 'parked').flatMap(({ next }) => next.slice(0, 2));
+  const replaced = reports.filter(
+    ({ status, volumes }) =>
+      status === 'completed' && volumes.some(({ before, after }) => before.volume !== after.volume),
+  );
+  const [namespace, ...others] = new Set(replaced.map((report) => report.namespace));
+  return [
+    ...table([['NAMESPACE', 'NAME', 'RESULT', 'DOWNTIME'], ...rows]),
+    ...screen.advice([
+      ...parked,
+      ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
+      ...(namespace
+        ? [
+            'The old volumes are retained. To delete them, after which no rollback is possible:',
+            cleanupCommand(others.length > 0 ? undefined : namespace),
+          ]
+        : []),
+      ...(reports.some(({ journal }) => journal)
+        ? ['To roll one back:', 'kubectl storage rollback NAME -n NAMESPACE']
+        : []),
+    ]),
+  ];
+}

@@ -1,0 +1,58 @@
+import * as z from 'zod/mini';
+import { volumeName } from '../bookkeeping/fields.ts';
+import { isPlaceholder } from '../bookkeeping/placeholders.ts';
+import type { Outstanding } from '../kube/client/until.ts';
+import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
+import { shell } from '../messages/shell.ts';
+import { textAt, valueAt } from '../plumbing/json.ts';
+import { endsInTime } from './shared/backoff.ts';
+import { defineStep, watching, WRITES_AT_ONCE } from './step.ts';
+
+const awaitSnapshotSchema = z.strictObject({
+  action: z.literal('await-snapshot'),
+  /** Its name, or the placeholder of one that the plan takes. */
+  snapshot: volumeName,
+  /** Wait only this long, and then go on with a notice. An upload can take hours. */
+  atMostSeconds: z.optional(z.number()),
+});
+
+function readyCommand(snapshot: Ref): string {
+  return shell`kubectl wait ${kubectlArgs(snapshot)} '--for=jsonpath={.status.readyToUse}=true' --timeout=24h`;
+}
+
+export const awaitSnapshot = defineStep(awaitSnapshotSchema, {
+  describe: ({ snapshot, atMostSeconds }) =>
+    `Wait ${atMostSeconds ? `up to ${atMostSeconds}s ` : ''}until volumesnapshot/${snapshot} is ready`,
+  kubectl: ({ snapshot }, namespace) => [readyCommand(ref('VolumeSnapshot', snapshot, namespace))],
+  writes: () => [],
+  reads: (_, namespace) => watching(['VolumeSnapshot'], namespace),
+  atOnce: WRITES_AT_ONCE,
+  async run(step, context) {
+    const snapshot = ref(
+      'VolumeSnapshot',
+      (isPlaceholder(step.snapshot) && context.names.of(step.snapshot)) || step.snapshot,
+      context.namespace,
+    );
+    const snapshots = context.cluster.informer('VolumeSnapshot', context.namespace);
+    const outstanding = (): Outstanding | undefined => {
+      const status = snapshots.find(snapshot.name)?.status;
+      if (valueAt(status, ['readyToUse']) === true) return undefined;
+      const error = textAt(status, ['error', 'message']);
+      return {
+        what: `${kindName(snapshot)} is not yet ready${error ? `: ${error}` : ''}`,
+        next: [readyCommand(snapshot)],
+      };
+    };
+    const wait = { informers: [snapshots], outstanding };
+    if (step.atMostSeconds === undefined) return context.until(wait);
+    if (
+      await endsInTime(
+        context.until({ ...wait, timeoutMs: Math.min(context.timeoutMs, 1000 * step.atMostSeconds) }),
+      )
+    )
+      return;
+    context.notice(`${outstanding()?.what}. It has been cut, but is no backup until it is ready.`, [
+      readyCommand(snapshot),
+    ]);
+  },
+});

@@ -1,0 +1,33 @@
+import * as z from 'zod/mini';
+import { anyTarget, name } from '../bookkeeping/fields.ts';
+import { kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import { shell } from '../messages/shell.ts';
+import { defineStep, WRITES_AT_ONCE, writing } from './step.ts';
+
+const removeRecordSchema = z.strictObject({
+  action: z.literal('remove-record'),
+  journal: anyTarget,
+  /** Its resourceVersion at planning. With any other, someone has begun to roll the operation back. */
+  version: z.string(),
+  /** The volumes that the operation left. While one of them exists, the record is its way back. */
+  volumes: z.array(name),
+});
+
+export const removeRecord = defineStep(removeRecordSchema, {
+  describe: ({ journal }) => `Remove the record ${journal.name}`,
+  kubectl: ({ journal }) => [shell`kubectl delete ${kubectlArgs(journal)}`],
+  writes: ({ journal }) => [writing('delete', journal)],
+  reads: () => [],
+  isDone: async ({ journal }, { cluster }) => (await cluster.get(journal))?.metadata.uid !== journal.uid,
+  atOnce: WRITES_AT_ONCE,
+  async run({ journal, version, volumes }, context) {
+    const left = await Promise.all(
+      volumes.map((volume) => context.cluster.get(ref('PersistentVolume', volume))),
+    );
+    if (left.some(Boolean)) return;
+    await context.remove(
+      journal,
+      ({ metadata }) => metadata.uid === journal.uid && metadata.resourceVersion === version,
+    );
+  },
+});

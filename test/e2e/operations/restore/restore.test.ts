@@ -1,0 +1,94 @@
+import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { expectExit, policyOf, PV, PVC } from '../../support/expectations.ts';
+import { expectCopies, zoneOfVolume } from '../../support/moving.ts';
+import { deployStatefulSet } from '../../support/scenes.ts';
+import { appPastSnapshot, snapshotOf } from '../../support/snapshots.ts';
+
+describe.concurrent('restore', () => {
+  test('--replace takes the application back on a WaitForFirstConsumer class, and rollback forward again', async ({
+    lab,
+  }) => {
+    const { app, snapshot, expectRestored, expectNotRestored } = await appPastSnapshot(lab, {
+      class: 'late',
+    });
+    const command = `restore volumesnapshot/${snapshot} app-data --yes`;
+    expect(expectExit(await lab.storage(command), 3).stderr).toContain('--replace');
+    expectExit(await lab.storage(`${command} --replace`));
+    await expectRestored();
+    const { volumeName } = (await lab.api.get(PVC, app.claim)).spec;
+    expect(await zoneOfVolume(lab, volumeName)).toBe(await zoneOfVolume(lab, app.volume));
+
+    expectExit(await lab.storage('rollback pvc/app-data --yes'));
+    await expectNotRestored();
+    expect(await policyOf(lab, volumeName)).toBe('Retain');
+  });
+
+  test.runIf(FULL_SUITE)(
+    'into a new claim stops nothing, does nothing the second time, and rolls back',
+    async ({ lab }) => {
+      const { app, snapshot } = await appPastSnapshot(lab, { class: 'late' });
+      expectExit(await lab.storage(`restore ${snapshot} copy --yes`));
+      expectCopies(lab, app.volumes);
+      await app.expectData('copy');
+      expect(await lab.api.find('Pod', app.pod.metadata.name)).toBeDefined();
+      expect(expectExit(await lab.storage(`restore ${snapshot} copy --yes -o json`)).json.status).toBe(
+        'unchanged',
+      );
+      const { volumeName } = (await lab.api.get(PVC, 'copy')).spec;
+      expectExit(await lab.storage('rollback pvc/copy --yes'));
+      expect(await lab.api.find(PVC, 'copy')).toBeUndefined();
+      expect(await policyOf(lab, volumeName)).toBe('Retain');
+    },
+  );
+
+  test.runIf(FULL_SUITE)(
+    'brings back a claim that was deleted with its disk, under a pod that waits for it',
+    async ({ lab }) => {
+      const { app, snapshot } = await appPastSnapshot(lab, { class: 'late' });
+      lab.expectDestroyed(app.volume);
+      await lab.api.remove(PVC, app.claim);
+      await lab.api.remove('Pod', app.pod.metadata.name);
+      await lab.api.untilGone(PV, app.volume);
+      expectExit(await lab.storage(`restore ${snapshot} app-data --yes`));
+      expectCopies(lab, app.volumes);
+      await app.expectData(app.claim);
+      expect((await lab.api.get('Deployment', 'app')).status.readyReplicas).toBe(1);
+    },
+  );
+
+  test.runIf(FULL_SUITE)(
+    'replaces one claim of a StatefulSet that deletes claims, and cleanup takes the displaced volume',
+    async ({ lab }) => {
+      lab.requireLab();
+      const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };
+      await deployStatefulSet(lab, { replicas: 2, persistentVolumeClaimRetentionPolicy: retention });
+      const originals = (await lab.api.list(PVC)).map(({ spec }) => spec.volumeName);
+      const [first, second] = [await lab.data.seed('data-app-0'), await lab.data.seed('data-app-1')];
+      const snapshot = await snapshotOf(lab, 'data-app-1');
+      await lab.data.seed('data-app-1');
+      expectExit(await lab.storage(`restore ${snapshot} data-app-1 --replace --yes`));
+      expectCopies(lab, originals);
+      await lab.api.until(PV, originals[1], ({ status }) => status.phase === 'Released');
+      lab.expectDestroyed(originals[1]);
+      expect(expectExit(await lab.storage('cleanup --yes')).stdout).toContain(
+        'Deleted 1 volume (1Gi), 2 records.',
+      );
+      await lab.data.expect('data-app-0', first);
+      await lab.data.expect('data-app-1', second);
+      expect(await lab.api.list('VolumeSnapshot')).toHaveLength(1);
+    },
+  );
+
+  test.runIf(FULL_SUITE)('refuses what cannot work', async ({ lab }) => {
+    const { snapshot } = await appPastSnapshot(lab);
+    for (const [words, id] of [
+      ['absent copy', 'not-found'],
+      [`${snapshot} copy --size 1Mi`, 'does-not-fit'],
+      [`${snapshot} copy --class files`, 'no-class'],
+      [`${snapshot} copy --node absent`, 'no-common-node'],
+    ]) {
+      const { findings } = expectExit(await lab.storage(`restore ${words} --yes -o json`), 3).json;
+      expect(findings.filter(({ severity }) => severity === 'error')).toMatchObject([{ id }]);
+    }
+  });
+});

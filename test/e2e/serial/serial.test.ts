@@ -1,0 +1,3 @@
+// One file, so that they run one after the other.
+import './change-class.ts';
+import './restart.ts';
