@@ -105,11 +105,12 @@ export function isJournalOf(name: string, subject: Ref): boolean {
   return name.replace(/\d+$/, '') === journalPrefix(subject);
 }
 
-/** Whether any operation on this subject created the object. */
-export function wasMadeFor(object: KubeObject, subject: Ref): boolean {
-  return stampsOn(object).some(({ journal, made }) => {
-    const { namespace, name } = splitJournal(journal);
-    return made && namespace === subject.namespace && isJournalOf(name, subject);
+/** Whether an operation on this subject created the object: one of this `command`, or any. */
+export function wasMadeFor(object: KubeObject, subject: Ref, command?: string): boolean {
+  return stampsOn(object).some((stamp) => {
+    const { namespace, name } = splitJournal(stamp.journal);
+    const isOfSubject = namespace === subject.namespace && isJournalOf(name, subject);
+    return stamp.made && isOfSubject && stamp.command === (command ?? stamp.command);
   });
 }
 

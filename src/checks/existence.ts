@@ -13,7 +13,10 @@ export function notFound(state: ClusterState, target: Ref): Finding[] {
   const names = all(state, kind).map(({ metadata }) => metadata.name);
   const isStatefulSet = kind === 'Deployment' && named(state, 'StatefulSet', name);
   const listThem = ['See which there are:', shell`kubectl get ${short} ${namespaced ? ['-A'] : []}`];
-  const fix = isStatefulSet ? `sts/${name} is a StatefulSet already.` : (didYouMean(name, names) ?? listThem);
+  const nameIt = [
+    `There is a StatefulSet of that name. A bare name means a Deployment, so name it as sts/${name}.`,
+  ];
+  const fix = isStatefulSet ? nameIt : (didYouMean(name, names) ?? listThem);
   return [error('not-found', kindName(target), `There is no such ${kind}${where}.`, fix)];
 }
 

@@ -4,13 +4,22 @@ import { retirementOf } from '../bookkeeping/retirement.ts';
 import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
-import { belongsTo, isReady, isUp } from '../kube/objects/pods.ts';
+import { belongsTo, isParked, isReady, isUp } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
 import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
 import type { KubeObject, Volume, Workload } from '../kube/objects/types.ts';
-import { claimNamed, isRunning, isWorkload, mountsDisks, podSpecOf } from '../kube/objects/workloads.ts';
+import { templateClaims } from '../kube/objects/volumes.ts';
+import {
+  claimNamed,
+  isOfAbsentReplica,
+  isRunning,
+  isWorkload,
+  mountsDisks,
+  podSpecOf,
+} from '../kube/objects/workloads.ts';
 import { asWarning, error, type Finding } from '../messages/findings.ts';
 import { operationCommand } from '../plan/advice.ts';
+import { definitionToStart } from '../plan/objects.ts';
 import { bindingsOf, startingSteps, storageOf } from '../plan/outcome.ts';
 import { isDowntime, type Plan, type PlannedStep } from '../plan/plan.ts';
 import { sameJson } from '../plumbing/json.ts';
@@ -56,6 +65,21 @@ function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, rollingBa
   });
 }
 
+/** A replica that ran for a while after the plan was made has left a claim that the plan would not carry over. */
+function noNewClaims(state: ClusterState, { plan, steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    if (step.action !== 'stop' || !step.claims) return [];
+    const live = named(state, 'StatefulSet', step.workload.name);
+    if (!live || isParked(live.spec.template.spec)) return [];
+    const fix = [PLAN_AGAIN, operationCommand('rollback', plan)];
+    return templateClaims(live, all(state, 'PersistentVolumeClaim'))
+      .filter(({ claim }) => claim.spec.volumeName && !step.claims?.includes(claim.metadata.name))
+      .map(({ claim }) =>
+        error('plan-outdated', kindName(claim), 'It has got a volume since the plan was made.', fix),
+      );
+  });
+}
+
 /** Hides the pods that the operation has made or holds, and those of a workload that it has deleted. */
 function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder): ClusterState {
   const own = [
@@ -93,23 +117,20 @@ function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disk
 }
 
 function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
-  const volumes = bindingsOf(plan, rollingBack).flatMap(
-    ({ volume }) => named(state, 'PersistentVolume', volume) ?? [],
-  );
   const provided = [
     ...[...storageOf(plan).claims].map((name) => `pvc/${name}`),
     ...steps.flatMap((step) => (step.action === 'create' ? kindName(step.object) : [])),
   ];
   return startingSteps(steps).flatMap((step) => {
     if (step.replicas === 0) return [];
-    const own = volumes.filter(
-      ({ metadata }) => step.action === 'start' || Object.values(step.claims).includes(metadata.name),
-    );
-    const manifest = Object.values(plan.objects).find((object) => sameRef(refOf(object), step.workload));
-    const workload =
-      named(state, step.workload.kind, step.workload.name) ?? (manifest as Workload | undefined);
-    const pod = workload && podSpecOf(workload);
-    if (!pod) return [];
+    const live = named(state, step.workload.kind, step.workload.name);
+    const workload = definitionToStart(step.workload, live, steps, plan.objects) as Workload | undefined;
+    if (!workload) return [];
+    const pod = podSpecOf(workload);
+    const own = bindingsOf(plan, rollingBack)
+      .filter(({ claim }) => !isOfAbsentReplica(workload, claim.name, step.replicas))
+      .filter(({ volume }) => step.action === 'start' || Object.values(step.claims).includes(volume))
+      .flatMap(({ volume }) => named(state, 'PersistentVolume', volume) ?? []);
     return [
       ...referencesExist(state, pod, provided),
       ...own.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
@@ -211,6 +232,7 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   ];
   return [
     ...workloadsAsPlanned(state, remainder),
+    ...noNewClaims(state, remainder),
     ...volumesAsPlanned(state, remainder),
     ...workloads,
     // If the application is down already, only continuing starts it again, so these are warnings. The run waits for any

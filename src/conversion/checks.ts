@@ -4,7 +4,7 @@ import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../kube/objects/names.ts';
 import { claimsOf, containersOf, volumesNaming } from '../kube/objects/pods.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
-import type { KubeObject, Service } from '../kube/objects/types.ts';
+import type { KubeObject, PodSpec, Service } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
 import { provisioningAnnotations } from '../manifests/claims.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
@@ -148,8 +148,7 @@ function blockDevices({ claims }: ConversionCase): Finding[] {
 }
 
 /** A subPathExpr built from the pod's name, uid or hash points to a different folder in the new pod. */
-function subPathsStay({ deployment }: ConversionCase): Finding[] {
-  const { spec } = deployment.spec.template;
+export function subPathsOnIdentity(spec: PodSpec): Finding[] {
   return containersOf(spec).flatMap(({ env, volumeMounts }) => {
     const ownVariables = (env ?? [])
       .filter(({ valueFrom }) => POD_IDENTITY.test(valueFrom?.fieldRef?.fieldPath ?? ''))
@@ -162,6 +161,20 @@ function subPathsStay({ deployment }: ConversionCase): Finding[] {
       return warning('sub-path', `pvc/${claim}`, message, fix);
     });
   });
+}
+
+function subPathsStay({ deployment }: ConversionCase): Finding[] {
+  return subPathsOnIdentity(deployment.spec.template.spec);
+}
+
+export function losesPod(service: Service): Finding {
+  const message = 'It selects the old pod but not the new one, so it gets no traffic until it is updated.';
+  return warning(
+    'service-loses-pod',
+    kindName(service),
+    message,
+    'Update its selector right after the migration.',
+  );
 }
 
 /** `selector` is the merge patch that corrects the Service's selector. */
@@ -180,12 +193,7 @@ function servicesFollow({ deployment, statefulSet, services }: ConversionCase): 
     if (hash && others && serviceSelects(service, { ...before, 'pod-template-hash': hash })) {
       return selectsOnHash(service, { 'pod-template-hash': null });
     }
-    if (serviceSelects(service, before) && !serviceSelects(service, after)) {
-      const message =
-        'It selects the old pod but not the new one, so it gets no traffic until it is updated.';
-      const fix = 'Update its selector right after the migration.';
-      return warning('service-loses-pod', kindName(service), message, fix);
-    }
+    if (serviceSelects(service, before) && !serviceSelects(service, after)) return losesPod(service);
     if (service.metadata.name === statefulSet.spec.serviceName && service.spec.clusterIP !== 'None') {
       const message = 'It is not headless, so the pod gets no DNS name of its own.';
       return info('service-not-headless', kindName(service), message);

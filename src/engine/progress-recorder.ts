@@ -25,7 +25,7 @@ export class ProgressRecorder {
     this.recordDowntime(stage, phase);
     if (stage === 'cleanup') delete progress.owed;
     if (stage === 'cleanup' && this.direction === 'forward')
-      progress.fingerprint ??= this.fingerprintOfReplacement();
+      progress.fingerprint ??= this.fingerprintOfStarted();
     progress.sightings = this.observedPodsToKeep();
     await this.lock.save();
   }
@@ -61,8 +61,9 @@ export class ProgressRecorder {
       : [];
   }
 
-  private fingerprintOfReplacement(): string | undefined {
-    const workload = workloadsStarted(this.steps).find(({ replaces }) => replaces)?.workload;
+  /** By this, the rollback of a migration knows whether the replacement has been edited since. */
+  private fingerprintOfStarted(): string | undefined {
+    const workload = workloadsStarted(this.steps)[0]?.workload;
     const live = workload && this.cluster.informer(workload.kind, workload.namespace).find(workload.name);
     return live && fingerprint(live);
   }

@@ -1,5 +1,5 @@
 import { isExclusive } from '../bookkeeping/stamp.ts';
-import { refKey, type Ref } from '../kube/objects/kinds.ts';
+import { type Ref, refKey, sameRef } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import { definitionOf } from '../steps/index.ts';
@@ -24,4 +24,17 @@ export function objectsStamped(plan: PublicPlan, revised: PlannedStep[] = []): R
 export function manifestsCreated(steps: PlannedStep[], objects: Plan['objects']): KubeObject[] {
   const keys = new Set(steps.flatMap((step) => (step.action === 'create' ? step.manifest : [])));
   return [...keys].flatMap((key) => objects[key] ?? []);
+}
+
+/** What a workload will be when these steps start it: as it is now, unless they create it anew. */
+export function definitionToStart(
+  workload: Ref,
+  live: KubeObject | undefined,
+  steps: PlannedStep[],
+  objects: Plan['objects'],
+): KubeObject | undefined {
+  const own = steps.filter((step) => 'object' in step && sameRef(step.object, workload));
+  const creation = own.findLast((step) => step.action === 'create');
+  const isReplaced = !live || own.some((step) => step.action === 'delete' && !step.orphan);
+  return creation && isReplaced ? objects[creation.manifest] : live;
 }

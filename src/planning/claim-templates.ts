@@ -1,5 +1,6 @@
 import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { targetOf } from '../kube/objects/kinds.ts';
+import { type ImmutableField, withFieldsOf } from '../kube/objects/statefulsets.ts';
 import type { ClaimTemplate, StatefulSet } from '../kube/objects/types.ts';
 import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
@@ -36,6 +37,8 @@ type Manifest = ReturnType<PlanBuilder['manifest']>;
 
 interface Templates {
   templates: ClaimTemplate[];
+  /** For a replacement that differs in more than sizes and classes: those fields, and a StatefulSet that has them. */
+  changes?: { fields: ImmutableField[]; of: StatefulSet };
   /** Whether the plan has scaled the StatefulSet to 0 by then. */
   stopped?: boolean;
 }
@@ -45,7 +48,7 @@ export function prepareRecreation(
   builder: PlanBuilder,
   state: ClusterState,
   statefulSet: StatefulSet,
-  { templates, stopped = false }: Templates,
+  { templates, changes, stopped = false }: Templates,
 ): { fresh: Manifest; old: Manifest } {
   lockWorkload(builder, state, statefulSet);
   keepOwnerReferences(builder, state, statefulSet);
@@ -53,10 +56,15 @@ export function prepareRecreation(
     stopped ? onceStopped(statefulSet) : statefulSet,
     statefulSet.spec.volumeClaimTemplates,
   );
-  const after = withClaimTemplates(before, templates);
+  const after = withClaimTemplates(
+    changes ? withFieldsOf(before, changes.of, changes.fields) : before,
+    templates,
+  );
   const options = { ...withManagersOf(statefulSet), replaces: true };
   const remarkOn = (age: string): string =>
-    sameJson(before, after) ? 'again' : `again, with the ${age} claim template`;
+    sameJson(before, after)
+      ? 'again'
+      : `again, with the ${age} ${changes?.fields.join(', ') ?? 'claim template'}`;
   const fresh = builder.manifest(after, { ...options, remark: remarkOn('new') });
   const old = builder.manifest(before, {
     ...options,
@@ -79,7 +87,7 @@ export function replaceClaimTemplates(
 ): void {
   const { fresh, old } = prepareRecreation(builder, state, statefulSet, options);
   const remark = options.stopped ? 'but not its claims' : 'but not its pods or claims';
-  const orphaning = { orphan: true, wait: true, remark };
+  const orphaning = { orphan: true, wait: true, remark, changes: options.changes?.fields };
   const object = targetOf(statefulSet);
   builder.add('swap', { action: 'delete', object, ...orphaning });
   builder.add('swap', fresh.create);

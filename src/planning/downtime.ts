@@ -1,10 +1,12 @@
-import { fingerprint } from '../bookkeeping/fingerprint.ts';
+import { fingerprint, fingerprintToStop } from '../bookkeeping/fingerprint.ts';
 import { checkRestart, type Restart } from '../checks/restart.ts';
-import type { ClusterState } from '../kube/objects/cluster-state.ts';
-import { refOf, targetOf } from '../kube/objects/kinds.ts';
+import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
+import { isStatefulSet } from '../kube/objects/statefulsets.ts';
 import type { Custom, Service, StatefulSet, Workload } from '../kube/objects/types.ts';
+import { templateClaims } from '../kube/objects/volumes.ts';
 import { isAllReady, mountsDisks } from '../kube/objects/workloads.ts';
 import type { Step } from '../steps/index.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
@@ -20,7 +22,7 @@ export interface Downtime extends Restart, PauseOptions {
   /** The disks that must be released before the volumes change, in the operation and in its rollback. */
   disks: Disk[];
   /** Starts in place of the only workload, which stays parked. The operation then makes its own restart checks. */
-  replacement?: StatefulSet;
+  replacement?: Workload;
   /** The Services that the operation points at the replacement, as they are before that. */
   services?: Service[];
   /** The stage that ends with the proof of release; `stop` by default. */
@@ -35,8 +37,16 @@ export interface Downtime extends Restart, PauseOptions {
 function stopOf(state: ClusterState, workload: Workload, { disks, replacement }: Downtime): Step {
   const stop = { action: 'stop', workload: workloadTarget(workload), disks } as const;
   if (!replacement) return { ...stop, replicas: workload.spec.replicas };
-  const replicas = autoscalersOf(state, workload).length > 0 ? undefined : workload.spec.replicas;
-  return { ...stop, replicas, park: true, fingerprint: fingerprint(workload) };
+  const parking = { ...stop, park: true, fingerprint: fingerprintToStop(workload) };
+  if (!isStatefulSet(workload))
+    return {
+      ...parking,
+      replicas: autoscalersOf(state, workload).length > 0 ? undefined : workload.spec.replicas,
+    };
+  const claims = templateClaims(workload, all(state, 'PersistentVolumeClaim')).flatMap(({ claim }) =>
+    claim.spec.volumeName ? claim.metadata.name : [],
+  );
+  return { ...parking, replicas: workload.spec.replicas, claims };
 }
 
 function startOf(workload: Workload, { disks }: Downtime, claims: Start['claims']): Start {
@@ -81,7 +91,7 @@ function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtim
 function startReplacement(
   builder: PlanBuilder,
   old: Workload,
-  replacement: StatefulSet,
+  replacement: Workload,
   downtime: Downtime,
 ): void {
   const namesOf = (services: Service[] = []): string[] | undefined =>
@@ -92,13 +102,20 @@ function startReplacement(
     services: namesOf(downtime.services),
   };
   const back = { ...startOf(old, downtime, bindingsToday(downtime)), services: namesOf(ofOld) };
-  if (forth.replicas > 0) builder.add('start', { ...forth, replaces: back.workload, awaitReady: true });
+  // A replacement of the same name exists only once the old workload is gone.
+  const other = ({ workload }: Start) => (sameRef(forth.workload, back.workload) ? undefined : workload);
+  if (forth.replicas > 0) builder.add('start', { ...forth, replaces: other(back), awaitReady: true });
   const release: Step = { action: 'await-release', disks: downtime.disks, unlessRunning: [back.workload] };
   builder.addRollback('stop', { ...release, podsOnly: true }, { before: 'start' });
   builder.addRollback('stop', release, { since: 'start' });
   // A Deployment in the middle of a rollout may never have been Ready on its present template.
   const wasReady = back.awaitReady && back.replicas > 0 && old.status?.replicas === back.replicas;
-  builder.addRollback('start', { ...back, replaces: forth.workload, awaitReady: wasReady });
+  builder.addRollback('start', {
+    ...back,
+    replaces: other(forth),
+    unpark: isStatefulSet(old) || undefined,
+    awaitReady: wasReady,
+  });
 }
 
 interface Prepared {
@@ -117,7 +134,7 @@ export function prepareDowntime(builder: PlanBuilder, state: ClusterState, downt
   const volumeNames = volumes.map(({ metadata }) => metadata.name);
   for (const workload of workloads) {
     pauseKeda(builder, autoscalersOf(state, workload));
-    lockWorkload(builder, state, workload, volumeNames);
+    lockWorkload(builder, state, workload, { planned: volumeNames, isReplaced: replacement !== undefined });
   }
   return { stopped, reconcilers };
 }

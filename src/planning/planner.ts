@@ -45,7 +45,9 @@ export interface Planner<R extends Request = Request> {
   /** The objects whose volumes and owners must be read. */
   targets(request: R, namespace: string): Ref[];
   /** Objects whose content the plan depends on, where a list of their kind gives only names. */
-  readsWhole?(inputs: PlanInputs, namespace: string): Ref[];
+  readsWhole?(request: R, inputs: PlanInputs, namespace: string): Ref[];
+  /** The plan needs volumes to which its targets do not lead. */
+  readsAllVolumes?(request: R): boolean;
   /** The plan chooses nodes for the pods, so it needs all the volumes that they mount. */
   placesPods?: boolean;
   /** The plan depends on how full the claims are. */

@@ -51,7 +51,7 @@ export function lockWorkload(
   builder: PlanBuilder,
   state: ClusterState,
   workload: Workload,
-  planned: string[] = [],
+  { planned = [], isReplaced = false }: { planned?: string[]; isReplaced?: boolean } = {},
 ): void {
   if (builder.locks.some(({ uid }) => uid === workload.metadata.uid)) return;
   builder.locks.push(targetOf(workload));
@@ -59,5 +59,7 @@ export function lockWorkload(
   if (workload.kind !== 'StatefulSet') return;
   const { protect, unprotect } = protectionSteps(state, workload as StatefulSet, new Set(planned));
   if (protect) builder.add('prepare', protect);
-  if (unprotect) builder.add('cleanup', unprotect);
+  // A StatefulSet that goes needs no retention policy, but the volumes that it leaves get theirs back.
+  const hasVolumes = unprotect?.action === 'unprotect-claims' && Object.keys(unprotect.volumes).length > 0;
+  if (unprotect && (hasVolumes || !isReplaced)) builder.add('cleanup', unprotect);
 }

@@ -1,5 +1,6 @@
-import { ordinalClaimName, suffixed } from '../kube/objects/names.ts';
+import { suffixed } from '../kube/objects/names.ts';
 import { PARKING_GATE } from '../kube/objects/pods.ts';
+import { podSpecOfReplica } from '../kube/objects/statefulsets.ts';
 import type { Pod, StatefulSet, Workload } from '../kube/objects/types.ts';
 
 const DUMMY_HASH = '5d8c7b9f64';
@@ -32,16 +33,8 @@ function firstReplica(statefulSet: StatefulSet): Pod {
   const name = `${metadata.name}-0`;
   const labels = { 'statefulset.kubernetes.io/pod-name': name, 'apps.kubernetes.io/pod-index': '0' };
   const pod = podOf(statefulSet, name, { kind, name: metadata.name }, labels);
-  const volumes = (spec.volumeClaimTemplates ?? []).map((template) => {
-    const name = template.metadata?.name ?? '';
-    return { name, persistentVolumeClaim: { claimName: ordinalClaimName(name, metadata.name, 0) } };
-  });
-  const others =
-    pod.spec.volumes?.filter(({ name }) => !volumes.some((volume) => volume.name === name)) ?? [];
-  return {
-    ...pod,
-    spec: { ...pod.spec, hostname: name, subdomain: spec.serviceName, volumes: [...volumes, ...others] },
-  };
+  const { volumes } = podSpecOfReplica(statefulSet, 0);
+  return { ...pod, spec: { ...pod.spec, hostname: name, subdomain: spec.serviceName, volumes } };
 }
 
 /** The first pod that the workload's controller would create. It has an owner, since some policies reject bare pods. */

@@ -37,6 +37,8 @@ interface StateScope {
   targets: Ref[];
   /** Also read the other volumes of the workloads that use them. */
   placesPods?: boolean;
+  /** Read every volume that is claimed from the namespace, or was. */
+  allVolumes?: boolean;
   /** Also ask the kubelets how full the claims are. */
   readsStats?: boolean;
 }
@@ -167,7 +169,10 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   ]);
   // The data of a deleted Deployment may be on a Released volume, which no claim names.
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));
-  await Promise.all([reader.volumes([...volumeNames], isGone), reader.owners(claims)]);
+  await Promise.all([
+    reader.volumes([...volumeNames], isGone || scope.allVolumes === true),
+    reader.owners(claims),
+  ]);
   const elsewhere = scope.targets.filter(isElsewhere).map((claim) => ignoreStatus([403], cluster.get(claim)));
   state.claimsElsewhere = (await Promise.all(elsewhere)).filter((claim) => claim !== undefined);
   // Any workload may be waiting for a claim that does not exist yet.

@@ -8,10 +8,13 @@ import {
   type Stamp,
 } from '../bookkeeping/stamp.ts';
 import { journalOfStamp } from '../journal/conflicts.ts';
+import { listJournals } from '../journal/read.ts';
+import { summarizeAll } from '../journal/summary.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import { kindName, ref } from '../kube/objects/kinds.ts';
+import { kindName, ref, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
+import { isWorkload } from '../kube/objects/workloads.ts';
 import { error, type Finding } from '../messages/findings.ts';
 import { journalCommand } from '../plan/advice.ts';
 import { objectsStamped } from '../plan/objects.ts';
@@ -24,16 +27,39 @@ async function isInEffect(cluster: Cluster, stamp: Stamp): Promise<boolean> {
   return journal !== undefined && !['rolled-back', 'abandoned'].includes(journal.progress.state);
 }
 
+function rollBackFirst(
+  object: string,
+  command: string,
+  journal: { name: string; namespace: string },
+): Finding {
+  const fix = ['Roll back that operation first:', journalCommand('rollback', journal)];
+  return error('later-operation', object, `A later ${command} has changed it.`, fix);
+}
+
 async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp): Promise<Finding[]> {
   // Two migrations may share a volume that both keep.
   const isShared = ({ command }: Stamp): boolean =>
     live.kind === 'PersistentVolume' && command === 'migrate' && stamp.command === 'migrate';
   for (const later of laterStamps(live, stamp).toReversed()) {
     if (!ordersRollbacks(later) || isShared(later) || !(await isInEffect(cluster, later))) continue;
-    const fix = ['Roll back that operation first:', journalCommand('rollback', splitJournal(later.journal))];
-    return [error('later-operation', kindName(live), `A later ${later.command} has changed it.`, fix)];
+    return [rollBackFirst(kindName(live), later.command, splitJournal(later.journal))];
   }
   return [];
+}
+
+/** A later migration has deleted the workload, and with it the stamps that would show that. */
+async function laterMigrations(cluster: Cluster, workloads: Ref[], stamp: Stamp): Promise<Finding[]> {
+  const own = splitJournal(stamp.journal);
+  const operations = summarizeAll(await listJournals(cluster, own.namespace));
+  const { startedAt = '' } = operations.find(({ name }) => name === own.name) ?? {};
+  const later = operations.findLast(
+    (one) =>
+      one.command === 'migrate' &&
+      workloads.some((workload) => kindName(workload) === one.subject) &&
+      !['rolled-back', 'abandoned'].includes(one.status) &&
+      (one.startedAt ?? '') > startedAt,
+  );
+  return later ? [rollBackFirst(later.subject, later.command, later)] : [];
 }
 
 /** Operations are rolled back newest first. A later one that was pruned or abandoned does not block a rollback. */
@@ -43,7 +69,9 @@ export async function laterOperations(cluster: Cluster, plan: PublicPlan, stamp:
     const live = await ignoreStatus([403], cluster.get(target));
     return live ? laterOperationOn(cluster, live, stamp) : [];
   });
-  return findings.flat();
+  const found = findings.flat();
+  const workloads = objects.filter(({ kind }) => isWorkload({ kind }));
+  return found.length > 0 || workloads.length === 0 ? found : laterMigrations(cluster, workloads, stamp);
 }
 
 /** A volume that is to be rebound must exist, and carry the operation's stamp or be claimed from its namespace. */

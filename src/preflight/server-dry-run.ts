@@ -9,12 +9,14 @@ import { ApiError, isOverQuota } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, refKey, refOf, sameRef, type Ref, type Write } from '../kube/objects/kinds.ts';
 import { withLabels, type Marks } from '../kube/objects/metadata.ts';
+import { withFieldsOf } from '../kube/objects/statefulsets.ts';
 import type { KubeObject, StatefulSet } from '../kube/objects/types.ts';
 import { isWorkload } from '../kube/objects/workloads.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
 import { asWarning, error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { operationCommand } from '../plan/advice.ts';
+import { definitionToStart } from '../plan/objects.ts';
 import { oneForEachWorkload } from '../plan/outcome.ts';
 import type { Plan, PlannedStep } from '../plan/plan.ts';
 import { mergePatch, sameJson } from '../plumbing/json.ts';
@@ -186,7 +188,10 @@ export class ServerDryRun {
       sameRef(refOf(object), step.object),
     );
     if (!live || !saved) return [];
-    const replacement = withClaimTemplates(live, saved.spec.volumeClaimTemplates);
+    const replacement = withClaimTemplates(
+      withFieldsOf(live, saved, step.changes),
+      saved.spec.volumeClaimTemplates,
+    );
     if (fingerprintToStop(replacement) === fingerprintToStop(saved)) return [];
     const journal = { kind: 'ConfigMap' as const, ...splitJournal(stamp.journal), uid: randomUUID() };
     const data = { objects: JSON.stringify([live, live]) };
@@ -202,11 +207,14 @@ export class ServerDryRun {
     const isNewSet = step.action === 'create' && step.object.kind === 'StatefulSet' && !step.replaces;
     if (isNewSet && !starts(step.object))
       return (await this.ofFirstPod(this.plan.objects[step.manifest], steps)).map(asWarning);
-    if (!('awaitReady' in step) || step.replicas === 0 || !oneForEachWorkload(steps).includes(step))
+    if (
+      !('awaitReady' in step && 'replicas' in step) ||
+      step.replicas === 0 ||
+      !oneForEachWorkload(steps).includes(step)
+    )
       return [];
-    const creation = steps.findLast((one) => one.action === 'create' && sameRef(one.object, step.workload));
-    const manifest = creation?.action === 'create' ? this.plan.objects[creation.manifest] : undefined;
-    return this.ofFirstPod((await this.read(step.workload)) ?? manifest, steps);
+    const live = await this.read(step.workload);
+    return this.ofFirstPod(definitionToStart(step.workload, live, steps, this.plan.objects), steps);
   }
 
   private async ofFirstPod(workload: KubeObject | undefined, steps: PlannedStep[]): Promise<Finding[]> {

@@ -10,13 +10,14 @@ import type { PlannedStep, PublicPlan } from '../plan/plan.ts';
 
 function changesStorage(step: PlannedStep, command: string): boolean {
   if (command === 'rename') return step.action === 'edit' && step.stage === 'swap' && isWorkload(step.object);
-  if (step.action === 'create') return step.replaces === true;
+  if (step.action === 'create')
+    return step.replaces === true && (command !== 'migrate' || step.object.kind === 'StatefulSet');
   return command === 'resize' && step.action === 'edit' && step.object.kind === 'PersistentVolumeClaim';
 }
 
-/** The claims and workloads to which a `move`, `resize` or `rename` has given another class, size or claim name. */
+/** The claims and workloads that have kept their names, and got another class, size, claim name or immutable field. */
 export function storageChangedBy({ request: { command }, steps }: PublicPlan): Ref[] {
-  if (!['move', 'resize', 'rename'].includes(command)) return [];
+  if (!['migrate', 'move', 'resize', 'rename'].includes(command)) return [];
   return objectsWritten(steps.filter((step) => changesStorage(step, command)));
 }
 
@@ -38,7 +39,7 @@ export function oldStorageInSource(
     if (!application) unseen.push(nameSource(source));
     const entry = application && inventoryEntry(application, object);
     if (!entry?.differs || entry.obsolete) continue;
-    const message = `${nameSource(source)} shows it as OutOfSync. With the old storage, a sync would fail or undo the change.`;
+    const message = `${nameSource(source)} shows it as OutOfSync. If its storage differs, a sync would fail or undo the change.`;
     errors.push(
       error('source-unchanged', kindName(object), message, [
         'Commit the change first, and refresh the Application:',

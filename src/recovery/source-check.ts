@@ -1,12 +1,14 @@
 import { wasMadeFor } from '../bookkeeping/stamp.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { named, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, type Ref, sameRef } from '../kube/objects/kinds.ts';
+import { isWorkload } from '../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../owners/marks.ts';
 import { allSourcesOf, reconcilerOf } from '../owners/sources.ts';
 import type { PublicPlan } from '../plan/plan.ts';
+import { workloadCreation } from '../planning/recovery/sides.ts';
 import { readClusterState } from '../preflight/read-state.ts';
 import { sourceReader } from '../preflight/source-reader.ts';
 import { oldStorageInSource, storageChangedBy } from './old-storage.ts';
@@ -44,30 +46,30 @@ function sourceUnseen(source: string): Finding {
   return warning('source-unseen', '', message);
 }
 
-/** After a migration's rollback: an error if the source would start the StatefulSet again. */
+/** After a migration's rollback: an error if the source would start the replacement again. */
 export async function sourceNotReverted(
   cluster: Cluster,
   { steps, subject, namespace }: PublicPlan,
 ): Promise<Finding[]> {
-  const [statefulSet] = steps.flatMap((step) =>
-    step.action === 'create' && step.object.kind === 'StatefulSet' ? [step.object] : [],
-  );
+  const replacement = workloadCreation(steps)?.object;
+  if (!replacement) return [];
   const state = await readClusterState(cluster, { namespace, kinds: [], targets: [subject] });
-  const [deployment, live] = [
-    named(state, 'Deployment', subject.name),
-    named(state, 'StatefulSet', statefulSet?.name),
-  ];
-  // A later migration has made the StatefulSet again, on the data.
-  if (!statefulSet || (live && wasMadeFor(live, subject))) return [];
-  const sources = [live, deployment].flatMap((workload) => (workload ? allSourcesOf(state, workload) : []));
+  if (sameRef(replacement, subject)) {
+    const { errors, unseen } = oldStorageInSource(state, [subject]);
+    return [...errors, ...unseen.map(sourceUnseen)];
+  }
+  const [original, live] = [subject, replacement].map(({ kind, name }) => named(state, kind, name));
+  // A later migration has made the replacement again, on the data.
+  if (live && wasMadeFor(live, subject)) return [];
+  const sources = [live, original].flatMap((workload) => (workload ? allSourcesOf(state, workload) : []));
   const source = sources.at(-1);
   if (!source) return [];
-  const renders = await stillRenders(cluster, state, sources, statefulSet);
+  const renders = await stillRenders(cluster, state, sources, replacement);
   if (renders === undefined) return [sourceUnseen(nameSource(source))];
   if (!renders) return [];
   const message = `${nameSource(source)} still has it, and would start it again.`;
-  const fix = howToChange(source, statefulSet, { helm: 'the old chart', git: 'Revert the commit' });
-  return [error('source-unchanged', kindName(statefulSet), message, fix)];
+  const fix = howToChange(source, replacement, { helm: 'the old chart', git: 'Revert the commit' });
+  return [error('source-unchanged', kindName(replacement), message, fix)];
 }
 
 /** An error for an object that `finish` would delete and its source would create again, or whose storage it has as it was. */
@@ -84,9 +86,8 @@ export async function sourceUnchanged(cluster: Cluster, plan: PublicPlan): Promi
     const sources = live && live.metadata.uid === target.uid ? allSourcesOf(state, live) : [];
     const source = sources.at(-1);
     if (!live || !source) continue;
-    // An upgrade to a chart without the Deployment would have deleted it.
-    const isProof =
-      ['Helm', 'Bundle'].includes(source.kind) && live.kind === 'Deployment' && !isKeptByHelm(live);
+    // An upgrade to a chart without the workload would have deleted it.
+    const isProof = ['Helm', 'Bundle'].includes(source.kind) && isWorkload(live) && !isKeptByHelm(live);
     const renders = (await stillRenders(cluster, state, sources, target)) ?? (isProof || undefined);
     if (renders === undefined) unseen.push(nameSource(source));
     if (!renders) continue;

@@ -1,10 +1,10 @@
 import { idleData } from '../audit/checks/outcomes.ts';
 import { OUTCOME_KINDS, readAuditIndex } from '../audit/read.ts';
-import { wasMadeFor } from '../bookkeeping/stamp.ts';
+import { migratedFrom } from '../bookkeeping/migrated.ts';
 import { migrationLeftStopped, workloadRuns } from '../checks/running.ts';
 import type { Journal } from '../journal/read.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import { all, claimsOfTarget, named, usersOf, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { claimsOfTarget, named, usersOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import type { Workload } from '../kube/objects/types.ts';
 import { claimNamed, isRunning } from '../kube/objects/workloads.ts';
@@ -44,13 +44,10 @@ export async function checkEmptyPlan(
     .targets(request, namespace)
     .filter((target) => (target.namespace ?? namespace) === namespace)
     .flatMap((target) => claimsOfTarget(state, target));
-  const replacement =
-    request.command === 'migrate'
-      ? all(state, 'StatefulSet').find((one) => wasMadeFor(one, subject))
-      : undefined;
+  const replacement = request.command === 'migrate' ? migratedFrom(state, subject) : undefined;
   const workloads = replacement ? [replacement] : usersOf(state, claims);
   const { findings, operations } = await checkWorkloads(cluster, state, workloads);
-  const parked = named(state, 'Deployment', subject.name);
+  const parked = named(state, subject.kind, subject.name) as Workload | undefined;
   const hasEnded = operations.some(
     (one) =>
       one.subject === kindName(subject) &&

@@ -8,7 +8,7 @@ import { isEmpty, listJournals, parseJournal, sequenceOf, type Journal } from '.
 import { mayDoAnything } from '../kube/client/access.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, ref } from '../kube/objects/kinds.ts';
+import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import type { Claim, ConfigMap } from '../kube/objects/types.ts';
 import { bySeverity, error, hasErrors } from '../messages/findings.ts';
 import { recoveryAdvice } from '../plan/advice.ts';
@@ -17,6 +17,7 @@ import type { Direction } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
 import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { sameJson } from '../plumbing/json.ts';
+import { distinctBy } from '../plumbing/lists.ts';
 import { checkNewPlan } from '../preflight/new-plan.ts';
 import { readClusterState } from '../preflight/read-state.ts';
 import { readWhole } from '../preflight/read-whole.ts';
@@ -135,11 +136,13 @@ export async function prepareOperations<R extends Request>(
   const { placesPods, readsStats } = planner;
   const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
   const targets = requests.flatMap((request) => planner.targets(request, namespace));
+  const allVolumes = requests.some((request) => planner.readsAllVolumes?.(request));
+  const named = requests.flatMap((request) => planner.readsWhole?.(request, inputs, namespace) ?? []);
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
   const [state, whole, journals] = await Promise.all([
-    readClusterState(cluster, { namespace, kinds, targets, placesPods, readsStats }),
-    readWhole(cluster, planner.readsWhole?.(inputs, namespace) ?? []),
+    readClusterState(cluster, { namespace, kinds, targets, placesPods, readsStats, allVolumes }),
+    readWhole(cluster, distinctBy(named, refKey)),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);
   const batch = new Batch(session, planner, { ...state, whole }, journals ?? [], options, inputs);

@@ -55,10 +55,7 @@ export const awaitSource = defineStep(awaitSourceSchema, {
         const others = pauseRecordOf(live)?.by.filter((journal) => journal !== context.stamp.journal) ?? [];
         if (others.length > 0) throw stillPaused(reconciler, others);
         if (isOutdated) return `${kindName(reconciler)} has not applied its newest commit`;
-        const replacement = parked.kind === 'Deployment' ? 'StatefulSet' : 'Deployment';
-        const next = [
-          `Commit the ${replacement} in place of ${kindName(parked)}, which stays parked meanwhile. Then resume.`,
-        ];
+        const next = [`Commit what replaces ${kindName(parked)}, which stays parked meanwhile. Then resume.`];
         return { what: `${kindName(reconciler)} still has ${kindName(parked)}`, next };
       },
     });

@@ -5,6 +5,7 @@ import { markRetired } from '../bookkeeping/retirement.ts';
 import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
+import { IMMUTABLE_FIELDS, withFieldsOf } from '../kube/objects/statefulsets.ts';
 import type { Claim, KubeObject, StatefulSet, Workload } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { withClaimTemplates } from '../manifests/statefulsets.ts';
@@ -25,6 +26,10 @@ const deleteSchema = z.strictObject({
   replicas: z.optional(z.number()),
   /** For a StatefulSet that is created again with other claim templates. Its edits are carried over. */
   orphan: z.optional(z.boolean()),
+  /** With `orphan`: the fields in which its replacement differs, if those are not only sizes and classes. */
+  changes: z.optional(z.array(z.enum(IMMUTABLE_FIELDS))),
+  /** The key of a manifest that has this workload's later edits. It is stored first, since they are in no other place. */
+  editsIn: z.optional(z.string()),
   /** The plan did not create this claim, so its volume is set to Retain first. */
   displace: z.optional(z.boolean()),
   /** With `displace`: the volume that the claim's name is to have. */
@@ -64,12 +69,20 @@ function assertAsPlanned(live: KubeObject, step: Delete, { rollingBack }: StepCo
       ]);
 }
 
-/** Saves the live StatefulSet's edits into each manifest that replaces it. Only the claim templates differ. */
-async function saveReplacements(live: StatefulSet, { manifests }: StepContext): Promise<void> {
+/** Saves the live StatefulSet's edits into each manifest that replaces it. Only immutable fields differ. */
+async function saveReplacements(
+  live: StatefulSet,
+  { changes }: Delete,
+  { manifests }: StepContext,
+): Promise<void> {
   const replacements = Object.entries(manifests.all)
     .filter(([, manifest]) => sameRef(refOf(manifest), refOf(live)))
     .map(([key, manifest]) => {
-      const replacement = withClaimTemplates(live, (manifest as StatefulSet).spec.volumeClaimTemplates);
+      const wanted = manifest as StatefulSet;
+      const replacement = withClaimTemplates(
+        withFieldsOf(live, wanted, changes),
+        wanted.spec.volumeClaimTemplates,
+      );
       replacement.metadata.managedFields = live.metadata.managedFields;
       return [key, replacement] as const;
     });
@@ -125,8 +138,10 @@ export const deleteObject = defineStep(deleteSchema, {
   async run(step, context) {
     const confirm = async (live: KubeObject): Promise<boolean> => {
       if (!isObjectToDelete(live, step, context.stamp)) return false;
-      if (step.orphan) await saveReplacements(live as StatefulSet, context);
+      if (step.orphan) await saveReplacements(live as StatefulSet, step, context);
       else assertAsPlanned(live, step, context);
+      if (step.editsIn)
+        await context.manifests.save({ [step.editsIn]: context.manifests.all[step.editsIn]! });
       if (step.displace) await retainAndReport(live as Claim, context);
       if (live.kind === 'PersistentVolumeClaim') await assertDiskSurvives(live as Claim, context.cluster);
       return true;

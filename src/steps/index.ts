@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { adoptVolume } from './adopt-volume.ts';
+import { awaitAdoption } from './await-adoption.ts';
 import { awaitCapacity } from './await-capacity.ts';
 import { awaitRelease } from './await-release.ts';
 import { awaitReplica } from './await-replica.ts';
@@ -27,6 +28,7 @@ import { stop } from './stop.ts';
 
 const DEFINITIONS = {
   'adopt-volume': adoptVolume,
+  'await-adoption': awaitAdoption,
   'await-capacity': awaitCapacity,
   'await-deletion': awaitDeletion,
   'await-release': awaitRelease,

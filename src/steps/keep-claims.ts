@@ -42,7 +42,8 @@ export const keepClaims = defineStep(keepClaimsSchema, {
       const isSetOrPod = ({ uid, kind, name }: OwnerReference): boolean =>
         uid === live.metadata.uid || (kind === 'Pod' && name === `${statefulSet.name}-${ordinal}`);
       await context.change(refOf(claim), (draft) => removeOwners(draft, isSetOrPod));
-      if (ordinal > 0) context.notice(`${kindName(claim)}, of replica ${ordinal}, is kept.`);
+      if (ordinal > 0 && !context.protection.planned().claims.has(claim.metadata.name))
+        context.notice(`${kindName(claim)}, of replica ${ordinal}, is kept.`);
     }
   },
 });

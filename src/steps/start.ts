@@ -31,6 +31,8 @@ const startSchema = z.strictObject({
   alongside: z.optional(z.array(z.string())),
   /** The Services that the plan points at it. */
   services: z.optional(z.array(name)),
+  /** For a StatefulSet that the plan has parked. */
+  unpark: z.optional(z.boolean()),
   /** False when restarting a workload that was not Ready before either. */
   awaitReady: z.boolean(),
 });
@@ -156,12 +158,12 @@ export async function observeWorkload(
 export const start = defineStep(startSchema, {
   describe: ({ workload, replicas, awaitReady }) =>
     `Scale ${kindName(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : ''}`,
-  kubectl: ({ workload, replicas, awaitReady }) => {
+  kubectl: ({ workload, replicas, awaitReady, unpark }) => {
     const gates = [{ name: PARKING_GATE, $patch: 'delete' }];
     const ungated = JSON.stringify({ spec: { replicas, template: { spec: { schedulingGates: gates } } } });
     const isReady = `--for=jsonpath={.status.readyReplicas}=${replicas}`;
     return [
-      workload.kind === 'Deployment'
+      workload.kind === 'Deployment' || unpark
         ? shell`kubectl patch ${kubectlArgs(workload)} -p ${ungated}`
         : shell`kubectl scale ${kubectlArgs(workload)} --replicas=${replicas}`,
       ...(awaitReady ? [shell`kubectl wait ${kubectlArgs(workload)} ${isReady}`] : []),

@@ -88,7 +88,6 @@ export interface StepContext extends ReadContext {
 export interface StartedWorkload {
   workload: Target<'Deployment' | 'StatefulSet'>;
   replicas: number;
-  replaces?: Target;
 }
 
 export interface ObservedWorkload {

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { disk, workloadTarget } from '../bookkeeping/fields.ts';
+import { disk, name, workloadTarget } from '../bookkeeping/fields.ts';
 import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
 import { assertIsTarget, isTarget } from '../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
@@ -24,6 +24,8 @@ const stopSchema = z.strictObject({
   fingerprint: z.optional(z.string()),
   /** The count at planning. If 0, no step restarts the workload, so the step fails if it is running after all. */
   replicas: z.optional(z.number()),
+  /** For a StatefulSet that is replaced: the claims of its templates that had a volume at planning. */
+  claims: z.optional(z.array(name)),
   /** The count that the workload had before an earlier run stopped it. */
   owed: z.optional(z.number()),
   /** Skip the step if all these workloads are running. */

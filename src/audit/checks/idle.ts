@@ -1,8 +1,6 @@
 import type { Retirement } from '../../bookkeeping/retirement.ts';
-import { stampsOn } from '../../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
-import { ordinalClaimName } from '../../kube/objects/names.ts';
-import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
+import type { StatefulSet, Volume } from '../../kube/objects/types.ts';
 import {
   capacityOf,
   firstOrdinal,
@@ -18,10 +16,11 @@ import { formatDuration } from '../../plumbing/duration.ts';
 import { byName, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
 import { USER_KINDS } from '../inventory.ts';
 import { nameOperation, retirementsIn } from '../retired.ts';
+import { LeftBehind } from './left-behind.ts';
 import { idleData } from './outcomes.ts';
 
 type Lookup = AuditIndex & {
-  statefulSets: Map<string, StatefulSet>;
+  leftBehind: LeftBehind;
   namespaces: Map<string, unknown>;
   retirements: Map<string, Retirement>;
 };
@@ -69,37 +68,6 @@ export function sizeOf({ claim, volume }: ClaimUsage): string {
   return volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? requestOf(claim));
 }
 
-/** If the old claim is named after a StatefulSet that has a newer claim, a chart was probably upgraded too early. */
-function leftBehind(
-  lookup: Lookup,
-  holder: Claim | Volume,
-  namespace: string,
-  name: string,
-): Finding | undefined {
-  const words = name.split('-');
-  const statefulSet = words
-    .map((_, index) =>
-      lookup.statefulSets.get(keyOf({ namespace, name: words.slice(0, index + 1).join('-') })),
-    )
-    .findLast((one) => one !== undefined);
-  const [template, ...others] = statefulSet?.spec.volumeClaimTemplates ?? [];
-  if (!statefulSet || !template || others.length > 0 || stampsOn(statefulSet).length > 0) return undefined;
-  const first = ordinalClaimName(
-    template.metadata?.name ?? '',
-    statefulSet.metadata.name,
-    firstOrdinal(statefulSet),
-  );
-  const successor = lookup.usages.get(keyOf({ namespace, name: first }))?.claim;
-  const isYounger = (successor?.metadata.creationTimestamp ?? '') > (holder.metadata.creationTimestamp ?? '');
-  if (!isYounger || name.startsWith(first.replace(/\d+$/, ''))) return undefined;
-  const verb = holder.kind === 'PersistentVolume' ? 'rebind' : 'rename';
-  const message = `Nothing uses it, and ${kindName(statefulSet)} runs on a newer claim. It may hold that application's old data.`;
-  return warning('upgrade-came-first', kindName(holder), message, [
-    "If so, put it in that claim's place, keeping both volumes:",
-    shell`kubectl storage ${verb} ${kindName(holder)} ${first} --replace -n ${namespace}`,
-  ]);
-}
-
 function unused(usage: ClaimUsage, lookup: Lookup): Finding {
   const { claim, volume, namespace, users } = usage;
   const why = users.length > 0 ? `${users[0]} is scaled down, so nothing` : 'Nothing';
@@ -108,7 +76,7 @@ function unused(usage: ClaimUsage, lookup: Lookup): Finding {
       ? ['If it is not needed, delete it; the disk stays:', shell`kubectl delete ${kubectlArgs(claim)}`]
       : ['Keep its disk if the claim is deleted:', shell`kubectl storage retain ${kubectlArgs(claim)}`];
   return (
-    leftBehind(lookup, claim, namespace, claim.metadata.name) ??
+    lookup.leftBehind.find(claim, namespace, claim.metadata.name) ??
     info('unused-claim', kindName(claim), `${why} uses it (${sizeOf(usage)}).`, fix)
   );
 }
@@ -142,17 +110,16 @@ function released(volume: Volume, lookup: Lookup): Finding {
     ]);
   }
   return (
-    leftBehind(lookup, volume, namespace, name) ??
+    lookup.leftBehind.find(volume, namespace, name) ??
     info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
   );
 }
 
 /** Storage that is paid for and not used. */
 export function checkIdle(storage: AuditIndex): AuditFinding[] {
-  const statefulSets = new Map(storage.objects.StatefulSet?.map((one) => [keyOf(one.metadata), one]));
   const lookup = {
     ...storage,
-    statefulSets,
+    leftBehind: new LeftBehind(storage),
     namespaces: byName(storage.objects.Namespace),
     retirements: retirementsIn(storage),
   };

@@ -28,7 +28,7 @@ const FLAG_VALUES = new Map<string, NameSource>([
 
 const CLAIMS_AND_OWNERS: NameSource[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
 const OPERANDS: Record<string, NameSource[]> = {
-  migrate: ['Deployment'],
+  migrate: ['Deployment', 'StatefulSet'],
   retain: ['PersistentVolume', ...CLAIMS_AND_OWNERS],
   wait: ['PersistentVolumeClaim'],
   rename: ['PersistentVolumeClaim'],
@@ -123,7 +123,8 @@ async function operandNames(id: string, words: Words, partial: string, find: Fin
   const names = await find({ sources, connection: connectionOf(words), withKind: true });
   const bare = (name: string) => name.slice(name.indexOf('/') + 1);
   const formsOf = (name: string) => {
-    if (id === 'migrate' || (given.length > 0 && id === 'restore')) return [bare(name), name];
+    if ((id === 'migrate' && name.startsWith('deploy/')) || (given.length > 0 && id === 'restore'))
+      return [bare(name), name];
     return sources.includes('operations') ? [name, bare(name)] : [name];
   };
   return names

@@ -70,3 +70,13 @@ export function mountsDisks(workload: Workload, disks: Disk[], replicas = worklo
   const names = new Set(disks.flatMap(({ claims }) => claims));
   return [...claimsOf(podSpecOf(workload)), ...templated].some((name) => names.has(name));
 }
+
+/** Whether the claim is of a claim template, for an ordinal that the workload would not run. */
+export function isOfAbsentReplica(
+  workload: Workload,
+  claim: string,
+  replicas = workload.spec.replicas,
+): boolean {
+  const scaled = { ...workload, spec: { ...workload.spec, replicas } } as StatefulSet;
+  return templateClaims(scaled, [claimNamed(claim)]).length > 0 && !replicaClaims(scaled).includes(claim);
+}

@@ -1,20 +1,22 @@
-// What the StatefulSet of `--to` changes for the application. Variables and arguments may hold passwords, so their
+// What the workload of `--to` changes for the application. Variables and arguments may hold passwords, so their
 // values are never shown.
-import { renamedClaims, type Conversion } from '../../conversion/types.ts';
+import { renamedClaims } from '../../conversion/types.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
+import { claimTemplatesOf } from '../../kube/objects/statefulsets.ts';
 import type {
   Claim,
   ClaimTemplate,
   Container,
-  Deployment,
   KubeObject,
   PodTemplate,
+  Workload,
 } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { info, type Finding } from '../../messages/findings.ts';
 import { canonical, sameJson } from '../../plumbing/json.ts';
+import type { Draft } from './draft.ts';
 
 type Entries = [name: string, value: unknown][];
 
@@ -126,20 +128,26 @@ function containerPairs(before: PodTemplate, after: PodTemplate): [Container, Co
   });
 }
 
-export function applicationChanges(deployment: Deployment, { statefulSet, claims }: Conversion): Finding[] {
-  const [before, after] = [deployment.spec.template, statefulSet.spec.template];
-  const note = (object: KubeObject, subject: string, changes: string[]): Finding[] =>
-    changes.map((change) => info('application-changes', kindName(object), `${subject}${change}`));
+function notes(object: KubeObject, subject: string, changes: string[]): Finding[] {
+  return changes.map((change) => info('application-changes', kindName(object), `${subject}${change}`));
+}
+
+/** Where a claim template asks for other storage than the volume that it gets. */
+export function templatesDiffer({ replacement, claims }: Draft): Finding[] {
+  return renamedClaims(claims).flatMap(({ claim, template }) => {
+    const asked = claimTemplatesOf(replacement).find(({ metadata }) => metadata?.name === template);
+    return notes(claim, '', asked ? storageChanges(claim, asked) : []);
+  });
+}
+
+export function applicationChanges(original: Workload, draft: Draft): Finding[] {
+  const { replacement } = draft;
+  const [before, after] = [original.spec.template, replacement.spec.template];
   return [
-    ...note(statefulSet, "The pod's ", podChanges(before, after)),
+    ...notes(replacement, "The pod's ", podChanges(before, after)),
     ...containerPairs(before, after).flatMap(([old, fresh]) =>
-      note(statefulSet, `Container ${fresh.name}, `, containerChanges(old, fresh)),
+      notes(replacement, `Container ${fresh.name}, `, containerChanges(old, fresh)),
     ),
-    ...renamedClaims(claims).flatMap(({ claim, template }) => {
-      const asked = statefulSet.spec.volumeClaimTemplates?.find(
-        ({ metadata }) => metadata?.name === template,
-      );
-      return note(claim, '', asked ? storageChanges(claim, asked) : []);
-    }),
+    ...templatesDiffer(draft),
   ];
 }

@@ -3,6 +3,7 @@ import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { claimRenamable, claimSettled, releaseEvidence, volumeHasUsableNode } from '../../checks/claims.ts';
 import { nameTaken } from '../../checks/existence.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
+import { rolloutUnfinished } from '../../checks/restart.ts';
 import { volumeInSource } from '../../checks/sources.ts';
 import { otherUsers, podNodesReady } from '../../checks/users.ts';
 import {
@@ -16,22 +17,25 @@ import { all, named, type ClusterState } from '../../kube/objects/cluster-state.
 import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import { belongsTo, isParked, mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Claim } from '../../kube/objects/types.ts';
 import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
-import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { isOfAbsentReplica, podSpecOf } from '../../kube/objects/workloads.ts';
 import { asWarning, error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
 import type { Migration } from './migration.ts';
+import { conversionArgs } from './request.ts';
 import { helmRollbackRisk, sourceMustFollow } from './source-checks.ts';
 
 function claimsCanMove(
   state: ClusterState,
-  { claims, transfers, deployment, shortfall }: Migration,
+  { claims, transfers, original, shortfall }: Migration,
 ): Finding[] {
   return [
     ...claims.flatMap(({ claim, newName }) => [
       ...claimSettled(state, claim),
-      ...otherUsers(state, claim, [deployment], newName !== claim.metadata.name),
+      ...otherUsers(state, claim, [original], newName !== claim.metadata.name),
       ...podNodesReady(state, claim),
     ]),
     ...transfers.flatMap(({ volume, successor }) => [
@@ -51,35 +55,58 @@ function claimsCanMove(
   ];
 }
 
-function namesFree(state: ClusterState, { statefulSet, transfers, request }: Migration): Finding[] {
-  const existing = named(state, 'StatefulSet', statefulSet.metadata.name);
-  const taken = nameTaken(
+/** How a StatefulSet that an upgrade has already created can get the data. */
+function howToHandOver(
+  { original, replacement, request }: Migration,
+  claim: Claim,
+  successor: Claim,
+): string[] {
+  const there = ['-n', claim.metadata.namespace ?? ''];
+  const commands = isStatefulSet(original)
+    ? [
+        shell`kubectl storage retain ${kubectlArgs(original)}`,
+        shell`kubectl delete ${kubectlArgs(original)} --cascade=foreground`,
+        shell`kubectl storage migrate ${kindName(original)} ${conversionArgs({ name: replacement.metadata.name, templates: request.templates })} --replace ${there}`,
+      ]
+    : [shell`kubectl storage rename ${kindName(claim)} ${successor.metadata.name} --replace ${there}`];
+  return ['If that StatefulSet should have the old data instead:', ...commands];
+}
+
+function namesFree(state: ClusterState, migration: Migration): Finding[] {
+  const { replacement, transfers, inPlace } = migration;
+  const existing = named(
     state,
-    statefulSet,
-    existing && isParked(existing.spec.template.spec)
-      ? [
-          'A rollback has parked it, without the data. To migrate again, first:',
-          shell`kubectl delete ${kubectlArgs(existing)}`,
-        ]
-      : 'Choose another name with --name.',
+    refOf<'Deployment' | 'StatefulSet'>(replacement).kind,
+    replacement.metadata.name,
   );
-  const replicas = statefulSet.spec.replicas ?? 1;
-  const leftovers = templateClaims(statefulSet, all(state, 'PersistentVolumeClaim')).filter(
-    ({ ordinal }) => ordinal > 0,
-  );
+  const isLeftover = existing && isParked(existing.spec.template.spec);
+  const fix = isLeftover
+    ? [
+        'A rollback has parked it, without the data. To migrate again, first:',
+        shell`kubectl delete ${kubectlArgs(existing)}`,
+      ]
+    : 'Choose another name with --name.';
+  const taken = inPlace ? [] : nameTaken(state, replacement, fix);
+  const otherName = isStatefulSet(replacement)
+    ? 'Choose another name with --template or --name.'
+    : 'Choose another name with --name, or pass --claims keep.';
   return [
     ...taken,
     ...transfers.flatMap(({ claim, successor }) => {
       if (!successor) return [];
-      const replace = shell`kubectl storage rename ${kindName(claim)} ${successor.metadata.name} --replace -n ${state.namespace}`;
-      const fix =
-        taken.length > 0
-          ? ['If that StatefulSet should have the old data instead:', replace]
-          : 'Choose another name with --template or --name.';
-      return nameTaken(state, successor, fix);
+      const isUpgraded = taken.length > 0 && isStatefulSet(replacement);
+      return nameTaken(state, successor, isUpgraded ? howToHandOver(migration, claim, successor) : otherName);
     }),
-    ...leftovers.map(({ claim, ordinal }) =>
-      request.otherReplicas === 'clone' && ordinal < replicas
+  ];
+}
+
+/** Claims that have the name of a replica to which no data goes. */
+function noStrangeClaims(state: ClusterState, { replacement, claims, request }: Migration): Finding[] {
+  if (!isStatefulSet(replacement)) return [];
+  return templateClaims(replacement, all(state, 'PersistentVolumeClaim'))
+    .filter(({ claim }) => !claims.some(({ newName }) => newName === claim.metadata.name))
+    .map(({ claim, ordinal }) =>
+      request.otherReplicas === 'clone' && ordinal < (replacement.spec.replicas ?? 1)
         ? error(
             'name-taken',
             kindName(claim),
@@ -92,22 +119,21 @@ function namesFree(state: ClusterState, { statefulSet, transfers, request }: Mig
             `Replica ${ordinal} would start on this claim, with whatever it holds.`,
             'If it should not, choose another name with --template or --name.',
           ),
-    ),
-  ];
+    );
 }
 
-function newPodsFitQuota(state: ClusterState, { deployment, statefulSet }: Migration): Finding[] {
-  const oldPods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(deployment)) && mayHoldVolumes(pod));
+function newPodsFitQuota(state: ClusterState, { original, replacement }: Migration): Finding[] {
+  const oldPods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(original)) && mayHoldVolumes(pod));
   return podsFitQuota(
     state,
-    Array.from({ length: statefulSet.spec.replicas ?? 1 }, () => statefulSet.spec.template.spec),
+    Array.from({ length: replacement.spec.replicas ?? 1 }, () => replacement.spec.template.spec),
     oldPods.map(({ spec }) => spec),
   );
 }
 
 function newClaimsFitQuota(state: ClusterState, migration: Migration): Finding[] {
-  const { deployment, statefulSet, transfers, shortfall, request } = migration;
-  const replicas = statefulSet.spec.replicas ?? 1;
+  const { original, replacement, transfers, shortfall, request } = migration;
+  const replicas = replacement.spec.replicas ?? 1;
   const renamed = transfers.filter(({ successor }) => successor).map(({ claim }) => claim);
   const eventual = transfers.flatMap(({ claim, successor, template }) => [
     ...(successor ? [successor] : []),
@@ -115,8 +141,8 @@ function newClaimsFitQuota(state: ClusterState, migration: Migration): Finding[]
   ]);
   const lasting = quotaShortfall(state, eventual, shortfall ? renamed : []);
   if (lasting) {
-    const fix = 'Raise the quota, or pass --claims keep.';
-    return [error('quota', kindName(statefulSet), `Its claims do not fit: ${lasting}.`, fix)];
+    const fix = isStatefulSet(original) ? 'Raise the quota.' : 'Raise the quota, or pass --claims keep.';
+    return [error('quota', kindName(replacement), `Its claims do not fit: ${lasting}.`, fix)];
   }
   if (!shortfall) return [];
   const unpausable = renamed.find((claim) => {
@@ -129,11 +155,11 @@ function newClaimsFitQuota(state: ClusterState, migration: Migration): Finding[]
   }
   const message = `There is no room for a second claim (${shortfall}), so the old one is deleted first, during the downtime.`;
   const fix = 'For a shorter downtime, raise the quota for now.';
-  return [warning('no-quota-headroom', kindName(deployment), message, fix)];
+  return [warning('no-quota-headroom', kindName(original), message, fix)];
 }
 
-function clonesPossible(_: ClusterState, { transfers, request, statefulSet }: Migration): Finding[] {
-  if (request.otherReplicas !== 'clone' || (statefulSet.spec.replicas ?? 1) < 2) return [];
+function clonesPossible(_: ClusterState, { transfers, request, replacement }: Migration): Finding[] {
+  if (request.otherReplicas !== 'clone' || (replacement.spec.replicas ?? 1) < 2) return [];
   const message = 'Only a CSI volume with a storage class can be cloned.';
   const fix = 'Pass --other-replicas empty, or keep the claim.';
   return transfers
@@ -142,9 +168,9 @@ function clonesPossible(_: ClusterState, { transfers, request, statefulSet }: Mi
 }
 
 /** The manifests cannot tell whose pods such a Service selects; the live pods can. */
-function servicesOnHashAlone(state: ClusterState, { deployment }: Migration): Finding[] {
-  const pods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(deployment)));
-  const selector = { ...deployment.spec.template.metadata?.labels, 'pod-template-hash': null };
+function servicesOnHashAlone(state: ClusterState, { original }: Migration): Finding[] {
+  const pods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(original)));
+  const selector = { ...original.spec.template.metadata?.labels, 'pod-template-hash': null };
   return all(state, 'Service')
     .filter(({ spec }) => Object.keys(spec.selector ?? {}).join() === 'pod-template-hash')
     .filter((service) => pods.some(({ metadata }) => serviceSelects(service, metadata.labels)))
@@ -153,32 +179,37 @@ function servicesOnHashAlone(state: ClusterState, { deployment }: Migration): Fi
 
 /** At 0 replicas the migration starts no pod, so what would keep one from starting can wait. */
 function podCanStart(state: ClusterState, migration: Migration): Finding[] {
-  const { statefulSet, transfers, findings, dependencies } = migration;
-  const pod = podSpecOf(statefulSet);
+  const { replacement, transfers, findings, dependencies } = migration;
+  const pod = podSpecOf(replacement);
   const reported = findings.filter(({ id }) => id === 'claim-missing').map(({ object }) => object);
   const obstacles = [
-    ...referencesExist(state, pod, [...reported, ...dependencies.missing.map(kindName)]),
-    ...transfers.flatMap(({ volume }) => volumeHasUsableNode(state, volume, pod)),
+    ...referencesExist(state, pod, [
+      ...reported,
+      ...[...dependencies.missing, ...transfers.flatMap(({ successor }) => successor ?? [])].map(kindName),
+    ]),
+    ...transfers
+      .filter(
+        ({ claim, successor = claim }) =>
+          !isOfAbsentReplica(replacement, successor.metadata.name, replacement.spec.replicas || 1),
+      )
+      .flatMap(({ volume }) => volumeHasUsableNode(state, volume, pod)),
   ];
-  return statefulSet.spec.replicas === 0 ? obstacles.map(asWarning) : obstacles;
+  return replacement.spec.replicas === 0 ? obstacles.map(asWarning) : obstacles;
 }
 
-function workloadCanChange(
-  state: ClusterState,
-  { deployment, statefulSet, transfers }: Migration,
-): Finding[] {
-  const pod = podSpecOf(statefulSet);
+function workloadCanChange(state: ClusterState, { original, replacement, transfers }: Migration): Finding[] {
+  const pod = podSpecOf(replacement);
   const volumes = transfers.map(({ volume }) => volume);
   const findings = [
-    ...workloadCanBeStopped(state, deployment, volumes),
-    ...rolloutState(state, deployment),
-    ...(deployment.spec.replicas === 0 ? [] : restartEffects(kindName(deployment), pod, volumes)),
+    ...workloadCanBeStopped(state, original, volumes),
+    ...(isStatefulSet(original) ? rolloutUnfinished(original) : rolloutState(state, original)),
+    ...(original.spec.replicas === 0 ? [] : restartEffects(kindName(original), pod, volumes)),
   ];
-  if (!retainsClaims(statefulSet)) {
+  if (isStatefulSet(replacement) && !retainsClaims(replacement)) {
     const message =
       'Its retention policy deletes claims when it is scaled down or deleted; only Retain on the volume then keeps the data.';
     const fix = 'Set persistentVolumeClaimRetentionPolicy to Retain.';
-    findings.push(warning('retention-deletes', kindName(statefulSet), message, fix));
+    findings.push(warning('retention-deletes', kindName(replacement), message, fix));
   }
   return findings;
 }
@@ -191,6 +222,7 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
       servicesOnHashAlone,
       claimsCanMove,
       namesFree,
+      noStrangeClaims,
       newPodsFitQuota,
       newClaimsFitQuota,
       clonesPossible,
@@ -198,6 +230,8 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
       helmRollbackRisk,
     ].flatMap((check) => check(state, migration)),
     info('not-a-backup', '', 'Retain is not a backup: it keeps the disk, whatever is written to it.'),
-    info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable."),
+    ...(isStatefulSet(migration.original)
+      ? []
+      : [info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable.")]),
   ];
 }

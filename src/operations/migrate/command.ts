@@ -3,11 +3,12 @@ import { keyOf } from '../../audit/audit-index.ts';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import {
   batchFlags,
+  repeatable,
   snapshotFlag,
   stoppingFlags,
   writeFlags,
-  writeOptions,
   type WriteOptions,
+  writeOptions,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
 import { conversionFlags, conversionOptions } from '../../conversion/flags.ts';
@@ -19,6 +20,7 @@ import { UsageError } from '../../messages/errors.ts';
 import { distinctBy } from '../../plumbing/lists.ts';
 import { operateOnMany } from '../../run/batch.ts';
 import { assertOneWay, selectionOf, unfinishedAmong, type Selection } from '../../run/selection.ts';
+import { assertOptionsFit } from './options.ts';
 import { migratePlanner } from './plan.ts';
 import type { MigrateRequest } from './request.ts';
 
@@ -33,7 +35,7 @@ interface MigrateSelection extends Selection {
   to?: string;
 }
 
-type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment'>;
+type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment' | 'statefulSet'>;
 
 /** The Deployments that mount a claim, and those that an unfinished migration has already deleted. */
 async function selected(
@@ -49,7 +51,7 @@ async function selected(
   const replacements = new Set(statefulSets.map(({ metadata }) => keyOf(metadata)));
   const unfinished = unfinishedAmong(journals, 'migrate')
     .map(({ plan }) => plan.subject)
-    .filter((subject) => replacements.has(keyOf(subject)));
+    .filter((subject) => subject.kind === 'Deployment' && replacements.has(keyOf(subject)));
   const withClaims = deployments
     .filter(({ spec }) => claimsOf(spec.template.spec).length > 0)
     .map((one) => refOf(one));
@@ -74,40 +76,35 @@ export async function migrate(
     'kubectl storage audit',
   ];
   if (names.length === 0 && selector === undefined && !all)
-    throw new UsageError('Name the Deployment to migrate.', examples);
+    throw new UsageError('Name the Deployment to migrate, or a StatefulSet as sts/NAME.', examples);
   assertOneWay(selection, examples);
   const manifests = to === undefined ? undefined : await readTo(to);
-  const deployments =
+  const subjects =
     names.length > 0
-      ? parseTargets(names, ['Deployment'], session.cluster.namespace, 'Deployment')
+      ? parseTargets(names, ['Deployment', 'StatefulSet'], session.cluster.namespace, 'Deployment')
       : await selected(session, selection);
-  const forOne = {
-    '--name': options.name,
-    '--service': options.service,
-    '--template': options.templates,
-    '--keep-claim': options.keepClaims,
-  };
-  const misplaced = Object.entries(forOne).find(([, value]) => value !== undefined);
-  if (deployments.length > 1 && misplaced) {
-    throw new UsageError(`${misplaced[0]} is for one Deployment, and there are ${deployments.length}.`, [
-      'Migrate that one by itself.',
-    ]);
-  }
-  if (deployments.length === 0)
+  assertOptionsFit(subjects, options, to !== undefined);
+  if (subjects.length === 0)
     session.terminal.say(
       `No Deployment in ${allNamespaces ? 'any namespace' : `namespace ${session.cluster.namespace}`} ${all ? '' : 'matches and '}mounts a claim.`,
     );
-  const members = deployments.map(({ namespace = '', name }) => ({
+  const members = subjects.map(({ kind, namespace = '', name }) => ({
     namespace,
-    request: { command: 'migrate' as const, deployment: name, ...options, fromManifests: manifests && true },
+    request: {
+      command: 'migrate' as const,
+      [kind === 'Deployment' ? 'deployment' : 'statefulSet']: name,
+      ...options,
+      fromManifests: manifests && true,
+    },
   }));
   return operateOnMany(session, migratePlanner, members, write, { inputs: { manifests } });
 }
 
 export class Migrate extends ClusterCommand {
-  static override summary = 'Turn a Deployment into a StatefulSet on the same disks.';
+  static override summary =
+    'Turn a Deployment into a StatefulSet, or change a StatefulSet, on the same disks.';
   static override description =
-    'Protects each volume, stops the Deployment, proves that its pod has let go, and starts a StatefulSet on the same data. Nothing is copied. It shows its plan and asks first, and can be resumed or rolled back from any point.';
+    'Protects each volume, stops the workload, proves that its pods have let go, and starts its replacement on the same data. Nothing is copied. A StatefulSet can get another name, other claim templates or other immutable fields, or become a Deployment. It shows its plan and asks first, and can be resumed or rolled back from any point.';
   static override examples = [
     {
       description: 'See the plan, with the kubectl equivalent of each step',
@@ -123,19 +120,46 @@ export class Migrate extends ClusterCommand {
         'helm upgrade jenkins ./chart --dry-run=server | <%= config.bin %> migrate jenkins --to - --yes',
     },
     {
+      description: 'Rename a StatefulSet and its claim template',
+      command: '<%= config.bin %> migrate sts/db --name postgres --template data=pgdata',
+    },
+    {
+      description: 'Turn a StatefulSet of one replica into a Deployment',
+      command: '<%= config.bin %> migrate sts/wiki --kind deployment',
+    },
+    {
       description: 'Migrate a whole namespace, five at a time',
       command: '<%= config.bin %> migrate --all --parallel 5',
     },
   ];
   static override strict = false;
   static override args = {
-    name: Args.string({ description: 'Deployments: NAME or deploy/NAME. With none, it asks.' }),
+    name: Args.string({
+      description: 'Deployments, as NAME or deploy/NAME, or StatefulSets, as sts/NAME. With none, it asks.',
+    }),
   };
   static override flags = {
     ...conversionFlags,
+    name: Flags.string({ summary: "The new workload's name; the old one's by default.", helpValue: 'NAME' }),
+    template: repeatable(
+      "Name the claim template of a volume, or rename one of a StatefulSet's.",
+      'VOLUME=NAME',
+    ),
+    kind: Flags.option({
+      options: ['statefulset', 'deployment'] as const,
+      summary: 'What a StatefulSet becomes. A Deployment needs it to have one replica.',
+    })(),
+    leave: repeatable(
+      'With --to: leave the claims of this volume of a StatefulSet as they are, unused.',
+      'VOLUME',
+    ),
+    replace: Flags.boolean({
+      summary:
+        'The StatefulSet of --name exists already: give it the volumes of the claims that sts/NAME has left. Its own are retained.',
+    }),
     to: Flags.string({
       summary:
-        'Take the StatefulSet, and its Service, from these manifests: a file, a folder, a kustomization, or - for standard input.',
+        'Take the new workload, and its Service, from these manifests: a file, a folder, a kustomization, or - for standard input.',
       helpValue: 'FILE',
       exclusive: ['claims', 'keep-claim', 'service', 'pod-management-policy', 'all-namespaces'],
     }),
@@ -158,6 +182,9 @@ export class Migrate extends ClusterCommand {
       const { selector, all, to } = flags;
       const options = {
         ...conversionOptions(flags),
+        kind: flags.kind,
+        leave: flags.leave,
+        replace: flags.replace || undefined,
         restoreReclaimPolicy: flags['restore-reclaim-policy'],
         snapshot: flags.snapshot,
         sourcePaused: flags['source-paused'],

@@ -3,11 +3,14 @@ import { all, named, workloadsWhere, type ClusterState } from '../../kube/object
 import { kindName, ref, refKey, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
 import { referencesOf, refersTo } from '../../kube/objects/pod-references.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
-import type { ConfigMap, Deployment, KubeObject, Service, StatefulSet } from '../../kube/objects/types.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { ConfigMap, KubeObject, Service, Workload } from '../../kube/objects/types.ts';
+import { isWorkload } from '../../kube/objects/workloads.ts';
 import { INSTANCE } from '../../owners/marks.ts';
 import { editOf, reversed, type PlanBuilder } from '../../planning/builder.ts';
 import { sameJson, valueAt, type Path } from '../../plumbing/json.ts';
 import { distinctBy } from '../../plumbing/lists.ts';
+import type { MigrateRequest } from './request.ts';
 
 /** The field managers of the tools that apply manifests. `kubectl edit` and applications have others. */
 const APPLIERS = /^(helm|(helm|kustomize)-controller|argocd-.*|kubectl(-client-side-apply|-create)?)$/;
@@ -54,8 +57,8 @@ function inNamespace(manifests: KubeObject[], namespace: string): KubeObject[] {
   );
 }
 
-function namedBy(statefulSets: StatefulSet[], manifests: KubeObject[], namespace: string): KubeObject[] {
-  const references = statefulSets
+function namedBy(workloads: Workload[], manifests: KubeObject[], namespace: string): KubeObject[] {
+  const references = workloads
     .flatMap(({ spec }) => referencesOf(spec.template.spec))
     .filter(({ kind }) => kind !== 'PersistentVolumeClaim');
   const names = new Set(references.map(kindName));
@@ -64,13 +67,9 @@ function namedBy(statefulSets: StatefulSet[], manifests: KubeObject[], namespace
   );
 }
 
-function unnamedConfigMaps(
-  statefulSets: StatefulSet[],
-  manifests: KubeObject[],
-  namespace: string,
-): KubeObject[] {
-  const instances = new Set(statefulSets.flatMap(({ metadata }) => metadata.labels?.[INSTANCE] ?? []));
-  const read = namedBy(statefulSets, manifests, namespace);
+function unnamedConfigMaps(workloads: Workload[], manifests: KubeObject[], namespace: string): KubeObject[] {
+  const instances = new Set(workloads.flatMap(({ metadata }) => metadata.labels?.[INSTANCE] ?? []));
+  const read = namedBy(workloads, manifests, namespace);
   return inNamespace(manifests, namespace).filter(
     (object) =>
       object.kind === 'ConfigMap' &&
@@ -84,10 +83,16 @@ function refIn(namespace: string, object: KubeObject): Ref {
 }
 
 /** What must be read whole before a migration to these manifests is planned. */
-export function dependenciesToRead(manifests: KubeObject[], namespace: string): Ref[] {
-  const statefulSets = manifests.filter((object): object is StatefulSet => object.kind === 'StatefulSet');
+export function dependenciesToRead(
+  manifests: KubeObject[],
+  request: MigrateRequest,
+  namespace: string,
+): Ref[] {
+  const workloads = manifests.filter((object): object is Workload =>
+    request.deployment ? isStatefulSet(object) : isWorkload(object),
+  );
   return [namedBy, unnamedConfigMaps]
-    .flatMap((find) => find(statefulSets, manifests, namespace))
+    .flatMap((find) => find(workloads, manifests, namespace))
     .map((object) => refIn(namespace, object));
 }
 
@@ -110,7 +115,7 @@ export function configChanges({ live, wanted }: Pair<ConfigMap>): [Path, unknown
 export function servicesOf(
   state: ClusterState,
   manifests: KubeObject[],
-  { spec }: StatefulSet,
+  { spec }: Workload,
 ): Pair<Service>[] {
   return inNamespace(manifests, state.namespace)
     .filter((object): object is Service => object.apiVersion === 'v1' && object.kind === 'Service')
@@ -124,10 +129,10 @@ export function servicesOf(
 export function describeDependencies(
   state: ClusterState,
   manifests: KubeObject[],
-  deployment: Deployment,
-  statefulSet: StatefulSet,
+  original: Workload,
+  replacement: Workload,
 ): Dependencies {
-  const needed = namedBy([statefulSet], manifests, state.namespace);
+  const needed = namedBy([replacement], manifests, state.namespace);
   const keyOf = (object: KubeObject): string => refKey(refIn(state.namespace, object));
   const existing = needed.flatMap((wanted) => {
     const live = state.whole?.get(keyOf(wanted));
@@ -145,10 +150,10 @@ export function describeDependencies(
     .map((pair) => ({
       ...pair,
       otherReaders: workloadsWhere(state, (pod) => refersTo(pod, refOf(pair.live))).filter(
-        (reader) => !sameRef(refOf(reader), refOf(deployment)),
+        (reader) => !sameRef(refOf(reader), refOf(original)),
       ),
     }));
-  const unnamed = unnamedConfigMaps([statefulSet], manifests, state.namespace).filter((wanted) => {
+  const unnamed = unnamedConfigMaps([replacement], manifests, state.namespace).filter((wanted) => {
     if (workloadsWhere(state, (pod) => refersTo(pod, refOf(wanted))).length > 0) return false;
     const live = state.whole?.get(keyOf(wanted));
     return live ? configChanges({ live, wanted }).length > 0 : isMissing(wanted);
@@ -159,14 +164,19 @@ export function describeDependencies(
     unread: needed.filter((object) => !isMissing(object) && !state.whole?.has(keyOf(object))),
     configMaps,
     unnamed,
-    services: servicesOf(state, manifests, statefulSet).filter(
+    services: servicesOf(state, manifests, replacement).filter(
       ({ live, wanted }) => !sameJson(live.spec.selector, wanted.spec.selector),
     ),
   };
 }
 
 /** The namespace's Services, with the selectors that they will have when the new pod starts. */
-export function servicesAfter(state: ClusterState, { services }: Dependencies): Service[] {
+export function servicesAfter(
+  state: ClusterState,
+  manifests: KubeObject[],
+  replacement: Workload,
+): Service[] {
+  const services = servicesOf(state, manifests, replacement);
   return all(state, 'Service').map((service) => {
     const wanted = services.find(({ live }) => live === service)?.wanted;
     return wanted ? { ...service, spec: { ...service.spec, selector: wanted.spec.selector } } : service;

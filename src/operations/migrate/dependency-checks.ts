@@ -1,7 +1,7 @@
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import { referencesOf } from '../../kube/objects/pod-references.ts';
-import type { KubeObject, ObjectsByKind, Service, StatefulSet } from '../../kube/objects/types.ts';
+import type { KubeObject, ObjectsByKind, Service, Workload } from '../../kube/objects/types.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { listAt, textAt, valueAt } from '../../plumbing/json.ts';
@@ -58,7 +58,7 @@ function configLeftToUpgrade({ unnamed }: Dependencies): Finding[] {
 }
 
 /** The kubelet does not start a pod that asks for a key which is not there. */
-function keysExist({ existing, configMaps }: Dependencies, { spec }: StatefulSet): Finding[] {
+function keysExist({ existing, configMaps }: Dependencies, { spec }: Workload): Finding[] {
   const replaced = configMaps.filter(({ otherReaders }) => otherReaders.length === 0).map(({ live }) => live);
   const required = referencesOf(spec.template.spec).filter(({ optional }) => !optional);
   return existing
@@ -101,7 +101,7 @@ function accountsLackRoles({ missing }: Dependencies, manifests: KubeObject[]): 
     });
 }
 
-function portsStay({ live, wanted }: Pair<Service>, { spec }: StatefulSet): Finding[] {
+function portsStay({ live, wanted }: Pair<Service>, { spec }: Workload): Finding[] {
   const declared = spec.template.spec.containers.flatMap(({ ports }) => ports ?? []);
   const numberOf = ({ port, targetPort }: NonNullable<Service['spec']['ports']>[number]): unknown =>
     typeof targetPort === 'string'
@@ -130,18 +130,18 @@ function becomesHeadless({ live, wanted }: Pair<Service>): Finding[] {
 export function checkDependencies(
   state: ClusterState,
   manifests: KubeObject[],
-  statefulSet: StatefulSet,
+  replacement: Workload,
   dependencies: Dependencies,
 ): Finding[] {
   return [
     ...secretsKept(dependencies),
     ...configMapsChange(dependencies),
     ...configLeftToUpgrade(dependencies),
-    ...keysExist(dependencies, statefulSet),
+    ...keysExist(dependencies, replacement),
     ...notCompared(dependencies),
     ...accountsLackRoles(dependencies, manifests),
-    ...servicesOf(state, manifests, statefulSet).flatMap((pair) => [
-      ...portsStay(pair, statefulSet),
+    ...servicesOf(state, manifests, replacement).flatMap((pair) => [
+      ...portsStay(pair, replacement),
       ...becomesHeadless(pair),
     ]),
   ];

@@ -4,7 +4,7 @@ import type { ClaimMapping, Conversion, ConversionInput, ConversionOptions } fro
 import { scales } from '../../kube/objects/autoscalers.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
-import { claimsOf, containersOf, volumesNaming } from '../../kube/objects/pods.ts';
+import { claimsOf, volumesNaming } from '../../kube/objects/pods.ts';
 import { selects } from '../../kube/objects/selectors.ts';
 import type {
   Claim,
@@ -18,6 +18,7 @@ import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { UsageError } from '../../messages/errors.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { valueAt } from '../../plumbing/json.ts';
+import { compareMounts, usesOf } from './mounts.ts';
 
 function chooseStatefulSet(
   manifests: KubeObject[],
@@ -47,7 +48,7 @@ export function placed<T extends KubeObject>(object: T, namespace: string | unde
   const { name, labels, annotations, namespace: own = namespace } = object.metadata;
   if (own && own !== namespace) {
     throw new UsageError(
-      `${kindName(object)} of --to is for namespace ${own}, and the Deployment is in ${namespace}.`,
+      `${kindName(object)} of --to is for namespace ${own}, and the migration is in ${namespace}.`,
       [`Render it for that namespace: helm upgrade … --dry-run=server -n ${namespace}`],
     );
   }
@@ -58,26 +59,24 @@ export function placed<T extends KubeObject>(object: T, namespace: string | unde
   };
 }
 
+/** The StatefulSet's Service in the manifests, unless it exists. */
+export function serviceFor(
+  { metadata: { namespace }, spec }: StatefulSet,
+  existing: Service[],
+  manifests: KubeObject[],
+): Service | undefined {
+  const isItsService = (object: KubeObject): object is Service =>
+    object.kind === 'Service' && object.metadata.name === spec.serviceName;
+  const given = existing.some(isItsService) ? undefined : manifests.find(isItsService);
+  return given && placed(given, namespace);
+}
+
 export function statefulSetIn(
   manifests: KubeObject[],
   deployment: Deployment,
   { name }: ConversionOptions,
 ): StatefulSet {
   return placed(chooseStatefulSet(manifests, deployment, name), deployment.metadata.namespace);
-}
-
-function usesOf(spec: PodSpec, volumes: string[]): { path: string; subPath: string }[] {
-  return containersOf(spec).flatMap(({ volumeMounts, volumeDevices }) => [
-    ...(volumeMounts ?? [])
-      .filter(({ name }) => volumes.includes(name))
-      .map(({ mountPath, subPath, subPathExpr }) => ({
-        path: mountPath.replace(/\/+$/, ''),
-        subPath: subPath ?? subPathExpr ?? '',
-      })),
-    ...(volumeDevices ?? [])
-      .filter(({ name }) => volumes.includes(name))
-      .map(({ devicePath }) => ({ path: devicePath, subPath: '' })),
-  ]);
 }
 
 function volumesFor(claim: Claim, spec: PodSpec): string[] {
@@ -110,23 +109,11 @@ function templatesFor(
 
 function compareUse({ claim, template }: ClaimMapping, before: PodSpec, { spec }: StatefulSet): Finding[] {
   const after = spec.template.spec;
-  const mode =
-    spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template)?.spec?.volumeMode ??
-    'Filesystem';
-  if (template && mode !== (claim.spec.volumeMode ?? 'Filesystem')) {
-    const message = `Template ${template} wants a ${mode} volume, and this is not one.`;
-    return [error('volume-mode', kindName(claim), message, 'Correct volumeMode in the template.')];
-  }
-  const list = (uses: ReturnType<typeof usesOf>): string[] => [
-    ...new Set(uses.map(({ path, subPath }) => (subPath ? `${path} (subPath ${subPath})` : path))),
-  ];
-  const was = list(usesOf(before, volumesFor(claim, before)));
-  const will = list(usesOf(after, template ? [template] : volumesFor(claim, after)));
-  if (was.every((use) => will.includes(use))) return [];
-  const message = `It is mounted at ${was.join(', ')}, and will be at ${will.join(', ') || 'no path'}. The application may not find its data.`;
-  return [
-    warning('mount-changes', kindName(claim), message, 'Compare mountPath and subPath in the two versions.'),
-  ];
+  const asked = spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template);
+  return compareMounts(claim, asked, [
+    usesOf(before, volumesFor(claim, before)),
+    usesOf(after, template ? [template] : volumesFor(claim, after)),
+  ]);
 }
 
 function matchClaims(
@@ -148,7 +135,10 @@ function matchClaims(
       const message = template
         ? 'It is not clear which template it belongs to.'
         : `${kindName(statefulSet)} has no place for it, so its data would be left behind.`;
-      const fix = `Say which with --template ${volumesFor(claim, before)[0]}=NAME (${templates.join(', ') || 'there is no template'}).`;
+      const fix =
+        templates.length > 0
+          ? `Say which with --template ${volumesFor(claim, before)[0]}=NAME (${templates.join(', ')}).`
+          : `Render it with a claim template, or with a volume that names ${kindName(claim)}.`;
       findings.push(error('claim-unmatched', kindName(claim), message, fix));
       claims.push({ claim, newName: claim.metadata.name });
       continue;
@@ -178,15 +168,10 @@ export function planFromManifests(
   manifests: KubeObject[],
   options: ConversionOptions,
 ): Conversion {
-  const { namespace } = input.deployment.metadata;
   const statefulSet = statefulSetIn(manifests, input.deployment, options);
-  const isItsService = ({ kind, metadata }: KubeObject): boolean =>
-    kind === 'Service' && metadata.name === statefulSet.spec.serviceName;
-  const given = input.services.some(isItsService)
-    ? undefined
-    : manifests.find((object): object is Service => isItsService(object));
+  const service = serviceFor(statefulSet, input.services, manifests);
   const { claims, findings } = matchClaims(input, statefulSet, options);
-  const conversion = { statefulSet, claims, service: given && placed(given, namespace) };
+  const conversion = { statefulSet, claims, service };
   const autoscalers = [
     ...input.autoscalers,
     ...manifests.filter((object) => scales(object, refOf(statefulSet))),

@@ -1,21 +1,14 @@
 import { quotaShortfall } from '../../checks/quota.ts';
 import { planConversion } from '../../conversion/plan.ts';
-import type { Conversion, ConversionInput } from '../../conversion/types.ts';
 import { scales } from '../../kube/objects/autoscalers.ts';
 import { all, diskOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { refOf } from '../../kube/objects/kinds.ts';
+import { refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { filterMarks } from '../../kube/objects/metadata.ts';
 import { workloadKey, type Disk } from '../../kube/objects/release.ts';
-import type { Claim, Deployment, KubeObject, Volume } from '../../kube/objects/types.ts';
-import { isShared } from '../../kube/objects/volumes.ts';
-import {
-  HELM_NAMESPACE,
-  HELM_RELEASE,
-  INSTANCE,
-  isGitOpsMark,
-  MANAGED_BY,
-  type Source,
-} from '../../owners/marks.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Claim, Deployment, KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
+import { isShared, templateClaims } from '../../kube/objects/volumes.ts';
+import { INSTANCE, isGitOpsMark, type Source } from '../../owners/marks.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
 import { autoscalersOf } from '../../planning/autoscalers.ts';
 import type { PlanInputs } from '../../planning/planner.ts';
@@ -23,7 +16,11 @@ import { successorOf } from '../../planning/transfer.ts';
 import { applicationChanges } from './changes.ts';
 import { describeDependencies, NO_DEPENDENCIES, servicesAfter, type Dependencies } from './dependencies.ts';
 import { checkDependencies } from './dependency-checks.ts';
+import type { Draft } from './draft.ts';
 import { placed, planFromManifests, statefulSetIn } from './from-manifests.ts';
+import { servicesFollow } from './from-statefulset/checks.ts';
+import { draftFromStatefulSet } from './from-statefulset/draft.ts';
+import { isRecordOfOurs, markedForSource, withMarksOf } from './marks.ts';
 import type { MigrateRequest } from './request.ts';
 import { variablesFilled } from './variables.ts';
 
@@ -36,126 +33,150 @@ interface ClaimTransfer {
   disk: Disk;
 }
 
-export interface Migration extends Conversion {
-  deployment: Deployment;
+export interface Migration extends Draft {
+  original: Workload;
+  /** Whether the replacement has the original's kind and name. */
+  inPlace: boolean;
   request: MigrateRequest;
   transfers: ClaimTransfer[];
-  /** What comes with the StatefulSet of `--to`. */
+  /** What comes with the workload of `--to`. */
   dependencies: Dependencies;
-  /** The charts and repositories that would recreate the Deployment. If there are any, it is parked, not deleted. */
+  /** The charts and repositories that would recreate the original. If there are any, it is parked, not deleted. */
   sources: Source[];
   autoscalers: KubeObject[];
   /** Why the old and the new claims cannot exist at once, if they cannot. */
   shortfall?: string;
 }
 
-/** Marks the object so that Helm adopts it, and Argo CD and Flux do not prune it before it is in Git. */
-function markedForSource<T extends KubeObject>(
-  object: T,
-  deployment: Deployment,
-  state: ClusterState,
-  generated: boolean,
-): T {
-  const sources = allSourcesOf(state, deployment);
-  const isArgoTracked = sources.some(({ kind }) => kind === 'Application');
-  const marks = filterMarks(
-    object.metadata,
-    (key) => !generated || !(isGitOpsMark(key) || (isArgoTracked && key === INSTANCE)),
-  );
-  const release = sources.find(({ kind }) => kind === 'Helm');
-  if (release) {
-    marks.labels = { ...marks.labels, [MANAGED_BY]: 'Helm' };
-    marks.annotations = {
-      ...marks.annotations,
-      [HELM_RELEASE]: release.name,
-      [HELM_NAMESPACE]: release.namespace ?? state.namespace,
-    };
-  }
-  return { ...object, metadata: { name: object.metadata.name, namespace: state.namespace, ...marks } };
-}
-
-function convertTo(
-  state: ClusterState,
-  input: ConversionInput,
-  request: MigrateRequest,
-  manifests: KubeObject[],
-): Conversion & { dependencies: Dependencies } {
-  const { deployment } = input;
-  const statefulSet = statefulSetIn(manifests, deployment, request);
-  const dependencies = describeDependencies(state, manifests, deployment, statefulSet);
-  const services = servicesAfter(state, dependencies);
-  const conversion = planFromManifests({ ...input, services }, manifests, request);
-  const findings = [
-    ...conversion.findings,
-    ...variablesFilled(deployment, conversion, dependencies),
-    ...applicationChanges(deployment, conversion),
-    ...checkDependencies(state, manifests, statefulSet, dependencies),
-  ];
-  const missing = dependencies.missing.map((object) =>
-    markedForSource(placed(object, state.namespace), deployment, state, false),
-  );
-  return { ...conversion, findings, dependencies: { ...dependencies, missing } };
-}
-
-function convert(
+function draftFromDeployment(
   state: ClusterState,
   deployment: Deployment,
   request: MigrateRequest,
   manifests?: KubeObject[],
-): Conversion & { dependencies: Dependencies } {
+): Draft {
   const input = {
     deployment,
     existingClaims: all(state, 'PersistentVolumeClaim'),
-    services: all(state, 'Service'),
+    services: manifests
+      ? servicesAfter(state, manifests, statefulSetIn(manifests, deployment, request))
+      : all(state, 'Service'),
     autoscalers: autoscalersOf(state, deployment),
   };
-  const conversion = manifests
-    ? convertTo(state, input, request, manifests)
-    : { ...planConversion(input, request), dependencies: NO_DEPENDENCIES };
-  const { statefulSet, service } = conversion;
+  const { statefulSet, ...conversion } = manifests
+    ? planFromManifests(input, manifests, request)
+    : planConversion(input, request);
   // A chart leaves the count out when an autoscaler sets it, and the application should come back at full strength.
   const isAutoscaled = manifests?.some((object) => scales(object, refOf(statefulSet)));
-  const replicas =
-    deployment.spec.replicas === 0 || isAutoscaled ? deployment.spec.replicas : statefulSet.spec.replicas;
-  const scaled = { ...statefulSet, spec: { ...statefulSet.spec, replicas } };
+  const { replicas } = (deployment.spec.replicas === 0 || isAutoscaled ? deployment : statefulSet).spec;
   return {
     ...conversion,
-    statefulSet: markedForSource(scaled, deployment, state, !manifests),
-    service: service && markedForSource(service, deployment, state, !manifests),
+    replacement: { ...statefulSet, spec: { ...statefulSet.spec, replicas } },
+    leftBehind: [],
   };
 }
 
-export function describeMigration(
+export function draftOf(
   state: ClusterState,
-  deployment: Deployment,
+  original: Workload,
   request: MigrateRequest,
-  inputs: PlanInputs,
-): Migration {
-  const conversion = convert(state, deployment, request, inputs.manifests);
-  const { statefulSet } = conversion;
-  const transfers = conversion.claims.flatMap(({ claim, newName, template }) => {
+  { manifests }: PlanInputs,
+): Draft {
+  return isStatefulSet(original)
+    ? draftFromStatefulSet(state, original, request, manifests)
+    : draftFromDeployment(state, original, request, manifests);
+}
+
+/** What comes with the workload of `--to`, and what it changes for the application. */
+function newVersion(
+  state: ClusterState,
+  original: Workload,
+  draft: Draft,
+  manifests: KubeObject[],
+): Pick<Migration, 'dependencies' | 'findings'> {
+  const dependencies = describeDependencies(state, manifests, original, draft.replacement);
+  const findings = [
+    ...variablesFilled(original, draft, dependencies),
+    ...applicationChanges(original, draft),
+    ...checkDependencies(state, manifests, draft.replacement, dependencies),
+  ];
+  const missing = dependencies.missing.map((object) =>
+    markedForSource(placed(object, state.namespace), original, state, false),
+  );
+  return { findings, dependencies: { ...dependencies, missing } };
+}
+
+/** A StatefulSet labels its claims with its selector, and a chart adopts only a claim that has its marks. */
+function markedAsNew(
+  state: ClusterState,
+  successor: Claim,
+  original: Workload,
+  replacement: Workload,
+): Claim {
+  if (!isStatefulSet(original)) return successor;
+  if (!usesClaimByTemplate(replacement, successor)) return markedForSource(successor, original, state, true);
+  const own = filterMarks(successor.metadata, (key) => !(key in (original.spec.selector.matchLabels ?? {})));
+  const labels = { ...own.labels, ...replacement.spec.selector.matchLabels };
+  return { ...successor, metadata: { ...successor.metadata, labels } };
+}
+
+function usesClaimByTemplate(workload: Workload, claim: Claim): boolean {
+  return isStatefulSet(workload) && templateClaims(workload, [claim]).length > 0;
+}
+
+function transfersOf(
+  state: ClusterState,
+  original: Workload,
+  { claims, replacement }: Draft,
+): ClaimTransfer[] {
+  return claims.flatMap(({ claim, newName, template }) => {
     const volume = volumeOf(state, claim);
     if (!volume) return [];
     const successor =
-      newName === claim.metadata.name ? undefined : successorOf(state, claim, volume, newName);
+      newName === claim.metadata.name
+        ? undefined
+        : markedAsNew(state, successorOf(state, claim, volume, newName), original, replacement);
     const onlyPodsOf =
       isShared(claim) && !successor
-        ? [deployment, statefulSet].map((workload) => workloadKey(refOf(workload)))
+        ? [original, replacement].map((workload) => workloadKey(refOf(workload)))
         : undefined;
     const disk = { ...diskOf(state, volume, [claim.metadata.name, newName]), onlyPodsOf };
     return { claim, volume, template, successor, disk };
   });
+}
+
+export function describeMigration(
+  state: ClusterState,
+  original: Workload,
+  draft: Draft,
+  request: MigrateRequest,
+  { manifests, plannedClaims = [] }: PlanInputs,
+): Migration {
+  const { dependencies, findings } = manifests
+    ? newVersion(state, original, draft, manifests)
+    : { dependencies: NO_DEPENDENCIES, findings: [] };
+  const inPlace = sameRef(refOf(original), refOf(draft.replacement));
+  const marked = markedForSource(draft.replacement, original, state, !manifests);
+  const transfers = transfersOf(state, original, draft);
   const successors = transfers.flatMap(({ successor }) => successor ?? []);
+  const services = servicesAfter(state, manifests ?? [], draft.replacement);
   return {
-    ...conversion,
-    deployment,
+    ...draft,
+    replacement: inPlace
+      ? withMarksOf(marked, original, (key) => isGitOpsMark(key) || key === INSTANCE || isRecordOfOurs(key))
+      : marked,
+    service: draft.service && markedForSource(draft.service, original, state, !manifests),
+    findings: [
+      ...draft.findings,
+      ...findings,
+      ...(isStatefulSet(original) ? servicesFollow(services, original, draft.replacement) : []),
+    ],
+    original,
+    inPlace,
     request,
     transfers,
-    sources: allSourcesOf(state, deployment),
-    autoscalers: autoscalersOf(state, deployment),
-    shortfall:
-      successors.length > 0
-        ? quotaShortfall(state, [...(inputs.plannedClaims ?? []), ...successors])
-        : undefined,
+    dependencies,
+    sources: allSourcesOf(state, original),
+    autoscalers: autoscalersOf(state, original),
+    shortfall: successors.length > 0 ? quotaShortfall(state, [...plannedClaims, ...successors]) : undefined,
   };
 }

@@ -1,41 +1,61 @@
+import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
-import type { KubeObject } from '../../kube/objects/types.ts';
+import { claimsOf } from '../../kube/objects/pods.ts';
+import { claimTemplatesOf, isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Claim, KubeObject, Workload } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { isPausedByHand, nameSource } from '../../owners/marks.ts';
 import { recordToJoin } from '../../owners/pause.ts';
 import type { PlanBuilder } from '../../planning/builder.ts';
+import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import type { Migration } from './migration.ts';
 import { conversionArgs } from './request.ts';
 
+/** A source has a claim that a workload names, but not those of a claim template. */
+function usesClaimByName(workload: Workload, { metadata }: Claim): boolean {
+  return claimsOf(podSpecOf(workload)).includes(metadata.name);
+}
+
 function whatToChange(migration: Migration, source: string): string[] {
-  const { deployment, statefulSet, service, transfers, sources, autoscalers, request } = migration;
+  const { original, replacement, service, transfers, sources, autoscalers, request } = migration;
   const list = (objects: (KubeObject | undefined)[]): string =>
     objects.flatMap((object) => (object ? kindName(object) : [])).join(' and ');
-  const old = list([deployment, ...transfers.map(({ claim, successor }) => successor && claim)]);
+  const old = list([
+    original,
+    ...transfers.map(({ claim, successor }) =>
+      usesClaimByName(original, claim) ? successor && claim : undefined,
+    ),
+  ]);
   const retargeted = autoscalers.length > 0 ? `, and ${list(autoscalers)} pointed at it` : '';
-  const change = `${list([statefulSet, service])} in place of ${old}${retargeted}`;
+  const fresh = transfers.map(({ successor }) =>
+    successor && usesClaimByName(replacement, successor) ? successor : undefined,
+  );
+  const change = `${list([replacement, service, ...fresh])} in place of ${old}${retargeted}`;
   if (sources.some(isPausedByHand)) return [`Next: in ${source}, put ${change}, and unpause it.`];
   if (sources.at(-1)?.kind === 'Helm') return [`Next: upgrade ${source} to a chart with ${change}.`];
   if (sources.some(({ kind }) => kind === 'Helm'))
     return [`Next: in the repository of ${source}, switch to a chart with ${change}, and push.`];
-  const convert = shell`kubectl storage convert -f DIR --in-place --deployment ${request.deployment} ${conversionArgs(request)}`;
+  const convert = shell`kubectl storage convert -f DIR --in-place --deployment ${original.metadata.name} ${conversionArgs(request)}`;
   const commit = `Next: in the repository of ${source}, put ${change}, and push.`;
-  return request.fromManifests ? [commit] : [`${commit} This rewrites plain manifests:`, convert];
+  return request.fromManifests || isStatefulSet(original)
+    ? [commit]
+    : [`${commit} This rewrites plain manifests:`, convert];
 }
 
 /** The live claim has fields, such as a default class, that its manifest may lack. */
-function templatesToMatch({ statefulSet, request }: Migration): string[] {
-  if (request.fromManifests || !statefulSet.spec.volumeClaimTemplates?.length) return [];
+function templatesToMatch({ replacement, request }: Migration): string[] {
+  if (request.fromManifests || claimTemplatesOf(replacement).length === 0) return [];
   return [
     'Claim templates cannot be changed, so the new manifest must have exactly these:',
-    shell`kubectl get ${kubectlArgs(statefulSet)} -o ${'jsonpath={.spec.volumeClaimTemplates}'}`,
+    shell`kubectl get ${kubectlArgs(replacement)} -o ${'jsonpath={.spec.volumeClaimTemplates}'}`,
   ];
 }
 
-/** Says what the Deployment's source must get before `finish`, if it has one. */
+/** Says what the original's source must get before `finish`, if it has one. */
 export function explainParking(builder: PlanBuilder, migration: Migration, reconcilers: KubeObject[]): void {
-  const { deployment, sources } = migration;
+  const { original, sources } = migration;
   const source = sources.at(-1);
   if (!source) return;
   const paused = reconcilers
@@ -45,10 +65,25 @@ export function explainParking(builder: PlanBuilder, migration: Migration, recon
     ...whatToChange(migration, nameSource(source)),
     ...templatesToMatch(migration),
     `Then, to remove what is parked${paused.length > 0 ? ` and unpause ${paused.join(' and ')}` : ''}:`,
-    shell`kubectl storage finish ${kindName(deployment)} -n ${builder.namespace}`,
+    shell`kubectl storage finish ${kindName(original)} -n ${builder.namespace}`,
   );
-  const message = `If ${nameSource(source)} already has the StatefulSet, its next sync or upgrade brings it back, on an empty claim.`;
+  const message = `If ${nameSource(source)} already has the ${isStatefulSet(original) ? 'new ' : ''}${migration.replacement.kind}, its next sync or upgrade brings it back, on an empty claim.`;
   const fix =
     source.kind === 'Helm' ? 'Afterwards, upgrade the release to the old chart.' : 'Revert the commit first.';
-  builder.undoWarnings.push(warning('source-changed', kindName(deployment), message, fix));
+  builder.undoWarnings.push(warning('source-changed', kindName(original), message, fix));
+}
+
+/** For a StatefulSet that keeps its name. Kubernetes refuses the old values of these fields, so they start no old pod. */
+export function adviseRedefinition(
+  builder: PlanBuilder,
+  state: ClusterState,
+  original: Workload,
+  fields: string[],
+): void {
+  const what = `the new ${fields.join(', ') || 'claim names'} of ${kindName(original)}`;
+  adviseSourceChange(builder, outermostSources(state, [original]), {
+    instruction: `put ${what}`,
+    change: what,
+    otherwise: 'fails; one that forces replacement brings the old StatefulSet back',
+  });
 }

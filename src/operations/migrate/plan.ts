@@ -1,34 +1,44 @@
+import { migratedFrom } from '../../bookkeeping/migrated.ts';
 import { originalPolicy } from '../../bookkeeping/protection.ts';
-import { wasMadeFor } from '../../bookkeeping/stamp.ts';
 import { BACKUP_KINDS } from '../../checks/backups.ts';
 import { notFound } from '../../checks/existence.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
+import { immutableChanges, isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { StatefulSet } from '../../kube/objects/types.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { cloneOf } from '../../manifests/claims.ts';
-import { warning } from '../../messages/findings.ts';
+import { type Finding, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { managerOf } from '../../owners/sources.ts';
+import { operationCommand } from '../../plan/advice.ts';
 import type { Plan, Stage } from '../../plan/plan.ts';
 import { retarget } from '../../planning/autoscalers.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import type { PlanInputs, Planner } from '../../planning/planner.ts';
-import { noteRetained, protectClaim } from '../../planning/protect.ts';
+import { keepFromOwners, noteRetained, protectClaim } from '../../planning/protect.ts';
 import { kindsToRead } from '../../planning/snapshots.ts';
 import { transferToNewClaim, transferDeletingOldClaim } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { checkMigration } from './checks.ts';
 import { dependenciesToRead, switchWhileStopped } from './dependencies.ts';
-import { describeMigration, type Migration } from './migration.ts';
-import { explainParking } from './parking-notes.ts';
+import { heirOf, planLeftClaims } from './from-statefulset/left-claims.ts';
+import { keepsPods, recreateAroundPods } from './from-statefulset/same-pods.ts';
+import { describeMigration, draftOf, type Migration } from './migration.ts';
+import { adviseRedefinition, explainParking } from './parking-notes.ts';
 import { recoverMigration } from './recovery.ts';
-import { handOverDependents, recreateOnRollback, deleteDeployment } from './replace-workload.ts';
-import { migrateRequest, type MigrateRequest } from './request.ts';
-import { namesRelease, upgradeCameFirst } from './source-checks.ts';
+import {
+  createFirst,
+  createReplacement,
+  deleteOriginal,
+  handOverDependents,
+  recreateOnRollback,
+} from './replace-workload.ts';
+import { migrateRequest, type MigrateRequest, subjectOf } from './request.ts';
+import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 
 /** A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. */
 function staysProtected({ sources }: Migration): boolean {
@@ -38,11 +48,12 @@ function staysProtected({ sources }: Migration): boolean {
 function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Migration): void {
   const permanent = staysProtected(migration);
   for (const { claim } of migration.transfers) protectClaim(builder, state, claim, { permanent });
+  for (const claim of migration.leftBehind) keepFromOwners(builder, state, claim);
   if (!permanent) return;
   const message = 'Its data stays protected, in case a sync prunes the claim.';
-  const undo = shell`kubectl storage retain --undo ${kubectlArgs(migration.deployment)}`;
+  const undo = shell`kubectl storage retain --undo ${kubectlArgs(migration.original)}`;
   builder.undoWarnings.push(
-    warning('stays-retained', kindName(migration.deployment), message, ['Once it is in sync:', undo]),
+    warning('stays-retained', kindName(migration.original), message, ['Once it is in sync:', undo]),
   );
 }
 
@@ -57,28 +68,10 @@ function moveVolumes(builder: PlanBuilder, { transfers, shortfall }: Migration):
   });
 }
 
-/** The StatefulSet is created with 0 replicas, since its controller would create any missing claim, empty. */
-function createNew(builder: PlanBuilder, migration: Migration): void {
-  const { deployment, statefulSet, service, dependencies, shortfall } = migration;
-  const applyAs = managerOf(deployment);
-  for (const object of [...dependencies.missing, ...(service ? [service] : [])]) {
-    const { create, remove } = builder.manifest(object, { applyAs });
-    builder.add('prepare', create);
-    builder.addRollback('cleanup', remove);
-  }
-  const stopped = { ...statefulSet, spec: { ...statefulSet.spec, replicas: 0 } };
-  const { create, remove } = builder.manifest(stopped, { applyAs, remark: 'with 0 replicas' });
-  const workload = refOf<'StatefulSet'>(statefulSet);
-  builder.add(shortfall ? 'swap' : 'prepare', create);
-  builder.addRollback('prepare', { action: 'keep-claims', statefulSet: workload });
-  builder.addRollback('stop', { action: 'stop', workload, disks: [] });
-  builder.addRollback('stop', remove);
-}
-
 function cloneForOtherReplicas(
   builder: PlanBuilder,
   state: ClusterState,
-  { transfers, statefulSet }: Migration,
+  { transfers, replacement }: Migration,
   stage: Stage,
 ): void {
   for (const { claim, volume, template, successor = claim } of transfers) {
@@ -89,8 +82,8 @@ function cloneForOtherReplicas(
     const node = waits
       ? all(state, 'Node').find((one) => !one.spec.unschedulable && matchesNodeAffinity(one, volume))
       : undefined;
-    for (let ordinal = 1; template && ordinal < (statefulSet.spec.replicas ?? 1); ordinal++) {
-      const name = ordinalClaimName(template, statefulSet.metadata.name, ordinal);
+    for (let ordinal = 1; template && ordinal < (replacement.spec.replicas ?? 1); ordinal++) {
+      const name = ordinalClaimName(template, replacement.metadata.name, ordinal);
       const clone = cloneOf(successor, volume, name, node?.metadata.name);
       const remark = `as a clone of ${kindName(successor)}`;
       builder.add(stage, builder.manifest(clone, { awaitBound: true, remark }).create);
@@ -99,33 +92,34 @@ function cloneForOtherReplicas(
 }
 
 function settlePolicies(builder: PlanBuilder, migration: Migration): void {
-  const { deployment, statefulSet, transfers, request } = migration;
+  const { original, replacement, transfers, request } = migration;
   for (const { claim, volume, successor = claim } of transfers) {
     const policy = request.restoreReclaimPolicy ? policyOf(volume) : 'Retain';
     if (policy !== 'Retain') {
       const restore = { volume: volume.metadata.name, policy, original: originalPolicy(volume) };
       builder.add('cleanup', { action: 'set-policy', ...restore }, { last: true });
     }
-    const before = mountOf(volume, claim, deployment);
+    const before = mountOf(volume, claim, original);
     builder.mounts.push({
       before,
       undone: staysProtected(migration) ? { ...before, policy: 'Retain' } : undefined,
-      after: { ...mountOf(volume, successor, statefulSet), policy },
+      after: { ...mountOf(volume, successor, replacement), policy },
     });
   }
   if (builder.mounts.some(({ before, after }) => before.policy !== after.policy))
-    noteRetained(builder, statefulSet);
+    noteRetained(builder, replacement);
 }
 
 function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration: Migration): void {
-  const { deployment, statefulSet, transfers, sources, autoscalers, request, shortfall } = migration;
+  const { original, replacement, service, transfers, sources, autoscalers, request, shortfall, inPlace } =
+    migration;
   const releaseAt = shortfall ? 'swap' : 'stop';
   const claims = transfers.map(({ claim }) => claim);
   const after = transfers.map(({ claim, successor = claim, volume }) => ({ claim: successor, volume }));
   const claimDeletions: Step[] = [];
   const { reconcilers } = addDowntime(builder, state, {
-    workloads: [deployment],
-    replacement: statefulSet,
+    workloads: [original],
+    replacement: replacement,
     services: migration.dependencies.services.map(({ live }) => live),
     claims,
     volumes: transfers.map(({ volume }) => volume),
@@ -139,54 +133,78 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
     snapshots: { className: request.snapshot, stage: releaseAt, of: after },
     beforeRelease() {
       protectClaims(builder, state, migration);
-      recreateOnRollback(builder, deployment);
+      recreateOnRollback(builder, migration);
       claimDeletions.push(...moveVolumes(builder, migration));
-      createNew(builder, migration);
+      createFirst(builder, original, [...migration.dependencies.missing, ...(service ? [service] : [])]);
+      createReplacement(builder, migration);
       switchWhileStopped(builder, migration.dependencies);
     },
   });
   if (request.otherReplicas === 'clone') cloneForOtherReplicas(builder, state, migration, releaseAt);
-  retarget(builder, autoscalers, deployment, statefulSet);
-  handOverDependents(builder, state, deployment, statefulSet, claims);
-  deleteDeployment(builder, migration, reconcilers, claimDeletions);
-  explainParking(builder, migration, reconcilers);
+  if (!inPlace) retarget(builder, autoscalers, original, replacement);
+  handOverDependents(builder, state, migration);
+  deleteOriginal(builder, migration, reconcilers, claimDeletions);
+  if (inPlace)
+    adviseRedefinition(
+      builder,
+      state,
+      original,
+      immutableChanges(original as StatefulSet, replacement as StatefulSet),
+    );
+  else explainParking(builder, migration, reconcilers);
   settlePolicies(builder, migration);
 }
 
+function whyMissing(state: ClusterState, subject: Ref): Finding[] {
+  const checks = subject.kind === 'Deployment' ? [namesRelease, upgradeCameFirst] : [leftItsClaims];
+  const causes = checks.map((check) => check(state, subject.name));
+  return causes.find(({ length }) => length > 0) ?? notFound(state, subject);
+}
+
 function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanInputs = {}): Plan {
-  const subject = ref('Deployment', request.deployment, state.namespace);
+  const subject = subjectOf(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
-  const deployment = named(state, 'Deployment', subject.name);
+  if (request.replace) return planLeftClaims(builder, state, request);
+  const title = `Migrate ${kindName(subject)}`;
+  const original = named(state, subject.kind, subject.name);
   const isGoneOrParked =
-    !deployment || deployment.metadata.deletionTimestamp || isParked(deployment.spec.template.spec);
-  const successor = isGoneOrParked
-    ? all(state, 'StatefulSet').find((statefulSet) => wasMadeFor(statefulSet, subject))
-    : undefined;
+    !original || original.metadata.deletionTimestamp || isParked(original.spec.template.spec);
+  const successor = isGoneOrParked ? migratedFrom(state, subject) : undefined;
   if (successor) {
     builder.notes.push(`${kindName(subject)} has been migrated to ${kindName(successor)}.`);
-    if (deployment)
+    if (original)
       builder.notes.push(
         'It stays parked until its source has changed. Then:',
-        shell`kubectl storage finish ${kindName(subject)} -n ${state.namespace}`,
+        operationCommand('finish', builder),
       );
-  } else if (!deployment) {
-    const causes = [namesRelease, upgradeCameFirst].map((check) => check(state, subject.name));
-    builder.findings.push(...(causes.find(({ length }) => length > 0) ?? notFound(state, subject)));
-  } else {
-    const migration = describeMigration(state, deployment, request, inputs);
-    builder.findings.push(...migration.findings, ...checkMigration(state, migration));
-    addMigrationSteps(builder, state, migration);
-    return builder.build(`Migrate ${kindName(subject)} to ${kindName(migration.statefulSet)}`);
+    return builder.build(title);
   }
-  return builder.build(`Migrate ${kindName(subject)}`);
+  if (!original) {
+    builder.findings.push(...whyMissing(state, subject));
+    return builder.build(title);
+  }
+  const draft = draftOf(state, original, request, inputs);
+  if (isStatefulSet(original) && keepsPods(original, draft)) {
+    recreateAroundPods(builder, state, original, draft, request);
+    return builder.build(`${title} to its new definition`);
+  }
+  const migration = describeMigration(state, original, draft, request, inputs);
+  builder.findings.push(...migration.findings, ...checkMigration(state, migration));
+  addMigrationSteps(builder, state, migration);
+  return builder.build(
+    `${title} to ${migration.inPlace ? 'its new definition' : kindName(migration.replacement)}`,
+  );
 }
 
 export const migratePlanner: Planner<MigrateRequest> = {
   request: migrateRequest,
   kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS],
-  subject: ({ deployment }, namespace) => ref('Deployment', deployment, namespace),
-  targets: ({ deployment }, namespace) => [ref('Deployment', deployment, namespace)],
-  readsWhole: ({ manifests = [] }, namespace) => dependenciesToRead(manifests, namespace),
+  subject: subjectOf,
+  targets: (request, namespace) => [
+    request.replace ? heirOf(request, namespace) : subjectOf(request, namespace),
+  ],
+  readsWhole: (request, { manifests = [] }, namespace) => dependenciesToRead(manifests, request, namespace),
+  readsAllVolumes: ({ replace }) => replace === true,
   recoverWorkloads: recoverMigration,
   plan: planMigrate,
 };

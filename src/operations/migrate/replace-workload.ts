@@ -1,78 +1,127 @@
-import { fingerprint } from '../../bookkeeping/fingerprint.ts';
+import { fingerprint, fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { allObjects, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
-import type { Deployment, KubeObject, StatefulSet } from '../../kube/objects/types.ts';
+import { claimsOf } from '../../kube/objects/pods.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Deployment, KubeObject, StatefulSet, Workload } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { HELM_RESOURCE_POLICY } from '../../owners/marks.ts';
 import { managerOf } from '../../owners/sources.ts';
 import { setOwners, type PlanBuilder } from '../../planning/builder.ts';
 import type { Step } from '../../steps/index.ts';
+import { isRecordOfOurs, withMarksOf } from './marks.ts';
 import type { Migration } from './migration.ts';
 import { claimsHelmCanShare } from './source-checks.ts';
 
-/** Has a rollback create the Deployment again, stopped, if it is gone by then. */
-export function recreateOnRollback(builder: PlanBuilder, deployment: Deployment): void {
-  const { apiVersion, kind, metadata, spec } = deployment;
+/** Has a rollback create the original again, stopped, if it is gone by then. */
+export function recreateOnRollback(builder: PlanBuilder, { original, inPlace }: Migration): void {
+  const { apiVersion, kind, metadata, spec } = original;
   const { name, namespace, ownerReferences = [] } = metadata;
   const stopped = {
     apiVersion,
     kind,
     metadata: { name, namespace, ...restorableMarks(metadata) },
     spec: { ...spec, replicas: 0, paused: undefined },
-  };
-  const { create } = builder.manifest(stopped, {
-    original: deployment,
-    applyAs: managerOf(deployment),
-    remark: 'again, with 0 replicas',
-  });
-  builder.addRollback('prepare', create);
+  } as Workload;
+  const { create } = builder.manifest(
+    isStatefulSet(original) ? withMarksOf(stopped, original, isRecordOfOurs) : stopped,
+    {
+      original,
+      applyAs: managerOf(original),
+      replaces: inPlace || undefined,
+      remark: 'again, with 0 replicas',
+    },
+  );
+  builder.addRollback(inPlace ? 'swap' : 'prepare', create);
   if (ownerReferences.length > 0)
-    builder.addRollback('cleanup', setOwners(deployment, { add: ownerReferences }));
-  if (spec.paused) {
+    builder.addRollback('cleanup', setOwners(original, { add: ownerReferences }));
+  if ('paused' in spec && spec.paused) {
     const changes = [{ path: ['spec', 'paused'], from: null, to: true }];
-    const purpose = `Pause the rollouts of ${kindName(deployment)} again`;
-    builder.addRollback('cleanup', { action: 'edit', object: refOf(deployment), purpose, changes });
+    const purpose = `Pause the rollouts of ${kindName(original)} again`;
+    builder.addRollback('cleanup', { action: 'edit', object: refOf(original), purpose, changes });
   }
 }
 
-/** The garbage collector would delete the Deployment's dependents with it, so the StatefulSet adopts them. */
-export function handOverDependents(
+/** Creates what the new pod needs, before the downtime. */
+export function createFirst(builder: PlanBuilder, original: Workload, objects: KubeObject[]): void {
+  for (const object of objects) {
+    const { create, remove } = builder.manifest(object, { applyAs: managerOf(original) });
+    builder.add('prepare', create);
+    builder.addRollback('cleanup', remove);
+  }
+}
+
+/** It is created with 0 replicas, since a StatefulSet's controller would create any missing claim, empty. */
+export function createReplacement(
   builder: PlanBuilder,
-  state: ClusterState,
-  deployment: Deployment,
-  statefulSet: StatefulSet,
-  protectedClaims: KubeObject[],
+  { original, replacement, inPlace, shortfall }: Migration,
 ): void {
-  for (const dependent of allObjects(state)) {
-    const old = dependent.metadata.ownerReferences?.find(({ uid }) => uid === deployment.metadata.uid);
-    if (!old || dependent.kind === 'ReplicaSet' || protectedClaims.includes(dependent)) continue;
-    const fresh = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: statefulSet.metadata.name, uid: '' };
-    builder.add('cleanup', setOwners(dependent, { remove: [old], add: [fresh] }));
-    builder.addRollback('prepare', setOwners(dependent, { remove: [fresh], add: [old] }));
-  }
-  const { ownerReferences = [] } = deployment.metadata;
-  if (ownerReferences.length > 0) builder.add('cleanup', setOwners(statefulSet, { add: ownerReferences }));
+  const stopped = { ...replacement, spec: { ...replacement.spec, replicas: 0 } };
+  const replaces = inPlace || undefined;
+  const { create, remove } = builder.manifest(stopped, {
+    applyAs: managerOf(original),
+    replaces,
+    remark: 'with 0 replicas',
+  });
+  if (inPlace) builder.add('swap', { ...deletionOf(original), wait: true, remark: 'but not its claims' });
+  builder.add(shortfall || inPlace ? 'swap' : 'prepare', create);
+  const workload = refOf<'Deployment' | 'StatefulSet'>(replacement);
+  if (isStatefulSet(replacement))
+    builder.addRollback('prepare', { action: 'keep-claims', statefulSet: workload });
+  builder.addRollback('stop', { action: 'stop', workload, disks: [] });
+  builder.addRollback('stop', { ...remove, wait: replaces });
 }
 
-export function deleteDeployment(
+function deletionOf(original: Workload): Extract<Step, { action: 'delete' }> {
+  return { action: 'delete', object: targetOf(original), fingerprint: fingerprintToStop(original) };
+}
+
+/** The garbage collector would delete the original's dependents with it, so the replacement adopts them. */
+export function handOverDependents(builder: PlanBuilder, state: ClusterState, migration: Migration): void {
+  const { original, replacement, inPlace, transfers, leftBehind } = migration;
+  const protectedClaims: KubeObject[] = [...transfers.map(({ claim }) => claim), ...leftBehind];
+  const fresh = { apiVersion: 'apps/v1', kind: replacement.kind, name: replacement.metadata.name, uid: '' };
+  for (const dependent of allObjects(state)) {
+    const old = dependent.metadata.ownerReferences?.find(({ uid }) => uid === original.metadata.uid);
+    if (!old || ['ReplicaSet', 'Pod'].includes(dependent.kind) || protectedClaims.includes(dependent))
+      continue;
+    if (inPlace) {
+      // The two never exist at once, so the dependent has no owner in between.
+      builder.add('prepare', setOwners(dependent, { remove: [old] }));
+      builder.add('cleanup', setOwners(dependent, { add: [fresh] }));
+      builder.addRollback('prepare', setOwners(dependent, { remove: [fresh] }));
+      builder.addRollback('cleanup', setOwners(dependent, { add: [old] }));
+    } else {
+      builder.add('cleanup', setOwners(dependent, { remove: [old], add: [fresh] }));
+      builder.addRollback('prepare', setOwners(dependent, { remove: [fresh], add: [old] }));
+    }
+  }
+  const { ownerReferences = [] } = original.metadata;
+  if (ownerReferences.length > 0) builder.add('cleanup', setOwners(replacement, { add: ownerReferences }));
+}
+
+export function deleteOriginal(
   builder: PlanBuilder,
   migration: Migration,
   reconcilers: KubeObject[],
   claimDeletions: Step[],
 ): void {
-  const { deployment, sources } = migration;
-  const object = targetOf<'Deployment'>(deployment);
-  if (sources.length === 0) {
-    builder.add('cleanup', { action: 'delete', object, fingerprint: fingerprint(deployment) });
-    for (const step of claimDeletions) builder.add('cleanup', step);
+  const { original, sources, inPlace } = migration;
+  const object = targetOf<'Deployment' | 'StatefulSet'>(original);
+  if (inPlace || sources.length === 0) {
+    // A source has a claim that the original names, and would put it back blank.
+    const stage = sources.length > 0 && claimsOf(podSpecOf(original)).length > 0 ? 'finish' : 'cleanup';
+    for (const step of [...(inPlace ? [] : [deletionOf(original)]), ...claimDeletions])
+      builder.add(stage, step);
     return;
   }
   // If the upgrade deleted it, the rollback that --atomic runs would create it again, and not parked.
   if (sources.length === 1 && claimsHelmCanShare(migration).length > 0) {
-    const name = kindName(deployment);
+    const name = kindName(original);
     builder.edit(
       'cleanup',
-      deployment,
+      original,
       [`Have Helm leave ${name} parked until finish`, `Let Helm delete ${name} again`],
       [[['metadata', 'annotations', HELM_RESOURCE_POLICY], 'keep']],
     );

@@ -1,11 +1,19 @@
 import * as z from 'zod/mini';
 import { name } from '../../bookkeeping/fields.ts';
 import type { ConversionOptions } from '../../conversion/types.ts';
+import { ref, type Ref } from '../../kube/objects/kinds.ts';
 import { snapshotClass, stoppingOptions } from '../../plan/request.ts';
 
 export const migrateRequest = z.object({
   command: z.literal('migrate'),
-  deployment: name,
+  /** The workload that is migrated: one of these two. */
+  deployment: z.optional(name),
+  statefulSet: z.optional(name),
+  kind: z.optional(z.enum(['statefulset', 'deployment'])),
+  /** The claim templates whose claims are not carried over. */
+  leave: z.optional(z.array(z.string())),
+  /** The new StatefulSet exists already, and its claims get the volumes. */
+  replace: z.optional(z.boolean()),
   ...stoppingOptions,
   snapshot: snapshotClass,
   claims: z.optional(z.enum(['rename', 'keep'])),
@@ -16,11 +24,18 @@ export const migrateRequest = z.object({
   podManagementPolicy: z.optional(z.enum(['OrderedReady', 'Parallel'])),
   otherReplicas: z.optional(z.enum(['empty', 'clone'])),
   restoreReclaimPolicy: z.optional(z.boolean()),
-  /** Whether the StatefulSet came from `--to`. The manifests may hold secrets, so they are not part of this. */
+  /** Whether the replacement came from `--to`. The manifests may hold secrets, so they are not part of this. */
   fromManifests: z.optional(z.boolean()),
 });
 
 export type MigrateRequest = z.infer<typeof migrateRequest>;
+
+export function subjectOf(
+  { deployment, statefulSet = '' }: MigrateRequest,
+  namespace: string,
+): Ref<'Deployment' | 'StatefulSet'> {
+  return deployment ? ref('Deployment', deployment, namespace) : ref('StatefulSet', statefulSet, namespace);
+}
 
 /** The flags that give `migrate` or `convert` these options. */
 export function conversionArgs(options: ConversionOptions): string[] {

@@ -1,22 +1,28 @@
-// A source that has the StatefulSet would undo a rollback, by starting it on a blank claim or beside the Deployment.
+// A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
 import { splitJournal } from '../../bookkeeping/stamp.ts';
 import { kindName, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import type { Deployment, StatefulSet } from '../../kube/objects/types.ts';
+import type { Deployment, StatefulSet, Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { nameSource, type Source } from '../../owners/marks.ts';
-import { allSourcesOf, reconcilerOf } from '../../owners/sources.ts';
+import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../owners/sources.ts';
 import { journalCommand } from '../../plan/advice.ts';
-import type { PlannedStep } from '../../plan/plan.ts';
-import type { RecoveryContext, RevisedPlan, SourceReader } from '../../planning/recovery/context.ts';
+import type { Plan, PlannedStep } from '../../plan/plan.ts';
+import {
+  findLive,
+  type RecoveryContext,
+  type RevisedPlan,
+  type SourceReader,
+} from '../../planning/recovery/context.ts';
+import { isReplacement } from '../../planning/recovery/sides.ts';
 import { nextInSource } from '../../planning/source-change.ts';
 import { definitionOf, type Step } from '../../steps/index.ts';
 
 export interface Workloads {
-  /** The live Deployment, else the manifest that the rollback creates. */
-  deployment: Deployment;
-  statefulSet: Ref<'StatefulSet'>;
-  live: StatefulSet | undefined;
+  /** The live original, else the manifest that the rollback creates. */
+  original: Workload;
+  replacement: Ref<'Deployment' | 'StatefulSet'>;
+  live: Workload | undefined;
 }
 
 /** The outermost source that says whether it has the object: Flux's HelmRelease before the Helm release under it. */
@@ -29,9 +35,9 @@ async function anyHas(reader: SourceReader, sources: Source[], object: Ref): Pro
 }
 
 /** `helm upgrade` with no values would reuse those of the new chart. */
-async function upgradeBack(reader: SourceReader, release: Source, deployment: Ref): Promise<string[]> {
-  const { name, namespace = deployment.namespace ?? '' } = release;
-  const old = await reader.lastRevisionWith(release, deployment);
+async function upgradeBack(reader: SourceReader, release: Source, original: Ref): Promise<string[]> {
+  const { name, namespace = original.namespace ?? '' } = release;
+  const old = await reader.lastRevisionWith(release, original);
   if (!old) return [`Next: upgrade ${nameSource(release)} to the old chart, with the old values.`];
   const values = shell`helm get values ${name} --revision ${old.number} -o yaml -n ${namespace}`;
   const upgrade = shell`helm upgrade ${name} CHART --version ${old.chartVersion} --reset-values -f - -n ${namespace}`;
@@ -41,29 +47,32 @@ async function upgradeBack(reader: SourceReader, release: Source, deployment: Re
   ];
 }
 
-/** Leaves the StatefulSet parked and the owners paused. Returns the steps that `finish` is then left with. */
-function defer(
-  { plan, state }: RecoveryContext,
-  revised: RevisedPlan,
-  { statefulSet, live }: Workloads,
-  source: Source,
-  appliedRevision: string | undefined,
-): PlannedStep[] {
+/** Takes the unpausing out of the rollback, and returns it as steps of `finish`. */
+function deferUnpausing(plan: Plan, revised: RevisedPlan): PlannedStep[] {
   const unpauses = plan.steps.filter((step) => step.stage === 'finish' && definitionOf(step).onlyPauses);
   const isDeferred = (step: PlannedStep): boolean =>
     'object' in step &&
-    (step.action === 'delete'
-      ? sameRef(step.object, statefulSet)
-      : unpauses.some(
-          (one) => one.action === step.action && 'object' in one && sameRef(one.object, step.object),
-        ));
+    unpauses.some((one) => one.action === step.action && 'object' in one && sameRef(one.object, step.object));
+  revised.steps = revised.steps.filter((step) => !isDeferred(step));
+  return unpauses;
+}
+
+/** Leaves the replacement parked and the owners paused. Returns the steps that `finish` is then left with. */
+function defer(
+  { plan, state }: RecoveryContext,
+  revised: RevisedPlan,
+  { replacement, live }: Workloads,
+  source: Source,
+  appliedRevision: string | undefined,
+): PlannedStep[] {
+  const unpauses = deferUnpausing(plan, revised);
   revised.steps = revised.steps
-    .filter((step) => !isDeferred(step))
+    .filter((step) => step.action !== 'delete' || !sameRef(step.object, replacement))
     .map((step) =>
-      live && step.action === 'stop' && sameRef(step.workload, statefulSet) ? { ...step, park: true } : step,
+      live && step.action === 'stop' && sameRef(step.workload, replacement) ? { ...step, park: true } : step,
     );
   if (!live) return unpauses;
-  const parked = targetOf<'StatefulSet'>(live);
+  const parked = targetOf<'Deployment' | 'StatefulSet'>(live);
   const flux = source.kind === 'Application' ? undefined : reconcilerOf(state, source);
   const removal: Step[] = [
     ...(flux ? [{ action: 'await-source', reconciler: refOf(flux), parked, appliedRevision } as const] : []),
@@ -78,17 +87,17 @@ export async function holdSourceBack(
   workloads: Workloads,
   reader: SourceReader,
 ): Promise<void> {
-  const { deployment, statefulSet, live } = workloads;
+  const { original, replacement, live } = workloads;
   const [ofOld, ofNew] = [
-    allSourcesOf(context.state, deployment),
+    allSourcesOf(context.state, original),
     live ? allSourcesOf(context.state, live) : [],
   ];
   const sources = ofNew.length > ofOld.length ? ofNew : ofOld;
   const source = sources.at(-1);
   if (!source) return;
-  const has = await anyHas(reader, sources, statefulSet);
+  const has = await anyHas(reader, sources, replacement);
   const appliedRevision = has ? undefined : await reader.outdatedRevision(source);
-  const [owner, object] = [nameSource(source), kindName(statefulSet)];
+  const [owner, object] = [nameSource(source), kindName(replacement)];
   if (!has && !appliedRevision) {
     // Argo CD and Flux may not have seen a commit yet, so for them the plan's own warning stands.
     if (has === false && source.kind === 'Helm')
@@ -105,13 +114,37 @@ export async function holdSourceBack(
     : `${owner} has a commit that it has not read yet, and which may have it.`;
   const change =
     source.kind === 'Helm'
-      ? await upgradeBack(reader, source, refOf(deployment))
-      : [nextInSource(source, `have ${kindName(deployment)} in place of ${object}`)];
+      ? await upgradeBack(reader, source, refOf(original))
+      : [nextInSource(source, `have ${kindName(original)} in place of ${object}`)];
   const finish = journalCommand('finish', splitJournal(context.stamp.journal));
   const until = kept.length > 0 ? ` So ${kept.join(' and ')}, until the source has changed.` : '';
   revised.findings.push(warning('source-changed', object, cause + until));
   revised.deferred = {
     steps,
     next: [...change, `Then, to ${pauses ? 'unpause it' : 'end the rollback'}:`, finish],
+  };
+}
+
+/**
+ * For a StatefulSet that has kept its name. A source with the new definition could not sync, or would force it back in.
+ * Argo CD says whether it has that one; of Flux, `finish` has taken the user's word.
+ */
+export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPlan): void {
+  const { plan, state, reached } = context;
+  const live = findLive(state, { ...plan.subject, kind: 'StatefulSet' });
+  const source = live && isReplacement(context, live) ? allSourcesOf(state, live).at(-1) : undefined;
+  const reconciler = source && reconcilerOf(state, source);
+  if (!source || !reconciler) return;
+  const differs = inventoryEntry(reconciler, plan.subject)?.differs;
+  if (reached !== 'finish' && differs !== false) return;
+  const steps = deferUnpausing(plan, revised);
+  if (steps.length === 0) return;
+  const [owner, object] = [nameSource(source), kindName(plan.subject)];
+  const message = `${owner} may have its new definition, so it stays paused until the source has changed.`;
+  revised.findings.push(warning('source-changed', object, message));
+  const finish = journalCommand('finish', splitJournal(context.stamp.journal));
+  revised.deferred = {
+    steps,
+    next: [nextInSource(source, `put back the old definition of ${object}`), 'Then, to unpause it:', finish],
   };
 }

@@ -2,6 +2,7 @@ import { all, named, workloadsUsing, type ClusterState } from '../../kube/object
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { nearest, ordinalClaimName } from '../../kube/objects/names.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
+import { isStatefulSet, templateNamesOf } from '../../kube/objects/statefulsets.ts';
 import type { Claim } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
 import { isReleased } from '../../kube/objects/volumes.ts';
@@ -12,35 +13,37 @@ import type { Migration } from './migration.ts';
 
 /** Explains what the next upgrade or sync will do, and what the chart or repository must contain. */
 export function sourceMustFollow(_: ClusterState, migration: Migration): Finding[] {
-  const { sources, deployment, statefulSet, transfers, request } = migration;
+  const { sources, original, replacement, transfers, request, inPlace } = migration;
   const source = sources.at(-1);
-  if (!source) return [];
+  if (!source || inPlace) return [];
   const isChart = sources.some(({ kind }) => kind === 'Helm');
   const lost = transfers.some(({ successor }) => successor) ? ', with its claim Lost,' : '';
-  const parked = `${nameSource(source)} would put it back, so it stays parked${lost} and shows as unhealthy until the ${isChart ? 'chart' : 'repository'} has the StatefulSet.`;
-  if (request.fromManifests) return [info('source-owned', kindName(deployment), parked)];
-  const templates = transfers.flatMap(({ template }) => template ?? []).join(', ') || 'none';
-  const fields = `name ${statefulSet.metadata.name}, serviceName ${statefulSet.spec.serviceName}, the same selector and claim templates (${templates})`;
-  const next = `The next ${isChart ? 'upgrade' : 'sync'} starts no old pod, and adopts the StatefulSet only with ${fields}.`;
-  const render = isChart
-    ? 'helm upgrade RELEASE CHART --dry-run=server'
-    : shell`kubectl storage convert -f DIR --deployment ${deployment.metadata.name}`;
-  const migrate = shell`kubectl storage migrate ${kubectlArgs(deployment)} --to - --yes`;
+  const parked = `${nameSource(source)} would put it back, so it stays parked${lost} and shows as unhealthy until the ${isChart ? 'chart' : 'repository'} has ${isStatefulSet(original) ? kindName(replacement) : 'the StatefulSet'}.`;
+  if (request.fromManifests) return [info('source-owned', kindName(original), parked)];
+  const fields = isStatefulSet(replacement)
+    ? `name ${replacement.metadata.name}, serviceName ${replacement.spec.serviceName}, the same selector and claim templates (${templateNamesOf(replacement).join(', ') || 'none'})`
+    : `name ${replacement.metadata.name} and the same selector`;
+  const next = `The next ${isChart ? 'upgrade' : 'sync'} starts no old pod, and adopts the ${replacement.kind} only with ${fields}.`;
+  const ofFiles = isStatefulSet(original)
+    ? 'kubectl kustomize DIR'
+    : shell`kubectl storage convert -f DIR --deployment ${original.metadata.name}`;
+  const render = isChart ? 'helm upgrade RELEASE CHART --dry-run=server' : ofFiles;
+  const migrate = shell`kubectl storage migrate ${kubectlArgs(original)} --to - --yes`;
   const fix = ['For an exact match, migrate to what the new version renders:', `${render} | ${migrate}`];
-  return [warning('source-owned', kindName(deployment), `${parked} ${next}`, fix)];
+  return [warning('source-owned', kindName(original), `${parked} ${next}`, fix)];
 }
 
-/** The single-writer claims on which a Deployment that `helm rollback` creates would start beside the StatefulSet. */
-export function claimsHelmCanShare({ sources, transfers }: Migration): Claim[] {
-  if (!sources.some(({ kind }) => kind === 'Helm')) return [];
+/** The single-writer claims on which the workload that `helm rollback` creates would start beside its replacement. */
+export function claimsHelmCanShare({ sources, transfers, inPlace }: Migration): Claim[] {
+  if (inPlace || !sources.some(({ kind }) => kind === 'Helm')) return [];
   return transfers.filter(({ claim, successor }) => !successor && !isShared(claim)).map(({ claim }) => claim);
 }
 
 export function helmRollbackRisk(_: ClusterState, migration: Migration): Finding[] {
   const isPlainHelm = migration.sources.length === 1;
   const message = isPlainHelm
-    ? 'The Deployment stays parked until finish. After that, a helm rollback to a revision that has it would start a second writer on this claim.'
-    : "A helm rollback after the upgrade, as Flux's remediation runs, would start the Deployment as a second writer on this claim.";
+    ? `The ${migration.original.kind} stays parked until finish. After that, a helm rollback to a revision that has it would start a second writer on this claim.`
+    : `A helm rollback after the upgrade, as Flux's remediation runs, would start the ${migration.original.kind} as a second writer on this claim.`;
   const fix = isPlainHelm
     ? 'Run finish only once the upgrade has succeeded, and go back with kubectl storage rollback.'
     : 'Turn remediation off for this upgrade, or let the claim be renamed.';
@@ -101,4 +104,20 @@ export function upgradeCameFirst(state: ClusterState, deployment: string): Findi
       ],
     ),
   );
+}
+
+/** The StatefulSet is gone, and claims of its name are left. */
+export function leftItsClaims(state: ClusterState, name: string): Finding[] {
+  const left = all(state, 'PersistentVolumeClaim').filter(
+    (claim) =>
+      claim.metadata.name.replace(/-\d+$/, '').endsWith(`-${name}`) &&
+      workloadsUsing(state, claim).length === 0,
+  );
+  if (left.length === 0) return [];
+  const message = `It is gone, and has left ${left.map(kindName).join(', ')}.`;
+  const fix = [
+    'To give them to the StatefulSet that has taken its place, keeping all volumes:',
+    shell`kubectl storage migrate ${`sts/${name}`} --name NEW-NAME --replace -n ${state.namespace}`,
+  ];
+  return [error('upgrade-came-first', `sts/${name}`, message, fix)];
 }

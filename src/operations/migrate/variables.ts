@@ -1,12 +1,14 @@
 // Flux and envsubst fill in `${VAR}` on the way to the cluster, so a repository's files are not what was applied.
-import { renamedClaims, type Conversion } from '../../conversion/types.ts';
+import { renamedClaims } from '../../conversion/types.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
-import type { Deployment, KubeObject } from '../../kube/objects/types.ts';
+import { claimTemplatesOf } from '../../kube/objects/statefulsets.ts';
+import type { KubeObject, Workload } from '../../kube/objects/types.ts';
 import { error, type Finding } from '../../messages/findings.ts';
 import { isRecord, textAt, valueAt } from '../../plumbing/json.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import type { Dependencies } from './dependencies.ts';
+import type { Draft } from './draft.ts';
 
 const VARIABLE = /\$\{(\w+)(?:[^\w${}][^${}]*)?\}/;
 
@@ -42,11 +44,11 @@ export function unfilledVariables(wanted: unknown, live: unknown): string[] {
 }
 
 export function variablesFilled(
-  deployment: Deployment,
-  { statefulSet, claims }: Conversion,
+  original: Workload,
+  { replacement, claims }: Draft,
   { configMaps, services }: Dependencies,
 ): Finding[] {
-  const { template, volumeClaimTemplates } = statefulSet.spec;
+  const { template } = replacement.spec;
   // A script in the pod reads these itself.
   const inPod = new Set(
     containersOf(template.spec).flatMap(({ env }) => (env ?? []).map(({ name }) => name)),
@@ -58,7 +60,7 @@ export function variablesFilled(
     return [
       error('variable-unfilled', kindName(object), message, [
         'Fill the variables in first, with envsubst or, under Flux:',
-        'flux build kustomization NAME --path DIR | kubectl storage migrate DEPLOYMENT --to -',
+        'flux build kustomization NAME --path DIR | kubectl storage migrate WORKLOAD --to -',
       ]),
     ];
   };
@@ -66,11 +68,11 @@ export function variablesFilled(
   const isReadInPod = (name: string): boolean =>
     inPod.has(name) && commandWords.some((word) => word?.includes(`\${${name}}`));
   return [
-    ...report(statefulSet, [
-      ...unfilledVariables(template, deployment.spec.template).filter((name) => !isReadInPod(name)),
+    ...report(replacement, [
+      ...unfilledVariables(template, original.spec.template).filter((name) => !isReadInPod(name)),
       ...renamedClaims(claims).flatMap(({ claim, template: name }) =>
         unfilledVariables(
-          volumeClaimTemplates?.find(({ metadata }) => metadata?.name === name)?.spec,
+          claimTemplatesOf(replacement).find(({ metadata }) => metadata?.name === name)?.spec,
           claim.spec,
         ),
       ),

@@ -232,7 +232,7 @@ function overviewOfMove(state: ClusterState, request: MoveRequest, plan: PublicP
 export const movePlanner: Planner<MoveRequest> = {
   request: moveRequest,
   kinds: (request) => [...kindsToRead(request), 'CSINode'],
-  readsWhole: (_, namespace) => [ref('Namespace', namespace)],
+  readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
   placesPods: true,
   recoverWorkloads: recoverMove,
   subject: ({ target }) => target,

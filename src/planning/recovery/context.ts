@@ -70,7 +70,7 @@ export function storageTargets(plan: PublicPlan): Ref[] {
       step.action === 'create' && CREATED_STORAGE.includes(step.object.kind) ? [step.object] : [],
     ),
     // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
-    ...(plan.request.command === 'migrate' ? [] : plan.locks),
+    ...plan.locks.filter(({ kind }) => plan.request.command !== 'migrate' || kind === 'StatefulSet'),
   ];
   return distinctBy(targets, refKey);
 }

@@ -6,7 +6,7 @@ import { storageOf } from '../../plan/outcome.ts';
 import { byStage, isRetentionEdit, type PlannedStep } from '../../plan/plan.ts';
 import { followClaims } from './claims.ts';
 import { findLive, type RecoveryContext, type RecoveryInputs, type RevisedPlan } from './context.ts';
-import { followClaimTemplates, protectStatefulSets } from './statefulsets.ts';
+import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './statefulsets.ts';
 import { recoverUsers } from './users.ts';
 
 /**
@@ -72,6 +72,7 @@ export async function planRecovery(
     locks,
     replicasToRestore: { ...context.replicasToRestore },
   };
+  revised.findings.push(...notMigratedSince(context, revised));
   followClaims(context, revised);
   followClaimTemplates(context, revised);
   const swaps = await (inputs.recoverWorkloads ?? recoverUsers)(context, revised, inputs);

@@ -1,11 +1,14 @@
+import { migratedFrom } from '../../bookkeeping/migrated.ts';
 import { all } from '../../kube/objects/cluster-state.ts';
-import { refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
+import { kindName, refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
+import { immutableChanges, templateNamesOf } from '../../kube/objects/statefulsets.ts';
 import type { StatefulSet } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
+import { error, type Finding } from '../../messages/findings.ts';
 import { storageOf } from '../../plan/outcome.ts';
 import type { PlannedStep } from '../../plan/plan.ts';
-import { canonical } from '../../plumbing/json.ts';
+import { canonical, sameJson } from '../../plumbing/json.ts';
 import { protectionSteps } from '../retention.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from './context.ts';
 
@@ -21,6 +24,22 @@ function storageAskedFor({ spec }: StatefulSet): string {
   );
 }
 
+/** Created again as it was before a later migration, a StatefulSet would start on blank claims. */
+export function notMigratedSince({ plan, state }: RecoveryContext, { steps }: RevisedPlan): Finding[] {
+  const [creation] = steps
+    .filter((step) => step.action === 'create')
+    .filter(({ object }) => object.kind === 'StatefulSet');
+  if (!creation || !steps.some((step) => step.action === 'delete' && step.orphan)) return [];
+  const live = findLive(state, { ...creation.object, kind: 'StatefulSet' });
+  const wanted = plan.objects[creation.manifest] as StatefulSet;
+  const isMigrated = live
+    ? !sameJson(templateNamesOf(live).sort(), templateNamesOf(wanted).sort())
+    : migratedFrom(state, creation.object) !== undefined;
+  const message = `It has since been ${live ? 'given other claim templates' : 'migrated to another workload'}.`;
+  const fix = 'Migrate it back first, or use resize, move or migrate to get what you want.';
+  return isMigrated ? [error('cannot-follow', kindName(creation.object), message, fix)] : [];
+}
+
 /** A StatefulSet is replaced if its claim templates are not the wanted ones, whoever has created it. */
 export function followClaimTemplates({ plan, state }: RecoveryContext, revised: RevisedPlan): void {
   const deletion = revised.steps.find(
@@ -33,7 +52,11 @@ export function followClaimTemplates({ plan, state }: RecoveryContext, revised: 
   const live = findLive(state, { ...deletion.object, kind: 'StatefulSet' });
   if (creation?.action !== 'create' || !live) return;
   const wanted = plan.objects[creation.manifest] as StatefulSet | undefined;
-  const isAsWanted = wanted && storageAskedFor(wanted) === storageAskedFor(live);
+  const isAsWanted =
+    wanted &&
+    (deletion.changes
+      ? !immutableChanges(wanted, live).some((field) => deletion.changes?.includes(field))
+      : storageAskedFor(wanted) === storageAskedFor(live));
   revised.steps = revised.steps.flatMap((step): PlannedStep[] => {
     if (step === deletion) return isAsWanted ? [] : [{ ...deletion, object: targetOf(live) }];
     return step === creation ? [{ ...creation, optional: isAsWanted, object: refOf(live) }] : [step];
@@ -56,7 +79,10 @@ export function protectStatefulSets(
     const earlier = protection[statefulSet.metadata.name];
     if (!isEndangered && !earlier) continue;
     // By then, a migration's rollback has already set the StatefulSet to keep its claims.
-    const policy = plan.request.command === 'migrate' && { persistentVolumeClaimRetentionPolicy: undefined };
+    const isKept = steps.some(
+      (step) => step.action === 'keep-claims' && sameRef(step.statefulSet, refOf(statefulSet)),
+    );
+    const policy = isKept && { persistentVolumeClaimRetentionPolicy: undefined };
     const { protect, unprotect } = protectionSteps(
       state,
       { ...statefulSet, spec: { ...statefulSet.spec, ...policy } },

@@ -13,6 +13,7 @@ import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../p
 import { hasPhases, isBefore, type PlannedStep } from '../../plan/plan.ts';
 import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
+import { isReplacement, replacesWorkload } from '../../planning/recovery/sides.ts';
 import { repointing } from '../../planning/repoint.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
@@ -92,10 +93,10 @@ class ManualSteps {
   }
 
   private workloadsFor(toOriginal: boolean): Workload[] {
-    const isMigration = this.context.plan.request.command === 'migrate';
-    return this.workloads.filter(
-      ({ kind }) => !isMigration || kind === (toOriginal ? 'Deployment' : 'StatefulSet'),
-    );
+    const { context, workloads } = this;
+    return replacesWorkload(context.plan)
+      ? workloads.filter((workload) => isReplacement(context, workload) !== toOriginal)
+      : workloads;
   }
 
   private isBound({ claim, volume }: Binding): boolean {
@@ -199,7 +200,7 @@ class ManualSteps {
     if (isRunning(workload)) return workload.spec.replicas ?? 1;
     const { plan, replicasToRestore } = this.context;
     const key = workloadKey(refOf(workload));
-    const steps = plan.request.command === 'migrate' ? [...plan.steps, ...plan.undo] : [];
+    const steps = replacesWorkload(plan) ? [...plan.steps, ...plan.undo] : [];
     const planned = steps
       .filter((step) => step.action === 'start')
       .find((step) => workloadKey(step.workload) === key);

@@ -13,6 +13,7 @@ import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { CANNOT_COPY, idleClaim, moveClaim } from '../support/moving.ts';
 import { appPastSnapshot } from '../support/snapshots.ts';
+import { SHAPES, statefulSetWithData } from '../support/statefulsets.ts';
 
 const PAGE = readFileSync(new URL('../../../docs/permissions.md', import.meta.url), 'utf8');
 
@@ -78,6 +79,15 @@ describe.concurrent('the least role of', () => {
     await expectMigrated(lab, app);
     expectExit(await lab.storage('rollback app --yes', { via }));
     await expectOriginal(lab, app);
+  });
+
+  test.runIf(FULL_SUITE).for(Object.keys(SHAPES))('migrate from a StatefulSet: %s', async (key, { lab }) => {
+    const set = await statefulSetWithData(lab, { replicas: 1 });
+    const via = await userWith(lab, grantsOf('migrate'));
+    expectExit(await lab.storage(`migrate sts/app ${SHAPES[key].flags} --yes`, { via }));
+    await set.expectOn(SHAPES[key]);
+    expectExit(await lab.storage('rollback sts/app --yes', { via }));
+    await set.expectOriginal();
   });
 
   test('finish, with the one more right that a Helm release takes', async ({ lab }) => {

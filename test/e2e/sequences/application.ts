@@ -13,8 +13,11 @@ export const isUp = (pod) => isReady(pod) && !pod.metadata.deletionTimestamp;
 export const claimOf = ({ volumes }) => volumes?.[0]?.persistentVolumeClaim.claimName;
 const editOf = ({ containers }) => containers[0].env[0].value;
 
-/** The model of the workload `app`: what its owner has asked for, and what each of its disks must hold. */
+/** The model of the workload, at first named `app`: what its owner has asked for, and what each of its disks must hold. */
 export class Application {
+  name = 'app';
+  /** The name of the pod's volume, and of the claim template if there is one. */
+  template = 'data';
   edit = 'none';
   /** By ordinal, the `claim`, `volume` and `text` of each disk. Replicas that share a claim have only disk 0. */
   disks = new Map();
@@ -37,11 +40,11 @@ export class Application {
   }
 
   get target() {
-    return this.kind === 'Deployment' ? 'deploy/app' : 'sts/app';
+    return `${this.kind === 'Deployment' ? 'deploy' : 'sts'}/${this.name}`;
   }
 
   get shape() {
-    return { kind: this.kind, claim: this.claim };
+    return { kind: this.kind, name: this.name, claim: this.claim, template: this.template };
   }
 
   get isReadWriteMany() {
@@ -54,7 +57,7 @@ export class Application {
   }
 
   async workload() {
-    const live = await this.lab.api.find(this.kind, 'app');
+    const live = await this.lab.api.find(this.kind, this.name);
     return live?.metadata.deletionTimestamp ? undefined : live;
   }
 
@@ -81,7 +84,7 @@ export class Application {
   /**
    * Asserts that it is up on the right data, takes its shape from the cluster, and writes new data.
    * @param already It must be up now, not soon.
-   * @param leftovers A stopped workload of the other kind may stand beside it.
+   * @param leftovers A stopped workload of another kind or name may stand beside it.
    */
   async expectUp({ already = false, leftovers = false } = {}) {
     const podsNow = await this.lab.api.list('Pod', OWN_PODS);
@@ -97,6 +100,8 @@ export class Application {
     const { serviceName, podManagementPolicy, volumeClaimTemplates } = spec;
     Object.assign(this, {
       kind,
+      name: metadata.name,
+      template: spec.template.spec.containers[0].volumeMounts[0].name,
       uid: metadata.uid,
       claim: claimOf(spec.template.spec),
       replicas: spec.replicas,
@@ -107,15 +112,18 @@ export class Application {
     await this.expectData(pods);
   }
 
+  /** The application's workloads, under any name. */
+  async workloads() {
+    const found = await Promise.all(['Deployment', 'StatefulSet'].map((one) => this.lab.api.list(one)));
+    return found.flat().filter(({ metadata }) => metadata.name !== 'reader' && !metadata.deletionTimestamp);
+  }
+
   async findWorkload(leftovers) {
-    const found = await Promise.all(
-      ['Deployment', 'StatefulSet'].map((one) => this.lab.api.find(one, 'app')),
-    );
-    const all = found.filter((one) => one && !one.metadata.deletionTimestamp);
+    const all = await this.workloads();
     const running = all.filter(({ spec }) => spec.replicas > 0);
-    const stopped = all.filter(({ kind }) => kind === this.kind);
+    const stopped = all.filter(({ kind, metadata }) => kind === this.kind && metadata.name === this.name);
     const candidates = leftovers && all.length > 1 ? (running.length > 0 ? running : stopped) : all;
-    expect(candidates.length, 'workloads named app').toBe(1);
+    expect(candidates.length, 'workloads of the application').toBe(1);
     return candidates[0];
   }
 
@@ -123,7 +131,7 @@ export class Application {
     const ordinals = this.claim ? [0] : new Set([...this.disks.keys(), ...Array(this.replicas).keys()]);
     const disks = new Map();
     for (const ordinal of ordinals) {
-      const claim = this.claim ?? `data-app-${ordinal}`;
+      const claim = this.claim ?? `${this.template}-${this.name}-${ordinal}`;
       const volume = await this.volumeOf(claim);
       const known = this.disks.get(ordinal);
       if (known)

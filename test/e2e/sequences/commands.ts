@@ -3,6 +3,7 @@ import { policyOf, PVC } from '../support/expectations.ts';
 import { zoneOfVolume } from '../support/moving.ts';
 
 const isDeployment = ({ app }) => app.kind === 'Deployment';
+const hasTemplate = ({ app }) => app.claim === undefined;
 const hasRecords = ({ operations }) => operations.standing.length > 0;
 
 function pickDisk({ disks }, pick) {
@@ -31,7 +32,7 @@ function move({ app, lab }, target, disks, number, flags = '') {
  * - `weight`: how often it is drawn. `writes`: about how many it makes, so that trouble falls within them.
  * - `applies(sequence)`: whether it makes sense now.
  * - `plan(sequence, { pick, number })`: its `line`, and what it does to the model.
- *   - `shape`: the workload's kind and shared claim afterwards.
+ *   - `shape`: the workload's kind, name, shared claim and template afterwards.
  *   - `brings`, `returnsTo`: by ordinal, the data that it, and its rollback, put in place of today's.
  *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
  *   - `expectDone()`: what else holds once it has completed.
@@ -44,8 +45,8 @@ export const COMMANDS = {
     writes: 18,
     applies: isDeployment,
     plan: ({ app }) => ({
-      line: `migrate app --claims rename${app.replicas > 1 ? ' --other-replicas empty' : ''}`,
-      shape: { kind: 'StatefulSet', claim: undefined },
+      line: `migrate ${app.name} --claims rename${app.replicas > 1 ? ' --other-replicas empty' : ''}`,
+      shape: { ...app.shape, kind: 'StatefulSet', claim: undefined },
       mostReplicasBack: app.replicas,
     }),
   },
@@ -54,17 +55,61 @@ export const COMMANDS = {
     writes: 14,
     applies: isDeployment,
     plan: ({ app }) => ({
-      line: 'migrate app --claims keep',
-      shape: { kind: 'StatefulSet', claim: app.claim },
+      line: `migrate ${app.name} --claims keep`,
+      shape: { ...app.shape, kind: 'StatefulSet' },
     }),
   },
+  'migrate to another template': {
+    weight: 3,
+    writes: 26,
+    applies: hasTemplate,
+    plan: ({ app }, { number }) => ({
+      line: `migrate sts/${app.name} --template ${app.template}=files-${number}`,
+      shape: { ...app.shape, template: `files-${number}` },
+    }),
+  },
+
+  'migrate to another name': {
+    weight: 3,
+    writes: 26,
+    applies: (sequence) => !isDeployment(sequence),
+    plan: ({ app }, { number }) => ({
+      line: `migrate sts/${app.name} --name app${number}`,
+      shape: { ...app.shape, name: `app${number}` },
+    }),
+  },
+
+  'migrate around the pods': {
+    weight: 2,
+    writes: 12,
+    applies: (sequence) => !isDeployment(sequence),
+    plan({ app }) {
+      const policy = app.immutable.podManagementPolicy === 'Parallel' ? 'OrderedReady' : 'Parallel';
+      return {
+        line: `migrate sts/${app.name} --pod-management-policy ${policy}`,
+        expectDone: () => expect(app.immutable.podManagementPolicy).toBe(policy),
+      };
+    },
+  },
+
+  'migrate to a Deployment': {
+    weight: 4,
+    writes: 18,
+    applies: ({ app }) => app.kind === 'StatefulSet' && app.replicas === 1 && app.disks.size === 1,
+    plan: ({ app }) => ({
+      line: `migrate sts/${app.name} --kind deployment`,
+      shape: { ...app.shape, kind: 'Deployment', claim: app.claim ?? `${app.name}-${app.template}` },
+      mostReplicasBack: app.claim ? undefined : 1,
+    }),
+  },
+
   rename: {
     weight: 3,
     writes: 17,
     applies: ({ app }) => app.claim !== undefined,
     plan: ({ app }, { number }) => ({
       line: `rename pvc/${app.claim} renamed-${number}`,
-      shape: { kind: app.kind, claim: `renamed-${number}` },
+      shape: { ...app.shape, claim: `renamed-${number}` },
     }),
   },
   rebind: {
@@ -124,7 +169,7 @@ export const COMMANDS = {
   'move a replica, rolling': {
     weight: 2,
     writes: 32,
-    applies: ({ app }) => app.claim === undefined,
+    applies: hasTemplate,
     plan(sequence, { pick, number }) {
       const { ordinal, ...disk } = pickDisk(sequence.app, pick);
       return move(sequence, `pvc/${disk.claim}`, [[ordinal, disk]], number, ' --rolling');
@@ -133,7 +178,7 @@ export const COMMANDS = {
   'move a workload, rolling': {
     weight: 2,
     writes: 60,
-    applies: ({ app }) => app.claim === undefined,
+    applies: hasTemplate,
     plan: (sequence, { number }) =>
       move(sequence, sequence.app.target, [...sequence.app.disks], number, ' --rolling'),
   },

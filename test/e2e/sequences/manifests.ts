@@ -12,8 +12,20 @@ export function claimManifest(name, { accessMode, className, size }) {
 }
 
 /** What the application's owner would apply today. With no `claim`, each replica has its own. One that `roams` has any node. */
-export function manifestsOf({ kind, claim, storage, replicas, edit, retention, immutable, roams }) {
+export function manifestsOf({
+  kind,
+  name,
+  template,
+  claim,
+  storage,
+  replicas,
+  edit,
+  retention,
+  immutable,
+  roams,
+}) {
   const { spec } = pod('', claim, { ...(!roams && ON_ONE_NODE), ...(!claim && { volumes: [] }) });
+  for (const volume of [...spec.volumes, ...spec.containers[0].volumeMounts]) volume.name = template;
   spec.containers[0].env = [{ name: 'EDIT', value: edit }];
   const ofKind =
     kind === 'Deployment'
@@ -22,7 +34,7 @@ export function manifestsOf({ kind, claim, storage, replicas, edit, retention, i
   const workload = {
     apiVersion: 'apps/v1',
     kind,
-    metadata: { name: 'app', labels: { edit } },
+    metadata: { name, labels: { edit } },
     spec: {
       replicas,
       selector: { matchLabels: { app: 'app' } },

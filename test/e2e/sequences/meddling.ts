@@ -12,7 +12,8 @@ import { apply, manifestsOf, readerOf } from './manifests.ts';
 const isGone = (pod) => isHeld(pod) && isFinished(pod);
 const untilPods = ({ lab }, test) =>
   lab.api.untilAll('Pod', (pods) => test(pods.filter((pod) => !isGone(pod))), { query: OWN_PODS });
-const patch = ({ lab, app }, body, type) => lab.api.patch(app.kind, 'app', body, type).catch(tolerate(404));
+const patch = ({ lab, app }, body, type) =>
+  lab.api.patch(app.kind, app.name, body, type).catch(tolerate(404));
 
 /** A ReplicaSet would start a new pod beside one that is still stopping. */
 async function untilStopsEnd(sequence, live) {
@@ -22,12 +23,16 @@ async function untilStopsEnd(sequence, live) {
 /** Whether a rename or a migration, either way, has got so far that the manifest is an old one. */
 async function isOutdated({ app, lab, reshaping }, live) {
   if (!reshaping) return false;
-  const [claim, successor] = await Promise.all([
-    lab.api.find(PVC, app.disks.get(0).claim),
-    lab.api.find(app.kind === 'Deployment' ? 'StatefulSet' : 'Deployment', 'app'),
-  ]);
+  const [claim, workloads] = await Promise.all([lab.api.find(PVC, app.disks.get(0).claim), app.workloads()]);
   const hasClaim = claim && isBound(claim) && !claim.metadata.deletionTimestamp;
-  return !live || !hasClaim || claimOf(live.spec.template.spec) !== app.claim || successor?.spec.replicas > 0;
+  if (!live || !hasClaim) return true;
+  const pod = live.spec.template.spec;
+  const hasSuccessor = workloads.some(
+    ({ metadata, spec }) => metadata.uid !== live.metadata.uid && spec.replicas > 0,
+  );
+  return (
+    claimOf(pod) !== app.claim || pod.containers[0].volumeMounts[0].name !== app.template || hasSuccessor
+  );
 }
 
 /**
@@ -108,8 +113,8 @@ export const MEDDLING = {
     async act(sequence) {
       const { app, lab } = sequence;
       const orphans = app.kind === 'StatefulSet' && app.retention !== undefined;
-      await lab.api.remove(app.kind, 'app', { propagationPolicy: orphans ? 'Orphan' : 'Foreground' });
-      await lab.api.untilGone(app.kind, 'app');
+      await lab.api.remove(app.kind, app.name, { propagationPolicy: orphans ? 'Orphan' : 'Foreground' });
+      await lab.api.untilGone(app.kind, app.name);
       if (!orphans) await untilPods(sequence, (pods) => pods.length === 0);
       await apply(lab, manifestsOf(app).slice(-1));
       await app.untilRunning();

@@ -18,7 +18,7 @@ export class Sequence {
   meddlings = 0;
   /** The new user of the claim, while there is one. */
   reader;
-  /** Whether the command in hand changes the workload's kind or its claim's name. */
+  /** Whether the command in hand changes the workload's kind or name, or its claims' names. */
   reshaping = false;
   /** The volumes that a `cleanup` may destroy. */
   spent = new Set();
@@ -57,7 +57,8 @@ export class Sequence {
     const oldManifests = manifestsOf(this.app);
     const { meddlings } = this;
     await this.runCommand(plan, { ...step, writes });
-    const hasLeftClaim = plan.state === 'completed' && plan.shape && plan.shape.claim !== plan.before.claim;
+    const hasLeftClaim =
+      plan.state === 'completed' && plan.before.claim && plan.shape && plan.shape.claim !== plan.before.claim;
     const isPlain = meddlings === this.meddlings && !this.reader && this.app.replicas > 0;
     if (step.oldManifest && hasLeftClaim && isPlain) await this.applyOldManifest(plan, oldManifests);
   }

@@ -363,6 +363,38 @@ const CASES = {
       { 'warning upgrade-came-first': 'kubectl storage rebind pv/old data-db-0 --replace -n shop' },
     ],
     [
+      'a claim left by a renamed StatefulSet',
+      [db(young), bound('data-shop-db-0')],
+      { 'warning upgrade-came-first': 'kubectl storage migrate sts/shop-db --name db --replace -n shop' },
+    ],
+    [
+      'a claim left by a renamed template',
+      [db(young), bound('pg-files-db-2')],
+      {
+        'warning upgrade-came-first':
+          'kubectl storage migrate sts/db --template pg-files=data --replace -n shop',
+      },
+    ],
+    [
+      'a claim with the same labels, where both were renamed',
+      [
+        db({ metadata: { ...young.metadata, labels: { app: 'pg' } } }),
+        bound('files-postgres-0', { metadata: { labels: { app: 'pg' } } }),
+      ],
+      {
+        'warning upgrade-came-first':
+          'kubectl storage migrate sts/postgres --name db --template files=data --replace -n shop',
+      },
+    ],
+    [
+      'a claim of another application of the same release',
+      [
+        db({ metadata: { ...young.metadata, labels: { release: 'shop', app: 'pg' } } }),
+        bound('data-redis-0', { metadata: { labels: { release: 'shop', app: 'redis' } } }),
+      ],
+      { 'info unused-claim': 'kubectl delete pvc/data-redis-0 -n shop' },
+    ],
+    [
       'a claim younger than the StatefulSet',
       [db(), bound('db-copy', young)],
       { 'info unused-claim': 'kubectl delete pvc/db-copy -n shop' },

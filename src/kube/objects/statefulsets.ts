@@ -1,0 +1,78 @@
+import { sameJson } from '../../plumbing/json.ts';
+import { withoutDefaults } from './defaults.ts';
+import { filterMarks } from './metadata.ts';
+import { ordinalClaimName } from './names.ts';
+import type { ClaimTemplate, KubeObject, PodSpec, StatefulSet, Workload } from './types.ts';
+import { podSpecOf } from './workloads.ts';
+
+/** Before Kubernetes 1.31, `revisionHistoryLimit` is one of them. */
+export const IMMUTABLE_FIELDS = [
+  'podManagementPolicy',
+  'revisionHistoryLimit',
+  'selector',
+  'serviceName',
+  'volumeClaimTemplates',
+] as const;
+export type ImmutableField = (typeof IMMUTABLE_FIELDS)[number];
+
+const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
+
+export function isStatefulSet(object: KubeObject): object is StatefulSet {
+  return object.kind === 'StatefulSet';
+}
+
+export function claimTemplatesOf(workload: Workload): ClaimTemplate[] {
+  return (isStatefulSet(workload) && workload.spec.volumeClaimTemplates) || [];
+}
+
+export function templateNamesOf(workload: Workload): string[] {
+  return claimTemplatesOf(workload).map(({ metadata }) => metadata?.name ?? '');
+}
+
+/** The pod spec of one replica, with a volume for each claim template, as the controller adds them. */
+export function podSpecOfReplica(workload: Workload, ordinal: number): PodSpec {
+  const spec = podSpecOf(workload);
+  const own = templateNamesOf(workload).map((name) => ({
+    name,
+    persistentVolumeClaim: { claimName: ordinalClaimName(name, workload.metadata.name, ordinal) },
+  }));
+  return { ...spec, volumes: [...own, ...(spec.volumes ?? [])] };
+}
+
+function comparable({ spec }: StatefulSet): Record<ImmutableField, unknown> {
+  return {
+    podManagementPolicy: spec.podManagementPolicy || 'OrderedReady',
+    revisionHistoryLimit: spec.revisionHistoryLimit ?? 10,
+    selector: withoutDefaults(spec.selector),
+    serviceName: spec.serviceName ?? '',
+    volumeClaimTemplates: (spec.volumeClaimTemplates ?? []).map(({ metadata, spec }) =>
+      withoutDefaults({ metadata, spec }),
+    ),
+  };
+}
+
+/** The fields for which Kubernetes would refuse to update one StatefulSet to the other. Either may be a manifest. */
+export function immutableChanges(a: StatefulSet, b: StatefulSet): ImmutableField[] {
+  const [ofA, ofB] = [comparable(a), comparable(b)];
+  return IMMUTABLE_FIELDS.filter((field) => !sameJson(ofA[field], ofB[field]));
+}
+
+/** Whether the two ask for the same pods. The mark that `kubectl rollout restart` leaves is in no manifest. */
+export function haveSamePods(a: StatefulSet, b: StatefulSet): boolean {
+  const podsOf = (statefulSet: StatefulSet): unknown => {
+    const { metadata = {}, spec } = statefulSet.spec.template;
+    const marks = filterMarks(metadata, (key) => key !== RESTARTED_AT);
+    return [withoutDefaults({ metadata: marks, spec }), templateNamesOf(statefulSet).sort()];
+  };
+  return sameJson(podsOf(a), podsOf(b));
+}
+
+/** `statefulSet`, with these fields of `other`. */
+export function withFieldsOf(
+  statefulSet: StatefulSet,
+  other: StatefulSet,
+  fields: ImmutableField[] = [],
+): StatefulSet {
+  const taken = Object.fromEntries(fields.map((field) => [field, other.spec[field]]));
+  return { ...statefulSet, spec: { ...statefulSet.spec, ...taken } };
+}
