@@ -99,7 +99,7 @@ const CASES = [
   ['a typing error', '!not-found', 'Did you mean app?', flags({ deployment: 'apq' })],
   ['a typing error beside a StatefulSet and an idle claim', '!not-found', 'Did you mean app?', flags({ deployment: 'apq' }), plus(statefulSet('apx'), idleClaim('old'))],
   ['no such Deployment', '!not-found', 'kubectl get deploy -A', flags({ deployment: 'jenkins' })],
-  ['a StatefulSet', '!not-found', 'a StatefulSet already', flags({ deployment: 'database' }), plus(statefulSet('database'))],
+  ['a StatefulSet', '!not-found', 'name it as sts/database', flags({ deployment: 'database' }), plus(statefulSet('database'))],
   ['an upgrade that came first', '!upgrade-came-first', 'rename pvc/home data-app-0 --replace', without('deployment'), plus(statefulSet('app'))],
   ['no claims', '!no-claims', '', inPod({ volumes: [] })],
   ['a missing claim', '!claim-missing', 'pvc/home', without('claim')],
