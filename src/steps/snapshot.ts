@@ -142,7 +142,10 @@ export const snapshot = defineStep(snapshotSchema, {
     const binding = [writing('patch', ref('PersistentVolume', step.volume)), writing('patch', claim)];
     return [writing('create', claim), ...binding, taking, writing('delete', claim)];
   },
-  reads: ({ claim }) => watching(['VolumeSnapshot'], claim.namespace),
+  reads: ({ claim: { kind, namespace } }) => [
+    ...watching(['VolumeSnapshot'], namespace),
+    { verb: 'get', kind, namespace },
+  ],
   atOnce: WRITES_AT_ONCE,
   async run(step, context) {
     if (step.through) return takeThrough(step, step.through, context);

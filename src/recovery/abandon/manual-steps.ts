@@ -1,3 +1,4 @@
+import { fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { howToScaleDown } from '../../checks/workload.ts';
 import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
@@ -110,9 +111,18 @@ class ManualSteps {
     return this.workloads
       .filter((workload) => !own.includes(workload))
       .flatMap((workload) => [
+        ...this.warnOfEdits(workload),
         ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${kubectlArgs(workload)}`] : []),
         shell`kubectl delete ${kubectlArgs(workload)} --cascade=foreground`,
       ]);
+  }
+
+  private warnOfEdits(workload: Workload): string[] {
+    const planned = this.context.plan.steps.find((step) => step.action === 'stop')?.fingerprint;
+    const isEdited = !this.toOriginal && planned !== undefined && planned !== fingerprintToStop(workload);
+    return isEdited
+      ? [`${kindName(workload)} has been edited since the plan. Make the same edit to its replacement.`]
+      : [];
   }
 
   private removeParkingGates(): string[] {

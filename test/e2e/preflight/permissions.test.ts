@@ -83,7 +83,14 @@ describe.concurrent('the least role of', () => {
 
   test.runIf(FULL_SUITE).for(Object.keys(SHAPES))('migrate from a StatefulSet: %s', async (key, { lab }) => {
     const set = await statefulSetWithData(lab, { replicas: 1 });
-    const via = await userWith(lab, grantsOf('migrate'));
+    const ofQuotas = ['list', 'watch'].map((verb) => ({
+      kind: 'Role',
+      apiGroups: [''],
+      resource: 'resourcequotas',
+      verb,
+    }));
+    const keepsName = ['inPlace', 'samePods'].includes(key);
+    const via = await userWith(lab, [...grantsOf('migrate'), ...(keepsName ? ofQuotas : [])]);
     expectExit(await lab.storage(`migrate sts/app ${SHAPES[key].flags} --yes`, { via }));
     await set.expectOn(SHAPES[key]);
     expectExit(await lab.storage('rollback sts/app --yes', { via }));

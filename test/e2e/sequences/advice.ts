@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { removeReader } from './meddling.ts';
+import { patchFor, removeReader } from './meddling.ts';
 import { KILLED, runPlugin } from './plugin.ts';
 
 const PLUGIN = 'kubectl storage ';
@@ -24,6 +24,8 @@ async function runAll(sequence, commands) {
       sequence.transcript.noteExit(result);
       expect(result.code, command).toBe(0);
       if (command.startsWith('kubectl delete pod/reader ')) sequence.reader = undefined;
+      const replicas = /^kubectl patch sts.*"replicas":(\d+),"persistent/.exec(command)?.[1];
+      if (replicas) Object.assign(sequence.app, { replicas: Number(replicas), retention: undefined });
     }
   }
 }
@@ -73,7 +75,10 @@ export async function recover(sequence, failure, { way, killAgain }) {
       const remains = await sequence.lab.api.find('ConfigMap', operations.open.journal);
       const status = remains ? 'abandoned' : 'unchanged';
       expect(result, 'abandon').toMatchObject({ code: 0, json: { operations: [{ status }] } });
-      await runAll(sequence, commandsIn(result.json.operations[0].next));
+      const { next } = result.json.operations[0];
+      await runAll(sequence, commandsIn(next));
+      for (const { kind, metadata } of /Make the same edit/.test(next.join()) ? await app.workloads() : [])
+        await sequence.lab.api.patch(kind, metadata.name, patchFor(app.edit), 'strategic-merge');
     }
     await operations.update();
   }

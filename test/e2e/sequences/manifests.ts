@@ -34,7 +34,7 @@ export function manifestsOf({
   const workload = {
     apiVersion: 'apps/v1',
     kind,
-    metadata: { name, labels: { edit } },
+    metadata: { name, labels: { app: 'app', edit } },
     spec: {
       replicas,
       selector: { matchLabels: { app: 'app' } },

@@ -15,6 +15,11 @@ const untilPods = ({ lab }, test) =>
 const patch = ({ lab, app }, body, type) =>
   lab.api.patch(app.kind, app.name, body, type).catch(tolerate(404));
 
+export function patchFor(edit) {
+  const containers = [{ name: 'main', env: [{ name: 'EDIT', value: edit }] }];
+  return { metadata: { labels: { edit } }, spec: { template: { spec: { containers } } } };
+}
+
 /** A ReplicaSet would start a new pod beside one that is still stopping. */
 async function untilStopsEnd(sequence, live) {
   if (live?.kind === 'Deployment') await untilPods(sequence, (pods) => pods.length <= live.spec.replicas);
@@ -89,9 +94,7 @@ export const MEDDLING = {
     async act(sequence) {
       if (!(await sequence.app.workload())) return;
       const edit = `edit-${sequence.meddlings + 1}`;
-      const containers = [{ name: 'main', env: [{ name: 'EDIT', value: edit }] }];
-      const body = { metadata: { labels: { edit } }, spec: { template: { spec: { containers } } } };
-      if (!(await patch(sequence, body, 'strategic-merge'))) return;
+      if (!(await patch(sequence, patchFor(edit), 'strategic-merge'))) return;
       sequence.app.edit = edit;
       return 'edited a label and the environment';
     },

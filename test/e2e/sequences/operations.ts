@@ -30,6 +30,8 @@ export class Operations {
     const journals = await journalsOf(this.lab);
     const uids = journals.map(({ configMap }) => configMap.metadata.uid);
     this.wasPruned ||= this.standing.some(({ uid }) => !uids.includes(uid));
+    // A run that died before it had saved its plan is resumed in a new journal.
+    if (this.open && !uids.includes(this.open.uid)) plan ??= Object.assign(this.open, { state: undefined });
     this.all = this.all.filter(({ uid }) => uids.includes(uid));
     for (const [index, { name, state }] of journals.entries()) {
       let operation = this.all.find(({ uid }) => uid === uids[index]);
