@@ -1,4 +1,7 @@
 #!/usr/bin/env node
+import { createRequire } from 'node:module';
 import { complete } from '../dist/complete.js';
 
-await complete(process.argv.slice(2), new URL('..', import.meta.url));
+const require = createRequire(import.meta.url);
+
+await complete(process.argv.slice(2), require('../oclif.manifest.json'));

@@ -1,40 +1,18 @@
 import { rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { Plugin, settings } from '@oclif/core';
-import { build, type Plugin as BuildPlugin } from 'esbuild';
+import { build } from 'esbuild';
+import { bundleOptions } from './bundle-options.ts';
 import { commandsPage } from './commands-page.ts';
 import { licenceNotices } from './licence-notices.ts';
 
-/** client-node does not declare its generated API free of side effects, so all of its models would be bundled. */
-const dropUnusedModels: BuildPlugin = {
-  name: 'drop-unused-models',
-  setup: ({ onResolve }) =>
-    onResolve({ filter: /^\./ }, ({ path, resolveDir }) =>
-      /client-node.dist.gen/.test(resolveDir)
-        ? { path: join(resolveDir, path), sideEffects: false }
-        : undefined,
-    ),
-};
-
 await rm('dist', { recursive: true, force: true });
 const { metafile } = await build({
-  // oclif finds dist/commands.js through package.json.
+  ...bundleOptions,
+  // oclif finds dist/commands.js through package.json, to make the manifest.
   entryPoints: { main: 'src/main.ts', complete: 'src/complete.ts', commands: 'src/commands.ts' },
   outdir: 'dist',
-  bundle: true,
   splitting: true,
   format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  // Names are kept, for stack traces.
-  minifySyntax: true,
-  minifyWhitespace: true,
-  metafile: true,
-  // oclif requires TypeScript if it can find it, which would add 4 MB.
-  external: ['typescript'],
-  // node-fetch uses this only where Node.js has no URL class.
-  alias: { 'whatwg-url': 'node:url' },
-  plugins: [dropUnusedModels],
   // The bundled CommonJS libraries call `require`, which an ES module lacks.
   banner: {
     js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",

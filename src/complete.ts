@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import type { Interfaces } from '@oclif/core';
 import { completions } from './cli/completion/candidates.ts';
 import type { NameQuery } from './cli/completion/names.ts';
@@ -7,10 +6,7 @@ import { runToExit } from './cli/output.ts';
 const PATIENCE_MS = 3000;
 
 /** kubectl's completion protocol. */
-export async function complete(argv: string[], root: URL): Promise<void> {
-  const { commands } = JSON.parse(
-    readFileSync(new URL('oclif.manifest.json', root), 'utf8'),
-  ) as Interfaces.Manifest;
+export async function complete(argv: string[], { commands }: Interfaces.Manifest): Promise<void> {
   await runToExit(async () => {
     const lines = await completions(argv, Object.values(commands), namesOrNone);
     process.stdout.write(`${lines.join('\n')}\n`);
