@@ -21,6 +21,8 @@ import { execute, findProgram } from '../lab/tools/programs.ts';
 import { expect, FULL_SUITE, test } from './harness/index.ts';
 import { CHECKOUT_BIN } from './harness/setup/plugin.ts';
 import { KEY } from './harness/terminal.ts';
+import { PVC } from './support/expectations.ts';
+import { CANNOT_COPY } from './support/moving.ts';
 
 const { version } = JSON.parse(readFileSync(join(CHECKOUT, 'package.json'), 'utf8'));
 const ARCH = { x64: 'amd64', arm64: 'arm64' }[process.arch];
@@ -174,3 +176,32 @@ test.concurrent('the executable alone, with no Node.js on PATH, migrates an app'
   await lab.untilReady('app-0');
   await app.expectData('data-app-0');
 });
+
+test
+  .runIf(FULL_SUITE && !CANNOT_COPY)
+  .concurrent(
+    'linked as krew links it, the executable plans, moves, and migrates in the wizard',
+    async ({ lab }) => {
+      const [PATH, app] = await Promise.all([installExecutable(lab), lab.deployApp()]);
+      const [store, HOME] = [join(lab.folder, 'store'), join(lab.folder, 'empty-home')];
+      for (const folder of [store, HOME]) mkdirSync(folder);
+      renameSync(join(PATH, 'kubectl-storage'), join(store, 'kubectl-storage'));
+      symlinkSync(join(store, 'kubectl-storage'), join(PATH, 'kubectl-storage'));
+      const options = { env: { PATH, HOME } };
+
+      expect(await lab.storage('migrate app --dry-run=server', options)).toMatchObject({ code: 0 });
+      expect((await lab.writes()).filter(({ dryRun }) => !dryRun)).toEqual([]);
+
+      expect(await lab.storage('move pvc/app-data --class fixed --yes', options)).toMatchObject({ code: 0 });
+      const { spec } = await lab.api.get(PVC, app.claim);
+      lab.expectCopy(spec.volumeName);
+      expect(spec.storageClassName).toBe('fixed');
+
+      const wizard = lab.terminal('', options);
+      await wizard.answer('❯ app ', KEY.enter);
+      await wizard.answer('❯ Rename', KEY.enter);
+      await wizard.answer('Go ahead? (y/N)', 'y', KEY.enter);
+      expect(await wizard.ended()).toMatchObject({ code: 0, isSane: true });
+      await app.expectData('data-app-0');
+    },
+  );
