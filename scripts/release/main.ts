@@ -42,6 +42,12 @@ function releasePackage(): void {
 }
 
 async function releaseExecutable(): Promise<void> {
+  if (Reflect.get(process.config.variables, 'node_shared')) {
+    console.error(
+      `No executable was built: ${process.execPath} needs a shared libnode. Use a Node.js from nodejs.org.`,
+    );
+    process.exit(1);
+  }
   // krew knows platforms by Go's names.
   const os = process.platform === 'win32' ? 'windows' : process.platform;
   const arch = process.arch === 'x64' ? 'amd64' : process.arch;
