@@ -35,6 +35,7 @@ export async function buildExecutable(folder: string, name: string): Promise<str
   const settings = {
     main: 'kubectl-storage.cjs',
     output: 'sea.blob',
+    // It saves a third of the start-up.
     useCodeCache: true,
     disableExperimentalSEAWarning: true,
   };
