@@ -33,7 +33,10 @@ export function parseTargets<K extends Kind>(
   const targets = (leading ? words.slice(1) : words).map((word) => {
     const slash = word.indexOf('/');
     const kind = slash < 0 ? (leading ?? defaultKind) : parseKind(word.slice(0, slash), kinds);
-    if (kind) return ref(kind, validName(word.slice(slash + 1)), namespace);
+    const name = word.slice(slash + 1);
+    // The start of a volume's name may end anywhere.
+    const isStart = kind === 'PersistentVolume' && name !== '' && isObjectName(`${name}0`);
+    if (kind) return ref(kind, isStart ? name : validName(name), namespace);
     const forms = kinds.map((known) => `${KINDS[known].short}/NAME`).join(', ');
     const problem =
       slash < 0

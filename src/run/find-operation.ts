@@ -9,6 +9,7 @@ import { Refusal, UsageError } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { SUBJECT } from '../plan/advice.ts';
 import { hasWayBack } from '../plan/request.ts';
+import { saveAsOperands, wholeVolumeName } from './volume-names.ts';
 
 const SUBJECT_KINDS = [
   'Deployment',
@@ -22,16 +23,29 @@ function subjectOf({ metadata }: KubeObject): string {
   return metadata.annotations?.[SUBJECT] ?? '';
 }
 
+/** Without `pv/`, only a name as we shorten it counts as a start: `db` is more likely a workload than `pv/db-disk`. */
+async function withWholeVolume(session: Session, typed: string, subjects: string[]): Promise<string> {
+  const isExact = subjects.some((subject) => [subject, subject.split('/')[1]].includes(typed));
+  const start = /^(?:pv\/|(?=pvc-[0-9a-f]{8}[0-9a-f-]*$))(.+)/.exec(typed)?.[1];
+  if (isExact || !start) return typed;
+  const volumes = subjects.flatMap((subject) => /^pv\/(.+)/.exec(subject)?.[1] ?? []);
+  const name = await wholeVolumeName(session, start, volumes);
+  if (name === start) return typed;
+  saveAsOperands(session, [`pv/${name}`]);
+  return `pv/${name}`;
+}
+
 /**
  * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
  * Of several on one subject, takes the latest that is unfinished, or parked if that is `preferred`, then the latest that is
  * not a snapshot or a clean-up if a `reversible` one is, and then the latest.
  */
 export async function findOperation(
-  { cluster }: Session,
+  session: Session,
   words: string[],
   preferred?: 'parked' | 'reversible',
 ): Promise<Journal> {
+  const { cluster } = session;
   const { namespace } = cluster;
   const [word = ''] = words;
   if (word === '')
@@ -39,9 +53,10 @@ export async function findOperation(
       'To list them:',
       shell`kubectl storage status -n ${namespace}`,
     ]);
-  const name =
+  const typed =
     words.length > 1 || word.includes('/') ? kindName(parseTarget(words, SUBJECT_KINDS, namespace)) : word;
   const journals = await listJournals(cluster, namespace);
+  const name = await withWholeVolume(session, typed, journals.map(subjectOf));
   const matches = journals.filter((one) =>
     [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
   );

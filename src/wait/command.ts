@@ -12,6 +12,7 @@ import { error, fixLines, type Finding } from '../messages/findings.ts';
 import { missingPermissions, permissionToRead } from '../preflight/permissions.ts';
 import { readClusterState } from '../preflight/read-state.ts';
 import { interruptibly } from '../run/interruption.ts';
+import { withWholeName } from '../run/volume-names.ts';
 import { releaseReads } from '../steps/await-release.ts';
 
 async function problems({ cluster }: Session, state: ClusterState, target: Ref): Promise<Finding[]> {
@@ -42,12 +43,13 @@ async function wait(
   options: Pick<WriteOptions, 'timeoutMs' | 'confirmedStopped'>,
 ): Promise<number> {
   const { cluster, terminal } = session;
-  const target = parseTarget(
+  const typed = parseTarget(
     words,
     ['PersistentVolumeClaim', 'PersistentVolume'],
     cluster.namespace,
     'PersistentVolumeClaim',
   );
+  const target = await withWholeName(session, typed);
   const namespace = await namespaceOf(session, target);
   const state = await readClusterState(cluster, { namespace, kinds: ['CSIDriver'], targets: [target] });
   const found = await problems(session, state, target);

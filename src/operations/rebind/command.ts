@@ -2,14 +2,16 @@ import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import { stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { parseTarget } from '../../cli/targets.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../messages/errors.ts';
 import { operate } from '../../run/operate.ts';
+import { saveAsOperands, withWholeName } from '../../run/volume-names.ts';
 import { rebindPlanner } from './plan.ts';
 import type { RebindRequest } from './request.ts';
 
 type Choices = Omit<RebindRequest, 'command' | 'volume' | 'claim'>;
 
-export function rebind(
+export async function rebind(
   session: Session,
   words: string[],
   choices: Choices,
@@ -20,8 +22,10 @@ export function rebind(
     throw new UsageError('Name the volume, and the claim that is to have it.', [
       'kubectl storage rebind pv/NAME CLAIM',
     ]);
-  const volume = parseTarget(words.slice(0, -1), ['PersistentVolume'], namespace, 'PersistentVolume');
+  const typed = parseTarget(words.slice(0, -1), ['PersistentVolume'], namespace, 'PersistentVolume');
   const claim = parseTarget(words.slice(-1), ['PersistentVolumeClaim'], namespace, 'PersistentVolumeClaim');
+  const volume = await withWholeName(session, typed);
+  if (volume.name !== typed.name) saveAsOperands(session, [kindName(volume), claim.name]);
   const request: RebindRequest = { command: 'rebind', volume: volume.name, claim: claim.name, ...choices };
   return operate(session, rebindPlanner, [request], options);
 }
@@ -42,7 +46,7 @@ export class Rebind extends ClusterCommand {
   ];
   static override strict = false;
   static override args = {
-    volume: Args.string({ description: 'The volume: NAME or pv/NAME.' }),
+    volume: Args.string({ description: 'The volume: NAME or pv/NAME. A unique start of the name will do.' }),
     claim: Args.string({ description: 'The name of the claim that is to have it.' }),
   };
   static override flags = {

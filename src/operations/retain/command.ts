@@ -11,12 +11,15 @@ import {
   type WriteOptions,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
-import { refOf, type Ref } from '../../kube/objects/kinds.ts';
+import { kindName, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../messages/errors.ts';
+import { sameJson } from '../../plumbing/json.ts';
+import { distinct } from '../../plumbing/lists.ts';
 import { confirmAndRun } from '../../run/operate.ts';
 import { prepareOperations } from '../../run/prepare.ts';
 import type { PreparedOperation } from '../../run/prepared-operation.ts';
 import { selectionOf, type Selection } from '../../run/selection.ts';
+import { saveAsOperands, withWholeName } from '../../run/volume-names.ts';
 import { retainPlanner } from './plan.ts';
 import type { RetainRequest } from './request.ts';
 
@@ -32,8 +35,17 @@ async function journalNamespace({ cluster }: Session, target: Ref): Promise<stri
   );
 }
 
+async function namedTargets(session: Session, names: string[]): Promise<Ref[]> {
+  const kinds = ['PersistentVolume', 'PersistentVolumeClaim', 'Deployment', 'StatefulSet'] as const;
+  const typed = parseTargets(names, kinds, session.cluster.namespace);
+  const targets: Ref[] = [];
+  for (const target of typed) targets.push(await withWholeName(session, target));
+  if (!sameJson(targets, typed)) saveAsOperands(session, targets.map(kindName));
+  return distinct(targets, sameRef);
+}
+
 async function targetsOf(
-  { cluster }: Session,
+  session: Session,
   { names, selector, all, allNamespaces }: Selection,
 ): Promise<Ref[]> {
   const isBySelector = selector !== undefined || all === true || allNamespaces === true;
@@ -43,12 +55,8 @@ async function targetsOf(
       ['kubectl storage retain deploy/jenkins', 'kubectl storage retain --all'],
     );
   }
-  if (!isBySelector)
-    return parseTargets(
-      names,
-      ['PersistentVolume', 'PersistentVolumeClaim', 'Deployment', 'StatefulSet'],
-      cluster.namespace,
-    );
+  if (!isBySelector) return namedTargets(session, names);
+  const { cluster } = session;
   const scope = {
     namespace: allNamespaces ? undefined : cluster.namespace,
     labelSelector: selector,
