@@ -73,7 +73,7 @@ function restoreClaim(state: ClusterState, claim: Claim): string[] {
 }
 
 export function claimBeingDeleted(state: ClusterState, claim: Claim): Finding {
-  const message = 'It is being deleted, and is held only by its pod.';
+  const message = 'It is being deleted, and lasts only while a pod or a finalizer holds it.';
   return error('being-deleted', kindName(claim), message, restoreClaim(state, claim));
 }
 

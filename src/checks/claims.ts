@@ -4,7 +4,7 @@ import { claimsOf, isReady } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import { isCordonedFor, mayRunOn } from '../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
-import type { Claim, PodSpec, Volume } from '../kube/objects/types.ts';
+import type { Claim, Node, PodSpec, Volume } from '../kube/objects/types.ts';
 import { areBound, capacityOf, isProvisioned, requestOf } from '../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
@@ -44,7 +44,10 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
     claim.status.conditions?.some(({ type, status }) => type.includes('Resiz') && status === 'True');
   if (!isResizing) return [];
   if (isResizeStuck(claim, volume)) {
-    const message = `It asks for ${requestOf(claim)}, and its driver has not grown it. The volume keeps the size that it has.`;
+    const hasGrown = volume && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
+    const message = hasGrown
+      ? `Its volume has ${capacityOf(volume)}, but the resize has failed before its end.`
+      : `It asks for ${requestOf(claim)}, and its driver has not grown it. The volume keeps the size that it has.`;
     return [warning('resize-in-progress', kindName(claim), message, ['To see why:', describe])];
   }
   const message = 'It is being resized, which may end only once a pod has mounted it.';
@@ -61,10 +64,11 @@ export function claimRenamable(state: ClusterState, claim: Claim, volume: Volume
   }
   const isClassGone = !named(state, 'StorageClass', className) && !state.unreadable.includes('StorageClass');
   if (isProvisioned(volume) && isClassGone) {
-    const message = `Its class, ${className}, is gone. This volume still works, but a new replica would get no volume.`;
-    findings.push(
-      warning('class-gone', kindName(claim), message, 'Create the class again before you scale up.'),
-    );
+    const [lack, fix] = className
+      ? [`Its class, ${className}, is gone`, 'Create the class again before you scale up.']
+      : ['It has no storage class', 'Give the claim template a class before you scale up.'];
+    const message = `${lack}. This volume still works, but a new replica would get no volume.`;
+    findings.push(warning('class-gone', kindName(claim), message, fix));
   }
   if (!isProvisioned(volume)) {
     const selector = claim.spec.selector ? ', and the selector does not carry over' : '';
@@ -76,7 +80,11 @@ export function claimRenamable(state: ClusterState, claim: Claim, volume: Volume
 
 export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] {
   if (isAttachable(state, volume)) return [];
-  const message = "It is never attached, so the pod's graceful end is the only evidence of release.";
+  const why =
+    volume.spec.csi && state.unreadable.includes('CSIDriver')
+      ? 'You may not read whether its driver attaches it'
+      : 'Kubernetes records no attachment for it';
+  const message = `${why}, so the pod's graceful end is the only evidence of release.`;
   return [info('never-attached', kindName(volume), message)];
 }
 
@@ -88,25 +96,48 @@ function hostPathUnpinned(state: ClusterState, volume: Volume): Finding {
   return warning('host-path', kindName(volume), message, fix);
 }
 
+function nameNodes(nodes: Node[]): string {
+  const [first] = nodes;
+  return nodes.length > 2
+    ? `${kindName(first!)} and ${nodes.length - 1} others`
+    : nodes.map(kindName).join(' and ');
+}
+
+/** Why no node is left for a new pod, and the cure. `reaching` can mount the volume; `usable` can also run the pod. */
+function whyNoNode(
+  nodes: Node[],
+  reaching: Node[],
+  usable: Node[],
+  pod?: PodSpec,
+): [why: string, fix: string] {
+  const selection = "Correct the pod's nodeName, node selector or affinity";
+  if (reaching.length === 0)
+    return ['Its node affinity matches no node of the cluster', 'Bring its node back.'];
+  if (!nodes.some((node) => mayRunOn(node, pod)))
+    return [
+      "Its pod's node selection matches no node of the cluster",
+      `${selection}, or bring its node back.`,
+    ];
+  if (usable.length === 0)
+    return [`It can be mounted only on ${nameNodes(reaching)}, where its pod may not run`, `${selection}.`];
+  const cordoned = usable.find(isReady);
+  const states = [cordoned && 'cordoned', !usable.every(isReady) && 'not Ready'].filter(Boolean).join(' or ');
+  const subject = usable.length === reaching.length ? 'It' : 'Its pod';
+  return [
+    `${subject} is tied to ${nameNodes(usable)}, which ${usable.length > 1 ? 'are' : 'is'} ${states}`,
+    cordoned ? shell`kubectl uncordon ${cordoned.metadata.name}` : 'Bring the node back first.',
+  ];
+}
+
 /** Checks that some node can both mount the volume and run `pod`. */
 export function volumeHasUsableNode(state: ClusterState, volume: Volume, pod?: PodSpec): Finding[] {
   const { hostPath, nodeAffinity } = volume.spec;
-  const nodes = all(state, 'Node').filter((node) => matchesNodeAffinity(node, volume) && mayRunOn(node, pod));
+  const reaching = all(state, 'Node').filter((node) => matchesNodeAffinity(node, volume));
+  const nodes = reaching.filter((node) => mayRunOn(node, pod));
   if (hostPath && !nodeAffinity && nodes.length > 1) return [hostPathUnpinned(state, volume)];
   const isTied = nodeAffinity !== undefined || nodes.length < all(state, 'Node').length;
   if (!isTied || state.unreadable.includes('Node')) return [];
   if (nodes.some((node) => isReady(node) && !isCordonedFor(node, pod))) return [];
-  const unavailable = (where: string, fix: string): Finding[] => {
-    const message = `${nodeAffinity ? 'It' : 'Its pod'} is tied to ${where}, so the new pod could not start.`;
-    return [error('node-unavailable', kindName(volume), message, fix)];
-  };
-  const cordoned = nodes.find(isReady);
-  if (cordoned)
-    return unavailable(
-      `${kindName(cordoned)}, which is cordoned`,
-      shell`kubectl uncordon ${cordoned.metadata.name}`,
-    );
-  if (nodes[0]) return unavailable(`${kindName(nodes[0])}, which is not Ready`, 'Bring the node back first.');
-  const fix = "Bring its node back, or correct the pod's node selection.";
-  return unavailable('no node that is in the cluster', fix);
+  const [why, fix] = whyNoNode(all(state, 'Node'), reaching, nodes, pod);
+  return [error('node-unavailable', kindName(volume), `${why}, so a new pod could not start.`, fix)];
 }

@@ -74,7 +74,11 @@ function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder):
   return { ...state, objects: { ...state.objects, Pod } };
 }
 
-function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disks: Disk[]): Finding[] {
+function noNewUsers(
+  state: ClusterState,
+  { plan, steps, stamp, rollingBack }: Remainder,
+  disks: Disk[],
+): Finding[] {
   const handled = steps.flatMap((step) => {
     if (step.action === 'start') return [step.workload, step.replaces ?? []].flat();
     return 'workload' in step ? [step.workload] : step.action === 'create' ? [step.object] : [];
@@ -86,10 +90,13 @@ function noNewUsers(state: ClusterState, { plan, steps, stamp }: Remainder, disk
   const accounted: KubeObject[] = [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
     isAccountedFor,
   );
+  const staying = bindingsOf(plan, rollingBack).flatMap(({ claim }) =>
+    claim.namespace === plan.namespace ? claim.name : [],
+  );
   return disks
     .flatMap(({ claims, onlyPodsOf }) => (onlyPodsOf ? [] : claims))
     .map((name) => named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace))
-    .flatMap((claim) => otherUsers(state, claim, accounted, true));
+    .flatMap((claim) => otherUsers(state, claim, accounted, true, staying.includes(claim.metadata.name)));
 }
 
 function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {

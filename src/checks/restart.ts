@@ -23,11 +23,14 @@ export interface Restart {
 
 /** A StatefulSet that is stopped, or created again, forgets the revision that its older pods have. */
 export function rolloutUnfinished(workload: Workload): Finding[] {
-  const { status } = workload as StatefulSet;
+  const { spec, status } = workload as StatefulSet;
   const isHeld = workload.kind === 'StatefulSet' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
   if (!isHeld) return [];
   const message = 'Not every pod has its latest template. A pod that starts from now on will have it.';
-  const fix = ['Finish or undo the rollout first:', shell`kubectl rollout status ${kubectlArgs(workload)}`];
+  const fix =
+    spec.updateStrategy?.type === 'OnDelete'
+      ? 'Its strategy is OnDelete: first delete its older pods one by one, or put the old template back.'
+      : ['Finish or undo the rollout first:', shell`kubectl rollout status ${kubectlArgs(workload)}`];
   return [warning('rollout-unfinished', kindName(workload), message, fix)];
 }
 
@@ -78,7 +81,7 @@ export function checkRestart(state: ClusterState, restart: Restart, stopped: Wor
             restart.leavesVolumes && found.id === 'resize-in-progress' ? asWarning(found) : found,
           )
         : []),
-      ...otherUsers(state, claim, workloads, true),
+      ...otherUsers(state, claim, workloads, true, Object.hasOwn(bindings, claim.metadata.name)),
       ...podNodesReady(state, claim),
     ]),
     ...stopped.flatMap((workload) => canStartAgain(state, workload, restart, judged)),

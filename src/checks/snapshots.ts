@@ -24,7 +24,7 @@ export function canBeSnapshotted(
   }
   if (state.unreadable.includes('VolumeSnapshotClass')) {
     const message =
-      'You may not list volumesnapshotclasses, so a missing one would show only in the downtime.';
+      'You may not list volumesnapshotclasses, so it is not known whether a snapshot can be taken.';
     return [error('snapshot-class', '', message, `Ask for that right, ${otherwise}`)];
   }
   const classes = all(state, 'VolumeSnapshotClass');

@@ -24,26 +24,34 @@ function howToStop(user: KubeObject): string {
   return `Take the claim out of ${kindName(user)}, or delete it.`;
 }
 
-/** Reports the claim's users other than the workloads that the plan stops. `losesName`: the claim will be gone. */
+/**
+ * Reports the claim's users other than the workloads that the plan stops. `needsRelease`: not even a shared claim may
+ * stay in use. `keepsName`: a claim of this name is there afterwards, which by default it is only if it may stay in use.
+ */
 export function otherUsers(
   state: ClusterState,
   claim: Claim,
   stopped: KubeObject[],
-  losesName: boolean,
+  needsRelease: boolean,
+  keepsName = !needsRelease,
 ): Finding[] {
   const workloads = workloadsUsing(state, claim).filter((workload) => !stopped.includes(workload));
   const pods = podsNaming(state, claim).filter(
     (pod) => mayHoldVolumes(pod) && !isOf(pod, [...stopped, ...workloads]),
   );
   return [...workloads, ...pods].map((user) => {
-    if (isShared(claim) && !losesName)
+    if (isShared(claim) && !needsRelease)
       return info('claim-shared', kindName(claim), `${kindName(user)} uses it too, and goes on doing so.`);
     if (user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) === true) {
-      const fix = losesName ? 'Give it the new claim name before you resume it.' : 'Resume it afterwards.';
+      const fix = keepsName ? 'Resume it afterwards.' : 'Give it the new claim name before you resume it.';
       const message = `It is suspended, and names ${kindName(claim)}.`;
       return warning('cronjob-uses-claim', kindName(user), message, fix);
     }
-    const harm = isShared(claim) ? 'would lose it' : 'could write beside the new pod';
+    const harm = !isShared(claim)
+      ? 'could write beside the new pod'
+      : keepsName
+        ? 'would keep its volume from being released'
+        : 'would lose it';
     const id = user.kind === 'CronJob' ? 'cronjob-uses-claim' : 'claim-in-use';
     const fix = [...retainFirst(state, [claim]), howToStop(user)];
     return error(id, kindName(claim), `${kindName(user)} uses it too, and ${harm}.`, fix);

@@ -79,7 +79,7 @@ export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]):
   const large = volumes.find((volume) => quantity(capacityOf(volume)) >= LARGE_VOLUME_BYTES);
   const { fsGroup, fsGroupChangePolicy } = pod.securityContext ?? {};
   if (large && fsGroup !== undefined && fsGroupChangePolicy !== 'OnRootMismatch') {
-    const message = `With fsGroup, the node changes the owner of every file on ${capacityOf(large)} before the pod starts, which can take long.`;
+    const message = `With fsGroup, the node may change the owner of every file on ${capacityOf(large)} before the pod starts, which can take long.`;
     const fix = 'Set fsGroupChangePolicy: OnRootMismatch, or raise --timeout.';
     findings.push(warning('fs-group-slow', object, message, fix));
   }

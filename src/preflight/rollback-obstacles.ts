@@ -55,11 +55,15 @@ export async function volumesOutOfScope(
 ): Promise<Finding[]> {
   const names = new Set(pending.flatMap((step) => (step.action === 'rebind' ? [step.volume] : [])));
   const findings = await pLimit(WRITES_AT_ONCE).map(names, async (name) => {
-    const live = await ignoreStatus([403], cluster.get(ref('PersistentVolume', name)));
+    const reading = cluster.get(ref('PersistentVolume', name)).then((volume) => ({ volume }));
+    const read = await ignoreStatus([403], reading);
+    const live = read?.volume;
     if (live && (stampOf(live, stamp) || live.spec.claimRef?.namespace === namespace)) return [];
     const message = live
       ? "It does not carry this operation's stamp, so it is not touched."
-      : 'It no longer exists.';
+      : read
+        ? 'It no longer exists.'
+        : 'You may not read it.';
     return [
       error('not-stamped', `pv/${name}`, message, 'The operation cannot be rolled back without this volume.'),
     ];

@@ -75,9 +75,8 @@ function elsewhere({ state, claim, pods }: ClaimUsage, volume: Volume): Finding[
   const wanted = pod && nodes.find((node) => !node.spec.unschedulable && mayRunOn(node, pod.spec));
   if (!pod || !wanted || !reaching[0]) return [];
   const zone = reaching.some((node) => zoneOf(node) === zoneOf(wanted)) ? undefined : zoneOf(wanted);
-  const [here, flag] = zone
-    ? [`in zone ${zoneOf(reaching[0])}`, ['--zone', zone]]
-    : [`on ${kindName(reaching[0])}`, ['--node', wanted.metadata.name]];
+  const here = zone && zoneOf(reaching[0]) ? `in zone ${zoneOf(reaching[0])}` : `on ${kindName(reaching[0])}`;
+  const flag = zone ? ['--zone', zone] : ['--node', wanted.metadata.name];
   const message = `${kindName(pod)} is Pending: its volume is ${here}, where the pod may not run.`;
   const isOneReplica =
     workloadOf(pod)?.kind === 'StatefulSet' &&

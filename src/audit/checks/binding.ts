@@ -65,7 +65,8 @@ function reserved(claim: Claim, volume: Volume): Finding {
 }
 
 function tooSmall(claim: Claim, volume: Volume): Finding {
-  const message = `It is Pending: it asks for ${requestOf(claim)}, and the largest matching volume, ${kindName(volume)}, has ${capacityOf(volume)}.`;
+  const which = claim.spec.volumeName ? 'the volume that it names' : 'the largest matching volume';
+  const message = `It is Pending: it asks for ${requestOf(claim)}, and ${which}, ${kindName(volume)}, has ${capacityOf(volume)}.`;
   const fix = ['Add a volume, or ask for less.', describe(volume)];
   return error('pending-too-small', kindName(claim), message, fix);
 }
@@ -86,7 +87,8 @@ function withoutDefault(claim: Claim, storage: AuditIndex): Finding {
   const fix = target
     ? ['Give it a class, such as:', shell`kubectl patch ${kubectlArgs(claim)} -p ${patch}`]
     : ['Install a storage driver and its class.', 'kubectl get storageclass'];
-  const message = `It is Pending: it names no class, and ${defaults > 1 ? `there are ${defaults} default ones` : 'there is no default one'}.`;
+  const lack = ['there is no default one', 'has not been given the default one'][defaults];
+  const message = `It is Pending: it names no class, and ${lack ?? `there are ${defaults} default ones`}.`;
   return error(defaults > 1 ? 'pending-two-defaults' : 'pending-no-default', kindName(claim), message, fix);
 }
 

@@ -42,7 +42,9 @@ function ownerDestroys(usage: ClaimUsage): Finding[] {
       !workloads.some((user) => kindName(user) === kindName(one) && deletesClaims(user)),
   );
   if (!owner || !deletesDisk(usage)) return [];
-  const message = `Deleting its owner, ${kindName(owner)}, destroys ${dataOn([usage])}.`;
+  // Kubernetes collects an object only once all its owners are gone.
+  const owners = (claim.metadata.ownerReferences ?? []).map(kindName);
+  const message = `Deleting ${owners.length > 1 ? 'all its owners' : 'its owner'}, ${owners.join(' and ')}, destroys ${dataOn([usage])}.`;
   return [warning('owner-destroys', kindName(claim), message, retain(claim))];
 }
 

@@ -29,7 +29,7 @@ function howToGrow(usage: ClaimUsage, storage: AuditIndex): string[] {
   if (!canGrow(storage, usage) && !storage.unreadable.includes('StorageClass')) {
     const className = storage.classes.has(classOfClaim(claim) ?? '') ? undefined : suggestedClass(storage);
     return [
-      'Its class cannot grow it, so copy it to a larger volume:',
+      `${classOfClaim(claim) ? 'Its class cannot' : 'It has no class to'} grow it, so copy it to a larger volume:`,
       shell`kubectl storage move ${kubectlArgs(claim)} ${className ? ['--class', className] : []} --size ${size}`,
     ];
   }

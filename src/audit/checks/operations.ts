@@ -9,14 +9,21 @@ function unfinished(operation: OperationSummary): Finding[] {
   const showStatus = shell`kubectl storage status ${subject} -n ${namespace}`;
   if (status === 'running')
     return [info('operation-running', subject, `${what} is being run by ${holder}.`, showStatus)];
-  if (status === 'parked')
-    return [info('operation-parked', subject, `${what} is done, and it is still parked.`, next)];
+  if (status === 'parked') {
+    const rest = command === 'migrate' ? 'it is still parked' : 'its source has yet to follow';
+    return [info('operation-parked', subject, `${what} is done, and ${rest}.`, next)];
+  }
   if (operation.awaitsFinish)
     return [
-      info('operation-parked', subject, `${what} is rolled back, and its source has yet to follow.`, next),
+      info(
+        'operation-parked',
+        subject,
+        `Its ${command} is rolled back, and its source has yet to follow.`,
+        next,
+      ),
     ];
   if (status === 'stopped') {
-    const message = `${what} is not finished, and nobody is running it.${command === 'retain' || command === 'cleanup' ? '' : ' The application may be down.'}`;
+    const message = `${what} is not finished, and nobody is running it.${['retain', 'cleanup', 'resize'].includes(command ?? '') ? '' : ' The application may be down.'}`;
     return [error('operation-unfinished', subject, message, next)];
   }
   if (status !== 'unreadable') return [];

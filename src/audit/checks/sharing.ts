@@ -20,6 +20,17 @@ function isSingleNode({ claim, inOperation }: ClaimUsage): boolean {
   return !isShared(claim) && !inOperation;
 }
 
+/** Kubernetes never lets a second pod mount such a claim, even on the same node. */
+function isForOnePod({ claim }: ClaimUsage): boolean {
+  return claim.spec.accessModes?.includes('ReadWriteOncePod') ?? false;
+}
+
+function harmOfSharing(usages: ClaimUsage[], it = ''): string {
+  return usages.some(isForOnePod)
+    ? `only one pod can mount${it}: the others hang`
+    : `only one node can mount${it}: they write side by side, or hang`;
+}
+
 function replicasOf(user: User): number {
   return (user as Workload).spec.replicas ?? 1;
 }
@@ -38,7 +49,7 @@ function migration(deployment: Deployment, flags: string[] = []): string[] {
 }
 
 function replicasShare(workload: User, usages: ClaimUsage[], claims: string): Finding {
-  const message = `Its ${replicasOf(workload)} replicas share ${claims}, which only one node can mount: they write side by side, or hang.`;
+  const message = `Its ${replicasOf(workload)} replicas share ${claims}, which ${harmOfSharing(usages)}.`;
   const canClone = usages.every(({ volume }) => volume?.spec.csi && volume.spec.storageClassName);
   const fix =
     workload.kind === 'Deployment'
@@ -63,7 +74,10 @@ function deploymentOnSingleNode(deployment: Deployment, usages: ClaimUsage[], cl
     const message = `A RollingUpdate can deadlock: the new pod waits for ${claims}, and the old pod for the new one.`;
     return warning('rollout-deadlock', object, message, fix);
   }
-  const message = `${type === 'Recreate' ? type : 'maxSurge: 0'} does not cover eviction: the next pod starts at once, and may write to ${claims} beside the old one.`;
+  const overlap = usages.some(isForOnePod)
+    ? `is Pending until the old one has let go of ${claims}`
+    : `starts at once, and may write to ${claims} beside the old one`;
+  const message = `${type === 'Recreate' ? type : 'maxSurge: 0'} does not cover eviction: the next pod ${overlap}.`;
   return warning('eviction-overlap', object, message, fix);
 }
 
@@ -96,7 +110,7 @@ function workloadsShare(usage: ClaimUsage, sharedClass: string | undefined): Fin
         'Remove the claim from all workloads but one, such as:',
         shell`kubectl edit ${users.at(-1) ?? ''} -n ${usage.namespace}`,
       ];
-  const message = `${names} share it, and only one node can mount it: they write side by side, or hang.`;
+  const message = `${names} share it, and ${harmOfSharing([usage], ' it')}.`;
   return [(lasting.length > 1 ? error : warning)('workloads-share-claim', kindName(claim), message, fix)];
 }
 

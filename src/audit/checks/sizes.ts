@@ -47,7 +47,11 @@ function muchSmaller(usage: ClaimUsage, storage: AuditIndex): Finding[] {
 
 function resizeUnfinished({ state, claim, inOperation }: ClaimUsage): Finding[] {
   if (inOperation || !claimSettled(state, claim).some(({ id }) => id === 'resize-in-progress')) return [];
-  const message = `It asks for ${requestOf(claim)}, and still has ${String(claim.status?.capacity?.storage ?? 0)}.`;
+  const size = String(claim.status?.capacity?.storage ?? 0);
+  const message =
+    quantity(size) < quantity(requestOf(claim))
+      ? `It asks for ${requestOf(claim)}, and still has ${size}.`
+      : `It has ${size}, but its conditions say that a resize has not ended.`;
   const fix = shell`kubectl storage resize ${kubectlArgs(claim)} --size ${requestOf(claim)}`;
   return [warning('resize-in-progress', kindName(claim), message, fix)];
 }

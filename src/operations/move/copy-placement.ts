@@ -179,5 +179,5 @@ export function placeCopy(state: ClusterState, route: Route): Placement {
 
 function whyCold({ spec }: Claim, unusableNode: string | undefined): string | undefined {
   if (spec.accessModes?.includes('ReadWriteOncePod')) return 'It is ReadWriteOncePod';
-  return unusableNode && `It is attached to ${unusableNode}, where the copy cannot run`;
+  return unusableNode && `Its pod has it on ${unusableNode}, where the copy cannot run`;
 }

@@ -62,7 +62,7 @@ export function obstaclesToCopy(
       'node-unavailable',
       kindName(volume),
       message,
-      'Bring its node back, or add one in its zone. The node may be cordoned.',
+      'Bring its node back, or add one in its zone. A cordon does not hinder the copy.',
     ),
   ];
 }

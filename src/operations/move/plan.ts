@@ -206,7 +206,7 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
     );
   else if (missing.length === 0)
     builder.findings.push(
-      error('no-claims', kindName(target), 'It mounts no claim, so there is nothing to move.'),
+      error('no-claims', kindName(target), 'It has no claims, so there is nothing to move.'),
     );
   return builder.build(`Move ${targetsOf(request).map(kindName).join(', ')} to ${destinationOf(request)}`);
 }

@@ -49,6 +49,11 @@ function moveInstead(target: Ref, size: string, className = 'CLASS'): string {
   return shell`kubectl storage move ${kubectlArgs(target)} --class ${className} --size ${size}`;
 }
 
+/** What it has, which a driver may have left below its request, or rounded above it. */
+export function sizeOfClaim(claim: Claim): string {
+  return String(claim.status?.capacity?.storage ?? requestOf(claim));
+}
+
 function isLarger(claim: Claim, size: string): boolean {
   return (
     quantity(requestOf(claim)) > quantity(size) && quantity(claim.status?.capacity?.storage) >= quantity(size)
@@ -60,7 +65,11 @@ function sizeIsPlausible({ request: { target, size }, claims, growing }: Resize)
   const twin = first && requestOf(first).endsWith('i') ? binaryEquivalent(size) : undefined;
   const exact = `${size} is ${formatBytes(quantity(size))}`;
   if (first && claims.every((claim) => isLarger(claim, size))) {
-    const message = `It has ${requestOf(first)}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;
+    const has =
+      quantity(sizeOfClaim(first)) > quantity(size)
+        ? `has ${sizeOfClaim(first)}`
+        : `has ${sizeOfClaim(first)} and asks for ${requestOf(first)}`;
+    const message = `It ${has}, ${twin ? `${exact}, ` : ''}and a claim cannot shrink.`;
     const move = moveInstead(target, size, classOfClaim(first) || undefined);
     const hint = twin && quantity(twin) >= quantity(requestOf(first)) ? `Did you mean ${twin}? ` : '';
     const fix = [`${hint}To copy the data to a smaller volume:`, move];
@@ -68,7 +77,7 @@ function sizeIsPlausible({ request: { target, size }, claims, growing }: Resize)
   }
   const larger = claims
     .filter((claim) => isLarger(claim, size))
-    .map((claim) => info('larger-already', kindName(claim), `It has ${requestOf(claim)}, and stays so.`));
+    .map((claim) => info('larger-already', kindName(claim), `It has ${sizeOfClaim(claim)}, and stays so.`));
   return twin && growing.length > 0
     ? [...larger, warning('decimal-size', '', `${exact}.`, `For powers of 1024, pass --size ${twin}.`)]
     : larger;

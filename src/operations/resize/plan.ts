@@ -27,7 +27,7 @@ import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { pauseSources } from '../../planning/pause.ts';
 import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
-import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
+import { checkResize, claimChoice, sizeOfClaim, templateChoice, type Resize, type Scope } from './checks.ts';
 import { resizeRequest, type ResizeRequest } from './request.ts';
 
 function scopeOf(state: ClusterState, { target, template: wanted, size }: ResizeRequest): Scope | Finding {
@@ -68,9 +68,12 @@ function describeResize(state: ClusterState, scope: Scope, request: ResizeReques
 /** A claim cannot shrink, so these steps come last in the `prepare` stage. */
 function growClaims(builder: PlanBuilder, { growing, request: { size } }: Resize): void {
   for (const claim of growing) {
-    const edit = editOf(claim, `Grow ${kindName(claim)} from ${requestOf(claim)} to ${size}`, [
-      [['spec', 'resources', 'requests', 'storage'], size],
-    ]);
+    // A request that its driver has never met may be lowered.
+    const purpose =
+      quantity(requestOf(claim)) > quantity(size)
+        ? `Grow ${kindName(claim)} from ${sizeOfClaim(claim)} to ${size}, in place of the ${requestOf(claim)} that it asks for`
+        : `Grow ${kindName(claim)} from ${requestOf(claim)} to ${size}`;
+    const edit = editOf(claim, purpose, [[['spec', 'resources', 'requests', 'storage'], size]]);
     builder.touches(claim);
     if (edit) builder.add('prepare', edit, { last: true });
   }
@@ -117,6 +120,13 @@ function addResizeSteps(builder: PlanBuilder, state: ClusterState, resize: Resiz
     );
 }
 
+function whyNothingGrows({ claims, request: { size } }: Resize): string {
+  const excess = claims.map((claim) => quantity(sizeOfClaim(claim)) - quantity(size));
+  if (excess.some((bytes) => bytes < 0))
+    return `has ${size} of disk already. A file system follows when a pod mounts it.`;
+  return `has ${excess.some((bytes) => bytes > 0) ? 'at least ' : ''}${size} already.`;
+}
+
 function planResize(state: ClusterState, request: ResizeRequest): Plan {
   const { target, size } = request;
   const builder = new PlanBuilder(request, target, state.namespace);
@@ -127,7 +137,7 @@ function planResize(state: ClusterState, request: ResizeRequest): Plan {
     builder.findings.push(...checkResize(state, resize));
     addResizeSteps(builder, state, resize);
     if (resize.short.length === 0 && !resize.outgrown)
-      builder.notes.push(`${kindName(target)} has ${size} already.`);
+      builder.notes.push(`${kindName(target)} ${whyNothingGrows(resize)}`);
   }
   return builder.build(`Resize ${kindName(target)} to ${size}`);
 }

@@ -117,7 +117,10 @@ export function checkRestore(
   request: RestoreRequest,
 ): Finding[] {
   const { claim, volume, temporary, successor, workloads, hasNoNode } = restoration;
-  const message = `${request.node ? `Node ${request.node} cannot` : 'No node can'} both mount a volume of class ${temporary.spec.storageClassName} and run what uses the claim.`;
+  const message =
+    request.node && !named(state, 'Node', request.node)
+      ? `The cluster has no node ${request.node}.`
+      : `${request.node ? `Node ${request.node} cannot` : 'No node can'} both mount a volume of class ${temporary.spec.storageClassName} and run what uses the claim.`;
   const shortfall =
     quotaShortfall(state, [temporary]) ?? quotaShortfall(state, [temporary, successor], claim ? [claim] : []);
   return [
@@ -140,6 +143,6 @@ export function checkRestore(
       : []),
     ...(claim && volume
       ? replacementSuits(state, restoration, { claim, oldVolume: volume })
-      : otherUsers(state, successor, workloads, true)),
+      : otherUsers(state, successor, workloads, true, true)),
   ];
 }

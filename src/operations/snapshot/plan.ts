@@ -98,7 +98,7 @@ function planSnapshot(state: ClusterState, request: SnapshotRequest): Plan {
   builder.findings.push(...missing);
   if (claims.length + missing.length === 0)
     builder.findings.push(
-      error('no-claims', kindName(target), 'It mounts no claim, so there is nothing to take a snapshot of.'),
+      error('no-claims', kindName(target), 'It has no claims, so there is nothing to take a snapshot of.'),
     );
   const of = claims.flatMap((claim): Source[] => {
     const volume = volumeOf(state, claim);
