@@ -20,6 +20,8 @@ export interface Session {
   /** The command, its flags as `--flag` or `--flag=value`, and after `--` its operands. */
   commandLine: string[];
   applying?: Applying;
+  /** The wizard's own way to ask whether to go ahead, from which Escape leads back to its questions. */
+  askToConfirm?: (question: string) => Promise<boolean>;
 }
 
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };

@@ -7,6 +7,7 @@ import { distinctBy, groupBy } from '../plumbing/lists.ts';
 import { findingsView } from '../ui/findings-view.ts';
 import type { Screen } from '../ui/screen.ts';
 import { count, fittedTable, oneLine, table } from '../ui/text.ts';
+import { warningsOfRun, WARNINGS_HEADING } from './report-view.ts';
 import type { Report } from './report.ts';
 
 /** How many warnings of one id are shown, so that a common one does not bury the rest. */
@@ -23,7 +24,7 @@ function methodOf({ status, findings, overview, isResumed }: Report): string {
   return `refused: ${[...new Set(errors.map(({ id }) => id))].join(', ')}`;
 }
 
-function findingsOf(screen: Screen, reports: Report[]): string[] {
+function findingsOf(screen: Screen, reports: Report[], where: string): string[] {
   const located = reports.flatMap(({ findings, namespace }) =>
     findings
       .filter(({ severity }) => severity !== 'info')
@@ -35,7 +36,7 @@ function findingsOf(screen: Screen, reports: Report[]): string[] {
       group[0].severity === 'error' || group.length <= WARNINGS_SHOWN + 1
         ? group
         : group.slice(0, WARNINGS_SHOWN);
-    const more = `  and ${group.length - shown.length} more of this kind, which -v shows`;
+    const more = `  and ${group.length - shown.length} more of this kind${where}`;
     return [...findingsView(screen, shown), ...(shown === group ? [] : [screen.style('dim', more)])];
   });
 }
@@ -69,7 +70,7 @@ export function batchTable(
         methodOf(report),
       ];
     });
-    const findings = terminal.verbose ? [] : findingsOf(screen, reports);
+    const findings = terminal.verbose ? [] : findingsOf(screen, reports, ', which -v shows');
     return [
       screen.style('bold', oneLine(`${heading} (context ${cluster.context})`)),
       '',
@@ -100,8 +101,14 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
       status === 'completed' && volumes.some(({ before, after }) => before.volume !== after.volume),
   );
   const [namespace, ...others] = new Set(replaced.map((report) => report.namespace));
+  const warnings = findingsOf(
+    screen,
+    reports.map((report) => ({ ...report, findings: warningsOfRun(report) })),
+    '',
+  );
   return [
     ...table([['NAMESPACE', 'NAME', 'RESULT', 'DOWNTIME'], ...rows]),
+    ...(warnings.length > 0 ? [WARNINGS_HEADING, ...warnings] : []),
     ...screen.advice([
       ...parked,
       ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),

@@ -4,6 +4,7 @@ import { isExclusive } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import type { RunResult } from '../engine/engine.ts';
+import type { RunEvent } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import { Fenced } from '../journal/lock.ts';
 import { parseJournal } from '../journal/read.ts';
@@ -14,7 +15,7 @@ import { operationCommand } from '../plan/advice.ts';
 import { objectsWritten } from '../plan/objects.ts';
 import { hasPhases, isBefore, type PublicPlan } from '../plan/plan.ts';
 import { findingsView } from '../ui/findings-view.ts';
-import { Progress } from '../ui/progress.ts';
+import { noticeOf, Progress } from '../ui/progress.ts';
 import { interruptibly } from './interruption.ts';
 import { liveState } from './live-state.ts';
 import { prepareRecovery } from './prepare-recovery.ts';
@@ -125,7 +126,12 @@ class Execution {
     const { timeoutMs, confirmedStopped, labels } = this.options;
     this.hasWritten = true;
     const name = `${planned.namespace}/${planned.subject}`;
-    const onEvent = this.progress.follow(name, this.labelOf(planned), planned.steps);
+    const show = this.progress.follow(name, this.labelOf(planned), planned.steps);
+    const notices: Finding[] = [];
+    const onEvent = (event: RunEvent): void => {
+      if (event.type === 'notice') notices.push(noticeOf(event));
+      show(event);
+    };
     const ask = (question: string): Promise<boolean> => this.ask(question);
     let report = planned;
     let { plan } = runPlan;
@@ -140,7 +146,7 @@ class Execution {
         onEvent,
         ask,
       });
-      if (result) [report, plan] = [reportOfRun(planned, result), result.plan];
+      if (result) [report, plan] = [{ ...reportOfRun(planned, result), notices }, result.plan];
       if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
       else if (result?.error)
         report.canRollBack = runPlan.direction === 'forward' && !hasMovedReplicas(result);

@@ -9,6 +9,7 @@ import { count } from '../ui/text.ts';
 import { batchView } from './batch-view.ts';
 import { prepareOperations } from './prepare.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
+import { recapView } from './recap-view.ts';
 import { summaryView } from './report-view.ts';
 import { documentOf, exitCodeOf, reportOfPlan, type Report } from './report.ts';
 import { holdToPlan } from './saved-plan/hold.ts';
@@ -47,7 +48,7 @@ function plansView(
 }
 
 export async function confirm(
-  { terminal }: Session,
+  { terminal, askToConfirm }: Session,
   question: string,
   { yes }: Pick<WriteOptions, 'yes'>,
 ): Promise<void> {
@@ -58,7 +59,7 @@ export async function confirm(
     ]);
   }
   const { askYesOrNo } = await import('../ui/prompts.ts');
-  if (!(await askYesOrNo(question))) throw new Declined('Cancelled. Nothing was changed.');
+  if (!(await (askToConfirm ?? askYesOrNo)(question))) throw new Declined('Cancelled. Nothing was changed.');
 }
 
 /** How a command shows its operations, if not step by step. */
@@ -84,7 +85,9 @@ function showPlans(
     ...(!overview || terminal.verbose ? plansView(session, screen, reports, withCommands) : []),
     ...(overview?.(screen, reports) ?? []),
   ];
-  screen.print(asks ? lines.slice(0, -1) : lines);
+  if (!asks) return screen.print(lines);
+  const plan = lines.slice(0, -1);
+  screen.print([...plan, ...recapView(screen, session.cluster.context, reports, plan)]);
 }
 
 function having(reports: Report[], status: Report['status']): number {

@@ -1,5 +1,8 @@
+import type { Finding } from '../messages/findings.ts';
 import { formatDuration } from '../plumbing/duration.ts';
+import { distinctBy } from '../plumbing/lists.ts';
 import type { Verification } from '../steps/step.ts';
+import { findingsView } from '../ui/findings-view.ts';
 import { mountsView } from '../ui/plan-view.ts';
 import type { Screen } from '../ui/screen.ts';
 import { count, oneLine, table } from '../ui/text.ts';
@@ -50,6 +53,39 @@ function describeVerification({ claim, method, compared, files }: Verification):
   return `  ${claim}: ${count(files, 'file')} verified by checksum; ${when}.`;
 }
 
+/** The warnings whose advice comes too late once the operation has run. */
+const ADVISED_BEFOREHAND = new Set([
+  'admission-untested',
+  'all-replicas-stop',
+  'decimal-size',
+  'disk-stays',
+  'does-not-fit',
+  'fs-group-slow',
+  'no-first-pass',
+  'node-full',
+  'node-not-ready',
+  'older-data',
+  'other-namespace',
+  'other-replicas',
+  'rollout-paused',
+  'rollout-unfinished',
+  'scratch-volumes',
+  'snapshot-not-ready',
+  'sub-path',
+  'users-elsewhere',
+]);
+
+export const WARNINGS_HEADING = 'It ran with these warnings:';
+
+/** The warnings of an operation that has run to its end, which its progress has pushed off the screen. */
+export function warningsOfRun({ status, error, findings, notices = [] }: Report): Finding[] {
+  if (error || !['completed', 'parked', 'rolled-back'].includes(status)) return [];
+  const warnings = [...findings, ...notices]
+    .filter(({ severity }) => severity === 'warning')
+    .map((warning) => (ADVISED_BEFOREHAND.has(warning.id) ? { ...warning, fix: '' } : warning));
+  return distinctBy(warnings, ({ object, message }) => `${object} ${message}`);
+}
+
 export function summaryView(screen: Screen, report: Report): string[] {
   const { title, status, downtimeMs, volumes, outcome, state, next } = report;
   if (status === 'unchanged')
@@ -77,10 +113,12 @@ export function summaryView(screen: Screen, report: Report): string[] {
     ({ workload, replicas, ready }) =>
       `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so that was not awaited`}.`,
   );
+  const warnings = findingsView(screen, warningsOfRun(report));
   return [
     screen.style('bold', heading),
     ...disks,
     ...screen.advice([...running, ...(report.verified ?? []).map(describeVerification)]),
+    ...(warnings.length > 0 ? [WARNINGS_HEADING, ...warnings] : []),
     ...screen.advice(next),
   ];
 }

@@ -38,6 +38,8 @@ export interface Report {
   journal?: string;
   status: Status;
   findings: Finding[];
+  /** The warnings that came up while it ran. */
+  notices?: Finding[];
   steps: StepView[];
   volumes: PublicPlan['mounts'];
   overview?: Overview;

@@ -1,6 +1,7 @@
 import type { Finding } from '../messages/findings.ts';
 import type { Mount, PublicPlan } from '../plan/plan.ts';
 import { findingsView } from './findings-view.ts';
+import { foldSteps, numbersOf, stepRows, type StepRow } from './fold-steps.ts';
 import type { Screen } from './screen.ts';
 import type { StepView } from './step-views.ts';
 import { brief, oneLine, table, wrap } from './text.ts';
@@ -64,20 +65,20 @@ export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: b
   });
 }
 
-function stepsView(screen: Screen, steps: StepView[], { commands, verbose }: Detail): string[] {
-  const { first, within, last, only } = screen.symbols;
-  const digits = String(steps.length).length;
+function rowsView(screen: Screen, steps: StepRow[], { commands, verbose }: Detail): string[] {
+  const { first, within, last, only, times } = screen.symbols;
+  const digits = steps.reduce((most, step) => Math.max(most, numbersOf(step).length), 0);
   return steps.flatMap((step, index) => {
-    const isSameOutage = (other?: StepView): boolean =>
-      other?.downtime === true && other.phase === step.phase;
+    const isSameOutage = (other?: StepRow): boolean => other?.downtime === true && other.phase === step.phase;
     const starts = step.downtime && !isSameOutage(steps[index - 1]);
     const ends = step.downtime && !isSameOutage(steps[index + 1]);
     const outage = step.phase === undefined ? 'downtime' : "the replica's downtime";
     const bracket = !step.downtime ? ' ' : starts && ends ? only : starts ? first : ends ? last : within;
     const rail = step.downtime && (!ends || starts) ? within : ' ';
-    const marks = [starts && `${outage} starts`, ends && `${outage} ends`].filter(Boolean).join(', ');
-    const description = oneLine(verbose || commands ? step.description : brief(step.description));
-    const number = `${String(index + 1).padStart(digits)}.`;
+    const marks = starts && ends ? outage : starts ? `${outage} starts` : ends ? `${outage} ends` : '';
+    const repeat = step.times ? ` ${times}${step.times}` : '';
+    const description = oneLine(verbose || commands ? step.description : brief(step.description)) + repeat;
+    const number = (step.numbers ? `${numbersOf(step)}.` : '').padStart(digits + 1);
     const [railed, gap] = [screen.style('yellow', rail), ' '.repeat(number.length)];
     const room = screen.width - `${bracket} ${number} `.length;
     const lines = wrap(description, room);
@@ -99,6 +100,25 @@ function stepsView(screen: Screen, steps: StepView[], { commands, verbose }: Det
   });
 }
 
+/** A log gets every step, so that it can be searched. */
+function stepsView(screen: Screen, steps: StepView[], detail: Detail): string[] {
+  const isWhole = detail.commands || detail.verbose || !screen.stream.isTTY;
+  const rows = isWhole ? stepRows(steps) : foldSteps(steps);
+  const times = rows.find((row) => row.times)?.times;
+  const key = times ? `${screen.symbols.times}${times}: once for each of ${times} volumes or replicas. ` : '';
+  const hint = screen.paragraph(`${key}-v lists all ${steps.length} steps.`, '  ');
+  return [
+    ...rowsView(screen, rows, detail),
+    ...(rows.length < steps.length ? hint.map((line) => screen.style('dim', line)) : []),
+  ];
+}
+
+export function headingView(screen: Screen, what: string, context: string, namespace: string): string[] {
+  const [title, where] = [oneLine(what), oneLine(`(context ${context}, namespace ${namespace})`)];
+  if (title.length + where.length < screen.width) return [`${screen.style('bold', title)} ${where}`];
+  return [...screen.paragraph(title).map((line) => screen.style('bold', line)), ...screen.paragraph(where)];
+}
+
 /** A step such as "Delete pvc/data" is alarming, so say when the data is not touched. */
 function reassurance(screen: Screen, { mounts, steps }: ShownPlan): string[] {
   const deletesClaim = steps.some(({ writes }) =>
@@ -117,10 +137,8 @@ export function planView(screen: Screen, context: string, plan: ShownPlan, detai
     isRefused && !detail.verbose
       ? plan.findings.filter(({ severity }) => severity !== 'info')
       : plan.findings;
-  const [title, where] = [oneLine(plan.title), oneLine(`(context ${context}, namespace ${plan.namespace})`)];
-  const heading = [screen.style('bold', title), where];
   return [
-    ...(title.length + where.length < screen.width ? [heading.join(' ')] : heading),
+    ...headingView(screen, plan.title, context, plan.namespace),
     ...(isRefused ? [] : mountsView(screen, plan.mounts, detail.verbose || detail.commands)),
     '',
     ...findingsView(screen, findings, detail.verbose),

@@ -1,7 +1,7 @@
 import ora from 'ora';
 import type { Ora } from 'ora';
 import type { RunEvent, StepKey } from '../engine/run-plan.ts';
-import { joinFix } from '../messages/findings.ts';
+import { joinFix, type Finding } from '../messages/findings.ts';
 import { formatDuration } from '../plumbing/duration.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
@@ -9,7 +9,7 @@ import type { StepView } from './step-views.ts';
 import { brief, oneLine } from './text.ts';
 
 const REDRAW_MS = 100;
-/** A shorter wait gets no line in a log, and no elapsed time on a terminal. */
+/** A shorter wait gets no line in a log, and a shorter step no elapsed time. */
 const QUIET_MS = 300;
 
 interface Active {
@@ -19,6 +19,10 @@ interface Active {
   /** The last `doing` that was printed as a plain line. */
   printed?: string;
   pending?: NodeJS.Timeout;
+}
+
+export function noticeOf({ text, fix = [] }: Extract<RunEvent, { type: 'notice' }>): Finding {
+  return { id: '', severity: 'warning', object: '', message: text, fix: joinFix(fix) };
 }
 
 /** Running steps under a spinner on a terminal, and plain lines elsewhere. */
@@ -60,15 +64,15 @@ export class Progress {
     };
     return (event) => {
       if (event.type === 'notice') {
-        const [message, fix] = [prefix + event.text, joinFix(event.fix ?? [])];
-        return this.print(
-          findingsView(this.screen, [{ id: '', severity: 'warning', object: '', message, fix }]),
-        );
+        return this.print(findingsView(this.screen, [noticeOf({ ...event, text: prefix + event.text })]));
       }
       const id = `${operation} ${event.step}`;
       const label = labelOf(event.step);
-      if (event.type === 'doing') this.doing(id, label ?? prefix, event.text, event.transient);
-      else if (event.type === 'retrying') this.doing(id, label ?? prefix, `trying again: ${event.cause}`);
+      if (event.type === 'doing') {
+        // A step that reports its own work says whether that is transient. A wait only says what it waits for.
+        const text = event.transient === undefined && !this.spinner ? `waiting: ${event.text}` : event.text;
+        this.doing(id, label ?? prefix, text, event.transient);
+      } else if (event.type === 'retrying') this.doing(id, label ?? prefix, `trying again: ${event.cause}`);
       else if (event.type === 'ended') this.end(id, true);
       else if (label) this.begin(id, label);
     };
@@ -107,12 +111,18 @@ export class Progress {
     const step = this.active.get(id) ?? { label, beganAt: Date.now() };
     this.active.set(id, step);
     step.doing = oneLine(text);
-    if (this.spinner || transient) return;
+    if (this.spinner) return;
+    if (transient) {
+      // What it waited for has come.
+      clearTimeout(step.pending);
+      step.pending = undefined;
+      return;
+    }
     step.pending ??= setTimeout(() => {
       step.pending = undefined;
       if (step.doing === step.printed) return;
       step.printed = step.doing;
-      this.print([`${label.replace(/\] .*/, ']')} waiting: ${step.doing}`]);
+      this.print([`${label.replace(/\] .*/, ']')} ${step.doing}`.trim()]);
     }, QUIET_MS);
   }
 
@@ -121,9 +131,9 @@ export class Progress {
     if (!step) return;
     this.active.delete(id);
     clearTimeout(step.pending);
-    const elapsed = formatDuration(Date.now() - step.beganAt);
-    if (!this.spinner)
-      this.print([`${step.label.replace(/\] .*/, ']')} ${ok ? 'done' : 'stopped'} after ${elapsed}`]);
+    const elapsed = Date.now() - step.beganAt;
+    const after = elapsed < QUIET_MS ? '' : ` after ${formatDuration(elapsed)}`;
+    if (!this.spinner) this.print([`${step.label.replace(/\] .*/, ']')} ${ok ? 'done' : 'stopped'}${after}`]);
     else if (!this.many) this.print([`${this.mark(ok)} ${this.timed(step)}`]);
   }
 

@@ -1,4 +1,4 @@
-import { styleText } from 'node:util';
+import { stripVTControlCharacters, styleText } from 'node:util';
 import { GUTTER } from '../messages/gutter.ts';
 import { addConnectionFlags, isCommand } from './connection-flags.ts';
 import { oneLine, plain, wrap } from './text.ts';
@@ -15,6 +15,7 @@ const UNICODE = {
   within: '│',
   last: '└',
   only: '[',
+  times: '×',
 };
 const ASCII: typeof UNICODE = {
   arrow: '->',
@@ -25,6 +26,7 @@ const ASCII: typeof UNICODE = {
   within: '|',
   last: '\\',
   only: '[',
+  times: 'x',
 };
 
 /** One output stream, and what it can show. */
@@ -48,6 +50,19 @@ export class Screen {
   /** Text that goes to a pipe or a log is not wrapped, so that it can be searched. */
   get width(): number {
     return this.stream.isTTY ? Math.min(this.stream.columns || 80, MAX_WIDTH) : Infinity;
+  }
+
+  get height(): number {
+    return this.stream.isTTY ? this.stream.rows || 24 : Infinity;
+  }
+
+  /** How many rows the lines take, once the terminal has broken the long ones. */
+  rowsOf(lines: string[]): number {
+    const columns = this.stream.columns || 80;
+    return lines.reduce(
+      (sum, line) => sum + (Math.ceil(stripVTControlCharacters(line).length / columns) || 1),
+      0,
+    );
   }
 
   style(style: Style, text: string): string {
@@ -81,6 +96,13 @@ export class Screen {
   /** A file's text: exact for a pipe or a file, and harmless for a terminal. */
   printVerbatim(text: string): void {
     this.stream.write(this.stream.isTTY ? plain(text.replace(/\r\n?/g, '\n')) : text);
+  }
+
+  /** Takes back the last rows, if the terminal can. */
+  erase(rows: number): void {
+    if (!this.live || rows === 0) return;
+    this.stream.moveCursor(0, -rows);
+    this.stream.clearScreenDown();
   }
 
   print(lines: string[]): void {

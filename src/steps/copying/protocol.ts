@@ -106,9 +106,10 @@ export function progressOf(line: string): string | undefined {
   const [bytes = 0, expected = 0, seconds = 0] = match.slice(1).map(Number);
   // Files grow while the application runs.
   const total = Math.max(bytes, expected);
-  const filled = total === 0 ? 0 : Math.floor((BAR_WIDTH * bytes) / total);
-  const bar = `[${'='.repeat(filled).padEnd(BAR_WIDTH)}] ${formatBytes(bytes)} of ${formatBytes(total)}`;
-  if (bytes === 0 || seconds < SECONDS_FOR_A_RATE) return bar;
+  if (bytes === 0) return 'starting to copy';
+  const filled = Math.floor((BAR_WIDTH * bytes) / total);
+  const bar = `copying [${'='.repeat(filled).padEnd(BAR_WIDTH)}] ${formatBytes(bytes)} of ${formatBytes(total)}`;
+  if (bytes === total || seconds < SECONDS_FOR_A_RATE) return bar;
   const rate = bytes / seconds;
   return `${bar}, ${formatBytes(rate)}/s, ${formatDuration(1000 * Math.ceil((total - bytes) / rate))} left`;
 }

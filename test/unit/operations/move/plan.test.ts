@@ -218,9 +218,10 @@ describe('the claims', () => {
 });
 
 test.for([
-  ['progress: 0 of 0 in 0', '[                    ] 0B of 0B'],
-  ['progress: 268435456 of 1073741824 in 4', '[=====               ] 256Mi of 1Gi, 64Mi/s, 12s left'],
-  ['progress: 2048 of 1024 in 2', '[====================] 2Ki of 2Ki, 1Ki/s, 0s left'],
+  ['progress: 0 of 0 in 0', 'starting to copy'],
+  ['progress: 0 of 2560 in 0', 'starting to copy'],
+  ['progress: 268435456 of 1073741824 in 4', 'copying [=====               ] 256Mi of 1Gi, 64Mi/s, 12s left'],
+  ['progress: 2048 of 1024 in 2', 'copying [====================] 2Ki of 2Ki'],
   ['progress: compared 5 of 20', 'comparing checksums: 5 of 20 files'],
   ['rsync: "progress: 1 of 2 in 3" failed', undefined],
 ])('the log line %s is shown as %s', ([line, bar]) => {
