@@ -9,7 +9,7 @@ import { findingsView } from '../ui/findings-view.ts';
 import { dfFindings, dfRows } from './report.ts';
 import { dfView } from './view.ts';
 
-async function df({ cluster, terminal }: Session, allNamespaces: boolean): Promise<number> {
+export async function df({ cluster, terminal }: Session, allNamespaces: boolean): Promise<number> {
   const namespace = allNamespaces ? undefined : cluster.namespace;
   const where = namespace ? `namespace ${namespace}` : 'all namespaces';
   // Sent first and alone, so that a bad login fails only once.

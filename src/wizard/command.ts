@@ -5,7 +5,7 @@ import { Migrate, type MigratePreset } from '../operations/migrate/command.ts';
 export class Wizard extends ClusterCommand {
   static override summary = 'Be guided through a migration or another task.';
   static override description =
-    'Asks what to do, shows the plan, and prints the equivalent command for next time. On a terminal, kubectl storage by itself does the same.';
+    'Asks what to do, shows the plan, and prints the equivalent command for next time. Escape goes back a question. On a terminal, kubectl storage by itself does the same.';
   static override examples = [
     { description: 'Start in a namespace', command: '<%= config.bin %> wizard -n ci' },
     { description: 'Only see the plan', command: '<%= config.bin %> wizard --dry-run' },

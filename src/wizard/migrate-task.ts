@@ -16,6 +16,8 @@ import { conversionArgs } from '../operations/migrate/request.ts';
 import { nameSource, sourcesOf } from '../owners/marks.ts';
 import { autoscalersOf } from '../planning/autoscalers.ts';
 import { groupBy } from '../plumbing/lists.ts';
+import { askNewChart } from './new-chart.ts';
+import { once } from './questions/history.ts';
 import {
   askKeepOrRename,
   askOtherReplicas,
@@ -41,7 +43,9 @@ export function candidatesIn(storage: AuditIndex): Candidate[] {
 }
 
 function recommend(renamed: ClaimMapping[], hasMany: boolean): Recommendation {
-  const source = renamed.flatMap(({ claim }) => sourcesOf(claim)).at(-1);
+  const sources = renamed.flatMap(({ claim }) => sourcesOf(claim));
+  // A chart with a StatefulSet has no such claim any more.
+  const source = sources.some(({ kind }) => kind === 'Helm') ? undefined : sources.at(-1);
   if (renamed.every(({ claim }) => isShared(claim)))
     return { way: 'keep', reason: 'It is made to be shared, and others may mount it by name.' };
   if (hasMany) return { way: 'keep', reason: 'Its replicas share this data today.' };
@@ -112,7 +116,7 @@ async function conversionInput(
   deployment: Deployment,
 ): Promise<ConversionInput> {
   const { namespace } = session.cluster;
-  const scalers = await readInventory(session.cluster, namespace, [...AUTOSCALER_KINDS]);
+  const scalers = await once(() => readInventory(session.cluster, namespace, [...AUTOSCALER_KINDS]));
   return {
     deployment,
     existingClaims: storage.objects.PersistentVolumeClaim ?? [],
@@ -124,17 +128,25 @@ async function conversionInput(
 export async function migrationTask(
   context: WizardContext,
   name: string,
-  { options, to }: MigratePreset,
+  { options, to: given }: MigratePreset,
 ): Promise<Task> {
   const { session, storage, write } = context;
-  const deployment = await session.cluster.get(ref('Deployment', name, session.cluster.namespace));
+  const deployment = await once(() =>
+    session.cluster.get(ref('Deployment', name, session.cluster.namespace)),
+  );
+  // These flags do not go with --to.
+  const isShaped = options.claims ?? options.keepClaims ?? options.service ?? options.podManagementPolicy;
+  const chart = deployment && given === undefined && !isShaped ? await askNewChart(context, deployment) : {};
+  if ('run' in chart) return chart;
+  const to = given ?? chart.to;
   const statefulSets = new Set(storage.objects.StatefulSet?.map(({ metadata }) => metadata.name));
   const chosen =
     deployment && to === undefined
       ? await askOptions(await conversionInput(context, deployment), options, statefulSets)
       : {};
   return {
-    words: ['migrate', name, ...conversionArgs(chosen)],
+    words: ['migrate', name, ...conversionArgs(chosen), ...(chart.to ? ['--to', chart.to] : [])],
+    usesPreset: true,
     run: () => migrate(session, { names: [name], to }, { ...options, ...chosen }, write),
   };
 }

@@ -1,49 +1,30 @@
 import type { ClaimUsage } from '../audit/audit-index.ts';
-import { releasedVolumes } from '../audit/checks/idle.ts';
+import { releasedVolumes, sizeOf } from '../audit/checks/idle.ts';
 import { audit } from '../audit/command.ts';
-import { rowOf, type VolumeRow } from '../audit/report.ts';
+import { df } from '../df/command.ts';
 import { kindName } from '../kube/objects/kinds.ts';
-import type { StatefulSet, StorageClass } from '../kube/objects/types.ts';
-import { classOfClaim, provisions, requestOf, templateClaims } from '../kube/objects/volumes.ts';
-import { move } from '../operations/move/command.ts';
+import { templateClaims } from '../kube/objects/volumes.ts';
+import { cleanup } from '../operations/cleanup/command.ts';
+import { leftoversIn } from '../operations/cleanup/leftovers.ts';
 import { rebind } from '../operations/rebind/command.ts';
 import { rename } from '../operations/rename/command.ts';
 import { resize } from '../operations/resize/command.ts';
 import { retain } from '../operations/retain/command.ts';
+import { count } from '../ui/text.ts';
+import { boundClaims, claimNames, originOf } from './claims.ts';
+import { classesToLeave, moveClassTask, moveTask, provisioningClasses } from './move-tasks.ts';
 import {
   askClaim,
   askClaimName,
-  askClass,
   askLargerSize,
   askOtherTask,
   askVolume,
   type OtherTask,
 } from './questions/other-tasks.ts';
+import { askWhichOf } from './questions/scope.ts';
+import { claimsToSnapshot, restoreTask, snapshotsIn, snapshotTask } from './snapshot-tasks.ts';
+import { statefulSetsIn, statefulSetTask } from './statefulset-task.ts';
 import type { WizardContext, Task } from './task.ts';
-
-function boundClaims({ storage }: WizardContext): [ClaimUsage, VolumeRow][] {
-  return [...storage.usages.values()]
-    .filter(({ claim }) => claim.status?.phase === 'Bound')
-    .map((usage) => [usage, rowOf(usage)]);
-}
-
-function claimNames({ storage }: WizardContext): Set<string> {
-  return new Set(storage.objects.PersistentVolumeClaim?.map(({ metadata }) => metadata.name));
-}
-
-function provisioningClasses({ storage }: WizardContext): StorageClass[] {
-  return [...storage.classes.values()].filter(provisions);
-}
-
-/** The StatefulSet and template that the claim comes from, if any. */
-function originOf({
-  claim,
-  workloads,
-}: ClaimUsage): { statefulSet: StatefulSet; template: string } | undefined {
-  return (workloads as StatefulSet[]).flatMap((statefulSet) =>
-    templateClaims(statefulSet, [claim]).map(({ template }) => ({ statefulSet, template })),
-  )[0];
-}
 
 async function retainTask(context: WizardContext): Promise<Task> {
   const every = { value: undefined, cells: ['All of them'] };
@@ -73,46 +54,62 @@ async function rebindTask(context: WizardContext): Promise<Task> {
   };
 }
 
-/** A StatefulSet's claims grow together, and its template with them. */
+/** The claim, or if the user wants that, its StatefulSet and template. */
+async function askWhatGrows(
+  { storage }: WizardContext,
+  usage: ClaimUsage,
+): Promise<{ target: string; template?: string }> {
+  const { statefulSet, template } = originOf(usage) ?? {};
+  if (!statefulSet) return { target: kindName(usage.claim) };
+  const claims = templateClaims(statefulSet, storage.objects.PersistentVolumeClaim ?? []).filter(
+    (one) => one.template === template,
+  );
+  const all = `the template ${template}, and its ${count(claims.length, 'claim')}`;
+  const chosen = await askWhichOf('Grow', usage.claim, statefulSet, all);
+  return { target: kindName(chosen), template: chosen === statefulSet ? template : undefined };
+}
+
 async function resizeTask(context: WizardContext): Promise<Task> {
   const usage = await askClaim('Grow which claim?', boundClaims(context));
-  const size = await askLargerSize(requestOf(usage.claim));
-  const { statefulSet, template } = originOf(usage) ?? {};
-  const target = kindName(statefulSet ?? usage.claim);
+  const { target, template } = await askWhatGrows(context, usage);
+  const size = await askLargerSize(sizeOf(usage));
   return {
     words: ['resize', target, '--size', size, ...(template ? ['--template', template] : [])],
     run: () => resize(context.session, { names: [target] }, { size, template }, context.write),
   };
 }
 
-async function moveTask(context: WizardContext): Promise<Task> {
-  const usage = await askClaim('Move which claim?', boundClaims(context));
-  const isPresent = ({ metadata }: StorageClass): number =>
-    Number(metadata.name === classOfClaim(usage.claim));
-  const className = await askClass(provisioningClasses(context).sort((a, b) => isPresent(a) - isPresent(b)));
-  const statefulSet = originOf(usage)?.statefulSet;
-  // Moving a StatefulSet takes the claims of all its templates along, which is more than was asked if it has several.
-  const target = kindName(statefulSet?.spec.volumeClaimTemplates?.length === 1 ? statefulSet : usage.claim);
-  return {
-    words: ['move', target, '--class', className],
-    run: () => move(context.session, { names: [target] }, { className }, context.write),
-  };
-}
-
 const TASKS: Record<OtherTask, (context: WizardContext) => Task | Promise<Task>> = {
   audit: ({ session }) => ({ words: ['audit'], run: () => audit(session, {}) }),
+  df: ({ session }) => ({ words: ['df'], run: () => df(session, false) }),
   retain: retainTask,
   rename: renameTask,
   resize: resizeTask,
   move: moveTask,
+  'move many': moveClassTask,
+  snapshot: snapshotTask,
+  restore: restoreTask,
   rebind: rebindTask,
+  migrate: statefulSetTask,
+  cleanup: ({ session, write }) => ({ words: ['cleanup'], run: () => cleanup(session, false, 0, write) }),
 };
 
-/** Offers only the tasks for which the namespace has a suitable claim or volume. */
-export async function otherTask(context: WizardContext): Promise<Task> {
-  const possible: OtherTask[] = ['audit'];
-  if (boundClaims(context).length > 0) possible.push('retain', 'rename', 'resize');
-  if (possible.includes('retain') && provisioningClasses(context).length > 0) possible.push('move');
-  if (releasedVolumes(context.storage).length > 0) possible.push('rebind');
-  return TASKS[await askOtherTask(possible)](context);
+/** Offers only the tasks for which the namespace has something suitable. */
+export async function otherTask(context: WizardContext): Promise<Task | 'namespace'> {
+  const hasClaims = boundClaims(context).length > 0;
+  const task = await askOtherTask({
+    audit: true,
+    df: hasClaims,
+    retain: hasClaims,
+    rename: hasClaims,
+    resize: hasClaims,
+    move: hasClaims && provisioningClasses(context).length > 0,
+    'move many': classesToLeave(context).size > 0,
+    snapshot: claimsToSnapshot(context).length > 0,
+    restore: (await snapshotsIn(context)).length > 0,
+    rebind: releasedVolumes(context.storage).length > 0,
+    migrate: statefulSetsIn(context).length > 0,
+    cleanup: leftoversIn(context.storage, 0).leftovers.length > 0,
+  });
+  return task === 'namespace' ? task : TASKS[task](context);
 }

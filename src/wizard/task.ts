@@ -11,7 +11,9 @@ export interface WizardContext {
 
 /** The result of the questions: a command line to show, and the function that runs it. */
 export interface Task {
-  /** The words after `kubectl storage`, without the namespace and the flags that the user gave. */
-  words: string[];
+  /** The words after `kubectl storage`, without the namespace and the flags that the user gave. Absent for mere advice. */
+  words?: string[];
+  /** Whether it uses all the flags that the user gave to `migrate`. */
+  usesPreset?: boolean;
   run: () => Promise<number>;
 }

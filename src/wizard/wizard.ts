@@ -12,12 +12,15 @@ import { resume } from '../recovery/resume.ts';
 import { rollback } from '../recovery/rollback.ts';
 import { candidatesIn, migrationTask } from './migrate-task.ts';
 import { otherTask } from './other-tasks.ts';
+import { askToConfirm } from './questions/escape.ts';
+import { GoBack, leaveOnScreen, once, tell, withWayBack } from './questions/history.ts';
 import {
   askAboutUnfinished,
   askDeployment,
   askNamespace,
   showContext,
   showSafetyNote,
+  type Exit,
 } from './questions/start.ts';
 import type { WizardContext, Task } from './task.ts';
 
@@ -55,7 +58,7 @@ function whyNoCandidates({ storage: { unreadable, namespace, objects } }: Wizard
     return `There is no namespace ${namespace}.`;
   return unreadable.includes('Deployment') || unreadable.includes('PersistentVolumeClaim')
     ? `You may not list Deployments and claims in ${namespace}.`
-    : `No Deployment in ${namespace} has a claim, so there is nothing to migrate here.`;
+    : `No Deployment in ${namespace} has a claim, so there is none to migrate here.`;
 }
 
 async function taskIn(context: WizardContext, preset: MigratePreset): Promise<Task | { namespace: string }> {
@@ -63,14 +66,18 @@ async function taskIn(context: WizardContext, preset: MigratePreset): Promise<Ta
   const unfinished = await unfinishedTask(context);
   if (unfinished) return unfinished;
   const candidates = candidatesIn(context.storage);
-  if (candidates.length === 0) terminal.say(whyNoCandidates(context));
-  const answer = candidates.length > 0 ? await askDeployment(candidates) : 'namespace';
+  if (candidates.length === 0) await tell(terminal.err.paragraph(whyNoCandidates(context)));
+  const hasStorage = context.storage.usages.size + context.storage.unboundVolumes.length > 0;
+  const answer =
+    candidates.length > 0 ? await askDeployment(candidates) : hasStorage ? 'other-task' : 'namespace';
   if (typeof answer === 'object') return migrationTask(context, answer.name, preset);
-  const next =
-    answer === 'namespace'
-      ? await askNamespace(await deploymentsElsewhere(cluster), cluster.namespace)
-      : answer;
-  return next === 'other-task' ? otherTask(context) : next;
+  let next: Exit | Task | { namespace: string } = answer;
+  while (typeof next === 'string')
+    next =
+      next === 'other-task'
+        ? await otherTask(context)
+        : await askNamespace(await once(() => deploymentsElsewhere(cluster)), cluster.namespace);
+  return next;
 }
 
 /** Prints the equivalent command after the run, so that the plan cannot push it off the screen; also after a No. */
@@ -79,15 +86,19 @@ async function runAndShowCommand(
   task: Task,
   flags: string[],
 ): Promise<number> {
-  const [verb] = task.words;
+  leaveOnScreen();
+  const { words, usesPreset } = task;
+  if (!words) return task.run();
+  const writes = !['audit', 'df'].includes(words[0] ?? '');
   const kept = flags.filter((flag) =>
-    verb === 'migrate' ? !CONNECTION_FLAG.test(flag) : verb !== 'audit' && WRITE_FLAG.test(flag),
+    usesPreset ? !CONNECTION_FLAG.test(flag) : writes && WRITE_FLAG.test(flag),
   );
+  const where = words.includes('-A') ? [] : ['-n', cluster.namespace];
   const showCommand = (): void =>
     terminal.err.print(
       terminal.err.advice([
         'The same without the questions:',
-        shell`kubectl storage ${[...task.words, ...kept]} -n ${cluster.namespace}`,
+        shell`kubectl storage ${[...words, ...kept, ...where]}`,
       ]),
     );
   try {
@@ -95,7 +106,7 @@ async function runAndShowCommand(
     if (status === EXIT.done || status === EXIT.refused) showCommand();
     return status;
   } catch (error) {
-    if (!(error instanceof Interrupted)) showCommand();
+    if (!(error instanceof Interrupted || error instanceof GoBack)) showCommand();
     throw error;
   }
 }
@@ -108,15 +119,16 @@ export async function wizard(start: Session, { write, flags, ...preset }: Wizard
       'kubectl storage audit',
     ]);
   }
-  for (let session = start; ;) {
-    const { cluster } = session;
-    showContext(cluster.context, cluster.namespace);
-    if (session === start && !write.yes) showSafetyNote();
-    const next = await taskIn(
-      { session, storage: await readAuditIndex(cluster, cluster.namespace), write },
-      preset,
-    );
-    if ('run' in next) return runAndShowCommand(session, next, flags);
-    session = { ...session, cluster: cluster.in(next.namespace) };
-  }
+  const first: Session = { ...start, askToConfirm };
+  return withWayBack(async () => {
+    for (let session = first; ;) {
+      const { cluster } = session;
+      await showContext(cluster.context, cluster.namespace);
+      if (session === first && !write.yes) await showSafetyNote();
+      const storage = await once(() => readAuditIndex(cluster, cluster.namespace));
+      const next = await taskIn({ session, storage, write }, preset);
+      if ('run' in next) return runAndShowCommand(session, next, flags);
+      session = { ...session, cluster: cluster.in(next.namespace) };
+    }
+  });
 }

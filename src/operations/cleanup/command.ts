@@ -92,7 +92,7 @@ async function withOutcome({ cluster }: Session, rows: Row[]): Promise<Row[]> {
   });
 }
 
-async function cleanup(
+export async function cleanup(
   session: Session,
   allNamespaces: boolean,
   olderThanMs: number,

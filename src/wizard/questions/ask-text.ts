@@ -1,6 +1,8 @@
 import { createPrompt, isEnterKey, makeTheme, useKeypress, usePrefix, useState } from '@inquirer/core';
-import { answerTo, askLine, PROMPT_CONTEXT, promptScreen as screen } from '../../ui/prompts.ts';
+import { promptScreen as screen } from '../../ui/prompts.ts';
 import { oneLine } from '../../ui/text.ts';
+import { echoOf, escapable, escapableLine } from './escape.ts';
+import { answered } from './history.ts';
 
 interface TextQuestion {
   message: string;
@@ -28,28 +30,33 @@ function remark(answer: string, { problem, preview }: TextQuestion): string {
 /** Validates while the user types. inquirer's own input validates only on Enter. */
 const validatedInput = createPrompt<string, TextQuestion>((question, done) => {
   const [typed, setTyped] = useState('');
-  const [status, setStatus] = useState<'idle' | 'done'>('idle');
   const { style } = makeTheme();
   const answer = answerOf(typed, question);
   useKeypress((key, line) => {
     if (!isEnterKey(key)) return setTyped(line.line);
     if (answer === '' || question.problem(answer)) return line.write(typed);
-    setStatus('done');
     done(answer);
   });
-  const start = `${usePrefix({ status })} ${style.message(oneLine(question.message), status)}`;
-  if (status === 'done') return `${start} ${style.answer(oneLine(answer))}`;
+  const start = `${usePrefix({})} ${style.message(oneLine(question.message), 'idle')}`;
   const suggestion =
     question.suggestion && typed === '' ? `${style.defaultAnswer(oneLine(question.suggestion))} ` : '';
   return [`${start} ${suggestion}${oneLine(typed)}`, remark(answer, question)];
 });
 
-export async function askText(question: TextQuestion): Promise<string> {
-  if (screen.live) return answerTo(validatedInput(question, PROMPT_CONTEXT));
+async function askByLine(question: TextQuestion): Promise<string> {
   for (;;) {
-    const typed = await askLine(question.message + (question.suggestion ? ` [${question.suggestion}]` : ''));
+    const typed = await escapableLine(
+      question.message + (question.suggestion ? ` [${question.suggestion}]` : ''),
+    );
     const answer = answerOf(typed, question);
     if (answer !== '' && !question.problem(answer)) return answer;
     screen.print([remark(answer, question)]);
   }
+}
+
+export function askText(question: TextQuestion): Promise<string> {
+  return answered(
+    () => (screen.live ? escapable((context) => validatedInput(question, context)) : askByLine(question)),
+    (answer) => echoOf(question.message, answer),
+  );
 }

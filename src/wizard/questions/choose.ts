@@ -1,10 +1,12 @@
 import { search, select, Separator } from '@inquirer/prompts';
-import { answerTo, askLine, PROMPT_CONTEXT, promptScreen as screen } from '../../ui/prompts.ts';
+import { promptScreen as screen } from '../../ui/prompts.ts';
 import { fittedTable, oneLine, table } from '../../ui/text.ts';
+import { echoOf, escapable, escapableLine } from './escape.ts';
+import { answered, canGoBack } from './history.ts';
 
 /** The room that the cursor, or a number, takes before a line. */
 const MARGIN = 5;
-const PAGE_SIZE = 12;
+const PAGE_SIZE = 13;
 
 export interface Choice<T> {
   value: T;
@@ -12,6 +14,8 @@ export interface Choice<T> {
   cells: string[];
   /** Shown under the list while the cursor is on it. */
   detail?: string;
+  /** It leads to another question, and is no answer to this one, so it is not echoed. */
+  isExit?: boolean;
 }
 
 interface Listing<T> {
@@ -58,7 +62,7 @@ async function chooseByNumber<T>(message: string, entries: Entry<T>[], header?: 
     ...entries.map(({ name }, index) => `${`${index + 1})`.padStart(MARGIN - 1)} ${name}`),
   ]);
   for (;;) {
-    const answer = (await askLine(`${message} [1]`)) || '1';
+    const answer = (await escapableLine(`${message} [1]`)) || '1';
     const chosen = entries.find(({ short }, index) => answer === String(index + 1) || answer === short);
     if (chosen) return chosen.value;
     screen.print([`Type a number from 1 to ${entries.length}.`]);
@@ -66,16 +70,26 @@ async function chooseByNumber<T>(message: string, entries: Entry<T>[], header?: 
 }
 
 function promptOptions(message: string, keys: string) {
-  const keysHelpTip = (): string => screen.style('dim', keys);
+  const keysHelpTip = (): string => screen.style('dim', canGoBack() ? `${keys}, Esc goes back` : keys);
   return { message: oneLine(message), theme: { style: { keysHelpTip } }, pageSize: PAGE_SIZE };
+}
+
+function echoOfChoice<T>(message: string, choices: Choice<T>[]): (answer: T) => string[] {
+  return (answer) => {
+    const chosen = choices.find(({ value }) => value === answer);
+    return chosen?.isExit ? [] : echoOf(message, chosen?.cells[0] ?? '');
+  };
 }
 
 /** Asks for one of a few choices. Enter takes the first. */
 export function choose<T>(message: string, choices: Choice<T>[]): Promise<T> {
   const entries = aligned(choices);
-  if (!screen.live) return chooseByNumber(message, entries);
   const options = promptOptions(message, '↑↓ move, Enter selects');
-  return answerTo(select({ ...options, choices: entries }, PROMPT_CONTEXT));
+  const ask = (): Promise<T> =>
+    screen.live
+      ? escapable((context) => select({ ...options, choices: entries }, context))
+      : chooseByNumber(message, entries);
+  return answered(ask, echoOfChoice(message, choices));
 }
 
 /** Asks for one row of a table, which the user can filter by typing. */
@@ -89,12 +103,15 @@ export function pick<T>(
     dispensable,
   );
   const [entries, exits] = [entriesOf(rows, lines.slice(1)), aligned(others)];
-  if (!screen.live) return chooseByNumber(message, [...entries, ...exits], lines[0]);
   const source = (term: string | undefined): (Entry<T> | Separator)[] => {
     const found = matching(entries, term);
     const heading = found.length > 0 ? [new Separator(screen.style('dim', ` ${lines[0]}`))] : [];
     return [...heading, ...found, ...matching(exits, term)];
   };
   const options = promptOptions(message, '↑↓ move, Enter selects, typing searches');
-  return answerTo(search({ ...options, source }, PROMPT_CONTEXT));
+  const ask = (): Promise<T> =>
+    screen.live
+      ? escapable((context) => search({ ...options, source }, context))
+      : chooseByNumber(message, [...entries, ...exits], lines[0]);
+  return answered(ask, echoOfChoice(message, [...rows, ...others]));
 }

@@ -40,12 +40,12 @@ export function askKeepOrRename(
   ]);
 }
 
-export function askStatefulSetName(suggestion: string, taken: Set<string>): Promise<string> {
+export function askStatefulSetName(suggestion: string | undefined, taken: Set<string>): Promise<string> {
   return askText({
     message: "The StatefulSet's name:",
     suggestion,
     problem: (name) => {
-      const problem = taken.has(name) ? 'is taken by another StatefulSet' : statefulSetNameProblem(name);
+      const problem = taken.has(name) ? 'is taken by a StatefulSet' : statefulSetNameProblem(name);
       return problem && `The name ${problem}.`;
     },
     preview: (name) => `Its first pod will be ${name}-0.`,

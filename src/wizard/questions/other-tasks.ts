@@ -11,19 +11,26 @@ import { choose, pick, type Choice } from './choose.ts';
 
 const TASK_SUMMARIES = {
   audit: 'show what could lose data or hang',
+  df: 'show how full each volume is',
   retain: 'make a disk outlive its claim',
   rename: 'give a claim another name',
   resize: 'grow a claim',
   move: 'copy a claim to another storage class',
+  'move many': 'copy all claims of one storage class to another',
+  snapshot: 'take a snapshot of a claim',
+  restore: 'bring a snapshot back',
   rebind: 'rescue a Released volume into a claim',
+  migrate: 'rename a StatefulSet or its templates, or change its kind',
+  cleanup: 'delete the old volumes and records that operations have left',
 };
 export type OtherTask = keyof typeof TASK_SUMMARIES;
 
-export function askOtherTask(possible: OtherTask[]): Promise<OtherTask> {
-  return choose(
-    'What would you like to do?',
-    possible.map((task) => ({ value: task, cells: [task, TASK_SUMMARIES[task]] })),
-  );
+export function askOtherTask(possible: Record<OtherTask, boolean>): Promise<OtherTask | 'namespace'> {
+  const tasks = (Object.keys(TASK_SUMMARIES) as OtherTask[]).filter((task) => possible[task]);
+  return choose<OtherTask | 'namespace'>('What would you like to do?', [
+    ...tasks.map((task) => ({ value: task, cells: [task, TASK_SUMMARIES[task]] })),
+    { value: 'namespace', cells: ['namespace', 'go to another one'], isExit: true },
+  ]);
 }
 
 export function askClaim<T>(message: string, rows: [T, VolumeRow][], others: Choice<T>[] = []): Promise<T> {
@@ -53,6 +60,13 @@ export function askVolume(volumes: Volume[]): Promise<Volume> {
         ],
       };
     }),
+  });
+}
+
+export function askFromClass(claimsByClass: Map<string, unknown[]>): Promise<string> {
+  return pick('Move the claims of which class?', {
+    header: ['CLASS', 'CLAIMS HERE'],
+    rows: [...claimsByClass].map(([name, { length }]) => ({ value: name, cells: [name, String(length)] })),
   });
 }
 

@@ -7,6 +7,7 @@ import { promptScreen as screen } from '../../ui/prompts.ts';
 import { count, NONE, oneLine } from '../../ui/text.ts';
 import { askText } from './ask-text.ts';
 import { choose, pick, type Choice } from './choose.ts';
+import { tell } from './history.ts';
 
 /** A Deployment that has claims. */
 export interface Candidate {
@@ -18,22 +19,25 @@ export interface Candidate {
 
 export type Exit = 'namespace' | 'other-task';
 
+const OTHER_TASKS = '(audit, resize, move, snapshot and more)';
 const RISKS = { error: 'high', warning: 'medium', info: 'low' };
 
-export function showContext(context: string, namespace: string): void {
+export function showContext(context: string, namespace: string): Promise<void> {
   const [where, which] = [context, namespace].map((name) => screen.style('bold', oneLine(name)));
-  screen.print([`Context ${where}, namespace ${which}.`]);
+  return tell([`Context ${where}, namespace ${which}.`]);
 }
 
-export function showSafetyNote(): void {
-  screen.print([
+export function showSafetyNote(): Promise<void> {
+  return tell([
     screen.style('dim', 'Nothing changes until you have seen a plan and said yes. Ctrl-C leaves.'),
   ]);
 }
 
-export function askAboutUnfinished(operation: OperationSummary): Promise<'resume' | 'rollback' | undefined> {
+export async function askAboutUnfinished(
+  operation: OperationSummary,
+): Promise<'resume' | 'rollback' | undefined> {
   const { subject, command, rollingBack, error } = operation;
-  if (error) screen.print(screen.paragraph(`${subject}: ${error}`));
+  if (error) await tell(screen.paragraph(`${subject}: ${error}`));
   const back: Choice<'rollback'> = {
     value: 'rollback',
     cells: ['Roll back', 'put things back as they were'],
@@ -73,8 +77,8 @@ export function askDeployment(candidates: Candidate[]): Promise<Candidate | Exit
     dispensable: ['CLAIM'],
     rows: candidates.map(candidateChoice),
     others: [
-      { value: 'namespace', cells: ['Another namespace'] },
-      { value: 'other-task', cells: ['Something else', '(audit, retain, rename, rebind, resize, move)'] },
+      { value: 'namespace', cells: ['Another namespace'], isExit: true },
+      { value: 'other-task', cells: ['Something else', OTHER_TASKS], isExit: true },
     ],
   });
 }
@@ -89,11 +93,11 @@ export async function askNamespace(
     cells: [namespace, String(amount)],
   }));
   const others: Choice<'type' | 'other-task'>[] = [
-    { value: 'other-task', cells: [`Something else in ${current}`, '(audit, retain, resize and more)'] },
-    { value: 'type', cells: ['Type a namespace'] },
+    { value: 'other-task', cells: [`Something else in ${current}`, OTHER_TASKS], isExit: true },
+    { value: 'type', cells: ['Type a namespace'], isExit: true },
   ];
   if (rows.length === 0)
-    screen.print([
+    await tell([
       counts
         ? 'No other namespace has a Deployment with a claim.'
         : 'You may not list Deployments in all namespaces.',
