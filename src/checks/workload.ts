@@ -66,10 +66,10 @@ function isMutable(image: string): boolean {
   return !image.includes('@') && !/:[^/]*(\d+\.\d+\.\d+|\d{8}|[0-9a-f]{12})[^/]*$/.test(image);
 }
 
-/** Reports the side effects of restarting this pod. */
-export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]): Finding[] {
+/** Reports the side effects of starting `pod` in place of `stopped`. */
+export function restartEffects(object: string, pod: PodSpec, volumes: Volume[], stopped = pod): Finding[] {
   const findings: Finding[] = [];
-  const scratch = (pod.volumes ?? [])
+  const scratch = (stopped.volumes ?? [])
     .filter(({ emptyDir, ephemeral }) => emptyDir ?? ephemeral)
     .map(({ name }) => name);
   if (scratch.length > 0) {

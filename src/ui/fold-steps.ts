@@ -12,6 +12,7 @@ type Numbered = StepRow & Required<Pick<StepRow, 'numbers'>>;
 
 /** A plan of this many steps fits a screen as it is. */
 const FEW = 12;
+const FEW_PHASES = 3;
 /** Bounds the search. No sequence of steps for one claim is longer. */
 const LONGEST_SEQUENCE = 24;
 
@@ -67,7 +68,11 @@ function repetitionAt(shapes: string[], start: number): { length: number; times:
 export function foldSteps(steps: StepView[]): StepRow[] {
   if (steps.length <= FEW) return stepRows(steps);
   const rows = foldOutages(stepRows(steps));
-  const shapes = rows.map(shapeOf);
+  // So few outages read better each in its own row.
+  const isFew = new Set(steps.flatMap(({ phase }) => phase ?? [])).size <= FEW_PHASES;
+  const shapes = rows.map((row) =>
+    isFew && row.numbers[0] < row.numbers[1] ? numbersOf(row) : shapeOf(row),
+  );
   const folded: StepRow[] = [];
   for (let start = 0; start < rows.length;) {
     const { length, times } = repetitionAt(shapes, start);

@@ -104,8 +104,8 @@ function rowsView(screen: Screen, steps: StepRow[], { commands, verbose }: Detai
 function stepsView(screen: Screen, steps: StepView[], detail: Detail): string[] {
   const isWhole = detail.commands || detail.verbose || !screen.stream.isTTY;
   const rows = isWhole ? stepRows(steps) : foldSteps(steps);
-  const times = rows.find((row) => row.times)?.times;
-  const key = times ? `${screen.symbols.times}${times}: once for each of ${times} volumes or replicas. ` : '';
+  const isRepeated = rows.some(({ times }) => times);
+  const key = isRepeated ? `${screen.symbols.times}N: once for each of N volumes or replicas. ` : '';
   const hint = screen.paragraph(`${key}-v lists all ${steps.length} steps.`, '  ');
   return [
     ...rowsView(screen, rows, detail),

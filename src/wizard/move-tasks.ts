@@ -1,14 +1,21 @@
 import { usagesByWorkload, type ClaimUsage } from '../audit/audit-index.ts';
 import { kindName } from '../kube/objects/kinds.ts';
-import type { StorageClass } from '../kube/objects/types.ts';
+import { isReady } from '../kube/objects/pods.ts';
+import { zoneOf } from '../kube/objects/scheduling.ts';
+import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
+import type { Node, StorageClass } from '../kube/objects/types.ts';
 import { classOfClaim, provisions } from '../kube/objects/volumes.ts';
 import { move } from '../operations/move/command.ts';
+import type { Choices } from '../operations/move/request.ts';
 import { groupBy } from '../plumbing/lists.ts';
 import { count } from '../ui/text.ts';
 import { boundClaims, originOf } from './claims.ts';
 import { askClaim, askClass, askFromClass } from './questions/other-tasks.ts';
+import { askPlace, type Places } from './questions/place.ts';
 import { askAllNamespaces, askRolling, askWhichOf } from './questions/scope.ts';
 import type { Task, WizardContext } from './task.ts';
+
+type Destination = Pick<Choices, 'className' | 'zone' | 'node'>;
 
 export function provisioningClasses({ storage }: WizardContext): StorageClass[] {
   return [...storage.classes.values()].filter(provisions);
@@ -28,21 +35,48 @@ function canRoll(usage: ClaimUsage): boolean {
   return (originOf(usage)?.statefulSet.spec.replicas ?? 1) > 1;
 }
 
+/** The Ready nodes and the zones that some volume is out of reach of. A move to any other would do nothing. */
+function placesOutOfReach({ storage }: WizardContext, usages: ClaimUsage[]): Places {
+  const ready = (storage.objects.Node ?? []).filter(isReady);
+  // A folder without node affinity is on one node, which the volume does not name.
+  const reaches = (node: Node, { volume }: ClaimUsage): boolean =>
+    volume !== undefined &&
+    (volume.spec.nodeAffinity ? matchesNodeAffinity(node, volume) : !volume.spec.hostPath);
+  const lacksOne = (nodes: Node[]): boolean =>
+    usages.some((usage) => !nodes.some((node) => reaches(node, usage)));
+  const zones = groupBy(ready, (node) => [zoneOf(node) ?? []].flat());
+  return {
+    zones: new Map([...zones].filter(([, nodes]) => lacksOne(nodes))),
+    nodes: ready.filter((node) => lacksOne([node])),
+  };
+}
+
+async function askDestination(context: WizardContext, usages: ClaimUsage[]): Promise<Destination> {
+  const place = await askPlace(placesOutOfReach(context, usages));
+  const classes = provisioningClasses(context);
+  const present = usages.map(({ claim }) => classOfClaim(claim));
+  const canStay = present.every((name) => classes.some(({ metadata }) => metadata.name === name));
+  if (place && canStay) return place;
+  const isPresent = ({ metadata }: StorageClass): number => Number(present.includes(metadata.name));
+  return { ...place, className: await askClass(classes.sort((a, b) => isPresent(a) - isPresent(b))) };
+}
+
 export async function moveTask(context: WizardContext): Promise<Task> {
   const usage = await askClaim('Move which claim?', boundClaims(context));
   const statefulSet = originOf(usage)?.statefulSet;
   const claims = (statefulSet && usagesByWorkload(context.storage).get(statefulSet)) ?? [];
-  const all = `its ${count(claims.length, 'claim')}, and the class of new replicas`;
-  const target = kindName(
-    statefulSet ? await askWhichOf('Move', usage.claim, statefulSet, all) : usage.claim,
-  );
-  const isPresent = ({ metadata }: StorageClass): number =>
-    Number(metadata.name === classOfClaim(usage.claim));
-  const className = await askClass(provisioningClasses(context).sort((a, b) => isPresent(a) - isPresent(b)));
+  const all = `its ${count(claims.length, 'claim')}`;
+  const chosen = statefulSet ? await askWhichOf('Move', usage.claim, statefulSet, all) : usage.claim;
+  const destination = await askDestination(context, chosen === statefulSet ? claims : [usage]);
   const rolling = canRoll(usage) ? await askRolling() : undefined;
+  const { className, zone, node } = destination;
+  const flags = Object.entries({ class: className, zone, node }).flatMap(([flag, value]) =>
+    value ? [`--${flag}`, value] : [],
+  );
+  const target = kindName(chosen);
   return {
-    words: ['move', target, '--class', className, ...(rolling ? ['--rolling'] : [])],
-    run: () => move(context.session, { names: [target] }, { className, rolling }, context.write),
+    words: ['move', target, ...flags, ...(rolling ? ['--rolling'] : [])],
+    run: () => move(context.session, { names: [target] }, { ...destination, rolling }, context.write),
   };
 }
 

@@ -8,7 +8,7 @@ import { askText } from './questions/ask-text.ts';
 import { choose, type Choice } from './questions/choose.ts';
 import type { Task, WizardContext } from './task.ts';
 
-export function releaseOf(workload: Workload): Source | undefined {
+function releaseOf(workload: Workload): Source | undefined {
   return sourcesOf(workload).find(({ kind }) => kind === 'Helm');
 }
 

@@ -15,7 +15,7 @@ const TASK_SUMMARIES = {
   retain: 'make a disk outlive its claim',
   rename: 'give a claim another name',
   resize: 'grow a claim',
-  move: 'copy a claim to another storage class',
+  move: 'copy a claim to another storage class, zone or node',
   'move many': 'copy all claims of one storage class to another',
   snapshot: 'take a snapshot of a claim',
   restore: 'bring a snapshot back',
