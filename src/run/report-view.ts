@@ -106,9 +106,12 @@ export function summaryView(screen: Screen, report: Report): string[] {
   const isByVolume =
     volumes.every(({ before, after }) => before.volume === after.volume) &&
     volumes.some(({ before, after }) => before.workload ?? after.workload ?? before.claim !== after.claim);
+  // Whole names take four rows for each volume that was replaced, and would push the heading off the screen.
+  const isCrowded =
+    screen.stream.isTTY && volumes.filter(({ before, after }) => before.volume !== after.volume).length > 1;
   const disks = isByVolume
     ? volumes.flatMap((mount) => volumeTable(screen, mount))
-    : mountsView(screen, volumes, true);
+    : mountsView(screen, volumes, !isCrowded);
   const running = (outcome?.workloads ?? []).map(
     ({ workload, replicas, ready }) =>
       `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so that was not awaited`}.`,

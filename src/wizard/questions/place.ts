@@ -18,12 +18,18 @@ function askZone(zones: Places['zones']): Promise<string> {
 function askNode(nodes: Node[]): Promise<string> {
   return pick('To which node?', {
     header: ['NODE', 'ZONE'],
-    rows: nodes.map((node) => ({ value: node.metadata.name, cells: [node.metadata.name, zoneOf(node) ?? NONE] })),
+    rows: nodes.map((node) => ({
+      value: node.metadata.name,
+      cells: [node.metadata.name, zoneOf(node) ?? NONE],
+    })),
   });
 }
 
 /** Undefined if only the class is to change. */
-export async function askPlace({ zones, nodes }: Places): Promise<{ zone: string } | { node: string } | undefined> {
+export async function askPlace({
+  zones,
+  nodes,
+}: Places): Promise<{ zone: string } | { node: string } | undefined> {
   if (nodes.length === 0) return undefined;
   const zone: Choice<'zone'> = { value: 'zone', cells: ['Another zone'] };
   const answer = await choose<'class' | 'zone' | 'node'>('Move it where?', [

@@ -8,6 +8,7 @@ export const KEY = {
   enter: '\r',
   up: '\x1b[A',
   down: '\x1b[B',
+  escape: '\x1b',
   ctrlC: '\x03',
   ctrlD: '\x04',
   clearLine: '\x15',

@@ -1,23 +1,12 @@
 import { expect, test } from '../harness/index.ts';
 import { KEY } from '../harness/terminal.ts';
 import { releasedVolume } from '../support/released-volume.ts';
+import { changesBy, CONFIRM, LIST, toTask, walk } from './walk.ts';
 
 const { enter, down, ctrlC, clearLine } = KEY;
-const LIST = '❯ app ';
 const CLAIMS = '❯ Rename';
-const CONFIRM = 'Go ahead? (y/N)';
 /** Sets a colour or a style. */
 const STYLE = new RegExp(`${'\x1b'}\\[[\\d;]*m`);
-
-/** A plan is checked with server dry runs, which store nothing. */
-async function changesBy(lab) {
-  return (await lab.writes()).filter(({ dryRun }) => !dryRun);
-}
-
-/** Each step is what to wait for, and then what to type. */
-async function walk(terminal, steps) {
-  for (const [prompt, ...keys] of steps) await terminal.answer(prompt, ...keys);
-}
 
 test.concurrent('migrates with Enter, Enter and yes', async ({ lab }) => {
   const app = await lab.deployApp();
@@ -113,7 +102,7 @@ test.concurrent('leads from an empty namespace to one with something to migrate'
   await lab.deployApp({ namespace });
   const terminal = lab.terminal('migrate --claims keep --dry-run');
   await walk(terminal, [
-    [/nothing to migrate.*NAMESPACE/s, namespace],
+    [/none to migrate.*NAMESPACE/s, namespace],
     [`namespace? ${namespace}`],
     [`❯ ${namespace}`, enter],
     [LIST, enter],
@@ -125,11 +114,6 @@ test.concurrent('leads from an empty namespace to one with something to migrate'
   );
 });
 
-const toChore = (downs) => [
-  [LIST, 'Something'],
-  ['❯ Something', enter],
-  ['❯ audit', down.repeat(downs), enter],
-];
 const CLAIM = ['❯ app-data', enter];
 
 test.concurrent('leads to each of the other commands', async ({ lab }) => {
@@ -157,7 +141,7 @@ test.concurrent('leads to each of the other commands', async ({ lab }) => {
   };
   for (const [index, [command, steps]] of Object.entries(chores).entries()) {
     const terminal = lab.terminal('wizard --dry-run=client');
-    await walk(terminal, [...toChore(index), ...steps]);
+    await walk(terminal, [...toTask(command.split(' ')[0]), ...steps]);
     const { code, text } = await terminal.ended();
     expect(code, text).toBe(0);
     expect(text).toContain(index === 0 ? '1 Released volume (1Gi)' : 'Dry run (client)');
@@ -180,11 +164,11 @@ const MIGRATION_PROMPTS = {
 };
 const OTHER_PROMPTS = {
   'other tasks': [[LIST, 'Something'], ['❯ Something', enter], ['❯ audit']],
-  'a claim': [...toChore(1), ['❯ app-data']],
-  "a claim's name": [...toChore(2), CLAIM, ['new name:']],
-  'a size': [...toChore(3), CLAIM, ['new size']],
-  'a class': [...toChore(4), CLAIM, ['PROVISIONER']],
-  'a volume': [...toChore(5), ['WAS CLAIM']],
+  'a claim': [...toTask('retain'), ['❯ app-data']],
+  "a claim's name": [...toTask('rename'), CLAIM, ['new name:']],
+  'a size': [...toTask('resize'), CLAIM, ['new size']],
+  'a class': [...toTask('move'), CLAIM, ['PROVISIONER']],
+  'a volume': [...toTask('rebind'), ['WAS CLAIM']],
 };
 
 test.concurrent.for([

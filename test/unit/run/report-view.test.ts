@@ -25,6 +25,43 @@ test('--replace names both volumes whole, within 80 columns', () => {
   ]);
 });
 
+test('several replaced volumes take a row each, before and after', () => {
+  const moved = ['pvc/a', 'pvc/b'].map((claim) => ({
+    before: change(OLD, claim).before,
+    after: change(NEW, claim, claim).after,
+  }));
+  expect(summaryOf(...moved).map((line) => /pv\/\S+/.exec(line)?.[0])).toEqual([
+    'pv/pvc-11111111',
+    'pv/pvc-11111111',
+    'pv/pvc-22222222',
+    'pv/pvc-22222222',
+  ]);
+});
+
+const warning = (id, message, fix) => ({ id, severity: 'warning', object: 'sts/db', message, fix });
+
+test.for([
+  [
+    'keeps a warning, with its advice',
+    { findings: [warning('cronjob-uses-claim', 'Suspended.', 'Resume it.')] },
+    ['It ran with these warnings:', 'warning: sts/db: Suspended.', '  Resume it.'],
+  ],
+  [
+    'drops advice that comes too late',
+    { findings: [warning('scratch-volumes', 'Dropped.', 'Copy it first.')] },
+    ['It ran with these warnings:', 'warning: sts/db: Dropped.'],
+  ],
+  [
+    'has a warning of the run, once',
+    { notices: [warning('', 'Cold.', ''), warning('', 'Cold.', '')] },
+    ['It ran with these warnings:', 'warning: sts/db: Cold.'],
+  ],
+  ['leaves notes out', { findings: [{ ...warning('mutable-tag', 'Moves.', ''), severity: 'info' }] }, []],
+])('the summary %s', ([, more, expected]) => {
+  const report = { title: 'Move', status: 'completed', volumes: [], steps: [], next: [], findings: [] };
+  expect(summaryView(new Screen({}), { ...report, ...more }).slice(1)).toEqual(expected);
+});
+
 test('a change of policy alone is a table', () => {
   expect(summaryOf(change('pv/disk', 'pvc/wiki', 'pvc/wiki'))[0]).toMatch(
     /CLAIM +VOLUME +SIZE +BEFORE +AFTER/,
