@@ -1,3 +1,4 @@
+import { FULL_SUITE } from '../../full-suite.ts';
 import { expect, test } from '../harness/index.ts';
 import { expectExit, PVC } from '../support/expectations.ts';
 import { releasedVolume } from '../support/released-volume.ts';
@@ -11,4 +12,13 @@ test.concurrent('a volume is accepted by its name as a plan shortens it', async 
   expect((await lab.api.get(PVC, 'back')).spec.volumeName).toBe(volume);
   expect(expectExit(await lab.storage(`status pv/${short}`)).stdout).toContain(volume);
   expect(expectExit(await lab.storage(`retain pv/${short} --yes`)).stdout).toContain('Nothing to do');
+});
+
+test.runIf(FULL_SUITE).concurrent('a plan that was saved with a short name applies', async ({ lab }) => {
+  const volume = await releasedVolume(lab, 'gone');
+  const short = volume.slice(0, -1);
+  expectExit(await lab.storage(`wait pv/${short}`));
+  expectExit(await lab.storage(`rebind ${short} back --out plan.json`));
+  expectExit(await lab.storage('apply plan.json --yes'));
+  expect((await lab.api.get(PVC, 'back')).spec.volumeName).toBe(volume);
 });
