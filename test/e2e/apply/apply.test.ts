@@ -57,7 +57,7 @@ describe.concurrent('a saved plan', () => {
     for (const [from, to, code, shown] of [
       [/^ {2}id: .*/m, '  id: another', 3, /another cluster[^]*id another/],
       [/^- app\n/m, '- app\n- --claims=keep\n', 3, /- steps: Create pvc\/data-app-0/],
-      [/ +- .*Retain.*\n/g, '', 3, /\+ steps: .*Retain/],
+      [/ +- Set .*Retain.*\n/g, '', 3, /\+ steps: .*Retain/],
       [/^- app\n/m, '- app\n- --as=someone\n', 2, /damaged: its arguments have --as/],
       ['command: migrate', 'command: convert', 2, /damaged/],
     ]) {

@@ -166,7 +166,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       '2.9Mi',
     );
     const via = await lab.proxy(
-      ({ subresource }, exchange) => subresource === 'proxy' && exchange.respond(403),
+      ({ subresource }, exchange) => subresource?.startsWith('proxy/') && exchange.respond(403),
     );
     const { stdout, stderr } = expectExit(await lab.storage(`${MOVE} --size 2Mi`, { via }), 1);
     expect(stderr).toContain('the data does not fit');
