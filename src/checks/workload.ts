@@ -66,10 +66,10 @@ function isMutable(image: string): boolean {
   return !image.includes('@') && !/:[^/]*(\d+\.\d+\.\d+|\d{8}|[0-9a-f]{12})[^/]*$/.test(image);
 }
 
-/** Reports the side effects of restarting this pod. */
-export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]): Finding[] {
+/** Reports the side effects of starting `pod` in place of `stopped`. */
+export function restartEffects(object: string, pod: PodSpec, volumes: Volume[], stopped = pod): Finding[] {
   const findings: Finding[] = [];
-  const scratch = (pod.volumes ?? [])
+  const scratch = (stopped.volumes ?? [])
     .filter(({ emptyDir, ephemeral }) => emptyDir ?? ephemeral)
     .map(({ name }) => name);
   if (scratch.length > 0) {
@@ -79,7 +79,7 @@ export function restartEffects(object: string, pod: PodSpec, volumes: Volume[]):
   const large = volumes.find((volume) => quantity(capacityOf(volume)) >= LARGE_VOLUME_BYTES);
   const { fsGroup, fsGroupChangePolicy } = pod.securityContext ?? {};
   if (large && fsGroup !== undefined && fsGroupChangePolicy !== 'OnRootMismatch') {
-    const message = `With fsGroup, the node changes the owner of every file on ${capacityOf(large)} before the pod starts, which can take long.`;
+    const message = `With fsGroup, the node may change the owner of every file on ${capacityOf(large)} before the pod starts, which can take long.`;
     const fix = 'Set fsGroupChangePolicy: OnRootMismatch, or raise --timeout.';
     findings.push(warning('fs-group-slow', object, message, fix));
   }

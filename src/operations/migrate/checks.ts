@@ -203,7 +203,9 @@ function workloadCanChange(state: ClusterState, { original, replacement, transfe
   const findings = [
     ...workloadCanBeStopped(state, original, volumes),
     ...(isStatefulSet(original) ? rolloutUnfinished(original) : rolloutState(state, original)),
-    ...(original.spec.replicas === 0 ? [] : restartEffects(kindName(original), pod, volumes)),
+    ...(original.spec.replicas === 0
+      ? []
+      : restartEffects(kindName(original), pod, volumes, podSpecOf(original))),
   ];
   if (isStatefulSet(replacement) && !retainsClaims(replacement)) {
     const message =

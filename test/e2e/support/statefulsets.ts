@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '../harness/index.ts';
 import { claim, scale, statefulSet } from './by-hand.ts';
 import { policyOf, PVC } from './expectations.ts';
@@ -103,10 +104,8 @@ export async function renamedByHand(lab, options) {
   await lab.api.remove('StatefulSet', 'app', { propagationPolicy: 'Foreground' });
   await lab.api.untilGone('StatefulSet', 'app');
   // Creation times are in whole seconds, and audit needs the new claims to be younger.
-  const { metadata } = await lab.api.get(PVC, 'data-app-0');
-  await expect
-    .poll(() => Date.now() - Date.parse(metadata.creationTimestamp), { timeout: 5000 })
-    .toBeGreaterThan(2000);
+  const made = (await lab.api.list(PVC)).map(({ metadata }) => Date.parse(metadata.creationTimestamp));
+  await sleep(Math.max(0, Math.max(...made) + 1010 - Date.now()));
   const { replicas } = set.manifest.spec;
   await lab.api.create(renamed(set.manifest, 'db', 'files'));
   await untilAllReady(lab, 'StatefulSet', 'db', replicas);
