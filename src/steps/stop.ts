@@ -79,7 +79,7 @@ export const stop = defineStep(stopSchema, {
     `Scale ${kindName(workload)} to 0${disks.length > 0 ? ' and watch its pods stop' : ''}`,
   kubectl: ({ workload, park }) => {
     const template = { spec: { schedulingGates: [{ name: PARKING_GATE }] } };
-    const parked = { replicas: 0, paused: null, template };
+    const parked = { replicas: 0, paused: workload.kind === 'Deployment' ? null : undefined, template };
     return [
       park
         ? shell`kubectl patch ${kubectlArgs(workload)} -p ${JSON.stringify({ spec: parked })}`

@@ -14,18 +14,18 @@ import {
 } from '../../checks/workload.ts';
 import { selectsOnHash } from '../../conversion/checks.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, type Ref, refOf } from '../../kube/objects/kinds.ts';
 import { belongsTo, isParked, mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { Claim } from '../../kube/objects/types.ts';
+import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
 import { isOfAbsentReplica, podSpecOf } from '../../kube/objects/workloads.ts';
 import { asWarning, error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
 import type { Migration } from './migration.ts';
-import { conversionArgs } from './request.ts';
+import { conversionArgs, type MigrateRequest } from './request.ts';
 import { helmRollbackRisk, sourceMustFollow } from './source-checks.ts';
 
 function claimsCanMove(
@@ -236,4 +236,17 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
       ? []
       : [info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable.")]),
   ];
+}
+
+/** An earlier migration leaves nothing to do only if it has made what is asked for now. */
+export function migratedAsAsked(
+  subject: Ref,
+  successor: Workload,
+  { name, kind }: MigrateRequest,
+): Finding[] {
+  const { metadata } = successor;
+  if ((name ?? metadata.name) === metadata.name && (!kind || kind === successor.kind.toLowerCase()))
+    return [];
+  const message = `It has been migrated to ${kindName(successor)}.`;
+  return [error('not-found', kindName(subject), message, `Migrate ${kindName(successor)} instead.`)];
 }

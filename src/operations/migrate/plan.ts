@@ -23,7 +23,7 @@ import { keepFromOwners, noteRetained, protectClaim } from '../../planning/prote
 import { kindsToRead } from '../../planning/snapshots.ts';
 import { transferToNewClaim, transferDeletingOldClaim } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
-import { checkMigration } from './checks.ts';
+import { checkMigration, migratedAsAsked } from './checks.ts';
 import { dependenciesToRead, switchWhileStopped } from './dependencies.ts';
 import { heirOf, planLeftClaims } from './from-statefulset/left-claims.ts';
 import { keepsPods, recreateAroundPods } from './from-statefulset/same-pods.ts';
@@ -119,7 +119,7 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
   const claimDeletions: Step[] = [];
   const { reconcilers } = addDowntime(builder, state, {
     workloads: [original],
-    replacement: replacement,
+    replacement,
     services: migration.dependencies.services.map(({ live }) => live),
     claims,
     volumes: transfers.map(({ volume }) => volume),
@@ -171,6 +171,7 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
     !original || original.metadata.deletionTimestamp || isParked(original.spec.template.spec);
   const successor = isGoneOrParked ? migratedFrom(state, subject) : undefined;
   if (successor) {
+    builder.findings.push(...migratedAsAsked(subject, successor, request));
     builder.notes.push(`${kindName(subject)} has been migrated to ${kindName(successor)}.`);
     if (original)
       builder.notes.push(

@@ -24,6 +24,7 @@ async function thereAndBack(lab, shape, options) {
   const { json } = await run(lab, `${migrate(shape)} -o json`);
   const live = await set.expectOn(shape);
   await expectNothingToDo(lab, migrate(shape));
+  if (shape === SHAPES.renamed) expectExit(await lab.storage('migrate sts/app --name other --yes'), 3);
   const { findings } = expectExit(await lab.storage('audit -o json')).json;
   expect(findings.filter(({ id }) => id === 'upgrade-came-first')).toEqual([]);
   await run(lab, 'rollback sts/app');
