@@ -19,7 +19,7 @@ export function krewManifest(
     metadata: { name: 'storage' },
     spec: {
       version: `v${version}`,
-      shortDescription: 'Turn a Deployment into a StatefulSet with its data',
+      shortDescription: 'Migrate workloads and volumes with their data',
       description: `${description}.`,
       caveats,
       platforms: [platform],

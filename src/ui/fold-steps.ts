@@ -18,7 +18,10 @@ const LONGEST_SEQUENCE = 24;
 
 export function stepRows(steps: StepView[]): Numbered[] {
   return steps.map(({ description, downtime, phase, kubectl }, index) => ({
-    ...{ description, downtime, phase, kubectl },
+    description,
+    downtime,
+    phase,
+    kubectl,
     numbers: [index + 1, index + 1],
   }));
 }

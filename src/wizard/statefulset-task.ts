@@ -2,6 +2,7 @@ import { usagesByWorkload } from '../audit/audit-index.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { isDnsLabel, ordinalClaimName } from '../kube/objects/names.ts';
 import { isParked } from '../kube/objects/pods.ts';
+import { templateNamesOf } from '../kube/objects/statefulsets.ts';
 import type { StatefulSet } from '../kube/objects/types.ts';
 import { firstOrdinal } from '../kube/objects/volumes.ts';
 import { migrate, type MigratePreset } from '../operations/migrate/command.ts';
@@ -14,7 +15,6 @@ import { askStatefulSetName } from './questions/migration.ts';
 import type { Task, WizardContext } from './task.ts';
 
 type Change = 'name' | 'templates' | 'kind' | 'manifests';
-type Wanted = MigratePreset & { options: { kind?: 'deployment' } };
 
 export function statefulSetsIn({ storage }: WizardContext): StatefulSet[] {
   return [...usagesByWorkload(storage).keys()].filter(
@@ -23,16 +23,12 @@ export function statefulSetsIn({ storage }: WizardContext): StatefulSet[] {
   );
 }
 
-function templatesOf({ spec }: StatefulSet): string[] {
-  return (spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
-}
-
 function askStatefulSet(statefulSets: StatefulSet[]): Promise<StatefulSet> {
   return pick('Change which StatefulSet?', {
     header: ['NAME', 'REPLICAS', 'TEMPLATES'],
     rows: statefulSets.map((one) => ({
       value: one,
-      cells: [one.metadata.name, String(one.spec.replicas ?? 1), templatesOf(one).join() || NONE],
+      cells: [one.metadata.name, String(one.spec.replicas ?? 1), templateNamesOf(one).join() || NONE],
     })),
   });
 }
@@ -45,14 +41,14 @@ function askChange(statefulSet: StatefulSet): Promise<Change> {
   const kind: Choice<Change> = { value: 'kind', cells: ['Its kind', 'make it a Deployment'] };
   return choose<Change>('What is to change? The data stays on its disks.', [
     { value: 'name', cells: ['Its name', 'rename it, with its pods and claims'] },
-    ...(templatesOf(statefulSet).length > 0 ? [templates] : []),
+    ...(templateNamesOf(statefulSet).length > 0 ? [templates] : []),
     ...((statefulSet.spec.replicas ?? 1) === 1 ? [kind] : []),
     { value: 'manifests', cells: ['Its manifest', 'replace it by the one in a file'] },
   ]);
 }
 
 async function askTemplates(statefulSet: StatefulSet): Promise<Record<string, string>> {
-  const olds = templatesOf(statefulSet);
+  const olds = templateNamesOf(statefulSet);
   const taken = new Set([...olds, ...(statefulSet.spec.template.spec.volumes ?? []).map(({ name }) => name)]);
   const renamed: Record<string, string> = {};
   for (const old of olds) {
@@ -76,7 +72,7 @@ async function askTemplates(statefulSet: StatefulSet): Promise<Record<string, st
   return renamed;
 }
 
-async function askWhatChanges({ storage }: WizardContext, statefulSet: StatefulSet): Promise<Wanted> {
+async function askWhatChanges({ storage }: WizardContext, statefulSet: StatefulSet): Promise<MigratePreset> {
   const change = await askChange(statefulSet);
   if (change === 'manifests') return { options: {}, to: await askManifests() };
   if (change === 'kind') return { options: { kind: 'deployment' } };
@@ -89,7 +85,7 @@ export async function statefulSetTask(context: WizardContext): Promise<Task> {
   const statefulSet = await askStatefulSet(statefulSetsIn(context));
   const chart = await askNewChart(context, statefulSet);
   if ('run' in chart) return chart;
-  const { options, to }: Wanted = chart.to
+  const { options, to }: MigratePreset = chart.to
     ? { options: {}, to: chart.to }
     : await askWhatChanges(context, statefulSet);
   const target = kindName(statefulSet);

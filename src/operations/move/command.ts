@@ -8,14 +8,12 @@ import {
   writeOptions,
   type WriteOptions,
 } from '../../cli/flags.ts';
-import { parseTargets, validName } from '../../cli/targets.ts';
+import { parseTargets } from '../../cli/targets.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { kindName, KINDS } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { ZONE } from '../../kube/objects/scheduling.ts';
-import { parseSize } from '../../kube/objects/size.ts';
-import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
-import { Refusal, UsageError } from '../../messages/errors.ts';
+import { Refusal } from '../../messages/errors.ts';
 import { shell } from '../../messages/shell.ts';
 import { operateOnMany } from '../../run/batch.ts';
 import { operate } from '../../run/operate.ts';
@@ -27,67 +25,9 @@ import {
   type Selection,
 } from '../../run/selection.ts';
 import { kindsToSelect, namespacesAlsoTied, requestsOf } from './batch.ts';
-import { parseResources } from './copy-resources.ts';
+import { type MoveOptions, parseChoices } from './options.ts';
 import { destinationOf, movePlanner } from './plan.ts';
-import type { Choices, MoveRequest } from './request.ts';
-
-/** The options as typed, before validation. */
-type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources'> & {
-  accessMode?: string;
-  resources?: string;
-};
-
-/** Accepts the full name, or the abbreviation that `kubectl get pvc` prints. */
-function parseAccessMode(text: string): MoveRequest['accessMode'] {
-  const names = Object.entries(WRITABLE_MODES).find((pair) =>
-    pair.some((word) => word.toLowerCase() === text.toLowerCase()),
-  );
-  if (names) return names[1];
-  throw new UsageError(`--access-mode ${JSON.stringify(text)} is not a mode that a copy can be written to.`, [
-    `Give one of ${Object.values(WRITABLE_MODES).join(', ')}.`,
-  ]);
-}
-
-function validImage(image: string): string {
-  if (/^\w[\w./:@-]{0,511}$/.test(image)) return image;
-  throw new UsageError(`--image ${JSON.stringify(image)} is not the name of an image.`, [
-    'Write it like registry.example.com/tools/rsync:3.4.',
-  ]);
-}
-
-function validZone(zone: string): string {
-  if (/^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i.test(zone)) return zone;
-  throw new UsageError(`--zone ${JSON.stringify(zone)} is not the name of a zone.`, [
-    'To see the zones:',
-    `kubectl get nodes -L ${ZONE}`,
-  ]);
-}
-
-function parseChoices(options: MoveOptions): Choices {
-  const { className, size, accessMode, zone, node, fromClass, fromNode, image, resources } = options;
-  if ([className, size, accessMode, zone, node, fromNode].every((option) => option === undefined))
-    throw new UsageError('Say where the data is to go.', [
-      'Pass --class, --size, --access-mode, --zone or --node.',
-    ]);
-  if (fromNode !== undefined && fromNode === node)
-    throw new UsageError('--from-node and --node name the same node.', [
-      'Leave out --node, or name another.',
-    ]);
-  const given = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
-    text === undefined ? undefined : parse(text);
-  return {
-    ...options,
-    className: given(className, (text) => validName(text, 'class name')),
-    fromClass: given(fromClass, (text) => validName(text, 'class name')),
-    size: given(size, parseSize),
-    accessMode: given(accessMode, parseAccessMode),
-    zone: given(zone, validZone),
-    node: given(node, (text) => validName(text, 'node name')),
-    fromNode: given(fromNode, (text) => validName(text, 'node name')),
-    image: given(image, validImage),
-    resources: given(resources, parseResources),
-  };
-}
+import type { Choices } from './request.ts';
 
 /** After a typo, "nothing to do" would tell the user that the node or the class can go. */
 async function assertExists(
