@@ -15,7 +15,7 @@ export const IMMUTABLE_FIELDS = [
 ] as const;
 export type ImmutableField = (typeof IMMUTABLE_FIELDS)[number];
 
-const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
+export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
 export function isStatefulSet(object: KubeObject): object is StatefulSet {
   return object.kind === 'StatefulSet';

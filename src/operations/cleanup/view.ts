@@ -35,8 +35,12 @@ export function rowsOf({ namespace, request: { volumes, claims, records } }: Lef
     kind: Row['kind'],
     { name, by }: (typeof volumes | typeof claims | typeof records)[number],
   ): Row => ({
-    ...{ namespace, kind, name },
-    ...{ operation: nameOperation(by), journal: splitJournal(by.journal).name, leftAt: by.at },
+    namespace,
+    kind,
+    name,
+    operation: nameOperation(by),
+    journal: splitJournal(by.journal).name,
+    leftAt: by.at,
   });
   return [
     ...volumes.map((volume) => ({

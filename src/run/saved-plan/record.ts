@@ -2,6 +2,7 @@ import { scryptSync } from 'node:crypto';
 import { STAMPS } from '../../bookkeeping/stamp.ts';
 import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { LAST_APPLIED, withLabels } from '../../kube/objects/metadata.ts';
+import { RESTARTED_AT } from '../../kube/objects/statefulsets.ts';
 import type { StatefulSet } from '../../kube/objects/types.ts';
 import { SELECTED_NODE } from '../../kube/objects/volumes.ts';
 import type { Finding, Severity } from '../../messages/findings.ts';
@@ -13,7 +14,6 @@ import { reportOfPlan } from '../report.ts';
 import type { PreparedOperation } from '../prepared-operation.ts';
 
 const HIDDEN = '(hidden)';
-const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
 /** The names of temporary claims are made from a volume's version, which any new attachment changes. */
 function withStableNames<T>(value: T): T {
@@ -45,18 +45,18 @@ function published(value: unknown, hide: (secret: unknown) => string): unknown {
   return Object.fromEntries(fields);
 }
 
-/** A StatefulSet that is created again is saved anew just before it is deleted, so only its templates are planned. */
+/** A StatefulSet that is created again is saved anew just before it is deleted, so only the fields that change are planned. */
 function objectsOf({ runPlan, objects, labels }: PreparedOperation): unknown[] {
-  const recreated = runPlan.steps.flatMap((step) =>
-    step.action === 'delete' && step.orphan ? [step.object] : [],
-  );
+  const orphanings = runPlan.steps.filter((step) => step.action === 'delete').filter(({ orphan }) => orphan);
   return manifestsCreated(runPlan.pending, objects).map((object) => {
-    if (!recreated.some((one) => sameRef(one, refOf(object)))) return withLabels(object, labels);
+    const orphaning = orphanings.find((step) => sameRef(step.object, refOf(object)));
+    if (!orphaning) return withLabels(object, labels);
     const { kind, metadata, spec } = object as StatefulSet;
+    const fields = orphaning.changes ?? ['volumeClaimTemplates'];
     return {
       kind,
       metadata: { name: metadata.name },
-      spec: { volumeClaimTemplates: spec.volumeClaimTemplates },
+      spec: Object.fromEntries(fields.map((field) => [field, spec[field]])),
     };
   });
 }

@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { scale } from '../../support/by-hand.ts';
@@ -111,6 +112,24 @@ describe.concurrent('from a StatefulSet', () => {
     expect((await set.expectOn(SHAPES.samePods)).spec.selector).toEqual(next.spec.selector);
     await run(lab, 'rollback sts/app');
     await set.expectOriginal();
+  });
+
+  fullOnly('a saved plan holds the immutable fields to what was approved', async ({ lab }) => {
+    const { manifest } = await statefulSetWithData(lab, { replicas: 1 });
+    const write = (revisionHistoryLimit) =>
+      writeFileSync(
+        `${lab.folder}/new.yaml`,
+        toYaml([{ ...manifest, spec: { ...manifest.spec, revisionHistoryLimit } }]),
+      );
+    write(3);
+    expectExit(await lab.storage('migrate sts/app --to new.yaml --out plan.yaml'));
+    write(4);
+    expect(expectExit(await lab.storage('apply plan.yaml --yes'), 3).stderr).toContain(
+      'revisionHistoryLimit: 4',
+    );
+    write(3);
+    await run(lab, 'apply plan.yaml');
+    expect((await lab.api.get('StatefulSet', 'app')).spec.revisionHistoryLimit).toBe(3);
   });
 
   fullOnly('--to finds a renamed template by its mount path', async ({ lab }) => {
