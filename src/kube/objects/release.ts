@@ -92,11 +92,16 @@ export function outOfServiceCommand(node: string): string {
   return shell`kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`;
 }
 
-function notReadyAdvice(node: string): string[] {
+/** A confirmation counts for one run, so the next must repeat those of this one. */
+function confirming(nodes: string[], { confirmedStopped }: ReleaseState): string[] {
+  return [...new Set([...confirmedStopped, ...nodes])].flatMap((node) => ['--confirm-stopped', node]);
+}
+
+function notReadyAdvice(node: string, state: ReleaseState): string[] {
   return [
     `Node ${node} is not Ready, and may still be writing. Bring it back, or power it off and then say so:`,
     outOfServiceCommand(node),
-    shell`or run again with --confirm-stopped ${node}.`,
+    shell`or run again with ${confirming([node], state)}.`,
   ];
 }
 
@@ -112,7 +117,7 @@ function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   const doing = pod.metadata.deletionTimestamp ? 'is still stopping' : `holds pv/${disk.volume}`;
   const what = `pod/${name} ${node ? `${doing} on ${node}` : 'is about to be scheduled'}`;
   if (nodeState === 'not-ready')
-    return [{ by: 'pod', workload, what: `${what}, which is not Ready`, next: notReadyAdvice(node) }];
+    return [{ by: 'pod', workload, what: `${what}, which is not Ready`, next: notReadyAdvice(node, state) }];
   if (!workload && !pod.metadata.deletionTimestamp && !state.onlyObserves) {
     const next = [
       'Nothing is stopping that pod. Delete it, but not by force: its process would go on writing.',
@@ -152,26 +157,41 @@ function mountHolds(disk: Disk, state: ReleaseState): (Hold & { node: string })[
   return [...inUse, ...attached].flatMap((hold) => {
     const nodeState = nodeStateOf(hold.node, state);
     if (nodeState === 'off') return [];
-    return nodeState === 'ready' ? hold : { ...hold, next: notReadyAdvice(hold.node) };
+    return nodeState === 'ready' ? hold : { ...hold, next: notReadyAdvice(hold.node, state) };
   });
 }
 
-function vanishedHold(observed: ObservedPod, disk: Disk, state: ReleaseState, mountedOn: string[]): Hold[] {
-  const { name, uid, node, workload, stopped } = observed;
-  const stillExists = (): boolean => state.pods.some(({ metadata }) => metadata.uid === uid);
-  if (stopped || observed.settled || !usesDisk(disk, observed) || stillExists()) return [];
+/** The pods of the disk that are gone, and were not seen to stop. */
+function vanishedPods(disk: Disk, { observedPods, pods }: ReleaseState): ObservedPod[] {
+  return observedPods.filter(
+    (observed) =>
+      !observed.stopped &&
+      !observed.settled &&
+      usesDisk(disk, observed) &&
+      !pods.some(({ metadata }) => metadata.uid === observed.uid),
+  );
+}
+
+function vanishedHold(
+  { name, node, workload }: ObservedPod,
+  disk: Disk,
+  state: ReleaseState,
+  mountedOn: string[],
+): Hold[] {
   const nodeState = nodeStateOf(node, state);
   if (nodeState === 'off') return [];
   const what = `pod/${name} is gone from ${node}, and was not seen to stop`;
-  if (nodeState === 'not-ready') return [{ by: 'vanished pod', workload, what, next: notReadyAdvice(node) }];
+  if (nodeState === 'not-ready')
+    return [{ by: 'vanished pod', workload, what, next: notReadyAdvice(node, state) }];
   if (nodesReportOn(disk)) {
     const next = [`If it was force-deleted it may still be writing. Wait for ${node} to unmount the volume.`];
     return mountedOn.includes(node) ? [{ by: 'vanished pod', workload, what, next }] : [];
   }
   if (state.confirmedStopped.includes(node)) return [];
+  const nodes = [...new Set(vanishedPods(disk, state).map((pod) => pod.node))];
   const next = [
-    `The cluster has no other evidence for pv/${disk.volume}. Make sure that the pod's containers are gone from ${node},`,
-    shell`then run again with --confirm-stopped ${node}.`,
+    `The cluster has no other evidence for pv/${disk.volume}. Make sure that the ${nodes.length > 1 ? "pods'" : "pod's"} containers are gone from ${nodes.join(' and ')},`,
+    shell`then run again with ${confirming(nodes, state)}.`,
   ];
   return [{ by: 'vanished pod', workload, what, next, hopeless: true }];
 }
@@ -182,7 +202,7 @@ export function holdsOn(disk: Disk, state: ReleaseState): Hold[] {
   const mountedOn = mounts.map(({ node }) => node);
   return [
     ...state.pods.flatMap((pod) => podHold(pod, disk, state)),
-    ...state.observedPods.flatMap((observed) => vanishedHold(observed, disk, state, mountedOn)),
+    ...vanishedPods(disk, state).flatMap((observed) => vanishedHold(observed, disk, state, mountedOn)),
     ...mounts,
   ];
 }

@@ -51,7 +51,7 @@ async function prepareNextRun(sequence, result, way) {
   );
   const next = ways.find((one) => one.startsWith(way)) ?? ways[0] ?? line;
   // Asked for when a pod has stopped between two runs. The invariants would show if it had not.
-  const flag = /^then run again with (--confirm-stopped \S+)\.$/m.exec(json.error?.next.join('\n'))?.[1];
+  const flag = /^then run again with (--confirm-stopped .+)\.$/m.exec(json.error?.next.join('\n'))?.[1];
   return flag ? `${next} ${flag}` : next;
 }
 

@@ -151,6 +151,20 @@ describe('a disk is held', () => {
     expect(firstHolds.map(({ hopeless }) => hopeless)).toEqual([true, undefined, undefined]);
   });
 
+  test('by pods that vanished from several nodes, until one run confirms them all', () => {
+    const disk = { volume: 'disk', claims: ['data'], attachable: false };
+    const nodes = ['a', 'b'].map((name) => ({
+      metadata: { name },
+      spec: {},
+      status: { conditions: [{ type: 'Ready', status: 'True' }] },
+    }));
+    const observedPods = ['a', 'b'].map((nodeName) => observePod(pod({ nodeName })));
+    const advice = (confirmedStopped) =>
+      holdsOn(disk, { pods: [], attachments: [], nodes, observedPods, confirmedStopped })[0]?.next.at(-1);
+    const both = 'then run again with --confirm-stopped a --confirm-stopped b.';
+    expect([[], ['a'], ['a', 'b']].map(advice)).toEqual([both, both, undefined]);
+  });
+
   test('whenever a node in service shows any sign of it and nobody has vouched', () => {
     const some = fc.subarray([pod(), ended]);
     const context = fc.record({
