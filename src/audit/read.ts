@@ -5,7 +5,6 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { readVolumeStats } from '../kube/client/volume-stats.ts';
 import type { Kind } from '../kube/objects/kinds.ts';
-import type { ConfigMap } from '../kube/objects/types.ts';
 import type { ReportedStats } from '../kube/objects/volume-stats.ts';
 import { mountsInDirection } from '../plan/outcome.ts';
 import { buildAuditIndex, byName, type AuditIndex, type Placement } from './audit-index.ts';

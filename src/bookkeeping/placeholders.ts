@@ -27,9 +27,9 @@ export function lookUp(names: Names = {}): (name: string) => string {
   return (name) => (isPlaceholder(name) ? (names[name] ?? name) : name);
 }
 
-/** A name that the API server accepts, for a dry run. */
+/** A name for a dry run, which the API server accepts and no object of the user's has. */
 export function dryRunName(name: string): string {
-  return isPlaceholder(name) ? name.toLowerCase() : name;
+  return isPlaceholder(name) ? `kubectl-storage-${name.toLowerCase()}` : name;
 }
 
 /** Fills placeholders into our own messages and commands. Never use it on a user's text. */

@@ -1,11 +1,11 @@
-import { fingerprint, fingerprintToStop } from '../bookkeeping/fingerprint.ts';
+import { fingerprintToStop } from '../bookkeeping/fingerprint.ts';
 import { checkRestart, type Restart } from '../checks/restart.ts';
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
 import { isStatefulSet } from '../kube/objects/statefulsets.ts';
-import type { Custom, Service, StatefulSet, Workload } from '../kube/objects/types.ts';
+import type { Custom, Service, Workload } from '../kube/objects/types.ts';
 import { templateClaims } from '../kube/objects/volumes.ts';
 import { isAllReady, mountsDisks } from '../kube/objects/workloads.ts';
 import type { Step } from '../steps/index.ts';

@@ -81,7 +81,7 @@ export class LeftBehind {
       ({ claim }) => (claim.metadata.creationTimestamp ?? '') > (holder.metadata.creationTimestamp ?? ''),
     );
     const ofStatefulSet =
-      holder.kind === 'PersistentVolumeClaim' ? this.ofStatefulSet(holder as Claim, younger) : undefined;
+      holder.kind === 'PersistentVolumeClaim' ? this.ofStatefulSet(holder, younger) : undefined;
     return ofStatefulSet ?? ofDeployment(holder, name, younger);
   }
 

@@ -18,7 +18,7 @@ import type { Edit } from '../../steps/edit.ts';
 // A rollback gives the original the edits that its replacement has had since.
 
 function isValid(original: Workload, template: PodTemplate): boolean {
-  const { volumes } = podSpecOfReplica({ ...original, spec: { ...original.spec, template } } as Workload, 0);
+  const { volumes } = podSpecOfReplica({ ...original, spec: { ...original.spec, template } }, 0);
   const uses = containersOf(template.spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) => [
     ...volumeMounts,
     ...volumeDevices,

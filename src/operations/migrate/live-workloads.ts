@@ -1,6 +1,6 @@
 import { stampOf } from '../../bookkeeping/stamp.ts';
 import { type Ref, sameRef, targetOf } from '../../kube/objects/kinds.ts';
-import type { Deployment, StatefulSet, Workload } from '../../kube/objects/types.ts';
+import type { Workload } from '../../kube/objects/types.ts';
 import { usesClaim } from '../../kube/objects/workloads.ts';
 import { bindingsOf } from '../../plan/outcome.ts';
 import { isBefore } from '../../plan/plan.ts';

@@ -1,10 +1,10 @@
-import { fingerprint, fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
+import { fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { allObjects, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { Deployment, KubeObject, StatefulSet, Workload } from '../../kube/objects/types.ts';
+import type { KubeObject, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { HELM_RESOURCE_POLICY } from '../../owners/marks.ts';
 import { managerOf } from '../../owners/sources.ts';

@@ -1,7 +1,7 @@
 // A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
 import { splitJournal } from '../../bookkeeping/stamp.ts';
 import { kindName, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import type { Deployment, StatefulSet, Workload } from '../../kube/objects/types.ts';
+import type { Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { nameSource, type Source } from '../../owners/marks.ts';

@@ -5,7 +5,7 @@ import { refersTo } from '../../kube/objects/pod-references.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
 import { claimTemplatesOf, isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { Deployment, StatefulSet, Workload } from '../../kube/objects/types.ts';
+import type { Workload } from '../../kube/objects/types.ts';
 import { firstOrdinal, RETAIN_CLAIMS, templateClaims } from '../../kube/objects/volumes.ts';
 import {
   isAllReady,

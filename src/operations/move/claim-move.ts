@@ -5,7 +5,7 @@ import { suffixed } from '../../kube/objects/names.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { mayRunOn } from '../../kube/objects/scheduling.ts';
-import type { Claim, ClaimTemplate, Container, Pod, StorageClass } from '../../kube/objects/types.ts';
+import type { Claim, ClaimTemplate, Container, Pod } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, requestOf, SELECTED_NODE } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { claimFor, marksForNewVolume, standingInFor } from '../../manifests/claims.ts';

@@ -12,7 +12,6 @@ import { parseTargets } from '../../cli/targets.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { kindName, KINDS } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
-import { ZONE } from '../../kube/objects/scheduling.ts';
 import { Refusal } from '../../messages/errors.ts';
 import { shell } from '../../messages/shell.ts';
 import { operateOnMany } from '../../run/batch.ts';

@@ -7,8 +7,8 @@ import { planOperation } from '../operations/world.ts';
 const NAMES = { 'NEW-VOLUME-1': 'fresh', 'SNAPSHOT-1': 'monday' };
 
 test.each([
-  ['NEW-VOLUME-1', 'fresh', 'new-volume-1'],
-  ['NEW-VOLUME-10', 'NEW-VOLUME-10', 'new-volume-10'],
+  ['NEW-VOLUME-1', 'fresh', 'kubectl-storage-new-volume-1'],
+  ['NEW-VOLUME-10', 'NEW-VOLUME-10', 'kubectl-storage-new-volume-10'],
   ['app:SNAPSHOT-1', 'app:SNAPSHOT-1', 'app:SNAPSHOT-1'],
   ['constructor', 'constructor', 'constructor'],
 ])('%s stands for %s, and for %s in a dry run', (name, filled, trial) => {

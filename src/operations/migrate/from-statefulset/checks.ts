@@ -22,8 +22,8 @@ interface Case extends Draft {
   request: MigrateRequest;
 }
 
-function firstPodName({ original, replacement }: Case, workload: Workload = replacement): string | undefined {
-  return isStatefulSet(workload) ? `${workload.metadata.name}-${firstOrdinal(original)}` : undefined;
+function firstPodName(workload: Workload): string | undefined {
+  return isStatefulSet(workload) ? `${workload.metadata.name}-${firstOrdinal(workload)}` : undefined;
 }
 
 function optionsApply(_: ClusterState, { original, replacement, request }: Case): Finding[] {
@@ -119,9 +119,8 @@ function deploymentHasOneReplica(state: ClusterState, { original, replacement }:
   return [warning('protection-given-up', kindName(replacement), message, fix)];
 }
 
-function identityChanges(_: ClusterState, migration: Case): Finding[] {
-  const { original, replacement } = migration;
-  const [before, after] = [firstPodName(migration, original), firstPodName(migration)];
+function identityChanges(_: ClusterState, { original, replacement }: Case): Finding[] {
+  const [before, after] = [original, replacement].map(firstPodName);
   if (before === after) return [];
   const message = after
     ? `Its pods get other hostnames and DNS names: ${before} becomes ${after}. Programs that keep their peers' names, or key their data on their own, may not find it.`

@@ -1,7 +1,7 @@
 import { all, type ClusterState, named } from '../../../kube/objects/cluster-state.ts';
 import { kindName } from '../../../kube/objects/kinds.ts';
 import { isStatefulSet } from '../../../kube/objects/statefulsets.ts';
-import type { Deployment, KubeObject, Service, StatefulSet, Workload } from '../../../kube/objects/types.ts';
+import type { KubeObject, Service, StatefulSet, Workload } from '../../../kube/objects/types.ts';
 import { headlessService } from '../../../manifests/statefulsets.ts';
 import { error, type Finding, info, warning } from '../../../messages/findings.ts';
 import type { Draft } from '../draft.ts';
@@ -25,7 +25,7 @@ function overruled(original: StatefulSet, given: Workload): Finding[] {
   }
   const message =
     'It is created with the Recreate strategy. The manifests have RollingUpdate, with which a rollout starts a second pod on the volume.';
-  return (given as Deployment).spec.strategy?.type === 'Recreate'
+  return given.spec.strategy?.type === 'Recreate'
     ? []
     : [
         warning(

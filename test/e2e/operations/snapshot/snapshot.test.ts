@@ -28,6 +28,17 @@ describe.concurrent('snapshot', () => {
   });
 
   test.runIf(FULL_SUITE)(
+    'is not refused for a snapshot that is named like its placeholder',
+    async ({ lab }) => {
+      lab.requireLab();
+      const app = await lab.deployApp();
+      const spec = { source: { persistentVolumeClaimName: app.claim } };
+      await lab.api.create({ kind: 'VolumeSnapshot', metadata: { name: 'snapshot-1' }, spec });
+      expectExit(await lab.storage('snapshot deploy/app --dry-run=server'));
+    },
+  );
+
+  test.runIf(FULL_SUITE)(
     'stops nothing otherwise, warns of that, and is in the way of no rollback',
     async ({ lab }) => {
       lab.requireLab();

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { haveSamePods, immutableChanges } from '../../../../src/kube/objects/statefulsets.ts';
 
-function statefulSet(change = (_) => undefined) {
+function statefulSet(change?) {
   const container = {
     name: 'main',
     image: 'db:1',
@@ -15,7 +15,7 @@ function statefulSet(change = (_) => undefined) {
     template: { metadata: { labels: { app: 'db' } }, spec: { containers: [container] } },
     volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claim }],
   };
-  change({ spec, container, claim, pod: spec.template.spec, template: spec.volumeClaimTemplates[0] });
+  change?.({ spec, container, claim, pod: spec.template.spec, template: spec.volumeClaimTemplates[0] });
   return { kind: 'StatefulSet', metadata: { name: 'db' }, spec };
 }
 
