@@ -86,18 +86,21 @@ describe.concurrent('a saved plan', () => {
     expect(stderr).not.toMatch(new RegExp(`${PASSWORD}|another-password`));
   });
 
-  test('of a batch takes no claim that came later, and --skip-changed runs the rest', async ({ lab }) => {
-    lab.requireLab();
-    await idleClaim(lab, 'approved');
-    await save(lab, 'resize --all --size 2Gi');
-    await idleClaim(lab, 'later');
-    expect(expectExit(await apply(lab), 3).stderr).toContain('+ Resize pvc/later to 2Gi');
-    await expectNoWrites(lab);
-    expect(statuses(expectExit(await apply(lab, '--skip-changed -o json'), 3))).toEqual({
-      'pvc/approved': 'completed',
-      'pvc/later': 'refused',
-    });
-  });
+  test.runIf(FULL_SUITE)(
+    'of a batch takes no claim that came later, and --skip-changed runs the rest',
+    async ({ lab }) => {
+      lab.requireLab();
+      await idleClaim(lab, 'approved');
+      await save(lab, 'resize --all --size 2Gi');
+      await idleClaim(lab, 'later');
+      expect(expectExit(await apply(lab), 3).stderr).toContain('+ Resize pvc/later to 2Gi');
+      await expectNoWrites(lab);
+      expect(statuses(expectExit(await apply(lab, '--skip-changed -o json'), 3))).toEqual({
+        'pvc/approved': 'completed',
+        'pvc/later': 'refused',
+      });
+    },
+  );
 
   test.runIf(FULL_SUITE && !CANNOT_COPY)(
     'of a batch is held to again when each turn comes',

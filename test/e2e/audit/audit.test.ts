@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import { expect, test } from '../harness/index.ts';
+import { expect, FULL_SUITE, test } from '../harness/index.ts';
 import { releasedVolume } from '../support/released-volume.ts';
 
 const page = readFileSync(new URL('../../../docs/audit.md', import.meta.url), 'utf8');
@@ -75,35 +75,41 @@ test.concurrent('the fixes for an owner and for fsGroup work', async ({ lab }) =
   expect(idsOf(await findingsOf(lab))).toEqual(['eviction-overlap']);
 });
 
-test.concurrent('the fixes for a Released volume and for one that is reserved work', async ({ lab }) => {
-  const [spare, wanted] = await Promise.all([releasedVolume(lab, 'spare'), releasedVolume(lab, 'data')]);
-  const storageClassName = lab.uniqueName('manual');
-  await lab.api.patch('PersistentVolume', wanted, { spec: { storageClassName } });
-  await lab.api.create(claimOf('data', { storageClassName }));
-  const findings = await findingsOf(lab);
-  await paste(lab, findings, 'pending-reserved');
-  await paste(
-    lab,
-    findings.filter(({ object }) => object === `pv/${spare}`),
-    'released-volume',
-  );
-  expect((await lab.storage('audit -o json')).json.volumes).toMatchObject([
-    { claim: 'data', volume: wanted, status: 'Bound' },
-    { claim: 'spare', volume: spare, status: 'Bound' },
-  ]);
-});
+test.concurrent.runIf(FULL_SUITE)(
+  'the fixes for a Released volume and for one that is reserved work',
+  async ({ lab }) => {
+    const [spare, wanted] = await Promise.all([releasedVolume(lab, 'spare'), releasedVolume(lab, 'data')]);
+    const storageClassName = lab.uniqueName('manual');
+    await lab.api.patch('PersistentVolume', wanted, { spec: { storageClassName } });
+    await lab.api.create(claimOf('data', { storageClassName }));
+    const findings = await findingsOf(lab);
+    await paste(lab, findings, 'pending-reserved');
+    await paste(
+      lab,
+      findings.filter(({ object }) => object === `pv/${spare}`),
+      'released-volume',
+    );
+    expect((await lab.storage('audit -o json')).json.volumes).toMatchObject([
+      { claim: 'data', volume: wanted, status: 'Bound' },
+      { claim: 'spare', volume: spare, status: 'Bound' },
+    ]);
+  },
+);
 
-test.concurrent('the fixes for a host path and a claim that is too small work', async ({ lab }) => {
-  await lab.deployApp({
-    static: 'hostPath',
-    edit: ({ volumes: [volume] }) => (volume.spec.capacity.storage = '20Gi'),
-  });
-  const findings = await findingsOf(lab);
-  expect(idsOf(findings)).toEqual(['eviction-overlap', 'host-path', 'claim-smaller']);
-  await paste(lab, findings, 'claim-smaller');
-  lab.expectCopy((await lab.api.get('PersistentVolumeClaim', 'app-data')).spec.volumeName);
-  expect(idsOf(await findingsOf(lab))).toEqual(['eviction-overlap', 'released-volume']);
-});
+test.concurrent.runIf(FULL_SUITE)(
+  'the fixes for a host path and a claim that is too small work',
+  async ({ lab }) => {
+    await lab.deployApp({
+      static: 'hostPath',
+      edit: ({ volumes: [volume] }) => (volume.spec.capacity.storage = '20Gi'),
+    });
+    const findings = await findingsOf(lab);
+    expect(idsOf(findings)).toEqual(['eviction-overlap', 'host-path', 'claim-smaller']);
+    await paste(lab, findings, 'claim-smaller');
+    lab.expectCopy((await lab.api.get('PersistentVolumeClaim', 'app-data')).spec.volumeName);
+    expect(idsOf(await findingsOf(lab))).toEqual(['eviction-overlap', 'released-volume']);
+  },
+);
 
 test.concurrent('says why claims are Pending, in YAML too', async ({ lab }) => {
   lab.requireLab();

@@ -1,15 +1,17 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, sample, test } from '../harness/index.ts';
 import { expectExit } from '../support/expectations.ts';
 
 describe.concurrent('convert, migrate --to its output, commit', () => {
-  test.for([
-    ['a provisioned claim', {}, [], 'data-app-0'],
-    ['a kept claim', {}, ['--claims', 'keep'], 'app-data'],
-    ['a volume that is in the files', { static: 'nfs' }, [], 'data-app-0'],
-  ])('leaves kubectl diff empty with %s', async ([, options, flags, claim], { lab }) => {
+  test.for(
+    sample([
+      ['a provisioned claim', {}, [], 'data-app-0'],
+      ['a kept claim', {}, ['--claims', 'keep'], 'app-data'],
+      ['a volume that is in the files', { static: 'nfs' }, [], 'data-app-0'],
+    ]),
+  )('leaves kubectl diff empty with %s', async ([, options, flags, claim], { lab }) => {
     const file = join(lab.folder, 'app.json');
     const app = await lab.deployApp({
       ...options,

@@ -76,7 +76,7 @@ describe.concurrent('a migration and its rollback ride out', () => {
     await expectMigrated(lab, app);
   });
 
-  test('a lost answer to the create that fills a quota', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('a lost answer to the create that fills a quota', async ({ lab }) => {
     const app = await lab.deployApp();
     await exhaustClaimQuota(lab);
     const proxy = await lab.proxy(async ({ isWrite, verb, resource }, exchange) => {
@@ -87,19 +87,22 @@ describe.concurrent('a migration and its rollback ride out', () => {
     await expectMigrated(lab, app);
   });
 
-  test('a quota that admission still takes for full when its status shows room', async ({ lab }) => {
-    const app = await lab.deployApp();
-    await exhaustClaimQuota(lab);
-    const proxy = await lab.proxy(lagsBehindQuota('persistentvolumeclaims'));
-    expectExit(await lab.storage('migrate app --yes', { via: proxy }));
-    await expectMigrated(lab, app);
-    expectExit(
-      await lab.storage('rollback app --yes', {
-        via: await lab.proxy(lagsBehindQuota('persistentvolumeclaims')),
-      }),
-    );
-    await expectOriginal(lab, app);
-  });
+  test.runIf(FULL_SUITE)(
+    'a quota that admission still takes for full when its status shows room',
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      await exhaustClaimQuota(lab);
+      const proxy = await lab.proxy(lagsBehindQuota('persistentvolumeclaims'));
+      expectExit(await lab.storage('migrate app --yes', { via: proxy }));
+      await expectMigrated(lab, app);
+      expectExit(
+        await lab.storage('rollback app --yes', {
+          via: await lab.proxy(lagsBehindQuota('persistentvolumeclaims')),
+        }),
+      );
+      await expectOriginal(lab, app);
+    },
+  );
 
   test('watches that all expire while the old pod stops', async ({ lab }) => {
     const app = await lab.deployApp({ annotations: { [POD.stopSeconds]: '3' } });

@@ -7,7 +7,7 @@ import {
   PVC,
   scales,
 } from '../support/expectations.ts';
-import { describe, expect, sample, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
 const setImage = (lab) =>
@@ -38,23 +38,28 @@ describe.concurrent('someone else, part-way,', () => {
     await expectMigrated(lab, app, app.claims);
   });
 
-  test('starts another pod on the claim: the replacement waits for it to go', async ({ lab }) => {
-    const app = await lab.deployApp();
-    const { proceed } = await runUntil(lab, 'migrate app --claims keep --yes', entering('start'));
-    await lab.api.create({
-      kind: 'Pod',
-      metadata: { name: 'debug' },
-      spec: app.deployment.spec.template.spec,
-    });
-    await lab.untilReady('debug');
-    expect(expectExit(await proceed(), 1).stderr).toMatch(/pod\/debug holds .* so sts\/app was not started/);
+  test.runIf(FULL_SUITE)(
+    'starts another pod on the claim: the replacement waits for it to go',
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      const { proceed } = await runUntil(lab, 'migrate app --claims keep --yes', entering('start'));
+      await lab.api.create({
+        kind: 'Pod',
+        metadata: { name: 'debug' },
+        spec: app.deployment.spec.template.spec,
+      });
+      await lab.untilReady('debug');
+      expect(expectExit(await proceed(), 1).stderr).toMatch(
+        /pod\/debug holds .* so sts\/app was not started/,
+      );
 
-    const resumed = lab.spawnStorage('resume app --yes');
-    await resumed.printed('waiting: pod/debug holds');
-    await lab.api.remove('Pod', 'debug');
-    expectExit(await resumed.result);
-    await expectMigrated(lab, app, app.claims);
-  });
+      const resumed = lab.spawnStorage('resume app --yes');
+      await resumed.printed('waiting: pod/debug holds');
+      await lab.api.remove('Pod', 'debug');
+      expectExit(await resumed.result);
+      await expectMigrated(lab, app, app.claims);
+    },
+  );
 
   for (const stage of ['stop', 'cleanup']) {
     test(`edits the Deployment before the ${stage}: the edit is not lost`, async ({ lab }) => {
@@ -74,7 +79,7 @@ describe.concurrent('someone else, part-way,', () => {
     ['Deployment', 'app'],
     [PVC, 'app-data'],
   ];
-  for (const [kind, name] of sample(DELETIONS, 2)) {
+  for (const [kind, name] of sample(DELETIONS)) {
     for (const recovery of ['resume', 'rollback']) {
       test(`deletes the ${kind} ${name}: ${recovery} still ends right`, async ({ lab }) => {
         const app = await lab.deployApp();
@@ -101,7 +106,7 @@ describe.concurrent('someone else, part-way,', () => {
     await expectMigrated(lab, app);
   });
 
-  test('deletes the journal: the run writes it again', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('deletes the journal: the run writes it again', async ({ lab }) => {
     const app = await lab.deployApp();
     const { proceed } = await runUntil(lab, 'migrate app --yes', entering('start'));
     await lab.api.remove('ConfigMap', (await journalsOf(lab))[0].name);

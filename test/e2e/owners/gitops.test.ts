@@ -4,7 +4,7 @@ import { appInGit, converted, ownerOf } from '../support/gitops-owner.ts';
 import { GIT, push } from '../support/repository.ts';
 import { objectsOf, toYaml } from '../support/yaml.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { describe, expect, sample, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { expectHeldBack } from './helm-release.ts';
 
 function errorsOf(result) {
@@ -85,7 +85,7 @@ describe.concurrent('under GitOps', () => {
     await app.expectData(app.claim);
   });
 
-  test.for([
+  test.runIf(FULL_SUITE).for([
     ['still lists the app', 0],
     ['serves only other namespaces', 1],
   ])('a resumed run and a Kustomization that %s', async ([, code], { lab }) => {
@@ -103,7 +103,7 @@ describe.concurrent('under GitOps', () => {
     expect(await owner.isActive()).toBe(code === 1);
   });
 
-  test.for(sample(['Kustomization', 'Application']))(
+  test.runIf(FULL_SUITE).for(sample(['Kustomization', 'Application']))(
     '%s stays paused until both migrations finish',
     async (kind, { lab }) => {
       const [one, two] = await Promise.all(['one', 'two'].map((name) => appInGit(lab, { name })));
@@ -152,23 +152,24 @@ describe.concurrent('under GitOps', () => {
     await app.expectData(app.claim);
   });
 
-  test('a user who may not pause is given the command, and leaves unpausing to whoever ran it', async ({
-    lab,
-  }) => {
-    const { manifests } = await appInGit(lab);
-    const owner = await ownerOf(lab, 'Application', manifests);
-    const via = await userWhoMay(lab, ['get', 'list']);
-    const [refusal] = errorsOf(await lab.storage('migrate app --yes -o json', { via }));
-    expect(refusal.id).toBe('cannot-pause');
-    expect(await journalsOf(lab)).toEqual([]);
+  test.runIf(FULL_SUITE)(
+    'a user who may not pause is given the command, and leaves unpausing to whoever ran it',
+    async ({ lab }) => {
+      const { manifests } = await appInGit(lab);
+      const owner = await ownerOf(lab, 'Application', manifests);
+      const via = await userWhoMay(lab, ['get', 'list']);
+      const [refusal] = errorsOf(await lab.storage('migrate app --yes -o json', { via }));
+      expect(refusal.id).toBe('cannot-pause');
+      expect(await journalsOf(lab)).toEqual([]);
 
-    expectExit(await runLine(lab, refusal.fix.split('\n').at(-1)));
-    expectExit(await lab.storage('migrate app --yes', { via }));
-    expectExit(await lab.storage('rollback app --yes', { via }));
-    expect(await owner.isActive()).toBe(false);
-  });
+      expectExit(await runLine(lab, refusal.fix.split('\n').at(-1)));
+      expectExit(await lab.storage('migrate app --yes', { via }));
+      expectExit(await lab.storage('rollback app --yes', { via }));
+      expect(await owner.isActive()).toBe(false);
+    },
+  );
 
-  test('an Application that cannot be seen needs --source-paused', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('an Application that cannot be seen needs --source-paused', async ({ lab }) => {
     const { app, manifests } = await appInGit(lab);
     const owner = await ownerOf(lab, 'Application', manifests);
     const via = await userWhoMay(lab, []);

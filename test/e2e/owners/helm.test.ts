@@ -42,7 +42,7 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     await wiki.expectOnStatefulSet();
   });
 
-  test.runIf(isRun)(
+  test.runIf(FULL_SUITE)(
     'starts nothing with the old chart, and owns the Deployment again after a rollback',
     async ({ lab }) => {
       const wiki = await installWiki(lab, version);
@@ -62,31 +62,34 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     },
   );
 
-  test.runIf(isRun)('goes back after finish, by the commands that the rollback prints', async ({ lab }) => {
-    const wiki = await installWiki(lab, version, '--set image=busybox:1.36.0');
-    const helm = (args) => lab.helm(args, { version });
-    await follow(lab, recipe('Switch to the new chart', version).slice(1));
-    await helm(`upgrade wiki ./new --set image=${NEXT_IMAGE}`);
-    const [rollback, ...documented] = recipe('Go back');
-    const { operations } = expectExit(await runLine(lab, `${rollback} -o json`)).json;
-    expect(errorsOf(await runLine(lab, `${documented.at(-1)} -o json`))).toMatchObject([
-      { id: 'source-unchanged' },
-    ]);
+  test.runIf(FULL_SUITE)(
+    'goes back after finish, by the commands that the rollback prints',
+    async ({ lab }) => {
+      const wiki = await installWiki(lab, version, '--set image=busybox:1.36.0');
+      const helm = (args) => lab.helm(args, { version });
+      await follow(lab, recipe('Switch to the new chart', version).slice(1));
+      await helm(`upgrade wiki ./new --set image=${NEXT_IMAGE}`);
+      const [rollback, ...documented] = recipe('Go back');
+      const { operations } = expectExit(await runLine(lab, `${rollback} -o json`)).json;
+      expect(errorsOf(await runLine(lab, `${documented.at(-1)} -o json`))).toMatchObject([
+        { id: 'source-unchanged' },
+      ]);
 
-    await helm(`upgrade wiki ./new --set image=${NEXT_IMAGE},replicas=2`);
-    const pod = await lab.api.until('Pod', 'wiki-0', () => true);
-    expect(pod.spec.schedulingGates, 'the new chart starts nothing').toHaveLength(1);
+      await helm(`upgrade wiki ./new --set image=${NEXT_IMAGE},replicas=2`);
+      const pod = await lab.api.until('Pod', 'wiki-0', () => true);
+      expect(pod.spec.schedulingGates, 'the new chart starts nothing').toHaveLength(1);
 
-    const [, upgrade, , finish] = operations[0].next;
-    const program = version === 3 ? 'helm3 ' : 'helm ';
-    await follow(lab, [upgrade.replace('CHART', './old').replaceAll('helm ', program), `${finish} --yes`]);
-    await wiki.expectOnDeployment();
-    expect((await lab.api.get('Deployment', 'wiki')).spec.template.spec.containers[0].image).toBe(
-      'busybox:1.36.0',
-    );
-    await wiki.helm('upgrade wiki ./old --set replicas=0');
-    expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
-  });
+      const [, upgrade, , finish] = operations[0].next;
+      const program = version === 3 ? 'helm3 ' : 'helm ';
+      await follow(lab, [upgrade.replace('CHART', './old').replaceAll('helm ', program), `${finish} --yes`]);
+      await wiki.expectOnDeployment();
+      expect((await lab.api.get('Deployment', 'wiki')).spec.template.spec.containers[0].image).toBe(
+        'busybox:1.36.0',
+      );
+      await wiki.helm('upgrade wiki ./old --set replicas=0');
+      expect((await lab.api.get('Deployment', 'wiki')).spec.replicas).toBe(0);
+    },
+  );
 
   test.runIf(isRun)(
     'starts no second writer on a kept claim when it rolls an upgrade back',
@@ -113,7 +116,7 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     },
   );
 
-  test.runIf(isRun)('adopts what the new pod needed, and goes on upgrading it', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('adopts what the new pod needed, and goes on upgrading it', async ({ lab }) => {
     const wiki = await installWiki(lab, version, '--set configured=true');
     expectExit(await wiki.migrate());
     const settings = async () => (await lab.api.get('ConfigMap', 'wiki-settings')).data;
@@ -125,7 +128,7 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     await wiki.expectOnStatefulSet();
   });
 
-  test.runIf(isRun)(
+  test.runIf(FULL_SUITE)(
     'keeps retained data through an upgrade that came first, and an uninstall',
     async ({ lab }) => {
       const wiki = await installWiki(lab, version);
@@ -151,19 +154,22 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
 });
 
 describe.concurrent('a Helm release', () => {
-  test('without --to, is told what the chart must match, and gets no blank copy', async ({ lab }) => {
-    const wiki = await installWiki(lab);
-    const { findings } = expectExit(await lab.storage('migrate wiki --yes -o json')).json;
-    expect(findings.find(({ id }) => id === 'source-owned').message).toMatch(/wiki-headless.*storage/);
-    await wiki.helm('upgrade wiki ./old');
-    await expectHeldBack(lab, 'wiki');
-    await lab.api.until(PVC, 'wiki', ({ status }) => status.phase === 'Lost');
+  test.runIf(FULL_SUITE)(
+    'without --to, is told what the chart must match, and gets no blank copy',
+    async ({ lab }) => {
+      const wiki = await installWiki(lab);
+      const { findings } = expectExit(await lab.storage('migrate wiki --yes -o json')).json;
+      expect(findings.find(({ id }) => id === 'source-owned').message).toMatch(/wiki-headless.*storage/);
+      await wiki.helm('upgrade wiki ./old');
+      await expectHeldBack(lab, 'wiki');
+      await lab.api.until(PVC, 'wiki', ({ status }) => status.phase === 'Lost');
 
-    await expect(wiki.helm('upgrade wiki ./new')).rejects.toThrow(/Forbidden|immutable/);
-    expectExit(await lab.storage('finish wiki --yes'), 3);
-    expectExit(await lab.storage('rollback wiki --yes'));
-    await wiki.expectOnDeployment();
-  });
+      await expect(wiki.helm('upgrade wiki ./new')).rejects.toThrow(/Forbidden|immutable/);
+      expectExit(await lab.storage('finish wiki --yes'), 3);
+      expectExit(await lab.storage('rollback wiki --yes'));
+      await wiki.expectOnDeployment();
+    },
+  );
 
   test.for(sample([true, false]))(
     'gets its data back after a helm rollback (finished: %s)',

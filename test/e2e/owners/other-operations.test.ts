@@ -5,7 +5,7 @@ import { installKind } from '../../lab/api/custom-kinds.ts';
 import { expectRenamed } from '../support/scenes.ts';
 import { expectExit, expectOriginal, PVC } from '../support/expectations.ts';
 import { appInGit, ownerOf } from '../support/gitops-owner.ts';
-import { describe, expect, sample, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { installWiki, untilDeploymentReady } from './helm-release.ts';
 import { CANNOT_COPY, expectMoved } from '../support/moving.ts';
 
@@ -87,20 +87,23 @@ describe.concurrent('rename', () => {
   });
 });
 
-test.skipIf(CANNOT_COPY).concurrent('move keeps Argo CD paused until finish', async ({ lab }) => {
-  const { app, manifests } = await appInGit(lab, { class: 'standard' });
-  const owner = await ownerOf(lab, 'Application', manifests);
-  expectExit(await lab.storage('move pvc/app-data --class fixed --yes'));
-  expect(await owner.isActive()).toBe(false);
-  await owner.sync();
-  await expectTooEarly(lab, 'app-data');
-  manifests[0].spec.storageClassName = 'fixed';
-  await owner.commit(manifests);
-  expectExit(await lab.storage('finish app-data --yes'));
-  expect((await owner.live()).spec).toEqual(owner.manifest.spec);
-  await owner.sync();
-  await expectMoved(lab, app, 'fixed');
-});
+test
+  .runIf(FULL_SUITE)
+  .skipIf(CANNOT_COPY)
+  .concurrent('move keeps Argo CD paused until finish', async ({ lab }) => {
+    const { app, manifests } = await appInGit(lab, { class: 'standard' });
+    const owner = await ownerOf(lab, 'Application', manifests);
+    expectExit(await lab.storage('move pvc/app-data --class fixed --yes'));
+    expect(await owner.isActive()).toBe(false);
+    await owner.sync();
+    await expectTooEarly(lab, 'app-data');
+    manifests[0].spec.storageClassName = 'fixed';
+    await owner.commit(manifests);
+    expectExit(await lab.storage('finish app-data --yes'));
+    expect((await owner.live()).spec).toEqual(owner.manifest.spec);
+    await owner.sync();
+    await expectMoved(lab, app, 'fixed');
+  });
 
 test.concurrent('Helm upgrades a resized StatefulSet once its chart has the size', async ({ lab }) => {
   cpSync(new URL('charts', import.meta.url), lab.folder, { recursive: true });

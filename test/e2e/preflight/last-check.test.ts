@@ -9,7 +9,7 @@ import {
   PVC,
 } from '../support/expectations.ts';
 import { claim, pod } from '../support/by-hand.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
 const RENAME = 'rename pvc/app-data data --yes';
@@ -90,25 +90,28 @@ describe.concurrent('the check just before the stop', () => {
 });
 
 describe.concurrent('the journal', () => {
-  test('and all else that is created get the labels that a policy demands', async ({ lab }) => {
-    const app = await lab.deployApp();
-    const resources = [
-      'configmaps',
-      'secrets',
-      'services',
-      'persistentvolumeclaims',
-      'statefulsets',
-      'deployments',
-    ];
-    const rules = [{ apiGroups: ['', 'apps'], apiVersions: ['v1'], operations: ['CREATE'], resources }];
-    await denyUnless(lab, rules, "object.metadata.?labels.team.orValue('') == 'ops'", claim('probe'));
-    expect((await expectRefusal(lab, 'migrate app', 'admission')).fix).toContain('--label');
-    expectExit(await lab.storage('migrate app --yes --label team=ops'));
-    await expectMigrated(lab, app);
-    expectExit(await lab.storage('rollback app --yes'));
-    app.deployment.metadata.labels.team = 'ops';
-    await expectOriginal(lab, app);
-  });
+  test.runIf(FULL_SUITE)(
+    'and all else that is created get the labels that a policy demands',
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      const resources = [
+        'configmaps',
+        'secrets',
+        'services',
+        'persistentvolumeclaims',
+        'statefulsets',
+        'deployments',
+      ];
+      const rules = [{ apiGroups: ['', 'apps'], apiVersions: ['v1'], operations: ['CREATE'], resources }];
+      await denyUnless(lab, rules, "object.metadata.?labels.team.orValue('') == 'ops'", claim('probe'));
+      expect((await expectRefusal(lab, 'migrate app', 'admission')).fix).toContain('--label');
+      expectExit(await lab.storage('migrate app --yes --label team=ops'));
+      await expectMigrated(lab, app);
+      expectExit(await lab.storage('rollback app --yes'));
+      app.deployment.metadata.labels.team = 'ops';
+      await expectOriginal(lab, app);
+    },
+  );
 
   test('has no room for a Deployment of 1 MB, which is refused with the limit', async ({ lab }) => {
     const env = [{ name: 'BLOB', value: 'x'.repeat(1_000_000) }];

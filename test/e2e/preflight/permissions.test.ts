@@ -97,7 +97,7 @@ describe.concurrent('the least role of', () => {
     await set.expectOriginal();
   });
 
-  test('finish, with the one more right that a Helm release takes', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('finish, with the one more right that a Helm release takes', async ({ lab }) => {
     const ofRelease = ({ metadata }) => {
       metadata.labels['app.kubernetes.io/managed-by'] = 'Helm';
       metadata.annotations = {
@@ -219,21 +219,24 @@ describe.concurrent('the least role of', () => {
 });
 
 describe.concurrent('migrate', () => {
-  test('says what it could not check, and with the optional rights is denied nothing', async ({ lab }) => {
-    await lab.deployApp();
-    const warningsUnder = async (via) => {
-      const { json } = expectExit(await lab.storage('migrate app --dry-run=server -o json', { via }));
-      return json.findings.filter(({ severity }) => severity === 'warning').map(({ id }) => id);
-    };
-    const required = grantsOf('migrate');
-    expect(await warningsUnder(await userWith(lab, required))).toEqual([
-      'checks-incomplete',
-      'admission-untested',
-    ]);
-    const proxy = await proxyFor(lab, [...required, ...grantsOf('Optional rights')]);
-    expect(await warningsUnder(proxy)).toEqual([]);
-    expect(proxy.requests.filter(({ status }) => status === 403)).toEqual([]);
-  });
+  test.runIf(FULL_SUITE)(
+    'says what it could not check, and with the optional rights is denied nothing',
+    async ({ lab }) => {
+      await lab.deployApp();
+      const warningsUnder = async (via) => {
+        const { json } = expectExit(await lab.storage('migrate app --dry-run=server -o json', { via }));
+        return json.findings.filter(({ severity }) => severity === 'warning').map(({ id }) => id);
+      };
+      const required = grantsOf('migrate');
+      expect(await warningsUnder(await userWith(lab, required))).toEqual([
+        'checks-incomplete',
+        'admission-untested',
+      ]);
+      const proxy = await proxyFor(lab, [...required, ...grantsOf('Optional rights')]);
+      expect(await warningsUnder(proxy)).toEqual([]);
+      expect(proxy.requests.filter(({ status }) => status === 403)).toEqual([]);
+    },
+  );
 
   test('refuses without a right of its own or of its rollback, and prints the roles that mend that', async ({
     lab,

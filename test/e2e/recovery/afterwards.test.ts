@@ -2,7 +2,7 @@ import { expectRenamed } from '../support/scenes.ts';
 import { expectExit, expectOriginal, journalsOf, policyOf, PVC, scales } from '../support/expectations.ts';
 import { claim } from '../support/by-hand.ts';
 import { runLine } from '../harness/doc-commands.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { runUntil } from '../support/pausing.ts';
 
@@ -29,7 +29,7 @@ describe.concurrent('a rollback', () => {
     await app.expectData(app.claim);
   });
 
-  test.skipIf(CANNOT_COPY)(
+  test.runIf(FULL_SUITE).skipIf(CANNOT_COPY)(
     'follows the data through a move and a rename whose records are pruned',
     async ({ lab }) => {
       const app = await lab.deployApp();

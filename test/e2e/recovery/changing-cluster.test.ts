@@ -9,7 +9,7 @@ import {
   PVC,
 } from '../support/expectations.ts';
 import { scale, stopApp } from '../support/by-hand.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { CANNOT_COPY, expectCopies, expectNotMoved } from '../support/moving.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
@@ -97,7 +97,7 @@ describe.skipIf(CANNOT_COPY).concurrent('the rollback of a move', () => {
     await expectNotMoved(lab, app);
   });
 
-  test('keeps a Deployment running that was stopped when it was moved', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('keeps a Deployment running that was stopped when it was moved', async ({ lab }) => {
     const app = await lab.deployApp();
     await stopApp(lab);
     await succeed(lab, MOVE);
@@ -123,7 +123,7 @@ describe.skipIf(CANNOT_COPY).concurrent('the rollback of a move', () => {
     expect((await lab.api.get('StatefulSet', 'app')).spec).toEqual(spec);
   });
 
-  test('works after that of a later move', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('works after that of a later move', async ({ lab }) => {
     const app = await lab.deployApp();
     await succeed(lab, MOVE, 'move pvc/app-data --class standard --yes');
     expectCopies(lab, app.volumes);
@@ -143,7 +143,7 @@ describe.concurrent('a rollback', () => {
     await lab.api.untilGone(PVC, 'renamed');
   });
 
-  test('follows a later operation whose record was pruned', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('follows a later operation whose record was pruned', async ({ lab }) => {
     const app = await lab.deployApp();
     await succeed(
       lab,
@@ -156,7 +156,7 @@ describe.concurrent('a rollback', () => {
     await expectOriginal(lab, app);
   });
 
-  test("leaves text alone that reads like a plan's placeholder", async ({ lab }) => {
+  test.runIf(FULL_SUITE)("leaves text alone that reads like a plan's placeholder", async ({ lab }) => {
     lab.requireLab();
     const image = 'example.test/app:SNAPSHOT-1';
     const edit = ({ deployment }) => (deployment.spec.template.spec.containers[0].image = image);

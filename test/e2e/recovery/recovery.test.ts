@@ -7,7 +7,7 @@ import {
   PVC,
   scales,
 } from '../support/expectations.ts';
-import { describe, expect, sample, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
 const scaleUp = (request) => scales(request, 'statefulsets', 1);
@@ -66,34 +66,36 @@ describe.concurrent('status, resume and rollback', () => {
     expect(expectExit(await lab.storage('rollback app')).stdout).toContain('Nothing to do');
   });
 
-  test('a rollback before the downtime leaves the running pod alone, and migrate can then run again', async ({
-    lab,
-  }) => {
-    const app = await lab.deployApp();
-    await (await runUntil(lab, 'migrate app --yes', (request) => scales(request, 'deployments', 0))).kill();
-    expect(expectExit(await lab.storage('rollback app --yes')).stdout).not.toContain('Downtime');
-    await expectOriginal(lab, app);
-    expect((await lab.api.list('Pod')).map(({ metadata }) => metadata.uid)).toEqual([app.pod.metadata.uid]);
-    expectExit(await lab.storage('migrate app --yes'));
-    await expectMigrated(lab, app);
-  });
+  test.runIf(FULL_SUITE)(
+    'a rollback before the downtime leaves the running pod alone, and migrate can then run again',
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      await (await runUntil(lab, 'migrate app --yes', (request) => scales(request, 'deployments', 0))).kill();
+      expect(expectExit(await lab.storage('rollback app --yes')).stdout).not.toContain('Downtime');
+      await expectOriginal(lab, app);
+      expect((await lab.api.list('Pod')).map(({ metadata }) => metadata.uid)).toEqual([app.pod.metadata.uid]);
+      expectExit(await lab.storage('migrate app --yes'));
+      await expectMigrated(lab, app);
+    },
+  );
 
-  test('a later operation neither hides a parked one from finish, nor is overtaken by it', async ({
-    lab,
-  }) => {
-    const annotations = { 'meta.helm.sh/release-name': 'app' };
-    await lab.deployApp({ edit: ({ deployment }) => (deployment.metadata.annotations = annotations) });
-    expectExit(await lab.storage('migrate app --claims keep --yes'));
-    expectExit(await lab.storage('retain deploy/app --undo --yes'));
-    await lab.api.remove('Deployment', 'app');
-    expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
-    expectExit(await lab.storage('finish deploy/app --yes'));
-    const [migration] = await journalsOf(lab);
-    expect(migration.state).toBe('completed');
-    expect(expectExit(await lab.storage(`rollback ${migration.name} --yes`), 3).stderr).toContain(
-      'A later rename has changed it',
-    );
-  });
+  test.runIf(FULL_SUITE)(
+    'a later operation neither hides a parked one from finish, nor is overtaken by it',
+    async ({ lab }) => {
+      const annotations = { 'meta.helm.sh/release-name': 'app' };
+      await lab.deployApp({ edit: ({ deployment }) => (deployment.metadata.annotations = annotations) });
+      expectExit(await lab.storage('migrate app --claims keep --yes'));
+      expectExit(await lab.storage('retain deploy/app --undo --yes'));
+      await lab.api.remove('Deployment', 'app');
+      expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
+      expectExit(await lab.storage('finish deploy/app --yes'));
+      const [migration] = await journalsOf(lab);
+      expect(migration.state).toBe('completed');
+      expect(expectExit(await lab.storage(`rollback ${migration.name} --yes`), 3).stderr).toContain(
+        'A later rename has changed it',
+      );
+    },
+  );
 
   for (const signal of sample(['SIGINT', 'SIGTERM'])) {
     test(`${signal} sends nothing new, and prints the state and both commands`, async ({ lab }) => {
@@ -145,7 +147,7 @@ describe.concurrent('two runs', () => {
     await expectMigrated(lab, app);
   });
 
-  test('the second is told if the first has ended while it looked', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('the second is told if the first has ended while it looked', async ({ lab }) => {
     const app = await lab.deployApp();
     const first = await runUntil(lab, 'migrate app --yes', (request) => scales(request, 'deployments', 0));
     const looksAgain = ({ verb, resource }) => verb === 'get' && resource === 'configmaps';
@@ -174,18 +176,21 @@ describe.concurrent('two runs', () => {
     'its last look': entering('start'),
   };
   for (const [moment, matches] of sample(Object.entries(SLEEPS))) {
-    test(`one that sleeps at ${moment}, through a rollback, can write nothing more`, async ({ lab }) => {
-      const app = await lab.deployApp();
-      const { run, proxy, held, proceed } = await runUntil(lab, 'migrate app --yes', matches);
-      run.kill('SIGSTOP');
-      expectExit(await lab.storage('rollback app --yes'));
-      const sentSoFar = proxy.writes.length;
+    test.runIf(FULL_SUITE)(
+      `one that sleeps at ${moment}, through a rollback, can write nothing more`,
+      async ({ lab }) => {
+        const app = await lab.deployApp();
+        const { run, proxy, held, proceed } = await runUntil(lab, 'migrate app --yes', matches);
+        run.kill('SIGSTOP');
+        expectExit(await lab.storage('rollback app --yes'));
+        const sentSoFar = proxy.writes.length;
 
-      run.kill('SIGCONT');
-      expect(expectExit(await proceed(), 1).stderr).toContain('Another run has taken this operation over');
-      expect([held, ...proxy.writes.slice(sentSoFar)].filter(({ status }) => status < 300)).toEqual([]);
-      await expectOriginal(lab, app);
-    });
+        run.kill('SIGCONT');
+        expect(expectExit(await proceed(), 1).stderr).toContain('Another run has taken this operation over');
+        expect([held, ...proxy.writes.slice(sentSoFar)].filter(({ status }) => status < 300)).toEqual([]);
+        await expectOriginal(lab, app);
+      },
+    );
   }
 });
 

@@ -1,5 +1,5 @@
 import { expectExit, expectMigrated, expectOriginal, journalsOf, scales } from '../support/expectations.ts';
-import { describe, expect, POD, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, POD, test } from '../harness/index.ts';
 
 const FORCE = { gracePeriodSeconds: 0 };
 
@@ -72,26 +72,27 @@ describe.concurrent('the release check', () => {
     await expectOriginal(lab, app);
   });
 
-  test('a volume that never detaches blocks the start, and a rollback need not wait for it', async ({
-    lab,
-  }) => {
-    const app = await lab.deployApp({ node: await lab.privateNode() });
-    const letGo = await lab.holdDetach(app.volume);
-    const run = lab.spawnStorage('migrate app --yes');
-    await run.printed(/\[8\/12\] waiting: a VolumeAttachment holds/);
-    run.kill('SIGINT');
-    await run.result;
-    const { stderr } = expectExit(await lab.storage('resume app --yes --timeout 5s'), 1);
-    expect(stderr).toContain(`a VolumeAttachment holds pv/${app.volume} on ${app.pod.spec.nodeName}`);
-    expect(stderr).toContain('kubectl describe volumeattachment');
-    await expectNotStarted(lab);
+  test.runIf(FULL_SUITE)(
+    'a volume that never detaches blocks the start, and a rollback need not wait for it',
+    async ({ lab }) => {
+      const app = await lab.deployApp({ node: await lab.privateNode() });
+      const letGo = await lab.holdDetach(app.volume);
+      const run = lab.spawnStorage('migrate app --yes');
+      await run.printed(/\[8\/12\] waiting: a VolumeAttachment holds/);
+      run.kill('SIGINT');
+      await run.result;
+      const { stderr } = expectExit(await lab.storage('resume app --yes --timeout 5s'), 1);
+      expect(stderr).toContain(`a VolumeAttachment holds pv/${app.volume} on ${app.pod.spec.nodeName}`);
+      expect(stderr).toContain('kubectl describe volumeattachment');
+      await expectNotStarted(lab);
 
-    const rollback = lab.spawnStorage('rollback app --yes');
-    await lab.api.until('Deployment', 'app', ({ spec }) => spec.replicas === 1);
-    await letGo();
-    expectExit(await rollback.result);
-    await expectOriginal(lab, app);
-  });
+      const rollback = lab.spawnStorage('rollback app --yes');
+      await lab.api.until('Deployment', 'app', ({ spec }) => spec.replicas === 1);
+      await letGo();
+      expectExit(await rollback.result);
+      await expectOriginal(lab, app);
+    },
+  );
 
   test('a node that is not Ready is unknown until it is declared out of service', async ({ lab }) => {
     const node = await lab.privateNode();

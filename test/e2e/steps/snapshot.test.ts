@@ -36,7 +36,7 @@ describe.concurrent('migrate --snapshot', () => {
     await app.expectData('restored');
   });
 
-  test('keeps it when it is resumed, in the class that was named', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('keeps it when it is resumed, in the class that was named', async ({ lab }) => {
     const app = await lab.deployApp();
     await (
       await runUntil(lab, 'migrate app --snapshot=standard --claims keep --yes', entering('start'))

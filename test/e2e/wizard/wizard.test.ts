@@ -1,4 +1,4 @@
-import { expect, test } from '../harness/index.ts';
+import { expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { KEY } from '../harness/terminal.ts';
 import { releasedVolume } from '../support/released-volume.ts';
 import { changesBy, CONFIRM, LIST, toTask, walk } from './walk.ts';
@@ -65,7 +65,7 @@ test.concurrent('recommends keeping a shared claim, and asks what other replicas
   expect(text.replaceAll('\n', '')).toContain('migrate app --claims rename --other-replicas empty --dry-run');
 });
 
-test.concurrent('offers an unfinished operation first', async ({ lab }) => {
+test.concurrent.runIf(FULL_SUITE)('offers an unfinished operation first', async ({ lab }) => {
   const app = await lab.deployApp();
   const { spec } = await lab.api.get('PersistentVolumeClaim', 'app-data');
   const letGo = await lab.holdDetach(spec.volumeName);
@@ -171,10 +171,12 @@ const OTHER_PROMPTS = {
   'a volume': [...toTask('rebind'), ['WAS CLAIM']],
 };
 
-test.concurrent.for([
-  ['a migration', MIGRATION_PROMPTS],
-  ['another task', OTHER_PROMPTS],
-])(
+test.concurrent.for(
+  sample([
+    ['a migration', MIGRATION_PROMPTS],
+    ['another task', OTHER_PROMPTS],
+  ]),
+)(
   'Ctrl-C at any prompt of %s changes nothing, and leaves the terminal sane',
   async ([, prompts], { lab }) => {
     await Promise.all([lab.deployApp(), lab.deployApp({ name: 'many', class: 'files', replicas: 2 })]);

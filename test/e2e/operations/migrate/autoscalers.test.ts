@@ -1,7 +1,7 @@
 import { standInForKeda } from '../../support/add-ons.ts';
 import { installKind } from '../../../lab/api/custom-kinds.ts';
 import { expectExit, expectMigrated, expectOriginal, PVC } from '../../support/expectations.ts';
-import { describe, expect, sample, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../../harness/index.ts';
 
 const TARGET = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'app' };
 const AUTOSCALERS = {
@@ -56,7 +56,7 @@ describe.concurrent('autoscalers and owners', () => {
     expect(await lab.writes()).toEqual([]);
   });
 
-  test('what the Deployment owns passes to the StatefulSet, and back', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('what the Deployment owns passes to the StatefulSet, and back', async ({ lab }) => {
     const app = await lab.deployApp();
     const ownerReferences = [{ ...TARGET, uid: app.deployment.metadata.uid }];
     const { metadata } = await lab.api.create({ kind: 'Secret', metadata: { name: 'key', ownerReferences } });

@@ -1,5 +1,5 @@
 import { expectExit, expectMigrated, journalsOf, statuses } from '../../support/expectations.ts';
-import { describe, expect, POD, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, POD, test } from '../../harness/index.ts';
 
 const FAILS_AS_STATEFULSET = { [POD.neverReady]: 'true', [POD.onlyUnder]: 'StatefulSet' };
 
@@ -43,7 +43,7 @@ describe.concurrent('migrate with many workloads', () => {
     for (const app of [a, b]) await expectMigrated(lab, app);
   });
 
-  test('one refusal stops all, unless --keep-going; -l selects', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('one refusal stops all, unless --keep-going; -l selects', async ({ lab }) => {
     const [a] = await Promise.all(['a', 'b'].map((name) => lab.deployApp({ name })));
     expectExit(await lab.storage('migrate a absent --yes'), 3);
     expect(await journalsOf(lab)).toEqual([]);

@@ -1,7 +1,7 @@
 import { enforceRestricted, PROBE_POD, untilRejected } from '../../support/admission.ts';
 import { expectExit, expectMigrated, expectOriginal, PV, PVC } from '../../support/expectations.ts';
 import { runLine } from '../../harness/doc-commands.ts';
-import { describe, expect, POD, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, POD, test } from '../../harness/index.ts';
 
 const idsOf = ({ json }, severity) =>
   json.findings.filter((finding) => finding.severity === severity).map(({ id }) => id);
@@ -148,7 +148,7 @@ describe.concurrent('migrate copes with', () => {
     await expectMigrated(lab, app);
   });
 
-  test('a paused Deployment, which a rollback brings back paused', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('a paused Deployment, which a rollback brings back paused', async ({ lab }) => {
     const app = await lab.deployApp();
     app.deployment = await lab.api.patch('Deployment', 'app', { spec: { paused: true } });
     expect(idsOf(await migrate(lab), 'warning')).toEqual(['rollout-paused']);

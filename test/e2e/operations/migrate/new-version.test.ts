@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runLine } from '../../harness/doc-commands.ts';
-import { describe, expect, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import {
   expectExit,
   expectMigrated,
@@ -61,16 +61,19 @@ describe.concurrent('migrate --to a version with other settings', () => {
     expect((await lab.api.get('ConfigMap', 'settings')).data.FORMAT).toBe('3');
   });
 
-  test('is not done while its Service selects nothing, and the advice mends that', async ({ lab }) => {
-    const { app, stdin, expectNew } = await appWithNewVersion(lab);
-    const paused = await runUntil(lab, saved(lab, stdin), entering('cleanup'));
-    await lab.api.patch('Service', 'app', { spec: { selector: { component: null, app: 'app' } } });
-    const { stderr } = expectExit(await paused.proceed(), 1);
-    expectExit(await runLine(lab, /kubectl patch svc\/app .*/.exec(stderr)[0]));
-    expectExit(await lab.storage('resume app --yes'));
-    await expectMigrated(lab, app);
-    await expectNew();
-  });
+  test.runIf(FULL_SUITE)(
+    'is not done while its Service selects nothing, and the advice mends that',
+    async ({ lab }) => {
+      const { app, stdin, expectNew } = await appWithNewVersion(lab);
+      const paused = await runUntil(lab, saved(lab, stdin), entering('cleanup'));
+      await lab.api.patch('Service', 'app', { spec: { selector: { component: null, app: 'app' } } });
+      const { stderr } = expectExit(await paused.proceed(), 1);
+      expectExit(await runLine(lab, /kubectl patch svc\/app .*/.exec(stderr)[0]));
+      expectExit(await lab.storage('resume app --yes'));
+      await expectMigrated(lab, app);
+      await expectNew();
+    },
+  );
 });
 
 test.concurrent('a claim template takes the data of the volume that it hides', async ({ lab }) => {

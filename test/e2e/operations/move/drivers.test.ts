@@ -31,7 +31,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move, with a driver that', () => {
     await expectNotMoved(lab, app);
   });
 
-  test('refuses a second mount, goes on cold', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('refuses a second mount, goes on cold', async ({ lab }) => {
     const app = await lab.deployApp({ class: await classWith(lab, { mounts: 'one' }) });
     expect(expectExit(await lab.storage(moveTo('fixed'))).stderr).toContain('device already mounted');
     await expectMoved(lab, app, 'fixed');

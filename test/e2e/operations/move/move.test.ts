@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { enforceRestricted, lagsBehindQuota } from '../../support/admission.ts';
 import { exhaustClaimQuota, expectExit, policyOf, PV, PVC, scales } from '../../support/expectations.ts';
 import { appInGit, ownerOf } from '../../support/gitops-owner.ts';
@@ -71,80 +71,84 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     expect(await policyOf(lab, volumeName)).toBe('Retain');
   });
 
-  test('waits for a quota to let go of the pod of the pass before', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('waits for a quota to let go of the pod of the pass before', async ({ lab }) => {
     const app = await lab.deployApp();
     expectExit(await lab.storage(MOVE, { via: await lab.proxy(lagsBehindQuota('pods')) }));
     await expectMoved(lab, app, 'fixed');
   });
 
-  test('moves every claim of a StatefulSet that deletes its claims, and its template', async ({ lab }) => {
-    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-    const container = {
-      name: 'main',
-      image: 'busybox:1.37.0',
-      volumeMounts: [{ name: 'data', mountPath: '/data' }],
-    };
-    const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };
-    await lab.api.create({
-      kind: 'StatefulSet',
-      metadata: { name: 'db' },
-      spec: {
-        ...{
-          replicas: 2,
-          selector: { matchLabels: { app: 'db' } },
-          persistentVolumeClaimRetentionPolicy: retention,
+  test.runIf(FULL_SUITE)(
+    'moves every claim of a StatefulSet that deletes its claims, and its template',
+    async ({ lab }) => {
+      const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+      const container = {
+        name: 'main',
+        image: 'busybox:1.37.0',
+        volumeMounts: [{ name: 'data', mountPath: '/data' }],
+      };
+      const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };
+      await lab.api.create({
+        kind: 'StatefulSet',
+        metadata: { name: 'db' },
+        spec: {
+          ...{
+            replicas: 2,
+            selector: { matchLabels: { app: 'db' } },
+            persistentVolumeClaimRetentionPolicy: retention,
+          },
+          template: { metadata: { labels: { app: 'db' } }, spec: { containers: [container] } },
+          volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
         },
-        template: { metadata: { labels: { app: 'db' } }, spec: { containers: [container] } },
-        volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
-      },
-    });
-    await lab.api.until('StatefulSet', 'db', ({ status }) => status.readyReplicas === 2);
-    const claims = ['data-db-0', 'data-db-1'];
-    const seeds = await Promise.all(claims.map((claim) => lab.data.seed(claim)));
-    const originals = (await lab.api.list(PVC)).map((claim) => claim.spec.volumeName);
-    const expectOn = async (className, templateClass) => {
-      expectCopies(lab, originals);
-      const live = await lab.api.until('StatefulSet', 'db', ({ status }) => status.readyReplicas === 2);
-      expect(live.spec.volumeClaimTemplates[0].spec.storageClassName).toBe(templateClass);
-      expect(live.spec.persistentVolumeClaimRetentionPolicy).toEqual(retention);
-      expect((await lab.api.list(PVC)).map((claim) => claim.spec.storageClassName)).toEqual([
-        className,
-        className,
+      });
+      await lab.api.until('StatefulSet', 'db', ({ status }) => status.readyReplicas === 2);
+      const claims = ['data-db-0', 'data-db-1'];
+      const seeds = await Promise.all(claims.map((claim) => lab.data.seed(claim)));
+      const originals = (await lab.api.list(PVC)).map((claim) => claim.spec.volumeName);
+      const expectOn = async (className, templateClass) => {
+        expectCopies(lab, originals);
+        const live = await lab.api.until('StatefulSet', 'db', ({ status }) => status.readyReplicas === 2);
+        expect(live.spec.volumeClaimTemplates[0].spec.storageClassName).toBe(templateClass);
+        expect(live.spec.persistentVolumeClaimRetentionPolicy).toEqual(retention);
+        expect((await lab.api.list(PVC)).map((claim) => claim.spec.storageClassName)).toEqual([
+          className,
+          className,
+        ]);
+        for (const [index, claim] of claims.entries()) await lab.data.expect(claim, seeds[index]);
+      };
+      expectExit(await lab.storage('move sts/db --class late --yes'));
+      await expectOn('late', 'late');
+      expectExit(await lab.storage('rollback db --yes'));
+      await expectOn('standard', undefined);
+    },
+  );
+
+  test.runIf(FULL_SUITE)(
+    'copies a ReadWriteOncePod claim in the downtime, to shared storage, and then takes its snapshot',
+    async ({ lab }) => {
+      const app = await lab.deployApp({ accessModes: ['ReadWriteOncePod'] });
+      const { json } = expectExit(
+        await lab.storage(
+          'move deploy/app --class files --access-mode rwx --snapshot --verify full --yes -o json',
+        ),
+      );
+      expect(json.findings.map(({ id }) => id)).toContain('no-first-pass');
+      const [volume] = await expectMoved(lab, app, 'files');
+      expect(json.volumes[0].after.volume).toBe(`pv/${volume}`);
+      expect((await lab.api.get(PV, volume)).spec.accessModes).toEqual(['ReadWriteMany']);
+      expect(json.operations[0].verified).toEqual([
+        { claim: 'pvc/app-data', method: 'asked', compared: 2, files: 2 },
       ]);
-      for (const [index, claim] of claims.entries()) await lab.data.expect(claim, seeds[index]);
-    };
-    expectExit(await lab.storage('move sts/db --class late --yes'));
-    await expectOn('late', 'late');
-    expectExit(await lab.storage('rollback db --yes'));
-    await expectOn('standard', undefined);
-  });
+      await expectFreshSnapshot(lab, app.volume);
+      const events = lab.ledger(app.volume).filter(({ event }) => event === 'mount' || event === 'snapshot');
+      expect(events.map(({ event, workload }) => workload ?? event)).toEqual([
+        'Deployment/app',
+        'Pod/app-data-copy',
+        'snapshot',
+      ]);
+    },
+  );
 
-  test('copies a ReadWriteOncePod claim in the downtime, to shared storage, and then takes its snapshot', async ({
-    lab,
-  }) => {
-    const app = await lab.deployApp({ accessModes: ['ReadWriteOncePod'] });
-    const { json } = expectExit(
-      await lab.storage(
-        'move deploy/app --class files --access-mode rwx --snapshot --verify full --yes -o json',
-      ),
-    );
-    expect(json.findings.map(({ id }) => id)).toContain('no-first-pass');
-    const [volume] = await expectMoved(lab, app, 'files');
-    expect(json.volumes[0].after.volume).toBe(`pv/${volume}`);
-    expect((await lab.api.get(PV, volume)).spec.accessModes).toEqual(['ReadWriteMany']);
-    expect(json.operations[0].verified).toEqual([
-      { claim: 'pvc/app-data', method: 'asked', compared: 2, files: 2 },
-    ]);
-    await expectFreshSnapshot(lab, app.volume);
-    const events = lab.ledger(app.volume).filter(({ event }) => event === 'mount' || event === 'snapshot');
-    expect(events.map(({ event, workload }) => workload ?? event)).toEqual([
-      'Deployment/app',
-      'Pod/app-data-copy',
-      'snapshot',
-    ]);
-  });
-
-  test('leaves Flux paused until the new class is committed', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('leaves Flux paused until the new class is committed', async ({ lab }) => {
     const { app, manifests } = await appInGit(lab, { class: 'standard' });
     const owner = await ownerOf(lab, 'Kustomization', manifests);
     expect(expectExit(await lab.storage(MOVE)).stdout).toContain('kubectl storage finish pvc/app-data');
@@ -157,23 +161,24 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await expectMoved(lab, app, 'fixed');
   });
 
-  test('refuses a target too small, or without statistics finds that before the downtime', async ({
-    lab,
-  }) => {
-    const app = await lab.deployApp();
-    writeFileSync(join(lab.disk(app.volume), 'large'), randomBytes(3e6));
-    expect((await expectRefusal(lab, 'move pvc/app-data --size 2Mi', 'does-not-fit')).message).toContain(
-      '2.9Mi',
-    );
-    const via = await lab.proxy(
-      ({ subresource }, exchange) => subresource?.startsWith('proxy/') && exchange.respond(403),
-    );
-    const { stdout, stderr } = expectExit(await lab.storage(`${MOVE} --size 2Mi`, { via }), 1);
-    expect(stderr).toContain('the data does not fit');
-    expect(stdout.match(/pv\/\S+/g)).toEqual([`pv/${app.volume}`]);
-    await expectNotMoved(lab, app);
-    expect(await wasStopped(lab, app)).toBe(false);
-  });
+  test.runIf(FULL_SUITE)(
+    'refuses a target too small, or without statistics finds that before the downtime',
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      writeFileSync(join(lab.disk(app.volume), 'large'), randomBytes(3e6));
+      expect((await expectRefusal(lab, 'move pvc/app-data --size 2Mi', 'does-not-fit')).message).toContain(
+        '2.9Mi',
+      );
+      const via = await lab.proxy(
+        ({ subresource }, exchange) => subresource?.startsWith('proxy/') && exchange.respond(403),
+      );
+      const { stdout, stderr } = expectExit(await lab.storage(`${MOVE} --size 2Mi`, { via }), 1);
+      expect(stderr).toContain('the data does not fit');
+      expect(stdout.match(/pv\/\S+/g)).toEqual([`pv/${app.volume}`]);
+      await expectNotMoved(lab, app);
+      expect(await wasStopped(lab, app)).toBe(false);
+    },
+  );
 
   test('does not empty a volume made by hand that holds files', async ({ lab }) => {
     const app = await lab.deployApp();
@@ -246,7 +251,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await expectNotMoved(lab, app);
   });
 
-  test('finishes when resumed after the swap, without copying', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('finishes when resumed after the swap, without copying', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, MOVE, (request) => scales(request, 'deployments', 1))).kill();
     const mountsBefore = lab.ledger(app.volume).filter(({ event }) => event === 'mount');

@@ -43,16 +43,19 @@ describe.skipIf(CANNOT_COPY).concurrent('move --rolling', () => {
     expect([leastReady, ...[0, 1, 2].map(set.starts)]).toEqual([3, 3, 3, 3]);
   });
 
-  test("moves one replica's claim alone, and is resumed while its StatefulSet is absent", async ({ lab }) => {
-    const set = await deployReplicas(lab, { replicas: 2 });
-    await (
-      await runUntil(lab, 'move pvc/data-app-0 --class fixed --rolling --yes', createsClaim('data-app-0'))
-    ).kill();
-    expect(await lab.api.find('StatefulSet', 'app')).toBeUndefined();
-    expectExit(await lab.storage('resume pvc/data-app-0 --yes'));
-    await set.expectOn('fixed', [0], 'standard');
-    expect([0, 1].map(set.starts)).toEqual([2, 1]);
-  });
+  test.runIf(FULL_SUITE)(
+    "moves one replica's claim alone, and is resumed while its StatefulSet is absent",
+    async ({ lab }) => {
+      const set = await deployReplicas(lab, { replicas: 2 });
+      await (
+        await runUntil(lab, 'move pvc/data-app-0 --class fixed --rolling --yes', createsClaim('data-app-0'))
+      ).kill();
+      expect(await lab.api.find('StatefulSet', 'app')).toBeUndefined();
+      expectExit(await lab.storage('resume pvc/data-app-0 --yes'));
+      await set.expectOn('fixed', [0], 'standard');
+      expect([0, 1].map(set.starts)).toEqual([2, 1]);
+    },
+  );
 });
 
 describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move --rolling, when', () => {

@@ -1,7 +1,7 @@
 import { deployStatefulSet } from '../../support/scenes.ts';
 import { expectExit, PV, PVC } from '../../support/expectations.ts';
 import { runLine } from '../../harness/doc-commands.ts';
-import { describe, expect, test } from '../../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../../harness/index.ts';
 import { runUntil } from '../../support/pausing.ts';
 
 /** Runs the commands of a finding's fix as they are printed, and answers yes. */
@@ -43,11 +43,13 @@ describe.concurrent('deleted by mistake', () => {
     }
   });
 
-  test.for([
-    ['resume', 'the claim is gone', ({ isWrite, body }) => isWrite && body?.kind === PVC],
-    ['rollback', 'the claim is gone', ({ isWrite, body }) => isWrite && body?.kind === PVC],
-    ['rollback', 'it stops the pod', ({ isWrite, body }) => isWrite && body?.spec?.replicas === 0],
-  ])('%s puts the claim back after a kill when %s', async ([command, , moment], { lab }) => {
+  test.for(
+    sample([
+      ['resume', 'the claim is gone', ({ isWrite, body }) => isWrite && body?.kind === PVC],
+      ['rollback', 'the claim is gone', ({ isWrite, body }) => isWrite && body?.kind === PVC],
+      ['rollback', 'it stops the pod', ({ isWrite, body }) => isWrite && body?.spec?.replicas === 0],
+    ]),
+  )('%s puts the claim back after a kill when %s', async ([command, , moment], { lab }) => {
     const app = await lab.deployApp();
     await lab.api.remove(PVC, app.claim);
     await (await runUntil(lab, `rebind pv/${app.volume} ${app.claim} --yes`, moment)).kill();
@@ -56,17 +58,21 @@ describe.concurrent('deleted by mistake', () => {
     await app.expectData(app.claim);
   });
 
-  test('rebind refuses to stop a pod that holds two deleted claims, and its advice puts both back', async ({
-    lab,
-  }) => {
-    const app = await lab.deployApp({ claims: ['data', 'logs'] });
-    for (const claim of app.claims) await lab.api.remove(PVC, claim);
-    await follow(lab, expectExit(await lab.storage(`rebind pv/${app.volume} ${app.claim} --yes -o json`), 3));
-    await expectUp(lab, 'Deployment', app.claims);
-    for (const [index, claim] of app.claims.entries()) await app.expectData(claim, index);
-  });
+  test.runIf(FULL_SUITE)(
+    'rebind refuses to stop a pod that holds two deleted claims, and its advice puts both back',
+    async ({ lab }) => {
+      const app = await lab.deployApp({ claims: ['data', 'logs'] });
+      for (const claim of app.claims) await lab.api.remove(PVC, claim);
+      await follow(
+        lab,
+        expectExit(await lab.storage(`rebind pv/${app.volume} ${app.claim} --yes -o json`), 3),
+      );
+      await expectUp(lab, 'Deployment', app.claims);
+      for (const [index, claim] of app.claims.entries()) await app.expectData(claim, index);
+    },
+  );
 
-  test("rebind's advice gives the disk of a deleted volume another", async ({ lab }) => {
+  test.runIf(FULL_SUITE)("rebind's advice gives the disk of a deleted volume another", async ({ lab }) => {
     const app = await lab.deployApp();
     const { csi } = (await lab.api.get(PV, app.volume)).spec;
     await lab.api.remove(PV, app.volume);

@@ -12,16 +12,19 @@ import { describe, expect, POD, sample, test } from '../../harness/index.ts';
 import { runUntil } from '../../support/pausing.ts';
 
 describe.concurrent('rename', () => {
-  test.for([false, true])('repoints a Deployment, and back (quota used up: %s)', async (isFull, { lab }) => {
-    const app = await lab.deployApp();
-    if (isFull) await exhaustClaimQuota(lab);
-    expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
-    await expectRenamed(lab, app, 'wiki');
-    await expectNothingToDo(lab, 'rename pvc/app-data wiki');
-    expectExit(await lab.storage('rollback app-data --yes'));
-    await expectOriginal(lab, app);
-    await lab.api.untilGone(PVC, 'wiki');
-  });
+  test.for(sample([false, true]))(
+    'repoints a Deployment, and back (quota used up: %s)',
+    async (isFull, { lab }) => {
+      const app = await lab.deployApp();
+      if (isFull) await exhaustClaimQuota(lab);
+      expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
+      await expectRenamed(lab, app, 'wiki');
+      await expectNothingToDo(lab, 'rename pvc/app-data wiki');
+      expectExit(await lab.storage('rollback app-data --yes'));
+      await expectOriginal(lab, app);
+      await lab.api.untilGone(PVC, 'wiki');
+    },
+  );
 
   test.for(sample([true, false]))(
     'a Deployment that is scaled up at the swap is stopped again (killed: %s)',
