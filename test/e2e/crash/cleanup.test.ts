@@ -13,7 +13,7 @@ await sweep({
     lab.expectDestroyed(volume);
     return {
       command: 'cleanup --yes',
-      subject: `storage-ns-${lab.namespace}.1`,
+      subject: `storage-namespace-${lab.namespace}.1`,
       hasNoWayBack: true,
       async expectDone() {
         expect([await lab.api.find(PV, volume), existsSync(lab.disk(volume))]).toEqual([undefined, false]);
