@@ -73,7 +73,7 @@ async function moveAll(namespaces) {
     figures = {
       seconds: ms / 1000,
       cpu: (userCPUTime + systemCPUTime) / 1e6,
-      megabytes: maxRSS / 1000,
+      megabytes: (maxRSS * 1024) / 1e6,
       requests: via.requests.length,
       throttled: via.requests.filter(({ status }) => status === 429).length,
     };
