@@ -37,11 +37,16 @@ function assertFitStatefulSet(subject: Ref, options: Options, hasManifests: bool
     refuse({ ...ofStatefulSet, '--template': templates }, 'does not apply to the Deployment that is made');
   if (!hasManifests)
     refuse({ '--leave': leave }, 'is for a volume that the manifests of --to no longer have');
-  if (replace)
+  if (replace) {
     refuse(
       { ...ofStatefulSet, '--to': hasManifests, '--kind': kind },
       'does not go with --replace, which changes no workload',
     );
+    refuse(
+      { '--restore-reclaim-policy': options.restoreReclaimPolicy },
+      'does not go with --replace, which leaves every volume Retain',
+    );
+  }
   if (hasManifests || kind === 'deployment' || firstGiven({ name, templates, ...ofStatefulSet })) return;
   const command = shell`kubectl storage migrate ${kubectlArgs(subject)}`;
   throw new UsageError(`Say what ${kindName(subject)} should become.`, [

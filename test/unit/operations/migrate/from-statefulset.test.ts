@@ -85,6 +85,7 @@ test.each([
   ['StatefulSet', {}, 'Say what sts/app should become'],
   ['StatefulSet', { name: 'db', claims: 'keep' }, '--claims is for a migration from or to a Deployment'],
   ['StatefulSet', { name: 'db', leave: ['data'] }, '--leave is for a volume'],
+  ['StatefulSet', { name: 'db', replace: true, restoreReclaimPolicy: true }, 'leaves every volume Retain'],
   ['StatefulSet', { kind: 'deployment', service: 'pods' }, '--service does not apply'],
 ])('for a %s, %j is a usage error', (kind, options, words) => {
   expect(() => assertOptionsFit([{ kind, name: 'app', namespace: 'ci' }], options, false)).toThrow(words);
