@@ -16,7 +16,7 @@ import type {
   Volume,
 } from '../kube/objects/types.ts';
 import type { ReportedStats } from '../kube/objects/volume-stats.ts';
-import { areBound } from '../kube/objects/volumes.ts';
+import { areBound, templateClaims } from '../kube/objects/volumes.ts';
 import { podSpecOf } from '../kube/objects/workloads.ts';
 import type { Finding } from '../messages/findings.ts';
 import type { Mount } from '../plan/plan.ts';
@@ -80,6 +80,16 @@ export function keyOf({ namespace, name }: { namespace?: string; name?: string }
 
 export function inNamespace(namespace: string | undefined, findings: Finding[]): AuditFinding[] {
   return findings.map((finding) => ({ ...finding, namespace }));
+}
+
+/** The StatefulSet and template that the claim comes from, if any. */
+export function originOf({
+  claim,
+  workloads,
+}: ClaimUsage): { statefulSet: StatefulSet; template: string } | undefined {
+  return (workloads as StatefulSet[]).flatMap((statefulSet) =>
+    templateClaims(statefulSet, [claim]).map(({ template }) => ({ statefulSet, template })),
+  )[0];
 }
 
 /** Runs a check on every claim. */

@@ -2,7 +2,7 @@ import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping
 import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import { retirementOf } from '../bookkeeping/retirement.ts';
 import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
-import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { all, allWorkloads, type ClusterState, named } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
 import { belongsTo, isParked, isReady, isUp } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
@@ -111,16 +111,16 @@ function noNewUsers(
     handled.some((one) => sameRef(one, refOf(workload))) ||
     (workload.kind === 'StatefulSet' && !mountsDisks(workload, disks)) ||
     (!isRunning(workload) && stampOf(workload, stamp) !== undefined);
-  const accounted: KubeObject[] = [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
-    isAccountedFor,
-  );
+  const accounted: KubeObject[] = allWorkloads(state).filter(isAccountedFor);
   const staying = bindingsOf(plan, rollingBack).flatMap(({ claim }) =>
     claim.namespace === plan.namespace ? claim.name : [],
   );
   return disks
     .flatMap(({ claims, onlyPodsOf }) => (onlyPodsOf ? [] : claims))
     .map((name) => named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace))
-    .flatMap((claim) => otherUsers(state, claim, accounted, true, staying.includes(claim.metadata.name)));
+    .flatMap((claim) =>
+      otherUsers(state, claim, accounted, { keepsName: staying.includes(claim.metadata.name) }),
+    );
 }
 
 function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {

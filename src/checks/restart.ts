@@ -81,7 +81,7 @@ export function checkRestart(state: ClusterState, restart: Restart, stopped: Wor
             restart.leavesVolumes && found.id === 'resize-in-progress' ? asWarning(found) : found,
           )
         : []),
-      ...otherUsers(state, claim, workloads, true, Object.hasOwn(bindings, claim.metadata.name)),
+      ...otherUsers(state, claim, workloads, { keepsName: Object.hasOwn(bindings, claim.metadata.name) }),
       ...podNodesReady(state, claim),
     ]),
     ...stopped.flatMap((workload) => canStartAgain(state, workload, restart, judged)),

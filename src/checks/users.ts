@@ -24,16 +24,19 @@ function howToStop(user: KubeObject): string {
   return `Take the claim out of ${kindName(user)}, or delete it.`;
 }
 
-/**
- * Reports the claim's users other than the workloads that the plan stops. `needsRelease`: not even a shared claim may
- * stay in use. `keepsName`: a claim of this name is there afterwards, which by default it is only if it may stay in use.
- */
+interface Change {
+  /** Not even a shared claim may stay in use. */
+  needsRelease?: boolean;
+  /** A claim of this name is there afterwards. */
+  keepsName?: boolean;
+}
+
+/** Reports the claim's users other than the workloads that the plan stops. */
 export function otherUsers(
   state: ClusterState,
   claim: Claim,
   stopped: KubeObject[],
-  needsRelease: boolean,
-  keepsName = !needsRelease,
+  { needsRelease = true, keepsName = true }: Change = {},
 ): Finding[] {
   const workloads = workloadsUsing(state, claim).filter((workload) => !stopped.includes(workload));
   const pods = podsNaming(state, claim).filter(

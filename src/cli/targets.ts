@@ -1,7 +1,7 @@
-import { apiGroup, KINDS, ref, sameRef, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { apiGroup, type Kind, KINDS, type Ref, ref, refKey } from '../kube/objects/kinds.ts';
 import { isObjectName } from '../kube/objects/names.ts';
 import { UsageError } from '../messages/errors.ts';
-import { distinct } from '../plumbing/lists.ts';
+import { distinctBy } from '../plumbing/lists.ts';
 
 /** The kind that a word stands for in kubectl: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`. */
 function parseKind<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
@@ -46,7 +46,7 @@ export function parseTargets<K extends Kind>(
       `Write it as ${kinds.length > 1 ? 'one of ' : ''}${forms}.`,
     ]);
   });
-  return distinct(targets, sameRef);
+  return distinctBy(targets, refKey);
 }
 
 export function parseTarget<K extends Kind>(

@@ -4,6 +4,7 @@ import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../kube/objects/names.ts';
 import { claimsOf, containersOf, volumesNaming } from '../kube/objects/pods.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
+import { claimTemplateNamed } from '../kube/objects/statefulsets.ts';
 import type { KubeObject, PodSpec, Service } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
 import { provisioningAnnotations } from '../manifests/claims.ts';
@@ -95,8 +96,7 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
       const fix = shell`Go on sharing it with --keep-claim ${claim.metadata.name}, or say what the others get with --other-replicas empty|clone.`;
       return error('several-replicas', kindName(claim), message, fix);
     }
-    const source = statefulSet.spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template)
-      ?.spec?.dataSourceRef;
+    const source = claimTemplateNamed(statefulSet, template)?.spec?.dataSourceRef;
     const fresh = source ? `a volume filled from ${kindName(source)}` : 'an empty volume';
     const mapping =
       options.otherReplicas === 'clone' && replicas > 1
@@ -204,7 +204,7 @@ function servicesFollow({ deployment, statefulSet, services }: ConversionCase): 
 
 function templatesGetOwnVolumes({ claims, statefulSet }: ConversionCase): Finding[] {
   return claims.flatMap(({ claim, template }) => {
-    const made = statefulSet.spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template);
+    const made = claimTemplateNamed(statefulSet, template);
     const isLeftOut =
       made && !provisioningAnnotations(claim).some((key) => made.metadata?.annotations?.[key]);
     return isLeftOut ? annotationsLeftOut(claim, `The claim template ${template}`) : [];

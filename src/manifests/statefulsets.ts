@@ -1,5 +1,6 @@
 import { filterMarks, copyableMarks } from '../kube/objects/metadata.ts';
 import { containersOf } from '../kube/objects/pods.ts';
+import type { ImmutableField } from '../kube/objects/statefulsets.ts';
 import type {
   Claim,
   ClaimTemplate,
@@ -118,4 +119,15 @@ export function withClaimTemplates(
       volumeClaimTemplates: templates,
     },
   };
+}
+
+/** `withClaimTemplates`, with the claim templates of `wanted` and those of its immutable fields that are named. */
+export function withFieldsOf(
+  statefulSet: StatefulSet,
+  wanted: StatefulSet,
+  fields: ImmutableField[] = [],
+): StatefulSet {
+  const taken = Object.fromEntries(fields.map((field) => [field, wanted.spec[field]]));
+  const changed = { ...statefulSet, spec: { ...statefulSet.spec, ...taken } };
+  return withClaimTemplates(changed, wanted.spec.volumeClaimTemplates);
 }

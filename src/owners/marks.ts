@@ -132,7 +132,7 @@ export function keepAnnotations(object: KubeObject, sources: Source[]): Record<s
     HelmRelease: { [HELM_RESOURCE_POLICY]: 'keep' },
     Kustomization: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' },
     ResourceSet: { 'fluxcd.controlplane.io/prune': 'disabled' },
-    Bundle: { 'helm.sh/resource-policy': 'keep' },
+    Bundle: { [HELM_RESOURCE_POLICY]: 'keep' },
     // k3s heeds no annotation, so it may delete the claim. Retain keeps the disk.
     Addon: {},
     Application: { 'argocd.argoproj.io/sync-options': [...options, 'Prune=false', 'Delete=false'].join(',') },

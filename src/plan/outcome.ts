@@ -1,7 +1,7 @@
 import { kindName, ref, refKey, type Ref } from '../kube/objects/kinds.ts';
 import { groupBy } from '../plumbing/lists.ts';
 import type { ObservedWorkload } from '../steps/step.ts';
-import type { Mount, PlannedStep, PublicPlan } from './plan.ts';
+import type { Mount, PlannedStep, PlannedStepOf, PublicPlan } from './plan.ts';
 
 export interface Binding {
   claim: Ref<'PersistentVolumeClaim'>;
@@ -75,7 +75,7 @@ export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set
   };
 }
 
-export type Starting = Extract<PlannedStep, { action: 'start' | 'await-replica' }>;
+export type Starting = PlannedStepOf<'start' | 'await-replica'>;
 
 /** The steps after which pods run: of a whole workload, or of one replica. */
 export function startingSteps(steps: PlannedStep[]): Starting[] {

@@ -25,6 +25,8 @@ export type Direction = 'forward' | 'finish' | 'rollback' | 'abandon';
 /** A rolling move has a `phase` for each replica. Each is one outage, and goes through the stages up to `start`. */
 export type PlannedStep = Step & { stage: Stage; phase?: number };
 
+export type PlannedStepOf<Action extends Step['action']> = Extract<PlannedStep, { action: Action }>;
+
 export function hasPhases(steps: PlannedStep[]): boolean {
   return steps.some(({ phase }) => phase !== undefined);
 }

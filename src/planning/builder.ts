@@ -16,11 +16,11 @@ import type { Request } from '../plan/request.ts';
 import { canonical, sameJson, valueAt, type Path } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
 import type { Edit } from '../steps/edit.ts';
-import type { Step } from '../steps/index.ts';
+import type { Step, StepOf } from '../steps/index.ts';
 
 type When = Pick<RollbackStep, 'since' | 'before'>;
-type OwnerChange = Pick<Extract<Step, { action: 'set-owners' }>, 'remove' | 'add'>;
-type CreateOptions = Omit<Extract<Step, { action: 'create' }>, 'action' | 'object' | 'manifest'>;
+type OwnerChange = Pick<StepOf<'set-owners'>, 'remove' | 'add'>;
+type CreateOptions = Omit<StepOf<'create'>, 'action' | 'object' | 'manifest'>;
 
 export function manifestKey({ kind, name }: Ref, variant?: string): string {
   return [KINDS[kind].short, name, variant].filter(Boolean).join('-');
@@ -136,8 +136,8 @@ export class PlanBuilder {
     options: CreateOptions & { original?: KubeObject; variant?: string } = {},
   ): {
     key: string;
-    create: Extract<Step, { action: 'create' }>;
-    remove: Extract<Step, { action: 'delete' }>;
+    create: StepOf<'create'>;
+    remove: StepOf<'delete'>;
   } {
     const { original, variant = original && 'original', ...rest } = options;
     const target = refOf(object);

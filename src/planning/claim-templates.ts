@@ -1,9 +1,9 @@
 import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { targetOf } from '../kube/objects/kinds.ts';
-import { type ImmutableField, withFieldsOf } from '../kube/objects/statefulsets.ts';
+import type { ImmutableField } from '../kube/objects/statefulsets.ts';
 import type { ClaimTemplate, StatefulSet } from '../kube/objects/types.ts';
 import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
-import { withClaimTemplates } from '../manifests/statefulsets.ts';
+import { withClaimTemplates, withFieldsOf } from '../manifests/statefulsets.ts';
 import { sameJson } from '../plumbing/json.ts';
 import { setOwners, type PlanBuilder } from './builder.ts';
 import { lockWorkload } from './retention.ts';

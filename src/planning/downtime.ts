@@ -8,14 +8,14 @@ import { isStatefulSet } from '../kube/objects/statefulsets.ts';
 import type { Custom, Service, Workload } from '../kube/objects/types.ts';
 import { templateClaims } from '../kube/objects/volumes.ts';
 import { isAllReady, mountsDisks } from '../kube/objects/workloads.ts';
-import type { Step } from '../steps/index.ts';
+import type { Step, StepOf } from '../steps/index.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import type { PlanBuilder } from './builder.ts';
 import { pauseSources, type PauseOptions } from './pause.ts';
 import { lockWorkload } from './retention.ts';
 import { takeSnapshots, type SnapshotOptions } from './snapshots.ts';
 
-type Start = Extract<Step, { action: 'start' }>;
+type Start = StepOf<'start'>;
 const workloadTarget = targetOf<'Deployment' | 'StatefulSet'>;
 
 export interface Downtime extends Restart, PauseOptions {

@@ -3,7 +3,7 @@ import { usedBytesOf, type ClusterState } from '../kube/objects/cluster-state.ts
 import { kindName, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject } from '../kube/objects/types.ts';
-import { requestOf } from '../kube/objects/volumes.ts';
+import { sizeOfClaim } from '../kube/objects/volumes.ts';
 import type { Plan, PublicPlan } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
 import type { WorkloadRecovery } from './recovery/context.ts';
@@ -29,7 +29,7 @@ export function overviewOf(state: ClusterState, claims: Claim[], method: string)
   const used = claims.flatMap((claim) => usedBytesOf(state, claim) ?? []);
   return {
     claims: claims.map(kindName),
-    bytes: total(claims.map((claim) => quantity(claim.status?.capacity?.storage ?? requestOf(claim)))),
+    bytes: total(claims.map((claim) => quantity(sizeOfClaim(claim)))),
     usedBytes: used.length === claims.length ? total(used) : undefined,
     method,
   };

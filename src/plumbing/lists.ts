@@ -14,11 +14,6 @@ export function groupBy<T, Key = string>(
   return groups;
 }
 
-/** Drops duplicates, keeping the first. For short lists only: it compares every pair. */
-export function distinct<T>(items: T[], same: (a: T, b: T) => boolean): T[] {
-  return items.filter((item, index) => items.findIndex((other) => same(item, other)) === index);
-}
-
 /** The first item of each key. */
 export function distinctBy<T>(items: T[], keyOf: (item: T) => string): T[] {
   const seen = new Set<string>();

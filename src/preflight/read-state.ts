@@ -5,12 +5,13 @@ import type { Cluster, ListOptions } from '../kube/client/cluster.ts';
 import { readVolumeStats } from '../kube/client/volume-stats.ts';
 import {
   all,
+  allWorkloads,
   claimsOfTarget,
+  type ClusterState,
   METADATA_KINDS,
   named,
   usersOf,
   workloadsUsing,
-  type ClusterState,
 } from '../kube/objects/cluster-state.ts';
 import { ref, refKey, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../kube/objects/pods.ts';
@@ -179,9 +180,7 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const isAwaited = targets.some(
     ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(state, kind, name),
   );
-  const workloads = isAwaited
-    ? [...all(state, 'Deployment'), ...all(state, 'StatefulSet')]
-    : claims.flatMap((claim) => workloadsUsing(state, claim));
+  const workloads = isAwaited ? allWorkloads(state) : claims.flatMap((claim) => workloadsUsing(state, claim));
   await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
   if (scope.readsStats) {
     const pods = claims.flatMap((claim) => podsNaming(state, claim)).filter(mayHoldVolumes);

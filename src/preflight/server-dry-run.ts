@@ -9,10 +9,9 @@ import { ApiError, isOverQuota } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, refKey, refOf, sameRef, type Ref, type Write } from '../kube/objects/kinds.ts';
 import { withLabels, type Marks } from '../kube/objects/metadata.ts';
-import { withFieldsOf } from '../kube/objects/statefulsets.ts';
 import type { KubeObject, StatefulSet } from '../kube/objects/types.ts';
 import { isWorkload } from '../kube/objects/workloads.ts';
-import { withClaimTemplates } from '../manifests/statefulsets.ts';
+import { withFieldsOf } from '../manifests/statefulsets.ts';
 import { asWarning, error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { operationCommand } from '../plan/advice.ts';
@@ -188,10 +187,7 @@ export class ServerDryRun {
       sameRef(refOf(object), step.object),
     );
     if (!live || !saved) return [];
-    const replacement = withClaimTemplates(
-      withFieldsOf(live, saved, step.changes),
-      saved.spec.volumeClaimTemplates,
-    );
+    const replacement = withFieldsOf(live, saved, step.changes);
     if (fingerprintToStop(replacement) === fingerprintToStop(saved)) return [];
     const journal = { kind: 'ConfigMap' as const, ...splitJournal(stamp.journal), uid: randomUUID() };
     const data = { objects: JSON.stringify([live, live]) };

@@ -1,11 +1,11 @@
 import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import { kindName, ref, sameRef } from '../kube/objects/kinds.ts';
+import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import { isParked, isUp } from '../kube/objects/pods.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
 import { objectsWritten } from '../plan/objects.ts';
 import type { PublicPlan } from '../plan/plan.ts';
-import { distinct } from '../plumbing/lists.ts';
+import { distinctBy } from '../plumbing/lists.ts';
 import type { StartedWorkload } from '../steps/step.ts';
 
 export interface LiveState {
@@ -45,7 +45,7 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
     ({ kind, name }) => kind === 'PersistentVolume' && !isPlaceholder(name),
   );
   const [found, volumes] = await Promise.all([
-    Promise.all(distinct(named, sameRef).map((workload) => cluster.get(workload))),
+    Promise.all(distinctBy(named, refKey).map((workload) => cluster.get(workload))),
     Promise.all(volumeRefs.map(({ name }) => volumeState(cluster, name))),
   ]);
   const workloads: LiveState['workloads'] = found

@@ -5,10 +5,10 @@ import { markRetired } from '../bookkeeping/retirement.ts';
 import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
-import { IMMUTABLE_FIELDS, withFieldsOf } from '../kube/objects/statefulsets.ts';
+import { IMMUTABLE_FIELDS } from '../kube/objects/statefulsets.ts';
 import type { Claim, KubeObject, StatefulSet, Workload } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
-import { withClaimTemplates } from '../manifests/statefulsets.ts';
+import { withFieldsOf } from '../manifests/statefulsets.ts';
 import { CannotResume, Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { readVolumeOf } from './shared/claims.ts';
@@ -78,11 +78,7 @@ async function saveReplacements(
   const replacements = Object.entries(manifests.all)
     .filter(([, manifest]) => sameRef(refOf(manifest), refOf(live)))
     .map(([key, manifest]) => {
-      const wanted = manifest as StatefulSet;
-      const replacement = withClaimTemplates(
-        withFieldsOf(live, wanted, changes),
-        wanted.spec.volumeClaimTemplates,
-      );
+      const replacement = withFieldsOf(live, manifest as StatefulSet, changes);
       replacement.metadata.managedFields = live.metadata.managedFields;
       return [key, replacement] as const;
     });

@@ -59,6 +59,8 @@ const DEFINITIONS = {
 };
 export type Step = z.infer<(typeof DEFINITIONS)[keyof typeof DEFINITIONS]['schema']>;
 
+export type StepOf<Action extends Step['action']> = Extract<Step, { action: Action }>;
+
 /** The schema of any step, plus these fields. An unknown field is refused, since ignoring it could be unsafe. */
 export function stepSchemaWith<Shape extends z.core.$ZodShape>(
   shape: Shape,

@@ -1,3 +1,4 @@
+import { groupBy } from '../plumbing/lists.ts';
 import type { StepView } from './step-views.ts';
 
 /** A line of a plan's list of steps. */
@@ -42,9 +43,10 @@ function shapeOf({ description, downtime }: StepRow): string {
 /** In a rolling move, an outage that is like an earlier one becomes one row. */
 function foldOutages(rows: Numbered[]): Numbered[] {
   const seen = new Map<string, string>();
+  const outages = groupBy(rows, ({ downtime, phase }) => (downtime ? [phase] : []));
   return rows.flatMap((row) => {
-    if (!row.downtime || row.phase === undefined) return row;
-    const outage = rows.filter(({ downtime, phase }) => downtime && phase === row.phase);
+    const outage = row.downtime && row.phase !== undefined && outages.get(row.phase);
+    if (!outage) return row;
     if (row !== outage[0]) return [];
     const whole: Numbered = { ...row, numbers: [row.numbers[0], row.numbers[0] + outage.length - 1] };
     const [shape, pod] = [outage.map(shapeOf).join('\n'), /\bpod\/[^\s,]+/.exec(row.description)?.[0]];

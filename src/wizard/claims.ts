@@ -1,7 +1,5 @@
 import type { ClaimUsage } from '../audit/audit-index.ts';
 import { rowOf, type VolumeRow } from '../audit/report.ts';
-import type { StatefulSet } from '../kube/objects/types.ts';
-import { templateClaims } from '../kube/objects/volumes.ts';
 import type { WizardContext } from './task.ts';
 
 export function boundClaims({ storage }: WizardContext): [ClaimUsage, VolumeRow][] {
@@ -12,14 +10,4 @@ export function boundClaims({ storage }: WizardContext): [ClaimUsage, VolumeRow]
 
 export function claimNames({ storage }: WizardContext): Set<string> {
   return new Set(storage.objects.PersistentVolumeClaim?.map(({ metadata }) => metadata.name));
-}
-
-/** The StatefulSet and template that the claim comes from, if any. */
-export function originOf({
-  claim,
-  workloads,
-}: ClaimUsage): { statefulSet: StatefulSet; template: string } | undefined {
-  return (workloads as StatefulSet[]).flatMap((statefulSet) =>
-    templateClaims(statefulSet, [claim]).map(({ template }) => ({ statefulSet, template })),
-  )[0];
 }

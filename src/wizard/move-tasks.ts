@@ -1,4 +1,4 @@
-import { usagesByWorkload, type ClaimUsage } from '../audit/audit-index.ts';
+import { type ClaimUsage, originOf, usagesByWorkload } from '../audit/audit-index.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { isReady } from '../kube/objects/pods.ts';
 import { zoneOf } from '../kube/objects/scheduling.ts';
@@ -9,7 +9,7 @@ import { move } from '../operations/move/command.ts';
 import type { Choices } from '../operations/move/request.ts';
 import { groupBy } from '../plumbing/lists.ts';
 import { count } from '../ui/text.ts';
-import { boundClaims, originOf } from './claims.ts';
+import { boundClaims } from './claims.ts';
 import { askClaim, askClass, askFromClass } from './questions/other-tasks.ts';
 import { askPlace, type Places } from './questions/place.ts';
 import { askAllNamespaces, askRolling, askWhichOf } from './questions/scope.ts';

@@ -1,4 +1,4 @@
-import type { ClaimUsage } from '../audit/audit-index.ts';
+import { type ClaimUsage, originOf } from '../audit/audit-index.ts';
 import { releasedVolumes, sizeOf } from '../audit/checks/idle.ts';
 import { audit } from '../audit/command.ts';
 import { df } from '../df/command.ts';
@@ -11,7 +11,7 @@ import { rename } from '../operations/rename/command.ts';
 import { resize } from '../operations/resize/command.ts';
 import { retain } from '../operations/retain/command.ts';
 import { count } from '../ui/text.ts';
-import { boundClaims, claimNames, originOf } from './claims.ts';
+import { boundClaims, claimNames } from './claims.ts';
 import { classesToLeave, moveClassTask, moveTask, provisioningClasses } from './move-tasks.ts';
 import {
   askClaim,

@@ -1,6 +1,5 @@
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
-import type { StatefulSet } from '../../kube/objects/types.ts';
 import {
   inodesPercent,
   isOfLargerFileSystem,
@@ -8,10 +7,17 @@ import {
   usedPercent,
   type ReportedStats,
 } from '../../kube/objects/volume-stats.ts';
-import { classOfClaim, templateClaims } from '../../kube/objects/volumes.ts';
+import { classOfClaim } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { eachClaim, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
+import {
+  type AuditFinding,
+  type AuditIndex,
+  type ClaimUsage,
+  eachClaim,
+  keyOf,
+  originOf,
+} from '../audit-index.ts';
 import { suggestedClass } from './classes.ts';
 import { sizeOf } from './idle.ts';
 import { canGrow } from './sizes.ts';
@@ -24,7 +30,7 @@ function largerSize(size: string): string {
 }
 
 function howToGrow(usage: ClaimUsage, storage: AuditIndex): string[] {
-  const { claim, workloads } = usage;
+  const { claim } = usage;
   const size = largerSize(sizeOf(usage));
   if (!canGrow(storage, usage) && !storage.unreadable.includes('StorageClass')) {
     const className = storage.classes.has(classOfClaim(claim) ?? '') ? undefined : suggestedClass(storage);
@@ -34,13 +40,8 @@ function howToGrow(usage: ClaimUsage, storage: AuditIndex): string[] {
     ];
   }
   // A StatefulSet's claims grow together, and its template with them.
-  const [ofTemplate] = (workloads as StatefulSet[]).flatMap((statefulSet) =>
-    templateClaims(statefulSet, [claim]).map(({ template }) => [
-      ...kubectlArgs(statefulSet),
-      '--template',
-      template,
-    ]),
-  );
+  const origin = originOf(usage);
+  const ofTemplate = origin && [...kubectlArgs(origin.statefulSet), '--template', origin.template];
   return [shell`kubectl storage resize ${ofTemplate ?? kubectlArgs(claim)} --size ${size}`];
 }
 

@@ -6,7 +6,7 @@ import {
   firstOrdinal,
   isReleased,
   policyOf,
-  requestOf,
+  sizeOfClaim,
   templateClaims,
 } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
@@ -65,7 +65,7 @@ export function releasedVolumes(storage: AuditIndex): Volume[] {
 }
 
 export function sizeOf({ claim, volume }: ClaimUsage): string {
-  return volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? requestOf(claim));
+  return volume ? capacityOf(volume) : sizeOfClaim(claim);
 }
 
 function unused(usage: ClaimUsage, lookup: Lookup): Finding {

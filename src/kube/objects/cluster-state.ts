@@ -48,6 +48,10 @@ export function all<K extends Kind>(state: ClusterState, kind: K): ObjectsByKind
   return state.objects[kind] ?? [];
 }
 
+export function allWorkloads(state: ClusterState): Workload[] {
+  return [...all(state, 'Deployment'), ...all(state, 'StatefulSet')];
+}
+
 export function allObjects(state: ClusterState): KubeObject[] {
   return Object.values(state.objects).flat();
 }

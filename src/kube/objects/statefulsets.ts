@@ -29,6 +29,10 @@ export function templateNamesOf(workload: Workload): string[] {
   return claimTemplatesOf(workload).map(({ metadata }) => metadata?.name ?? '');
 }
 
+export function claimTemplateNamed(workload: Workload, name: string | undefined): ClaimTemplate | undefined {
+  return claimTemplatesOf(workload).find(({ metadata }) => metadata?.name === name);
+}
+
 /** The pod spec of one replica, with a volume for each claim template, as the controller adds them. */
 export function podSpecOfReplica(workload: Workload, ordinal: number): PodSpec {
   const spec = podSpecOf(workload);
@@ -65,14 +69,4 @@ export function haveSamePods(a: StatefulSet, b: StatefulSet): boolean {
     return [withoutDefaults({ metadata: marks, spec }), templateNamesOf(statefulSet).sort()];
   };
   return sameJson(podsOf(a), podsOf(b));
-}
-
-/** `statefulSet`, with these fields of `other`. */
-export function withFieldsOf(
-  statefulSet: StatefulSet,
-  other: StatefulSet,
-  fields: ImmutableField[] = [],
-): StatefulSet {
-  const taken = Object.fromEntries(fields.map((field) => [field, other.spec[field]]));
-  return { ...statefulSet, spec: { ...statefulSet.spec, ...taken } };
 }

@@ -45,6 +45,11 @@ const DEFAULT_MARKS = [
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
+/** What the claim has, which a driver may have left below its request, or rounded above it. */
+export function sizeOfClaim(claim: Claim): string {
+  return String(claim.status?.capacity?.storage ?? requestOf(claim));
+}
+
 /** The annotations that make it a default class. */
 export function defaultMarks({ metadata }: StorageClass): string[] {
   return DEFAULT_MARKS.filter((mark) => metadata.annotations?.[mark] === 'true');

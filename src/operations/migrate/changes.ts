@@ -4,7 +4,7 @@ import { renamedClaims } from '../../conversion/types.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
-import { claimTemplatesOf } from '../../kube/objects/statefulsets.ts';
+import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
 import type {
   Claim,
   ClaimTemplate,
@@ -135,7 +135,7 @@ function notes(object: KubeObject, subject: string, changes: string[]): Finding[
 /** Where a claim template asks for other storage than the volume that it gets. */
 export function templatesDiffer({ replacement, claims }: Draft): Finding[] {
   return renamedClaims(claims).flatMap(({ claim, template }) => {
-    const asked = claimTemplatesOf(replacement).find(({ metadata }) => metadata?.name === template);
+    const asked = claimTemplateNamed(replacement, template);
     return notes(claim, '', asked ? storageChanges(claim, asked) : []);
   });
 }

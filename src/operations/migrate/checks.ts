@@ -35,7 +35,10 @@ function claimsCanMove(
   return [
     ...claims.flatMap(({ claim, newName }) => [
       ...claimSettled(state, claim),
-      ...otherUsers(state, claim, [original], newName !== claim.metadata.name),
+      ...otherUsers(state, claim, [original], {
+        needsRelease: newName !== claim.metadata.name,
+        keepsName: newName === claim.metadata.name,
+      }),
       ...podNodesReady(state, claim),
     ]),
     ...transfers.flatMap(({ volume, successor }) => [

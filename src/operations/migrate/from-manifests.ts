@@ -6,6 +6,7 @@ import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { claimsOf, volumesNaming } from '../../kube/objects/pods.ts';
 import { selects } from '../../kube/objects/selectors.ts';
+import { claimTemplateNamed, templateNamesOf } from '../../kube/objects/statefulsets.ts';
 import type {
   Claim,
   Deployment,
@@ -16,9 +17,9 @@ import type {
 } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { UsageError } from '../../messages/errors.ts';
-import { error, warning, type Finding } from '../../messages/findings.ts';
+import { error, type Finding } from '../../messages/findings.ts';
 import { valueAt } from '../../plumbing/json.ts';
-import { compareMounts, usesOf } from './mounts.ts';
+import { compareMounts, templateStartsEmpty, usesOf } from './mounts.ts';
 
 function chooseStatefulSet(
   manifests: KubeObject[],
@@ -87,19 +88,20 @@ function volumesFor(claim: Claim, spec: PodSpec): string[] {
 function templatesFor(
   claim: Claim,
   before: PodSpec,
-  { spec }: StatefulSet,
+  statefulSet: StatefulSet,
   options: ConversionOptions,
 ): string[] {
+  const after = statefulSet.spec.template.spec;
   const volumes = volumesFor(claim, before);
-  const templates = (spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
+  const templates = templateNamesOf(statefulSet);
   const asked = Object.entries(options.templates ?? {}).find(([volume]) => volumes.includes(volume))?.[1];
   if (asked) return templates.filter((template) => template === asked);
   // Kubernetes mounts a template in place of the pod's volume of that name.
-  const shadowing = volumesFor(claim, spec.template.spec).filter((name) => templates.includes(name));
+  const shadowing = volumesFor(claim, after).filter((name) => templates.includes(name));
   if (shadowing.length > 0) return shadowing;
   const paths = usesOf(before, volumes).map(({ path }) => path);
   const byPath = templates.filter((template) =>
-    usesOf(spec.template.spec, [template]).some(({ path }) => paths.includes(path)),
+    usesOf(after, [template]).some(({ path }) => paths.includes(path)),
   );
   const byName = (byPath.length > 0 ? byPath : templates).filter(
     (name) => volumes.includes(name) || name === claim.metadata.name,
@@ -107,9 +109,9 @@ function templatesFor(
   return byName.length === 1 ? byName : byPath;
 }
 
-function compareUse({ claim, template }: ClaimMapping, before: PodSpec, { spec }: StatefulSet): Finding[] {
-  const after = spec.template.spec;
-  const asked = spec.volumeClaimTemplates?.find(({ metadata }) => metadata?.name === template);
+function compareUse({ claim, template }: ClaimMapping, before: PodSpec, statefulSet: StatefulSet): Finding[] {
+  const after = statefulSet.spec.template.spec;
+  const asked = claimTemplateNamed(statefulSet, template);
   return compareMounts(claim, asked, [
     usesOf(before, volumesFor(claim, before)),
     usesOf(after, template ? [template] : volumesFor(claim, after)),
@@ -122,7 +124,7 @@ function matchClaims(
   options: ConversionOptions,
 ): Pick<Conversion, 'claims' | 'findings'> {
   const before = input.deployment.spec.template.spec;
-  const templates = (statefulSet.spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
+  const templates = templateNamesOf(statefulSet);
   const findings: Finding[] = [];
   const claims: ClaimMapping[] = [];
   for (const claim of mountedClaims(input)) {
@@ -148,11 +150,8 @@ function matchClaims(
     claims.push(mapping);
     findings.push(...compareUse(mapping, before, statefulSet));
   }
-  for (const template of templates.filter((name) => !claims.some((mapping) => mapping.template === name))) {
-    const message = `No claim goes to template ${template}, so it starts empty.`;
-    const fix = 'If one should, say which with --template VOLUME=NAME.';
-    findings.push(warning('template-empty', kindName(statefulSet), message, fix));
-  }
+  const empty = templates.filter((name) => !claims.some(({ template }) => template === name));
+  findings.push(...empty.map((template) => templateStartsEmpty(statefulSet, template)));
   return { claims, findings };
 }
 

@@ -158,18 +158,16 @@ export function describeMigration(
   const marked = markedForSource(draft.replacement, original, state, !manifests);
   const transfers = transfersOf(state, original, draft);
   const successors = transfers.flatMap(({ successor }) => successor ?? []);
-  const services = servicesAfter(state, manifests ?? [], draft.replacement);
+  const ofServices = isStatefulSet(original)
+    ? servicesFollow(servicesAfter(state, manifests ?? [], draft.replacement), original, draft.replacement)
+    : [];
   return {
     ...draft,
     replacement: inPlace
       ? withMarksOf(marked, original, (key) => isGitOpsMark(key) || key === INSTANCE || isRecordOfOurs(key))
       : marked,
     service: draft.service && markedForSource(draft.service, original, state, !manifests),
-    findings: [
-      ...draft.findings,
-      ...findings,
-      ...(isStatefulSet(original) ? servicesFollow(services, original, draft.replacement) : []),
-    ],
+    findings: [...draft.findings, ...findings, ...ofServices],
     original,
     inPlace,
     request,

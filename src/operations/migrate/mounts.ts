@@ -1,6 +1,6 @@
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
-import type { Claim, ClaimTemplate, PodSpec } from '../../kube/objects/types.ts';
+import type { Claim, ClaimTemplate, PodSpec, Workload } from '../../kube/objects/types.ts';
 import { error, type Finding, warning } from '../../messages/findings.ts';
 
 /** Where a container has a volume: the path of its mount or device, and the folder that is mounted. */
@@ -42,4 +42,10 @@ export function compareMounts(
   return [
     warning('mount-changes', kindName(claim), message, 'Compare mountPath and subPath in the two versions.'),
   ];
+}
+
+export function templateStartsEmpty(replacement: Workload, template: string): Finding {
+  const message = `No claim goes to template ${template}, so it starts empty.`;
+  const fix = 'If one should, say which with --template VOLUME=NAME.';
+  return warning('template-empty', kindName(replacement), message, fix);
 }

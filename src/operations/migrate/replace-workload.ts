@@ -9,7 +9,7 @@ import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { HELM_RESOURCE_POLICY } from '../../owners/marks.ts';
 import { managerOf } from '../../owners/sources.ts';
 import { setOwners, type PlanBuilder } from '../../planning/builder.ts';
-import type { Step } from '../../steps/index.ts';
+import type { Step, StepOf } from '../../steps/index.ts';
 import { isRecordOfOurs, withMarksOf } from './marks.ts';
 import type { Migration } from './migration.ts';
 import { claimsHelmCanShare } from './source-checks.ts';
@@ -73,7 +73,7 @@ export function createReplacement(
   builder.addRollback('stop', { ...remove, wait: replaces });
 }
 
-function deletionOf(original: Workload): Extract<Step, { action: 'delete' }> {
+function deletionOf(original: Workload): StepOf<'delete'> {
   return { action: 'delete', object: targetOf(original), fingerprint: fingerprintToStop(original) };
 }
 

@@ -17,13 +17,13 @@ import {
 import { error, type Finding, info } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { storageOf } from '../../plan/outcome.ts';
-import { isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { isBefore, type PlannedStep, type PlannedStepOf } from '../../plan/plan.ts';
 import type { RecoveryContext, RevisedPlan } from '../../planning/recovery/context.ts';
 import { isInPlace, manifestIn, workloadCreation } from '../../planning/recovery/sides.ts';
 import { keepEdits } from './later-edits.ts';
 import { aimAt, type LiveWorkloads } from './live-workloads.ts';
 
-type Start = Extract<PlannedStep, { action: 'start' }>;
+type Start = PlannedStepOf<'start'>;
 
 /**
  * The original's replica count after a rollback. Between a Deployment and claim templates only the first replica has
@@ -60,7 +60,8 @@ function noReplicaIsStranded(
 ): Finding[] {
   if (!isStatefulSet(original) || !isStatefulSet(replacement)) return [];
   const claims = templateClaims(replacement, all(state, 'PersistentVolumeClaim'));
-  const known = claims.filter(({ claim }) => storageOf(plan).claims.has(claim.metadata.name));
+  const planned = storageOf(plan).claims;
+  const known = claims.filter(({ claim }) => planned.has(claim.metadata.name));
   const added = claims.filter(
     (one) =>
       !known.includes(one) &&

@@ -2,7 +2,7 @@
 import { renamedClaims } from '../../conversion/types.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
-import { claimTemplatesOf } from '../../kube/objects/statefulsets.ts';
+import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
 import type { KubeObject, Workload } from '../../kube/objects/types.ts';
 import { error, type Finding } from '../../messages/findings.ts';
 import { isRecord, textAt, valueAt } from '../../plumbing/json.ts';
@@ -71,10 +71,7 @@ export function variablesFilled(
     ...report(replacement, [
       ...unfilledVariables(template, original.spec.template).filter((name) => !isReadInPod(name)),
       ...renamedClaims(claims).flatMap(({ claim, template: name }) =>
-        unfilledVariables(
-          claimTemplatesOf(replacement).find(({ metadata }) => metadata?.name === name)?.spec,
-          claim.spec,
-        ),
+        unfilledVariables(claimTemplateNamed(replacement, name)?.spec, claim.spec),
       ),
     ]),
     ...configMaps.flatMap(({ live, wanted }) =>

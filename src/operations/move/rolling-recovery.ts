@@ -9,7 +9,7 @@ import { claimNamed } from '../../kube/objects/workloads.ts';
 import { Failure } from '../../messages/errors.ts';
 import { warning } from '../../messages/findings.ts';
 import { bindingsOf } from '../../plan/outcome.ts';
-import type { PlannedStep, Stage } from '../../plan/plan.ts';
+import type { PlannedStep, PlannedStepOf, Stage } from '../../plan/plan.ts';
 import {
   findLive,
   type RecoveryContext,
@@ -24,7 +24,7 @@ import { stepsAround, type Outage } from './rolling.ts';
 
 // A resume or rollback of a rolling move takes down only the replicas whose claims still have to be swapped.
 
-type Create = Extract<PlannedStep, { action: 'create' }>;
+type Create = PlannedStepOf<'create'>;
 
 interface Phase {
   outage: Outage;

@@ -9,13 +9,13 @@ import { manifestKey, PlanBuilder } from '../../planning/builder.ts';
 import { prepareRecreation } from '../../planning/claim-templates.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
-import type { Step } from '../../steps/index.ts';
+import type { Step, StepOf } from '../../steps/index.ts';
 import type { ClaimMove } from './claim-move.ts';
 import type { Replica } from './replicas.ts';
 import { addPass, swapVolumes } from './steps.ts';
 
-type Create = Extract<Step, { action: 'create' }>;
-type Awaiting = Extract<Step, { action: 'await-replica' }>;
+type Create = StepOf<'create'>;
+type Awaiting = StepOf<'await-replica'>;
 
 /** What the steps around one replica's outage need to know. */
 export interface Outage extends Omit<Awaiting, 'action'> {

@@ -93,7 +93,7 @@ function addRebindSteps(
   const volumes = replaced ? [volume, replaced.oldVolume] : [volume];
   builder.findings.push(
     ...volumeCanBeRebound(state, volume, to),
-    ...(replaced ? [] : otherUsers(state, to, workloads, true, true)),
+    ...(replaced ? [] : otherUsers(state, to, workloads)),
   );
   addDowntime(builder, state, {
     workloads,

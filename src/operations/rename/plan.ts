@@ -177,7 +177,7 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
   });
   protectClaim(builder, state, claim);
   if (replaced) prepareReplacement(builder, state, replaced, volume);
-  else if (!isLeaving) builder.findings.push(...otherUsers(state, to, workloads, true, true));
+  else if (!isLeaving) builder.findings.push(...otherUsers(state, to, workloads));
   const deletion = moveVolume(builder, rename);
   for (const workload of repointed) repoint(builder, workload, rename);
   deleteOldClaim(builder, state, rename, deletion, changed);

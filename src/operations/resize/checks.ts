@@ -7,8 +7,15 @@ import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
 import { binaryEquivalent } from '../../kube/objects/size.ts';
+import { templateNamesOf } from '../../kube/objects/statefulsets.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
-import { classOfClaim, requestOf, templateClaims, withRequest } from '../../kube/objects/volumes.ts';
+import {
+  classOfClaim,
+  requestOf,
+  sizeOfClaim,
+  templateClaims,
+  withRequest,
+} from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import type { ResizeRequest } from './request.ts';
@@ -29,7 +36,7 @@ export interface Resize extends Scope {
 }
 
 export function templateChoice(statefulSet: StatefulSet, wanted: string | undefined): Finding {
-  const names = (statefulSet.spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
+  const names = templateNamesOf(statefulSet);
   const choose = `Pass ${names.map((name) => `--template ${name}`).join(' or ')}.`;
   if (wanted === undefined)
     return error('which-template', kindName(statefulSet), `It has ${names.length} claim templates.`, choose);
@@ -47,11 +54,6 @@ export function claimChoice(target: Ref, claims: Claim[], size: string): Finding
 
 function moveInstead(target: Ref, size: string, className = 'CLASS'): string {
   return shell`kubectl storage move ${kubectlArgs(target)} --class ${className} --size ${size}`;
-}
-
-/** What it has, which a driver may have left below its request, or rounded above it. */
-export function sizeOfClaim(claim: Claim): string {
-  return String(claim.status?.capacity?.storage ?? requestOf(claim));
 }
 
 function isLarger(claim: Claim, size: string): boolean {

@@ -16,6 +16,7 @@ import {
   capacityOf,
   requestOf,
   scalingDeletesClaims,
+  sizeOfClaim,
   templateClaims,
   withRequest,
 } from '../../kube/objects/volumes.ts';
@@ -27,7 +28,7 @@ import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { pauseSources } from '../../planning/pause.ts';
 import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
-import { checkResize, claimChoice, sizeOfClaim, templateChoice, type Resize, type Scope } from './checks.ts';
+import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
 import { resizeRequest, type ResizeRequest } from './request.ts';
 
 function scopeOf(state: ClusterState, { target, template: wanted, size }: ResizeRequest): Scope | Finding {

@@ -143,6 +143,6 @@ export function checkRestore(
       : []),
     ...(claim && volume
       ? replacementSuits(state, restoration, { claim, oldVolume: volume })
-      : otherUsers(state, successor, workloads, true, true)),
+      : otherUsers(state, successor, workloads)),
   ];
 }

@@ -11,10 +11,10 @@ import {
   type WriteOptions,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
-import { kindName, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
+import { kindName, type Ref, refKey, refOf } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../messages/errors.ts';
 import { sameJson } from '../../plumbing/json.ts';
-import { distinct } from '../../plumbing/lists.ts';
+import { distinctBy } from '../../plumbing/lists.ts';
 import { confirmAndRun } from '../../run/operate.ts';
 import { prepareOperations } from '../../run/prepare.ts';
 import type { PreparedOperation } from '../../run/prepared-operation.ts';
@@ -41,7 +41,7 @@ async function namedTargets(session: Session, names: string[]): Promise<Ref[]> {
   const targets: Ref[] = [];
   for (const target of typed) targets.push(await withWholeName(session, target));
   if (!sameJson(targets, typed)) saveAsOperands(session, targets.map(kindName));
-  return distinct(targets, sameRef);
+  return distinctBy(targets, refKey);
 }
 
 async function targetsOf(

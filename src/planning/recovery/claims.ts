@@ -6,12 +6,12 @@ import type { Claim } from '../../kube/objects/types.ts';
 import { error, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { bindingsOf, storageOf } from '../../plan/outcome.ts';
-import { isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { isBefore, type PlannedStep, type PlannedStepOf } from '../../plan/plan.ts';
 import { isObjectToDelete } from '../../steps/delete.ts';
 import { findAnywhere, type RecoveryContext, type RevisedPlan } from './context.ts';
 
-type Create = Extract<PlannedStep, { action: 'create' }>;
-type Delete = Extract<PlannedStep, { action: 'delete' }>;
+type Create = PlannedStepOf<'create'>;
+type Delete = PlannedStepOf<'delete'>;
 
 class ClaimReviser {
   /** By `refKey`, the volume that each claim is to have in the end. */

@@ -4,12 +4,12 @@ import { claimsOf } from '../../kube/objects/pods.ts';
 import { immutableChanges } from '../../kube/objects/statefulsets.ts';
 import type { StatefulSet, Workload } from '../../kube/objects/types.ts';
 import { isWorkload, podSpecOf } from '../../kube/objects/workloads.ts';
-import type { Plan, PlannedStep, PublicPlan } from '../../plan/plan.ts';
+import type { Plan, PlannedStep, PlannedStepOf, PublicPlan } from '../../plan/plan.ts';
 import type { RecoveryContext } from './context.ts';
 
 // The two workloads of a migration. They may have the same kind, and even the same name.
 
-type Create = Extract<PlannedStep, { action: 'create' }>;
+type Create = PlannedStepOf<'create'>;
 
 /** Whether the plan stops a workload for good, and starts another in its place. */
 export function replacesWorkload({ steps }: PublicPlan): boolean {

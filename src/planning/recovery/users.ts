@@ -1,5 +1,5 @@
 // A resume or rollback of `rename`, `rebind` or `move` stops the workloads that use the disks now, whatever their uid.
-import { all } from '../../kube/objects/cluster-state.ts';
+import { allWorkloads } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, targetOf } from '../../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../../kube/objects/release.ts';
 import type { StatefulSet, Workload } from '../../kube/objects/types.ts';
@@ -65,9 +65,7 @@ function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
 function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
   const { state, plan } = context;
   const disks = disksOf(context);
-  const present = [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
-    ({ metadata }) => !metadata.deletionTimestamp,
-  );
+  const present = allWorkloads(state).filter(({ metadata }) => !metadata.deletionTimestamp);
   const awaited = steps
     .flatMap((step) =>
       step.action === 'create' && !findLive(state, step.object) ? (plan.objects[step.manifest] ?? []) : [],

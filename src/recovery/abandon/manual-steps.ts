@@ -11,7 +11,7 @@ import { shell } from '../../messages/shell.ts';
 import { exemptionOf, isExempt } from '../../owners/application-set.ts';
 import { findApplicationSet } from '../../owners/sources.ts';
 import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../plan/outcome.ts';
-import { hasPhases, isBefore, type PlannedStep } from '../../plan/plan.ts';
+import { hasPhases, isBefore, type PlannedStepOf } from '../../plan/plan.ts';
 import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { isReplacement, replacesWorkload } from '../../planning/recovery/sides.ts';
@@ -236,10 +236,7 @@ class ManualSteps {
 }
 
 /** Other operations may have moved an ApplicationSet's rule within its list, or this one may never have added it. */
-function unpauseCommands(
-  { plan, state }: RecoveryContext,
-  step: Extract<PlannedStep, { action: 'unpause' }>,
-): string[] {
+function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'unpause'>): string[] {
   const set = findApplicationSet(state, step.object);
   if (!set || !step.only) return definitionOf(step).kubectl(step, plan.namespace);
   const only = exemptionOf(set, step.only.application);

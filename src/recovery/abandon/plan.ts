@@ -1,13 +1,13 @@
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { stampOf } from '../../bookkeeping/stamp.ts';
-import { all, named, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { all, allWorkloads, named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
 import { STOPPED } from '../../kube/objects/workloads.ts';
 import { storageOf, volumeIn } from '../../plan/outcome.ts';
-import type { PlannedStep } from '../../plan/plan.ts';
+import type { PlannedStep, PlannedStepOf } from '../../plan/plan.ts';
 import { editOf } from '../../planning/builder.ts';
 import { followClaims } from '../../planning/recovery/claims.ts';
 import { findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
@@ -19,7 +19,7 @@ export function madeClaims({ state, stamp }: RecoveryContext): Claim[] {
 }
 
 export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[] {
-  return [...all(state, 'Deployment'), ...all(state, 'StatefulSet')].filter(
+  return allWorkloads(state).filter(
     (workload) =>
       !workload.metadata.deletionTimestamp &&
       (stampOf(workload, stamp) ?? plan.locks.some((lock) => kindName(lock) === kindName(workload))),
@@ -30,7 +30,7 @@ export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[]
 export function stepToRestore(
   { plan, state, rollingBack }: RecoveryContext,
   willBeDeleted: boolean,
-): Extract<PlannedStep, { action: 'create' }> | undefined {
+): PlannedStepOf<'create'> | undefined {
   return (rollingBack ? plan.undo : plan.steps)
     .filter((step) => step.action === 'create')
     .find(

@@ -1,4 +1,5 @@
 import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
+import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
 import type { Claim, OwnerReference, StatefulSet } from '../../kube/objects/types.ts';
 import { requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed } from '../../kube/objects/workloads.ts';
@@ -20,9 +21,7 @@ async function recreateClaim(
   const volume = await context.change(ref('PersistentVolume', volumeName), () => undefined, { stamp: true });
   if (!volume) throw new Failure(`pvc/${name} and its volume, pv/${volumeName}, have been deleted.`);
   const templateName = templateClaims(statefulSet, [claimNamed(name)])[0]?.template;
-  const template = statefulSet.spec.volumeClaimTemplates?.find(
-    ({ metadata }) => metadata?.name === templateName,
-  );
+  const template = claimTemplateNamed(statefulSet, templateName);
   const labels = { ...template?.metadata?.labels, ...statefulSet.spec.selector.matchLabels };
   const marks = { labels, annotations: template?.metadata?.annotations };
   const size = template && requestOf(template);

@@ -3,7 +3,7 @@ import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../../kube/objects/names.ts';
 import { claimsOf, volumesNaming } from '../../../kube/objects/pods.ts';
 import {
-  claimTemplatesOf,
+  claimTemplateNamed,
   isStatefulSet,
   podSpecOfReplica,
   templateNamesOf,
@@ -11,10 +11,10 @@ import {
 import type { StatefulSet, Workload } from '../../../kube/objects/types.ts';
 import { firstOrdinal, scalingDeletesClaims, templateClaims } from '../../../kube/objects/volumes.ts';
 import { claimNamed } from '../../../kube/objects/workloads.ts';
-import { error, type Finding, warning } from '../../../messages/findings.ts';
+import { error, type Finding } from '../../../messages/findings.ts';
 import { shell } from '../../../messages/shell.ts';
 import type { Draft } from '../draft.ts';
-import { compareMounts, usesOf } from '../mounts.ts';
+import { compareMounts, templateStartsEmpty, usesOf } from '../mounts.ts';
 import type { MigrateRequest } from '../request.ts';
 
 // Which claim of a StatefulSet goes where. Each keeps its ordinal.
@@ -122,7 +122,7 @@ export function mapClaims(
     }
     filled.add(to);
     const { template } = to;
-    const asked = claimTemplatesOf(replacement).find(({ metadata }) => metadata?.name === template);
+    const asked = claimTemplateNamed(replacement, template);
     if (claims[0]) mapped.findings.push(...compareMounts(claims[0].claim, asked, [from.uses, to.uses]));
     if (isStatefulSet(replacement)) mapped.findings.push(...sharingChanges(original, from, to));
     for (const { claim, ordinal } of claims) {
@@ -131,10 +131,7 @@ export function mapClaims(
       else mapped.leftBehind.push(claim);
     }
   }
-  for (const { template } of places.filter((place) => place.template && !filled.has(place))) {
-    const message = `No claim goes to template ${template}, so it starts empty.`;
-    const fix = 'If one should, say which with --template VOLUME=NAME.';
-    mapped.findings.push(warning('template-empty', kindName(replacement), message, fix));
-  }
+  for (const { template } of places.filter((place) => !filled.has(place)))
+    if (template) mapped.findings.push(templateStartsEmpty(replacement, template));
   return mapped;
 }
