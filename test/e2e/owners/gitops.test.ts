@@ -70,6 +70,8 @@ describe.concurrent('under GitOps', () => {
     await child.push(manifests);
     const parent = await parentOf(lab, child);
     await child.patch({ spec: { syncPolicy: { automated: null } } });
+    // Argo CD compares with its cache, and says Synced until the edit has reached that.
+    await child.api.until('Application', child.name, ({ spec }) => spec.syncPolicy?.automated);
     await parent.sync();
     expect(await child.isActive(), 'the parent fights back').toBe(true);
     await child.sync();
