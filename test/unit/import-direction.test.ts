@@ -3,8 +3,8 @@ import { Linter } from 'eslint';
 import tseslint from 'typescript-eslint';
 import { expect, test } from 'vitest';
 import { importDirection } from '../../scripts/import-direction.js';
+import { CHECKOUT } from '../lab/tools/plugin.ts';
 
-const ROOT = join(import.meta.dirname, '../..');
 const LAYERS = [['run/'], ['planning/', 'engine/'], ['messages/']];
 const config = {
   files: ['**/*.ts'],
@@ -22,6 +22,6 @@ test.for([
   ['engine/writer.ts', `import type { A } from './runner.ts';`, 'Import cycle: engine/writer.ts ->'],
   ['other/new.ts', `import { a } from '../messages/errors.ts';`, 'Add the folder'],
 ])('in src/%s, %s', ([file, code, problem]) => {
-  const found = new Linter({ cwd: ROOT }).verify(code, config, join(ROOT, 'src', file));
+  const found = new Linter({ cwd: CHECKOUT }).verify(code, config, join(CHECKOUT, 'src', file));
   expect(found.map(({ message }) => message)).toEqual(problem ? [expect.stringContaining(problem)] : []);
 });

@@ -2,14 +2,14 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ts from 'typescript';
 import { expect, test } from 'vitest';
+import { CHECKOUT } from '../../lab/tools/plugin.ts';
 
-const ROOT = join(import.meta.dirname, '../../..');
 const SEVERITY = /^(error|warning|info)$|\? (error|warning|info) : (error|warning|info)\)?$/;
 
 function filesUnder(folder, ending) {
-  return readdirSync(join(ROOT, folder), { recursive: true })
+  return readdirSync(join(CHECKOUT, folder), { recursive: true })
     .filter((name) => name.endsWith(ending))
-    .map((name) => ({ name, text: readFileSync(join(ROOT, folder, name), 'utf8') }));
+    .map((name) => ({ name, text: readFileSync(join(CHECKOUT, folder, name), 'utf8') }));
 }
 
 function nodesOf(root) {

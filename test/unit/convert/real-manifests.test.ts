@@ -4,8 +4,9 @@ import { describe, expect, test } from 'vitest';
 import { convertFiles } from '../../../src/convert/plan.ts';
 import { objectsIn, parseManifest, readManifests } from '../../../src/manifest-files/read.ts';
 import { concatenate } from '../../../src/manifest-files/rewrite.ts';
+import { CHECKOUT } from '../../lab/tools/plugin.ts';
 
-const CASES = join(import.meta.dirname, '../../../../shared/manifests');
+const CASES = join(CHECKOUT, '../shared/manifests');
 
 /** The cases that need a decision of their owner's, and the flags that state it. */
 const REFUSED = {

@@ -5,8 +5,9 @@ import { objectsIn, parseManifest, readManifests } from '../../../../src/manifes
 import { adaptToLab } from './adapt-to-lab.ts';
 import { expectExit, policyOf, PV, PVC } from '../../support/expectations.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { CHECKOUT } from '../../../lab/tools/plugin.ts';
 
-const CASES = join(import.meta.dirname, '../../../../../shared/manifests');
+const CASES = join(CHECKOUT, '../shared/manifests');
 
 /** The cases that are refused until their owner has made a decision, and the flags that state it. */
 const UNDECIDED = { 'wordpress-hpa': { id: 'several-replicas', flags: ['--other-replicas', 'empty'] } };
