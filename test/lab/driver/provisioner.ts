@@ -68,7 +68,11 @@ function volumeFor(claim: Claim, storageClass: StorageClass, zone?: string): Dra
       csi: {
         driver,
         volumeHandle: `disk-${uid}`,
-        volumeAttributes: { ...parameters, ...(subdir && { server: '127.0.0.1', subdir }) },
+        volumeAttributes: {
+          ...parameters,
+          ...(subdir && { server: '127.0.0.1', subdir }),
+          'storage.kubernetes.io/csiProvisionerIdentity': `1-${driver}`,
+        },
       },
       mountOptions,
       nodeAffinity:
