@@ -8,7 +8,7 @@ import { stepSchemaWith } from '../steps/index.ts';
 import type { Holder } from './holder.ts';
 
 /** Raise this, and extend upgrade.ts, for any stored field that an older release cannot safely ignore. */
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 const stage = z.enum(STAGES);
 const phase = z.optional(z.int().check(z.gte(0)));
