@@ -7,11 +7,12 @@ import { planView } from '../ui/plan-view.ts';
 import type { Screen } from '../ui/screen.ts';
 import { count } from '../ui/text.ts';
 import { batchView } from './batch-view.ts';
+import { documentOf } from './document.ts';
 import { prepareOperations } from './prepare.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
 import { recapView } from './recap-view.ts';
 import { summaryView } from './report-view.ts';
-import { documentOf, exitCodeOf, reportOfPlan, type Report } from './report.ts';
+import { exitCodeOf, reportOfPlan, type Report } from './report.ts';
 import { holdToPlan } from './saved-plan/hold.ts';
 import { saveOperations } from './saved-plan/save.ts';
 
