@@ -26,7 +26,8 @@ export class Surroundings {
       claims.map((claim) => [`${claim.metadata.namespace}/${claim.metadata.name}`, claim]),
     );
     this.attached = new Set(attachments.map(({ spec }) => spec.source.persistentVolumeName));
-    this.sharerOf = sharedStorageFinder(volumes);
+    const sharersOf = sharedStorageFinder(volumes);
+    this.sharerOf = (volume) => sharersOf(volume)[0]?.volume;
   }
 
   /** The volume, the one that took its place, the one that took that one's, and so on. */

@@ -1,23 +1,86 @@
+import { isIP } from 'node:net';
 import { posix } from 'node:path';
 import { sameJson } from '../../plumbing/json.ts';
-import { groupBy } from '../../plumbing/lists.ts';
+import { distinctBy, groupBy } from '../../plumbing/lists.ts';
 import type { Volume } from './types.ts';
-import { diskId, storagePath } from './volumes.ts';
+import { diskId } from './volumes.ts';
 
-/** Every way of saying where the volume's files are. Each ends in a slash, so that a folder is a prefix of its content. */
-function locationsOf(volume: Volume): string[] {
-  const { hostPath, local, csi } = volume.spec;
-  const { server = '', source = server, share = '' } = csi?.volumeAttributes ?? {};
-  const [folder, path] = [hostPath ?? local, storagePath(volume)];
-  if (folder) return [posix.join('folder:', folder.path, '/')];
-  // An in-tree volume and its CSI twin have only the end of their ids in common.
-  const disk = diskId(volume)?.split(/[/^]/).findLast(Boolean)?.toLowerCase();
-  const isWholeShare = source && path?.startsWith('kubernetes.io/csi/');
-  return [isWholeShare ? posix.join(source, share, '/') : (path ?? []), disk ? `disk:${disk}/` : []].flat();
+/** Another volume that has the same disk or folder, or a folder within or around it. */
+export interface Sharer {
+  volume: Volume;
+  /** If not, the two only look alike: one path on servers of different names, which may be one server. */
+  certain: boolean;
 }
 
-function withParents(location: string): string[] {
-  return [...location.matchAll(/\//g)].map(({ index }) => location.slice(0, index + 1));
+/** One way of saying where a volume's files are. */
+interface Location {
+  /** Its kind and its path. It ends in a slash, so that a folder is a prefix of its content. */
+  key: string;
+  /** Where that path is. Without one, the key says it all. */
+  server?: string;
+  /** The server is a Filestore instance, which has no other address. */
+  hasOneAddress?: boolean;
+}
+
+const FILESTORE_HANDLE = /^mode(?:Instance|Multishare)\//;
+const EFS_HANDLE = /^(fs-[0-9a-f]+)(?::([^:]*))?(?::(fsap-[0-9a-f]+))?$/;
+
+function keyOf(kind: string, ...path: string[]): string {
+  return `${kind}:${posix.join('/', ...path, '/')}`;
+}
+
+function onServer(kind: string, server: string, ...path: string[]): Location {
+  return { key: keyOf(kind, ...path), server: server.toLowerCase() };
+}
+
+function attributesOf({ spec }: Volume): Partial<Record<string, string>> {
+  const attributes = Object.entries(spec.csi?.volumeAttributes ?? {});
+  // The NFS, SMB and Azure drivers read their attributes in any case.
+  return Object.fromEntries(attributes.map(([key, value]) => [key.toLowerCase(), value]));
+}
+
+function shareOf(volume: Volume): Location | undefined {
+  const { nfs, csi } = volume.spec;
+  const { server, source, share = '', subdir = '', ip, volume: exported } = attributesOf(volume);
+  if (nfs) return onServer('share', nfs.server, nfs.path);
+  if (ip && exported)
+    return { ...onServer('share', ip, exported), hasOneAddress: FILESTORE_HANDLE.test(csi!.volumeHandle) };
+  const [host, ...path] = (source ?? server ?? '').split(/[/\\]/).filter(Boolean);
+  if (host) return onServer('share', host, ...path, share, subdir);
+  const [, fileSystem, folder = '', accessPoint = ''] = EFS_HANDLE.exec(csi?.volumeHandle ?? '') ?? [];
+  return fileSystem ? { key: keyOf(fileSystem, accessPoint, folder) } : undefined;
+}
+
+function cephFolderOf(volume: Volume): Location | undefined {
+  const { cephfs } = volume.spec;
+  if (cephfs) return onServer('cephfs', cephfs.monitors.toSorted().join(), cephfs.path ?? '/');
+  const { clusterid = '', fsname = '', rootpath, subvolumepath, staticvolume } = attributesOf(volume);
+  // A static volume is often a copy of a provisioned one, whose subvolumePath the driver then ignores.
+  const path = staticvolume === 'true' ? (rootpath ?? subvolumepath) : (subvolumepath ?? rootpath);
+  return path ? onServer('cephfs', `${clusterid}/${fsname}`, path) : undefined;
+}
+
+function diskOf(volume: Volume): Location | undefined {
+  const { csi } = volume.spec;
+  const id = diskId(volume)?.toLowerCase();
+  // The end of a Filestore handle is the name of the share, which is vol1 on most instances.
+  if (csi && FILESTORE_HANDLE.test(csi.volumeHandle)) return { key: keyOf('filestore', csi.volumeHandle) };
+  // An in-tree volume and its CSI twin have only the end of their ids in common.
+  const end = id?.split(/[/^]/).findLast(Boolean);
+  return end ? { key: keyOf('disk', end), server: csi && id } : undefined;
+}
+
+function locationsOf(volume: Volume): Location[] {
+  const folder = volume.spec.hostPath ?? volume.spec.local;
+  if (folder) return [{ key: keyOf('folder', folder.path) }];
+  // A static RBD volume has as its handle what a provisioned one has as its imageName.
+  const { imagename } = attributesOf(volume);
+  const image = imagename ? { key: keyOf('disk', imagename.toLowerCase()) } : undefined;
+  return [shareOf(volume), cephFolderOf(volume), diskOf(volume), image].filter((one) => one !== undefined);
+}
+
+function withParents(key: string): string[] {
+  return [...key.matchAll(/\//g)].map(({ index }) => key.slice(0, index + 1));
 }
 
 /** A folder of one node is not that of another. */
@@ -30,20 +93,32 @@ function areOnOtherNodes({ spec: a }: Volume, { spec: b }: Volume): boolean {
   );
 }
 
-/** Returns a lookup for another volume that has the same disk or folder, or a folder within or around it. */
-export function sharedStorageFinder(volumes: Volume[]): (volume: Volume) => Volume | undefined {
-  const at = groupBy(volumes, locationsOf);
-  const within = groupBy(volumes, (volume) => locationsOf(volume).flatMap(withParents));
-  return (volume) =>
-    locationsOf(volume)
-      .flatMap((location) => [
-        within.get(location) ?? [],
-        ...withParents(location).map((parent) => at.get(parent) ?? []),
-      ])
-      .map((others) =>
-        others.find(
-          (other) => other.metadata.name !== volume.metadata.name && !areOnOtherNodes(volume, other),
-        ),
-      )
-      .find(Boolean);
+function isOneServer(a: Location, b: Location): boolean {
+  return !a.server || !b.server || a.server === b.server;
+}
+
+function mayBeOneServer(a: Location, b: Location): boolean {
+  // Every server has a root, so that path is no sign.
+  if (a.key.endsWith(':/') !== b.key.endsWith(':/')) return false;
+  const areAddresses = [a, b].every(({ server = '' }) => isIP(server));
+  return !(areAddresses && (a.hasOneAddress || b.hasOneAddress));
+}
+
+/** Returns a lookup for all the other volumes that reach a volume's storage, or may. The certain ones come first. */
+export function sharedStorageFinder(volumes: Volume[]): (volume: Volume) => Sharer[] {
+  const places = volumes.flatMap((volume) => locationsOf(volume).map((location) => ({ volume, location })));
+  const at = groupBy(places, ({ location }) => [location.key]);
+  const within = groupBy(places, ({ location }) => withParents(location.key));
+  return (volume) => {
+    const sharers = locationsOf(volume).flatMap((own) =>
+      [within.get(own.key) ?? [], ...withParents(own.key).map((parent) => at.get(parent) ?? [])]
+        .flat()
+        .filter((other) => other.volume.metadata.name !== volume.metadata.name)
+        .filter((other) => !areOnOtherNodes(volume, other.volume))
+        .filter(({ location }) => isOneServer(own, location) || mayBeOneServer(own, location))
+        .map((other) => ({ volume: other.volume, certain: isOneServer(own, other.location) })),
+    );
+    const certainFirst = sharers.toSorted((a, b) => Number(b.certain) - Number(a.certain));
+    return distinctBy(certainFirst, (sharer) => sharer.volume.metadata.name);
+  };
 }
