@@ -15,6 +15,8 @@ export interface History {
   address: string;
   /** What the container wrote to its termination log. */
   message?: string;
+  /** By type, the pod's conditions as they were last reported. */
+  conditions?: Record<string, { holds: boolean; since: string }>;
 }
 
 type Status = NonNullable<Pod['status']>;
@@ -52,6 +54,14 @@ function phaseOf(stage: Stage, { startedAt }: History): string {
   return stage.is === 'waiting' ? 'Pending' : 'Running';
 }
 
+/** As a kubelet does, keeps the time of a condition until its status changes. */
+function conditionOf(type: string, holds: boolean, history: History) {
+  const known = (history.conditions ??= {});
+  const last = known[type] ?? { holds: false, since: history.acceptedAt };
+  known[type] = last.holds === holds ? last : { holds, since: timestamp() };
+  return { type, status: holds ? 'True' : 'False', lastTransitionTime: known[type].since };
+}
+
 /** The part of a pod's status that its node owns, as a strategic merge patch. */
 export function statusOf({ spec }: Pod, stage: Stage, history: History): Status {
   const started = history.startedAt !== undefined;
@@ -64,11 +74,7 @@ export function statusOf({ spec }: Pod, stage: Stage, history: History): Status 
     startTime: history.acceptedAt,
     hostIP: '127.0.0.1',
     ...(started && { podIP: history.address, podIPs: [{ ip: history.address }] }),
-    conditions: Object.entries(conditions).map(([type, holds]) => ({
-      type,
-      status: holds ? 'True' : 'False',
-      lastTransitionTime: timestamp(),
-    })),
+    conditions: Object.entries(conditions).map(([type, holds]) => conditionOf(type, holds, history)),
     initContainerStatuses: spec.initContainers?.map((one) => containerStatus(one, initStage(one), history)),
     containerStatuses: spec.containers.map((one) => containerStatus(one, stage, history)),
   };
