@@ -14,10 +14,10 @@ import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new
 import { topologyOf } from '../../planning/topology.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
-import { identityOf, type Identity } from './copy-identity.ts';
+import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
 import { placeByLabels, placeCopy, type Placement } from './copy-placement.ts';
-import { copyPod } from './copy-pod.ts';
-import { copyResources } from './copy-resources.ts';
+import { copyPod } from '../../planning/copy-pods/copy-pod.ts';
+import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
 import { Destinations } from './destination.ts';
 import { obstaclesToCopy } from './placement-checks.ts';
 import { podsHolding, replicasOf, type Moving, type Replica } from './replicas.ts';

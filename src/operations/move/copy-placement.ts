@@ -5,6 +5,7 @@ import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, PodSpec } from '../../kube/objects/types.ts';
 import { isShared, provisions } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
+import type { Where } from '../../planning/copy-pods/copy-pod.ts';
 import { bindsLate, nodesWithDriver, type Topology } from '../../planning/topology.ts';
 import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Destination } from './destination.ts';
@@ -12,9 +13,6 @@ import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica
 
 /** Each node takes a term of a pod's affinity, and the pod's manifest is stored in the journal. */
 const MAX_NODES_NAMED = 8;
-
-/** Where a copy pod may run, besides within reach of its volumes. */
-export type Where = Pick<PodSpec, 'affinity' | 'nodeSelector' | 'tolerations'>;
 
 /** Where and when the pods that copy one claim can run. */
 export interface Placement {

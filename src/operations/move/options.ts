@@ -1,9 +1,9 @@
-import { validName } from '../../cli/targets.ts';
+import { validImage, validName } from '../../cli/targets.ts';
 import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { UsageError } from '../../messages/errors.ts';
-import { parseResources } from './copy-resources.ts';
+import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
 import type { Choices, MoveRequest } from './request.ts';
 
 /** The options as typed, before validation. */
@@ -20,13 +20,6 @@ function parseAccessMode(text: string): MoveRequest['accessMode'] {
   if (names) return names[1];
   throw new UsageError(`--access-mode ${JSON.stringify(text)} is not a mode that a copy can be written to.`, [
     `Give one of ${Object.values(WRITABLE_MODES).join(', ')}.`,
-  ]);
-}
-
-function validImage(image: string): string {
-  if (/^\w[\w./:@-]{0,511}$/.test(image)) return image;
-  throw new UsageError(`--image ${JSON.stringify(image)} is not the name of an image.`, [
-    'Write it like registry.example.com/tools/rsync:3.4.',
   ]);
 }
 

@@ -4,8 +4,8 @@ import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { shell } from '../../messages/shell.ts';
 import { snapshotClass, stoppingOptions } from '../../plan/request.ts';
+import { RESOURCES } from '../../planning/copy-pods/copy-resources.ts';
 
-export const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
 const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
 
 export const moveRequest = z.object({

@@ -9,7 +9,7 @@ import { replaceVolume } from '../../planning/transfer.ts';
 import type { CopyPass } from '../../steps/copying/protocol.ts';
 import type { Step } from '../../steps/index.ts';
 import type { ClaimMove, PassPods } from './claim-move.ts';
-import { copySecret } from './copy-pod.ts';
+import { copySecret } from '../../planning/copy-pods/copy-pod.ts';
 
 /** Stores the manifests of a pass. Returns the fields that name them, and the steps that delete their objects. */
 function storePass(builder: PlanBuilder, move: ClaimMove, pass: CopyPass, { pod, sender }: PassPods) {

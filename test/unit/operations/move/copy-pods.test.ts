@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { quantity } from '../../../../src/kube/objects/quantity.ts';
 import { SELECTED_NODE } from '../../../../src/kube/objects/volumes.ts';
-import { copyResources, parseResources } from '../../../../src/operations/move/copy-resources.ts';
+import { copyResources, parseResources } from '../../../../src/planning/copy-pods/copy-resources.ts';
 import { node, object } from '../migrate/world.ts';
 import { addClaim, addSet, targeting } from '../world.ts';
 import { hostPath, localTo, onHost, planMove } from './world.ts';

@@ -2,7 +2,9 @@ import type { Container, ObjectsByKind, Pod, PodSpec, PodVolume } from '../../ku
 import { MANAGED_BY } from '../../owners/marks.ts';
 import { COPY_CONTAINER, type PlannedVariables } from '../../steps/copying/protocol.ts';
 import type { Identity } from './copy-identity.ts';
-import type { Where } from './copy-placement.ts';
+
+/** Where a copy pod may run, besides within reach of its volumes. */
+export type Where = Pick<PodSpec, 'affinity' | 'nodeSelector' | 'tolerations'>;
 
 export interface CopyPodOptions {
   name: string;

@@ -2,10 +2,10 @@ import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { UsageError } from '../../messages/errors.ts';
 import { textAt } from '../../plumbing/json.ts';
-import { RESOURCES, type MoveRequest } from './request.ts';
 
+export const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
 type Resource = (typeof RESOURCES)[number];
-type Resources = NonNullable<MoveRequest['resources']>;
+type Resources = Partial<Record<'requests' | 'limits', Partial<Record<Resource, string>>>>;
 
 /**
  * A limit is set only where the namespace demands one, or would give its own. Memory grows with the largest folder
