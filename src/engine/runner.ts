@@ -306,7 +306,10 @@ export class Runner {
         of: (key) => lock.progress.names?.[key],
         set: (key, name) => this.recorder.recordName(key, name),
       },
-      until: (wait) => until({ timeoutMs, ...this.stopped.guarding(wait), signal, onWaiting: report }),
+      until: (wait) => {
+        const isPause = (wait.timeoutMs ?? timeoutMs) < timeoutMs;
+        return until({ timeoutMs, ...this.stopped.guarding(wait), isPause, signal, onWaiting: report });
+      },
       recordRelease: (disks) => this.recorder.recordEvidence(release.settle(disks)),
       isUnfinished: async (journal) => journal !== stamp.journal && isUnfinished(cluster, journal),
       ask: (question) => {

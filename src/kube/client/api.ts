@@ -14,6 +14,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const STOP_GRACE_MS = 2000;
 /** An API server that has just restarted denies requests until it has loaded its RBAC rules. */
 const WARM_UP_MS = 30_000;
+const LATE_TIMER_MS = 3000;
 const FIRST_BACKOFF_MS = 50;
 const MAX_BACKOFF_MS = 2000;
 const TRANSIENT = [408, 429, 500, 502, 503, 504];
@@ -66,14 +67,17 @@ export class Api {
 
   async text(request: ApiRequest, policy: RetryPolicy): Promise<string> {
     const { retryForMs, signal, beforeWrite, onRetry } = policy;
-    const giveUpAt = Date.now() + retryForMs;
+    let giveUpAt = Date.now() + retryForMs;
     for (let attempt = 0; ; attempt++) {
       signal?.throwIfAborted();
       if (request.method !== 'GET') await beforeWrite?.();
+      const overdueAt = Date.now() + this.limitMs + LATE_TIMER_MS;
       try {
         return await this.attempt(request, signal);
       } catch (error) {
         signal?.throwIfAborted();
+        // A request outlasts its limit only if the process has slept, which says nothing of the server.
+        if (Date.now() > overdueAt) giveUpAt = Date.now() + retryForMs;
         if (request.finalStatus && hasStatus(error, request.finalStatus)) throw error;
         // A JSON patch that fails its test gets a 422, so a 409 is only a race inside the server and can be retried.
         const isRace = hasStatus(error, 409) && Array.isArray(request.body);
@@ -106,13 +110,17 @@ export class Api {
     throw Object.assign(error, { retryAfterMs: Number(response.headers['retry-after'] ?? 0) * 1000 || 0 });
   }
 
+  private get limitMs(): number {
+    return (
+      this.options.requestTimeoutMs || (this.hasConnected ? REQUEST_TIMEOUT_MS : FIRST_CONTACT_TIMEOUT_MS)
+    );
+  }
+
   private async attempt(request: ApiRequest, stop: AbortSignal | undefined): Promise<string> {
-    const limitMs =
-      this.options.requestTimeoutMs || (this.hasConnected ? REQUEST_TIMEOUT_MS : FIRST_CONTACT_TIMEOUT_MS);
     const abort = new AbortController();
     const abortIn = (ms: number): NodeJS.Timeout =>
       setTimeout(() => abort.abort(new Error(`no answer within ${ms / 1000}s`)), ms);
-    const timers = [abortIn(limitMs)];
+    const timers = [abortIn(this.limitMs)];
     const onStop = (): void => void timers.push(abortIn(request.method === 'GET' ? 0 : STOP_GRACE_MS));
     stop?.addEventListener('abort', onStop);
     try {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
@@ -16,6 +17,9 @@ const REPLAY_SECONDS = 1;
 const SLOW_OPEN_MS = 1000;
 const RECONNECT_MS = 250;
 const MAX_RECONNECT_MS = 2000;
+const TICK_MS = 1000;
+/** A longer pause between two ticks means that the process was suspended. In a shorter one, no pod comes and goes. */
+const SLEEP_MS = 3000;
 
 export interface ListSource<T> {
   list(signal: AbortSignal): Promise<{ items: T[]; resourceVersion: string }>;
@@ -29,14 +33,20 @@ type WatchEvent<T> =
 
 /** The objects of one kind, kept up to date by a watch that outlasts timeouts, resets and 410s. */
 export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; seen: [T] }> {
-  /** True after a list, until there is a gap between watches. While false, `items` may be stale and prove nothing. */
-  current = false;
+  /** Changes whenever events have been lost, so that an object may have come and gone unseen. */
+  streak: string = randomUUID();
   /** Set when trying again would not help, such as for a missing permission. */
   failure: unknown;
   private objects = new Map<string, T>();
   private resourceVersion: string | undefined;
   private hasWatched = false;
   private listMs = 0;
+  private isListed = false;
+  private tickedAt = Date.now();
+  /** The last moment at which it was known to be current. */
+  private currentAt = Infinity;
+  /** Aborted by `refresh`. */
+  private round = new AbortController();
 
   constructor(
     private readonly source: ListSource<T>,
@@ -44,7 +54,29 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   ) {
     super();
     this.setMaxListeners(0);
-    void this.follow();
+    const ticker = setInterval(() => this.tick(), TICK_MS).unref();
+    void this.follow().finally(() => clearInterval(ticker));
+  }
+
+  /** True after a list, until there is a gap between watches. While false, `items` may be stale and prove nothing. */
+  get current(): boolean {
+    return this.isListed && !this.hasSlept;
+  }
+
+  /** Gives up the open watch, whose connection may be dead. It is current again once it has read everything afresh. */
+  refresh(): void {
+    this.round.abort();
+    this.markStale();
+  }
+
+  private get hasSlept(): boolean {
+    return Date.now() - this.tickedAt > SLEEP_MS;
+  }
+
+  private tick(): void {
+    if (this.hasSlept) this.refresh();
+    this.tickedAt = Date.now();
+    if (this.isListed) this.currentAt = this.tickedAt;
   }
 
   get items(): T[] {
@@ -58,8 +90,9 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   private async follow(): Promise<void> {
     let [failures, earlyEnds] = [0, 0];
     while (!this.closed.aborted) {
+      this.round = new AbortController();
       try {
-        if (!this.current) await this.catchUp();
+        if (!this.isListed) await this.catchUp();
         const startedAt = Date.now();
         const ended = await this.watch(WATCH_SECONDS);
         const lastedMs = Date.now() - startedAt;
@@ -69,7 +102,8 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
         this.markStale();
         await this.sleep(Math.min(MAX_RECONNECT_MS, RECONNECT_MS * 2 ** earlyEnds++));
       } catch (error) {
-        this.current = false;
+        this.isListed = false;
+        if (this.round.signal.aborted) continue;
         if (hasStatus(error, 410)) this.resourceVersion = undefined;
         const waitMs = await this.source.backoff(error, failures++).catch(() => undefined);
         // A restarted API server briefly denies what it allowed before, so only a denial of the first watch is final.
@@ -86,7 +120,7 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   }
 
   private markStale(): void {
-    this.current = false;
+    this.isListed = false;
     this.emit('change');
   }
 
@@ -99,11 +133,15 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
     if (this.resourceVersion !== undefined) await this.watch(REPLAY_SECONDS);
     const startedAt = Date.now();
     const { items, resourceVersion } = await this.source.list(this.closed);
+    this.round.signal.throwIfAborted();
     this.listMs = Date.now() - startedAt;
+    if (this.resourceVersion === undefined && Date.now() - this.currentAt > SLEEP_MS)
+      this.streak = randomUUID();
+    this.currentAt = Date.now();
     this.objects = new Map(items.map((item) => [item.metadata.name, item]));
     this.resourceVersion = resourceVersion;
     for (const item of items) this.emit('seen', item);
-    this.current = true;
+    this.isListed = true;
     this.emit('change');
   }
 
@@ -111,16 +149,17 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   private async watch(seconds: number): Promise<boolean> {
     const ended = new AbortController();
     const end = (): void => ended.abort();
-    const wasCurrent = this.current;
+    const [wasListed, round] = [this.isListed, this.round.signal];
     const overdue = setTimeout(end, WATCH_OVERDUE_MS);
     const late = setTimeout(() => this.markStale(), SLOW_OPEN_MS + 2 * this.listMs);
-    this.closed.addEventListener('abort', end);
+    for (const signal of [this.closed, round]) signal.addEventListener('abort', end);
     try {
       this.closed.throwIfAborted();
+      round.throwIfAborted();
       const response = await this.source.watch(this.resourceVersion ?? '', seconds, ended.signal);
       clearTimeout(late);
       this.hasWatched = true;
-      if (wasCurrent && !this.current) {
+      if (wasListed && !this.isListed) {
         response.destroy();
         return false;
       }
@@ -137,7 +176,7 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
     } finally {
       clearTimeout(overdue);
       clearTimeout(late);
-      this.closed.removeEventListener('abort', end);
+      for (const signal of [this.closed, round]) signal.removeEventListener('abort', end);
     }
   }
 

@@ -1,9 +1,13 @@
 import { Failure } from '../../messages/errors.ts';
 import { formatDuration } from '../../plumbing/duration.ts';
 
+/** How long after its deadline a wait may go on, in order to read afresh. */
+const LAST_LOOK_MS = 15_000;
+
 interface Watched {
   current: boolean;
   failure: unknown;
+  refresh(): void;
   on(event: 'change', listener: () => void): unknown;
   off(event: 'change', listener: () => void): unknown;
 }
@@ -19,6 +23,8 @@ export interface Wait {
   /** Called whenever an informer changes and all are current. Returning undefined ends the wait. */
   outstanding(): Outstanding | string | undefined;
   timeoutMs: number;
+  /** The caller goes on after the timeout, so watches that look healthy need not be read afresh. */
+  isPause?: boolean;
   signal?: AbortSignal;
   onWaiting?: (what: string) => void;
 }
@@ -29,10 +35,12 @@ export function gaveUp(timeoutMs: number, { what, next }: Outstanding): TimedOut
   return new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${what}.`, next);
 }
 
+/** A watch may be dead, or the process may have slept past the deadline, so only a fresh read can end in a timeout. */
 export function until(wait: Wait): Promise<void> {
-  const { informers, timeoutMs, signal, onWaiting } = wait;
+  const { informers, timeoutMs, isPause, signal, onWaiting } = wait;
   return new Promise((resolve, reject) => {
     let last: Outstanding = { what: 'an answer from the API server' };
+    let isOverdue = false;
     const settle = (error?: unknown): void => {
       clearTimeout(deadline);
       signal?.removeEventListener('abort', check);
@@ -51,12 +59,19 @@ export function until(wait: Wait): Promise<void> {
         const now = typeof answer === 'string' ? { what: answer } : answer;
         if (now.what !== last.what) onWaiting?.(now.what);
         last = now;
+        if (isOverdue) giveUp();
       } catch (error) {
         settle(error);
       }
     };
     const giveUp = (): void => settle(gaveUp(timeoutMs, last));
-    const deadline = Number.isFinite(timeoutMs) ? setTimeout(giveUp, timeoutMs) : undefined;
+    const lookAgain = (): void => {
+      deadline = setTimeout(giveUp, LAST_LOOK_MS);
+      if (!isPause) for (const informer of informers) informer.refresh();
+      isOverdue = true;
+      check();
+    };
+    let deadline = Number.isFinite(timeoutMs) ? setTimeout(lookAgain, timeoutMs) : undefined;
     signal?.addEventListener('abort', check);
     for (const informer of informers) informer.on('change', check);
     check();

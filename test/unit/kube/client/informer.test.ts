@@ -2,6 +2,7 @@ import { PassThrough } from 'node:stream';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { ApiError } from '../../../../src/kube/client/api-error.ts';
 import { Informer } from '../../../../src/kube/client/informer.ts';
+import { until } from '../../../../src/kube/client/until.ts';
 
 // The fake clock does not reach this module's own timers.
 vi.mock('node:timers/promises', () => ({
@@ -15,7 +16,7 @@ const pod = (name, resourceVersion, phase = 'Running') => ({
 
 let closed;
 beforeEach(() => {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] });
   closed = new AbortController();
 });
 afterEach(() => {
@@ -38,10 +39,11 @@ async function following(onWatch = (watch) => watch.number === 1 && watch.open()
       server.requests.push('list');
       return { items: server.items, resourceVersion: server.resourceVersion };
     },
-    watch: (resourceVersion, seconds) =>
+    watch: (resourceVersion, seconds, signal) =>
       new Promise((resolve, reject) => {
         server.requests.push(`watch from ${resourceVersion} for ${seconds}`);
-        const stream = new PassThrough();
+        const stream = new PassThrough().on('error', () => undefined);
+        signal.addEventListener('abort', () => stream.destroy(new Error('aborted')));
         server.watch = {
           number: ++watches,
           open: () => resolve(stream),
@@ -142,4 +144,50 @@ test('when every watch is ended at once, it lists ever less often, and waits sti
 test('a watch that was never allowed is a failure', async () => {
   const { list } = await following((watch) => watch.refuse(403));
   expect([list.current, list.failure.status]).toEqual([false, 403]);
+});
+
+/** Moves the clock and fires no timer, as a suspended process sees it. */
+const sleep = (ms) => vi.setSystemTime(Date.now() + ms);
+
+/** Answers the watch that replays the backlog. */
+async function replay(server, type?, object?) {
+  await pass(1500);
+  server.watch.open();
+  if (type) server.watch.send(type, object);
+  server.watch.end();
+  await pass(500);
+}
+
+test('after a sleep it is not current until it has replayed and listed', async () => {
+  const { list, server, seen } = await following();
+  const { streak } = list;
+  sleep(60_000);
+  expect(list.current).toBe(false);
+  await replay(server, 'DELETED', pod('b', '2'));
+  expect([list.current, list.streak, seen.includes('b Running')]).toEqual([true, streak, true]);
+});
+
+test('a backlog that has expired during a sleep ends the streak', async () => {
+  const { list, server } = await following();
+  const { streak } = list;
+  sleep(600_000);
+  await replay(server, 'ERROR', { code: 410 });
+  expect(list.current).toBe(true);
+  expect(list.streak).not.toBe(streak);
+});
+
+test.each([
+  ['ends if a fresh list has what it waits for', [], 'ended'],
+  ['gives up if a fresh list lacks it too', [pod('a', '1')], 'Gave up after 10s of waiting: a is there.'],
+])('a wait whose watch has gone silent %s', async (_, items, expected) => {
+  const { list, server } = await following();
+  const outstanding = () => list.find('a') && 'a is there';
+  const result = until({ informers: [list], outstanding, timeoutMs: 10_000 }).then(
+    () => 'ended',
+    (error) => error.message,
+  );
+  server.items = items;
+  await pass(10_000);
+  await replay(server);
+  expect(await result).toBe(expected);
 });
