@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { COPY_EXIT, progressOf } from '../../src/steps/copying/protocol.ts';
 import { alterUnnoticeably, describeTree, plantTree } from '../e2e/support/trees.ts';
-import { IS_ROOT } from '../lab/nodes/ownership.ts';
+import { IS_ROOT, PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
 import { provideCopyTools } from '../lab/tools/copy-tools.ts';
 import { CopyDisks, KEEPS_CTIME, test } from './copy-disks.ts';
 
@@ -63,6 +63,37 @@ describe.concurrent('the script of the copy pod', () => {
       compared: 13,
       files: 13,
     });
+    await disks.expectSame();
+  });
+
+  test.for([
+    ['changed', 'on one node'],
+    ['full', 'on one node'],
+    ['changed', 'over the network'],
+    ['full', 'over the network'],
+  ])("with VERIFY=%s %s, copies and compares rsync's own attributes", async ([VERIFY, where], { disks }) => {
+    const setAttribute = (side, ...args) => execFileSync('setfattr', args, { cwd: disks[side] });
+    const [STAT, ACL] = ['user.rsync.%stat', 'user.rsync.%aacl'];
+    for (const name of ['changed', 'removed', 'added', 'damaged'])
+      fs.writeFileSync(join(disks.source, name), name);
+    setAttribute('source', '-n', STAT, '-v', '100600 0,0 70:70', 'changed', 'removed', 'damaged');
+    const options = { VERIFY, ...(where === 'over the network' && disks.send()) };
+    await disks.age();
+    await expectPass(disks, 'first', options);
+    expect((await describeTree(disks.target)).attributes).toEqual(
+      (await describeTree(disks.source)).attributes,
+    );
+    setAttribute('source', '-n', STAT, '-v', '100644 0,0 71:71', 'changed');
+    setAttribute('source', '-x', STAT, 'removed');
+    setAttribute('source', '-n', ACL, '-v', 'entries', 'added');
+    // Takes an attribute from the copy just before it is first verified.
+    const before = `${PRETEND_CHOWN}
+      rsync() {
+        case $* in *--itemize-changes*) mkdir once 2>/dev/null && setfattr -x '${STAT}' "$TARGET/damaged" ;; esac
+        command rsync "$@"
+      }
+    `;
+    expect((await expectPass(disks, 'final', { ...options, before })).stdout).toContain('repairing');
     await disks.expectSame();
   });
 

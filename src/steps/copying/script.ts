@@ -43,10 +43,12 @@ trial() {
 }
 
 # In place, so that a large file that has changed does not need room twice.
+# Given only once, --xattrs neither copies nor compares user.rsync.%*, where rsync --fake-super keeps owners and modes.
+# The rules are anchored, since the name of an attribute may have a slash in it.
 transfer() {
   errors=$(mktemp "$work/errors.XXXXXX") || return
-  rsync --archive --hard-links --acls --xattrs --sparse --inplace --numeric-ids --no-human-readable --blocking-io \
-    --filter='-x system.*' --filter='-x security.selinux' "$@" "$from" "$TARGET/" 2>"$errors"
+  rsync --archive --hard-links --acls --xattrs --xattrs --sparse --inplace --numeric-ids --no-human-readable \
+    --blocking-io --filter='-x /system.**' --filter='-x /security.selinux' "$@" "$from" "$TARGET/" 2>"$errors"
   status=$?
   # The top folder of a new volume belongs to root, so another user cannot give it the old one's mode and time.
   if [ -n "$AS_OWNER" ] && [ "$status" = 23 ]; then

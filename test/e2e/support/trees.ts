@@ -38,6 +38,7 @@ export async function plantTree(root) {
     `ln plain deep/linked; ln -s deep/er/file relative; ln -s /no/where dangling; mkfifo fifo; : > nothing
      ${IS_ROOT ? owners : ''}
      chmod 4750 'two words'; chmod 2775 .; chmod 1777 empty; setfacl -m u:123:r plain; setfacl -d -m g:456:rx deep
+     setfattr -n user.rsync.%stat -v '100600 0,0 70:70' plain deep; setfattr -n user.a/system.b -v kept plain
      setfattr -n user.note -v kept plain deep; touch -h -d 2001-02-03T04:05:06 relative plain deep/er`,
     root,
   );
