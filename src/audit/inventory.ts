@@ -3,7 +3,7 @@ import type { Cluster } from '../kube/client/cluster.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import type { Kind } from '../kube/objects/kinds.ts';
 import { LAST_APPLIED } from '../kube/objects/metadata.ts';
-import { claimsOf } from '../kube/objects/pods.ts';
+import { claimOfVolume, claimsOf } from '../kube/objects/pods.ts';
 import type { Container, KubeObject, ObjectsByKind, PodSpec, PodVolume } from '../kube/objects/types.ts';
 
 /** The storage of one namespace or of all, with only the fields that `audit` looks at. */
@@ -37,10 +37,11 @@ function leanPodSpec(
   { nodeName, nodeSelector, securityContext, schedulingGates, ...spec }: PodSpec,
   pod?: string,
 ): PodSpec {
-  const volumes = (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }): PodVolume[] => {
+  const volumes = (spec.volumes ?? []).flatMap((volume): PodVolume[] => {
+    const { name, persistentVolumeClaim } = volume;
     if (persistentVolumeClaim) return [{ name, persistentVolumeClaim }];
-    // The claim of an ephemeral volume is named after its pod.
-    return ephemeral && pod ? [{ name, persistentVolumeClaim: { claimName: `${pod}-${name}` } }] : [];
+    const claimName = pod && claimOfVolume(pod, volume);
+    return claimName ? [{ name, persistentVolumeClaim: { claimName } }] : [];
   });
   const others = new Set(spec.volumes?.map(({ name }) => name));
   for (const { name } of volumes) others.delete(name);

@@ -9,7 +9,7 @@ import {
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
 import { LAST_APPLIED } from '../kube/objects/metadata.ts';
 import type { Claim, KubeObject, Volume, Workload } from '../kube/objects/types.ts';
-import { policyOf } from '../kube/objects/volumes.ts';
+import { isEphemeral, policyOf } from '../kube/objects/volumes.ts';
 import { error, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 
@@ -20,11 +20,11 @@ export function isBeingDeleted({ metadata }: KubeObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
 
-/** Advice to give before any that removes a pod: a Terminating claim is deleted as soon as its last pod is gone. */
+/** Advice to give before any that removes a pod: a Terminating or ephemeral claim goes with its last pod. */
 export function retainFirst(state: ClusterState, claims: Claim[]): string[] {
   const exposed = claims.filter(({ metadata }) => {
     const live = named(state, 'PersistentVolumeClaim', metadata.name);
-    if (!live?.spec.volumeName || !isBeingDeleted(live)) return false;
+    if (!live?.spec.volumeName || !(isBeingDeleted(live) || isEphemeral(live))) return false;
     const volume = volumeOf(state, live);
     return !volume || policyOf(volume) !== 'Retain';
   });

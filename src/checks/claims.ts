@@ -1,6 +1,6 @@
 import { all, isAttachable, named, volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
-import { claimsOf, isReady } from '../kube/objects/pods.ts';
+import { claimsOfPod, isReady } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import { isCordonedFor, mayRunOn } from '../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../kube/objects/selectors.ts';
@@ -91,7 +91,7 @@ export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] 
 function hostPathUnpinned(state: ClusterState, volume: Volume): Finding {
   const message = `It is the folder ${volume.spec.hostPath?.path} of whichever node runs the pod. On another node the new pod finds it empty.`;
   const claim = volume.spec.claimRef?.name ?? '';
-  const node = all(state, 'Pod').find(({ spec }) => claimsOf(spec).includes(claim))?.spec.nodeName;
+  const node = all(state, 'Pod').find((pod) => claimsOfPod(pod).includes(claim))?.spec.nodeName;
   const fix = `Pin the pod to ${node ?? 'the node that has the data'} with a nodeSelector first.`;
   return warning('host-path', kindName(volume), message, fix);
 }

@@ -1,6 +1,6 @@
 import { all, named, workloadsUsing, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
-import { belongsTo, claimsOf, isReady, mayHoldVolumes } from '../kube/objects/pods.ts';
+import { belongsTo, claimsOfPod, isReady, mayHoldVolumes } from '../kube/objects/pods.ts';
 import type { Claim, KubeObject, Pod } from '../kube/objects/types.ts';
 import { isShared } from '../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../messages/findings.ts';
@@ -9,7 +9,7 @@ import { valueAt } from '../plumbing/json.ts';
 import { retainFirst } from './being-deleted.ts';
 
 export function podsNaming(state: ClusterState, claim: Claim): Pod[] {
-  return all(state, 'Pod').filter(({ spec }) => claimsOf(spec).includes(claim.metadata.name));
+  return all(state, 'Pod').filter((pod) => claimsOfPod(pod).includes(claim.metadata.name));
 }
 
 function isOf(pod: Pod, workloads: KubeObject[]): boolean {

@@ -2,7 +2,7 @@ import { ORIGINAL_FIELDS } from '../../bookkeeping/protection.ts';
 import { beingDeleted, isBeingDeleted } from '../../checks/being-deleted.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
-import { policyOf, retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
+import { isEphemeral, policyOf, retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
 import { asWarning, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { K3S_PRUNE, keepAnnotations, nameSource, sourcesOf } from '../../owners/marks.ts';
@@ -23,8 +23,7 @@ function retain(object: KubeObject): string {
 
 /** Whether deleting the claim deletes its disk. Ephemeral volumes do not count: they are meant to go with their pod. */
 function deletesDisk({ claim, volume }: ClaimUsage): boolean {
-  const isEphemeral = claim.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod');
-  return volume !== undefined && policyOf(volume) !== 'Retain' && !isEphemeral;
+  return volume !== undefined && policyOf(volume) !== 'Retain' && !isEphemeral(claim);
 }
 
 function dataOn(usages: ClaimUsage[]): string {

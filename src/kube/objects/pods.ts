@@ -19,6 +19,16 @@ export function claimsOf(spec: PodSpec | undefined): string[] {
   return [...new Set(spec?.volumes?.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []))];
 }
 
+/** The claim that a pod's volume names, or that Kubernetes makes for it if it is a generic ephemeral volume. */
+export function claimOfVolume(pod: string, volume: PodVolume): string | undefined {
+  return volume.ephemeral ? `${pod}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
+}
+
+/** The claims through which the pod can write. */
+export function claimsOfPod({ metadata, spec }: Pod, volumes = spec.volumes ?? []): string[] {
+  return [...new Set(volumes.flatMap((volume) => claimOfVolume(metadata.name, volume) ?? []))];
+}
+
 export function containersOf(spec: PodSpec): Container[] {
   return [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
 }
@@ -67,7 +77,7 @@ export function hasMounted(pod: Pod, claim: string): boolean {
     [...volumeMounts, ...volumeDevices].map(({ name }) => name),
   );
   const volumes = (pod.spec.volumes ?? []).filter(({ name }) => used.includes(name));
-  return mayHoldVolumes(pod) && claimsOf({ ...pod.spec, volumes }).includes(claim);
+  return mayHoldVolumes(pod) && claimsOfPod(pod, volumes).includes(claim);
 }
 
 /** Whether a condition of any of these types is True. */

@@ -1,5 +1,5 @@
 import { shell } from '../../messages/shell.ts';
-import { claimsOf, hasStopped, isBeingTornDown, isReady, mayHoldVolumes, workloadOf } from './pods.ts';
+import { claimsOfPod, hasStopped, isBeingTornDown, isReady, mayHoldVolumes, workloadOf } from './pods.ts';
 import type { Attachment, Node, Pod } from './types.ts';
 import { namesDisk } from './volumes.ts';
 
@@ -61,7 +61,7 @@ export function observePod(pod: Pod): ObservedPod {
     name: pod.metadata.name,
     uid: pod.metadata.uid ?? '',
     node: pod.spec.nodeName ?? '',
-    claims: claimsOf(pod.spec),
+    claims: claimsOfPod(pod),
     workload: workload && workloadKey(workload),
     stopped: hasStopped(pod),
   };

@@ -14,6 +14,11 @@ export function isShared(claim: Claim): boolean {
   return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
 }
 
+/** The claim of a generic ephemeral volume is deleted with its pod. */
+export function isEphemeral({ metadata }: Claim): boolean {
+  return metadata.ownerReferences?.some(({ kind }) => kind === 'Pod') ?? false;
+}
+
 export const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
 /** Tells a provisioner where to make the volume. The scheduler sets it for a WaitForFirstConsumer class. */
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
