@@ -1,12 +1,13 @@
 import { expect } from 'vitest';
 import { patchFor, removeReader } from './meddling.ts';
 import { KILLED, runPlugin } from './plugin.ts';
+import { withdrawSpare } from './storage.ts';
 
-const PLUGIN = 'kubectl storage ';
+export const PLUGIN = 'kubectl storage ';
 const ONLY_LOOKS = /^kubectl (get|describe|logs|events|storage status|storage audit) /;
 const IS_WAY_ON = /^kubectl storage (resume|rollback|abandon) /;
-/** Enough for a kill of the recovery, a refusal, and a resume that ends in a rollback. */
-const MOST_ROUNDS = 4;
+/** Enough for a kill of the recovery, two refusals, and a resume that ends in a rollback. */
+const MOST_ROUNDS = 5;
 
 function commandsIn(...advice) {
   const lines = advice.flat(Infinity).flatMap((text) => text?.split('\n') ?? []);
@@ -14,33 +15,63 @@ function commandsIn(...advice) {
   return [...new Set(commands)].filter((line) => !ONLY_LOOKS.test(line));
 }
 
+/** Every command that a run has printed, but for those that only look. */
+export function adviceIn({ json }) {
+  const commands = commandsIn(
+    json.operations?.map(({ next }) => next),
+    json.error?.next,
+    json.findings?.map(({ fix }) => fix),
+    json.kept?.map(({ fix }) => fix),
+  );
+  // Other tests share the lab.
+  for (const command of commands) expect(command, 'advice').not.toMatch(/ (-A|--all-namespaces)\b/);
+  return commands;
+}
+
+/** For a rollback that was refused since it would lose writes: the commands that `keep` them, and the one to `discard` them. */
+export function waysBack({ code, errors }) {
+  const refusals = errors.filter(({ id }) => id === 'older-data');
+  if (code !== 3 || refusals.length === 0 || refusals.length < errors.length) return undefined;
+  const commands = commandsIn(refusals.map(({ fix }) => fix));
+  const discard = commands.find((one) => one.includes('--discard-writes'));
+  const keep = commands.filter((one) => !one.includes('--discard'));
+  expect(discard, 'the way that discards the writes').toBeDefined();
+  expect(keep, 'the way that keeps the writes').not.toEqual([]);
+  return { keep, discard };
+}
+
+export async function runInShell(sequence, command, { mayFail = false } = {}) {
+  sequence.note(`$ ${command}`);
+  const result = await sequence.lab.spawn('sh', ['-c', command]).result;
+  sequence.transcript.noteExit(result);
+  if (!mayFail) expect(result.code, command).toBe(0);
+  if (command.startsWith('kubectl delete pod/reader ')) sequence.reader = undefined;
+  const replicas = /^kubectl patch sts.*"replicas":(\d+),"persistent/.exec(command)?.[1];
+  if (replicas) Object.assign(sequence.app, { replicas: Number(replicas), retention: undefined });
+}
+
 async function runAll(sequence, commands) {
   for (const command of commands) {
-    if (command.startsWith(PLUGIN)) {
-      expect((await runPlugin(sequence, command.slice(PLUGIN.length))).code, command).toBe(0);
-    } else {
-      sequence.note(`$ ${command}`);
-      const result = await sequence.lab.spawn('sh', ['-c', command]).result;
-      sequence.transcript.noteExit(result);
-      expect(result.code, command).toBe(0);
-      if (command.startsWith('kubectl delete pod/reader ')) sequence.reader = undefined;
-      const replicas = /^kubectl patch sts.*"replicas":(\d+),"persistent/.exec(command)?.[1];
-      if (replicas) Object.assign(sequence.app, { replicas: Number(replicas), retention: undefined });
-    }
+    if (!command.startsWith(PLUGIN)) await runInShell(sequence, command);
+    else expect((await runPlugin(sequence, command.slice(PLUGIN.length))).code, command).toBe(0);
   }
 }
 
-/** Deletes the reader if that is what a refusal asks for, and resolves to whether it was. */
+/** Takes the reader or the spare volume away if that is what a refusal asks for, and resolves to whether it was. */
 export async function makeRoom(sequence, { errors }) {
-  if (!sequence.reader || !errors.some(({ id }) => id === 'claim-in-use')) return false;
-  await removeReader(sequence);
-  return true;
+  const has = (wanted) => errors.some(({ id }) => id === wanted);
+  const [isRead, isOffered] = [sequence.reader && has('claim-in-use'), sequence.spare && has('spare-volume')];
+  if (isRead) await removeReader(sequence);
+  if (isOffered) await withdrawSpare(sequence);
+  return Boolean(isRead || isOffered);
 }
 
 /** Does what a failure or a refusal says to do first, and resolves to the run that it then advises. */
-async function prepareNextRun(sequence, result, way) {
+async function prepareNextRun(sequence, result, { way, keepsWrites }) {
   const { line, code, json, errors } = result;
   if (code === 3 && (await makeRoom(sequence, result))) return line;
+  const back = waysBack(result);
+  if (back) return (keepsWrites ? back.keep[0] : back.discard).slice(PLUGIN.length);
   const fixes = errors.map(({ fix }) => fix);
   const commands = commandsIn(fixes, json.error?.next, json.operations?.[0]?.next);
   expect(commands, 'the commands that it advises').not.toEqual([]);
@@ -56,7 +87,7 @@ async function prepareNextRun(sequence, result, way) {
 }
 
 /** Follows the advice until no operation is open. Where it offers a choice, or after a kill, goes the `way` given. */
-export async function recover(sequence, failure, { way, killAgain }) {
+export async function recover(sequence, failure, { way, killAgain, keepsWrites }) {
   const { operations, app } = sequence;
   let result = failure;
   for (let round = 1; operations.open; round++) {
@@ -67,7 +98,7 @@ export async function recover(sequence, failure, { way, killAgain }) {
     const line =
       abandons || result.code === KILLED
         ? `${abandons ? way : way.replace('abandon', 'resume')} ${operations.open.journal}`
-        : await prepareNextRun(sequence, result, way);
+        : await prepareNextRun(sequence, result, { way, keepsWrites });
     const isAbandon = line.startsWith('abandon');
     result = await runPlugin(sequence, line, { kill: round === 1 && !isAbandon ? killAgain : undefined });
     if (isAbandon) {

@@ -1,36 +1,34 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect } from 'vitest';
-import { isReady } from '../harness/app.ts';
 import { isBound } from '../support/by-hand.ts';
-import { PV, PVC } from '../support/expectations.ts';
+import { PVC } from '../support/expectations.ts';
 import { apply, claimManifest, manifestsOf } from './manifests.ts';
+import { claimOf, diskOf, isUp, OWN_PODS, PodHistory } from './pods.ts';
+import { Records } from './records.ts';
+import { createClasses, nameClasses } from './storage.ts';
 
-export const OWN_PODS = { labelSelector: 'app=app' };
 const START_MS = 90_000;
 
-export const isUp = (pod) => isReady(pod) && !pod.metadata.deletionTimestamp;
-export const claimOf = ({ volumes }) => volumes?.[0]?.persistentVolumeClaim.claimName;
 const editOf = ({ containers }) => containers[0].env[0].value;
 
-/** The model of the workload, at first named `app`: what its owner has asked for, and what each of its disks must hold. */
+/** The model of the workload, at first named `app`: what its owner has asked for, and which disks it has. */
 export class Application {
   name = 'app';
   /** The name of the pod's volume, and of the claim template if there is one. */
   template = 'data';
   edit = 'none';
-  /** By ordinal, the `claim`, `volume` and `text` of each disk. Replicas that share a claim have only disk 0. */
+  /** By ordinal, the `claim` and `volume` of each disk. Replicas that share a claim have only disk 0. */
   disks = new Map();
   /** The replica counts that are right beside `replicas`, until the next look. */
   otherCounts = [];
-  /** Every volume that the test has put data on. */
-  written = new Set();
 
   constructor(lab, { kind, replicas, shared, retention, roams }) {
     Object.assign(this, { lab, kind, replicas, retention, roams });
+    this.pods = new PodHistory(lab);
+    this.records = new Records(lab, this.pods);
+    this.classes = nameClasses(lab);
     this.storage = shared
-      ? { accessMode: 'ReadWriteMany', className: 'files', size: '1Gi' }
-      : { accessMode: 'ReadWriteOnce', className: 'standard', size: '1Gi' };
+      ? { accessMode: 'ReadWriteMany', className: this.classes.files, size: '1Gi' }
+      : { accessMode: 'ReadWriteOnce', className: this.classes.standard, size: '1Gi' };
     this.claim = kind === 'Deployment' ? 'app-data' : undefined;
     this.immutable = {
       serviceName: 'app',
@@ -52,6 +50,7 @@ export class Application {
   }
 
   async deploy() {
+    await createClasses(this.lab, this.classes);
     await apply(this.lab, manifestsOf(this));
     await this.expectUp();
   }
@@ -82,11 +81,12 @@ export class Application {
   }
 
   /**
-   * Asserts that it is up on the right data, takes its shape from the cluster, and writes new data.
+   * Asserts that it is up on the right data, and takes its shape from the cluster.
    * @param already It must be up now, not soon.
    * @param leftovers A stopped workload of another kind or name may stand beside it.
+   * @param intent What the command in hand may have done to the data; see `Records.expectOn`.
    */
-  async expectUp({ already = false, leftovers = false } = {}) {
+  async expectUp({ already = false, leftovers = false, intent } = {}) {
     const podsNow = await this.lab.api.list('Pod', OWN_PODS);
     const { kind, metadata, spec } = await this.findWorkload(leftovers);
     expect([this.replicas, ...this.otherCounts], 'the replica count').toContain(spec.replicas);
@@ -109,7 +109,7 @@ export class Application {
       immutable: { serviceName, podManagementPolicy, volumeClaimTemplates },
       podUids: pods.map((pod) => pod.metadata.uid),
     });
-    await this.expectData(pods);
+    await this.expectData(pods, intent);
   }
 
   /** The application's workloads, under any name. */
@@ -127,23 +127,21 @@ export class Application {
     return candidates[0];
   }
 
-  async expectData(pods) {
+  async expectData(pods, intent) {
     const ordinals = this.claim ? [0] : new Set([...this.disks.keys(), ...Array(this.replicas).keys()]);
     const disks = new Map();
     for (const ordinal of ordinals) {
       const claim = this.claim ?? `${this.template}-${this.name}-${ordinal}`;
-      const volume = await this.volumeOf(claim);
-      const known = this.disks.get(ordinal);
-      if (known)
-        expect([known.text, known.orText ?? known.text], `pvc/${claim}`).toContain(this.read(volume));
-      // New data at every look shows up a return to an older copy.
-      disks.set(ordinal, { claim, volume, text: this.write(volume) });
+      disks.set(ordinal, { claim, volume: await this.volumeOf(claim) });
     }
     this.disks = disks;
-    for (const { metadata } of pods) {
-      const mount = this.lab.ledger().findLast(({ podUid }) => podUid === metadata.uid);
-      const { volume } = disks.get(this.claim ? 0 : Number(metadata.name.split('-').at(-1)));
-      expect(mount?.volume, `the volume that pod/${metadata.name} has mounted`).toBe(volume);
+    await this.pods.catchUp(pods);
+    await this.records.expectOn(disks, intent);
+    for (const pod of pods) {
+      const mount = this.lab.ledger().findLast(({ podUid }) => podUid === pod.metadata.uid);
+      expect(mount?.volume, `the volume that pod/${pod.metadata.name} has mounted`).toBe(
+        disks.get(diskOf(pod)).volume,
+      );
     }
     const { spec } = await this.lab.api.get(PVC, disks.get(0).claim);
     this.storage = {
@@ -157,30 +155,5 @@ export class Application {
     const live = await this.lab.api.find(PVC, claim);
     expect(live && isBound(live) && !live.metadata.deletionTimestamp, `pvc/${claim} is Bound`).toBe(true);
     return live.spec.volumeName;
-  }
-
-  read(volume) {
-    const file = join(this.lab.disk(volume), 'seed.txt');
-    return existsSync(file) ? readFileSync(file, 'utf8') : 'a blank disk';
-  }
-
-  write(volume) {
-    this.writes = (this.writes ?? 0) + 1;
-    const text = `write ${this.writes}, to ${volume}`;
-    writeFileSync(join(this.lab.disk(volume), 'seed.txt'), text);
-    this.written.add(volume);
-    return text;
-  }
-
-  /** A Released volume with data of its own, which fits the application's claims. */
-  async releasedVolume(claim) {
-    const { api } = this.lab;
-    const className = this.isReadWriteMany ? 'files' : 'standard';
-    await api.create(claimManifest(claim, { ...this.storage, className }));
-    const volume = (await api.until(PVC, claim, isBound)).spec.volumeName;
-    await api.patch(PV, volume, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
-    await api.remove(PVC, claim);
-    await api.until(PV, volume, ({ status }) => status.phase === 'Released');
-    return { volume, text: this.write(volume) };
   }
 }

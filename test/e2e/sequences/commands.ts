@@ -1,22 +1,115 @@
 import { expect } from 'vitest';
 import { policyOf, PVC } from '../support/expectations.ts';
 import { zoneOfVolume } from '../support/moving.ts';
+import { adviceIn, PLUGIN } from './advice.ts';
+import { recordsIn } from './records.ts';
+import { readSnapshot, releasedVolume, takeSnapshot } from './storage.ts';
 
 const isDeployment = ({ app }) => app.kind === 'Deployment';
 const hasTemplate = ({ app }) => app.claim === undefined;
-const hasRecords = ({ operations }) => operations.standing.length > 0;
+const hasSnapshots = ({ app }) => !app.isReadWriteMany;
+const hasJournals = ({ operations }) => operations.standing.length > 0;
 
 function pickDisk({ disks }, pick) {
   const [ordinal, disk] = [...disks][pick % disks.size];
   return { ordinal, ...disk };
 }
 
+/** The `swaps` of a command that gives these disks other volumes, with the same records. */
+export const leaving = (disks) => new Map([...disks].map(([ordinal, { volume }]) => [ordinal, { volume }]));
+
+function replacing({ app }, line, swaps) {
+  const ordinals = [...swaps].map(([ordinal, { volume }]) => [ordinal, volume]);
+  return {
+    line,
+    swaps,
+    expectDone() {
+      for (const [ordinal, volume] of ordinals)
+        expect(app.disks.get(ordinal).volume, `the volume of disk ${ordinal}`).not.toBe(volume);
+    },
+  };
+}
+
+/** A line that restores any of these snapshots must restore them all, each to the claim that it was taken of. */
+export async function restore(sequence, line, snapshots) {
+  const { app, lab } = sequence;
+  const swaps = new Map();
+  for (const name of snapshots) {
+    const { claim, records } = await readSnapshot(sequence, name);
+    const [ordinal, { volume }] = [...app.disks].find(([, disk]) => disk.claim === claim);
+    swaps.set(ordinal, { volume, brings: records });
+  }
+  const { spec } = await lab.api.get(PVC, app.disks.get([...swaps.keys()][0]).claim);
+  return { ...replacing(sequence, line, swaps), className: spec.storageClassName };
+}
+
+async function snapshot(sequence, flags = '') {
+  const { app, lab } = sequence;
+  const names = async () => (await lab.api.list('VolumeSnapshot')).map(({ metadata }) => metadata.name);
+  const [earlier, disks, { writers }] = [await names(), app.disks, app.records.read()];
+  const due = app.records.due;
+  return {
+    line: `snapshot ${app.target} --class ${app.classes.snapshots}${flags}`,
+    isFinal: true,
+    async expectDone() {
+      // A run that is resumed may take them again, so the printed command says which count.
+      const advised = adviceIn(this.result).flatMap((one) => [...one.matchAll(/volumesnapshot\/(\S+)/g)]);
+      const taken = (await names()).filter((name) => !earlier.includes(name));
+      expect(taken.length, 'new snapshots').toBeGreaterThanOrEqual(disks.size);
+      this.snapshots = [...new Set(advised.map(([, name]) => name))];
+      for (const name of this.snapshots) {
+        const { claim, records } = await readSnapshot(sequence, name);
+        const [ordinal] = [...app.disks].find(([, disk]) => disk.claim === claim);
+        for (const [uid, most] of due.get(ordinal) ?? [])
+          expect(
+            records.get(uid) ?? 0,
+            `records of ${writers.get(uid).name} in ${name}`,
+          ).toBeGreaterThanOrEqual(Math.min(most, writers.get(uid).count));
+      }
+    },
+  };
+}
+
+/** @param printedBy The operation whose summary has advised it, which lets it take only what that one left. */
+export async function cleanup(sequence, line, printedBy) {
+  const { app, lab, operations } = sequence;
+  const named = [...line.matchAll(/ pv\/(\S+)/g)].map(([, volume]) => volume);
+  if (line.includes('--discard-data')) for (const volume of named) await app.records.discard(volume);
+  const inUse = [...app.disks.values()].map(({ volume }) => volume);
+  const hasSnapshot = (volume) => lab.ledger(volume).some(({ event }) => event === 'snapshot');
+  const mayGo = sequence
+    .volumes()
+    .filter((volume) => !inUse.includes(volume) && !hasSnapshot(volume))
+    .filter((volume) => named.length === 0 || named.includes(volume))
+    .filter((volume) => !printedBy?.swaps || !printedBy.otherVolumes.includes(volume));
+  for (const volume of mayGo) sequence.spent.add(volume);
+  // Keeping everything would lose nothing, so the plainest case must delete.
+  const isPlain = sequence.meddlings === 0 && !operations.hasGaps && app.replicas >= app.disks.size;
+  const newest = operations.all.at(-1);
+  const moved =
+    isPlain && newest?.isUndisturbed && newest.state === 'completed'
+      ? [...(newest.swaps?.values() ?? [])]
+      : [];
+  const mustGo = moved.filter(({ volume, brings }) => !brings && mayGo.includes(volume));
+  operations.wasPruned = true;
+  return {
+    line,
+    isFinal: true,
+    expectDone() {
+      for (const { volume } of mustGo)
+        expect(lab.ledger(volume).at(-1).event, `the last of pv/${volume}, which was copied`).toBe('destroy');
+    },
+  };
+}
+
 function move({ app, lab }, target, disks, number, flags = '') {
-  const other = app.storage.className === 'standard' ? 'late' : 'standard';
-  const [className, size] = [app.isReadWriteMany ? 'files' : other, `${number + 1}Gi`];
+  const { standard, late, files } = app.classes;
+  const other = app.storage.className === standard ? late : standard;
+  const [className, size] = [app.isReadWriteMany ? files : other, `${number + 1}Gi`];
   return {
     line: `move ${target} --class ${className} --size ${size}${flags}`,
-    returnsTo: disks,
+    swaps: leaving(disks),
+    className,
     async expectDone() {
       for (const [ordinal, { claim, volume }] of disks) {
         expect(app.disks.get(ordinal).volume, `the volume of pvc/${claim}`).not.toBe(volume);
@@ -33,7 +126,8 @@ function move({ app, lab }, target, disks, number, flags = '') {
  * - `applies(sequence)`: whether it makes sense now.
  * - `plan(sequence, { pick, number })`: its `line`, and what it does to the model.
  *   - `shape`: the workload's kind, name, shared claim and template afterwards.
- *   - `brings`, `returnsTo`: by ordinal, the data that it, and its rollback, put in place of today's.
+ *   - `swaps`: by ordinal, the `volume` that a disk leaves, and the records that a `--replace` `brings` instead.
+ *   - `className`: the class in which it makes a volume.
  *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
  *   - `expectDone()`: what else holds once it has completed.
  *   - `isFinal`: it cannot be rolled back once it has completed.
@@ -115,8 +209,9 @@ export const COMMANDS = {
   rebind: {
     weight: 1,
     writes: 8,
-    async plan({ app }, { number }) {
-      const { volume } = await app.releasedVolume(`spare-${number}`);
+    async plan(sequence, { number }) {
+      const { app } = sequence;
+      const { volume } = await releasedVolume(sequence, `old-${number}`);
       return {
         line: `rebind pv/${volume} rescued-${number}`,
         expectDone: async () => expect(await app.volumeOf(`rescued-${number}`)).toBe(volume),
@@ -126,14 +221,11 @@ export const COMMANDS = {
   'rebind --replace': {
     weight: 2,
     writes: 20,
-    async plan({ app }, { pick, number }) {
-      const { ordinal, ...disk } = pickDisk(app, pick);
-      const spare = await app.releasedVolume(`spare-${number}`);
-      return {
-        line: `rebind pv/${spare.volume} ${disk.claim} --replace`,
-        brings: [[ordinal, spare]],
-        returnsTo: [[ordinal, disk]],
-      };
+    async plan(sequence, { pick, number }) {
+      const { ordinal, claim, volume } = pickDisk(sequence.app, pick);
+      const old = await releasedVolume(sequence, `old-${number}`);
+      const swaps = new Map([[ordinal, { volume, brings: old.records }]]);
+      return replacing(sequence, `rebind pv/${old.volume} ${claim} --replace`, swaps);
     },
   },
   resize: {
@@ -218,50 +310,64 @@ export const COMMANDS = {
       return move(sequence, from, disks, number);
     },
   },
+  snapshot: {
+    weight: 1,
+    writes: 5,
+    applies: hasSnapshots,
+    plan: (sequence) => snapshot(sequence),
+  },
   'snapshot --stop': {
     weight: 2,
     writes: 12,
-    applies: ({ app }) => !app.isReadWriteMany,
-    async plan({ app, lab }) {
-      const count = async () => (await lab.api.list('VolumeSnapshot')).length;
-      const least = (await count()) + app.disks.size;
-      return {
-        line: `snapshot ${app.target} --stop`,
-        isFinal: true,
-        expectDone: async () => expect(await count()).toBeGreaterThanOrEqual(least),
-      };
-    },
+    applies: hasSnapshots,
+    plan: (sequence) => snapshot(sequence, ' --stop'),
   },
   'restore --replace': {
     weight: 3,
     writes: 24,
-    applies: ({ app }) => !app.isReadWriteMany,
-    async plan({ app, lab }, { pick, number }) {
-      const { ordinal, ...disk } = pickDisk(app, pick);
-      const name = `snapshot-${number}`;
-      await lab.api.create({
-        kind: 'VolumeSnapshot',
-        metadata: { name },
-        spec: { source: { persistentVolumeClaimName: disk.claim } },
-      });
-      await lab.api.until('VolumeSnapshot', name, ({ status }) => status?.readyToUse);
-      const since = { ...disk, text: app.write(disk.volume) };
-      app.disks.set(ordinal, since);
+    applies: hasSnapshots,
+    async plan(sequence, { pick, number }) {
+      const [{ claim }, name] = [pickDisk(sequence.app, pick), `snapshot-${number}`];
+      await takeSnapshot(sequence, name, claim);
+      return restore(sequence, `restore ${name} ${claim} --replace`, [name]);
+    },
+  },
+  'restore a set': {
+    weight: 2,
+    writes: 36,
+    applies: hasSnapshots,
+    async plan(sequence) {
+      const taking = await snapshot(sequence, ' --stop');
+      expect(await sequence.runCommand(taking), 'the exit status of the snapshot').toBe(0);
+      const command = adviceIn(taking.result).find((one) => one.startsWith(`${PLUGIN}restore `));
+      return restore(sequence, command.slice(PLUGIN.length), taking.snapshots);
+    },
+  },
+  'restore beside it': {
+    weight: 1,
+    writes: 12,
+    applies: hasSnapshots,
+    async plan(sequence, { pick, number }) {
+      const { app, lab } = sequence;
+      const [{ claim }, name] = [pickDisk(app, pick), `snapshot-${number}`];
+      await takeSnapshot(sequence, name, claim);
+      const { records } = await readSnapshot(sequence, name);
       return {
-        line: `restore ${name} ${disk.claim} --replace`,
-        brings: [[ordinal, disk]],
-        returnsTo: [[ordinal, since]],
+        line: `restore ${name} restored-${number} --class ${app.classes.standard}`,
+        className: app.classes.standard,
+        async expectDone() {
+          const volume = await app.volumeOf(`restored-${number}`);
+          expect(recordsIn(lab.disk(volume)), `the records on pv/${volume}`).toEqual(records);
+        },
       };
     },
   },
   cleanup: {
-    weight: 3,
+    weight: 5,
     writes: 5,
-    applies: hasRecords,
-    plan(sequence) {
-      sequence.allowCleanup();
-      return { line: 'cleanup', isFinal: true };
-    },
+    applies: hasJournals,
+    plan: (sequence, { pick }) =>
+      cleanup(sequence, pick % 4 === 0 ? `cleanup ${sequence.app.target}` : 'cleanup'),
   },
   retain: {
     weight: 1,
@@ -277,13 +383,13 @@ export const COMMANDS = {
   'retain --undo': {
     weight: 1,
     writes: 6,
-    applies: hasRecords,
+    applies: hasJournals,
     plan: ({ app }) => ({ line: `retain ${app.target} --undo` }),
   },
   rollback: {
     weight: 3,
     writes: 16,
-    applies: hasRecords,
+    applies: hasJournals,
     plan({ operations }) {
       const newest = operations.standing.at(-1);
       return { line: `rollback ${newest.journal}`, undoes: newest };
@@ -292,7 +398,7 @@ export const COMMANDS = {
   'status --prune': {
     weight: 2,
     writes: 1,
-    applies: hasRecords,
+    applies: hasJournals,
     plan: ({ operations }, { pick }) => ({
       line: pick % 4 === 0 ? 'status --prune' : `status --prune ${operations.standing.at(-1).journal}`,
     }),

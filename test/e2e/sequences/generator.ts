@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { COMMANDS } from './commands.ts';
 import { MEDDLING } from './meddling.ts';
+import { STALLS } from './stalls.ts';
 
 const weighted = (table) =>
   fc.constantFrom(...Object.entries(table).flatMap(([name, { weight }]) => Array(weight).fill(name)));
@@ -12,23 +13,34 @@ const pick = fc.nat(11);
 /** How far through a command's writes. */
 const percent = fc.nat(99);
 const meddling = fc.record({ what: weighted(MEDDLING), pick, percent });
-const kill = fc.record({ percent, landed: fc.boolean() });
+const kill = fc.record({ percent, landed: fc.boolean(), gently: sometimes(25, fc.constant(true)) });
+const stall = fc.record({ what: fc.constantFrom(...Object.keys(STALLS)), pick, percent });
+const spare = fc.record({ comesLate: fc.boolean(), percent });
 
-const step = fc.record({
-  before: sometimes(25, meddling),
-  // The first that applies is run.
-  commands: fc.array(weighted(COMMANDS), { minLength: 6, maxLength: 6 }),
-  pick,
-  dryRun: sometimes(15, fc.constant(true)),
-  saved: sometimes(20, fc.constant(true)),
-  labelled: sometimes(10, fc.constant(true)),
-  during: sometimes(35, meddling),
-  kill: sometimes(25, kill),
-  afterFailure: sometimes(30, meddling),
-  way: fc.constantFrom('resume', 'resume', 'resume', 'rollback', 'rollback', 'abandon'),
-  killAgain: sometimes(15, kill),
-  oldManifest: sometimes(20, fc.constant(true)),
-});
+const step = fc
+  .record({
+    before: sometimes(25, meddling),
+    // The first that applies is run.
+    commands: fc.array(weighted(COMMANDS), { minLength: 6, maxLength: 6 }),
+    pick,
+    dryRun: sometimes(10, fc.constant(true)),
+    saved: sometimes(15, fc.constant(true)),
+    labelled: sometimes(10, fc.constant(true)),
+    rollsBack: sometimes(30, fc.constant(true)),
+    during: sometimes(35, meddling),
+    kill: sometimes(30, kill),
+    stall: sometimes(10, stall),
+    spare: sometimes(12, spare),
+    afterFailure: sometimes(30, meddling),
+    way: fc.constantFrom('resume', 'resume', 'resume', 'rollback', 'rollback', 'abandon'),
+    keepsWrites: sometimes(35, fc.constant(true)),
+    killAgain: sometimes(15, kill),
+    oldManifest: sometimes(20, fc.constant(true)),
+    again: sometimes(15, fc.constant(true)),
+    paste: sometimes(20, pick),
+  })
+  // A meddler who holds a write would use up the short timeout.
+  .map((drawn) => (drawn.stall ? { ...drawn, during: undefined } : drawn));
 
 const deployment = fc
   .constantFrom(1, 1, 1, 2, 3)
@@ -59,7 +71,15 @@ const anything = fc.record({
 /** No meddling and no kill, so every command must succeed, and be undone. */
 const quiet = anything.map(({ start, steps }) => ({
   start,
-  steps: steps.map(({ commands, pick, dryRun, saved }) => ({ commands, pick, dryRun, saved })),
+  steps: steps.map(({ commands, pick, dryRun, saved, again, paste, keepsWrites }) => ({
+    commands,
+    pick,
+    dryRun,
+    saved,
+    again,
+    paste,
+    keepsWrites,
+  })),
   ending: {},
   quiet: true,
 }));
@@ -82,8 +102,48 @@ const policyReturns = fc
     ending,
   }));
 
+const MOVES = ['move a claim', 'move a workload'];
+const REPLACES = ['restore --replace', 'restore a set', 'rebind --replace'];
+const ownDisks = fc.oneof(fc.constant({ kind: 'Deployment', replicas: 1 }), statefulSet);
+
+/** A step with one of these commands, and with no trouble but what is given. */
+const only = (commands, trouble = {}) =>
+  fc.record({
+    commands: fc.constantFrom(...commands).map((one) => [one]),
+    pick,
+    way: fc.constantFrom('resume', 'rollback'),
+    keepsWrites: fc.boolean(),
+    ...trouble,
+  });
+const story = (about, ...some) =>
+  fc.record({ about: fc.constant(about), start: ownDisks, steps: fc.tuple(...some) });
+const always = fc.constant(true);
+
+/** The ways to lose data that take several things in a row, and so are rare by chance. */
+const STORIES = [
+  story('cleanup after --replace', only(REPLACES), only(['cleanup'], { paste: sometimes(50, pick) })),
+  story(
+    'cleanup after a rollback',
+    only(MOVES),
+    only(['rollback'], { again: always }),
+    only(['cleanup'], { paste: sometimes(50, pick) }),
+  ),
+  story('a stall', only([...MOVES, ...REPLACES], { stall, rollsBack: always }), only(['cleanup'])),
+  story('a spare volume', only(['restore --replace', 'restore a set', 'move a claim'], { spare })),
+  story(
+    'advice after an interruption',
+    only(['move a workload']),
+    only(['snapshot --stop'], {
+      kill: fc.record({ percent: fc.integer({ min: 20, max: 70 }), gently: always }),
+      way: fc.constant('rollback'),
+      again: always,
+    }),
+  ),
+  story('pasted advice', only([...MOVES, ...REPLACES, 'snapshot --stop'], { again: always, paste: pick })),
+];
+
 /** In turn, so that even the first few cases have one of each. */
-const KINDS = [policyReturns, quiet, ...Array(10).fill(anything)];
+const KINDS = [policyReturns, STORIES[1], quiet, ...STORIES.toSpliced(1, 1), ...Array(12).fill(anything)];
 
 /** A case is the same however many are drawn. */
 export function drawScenarios(seed, count) {

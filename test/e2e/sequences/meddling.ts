@@ -2,8 +2,9 @@ import { isFinished, isHeld } from '../../../src/kube/objects/pods.ts';
 import { tolerate } from '../../lab/api/client.ts';
 import { isBound } from '../support/by-hand.ts';
 import { PVC } from '../support/expectations.ts';
-import { claimOf, OWN_PODS } from './application.ts';
 import { apply, manifestsOf, readerOf } from './manifests.ts';
+import { claimOf, OWN_PODS } from './pods.ts';
+import { offerSpare } from './storage.ts';
 
 // What others do to the application. They are careless of the plugin, but never destroy a disk or start a second
 // writer by their own hand, so whatever breaks is the plugin's fault.
@@ -124,6 +125,12 @@ export const MEDDLING = {
       return `deleted the workload${orphans ? ' without its pods' : ''} and created it again`;
     },
   },
+  // Never drawn by itself, since the claim of a new replica would bind it through no fault of the plugin's.
+  'offer a spare': {
+    weight: 0,
+    early: true,
+    act: (sequence, { className }) => offerSpare(sequence, className),
+  },
   'new user': {
     weight: 2,
     early: true,
@@ -143,10 +150,10 @@ function untilReaders({ lab }, test) {
   return lab.api.untilAll('Pod', test, { query: { labelSelector: 'app=reader' } });
 }
 
-export async function meddle(sequence, { what, pick }, busy) {
+export async function meddle(sequence, { what, ...choices }, busy) {
   const { early, act } = MEDDLING[what];
   if (early && busy && !(await sequence.app.isUntouched())) return;
-  const done = await act(sequence, { pick, busy });
+  const done = await act(sequence, { ...choices, busy });
   if (!done) return;
   sequence.meddlings += 1;
   sequence.note(`  someone ${done}`);

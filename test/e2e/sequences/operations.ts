@@ -43,13 +43,11 @@ export class Operations {
 
   enter(operation, state) {
     const { app } = this;
-    const { brings = [], returnsTo = [], mostReplicasBack = Infinity, hasCompleted } = operation;
+    const { mostReplicasBack = Infinity, hasCompleted } = operation;
     operation.state = state;
     if (state === 'completed') {
       operation.hasCompleted = true;
-      for (const [ordinal, disk] of brings) app.disks.set(ordinal, disk);
     } else if (state === 'rolled-back' && hasCompleted) {
-      for (const [ordinal, disk] of returnsTo) app.disks.set(ordinal, disk);
       // A Deployment that was migrated while stopped may come back stopped, or with the one replica that has its disk.
       const counts = [app.replicas, ...app.otherCounts];
       [app.replicas, ...app.otherCounts] = [mostReplicasBack, Math.max(mostReplicasBack, 1)].flatMap((most) =>
@@ -57,8 +55,6 @@ export class Operations {
       );
     } else if (state === 'abandoned') {
       this.wasAbandoned = true;
-      for (const [ordinal, { text }] of hasCompleted ? returnsTo : brings)
-        app.disks.set(ordinal, { ...app.disks.get(ordinal), orText: text });
       if (hasCompleted && mostReplicasBack < app.replicas) app.otherCounts.push(mostReplicasBack);
     }
   }

@@ -1,8 +1,13 @@
 import { expect } from 'vitest';
 import { isHeartbeat } from '../support/expectations.ts';
 import { meddle, MEDDLING } from './meddling.ts';
+import { SHORT_TIMEOUT_MS, STALLS } from './stalls.ts';
+
+/** A shell command, so that another build can be held to the model. */
+const PROGRAM = process.env.SEQUENCE_PLUGIN ?? 'kubectl-storage';
 
 export const KILLED = 137;
+const INTERRUPTED = 130;
 export const LABEL = ['team', 'storage'];
 /** About how many writes come before a stop. */
 const EARLY_WRITES = 6;
@@ -26,10 +31,10 @@ function unlabelled(writes) {
 }
 
 /**
- * Runs the plugin, with someone meddling before one of its writes and a kill at another, and asserts what holds for
+ * Runs the plugin, with someone meddling before one of its writes and a kill at another, or with a stall, and asserts what holds for
  * every run. `line` is read by a shell, as advice is.
  */
-export async function runPlugin(sequence, line, { during, kill, writes = 12 } = {}) {
+export async function runPlugin(sequence, line, { during, kill, stall, writes = 12 } = {}) {
   const meddleAt = during && nth(during.percent, MEDDLING[during.what].early ? EARLY_WRITES : writes);
   const killAt = kill && nth(kill.percent, writes);
   let count = 0;
@@ -44,24 +49,33 @@ export async function runPlugin(sequence, line, { during, kill, writes = 12 } = 
     }
     // Writes that are sent side by side wait too, so that what the meddler has seen stays true.
     await meddled;
+    stalling?.onWrite?.(number);
     if (number !== killAt) return;
+    if (kill.gently) {
+      sequence.note(`  interrupted at ${write}`);
+      return run.kill('SIGTERM');
+    }
     if (kill.landed) await exchange.forward();
     sequence.note(`  killed ${kill.landed ? 'after' : 'before'} ${write}`);
     run.kill('SIGKILL');
     exchange.reset();
   });
   sequence.note(`$ ${line}`);
+  if (/^rollback .*--discard-writes/.test(line)) sequence.discardsWrites = true;
   // A reader that comes after the last check never lets go of the volume.
-  const timeout = during?.what === 'new user' ? '25s' : '90s';
-  const script = `exec kubectl-storage ${line} ${flagsFor(line, timeout)}`;
+  const timeout = stall ? `${SHORT_TIMEOUT_MS}ms` : during?.what === 'new user' ? '25s' : '90s';
+  const script = `exec ${PROGRAM} ${line} ${flagsFor(line, timeout)}`;
   const run = sequence.lab.spawn('sh', ['-c', script], { via: proxy });
+  const stalling =
+    stall && STALLS[stall.what](sequence, run, { ...stall, write: nth(stall.percent, writes) });
   const result = await run.result;
   const { code, stdout, stderr } = result;
   sequence.transcript.noteExit(result, `, after ${count} writes`);
   await meddled;
+  await stalling?.end?.();
   proxy.stop();
 
-  expect(kill ? [0, 1, 3, KILLED] : [0, 1, 3], 'the exit status').toContain(code);
+  expect(kill ? [0, 1, 3, kill.gently ? INTERRUPTED : KILLED] : [0, 1, 3], 'the exit status').toContain(code);
   expect(stdout + stderr).not.toMatch(/Unexpected|\n +at /);
   if (code === 3 || /--dry-run|--out/.test(line)) {
     const sent = proxy.writes.map(({ verb, resource, name }) => `${verb} ${resource}/${name}`);

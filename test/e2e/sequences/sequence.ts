@@ -1,15 +1,18 @@
 import { expect } from 'vitest';
 import { PVC } from '../support/expectations.ts';
-import { makeRoom, recover } from './advice.ts';
-import { Application, claimOf, isUp, OWN_PODS } from './application.ts';
+import { makeRoom, recover, waysBack } from './advice.ts';
+import { Application } from './application.ts';
 import { COMMANDS } from './commands.ts';
 import { apply, manifestsOf } from './manifests.ts';
 import { meddle } from './meddling.ts';
 import { Operations } from './operations.ts';
+import { pasteAny, pasteTwice, planOfAdvice, repeat } from './paste.ts';
 import { LABEL, runPlugin } from './plugin.ts';
+import { claimOf, isUp, OWN_PODS } from './pods.ts';
+import { offerSpare, withdrawSpare } from './storage.ts';
 import { Transcript } from './transcript.ts';
 
-const TAKES_LABEL = /^(migrate|rename|rebind|move|snapshot|restore) /;
+const MOVES_DATA = /^(migrate|rename|rebind|move|snapshot|restore) /;
 
 /** Runs one scenario of generator.ts, and holds the plugin to the model after each command. */
 export class Sequence {
@@ -18,6 +21,12 @@ export class Sequence {
   meddlings = 0;
   /** The new user of the claim, while there is one. */
   reader;
+  /** Someone else's Available volume, while there is one. */
+  spare;
+  /** How many printed commands have been pasted. */
+  pastes = 0;
+  /** Whether the command in hand has come to a `rollback --discard-writes`. */
+  discardsWrites = false;
   /** Whether the command in hand changes the workload's kind or name, or its claims' names. */
   reshaping = false;
   /** The volumes that a `cleanup` may destroy. */
@@ -39,7 +48,7 @@ export class Sequence {
       for (const [index, step] of steps.entries()) await this.takeStep(step, index + 1);
       if (ending) await this.undoAll(ending);
     } catch (error) {
-      // A destroyed disk explains any other failure, so it is the one to report.
+      // Lost data explains any other failure, so it is the one to report.
       await this.expectInvariants();
       throw error;
     } finally {
@@ -53,14 +62,25 @@ export class Sequence {
     const name = [...step.commands, 'retain'].find((one) => COMMANDS[one].applies?.(this) ?? true);
     const { plan: planOf, writes } = COMMANDS[name];
     const plan = await planOf(this, { pick: step.pick, number });
-    if (step.labelled && TAKES_LABEL.test(plan.line)) plan.line += ` --label ${LABEL.join('=')}`;
+    if (step.labelled && MOVES_DATA.test(plan.line)) plan.line += ` --label ${LABEL.join('=')}`;
+    if (step.rollsBack && MOVES_DATA.test(plan.line)) plan.line += ' --rollback-on-failure';
     const oldManifests = manifestsOf(this.app);
     const { meddlings } = this;
-    await this.runCommand(plan, { ...step, writes });
+    await this.runCommand(plan, { ...step, writes, ...(await this.troubleWithSpare(step, plan)) });
     const hasLeftClaim =
       plan.state === 'completed' && plan.before.claim && plan.shape && plan.shape.claim !== plan.before.claim;
     const isPlain = meddlings === this.meddlings && !this.reader && this.app.replicas > 0;
-    if (step.oldManifest && hasLeftClaim && isPlain) await this.applyOldManifest(plan, oldManifests);
+    if (step.oldManifest && hasLeftClaim && isPlain) return this.applyOldManifest(plan, oldManifests);
+    if (step.again && plan.result.code === 0) await repeat(this, plan.result.line);
+    if (step.paste !== undefined && !this.operations.wasAbandoned) await pasteAny(this, plan, step);
+  }
+
+  /** A spare volume comes before the command or early in it, and takes the place of other meddling. */
+  async troubleWithSpare({ spare }, { className }) {
+    if (!spare || !className) return {};
+    if (!spare.comesLate) await offerSpare(this, className);
+    const during = spare.comesLate ? { what: 'offer a spare', percent: spare.percent, className } : undefined;
+    return { during, afterFailure: undefined, hasSpare: true };
   }
 
   async meddleBetween(meddling) {
@@ -69,41 +89,70 @@ export class Sequence {
     await this.expectSound();
   }
 
-  /** Resolves to the exit status of the command itself, once the application is up again. */
-  async runCommand(
-    plan,
-    { dryRun, saved, during, kill, writes, afterFailure, way = 'resume', killAgain } = {},
-  ) {
-    const { app, operations } = this;
-    const { meddlings } = this;
-    const operation = plan.undoes ?? Object.assign(plan, { before: app.shape, meddlingsBefore: meddlings });
+  /** Resolves to the exit status of the command itself, once the application is up again. Its last run is `plan.result`. */
+  async runCommand(plan, step = {}) {
+    const { afterFailure, way = 'resume', killAgain, keepsWrites, stall, hasSpare } = step;
+    const { app, operations, meddlings } = this;
+    const leaves = [...(plan.swaps?.values() ?? [])].map(({ volume }) => volume);
+    const otherVolumes = this.volumes().filter((one) => !leaves.includes(one) && !plan.line.includes(one));
+    const operation =
+      plan.undoes ?? Object.assign(plan, { before: app.shape, meddlingsBefore: meddlings, otherVolumes });
     this.reshaping = operation.shape !== undefined;
 
-    const foretold = dryRun && (await runPlugin(this, `${plan.line} --dry-run=server`));
-    // The plan keeps the long timeout, which a reader that never lets go would use up.
-    const isSaved =
-      saved &&
-      during?.what !== 'new user' &&
-      (await runPlugin(this, `${plan.line} --out plan.yaml`)).code === 0;
-    let result = await runPlugin(this, isSaved ? 'apply plan.yaml' : plan.line, { during, kill, writes });
-    const isUndisturbed = meddlings === this.meddlings;
-    if (foretold && (isUndisturbed || foretold.code !== 0))
-      expect(foretold.code, 'the exit status of the dry run').toBe(result.code === 3 ? 3 : 0);
+    let result = await this.runOnce(plan, step);
     if (result.code === 3 && (await makeRoom(this, result))) result = await runPlugin(this, plan.line);
+    const back = waysBack(result);
+    if (back) return this.goBack(Object.assign(plan, { result }), back, step);
     const { code } = result;
     const isExplained = operations.hasGaps || this.meddlings > (plan.undoes?.meddlingsBefore ?? 0);
-    if (!isExplained) expect(code, 'a refusal with no meddling or pruning to explain it').not.toBe(3);
-    if (this.meddlings === 0 && !operations.hasGaps) expect(code, 'a failure on a quiet cluster').not.toBe(1);
+    if (!isExplained && !plan.isRepeat)
+      expect(code, 'a refusal with no meddling or pruning to explain it').not.toBe(3);
+    if (this.meddlings === 0 && !operations.hasGaps && !stall && !hasSpare)
+      expect(code, 'a failure on a quiet cluster').not.toBe(1);
 
     await operations.update(plan);
     if (operations.open) {
       if (afterFailure) await meddle(this, afterFailure, true);
-      result = await recover(this, result, { way, killAgain });
+      result = await recover(this, result, { way, killAgain, keepsWrites });
     }
-    this.reshaping = false;
-    await this.expectSound({ already: result.code === 0 && meddlings === this.meddlings });
+    const isMeddled = plan.findsBlankClaim || meddlings !== this.meddlings;
+    const intent = { swaps: operation.swaps, discardsWrites: this.discardsWrites, isMeddled };
+    Object.assign(plan, { result, isUndisturbed: code === 0 && !isMeddled });
+    Object.assign(this, { reshaping: false, discardsWrites: false });
+    await this.expectSound({ already: result.code === 0 && meddlings === this.meddlings, intent });
+    if (this.spare) await withdrawSpare(this);
     if (code === 0 && plan.undoes) expect(operation.state).toBe('rolled-back');
     await this.expectOutcome(plan, operation, code);
+    return code;
+  }
+
+  /** Runs the command with its trouble, perhaps after a dry run or by way of a saved plan. */
+  async runOnce({ line }, { dryRun, saved, during, kill, stall, writes }) {
+    const { meddlings } = this;
+    const foretold = dryRun && (await runPlugin(this, `${line} --dry-run=server`));
+    // The plan keeps the long timeout, which a stall, or a reader that never lets go, would use up.
+    const isSaved =
+      saved &&
+      !stall &&
+      during?.what !== 'new user' &&
+      (await runPlugin(this, `${line} --out plan.yaml`)).code === 0;
+    const trouble = { during, kill, writes, stall: line.startsWith('status') ? undefined : stall };
+    const result = await runPlugin(this, isSaved ? 'apply plan.yaml' : line, trouble);
+    if (foretold && (meddlings === this.meddlings || foretold.code !== 0))
+      expect(foretold.code, 'the exit status of the dry run').toBe(result.code === 3 ? 3 : 0);
+    return result;
+  }
+
+  /** Follows one of the two ways that a refused rollback has printed. The trouble that was drawn falls on that. */
+  async goBack(plan, { keep, discard }, step) {
+    expect(plan.undoes?.swaps, 'the volumes that a rollback to older data would swap').toBeDefined();
+    if (step.keepsWrites) {
+      for (const command of keep) await pasteTwice(this, command, plan.undoes);
+      return plan.result.code;
+    }
+    const discarding = await planOfAdvice(this, discard, plan.undoes);
+    const code = await this.runCommand(discarding, step);
+    plan.result = discarding.result;
     return code;
   }
 
@@ -114,15 +163,16 @@ export class Sequence {
     else if (!this.operations.hasGaps && state === 'rolled-back') expect(this.app.shape).toEqual(before);
   }
 
-  async expectSound({ already = false } = {}) {
+  async expectSound({ already = false, intent } = {}) {
     const { wasAbandoned } = this.operations;
     // Before the wait, which would be in vain without a disk.
     await this.expectInvariants();
-    await this.app.expectUp({ already: already && !wasAbandoned, leftovers: wasAbandoned });
+    await this.app.expectUp({ already: already && !wasAbandoned, leftovers: wasAbandoned, intent });
     await this.expectInvariants();
   }
 
   async expectInvariants() {
+    await this.app.records.expectKept();
     this.declareVolumes();
     const broken = (await this.lab.violations()).filter(({ volume }) => !this.mayGo(volume));
     const lines = broken.map(({ invariant, volume, message }) => `${invariant}: pv/${volume}: ${message}`);
@@ -135,15 +185,8 @@ export class Sequence {
 
   mayGo(volume) {
     const isBlank =
-      !this.app.written.has(volume) && !this.lab.ledger(volume).some(({ event }) => event === 'mount');
+      !this.app.records.others.has(volume) && !this.lab.ledger(volume).some(({ event }) => event === 'mount');
     return isBlank || this.spent.has(volume);
-  }
-
-  /** All but the application's disks of today may go, and so may the ways back. */
-  allowCleanup() {
-    const inUse = [...this.app.disks.values()].map(({ volume }) => volume);
-    for (const volume of this.volumes()) if (!inUse.includes(volume)) this.spent.add(volume);
-    this.operations.wasPruned = true;
   }
 
   declareVolumes() {
@@ -165,7 +208,8 @@ export class Sequence {
     await this.lab.api.untilAll('Pod', isRolledOut, { query: OWN_PODS });
 
     expect((await runPlugin(this, 'audit')).errors, 'the errors of audit').not.toEqual([]);
-    expect(await this.runCommand(COMMANDS.rollback.plan(this)), 'the rollback').not.toBe(3);
+    const rollback = { ...COMMANDS.rollback.plan(this), findsBlankClaim: true };
+    expect(await this.runCommand(rollback), 'the rollback').not.toBe(3);
     expect(operation.state).toBe('rolled-back');
   }
 

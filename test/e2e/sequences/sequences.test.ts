@@ -4,12 +4,17 @@ import { drawScenarios } from './generator.ts';
 import { Sequence } from './sequence.ts';
 
 const SEED = Number(process.env.SEQUENCE_SEED ?? 1);
-/** The cases to run alone, such as `17` or `17,204`. */
-const ONLY = process.env.SEQUENCE_ONLY?.split(',').map(Number);
+/** The cases to run alone, such as `17` or `1-50,204`. */
+const ONLY = process.env.SEQUENCE_ONLY?.split(',').flatMap((range) => {
+  const [, first, last = first] = /^([1-9]\d*)(?:-(\d+))?$/.exec(range.trim()) ?? [];
+  if (!(Number(first) <= Number(last)))
+    throw new Error(`SEQUENCE_ONLY has "${range}". Write it like 1-50,204.`);
+  return Array.from({ length: last - first + 1 }, (_, index) => Number(first) + index);
+});
 const CASES = ONLY ? Math.max(...ONLY) : Number(process.env.SEQUENCE_CASES ?? 2);
 
-function titleOf({ start: { kind, replicas, retention }, quiet }) {
-  return `${kind} of ${replicas}${retention ? ' that deletes claims' : ''}${quiet ? ', quiet' : ''}`;
+function titleOf({ start: { kind, replicas, retention }, quiet, about = quiet && 'quiet' }) {
+  return `${kind} of ${replicas}${retention ? ' that deletes claims' : ''}${about ? `, ${about}` : ''}`;
 }
 
 /** It names its case, since vitest may print it under the heading of another that runs at the time. */
