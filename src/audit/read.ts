@@ -1,6 +1,6 @@
 import { retirementOf } from '../bookkeeping/retirement.ts';
 import { listJournals, parseJournal, type Journal } from '../journal/read.ts';
-import { summarizeAll, withoutLostWayBack } from '../journal/summary.ts';
+import { summarizeOperation, withoutLostWayBack } from '../journal/summary.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { readVolumeStats } from '../kube/client/volume-stats.ts';
@@ -45,7 +45,7 @@ export async function readAuditIndex(
     return volume ? !!retirementOf(volume)?.deleting : volumes !== undefined;
   };
   const journals: Journal[] = [];
-  const operations = summarizeAll(configMaps ?? []).map((summary, index) => {
+  const operations = (configMaps ?? []).map(summarizeOperation).map((summary, index) => {
     if (!['completed', 'parked', 'rolled-back', 'abandoned'].includes(summary.status)) return summary;
     const journal = parseJournal(configMaps![index]!);
     journals.push(journal);

@@ -1,7 +1,7 @@
 import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../bookkeeping/fingerprint.ts';
 import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import { retirementOf } from '../bookkeeping/retirement.ts';
-import { isTarget, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import { isTarget, splitJournal, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { all, allWorkloads, type ClusterState, named } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
 import { belongsTo, isParked, isReady, isUp } from '../kube/objects/pods.ts';
@@ -18,7 +18,7 @@ import {
   podSpecOf,
 } from '../kube/objects/workloads.ts';
 import { asWarning, error, type Finding } from '../messages/findings.ts';
-import { operationCommand } from '../plan/advice.ts';
+import { journalCommand } from '../plan/advice.ts';
 import { definitionToStart } from '../plan/objects.ts';
 import { bindingsOf, startingSteps, storageOf } from '../plan/outcome.ts';
 import { isDowntime, type Plan, type PlannedStep } from '../plan/plan.ts';
@@ -45,7 +45,7 @@ export function stopsRunning(state: ClusterState, steps: PlannedStep[]): boolean
   );
 }
 
-function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, rollingBack }: Remainder): Finding[] {
+function workloadsAsPlanned(state: ClusterState, { steps, stamp, rollingBack }: Remainder): Finding[] {
   return steps.flatMap((step) => {
     if (step.action !== 'stop' && !(step.action === 'delete' && step.fingerprint && !step.orphan)) return [];
     const target = step.action === 'stop' ? step.workload : step.object;
@@ -60,18 +60,23 @@ function workloadsAsPlanned(state: ClusterState, { plan, steps, stamp, rollingBa
     if (!departure) return [];
     const [object, message] = [kindName(live), `It ${departure}.`];
     return step.fingerprint && !rollingBack
-      ? [error('plan-outdated', object, message, [PLAN_AGAIN, operationCommand('rollback', plan)])]
+      ? [
+          error('plan-outdated', object, message, [
+            PLAN_AGAIN,
+            journalCommand('rollback', splitJournal(stamp.journal)),
+          ]),
+        ]
       : [error('changed-since-plan', object, message, RESUME_TO_REPLAN)];
   });
 }
 
 /** A replica that ran for a while after the plan was made has left a claim that the plan would not carry over. */
-function noNewClaims(state: ClusterState, { plan, steps }: Remainder): Finding[] {
+function noNewClaims(state: ClusterState, { steps, stamp }: Remainder): Finding[] {
   return steps.flatMap((step) => {
     if (step.action !== 'stop' || !step.claims) return [];
     const live = named(state, 'StatefulSet', step.workload.name);
     if (!live || isParked(live.spec.template.spec)) return [];
-    const fix = [PLAN_AGAIN, operationCommand('rollback', plan)];
+    const fix = [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))];
     return templateClaims(live, all(state, 'PersistentVolumeClaim'))
       .filter(({ claim }) => claim.spec.volumeName && !step.claims?.includes(claim.metadata.name))
       .map(({ claim }) =>

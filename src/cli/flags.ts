@@ -159,6 +159,8 @@ export interface WriteOptions {
   confirmedStopped: string[];
   labels?: Record<string, string>;
   rollbackOnFailure?: boolean;
+  /** For a rollback: `true` by `--discard-writes`, or `ask` if the user is to be shown the plan and asked. */
+  discardWrites?: boolean | 'ask';
   parallel?: number;
   keepGoing?: boolean;
   /** The end of the maintenance window, in milliseconds since 1970. */

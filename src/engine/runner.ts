@@ -14,7 +14,7 @@ import type { Policy } from '../kube/objects/volumes.ts';
 import { recordStopped } from '../kube/objects/workloads.ts';
 import { objectsStamped, objectsWritten } from '../plan/objects.ts';
 import { storageOf, type Outcome } from '../plan/outcome.ts';
-import { isBefore, type Plan, type PlannedStep } from '../plan/plan.ts';
+import { isBefore, isDowntime, type Plan, type PlannedStep } from '../plan/plan.ts';
 import { fillStep } from '../plan/references.ts';
 import { sameJson, setAt } from '../plumbing/json.ts';
 import { distinctBy } from '../plumbing/lists.ts';
@@ -25,6 +25,7 @@ import { IN_BULK, inGroups, together } from './groups.ts';
 import { ProgressRecorder } from './progress-recorder.ts';
 import { preconditionsOf } from './resume.ts';
 import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
+import { ServingWatch } from './serving-watch.ts';
 import { StoppedWorkloads } from './stopped.ts';
 import { observeOutcome, observePolicies, observeVerifications } from './verify.ts';
 import { Writer } from './writer.ts';
@@ -80,6 +81,7 @@ export class Runner {
   private readonly release: ReleaseWatch;
   private readonly recorder: ProgressRecorder;
   private readonly stopped: StoppedWorkloads;
+  private readonly serving: ServingWatch;
   private readonly manifests: Plan['objects'];
   private current: StepKey = 'open';
 
@@ -111,6 +113,7 @@ export class Runner {
     this.release = new ReleaseWatch(this.cluster, scope, progress.sightings);
     this.recorder = new ProgressRecorder(this.cluster, lock, input.direction, input.steps, this.release);
     this.stopped = new StoppedWorkloads(this.cluster);
+    this.serving = new ServingWatch(this.cluster, lock);
   }
 
   async run(): Promise<Observation> {
@@ -132,6 +135,7 @@ export class Runner {
     const reads = steps.flatMap((step) => definitionOf(step).reads(step, plan.namespace));
     for (const { verb, kind, namespace } of reads)
       if (verb === 'watch') this.cluster.informer(kind, namespace);
+    if (this.input.steps.some(({ stage }) => isDowntime(stage))) this.serving.start();
     if (progress.reached === undefined && direction === 'forward') await this.recorder.enter('prepare');
     if (progress.epoch > 1) await together(this.stampedObjects(), IN_BULK, (object) => this.fence(object));
     for (const workload of locks)
@@ -168,7 +172,10 @@ export class Runner {
       if (!first) continue;
       if (phase !== undefined && first.phase !== phase) this.recorder.endDowntime();
       if (outages.includes(first)) await this.checkBeforeStop(ahead, first, first === outages[0]);
-      if (first.stage !== stage || first.phase !== phase) await this.recorder.enter(first.stage, first.phase);
+      if (first.stage !== stage || first.phase !== phase) {
+        if (direction === 'rollback' && ['stop', 'swap'].includes(first.stage)) this.serving.holdRollback();
+        await this.recorder.enter(first.stage, first.phase);
+      }
       ({ stage, phase } = first);
       if (!isBefore(stage, 'start')) this.stopped.clear();
       this.writer.stampsOnFirstTouch = direction === 'forward' && !isBefore('swap', stage);

@@ -112,6 +112,10 @@ export const progressSchema = z.object({
   revision: z.optional(name),
   /** What a rollback has left for `finish`. */
   deferred: z.optional(z.object({ steps: z.array(stepSchemaWith({ stage })), next: z.array(z.string()) })),
+  /** An application may have served on a volume that a rollback would take from its claim. */
+  served: z.optional(z.boolean()),
+  /** The user has agreed that the rollback leaves those writes behind. A resumed rollback does not ask again. */
+  discardsWrites: z.optional(z.boolean()),
   /** The labels given with `--label`. */
   labels: z.optional(z.record(z.string(), z.string())),
   runs: z.array(runSchema),

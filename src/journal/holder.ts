@@ -2,8 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import * as z from 'zod/mini';
+import { FIELD_MANAGER } from '../kube/client/cluster.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { textAt } from '../plumbing/json.ts';
 
 export const HEARTBEAT_MS = 2000;
+export const HEARTBEAT_MANAGER = `${FIELD_MANAGER}-heartbeat`;
 /** A holder with no heartbeat for this long is assumed dead. */
 export const LOCK_MS = 10_000;
 /** The assumed maximum clock skew between machines. With more skew, the epoch still fences the old run. */
@@ -49,4 +53,12 @@ export function isPlainlyDead(holder: Holder, heartbeat: string | undefined): bo
 
 export function nameHolder({ user, host, pid }: Holder): string {
   return `${user} on ${host} (process ${pid})`;
+}
+
+/** When a run last wrote to its journal, by the API server's clock. */
+export function lastSignOfLife({ metadata }: KubeObject): number {
+  const own = (metadata.managedFields ?? []).filter(
+    ({ manager }) => manager === FIELD_MANAGER || manager === HEARTBEAT_MANAGER,
+  );
+  return Math.max(0, ...own.map((entry) => Date.parse(textAt(entry, ['time']) ?? '') || 0));
 }

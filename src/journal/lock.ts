@@ -1,12 +1,12 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
-import { FIELD_MANAGER, type Cluster, type JsonPatchOperation } from '../kube/client/cluster.ts';
+import { type Cluster, type JsonPatchOperation } from '../kube/client/cluster.ts';
 import { kindName, ref, type Ref } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
 import { Failure } from '../messages/errors.ts';
 import type { Plan, PublicPlan } from '../plan/plan.ts';
 import { FORMAT_VERSION, type Progress } from './format.ts';
-import { HEARTBEAT_MS, LOCK_MS, type Holder } from './holder.ts';
+import { HEARTBEAT_MANAGER, HEARTBEAT_MS, LOCK_MS, type Holder } from './holder.ts';
 import { journalConfigMap, journalSecret } from './objects.ts';
 import { parseJournal, currentPlan, sealOf, type Journal, type Saved } from './read.ts';
 import { heldBy } from './wait-for-lock.ts';
@@ -30,6 +30,7 @@ export class JournalLock {
   private renewal: Promise<void> | undefined;
   private restoring: Promise<void> | undefined;
   private saving: Promise<unknown> = Promise.resolve();
+  private hasNews = false;
   /** The uid of the ConfigMap, which owns the Secrets. */
   private uid = '';
 
@@ -98,10 +99,16 @@ export class JournalLock {
   }
 
   /** Saves are serialised, since an earlier save that arrived late would overwrite newer progress. */
-  save(more: Data = {}): Promise<void> {
-    const saved = this.saving.then(() => this.write({ ...this.sealed(), ...more }));
+  save(more: Data = {}, fieldManager?: string): Promise<void> {
+    this.hasNews = false;
+    const saved = this.saving.then(() => this.write({ ...this.sealed(), ...more }, fieldManager));
     this.saving = saved.catch(() => undefined);
     return saved;
+  }
+
+  /** Saves the progress with the next heartbeat, for news that no step waits for. */
+  saveSoon(): void {
+    this.hasNews = true;
   }
 
   /** A journal's Secret is immutable, so manifests that have changed go into another. */
@@ -144,7 +151,9 @@ export class JournalLock {
   }
 
   private renew(): Promise<void> {
-    this.renewal ??= this.write({}, `${FIELD_MANAGER}-heartbeat`).finally(() => (this.renewal = undefined));
+    this.renewal ??= (
+      this.hasNews ? this.save({}, HEARTBEAT_MANAGER) : this.write({}, HEARTBEAT_MANAGER)
+    ).finally(() => (this.renewal = undefined));
     return this.renewal;
   }
 

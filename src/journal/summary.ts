@@ -1,8 +1,8 @@
 import { kindName } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
 import { Refusal } from '../messages/errors.ts';
-import { JOURNAL_LABEL, journalCommand, operationCommand, recoveryAdvice, SUBJECT } from '../plan/advice.ts';
-import { displacedVolumes } from '../plan/outcome.ts';
+import { JOURNAL_LABEL, journalCommand, recoveryAdvice, rollbackAdvice, SUBJECT } from '../plan/advice.ts';
+import { displacedVolumes, newBindings } from '../plan/outcome.ts';
 import type { PublicPlan } from '../plan/plan.ts';
 import { hasWayBack } from '../plan/request.ts';
 import { downtimeMs, rollbackAwaitsFinish } from './format.ts';
@@ -37,7 +37,27 @@ function isRunning({ holder, heartbeat }: Journal): boolean {
   );
 }
 
-function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSummary, 'name' | 'namespace'> {
+type Operation = Pick<Journal, 'ref' | 'plan' | 'progress'>;
+
+/** Whether a rollback would take the application back to older data, as far as the journal knows. */
+function hasNewerWrites({ plan, progress }: Operation): boolean {
+  return progress.served === true && newBindings(plan).some(({ older }) => older);
+}
+
+/** For an operation that is not finished. */
+export function adviceToGoOn(operation: Operation): string[] {
+  return recoveryAdvice(
+    operation.ref,
+    operation.progress.undoReached !== undefined,
+    hasNewerWrites(operation),
+  );
+}
+
+export function adviceToGoBack(operation: Operation): string[] {
+  return rollbackAdvice(operation.ref, hasNewerWrites(operation));
+}
+
+function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'namespace'> {
   const { plan, progress, holder } = journal;
   const { state, runs, undoReached } = progress;
   const status = state !== 'open' ? state : isRunning(journal) ? 'running' : 'stopped';
@@ -45,14 +65,9 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
   const awaitsFinish = rollbackAwaitsFinish(progress) || undefined;
   const next = {
     running: [],
-    stopped: recoveryAdvice(plan, rollingBack),
-    parked: ['Once its source has changed:', operationCommand('finish', plan)],
-    completed: hasWayBack(plan.request)
-      ? [
-          'To roll back:',
-          isLatest ? operationCommand('rollback', plan) : journalCommand('rollback', journal.ref),
-        ]
-      : [],
+    stopped: adviceToGoOn(journal),
+    parked: ['Once its source has changed:', journalCommand('finish', journal.ref)],
+    completed: hasWayBack(plan.request) ? adviceToGoBack(journal) : [],
     'rolled-back': awaitsFinish ? (progress.deferred?.next ?? []) : [],
     abandoned: [],
   }[status];
@@ -71,11 +86,11 @@ function summarizeJournal(journal: Journal, isLatest: boolean): Omit<OperationSu
   };
 }
 
-/** An unreadable journal is summarised with the cause. Advice names the subject only if the journal `isLatest`. */
-export function summarizeOperation(configMap: ConfigMap, isLatest = true): OperationSummary {
+/** An unreadable journal is summarised with the cause. */
+export function summarizeOperation(configMap: ConfigMap): OperationSummary {
   const { name, namespace = '', labels, annotations, creationTimestamp: startedAt } = configMap.metadata;
   try {
-    return { name, namespace, ...summarizeJournal(parseJournal(configMap), isLatest) };
+    return { name, namespace, ...summarizeJournal(parseJournal(configMap)) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const [subject = '', command = ''] = [annotations?.[SUBJECT], labels?.[JOURNAL_LABEL]];
@@ -91,16 +106,6 @@ export function summarizeOperation(configMap: ConfigMap, isLatest = true): Opera
       next: error.next,
     };
   }
-}
-
-/** `configMaps` are oldest first. */
-export function summarizeAll(configMaps: ConfigMap[]): OperationSummary[] {
-  const subjectOf = ({ metadata }: ConfigMap): string =>
-    `${metadata.namespace} ${metadata.annotations?.[SUBJECT]}`;
-  const latest = new Map(configMaps.map((configMap) => [subjectOf(configMap), configMap]));
-  return configMaps.map((configMap) =>
-    summarizeOperation(configMap, latest.get(subjectOf(configMap)) === configMap),
-  );
 }
 
 export function withoutLostWayBack(

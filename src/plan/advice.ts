@@ -7,29 +7,37 @@ import type { PublicPlan } from './plan.ts';
 export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
 export const SUBJECT = `${OUR_PREFIX}subject`;
 
-/** The command that acts on an operation, such as `kubectl storage resume deploy/web -n shop`. */
-export function operationCommand(
-  verb: string,
-  { subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>,
-): string {
-  return shell`kubectl storage ${verb} ${kindName(subject)} -n ${namespace}`;
+/** For a plan's notes, which are written before it has a journal. Never for a rollback: see `journalCommand`. */
+export function finishCommand({ subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>): string {
+  return shell`kubectl storage finish ${kindName(subject)} -n ${namespace}`;
 }
 
-/** Names the operation by its journal, which also works if it is not the latest on its subject. */
+interface JournalName {
+  name: string;
+  namespace?: string;
+}
+
+/** Names the operation by its journal. Named by its subject, a command that is pasted twice could act on another. */
 export function journalCommand(
   verb: string,
-  { name, namespace = '' }: { name: string; namespace?: string },
+  { name, namespace = '' }: JournalName,
+  ...flags: string[]
 ): string {
-  return shell`kubectl storage ${verb} ${name} -n ${namespace}`;
+  return shell`kubectl storage ${verb} ${[name, ...flags]} -n ${namespace}`;
 }
 
-export function recoveryAdvice(
-  plan: Pick<PublicPlan, 'subject' | 'namespace'>,
-  rollingBack: boolean,
-): string[] {
-  const resume = operationCommand('resume', plan);
+/** `hasServed` if the application may have written to a volume that the rollback would take from it. */
+export function rollbackAdvice(journal: JournalName, hasServed = false): string[] {
+  return [
+    hasServed ? 'To see the ways back, one of which keeps what has been written since:' : 'To roll back:',
+    journalCommand('rollback', journal),
+  ];
+}
+
+export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasServed = false): string[] {
+  const resume = journalCommand('resume', journal);
   if (rollingBack) return ['To finish the rollback:', resume];
-  return ['To finish:', resume, 'To roll back:', operationCommand('rollback', plan)];
+  return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];
 }
 
 /** Without a namespace, for all of them. */

@@ -65,6 +65,22 @@ export function displacedVolumes(plan: PublicPlan): { volume: string; claim: str
   });
 }
 
+export interface NewBinding extends Binding {
+  /** The volume that the claim had before, if it had one. */
+  older?: string;
+}
+
+/** The claims that get a volume which a rollback takes from them again, with whatever has been written to it. */
+export function newBindings(plan: PublicPlan): NewBinding[] {
+  const displaced = new Map(displacedVolumes(plan).map(({ successor, volume }) => [successor, volume]));
+  return mountsInDirection(plan, true).flatMap(({ from, to }) => {
+    const [claim, volume] = [claimIn(from, plan.namespace), volumeIn(from)];
+    const older = displaced.get(volume);
+    const isKept = from.claim === to.claim && from.volume === to.volume;
+    return claim && !isKept && (older ?? !to.claim) ? { claim, volume, older } : [];
+  });
+}
+
 /** The claims and volumes that the plan's own steps protect. */
 export function storageOf(plan: PublicPlan): { claims: Set<string>; volumes: Set<string> } {
   const mounts = mountsInDirection(plan, false).flatMap(({ from, to }) => [from, to]);

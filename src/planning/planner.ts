@@ -6,7 +6,7 @@ import type { Claim, KubeObject } from '../kube/objects/types.ts';
 import { sizeOfClaim } from '../kube/objects/volumes.ts';
 import type { Plan, PublicPlan } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
-import type { WorkloadRecovery } from './recovery/context.ts';
+import type { RecoveryContext, WorkloadRecovery } from './recovery/context.ts';
 
 export interface PlanInputs {
   /** What `migrate --to` named. */
@@ -59,6 +59,8 @@ export interface Planner<R extends Request = Request> {
   rollsBackOnFailure?: boolean;
   /** The operation restarts no pod, so "nothing to do" does not claim that the application runs. */
   leavesPodsAlone?: boolean;
+  /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */
+  undoKeepingWrites?(context: RecoveryContext): string[];
   /** For an operation that replaces a workload. The default stops and starts whatever uses the claims. */
   recoverWorkloads?: WorkloadRecovery;
 }

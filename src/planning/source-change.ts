@@ -3,7 +3,7 @@ import type { KubeObject } from '../kube/objects/types.ts';
 import { warning } from '../messages/findings.ts';
 import { isPausedByHand, nameSource, type Source } from '../owners/marks.ts';
 import { allSourcesOf } from '../owners/sources.ts';
-import { operationCommand } from '../plan/advice.ts';
+import { finishCommand } from '../plan/advice.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /** The outermost source of each object: the one in which a person makes the change. */
@@ -46,5 +46,5 @@ export function adviseSourceChange(builder: PlanBuilder, sources: Source[], what
   const unpausing = builder.leftPaused.map(({ kind, name }) => `unpause ${kind} ${name}`);
   const left = [...(finishing ? [finishing] : []), ...unpausing];
   if (sources.length > 0 && left.length > 0)
-    builder.notes.push(`Then, to ${left.join(' and ')}:`, operationCommand('finish', builder));
+    builder.notes.push(`Then, to ${left.join(' and ')}:`, finishCommand(builder));
 }

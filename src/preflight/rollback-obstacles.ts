@@ -9,7 +9,7 @@ import {
 } from '../bookkeeping/stamp.ts';
 import { journalOfStamp } from '../journal/conflicts.ts';
 import { listJournals } from '../journal/read.ts';
-import { summarizeAll } from '../journal/summary.ts';
+import { summarizeOperation } from '../journal/summary.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, ref, type Ref } from '../kube/objects/kinds.ts';
@@ -50,7 +50,7 @@ async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp
 /** A later migration has deleted the workload, and with it the stamps that would show that. */
 async function laterMigrations(cluster: Cluster, workloads: Ref[], stamp: Stamp): Promise<Finding[]> {
   const own = splitJournal(stamp.journal);
-  const operations = summarizeAll(await listJournals(cluster, own.namespace));
+  const operations = (await listJournals(cluster, own.namespace)).map(summarizeOperation);
   const { startedAt = '' } = operations.find(({ name }) => name === own.name) ?? {};
   const later = operations.findLast(
     (one) =>

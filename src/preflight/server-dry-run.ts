@@ -14,7 +14,7 @@ import { isWorkload } from '../kube/objects/workloads.ts';
 import { withFieldsOf } from '../manifests/statefulsets.ts';
 import { asWarning, error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
-import { operationCommand } from '../plan/advice.ts';
+import { journalCommand } from '../plan/advice.ts';
 import { definitionToStart } from '../plan/objects.ts';
 import { oneForEachWorkload } from '../plan/outcome.ts';
 import type { Plan, PlannedStep } from '../plan/plan.ts';
@@ -155,7 +155,10 @@ export class ServerDryRun {
   private async ofEdit(step: PlannedStep): Promise<Finding[]> {
     if (step.action !== 'edit' || !step.beforeStart || !isOverruled(step, await this.read(step.object)))
       return [];
-    const fix = [PLAN_AGAIN, operationCommand('rollback', this.plan)];
+    const { stamp } = this.options;
+    const fix = stamp
+      ? [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))]
+      : 'Run it again.';
     return [
       error('plan-outdated', kindName(step.object), 'It has been changed since the plan was made.', fix),
     ];

@@ -6,7 +6,7 @@ import type { Journal } from '../journal/read.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
 import type { Finding } from '../messages/findings.ts';
-import { journalCommand, operationCommand } from '../plan/advice.ts';
+import { journalCommand } from '../plan/advice.ts';
 import { checkEndedOutcome } from '../run/outcome-checks.ts';
 import { confirmAndRun } from '../run/operate.ts';
 import { discard } from '../run/prepare-recovery.ts';
@@ -21,14 +21,14 @@ export function nothingToDo(
   return { title: plan.title, runPlan, findings, objects: {} };
 }
 
-export function ended({ plan, progress }: Journal): string[] {
+export function ended({ plan, progress, ref }: Journal): string[] {
   const operation = `The ${plan.request.command} of ${kindName(plan.subject)}`;
   if (rollbackAwaitsFinish(progress))
     return [`${operation} has been rolled back.`, ...(progress.deferred?.next ?? [])];
   if (progress.state === 'rolled-back') return [`${operation} has been rolled back.`];
   if (progress.state === 'abandoned') return [`${operation} has been abandoned.`];
   if (progress.state === 'completed') return [`${operation} is complete.`];
-  return [`${operation} is done. Once its source has changed:`, operationCommand('finish', plan)];
+  return [`${operation} is done. Once its source has changed:`, journalCommand('finish', ref)];
 }
 
 /** An ended operation says nothing of the application's present state, so that is checked too. */

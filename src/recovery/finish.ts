@@ -2,10 +2,10 @@ import { ClusterCommand, type Session } from '../cli/base.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { rollbackAwaitsFinish } from '../journal/format.ts';
+import { adviceToGoOn } from '../journal/summary.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
 import { plannerOf } from '../operations/index.ts';
-import { recoveryAdvice } from '../plan/advice.ts';
 import { findOperation } from '../run/find-operation.ts';
 import { confirmAndRun } from '../run/operate.ts';
 import { prepareRecovery } from '../run/prepare-recovery.ts';
@@ -19,7 +19,7 @@ async function finish(session: Session, words: string[], options: WriteOptions):
   if (progress.state === 'open' && !isFinishing) {
     throw new Refusal(
       `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
-      recoveryAdvice(plan, progress.undoReached !== undefined),
+      adviceToGoOn(journal),
     );
   }
   const isDue = progress.state === 'parked' || rollbackAwaitsFinish(progress);

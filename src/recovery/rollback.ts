@@ -1,3 +1,4 @@
+import { Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../cli/base.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../cli/flags.ts';
 import { isEmpty } from '../journal/read.ts';
@@ -22,24 +23,36 @@ export async function rollback(session: Session, words: string[], options: Write
     return reportEnd(session, journal, options);
   if (await isEmpty(session.cluster, journal)) return discardEmpty(session, journal, options);
   const direction = journal.progress.undoReached === 'finish' ? 'finish' : 'rollback';
-  const operation = await prepareRecovery(session, plannerOf(journal), journal, direction, options);
+  const asks = session.terminal.canAsk && !options.yes && !options.dryRun;
+  const discardWrites = options.discardWrites ?? (asks ? 'ask' : undefined);
+  const operation = await prepareRecovery(session, plannerOf(journal), journal, direction, {
+    ...options,
+    discardWrites,
+  });
   return confirmAndRun(session, [operation], options);
 }
 
 export class Rollback extends ClusterCommand {
   static override summary = 'Roll back an operation, finished or not.';
   static override description =
-    'Plans from the cluster as it is now. Brings back the workload, claim name and reclaim policy, and keeps the replica count and later edits. After a migration, all that has been written since stays on the disk.';
+    'Plans from the cluster as it is now. Brings back the workload, claim name and reclaim policy, and keeps the replica count and later edits. After a migration, all that has been written since stays on the disk. After a move or a --replace, it is refused once the application may have served on the new volume, and prints the way back that keeps those writes.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> rollback jenkins --dry-run' },
     { description: 'Go back to the Deployment', command: '<%= config.bin %> rollback deploy/jenkins' },
   ];
   static override strict = false;
   static override args = operationArgs;
-  static override flags = writeFlags;
+  static override flags = {
+    'discard-writes': Flags.boolean({
+      summary: 'Go back to older data, without what was written since a move or a --replace.',
+    }),
+    ...writeFlags,
+  };
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Rollback);
-    await this.withCluster(flags, (session) => rollback(session, argv.map(String), writeOptions(flags)));
+    await this.withCluster(flags, (session) =>
+      rollback(session, argv.map(String), { ...writeOptions(flags), discardWrites: flags['discard-writes'] }),
+    );
   }
 }

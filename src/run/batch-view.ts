@@ -119,7 +119,7 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
           ]
         : []),
       ...(reports.some(({ journal }) => journal)
-        ? ['To roll one back:', 'kubectl storage rollback NAME -n NAMESPACE']
+        ? ['To see the command that rolls one back:', 'kubectl storage status NAME -n NAMESPACE']
         : []),
     ]),
   ];

@@ -3,17 +3,16 @@ import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import { isExclusive } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
-import type { RunResult } from '../engine/engine.ts';
 import type { RunEvent } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import { Fenced } from '../journal/lock.ts';
 import { parseJournal } from '../journal/read.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../messages/errors.ts';
-import { error, fixLines, type Finding } from '../messages/findings.ts';
-import { operationCommand } from '../plan/advice.ts';
+import { error, fixLines, hasErrors, type Finding } from '../messages/findings.ts';
+import { journalCommand } from '../plan/advice.ts';
 import { objectsWritten } from '../plan/objects.ts';
-import { hasPhases, isBefore, type PublicPlan } from '../plan/plan.ts';
+import { isBefore, type PublicPlan } from '../plan/plan.ts';
 import { findingsView } from '../ui/findings-view.ts';
 import { noticeOf, Progress } from '../ui/progress.ts';
 import { interruptibly } from './interruption.ts';
@@ -22,17 +21,12 @@ import { prepareRecovery } from './prepare-recovery.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
 import { describeState } from './report-view.ts';
 import { describeError, reportOfPlan, reportOfRun, type Report } from './report.ts';
+import { beyondConfirmed } from './unconfirmed.ts';
 
 /** How long a failed run keeps trying to read the state of the application. */
 const STATE_READ_MS = 3000;
 
-/**
- * Whether replicas of a rolling move may have written to their new volumes, for hours. A rollback would leave that
- * behind, so it is left to the command that warns of it. One may have started unrecorded as an earlier run ended.
- */
-function hasMovedReplicas({ plan, progress: { reached = 'prepare', epoch } }: RunResult): boolean {
-  return hasPhases(plan.steps) && !isBefore(reached, epoch > 1 ? 'swap' : 'start');
-}
+const NOT_ROLLED_BACK = 'It is not rolled back, since the application may have written to a new volume.';
 
 class Execution {
   private halted = false;
@@ -106,10 +100,12 @@ class Execution {
   private async planAgain(shown: PreparedOperation): Promise<PreparedOperation> {
     if (!shown.again) return shown;
     const subject = kindName(shown.runPlan.plan.subject);
-    const operation = await shown.again().catch((thrown: unknown) => {
+    const latest = await shown.again().catch((thrown: unknown) => {
       const { message, next } = describeError(thrown);
       return { ...shown, findings: [error('cannot-plan', subject, message, next)] };
     });
+    const grown = hasErrors(latest.findings) ? [] : beyondConfirmed(shown, latest);
+    const operation = { ...latest, findings: [...grown, ...latest.findings] };
     const isNew = ({ id, object, severity }: Finding): boolean =>
       severity !== 'info' &&
       !shown.findings.some((old) => old.id === id && old.object === object && old.severity === severity);
@@ -147,14 +143,20 @@ class Execution {
         ask,
       });
       if (result) [report, plan] = [{ ...reportOfRun(planned, result), notices }, result.plan];
-      if (result?.error instanceof Fenced) report.next = [operationCommand('status', runPlan.plan)];
-      else if (result?.error)
-        report.canRollBack = runPlan.direction === 'forward' && !hasMovedReplicas(result);
-      // Once the application may have run on its new volume, an automatic rollback could lose its writes.
+      if (result?.error instanceof Fenced) report.next = [journalCommand('status', result.ref)];
+      // Once the application may have served on its new volume, only the user can choose to leave that behind.
+      else if (result?.error) report.canRollBack = runPlan.direction === 'forward' && !result.progress.served;
       const isRequired =
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
       const isCalledFor = isRequired || this.options.rollbackOnFailure || planner?.rollsBackOnFailure;
       report.rollsBack = report.status === 'failed' && report.canRollBack && isCalledFor;
+      if (
+        report.status === 'failed' &&
+        isCalledFor &&
+        runPlan.direction === 'forward' &&
+        result?.progress.served
+      )
+        report.next = [NOT_ROLLED_BACK, ...report.next];
     } catch (error) {
       // The journal was not opened, so nothing else was written either.
       const exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;

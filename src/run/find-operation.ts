@@ -38,7 +38,7 @@ async function withWholeVolume(session: Session, typed: string, subjects: string
 /**
  * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
  * Of several on one subject, takes the latest that is unfinished, or parked if that is `preferred`, then the latest that is
- * not a snapshot or a clean-up if a `reversible` one is, and then the latest.
+ * not a completed snapshot or clean-up if a `reversible` one is, and then the latest.
  */
 export async function findOperation(
   session: Session,
@@ -64,9 +64,11 @@ export async function findOperation(
     const { status, awaitsFinish } = summarizeOperation(one);
     return ['running', 'stopped', preferred].includes(awaitsFinish ? 'parked' : status);
   });
-  const reversible = matches.filter(
-    (one) => preferred === 'reversible' && hasWayBack(summarizeOperation(one)),
-  );
+  // A rollback that is run twice must find the operation that it has undone, and not an earlier one.
+  const reversible = (preferred === 'reversible' ? matches : []).filter((one) => {
+    const summary = summarizeOperation(one);
+    return hasWayBack(summary) || summary.status === 'rolled-back';
+  });
   const latest = [
     ...new Map([...matches, ...reversible, ...candidates].map((one) => [subjectOf(one), one])).values(),
   ].map(parseJournal);

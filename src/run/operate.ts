@@ -116,7 +116,8 @@ export async function confirmAndRun(
   if (runs) {
     await confirm(
       session,
-      presentation.question ?? (planned > 1 ? `Run these ${planned} operations?` : 'Go ahead?'),
+      presentation.question ??
+        (planned > 1 ? `Run these ${planned} operations?` : (operations[0]?.question ?? 'Go ahead?')),
       options,
     );
     const { execute } = await import('./execute.ts');

@@ -12,7 +12,7 @@ import { waitForLock } from '../journal/wait-for-lock.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../messages/errors.ts';
-import { bySeverity, hasErrors, warning, type Finding } from '../messages/findings.ts';
+import { bySeverity, fixLines, hasErrors, warning, type Finding } from '../messages/findings.ts';
 import { journalCommand } from '../plan/advice.ts';
 import { movesData } from '../plan/outcome.ts';
 import { isBefore, type Direction, type Stage } from '../plan/plan.ts';
@@ -25,6 +25,7 @@ import { obstaclesAhead, readStateFor, recheckWith } from '../preflight/recheck.
 import { laterOperations, volumesOutOfScope } from '../preflight/rollback-obstacles.ts';
 import { ServerDryRun } from '../preflight/server-dry-run.ts';
 import { sourceReader } from '../preflight/source-reader.ts';
+import { hasServed, olderData, servedMeanwhile } from './older-data.ts';
 import { titleOf, type PreparedOperation } from './prepared-operation.ts';
 
 function onceUnlocked({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
@@ -193,14 +194,22 @@ export async function prepareRecovery(
     findings.push(...ahead.flat());
   }
   if (hasErrors(findings) && isOpen) findings.push(staysOpenWarning(journal, direction));
+  const served = direction !== 'finish' && hasServed(journal, context);
+  const consent = journal.progress.discardsWrites ?? options.discardWrites;
+  const older =
+    rollingBack && served && !hasErrors(findings) ? olderData(planner, journal, context, consent) : [];
+  const discards = rollingBack && (consent === true || older.length > 0);
+  findings.push(...older);
   // Someone else may have started the application in the middle of the swap.
   const mayHaveRun =
     !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
   // What was only a possibility when the plan was made may be known by now.
   const unsettled = journal.plan.undoWarnings.filter(
-    ({ id }) => !ofPlanning.some((found) => found.id === id),
+    ({ id }) =>
+      !ofPlanning.some((found) => found.id === id) &&
+      !(older.length > 0 && ['older-data', 'volume-displaced'].includes(id)),
   );
-  if (rollingBack && entered === undefined && mayHaveRun) findings.push(...unsettled);
+  if (rollingBack && entered === undefined && mayHaveRun && !hasErrors(older)) findings.push(...unsettled);
   const { objects } = context.plan;
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {
@@ -210,13 +219,16 @@ export async function prepareRecovery(
     findings: bySeverity(findings),
     objects,
     labels,
-    run: (run) =>
-      takeOver(
-        cluster,
-        { ...journal, progress: { ...journal.progress, owed: replicasToRestore } },
-        saved,
-        input,
-        run,
-      ),
+    question: older.length > 0 ? 'Go back to the older data, without those writes?' : undefined,
+    async run(run) {
+      const late =
+        served || direction === 'finish' ? undefined : await servedMeanwhile(cluster, journal, context);
+      const [loss] = late && rollingBack && !discards ? olderData(planner, journal, late, false) : [];
+      if (loss) throw new Refusal(`${loss.object}: ${loss.message}`, fixLines(loss));
+      const progress = { ...journal.progress, owed: replicasToRestore };
+      if (served || late) progress.served = true;
+      if (discards) progress.discardsWrites = true;
+      return takeOver(cluster, { ...journal, progress }, saved, input, run);
+    },
   };
 }

@@ -1,17 +1,17 @@
 import pLimit from 'p-limit';
-import { isJournalOf, journalPrefix } from '../bookkeeping/stamp.ts';
+import { isJournalOf, journalPrefix, splitJournal, stampsOn } from '../bookkeeping/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { begin } from '../engine/engine.ts';
 import { directionOf, firstRun, runOf } from '../engine/run-plan.ts';
 import { isEmpty, listJournals, parseJournal, sequenceOf, type Journal } from '../journal/read.ts';
+import { adviceToGoOn } from '../journal/summary.ts';
 import { mayDoAnything } from '../kube/client/access.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
-import type { ClusterState } from '../kube/objects/cluster-state.ts';
+import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import type { Claim, ConfigMap } from '../kube/objects/types.ts';
 import { bySeverity, error, hasErrors } from '../messages/findings.ts';
-import { recoveryAdvice } from '../plan/advice.ts';
 import { manifestsCreated } from '../plan/objects.ts';
 import type { Direction } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
@@ -34,10 +34,10 @@ async function refuseUnfinished(
   found: Journal,
   direction: Direction,
 ): Promise<PreparedOperation> {
-  const { plan, ref } = (await openJournal(session, found)).journal;
+  const { journal } = await openJournal(session, found);
+  const { plan, ref } = journal;
   const message = `Its ${direction === 'rollback' ? 'rollback' : `${plan.request.command}, with other options,`} is not finished.`;
-  const fix = recoveryAdvice(plan, direction === 'rollback');
-  const findings = [error('operation-unfinished', kindName(plan.subject), message, fix)];
+  const findings = [error('operation-unfinished', kindName(plan.subject), message, adviceToGoOn(journal))];
   return { title: titleOf(plan, direction), runPlan: runOf(plan, ref, direction, []), findings, objects: {} };
 }
 
@@ -55,7 +55,12 @@ class Batch {
     private readonly options: WriteOptions,
     private readonly inputs: PlanInputs,
   ) {
-    this.journalNames = journals.map(({ metadata }) => metadata.name);
+    // The stamps outlast a pruned journal. Its name is not given again, since old advice may still name it.
+    const stamped = allObjects(state)
+      .flatMap(stampsOn)
+      .map(({ journal }) => splitJournal(journal))
+      .filter(({ namespace }) => namespace === state.namespace);
+    this.journalNames = [...journals.map(({ metadata }) => metadata), ...stamped].map(({ name }) => name);
   }
 
   async prepare(request: Request): Promise<PreparedOperation> {

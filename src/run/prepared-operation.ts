@@ -17,6 +17,8 @@ export interface PreparedOperation {
   /** The labels that are added to each created object. */
   labels?: Record<string, string>;
   overview?: Overview;
+  /** Asked in place of the usual question. */
+  question?: string;
   /** In a batch: plans it anew, from the cluster as it is when its turn comes. */
   again?: () => Promise<PreparedOperation>;
   /** Absent if there is nothing to do. */

@@ -1,10 +1,10 @@
 import type { RunResult } from '../engine/engine.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { downtimeMs } from '../journal/format.ts';
+import { adviceToGoBack, adviceToGoOn } from '../journal/summary.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { CannotResume, EXIT, Failure, Interrupted, WindowEnded } from '../messages/errors.ts';
 import { hasErrors, type Finding } from '../messages/findings.ts';
-import { operationCommand, recoveryAdvice } from '../plan/advice.ts';
 import { movesData, outcomeOf, type Outcome } from '../plan/outcome.ts';
 import { isBefore, type PublicPlan } from '../plan/plan.ts';
 import { hasWayBack } from '../plan/request.ts';
@@ -99,10 +99,8 @@ export function describeError(error: unknown): { message: string; next: string[]
   return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };
 }
 
-export function reportOfRun(
-  planned: Report,
-  { ref, plan, progress, error, outcome, verified, policies = {} }: RunResult,
-): Report {
+export function reportOfRun(planned: Report, result: RunResult): Report {
+  const { ref, plan, progress, error, outcome, verified, policies = {} } = result;
   const rollingBack = progress.undoReached !== undefined;
   const isFinish = directionOf(progress) === 'finish';
   const report = {
@@ -118,15 +116,12 @@ export function reportOfRun(
       ...report,
       status: interrupted ? 'interrupted' : error instanceof WindowEnded ? 'postponed' : 'failed',
       error: describeError(error),
-      next:
-        error instanceof CannotResume
-          ? ['To roll back:', operationCommand('rollback', plan)]
-          : recoveryAdvice(plan, rollingBack),
+      next: error instanceof CannotResume ? adviceToGoBack(result) : adviceToGoOn(result),
       exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
     };
   }
-  const rollback =
-    movesData(plan) && hasWayBack(plan.request) ? ['To roll back:', operationCommand('rollback', plan)] : [];
+  const isReversible = (movesData(plan) || plan.request.command === 'migrate') && hasWayBack(plan.request);
+  const rollback = isReversible ? adviceToGoBack(result) : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
   const next = isFinish ? [] : rollingBack ? (progress.deferred?.next ?? []) : [...plan.notes, ...rollback];

@@ -3,7 +3,7 @@ import { readInventory } from '../audit/inventory.ts';
 import { isTemporaryClaim, stampsOn } from '../bookkeeping/stamp.ts';
 import { parseTargets } from '../cli/targets.ts';
 import { listJournals, parseJournal, type Journal } from '../journal/read.ts';
-import { summarizeAll, summarizeOperation } from '../journal/summary.ts';
+import { summarizeOperation } from '../journal/summary.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { KINDS, refKey, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { isParked } from '../kube/objects/pods.ts';
@@ -88,7 +88,7 @@ export async function readCandidates(
       'Ask for that right, or name one target.',
     ]);
   }
-  const storage = buildAuditIndex(inventory, summarizeAll(journals), Date.now());
+  const storage = buildAuditIndex(inventory, journals.map(summarizeOperation), Date.now());
   return { storage, matched, unfinished: unfinishedAmong(journals, command) };
 }
 

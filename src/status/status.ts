@@ -5,7 +5,7 @@ import type { WriteOptions } from '../cli/flags.ts';
 import { resumedRun } from '../engine/resume.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { listJournals, stampFor } from '../journal/read.ts';
-import { hasEnded, summarizeAll, summarizeOperation, withoutLostWayBack } from '../journal/summary.ts';
+import { hasEnded, summarizeOperation, withoutLostWayBack } from '../journal/summary.ts';
 import { EXIT } from '../messages/errors.ts';
 import { JOURNAL_LABEL } from '../plan/advice.ts';
 import { findOperation } from '../run/find-operation.ts';
@@ -98,7 +98,7 @@ export async function prune(
       ? [(await findOperation(session, words)).configMap]
       : await listJournals(cluster, allNamespaces ? undefined : cluster.namespace);
   const finished = journals.filter((journal) => hasEnded(summarizeOperation(journal)));
-  const operations = summarizeAll(finished);
+  const operations = finished.map(summarizeOperation);
   if (finished.length > 0) {
     terminal.say(
       `Finished records in context ${cluster.context}. Without its record, an operation cannot be rolled back.`,

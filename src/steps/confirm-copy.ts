@@ -1,14 +1,15 @@
 import * as z from 'zod/mini';
 import { claimTarget, disk, podTarget, volumeName } from '../bookkeeping/fields.ts';
-import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
+import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { usesDisk, type ObservedPod } from '../kube/objects/release.ts';
+import type { Claim, Volume } from '../kube/objects/types.ts';
 import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { parseJson, setAt } from '../plumbing/json.ts';
 import { releaseReads } from './await-release.ts';
 import { copyResultSchema } from './copying/protocol.ts';
-import { isBound } from './shared/claims.ts';
 import { defineStep, type ReadContext, type StepContext } from './step.ts';
 
 /** An annotation on the new volume. It has `afterPods` while the volume holds a verified copy. */
@@ -17,6 +18,8 @@ const verifiedSchema = z.object({
   operation: z.string(),
   /** The uids of the pods that had stopped before the copy began. */
   afterPods: z.optional(z.array(z.string())),
+  /** The streak of the watch that has seen every pod since. No other watch can vouch for the copy. */
+  watch: z.optional(z.string()),
   result: z.optional(copyResultSchema),
 });
 type Verified = Omit<z.infer<typeof verifiedSchema>, 'operation'>;
@@ -49,12 +52,34 @@ export async function readVerified(
 export async function recordVerified(
   { volume }: CopyFields,
   context: StepContext,
-  { afterPods, result }: Verified,
+  { afterPods, watch, result }: Verified,
 ): Promise<void> {
-  const record = (afterPods ?? result) && JSON.stringify({ operation: context.stamp.id, afterPods, result });
+  const record =
+    (afterPods ?? result) && JSON.stringify({ operation: context.stamp.id, afterPods, watch, result });
   await context.change(ref('PersistentVolume', volume), (draft) =>
     setAt(draft, ['metadata', 'annotations', VERIFIED], record),
   );
+}
+
+/** Whether a run has gone past the confirmation, after which pods that name the claim use the new volume. */
+export function isSwapped(
+  from: Ref,
+  volume: Volume | undefined,
+  claim: Claim | undefined,
+  stamp: Stamp,
+): boolean {
+  if (!volume) return false;
+  const isSuccessor =
+    claim?.spec.volumeName === volume.metadata.name && stampOf(claim, stamp)?.made !== undefined;
+  return isSuccessor || volume.spec.claimRef?.name === from.name;
+}
+
+export async function isConfirmed(
+  { from, volume }: CopyFields,
+  { cluster, stamp }: ReadContext,
+): Promise<boolean> {
+  const [live, claim] = await Promise.all([cluster.get(ref('PersistentVolume', volume)), cluster.get(from)]);
+  return isSwapped(from, live, claim, stamp);
 }
 
 /** Every pod seen on a node with the old claim, including deleted pods, except the copy's own. */
@@ -79,7 +104,7 @@ export const confirmCopy = defineStep(confirmCopySchema, {
   writes: () => [],
   reads: (_, namespace) => releaseReads(namespace),
   disks: ({ disk }) => [disk],
-  isDone: async ({ to, volume }, view) => !(await isBound(to, volume, view)),
+  isDone: isConfirmed,
   async verification(step, view) {
     const { result } = await readVerified(step, view);
     return (
@@ -93,14 +118,18 @@ export const confirmCopy = defineStep(confirmCopySchema, {
   },
   async run(step, context) {
     const { cluster, namespace, release } = context;
-    const [isTemporaryBound, { afterPods: earlier }, pods] = await Promise.all([
-      isBound(step.to, step.volume, context),
+    const [isPast, { afterPods: earlier, watch }, pods] = await Promise.all([
+      isConfirmed(step, context),
       readVerified(step, context),
       cluster.list('Pod', { namespace }),
     ]);
     if (!earlier) throw new RollbackRequired(`pv/${step.volume} does not hold a verified copy.`);
-    // The swap has already happened, so pods that name the claim use the new volume.
-    if (!isTemporaryBound) return;
+    if (isPast) return;
+    await context.until(release.caughtUp());
+    if (watch !== cluster.informer('Pod', namespace).streak)
+      throw new RollbackRequired(
+        `The pods were not watched all the time since the copy of ${kindName(step.from)}, so one may have written to it.`,
+      );
     // Records the listed pods, since the watch may lag behind this list.
     release.podHolds([step.disk], pods);
     assertNoNewPod(step, context, earlier);

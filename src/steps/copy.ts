@@ -7,7 +7,14 @@ import { isRunning } from '../kube/objects/workloads.ts';
 import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { releaseReads } from './await-release.ts';
-import { assertNoNewPod, copyFields, podsSeenOn, readVerified, recordVerified } from './confirm-copy.ts';
+import {
+  assertNoNewPod,
+  copyFields,
+  isConfirmed,
+  podsSeenOn,
+  readVerified,
+  recordVerified,
+} from './confirm-copy.ts';
 import { firstPass } from './copying/first-pass.ts';
 import { stateOf } from './copying/pod-watch.ts';
 import { COPY_CONTAINER, PASSES, resultOf, type CopyPass, type CopyResult } from './copying/protocol.ts';
@@ -41,8 +48,8 @@ async function canSkip(step: Copy, view: ReadContext): Promise<boolean> {
     const workloads = await Promise.all(whileRunning.map((workload) => view.cluster.get(workload)));
     return !workloads.some(isRunning);
   }
-  // While the old claim can be mounted, someone may have written to it since any earlier copy.
-  return !(await hasSource(step, view)) && (await readVerified(step, view)).afterPods !== undefined;
+  // Until a run has confirmed its copy, someone may have written to the old claim since.
+  return isConfirmed(step, view);
 }
 
 /** A pod mounts a claim by name, and the name may since have been bound to another volume. */
@@ -78,11 +85,12 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
       `Someone has started a pod on ${kindName(step.from)}: ${summarizeHolds(holds).what}.`,
     );
   await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
+  const { streak: watch } = cluster.informer('Pod', namespace);
   const earlier = podsSeenOn(step, context).map(({ uid }) => uid);
   const guard = (): void => assertNoNewPod(step, context, earlier);
   const what = `The copy of ${kindName(step.from)}`;
   const result = await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context);
-  await recordVerified(step, context, { afterPods: earlier, result });
+  await recordVerified(step, context, { afterPods: earlier, watch, result });
   await removeCopyPods(step, context);
 }
 

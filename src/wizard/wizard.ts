@@ -37,9 +37,8 @@ const WRITE_FLAG = /^--(yes|dry-run|timeout)(=|$)/;
 async function unfinishedTask({ session, storage, write }: WizardContext): Promise<Task | undefined> {
   for (const operation of storage.operations.filter(({ status }) => status === 'stopped')) {
     const verb = await askAboutUnfinished(operation);
-    const { subject } = operation;
-    if (verb)
-      return { words: [verb, subject], run: () => ({ resume, rollback })[verb](session, [subject], write) };
+    const { name } = operation;
+    if (verb) return { words: [verb, name], run: () => ({ resume, rollback })[verb](session, [name], write) };
   }
   return undefined;
 }

@@ -13,7 +13,7 @@ import { policyOf } from '../../kube/objects/volumes.ts';
 import { cloneOf } from '../../manifests/claims.ts';
 import { type Finding, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { operationCommand } from '../../plan/advice.ts';
+import { finishCommand } from '../../plan/advice.ts';
 import type { Plan, Stage } from '../../plan/plan.ts';
 import { retarget } from '../../planning/autoscalers.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
@@ -174,10 +174,7 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
     builder.findings.push(...migratedAsAsked(subject, successor, request));
     builder.notes.push(`${kindName(subject)} has been migrated to ${kindName(successor)}.`);
     if (original)
-      builder.notes.push(
-        'It stays parked until its source has changed. Then:',
-        operationCommand('finish', builder),
-      );
+      builder.notes.push('It stays parked until its source has changed. Then:', finishCommand(builder));
     return builder.build(title);
   }
   if (!original) {

@@ -151,10 +151,7 @@ function templateStays(state: ClusterState, { claim }: ClaimMove, request: MoveR
         'template-unchanged',
         kindName(statefulSet),
         'Its claim template and its other claims stay as they are.',
-        [
-          'To move them all:',
-          moveCommand({ ...request, target: refOf(statefulSet) }, ...(request.rolling ? ['--rolling'] : [])),
-        ],
+        ['To move them all:', moveCommand({ ...request, target: refOf(statefulSet), targets: undefined })],
       ),
     );
 }

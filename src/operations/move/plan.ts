@@ -20,6 +20,7 @@ import { kindsToRead, takeSnapshots } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
+import { moveBack } from './move-back.ts';
 import { waitingForNode } from './placement-checks.ts';
 import { recoverMove } from './recovery.ts';
 import type { Moving } from './replicas.ts';
@@ -235,6 +236,7 @@ export const movePlanner: Planner<MoveRequest> = {
   readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
   placesPods: true,
   recoverWorkloads: recoverMove,
+  undoKeepingWrites: moveBack,
   subject: ({ target }) => target,
   targets: targetsOf,
   readsStats: true,

@@ -6,6 +6,7 @@ import { hasPhases, type PlannedStep } from '../../plan/plan.ts';
 import type { RecoveryContext, WorkloadRecovery } from '../../planning/recovery/context.ts';
 import { recoverUsers } from '../../planning/recovery/users.ts';
 import { recoverReplicas } from './rolling-recovery.ts';
+import { verifyAgain } from './verify-again.ts';
 
 /** A copy pod that an earlier run has left running would hold the old volume, and a sender never ends by itself. */
 function removalOfCopyPods({ state, stamp }: RecoveryContext): PlannedStep[] {
@@ -18,7 +19,9 @@ function removalOfCopyPods({ state, stamp }: RecoveryContext): PlannedStep[] {
 
 export const recoverMove: WorkloadRecovery = async (context, revised, inputs) => {
   const swaps = await (hasPhases(revised.steps) ? recoverReplicas : recoverUsers)(context, revised, inputs);
+  if (context.rollingBack) return swaps;
+  verifyAgain(context, revised);
   // A rollback has these steps in its plan.
-  if (!context.rollingBack) revised.steps.unshift(...removalOfCopyPods(context));
+  revised.steps.unshift(...removalOfCopyPods(context));
   return swaps;
 };

@@ -48,20 +48,34 @@ export function isPlaced({ zone, node, fromNode }: Choices): boolean {
   return (zone ?? node ?? fromNode) !== undefined;
 }
 
-/** The command that makes this request, with the options that say where the data goes. */
-export function moveCommand(
-  { target, fromClass, fromNode, className, size, accessMode, zone, node }: MoveRequest,
-  ...more: string[]
-): string {
+function resourceList({ resources = {} }: Choices): string {
+  return Object.entries(resources)
+    .flatMap(([field, amounts = {}]) => Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`))
+    .join();
+}
+
+/** The command that makes this request. */
+export function moveCommand(request: MoveRequest): string {
   const options = {
-    'from-class': fromClass,
-    'from-node': fromNode,
-    class: className,
-    size,
-    'access-mode': accessMode,
-    zone,
-    node,
+    'from-class': request.fromClass,
+    'from-node': request.fromNode,
+    class: request.className,
+    size: request.size,
+    'access-mode': request.accessMode,
+    zone: request.zone,
+    node: request.node,
+    rolling: request.rolling,
+    cold: request.cold,
+    verify: request.verifyFull && 'full',
+    image: request.image,
+    'copy-as-owner': request.asOwner,
+    'copy-resources': resourceList(request),
+    'source-paused': request.sourcePaused,
   };
-  const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
-  return shell`kubectl storage move ${kindName(target)} ${[...flags, ...more]} -n ${target.namespace ?? ''}`;
+  const flags = Object.entries(options).flatMap(([flag, value]) =>
+    value === true ? [`--${flag}`] : value ? [`--${flag}`, value] : [],
+  );
+  if (request.snapshot !== undefined) flags.push(`--snapshot${request.snapshot && `=${request.snapshot}`}`);
+  const names = targetsOf(request).map(kindName);
+  return shell`kubectl storage move ${[...names, ...flags]} -n ${request.target.namespace ?? ''}`;
 }

@@ -52,7 +52,7 @@ export function allReplicasStop(
     if (!canRoll && broken.length === 0) return [];
     const breach = broken.length > 0 ? `, which breaks ${broken.map(kindName).join(', ')}` : '';
     const message = `${replicas > 1 ? `All ${replicas} of its replicas stop` : 'Its only replica stops'}${breach}.`;
-    const fix = canRoll ? ['To stop only one at a time:', moveCommand(request, '--rolling')] : [];
+    const fix = canRoll ? ['To stop only one at a time:', moveCommand({ ...request, rolling: true })] : [];
     return warning('all-replicas-stop', kindName(workload), message, fix);
   });
 }

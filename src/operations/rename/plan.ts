@@ -15,7 +15,7 @@ import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { isFlux, isHelmMark } from '../../owners/marks.ts';
-import { operationCommand } from '../../plan/advice.ts';
+import { finishCommand } from '../../plan/advice.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { mountOf, PlanBuilder, reversed } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
@@ -200,10 +200,7 @@ function planRename(state: ClusterState, request: RenameRequest): Plan {
   if (existing && wasRenamed(subject, claim, existing)) {
     builder.notes.push(`${kindName(subject)} has been renamed to ${newName}.`);
     if (claim && outermostSources(state, [claim]).length > 0)
-      builder.notes.push(
-        'It stays, Lost, until its source has changed. Then:',
-        operationCommand('finish', builder),
-      );
+      builder.notes.push('It stays, Lost, until its source has changed. Then:', finishCommand(builder));
   } else {
     const rename = claim ? describeRename(state, request, claim, existing) : notFound(state, subject);
     builder.findings.push(...(Array.isArray(rename) ? rename : checkRename(state, rename)));

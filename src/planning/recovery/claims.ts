@@ -41,13 +41,20 @@ class ClaimReviser {
     return volume !== undefined && volume === claim.spec.volumeName;
   }
 
+  /** Whether an earlier run has created the claim again as it was before the operation. */
+  private isOriginalAgain(claim: Claim): boolean {
+    const { plan, stamp, rollingBack } = this.context;
+    const made = stampOf(claim, stamp)?.made;
+    return !rollingBack && plan.undo.some((step) => step.action === 'create' && step.manifest === made);
+  }
+
   private deletion(step: Delete, live: Claim): PlannedStep[] {
     const { stamp } = this.context;
     if (this.isWanted(live) && !live.metadata.deletionTimestamp) return [];
     const isSuccessor =
       this.own.claims.has(live.metadata.name) &&
       this.own.volumes.has(live.spec.volumeName ?? '') &&
-      !stampOf(live, stamp)?.made;
+      (!stampOf(live, stamp)?.made || this.isOriginalAgain(live));
     if (!isObjectToDelete(live, step, stamp) && !isSuccessor) return [step];
     this.deleted.add(live.metadata.uid);
     return [{ ...step, object: targetOf(live) }];

@@ -11,7 +11,6 @@ import type { StatefulSet } from '../../../kube/objects/types.ts';
 import { isAllReady, isRollingOut } from '../../../kube/objects/workloads.ts';
 import { error, type Finding, warning } from '../../../messages/findings.ts';
 import { shell } from '../../../messages/shell.ts';
-import { operationCommand } from '../../../plan/advice.ts';
 import { autoscalersOf, pauseKeda } from '../../../planning/autoscalers.ts';
 import { PlanBuilder } from '../../../planning/builder.ts';
 import { replaceClaimTemplates } from '../../../planning/claim-templates.ts';
@@ -107,5 +106,5 @@ export function recreateAroundPods(
   builder.add('cleanup', adoption, { last: true });
   builder.addRollback('cleanup', { ...adoption, awaitReady: false }, { since: 'swap' });
   adviseRedefinition(builder, state, original, fields);
-  builder.notes.push('No pod has been restarted. To roll back:', operationCommand('rollback', builder));
+  builder.notes.push('No pod has been restarted.');
 }

@@ -1,0 +1,73 @@
+import type { Cluster } from '../kube/client/cluster.ts';
+import { claimsOf, isUp } from '../kube/objects/pods.ts';
+import type { Pod } from '../kube/objects/types.ts';
+import type { JournalLock } from '../journal/lock.ts';
+import { Failure } from '../messages/errors.ts';
+import { newBindings } from '../plan/outcome.ts';
+import { isBefore } from '../plan/plan.ts';
+
+/** Notes in the journal that a pod has been Ready on a new volume, which may from then on hold acknowledged writes. */
+export class ServingWatch {
+  /** Whether this run was the first to see it. */
+  private isNews = false;
+  private volumes = new Map<string, string>();
+  private names: unknown = null;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly lock: JournalLock,
+  ) {}
+
+  start(): void {
+    if (this.lock.progress.served || newBindings(this.lock.plan).length === 0) return;
+    const pods = this.cluster.informer('Pod', this.lock.planned.namespace);
+    const claims = this.cluster.informer('PersistentVolumeClaim', this.lock.planned.namespace);
+    const isOnNewVolume = (claim: string): boolean => {
+      const volume = this.newVolumes().get(claim);
+      return volume !== undefined && claims.find(claim)?.spec.volumeName === volume;
+    };
+    const serves = (pod: Pod): boolean =>
+      (isUp(pod) || pod.status?.phase === 'Succeeded') && claimsOf(pod.spec).some(isOnNewVolume);
+    let { streak } = pods;
+    pods.on('seen', (pod) => this.note(serves(pod)));
+    pods.on('change', () => {
+      // With events lost, a pod may have come and gone unseen.
+      this.note(pods.streak !== streak && [...this.newVolumes().keys()].some(isOnNewVolume));
+      streak = pods.streak;
+    });
+    // The watch of the claims may lag behind that of the pods.
+    claims.on('seen', ({ metadata }) => this.note(isOnNewVolume(metadata.name) && pods.items.some(serves)));
+  }
+
+  /** Ends a rollback that was planned for an application which had not served, if it has by now. */
+  holdRollback(): void {
+    const { progress, plan } = this.lock;
+    if (!this.isNews || progress.discardsWrites || !newBindings(plan).some(({ older }) => older)) return;
+    // No claim has been swapped back yet, so the operation can still go forward, and start what has been stopped.
+    if (isBefore(progress.undoReached ?? 'prepare', 'swap')) {
+      delete progress.undoReached;
+      delete progress.deferred;
+      if (isBefore('start', progress.reached ?? 'prepare')) progress.reached = 'start';
+    }
+    throw new Failure(
+      'The application has just become Ready on its new volume, so the rollback goes no further.',
+    );
+  }
+
+  /** By claim. A volume has its real name only once it has been provisioned. */
+  private newVolumes(): Map<string, string> {
+    const { progress, planned } = this.lock;
+    if (this.names !== progress.names) {
+      const own = newBindings(this.lock.plan).filter(({ claim }) => claim.namespace === planned.namespace);
+      this.volumes = new Map(own.map(({ claim, volume }) => [claim.name, volume]));
+      this.names = progress.names;
+    }
+    return this.volumes;
+  }
+
+  private note(hasServed: boolean): void {
+    if (!hasServed || this.lock.progress.served) return;
+    this.lock.progress.served = this.isNews = true;
+    this.lock.saveSoon();
+  }
+}
