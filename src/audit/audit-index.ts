@@ -18,6 +18,7 @@ import type {
 import type { ReportedStats } from '../kube/objects/volume-stats.ts';
 import { areBound, templateClaims } from '../kube/objects/volumes.ts';
 import { podSpecOf } from '../kube/objects/workloads.ts';
+import { otherClaimsFinder, type OtherClaim } from '../kube/objects/writers.ts';
 import type { Finding } from '../messages/findings.ts';
 import type { Mount } from '../plan/plan.ts';
 import { groupBy } from '../plumbing/lists.ts';
@@ -50,6 +51,8 @@ export interface ClaimUsage {
   pods: Pod[];
   /** The workloads, and the owners of any other pods, as `deploy/web`. */
   users: string[];
+  /** The claims, in any namespace, that reach its storage through other volumes. */
+  others: OtherClaim[];
   /** Only this claim's objects, so that checks shared with the planners stay fast in a large namespace. */
   state: ClusterState;
   /** An unfinished operation is working on the claim, which explains any odd state. */
@@ -121,6 +124,12 @@ export function podSpecOfUser(user: User): PodSpec {
   );
 }
 
+/** The other claims that are known to be on its storage, as `namespace/name`; undefined if there are none. */
+export function sharedWith({ others }: ClaimUsage): string[] | undefined {
+  const claims = others.filter(({ certain }) => certain).map(keyOf);
+  return claims.length > 0 ? claims : undefined;
+}
+
 export function byName<T extends KubeObject>(objects: T[] = []): Map<string, T> {
   return new Map(objects.map((object) => [object.metadata.name, object]));
 }
@@ -170,6 +179,7 @@ export function buildAuditIndex(
     ),
     claimKeys,
   );
+  const otherClaimsOn = otherClaimsFinder([...volumes.values()]);
   const usageOf = (claim: Claim): ClaimUsage => {
     const [key, namespace = ''] = [keyOf(claim.metadata), claim.metadata.namespace];
     const named = volumes.get(claim.spec.volumeName ?? '');
@@ -181,7 +191,8 @@ export function buildAuditIndex(
     const workloads = workloadsUsing(state, claim) as User[];
     const volume = named && areBound(named, claim) ? named : undefined;
     const [users, inOperation] = [usersOf(workloads, candidates, pods), [claim, named].some(isInOperation)];
-    return { namespace, claim, volume, workloads, pods, users, state, inOperation };
+    const others = volume ? otherClaimsOn(volume) : [];
+    return { namespace, claim, volume, workloads, pods, users, others, state, inOperation };
   };
   const usages = new Map((objects.PersistentVolumeClaim ?? []).map((c) => [keyOf(c.metadata), usageOf(c)]));
   const unboundVolumes = [...volumes.values()].filter(

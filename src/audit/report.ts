@@ -2,7 +2,7 @@ import type { Kind } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { capacityOf, classOfClaim, policyOf } from '../kube/objects/volumes.ts';
-import type { AuditFinding, AuditIndex, ClaimUsage } from './audit-index.ts';
+import { sharedWith, type AuditFinding, type AuditIndex, type ClaimUsage } from './audit-index.ts';
 import { resolvedPath } from './checks/host-paths.ts';
 import { releasedVolumes, sizeOf, unusedClaims } from './checks/idle.ts';
 import { auditFindings } from './checks/index.ts';
@@ -20,6 +20,7 @@ export interface VolumeRow {
   policy?: string;
   nodes: string[];
   hostPath?: string;
+  sharedWith?: string[];
 }
 
 export interface AuditReport {
@@ -45,6 +46,7 @@ export function rowOf(usage: ClaimUsage): VolumeRow {
     policy: volume && policyOf(volume),
     nodes: [...new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []))],
     hostPath: volume && resolvedPath(volume),
+    sharedWith: sharedWith(usage),
   };
 }
 

@@ -22,13 +22,20 @@ export const podTarget = targetSchema(['Pod']);
 export const statefulSetTarget = targetSchema(['StatefulSet']);
 export const workloadTarget = targetSchema(['Deployment', 'StatefulSet']);
 
-export const disk = z.strictObject({
+const diskFields = {
   volume: volumeName,
   claims: z.array(name),
   id: z.optional(z.string()),
   attachable: z.boolean(),
   onlyPodsOf: z.optional(z.array(z.string())),
+  mustBeIdle: z.optional(z.boolean()),
+};
+const otherDisk = z.strictObject({
+  namespace: name,
+  disk: z.strictObject(diskFields),
+  mayRunBeside: z.optional(z.boolean()),
 });
+export const disk = z.strictObject({ ...diskFields, others: z.optional(z.array(otherDisk)) });
 
 export const ownerReference = z.strictObject({
   apiVersion: z.string(),

@@ -25,6 +25,7 @@ import { isDowntime, type Plan, type PlannedStep } from '../plan/plan.ts';
 import { sameJson } from '../plumbing/json.ts';
 import { claimDeletable } from './claim-deletion.ts';
 import { volumeHasUsableNode } from './claims.ts';
+import { checkSharedStorage } from './shared-storage.ts';
 import { otherUsers } from './users.ts';
 import { referencesExist } from './workload.ts';
 
@@ -238,6 +239,7 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   );
   const risks = [
     ...pods,
+    ...checkSharedStorage(state, steps, remainder.rollingBack).filter(({ severity }) => severity === 'error'),
     ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted, copiesCanRun].flatMap((check) =>
       check(state, remainder),
     ),

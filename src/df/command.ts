@@ -14,7 +14,12 @@ export async function df({ cluster, terminal }: Session, allNamespaces: boolean)
   const where = namespace ? `namespace ${namespace}` : 'all namespaces';
   // Sent first and alone, so that a bad login fails only once.
   await mayDoAnything(cluster);
-  const inventory = await readInventory(cluster, namespace, ['PersistentVolumeClaim', 'Pod', 'Node']);
+  const inventory = await readInventory(cluster, namespace, [
+    'PersistentVolumeClaim',
+    'PersistentVolume',
+    'Pod',
+    'Node',
+  ]);
   if (inventory.unreadable.includes('PersistentVolumeClaim'))
     throw new Failure(`You may not list claims in ${where}.`, [
       'Pass -n with a namespace of yours, or ask for the right to list persistentvolumeclaims.',

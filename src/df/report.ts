@@ -1,7 +1,6 @@
 import type { AuditIndex, ClaimUsage } from '../audit/audit-index.ts';
-import { keyOf } from '../audit/audit-index.ts';
+import { keyOf, sharedWith } from '../audit/audit-index.ts';
 import { unreadStats } from '../audit/checks/fullness.ts';
-import { sizeOf } from '../audit/checks/idle.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import {
   inodesPercent,
@@ -10,6 +9,7 @@ import {
   type ReportedStats,
   type VolumeStats,
 } from '../kube/objects/volume-stats.ts';
+import { sizeOfClaim } from '../kube/objects/volumes.ts';
 import { info, type Finding } from '../messages/findings.ts';
 
 export type UnknownBecause = 'not-mounted' | 'pods-forbidden' | 'forbidden' | 'no-answer' | 'not-reported';
@@ -20,6 +20,8 @@ export interface DfRow extends Partial<VolumeStats> {
   volume?: string;
   workloads: string[];
   nodes: string[];
+  /** The claims that write to the same storage through other volumes, as `namespace/name`. */
+  sharedWith?: string[];
   size: string;
   usedPercent?: number;
   inodesPercent?: number;
@@ -38,8 +40,16 @@ function whyUnknown({ unreadable }: AuditIndex, { unread }: ReportedStats, nodes
 function rowOf(usage: ClaimUsage, storage: AuditIndex, reported: ReportedStats): DfRow {
   const { namespace, claim, users, pods } = usage;
   const nodes = [...new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []))];
-  const [{ name }, size] = [claim.metadata, sizeOf(usage)];
-  const row = { namespace, claim: name, volume: claim.spec.volumeName, workloads: users, nodes, size };
+  const [{ name }, size] = [claim.metadata, sizeOfClaim(claim)];
+  const row = {
+    namespace,
+    claim: name,
+    volume: claim.spec.volumeName,
+    workloads: users,
+    nodes,
+    size,
+    sharedWith: sharedWith(usage),
+  };
   const stats = reported.claims.get(keyOf(claim.metadata));
   if (!stats) return { ...row, unknown: whyUnknown(storage, reported, nodes) };
   return {
@@ -71,6 +81,8 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
     return claims ? [info('usage-unknown', '', `The use of ${claims} is unknown: ${why}.`, fix)] : [];
   };
   const shared = claimsWith(({ sharedFileSystem }) => sharedFileSystem);
+  const withOthers = claimsWith((row) => row.sharedWith);
+  const others = `Other claims write to the storage of ${withOthers} too, through other volumes.`;
   const message = `The figures of ${shared}, marked *, are those of a larger file system, which others may use too.`;
   return [
     ...unreadStats(reported),
@@ -80,5 +92,6 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
     ...note('not-mounted', 'a kubelet measures only what a pod has mounted'),
     ...note('not-reported', 'a kubelet has no figures for a new mount, a raw block device, or some drivers'),
     ...(shared ? [info('shared-file-system', '', message)] : []),
+    ...(withOthers ? [info('storage-shared', '', others, 'kubectl storage audit names them.')] : []),
   ];
 }

@@ -105,11 +105,9 @@ export class Runner {
     this.writer = new Writer(this.cluster, lock, this.stamp, (draft, orphans) =>
       protectStatefulSet(draft, this.contextFor(this.current), { orphans }),
     );
-    const claims = input.steps
-      .flatMap((step) => definitionOf(step).disks?.(step) ?? [])
-      .flatMap((disk) => disk.claims);
+    const disks = input.steps.flatMap((step) => definitionOf(step).disks?.(step) ?? []);
     const { confirmedStopped } = options;
-    const scope = { namespace: planned.namespace, claims: [...new Set(claims)], confirmedStopped };
+    const scope = { namespace: planned.namespace, disks, confirmedStopped };
     this.release = new ReleaseWatch(this.cluster, scope, progress.sightings);
     this.recorder = new ProgressRecorder(this.cluster, lock, input.direction, input.steps, this.release);
     this.stopped = new StoppedWorkloads(this.cluster);

@@ -86,6 +86,7 @@ export const progressSchema = z.object({
   sightings: z.array(
     z.object({
       name: z.string(),
+      namespace: z.optional(z.string()),
       uid: z.string(),
       node: z.string(),
       claims: z.array(z.string()),

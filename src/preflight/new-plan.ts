@@ -1,3 +1,4 @@
+import { checkSharedStorage, needsAllVolumes } from '../checks/shared-storage.ts';
 import type { RunPlan } from '../engine/run-plan.ts';
 import { conflictingOperations } from '../journal/conflicts.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
@@ -22,14 +23,21 @@ const ESSENTIAL: Kind[] = [
   'Node',
 ];
 
-function checkUnreadableKinds({ unreadable, namespace }: ClusterState): {
+function checkUnreadableKinds(
+  state: ClusterState,
+  { steps }: Plan,
+): {
   needed: Permission[];
   findings: Finding[];
 } {
+  const { unreadable, namespace, cannotListVolumes } = state;
   const needed = unreadable
     .filter((kind) => ESSENTIAL.includes(kind))
     .map((kind) => permissionToRead(kind, namespace));
   const unchecked = unreadable.filter((kind) => !ESSENTIAL.includes(kind)).map((kind) => KINDS[kind].plural);
+  if (cannotListVolumes && needsAllVolumes(state, steps))
+    needed.push({ verb: 'list', kind: 'PersistentVolume' });
+  else if (cannotListVolumes && steps.length > 0) unchecked.push('the list of persistentvolumes');
   const message = `You may not read ${unchecked.sort().join(', ')}, so the checks that need them were not made.`;
   return { needed, findings: unchecked.length > 0 ? [warning('checks-incomplete', '', message)] : [] };
 }
@@ -42,15 +50,24 @@ export async function checkNewPlan(
   runPlan: RunPlan,
   options: { dryRun?: string; labels?: Marks['labels'] },
 ): Promise<Finding[]> {
-  const { needed, findings: incomplete } = checkUnreadableKinds(state);
+  const { needed, findings: incomplete } = checkUnreadableKinds(state, plan);
   const hasWork = plan.steps.length > 0;
   const [tooOld, denied, conflicts] = await Promise.all([
     hasWork ? serverTooOld(cluster) : [],
     missingPermissions(cluster, [...needed, ...(hasWork ? permissionsFor(runPlan) : [])], plan),
     conflictingOperations(cluster, plan.steps),
   ]);
+  const shared = checkSharedStorage(state, plan.steps);
   const tooLarge = hasWork ? journalFits(plan) : [];
-  const findings = [...tooOld, ...plan.findings, ...denied, ...conflicts, ...incomplete, ...tooLarge];
+  const findings = [
+    ...tooOld,
+    ...plan.findings,
+    ...shared,
+    ...denied,
+    ...conflicts,
+    ...incomplete,
+    ...tooLarge,
+  ];
   // After an error, a server dry run would mostly report the same problem again.
   if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
   const dryRun = new ServerDryRun(cluster, plan, options);

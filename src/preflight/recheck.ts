@@ -31,7 +31,12 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
   const kinds = movesData(plan) ? RESTART_KINDS : [];
   const sets = plan.steps.flatMap((step) => (step.action === 'pause' && step.only ? [step.object] : []));
   const targets = [...storageTargets(plan), ...sets];
-  return readClusterState(cluster, { namespace: plan.namespace, kinds, targets });
+  return readClusterState(cluster, {
+    namespace: plan.namespace,
+    kinds,
+    targets,
+    readsOtherClaims: movesData(plan),
+  });
 }
 
 /** Checks the remaining steps: first with our own checks, then with a server dry run. */

@@ -142,11 +142,20 @@ export async function prepareOperations<R extends Request>(
   const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
   const targets = requests.flatMap((request) => planner.targets(request, namespace));
   const allVolumes = requests.some((request) => planner.readsAllVolumes?.(request));
+  const readsOtherClaims = kinds.includes('Pod') && !planner.leavesPodsAlone;
   const named = requests.flatMap((request) => planner.readsWhole?.(request, inputs, namespace) ?? []);
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
   const [state, whole, journals] = await Promise.all([
-    readClusterState(cluster, { namespace, kinds, targets, placesPods, readsStats, allVolumes }),
+    readClusterState(cluster, {
+      namespace,
+      kinds,
+      targets,
+      placesPods,
+      readsStats,
+      allVolumes,
+      readsOtherClaims,
+    }),
     readWhole(cluster, distinctBy(named, refKey)),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { disk, workloadTarget } from '../bookkeeping/fields.ts';
 import type { Permission } from '../kube/objects/kinds.ts';
-import type { Hold } from '../kube/objects/release.ts';
+import { othersOf, type Disk, type Hold } from '../kube/objects/release.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { shell } from '../messages/shell.ts';
 import { defineStep, watching, type ReadContext } from './step.ts';
@@ -16,8 +16,12 @@ const awaitReleaseSchema = z.strictObject({
 });
 type AwaitRelease = z.infer<typeof awaitReleaseSchema>;
 
-export function releaseReads(namespace: string): Permission[] {
-  return [...watching(['Pod'], namespace), ...watching(['VolumeAttachment', 'Node'])];
+export function releaseReads(namespace: string, disks: Disk[] = []): Permission[] {
+  const namespaces = new Set([namespace, ...othersOf(disks).map((other) => other.namespace)]);
+  return [
+    ...[...namespaces].flatMap((one) => watching(['Pod'], one)),
+    ...watching(['VolumeAttachment', 'Node']),
+  ];
 }
 
 /** False for an empty list. */
@@ -37,7 +41,7 @@ export const awaitRelease = defineStep(awaitReleaseSchema, {
   kubectl: ({ disks }, namespace) =>
     disks.map(({ volume }) => shell`kubectl storage wait pv/${volume} -n ${namespace}`),
   writes: () => [],
-  reads: (_, namespace) => releaseReads(namespace),
+  reads: ({ disks }, namespace) => releaseReads(namespace, disks),
   disks: ({ disks }) => disks,
   isPrecondition: () => true,
   onlyForRestart: true,

@@ -9,8 +9,9 @@ import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { parseJson, setAt } from '../plumbing/json.ts';
 import { releaseReads } from './await-release.ts';
+import { assertNoOtherClaim } from './copying/other-claims.ts';
 import { copyResultSchema } from './copying/protocol.ts';
-import { defineStep, type ReadContext, type StepContext } from './step.ts';
+import { defineStep, watching, type ReadContext, type StepContext } from './step.ts';
 
 /** An annotation on the new volume. It has `afterPods` while the volume holds a verified copy. */
 const VERIFIED = `${OUR_PREFIX}verified-copy`;
@@ -102,7 +103,7 @@ export const confirmCopy = defineStep(confirmCopySchema, {
   describe: ({ from }) => `Check that no pod mounted ${kindName(from)} after the copy`,
   kubectl: ({ from }) => [shell`kubectl describe ${kubectlArgs(from)}`],
   writes: () => [],
-  reads: (_, namespace) => releaseReads(namespace),
+  reads: (_, namespace) => [...releaseReads(namespace), ...watching(['PersistentVolume'])],
   disks: ({ disk }) => [disk],
   isDone: isConfirmed,
   async verification(step, view) {
@@ -133,5 +134,6 @@ export const confirmCopy = defineStep(confirmCopySchema, {
     // Records the listed pods, since the watch may lag behind this list.
     release.podHolds([step.disk], pods);
     assertNoNewPod(step, context, earlier);
+    await assertNoOtherClaim(step, context);
   },
 });

@@ -72,6 +72,8 @@ async function resultLeftOver(
 
 async function finalPass(step: Copy, context: StepContext): Promise<void> {
   const { cluster, namespace, release } = context;
+  // From here on, a claim that comes and goes is remembered for `confirm-copy`.
+  release.volumesClaimed();
   const [leftOver, recorded] = await Promise.all([
     resultLeftOver(step, context),
     readVerified(step, context),

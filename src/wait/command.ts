@@ -15,13 +15,17 @@ import { interruptibly } from '../run/interruption.ts';
 import { withWholeName } from '../run/volume-names.ts';
 import { releaseReads } from '../steps/await-release.ts';
 
+const IDLE = { mustBeIdle: true };
+
 async function problems({ cluster }: Session, state: ClusterState, target: Ref): Promise<Finding[]> {
   const unread = state.unreadable
     .filter((kind) => kind === 'PersistentVolume' || kind === 'PersistentVolumeClaim')
     .map((kind) => permissionToRead(kind, state.namespace));
+  if (state.cannotListVolumes) unread.push({ verb: 'list', kind: 'PersistentVolume' });
+  const disks = all(state, 'PersistentVolume').map((volume) => diskOf(state, volume, [], IDLE));
   const findings = [
     ...notFound(state, target),
-    ...(await missingPermissions(cluster, [...unread, ...releaseReads(state.namespace)])),
+    ...(await missingPermissions(cluster, [...unread, ...releaseReads(state.namespace, disks)])),
   ];
   const hasVolume = all(state, 'PersistentVolume').length > 0;
   return findings.length > 0 || hasVolume
@@ -51,7 +55,12 @@ async function wait(
   );
   const target = await withWholeName(session, typed);
   const namespace = await namespaceOf(session, target);
-  const state = await readClusterState(cluster, { namespace, kinds: ['CSIDriver'], targets: [target] });
+  const state = await readClusterState(cluster, {
+    namespace,
+    kinds: ['CSIDriver'],
+    targets: [target],
+    readsOtherClaims: true,
+  });
   const found = await problems(session, state, target);
   const volumeName = target.namespace ? claimsOfTarget(state, target)[0]?.spec.volumeName : target.name;
   const volume = named(state, 'PersistentVolume', volumeName);
@@ -65,9 +74,9 @@ async function wait(
   const claims = claimsOfTarget(state, { kind: 'PersistentVolume', name: volume.metadata.name }).map(
     ({ metadata }) => metadata.name,
   );
-  const disk = diskOf(state, volume, claims);
+  const disk = diskOf(state, volume, claims, IDLE);
   const { confirmedStopped } = options;
-  const watch = new ReleaseWatch(cluster, { namespace, claims, confirmedStopped, onlyObserves: true });
+  const watch = new ReleaseWatch(cluster, { namespace, disks: [disk], confirmedStopped, onlyObserves: true });
   const { Progress } = await import('../ui/progress.ts');
   const progress = new Progress(terminal.err, false);
   const description = `Wait until no pod, attachment or node holds ${kindName(volume)}`;
@@ -101,7 +110,7 @@ async function wait(
 export class Wait extends ClusterCommand {
   static override summary = 'Wait until nothing holds a volume.';
   static override description =
-    'Exits 0 once no pod holds the claim, no VolumeAttachment names its volume and no node reports it in use. It changes nothing.';
+    'Exits 0 once no pod holds the claim, no VolumeAttachment names its volume and no node reports it in use. Other volumes on the same storage must be released too. It changes nothing.';
   static override examples = [
     {
       description: 'After scaling a workload down',

@@ -1,13 +1,12 @@
 import { posix } from 'node:path';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { sharedStorageFinder } from '../../kube/objects/shared-storage.ts';
 import type { Volume } from '../../kube/objects/types.ts';
+import { SEPARATE_FROM } from '../../kube/objects/writers.ts';
 import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { groupBy } from '../../plumbing/lists.ts';
 import { eachClaim, inNamespace, type AuditFinding, type AuditIndex } from '../audit-index.ts';
 import { suggestedClass } from './classes.ts';
-
-const ANY_NODE = '';
 
 /** A relative path starts from the working directory of the node's container runtime, which is usually the root. */
 export function resolvedPath({ spec }: Volume): string | undefined {
@@ -15,22 +14,7 @@ export function resolvedPath({ spec }: Volume): string | undefined {
   return path === undefined || /^[a-z]:/i.test(path) ? path : posix.resolve('/', path);
 }
 
-function affinityOf({ spec }: Volume): string {
-  return spec.nodeAffinity ? JSON.stringify(spec.nodeAffinity) : ANY_NODE;
-}
-
-/** Returns a lookup for another volume that has the same folder and can be on the same node. */
-function sameFolderFinder(volumes: Volume[]): (volume: Volume) => Volume | undefined {
-  const key = (volume: Volume, affinity?: string): string => JSON.stringify([resolvedPath(volume), affinity]);
-  const groups = groupBy(volumes, (one) => [key(one), key(one, affinityOf(one))]);
-  return (volume) => {
-    const affinity = affinityOf(volume);
-    const keys = affinity === ANY_NODE ? [key(volume)] : [key(volume, affinity), key(volume, ANY_NODE)];
-    return keys.map((one) => groups.get(one)?.find((other) => other !== volume)).find(Boolean);
-  };
-}
-
-function hazardsOf(volume: Volume, sameFolder: Volume | undefined, fix: string): Finding[] {
+function hazardsOf(volume: Volume, sameFolder: Volume | undefined, fix: string | string[]): Finding[] {
   const [object, path, written = ''] = [kindName(volume), resolvedPath(volume), volume.spec.hostPath?.path];
   const findings: Finding[] = [];
   if (sameFolder) {
@@ -57,16 +41,21 @@ function tiedToNode(volume: Volume, fix: string): Finding {
 /** Volumes that are a folder of a node. */
 export function checkHostPaths(storage: AuditIndex): AuditFinding[] {
   const folders = [...storage.volumes.values()].filter(({ spec }) => spec.hostPath);
-  const sameFolderAs = sameFolderFinder(folders);
+  const sharersOf = sharedStorageFinder(folders);
+  const sameFolderAs = (volume: Volume): Volume | undefined =>
+    sharersOf(volume).find(({ isSame }) => isSame)?.volume;
   const target = suggestedClass(storage, new Set(folders.flatMap(({ spec }) => spec.storageClassName ?? [])));
   const describe = (volume: Volume): string => shell`kubectl describe ${kindName(volume)}`;
   return [
-    ...eachClaim(storage, ({ claim, volume }) => {
+    ...eachClaim(storage, ({ claim, volume, others }) => {
       if (!volume?.spec.hostPath) return [];
-      const fix = target
-        ? shell`kubectl storage move ${kubectlArgs(claim)} --class ${target}`
-        : describe(volume);
-      return [...hazardsOf(volume, sameFolderAs(volume), fix), tiedToNode(volume, fix)];
+      const fix =
+        target && others.length === 0
+          ? shell`kubectl storage move ${kubectlArgs(claim)} --class ${target}`
+          : describe(volume);
+      const part = `If they are not meant to share files, annotate ${kindName(volume)} with ${SEPARATE_FROM}=${others.map((other) => other.volume.metadata.name).join()}, and move its claim.`;
+      const cure = others.length > 0 ? [part, fix] : fix;
+      return [...hazardsOf(volume, sameFolderAs(volume), cure), tiedToNode(volume, fix)];
     }),
     ...storage.unboundVolumes
       .filter(({ spec }) => spec.hostPath)

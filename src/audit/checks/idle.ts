@@ -48,6 +48,7 @@ export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
     (usage) =>
       usage.claim.status?.phase === 'Bound' &&
       usage.pods.length === 0 &&
+      !usage.others.some(({ certain, isSame }) => certain && isSame) &&
       !usage.inOperation &&
       !needed.has(usage.claim.spec.volumeName) &&
       isOfScaledDownReplica(usage),

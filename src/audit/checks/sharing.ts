@@ -3,8 +3,9 @@ import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import { MAX_STATEFULSET_NAME, statefulSetNameProblem } from '../../kube/objects/names.ts';
 import { belongsTo, claimsOf } from '../../kube/objects/pods.ts';
 import type { Deployment, Workload } from '../../kube/objects/types.ts';
-import { isShared } from '../../kube/objects/volumes.ts';
-import { error, warning, type Finding } from '../../messages/findings.ts';
+import { isShared, policyOf } from '../../kube/objects/volumes.ts';
+import { describeOtherClaim } from '../../kube/objects/writers.ts';
+import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import {
   eachClaim,
@@ -114,7 +115,17 @@ function workloadsShare(usage: ClaimUsage, sharedClass: string | undefined): Fin
   return [(lasting.length > 1 ? error : warning)('workloads-share-claim', kindName(claim), message, fix)];
 }
 
-/** Pods that would share a volume that only one node can mount. */
+function storageShared({ claim, volume, others, inOperation }: ClaimUsage): Finding[] {
+  const [first, ...more] = others.filter(({ certain }) => certain);
+  if (!volume || !first || inOperation) return [];
+  const message = `${describeOtherClaim(first)}${more.length > 0 ? `, and ${more.length} more share it` : ''}.`;
+  if (policyOf(volume) === 'Retain') return [info('storage-shared', kindName(claim), message)];
+  const harm = `With policy ${policyOf(volume)}, deleting this claim can destroy files of the other.`;
+  const fix = shell`kubectl storage retain ${kubectlArgs(claim)}`;
+  return [warning('storage-shared', kindName(claim), `${message} ${harm}`, fix)];
+}
+
+/** Pods that would share a volume that only one node can mount, and claims that share storage. */
 export function checkSharing(storage: AuditIndex): AuditFinding[] {
   // A class does not say which access modes it supports, but a volume that it has made does.
   const shared = [...storage.volumes.values()].find(
@@ -127,5 +138,6 @@ export function checkSharing(storage: AuditIndex): AuditFinding[] {
   return [
     ...eachClaim(storage, (usage) => workloadsShare(usage, sharedClass)),
     ...eachWorkload(storage, ownPodsCollide),
+    ...eachClaim(storage, storageShared),
   ];
 }

@@ -1,7 +1,10 @@
 import { Failure } from '../../messages/errors.ts';
+import { groupBy } from '../../plumbing/lists.ts';
 import {
   evidenceFor,
   holdsOn,
+  holdThrough,
+  othersOf,
   observePod,
   type Disk,
   type Evidence,
@@ -9,7 +12,8 @@ import {
   type ObservedPod,
   type ReleaseState,
 } from '../objects/release.ts';
-import type { Pod } from '../objects/types.ts';
+import type { Pod, Volume } from '../objects/types.ts';
+import { isClaimed } from '../objects/writers.ts';
 import type { Cluster } from './cluster.ts';
 import type { Wait } from './until.ts';
 
@@ -22,37 +26,53 @@ export function summarizeHolds(holds: Hold[]): { what: string; next: string[] } 
   return { what, next: holds[0]?.next ?? [] };
 }
 
-/** Decides whether a disk is released, by watching the pods of some claims, VolumeAttachments and nodes. */
+/** Decides whether disks are released, by watching the pods of their claims, VolumeAttachments and nodes. */
 export class ReleaseWatch {
   private readonly seen: Map<string, ObservedPod>;
+  private readonly claims: Set<string>;
+  /** By namespace, the watches of the disks' `others`. */
+  private readonly elsewhere = new Map<string, ReleaseWatch>();
+  private claimedVolumes?: Map<string, Volume>;
 
   constructor(
     private readonly cluster: Cluster,
     private readonly scope: Pick<ReleaseState, 'namespace' | 'confirmedStopped' | 'onlyObserves'> & {
-      claims: string[];
+      disks: Disk[];
     },
     earlier: ObservedPod[] = [],
   ) {
-    this.seen = new Map(earlier.map((observed) => [observed.uid, observed]));
-    if (scope.claims.length === 0) return;
+    this.seen = new Map(earlier.filter((one) => !one.namespace).map((observed) => [observed.uid, observed]));
+    this.claims = new Set(scope.disks.flatMap(({ claims }) => claims));
+    for (const [namespace, others] of groupBy(othersOf(scope.disks), (other) => [other.namespace])) {
+      const disks = others.map(({ disk }) => disk);
+      const theirs = earlier.flatMap((one) =>
+        one.namespace === namespace ? { ...one, namespace: undefined } : [],
+      );
+      const watch = new ReleaseWatch(cluster, { ...scope, namespace, disks, onlyObserves: true }, theirs);
+      this.elsewhere.set(namespace, watch);
+    }
+    if (this.claims.size === 0) return;
     const pods = cluster.informer('Pod', scope.namespace);
     pods.items.forEach((pod) => this.note(pod));
     pods.on('seen', (pod) => this.note(pod));
   }
 
   get observedPods(): ObservedPod[] {
-    return [...this.seen.values()];
+    const theirs = [...this.elsewhere].flatMap(([namespace, watch]) =>
+      watch.observedPods.map((observed) => ({ ...observed, namespace })),
+    );
+    return [...this.seen.values(), ...theirs];
   }
 
   private note(pod: Pod): void {
     const observed = observePod(pod);
-    if (!observed.node || !observed.claims.some((claim) => this.scope.claims.includes(claim))) return;
+    if (!observed.node || !observed.claims.some((claim) => this.claims.has(claim))) return;
     this.seen.set(observed.uid, observed);
   }
 
   private get informers(): Wait['informers'] {
     return [
-      this.cluster.informer('Pod', this.scope.namespace),
+      ...[this.scope.namespace, ...this.elsewhere.keys()].map((one) => this.cluster.informer('Pod', one)),
       this.cluster.informer('VolumeAttachment'),
       this.cluster.informer('Node'),
     ];
@@ -61,7 +81,29 @@ export class ReleaseWatch {
   private state(pods = this.cluster.informer('Pod', this.scope.namespace).items): ReleaseState {
     const attachments = this.cluster.informer('VolumeAttachment').items;
     const nodes = this.cluster.informer('Node').items;
-    return { ...this.scope, pods, observedPods: this.observedPods, attachments, nodes };
+    return { ...this.scope, pods, observedPods: [...this.seen.values()], attachments, nodes };
+  }
+
+  private holds(disks: Disk[], state = this.state()): Hold[] {
+    const throughOthers = othersOf(disks).flatMap((other) =>
+      (this.elsewhere.get(other.namespace)?.holds([other.disk]) ?? []).map((hold) =>
+        holdThrough(other, hold, this.scope.namespace),
+      ),
+    );
+    return [...disks.flatMap((disk) => holdsOn(disk, state)), ...throughOthers];
+  }
+
+  /** By name, every volume of the cluster that has had a claim at some moment since the first call. */
+  volumesClaimed(): Map<string, Volume> {
+    if (this.claimedVolumes) return this.claimedVolumes;
+    const claimed = (this.claimedVolumes = new Map<string, Volume>());
+    const note = (volume: Volume): void => {
+      if (isClaimed(volume)) claimed.set(volume.metadata.name, volume);
+    };
+    const volumes = this.cluster.informer('PersistentVolume');
+    volumes.items.forEach(note);
+    volumes.on('seen', note);
+    return claimed;
   }
 
   /** A wait that ends once the watches have caught up, so that every pod that exists now has been seen. */
@@ -77,8 +119,7 @@ export class ReleaseWatch {
     return {
       informers: this.informers,
       outstanding: () => {
-        const state = this.state();
-        const holds = disks.flatMap((disk) => holdsOn(disk, state)).filter(counts);
+        const holds = this.holds(disks).filter(counts);
         const hopeless = holds.filter((hold) => hold.hopeless);
         if (hopeless.length > 0) throw new Failure(`${summarizeHolds(hopeless).what}.`, hopeless[0]?.next);
         return holds.length > 0 ? summarizeHolds(holds) : undefined;
@@ -89,17 +130,22 @@ export class ReleaseWatch {
   /** The holds by pods from a fresh list, which the watch may not have reported yet. */
   podHolds(disks: Disk[], pods: Pod[]): Hold[] {
     pods.filter(({ metadata }) => !this.seen.has(metadata.uid ?? '')).forEach((pod) => this.note(pod));
-    const state = this.state(pods);
-    return disks.flatMap((disk) => holdsOn(disk, state)).filter(({ by }) => by === 'pod');
+    return this.holds(disks, this.state(pods)).filter(({ by }) => by === 'pod');
   }
 
   /** The evidence that these disks are released. Their pods stay on record: a copy must know which pods have run. */
   settle(disks: Disk[]): Evidence[] {
     const state = this.state();
-    const evidence = disks.map((disk) => evidenceFor(disk, state));
+    const evidence = disks.map((disk) => {
+      const own = evidenceFor(disk, state);
+      const ofOthers = othersOf([disk])
+        .flatMap((other) => this.elsewhere.get(other.namespace)?.settle([other.disk]) ?? [])
+        .flatMap(({ volume, facts }) => facts.map((fact) => `of pv/${volume}, on the same storage: ${fact}`));
+      return { ...own, facts: [...own.facts, ...ofOthers] };
+    });
     const present = new Set(state.pods.map(({ metadata }) => metadata.uid));
     const claims = new Set(disks.flatMap((disk) => disk.claims));
-    for (const observed of this.observedPods) {
+    for (const observed of this.seen.values()) {
       if (!present.has(observed.uid) && observed.claims.some((claim) => claims.has(claim)))
         this.seen.set(observed.uid, { ...observed, settled: true });
     }

@@ -2,11 +2,21 @@ import { AUTOSCALER_KINDS } from './autoscalers.ts';
 import type { Kind, Ref } from './kinds.ts';
 import { claimsOf, hasCondition } from './pods.ts';
 import { quantity } from './quantity.ts';
-import type { Disk } from './release.ts';
-import type { Claim, KubeObject, ObjectsByKind, PodSpec, StatefulSet, Volume, Workload } from './types.ts';
+import type { Disk, OtherDisk } from './release.ts';
+import type {
+  Claim,
+  KubeObject,
+  ObjectsByKind,
+  Pod,
+  PodSpec,
+  StatefulSet,
+  Volume,
+  Workload,
+} from './types.ts';
 import { isOfLargerFileSystem, type ReportedStats } from './volume-stats.ts';
-import { diskId, templateClaims } from './volumes.ts';
+import { diskId, isShared, templateClaims } from './volumes.ts';
 import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
+import type { OtherClaim } from './writers.ts';
 
 /** Kinds of which only the names and owners matter. */
 export const METADATA_KINDS: Kind[] = ['ConfigMap', 'Secret', 'ServiceAccount', 'Ingress', 'NetworkPolicy'];
@@ -38,6 +48,12 @@ export interface ClusterState {
   missingOwners: string[];
   /** The existing claims in other namespaces that the request names. */
   claimsElsewhere?: Claim[];
+  /** By the name of each volume that was read, the claims that reach its storage through other volumes. */
+  otherClaims?: Map<string, OtherClaim[]>;
+  /** The pods of those claims' namespaces, other than this one. No entry if they are unreadable. */
+  podsElsewhere?: Map<string, Pod[]>;
+  /** We were not allowed to look for `otherClaims`. */
+  cannotListVolumes?: boolean;
   /** By `refKey`, the objects that the planner asked for whole: undefined if missing, and no entry if unreadable. */
   whole?: Map<string, KubeObject | undefined>;
   /** For a planner that asks how full the claims are. */
@@ -126,13 +142,39 @@ export function isAttachable(state: ClusterState, volume: Volume): boolean {
   );
 }
 
-export function diskOf(state: ClusterState, volume: Volume, claims: string[]): Disk {
+function diskAlone(state: ClusterState, volume: Volume, claims: string[]): Disk {
   return {
     volume: volume.metadata.name,
     claims: [...new Set(claims)],
     id: diskId(volume),
     attachable: isAttachable(state, volume),
   };
+}
+
+/** The other volumes that must be released with this one: all if it must be idle, else those that would be a second writer. */
+export function otherDisksOf(
+  state: ClusterState,
+  volume: Volume,
+  { claims, mustBeIdle }: Pick<Disk, 'claims' | 'mustBeIdle'>,
+): OtherDisk[] {
+  return (state.otherClaims?.get(volume.metadata.name) ?? [])
+    .filter(({ namespace, name }) => namespace !== state.namespace || !claims.includes(name))
+    .flatMap((other): OtherDisk[] => {
+      const found = { namespace: other.namespace, disk: diskAlone(state, other.volume, [other.name]) };
+      if (other.certain && other.isSame && !isShared(volume)) return [found];
+      return mustBeIdle ? [{ ...found, mayRunBeside: true }] : [];
+    });
+}
+
+export function diskOf(
+  state: ClusterState,
+  volume: Volume,
+  claims: string[],
+  need: Pick<Disk, 'mustBeIdle'> = {},
+): Disk {
+  const disk = { ...diskAlone(state, volume, claims), ...need };
+  const others = otherDisksOf(state, volume, disk);
+  return others.length > 0 ? { ...disk, others } : disk;
 }
 
 /** The Deployments and StatefulSets that use any of these claims, which need not exist yet. */

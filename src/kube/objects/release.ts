@@ -14,11 +14,24 @@ export interface Disk {
   attachable: boolean;
   /** Set if other workloads may keep using the volume: only pods of these workloads (`Deployment/web`) must stop. */
   onlyPodsOf?: string[];
+  /** The operation relies on nobody writing to the storage, even where several may mount it. */
+  mustBeIdle?: boolean;
+  /** The other volumes on its storage that must be released too. */
+  others?: OtherDisk[];
+}
+
+export interface OtherDisk {
+  namespace: string;
+  disk: Omit<Disk, 'others'>;
+  /** The storage is shared by design, so this one's pods do not keep the application from starting. */
+  mayRunBeside?: boolean;
 }
 
 /** A pod seen on a node with one of the claims. It is remembered because a force-deleted pod may still write. */
 export interface ObservedPod {
   name: string;
+  /** Set for the pod of an `OtherDisk`. */
+  namespace?: string;
   uid: string;
   node: string;
   claims: string[];
@@ -42,7 +55,7 @@ export interface ReleaseState {
 
 /** A reason why a disk is not released yet. */
 export interface Hold {
-  by: 'pod' | 'vanished pod' | 'attachment' | 'node';
+  by: 'pod' | 'vanished pod' | 'attachment' | 'node' | 'sharer';
   /** The pod's workload, as `Deployment/web`. */
   workload?: string;
   what: string;
@@ -67,9 +80,15 @@ export function observePod(pod: Pod): ObservedPod {
   };
 }
 
-export function usesDisk(disk: Disk, { claims, workload }: ObservedPod): boolean {
+export function othersOf(disks: Disk[]): OtherDisk[] {
+  return disks.flatMap(({ others = [] }) => others);
+}
+
+export function usesDisk(disk: Disk, { namespace, claims, workload }: ObservedPod): boolean {
   return (
-    claims.some((claim) => disk.claims.includes(claim)) && (disk.onlyPodsOf?.includes(workload ?? '') ?? true)
+    namespace === undefined &&
+    claims.some((claim) => disk.claims.includes(claim)) &&
+    (disk.onlyPodsOf?.includes(workload ?? '') ?? true)
   );
 }
 
@@ -205,6 +224,18 @@ export function holdsOn(disk: Disk, state: ReleaseState): Hold[] {
     ...vanishedPods(disk, state).flatMap((observed) => vanishedHold(observed, disk, state, mountedOn)),
     ...mounts,
   ];
+}
+
+/** A hold on another volume, as it bears on the disk of an operation in `namespace`. */
+export function holdThrough(other: OtherDisk, hold: Hold, namespace: string): Hold {
+  const isElsewhere = other.namespace !== namespace;
+  return {
+    ...hold,
+    by: other.mayRunBeside ? 'sharer' : hold.by,
+    // A workload of another namespace may have the name of one that the plan starts.
+    workload: isElsewhere ? undefined : hold.workload,
+    what: `${hold.what} (the same storage${isElsewhere ? `, in namespace ${other.namespace}` : ''})`,
+  };
 }
 
 export interface Evidence {

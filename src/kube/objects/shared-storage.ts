@@ -10,6 +10,8 @@ export interface Sharer {
   volume: Volume;
   /** If not, the two only look alike: one path on servers of different names, which may be one server. */
   certain: boolean;
+  /** If not, the one's folder is within the other's. */
+  isSame: boolean;
 }
 
 /** One way of saying where a volume's files are. */
@@ -116,7 +118,11 @@ export function sharedStorageFinder(volumes: Volume[]): (volume: Volume) => Shar
         .filter((other) => other.volume.metadata.name !== volume.metadata.name)
         .filter((other) => !areOnOtherNodes(volume, other.volume))
         .filter(({ location }) => isOneServer(own, location) || mayBeOneServer(own, location))
-        .map((other) => ({ volume: other.volume, certain: isOneServer(own, other.location) })),
+        .map((other) => ({
+          volume: other.volume,
+          certain: isOneServer(own, other.location),
+          isSame: own.key === other.location.key,
+        })),
     );
     const certainFirst = sharers.toSorted((a, b) => Number(b.certain) - Number(a.certain));
     return distinctBy(certainFirst, (sharer) => sharer.volume.metadata.name);

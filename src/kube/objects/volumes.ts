@@ -10,8 +10,8 @@ export function policyOf(volume: Volume): Policy {
   return POLICIES.find((policy) => policy === volume.spec.persistentVolumeReclaimPolicy) ?? 'Retain';
 }
 
-export function isShared(claim: Claim): boolean {
-  return claim.spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
+export function isShared({ spec }: Claim | Volume): boolean {
+  return spec.accessModes?.some((mode) => mode.endsWith('Many')) ?? false;
 }
 
 /** The claim of a generic ephemeral volume is deleted with its pod. */

@@ -2,6 +2,7 @@ import { placeholder } from '../../bookkeeping/placeholders.ts';
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import { notFound } from '../../checks/existence.ts';
+import { mayBeUsedElsewhere } from '../../checks/shared-storage.ts';
 import { podsNaming } from '../../checks/users.ts';
 import {
   claimsOfTarget,
@@ -45,7 +46,7 @@ function inOneOutage(
     workloads: usersOf(state, claims),
     claims,
     volumes: of.map(({ volume }) => volume),
-    disks: of.map(({ claim, volume }) => diskOf(state, volume, [claim.metadata.name])),
+    disks: of.map(({ claim, volume }) => diskOf(state, volume, [claim.metadata.name], { mustBeIdle: true })),
     bindings: Object.fromEntries(of.map(({ claim, volume }) => [claim.metadata.name, volume.metadata.name])),
     resumeAt: 'cleanup',
     sourcePaused,
@@ -76,7 +77,10 @@ function whileInUse(
   { target }: SnapshotRequest,
 ): void {
   const claims = snapshots.of.map(({ claim }) => claim);
-  const inUse = claims.some((claim) => podsNaming(state, claim).some(mayHoldVolumes));
+  const inUse = snapshots.of.some(
+    ({ claim, volume }) =>
+      podsNaming(state, claim).some(mayHoldVolumes) || mayBeUsedElsewhere(state, volume.metadata.name),
+  );
   builder.findings.push(
     ...claims.flatMap((claim) => claimSettled(state, claim).filter(({ id }) => id !== 'resize-in-progress')),
   );

@@ -82,7 +82,7 @@ test.for([
   ],
 ])('%s', ([, a, b, isShared]) => {
   const volumes = [a, b].map((spec, index) => ({ metadata: { name: `pv-${index}` }, spec }));
-  expect(volumes.map(sharedStorageFinder(volumes))).toEqual(
+  expect(volumes.map(sharedStorageFinder(volumes))).toMatchObject(
     volumes
       .toReversed()
       .map((volume) => (isShared === 'no' ? [] : [{ volume, certain: isShared === 'yes' }])),
