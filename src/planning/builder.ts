@@ -71,7 +71,7 @@ export class PlanBuilder {
   private phases?: { forward: number; rollback: number };
 
   constructor(
-    private readonly request: Request,
+    readonly request: Request,
     readonly subject: Ref,
     readonly namespace: string,
   ) {}

@@ -1,5 +1,6 @@
 // A volume is provisioned for a temporary claim, filled while the application runs, and then given its real claim.
 import { createHash } from 'node:crypto';
+import { noSpareVolume } from '../checks/spare-volumes.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf } from '../kube/objects/kinds.ts';
 import { suffixed } from '../kube/objects/names.ts';
@@ -37,12 +38,14 @@ export function temporaryName(claim: string, stem: 'new' | 'old', origin: string
 
 export function addTemporaryClaim(
   builder: PlanBuilder,
+  state: ClusterState,
   { temporary, successor, newVolume, volume }: NewVolume,
   purpose: string,
 ): void {
   const { create, remove } = builder.manifest(temporary, {
     remark: `in class ${temporary.spec.storageClassName}, ${purpose}`,
   });
+  builder.findings.push(...noSpareVolume(state, temporary));
   builder.add('prepare', create);
   builder.add('cleanup', { ...remove, wait: true });
   if (volume) {

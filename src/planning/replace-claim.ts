@@ -1,3 +1,4 @@
+import { wasMadeFor } from '../bookkeeping/stamp.ts';
 import { claimFits, volumeSuitsClaim } from '../checks/binding.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
@@ -6,8 +7,8 @@ import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { capacityOf, requestOf } from '../kube/objects/volumes.ts';
 import { claimFor, standingInFor } from '../manifests/claims.ts';
-import { warning, type Finding } from '../messages/findings.ts';
-import { shell } from '../messages/shell.ts';
+import { error, warning, type Finding } from '../messages/findings.ts';
+import { claimDisplacedCommand } from '../messages/volume-advice.ts';
 import { nameSource } from '../owners/marks.ts';
 import { mountOf, type PlanBuilder } from './builder.ts';
 import { protectClaim } from './protect.ts';
@@ -47,6 +48,14 @@ export function sourceMayDiffer(state: ClusterState, claim: Claim, volume: Volum
   });
 }
 
+/** A chart or a script can bring an old claim back, blank, and the same command would then put that in place. */
+function notReplacedBefore({ subject, request }: PlanBuilder, claim: Claim, volume: Volume): Finding[] {
+  if (!wasMadeFor(claim, subject, request.command)) return [];
+  const message = `It has the data of an earlier ${request.command} of ${kindName(subject)}. ${kindName(volume)} came later, and may be blank.`;
+  const fix = `If ${kindName(volume)} has the data that you want, give its claim another name, and pass that to rename --replace.`;
+  return [error('already-replaced', kindName(claim), message, fix)];
+}
+
 /**
  * Checks that `volume` suits the claim, protects the claim's old volume, and tells the user where the old data stays.
  */
@@ -58,6 +67,7 @@ export function prepareReplacement(
 ): void {
   const to = claimInPlaceOf(claim, volume);
   builder.findings.push(
+    ...notReplacedBefore(builder, claim, volume),
     ...volumeSuitsClaim(state, volume, claim, oldVolume),
     ...claimFits(state, to, [claim]),
     ...sourceMayDiffer(state, claim, volume),
@@ -70,7 +80,7 @@ export function prepareReplacement(
   });
   builder.notes.push(
     `What was in ${kindName(claim)} is kept on a Released volume. To give that volume a claim:`,
-    shell`kubectl storage rebind ${kindName(oldVolume)} CLAIM -n ${builder.namespace}`,
+    claimDisplacedCommand(oldVolume.metadata.name, claim.metadata.name, builder.namespace),
   );
   const message = `What has been written since stays on ${kindName(volume)}; the claim gets ${kindName(oldVolume)} back.`;
   builder.undoWarnings.push(warning('volume-displaced', kindName(claim), message));

@@ -2,11 +2,16 @@ import { placeholder } from '../bookkeeping/placeholders.ts';
 import { sourceAnnotation } from '../bookkeeping/snapshot-source.ts';
 import { canBeSnapshotted } from '../checks/snapshots.ts';
 import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
+import { KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
 import { shell } from '../messages/shell.ts';
 import type { Stage } from '../plan/plan.ts';
 import type { PlanBuilder } from './builder.ts';
+
+/** OpenEBS's ZFS and LVM drivers report a creation time before the node has cut the snapshot. */
+const REPORT_CUT_EARLY = ['zfs.csi.openebs.io', 'local.csi.openebs.io'];
+/** The NFS driver's snapshot is an archive of the live folder. */
+const COPY_FILE_BY_FILE = ['nfs.csi.k8s.io'];
 
 export interface SnapshotOptions {
   /** The value of `--snapshot`: empty for the default class, and undefined for no snapshots. */
@@ -27,6 +32,37 @@ export function kindsToRead(request: { snapshot?: string }): Kind[] {
   return request.snapshot === undefined ? PLANNING_KINDS : [...PLANNING_KINDS, 'VolumeSnapshotClass'];
 }
 
+/** What a snapshot holds if the application goes on writing. */
+export function heldInUse(of: SnapshotOptions['of']): string {
+  return of.some(({ volume }) => COPY_FILE_BY_FILE.includes(volume.spec.csi?.driver ?? ''))
+    ? 'files of different moments, which its driver copies one by one'
+    : 'what a power cut would leave';
+}
+
+export function restoreCommand(
+  pairs: { snapshot: string; claim: string }[],
+  flags: string[],
+  namespace: string,
+): string {
+  const operands = pairs.flatMap(({ snapshot, claim }) => [`volumesnapshot/${snapshot}`, claim]);
+  return shell`kubectl storage restore ${operands} ${flags} -n ${namespace}`;
+}
+
+/** One command for all, since each by itself would start the application on claims of different moments. */
+function howToRestore(of: SnapshotOptions['of'], inUse = false): string[] {
+  const pairs = of.map(({ claim }, index) => ({
+    snapshot: placeholder('SNAPSHOT', index + 1),
+    claim: claim.metadata.name,
+  }));
+  const held = inUse ? heldInUse(of) : 'the data as it was when the application had stopped';
+  return [
+    pairs.length > 1
+      ? `The ${pairs.length} snapshots are a set, and hold ${held}. To restore them, in one outage:`
+      : `volumesnapshot/${placeholder('SNAPSHOT', 1)} holds ${held}. To restore it:`,
+    restoreCommand(pairs, ['--replace'], of[0]?.claim.metadata.namespace ?? ''),
+  ];
+}
+
 export function takeSnapshots(
   builder: PlanBuilder,
   state: ClusterState,
@@ -41,7 +77,7 @@ export function takeSnapshots(
       metadata: {
         name: placeholder('SNAPSHOT', number),
         namespace: claim.metadata.namespace,
-        annotations: sourceAnnotation(claim, volume),
+        annotations: sourceAnnotation(claim, volume, of.length),
       },
       spec: {
         source: { persistentVolumeClaimName: (through ?? claim).metadata.name },
@@ -58,14 +94,12 @@ export function takeSnapshots(
         volume: volume.metadata.name,
         number,
         manifest: builder.manifest(snapshot).key,
+        untilReady: REPORT_CUT_EARLY.includes(volume.spec.csi?.driver ?? '') || undefined,
         through: through && interim && { claim: refOf(through), manifest: interim.key },
       },
       { last },
     );
     if (interim) builder.addRollback('cleanup', interim.remove, { since: 'cleanup' });
-    builder.notes.push(
-      `${kindName(snapshot)} holds ${kindName(claim)} as ${inUse ? 'a power cut would have left it' : 'it was when the application had stopped'}. To restore it:`,
-      shell`kubectl storage restore ${kindName(snapshot)} ${claim.metadata.name} --replace -n ${claim.metadata.namespace ?? ''}`,
-    );
   }
+  if (of.length > 0) builder.notes.push(...howToRestore(of, inUse));
 }

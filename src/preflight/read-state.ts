@@ -21,7 +21,7 @@ import { claimNamed, usesClaim } from '../kube/objects/workloads.ts';
 import { INSTANCE, isFlux, isPausable, sourcesOf } from '../owners/marks.ts';
 import { allSourcesOf, generatorOf, reconcilerOf } from '../owners/sources.ts';
 import { missingOwners } from '../steps/shared/owners.ts';
-import { readOtherClaims } from './other-claims.ts';
+import { readOtherVolumes } from './other-volumes.ts';
 
 /** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
 const MAX_SINGLE_READS = 20;
@@ -43,8 +43,8 @@ interface StateScope {
   allVolumes?: boolean;
   /** Also ask the kubelets how full the claims are. */
   readsStats?: boolean;
-  /** Also look for the claims that reach the volumes' storage through other volumes. */
-  readsOtherClaims?: boolean;
+  /** Also search the cluster's volumes for those on the same storage, and for spare ones. */
+  readsOtherVolumes?: boolean;
 }
 
 class StateReader {
@@ -185,8 +185,8 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   );
   const workloads = isAwaited ? allWorkloads(state) : claims.flatMap((claim) => workloadsUsing(state, claim));
   await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
-  if (scope.readsOtherClaims)
-    Object.assign(state, await readOtherClaims(cluster, namespace, all(state, 'PersistentVolume')));
+  if (scope.readsOtherVolumes)
+    Object.assign(state, await readOtherVolumes(cluster, namespace, all(state, 'PersistentVolume')));
   if (scope.readsStats) {
     const pods = claims.flatMap((claim) => podsNaming(state, claim)).filter(mayHoldVolumes);
     state.stats = await readVolumeStats(cluster, pods, all(state, 'Node'));

@@ -35,7 +35,7 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
     namespace: plan.namespace,
     kinds,
     targets,
-    readsOtherClaims: movesData(plan),
+    readsOtherVolumes: movesData(plan),
   });
 }
 

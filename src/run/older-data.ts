@@ -3,9 +3,8 @@ import { lastSignOfLife } from '../journal/holder.ts';
 import type { Journal } from '../journal/read.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName } from '../kube/objects/kinds.ts';
-import { suffixed } from '../kube/objects/names.ts';
 import { error, warning, type Finding } from '../messages/findings.ts';
-import { shell } from '../messages/shell.ts';
+import { claimDisplacedCommand } from '../messages/volume-advice.ts';
 import { journalCommand } from '../plan/advice.ts';
 import type { NewBinding } from '../plan/outcome.ts';
 import type { Planner } from '../planning/planner.ts';
@@ -41,9 +40,8 @@ export async function servedMeanwhile(
 function keepReplacement({ plan }: RecoveryContext, bindings: NewBinding[]): string[] {
   return [
     'leave the claim as it is. To get at the older data beside it:',
-    ...bindings.map(
-      ({ claim, older }) =>
-        shell`kubectl storage rebind ${`pv/${older}`} ${suffixed(claim.name, 'before')} -n ${claim.namespace ?? plan.namespace}`,
+    ...bindings.map(({ claim, older = '' }) =>
+      claimDisplacedCommand(older, claim.name, claim.namespace ?? plan.namespace),
     ),
   ];
 }

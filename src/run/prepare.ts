@@ -142,7 +142,7 @@ export async function prepareOperations<R extends Request>(
   const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
   const targets = requests.flatMap((request) => planner.targets(request, namespace));
   const allVolumes = requests.some((request) => planner.readsAllVolumes?.(request));
-  const readsOtherClaims = kinds.includes('Pod') && !planner.leavesPodsAlone;
+  const readsOtherVolumes = kinds.includes('Pod') && !planner.leavesPodsAlone;
   const named = requests.flatMap((request) => planner.readsWhole?.(request, inputs, namespace) ?? []);
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
@@ -154,7 +154,7 @@ export async function prepareOperations<R extends Request>(
       placesPods,
       readsStats,
       allVolumes,
-      readsOtherClaims,
+      readsOtherVolumes,
     }),
     readWhole(cluster, distinctBy(named, refKey)),
     ignoreStatus([403], listJournals(cluster, namespace)),

@@ -13,6 +13,8 @@ import { shell } from '../messages/shell.ts';
 import { setAt } from '../plumbing/json.ts';
 import { awaitBound } from './create.ts';
 import { endsInTime } from './shared/backoff.ts';
+import { giveSpareBack } from './return-spare.ts';
+import { assertFilledFromSource } from './shared/origin.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 /** How long a rollback waits for a volume that may still be provisioning. The driver may never create it. */
@@ -85,7 +87,10 @@ async function reportRetainedVolume(
   context.notice(`The new volume, ${kindName(volume)}, is retained.`, fix);
 }
 
-/** Records which volume was provisioned for a new claim, and stamps it so that later steps may change it. */
+/**
+ * Records which volume was provisioned for a new claim, and stamps it so that later steps may change it. If the claim
+ * has a `dataSource`, the volume must come from that.
+ */
 export const adoptVolume = defineStep(adoptVolumeSchema, {
   describe: ({ claim, number }) =>
     `Record the volume of ${kindName(claim)}, shown here as ${placeholder('NEW-VOLUME', number)}`,
@@ -99,6 +104,9 @@ export const adoptVolume = defineStep(adoptVolumeSchema, {
   async run(step, context) {
     const key = placeholder('NEW-VOLUME', step.number);
     const name = await volumeOf(step, context);
+    if (!context.rollingBack) await assertFilledFromSource(step.claim, context);
+    // A volume is used only once its name is recorded, so until then a spare one is still as its owner left it.
+    else if (!context.names.of(key) && (await giveSpareBack(step.claim, context))) return;
     if (name) {
       await context.names.set(key, name);
       const mark = async (draft: Volume): Promise<void> => {

@@ -3,6 +3,7 @@ import { volumeName } from '../bookkeeping/fields.ts';
 import { isPlaceholder } from '../bookkeeping/placeholders.ts';
 import type { Outstanding } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
+import { RollbackRequired } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { textAt, valueAt } from '../plumbing/json.ts';
 import { endsInTime } from './shared/backoff.ts';
@@ -12,6 +13,8 @@ const awaitSnapshotSchema = z.strictObject({
   action: z.literal('await-snapshot'),
   /** Its name, or the placeholder of one that the plan takes. */
   snapshot: volumeName,
+  /** A snapshot that has taken the name since the plan was made holds other data. */
+  uid: z.optional(z.string()),
   /** Wait only this long, and then go on with a notice. An upload can take hours. */
   atMostSeconds: z.optional(z.number()),
 });
@@ -35,7 +38,9 @@ export const awaitSnapshot = defineStep(awaitSnapshotSchema, {
     );
     const snapshots = context.cluster.informer('VolumeSnapshot', context.namespace);
     const outstanding = (): Outstanding | undefined => {
-      const status = snapshots.find(snapshot.name)?.status;
+      const { metadata, status } = snapshots.find(snapshot.name) ?? {};
+      if (step.uid && metadata && metadata.uid !== step.uid)
+        throw new RollbackRequired(`${kindName(snapshot)} has been replaced since the plan was made.`);
       if (valueAt(status, ['readyToUse']) === true) return undefined;
       const error = textAt(status, ['error', 'message']);
       return {

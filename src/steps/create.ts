@@ -10,6 +10,7 @@ import { shell } from '../messages/shell.ts';
 import { canonical, textAt } from '../plumbing/json.ts';
 import { awaitGone } from './delete.ts';
 import { backoffDelays, endsInTime } from './shared/backoff.ts';
+import { assertFilledFromSource } from './shared/origin.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 const createSchema = z.strictObject({
@@ -23,7 +24,7 @@ const createSchema = z.strictObject({
   applyAs: z.optional(z.string()),
   /** The object needs the name or the quota of one that an earlier step deletes. */
   replaces: z.optional(z.boolean()),
-  /** Wait until the claim is Bound, for a claim that the driver must populate before the next step. */
+  /** For a claim that the driver must fill before the next step: wait until it is Bound to a volume made for it. */
   awaitBound: z.optional(z.boolean()),
   /** The original's `managedFields`. A manager that owned more fields would remove them at its next apply. */
   managers: z.optional(z.array(z.record(z.string(), z.unknown()))),
@@ -138,6 +139,8 @@ export const create = defineStep(createSchema, {
   async run(step, context) {
     await ensureExists(step, context);
     if (step.managers) await restoreManagers(step, context);
-    if (step.awaitBound) await awaitBound(step.object, context);
+    if (!step.awaitBound) return;
+    await awaitBound(step.object, context);
+    await assertFilledFromSource({ ...step.object, kind: 'PersistentVolumeClaim' }, context);
   },
 });

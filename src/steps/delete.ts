@@ -11,6 +11,7 @@ import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { withFieldsOf } from '../manifests/statefulsets.ts';
 import { CannotResume, Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
+import { claimDisplacedCommand } from '../messages/volume-advice.ts';
 import { readVolumeOf } from './shared/claims.ts';
 import { retainVolume } from './shared/statefulset-protection.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
@@ -91,7 +92,7 @@ async function retainAndReport(claim: Claim, context: StepContext): Promise<void
   if (policyOf(volume) !== 'Retain') await retainVolume(volume, context);
   context.notice(`What was written to the replaced ${kindName(claim)} is kept on ${kindName(volume)}.`, [
     'To look at it:',
-    shell`kubectl storage rebind ${kindName(volume)} CLAIM -n ${context.namespace}`,
+    claimDisplacedCommand(volume.metadata.name, claim.metadata.name, context.namespace),
   ]);
 }
 

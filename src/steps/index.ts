@@ -19,12 +19,14 @@ import { protectClaims, unprotectClaims } from './protect-claims.ts';
 import { rebind } from './rebind.ts';
 import { removeRecord } from './remove-record.ts';
 import { retire } from './retire.ts';
+import { returnSpare } from './return-spare.ts';
 import { setOwners } from './set-owners.ts';
 import { setPolicy } from './set-policy.ts';
 import { snapshot } from './snapshot.ts';
 import { start } from './start.ts';
 import type { StepDefinition } from './step.ts';
 import { stop } from './stop.ts';
+import { tryMount } from './try-mount.ts';
 
 const DEFINITIONS = {
   'adopt-volume': adoptVolume,
@@ -49,11 +51,13 @@ const DEFINITIONS = {
   'release-pod': releasePod,
   'remove-record': removeRecord,
   retire,
+  'return-spare': returnSpare,
   'set-owners': setOwners,
   'set-policy': setPolicy,
   snapshot,
   start,
   stop,
+  'try-mount': tryMount,
   unpause,
   'unprotect-claims': unprotectClaims,
 };

@@ -4,6 +4,7 @@ import { claimTarget, volumeName } from '../bookkeeping/fields.ts';
 import { setRetirement } from '../bookkeeping/retirement.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
+import { BOUND_BY_CONTROLLER } from '../kube/objects/spare-volumes.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { Failure } from '../messages/errors.ts';
@@ -51,7 +52,7 @@ function setClaimRef(volume: Volume, step: Rebind, uid: string | undefined): voi
   volume.spec.claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
   setRetirement(volume, undefined);
   // With this annotation, the PV controller treats the binding as its own and may clear it.
-  setAt(volume, ['metadata', 'annotations', 'pv.kubernetes.io/bound-by-controller'], undefined);
+  setAt(volume, ['metadata', 'annotations', BOUND_BY_CONTROLLER], undefined);
 }
 
 async function readTargetClaim({ to, volume }: Rebind, context: StepContext): Promise<Claim> {
@@ -98,7 +99,7 @@ export const rebind = defineStep(rebindSchema, {
   describe: ({ to, reserve }) =>
     `${reserve ? 'Reserve the volume for' : 'Bind the volume to'} ${kindName(to)}`,
   kubectl({ volume, to, reserve }) {
-    const metadata = { annotations: { 'pv.kubernetes.io/bound-by-controller': null } };
+    const metadata = { annotations: { [BOUND_BY_CONTROLLER]: null } };
     const { namespace, name } = to;
     const claimRef = { namespace, name, uid: reserve ? null : 'UID', resourceVersion: null };
     const patch = shell`kubectl patch pv ${volume} --type=merge -p ${JSON.stringify({ metadata, spec: { claimRef } })}`;

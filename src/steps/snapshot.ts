@@ -25,7 +25,7 @@ const snapshotSchema = z.strictObject({
   /** The number in the snapshot's placeholder. */
   number: z.number(),
   manifest: z.string(),
-  /** Only in format 1, whose plans delete the source claim in the downtime: wait for `readyToUse`. */
+  /** Wait for `readyToUse`: for a driver that reports a cut too early, and in format 1, which deletes the claim next. */
   untilReady: z.optional(z.boolean()),
   /** For a volume that `claim` has left: a claim that has it meanwhile, since only a claim can be a snapshot's source. */
   through: z.optional(z.strictObject({ claim: claimTarget, manifest: z.string() })),

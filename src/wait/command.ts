@@ -59,7 +59,7 @@ async function wait(
     namespace,
     kinds: ['CSIDriver'],
     targets: [target],
-    readsOtherClaims: true,
+    readsOtherVolumes: true,
   });
   const found = await problems(session, state, target);
   const volumeName = target.namespace ? claimsOfTarget(state, target)[0]?.spec.volumeName : target.name;

@@ -1,9 +1,11 @@
 import { usagesByWorkload } from '../audit/audit-index.ts';
-import { sourceOfSnapshot } from '../bookkeeping/snapshot-source.ts';
+import { setOf } from '../bookkeeping/snapshot-set.ts';
+import { claimOfSnapshot } from '../bookkeeping/snapshot-source.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import { kindName, refOf } from '../kube/objects/kinds.ts';
 import type { Custom } from '../kube/objects/types.ts';
 import { restorePlanner } from '../operations/restore/plan.ts';
+import { pairsOf } from '../operations/restore/request.ts';
 import { snapshotPlanner } from '../operations/snapshot/plan.ts';
 import { formatDuration } from '../plumbing/duration.ts';
 import { textAt } from '../plumbing/json.ts';
@@ -54,10 +56,6 @@ export async function snapshotTask(context: WizardContext): Promise<Task> {
   };
 }
 
-function claimOf(snapshot: Custom): string | undefined {
-  return sourceOfSnapshot(snapshot)?.claim ?? textAt(snapshot.spec, ['source', 'persistentVolumeClaimName']);
-}
-
 function askSnapshot(snapshots: Custom[], now: number): Promise<Custom> {
   return pick('Restore which snapshot?', {
     header: ['SNAPSHOT', 'OF CLAIM', 'SIZE', 'AGE'],
@@ -66,28 +64,38 @@ function askSnapshot(snapshots: Custom[], now: number): Promise<Custom> {
       const { name, creationTimestamp = '' } = snapshot.metadata;
       const age = formatDuration(1000 * Math.ceil((now - Date.parse(creationTimestamp)) / 1000));
       const size = textAt(snapshot.status, ['restoreSize']) ?? NONE;
-      return { value: snapshot, cells: [name, claimOf(snapshot) ?? NONE, size, age] };
+      return { value: snapshot, cells: [name, claimOfSnapshot(snapshot) ?? NONE, size, age] };
     }),
   });
 }
 
 export async function restoreTask(context: WizardContext): Promise<Task> {
-  const snapshot = await askSnapshot(await snapshotsIn(context), Date.now());
-  const [taken, former = snapshot.metadata.name] = [claimNames(context), claimOf(snapshot)];
+  const snapshots = await snapshotsIn(context);
+  const snapshot = await askSnapshot(snapshots, Date.now());
+  const [taken, former = snapshot.metadata.name] = [claimNames(context), claimOfSnapshot(snapshot)];
+  const rest = setOf(snapshot, snapshots)
+    .map((one) => ({ snapshot: one.metadata.name, claim: claimOfSnapshot(one) ?? '' }))
+    .filter(({ claim }) => claim !== former);
+  const goBack =
+    rest.length > 0
+      ? `${former} and the rest of its set go back; their volumes are retained`
+      : `${former} goes back to it; its volume is retained`;
   const inPlace =
     taken.has(former) &&
     (await choose('Restore it where?', [
       { value: false, cells: ['Into a new claim', `${former} stays as it is`] },
-      { value: true, cells: ['In place', `${former} goes back to it; its volume is retained`] },
+      { value: true, cells: ['In place', goBack] },
     ]));
   const suggestion = taken.has(former) ? `${former}-restored` : former;
   const claim = inPlace
     ? former
     : await askClaimName('The claim that gets it:', taken, { suggestion, replaces: true });
   const replace = taken.has(claim) || undefined;
-  const request = { command: 'restore' as const, snapshot: snapshot.metadata.name, claim, replace };
+  const others = inPlace && rest.length > 0 ? rest : undefined;
+  const request = { command: 'restore' as const, snapshot: snapshot.metadata.name, claim, others, replace };
+  const operands = pairsOf(request).flatMap((pair) => [`volumesnapshot/${pair.snapshot}`, pair.claim]);
   return {
-    words: ['restore', kindName(snapshot), claim, ...(replace ? ['--replace'] : [])],
+    words: ['restore', ...operands, ...(replace ? ['--replace'] : [])],
     run: () => operate(context.session, restorePlanner, [request], context.write),
   };
 }

@@ -118,12 +118,13 @@ function commandCandidates(commands: CommandSpec[]): Candidate[] {
 
 async function operandNames(id: string, words: Words, partial: string, find: FindNames): Promise<string[]> {
   const given = words.operands.map(({ text }) => text);
-  const sources = TAKE_MANY.includes(id) ? OPERANDS[id] : [OPERANDS[id], SECOND_OPERANDS[id]][given.length];
+  const position = id === 'restore' ? given.length % 2 : given.length;
+  const sources = TAKE_MANY.includes(id) ? OPERANDS[id] : [OPERANDS[id], SECOND_OPERANDS[id]][position];
   if (!sources) return [];
   const names = await find({ sources, connection: connectionOf(words), withKind: true });
   const bare = (name: string) => name.slice(name.indexOf('/') + 1);
   const formsOf = (name: string) => {
-    if ((id === 'migrate' && name.startsWith('deploy/')) || (given.length > 0 && id === 'restore'))
+    if ((id === 'migrate' && name.startsWith('deploy/')) || (position > 0 && id === 'restore'))
       return [bare(name), name];
     return sources.includes('operations') ? [name, bare(name)] : [name];
   };

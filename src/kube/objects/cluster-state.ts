@@ -56,6 +56,8 @@ export interface ClusterState {
   cannotListVolumes?: boolean;
   /** By `refKey`, the objects that the planner asked for whole: undefined if missing, and no entry if unreadable. */
   whole?: Map<string, KubeObject | undefined>;
+  /** The cluster's Available volumes, if we may list them. If not, a run notices one once it has been bound. */
+  spareVolumes?: Volume[];
   /** For a planner that asks how full the claims are. */
   stats?: ReportedStats;
 }

@@ -17,6 +17,8 @@ export function filterMarks(marks: Marks, keep: (key: string, value: string) => 
 }
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+/** On a claim: the uids of the snapshots that were restored under its name. It stays with that name. */
+export const RESTORED = `${OUR_PREFIX}restored`;
 const BOOKKEEPING = [
   OUR_PREFIX,
   'deployment.kubernetes.io/',
@@ -28,12 +30,15 @@ const BOOKKEEPING = [
 
 /** The labels and annotations for recreating a deleted object: all except those that controllers or we maintain. */
 export function restorableMarks(metadata: Metadata): Marks {
-  return filterMarks(metadata, (key) => !BOOKKEEPING.some((prefix) => key.startsWith(prefix)));
+  return filterMarks(
+    metadata,
+    (key) => key === RESTORED || !BOOKKEEPING.some((prefix) => key.startsWith(prefix)),
+  );
 }
 
 /** The labels and annotations that can be copied to a different object. */
 export function copyableMarks(metadata: Metadata): Marks {
-  return filterMarks(restorableMarks(metadata), (key) => key !== LAST_APPLIED);
+  return filterMarks(restorableMarks(metadata), (key) => key !== LAST_APPLIED && key !== RESTORED);
 }
 
 /** Adds the labels of `--label`, without overwriting any that the object already has. */

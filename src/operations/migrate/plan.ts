@@ -1,9 +1,10 @@
 import { migratedFrom } from '../../bookkeeping/migrated.ts';
+import { noSpareVolume } from '../../checks/spare-volumes.ts';
 import { originalPolicy } from '../../bookkeeping/protection.ts';
 import { BACKUP_KINDS } from '../../checks/backups.ts';
 import { notFound } from '../../checks/existence.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
@@ -86,7 +87,9 @@ function cloneForOtherReplicas(
       const name = ordinalClaimName(template, replacement.metadata.name, ordinal);
       const clone = cloneOf(successor, volume, name, node?.metadata.name);
       const remark = `as a clone of ${kindName(successor)}`;
+      builder.findings.push(...noSpareVolume(state, clone));
       builder.add(stage, builder.manifest(clone, { awaitBound: true, remark }).create);
+      builder.addRollback('cleanup', { action: 'return-spare', claim: refOf(clone) }, { since: stage });
     }
   }
 }

@@ -68,7 +68,7 @@ export function prepareCopies(
 ): void {
   for (const move of moves) {
     protectClaim(builder, state, move.claim);
-    addTemporaryClaim(builder, move, 'for the copy');
+    addTemporaryClaim(builder, state, move, 'for the copy');
   }
   addPass(builder, moves, 'trial');
   for (const move of moves) keepNewVolume(builder, move);

@@ -1,4 +1,4 @@
-import { sourceOfSnapshot } from '../../bookkeeping/snapshot-source.ts';
+import { claimOfSnapshot } from '../../bookkeeping/snapshot-source.ts';
 import { isBeingDeleted } from '../../checks/being-deleted.ts';
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { nameTaken, notFound } from '../../checks/existence.ts';
@@ -14,10 +14,11 @@ import { shell } from '../../messages/shell.ts';
 import { sourceMayDiffer, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { driverOf } from '../../planning/topology.ts';
 import { textAt, valueAt } from '../../plumbing/json.ts';
+import { checkPointInTime, inPlace } from './point-in-time.ts';
 import type { RestoreRequest } from './request.ts';
 import type { Restoration } from './restoration.ts';
 
-export function snapshotIsUsable(state: ClusterState, { snapshot: name }: RestoreRequest): Finding[] {
+export function snapshotIsUsable(state: ClusterState, name: string): Finding[] {
   const target = ref('VolumeSnapshot', name, state.namespace);
   const snapshot = named(state, 'VolumeSnapshot', name);
   if (state.unreadable.includes('VolumeSnapshot'))
@@ -86,14 +87,13 @@ function replacementSuits(
   );
   const time = textAt(snapshot.status, ['creationTime']);
   const message = `It goes back to ${time ?? 'the snapshot'}. What it holds now stays on ${kindName(oldVolume)}, which is retained.`;
-  const source =
-    sourceOfSnapshot(snapshot)?.claim ?? textAt(snapshot.spec, ['source', 'persistentVolumeClaimName']);
+  const source = claimOfSnapshot(snapshot);
   return [
     ...(mode === wanted ? [] : [unfit]),
     ...claimDeletable(state, claim, true),
     ...volumeInSource(state, oldVolume, false),
     warning('volume-displaced', kindName(claim), message),
-    ...(source && source !== claim.metadata.name
+    ...(source && inPlace(state, snapshot).claim !== claim.metadata.name
       ? [
           warning(
             'other-claim',
@@ -111,18 +111,12 @@ function replacementSuits(
   ];
 }
 
-export function checkRestore(
-  state: ClusterState,
-  restoration: Restoration,
-  request: RestoreRequest,
-): Finding[] {
+function checkOne(state: ClusterState, restoration: Restoration, request: RestoreRequest): Finding[] {
   const { claim, volume, temporary, successor, workloads, hasNoNode } = restoration;
   const message =
     request.node && !named(state, 'Node', request.node)
       ? `The cluster has no node ${request.node}.`
       : `${request.node ? `Node ${request.node} cannot` : 'No node can'} both mount a volume of class ${temporary.spec.storageClassName} and run what uses the claim.`;
-  const shortfall =
-    quotaShortfall(state, [temporary]) ?? quotaShortfall(state, [temporary, successor], claim ? [claim] : []);
   return [
     ...classCanRestore(state, restoration),
     ...sizeIsEnough(restoration),
@@ -131,18 +125,34 @@ export function checkRestore(
       : []),
     ...nameTaken(state, temporary, 'If an earlier restore left it and nothing uses it, delete it.'),
     ...withinLimitRange(state, temporary),
-    ...(shortfall
-      ? [
-          error(
-            'quota',
-            '',
-            `There is no room for the temporary claim: ${shortfall}.`,
-            'Raise the quota for now.',
-          ),
-        ]
-      : []),
     ...(claim && volume
       ? replacementSuits(state, restoration, { claim, oldVolume: volume })
       : otherUsers(state, successor, workloads)),
+  ];
+}
+
+/** The temporary claims exist beside the old ones at first, and beside their successors at the end. */
+function roomForClaims(state: ClusterState, restorations: Restoration[]): Finding[] {
+  const temporary = restorations.map((one) => one.temporary);
+  const shortfall =
+    quotaShortfall(state, temporary) ??
+    quotaShortfall(
+      state,
+      [...temporary, ...restorations.map(({ successor }) => successor)],
+      restorations.flatMap(({ claim }) => claim ?? []),
+    );
+  const message = `There is no room for the temporary claim: ${shortfall}.`;
+  return shortfall ? [error('quota', '', message, 'Raise the quota for now.')] : [];
+}
+
+export function checkRestore(
+  state: ClusterState,
+  restorations: Restoration[],
+  request: RestoreRequest,
+): Finding[] {
+  return [
+    ...checkPointInTime(state, restorations, request),
+    ...restorations.flatMap((restoration) => checkOne(state, restoration, request)),
+    ...roomForClaims(state, restorations),
   ];
 }

@@ -1,5 +1,4 @@
-import { wasMadeFor } from '../../bookkeeping/stamp.ts';
-import { claimNameTaken } from '../../checks/binding.ts';
+import { isMadeByRestore, isRestoredFrom, restoredInto } from '../../bookkeeping/restored.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import {
   diskOf,
@@ -8,11 +7,11 @@ import {
   volumeOf,
   type ClusterState,
 } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
-import type { Custom } from '../../kube/objects/types.ts';
+import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
 import { requestOf } from '../../kube/objects/volumes.ts';
-import { warning } from '../../messages/findings.ts';
+import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
+import { claimDisplacedCommand } from '../../messages/volume-advice.ts';
 import { cleanupCommand } from '../../plan/advice.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
@@ -22,9 +21,12 @@ import type { Planner } from '../../planning/planner.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { retireOldVolume, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
+import { commandOf } from './advice.ts';
 import { checkRestore, snapshotIsUsable } from './checks.ts';
-import { restoreRequest, type RestoreRequest } from './request.ts';
-import { restorationOf, type Restoration } from './restoration.ts';
+import type { Member } from './placement.ts';
+import { pairsOf, restoreRequest, type RestoreRequest } from './request.ts';
+import { restorationsOf, type Restoration } from './restoration.ts';
+import { addTrials } from './trial.ts';
 
 function replace(
   builder: PlanBuilder,
@@ -43,7 +45,7 @@ function replace(
   });
   builder.notes.push(
     `What was in ${kindName(claim)} is kept on a Released volume. To give that volume a claim:`,
-    shell`kubectl storage rebind ${kindName(oldVolume)} CLAIM -n ${builder.namespace}`,
+    claimDisplacedCommand(oldVolume.metadata.name, claim.metadata.name, builder.namespace),
     'To delete it, after which no rollback is possible:',
     cleanupCommand(builder.namespace),
   );
@@ -66,68 +68,110 @@ function addRestoreSteps(
   builder: PlanBuilder,
   state: ClusterState,
   request: RestoreRequest,
-  snapshot: Custom,
-  replaced?: ReplacedClaim,
+  members: Member[],
 ): void {
-  const restoration = restorationOf(state, request, snapshot, replaced);
-  const { workloads, newVolume, successor, classPolicy } = restoration;
-  builder.findings.push(...checkRestore(state, restoration, request));
+  const restorations = restorationsOf(state, request, members);
+  const usersOfAll = (some: Restoration[]) => [...new Set(some.flatMap(({ workloads }) => workloads))];
+  const claims = restorations.flatMap(({ claim }) => claim ?? []);
+  builder.findings.push(...checkRestore(state, restorations, request));
   addDowntime(builder, state, {
-    workloads,
-    claims: replaced ? [replaced.claim] : [],
-    volumes: replaced ? [replaced.oldVolume] : [],
+    workloads: usersOfAll(restorations),
+    claims,
+    volumes: restorations.flatMap(({ volume }) => volume ?? []),
     leavesVolumes: true,
     // A pod that waits for a missing claim can start once that is there.
-    frees: replaced ? [] : workloads,
-    disks: [
-      replaced
-        ? diskOf(state, replaced.oldVolume, [request.claim])
-        : { volume: newVolume, claims: [request.claim], attachable: false },
-    ],
-    bindings: { [request.claim]: newVolume },
+    frees: usersOfAll(restorations.filter(({ claim }) => !claim)),
+    disks: restorations.map(({ name, volume, newVolume }) =>
+      volume ? diskOf(state, volume, [name]) : { volume: newVolume, claims: [name], attachable: false },
+    ),
+    bindings: Object.fromEntries(restorations.map(({ name, newVolume }) => [name, newVolume])),
     resumeAt: 'cleanup',
     sourcePaused: request.sourcePaused,
   });
-  if (replaced) protectClaim(builder, state, replaced.claim);
-  builder.add('prepare', { action: 'await-snapshot', snapshot: request.snapshot });
-  addTemporaryClaim(builder, restoration, `from ${kindName(snapshot)}`);
-  keepNewVolume(builder, restoration);
-  if (replaced) replace(builder, state, restoration, replaced);
-  else createClaim(builder, restoration);
-  if (classPolicy)
+  for (const claim of claims) protectClaim(builder, state, claim);
+  for (const { metadata } of members.map(({ snapshot }) => snapshot))
+    builder.add('prepare', { action: 'await-snapshot', snapshot: metadata.name, uid: metadata.uid });
+  for (const one of restorations) addTemporaryClaim(builder, state, one, `from ${kindName(one.snapshot)}`);
+  for (const one of restorations) keepNewVolume(builder, one);
+  addTrials(builder, state, restorations, request);
+  for (const one of restorations) {
+    const { claim, volume: oldVolume } = one;
+    if (claim && oldVolume) replace(builder, state, one, { claim, oldVolume });
+    else createClaim(builder, one);
+  }
+  const retained = restorations
+    .filter(({ classPolicy }) => classPolicy)
+    .map(({ successor }) => kindName(successor));
+  if (retained.length > 0)
     builder.notes.push(
-      'The new disk outlives its claim. To give it the policy of its class:',
-      shell`kubectl storage retain --undo ${kubectlArgs(successor)}`,
+      retained.length > 1
+        ? 'The new disks outlive their claims. To give them the policy of their class:'
+        : 'The new disk outlives its claim. To give it the policy of its class:',
+      shell`kubectl storage retain --undo ${retained} -n ${builder.namespace}`,
     );
+}
+
+function isDone({ snapshot, claim }: Member): boolean {
+  if (!claim || !isMadeByRestore(claim)) return false;
+  // Release 0.1 did not record the snapshot, but a new claim has it as its source.
+  if (restoredInto(claim).length === 0) return claim.spec.dataSource?.name === snapshot.metadata.name;
+  return isRestoredFrom(claim, snapshot);
+}
+
+function claimCanBeRestored(
+  state: ClusterState,
+  { claim, volume }: Member,
+  request: RestoreRequest,
+): Finding[] {
+  if (!claim) return [];
+  if (request.replace) return volume ? [] : claimSettled(state, claim);
+  const fix = [
+    'Choose another name; or replace that claim, keeping both volumes:',
+    commandOf({ ...request, replace: true }, state.namespace),
+  ];
+  return [error('name-taken', kindName(claim), 'It exists already.', fix)];
+}
+
+function planMembers(
+  builder: PlanBuilder,
+  state: ClusterState,
+  request: RestoreRequest,
+  members: Member[],
+): void {
+  if (members.every(isDone) && !request.discardWrites) {
+    builder.notes.push(
+      ...members.map(({ name, snapshot }) => `pvc/${name} has been restored from ${kindName(snapshot)}.`),
+      `To go back again, and leave what has been written since, pass ${request.replace ? '' : '--replace '}--discard-writes.`,
+    );
+    return;
+  }
+  const obstacles = members.flatMap((member) => claimCanBeRestored(state, member, request));
+  builder.findings.push(...obstacles);
+  if (obstacles.length === 0) addRestoreSteps(builder, state, request, members);
 }
 
 function planRestore(state: ClusterState, request: RestoreRequest): Plan {
   const subject = ref('PersistentVolumeClaim', request.claim, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
-  const [snapshot, claim] = [
-    named(state, 'VolumeSnapshot', request.snapshot),
-    named(state, 'PersistentVolumeClaim', request.claim),
-  ];
-  const oldVolume = claim && volumeOf(state, claim);
-  const source = `volumesnapshot/${request.snapshot}`;
-  builder.findings.push(...snapshotIsUsable(state, request));
-  if (claim && !request.replace) {
-    if (wasMadeFor(claim, subject) && claim.spec.dataSource?.name === request.snapshot)
-      builder.notes.push(
-        `${kindName(claim)} has been restored from ${source}. To do so again, pass --replace.`,
-      );
-    else builder.findings.push(claimNameTaken(claim, ['restore', source, request.claim]));
-  } else if (claim && !oldVolume) builder.findings.push(...claimSettled(state, claim));
-  else if (snapshot)
-    addRestoreSteps(builder, state, request, snapshot, claim && oldVolume && { claim, oldVolume });
-  return builder.build(`Restore ${source} into ${kindName(subject)}`);
+  const pairs = pairsOf(request);
+  const members = pairs.flatMap((pair): Member[] => {
+    const snapshot = named(state, 'VolumeSnapshot', pair.snapshot);
+    const claim = named(state, 'PersistentVolumeClaim', pair.claim);
+    builder.findings.push(...snapshotIsUsable(state, pair.snapshot));
+    return snapshot ? [{ snapshot, name: pair.claim, claim, volume: claim && volumeOf(state, claim) }] : [];
+  });
+  if (members.length === pairs.length) planMembers(builder, state, request, members);
+  const source = pairs.length > 1 ? `${pairs.length} snapshots` : `volumesnapshot/${request.snapshot}`;
+  return builder.build(`Restore ${source} into ${pairs.map(({ claim }) => `pvc/${claim}`).join(', ')}`);
 }
 
 export const restorePlanner: Planner<RestoreRequest> = {
   request: restoreRequest,
   kinds: () => [...PLANNING_KINDS, 'CSINode', 'VolumeSnapshot', 'VolumeSnapshotClass'],
   subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
-  targets: ({ claim }, namespace) => [ref('PersistentVolumeClaim', claim, namespace)],
+  targets: (request, namespace) =>
+    pairsOf(request).map(({ claim }) => ref('PersistentVolumeClaim', claim, namespace)),
+  readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
   placesPods: true,
   plan: planRestore,
 };

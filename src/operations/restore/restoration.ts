@@ -1,50 +1,29 @@
 import { placeholder } from '../../bookkeeping/placeholders.ts';
+import { restoredAnnotation } from '../../bookkeeping/restored.ts';
 import { sourceOfSnapshot, type SnapshotSource } from '../../bookkeeping/snapshot-source.ts';
-import { podsNaming } from '../../checks/users.ts';
-import {
-  all,
-  claimsOfReplica,
-  named,
-  usersOf,
-  volumeOf,
-  type ClusterState,
-} from '../../kube/objects/cluster-state.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { apiGroup } from '../../kube/objects/kinds.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
-import { isReady } from '../../kube/objects/pods.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
-import { mayRunOn, taintsAgainst } from '../../kube/objects/scheduling.ts';
-import { matchesNodeAffinity, selectsNode } from '../../kube/objects/selectors.ts';
-import type {
-  Claim,
-  Custom,
-  Node,
-  StatefulSet,
-  StorageClass,
-  Volume,
-  Workload,
-} from '../../kube/objects/types.ts';
+import type { Claim, Custom, Node, StorageClass, Workload } from '../../kube/objects/types.ts';
 import {
   classOfClaim,
   defaultMarks,
   provisions,
   requestOf,
   SELECTED_NODE,
-  templateClaims,
   withRequest,
 } from '../../kube/objects/volumes.ts';
-import { claimNamed, podSpecOf } from '../../kube/objects/workloads.ts';
 import { standingInFor } from '../../manifests/claims.ts';
 import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new-volume.ts';
-import type { ReplacedClaim } from '../../planning/replace-claim.ts';
 import { bindsLate, driverOf, topologyOf, type Topology } from '../../planning/topology.ts';
 import { textAt } from '../../plumbing/json.ts';
+import { groupsOf, nodeFor, usersOfMember, type Group, type Member } from './placement.ts';
 import type { RestoreRequest } from './request.ts';
 
-/** The restore of one snapshot. `claim` and `volume` are what `--replace` displaces. */
-export interface Restoration extends NewVolume {
-  snapshot: Custom;
-  claim?: Claim;
+/** The restore of one snapshot. */
+export interface Restoration extends NewVolume, Member {
+  group: Group;
   /** The workloads that name the claim, whether or not it exists. */
   workloads: Workload[];
   storageClass?: StorageClass;
@@ -54,6 +33,15 @@ export interface Restoration extends NewVolume {
   leastSize?: string;
   /** Set if the class needs to be told a node, and there is none. */
   hasNoNode?: boolean;
+}
+
+interface Setting {
+  group: Group;
+  number: number;
+  source: Partial<SnapshotSource>;
+  className?: string;
+  topology: Topology;
+  node?: Node;
 }
 
 function largest(sizes: (string | undefined)[]): string | undefined {
@@ -99,64 +87,16 @@ function classFor(
   return known.find((name) => names.includes(name ?? '')) ?? usual?.metadata.name;
 }
 
-/** The volumes that a pod mounts beside this claim. */
-function volumesBeside(state: ClusterState, workload: Workload, name: string): Volume[] {
-  const [own] = templateClaims(workload as StatefulSet, [claimNamed(name)]);
-  return claimsOfReplica(state, workload, own?.ordinal)
-    .filter(({ metadata }) => metadata.name !== name)
-    .flatMap((claim) => volumeOf(state, claim) ?? []);
-}
-
-/** A node on which the pods can run. Best is where the snapshot was taken, and then where the old volume is. */
-function nodeFor(
+function restorationOf(
   state: ClusterState,
   request: RestoreRequest,
-  {
-    workloads,
-    volume,
-    topology,
-    source,
-  }: Pick<Restoration, 'workloads' | 'volume'> & { topology: Topology; source: Partial<SnapshotSource> },
-): Node | undefined {
-  const pods = workloads.length > 0 ? workloads.map(podSpecOf) : [undefined];
-  const beside = workloads.flatMap((workload) => volumesBeside(state, workload, request.claim));
-  const present = podsNaming(state, claimNamed(request.claim))[0]?.spec.nodeName;
-  const rank = (node: Node): number =>
-    [
-      selectsNode(source.nodes, node),
-      !volume || matchesNodeAffinity(node, volume),
-      node.metadata.name === present,
-    ].reduce((sum, trait) => 2 * sum + Number(trait), 0);
-  return all(state, 'Node')
-    .filter(
-      (node) =>
-        (request.node ?? node.metadata.name) === node.metadata.name &&
-        isReady(node) &&
-        topology(node) !== undefined,
-    )
-    .filter((node) =>
-      pods.every(
-        (pod) => mayRunOn(node, pod) && ((request.node && !pod) || taintsAgainst(node, pod).length === 0),
-      ),
-    )
-    .filter((node) => beside.every((one) => matchesNodeAffinity(node, one)))
-    .sort((a, b) => rank(b) - rank(a))[0];
-}
-
-export function restorationOf(
-  state: ClusterState,
-  request: RestoreRequest,
-  snapshot: Custom,
-  replaced?: ReplacedClaim,
+  member: Member,
+  { group, number, source, className, topology, node }: Setting,
 ): Restoration {
-  const { claim, oldVolume: volume } = replaced ?? {};
-  const [{ namespace }, name, source] = [state, request.claim, sourceOf(state, snapshot)];
-  const className = request.className ?? classFor(state, source, claim);
+  const [{ snapshot, name, claim, volume }, { namespace }] = [member, state];
   const storageClass = named(state, 'StorageClass', className);
-  const workloads = usersOf(state, [claim ?? claimNamed(name, namespace)]);
-  const topology = topologyOf(state, className ?? '', request.node !== undefined);
-  const node = nodeFor(state, request, { workloads, volume, topology, source });
-  // No pod mounts the temporary claim, so the scheduler would never tell a WaitForFirstConsumer class where to make it.
+  const workloads = usersOfMember(state, member);
+  // Left to the scheduler, a claim of a WaitForFirstConsumer class could get a spare volume.
   const needsNode = bindsLate(storageClass) || request.node !== undefined;
   const selected = node &&
     (needsNode || (workloads.length > 0 && topology(node) !== '')) && { [SELECTED_NODE]: node.metadata.name };
@@ -168,21 +108,28 @@ export function restorationOf(
     volumeMode: source.volumeMode ?? claim?.spec.volumeMode,
     resources: { requests: { storage: size ?? '0' } },
   };
-  const dataSource = { apiGroup: apiGroup(snapshot.apiVersion), kind: snapshot.kind, name: request.snapshot };
+  const dataSource = {
+    apiGroup: apiGroup(snapshot.apiVersion),
+    kind: snapshot.kind,
+    name: snapshot.metadata.name,
+  };
   const [head, newVolume] = [
     { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
-    placeholder('NEW-VOLUME', 1),
+    placeholder('NEW-VOLUME', number),
   ];
   const origin = `${snapshot.metadata.uid} ${claim?.metadata.uid} ${volume?.metadata.resourceVersion}`;
+  const marks = claim && restorableMarks(claim.metadata);
+  const annotations = { ...marks?.annotations, ...restoredAnnotation(claim, snapshot) };
   const fresh = {
     ...head,
-    metadata: { name, namespace, ...(claim && restorableMarks(claim.metadata)) },
+    metadata: { name, namespace, ...marks, annotations },
     spec: { ...spec, volumeName: newVolume },
   };
   // Its manifest could not be applied again if it asked for more than before.
   const asBefore = claim && standingInFor(claim, withRequest(fresh, request.size ?? requestOf(claim)));
   return {
-    ...{ snapshot, claim, volume, workloads, storageClass, leastSize, newVolume, number: 1 },
+    ...member,
+    ...{ group, workloads, storageClass, leastSize, newVolume, number },
     driver: source.driver,
     hasNoNode: needsNode && !node,
     classPolicy: policyOfClass(storageClass),
@@ -197,4 +144,24 @@ export function restorationOf(
     },
     successor: asBefore ?? { ...fresh, spec: { ...fresh.spec, dataSource } },
   };
+}
+
+export function restorationsOf(
+  state: ClusterState,
+  request: RestoreRequest,
+  members: Member[],
+): Restoration[] {
+  return groupsOf(state, members).flatMap((group) => {
+    const settings = group.members.map((member) => {
+      const source = sourceOf(state, member.snapshot);
+      const className = request.className ?? classFor(state, source, member.claim);
+      const topology = topologyOf(state, className ?? '', request.node !== undefined);
+      return { member, group, number: members.indexOf(member) + 1, source, className, topology };
+    });
+    const topologies = settings.map(({ topology }) => topology);
+    const node = nodeFor(state, group, topologies, request.node);
+    return settings.map(({ member, ...setting }) =>
+      restorationOf(state, request, member, { ...setting, node }),
+    );
+  });
 }

@@ -10,7 +10,7 @@ import type { SnapshotRequest } from './request.ts';
 export class Snapshot extends ClusterCommand {
   static override summary = "Take VolumeSnapshots of a claim, or of a workload's claims.";
   static override description =
-    'With --stop, it stops the workload, proves that its pods have let go, cuts all the snapshots and starts it again, so that they are consistent. It prints the command that restores each.';
+    'With --stop, it stops the workload, proves that its pods have let go, cuts all the snapshots and starts it again, so that they are consistent. It prints the command that restores them together.';
   static override examples = [
     { description: 'While the claim is in use', command: '<%= config.bin %> snapshot pvc/data' },
     {

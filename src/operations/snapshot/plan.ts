@@ -25,7 +25,7 @@ import type { Planner } from '../../planning/planner.ts';
 import { changePolicy } from '../../planning/protect.ts';
 import type { WorkloadRecovery } from '../../planning/recovery/context.ts';
 import { recoverUsers } from '../../planning/recovery/users.ts';
-import { takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
+import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
 import { snapshotRequest, type SnapshotRequest } from './request.ts';
 
 /** Most drivers are done by then, and a cloud's upload is not worth holding the volumes for. */
@@ -87,7 +87,7 @@ function whileInUse(
   takeSnapshots(builder, state, { ...snapshots, inUse });
   if (!inUse) return;
   const apart = claims.length > 1 ? `, and its ${claims.length} claims are cut at different moments` : '';
-  const message = `It is in use, so a snapshot holds what a power cut would leave${apart}.`;
+  const message = `It is in use, so a snapshot holds ${heldInUse(snapshots.of)}${apart}.`;
   const fix = [
     'For a consistent one, with a short outage:',
     shell`kubectl storage snapshot ${kubectlArgs(target)} --stop`,

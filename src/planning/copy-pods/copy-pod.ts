@@ -79,8 +79,18 @@ function containerOf(options: CopyPodOptions): Container {
   };
 }
 
-export function copyPod(options: CopyPodOptions): Pod {
-  const { name, namespace, like, where, identity } = options;
+/** A pod of ours that runs one container to its end, beside the application. */
+export function helperPod(
+  {
+    name,
+    namespace,
+    like,
+    where,
+    identity,
+  }: Pick<CopyPodOptions, 'name' | 'namespace' | 'like' | 'where' | 'identity'>,
+  container: Container,
+  volumes: PodVolume[],
+): Pod {
   return {
     apiVersion: 'v1',
     kind: 'Pod',
@@ -98,10 +108,15 @@ export function copyPod(options: CopyPodOptions): Pod {
       imagePullSecrets: like?.imagePullSecrets,
       ...where,
       securityContext: identity.pod,
-      containers: [containerOf(options)],
-      volumes: volumesOf(options).map(([, volume]) => volume),
+      containers: [container],
+      volumes,
     },
   };
+}
+
+export function copyPod(options: CopyPodOptions): Pod {
+  const volumes = volumesOf(options).map(([, volume]) => volume);
+  return helperPod(options, containerOf(options), volumes);
 }
 
 /** Each pass creates it with a new key, which no plan or journal holds. */

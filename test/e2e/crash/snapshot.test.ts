@@ -1,7 +1,7 @@
 import { expect } from '../harness/index.ts';
 import { expectOriginal, policyOf } from '../support/expectations.ts';
 import { expectFreshSnapshot } from '../support/moving.ts';
-import { appPastSnapshot } from '../support/snapshots.ts';
+import { appPastSet, appPastSnapshot } from '../support/snapshots.ts';
 import { migration } from './migration.ts';
 import { sweep } from './sweep.ts';
 
@@ -49,6 +49,19 @@ await sweep({
     return {
       command: `restore ${snapshot} app-data --replace --yes`,
       subject: 'storage-pvc-app-data.2',
+      expectDone: expectRestored,
+      expectUndone: expectNotRestored,
+    };
+  },
+});
+
+await sweep({
+  name: 'restore of a set',
+  async setUp(lab) {
+    const { command, expectRestored, expectNotRestored } = await appPastSet(lab);
+    return {
+      command: `${command} --yes`,
+      subject: 'pvc/app-data',
       expectDone: expectRestored,
       expectUndone: expectNotRestored,
     };

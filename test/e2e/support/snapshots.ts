@@ -33,3 +33,26 @@ export async function appPastSnapshot(lab, options) {
       expectNotMoved(lab, { ...app, expectData: (claim) => lab.data.expect(claim, newer) }),
   };
 }
+
+/** An app with two claims, which has written new data since `snapshot --stop`. `command` is what that advised. */
+export async function appPastSet(lab, options) {
+  lab.requireLab();
+  const app = await lab.deployApp({ ...options, claims: ['data', 'wal'] });
+  const { stdout } = expectExit(await lab.storage('snapshot deploy/app --stop --yes'));
+  const [command, ...more] = stdout.match(/(?<=kubectl storage )restore .*/g);
+  expect(more).toEqual([]);
+  const newer = [await lab.data.seed(app.claims[0]), await lab.data.seed(app.claims[1])];
+  return {
+    app,
+    command,
+    snapshots: command.match(/(?<=volumesnapshot\/)\S+/g),
+    async expectRestored() {
+      expectCopies(lab, app.volumes);
+      await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
+      for (const [index, claim] of app.claims.entries()) await app.expectData(claim, index);
+      await expectNoLeftovers(lab, app.claims);
+    },
+    expectNotRestored: () =>
+      expectNotMoved(lab, { ...app, expectData: (claim, index) => lab.data.expect(claim, newer[index]) }),
+  };
+}

@@ -203,8 +203,10 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     await lab.api.until(PV, name, ({ status }) => status.phase === 'Available');
     const { stderr } = expectExit(await lab.storage(`move deploy/app --class ${className} --yes`), 1);
     expect(stderr).toContain('already holds files');
-    expect(stderr).not.toMatch(/kubectl (delete|patch) pv/);
+    expect(stderr).not.toMatch(/kubectl (delete pv|storage cleanup)|ReclaimPolicy/);
     expect(readFileSync(join(lab.disk(name), 'theirs'), 'utf8')).toBe('precious');
+    lab.excuse(name, 'unclaimed');
+    await lab.api.until(PV, name, ({ spec, status }) => !spec.claimRef && status.phase === 'Available');
     await expectNotMoved(lab, app);
   });
 

@@ -79,6 +79,43 @@ describe.concurrent('restore', () => {
     },
   );
 
+  test.runIf(FULL_SUITE)(
+    'stops nothing until a pod has mounted the volume, and can be resumed',
+    async ({ lab }) => {
+      const { app, snapshot, expectRestored } = await appPastSnapshot(lab);
+      // The lab's node mounts nothing for a pod until its ConfigMaps exist.
+      const via = await lab.proxy(async ({ isWrite, verb, resource, body }, exchange) => {
+        if (!isWrite || verb !== 'create' || resource !== 'pods') return;
+        body.spec.volumes.push({ name: 'absent', configMap: { name: 'absent' } });
+        exchange.respond(201, { body: await lab.api.create(body) });
+      });
+      const run = lab.spawnStorage(`restore ${snapshot} app-data --replace --yes`, { via });
+      await run.printed(/has not mounted the new volume/);
+      await lab.api.remove('Pod', 'app-data-trial');
+      expect(expectExit(await run.result, 1).stderr).toContain('before it had mounted');
+      expect((await lab.api.get('Pod', app.pod.metadata.name)).metadata.deletionTimestamp).toBeUndefined();
+      expectExit(await lab.storage('resume pvc/app-data --yes'));
+      await expectRestored();
+    },
+  );
+
+  test.runIf(FULL_SUITE)(
+    'tries a block device in a namespace that admits only restricted pods',
+    async ({ lab }) => {
+      lab.requireLab();
+      const app = await lab.deployApp({ block: true });
+      const snapshot = await snapshotOf(lab, app.claim);
+      const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+      await lab.api.patch('Namespace', lab.namespace, { metadata: { labels } });
+      expectExit(await lab.storage(`restore ${snapshot} copy --yes`));
+      expectCopies(lab, app.volumes);
+      const { volumeName } = (await lab.api.get(PVC, 'copy')).spec;
+      expect(lab.ledger(volumeName)).toContainEqual(
+        expect.objectContaining({ event: 'mount', pod: 'copy-trial' }),
+      );
+    },
+  );
+
   test.runIf(FULL_SUITE)('refuses what cannot work', async ({ lab }) => {
     const { snapshot } = await appPastSnapshot(lab);
     for (const [words, id] of [

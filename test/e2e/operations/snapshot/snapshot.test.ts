@@ -14,10 +14,10 @@ describe.concurrent('snapshot', () => {
     );
     const snapshots = await lab.api.list('VolumeSnapshot');
     expect(snapshots.map(({ status }) => status.readyToUse)).toEqual([true, true]);
-    for (const { metadata, spec } of snapshots)
-      expect(stdout).toContain(
-        `restore volumesnapshot/${metadata.name} ${spec.source.persistentVolumeClaimName} --replace`,
-      );
+    const pairs = snapshots.map(
+      ({ metadata, spec }) => `volumesnapshot/${metadata.name} ${spec.source.persistentVolumeClaimName}`,
+    );
+    expect(stdout).toContain(`restore ${pairs.join(' ')} --replace`);
     expect(stdout).not.toContain('rollback');
     expect(await Promise.all(app.volumes.map((volume) => policyOf(lab, volume)))).toEqual([
       'Delete',

@@ -1,0 +1,28 @@
+import { RESTORED } from '../kube/objects/metadata.ts';
+import type { Claim, Custom } from '../kube/objects/types.ts';
+import { stampsOn } from './stamp.ts';
+
+const MAX_RECORDED = 20;
+
+/** The uids of the snapshots that have been restored under the claim's name, oldest first. */
+export function restoredInto(claim: Claim | undefined): string[] {
+  return claim?.metadata.annotations?.[RESTORED]?.split(',') ?? [];
+}
+
+/** The annotation for the claim that takes the place of `claim`. */
+export function restoredAnnotation(claim: Claim | undefined, snapshot: Custom): Record<string, string> {
+  const { uid } = snapshot.metadata;
+  const uids = [...restoredInto(claim).filter((one) => one !== uid), uid];
+  return { [RESTORED]: uids.slice(-MAX_RECORDED).join() };
+}
+
+/** Whether a restore created this very claim, so that nothing has given it another volume since. */
+export function isMadeByRestore(claim: Claim): boolean {
+  return stampsOn(claim).some(({ command, made }) => command === 'restore' && made);
+}
+
+/** Whether the claim's volume began as this snapshot. */
+export function isRestoredFrom(claim: Claim, { metadata }: Custom): boolean {
+  const last = restoredInto(claim).at(-1);
+  return isMadeByRestore(claim) && last === metadata.uid;
+}

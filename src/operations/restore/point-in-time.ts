@@ -1,0 +1,125 @@
+// Checks that a restore takes the application to one point in time, and only once.
+import { isMadeByRestore, isRestoredFrom, restoredInto } from '../../bookkeeping/restored.ts';
+import { setOf } from '../../bookkeeping/snapshot-set.ts';
+import { claimOfSnapshot, sourceOfSnapshot } from '../../bookkeeping/snapshot-source.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import type { Claim, Custom } from '../../kube/objects/types.ts';
+import { error, warning, type Finding } from '../../messages/findings.ts';
+import { distinctBy } from '../../plumbing/lists.ts';
+import { commandOf } from './advice.ts';
+import { pairsOf, type Pair, type RestoreRequest } from './request.ts';
+import type { Restoration } from './restoration.ts';
+
+/** The snapshot in place of the claim that it was taken of, under the name that a rename or migration has left it. */
+export function inPlace(state: ClusterState, snapshot: Custom): Pair {
+  const [former = '', volume] = [claimOfSnapshot(snapshot), sourceOfSnapshot(snapshot)?.volume];
+  const heir =
+    named(state, 'PersistentVolumeClaim', former) ??
+    all(state, 'PersistentVolumeClaim').find(({ spec }) => volume && spec.volumeName === volume);
+  return { snapshot: snapshot.metadata.name, claim: heir?.metadata.name ?? former };
+}
+
+/** A snapshot in a new claim that nothing names changes nothing for the application. */
+function isLive({ claim, workloads }: Restoration): boolean {
+  return claim !== undefined || workloads.length > 0;
+}
+
+/** With `--replace` the user means the application's claim, and would get a new one that nothing uses. */
+function claimsKeepTheirNames(
+  state: ClusterState,
+  restorations: Restoration[],
+  request: RestoreRequest,
+): Finding[] {
+  const pairs = restorations.map((one) => {
+    const asked = { snapshot: one.snapshot.metadata.name, claim: one.successor.metadata.name };
+    const isFormerName = request.replace && !isLive(one) && asked.claim === claimOfSnapshot(one.snapshot);
+    return { asked, meant: isFormerName ? inPlace(state, one.snapshot) : asked };
+  });
+  const command = commandOf(
+    request,
+    state.namespace,
+    pairs.map(({ meant }) => meant),
+  );
+  return pairs
+    .filter(({ asked, meant }) => asked.claim !== meant.claim)
+    .map(({ asked, meant }) =>
+      error('claim-renamed', `pvc/${asked.claim}`, `It has become pvc/${meant.claim}.`, [
+        'To take that back:',
+        command,
+      ]),
+    );
+}
+
+function setIsWhole(
+  state: ClusterState,
+  { snapshot, workloads }: Restoration,
+  live: Restoration[],
+  request: RestoreRequest,
+): Finding[] {
+  const set = setOf(snapshot, all(state, 'VolumeSnapshot'));
+  const size = Math.max(set.length, sourceOfSnapshot(snapshot)?.setSize ?? 1);
+  const isStopped = workloads.every(({ spec }) => spec.replicas === 0);
+  const left = set.filter((member) => {
+    const claim = named(state, 'PersistentVolumeClaim', inPlace(state, member).claim);
+    const wasRestoredFirst = isStopped && claim && isRestoredFrom(claim, member);
+    return !live.some((one) => one.snapshot === member) && !wasRestoredFirst;
+  });
+  const lost = size - set.length;
+  if (size === 1 || left.length + lost === 0) return [];
+  const lacks = [
+    ...left.map(kindName),
+    ...(lost > 0 ? [`${lost} that no longer exist${lost > 1 ? '' : 's'}`] : []),
+  ];
+  const message = `It is of a set of ${size} snapshots. Without ${lacks.join(', ')}, the claims hold data of different moments.`;
+  // While the workloads are scaled to 0, the user can still restore the rest before anything runs.
+  if (request.alone || isStopped) return [warning('part-of-set', kindName(snapshot), message)];
+  const whole = distinctBy(
+    [
+      ...left.map((member) => inPlace(state, member)),
+      ...pairsOf(request).filter((pair) => !left.some(({ metadata }) => metadata.name === pair.snapshot)),
+    ],
+    ({ claim }) => claim,
+  ).toSorted((a, b) => a.claim.localeCompare(b.claim));
+  const areThere = left.every((member) =>
+    named(state, 'PersistentVolumeClaim', inPlace(state, member).claim),
+  );
+  const together = areThere
+    ? ['To restore the set, in one outage:', commandOf({ ...request, replace: true }, state.namespace, whole)]
+    : ['Name each snapshot of the set, followed by the claim that is to have its data.'];
+  const fix = [...(lost > 0 ? [] : together), 'If the claims do not depend on each other, pass --alone.'];
+  return [error('part-of-set', kindName(snapshot), message, fix)];
+}
+
+function whyRepeated(claim: Claim, snapshot: Custom): string | undefined {
+  const uids = restoredInto(claim);
+  if (uids.includes(snapshot.metadata.uid ?? ''))
+    return `It has been restored from ${kindName(snapshot)} before`;
+  // Release 0.1 did not record which snapshot it restored.
+  const isOlder = (snapshot.metadata.creationTimestamp ?? '') <= (claim.metadata.creationTimestamp ?? '');
+  return uids.length === 0 && isMadeByRestore(claim) && isOlder
+    ? `It has been restored before, perhaps from ${kindName(snapshot)}`
+    : undefined;
+}
+
+function notRepeated({ claim, snapshot }: Restoration, { discardWrites }: RestoreRequest): Finding[] {
+  const why = claim && !discardWrites && whyRepeated(claim, snapshot);
+  if (!why) return [];
+  const fix = 'To go back to the snapshot again, pass --discard-writes.';
+  return [error('already-restored', kindName(claim), `${why}, and may have newer writes.`, fix)];
+}
+
+export function checkPointInTime(
+  state: ClusterState,
+  restorations: Restoration[],
+  request: RestoreRequest,
+): Finding[] {
+  const renamed = claimsKeepTheirNames(state, restorations, request);
+  if (renamed.length > 0) return renamed;
+  const live = restorations.filter(isLive);
+  const ofSets = live.flatMap((one) => setIsWhole(state, one, live, request));
+  return [
+    ...distinctBy(ofSets, ({ severity, message }) => `${severity} ${message}`),
+    ...live.flatMap((one) => notRepeated(one, request)),
+  ];
+}
