@@ -106,7 +106,13 @@ export const labelFlag = {
   label: repeatable('A label for every object that it creates, its journal too.', 'KEY=VALUE'),
 };
 
-export const writeFlags = { ...outputFlag, ...confirmFlags, ...waitFlags, ...labelFlag };
+export const showSecretsFlag = {
+  'show-secrets': Flags.boolean({
+    summary: 'With --dry-run and -o: print the objects whole, with any password that they hold.',
+  }),
+};
+
+export const writeFlags = { ...outputFlag, ...confirmFlags, ...showSecretsFlag, ...waitFlags, ...labelFlag };
 
 export const rollbackFlag = {
   'rollback-on-failure': Flags.boolean({ summary: 'Roll back, unasked, if a step fails.' }),
@@ -140,6 +146,7 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
     dryRun: asked ?? (out === undefined ? undefined : 'server'),
     out,
     yes: flags.yes,
+    showSecrets: flags['show-secrets'],
     // As in kubectl, 0 is no limit.
     timeoutMs: milliseconds('timeout', flags.timeout ?? '0') || MAX_DURATION_MS,
     confirmedStopped: flags['confirm-stopped'] ?? [],
@@ -155,6 +162,7 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
 export interface WriteOptions {
   dryRun?: 'client' | 'server';
   yes?: boolean;
+  showSecrets?: boolean;
   timeoutMs: number;
   confirmedStopped: string[];
   labels?: Record<string, string>;

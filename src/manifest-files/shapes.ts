@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
 import { array, object, optional } from 'zod/mini';
+import { hideValues } from '../kube/objects/hiding.ts';
 import { apiGroup, isKind, KINDS, type Kind } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
@@ -137,7 +138,8 @@ function problemWith(value: object, shape: z.ZodMiniType): ShapeProblem | undefi
     return { path, message: `${field} is missing.`, next };
   }
   const expected = issue.code === 'invalid_type' ? TYPE_NAMES[issue.expected] : issue.message;
-  const message = `${field} must be ${expected}, but it is ${describeValue(found)}.`;
+  const mayBePassword = typeof found !== 'object' && hideValues(found, path).hidden.length > 0;
+  const message = `${field} must be ${expected}, but it is ${mayBePassword ? TYPE_NAMES[typeof found] : describeValue(found)}.`;
   if (typeof found === 'string' && /\{\{|\$[{(A-Z]/.test(found)) {
     return { path, message, next: ['It looks like a template that has not been rendered. Render it first.'] };
   }

@@ -3,7 +3,7 @@ import { name } from '../bookkeeping/fields.ts';
 
 export const SAVED_PLAN_KIND = 'StoragePlan';
 /** Raise this for any change after which a plan that has not changed would be written differently. */
-export const SAVED_PLAN_VERSION = 1;
+export const SAVED_PLAN_VERSION = 2;
 
 const lines = z.optional(z.array(z.string()));
 
@@ -20,7 +20,7 @@ const savedOperationSchema = z.strictObject({
   /** What it creates, and the fields that it sets. */
   objects: z.optional(z.array(z.unknown())),
   edits: z.optional(z.array(z.unknown())),
-  /** A slow, salted hash of the values that are hidden in those. */
+  /** A slow hash of the values that are hidden in those, with a key that is not in the file. */
   hidden: z.optional(z.string()),
 });
 export type SavedOperation = z.infer<typeof savedOperationSchema>;
@@ -28,7 +28,7 @@ export type SavedOperation = z.infer<typeof savedOperationSchema>;
 /** The file of `--out`. Only `command` and `arguments` are acted on; the rest is compared with a new plan. */
 export const savedPlanSchema = z.strictObject({
   kind: z.literal(SAVED_PLAN_KIND),
-  version: z.literal(SAVED_PLAN_VERSION),
+  version: z.literal([1, SAVED_PLAN_VERSION]),
   savedAt: z.string(),
   /** `id` is the uid of kube-system, which is the same from inside the cluster and through any proxy. */
   cluster: z.strictObject({ context: z.string(), server: z.string(), id: z.optional(z.string()) }),

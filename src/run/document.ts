@@ -1,5 +1,7 @@
-import { filterMarks, LAST_APPLIED, withLabels } from '../kube/objects/metadata.ts';
-import type { KubeObject, ObjectsByKind } from '../kube/objects/types.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import { hideValues } from '../kube/objects/hiding.ts';
+import { withLabels } from '../kube/objects/metadata.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
 import { hasErrors } from '../messages/findings.ts';
 import { manifestsCreated } from '../plan/objects.ts';
 import type { PreparedOperation } from './prepared-operation.ts';
@@ -18,18 +20,10 @@ const STATUS_PRIORITY: Report['status'][] = [
   'completed',
 ];
 
-function withoutSecretValues(object: KubeObject): KubeObject {
-  if (object.kind !== 'Secret') return object;
-  const { data, stringData, metadata } = object as ObjectsByKind['Secret'];
-  const hidden = (values?: object): object | undefined =>
-    values && Object.fromEntries(Object.keys(values).map((key) => [key, '(hidden)']));
-  const annotations = filterMarks(metadata, (key) => key !== LAST_APPLIED).annotations;
-  const secret = {
-    metadata: { ...metadata, annotations },
-    data: hidden(data),
-    stringData: hidden(stringData),
-  };
-  return { ...object, ...secret };
+/** The extra field makes the API server reject the object, which would otherwise be created with "(hidden)" in it. */
+function withValuesHidden(object: KubeObject): object {
+  const { shown, hidden } = hideValues(object);
+  return hidden.length > 0 ? { ...(shown as object), valuesHidden: true } : object;
 }
 
 /** The document for `-o json`. It has the same shape for one operation and for many. */
@@ -37,12 +31,12 @@ export function documentOf(
   context: string,
   prepared: PreparedOperation[],
   reports: Report[],
-  withObjects: boolean,
+  { dryRun, showSecrets }: Pick<WriteOptions, 'dryRun' | 'showSecrets'>,
 ): object {
-  const toCreate = ({ runPlan, objects, labels }: PreparedOperation): KubeObject[] =>
-    manifestsCreated(runPlan.pending, objects).map((object) =>
-      withLabels(withoutSecretValues(object), labels),
-    );
+  const toCreate = ({ runPlan, objects, labels }: PreparedOperation): object[] =>
+    manifestsCreated(runPlan.pending, objects)
+      .map((object) => withLabels(object, labels))
+      .map((object) => (showSecrets ? object : withValuesHidden(object)));
   const operations = reports.map((report) => {
     const {
       title,
@@ -90,9 +84,7 @@ export function documentOf(
       })),
     ),
     volumes: reports.flatMap(({ volumes }) => volumes),
-    objects: withObjects
-      ? prepared.filter(({ findings }) => !hasErrors(findings)).flatMap(toCreate)
-      : undefined,
+    objects: dryRun ? prepared.filter(({ findings }) => !hasErrors(findings)).flatMap(toCreate) : undefined,
     error: reports.find(({ error }) => error)?.error,
     operations,
   };

@@ -125,7 +125,7 @@ export async function confirmAndRun(
   }
   const own = await presentation.result?.(reports);
   await terminal.result(
-    { ...documentOf(cluster.context, operations, reports, isDryRun), ...own?.fields },
+    { ...documentOf(cluster.context, operations, reports, options), ...own?.fields },
     (out) => {
       if (isRefused || (isDryRun && planned > 0)) return [];
       if (own && runs) return out.advice(own.lines);

@@ -121,7 +121,7 @@ export function creationOf(object: Ref): string {
 export const create = defineStep(createSchema, {
   describe: ({ object, remark }) => `Create ${kindName(object)}${remark ? ` ${remark}` : ''}`,
   kubectl: ({ object, applyAs }) => [
-    `${applyAs ? shell`kubectl apply --server-side --field-manager=${applyAs} -f -` : 'kubectl create -f -'} # ${kindName(object)}, from the objects of --dry-run -o yaml`,
+    `${applyAs ? shell`kubectl apply --server-side --field-manager=${applyAs} -f -` : 'kubectl create -f -'} # ${kindName(object)}, from the objects of --dry-run -o yaml --show-secrets`,
   ],
   writes: ({ object, applyAs, managers }) => [
     ...(applyAs ? [] : [writing('create', object)]),

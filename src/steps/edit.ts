@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { anyTarget } from '../bookkeeping/fields.ts';
+import { hideValues } from '../kube/objects/hiding.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { Failure } from '../messages/errors.ts';
@@ -50,10 +51,23 @@ function patchFlags({ changes }: Edit): string[] {
   return ['--type=merge', '-p', JSON.stringify(mergePatch(before, after))];
 }
 
+/** Whether a command that makes this edit would print what may be a password. */
+export function setsHiddenValues({ changes }: Edit): boolean {
+  return changes.some(({ path, to }) => hideValues(to, path).hidden.length > 0);
+}
+
+/** A patch with "(hidden)" in it could be pasted, and would store that word. */
+function equivalent(step: Edit): string {
+  const object = kubectlArgs(step.object);
+  if (!setsHiddenValues(step)) return shell`kubectl patch ${object} ${patchFlags(step)}`;
+  const fields = step.changes.map(({ path }) => path.join('.'));
+  return shell`kubectl edit ${object} # set ${fields}, whose values are not shown`;
+}
+
 /** Changes a field only if it still has the value that the plan saw, so that no later edit is overwritten. */
 export const edit = defineStep(editSchema, {
   describe: ({ purpose }) => purpose,
-  kubectl: (step) => [shell`kubectl patch ${kubectlArgs(step.object)} ${patchFlags(step)}`],
+  kubectl: (step) => [equivalent(step)],
   writes: ({ object }) => [writing('patch', object)],
   reads: ({ object }) => (object.kind === 'StatefulSet' ? watching(['StatefulSet'], object.namespace) : []),
   async isDone({ object, changes, optional }, { cluster }) {
@@ -72,11 +86,12 @@ export const edit = defineStep(editSchema, {
         const now = valueAt(draft, path);
         if (sameJson(now, from)) setAt(draft, path, to);
         else if (!sameJson(now, to)) {
-          const message = `Someone has set ${path.join('.')} of ${kindName(object)} to ${canonical(now)}.`;
+          const shown = (value: unknown): string => canonical(hideValues(value, path).shown);
+          const message = `Someone has set ${path.join('.')} of ${kindName(object)} to ${shown(now)}.`;
           // A change whose `from` equals its `to` is a precondition for the other changes.
           if (!lenient || sameJson(from, to))
             throw new Failure(message, [
-              `If resuming does not get past this, set it back to ${canonical(from)}.`,
+              `If resuming does not get past this, set it back to ${shown(from)}.`,
             ]);
           context.notice(`${message} That value is kept.`);
         }

@@ -1,5 +1,6 @@
 import { Failure } from '../../messages/errors.ts';
 import { parseJson, textAt } from '../../plumbing/json.ts';
+import { withoutQuotedValues } from './quoted-values.ts';
 
 /** The API server's answer to a request that it did not carry out. */
 export class ApiError extends Failure {
@@ -9,9 +10,10 @@ export class ApiError extends Failure {
     readonly status: number,
     body: string,
     request: string,
+    sent?: unknown,
   ) {
     const answer = parseJson(body);
-    super(textAt(answer, ['message']) ?? `The API server answered ${request} with HTTP ${status}.`);
+    super(withoutQuotedValues(answer, sent) ?? `The API server answered ${request} with HTTP ${status}.`);
     this.reason = textAt(answer, ['reason']);
   }
 }

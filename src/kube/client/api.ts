@@ -106,7 +106,7 @@ export class Api {
     this.options.log?.(`${method} ${path} ${status} in ${Date.now() - startedAt} ms`);
     if (status !== 401) this.hasConnected = true;
     if (status >= 200 && status < 300) return response;
-    const error = new ApiError(status, await readBody(response), `${method} ${request.path}`);
+    const error = new ApiError(status, await readBody(response), `${method} ${request.path}`, body);
     throw Object.assign(error, { retryAfterMs: Number(response.headers['retry-after'] ?? 0) * 1000 || 0 });
   }
 

@@ -1,3 +1,4 @@
+import { splitJournal } from '../../bookkeeping/stamp.ts';
 import { fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { howToScaleDown } from '../../checks/workload.ts';
 import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
@@ -16,6 +17,7 @@ import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { isReplacement, replacesWorkload } from '../../planning/recovery/sides.ts';
 import { repointing } from '../../planning/repoint.ts';
+import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
 
@@ -203,7 +205,20 @@ class ManualSteps {
       .filter((step) => step.action === 'edit')
       .filter(({ beforeStart }) => beforeStart)
       .map((edit) => (this.toOriginal ? reversed(edit, edit.purpose) : edit))
-      .flatMap((edit) => definitionOf(edit).kubectl(edit, plan.namespace));
+      .flatMap((edit) =>
+        setsHiddenValues(edit)
+          ? this.patchFromJournal(edit)
+          : definitionOf(edit).kubectl(edit, plan.namespace),
+      );
+  }
+
+  /** The values may be passwords, so the command takes them from the journal. */
+  private patchFromJournal({ object, purpose }: Edit): string {
+    const { name, namespace } = splitJournal(this.context.stamp.journal);
+    const changes = '.data.plan | fromjson | first(.steps[] | select(.purpose == $step)).changes[]';
+    const filter = `reduce (${changes}) as $one ({}; setpath($one.path; $one.${this.toOriginal ? 'from' : 'to'}))`;
+    const patch = shell`kubectl get ${`configmap/${name}`} -n ${namespace} -o json | jq -c --arg step ${purpose} ${filter}`;
+    return `${shell`kubectl patch ${kubectlArgs(object)} --type=merge`} -p "$(${patch})"`;
   }
 
   private replicasOf(workload: Workload): number {

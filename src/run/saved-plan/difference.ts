@@ -5,6 +5,8 @@ import { isRecord, textAt } from '../../plumbing/json.ts';
 
 /** These depend on who applies the plan, and not on what it does. */
 const OF_THE_USER = ['checks-incomplete', 'admission-untested'];
+const HIDDEN_DIFFERS =
+  'A value that the file hides has changed, such as an argument or the value of a Secret; or the workload or its volume has been created anew.';
 const MAX_LINES = 40;
 /** Bounds the time that two long and unlike plans take to compare. */
 const MAX_EDITS = 2000;
@@ -27,7 +29,12 @@ function linesOf(value: unknown, path: string): string[] {
 }
 
 function textOf(operation: SavedOperation): string {
-  const comparable = { ...operation, warnings: undefined, refused: operation.refused && 'yes' };
+  const comparable = {
+    ...operation,
+    warnings: undefined,
+    hidden: undefined,
+    refused: operation.refused && 'yes',
+  };
   return linesOf(comparable, '')
     .map((line) => `${JSON.stringify(line)}\n`)
     .join('');
@@ -51,7 +58,8 @@ export function differenceOf(saved: SavedOperation | undefined, now: SavedOperat
     ...(now.warnings ?? [])
       .filter((warning) => !known.has(warningKey(warning)) && !OF_THE_USER.includes(warning.id))
       .map(({ object, message }) => `+ warning: ${object && `${object}: `}${message}`),
-  ].map((line) => line.replace(/^(.) hidden: .*/, '$1 the value of a Secret, or of an environment variable'));
+    ...(saved.hidden === now.hidden ? [] : [HIDDEN_DIFFERS]),
+  ];
   return lines.length > MAX_LINES
     ? [...lines.slice(0, MAX_LINES), `and ${lines.length - MAX_LINES} more lines`]
     : lines;

@@ -13,7 +13,8 @@ import { sameJson } from '../../plumbing/json.ts';
 import { groupBy } from '../../plumbing/lists.ts';
 import type { PreparedOperation } from '../prepared-operation.ts';
 import { differenceOf } from './difference.ts';
-import { recordOf } from './record.ts';
+import { recordOf, recordsOf } from './record.ts';
+import { hideRestOfVersion1 } from './version-1.ts';
 
 const SAVE_AGAIN = 'Save the plan again, with --out, and have that approved.';
 
@@ -92,7 +93,10 @@ interface Pair {
 }
 
 function paired(operations: PreparedOperation[], plan: SavedPlan): Pair[] {
-  const unpaired = groupBy(plan.operations, ({ namespace, subject }) => [`${namespace} ${subject}`]);
+  const unpaired = groupBy(
+    plan.version === 1 ? plan.operations.map(hideRestOfVersion1) : plan.operations,
+    ({ namespace, subject }) => [`${namespace} ${subject}`],
+  );
   const pairs = operations.map((operation): Pair => {
     const { namespace, subject } = operation.runPlan.plan;
     return { operation, saved: unpaired.get(`${namespace} ${kindName(subject)}`)?.shift() };
@@ -102,9 +106,10 @@ function paired(operations: PreparedOperation[], plan: SavedPlan): Pair[] {
 
 /** The operation, held to the saved plan once more when its turn comes. */
 function heldTo(
+  cluster: Cluster,
   operation: PreparedOperation,
   saved: SavedOperation | undefined,
-  { id }: SavedPlan,
+  plan: SavedPlan,
 ): PreparedOperation {
   const { again } = operation;
   if (!again) return operation;
@@ -112,7 +117,7 @@ function heldTo(
     ...operation,
     async again() {
       const latest = await again();
-      const record = recordOf(latest, id);
+      const record = await recordOf(cluster, latest, plan);
       const lines = record && !record.refused ? differenceOf(saved, record) : [];
       return lines.length > 0 ? refusedAs(latest, lines) : latest;
     },
@@ -140,13 +145,19 @@ export async function holdToPlan(
   const isUnderWay = ({ runPlan }: PreparedOperation): boolean =>
     !runPlan.fresh &&
     journals.some(({ ref, progress }) => progress.state === 'open' && sameRef(ref, runPlan.journal));
-  const judged = paired(operations, plan).map(({ operation, saved }) => {
+  const pairs = paired(operations, plan);
+  const records = await recordsOf(
+    cluster,
+    pairs.map(({ operation }) => operation),
+    plan,
+  );
+  const judged = pairs.map(({ operation, saved }, index) => {
     if (operation && isUnderWay(operation)) return { operation, lines: [], goesOn: true };
     if (saved && isCarriedOut(saved, plan, journals))
       return { operation: operation && carriedOut(operation), lines: [] };
-    const record = operation && recordOf(operation, plan.id);
+    const record = records[index];
     return {
-      operation: operation && heldTo(operation, saved, plan),
+      operation: operation && heldTo(cluster, operation, saved, plan),
       record: saved ?? record,
       lines: differenceOf(saved, record),
     };

@@ -1,6 +1,9 @@
 import { scryptSync } from 'node:crypto';
+import pLimit from 'p-limit';
+import { isPlaceholder } from '../../bookkeeping/placeholders.ts';
 import { STAMPS } from '../../bookkeeping/stamp.ts';
-import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { kindName, ref, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { LAST_APPLIED, withLabels } from '../../kube/objects/metadata.ts';
 import { RESTARTED_AT } from '../../kube/objects/statefulsets.ts';
 import type { StatefulSet } from '../../kube/objects/types.ts';
@@ -8,39 +11,28 @@ import { SELECTED_NODE } from '../../kube/objects/volumes.ts';
 import type { Finding, Severity } from '../../messages/findings.ts';
 import { manifestsCreated } from '../../plan/objects.ts';
 import type { Mount } from '../../plan/plan.ts';
-import type { SavedOperation } from '../../plan/saved.ts';
+import type { SavedOperation, SavedPlan } from '../../plan/saved.ts';
 import { canonical, isRecord, sameJson } from '../../plumbing/json.ts';
 import { reportOfPlan } from '../report.ts';
 import type { PreparedOperation } from '../prepared-operation.ts';
+import { hideInRecord } from './hiding.ts';
+import { asVersion1, hideRestOfVersion1 } from './version-1.ts';
 
-const HIDDEN = '(hidden)';
+const RECORDS_AT_ONCE = 4;
 
 /** The names of temporary claims are made from a volume's version, which any new attachment changes. */
 function withStableNames<T>(value: T): T {
   return JSON.parse(JSON.stringify(value).replace(/-(new|old)-[0-9a-f]{8}\b/g, '-$1-HASH')) as T;
 }
 
-/** Leaves out what a restart changes, and our own bookkeeping. Hides each value that may be a password. */
-function published(value: unknown, hide: (secret: unknown) => string): unknown {
-  if (Array.isArray(value)) return value.map((item) => published(item, hide));
+/** Leaves out what a restart changes, and our own bookkeeping. */
+function lasting(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(lasting);
   if (!isRecord(value)) return value;
-  const hideEach = (values: object): object =>
-    Object.fromEntries(Object.entries(values).map(([key, secret]) => [key, hide(secret)]));
   const fields = Object.entries(value).flatMap(([key, inner]): [string, unknown][] => {
     if ([RESTARTED_AT, SELECTED_NODE, LAST_APPLIED, STAMPS, 'managedFields'].includes(key)) return [];
-    if (value.kind === 'Secret' && /^(data|stringData)$/.test(key) && isRecord(inner))
-      return [[key, hideEach(inner)]];
-    if (key === 'env' && Array.isArray(inner))
-      return [
-        [
-          key,
-          inner.map((one: unknown) =>
-            isRecord(one) && one.value ? { ...one, value: hide(one.value) } : one,
-          ),
-        ],
-      ];
-    const shown = published(inner, hide);
-    return shown === undefined || (key === 'annotations' && sameJson(shown, {})) ? [] : [[key, shown]];
+    const kept = lasting(inner);
+    return kept === undefined || (key === 'annotations' && sameJson(kept, {})) ? [] : [[key, kept]];
   });
   return Object.fromEntries(fields);
 }
@@ -76,8 +68,8 @@ function describeMount({ claim = 'no claim', volume, size, policy }: Mount): str
   return `${claim} on ${volume} (${size}, ${policy})`;
 }
 
-/** An operation as a saved plan has it; undefined if it has nothing to do. `salt` is the plan's id. */
-export function recordOf(operation: PreparedOperation, salt: string): SavedOperation | undefined {
+/** With every value in it, and undefined if it has nothing to do. */
+function wholeRecordOf(operation: PreparedOperation): SavedOperation | undefined {
   const { namespace, subject, title, status, findings, steps, volumes } = reportOfPlan(operation);
   if (status === 'unchanged') return undefined;
   const common = { namespace, subject, title, request: operation.runPlan.plan.request };
@@ -85,23 +77,55 @@ export function recordOf(operation: PreparedOperation, salt: string): SavedOpera
     findings.filter((finding) => finding.severity === severity);
   if (status === 'refused')
     return { ...common, refused: having('error').map(({ object, message }) => `${object}: ${message}`) };
-  const secrets: unknown[] = [];
-  const hide = (secret: unknown): string => (secrets.push(secret), HIDDEN);
   const unlessEmpty = <T>(list: T[]): T[] | undefined => (list.length > 0 ? list : undefined);
-  const [objects, edits] = [objectsOf(operation), editsOf(operation)].map((list) =>
-    unlessEmpty(list.map((item) => published(item, hide))),
-  );
   return {
     ...common,
-    ...withStableNames({
-      volumes: unlessEmpty(
-        volumes.map(({ before, after }) => `${describeMount(before)} -> ${describeMount(after)}`),
-      ),
-      warnings: unlessEmpty(having('warning').map(({ id, object, message }) => ({ id, object, message }))),
-      steps: steps.map(({ description, downtime }) => `${description}${downtime ? ' (downtime)' : ''}`),
-      objects,
-      edits,
-    }),
-    hidden: secrets.length > 0 ? scryptSync(canonical(secrets), salt, 16).toString('hex') : undefined,
+    volumes: unlessEmpty(
+      volumes.map(({ before, after }) => `${describeMount(before)} -> ${describeMount(after)}`),
+    ),
+    warnings: unlessEmpty(having('warning').map(({ id, object, message }) => ({ id, object, message }))),
+    steps: steps.map(({ description, downtime }) => `${description}${downtime ? ' (downtime)' : ''}`),
+    objects: unlessEmpty(objectsOf(operation).map(lasting)),
+    edits: unlessEmpty(editsOf(operation).map(lasting)),
   };
+}
+
+/**
+ * The uids of the subject and of its first volume. They are random and are not in the file, so the file alone is of no
+ * use for guessing a password.
+ */
+async function keyOf(cluster: Cluster, { runPlan: { plan } }: PreparedOperation): Promise<string> {
+  const volumes = plan.mounts
+    .map(({ before }) => before.volume.slice('pv/'.length))
+    .filter((name) => !isPlaceholder(name))
+    .map((name) => ref('PersistentVolume', name));
+  const objects = await Promise.all([plan.subject, ...volumes.slice(0, 1)].map((one) => cluster.get(one)));
+  return objects.map((object) => object?.metadata.uid).join();
+}
+
+/** An operation as this saved plan would have it; undefined if it has nothing to do. */
+export async function recordOf(
+  cluster: Cluster,
+  operation: PreparedOperation,
+  { id, version }: Pick<SavedPlan, 'id' | 'version'>,
+): Promise<SavedOperation | undefined> {
+  const whole = wholeRecordOf(operation);
+  if (!whole || whole.refused) return whole;
+  const stable = (record: SavedOperation): SavedOperation => {
+    const { volumes, warnings, steps, objects, edits } = record;
+    return { ...record, ...withStableNames({ volumes, warnings, steps, objects, edits }) };
+  };
+  if (version === 1) return hideRestOfVersion1(stable(asVersion1(whole, id)));
+  const { shown, hidden } = hideInRecord(whole);
+  if (hidden.length === 0) return stable(shown);
+  const hash = scryptSync(canonical(hidden), `${id} ${await keyOf(cluster, operation)}`, 16);
+  return { ...stable(shown), hidden: hash.toString('hex') };
+}
+
+export function recordsOf(
+  cluster: Cluster,
+  operations: (PreparedOperation | undefined)[],
+  plan: Pick<SavedPlan, 'id' | 'version'>,
+): Promise<(SavedOperation | undefined)[]> {
+  return pLimit(RECORDS_AT_ONCE).map(operations, (one) => one && recordOf(cluster, one, plan));
 }

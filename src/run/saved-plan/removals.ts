@@ -37,5 +37,6 @@ export async function reviewRemovals(
     }))
     .filter(({ lines }) => lines.length > 0);
   if (applying && differences.length > 0) throw planChanged(differences);
-  if (out) terminal.err.print(terminal.err.advice(await savePlan(session, out, () => operations)));
+  if (out)
+    terminal.err.print(terminal.err.advice(await savePlan(session, out, () => Promise.resolve(operations))));
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
+import { constants, open } from 'node:fs/promises';
 import { dirname, isAbsolute, relative } from 'node:path';
 import type { Session } from '../../cli/base.ts';
-import { confirmFlags, connectionFlags, outputFlag, untilFlag } from '../../cli/flags.ts';
+import { confirmFlags, connectionFlags, outputFlag, showSecretsFlag, untilFlag } from '../../cli/flags.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { ref } from '../../kube/objects/kinds.ts';
@@ -15,11 +15,11 @@ import {
   type SavedPlan,
 } from '../../plan/saved.ts';
 import type { PreparedOperation } from '../prepared-operation.ts';
-import { recordOf } from './record.ts';
+import { recordsOf } from './record.ts';
 
 /** They say who runs a plan, where and when. `apply` takes them from its own command line, and never from the file. */
 const FLAGS_OF_A_RUN = [
-  ...Object.keys({ ...connectionFlags, ...confirmFlags, ...outputFlag, ...untilFlag }),
+  ...Object.keys({ ...connectionFlags, ...confirmFlags, ...outputFlag, ...showSecretsFlag, ...untilFlag }),
   'confirm-stopped',
 ];
 
@@ -38,11 +38,25 @@ export async function identityOf(cluster: Cluster): Promise<SavedPlan['cluster']
   return { context: cluster.context, server: cluster.server, id: system?.metadata.uid };
 }
 
+/** The mode of `open` counts only for a new file, so one that exists is closed to others before it gets the text. */
+async function writePrivately(path: string, text: string): Promise<void> {
+  const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+  try {
+    if ((await file.stat()).isFile()) {
+      await file.chmod(0o600);
+      await file.truncate();
+    }
+    await file.writeFile(text);
+  } finally {
+    await file.close();
+  }
+}
+
 /** Resolves to what to tell the user. `operationsOf` gets the plan's id. */
 export async function savePlan(
   { cluster, commandLine: [command = '', ...words] }: Session,
   file: string,
-  operationsOf: (id: string) => SavedOperation[],
+  operationsOf: (id: string) => Promise<SavedOperation[]>,
 ): Promise<string[]> {
   const id = randomUUID();
   const plan: SavedPlan = {
@@ -55,12 +69,12 @@ export async function savePlan(
     arguments: words
       .filter((word) => !isFlagOfRun(word) && word !== '--')
       .map((word) => withPath(word, (path) => relative(dirname(file), path) || '.')),
-    operations: operationsOf(id),
+    operations: await operationsOf(id),
     id,
   };
   const { toJson, toYaml } = await import('../../manifest-files/write.ts');
   try {
-    await writeFile(file, file.endsWith('.json') ? `${toJson(plan, '  ')}\n` : toYaml(plan));
+    await writePrivately(file, file.endsWith('.json') ? `${toJson(plan, '  ')}\n` : toYaml(plan));
   } catch (cause) {
     const { systemReason } = await import('../../manifest-files/read.ts');
     throw new UsageError(`Cannot write ${file}: ${systemReason(cause)}.`, ['Pass --out with another file.']);
@@ -77,5 +91,8 @@ export function saveOperations(
   file: string,
   operations: PreparedOperation[],
 ): Promise<string[]> {
-  return savePlan(session, file, (id) => operations.flatMap((operation) => recordOf(operation, id) ?? []));
+  return savePlan(session, file, async (id) => {
+    const records = await recordsOf(session.cluster, operations, { id, version: SAVED_PLAN_VERSION });
+    return records.filter((record) => record !== undefined);
+  });
 }

@@ -34,7 +34,7 @@ describe.concurrent('a saved plan', () => {
     await save(lab, 'migrate app --claims rename');
     await expectNoWrites(lab);
     expect(parse(planOf(lab))).toMatchObject({
-      version: 1,
+      version: 2,
       cluster: { id: (await lab.api.get('Namespace', 'kube-system')).metadata.uid },
       command: 'migrate',
       operations: [
@@ -59,6 +59,7 @@ describe.concurrent('a saved plan', () => {
       [/^- app\n/m, '- app\n- --claims=keep\n', 3, /- steps: Create pvc\/data-app-0/],
       [/ +- Set .*Retain.*\n/g, '', 3, /\+ steps: .*Retain/],
       [/^- app\n/m, '- app\n- --as=someone\n', 2, /damaged: its arguments have --as/],
+      [/^- app\n/m, '- app\n- --show-secrets\n', 2, /damaged: its arguments have --show-secrets/],
       ['command: migrate', 'command: convert', 2, /damaged/],
     ]) {
       edit(lab, /[^]*/, () => original.replace(from, to));

@@ -74,7 +74,7 @@ describe.concurrent('the plan', () => {
 
   test('its objects and kubectl commands, run by hand, are the migration', async ({ lab }) => {
     const app = await lab.deployApp();
-    const plan = parse(expectExit(await lab.storage('migrate app --dry-run -o yaml')).stdout);
+    const plan = parse(expectExit(await lab.storage('migrate app --dry-run -o yaml --show-secrets')).stdout);
     expect(plan.objects.map(({ kind }) => kind)).toEqual([PVC, 'Service', 'StatefulSet']);
     const objects = plan.objects.values();
     const script = plan.steps

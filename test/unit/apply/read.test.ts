@@ -31,7 +31,7 @@ test.for([
   ['apiVersion: v1\nkind: Pod\n', 'it is the manifest of a Pod'],
   ['steps: []\noperations: []\n', 'it is the output of --dry-run'],
   ['Move pvc/data\n', 'it has no "kind: StoragePlan"'],
-  [TEXT.replace('version: 1', 'version: 2'), 'has version 2'],
+  [TEXT.replace('version: 1', 'version: 3'), 'has version 3'],
   [`${TEXT}---\n${TEXT}`, 'has 2 documents'],
   [`${TEXT}approved: true\n`, 'the unknown field approved'],
   [TEXT.replace('title: Retain', 'title: [1]'), 'operations.0.title is missing or not valid'],
