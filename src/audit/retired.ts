@@ -1,4 +1,4 @@
-import { retirementOf, type Retirement } from '../bookkeeping/retirement.ts';
+import { retirementOf, withEvidence, type Retirement } from '../bookkeeping/retirement.ts';
 import { ordersRollbacks, splitJournal, stampsOn } from '../bookkeeping/stamp.ts';
 import { stampFor, type Journal } from '../journal/read.ts';
 import { displacedVolumes } from '../plan/outcome.ts';
@@ -20,9 +20,8 @@ function ofFormat1(journal: Journal, { volumes }: AuditIndex): [string, Retireme
     const claimUid = volume?.spec.claimRef?.uid ?? '';
     if (!volume || !deleted.has(claimUid) || stampsOn(volume).findLast(ordersRollbacks)?.id !== stamp.id)
       return [];
-    return [
-      [name, { journal: stamp.journal, command: stamp.command, at: endedAt(journal), claimUid, successor }],
-    ];
+    const by = { journal: stamp.journal, command: stamp.command, at: endedAt(journal) };
+    return [[name, { ...by, claimUid, holds: 'unknown', successor: { name: successor } }]];
   });
 }
 
@@ -30,7 +29,9 @@ function ofFormat1(journal: Journal, { volumes }: AuditIndex): [string, Retireme
 export function retirementsIn(storage: AuditIndex): Map<string, Retirement> {
   const marked = [...storage.volumes].flatMap(([name, volume]): [string, Retirement][] => {
     const retirement = retirementOf(volume);
-    return retirement ? [[name, retirement]] : [];
+    return retirement
+      ? [[name, withEvidence(retirement, volume, storage.volumes.get(retirement.successor.name))]]
+      : [];
   });
   return new Map([...(storage.journals ?? []).flatMap((journal) => ofFormat1(journal, storage)), ...marked]);
 }

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
-import { type Cluster, type JsonPatchOperation } from '../kube/client/cluster.ts';
+import type { Cluster, JsonPatchOperation } from '../kube/client/cluster.ts';
 import { kindName, ref, type Ref } from '../kube/objects/kinds.ts';
 import type { ConfigMap } from '../kube/objects/types.ts';
 import { Failure } from '../messages/errors.ts';

@@ -39,18 +39,3 @@ export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasSe
   if (rollingBack) return ['To finish the rollback:', resume];
   return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];
 }
-
-/** Without a namespace, for all of them. */
-export function cleanupCommand(namespace: string | undefined): string {
-  return shell`kubectl storage cleanup ${namespace ? ['-n', namespace] : '-A'}`;
-}
-
-/** Deletes these retired volumes and no others, each only if its data is known to be on another. */
-export function cleanupOfCommand(namespace: string, volumes: string[]): string {
-  return shell`kubectl storage cleanup ${volumes.map((volume) => `pv/${volume}`)} -n ${namespace}`;
-}
-
-/** Deletes a retired volume although it may hold the only copy of its data. */
-export function discardDataCommand(namespace: string, volume: string): string {
-  return shell`kubectl storage cleanup ${`pv/${volume}`} --discard-data -n ${namespace}`;
-}

@@ -1,3 +1,4 @@
+import { discardDataCommand } from '../bookkeeping/cleanup-commands.ts';
 import { wasMadeFor } from '../bookkeeping/stamp.ts';
 import { claimFits, volumeSuitsClaim } from '../checks/binding.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
@@ -81,6 +82,8 @@ export function prepareReplacement(
   builder.notes.push(
     `What was in ${kindName(claim)} is kept on a Released volume. To give that volume a claim:`,
     claimDisplacedCommand(oldVolume.metadata.name, claim.metadata.name, builder.namespace),
+    'It is the only copy of that data. To delete it, after which no rollback is possible:',
+    discardDataCommand(builder.namespace, oldVolume.metadata.name),
   );
   const message = `What has been written since stays on ${kindName(volume)}; the claim gets ${kindName(oldVolume)} back.`;
   builder.undoWarnings.push(warning('volume-displaced', kindName(claim), message));

@@ -1,7 +1,8 @@
+import { cleanupOfCommand } from '../bookkeeping/cleanup-commands.ts';
 import type { Session } from '../cli/base.ts';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import { bySeverity } from '../messages/findings.ts';
-import { cleanupCommand } from '../plan/advice.ts';
+import { volumeIn } from '../plan/outcome.ts';
 import { formatDuration } from '../plumbing/duration.ts';
 import { distinctBy, groupBy } from '../plumbing/lists.ts';
 import { findingsView } from '../ui/findings-view.ts';
@@ -96,11 +97,17 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
     ['failed', 'interrupted', 'not-started', 'postponed'].includes(status),
   );
   const parked = reports.filter(({ status }) => status === 'parked').flatMap(({ next }) => next.slice(0, 2));
-  const replaced = reports.filter(
-    ({ status, volumes }) =>
-      status === 'completed' && volumes.some(({ before, after }) => before.volume !== after.volume),
+  const replaced = reports.flatMap(({ status, namespace, volumes }) =>
+    volumes
+      .filter(({ before, after }) => status === 'completed' && before.volume !== after.volume)
+      .map(({ before }) => ({ namespace, volume: volumeIn(before) })),
   );
-  const [namespace, ...others] = new Set(replaced.map((report) => report.namespace));
+  const cleanups = [...groupBy(replaced, ({ namespace }) => [namespace])].map(([namespace, own]) =>
+    cleanupOfCommand(
+      namespace,
+      own.map(({ volume }) => volume),
+    ),
+  );
   const warnings = findingsOf(
     screen,
     reports.map((report) => ({ ...report, findings: warningsOfRun(report) })),
@@ -112,11 +119,8 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
     ...screen.advice([
       ...parked,
       ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
-      ...(namespace
-        ? [
-            'The old volumes are retained. To delete them, after which no rollback is possible:',
-            cleanupCommand(others.length > 0 ? undefined : namespace),
-          ]
+      ...(cleanups.length > 0
+        ? ['The old volumes are retained. To delete them, after which no rollback is possible:', ...cleanups]
         : []),
       ...(reports.some(({ journal }) => journal)
         ? ['To see the command that rolls one back:', 'kubectl storage status NAME -n NAMESPACE']

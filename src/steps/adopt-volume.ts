@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
+import { deletionAdvice } from '../bookkeeping/cleanup-commands.ts';
 import { claimTarget, name } from '../bookkeeping/fields.ts';
 import { placeholder } from '../bookkeeping/placeholders.ts';
-import { WAS_EMPTY } from '../bookkeeping/retirement.ts';
+import { holdingOfNewVolume, WAS_EMPTY } from '../bookkeeping/retirement.ts';
 import { isTarget } from '../bookkeeping/stamp.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
@@ -72,16 +73,17 @@ async function assertOwnStorage(
 }
 
 async function reportRetainedVolume(
-  { oldVolume }: AdoptVolume,
+  { claim, oldVolume }: AdoptVolume,
   name: string | undefined,
   context: StepContext,
 ): Promise<void> {
   const volume = name && (await context.cluster.get(ref('PersistentVolume', name)));
   if (!volume) return;
+  const holds = holdingOfNewVolume(volume, claim.name, context.stamp.command);
   const fix =
     volume.metadata.annotations?.[WAS_EMPTY] === context.stamp.id
       ? oldVolume
-        ? ['Once you need nothing on it:', shell`kubectl storage cleanup -n ${context.namespace}`]
+        ? deletionAdvice(context.namespace, volume.metadata.name, holds)
         : []
       : ['It was not seen to be empty, so its files may be in use elsewhere. Leave its policy at Retain.'];
   context.notice(`The new volume, ${kindName(volume)}, is retained.`, fix);

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { claimTarget, disk, podTarget, volumeName } from '../bookkeeping/fields.ts';
+import { VERIFIED, verifiedCopySchema } from '../bookkeeping/retirement.ts';
 import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
-import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { usesDisk, type ObservedPod } from '../kube/objects/release.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { RollbackRequired } from '../messages/errors.ts';
@@ -13,12 +13,7 @@ import { assertNoOtherClaim } from './copying/other-claims.ts';
 import { copyResultSchema } from './copying/protocol.ts';
 import { defineStep, watching, type ReadContext, type StepContext } from './step.ts';
 
-/** An annotation on the new volume. It has `afterPods` while the volume holds a verified copy. */
-const VERIFIED = `${OUR_PREFIX}verified-copy`;
-const verifiedSchema = z.object({
-  operation: z.string(),
-  /** The uids of the pods that had stopped before the copy began. */
-  afterPods: z.optional(z.array(z.string())),
+const verifiedSchema = z.extend(verifiedCopySchema, {
   /** The streak of the watch that has seen every pod since. No other watch can vouch for the copy. */
   watch: z.optional(z.string()),
   result: z.optional(copyResultSchema),
@@ -53,10 +48,10 @@ export async function readVerified(
 export async function recordVerified(
   { volume }: CopyFields,
   context: StepContext,
-  { afterPods, watch, result }: Verified,
+  verified: Verified,
 ): Promise<void> {
   const record =
-    (afterPods ?? result) && JSON.stringify({ operation: context.stamp.id, afterPods, watch, result });
+    (verified.afterPods ?? verified.result) && JSON.stringify({ ...verified, operation: context.stamp.id });
   await context.change(ref('PersistentVolume', volume), (draft) =>
     setAt(draft, ['metadata', 'annotations', VERIFIED], record),
   );

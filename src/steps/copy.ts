@@ -80,7 +80,11 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
   ]);
   const lastResult = leftOver ?? recorded.result;
   await Promise.all([recordVerified(step, context, { result: lastResult }), removeCopyPods(step, context)]);
-  const [pods] = await Promise.all([cluster.list('Pod', { namespace }), assertSameDisks(step, context)]);
+  const [pods, source] = await Promise.all([
+    cluster.list('Pod', { namespace }),
+    cluster.get(step.from),
+    assertSameDisks(step, context),
+  ]);
   const holds = release.podHolds([step.disk], pods);
   if (holds.length > 0)
     throw new RollbackRequired(
@@ -92,7 +96,7 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
   const guard = (): void => assertNoNewPod(step, context, earlier);
   const what = `The copy of ${kindName(step.from)}`;
   const result = await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context);
-  await recordVerified(step, context, { afterPods: earlier, watch, result });
+  await recordVerified(step, context, { afterPods: earlier, claimUid: source?.metadata.uid, watch, result });
   await removeCopyPods(step, context);
 }
 

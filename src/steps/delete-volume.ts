@@ -1,16 +1,17 @@
 // The only steps that destroy a disk.
 import pLimit from 'p-limit';
 import * as z from 'zod/mini';
-import { Surroundings } from '../bookkeeping/deletion-rules.ts';
+import { DeletionRules } from '../bookkeeping/deletion-rules.ts';
 import { name } from '../bookkeeping/fields.ts';
-import { retirementOf, setRetirement } from '../bookkeeping/retirement.ts';
-import { ignoreStatus } from '../kube/client/api-error.ts';
+import { markDeleting, retirementOf } from '../bookkeeping/retirement.ts';
+import { stampOf } from '../bookkeeping/stamp.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import type { Volume } from '../kube/objects/types.ts';
-import { isProvisioned, policyOf } from '../kube/objects/volumes.ts';
+import { policyOf, wasProvisioned } from '../kube/objects/volumes.ts';
 import { Failure } from '../messages/errors.ts';
 import { shell } from '../messages/shell.ts';
 import { policyCommand } from './set-policy.ts';
+import { noteDeletion, sightBefore, sightReads } from './shared/watched-sight.ts';
 import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
 const deleteVolumeSchema = z.strictObject({
@@ -21,29 +22,33 @@ const deleteVolumeSchema = z.strictObject({
   size: z.string(),
   /** If not, there is nobody to delete its disk, and only the PersistentVolume goes. */
   provisioned: z.boolean(),
+  /** The user has named it with `--discard-data`, so it need not be superseded. */
+  discardsData: z.optional(z.boolean()),
 });
 type DeleteVolume = z.infer<typeof deleteVolumeSchema>;
 
-/** Reads from the API server, since a watch may lag. */
 async function whyKeptNow(
   volume: Volume,
   step: DeleteVolume,
   context: StepContext,
 ): Promise<string | undefined> {
-  const { cluster, namespace } = context;
   if (volume.spec.claimRef?.uid !== step.claimUid)
     return 'someone has given it a claim since the plan was made';
-  const [volumes, everywhere, attachments] = await Promise.all([
-    cluster.list('PersistentVolume'),
-    ignoreStatus([403], cluster.list('PersistentVolumeClaim')),
-    cluster.list('VolumeAttachment'),
-  ]);
-  const claims = everywhere ?? (await cluster.list('PersistentVolumeClaim', { namespace }));
-  const surroundings = new Surroundings({ volumes, claims, attachments });
-  const unfinished = await pLimit(WRITES_AT_ONCE).map(surroundings.journalsOf(volume), async (journal) =>
+  if (wasProvisioned(volume) !== step.provisioned)
+    return 'the plan is wrong about whether a provisioner made it, so run cleanup again';
+  const sight = await sightBefore(volume, context);
+  if (!sight) return 'you may not read all that tells whether it is needed';
+  const rules = new DeletionRules(sight);
+  const unfinished = await pLimit(WRITES_AT_ONCE).map(rules.journalsOf(volume), async (journal) =>
     (await context.isUnfinished(journal)) ? [journal] : [],
   );
-  return surroundings.whyKept(volume, unfinished.flat());
+  const why = rules.whyKept(volume, unfinished.flat());
+  return why ?? (step.discardsData ? undefined : rules.succession.doubtAbout(volume)?.why);
+}
+
+/** A volume of a deleted namespace is outside the journal's, so only the run that made the plan may begin on it. */
+function isOutOfReach(volume: Volume, { namespace, stamp }: StepContext): boolean {
+  return volume.spec.claimRef?.namespace !== namespace && stamp.epoch > 1 && !stampOf(volume, stamp);
 }
 
 function isGoing(volume: Volume): boolean {
@@ -53,8 +58,8 @@ function isGoing(volume: Volume): boolean {
 }
 
 export const deleteVolume = defineStep(deleteVolumeSchema, {
-  describe: ({ volume, size, provisioned }) =>
-    `Delete pv/${volume} (${size})${provisioned ? ' and its disk' : ', but not its disk, which was made by hand'}`,
+  describe: ({ volume, size, provisioned, discardsData }) =>
+    `Delete pv/${volume} (${size})${provisioned ? ` and its disk${discardsData ? ', which may be the only copy' : ''}` : ', but not its disk, which was made by hand'}`,
   kubectl: ({ volume, provisioned }) => [
     provisioned ? policyCommand(volume, 'Delete') : shell`kubectl delete pv ${volume}`,
   ],
@@ -62,11 +67,7 @@ export const deleteVolume = defineStep(deleteVolumeSchema, {
     (provisioned ? (['patch'] as const) : (['patch', 'delete'] as const)).map((verb) =>
       writing(verb, ref('PersistentVolume', volume)),
     ),
-  reads: (_, namespace) => [
-    { verb: 'list', kind: 'PersistentVolume' },
-    { verb: 'list', kind: 'VolumeAttachment' },
-    { verb: 'list', kind: 'PersistentVolumeClaim', namespace },
-  ],
+  reads: (_, namespace) => sightReads(namespace),
   async isDone({ volume }, { cluster }) {
     const live = await cluster.get(ref('PersistentVolume', volume));
     return !live || isGoing(live);
@@ -76,17 +77,21 @@ export const deleteVolume = defineStep(deleteVolumeSchema, {
   },
   async run(step, context) {
     const target = ref('PersistentVolume', step.volume);
-    let why: string | undefined;
+    const known = await context.cluster.get(target);
+    if (!known) return;
+    let why = isOutOfReach(known, context)
+      ? 'the run that planned it has ended, so run cleanup again'
+      : undefined;
+    const judge = async (draft: Volume): Promise<void> => {
+      why = isGoing(draft) ? undefined : await whyKeptNow(draft, step, context);
+      if (why || isGoing(draft)) return;
+      markDeleting(draft);
+      if (step.provisioned) draft.spec.persistentVolumeReclaimPolicy = 'Delete';
+    };
     // The patch has the version that was judged as its precondition, so a rebind in between has it judged again.
-    const marked = await context.change(target, async (draft) => {
-      if (isGoing(draft)) return;
-      const mark = retirementOf(draft);
-      why = await whyKeptNow(draft, step, context);
-      if (why || !mark) return;
-      setRetirement(draft, { ...mark, deleting: true });
-      if (step.provisioned && isProvisioned(draft)) draft.spec.persistentVolumeReclaimPolicy = 'Delete';
-    });
+    const marked = why ? undefined : await context.change(target, judge, { known });
     if (why) return context.notice(`pv/${step.volume} is kept: ${why}.`);
+    if (marked) noteDeletion(marked, context);
     if (!marked || step.provisioned) return;
     await context.remove(
       target,

@@ -99,7 +99,7 @@ async function retainAndReport(claim: Claim, context: StepContext): Promise<void
 async function retireDisplaced(claim: Claim, successor: string, context: StepContext): Promise<void> {
   if (!claim.spec.volumeName) return;
   await context.change(ref('PersistentVolume', claim.spec.volumeName), (draft) => {
-    if (areBound(draft, claim)) markRetired(draft, successor, context.stamp);
+    if (areBound(draft, claim)) markRetired(draft, 'displaced', { name: successor }, context.stamp);
   });
 }
 

@@ -18,7 +18,7 @@ import { pause, unpause } from './pause.ts';
 import { protectClaims, unprotectClaims } from './protect-claims.ts';
 import { rebind } from './rebind.ts';
 import { removeRecord } from './remove-record.ts';
-import { retire } from './retire.ts';
+import { retire, skipSuccessor } from './retire.ts';
 import { returnSpare } from './return-spare.ts';
 import { setOwners } from './set-owners.ts';
 import { setPolicy } from './set-policy.ts';
@@ -54,6 +54,7 @@ const DEFINITIONS = {
   'return-spare': returnSpare,
   'set-owners': setOwners,
   'set-policy': setPolicy,
+  'skip-successor': skipSuccessor,
   snapshot,
   start,
   stop,

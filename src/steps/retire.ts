@@ -1,7 +1,26 @@
 import * as z from 'zod/mini';
 import { name, volumeName } from '../bookkeeping/fields.ts';
-import { markRetired, RETIRED, retiredBySchema, retirementOf, WAS_EMPTY } from '../bookkeeping/retirement.ts';
+import {
+  asSuccessor,
+  hasCopy,
+  holdingOfNewVolume,
+  holdingSchema,
+  isSuccessor,
+  markRetired,
+  RETIRED,
+  retiredBySchema,
+  retirementOf,
+  setRetirement,
+  verifiedCopyOn,
+  WAS_EMPTY,
+  withEvidence,
+  type Holding,
+  type Retirement,
+} from '../bookkeeping/retirement.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
 import { ref } from '../kube/objects/kinds.ts';
+import { sharedStorageFinder } from '../kube/objects/shared-storage.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { shell } from '../messages/shell.ts';
 import { defineStep, WRITES_AT_ONCE, writing, type ReadContext } from './step.ts';
@@ -17,6 +36,8 @@ const retireSchema = z.strictObject({
   onlyIfNew: z.optional(z.boolean()),
   /** The operation that left it, if that is another than this one. */
   by: z.optional(retiredBySchema),
+  /** With `by`: what it holds, if that is known. */
+  holds: z.optional(holdingSchema),
 });
 type Retire = z.infer<typeof retireSchema>;
 
@@ -35,6 +56,34 @@ async function hasLostClaim(
   return !claim || claim.metadata.uid !== uid || claim.metadata.deletionTimestamp !== undefined;
 }
 
+/** One list serves a whole run, since its volumes are all retired at its end. */
+const sharerLookups = new WeakMap<ClusterReader, Promise<ReturnType<typeof sharedStorageFinder>>>();
+
+/** A pod can write through another volume on the same storage, which may be gone by the time of a clean-up. */
+async function hasSharer(volume: Volume, { cluster }: ReadContext): Promise<boolean> {
+  const lookup =
+    sharerLookups.get(cluster) ??
+    ignoreStatus([403], cluster.list('PersistentVolume')).then((all = []) => sharedStorageFinder(all));
+  sharerLookups.set(cluster, lookup);
+  return (await lookup)(volume).length > 0;
+}
+
+async function holdingOf(
+  step: Retire,
+  volume: Volume,
+  successor: Volume | undefined,
+  view: ReadContext,
+): Promise<Holding> {
+  const { id, command } = view.stamp;
+  if (step.by) return step.holds ?? 'unknown';
+  if (step.onlyIfNew) return holdingOfNewVolume(volume, step.claims[0] ?? '', command);
+  if (command !== 'move') return 'displaced';
+  const copy = successor && verifiedCopyOn(successor);
+  // If the volume has had another claim since its copy, a pod may have written through that.
+  const isCopied = copy?.operation === id && copy.claimUid === volume.spec.claimRef?.uid;
+  return isCopied && !(await hasSharer(volume, view)) ? 'moved' : 'unwatched';
+}
+
 export const retire = defineStep(retireSchema, {
   describe: ({ volume }) => `Mark pv/${volume} as retired, for a later cleanup`,
   kubectl: ({ volume, successor }) => [
@@ -49,8 +98,52 @@ export const retire = defineStep(retireSchema, {
   atOnce: WRITES_AT_ONCE,
   async run(step, context) {
     await context.change(ref('PersistentVolume', step.volume), async (draft) => {
-      if (isDue(step, draft, context) && (await hasLostClaim(step, draft, context)))
-        markRetired(draft, step.successor, step.by ?? context.stamp);
+      if (!isDue(step, draft, context) || !(await hasLostClaim(step, draft, context))) return;
+      const successor = await context.cluster.get(ref('PersistentVolume', step.successor));
+      const holds = await holdingOf(step, draft, successor, context);
+      markRetired(
+        draft,
+        holds,
+        successor ? asSuccessor(successor) : { name: step.successor },
+        step.by ?? context.stamp,
+      );
+    });
+  },
+});
+
+const skipSuccessorSchema = z.strictObject({
+  action: z.literal('skip-successor'),
+  volume: name,
+  /** It is about to be deleted, since its own data is on a third volume. */
+  successor: name,
+});
+
+/** The volume's mark, if that shows a copy, and the volume that has the copy. */
+async function copyOf(
+  volume: Volume,
+  { cluster }: ReadContext,
+): Promise<{ mark: Retirement; on: Volume } | undefined> {
+  const stored = retirementOf(volume);
+  const on = stored && (await cluster.get(ref('PersistentVolume', stored.successor.name)));
+  const mark = stored && withEvidence(stored, volume, on);
+  return mark && on && hasCopy(mark) && isSuccessor(on, mark.successor) ? { mark, on } : undefined;
+}
+
+/** Without it, deleting the middle volume of two moves would make the first look like an only copy. */
+export const skipSuccessor = defineStep(skipSuccessorSchema, {
+  describe: ({ volume, successor }) => `Note on pv/${volume} where its data is once pv/${successor} is gone`,
+  kubectl: ({ volume }) => [shell`kubectl edit pv ${volume}`],
+  writes: ({ volume }) => [writing('patch', ref('PersistentVolume', volume))],
+  reads: () => [],
+  async isDone({ volume, successor }, { cluster }) {
+    const live = await cluster.get(ref('PersistentVolume', volume));
+    return !live || retirementOf(live)?.successor.name !== successor;
+  },
+  async run(step, context) {
+    await context.change(ref('PersistentVolume', step.volume), async (draft) => {
+      const own = await copyOf(draft, context);
+      const next = own?.on.metadata.name === step.successor ? await copyOf(own.on, context) : undefined;
+      if (own && next) setRetirement(draft, { ...own.mark, successor: next.mark.successor });
     });
   },
 });

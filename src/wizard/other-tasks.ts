@@ -6,6 +6,7 @@ import { kindName } from '../kube/objects/kinds.ts';
 import { templateClaims } from '../kube/objects/volumes.ts';
 import { cleanup } from '../operations/cleanup/command.ts';
 import { leftoversIn } from '../operations/cleanup/leftovers.ts';
+import { sightOf } from '../operations/cleanup/survey.ts';
 import { rebind } from '../operations/rebind/command.ts';
 import { rename } from '../operations/rename/command.ts';
 import { resize } from '../operations/resize/command.ts';
@@ -91,8 +92,16 @@ const TASKS: Record<OtherTask, (context: WizardContext) => Task | Promise<Task>>
   restore: restoreTask,
   rebind: rebindTask,
   migrate: statefulSetTask,
-  cleanup: ({ session, write }) => ({ words: ['cleanup'], run: () => cleanup(session, false, 0, write) }),
+  cleanup: ({ session, write }) => ({
+    words: ['cleanup'],
+    run: () => cleanup(session, { selection: { names: [] }, olderThanMs: 0 }, write),
+  }),
 };
+
+function hasLeftovers({ storage }: WizardContext): boolean {
+  const { leftovers, kept } = leftoversIn({ storage, sight: sightOf(storage) }, { olderThanMs: 0 });
+  return leftovers.length + kept.length > 0;
+}
 
 /** Offers only the tasks for which the namespace has something suitable. */
 export async function otherTask(context: WizardContext): Promise<Task | 'namespace'> {
@@ -109,7 +118,7 @@ export async function otherTask(context: WizardContext): Promise<Task | 'namespa
     restore: (await snapshotsIn(context)).length > 0,
     rebind: releasedVolumes(context.storage).length > 0,
     migrate: statefulSetsIn(context).length > 0,
-    cleanup: leftoversIn(context.storage, 0).leftovers.length > 0,
+    cleanup: hasLeftovers(context),
   });
   return task === 'namespace' ? task : TASKS[task](context);
 }

@@ -1,4 +1,5 @@
-import type { Retirement } from '../../bookkeeping/retirement.ts';
+import { deletionAdvice } from '../../bookkeeping/cleanup-commands.ts';
+import { describeHolding, type Retirement } from '../../bookkeeping/retirement.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { StatefulSet, Volume } from '../../kube/objects/types.ts';
 import {
@@ -11,7 +12,6 @@ import {
 } from '../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { cleanupCommand } from '../../plan/advice.ts';
 import { formatDuration } from '../../plumbing/duration.ts';
 import { byName, keyOf, type AuditFinding, type AuditIndex, type ClaimUsage } from '../audit-index.ts';
 import { USER_KINDS } from '../inventory.ts';
@@ -102,12 +102,11 @@ function released(volume: Volume, lookup: Lookup): Finding {
     shell`kubectl storage rebind ${kindName(volume)} ${isTaken ? `${name}-old` : name} -n ${namespace}`,
   ];
   if (retirement) {
-    const message = `The ${nameOperation(retirement)} left it ${formatDuration(lookup.now - Date.parse(retirement.at))} ago; its data (${capacityOf(volume)}) is kept.`;
+    const message = `The ${nameOperation(retirement)} left it ${formatDuration(lookup.now - Date.parse(retirement.at))} ago (${capacityOf(volume)}). It holds ${describeHolding(retirement, volume)}.`;
     return info('released-volume', kindName(volume), message, [
-      'To delete it:',
-      cleanupCommand(namespace),
       'To look at it:',
       ...fix,
+      ...deletionAdvice(namespace, volume.metadata.name, retirement.holds),
     ]);
   }
   return (

@@ -37,13 +37,14 @@ const OPERANDS: Record<string, NameSource[]> = {
   move: CLAIMS_AND_OWNERS,
   snapshot: CLAIMS_AND_OWNERS,
   restore: ['VolumeSnapshot'],
+  cleanup: ['PersistentVolume', ...CLAIMS_AND_OWNERS],
   status: ['operations'],
   resume: ['operations'],
   rollback: ['operations'],
   abandon: ['operations'],
   finish: ['operations'],
 };
-const TAKE_MANY = ['migrate', 'retain', 'move', 'resize'];
+const TAKE_MANY = ['cleanup', 'migrate', 'retain', 'move', 'resize'];
 const SECOND_OPERANDS: Record<string, NameSource[]> = { restore: ['PersistentVolumeClaim'] };
 
 type FindNames = (query: NameQuery) => Promise<string[]>;

@@ -160,7 +160,7 @@ export class Cluster {
     const key = `${kind}/${KINDS[kind].namespaced ? namespace : ''}`;
     const shared = informers.get(key) ?? this.startInformer(kind, namespace);
     informers.set(key, shared);
-    const user = (KINDS[kind].namespaced && this.policy.watchesUntil) || closed.signal;
+    const user = (KINDS[kind].namespaced && namespace && this.policy.watchesUntil) || closed.signal;
     if (!shared.users.has(user))
       user.addEventListener('abort', () => {
         shared.users.delete(user);
@@ -190,6 +190,7 @@ export class Cluster {
         const query = { watch: 1, allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds };
         return api.stream({ method: 'GET', path: await paths.of(kind, namespace), query }, signal);
       },
+      spansNamespaces: KINDS[kind].namespaced && namespace === undefined,
       backoff: (error, attempt) => api.backoff(error, attempt),
     };
   }

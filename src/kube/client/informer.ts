@@ -24,6 +24,8 @@ const SLEEP_MS = 3000;
 export interface ListSource<T> {
   list(signal: AbortSignal): Promise<{ items: T[]; resourceVersion: string }>;
   watch(resourceVersion: string, seconds: number, signal: AbortSignal): Promise<IncomingMessage>;
+  /** Objects of different namespaces can have one name, so `find` then takes `namespace/name`. */
+  spansNamespaces?: boolean;
   backoff(error: unknown, attempt: number): Promise<number | undefined>;
 }
 
@@ -138,7 +140,7 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
     if (this.resourceVersion === undefined && Date.now() - this.currentAt > SLEEP_MS)
       this.streak = randomUUID();
     this.currentAt = Date.now();
-    this.objects = new Map(items.map((item) => [item.metadata.name, item]));
+    this.objects = new Map(items.map((item) => [this.keyOf(item), item]));
     this.resourceVersion = resourceVersion;
     for (const item of items) this.emit('seen', item);
     this.isListed = true;
@@ -180,9 +182,13 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
     }
   }
 
+  private keyOf({ metadata: { namespace, name } }: T): string {
+    return this.source.spansNamespaces ? `${namespace}/${name}` : name;
+  }
+
   private apply(type: WatchEvent<T>['type'], object: T): void {
-    if (type === 'DELETED') this.objects.delete(object.metadata.name);
-    else this.objects.set(object.metadata.name, object);
+    if (type === 'DELETED') this.objects.delete(this.keyOf(object));
+    else this.objects.set(this.keyOf(object), object);
     this.emit('seen', object);
     this.emit('change');
   }

@@ -75,6 +75,11 @@ export const KINDS: Record<Kind, KindInfo> = {
     'volumesnapshotclasses',
     'volumesnapshotclass',
   ),
+  VolumeSnapshotContent: inCluster(
+    'snapshot.storage.k8s.io/v1',
+    'volumesnapshotcontents',
+    'volumesnapshotcontent',
+  ),
 };
 
 export interface Ref<K extends Kind = Kind> {

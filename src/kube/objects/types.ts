@@ -92,4 +92,5 @@ export interface ObjectsByKind {
   VolumeAttachment: Attachment;
   VolumeSnapshot: Custom;
   VolumeSnapshotClass: Custom;
+  VolumeSnapshotContent: Custom;
 }

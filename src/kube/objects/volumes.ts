@@ -176,7 +176,28 @@ export const WRITABLE_MODES = {
   RWX: 'ReadWriteMany',
 } as const;
 
-/** Only a provisioner deletes a disk. That of a volume made by hand outlives its PersistentVolume. */
+const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
+
+/** Whether the volume names a provisioner. Some that are written by hand do so too: see `wasProvisioned`. */
 export function isProvisioned({ metadata }: Volume): boolean {
-  return metadata.annotations?.['pv.kubernetes.io/provisioned-by'] !== undefined;
+  return metadata.annotations?.[PROVISIONED_BY] !== undefined;
+}
+
+/**
+ * Whether a provisioner really made the volume, so that the policy Delete removes its own disk and no more. Drivers'
+ * examples of hand-made volumes have `provisioned-by` too, and deleting one of those can empty a whole share.
+ */
+export function wasProvisioned({ metadata, spec: { csi, local } }: Volume): boolean {
+  const provisioner = metadata.annotations?.[PROVISIONED_BY];
+  if (provisioner === undefined) return false;
+  if (csi) {
+    const { staticVolume, 'storage.kubernetes.io/csiProvisionerIdentity': identity } =
+      csi.volumeAttributes ?? {};
+    return provisioner === csi.driver && identity !== undefined && staticVolume !== 'true';
+  }
+  // Other provisioners name a volume after the uid of its claim, except the one that offers a node's own disks.
+  return (
+    /^pvc-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(metadata.name) ||
+    (local !== undefined && provisioner.startsWith('local-volume-provisioner'))
+  );
 }

@@ -1,42 +1,36 @@
-import { Flags } from '@oclif/core';
+import { Args, Flags } from '@oclif/core';
 import pLimit from 'p-limit';
-import { USER_KINDS } from '../../audit/inventory.ts';
-import { readAuditIndex } from '../../audit/read.ts';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import {
   allNamespacesFlag,
   confirmFlags,
   labelFlag,
   outputFlag,
+  selectorFlag,
   waitFlags,
   writeOptions,
   type WriteOptions,
 } from '../../cli/flags.ts';
 import { listJournals } from '../../journal/read.ts';
-import { KINDS, ref, type Kind } from '../../kube/objects/kinds.ts';
-import { Refusal, UsageError } from '../../messages/errors.ts';
-import { info } from '../../messages/findings.ts';
+import { hasEnded } from '../../journal/summary.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { kindName, ref } from '../../kube/objects/kinds.ts';
+import { EXIT, UsageError } from '../../messages/errors.ts';
 import { parseDuration } from '../../plumbing/duration.ts';
 import { distinctBy } from '../../plumbing/lists.ts';
 import { confirmAndRun } from '../../run/operate.ts';
 import { prepareOperations } from '../../run/prepare.ts';
 import type { PreparedOperation } from '../../run/prepared-operation.ts';
-import { unfinishedAmong } from '../../run/selection.ts';
+import { type Selection, selectionOf, unfinishedAmong } from '../../run/selection.ts';
 import { WRITES_AT_ONCE } from '../../steps/step.ts';
 import { findingsView } from '../../ui/findings-view.ts';
-import { leftoversIn, type Kept, type Leftovers } from './leftovers.ts';
+import { keptFinding, type Kept } from './kept.ts';
+import { type Leftovers, leftoversIn, type Wanted } from './leftovers.ts';
 import { cleanupPlanner } from './plan.ts';
 import { cleanupRequest } from './request.ts';
+import { readSurvey } from './survey.ts';
+import { assertTargetsCanGo, goneAlready, isNamed, readTargets } from './targets.ts';
 import { bytesIn, KIND_OF_ROW, leftoversView, rowsOf, totalOf, type Row } from './view.ts';
-
-/** Pods and workloads tell whether a temporary claim is in use. */
-const KINDS_READ: Kind[] = [
-  'PersistentVolume',
-  'PersistentVolumeClaim',
-  'VolumeAttachment',
-  'Pod',
-  ...USER_KINDS,
-];
 
 /** Someone who types 7 means days, and kubectl would read seconds. */
 function parseAge(text = '0s'): number {
@@ -48,27 +42,19 @@ function parseAge(text = '0s'): number {
   return ms;
 }
 
-/** An unfinished clean-up goes on with what was agreed to then. */
-async function survey(
-  { cluster }: Session,
+/** An unfinished clean-up that the same command line began goes on with what was agreed to then. */
+async function leftoversOf(
+  cluster: Cluster,
   namespace: string | undefined,
-  olderThanMs: number,
+  wanted: Wanted,
 ): Promise<{ leftovers: Leftovers[]; kept: Kept[] }> {
-  const storage = await readAuditIndex(cluster, namespace, KINDS_READ);
-  if (storage.unreadable.length > 0) {
-    const kinds = storage.unreadable.map((kind) => KINDS[kind].plural).sort();
-    throw new Refusal(`You may not list ${kinds.join(', ')}, so nothing is known to be safe to delete.`, [
-      'Ask for that right.',
-    ]);
-  }
-  const { leftovers, kept } = leftoversIn(storage, olderThanMs);
-  const isOpen = storage.operations.some(
-    ({ command, status }) => command === 'cleanup' && ['running', 'stopped'].includes(status),
-  );
+  const survey = await readSurvey(cluster, namespace);
+  const { leftovers, kept } = leftoversIn(survey, wanted);
+  const isOpen = survey.storage.operations.some((one) => one.command === 'cleanup' && !hasEnded(one));
   const resumed = unfinishedAmong(isOpen ? await listJournals(cluster, namespace) : [], 'cleanup').flatMap(
     ({ plan }) => {
       const { data: request } = cleanupRequest.safeParse(plan.request);
-      return request ? { namespace: plan.namespace, request } : [];
+      return request && request.only === wanted.only ? { namespace: plan.namespace, request } : [];
     },
   );
   const agreed = new Set(resumed.flatMap(({ request }) => request.volumes.map(({ name }) => name)));
@@ -92,27 +78,37 @@ async function withOutcome({ cluster }: Session, rows: Row[]): Promise<Row[]> {
   });
 }
 
+export interface CleanupOptions {
+  selection: Selection;
+  olderThanMs: number;
+  discardData?: boolean;
+}
+
 export async function cleanup(
   session: Session,
-  allNamespaces: boolean,
-  olderThanMs: number,
+  { selection, olderThanMs, discardData }: CleanupOptions,
   options: WriteOptions,
 ): Promise<number> {
   const { cluster, terminal } = session;
-  const { leftovers, kept } = await survey(
-    session,
-    allNamespaces ? undefined : cluster.namespace,
+  const asked = await readTargets(session, selection, discardData);
+  const { targets, namespace } = asked;
+  const only =
+    targets && [selection.selector ?? targets.map(kindName), discardData ? 'discard' : []].flat().join(' ');
+  const { leftovers, kept } = await leftoversOf(cluster, namespace, {
     olderThanMs,
-  );
+    targets,
+    discardData,
+    only,
+  });
   const rows = leftovers.flatMap(rowsOf);
-  const notes = kept.map(({ namespace, volume, why }) =>
-    info('volume-kept', `pv/${volume} of ${namespace}`, `It is kept: ${why}.`),
-  );
+  assertTargetsCanGo(asked, rows, kept);
+  const notes = [...kept.map(keptFinding), ...goneAlready(asked)];
   const operations: PreparedOperation[] = [];
   for (const { namespace, request } of leftovers)
     operations.push(...(await prepareOperations(session, cleanupPlanner, namespace, [request], options)));
   if (rows.length === 0 && !terminal.wantsDocument) terminal.err.print(findingsView(terminal.err, notes));
-  return confirmAndRun(session, operations, options, {
+  let hasKeptNamed = false;
+  const exitCode = await confirmAndRun(session, operations, options, {
     overview: (screen, reports) =>
       rows.length > 0
         ? leftoversView(screen, cluster.context, rows, [
@@ -125,6 +121,7 @@ export async function cleanup(
       const shown = reports.some(({ journal }) => journal) ? await withOutcome(session, rows) : rows;
       const [gone, left] = [shown.filter(({ deleted }) => deleted), shown.filter(({ deleted }) => !deleted)];
       const next = reports.flatMap((report) => (report.error ? [] : report.next));
+      hasKeptNamed = shown.some((row) => row.deleted === false && isNamed(asked, row));
       return {
         fields: { leftovers: shown, bytes: bytesIn(rows), kept },
         lines: [
@@ -134,21 +131,40 @@ export async function cleanup(
       };
     },
   });
+  return exitCode || (hasKeptNamed ? EXIT.failed : EXIT.done);
 }
 
 export class Cleanup extends ClusterCommand {
   static override summary = 'Delete the old volumes and records that finished operations have left.';
   static override description =
-    'The one command that destroys a disk. It takes only a volume that an operation has retired, that is still Released, whose storage no other volume has, and whose successor is Bound, and it looks again just before each deletion. Those operations can then no longer be rolled back. Snapshots are left alone.';
+    'The one command that destroys a disk. It takes a volume that an operation has retired only if a verified copy of it is on a volume whose workloads are Ready, and it looks again just before each deletion. It lists the others, which may be only copies. An operation whose volume is deleted can no longer be rolled back.';
   static override examples = [
     {
       description: 'See what there is, in the whole cluster',
       command: '<%= config.bin %> cleanup -A --dry-run',
     },
     { description: 'Keep the last week as a way back', command: '<%= config.bin %> cleanup --older-than 7d' },
+    {
+      description: "Only what one workload's operations left",
+      command: '<%= config.bin %> cleanup deploy/wiki',
+    },
+    {
+      description: 'Delete the volume that a --replace displaced',
+      command: '<%= config.bin %> cleanup pv/pvc-0a1b2c3d --discard-data',
+    },
   ];
+  static override strict = false;
+  static override args = {
+    target: Args.string({
+      description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME; as many as you like. By default, all.',
+    }),
+  };
   static override flags = {
+    selector: selectorFlag,
     'all-namespaces': allNamespacesFlag,
+    'discard-data': Flags.boolean({
+      summary: 'Delete the named volumes even if they are the only copy of their data.',
+    }),
     'older-than': Flags.string({
       summary: 'Only what was left at least this long ago, such as 12h or 7d.',
       helpValue: 'DURATION',
@@ -160,9 +176,14 @@ export class Cleanup extends ClusterCommand {
   };
 
   async run(): Promise<void> {
-    const { flags } = await this.parse(Cleanup);
-    await this.withCluster(flags, (session) =>
-      cleanup(session, flags['all-namespaces'], parseAge(flags['older-than']), writeOptions(flags)),
-    );
+    const { flags, argv } = await this.parse(Cleanup);
+    await this.withCluster(flags, (session) => {
+      const [selection, olderThanMs] = [selectionOf(argv, flags), parseAge(flags['older-than'])];
+      return cleanup(
+        session,
+        { selection, olderThanMs, discardData: flags['discard-data'] },
+        writeOptions(flags),
+      );
+    });
   }
 }

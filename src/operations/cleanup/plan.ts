@@ -1,3 +1,5 @@
+import { deletionAdvice } from '../../bookkeeping/cleanup-commands.ts';
+import { holdingOfTemporaryClaim } from '../../bookkeeping/retirement.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { ref } from '../../kube/objects/kinds.ts';
 import { warning } from '../../messages/findings.ts';
@@ -10,8 +12,17 @@ import { cleanupRequest, type CleanupRequest } from './request.ts';
 function deleteVolumes(builder: PlanBuilder, { volumes }: CleanupRequest): void {
   for (const { name: volume, claim, successor, by, unmarked } of volumes)
     if (unmarked) builder.add('cleanup', { action: 'retire', volume, claims: [claim], successor, by });
-  for (const { name: volume, claimUid, size, provisioned } of volumes) {
-    builder.add('cleanup', { action: 'delete-volume', volume, claimUid, size, provisioned });
+  for (const { name: volume, claimUid, size, provisioned, discards, ...more } of volumes) {
+    // Only until the swap may a run begin on an object outside its namespace.
+    const stage = more.deletedNamespace ? 'prepare' : 'cleanup';
+    const discardsData = discards !== undefined || undefined;
+    for (const earlier of more.predecessors ?? [])
+      builder.add(stage, { action: 'skip-successor', volume: earlier, successor: volume });
+    builder.add(stage, { action: 'delete-volume', volume, claimUid, size, provisioned, discardsData });
+    if (discards !== undefined)
+      builder.findings.push(
+        warning('data-discarded', `pv/${volume}`, `It may be the only copy of ${discards}.`),
+      );
     const message = 'It was made by hand, so its disk stays, and is yours to delete.';
     if (!provisioned)
       builder.findings.push(
@@ -33,9 +44,18 @@ function deleteClaims(builder: PlanBuilder, { claims }: CleanupRequest): void {
     const object = { ...ref('PersistentVolumeClaim', name, builder.namespace), uid };
     builder.add('cleanup', { action: 'delete', object, wait: true, remark: 'but not its volume' });
     if (!copy) continue;
-    builder.add('cleanup', { action: 'retire', volume: copy.volume, claims: [name], successor: copy.of, by });
+    const holds = holdingOfTemporaryClaim(by.command);
+    builder.add('cleanup', {
+      action: 'retire',
+      volume: copy.volume,
+      claims: [name],
+      successor: copy.of,
+      by,
+      holds,
+    });
     builder.notes.push(
-      `pv/${copy.volume}, the copy in pvc/${name}, is now retired. The next cleanup takes it.`,
+      `pv/${copy.volume}, which pvc/${name} had, is now retired.`,
+      ...deletionAdvice(builder.namespace, copy.volume, holds),
     );
   }
 }

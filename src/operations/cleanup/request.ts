@@ -5,6 +5,8 @@ import { retiredBySchema } from '../../bookkeeping/retirement.ts';
 /** What one namespace is to lose, in the order of deletion. Each step looks again, and may keep its object. */
 export const cleanupRequest = z.object({
   command: z.literal('cleanup'),
+  /** What the command line narrowed it to, as text. Only the same command line continues it. */
+  only: z.optional(z.string()),
   volumes: z.array(
     z.object({
       name,
@@ -16,9 +18,15 @@ export const cleanupRequest = z.object({
       by: retiredBySchema,
       /** Left by an operation of format 1, so it has no mark yet. */
       unmarked: z.optional(z.boolean()),
+      /** For a volume that is not superseded, and goes by `--discard-data`: what it holds. */
+      discards: z.optional(z.string()),
+      /** The namespace of its claim, if that has been deleted and cannot hold a journal. */
+      deletedNamespace: z.optional(name),
+      /** The retired volumes that stay, and whose successor it is. */
+      predecessors: z.optional(z.array(name)),
     }),
   ),
-  /** Temporary claims. The volume of one, if it is known to be a mere copy, is retired with it. */
+  /** Temporary claims. The volume of one, if it was made for a copy, is retired with it. */
   claims: z.array(
     z.object({
       name,

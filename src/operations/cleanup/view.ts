@@ -81,9 +81,7 @@ export function leftoversView(screen: Screen, context: string, rows: Row[], find
     [screen.style('bold', oneLine(`Clean up (context ${context})`))],
     fittedTable([['NAMESPACE', 'NAME', 'SIZE', 'LEFT BY', 'AGE'], ...cells], screen.width, ['AGE']).lines,
     findingsView(screen, findings),
-    screen.paragraph(
-      `In all: ${totalOf(rows)}. What is deleted cannot be brought back. Snapshots are left alone.`,
-    ),
+    screen.paragraph(`In all: ${totalOf(rows)}. What is deleted cannot be brought back.`),
   ];
   return sections.flatMap((lines) => (lines.length > 0 ? [...lines, ''] : []));
 }

@@ -1,3 +1,4 @@
+import { cleanupOfCommand } from '../../bookkeeping/cleanup-commands.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import { notFound } from '../../checks/existence.ts';
 import { named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
@@ -8,7 +9,6 @@ import { isRunning, mountsDisks } from '../../kube/objects/workloads.ts';
 import { standingInFor } from '../../manifests/claims.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { cleanupCommand } from '../../plan/advice.ts';
 import { startingSteps, storageOf } from '../../plan/outcome.ts';
 import { hasPhases, type Plan, type PublicPlan } from '../../plan/plan.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
@@ -84,7 +84,14 @@ function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], request: Mo
       others.length > 0
         ? 'The old volumes are retained. To delete them'
         : `The old volume of ${kindName(only.claim)} is retained. To delete it`;
-    builder.notes.push(`${subject}, after which no rollback is possible:`, cleanupCommand(builder.namespace));
+    const when = request.snapshot === undefined ? '' : ' once you have deleted what --snapshot took';
+    builder.notes.push(
+      `${subject}${when}, after which no rollback is possible:`,
+      cleanupOfCommand(
+        builder.namespace,
+        moves.map(({ volume }) => volume.metadata.name),
+      ),
+    );
   }
   if (moves.some(({ classPolicy }) => classPolicy)) {
     builder.notes.push(

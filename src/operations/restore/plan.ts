@@ -1,3 +1,4 @@
+import { discardDataCommand } from '../../bookkeeping/cleanup-commands.ts';
 import { isMadeByRestore, isRestoredFrom, restoredInto } from '../../bookkeeping/restored.ts';
 import { claimSettled } from '../../checks/claims.ts';
 import {
@@ -12,7 +13,6 @@ import { requestOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { claimDisplacedCommand } from '../../messages/volume-advice.ts';
-import { cleanupCommand } from '../../plan/advice.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
@@ -46,8 +46,8 @@ function replace(
   builder.notes.push(
     `What was in ${kindName(claim)} is kept on a Released volume. To give that volume a claim:`,
     claimDisplacedCommand(oldVolume.metadata.name, claim.metadata.name, builder.namespace),
-    'To delete it, after which no rollback is possible:',
-    cleanupCommand(builder.namespace),
+    'It is the only copy of that data. To delete it, after which no rollback is possible:',
+    discardDataCommand(builder.namespace, oldVolume.metadata.name),
   );
   const message = `What has been written since stays on pv/${newVolume}; the claim gets ${kindName(oldVolume)} back.`;
   builder.undoWarnings.push(warning('volume-displaced', kindName(claim), message));

@@ -1,0 +1,115 @@
+import { retirementOf } from '../../bookkeeping/retirement.ts';
+import { KINDS_OF_CLUSTER, KINDS_OF_NAMESPACE, Sight } from '../../bookkeeping/sight.ts';
+import { Succession } from '../../bookkeeping/succession.ts';
+import { hasStatus, ignoreStatus } from '../../kube/client/api-error.ts';
+import type { ClusterReader } from '../../kube/client/cluster.ts';
+import type { Informer } from '../../kube/client/informer.ts';
+import { refKey, refOf, type Kind, type Permission } from '../../kube/objects/kinds.ts';
+import { sharedStorageFinder } from '../../kube/objects/shared-storage.ts';
+import type { KubeObject, Volume } from '../../kube/objects/types.ts';
+import { watching, type StepContext } from '../step.ts';
+
+/** What a run remembers from one deletion to the next. */
+interface Memory {
+  /** The volume that it deleted last. */
+  deleted?: Volume;
+  /** A volume's storage never changes, so the lookup serves until there is a volume that it does not know. */
+  sharers?: { uids: Set<string | undefined>; find: ReturnType<typeof sharedStorageFinder> };
+}
+const memories = new WeakMap<ClusterReader, Memory>();
+
+function memoryOf({ cluster }: StepContext): Memory {
+  const memory = memories.get(cluster) ?? {};
+  memories.set(cluster, memory);
+  return memory;
+}
+
+export function sightReads(namespace: string): Permission[] {
+  const reread: Kind[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
+  return [
+    ...watching([...KINDS_OF_CLUSTER]),
+    ...watching([...KINDS_OF_NAMESPACE], namespace),
+    ...reread.map((kind): Permission => ({ verb: 'get', kind, namespace })),
+  ];
+}
+
+/** The next look waits for the watch to report this deletion, and so has all that happened to any volume before it. */
+export function noteDeletion(volume: Volume, context: StepContext): void {
+  memoryOf(context).deleted = volume;
+}
+
+/** Undefined if the kind may not be watched. An add-on that is not installed has no objects. */
+async function watched(
+  kind: Kind,
+  namespace: string | undefined,
+  context: StepContext,
+): Promise<KubeObject[] | undefined> {
+  const informer: Informer<KubeObject> = context.cluster.informer(kind, namespace);
+  await ignoreStatus([403, 404], context.until({ informers: [informer], outstanding: () => undefined }));
+  return hasStatus(informer.failure, 403) ? undefined : informer.items;
+}
+
+async function watchedVolumes(context: StepContext): Promise<Volume[]> {
+  const volumes = context.cluster.informer('PersistentVolume');
+  const { metadata } = memoryOf(context).deleted ?? {};
+  const outstanding = (): string | undefined => {
+    const live = metadata && volumes.find(metadata.name);
+    const isBehind =
+      live && live.metadata.uid === metadata.uid && retirementOf(live) && !retirementOf(live)?.deleting;
+    return isBehind ? 'the watch of volumes to catch up' : undefined;
+  };
+  await context.until({ informers: [volumes], outstanding });
+  return volumes.items;
+}
+
+function sharersAmong(volumes: Volume[], memory: Memory): ReturnType<typeof sharedStorageFinder> {
+  const { sharers } = memory;
+  if (sharers && volumes.every(({ metadata }) => sharers.uids.has(metadata.uid))) return sharers.find;
+  const uids = new Set(volumes.map(({ metadata }) => metadata.uid));
+  memory.sharers = { uids, find: sharedStorageFinder(volumes) };
+  return memory.sharers.find;
+}
+
+async function objectsOf(
+  kinds: readonly Kind[],
+  namespace: string | undefined,
+  context: StepContext,
+): Promise<KubeObject[] | undefined> {
+  const lists = await Promise.all(kinds.map((kind) => watched(kind, namespace, context)));
+  return lists.every((list) => list !== undefined) ? lists.flat() : undefined;
+}
+
+/**
+ * The cluster as it is just before a deletion; undefined if it may not be read. Watches tell what has appeared, at
+ * no request for each volume. The successor, its claim and its workloads are read from the API server.
+ */
+export async function sightBefore(volume: Volume, context: StepContext): Promise<Sight | undefined> {
+  const volumes = await watchedVolumes(context);
+  const line = new Succession(new Sight(volumes, () => false), retirementOf).lineOf(volume);
+  const namespaces = [
+    ...new Set([volume, line.at(-1)].flatMap((one) => one?.spec.claimRef?.namespace ?? [])),
+  ];
+  const [ofCluster, allClaims = [], ...ofNamespaces] = await Promise.all([
+    objectsOf(KINDS_OF_CLUSTER, undefined, context),
+    watched('PersistentVolumeClaim', undefined, context),
+    ...namespaces.map((namespace) => objectsOf(KINDS_OF_NAMESPACE, namespace, context)),
+  ]);
+  if (!ofCluster) return undefined;
+  const seen = new Set<string | undefined>(namespaces.filter((_, index) => ofNamespaces[index]));
+  const sees = (namespace: string | undefined): boolean => seen.has(namespace);
+  const objects = [
+    ...ofCluster,
+    ...allClaims.filter(({ metadata }) => !sees(metadata.namespace)),
+    ...ofNamespaces.flatMap((list) => list ?? []),
+  ];
+  const evidence = new Succession(new Sight(objects, sees), retirementOf).evidenceFor(volume);
+  const fresh = await ignoreStatus([403], Promise.all(evidence.map((one) => context.cluster.get(one))));
+  if (!fresh) return undefined;
+  const stale = new Set(evidence.map(refKey));
+  const current = [
+    ...objects.filter((object) => !stale.has(refKey(refOf(object)))),
+    ...fresh.filter((object) => object !== undefined),
+  ];
+  const all = ofCluster.filter((object): object is Volume => object.kind === 'PersistentVolume');
+  return new Sight(current, sees, sharersAmong(all, memoryOf(context)));
+}
