@@ -39,3 +39,6 @@ export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasSe
   if (rollingBack) return ['To finish the rollback:', resume];
   return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];
 }
+
+/** Begins a note for a member of a batch that is resumed by itself. The batch's own summary has no need of it. */
+export const NOT_ALONE = 'Upgrade or push nothing until these have been migrated too:';

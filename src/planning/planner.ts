@@ -11,6 +11,10 @@ import type { RecoveryContext, WorkloadRecovery } from './recovery/context.ts';
 export interface PlanInputs {
   /** What `migrate --to` named. */
   manifests?: KubeObject[];
+  /** The value of `--to`. */
+  manifestsFrom?: string;
+  /** The subjects of all the command's operations. */
+  together?: Ref[];
   /** Claims that other plans of the same command create, which share the quota. */
   plannedClaims?: Claim[];
 }

@@ -2,6 +2,7 @@ import { cleanupOfCommand } from '../bookkeeping/cleanup-commands.ts';
 import type { Session } from '../cli/base.ts';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import { bySeverity } from '../messages/findings.ts';
+import { NOT_ALONE } from '../plan/advice.ts';
 import { volumeIn } from '../plan/outcome.ts';
 import { formatDuration } from '../plumbing/duration.ts';
 import { distinctBy, groupBy } from '../plumbing/lists.ts';
@@ -86,6 +87,20 @@ export function batchTable(
 }
 
 /** The results of a batch. */
+/** An upgrade changes a whole release, and would destroy the claim of a workload that has not been migrated yet. */
+function adviceForParked(reports: Report[]): string[] {
+  const behind = reports.filter(({ status }) => !['parked', 'completed', 'unchanged'].includes(status));
+  const parked = reports.filter(({ status }) => status === 'parked');
+  if (parked.length > 0 && behind.length > 0)
+    return [
+      `Upgrade or push nothing yet that also changes ${behind.map(({ subject }) => subject).join(', ')}.`,
+    ];
+  return parked.flatMap(({ next }) => {
+    const own = next.filter((line) => !line.startsWith(NOT_ALONE));
+    return own.slice(0, own.findIndex((line) => line.startsWith('kubectl storage finish ')) + 1);
+  });
+}
+
 export function batchView(screen: Screen, reports: Report[]): string[] {
   const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
     namespace,
@@ -96,7 +111,7 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
   const isUnfinished = reports.some(({ status }) =>
     ['failed', 'interrupted', 'not-started', 'postponed'].includes(status),
   );
-  const parked = reports.filter(({ status }) => status === 'parked').flatMap(({ next }) => next.slice(0, 2));
+  const parked = adviceForParked(reports);
   const replaced = reports.flatMap(({ status, namespace, volumes }) =>
     volumes
       .filter(({ before, after }) => status === 'completed' && before.volume !== after.volume)

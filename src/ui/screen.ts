@@ -84,10 +84,16 @@ export class Screen {
     return oneLine(addConnectionFlags(line, this.connectionFlags));
   }
 
-  /** Sentences, commands and quoted text, one for each entry. A command is never wrapped, so that it can be pasted. */
-  advice(lines: string[], indent = ''): string[] {
-    return lines.flatMap((line) => {
-      if (isCommand(line)) return `${indent}  ${this.style('cyan', this.command(line))}`;
+  /**
+   * Sentences, commands and quoted text, one for each entry. A command is never wrapped, so that it can be pasted.
+   * On a terminal, commands in a row are joined by `&&`, so that a `scale` is not run after its `retain` has failed.
+   */
+  advice(lines: string[], indent = '', { areExamples = false } = {}): string[] {
+    return lines.flatMap((line, index) => {
+      const goesOn =
+        this.stream.isTTY && !areExamples && isCommand(lines[index + 1] ?? '') && !line.includes(' # ');
+      if (isCommand(line))
+        return `${indent}  ${this.style('cyan', this.command(line) + (goesOn ? ' &&' : ''))}`;
       const margin = line.startsWith(GUTTER) ? GUTTER : (/^ */.exec(line)?.[0] ?? '');
       return this.paragraph(line.slice(margin.length), indent + margin);
     });

@@ -1,4 +1,4 @@
-import { Declined, EXIT, type Failure } from '../messages/errors.ts';
+import { Declined, EXIT, type Failure, UsageError } from '../messages/errors.ts';
 import { singleLine } from '../messages/gutter.ts';
 import { addConnectionFlagsToDocument } from './connection-flags.ts';
 import { Screen } from './screen.ts';
@@ -59,7 +59,8 @@ export class Terminal {
   failure(failure: Pick<Failure, 'message' | 'next'>): void {
     const { message, next } = failure;
     if (failure instanceof Declined) return this.say(message);
-    this.err.print([...this.err.labelled('error', 'red', message), ...this.err.advice(next, '  ')]);
+    const advice = this.err.advice(next, '  ', { areExamples: failure instanceof UsageError });
+    this.err.print([...this.err.labelled('error', 'red', message), ...advice]);
   }
 
   /** Prints the failure that ends a command, also as a document if one was asked for. Resolves to the exit status. */

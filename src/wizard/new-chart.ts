@@ -24,15 +24,13 @@ function adviceTask({ session }: WizardContext, workload: Workload, release: Sou
   const { namespace } = session.cluster;
   const upgrade = shell`helm upgrade ${release.name} ${chart} -n ${release.namespace ?? namespace}`;
   const migrate = shell`kubectl storage migrate ${kindName(workload)} --to - -n ${namespace}`;
+  const finish = shell`kubectl storage finish ${kindName(workload)} --yes -n ${namespace}`;
   const { out } = session.terminal;
   const advice = [
     'Nothing was changed. Migrate first and upgrade second, and give each helm command the values of the upgrade. To see the plan:',
     `${upgrade} --dry-run=server | ${migrate} --dry-run`,
-    'To run it:',
-    `${upgrade} --dry-run=server | ${migrate} --yes`,
-    'Only then upgrade, and finish:',
-    upgrade,
-    shell`kubectl storage finish ${kindName(workload)} -n ${namespace}`,
+    'To migrate, upgrade and finish, each only if the one before has succeeded:',
+    `${upgrade} --dry-run=server | ${migrate} --yes && ${upgrade} && ${finish}`,
   ];
   return {
     run() {

@@ -97,7 +97,8 @@ export async function migrate(
       fromManifests: manifests && true,
     },
   }));
-  return operateOnMany(session, migratePlanner, members, write, { inputs: { manifests } });
+  const inputs = { manifests, manifestsFrom: to, together: subjects };
+  return operateOnMany(session, migratePlanner, members, write, { inputs });
 }
 
 export class Migrate extends ClusterCommand {
@@ -116,8 +117,7 @@ export class Migrate extends ClusterCommand {
     },
     {
       description: 'Migrate to the StatefulSet of a new chart version',
-      command:
-        'helm upgrade jenkins ./chart --dry-run=server | <%= config.bin %> migrate jenkins --to - --yes',
+      command: 'helm upgrade ci ./chart --dry-run=server | <%= config.bin %> migrate ci-jenkins --to - --yes',
     },
     {
       description: 'Rename a StatefulSet and its claim template',
@@ -150,7 +150,7 @@ export class Migrate extends ClusterCommand {
       summary: 'What a StatefulSet becomes. A Deployment needs it to have one replica.',
     })(),
     leave: repeatable(
-      'With --to: leave the claims of this volume of a StatefulSet as they are, unused.',
+      "With --to: leave the claims of this volume of a StatefulSet unused; or, as pvc/NAME, another workload's claim.",
       'VOLUME',
     ),
     replace: Flags.boolean({

@@ -19,7 +19,7 @@ import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { UsageError } from '../../messages/errors.ts';
 import { error, type Finding } from '../../messages/findings.ts';
 import { valueAt } from '../../plumbing/json.ts';
-import { compareMounts, templateStartsEmpty, usesOf } from './mounts.ts';
+import { compareMounts, runsSameProgram, templateStartsEmpty, usesOf } from './mounts.ts';
 
 function chooseStatefulSet(
   manifests: KubeObject[],
@@ -36,7 +36,10 @@ function chooseStatefulSet(
   const byPods = candidates.filter(({ spec }) =>
     selects(spec.selector, deployment.spec.template.metadata?.labels),
   );
-  const chosen = (name ? [byName] : [byName, candidates, byPods]).find(({ length }) => length === 1)?.[0];
+  const byImage = candidates.filter((one) => runsSameProgram(one, deployment));
+  const chosen = (name ? [byName] : [byName, candidates, byPods, byImage]).find(
+    ({ length }) => length === 1,
+  )?.[0];
   if (chosen) return chosen;
   const names = candidates.map(({ metadata }) => metadata.name).join(', ');
   throw new UsageError(`It is not clear which StatefulSet of --to replaces ${kindName(deployment)}.`, [

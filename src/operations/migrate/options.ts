@@ -12,7 +12,7 @@ function firstGiven(flags: Record<string, unknown>): string | undefined {
 function assertFitDeployment({ name }: Ref, { kind, leave, replace }: Options): void {
   const flag = firstGiven({
     '--kind deployment': kind === 'deployment',
-    '--leave': leave,
+    '--leave VOLUME': leave?.find((value) => !value.startsWith('pvc/')),
     '--replace': replace,
   });
   if (flag)
@@ -22,7 +22,7 @@ function assertFitDeployment({ name }: Ref, { kind, leave, replace }: Options): 
 }
 
 function assertFitStatefulSet(subject: Ref, options: Options, hasManifests: boolean): void {
-  const { kind, name, templates, service, podManagementPolicy, claims, leave, replace } = options;
+  const { kind, name, templates, service, podManagementPolicy, claims, replace } = options;
   const ofStatefulSet = { '--service': service, '--pod-management-policy': podManagementPolicy };
   const refuse = (flags: Record<string, unknown>, why: string): void => {
     const flag = firstGiven(flags);
@@ -35,8 +35,6 @@ function assertFitStatefulSet(subject: Ref, options: Options, hasManifests: bool
   if (kind !== 'deployment') refuse({ '--claims': claims }, 'is for a migration from or to a Deployment');
   else if (!hasManifests)
     refuse({ ...ofStatefulSet, '--template': templates }, 'does not apply to the Deployment that is made');
-  if (!hasManifests)
-    refuse({ '--leave': leave }, 'is for a volume that the manifests of --to no longer have');
   if (replace) {
     refuse(
       { ...ofStatefulSet, '--to': hasManifests, '--kind': kind },
@@ -67,6 +65,10 @@ export function assertOptionsFit(subjects: Ref[], options: Options, hasManifests
   if (subjects.length > 1 && forOne)
     throw new UsageError(`${forOne} is for one ${subjects[0]?.kind}, and there are ${subjects.length}.`, [
       'Migrate that one by itself.',
+    ]);
+  if (options.leave && !hasManifests)
+    throw new UsageError('--leave is for a volume that the manifests of --to no longer have.', [
+      'Leave --leave out.',
     ]);
   for (const subject of subjects) {
     if (subject.kind === 'Deployment') assertFitDeployment(subject, options);

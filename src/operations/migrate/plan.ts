@@ -14,7 +14,7 @@ import { policyOf } from '../../kube/objects/volumes.ts';
 import { cloneOf } from '../../manifests/claims.ts';
 import { type Finding, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { finishCommand } from '../../plan/advice.ts';
+import { finishCommand, NOT_ALONE } from '../../plan/advice.ts';
 import type { Plan, Stage } from '../../plan/plan.ts';
 import { retarget } from '../../planning/autoscalers.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
@@ -39,6 +39,7 @@ import {
   recreateOnRollback,
 } from './replace-workload.ts';
 import { migrateRequest, type MigrateRequest, subjectOf } from './request.ts';
+import { otherClaimsSurvive, stillToMigrate } from './rest-of-release.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 
 /** A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. */
@@ -185,6 +186,9 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
     return builder.build(title);
   }
   const draft = draftOf(state, original, request, inputs);
+  const others = stillToMigrate(state, original, inputs).map(kindName);
+  builder.findings.push(...otherClaimsSurvive(state, original, request, inputs));
+  if (others.length > 0) builder.notes.push(`${NOT_ALONE} ${others.join(', ')}.`);
   if (isStatefulSet(original) && keepsPods(original, draft)) {
     recreateAroundPods(builder, state, original, draft, request);
     return builder.build(`${title} to its new definition`);
@@ -205,7 +209,7 @@ export const migratePlanner: Planner<MigrateRequest> = {
     request.replace ? heirOf(request, namespace) : subjectOf(request, namespace),
   ],
   readsWhole: (request, { manifests = [] }, namespace) => dependenciesToRead(manifests, request, namespace),
-  readsAllVolumes: ({ replace }) => replace === true,
+  readsAllVolumes: ({ replace, fromManifests }) => (replace ?? fromManifests) === true,
   recoverWorkloads: recoverMigration,
   plan: planMigrate,
 };

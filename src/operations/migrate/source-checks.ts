@@ -27,7 +27,10 @@ export function sourceMustFollow(_: ClusterState, migration: Migration): Finding
   const ofFiles = isStatefulSet(original)
     ? 'kubectl kustomize DIR'
     : shell`kubectl storage convert -f DIR --deployment ${original.metadata.name}`;
-  const render = isChart ? 'helm upgrade RELEASE CHART --dry-run=server' : ofFiles;
+  const release = sources.find(({ kind }) => kind === 'Helm');
+  const render = release
+    ? shell`helm upgrade ${release.name} CHART --dry-run=server -n ${release.namespace ?? original.metadata.namespace ?? ''}`
+    : ofFiles;
   const migrate = shell`kubectl storage migrate ${kubectlArgs(original)} --to - --yes`;
   const fix = ['For an exact match, migrate to what the new version renders:', `${render} | ${migrate}`];
   return [warning('source-owned', kindName(original), `${parked} ${next}`, fix)];

@@ -27,7 +27,7 @@ await sweep({
     const set = await deployReplicas(lab, { replicas: 2 });
     expectExit(await lab.storage(`${ROLL} --cold`));
     return {
-      command: 'rollback app --yes',
+      command: 'rollback app --yes --discard-writes',
       subject: 'app',
       expectDone: set.expectOriginal,
       expectUndone: set.expectOriginal,

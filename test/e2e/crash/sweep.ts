@@ -128,9 +128,16 @@ async function isAnyOpen(lab) {
 }
 
 async function recover(lab, prepared: Prepared, recovery: string) {
-  const result = await lab.storage(
-    `${recovery} ${prepared.subject} --yes --timeout 2m ${prepared.recoveryFlags ?? ''}`,
-  );
+  const command = `${recovery} ${prepared.subject} --yes --timeout 2m ${prepared.recoveryFlags ?? ''}`;
+  let result = await lab.storage(command);
+  if (result.code === 3 && result.stderr.includes('--discard-writes')) {
+    const workloads = [...(await lab.api.list('Deployment')), ...(await lab.api.list('StatefulSet'))];
+    // A rollback needs consent only once the application has been started on its new volume.
+    expect(workloads.length === 0 || workloads.some(({ spec }) => spec.replicas > 0), result.stderr).toBe(
+      true,
+    );
+    result = await lab.storage(`${command} --discard-writes`);
+  }
   // Only the command itself has the manifests of a run that died before it had saved them.
   const needsManifests =
     prepared.stdin !== undefined && result.stderr.includes('Run the same migrate command again');

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { runLine } from '../harness/doc-commands.ts';
 import { storageOf } from '../support/scenes.ts';
 import { expectExit, PV, PVC } from '../support/expectations.ts';
 import { isReady } from '../harness/app.ts';
-import { describe, expect, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { restoreFixture } from './old-journals.ts';
 
 const DELETES = { whenDeleted: 'Delete', whenScaled: 'Delete' };
@@ -116,16 +117,46 @@ async function expectIdle(lab, inUse, expected) {
   ).toEqual(expected.map((data) => [data, 'Retain']));
 }
 
-describe.concurrent('a journal of format 1', () => {
-  for (const [fixture, command, { workloads, claims, idle = [] }] of CASES) {
-    test(`${fixture}: ${command}`, async ({ lab }) => {
+describe.concurrent.for([1, 2])('a journal of format %i', (version) => {
+  for (const [index, [fixture, command, { workloads, claims, idle = [] }]] of CASES.entries()) {
+    test.runIf(FULL_SUITE || index % 2 === version % 2)(`${fixture}: ${command}`, async ({ lab }) => {
       lab.requireLab();
-      const journal = await restoreFixture(lab, fixture);
+      const journal = await restoreFixture(lab, fixture, version);
       // As the upgrade to a chart without it does.
       if (command === 'finish') await lab.api.remove('Deployment', 'app');
-      expectExit(await lab.storage(`${command} ${journal} --yes`));
+      const discards = command === 'rollback' && /^(move|rebind)-/.test(fixture);
+      if (discards && fixture.endsWith('finished'))
+        expectExit(await lab.storage(`rollback ${journal} --yes`), 3);
+      expectExit(await lab.storage(`${command} ${journal} --yes ${discards ? '--discard-writes' : ''}`));
       await expectWorkloads(lab, workloads);
       await expectIdle(lab, await expectRunningOn(lab, claims), idle);
     });
   }
+});
+
+describe.concurrent('the volumes that an earlier release retired', () => {
+  test.for([
+    ['move-finished', 2, 'superseded'],
+    ['cleanup-interrupted', 2, 'superseded'],
+    ['move-undone', 2, 'only copies'],
+    ['rebind-finished', 2, 'only copies'],
+    ['move-finished', 1, 'only copies'],
+  ])('by %s of format %i are %s', async ([fixture, version, verdict], { lab }) => {
+    lab.requireLab();
+    await restoreFixture(lab, fixture, version);
+    const old = (await lab.api.list(PV))
+      .filter(({ spec, status }) => spec.claimRef?.namespace === lab.namespace && status.phase === 'Released')
+      .map(({ metadata }) => metadata.name);
+    expect(old).not.toEqual([]);
+    for (const volume of old) lab.expectDestroyed(volume);
+    const left = async () =>
+      (await lab.api.list(PV)).map(({ metadata }) => metadata.name).filter((name) => old.includes(name));
+
+    const { kept } = expectExit(await lab.storage('cleanup --yes -o json')).json;
+    expect(await left()).toEqual(verdict === 'superseded' ? [] : old);
+    for (const { next } of kept) expectExit(await runLine(lab, `${next.at(-1)} --yes`));
+    expect(await left()).toEqual([]);
+    const { volumeName } = (await lab.api.get(PVC, 'data-app-0')).spec;
+    expect(dataOn(lab, volumeName)).toMatch(/^(app|replica 0)$/);
+  });
 });

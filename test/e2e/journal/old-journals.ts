@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { RETIRED } from '../../../src/bookkeeping/retirement.ts';
 import { sealOf } from '../../../src/journal/read.ts';
 import { PV, PVC } from '../support/expectations.ts';
 import { inPhase } from '../support/by-hand.ts';
@@ -76,9 +77,9 @@ function untilRunning(lab, { kind, metadata, spec }) {
 }
 
 /** Recreates a fixture's journal, objects and disks in the test's namespace. Gives the journal's name. */
-export async function restoreFixture(lab, name) {
+export async function restoreFixture(lab, name, version = 1) {
   const fixture = JSON.parse(
-    readFileSync(new URL(`../../fixtures/journals/v1/${name}.json`, import.meta.url), 'utf8'),
+    readFileSync(new URL(`../../fixtures/journals/v${version}/${name}.json`, import.meta.url), 'utf8'),
   );
   const ofKind = (...kinds) => fixture.objects.filter(({ kind }) => kinds.includes(kind));
   const translation = new Translation();
@@ -91,6 +92,12 @@ export async function restoreFixture(lab, name) {
   // Owners, and annotations that record owners, need uids that are only known now.
   for (const { kind, metadata } of translation.object(ofKind(PVC, PV))) {
     const { annotations, ownerReferences } = metadata;
+    // A volume is retired after its successor was created, and here that has only just been.
+    const retired = annotations?.[RETIRED] && {
+      ...JSON.parse(annotations[RETIRED]),
+      at: new Date().toISOString(),
+    };
+    if (retired) annotations[RETIRED] = JSON.stringify(retired);
     await lab.api.patch(kind, metadata.name, { metadata: { annotations, ownerReferences } });
   }
   await Promise.all(workloads.map((workload) => untilRunning(lab, workload)));

@@ -5,10 +5,11 @@ import { expectHeldBack, installWiki, NEW_CLAIM, untilDeploymentReady } from './
 
 const NEXT_IMAGE = 'busybox:1.38.0';
 
+/** In these charts, the Deployment has the name of its release. */
 function recipe(heading, version = 4) {
-  return docCommands('docs/helm.md', heading).map((line) =>
-    version === 3 ? line.replaceAll('helm ', 'helm3 ') : line,
-  );
+  return docCommands('docs/helm.md', heading)
+    .map((line) => line.replaceAll('wiki-web', 'wiki'))
+    .map((line) => (version === 3 ? line.replaceAll('helm ', 'helm3 ') : line));
 }
 
 async function follow(lab, lines) {

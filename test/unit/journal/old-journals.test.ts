@@ -3,10 +3,14 @@ import { expect, test } from 'vitest';
 import { parseJournal, sealOf } from '../../../src/journal/read.ts';
 
 // Journals as a release stored them. Never write them again: a later format must still open these.
-const FOLDER = new URL('../../fixtures/journals/v1/', import.meta.url);
-const STATES = { finished: 'completed', interrupted: 'open', parked: 'parked' };
+const FOLDER = new URL('../../fixtures/journals/', import.meta.url);
+const STATES = { finished: 'completed', interrupted: 'open', parked: 'parked', undone: 'rolled-back' };
 
-test.each(readdirSync(FOLDER))('%s opens whole, and its seal holds', (file) => {
+const FILES = ['v1', 'v2'].flatMap((version) =>
+  readdirSync(new URL(version, FOLDER)).map((file) => `${version}/${file}`),
+);
+
+test.each(FILES)('%s opens whole, and its seal holds', (file) => {
   const { configMap, secret } = JSON.parse(readFileSync(new URL(file, FOLDER), 'utf8'));
   const { planned, progress, ref } = parseJournal(configMap);
   expect(planned).toEqual(JSON.parse(configMap.data.plan));

@@ -16,7 +16,7 @@ test('a journal of format 1 opens whole, and its seal holds', () => {
 });
 
 test.each([
-  [{ version: '3' }, 'format version 3'],
+  [{ version: '4' }, 'format version 4'],
   [
     { plan: configMap.data.plan.replace('"action":"stop"', '"action":"stop","gently":true') },
     'has the unknown field gently',

@@ -13,7 +13,7 @@ const suspended = (whenDeleted) => ({
 // The rest gain nothing: they have ended, or, as with `retain`, the new policy is meant to stay.
 const GAINS = {
   'migrate-interrupted.json': { owed: { 'Deployment/app': 1 } },
-  'rollback-interrupted.json': { owed: { 'Deployment/app': 1 } },
+  'rollback-interrupted.json': { owed: { 'Deployment/app': 1 }, discardsWrites: true },
   'rename-interrupted.json': { owed: { 'Deployment/app': 1 } },
   'move-interrupted.json': { owed: { 'StatefulSet/app': 2 }, protection: suspended('Retain') },
   'rebind-interrupted.json': { owed: { 'StatefulSet/app': 1 }, protection: suspended('Delete') },
@@ -29,6 +29,11 @@ test.each(readdirSync(FOLDER))('%s gains what only its plan knew, in a copy', (f
 });
 
 test('a journal that has been taken over is not upgraded again', () => {
-  const journal = { ...journalIn('move-interrupted.json'), version: 2 };
-  expect(upgradedProgress(journal)).toEqual(journal.progress);
+  for (const [file, version] of [
+    ['move-interrupted.json', 2],
+    ['rollback-interrupted.json', 3],
+  ]) {
+    const journal = { ...journalIn(file), version };
+    expect(upgradedProgress(journal)).toEqual(journal.progress);
+  }
 });

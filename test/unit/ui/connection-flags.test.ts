@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { addConnectionFlags, addConnectionFlagsToDocument } from '../../../src/ui/connection-flags.ts';
+import { Screen } from '../../../src/ui/screen.ts';
 
 const PROD = ['--context=prod'];
 
@@ -56,4 +58,21 @@ test("a document's commands get them, and neither its sentences nor its users' o
     objects: [{ apiVersion: 'v1', spec: { next: ['kubectl get pv'] } }],
   });
   expect(addConnectionFlagsToDocument(document(''), PROD)).toEqual(document(' --context=prod'));
+});
+
+test.for([
+  [{ isTTY: true }, {}, '  kubectl storage retain sts/db --context=prod &&'],
+  [{ isTTY: true }, { areExamples: true }, '  kubectl storage retain sts/db --context=prod'],
+  [{ isTTY: false }, {}, '  kubectl storage retain sts/db --context=prod'],
+])('commands in a row stop at the first failure: %j %j', ([stream, options, first]) => {
+  const screen = Object.assign(new Screen(stream), { connectionFlags: PROD });
+  const lines = screen.advice(
+    ['kubectl storage retain sts/db', 'kubectl scale sts/db --replicas=0'],
+    '',
+    options,
+  );
+  expect(lines.map(stripVTControlCharacters)).toEqual([
+    first,
+    '  kubectl scale sts/db --replicas=0 --context=prod',
+  ]);
 });

@@ -38,10 +38,9 @@ function optionsApply(_: ClusterState, { original, replacement, request }: Case)
     ...Object.entries(request.templates ?? {}).flatMap(([old, fresh]) =>
       isDone(fresh) ? [] : [['--template', old]],
     ),
-    ...(wasMadeFor(original, refOf(original), 'migrate') ? [] : (request.leave ?? [])).map((name) => [
-      '--leave',
-      name,
-    ]),
+    ...(wasMadeFor(original, refOf(original), 'migrate') ? [] : (request.leave ?? []))
+      .filter((name) => !name.startsWith('pvc/'))
+      .map((name) => ['--leave', name]),
   ];
   return given.flatMap(([flag, name = '']) => {
     if (known.includes(name)) return [];

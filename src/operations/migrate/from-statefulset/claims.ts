@@ -31,7 +31,7 @@ interface Place {
 
 type Mapped = Pick<Draft, 'claims' | 'leftBehind' | 'findings'>;
 
-function placesOf(workload: Workload, ordinal: number): Place[] {
+export function placesOf(workload: Workload, ordinal: number): Place[] {
   const spec = podSpecOfReplica(workload, ordinal);
   return claimsOf(spec).map((claim) => {
     const volumes = volumesNaming(spec, claimNamed(claim)).map(({ name }) => name);
@@ -41,7 +41,11 @@ function placesOf(workload: Workload, ordinal: number): Place[] {
 }
 
 /** The places that match: by `--template`, else by the claim's name, else by mount path, else by the volume's name. */
-function counterparts(from: Place, places: Place[], { templates = {} }: MigrateRequest): Place[] {
+export function counterparts(
+  from: Place,
+  places: Place[],
+  { templates = {} }: Pick<MigrateRequest, 'templates'>,
+): Place[] {
   const asked = Object.entries(templates).find(([volume]) => from.volumes.includes(volume))?.[1];
   if (asked) return places.filter(({ volumes }) => volumes.includes(asked));
   const byPath = places.filter(({ uses }) =>

@@ -21,6 +21,7 @@ import { firstOrdinal } from '../../../kube/objects/volumes.ts';
 import { isWorkload, podSpecOf } from '../../../kube/objects/workloads.ts';
 import { UsageError } from '../../../messages/errors.ts';
 import { placed } from '../from-manifests.ts';
+import { runsSameProgram } from '../mounts.ts';
 import type { MigrateRequest } from '../request.ts';
 
 // The workload that replaces a StatefulSet: taken from `--to`, or made from the live one.
@@ -108,7 +109,12 @@ export function chosenFrom(
   const fresh = candidates.filter((one) => !named(state, refOf(one).kind, one.metadata.name));
   const byPods = fresh.filter(({ spec }) => selects(spec.selector, original.spec.template.metadata?.labels));
   const withClaims = fresh.filter((one) => claimsOf(podSpecOfReplica(one, 0)).length > 0);
-  const ways = [byName, byName.filter(isStatefulSet), ...(name ? [] : [byPods, withClaims, candidates])];
+  const byImage = withClaims.filter((one) => runsSameProgram(one, original));
+  const ways = [
+    byName,
+    byName.filter(isStatefulSet),
+    ...(name ? [] : [byPods, withClaims, byImage, candidates]),
+  ];
   const chosen = ways.find(({ length }) => length === 1)?.[0];
   if (chosen) return placed(chosen, state.namespace);
   throw new UsageError(`It is not clear which workload of --to replaces ${kindName(original)}.`, [

@@ -1,13 +1,11 @@
 import { existsSync } from 'node:fs';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
-import { restoreFixture } from '../../journal/old-journals.ts';
 import { inPhase } from '../../support/by-hand.ts';
 import { expectExit, journalsOf, PV, PVC } from '../../support/expectations.ts';
 import { appInGit, ownerOf } from '../../support/gitops-owner.ts';
 import { CANNOT_COPY, expectCopies, idleClaim, moveClaim, temporaryClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { releasedVolume } from '../../support/released-volume.ts';
-import { upgradeCameFirst } from '../../support/scenes.ts';
 
 const volumesIn = ({ json }) =>
   json.leftovers.filter(({ kind }) => kind === 'volume').map(({ name }) => name);
@@ -23,7 +21,7 @@ describe.skipIf(CANNOT_COPY).concurrent('cleanup', () => {
       findings.find(({ object }) => object === `pv/${name}`),
     );
     expect(ours.message).toContain('The move of pvc/data left it');
-    expect(ours.fix).toContain(`kubectl storage cleanup -n ${lab.namespace}`);
+    expect(ours.fix).toContain(`kubectl storage cleanup pv/${idle.volume} -n ${lab.namespace}`);
     expect(theirs.fix).not.toContain('cleanup');
 
     expect(expectExit(await lab.storage('cleanup --older-than 1h --yes -o json')).json.leftovers).toEqual([]);
@@ -58,31 +56,6 @@ describe.skipIf(CANNOT_COPY).concurrent('cleanup', () => {
     expectExit(await lab.storage('cleanup --yes'));
     expect((await journalsOf(lab)).map(({ state }) => state)).toEqual(['completed']);
   });
-
-  test('takes the volumes that a move of format 1 left', async ({ lab }) => {
-    await restoreFixture(lab, 'move-finished');
-    const own = (await lab.api.list(PV)).filter(({ spec }) => spec.claimRef?.namespace === lab.namespace);
-    const old = own.filter(inPhase('Released')).map(({ metadata }) => metadata.name);
-    expect(old).toHaveLength(2);
-    for (const volume of old) lab.expectDestroyed(volume);
-    expect(volumesIn(expectExit(await lab.storage('cleanup --yes -o json'))).toSorted()).toEqual(
-      old.toSorted(),
-    );
-    expect(old.filter((volume) => existsSync(lab.disk(volume)))).toEqual([]);
-    await lab.data.expect('data-app-1', 'replica 1');
-  });
-
-  test.runIf(FULL_SUITE)(
-    'takes the volume that --replace displaced, even once its record is pruned',
-    async ({ lab }) => {
-      const scene = await upgradeCameFirst(lab);
-      expectExit(await lab.storage(`${scene.command} --yes`));
-      await scene.expectDone();
-      expectExit(await lab.storage('status --prune --yes'));
-      lab.expectDestroyed(scene.displaced);
-      expect(volumesIn(expectExit(await lab.storage('cleanup --yes -o json')))).toEqual([scene.displaced]);
-    },
-  );
 
   test.runIf(FULL_SUITE)('keeps all of an operation that awaits finish', async ({ lab }) => {
     const { app, manifests } = await appInGit(lab, { class: 'standard' });

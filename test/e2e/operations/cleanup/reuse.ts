@@ -16,6 +16,7 @@ async function bindByHand(disks, volume) {
   const name = await claimByHand(disks, volume);
   await pointAt(disks.lab, volume, name);
   disks.retired.delete(volume);
+  disks.strangers.add(volume);
   disks.write(volume);
   return name;
 }
@@ -43,7 +44,7 @@ export const ACTIONS = {
       const name = (await disks.lab.api.get(PV, volume)).spec.claimRef.name;
       const isOwn = (one) => one.state === 'completed' && one.name.startsWith(`storage-pvc-${name}.`);
       const newest = (await journalsOf(disks.lab)).findLast(isOwn);
-      if (newest) await disks.replaceVolume(name, `rollback ${newest.name}`);
+      if (newest) await disks.replaceVolume(name, `rollback ${newest.name} --discard-writes`);
     },
   },
   rebind: {
@@ -101,6 +102,10 @@ export class Disks {
   retired = new Map();
   /** The retired volumes that someone has laid claim to without changing them. */
   wanted = new Set();
+  /** The volumes that a rollback has left, with writes that no other has. */
+  onlyCopies = new Set();
+  /** The volumes that someone has bound by hand, and may have wiped. */
+  strangers = new Set();
   /** What each disk that has not been destroyed must hold. */
   texts = new Map();
 
@@ -154,6 +159,7 @@ export class Disks {
     await this.lab.api.until(PV, before, inPhase('Released'));
     this.retired.delete(after);
     this.retired.set(before, after);
+    if (line.startsWith('rollback')) this.onlyCopies.add(before);
     this.write(after);
   }
 
@@ -167,7 +173,11 @@ export class Disks {
 
   async nobodyHas() {
     const inUse = new Set((await this.bound()).values());
-    return [...this.retired.keys()].filter((one) => !this.wanted.has(one) && inUse.has(this.lastOf(one)));
+    const hasCopy = (one) =>
+      this.retired.has(one)
+        ? !this.onlyCopies.has(one) && hasCopy(this.retired.get(one))
+        : inUse.has(one) && !this.strangers.has(one);
+    return [...this.retired.keys()].filter((one) => !this.wanted.has(one) && hasCopy(one));
   }
 
   /** Runs it to its end. It may destroy only what nobody has; undisturbed, it must destroy all of that. */

@@ -1,0 +1,110 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { docBlocks, runLine } from '../harness/doc-commands.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { expectExit, expectNoWrites } from '../support/expectations.ts';
+import { entering, runUntil } from '../support/pausing.ts';
+import { toYaml } from '../support/yaml.ts';
+import { untilDeploymentReady } from './helm-release.ts';
+
+const spec = {
+  accessModes: ['ReadWriteOnce'],
+  storageClassName: 'standard',
+  resources: { requests: { storage: '1Gi' } },
+};
+const claim = (name) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name }, spec });
+
+function workload(kind, name, more, volumes) {
+  const containers = [
+    {
+      name: 'app',
+      image: `example.test/${name}:1.0.0`,
+      volumeMounts: [{ name: 'data', mountPath: '/data' }],
+    },
+  ];
+  const template = { metadata: { labels: { app: name } }, spec: { containers, volumes } };
+  return {
+    apiVersion: 'apps/v1',
+    kind,
+    metadata: { name },
+    spec: { selector: { matchLabels: { app: name } }, template, ...more },
+  };
+}
+
+const deployment = (name, claimName = name) => [
+  claim(claimName),
+  workload('Deployment', name, { strategy: { type: 'Recreate' } }, [
+    { name: 'data', persistentVolumeClaim: { claimName } },
+  ]),
+];
+const statefulSet = (name) =>
+  workload('StatefulSet', name, {
+    serviceName: name,
+    volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
+  });
+
+/** Release `wiki` with the Deployments `wiki-web` and `wiki-db`. The new chart has a StatefulSet for the first. */
+async function install(lab, rest) {
+  const charts = {
+    old: [...deployment('wiki-web'), ...deployment('wiki-db')],
+    new: [statefulSet('wiki-web'), ...rest],
+  };
+  for (const [name, objects] of Object.entries(charts)) {
+    mkdirSync(join(lab.folder, name, 'templates'), { recursive: true });
+    writeFileSync(join(lab.folder, name, 'Chart.yaml'), 'apiVersion: v2\nname: wiki\nversion: 1.0.0\n');
+    writeFileSync(join(lab.folder, name, 'templates', 'all.yaml'), toYaml(objects));
+  }
+  await lab.helm('install wiki ./old');
+  await Promise.all(['wiki-web', 'wiki-db'].map((name) => untilDeploymentReady(lab, name)));
+  writeFileSync(join(lab.folder, 'new.txt'), (await lab.helm('upgrade wiki ./new --dry-run=server')).stdout);
+  return { web: await lab.data.seed('wiki-web'), db: await lab.data.seed('wiki-db') };
+}
+
+/** The command that the refusal prints. */
+async function adviceOfRefusal(lab) {
+  const { findings } = expectExit(await lab.storage('migrate wiki-web --to new.txt --yes -o json'), 3).json;
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  expect(errors).toMatchObject([{ id: 'upgrade-loses-claim', object: 'pvc/wiki-db' }]);
+  return /^kubectl .*/m.exec(errors[0].fix)[0];
+}
+
+const recipe = () => docBlocks('docs/helm.md', 'Switch to the new chart').at(-1);
+
+describe.concurrent('a release with two claims', () => {
+  test('is not upgraded by the recipe, and the printed command takes both', async ({ lab }) => {
+    const seeds = await install(lab, [statefulSet('wiki-db')]);
+    expectExit(await runLine(lab, recipe()), 3);
+    await expectNoWrites(lab);
+    await lab.data.expect('wiki-db', seeds.db);
+
+    const { stdout } = expectExit(await runLine(lab, `${await adviceOfRefusal(lab)} --yes`));
+    expect(stdout).not.toContain('push nothing');
+    await lab.helm('upgrade wiki ./new');
+    const finishes = stdout.match(/kubectl storage finish .*/g);
+    expect(finishes).toHaveLength(2);
+    for (const finish of finishes) expectExit(await runLine(lab, `${finish} --yes`));
+    await lab.data.expect('data-wiki-web-0', seeds.web);
+    await lab.data.expect('data-wiki-db-0', seeds.db);
+  });
+
+  test.runIf(FULL_SUITE)(
+    'is told to wait for the second, if the first is resumed by itself',
+    async ({ lab }) => {
+      await install(lab, [statefulSet('wiki-db')]);
+      await (await runUntil(lab, 'migrate wiki-web wiki-db --to new.txt --yes', entering('start'))).kill();
+      const { stdout } = expectExit(await lab.storage('resume wiki-web --yes'));
+      expect(stdout).toMatch(/push nothing until[^]*deploy\/wiki-db/);
+    },
+  );
+
+  test.runIf(FULL_SUITE).for([
+    ['renames', deployment('wiki-db', 'db-files'), 'db-files'],
+    ['drops', [], 'wiki-db'],
+  ])('keeps a claim that the new chart %s, once the advice is followed', async ([, rest, name], { lab }) => {
+    const seeds = await install(lab, rest);
+    expectExit(await runLine(lab, `${await adviceOfRefusal(lab)} --yes`));
+    expectExit(await runLine(lab, recipe()));
+    await lab.data.expect('data-wiki-web-0', seeds.web);
+    await lab.data.expect(name, seeds.db);
+  });
+});

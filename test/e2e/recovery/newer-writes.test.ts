@@ -1,0 +1,123 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { runLine } from '../harness/doc-commands.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { inPhase } from '../support/by-hand.ts';
+import { expectExit, PV, PVC, scales, statuses } from '../support/expectations.ts';
+import { CANNOT_COPY, expectCopies, expectNotMoved, idleClaim, moveClaim } from '../support/moving.ts';
+import { entering, runUntil } from '../support/pausing.ts';
+import { deployStatefulSet, upgradeCameFirst } from '../support/scenes.ts';
+
+const commandsIn = (text) => text.match(/kubectl storage .*/g);
+
+describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a new volume', () => {
+  test('refuses a rollback, whose first advice takes it back to its class', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await moveClaim(lab, app.claim);
+    const newer = await lab.data.seed(app.claim);
+    const { stderr } = expectExit(await lab.storage('rollback pvc/app-data --yes'), 3);
+    const [keeps, discards] = commandsIn(stderr);
+    expect(discards).toMatch(/rollback storage-pvc-app-data\.1 --discard-writes/);
+    for (const paste of [1, 2])
+      expect(await runLine(lab, `${keeps} --yes`), `paste ${paste}`).toMatchObject({ code: 0 });
+    expectCopies(lab, app.volumes);
+    expect((await lab.api.get(PVC, app.claim)).spec.storageClassName).toBe('standard');
+    await lab.data.expect(app.claim, newer);
+  });
+
+  test.runIf(FULL_SUITE)('is left behind only once the user has said so, on a terminal', async ({ lab }) => {
+    const scene = await upgradeCameFirst(lab);
+    expectExit(await lab.storage(`${scene.command} --yes`));
+    expectExit(await lab.storage(`rollback ${scene.subject} --yes`), 3);
+    expectExit(await lab.storage(`rollback ${scene.subject} --out plan.yaml`), 3);
+    await scene.expectDone();
+    const terminal = lab.terminal(`rollback ${scene.subject}`);
+    await terminal.answer('Go back to the older data, without those writes?', 'y\r');
+    expect(await terminal.ended()).toMatchObject({ code: 0 });
+    await scene.expectUndone();
+  });
+
+  test('stops --rollback-on-failure, though another replica does not start', async ({ lab }) => {
+    await deployStatefulSet(lab, { replicas: 2 });
+    const before = lab.ledger().map(({ volume }) => volume);
+    const move = 'move sts/app --class fixed --rollback-on-failure --yes';
+    const held = await runUntil(lab, move, (request) => scales(request, 'statefulsets', 2));
+    await lab.api.create({ kind: 'ResourceQuota', metadata: { name: 'one' }, spec: { hard: { pods: '1' } } });
+    await lab.api.until('ResourceQuota', 'one', ({ status }) => status?.used?.pods === '0');
+    const result = held.proceed();
+    await lab.untilReady('app-0');
+    const newer = await lab.data.seed('data-app-0');
+    // Its own timeout would have to outlast the copy on a busy machine.
+    await lab.api.remove('StatefulSet', 'app', { propagationPolicy: 'Orphan' });
+    expect(expectExit(await result, 1).stderr).toContain('It is not rolled back');
+    expectCopies(lab, before);
+    await lab.data.expect('data-app-0', newer);
+  });
+
+  test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();
+    expectExit(await lab.storage('rollback app --yes'));
+    await expectNotMoved(lab, app);
+  });
+
+  test.runIf(FULL_SUITE)('survives a rollback of a later snapshot that is run twice', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await moveClaim(lab, app.claim);
+    const newer = await lab.data.seed(app.claim);
+    await (await runUntil(lab, 'snapshot pvc/app-data --stop --yes', entering('start'))).kill();
+    const advice = commandsIn(expectExit(await lab.storage('status pvc/app-data')).stdout).at(-1);
+    expect(advice).toContain('rollback storage-pvc-app-data.2');
+    for (const command of [advice, advice, 'kubectl storage rollback pvc/app-data'])
+      expectExit(await runLine(lab, `${command} --discard-writes --yes`));
+    await lab.data.expect(app.claim, newer);
+  });
+});
+
+describe.skipIf(CANNOT_COPY).concurrent('what was written to the old claim while no run was watching', () => {
+  test('is copied by the resume, whose old volume is then superseded', async ({ lab }) => {
+    const idle = await idleClaim(lab, 'data');
+    const claimIsGone = ({ verb, resource, name }) =>
+      verb === 'delete' && resource === 'persistentvolumeclaims' && name === 'data';
+    const held = await runUntil(
+      lab,
+      'move pvc/data --class fixed --yes',
+      (request) => request.isWrite && claimIsGone(request),
+    );
+    await held.kill();
+    writeFileSync(join(lab.disk(idle.volume), 'seed.txt'), 'the last write');
+    await lab.api.remove(PVC, 'data');
+    await lab.api.until(PV, idle.volume, inPhase('Released'));
+    expectExit(await lab.storage('resume pvc/data --yes'));
+    expectCopies(lab, [idle.volume]);
+    await lab.data.expect('data', 'the last write');
+    lab.expectDestroyed(idle.volume);
+    expectExit(await lab.storage(`cleanup pv/${idle.volume} --yes`));
+  });
+});
+
+test
+  .skipIf(CANNOT_COPY)
+  .concurrent('a batch does not stop a workload that was not in the confirmed plan', async ({ lab }) => {
+    const idle = await Promise.all(['a', 'b'].map((name) => idleClaim(lab, name)));
+    const held = await runUntil(
+      lab,
+      'move pvc/a pvc/b --class fixed --yes -o json',
+      ({ isWrite }) => isWrite,
+    );
+    const edit = (manifests) => {
+      manifests.claims = [];
+      manifests.deployment.spec.template.spec.volumes[0].persistentVolumeClaim.claimName = 'b';
+    };
+    const late = await lab.deployApp({ name: 'late', edit, seed: false });
+    const result = expectExit(await held.proceed(), 1);
+    expectCopies(
+      lab,
+      idle.map(({ volume }) => volume),
+    );
+    expect(statuses(result)).toEqual({ 'pvc/a': 'completed', 'pvc/b': 'refused' });
+    expect(result.stderr).toMatch(/would now stop deploy\/late/);
+    expect((await lab.api.get('Deployment', 'late')).metadata.generation).toBe(
+      late.deployment.metadata.generation,
+    );
+  });
