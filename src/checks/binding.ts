@@ -7,7 +7,7 @@ import { error, warning, type Finding } from '../messages/findings.ts';
 import { shell } from '../messages/shell.ts';
 import { claimDeletable } from './claim-deletion.ts';
 import { quotaShortfall, withinLimitRange } from './quota.ts';
-import { volumeInSource } from './sources.ts';
+import { displacedInSource, volumeInSource } from './sources.ts';
 
 /** `command` is what the user typed, up to its flags. */
 export function claimNameTaken(claim: Claim, command: string[]): Finding {
@@ -39,7 +39,7 @@ export function volumeSuitsClaim(
   claim: Claim,
   oldVolume: Volume,
 ): Finding[] {
-  const findings = [...claimDeletable(state, claim, true), ...volumeInSource(state, oldVolume, false)];
+  const findings = [...claimDeletable(state, claim, true), ...displacedInSource(state, oldVolume)];
   const differs = (has: string, wants: string): string => `It is ${has}, and ${kindName(claim)} is ${wants}.`;
   const fix = 'Give it a claim of another name, and copy the data.';
   const unfit = (has: string, wants: string): Finding =>

@@ -5,8 +5,8 @@ import type { KubeObject, Volume } from '../kube/objects/types.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../messages/findings.ts';
 import { nameSource } from '../owners/marks.ts';
-import { allSourcesOf, creatorsOf } from '../owners/sources.ts';
-import { parseJson, valueAt } from '../plumbing/json.ts';
+import { allSourcesOf, creatorsOf, reconcilerOf } from '../owners/sources.ts';
+import { listAt, parseJson, valueAt } from '../plumbing/json.ts';
 import { groupBy } from '../plumbing/lists.ts';
 
 const SOURCE_MANAGER = /^(helm|helm-controller|kustomize-controller|flux-operator|argocd.*)$/;
@@ -38,6 +38,25 @@ export function volumeInSource(state: ClusterState, volume: Volume, rebound: boo
     findings.push(warning('volume-in-source', kindName(volume), message, fix));
   }
   return findings;
+}
+
+/** What `--replace` displaces is an only copy, which a sync that puts its policy back would destroy. */
+export function displacedInSource(state: ClusterState, volume: Volume): Finding[] {
+  return volumeInSource(state, volume, false).map((found) => ({ ...found, severity: 'error' }));
+}
+
+/** Whether a sync deletes the object, and creates it again, when it cannot apply its manifest. */
+export function isReplacedByForce(state: ClusterState, object: KubeObject): boolean {
+  const { annotations, labels } = object.metadata;
+  const flux = { ...labels, ...annotations }['kustomize.toolkit.fluxcd.io/force'];
+  const argoOptions = [annotations?.['argocd.argoproj.io/sync-options'] ?? ''];
+  const reconcilers = allSourcesOf(state, object).flatMap((source) => reconcilerOf(state, source) ?? []);
+  const ofReconcilers = reconcilers.flatMap((one) => listAt(one, ['spec', 'syncPolicy', 'syncOptions']));
+  return (
+    flux?.toLowerCase() === 'enabled' ||
+    reconcilers.some((one) => valueAt(one, ['spec', 'force']) === true) ||
+    [...argoOptions, ...ofReconcilers].some((options) => String(options).includes('Force=true'))
+  );
 }
 
 /** Without a known name, only a server-side apply shows that a tool keeps the object, rather than made it once. */

@@ -148,10 +148,10 @@ function blockDevices({ claims }: ConversionCase): Finding[] {
 }
 
 /** A subPathExpr built from the pod's name, uid or hash points to a different folder in the new pod. */
-export function subPathsOnIdentity(spec: PodSpec): Finding[] {
+export function subPathsOnIdentity(spec: PodSpec, fields = POD_IDENTITY): Finding[] {
   return containersOf(spec).flatMap(({ env, volumeMounts }) => {
     const ownVariables = (env ?? [])
-      .filter(({ valueFrom }) => POD_IDENTITY.test(valueFrom?.fieldRef?.fieldPath ?? ''))
+      .filter(({ valueFrom }) => fields.test(valueFrom?.fieldRef?.fieldPath ?? ''))
       .map(({ name }) => `$(${name})`);
     return (volumeMounts ?? []).flatMap(({ name, mountPath, subPathExpr }) => {
       const claim = spec.volumes?.find((volume) => volume.name === name)?.persistentVolumeClaim?.claimName;

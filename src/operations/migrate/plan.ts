@@ -203,7 +203,7 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
 
 export const migratePlanner: Planner<MigrateRequest> = {
   request: migrateRequest,
-  kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS],
+  kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS, 'VolumeSnapshot'],
   subject: subjectOf,
   targets: (request, namespace) => [
     request.replace ? heirOf(request, namespace) : subjectOf(request, namespace),

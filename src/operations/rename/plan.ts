@@ -144,7 +144,7 @@ function report(
   builder.mounts.unshift({ before: mountOf(volume, claim, workload), after });
   if (policyOf(volume) !== 'Retain') noteRetained(builder, to);
   if (!isLeaving) return;
-  const message = `Pods in ${to.metadata.namespace} are not seen or stopped from here.`;
+  const message = `Pods in ${to.metadata.namespace} are not stopped from here. The rollback waits until none has it.`;
   builder.undoWarnings.push(
     warning('users-elsewhere', kindName(to), message, 'Stop those that use it first.'),
   );

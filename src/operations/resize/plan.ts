@@ -1,4 +1,5 @@
 import { notFound } from '../../checks/existence.ts';
+import { isReplacedByForce } from '../../checks/sources.ts';
 import {
   all,
   claimsOfTarget,
@@ -27,6 +28,7 @@ import { editOf, PlanBuilder } from '../../planning/builder.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { pauseSources } from '../../planning/pause.ts';
 import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
+import { protectClaim } from '../../planning/protect.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
 import { resizeRequest, type ResizeRequest } from './request.ts';
@@ -108,6 +110,9 @@ function addResizeSteps(builder: PlanBuilder, state: ClusterState, resize: Resiz
     );
     replaceClaimTemplates(builder, state, outgrown, { templates });
   }
+  // A claim cannot shrink back, so a source with the old size would delete it, after a rollback too.
+  for (const claim of growing.filter((one) => isReplacedByForce(state, one)))
+    protectClaim(builder, state, claim, { permanent: true });
   growClaims(builder, resize);
   const grown = outgrown ? `the claim template of ${kindName(outgrown)}` : growing.map(kindName).join(', ');
   adviseSourceChange(builder, outermostSources(state, changed), {

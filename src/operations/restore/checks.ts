@@ -3,7 +3,7 @@ import { isBeingDeleted } from '../../checks/being-deleted.ts';
 import { claimDeletable } from '../../checks/claim-deletion.ts';
 import { nameTaken, notFound } from '../../checks/existence.ts';
 import { quotaShortfall, withinLimitRange } from '../../checks/quota.ts';
-import { volumeInSource } from '../../checks/sources.ts';
+import { displacedInSource } from '../../checks/sources.ts';
 import { otherUsers } from '../../checks/users.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref } from '../../kube/objects/kinds.ts';
@@ -91,7 +91,7 @@ function replacementSuits(
   return [
     ...(mode === wanted ? [] : [unfit]),
     ...claimDeletable(state, claim, true),
-    ...volumeInSource(state, oldVolume, false),
+    ...displacedInSource(state, oldVolume),
     warning('volume-displaced', kindName(claim), message),
     ...(source && inPlace(state, snapshot).claim !== claim.metadata.name
       ? [

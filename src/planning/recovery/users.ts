@@ -35,8 +35,19 @@ function isPlanned({ plan }: RecoveryContext, workload: Workload): boolean {
   return plan.locks.some((lock) => sameRef(lock, refOf(workload)));
 }
 
-function disksOf({ plan }: RecoveryContext): Disk[] {
-  return plan.steps.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
+/** A rollback takes a volume from a claim in another namespace too, so the pods of that claim must have let go. */
+function disksOf({ plan, rollingBack }: RecoveryContext): Disk[] {
+  const disks = plan.steps.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
+  const elsewhere = (rollingBack ? bindingsOf(plan, false) : []).filter(
+    ({ claim }) => claim.namespace !== plan.namespace,
+  );
+  return disks.map((whole) => {
+    const { others = [], ...disk } = whole;
+    const { name, namespace } = elsewhere.find(({ volume }) => volume === disk.volume)?.claim ?? {};
+    return name && namespace
+      ? { ...disk, others: [...others, { namespace, disk: { ...disk, claims: [name] } }] }
+      : whole;
+  });
 }
 
 function replicasFor({ isOpen, replicasToRestore }: RecoveryContext, workload: Workload): number {

@@ -109,7 +109,7 @@ test
       manifests.claims = [];
       manifests.deployment.spec.template.spec.volumes[0].persistentVolumeClaim.claimName = 'b';
     };
-    const late = await lab.deployApp({ name: 'late', edit, seed: false });
+    const late = await lab.deployApp({ name: 'late', edit });
     const result = expectExit(await held.proceed(), 1);
     expectCopies(
       lab,

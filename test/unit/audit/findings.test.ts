@@ -542,12 +542,15 @@ const CASES = {
     ],
     [
       'non-root on NFS',
-      db({}, { nfs: {} }, { pod: nonRoot() }),
+      db({}, { nfs: { server: 'nas', path: '/db' } }, { pod: nonRoot() }),
       { 'warning no-fs-group': 'kubectl edit sts/db -n shop' },
     ],
     [
       'non-root, where ordinals start at 10',
-      [statefulSet('db', { ...FROM_TEN, pod: nonRoot() }), bound('data-db-10', {}, { nfs: {} })],
+      [
+        statefulSet('db', { ...FROM_TEN, pod: nonRoot() }),
+        bound('data-db-10', {}, { nfs: { server: 'nas', path: '/db' } }),
+      ],
       { 'warning no-fs-group': 'kubectl edit sts/db -n shop' },
     ],
     ['fsGroup', db({}, {}, { pod: nonRoot({ fsGroup: 0 }) }), {}],

@@ -79,7 +79,7 @@ test.each([
   ['{\n"kind": "Service"\n"a": 1\n}', /line [23]: This is not valid/],
   [
     deployment('volumes: data'),
-    /line 9: Deployment a: spec.template.spec.volumes must be a list, but it is "data"/,
+    /line 9: Deployment a: spec.template.spec.volumes must be a list, but it is text/,
   ],
   [deployment('volumes: [null]'), /volumes\[0\] must be a mapping, but it is empty/],
   [deployment('volumes: [{name: no}]'), /name must be text, but it is false/],

@@ -10,7 +10,7 @@ const plan = {
   request: { command: 'move' },
   locks: [{ kind: 'Deployment', name: 'app', namespace: 'shop' }],
   mounts: [{ before: mount('old'), after: mount('pv-data') }],
-  steps: [{ action: 'retire', stage: 'cleanup', volume: 'old', claims: ['data'], successor: 'pv-data' }],
+  steps: [{ action: 'await-release', stage: 'stop', disks: [] }],
 };
 
 /** A pod that began `age` minutes ago, and whose Ready condition last changed `changed` minutes ago. */

@@ -118,6 +118,15 @@ function deploymentHasOneReplica(state: ClusterState, { original, replacement }:
   return [warning('protection-given-up', kindName(replacement), message, fix)];
 }
 
+/** A StatefulSet's pod finds a folder that is named after it at every start, so that is where its data is. */
+function foldersLeftBehind(original: StatefulSet, replacement: Workload): Finding[] {
+  const foldersOf = (workload: Workload): Finding[] =>
+    subPathsOnIdentity(podSpecOfReplica(workload, firstOrdinal(original)), /^metadata\.name$/);
+  if (foldersOf(replacement).length === 0) return [];
+  const fix = `First name the folder without the pod's name, such as ${original.metadata.name}-$(INDEX) with INDEX from the label apps.kubernetes.io/pod-index.`;
+  return foldersOf(original).map(({ object, message }) => error('sub-path', object, message, fix));
+}
+
 function identityChanges(_: ClusterState, { original, replacement }: Case): Finding[] {
   const [before, after] = [original, replacement].map(firstPodName);
   if (before === after) return [];
@@ -126,7 +135,7 @@ function identityChanges(_: ClusterState, { original, replacement }: Case): Find
     : `Its pod, now ${before}, gets a new hostname at each start, and no DNS name. Some programs key their data on that.`;
   return [
     warning('hostname', kindName(original), message, 'Check that the application does not depend on it.'),
-    ...subPathsOnIdentity(podSpecOfReplica(original, firstOrdinal(original))),
+    ...foldersLeftBehind(original, replacement),
   ];
 }
 

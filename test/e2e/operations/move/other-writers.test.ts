@@ -5,7 +5,7 @@ import { CANNOT_COPY, expectCopies, expectNotMoved } from '../../support/moving.
 import { entering, runUntil } from '../../support/pausing.ts';
 import { expectRefusal } from '../../support/scenes.ts';
 
-const SHARED = { class: 'files', accessMode: 'ReadWriteMany' };
+const SHARED = { class: 'files' };
 const MOVE = 'move pvc/app-data --size 2Gi';
 
 function podWith(name, volume) {
@@ -53,7 +53,7 @@ describe.skipIf(CANNOT_COPY).concurrent('another volume on the same storage', ()
   test.runIf(FULL_SUITE)(
     'holds the disk for wait and snapshot --stop while a pod uses it',
     async ({ lab }) => {
-      const app = await lab.deployApp({ ...SHARED, replicas: 0, seed: false });
+      const app = await lab.deployApp({ ...SHARED, replicas: 0 });
       const { api } = await twinOf(lab, app);
       await api.create(podWith('uploader', { persistentVolumeClaim: { claimName: 'twin' } }));
       await api.until('Pod', 'uploader', inPhase('Running'));

@@ -57,7 +57,12 @@ describe.concurrent('rename', () => {
     expectExit(await lab.storage(`${command} --yes`));
     await app.expectData('app-data', 0, there);
     await expectNothingToDo(lab, command);
-    expectExit(await lab.storage('rollback app-data --yes'));
+    await lab.api.in(there).create(pod('user', 'app-data'));
+    await lab.api.in(there).until('Pod', 'user', ({ status }) => status.phase === 'Running');
+    const rollback = lab.spawnStorage('rollback app-data --yes');
+    await rollback.printed(/pod\/user/);
+    await lab.api.in(there).remove('Pod', 'user');
+    expectExit(await rollback.result);
     await app.expectData('app-data');
     await lab.api.in(there).untilGone(PVC, 'app-data');
   });
