@@ -22,7 +22,7 @@ spec:
       containers:
         - name: apply
           # Your build of the Dockerfile.
-          image: kubectl-storage:0.1.0
+          image: kubectl-storage:0.2.0
           # For a window, add its end, such as --until=2027-03-14T05:00:00Z.
           args: [apply, /plan/plan.yaml, --yes]
           resources:

@@ -13,7 +13,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: { name: storage-apply }
 rules:
-  - { apiGroups: [''], resources: [persistentvolumes], verbs: [get, list, patch] }
+  - { apiGroups: [''], resources: [persistentvolumes], verbs: [get, list, watch, patch] }
   - { apiGroups: [''], resources: [nodes], verbs: [list, watch] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers, csinodes], verbs: [list] }

@@ -14,13 +14,14 @@ import { readStateFor } from '../preflight/recheck.ts';
 
 // What keeps a rollback from taking an application back to older data, unless the user has chosen that.
 
-/** No pod starts, serves and goes in so short a time. */
+/** A rollback that follows a failed run this closely goes by what that run saw. */
 const GAP_MS = 5000;
 const CLAIMS_NAMED = 3;
 
 export function hasServed({ configMap, progress }: Journal, context: RecoveryContext): boolean {
   const gapMs = Math.abs(Date.now() - Date.parse(progress.runs.at(-1)?.endedAt ?? ''));
-  return progress.served ?? mayHaveServed(context, gapMs < GAP_MS ? 'now' : lastSignOfLife(configMap));
+  const watchedUntil = context.isOpen && gapMs < GAP_MS ? 'now' : lastSignOfLife(configMap);
+  return progress.served ?? mayHaveServed(context, watchedUntil);
 }
 
 /**

@@ -121,13 +121,14 @@ export const confirmCopy = defineStep(confirmCopySchema, {
     ]);
     if (!earlier) throw new RollbackRequired(`pv/${step.volume} does not hold a verified copy.`);
     if (isPast) return;
+    // Records the listed pods, since the watch may lag behind this list.
+    release.podHolds([step.disk], pods);
+    assertNoNewPod(step, context, earlier);
     await context.until(release.caughtUp());
     if (watch !== cluster.informer('Pod', namespace).streak)
       throw new RollbackRequired(
         `The pods were not watched all the time since the copy of ${kindName(step.from)}, so one may have written to it.`,
       );
-    // Records the listed pods, since the watch may lag behind this list.
-    release.podHolds([step.disk], pods);
     assertNoNewPod(step, context, earlier);
     await assertNoOtherClaim(step, context);
   },

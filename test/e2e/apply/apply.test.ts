@@ -152,6 +152,7 @@ describe.concurrent('a saved plan', () => {
     await through(`rebind pv/${app.volume} before`);
     await moveClaim(lab, 'before');
     lab.expectDestroyed(app.volume);
+    await lab.kubectl(`delete ${snapshot}`);
     expect((await through('cleanup')).stdout).toContain('Deleted 1 volume');
     for (const way of ['abandon', 'resume']) {
       await (

@@ -173,6 +173,7 @@ describe.concurrent('the least role of', () => {
     const via = await userWith(lab, [
       ...grantsOf('snapshot'),
       ...grantsOf('rename').filter((one) => !writesClaims(one)),
+      { kind: 'ClusterRole', apiGroups: [''], resource: 'persistentvolumes', verb: 'list' },
     ]);
     expectExit(await lab.storage('snapshot deploy/app --stop --yes', { via }));
   });
@@ -181,7 +182,7 @@ describe.concurrent('the least role of', () => {
     const { snapshot, expectRestored, expectNotRestored } = await appPastSnapshot(lab);
     const via = await runUnderLeastRole(lab, `restore ${snapshot} app-data --replace`);
     await expectRestored();
-    expectExit(await lab.storage('rollback pvc/app-data --yes', { via }));
+    expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes', { via }));
     await expectNotRestored();
   });
 

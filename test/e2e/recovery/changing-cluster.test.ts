@@ -92,7 +92,7 @@ describe.skipIf(CANNOT_COPY).concurrent('the rollback of a move', () => {
     await lab.api.create({ kind: 'Deployment', metadata: { name: 'app', labels: metadata.labels }, spec });
     await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
 
-    await succeed(lab, `rollback pvc/app-data ${BRIEFLY}`);
+    await succeed(lab, `rollback pvc/app-data --discard-writes ${BRIEFLY}`);
     await expectReadyPods(lab, 1);
     await expectNotMoved(lab, app);
   });
@@ -105,7 +105,7 @@ describe.skipIf(CANNOT_COPY).concurrent('the rollback of a move', () => {
     await scale(lab, 'Deployment', 1);
     await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
 
-    await succeed(lab, `rollback pvc/app-data ${BRIEFLY}`);
+    await succeed(lab, `rollback pvc/app-data --discard-writes ${BRIEFLY}`);
     await expectReadyPods(lab, 1);
     await expectNotMoved(lab, app);
   });
@@ -117,7 +117,7 @@ describe.skipIf(CANNOT_COPY).concurrent('the rollback of a move', () => {
     expectCopies(lab, [replicas[0].volume, replicas[1].volume]);
     const { spec } = await lab.api.patch('StatefulSet', 'app', { spec: DELETES_WHEN_SCALED });
 
-    await succeed(lab, `rollback pvc/data-app-0 ${BRIEFLY}`);
+    await succeed(lab, `rollback pvc/data-app-0 --discard-writes ${BRIEFLY}`);
     await expectReadyPods(lab, 2);
     for (const replica of replicas) await expectOnItsDisk(lab, replica);
     expect((await lab.api.get('StatefulSet', 'app')).spec).toEqual(spec);
@@ -127,7 +127,8 @@ describe.skipIf(CANNOT_COPY).concurrent('the rollback of a move', () => {
     const app = await lab.deployApp();
     await succeed(lab, MOVE, 'move pvc/app-data --class standard --yes');
     expectCopies(lab, app.volumes);
-    for (const number of [2, 1]) await succeed(lab, `rollback storage-pvc-app-data.${number} ${BRIEFLY}`);
+    for (const number of [2, 1])
+      await succeed(lab, `rollback storage-pvc-app-data.${number} --discard-writes ${BRIEFLY}`);
     await expectReadyPods(lab, 1);
     await expectNotMoved(lab, app);
   });

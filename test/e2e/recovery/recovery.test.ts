@@ -28,7 +28,7 @@ describe.concurrent('status, resume and rollback', () => {
     ]);
     const listed = expectExit(await lab.storage('status -A')).stdout;
     expect(listed).toMatch(new RegExp(`${lab.namespace} +deploy/app +migrate +stopped`));
-    expect(listed).toContain(`kubectl storage resume deploy/app -n ${lab.namespace}`);
+    expect(listed).toContain(`kubectl storage resume storage-deploy-app.1 -n ${lab.namespace}`);
     expect(expectExit(await lab.storage('migrate app --name other --yes'), 3).stderr).toContain(
       'is not finished',
     );
@@ -109,7 +109,7 @@ describe.concurrent('status, resume and rollback', () => {
       const { stderr, json } = expectExit(await run.result, 130);
       await proceed();
       expect(stderr).toMatch(
-        /The application is DOWN[^]*kubectl storage resume deploy\/app[^]*kubectl storage rollback deploy\/app/,
+        /The application is DOWN[^]*kubectl storage resume storage-deploy-app\.1[^]*kubectl storage rollback storage-deploy-app\.1/,
       );
       expect(json.status).toBe('interrupted');
       expect(
@@ -240,7 +240,7 @@ describe.concurrent('the journal', () => {
     const { data } = configMap;
     const written = (await lab.writes()).length;
     const edits = [
-      [{ version: '3' }, 'format version 3'],
+      [{ version: '4' }, 'format version 4'],
       [{ plan: data.plan.slice(0, 200) }, 'is not JSON'],
       [{ plan: data.plan.replace('"set-policy"', '"format-disk"') }, 'plan.steps.0.action is not valid'],
       [{ plan: data.plan.replaceAll(app.volume, victim.volume) }, 'no longer matches its seal'],

@@ -92,7 +92,7 @@ test.concurrent.runIf(FULL_SUITE)('offers an unfinished operation first', async 
   ]);
   expect(await terminal.ended()).toMatchObject({
     code: 0,
-    text: expect.stringContaining('kubectl storage resume deploy/app'),
+    text: expect.stringContaining('kubectl storage resume storage-deploy-app.1'),
   });
   await app.expectData('data-app-0');
 });

@@ -30,7 +30,7 @@ describe.concurrent('migrate', () => {
         await expectMigrated(lab, app, mode === 'keep' ? app.claims : undefined);
         expect(stdout).toContain(app.volume);
         expect(stdout).toMatch(/Downtime: [\d.]+s/);
-        expect(stdout).toContain(`kubectl storage rollback deploy/app -n ${lab.namespace}`);
+        expect(stdout).toContain(`kubectl storage rollback storage-deploy-app.1 -n ${lab.namespace}`);
       });
     }
   }

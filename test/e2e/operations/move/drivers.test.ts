@@ -88,7 +88,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move, with a driver that'
     expectExit(await lab.storage(moveTo('fixed')));
     await expectMoved(lab, app, 'fixed');
     await expectClaim('fixed');
-    expectExit(await lab.storage('rollback app-data --yes'));
+    expectExit(await lab.storage('rollback app-data --discard-writes --yes'));
     await expectClaim('');
   });
 

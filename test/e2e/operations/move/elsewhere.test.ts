@@ -55,7 +55,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
       'can be mounted from zone zone-b already',
     );
 
-    expectExit(await lab.storage('rollback app-data --yes'));
+    expectExit(await lab.storage('rollback app-data --discard-writes --yes'));
     await expectNotMoved(lab, app);
   });
 

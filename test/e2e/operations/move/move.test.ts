@@ -59,13 +59,13 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       metadata: { labels: { app: 'app' } },
       status: { capacity: { storage: '100Mi' } },
     });
-    expect(stdout).toContain(`kubectl storage cleanup -n ${lab.namespace}`);
+    expect(stdout).toContain(`kubectl storage cleanup pv/${app.volume} -n ${lab.namespace}`);
     expect(stdout).not.toContain('NEW-VOLUME');
     expect(stdout).toMatch(/pvc\/app-data: 15 files verified by checksum/);
     expect(expectExit(await lab.storage(command)).stdout).toContain('on class late already');
 
-    expect(expectExit(await lab.storage('rollback app-data --yes')).stderr).toContain(
-      'returns to the data as it was',
+    expect(expectExit(await lab.storage('rollback app-data --discard-writes --yes')).stderr).toContain(
+      'back to the data from before the move',
     );
     await expectNotMoved(lab, app);
     expect(await policyOf(lab, volumeName)).toBe('Retain');
@@ -117,7 +117,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       };
       expectExit(await lab.storage('move sts/db --class late --yes'));
       await expectOn('late', 'late');
-      expectExit(await lab.storage('rollback db --yes'));
+      expectExit(await lab.storage('rollback db --discard-writes --yes'));
       await expectOn('standard', undefined);
     },
   );

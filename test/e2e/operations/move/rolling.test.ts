@@ -36,7 +36,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move --rolling', () => {
     expect([leastReady, ...[0, 1, 2].map(set.starts)]).toEqual([3, 2, 2, 2]);
     expect(expectExit(await lab.storage(ROLL)).stdout).toContain('Nothing to do');
 
-    const { stderr } = expectExit(await lab.storage('rollback app --yes', { via }));
+    const { stderr } = expectExit(await lab.storage('rollback app --discard-writes --yes', { via }));
     expect(stderr.match(/\d\. Delete pod\/app-\d \(the placeholder\)/g)).toHaveLength(3);
     expect(stderr).not.toContain('(node:');
     await set.expectOriginal();
@@ -114,7 +114,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move --rolling, when', ()
     );
     const { stderr } = expectExit(await lab.storage(ROLL, { via }), 1);
     expect(stderr).toMatch(/UP: sts\/app has 1\/2 Ready.*has been deleted for the swap/s);
-    expectExit(await lab.storage('rollback app --yes'));
+    expectExit(await lab.storage('rollback app --discard-writes --yes'));
     await set.expectOriginal();
   });
 

@@ -89,7 +89,7 @@ test.concurrent.for(sample([true, false]))(
     expect(expectExit(await lab.storage(`${command} --yes`)).stdout).toContain(scene.displaced);
     await scene.expectDone();
     await expectNothingToDo(lab, command);
-    expectExit(await lab.storage(`rollback ${scene.subject} --yes`));
+    expectExit(await lab.storage(`rollback ${scene.subject} --discard-writes --yes`));
     await scene.expectUndone();
   },
 );

@@ -18,7 +18,7 @@ describe.concurrent('restore', () => {
     const { volumeName } = (await lab.api.get(PVC, app.claim)).spec;
     expect(await zoneOfVolume(lab, volumeName)).toBe(await zoneOfVolume(lab, app.volume));
 
-    expectExit(await lab.storage('rollback pvc/app-data --yes'));
+    expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes'));
     await expectNotRestored();
     expect(await policyOf(lab, volumeName)).toBe('Retain');
   });
@@ -57,7 +57,7 @@ describe.concurrent('restore', () => {
   );
 
   test.runIf(FULL_SUITE)(
-    'replaces one claim of a StatefulSet that deletes claims, and cleanup takes the displaced volume',
+    'replaces one claim of a StatefulSet that deletes claims, and cleanup keeps the displaced volume',
     async ({ lab }) => {
       lab.requireLab();
       const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };
@@ -69,10 +69,10 @@ describe.concurrent('restore', () => {
       expectExit(await lab.storage(`restore ${snapshot} data-app-1 --replace --yes`));
       expectCopies(lab, originals);
       await lab.api.until(PV, originals[1], ({ status }) => status.phase === 'Released');
-      lab.expectDestroyed(originals[1]);
-      expect(expectExit(await lab.storage('cleanup --yes')).stdout).toContain(
-        'Deleted 1 volume (1Gi), 2 records.',
-      );
+      const { kept } = expectExit(await lab.storage('cleanup --yes -o json')).json;
+      expect(kept).toMatchObject([
+        { volume: originals[1], holds: expect.stringContaining('before the restore') },
+      ]);
       await lab.data.expect('data-app-0', first);
       await lab.data.expect('data-app-1', second);
       expect(await lab.api.list('VolumeSnapshot')).toHaveLength(1);
@@ -111,7 +111,7 @@ describe.concurrent('restore', () => {
       expectCopies(lab, app.volumes);
       const { volumeName } = (await lab.api.get(PVC, 'copy')).spec;
       expect(lab.ledger(volumeName)).toContainEqual(
-        expect.objectContaining({ event: 'mount', pod: 'copy-trial' }),
+        expect.objectContaining({ event: 'mount', pod: `${lab.namespace}/copy-trial` }),
       );
     },
   );

@@ -6,7 +6,7 @@ import { runUntil } from '../../support/pausing.ts';
 import { appPastSnapshot } from '../../support/snapshots.ts';
 import { spareAppearingFor, spareVolume } from '../../support/spare-volume.ts';
 
-const CLONE = 'migrate app --replicas 2 --other-replicas clone --yes';
+const CLONE = 'migrate app --other-replicas clone --yes';
 
 async function appInOwnClass(lab, more) {
   lab.requireLab();
@@ -42,7 +42,6 @@ describe.concurrent('a spare volume', () => {
         restore,
         `restore ${snapshot} copy --yes`,
         'move pvc/app-data --size 900Mi --yes',
-        CLONE,
       ]) {
         const errors = errorsOf(expectExit(await lab.storage(`${command} -o json`, { via }), 3));
         expect(errors).toMatchObject([{ id: 'spare-volume', object: `pv/${spare.name}` }]);
@@ -67,14 +66,21 @@ describe.concurrent('a spare volume', () => {
     await spare.expectAsItWas();
   });
 
-  test.runIf(FULL_SUITE)('is given back by a move, and by a clone', async ({ lab }) => {
-    const { app, className, expectNotRestored } = await appInOwnClass(lab);
+  test.runIf(FULL_SUITE)('is given back by a move', async ({ lab }) => {
+    const { expectNotRestored } = await appInOwnClass(lab);
     const other = await classWith(lab, {});
     const moving = await spareAppearingFor(lab, other, /-new-/);
     expectExit(await lab.storage(`move pvc/app-data --class ${other} --yes`, { via: moving.via }), 1);
     await moving.spare.expectAsItWas();
     await expectNotRestored();
+  });
 
+  test.runIf(FULL_SUITE)('is given back by a clone, and then refuses the next', async ({ lab }) => {
+    lab.requireLab();
+    const className = await classWith(lab, {});
+    const edit = ({ deployment }) =>
+      (deployment.spec.template.spec.nodeSelector = { 'kubernetes.io/hostname': 'node-2' });
+    const app = await lab.deployApp({ class: className, replicas: 2, edit });
     const cloning = await spareAppearingFor(lab, className, /^data-app-1$/);
     expect(expectExit(await lab.storage(CLONE, { via: cloning.via }), 1).stderr).toContain(
       'was not made for it',
@@ -82,6 +88,9 @@ describe.concurrent('a spare volume', () => {
     await cloning.spare.expectAsItWas();
     expect(await lab.api.find(PVC, 'data-app-1')).toBeUndefined();
     expect((await lab.api.get(PVC, app.claim)).spec.volumeName).toBe(app.volume);
+    expect(errorsOf(expectExit(await lab.storage(`${CLONE} -o json`), 3))).toMatchObject([
+      { id: 'spare-volume' },
+    ]);
   });
 
   const moments = {
