@@ -1,10 +1,12 @@
 import * as z from 'zod/mini';
 import { claimTarget } from '../bookkeeping/fields.ts';
 import { placeholder } from '../bookkeeping/placeholders.ts';
+import { ORIGINAL_POLICY } from '../bookkeeping/protection.ts';
 import { removeStamp, stampOf } from '../bookkeeping/stamp.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { suffixed } from '../kube/objects/names.ts';
 import { BOUND_BY_CONTROLLER } from '../kube/objects/spare-volumes.ts';
+import type { Volume } from '../kube/objects/types.ts';
 import { shell } from '../messages/shell.ts';
 import { reserveAdvice } from '../messages/volume-advice.ts';
 import { setAt } from '../plumbing/json.ts';
@@ -17,6 +19,17 @@ const returnSpareSchema = z.strictObject({
   /** A claim that the plan creates, and for which a volume was to be provisioned. */
   claim: claimTarget,
 });
+
+/** Protecting a StatefulSet sets all the volumes of its claims to Retain, and a spare one among them. */
+function restorePolicy(volume: Volume, { protection }: StepContext): void {
+  const { policy, original } =
+    Object.values(protection.all)
+      .flatMap(({ claims }) => Object.values(claims))
+      .find((entry) => entry.volume === volume.metadata.name) ?? {};
+  if (!policy) return;
+  volume.spec.persistentVolumeReclaimPolicy = policy;
+  setAt(volume, ['metadata', 'annotations', ORIGINAL_POLICY], original);
+}
 
 /**
  * If the claim was bound to a spare volume, deletes the claim and makes that volume Available again, as it was found.
@@ -47,6 +60,7 @@ export async function giveSpareBack(
     if (claimRef?.name === reservedFor && claimRef.namespace === claim.namespace && !claimRef.uid) {
       delete draft.spec.claimRef;
       setAt(draft, ['metadata', 'annotations', BOUND_BY_CONTROLLER], undefined);
+      restorePolicy(draft, context);
     }
     if (stampOf(draft, context.stamp)) removeStamp(draft, context.stamp);
   });

@@ -21,7 +21,7 @@ export function adviceIn({ json }) {
     json.operations?.map(({ next }) => next),
     json.error?.next,
     json.findings?.map(({ fix }) => fix),
-    json.kept?.map(({ fix }) => fix),
+    json.kept?.map(({ next }) => next),
   );
   // Other tests share the lab.
   for (const command of commands) expect(command, 'advice').not.toMatch(/ (-A|--all-namespaces)\b/);

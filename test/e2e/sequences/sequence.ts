@@ -174,7 +174,11 @@ export class Sequence {
   async expectInvariants() {
     await this.app.records.expectKept();
     this.declareVolumes();
-    const broken = (await this.lab.violations()).filter(({ volume }) => !this.mayGo(volume));
+    const isGivenBack = ({ invariant, volume }) =>
+      invariant === 'unclaimed' && this.app.records.foreign.has(volume);
+    const broken = (await this.lab.violations()).filter(
+      (one) => !this.mayGo(one.volume) && !isGivenBack(one),
+    );
     const lines = broken.map(({ invariant, volume, message }) => `${invariant}: pv/${volume}: ${message}`);
     if (lines.length > 0) expect.fail(lines.join('\n'));
   }

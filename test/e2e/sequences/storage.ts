@@ -70,9 +70,10 @@ export async function releasedVolume({ lab, app }, claim) {
 export async function offerSpare(sequence, className) {
   const { lab, app } = sequence;
   const volume = lab.uniqueName('spare');
-  app.records.plant(volume, 'another team');
+  app.records.plant(volume, 'another-team');
   app.records.foreign.add(volume);
   lab.excuse(volume, 'unclaimed');
+  lab.expectCopy(volume);
   await lab.api.create({
     kind: PV,
     metadata: { name: volume },
@@ -94,9 +95,11 @@ export async function withdrawSpare(sequence) {
   const { lab, spare } = sequence;
   const { spec } = await lab.api.get(PV, spare);
   const { claimRef, persistentVolumeReclaimPolicy: policy } = spec;
-  expect({ claimRef, policy }, `pv/${spare}, which is someone else's`).toEqual({ policy: 'Retain' });
+  expect(policy, `the policy of pv/${spare}, which is someone else's`).toBe('Retain');
+  // Abandoning undoes nothing, so it leaves the volume with the claim that bound it.
+  if (!sequence.operations.wasAbandoned) expect(claimRef, `the claim of pv/${spare}`).toBeUndefined();
   expect([...recordsIn(lab.disk(spare)).keys()], `the writers on pv/${spare}`).toEqual([spare]);
-  await lab.api.patch(PV, spare, { spec: { claimRef: { namespace: spare, name: 'theirs' } } });
+  if (!claimRef) await lab.api.patch(PV, spare, { spec: { claimRef: { namespace: spare, name: 'theirs' } } });
   sequence.spare = undefined;
   sequence.note(`  its owners reserved pv/${spare}`);
 }
