@@ -63,7 +63,8 @@ export class Sequence {
     const { plan: planOf, writes } = COMMANDS[name];
     const plan = await planOf(this, { pick: step.pick, number });
     if (step.labelled && MOVES_DATA.test(plan.line)) plan.line += ` --label ${LABEL.join('=')}`;
-    if (step.rollsBack && MOVES_DATA.test(plan.line)) plan.line += ' --rollback-on-failure';
+    if (step.rollsBack && MOVES_DATA.test(plan.line) && !plan.line.startsWith('snapshot'))
+      plan.line += ' --rollback-on-failure';
     const oldManifests = manifestsOf(this.app);
     const { meddlings } = this;
     await this.runCommand(plan, { ...step, writes, ...(await this.troubleWithSpare(step, plan)) });

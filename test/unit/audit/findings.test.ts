@@ -44,6 +44,15 @@ const pinned = (node) => ({
   },
 });
 const folder = (path, more?) => ({ hostPath: { path }, storageClassName: '', ...more });
+const sameDisk = (policy) => [
+  ...bound('data', {}, { policy }),
+  volume('twin', {
+    phase: 'Bound',
+    holder: 'data',
+    csi: { driver: 'disk', volumeHandle: 'pv-data' },
+    claimRef: { namespace: 'other', name: 'data', uid: 'uid-other' },
+  }),
+];
 const attachment = (name, { metadata, ...status }, pv = 'pv-data') =>
   clusterObject('VolumeAttachment', name, {
     metadata,
@@ -456,6 +465,17 @@ const CASES = {
         volume('x', folder('/srv', pinned('two'))),
       ],
       { 'info host-path': MOVE },
+    ],
+  ],
+  'one disk under two claims': [
+    ['retained', [user, sameDisk('Retain')], { 'info storage-shared': '' }],
+    [
+      'that either would delete',
+      [user, sameDisk('Delete')],
+      {
+        'info namespace-destroys': 'kubectl storage retain --all -n shop',
+        'warning storage-shared': 'kubectl storage retain pvc/data -n shop',
+      },
     ],
   ],
   attachments: [

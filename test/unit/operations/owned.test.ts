@@ -123,3 +123,30 @@ test.for([
 ])('a rollback of %s warns of %s', ([command, ids, options]) => {
   expect(planUnder(command, 'Helm', options).undoWarnings.map(({ id }) => id)).toEqual(ids);
 });
+
+describe('a disk that a sync could destroy', () => {
+  const retains = ({ steps, undo }) =>
+    [steps, undo].map((list) =>
+      list.filter(({ action }) => action === 'set-policy').map(({ policy }) => policy),
+    );
+
+  test.for([
+    ['Flux', { labels: { 'kustomize.toolkit.fluxcd.io/force': 'enabled' } }],
+    ['Argo CD', { annotations: { 'argocd.argoproj.io/sync-options': 'Force=true,Replace=true' } }],
+  ])('stays retained after a resize, if %s replaces its claim by force', ([, marks]) => {
+    expect(retains(planOperation('resize'))).toEqual([[], []]);
+    const forced = planOperation('resize', (world) => Object.assign(world.claim.metadata, marks));
+    expect(retains(forced)).toEqual([['Retain'], ['Retain']]);
+  });
+
+  test.for([
+    ['Delete', ['volume-in-source']],
+    ['Retain', []],
+  ])('with %s in its chart, --replace has the errors %j', ([policy, errors]) => {
+    const inChart = ({ volume }) => {
+      Object.assign(volume.metadata, HELM);
+      volume.spec.persistentVolumeReclaimPolicy = policy;
+    };
+    expect(idsOf(planOperation('rebind', inChart, OPTIONS.rebind), 'error')).toEqual(errors);
+  });
+});

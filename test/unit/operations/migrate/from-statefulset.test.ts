@@ -42,6 +42,12 @@ const asDeployment = (fields) =>
   });
 const podService = (w) => (w.service.spec.selector = { 'statefulset.kubernetes.io/pod-name': 'app-0' });
 
+const folderOfPod = (w) =>
+  Object.assign(w.set.spec.template.spec.containers[0], {
+    env: [{ name: 'POD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
+    volumeMounts: [{ name: 'data', mountPath: '/data', subPathExpr: '$(POD)' }],
+  });
+
 const SIGNS = { error: '!', warning: '?' };
 
 // prettier-ignore
@@ -71,6 +77,7 @@ test.each([
   ['a template that it lacks', 'option-unmatched', flags({ templates: { logs: 'files' } })],
   ['an invalid name', 'name-invalid', flags({ name: 'a.b' })],
   ['an invalid template name', 'name-invalid', flags({ templates: { data: 'Files' } })],
+  ["another name, with its data in a folder of the pod's name", 'sub-path', flags({ name: 'db' }), folderOfPod],
   ['no place for the data', 'claim-unmatched', to(noTemplate)],
   ['another first ordinal', 'first-ordinal', to((spec, { metadata }) => ((metadata.name = 'db'), (spec.ordinals = { start: 1 })))],
   ['a claim of the new name', 'name-taken', flags({ name: 'db' }), (w) => w.add(object('PersistentVolumeClaim', 'data-db-0', { spec: {} }))],
