@@ -50,6 +50,8 @@ export interface Planner<R extends Request = Request> {
   targets(request: R, namespace: string): Ref[];
   /** Objects whose content the plan depends on, where a list of their kind gives only names. */
   readsWhole?(request: R, inputs: PlanInputs, namespace: string): Ref[];
+  /** The other namespaces whose storage the plan judges. */
+  otherNamespaces?(state: ClusterState, request: R, inputs: PlanInputs): string[];
   /** The plan needs volumes to which its targets do not lead. */
   readsAllVolumes?(request: R): boolean;
   /** The plan chooses nodes for the pods, so it needs all the volumes that they mount. */

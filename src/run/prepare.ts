@@ -159,6 +159,24 @@ export async function prepareOperations<R extends Request>(
     readWhole(cluster, distinctBy(named, refKey)),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);
-  const batch = new Batch(session, planner, { ...state, whole }, journals ?? [], options, inputs);
+  const others = new Set(
+    requests.flatMap((request) => planner.otherNamespaces?.(state, request, inputs) ?? []),
+  );
+  const otherNamespaces = await pLimit(1).map(others, (other) =>
+    readClusterState(cluster, {
+      namespace: other,
+      kinds: ['CronJob', 'DaemonSet'],
+      targets: [],
+      allVolumes: true,
+    }),
+  );
+  const batch = new Batch(
+    session,
+    planner,
+    { ...state, whole, otherNamespaces },
+    journals ?? [],
+    options,
+    inputs,
+  );
   return pLimit(PLANS_AT_ONCE).map(requests, (request) => batch.prepare(request));
 }

@@ -48,6 +48,8 @@ export interface ClusterState {
   missingOwners: string[];
   /** The existing claims in other namespaces that the request names. */
   claimsElsewhere?: Claim[];
+  /** The workloads, claims and volumes of the other namespaces that the planner asked for. */
+  otherNamespaces?: ClusterState[];
   /** By the name of each volume that was read, the claims that reach its storage through other volumes. */
   otherClaims?: Map<string, OtherClaim[]>;
   /** The pods of those claims' namespaces, other than this one. No entry if they are unreadable. */

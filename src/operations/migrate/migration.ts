@@ -23,6 +23,7 @@ import { draftFromStatefulSet } from './from-statefulset/draft.ts';
 import { isRecordOfOurs, markedForSource, withMarksOf } from './marks.ts';
 import type { MigrateRequest } from './request.ts';
 import { variablesFilled } from './variables.ts';
+import { sharesUpgrade } from './rest-of-release.ts';
 
 interface ClaimTransfer {
   claim: Claim;
@@ -43,6 +44,8 @@ export interface Migration extends Draft {
   dependencies: Dependencies;
   /** The charts and repositories that would recreate the original. If there are any, it is parked, not deleted. */
   sources: Source[];
+  /** Whether another workload of its source is migrated for the same upgrade. */
+  sharesUpgrade: boolean;
   autoscalers: KubeObject[];
   /** Why the old and the new claims cannot exist at once, if they cannot. */
   shortfall?: string;
@@ -149,8 +152,9 @@ export function describeMigration(
   original: Workload,
   draft: Draft,
   request: MigrateRequest,
-  { manifests, plannedClaims = [] }: PlanInputs,
+  inputs: PlanInputs,
 ): Migration {
+  const { manifests, plannedClaims = [] } = inputs;
   const { dependencies, findings } = manifests
     ? newVersion(state, original, draft, manifests)
     : { dependencies: NO_DEPENDENCIES, findings: [] };
@@ -174,6 +178,7 @@ export function describeMigration(
     transfers,
     dependencies,
     sources: allSourcesOf(state, original),
+    sharesUpgrade: sharesUpgrade(state, original, inputs),
     autoscalers: autoscalersOf(state, original),
     shortfall: successors.length > 0 ? quotaShortfall(state, [...plannedClaims, ...successors]) : undefined,
   };

@@ -39,12 +39,15 @@ import {
   recreateOnRollback,
 } from './replace-workload.ts';
 import { migrateRequest, type MigrateRequest, subjectOf } from './request.ts';
-import { otherClaimsSurvive, stillToMigrate } from './rest-of-release.ts';
+import { otherClaimsSurvive, otherNamespacesOf, stillToMigrate } from './rest-of-release.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 
-/** A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. */
-function staysProtected({ sources }: Migration): boolean {
-  return sources.some(({ kind }) => kind !== 'Helm');
+/**
+ * A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. So does the Helm
+ * upgrade that another workload of the release still waits for.
+ */
+function staysProtected({ sources, sharesUpgrade }: Migration): boolean {
+  return sharesUpgrade || sources.some(({ kind }) => kind !== 'Helm');
 }
 
 function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Migration): void {
@@ -52,7 +55,7 @@ function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Mig
   for (const { claim } of migration.transfers) protectClaim(builder, state, claim, { permanent });
   for (const claim of migration.leftBehind) keepFromOwners(builder, state, claim);
   if (!permanent) return;
-  const message = 'Its data stays protected, in case a sync prunes the claim.';
+  const message = 'Its data stays protected, in case a sync or an upgrade deletes the claim.';
   const undo = shell`kubectl storage retain --undo ${kubectlArgs(migration.original)}`;
   builder.undoWarnings.push(
     warning('stays-retained', kindName(migration.original), message, ['Once it is in sync:', undo]),
@@ -176,6 +179,8 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
   const successor = isGoneOrParked ? migratedFrom(state, subject) : undefined;
   if (successor) {
     builder.findings.push(...migratedAsAsked(subject, successor, request));
+    // The upgrade follows this run too, and the rest of the release may have changed since the first.
+    if (original) builder.findings.push(...otherClaimsSurvive(state, original, request, inputs));
     builder.notes.push(`${kindName(subject)} has been migrated to ${kindName(successor)}.`);
     if (original)
       builder.notes.push('It stays parked until its source has changed. Then:', finishCommand(builder));
@@ -209,6 +214,8 @@ export const migratePlanner: Planner<MigrateRequest> = {
     request.replace ? heirOf(request, namespace) : subjectOf(request, namespace),
   ],
   readsWhole: (request, { manifests = [] }, namespace) => dependenciesToRead(manifests, request, namespace),
+  otherNamespaces: (state, request, { manifests }) =>
+    manifests ? otherNamespacesOf(state, subjectOf(request, state.namespace), manifests) : [],
   readsAllVolumes: ({ replace, fromManifests }) => (replace ?? fromManifests) === true,
   recoverWorkloads: recoverMigration,
   plan: planMigrate,

@@ -6,6 +6,7 @@ import { all, named, type ClusterState } from '../../kube/objects/cluster-state.
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { Claim, Custom } from '../../kube/objects/types.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
+import { shell } from '../../messages/shell.ts';
 import { distinctBy } from '../../plumbing/lists.ts';
 import { commandOf } from './advice.ts';
 import { pairsOf, type Pair, type RestoreRequest } from './request.ts';
@@ -34,8 +35,19 @@ function claimsKeepTheirNames(
   const pairs = restorations.map((one) => {
     const asked = { snapshot: one.snapshot.metadata.name, claim: one.successor.metadata.name };
     const isFormerName = request.replace && !isLive(one) && asked.claim === claimOfSnapshot(one.snapshot);
-    return { asked, meant: isFormerName ? inPlace(state, one.snapshot) : asked };
+    return { asked, isFormerName, meant: isFormerName ? inPlace(state, one.snapshot) : asked };
   });
+  // A move or a restore has left no trail from the snapshot's volume, but any other claim could be the one.
+  const untraced = pairs.filter(
+    ({ asked, isFormerName, meant }) => isFormerName && asked.claim === meant.claim,
+  );
+  if (untraced.length > 0 && all(state, 'PersistentVolumeClaim').length > 0)
+    return untraced.map(({ asked }) =>
+      error('claim-renamed', `pvc/${asked.claim}`, 'It no longer exists, and no workload names it.', [
+        'To restore into a new claim, leave out --replace. Otherwise name the claim that the application has now:',
+        shell`kubectl get pvc -n ${state.namespace}`,
+      ]),
+    );
   const command = commandOf(
     request,
     state.namespace,

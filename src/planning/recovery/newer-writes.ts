@@ -70,6 +70,8 @@ export function mayHaveServed(context: Context, watchedUntil: number | 'now'): b
   const pods = all(state, 'Pod').filter(({ spec }) => claimsOf(spec).some((claim) => inPlace.has(claim)));
   if (pods.some(wasEverReady)) return true;
   if (watchedUntil === 'now') return false;
+  // A Job or a bare pod may have come and gone since the operation let go of the claim.
+  if (pods.length === 0 && !isBefore(reached, 'cleanup')) return true;
   // A later pod may have replaced one that served.
   if (pods.some(({ metadata }) => timeAt(metadata, 'creationTimestamp') > watchedUntil + FIRST_POD_MS))
     return true;

@@ -43,17 +43,20 @@ const statefulSet = (name) =>
     volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
   });
 
-/** Release `wiki` with the Deployments `wiki-web` and `wiki-db`. The new chart has a StatefulSet for the first. */
-async function install(lab, rest) {
-  const charts = {
-    old: [...deployment('wiki-web'), ...deployment('wiki-db')],
-    new: [statefulSet('wiki-web'), ...rest],
-  };
+function writeCharts(lab, charts) {
   for (const [name, objects] of Object.entries(charts)) {
     mkdirSync(join(lab.folder, name, 'templates'), { recursive: true });
     writeFileSync(join(lab.folder, name, 'Chart.yaml'), 'apiVersion: v2\nname: wiki\nversion: 1.0.0\n');
     writeFileSync(join(lab.folder, name, 'templates', 'all.yaml'), toYaml(objects));
   }
+}
+
+/** Release `wiki` with the Deployments `wiki-web` and `wiki-db`. The new chart has a StatefulSet for the first. */
+async function install(lab, rest) {
+  writeCharts(lab, {
+    old: [...deployment('wiki-web'), ...deployment('wiki-db')],
+    new: [statefulSet('wiki-web'), ...rest],
+  });
   await lab.helm('install wiki ./old');
   await Promise.all(['wiki-web', 'wiki-db'].map((name) => untilDeploymentReady(lab, name)));
   writeFileSync(join(lab.folder, 'new.txt'), (await lab.helm('upgrade wiki ./new --dry-run=server')).stdout);
@@ -96,6 +99,41 @@ describe.concurrent('a release with two claims', () => {
       expect(stdout).toMatch(/push nothing until[^]*deploy\/wiki-db/);
     },
   );
+
+  test.runIf(FULL_SUITE)(
+    'keeps the disk of one that is rolled back, and refuses the recipe again',
+    async ({ lab }) => {
+      const { db } = await install(lab, [statefulSet('wiki-db')]);
+      expectExit(await lab.storage('migrate wiki-web wiki-db --to new.txt --yes'));
+      expectExit(await lab.storage('rollback wiki-db --yes'));
+      expect(await adviceOfRefusal(lab)).toContain('deploy/wiki-db');
+      await lab.data.expect('wiki-db', db);
+      const { volumeName } = (await lab.api.get('PersistentVolumeClaim', 'wiki-db')).spec;
+      expect((await lab.api.get('PersistentVolume', volumeName)).spec.persistentVolumeReclaimPolicy).toBe(
+        'Retain',
+      );
+    },
+  );
+
+  test.runIf(FULL_SUITE)('is judged in its other namespaces too', async ({ lab }) => {
+    const namespace = await lab.anotherNamespace();
+    const there = (object) => ({ ...object, metadata: { ...object.metadata, namespace } });
+    writeCharts(lab, {
+      old: [...deployment('wiki-web'), ...deployment('wiki-db').map(there)],
+      new: [statefulSet('wiki-web'), there(statefulSet('wiki-db'))],
+    });
+    await lab.helm('install wiki ./old --wait');
+    writeFileSync(
+      join(lab.folder, 'new.txt'),
+      (await lab.helm('upgrade wiki ./new --dry-run=server')).stdout,
+    );
+    const migrate = 'migrate wiki-web --to new.txt --yes';
+    expect(expectExit(await lab.storage(migrate), 3).stderr).toContain('--leave pvc/wiki-db');
+    const { stderr } = expectExit(await lab.storage(`${migrate} --leave pvc/wiki-db`), 3);
+    expectExit(await runLine(lab, `${/kubectl storage retain .*/.exec(stderr)[0]} --yes`));
+    expectExit(await lab.storage(`${migrate} --leave pvc/wiki-db`));
+    expectExit(await lab.storage(`migrate wiki-db --to new.txt --yes -n ${namespace}`));
+  });
 
   test.runIf(FULL_SUITE).for([
     ['renames', deployment('wiki-db', 'db-files'), 'db-files'],

@@ -30,6 +30,7 @@ function app(replicas, manager = 'storage-plugin') {
 test.for([
   ['the run died before the swap', false, [app(1), appPod({ ready: true })], 'stop'],
   ['it has stayed at 0 replicas', false, [app(0)]],
+  ['it has stayed at 0 replicas since the operation finished', true, [app(0)], 'cleanup'],
   ['its first pod has never been Ready', false, [app(1), appPod()]],
   ['its pod is Ready', true, [app(1), appPod({ ready: true })]],
   ['its pod has been Ready', true, [app(1), appPod({ changed: 5 })]],

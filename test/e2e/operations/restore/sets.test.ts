@@ -68,6 +68,14 @@ describe.concurrent('the snapshots of one operation', () => {
     expect((await lab.api.get(PVC, 'log')).spec.volumeName).toBe(app.volumes[1]);
   });
 
+  test.runIf(FULL_SUITE)('are refused for a claim that was moved and then renamed', async ({ lab }) => {
+    const { app, command } = await appPastSet(lab);
+    expectExit(await lab.storage('move pvc/app-wal --size 2Gi --yes'));
+    expectExit(await lab.storage('rename app-wal log --yes'));
+    expectCopies(lab, app.volumes);
+    expect(await refusalOf(lab, command)).toMatchObject({ id: 'claim-renamed', object: 'pvc/app-wal' });
+  });
+
   test.runIf(FULL_SUITE)('take every replica of a StatefulSet back', async ({ lab }) => {
     lab.requireLab();
     const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };

@@ -64,6 +64,18 @@ test.for([
     undefined,
     'rename pvc/db files',
   ],
+  [
+    'is replaced by one that has nothing in common with it',
+    [workload('StatefulSet', 'postgres', { image: 'other:1' })],
+    retained,
+    '--name postgres',
+  ],
+  [
+    'shares the claim, and becomes a StatefulSet',
+    [workload('StatefulSet', 'db')],
+    (world) => (retained(world), (world.db.spec.template.spec.volumes = mounting().volumes)),
+    BOTH,
+  ],
   ['gets an emptyDir', [workload('Deployment', 'db')], undefined, 'values that keep it'],
   ['is dropped', [], undefined, RETAIN],
   ['names a claim that the chart drops', [workload('Deployment', 'db', { claim: 'db' })], retained, RETAIN],
@@ -102,4 +114,18 @@ test.for([
   ],
 ])('it is not if that Deployment %s', ([, rest, change]) => {
   expect(adviceFor(rest, change)).toEqual([]);
+});
+
+test('it is refused if a CronJob gets a claim of another name', () => {
+  const cronJob = (name) =>
+    object('CronJob', 'backup', { spec: { jobTemplate: { spec: { template: { spec: mounting(name) } } } } });
+  const instead = ({ db, add, remove }) => {
+    const live = cronJob('db');
+    live.metadata.annotations = HELM;
+    remove(db);
+    add(live);
+  };
+  expect(adviceFor([cronJob('files'), claim('files')], instead)).toEqual([
+    expect.stringContaining('rename pvc/db files'),
+  ]);
 });
