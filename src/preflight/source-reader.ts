@@ -55,6 +55,7 @@ export function sourceReader(cluster: Cluster, state: ClusterState): SourceReade
       const reconciler = source.kind === 'Kustomization' ? reconcilerOf(state, source) : undefined;
       return reconciler && outdatedRevision(cluster, reconciler);
     },
+    renders,
     async lastRevisionWith(release, object) {
       for (const revision of await revisions(release, 'superseded'))
         if (await renders(revision, object)) return revision;

@@ -1,6 +1,8 @@
 // A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
-import { splitJournal } from '../../bookkeeping/stamp.ts';
+import { splitJournal, stampsOn } from '../../bookkeeping/stamp.ts';
+import { allWorkloads, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import { isParked } from '../../kube/objects/pods.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
@@ -16,6 +18,7 @@ import {
 } from '../../planning/recovery/context.ts';
 import { isReplacement } from '../../planning/recovery/sides.ts';
 import { nextInSource } from '../../planning/source-change.ts';
+import { sameJson } from '../../plumbing/json.ts';
 import { definitionOf, type Step } from '../../steps/index.ts';
 
 export interface Workloads {
@@ -34,10 +37,34 @@ async function anyHas(reader: SourceReader, sources: Source[], object: Ref): Pro
   return undefined;
 }
 
+/** The release's other workloads that a migration has made, each with the command that rolls that back. */
+function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string][] {
+  return allWorkloads(state).flatMap((one): [Ref, string][] => {
+    const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
+    const isOfRelease = allSourcesOf(state, one).some((source) => sameJson(source, release));
+    return stamp && isOfRelease && !sameRef(refOf(one), replacement) && !isParked(one.spec.template.spec)
+      ? [[refOf(one), journalCommand('rollback', splitJournal(stamp.journal))]]
+      : [];
+  });
+}
+
 /** `helm upgrade` with no values would reuse those of the new chart. */
-async function upgradeBack(reader: SourceReader, release: Source, original: Ref): Promise<string[]> {
-  const { name, namespace = original.namespace ?? '' } = release;
-  const old = await reader.lastRevisionWith(release, original);
+async function upgradeBack(
+  state: ClusterState,
+  reader: SourceReader,
+  release: Source,
+  { original, replacement }: Workloads,
+): Promise<string[]> {
+  const { name, namespace = state.namespace } = release;
+  const old = await reader.lastRevisionWith(release, refOf(original));
+  const others: [Ref, string][] = [];
+  for (const other of otherMigrations(state, release, replacement))
+    if (!old || !(await reader.renders(old, other[0]))) others.push(other);
+  if (others.length > 0)
+    return [
+      `Next: upgrade nothing yet. The old chart would start what was before ${others.map(([one]) => kindName(one)).join(', ')} on blank claims. Roll back the rest first; the last rollback prints the upgrade:`,
+      ...others.map(([, command]) => command),
+    ];
   if (!old) return [`Next: upgrade ${nameSource(release)} to the old chart, with the old values.`];
   const values = shell`helm get values ${name} --revision ${old.number} -o yaml -n ${namespace}`;
   const upgrade = shell`helm upgrade ${name} CHART --version ${old.chartVersion} --reset-values -f - -n ${namespace}`;
@@ -114,7 +141,7 @@ export async function holdSourceBack(
     : `${owner} has a commit that it has not read yet, and which may have it.`;
   const change =
     source.kind === 'Helm'
-      ? await upgradeBack(reader, source, refOf(original))
+      ? await upgradeBack(context.state, reader, source, workloads)
       : [nextInSource(source, `have ${kindName(original)} in place of ${object}`)];
   const finish = journalCommand('finish', splitJournal(context.stamp.journal));
   const until = kept.length > 0 ? ` So ${kept.join(' and ')}, until the source has changed.` : '';

@@ -1,8 +1,16 @@
 import { deletionHazard, originalPolicy } from '../../bookkeeping/protection.ts';
 import { notFound } from '../../checks/existence.ts';
 import { volumeInSource } from '../../checks/sources.ts';
-import { all, claimsOfTarget, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import {
+  all,
+  allWorkloads,
+  claimsOfTarget,
+  named,
+  volumeOf,
+  type ClusterState,
+} from '../../kube/objects/cluster-state.ts';
 import { kindName, ref, type Ref } from '../../kube/objects/kinds.ts';
+import { isParked } from '../../kube/objects/pods.ts';
 import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
 import {
   areBound,
@@ -11,7 +19,8 @@ import {
   templateClaims,
   type Policy,
 } from '../../kube/objects/volumes.ts';
-import { error, info, warning } from '../../messages/findings.ts';
+import { usesClaim } from '../../kube/objects/workloads.ts';
+import { error, info, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import type { Plan, PlannedStep } from '../../plan/plan.ts';
 import { editOf, mountOf, PlanBuilder } from '../../planning/builder.ts';
@@ -111,6 +120,20 @@ function setPolicies(
   }
 }
 
+/** The upgrade or sync that a parked workload waits for deletes its claims, unless they are protected. */
+function stillNeedProtection(state: ClusterState, { claims }: Scope): Finding[] {
+  const parked = allWorkloads(state).filter(({ spec }) => isParked(spec.template.spec));
+  return claims.flatMap((claim) => {
+    const user = parked.find((one) => usesClaim(one, claim.metadata.name));
+    if (!user) return [];
+    const message = `${kindName(user)} names it, and is parked. The upgrade or sync that removes that could delete the claim too.`;
+    return error('policy-would-destroy', kindName(claim), message, [
+      'Run this again after finish. To see what is left to do:',
+      shell`kubectl storage status -n ${state.namespace}`,
+    ]);
+  });
+}
+
 function retainSubject({ targets }: RetainRequest, namespace: string): Ref {
   return targets.length === 1 && targets[0] ? targets[0] : ref('Namespace', namespace);
 }
@@ -126,7 +149,10 @@ function planRetain(state: ClusterState, request: RetainRequest): Plan {
     for (const object of objects) restoreOriginal(builder, object);
   }
   if (goal === 'Retain') protect(builder, state, scope);
-  else setPolicies(builder, state, scope, goal);
+  else {
+    builder.findings.push(...stillNeedProtection(state, scope));
+    setPolicies(builder, state, scope, goal);
+  }
   if (scope.claims.length + scope.volumes.length === 0 && builder.findings.length === 0) {
     builder.findings.push(warning('no-claims', kindName(subject), 'It has no claims.'));
   }

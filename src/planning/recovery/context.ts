@@ -82,6 +82,7 @@ export interface SourceReader {
   outdatedRevision(source: Source): Promise<string | undefined>;
   /** The newest of a Helm release's earlier revisions that had the object. */
   lastRevisionWith(release: Source, object: Ref): Promise<HelmRevision | undefined>;
+  renders(revision: HelmRevision, object: Ref): Promise<boolean>;
 }
 
 export interface RecoveryInputs {

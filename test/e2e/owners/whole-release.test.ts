@@ -135,6 +135,37 @@ describe.concurrent('a release with two claims', () => {
     expectExit(await lab.storage(`migrate wiki-db --to new.txt --yes -n ${namespace}`));
   });
 
+  test.runIf(FULL_SUITE)('gets the upgrade back only from its last rollback', async ({ lab }) => {
+    const seeds = await install(lab, [statefulSet('wiki-db')]);
+    expectExit(await lab.storage('migrate wiki-web wiki-db --to new.txt --yes'));
+    await lab.helm('upgrade wiki ./new');
+    for (const name of ['wiki-web', 'wiki-db']) expectExit(await lab.storage(`finish ${name} --yes`));
+    const first = expectExit(await lab.storage('rollback wiki-web --yes')).stdout;
+    expect(first).not.toContain('helm upgrade');
+    const last = expectExit(
+      await runLine(lab, `${/kubectl storage rollback .*/.exec(first)[0]} --yes`),
+    ).stdout;
+    expectExit(await runLine(lab, /values=.*/.exec(last)[0].replace('CHART', './old')));
+    for (const finish of (first + last).match(/kubectl storage finish .*/g))
+      expectExit(await runLine(lab, `${finish} --yes`));
+    await lab.data.expect('wiki-web', seeds.web);
+    await lab.data.expect('wiki-db', seeds.db);
+  });
+
+  test.runIf(FULL_SUITE)('keeps a claim protected that the upgrade would delete', async ({ lab }) => {
+    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'wiki-db' } }];
+    const { db } = await install(lab, [
+      workload('StatefulSet', 'wiki-db', { serviceName: 'wiki-db' }, volumes),
+    ]);
+    expectExit(await lab.storage('migrate wiki-web wiki-db --to new.txt --yes'));
+    const undo = 'retain --undo sts/wiki-db --yes';
+    expect(expectExit(await lab.storage(undo), 3).stderr).toContain('is parked');
+    await lab.helm('upgrade wiki ./new');
+    expectExit(await lab.storage('finish wiki-db --yes'));
+    expectExit(await lab.storage(undo));
+    await lab.data.expect('wiki-db', db);
+  });
+
   test.runIf(FULL_SUITE).for([
     ['renames', deployment('wiki-db', 'db-files'), 'db-files'],
     ['drops', [], 'wiki-db'],
