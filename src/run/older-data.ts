@@ -11,6 +11,8 @@ import type { Planner } from '../planning/planner.ts';
 import type { RecoveryContext } from '../planning/recovery/context.ts';
 import { bindingsMade, mayHaveServed } from '../planning/recovery/newer-writes.ts';
 import { readStateFor } from '../preflight/recheck.ts';
+import { usersOf } from '../kube/objects/cluster-state.ts';
+import { claimNamed } from '../kube/objects/workloads.ts';
 
 // What keeps a rollback from taking an application back to older data, unless the user has chosen that.
 
@@ -39,9 +41,11 @@ export async function servedMeanwhile(
 }
 
 function keepReplacement({ plan }: RecoveryContext, bindings: NewBinding[]): string[] {
+  const replaced = bindings.filter(({ older }) => older);
+  if (replaced.length === 0) return ['leave the claim as it is.'];
   return [
     'leave the claim as it is. To get at the older data beside it:',
-    ...bindings.map(({ claim, older = '' }) =>
+    ...replaced.map(({ claim, older = '' }) =>
       claimDisplacedCommand(older, claim.name, claim.namespace ?? plan.namespace),
     ),
   ];
@@ -73,7 +77,10 @@ export function olderData(
   context: RecoveryContext,
   consent: WriteOptions['discardWrites'],
 ): Finding[] {
-  const bindings = bindingsMade(context).filter(({ older }) => older);
+  // A claim that had no volume before is deleted, which leaves its workload down or on a blank one.
+  const bindings = bindingsMade(context).filter(
+    ({ claim, older }) => older ?? usersOf(context.state, [claimNamed(claim.name)]).length > 0,
+  );
   const [first, ...others] = bindings;
   if (!first) return [];
   const claims = bindings.slice(0, CLAIMS_NAMED).map(({ claim }) => kindName(claim));
@@ -82,7 +89,10 @@ export function olderData(
     others.length > 0
       ? [kindName(journal.plan.subject), `${claims.join(', ')}${more}`, 'the new volumes']
       : [kindName(first.claim), 'it', `pv/${first.volume}`];
-  const message = `A rollback takes ${taken} back to the data from before the ${journal.plan.request.command}. All that the application has written since stays behind, on ${left}.`;
+  const effect = first.older
+    ? `takes ${taken} back to the data from before the ${journal.plan.request.command}`
+    : `takes ${taken} from the application that runs on it`;
+  const message = `A rollback ${effect}. All that the application has written since stays behind, on ${left}.`;
   if (consent === true) return [warning('older-data', object, message)];
   const keep = waysToKeep(planner, journal, context, bindings);
   if (consent === 'ask') return [warning('older-data', object, message, keep)];

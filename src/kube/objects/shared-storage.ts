@@ -1,6 +1,5 @@
 import { isIP } from 'node:net';
 import { posix } from 'node:path';
-import { sameJson } from '../../plumbing/json.ts';
 import { distinctBy, groupBy } from '../../plumbing/lists.ts';
 import type { Volume } from './types.ts';
 import { diskId } from './volumes.ts';
@@ -85,13 +84,25 @@ function withParents(key: string): string[] {
   return [...key.matchAll(/\//g)].map(({ index }) => key.slice(0, index + 1));
 }
 
-/** A folder of one node is not that of another. */
-function areOnOtherNodes({ spec: a }: Volume, { spec: b }: Volume): boolean {
+/** For each term of the volume's node affinity, the values that it allows for a label. */
+function allowedNodes({ spec }: Volume): Map<string, string[]>[] {
+  return (spec.nodeAffinity?.required?.nodeSelectorTerms ?? [{}]).map(
+    ({ matchExpressions = [], matchFields = [] }) =>
+      new Map(
+        [...matchExpressions, ...matchFields]
+          .filter(({ operator }) => operator === 'In')
+          .map(({ key, values = [] }) => [key === 'metadata.name' ? 'kubernetes.io/hostname' : key, values]),
+      ),
+  );
+}
+
+/** A folder of one node is not that of another. One node can be selected in many ways, so the two must contradict. */
+function areOnOtherNodes(a: Volume, b: Volume): boolean {
+  const contradict = (one: Map<string, string[]>, other: Map<string, string[]>): boolean =>
+    [...one].some(([key, values]) => other.get(key)?.every((value) => !values.includes(value)));
   return (
-    !!(a.hostPath ?? a.local) &&
-    !!a.nodeAffinity &&
-    !!b.nodeAffinity &&
-    !sameJson(a.nodeAffinity, b.nodeAffinity)
+    !!(a.spec.hostPath ?? a.spec.local) &&
+    allowedNodes(a).every((one) => allowedNodes(b).every((other) => contradict(one, other)))
   );
 }
 

@@ -38,8 +38,9 @@ import {
   handOverDependents,
   recreateOnRollback,
 } from './replace-workload.ts';
+import { otherNamespacesOf } from './release.ts';
 import { migrateRequest, type MigrateRequest, subjectOf } from './request.ts';
-import { otherClaimsSurvive, otherNamespacesOf, stillToMigrate } from './rest-of-release.ts';
+import { otherClaimsSurvive, stillToMigrate } from './rest-of-release.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 
 /**

@@ -1,125 +1,20 @@
 // What the upgrade that follows a migration would do to the claims that the migration does not take.
-import { all, allWorkloads, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { all, allWorkloads, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
 import { isParked } from '../../kube/objects/pods.ts';
-import { selects } from '../../kube/objects/selectors.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { Claim, CronJob, KubeObject, Workload } from '../../kube/objects/types.ts';
-import { policyOf } from '../../kube/objects/volumes.ts';
+import type { Claim, Workload } from '../../kube/objects/types.ts';
+import { firstOrdinal, policyOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { isWorkload, usesClaim } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
-import { isKeptByHelm, nameSource, type Source } from '../../owners/marks.ts';
+import { nameSource } from '../../owners/marks.ts';
 import { allSourcesOf } from '../../owners/sources.ts';
 import type { PlanInputs } from '../../planning/planner.ts';
-import { sameJson } from '../../plumbing/json.ts';
 import { counterparts, placesOf } from './from-statefulset/claims.ts';
-import { runsSameProgram } from './mounts.ts';
+import { compareMounts } from './mounts.ts';
 import type { MigrateRequest } from './request.ts';
-
-/** A CronJob or DaemonSet in the shape of a workload, since it needs its claim as much as one does. */
-function asWorkloads(objects: KubeObject[]): Workload[] {
-  return objects.flatMap((object) => {
-    if (object.kind === 'CronJob')
-      return { ...object, spec: (object as CronJob).spec.jobTemplate.spec } as Workload;
-    return isWorkload(object) || object.kind === 'DaemonSet' ? (object as Workload) : [];
-  });
-}
-
-/** The Helm release or the repository that has the workload, as it is and as `--to` has it. */
-class Release {
-  private readonly rendered: KubeObject[];
-
-  constructor(
-    readonly state: ClusterState,
-    readonly source: Source,
-    manifests: KubeObject[],
-    /** The namespace of the manifests that name none. */
-    home: string,
-  ) {
-    this.rendered = manifests.filter(({ metadata }) => (metadata.namespace ?? home) === state.namespace);
-  }
-
-  owns(object: KubeObject): boolean {
-    return allSourcesOf(this.state, object).some((one) => sameJson(one, this.source));
-  }
-
-  get workloads(): Workload[] {
-    return this.withParked.filter((one) => !isParked(one.spec.template.spec));
-  }
-
-  get withParked(): Workload[] {
-    const others = [...all(this.state, 'CronJob'), ...all(this.state, 'DaemonSet')];
-    return asWorkloads([...allWorkloads(this.state), ...others]).filter((one) => this.owns(one));
-  }
-
-  private get newWorkloads(): Workload[] {
-    return asWorkloads(this.rendered);
-  }
-
-  private get addedWorkloads(): Workload[] {
-    return this.newWorkloads.filter(
-      (one) => isWorkload(one) && !named(this.state, refOf(one).kind, one.metadata.name),
-    );
-  }
-
-  /** Helm renders a whole release. A file of a repository may be only a part, so what it lacks proves nothing. */
-  drops(object: KubeObject): boolean {
-    const isRendered = this.rendered.some((one) => kindName(one) === kindName(object));
-    return this.source.kind === 'Helm' && this.owns(object) && !isRendered && !isKeptByHelm(object);
-  }
-
-  mounts({ metadata }: Claim): boolean {
-    return this.newWorkloads.some((workload) => usesClaim(workload, metadata.name));
-  }
-
-  /** The workload of the new version that takes this one's place. */
-  heirOf(old: Workload): Workload | undefined {
-    const fresh = isWorkload(old) ? this.addedWorkloads : [];
-    return (
-      this.newWorkloads.find((one) => kindName(one) === kindName(old)) ??
-      fresh.find(({ metadata }) => metadata.name === old.metadata.name) ??
-      (this.drops(old)
-        ? (fresh.find(({ spec }) => selects(spec.selector, old.spec.template.metadata?.labels)) ??
-          fresh.find((one) => runsSameProgram(one, old)))
-        : undefined)
-    );
-  }
-
-  /** For a dropped workload with no heir: a new one that has claims, and that takes no other's place. */
-  possibleHeirOf(old: Workload): Workload | undefined {
-    if (!this.drops(old)) return undefined;
-    const heirs = this.withParked.map((one) => this.heirOf(one));
-    return this.addedWorkloads.find((one) => !heirs.includes(one) && placesOf(one, 0).length > 0);
-  }
-}
-
-/** The other namespaces in which the upgrade changes something. */
-export function otherNamespacesOf(state: ClusterState, subject: Ref, manifests: KubeObject[] = []): string[] {
-  const original = allWorkloads(state).find((one) => isAmong(one, [subject]));
-  const [source] = original ? allSourcesOf(state, original) : [];
-  if (!source) return [];
-  const home = homeOf(source, state);
-  const withStorage = [
-    ...asWorkloads(manifests),
-    ...manifests.filter(({ kind }) => kind === 'PersistentVolumeClaim'),
-  ];
-  const namespaces = [home, ...withStorage.map(({ metadata }) => metadata.namespace ?? home)];
-  return [...new Set(namespaces)].filter((one) => one !== state.namespace);
-}
-
-function homeOf(source: Source, state: ClusterState): string {
-  return (source.kind === 'Helm' && source.namespace) || state.namespace;
-}
-
-function releaseOf(
-  state: ClusterState,
-  original: Workload,
-  manifests: KubeObject[] = [],
-): Release | undefined {
-  const [source] = allSourcesOf(state, original);
-  return source && new Release(state, source, manifests, homeOf(source, state));
-}
+import { homeOf, Release, releaseOf } from './release.ts';
 
 function isAmong(workload: Workload, some: Ref[] = []): boolean {
   return some.some((one) => sameRef(one, refOf(workload)));
@@ -207,6 +102,35 @@ function cure(blanking: Blanking, forAll: string[] | undefined): string[] {
   return [...keep, `If its data is not needed, pass ${leave}.`];
 }
 
+/** A StatefulSet with `whenScaled: Delete` deletes the claims of the replicas that the new version no longer has. */
+function isScaledAway(release: Release, claim: Claim): boolean {
+  return release.workloads.some((old) => {
+    const heir = release.heirOf(old);
+    if (
+      !heir ||
+      !isStatefulSet(heir) ||
+      kindName(heir) !== kindName(old) ||
+      !usesClaim(old, claim.metadata.name)
+    )
+      return false;
+    const { replicas, persistentVolumeClaimRetentionPolicy: retention } = heir.spec;
+    const isBeyond = ({ ordinal }: { ordinal: number }): boolean =>
+      ordinal < firstOrdinal(heir) || ordinal >= firstOrdinal(heir) + (replicas ?? Infinity);
+    return retention?.whenScaled === 'Delete' && templateClaims(heir, [claim]).some(isBeyond);
+  });
+}
+
+/** A workload that keeps its claim may still look for its data in another place. */
+function mountChanges(release: Release, old: Workload, claims: Claim[]): Finding[] {
+  const heir = release.heirOf(old);
+  const after = heir ? placesOf(heir, 0) : [];
+  return placesOf(old, 0).flatMap((from) => {
+    const to = after.find(({ claim }) => claim === from.claim);
+    const claim = claims.find(({ metadata }) => metadata.name === from.claim);
+    return claim && to ? compareMounts(claim, undefined, [from.uses, to.uses]) : [];
+  });
+}
+
 function isDestroyed(release: Release, claim: Claim): boolean {
   const volume = volumeOf(release.state, claim);
   const goesWithOwner = release.workloads.some(
@@ -214,6 +138,7 @@ function isDestroyed(release: Release, claim: Claim): boolean {
       release.drops(one) && claim.metadata.ownerReferences?.some(({ uid }) => uid === one.metadata.uid),
   );
   const isRetained = volume !== undefined && policyOf(volume) === 'Retain';
+  if (!isRetained && isScaledAway(release, claim)) return true;
   return (release.drops(claim) || goesWithOwner) && (!isRetained || release.mounts(claim));
 }
 
@@ -228,9 +153,8 @@ function lostClaims(
   const taken = allWorkloads(state).filter((one) => isAmong(one, subjects));
   const claims = all(state, 'PersistentVolumeClaim').filter(({ status }) => status?.phase === 'Bound');
   const needed = claims.filter((claim) => !request.leave?.includes(kindName(claim)));
-  const blankings = release.workloads
-    .filter((one) => !taken.includes(one))
-    .flatMap((old) => blankingsOf(release, old, needed));
+  const others = release.workloads.filter((one) => !taken.includes(one));
+  const blankings = others.flatMap((old) => blankingsOf(release, old, needed));
   // One command works in one namespace, and some of its flags are for one workload.
   const isForOne = taken.length === 0 || (request.name ?? request.templates);
   const more = blankings.filter((one) => canBeMigrated(one) && !one.isGuess).map(({ old }) => refOf(old));
@@ -255,7 +179,7 @@ function lostClaims(
         shell`kubectl storage retain ${kindName(claim)} -n ${state.namespace}`,
       ]),
     );
-  return [...blanked, ...destroyed];
+  return [...blanked, ...destroyed, ...others.flatMap((old) => mountChanges(release, old, needed))];
 }
 
 /** Refuses a migration if the upgrade that must follow it would destroy another claim, or take one from its workload. */

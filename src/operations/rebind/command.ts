@@ -53,6 +53,11 @@ export class Rebind extends ClusterCommand {
     replace: Flags.boolean({
       summary: 'Take the place of the volume that the claim has now, which is retained.',
     }),
+    'discard-writes': Flags.boolean({
+      summary:
+        'With --replace: go back to a volume that the claim has left. What was written since stays on the displaced one.',
+      dependsOn: ['replace'],
+    }),
     ...stoppingFlags,
     ...writeFlags,
   };
@@ -60,7 +65,11 @@ export class Rebind extends ClusterCommand {
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Rebind);
     await this.withCluster(flags, (session) => {
-      const choices = { replace: flags.replace, sourcePaused: flags['source-paused'] };
+      const choices = {
+        replace: flags.replace,
+        discardWrites: flags['discard-writes'],
+        sourcePaused: flags['source-paused'],
+      };
       return rebind(session, argv.map(String), choices, writeOptions(flags));
     });
   }

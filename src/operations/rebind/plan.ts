@@ -1,3 +1,5 @@
+import { retirementOf } from '../../bookkeeping/retirement.ts';
+import { stampsOn } from '../../bookkeeping/stamp.ts';
 import { isBeingDeleted } from '../../checks/being-deleted.ts';
 import { claimFits, claimNameTaken, volumeCanBeRebound } from '../../checks/binding.ts';
 import { claimSettled } from '../../checks/claims.ts';
@@ -15,7 +17,7 @@ import { kindName, ref, refOf, targetOf, type Ref } from '../../kube/objects/kin
 import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
 import { claimFor, claimToRecreate } from '../../manifests/claims.ts';
-import { hasErrors } from '../../messages/findings.ts';
+import { error, hasErrors, type Finding } from '../../messages/findings.ts';
 import type { Plan } from '../../plan/plan.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
@@ -93,7 +95,7 @@ function addRebindSteps(
   const volumes = replaced ? [volume, replaced.oldVolume] : [volume];
   builder.findings.push(
     ...volumeCanBeRebound(state, volume, to),
-    ...(replaced ? [] : otherUsers(state, to, workloads)),
+    ...(replaced ? notOutdated(volume, replaced.claim, request) : otherUsers(state, to, workloads)),
   );
   addDowntime(builder, state, {
     workloads,
@@ -121,6 +123,19 @@ function isCopyOfDeletedVolume(volume: Volume, present: Volume, claim: Claim): b
     areBound(present, claim) &&
     areSameDisk(volume, present)
   );
+}
+
+/** The claim has had this volume, and has gone on to another, so the command may be an old one that is pasted again. */
+function notOutdated(volume: Volume, claim: Claim, { discardWrites }: RebindRequest): Finding[] {
+  const mark = retirementOf(volume);
+  if (discardWrites || !mark || volume.spec.claimRef?.name !== claim.metadata.name) return [];
+  const wasMoved = mark.command === 'move' && ['moved', 'unwatched', 'unknown'].includes(mark.holds);
+  const wasRebound =
+    mark.holds === 'displaced' &&
+    stampsOn(volume).some(({ command, journal }) => command === 'rebind' && journal !== mark.journal);
+  if (!wasMoved && !wasRebound) return [];
+  const message = `It had ${kindName(volume)} before a ${mark.command}, and may have newer writes.`;
+  return [error('older-data', kindName(claim), message, 'To go back without them, pass --discard-writes.')];
 }
 
 function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRequest, volume: Volume): void {

@@ -7,6 +7,7 @@ export const rebindRequest = z.object({
   volume: name,
   claim: name,
   replace: z.optional(z.boolean()),
+  discardWrites: z.optional(z.boolean()),
   ...stoppingOptions,
 });
 

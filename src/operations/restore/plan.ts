@@ -139,6 +139,8 @@ function planMembers(
   members: Member[],
 ): void {
   if (members.every(isDone) && !request.discardWrites) {
+    const unbound = members.flatMap(({ claim }) => (claim && claim.status?.phase !== 'Bound' ? claim : []));
+    builder.findings.push(...unbound.flatMap((claim) => claimSettled(state, claim)));
     builder.notes.push(
       ...members.map(({ name, snapshot }) => `pvc/${name} has been restored from ${kindName(snapshot)}.`),
       `To go back again, and leave what has been written since, pass ${request.replace ? '' : '--replace '}--discard-writes.`,

@@ -54,6 +54,30 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     await lab.data.expect('data-app-0', newer);
   });
 
+  test.runIf(FULL_SUITE)('refuses a rebind --replace that is pasted again after a move', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await moveClaim(lab, app.claim);
+    const newer = await lab.data.seed(app.claim);
+    const rebind = `rebind pv/${app.volume} ${app.claim} --replace --yes`;
+    expect(expectExit(await lab.storage(rebind), 3).stderr).toContain('--discard-writes');
+    await lab.data.expect(app.claim, newer);
+    expectExit(await lab.storage(`${rebind} --discard-writes`));
+    await app.expectData(app.claim);
+  });
+
+  test.runIf(FULL_SUITE)('refuses the rollback of a rebind that gave it its claim back', async ({ lab }) => {
+    const app = await lab.deployApp();
+    expectExit(await lab.storage('retain deploy/app --yes'));
+    await lab.api.remove(PVC, app.claim);
+    await lab.api.remove('Pod', app.pod.metadata.name);
+    await lab.api.until(PV, app.volume, inPhase('Released'));
+    expectExit(await lab.storage(`rebind pv/${app.volume} ${app.claim} --yes`));
+    await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
+    const { stderr } = expectExit(await lab.storage(`rollback pv/${app.volume} --yes`), 3);
+    expectExit(await runLine(lab, `${commandsIn(stderr).at(-1)} --yes`));
+    expect(await lab.api.find(PVC, app.claim)).toBeUndefined();
+  });
+
   test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();

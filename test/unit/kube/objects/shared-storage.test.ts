@@ -5,11 +5,11 @@ const csi = (driver, volumeHandle, volumeAttributes?) => ({
   csi: { driver, volumeHandle, volumeAttributes },
 });
 const nfs = (path, server = 'files') => ({ nfs: { server, path } });
-const onNode = (path, node) => ({
+const onNode = (path, node, ...more) => ({
   local: { path },
   nodeAffinity: {
     required: {
-      nodeSelectorTerms: [{ matchExpressions: [{ key: 'host', operator: 'In', values: [node] }] }],
+      nodeSelectorTerms: [{ matchExpressions: [{ key: 'host', operator: 'In', values: [node] }, ...more] }],
     },
   },
 });
@@ -40,6 +40,12 @@ test.for([
   ['two CSI folders of one share', inShare('a'), inShare('b'), 'no'],
   ['a hostPath and a local volume of it', { hostPath: { path: '/data/a' } }, onNode('/data/a', 'one'), 'yes'],
   ['one path on one node', onNode('/data/a', 'one'), onNode('/data/a', 'one'), 'yes'],
+  [
+    'one node, selected in two ways',
+    onNode('/data/a', 'one'),
+    onNode('/data/a', 'one', { key: 'os', operator: 'In', values: ['linux'] }),
+    'yes',
+  ],
   ['one path on two nodes', onNode('/data/a', 'one'), onNode('/data/a', 'two'), 'no'],
   ['a folder within a share, under another server name', inShare('a'), nfs('/export', '10.0.0.5'), 'maybe'],
   ['other folders under another server name', inShare('a'), nfs('/export/b', '10.0.0.5'), 'no'],

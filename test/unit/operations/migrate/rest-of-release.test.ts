@@ -23,7 +23,7 @@ const claim = (name) =>
   object('PersistentVolumeClaim', name, { spec: { volumeName: 'db-disk' }, status: { phase: 'Bound' } });
 
 /** The release also has `deploy/db` on `pvc/db`. The new version has `sts/app`, and `rest`. */
-function adviceFor(rest, change = () => undefined) {
+function adviceFor(rest, change = () => undefined, wanted = 'upgrade-loses-claim') {
   const { findings } = planAfter((world) => {
     const [db, dbClaim] = [workload('Deployment', 'db', { claim: 'db' }), claim('db')];
     const spec = {
@@ -41,7 +41,7 @@ function adviceFor(rest, change = () => undefined) {
     };
     change({ ...world, db, dbClaim, dbVolume });
   });
-  return findings.filter(({ id }) => id === 'upgrade-loses-claim').map(({ fix }) => fix);
+  return findings.filter(({ id }) => id === wanted).map(({ fix }) => fix);
 }
 
 const BOTH = 'kubectl storage migrate deploy/app deploy/db --to new -n ci';
@@ -128,4 +128,26 @@ test('it is refused if a CronJob gets a claim of another name', () => {
   expect(adviceFor([cronJob('files'), claim('files')], instead)).toEqual([
     expect.stringContaining('rename pvc/db files'),
   ]);
+});
+
+test.for([
+  ['Delete', ['kubectl storage retain pvc/data-db-1 -n ci']],
+  ['Retain', []],
+])('a StatefulSet that loses a replica, with whenScaled: %s, needs %j', ([whenScaled, advice]) => {
+  const set = (replicas) =>
+    workload('StatefulSet', 'db', { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled } });
+  const instead = ({ db, dbClaim, add, remove }) => {
+    const live = set(2);
+    live.metadata.annotations = HELM;
+    Object.assign(dbClaim.metadata, { name: 'data-db-1', annotations: {} });
+    remove(db);
+    add(live);
+  };
+  expect(adviceFor([set(1)], instead).map((fix) => fix.split('\n').at(-1))).toEqual(advice);
+});
+
+test('another workload that will mount a subPath of its claim gets a warning', () => {
+  const db = workload('Deployment', 'db', { claim: 'db' });
+  db.spec.template.spec.containers[0].volumeMounts[0].subPath = 'pgdata';
+  expect(adviceFor([db, claim('db')], undefined, 'mount-changes')).toHaveLength(1);
 });
