@@ -1,6 +1,7 @@
 import { RESTORED } from '../kube/objects/metadata.ts';
-import type { Claim, Custom } from '../kube/objects/types.ts';
+import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
 import { stampsOn } from './stamp.ts';
+import { WAS_EMPTY } from './retirement.ts';
 
 const MAX_RECORDED = 20;
 
@@ -19,6 +20,13 @@ export function restoredAnnotation(claim: Claim | undefined, snapshot: Custom): 
 /** Whether a restore created this very claim, so that nothing has given it another volume since. */
 export function isMadeByRestore(claim: Claim): boolean {
   return stampsOn(claim).some(({ command, made }) => command === 'restore' && made);
+}
+
+/** Whether a restore provisioned the volume. That stays known when its claim is lost, and made again by `rebind`. */
+export function wasFilledByRestore(volume: Volume): boolean {
+  return stampsOn(volume).some(
+    ({ command, id }) => command === 'restore' && id === volume.metadata.annotations?.[WAS_EMPTY],
+  );
 }
 
 /** Whether the claim's volume began as this snapshot. */

@@ -2,7 +2,8 @@ import { all, named, otherDisksOf, type ClusterState } from '../kube/objects/clu
 import { kindName } from '../kube/objects/kinds.ts';
 import { belongsTo, claimsOfPod, mayHoldVolumes } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
-import type { Pod } from '../kube/objects/types.ts';
+import { sharedStorageFinder } from '../kube/objects/shared-storage.ts';
+import type { Pod, Volume } from '../kube/objects/types.ts';
 import {
   describeOtherClaim,
   isClaimed,
@@ -84,6 +85,30 @@ function parted(state: ClusterState, volume: string, successor: string): Finding
   return [error('storage-parted', `pv/${volume}`, message, fix)];
 }
 
+/** The pods of the namespace that name the volume's very export or folder in their own spec, with no claim. */
+function partedFromInline(state: ClusterState, name: string): Finding[] {
+  const volume = named(state, 'PersistentVolume', name);
+  if (!volume) return [];
+  const inline = all(state, 'Pod')
+    .filter(mayHoldVolumes)
+    .flatMap((pod) =>
+      (pod.spec.volumes ?? [])
+        .filter(({ nfs, hostPath }) => nfs ?? hostPath)
+        .map(
+          ({ nfs, hostPath }) => ({ metadata: { name: kindName(pod) }, spec: { nfs, hostPath } }) as Volume,
+        ),
+    );
+  const [first] = sharedStorageFinder(inline)(volume).filter(({ certain, isSame }) => certain && isSame);
+  if (!first) return [];
+  const pod = first.volume.metadata.name;
+  const message = `${pod} mounts its storage without a claim. After this, neither would see what the other writes.`;
+  const fix = [
+    'Have that pod mount the claim instead, or stop it. To see what runs it:',
+    shell`kubectl describe ${pod} -n ${state.namespace}`,
+  ];
+  return [error('storage-parted', kindName(volume), message, fix)];
+}
+
 function usedElsewhere(state: ClusterState, disk: Disk, isStopped: (pod: Pod) => boolean): Finding[] {
   const volume = named(state, 'PersistentVolume', disk.volume);
   if (!volume) return [];
@@ -117,9 +142,10 @@ export function checkSharedStorage(
   const stopped = steps.flatMap((step) => (step.action === 'stop' ? step.workload : []));
   const isStopped = (pod: Pod): boolean =>
     pod.metadata.namespace === state.namespace && stopped.some((workload) => belongsTo(pod, workload));
-  const partings = (rollingBack ? [] : departures(steps)).flatMap(({ volume, successor }) =>
-    parted(state, volume, successor),
-  );
+  const partings = (rollingBack ? [] : departures(steps)).flatMap(({ volume, successor }) => [
+    ...parted(state, volume, successor),
+    ...partedFromInline(state, volume),
+  ]);
   return [
     ...partings,
     ...disksToRelease(steps)

@@ -52,9 +52,12 @@ export class Values {
   targetOf(alias: Alias.Parsed): ParsedNode {
     const target = this.targets.get(alias);
     if (target) return target;
-    throw new Malformed(alias.range[0], `*${alias.source} has no anchor before it in this document.`, [
-      'An anchor does not reach past ---. If this is meant as text, put it in quotes.',
-    ]);
+    // Its name is not shown, since it may be a password that starts with a star.
+    throw new Malformed(
+      alias.range[0],
+      'A value that starts with * is an alias, and this one has no anchor before it.',
+      ['An anchor does not reach past ---. If this is meant as text, put it in quotes.'],
+    );
   }
 
   of(node: ParsedNode | null, depth = 0, via?: Alias.Parsed): unknown {

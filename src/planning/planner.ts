@@ -4,6 +4,7 @@ import { kindName, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject } from '../kube/objects/types.ts';
 import { sizeOfClaim } from '../kube/objects/volumes.ts';
+import type { Finding } from '../messages/findings.ts';
 import type { Plan, PublicPlan } from '../plan/plan.ts';
 import type { Request } from '../plan/request.ts';
 import type { RecoveryContext, WorkloadRecovery } from './recovery/context.ts';
@@ -67,6 +68,8 @@ export interface Planner<R extends Request = Request> {
   leavesPodsAlone?: boolean;
   /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */
   undoKeepingWrites?(context: RecoveryContext): string[];
+  /** Errors that stop a resume once the application has served on a new volume. */
+  checkResumeAfterServing?(context: RecoveryContext): Finding[];
   /** For an operation that replaces a workload. The default stops and starts whatever uses the claims. */
   recoverWorkloads?: WorkloadRecovery;
 }

@@ -195,6 +195,7 @@ export async function prepareRecovery(
   }
   if (hasErrors(findings) && isOpen) findings.push(staysOpenWarning(journal, direction));
   const served = direction !== 'finish' && hasServed(journal, context);
+  if (served && direction === 'forward') findings.push(...(planner.checkResumeAfterServing?.(context) ?? []));
   const consent = journal.progress.discardsWrites ?? options.discardWrites;
   const older =
     rollingBack && served && !hasErrors(findings) ? olderData(planner, journal, context, consent) : [];

@@ -39,7 +39,7 @@ export function assertOneWay(
   if (ways > 1) throw new UsageError('Give names, -l or --all, but only one of them.', examples);
   if (ways === 0 && !isFiltered) throw new UsageError('Name what to work on, or pass -l or --all.', examples);
   if (selector?.trim() === '')
-    throw new UsageError('The selector of -l is empty.', ['To select everything, pass --all.']);
+    throw new UsageError('The selector of -l is empty.', ['Give it a label, such as -l app=wiki.']);
   if (allNamespaces && names.length > 0)
     throw new UsageError('A name is looked for in one namespace, so it does not go with -A.', ['Pass -n.']);
 }

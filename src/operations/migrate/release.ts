@@ -69,12 +69,15 @@ export class Release {
   /** The workload of the new version that takes this one's place. */
   heirOf(old: Workload): Workload | undefined {
     const fresh = isWorkload(old) ? this.addedWorkloads : [];
+    const unnamed = fresh.filter(
+      ({ metadata }) => !this.withParked.some((one) => one.metadata.name === metadata.name),
+    );
     return (
       this.newWorkloads.find((one) => kindName(one) === kindName(old)) ??
       fresh.find(({ metadata }) => metadata.name === old.metadata.name) ??
       (this.drops(old)
-        ? (fresh.find(({ spec }) => selects(spec.selector, old.spec.template.metadata?.labels)) ??
-          fresh.find((one) => runsSameProgram(one, old)))
+        ? (unnamed.find(({ spec }) => selects(spec.selector, old.spec.template.metadata?.labels)) ??
+          unnamed.find((one) => runsSameProgram(one, old)))
         : undefined)
     );
   }

@@ -27,6 +27,7 @@ import type { Member } from './placement.ts';
 import { pairsOf, restoreRequest, type RestoreRequest } from './request.ts';
 import { restorationsOf, type Restoration } from './restoration.ts';
 import { addTrials } from './trial.ts';
+import { notMixed } from './half-swapped.ts';
 
 function replace(
   builder: PlanBuilder,
@@ -176,4 +177,5 @@ export const restorePlanner: Planner<RestoreRequest> = {
   readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
   placesPods: true,
   plan: planRestore,
+  checkResumeAfterServing: notMixed,
 };

@@ -1,10 +1,15 @@
 // Checks that a restore takes the application to one point in time, and only once.
-import { isMadeByRestore, isRestoredFrom, restoredInto } from '../../bookkeeping/restored.ts';
+import {
+  isMadeByRestore,
+  isRestoredFrom,
+  restoredInto,
+  wasFilledByRestore,
+} from '../../bookkeeping/restored.ts';
 import { setOf } from '../../bookkeeping/snapshot-set.ts';
 import { claimOfSnapshot, sourceOfSnapshot } from '../../bookkeeping/snapshot-source.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
-import type { Claim, Custom } from '../../kube/objects/types.ts';
+import type { Claim, Custom, Volume } from '../../kube/objects/types.ts';
 import { error, warning, type Finding } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
 import { distinctBy } from '../../plumbing/lists.ts';
@@ -103,19 +108,21 @@ function setIsWhole(
   return [error('part-of-set', kindName(snapshot), message, fix)];
 }
 
-function whyRepeated(claim: Claim, snapshot: Custom): string | undefined {
+function whyRepeated(claim: Claim, volume: Volume | undefined, snapshot: Custom): string | undefined {
   const uids = restoredInto(claim);
   if (uids.includes(snapshot.metadata.uid ?? ''))
     return `It has been restored from ${kindName(snapshot)} before`;
-  // Release 0.1 did not record which snapshot it restored.
-  const isOlder = (snapshot.metadata.creationTimestamp ?? '') <= (claim.metadata.creationTimestamp ?? '');
-  return uids.length === 0 && isMadeByRestore(claim) && isOlder
+  // Release 0.1 did not record which snapshot it restored, and the record goes with a claim that is deleted.
+  const restored = isMadeByRestore(claim) ? claim : volume && wasFilledByRestore(volume) ? volume : undefined;
+  const isOlder =
+    restored && (snapshot.metadata.creationTimestamp ?? '') <= (restored.metadata.creationTimestamp ?? '');
+  return uids.length === 0 && isOlder
     ? `It has been restored before, perhaps from ${kindName(snapshot)}`
     : undefined;
 }
 
-function notRepeated({ claim, snapshot }: Restoration, { discardWrites }: RestoreRequest): Finding[] {
-  const why = claim && !discardWrites && whyRepeated(claim, snapshot);
+function notRepeated({ claim, volume, snapshot }: Restoration, { discardWrites }: RestoreRequest): Finding[] {
+  const why = claim && !discardWrites && whyRepeated(claim, volume, snapshot);
   if (!why) return [];
   const fix = 'To go back to the snapshot again, pass --discard-writes.';
   return [error('already-restored', kindName(claim), `${why}, and may have newer writes.`, fix)];

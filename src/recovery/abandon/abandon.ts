@@ -18,6 +18,7 @@ import type { PlannedStep } from '../../plan/plan.ts';
 import { missingPermissions, permissionsFor } from '../../preflight/permissions.ts';
 import { ServerDryRun } from '../../preflight/server-dry-run.ts';
 import { findOperation } from '../../run/find-operation.ts';
+import { hasServed } from '../../run/older-data.ts';
 import { confirm, confirmAndRun } from '../../run/operate.ts';
 import { openJournal, readRecoveryContext } from '../../run/prepare-recovery.ts';
 import { titleOf, type PreparedOperation } from '../../run/prepared-operation.ts';
@@ -55,6 +56,7 @@ async function prepareAbandon(
   if (mends) steps.push(...mending);
   const restores = mends ? restoration : undefined;
   const lost = mends || first.length > 0 ? undefined : restoration;
+  const keepsWrites = hasServed(journal, context) && !journal.progress.discardsWrites;
   const notes = [
     ...(lost
       ? [
@@ -62,7 +64,7 @@ async function prepareAbandon(
           shell`kubectl get secret/${journal.progress.revision ?? journal.ref.name} -n ${journal.plan.namespace} -o ${'go-template={{.data.objects | base64decode}}'}`,
         ]
       : []),
-    ...adviceAfterAbandoning(context, restores && (objects[restores.manifest] as Workload)),
+    ...adviceAfterAbandoning(context, keepsWrites, restores && (objects[restores.manifest] as Workload)),
   ];
   const plan = { ...journal.plan, notes };
   const runPlan = runOf(plan, journal.ref, 'abandon', steps);

@@ -2,10 +2,10 @@ import { splitJournal } from '../../bookkeeping/stamp.ts';
 import { fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { howToScaleDown } from '../../checks/workload.ts';
 import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, KINDS, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
-import type { Workload } from '../../kube/objects/types.ts';
+import type { KubeObject, Workload } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
 import { shell } from '../../messages/shell.ts';
@@ -21,6 +21,18 @@ import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
 
+/** Deletes this very object, so that a command that is pasted again spares a later one of its name. */
+function deletionOf(object: KubeObject, ...flags: string[]): string {
+  const { uid, namespace = '' } = object.metadata;
+  if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;
+  const [kind, path] = [
+    KINDS[refOf(object).kind].short,
+    `jsonpath={.items[?(@.metadata.uid=="${uid}")].metadata.name}`,
+  ];
+  const selection = [kind, '-n', namespace];
+  return shell`kubectl get ${selection} --field-selector ${`metadata.name=${object.metadata.name}`} -o ${path} | xargs -r kubectl delete ${selection} ${flags}`;
+}
+
 /** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
 class ManualSteps {
   private readonly workloads: Workload[];
@@ -30,6 +42,8 @@ class ManualSteps {
   constructor(
     private readonly context: RecoveryContext,
     restored: Workload | undefined,
+    /** The application has served on a new volume, and nobody has agreed to go back to older data. */
+    private readonly keepsWrites: boolean,
   ) {
     this.workloads = [...workloadsOf(context), ...(restored ? [restored] : [])];
     const { rollingBack, reached } = context;
@@ -64,10 +78,9 @@ class ManualSteps {
       ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
     ];
     if (commands.length === 0) return [];
-    return [
-      `To have things ${this.toOriginal ? 'as they were before it' : 'as it would have left them'}, in this order:`,
-      ...commands,
-    ];
+    const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
+    const but = this.keepsWrites ? ', but with each claim on the volume that it has now' : '';
+    return [`To have things ${side}${but}, in this order:`, ...commands];
   }
 
   private afterRolling(): string[] {
@@ -92,7 +105,12 @@ class ManualSteps {
   }
 
   private bindings(): Binding[] {
-    return bindingsOf(this.context.plan, this.toOriginal);
+    const { plan, state } = this.context;
+    return bindingsOf(plan, this.toOriginal).map((binding) => {
+      const present = { ...binding, volume: findLive(state, binding.claim)?.spec.volumeName ?? '' };
+      const stays = this.keepsWrites && storageOf(plan).volumes.has(present.volume) && this.isBound(present);
+      return stays ? present : binding;
+    });
   }
 
   private workloadsFor(toOriginal: boolean): Workload[] {
@@ -115,7 +133,7 @@ class ManualSteps {
       .flatMap((workload) => [
         ...this.warnOfEdits(workload),
         ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${kubectlArgs(workload)}`] : []),
-        shell`kubectl delete ${kubectlArgs(workload)} --cascade=foreground`,
+        deletionOf(workload, '--cascade=foreground'),
       ]);
   }
 
@@ -153,7 +171,7 @@ class ManualSteps {
     const replace = isTaken ? ['--replace'] : [];
     const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
     return [
-      ...(occupant && !isTaken ? [shell`kubectl delete ${kubectlArgs(claim)} --ignore-not-found`] : []),
+      ...(occupant && !isTaken ? [deletionOf(occupant, '--ignore-not-found')] : []),
       ...(!holder && live.status?.phase === 'Bound'
         ? [shell`kubectl wait ${kindName(live)} '--for=jsonpath={.status.phase}=Released'`]
         : []),
@@ -180,9 +198,7 @@ class ManualSteps {
         !claim.spec.dataSource
       );
     });
-    return leftovers.map(
-      (claim) => shell`kubectl delete ${kubectlArgs(claim)} --ignore-not-found --wait=false`,
-    );
+    return leftovers.map((claim) => deletionOf(claim, '--ignore-not-found', '--wait=false'));
   }
 
   private repoint(workload: Workload): string[] {
@@ -276,7 +292,11 @@ function leftProtected(context: RecoveryContext): string[] {
 }
 
 /** `restored` is the StatefulSet that abandoning creates again. */
-export function adviceAfterAbandoning(context: RecoveryContext, restored?: Workload): string[] {
-  const manual = movesData(context.plan) ? new ManualSteps(context, restored).lines() : [];
+export function adviceAfterAbandoning(
+  context: RecoveryContext,
+  keepsWrites: boolean,
+  restored?: Workload,
+): string[] {
+  const manual = movesData(context.plan) ? new ManualSteps(context, restored, keepsWrites).lines() : [];
   return [...manual, ...leftProtected(context)];
 }

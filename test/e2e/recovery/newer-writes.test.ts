@@ -5,10 +5,21 @@ import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { inPhase } from '../support/by-hand.ts';
 import { expectExit, PV, PVC, scales, statuses } from '../support/expectations.ts';
 import { CANNOT_COPY, expectCopies, expectNotMoved, idleClaim, moveClaim } from '../support/moving.ts';
-import { entering, runUntil } from '../support/pausing.ts';
+import { deletesClaim, entering, runUntil } from '../support/pausing.ts';
 import { deployStatefulSet, upgradeCameFirst } from '../support/scenes.ts';
+import { scale } from '../support/by-hand.ts';
 
 const commandsIn = (text) => text.match(/kubectl storage .*/g);
+
+/** The second time, only the deletions: a wait for the release of a volume that is in use again would not end. */
+async function runStepsOfAbandon(lab, times) {
+  const { next } = expectExit(await lab.storage('abandon app --yes -o json')).json.operations[0];
+  const steps = next.filter((line) => line.startsWith('kubectl '));
+  const again = times > 1 ? steps.filter((line) => line.includes('kubectl delete')) : [];
+  for (const step of [...steps, ...again])
+    expectExit(await runLine(lab, /^kubectl storage (rebind|rename)/.test(step) ? `${step} --yes` : step));
+  await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
+}
 
 describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a new volume', () => {
   test('refuses a rollback, whose first advice takes it back to its class', async ({ lab }) => {
@@ -78,6 +89,29 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     expect(await lab.api.find(PVC, app.claim)).toBeUndefined();
   });
 
+  test.runIf(FULL_SUITE)("stays on half-swapped claims through abandon's steps", async ({ lab }) => {
+    const app = await lab.deployApp({ claims: ['data', 'wal'] });
+    const [first, second] = app.claims;
+    await (await runUntil(lab, 'move deploy/app --class fixed --yes', deletesClaim(second))).kill();
+    await scale(lab, 'Deployment', 1);
+    await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
+    const newer = [await lab.data.seed(first), await lab.data.seed(second)];
+    await runStepsOfAbandon(lab, 1);
+    expectCopies(lab, app.volumes);
+    await lab.data.expect(first, newer[0]);
+    await lab.data.expect(second, newer[1]);
+  });
+
+  test.runIf(FULL_SUITE)("keeps its claim if abandon's steps are pasted twice", async ({ lab }) => {
+    const app = await lab.deployApp();
+    const binds = ({ isWrite, body }) => isWrite && body?.spec?.claimRef?.name === app.claim;
+    await (await runUntil(lab, 'move deploy/app --class fixed --yes', binds)).kill();
+    await runStepsOfAbandon(lab, 2);
+    expectCopies(lab, app.volumes);
+    expect((await lab.api.get(PVC, app.claim)).metadata.deletionTimestamp).toBeUndefined();
+    await app.expectData(app.claim);
+  });
+
   test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();
@@ -101,13 +135,7 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
 describe.skipIf(CANNOT_COPY).concurrent('what was written to the old claim while no run was watching', () => {
   test('is copied by the resume, whose old volume is then superseded', async ({ lab }) => {
     const idle = await idleClaim(lab, 'data');
-    const claimIsGone = ({ verb, resource, name }) =>
-      verb === 'delete' && resource === 'persistentvolumeclaims' && name === 'data';
-    const held = await runUntil(
-      lab,
-      'move pvc/data --class fixed --yes',
-      (request) => request.isWrite && claimIsGone(request),
-    );
+    const held = await runUntil(lab, 'move pvc/data --class fixed --yes', deletesClaim('data'));
     await held.kill();
     writeFileSync(join(lab.disk(idle.volume), 'seed.txt'), 'the last write');
     await lab.api.remove(PVC, 'data');

@@ -45,3 +45,8 @@ export function entering(stage) {
     Array.isArray(body) &&
     body.some(({ path, value }) => path === '/data/progress' && JSON.parse(value).reached === stage);
 }
+
+export const deletesClaim =
+  (claim) =>
+  ({ isWrite, verb, resource, name }) =>
+    isWrite && verb === 'delete' && resource === 'persistentvolumeclaims' && name === claim;

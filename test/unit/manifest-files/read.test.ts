@@ -60,7 +60,7 @@ test.each([
   [`${yaml()}data: {{ .Values.data }}\n`, /line 4: .*not been rendered/],
   [`{{- if .Values.on }}\n${yaml()}{{- end }}\n`, /line 1: .*not been rendered/],
   [`${yaml()}<<<<<<< HEAD\na: 1\n=======\n`, /line 4: A merge conflict/],
-  [`${yaml()}a: &x 1\n---\n${yaml()}b: *x\n`, /line 9: \*x has no anchor/],
+  [`${yaml()}a: &x 1\n---\n${yaml()}b: *x\n`, /line 9: A value that starts with \* is an alias/],
   [`${yaml()}--- {a: b}\n`, /line 4: .*allows only a comment/],
   [`${yaml()}...\n${yaml()}`, /line 5: kubectl would ignore this/],
   [`${yaml()}a: .inf\n`, /line 4: .inf is not a number/],

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { checkSharedStorage } from '../../../src/checks/shared-storage.ts';
 import { planSchema } from '../../../src/journal/format.ts';
 import { mounting, object, quota } from './migrate/world.ts';
 import { addClaim, addSet, planOperation, targeting } from './world.ts';
@@ -161,6 +162,20 @@ describe('rebind', () => {
     [`error quota, ${DISPLACED}`, adding(quota('requests.storage', '500Mi', '1Gi')), onto],
     ['error limit-range', range({ max: { storage: '500Mi' } })],
   ]);
+});
+
+test.for([
+  ['/export/home', ['storage-parted']],
+  ['/export', []],
+])('a move beside a pod with %s as an inline volume has the errors %j', ([path, errors]) => {
+  let state;
+  const { steps } = planOperation('move', (world) => {
+    Object.assign(world.volume.spec, { csi: undefined, nfs: { server: 'files', path: '/export/home' } });
+    const volumes = [{ name: 'files', nfs: { server: 'files', path } }];
+    const pod = object('Pod', 'uploader', { spec: { volumes, nodeName: 'a' }, status: { phase: 'Running' } });
+    state = { namespace: 'ci', objects: { Pod: [pod], PersistentVolume: [world.volume] }, unreadable: [] };
+  });
+  expect(checkSharedStorage(state, steps).map(({ id }) => id)).toEqual(errors);
 });
 
 describe('resize', () => {

@@ -4,6 +4,7 @@ import { expectExit, PVC } from '../../support/expectations.ts';
 import { expectCopies } from '../../support/moving.ts';
 import { deployStatefulSet } from '../../support/scenes.ts';
 import { appPastSet } from '../../support/snapshots.ts';
+import { deletesClaim, runUntil } from '../../support/pausing.ts';
 
 async function refusalOf(lab, command) {
   const { findings } = expectExit(await lab.storage(`${command} --yes -o json`), 3).json;
@@ -74,6 +75,32 @@ describe.concurrent('the snapshots of one operation', () => {
     expectExit(await lab.storage('rename app-wal log --yes'));
     expectCopies(lab, app.volumes);
     expect(await refusalOf(lab, command)).toMatchObject({ id: 'claim-renamed', object: 'pvc/app-wal' });
+  });
+
+  test.runIf(FULL_SUITE)('are not resumed once the application has run on half of them', async ({ lab }) => {
+    const { app, command } = await appPastSet(lab);
+    await (await runUntil(lab, `${command} --yes`, deletesClaim('app-wal'))).kill();
+    await scale(lab, 'Deployment', 1);
+    await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
+    expect(await refusalOf(lab, 'resume pvc/app-data')).toMatchObject({ id: 'part-of-set' });
+    const { stdout } = expectExit(await lab.storage('abandon pvc/app-data --yes'));
+    expect(stdout).not.toMatch(/storage (rebind|rename)/);
+    expectExit(await lab.storage(`${command} --discard-writes --yes`));
+    expectCopies(lab, app.volumes);
+    for (const [index, claim] of app.claims.entries()) await app.expectData(claim, index);
+  });
+
+  test.runIf(FULL_SUITE)('are not restored again after a claim was lost and rebound', async ({ lab }) => {
+    const { app, snapshots } = await appPastSet(lab);
+    const command = `restore ${snapshots[0]} app-data --replace --alone`;
+    expectExit(await lab.storage(`${command} --yes`));
+    expectCopies(lab, app.volumes);
+    const { volumeName } = (await lab.api.get(PVC, 'app-data')).spec;
+    await scale(lab, 'Deployment', 0);
+    await lab.api.remove(PVC, 'app-data');
+    await lab.api.until('PersistentVolume', volumeName, ({ status }) => status.phase === 'Released');
+    expectExit(await lab.storage(`rebind pv/${volumeName} app-data --yes`));
+    expect(await refusalOf(lab, command)).toMatchObject({ id: 'already-restored' });
   });
 
   test.runIf(FULL_SUITE)('take every replica of a StatefulSet back', async ({ lab }) => {
