@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { UsageError } from '../messages/errors.ts';
-import { decode, hasUnknownCodePage } from '../plumbing/encoding.ts';
+import { decode } from '../plumbing/encoding.ts';
 import { partialObjectsIn, readDocuments, type ManifestFile } from './documents.ts';
 import { manifestsOfHelmOutput } from './helm-output.ts';
 import { fragmentsOf, isKustomization } from './kustomize.ts';
@@ -26,13 +26,6 @@ export function parseManifest(
   const text = manifestsOfHelmOutput(decode(bytes));
   try {
     const documents = readDocuments(text, objectsExpected, maxDocuments);
-    // Non-UTF bytes are harmless in a comment. In a value, we would have to guess the code page.
-    const garbled =
-      hasUnknownCodePage(bytes) && documents.find(({ value }) => /[\x80-\xff]/.test(JSON.stringify(value)));
-    if (garbled) {
-      const offset = garbled.start + text.slice(garbled.start).search(/^[^#\n]*[\x80-\xff]/m);
-      throw new Malformed(offset, 'This text is neither UTF-8 nor UTF-16.', ['Save the file as UTF-8.']);
-    }
     return { path, bytes, text, documents };
   } catch (cause) {
     if (!(cause instanceof Malformed)) throw cause;

@@ -1,8 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import { constants } from 'node:fs';
 import { access, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Failure } from '../messages/errors.ts';
-import { encodeLike } from '../plumbing/encoding.ts';
+import { Failure, UsageError } from '../messages/errors.ts';
 import { systemReason } from './read.ts';
 import type { Rewrite } from './rewrite.ts';
 import { digest, formatStagedName, seenFrom } from './staged.ts';
@@ -26,7 +26,6 @@ async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]
   const status = await stat(target);
   if (!status.isFile()) throw new Error('it is not a regular file');
   await access(target, constants.W_OK);
-  if (!encodeLike(file.bytes, file.text).equals(file.bytes)) throw new Error('its encoding is damaged');
   if (!file.bytes.equals(await readFile(target))) throw new Error('it has changed since it was read');
   const name = formatStagedName({
     firstBefore: seenFrom(dirname(target), first.target, first.before),
@@ -38,7 +37,7 @@ async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]
   const handle = await open(temporary, 'wx', 0o600);
   staged.push({ path: file.path, target, temporary });
   try {
-    await handle.writeFile(encodeLike(file.bytes, text));
+    await handle.writeFile(text);
     // Only root may change a file's owner.
     await handle.chown(status.uid, status.gid).catch(() => undefined);
     await handle.chmod(status.mode);
@@ -68,16 +67,27 @@ export async function finishSaving(staged: Staged[]): Promise<void> {
   }
 }
 
+function assertNoCharacterLost({ file: { path, bytes, text } }: Rewrite): void {
+  const stray = text.indexOf('\ufffd');
+  if (stray < 0 || isUtf8(bytes)) return;
+  const line = text.slice(0, stray).split('\n').length;
+  throw new UsageError(
+    `${path}, line ${line}: A character here is not UTF-8, and --in-place would lose it.`,
+    ['No file was changed. Save the file as UTF-8, and run this again.'],
+  );
+}
+
 /** Stages every new file beside its original, and only then renames them into place, in the order given. */
 export async function save(rewrites: Rewrite[]): Promise<void> {
   const [head] = rewrites;
   if (!head) return;
+  rewrites.forEach(assertNoCharacterLost);
   const staged: Staged[] = [];
   let current = head.file.path;
   try {
     const target = await realpath(head.file.path);
     const before = digest(target, head.file.bytes);
-    const after = digest(target, encodeLike(head.file.bytes, head.text));
+    const after = digest(target, Buffer.from(head.text));
     for (const rewrite of rewrites) {
       current = rewrite.file.path;
       await stage(rewrite, { target, before, after }, staged);

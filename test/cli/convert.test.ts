@@ -30,7 +30,7 @@ test('prints the converted stream, and says that the migration comes before the 
   expect(stderr).toContain('kubectl storage migrate wiki -n docs --to');
 });
 
-test('--in-place keeps encoding, line ends, mode and link, and a second run touches nothing', () => {
+test('--in-place writes UTF-8, keeps line ends, mode and link, and a second run touches nothing', () => {
   const asPowerShell = (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`;
   write('real.txt', Buffer.from(asPowerShell(BEFORE), 'utf16le'));
   fs.chmodSync(join(cwd, 'real.txt'), 0o640);
@@ -39,7 +39,7 @@ test('--in-place keeps encoding, line ends, mode and link, and a second run touc
   const first = convert(['-f', 'my wiki.yaml', '--in-place']);
   expect(first).toMatchObject({ status: 0, stdout: '' });
   expect(first.stderr).toContain("--to 'my wiki.yaml'");
-  expect(read('real.txt', 'utf16le')).toBe(asPowerShell(AFTER));
+  expect(read('real.txt')).toBe(AFTER.replaceAll('\n', '\r\n'));
   expect(fs.readlinkSync(join(cwd, 'my wiki.yaml'))).toBe('real.txt');
   expect(fs.readdirSync(cwd)).toHaveLength(2);
   const { mode, ino } = fs.statSync(join(cwd, 'real.txt'));
@@ -50,6 +50,17 @@ test('--in-place keeps encoding, line ends, mode and link, and a second run touc
     stderr: expect.stringMatching(/^Nothing/),
   });
   expect(fs.statSync(join(cwd, 'real.txt')).ino).toBe(ino);
+});
+
+test('--in-place refuses a file of which it would lose a character', () => {
+  const bytes = Buffer.from(`---\n# café\n${BEFORE}`, 'latin1');
+  write('wiki.yaml', bytes);
+  expect(convert(['-f', 'wiki.yaml']).status).toBe(0);
+  expect(convert(['-f', 'wiki.yaml', '--in-place'])).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/line 2: .*not UTF-8/),
+  });
+  expect(fs.readFileSync(join(cwd, 'wiki.yaml'))).toEqual(bytes);
 });
 
 test('in a directory, the emptied file stays for its kustomization, and is named', () => {

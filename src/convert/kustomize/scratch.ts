@@ -6,7 +6,6 @@ import { kustomizationIn } from '../../manifest-files/kustomize.ts';
 import { parsePartial, systemReason } from '../../manifest-files/read.ts';
 import type { Rewrite } from '../../manifest-files/rewrite.ts';
 import { Failure, Interrupted } from '../../messages/errors.ts';
-import { encodeLike } from '../../plumbing/encoding.ts';
 import { interruptibly } from '../../run/interruption.ts';
 import { kindOnDisk, namesIn, PLUGIN_LISTS, shown } from './tree.ts';
 
@@ -83,8 +82,7 @@ async function buildCopy(folder: string, rewrites: Rewrite[]): Promise<BuildResu
   try {
     root = await realpath(await mkdtemp(join(tmpdir(), 'kubectl-storage-')));
     const replaced = new Map<string, Buffer>();
-    for (const { file, text } of rewrites)
-      replaced.set(await realpath(file.path), encodeLike(file.bytes, text));
+    for (const { file, text } of rewrites) replaced.set(await realpath(file.path), Buffer.from(text));
     const copy = new Copy(root, replaced);
     await copy.addFolder(folder);
     const result = await runKustomize(copy.pathOf(folder));

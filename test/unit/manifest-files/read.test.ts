@@ -49,6 +49,8 @@ test.each([
   ['joined files with BOMs', `\ufeff${yaml('a')}---\n\ufeff${yaml('b')}`],
   ['CRLF', `${yaml('a')}---\n${yaml('b')}`.replaceAll('\n', '\r\n')],
   ['UTF-16', Buffer.from(`\ufeff${yaml('a')}---\n${yaml('b')}`, 'utf16le')],
+  ['UTF-16, big-endian', Buffer.from(`\ufeff${yaml('a')}---\n${yaml('b')}`, 'utf16le').swap16()],
+  ['a value in a code page', Buffer.from(`${yaml('a')}data: {a: café}\n---\n${yaml('b')}`, 'latin1')],
   ['a comment in a code page', Buffer.from(`# café\n${yaml('a')}---\n${yaml('b')}`, 'latin1')],
 ])('reads %s', (_, content) => {
   expect(names(read(content))).toBe('a b');
@@ -65,7 +67,6 @@ test.each([
   [`${yaml()}...\n${yaml()}`, /line 5: kubectl would ignore this/],
   [`${yaml()}a: .inf\n`, /line 4: .inf is not a number/],
   [`${yaml()}a: \x1b[0m\n`, /line 4: .*control character/],
-  [Buffer.from(`# é\n${yaml()}a: é\n`, 'latin1'), /line 5: .*neither UTF-8/],
   [`${yaml()}---\n${yaml()}`.replaceAll('\n', '\r'), /line 1: .*CR alone/],
   [`\`\`\`yaml\n${yaml()}\`\`\`\n`, /line 1: .*Markdown/],
   ['// note\n{\n  "kind": "Service"\n}', /line 1: .*comments of this form/],
