@@ -1,12 +1,12 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CopyDisks } from '../cli/copy-disks.ts';
+import { CopyDisks, WITH_GNU } from '../cli/copy-disks.ts';
 import { expect, test } from '../e2e/harness/index.ts';
 import { filesOf, fromDisk, MEGABYTE, sh, versus, write } from './disks.ts';
 import { print, ROUNDS } from './figures.ts';
 
 async function pass(disks, name) {
-  expect(await disks.run(name)).toMatchObject({ code: 0 });
+  expect(await disks.run(name, WITH_GNU)).toMatchObject({ code: 0 });
 }
 
 function emptyTarget({ target }) {
@@ -67,7 +67,7 @@ async function peakMemory(count) {
     );
     await disks.age();
     for (const name of ['first', 'final']) {
-      const { child, ended } = disks.start(name);
+      const { child, ended } = disks.start(name, WITH_GNU);
       while (!(await Promise.race([ended, sleep(50)]))) peak = Math.max(peak, memoryOf(child.pid));
       expect(await ended).toMatchObject({ code: 0 });
     }

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -16,6 +16,18 @@ export const KEEPS_CTIME = [0xef53, 0x58465342, 0x9123683e].includes(fs.statfsSy
 export const RECORD = '.record';
 let senders = 0;
 
+/** The default image has BusyBox's tools, so the tests use those. Debian's build lacks `comm` and `split`. */
+const APPLETS =
+  'awk cat cut date dd du find grep head ls mktemp rm sed sha256sum sort stat sync tail touch tr wc xargs';
+export const WITH_GNU = { tools: 'gnu' };
+
+function linkBusyBox(bin) {
+  const busybox = execFileSync('sh', ['-c', 'command -v busybox'], { encoding: 'utf8' }).trim();
+  fs.mkdirSync(bin);
+  for (const name of APPLETS.split(' '))
+    fs.writeFileSync(join(bin, name), `#!/bin/sh\nexec '${busybox}' ${name} "$@"\n`, { mode: 0o755 });
+}
+
 /** The two volumes of a copy, as folders, and the pods' script on them. */
 export class CopyDisks {
   running = new Set();
@@ -25,19 +37,30 @@ export class CopyDisks {
     fs.chmodSync(this.root, 0o777);
     [this.source, this.target, this.keys] = ['source', 'target', 'keys'].map((name) => join(this.root, name));
     for (const folder of [this.source, this.target, this.keys]) fs.mkdirSync(folder);
+    linkBusyBox(join(this.root, 'applets'));
     fs.writeFileSync(join(this.keys, 'key'), `copy:${randomBytes(32).toString('hex')}\n`);
   }
 
   /** `through` is a command to run the shell with, and `before` is put before the script. `channel` is its file descriptor 3. The rest are variables. */
   start(
     PASS,
-    { through = [], shell = ['sh'], before = PRETEND_CHOWN, channel = 'ignore', ...variables } = {},
+    {
+      through = [],
+      tools = process.env.COPY_TOOLS ?? 'busybox',
+      before = PRETEND_CHOWN,
+      channel = 'ignore',
+      ...variables
+    } = {},
   ) {
+    const [shell, PATH] =
+      tools === 'gnu'
+        ? [['sh'], process.env.PATH]
+        : [['busybox', 'sh'], `${join(this.root, 'applets')}:${process.env.PATH}`];
     const RESULT = join(this.root, 'result');
     if (PASS === 'final') fs.rmSync(RESULT, { force: true });
     const env = {
       ...{
-        PATH: process.env.PATH,
+        PATH,
         PASS,
         SOURCE: this.source,
         TARGET: this.target,

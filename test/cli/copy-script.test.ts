@@ -6,22 +6,11 @@ import { COPY_EXIT, progressOf } from '../../src/steps/copying/protocol.ts';
 import { alterUnnoticeably, describeTree, plantTree } from '../e2e/support/trees.ts';
 import { IS_ROOT, PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
 import { provideCopyTools } from '../lab/tools/copy-tools.ts';
-import { CopyDisks, KEEPS_CTIME, test } from './copy-disks.ts';
+import { CopyDisks, KEEPS_CTIME, test, WITH_GNU } from './copy-disks.ts';
 
 /** An ordinary user has no capabilities to drop. */
 const without = (capabilities) => ({ through: IS_ROOT ? ['setpriv', `--bounding-set=${capabilities}`] : [] });
 const AS_POD = without('-all,+chown,+dac_override,+fowner,+fsetid,+mknod,+setfcap');
-
-/** A PATH with BusyBox's tools in place of GNU's, as in the default image. Debian's build lacks the last few. */
-function withBusyBox({ root }) {
-  const bin = join(root, 'bin');
-  fs.mkdirSync(bin);
-  const applets =
-    'awk cat cut date du find grep head ls mktemp rm sed sha256sum sort stat sync tail touch tr wc xargs';
-  for (const name of applets.split(' '))
-    fs.writeFileSync(join(bin, name), `#!/bin/sh\nexec busybox ${name} "$@"\n`, { mode: 0o755 });
-  return { PATH: `${bin}:${process.env.PATH}`, shell: ['busybox', 'sh'] };
-}
 
 async function expectPass(disks, pass, options) {
   const ended = await disks.run(pass, options);
@@ -32,7 +21,7 @@ async function expectPass(disks, pass, options) {
 describe.concurrent('the script of the copy pod', () => {
   test.for([
     ['on one node', () => AS_POD],
-    ['with BusyBox', withBusyBox],
+    ["with GNU's tools", () => WITH_GNU],
     ['over the network', (disks) => ({ ...AS_POD, ...disks.send(AS_POD) })],
   ])(
     'copies all metadata %s, and in the downtime reads only what has changed',
@@ -53,6 +42,14 @@ describe.concurrent('the script of the copy pod', () => {
       await disks.expectSame();
     },
   );
+
+  test('gets past names with a backslash', async ({ disks }) => {
+    fs.mkdirSync(join(disks.source, 'a\\b'));
+    for (const name of ['c\\d', 'a\\b/e', 'f\\']) fs.writeFileSync(join(disks.source, name), name);
+    await disks.age();
+    for (const pass of ['first', 'final']) await expectPass(disks, pass);
+    await disks.expectSame();
+  });
 
   test('compares everything with VERIFY=full', async ({ disks }) => {
     await plantTree(disks.source);
@@ -189,7 +186,7 @@ describe.concurrent('the script of the copy pod', () => {
     const PATH = join(disks.root, 'bin');
     fs.mkdirSync(PATH);
     for (const tool of ['sh', 'cat', 'mktemp', 'rm']) fs.symlinkSync(`/bin/${tool}`, join(PATH, tool));
-    expect(await disks.run('trial', { PATH })).toMatchObject({ code: COPY_EXIT.noTool });
+    expect(await disks.run('trial', { ...WITH_GNU, PATH })).toMatchObject({ code: COPY_EXIT.noTool });
   });
 
   test('fails the trial of a volume that holds files', async ({ disks }) => {

@@ -28,10 +28,11 @@ connect() {
   tunnel_settings 'client = yes' "connect = $PEER:${SENDER_PORT}" 'socket = r:SO_KEEPALIVE=yes' >"$work/tunnel"
   # The call must end when the answer does, as rsync waits for that. So the request goes through a FIFO, which the
   # shell does not wait for, and the answer through a pipe, since stunnel would only half close a socket.
+  # BusyBox's cat would read rsync's socket with sendfile, which locks the FIFO against its reader while it waits.
   cat >"$work/call" <<'CALL'
 shift
 mkfifo "$work/request.$$" && exec 3<&0 || exit
-{ printf '%s\n' "$*"; exec cat; } <&3 >"$work/request.$$" &
+{ printf '%s\n' "$*"; exec dd bs=65536 2>/dev/null; } <&3 >"$work/request.$$" &
 stunnel "$work/tunnel" <"$work/request.$$" 3<&- 2>"$work/refusal" | cat
 CALL
   export RSYNC_RSH="sh '$work/call'"

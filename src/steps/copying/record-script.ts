@@ -79,9 +79,10 @@ on_names() {
 
 compare() { rsync --blocking-io --dry-run --checksum --8-bit-output --out-format='%i %n' "$@" "$from" "$TARGET/"; }
 
+# The pattern is a string: between slashes, BusyBox's awk takes the escape of a slash in brackets for a backslash too.
 # A folder comes after all that is in it, so that a rename between two of these is seen further up.
 with_folders() {
-  awk -F "$SEP" '{ for (path = $1; !(path in seen); sub(/\/[^\/]*$/, "", path)) { seen[path]; print path } }' "$1" | sort -r
+  awk -F "$SEP" '{ for (path = $1; !(path in seen); sub("/[^/]*$", "", path)) { seen[path]; print path } }' "$1" | sort -r
 }
 
 # Prints the entries that a comparison has proved, while the application changes the old volume.
@@ -94,7 +95,7 @@ prove() {
   with_folders "$1" | at_source stamp_paths s >"$work/after"
   : >"$work/stale"
   awk -F "$SEP" -v listed="$listed" -v began="$began" -v stale="$work/stale" '
-    function parent(path) { sub(/\/[^\/]*$/, "", path); return path }
+    function parent(path) { sub("/[^/]*$", "", path); return path }
     function isOlder(stamp, time,  fields) { return split(stamp, fields, " ") > 3 && fields[3] + 0 < time - 1 }
     FILENAME == ARGV[1] { result["./" substr($0, 13)] = substr($0, 1, 2); next }
     FILENAME == ARGV[2] { after[$1] = $2; next }

@@ -30,7 +30,7 @@ flush() { sync -f "$TARGET" || fail 11 "the copy could not be flushed to the new
 trial() {
   abilities=$(rsync --version) || fail ${COPY_EXIT.noTool} "rsync does not run"
   case $abilities in *"no ACLs"* | *"no xattrs"*) fail ${COPY_EXIT.noTool} "$abilities" ;; esac
-  for tool in awk comm find split sha256sum xargs; do
+  for tool in awk comm dd find split sha256sum xargs; do
     command -v "$tool" >/dev/null || fail ${COPY_EXIT.noTool} "$tool is not installed"
   done
   [ -z "$(at_target first_entry)" ] || fail ${COPY_EXIT.notEmpty} "$(ls -A "$TARGET" | head -n 5)"
