@@ -31,8 +31,17 @@ function rollBackFirst(
   object: string,
   command: string,
   journal: { name: string; namespace: string },
+  canStay = false,
 ): Finding {
-  const fix = ['Roll back that operation first:', journalCommand('rollback', journal)];
+  const keep = [
+    'To keep that move, and what has been written since, remove its record and run this again:',
+    journalCommand('status', journal, '--prune'),
+  ];
+  const back = [
+    canStay ? 'Or roll it back first:' : 'Roll back that operation first:',
+    journalCommand('rollback', journal),
+  ];
+  const fix = canStay ? [...keep, ...back] : back;
   return error('later-operation', object, `A later ${command} has changed it.`, fix);
 }
 
@@ -42,7 +51,9 @@ async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp
     live.kind === 'PersistentVolume' && command === 'migrate' && stamp.command === 'migrate';
   for (const later of laterStamps(live, stamp).toReversed()) {
     if (!ordersRollbacks(later) || isShared(later) || !(await isInEffect(cluster, later))) continue;
-    return [rollBackFirst(kindName(live), later.command, splitJournal(later.journal))];
+    // The rollback of a move would drop writes, and these two can follow the data to its new volume instead.
+    const canStay = later.command === 'move' && ['migrate', 'rename'].includes(stamp.command);
+    return [rollBackFirst(kindName(live), later.command, splitJournal(later.journal), canStay)];
   }
   return [];
 }

@@ -112,6 +112,19 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     await app.expectData(app.claim);
   });
 
+  test.runIf(FULL_SUITE)('is kept by the rollback of an earlier migration, as advised', async ({ lab }) => {
+    const app = await lab.deployApp();
+    expectExit(await lab.storage('migrate app --yes'));
+    expectExit(await lab.storage('move sts/app --class fixed --yes'));
+    expectCopies(lab, app.volumes);
+    const newer = await lab.data.seed('data-app-0');
+    const rollback = 'rollback storage-deploy-app.1 --yes';
+    const [keeps] = commandsIn(expectExit(await lab.storage(rollback), 3).stderr);
+    expectExit(await runLine(lab, `${keeps} --yes`));
+    expectExit(await lab.storage(rollback));
+    await lab.data.expect(app.claim, newer);
+  });
+
   test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();
