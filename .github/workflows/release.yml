@@ -10,6 +10,9 @@ defaults:
   run:
     shell: bash
 jobs:
+  test:
+    uses: ./.github/workflows/ci.yml
+
   build:
     # The executable is a copy of the Node.js that builds it, so each platform needs a runner.
     runs-on: ${{ matrix.runner }}
@@ -26,8 +29,8 @@ jobs:
     env:
       PLATFORM: ${{ matrix.platform }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/setup-node@49933ea5288caeca8642d1e84afbd3f7d6820020 # v4.4.0
         with:
           node-version: 22
       - name: Check that the tag is the package's version
@@ -43,32 +46,38 @@ jobs:
           PATH='' unpacked/kubectl-storage version
           PATH='' unpacked/kubectl-storage convert -f examples/jenkins.yaml > converted.yaml
           grep 'kind: StatefulSet' converted.yaml
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: ${{ matrix.platform }}
           path: |
             release/*.tar.gz
             release/storage-*.yaml
-      - name: Upload the npm package, which is the same for every platform
+      - name: List the libraries
         if: matrix.platform == 'linux-amd64'
-        uses: actions/upload-artifact@v4
+        run: npm sbom --sbom-format cyclonedx --package-lock-only > release/sbom.cdx.json
+      - name: Upload the npm package and that list, which are the same for every platform
+        if: matrix.platform == 'linux-amd64'
+        uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: npm
           path: |
             release/*.tgz
             release/storage.yaml
+            release/sbom.cdx.json
 
   draft:
-    needs: build
+    needs: [test, build]
+    # A platform that fails to build is left out of the draft.
+    if: ${{ !cancelled() && needs.test.result == 'success' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tgz *.tar.gz | tee SHA256SUMS
+      - run: shopt -s nullglob && sha256sum -- *.tgz *.tar.gz *.cdx.json | tee SHA256SUMS
       - if: github.event_name == 'push'
         run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes -- *
         env:
