@@ -1,6 +1,6 @@
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, targetOf, type Ref, type Target } from '../kube/objects/kinds.ts';
-import { filterMarks } from '../kube/objects/metadata.ts';
+import { filterMarks, RESTORED } from '../kube/objects/metadata.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject, Volume } from '../kube/objects/types.ts';
 import { capacityOf, requestOf } from '../kube/objects/volumes.ts';
@@ -21,6 +21,8 @@ export function successorOf(
 ): Claim {
   const isArgoTracked = allSourcesOf(state, claim).some(({ kind }) => kind === 'Application');
   const marks = filterMarks(inheritedMarks(claim), (key) => !(isArgoTracked && key === INSTANCE));
+  const restored = claim.metadata.annotations?.[RESTORED];
+  if (restored) marks.annotations = { ...marks.annotations, [RESTORED]: restored };
   // Where requests are counted or capped, asking for more than before could be denied.
   const isMetered = all(state, 'ResourceQuota').length + all(state, 'LimitRange').length > 0;
   const size =

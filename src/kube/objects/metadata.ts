@@ -17,7 +17,7 @@ export function filterMarks(marks: Marks, keep: (key: string, value: string) => 
 }
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-/** On a claim: the uids of the snapshots that were restored under its name. It stays with that name. */
+/** On a claim: the uids of the snapshots that were restored into it. It stays through a move and a rename. */
 export const RESTORED = `${OUR_PREFIX}restored`;
 const BOOKKEEPING = [
   OUR_PREFIX,

@@ -28,6 +28,9 @@ import { pairsOf, restoreRequest, type RestoreRequest } from './request.ts';
 import { restorationsOf, type Restoration } from './restoration.ts';
 import { addTrials } from './trial.ts';
 import { notMixed } from './half-swapped.ts';
+import { podsNaming } from '../../checks/users.ts';
+import { deletionCommand } from '../../messages/deletion.ts';
+import type { Claim } from '../../kube/objects/types.ts';
 
 function replace(
   builder: PlanBuilder,
@@ -119,13 +122,26 @@ function isDone({ snapshot, claim }: Member): boolean {
   return isRestoredFrom(claim, snapshot);
 }
 
+/** A claim whose volume is gone holds nothing, so the way on is to delete it. */
+function claimWithoutVolume(state: ClusterState, claim: Claim): Finding[] {
+  if (claim.status?.phase !== 'Lost' || state.unreadable.includes('PersistentVolume'))
+    return claimSettled(state, claim);
+  return [
+    error('claim-not-bound', kindName(claim), `It is Lost: pv/${claim.spec.volumeName} no longer exists.`, [
+      'Delete it and the pods that hold it, and run this again:',
+      deletionCommand(claim, '--wait=false'),
+      ...podsNaming(state, claim).map((pod) => deletionCommand(pod)),
+    ]),
+  ];
+}
+
 function claimCanBeRestored(
   state: ClusterState,
   { claim, volume }: Member,
   request: RestoreRequest,
 ): Finding[] {
   if (!claim) return [];
-  if (request.replace) return volume ? [] : claimSettled(state, claim);
+  if (request.replace) return volume ? [] : claimWithoutVolume(state, claim);
   const fix = [
     'Choose another name; or replace that claim, keeping both volumes:',
     commandOf({ ...request, replace: true }, state.namespace),

@@ -40,16 +40,24 @@ function claimsKeepTheirNames(
   const pairs = restorations.map((one) => {
     const asked = { snapshot: one.snapshot.metadata.name, claim: one.successor.metadata.name };
     const isFormerName = request.replace && !isLive(one) && asked.claim === claimOfSnapshot(one.snapshot);
-    return { asked, isFormerName, meant: isFormerName ? inPlace(state, one.snapshot) : asked };
+    // A move leaves no trail from the snapshot's volume, so any claim that is newer could be the renamed one.
+    const isCandidate = (claim: Claim): boolean =>
+      !restorations.some((other) => other.claim === claim) &&
+      (claim.metadata.creationTimestamp ?? '') >= (one.snapshot.metadata.creationTimestamp ?? '');
+    const mayBeRenamed = isFormerName && all(state, 'PersistentVolumeClaim').some(isCandidate);
+    return { asked, mayBeRenamed, meant: isFormerName ? inPlace(state, one.snapshot) : asked };
   });
-  // A move or a restore has left no trail from the snapshot's volume, but any other claim could be the one.
   const untraced = pairs.filter(
-    ({ asked, isFormerName, meant }) => isFormerName && asked.claim === meant.claim,
+    ({ asked, meant, mayBeRenamed }) => mayBeRenamed && asked.claim === meant.claim,
   );
-  if (untraced.length > 0 && all(state, 'PersistentVolumeClaim').length > 0)
+  const otherwise =
+    untraced.length === pairs.length
+      ? 'leave out --replace'
+      : 'pass a new name, and rename that claim afterwards';
+  if (untraced.length > 0)
     return untraced.map(({ asked }) =>
       error('claim-renamed', `pvc/${asked.claim}`, 'It no longer exists, and no workload names it.', [
-        'To restore into a new claim, leave out --replace. Otherwise name the claim that the application has now:',
+        `To restore into a new claim, ${otherwise}. Otherwise name the claim that the application has now:`,
         shell`kubectl get pvc -n ${state.namespace}`,
       ]),
     );

@@ -35,7 +35,7 @@ export function bindingsMade({ plan, state, reached, rollingBack, entered }: Con
 }
 
 /** The kubelet dates the Ready condition from the pod's start, until it changes for the first time. */
-export function wasEverReady({ status }: Pod): boolean {
+function wasEverReady({ status }: Pod): boolean {
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   if (!ready) return false;
   const sinceStart = timeAt(ready, 'lastTransitionTime') - timeAt(status, 'startTime');

@@ -1,13 +1,15 @@
+import { retirementOf } from '../../bookkeeping/retirement.ts';
 import { splitJournal } from '../../bookkeeping/stamp.ts';
 import { fingerprintToStop } from '../../bookkeeping/fingerprint.ts';
 import { howToScaleDown } from '../../checks/workload.ts';
 import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
-import { kindName, KINDS, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
-import type { KubeObject, Workload } from '../../kube/objects/types.ts';
+import type { Workload } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
+import { deletionCommand } from '../../messages/deletion.ts';
 import { shell } from '../../messages/shell.ts';
 import { exemptionOf, isExempt } from '../../owners/application-set.ts';
 import { findApplicationSet } from '../../owners/sources.ts';
@@ -17,21 +19,10 @@ import { reversed } from '../../planning/builder.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../planning/recovery/context.ts';
 import { isReplacement, replacesWorkload } from '../../planning/recovery/sides.ts';
 import { repointing } from '../../planning/repoint.ts';
+import { sameJson } from '../../plumbing/json.ts';
 import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
-
-/** Deletes this very object, so that a command that is pasted again spares a later one of its name. */
-function deletionOf(object: KubeObject, ...flags: string[]): string {
-  const { uid, namespace = '' } = object.metadata;
-  if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;
-  const [kind, path] = [
-    KINDS[refOf(object).kind].short,
-    `jsonpath={.items[?(@.metadata.uid=="${uid}")].metadata.name}`,
-  ];
-  const selection = [kind, '-n', namespace];
-  return shell`kubectl get ${selection} --field-selector ${`metadata.name=${object.metadata.name}`} -o ${path} | xargs -r kubectl delete ${selection} ${flags}`;
-}
 
 /** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
 class ManualSteps {
@@ -79,7 +70,8 @@ class ManualSteps {
     ];
     if (commands.length === 0) return [];
     const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
-    const but = this.keepsWrites ? ', but with each claim on the volume that it has now' : '';
+    const isOfSide = sameJson(this.bindings(), bindingsOf(this.context.plan, this.toOriginal));
+    const but = isOfSide ? '' : ', but with each claim on the volume that it has now';
     return [`To have things ${side}${but}, in this order:`, ...commands];
   }
 
@@ -105,10 +97,13 @@ class ManualSteps {
   }
 
   private bindings(): Binding[] {
-    const { plan, state } = this.context;
+    const { plan, state, rollingBack } = this.context;
+    // Both volumes of a move have the data, and someone may start the application before these commands are run.
+    const leavesClaims =
+      this.keepsWrites || (!rollingBack && plan.steps.some(({ action }) => action === 'copy'));
     return bindingsOf(plan, this.toOriginal).map((binding) => {
       const present = { ...binding, volume: findLive(state, binding.claim)?.spec.volumeName ?? '' };
-      const stays = this.keepsWrites && storageOf(plan).volumes.has(present.volume) && this.isBound(present);
+      const stays = leavesClaims && storageOf(plan).volumes.has(present.volume) && this.isBound(present);
       return stays ? present : binding;
     });
   }
@@ -133,7 +128,7 @@ class ManualSteps {
       .flatMap((workload) => [
         ...this.warnOfEdits(workload),
         ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${kubectlArgs(workload)}`] : []),
-        deletionOf(workload, '--cascade=foreground'),
+        deletionCommand(workload, '--cascade=foreground'),
       ]);
   }
 
@@ -169,15 +164,20 @@ class ManualSteps {
       areBound(occupantVolume, occupant) &&
       !occupant.metadata.deletionTimestamp;
     const replace = isTaken ? ['--replace'] : [];
+    // The rollback had the user's consent, and rebind would ask for it again.
+    const discard =
+      isTaken && this.context.rollingBack && !this.keepsWrites && retirementOf(live)
+        ? ['--discard-writes']
+        : [];
     const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
     return [
-      ...(occupant && !isTaken ? [deletionOf(occupant, '--ignore-not-found')] : []),
+      ...(occupant && !isTaken ? [deletionCommand(occupant, '--ignore-not-found')] : []),
       ...(!holder && live.status?.phase === 'Bound'
         ? [shell`kubectl wait ${kindName(live)} '--for=jsonpath={.status.phase}=Released'`]
         : []),
       holder && areBound(live, holder)
         ? shell`kubectl storage rename ${kindName(holder)} ${claim.name} -n ${namespace} ${[...there, ...replace]}`
-        : shell`kubectl storage rebind ${kindName(live)} ${claim.name} -n ${claim.namespace ?? ''} ${replace}`,
+        : shell`kubectl storage rebind ${kindName(live)} ${claim.name} -n ${claim.namespace ?? ''} ${[...replace, ...discard]}`,
     ];
   }
 
@@ -198,7 +198,7 @@ class ManualSteps {
         !claim.spec.dataSource
       );
     });
-    return leftovers.map((claim) => deletionOf(claim, '--ignore-not-found', '--wait=false'));
+    return leftovers.map((claim) => deletionCommand(claim, '--ignore-not-found', '--wait=false'));
   }
 
   private repoint(workload: Workload): string[] {

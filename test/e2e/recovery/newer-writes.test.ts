@@ -125,6 +125,22 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     await lab.data.expect(app.claim, newer);
   });
 
+  test.runIf(FULL_SUITE)(
+    "is left behind by abandon's steps, if the rollback had consent",
+    async ({ lab }) => {
+      const app = await lab.deployApp({ claims: ['data', 'wal'] });
+      expectExit(await lab.storage('move deploy/app --class fixed --yes'));
+      expectCopies(lab, app.volumes);
+      let deletions = 0;
+      const second = (request) =>
+        app.claims.some((claim) => deletesClaim(claim)(request)) && ++deletions === 2;
+      await (await runUntil(lab, 'rollback app --discard-writes --yes', second)).kill();
+      await runStepsOfAbandon(lab, 1);
+      const claims = await Promise.all(app.claims.map((claim) => lab.api.get(PVC, claim)));
+      expect(claims.map(({ spec }) => spec.volumeName)).toEqual(app.volumes);
+    },
+  );
+
   test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();

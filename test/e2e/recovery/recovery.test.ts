@@ -85,7 +85,7 @@ describe.concurrent('status, resume and rollback', () => {
       const annotations = { 'meta.helm.sh/release-name': 'app' };
       await lab.deployApp({ edit: ({ deployment }) => (deployment.metadata.annotations = annotations) });
       expectExit(await lab.storage('migrate app --claims keep --yes'));
-      expectExit(await lab.storage('retain deploy/app --undo --yes'));
+      expectExit(await lab.storage('retain deploy/app --yes'));
       await lab.api.remove('Deployment', 'app');
       expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
       expectExit(await lab.storage('finish deploy/app --yes'));

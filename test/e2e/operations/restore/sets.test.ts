@@ -5,6 +5,7 @@ import { expectCopies } from '../../support/moving.ts';
 import { deployStatefulSet } from '../../support/scenes.ts';
 import { appPastSet } from '../../support/snapshots.ts';
 import { deletesClaim, runUntil } from '../../support/pausing.ts';
+import { runLine } from '../../harness/doc-commands.ts';
 
 async function refusalOf(lab, command) {
   const { findings } = expectExit(await lab.storage(`${command} --yes -o json`), 3).json;
@@ -101,6 +102,32 @@ describe.concurrent('the snapshots of one operation', () => {
     await lab.api.until('PersistentVolume', volumeName, ({ status }) => status.phase === 'Released');
     expectExit(await lab.storage(`rebind pv/${volumeName} app-data --yes`));
     expect(await refusalOf(lab, command)).toMatchObject({ id: 'already-restored' });
+  });
+
+  test.runIf(FULL_SUITE)('replace a Lost claim, once the advice is followed', async ({ lab }) => {
+    const { app, command } = await appPastSet(lab);
+    await scale(lab, 'Deployment', 0);
+    lab.expectDestroyed(app.volumes[1]);
+    await lab.api.remove('PersistentVolume', app.volumes[1]);
+    await lab.api.patch('PersistentVolume', app.volumes[1], { metadata: { finalizers: null } });
+    await lab.api.until(PVC, 'app-wal', ({ status }) => status.phase === 'Lost');
+    const { fix } = await refusalOf(lab, command);
+    for (const line of fix.match(/^kubectl .*/gm)) expectExit(await runLine(lab, line));
+    await lab.api.untilGone(PVC, 'app-wal');
+    expectExit(await lab.storage(`${command} --yes`));
+    expectCopies(lab, app.volumes);
+    await scale(lab, 'Deployment', 1);
+    await app.expectData('app-wal', 1);
+  });
+
+  test.runIf(FULL_SUITE)('are told from others after a restore and a rename', async ({ lab }) => {
+    const { app, command, snapshots } = await appPastSet(lab);
+    expectExit(await lab.storage(`${command} --yes`));
+    expectCopies(lab, app.volumes);
+    expectExit(await lab.storage('rename app-wal log --yes'));
+    const into = (snapshot) => `restore ${snapshot} log --replace --alone --dry-run`;
+    expect(await refusalOf(lab, into(snapshots[1]))).toMatchObject({ id: 'already-restored' });
+    expectExit(await lab.storage(into(snapshots[0])));
   });
 
   test.runIf(FULL_SUITE)('take every replica of a StatefulSet back', async ({ lab }) => {
