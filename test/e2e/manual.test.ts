@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { CHECKOUT } from '../lab/tools/plugin.ts';
 import { expectExit } from './support/expectations.ts';
 import { docCommands, runLine } from './harness/doc-commands.ts';
@@ -32,7 +34,9 @@ describe.concurrent('the manual', () => {
     await follow(lab, 'docs/first-migration.md', ['Something to migrate']);
     await follow(lab, 'README.md', ['Use']);
     expect(await lab.api.find('StatefulSet', 'jenkins')).toBeDefined();
-    await follow(lab, 'docs/safety.md', ['After an interruption']);
+    const table = readFileSync(join(CHECKOUT, 'docs/safety.md'), 'utf8').matchAll(/\| `(\w+ jenkins)`/g);
+    for (const [, command] of table)
+      expectExit(await lab.storage(`${command}${command.startsWith('status') ? '' : ' --yes'}`));
     expect(await lab.api.find('StatefulSet', 'jenkins')).toBeUndefined();
   });
 

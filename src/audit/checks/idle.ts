@@ -99,7 +99,7 @@ function released(volume: Volume, lookup: Lookup): Finding {
   const isNamespaceGone = !lookup.namespaces.has(namespace) && !lookup.unreadable.includes('Namespace');
   const fix = [
     ...(isNamespaceGone ? [shell`kubectl create namespace ${namespace}`] : []),
-    shell`kubectl storage rebind ${kindName(volume)} ${isTaken ? `${name}-old` : name} -n ${namespace}`,
+    shell`kubectl storage rebind ${kindName(volume)} ${isTaken || retirement ? `${name}-old` : name} -n ${namespace}`,
   ];
   if (retirement) {
     const message = `The ${nameOperation(retirement)} left it ${formatDuration(lookup.now - Date.parse(retirement.at))} ago (${capacityOf(volume)}). It holds ${describeHolding(retirement, volume)}.`;

@@ -1,3 +1,4 @@
+import { retirementOf } from '../../bookkeeping/retirement.ts';
 import { isBeingDeleted } from '../../checks/being-deleted.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { claimsOf, isFinished, isParked, workloadOf } from '../../kube/objects/pods.ts';
@@ -34,7 +35,7 @@ function needsOfWorkload(workload: Workload): Need[] {
   return claimsOf(podSpecOf(workload)).map((name) => ({ namespace, name, user: kindName(workload) }));
 }
 
-/** `former`: the volumes whose `claimRef` has the claim's name, newest first. */
+/** `former`: the volumes whose `claimRef` has the claim's name, the one that it had last first. */
 function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume>): string[] {
   const [newest, ...older] = former;
   if (!newest)
@@ -46,7 +47,7 @@ function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume
     ];
   return [
     older.length > 0
-      ? `It was bound to ${former.map(kindName).join(', ')}. To put it back on the newest:`
+      ? `It was bound to ${former.map(kindName).join(', ')}. To put it back on the last:`
       : 'To put it back on its volume, with the data:',
     shell`kubectl storage rebind ${kindName(newest)} ${name} -n ${namespace}`,
   ];
@@ -61,10 +62,14 @@ export function checkMissingClaims(storage: AuditIndex): AuditFinding[] {
     ...(objects.Pod ?? []).flatMap(needsOfPod),
   ].filter((need) => !usages.has(keyOf(need)));
   const createdAt = ({ metadata }: Volume): string => metadata.creationTimestamp ?? '';
+  // After a rollback, the claim's last volume is older than the one that it has left.
+  const isRetired = (volume: Volume): boolean => retirementOf(volume) !== undefined;
   const former = groupBy(
     [...volumes.values()]
       .filter((volume) => volume.status?.phase !== 'Bound' && !isBeingDeleted(volume))
-      .sort((a, b) => createdAt(b).localeCompare(createdAt(a))),
+      .sort(
+        (a, b) => Number(isRetired(a)) - Number(isRetired(b)) || createdAt(b).localeCompare(createdAt(a)),
+      ),
     ({ spec }) => [keyOf(spec.claimRef ?? {})],
   );
   const unbound = new Set(storage.unboundVolumes);

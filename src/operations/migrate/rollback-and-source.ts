@@ -1,7 +1,7 @@
 // A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
 import { splitJournal, stampsOn } from '../../bookkeeping/stamp.ts';
-import { allWorkloads, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import { allWorkloads, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../messages/findings.ts';
@@ -37,13 +37,24 @@ async function anyHas(reader: SourceReader, sources: Source[], object: Ref): Pro
   return undefined;
 }
 
+function wayBack(
+  state: ClusterState,
+  workload: Workload,
+  journal: { name: string; namespace: string },
+): string {
+  if (named(state, 'ConfigMap', journal.name) || state.unreadable.includes('ConfigMap'))
+    return journalCommand('rollback', journal);
+  const migrate = shell`kubectl storage migrate ${kubectlArgs(workload)} --to -`;
+  return `The record of the migration to ${kindName(workload)} is gone. Pipe the old chart's manifests into \`${migrate}\`, and then upgrade to that chart.`;
+}
+
 /** The release's other workloads that a migration has made, each with the command that rolls that back. */
 function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string][] {
   return allWorkloads(state).flatMap((one): [Ref, string][] => {
     const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
     const isOfRelease = allSourcesOf(state, one).some((source) => sameJson(source, release));
     return stamp && isOfRelease && !sameRef(refOf(one), replacement) && !isParked(one.spec.template.spec)
-      ? [[refOf(one), journalCommand('rollback', splitJournal(stamp.journal))]]
+      ? [[refOf(one), wayBack(state, one, splitJournal(stamp.journal))]]
       : [];
   });
 }

@@ -54,9 +54,7 @@ export class Rebind extends ClusterCommand {
       summary: 'Take the place of the volume that the claim has now, which is retained.',
     }),
     'discard-writes': Flags.boolean({
-      summary:
-        'With --replace: go back to a volume that the claim has left. What was written since stays on the displaced one.',
-      dependsOn: ['replace'],
+      summary: 'Go back to a volume that the claim has left. What was written since stays on the other one.',
     }),
     ...stoppingFlags,
     ...writeFlags,

@@ -95,7 +95,8 @@ function addRebindSteps(
   const volumes = replaced ? [volume, replaced.oldVolume] : [volume];
   builder.findings.push(
     ...volumeCanBeRebound(state, volume, to),
-    ...(replaced ? notOutdated(volume, replaced.claim, request) : otherUsers(state, to, workloads)),
+    ...(replaced ? [] : otherUsers(state, to, workloads)),
+    ...(replaced || workloads.length > 0 ? notOutdated(rescue, request) : []),
   );
   addDowntime(builder, state, {
     workloads,
@@ -126,15 +127,16 @@ function isCopyOfDeletedVolume(volume: Volume, present: Volume, claim: Claim): b
 }
 
 /** The claim has had this volume, and has gone on to another, so the command may be an old one that is pasted again. */
-function notOutdated(volume: Volume, claim: Claim, { discardWrites }: RebindRequest): Finding[] {
+function notOutdated({ volume, to: claim, replaced }: Rescue, { discardWrites }: RebindRequest): Finding[] {
   const mark = retirementOf(volume);
   if (discardWrites || !mark || volume.spec.claimRef?.name !== claim.metadata.name) return [];
   const wasMoved = mark.command === 'move' && ['moved', 'unwatched', 'unknown'].includes(mark.holds);
   const wasRebound =
     mark.holds === 'displaced' &&
     stampsOn(volume).some(({ command, journal }) => command === 'rebind' && journal !== mark.journal);
-  if (!wasMoved && !wasRebound) return [];
-  const message = `It had ${kindName(volume)} before a ${mark.command}, and may have newer writes.`;
+  // --replace is itself the choice of the data that an earlier --replace has displaced.
+  if (replaced && !wasMoved && !wasRebound) return [];
+  const message = `It left ${kindName(volume)} in a ${mark.command} or its rollback, and may have newer writes on another volume.`;
   return [error('older-data', kindName(claim), message, 'To go back without them, pass --discard-writes.')];
 }
 

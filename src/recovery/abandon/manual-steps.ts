@@ -166,12 +166,13 @@ class ManualSteps {
     const replace = isTaken ? ['--replace'] : [];
     // The rollback had the user's consent, and rebind would ask for it again.
     const discard =
-      isTaken && this.context.rollingBack && !this.keepsWrites && retirementOf(live)
-        ? ['--discard-writes']
-        : [];
+      this.context.rollingBack && !this.keepsWrites && retirementOf(live) ? ['--discard-writes'] : [];
     const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
     return [
       ...(occupant && !isTaken ? [deletionCommand(occupant, '--ignore-not-found')] : []),
+      ...(isTaken && occupant.status?.phase !== 'Bound'
+        ? [shell`kubectl wait ${kubectlArgs(claim)} '--for=jsonpath={.status.phase}=Bound' --timeout=2m`]
+        : []),
       ...(!holder && live.status?.phase === 'Bound'
         ? [shell`kubectl wait ${kindName(live)} '--for=jsonpath={.status.phase}=Released'`]
         : []),

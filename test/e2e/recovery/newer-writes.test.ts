@@ -141,6 +141,28 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     },
   );
 
+  test.runIf(FULL_SUITE)(
+    "is found by audit's advice when its claim is deleted after a rollback",
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      expectExit(await lab.storage('retain deploy/app --yes'));
+      await moveClaim(lab, app.claim);
+      const left = (await lab.api.get(PVC, app.claim)).spec.volumeName;
+      expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes'));
+      const newer = await lab.data.seed(app.claim);
+      await lab.api.remove(PVC, app.claim);
+      for (const { metadata } of await lab.api.list('Pod')) await lab.api.remove('Pod', metadata.name);
+      await lab.api.until(PV, app.volume, inPhase('Released'));
+      expect(expectExit(await lab.storage(`rebind pv/${left} ${app.claim} --yes`), 3).stderr).toContain(
+        '--discard-writes',
+      );
+      const { findings } = (await lab.storage('audit -o json')).json;
+      const [advice] = commandsIn(findings.find(({ id }) => id === 'claim-missing').fix);
+      expectExit(await runLine(lab, `${advice} --yes`));
+      await lab.data.expect(app.claim, newer);
+    },
+  );
+
   test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();
