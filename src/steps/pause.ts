@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { anyTarget, name } from '../bookkeeping/fields.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
@@ -13,8 +14,12 @@ import {
   type Exemption,
 } from '../owners/application-set.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../owners/pause.ts';
-import { setAt } from '../plumbing/json.ts';
+import { setAt, valueAt } from '../plumbing/json.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
+
+const APPLICATION_REFRESH = ['metadata', 'annotations', 'argocd.argoproj.io/refresh'];
+const REFRESH_MS = 30_000;
+const POLL_MS = 100;
 
 const fields = {
   object: anyTarget,
@@ -61,6 +66,28 @@ async function exempt(set: Ref, application: string, context: StepContext): Prom
   });
 }
 
+/**
+ * A pass of Argo CD's controller that began before the pause can still start a sync, and prune what we create next.
+ * The controller removes the request for a refresh in a later pass, which has read the pause.
+ */
+async function pauseAndSettle(object: Ref, context: StepContext): Promise<void> {
+  let live = await context.change(object, (draft) => {
+    const isReconciled = draft.kind === 'Application' && valueAt(draft, ['status', 'reconciledAt']);
+    if (isReconciled && !isPaused(draft))
+      setAt(draft, APPLICATION_REFRESH, valueAt(draft, APPLICATION_REFRESH) ?? 'normal');
+    holdPause(draft, context.stamp.journal);
+  });
+  if (!valueAt(live, APPLICATION_REFRESH)) return;
+  // Polled, so that no right to watch Applications is needed. A controller that does not run starts no sync either.
+  const deadline = Date.now() + REFRESH_MS;
+  while (valueAt(live, APPLICATION_REFRESH) ?? valueAt(live, ['operation'])) {
+    if (Date.now() > deadline)
+      return context.notice(`Argo CD has not confirmed the pause of ${kindName(object)}.`);
+    await sleep(POLL_MS);
+    live = await context.cluster.get(object);
+  }
+}
+
 export const pause = defineStep(pauseSchema, {
   describe: ({ object, only }) =>
     only ? `Make ${kindName(object)} allow a pause of ${only.application}` : `Pause ${kindName(object)}`,
@@ -80,7 +107,7 @@ export const pause = defineStep(pauseSchema, {
   makesWorkFor: ['unpause'],
   async run({ object, only }, context) {
     if (only) await exempt(object, only.application, context);
-    else await context.change(object, (draft) => holdPause(draft, context.stamp.journal));
+    else await pauseAndSettle(object, context);
   },
 });
 

@@ -79,6 +79,21 @@ describe.concurrent('under Argo CD', () => {
     await expectOnDeployment(lab, scene);
   });
 
+  test.runIf(FULL_SUITE)('creates nothing until Argo CD has read the pause', async ({ lab }) => {
+    await appUnderArgoCd(lab);
+    let paused;
+    let seen;
+    const via = await lab.proxy(async ({ isWrite, resource, name, namespace }) => {
+      if (isWrite && resource === 'applications') paused ??= { name, namespace };
+      else if (isWrite && paused && resource === 'persistentvolumes')
+        seen ??= (await lab.kubectl(`get application/${paused.name} -n ${paused.namespace} -o json`)).stdout;
+    });
+    expectExit(await lab.storage('migrate app --yes', { via }));
+    const [request] = via.writes.filter(({ resource }) => resource === 'applications');
+    expect(request.body.metadata.annotations['argocd.argoproj.io/refresh']).toBe('normal');
+    expect(JSON.parse(seen).metadata.annotations).not.toHaveProperty(['argocd.argoproj.io/refresh']);
+  });
+
   test.runIf(FULL_SUITE)('back with the revert first', async ({ lab }) => {
     const scene = await appUnderArgoCd(lab);
     await switchInGit(lab, scene);
