@@ -46,15 +46,17 @@ function timeAt(object: unknown, field: string): number {
   return Date.parse(textAt(object, [field]) ?? '');
 }
 
-/** Whoever scales a workload up and down again is left as the manager of its replicas. */
+/**
+ * Whoever scales a workload up and down again is left as the manager of its replicas. `kubectl scale` to 0 leaves
+ * that field with no manager, and then the controller's last write of the status shows when it happened.
+ */
 function hasStayedDown(workload: Workload, since: number): boolean {
   const { generation, managedFields = [], creationTimestamp = '' } = workload.metadata;
   if (isRunning(workload) || !(Date.parse(creationTimestamp) <= since)) return false;
   const scalers = managedFields.filter((entry) => valueAt(entry, ['fieldsV1', 'f:spec', 'f:replicas']));
-  return (
-    generation === 1 ||
-    scalers.every((entry) => entry.manager === FIELD_MANAGER || timeAt(entry, 'time') < since)
-  );
+  const witnesses =
+    scalers.length > 0 ? scalers.filter(({ manager }) => manager !== FIELD_MANAGER) : managedFields;
+  return generation === 1 || witnesses.every((entry) => timeAt(entry, 'time') < since);
 }
 
 /** `watchedUntil` is the last moment at which a run watched the pods, or `now` if one has done so up to the present. */

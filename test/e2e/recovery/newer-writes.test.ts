@@ -163,6 +163,20 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     },
   );
 
+  test.runIf(FULL_SUITE)('is assumed of one that kubectl scale has started and stopped', async ({ lab }) => {
+    // Kubernetes dates its writes in whole seconds, and a real pod takes longer than that to start.
+    const edit = ({ deployment }) =>
+      (deployment.spec.template.metadata.annotations = { 'lab.test/ready-seconds': '1' });
+    const app = await lab.deployApp({ edit });
+    await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();
+    await lab.kubectl('scale deploy/app --replicas=1');
+    await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
+    await lab.kubectl('scale deploy/app --replicas=0');
+    await lab.api.untilAll('Pod', (pods) => pods.length === 0);
+    expectCopies(lab, app.volumes);
+    expect(expectExit(await lab.storage('rollback app --yes'), 3).stderr).toContain('--discard-writes');
+  });
+
   test.runIf(FULL_SUITE)('is not assumed of one that was never started', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, 'move deploy/app --class fixed --yes', entering('start'))).kill();

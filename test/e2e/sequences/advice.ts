@@ -74,7 +74,7 @@ async function prepareNextRun(sequence, result, { way, keepsWrites }) {
   if (back) return (keepsWrites ? back.keep[0] : back.discard).slice(PLUGIN.length);
   const fixes = errors.map(({ fix }) => fix);
   const commands = commandsIn(fixes, json.error?.next, json.operations?.[0]?.next);
-  if (commands.length === 0 && /safe to run again/.test(JSON.stringify(json.error))) return line;
+  if (commands.length === 0 && /safe to run again/.test(json.operations?.[0]?.next.join())) return line;
   expect(commands, 'the commands that it advises').not.toEqual([]);
   const ways = commands.filter((one) => IS_WAY_ON.test(one)).map((one) => one.slice(PLUGIN.length));
   await runAll(
