@@ -24,7 +24,7 @@ export function isCommand(line: string): boolean {
 /** `argocd` gets none: it talks to the Argo CD server that it is logged in to, whatever the kubeconfig says. */
 function flagsFor(invocation: string, flags: string[]): string[] {
   if (/^kubectl storage convert( |$)/.test(invocation)) return [];
-  if (/^(kubectl|flux) /.test(invocation)) return flags;
+  if (/^(xargs -r )?(kubectl|flux) /.test(invocation)) return flags;
   if (!invocation.startsWith('helm ')) return [];
   return flags.flatMap((flag) => {
     const [name = ''] = flag.split('=');

@@ -41,16 +41,18 @@ function wayBack(
   state: ClusterState,
   workload: Workload,
   journal: { name: string; namespace: string },
-): string {
+): string[] {
   if (named(state, 'ConfigMap', journal.name) || state.unreadable.includes('ConfigMap'))
-    return journalCommand('rollback', journal);
-  const migrate = shell`kubectl storage migrate ${kubectlArgs(workload)} --to -`;
-  return `The record of the migration to ${kindName(workload)} is gone. Pipe the old chart's manifests into \`${migrate}\`, and then upgrade to that chart.`;
+    return [journalCommand('rollback', journal)];
+  return [
+    `The record of the migration to ${kindName(workload)} is gone. Before you upgrade to the old chart, pipe its manifests into:`,
+    shell`kubectl storage migrate ${kubectlArgs(workload)} --to -`,
+  ];
 }
 
 /** The release's other workloads that a migration has made, each with the command that rolls that back. */
-function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string][] {
-  return allWorkloads(state).flatMap((one): [Ref, string][] => {
+function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string[]][] {
+  return allWorkloads(state).flatMap((one): [Ref, string[]][] => {
     const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
     const isOfRelease = allSourcesOf(state, one).some((source) => sameJson(source, release));
     return stamp && isOfRelease && !sameRef(refOf(one), replacement) && !isParked(one.spec.template.spec)
@@ -68,13 +70,13 @@ async function upgradeBack(
 ): Promise<string[]> {
   const { name, namespace = state.namespace } = release;
   const old = await reader.lastRevisionWith(release, refOf(original));
-  const others: [Ref, string][] = [];
+  const others: [Ref, string[]][] = [];
   for (const other of otherMigrations(state, release, replacement))
     if (!old || !(await reader.renders(old, other[0]))) others.push(other);
   if (others.length > 0)
     return [
       `Next: upgrade nothing yet. The old chart would start what was before ${others.map(([one]) => kindName(one)).join(', ')} on blank claims. Roll back the rest first; the last rollback prints the upgrade:`,
-      ...others.map(([, command]) => command),
+      ...others.flatMap(([, advice]) => advice),
     ];
   if (!old) return [`Next: upgrade ${nameSource(release)} to the old chart, with the old values.`];
   const values = shell`helm get values ${name} --revision ${old.number} -o yaml -n ${namespace}`;

@@ -4,7 +4,7 @@ import { KILLED, runPlugin } from './plugin.ts';
 import { withdrawSpare } from './storage.ts';
 
 export const PLUGIN = 'kubectl storage ';
-const ONLY_LOOKS = /^kubectl (get|describe|logs|events|storage status|storage audit) /;
+const ONLY_LOOKS = /^kubectl (get|describe|logs|events|storage status|storage audit) [^|]*$/;
 const IS_WAY_ON = /^kubectl storage (resume|rollback|abandon) /;
 /** Enough for a kill of the recovery, two refusals, and a resume that ends in a rollback. */
 const MOST_ROUNDS = 5;

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
+import { deletionCommand } from '../../../src/messages/deletion.ts';
 import { addConnectionFlags, addConnectionFlagsToDocument } from '../../../src/ui/connection-flags.ts';
 import { Screen } from '../../../src/ui/screen.ts';
 
@@ -75,4 +76,10 @@ test.for([
     first,
     '  kubectl scale sts/db --replicas=0 --context=prod',
   ]);
+});
+
+test('both halves of a deletion by uid go to the chosen cluster', () => {
+  const claim = { kind: 'PersistentVolumeClaim', metadata: { name: 'data', namespace: 'shop', uid: 'u-1' } };
+  const halves = addConnectionFlags(deletionCommand(claim), ['--context=prod']).split(' | ');
+  expect(halves.map((half) => half.endsWith(' --context=prod'))).toEqual([true, true]);
 });
