@@ -29,7 +29,7 @@ import { restorationsOf, type Restoration } from './restoration.ts';
 import { addTrials } from './trial.ts';
 import { notMixed } from './half-swapped.ts';
 import { podsNaming } from '../../checks/users.ts';
-import { deletionCommand } from '../../messages/deletion.ts';
+import { deletionCommand } from '../../plan/deletion-command.ts';
 import type { Claim } from '../../kube/objects/types.ts';
 
 function replace(

@@ -9,7 +9,7 @@ import { workloadKey } from '../../kube/objects/release.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
-import { deletionCommand } from '../../messages/deletion.ts';
+import { deletionCommand } from '../../plan/deletion-command.ts';
 import { shell } from '../../messages/shell.ts';
 import { exemptionOf, isExempt } from '../../owners/application-set.ts';
 import { findApplicationSet } from '../../owners/sources.ts';

@@ -58,7 +58,11 @@ await sweep({
 await sweep({
   name: 'restore of a set',
   async setUp(lab) {
-    const { command, expectRestored, expectNotRestored } = await appPastSet(lab);
+    const { app, command, expectRestored, expectNotRestored } = await appPastSet(lab);
+    // Without the snapshot's own stamps, a rollback must leave no mark of ours at all.
+    const unstamped = { metadata: { annotations: { 'kubectl-storage.io/operations': null } } };
+    await lab.api.patch('Deployment', 'app', unstamped);
+    for (const volume of app.volumes) await lab.api.patch('PersistentVolume', volume, unstamped);
     return {
       command: `${command} --yes`,
       subject: 'pvc/app-data',

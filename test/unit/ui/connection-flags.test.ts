@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
-import { deletionCommand } from '../../../src/messages/deletion.ts';
+import { deletionCommand } from '../../../src/plan/deletion-command.ts';
 import { addConnectionFlags, addConnectionFlagsToDocument } from '../../../src/ui/connection-flags.ts';
 import { Screen } from '../../../src/ui/screen.ts';
 

@@ -1,6 +1,6 @@
 import { KINDS, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { shell } from './shell.ts';
+import { shell } from '../messages/shell.ts';
 
 /** Deletes this very object, so that a command that is pasted again spares a later one of its name. */
 export function deletionCommand(object: KubeObject, ...flags: string[]): string {
