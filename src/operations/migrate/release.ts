@@ -21,39 +21,32 @@ function asWorkloads(objects: KubeObject[]): Workload[] {
 
 /** The Helm release or the repository that has the workload, as it is and as `--to` has it. */
 export class Release {
+  /** Its live workloads, parked ones included. */
+  readonly withParked: Workload[];
+  readonly workloads: Workload[];
   private readonly rendered: KubeObject[];
+  private readonly newWorkloads: Workload[];
+  private readonly addedWorkloads: Workload[];
 
   constructor(
     readonly state: ClusterState,
     readonly source: Source,
-    manifests: KubeObject[],
+    manifests: KubeObject[] = [],
     /** The namespace of the manifests that name none. */
-    home: string,
+    home = state.namespace,
   ) {
+    const live = [...allWorkloads(state), ...all(state, 'CronJob'), ...all(state, 'DaemonSet')];
+    this.withParked = asWorkloads(live).filter((one) => this.owns(one));
+    this.workloads = this.withParked.filter((one) => !isParked(one.spec.template.spec));
     this.rendered = manifests.filter(({ metadata }) => (metadata.namespace ?? home) === state.namespace);
-  }
-
-  owns(object: KubeObject): boolean {
-    return allSourcesOf(this.state, object).some((one) => sameJson(one, this.source));
-  }
-
-  get workloads(): Workload[] {
-    return this.withParked.filter((one) => !isParked(one.spec.template.spec));
-  }
-
-  get withParked(): Workload[] {
-    const others = [...all(this.state, 'CronJob'), ...all(this.state, 'DaemonSet')];
-    return asWorkloads([...allWorkloads(this.state), ...others]).filter((one) => this.owns(one));
-  }
-
-  private get newWorkloads(): Workload[] {
-    return asWorkloads(this.rendered);
-  }
-
-  private get addedWorkloads(): Workload[] {
-    return this.newWorkloads.filter(
-      (one) => isWorkload(one) && !named(this.state, refOf(one).kind, one.metadata.name),
+    this.newWorkloads = asWorkloads(this.rendered);
+    this.addedWorkloads = this.newWorkloads.filter(
+      (one) => isWorkload(one) && !named(state, refOf(one).kind, one.metadata.name),
     );
+  }
+
+  private owns(object: KubeObject): boolean {
+    return allSourcesOf(this.state, object).some((one) => sameJson(one, this.source));
   }
 
   /** Helm renders a whole release. A file of a repository may be only a part, so what it lacks proves nothing. */
@@ -91,7 +84,7 @@ export class Release {
 }
 
 /** The other namespaces in which the upgrade changes something. */
-export function otherNamespacesOf(state: ClusterState, subject: Ref, manifests: KubeObject[] = []): string[] {
+export function otherNamespacesOf(state: ClusterState, subject: Ref, manifests: KubeObject[]): string[] {
   const original = allWorkloads(state).find((one) => sameRef(refOf(one), subject));
   const [source] = original ? allSourcesOf(state, original) : [];
   if (!source) return [];
@@ -108,11 +101,7 @@ export function homeOf(source: Source, state: ClusterState): string {
   return (source.kind === 'Helm' && source.namespace) || state.namespace;
 }
 
-export function releaseOf(
-  state: ClusterState,
-  original: Workload,
-  manifests: KubeObject[] = [],
-): Release | undefined {
+export function releaseOf(state: ClusterState, original: Workload): Release | undefined {
   const [source] = allSourcesOf(state, original);
-  return source && new Release(state, source, manifests, homeOf(source, state));
+  return source && new Release(state, source);
 }

@@ -1,8 +1,7 @@
 // A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
 import { splitJournal, stampsOn } from '../../bookkeeping/stamp.ts';
-import { allWorkloads, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import { isParked } from '../../kube/objects/pods.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../messages/findings.ts';
 import { shell } from '../../messages/shell.ts';
@@ -18,8 +17,8 @@ import {
 } from '../../planning/recovery/context.ts';
 import { isReplacement } from '../../planning/recovery/sides.ts';
 import { nextInSource } from '../../planning/source-change.ts';
-import { sameJson } from '../../plumbing/json.ts';
 import { definitionOf, type Step } from '../../steps/index.ts';
+import { Release } from './release.ts';
 
 export interface Workloads {
   /** The live original, else the manifest that the rollback creates. */
@@ -52,10 +51,9 @@ function wayBack(
 
 /** The release's other workloads that a migration has made, each with the command that rolls that back. */
 function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string[]][] {
-  return allWorkloads(state).flatMap((one): [Ref, string[]][] => {
+  return new Release(state, release).workloads.flatMap((one): [Ref, string[]][] => {
     const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
-    const isOfRelease = allSourcesOf(state, one).some((source) => sameJson(source, release));
-    return stamp && isOfRelease && !sameRef(refOf(one), replacement) && !isParked(one.spec.template.spec)
+    return stamp && !sameRef(refOf(one), replacement)
       ? [[refOf(one), wayBack(state, one, splitJournal(stamp.journal))]]
       : [];
   });

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { docBlocks, runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
-import { expectExit, expectNoWrites } from '../support/expectations.ts';
+import { expectExit, expectNoWrites, policyOf } from '../support/expectations.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 import { toYaml } from '../support/yaml.ts';
 import { untilDeploymentReady } from './helm-release.ts';
@@ -109,9 +109,7 @@ describe.concurrent('a release with two claims', () => {
       expect(await adviceOfRefusal(lab)).toContain('deploy/wiki-db');
       await lab.data.expect('wiki-db', db);
       const { volumeName } = (await lab.api.get('PersistentVolumeClaim', 'wiki-db')).spec;
-      expect((await lab.api.get('PersistentVolume', volumeName)).spec.persistentVolumeReclaimPolicy).toBe(
-        'Retain',
-      );
+      expect(await policyOf(lab, volumeName)).toBe('Retain');
     },
   );
 
