@@ -3,30 +3,21 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 import { importDirection } from './scripts/import-direction.js';
 
-/** The folders of src/, top first. Those of one line may not import each other. */
+/** The folders of src/, top first. A file imports only from its own folder and from those below it. */
 const layers = [
-  ['main.ts', 'complete.ts', 'commands.ts'],
-  ['wizard/'],
-  ['apply/', 'convert/', 'df/', 'recovery/', 'status/', 'wait/'],
-  ['operations/index.ts'],
-  ['cleanup', 'migrate', 'move', 'rebind', 'rename', 'resize', 'restore', 'retain', 'snapshot'].map(
-    (name) => `operations/${name}/`,
-  ),
-  ['run/'],
-  ['audit/', 'conversion/'],
-  ['cli/'],
-  ['ui/', 'preflight/'],
-  ['planning/', 'engine/'],
-  ['checks/', 'journal/'],
-  ['plan/'],
-  ['steps/'],
-  ['manifests/', 'manifest-files/', 'bookkeeping/'],
-  ['owners/'],
-  ['kube/client/'],
-  ['kube/connection/'],
-  ['kube/objects/'],
-  ['messages/'],
-  ['plumbing/'],
+  'main.ts',
+  'complete.ts',
+  'commands/',
+  'workflow/',
+  'recovery/',
+  'cli/',
+  'planning/',
+  'engine/',
+  'steps/',
+  'storage/',
+  'yaml/',
+  'kube/',
+  'lib/',
 ];
 
 export default defineConfig(

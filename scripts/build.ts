@@ -9,7 +9,7 @@ await rm('dist', { recursive: true, force: true });
 const { metafile } = await build({
   ...bundleOptions,
   // oclif finds dist/commands.js through package.json, to make the manifest.
-  entryPoints: { main: 'src/main.ts', complete: 'src/complete.ts', commands: 'src/commands.ts' },
+  entryPoints: { main: 'src/main.ts', complete: 'src/complete.ts', commands: 'src/commands/index.ts' },
   outdir: 'dist',
   splitting: true,
   format: 'esm',

@@ -1,6 +1,6 @@
 import type { Command } from '@oclif/core';
 import { flagsOf, hasOptionalValue, type FlagSpec } from '../src/cli/words.ts';
-import { EXIT } from '../src/messages/errors.ts';
+import { EXIT } from '../src/lib/errors.ts';
 
 const EXIT_MEANINGS: [number, string][] = [
   [EXIT.done, 'Done, or nothing to do.'],

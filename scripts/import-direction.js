@@ -28,17 +28,14 @@ function chain(from, to, seen = new Set()) {
 
 function problemWith(file, target, layers) {
   const [from, to] = [file, target].map((path) => relative(SRC, path).replaceAll(sep, '/'));
-  const [own, other] = [from, to].map((path) =>
-    layers.findIndex((folders) => folders.some((folder) => path.startsWith(folder))),
-  );
+  const [own, other] = [from, to].map((path) => layers.findIndex((folder) => path.startsWith(folder)));
   if (own < 0) return `Add the folder of src/${from} to the layers in eslint.config.js.`;
-  const isSibling = own === other && !layers[own].some((one) => from.startsWith(one) && to.startsWith(one));
-  if (other < own || isSibling) return `src/${from} may not import src/${to}; see docs/architecture.md.`;
+  if (other < own) return `src/${from} may not import src/${to}; see docs/architecture.md.`;
   const cycle = chain(target, file);
   return cycle && `Import cycle: ${[file, ...cycle].map((path) => relative(SRC, path)).join(' -> ')}`;
 }
 
-/** `layers` are lists of folders, top first. A file may import its own folder and the layers below it. */
+/** `layers` are folders, top first. A file may import its own folder and those below it. */
 export function importDirection(layers) {
   return {
     create: ({ filename, sourceCode, report }) => ({

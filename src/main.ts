@@ -3,7 +3,7 @@ import { Config, Plugin, run, settings, type Command, type Interfaces } from '@o
 import { toOclifArgv } from './cli/oclif-argv.ts';
 import { runToExit } from './cli/output.ts';
 import { flagsOf, readWords } from './cli/words.ts';
-import { Failure } from './messages/errors.ts';
+import { Failure } from './lib/errors.ts';
 
 /** What oclif would read from files, of which the single executable has none. */
 export interface Program {
@@ -22,7 +22,7 @@ export async function main(argv: string[], program: Program): Promise<void> {
       // The line could not be parsed, but `-o json` still gets its one document.
       const { flags } = readWords(argv, flagsOf(config.commands));
       const output = flags.findLast(({ spec }) => spec?.name === 'output')?.value;
-      const { Terminal } = await import('./ui/terminal.ts');
+      const { Terminal } = await import('./cli/views/terminal.ts');
       process.exitCode = await new Terminal({ output }).endWith(error);
     }
   });

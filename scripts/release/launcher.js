@@ -11,6 +11,6 @@ process.once('beforeExit', () => process.exit(1));
 if (parse(process.argv0).name === 'kubectl_complete-storage') {
   import('../../src/complete.ts').then(({ complete }) => complete(argv, manifest));
 } else {
-  const loadCommands = () => import('../../src/commands.ts');
+  const loadCommands = () => import('../../src/commands/index.ts');
   import('../../src/main.ts').then(({ main }) => main(argv, { pjson, manifest, loadCommands }));
 }

@@ -2,9 +2,9 @@ import { stripVTControlCharacters } from 'node:util';
 import { Command, Errors, type Interfaces } from '@oclif/core';
 import { Cluster } from '../kube/client/cluster.ts';
 import { connect } from '../kube/connection/connect.ts';
-import { Failure, UsageError } from '../messages/errors.ts';
-import type { SavedPlan } from '../plan/saved.ts';
-import { Terminal } from '../ui/terminal.ts';
+import { Failure, UsageError } from '../lib/errors.ts';
+import type { SavedPlan } from '../engine/plan/saved.ts';
+import { Terminal } from './views/terminal.ts';
 import { connectionFlags, milliseconds, type WriteOptions } from './flags.ts';
 import { validName } from './targets.ts';
 

@@ -1,6 +1,6 @@
 import { Args, Flags, type Interfaces } from '@oclif/core';
-import { UsageError } from '../messages/errors.ts';
-import { parseDuration } from '../plumbing/duration.ts';
+import { UsageError } from '../lib/errors.ts';
+import { parseDuration } from '../lib/duration.ts';
 import { parseLabels } from './labels.ts';
 import { parseUntil } from './window.ts';
 

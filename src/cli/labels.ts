@@ -1,6 +1,6 @@
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { isObjectName } from '../kube/objects/names.ts';
-import { UsageError } from '../messages/errors.ts';
+import { UsageError } from '../lib/errors.ts';
 
 const WORD = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 

@@ -1,5 +1,5 @@
 import { didYouMean } from '../kube/objects/names.ts';
-import { UsageError } from '../messages/errors.ts';
+import { UsageError } from '../lib/errors.ts';
 import {
   flagsOf,
   isLevel,

@@ -1,4 +1,4 @@
-import { EXIT } from '../messages/errors.ts';
+import { EXIT } from '../lib/errors.ts';
 
 /** The reader went away: `| head`, or a closed terminal. */
 const READER_GONE = ['EPIPE', 'EIO', 'ECONNRESET'];

@@ -1,7 +1,7 @@
 import { apiGroup, type Kind, KINDS, type Ref, ref, refKey } from '../kube/objects/kinds.ts';
 import { isObjectName } from '../kube/objects/names.ts';
-import { UsageError } from '../messages/errors.ts';
-import { distinctBy } from '../plumbing/lists.ts';
+import { UsageError } from '../lib/errors.ts';
+import { distinctBy } from '../lib/lists.ts';
 
 /** The kind that a word stands for in kubectl: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`. */
 function parseKind<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {

@@ -1,5 +1,5 @@
-import { UsageError } from '../messages/errors.ts';
-import { parseDuration } from '../plumbing/duration.ts';
+import { UsageError } from '../lib/errors.ts';
+import { parseDuration } from '../lib/duration.ts';
 
 const DAY_MS = 86_400_000;
 /** A run that is started again after its window has ended must not take the time for tomorrow's. */

@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import { newRun, rollbackAwaitsFinish, type Progress, type Run } from '../journal/format.ts';
-import { thisProcess } from '../journal/holder.ts';
-import { Fenced, JournalLock } from '../journal/lock.ts';
-import type { Journal, Saved } from '../journal/read.ts';
+import { newRun, rollbackAwaitsFinish, type Progress, type Run } from './journal/format.ts';
+import { thisProcess } from './journal/holder.ts';
+import { Fenced, JournalLock } from './journal/lock.ts';
+import type { Journal, Saved } from './journal/read.ts';
 import { whoAmI } from '../kube/client/access.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { Ref } from '../kube/objects/kinds.ts';
-import { Failure, Interrupted } from '../messages/errors.ts';
-import type { Plan, PublicPlan } from '../plan/plan.ts';
+import { Failure, Interrupted } from '../lib/errors.ts';
+import type { Plan, PublicPlan } from './plan/plan.ts';
 import { Runner, type Observation, type RunInput, type RunOptions } from './runner.ts';
 
 /** How long a failed run keeps trying to record the failure in its journal. */

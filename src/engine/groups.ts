@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
-import { Fenced } from '../journal/lock.ts';
+import { Fenced } from './journal/lock.ts';
 import { refKey } from '../kube/objects/kinds.ts';
-import { Interrupted, RollbackRequired } from '../messages/errors.ts';
-import { objectsWritten } from '../plan/objects.ts';
-import type { PlannedStep } from '../plan/plan.ts';
+import { Interrupted, RollbackRequired } from '../lib/errors.ts';
+import { objectsWritten } from './plan/objects.ts';
+import type { PlannedStep } from './plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { WRITES_AT_ONCE } from '../steps/step.ts';
 

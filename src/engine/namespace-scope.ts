@@ -2,10 +2,10 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { refOf, sameRef, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { generatorOf, inventoryOf } from '../owners/sources.ts';
-import { objectsWritten } from '../plan/objects.ts';
-import type { PublicPlan } from '../plan/plan.ts';
-import { textAt } from '../plumbing/json.ts';
+import { generatorOf, inventoryOf } from '../storage/owners/sources.ts';
+import { objectsWritten } from './plan/objects.ts';
+import type { PublicPlan } from './plan/plan.ts';
+import { textAt } from '../lib/json.ts';
 import { definitionOf } from '../steps/index.ts';
 
 const NAMESPACE_FIELDS = [

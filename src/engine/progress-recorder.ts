@@ -1,10 +1,10 @@
-import { fingerprint } from '../bookkeeping/fingerprint.ts';
-import { isDown } from '../journal/format.ts';
-import type { JournalLock } from '../journal/lock.ts';
+import { fingerprint } from '../storage/fingerprint.ts';
+import { isDown } from './journal/format.ts';
+import type { JournalLock } from './journal/lock.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Evidence, ObservedPod } from '../kube/objects/release.ts';
-import { isBefore, isDowntime, type Direction, type PlannedStep, type Stage } from '../plan/plan.ts';
+import { isBefore, isDowntime, type Direction, type PlannedStep, type Stage } from './plan/plan.ts';
 import { startsPods, workloadsStarted } from './run-plan.ts';
 
 /** Records a run's progress in its journal. */

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { isTarget } from '../bookkeeping/stamp.ts';
-import type { Journal } from '../journal/read.ts';
+import { isTarget } from '../storage/stamp.ts';
+import type { Journal } from './journal/read.ts';
 import { refKey, type Target } from '../kube/objects/kinds.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
-import { objectsWritten } from '../plan/objects.ts';
-import { hasPhases, isBefore, type Direction, type PlannedStep, type Stage } from '../plan/plan.ts';
+import { objectsWritten } from './plan/objects.ts';
+import { hasPhases, isBefore, type Direction, type PlannedStep, type Stage } from './plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { WRITES_AT_ONCE, type ReadContext } from '../steps/step.ts';
 import { runOf, storedSteps, workloadsStarted, type RunPlan } from './run-plan.ts';

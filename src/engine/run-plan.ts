@@ -1,6 +1,6 @@
-import type { Progress } from '../journal/format.ts';
+import type { Progress } from './journal/format.ts';
 import { refKey, type Ref, type Write } from '../kube/objects/kinds.ts';
-import { objectsStamped } from '../plan/objects.ts';
+import { objectsStamped } from './plan/objects.ts';
 import {
   isBefore,
   type Deferred,
@@ -8,8 +8,8 @@ import {
   type PlannedStep,
   type PublicPlan,
   type Stage,
-} from '../plan/plan.ts';
-import { distinctBy } from '../plumbing/lists.ts';
+} from './plan/plan.ts';
+import { distinctBy } from '../lib/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { writing, type StartedWorkload } from '../steps/step.ts';
 

@@ -1,10 +1,10 @@
 import type { Cluster } from '../kube/client/cluster.ts';
 import { claimsOf, isUp } from '../kube/objects/pods.ts';
 import type { Pod } from '../kube/objects/types.ts';
-import type { JournalLock } from '../journal/lock.ts';
-import { Failure } from '../messages/errors.ts';
-import { newBindings } from '../plan/outcome.ts';
-import { isBefore } from '../plan/plan.ts';
+import type { JournalLock } from './journal/lock.ts';
+import { Failure } from '../lib/errors.ts';
+import { newBindings } from './plan/outcome.ts';
+import { isBefore } from './plan/plan.ts';
 
 /** Notes in the journal that a pod has been Ready on a new volume, which may from then on hold acknowledged writes. */
 export class ServingWatch {

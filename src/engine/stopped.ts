@@ -3,7 +3,7 @@ import type { Wait } from '../kube/client/until.ts';
 import { kindName, refOf, type Ref } from '../kube/objects/kinds.ts';
 import type { Workload } from '../kube/objects/types.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
-import { Failure } from '../messages/errors.ts';
+import { Failure } from '../lib/errors.ts';
 
 /** The workloads that a run has stopped. If someone restarts one, a wait for its pods to go would never end. */
 export class StoppedWorkloads {

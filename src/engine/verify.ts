@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { policyOf, type Policy } from '../kube/objects/volumes.ts';
-import { Failure } from '../messages/errors.ts';
+import { Failure } from '../lib/errors.ts';
 import {
   bindingsOf,
   oneForEachWorkload,
@@ -9,8 +9,8 @@ import {
   replacedClaims,
   volumeIn,
   type Outcome,
-} from '../plan/outcome.ts';
-import type { PlannedStep, PublicPlan } from '../plan/plan.ts';
+} from './plan/outcome.ts';
+import type { PlannedStep, PublicPlan } from './plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { isBound } from '../steps/shared/claims.ts';
 import { WRITES_AT_ONCE, type StepContext, type Verification } from '../steps/step.ts';

@@ -1,16 +1,16 @@
-import { fillManifest, lookUp } from '../bookkeeping/placeholders.ts';
-import { isExclusive, putStamp, stampOf, type Stamp } from '../bookkeeping/stamp.ts';
-import { findConflict } from '../journal/conflicts.ts';
-import { Fenced, type JournalLock } from '../journal/lock.ts';
+import { fillManifest, lookUp } from '../storage/placeholders.ts';
+import { isExclusive, putStamp, stampOf, type Stamp } from '../storage/stamp.ts';
+import { findConflict } from './journal/conflicts.ts';
+import { Fenced, type JournalLock } from './journal/lock.ts';
 import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { withLabels } from '../kube/objects/metadata.ts';
 import type { KubeObject, ObjectsByKind, Pod, StatefulSet } from '../kube/objects/types.ts';
-import { Failure, RollbackRequired } from '../messages/errors.ts';
-import { fixLines } from '../messages/findings.ts';
-import { isReconciler } from '../owners/pause.ts';
-import { mergePatch, sameJson, textAt } from '../plumbing/json.ts';
+import { Failure, RollbackRequired } from '../lib/errors.ts';
+import { fixLines } from '../lib/findings.ts';
+import { isReconciler } from '../storage/owners/pause.ts';
+import { mergePatch, sameJson, textAt } from '../lib/json.ts';
 import type { ChangeOptions } from '../steps/step.ts';
 import { onlyPauses, servesNamespace } from './namespace-scope.ts';
 

@@ -2,9 +2,9 @@ import { AUTOSCALER_KINDS, scales, targetPath } from '../kube/objects/autoscaler
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { error } from '../messages/findings.ts';
-import { shell } from '../messages/shell.ts';
-import { valueAt } from '../plumbing/json.ts';
+import { error } from '../lib/findings.ts';
+import { shell } from '../lib/shell.ts';
+import { valueAt } from '../lib/json.ts';
 import type { PlanBuilder } from './builder.ts';
 import { pauseUntil } from './pause.ts';
 

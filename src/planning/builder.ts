@@ -1,7 +1,7 @@
 import { kindName, KINDS, refOf, sameRef, targetOf, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject, Volume } from '../kube/objects/types.ts';
 import { capacityOf, policyOf } from '../kube/objects/volumes.ts';
-import { bySeverity, type Finding } from '../messages/findings.ts';
+import { bySeverity, type Finding } from '../lib/findings.ts';
 import {
   byStage,
   isBefore,
@@ -11,10 +11,10 @@ import {
   type PlannedStep,
   type RollbackStep,
   type Stage,
-} from '../plan/plan.ts';
-import type { Request } from '../plan/request.ts';
-import { canonical, sameJson, valueAt, type Path } from '../plumbing/json.ts';
-import { distinctBy } from '../plumbing/lists.ts';
+} from '../engine/plan/plan.ts';
+import type { Request } from '../engine/plan/request.ts';
+import { canonical, sameJson, valueAt, type Path } from '../lib/json.ts';
+import { distinctBy } from '../lib/lists.ts';
 import type { Edit } from '../steps/edit.ts';
 import type { Step, StepOf } from '../steps/index.ts';
 

@@ -1,5 +1,5 @@
-import { fingerprintToStop } from '../bookkeeping/fingerprint.ts';
-import { checkRestart, type Restart } from '../checks/restart.ts';
+import { fingerprintToStop } from '../storage/fingerprint.ts';
+import { checkRestart, type Restart } from './checks/restart.ts';
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';

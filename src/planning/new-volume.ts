@@ -1,6 +1,6 @@
 // A volume is provisioned for a temporary claim, filled while the application runs, and then given its real claim.
 import { createHash } from 'node:crypto';
-import { noSpareVolume } from '../checks/spare-volumes.ts';
+import { noSpareVolume } from './checks/spare-volumes.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf } from '../kube/objects/kinds.ts';
 import { suffixed } from '../kube/objects/names.ts';

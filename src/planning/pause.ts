@@ -1,21 +1,21 @@
-import { cannotPause, rollingSync, setNotFound, syncInProgress, vouchedFor } from '../checks/pausing.ts';
-import { otherAppliers } from '../checks/sources.ts';
+import { cannotPause, rollingSync, setNotFound, syncInProgress, vouchedFor } from './checks/pausing.ts';
+import { otherAppliers } from './checks/sources.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, type Ref } from '../kube/objects/kinds.ts';
 import type { Custom, KubeObject } from '../kube/objects/types.ts';
-import type { Finding } from '../messages/findings.ts';
+import type { Finding } from '../lib/findings.ts';
 import {
   exemptionOf,
   hasOwnRules,
   isExemptByUser,
   isRollingSynced,
   type Exemption,
-} from '../owners/application-set.ts';
-import type { Source } from '../owners/marks.ts';
-import { recordToJoin } from '../owners/pause.ts';
-import { allSourcesOf, findApplicationSet, generatorOf, reconcilerOf } from '../owners/sources.ts';
-import type { Stage } from '../plan/plan.ts';
-import { valueAt } from '../plumbing/json.ts';
+} from '../storage/owners/application-set.ts';
+import type { Source } from '../storage/owners/marks.ts';
+import { recordToJoin } from '../storage/owners/pause.ts';
+import { allSourcesOf, findApplicationSet, generatorOf, reconcilerOf } from '../storage/owners/sources.ts';
+import type { Stage } from '../engine/plan/plan.ts';
+import { valueAt } from '../lib/json.ts';
 import type { PlanBuilder } from './builder.ts';
 
 function addPause(

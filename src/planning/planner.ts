@@ -4,10 +4,10 @@ import { kindName, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject } from '../kube/objects/types.ts';
 import { sizeOfClaim } from '../kube/objects/volumes.ts';
-import type { Finding } from '../messages/findings.ts';
-import type { Plan, PublicPlan } from '../plan/plan.ts';
-import type { Request } from '../plan/request.ts';
-import type { RecoveryContext, WorkloadRecovery } from './recovery/context.ts';
+import type { Finding } from '../lib/findings.ts';
+import type { Plan, PublicPlan } from '../engine/plan/plan.ts';
+import type { Request } from '../engine/plan/request.ts';
+import type { RecoveryContext, WorkloadRecovery } from '../recovery/context.ts';
 
 export interface PlanInputs {
   /** What `migrate --to` named. */

@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
-import { ownerReference } from '../bookkeeping/fields.ts';
-import { ORIGINAL_FIELDS, originalPolicy } from '../bookkeeping/protection.ts';
+import { ownerReference } from '../storage/fields.ts';
+import { ORIGINAL_FIELDS, originalPolicy } from '../storage/protection.ts';
 import { volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, StatefulSet, Volume } from '../kube/objects/types.ts';
 import { policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../kube/objects/volumes.ts';
-import { shell } from '../messages/shell.ts';
-import { keepAnnotations } from '../owners/marks.ts';
-import { allSourcesOf } from '../owners/sources.ts';
-import { parseJson, type Path } from '../plumbing/json.ts';
+import { shell } from '../lib/shell.ts';
+import { keepAnnotations } from '../storage/owners/marks.ts';
+import { allSourcesOf } from '../storage/owners/sources.ts';
+import { parseJson, type Path } from '../lib/json.ts';
 import type { Step } from '../steps/index.ts';
 import { editOf, setOwners, type PlanBuilder } from './builder.ts';
 

@@ -1,6 +1,6 @@
 import { kindName } from '../kube/objects/kinds.ts';
 import type { Workload } from '../kube/objects/types.ts';
-import type { Path } from '../plumbing/json.ts';
+import type { Path } from '../lib/json.ts';
 import type { Edit } from '../steps/edit.ts';
 import { editOf } from './builder.ts';
 

@@ -1,4 +1,4 @@
-import type { Protection } from '../bookkeeping/protection.ts';
+import type { Protection } from '../storage/protection.ts';
 import { all, volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, targetOf } from '../kube/objects/kinds.ts';
 import type { StatefulSet, Workload } from '../kube/objects/types.ts';

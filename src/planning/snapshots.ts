@@ -1,11 +1,11 @@
-import { placeholder } from '../bookkeeping/placeholders.ts';
-import { sourceAnnotation } from '../bookkeeping/snapshot-source.ts';
-import { canBeSnapshotted } from '../checks/snapshots.ts';
+import { placeholder } from '../storage/placeholders.ts';
+import { sourceAnnotation } from '../storage/snapshot-source.ts';
+import { canBeSnapshotted } from './checks/snapshots.ts';
 import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
-import { shell } from '../messages/shell.ts';
-import type { Stage } from '../plan/plan.ts';
+import { shell } from '../lib/shell.ts';
+import type { Stage } from '../engine/plan/plan.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /** OpenEBS's ZFS and LVM drivers report a creation time before the node has cut the snapshot. */

@@ -1,9 +1,9 @@
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { warning } from '../messages/findings.ts';
-import { isPausedByHand, nameSource, type Source } from '../owners/marks.ts';
-import { allSourcesOf } from '../owners/sources.ts';
-import { finishCommand } from '../plan/advice.ts';
+import { warning } from '../lib/findings.ts';
+import { isPausedByHand, nameSource, type Source } from '../storage/owners/marks.ts';
+import { allSourcesOf } from '../storage/owners/sources.ts';
+import { finishCommand } from '../engine/plan/advice.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /** The outermost source of each object: the one in which a person makes the change. */

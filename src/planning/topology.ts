@@ -1,7 +1,7 @@
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { selects } from '../kube/objects/selectors.ts';
 import type { Node, StorageClass } from '../kube/objects/types.ts';
-import { textAt } from '../plumbing/json.ts';
+import { textAt } from '../lib/json.ts';
 
 /**
  * Where a class's volumes can be mounted. Two nodes with the same answer can mount the same volumes; one with no

@@ -4,10 +4,10 @@ import { filterMarks, RESTORED } from '../kube/objects/metadata.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject, Volume } from '../kube/objects/types.ts';
 import { capacityOf, requestOf } from '../kube/objects/volumes.ts';
-import { claimFor, claimToRecreate, inheritedMarks } from '../manifests/claims.ts';
-import { INSTANCE } from '../owners/marks.ts';
-import { allSourcesOf, managerOf } from '../owners/sources.ts';
-import type { Stage } from '../plan/plan.ts';
+import { claimFor, claimToRecreate, inheritedMarks } from '../storage/manifests/claims.ts';
+import { INSTANCE } from '../storage/owners/marks.ts';
+import { allSourcesOf, managerOf } from '../storage/owners/sources.ts';
+import type { Stage } from '../engine/plan/plan.ts';
 import type { Step } from '../steps/index.ts';
 import type { PlanBuilder } from './builder.ts';
 

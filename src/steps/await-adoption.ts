@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
-import { statefulSetTarget } from '../bookkeeping/fields.ts';
+import { statefulSetTarget } from '../storage/fields.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { isAllReady } from '../kube/objects/workloads.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { defineStep, watching } from './step.ts';
 

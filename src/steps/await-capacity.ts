@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { name, workloadTarget } from '../bookkeeping/fields.ts';
+import { name, workloadTarget } from '../storage/fields.ts';
 import { TimedOut, type Outstanding } from '../kube/client/until.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { belongsTo, hasMounted } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, Pod } from '../kube/objects/types.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import { defineStep, watching, type StepContext } from './step.ts';
 
 /** A driver retries by itself, so its first resize error may be temporary. */

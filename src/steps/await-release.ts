@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
-import { disk, workloadTarget } from '../bookkeeping/fields.ts';
+import { disk, workloadTarget } from '../storage/fields.ts';
 import type { Permission } from '../kube/objects/kinds.ts';
 import { othersOf, type Disk, type Hold } from '../kube/objects/release.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
-import { shell } from '../messages/shell.ts';
+import { shell } from '../lib/shell.ts';
 import { defineStep, watching, type ReadContext } from './step.ts';
 
 const awaitReleaseSchema = z.strictObject({

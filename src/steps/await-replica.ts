@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { name, podTarget, statefulSetTarget, volumeName } from '../bookkeeping/fields.ts';
+import { name, podTarget, statefulSetTarget, volumeName } from '../storage/fields.ts';
 import { diagnose, whyNotReady } from '../kube/client/diagnosis.ts';
 import { TimedOut } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { isUp } from '../kube/objects/pods.ts';
 import { replicaPods } from '../kube/objects/volumes.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import { isBound } from './shared/claims.ts';
 import { observeWorkload } from './start.ts';
 import { defineStep, watching, type ReadContext, type StepContext } from './step.ts';

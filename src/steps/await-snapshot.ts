@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { volumeName } from '../bookkeeping/fields.ts';
-import { isPlaceholder } from '../bookkeeping/placeholders.ts';
+import { volumeName } from '../storage/fields.ts';
+import { isPlaceholder } from '../storage/placeholders.ts';
 import type { Outstanding } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
-import { RollbackRequired } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
-import { textAt, valueAt } from '../plumbing/json.ts';
+import { RollbackRequired } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import { textAt, valueAt } from '../lib/json.ts';
 import { endsInTime } from './shared/backoff.ts';
 import { defineStep, watching, WRITES_AT_ONCE } from './step.ts';
 

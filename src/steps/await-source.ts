@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { anyTarget, workloadTarget } from '../bookkeeping/fields.ts';
-import { splitJournal } from '../bookkeeping/stamp.ts';
+import { anyTarget, workloadTarget } from '../storage/fields.ts';
+import { splitJournal } from '../storage/stamp.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
-import { pauseRecordOf } from '../owners/pause.ts';
-import { inventoryEntry, inventoryOf } from '../owners/sources.ts';
-import { textAt } from '../plumbing/json.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import { pauseRecordOf } from '../storage/owners/pause.ts';
+import { inventoryEntry, inventoryOf } from '../storage/owners/sources.ts';
+import { textAt } from '../lib/json.ts';
 import { defineStep, watching } from './step.ts';
 
 const awaitSourceSchema = z.strictObject({

@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { workloadTarget } from '../bookkeeping/fields.ts';
-import { stampOf } from '../bookkeeping/stamp.ts';
+import { workloadTarget } from '../storage/fields.ts';
+import { stampOf } from '../storage/stamp.ts';
 import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
-import { RollbackRequired } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
+import { RollbackRequired } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import { releaseReads } from './await-release.ts';
 import {
   assertNoNewPod,

@@ -1,13 +1,13 @@
 import * as z from 'zod/mini';
-import { anyTarget } from '../bookkeeping/fields.ts';
-import { stampOf, type Stamp } from '../bookkeeping/stamp.ts';
+import { anyTarget } from '../storage/fields.ts';
+import { stampOf, type Stamp } from '../storage/stamp.ts';
 import { hasStatus, isOverQuota } from '../kube/client/api-error.ts';
 import { gaveUp } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
-import { canonical, textAt } from '../plumbing/json.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import { canonical, textAt } from '../lib/json.ts';
 import { awaitGone } from './delete.ts';
 import { backoffDelays, endsInTime } from './shared/backoff.ts';
 import { assertFilledFromSource } from './shared/origin.ts';

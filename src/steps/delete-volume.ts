@@ -1,15 +1,15 @@
 // The only steps that destroy a disk.
 import pLimit from 'p-limit';
 import * as z from 'zod/mini';
-import { DeletionRules } from '../bookkeeping/deletion-rules.ts';
-import { name } from '../bookkeeping/fields.ts';
-import { markDeleting, retirementOf } from '../bookkeeping/retirement.ts';
-import { stampOf } from '../bookkeeping/stamp.ts';
+import { DeletionRules } from '../storage/deletion-rules.ts';
+import { name } from '../storage/fields.ts';
+import { markDeleting, retirementOf } from '../storage/retirement.ts';
+import { stampOf } from '../storage/stamp.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { policyOf, wasProvisioned } from '../kube/objects/volumes.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import { policyCommand } from './set-policy.ts';
 import { noteDeletion, sightBefore, sightReads } from './shared/watched-sight.ts';
 import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';

@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { anyTarget } from '../bookkeeping/fields.ts';
+import { anyTarget } from '../storage/fields.ts';
 import { hideValues } from '../kube/objects/hiding.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
-import { canonical, mergePatch, sameJson, setAt, valueAt } from '../plumbing/json.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import { canonical, mergePatch, sameJson, setAt, valueAt } from '../lib/json.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { defineStep, watching, writing } from './step.ts';
 

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import { workloadTarget } from '../bookkeeping/fields.ts';
-import { isTarget } from '../bookkeeping/stamp.ts';
+import { workloadTarget } from '../storage/fields.ts';
+import { isTarget } from '../storage/stamp.ts';
 import { kindName, kubectlArgs, refOf } from '../kube/objects/kinds.ts';
 import type { OwnerReference, StatefulSet } from '../kube/objects/types.ts';
 import { RETAIN_CLAIMS, retainsClaims, templateClaims } from '../kube/objects/volumes.ts';
-import { shell } from '../messages/shell.ts';
+import { shell } from '../lib/shell.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { removeOwners } from './shared/owners.ts';
 import { defineStep, watching, writing } from './step.ts';

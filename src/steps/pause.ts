@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { anyTarget, name } from '../bookkeeping/fields.ts';
+import { anyTarget, name } from '../storage/fields.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
-import { shell } from '../messages/shell.ts';
+import { shell } from '../lib/shell.ts';
 import {
   exemptionPatches,
   holdExemption,
@@ -12,9 +12,9 @@ import {
   releaseExemption,
   removeRule,
   type Exemption,
-} from '../owners/application-set.ts';
-import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../owners/pause.ts';
-import { setAt, valueAt } from '../plumbing/json.ts';
+} from '../storage/owners/application-set.ts';
+import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../storage/owners/pause.ts';
+import { setAt, valueAt } from '../lib/json.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 const APPLICATION_REFRESH = ['metadata', 'annotations', 'argocd.argoproj.io/refresh'];

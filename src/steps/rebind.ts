@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { claimTarget, volumeName } from '../bookkeeping/fields.ts';
-import { setRetirement } from '../bookkeeping/retirement.ts';
+import { claimTarget, volumeName } from '../storage/fields.ts';
+import { setRetirement } from '../storage/retirement.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { BOUND_BY_CONTROLLER } from '../kube/objects/spare-volumes.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
-import { setAt } from '../plumbing/json.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import { setAt } from '../lib/json.ts';
 import { backoffDelays, endsInTime } from './shared/backoff.ts';
 import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { anyTarget, name } from '../bookkeeping/fields.ts';
+import { anyTarget, name } from '../storage/fields.ts';
 import { kubectlArgs, ref } from '../kube/objects/kinds.ts';
-import { shell } from '../messages/shell.ts';
+import { shell } from '../lib/shell.ts';
 import { defineStep, WRITES_AT_ONCE, writing } from './step.ts';
 
 const removeRecordSchema = z.strictObject({

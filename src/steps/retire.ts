@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { name, volumeName } from '../bookkeeping/fields.ts';
+import { name, volumeName } from '../storage/fields.ts';
 import {
   asSuccessor,
   hasCopy,
@@ -16,13 +16,13 @@ import {
   withEvidence,
   type Holding,
   type Retirement,
-} from '../bookkeeping/retirement.ts';
+} from '../storage/retirement.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { ref } from '../kube/objects/kinds.ts';
 import { sharedStorageFinder } from '../kube/objects/shared-storage.ts';
 import type { Volume } from '../kube/objects/types.ts';
-import { shell } from '../messages/shell.ts';
+import { shell } from '../lib/shell.ts';
 import { defineStep, WRITES_AT_ONCE, writing, type ReadContext } from './step.ts';
 
 const retireSchema = z.strictObject({

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { anyTarget, ownerReference } from '../bookkeeping/fields.ts';
-import { isTarget } from '../bookkeeping/stamp.ts';
+import { anyTarget, ownerReference } from '../storage/fields.ts';
+import { isTarget } from '../storage/stamp.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/types.ts';
-import { shell } from '../messages/shell.ts';
+import { shell } from '../lib/shell.ts';
 import { removeOwners } from './shared/owners.ts';
 import { defineStep, writing, type StepContext } from './step.ts';
 

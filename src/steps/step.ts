@@ -1,6 +1,6 @@
 import type * as z from 'zod/mini';
-import type { Protection } from '../bookkeeping/protection.ts';
-import type { Stamp } from '../bookkeeping/stamp.ts';
+import type { Protection } from '../storage/protection.ts';
+import type { Stamp } from '../storage/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Wait } from '../kube/client/until.ts';

@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { podTarget } from '../bookkeeping/fields.ts';
+import { podTarget } from '../storage/fields.ts';
 import { whyNotReady } from '../kube/client/diagnosis.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { isFinished } from '../kube/objects/pods.ts';
 import type { Pod } from '../kube/objects/types.ts';
-import { Failure } from '../messages/errors.ts';
-import { shell } from '../messages/shell.ts';
+import { Failure } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import { COPIES_AT_ONCE } from './copy.ts';
 import { stateOf } from './copying/pod-watch.ts';
 import { removeCopyPods } from './copying/run-pods.ts';

@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from '../../kube/connection/transport.ts';
-import { quote } from '../../messages/shell.ts';
+import { quote } from '../../lib/shell.ts';
 import { flagsOf, readWords, takeCommand, type CommandSpec, type FlagSpec, type Words } from '../words.ts';
 import type { NameQuery, NameSource } from './names.ts';
 

@@ -3,7 +3,7 @@ import { connect } from '../../kube/connection/connect.ts';
 import { loadKubeconfig } from '../../kube/connection/kubeconfig.ts';
 import type { ConnectionOptions } from '../../kube/connection/transport.ts';
 import { kindName, type Kind } from '../../kube/objects/kinds.ts';
-import { JOURNAL_LABEL, SUBJECT } from '../../plan/advice.ts';
+import { JOURNAL_LABEL, SUBJECT } from '../../engine/plan/advice.ts';
 
 export type NameSource = 'contexts' | 'clusters' | 'users' | 'operations' | Kind;
 

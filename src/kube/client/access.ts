@@ -1,4 +1,4 @@
-import { textAt, valueAt } from '../../plumbing/json.ts';
+import { textAt, valueAt } from '../../lib/json.ts';
 import { apiGroup, KINDS, type Permission } from '../objects/kinds.ts';
 import { ignoreStatus } from './api-error.ts';
 import type { Cluster } from './cluster.ts';

@@ -1,5 +1,5 @@
-import { Failure } from '../../messages/errors.ts';
-import { parseJson, textAt } from '../../plumbing/json.ts';
+import { Failure } from '../../lib/errors.ts';
+import { parseJson, textAt } from '../../lib/json.ts';
 import { withoutQuotedValues } from './quoted-values.ts';
 
 /** The API server's answer to a request that it did not carry out. */

@@ -2,9 +2,9 @@ import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as pause } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
-import { Failure } from '../../messages/errors.ts';
-import { shell } from '../../messages/shell.ts';
-import { parseJson } from '../../plumbing/json.ts';
+import { Failure } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
+import { parseJson } from '../../lib/json.ts';
 import type { Transport } from '../connection/transport.ts';
 import { ApiError, hasStatus, isOverQuota } from './api-error.ts';
 

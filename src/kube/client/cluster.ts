@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { linesOf } from '../../plumbing/lines.ts';
+import { linesOf } from '../../lib/lines.ts';
 import type { Transport } from '../connection/transport.ts';
 import { KINDS, refOf, type Kind, type Ref } from '../objects/kinds.ts';
 import type { KubeObject, ObjectsByKind, OwnerReference, Pod } from '../objects/types.ts';

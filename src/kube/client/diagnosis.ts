@@ -1,5 +1,5 @@
-import { Failure } from '../../messages/errors.ts';
-import { withGutter } from '../../messages/gutter.ts';
+import { Failure } from '../../lib/errors.ts';
+import { withGutter } from '../../lib/gutter.ts';
 import { kindName, refOf } from '../objects/kinds.ts';
 import type { KubeObject, ObjectsByKind, Pod } from '../objects/types.ts';
 import type { ClusterReader } from './cluster.ts';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as pause } from 'node:timers/promises';
-import { linesOf } from '../../plumbing/lines.ts';
+import { linesOf } from '../../lib/lines.ts';
 import type { KubeObject } from '../objects/types.ts';
 import { hasStatus } from './api-error.ts';
 

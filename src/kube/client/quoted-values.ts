@@ -1,4 +1,4 @@
-import { listAt, textAt } from '../../plumbing/json.ts';
+import { listAt, textAt } from '../../lib/json.ts';
 import { HIDDEN, hideValues } from '../objects/hiding.ts';
 
 /** A shorter value is taken out only where it is in quotes, since it may also be a word of the message. */

@@ -1,5 +1,5 @@
-import { Failure } from '../../messages/errors.ts';
-import { groupBy } from '../../plumbing/lists.ts';
+import { Failure } from '../../lib/errors.ts';
+import { groupBy } from '../../lib/lists.ts';
 import {
   evidenceFor,
   holdsOn,

@@ -1,5 +1,5 @@
-import { Failure } from '../../messages/errors.ts';
-import { formatDuration } from '../../plumbing/duration.ts';
+import { Failure } from '../../lib/errors.ts';
+import { formatDuration } from '../../lib/duration.ts';
 
 /** How long after its deadline a wait may go on, in order to read afresh. */
 const LAST_LOOK_MS = 15_000;

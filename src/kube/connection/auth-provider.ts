@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { Failure, UsageError } from '../../messages/errors.ts';
+import { Failure, UsageError } from '../../lib/errors.ts';
 import { OpenIDConnectAuth } from './client-node.ts';
 import type { Endpoint } from './endpoint.ts';
 import type { UserEntry } from './kubeconfig-schema.ts';

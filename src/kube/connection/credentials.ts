@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 import { oidcToken } from './auth-provider.ts';
 import type { Endpoint } from './endpoint.ts';
 import { runExecPlugin } from './exec-plugin.ts';

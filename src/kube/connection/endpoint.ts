@@ -1,4 +1,4 @@
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 import { didYouMean } from '../objects/names.ts';
 import type { ClusterEntry, UserEntry } from './kubeconfig-schema.ts';
 import type { Kubeconfig } from './kubeconfig.ts';

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { isatty } from 'node:tty';
-import { Failure, Interrupted, UsageError } from '../../messages/errors.ts';
+import { Failure, Interrupted, UsageError } from '../../lib/errors.ts';
 import type { Endpoint } from './endpoint.ts';
 import { execCredentialSchema, type ExecEntry, type UserEntry } from './kubeconfig-schema.ts';
 import { requestOptions } from './request-options.ts';

@@ -1,4 +1,4 @@
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 import type { UserEntry } from './kubeconfig-schema.ts';
 import type { ConnectionOptions } from './transport.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
 import { dirname, resolve, sep } from 'node:path';
 import { isNode, LineCounter, parseDocument, type Document } from 'yaml';
-import { UsageError } from '../../messages/errors.ts';
-import { decode } from '../../plumbing/encoding.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { decode } from '../../lib/encoding.ts';
 import { kubeconfigSchema, type KubeconfigDocument } from './kubeconfig-schema.ts';
 
 const MAX_MEGABYTES = 16;

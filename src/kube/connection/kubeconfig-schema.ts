@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { isRecord } from '../../plumbing/json.ts';
+import { isRecord } from '../../lib/json.ts';
 
 // client-node's own reader drops tokenFile, as-groups and as-uid, and refuses files that kubectl accepts.
 // No message here quotes a value, which may be a credential.

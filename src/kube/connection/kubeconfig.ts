@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 import { readKubeconfigFile } from './kubeconfig-file.ts';
 import type { ClusterEntry, ContextEntry, UserEntry } from './kubeconfig-schema.ts';
 

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 
 /** The proxy that Go would use: `proxy-url`, else the environment's unless the host is exempt. */
 export function proxyFor(server: URL, proxyUrl: string | undefined, env: NodeJS.ProcessEnv): URL | undefined {

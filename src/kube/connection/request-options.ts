@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import type { Agent } from 'node:http';
 import { isIP } from 'node:net';
 import tls from 'node:tls';
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 import { KubeConfig } from './client-node.ts';
 import type { Endpoint } from './endpoint.ts';
 import type { ClusterEntry, UserEntry } from './kubeconfig-schema.ts';

@@ -1,4 +1,4 @@
-import { textAt, valueAt, type Path } from '../../plumbing/json.ts';
+import { textAt, valueAt, type Path } from '../../lib/json.ts';
 import type { KubeObject } from './types.ts';
 
 export const AUTOSCALER_KINDS = ['HorizontalPodAutoscaler', 'VerticalPodAutoscaler', 'ScaledObject'] as const;

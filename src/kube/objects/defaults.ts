@@ -1,4 +1,4 @@
-import { isRecord } from '../../plumbing/json.ts';
+import { isRecord } from '../../lib/json.ts';
 import { quantity } from './quantity.ts';
 
 // The API server fills in fields that a manifest leaves out, so the two can be compared only without those.

@@ -1,4 +1,4 @@
-import { isRecord, type Path } from '../../plumbing/json.ts';
+import { isRecord, type Path } from '../../lib/json.ts';
 import { SHOWN_FIELDS, type Shown } from './shown-fields.ts';
 
 export const HIDDEN = '(hidden)';

@@ -1,4 +1,4 @@
-import { shell } from '../../messages/shell.ts';
+import { shell } from '../../lib/shell.ts';
 import { claimsOfPod, hasStopped, isBeingTornDown, isReady, mayHoldVolumes, workloadOf } from './pods.ts';
 import type { Attachment, Node, Pod } from './types.ts';
 import { namesDisk } from './volumes.ts';

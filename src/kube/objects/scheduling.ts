@@ -1,4 +1,4 @@
-import { distinctBy } from '../../plumbing/lists.ts';
+import { distinctBy } from '../../lib/lists.ts';
 import { selects, selectsNode } from './selectors.ts';
 import type { Node, PodSpec } from './types.ts';
 

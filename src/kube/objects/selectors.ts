@@ -1,4 +1,4 @@
-import { textAt } from '../../plumbing/json.ts';
+import { textAt } from '../../lib/json.ts';
 import type { LabelSelector, Node, Service, Volume } from './types.ts';
 
 type Labels = Record<string, string> | undefined;

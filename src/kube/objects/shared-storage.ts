@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { posix } from 'node:path';
-import { distinctBy, groupBy } from '../../plumbing/lists.ts';
+import { distinctBy, groupBy } from '../../lib/lists.ts';
 import type { Volume } from './types.ts';
 import { diskId } from './volumes.ts';
 

@@ -1,4 +1,4 @@
-import { UsageError } from '../../messages/errors.ts';
+import { UsageError } from '../../lib/errors.ts';
 import { quantity } from './quantity.ts';
 
 const PREFIXES = ['k', 'M', 'G', 'T', 'P', 'E'];

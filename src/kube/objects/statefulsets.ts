@@ -1,4 +1,4 @@
-import { sameJson } from '../../plumbing/json.ts';
+import { sameJson } from '../../lib/json.ts';
 import { withoutDefaults } from './defaults.ts';
 import { filterMarks } from './metadata.ts';
 import { ordinalClaimName } from './names.ts';

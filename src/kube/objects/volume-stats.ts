@@ -1,4 +1,4 @@
-import { listAt, textAt, valueAt } from '../../plumbing/json.ts';
+import { listAt, textAt, valueAt } from '../../lib/json.ts';
 
 /** From this share of its space or inodes, a volume counts as nearly full. */
 export const NEARLY_FULL_PERCENT = 90;

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { canonical } from '../../plumbing/json.ts';
+import { canonical } from '../../lib/json.ts';
 import { ordinalClaimName, ordinalOf } from './names.ts';
 import type { Claim, ClaimTemplate, StatefulSet, StorageClass, Volume, Workload } from './types.ts';
 

@@ -1,4 +1,4 @@
-import { setAt } from '../../plumbing/json.ts';
+import { setAt } from '../../lib/json.ts';
 import { OUR_PREFIX } from './metadata.ts';
 import { claimsOf, isParked } from './pods.ts';
 import type { Disk } from './release.ts';

@@ -1,5 +1,5 @@
 import type { Container, ObjectsByKind, Pod, PodSpec, PodVolume } from '../../kube/objects/types.ts';
-import { MANAGED_BY } from '../../owners/marks.ts';
+import { MANAGED_BY } from '../../storage/owners/marks.ts';
 import { COPY_CONTAINER, type PlannedVariables } from '../../steps/copying/protocol.ts';
 import type { Identity } from './copy-identity.ts';
 

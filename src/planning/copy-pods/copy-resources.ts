@@ -1,7 +1,7 @@
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
-import { UsageError } from '../../messages/errors.ts';
-import { textAt } from '../../plumbing/json.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { textAt } from '../../lib/json.ts';
 
 export const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
 type Resource = (typeof RESOURCES)[number];

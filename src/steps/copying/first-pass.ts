@@ -1,9 +1,9 @@
-import { stampOf } from '../../bookkeeping/stamp.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { observePod, usesDisk, type Disk } from '../../kube/objects/release.ts';
 import type { Pod } from '../../kube/objects/types.ts';
-import { RollbackRequired } from '../../messages/errors.ts';
+import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 import { NotBeside } from './pod-watch.ts';
 import { removeCopyPods, runCopyPods, type CopyPods } from './run-pods.ts';

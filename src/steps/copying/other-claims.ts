@@ -1,6 +1,6 @@
 import { describeOtherClaim, leftOnOldStorage, otherClaimsFinder } from '../../kube/objects/writers.ts';
 import type { Disk } from '../../kube/objects/release.ts';
-import { RollbackRequired } from '../../messages/errors.ts';
+import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 
 /** The checks refuse a move that has such a claim, so this one has come since, and its pods were not watched. */

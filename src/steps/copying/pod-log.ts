@@ -1,6 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Ref } from '../../kube/objects/kinds.ts';
-import { withGutter } from '../../messages/gutter.ts';
+import { withGutter } from '../../lib/gutter.ts';
 import type { StepContext } from '../step.ts';
 import { COPY_CONTAINER, PROGRESS_PREFIX, progressOf } from './protocol.ts';
 

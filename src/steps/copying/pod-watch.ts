@@ -5,7 +5,7 @@ import { kindName } from '../../kube/objects/kinds.ts';
 import { isFinished, isReady } from '../../kube/objects/pods.ts';
 import { outOfServiceCommand } from '../../kube/objects/release.ts';
 import type { ContainerState, KubeObject, Pod } from '../../kube/objects/types.ts';
-import { Failure, RollbackRequired } from '../../messages/errors.ts';
+import { Failure, RollbackRequired } from '../../lib/errors.ts';
 import { endsInTime } from '../shared/backoff.ts';
 import type { StepContext } from '../step.ts';
 import { COPY_CONTAINER } from './protocol.ts';

@@ -1,7 +1,7 @@
 // The contract between the copy pod's script and the step that runs the pod.
 import * as z from 'zod/mini';
 import { formatBytes } from '../../kube/objects/quantity.ts';
-import { formatDuration } from '../../plumbing/duration.ts';
+import { formatDuration } from '../../lib/duration.ts';
 
 export const COPY_CONTAINER = 'rsync';
 export const DEFAULT_COPY_IMAGE = 'ghcr.io/instrumentisto/rsync-ssh:alpine3.23-r3';

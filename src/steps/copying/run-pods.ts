@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { isIP } from 'node:net';
-import { stampOf } from '../../bookkeeping/stamp.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { kindName, kubectlArgs, ref, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { isReady } from '../../kube/objects/pods.ts';
 import type { KubeObject, ObjectsByKind, Pod } from '../../kube/objects/types.ts';
-import { Failure, RollbackRequired } from '../../messages/errors.ts';
-import { shell } from '../../messages/shell.ts';
+import { Failure, RollbackRequired } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { ensureExists } from '../create.ts';
 import type { StepContext } from '../step.ts';
 import { lastLogLines, showProgress } from './pod-log.ts';

@@ -1,8 +1,8 @@
-import { stampOf } from '../../bookkeeping/stamp.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { wasProvisionedFor } from '../../kube/objects/spare-volumes.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
-import { RollbackRequired } from '../../messages/errors.ts';
+import { RollbackRequired } from '../../lib/errors.ts';
 import type { ReadContext } from '../step.ts';
 import { readVolumeOf } from './claims.ts';
 

@@ -6,7 +6,7 @@ import { belongsTo, claimsOf, isFinished, isParked, isReady } from '../../kube/o
 import { workloadKey, type Disk, type Hold } from '../../kube/objects/release.ts';
 import type { Claim, Pod, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf, usesClaim } from '../../kube/objects/workloads.ts';
-import { Failure } from '../../messages/errors.ts';
+import { Failure } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 
 /** The fields of a `start` step that say where its pods must run. */

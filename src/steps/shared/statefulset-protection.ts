@@ -1,7 +1,7 @@
 // Anyone can change a StatefulSet's retention policy at any time, so only Retain on a volume protects its disk.
 import pLimit from 'p-limit';
-import { ORIGINAL_POLICY, originalPolicy, type Protection } from '../../bookkeeping/protection.ts';
-import { removeStamp } from '../../bookkeeping/stamp.ts';
+import { ORIGINAL_POLICY, originalPolicy, type Protection } from '../../storage/protection.ts';
+import { removeStamp } from '../../storage/stamp.ts';
 import { ref } from '../../kube/objects/kinds.ts';
 import type { Claim, StatefulSet, Volume } from '../../kube/objects/types.ts';
 import {
@@ -11,7 +11,7 @@ import {
   RETAIN_CLAIMS,
   retainsClaims,
 } from '../../kube/objects/volumes.ts';
-import { setAt } from '../../plumbing/json.ts';
+import { setAt } from '../../lib/json.ts';
 import { applyPolicy } from '../set-policy.ts';
 import { WRITES_AT_ONCE, type StepContext } from '../step.ts';
 import { readVolumeOf } from './claims.ts';

@@ -1,6 +1,6 @@
-import { retirementOf } from '../../bookkeeping/retirement.ts';
-import { KINDS_OF_CLUSTER, KINDS_OF_NAMESPACE, Sight } from '../../bookkeeping/sight.ts';
-import { Succession } from '../../bookkeeping/succession.ts';
+import { retirementOf } from '../../storage/retirement.ts';
+import { KINDS_OF_CLUSTER, KINDS_OF_NAMESPACE, Sight } from '../../storage/sight.ts';
+import { Succession } from '../../storage/succession.ts';
 import { hasStatus, ignoreStatus } from '../../kube/client/api-error.ts';
 import type { ClusterReader } from '../../kube/client/cluster.ts';
 import type { Informer } from '../../kube/client/informer.ts';

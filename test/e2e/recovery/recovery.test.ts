@@ -261,7 +261,7 @@ describe.concurrent('the journal', () => {
   });
 
   test("that is forged whole, seal and all, cannot reach another namespace's volume", async ({ lab }) => {
-    const { sealOf } = await import('../../../src/journal/read.ts');
+    const { sealOf } = await import('../../../src/engine/journal/read.ts');
     const namespace = await lab.anotherNamespace();
     const [app, victim] = await Promise.all([
       lab.deployApp({ replicas: 0 }),

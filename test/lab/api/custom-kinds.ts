@@ -1,4 +1,4 @@
-import { listAt, textAt } from '../../../src/plumbing/json.ts';
+import { listAt, textAt } from '../../../src/lib/json.ts';
 import type { Api } from './client.ts';
 import { apiVersionOf, collectionPath } from './paths.ts';
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { linesOf } from '../../../src/plumbing/lines.ts';
+import { linesOf } from '../../../src/lib/lines.ts';
 import type { Api, ObjectOf, Query } from './client.ts';
 
 export interface Change<T> {

@@ -1,7 +1,7 @@
 import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
 import { request as send, type Agent } from 'node:https';
 import { pipeline } from 'node:stream/promises';
-import { linesOf } from '../../../src/plumbing/lines.ts';
+import { linesOf } from '../../../src/lib/lines.ts';
 import { describeRequest, type ApiRequest } from './requests.ts';
 
 function failure(code: number, reason = STATUS_CODES[code]?.replaceAll(' ', '')): object {

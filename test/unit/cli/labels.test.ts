@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseLabels } from '../../../src/cli/labels.ts';
-import { UsageError } from '../../../src/messages/errors.ts';
+import { UsageError } from '../../../src/lib/errors.ts';
 
 const LONGEST = 'x'.repeat(63);
 

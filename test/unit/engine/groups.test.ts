@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { inGroups, together } from '../../../src/engine/groups.ts';
-import { Fenced } from '../../../src/journal/lock.ts';
-import { Failure, Interrupted, RollbackRequired } from '../../../src/messages/errors.ts';
+import { Fenced } from '../../../src/engine/journal/lock.ts';
+import { Failure, Interrupted, RollbackRequired } from '../../../src/lib/errors.ts';
 
 const retain = (volume, stage = 'prepare') => ({ action: 'set-policy', stage, volume, policy: 'Retain' });
 const stop = (name) => ({ action: 'stop', stage: 'prepare', workload: { kind: 'Deployment', name } });

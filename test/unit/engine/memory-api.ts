@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { Cluster } from '../../../src/kube/client/cluster.ts';
 import { KINDS } from '../../../src/kube/objects/kinds.ts';
-import { isRecord, setAt, valueAt } from '../../../src/plumbing/json.ts';
+import { isRecord, setAt, valueAt } from '../../../src/lib/json.ts';
 
 function merged(target, patch) {
   if (!isRecord(patch)) return patch;

@@ -1,9 +1,9 @@
-import { ORIGINAL_POLICY } from '../../../src/bookkeeping/protection.ts';
-import { putStamp } from '../../../src/bookkeeping/stamp.ts';
+import { ORIGINAL_POLICY } from '../../../src/storage/protection.ts';
+import { putStamp } from '../../../src/storage/stamp.ts';
 import { recordStopped } from '../../../src/kube/objects/workloads.ts';
-import { groupBy } from '../../../src/plumbing/lists.ts';
-import { planAfter } from '../operations/migrate/world.ts';
-import { planOperation } from '../operations/world.ts';
+import { groupBy } from '../../../src/lib/lists.ts';
+import { planAfter } from '../commands/migrate/world.ts';
+import { planOperation } from '../commands/world.ts';
 import { MemoryApi } from './memory-api.ts';
 
 /** Such as `stop: stop app`. */

@@ -1,11 +1,11 @@
 import { describe, expect, test, vi } from 'vitest';
-import { putStamp, stampsOn } from '../../../src/bookkeeping/stamp.ts';
+import { putStamp, stampsOn } from '../../../src/storage/stamp.ts';
 import { Writer } from '../../../src/engine/writer.ts';
-import { Fenced, JournalLock } from '../../../src/journal/lock.ts';
+import { Fenced, JournalLock } from '../../../src/engine/journal/lock.ts';
 import { refOf } from '../../../src/kube/objects/kinds.ts';
 import { RETAIN_CLAIMS } from '../../../src/kube/objects/volumes.ts';
-import { Failure, RollbackRequired } from '../../../src/messages/errors.ts';
-import { object, planAfter } from '../operations/migrate/world.ts';
+import { Failure, RollbackRequired } from '../../../src/lib/errors.ts';
+import { object, planAfter } from '../commands/migrate/world.ts';
 import { MemoryApi } from './memory-api.ts';
 
 const OURS = { journal: 'ci/ours.1', id: 'ours', command: 'move', epoch: 1 };

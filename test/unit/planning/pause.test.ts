@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { onlyPauses } from '../../../src/engine/namespace-scope.ts';
-import { holdPause, isPaused, releasePause } from '../../../src/owners/pause.ts';
+import { holdPause, isPaused, releasePause } from '../../../src/storage/owners/pause.ts';
 import { pauseKeda } from '../../../src/planning/autoscalers.ts';
 import { PlanBuilder } from '../../../src/planning/builder.ts';
 import { pauseSources } from '../../../src/planning/pause.ts';

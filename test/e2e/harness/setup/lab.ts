@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { linesOf } from '../../../../src/plumbing/lines.ts';
+import { linesOf } from '../../../../src/lib/lines.ts';
 import { CHECKOUT } from '../../../lab/tools/plugin.ts';
 
 /** Starts a lab for this run, unless there is one already or another cluster is given. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { withoutQuotedValues } from '../../../../src/kube/client/quoted-values.ts';
 import { hideValues } from '../../../../src/kube/objects/hiding.ts';
-import { hideInRecord } from '../../../../src/run/saved-plan/hiding.ts';
+import { hideInRecord } from '../../../../src/workflow/saved-plan/hiding.ts';
 
 const inPod = (spec) => ({ spec: { template: { spec } } });
 const inContainer = (container) => inPod({ containers: [container] });

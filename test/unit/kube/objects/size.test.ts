@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseSize } from '../../../../src/kube/objects/size.ts';
-import { UsageError } from '../../../../src/messages/errors.ts';
+import { UsageError } from '../../../../src/lib/errors.ts';
 
 test.for([
   ['20Gi', '20Gi'],

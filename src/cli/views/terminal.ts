@@ -1,0 +1,76 @@
+import { Declined, EXIT, type Failure, UsageError } from '../../lib/errors.ts';
+import { singleLine } from '../../lib/gutter.ts';
+import { addConnectionFlagsToDocument } from './connection-flags.ts';
+import { Screen } from './screen.ts';
+import { oneLine, plainJson } from './text.ts';
+
+const STATUS_OF_EXIT: Record<number, string> = {
+  [EXIT.refused]: 'refused',
+  [EXIT.interrupted]: 'interrupted',
+};
+
+export interface TerminalOptions {
+  /** With `json` or `yaml`, stdout gets one document and nothing else. */
+  output?: string;
+  verbose?: boolean;
+  connectionFlags?: string[];
+}
+
+/** Results go to `out`; plans that await an answer, progress and diagnostics to `err`. */
+export class Terminal {
+  readonly out: Screen;
+  readonly err: Screen;
+  readonly verbose: boolean;
+  private documentPrinted = false;
+
+  constructor(private readonly options: TerminalOptions) {
+    this.out = new Screen(process.stdout, options.connectionFlags);
+    this.err = new Screen(process.stderr, options.connectionFlags);
+    this.verbose = options.verbose ?? false;
+  }
+
+  get wantsDocument(): boolean {
+    return this.options.output === 'json' || this.options.output === 'yaml';
+  }
+
+  get canAsk(): boolean {
+    return process.stdin.isTTY && process.stderr.isTTY;
+  }
+
+  /** Prints the result as a document if one was asked for, else as these lines. */
+  async result(document: object, lines: (screen: Screen) => string[]): Promise<void> {
+    if (!this.wantsDocument) return this.out.print(lines(this.out));
+    if (this.documentPrinted) return;
+    this.documentPrinted = true;
+    const serialize =
+      this.options.output === 'yaml' ? (await import('../../yaml/write.ts')).toYaml : plainJson;
+    const addressed = addConnectionFlagsToDocument(document, this.options.connectionFlags ?? []);
+    this.out.print([serialize(addressed).trimEnd()]);
+  }
+
+  say(text: string): void {
+    this.err.print(this.err.paragraph(text));
+  }
+
+  log(line: string): void {
+    if (this.verbose) this.err.print([this.err.style('dim', oneLine(line))]);
+  }
+
+  failure(failure: Pick<Failure, 'message' | 'next'>): void {
+    const { message, next } = failure;
+    if (failure instanceof Declined) return this.say(message);
+    const advice = this.err.advice(next, '  ', { areExamples: failure instanceof UsageError });
+    this.err.print([...this.err.labelled('error', 'red', message), ...advice]);
+  }
+
+  /** Prints the failure that ends a command, also as a document if one was asked for. Resolves to the exit status. */
+  async endWith(failure: Failure): Promise<number> {
+    const { message, next, exitCode } = failure;
+    this.failure(failure);
+    await this.result(
+      { status: STATUS_OF_EXIT[exitCode] ?? 'failed', error: { message: singleLine(message), next } },
+      () => [],
+    );
+    return exitCode;
+  }
+}

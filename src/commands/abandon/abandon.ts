@@ -1,0 +1,152 @@
+import { ORIGINAL_POLICY } from '../../storage/protection.ts';
+import { stampsOn } from '../../storage/stamp.ts';
+import type { Session } from '../../cli/base.ts';
+import type { WriteOptions } from '../../cli/flags.ts';
+import { takeOver } from '../../engine/engine.ts';
+import { runOf } from '../../engine/run-plan.ts';
+import { rollbackAwaitsFinish } from '../../engine/journal/format.ts';
+import { Damaged, isEmpty, type Journal } from '../../engine/journal/read.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import type { ConfigMap, Workload } from '../../kube/objects/types.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { EXIT, Refusal } from '../../lib/errors.ts';
+import { hasErrors, warning } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import type { PlannedStep } from '../../engine/plan/plan.ts';
+import { missingPermissions, permissionsFor } from '../../planning/preflight/permissions.ts';
+import { ServerDryRun } from '../../planning/preflight/server-dry-run.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { hasServed } from '../../recovery/older-data.ts';
+import { confirm, confirmAndRun } from '../../workflow/operate.ts';
+import { openJournal, readRecoveryContext } from '../../recovery/prepare.ts';
+import { titleOf, type PreparedOperation } from '../../workflow/prepared-operation.ts';
+import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
+import { discardEmpty, ended, nothingToDo } from '../../workflow/ended.ts';
+import { adviceAfterAbandoning } from './manual-steps.ts';
+import { stepsToAbandon, stepsToMendClaims, stepToRestore } from './plan.ts';
+
+async function prepareAbandon(
+  session: Session,
+  found: Journal,
+  options: WriteOptions,
+): Promise<PreparedOperation> {
+  const { cluster } = session;
+  const { journal, saved } = await openJournal(session, found);
+  const context = await readRecoveryContext(
+    cluster,
+    journal,
+    saved,
+    journal.progress.undoReached !== undefined,
+  );
+  const { objects } = context.plan;
+  const labels = { ...context.labels, ...options.labels };
+  // An admission denial may be the reason for abandoning, so denied steps are left out, except setting Retain.
+  const dryRun = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
+  const isAllowed = async (some: PlannedStep[]): Promise<boolean> => !hasErrors(await dryRun.ofSteps(some));
+  const { first, rest } = stepsToMendClaims(context);
+  const creation = stepToRestore(context, first.length > 0);
+  const restoration = creation && { ...creation, stage: 'prepare' as const, phase: undefined };
+  const mending = [...rest, ...(restoration ? [restoration] : [])];
+  const mends = await isAllowed([...first, ...mending]);
+  const steps: PlannedStep[] = mends ? [...first] : [];
+  for (const step of stepsToAbandon(context))
+    if (step.action === 'set-policy' || (await isAllowed([step]))) steps.push(step);
+  if (mends) steps.push(...mending);
+  const restores = mends ? restoration : undefined;
+  const lost = mends || first.length > 0 ? undefined : restoration;
+  const keepsWrites = hasServed(journal, context) && !journal.progress.discardsWrites;
+  const notes = [
+    ...(lost
+      ? [
+          `${kindName(lost.object)} has been deleted, and cannot be created. Its manifest is ${lost.manifest} in:`,
+          shell`kubectl get secret/${journal.progress.revision ?? journal.ref.name} -n ${journal.plan.namespace} -o ${'go-template={{.data.objects | base64decode}}'}`,
+        ]
+      : []),
+    ...adviceAfterAbandoning(context, keepsWrites, restores && (objects[restores.manifest] as Workload)),
+  ];
+  const plan = { ...journal.plan, notes };
+  const runPlan = runOf(plan, journal.ref, 'abandon', steps);
+  const message =
+    'The operation can then be neither resumed nor rolled back. The application is left as it is, and every volume is set to Retain.';
+  const input = { ...runPlan, objects, recheck: () => Promise.resolve() };
+  return {
+    title: titleOf(plan, 'abandon'),
+    runPlan,
+    findings: [
+      ...(await missingPermissions(cluster, permissionsFor(runPlan))),
+      warning('no-way-back', kindName(plan.subject), message),
+    ],
+    objects,
+    labels,
+    run: (run) => takeOver(cluster, journal, saved, input, run),
+  };
+}
+
+/** Nothing in a damaged journal can be trusted, so its volumes are found by their stamps. */
+async function abandonDamaged(
+  session: Session,
+  configMap: ConfigMap,
+  options: WriteOptions,
+): Promise<number> {
+  const { cluster, terminal } = session;
+  const { name, namespace } = configMap.metadata;
+  const listed = await ignoreStatus([403], cluster.list('PersistentVolume'));
+  if (!listed)
+    throw new Refusal(
+      'The volumes of a damaged journal are found by listing persistentvolumes, which you may not do.',
+    );
+  const volumes = listed.filter((volume) =>
+    stampsOn(volume).some(({ journal }) => journal === `${namespace}/${name}`),
+  );
+  const names = volumes.map(kindName).join(', ') || 'no volume';
+  terminal.say(
+    `The journal ${kindName(configMap)} is damaged. Abandoning deletes it, and sets ${names} to Retain.`,
+  );
+  await reviewRemovals(
+    session,
+    [configMap],
+    options,
+    volumes.map((volume) => `Set ${kindName(volume)} to Retain`),
+  );
+  if (!options.dryRun) {
+    await confirm(session, 'Go ahead?', options);
+    for (const volume of volumes.filter((one) => policyOf(one) !== 'Retain')) {
+      const metadata = { uid: volume.metadata.uid, annotations: { [ORIGINAL_POLICY]: policyOf(volume) } };
+      await cluster.patch(refOf(volume), { metadata, spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+    }
+    await cluster.delete(configMap);
+  }
+  const status = options.dryRun ? 'planned' : 'abandoned';
+  const next = [
+    'See how things stand, and follow "Without a journal" in docs/safety.md:',
+    shell`kubectl storage audit -n ${namespace ?? ''}`,
+  ];
+  const document = {
+    context: cluster.context,
+    status,
+    operations: [{ namespace, journal: name, status, next }],
+  };
+  await terminal.result(document, (screen) => (options.dryRun ? [] : ['Abandoned.', ...screen.advice(next)]));
+  return EXIT.done;
+}
+
+export async function abandon(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  try {
+    const journal = await findOperation(session, words);
+    const { state } = journal.progress;
+    if (state === 'abandoned')
+      return await confirmAndRun(session, [nothingToDo(journal, ended(journal))], options);
+    if (state === 'completed' || (state === 'rolled-back' && !rollbackAwaitsFinish(journal.progress)))
+      throw new Refusal(`${ended(journal).join(' ')} There is nothing to abandon.`, [
+        'To remove its record:',
+        `${journalCommand('status', journal.ref)} --prune`,
+      ]);
+    if (await isEmpty(session.cluster, journal)) return await discardEmpty(session, journal, options);
+    return await confirmAndRun(session, [await prepareAbandon(session, journal, options)], options);
+  } catch (error) {
+    if (!(error instanceof Damaged)) throw error;
+    return abandonDamaged(session, error.configMap, options);
+  }
+}

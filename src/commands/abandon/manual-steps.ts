@@ -1,0 +1,303 @@
+import { retirementOf } from '../../storage/retirement.ts';
+import { splitJournal } from '../../storage/stamp.ts';
+import { fingerprintToStop } from '../../storage/fingerprint.ts';
+import { howToScaleDown } from '../../planning/checks/workload.ts';
+import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
+import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
+import { workloadKey } from '../../kube/objects/release.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+import { areBound } from '../../kube/objects/volumes.ts';
+import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
+import { deletionCommand } from '../../engine/plan/deletion-command.ts';
+import { shell } from '../../lib/shell.ts';
+import { exemptionOf, isExempt } from '../../storage/owners/application-set.ts';
+import { findApplicationSet } from '../../storage/owners/sources.ts';
+import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../engine/plan/outcome.ts';
+import { hasPhases, isBefore, type PlannedStepOf } from '../../engine/plan/plan.ts';
+import { reversed } from '../../planning/builder.ts';
+import { findAnywhere, findLive, type RecoveryContext } from '../../recovery/context.ts';
+import { isReplacement, replacesWorkload } from '../../recovery/sides.ts';
+import { repointing } from '../../planning/repoint.ts';
+import { sameJson } from '../../lib/json.ts';
+import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
+import { definitionOf } from '../../steps/index.ts';
+import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
+
+/** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
+class ManualSteps {
+  private readonly workloads: Workload[];
+  /** Whether the commands lead to the state before the operation. */
+  private readonly toOriginal: boolean;
+
+  constructor(
+    private readonly context: RecoveryContext,
+    restored: Workload | undefined,
+    /** The application has served on a new volume, and nobody has agreed to go back to older data. */
+    private readonly keepsWrites: boolean,
+  ) {
+    this.workloads = [...workloadsOf(context), ...(restored ? [restored] : [])];
+    const { rollingBack, reached } = context;
+    const expected = rollingBack || isBefore(reached, 'start');
+    // In order of priority. If no criterion tells the two states apart, the operation's progress decides.
+    const criteria = [
+      (toOriginal: boolean) => this.workloadsFor(toOriginal).length > 0,
+      (toOriginal: boolean) => bindingsOf(context.plan, toOriginal).every((binding) => this.isBound(binding)),
+      (toOriginal: boolean) => this.workloadsFor(toOriginal).some(isRunning),
+    ];
+    // Of a rolling move's new volumes, only those that a replica has started on are known to be complete.
+    this.toOriginal =
+      hasPhases(context.plan.steps) ||
+      (criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected);
+  }
+
+  lines(): string[] {
+    if (hasPhases(this.context.plan.steps)) return this.afterRolling();
+    const own = this.workloadsFor(this.toOriginal);
+    const binding = this.bindings().flatMap((one) => this.bind(one));
+    const repointing = own.flatMap((workload) => this.repoint(workload));
+    // Someone may have started the workload during the downtime, on a claim that is half replaced.
+    const toStop = binding.length + repointing.length > 0 ? own.filter(isRunning) : [];
+    const commands = [
+      ...this.deleteOtherWorkloads(),
+      ...toStop.flatMap((workload) => howToScaleDown(workload)),
+      ...this.removeParkingGates(),
+      ...binding,
+      ...this.deleteLeftoverClaims(),
+      ...repointing,
+      ...this.switchSettings(),
+      ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
+    ];
+    if (commands.length === 0) return [];
+    const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
+    const isOfSide = sameJson(this.bindings(), bindingsOf(this.context.plan, this.toOriginal));
+    const but = isOfSide ? '' : ', but with each claim on the volume that it has now';
+    return [`To have things ${side}${but}, in this order:`, ...commands];
+  }
+
+  private afterRolling(): string[] {
+    const { plan, state } = this.context;
+    const isBlank = ({ claim }: Binding): boolean => {
+      const live = findLive(state, claim);
+      const isMended = stepsToMendClaims(this.context).rest.some(
+        (step) => step.action === 'rebind' && step.to.name === claim.name,
+      );
+      return live !== undefined && !isMended && !storageOf(plan).volumes.has(live.spec.volumeName ?? '');
+    };
+    const commands = [
+      ...this.bindings()
+        .filter(isBlank)
+        .flatMap((one) => this.bind(one)),
+      ...this.deleteLeftoverClaims(),
+    ];
+    return [
+      'Each replica keeps its volumes. One whose swap was half done has its old ones.',
+      ...(commands.length > 0 ? ['To tidy up, in this order:', ...commands] : []),
+    ];
+  }
+
+  private bindings(): Binding[] {
+    const { plan, state, rollingBack } = this.context;
+    // Both volumes of a move have the data, and someone may start the application before these commands are run.
+    const leavesClaims =
+      this.keepsWrites || (!rollingBack && plan.steps.some(({ action }) => action === 'copy'));
+    return bindingsOf(plan, this.toOriginal).map((binding) => {
+      const present = { ...binding, volume: findLive(state, binding.claim)?.spec.volumeName ?? '' };
+      const stays = leavesClaims && storageOf(plan).volumes.has(present.volume) && this.isBound(present);
+      return stays ? present : binding;
+    });
+  }
+
+  private workloadsFor(toOriginal: boolean): Workload[] {
+    const { context, workloads } = this;
+    return replacesWorkload(context.plan)
+      ? workloads.filter((workload) => isReplacement(context, workload) !== toOriginal)
+      : workloads;
+  }
+
+  private isBound({ claim, volume }: Binding): boolean {
+    const { state } = this.context;
+    const [liveClaim, liveVolume] = [findLive(state, claim), named(state, 'PersistentVolume', volume)];
+    return liveClaim !== undefined && liveVolume !== undefined && areBound(liveVolume, liveClaim);
+  }
+
+  private deleteOtherWorkloads(): string[] {
+    const own = this.workloadsFor(this.toOriginal);
+    return this.workloads
+      .filter((workload) => !own.includes(workload))
+      .flatMap((workload) => [
+        ...this.warnOfEdits(workload),
+        ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${kubectlArgs(workload)}`] : []),
+        deletionCommand(workload, '--cascade=foreground'),
+      ]);
+  }
+
+  private warnOfEdits(workload: Workload): string[] {
+    const planned = this.context.plan.steps.find((step) => step.action === 'stop')?.fingerprint;
+    const isEdited = !this.toOriginal && planned !== undefined && planned !== fingerprintToStop(workload);
+    return isEdited
+      ? [`${kindName(workload)} has been edited since the plan. Make the same edit to its replacement.`]
+      : [];
+  }
+
+  private removeParkingGates(): string[] {
+    const template = { spec: { schedulingGates: [{ name: PARKING_GATE, $patch: 'delete' }] } };
+    const patch = JSON.stringify({ spec: { replicas: 0, template } });
+    return this.workloadsFor(this.toOriginal)
+      .filter(({ spec }) => isParked(spec.template.spec))
+      .map((workload) => shell`kubectl patch ${kubectlArgs(workload)} -p ${patch}`);
+  }
+
+  private bind(binding: Binding): string[] {
+    const { state } = this.context;
+    const { claim, volume } = binding;
+    const live = named(state, 'PersistentVolume', volume);
+    if (this.isBound(binding)) return [];
+    if (!live) return [`pv/${volume}, which ${kindName(claim)} should have, no longer exists.`];
+    const { name = '', namespace = '' } = live.spec.claimRef ?? {};
+    const holder = findLive(state, ref('PersistentVolumeClaim', name, namespace));
+    const occupant = findAnywhere(state, claim);
+    const occupantVolume = occupant && volumeOf(state, occupant);
+    const isTaken =
+      occupant &&
+      occupantVolume &&
+      areBound(occupantVolume, occupant) &&
+      !occupant.metadata.deletionTimestamp;
+    const replace = isTaken ? ['--replace'] : [];
+    // The rollback had the user's consent, and rebind would ask for it again.
+    const discard =
+      this.context.rollingBack && !this.keepsWrites && retirementOf(live) ? ['--discard-writes'] : [];
+    const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
+    return [
+      ...(occupant && !isTaken ? [deletionCommand(occupant, '--ignore-not-found')] : []),
+      ...(isTaken && occupant.status?.phase !== 'Bound'
+        ? [shell`kubectl wait ${kubectlArgs(claim)} '--for=jsonpath={.status.phase}=Bound' --timeout=2m`]
+        : []),
+      ...(!holder && live.status?.phase === 'Bound'
+        ? [shell`kubectl wait ${kindName(live)} '--for=jsonpath={.status.phase}=Released'`]
+        : []),
+      holder && areBound(live, holder)
+        ? shell`kubectl storage rename ${kindName(holder)} ${claim.name} -n ${namespace} ${[...there, ...replace]}`
+        : shell`kubectl storage rebind ${kindName(live)} ${claim.name} -n ${claim.namespace ?? ''} ${[...replace, ...discard]}`,
+    ];
+  }
+
+  /** Deletes claims that have no volume, and a copy's temporary claims, since their names would block a later run. */
+  private deleteLeftoverClaims(): string[] {
+    const { plan, state } = this.context;
+    const wanted = this.bindings();
+    const own = [...storageOf(plan).claims].flatMap(
+      (name) => named(state, 'PersistentVolumeClaim', name) ?? [],
+    );
+    const leftovers = [...new Set([...own, ...madeClaims(this.context)])].filter((claim) => {
+      const volume = volumeOf(state, claim);
+      if (wanted.some((one) => one.claim.name === claim.metadata.name)) return false;
+      if (!volume || !areBound(volume, claim)) return true;
+      return (
+        !own.includes(claim) &&
+        !wanted.some((one) => one.volume === volume.metadata.name) &&
+        !claim.spec.dataSource
+      );
+    });
+    return leftovers.map((claim) => deletionCommand(claim, '--ignore-not-found', '--wait=false'));
+  }
+
+  private repoint(workload: Workload): string[] {
+    const { plan } = this.context;
+    const [mount] = plan.request.command === 'rename' && plan.mounts.length === 1 ? plan.mounts : [];
+    if (!mount) return [];
+    const ends = this.toOriginal ? [mount.after, mount.before] : [mount.before, mount.after];
+    const [from, to] = ends.map((one) => claimIn(one, plan.namespace));
+    const edit = from && to && repointing(workload, from.name, to.name);
+    return edit
+      ? definitionOf(edit).kubectl({ ...edit, changes: edit.changes.slice(1) }, plan.namespace)
+      : [];
+  }
+
+  /** The ConfigMaps and Services that a migration changes while no pod runs. */
+  private switchSettings(): string[] {
+    const { plan, reached } = this.context;
+    if (this.toOriginal && reached === 'prepare') return [];
+    return plan.steps
+      .filter((step) => step.action === 'edit')
+      .filter(({ beforeStart }) => beforeStart)
+      .map((edit) => (this.toOriginal ? reversed(edit, edit.purpose) : edit))
+      .flatMap((edit) =>
+        setsHiddenValues(edit)
+          ? this.patchFromJournal(edit)
+          : definitionOf(edit).kubectl(edit, plan.namespace),
+      );
+  }
+
+  /** The values may be passwords, so the command takes them from the journal. */
+  private patchFromJournal({ object, purpose }: Edit): string {
+    const { name, namespace } = splitJournal(this.context.stamp.journal);
+    const changes = '.data.plan | fromjson | first(.steps[] | select(.purpose == $step)).changes[]';
+    const filter = `reduce (${changes}) as $one ({}; setpath($one.path; $one.${this.toOriginal ? 'from' : 'to'}))`;
+    const patch = shell`kubectl get ${`configmap/${name}`} -n ${namespace} -o json | jq -c --arg step ${purpose} ${filter}`;
+    return `${shell`kubectl patch ${kubectlArgs(object)} --type=merge`} -p "$(${patch})"`;
+  }
+
+  private replicasOf(workload: Workload): number {
+    if (isRunning(workload)) return workload.spec.replicas ?? 1;
+    const { plan, replicasToRestore } = this.context;
+    const key = workloadKey(refOf(workload));
+    const steps = replacesWorkload(plan) ? [...plan.steps, ...plan.undo] : [];
+    const planned = steps
+      .filter((step) => step.action === 'start')
+      .find((step) => workloadKey(step.workload) === key);
+    return stoppedReplicas(workload) ?? replicasToRestore[key] ?? planned?.replicas ?? 0;
+  }
+
+  private start(stopped: Workload[]): string[] {
+    const down = stopped.filter((workload) => this.replicasOf(workload) > 0);
+    const isShared = this.context.plan.steps.some(
+      (step) => step.action === 'await-release' && step.disks.some(({ onlyPodsOf }) => onlyPodsOf),
+    );
+    const awaited =
+      down.length > 0 && stopped.length === this.workloadsFor(this.toOriginal).length && !isShared
+        ? this.bindings()
+        : [];
+    return [
+      ...awaited.map(({ claim }) => shell`kubectl storage wait ${kubectlArgs(claim)}`),
+      ...down.map(
+        (workload) => shell`kubectl scale ${kubectlArgs(workload)} --replicas=${this.replicasOf(workload)}`,
+      ),
+    ];
+  }
+}
+
+/** Other operations may have moved an ApplicationSet's rule within its list, or this one may never have added it. */
+function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'unpause'>): string[] {
+  const set = findApplicationSet(state, step.object);
+  if (!set || !step.only) return definitionOf(step).kubectl(step, plan.namespace);
+  const only = exemptionOf(set, step.only.application);
+  return isExempt(set, only.application) ? definitionOf(step).kubectl({ ...step, only }, plan.namespace) : [];
+}
+
+function leftProtected(context: RecoveryContext): string[] {
+  const { plan, protection } = context;
+  const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
+  const unpausing = plan.steps.flatMap((step) =>
+    step.action === 'unpause' ? unpauseCommands(context, step) : [],
+  );
+  return [
+    ...suspended.map(
+      ([name, { retention }]) =>
+        `sts/${name} keeps its claims. Its retention policy was ${JSON.stringify(retention)}.`,
+    ),
+    ...(unpausing.length > 0
+      ? ['Last, once the source agrees with the cluster, unpause:', ...unpausing]
+      : []),
+  ];
+}
+
+/** `restored` is the StatefulSet that abandoning creates again. */
+export function adviceAfterAbandoning(
+  context: RecoveryContext,
+  keepsWrites: boolean,
+  restored?: Workload,
+): string[] {
+  const manual = movesData(context.plan) ? new ManualSteps(context, restored, keepsWrites).lines() : [];
+  return [...manual, ...leftProtected(context)];
+}

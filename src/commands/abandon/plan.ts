@@ -1,0 +1,118 @@
+import { originalPolicy } from '../../storage/protection.ts';
+import { stampOf } from '../../storage/stamp.ts';
+import { all, allWorkloads, named, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
+import { isHeld } from '../../kube/objects/pods.ts';
+import type { Claim, Workload } from '../../kube/objects/types.ts';
+import { areBound, policyOf } from '../../kube/objects/volumes.ts';
+import { STOPPED } from '../../kube/objects/workloads.ts';
+import { storageOf, volumeIn } from '../../engine/plan/outcome.ts';
+import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
+import { editOf } from '../../planning/builder.ts';
+import { followClaims } from '../../recovery/claims.ts';
+import { findLive, type RecoveryContext } from '../../recovery/context.ts';
+import { groupBy } from '../../lib/lists.ts';
+import type { Step } from '../../steps/index.ts';
+
+export function madeClaims({ state, stamp }: RecoveryContext): Claim[] {
+  return all(state, 'PersistentVolumeClaim').filter((claim) => stampOf(claim, stamp)?.made);
+}
+
+export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[] {
+  return allWorkloads(state).filter(
+    (workload) =>
+      !workload.metadata.deletionTimestamp &&
+      (stampOf(workload, stamp) ?? plan.locks.some((lock) => kindName(lock) === kindName(workload))),
+  );
+}
+
+/** A StatefulSet that was deleted in order to change its templates exists nowhere but in the journal. */
+export function stepToRestore(
+  { plan, state, rollingBack }: RecoveryContext,
+  willBeDeleted: boolean,
+): PlannedStepOf<'create'> | undefined {
+  return (rollingBack ? plan.undo : plan.steps)
+    .filter((step) => step.action === 'create')
+    .find(
+      ({ object, replaces }) =>
+        object.kind === 'StatefulSet' && replaces && (willBeDeleted || !findLive(state, object)),
+    );
+}
+
+/** Whether a replica is down, and has neither all its old volumes nor all its new ones. `steps` roll it back. */
+function isHalfSwapped({ plan, state, stamp }: RecoveryContext, steps: PlannedStep[]): boolean {
+  const pod = named(state, 'Pod', steps.find((step) => step.action === 'evict')?.pod.name);
+  const own = storageOf(plan).volumes;
+  const areOld = steps
+    .filter((step) => step.action === 'rebind')
+    .map(({ to, volume: old }) => {
+      const claim = findLive(state, to);
+      const volume = claim && volumeOf(state, claim);
+      return volume && areBound(volume, claim) && own.has(volume.metadata.name)
+        ? volume.metadata.name === old
+        : undefined;
+    });
+  return (!pod || !!stampOf(pod, stamp)?.made) && (areOld.includes(undefined) || new Set(areOld).size > 1);
+}
+
+/**
+ * A rolling move's StatefulSet comes back with its replicas, and would start one on a blank claim, or on data of two
+ * ages. So a replica that is half swapped gets its old volumes. `first` deletes a StatefulSet that would interfere.
+ */
+export function stepsToMendClaims(context: RecoveryContext): { first: PlannedStep[]; rest: PlannedStep[] } {
+  const phases = [
+    ...groupBy(context.plan.undo, ({ phase }) => (phase === undefined ? [] : [phase])).values(),
+  ];
+  const stored = phases.filter((steps) => isHalfSwapped(context, steps)).flat();
+  const steps = stored.filter(
+    (step) => step.action === 'rebind' || ('object' in step && step.object.kind === 'PersistentVolumeClaim'),
+  );
+  const revised = { steps, findings: [], locks: [], replicasToRestore: {} };
+  followClaims({ ...context, rollingBack: true }, revised);
+  const deletions = stored.flatMap((step) => {
+    const live = step.action === 'delete' && step.orphan && findLive(context.state, step.object);
+    return live ? [{ ...step, object: targetOf(live) }] : [];
+  });
+  const atOnce = (some: PlannedStep[]): PlannedStep[] =>
+    some.map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
+  return { first: atOnce(deletions.slice(0, 1)), rest: atOnce(revised.steps) };
+}
+
+/** Sets every volume to Retain, and deletes the copy pods. The application is neither stopped nor started. */
+export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
+  const { plan, state, stamp } = context;
+  const volumes = new Set([
+    ...plan.mounts
+      .flatMap(({ before, after }) => [before, after])
+      .map((mount) => named(state, 'PersistentVolume', volumeIn(mount))),
+    ...madeClaims(context).map((claim) => volumeOf(state, claim)),
+  ]);
+  const retained = [...volumes].flatMap((volume): Step[] => {
+    if (!volume || policyOf(volume) === 'Retain') return [];
+    const original = originalPolicy(volume) ?? policyOf(volume);
+    return [{ action: 'set-policy', volume: volume.metadata.name, policy: 'Retain', original }];
+  });
+  const senders = plan.steps.flatMap((step) => (step.action === 'copy' && step.sender?.pod.name) || []);
+  const secrets = all(state, 'Secret').filter(({ metadata }) => senders.includes(metadata.name));
+  const copies = [...all(state, 'Pod'), ...secrets].flatMap((object): Step[] => {
+    const made = stampOf(object, stamp)?.made;
+    return made ? [{ action: 'delete', object: refOf(object), made, wait: object.kind === 'Pod' }] : [];
+  });
+  const annotationRemovals = workloadsOf(context).flatMap(
+    (workload) =>
+      editOf(workload, `Remove the recorded replica count from ${kindName(workload)}`, [
+        [['metadata', 'annotations', STOPPED], null],
+      ]) ?? [],
+  );
+  const holds = all(state, 'Pod')
+    .filter(
+      (pod) =>
+        isHeld(pod) &&
+        plan.steps.some((step) => step.action === 'evict' && step.pod.name === pod.metadata.name),
+    )
+    .map((pod): Step => ({ action: 'release-pod', pod: refOf(pod) }));
+  return [...retained, ...copies, ...holds, ...annotationRemovals].map((step) => ({
+    ...step,
+    stage: 'prepare',
+  }));
+}

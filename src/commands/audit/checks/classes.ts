@@ -1,0 +1,33 @@
+import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
+import type { StorageClass } from '../../../kube/objects/types.ts';
+import { defaultMarks, provisions } from '../../../kube/objects/volumes.ts';
+import { warning } from '../../../lib/findings.ts';
+import { shell } from '../../../lib/shell.ts';
+import type { AuditFinding, AuditIndex } from '../../../workflow/inventory/inventory.ts';
+
+/** The newest first, which is the one that Kubernetes picks. */
+export function defaultClasses({ classes }: AuditIndex): StorageClass[] {
+  const created = ({ metadata }: StorageClass): string => metadata.creationTimestamp ?? '';
+  return [...classes.values()]
+    .filter((one) => defaultMarks(one).length > 0)
+    .sort((a, b) => created(b).localeCompare(created(a)));
+}
+
+/** A class to suggest in a fix: one with a provisioner, and the default class if it has one. */
+export function suggestedClass(
+  storage: AuditIndex,
+  unfit: ReadonlySet<string> = new Set(),
+): string | undefined {
+  return [...defaultClasses(storage), ...storage.classes.values()].find(
+    (one) => provisions(one) && !unfit.has(one.metadata.name),
+  )?.metadata.name;
+}
+
+export function checkClasses(storage: AuditIndex): AuditFinding[] {
+  const [newest, ...older] = defaultClasses(storage);
+  const message = `It is a default class, and so is ${newest?.metadata.name}. A claim with no class gets the newer one; before Kubernetes 1.26 it is rejected.`;
+  return older.map((one) => {
+    const fix = shell`kubectl annotate ${kubectlArgs(one)} ${defaultMarks(one).map((mark) => `${mark}-`)}`;
+    return warning('two-defaults', kindName(one), message, fix);
+  });
+}

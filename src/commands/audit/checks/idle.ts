@@ -1,0 +1,139 @@
+import { deletionAdvice } from '../../../storage/cleanup-commands.ts';
+import { describeHolding, type Retirement } from '../../../storage/retirement.ts';
+import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
+import type { StatefulSet, Volume } from '../../../kube/objects/types.ts';
+import {
+  capacityOf,
+  firstOrdinal,
+  isReleased,
+  policyOf,
+  sizeOfClaim,
+  templateClaims,
+} from '../../../kube/objects/volumes.ts';
+import { info, warning, type Finding } from '../../../lib/findings.ts';
+import { shell } from '../../../lib/shell.ts';
+import { formatDuration } from '../../../lib/duration.ts';
+import {
+  byName,
+  keyOf,
+  type AuditFinding,
+  type AuditIndex,
+  type ClaimUsage,
+} from '../../../workflow/inventory/inventory.ts';
+import { USER_KINDS } from '../../../workflow/inventory/lean-objects.ts';
+import { nameOperation, retirementsIn } from '../../../workflow/inventory/retired.ts';
+import { LeftBehind } from './left-behind.ts';
+import { idleData } from '../../../workflow/inventory/idle-data.ts';
+
+type Lookup = AuditIndex & {
+  leftBehind: LeftBehind;
+  namespaces: Map<string, unknown>;
+  retirements: Map<string, Retirement>;
+};
+
+function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
+  return workloads.every((workload) => {
+    const statefulSet = workload as StatefulSet;
+    const [first, replicas] = [firstOrdinal(statefulSet), statefulSet.spec.replicas ?? 1];
+    const ordinal = templateClaims(statefulSet, [claim])[0]?.ordinal;
+    return ordinal !== undefined && replicas > 0 && (ordinal < first || ordinal >= first + replicas);
+  });
+}
+
+/** These volumes are reported as an error elsewhere, and must not be listed as unused. */
+function volumesWithIdleData(storage: AuditIndex): Set<string | undefined> {
+  return new Set(idleData(storage).map(({ volume }) => volume));
+}
+
+/** Empty if pods or some workload kind cannot be read, because any claim might then be in use. */
+export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
+  const { usages, unreadable } = storage;
+  const needed = volumesWithIdleData(storage);
+  if (['Pod' as const, ...USER_KINDS].some((kind) => unreadable.includes(kind))) return [];
+  return [...usages.values()].filter(
+    (usage) =>
+      usage.claim.status?.phase === 'Bound' &&
+      usage.pods.length === 0 &&
+      !usage.others.some(({ certain, isSame }) => certain && isSame) &&
+      !usage.inOperation &&
+      !needed.has(usage.claim.spec.volumeName) &&
+      isOfScaledDownReplica(usage),
+  );
+}
+
+export function releasedVolumes(storage: AuditIndex): Volume[] {
+  const needed = volumesWithIdleData(storage);
+  return storage.unboundVolumes.filter((volume) => {
+    const namesake = storage.usages.get(keyOf(volume.spec.claimRef ?? {}))?.claim;
+    return (
+      (isReleased(volume, namesake) || volume.status?.phase === 'Failed') && !needed.has(volume.metadata.name)
+    );
+  });
+}
+
+export function sizeOf({ claim, volume }: ClaimUsage): string {
+  return volume ? capacityOf(volume) : sizeOfClaim(claim);
+}
+
+function unused(usage: ClaimUsage, lookup: Lookup): Finding {
+  const { claim, volume, namespace, users } = usage;
+  const why = users.length > 0 ? `${users[0]} is scaled down, so nothing` : 'Nothing';
+  const fix =
+    volume && policyOf(volume) === 'Retain'
+      ? ['If it is not needed, delete it; the disk stays:', shell`kubectl delete ${kubectlArgs(claim)}`]
+      : ['Keep its disk if the claim is deleted:', shell`kubectl storage retain ${kubectlArgs(claim)}`];
+  return (
+    lookup.leftBehind.find(claim, namespace, claim.metadata.name) ??
+    info('unused-claim', kindName(claim), `${why} uses it (${sizeOf(usage)}).`, fix)
+  );
+}
+
+function released(volume: Volume, lookup: Lookup): Finding {
+  const { namespace = '', name = '' } = volume.spec.claimRef ?? {};
+  const was = `Its claim, ${name}, is gone`;
+  const retirement = lookup.retirements.get(volume.metadata.name);
+  if (retirement?.deleting) {
+    const fix = ['If it stays, see what the driver says:', shell`kubectl describe ${kindName(volume)}`];
+    return info('released-volume', kindName(volume), 'A cleanup has begun to delete it.', fix);
+  }
+  if (policyOf(volume) !== 'Retain') {
+    const message = `${was}, and with policy ${policyOf(volume)} its data (${capacityOf(volume)}) can go at any moment.`;
+    const fix = ['If you need the data:', shell`kubectl storage retain ${kindName(volume)}`];
+    return warning('reclaim-pending', kindName(volume), message, fix);
+  }
+  const isTaken = lookup.usages.has(keyOf({ namespace, name }));
+  const isNamespaceGone = !lookup.namespaces.has(namespace) && !lookup.unreadable.includes('Namespace');
+  const fix = [
+    ...(isNamespaceGone ? [shell`kubectl create namespace ${namespace}`] : []),
+    shell`kubectl storage rebind ${kindName(volume)} ${isTaken || retirement ? `${name}-old` : name} -n ${namespace}`,
+  ];
+  if (retirement) {
+    const message = `The ${nameOperation(retirement)} left it ${formatDuration(lookup.now - Date.parse(retirement.at))} ago (${capacityOf(volume)}). It holds ${describeHolding(retirement, volume)}.`;
+    return info('released-volume', kindName(volume), message, [
+      'To look at it:',
+      ...fix,
+      ...deletionAdvice(namespace, volume.metadata.name, retirement.holds),
+    ]);
+  }
+  return (
+    lookup.leftBehind.find(volume, namespace, name) ??
+    info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
+  );
+}
+
+/** Storage that is paid for and not used. */
+export function checkIdle(storage: AuditIndex): AuditFinding[] {
+  const lookup = {
+    ...storage,
+    leftBehind: new LeftBehind(storage),
+    namespaces: byName(storage.objects.Namespace),
+    retirements: retirementsIn(storage),
+  };
+  return [
+    ...releasedVolumes(storage).map((volume) => ({
+      ...released(volume, lookup),
+      namespace: volume.spec.claimRef?.namespace,
+    })),
+    ...unusedClaims(storage).map((usage) => ({ ...unused(usage, lookup), namespace: usage.namespace })),
+  ];
+}

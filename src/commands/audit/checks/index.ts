@@ -1,0 +1,51 @@
+import { KINDS } from '../../../kube/objects/kinds.ts';
+import { bySeverity, warning } from '../../../lib/findings.ts';
+import { shell } from '../../../lib/shell.ts';
+import { groupBy } from '../../../lib/lists.ts';
+import type { AuditFinding, AuditIndex } from '../../../workflow/inventory/inventory.ts';
+import { checkAttachments } from './attachments.ts';
+import { checkBinding } from './binding.ts';
+import { checkClasses } from './classes.ts';
+import { checkDeletion } from './deletion.ts';
+import { checkFileOwnership } from './file-ownership.ts';
+import { checkFullness } from './fullness.ts';
+import { checkHostPaths } from './host-paths.ts';
+import { checkIdle } from './idle.ts';
+import { checkOperations } from './operations.ts';
+import { checkOutcomes } from '../../../workflow/inventory/idle-data.ts';
+import { checkSharing } from './sharing.ts';
+import { checkSizes } from './sizes.ts';
+
+function checkPermissions({ unreadable, namespace }: AuditIndex): AuditFinding[] {
+  if (unreadable.length === 0) return [];
+  const names = unreadable.map((kind) => KINDS[kind].plural).sort();
+  const example = unreadable.includes('PersistentVolume') ? ', such as what a deletion would destroy,' : '';
+  const message = `You may not list ${names.join(', ')}, so the checks that need them${example} were not made.`;
+  const fix = shell`kubectl auth can-i --list ${namespace ? ['-n', namespace] : []}`;
+  return [warning('checks-incomplete', '', message, fix)];
+}
+
+const CHECKS = [
+  checkOperations,
+  checkOutcomes,
+  checkBinding,
+  checkAttachments,
+  checkSharing,
+  checkHostPaths,
+  checkDeletion,
+  checkFullness,
+  checkFileOwnership,
+  checkIdle,
+  checkSizes,
+  checkClasses,
+  checkPermissions,
+];
+
+/** Most serious first, and grouped by finding id. */
+export function auditFindings(storage: AuditIndex): AuditFinding[] {
+  const byId = groupBy(
+    CHECKS.flatMap((check) => check(storage)),
+    ({ id }) => [id],
+  );
+  return bySeverity([...byId.values()].flat());
+}

@@ -1,0 +1,189 @@
+import { Args, Flags } from '@oclif/core';
+import pLimit from 'p-limit';
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import {
+  allNamespacesFlag,
+  confirmFlags,
+  labelFlag,
+  outputFlag,
+  selectorFlag,
+  waitFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../../cli/flags.ts';
+import { listJournals } from '../../engine/journal/read.ts';
+import { hasEnded } from '../../engine/journal/summary.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { kindName, ref } from '../../kube/objects/kinds.ts';
+import { EXIT, UsageError } from '../../lib/errors.ts';
+import { parseDuration } from '../../lib/duration.ts';
+import { distinctBy } from '../../lib/lists.ts';
+import { confirmAndRun } from '../../workflow/operate.ts';
+import { prepareOperations } from '../../workflow/prepare.ts';
+import type { PreparedOperation } from '../../workflow/prepared-operation.ts';
+import { type Selection, selectionOf, unfinishedAmong } from '../../workflow/selection.ts';
+import { WRITES_AT_ONCE } from '../../steps/step.ts';
+import { findingsView } from '../../cli/views/findings-view.ts';
+import { keptFinding, type Kept } from './kept.ts';
+import { type Leftovers, leftoversIn, type Wanted } from './leftovers.ts';
+import { cleanupPlanner } from './plan.ts';
+import { cleanupRequest } from './request.ts';
+import { readSurvey } from './survey.ts';
+import { assertTargetsCanGo, goneAlready, isNamed, readTargets } from './targets.ts';
+import { bytesIn, KIND_OF_ROW, leftoversView, rowsOf, totalOf, type Row } from './view.ts';
+
+/** Someone who types 7 means days, and kubectl would read seconds. */
+function parseAge(text = '0s'): number {
+  const ms = /^\d*[1-9]\d*$/.test(text) ? NaN : parseDuration(text);
+  if (Number.isNaN(ms))
+    throw new UsageError(`--older-than ${JSON.stringify(text)} is not a duration.`, [
+      'Write it like 12h or 7d.',
+    ]);
+  return ms;
+}
+
+/** An unfinished clean-up that the same command line began goes on with what was agreed to then. */
+async function leftoversOf(
+  cluster: Cluster,
+  namespace: string | undefined,
+  wanted: Wanted,
+): Promise<{ leftovers: Leftovers[]; kept: Kept[] }> {
+  const survey = await readSurvey(cluster, namespace);
+  const { leftovers, kept } = leftoversIn(survey, wanted);
+  const isOpen = survey.storage.operations.some((one) => one.command === 'cleanup' && !hasEnded(one));
+  const resumed = unfinishedAmong(isOpen ? await listJournals(cluster, namespace) : [], 'cleanup').flatMap(
+    ({ plan }) => {
+      const { data: request } = cleanupRequest.safeParse(plan.request);
+      return request && request.only === wanted.only ? { namespace: plan.namespace, request } : [];
+    },
+  );
+  const agreed = new Set(resumed.flatMap(({ request }) => request.volumes.map(({ name }) => name)));
+  return {
+    leftovers: distinctBy([...resumed, ...leftovers], (one) => one.namespace),
+    kept: kept.filter(({ volume }) => !agreed.has(volume)),
+  };
+}
+
+async function withOutcome({ cluster }: Session, rows: Row[]): Promise<Row[]> {
+  return pLimit(WRITES_AT_ONCE).map(rows, async (row) => {
+    const reading = cluster.get(ref(KIND_OF_ROW[row.kind], row.name, row.namespace));
+    // After an interruption or a failure, the cluster may be out of reach.
+    return {
+      ...row,
+      deleted: await reading.then(
+        (live) => !live,
+        () => undefined,
+      ),
+    };
+  });
+}
+
+export interface CleanupOptions {
+  selection: Selection;
+  olderThanMs: number;
+  discardData?: boolean;
+}
+
+export async function cleanup(
+  session: Session,
+  { selection, olderThanMs, discardData }: CleanupOptions,
+  options: WriteOptions,
+): Promise<number> {
+  const { cluster, terminal } = session;
+  const asked = await readTargets(session, selection, discardData);
+  const { targets, namespace } = asked;
+  const only =
+    targets && [selection.selector ?? targets.map(kindName), discardData ? 'discard' : []].flat().join(' ');
+  const { leftovers, kept } = await leftoversOf(cluster, namespace, {
+    olderThanMs,
+    targets,
+    discardData,
+    only,
+  });
+  const rows = leftovers.flatMap(rowsOf);
+  assertTargetsCanGo(asked, rows, kept);
+  const notes = [...kept.map(keptFinding), ...goneAlready(asked)];
+  const operations: PreparedOperation[] = [];
+  for (const { namespace, request } of leftovers)
+    operations.push(...(await prepareOperations(session, cleanupPlanner, namespace, [request], options)));
+  if (rows.length === 0 && !terminal.wantsDocument) terminal.err.print(findingsView(terminal.err, notes));
+  let hasKeptNamed = false;
+  const exitCode = await confirmAndRun(session, operations, options, {
+    overview: (screen, reports) =>
+      rows.length > 0
+        ? leftoversView(screen, cluster.context, rows, [
+            ...reports.flatMap(({ findings }) => findings),
+            ...notes,
+          ])
+        : [],
+    question: `Delete ${totalOf(rows)} for good?`,
+    async result(reports) {
+      const shown = reports.some(({ journal }) => journal) ? await withOutcome(session, rows) : rows;
+      const [gone, left] = [shown.filter(({ deleted }) => deleted), shown.filter(({ deleted }) => !deleted)];
+      const next = reports.flatMap((report) => (report.error ? [] : report.next));
+      hasKeptNamed = shown.some((row) => row.deleted === false && isNamed(asked, row));
+      return {
+        fields: { leftovers: shown, bytes: bytesIn(rows), kept },
+        lines: [
+          `Deleted ${totalOf(gone)}.${left.length > 0 ? ` Not deleted: ${totalOf(left)}.` : ''}`,
+          ...next,
+        ],
+      };
+    },
+  });
+  return exitCode || (hasKeptNamed ? EXIT.failed : EXIT.done);
+}
+
+export class Cleanup extends ClusterCommand {
+  static override summary = 'Delete the old volumes and records that finished operations have left.';
+  static override description =
+    'The one command that destroys a disk. It takes a volume that an operation has retired only if a verified copy of it is on a volume whose workloads are Ready, and it looks again just before each deletion. It lists the others, which may be only copies. An operation whose volume is deleted can no longer be rolled back.';
+  static override examples = [
+    {
+      description: 'See what there is, in the whole cluster',
+      command: '<%= config.bin %> cleanup -A --dry-run',
+    },
+    { description: 'Keep the last week as a way back', command: '<%= config.bin %> cleanup --older-than 7d' },
+    {
+      description: "Only what one workload's operations left",
+      command: '<%= config.bin %> cleanup deploy/wiki',
+    },
+    {
+      description: 'Delete the volume that a --replace displaced',
+      command: '<%= config.bin %> cleanup pv/pvc-0a1b2c3d --discard-data',
+    },
+  ];
+  static override strict = false;
+  static override args = {
+    target: Args.string({
+      description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME; as many as you like. By default, all.',
+    }),
+  };
+  static override flags = {
+    selector: selectorFlag,
+    'all-namespaces': allNamespacesFlag,
+    'discard-data': Flags.boolean({
+      summary: 'Delete the named volumes even if they are the only copy of their data.',
+    }),
+    'older-than': Flags.string({
+      summary: 'Only what was left at least this long ago, such as 12h or 7d.',
+      helpValue: 'DURATION',
+    }),
+    ...outputFlag,
+    ...confirmFlags,
+    ...labelFlag,
+    timeout: waitFlags.timeout,
+  };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Cleanup);
+    await this.withCluster(flags, (session) => {
+      const [selection, olderThanMs] = [selectionOf(argv, flags), parseAge(flags['older-than'])];
+      return cleanup(
+        session,
+        { selection, olderThanMs, discardData: flags['discard-data'] },
+        writeOptions(flags),
+      );
+    });
+  }
+}

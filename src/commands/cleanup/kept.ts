@@ -1,0 +1,29 @@
+import { cleanupOfCommand, discardDataCommand } from '../../storage/cleanup-commands.ts';
+import type { Doubt } from '../../storage/succession.ts';
+import { info, type Finding } from '../../lib/findings.ts';
+
+/** A retired volume that stays. `-o json` prints these. */
+export interface Kept {
+  namespace: string;
+  volume: string;
+  why: string;
+  /** As the end of "It holds". */
+  holds: string;
+  /** Nothing keeps it but that its data may exist nowhere else. */
+  onlyCopy?: boolean;
+  next?: string[];
+}
+
+export function onlyCopy(namespace: string, volume: string, holds: string, { why, mayPass }: Doubt): Kept {
+  const next = [
+    ...(mayPass ? ['Once the application runs:', cleanupOfCommand(namespace, [volume])] : []),
+    'To delete it although it may be the only copy:',
+    discardDataCommand(namespace, volume),
+  ];
+  return { namespace, volume, why, holds, onlyCopy: true, next };
+}
+
+export function keptFinding({ namespace, volume, why, holds, onlyCopy, next }: Kept): Finding {
+  const message = `It is kept: ${why}. It holds ${holds}.`;
+  return info(onlyCopy ? 'only-copy' : 'volume-kept', `pv/${volume} of ${namespace}`, message, next);
+}

@@ -1,0 +1,199 @@
+import { keyOf, type AuditIndex, type ClaimUsage } from '../../workflow/inventory/inventory.ts';
+import { idleData } from '../../workflow/inventory/idle-data.ts';
+import { endedAt, nameOperation, retirementsIn } from '../../workflow/inventory/retired.ts';
+import { DeletionRules } from '../../storage/deletion-rules.ts';
+import { describeHolding, type Retirement, retirementOf, WAS_EMPTY } from '../../storage/retirement.ts';
+import type { Sight } from '../../storage/sight.ts';
+import { isTemporaryClaim, stampsOn } from '../../storage/stamp.ts';
+import { hasEnded } from '../../engine/journal/summary.ts';
+import { ref, refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
+import type { Volume } from '../../kube/objects/types.ts';
+import { capacityOf, policyOf, wasProvisioned } from '../../kube/objects/volumes.ts';
+import { usesClaim } from '../../kube/objects/workloads.ts';
+import { displacedVolumes } from '../../engine/plan/outcome.ts';
+import { hasWayBack } from '../../engine/plan/request.ts';
+import { groupBy } from '../../lib/lists.ts';
+import { onlyCopy, type Kept } from './kept.ts';
+import type { CleanupRequest } from './request.ts';
+
+/** What our operations have left in one namespace. */
+export interface Leftovers {
+  namespace: string;
+  request: CleanupRequest;
+}
+
+/** Which leftovers a command line asks for. */
+export interface Wanted {
+  olderThanMs: number;
+  /** Volumes, claims and workloads. Absent if all leftovers are wanted. */
+  targets?: Ref[];
+  discardData?: boolean;
+  only?: CleanupRequest['only'];
+}
+
+/** The cluster, as far as it decides what may go. */
+export interface Survey {
+  storage: AuditIndex;
+  sight: Sight;
+  /** The namespaces that are gone or going, and cannot hold a journal, each with the one that holds it instead. */
+  hosts?: Map<string, string>;
+}
+
+interface Search extends Survey {
+  /** Only what was left before this moment is taken. */
+  before: number;
+  retirements: Map<string, Retirement>;
+  /** The journals, as `namespace/name`, of the operations that have not ended. */
+  unfinished: Set<string>;
+  /** Whether the command line asks for any of these objects. */
+  asksFor: (objects: Ref[]) => boolean;
+}
+
+type Item<List extends 'volumes' | 'claims' | 'records'> = CleanupRequest[List][number] & {
+  namespace: string;
+};
+
+/** Whether it asks for one of the objects, or for a workload that uses one of them. */
+function matcherOf({ objects }: AuditIndex, targets: Ref[] | undefined): Search['asksFor'] {
+  if (!targets) return () => true;
+  const keys = new Set(targets.map(refKey));
+  const workloads = [...(objects.Deployment ?? []), ...(objects.StatefulSet ?? [])].filter((workload) =>
+    keys.has(refKey(refOf(workload))),
+  );
+  const byNamespace = groupBy(workloads, ({ metadata }) => [metadata.namespace]);
+  const isUsed = ({ kind, name, namespace }: Ref): boolean =>
+    kind === 'PersistentVolumeClaim' && !!byNamespace.get(namespace)?.some((one) => usesClaim(one, name));
+  return (some) => some.some((object) => keys.has(refKey(object)) || isUsed(object));
+}
+
+/** The volume, its last claim, and the claims of those that took its place, since a claim may have been renamed. */
+function namesFor(volume: Volume, { succession }: DeletionRules): Ref[] {
+  const claims = succession
+    .lineOf(volume)
+    .map(({ spec }) => ref('PersistentVolumeClaim', spec.claimRef?.name ?? '', spec.claimRef?.namespace));
+  return [refOf(volume), ...claims];
+}
+
+/** Oldest first: a volume is deleted only while the one that took its place can still be followed to a Bound one. */
+function retiredVolumes(search: Search, discardData = false): { volumes: Item<'volumes'>[]; kept: Kept[] } {
+  const { storage, sight, hosts, before, retirements, unfinished, asksFor } = search;
+  const rules = new DeletionRules(sight, ({ metadata }) => retirements.get(metadata.name));
+  const predecessors = groupBy(retirements, ([, { successor }]) => [successor.name]);
+  const volumes = new Map<string, Item<'volumes'>>();
+  const kept: Kept[] = [];
+  for (const [name, stored] of [...retirements].sort(([, a], [, b]) => a.at.localeCompare(b.at))) {
+    const volume = storage.volumes.get(name)!;
+    const mark = rules.succession.markOf(volume) ?? stored;
+    const { journal, command, at, claimUid, successor } = mark;
+    const { namespace = '', name: claim = '' } = volume.spec.claimRef ?? {};
+    if ((storage.namespace ?? namespace) !== namespace || Date.parse(at) > before) continue;
+    if (!asksFor(namesFor(volume, rules))) continue;
+    const open = rules.journalsOf(volume).filter((one) => unfinished.has(one));
+    const [hazard, doubt] = [rules.whyKept(volume, open), rules.succession.doubtAbout(volume)];
+    const holds = describeHolding(mark, volume);
+    if (hazard) kept.push({ namespace, volume: name, why: hazard, holds });
+    else if (doubt && !discardData) kept.push(onlyCopy(namespace, name, holds, doubt));
+    else {
+      const staying = (predecessors.get(name) ?? [])
+        .map(([earlier]) => earlier)
+        .filter((earlier) => !volumes.has(earlier))
+        .filter((earlier) => storage.volumes.get(earlier)?.spec.claimRef?.namespace === namespace);
+      volumes.set(name, {
+        namespace: hosts?.get(namespace) ?? namespace,
+        name,
+        size: capacityOf(volume),
+        provisioned: wasProvisioned(volume),
+        claim,
+        claimUid,
+        successor: successor.name,
+        by: { journal, command, at },
+        unmarked: !retirementOf(volume) || undefined,
+        discards: doubt && holds,
+        deletedNamespace: hosts?.has(namespace) ? namespace : undefined,
+        predecessors: staying.length > 0 && !hosts?.has(namespace) ? staying : undefined,
+      });
+    }
+  }
+  return { volumes: [...volumes.values()], kept };
+}
+
+/** An abandoned operation leaves them. Deleting one loses nothing, since its volume is Retain or has another claim. */
+function temporaryClaim(
+  { claim, volume, users, inOperation }: ClaimUsage,
+  { storage, hosts, before, unfinished, asksFor }: Search,
+): Item<'claims'>[] {
+  const { name, namespace = '', uid = '', creationTimestamp = '', deletionTimestamp } = claim.metadata;
+  const stamp = stampsOn(claim).find(({ made }) => made);
+  if (!stamp || !isTemporaryClaim(claim) || unfinished.has(stamp.journal) || inOperation) return [];
+  const journal = storage.journals?.find(({ progress }) => progress.id === stamp.id);
+  const at = journal ? endedAt(journal) : creationTimestamp;
+  const isSafe = users.length === 0 && !deletionTimestamp && (!volume || policyOf(volume) === 'Retain');
+  const isWanted = asksFor([refOf(claim), ...(journal ? [journal.plan.subject] : [])]);
+  if (!isSafe || !isWanted || hosts?.has(namespace) || Date.parse(at) > before) return [];
+  const original =
+    journal && displacedVolumes(journal.plan).find(({ successor }) => successor === volume?.metadata.name);
+  const copy =
+    original && volume?.metadata.annotations?.[WAS_EMPTY] === stamp.id
+      ? { volume: original.successor, of: original.volume }
+      : undefined;
+  return [{ namespace, name, uid, by: { journal: stamp.journal, command: stamp.command, at }, copy }];
+}
+
+/** A record stays while a volume that it left does, and while `audit` needs it to report data that lies idle. */
+function finishedRecords(
+  { storage, hosts, before, retirements, unfinished, asksFor }: Search,
+  going: Set<string>,
+): Item<'records'>[] {
+  const needed = new Set(idleData(storage).map(({ journal }) => journal));
+  const left = groupBy(retirements, ([, { journal }]) => [journal]);
+  return (storage.journals ?? []).flatMap((journal) => {
+    const { name, namespace = '', uid = '', resourceVersion: version = '' } = journal.configMap.metadata;
+    const by = { journal: keyOf(journal.ref), command: journal.plan.request.command, at: endedAt(journal) };
+    const volumes = left.get(by.journal)?.map(([volume]) => volume) ?? [];
+    const stays = unfinished.has(by.journal) || needed.has(by.journal) || Date.parse(by.at) > before;
+    const isDue =
+      volumes.length > 0 ? volumes.every((one) => going.has(one)) : asksFor([journal.plan.subject]);
+    return stays || !isDue || hosts?.has(namespace) ? [] : { namespace, name, uid, version, by, volumes };
+  });
+}
+
+/** What may be deleted, by namespace, and the retired volumes that must stay. */
+export function leftoversIn(
+  survey: Survey,
+  { olderThanMs, targets, discardData, only }: Wanted,
+): { leftovers: Leftovers[]; kept: Kept[] } {
+  const { storage } = survey;
+  const search: Search = {
+    ...survey,
+    asksFor: matcherOf(storage, targets),
+    // The clock of whoever ran the operation may be ahead of ours.
+    before: olderThanMs > 0 ? storage.now - olderThanMs : Infinity,
+    retirements: retirementsIn(storage),
+    unfinished: new Set(storage.operations.filter((operation) => !hasEnded(operation)).map(keyOf)),
+  };
+  const { volumes, kept } = retiredVolumes(search, discardData);
+  const claims = [...storage.usages.values()].flatMap((usage) => temporaryClaim(usage, search));
+  const records = finishedRecords(search, new Set(volumes.map(({ name }) => name)));
+  const reversible = new Set(
+    storage.operations
+      .filter((one) => one.status === 'completed' && hasWayBack(one) && !one.wayBackGone)
+      .map(keyOf),
+  );
+  // A clean-up leaves a record of its own, which is no reason for the next one.
+  const work = [...volumes, ...claims, ...records.filter(({ by }) => by.command !== 'cleanup')];
+  const [volumesIn, claimsIn, recordsIn] = [byNamespace(volumes), byNamespace(claims), byNamespace(records)];
+  const leftovers = [...new Set(work.map(({ namespace }) => namespace))].sort().map((namespace) => {
+    const own = { volumes: volumesIn(namespace), claims: claimsIn(namespace), records: recordsIn(namespace) };
+    const ended = [...own.volumes, ...own.records].filter(({ by }) => reversible.has(by.journal));
+    const endsRollbackOf = [...new Set(ended.map(({ by }) => nameOperation(by)))];
+    return { namespace, request: { command: 'cleanup' as const, only, ...own, endsRollbackOf } };
+  });
+  return { leftovers, kept };
+}
+
+function byNamespace<T extends { namespace: string }>(
+  items: T[],
+): (namespace: string) => Omit<T, 'namespace'>[] {
+  const groups = groupBy(items, ({ namespace }) => [namespace]);
+  return (namespace) => (groups.get(namespace) ?? []).map((item) => ({ ...item, namespace: undefined }));
+}

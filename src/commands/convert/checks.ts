@@ -1,0 +1,87 @@
+import { replacedClaims, type Conversion, type ConversionInput } from '../../planning/conversion/types.ts';
+import { kindName, KINDS } from '../../kube/objects/kinds.ts';
+import { belongsTo } from '../../kube/objects/pods.ts';
+import type { Deployment, KubeObject } from '../../kube/objects/types.ts';
+import { hasKind } from '../../yaml/shapes.ts';
+import { error, info, warning, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import type { Catalog } from './catalog.ts';
+
+type Case = ConversionInput & Conversion & { catalog: Catalog };
+
+/** Errors that rule out the conversion before it is planned. */
+export function checkDeployment(deployment: Deployment): Finding[] {
+  const { apiVersion, metadata } = deployment;
+  if (apiVersion !== KINDS.Deployment.apiVersion) {
+    const message = `Kubernetes serves a Deployment only as apps/v1, and this one is ${apiVersion}.`;
+    const fix = 'Change it to apps/v1, which needs a spec.selector, and convert again.';
+    return [error('api-version-removed', kindName(deployment), message, fix)];
+  }
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return [];
+  const message = `${owner.kind} ${owner.name} controls it, and would create it again.`;
+  return [error('controller-owned', kindName(deployment), message, 'Ask its operator for a StatefulSet.')];
+}
+
+function definedOnce({ deployment, claims, catalog }: Case): Finding[] {
+  const fix = 'Pass only the files that are applied together.';
+  return [
+    catalog.named('Deployment', deployment.metadata.name, deployment),
+    ...claims.map(({ claim }) => catalog.named('PersistentVolumeClaim', claim.metadata.name, claim)),
+  ]
+    .filter((copies) => copies.length > 1)
+    .map((copies) =>
+      error('defined-twice', kindName(copies[0]!), `The files define it ${copies.length} times.`, fix),
+    );
+}
+
+function namesFree({ deployment, statefulSet, claims, catalog }: Case): Finding[] {
+  const message = `${kindName(deployment)} needs this name, and the files already use it.`;
+  return [
+    ...catalog.named('StatefulSet', statefulSet.metadata.name, deployment),
+    ...replacedClaims(claims).flatMap(({ newName }) =>
+      catalog.named('PersistentVolumeClaim', newName, deployment),
+    ),
+  ].map((object) => error('name-in-files', kindName(object), message, 'Choose another with --name.'));
+}
+
+/** `kubectl get` output includes the Deployment's ReplicaSets and pods, which are deleted with it. */
+function isPartOf(object: KubeObject, deployment: Deployment): boolean {
+  const workload = { kind: 'Deployment', name: deployment.metadata.name };
+  if (hasKind(object, 'Pod')) return belongsTo(object, workload);
+  return [{ kind: object.kind, name: object.metadata.name }, ...(object.metadata.ownerReferences ?? [])].some(
+    ({ kind, name }) => kind === workload.kind && name === workload.name,
+  );
+}
+
+function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catalog }: Case): Finding[] {
+  const stale = (by: KubeObject, old: KubeObject, successor: string): Finding =>
+    warning('reference-left', kindName(by), `It still names ${kindName(old)}.`, `Point it at ${successor}.`);
+  const ofClaims = replacedClaims(claims).flatMap(({ claim, newName }) => {
+    const mentions = catalog.mentionsOf(claim);
+    const user = mentions.find(({ by, mounts }) => mounts && !isPartOf(by, deployment));
+    if (!user)
+      return mentions.filter(({ mounts }) => !mounts).map(({ by }) => stale(by, claim, `pvc/${newName}`));
+    const message = `${kindName(user.by)} mounts it too, and would lose it if it were renamed.`;
+    const fix = shell`Pass --keep-claim ${claim.metadata.name}.`;
+    return error('claim-shared-in-files', kindName(claim), message, fix);
+  });
+  const ofDeployment = catalog
+    .mentionsOf(deployment)
+    .filter(({ by }) => !autoscalers.includes(by))
+    .map(({ by }) => stale(by, deployment, kindName(statefulSet)));
+  return [...ofClaims, ...ofDeployment];
+}
+
+function adoptedClaimsStay({ claims }: Case): Finding[] {
+  const message =
+    'It already has the name that its template gives it. It stays in the files, since a sync that prunes would delete it.';
+  return claims
+    .filter(({ claim, template, newName }) => template !== undefined && claim.metadata.name === newName)
+    .map(({ claim }) => info('claim-adopted', kindName(claim), message));
+}
+
+/** Conflicts between a conversion and the other objects in the files. */
+export function checkNeighbours(conversion: Case): Finding[] {
+  return [definedOnce, namesFree, nothingLeftBehind, adoptedClaimsStay].flatMap((check) => check(conversion));
+}

@@ -1,0 +1,51 @@
+import type { KubeObject } from '../../../kube/objects/types.ts';
+import { build } from '../../../yaml/build.ts';
+import { objectsIn } from '../../../yaml/read.ts';
+import { groupBy } from '../../../lib/lists.ts';
+import type { Resource } from './selectors.ts';
+import { trace, type Step } from './trace.ts';
+import type { Layer } from './tree.ts';
+
+/** What one kustomization of `-k` builds today, and where each object comes from. */
+export interface Build {
+  /** As the user gave it. */
+  folder: string;
+  root: Layer;
+  objects: KubeObject[];
+  steps: Step[];
+  /** An object is absent if no file on this disk has it. */
+  resources: Map<KubeObject, Resource>;
+}
+
+export async function readBuild(folder: string, root: Layer): Promise<Build> {
+  const objects = objectsIn([await build(folder)]);
+  const traced = trace(root);
+  const byName = groupBy(traced.resources, ({ kind, name }) => [`${kind}/${name}`]);
+  const namesakes = groupBy(objects, ({ kind, metadata }) => [`${kind}/${metadata.name}`]);
+  const resources = objects.flatMap((object) => {
+    const key = `${object.kind}/${object.metadata.name}`;
+    const candidates = byName.get(key) ?? [];
+    // A replacement or a plugin may have set the namespace, so it only tells namesakes apart.
+    const isAlone = candidates.length === 1 && namesakes.get(key)?.length === 1;
+    const resource = candidates.find(({ namespace }) => isAlone || namespace === object.metadata.namespace);
+    return resource ? [[object, resource] as const] : [];
+  });
+  return { folder, root, objects, steps: traced.steps, resources: new Map(resources) };
+}
+
+/** The object in a file that a built object comes from. */
+export function sourceOf({ resources }: Build, built: KubeObject): KubeObject | undefined {
+  return resources.get(built)?.origin.object;
+}
+
+/** The names of the patches that reach any of these objects of the files. */
+export function patchesOn(builds: Build[], sources: (KubeObject | undefined)[]): string[] {
+  const names = builds
+    .flatMap(({ steps }) => steps)
+    .flatMap((step) =>
+      step.at === 'patch' && step.hits.some(({ origin }) => sources.includes(origin.object))
+        ? step.entry.name
+        : [],
+    );
+  return [...new Set(names)];
+}

@@ -1,0 +1,58 @@
+import type { Claim, ClaimTemplate, KubeObject } from '../../../kube/objects/types.ts';
+import { toClaimTemplate } from '../../../storage/manifests/claims.ts';
+import { isRecord, valueAt } from '../../../lib/json.ts';
+import { applied, leavesOf, nested, pathIn, pointer, put, type Operation } from './operations.ts';
+import type { PatchBody } from './patches.ts';
+
+// What a patch of a claim says to its template. The result is always a JSON patch, because a merge patch would
+// replace the whole list of templates.
+
+export const TEMPLATES = ['spec', 'volumeClaimTemplates'];
+
+/** The template of a claim in a file, which may lack whatever a patch supplies. */
+export function templateOf(claim: unknown, name: string): ClaimTemplate {
+  const [metadata, spec] = ['metadata', 'spec'].map((field) => valueAt(claim, [field]));
+  const whole = { metadata: isRecord(metadata) ? metadata : {}, spec: isRecord(spec) ? spec : {} };
+  return toClaimTemplate(whole as Claim, name);
+}
+
+/** What a template holds of a value at this path of its claim: nothing of the name, or of a `volumeName`. */
+export function heldByTemplate(path: string[], value: unknown, name: string): unknown {
+  const isIdentity = path.length === 0 || ['/apiVersion', '/kind', '/metadata/name'].includes(pointer(path));
+  return isIdentity ? undefined : valueAt(templateOf(nested(path, value), name), path);
+}
+
+function operationsOf(patch: KubeObject): Operation[] {
+  return leavesOf(patch).map(({ path, value }) => ({
+    op: value === null ? 'remove' : 'add',
+    path: pointer(path),
+    value,
+  }));
+}
+
+function convertOperation(operation: Operation, template: unknown, name: string): Operation[] {
+  const path = pathIn(operation);
+  const isThere = (at: string[]): boolean => (valueAt(template, at) ?? null) !== null;
+  if (operation.op === 'remove') return isThere(path) ? [{ op: 'remove', path: operation.path }] : [];
+  const value = heldByTemplate(path, operation.value, name);
+  if (value === undefined) return [];
+  if (operation.op === 'test') return isThere(path) ? [operation] : [];
+  const fits = isThere(operation.op === 'add' ? path.slice(0, -1) : path);
+  return [fits ? { ...operation, value } : put(template, path, value)];
+}
+
+/** For each operation of the patch, those that take its place; and the template after them. */
+export function convertClaimPatch(
+  body: PatchBody,
+  before: { value: unknown; name: string; index: number },
+): { operations: Operation[][]; value: unknown } {
+  const prefix = pointer([...TEMPLATES, before.index]);
+  let { value } = before;
+  const operations = (Array.isArray(body) ? body : operationsOf(body)).map((original) =>
+    convertOperation(original, value, before.name).map((operation) => {
+      value = applied(value, pathIn(operation), operation);
+      return { ...operation, path: prefix + operation.path };
+    }),
+  );
+  return { operations, value };
+}

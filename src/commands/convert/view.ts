@@ -1,0 +1,78 @@
+import { kindName } from '../../kube/objects/kinds.ts';
+import type { Rewrite } from '../../yaml/rewrite.ts';
+import { bySeverity, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { findingsView } from '../../cli/views/findings-view.ts';
+import type { Screen } from '../../cli/views/screen.ts';
+import type { Converted } from './plan.ts';
+import type { ConvertOptions } from './selection.ts';
+
+export interface ConvertOutcome {
+  conversions: {
+    converted: Converted;
+    /** The value for `migrate --to`, quoted for a shell. Absent if there is no data to migrate. */
+    to?: string;
+    /** The kustomization whose build it is in. */
+    folder?: string;
+  }[];
+  findings: Finding[];
+  changed: Rewrite[];
+}
+
+function summary({ deployment, statefulSet, service, claims }: Converted, arrow: string): string {
+  return [
+    `${kindName(deployment)} ${arrow} ${kindName(statefulSet)}`,
+    ...claims.map(({ claim, newName }) =>
+      newName === claim.metadata.name
+        ? `${kindName(claim)} kept`
+        : `${kindName(claim)} ${arrow} pvc/${newName}`,
+    ),
+    ...(service ? [`${kindName(service)} added`] : []),
+  ].join(', ');
+}
+
+const MIGRATE_FIRST =
+  'Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one.';
+
+function migration({ deployment }: Converted, to: string, { otherReplicas }: ConvertOptions): string {
+  const { name, namespace } = deployment.metadata;
+  const args = [name, ...(namespace ? ['-n', namespace] : [])];
+  if (otherReplicas) args.push('--other-replicas', otherReplicas);
+  return `${shell`kubectl storage migrate ${args}`} --to ${to}`;
+}
+
+/** The interrupted run never printed its advice, and the files no longer have its Deployments' names. */
+export function finishedView(screen: Screen, rewritten: { path: string }[], ...toValues: string[]): string[] {
+  return [
+    ...screen.paragraph('Finished a conversion that was interrupted.'),
+    ...rewritten.flatMap(({ path }) => screen.paragraph(`Rewrote ${path}.`)),
+    '',
+    ...screen.advice([
+      `${MIGRATE_FIRST} For each Deployment that was converted, run:`,
+      ...toValues.map((to) => `kubectl storage migrate DEPLOYMENT -n NAMESPACE --to ${to}`),
+    ]),
+  ];
+}
+
+export function convertView(screen: Screen, outcome: ConvertOutcome, options: ConvertOptions): string[] {
+  const { conversions, findings, changed } = outcome;
+  const { inPlace } = options;
+  if (conversions.length === 0)
+    return screen.paragraph('Nothing to convert: no Deployment with a claim is left.');
+  // The output of -k is a build, which does not show what becomes of the files.
+  const listed = inPlace || conversions.some(({ folder }) => folder) ? changed : [];
+  return [
+    ...conversions.flatMap(({ converted, folder }) =>
+      screen.paragraph((folder ? `${folder}: ` : '') + summary(converted, screen.symbols.arrow), '', '  '),
+    ),
+    ...listed.flatMap(({ file }) =>
+      screen.paragraph(`${inPlace ? 'Rewrote' : '--in-place would rewrite'} ${file.path}.`),
+    ),
+    ...findingsView(screen, bySeverity(findings.filter(({ id }) => inPlace || id !== 'file-emptied'))),
+    '',
+    ...screen.advice([
+      `${MIGRATE_FIRST} ${inPlace ? 'Run:' : 'Save the output as FILE, and run:'}`,
+      ...conversions.flatMap(({ converted, to }) => (to ? migration(converted, to, options) : [])),
+    ]),
+  ];
+}

@@ -1,0 +1,52 @@
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
+import { directionOf } from '../../engine/run-plan.ts';
+import { rollbackAwaitsFinish } from '../../engine/journal/format.ts';
+import { adviceToGoOn } from '../../engine/journal/summary.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { Refusal } from '../../lib/errors.ts';
+import { plannerOf } from '../operations.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { confirmAndRun } from '../../workflow/operate.ts';
+import { prepareRecovery } from '../../recovery/prepare.ts';
+import { reportEnd } from '../../workflow/ended.ts';
+import { sourceNotReverted, sourceUnchanged } from './source-check.ts';
+
+async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  const journal = await findOperation(session, words, 'parked');
+  const { plan, progress } = journal;
+  const isFinishing = progress.state === 'open' && directionOf(progress) === 'finish';
+  if (progress.state === 'open' && !isFinishing) {
+    throw new Refusal(
+      `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
+      adviceToGoOn(journal),
+    );
+  }
+  const isDue = progress.state === 'parked' || rollbackAwaitsFinish(progress);
+  if (!isDue && !isFinishing) return reportEnd(session, journal, options);
+  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'finish', options);
+  const check = progress.undoReached ? sourceNotReverted : sourceUnchanged;
+  const findings = [...(await check(session.cluster, plan)), ...operation.findings];
+  return confirmAndRun(session, [{ ...operation, findings }], options);
+}
+
+export class Finish extends ClusterCommand {
+  static override summary = 'Remove what was parked, once Helm or Git has the change.';
+  static override description =
+    'A Deployment that a chart or a repository owns is parked, not deleted, since it would be put back blank. When the source has changed, this deletes it and its old claims, and unpauses Argo CD or Flux. After a rollback, it does the same for a StatefulSet that the source still had.';
+  static override examples = [
+    { description: 'See what it would do', command: '<%= config.bin %> finish jenkins --dry-run' },
+    {
+      description: 'After the helm upgrade or the commit',
+      command: '<%= config.bin %> finish deploy/jenkins',
+    },
+  ];
+  static override strict = false;
+  static override args = operationArgs;
+  static override flags = writeFlags;
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Finish);
+    await this.withCluster(flags, (session) => finish(session, argv.map(String), writeOptions(flags)));
+  }
+}

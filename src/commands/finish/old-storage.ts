@@ -1,0 +1,52 @@
+import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, type Ref } from '../../kube/objects/kinds.ts';
+import { isWorkload } from '../../kube/objects/workloads.ts';
+import { error, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { argoName, isFlux, nameSource } from '../../storage/owners/marks.ts';
+import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
+import { objectsWritten } from '../../engine/plan/objects.ts';
+import type { PlannedStep, PublicPlan } from '../../engine/plan/plan.ts';
+
+function changesStorage(step: PlannedStep, command: string): boolean {
+  if (command === 'rename') return step.action === 'edit' && step.stage === 'swap' && isWorkload(step.object);
+  if (step.action === 'create')
+    return step.replaces === true && (command !== 'migrate' || step.object.kind === 'StatefulSet');
+  return command === 'resize' && step.action === 'edit' && step.object.kind === 'PersistentVolumeClaim';
+}
+
+/** The claims and workloads that have kept their names, and got another class, size, claim name or immutable field. */
+export function storageChangedBy({ request: { command }, steps }: PublicPlan): Ref[] {
+  if (!['migrate', 'move', 'resize', 'rename'].includes(command)) return [];
+  return objectsWritten(steps.filter((step) => changesStorage(step, command)));
+}
+
+/**
+ * Argo CD goes on comparing while it is paused, though it does not say which fields differ. Flux reads nothing
+ * then, so its objects are `unseen`.
+ */
+export function oldStorageInSource(
+  state: ClusterState,
+  changed: Ref[],
+): { errors: Finding[]; unseen: string[] } {
+  const [errors, unseen]: [Finding[], string[]] = [[], []];
+  for (const object of changed) {
+    const live = named(state, object.kind, object.name);
+    const source = live && allSourcesOf(state, live).at(-1);
+    if (source && isFlux(source)) unseen.push(nameSource(source));
+    if (source?.kind !== 'Application') continue;
+    const application = reconcilerOf(state, source);
+    if (!application) unseen.push(nameSource(source));
+    const entry = application && inventoryEntry(application, object);
+    if (!entry?.differs || entry.obsolete) continue;
+    const message = `${nameSource(source)} shows it as OutOfSync. If its storage differs, a sync would fail or undo the change.`;
+    errors.push(
+      error('source-unchanged', kindName(object), message, [
+        'Commit the change first, and refresh the Application:',
+        shell`argocd app get ${argoName(source)} --refresh`,
+        'If only other fields differ then, sync the Application by hand.',
+      ]),
+    );
+  }
+  return { errors, unseen };
+}

@@ -1,0 +1,101 @@
+import { wasMadeFor } from '../../storage/stamp.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, type Ref, sameRef } from '../../kube/objects/kinds.ts';
+import { isWorkload } from '../../kube/objects/workloads.ts';
+import { error, warning, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../../storage/owners/marks.ts';
+import { allSourcesOf, reconcilerOf } from '../../storage/owners/sources.ts';
+import type { PublicPlan } from '../../engine/plan/plan.ts';
+import { workloadCreation } from '../../recovery/sides.ts';
+import { readClusterState } from '../../planning/preflight/read-state.ts';
+import { sourceReader } from '../../recovery/source-reader.ts';
+import { oldStorageInSource, storageChangedBy } from './old-storage.ts';
+
+/** Whether the last of an object's sources still contains it. Undefined if that source cannot be read. */
+async function stillRenders(
+  cluster: Cluster,
+  state: ClusterState,
+  sources: Source[],
+  object: Ref,
+): Promise<boolean | undefined> {
+  // A Fleet bundle is installed as a Helm release.
+  const source = sources.findLast(({ kind }) => kind !== 'Bundle');
+  // Flux updates its inventory only after it is unpaused, so a step of the plan waits for that.
+  if (source && isFlux(source)) return reconcilerOf(state, source) && false;
+  return source && sourceReader(cluster, state).has(source, object);
+}
+
+function howToChange(source: Source, object: Ref, change: { helm: string; git: string }): string[] {
+  if (source.kind === 'Helm') return [`Upgrade the release to ${change.helm} first.`];
+  if (source.kind === 'Bundle') return [`${change.git} first, unpause Fleet, and let it deploy that.`];
+  if (source.kind === 'Addon')
+    return [
+      'Change the file on every server first, and remove its .skip file. If k3s no longer has the file at all:',
+      shell`kubectl delete ${kubectlArgs(object)}`,
+    ];
+  return [
+    `${change.git} first, and refresh the Application:`,
+    shell`argocd app get ${argoName(source)} --refresh`,
+  ];
+}
+
+function sourceUnseen(source: string): Finding {
+  const message = `${source} cannot be read from here. Go on only if the change is in it.`;
+  return warning('source-unseen', '', message);
+}
+
+/** After a migration's rollback: an error if the source would start the replacement again. */
+export async function sourceNotReverted(
+  cluster: Cluster,
+  { steps, subject, namespace }: PublicPlan,
+): Promise<Finding[]> {
+  const replacement = workloadCreation(steps)?.object;
+  if (!replacement) return [];
+  const state = await readClusterState(cluster, { namespace, kinds: [], targets: [subject] });
+  if (sameRef(replacement, subject)) {
+    const { errors, unseen } = oldStorageInSource(state, [subject]);
+    return [...errors, ...unseen.map(sourceUnseen)];
+  }
+  const [original, live] = [subject, replacement].map(({ kind, name }) => named(state, kind, name));
+  // A later migration has made the replacement again, on the data.
+  if (live && wasMadeFor(live, subject)) return [];
+  const sources = [live, original].flatMap((workload) => (workload ? allSourcesOf(state, workload) : []));
+  const source = sources.at(-1);
+  if (!source) return [];
+  const renders = await stillRenders(cluster, state, sources, replacement);
+  if (renders === undefined) return [sourceUnseen(nameSource(source))];
+  if (!renders) return [];
+  const message = `${nameSource(source)} still has it, and would start it again.`;
+  const fix = howToChange(source, replacement, { helm: 'the old chart', git: 'Revert the commit' });
+  return [error('source-unchanged', kindName(replacement), message, fix)];
+}
+
+/** An error for an object that `finish` would delete and its source would create again, or whose storage it has as it was. */
+export async function sourceUnchanged(cluster: Cluster, plan: PublicPlan): Promise<Finding[]> {
+  const { steps, namespace } = plan;
+  const parked = steps.flatMap((step) =>
+    step.action === 'delete' && step.stage === 'finish' ? [step.object] : [],
+  );
+  const changed = storageChangedBy(plan);
+  const state = await readClusterState(cluster, { namespace, kinds: [], targets: [...parked, ...changed] });
+  const unseen: string[] = [];
+  for (const target of parked) {
+    const live = named(state, target.kind, target.name);
+    const sources = live && live.metadata.uid === target.uid ? allSourcesOf(state, live) : [];
+    const source = sources.at(-1);
+    if (!live || !source) continue;
+    // An upgrade to a chart without the workload would have deleted it.
+    const isProof = ['Helm', 'Bundle'].includes(source.kind) && isWorkload(live) && !isKeptByHelm(live);
+    const renders = (await stillRenders(cluster, state, sources, target)) ?? (isProof || undefined);
+    if (renders === undefined) unseen.push(nameSource(source));
+    if (!renders) continue;
+    const message = `${nameSource(source)} still has it, and would put it back, blank, if it were deleted.`;
+    const fix = howToChange(source, target, { helm: 'a chart without it', git: 'Commit the change' });
+    return [error('source-unchanged', kindName(target), message, fix)];
+  }
+  const outdated = oldStorageInSource(state, changed);
+  if (outdated.errors.length > 0) return outdated.errors;
+  return [...new Set([...unseen, ...outdated.unseen])].map(sourceUnseen);
+}

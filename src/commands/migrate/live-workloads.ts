@@ -1,0 +1,42 @@
+import { stampOf } from '../../storage/stamp.ts';
+import { type Ref, sameRef, targetOf } from '../../kube/objects/kinds.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+import { usesClaim } from '../../kube/objects/workloads.ts';
+import { bindingsOf } from '../../engine/plan/outcome.ts';
+import { isBefore } from '../../engine/plan/plan.ts';
+import { mapTargets } from '../../engine/plan/references.ts';
+import { findLive, type RecoveryContext, type RevisedPlan } from '../../recovery/context.ts';
+import { isInPlace, isReplacement, workloadCreation } from '../../recovery/sides.ts';
+
+/** The two workloads, as far as they exist now. */
+export interface LiveWorkloads {
+  original?: Workload;
+  /** The one that the migration created, or one that has since taken its name and its claims. */
+  replacement?: Workload;
+  /** Any other of the replacement's name. */
+  unrelated?: Workload;
+}
+
+export function findWorkloads(context: RecoveryContext): LiveWorkloads {
+  const { plan, state, stamp, reached } = context;
+  const [original, other] = [plan.subject, workloadCreation(plan.steps)?.object].map(
+    (target) => target && findLive(state, target as Ref<'Deployment' | 'StatefulSet'>),
+  );
+  if (!other) return { original };
+  if (isInPlace(plan)) return isReplacement(context, other) ? { replacement: other } : { original };
+  const usesMigratedClaims =
+    !isBefore(reached, 'start') && bindingsOf(plan, false).some(({ claim }) => usesClaim(other, claim.name));
+  return stampOf(other, stamp)?.made || usesMigratedClaims
+    ? { original, replacement: other }
+    : { original, unrelated: other };
+}
+
+/** Aims the steps at the live workload, except one that creates its namesake. */
+export function aimAt(revised: RevisedPlan, workload: Workload, namesake?: string): void {
+  const target = targetOf(workload);
+  revised.steps = revised.steps.map((step) =>
+    step.action === 'create' && step.manifest === namesake
+      ? step
+      : mapTargets(step, (one) => (sameRef(one, target) ? target : one)),
+  );
+}

@@ -1,0 +1,57 @@
+import { ORIGINAL_FIELDS } from '../../storage/protection.ts';
+import { STAMPS } from '../../storage/stamp.ts';
+import type { ClusterState } from '../../kube/objects/cluster-state.ts';
+import { filterMarks } from '../../kube/objects/metadata.ts';
+import type { KubeObject, Workload } from '../../kube/objects/types.ts';
+import {
+  HELM_NAMESPACE,
+  HELM_RELEASE,
+  INSTANCE,
+  isGitOpsMark,
+  MANAGED_BY,
+} from '../../storage/owners/marks.ts';
+import { allSourcesOf } from '../../storage/owners/sources.ts';
+
+/** Marks the object so that Helm adopts it, and Argo CD and Flux do not prune it before it is in Git. */
+export function markedForSource<T extends KubeObject>(
+  object: T,
+  original: Workload,
+  state: ClusterState,
+  generated: boolean,
+): T {
+  const sources = allSourcesOf(state, original);
+  const isArgoTracked = sources.some(({ kind }) => kind === 'Application');
+  const marks = filterMarks(
+    object.metadata,
+    (key) => !generated || !(isGitOpsMark(key) || (isArgoTracked && key === INSTANCE)),
+  );
+  const release = sources.find(({ kind }) => kind === 'Helm');
+  if (release) {
+    marks.labels = { ...marks.labels, [MANAGED_BY]: 'Helm' };
+    marks.annotations = {
+      ...marks.annotations,
+      [HELM_RELEASE]: release.name,
+      [HELM_NAMESPACE]: release.namespace ?? state.namespace,
+    };
+  }
+  return { ...object, metadata: { name: object.metadata.name, namespace: state.namespace, ...marks } };
+}
+
+/** `workload`, with the original's labels and annotations that pass the test. */
+export function withMarksOf<T extends Workload>(
+  workload: T,
+  original: Workload,
+  test: (key: string) => boolean,
+): T {
+  const [{ metadata }, marks] = [workload, filterMarks(original.metadata, test)];
+  const merged = {
+    labels: { ...marks.labels, ...metadata.labels },
+    annotations: { ...marks.annotations, ...metadata.annotations },
+  };
+  return { ...workload, metadata: { ...metadata, ...filterMarks(merged, () => true) } };
+}
+
+/** The records of earlier operations, by which they are rolled back in order. */
+export function isRecordOfOurs(key: string): boolean {
+  return key === STAMPS || key === ORIGINAL_FIELDS;
+}

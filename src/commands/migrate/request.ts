@@ -1,0 +1,54 @@
+import * as z from 'zod/mini';
+import { name } from '../../storage/fields.ts';
+import type { ConversionOptions } from '../../planning/conversion/types.ts';
+import { ref, type Ref } from '../../kube/objects/kinds.ts';
+import { snapshotClass, stoppingOptions } from '../../engine/plan/request.ts';
+
+export const migrateRequest = z.object({
+  command: z.literal('migrate'),
+  /** The workload that is migrated: one of these two. */
+  deployment: z.optional(name),
+  statefulSet: z.optional(name),
+  kind: z.optional(z.enum(['statefulset', 'deployment'])),
+  /** The claim templates whose claims are not carried over. */
+  leave: z.optional(z.array(z.string())),
+  /** The new StatefulSet exists already, and its claims get the volumes. */
+  replace: z.optional(z.boolean()),
+  ...stoppingOptions,
+  snapshot: snapshotClass,
+  claims: z.optional(z.enum(['rename', 'keep'])),
+  keepClaims: z.optional(z.array(z.string())),
+  name: z.optional(z.string()),
+  templates: z.optional(z.record(z.string(), z.string())),
+  service: z.optional(z.string()),
+  podManagementPolicy: z.optional(z.enum(['OrderedReady', 'Parallel'])),
+  otherReplicas: z.optional(z.enum(['empty', 'clone'])),
+  restoreReclaimPolicy: z.optional(z.boolean()),
+  /** Whether the replacement came from `--to`. The manifests may hold secrets, so they are not part of this. */
+  fromManifests: z.optional(z.boolean()),
+});
+
+export type MigrateRequest = z.infer<typeof migrateRequest>;
+
+export function subjectOf(
+  { deployment, statefulSet = '' }: MigrateRequest,
+  namespace: string,
+): Ref<'Deployment' | 'StatefulSet'> {
+  return deployment ? ref('Deployment', deployment, namespace) : ref('StatefulSet', statefulSet, namespace);
+}
+
+/** The flags that give `migrate` or `convert` these options. */
+export function conversionArgs(options: ConversionOptions): string[] {
+  const flags = {
+    claims: options.claims,
+    'keep-claim': options.keepClaims,
+    name: options.name,
+    template: Object.entries(options.templates ?? {}).map((pair) => pair.join('=')),
+    service: options.service,
+    'pod-management-policy': options.podManagementPolicy,
+    'other-replicas': options.otherReplicas,
+  };
+  return Object.entries(flags).flatMap(([flag, values]) =>
+    [values ?? []].flat().flatMap((value) => [`--${flag}`, value]),
+  );
+}

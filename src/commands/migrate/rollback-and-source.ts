@@ -1,0 +1,188 @@
+// A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
+import { splitJournal, stampsOn } from '../../storage/stamp.ts';
+import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+import { info, warning } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { nameSource, type Source } from '../../storage/owners/marks.ts';
+import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
+import {
+  findLive,
+  type RecoveryContext,
+  type RevisedPlan,
+  type SourceReader,
+} from '../../recovery/context.ts';
+import { isReplacement } from '../../recovery/sides.ts';
+import { nextInSource } from '../../planning/source-change.ts';
+import { definitionOf, type Step } from '../../steps/index.ts';
+import { Release } from './release.ts';
+
+export interface Workloads {
+  /** The live original, else the manifest that the rollback creates. */
+  original: Workload;
+  replacement: Ref<'Deployment' | 'StatefulSet'>;
+  live: Workload | undefined;
+}
+
+/** The outermost source that says whether it has the object: Flux's HelmRelease before the Helm release under it. */
+async function anyHas(reader: SourceReader, sources: Source[], object: Ref): Promise<boolean | undefined> {
+  for (const source of sources.toReversed()) {
+    const has = await reader.has(source, object);
+    if (has !== undefined) return has;
+  }
+  return undefined;
+}
+
+function wayBack(
+  state: ClusterState,
+  workload: Workload,
+  journal: { name: string; namespace: string },
+): string[] {
+  if (named(state, 'ConfigMap', journal.name) || state.unreadable.includes('ConfigMap'))
+    return [journalCommand('rollback', journal)];
+  return [
+    `The record of the migration to ${kindName(workload)} is gone. Before you upgrade to the old chart, pipe its manifests into:`,
+    shell`kubectl storage migrate ${kubectlArgs(workload)} --to -`,
+  ];
+}
+
+/** The release's other workloads that a migration has made, each with the command that rolls that back. */
+function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string[]][] {
+  return new Release(state, release).workloads.flatMap((one): [Ref, string[]][] => {
+    const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
+    return stamp && !sameRef(refOf(one), replacement)
+      ? [[refOf(one), wayBack(state, one, splitJournal(stamp.journal))]]
+      : [];
+  });
+}
+
+/** `helm upgrade` with no values would reuse those of the new chart. */
+async function upgradeBack(
+  state: ClusterState,
+  reader: SourceReader,
+  release: Source,
+  { original, replacement }: Workloads,
+): Promise<string[]> {
+  const { name, namespace = state.namespace } = release;
+  const old = await reader.lastRevisionWith(release, refOf(original));
+  const others: [Ref, string[]][] = [];
+  for (const other of otherMigrations(state, release, replacement))
+    if (!old || !(await reader.renders(old, other[0]))) others.push(other);
+  if (others.length > 0)
+    return [
+      `Next: upgrade nothing yet. The old chart would start what was before ${others.map(([one]) => kindName(one)).join(', ')} on blank claims. Roll back the rest first; the last rollback prints the upgrade:`,
+      ...others.flatMap(([, advice]) => advice),
+    ];
+  if (!old) return [`Next: upgrade ${nameSource(release)} to the old chart, with the old values.`];
+  const values = shell`helm get values ${name} --revision ${old.number} -o yaml -n ${namespace}`;
+  const upgrade = shell`helm upgrade ${name} CHART --version ${old.chartVersion} --reset-values -f - -n ${namespace}`;
+  return [
+    `Next: upgrade ${nameSource(release)} with the values of revision ${old.number}, where CHART is ${old.chart} ${old.chartVersion}:`,
+    `values=$(${values}) && printf '%s\\n' "$values" | ${upgrade}`,
+  ];
+}
+
+/** Takes the unpausing out of the rollback, and returns it as steps of `finish`. */
+function deferUnpausing(plan: Plan, revised: RevisedPlan): PlannedStep[] {
+  const unpauses = plan.steps.filter((step) => step.stage === 'finish' && definitionOf(step).onlyPauses);
+  const isDeferred = (step: PlannedStep): boolean =>
+    'object' in step &&
+    unpauses.some((one) => one.action === step.action && 'object' in one && sameRef(one.object, step.object));
+  revised.steps = revised.steps.filter((step) => !isDeferred(step));
+  return unpauses;
+}
+
+/** Leaves the replacement parked and the owners paused. Returns the steps that `finish` is then left with. */
+function defer(
+  { plan, state }: RecoveryContext,
+  revised: RevisedPlan,
+  { replacement, live }: Workloads,
+  source: Source,
+  appliedRevision: string | undefined,
+): PlannedStep[] {
+  const unpauses = deferUnpausing(plan, revised);
+  revised.steps = revised.steps
+    .filter((step) => step.action !== 'delete' || !sameRef(step.object, replacement))
+    .map((step) =>
+      live && step.action === 'stop' && sameRef(step.workload, replacement) ? { ...step, park: true } : step,
+    );
+  if (!live) return unpauses;
+  const parked = targetOf<'Deployment' | 'StatefulSet'>(live);
+  const flux = source.kind === 'Application' ? undefined : reconcilerOf(state, source);
+  const removal: Step[] = [
+    ...(flux ? [{ action: 'await-source', reconciler: refOf(flux), parked, appliedRevision } as const] : []),
+    { action: 'delete', object: parked },
+  ];
+  return [...unpauses, ...removal.map((step) => ({ ...step, stage: 'finish' as const }))];
+}
+
+export async function holdSourceBack(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  workloads: Workloads,
+  reader: SourceReader,
+): Promise<void> {
+  const { original, replacement, live } = workloads;
+  const [ofOld, ofNew] = [
+    allSourcesOf(context.state, original),
+    live ? allSourcesOf(context.state, live) : [],
+  ];
+  const sources = ofNew.length > ofOld.length ? ofNew : ofOld;
+  const source = sources.at(-1);
+  if (!source) return;
+  const has = await anyHas(reader, sources, replacement);
+  const appliedRevision = has ? undefined : await reader.outdatedRevision(source);
+  const [owner, object] = [nameSource(source), kindName(replacement)];
+  if (!has && !appliedRevision) {
+    // Argo CD and Flux may not have seen a commit yet, so for them the plan's own warning stands.
+    if (has === false && source.kind === 'Helm')
+      revised.findings.push(
+        info('source-changed', object, `${owner} does not have it, and needs no change.`),
+      );
+    return;
+  }
+  const steps = defer(context, revised, workloads, source, appliedRevision);
+  const pauses = steps.some((step) => definitionOf(step).onlyPauses);
+  const kept = [...(live ? [`${object} stays parked`] : []), ...(pauses ? [`${owner} stays paused`] : [])];
+  const cause = has
+    ? `${owner} has it, and would start it again.`
+    : `${owner} has a commit that it has not read yet, and which may have it.`;
+  const change =
+    source.kind === 'Helm'
+      ? await upgradeBack(context.state, reader, source, workloads)
+      : [nextInSource(source, `have ${kindName(original)} in place of ${object}`)];
+  const finish = journalCommand('finish', splitJournal(context.stamp.journal));
+  const until = kept.length > 0 ? ` So ${kept.join(' and ')}, until the source has changed.` : '';
+  revised.findings.push(warning('source-changed', object, cause + until));
+  revised.deferred = {
+    steps,
+    next: [...change, `Then, to ${pauses ? 'unpause it' : 'end the rollback'}:`, finish],
+  };
+}
+
+/**
+ * For a StatefulSet that has kept its name. A source with the new definition could not sync, or would force it back in.
+ * Argo CD says whether it has that one; of Flux, `finish` has taken the user's word.
+ */
+export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPlan): void {
+  const { plan, state, reached } = context;
+  const live = findLive(state, { ...plan.subject, kind: 'StatefulSet' });
+  const source = live && isReplacement(context, live) ? allSourcesOf(state, live).at(-1) : undefined;
+  const reconciler = source && reconcilerOf(state, source);
+  if (!source || !reconciler) return;
+  const differs = inventoryEntry(reconciler, plan.subject)?.differs;
+  if (reached !== 'finish' && differs !== false) return;
+  const steps = deferUnpausing(plan, revised);
+  if (steps.length === 0) return;
+  const [owner, object] = [nameSource(source), kindName(plan.subject)];
+  const message = `${owner} may have its new definition, so it stays paused until the source has changed.`;
+  revised.findings.push(warning('source-changed', object, message));
+  const finish = journalCommand('finish', splitJournal(context.stamp.journal));
+  revised.deferred = {
+    steps,
+    next: [nextInSource(source, `put back the old definition of ${object}`), 'Then, to unpause it:', finish],
+  };
+}

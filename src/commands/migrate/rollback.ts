@@ -1,0 +1,168 @@
+import { fingerprint, fingerprintToStop } from '../../storage/fingerprint.ts';
+import { all, workloadsWhere } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, targetOf } from '../../kube/objects/kinds.ts';
+import { refersTo } from '../../kube/objects/pod-references.ts';
+import { isParked } from '../../kube/objects/pods.ts';
+import { workloadKey } from '../../kube/objects/release.ts';
+import { claimTemplatesOf, isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+import { firstOrdinal, RETAIN_CLAIMS, templateClaims } from '../../kube/objects/volumes.ts';
+import {
+  isAllReady,
+  isRunning,
+  isWorkload,
+  stoppedReplicas,
+  usesClaim,
+} from '../../kube/objects/workloads.ts';
+import { error, type Finding, info } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { storageOf } from '../../engine/plan/outcome.ts';
+import { isBefore, type PlannedStep, type PlannedStepOf } from '../../engine/plan/plan.ts';
+import type { RecoveryContext, RevisedPlan } from '../../recovery/context.ts';
+import { isInPlace, manifestIn, workloadCreation } from '../../recovery/sides.ts';
+import { keepEdits } from './later-edits.ts';
+import { aimAt, type LiveWorkloads } from './live-workloads.ts';
+
+type Start = PlannedStepOf<'start'>;
+
+/**
+ * The original's replica count after a rollback. Between a Deployment and claim templates only the first replica has
+ * the old data, so replicas that were added since are not kept.
+ */
+function replicasAfterRollback(
+  context: RecoveryContext,
+  start: Start,
+  replacement: Workload | undefined,
+): number {
+  const { plan, replicasToRestore, reached } = context;
+  const recorded = replicasToRestore[workloadKey(start.workload)];
+  const isInCharge =
+    replacement && (isRunning(replacement) || (recorded === undefined && !isBefore(reached, 'cleanup')));
+  if (!isInCharge || isBefore(reached, 'start')) return recorded ?? start.replicas;
+  const today = isRunning(replacement)
+    ? (replacement.spec.replicas ?? 1)
+    : (stoppedReplicas(replacement) ?? 0);
+  if (today === plan.steps.find((step) => step.action === 'start')?.replicas) return start.replicas;
+  const hasTemplates = [replacement, manifestIn(plan, plan.undo)].some(
+    (one) => one && claimTemplatesOf(one).length > 0,
+  );
+  return hasTemplates && replacement.kind !== plan.subject.kind
+    ? Math.min(today, Math.max(start.replicas, 1))
+    : today;
+}
+
+/** A replica that was added after the migration has claims for which the rollback has no steps. */
+function noReplicaIsStranded(
+  { plan, state }: RecoveryContext,
+  original: Workload,
+  replacement: Workload,
+  replicas: number,
+): Finding[] {
+  if (!isStatefulSet(original) || !isStatefulSet(replacement)) return [];
+  const claims = templateClaims(replacement, all(state, 'PersistentVolumeClaim'));
+  const planned = storageOf(plan).claims;
+  const known = claims.filter(({ claim }) => planned.has(claim.metadata.name));
+  const added = claims.filter(
+    (one) =>
+      !known.includes(one) &&
+      known.some(({ template }) => template === one.template) &&
+      !usesClaim(original, one.claim.metadata.name),
+  );
+  const most = Math.min(...added.map(({ ordinal }) => ordinal - firstOrdinal(replacement)));
+  if (replicas <= most) return [];
+  const patch = JSON.stringify({
+    spec: { replicas: most, persistentVolumeClaimRetentionPolicy: RETAIN_CLAIMS },
+  });
+  const message = `It has got replicas since, which would start without their data: ${added.map(({ claim }) => kindName(claim)).join(', ')}.`;
+  const fix = [
+    'To take all data back, migrate it to the old names. To roll back without those replicas, first:',
+    shell`kubectl patch ${kubectlArgs(replacement)} -p ${patch}`,
+  ];
+  return [error('replicas-added', kindName(replacement), message, fix)];
+}
+
+/** `started` is the replacement's fingerprint when it had started. */
+export function rollBackMigration(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  { original, replacement, unrelated }: LiveWorkloads,
+  started: string | undefined,
+): void {
+  const { plan } = context;
+  const isForReplacement = (step: PlannedStep): boolean =>
+    step.action === 'keep-claims' ||
+    step.action === 'stop' ||
+    (step.action === 'delete' && isWorkload(step.object));
+  if (isInPlace(plan) && !replacement)
+    revised.steps = revised.steps.filter((step) => !isForReplacement(step));
+  if (original) aimAt(revised, original);
+  if (replacement) aimAt(revised, replacement, workloadCreation(plan.undo)?.manifest);
+  const start = revised.steps.find((step) => step.action === 'start');
+  if (!start) return;
+  const replicas =
+    original && isRunning(original)
+      ? (original.spec.replicas ?? 1)
+      : replicasAfterRollback(context, start, replacement);
+  revised.replicasToRestore[workloadKey(start.workload)] = replicas;
+  const awaitReady =
+    start.awaitReady || (replacement !== undefined && isRunning(replacement) && isAllReady(replacement));
+  revised.steps = revised.steps.map((step): PlannedStep => {
+    if (step === start)
+      return { ...start, replicas, awaitReady, replaces: unrelated ? undefined : start.replaces };
+    if (!replacement || !isForReplacement(step)) return step;
+    // The replacement will be deleted, so the steps must notice any change to it after this plan.
+    const asItIs = { fingerprint: fingerprintToStop(replacement), replicas: replacement.spec.replicas };
+    if (step.action === 'stop') return { ...step, ...asItIs };
+    return step.action === 'delete' ? { ...step, ...asItIs, replicas: 0 } : step;
+  });
+  const restored = original ?? manifestIn(plan, plan.undo);
+  if (!replacement || !restored) return;
+  revised.locks.push(targetOf(replacement));
+  revised.findings.push(...noReplicaIsStranded(context, restored, replacement, replicas));
+  keepEdits(
+    context,
+    revised,
+    { original: restored, live: replacement },
+    started !== undefined && fingerprint(replacement) !== started,
+  );
+}
+
+/**
+ * Applying an old manifest starts the original on an empty claim, which cannot be replaced until it has stopped. A
+ * StatefulSet that is still parked would never replace the gated pods that it has got.
+ */
+export function stopReturnedOriginal(revised: RevisedPlan, original: Workload, swaps: boolean): void {
+  const start = revised.steps.find((step) => step.action === 'start');
+  const hasGatedPods =
+    isStatefulSet(original) && isParked(original.spec.template.spec) && original.spec.replicas !== 0;
+  if (!start || !(hasGatedPods || (swaps && isRunning(original)))) return;
+  revised.steps = [
+    {
+      action: 'stop',
+      stage: 'stop',
+      workload: targetOf(original),
+      disks: start.disks,
+      park: hasGatedPods || undefined,
+    },
+    ...revised.steps.map((step) =>
+      step.action === 'await-release' ? { ...step, unlessRunning: undefined } : step,
+    ),
+  ];
+}
+
+/** What the migration created for the new pod stays, if another workload has come to need it. */
+export function keepWhatOthersNeed(
+  { state }: RecoveryContext,
+  revised: RevisedPlan,
+  { replacement }: LiveWorkloads,
+): void {
+  revised.steps = revised.steps.filter((step) => {
+    if (step.action !== 'delete' || step.object.kind === 'PersistentVolumeClaim') return true;
+    const users = workloadsWhere(state, (pod) => refersTo(pod, step.object)).filter(
+      (one) => one !== replacement,
+    );
+    const message = `It is kept, since it is used by ${users.map(kindName).join(', ')}.`;
+    if (users.length > 0) revised.findings.push(info('still-used', kindName(step.object), message));
+    return users.length === 0;
+  });
+}

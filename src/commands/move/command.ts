@@ -1,0 +1,193 @@
+import { Args, Flags } from '@oclif/core';
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import {
+  batchFlags,
+  snapshotFlag,
+  stoppingFlags,
+  writeFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../../cli/flags.ts';
+import { parseTargets } from '../../cli/targets.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { kindName, KINDS } from '../../kube/objects/kinds.ts';
+import { didYouMean } from '../../kube/objects/names.ts';
+import { Refusal } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
+import { operateOnMany } from '../../workflow/batch.ts';
+import { operate } from '../../workflow/operate.ts';
+import {
+  assertOneWay,
+  readCandidates,
+  selectionOf,
+  TARGET_KINDS,
+  type Selection,
+} from '../../workflow/selection.ts';
+import { kindsToSelect, namespacesAlsoTied, requestsOf } from './batch.ts';
+import { type MoveOptions, parseChoices } from './options.ts';
+import { destinationOf, movePlanner } from './plan.ts';
+import type { Choices } from './request.ts';
+
+/** After a typo, "nothing to do" would tell the user that the node or the class can go. */
+async function assertExists(
+  { cluster }: Session,
+  kind: 'Node' | 'StorageClass',
+  name: string | undefined,
+): Promise<void> {
+  if (name === undefined) return;
+  const listed = await ignoreStatus([403], cluster.list(kind, { metadataOnly: true }));
+  const names = listed?.map(({ metadata }) => metadata.name);
+  if (names && !names.includes(name))
+    throw new Refusal(`There is no ${kindName({ kind, name })}, and nothing to move from it.`, [
+      didYouMean(name, names) ?? shell`kubectl get ${KINDS[kind].plural}`,
+    ]);
+}
+
+async function moveMany(
+  session: Session,
+  selection: Selection,
+  choices: Choices,
+  write: WriteOptions,
+): Promise<number> {
+  const { cluster, terminal } = session;
+  const { fromClass, fromNode } = choices;
+  await assertExists(session, 'Node', fromNode);
+  const candidates = await readCandidates(cluster, selection, 'move', kindsToSelect(choices));
+  const requests = requestsOf(candidates, { ...choices, selector: selection.selector });
+  if (requests.length === 0) {
+    await assertExists(session, 'StorageClass', fromClass);
+    terminal.say(
+      `No claim that is selected is left to move${selection.allNamespaces ? '' : ` in namespace ${cluster.namespace}`}.`,
+    );
+  }
+  const others = fromNode ? namespacesAlsoTied(candidates, fromNode) : [];
+  if (others.length > 0)
+    terminal.say(
+      `Volumes of other namespaces are tied to ${fromNode} too: ${others.join(', ')}. Pass -A to move them.`,
+    );
+  const members = requests.map((request) => ({ namespace: request.target.namespace ?? '', request }));
+  const heading = `Move${fromClass ? ` from class ${fromClass}` : ''} to ${destinationOf(choices)}`;
+  return operateOnMany(session, movePlanner, members, write, { heading });
+}
+
+export function move(
+  session: Session,
+  selection: Selection,
+  options: MoveOptions,
+  write: WriteOptions,
+): Promise<number> {
+  const isFiltered = (options.fromClass ?? options.fromNode) !== undefined;
+  const examples = [
+    'kubectl storage move pvc/data --class fast',
+    'kubectl storage move --from-class gp2 --class gp3 -A',
+  ];
+  assertOneWay(selection, examples, isFiltered);
+  const [target, ...more] = parseTargets(selection.names, TARGET_KINDS, session.cluster.namespace);
+  const choices = parseChoices(options);
+  if (!target || more.length > 0 || choices.fromNode) return moveMany(session, selection, choices, write);
+  return operate(session, movePlanner, [{ command: 'move', target, ...choices }], write);
+}
+
+export class Move extends ClusterCommand {
+  static override summary = 'Copy claims to another class, size, zone or node, under the same names.';
+  static override description =
+    'Copies with rsync and compares checksums while the application runs, then stops it, does the same for what changed, and swaps the volumes. If the copy fails, the application goes back on its old volume. The old volume is always retained.';
+  static override examples = [
+    { description: 'Move a claim to another class', command: '<%= config.bin %> move pvc/data --class fast' },
+    {
+      description: 'Move all that is in one class, in the whole cluster',
+      command: '<%= config.bin %> move --from-class gp2 --class gp3 -A --parallel 4',
+    },
+    {
+      description: 'Move a StatefulSet one replica at a time',
+      command: '<%= config.bin %> move sts/db --class fast --rolling',
+    },
+    {
+      description: "Shrink a StatefulSet's claims, and its template",
+      command: '<%= config.bin %> move sts/db --size 5Gi',
+    },
+    {
+      description: 'Take a volume to another zone',
+      command: '<%= config.bin %> move pvc/data --zone eu-west-1b',
+    },
+    {
+      description: "Put a Deployment's claims on shared storage",
+      command: '<%= config.bin %> move deploy/web --class nfs --access-mode ReadWriteMany',
+    },
+  ];
+  static override strict = false;
+  static override args = {
+    target: Args.string({ description: 'One or more of pvc/NAME, deploy/NAME and sts/NAME.' }),
+  };
+  static override flags = {
+    class: Flags.string({
+      summary: 'The StorageClass to move to; as before by default.',
+      helpValue: 'CLASS',
+    }),
+    size: Flags.string({
+      summary: "The size of each new volume; the old one's by default.",
+      helpValue: 'SIZE',
+    }),
+    'access-mode': Flags.string({
+      summary: 'ReadWriteOnce, ReadWriteOncePod or ReadWriteMany; as before by default.',
+      helpValue: 'MODE',
+    }),
+    zone: Flags.string({ summary: 'The zone to move to.', helpValue: 'ZONE', exclusive: ['node'] }),
+    node: Flags.string({
+      summary: 'The node that must be able to mount the new volumes.',
+      helpValue: 'NODE',
+    }),
+    'from-class': Flags.string({ summary: 'Take the claims that are in this class.', helpValue: 'CLASS' }),
+    'from-node': Flags.string({
+      summary: 'Take the claims that only this node can mount, to another node.',
+      helpValue: 'NODE',
+    }),
+    all: Flags.boolean({ summary: 'Every claim in the namespace.' }),
+    ...batchFlags,
+    rolling: Flags.boolean({
+      summary: 'Stop one replica of a StatefulSet at a time, within its PodDisruptionBudget.',
+    }),
+    verify: Flags.option({
+      options: ['changed', 'full'] as const,
+      summary: 'The files to compare in the downtime: by default, those that may have changed.',
+    })(),
+    cold: Flags.boolean({ summary: 'Copy nothing while the application runs.' }),
+    'copy-as-owner': Flags.boolean({ summary: "Copy as the application's user, not as root." }),
+    'copy-resources': Flags.string({
+      summary: 'The requests and limits of each copy pod, such as cpu=2,memory=4Gi or limits.memory=8Gi.',
+      helpValue: 'LIST',
+    }),
+    image: Flags.string({
+      summary: 'An image with sh and rsync, and with stunnel for a copy over the network.',
+      helpValue: 'IMAGE',
+    }),
+    ...snapshotFlag,
+    ...stoppingFlags,
+    ...writeFlags,
+  };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Move);
+    await this.withCluster(flags, (session) => {
+      const { class: className, size, zone, node, rolling, cold, image, snapshot } = flags;
+      const options = {
+        className,
+        size,
+        zone,
+        node,
+        rolling,
+        cold,
+        image,
+        snapshot,
+        fromClass: flags['from-class'],
+        fromNode: flags['from-node'],
+        verifyFull: flags.verify === 'full' || undefined,
+        asOwner: flags['copy-as-owner'],
+        resources: flags['copy-resources'],
+        accessMode: flags['access-mode'],
+        sourcePaused: flags['source-paused'],
+      };
+      return move(session, selectionOf(argv, flags), options, writeOptions(flags));
+    });
+  }
+}

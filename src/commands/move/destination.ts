@@ -1,0 +1,181 @@
+import { usageOfPods } from '../../planning/checks/quota.ts';
+import { all, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { isFinished, isReady } from '../../kube/objects/pods.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
+import { mayRunOn, taintsAgainst } from '../../kube/objects/scheduling.ts';
+import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
+import type { Node, Pod, PodSpec } from '../../kube/objects/types.ts';
+import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
+import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
+import type { Topology } from '../../planning/topology.ts';
+import { groupBy } from '../../lib/lists.ts';
+import { isAskedFor, nodesWithData, type Replica } from './replicas.ts';
+import { isPlaced, type MoveRequest } from './request.ts';
+
+/** The nodes on which a replica could run once it has its new volumes, best first; or why there is none. */
+export interface Destination {
+  nodes: Node[];
+  /** The new volumes must go where the first of them is: other volumes, or other replicas, are placed by it. */
+  isFixed: boolean;
+  obstacle?: string;
+  /** None of them has room for the pod's requests, even without the pods of other namespaces. */
+  isFull?: boolean;
+}
+
+type Rule = [obstacle: string, test: (node: Node) => boolean];
+
+/** A pod that anti-affinity must allow for, with the nodes on which it may be. */
+interface Neighbour {
+  name: string;
+  labels?: Record<string, string>;
+  nodes: Node[];
+}
+
+function antiAffinityOf(pod: PodSpec | undefined) {
+  return pod?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+}
+
+/** Places one replica after another, since each may keep the later ones away from its node or zone. */
+export class Destinations {
+  private readonly neighbours = new Map<string, Neighbour>();
+  private readonly podsByNode: Map<string, Pod[]>;
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly request: MoveRequest,
+    private readonly topologyOf: (className: string) => Topology,
+  ) {
+    this.podsByNode = groupBy(all(state, 'Pod'), (pod) =>
+      pod.spec.nodeName && !isFinished(pod) ? [pod.spec.nodeName] : [],
+    );
+    // A stopped replica's volumes say where it will be.
+    for (const statefulSet of all(state, 'StatefulSet').filter(
+      (one) => antiAffinityOf(podSpecOf(one)).length > 0,
+    ))
+      for (const { claim, ordinal } of templateClaims(statefulSet, all(state, 'PersistentVolumeClaim'))) {
+        const volume = volumeOf(state, claim);
+        const [name, labels] = [
+          `${statefulSet.metadata.name}-${ordinal}`,
+          statefulSet.spec.template.metadata?.labels,
+        ];
+        const isWanted = !isRunning(statefulSet) || replicaPods(statefulSet).includes(name);
+        if (volume?.spec.nodeAffinity && isWanted)
+          this.neighbours.set(name, { name, labels, nodes: nodesWithData(state, claim, volume) });
+      }
+    const nodes = groupBy(all(state, 'Node'), ({ metadata }) => [metadata.name]);
+    for (const {
+      metadata: { name, labels },
+      spec,
+    } of [...this.podsByNode.values()].flat())
+      this.neighbours.set(name, { name, labels, nodes: nodes.get(spec.nodeName ?? '') ?? [] });
+  }
+
+  of(replica: Replica): Destination {
+    const { workload, ordinal, moving, pods } = replica;
+    const pod = workload && podSpecOf(workload);
+    let nodes = all(this.state, 'Node');
+    for (const [obstacle, test] of this.rulesFor(replica, pod)) {
+      nodes = nodes.filter(test);
+      if (nodes.length === 0) return { nodes, isFixed: true, obstacle };
+    }
+    const name = workload && ordinal !== undefined ? `${workload.metadata.name}-${ordinal}` : undefined;
+    const apart = nodes.filter(this.isApart(pod, [name, ...pods.map(({ metadata }) => metadata.name)]));
+    // A replica that does not run may have had no node before either.
+    const mustBeApart = pods.length > 0 || isPlaced(this.request);
+    if (apart.length === 0 && mustBeApart)
+      return {
+        nodes: [],
+        isFixed: true,
+        obstacle: "its pod's anti-affinity keeps it from every node that would do",
+      };
+    if (apart.length > 0) nodes = apart;
+    const roomy = nodes.filter((node) => this.hasRoom(node, replica, pod));
+    nodes = this.bestFirst(roomy.length > 0 ? roomy : nodes, replica);
+    if (name)
+      this.neighbours.set(name, {
+        name,
+        labels: workload?.spec.template.metadata?.labels,
+        nodes: nodes.slice(0, 1),
+      });
+    return {
+      nodes,
+      isFixed: moving.length > 1 || antiAffinityOf(pod).length > 0,
+      isFull: roomy.length === 0,
+    };
+  }
+
+  private hasRoom({ metadata, status }: Node, { pods }: Replica, pod: PodSpec | undefined): boolean {
+    const present = this.podsByNode.get(metadata.name) ?? [];
+    if (!pod || present.some((one) => pods.includes(one))) return true;
+    const used = usageOfPods([pod, ...present.map(({ spec }) => spec)]);
+    return ['cpu', 'memory'].every(
+      (resource) => used(resource) <= quantity(status?.allocatable?.[resource] ?? '1E'),
+    );
+  }
+
+  private rulesFor({ moving, staying }: Replica, pod: PodSpec | undefined): Rule[] {
+    const { zone, node: name, fromNode } = this.request;
+    const place = name
+      ? `node ${name}`
+      : zone
+        ? `any node in zone ${zone}`
+        : fromNode
+          ? `any node but ${fromNode}`
+          : 'any node';
+    const classes = [...new Set(moving.map(({ className }) => className))];
+    return [
+      [`the cluster does not have ${place}`, (node) => isAskedFor(node, this.request)],
+      [
+        `its pod's nodeName, node selector or affinity does not allow ${place}`,
+        (node) => mayRunOn(node, pod),
+      ],
+      ...staying.map((volume): Rule => [
+        `its pod also mounts pvc/${volume.spec.claimRef?.name}, which is not moved and is out of reach of ${place}`,
+        (node) => matchesNodeAffinity(node, volume),
+      ]),
+      ...classes.map((className): Rule => [
+        `class ${className}, or its driver, is not on ${place} that the pod can use`,
+        (node) => this.topologyOf(className)(node) !== undefined,
+      ]),
+      [
+        'every node that would do is cordoned, tainted or not Ready',
+        (node) => isReady(node) && taintsAgainst(node, pod).length === 0,
+      ],
+    ];
+  }
+
+  private isApart(pod: PodSpec | undefined, own: (string | undefined)[]): (node: Node) => boolean {
+    const others = [...this.neighbours.values()].filter(({ name }) => !own.includes(name));
+    const terms = antiAffinityOf(pod).map(({ labelSelector, topologyKey }) => {
+      const taken = others
+        .filter(({ labels }) => labelSelector && selects(labelSelector, labels))
+        .map(({ nodes }) => [...new Set(nodes.map(({ metadata }) => metadata.labels?.[topologyKey]))])
+        .flatMap((values) => (values.length === 1 ? (values[0] ?? []) : []));
+      return { topologyKey, taken: new Set(taken) };
+    });
+    return ({ metadata }) =>
+      !terms.some(({ topologyKey, taken }) => taken.has(metadata.labels?.[topologyKey] ?? ''));
+  }
+
+  /** The pod's present node; then nodes whose volumes it could mount there; then those nearest to the old volumes. */
+  private bestFirst(nodes: Node[], { moving, pods }: Replica): Node[] {
+    const present = named(this.state, 'Node', pods[0]?.spec.nodeName);
+    const scores = new Map(nodes.map((node) => [node, node === present ? Infinity : 0]));
+    for (const { claim, volume, className } of moving) {
+      const [topology, sources] = [
+        this.topologyOf(className),
+        new Set(nodesWithData(this.state, claim, volume)),
+      ];
+      const near = new Set([...sources].map(topology));
+      for (const [node, score] of scores) {
+        const traits = [
+          present && topology(present) === topology(node),
+          near.has(topology(node)),
+          sources.has(node),
+        ];
+        scores.set(node, score + traits.filter(Boolean).length);
+      }
+    }
+    return nodes.toSorted((a, b) => (scores.get(b) ?? 0) - (scores.get(a) ?? 0));
+  }
+}

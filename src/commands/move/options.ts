@@ -1,0 +1,58 @@
+import { validImage, validName } from '../../cli/targets.ts';
+import { ZONE } from '../../kube/objects/scheduling.ts';
+import { parseSize } from '../../kube/objects/size.ts';
+import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
+import type { Choices, MoveRequest } from './request.ts';
+
+/** The options as typed, before validation. */
+export type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources'> & {
+  accessMode?: string;
+  resources?: string;
+};
+
+/** Accepts the full name, or the abbreviation that `kubectl get pvc` prints. */
+function parseAccessMode(text: string): MoveRequest['accessMode'] {
+  const names = Object.entries(WRITABLE_MODES).find((pair) =>
+    pair.some((word) => word.toLowerCase() === text.toLowerCase()),
+  );
+  if (names) return names[1];
+  throw new UsageError(`--access-mode ${JSON.stringify(text)} is not a mode that a copy can be written to.`, [
+    `Give one of ${Object.values(WRITABLE_MODES).join(', ')}.`,
+  ]);
+}
+
+function validZone(zone: string): string {
+  if (/^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i.test(zone)) return zone;
+  throw new UsageError(`--zone ${JSON.stringify(zone)} is not the name of a zone.`, [
+    'To see the zones:',
+    `kubectl get nodes -L ${ZONE}`,
+  ]);
+}
+
+export function parseChoices(options: MoveOptions): Choices {
+  const { className, size, accessMode, zone, node, fromClass, fromNode, image, resources } = options;
+  if ([className, size, accessMode, zone, node, fromNode].every((option) => option === undefined))
+    throw new UsageError('Say where the data is to go.', [
+      'Pass --class, --size, --access-mode, --zone or --node.',
+    ]);
+  if (fromNode !== undefined && fromNode === node)
+    throw new UsageError('--from-node and --node name the same node.', [
+      'Leave out --node, or name another.',
+    ]);
+  const given = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
+    text === undefined ? undefined : parse(text);
+  return {
+    ...options,
+    className: given(className, (text) => validName(text, 'class name')),
+    fromClass: given(fromClass, (text) => validName(text, 'class name')),
+    size: given(size, parseSize),
+    accessMode: given(accessMode, parseAccessMode),
+    zone: given(zone, validZone),
+    node: given(node, (text) => validName(text, 'node name')),
+    fromNode: given(fromNode, (text) => validName(text, 'node name')),
+    image: given(image, validImage),
+    resources: given(resources, parseResources),
+  };
+}

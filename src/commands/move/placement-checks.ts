@@ -1,0 +1,81 @@
+import { volumeHasUsableNode } from '../../planning/checks/claims.ts';
+import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import { didYouMean } from '../../kube/objects/names.ts';
+import { belongsTo, isFinished, isReady } from '../../kube/objects/pods.ts';
+import { ZONE, zoneOf } from '../../kube/objects/scheduling.ts';
+import type { Claim, Volume, Workload } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { error, hasErrors, warning, type Finding } from '../../lib/findings.ts';
+import { sourceNodes } from './copy-placement.ts';
+import type { Destination } from './destination.ts';
+import { isUnpinnedFolder, podsHolding, type Moving } from './replicas.ts';
+import type { MoveRequest } from './request.ts';
+
+function howToPlace(state: ClusterState, request: MoveRequest): string[] {
+  const nodes = all(state, 'Node');
+  const known = request.node
+    ? nodes.map(({ metadata }) => metadata.name)
+    : [...new Set(nodes.flatMap((node) => zoneOf(node) ?? []))];
+  const asked = request.node ?? request.zone;
+  const hint = asked && !known.includes(asked) ? didYouMean(asked, known) : undefined;
+  return hint
+    ? [hint]
+    : [
+        'Change that, or choose another class, zone or node. To see the nodes:',
+        `kubectl get nodes -L ${ZONE}`,
+      ];
+}
+
+function nodesFull(claim: Claim): Finding {
+  const message = 'No node that could mount its new volume has the CPU and memory that its pod requests.';
+  return warning(
+    'node-full',
+    kindName(claim),
+    message,
+    'Make room there first, unless an autoscaler will add a node.',
+  );
+}
+
+/** What stands in the way of placing the claim's copy. `destination` is absent if its pod has no node at all just now. */
+export function obstaclesToCopy(
+  state: ClusterState,
+  moving: Moving,
+  destination: Destination | undefined,
+  request: MoveRequest,
+): Finding[] {
+  const { claim, volume } = moving;
+  if (isUnpinnedFolder(state, volume) && podsHolding(state, claim).length === 0) {
+    const message =
+      'It is a folder on whichever node runs the pod, and no pod shows which node has the data.';
+    return [error('host-path-unknown', kindName(volume), message, 'Start the application first.')];
+  }
+  if (!destination) return [];
+  if (destination.obstacle) {
+    const message = `No node could run its pod on a new volume: ${destination.obstacle}.`;
+    return [error('no-common-node', kindName(claim), message, howToPlace(state, request))];
+  }
+  if (sourceNodes(state, moving).length > 0) return destination.isFull ? [nodesFull(claim)] : [];
+  const message = 'No node that is Ready can mount it, so it cannot be read.';
+  return [
+    error(
+      'node-unavailable',
+      kindName(volume),
+      message,
+      'Bring its node back, or add one in its zone. A cordon does not hinder the copy.',
+    ),
+  ];
+}
+
+/** The workloads that have a pod which is waiting for a node, and are otherwise Ready. */
+export function waitingForNode(state: ClusterState, workloads: Workload[], volumes: Volume[]): Workload[] {
+  return workloads.filter((workload) => {
+    const down = all(state, 'Pod').filter(
+      (pod) => belongsTo(pod, refOf(workload)) && !isFinished(pod) && !isReady(pod),
+    );
+    const isStranded = volumes.some((volume) =>
+      hasErrors(volumeHasUsableNode(state, volume, podSpecOf(workload))),
+    );
+    return isStranded && down.every(({ spec }) => !spec.nodeName);
+  });
+}

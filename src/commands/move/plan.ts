@@ -1,0 +1,252 @@
+import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, ref } from '../../kube/objects/kinds.ts';
+import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
+import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
+import { isRunning, mountsDisks } from '../../kube/objects/workloads.ts';
+import { standingInFor } from '../../storage/manifests/claims.ts';
+import { error, warning, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { startingSteps, storageOf } from '../../engine/plan/outcome.ts';
+import { hasPhases, type Plan, type PublicPlan } from '../../engine/plan/plan.ts';
+import { PlanBuilder } from '../../planning/builder.ts';
+import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
+import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
+import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
+import { retireOldVolume } from '../../planning/replace-claim.ts';
+import { kindsToRead, takeSnapshots } from '../../planning/snapshots.ts';
+import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
+import { checkMove } from './checks.ts';
+import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
+import { moveBack } from './move-back.ts';
+import { waitingForNode } from './placement-checks.ts';
+import { recoverMove } from './recovery.ts';
+import type { Moving } from './replicas.ts';
+import { isPlaced, moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
+import { allReplicasStop, cannotRoll, checkRolling, rollableSet } from './rolling-checks.ts';
+import { addRollingSteps } from './rolling.ts';
+import { claimsOfRequest, mustMove, outdatedTemplates } from './scope.ts';
+import { addPass, prepareCopies, swapVolumes } from './steps.ts';
+
+function templateAsAsked(template: ClaimTemplate, request: MoveRequest): ClaimTemplate {
+  const { className = classOfClaim(template), size = requestOf(template), accessMode } = request;
+  // Drop `volumeName`, `selector` and the like: they refer to the old storage, so a new replica would get no volume.
+  const spec = {
+    accessModes: accessMode ? [accessMode] : template.spec?.accessModes,
+    storageClassName: className,
+    volumeMode: template.spec?.volumeMode,
+    ...attributesKept(template, className),
+    resources: { requests: { storage: size } },
+  };
+  return standingInFor(template, { ...template, spec });
+}
+
+/** The target, if it is a StatefulSet whose templates must change, and those templates. */
+function outdatedSet(
+  state: ClusterState,
+  moves: ClaimMove[],
+  request: MoveRequest,
+): { statefulSet?: StatefulSet; templates: ClaimTemplate[] } {
+  const { kind, name } = request.target;
+  const statefulSet = kind === 'StatefulSet' ? named(state, kind, name) : undefined;
+  const templates = statefulSet
+    ? outdatedTemplates(
+        statefulSet,
+        moves.map(({ claim }) => claim),
+        request,
+      )
+    : [];
+  return { statefulSet: templates.length > 0 ? statefulSet : undefined, templates };
+}
+
+function fieldsAskedFor({ className, size, accessMode }: MoveRequest): string[] {
+  const fields = [
+    className && `storageClassName: ${className}`,
+    size && `storage: ${size}`,
+    accessMode && `accessModes: [${accessMode}]`,
+  ];
+  return fields.flatMap((field) => (field ? `\`${field}\`` : []));
+}
+
+/** Such as "class fast in zone b". */
+export function destinationOf({ className, size, accessMode, zone, node, fromNode }: Choices): string {
+  const storage = className ? `class ${className}` : [size, accessMode].filter(Boolean).join(', ');
+  const place = node ? `node ${node}` : zone ? `zone ${zone}` : fromNode && `a node other than ${fromNode}`;
+  return [storage, place].filter(Boolean).join(zone ? ' in ' : ' on ');
+}
+
+function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], request: MoveRequest): void {
+  const [only, ...others] = moves;
+  if (only) {
+    const subject =
+      others.length > 0
+        ? 'The old volumes are retained. To delete them'
+        : `The old volume of ${kindName(only.claim)} is retained. To delete it`;
+    const when = request.snapshot === undefined ? '' : ' once you have deleted what --snapshot took';
+    builder.notes.push(
+      `${subject}${when}, after which no rollback is possible:`,
+      cleanupOfCommand(
+        builder.namespace,
+        moves.map(({ volume }) => volume.metadata.name),
+      ),
+    );
+  }
+  if (moves.some(({ classPolicy }) => classPolicy)) {
+    builder.notes.push(
+      others.length > 0
+        ? 'The new disks outlive their claims too. To give them the policy of their class:'
+        : 'The new disk outlives its claim too. To give it the policy of its class:',
+      shell`kubectl storage retain --undo ${targetsOf(request).map(kindName)} -n ${builder.namespace}`,
+    );
+  }
+  for (const { claim, newVolume } of moves) {
+    const message = `It returns to the data as it was at the move. All that was written since stays behind on pv/${newVolume}.`;
+    builder.undoWarnings.push(
+      warning('older-data', kindName(claim), message, 'To keep the newer data, move it back instead.'),
+    );
+  }
+}
+
+function addSwaps(
+  builder: PlanBuilder,
+  state: ClusterState,
+  moves: ClaimMove[],
+  request: MoveRequest,
+  downtime: Downtime,
+): void {
+  const { statefulSet: outdated, templates } = outdatedSet(state, moves, request);
+  const templatesOf = ({ spec }: StatefulSet): ClaimTemplate[] =>
+    (spec.volumeClaimTemplates ?? []).map((one) =>
+      templates.includes(one) ? templateAsAsked(one, request) : one,
+    );
+  const stopsPods = downtime.workloads.some(
+    (workload) => isRunning(workload) && mountsDisks(workload, downtime.disks),
+  );
+  const rolling = request.rolling && stopsPods ? rollableSet(state, moves) : undefined;
+  const { stopped } = (rolling ? prepareDowntime : addDowntime)(builder, state, downtime);
+  prepareCopies(builder, state, moves, stopped);
+  if (rolling) {
+    builder.findings.push(...checkRolling(state, rolling, moves));
+    return addRollingSteps(builder, state, rolling, moves, templatesOf(rolling));
+  }
+  builder.findings.push(
+    ...(request.rolling && stopsPods
+      ? [cannotRoll(request)]
+      : allReplicasStop(state, stopped, moves, request)),
+  );
+  addPass(builder, moves, 'final');
+  swapVolumes(builder, state, moves);
+  if (outdated)
+    replaceClaimTemplates(builder, state, outdated, {
+      templates: templatesOf(outdated),
+      stopped: stopped.includes(outdated),
+    });
+}
+
+function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[], request: MoveRequest): void {
+  const { statefulSet } = outdatedSet(state, moves, request);
+  const [claims, volumes] = [moves.map(({ claim }) => claim), moves.map(({ volume }) => volume)];
+  const workloads = [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])];
+  const fields = fieldsAskedFor(request);
+  // No manifest of a claim says where its volume is.
+  const sources =
+    fields.length > 0 ? outermostSources(state, [...claims, ...(statefulSet ? [statefulSet] : [])]) : [];
+  builder.findings.push(...checkMove(state, moves, request));
+  addSwaps(builder, state, moves, request, {
+    workloads,
+    claims,
+    volumes,
+    leavesVolumes: true,
+    frees: waitingForNode(state, workloads, volumes),
+    disks: moves.map(({ disk }) => disk),
+    bindings: Object.fromEntries(moves.map(({ claim, newVolume }) => [claim.metadata.name, newVolume])),
+    resumeAt: sources.length > 0 ? 'finish' : 'cleanup',
+    sourcePaused: request.sourcePaused,
+  });
+  const change = `${fields.join(', ')} for ${statefulSet ? `the claims of ${kindName(statefulSet)}` : claims.map(kindName).join(', ')}`;
+  adviseSourceChange(builder, sources, {
+    instruction: `set ${change}`,
+    change,
+    otherwise: 'may fail on a field that cannot change',
+  });
+  explainAfterwards(builder, moves, request);
+  // Nothing writes to an old volume again, so its snapshot need not cost any downtime.
+  takeSnapshots(builder, state, { className: request.snapshot, stage: 'cleanup', last: true, of: moves });
+  for (const { claim, volume: oldVolume, newVolume } of moves)
+    retireOldVolume(builder, { claim, oldVolume }, newVolume);
+}
+
+function classToKeep(state: ClusterState, claim: Claim, className: string): Finding[] {
+  if (className && (named(state, 'StorageClass', className) || state.unreadable.includes('StorageClass')))
+    return [];
+  const message = className ? `Its class, ${className}, is gone.` : 'It has no storage class.';
+  return [error('no-class', kindName(claim), message, 'Pass --class.')];
+}
+
+export function planMove(state: ClusterState, request: MoveRequest): Plan {
+  const { target } = request;
+  const builder = new PlanBuilder(request, target, state.namespace);
+  const missing = targetsOf(request).flatMap((one) => notFound(state, one));
+  builder.findings.push(
+    ...missing,
+    ...(request.className ? notFound(state, ref('StorageClass', request.className)) : []),
+  );
+  const claims = claimsOfRequest(state, request);
+  const moving = claims
+    .filter((claim) => mustMove(state, claim, request))
+    .flatMap((claim): Moving[] => {
+      const [volume, className = classOfClaim(claim) ?? ''] = [volumeOf(state, claim), request.className];
+      if (!volume) builder.findings.push(...claimSettled(state, claim));
+      else if (!request.className) builder.findings.push(...classToKeep(state, claim, className));
+      return volume ? [{ claim, volume, className }] : [];
+    });
+  const { moves, findings } = movesOf(state, moving, request);
+  builder.findings.push(...findings);
+  if (moves.length > 0 || outdatedSet(state, moves, request).statefulSet)
+    addSteps(builder, state, moves, request);
+  else if (claims.length > 0 && (request.fromClass ?? request.fromNode))
+    builder.notes.push(`${kindName(target)} has no claim left to move.`);
+  else if (claims.length > 0)
+    builder.notes.push(
+      `${kindName(target)} ${request.className ? 'is on' : isPlaced(request) ? 'can be mounted from' : 'has'} ${destinationOf(request)} already.`,
+    );
+  else if (missing.length === 0)
+    builder.findings.push(
+      error('no-claims', kindName(target), 'It has no claims, so there is nothing to move.'),
+    );
+  return builder.build(`Move ${targetsOf(request).map(kindName).join(', ')} to ${destinationOf(request)}`);
+}
+
+function methodOf({ steps }: PublicPlan): string {
+  const copies = steps.filter((step) => step.action === 'copy');
+  if (copies.length === 0) return 'template only';
+  const network = copies.some(({ sender }) => sender) ? ', by network' : '';
+  if (startingSteps(steps).length === 0) return `no outage${network}`;
+  const cold = copies.some(({ pass }) => pass === 'first') ? '' : ', cold';
+  return `${hasPhases(steps) ? 'rolling' : 'one outage'}${cold}${network}`;
+}
+
+/** A plan that is refused may have left out the claims that it cannot move. */
+function overviewOfMove(state: ClusterState, request: MoveRequest, plan: PublicPlan): Overview {
+  const planned = storageOf(plan).claims;
+  const claims = claimsOfRequest(state, request).filter(
+    (claim) => planned.has(claim.metadata.name) || mustMove(state, claim, request),
+  );
+  return overviewOf(state, claims, methodOf(plan));
+}
+
+export const movePlanner: Planner<MoveRequest> = {
+  request: moveRequest,
+  kinds: (request) => [...kindsToRead(request), 'CSINode'],
+  readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
+  placesPods: true,
+  recoverWorkloads: recoverMove,
+  undoKeepingWrites: moveBack,
+  subject: ({ target }) => target,
+  targets: targetsOf,
+  readsStats: true,
+  plan: planMove,
+  overview: overviewOfMove,
+};

@@ -1,0 +1,105 @@
+import { podsNaming } from '../../planning/checks/users.ts';
+import {
+  all,
+  claimsOfReplica,
+  named,
+  usersOf,
+  volumeOf,
+  type ClusterState,
+} from '../../kube/objects/cluster-state.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { zoneOf } from '../../kube/objects/scheduling.ts';
+import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
+import type { Claim, Node, Pod, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
+import { firstOrdinal, templateClaims } from '../../kube/objects/volumes.ts';
+import { groupBy } from '../../lib/lists.ts';
+import type { Choices } from './request.ts';
+
+/** A claim that moves, with its volume and the class that it is to have. */
+export interface Moving {
+  claim: Claim;
+  volume: Volume;
+  className: string;
+}
+
+/** The moving claims that one pod mounts together. Their new volumes must all be within reach of one node. */
+export interface Replica {
+  moving: Moving[];
+  workload?: Workload;
+  /** Absent unless the claims are those of one pod of a StatefulSet. */
+  ordinal?: number;
+  /** The pods that have any of the claims on a node now. */
+  pods: Pod[];
+  /** The volumes that the pod mounts too, and that do not move. */
+  staying: Volume[];
+}
+
+export function podsHolding(state: ClusterState, claim: Claim): Pod[] {
+  return podsNaming(state, claim).filter((pod) => pod.spec.nodeName && mayHoldVolumes(pod));
+}
+
+export function replicasOf(state: ClusterState, moving: Moving[]): Replica[] {
+  const owned = moving.map((one) => {
+    const users = usersOf(state, [one.claim]);
+    const ordinalIn = (user?: Workload): number | undefined =>
+      user && templateClaims(user as StatefulSet, [one.claim])[0]?.ordinal;
+    const workload = users.find((user) => ordinalIn(user) !== undefined) ?? users[0];
+    // The only pod of a StatefulSet has the claims that it names beside those of its templates.
+    const isAlone = workload?.kind === 'StatefulSet' && (workload.spec.replicas ?? 1) <= 1;
+    return {
+      one,
+      workload,
+      ordinal: ordinalIn(workload) ?? (isAlone ? firstOrdinal(workload as StatefulSet) : undefined),
+    };
+  });
+  const moved = new Set(moving.map(({ claim }) => claim));
+  const groups = groupBy(owned, ({ one, workload, ordinal }) => [
+    `${kindName(workload ?? one.claim)} ${ordinal}`,
+  ]);
+  return [...groups.values()].map((group) => {
+    const [{ workload, ordinal }] = group;
+    const beside = workload ? claimsOfReplica(state, workload, ordinal) : [];
+    return {
+      moving: group.map(({ one }) => one),
+      workload,
+      ordinal,
+      pods: [...new Set(group.flatMap(({ one }) => podsHolding(state, one.claim)))],
+      staying: beside.filter((claim) => !moved.has(claim)).flatMap((claim) => volumeOf(state, claim) ?? []),
+    };
+  });
+}
+
+/** On any other node than its pod's, such a volume is another folder, most likely an empty one. */
+export function isUnpinnedFolder(state: ClusterState, { spec }: Volume): boolean {
+  return spec.hostPath !== undefined && !spec.nodeAffinity && all(state, 'Node').length > 1;
+}
+
+/** The nodes on which the claim's volume has its data. */
+export function nodesWithData(state: ClusterState, claim: Claim, volume: Volume): Node[] {
+  const present = isUnpinnedFolder(state, volume) ? [podsHolding(state, claim)[0]?.spec.nodeName] : undefined;
+  return all(state, 'Node').filter(
+    (node) => present?.includes(node.metadata.name) ?? matchesNodeAffinity(node, volume),
+  );
+}
+
+export function isAskedFor(node: Node, { zone, node: name, fromNode }: Choices): boolean {
+  const own = node.metadata.name;
+  return (zone ?? zoneOf(node)) === zoneOf(node) && (name ?? own) === own && own !== fromNode;
+}
+
+/** Whether no other node can mount the claim's data. In a cluster of one node, that takes a reason besides. */
+export function isTiedTo(state: ClusterState, claim: Claim, node: string): boolean {
+  const volume = volumeOf(state, claim);
+  if (!volume || !(volume.spec.nodeAffinity ?? volume.spec.hostPath)) return false;
+  // An unpinned folder that no pod has may be on any node, so it is taken, and then refused.
+  return (
+    nodesWithData(state, claim, volume).every(({ metadata }) => metadata.name === node) &&
+    (isUnpinnedFolder(state, volume) || mayMount(state, volume, node))
+  );
+}
+
+function mayMount(state: ClusterState, volume: Volume, name: string): boolean {
+  const node = named(state, 'Node', name);
+  return node !== undefined && matchesNodeAffinity(node, volume);
+}

@@ -1,0 +1,81 @@
+import * as z from 'zod/mini';
+import { anyTarget, name } from '../../storage/fields.ts';
+import { kindName, type Ref } from '../../kube/objects/kinds.ts';
+import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
+import { shell } from '../../lib/shell.ts';
+import { snapshotClass, stoppingOptions } from '../../engine/plan/request.ts';
+import { RESOURCES } from '../../planning/copy-pods/copy-resources.ts';
+
+const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
+
+export const moveRequest = z.object({
+  command: z.literal('move'),
+  target: anyTarget,
+  /** In a batch: all that moves in this outage, if that is more than `target`. */
+  targets: z.optional(z.array(anyTarget)),
+  /** The `-l` of the batch, by which a repeated command knows the operation as its own. */
+  selector: z.optional(z.string()),
+  /** Only the claims that are in this class, or tied to this node, move. */
+  fromClass: z.optional(name),
+  fromNode: z.optional(name),
+  ...stoppingOptions,
+  snapshot: snapshotClass,
+  /** Each claim's present class by default. */
+  className: z.optional(name),
+  size: z.optional(z.string()),
+  accessMode: z.optional(z.enum(Object.values(WRITABLE_MODES))),
+  zone: z.optional(z.string()),
+  node: z.optional(name),
+  rolling: z.optional(z.boolean()),
+  cold: z.optional(z.boolean()),
+  verifyFull: z.optional(z.boolean()),
+  image: z.optional(z.string()),
+  asOwner: z.optional(z.boolean()),
+  resources: z.optional(z.object({ requests: amounts, limits: amounts })),
+});
+
+export type MoveRequest = z.infer<typeof moveRequest>;
+
+/** A request without its targets. */
+export type Choices = Omit<MoveRequest, 'command' | 'target' | 'targets'>;
+
+export function targetsOf({ target, targets }: MoveRequest): Ref[] {
+  return targets ?? [target];
+}
+
+/** Whether the user has said where the volumes are to be, or not to be. */
+export function isPlaced({ zone, node, fromNode }: Choices): boolean {
+  return (zone ?? node ?? fromNode) !== undefined;
+}
+
+function resourceList({ resources = {} }: Choices): string {
+  return Object.entries(resources)
+    .flatMap(([field, amounts = {}]) => Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`))
+    .join();
+}
+
+/** The command that makes this request. */
+export function moveCommand(request: MoveRequest): string {
+  const options = {
+    'from-class': request.fromClass,
+    'from-node': request.fromNode,
+    class: request.className,
+    size: request.size,
+    'access-mode': request.accessMode,
+    zone: request.zone,
+    node: request.node,
+    rolling: request.rolling,
+    cold: request.cold,
+    verify: request.verifyFull && 'full',
+    image: request.image,
+    'copy-as-owner': request.asOwner,
+    'copy-resources': resourceList(request),
+    'source-paused': request.sourcePaused,
+  };
+  const flags = Object.entries(options).flatMap(([flag, value]) =>
+    value === true ? [`--${flag}`] : value ? [`--${flag}`, value] : [],
+  );
+  if (request.snapshot !== undefined) flags.push(`--snapshot${request.snapshot && `=${request.snapshot}`}`);
+  const names = targetsOf(request).map(kindName);
+  return shell`kubectl storage move ${[...names, ...flags]} -n ${request.target.namespace ?? ''}`;
+}

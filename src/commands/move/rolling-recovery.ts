@@ -1,0 +1,174 @@
+import pLimit from 'p-limit';
+import { stampOf } from '../../storage/stamp.ts';
+import { named } from '../../kube/objects/cluster-state.ts';
+import { kindName, ref, refOf, targetOf } from '../../kube/objects/kinds.ts';
+import { isHeld, isUp } from '../../kube/objects/pods.ts';
+import type { Pod, StatefulSet } from '../../kube/objects/types.ts';
+import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
+import { claimNamed } from '../../kube/objects/workloads.ts';
+import { Failure } from '../../lib/errors.ts';
+import { warning } from '../../lib/findings.ts';
+import { bindingsOf } from '../../engine/plan/outcome.ts';
+import type { PlannedStep, PlannedStepOf, Stage } from '../../engine/plan/plan.ts';
+import {
+  findLive,
+  type RecoveryContext,
+  type RecoveryInputs,
+  type WorkloadRecovery,
+} from '../../recovery/context.ts';
+import { followClaimTemplates } from '../../recovery/statefulsets.ts';
+import { groupBy } from '../../lib/lists.ts';
+import type { Step } from '../../steps/index.ts';
+import { WRITES_AT_ONCE } from '../../steps/step.ts';
+import { stepsAround, type Outage } from './rolling.ts';
+
+// A resume or rollback of a rolling move takes down only the replicas whose claims still have to be swapped.
+
+type Create = PlannedStepOf<'create'>;
+
+interface Phase {
+  outage: Outage;
+  /** The stored steps that work on the replica's claims and volumes. */
+  steps: PlannedStep[];
+  hasWork: boolean;
+  pod?: Pod;
+}
+
+function isAboutPod(step: PlannedStep): boolean {
+  if ('object' in step) return step.object.kind !== 'PersistentVolumeClaim';
+  return ['evict', 'release-pod', 'await-replica'].includes(step.action);
+}
+
+class RollingRecovery {
+  private readonly live: StatefulSet | undefined;
+  /** The live StatefulSet, or the manifest from which it is created again. */
+  private readonly statefulSet: StatefulSet;
+
+  constructor(
+    private readonly context: RecoveryContext,
+    private readonly creation: Create,
+  ) {
+    this.live = findLive(context.state, { ...creation.object, kind: 'StatefulSet' });
+    this.statefulSet = this.live ?? (context.plan.objects[creation.manifest] as StatefulSet);
+  }
+
+  /** Only an operation that is under way can have deleted it. */
+  get isGone(): boolean {
+    return !this.live && !this.context.isOpen;
+  }
+
+  async phaseOf(stored: PlannedStep[], hasSwapWork: RecoveryInputs['hasSwapWork']): Promise<Phase> {
+    const { plan, state, rollingBack } = this.context;
+    const { statefulSet, creation } = this;
+    const disks = stored.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
+    const names = disks.flatMap(({ claims }) => claims);
+    const bindings = bindingsOf(plan, rollingBack).filter(({ claim }) => names.includes(claim.name));
+    const ordinal = templateClaims(
+      statefulSet,
+      names.map((name) => claimNamed(name)),
+    )[0]?.ordinal;
+    const pod = ref('Pod', `${statefulSet.metadata.name}-${ordinal}`, plan.namespace);
+    const steps = stored.filter((step) => !isAboutPod(step));
+    const outage = {
+      workload: targetOf<'StatefulSet'>(statefulSet),
+      replicas: statefulSet.spec.replicas ?? 1,
+      pod,
+      disks,
+      claims: Object.fromEntries(bindings.map(({ claim, volume }) => [claim.name, volume])),
+      creation: { ...creation, object: refOf(statefulSet), optional: undefined },
+      awaitReady: stored.find((step) => step.action === 'await-replica')?.awaitReady ?? true,
+    };
+    return { outage, steps, hasWork: await hasSwapWork(steps), pod: named(state, 'Pod', pod.name) };
+  }
+
+  /** A replica without its claims comes first, since the StatefulSet may not exist until it has them. */
+  urgencyOf({ outage, pod }: Phase): number {
+    const isIntact = Object.keys(outage.claims).every(
+      (name) =>
+        findLive(this.context.state, ref('PersistentVolumeClaim', name, outage.pod.namespace))?.status
+          ?.phase === 'Bound',
+    );
+    if (!this.runs(outage)) return 0;
+    return [!isIntact, pod && (isHeld(pod) || this.isPlaceholder(pod)), !isUp(pod)].reduce(
+      (sum, trait) => 2 * sum + Number(!!trait),
+      0,
+    );
+  }
+
+  stepsOf(phase: Phase, isFirst: boolean): PlannedStep[] {
+    const { outage, steps, hasWork, pod } = phase;
+    const around = stepsAround(outage);
+    const at = (stage: Stage, ...some: Step[]): PlannedStep[] => some.map((step) => ({ ...step, stage }));
+    const isMissing = isFirst && !this.live && !this.isGone;
+    const restore = isMissing ? at('prepare', around.create) : [];
+    const letGo = [
+      ...(pod && isHeld(pod) ? at('start', { action: 'release-pod', pod: outage.pod }) : []),
+      ...(pod && this.isPlaceholder(pod) ? at('start', around.unblock) : []),
+    ];
+    if (!this.runs(outage)) return [...restore, ...at('prepare', ...letGo), ...(hasWork ? steps : [])];
+    if (!hasWork) {
+      const isDown = this.context.isOpen && (isMissing || letGo.length > 0 || !isUp(pod));
+      return isDown ? [...restore, ...letGo, ...at('start', around.awaitReplica)] : [];
+    }
+    const isCopy = ({ action }: PlannedStep): boolean => action === 'copy';
+    const ofStage = (wanted: Stage): PlannedStep[] => steps.filter(({ stage }) => stage === wanted);
+    return [
+      ...(isUp(pod) ? [...restore, ...ofStage('prepare').filter((step) => this.hasSource(step))] : []),
+      ...at('stop', around.evict),
+      ...ofStage('stop'),
+      ...ofStage('swap').filter(isCopy),
+      ...at('swap', around.orphan, around.release, around.block),
+      ...ofStage('swap').filter((step) => !isCopy(step)),
+      ...at('swap', around.unblock, around.create),
+      ...at('start', around.awaitReplica),
+    ];
+  }
+
+  /** For a StatefulSet that no phase creates again, and that may have other templates than it should. */
+  replacement({ outage }: Phase): PlannedStep[] {
+    const { orphan, create } = stepsAround(outage);
+    return this.live ? [orphan, create].map((step) => ({ ...step, stage: 'swap' })) : [];
+  }
+
+  private isPlaceholder(pod: Pod): boolean {
+    return stampOf(pod, this.context.stamp)?.made !== undefined;
+  }
+
+  private hasSource(step: PlannedStep): boolean {
+    return (
+      step.action === 'copy' && findLive(this.context.state, step.from)?.spec.volumeName === step.disk.volume
+    );
+  }
+
+  private runs({ pod }: Outage): boolean {
+    return !this.isGone && replicaPods(this.statefulSet).includes(pod.name);
+  }
+}
+
+export const recoverReplicas: WorkloadRecovery = async (context, revised, inputs) => {
+  const creation = revised.steps.find(
+    (step): step is Create =>
+      step.action === 'create' && step.phase !== undefined && step.object.kind === 'StatefulSet',
+  );
+  if (!creation) throw new Failure('The plan of the rolling move does not create its StatefulSet again.');
+  const recovery = new RollingRecovery(context, creation);
+  const stored = groupBy(revised.steps, ({ phase }) => (phase === undefined ? [] : [phase]));
+  const phases = await pLimit(WRITES_AT_ONCE).map(stored.values(), (steps) =>
+    recovery.phaseOf(steps, inputs.hasSwapWork),
+  );
+  const ordered = phases.toSorted((a, b) => recovery.urgencyOf(b) - recovery.urgencyOf(a));
+  const phased = ordered.flatMap((one, phase) =>
+    recovery.stepsOf(one, phase === 0).map((step) => ({ ...step, phase })),
+  );
+  const recreates = phased.some((step) => step.action === 'create' && step.object.kind === 'StatefulSet');
+  const replacement = recreates
+    ? []
+    : recovery.replacement(phases[0]!).map((step) => ({ ...step, phase: undefined }));
+  revised.steps = [...revised.steps.filter(({ phase }) => phase === undefined), ...phased, ...replacement];
+  followClaimTemplates(context, revised);
+  if (recovery.isGone)
+    revised.findings.push(
+      warning('workload-gone', kindName(creation.object), 'It has been deleted since, and is not started.'),
+    );
+  return phased.length > 0 || inputs.hasSwapWork(revised.steps);
+};

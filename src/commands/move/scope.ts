@@ -1,0 +1,60 @@
+// Which claims and templates a request is about.
+import { claimsOfTarget, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
+import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
+import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
+import { sameJson } from '../../lib/json.ts';
+import { isAskedFor, isTiedTo, nodesWithData } from './replicas.ts';
+import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
+
+export function isAsAsked(claim: Claim | ClaimTemplate, { className, size, accessMode }: Choices): boolean {
+  return (
+    (className === undefined || classOfClaim(claim) === className) &&
+    (size === undefined || quantity(requestOf(claim)) === quantity(size)) &&
+    (accessMode === undefined || sameJson(claim.spec?.accessModes, [accessMode]))
+  );
+}
+
+/** A claim may ask for a size that its driver has never given it. */
+function hasArrived(state: ClusterState, claim: Claim, choices: Choices): boolean {
+  const volume = volumeOf(state, claim);
+  if (!isAsAsked(claim, choices)) return false;
+  if (!volume) return !isPlaced(choices);
+  return (
+    quantity(capacityOf(volume)) >= quantity(choices.size) &&
+    (!isPlaced(choices) || nodesWithData(state, claim, volume).some((node) => isAskedFor(node, choices)))
+  );
+}
+
+/** Whether `--from-class` and `--from-node` select the claim, and it is not yet where it is to go. */
+export function mustMove(state: ClusterState, claim: Claim, choices: Choices): boolean {
+  const { fromClass, fromNode } = choices;
+  return (
+    (fromClass === undefined || classOfClaim(claim) === fromClass) &&
+    (fromNode === undefined || isTiedTo(state, claim, fromNode)) &&
+    !hasArrived(state, claim, choices)
+  );
+}
+
+export function claimsOfRequest(state: ClusterState, request: MoveRequest): Claim[] {
+  return [...new Set(targetsOf(request).flatMap((target) => claimsOfTarget(state, target)))];
+}
+
+/**
+ * The templates that must change, given the claims that move. One that names no class is in the class of its claims.
+ * `--from-node` says nothing of the replicas to come.
+ */
+export function outdatedTemplates(
+  statefulSet: StatefulSet,
+  moving: Claim[],
+  choices: Choices,
+): ClaimTemplate[] {
+  const { fromClass, fromNode } = choices;
+  const inUse = templateClaims(statefulSet, moving).map(({ template }) => template);
+  const isSelected = (template: ClaimTemplate): boolean =>
+    fromClass === undefined ||
+    (classOfClaim(template) ?? (inUse.includes(template.metadata?.name ?? '') && fromClass)) === fromClass;
+  return (statefulSet.spec.volumeClaimTemplates ?? []).filter(
+    (template) => fromNode === undefined && isSelected(template) && !isAsAsked(template, choices),
+  );
+}

@@ -1,0 +1,78 @@
+import { Args, Flags } from '@oclif/core';
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import { snapshotFlag, stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
+import { parseTarget, validName } from '../../cli/targets.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { operate } from '../../workflow/operate.ts';
+import { renamePlanner } from './plan.ts';
+import type { RenameRequest } from './request.ts';
+
+type Choices = Omit<RenameRequest, 'command' | 'claim' | 'to'>;
+
+export function rename(
+  session: Session,
+  words: string[],
+  choices: Choices,
+  options: WriteOptions,
+): Promise<number> {
+  const { namespace } = session.cluster;
+  if (words.length < 2)
+    throw new UsageError('Name the claim, and its new name.', ['kubectl storage rename pvc/OLD NEW']);
+  const claimNamed = (some: string[]): string =>
+    parseTarget(some, ['PersistentVolumeClaim'], namespace, 'PersistentVolumeClaim').name;
+  const [claim, to] = [claimNamed(words.slice(0, -1)), claimNamed(words.slice(-1))];
+  const destination = validName(choices.toNamespace ?? namespace, 'namespace');
+  const toNamespace = destination === namespace ? undefined : destination;
+  if (claim === to && !toNamespace)
+    throw new UsageError(`pvc/${claim} has that name already.`, ['Give another, or pass --to-namespace.']);
+  const request: RenameRequest = { command: 'rename', claim, to, ...choices, toNamespace };
+  return operate(session, renamePlanner, [request], options);
+}
+
+export class Rename extends ClusterCommand {
+  static override summary = 'Give a claim another name or namespace, on the same disk.';
+  static override description =
+    'Stops the Deployments and StatefulSets that use the claim, proves that their pods have let go, binds the volume to the new claim, points them at it and starts them again. Nothing is copied.';
+  static override examples = [
+    { description: 'Rename a claim', command: '<%= config.bin %> rename pvc/data wiki-data' },
+    {
+      description: 'Take it to another namespace',
+      command: '<%= config.bin %> rename pvc/data data --to-namespace wiki',
+    },
+    {
+      description: 'Put old data in the place of a new, empty claim',
+      command: '<%= config.bin %> rename pvc/wiki data-wiki-0 --replace',
+    },
+  ];
+  static override strict = false;
+  static override args = {
+    old: Args.string({ description: 'The claim: NAME or pvc/NAME.' }),
+    new: Args.string({ description: 'Its new name.' }),
+  };
+  static override flags = {
+    'to-namespace': Flags.string({
+      summary: 'The namespace of the new claim. Stop what uses the old one first.',
+      helpValue: 'NAME',
+    }),
+    replace: Flags.boolean({
+      summary: 'Take the place of a claim that has the new name. Its volume is retained.',
+      exclusive: ['to-namespace'],
+    }),
+    ...snapshotFlag,
+    ...stoppingFlags,
+    ...writeFlags,
+  };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Rename);
+    await this.withCluster(flags, (session) => {
+      const choices = {
+        toNamespace: flags['to-namespace'],
+        replace: flags.replace,
+        snapshot: flags.snapshot,
+        sourcePaused: flags['source-paused'],
+      };
+      return rename(session, argv.map(String), choices, writeOptions(flags));
+    });
+  }
+}

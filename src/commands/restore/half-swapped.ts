@@ -1,0 +1,22 @@
+import { splitJournal } from '../../storage/stamp.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { error, type Finding } from '../../lib/findings.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import { newBindings } from '../../engine/plan/outcome.ts';
+import type { RecoveryContext } from '../../recovery/context.ts';
+import { bindingsMade } from '../../recovery/newer-writes.ts';
+
+/** An application that has run on half of a set has written to both halves, and a resume would keep only one. */
+export function notMixed(context: RecoveryContext): Finding[] {
+  const { plan, stamp } = context;
+  const restored = bindingsMade(context).length;
+  if (restored === 0 || restored === newBindings(plan).length) return [];
+  const message =
+    'The application may have run while only some of its claims were restored, so they hold data of different moments.';
+  return [
+    error('part-of-set', kindName(plan.subject), message, [
+      'Give this operation up, and then run the same restore again with --discard-writes:',
+      journalCommand('abandon', splitJournal(stamp.journal)),
+    ]),
+  ];
+}

@@ -1,0 +1,29 @@
+import * as z from 'zod/mini';
+import { name } from '../../storage/fields.ts';
+import { stoppingOptions } from '../../engine/plan/request.ts';
+
+const pair = z.object({ snapshot: name, claim: name });
+export type Pair = z.infer<typeof pair>;
+
+export const restoreRequest = z.object({
+  command: z.literal('restore'),
+  ...pair.shape,
+  /** Restored in the same outage. The first claim names the operation. */
+  others: z.optional(z.array(pair)),
+  replace: z.optional(z.boolean()),
+  /** The user accepts that the rest of the snapshots' set is not restored. */
+  alone: z.optional(z.boolean()),
+  /** The user accepts that a restore that has been done is done again. */
+  discardWrites: z.optional(z.boolean()),
+  className: z.optional(name),
+  size: z.optional(z.string()),
+  node: z.optional(name),
+  image: z.optional(z.string()),
+  ...stoppingOptions,
+});
+
+export type RestoreRequest = z.infer<typeof restoreRequest>;
+
+export function pairsOf({ snapshot, claim, others = [] }: RestoreRequest): Pair[] {
+  return [{ snapshot, claim }, ...others];
+}

@@ -1,0 +1,167 @@
+import { placeholder } from '../../storage/placeholders.ts';
+import { restoredAnnotation } from '../../storage/restored.ts';
+import { sourceOfSnapshot, type SnapshotSource } from '../../storage/snapshot-source.ts';
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { apiGroup } from '../../kube/objects/kinds.ts';
+import { restorableMarks } from '../../kube/objects/metadata.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
+import type { Claim, Custom, Node, StorageClass, Workload } from '../../kube/objects/types.ts';
+import {
+  classOfClaim,
+  defaultMarks,
+  provisions,
+  requestOf,
+  SELECTED_NODE,
+  withRequest,
+} from '../../kube/objects/volumes.ts';
+import { standingInFor } from '../../storage/manifests/claims.ts';
+import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new-volume.ts';
+import { bindsLate, driverOf, topologyOf, type Topology } from '../../planning/topology.ts';
+import { textAt } from '../../lib/json.ts';
+import { groupsOf, nodeFor, usersOfMember, type Group, type Member } from './placement.ts';
+import type { RestoreRequest } from './request.ts';
+
+/** The restore of one snapshot. */
+export interface Restoration extends NewVolume, Member {
+  group: Group;
+  /** The workloads that name the claim, whether or not it exists. */
+  workloads: Workload[];
+  storageClass?: StorageClass;
+  /** The driver that has the snapshot, if that is known. */
+  driver?: string;
+  /** The least that a claim may ask for. */
+  leastSize?: string;
+  /** Set if the class needs to be told a node, and there is none. */
+  hasNoNode?: boolean;
+}
+
+interface Setting {
+  group: Group;
+  number: number;
+  source: Partial<SnapshotSource>;
+  className?: string;
+  topology: Topology;
+  node?: Node;
+}
+
+function largest(sizes: (string | undefined)[]): string | undefined {
+  return sizes.filter((size) => quantity(size) > 0).sort((a, b) => quantity(b) - quantity(a))[0];
+}
+
+/** What the snapshot was taken of: as we have recorded it, or else as its claim is now. */
+function sourceOf(state: ClusterState, snapshot: Custom): Partial<SnapshotSource> {
+  const claim = named(
+    state,
+    'PersistentVolumeClaim',
+    textAt(snapshot.spec, ['source', 'persistentVolumeClaimName']),
+  );
+  const snapshotClass = named(
+    state,
+    'VolumeSnapshotClass',
+    textAt(snapshot.spec, ['volumeSnapshotClassName']),
+  );
+  return (
+    sourceOfSnapshot(snapshot) ?? {
+      driver: textAt(snapshotClass, ['driver']),
+      storageClassName: claim && classOfClaim(claim),
+      accessModes: claim?.spec.accessModes,
+      volumeMode: claim?.spec.volumeMode,
+      size: textAt(snapshot.status, ['restoreSize']) ?? claim?.status?.capacity?.storage,
+    }
+  );
+}
+
+/** The class of the claim that is replaced, so that its manifest still applies; else the source's; else one of its driver. */
+function classFor(
+  state: ClusterState,
+  source: Partial<SnapshotSource>,
+  replaced: Claim | undefined,
+): string | undefined {
+  const known = [replaced && classOfClaim(replaced), source.storageClassName].filter(Boolean);
+  if (state.unreadable.includes('StorageClass')) return known[0];
+  const suitable = all(state, 'StorageClass').filter(
+    (one) => provisions(one) && (source.driver ?? driverOf(one)) === driverOf(one),
+  );
+  const names = suitable.map(({ metadata }) => metadata.name);
+  const usual = suitable.length === 1 ? suitable[0] : suitable.find((one) => defaultMarks(one).length > 0);
+  return known.find((name) => names.includes(name ?? '')) ?? usual?.metadata.name;
+}
+
+function restorationOf(
+  state: ClusterState,
+  request: RestoreRequest,
+  member: Member,
+  { group, number, source, className, topology, node }: Setting,
+): Restoration {
+  const [{ snapshot, name, claim, volume }, { namespace }] = [member, state];
+  const storageClass = named(state, 'StorageClass', className);
+  const workloads = usersOfMember(state, member);
+  // Left to the scheduler, a claim of a WaitForFirstConsumer class could get a spare volume.
+  const needsNode = bindsLate(storageClass) || request.node !== undefined;
+  const selected = node &&
+    (needsNode || (workloads.length > 0 && topology(node) !== '')) && { [SELECTED_NODE]: node.metadata.name };
+  const leastSize = largest([textAt(snapshot.status, ['restoreSize']), source.size]);
+  const size = request.size ?? largest([leastSize, claim && requestOf(claim)]);
+  const spec = {
+    accessModes: claim?.spec.accessModes ?? source.accessModes ?? ['ReadWriteOnce'],
+    storageClassName: className,
+    volumeMode: source.volumeMode ?? claim?.spec.volumeMode,
+    resources: { requests: { storage: size ?? '0' } },
+  };
+  const dataSource = {
+    apiGroup: apiGroup(snapshot.apiVersion),
+    kind: snapshot.kind,
+    name: snapshot.metadata.name,
+  };
+  const [head, newVolume] = [
+    { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+    placeholder('NEW-VOLUME', number),
+  ];
+  const origin = `${snapshot.metadata.uid} ${claim?.metadata.uid} ${volume?.metadata.resourceVersion}`;
+  const marks = claim && restorableMarks(claim.metadata);
+  const annotations = { ...marks?.annotations, ...restoredAnnotation(claim, snapshot) };
+  const fresh = {
+    ...head,
+    metadata: { name, namespace, ...marks, annotations },
+    spec: { ...spec, volumeName: newVolume },
+  };
+  // Its manifest could not be applied again if it asked for more than before.
+  const asBefore = claim && standingInFor(claim, withRequest(fresh, request.size ?? requestOf(claim)));
+  return {
+    ...member,
+    ...{ group, workloads, storageClass, leastSize, newVolume, number },
+    driver: source.driver,
+    hasNoNode: needsNode && !node,
+    classPolicy: policyOfClass(storageClass),
+    temporary: {
+      ...head,
+      metadata: {
+        name: temporaryName(name, 'new', origin),
+        namespace,
+        ...(selected && { annotations: selected }),
+      },
+      spec: { ...spec, dataSource },
+    },
+    successor: asBefore ?? { ...fresh, spec: { ...fresh.spec, dataSource } },
+  };
+}
+
+export function restorationsOf(
+  state: ClusterState,
+  request: RestoreRequest,
+  members: Member[],
+): Restoration[] {
+  return groupsOf(state, members).flatMap((group) => {
+    const settings = group.members.map((member) => {
+      const source = sourceOf(state, member.snapshot);
+      const className = request.className ?? classFor(state, source, member.claim);
+      const topology = topologyOf(state, className ?? '', request.node !== undefined);
+      return { member, group, number: members.indexOf(member) + 1, source, className, topology };
+    });
+    const topologies = settings.map(({ topology }) => topology);
+    const node = nodeFor(state, group, topologies, request.node);
+    return settings.map(({ member, ...setting }) =>
+      restorationOf(state, request, member, { ...setting, node }),
+    );
+  });
+}

@@ -1,0 +1,60 @@
+import { ClusterCommand, type Session } from '../../cli/base.ts';
+import {
+  operationArgs,
+  rollbackFlag,
+  untilFlag,
+  writeFlags,
+  writeOptions,
+  type WriteOptions,
+} from '../../cli/flags.ts';
+import { directionOf } from '../../engine/run-plan.ts';
+import { isEmpty } from '../../engine/journal/read.ts';
+import { Refusal } from '../../lib/errors.ts';
+import { plannerOf } from '../operations.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { confirmAndRun, operate } from '../../workflow/operate.ts';
+import { prepareRecovery } from '../../recovery/prepare.ts';
+import { reportEnd } from '../../workflow/ended.ts';
+
+export async function resume(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  const journal = await findOperation(session, words);
+  const { plan, progress } = journal;
+  if (progress.state !== 'open') return reportEnd(session, journal, options);
+  if (!(await isEmpty(session.cluster, journal))) {
+    const operation = await prepareRecovery(
+      session,
+      plannerOf(journal),
+      journal,
+      directionOf(progress),
+      options,
+    );
+    return confirmAndRun(session, [operation], options);
+  }
+  if (plan.request.fromManifests) {
+    throw new Refusal('The run ended before it had saved the manifests of --to, and changed nothing.', [
+      'Run the same migrate command again.',
+    ]);
+  }
+  return operate(session, plannerOf(journal), [plan.request], options);
+}
+
+export class Resume extends ClusterCommand {
+  static override summary = 'Finish an operation that was interrupted or failed.';
+  static override description =
+    'Continues from the journal in the cluster, on any machine. An interrupted rollback continues as a rollback.';
+  static override examples = [
+    { description: 'See what it would do', command: '<%= config.bin %> resume jenkins --dry-run' },
+    {
+      description: 'Go on after powering off a node that cannot report',
+      command: '<%= config.bin %> resume deploy/jenkins --confirm-stopped node-2',
+    },
+  ];
+  static override strict = false;
+  static override args = operationArgs;
+  static override flags = { ...rollbackFlag, ...untilFlag, ...writeFlags };
+
+  async run(): Promise<void> {
+    const { flags, argv } = await this.parse(Resume);
+    await this.withCluster(flags, (session) => resume(session, argv.map(String), writeOptions(flags)));
+  }
+}

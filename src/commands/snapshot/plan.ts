@@ -1,0 +1,142 @@
+import { placeholder } from '../../storage/placeholders.ts';
+import { originalPolicy } from '../../storage/protection.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { mayBeUsedElsewhere } from '../../planning/checks/shared-storage.ts';
+import { podsNaming } from '../../planning/checks/users.ts';
+import {
+  claimsOfTarget,
+  diskOf,
+  PLANNING_KINDS,
+  usersOf,
+  volumeOf,
+  type ClusterState,
+} from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { error, warning } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { movesData } from '../../engine/plan/outcome.ts';
+import { isBefore, type Plan } from '../../engine/plan/plan.ts';
+import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import { addDowntime } from '../../planning/downtime.ts';
+import type { Planner } from '../../planning/planner.ts';
+import { changePolicy } from '../../planning/protect.ts';
+import type { WorkloadRecovery } from '../../recovery/context.ts';
+import { recoverUsers } from '../../recovery/users.ts';
+import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
+import { snapshotRequest, type SnapshotRequest } from './request.ts';
+
+/** Most drivers are done by then, and a cloud's upload is not worth holding the volumes for. */
+const READY_SECONDS = 30;
+
+type Source = SnapshotOptions['of'][number];
+
+/** The volumes are Retain for the length of the outage only. */
+function inOneOutage(
+  builder: PlanBuilder,
+  state: ClusterState,
+  snapshots: SnapshotOptions,
+  { sourcePaused }: SnapshotRequest,
+): void {
+  const { of } = snapshots;
+  const claims = of.map(({ claim }) => claim);
+  const { stopped } = addDowntime(builder, state, {
+    workloads: usersOf(state, claims),
+    claims,
+    volumes: of.map(({ volume }) => volume),
+    disks: of.map(({ claim, volume }) => diskOf(state, volume, [claim.metadata.name], { mustBeIdle: true })),
+    bindings: Object.fromEntries(of.map(({ claim, volume }) => [claim.metadata.name, volume.metadata.name])),
+    resumeAt: 'cleanup',
+    sourcePaused,
+    snapshots,
+  });
+  for (const { claim, volume } of of) {
+    const [policy, original] = [policyOf(volume), originalPolicy(volume)];
+    changePolicy(builder, volume, {
+      policy: 'Retain',
+      original: policy === 'Retain' ? original : policy,
+      boundTo: claim.metadata.uid,
+    });
+    if (policy !== 'Retain')
+      builder.add(
+        'cleanup',
+        { action: 'set-policy', volume: volume.metadata.name, policy, original },
+        { last: true },
+      );
+    const mount = mountOf(volume, claim, stopped[0]);
+    builder.mounts.push({ before: mount, after: mount });
+  }
+}
+
+function whileInUse(
+  builder: PlanBuilder,
+  state: ClusterState,
+  snapshots: SnapshotOptions,
+  { target }: SnapshotRequest,
+): void {
+  const claims = snapshots.of.map(({ claim }) => claim);
+  const inUse = snapshots.of.some(
+    ({ claim, volume }) =>
+      podsNaming(state, claim).some(mayHoldVolumes) || mayBeUsedElsewhere(state, volume.metadata.name),
+  );
+  builder.findings.push(
+    ...claims.flatMap((claim) => claimSettled(state, claim).filter(({ id }) => id !== 'resize-in-progress')),
+  );
+  takeSnapshots(builder, state, { ...snapshots, inUse });
+  if (!inUse) return;
+  const apart = claims.length > 1 ? `, and its ${claims.length} claims are cut at different moments` : '';
+  const message = `It is in use, so a snapshot holds ${heldInUse(snapshots.of)}${apart}.`;
+  const fix = [
+    'For a consistent one, with a short outage:',
+    shell`kubectl storage snapshot ${kubectlArgs(target)} --stop`,
+  ];
+  builder.findings.push(warning('snapshot-in-use', kindName(target), message, fix));
+}
+
+function planSnapshot(state: ClusterState, request: SnapshotRequest): Plan {
+  const { target, className = '' } = request;
+  const builder = new PlanBuilder(request, target, state.namespace);
+  const [missing, claims] = [notFound(state, target), claimsOfTarget(state, target)];
+  builder.findings.push(...missing);
+  if (claims.length + missing.length === 0)
+    builder.findings.push(
+      error('no-claims', kindName(target), 'It has no claims, so there is nothing to take a snapshot of.'),
+    );
+  const of = claims.flatMap((claim): Source[] => {
+    const volume = volumeOf(state, claim);
+    if (!volume) builder.findings.push(...claimSettled(state, claim));
+    return volume ? [{ claim, volume }] : [];
+  });
+  const snapshots = { className, flag: '--class', of } as const;
+  if (request.stop && of.length > 0) inOneOutage(builder, state, { ...snapshots, stage: 'swap' }, request);
+  else whileInUse(builder, state, { ...snapshots, stage: 'prepare' }, request);
+  for (const index of of.keys()) {
+    const snapshot = placeholder('SNAPSHOT', index + 1);
+    builder.add(
+      'cleanup',
+      { action: 'await-snapshot', snapshot, atMostSeconds: READY_SECONDS },
+      { last: true },
+    );
+  }
+  return builder.build(
+    `Take ${of.length > 1 ? `${of.length} snapshots` : 'a snapshot'} of ${kindName(target)}`,
+  );
+}
+
+/** A snapshot leaves nothing on the volumes to go by, so the journal says whether the outage is still to come. */
+const recoverSnapshot: WorkloadRecovery = (context, revised, inputs) => {
+  const isDue = movesData(context.plan) && !context.rollingBack && isBefore(context.reached, 'start');
+  return recoverUsers(context, revised, { ...inputs, hasSwapWork: () => Promise.resolve(isDue) });
+};
+
+export const snapshotPlanner: Planner<SnapshotRequest> = {
+  request: snapshotRequest,
+  kinds: ({ stop }) => [...(stop ? PLANNING_KINDS : (['Pod'] as const)), 'VolumeSnapshotClass'],
+  subject: ({ target }) => target,
+  targets: ({ target }) => [target],
+  plan: planSnapshot,
+  recoverWorkloads: recoverSnapshot,
+  rollsBackOnFailure: true,
+};

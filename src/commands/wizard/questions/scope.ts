@@ -1,0 +1,30 @@
+import { kindName } from '../../../kube/objects/kinds.ts';
+import type { Claim, Workload } from '../../../kube/objects/types.ts';
+import { choose } from './choose.ts';
+
+/** Whether the task is for the claim that was picked, or for its workload. `all` says what that takes along. */
+export function askWhichOf(
+  verb: string,
+  claim: Claim,
+  workload: Workload,
+  all: string,
+): Promise<Claim | Workload> {
+  return choose<Claim | Workload>(`${verb} this claim alone, or all of ${kindName(workload)}?`, [
+    { value: claim, cells: ['This claim', kindName(claim)] },
+    { value: workload, cells: ['All', all] },
+  ]);
+}
+
+export function askRolling(): Promise<true | undefined> {
+  return choose("Stop a StatefulSet's replicas one at a time?", [
+    { value: true, cells: ['One at a time', 'the others stay up'] },
+    { value: undefined, cells: ['All at once', 'one outage, and done sooner'] },
+  ]);
+}
+
+export function askAllNamespaces(namespace: string): Promise<true | undefined> {
+  return choose('Where?', [
+    { value: undefined, cells: [`In namespace ${namespace}`] },
+    { value: true, cells: ['In all namespaces'] },
+  ]);
+}

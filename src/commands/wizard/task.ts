@@ -1,0 +1,19 @@
+import type { AuditIndex } from '../../workflow/inventory/inventory.ts';
+import type { Session } from '../../cli/base.ts';
+import type { WriteOptions } from '../../cli/flags.ts';
+
+/** The namespace that the wizard is in, and what was read from it. */
+export interface WizardContext {
+  session: Session;
+  storage: AuditIndex;
+  write: WriteOptions;
+}
+
+/** The result of the questions: a command line to show, and the function that runs it. */
+export interface Task {
+  /** The words after `kubectl storage`, without the namespace and the flags that the user gave. Absent for mere advice. */
+  words?: string[];
+  /** Whether it uses all the flags that the user gave to `migrate`. */
+  usesPreset?: boolean;
+  run: () => Promise<number>;
+}

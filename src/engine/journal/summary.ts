@@ -1,0 +1,128 @@
+import { kindName } from '../../kube/objects/kinds.ts';
+import type { ConfigMap } from '../../kube/objects/types.ts';
+import { Refusal } from '../../lib/errors.ts';
+import { JOURNAL_LABEL, journalCommand, recoveryAdvice, rollbackAdvice, SUBJECT } from '../plan/advice.ts';
+import { displacedVolumes, newBindings } from '../plan/outcome.ts';
+import type { PublicPlan } from '../plan/plan.ts';
+import { hasWayBack } from '../plan/request.ts';
+import { downtimeMs, rollbackAwaitsFinish } from './format.ts';
+import { isPlainlyDead, LOCK_MS, nameHolder } from './holder.ts';
+import { parseJournal, type Journal } from './read.ts';
+
+export interface OperationSummary {
+  name: string;
+  namespace: string;
+  subject: string;
+  command: string;
+  /** `stopped` means unfinished, with no live run. */
+  status: 'running' | 'stopped' | 'parked' | 'completed' | 'rolled-back' | 'abandoned' | 'unreadable';
+  rollingBack: boolean;
+  /** Present on a rollback that keeps something parked or paused until `finish`. */
+  awaitsFinish?: true;
+  /** Present on a completed operation whose old volume has been deleted. */
+  wayBackGone?: true;
+  holder?: string;
+  startedAt?: string;
+  startedBy?: string;
+  downtimeMs?: number;
+  error?: string;
+  next: string[];
+}
+
+function isRunning({ holder, heartbeat }: Journal): boolean {
+  return (
+    holder !== undefined &&
+    !isPlainlyDead(holder, heartbeat) &&
+    Date.now() - Date.parse(heartbeat ?? '') < LOCK_MS
+  );
+}
+
+type Operation = Pick<Journal, 'ref' | 'plan' | 'progress'>;
+
+/** Whether a rollback would take the application back to older data, as far as the journal knows. */
+function hasNewerWrites({ plan, progress }: Operation): boolean {
+  return progress.served === true && newBindings(plan).some(({ older }) => older);
+}
+
+/** For an operation that is not finished. */
+export function adviceToGoOn(operation: Operation): string[] {
+  return recoveryAdvice(
+    operation.ref,
+    operation.progress.undoReached !== undefined,
+    hasNewerWrites(operation),
+  );
+}
+
+export function adviceToGoBack(operation: Operation): string[] {
+  return rollbackAdvice(operation.ref, hasNewerWrites(operation));
+}
+
+function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'namespace'> {
+  const { plan, progress, holder } = journal;
+  const { state, runs, undoReached } = progress;
+  const status = state !== 'open' ? state : isRunning(journal) ? 'running' : 'stopped';
+  const rollingBack = state === 'open' && undoReached !== undefined;
+  const awaitsFinish = rollbackAwaitsFinish(progress) || undefined;
+  const next = {
+    running: [],
+    stopped: adviceToGoOn(journal),
+    parked: ['Once its source has changed:', journalCommand('finish', journal.ref)],
+    completed: hasWayBack(plan.request) ? adviceToGoBack(journal) : [],
+    'rolled-back': awaitsFinish ? (progress.deferred?.next ?? []) : [],
+    abandoned: [],
+  }[status];
+  return {
+    subject: kindName(plan.subject),
+    command: plan.request.command,
+    status,
+    rollingBack,
+    awaitsFinish,
+    holder: status === 'running' && holder ? nameHolder(holder) : undefined,
+    startedAt: runs[0]?.startedAt,
+    startedBy: runs[0]?.user,
+    downtimeMs: state === 'open' || progress.downtimes.at(-1)?.to ? downtimeMs(progress) : undefined,
+    error: runs.at(-1)?.error,
+    next,
+  };
+}
+
+/** An unreadable journal is summarised with the cause. */
+export function summarizeOperation(configMap: ConfigMap): OperationSummary {
+  const { name, namespace = '', labels, annotations, creationTimestamp: startedAt } = configMap.metadata;
+  try {
+    return { name, namespace, ...summarizeJournal(parseJournal(configMap)) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const [subject = '', command = ''] = [annotations?.[SUBJECT], labels?.[JOURNAL_LABEL]];
+    return {
+      name,
+      namespace,
+      subject,
+      command,
+      status: 'unreadable',
+      rollingBack: false,
+      startedAt,
+      error: error.message,
+      next: error.next,
+    };
+  }
+}
+
+export function withoutLostWayBack(
+  summary: OperationSummary,
+  plan: PublicPlan,
+  isGone: (volume: string) => boolean,
+): OperationSummary {
+  const gone = summary.status === 'completed' && displacedVolumes(plan).find(({ volume }) => isGone(volume));
+  if (!gone) return summary;
+  return {
+    ...summary,
+    wayBackGone: true,
+    next: [`It cannot be rolled back: pv/${gone.volume} has been deleted.`],
+  };
+}
+
+/** An operation that is parked has not ended: `finish` is still to come. */
+export function hasEnded({ status, awaitsFinish }: OperationSummary): boolean {
+  return ['completed', 'rolled-back', 'abandoned'].includes(status) && !awaitsFinish;
+}

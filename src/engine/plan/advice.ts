@@ -1,0 +1,44 @@
+import { kindName } from '../../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
+import { shell } from '../../lib/shell.ts';
+import type { PublicPlan } from './plan.ts';
+
+/** On a journal's ConfigMap: the label by which it is found, and the annotation that names its subject. */
+export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
+export const SUBJECT = `${OUR_PREFIX}subject`;
+
+/** For a plan's notes, which are written before it has a journal. Never for a rollback: see `journalCommand`. */
+export function finishCommand({ subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>): string {
+  return shell`kubectl storage finish ${kindName(subject)} -n ${namespace}`;
+}
+
+interface JournalName {
+  name: string;
+  namespace?: string;
+}
+
+/** Names the operation by its journal. Named by its subject, a command that is pasted twice could act on another. */
+export function journalCommand(
+  verb: string,
+  { name, namespace = '' }: JournalName,
+  ...flags: string[]
+): string {
+  return shell`kubectl storage ${verb} ${[name, ...flags]} -n ${namespace}`;
+}
+
+/** `hasServed` if the application may have written to a volume that the rollback would take from it. */
+export function rollbackAdvice(journal: JournalName, hasServed = false): string[] {
+  return [
+    hasServed ? 'To see the ways back, one of which keeps what has been written since:' : 'To roll back:',
+    journalCommand('rollback', journal),
+  ];
+}
+
+export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasServed = false): string[] {
+  const resume = journalCommand('resume', journal);
+  if (rollingBack) return ['To finish the rollback:', resume];
+  return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];
+}
+
+/** Begins a note for a member of a batch that is resumed by itself. The batch's own summary has no need of it. */
+export const NOT_ALONE = 'Upgrade or push nothing until these have been migrated too:';

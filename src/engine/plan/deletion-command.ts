@@ -1,0 +1,15 @@
+import { KINDS, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
+import type { KubeObject } from '../../kube/objects/types.ts';
+import { shell } from '../../lib/shell.ts';
+
+/** Deletes this very object, so that a command that is pasted again spares a later one of its name. */
+export function deletionCommand(object: KubeObject, ...flags: string[]): string {
+  const { uid, namespace = '' } = object.metadata;
+  if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;
+  const [kind, path] = [
+    KINDS[refOf(object).kind].short,
+    `jsonpath={.items[?(@.metadata.uid=="${uid}")].metadata.name}`,
+  ];
+  const selection = [kind, '-n', namespace];
+  return shell`kubectl get ${selection} --field-selector ${`metadata.name=${object.metadata.name}`} -o ${path} | xargs -r kubectl delete ${selection} ${flags}`;
+}

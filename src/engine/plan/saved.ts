@@ -1,0 +1,42 @@
+import * as z from 'zod/mini';
+import { name } from '../../storage/fields.ts';
+
+export const SAVED_PLAN_KIND = 'StoragePlan';
+/** Raise this for any change after which a plan that has not changed would be written differently. */
+export const SAVED_PLAN_VERSION = 2;
+
+const lines = z.optional(z.array(z.string()));
+
+const savedOperationSchema = z.strictObject({
+  namespace: name,
+  subject: z.string(),
+  title: z.string(),
+  request: z.optional(z.unknown()),
+  /** The errors of an operation that `--keep-going` leaves out. */
+  refused: lines,
+  volumes: lines,
+  warnings: z.optional(z.array(z.strictObject({ id: z.string(), object: z.string(), message: z.string() }))),
+  steps: lines,
+  /** What it creates, and the fields that it sets. */
+  objects: z.optional(z.array(z.unknown())),
+  edits: z.optional(z.array(z.unknown())),
+  /** A slow hash of the values that are hidden in those, with a key that is not in the file. */
+  hidden: z.optional(z.string()),
+});
+export type SavedOperation = z.infer<typeof savedOperationSchema>;
+
+/** The file of `--out`. Only `command` and `arguments` are acted on; the rest is compared with a new plan. */
+export const savedPlanSchema = z.strictObject({
+  kind: z.literal(SAVED_PLAN_KIND),
+  version: z.literal([1, SAVED_PLAN_VERSION]),
+  savedAt: z.string(),
+  /** `id` is the uid of kube-system, which is the same from inside the cluster and through any proxy. */
+  cluster: z.strictObject({ context: z.string(), server: z.string(), id: z.optional(z.string()) }),
+  namespace: name,
+  command: z.string(),
+  arguments: z.array(z.string()),
+  operations: z.array(savedOperationSchema),
+  /** Written last, so that a file that was cut off lacks it. */
+  id: z.uuid(),
+});
+export type SavedPlan = z.infer<typeof savedPlanSchema>;

@@ -1,0 +1,59 @@
+import type { ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
+import type { Claim, Volume } from '../../kube/objects/types.ts';
+import { capacityOf, isShared, requestOf } from '../../kube/objects/volumes.ts';
+import { error, warning, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { claimDeletable } from './claim-deletion.ts';
+import { quotaShortfall, withinLimitRange } from './quota.ts';
+import { displacedInSource, volumeInSource } from './sources.ts';
+
+/** `command` is what the user typed, up to its flags. */
+export function claimNameTaken(claim: Claim, command: string[]): Finding {
+  const replace = shell`kubectl storage ${command} --replace -n ${claim.metadata.namespace ?? ''}`;
+  const fix = ['Choose another name; or replace that claim, keeping both volumes:', replace];
+  return error('name-taken', kindName(claim), 'It exists already.', fix);
+}
+
+/** The checks for any volume that is bound to another claim. */
+export function volumeCanBeRebound(state: ClusterState, volume: Volume, to: Claim): Finding[] {
+  const fix = 'Take claimRef out of its source first.';
+  const ofSource = volumeInSource(state, volume, true).map((finding) =>
+    finding.severity === 'error' ? { ...finding, fix } : finding,
+  );
+  return [...ofSource, ...(to.metadata.namespace === state.namespace ? withinLimitRange(state, to) : [])];
+}
+
+export function claimFits(state: ClusterState, to: Claim, replaced: Claim[]): Finding[] {
+  const shortfall = quotaShortfall(state, [to], replaced);
+  return shortfall
+    ? [error('quota', kindName(to), `It does not fit: ${shortfall}.`, 'Raise the quota first.')]
+    : [];
+}
+
+/** Kubernetes does not compare modes or sizes once a volume and a claim name each other, so that is done here. */
+export function volumeSuitsClaim(
+  state: ClusterState,
+  volume: Volume,
+  claim: Claim,
+  oldVolume: Volume,
+): Finding[] {
+  const findings = [...claimDeletable(state, claim, true), ...displacedInSource(state, oldVolume)];
+  const differs = (has: string, wants: string): string => `It is ${has}, and ${kindName(claim)} is ${wants}.`;
+  const fix = 'Give it a claim of another name, and copy the data.';
+  const unfit = (has: string, wants: string): Finding =>
+    error('volume-unfit', kindName(volume), differs(has, wants), fix);
+  const [mode = 'Filesystem', wanted = 'Filesystem'] = [volume.spec.volumeMode, claim.spec.volumeMode];
+  if (mode !== wanted) findings.push(unfit(mode, wanted));
+  const [modes, wantedModes] = [volume.spec.accessModes ?? [], claim.spec.accessModes ?? []];
+  if (isShared(claim) && !wantedModes.every((one) => modes.includes(one)))
+    findings.push(unfit(modes.join(), wantedModes.join()));
+  if (quantity(capacityOf(volume)) < quantity(requestOf(claim))) {
+    const message = differs(capacityOf(volume), requestOf(claim));
+    const grow = shell`kubectl storage resize ${kubectlArgs(claim)} --size ${requestOf(claim)}`;
+    findings.push(warning('volume-smaller', kindName(volume), message, ['Afterwards:', grow]));
+  }
+  const message = `What has been written to it is not carried over. It stays on ${kindName(oldVolume)}, which is retained.`;
+  return [...findings, warning('volume-displaced', kindName(claim), message)];
+}

@@ -1,0 +1,256 @@
+import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
+import { isPlaceholder } from '../../storage/placeholders.ts';
+import { retirementOf } from '../../storage/retirement.ts';
+import { isTarget, splitJournal, stampOf, type Stamp } from '../../storage/stamp.ts';
+import { all, allWorkloads, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
+import { belongsTo, isParked, isReady, isUp } from '../../kube/objects/pods.ts';
+import type { Disk } from '../../kube/objects/release.ts';
+import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
+import type { KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
+import { templateClaims } from '../../kube/objects/volumes.ts';
+import {
+  claimNamed,
+  isOfAbsentReplica,
+  isRunning,
+  isWorkload,
+  mountsDisks,
+  podSpecOf,
+} from '../../kube/objects/workloads.ts';
+import { asWarning, error, type Finding } from '../../lib/findings.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import { definitionToStart } from '../../engine/plan/objects.ts';
+import { bindingsOf, startingSteps, storageOf } from '../../engine/plan/outcome.ts';
+import { isDowntime, type Plan, type PlannedStep } from '../../engine/plan/plan.ts';
+import { sameJson } from '../../lib/json.ts';
+import { claimDeletable } from './claim-deletion.ts';
+import { volumeHasUsableNode } from './claims.ts';
+import { checkSharedStorage } from './shared-storage.ts';
+import { otherUsers } from './users.ts';
+import { referencesExist } from './workload.ts';
+
+/** What is left of an operation that is under way. */
+export interface Remainder {
+  plan: Plan;
+  steps: PlannedStep[];
+  stamp: Stamp;
+  rollingBack: boolean;
+}
+
+/** Whether any of the steps takes down a workload that is up. */
+export function stopsRunning(state: ClusterState, steps: PlannedStep[]): boolean {
+  const next = steps.find(({ stage }) => isDowntime(stage));
+  if (next?.action === 'evict') return isUp(named(state, 'Pod', next.pod.name));
+  return steps.some(
+    (step) => step.action === 'stop' && isRunning(named(state, step.workload.kind, step.workload.name)),
+  );
+}
+
+function workloadsAsPlanned(state: ClusterState, { steps, stamp, rollingBack }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    if (step.action !== 'stop' && !(step.action === 'delete' && step.fingerprint && !step.orphan)) return [];
+    const target = step.action === 'stop' ? step.workload : step.object;
+    const live = named(state, target.kind, target.name);
+    if (!live || !isWorkload(live) || live.metadata.deletionTimestamp) return [];
+    const isStop = step.action === 'stop';
+    const isReplaced = !isTarget(live, target, stamp);
+    if (isReplaced && (!isStop || target.uid === undefined)) return [];
+    const departure = isReplaced
+      ? 'has been replaced since the plan was made'
+      : differenceFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
+    if (!departure) return [];
+    const [object, message] = [kindName(live), `It ${departure}.`];
+    return step.fingerprint && !rollingBack
+      ? [
+          error('plan-outdated', object, message, [
+            PLAN_AGAIN,
+            journalCommand('rollback', splitJournal(stamp.journal)),
+          ]),
+        ]
+      : [error('changed-since-plan', object, message, RESUME_TO_REPLAN)];
+  });
+}
+
+/** A replica that ran for a while after the plan was made has left a claim that the plan would not carry over. */
+function noNewClaims(state: ClusterState, { steps, stamp }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    if (step.action !== 'stop' || !step.claims) return [];
+    const live = named(state, 'StatefulSet', step.workload.name);
+    if (!live || isParked(live.spec.template.spec)) return [];
+    const fix = [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))];
+    return templateClaims(live, all(state, 'PersistentVolumeClaim'))
+      .filter(({ claim }) => claim.spec.volumeName && !step.claims?.includes(claim.metadata.name))
+      .map(({ claim }) =>
+        error('plan-outdated', kindName(claim), 'It has got a volume since the plan was made.', fix),
+      );
+  });
+}
+
+/** Hides the pods that the operation has made or holds, and those of a workload that it has deleted. */
+function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder): ClusterState {
+  const own = [
+    ...plan.locks,
+    ...steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.replaces] : [])),
+  ];
+  const gone = own.filter(({ kind, name }) => !named(state, kind, name));
+  // These have no owner while their StatefulSet is being created again.
+  const replicas = plan.steps.flatMap((step) => (step.action === 'evict' ? step.pod.name : []));
+  const Pod = all(state, 'Pod').filter(
+    (pod) =>
+      !stampOf(pod, stamp)?.made &&
+      !replicas.includes(pod.metadata.name) &&
+      !gone.some((workload) => belongsTo(pod, workload)),
+  );
+  return { ...state, objects: { ...state.objects, Pod } };
+}
+
+function noNewUsers(
+  state: ClusterState,
+  { plan, steps, stamp, rollingBack }: Remainder,
+  disks: Disk[],
+): Finding[] {
+  const handled = steps.flatMap((step) => {
+    if (step.action === 'start') return [step.workload, step.replaces ?? []].flat();
+    return 'workload' in step ? [step.workload] : step.action === 'create' ? [step.object] : [];
+  });
+  const isAccountedFor = (workload: Workload): boolean =>
+    handled.some((one) => sameRef(one, refOf(workload))) ||
+    (workload.kind === 'StatefulSet' && !mountsDisks(workload, disks)) ||
+    (!isRunning(workload) && stampOf(workload, stamp) !== undefined);
+  const accounted: KubeObject[] = allWorkloads(state).filter(isAccountedFor);
+  const staying = bindingsOf(plan, rollingBack).flatMap(({ claim }) =>
+    claim.namespace === plan.namespace ? claim.name : [],
+  );
+  return disks
+    .flatMap(({ claims, onlyPodsOf }) => (onlyPodsOf ? [] : claims))
+    .map((name) => named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace))
+    .flatMap((claim) =>
+      otherUsers(state, claim, accounted, { keepsName: staying.includes(claim.metadata.name) }),
+    );
+}
+
+function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
+  const provided = [
+    ...[...storageOf(plan).claims].map((name) => `pvc/${name}`),
+    ...steps.flatMap((step) => (step.action === 'create' ? kindName(step.object) : [])),
+  ];
+  return startingSteps(steps).flatMap((step) => {
+    if (step.replicas === 0) return [];
+    const live = named(state, step.workload.kind, step.workload.name);
+    const workload = definitionToStart(step.workload, live, steps, plan.objects) as Workload | undefined;
+    if (!workload) return [];
+    const pod = podSpecOf(workload);
+    const own = bindingsOf(plan, rollingBack)
+      .filter(({ claim }) => !isOfAbsentReplica(workload, claim.name, step.replicas))
+      .filter(({ volume }) => step.action === 'start' || Object.values(step.claims).includes(volume))
+      .flatMap(({ volume }) => named(state, 'PersistentVolume', volume) ?? []);
+    return [
+      ...referencesExist(state, pod, provided),
+      ...own.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
+    ];
+  });
+}
+
+function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const isDeletion =
+      step.action === 'delete' && step.stage === 'swap' && step.object.kind === 'PersistentVolumeClaim';
+    const claim = isDeletion ? named(state, 'PersistentVolumeClaim', step.object.name) : undefined;
+    return claim ? claimDeletable(state, claim, true) : [];
+  });
+}
+
+/** A Terminating claim disappears as soon as its pod has stopped, before it could be copied. */
+function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const claim = step.action === 'copy' ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
+    if (!claim?.metadata.deletionTimestamp) return [];
+    const fix = 'Roll back; then kubectl storage audit says how to keep the claim.';
+    return [error('being-deleted', kindName(claim), 'It is being deleted.', fix)];
+  });
+}
+
+/** A provisioner may have made the new volume elsewhere than it was asked to. */
+function copiesCanRun(state: ClusterState, { steps }: Remainder): Finding[] {
+  const nodes = all(state, 'Node').filter(isReady);
+  return steps.flatMap((step) => {
+    if (step.action !== 'copy' || step.pass !== 'final' || step.sender) return [];
+    const volumes = [step.disk.volume, step.volume].flatMap(
+      (name) => named(state, 'PersistentVolume', name) ?? [],
+    );
+    const isReachedBy = (some: Volume[]): boolean =>
+      nodes.some((node) => some.every((one) => matchesNodeAffinity(node, one)));
+    // With no node for one of them, an autoscaler may yet bring one for both.
+    if (isReachedBy(volumes) || !volumes.every((volume) => isReachedBy([volume]))) return [];
+    const fix = 'Roll back, and choose a class that has volumeBindingMode: WaitForFirstConsumer.';
+    return [
+      error(
+        'no-common-node',
+        `pv/${step.volume}`,
+        `It was made where no node can mount pv/${step.disk.volume} too.`,
+        fix,
+      ),
+    ];
+  });
+}
+
+/** A volume is only ever taken from the claim that the plan saw. */
+function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
+  const giveUp = rollingBack
+    ? 'If that cannot be changed, the operation cannot be rolled back.'
+    : 'If that cannot be changed, roll back.';
+  return steps.flatMap((step) => {
+    const volume = step.action === 'rebind' ? named(state, 'PersistentVolume', step.volume) : undefined;
+    if (step.action !== 'rebind' || isPlaceholder(step.volume)) return [];
+    if (volume ? retirementOf(volume)?.deleting : !state.unreadable.includes('PersistentVolume'))
+      return [
+        error(
+          'volume-gone',
+          `pv/${step.volume}`,
+          `It ${volume ? 'is being' : 'has been'} deleted.`,
+          rollingBack ? 'The operation cannot be rolled back without it.' : 'Roll back.',
+        ),
+      ];
+    if (!volume) return [];
+    const { name, namespace } = volume.spec.claimRef ?? {};
+    if (volume.metadata.deletionTimestamp)
+      return [error('being-deleted', kindName(volume), 'It is being deleted.', giveUp)];
+    if ([step.from, step.to].some((claim) => claim?.name === name && claim?.namespace === namespace))
+      return [];
+    const where = namespace === plan.namespace ? '' : ` in ${namespace}`;
+    const message = `It now belongs to ${name ? `pvc/${name}${where}` : 'no claim'}.`;
+    return [error('volume-taken', kindName(volume), message, giveUp)];
+  });
+}
+
+/**
+ * Repeats, for the remaining steps, the checks whose result can change over time. Runs before every resume and
+ * rollback, and again just before the first stop.
+ */
+export function checkRemainder(live: ClusterState, remainder: Remainder): Finding[] {
+  const { steps } = remainder;
+  const state = withoutOwnPods(live, remainder);
+  const disks = steps.flatMap((step) =>
+    step.action === 'await-release' && !step.podsOnly ? step.disks : [],
+  );
+  const workloads = noNewUsers({ ...state, objects: { ...state.objects, Pod: [] } }, remainder, disks);
+  const pods = noNewUsers(state, remainder, disks).filter(
+    (user) => !workloads.some((one) => sameJson(one, user)),
+  );
+  const risks = [
+    ...pods,
+    ...checkSharedStorage(state, steps, remainder.rollingBack).filter(({ severity }) => severity === 'error'),
+    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted, copiesCanRun].flatMap((check) =>
+      check(state, remainder),
+    ),
+  ];
+  return [
+    ...workloadsAsPlanned(state, remainder),
+    ...noNewClaims(state, remainder),
+    ...volumesAsPlanned(state, remainder),
+    ...workloads,
+    // If the application is down already, only continuing starts it again, so these are warnings. The run waits for any
+    // pod that still uses a disk.
+    ...(stopsRunning(live, steps) ? risks : risks.map(asWarning)),
+  ];
+}

@@ -1,0 +1,90 @@
+import type { ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import type { Claim, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { asWarning, warning, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
+import { claimSettled, releaseEvidence, volumeHasUsableNode } from './claims.ts';
+import { otherUsers, podNodesReady } from './users.ts';
+import { referencesExist, restartEffects, workloadCanBeStopped } from './workload.ts';
+
+export interface Restart {
+  /** From `usersOf`. */
+  workloads: Workload[];
+  /** The claims and volumes that exist now, and that the operation changes. */
+  claims: Claim[];
+  volumes: Volume[];
+  /** For each claim, the volume that it must be bound to when pods start again. */
+  bindings: Record<string, string>;
+  /** The pods start on other volumes, whose place the operation checks itself. */
+  leavesVolumes?: boolean;
+}
+
+/** A StatefulSet that is stopped, or created again, forgets the revision that its older pods have. */
+export function rolloutUnfinished(workload: Workload): Finding[] {
+  const { spec, status } = workload as StatefulSet;
+  const isHeld = workload.kind === 'StatefulSet' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
+  if (!isHeld) return [];
+  const message = 'Not every pod has its latest template. A pod that starts from now on will have it.';
+  const fix =
+    spec.updateStrategy?.type === 'OnDelete'
+      ? 'Its strategy is OnDelete: first delete its older pods one by one, or put the old template back.'
+      : ['Finish or undo the rollout first:', shell`kubectl rollout status ${kubectlArgs(workload)}`];
+  return [warning('rollout-unfinished', kindName(workload), message, fix)];
+}
+
+function forRollbackOnly({ id, object }: Finding): Finding[] {
+  const message =
+    'No node can run the pod on it just now, so after a rollback or a failed copy the pod would be Pending.';
+  return id === 'node-unavailable' ? [warning('rollback-needs-node', object, message)] : [];
+}
+
+function canStartAgain(
+  state: ClusterState,
+  workload: Workload,
+  { volumes, leavesVolumes }: Restart,
+  claims: string[],
+): Finding[] {
+  const pod = podSpecOf(workload);
+  const findings = workloadCanBeStopped(state, workload, volumes);
+  if (workload.spec.replicas === 0) return findings;
+  return [
+    ...findings,
+    ...claimsBeingDeleted(state, workload)
+      .filter(({ metadata }) => !claims.includes(metadata.name))
+      .map((claim) => claimBeingDeleted(state, claim)),
+    ...rolloutUnfinished(workload),
+    ...referencesExist(
+      state,
+      pod,
+      claims.map((name) => `pvc/${name}`),
+    ),
+    ...restartEffects(kindName(workload), pod, volumes),
+    ...volumes.flatMap((volume) =>
+      volumeHasUsableNode(state, volume, pod).flatMap((found) =>
+        leavesVolumes ? forRollbackOnly(found) : found,
+      ),
+    ),
+  ];
+}
+
+/** For an operation that starts the same workloads again. `migrate` starts another one, and has `checkMigration`. */
+export function checkRestart(state: ClusterState, restart: Restart, stopped: Workload[]): Finding[] {
+  const { workloads, claims, volumes, bindings } = restart;
+  const judged = [...Object.keys(bindings), ...claims.map(({ metadata }) => metadata.name)];
+  return [
+    ...claims.flatMap((claim) => [
+      // The manifest of a claim that is to be created again has no state to judge.
+      ...(claim.metadata.uid
+        ? claimSettled(state, claim).map((found) =>
+            restart.leavesVolumes && found.id === 'resize-in-progress' ? asWarning(found) : found,
+          )
+        : []),
+      ...otherUsers(state, claim, workloads, { keepsName: Object.hasOwn(bindings, claim.metadata.name) }),
+      ...podNodesReady(state, claim),
+    ]),
+    ...stopped.flatMap((workload) => canStartAgain(state, workload, restart, judged)),
+    ...(stopped.length > 0 ? volumes.flatMap((volume) => releaseEvidence(state, volume)) : []),
+  ];
+}

@@ -1,0 +1,72 @@
+import { all, named, workloadsUsing, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
+import { belongsTo, claimsOfPod, isReady, mayHoldVolumes } from '../../kube/objects/pods.ts';
+import type { Claim, KubeObject, Pod } from '../../kube/objects/types.ts';
+import { isShared } from '../../kube/objects/volumes.ts';
+import { error, info, warning, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { valueAt } from '../../lib/json.ts';
+import { retainFirst } from './being-deleted.ts';
+
+export function podsNaming(state: ClusterState, claim: Claim): Pod[] {
+  return all(state, 'Pod').filter((pod) => claimsOfPod(pod).includes(claim.metadata.name));
+}
+
+function isOf(pod: Pod, workloads: KubeObject[]): boolean {
+  return workloads.some((workload) => belongsTo(pod, refOf(workload)));
+}
+
+function howToStop(user: KubeObject): string {
+  if (user.kind === 'CronJob')
+    return shell`kubectl patch ${kubectlArgs(user)} -p '{"spec":{"suspend":true}}'`;
+  if (user.kind === 'Job') return shell`kubectl wait --for=condition=Complete ${kubectlArgs(user)}`;
+  if (user.kind === 'Pod') return shell`kubectl delete ${kubectlArgs(user)}`;
+  return `Take the claim out of ${kindName(user)}, or delete it.`;
+}
+
+interface Change {
+  /** Not even a shared claim may stay in use. */
+  needsRelease?: boolean;
+  /** A claim of this name is there afterwards. */
+  keepsName?: boolean;
+}
+
+/** Reports the claim's users other than the workloads that the plan stops. */
+export function otherUsers(
+  state: ClusterState,
+  claim: Claim,
+  stopped: KubeObject[],
+  { needsRelease = true, keepsName = true }: Change = {},
+): Finding[] {
+  const workloads = workloadsUsing(state, claim).filter((workload) => !stopped.includes(workload));
+  const pods = podsNaming(state, claim).filter(
+    (pod) => mayHoldVolumes(pod) && !isOf(pod, [...stopped, ...workloads]),
+  );
+  return [...workloads, ...pods].map((user) => {
+    if (isShared(claim) && !needsRelease)
+      return info('claim-shared', kindName(claim), `${kindName(user)} uses it too, and goes on doing so.`);
+    if (user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) === true) {
+      const fix = keepsName ? 'Resume it afterwards.' : 'Give it the new claim name before you resume it.';
+      const message = `It is suspended, and names ${kindName(claim)}.`;
+      return warning('cronjob-uses-claim', kindName(user), message, fix);
+    }
+    const harm = !isShared(claim)
+      ? 'could write beside the new pod'
+      : keepsName
+        ? 'would keep its volume from being released'
+        : 'would lose it';
+    const id = user.kind === 'CronJob' ? 'cronjob-uses-claim' : 'claim-in-use';
+    const fix = [...retainFirst(state, [claim]), howToStop(user)];
+    return error(id, kindName(claim), `${kindName(user)} uses it too, and ${harm}.`, fix);
+  });
+}
+
+export function podNodesReady(state: ClusterState, claim: Claim): Finding[] {
+  return podsNaming(state, claim).flatMap((pod) => {
+    const node = named(state, 'Node', pod.spec.nodeName);
+    if (!node || isReady(node) || !mayHoldVolumes(pod)) return [];
+    const message = `It is not Ready, so it cannot report that ${kindName(pod)} has stopped, and nothing will be started until it does.`;
+    const fix = shell`Bring it back; or power it off, and pass --confirm-stopped ${node.metadata.name}.`;
+    return [warning('node-not-ready', kindName(node), message, fix)];
+  });
+}

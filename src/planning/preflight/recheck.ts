@@ -1,0 +1,88 @@
+import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
+import type { RunInput } from '../../engine/runner.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import type { ClusterState } from '../../kube/objects/cluster-state.ts';
+import type { Kind } from '../../kube/objects/kinds.ts';
+import type { Marks } from '../../kube/objects/metadata.ts';
+import { CannotResume, Failure, WindowEnded } from '../../lib/errors.ts';
+import { asWarning, fixLines, hasErrors, type Finding } from '../../lib/findings.ts';
+import { movesData, startingSteps } from '../../engine/plan/outcome.ts';
+import { hasPhases, type PublicPlan } from '../../engine/plan/plan.ts';
+import { storageTargets } from '../../recovery/context.ts';
+import { distinctBy } from '../../lib/lists.ts';
+import { readClusterState } from './read-state.ts';
+import { ServerDryRun } from './server-dry-run.ts';
+
+/** The kinds that may use a claim, and those that a pod needs in order to start. */
+const RESTART_KINDS: Kind[] = [
+  'Pod',
+  'ReplicaSet',
+  'DaemonSet',
+  'Job',
+  'CronJob',
+  'ScaledObject',
+  'Node',
+  'ConfigMap',
+  'Secret',
+  'ServiceAccount',
+];
+
+export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<ClusterState> {
+  const kinds = movesData(plan) ? RESTART_KINDS : [];
+  const sets = plan.steps.flatMap((step) => (step.action === 'pause' && step.only ? [step.object] : []));
+  const targets = [...storageTargets(plan), ...sets];
+  return readClusterState(cluster, {
+    namespace: plan.namespace,
+    kinds,
+    targets,
+    readsOtherVolumes: movesData(plan),
+  });
+}
+
+/** Checks the remaining steps: first with our own checks, then with a server dry run. */
+export async function obstaclesAhead(
+  cluster: Cluster,
+  state: ClusterState,
+  remainder: Remainder,
+  options: { labels: Marks['labels']; asksServer: boolean },
+): Promise<Finding[]> {
+  const { plan, steps, stamp } = remainder;
+  const findings = distinctBy(checkRemainder(state, remainder), (finding) => JSON.stringify(finding));
+  if (hasErrors(findings) || !options.asksServer) return findings;
+  const dryRun = new ServerDryRun(cluster, plan, { labels: options.labels, stamp });
+  // A cleanup step that would be denied is no reason to leave the application down.
+  const isUrgent = startingSteps(steps).length > 0 && !stopsRunning(state, steps);
+  const cleanup = steps.filter(({ stage }) => isUrgent && stage === 'cleanup');
+  const [denied, deniedLater] = await Promise.all([
+    dryRun.ofSteps(steps.filter((step) => !cleanup.includes(step))),
+    dryRun.ofSteps(cleanup),
+  ]);
+  return [...findings, ...denied, ...deniedLater.map(asWarning)];
+}
+
+export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunInput['recheck'] {
+  return async (cluster, left) => {
+    const state = await readStateFor(cluster, left.plan);
+    const findings = await obstaclesAhead(
+      cluster,
+      state,
+      { ...left, rollingBack },
+      { labels, asksServer: true },
+    );
+    if (left.until !== undefined && Date.now() >= left.until && stopsRunning(state, left.steps))
+      throw new WindowEnded(left.until);
+    const errors = findings.filter(({ severity }) => severity === 'error');
+    if (errors.length === 0) return;
+    const causes = errors.map(({ object, message }) =>
+      message.startsWith('It ') ? `${object}${message.slice(2)}` : `${object}: ${message}`,
+    );
+    const harm = hasPhases(left.steps)
+      ? 'No further replica has been stopped.'
+      : 'This run has stopped nothing.';
+    const message = `${[...new Set(causes)].join(' ')} ${harm}`;
+    const outdated = errors.find(({ id }) => id === 'plan-outdated');
+    throw outdated
+      ? new CannotResume(message, fixLines(outdated).slice(0, 1))
+      : new Failure(message, [...new Set(errors.flatMap(fixLines))]);
+  };
+}

@@ -1,0 +1,104 @@
+import { isPlaceholder } from '../storage/placeholders.ts';
+import type { Protection } from '../storage/protection.ts';
+import type { Stamp } from '../storage/stamp.ts';
+import { named, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { ref, refKey, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import type { Marks } from '../kube/objects/metadata.ts';
+import type { ObjectsByKind } from '../kube/objects/types.ts';
+import type { Finding } from '../lib/findings.ts';
+import type { HelmRevision } from '../storage/owners/helm-release.ts';
+import type { Source } from '../storage/owners/marks.ts';
+import { claimIn, volumeIn } from '../engine/plan/outcome.ts';
+import type { Deferred, Plan, PlannedStep, PublicPlan, Stage } from '../engine/plan/plan.ts';
+import { distinctBy } from '../lib/lists.ts';
+
+/** What a resume or a rollback is planned from: the operation's intent, how far it got, and the cluster today. */
+export interface RecoveryContext {
+  plan: Plan;
+  state: ClusterState;
+  stamp: Stamp;
+  rollingBack: boolean;
+  /** The furthest stage that the operation has entered. */
+  reached: Stage;
+  /** The furthest stage entered in the current direction, which is forward or rollback. */
+  entered: Stage | undefined;
+  /** False for the first run of a rollback, if the operation had got to its end. */
+  isOpen: boolean;
+  /** From the journal's `progress.owed`: the replica count of each workload that is stopped. */
+  replicasToRestore: Record<string, number>;
+  protection: Record<string, Protection>;
+  labels: Marks['labels'];
+}
+
+/** The steps of a resume or rollback, while they are being adapted to the live cluster. */
+export interface RevisedPlan {
+  steps: PlannedStep[];
+  findings: Finding[];
+  locks: PublicPlan['locks'];
+  replicasToRestore: RecoveryContext['replicasToRestore'];
+  deferred?: Deferred;
+}
+
+/** The object of that name, even if it is being deleted. For other namespaces, `state` has only claims. */
+export function findAnywhere<K extends Kind>(
+  state: ClusterState,
+  { kind, namespace, name }: Ref<K>,
+): ObjectsByKind[K] | undefined {
+  if (namespace === undefined || namespace === state.namespace) return named(state, kind, name);
+  return state.claimsElsewhere?.find(
+    (claim) => claim.kind === kind && claim.metadata.name === name && claim.metadata.namespace === namespace,
+  ) as ObjectsByKind[K] | undefined;
+}
+
+/** The object of that name, unless it is being deleted. */
+export function findLive<K extends Kind>(state: ClusterState, target: Ref<K>): ObjectsByKind[K] | undefined {
+  const object = findAnywhere(state, target);
+  return object?.metadata.deletionTimestamp ? undefined : object;
+}
+
+const CREATED_STORAGE: Kind[] = ['PersistentVolumeClaim', 'PersistentVolume', 'StatefulSet'];
+
+/** The objects whose volumes must be read before a resume or rollback is planned. */
+export function storageTargets(plan: PublicPlan): Ref[] {
+  const mounts = plan.mounts.flatMap(({ before, after }) => [before, after]);
+  const targets = [
+    ...mounts
+      .map((mount) => ref('PersistentVolume', volumeIn(mount)))
+      .filter(({ name }) => !isPlaceholder(name)),
+    ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
+    ...plan.steps.flatMap((step) =>
+      step.action === 'create' && CREATED_STORAGE.includes(step.object.kind) ? [step.object] : [],
+    ),
+    // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
+    ...plan.locks.filter(({ kind }) => plan.request.command !== 'migrate' || kind === 'StatefulSet'),
+  ];
+  return distinctBy(targets, refKey);
+}
+
+/** Tells what a chart or repository holds. Undefined always means that this cannot be seen. */
+export interface SourceReader {
+  has(source: Source, object: Ref): Promise<boolean | undefined>;
+  /** For a source that has fetched a newer revision than it has applied: the applied one. */
+  outdatedRevision(source: Source): Promise<string | undefined>;
+  /** The newest of a Helm release's earlier revisions that had the object. */
+  lastRevisionWith(release: Source, object: Ref): Promise<HelmRevision | undefined>;
+  renders(revision: HelmRevision, object: Ref): Promise<boolean>;
+}
+
+export interface RecoveryInputs {
+  /** The stored steps of the operation, or of its rollback. */
+  steps: PlannedStep[];
+  /** The fingerprint that the replacement workload had when it started. */
+  fingerprint?: string;
+  /** Whether any step of the `swap` stage is not done yet. */
+  hasSwapWork: (steps: PlannedStep[]) => Promise<boolean>;
+  sources: SourceReader;
+  recoverWorkloads?: WorkloadRecovery;
+}
+
+/** Revises the steps that stop and start workloads. Resolves to whether the `swap` stage has work. */
+export type WorkloadRecovery = (
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  inputs: RecoveryInputs,
+) => Promise<boolean>;

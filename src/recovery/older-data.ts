@@ -1,0 +1,101 @@
+import type { WriteOptions } from '../cli/flags.ts';
+import { lastSignOfLife } from '../engine/journal/holder.ts';
+import type { Journal } from '../engine/journal/read.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { error, warning, type Finding } from '../lib/findings.ts';
+import { claimDisplacedCommand } from '../lib/volume-advice.ts';
+import { journalCommand } from '../engine/plan/advice.ts';
+import type { NewBinding } from '../engine/plan/outcome.ts';
+import type { Planner } from '../planning/planner.ts';
+import type { RecoveryContext } from './context.ts';
+import { bindingsMade, mayHaveServed } from './newer-writes.ts';
+import { readStateFor } from '../planning/preflight/recheck.ts';
+import { usersOf } from '../kube/objects/cluster-state.ts';
+import { claimNamed } from '../kube/objects/workloads.ts';
+
+// What keeps a rollback from taking an application back to older data, unless the user has chosen that.
+
+/** A rollback that follows a failed run this closely goes by what that run saw. */
+const GAP_MS = 5000;
+const CLAIMS_NAMED = 3;
+
+export function hasServed({ configMap, progress }: Journal, context: RecoveryContext): boolean {
+  const gapMs = Math.abs(Date.now() - Date.parse(progress.runs.at(-1)?.endedAt ?? ''));
+  const watchedUntil = context.isOpen && gapMs < GAP_MS ? 'now' : lastSignOfLife(configMap);
+  return progress.served ?? mayHaveServed(context, watchedUntil);
+}
+
+/**
+ * Looks again just before a takeover, after which the time that the user took to answer would count as watched.
+ * Resolves to the cluster as it is now, if the application may have served by then.
+ */
+export async function servedMeanwhile(
+  cluster: Cluster,
+  journal: Journal,
+  context: RecoveryContext,
+): Promise<RecoveryContext | undefined> {
+  if (bindingsMade(context).length === 0) return undefined;
+  const now = { ...context, state: await readStateFor(cluster, journal.plan) };
+  return hasServed(journal, now) ? now : undefined;
+}
+
+function keepReplacement({ plan }: RecoveryContext, bindings: NewBinding[]): string[] {
+  const replaced = bindings.filter(({ older }) => older);
+  if (replaced.length === 0) return ['leave the claim as it is.'];
+  return [
+    'leave the claim as it is. To get at the older data beside it:',
+    ...replaced.map(({ claim, older = '' }) =>
+      claimDisplacedCommand(older, claim.name, claim.namespace ?? plan.namespace),
+    ),
+  ];
+}
+
+function waysToKeep(
+  planner: Planner,
+  journal: Journal,
+  context: RecoveryContext,
+  bindings: NewBinding[],
+): string[] {
+  const { plan, ref, progress } = journal;
+  if (progress.undoReached)
+    return ['To keep those writes, give the rollback up:', journalCommand('abandon', ref)];
+  const [how, ...commands] = planner.undoKeepingWrites?.(context) ?? keepReplacement(context, bindings);
+  if (!context.isOpen) return [`To keep those writes, ${how}`, ...commands];
+  return [
+    `To keep those writes, finish the ${plan.request.command}:`,
+    journalCommand('resume', ref),
+    `Then ${how}`,
+    ...commands,
+  ];
+}
+
+/** For a rollback of an operation that has served: an error, or a warning if the user has chosen the loss or may. */
+export function olderData(
+  planner: Planner,
+  journal: Journal,
+  context: RecoveryContext,
+  consent: WriteOptions['discardWrites'],
+): Finding[] {
+  // A claim that had no volume before is deleted, which leaves its workload down or on a blank one.
+  const bindings = bindingsMade(context).filter(
+    ({ claim, older }) => older ?? usersOf(context.state, [claimNamed(claim.name)]).length > 0,
+  );
+  const [first, ...others] = bindings;
+  if (!first) return [];
+  const claims = bindings.slice(0, CLAIMS_NAMED).map(({ claim }) => kindName(claim));
+  const more = bindings.length > CLAIMS_NAMED ? ` and ${bindings.length - CLAIMS_NAMED} more` : '';
+  const [object, taken, left] =
+    others.length > 0
+      ? [kindName(journal.plan.subject), `${claims.join(', ')}${more}`, 'the new volumes']
+      : [kindName(first.claim), 'it', `pv/${first.volume}`];
+  const effect = first.older
+    ? `takes ${taken} back to the data from before the ${journal.plan.request.command}`
+    : `takes ${taken} from the application that runs on it`;
+  const message = `A rollback ${effect}. All that the application has written since stays behind, on ${left}.`;
+  if (consent === true) return [warning('older-data', object, message)];
+  const keep = waysToKeep(planner, journal, context, bindings);
+  if (consent === 'ask') return [warning('older-data', object, message, keep)];
+  const discard = ['To go back without them:', journalCommand('rollback', journal.ref, '--discard-writes')];
+  return [error('older-data', object, message, [...keep, ...discard])];
+}

@@ -1,0 +1,202 @@
+// A resume or rollback of `rename`, `rebind` or `move` stops the workloads that use the disks now, whatever their uid.
+import { allWorkloads } from '../kube/objects/cluster-state.ts';
+import { kindName, refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
+import { workloadKey, type Disk } from '../kube/objects/release.ts';
+import type { StatefulSet, Workload } from '../kube/objects/types.ts';
+import { replicaClaims } from '../kube/objects/volumes.ts';
+import {
+  isAllReady,
+  isRunning,
+  isWorkload,
+  mountsDisks,
+  stoppedReplicas,
+  usesClaim,
+} from '../kube/objects/workloads.ts';
+import { error, warning } from '../lib/findings.ts';
+import { allSourcesOf } from '../storage/owners/sources.ts';
+import { bindingsOf, claimIn, mountsInDirection, movesData, replacedClaims } from '../engine/plan/outcome.ts';
+import type { PlannedStep } from '../engine/plan/plan.ts';
+import { autoscalersOf } from '../planning/autoscalers.ts';
+import { repointing } from '../planning/repoint.ts';
+import { findLive, type RecoveryContext, type RevisedPlan, type WorkloadRecovery } from './context.ts';
+
+interface User {
+  /** The live workload; or its manifest, with no uid, if the operation has deleted it in order to create it again. */
+  workload: Workload;
+  /** The replica count that the workload must have at the end. */
+  replicas: number;
+}
+
+function isRepointing(step: PlannedStep): boolean {
+  return step.action === 'edit' && step.stage === 'swap' && isWorkload(step.object);
+}
+
+function isPlanned({ plan }: RecoveryContext, workload: Workload): boolean {
+  return plan.locks.some((lock) => sameRef(lock, refOf(workload)));
+}
+
+/** A rollback takes a volume from a claim in another namespace too, so the pods of that claim must have let go. */
+function disksOf({ plan, rollingBack }: RecoveryContext): Disk[] {
+  const disks = plan.steps.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
+  const elsewhere = (rollingBack ? bindingsOf(plan, false) : []).filter(
+    ({ claim }) => claim.namespace !== plan.namespace,
+  );
+  return disks.map((whole) => {
+    const { others = [], ...disk } = whole;
+    const { name, namespace } = elsewhere.find(({ volume }) => volume === disk.volume)?.claim ?? {};
+    return name && namespace
+      ? { ...disk, others: [...others, { namespace, disk: { ...disk, claims: [name] } }] }
+      : whole;
+  });
+}
+
+function replicasFor({ isOpen, replicasToRestore }: RecoveryContext, workload: Workload): number {
+  if (isRunning(workload)) return workload.spec.replicas ?? 1;
+  const isOursToStart = isOpen || workload.metadata.uid === undefined;
+  return (
+    (isOursToStart
+      ? (stoppedReplicas(workload) ?? replicasToRestore[workloadKey(refOf(workload))])
+      : undefined) ?? 0
+  );
+}
+
+/**
+ * Whether a workload that the plan did not know can be stopped and started too: it needs no pause, and keeps a claim.
+ */
+function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
+  const { state, plan, rollingBack } = context;
+  return (
+    bindingsOf(plan, rollingBack).some(({ claim }) => claim.namespace === plan.namespace) &&
+    allSourcesOf(state, workload).every(({ kind }) => kind === 'Helm') &&
+    !autoscalersOf(state, workload).some(({ kind }) => kind === 'ScaledObject') &&
+    !workload.metadata.ownerReferences?.some(({ controller }) => controller)
+  );
+}
+
+function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
+  const { state, plan } = context;
+  const disks = disksOf(context);
+  const present = allWorkloads(state).filter(({ metadata }) => !metadata.deletionTimestamp);
+  const awaited = steps
+    .flatMap((step) =>
+      step.action === 'create' && !findLive(state, step.object) ? (plan.objects[step.manifest] ?? []) : [],
+    )
+    .filter((object): object is Workload => isWorkload(object));
+  return [...present, ...awaited]
+    .map((workload) => ({ workload, replicas: replicasFor(context, workload) }))
+    .filter(({ workload, replicas }) => {
+      const usesDisks = mountsDisks(workload, disks, replicas);
+      if (isPlanned(context, workload)) return usesDisks || (replicas > 0 && !isRunning(workload));
+      return usesDisks && canAlsoRestart(context, workload);
+    });
+}
+
+/** Plans a rename's edits again from the live pod templates, in which a volume's index may have changed. */
+function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: User[]): void {
+  const { plan, rollingBack } = context;
+  const [mount, replacedMount] = mountsInDirection(plan, rollingBack);
+  const [from, to] = [mount?.from, mount?.to].map((one) => one && claimIn(one, plan.namespace));
+  revised.steps = revised.steps.filter((step) => !isRepointing(step));
+  if (plan.request.command !== 'rename' || !from || !to || from.namespace !== to.namespace) return;
+  for (const { workload, replicas } of users) {
+    const wasRepointed = plan.steps.some(
+      (step) => isRepointing(step) && 'object' in step && sameRef(step.object, refOf(workload)),
+    );
+    // A rollback leaves other workloads alone: they always named the new claim, or want the claim that `--replace`
+    // took.
+    const follows = !rollingBack || wasRepointed || (!replacedMount && !isPlanned(context, workload));
+    const edit = follows ? repointing(workload, from.name, to.name) : undefined;
+    if (edit) revised.steps.push({ ...edit, stage: 'swap' });
+    const templated = replicaClaims({ ...workload, spec: { ...workload.spec, replicas } } as StatefulSet);
+    if (follows && templated.includes(from.name)) {
+      const message = `It belongs to a claim template of ${kindName(workload)}, which would start on a new, empty claim of this name.`;
+      revised.findings.push(
+        error('claim-of-template', kindName(from), message, `Scale ${kindName(workload)} down first.`),
+      );
+    }
+  }
+}
+
+function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
+  const { plan, rollingBack, isOpen } = context;
+  const bindings = bindingsOf(plan, rollingBack);
+  const isLeftWithoutClaim =
+    rollingBack &&
+    !bindings.some(({ claim }) => usesClaim(workload, claim.name)) &&
+    replacedClaims(plan, true).length === 0;
+  const planned = [...(rollingBack ? plan.undo : []), ...plan.steps].find(
+    (step) => step.action === 'start' && sameRef(step.workload, refOf(workload)),
+  );
+  if (isLeftWithoutClaim) return false;
+  if (planned?.action !== 'start') return !isRunning(workload) || isAllReady(workload);
+  return planned.awaitReady || (!isOpen && isRunning(workload) && isAllReady(workload));
+}
+
+function startsOf(context: RecoveryContext, users: User[]): PlannedStep[] {
+  const { plan, rollingBack } = context;
+  const bindings = bindingsOf(plan, rollingBack).filter(({ claim }) => claim.namespace === plan.namespace);
+  return users.map(({ workload, replicas }) => ({
+    action: 'start',
+    stage: 'start',
+    workload: targetOf(workload),
+    replicas,
+    disks: disksOf(context),
+    claims: Object.fromEntries(bindings.map(({ claim, volume }) => [claim.name, volume])),
+    alongside: users
+      .filter((other) => other.workload !== workload)
+      .map((other) => workloadKey(refOf(other.workload))),
+    awaitReady: awaitsReady(context, workload),
+  }));
+}
+
+/** Stops the application only if the swap has work left, or to check that its pods are gone before it starts again. */
+function restartUsers(
+  context: RecoveryContext,
+  revised: RevisedPlan,
+  users: User[],
+  hasSwapWork: boolean,
+): void {
+  const { plan, state, rollingBack, isOpen, entered } = context;
+  const disks = disksOf(context);
+  const toRun = users.filter(({ replicas }) => replicas > 0);
+  const down = toRun.filter(({ workload }) => !isRunning(workload));
+  const isHalfStarted = entered === 'start' && down.length < toRun.length;
+  // Stop all of them: while one runs, the others cannot be shown to have released the disks that they share.
+  const stops = hasSwapWork || (down.length > 0 && !isHalfStarted);
+  const existing = users.filter(({ workload }) => workload.metadata.uid !== undefined);
+  const stopping = existing.map(({ workload, replicas }): PlannedStep => {
+    const owed = isRunning(workload) ? undefined : replicas;
+    return { action: 'stop', stage: 'stop', workload: targetOf(workload), disks, replicas, owed };
+  });
+  const podsOnly = rollingBack && !hasSwapWork;
+  const release: PlannedStep = { action: 'await-release', stage: 'stop', disks, podsOnly };
+  revised.steps = [
+    ...(stops ? [...stopping, release] : []),
+    ...revised.steps.filter(
+      ({ action, stage }) =>
+        !['stop', 'await-release', 'start'].includes(action) &&
+        (hasSwapWork || stage !== 'swap' || action === 'create'),
+    ),
+    ...(stops || isOpen ? startsOf(context, toRun) : []),
+  ];
+  for (const { workload } of stops ? existing : [])
+    if (!revised.locks.some(({ uid }) => uid === workload.metadata.uid))
+      revised.locks.push(targetOf(workload));
+  const gone = plan.locks.filter(
+    (lock) => !findLive(state, lock) && !users.some(({ workload }) => sameRef(lock, refOf(workload))),
+  );
+  for (const lock of gone)
+    revised.findings.push(
+      warning('workload-gone', kindName(lock), 'It has been deleted since, and is not started.'),
+    );
+}
+
+export const recoverUsers: WorkloadRecovery = async (context, revised, { hasSwapWork }) => {
+  const isUntouched = context.rollingBack && context.reached === 'prepare';
+  if (isUntouched || !movesData(context.plan)) return hasSwapWork(revised.steps);
+  const users = usersToday(context, revised);
+  repointUsers(context, revised, users);
+  const swaps = await hasSwapWork(revised.steps);
+  restartUsers(context, revised, users, swaps);
+  return swaps;
+};

@@ -1,0 +1,145 @@
+import { cleanupOfCommand } from '../storage/cleanup-commands.ts';
+import type { Session } from '../cli/base.ts';
+import { formatBytes } from '../kube/objects/quantity.ts';
+import { bySeverity } from '../lib/findings.ts';
+import { NOT_ALONE } from '../engine/plan/advice.ts';
+import { volumeIn } from '../engine/plan/outcome.ts';
+import { formatDuration } from '../lib/duration.ts';
+import { distinctBy, groupBy } from '../lib/lists.ts';
+import { findingsView } from '../cli/views/findings-view.ts';
+import type { Screen } from '../cli/views/screen.ts';
+import { count, fittedTable, oneLine, table } from '../cli/views/text.ts';
+import { warningsOfRun, WARNINGS_HEADING } from './report-view.ts';
+import type { Report } from './report.ts';
+
+/** How many warnings of one id are shown, so that a common one does not bury the rest. */
+const WARNINGS_SHOWN = 3;
+
+function dataOf(bytes: number, usedBytes: number | undefined): string {
+  return usedBytes === undefined ? formatBytes(bytes) : `${formatBytes(usedBytes)} of ${formatBytes(bytes)}`;
+}
+
+function methodOf({ status, findings, overview, isResumed }: Report): string {
+  if (status === 'unchanged') return 'nothing to do';
+  if (status === 'planned') return `${isResumed ? 'resume: ' : ''}${overview?.method}`;
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  return `refused: ${[...new Set(errors.map(({ id }) => id))].join(', ')}`;
+}
+
+function findingsOf(screen: Screen, reports: Report[], where: string): string[] {
+  const located = reports.flatMap(({ findings, namespace }) =>
+    findings
+      .filter(({ severity }) => severity !== 'info')
+      .map((finding) => ({ ...finding, object: finding.object && `${finding.object} in ${namespace}` })),
+  );
+  const findings = bySeverity(distinctBy(located, ({ object, message }) => `${object} ${message}`));
+  return [...groupBy(findings, ({ severity, id }) => [`${severity} ${id}`]).values()].flatMap((group) => {
+    const shown =
+      group[0].severity === 'error' || group.length <= WARNINGS_SHOWN + 1
+        ? group
+        : group.slice(0, WARNINGS_SHOWN);
+    const more = `  and ${group.length - shown.length} more of this kind${where}`;
+    return [...findingsView(screen, shown), ...(shown === group ? [] : [screen.style('dim', more)])];
+  });
+}
+
+function totalOf(reports: Report[]): string {
+  const planned = reports.flatMap(({ status, overview }) => (status === 'planned' && overview) || []);
+  const refused = reports.filter(({ status }) => status === 'refused').length;
+  const [claims, bytes] = [
+    planned.flatMap((one) => one.claims).length,
+    planned.reduce((sum, one) => sum + one.bytes, 0),
+  ];
+  const work = `${count(planned.length, 'operation')} on ${count(claims, 'claim')} (${formatBytes(bytes)})`;
+  return `${work}${refused > 0 ? `; ${refused} refused` : ''}. Each is planned again just before it runs; -v shows the steps.`;
+}
+
+/** The plan of a batch, with a row for each workload. */
+export function batchTable(
+  { cluster, terminal }: Session,
+  heading: string,
+): (screen: Screen, reports: Report[]) => string[] {
+  return (screen, reports) => {
+    if (reports.length === 0) return [];
+    const rows = reports.map((report) => {
+      const { claims = [], bytes = 0, usedBytes } = report.overview ?? {};
+      const names = claims.length === 1 ? claims.join().slice('pvc/'.length) : count(claims.length, 'claim');
+      return [
+        report.namespace,
+        report.subject,
+        names,
+        claims.length > 0 ? dataOf(bytes, usedBytes) : '-',
+        methodOf(report),
+      ];
+    });
+    const findings = terminal.verbose ? [] : findingsOf(screen, reports, ', which -v shows');
+    return [
+      screen.style('bold', oneLine(`${heading} (context ${cluster.context})`)),
+      '',
+      ...fittedTable([['NAMESPACE', 'WORKLOAD', 'CLAIMS', 'DATA', 'METHOD'], ...rows], screen.width, [])
+        .lines,
+      '',
+      ...(findings.length > 0 ? [...findings, ''] : []),
+      ...screen.paragraph(totalOf(reports)),
+      '',
+    ];
+  };
+}
+
+/** The results of a batch. */
+/** An upgrade changes a whole release, and would destroy the claim of a workload that has not been migrated yet. */
+function adviceForParked(reports: Report[]): string[] {
+  const behind = reports.filter(({ status }) => !['parked', 'completed', 'unchanged'].includes(status));
+  const parked = reports.filter(({ status }) => status === 'parked');
+  if (parked.length > 0 && behind.length > 0)
+    return [
+      `Upgrade or push nothing yet that also changes ${behind.map(({ subject }) => subject).join(', ')}.`,
+    ];
+  return parked.flatMap(({ next }) => {
+    const own = next.filter((line) => !line.startsWith(NOT_ALONE));
+    return own.slice(0, own.findIndex((line) => line.startsWith('kubectl storage finish ')) + 1);
+  });
+}
+
+export function batchView(screen: Screen, reports: Report[]): string[] {
+  const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
+    namespace,
+    subject,
+    status,
+    downtimeMs === undefined ? '-' : formatDuration(downtimeMs),
+  ]);
+  const isUnfinished = reports.some(({ status }) =>
+    ['failed', 'interrupted', 'not-started', 'postponed'].includes(status),
+  );
+  const parked = adviceForParked(reports);
+  const replaced = reports.flatMap(({ status, namespace, volumes }) =>
+    volumes
+      .filter(({ before, after }) => status === 'completed' && before.volume !== after.volume)
+      .map(({ before }) => ({ namespace, volume: volumeIn(before) })),
+  );
+  const cleanups = [...groupBy(replaced, ({ namespace }) => [namespace])].map(([namespace, own]) =>
+    cleanupOfCommand(
+      namespace,
+      own.map(({ volume }) => volume),
+    ),
+  );
+  const warnings = findingsOf(
+    screen,
+    reports.map((report) => ({ ...report, findings: warningsOfRun(report) })),
+    '',
+  );
+  return [
+    ...table([['NAMESPACE', 'NAME', 'RESULT', 'DOWNTIME'], ...rows]),
+    ...(warnings.length > 0 ? [WARNINGS_HEADING, ...warnings] : []),
+    ...screen.advice([
+      ...parked,
+      ...(isUnfinished ? ['Run the same command again to pick up the rest.'] : []),
+      ...(cleanups.length > 0
+        ? ['The old volumes are retained. To delete them, after which no rollback is possible:', ...cleanups]
+        : []),
+      ...(reports.some(({ journal }) => journal)
+        ? ['To see the command that rolls one back:', 'kubectl storage status NAME -n NAMESPACE']
+        : []),
+    ]),
+  ];
+}

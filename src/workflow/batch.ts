@@ -1,0 +1,45 @@
+import { setFlagsFromString } from 'node:v8';
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import type { Request } from '../engine/plan/request.ts';
+import type { PlanInputs, Planner } from '../planning/planner.ts';
+import { groupBy } from '../lib/lists.ts';
+import { batchTable } from './batch-view.ts';
+import { confirmAndRun } from './operate.ts';
+import { prepareOperations } from './prepare.ts';
+import type { PreparedOperation } from './prepared-operation.ts';
+
+/** A request, and the namespace that it is for. */
+export interface Member<R extends Request> {
+  namespace: string;
+  request: R;
+}
+
+/**
+ * Plans, confirms and runs many requests, in any namespaces. Each is planned again when its turn comes. Those that an
+ * earlier run has left unfinished go first, since their applications may be down. With a `heading`, the plan is a table.
+ */
+export async function operateOnMany<R extends Request>(
+  session: Session,
+  planner: Planner<R>,
+  members: Member<NoInfer<R>>[],
+  options: WriteOptions,
+  { inputs, heading }: { inputs?: PlanInputs; heading?: string },
+): Promise<number> {
+  // Each new plan leaves a read of the cluster as garbage, and V8 would let that grow to four times the live heap.
+  if (members.length > 1) setFlagsFromString('--heap-growing-percent=50');
+  const operations: PreparedOperation[] = [];
+  for (const [namespace, own] of groupBy(members, (member) => [member.namespace])) {
+    const prepare = (some: R[]) => prepareOperations(session, planner, namespace, some, options, inputs);
+    const requests = own.map(({ request }) => request);
+    for (const [index, operation] of (await prepare(requests)).entries()) {
+      const again = async (): Promise<PreparedOperation> =>
+        (await prepare(requests.slice(index, index + 1)))[0]!;
+      operations.push(operation.runPlan.fresh && members.length > 1 ? { ...operation, again } : operation);
+    }
+  }
+  operations.sort((a, b) => Number(a.runPlan.fresh) - Number(b.runPlan.fresh));
+  return confirmAndRun(session, operations, options, {
+    overview: heading ? batchTable(session, heading) : undefined,
+  });
+}

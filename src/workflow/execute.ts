@@ -1,0 +1,255 @@
+import pLimit from 'p-limit';
+import { isPlaceholder } from '../storage/placeholders.ts';
+import { isExclusive } from '../storage/stamp.ts';
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
+import type { RunEvent } from '../engine/run-plan.ts';
+import type { RunOptions } from '../engine/runner.ts';
+import { Fenced } from '../engine/journal/lock.ts';
+import { parseJournal } from '../engine/journal/read.ts';
+import { kindName, ref } from '../kube/objects/kinds.ts';
+import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../lib/errors.ts';
+import { error, fixLines, hasErrors, type Finding } from '../lib/findings.ts';
+import { journalCommand } from '../engine/plan/advice.ts';
+import { objectsWritten } from '../engine/plan/objects.ts';
+import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
+import { findingsView } from '../cli/views/findings-view.ts';
+import { noticeOf, Progress } from '../cli/views/progress.ts';
+import { interruptibly } from './interruption.ts';
+import { liveState } from './live-state.ts';
+import { prepareRecovery } from '../recovery/prepare.ts';
+import type { PreparedOperation } from './prepared-operation.ts';
+import { describeState } from './report-view.ts';
+import { describeError, reportOfPlan, reportOfRun, type Report } from './report.ts';
+import { beyondConfirmed } from './unconfirmed.ts';
+
+/** How long a failed run keeps trying to read the state of the application. */
+const STATE_READ_MS = 3000;
+
+const NOT_ROLLED_BACK = 'It is not rolled back, since the application may have written to a new volume.';
+
+class Execution {
+  private halted = false;
+  private hasWritten = false;
+  private isWindowReported = false;
+  private spansNamespaces = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly options: WriteOptions,
+    private readonly progress: Progress,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Operations that share a volume or a workload run one after another. */
+  all(operations: PreparedOperation[]): Promise<Report[]> {
+    this.spansNamespaces = new Set(operations.map(({ runPlan }) => runPlan.plan.namespace)).size > 1;
+    const limit = pLimit(this.options.parallel ?? 1);
+    const lastUser = new Map<string, Promise<unknown>>();
+    return Promise.all(
+      operations.map((operation) => {
+        const keys = objectsWritten(operation.runPlan.pending)
+          .filter((object) => isExclusive(object) && !isPlaceholder(object.name))
+          .map((object) => `${object.namespace} ${kindName(object)}`);
+        const turn = Promise.all(keys.flatMap((key) => lastUser.get(key) ?? [])).then(() =>
+          limit(() => this.runOne(operation)),
+        );
+        for (const key of keys) lastUser.set(key, turn);
+        return turn;
+      }),
+    );
+  }
+
+  private async runOne(shown: PreparedOperation): Promise<Report> {
+    const first = reportOfPlan(shown);
+    if (first.status !== 'planned') return first;
+    const heldBack = this.heldBack(first);
+    if (heldBack) return heldBack;
+    const operation = await this.planAgain(shown);
+    const planned = reportOfPlan(operation);
+    if (planned.status === 'unchanged') return planned;
+    if (planned.status === 'refused') {
+      this.halted ||= !this.options.keepGoing;
+      this.progress.settle('', { ok: false, text: `${this.labelOf(planned)}: refused` });
+      // Exit status 3 says that nothing was written.
+      return { ...planned, exitCode: this.hasWritten ? EXIT.failed : EXIT.refused };
+    }
+    const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
+    const report = this.heldBack(planned) ?? (await this.attempt(operation, planned, asked));
+    if (report.error && report.status !== 'postponed' && !this.options.keepGoing) this.halted = true;
+    return report.rollsBack ? this.rollBack(operation, report) : report;
+  }
+
+  private labelOf({ subject, namespace }: Report): string {
+    return this.spansNamespaces ? `${subject} in ${namespace}` : subject;
+  }
+
+  /** An operation that is under way goes on after the window too, as far as it can without stopping anything. */
+  private heldBack(planned: Report): Report | undefined {
+    const { until = Infinity } = this.options;
+    if (this.signal.aborted) return { ...planned, status: 'not-started', exitCode: EXIT.interrupted };
+    if (this.halted) return { ...planned, status: 'not-started', exitCode: EXIT.done };
+    if (planned.isResumed || Date.now() < until) return undefined;
+    const error = describeError(new WindowEnded(until));
+    if (!this.isWindowReported) this.progress.aside(() => this.session.terminal.failure(error));
+    this.isWindowReported = true;
+    return { ...planned, status: 'postponed', error, exitCode: EXIT.failed };
+  }
+
+  /** Shows the errors and warnings that the plan did not have when it was confirmed. */
+  private async planAgain(shown: PreparedOperation): Promise<PreparedOperation> {
+    if (!shown.again) return shown;
+    const subject = kindName(shown.runPlan.plan.subject);
+    const latest = await shown.again().catch((thrown: unknown) => {
+      const { message, next } = describeError(thrown);
+      return { ...shown, findings: [error('cannot-plan', subject, message, next)] };
+    });
+    const grown = hasErrors(latest.findings) ? [] : beyondConfirmed(shown, latest);
+    const operation = { ...latest, findings: [...grown, ...latest.findings] };
+    const isNew = ({ id, object, severity }: Finding): boolean =>
+      severity !== 'info' &&
+      !shown.findings.some((old) => old.id === id && old.object === object && old.severity === severity);
+    const { err } = this.session.terminal;
+    this.progress.aside(() => err.print(findingsView(err, operation.findings.filter(isNew))));
+    return operation;
+  }
+
+  private async attempt(
+    { run, runPlan, planner }: PreparedOperation,
+    planned: Report,
+    { until, savedPlan }: Pick<RunOptions, 'until' | 'savedPlan'> = {},
+  ): Promise<Report> {
+    const { timeoutMs, confirmedStopped, labels } = this.options;
+    this.hasWritten = true;
+    const name = `${planned.namespace}/${planned.subject}`;
+    const show = this.progress.follow(name, this.labelOf(planned), planned.steps);
+    const notices: Finding[] = [];
+    const onEvent = (event: RunEvent): void => {
+      if (event.type === 'notice') notices.push(noticeOf(event));
+      show(event);
+    };
+    const ask = (question: string): Promise<boolean> => this.ask(question);
+    let report = planned;
+    let { plan } = runPlan;
+    try {
+      const result = await run?.({
+        timeoutMs,
+        confirmedStopped,
+        labels,
+        until,
+        savedPlan,
+        signal: this.signal,
+        onEvent,
+        ask,
+      });
+      if (result) [report, plan] = [{ ...reportOfRun(planned, result), notices }, result.plan];
+      if (result?.error instanceof Fenced) report.next = [journalCommand('status', result.ref)];
+      // Once the application may have served on its new volume, only the user can choose to leave that behind.
+      else if (result?.error) report.canRollBack = runPlan.direction === 'forward' && !result.progress.served;
+      const isRequired =
+        result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
+      const isCalledFor = isRequired || this.options.rollbackOnFailure || planner?.rollsBackOnFailure;
+      report.rollsBack = report.status === 'failed' && report.canRollBack && isCalledFor;
+      if (
+        report.status === 'failed' &&
+        isCalledFor &&
+        runPlan.direction === 'forward' &&
+        result?.progress.served
+      )
+        report.next = [NOT_ROLLED_BACK, ...report.next];
+    } catch (error) {
+      // The journal was not opened, so nothing else was written either.
+      const exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
+      const status =
+        error instanceof Interrupted ? 'interrupted' : exitCode === EXIT.refused ? 'refused' : 'failed';
+      const next = ['This run has changed at most the journal. It is safe to run again.'];
+      report = { ...planned, status, exitCode, error: describeError(error), next };
+    }
+    this.progress.settle(name, { ok: !report.error, text: `${this.labelOf(planned)}: ${report.status}` });
+    if (report.error || report.status === 'abandoned') report.state = await this.readState(report, plan);
+    if (report.error) this.explain(report);
+    return report;
+  }
+
+  private async ask(question: string): Promise<boolean> {
+    if (this.options.yes) return true;
+    const { askYesOrNo } = await import('../cli/views/prompts.ts');
+    return this.progress.suspended(() => askYesOrNo(question, ''));
+  }
+
+  /** Best effort: an error here must not end a batch while other operations are in their downtime. */
+  private async readState({ journal }: Report, plan: PublicPlan): Promise<Report['state']> {
+    const brief = this.session.cluster.with({ signal: AbortSignal.timeout(STATE_READ_MS) });
+    return journal ? liveState(brief, plan).catch(() => undefined) : undefined;
+  }
+
+  private explain(report: Report): void {
+    const { terminal } = this.session;
+    const state = report.state
+      ? describeState(report.state)
+      : report.journal
+        ? ['The state of the application could not be read.']
+        : [];
+    const next = report.rollsBack ? ['Rolling back.'] : report.next;
+    this.progress.aside(() => {
+      terminal.failure(report.error ?? describeError(undefined));
+      terminal.err.print(terminal.err.advice([...state, ...next]));
+    });
+  }
+
+  /** The result stays a failure, whether or not the rollback succeeds. */
+  async rollBack({ planner }: PreparedOperation, failed: Report): Promise<Report> {
+    const { session, options } = this;
+    try {
+      const configMap = await session.cluster.get(ref('ConfigMap', failed.journal ?? '', failed.namespace));
+      if (!configMap || !planner) throw new Failure('The journal is gone.');
+      const operation = await prepareRecovery(session, planner, parseJournal(configMap), 'rollback', options);
+      const errors = operation.findings.filter(({ severity }) => severity === 'error');
+      if (errors.length > 0)
+        throw new Failure(
+          errors.map(({ object, message }) => `${object}: ${message}`).join(' '),
+          errors.flatMap(fixLines),
+        );
+      const rolledBack = await this.attempt(operation, reportOfPlan(operation));
+      return {
+        ...rolledBack,
+        steps: failed.steps,
+        findings: failed.findings,
+        error: rolledBack.error ?? failed.error,
+        exitCode: rolledBack.exitCode || EXIT.failed,
+      };
+    } catch (error) {
+      const { message, next } = describeError(error);
+      const failure = {
+        message: `The rollback could not begin. ${message}`,
+        next: [...next, ...failed.next],
+      };
+      this.progress.aside(() => session.terminal.failure(failure));
+      return {
+        ...failed,
+        error: { message: failed.error?.message ?? message, next: [...(failed.error?.next ?? []), ...next] },
+      };
+    }
+  }
+}
+
+/** Runs the operations. If a single operation fails on a terminal, offers to roll it back. */
+export async function execute(
+  session: Session,
+  operations: PreparedOperation[],
+  options: WriteOptions,
+): Promise<Report[]> {
+  const withProgress = <T>(work: (execution: Execution) => Promise<T>): Promise<T> => {
+    const progress = new Progress(session.terminal.err, operations.length > 1);
+    return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
+      progress.stop(),
+    );
+  };
+  const reports = await withProgress((execution) => execution.all(operations));
+  const only = reports.length === 1 ? reports[0] : undefined;
+  if (only?.status !== 'failed' || !only.canRollBack || options.yes || !session.terminal.canAsk)
+    return reports;
+  const { askYesOrNo } = await import('../cli/views/prompts.ts');
+  if (!(await askYesOrNo('Roll back now?', 'Things are as described above.'))) return reports;
+  return [await withProgress((execution) => execution.rollBack(operations[0]!, only))];
+}

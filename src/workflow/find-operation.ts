@@ -1,0 +1,91 @@
+import type { Session } from '../cli/base.ts';
+import { parseTarget } from '../cli/targets.ts';
+import { listJournals, parseJournal, type Journal } from '../engine/journal/read.ts';
+import { summarizeOperation } from '../engine/journal/summary.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { didYouMean } from '../kube/objects/names.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { Refusal, UsageError } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import { SUBJECT } from '../engine/plan/advice.ts';
+import { hasWayBack } from '../engine/plan/request.ts';
+import { saveAsOperands, wholeVolumeName } from './volume-names.ts';
+
+const SUBJECT_KINDS = [
+  'Deployment',
+  'StatefulSet',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'Namespace',
+] as const;
+
+function subjectOf({ metadata }: KubeObject): string {
+  return metadata.annotations?.[SUBJECT] ?? '';
+}
+
+/** Without `pv/`, only a name as we shorten it counts as a start: `db` is more likely a workload than `pv/db-disk`. */
+async function withWholeVolume(session: Session, typed: string, subjects: string[]): Promise<string> {
+  const isExact = subjects.some((subject) => [subject, subject.split('/')[1]].includes(typed));
+  const start = /^(?:pv\/|(?=pvc-[0-9a-f]{8}[0-9a-f-]*$))(.+)/.exec(typed)?.[1];
+  if (isExact || !start) return typed;
+  const volumes = subjects.flatMap((subject) => /^pv\/(.+)/.exec(subject)?.[1] ?? []);
+  const name = await wholeVolumeName(session, start, volumes);
+  if (name === start) return typed;
+  saveAsOperands(session, [`pv/${name}`]);
+  return `pv/${name}`;
+}
+
+/**
+ * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
+ * Of several on one subject, takes the latest that is unfinished, or parked if that is `preferred`, then the latest that is
+ * not a completed snapshot or clean-up if a `reversible` one is, and then the latest.
+ */
+export async function findOperation(
+  session: Session,
+  words: string[],
+  preferred?: 'parked' | 'reversible',
+): Promise<Journal> {
+  const { cluster } = session;
+  const { namespace } = cluster;
+  const [word = ''] = words;
+  if (word === '')
+    throw new UsageError('Name the operation by its subject, such as deploy/jenkins.', [
+      'To list them:',
+      shell`kubectl storage status -n ${namespace}`,
+    ]);
+  const typed =
+    words.length > 1 || word.includes('/') ? kindName(parseTarget(words, SUBJECT_KINDS, namespace)) : word;
+  const journals = await listJournals(cluster, namespace);
+  const name = await withWholeVolume(session, typed, journals.map(subjectOf));
+  const matches = journals.filter((one) =>
+    [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
+  );
+  const candidates = matches.filter((one) => {
+    const { status, awaitsFinish } = summarizeOperation(one);
+    return ['running', 'stopped', preferred].includes(awaitsFinish ? 'parked' : status);
+  });
+  // A rollback that is run twice must find the operation that it has undone, and not an earlier one.
+  const reversible = (preferred === 'reversible' ? matches : []).filter((one) => {
+    const summary = summarizeOperation(one);
+    return hasWayBack(summary) || summary.status === 'rolled-back';
+  });
+  const latest = [
+    ...new Map([...matches, ...reversible, ...candidates].map((one) => [subjectOf(one), one])).values(),
+  ].map(parseJournal);
+  const unfinished = latest.filter(
+    ({ progress }) => progress.state === 'open' || progress.state === 'parked',
+  );
+  const [only, ...others] = unfinished.length > 0 ? unfinished : latest;
+  if (only && others.length === 0) return only;
+  if (only)
+    throw new UsageError(`${name} is the name of more than one subject.`, [
+      `Write one of: ${latest.map(({ plan }) => kindName(plan.subject)).join(', ')}.`,
+    ]);
+  const subjects = journals.map(subjectOf);
+  const known = [...new Set(name.includes('/') ? subjects : subjects.map((one) => one.split('/')[1] ?? ''))];
+  throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [
+    didYouMean(name, known) ??
+      'An operation changes nothing before it has a journal. To list all that there are:',
+    'kubectl storage status -A',
+  ]);
+}

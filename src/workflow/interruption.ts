@@ -1,0 +1,20 @@
+import { setMaxListeners } from 'node:events';
+import { EXIT, Interrupted } from '../lib/errors.ts';
+
+/** Runs `work` with a signal that Ctrl-C and SIGTERM abort. A second one exits at once, which is as safe as a kill. */
+export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const interrupt = (): void => {
+    if (stop.signal.aborted) process.exit(EXIT.interrupted);
+    stop.abort(new Interrupted('Interrupted.'));
+  };
+  // Ignore SIGHUP: a closed terminal must not leave the application down.
+  const carryOn = (): void => undefined;
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt).on('SIGHUP', carryOn);
+  try {
+    return await work(stop.signal);
+  } finally {
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt).off('SIGHUP', carryOn);
+  }
+}

@@ -1,0 +1,63 @@
+import { isPlaceholder } from '../storage/placeholders.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
+import { isParked, isUp } from '../kube/objects/pods.ts';
+import { policyOf } from '../kube/objects/volumes.ts';
+import { objectsWritten } from '../engine/plan/objects.ts';
+import type { PublicPlan } from '../engine/plan/plan.ts';
+import { distinctBy } from '../lib/lists.ts';
+import type { StartedWorkload } from '../steps/step.ts';
+
+export interface LiveState {
+  /** `none` for an operation that stops nothing. */
+  application: 'up' | 'down' | 'none';
+  workloads: { workload: string; replicas: number; ready: number; parked: boolean; absent?: true }[];
+  volumes: { volume: string; phase: string; policy?: string; claim?: string }[];
+}
+
+async function volumeState(cluster: Cluster, name: string): Promise<LiveState['volumes'][number]> {
+  const live = await cluster.get(ref('PersistentVolume', name));
+  const claim = live?.spec.claimRef?.name;
+  const phase = live?.status?.phase ?? 'gone';
+  return { volume: `pv/${name}`, phase, policy: live && policyOf(live), claim: claim && `pvc/${claim}` };
+}
+
+/** During a swap of a rolling move, the other replicas run without their StatefulSet. */
+async function orphansOf(
+  cluster: Cluster,
+  { workload, replicas }: StartedWorkload,
+): Promise<LiveState['workloads'][number]> {
+  const pods = await cluster.list('Pod', { namespace: workload.namespace });
+  const own = pods.filter(({ metadata }) => metadata.name.replace(/-\d+$/, '') === workload.name);
+  return {
+    workload: kindName(workload),
+    replicas,
+    ready: own.filter(isUp).length,
+    parked: false,
+    absent: true,
+  };
+}
+
+/** Where the application and its data are now. */
+export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<LiveState> {
+  const named = [...plan.steps, ...plan.undo].flatMap((step) => ('workload' in step ? [step.workload] : []));
+  const volumeRefs = objectsWritten(plan.steps).filter(
+    ({ kind, name }) => kind === 'PersistentVolume' && !isPlaceholder(name),
+  );
+  const [found, volumes] = await Promise.all([
+    Promise.all(distinctBy(named, refKey).map((workload) => cluster.get(workload))),
+    Promise.all(volumeRefs.map(({ name }) => volumeState(cluster, name))),
+  ]);
+  const workloads: LiveState['workloads'] = found
+    .filter((live) => live !== undefined)
+    .map((live) => ({
+      workload: kindName(live),
+      replicas: live.spec.replicas ?? 1,
+      ready: live.spec.replicas === 0 ? 0 : (live.status?.readyReplicas ?? 0),
+      parked: isParked(live.spec.template.spec),
+    }));
+  const [replica] = plan.steps.filter((step) => step.action === 'await-replica');
+  if (replica && workloads.length === 0) workloads.push(await orphansOf(cluster, replica));
+  const application = named.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
+  return { application, workloads, volumes };
+}

@@ -1,0 +1,30 @@
+import type { RunResult } from '../engine/engine.ts';
+import type { RunPlan } from '../engine/run-plan.ts';
+import type { RunOptions } from '../engine/runner.ts';
+import type { Finding } from '../lib/findings.ts';
+import type { Direction, Plan, PublicPlan } from '../engine/plan/plan.ts';
+import type { Overview, Planner } from '../planning/planner.ts';
+
+/** One operation, planned and checked, that awaits the user's confirmation. */
+export interface PreparedOperation {
+  title: string;
+  /** Present if a failure can be rolled back. */
+  planner?: Planner;
+  runPlan: RunPlan;
+  findings: Finding[];
+  /** The manifests that the operation would create. */
+  objects: Plan['objects'];
+  /** The labels that are added to each created object. */
+  labels?: Record<string, string>;
+  overview?: Overview;
+  /** Asked in place of the usual question. */
+  question?: string;
+  /** In a batch: plans it anew, from the cluster as it is when its turn comes. */
+  again?: () => Promise<PreparedOperation>;
+  /** Absent if there is nothing to do. */
+  run?: (options: RunOptions) => Promise<RunResult>;
+}
+
+export function titleOf({ title }: PublicPlan, direction: Direction): string {
+  return `${{ forward: 'Resume', finish: 'Finish', rollback: 'Roll back', abandon: 'Abandon' }[direction]}: ${title}`;
+}

@@ -1,0 +1,145 @@
+import type { RunResult } from '../engine/engine.ts';
+import { directionOf } from '../engine/run-plan.ts';
+import { downtimeMs } from '../engine/journal/format.ts';
+import { adviceToGoBack, adviceToGoOn } from '../engine/journal/summary.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { CannotResume, EXIT, Failure, Interrupted, WindowEnded } from '../lib/errors.ts';
+import { hasErrors, type Finding } from '../lib/findings.ts';
+import { movesData, outcomeOf, type Outcome } from '../engine/plan/outcome.ts';
+import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
+import { hasWayBack } from '../engine/plan/request.ts';
+import type { Overview } from '../planning/planner.ts';
+import type { Verification } from '../steps/step.ts';
+import { stepViews, type StepView } from '../cli/views/step-views.ts';
+import type { LiveState } from './live-state.ts';
+import type { PreparedOperation } from './prepared-operation.ts';
+
+type Status =
+  | 'planned'
+  | 'refused'
+  | 'unchanged'
+  | 'not-started'
+  | 'postponed'
+  | 'completed'
+  | 'parked'
+  | 'rolled-back'
+  | 'abandoned'
+  | 'failed'
+  | 'interrupted';
+
+/** The result of one operation. `-o json` prints these. */
+export interface Report {
+  title: string;
+  subject: string;
+  namespace: string;
+  journal?: string;
+  status: Status;
+  findings: Finding[];
+  /** The warnings that came up while it ran. */
+  notices?: Finding[];
+  steps: StepView[];
+  volumes: PublicPlan['mounts'];
+  overview?: Overview;
+  isResumed: boolean;
+  /** The planned outcome; after a run, the observed one. */
+  outcome?: Outcome;
+  downtimeMs?: number;
+  verified?: Verification[];
+  error?: { message: string; next: string[] };
+  state?: LiveState;
+  /** Whether the run failed in a way that a rollback can repair. */
+  canRollBack?: boolean;
+  /** Whether the rollback follows automatically. */
+  rollsBack?: boolean;
+  next: string[];
+  exitCode: number;
+}
+
+function reversed(mounts: PublicPlan['mounts']): PublicPlan['mounts'] {
+  return mounts.map(({ before, after, undone }) => ({ before: after, after: undone ?? before }));
+}
+
+/** Before the `start` stage, the application has not used its new volume. */
+function mountsReached(
+  { mounts }: PublicPlan,
+  { reached = 'prepare' }: RunResult['progress'],
+): PublicPlan['mounts'] {
+  return mounts.map(({ before, after, undone }) => ({
+    before,
+    undone,
+    after: before.volume !== after.volume && isBefore(reached, 'start') ? before : after,
+  }));
+}
+
+export function reportOfPlan({ title, runPlan, findings, overview, run }: PreparedOperation): Report {
+  const { plan, direction } = runPlan;
+  const status = hasErrors(findings) ? 'refused' : run ? 'planned' : 'unchanged';
+  return {
+    title,
+    subject: kindName(plan.subject),
+    namespace: plan.namespace,
+    status,
+    findings,
+    overview,
+    isResumed: !runPlan.fresh,
+    steps: run && status !== 'refused' ? stepViews(runPlan) : [],
+    volumes: { forward: plan.mounts, rollback: reversed(plan.mounts), finish: [], abandon: [] }[direction],
+    outcome:
+      run && (direction === 'forward' || direction === 'rollback')
+        ? outcomeOf(plan, runPlan.steps, direction === 'rollback')
+        : undefined,
+    next: (status === 'unchanged' && plan.mounts.length === 0) || direction === 'abandon' ? plan.notes : [],
+    exitCode: status === 'refused' ? EXIT.refused : EXIT.done,
+  };
+}
+
+export function describeError(error: unknown): { message: string; next: string[] } {
+  if (error instanceof Failure) return { message: error.message, next: error.next };
+  const message = `Unexpected: ${error instanceof Error ? error.message : String(error)}`;
+  return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };
+}
+
+export function reportOfRun(planned: Report, result: RunResult): Report {
+  const { ref, plan, progress, error, outcome, verified, policies = {} } = result;
+  const rollingBack = progress.undoReached !== undefined;
+  const isFinish = directionOf(progress) === 'finish';
+  const report = {
+    ...planned,
+    journal: ref.name,
+    outcome,
+    verified: verified?.length ? verified : undefined,
+    downtimeMs: planned.steps.some(({ downtime }) => downtime) ? downtimeMs(progress) : undefined,
+  };
+  if (error || progress.state === 'open') {
+    const interrupted = error instanceof Interrupted;
+    return {
+      ...report,
+      status: interrupted ? 'interrupted' : error instanceof WindowEnded ? 'postponed' : 'failed',
+      error: describeError(error),
+      next: error instanceof CannotResume ? adviceToGoBack(result) : adviceToGoOn(result),
+      exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
+    };
+  }
+  const isReversible = (movesData(plan) || plan.request.command === 'migrate') && hasWayBack(plan.request);
+  const rollback = isReversible ? adviceToGoBack(result) : [];
+  if (progress.state === 'abandoned')
+    return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
+  const next = isFinish ? [] : rollingBack ? (progress.deferred?.next ?? []) : [...plan.notes, ...rollback];
+  const mounts = isFinish ? [] : rollingBack ? reversed(mountsReached(plan, progress)) : plan.mounts;
+  return {
+    ...report,
+    title: plan.title,
+    status: progress.state,
+    volumes: mounts.map(({ after, ...mount }) => ({
+      ...mount,
+      after: { ...after, policy: policies[after.volume] ?? after.policy },
+    })),
+    next,
+    exitCode: EXIT.done,
+  };
+}
+
+export function exitCodeOf(reports: Report[]): number {
+  const codes = new Set(reports.map(({ exitCode }) => exitCode));
+  return [EXIT.interrupted, EXIT.failed, EXIT.refused].find((code) => codes.has(code)) ?? EXIT.done;
+}

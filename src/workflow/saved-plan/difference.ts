@@ -1,0 +1,66 @@
+import { structuredPatch } from 'diff';
+import { kindName } from '../../kube/objects/kinds.ts';
+import type { SavedOperation } from '../../engine/plan/saved.ts';
+import { isRecord, textAt } from '../../lib/json.ts';
+
+/** These depend on who applies the plan, and not on what it does. */
+const OF_THE_USER = ['checks-incomplete', 'admission-untested'];
+const HIDDEN_DIFFERS =
+  'A value that the file hides has changed, such as an argument or the value of a Secret; or the workload or its volume has been created anew.';
+const MAX_LINES = 40;
+/** Bounds the time that two long and unlike plans take to compare. */
+const MAX_EDITS = 2000;
+
+/** A pod has another name after each restart. */
+function warningKey({ id, object }: NonNullable<SavedOperation['warnings']>[number]): string {
+  return `${id} ${object.replace(/^pod\/.*/, 'pod')}`;
+}
+
+/** One line for each field, so that the order of keys and the layout of the file make no difference. */
+function linesOf(value: unknown, path: string): string[] {
+  if (value === undefined || value === null) return [];
+  if (Array.isArray(value)) return value.flatMap((item) => linesOf(item, path));
+  if (!isRecord(value)) return [`${path}: ${typeof value === 'string' ? value : JSON.stringify(value)}`];
+  const name = textAt(value, ['metadata', 'name']);
+  const here = name && path === 'objects' ? kindName({ kind: textAt(value, ['kind']) ?? '', name }) : path;
+  return Object.keys(value)
+    .sort()
+    .flatMap((key) => linesOf(value[key], here ? `${here}${here === path ? '.' : ' '}${key}` : key));
+}
+
+function textOf(operation: SavedOperation): string {
+  const comparable = {
+    ...operation,
+    warnings: undefined,
+    hidden: undefined,
+    refused: operation.refused && 'yes',
+  };
+  return linesOf(comparable, '')
+    .map((line) => `${JSON.stringify(line)}\n`)
+    .join('');
+}
+
+/** The lines in which a new plan differs from the saved one. A warning that has gone is no difference. */
+export function differenceOf(saved: SavedOperation | undefined, now: SavedOperation | undefined): string[] {
+  if (!saved) return now ? [`+ ${now.title}`] : [];
+  if (!now) return [`- ${saved.title}`, '+ Nothing to do'];
+  if (now.refused && !saved.refused) return now.refused.map((error) => `+ error: ${error}`);
+  if (saved.refused && !now.refused) return saved.refused.map((error) => `- error: ${error}`);
+  const patch = structuredPatch('', '', textOf(saved), textOf(now), '', '', {
+    context: 0,
+    maxEditLength: MAX_EDITS,
+  });
+  const known = new Set(saved.warnings?.map(warningKey));
+  const lines = [
+    ...(patch?.hunks
+      .flatMap((hunk) => hunk.lines)
+      .map((line) => `${line[0]} ${String(JSON.parse(line.slice(1)))}`) ?? ['Most of it.']),
+    ...(now.warnings ?? [])
+      .filter((warning) => !known.has(warningKey(warning)) && !OF_THE_USER.includes(warning.id))
+      .map(({ object, message }) => `+ warning: ${object && `${object}: `}${message}`),
+    ...(saved.hidden === now.hidden ? [] : [HIDDEN_DIFFERS]),
+  ];
+  return lines.length > MAX_LINES
+    ? [...lines.slice(0, MAX_LINES), `and ${lines.length - MAX_LINES} more lines`]
+    : lines;
+}

@@ -1,0 +1,137 @@
+import {
+  buildAuditIndex,
+  usagesByWorkload,
+  type AuditIndex,
+  type ClaimUsage,
+} from './inventory/inventory.ts';
+import { readInventory } from './inventory/lean-objects.ts';
+import { isTemporaryClaim, stampsOn } from '../storage/stamp.ts';
+import { parseTargets } from '../cli/targets.ts';
+import { listJournals, parseJournal, type Journal } from '../engine/journal/read.ts';
+import { summarizeOperation } from '../engine/journal/summary.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { KINDS, refKey, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { isParked } from '../kube/objects/pods.ts';
+import type { ConfigMap, KubeObject, Workload } from '../kube/objects/types.ts';
+import { isWorkload } from '../kube/objects/workloads.ts';
+import { Refusal, UsageError } from '../lib/errors.ts';
+
+export const TARGET_KINDS = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'] as const;
+
+/** How a command line chooses its targets. */
+export interface Selection {
+  names: string[];
+  selector?: string;
+  all?: boolean;
+  allNamespaces?: boolean;
+}
+
+export function selectionOf(
+  argv: unknown[],
+  flags: { selector?: string; all?: boolean; 'all-namespaces'?: boolean },
+): Selection {
+  const { selector, all, 'all-namespaces': allNamespaces } = flags;
+  return { names: argv.map(String), selector, all, allNamespaces };
+}
+
+/** `isFiltered`: the command has a flag of its own that selects. `examples` show each way. */
+export function assertOneWay(
+  { names, selector, all, allNamespaces }: Selection,
+  examples: string[],
+  isFiltered = false,
+): void {
+  const ways = [names.length > 0, selector !== undefined, all].filter(Boolean).length;
+  if (ways > 1) throw new UsageError('Give names, -l or --all, but only one of them.', examples);
+  if (ways === 0 && !isFiltered) throw new UsageError('Name what to work on, or pass -l or --all.', examples);
+  if (selector?.trim() === '')
+    throw new UsageError('The selector of -l is empty.', ['Give it a label, such as -l app=wiki.']);
+  if (allNamespaces && names.length > 0)
+    throw new UsageError('A name is looked for in one namespace, so it does not go with -A.', ['Pass -n.']);
+}
+
+/** What a selection chooses from. */
+export interface Candidates {
+  storage: AuditIndex;
+  /** The claims and workloads that were named or that match `-l`. Absent if all are wanted. */
+  matched?: Ref[];
+  /** The command's operations that have begun and not ended. */
+  unfinished: Journal[];
+}
+
+export function unfinishedAmong(journals: ConfigMap[], command: string): Journal[] {
+  return journals
+    .filter((configMap) => {
+      const { status, command: own } = summarizeOperation(configMap);
+      return own === command && (status === 'stopped' || status === 'running');
+    })
+    .map(parseJournal);
+}
+
+async function matching(cluster: Cluster, namespace: string | undefined, { names, selector }: Selection) {
+  if (names.length > 0) return parseTargets(names, TARGET_KINDS, cluster.namespace);
+  if (selector === undefined) return undefined;
+  const lists = TARGET_KINDS.map((kind) =>
+    cluster.list(kind, { namespace, labelSelector: selector, metadataOnly: true }),
+  );
+  return (await Promise.all(lists)).flat().map((object) => refOf(object));
+}
+
+/** `more` are the kinds that the command's own flags select by. */
+export async function readCandidates(
+  cluster: Cluster,
+  selection: Selection,
+  command: string,
+  more: Kind[] = [],
+): Promise<Candidates> {
+  const namespace = selection.allNamespaces ? undefined : cluster.namespace;
+  const matched = await matching(cluster, namespace, selection);
+  const journals = await listJournals(cluster, namespace);
+  const inventory = await readInventory(cluster, namespace, [...TARGET_KINDS, ...more]);
+  if (inventory.unreadable.length > 0) {
+    const kinds = inventory.unreadable.map((kind) => KINDS[kind].plural).sort();
+    throw new Refusal(`You may not list ${kinds.join(', ')}, so what is selected cannot be known.`, [
+      'Ask for that right, or name one target.',
+    ]);
+  }
+  const storage = buildAuditIndex(inventory, journals.map(summarizeOperation), Date.now());
+  return { storage, matched, unfinished: unfinishedAmong(journals, command) };
+}
+
+export function workloadsOf({ workloads }: ClaimUsage): Workload[] {
+  return workloads.filter((user): user is Workload => isWorkload(user));
+}
+
+/** An ephemeral volume goes with its pod. A claim that is going, or that an operation has emptied, holds no data. */
+function holdsData({ claim, inOperation }: ClaimUsage): boolean {
+  const { ownerReferences = [], deletionTimestamp } = claim.metadata;
+  const isOurs = stampsOn(claim).some(({ made }) => made);
+  return (
+    !ownerReferences.some(({ kind, controller }) => kind === 'Pod' && controller) &&
+    !(deletionTimestamp && isOurs) &&
+    !(claim.status?.phase === 'Lost' && (inOperation || isOurs)) &&
+    !isTemporaryClaim(claim)
+  );
+}
+
+/** The claims that match, or whose workload does. */
+export function selectedClaims({ storage, matched }: Candidates): ClaimUsage[] {
+  const keys = matched && new Set(matched.map(refKey));
+  return [...storage.usages.values()].filter(
+    (usage) =>
+      holdsData(usage) &&
+      [usage.claim, ...usage.workloads].some((object) => keys?.has(refKey(refOf(object))) ?? true),
+  );
+}
+
+/** The workloads that match. By label, so does one whose claims all match: its templates are then meant too. */
+export function selectedWorkloads(candidates: Candidates, isByName: boolean): Workload[] {
+  const { storage, matched } = candidates;
+  const keys = matched && new Set(matched.map(refKey));
+  const isMatched = (object: KubeObject): boolean => keys?.has(refKey(refOf(object))) ?? true;
+  const claims = usagesByWorkload(storage);
+  return [...(storage.objects.StatefulSet ?? []), ...(storage.objects.Deployment ?? [])].filter(
+    (workload) =>
+      !isParked(workload.spec.template.spec) &&
+      (isMatched(workload) || (!isByName && claims.get(workload)?.every(({ claim }) => isMatched(claim)))),
+  );
+}

@@ -1,0 +1,31 @@
+import { kindName } from '../kube/objects/kinds.ts';
+import { error, type Finding } from '../lib/findings.ts';
+import { objectsWritten } from '../engine/plan/objects.ts';
+import type { PlannedStep } from '../engine/plan/plan.ts';
+import type { PreparedOperation } from './prepared-operation.ts';
+
+const MAX_NAMED = 5;
+
+function outageOf(step: PlannedStep): string[] {
+  if (step.action === 'evict') return [`evict ${kindName(step.pod)}`];
+  return step.action === 'stop' && step.replicas !== 0 ? [`stop ${kindName(step.workload)}`] : [];
+}
+
+/** What the steps stop and change. The pods of a copy are the operation's own, and depend on where others run. */
+function effectsOf({ runPlan: { pending } }: PreparedOperation): string[] {
+  const changed = objectsWritten(pending.filter(({ action }) => action !== 'copy'));
+  return [
+    ...new Set([...pending.flatMap(outageOf), ...changed.map((object) => `change ${kindName(object)}`)]),
+  ];
+}
+
+/** Refuses the new plan of a batch's member if it goes beyond the plan that the user has confirmed. */
+export function beyondConfirmed(shown: PreparedOperation, latest: PreparedOperation): Finding[] {
+  const confirmed = new Set(effectsOf(shown));
+  const more = effectsOf(latest).filter((effect) => !confirmed.has(effect));
+  if (more.length === 0) return [];
+  const rest = more.length > MAX_NAMED ? `, and ${more.length - MAX_NAMED} more` : '';
+  const message = `Its plan would now ${more.slice(0, MAX_NAMED).join(', ')}${rest}, which was not confirmed.`;
+  const fix = 'Run the same command again, to see the new plan.';
+  return [error('plan-grown', kindName(latest.runPlan.plan.subject), message, fix)];
+}

@@ -1,0 +1,47 @@
+import { execFile } from 'node:child_process';
+import { resolve } from 'node:path';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { Failure, Interrupted, UsageError } from '../lib/errors.ts';
+import { withGutter } from '../lib/gutter.ts';
+import { shell } from '../lib/shell.ts';
+import type { ManifestFile } from './documents.ts';
+import { folderToBuild } from './kustomize.ts';
+import { LIMITS } from './limits.ts';
+import { objectsIn, parseManifest, readManifests, STDIN } from './read.ts';
+
+/** What Kustomize printed: the manifests, or the lines of its error. */
+export type BuildResult = { output: Buffer } | { complaint: string[] };
+
+/** Runs the user's own kubectl, so that the result is what `kubectl apply -k` would send. */
+export function runKustomize(folder: string): Promise<BuildResult> {
+  return new Promise((settle, reject) => {
+    const options = { encoding: 'buffer', maxBuffer: LIMITS.bytes } as const;
+    // An absolute path cannot be taken for a flag or for the address of a repository.
+    execFile('kubectl', ['kustomize', resolve(folder)], options, (error, output, stderr) => {
+      if (!error) return settle({ output });
+      if (error.signal === 'SIGINT') return reject(new Interrupted('Interrupted. Nothing was changed.'));
+      if (typeof error.code !== 'number') {
+        const reason = error.code === 'ENOENT' ? 'kubectl is not on the PATH' : error.message;
+        return reject(new Failure(`Cannot run kubectl kustomize: ${reason}.`, ['Nothing was changed.']));
+      }
+      const lines = stderr.toString().split('\n');
+      settle({ complaint: lines.filter((line) => line.trim() !== '' && !line.startsWith('# Warning:')) });
+    });
+  });
+}
+
+export async function build(folder: string): Promise<ManifestFile> {
+  const result = await runKustomize(folder);
+  if ('output' in result)
+    return parseManifest(shell`kubectl kustomize ${folder}`, result.output, undefined, true);
+  throw new UsageError(`kubectl kustomize cannot build ${folder}:`, [
+    ...result.complaint.map(withGutter),
+    'Correct that. If the build needs flags, such as --enable-helm, run it yourself and pipe it to convert -f - or migrate --to -.',
+  ]);
+}
+
+/** The objects that a source stands for. A folder with a kustomization is built, since its files are only parts. */
+export async function readApplied(source: string): Promise<KubeObject[]> {
+  const folder = source === STDIN ? undefined : folderToBuild(source);
+  return objectsIn(folder === undefined ? await readManifests(source) : [await build(folder)]);
+}
