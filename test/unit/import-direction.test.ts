@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { importDirection } from '../../scripts/import-direction.js';
 import { CHECKOUT } from '../lab/tools/plugin.ts';
 
-const LAYERS = [['run/'], ['planning/', 'engine/'], ['messages/']];
+const LAYERS = ['workflow/', 'engine/', 'lib/'];
 const config = {
   files: ['**/*.ts'],
   languageOptions: { parser: tseslint.parser },
@@ -14,13 +14,16 @@ const config = {
 };
 
 test.for([
-  ['engine/new.ts', `import { a } from '../messages/errors.ts';`, undefined],
+  ['engine/new.ts', `import { a } from '../lib/errors.ts';`, undefined],
   ['engine/new.ts', `import { a } from './runner.ts';`, undefined],
-  ['engine/new.ts', `import type { A } from '../run/report.ts';`, 'may not import src/run/report.ts'],
-  ['engine/new.ts', `await import('../run/report.ts');`, 'may not import src/run/report.ts'],
-  ['engine/new.ts', `import { a } from '../planning/builder.ts';`, 'may not import src/planning/builder.ts'],
+  [
+    'engine/new.ts',
+    `import type { A } from '../workflow/report.ts';`,
+    'may not import src/workflow/report.ts',
+  ],
+  ['engine/new.ts', `await import('../workflow/report.ts');`, 'may not import src/workflow/report.ts'],
   ['engine/writer.ts', `import type { A } from './runner.ts';`, 'Import cycle: engine/writer.ts ->'],
-  ['other/new.ts', `import { a } from '../messages/errors.ts';`, 'Add the folder'],
+  ['other/new.ts', `import { a } from '../lib/errors.ts';`, 'Add the folder'],
 ])('in src/%s, %s', ([file, code, problem]) => {
   const found = new Linter({ cwd: CHECKOUT }).verify(code, config, join(CHECKOUT, 'src', file));
   expect(found.map(({ message }) => message)).toEqual(problem ? [expect.stringContaining(problem)] : []);
