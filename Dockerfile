@@ -1,4 +1,4 @@
-# The plugin alone, for running a saved plan in a Job: see docs/saved-plans.md.
+# The plugin alone, for running a saved plan in a Job: see docs/guides/saved-plans.md.
 FROM node:22-slim AS build
 WORKDIR /source
 COPY . .

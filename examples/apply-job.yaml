@@ -1,4 +1,4 @@
-# Runs the plan in the ConfigMap storage-plan: see docs/saved-plans.md.
+# Runs the plan in the ConfigMap storage-plan: see docs/guides/saved-plans.md.
 apiVersion: batch/v1
 kind: Job
 metadata: { name: storage-apply, namespace: storage-apply }

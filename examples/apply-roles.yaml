@@ -1,4 +1,4 @@
-# What the Job of apply-job.yaml needs for a saved move or resize: see docs/saved-plans.md.
+# What the Job of apply-job.yaml needs for a saved move or resize: see docs/guides/saved-plans.md.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -29,4 +29,4 @@ const plugin = new Plugin({
 });
 await plugin.load();
 await writeFile('oclif.manifest.json', `${JSON.stringify(plugin.manifest, null, 2)}\n`);
-await writeFile('docs/commands.md', commandsPage(Object.values(plugin.manifest.commands)));
+await writeFile('docs/reference/commands.md', commandsPage(Object.values(plugin.manifest.commands)));

@@ -10,7 +10,7 @@ const EXIT_MEANINGS: [number, string][] = [
   [EXIT.interrupted, 'Interrupted.'],
 ];
 
-/** docs/commands.md. A group of flags that several commands share is listed once. */
+/** docs/reference/commands.md. A group of flags that several commands share is listed once. */
 export function commandsPage(all: Command.Cached[]): string {
   const commands = all.filter(({ hidden }) => !hidden);
   const grouped = new Map(flagsOf(commands).flatMap((flag) => (flag.helpGroup ? [[flag.name, flag]] : [])));

@@ -30,7 +30,7 @@ function problemWith(file, target, layers) {
   const [from, to] = [file, target].map((path) => relative(SRC, path).replaceAll(sep, '/'));
   const [own, other] = [from, to].map((path) => layers.findIndex((folder) => path.startsWith(folder)));
   if (own < 0) return `Add the folder of src/${from} to the layers in eslint.config.js.`;
-  if (other < own) return `src/${from} may not import src/${to}; see docs/architecture.md.`;
+  if (other < own) return `src/${from} may not import src/${to}; see docs/internals/architecture.md.`;
   const cycle = chain(target, file);
   return cycle && `Import cycle: ${[file, ...cycle].map((path) => relative(SRC, path)).join(' -> ')}`;
 }

@@ -4,7 +4,7 @@ export const SEVERITIES = ['error', 'warning', 'info'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
 export interface Finding {
-  /** Stable, and a row in docs/checks.md. */
+  /** Stable, and a row in docs/reference/checks.md. */
   id: string;
   severity: Severity;
   /** Kind and name: `pvc/data`. */

@@ -1,4 +1,4 @@
-/** docs/convert.md states these. */
+/** docs/guides/convert.md states these. */
 export const LIMITS = {
   /** In total, over all the files that one command reads. */
   bytes: 32 * 2 ** 20,

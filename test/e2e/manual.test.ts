@@ -22,27 +22,34 @@ describe.concurrent('the manual', () => {
   }
 
   test('a first migration, there and back', async ({ lab }) => {
-    await follow(lab, 'docs/first-migration.md', ['Something to migrate', 'Look first', 'Migrate', 'Check']);
+    await follow(lab, 'docs/guides/first-migration.md', [
+      'Something to migrate',
+      'Look first',
+      'Migrate',
+      'Check',
+    ]);
     expect((await lab.api.get('Pod', 'jenkins-0')).spec.volumes[0].persistentVolumeClaim.claimName).toBe(
       'home-jenkins-0',
     );
-    await follow(lab, 'docs/first-migration.md', ['Go back']);
+    await follow(lab, 'docs/guides/first-migration.md', ['Go back']);
     expect((await lab.api.get('Deployment', 'jenkins')).spec.replicas).toBe(1);
   });
 
   test("the README's two commands, and those of recovery", async ({ lab }) => {
-    await follow(lab, 'docs/first-migration.md', ['Something to migrate']);
+    await follow(lab, 'docs/guides/first-migration.md', ['Something to migrate']);
     await follow(lab, 'README.md', ['Use']);
     expect(await lab.api.find('StatefulSet', 'jenkins')).toBeDefined();
-    const table = readFileSync(join(CHECKOUT, 'docs/safety.md'), 'utf8').matchAll(/\| `(\w+ jenkins)`/g);
+    const table = readFileSync(join(CHECKOUT, 'docs/guides/safety.md'), 'utf8').matchAll(
+      /\| `(\w+ jenkins)`/g,
+    );
     for (const [, command] of table)
       expectExit(await lab.storage(`${command}${command.startsWith('status') ? '' : ' --yes'}`));
     expect(await lab.api.find('StatefulSet', 'jenkins')).toBeUndefined();
   });
 
   test('each way of keeping or renaming gives the claim that the page says', async ({ lab }) => {
-    await follow(lab, 'docs/first-migration.md', ['Something to migrate']);
-    const plans = docCommands('docs/keep-or-rename.md', 'Examples').map((line) =>
+    await follow(lab, 'docs/guides/first-migration.md', ['Something to migrate']);
+    const plans = docCommands('docs/guides/keep-or-rename.md', 'Examples').map((line) =>
       runLine(lab, `${line} --dry-run -o json`),
     );
     const claims = (await Promise.all(plans)).map((result) => expectExit(result).json.volumes[0].after.claim);

@@ -8,7 +8,7 @@ const LABELS = {
   info: ['note', 'dim'],
 } as const satisfies Record<Severity, unknown>;
 
-/** `withIds` adds each finding's id (see docs/checks.md and docs/audit.md), and keeps volume names whole. */
+/** `withIds` adds each finding's id (docs/reference/ lists them), and keeps volume names whole. */
 export function findingsView(screen: Screen, findings: Finding[], withIds = false): string[] {
   return findings.flatMap(({ id, severity, object, message, fix }) => {
     const [label, colour] = LABELS[severity];

@@ -120,7 +120,7 @@ async function abandonDamaged(
   }
   const status = options.dryRun ? 'planned' : 'abandoned';
   const next = [
-    'See how things stand, and follow "Without a journal" in docs/safety.md:',
+    'See how things stand, and follow "Without a journal" in docs/guides/safety.md:',
     shell`kubectl storage audit -n ${namespace ?? ''}`,
   ];
   const document = {

@@ -31,6 +31,6 @@ export function workloadRuns(state: ClusterState, workload: Workload): Finding[]
 /** A Deployment that is parked, and a StatefulSet that was never started, with no record of a migration that ended. */
 export function migrationLeftStopped(deployment: Workload, statefulSet: Workload): Finding {
   const message = `Its migration stopped it and never started ${kindName(statefulSet)}, and the journal is gone.`;
-  const fix = 'Follow "Without a journal" in docs/safety.md.';
+  const fix = 'Follow "Without a journal" in docs/guides/safety.md.';
   return error('left-stopped', kindName(deployment), message, fix);
 }

@@ -76,7 +76,7 @@ async function runAttempt(lab, app, command, { faults, meddling, end }) {
   const proxy = await lab.proxy(async (request, exchange) => {
     if (isHeartbeat(request)) return;
     const [nth, nthWrite] = [++requests, request.isWrite ? ++writes : 0];
-    // Deleting the claim between the last look and the scale-up is outside the promise; see docs/safety.md.
+    // Deleting the claim between the last look and the scale-up is outside the promise; see docs/guides/safety.md.
     if (
       meddling?.atWrite === nthWrite &&
       !(request.body?.spec?.replicas > 0 && meddling.what.includes('claim'))

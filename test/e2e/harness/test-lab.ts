@@ -26,7 +26,7 @@ function wordsOf(args: Args): string[] {
   return typeof args === 'string' ? args.split(' ').filter(Boolean) : args;
 }
 
-/** What a test gets as `lab`. docs/lab.md describes each member. */
+/** What a test gets as `lab`. docs/internals/lab.md describes each member. */
 export class TestLab {
   readonly namespace: string;
   readonly folder: string;

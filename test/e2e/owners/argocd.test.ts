@@ -29,7 +29,7 @@ async function appUnderArgoCd(lab, options = {}) {
 }
 
 async function switchInGit(lab, { app, application, expectActive }) {
-  const [convert, migrate, commit, finish] = docCommands('docs/gitops.md', 'Switch to a StatefulSet');
+  const [convert, migrate, commit, finish] = docCommands('docs/guides/gitops.md', 'Switch to a StatefulSet');
   for (const line of [convert, migrate]) expectExit(await runLine(lab, line));
   const pod = await lab.api.get('Pod', 'app-0');
   await application.sync();

@@ -42,7 +42,10 @@ describe.concurrent('under GitOps', () => {
       const { app, manifests } = await appInGit(lab);
       const owner = await ownerOf(lab, kind, manifests);
       await push(lab, 'manifests', { 'app.yaml': toYaml(manifests) });
-      const [convert, migrate, commit, finish] = docCommands('docs/gitops.md', 'Switch to a StatefulSet');
+      const [convert, migrate, commit, finish] = docCommands(
+        'docs/guides/gitops.md',
+        'Switch to a StatefulSet',
+      );
       for (const line of [convert, migrate]) expectExit(await runLine(lab, line));
       expect(await owner.isActive()).toBe(false);
       const pod = await lab.api.get('Pod', 'app-0');

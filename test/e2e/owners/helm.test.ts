@@ -7,7 +7,7 @@ const NEXT_IMAGE = 'busybox:1.38.0';
 
 /** In these charts, the Deployment has the name of its release. */
 function recipe(heading, version = 4) {
-  return docCommands('docs/helm.md', heading)
+  return docCommands('docs/guides/helm.md', heading)
     .map((line) => line.replaceAll('wiki-web', 'wiki'))
     .map((line) => (version === 3 ? line.replaceAll('helm ', 'helm3 ') : line));
 }

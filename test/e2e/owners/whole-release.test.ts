@@ -71,7 +71,7 @@ async function adviceOfRefusal(lab) {
   return /^kubectl .*/m.exec(errors[0].fix)[0];
 }
 
-const recipe = () => docBlocks('docs/helm.md', 'Switch to the new chart').at(-1);
+const recipe = () => docBlocks('docs/guides/helm.md', 'Switch to the new chart').at(-1);
 
 describe.concurrent('a release with two claims', () => {
   test('is not upgraded by the recipe, and the printed command takes both', async ({ lab }) => {

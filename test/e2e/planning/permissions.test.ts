@@ -15,7 +15,7 @@ import { CANNOT_COPY, idleClaim, moveClaim } from '../support/moving.ts';
 import { appPastSnapshot } from '../support/snapshots.ts';
 import { SHAPES, statefulSetWithData } from '../support/statefulsets.ts';
 
-const PAGE = readFileSync(new URL('../../../docs/permissions.md', import.meta.url), 'utf8');
+const PAGE = readFileSync(new URL('../../../docs/reference/permissions.md', import.meta.url), 'utf8');
 
 /** What the roles under a heading of the page grant, one verb on one resource at a time. */
 function grantsOf(heading) {

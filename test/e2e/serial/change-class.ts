@@ -8,7 +8,7 @@ import { deployStatefulSet } from '../support/scenes.ts';
 
 async function follow(lab, heading) {
   let printed = '';
-  for (const line of docCommands('docs/change-class.md', heading)) {
+  for (const line of docCommands('docs/guides/change-class.md', heading)) {
     // A reader answers the question that a test cannot.
     const { stdout } = expectExit(await runLine(lab, /apply|cleanup/.test(line) ? `${line} --yes` : line));
     printed += stdout;

@@ -45,7 +45,7 @@ test
 
       cpSync(join(CHECKOUT, 'examples'), join(lab.folder, 'examples'), { recursive: true });
       lab.defer(() => lab.kubectl(`delete job,configmap --all -n ${NAME} --wait=false`));
-      for (const line of docCommands('docs/saved-plans.md', 'Unattended')) {
+      for (const line of docCommands('docs/guides/saved-plans.md', 'Unattended')) {
         const { stderr } = expectExit(await runLine(lab, line.replace('-n shop', `-n ${lab.namespace}`)));
         expect(stderr, 'the warnings of the API server').toBe('');
       }

@@ -3,7 +3,7 @@ import { parse } from 'yaml';
 import { expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { releasedVolume } from '../../support/released-volume.ts';
 
-const page = readFileSync(new URL('../../../../docs/audit.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../../../docs/guides/audit.md', import.meta.url), 'utf8');
 const { rules } = parse(/```yaml\n(.*?)```/s.exec(page)[1]);
 
 const rolling = ({ deployment }) => (deployment.spec.strategy = { type: 'RollingUpdate' });

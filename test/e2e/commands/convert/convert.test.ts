@@ -45,7 +45,7 @@ test.concurrent("the manual's steps for an overlay end with its settings on its 
   expectExit(await runLine(lab, `${apply} && kubectl rollout status deploy/prod-wiki`));
   const data = await lab.data.seed('prod-wiki-data');
 
-  for (const line of [...docCommands('docs/convert-kustomize.md', 'Switch an overlay'), apply]) {
+  for (const line of [...docCommands('docs/guides/convert-kustomize.md', 'Switch an overlay'), apply]) {
     expectExit(await runLine(lab, line));
   }
   const { spec } = await lab.untilReady('prod-wiki-0');

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import ts from 'typescript';
 import { expect, test } from 'vitest';
 import { CHECKOUT } from '../../../lab/tools/plugin.ts';
@@ -60,8 +60,8 @@ test('every row is a finding that the code makes', () => {
 });
 
 test('checks.md has each of its ids once, and links to every other page with ids', () => {
-  const checks = pages.find(({ name }) => name === 'checks.md');
+  const checks = pages.find(({ name }) => name === 'reference/checks.md');
   expect(idsInPage(checks)).toEqual([...new Set(idsInPage(checks))]);
   for (const page of pages.filter((one) => one !== checks && idsInPage(one).length > 0))
-    expect(checks.text).toContain(`](${page.name}`);
+    expect(checks.text).toContain(`](${relative('reference', page.name)}`);
 });
