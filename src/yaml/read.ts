@@ -133,23 +133,6 @@ export async function readManifests(
   return parseAll(all.filter(({ path }) => !fragments.has(resolve(path))));
 }
 
-/** The files as they will be once their staged replacements are renamed into place. */
-export async function readStaged(
-  files: ManifestFile[],
-  staged: { path: string; temporary: string }[],
-): Promise<ManifestFile[]> {
-  const temporaries = new Map(staged.map(({ path, temporary }) => [path, temporary]));
-  const result: ManifestFile[] = [];
-  let remaining: number = LIMITS.bytes;
-  for (const file of files) {
-    const temporary = temporaries.get(file.path);
-    const bytes = temporary && (await reading(temporary, () => bytesOf(temporary, remaining)));
-    remaining -= bytes?.length ?? 0;
-    result.push(bytes ? { ...parseManifest(temporary, bytes), path: file.path } : file);
-  }
-  return result;
-}
-
 /** Every object, including the items of Lists. Use `hasKind` to tell their kinds apart. */
 export function objectsIn(files: ManifestFile[]): KubeObject[] {
   return files.flatMap(({ documents }) => documents.flatMap(({ objects }) => objects));

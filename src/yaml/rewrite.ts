@@ -102,12 +102,8 @@ export function rewrite(file: ManifestFile, successors: Successors): Rewrite {
   return { file, text, emptied, reformatted: splices.some(({ reformatted }) => reformatted) };
 }
 
-/** Files that gain a claim template come first, so that a crash between two files loses no claim's spec. */
 export function changedFiles(rewrites: Rewrite[]): Rewrite[] {
-  const gains = ({ file }: Rewrite): number =>
-    Number(file.documents.some(({ objects }) => objects.some(({ kind }) => kind === 'Deployment')));
-  const changed = rewrites.filter(({ file, text }) => text !== file.text);
-  return changed.sort((a, b) => gains(b) - gains(a));
+  return rewrites.filter(({ file, text }) => text !== file.text);
 }
 
 /** A file's text for a YAML stream, where JSON objects also need a `---` between them. */

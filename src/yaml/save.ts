@@ -1,69 +1,54 @@
 import { isUtf8 } from 'node:buffer';
-import { constants } from 'node:fs';
-import { access, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { Failure, UsageError } from '../lib/errors.ts';
-import { systemReason } from './read.ts';
+import { constants, existsSync } from 'node:fs';
+import { access, chmod, chown, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { Failure, Refusal, UsageError } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
+import type { ManifestFile } from './documents.ts';
+import { STDIN, systemReason } from './read.ts';
 import type { Rewrite } from './rewrite.ts';
-import { digest, formatStagedName, seenFrom } from './staged.ts';
 
-export interface Staged {
-  path: string;
-  /** `path` with symbolic links resolved. */
+/**
+ * Several files cannot be replaced in one step. While they are being replaced, each of their folders holds a note
+ * with this name, so that after a crash no run mistakes half of the conversion for all of it.
+ */
+const NOTE = '.kubectl-storage-unfinished';
+
+interface Replacement {
+  /** The real path of the file to replace. */
   target: string;
+  /** The file beside it that holds the new text. Its name does not end in .yaml, so kubectl never applies it. */
   temporary: string;
 }
 
-/** The real path of the file that is replaced first, and its digests. */
-interface FirstFile {
-  target: string;
-  before: string;
-  after: string;
+function howToRecover(note: string): string[] {
+  return [
+    `To finish the conversion, run the commands that are listed in ${note}.`,
+    `To start again instead, restore the original files, delete each ${NOTE}, and run convert again.`,
+  ];
 }
 
-async function stage({ file, text }: Rewrite, first: FirstFile, staged: Staged[]): Promise<void> {
-  const target = await realpath(file.path);
-  const status = await stat(target);
-  if (!status.isFile()) throw new Error('it is not a regular file');
-  await access(target, constants.W_OK);
-  if (!file.bytes.equals(await readFile(target))) throw new Error('it has changed since it was read');
-  const name = formatStagedName({
-    firstBefore: seenFrom(dirname(target), first.target, first.before),
-    firstAfter: seenFrom(dirname(target), first.target, first.after),
-    target: digest(target),
-    before: digest(target, file.bytes),
-  });
-  const temporary = join(dirname(target), name);
-  const handle = await open(temporary, 'wx', 0o600);
-  staged.push({ path: file.path, target, temporary });
-  try {
-    await handle.writeFile(text);
-    // Only root may change a file's owner.
-    await handle.chown(status.uid, status.gid).catch(() => undefined);
-    await handle.chmod(status.mode);
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
+function noteText(replacements: Replacement[], notes: string[]): string {
+  return [
+    '# kubectl storage convert --in-place stopped before it had replaced all of its files.',
+    '# These commands finish the conversion. They overwrite any edit that you have made to those files since.',
+    ...replacements.map(
+      ({ temporary, target }) => shell`test ! -f ${temporary} || mv ${temporary} ${target}`,
+    ),
+    shell`rm -f ${notes}`,
+    '# Then run kubectl storage migrate --to with the converted files, before you commit or apply them.\n',
+  ].join('\n');
 }
 
-/** Removes staged files that no conversion needs. */
-export async function discard(temporaries: string[]): Promise<void> {
-  for (const temporary of temporaries) {
-    await rm(temporary, { force: true }).catch((cause: unknown) => {
-      throw new Failure(`Cannot remove ${temporary}: ${systemReason(cause)}.`);
-    });
-  }
-}
-
-/** Renames the remaining staged files into place. After a failure they stay, so that the next run can finish. */
-export async function finishSaving(staged: Staged[]): Promise<void> {
-  for (const { path, temporary, target } of staged) {
-    await rename(temporary, target).catch((cause: unknown) => {
-      throw new Failure(`Cannot write ${path}: ${systemReason(cause)}.`, [
-        'The conversion is half done. Remove the cause, and run the same command again to finish it.',
-      ]);
-    });
+export async function refuseIfHalfConverted(files: ManifestFile[]): Promise<void> {
+  for (const { path } of files.filter((file) => file.path !== STDIN)) {
+    // A pipe has no real path.
+    const note = join(dirname(await realpath(path).catch(() => path)), NOTE);
+    if (!existsSync(note)) continue;
+    throw new Refusal(
+      'An earlier convert --in-place was interrupted, so these files may be half converted. Nothing was written.',
+      howToRecover(note),
+    );
   }
 }
 
@@ -77,26 +62,54 @@ function assertNoCharacterLost({ file: { path, bytes, text } }: Rewrite): void {
   );
 }
 
-/** Stages every new file beside its original, and only then renames them into place, in the order given. */
+async function writeTemporary({ file, text }: Rewrite, { target, temporary }: Replacement): Promise<void> {
+  const status = await stat(target);
+  if (!status.isFile()) throw new Error('it is not a regular file');
+  await access(target, constants.W_OK);
+  if (!file.bytes.equals(await readFile(target))) throw new Error('it has changed since it was read');
+  // A run that was killed before it replaced anything may have left this file behind.
+  await rm(temporary, { force: true });
+  await writeFile(temporary, text, { flag: 'wx', mode: 0o600, flush: true });
+  // Only root may change a file's owner.
+  await chown(temporary, status.uid, status.gid).catch(() => undefined);
+  await chmod(temporary, status.mode);
+}
+
+/** Writes every new text beside its file, and only then renames each into place, so no file is ever half written. */
 export async function save(rewrites: Rewrite[]): Promise<void> {
-  const [head] = rewrites;
-  if (!head) return;
   rewrites.forEach(assertNoCharacterLost);
-  const staged: Staged[] = [];
-  let current = head.file.path;
+  const replacements: Replacement[] = [];
+  const notes: string[] = [];
+  let [current, anyReplaced] = ['', false];
   try {
-    const target = await realpath(head.file.path);
-    const before = digest(target, head.file.bytes);
-    const after = digest(target, Buffer.from(head.text));
     for (const rewrite of rewrites) {
       current = rewrite.file.path;
-      await stage(rewrite, { target, before, after }, staged);
+      const target = await realpath(current);
+      const temporary = join(dirname(target), `.${basename(target)}.kubectl-storage-new`);
+      replacements.push({ target, temporary });
+      await writeTemporary(rewrite, { target, temporary });
     }
-    current = head.file.path;
-    await rename(staged[0]!.temporary, staged[0]!.target);
+    if (rewrites.length > 1)
+      notes.push(...new Set(replacements.map(({ target }) => join(dirname(target), NOTE))));
+    const text = noteText(replacements, notes);
+    for (current of notes) await writeFile(current, text, { flag: 'wx', flush: true });
+    for (const { temporary, target } of replacements) {
+      current = target;
+      await rename(temporary, target);
+      anyReplaced = true;
+    }
+    for (current of notes) await rm(current);
   } catch (cause) {
-    await discard(staged.map(({ temporary }) => temporary));
-    throw new Failure(`Cannot write ${current}: ${systemReason(cause)}.`, ['No file was changed.']);
+    const message = `Cannot write ${current}: ${systemReason(cause)}.`;
+    if (anyReplaced) {
+      throw new Failure(message, [
+        'The files may be half converted. Correct that error first.',
+        ...howToRecover(notes.at(-1)!),
+      ]);
+    }
+    await Promise.allSettled(
+      [...notes, ...replacements.map(({ temporary }) => temporary)].map((path) => rm(path)),
+    );
+    throw new Failure(message, ['No file was changed.']);
   }
-  await finishSaving(staged.slice(1));
 }

@@ -48,71 +48,89 @@ function uninterrupted() {
   return result;
 }
 
-test.each([
-  [['open 2'], /statefulset|sts/],
-  [['open 3'], /statefulset|sts/],
-  [['rename 1'], /statefulset|sts/],
-  [['rename 2'], /^Finished.*interrupted.\nRewrote app\/hpa.yaml.\nRewrote disks\/claim.yaml./],
-  [['rename 3'], /^Finished.*interrupted.\nRewrote disks\/claim.yaml./],
-  [['rename 2', 'rename 2'], /^Finished.*interrupted.\nRewrote disks\/claim.yaml./],
-  [['rename 1', 'rm 2'], /statefulset|sts/],
-])('killed before %j, the next run ends with the same bytes', (calls, message) => {
+const NOTE = '.kubectl-storage-unfinished';
+const followNote = (folder) => expect(spawnSync('sh', ['-e', join(cwd, folder, NOTE)]).status).toBe(0);
+
+test.each(['writeFile 2', 'chmod 3', 'writeFile 4'])(
+  'killed before %s, no file has changed, and the next run converts them all',
+  (call) => {
+    const expected = uninterrupted();
+    killBefore(call);
+    expect(tree()).toMatchObject(FILES);
+    expect(convert(IN_PLACE).status).toBe(0);
+    expect(tree()).toEqual(expected);
+  },
+);
+
+test.each(['writeFile 5', 'rename 1', 'rename 2', 'rename 3', 'rm 4', 'rm 5'])(
+  'killed before %s, each file is whole, and the next run names a note that finishes the job',
+  (call) => {
+    const expected = uninterrupted();
+    killBefore(call);
+    const left = tree();
+    for (const name in FILES) expect([FILES[name], expected[name]]).toContain(left[name]);
+    const { status, stderr } = convert(IN_PLACE);
+    expect([status, stderr]).toEqual([3, expect.stringContaining('half converted')]);
+    expect(tree()).toEqual(left);
+    followNote(/(\w+)\/\.kubectl-storage-unfinished/.exec(stderr)[1]);
+    expect(tree()).toEqual(expected);
+  },
+);
+
+test.each(['-f app -f disks', '-f app --in-place', '-f disks --in-place', '-f app/deployment.yaml'])(
+  'convert %s does not take half of a conversion for a finished one',
+  (args) => {
+    killBefore('rename 3');
+    const { status, stdout, stderr } = convert(args);
+    expect([status, stdout, stderr]).toEqual([3, '', expect.stringContaining('half converted')]);
+  },
+);
+
+test('a single file needs no note, so the next run converts it', () => {
+  write('app/deployment.yaml', `${CLAIM}---\n${DEPLOYMENT}`);
+  const args = '-f app/deployment.yaml --in-place';
+  expect(convert(args, 'kill rename 1').signal).toBe('SIGKILL');
+  expect(convert(args).status).toBe(0);
+  expect(Object.keys(tree()).toSorted()).toEqual(Object.keys(FILES));
+  expect(tree()['app/deployment.yaml']).toContain('kind: StatefulSet');
+});
+
+test('Ctrl-C between two files waits for the last one', () => {
   const expected = uninterrupted();
-  calls.forEach(killBefore);
-  const { status, stderr } = convert(IN_PLACE);
-  expect([status, stderr]).toEqual([0, expect.stringMatching(message)]);
-  expect(stderr).toContain('before you commit');
-  expect(stderr).not.toContain('Nothing to convert');
+  expect(convert(IN_PLACE, 'interrupt rename 2').status).toBe(0);
   expect(tree()).toEqual(expected);
 });
 
-test.each([
-  ['rename 1', 'No file was changed'],
-  ['rename 2', 'half done'],
-])('if %s fails, it says how things stand, and the next run finishes', (call, message) => {
+test.each(['writeFile 2', 'writeFile 5', 'rename 1'])(
+  'if %s fails, nothing is changed or left behind',
+  (call) => {
+    const { status, stderr } = convert(IN_PLACE, `fail ${call}`);
+    expect([status, stderr]).toEqual([1, expect.stringContaining('No file was changed')]);
+    expect(tree()).toEqual(FILES);
+  },
+);
+
+test('if a later rename fails, it says so, and the note finishes the job', () => {
   const expected = uninterrupted();
-  expect(convert(IN_PLACE, `fail ${call}`)).toMatchObject({
-    status: 1,
-    stderr: expect.stringContaining(message),
-  });
-  expect(convert(IN_PLACE).status).toBe(0);
+  const { status, stderr } = convert(IN_PLACE, 'fail rename 2');
+  expect([status, stderr]).toEqual([1, expect.stringContaining('half converted')]);
+  followNote('disks');
   expect(tree()).toEqual(expected);
 });
 
-test('files that were restored after the kill are converted anew, with the flags given now', () => {
+test('once the files are restored and the notes deleted, they are converted with the flags given now', () => {
   killBefore('rename 2');
   restore();
+  for (const folder of ['app', 'disks']) fs.rmSync(join(cwd, folder, NOTE));
   expect(convert(`${IN_PLACE} --name kb`).status).toBe(0);
   expect(Object.keys(tree()).toSorted()).toEqual(Object.keys(FILES));
   expect(tree()['app/hpa.yaml']).toContain('kind: StatefulSet, name: kb');
 });
 
-const edit = (name) => () => fs.appendFileSync(join(cwd, name), '# edited\n');
-test.each([
-  ['without --in-place', '-f app -f disks', () => {}, /half done.*claim\.yaml[^]*--in-place/],
-  ['after an edit to a waiting file', IN_PLACE, edit('disks/claim.yaml'), /claim\.yaml has changed since/],
-  ['after an edit to the first file', IN_PLACE, edit('app/deployment.yaml'), /hpa\.yaml was to follow/],
-  ['without the first file', '-f disks --in-place', () => {}, /claim\.yaml was to follow/],
-  ['without a waiting file', '-f app/deployment.yaml --in-place', () => {}, /yet to rewrite is not among/],
-])('%s, a half-done conversion is reported and left as it is', (_, args, change, message) => {
-  killBefore('rename 2');
-  change();
-  const before = tree();
-  const { status, stdout, stderr } = convert(args);
-  expect([status, stdout, stderr]).toEqual([3, '', expect.stringMatching(message)]);
-  expect(tree()).toEqual(before);
-});
-
-test('a link with the name of a waiting text is never moved into place', () => {
-  killBefore('rename 3');
-  const waiting = join(
-    cwd,
-    Object.keys(tree()).find((name) => name.includes('.kubectl-storage-')),
-  );
-  fs.renameSync(waiting, join(cwd, 'outside.txt'));
-  fs.symlinkSync('../outside.txt', waiting);
-  const before = tree();
-  convert(IN_PLACE);
+test('a link with the name of a temporary file is not written through', () => {
+  write('outside.txt', 'mine');
+  fs.symlinkSync('../outside.txt', join(cwd, 'disks/.claim.yaml.kubectl-storage-new'));
+  expect(convert(IN_PLACE).status).toBe(0);
   expect(fs.lstatSync(join(cwd, 'disks/claim.yaml')).isFile()).toBe(true);
-  expect(tree()).toEqual(before);
+  expect(tree()['outside.txt']).toBe('mine');
 });

@@ -203,39 +203,18 @@ PATH=\${PATH#*:} exec kubectl "$@"
   });
 });
 
-describe('convert -k --in-place that is killed', () => {
-  // Two bases whose files are alike to the byte, so that only its place tells which one was replaced.
-  const files = {
-    ...prod('patches: [{path: size.yaml}]', { 'prod/size.yaml': SIZE }),
-    ...Object.fromEntries(Object.entries(BASE).map(([name, text]) => [name.replace('base', 'twin'), text])),
-  };
-  const args = '-k prod -k twin --in-place';
-
-  test.for(sample(['rename 2', 'open 6', 'rename 6']))(
-    'before %s ends with the same bytes when it is run again',
-    async (call, { repository }) => {
-      repository.write(files);
-      expect((await repository.convert(args)).status).toBe(0);
-      const expected = repository.files();
-      repository.write(files);
-      expect((await repository.convert(args, { fault: `kill ${call}` })).signal).toBe('SIGKILL');
-      expect(await repository.convert(args)).toMatchObject({
-        status: 0,
-        stderr: expect.stringContaining('--to prod'),
-      });
-      expect(repository.files()).toEqual(expected);
-    },
-  );
-
-  test('is not printed while it is half done', async ({ repository }) => {
-    repository.write(files);
-    await repository.convert(args, { fault: 'kill rename 2' });
-    expect(await repository.convert('-k prod')).toMatchObject({
+test('convert -k refuses files that a killed --in-place left half converted', async ({ repository }) => {
+  repository.write(prod('patches: [{path: size.yaml}]', { 'prod/size.yaml': SIZE }));
+  expect((await repository.convert('-k prod --in-place', { fault: 'kill rename 2' })).signal).toBe('SIGKILL');
+  const left = repository.files();
+  for (const args of ['-k prod', '-k prod --in-place']) {
+    expect(await repository.convert(args)).toMatchObject({
       status: 3,
       stdout: '',
-      stderr: expect.stringContaining('half done'),
+      stderr: expect.stringContaining('half converted'),
     });
-  });
+  }
+  expect(repository.files()).toEqual(left);
 });
 
 describe('convert -f', () => {

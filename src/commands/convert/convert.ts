@@ -1,18 +1,18 @@
 import { kindName } from '../../kube/objects/kinds.ts';
 import { folderToBuild } from '../../yaml/kustomize.ts';
-import { objectsIn, readManifests, readStaged, STDIN } from '../../yaml/read.ts';
+import { objectsIn, readManifests, STDIN } from '../../yaml/read.ts';
 import { changedFiles, concatenate } from '../../yaml/rewrite.ts';
-import { discard, finishSaving, save } from '../../yaml/save.ts';
+import { refuseIfHalfConverted, save } from '../../yaml/save.ts';
 import { EXIT, Refusal, UsageError } from '../../lib/errors.ts';
 import { bySeverity } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { findingsView } from '../../cli/views/findings-view.ts';
 import type { Terminal } from '../../cli/views/terminal.ts';
+import { interruptibly } from '../../workflow/interruption.ts';
 import { overlaysUnseen } from './file-checks.ts';
-import { leftoversOf } from './leftovers.ts';
 import { convertFiles, type FileConversion } from './plan.ts';
 import type { ConvertOptions } from './selection.ts';
-import { convertView, finishedView } from './view.ts';
+import { convertView } from './view.ts';
 
 function refusal({ refused, converted }: FileConversion): Refusal {
   return new Refusal(
@@ -42,9 +42,8 @@ export async function convert(
       'Name the files, or leave the flag out.',
     ]);
   }
-  const found = await readManifests(sources, { recursive });
-  const { pending, stale } = await leftoversOf(found, inPlace);
-  const files = await readStaged(found, pending);
+  const files = await readManifests(sources, { recursive });
+  await refuseIfHalfConverted(files);
   if (objectsIn(files).length === 0) {
     const overlay = sources.find(folderToBuild);
     throw new UsageError('The input holds no Kubernetes objects.', [
@@ -58,14 +57,9 @@ export async function convert(
     terminal.err.print(findingsView(terminal.err, bySeverity(plan.findings)));
     throw refusal(plan);
   }
-  if (inPlace) await discard(stale);
-  if (pending.length > 0) {
-    await finishSaving(pending);
-    terminal.err.print(finishedView(terminal.err, pending, toValue(sources, recursive, 'STATEFULSET')));
-    if (plan.converted.length === 0) return EXIT.done;
-  }
   const changed = changedFiles(plan.rewrites);
-  if (inPlace) await save(changed);
+  // Ctrl-C waits for the last file, so that it cannot leave the files half converted.
+  if (inPlace) await interruptibly(() => save(changed));
   else terminal.out.printVerbatim(concatenate(plan.rewrites));
   const conversions = plan.converted.map((converted) => ({
     converted,

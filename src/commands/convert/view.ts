@@ -41,19 +41,6 @@ function migration({ deployment }: Converted, to: string, { otherReplicas }: Con
   return `${shell`kubectl storage migrate ${args}`} --to ${to}`;
 }
 
-/** The interrupted run never printed its advice, and the files no longer have its Deployments' names. */
-export function finishedView(screen: Screen, rewritten: { path: string }[], ...toValues: string[]): string[] {
-  return [
-    ...screen.paragraph('Finished a conversion that was interrupted.'),
-    ...rewritten.flatMap(({ path }) => screen.paragraph(`Rewrote ${path}.`)),
-    '',
-    ...screen.advice([
-      `${MIGRATE_FIRST} For each Deployment that was converted, run:`,
-      ...toValues.map((to) => `kubectl storage migrate DEPLOYMENT -n NAMESPACE --to ${to}`),
-    ]),
-  ];
-}
-
 export function convertView(screen: Screen, outcome: ConvertOutcome, options: ConvertOptions): string[] {
   const { conversions, findings, changed } = outcome;
   const { inPlace } = options;

@@ -1,15 +1,15 @@
 import { folderToBuild } from '../../../yaml/kustomize.ts';
 import { changedFiles, type Rewrite } from '../../../yaml/rewrite.ts';
-import { discard, finishSaving, save } from '../../../yaml/save.ts';
+import { refuseIfHalfConverted, save } from '../../../yaml/save.ts';
 import { EXIT, Refusal } from '../../../lib/errors.ts';
 import { bySeverity, hasErrors, type Finding } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
 import { findingsView } from '../../../cli/views/findings-view.ts';
 import type { Terminal } from '../../../cli/views/terminal.ts';
+import { interruptibly } from '../../../workflow/interruption.ts';
 import { checkRewrite } from '../file-checks.ts';
-import { leftoversOf } from '../leftovers.ts';
 import type { ConvertOptions } from '../selection.ts';
-import { convertView, finishedView } from '../view.ts';
+import { convertView } from '../view.ts';
 import { readBuild, type Build } from './builds.ts';
 import { checkAgreement, decide } from './decisions.ts';
 import { setGoals, type Goal } from './goals.ts';
@@ -66,15 +66,7 @@ export async function convertKustomizations(
   for (const folder of sources.map((source) => folderToBuild(source) ?? source)) {
     roots.set(await tree.layerAt(folder), folder);
   }
-  const { pending, stale } = await leftoversOf([...tree.files.values()], options.inPlace);
-  if (pending.length > 0) {
-    // The waiting texts were proved by the run that wrote them.
-    await finishSaving(pending);
-    terminal.err.print(
-      finishedView(terminal.err, pending, ...[...roots.values()].map((folder) => shell`${folder}`)),
-    );
-    return EXIT.done;
-  }
+  await refuseIfHalfConverted([...tree.files.values()]);
   const builds: Build[] = [];
   for (const [root, folder] of roots) builds.push(await readBuild(folder, root));
   const { goals, findings, changed, outputs } = await plan(tree, builds, options);
@@ -87,12 +79,9 @@ export async function convertKustomizations(
     );
     throw new Refusal(`Cannot convert ${[...roots.values()].join(', ')}. Nothing was written.`);
   }
-  if (options.inPlace) {
-    await discard(stale);
-    await save(changed);
-  } else {
-    terminal.out.printVerbatim(outputs.join('---\n'));
-  }
+  // Ctrl-C waits for the last file, so that it cannot leave the files half converted.
+  if (options.inPlace) await interruptibly(() => save(changed));
+  else terminal.out.printVerbatim(outputs.join('---\n'));
   const conversions = goals.flatMap(({ converted: all, folder }) => {
     const to = options.inPlace ? shell`${folder}` : 'FILE';
     return all.map((converted) => ({ converted, folder, to: converted.claims.length > 0 ? to : undefined }));

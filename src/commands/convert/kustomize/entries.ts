@@ -79,7 +79,7 @@ export function editEntry(
       moves?.lineage?.forEach((operations, index) => edits.set(body[index], operations));
     added.push(...aims.map((aim) => additionFor(aim, entry, body, !moves)));
   }
-  // A file that nothing names any more is left as it is: an interrupted run is finished from the files that are named.
+  // If nothing is left of the patch, its entry is removed, and its file is left unchanged for the user to delete.
   if (entry.bodies.length > 0 && entry.bodies.every((body) => edits.get(body)?.length === 0)) {
     return { added, inFile: new Map() };
   }
