@@ -40,7 +40,7 @@ describe.concurrent('the manual', () => {
     await follow(lab, 'README.md', ['Use']);
     expect(await lab.api.find('StatefulSet', 'jenkins')).toBeDefined();
     const table = readFileSync(join(CHECKOUT, 'docs/guides/safety.md'), 'utf8').matchAll(
-      /\| `(\w+ jenkins)`/g,
+      /\| `kubectl storage (\w+ jenkins)`/g,
     );
     for (const [, command] of table)
       expectExit(await lab.storage(`${command}${command.startsWith('status') ? '' : ' --yes'}`));

@@ -133,7 +133,7 @@ describe.concurrent.for([3, 4])('Helm %i', (version) => {
     'keeps retained data through an upgrade that came first, and an uninstall',
     async ({ lab }) => {
       const wiki = await installWiki(lab, version);
-      await follow(lab, recipe('Protect a release without migrating'));
+      await follow(lab, recipe('Protect a Helm release without migrating'));
       await wiki.helm('upgrade wiki ./new');
       await lab.untilReady('wiki-0');
       expect(errorsOf(await lab.storage('migrate wiki --yes -o json'))).toMatchObject([

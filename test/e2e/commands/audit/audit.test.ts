@@ -3,8 +3,8 @@ import { parse } from 'yaml';
 import { expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { releasedVolume } from '../../support/released-volume.ts';
 
-const page = readFileSync(new URL('../../../../docs/guides/audit.md', import.meta.url), 'utf8');
-const { rules } = parse(/```yaml\n(.*?)```/s.exec(page)[1]);
+const page = readFileSync(new URL('../../../../docs/reference/permissions.md', import.meta.url), 'utf8');
+const { rules } = parse(/^## audit\n.*?```yaml\n(.*?)```/ms.exec(page)[1]);
 
 const rolling = ({ deployment }) => (deployment.spec.strategy = { type: 'RollingUpdate' });
 const claimOf = (name, spec = {}) => ({

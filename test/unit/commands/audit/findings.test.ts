@@ -700,8 +700,8 @@ describe.each(Object.entries(CASES))('%s', (_, cases) => {
   });
 });
 
-test('docs/guides/audit.md lists just the findings that these cases have', () => {
-  const page = readFileSync(new URL('../../../../docs/guides/audit.md', import.meta.url), 'utf8');
+test('docs/reference/audit-findings.md lists just the findings that these cases have', () => {
+  const page = readFileSync(new URL('../../../../docs/reference/audit-findings.md', import.meta.url), 'utf8');
   const listed = [...page.matchAll(/^\| `([a-z-]+)` +\| ([a-z, ]+?) +\|/gm)].flatMap(([, id, severities]) =>
     severities.split(', ').map((severity) => `${severity} ${id}`),
   );

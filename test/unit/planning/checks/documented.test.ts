@@ -59,9 +59,10 @@ test('every row is a finding that the code makes', () => {
   expect([...documented].filter((id) => !made.has(id))).toEqual([]);
 });
 
-test('checks.md has each of its ids once, and links to every other page with ids', () => {
+test('checks.md has each id once in a section, and links to every other page with ids', () => {
   const checks = pages.find(({ name }) => name === 'reference/checks.md');
-  expect(idsInPage(checks)).toEqual([...new Set(idsInPage(checks))]);
+  for (const text of checks.text.split(/^## /m))
+    expect(idsInPage({ text })).toEqual([...new Set(idsInPage({ text }))]);
   for (const page of pages.filter((one) => one !== checks && idsInPage(one).length > 0))
     expect(checks.text).toContain(`](${relative('reference', page.name)}`);
 });
