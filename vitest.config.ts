@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { textImports } from './test/text-imports.ts';
 
 const plugin = 'test/e2e/harness/setup/plugin.ts';
 const onCluster = {
@@ -53,6 +54,6 @@ export default defineConfig({
           maxWorkers: 3,
         },
       },
-    ],
+    ].map((project) => ({ ...project, plugins: [textImports] })),
   },
 });

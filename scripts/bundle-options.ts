@@ -12,6 +12,9 @@ const dropUnusedModels: Plugin = {
     ),
 };
 
+/** The copy pods' scripts are imported as text. tsx cannot do that, so nothing that it runs may import them. */
+export const TEXT_LOADERS = { '.sh': 'text', '.awk': 'text' } as const;
+
 /** What the bundles of the npm package and of the executable share. */
 export const bundleOptions = {
   bundle: true,
@@ -25,5 +28,6 @@ export const bundleOptions = {
   external: ['typescript'],
   // node-fetch uses this only where Node.js has no URL class.
   alias: { 'whatwg-url': 'node:url' },
+  loader: TEXT_LOADERS,
   plugins: [dropUnusedModels],
 } satisfies BuildOptions;

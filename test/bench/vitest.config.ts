@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { textImports } from '../text-imports.ts';
 
 /** `commands` ends by crowding the cluster, which stays busy for minutes afterwards. */
 class CrowdLast extends BaseSequencer {
@@ -10,6 +11,7 @@ class CrowdLast extends BaseSequencer {
 }
 
 export default defineConfig({
+  plugins: [textImports],
   test: {
     include: ['test/bench/*.bench.ts'],
     globalSetup: ['test/e2e/harness/setup/plugin.ts', 'test/e2e/harness/setup/lab.ts'],

@@ -1,0 +1,4 @@
+# In the sender's pod, stunnel runs this script for each connection that has proved that it has the key.
+# The first line of the request is a command, which runs in the old volume and reads the rest. See call.sh.
+. "$WORK/volume.sh"
+cd "$SOURCE" && IFS= read -r request && eval "$request"

@@ -1,0 +1,124 @@
+# Copies files from the old volume to the new one with rsync.
+
+# These are rsync's exit statuses.
+RSYNC_IO_ERROR=11
+RSYNC_INCOMPLETE=23
+RSYNC_VANISHED=24
+
+LIVE_ATTEMPTS=3
+
+flush() {
+  sync -f "$TARGET" || fail "$RSYNC_IO_ERROR" "the copy could not be flushed to the new volume"
+}
+
+# Copies files with all their metadata. The arguments are further options for rsync.
+#
+# - With --inplace, a large file that has changed does not need room twice.
+# - --xattrs is given twice. Given once, it neither copies nor compares user.rsync.%*, the attributes in which
+#   rsync --fake-super keeps owners and modes.
+# - The filters start with a slash, which anchors them, because the name of an attribute may have a slash in it.
+transfer() {
+  local errors status
+  errors=$(mktemp "$WORK/errors.XXXXXX") || return
+  rsync_volumes --archive --hard-links --acls --xattrs --xattrs --sparse --inplace --numeric-ids \
+    --no-human-readable --filter='-x /system.**' --filter='-x /security.selinux' "$@" 2>"$errors"
+  status=$?
+  if [ -n "$AS_OWNER" ] && [ "$status" = "$RSYNC_INCOMPLETE" ]; then
+    # The top folder of a new volume belongs to root, so another user cannot give it the old one's mode and time.
+    # The transfer has succeeded if rsync complains of nothing else.
+    grep -v -F -e "\"$TARGET/.\"" -e '(., ACL_TYPE' -e 'rsync error: some files' "$errors" >&2 || status=0
+  else
+    cat "$errors" >&2
+  fi
+  rm "$errors"
+  return "$status"
+}
+
+# Sets SKIP_LOST_AND_FOUND. An empty lost+found belongs to its file system, but one with recovered files is data.
+settle_lost_and_found() {
+  local of_source of_target
+  # If the old volume gives no answer, its lost+found may hold data.
+  of_source=$(ask_source lost_and_found | grep . || echo used)
+  # Some programs, such as Kafka, refuse to start beside a folder that they do not know.
+  if [ "$of_source" = absent ]; then rmdir "$TARGET/lost+found" 2>/dev/null; fi
+  of_target=$(at_target lost_and_found)
+  case "$of_source $of_target" in
+    *used*) SKIP_LOST_AND_FOUND='' ;;
+    *) SKIP_LOST_AND_FOUND=yes ;;
+  esac
+}
+
+# Transfers the whole volume, and deletes what only the new volume has, except for the record.
+mirror() {
+  if [ -n "$SKIP_LOST_AND_FOUND" ]; then set -- --exclude=/lost+found "$@"; fi
+  # --delete-before would hold the list of all files in memory.
+  transfer --delete-during --exclude="/$RECORD" "$@"
+}
+
+# Mirrors the volume, and keeps rsync's progress in the file "meter" and its errors in "complaints".
+metered_mirror() {
+  set -- --info=progress2
+  # Times are compared to the nanosecond only on file systems that are known to keep them so exactly.
+  if [ -n "$KEEPS_CTIME" ]; then set -- "$@" --modify-window=-1; fi
+  mirror "$@" >>"$WORK/meter" 2>"$WORK/complaints"
+}
+
+# Reports once a second how many of $1 bytes are copied. rsync's own line for every file would flood the log.
+report_meter() {
+  local total="$1" bytes=0 began
+  began=$(date +%s)
+  while sleep 1 >/dev/null 2>&1; do
+    bytes=$(tail -c 300 "$WORK/meter" | tr '\r' '\n' | awk -v bytes="$bytes" -f "$WORK/bytes-copied.awk")
+    : >"$WORK/meter"
+    progress "$bytes of $total in $(($(date +%s) - began))"
+  done
+}
+
+# Mirrors the volume and reports the progress. Returns rsync's exit status.
+copy() {
+  local total=0 reporter status
+  # Measuring takes a walk of both trees. That is worth it only for a long copy, which is one without a record.
+  if [ ! -s "$WORK/record" ]; then
+    total=$(mirror --dry-run --stats 2>/dev/null | awk -f "$WORK/bytes-to-copy.awk")
+  fi
+  progress "0 of $total in 0"
+  report_meter "$total" &
+  reporter=$!
+
+  metered_mirror
+  status=$?
+  if [ "$status" = "$RSYNC_IO_ERROR" ]; then
+    # The new volume may be full only because of files that are yet to be deleted. So delete them, and try again.
+    remove_record
+    mirror --existing --ignore-existing >/dev/null 2>&1
+    metered_mirror
+    status=$?
+  fi
+
+  kill "$reporter"
+  wait "$reporter" 2>/dev/null
+  tail -n 8 "$WORK/complaints" >&2
+  return "$status"
+}
+
+# rsync gives the same checksum to every file that it cannot open, so such a file could pass a comparison unread.
+check_readable() {
+  local unreadable
+  [ -n "$AS_OWNER" ] || return 0
+  unreadable=$(find "$TARGET/" -type f ! -perm -400 2>/dev/null | head -n 5)
+  [ -z "$unreadable" ] || fail "$RSYNC_INCOMPLETE" "the owner may not read: $unreadable"
+}
+
+# Copies while the application runs. A file that vanishes meanwhile is no error. A file that shrinks while it is read
+# fails one attempt, whereas an unreadable file fails them all.
+copy_live() {
+  local attempt=1 status
+  while true; do
+    copy
+    status=$?
+    case $status in 0 | "$RSYNC_VANISHED") break ;; esac
+    [ "$attempt" -lt "$LIVE_ATTEMPTS" ] || exit "$status"
+    attempt=$((attempt + 1))
+  done
+  check_readable
+}

@@ -1,0 +1,68 @@
+# These functions look at one volume, which is the working directory. They may run in the sender's pod, whose exit
+# statuses do not reach the caller. So they answer on stdout, and a caller must not take silence for good news.
+
+# This character separates a path from its stamps.
+SEP=$(printf '\001')
+TRIAL_FILE=.kubectl-storage-trial
+
+# Prints one path of the volume's data, or nothing if the volume holds no data.
+first_entry() {
+  find . -mindepth 1 ! -path ./lost+found ! -path "./$TRIAL_FILE" ! -path "./$RECORD" ! -path "./$RECORD/*" \
+    2>/dev/null | head -n 1
+}
+
+# Prints "absent", "empty" or "used". A lost+found that cannot be read, or that is no folder, counts as used.
+lost_and_found() {
+  if [ ! -e lost+found ] && [ ! -L lost+found ]; then
+    echo absent
+  elif [ -d lost+found ] && [ ! -L lost+found ] && [ -z "$(ls -A lost+found 2>&1)" ]; then
+    echo empty
+  else
+    echo used
+  fi
+}
+
+used_kb() {
+  du -sk . 2>/dev/null | cut -f 1
+}
+
+# Prints the sum of the link counts of all names that share their file with another name.
+count_links() {
+  find . ! -type d -links +1 -exec stat -c %h {} + 2>/dev/null | awk -f "$WORK/sum.awk"
+}
+
+# Prints "yes" on ext4, XFS and Btrfs, which keep inode numbers and set ctime on every write and rename.
+keeps_ctime() {
+  case $(stat -f -c %t .) in
+    ef53 | 58465342 | 9123683e) echo yes ;;
+  esac
+}
+
+# A write through mmap sets ctime only if its page was clean. After this flush, every such write sets it again.
+clean_pages() {
+  sync -f . && echo yes
+}
+
+# Prints the format in which stat writes a path and its stamp. A stamp has these fields, separated by spaces:
+# the side $1 ("s" for the old volume, "t" for the new one), the inode, ctime in seconds, the size, and the exact ctime.
+stamp_format() {
+  printf '%s' "%n$SEP$1 %i %Z %s %z"
+}
+
+# Prints the path and the stamp of each regular file, for the side $1. Two kinds of path do not fit on such a line:
+#
+# - A path with \001 or \002 is left out. The final pass notices that files are missing, and compares everything.
+# - A path with a line break is listed by list-line-breaks.sh, without a stamp, so its file is always compared.
+list_files() {
+  local side="$1" reserved line_break
+  reserved=$(printf '*[\001\002]*')
+  line_break=$(printf '*\n*')
+  find . -xdev -name "$reserved" -prune \
+    -o -name "$line_break" -prune -exec sh "$WORK/list-line-breaks.sh" "$reserved" "$SEP$side" {} + \
+    -o -type f -exec stat -c "$(stamp_format "$side")" {} + 2>/dev/null
+}
+
+# Prints each path on stdin with its stamp, for the side $1.
+stamp_paths() {
+  tr '\n' '\000' | xargs -0 stat -c "$(stamp_format "$1")" 2>/dev/null
+}
