@@ -24,5 +24,5 @@ jobs:
         with:
           path: ~/.cache/kubectl-storage-lab
           key: lab-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('test/lab/tools/*.ts') }}
-      - run: sudo apt-get update && sudo apt-get install -y redis-server
+      - run: sudo apt-get update && sudo apt-get install -y redis-server shellcheck
       - run: .ci/run

@@ -6,11 +6,18 @@ import { downloadArgoCd, downloadEtcd, downloadHelm, downloadKubernetes } from '
 const KUBERNETES = process.env.LAB_KUBERNETES ?? '1.34.3';
 const HELM = { helm: '4.2.0', helm3: '3.19.0' };
 const ARGOCD = process.env.LAB_ARGOCD ?? '3.4.3';
+const SHELLCHECK = '0.11.0';
 const ETCD_RELEASE = '3.5.21';
 const SERVERS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 
 export type Binary =
-  (typeof SERVERS)[number] | 'kubectl' | 'etcd' | 'argocd' | 'redis-server' | keyof typeof HELM;
+  | (typeof SERVERS)[number]
+  | 'kubectl'
+  | 'etcd'
+  | 'argocd'
+  | 'redis-server'
+  | 'shellcheck'
+  | keyof typeof HELM;
 
 /** The folder that holds the programs of a conda-forge package or, without conda, of an official release. */
 async function install(condaPackage: string, download: (bin: string) => Promise<void>): Promise<string> {
@@ -52,10 +59,10 @@ async function argoCd(): Promise<string> {
   return join(await install(`argocd-cli=${ARGOCD}`, (bin) => downloadArgoCd(ARGOCD, bin)), 'argocd');
 }
 
-/** Redis publishes no programs to download. */
-async function redis(name: string): Promise<string> {
+/** For a program without a download that can be verified: Redis publishes no programs, and ShellCheck no checksums. */
+async function fromPathOrConda(name: string, condaPackage = name): Promise<string> {
   const missing = () => Promise.reject(new Error(`Install ${name}, or micromamba to fetch it.`));
-  return findProgram(name) ?? join(await install(name, missing), name);
+  return findProgram(name) ?? join(await install(condaPackage, missing), name);
 }
 
 /** Where a program is, after installing it if need be. */
@@ -64,6 +71,7 @@ export async function locate(name: Binary): Promise<string> {
   if (chosen) return chosen;
   if (name === 'etcd') return etcd();
   if (name === 'argocd') return argoCd();
-  if (name === 'redis-server') return redis(name);
+  if (name === 'redis-server') return fromPathOrConda(name);
+  if (name === 'shellcheck') return fromPathOrConda(name, `shellcheck=${SHELLCHECK}`);
   return name === 'helm' || name === 'helm3' ? helm(HELM[name]) : kubernetes(name);
 }
