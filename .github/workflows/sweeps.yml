@@ -24,7 +24,7 @@ jobs:
           - SEQUENCE_ONLY=1-150 npm run test:sequences
           - SEQUENCE_ONLY=151-300 npm run test:sequences
           - npm run test:cleanup
-          - COPY_TOOLS=gnu npx vitest run --project cli copy-
+          - FULL_SUITE=1 COPY_TOOLS=gnu npx vitest run --project cli copy-
     steps:
       - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
       - uses: actions/setup-node@49933ea5288caeca8642d1e84afbd3f7d6820020 # v4.4.0

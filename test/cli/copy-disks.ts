@@ -1,4 +1,4 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -18,14 +18,15 @@ let senders = 0;
 
 /** The default image has BusyBox's tools, so the tests use those. Debian's build lacks `comm` and `split`. */
 const APPLETS =
-  'awk cat cut date dd du find grep head ls mktemp rm sed sha256sum sort stat sync tail touch tr wc xargs';
+  `awk cat chmod chown cut date dd du find grep head id ls mkdir mkfifo mktemp rm rmdir sed sh sha256sum
+  sleep sort stat sync tail touch tr wc xargs`.split(/\s+/);
 export const WITH_GNU = { tools: 'gnu' };
 
+/** These find BusyBox on the PATH, since a pass that runs as another user brings a copy that it may read. */
 function linkBusyBox(bin) {
-  const busybox = execFileSync('sh', ['-c', 'command -v busybox'], { encoding: 'utf8' }).trim();
   fs.mkdirSync(bin);
-  for (const name of APPLETS.split(' '))
-    fs.writeFileSync(join(bin, name), `#!/bin/sh\nexec '${busybox}' ${name} "$@"\n`, { mode: 0o755 });
+  for (const name of APPLETS)
+    fs.writeFileSync(join(bin, name), `#!/bin/sh\nexec busybox ${name} "$@"\n`, { mode: 0o755 });
 }
 
 /** The two volumes of a copy, as folders, and the pods' script on them. */
@@ -41,7 +42,10 @@ export class CopyDisks {
     fs.writeFileSync(join(this.keys, 'key'), `copy:${randomBytes(32).toString('hex')}\n`);
   }
 
-  /** `through` is a command to run the shell with, and `before` is put before the script. `channel` is its file descriptor 3. The rest are variables. */
+  /**
+   * `through` is a command to run the shell with, and `before` is put before the script. `channel` is its file
+   * descriptor 3. The rest are variables; BusyBox's tools come before those of any `PATH`.
+   */
   start(
     PASS,
     {
@@ -49,18 +53,15 @@ export class CopyDisks {
       tools = process.env.COPY_TOOLS ?? 'busybox',
       before = PRETEND_CHOWN,
       channel = 'ignore',
+      PATH = process.env.PATH,
       ...variables
     } = {},
   ) {
-    const [shell, PATH] =
-      tools === 'gnu'
-        ? [['sh'], process.env.PATH]
-        : [['busybox', 'sh'], `${join(this.root, 'applets')}:${process.env.PATH}`];
     const RESULT = join(this.root, 'result');
     if (PASS === 'final') fs.rmSync(RESULT, { force: true });
     const env = {
       ...{
-        PATH,
+        PATH: tools === 'gnu' ? PATH : `${join(this.root, 'applets')}:${PATH}`,
         PASS,
         SOURCE: this.source,
         TARGET: this.target,
@@ -70,7 +71,7 @@ export class CopyDisks {
       },
       ...{ ROOM_KB: '', VERIFY: 'changed', AS_OWNER: '', PEER: '', EARLIER: '', ...variables },
     };
-    const [program, ...args] = [...through, ...shell, '-c', before + COPY_SCRIPT];
+    const [program, ...args] = [...through, 'sh', '-c', before + COPY_SCRIPT];
     const child = spawn(program, args, {
       env,
       cwd: this.root,

@@ -6,6 +6,7 @@ import { COPY_EXIT, progressOf } from '../../src/steps/copying/protocol.ts';
 import { alterUnnoticeably, describeTree, plantTree } from '../e2e/support/trees.ts';
 import { IS_ROOT, PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
 import { provideCopyTools } from '../lab/tools/copy-tools.ts';
+import { findProgram } from '../lab/tools/programs.ts';
 import { CopyDisks, KEEPS_CTIME, test, WITH_GNU } from './copy-disks.ts';
 
 /** An ordinary user has no capabilities to drop. */
@@ -175,6 +176,43 @@ describe.concurrent('the script of the copy pod', () => {
     expect(result).toMatchObject({ code: 23, stderr: expect.stringMatching(/Permission denied/) });
   });
 
+  test.for([
+    { pass: 'first', statuses: [24], code: 0 },
+    { pass: 'first', statuses: [23, 24], code: 0 },
+    { pass: 'first', statuses: [23, 23, 0], code: 0 },
+    { pass: 'first', statuses: [23, 23, 12], code: 12 },
+    { pass: 'final', statuses: [24], code: 24 },
+    { pass: 'final', statuses: [11, 0], code: 0 },
+    { pass: 'final', statuses: [11, 11], code: 11 },
+  ])(
+    'ends the $pass pass with $code if rsync exits with $statuses',
+    async ({ pass, statuses, code }, { disks }) => {
+      fs.writeFileSync(join(disks.source, 'file'), 'text');
+      const before = `
+        rsync() {
+          command rsync "$@" || return
+          case $* in *--info=progress2*) ;; *) return 0 ;; esac
+          printf . >>attempts
+          return "$(echo '${statuses.join()}' | cut -d , -f "$(wc -c <attempts)")"
+        }
+      `;
+      expect(await disks.run(pass, { before })).toMatchObject({ code, stderr: '' });
+      expect(fs.readFileSync(join(disks.root, 'attempts'), 'utf8')).toHaveLength(statuses.length);
+    },
+  );
+
+  test.runIf(KEEPS_CTIME)('compares everything if a name does not fit in the list', async ({ disks }) => {
+    for (const name of ['plain', 'with \x01']) fs.writeFileSync(join(disks.source, name), 'text');
+    expect((await expectPass(disks, 'final')).result).toEqual({ method: 'listing', compared: 2, files: 2 });
+    await disks.expectSame();
+  });
+
+  test('fails rather than trust a comparison whose report was lost', async ({ disks }) => {
+    fs.writeFileSync(join(disks.source, 'file'), 'text');
+    const before = 'awk() { case $* in *differences.awk*) return 2 ;; esac; command awk "$@"; }\n';
+    expect(await disks.run('final', { before })).toMatchObject({ code: 2, result: undefined });
+  });
+
   test('fails the trial where chown does, and leaves nothing behind', async ({ disks }) => {
     expect(await disks.run('trial', { ...without('-chown'), before: '' })).toMatchObject({
       code: COPY_EXIT.noOwners,
@@ -185,8 +223,9 @@ describe.concurrent('the script of the copy pod', () => {
   test('fails the trial without rsync', async ({ disks }) => {
     const PATH = join(disks.root, 'bin');
     fs.mkdirSync(PATH);
-    for (const tool of ['sh', 'cat', 'mktemp', 'rm']) fs.symlinkSync(`/bin/${tool}`, join(PATH, tool));
-    expect(await disks.run('trial', { ...WITH_GNU, PATH })).toMatchObject({ code: COPY_EXIT.noTool });
+    for (const tool of ['sh', 'cat', 'mktemp', 'rm', 'env', 'busybox'])
+      fs.symlinkSync(findProgram(tool), join(PATH, tool));
+    expect(await disks.run('trial', { PATH })).toMatchObject({ code: COPY_EXIT.noTool });
   });
 
   test('fails the trial of a volume that holds files', async ({ disks }) => {
