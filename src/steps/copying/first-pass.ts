@@ -11,7 +11,10 @@ import { removeCopyPods, runCopyPods, type CopyPods } from './run-pods.ts';
 const COLD_QUESTION =
   'Go on without a first pass? All the data is then copied while the application is down.';
 
-/** A copy pod that kept the volume attached to the old node would keep the application from starting. */
+/**
+ * The application has gone to another node, so the pass must start again there. A copy pod that stayed would keep the
+ * volume attached to the old node, and the application could not start.
+ */
 class ApplicationMoved extends Error {}
 
 interface FirstPass extends CopyPods {
@@ -33,7 +36,10 @@ function applicationPods({ disk }: FirstPass, { cluster, namespace, stamp }: Ste
     );
 }
 
-/** Resolves to the application's node once it has the volume there; undefined if no pod wants the volume. */
+/**
+ * Waits until the pods that use the volume are all on one node. Resolves to that node, or to undefined if no
+ * pod uses it.
+ */
 async function nodeOfApplication(step: FirstPass, context: StepContext): Promise<string | undefined> {
   const informers = [context.cluster.informer('Pod', context.namespace)];
   const nodes = (): Set<string | undefined> =>
@@ -54,7 +60,7 @@ async function runBeside(step: FirstPass, context: StepContext): Promise<void> {
   await runCopyPods(step, { what, guard, beside: { node, volume: step.disk.volume } }, context);
 }
 
-/** Copies beside the application. If that cannot be done, asks whether to leave it all to the final pass. */
+/** Copies while the application runs. If that is impossible, asks whether to leave all the data to the final pass. */
 export async function firstPass(step: FirstPass, context: StepContext): Promise<void> {
   const hindrance = await runBeside(step, context).catch((error: unknown) => {
     if (error instanceof ApplicationMoved || error instanceof NotBeside) return error;

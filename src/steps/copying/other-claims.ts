@@ -3,7 +3,10 @@ import type { Disk } from '../../kube/objects/release.ts';
 import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 
-/** The checks refuse a move that has such a claim, so this one has come since, and its pods were not watched. */
+/**
+ * Throws if another claim reaches the old volume's storage. The checks refuse a move that has such a claim, so the
+ * claim must have appeared after them. Nothing has watched its pods, which may have written during the copy.
+ */
 export async function assertNoOtherClaim(
   step: { disk: Disk; volume: string },
   context: StepContext,

@@ -8,7 +8,7 @@ const PLAIN_LINE_EVERY_MS = 30_000;
 const RECONNECT_MS = 1000;
 const LOG_LINES_SHOWN = 10;
 
-/** Best effort: the copy goes on if its log cannot be read. */
+/** Shows the progress that the pod logs. The copy does not depend on its log, so a failure to read it is no error. */
 export async function showProgress(
   pod: Ref<'Pod'>,
   context: StepContext,

@@ -15,8 +15,9 @@ const WILL_NOT_START = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPu
 const MOUNT_GRACE_MS = 20_000;
 const EVENTS_EVERY_MS = 2000;
 
-/** For a pod that reads a volume in use, which some drivers refuse. `node` is set if it must be the application's. */
+/** Describes a copy pod that reads a volume while the application uses it, which some drivers refuse. */
 export interface Beside {
+  /** The application's node, if the copy pod must run there too. */
   node?: string;
   volume: string;
 }
@@ -24,7 +25,7 @@ export interface Beside {
 /** The pod cannot run beside the application. The message is the cause, as the cluster gives it. */
 export class NotBeside extends Error {}
 
-/** The state of the copy container only, since an injected sidecar may never exit. */
+/** Looks only at the copy container, because an injected sidecar may never exit. */
 export function stateOf(pod: Pod | undefined): ContainerState | undefined {
   return pod?.status?.containerStatuses?.find(({ name }) => name === COPY_CONTAINER)?.state;
 }
@@ -33,7 +34,7 @@ export function nodeDownAdvice(node: string): string[] {
   return [`Bring ${node} back. Or power it off, and then say so:`, outOfServiceCommand(node)];
 }
 
-/** One run of a copy pod, as the watch reports it. */
+/** Follows one copy pod from its creation to its end. */
 export class PodWatch {
   private last: Pod | undefined;
 
@@ -68,17 +69,17 @@ export class PodWatch {
     }
   }
 
-  /** A copy takes as long as its data needs. */
+  /** Waits without a timeout, because the time that a copy needs depends on its data. */
   ended(): Promise<void> {
     return this.until(Infinity, () => (this.ending ? undefined : 'the copy is running'));
   }
 
-  /** Throws if the pod or its node is gone. */
+  /** Throws if the pod is gone, or its node is not Ready, before the copy has ended. */
   assertAlive(): void {
     const { name, namespace, uid } = this.created.metadata;
     const found = this.context.cluster.informer('Pod', namespace).find(name);
     const pod = found?.metadata.uid === uid ? found : undefined;
-    // The watch may not have reported a new pod yet, so absence counts only after presence.
+    // The watch may not have reported a new pod yet, so a missing pod counts as lost only if it was seen before.
     const isLost = pod ? (pod.metadata.deletionTimestamp ?? isFinished(pod)) : this.last;
     if (isLost && !stateOf(pod)?.terminated)
       throw new RollbackRequired(

@@ -1,11 +1,14 @@
-// The contract between the copy pod's script and the step that runs the pod.
+// This is the contract between the files of scripts/ and the step that runs them in a pod.
 import * as z from 'zod/mini';
 import { formatBytes } from '../../kube/objects/quantity.ts';
 import { formatDuration } from '../../lib/duration.ts';
 
 export const COPY_CONTAINER = 'rsync';
 export const DEFAULT_COPY_IMAGE = 'ghcr.io/instrumentisto/rsync-ssh:alpine3.23-r3';
-/** The default image has nothing that could accept a connection. This one has stunnel too. */
+/**
+ * The default image has no program that could accept a connection, so a copy over the network uses one with
+ * stunnel.
+ */
 export const NETWORK_COPY_IMAGE = 'quay.io/backube/volsync:0.16.0';
 export const SENDER_PORT = 8873;
 
@@ -13,10 +16,10 @@ export const SENDER_PORT = 8873;
 export const PASSES = ['trial', 'first', 'final'] as const;
 export type CopyPass = (typeof PASSES)[number];
 
-/** The variables that are known at planning. An empty one is off. */
+/** The variables that are known at planning. An empty value turns its feature off. */
 export interface PlannedVariables {
   PASS: CopyPass | 'send';
-  /** The folders of the two volumes, and of the Secret of a copy over the network. */
+  /** These three are the folders of the old volume, the new volume, and the Secret of a copy over the network. */
   SOURCE: string;
   TARGET: string;
   KEYS: string;
@@ -25,6 +28,7 @@ export interface PlannedVariables {
   /** The size of the new volume, if the data may not fit. */
   ROOM_KB: string;
   VERIFY: 'changed' | 'full';
+  /** Set if the pod runs as the application's user instead of root. */
   AS_OWNER: 'yes' | '';
 }
 
@@ -32,13 +36,16 @@ export interface PlannedVariables {
 export interface RunVariables {
   /** The name of the folder on the new volume that holds the record of verified files. */
   RECORD: string;
-  /** The sender's address. */
+  /** The address of the pod that serves the old volume. It is empty if this pod mounts that volume itself. */
   PEER: string;
-  /** The `digest` of an earlier final pass, whose record is gone. */
+  /**
+   * The `digest` of an earlier final pass. That pass removed the record, so the digest shows that nothing has
+   * changed.
+   */
   EARLIER: string;
 }
 
-/** The script's own exit statuses; the others are rsync's. */
+/** These are the script's own exit statuses. It also passes on those of rsync. */
 export const COPY_EXIT = {
   noTool: 64,
   notEmpty: 65,
@@ -71,7 +78,13 @@ export function meaningOfExit(status: number): string {
   return `${MEANINGS[status] ?? 'see its log'} (exit status ${status})`;
 }
 
-/** `changed`: only files that may have changed since they were verified were read. The others say why all were. */
+/**
+ * Which files the final pass compared by checksum:
+ * - `changed`: only those that may have changed since they were verified.
+ * - `asked`: all, because the user asked for that.
+ * - `file-system`: all, because a file system is not known to show every change in a file's inode or ctime.
+ * - `listing`: all, because the script's list of files did not match rsync's count.
+ */
 const METHODS = ['changed', 'asked', 'file-system', 'listing'] as const;
 
 export const copyResultSchema = z.object({
@@ -79,12 +92,12 @@ export const copyResultSchema = z.object({
   /** How many of the files the final pass compared by checksum. */
   compared: z.int(),
   files: z.int(),
-  /** Of the paths, inodes and ctimes on both volumes. */
+  /** The SHA-256 of the list of paths, with their inodes and ctimes on both volumes. */
   digest: z.optional(z.string().check(z.regex(/^[0-9a-f]{64}$/))),
 });
 export type CopyResult = z.infer<typeof copyResultSchema>;
 
-/** Undefined for the script of format 1, which wrote no result. */
+/** Returns undefined for the script in a plan of format 1, which wrote no result. */
 export function resultOf(terminationMessage = ''): CopyResult | undefined {
   const [method, compared, files, digest] = terminationMessage.trim().split(' ');
   return copyResultSchema.safeParse({ method, compared: Number(compared), files: Number(files), digest })
@@ -95,7 +108,7 @@ export const PROGRESS_PREFIX = 'progress:';
 const BAR_WIDTH = 20;
 const SECONDS_FOR_A_RATE = 2;
 
-/** A line of the pod's log as a progress bar; undefined for any other line. */
+/** Turns a progress line of the pod's log into text for the user. Returns undefined for any other line. */
 export function progressOf(line: string): string | undefined {
   if (line === `${PROGRESS_PREFIX} verifying`) return 'comparing the checksums of all files';
   if (line === `${PROGRESS_PREFIX} repairing`) return 'copying again what differs';
@@ -104,7 +117,7 @@ export function progressOf(line: string): string | undefined {
   const match = /^progress: (\d{1,20}) of (\d{1,20}) in (\d{1,9})$/.exec(line);
   if (!match) return undefined;
   const [bytes = 0, expected = 0, seconds = 0] = match.slice(1).map(Number);
-  // Files grow while the application runs.
+  // Files grow while the application runs, so more may be copied than was expected.
   const total = Math.max(bytes, expected);
   if (bytes === 0) return 'starting to copy';
   const filled = Math.floor((BAR_WIDTH * bytes) / total);

@@ -26,7 +26,7 @@ interface RunOptions {
   /** Called whenever a pod changes. It throws to abort the copy. */
   guard?: () => void;
   beside?: Beside;
-  /** See `RunVariables`. */
+  /** The digest of an earlier final pass, which the script gets as `EARLIER`. */
   earlier?: string;
 }
 
@@ -66,7 +66,10 @@ export async function removeCopyPods({ pod, sender }: CopyPods, context: StepCon
   for (const one of removed) if (one) await awaitPodGone(one, context);
 }
 
-/** Creates an object from a changed copy of its planned manifest. The copy is never saved. */
+/**
+ * Creates an object from its planned manifest, as `complete` changes it. The journal never gets the changes,
+ * such as a key.
+ */
 async function createAs<T extends KubeObject>(
   key: string,
   complete: (planned: T) => T,
@@ -76,7 +79,7 @@ async function createAs<T extends KubeObject>(
   const planned = all[key] as T | undefined;
   if (!planned) throw new Failure(`The journal has no manifest named ${key}.`);
   all[key] = complete(planned);
-  // The object may need the quota that the previous pass frees.
+  // `replaces` makes the step wait for quota, which the previous pass's objects may not have freed yet.
   await ensureExists(
     { action: 'create', object: refOf(planned), manifest: key, replaces: true },
     context,
