@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import type { Request } from '../engine/plan/request.ts';
@@ -26,8 +25,6 @@ export async function operateOnMany<R extends Request>(
   options: WriteOptions,
   { inputs, heading }: { inputs?: PlanInputs; heading?: string },
 ): Promise<number> {
-  // Each new plan leaves a read of the cluster as garbage, and V8 would let that grow to four times the live heap.
-  if (members.length > 1) setFlagsFromString('--heap-growing-percent=50');
   const operations: PreparedOperation[] = [];
   for (const [namespace, own] of groupBy(members, (member) => [member.namespace])) {
     const prepare = (some: R[]) => prepareOperations(session, planner, namespace, some, options, inputs);
