@@ -16,7 +16,7 @@ export type BuildResult = { output: Buffer } | { complaint: string[] };
 export function runKustomize(folder: string): Promise<BuildResult> {
   return new Promise((settle, reject) => {
     const options = { encoding: 'buffer', maxBuffer: LIMITS.bytes } as const;
-    // An absolute path cannot be taken for a flag or for the address of a repository.
+    // The path is absolute so that kubectl cannot mistake it for a flag or for the address of a Git repository.
     execFile('kubectl', ['kustomize', resolve(folder)], options, (error, output, stderr) => {
       if (!error) return settle({ output });
       if (error.signal === 'SIGINT') return reject(new Interrupted('Interrupted. Nothing was changed.'));
@@ -36,11 +36,14 @@ export async function build(folder: string): Promise<ManifestFile> {
     return parseManifest(shell`kubectl kustomize ${folder}`, result.output, undefined, true);
   throw new UsageError(`kubectl kustomize cannot build ${folder}:`, [
     ...result.complaint.map(withGutter),
-    'Correct that. If the build needs flags, such as --enable-helm, run it yourself and pipe it to convert -f - or migrate --to -.',
+    'Correct that error. If the build needs flags, such as --enable-helm, run it yourself and pipe its output to convert -f - or migrate --to -.',
   ]);
 }
 
-/** The objects that a source stands for. A folder with a kustomization is built, since its files are only parts. */
+/**
+ * The objects that kubectl would apply from a source. A kustomization is built first, because its files may be
+ * incomplete.
+ */
 export async function readApplied(source: string): Promise<KubeObject[]> {
   const folder = source === STDIN ? undefined : folderToBuild(source);
   return objectsIn(folder === undefined ? await readManifests(source) : [await build(folder)]);

@@ -10,7 +10,7 @@ export interface ManifestDocument extends Omit<Span, 'json'> {
   format: 'yaml' | 'json';
   /** Null for an empty document. */
   value: unknown;
-  /** The value itself, or the items of a List. */
+  /** The Kubernetes objects in the document: the one that it defines, or the items of a List. */
   objects: KubeObject[];
 }
 
@@ -86,9 +86,11 @@ export function readDocuments(
   }
   const bareReturn = text.search(/\r(?!\n)/);
   if (bareReturn >= 0) {
-    throw new Malformed(bareReturn, 'This line ends in CR alone, after which kubectl overlooks a ---.', [
-      'Save the file with LF or CRLF line ends.',
-    ]);
+    throw new Malformed(
+      bareReturn,
+      'This line ends in CR alone. With such line ends, kubectl misses the --- between documents.',
+      ['Save the file with LF or CRLF line ends.'],
+    );
   }
   return splitDocuments(text, maxDocuments).map((span) => {
     try {
@@ -100,7 +102,7 @@ export function readDocuments(
   });
 }
 
-/** The objects in a value that has not been validated, of which only the kind and the name are sure to be there. */
+/** The objects in a value that has not been validated. Only their apiVersion, kind and name are sure to be there. */
 export function partialObjectsIn(value: unknown): KubeObject[] {
   const kind = textAt(value, ['kind']);
   if (kind?.endsWith('List') && valueAt(value, ['items']))
@@ -110,11 +112,11 @@ export function partialObjectsIn(value: unknown): KubeObject[] {
 }
 
 export interface ManifestFile {
-  /** As the user gave it, or `-`. */
+  /** The path as the user gave it, or `-` for standard input. */
   path: string;
   bytes: Buffer;
   text: string;
   documents: ManifestDocument[];
-  /** Its objects are not validated, because a kustomization may supply what they lack. */
+  /** True for a file of a kustomization. Its objects are not validated, because a patch may supply what they lack. */
   partial?: boolean;
 }

@@ -25,7 +25,10 @@ interface EntryEdit {
   appended: Content[];
 }
 
-/** The replacements of each list item. Empty unless `after` matches `before` item by item, or only drops items. */
+/**
+ * What replaces each item of a list. Items can be paired up only if `given` names them, if the length is unchanged, or
+ * if items were only removed. Otherwise the result is empty, and the whole list is rewritten.
+ */
 function successorsOf(before: unknown[], after: unknown[], given: Successors): unknown[][] {
   if (before.some((item) => given.has(item))) return before.map((item) => given.get(item) ?? [item]);
   if (before.length === after.length) return after.map((item) => [item]);
@@ -102,7 +105,8 @@ class Editor {
     const own = new Set(keys);
     const isRemoved = (key: string): boolean =>
       valueAt(after, [key]) === undefined && (valueAt(before, [key]) ?? null) !== null;
-    // A `<<` merge can stay if it comes first, so that later keys override it, and it supplies no key that is removed.
+    // A `<<` merge can stay only if it is the first entry, so that the keys below override it, and only if it supplies
+    // none of the keys that must be removed.
     const merge = keys.lastIndexOf(undefined) === 0 ? entries[0]?.value : undefined;
     const merged = merge ? [this.values.of(merge)].flat() : [];
     const mergeStays =

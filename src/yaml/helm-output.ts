@@ -1,8 +1,8 @@
 const RELEASE_HEADER = /^NAME: .*\r?\nLAST DEPLOYED: /m;
 
 /**
- * The manifests in what `helm upgrade --dry-run` prints, which also has the release's status, hooks and notes. They
- * stay on their lines, so that an error names the right one. Any other text is returned as it is.
+ * Takes the manifests out of what `helm upgrade --dry-run` prints, and drops its status, hooks and notes. The lines
+ * above the manifests are left blank, so that an error gives the right line number. Other text is returned unchanged.
  */
 export function manifestsOfHelmOutput(text: string): string {
   const heading = /^MANIFEST:\r?$/m.exec(text);

@@ -11,12 +11,12 @@ export function isKustomization(path: string): boolean {
   return FILE_NAMES.includes(basename(path));
 }
 
-/** The path of a folder's kustomization. Undefined if it has none, or is no folder. */
+/** The path of a folder's kustomization file. Undefined if there is none, or if `folder` is not a folder. */
 export function kustomizationIn(folder: string): string | undefined {
   return FILE_NAMES.map((name) => join(folder, name)).find((path) => existsSync(path));
 }
 
-/** The folder to build, if the user named one with a kustomization, or the kustomization itself. */
+/** The folder to build, if `source` is a kustomization file or a folder that has one. */
 export function folderToBuild(source: string): string | undefined {
   const folder = isKustomization(source) && existsSync(source) ? dirname(source) : source;
   return kustomizationIn(folder) && folder;

@@ -34,7 +34,7 @@ export function parseManifest(
   }
 }
 
-/** A kustomization, or a resource or patch of one. */
+/** Parses a kustomization, or a resource or patch that it lists, without validating the objects. */
 export function parsePartial(path: string, bytes: Buffer): ManifestFile {
   const file = parseManifest(path, bytes, LIMITS.documents, false);
   const documents = file.documents.map((each) => ({ ...each, objects: partialObjectsIn(each.value) }));
@@ -70,10 +70,12 @@ async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
   return paths;
 }
 
-/** As with kubectl, a directory stands for its files, and for those of its subdirectories only if `recursive`. */
+/** The files to read for one -f. As with kubectl, subdirectories are read only if `recursive` is set. */
 async function pathsIn(source: string, recursive: boolean): Promise<string[]> {
   if (/^https?:\/\//.test(source)) {
-    throw new UsageError(`${source} is a URL, and only files are read.`, ['Download it first.']);
+    throw new UsageError(`${source} is a URL, and this command reads only local files.`, [
+      'Download it first.',
+    ]);
   }
   if (source === STDIN || !(await stat(source)).isDirectory()) return [source];
   const paths = await filesIn(source, recursive);

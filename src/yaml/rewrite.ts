@@ -62,7 +62,7 @@ function rewriteDocument(
   const lines = (object: unknown): string => style.yamlLines(object).join(style.lineEnd) + style.lineEnd;
 
   if (Array.isArray(after) && !Array.isArray(value)) {
-    // A merge patch that becomes a JSON patch has no line in common with it, but its comments still explain it.
+    // A merge patch that becomes a JSON patch is rewritten whole. Its comments are kept above the new text.
     const comments = commentsOf(plain).map((comment) => comment + style.lineEnd);
     return { start, end, text: format === 'json' ? style.json(after) : comments.join('') + lines(after) };
   }
@@ -82,8 +82,8 @@ function rewriteDocument(
 }
 
 /**
- * The file with some objects replaced, and every other byte as it was. In a partial file, `successors` may also
- * replace any document, and say which items of a list become which.
+ * The file with some objects replaced, and every other byte unchanged. For a file of a kustomization, the keys of
+ * `successors` may also be whole documents, or items of any list.
  */
 export function rewrite(file: ManifestFile, successors: Successors): Rewrite {
   const objects = file.documents.flatMap((document) => document.objects);

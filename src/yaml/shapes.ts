@@ -89,7 +89,8 @@ const ANY_OBJECT = object({ apiVersion: name, kind: name, metadata: optional(z.p
 export function hasKind<K extends Kind>(value: KubeObject, kind: K): value is ObjectsByKind[K] {
   if (value.kind !== kind) return false;
   const group = apiGroup(value.apiVersion);
-  // A custom group has a dot, so any other Deployment is Kubernetes' own, with an old or mistyped apiVersion.
+  // The group of a custom resource always has a dot. A Deployment whose group has none is therefore the built-in kind,
+  // with an old or mistyped apiVersion.
   return group === apiGroup(KINDS[kind].apiVersion) || (kind === 'Deployment' && !group.includes('.'));
 }
 

@@ -52,11 +52,11 @@ export class Values {
   targetOf(alias: Alias.Parsed): ParsedNode {
     const target = this.targets.get(alias);
     if (target) return target;
-    // Its name is not shown, since it may be a password that starts with a star.
+    // The message does not quote the alias, because it may really be a password that starts with a star.
     throw new Malformed(
       alias.range[0],
       'A value that starts with * is an alias, and this one has no anchor before it.',
-      ['An anchor does not reach past ---. If this is meant as text, put it in quotes.'],
+      ['Define the anchor earlier in the same document. If the value is meant as text, put it in quotes.'],
     );
   }
 
@@ -68,7 +68,7 @@ export class Values {
     }
     if (isAlias(node)) return this.of(this.targetOf(node), depth, via ?? node);
     if (isScalar(node)) {
-      // Long text is copied whenever the object is, so it counts by its length.
+      // Long text takes memory in every copy, so each 16 characters count as one more value.
       if (via) this.allowance -= node.source.length >> 4;
       return scalarValue(node);
     }
@@ -92,7 +92,8 @@ export class Values {
   ): [string, unknown][] {
     if (!isMergeKey(key)) return [[this.keyOf(key), this.of(value, depth, via)]];
     const merged = [this.of(value, depth, via)].flat();
-    if (!merged.every(isRecord)) throw new Malformed(key.range[0], '<< takes a mapping, or a list of them.');
+    if (!merged.every(isRecord))
+      throw new Malformed(key.range[0], 'The value of << must be a mapping, or a list of mappings.');
     return merged.reverse().flatMap((map) => Object.entries(map));
   }
 

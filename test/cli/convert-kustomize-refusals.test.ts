@@ -40,28 +40,28 @@ describe('convert -k writes nothing, and names the cause', () => {
             'prod/size.yaml': SIZE,
             'prod/keep.yaml': deploymentPatch('  finalizers: [example.test/keep]'),
           }),
-          /sts\/wiki with another metadata\.finalizers[^]*Look at prod\/keep\.yaml\./,
+          /sts\/wiki with the wrong metadata\.finalizers[^]*Look at prod\/keep\.yaml\./,
         ],
         [
           'a patch for other StatefulSets that would reach the new one',
           prod(
             `patches:\n- target: {kind: StatefulSet}\n  patch: '[{"op": "add", "path": "/spec/replicas", "value": 3}]'`,
           ),
-          /another spec\.replicas[^]*Look at prod\/kustomization\.yaml, patches\[0\]\./,
+          /the wrong spec\.replicas[^]*Look at prod\/kustomization\.yaml, patches\[0\]\./,
         ],
         [
           'a patch for all Services that would change the new one',
           prod(
             `patches:\n- target: {kind: Service}\n  patch: '[{"op": "add", "path": "/spec/type", "value": "NodePort"}]'`,
           ),
-          /svc\/wiki-headless with another spec\.type[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
+          /svc\/wiki-headless with the wrong spec\.type[^]*patches\[0\]\.\s+The target of that patch would also select the new headless/,
         ],
         [
           'a patch by label that the new Service cannot take',
           prod(
             `patches:\n- target: {labelSelector: tier=web}\n  patch: '[{"op": "add", "path": "/spec/template/spec/hostname", "value": "a"}]'`,
           ),
-          /no longer build[^]*patches\[0\]\.\s+Its target would also reach the new headless/,
+          /no longer build[^]*patches\[0\]\.\s+The target of that patch would also select the new headless/,
         ],
         [
           'annotations that record the transformers',
@@ -75,7 +75,7 @@ describe('convert -k writes nothing, and names the cause', () => {
               'apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npath: wait.yaml\ntarget: {kind: Deployment}\n',
             'prod/wait.yaml': deploymentPatch('spec: {minReadySeconds: 5}'),
           }),
-          /another spec\.minReadySeconds[^]*Look at prod\/transformer\.yaml\./,
+          /the wrong spec\.minReadySeconds[^]*Look at prod\/transformer\.yaml\./,
         ],
         [
           'a patch of the claim where its Deployment is not',
@@ -86,14 +86,14 @@ describe('convert -k writes nothing, and names the cause', () => {
             'prod/kustomization.yaml': 'resources: [../disk, deployment.yaml]\n',
             'prod/deployment.yaml': DEPLOYMENT,
           },
-          /disk\/size\.yaml: It patches pvc\/wiki-data before/,
+          /disk\/size\.yaml: This patch changes pvc\/wiki-data in a/,
         ],
         [
           "a replacement that reads the claim's name",
           prod(`replacements:
 - source: {kind: PersistentVolumeClaim}
   targets: [{select: {kind: Deployment}, fieldPaths: [metadata.labels.tier]}]`),
-          /prod\/kustomization\.yaml, replacements\[0\]: It reads metadata\.name of pvc\/wiki-data/,
+          /prod\/kustomization\.yaml, replacements\[0\]: This replacement reads metadata\.name of pvc\/wiki-data/,
         ],
         [
           'replicas that share the claim',

@@ -217,7 +217,7 @@ describe.runIf(FULL_SUITE)('patches', () => {
     });
     const { prod, stderr } = await repository.converted(['prod']);
     expect(podOf(prod).volumes).toEqual([{ name: 'cache', emptyDir: {} }]);
-    expect(stderr).toContain('prod/strategy.yaml: No kustomization names it any more');
+    expect(stderr).toContain('prod/strategy.yaml: No kustomization uses this file any more');
   });
 
   test("an autoscaler's patch that repeats its target", async ({ repository }) => {
@@ -349,7 +349,7 @@ describe.runIf(FULL_SUITE)('what only the build supplies', () => {
     expect(podOf(prod)).toEqual({
       containers: [expect.objectContaining({ volumeMounts: [{ name: 'data', mountPath: '/data' }] })],
     });
-    expect(stderr).toMatch(/deploy\/wiki in dev: This build gives it no claim/);
+    expect(stderr).toMatch(/deploy\/wiki in dev: In this overlay the Deployment has no claim/);
     expect(stderr).not.toContain('--to dev');
   });
 
@@ -407,7 +407,7 @@ describe.runIf(FULL_SUITE)('what only the build supplies', () => {
       labels: { team: 'docs' },
       annotations: { backup: 'nightly' },
     });
-    expect(stderr).toContain('prod/kustomization.yaml: It gains a patch');
+    expect(stderr).toContain('prod/kustomization.yaml: A patch is added here');
   });
 
   test("the namespace and the name in a volume's claimRef", async ({ repository }) => {

@@ -8,7 +8,7 @@ const CLAIM_FIELDS = new Set(['claimName', 'persistentVolumeClaimName', 'sourceP
 
 export interface Mention {
   by: KubeObject;
-  /** Whether a pod would mount it. */
+  /** True if `by` mounts the claim in a pod, and false if it only names the object. */
   mounts: boolean;
 }
 
@@ -62,7 +62,7 @@ export class Catalog {
     return this.mentions.get([object.kind, this.scopeOf(object), object.metadata.name]);
   }
 
-  /** A small superset of the Services that select a pod with these labels. */
+  /** Every Service that selects a pod with these labels, and perhaps a few that do not. */
   servicesFor(labels: Record<string, string> | undefined, beside: KubeObject): Service[] {
     return Object.entries(labels ?? {}).flatMap((label) =>
       this.servicesBySelector.get([this.scopeOf(beside), ...label]),

@@ -19,8 +19,15 @@ export function checkDeployment(deployment: Deployment): Finding[] {
   }
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   if (!owner) return [];
-  const message = `${owner.kind} ${owner.name} controls it, and would create it again.`;
-  return [error('controller-owned', kindName(deployment), message, 'Ask its operator for a StatefulSet.')];
+  const message = `${owner.kind} ${owner.name} controls this Deployment, and would create it again after the conversion.`;
+  return [
+    error(
+      'controller-owned',
+      kindName(deployment),
+      message,
+      'Configure that operator to create a StatefulSet instead.',
+    ),
+  ];
 }
 
 function definedOnce({ deployment, claims, catalog }: Case): Finding[] {
@@ -42,7 +49,9 @@ function namesFree({ deployment, statefulSet, claims, catalog }: Case): Finding[
     ...replacedClaims(claims).flatMap(({ newName }) =>
       catalog.named('PersistentVolumeClaim', newName, deployment),
     ),
-  ].map((object) => error('name-in-files', kindName(object), message, 'Choose another with --name.'));
+  ].map((object) =>
+    error('name-in-files', kindName(object), message, 'Choose another name for the StatefulSet with --name.'),
+  );
 }
 
 /** `kubectl get` output includes the Deployment's ReplicaSets and pods, which are deleted with it. */
@@ -62,7 +71,7 @@ function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catal
     const user = mentions.find(({ by, mounts }) => mounts && !isPartOf(by, deployment));
     if (!user)
       return mentions.filter(({ mounts }) => !mounts).map(({ by }) => stale(by, claim, `pvc/${newName}`));
-    const message = `${kindName(user.by)} mounts it too, and would lose it if it were renamed.`;
+    const message = `${kindName(user.by)} also mounts this claim, and would no longer find it after the rename.`;
     const fix = shell`Pass --keep-claim ${claim.metadata.name}.`;
     return error('claim-shared-in-files', kindName(claim), message, fix);
   });
@@ -75,7 +84,7 @@ function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catal
 
 function adoptedClaimsStay({ claims }: Case): Finding[] {
   const message =
-    'It already has the name that its template gives it. It stays in the files, since a sync that prunes would delete it.';
+    'This claim already has the name that the StatefulSet will look for. It stays in the files, because a sync that prunes would otherwise delete it.';
   return claims
     .filter(({ claim, template, newName }) => template !== undefined && claim.metadata.name === newName)
     .map(({ claim }) => info('claim-adopted', kindName(claim), message));

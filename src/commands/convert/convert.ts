@@ -17,7 +17,9 @@ import { convertView } from './view.ts';
 function refusal({ refused, converted }: FileConversion): Refusal {
   return new Refusal(
     `Cannot convert ${refused.map(kindName).join(', ')}. Nothing was written.`,
-    converted.length > 0 ? ['The others can be converted one at a time, with --deployment NAME.'] : [],
+    converted.length > 0
+      ? ['To convert the other Deployments, pick one at a time with --deployment NAME.']
+      : [],
   );
 }
 
@@ -39,7 +41,7 @@ export async function convert(
     throw new UsageError('There is nothing to read.', ['Pass -f FILE, -f DIR, -f - or -k DIR.']);
   if (inPlace && sources.includes(STDIN)) {
     throw new UsageError('--in-place cannot rewrite standard input.', [
-      'Name the files, or leave the flag out.',
+      'Name the files with -f, or leave out --in-place.',
     ]);
   }
   const files = await readManifests(sources, { recursive });

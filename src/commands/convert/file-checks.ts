@@ -11,11 +11,20 @@ export function checkRewrite({ file, emptied, reformatted }: Rewrite): Finding[]
   const name = nameFile(file.path);
   const findings: Finding[] = [];
   if (emptied) {
-    const fix = 'It does no harm. If you delete it, take it out of any kustomization that lists it.';
-    findings.push(info('file-emptied', name, 'It held only claims that became templates.', fix));
+    const fix =
+      'You can keep the file. If you delete it, also remove it from any kustomization that lists it.';
+    findings.push(
+      info(
+        'file-emptied',
+        name,
+        'This file is now empty: the claims that it held became claim templates.',
+        fix,
+      ),
+    );
   }
   if (reformatted) {
-    const message = 'A document in it could not be edited in place, and is rewritten without comments.';
+    const message =
+      'A document in this file could not be edited in place, so it is rewritten without its comments.';
     findings.push(warning('file-reformatted', name, message, 'Compare it with the original.'));
   }
   return findings;
@@ -28,11 +37,11 @@ export function patchesLeft(file: ManifestFile): Finding[] {
   return [warning('kustomize-patches', file.path, message, USE_K)];
 }
 
-/** Kustomize skips a patch whose target is gone without a word, so nothing else would tell. */
+/** Kustomize silently skips a patch whose target is gone, so this warning is the only one that the user gets. */
 export function overlaysUnseen(changed: Rewrite[]): Finding[] {
   const folders = changed.flatMap(({ file }) => (file.path === STDIN ? [] : dirname(file.path)));
   const message =
-    'With -f, the overlays that build on it are not seen. Their patches of the Deployment and its claims would no longer apply.';
+    'With -f, overlays that build on this kustomization are not seen. If they patch the Deployment or its claims, those patches will stop applying.';
   return [...new Set(folders)]
     .flatMap((folder) => kustomizationIn(folder) ?? [])
     .map((path) => warning('overlays-unseen', path, message, USE_K));

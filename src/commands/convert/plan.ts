@@ -30,7 +30,7 @@ export interface ObjectConversion {
 }
 
 export interface FileConversion extends ObjectConversion {
-  /** One for each file, changed or not. None if anything is refused. */
+  /** One for each file, changed or not. Empty if any Deployment is refused. */
   rewrites: Rewrite[];
 }
 
@@ -83,12 +83,12 @@ function successorsOf(converted: Converted): [KubeObject, KubeObject[]][] {
   ];
 }
 
-/** Converts these Deployments among the objects that are applied with them: all of them, or none. */
+/** Converts all of `deployments`, or none if any is refused. `objects` is everything that is applied with them. */
 export function convertObjects(
   objects: KubeObject[],
   deployments: Deployment[],
   optionsFor: (deployment: Deployment) => ConversionOptions,
-  /** The ids of errors that do not count. */
+  /** The ids of findings to ignore. */
   waived: string[] = [],
 ): ObjectConversion {
   const catalog = new Catalog(objects);
@@ -104,7 +104,8 @@ export function convertObjects(
       continue;
     }
     plan.converted.push(converted);
-    // Two StatefulSets can need the same claim name: template data-a of b, and template data of a-b.
+    // Reserve the new claim names, because two StatefulSets can need the same one. For example, template data-a of
+    // StatefulSet b and template data of StatefulSet a-b both give data-a-b-0.
     for (const { claim, newName } of replacedClaims(converted.claims)) {
       catalog.add({ ...claim, metadata: { ...claim.metadata, name: newName } });
     }
@@ -118,7 +119,7 @@ export function convertObjects(
   return { ...plan, successors, findings: [...plan.findings, ...findings] };
 }
 
-/** The files with their Deployments converted: all of them, or none. */
+/** Converts the chosen Deployments in the files: all of them, or none if any is refused. */
 export function convertFiles(files: ManifestFile[], options: ConvertOptions): FileConversion {
   const objects = objectsIn(files);
   const deployments = selectDeployments(objects, options);

@@ -12,7 +12,7 @@ export interface ConvertOutcome {
     converted: Converted;
     /** The value for `migrate --to`, quoted for a shell. Absent if there is no data to migrate. */
     to?: string;
-    /** The kustomization whose build it is in. */
+    /** With -k, the kustomization that builds this Deployment. */
     folder?: string;
   }[];
   findings: Finding[];
@@ -32,7 +32,7 @@ function summary({ deployment, statefulSet, service, claims }: Converted, arrow:
 }
 
 const MIGRATE_FIRST =
-  'Migrate the live workload before you commit or apply this: applied first, it can start on an empty volume, and a sync can delete the old one.';
+  'Migrate the live workload before you commit or apply these files. If they are applied first, the StatefulSet can start on an empty volume, and a sync can delete the old volume.';
 
 function migration({ deployment }: Converted, to: string, { otherReplicas }: ConvertOptions): string {
   const { name, namespace } = deployment.metadata;
@@ -46,7 +46,7 @@ export function convertView(screen: Screen, outcome: ConvertOutcome, options: Co
   const { inPlace } = options;
   if (conversions.length === 0)
     return screen.paragraph('Nothing to convert: no Deployment with a claim is left.');
-  // The output of -k is a build, which does not show what becomes of the files.
+  // -k prints the built objects and not the files, so list the files that would change.
   const listed = inPlace || conversions.some(({ folder }) => folder) ? changed : [];
   return [
     ...conversions.flatMap(({ converted, folder }) =>

@@ -19,7 +19,7 @@ function freeVolumesFor({ spec }: Claim, catalog: Catalog): Volume[] {
   return fewest.filter(({ metadata }) => selects(selector, metadata.labels));
 }
 
-/** The volume that the files bind to a claim by name, claimRef or selector. One that merely fits does not count. */
+/** The volume that the files bind to a claim by name, claimRef or selector. Having the same class is not enough. */
 function volumeOf(claim: Claim, catalog: Catalog): Volume | undefined {
   const { metadata, spec } = claim;
   if (spec.volumeName) return catalog.volumesBy('name', spec.volumeName)[0];
@@ -36,7 +36,7 @@ function retained(volume: Volume): Volume {
 
 function reservedFor(volume: Volume, namespace: string, name: string): Volume {
   const { apiVersion, kind } = volume.spec.claimRef ?? {};
-  // Drops the old claim's uid, which `kubectl get` output has: with it, the volume would be Released and not bind.
+  // `kubectl get` output includes the old claim's uid. Drop it, or the volume would become Released and never bind.
   return { ...volume, spec: { ...volume.spec, claimRef: { apiVersion, kind, namespace, name } } };
 }
 
@@ -53,7 +53,7 @@ function bindingLost({ claim, newName }: ClaimMapping): Finding[] {
 export function updateVolumes(mappings: ClaimMapping[], catalog: Catalog): VolumeChanges {
   const volumes = new Map<Volume, Volume>();
   const findings: Finding[] = [];
-  /** Claims of one class share one array, so the set visits it only once. */
+  /** The volumes that may hold the data. Claims of one class get the same array, so the set holds each array once. */
   const fitting = new Set<Volume[]>();
   for (const mapping of mappings) {
     const { claim, newName } = mapping;
@@ -73,7 +73,7 @@ export function updateVolumes(mappings: ClaimMapping[], catalog: Catalog): Volum
   for (const volume of [...fitting].flat()) {
     if (volumes.has(volume) || policyOf(volume) === 'Retain') continue;
     volumes.set(volume, retained(volume));
-    const message = `It may hold the data, so its reclaim policy is now Retain, not ${policyOf(volume)}.`;
+    const message = `This volume may hold the data, so its reclaim policy is now Retain, not ${policyOf(volume)}.`;
     findings.push(info('volume-rewritten', kindName(volume), message));
   }
   return { volumes, findings };

@@ -14,8 +14,8 @@ interface IdToken {
 }
 
 /**
- * The id-token of the oidc provider. kubectl refreshes it: a refresh token is often valid only once, so the new one
- * must be written to the kubeconfig, which client-node does not do.
+ * The id-token of the oidc provider. We run kubectl to refresh it, because a refresh token is often valid only once.
+ * kubectl saves the new refresh token in the kubeconfig, and client-node does not.
  */
 export async function oidcToken(target: Endpoint, options: ConnectionOptions): Promise<IdToken> {
   const provider = target.user['auth-provider']?.name;

@@ -8,7 +8,7 @@ import { loadKubeconfig } from './kubeconfig.ts';
 import { findServiceAccount } from './service-account.ts';
 import type { ConnectionOptions, HttpRequest, Transport } from './transport.ts';
 
-/** Logs in before any request is sent, so that a credential plugin's prompt cannot race a timeout or a spinner. */
+/** Logs in before any request is sent, so that no timeout or spinner interrupts a credential plugin's prompt. */
 export async function connect(options: ConnectionOptions): Promise<Transport> {
   const target = chooseEndpoint(loadKubeconfig(options.kubeconfig), options, findServiceAccount());
   const { context, namespace, server } = target;
@@ -39,7 +39,7 @@ export async function connect(options: ConnectionOptions): Promise<Transport> {
       },
     });
     request.setNoDelay(true);
-    // As a string, the body would be sent with the headers, and their bytes encoded a second time.
+    // Node joins a string body to the headers and sends both as UTF-8, which would corrupt non-ASCII header values.
     const payload = body === undefined ? undefined : Buffer.from(body);
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       request.on('response', resolve).on('error', reject).end(payload);
@@ -58,7 +58,7 @@ export async function connect(options: ConnectionOptions): Promise<Transport> {
   };
 }
 
-/** A request that still waits for a login or for a proxy's tunnel does not notice its own signal. */
+/** Rejects as soon as the signal is aborted. Node ignores it while a request waits for a login or a proxy tunnel. */
 function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
   return new Promise((resolve, reject) => {
     const abort = () => {

@@ -7,7 +7,9 @@ import type { UserEntry } from './kubeconfig-schema.ts';
 import { requestOptions, type RequestOptions } from './request-options.ts';
 import type { ConnectionOptions } from './transport.ts';
 
-/** Projected service account tokens are rotated while a long operation runs. */
+/**
+ * A token file is read again this often, because Kubernetes rotates service account tokens during a long operation.
+ */
 const TOKEN_FILE_LIFETIME_MS = 60_000;
 
 export interface Credentials {
@@ -17,7 +19,7 @@ export interface Credentials {
 }
 
 export async function obtainCredentials(target: Endpoint, options: ConnectionOptions): Promise<Credentials> {
-  // Like kubectl, send no credentials in the clear.
+  // Like kubectl, send no credentials over plain HTTP.
   const { expires, ...user } = target.server.protocol === 'https:' ? await logIn(target, options) : {};
   const token = user.token?.trim();
   if (user.token && !/^[ -~]+$/.test(token ?? '')) throw badToken(target);

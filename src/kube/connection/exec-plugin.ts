@@ -10,7 +10,10 @@ const MAX_OUTPUT_BYTES = 2 ** 20;
 
 type Login = UserEntry & { expires?: number };
 
-/** client-node's runner hides login prompts, sets no KUBERNETES_EXEC_INFO and runs again for each request. */
+/**
+ * Runs a credential plugin. We cannot use client-node for this: it hides login prompts, does not set
+ * KUBERNETES_EXEC_INFO, and runs the plugin again for each request.
+ */
 export async function runExecPlugin(exec: ExecEntry, target: Endpoint): Promise<Login> {
   const { command, apiVersion = '' } = exec;
   if (!command || !API_VERSIONS.includes(apiVersion)) {

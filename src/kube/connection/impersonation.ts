@@ -2,7 +2,7 @@ import { UsageError } from '../../lib/errors.ts';
 import type { UserEntry } from './kubeconfig-schema.ts';
 import type { ConnectionOptions } from './transport.ts';
 
-/** Each flag replaces its own field of the kubeconfig and leaves the others. */
+/** As in kubectl, each of --as, --as-uid and --as-group overrides only the matching field of the kubeconfig. */
 export function impersonationHeaders(user: UserEntry, options: ConnectionOptions): Record<string, string[]> {
   const name = options.as || user.as;
   const uid = options.asUid || user['as-uid'];

@@ -14,8 +14,8 @@ export interface Kubeconfig {
 }
 
 /**
- * Merges as kubectl does: the first file to set the current context or define a name wins, and entries are not
- * mixed.
+ * Merges the files as kubectl does. The first file that sets the current context wins. So does the first file that
+ * defines a cluster, user or context of a given name: fields from later files are not added to it.
  */
 export function loadKubeconfig(explicitFile?: string): Kubeconfig {
   const merged: Kubeconfig = {

@@ -1,7 +1,10 @@
 import { BlockList, isIP } from 'node:net';
 import { UsageError } from '../../lib/errors.ts';
 
-/** The proxy that Go would use: `proxy-url`, else the environment's unless the host is exempt. */
+/**
+ * The proxy that kubectl would use: the kubeconfig's `proxy-url`, or else HTTPS_PROXY or HTTP_PROXY. Those two
+ * variables do not apply to localhost, or to a host in NO_PROXY.
+ */
 export function proxyFor(server: URL, proxyUrl: string | undefined, env: NodeJS.ProcessEnv): URL | undefined {
   if (proxyUrl) return parseProxy(proxyUrl, "The kubeconfig's proxy-url");
   const secure = server.protocol === 'https:';

@@ -44,7 +44,7 @@ export async function requestOptions(
       // Without this, client-node refuses an http:// server.
       skipTLSVerify: !secure || entry['insecure-skip-tls-verify'] === true,
       tlsServerName: name && isIP(name) ? undefined : name,
-      // Go lets a SOCKS proxy resolve the name. client-node's agent does that only for socks5h.
+      // kubectl lets a SOCKS proxy resolve the host name. client-node does that only if the URL starts with socks5h.
       proxyUrl: proxyFor(server, cluster['proxy-url'], process.env)?.href.replace(/^socks5:/, 'socks5h:'),
     },
     {
@@ -66,7 +66,8 @@ export async function requestOptions(
   Object.assign(options.agent, { keepAlive: true });
   if (!secure) return options;
   checkCertificates(entry, options);
-  // TLS cannot send an address as the server's name, but the certificate is still checked against it.
+  // tls-server-name may be an IP address, which TLS cannot send as a server name. Check the certificate against it
+  // anyway.
   if (name) options.checkServerIdentity = (_host, certificate) => tls.checkServerIdentity(name, certificate);
   return { ...options, secureContext: secureContext(options) };
 }
@@ -88,13 +89,16 @@ function checkCertificates(entry: ClusterEntry & UserEntry, options: RequestOpti
   }
 }
 
-/** Unlike Node, Go trusts the system's authorities, and an intermediate authority without its root. */
+/**
+ * kubectl trusts the system's certificate authorities, and an intermediate authority without its root. By default Node
+ * does neither.
+ */
 function secureContext({ ca, cert, key }: RequestOptions): tls.SecureContext {
   const options = { ca: ca ?? systemAuthorities(), cert, key, allowPartialTrustChain: true };
   try {
     return tls.createSecureContext(options);
   } catch (error) {
-    throw badEntry(`leads to a client certificate and key that cannot be used (${(error as Error).message})`);
+    throw badEntry(`gives a client certificate and key that cannot be used (${(error as Error).message})`);
   }
 }
 

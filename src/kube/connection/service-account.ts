@@ -17,7 +17,7 @@ export function findServiceAccount(root = ''): ServiceAccount | undefined {
   const { config: user } = pod.getCurrentUser()!.authProvider as { config: { tokenFile: string } };
   if (!existsSync(user.tokenFile)) return undefined;
   return {
-    // client-node takes some ports for plain HTTP; kubectl never does.
+    // client-node assumes plain HTTP on some ports. kubectl always uses HTTPS inside a pod.
     cluster: { server: server.replace(/^http:/, 'https:'), 'certificate-authority': caFile },
     user,
     namespace: process.env.POD_NAMESPACE || pod.contexts[0]?.namespace?.trim(),

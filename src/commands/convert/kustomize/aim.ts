@@ -4,9 +4,9 @@ import type { Decisions } from './decisions.ts';
 import { isSelected, selectorFor, type Resource, type Selector } from './selectors.ts';
 import type { Layer } from './tree.ts';
 
-// The selectors by which the converted files reach the new objects.
+// Builds the selectors with which converted patches and replacements find the new StatefulSet and Service.
 
-/** What Kustomize sees of an object that is written beside a Deployment, or in its place. */
+/** A new object in a Deployment's file. It gets the same prefixes, suffixes and labels as the Deployment did. */
 function beside(deployment: Resource, apiVersion: string, kind: string, name: string): Resource {
   const written = deployment.origin.object.metadata.name;
   const renamed = (old: string): string => old.replace(written, () => name);
@@ -19,7 +19,7 @@ function beside(deployment: Resource, apiVersion: string, kind: string, name: st
   };
 }
 
-/** The resource as the converted files have it. */
+/** The StatefulSet that replaces this resource, or the resource itself if it is not converted. */
 export function successorOf(resource: Resource, { workloads }: Decisions): Resource {
   const workload = workloads.get(resource.origin.object);
   return workload ? beside(resource, 'apps/v1', 'StatefulSet', workload.name) : resource;
@@ -30,7 +30,7 @@ export function atStatefulSet(deployment: Resource, resources: Resource[], decis
   return selectorFor(successorOf(deployment, decisions), after);
 }
 
-/** The Service that is written beside the resource, if any. */
+/** The headless Service that the conversion adds for this Deployment, if it adds one. */
 export function newServiceOf(resource: Resource, { workloads }: Decisions): Resource | undefined {
   const service = workloads.get(resource.origin.object)?.service;
   return service?.isNew ? beside(resource, 'v1', 'Service', service.name) : undefined;
@@ -41,12 +41,18 @@ export function atNewService(deployment: Resource, resources: Resource[], decisi
   return selectorFor(withService(deployment), resources.map(withService));
 }
 
-/** A component's selector that names no one object may serve applications that are not in these builds. */
+/**
+ * A component can be shared with applications outside these builds. Unless its selector names one exact object, those
+ * applications may still need the patch as it is.
+ */
 export function mayServeOthers(selector: Selector | undefined, { fields }: Layer): boolean {
   return fields.kind === 'Component' && !!selector && !isObjectName(textAt(selector, ['name']) ?? '');
 }
 
-/** The user's own selector with the kind changed, if that reaches the same StatefulSets. Else one for each by name. */
+/**
+ * A selector for the new StatefulSet. It is the user's own with the kind changed, if that selects this StatefulSet and
+ * nothing else. Otherwise it selects the StatefulSet by name.
+ */
 export function reaim(
   selector: Selector | undefined,
   deployment: Resource,

@@ -8,12 +8,12 @@ import type { Layer } from './tree.ts';
 
 /** What one kustomization of `-k` builds today, and where each object comes from. */
 export interface Build {
-  /** As the user gave it. */
+  /** The folder as the user gave it. */
   folder: string;
   root: Layer;
   objects: KubeObject[];
   steps: Step[];
-  /** An object is absent if no file on this disk has it. */
+  /** Where each built object comes from. An object that is in no local file, such as a remote one, has no entry. */
   resources: Map<KubeObject, Resource>;
 }
 
@@ -25,7 +25,8 @@ export async function readBuild(folder: string, root: Layer): Promise<Build> {
   const resources = objects.flatMap((object) => {
     const key = `${object.kind}/${object.metadata.name}`;
     const candidates = byName.get(key) ?? [];
-    // A replacement or a plugin may have set the namespace, so it only tells namesakes apart.
+    // A replacement or a plugin may have changed the namespace without the trace knowing. So the namespace is compared
+    // only when several objects have the same kind and name.
     const isAlone = candidates.length === 1 && namesakes.get(key)?.length === 1;
     const resource = candidates.find(({ namespace }) => isAlone || namespace === object.metadata.namespace);
     return resource ? [[object, resource] as const] : [];
@@ -38,7 +39,7 @@ export function sourceOf({ resources }: Build, built: KubeObject): KubeObject | 
   return resources.get(built)?.origin.object;
 }
 
-/** The names of the patches that reach any of these objects of the files. */
+/** The names of the patches that apply to any of these source objects. */
 export function patchesOn(builds: Build[], sources: (KubeObject | undefined)[]): string[] {
   const names = builds
     .flatMap(({ steps }) => steps)

@@ -4,19 +4,22 @@ import { isRecord, valueAt } from '../../../lib/json.ts';
 import { applied, leavesOf, nested, pathIn, pointer, put, type Operation } from './operations.ts';
 import type { PatchBody } from './patches.ts';
 
-// What a patch of a claim says to its template. The result is always a JSON patch, because a merge patch would
-// replace the whole list of templates.
+// Turns a patch of a claim into a patch of its claim template. The result is always a JSON patch, because a merge
+// patch would replace the whole list of templates.
 
 export const TEMPLATES = ['spec', 'volumeClaimTemplates'];
 
-/** The template of a claim in a file, which may lack whatever a patch supplies. */
+/** The template for a claim as its file has it. The claim may be incomplete, because a patch may supply the rest. */
 export function templateOf(claim: unknown, name: string): ClaimTemplate {
   const [metadata, spec] = ['metadata', 'spec'].map((field) => valueAt(claim, [field]));
   const whole = { metadata: isRecord(metadata) ? metadata : {}, spec: isRecord(spec) ? spec : {} };
   return toClaimTemplate(whole as Claim, name);
 }
 
-/** What a template holds of a value at this path of its claim: nothing of the name, or of a `volumeName`. */
+/**
+ * The part of a claim's value at `path` that goes into its template. Undefined for a field that does not carry over,
+ * such as the name or `volumeName`.
+ */
 export function heldByTemplate(path: string[], value: unknown, name: string): unknown {
   const isIdentity = path.length === 0 || ['/apiVersion', '/kind', '/metadata/name'].includes(pointer(path));
   return isIdentity ? undefined : valueAt(templateOf(nested(path, value), name), path);
@@ -41,7 +44,7 @@ function convertOperation(operation: Operation, template: unknown, name: string)
   return [fits ? { ...operation, value } : put(template, path, value)];
 }
 
-/** For each operation of the patch, those that take its place; and the template after them. */
+/** Returns the operations that replace each operation of the patch, and the template after all of them are applied. */
 export function convertClaimPatch(
   body: PatchBody,
   before: { value: unknown; name: string; index: number },

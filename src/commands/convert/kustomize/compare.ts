@@ -8,7 +8,7 @@ import { VOLUMES } from './workload-patch.ts';
 
 export interface Difference {
   object: KubeObject;
-  /** The first field that differs, or whether the whole object does. */
+  /** The path of the first field that differs, or whether the whole object is missing or extra. */
   field: string[] | 'missing' | 'extra';
 }
 
@@ -21,12 +21,14 @@ function sortedBy(items: unknown[], path: string[]): unknown[] | undefined {
   return items.length > 0 ? items.toSorted((a, b) => keyOf(a).localeCompare(keyOf(b))) : undefined;
 }
 
-/** Leaves out what means nothing to Kubernetes: the order of volumes and templates, empty lists, and a default. */
+/**
+ * Removes differences that Kubernetes ignores: the order of volumes and templates, empty lists, and default values.
+ */
 function comparable(statefulSet: KubeObject): KubeObject {
   const copy = structuredClone(statefulSet);
   const templates = listAt(copy, TEMPLATES).map((template) => {
     const claim = { metadata: {}, ...(template as object) } as Claim;
-    // A label such as Helm's, which a conversion leaves out, is put back by commonLabels whatever the files say.
+    // The conversion drops labels such as Helm's from a template, but commonLabels adds them back, so ignore them.
     return { ...claim, metadata: { name: claim.metadata.name, ...marksForNewVolume(claim) } };
   });
   setAt(copy, VOLUMES, sortedBy(listAt(copy, VOLUMES), ['name']));
@@ -45,7 +47,7 @@ function firstDifference(a: unknown, b: unknown): string[] {
   return key === undefined ? [] : [key, ...firstDifference(valueAt(a, [key]), valueAt(b, [key]))];
 }
 
-/** How a build differs from the conversion of the build before. */
+/** How the objects built from the rewritten files differ from the objects that the conversion should give. */
 export function differences(goal: Goal, built: KubeObject[]): Difference[] {
   const wanted = goal.objects.flatMap((object) => goal.successors.get(object) ?? [object]);
   const statefulSets = new Set<KubeObject>(goal.converted.map(({ statefulSet }) => statefulSet));

@@ -28,8 +28,11 @@ function templateMarks(wanted: KubeObject, actual: KubeObject | undefined): Oper
 }
 
 /**
- * Patches for the fields that the conversion writes from what only this build knows: the marks of a template, the
- * selector of the new Service, and a volume's `claimRef`. No other difference is patched over.
+ * Patches for the fields whose right value depends on the overlay, and so cannot be written in the base:
+ * - the labels and annotations of a claim template;
+ * - the selector of the new Service;
+ * - the claimRef and reclaim policy of a volume.
+ * Any other difference is reported as an error, and never patched.
  */
 export function completionsFor(goal: Goal, built: KubeObject[], decisions: Decisions): NewPatch[] {
   const actual = new Map(built.map((object) => [identityOf(object), object]));

@@ -23,7 +23,7 @@ import { unnamedOverlays } from './unnamed.ts';
 interface Plan {
   goals: Goal[];
   findings: Finding[];
-  /** These two are empty if a finding is an error. */
+  /** `changed` and `outputs` are empty if any finding is an error. */
   changed: Rewrite[];
   outputs: string[];
 }

@@ -13,18 +13,18 @@ export interface Workload {
   /** The StatefulSet's name in the files. */
   name: string;
   service: ServiceChoice;
-  /** Over all builds, since one overlay may mount what another does not. */
+  /** The volumes that templates replace, collected from all builds, because overlays may mount different claims. */
   volumes: ReplacedVolumes;
 }
 
 export interface TemplatedClaim {
   workload: Workload;
   template: string;
-  /** It has its template's name already, and stays beside it. */
+  /** True if the claim already has the name that the StatefulSet will look for. Such a claim stays in its file. */
   adopted: boolean;
 }
 
-/** What the conversions of the builds mean for the objects of the files, which are the keys. */
+/** What happens to each object in the source files. The keys are those objects, not the built ones. */
 export interface Decisions {
   workloads: Map<KubeObject, Workload>;
   claims: Map<KubeObject, TemplatedClaim>;
@@ -64,7 +64,7 @@ export function decide({ goals, services }: Goals, name: string | undefined): De
   return decisions;
 }
 
-/** A claim cannot both leave its file, for one overlay, and stay in it for another. */
+/** Overlays share the file of a claim, so one of them cannot remove the claim while another keeps it. */
 export function checkAgreement(goals: Goal[], { claims }: Decisions): Finding[] {
   return [...claims.keys()].flatMap((source) => {
     const copiesIn = (goal: Goal): KubeObject[] =>
@@ -76,12 +76,12 @@ export function checkAgreement(goals: Goal[], { claims }: Decisions): Finding[] 
     const message = `It becomes a claim template in ${losing.folder}, but has to stay a claim in ${keeping.folder}.`;
     return error('overlays-disagree', kindName(source), message, [
       ...(patches.length > 0 ? [`It is patched by ${patches.join('; ')}.`] : []),
-      'Treat it alike in all overlays, with --claims keep or --claims rename.',
+      'Pass --claims keep or --claims rename, so that all overlays treat the claim the same way.',
     ]);
   });
 }
 
-/** A reference to the Deployment, which may carry a prefix, with the StatefulSet's name in it. */
+/** Puts the StatefulSet's name in place of the Deployment's in a reference, and keeps any prefix or suffix. */
 export function renamedIn(reference: unknown, { source, name }: Workload): unknown {
   return typeof reference === 'string' ? reference.replace(source.metadata.name, () => name) : reference;
 }

@@ -10,11 +10,11 @@ import { pathOf } from './tree.ts';
 
 /** What becomes of one item of a list of patches. */
 export interface EntryEdit {
-  /** Absent if it goes. */
+  /** The item after the edit. Absent if the item is removed. */
   item?: unknown;
-  /** Items with a target, for which `patchesStrategicMerge` has no room. */
+  /** New items. Each has a target, so it cannot go in `patchesStrategicMerge`. */
   added: unknown[];
-  /** The edits to the file that it names. */
+  /** The edits to the patch file that the item names. */
   inFile: Map<unknown, unknown[]>;
 }
 
@@ -23,7 +23,9 @@ function endsInLineEnd(value: unknown): boolean {
   return typeof value === 'object' && value !== null && endsInLineEnd(Object.values(value).at(-1));
 }
 
-/** Kustomize trims an inline patch, which would take the last line end from a block of text that ends it. */
+/**
+ * Kustomize trims an inline patch. If the patch ends in multi-line text, that text is quoted to keep its last newline.
+ */
 export function inlinePatch(target: Selector, body: PatchBody, from?: PatchEntry): Record<string, unknown> {
   const blockQuote = from?.inline === true || !endsInLineEnd(body);
   return { target, patch: toYaml(body, { blockQuote }), options: valueAt(from?.item, ['options']) };
@@ -37,7 +39,10 @@ function addressed({ body }: Aim): PatchBody {
   return Array.isArray(body) || body.kind !== 'Deployment' ? body : { ...body, kind: 'StatefulSet' };
 }
 
-/** Whether the converted patch can stand where the old one did. A JSON patch needs a target, and a text to itself. */
+/**
+ * Whether the converted patch can overwrite the old one. It cannot if another entry shares the file and may need a
+ * different text. A JSON patch also cannot share its file with other patches.
+ */
 function fitsInPlace(aim: Aim, entry: PatchEntry, isShared: boolean): boolean {
   if (entry.target) return !isShared;
   return !Array.isArray(aim.body) || (entry.bodies.length === 1 && !isShared);
@@ -45,7 +50,7 @@ function fitsInPlace(aim: Aim, entry: PatchEntry, isShared: boolean): boolean {
 
 function additionFor(aim: Aim, entry: PatchEntry, original: PatchBody, keepsText: boolean): unknown {
   const options = valueAt(entry.item, ['options']);
-  // With a target, the kind in a merge patch counts for nothing, so one file can serve both.
+  // Kustomize ignores the kind in a merge patch that has a target, so the new entry can name the same file.
   if (keepsText && !entry.inline && entry.bodies.length === 1 && sameJson(aim.body, original)) {
     return { path: pathOf(entry.item), target: aim.target, options };
   }

@@ -8,7 +8,7 @@ import { convertObjects, type ObjectConversion } from '../plan.ts';
 import { chosenName, selectDeployments, shareOptions, type ConvertOptions } from '../selection.ts';
 import { sourceOf, type Build } from './builds.ts';
 
-/** The conversion of a build, which is what its files must build afterwards. */
+/** A build and its conversion. The rewritten files must build exactly these converted objects. */
 export type Goal = Build & ObjectConversion;
 
 /** The StatefulSet's Service, by the name that it has in the files. */
@@ -19,7 +19,7 @@ export interface ServiceChoice {
 
 export interface Goals {
   goals: Goal[];
-  /** By the Deployment in the files. */
+  /** The key is the Deployment in its source file. */
   services: Map<KubeObject | undefined, ServiceChoice>;
   findings: Finding[];
 }
@@ -28,7 +28,7 @@ function nameInFiles(build: Build, built: KubeObject): string {
   return (sourceOf(build, built) ?? built).metadata.name;
 }
 
-/** The built names of the objects that a flag names, as a file or as any of the builds does. */
+/** Every name that an object has in the builds. `given`, from a flag, may be its name in the file or in any build. */
 function builtNames(builds: Build[], kind: string, given: string): string[] {
   const all = builds.flatMap((build) =>
     build.objects
@@ -91,7 +91,7 @@ function convertBuilds(
       service: serviceName(deployment),
     });
     const deployments = all.filter((deployment) => build.objects.includes(deployment));
-    // An overlay may go without the claim that another overlay gives the same Deployment.
+    // It is no error for one overlay to mount no claim, if another overlay gives the Deployment one.
     const mountsClaim = ({ spec }: Deployment): unknown =>
       spec.template.spec.volumes?.some((volume) => volume.persistentVolumeClaim);
     const waived = all.some(mountsClaim) ? ['no-claims'] : [];
@@ -99,7 +99,7 @@ function convertBuilds(
   });
 }
 
-/** The Service that is there already if every build has it, and else a new one beside the Deployment. */
+/** Chooses each StatefulSet's Service: an existing one if every build has it, and otherwise a new headless one. */
 function chooseServices(goals: Goal[], options: ConvertOptions): Goals['services'] {
   const uses = goals.flatMap((goal) =>
     goal.converted.map(({ deployment, statefulSet, services }) => {
@@ -128,7 +128,7 @@ function notInFiles(build: Build, object: KubeObject, fix: string): Finding[] {
   const message =
     remote.length > 0
       ? `It comes from a remote base, which cannot be rewritten: ${remote.join(' or ')}.`
-      : 'No file of the kustomization has it under this name: a plugin or a replacement makes or renames it.';
+      : 'No file of the kustomization defines it under this name. A plugin or a replacement creates or renames it.';
   return [error('not-in-files', kindName(object), message, fix)];
 }
 
@@ -144,14 +144,15 @@ function checkGoal(goal: Goal): Finding[] {
     ),
     ...goal.findings,
     ...diskless.map(({ deployment }) => {
-      const message = 'This build gives it no claim to migrate, but it becomes a StatefulSet with its base.';
+      const message =
+        'In this overlay the Deployment has no claim to migrate. It still becomes a StatefulSet, because its base is converted.';
       const fix = 'Delete the Deployment when you apply this, unless your sync prunes it.';
       return warning('overlay-without-claim', kindName(deployment), message, fix);
     }),
   ].map((finding) => ({ ...finding, object: `${finding.object} in ${goal.folder}` }));
 }
 
-/** Converts each build as `convert -f` would. The flags give names as the files have them, before any prefix. */
+/** Converts each build as `convert -f` would. Names in flags are those in the files, without any prefix or suffix. */
 export function setGoals(builds: Build[], options: ConvertOptions): Goals {
   const chosen = chooseDeployments(builds, options);
   const services = chooseServices(convertBuilds(builds, chosen, options), options);

@@ -28,7 +28,7 @@ export function startsWith(path: string[], prefix: string[]): boolean {
   return prefix.every((step, index) => path[index] === step);
 }
 
-/** The value inside as many mappings as the path has steps. */
+/** Wraps a value in mappings. For example, the path a, b gives `{ a: { b: value } }`. */
 export function nested(path: string[], value: unknown): unknown {
   return path.reduceRight((inner, step) => ({ [step]: inner }), value);
 }
@@ -47,7 +47,10 @@ export function applied(value: unknown, [step, ...rest]: string[], operation: Op
   return { ...(isRecord(value) && value), [step]: isRemoved ? undefined : child };
 }
 
-/** The operation that sets a field of `root`. It adds the first mapping that is missing, since `add` creates no parents. */
+/**
+ * The operation that sets a field of `root`. A JSON patch `add` creates no parents, so this adds the first missing
+ * one.
+ */
 export function put(root: unknown, path: string[], value: unknown): Operation {
   const missing = path.findIndex((_, index) => (valueAt(root, path.slice(0, index + 1)) ?? null) === null);
   const length = missing < 0 ? path.length : missing + 1;

@@ -13,15 +13,15 @@ export type PatchBody = KubeObject | Operation[];
 export interface PatchEntry {
   layer: Layer;
   list: (typeof PATCH_LISTS)[number];
-  /** As it stands in the list. */
+  /** The item as it is written in the list. */
   item: unknown;
-  /** How a message names it. */
+  /** The name of this patch in messages. */
   name: string;
   target?: Selector;
-  /** The file that it names, or else its inline text. */
+  /** The patch file that the item names, or its inline text. */
   text: ManifestFile;
   inline: boolean;
-  /** Several only if it has no target. */
+  /** The patches in `text`. There can be several only if the item has no target. */
   bodies: PatchBody[];
 }
 
@@ -57,7 +57,9 @@ function entryOf(layer: Layer, list: PatchEntry['list'], item: unknown, index: n
 
 const entries = new WeakMap<Layer, PatchEntry[]>();
 
-/** A layer's patches in the order in which they are applied. They are parsed once, so that each has one identity. */
+/**
+ * A layer's patches, in the order in which they are applied. They are cached because other code uses them as Map keys.
+ */
 export function patchesOf(layer: Layer): PatchEntry[] {
   const parsed =
     entries.get(layer) ??

@@ -18,7 +18,7 @@ export interface Proof {
   findings: Finding[];
 }
 
-/** `wide`: the patches that reach a new Service, if the fault may lie in one. */
+/** The error for a build that goes wrong. `wide` names the patches whose target also selects a new Service. */
 function unproved(
   goal: Goal,
   message: string,
@@ -32,37 +32,44 @@ function unproved(
     ...quoted.map(withGutter),
     ...(names.length > 0 ? [`Look at ${names.join('; ')}.`] : []),
     isTooWide
-      ? 'Its target would also reach the new headless Service. Give the target a kind and an exact name.'
-      : 'Take out what causes it, convert, and write that again for the StatefulSet.',
+      ? 'The target of that patch would also select the new headless Service. Give the target a kind and an exact name.'
+      : 'Remove the patch or setting that causes this, run convert again, and then add it back for the StatefulSet.',
   ]);
 }
 
-/** It names the field and not its values, which may be secret. */
+/** The message names the field but not its values, which may be secret. */
 function describe(goal: Goal, { object, field }: Difference, wide: string[]): Finding {
   const onService = object.kind === 'Service' ? wide : [];
   if (Array.isArray(field)) {
     return unproved(
       goal,
-      `Converted, it would build ${kindName(object)} with another ${field.join('.')}.`,
+      `After the conversion, this kustomization would build ${kindName(object)} with the wrong ${field.join('.')}.`,
       field,
       onService,
     );
   }
-  const what = field === 'missing' ? `no ${kindName(object)}` : `${kindName(object)}, which it should not`;
-  return unproved(goal, `Converted, it would build ${what}.`, [], onService);
+  const what = field === 'missing' ? `no ${kindName(object)}` : `an unexpected ${kindName(object)}`;
+  return unproved(goal, `After the conversion, this kustomization would build ${what}.`, [], onService);
 }
 
 async function tryBuild(goal: Goal, draft: Draft, wide: string[]): Promise<ManifestFile | Finding> {
   const result = await buildRewritten(goal.root.folder, changedFiles(render(draft).rewrites));
   if ('output' in result) return parsePartial(goal.folder, result.output);
   const clues = result.complaint.join(' ').match(/(?<=[/.])\w+/g) ?? [];
-  return unproved(goal, 'Converted, it would no longer build:', clues, wide, result.complaint);
+  return unproved(
+    goal,
+    'After the conversion, this kustomization would no longer build:',
+    clues,
+    wide,
+    result.complaint,
+  );
 }
 
 /** Builds each kustomization from the draft, and compares that with its goal. Adds the completions to the draft. */
 export async function prove(goals: Goal[], draft: Draft, decisions: Decisions): Promise<Proof> {
   const proof: Proof = { outputs: new Map(), findings: [] };
-  // One that another includes has fewer steps. It comes first, since its completions change the other's build.
+  // A base goes before the overlays that include it, because patches added to the base change what they build. A base
+  // always has fewer steps than its overlays.
   for (const goal of goals.toSorted((a, b) => a.steps.length - b.steps.length)) {
     const wide = patchesOnNewServices(goal, decisions);
     let built = await tryBuild(goal, draft, wide);
@@ -70,7 +77,7 @@ export async function prove(goals: Goal[], draft: Draft, decisions: Decisions): 
     if (completions.length > 0) {
       draft.completions.push(...completions);
       const message =
-        'It gains a patch for what only its build knows: the labels and annotations of a claim template, the selector of the Service, or the claimRef of a volume.';
+        'A patch is added here for values that depend on this overlay: the labels and annotations of a claim template, the selector of the Service, or the claimRef of a volume.';
       proof.findings.push(info('patch-added', goal.root.file.path, message));
       built = await tryBuild(goal, draft, wide);
     }

@@ -11,7 +11,7 @@ type Successors = Map<unknown, unknown[]>;
 
 export interface Draft {
   tree: Tree;
-  /** Of the objects in the resource files. */
+  /** What replaces each object in the resource files. */
   successors: ReadonlyMap<unknown, unknown[]>;
   retargeted: Retargeted;
   /** Patches that come after all others of their layer. */
@@ -19,7 +19,7 @@ export interface Draft {
 }
 
 class Renderer {
-  /** Of the documents, objects and list items of all files. */
+  /** What replaces each document, object and list item, in all files. */
   readonly successors: Successors;
   readonly stillNamed = new Set<ManifestFile | undefined>();
   private readonly shared: Set<ManifestFile>;
@@ -29,7 +29,10 @@ class Renderer {
     this.shared = sharedFiles([...draft.tree.layers.values()].flatMap(patchesOf));
   }
 
-  /** The edits of a kustomization itself. They are its own, since a path in its lists is text that another may have too. */
+  /**
+   * The edits to one kustomization file. They get a map of their own because some keys are plain strings, such as
+   * "patch.yaml", which another kustomization may list too.
+   */
   editLayer(layer: Layer): Successors {
     const own: Successors = new Map(this.draft.retargeted.items);
     const inline = (patches: NewPatch[]): unknown[] =>
@@ -96,7 +99,7 @@ export function render(draft: Draft): { rewrites: Rewrite[]; findings: Finding[]
     .filter((file) => !unused.includes(file))
     .map((file) => rewrite(file, ofLayers.get(file) ?? renderer.successors));
   const message =
-    'No kustomization names it any more: what it says is gone with the Deployment, or is now inline.';
+    'No kustomization uses this file any more. Its patch is now inline, or only changed fields that the StatefulSet does not have.';
   return {
     rewrites,
     findings: unused.map(({ path }) => info('patch-unused', path, message, 'You can delete it.')),

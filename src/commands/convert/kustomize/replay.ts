@@ -9,7 +9,7 @@ import type { Step } from './trace.ts';
 import type { Layer } from './tree.ts';
 import { convertMergePatch, convertOperation, VOLUMES } from './workload-patch.ts';
 
-/** A claim's template, from the layer in which the claim first meets its Deployment. */
+/** A claim's template. `layer` is the first layer that has both the claim and its Deployment. */
 interface Template {
   name: string;
   value: unknown;
@@ -20,7 +20,7 @@ interface Template {
 /** A patch, converted for one of the resources that it reaches. */
 export interface Translation {
   body: PatchBody;
-  /** Of a JSON patch: what each of its operations became. */
+  /** For a JSON patch, the operations that replace each of the original ones. */
   lineage?: Operation[][];
 }
 
@@ -31,11 +31,14 @@ export interface Gain {
   inFile: boolean;
 }
 
-/** Follows one build, and knows at each step what the converted files would have made of it so far. */
+/**
+ * Walks through the steps of one build, and tracks each Deployment's volumes and claim templates as patches change
+ * them.
+ */
 export class Replay {
   private readonly volumes = new Map<Origin, unknown[]>();
   private readonly met = new Map<Origin, Template>();
-  /** By workload, in the order of its list. */
+  /** Each StatefulSet's templates, in the order of its volumeClaimTemplates. */
   private readonly templates = new Map<Origin, Template[]>();
 
   constructor(readonly decisions: Decisions) {}
@@ -48,7 +51,10 @@ export class Replay {
     return this.volumes.get(origin) ?? listAt(origin.object, VOLUMES);
   }
 
-  /** Where a claim's template is by now. Undefined if there is none yet, or its StatefulSet has been deleted. */
+  /**
+   * The StatefulSet and index of a claim's template at this step. Undefined if the template has not been added yet, or
+   * has been deleted.
+   */
   placeOf(
     claim: Resource,
     { resources }: Step,
@@ -59,13 +65,16 @@ export class Replay {
     return workload && template && index >= 0 ? { workload, index, name: template.name } : undefined;
   }
 
-  /** Whether the claim's template went with a StatefulSet that a patch has deleted. */
+  /** Whether a patch has deleted the StatefulSet that held the claim's template. */
   isOrphaned(claim: Resource, { resources }: Step): boolean {
     const template = this.met.get(claim.origin);
     return template !== undefined && !resources.some(({ origin }) => origin === template.workload);
   }
 
-  /** A layer's own patches come after its components, so a template that it adds by a patch is not there for them. */
+  /**
+   * The templates that are added at this step. One that is written in the StatefulSet's file exists before the layer's
+   * components run. One that a patch adds exists only after them.
+   */
   gainsAt(step: Step): Gain[] {
     if (step.at === 'components') this.meet(step);
     else if (step.at !== 'patches') return [];

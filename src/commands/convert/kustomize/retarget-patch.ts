@@ -12,7 +12,7 @@ import type { Step } from './trace.ts';
 
 export type PatchStep = Extract<Step, { at: 'patch' }>;
 
-/** A patch for one of the new objects, which does for it what a patch did for the old one. */
+/** A converted patch, with the target that selects the new object. */
 export interface Aim extends Translation {
   target: Selector;
   /** The resource that the old patch reached. */
@@ -21,13 +21,13 @@ export interface Aim extends Translation {
 
 export interface Retargeting {
   aims: Aim[];
-  /** The patch itself, if it also reaches what is not converted, and so has to stay. */
+  /** The original patch, if it must stay because it also applies to objects that are not converted. */
   stays?: PatchBody;
-  /** Why it cannot be converted. */
+  /** The reasons why the patch cannot be converted. */
   obstacles: string[];
 }
 
-/** An autoscaler, or a patch of one, with its reference to the Deployment changed as far as it spells that out. */
+/** Points an autoscaler, or a patch of one, at the StatefulSet. A kind or name that the patch leaves out stays out. */
 export function withScaleTarget<T>(value: T, autoscaler: KubeObject, workload: Workload): T {
   const path = targetPath(autoscaler).map(String);
   const target = valueAt(value, path);
@@ -54,12 +54,12 @@ function forWorkload(hit: Resource, workload: Workload, step: PatchStep, replay:
   const { entry, body, hits, resources } = step;
   const { decisions } = replay;
   const translation = replay.patchWorkload(hit, workload, body);
-  // A target such as a label selector goes on reaching the StatefulSet.
+  // A target with no kind, such as a label selector, still selects the StatefulSet.
   const stillReaches = entry.target && isSelected(entry.target, successorOf(hit, decisions), 'patch');
   if (stillReaches && !deletes(body)) {
     if (sameJson(translation.body, body)) return { aims: [], stays: body, obstacles: [] };
     if (hits.length > 1) {
-      const obstacle = `It has to change for ${kindName(hit)}, but its target names no kind and reaches other objects too.`;
+      const obstacle = `This patch must change for ${kindName(hit)}, but its target names no kind and also selects other objects.`;
       return { aims: [], obstacles: [obstacle] };
     }
   }
@@ -92,7 +92,7 @@ function forClaim(hit: Resource, adopted: boolean, step: PatchStep, replay: Repl
   if (replay.isOrphaned(hit, step)) return { aims: [], stays, obstacles: [] };
   const place = replay.placeOf(hit, step);
   if (!place) {
-    const obstacle = `It patches ${kindName(hit)} before that is built together with its Deployment, so there is no template to patch yet.`;
+    const obstacle = `This patch changes ${kindName(hit)} in a kustomization that does not include its Deployment, so there is no template to patch yet.`;
     return { aims: [], obstacles: [obstacle] };
   }
   const selector = entry.target && { ...('version' in entry.target && { version: 'v1' }) };

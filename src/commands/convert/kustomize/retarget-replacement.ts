@@ -26,7 +26,7 @@ function isAdopted({ origin }: Resource, { decisions }: Replay): boolean {
   return decisions.claims.get(origin.object)?.adopted ?? false;
 }
 
-/** The selector of the StatefulSet that has a resource's fields now, and their paths in it. */
+/** Where fields of a converted Deployment or claim are now: a selector for the StatefulSet, and the paths in it. */
 function moved(
   selector: Selector,
   fieldPaths: string[],
@@ -51,7 +51,9 @@ function moved(
   }
   const place = replay.placeOf(hit, step);
   if (!place)
-    throw new Obstacle(`It uses ${kindName(hit)} where that is not built together with its Deployment.`);
+    throw new Obstacle(
+      `This replacement uses ${kindName(hit)} in a kustomization that does not include its Deployment.`,
+    );
   return {
     selector: reaim(undefined, place.workload, context),
     fieldPaths: fieldPaths
@@ -94,11 +96,13 @@ function retargetSource(source: unknown, step: Step, replay: Replay): unknown {
   const after = moved(selector, [path], hit, { hits: [hit], step, replay });
   const [newPath] = after.fieldPaths;
   if (newPath === undefined)
-    throw new Obstacle(`It reads ${path} of ${kindName(hit)}, which the StatefulSet does not have.`);
+    throw new Obstacle(
+      `This replacement reads ${path} of ${kindName(hit)}, which the StatefulSet does not have.`,
+    );
   return { ...after.selector, fieldPath: newPath === path ? fieldPath : newPath, options };
 }
 
-/** What a replacement has to become for one build: nothing, if all that it wrote to is gone. */
+/** The converted replacement for one build. Empty if none of the fields that it wrote to exists any more. */
 export function retargetReplacement(
   replacement: Record<string, unknown>,
   step: Step,
@@ -110,7 +114,7 @@ export function retargetReplacement(
   return [{ ...replacement, source: retargetSource(replacement.source, step, replay), targets }];
 }
 
-/** An entry of `vars` that reads from the Deployment reads from the StatefulSet. */
+/** Points an entry of `vars` at the StatefulSet, if it read from the Deployment. */
 export function retargetVar(entry: Record<string, unknown>, step: Step, replay: Replay): unknown[] {
   const { objref } = entry;
   if (!isRecord(objref)) return [entry];
@@ -120,7 +124,7 @@ export function retargetVar(entry: Record<string, unknown>, step: Step, replay: 
   return [{ ...entry, objref: { ...objref, kind: 'StatefulSet', name: renamedIn(objref.name, workload) } }];
 }
 
-/** An entry of `replicas` reaches a StatefulSet as it does a Deployment, so only a new name changes it. */
+/** An entry of `replicas` names no kind, so it changes only if the StatefulSet gets a new name. */
 export function retargetReplicas(entry: Record<string, unknown>, step: Step, replay: Replay): unknown[] {
   const { name } = entry;
   const hit = step.resources.find(

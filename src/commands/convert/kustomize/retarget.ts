@@ -16,7 +16,7 @@ import type { Step } from './trace.ts';
 import { pathOf, type Layer } from './tree.ts';
 import { VOLUMES } from './workload-patch.ts';
 
-/** A JSON patch that no patch of the user's stood for. */
+/** A JSON patch that the conversion adds. It replaces none of the user's patches. */
 export interface NewPatch {
   layer: Layer;
   target: Selector;
@@ -28,12 +28,15 @@ export interface PatchChange {
   stays?: PatchBody;
 }
 
-/** Builds that need the same patch share it. Two claims do not: each removal of template 0 removes another. */
+/**
+ * Builds that need the same patch share one copy. A claim's name is part of the key, because patches of two claims can
+ * look the same and both be needed: removing template 0 twice removes two templates.
+ */
 function keyOf({ target, body, from }: Aim): string {
   return canonical([target, body, from.kind === 'PersistentVolumeClaim' && from.origin.object.metadata.name]);
 }
 
-/** Everything that has to change beside the converted objects, for all builds together. */
+/** The changes to patches, replacements, vars and replicas that the conversion needs, for all builds together. */
 export class Retargeted {
   readonly findings: Finding[] = [];
   /** By entry, and then by body, since two entries may name one file. */
@@ -44,7 +47,7 @@ export class Retargeted {
   readonly templates = new Map<KubeObject, ClaimTemplate[]>();
   /** The templates of claims that only an overlay or a component has. */
   readonly templatePatches: NewPatch[] = [];
-  /** The Deployments whose list of volumes a JSON patch relies on, though it may be left empty. */
+  /** The Deployments that must keep a `volumes` list, even an empty one, because a JSON patch changes that list. */
   readonly needVolumes = new Set<KubeObject>();
 
   constructor(
@@ -63,7 +66,8 @@ export class Retargeted {
   }
 
   private refuse(name: string, message: string): void {
-    const fix = 'Change or move it, or leave the claims as they are with --claims keep.';
+    const fix =
+      'Edit it or move it to another kustomization, or pass --claims keep to leave the claims as they are.';
     const finding = error('patch-not-converted', name, message, fix);
     if (!this.findings.some((known) => sameJson(known, finding))) this.findings.push(finding);
   }
@@ -74,14 +78,9 @@ export class Retargeted {
     if (inFile) return;
     const target = atStatefulSet(workload, resources, this.decisions);
     const operations = templates.map((value) => ({ op: 'add', path: pointer([...TEMPLATES, '-']), value }));
-    if (
-      this.templatePatches.some(
-        (known) =>
-          known.layer === layer && sameJson(known.target, target) && sameJson(known.operations, operations),
-      )
-    )
-      return;
-    this.templatePatches.push({ layer, target, operations });
+    const isSame = (known: NewPatch): boolean =>
+      known.layer === layer && sameJson([known.target, known.operations], [target, operations]);
+    if (!this.templatePatches.some(isSame)) this.templatePatches.push({ layer, target, operations });
   }
 
   private addPatch(step: PatchStep, replay: Replay): void {
@@ -102,7 +101,7 @@ export class Retargeted {
         if (all.filter(isRival).length > 1) {
           this.refuse(
             entry.name,
-            'It would have to say one thing for one overlay that uses it, and another for the next.',
+            'Several overlays use this patch, and they would each need a different version of it.',
           );
         }
         if (Array.isArray(aim.body) && aim.body.some((operation) => startsWith(pathIn(operation), VOLUMES))) {

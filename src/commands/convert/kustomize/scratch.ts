@@ -24,7 +24,7 @@ class Copy {
 
   constructor(
     private readonly root: string,
-    /** By real path. */
+    /** The new content of each rewritten file, by its real path. */
     private readonly replaced: Map<string, Buffer>,
   ) {}
 
@@ -47,7 +47,8 @@ class Copy {
       if (kind === 'file' && namesIn(fields, ...PLUGIN_LISTS).includes(name))
         named.push(await valuesIn(each));
     }
-    // Many fields name a file, a generator's as KEY=FILE, so every text that is the path of one counts.
+    // Many fields can name a file, so copy every file whose path appears as a value. A generator writes it as
+    // KEY=FILE.
     for (const text of textsIn(named).flatMap((each) => [each, each.slice(each.indexOf('=') + 1)])) {
       const each = resolve(folder, text);
       if (!each.startsWith(folder) || (await kindOnDisk(each)) !== 'file') continue;
@@ -64,7 +65,7 @@ class Copy {
     else await copyFile(path, this.pathOf(path));
   }
 
-  /** Makes a folder, and the links by which the path leads to it. */
+  /** Creates a folder in the copy, and any symbolic links on the path to it. */
   private async addLinks(path: string): Promise<void> {
     const folder = await realpath(path);
     await mkdir(this.pathOf(folder), { recursive: true });
@@ -93,7 +94,7 @@ async function buildCopy(folder: string, rewrites: Rewrite[]): Promise<BuildResu
     if (cause instanceof Failure) throw cause;
     throw new Failure(
       `Cannot copy ${shown(folder)} to ${tmpdir()}, to try the conversion there: ${systemReason(cause)}.`,
-      ['No file was changed. TMPDIR names another folder.'],
+      ['No file was changed. To use another folder, set TMPDIR.'],
     );
   } finally {
     if (root) await rm(root, { recursive: true, force: true });

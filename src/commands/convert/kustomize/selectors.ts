@@ -31,7 +31,7 @@ export interface Resource extends Identity {
   annotations?: Record<string, string>;
 }
 
-/** Kustomize takes these fields for regular expressions. One that only Go can read matches nothing here. */
+/** Kustomize reads these fields as regular expressions. A pattern that is valid only in Go matches nothing here. */
 function matches(selector: Selector, field: string, value: string): boolean {
   const pattern = textAt(selector, [field]);
   try {
@@ -57,7 +57,9 @@ function namespaceOf({ namespace }: Identity): string {
   return namespace || 'default';
 }
 
-/** A patch knows an object by its first and its present name, and a replacement by every name that it has had. */
+/**
+ * A patch can select an object by its original or its current name. A replacement can use any name that it has had.
+ */
 export function isSelected(selector: Selector, resource: Resource, by: 'patch' | 'replacement'): boolean {
   const { apiVersion, kind, earlier, labels, annotations } = resource;
   const identities = [...(by === 'patch' ? earlier.slice(0, 1) : earlier), resource];
@@ -83,7 +85,10 @@ export function isNamedBy({ apiVersion, kind, metadata }: KubeObject, resource: 
   );
 }
 
-/** A selector for one resource alone. Its first name is preferred, which holds under any overlay's prefix. */
+/**
+ * A selector that matches only this resource. It uses the original name if it can, because an overlay's prefix does
+ * not change that.
+ */
 export function selectorFor(resource: Resource, among: Resource[]): Selector {
   const { kind, name, namespace, earlier } = resource;
   const isUnique = (selector: Selector): boolean =>

@@ -19,7 +19,7 @@ import type { Goal } from './goals.ts';
 import type { Retargeted } from './retarget.ts';
 import { converted, VOLUMES } from './workload-patch.ts';
 
-/** The Deployment may lack anything that the build supplies, so its pod is converted as a patch would be. */
+/** The Deployment in the file may be incomplete, so its pod template is converted field by field, like a patch. */
 function statefulSetOf(workload: Workload, retargeted: Retargeted, options: ConvertOptions): StatefulSet {
   const { source, name, service, volumes } = workload;
   const spec = valueAt(source, ['spec']);
@@ -36,7 +36,7 @@ function statefulSetOf(workload: Workload, retargeted: Retargeted, options: Conv
   if (listAt(statefulSet, VOLUMES).length === 0) {
     setAt(statefulSet, VOLUMES, retargeted.needVolumes.has(source) ? [] : undefined);
   }
-  // Empty if only patches add templates, which need a list to add them to.
+  // If all templates are added by patches, the list is empty, but it must exist for those patches to add to.
   const templates = retargeted.templates.get(source);
   if (templates) {
     statefulSet.spec.persistentVolumeClaimRetentionPolicy = { ...RETAIN_CLAIMS };
@@ -57,7 +57,10 @@ function successorsOfWorkload(
   return [statefulSet, headlessService({ ...statefulSet, spec }, workload.service.name)];
 }
 
-/** A `claimRef` holds built names. It goes into the file if all builds agree on it, and else into each overlay. */
+/**
+ * A claimRef needs the claim's final name and namespace, which overlays can change. It is written in the volume's file
+ * if all builds agree on it. Otherwise each overlay gets a patch.
+ */
 function volumeSuccessors(goals: Goal[]): [KubeObject, KubeObject[]][] {
   const changes = goals.flatMap((goal) =>
     goal.objects

@@ -35,8 +35,9 @@ function besidePatches(layer: Layer): Suspect[] {
 }
 
 /**
- * What may have kept a build from its goal: the patches of the converted objects and of any StatefulSet, the
- * replacements and the plugins. Those that mention the latest of the clues, if any do.
+ * Names what may have made a build go wrong: patches of the converted objects or of any StatefulSet or Service,
+ * replacements, and plugins. `clues` are field names from the error. The list is narrowed to the suspects that mention
+ * the last clue that any of them mentions.
  */
 export function suspects(goal: Goal, clues: string[]): string[] {
   const changed = new Set([...goal.successors.keys()].map((built) => sourceOf(goal, built)));
@@ -52,7 +53,7 @@ export function suspects(goal: Goal, clues: string[]): string[] {
     .filter((clue) => !/^(\d+|spec|metadata|template)$/.test(clue))
     .map((clue) => all.filter(({ text }) => text.includes(clue)))
     .findLast(({ length }) => length > 0);
-  // A plugin's configuration is not read, so it is never cleared.
+  // We do not read a plugin's configuration, so a plugin always stays a suspect.
   const likely = mentioning ? [...mentioning, ...all.filter(({ text }) => text === '')] : all;
   return [...new Set(likely.map(({ name }) => name))];
 }

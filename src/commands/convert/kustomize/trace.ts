@@ -5,8 +5,8 @@ import { deletes, patchesOf, type PatchBody, type PatchEntry } from './patches.t
 import { isNamedBy, isSelected, type Identity, type Resource } from './selectors.ts';
 import { isLayer, type Layer } from './tree.ts';
 
-// Kustomize does not tell which patch reached which object, so this follows names and labels through a build in its
-// order. It is a model, and no more: what is derived from it is proved by a real build.
+// Kustomize does not report which patch applied to which object, so this file follows names and labels through a build
+// in the order that Kustomize uses. The result can be wrong, so prove.ts checks it with a real build.
 
 /** A point of a build, with the resources as they are just before it. */
 export type Step = { layer: Layer; resources: Resource[] } & (
@@ -17,7 +17,7 @@ export type Step = { layer: Layer; resources: Resource[] } & (
 
 export interface Trace {
   steps: Step[];
-  /** As they come out of the build. */
+  /** The resources at the end of the build. */
   resources: Resource[];
 }
 
@@ -120,7 +120,7 @@ function transformed(resource: Resource, layer: Layer): Resource {
   };
 }
 
-/** A component is given the resources of the layer that uses it. */
+/** `given` is empty except for a component, which also works on the resources of the layer that uses it. */
 function traceLayer(layer: Layer, given: Resource[], steps: Step[]): Resource[] {
   const own = layer.resources.flatMap((each) =>
     isLayer(each)

@@ -10,7 +10,7 @@ import { isRecord, listAt, textAt } from '../../../lib/json.ts';
 
 /** One kustomization: an overlay, a base or a component. */
 export interface Layer {
-  /** Its real path, against which Kustomize resolves what it names. */
+  /** The folder's real path. Kustomize resolves the layer's relative paths against it. */
   folder: string;
   file: ManifestFile;
   fields: Record<string, unknown>;
@@ -34,7 +34,7 @@ export function namesIn(fields: unknown, ...lists: string[]): string[] {
   return lists.flatMap((list) => listAt(fields, [list])).filter((name) => typeof name === 'string');
 }
 
-/** What an entry of a list of patches or replacements may name a file with. */
+/** The path in an entry of a list of patches or replacements. A string entry may instead be an inline patch. */
 export function pathOf(entry: unknown): string | undefined {
   return typeof entry === 'string' ? entry : textAt(entry, ['path']);
 }
@@ -50,7 +50,7 @@ export function shown(path: string): string {
 
 /** The kustomizations and files that some overlays are built from. Each is read once, however many include it. */
 export class Tree {
-  /** Both by real path. */
+  /** The keys of `layers` and `files` are real paths. */
   readonly layers = new Map<string, Layer>();
   readonly files = new Map<string, ManifestFile>();
   private remaining: number = LIMITS.bytes;
@@ -81,7 +81,7 @@ export class Tree {
     return layer;
   }
 
-  /** What is missing is left for Kustomize to report. */
+  /** Reads the files and folders that a layer lists. Missing ones are skipped, because Kustomize reports them. */
   private async readNamed(layer: Layer): Promise<void> {
     const { folder, fields } = layer;
     for (const list of ['resources', 'bases', 'components']) {

@@ -12,10 +12,10 @@ function ancestorsOf(folder: string): string[] {
   return dirname(folder) === folder ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
 }
 
-/** Outside a repository nothing bounds the search, so it goes only as deep as `overlays/eu/prod`. */
+/** Outside a Git repository the search has no natural end, so it goes only as deep as `overlays/eu/prod`. */
 const DEPTH_WITHOUT_GIT = 3;
 
-/** The folders of the Git repository, or else those around the layers. */
+/** The folders to search for overlays: the whole Git repository, or else the folder that contains all the layers. */
 function foldersAround(layers: Layer[]): Promise<string[]> {
   const [first = '.', ...others] = layers.map(({ folder }) => folder);
   const common = ancestorsOf(first).filter((top) =>
@@ -28,7 +28,7 @@ function foldersAround(layers: Layer[]): Promise<string[]> {
 
 async function foldersIn(folder: string, depth: number): Promise<string[]> {
   if (depth === 0) return [folder];
-  // A folder or a kustomization that cannot be read is somebody else's, and no reason to stop.
+  // This search only feeds a warning, so a folder that cannot be read is skipped.
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
   const folders = [folder];
   for (const { name } of entries.filter((entry) => entry.isDirectory())) {
@@ -63,7 +63,7 @@ export async function unnamedOverlays(tree: Tree, changed: Rewrite[]): Promise<F
     for (const [overlay, included] of includes) if (included.includes(folder)) affected.add(overlay);
   }
   const message =
-    'It builds on files that change, but was not named. Its patches of the Deployment and its claims, if it has any, would no longer apply.';
+    'This overlay builds on files that change, but was not named with -k. If it patches the Deployment or its claims, those patches will stop applying.';
   return [...affected]
     .filter((folder) => includes.has(folder))
     .map(shown)

@@ -4,7 +4,8 @@ import { isRecord, listAt, textAt, valueAt } from '../../../lib/json.ts';
 import { applied, pathIn, pointer, startsWith, type Operation } from './operations.ts';
 import { deletes } from './patches.ts';
 
-// What a patch of a Deployment says to its StatefulSet. `volumes` are always the Deployment's, just before the patch.
+// Turns a patch of a Deployment into a patch of its StatefulSet. In this file, `volumes` is always the Deployment's
+// list of volumes just before the patch is applied.
 
 export const VOLUMES = ['spec', 'template', 'spec', 'volumes'];
 const DEPLOYMENT_ONLY = ['strategy', 'progressDeadlineSeconds', 'paused'];
@@ -18,7 +19,7 @@ function nameOf(item: unknown): string {
   return textAt(item, ['name']) ?? '';
 }
 
-/** Whether a claim template takes the volume's place. One overlay's claim may be another's emptyDir. */
+/** Whether a claim template replaces this volume. The name is not enough: another overlay may make it an emptyDir. */
 function isReplaced(volume: unknown, replaced: ReplacedVolumes): boolean {
   return replaced.has(nameOf(volume)) && isRecord(valueAt(volume, ['persistentVolumeClaim']));
 }
@@ -62,7 +63,7 @@ function volumeOperation(
   return has ? [{ op: 'add', path: pointer(at), value: will }] : [];
 }
 
-/** The operations that take the place of one, and the Deployment's volumes after it. */
+/** Converts one operation of a JSON patch. Also returns the Deployment's volumes after that operation. */
 export function convertOperation(
   operation: Operation,
   volumes: unknown[],
