@@ -37,6 +37,21 @@ export default defineConfig(
   },
   {
     files: ['src/**'],
+    ignores: ['src/commands/*/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            'BinaryExpression[right.type=Literal]:matches([left.name=command], [left.property.name=command])',
+          message:
+            "Shared code asks for an operation's traits, and not for its name; see src/storage/traits.ts.",
+        },
+      ],
+    },
+  },
+  {
+    files: ['src/**'],
     plugins: { project: { rules: { 'import-direction': importDirection(layers) } } },
     rules: { 'project/import-direction': 'error' },
   },

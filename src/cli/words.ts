@@ -1,6 +1,9 @@
 import type { Command } from '@oclif/core';
+import type { Completion } from './completion/operands.ts';
 
-export type CommandSpec = Pick<Command.Cached, 'id' | 'flags' | 'summary' | 'description' | 'hidden'>;
+export type CommandSpec = Pick<Command.Cached, 'id' | 'flags' | 'summary' | 'description' | 'hidden'> & {
+  completion?: Completion;
+};
 export type FlagSpec = Command.Flag.Cached;
 
 /** The value of each of these flags when given without `=VALUE`. As in kubectl, they never take the next word. */

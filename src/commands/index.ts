@@ -1,42 +1,67 @@
+import type { Command } from '@oclif/core';
+import { type OperationDefinition, declareOperations } from '../workflow/operation.ts';
+import { Abandon } from './abandon/command.ts';
 import { Apply } from './apply/command.ts';
 import { Audit } from './audit/command.ts';
+import { Cleanup } from './cleanup/command.ts';
+import { cleanupOperation } from './cleanup/operation.ts';
 import { Convert } from './convert/command.ts';
 import { Df } from './df/command.ts';
-import { Cleanup } from './cleanup/command.ts';
-import { Move } from './move/command.ts';
-import { Rebind } from './rebind/command.ts';
-import { Rename } from './rename/command.ts';
-import { Resize } from './resize/command.ts';
-import { Restore } from './restore/command.ts';
-import { Retain } from './retain/command.ts';
-import { Snapshot } from './snapshot/command.ts';
-import { Abandon } from './abandon/command.ts';
 import { Finish } from './finish/command.ts';
+import { migrateOperation } from './migrate/operation.ts';
+import { Move } from './move/command.ts';
+import { moveOperation } from './move/operation.ts';
+import { Rebind } from './rebind/command.ts';
+import { rebindOperation } from './rebind/operation.ts';
+import { Rename } from './rename/command.ts';
+import { renameOperation } from './rename/operation.ts';
+import { Resize } from './resize/command.ts';
+import { resizeOperation } from './resize/operation.ts';
+import { Restore } from './restore/command.ts';
+import { restoreOperation } from './restore/operation.ts';
 import { Resume } from './resume/command.ts';
+import { Retain } from './retain/command.ts';
+import { retainOperation } from './retain/operation.ts';
 import { Rollback } from './rollback/command.ts';
+import { Snapshot } from './snapshot/command.ts';
+import { snapshotOperation } from './snapshot/operation.ts';
 import { Status } from './status/command.ts';
 import { Wait } from './wait/command.ts';
 import { MigrateOrAsk, Wizard } from './wizard/command.ts';
 
-export const commands = {
-  abandon: Abandon,
-  apply: Apply,
-  audit: Audit,
-  cleanup: Cleanup,
-  convert: Convert,
-  df: Df,
-  finish: Finish,
-  migrate: MigrateOrAsk,
-  move: Move,
-  rebind: Rebind,
-  rename: Rename,
-  resize: Resize,
-  restore: Restore,
-  resume: Resume,
-  retain: Retain,
-  rollback: Rollback,
-  snapshot: Snapshot,
-  status: Status,
-  wait: Wait,
-  wizard: Wizard,
+interface Entry {
+  run: Command.Class;
+  /** For a command that has a journal. */
+  operation?: OperationDefinition;
+}
+
+/** The one list of commands. */
+const ALL: Record<string, Entry> = {
+  abandon: { run: Abandon },
+  apply: { run: Apply },
+  audit: { run: Audit },
+  cleanup: { run: Cleanup, operation: cleanupOperation },
+  convert: { run: Convert },
+  df: { run: Df },
+  finish: { run: Finish },
+  migrate: { run: MigrateOrAsk, operation: migrateOperation },
+  move: { run: Move, operation: moveOperation },
+  rebind: { run: Rebind, operation: rebindOperation },
+  rename: { run: Rename, operation: renameOperation },
+  resize: { run: Resize, operation: resizeOperation },
+  restore: { run: Restore, operation: restoreOperation },
+  resume: { run: Resume },
+  retain: { run: Retain, operation: retainOperation },
+  rollback: { run: Rollback },
+  snapshot: { run: Snapshot, operation: snapshotOperation },
+  status: { run: Status },
+  wait: { run: Wait },
+  wizard: { run: Wizard },
 };
+
+declareOperations(
+  Object.entries(ALL).flatMap(([name, { operation }]) => (operation ? [[name, operation]] : [])),
+);
+
+/** As oclif wants them. */
+export const commands = Object.fromEntries(Object.entries(ALL).map(([name, { run }]) => [name, run]));

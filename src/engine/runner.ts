@@ -299,6 +299,7 @@ export class Runner {
       change: writer.change.bind(writer),
       create: (key, applyAs) => writer.create(key, manifests[key], applyAs),
       remove: writer.remove.bind(writer),
+      removeJournal: writer.removeJournal.bind(writer),
       evict: writer.evict.bind(writer),
       manifests: { all: manifests, save: (objects) => this.saveManifests(objects) },
       protection: {

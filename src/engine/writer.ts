@@ -1,17 +1,18 @@
-import { fillManifest, lookUp } from '../storage/placeholders.ts';
-import { isExclusive, putStamp, stampOf, type Stamp } from '../storage/stamp.ts';
-import { findConflict } from './journal/conflicts.ts';
-import { Fenced, type JournalLock } from './journal/lock.ts';
 import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import { kindName, refOf, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import { kindName, refOf, type Kind, type Ref, type Target } from '../kube/objects/kinds.ts';
 import { withLabels } from '../kube/objects/metadata.ts';
 import type { KubeObject, ObjectsByKind, Pod, StatefulSet } from '../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../lib/errors.ts';
 import { fixLines } from '../lib/findings.ts';
-import { isReconciler } from '../storage/owners/pause.ts';
 import { mergePatch, sameJson, textAt } from '../lib/json.ts';
 import type { ChangeOptions } from '../steps/step.ts';
+import { isReconciler } from '../storage/owners/pause.ts';
+import { fillManifest, lookUp } from '../storage/placeholders.ts';
+import { isExclusive, putStamp, stampOf, type Stamp } from '../storage/stamp.ts';
+import { findConflict } from './journal/conflicts.ts';
+import { deleteJournal } from './journal/delete.ts';
+import { Fenced, type JournalLock } from './journal/lock.ts';
 import { onlyPauses, servesNamespace } from './namespace-scope.ts';
 
 /** Conflicts with controllers are temporary. This many in a row mean that something else is wrong. */
@@ -71,6 +72,14 @@ export class Writer {
       if (!live.metadata.deletionTimestamp)
         await this.cluster.delete(await this.safeToDelete(live, propagation === 'Orphan'), propagation);
       return live;
+    });
+  }
+
+  async removeJournal(journal: Target<'ConfigMap'>, version: string): Promise<void> {
+    await this.attempt(journal, undefined, async (live) => {
+      if (live.metadata.uid !== journal.uid || live.metadata.resourceVersion !== version) return;
+      await this.assertInScope(live);
+      await deleteJournal(this.cluster, live);
     });
   }
 

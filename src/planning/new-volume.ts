@@ -83,7 +83,7 @@ export function keepNewVolume(
 /** Gives the claim that is created again the owners of the old one. A StatefulSet's controller restores its own. */
 export function passOwnersOn(builder: PlanBuilder, state: ClusterState, claim: Claim): void {
   const add = (claim.metadata.ownerReferences ?? []).filter(
-    ({ kind, uid }) => kind !== 'StatefulSet' && kind !== 'Pod' && !state.missingOwners.includes(uid),
+    ({ kind, uid }) => kind !== 'StatefulSet' && kind !== 'Pod' && !state.missingOwners?.includes(uid),
   );
   if (add.length > 0) builder.add('cleanup', setOwners(claim, { add }));
 }

@@ -1,13 +1,10 @@
-import * as z from 'zod/mini';
+import type { Plan, PublicPlan } from '../engine/plan/plan.ts';
+import type { Request } from '../engine/plan/request.ts';
 import { usedBytesOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject } from '../kube/objects/types.ts';
 import { sizeOfClaim } from '../kube/objects/volumes.ts';
-import type { Finding } from '../lib/findings.ts';
-import type { Plan, PublicPlan } from '../engine/plan/plan.ts';
-import type { Request } from '../engine/plan/request.ts';
-import type { RecoveryContext, WorkloadRecovery } from '../recovery/context.ts';
 
 export interface PlanInputs {
   /** What `migrate --to` named. */
@@ -40,9 +37,8 @@ export function overviewOf(state: ClusterState, claims: Claim[], method: string)
   };
 }
 
-/** All that the shared code needs to know of an operation. */
+/** What to read for a request, and how to plan it. */
 export interface Planner<R extends Request = Request> {
-  request: z.ZodMiniType<R>;
   /** What to list besides claims, Deployments and StatefulSets. */
   kinds(request: R): Kind[];
   /** The operation's name, for `status`, `resume` and `rollback`. */
@@ -62,14 +58,4 @@ export interface Planner<R extends Request = Request> {
   plan(state: ClusterState, request: R, inputs: PlanInputs): Plan;
   /** For a command whose batches are shown as a table. The plan may be refused, or under way. */
   overview?(state: ClusterState, request: R, plan: PublicPlan): Overview;
-  /** A rollback loses nothing and ends the outage, so every failure is rolled back. */
-  rollsBackOnFailure?: boolean;
-  /** The operation restarts no pod, so "nothing to do" does not claim that the application runs. */
-  leavesPodsAlone?: boolean;
-  /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */
-  undoKeepingWrites?(context: RecoveryContext): string[];
-  /** Errors that stop a resume once the application has served on a new volume. */
-  checkResumeAfterServing?(context: RecoveryContext): Finding[];
-  /** For an operation that replaces a workload. The default stops and starts whatever uses the claims. */
-  recoverWorkloads?: WorkloadRecovery;
 }

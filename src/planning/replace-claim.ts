@@ -51,7 +51,7 @@ export function sourceMayDiffer(state: ClusterState, claim: Claim, volume: Volum
 
 /** A chart or a script can bring an old claim back, blank, and the same command would then put that in place. */
 function notReplacedBefore({ subject, request }: PlanBuilder, claim: Claim, volume: Volume): Finding[] {
-  if (!wasMadeFor(claim, subject, request.command)) return [];
+  if (!wasMadeFor(claim, subject, ({ command }) => command === request.command)) return [];
   const message = `It has the data of an earlier ${request.command} of ${kindName(subject)}. ${kindName(volume)} came later, and may be blank.`;
   const fix = `If ${kindName(volume)} has the data that you want, give its claim another name, and pass that to rename --replace.`;
   return [error('already-replaced', kindName(claim), message, fix)];

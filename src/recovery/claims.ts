@@ -1,14 +1,14 @@
 // A claim is known by its name and its volume. Its uid changes whenever an operation, or a person, creates it again.
-import { stampOf } from '../storage/stamp.ts';
+import type { Intent } from '../engine/plan/intent.ts';
+import { isBefore, type PlannedStep, type PlannedStepOf } from '../engine/plan/plan.ts';
 import { workloadsUsing } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refKey, refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import type { Claim } from '../kube/objects/types.ts';
 import { error, warning } from '../lib/findings.ts';
 import { shell } from '../lib/shell.ts';
-import { bindingsOf, storageOf } from '../engine/plan/outcome.ts';
-import { isBefore, type PlannedStep, type PlannedStepOf } from '../engine/plan/plan.ts';
 import { isObjectToDelete } from '../steps/delete.ts';
-import { findAnywhere, type RecoveryContext, type RevisedPlan } from './context.ts';
+import { stampOf } from '../storage/stamp.ts';
+import { findAnywhere, type RecoveryContext, type RevisedPlan, wantedBindings } from './context.ts';
 
 type Create = PlannedStepOf<'create'>;
 type Delete = PlannedStepOf<'delete'>;
@@ -16,16 +16,15 @@ type Delete = PlannedStepOf<'delete'>;
 class ClaimReviser {
   /** By `refKey`, the volume that each claim is to have in the end. */
   private readonly wanted: Map<string, string>;
-  private readonly own: ReturnType<typeof storageOf>;
+  private readonly own: Intent['storage'];
   private readonly deleted = new Set<string | undefined>();
 
   constructor(
     private readonly context: RecoveryContext,
     private readonly revised: RevisedPlan,
   ) {
-    const { plan, rollingBack } = context;
-    this.wanted = new Map(bindingsOf(plan, rollingBack).map(({ claim, volume }) => [refKey(claim), volume]));
-    this.own = storageOf(plan);
+    this.wanted = new Map(wantedBindings(context).map(({ claim, volume }) => [refKey(claim), volume]));
+    this.own = context.intent.storage;
   }
 
   revise(step: PlannedStep): PlannedStep[] {
@@ -43,9 +42,9 @@ class ClaimReviser {
 
   /** Whether an earlier run has created the claim again as it was before the operation. */
   private isOriginalAgain(claim: Claim): boolean {
-    const { plan, stamp, rollingBack } = this.context;
+    const { stamp, rollingBack } = this.context;
     const made = stampOf(claim, stamp)?.made;
-    return !rollingBack && plan.undo.some((step) => step.action === 'create' && step.manifest === made);
+    return !rollingBack && this.own.originalClaims.some(({ manifest }) => manifest === made);
   }
 
   private deletion(step: Delete, live: Claim): PlannedStep[] {
@@ -61,12 +60,12 @@ class ClaimReviser {
   }
 
   private creation(step: Create, live: Claim | undefined): PlannedStep[] {
-    const { rollingBack, entered = 'prepare', plan } = this.context;
+    const { rollingBack, entered = 'prepare' } = this.context;
     if (!this.wanted.has(refKey(step.object)) || (live && this.deleted.has(live.metadata.uid))) return [step];
     const isTerminating = live?.metadata.deletionTimestamp !== undefined;
     if (live && this.isWanted(live) && !isTerminating) return [{ ...step, object: targetOf(live) }];
     // Wait until `swap` if a pod may still mount the existing claim, or if the run resumes there and skips `prepare`.
-    const resumesAtSwap = !isBefore(entered, 'swap') && plan.steps.some(({ stage }) => stage === 'swap');
+    const resumesAtSwap = !isBefore(entered, 'swap') && this.own.swaps;
     const stage = (rollingBack ? live : resumesAtSwap) ? 'swap' : step.stage;
     if (!live) return [{ ...step, stage }];
     const create = { ...step, stage, object: { ...step.object, uid: undefined }, replaces: true };

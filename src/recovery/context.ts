@@ -1,20 +1,21 @@
-import { isPlaceholder } from '../storage/placeholders.ts';
-import type { Protection } from '../storage/protection.ts';
-import type { Stamp } from '../storage/stamp.ts';
+import type { Intent } from '../engine/plan/intent.ts';
+import type { Binding } from '../engine/plan/outcome.ts';
+import type { Deferred, Plan, PlannedStep, PublicPlan, Stage } from '../engine/plan/plan.ts';
 import { named, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { ref, refKey, type Kind, type Ref } from '../kube/objects/kinds.ts';
+import type { Kind, Ref } from '../kube/objects/kinds.ts';
 import type { Marks } from '../kube/objects/metadata.ts';
 import type { ObjectsByKind } from '../kube/objects/types.ts';
 import type { Finding } from '../lib/findings.ts';
 import type { HelmRevision } from '../storage/owners/helm-release.ts';
 import type { Source } from '../storage/owners/marks.ts';
-import { claimIn, volumeIn } from '../engine/plan/outcome.ts';
-import type { Deferred, Plan, PlannedStep, PublicPlan, Stage } from '../engine/plan/plan.ts';
-import { distinctBy } from '../lib/lists.ts';
+import type { Protection } from '../storage/protection.ts';
+import type { Stamp } from '../storage/stamp.ts';
 
 /** What a resume or a rollback is planned from: the operation's intent, how far it got, and the cluster today. */
 export interface RecoveryContext {
-  plan: Plan;
+  intent: Intent;
+  /** The rest of the stored plan. Its steps are left out, so that nothing guesses from them what `intent` says. */
+  plan: Omit<Plan, 'steps' | 'undo' | 'mounts'>;
   state: ClusterState;
   stamp: Stamp;
   rollingBack: boolean;
@@ -56,23 +57,9 @@ export function findLive<K extends Kind>(state: ClusterState, target: Ref<K>): O
   return object?.metadata.deletionTimestamp ? undefined : object;
 }
 
-const CREATED_STORAGE: Kind[] = ['PersistentVolumeClaim', 'PersistentVolume', 'StatefulSet'];
-
-/** The objects whose volumes must be read before a resume or rollback is planned. */
-export function storageTargets(plan: PublicPlan): Ref[] {
-  const mounts = plan.mounts.flatMap(({ before, after }) => [before, after]);
-  const targets = [
-    ...mounts
-      .map((mount) => ref('PersistentVolume', volumeIn(mount)))
-      .filter(({ name }) => !isPlaceholder(name)),
-    ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
-    ...plan.steps.flatMap((step) =>
-      step.action === 'create' && CREATED_STORAGE.includes(step.object.kind) ? [step.object] : [],
-    ),
-    // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
-    ...plan.locks.filter(({ kind }) => plan.request.command !== 'migrate' || kind === 'StatefulSet'),
-  ];
-  return distinctBy(targets, refKey);
+/** The volume that each claim must have at the end of this run. */
+export function wantedBindings({ intent, rollingBack }: RecoveryContext): Binding[] {
+  return intent.storage.bindings[rollingBack ? 'rollback' : 'forward'];
 }
 
 /** Tells what a chart or repository holds. Undefined always means that this cannot be seen. */
@@ -93,7 +80,7 @@ export interface RecoveryInputs {
   /** Whether any step of the `swap` stage is not done yet. */
   hasSwapWork: (steps: PlannedStep[]) => Promise<boolean>;
   sources: SourceReader;
-  recoverWorkloads?: WorkloadRecovery;
+  recoverWorkloads?: RecoveryRules['recoverWorkloads'];
 }
 
 /** Revises the steps that stop and start workloads. Resolves to whether the `swap` stage has work. */
@@ -102,3 +89,13 @@ export type WorkloadRecovery = (
   revised: RevisedPlan,
   inputs: RecoveryInputs,
 ) => Promise<boolean>;
+
+/** What is particular to the recovery of one kind of operation. */
+export interface RecoveryRules {
+  /** The default stops and starts whatever uses the claims. */
+  recoverWorkloads?: WorkloadRecovery;
+  /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */
+  undoKeepingWrites?(context: RecoveryContext): string[];
+  /** Errors that stop a resume once the application has served on a new volume. */
+  checkResumeAfterServing?(context: RecoveryContext): Finding[];
+}

@@ -1,15 +1,15 @@
-import { fillManifest, lookUp, type Names } from '../storage/placeholders.ts';
-import { laterStamps, ordersRollbacks, stampOf, stampsOn } from '../storage/stamp.ts';
+import { claimIn, volumeIn } from '../engine/plan/outcome.ts';
+import type { Mount, Plan } from '../engine/plan/plan.ts';
+import type { Renames } from '../engine/plan/references.ts';
 import { all, named, volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, Volume } from '../kube/objects/types.ts';
 import { areBound } from '../kube/objects/volumes.ts';
 import { isWorkload } from '../kube/objects/workloads.ts';
-import { claimFor, standingInFor } from '../storage/manifests/claims.ts';
 import { error, info, type Finding } from '../lib/findings.ts';
-import { claimIn, mountsInDirection, volumeIn } from '../engine/plan/outcome.ts';
-import type { Mount, Plan } from '../engine/plan/plan.ts';
-import type { Renames } from '../engine/plan/references.ts';
+import { claimFor, standingInFor } from '../storage/manifests/claims.ts';
+import { fillManifest, lookUp, type Names } from '../storage/placeholders.ts';
+import { laterStamps, ordersRollbacks, stampOf, stampsOn } from '../storage/stamp.ts';
 import type { RecoveryContext } from './context.ts';
 
 function claimOn(state: ClusterState, volume: Volume): Claim | undefined {
@@ -39,10 +39,10 @@ function whereDataIs(
 
 /** Finds where later operations, whose records have been pruned, have moved this operation's claims and volumes. */
 export function followLaterOperations(context: RecoveryContext): { renames?: Renames; findings: Finding[] } {
-  const { plan } = context;
+  const { plan, intent } = context;
   const [volumes, claims]: [Names, Names] = [{}, {}];
   const findings: Finding[] = [];
-  for (const { from, to } of mountsInDirection(plan, true)) {
+  for (const { from, to } of intent.storage.moves.rollback) {
     const claim = claimIn(from, plan.namespace);
     const today = claim?.namespace === plan.namespace ? whereDataIs(context, from, claim.name) : undefined;
     if (!claim || !today) continue;

@@ -1,11 +1,11 @@
+import type { NewBinding } from '../engine/plan/outcome.ts';
+import { isBefore } from '../engine/plan/plan.ts';
 import { FIELD_MANAGER } from '../kube/client/cluster.ts';
 import { all, allWorkloads, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, sameRef, type Ref } from '../kube/objects/kinds.ts';
 import { belongsTo, claimsOf } from '../kube/objects/pods.ts';
 import type { Pod, Workload } from '../kube/objects/types.ts';
 import { isRunning, usesClaim } from '../kube/objects/workloads.ts';
-import { newBindings, startingSteps, type NewBinding } from '../engine/plan/outcome.ts';
-import { isBefore } from '../engine/plan/plan.ts';
 import { textAt, valueAt } from '../lib/json.ts';
 import { findAnywhere, type RecoveryContext } from './context.ts';
 
@@ -16,16 +16,16 @@ const FIRST_POD_MS = 5000;
 /** Kubernetes gives times in whole seconds. */
 const ROUNDING_MS = 1000;
 
-type Context = Pick<RecoveryContext, 'plan' | 'state' | 'reached' | 'rollingBack' | 'entered'>;
+type Context = Pick<RecoveryContext, 'intent' | 'plan' | 'state' | 'reached' | 'rollingBack' | 'entered'>;
 
 function isInPlace(state: ClusterState, { claim, volume }: NewBinding): boolean {
   return findAnywhere(state, claim)?.spec.volumeName === volume;
 }
 
 /** The new volumes that have been given their claims, and that no rollback has taken away again. */
-export function bindingsMade({ plan, state, reached, rollingBack, entered }: Context): NewBinding[] {
+export function bindingsMade({ intent, state, reached, rollingBack, entered }: Context): NewBinding[] {
   if (isBefore(reached, 'swap')) return [];
-  return newBindings(plan).filter((binding) => {
+  return intent.storage.newBindings.filter((binding) => {
     if (rollingBack && entered !== undefined) return isInPlace(state, binding);
     const { name, namespace } = named(state, 'PersistentVolume', binding.volume)?.spec.claimRef ?? {};
     return (
@@ -61,11 +61,10 @@ function hasStayedDown(workload: Workload, since: number): boolean {
 
 /** `watchedUntil` is the last moment at which a run watched the pods, or `now` if one has done so up to the present. */
 export function mayHaveServed(context: Context, watchedUntil: number | 'now'): boolean {
-  const { plan, state, reached } = context;
+  const { intent, plan, state, reached } = context;
   const bindings = bindingsMade(context);
   if (bindings.length === 0) return false;
-  if (!isBefore(reached, 'cleanup') && startingSteps(plan.steps).some(({ awaitReady }) => awaitReady))
-    return true;
+  if (!isBefore(reached, 'cleanup') && intent.workloads.awaitsReady) return true;
   if (state.unreadable.includes('Pod') || bindings.some(({ claim }) => claim.namespace !== plan.namespace))
     return true;
   const inPlace = new Set(bindings.filter((one) => isInPlace(state, one)).map(({ claim }) => claim.name));
@@ -82,8 +81,7 @@ export function mayHaveServed(context: Context, watchedUntil: number | 'now'): b
   );
   const missing = plan.locks.filter((lock) => !named(state, lock.kind, lock.name));
   const isDeletedByUs = (lock: Ref): boolean =>
-    isBefore(reached, 'cleanup') &&
-    plan.steps.some((step) => step.action === 'delete' && sameRef(step.object, lock));
+    isBefore(reached, 'cleanup') && intent.workloads.deleted.some((one) => sameRef(one, lock));
   const isIdle = (workload: Workload): boolean =>
     hasStayedDown(workload, watchedUntil + ROUNDING_MS) ||
     pods.some((pod) => belongsTo(pod, refOf(workload)));

@@ -1,18 +1,17 @@
 import type { WriteOptions } from '../cli/flags.ts';
 import { lastSignOfLife } from '../engine/journal/holder.ts';
 import type { Journal } from '../engine/journal/read.ts';
-import type { Cluster } from '../kube/client/cluster.ts';
-import { kindName } from '../kube/objects/kinds.ts';
-import { error, warning, type Finding } from '../lib/findings.ts';
-import { claimDisplacedCommand } from '../lib/volume-advice.ts';
 import { journalCommand } from '../engine/plan/advice.ts';
 import type { NewBinding } from '../engine/plan/outcome.ts';
-import type { Planner } from '../planning/planner.ts';
-import type { RecoveryContext } from './context.ts';
-import { bindingsMade, mayHaveServed } from './newer-writes.ts';
-import { readStateFor } from '../planning/preflight/recheck.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
 import { usersOf } from '../kube/objects/cluster-state.ts';
+import { kindName } from '../kube/objects/kinds.ts';
 import { claimNamed } from '../kube/objects/workloads.ts';
+import { error, warning, type Finding } from '../lib/findings.ts';
+import { claimDisplacedCommand } from '../lib/volume-advice.ts';
+import { readStateFor } from '../planning/preflight/recheck.ts';
+import type { RecoveryContext, RecoveryRules } from './context.ts';
+import { bindingsMade, mayHaveServed } from './newer-writes.ts';
 
 // What keeps a rollback from taking an application back to older data, unless the user has chosen that.
 
@@ -52,7 +51,7 @@ function keepReplacement({ plan }: RecoveryContext, bindings: NewBinding[]): str
 }
 
 function waysToKeep(
-  planner: Planner,
+  rules: RecoveryRules,
   journal: Journal,
   context: RecoveryContext,
   bindings: NewBinding[],
@@ -60,7 +59,7 @@ function waysToKeep(
   const { plan, ref, progress } = journal;
   if (progress.undoReached)
     return ['To keep those writes, give the rollback up:', journalCommand('abandon', ref)];
-  const [how, ...commands] = planner.undoKeepingWrites?.(context) ?? keepReplacement(context, bindings);
+  const [how, ...commands] = rules.undoKeepingWrites?.(context) ?? keepReplacement(context, bindings);
   if (!context.isOpen) return [`To keep those writes, ${how}`, ...commands];
   return [
     `To keep those writes, finish the ${plan.request.command}:`,
@@ -72,7 +71,7 @@ function waysToKeep(
 
 /** For a rollback of an operation that has served: an error, or a warning if the user has chosen the loss or may. */
 export function olderData(
-  planner: Planner,
+  rules: RecoveryRules,
   journal: Journal,
   context: RecoveryContext,
   consent: WriteOptions['discardWrites'],
@@ -94,7 +93,7 @@ export function olderData(
     : `takes ${taken} from the application that runs on it`;
   const message = `A rollback ${effect}. All that the application has written since stays behind, on ${left}.`;
   if (consent === true) return [warning('older-data', object, message)];
-  const keep = waysToKeep(planner, journal, context, bindings);
+  const keep = waysToKeep(rules, journal, context, bindings);
   if (consent === 'ask') return [warning('older-data', object, message, keep)];
   const discard = ['To go back without them:', journalCommand('rollback', journal.ref, '--discard-writes')];
   return [error('older-data', object, message, [...keep, ...discard])];

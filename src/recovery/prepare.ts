@@ -1,32 +1,32 @@
-import { stopsRunning } from '../planning/checks/remaining-steps.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { takeOver } from '../engine/engine.ts';
-import { hasSwapWork, resumedRun } from '../engine/resume.ts';
-import { storedSteps, type RunPlan } from '../engine/run-plan.ts';
 import { conflictingOperations } from '../engine/journal/conflicts.ts';
+import { deleteJournalOrFail } from '../engine/journal/delete.ts';
 import { nameHolder } from '../engine/journal/holder.ts';
 import { currentPlan, readSaved, stampFor, type Journal, type Saved } from '../engine/journal/read.ts';
-import { upgradedProgress } from '../engine/journal/upgrade.ts';
+import { upgradedProgress, upgradedSteps } from '../engine/journal/upgrade.ts';
 import { waitForLock } from '../engine/journal/wait-for-lock.ts';
+import { journalCommand } from '../engine/plan/advice.ts';
+import { intentOf } from '../engine/plan/intent.ts';
+import { isBefore, type Direction, type Stage } from '../engine/plan/plan.ts';
+import { hasSwapWork, resumedRun } from '../engine/resume.ts';
+import { storedSteps, type RunPlan } from '../engine/run-plan.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../lib/errors.ts';
 import { bySeverity, fixLines, hasErrors, warning, type Finding } from '../lib/findings.ts';
-import { journalCommand } from '../engine/plan/advice.ts';
-import { movesData } from '../engine/plan/outcome.ts';
-import { isBefore, type Direction, type Stage } from '../engine/plan/plan.ts';
-import type { Planner } from '../planning/planner.ts';
-import type { RecoveryContext } from './context.ts';
-import { planRecovery } from './replan.ts';
-import { followLaterOperations, manifestsWithCurrentNames } from './later-operations.ts';
+import { stopsRunning } from '../planning/checks/remaining-steps.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from '../planning/preflight/permissions.ts';
 import { obstaclesAhead, readStateFor, recheckWith } from '../planning/preflight/recheck.ts';
-import { laterOperations, volumesOutOfScope } from './rollback-obstacles.ts';
 import { ServerDryRun } from '../planning/preflight/server-dry-run.ts';
-import { sourceReader } from './source-reader.ts';
+import { titleOf, type PreparedOperation } from '../planning/prepared-operation.ts';
+import type { RecoveryContext, RecoveryRules } from './context.ts';
+import { followLaterOperations, manifestsWithCurrentNames } from './later-operations.ts';
 import { hasServed, olderData, servedMeanwhile } from './older-data.ts';
-import { titleOf, type PreparedOperation } from '../workflow/prepared-operation.ts';
+import { planRecovery } from './replan.ts';
+import { laterOperations, volumesOutOfScope } from './rollback-obstacles.ts';
+import { sourceReader } from './source-reader.ts';
 
 function onceUnlocked({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
   return waitForLock(cluster, journal, (holder) =>
@@ -36,7 +36,7 @@ function onceUnlocked({ cluster, terminal }: Session, journal: Journal): Promise
 
 /** Deletes a journal once nobody holds it. */
 export async function discard(session: Session, journal: Journal): Promise<void> {
-  await session.cluster.delete((await onceUnlocked(session, journal)).configMap);
+  await deleteJournalOrFail(session.cluster, (await onceUnlocked(session, journal)).configMap);
 }
 
 /** The journal, in the present format, once nobody holds it; and what its Secrets hold. */
@@ -67,6 +67,7 @@ export async function readRecoveryContext(
   const { reached = 'prepare', owed: replicasToRestore = {}, protection = {}, labels } = progress;
   const objects = manifestsWithCurrentNames({ ...saved.objects, ...saved.revised }, progress, state);
   return {
+    intent: intentOf(plan),
     plan: { ...plan, objects },
     state,
     stamp: stampFor(journal),
@@ -96,13 +97,13 @@ async function readAndFollowRenames(cluster: Cluster, journal: Journal, saved: S
 }
 
 /** Someone may have replaced a claim while the application was stopped, so a stop is rolled back like a swap. */
-function stageToRollBack({ plan, reached }: RecoveryContext): Stage {
-  return reached === 'stop' && movesData(plan) ? 'swap' : reached;
+function stageToRollBack({ intent, reached }: RecoveryContext): Stage {
+  return reached === 'stop' && intent.storage.movesData ? 'swap' : reached;
 }
 
 async function replan(
   cluster: Cluster,
-  planner: Planner,
+  rules: RecoveryRules,
   journal: Journal,
   context: RecoveryContext,
   direction: Direction,
@@ -113,11 +114,11 @@ async function replan(
     direction === 'finish'
       ? { steps: stored, locks: [], replicasToRestore: {}, findings: [], swaps: false }
       : await planRecovery(context, {
-          steps: stored,
+          steps: upgradedSteps(journal.plan, stored),
           fingerprint: journal.progress.fingerprint,
           hasSwapWork: (some) => hasSwapWork(some, view),
           sources: sourceReader(cluster, context.state),
-          recoverWorkloads: planner.recoverWorkloads,
+          recoverWorkloads: rules.recoverWorkloads,
         });
   const runPlan = await resumedRun(journal, direction, view, revised);
   return {
@@ -160,7 +161,7 @@ function staysOpenWarning(journal: Journal, direction: Direction): Finding {
 /** Plans the resume, rollback or finish of an existing operation, from the current state of the cluster. */
 export async function prepareRecovery(
   session: Session,
-  planner: Planner,
+  rules: RecoveryRules,
   found: Journal,
   direction: Direction,
   options: WriteOptions,
@@ -177,7 +178,7 @@ export async function prepareRecovery(
     runPlan,
     replicasToRestore,
     findings: ofPlanning,
-  } = await replan(cluster, planner, journal, context, direction);
+  } = await replan(cluster, rules, journal, context, direction);
   const { state, stamp, reached, entered, isOpen } = context;
   const labels = { ...context.labels, ...options.labels };
   // These come first, since the plan's own errors may be only their symptoms.
@@ -185,20 +186,21 @@ export async function prepareRecovery(
   if (!hasErrors(findings)) findings.push(...ofFollowing, ...ofPlanning);
   if (!hasErrors(findings)) {
     const steps = runPlan.ahead.filter((step) => step.action === 'stop' || runPlan.pending.includes(step));
-    const remainder = { plan: context.plan, steps, stamp, rollingBack };
+    const plan = { ...journal.plan, objects: context.plan.objects };
+    const remainder = { plan, steps, stamp, rollingBack };
     const asksServer = options.dryRun !== 'client';
     const ahead = await Promise.all([
       obstaclesAhead(cluster, state, remainder, { labels, asksServer }),
-      asksServer ? new ServerDryRun(cluster, context.plan, { labels }).ofTakeover(journal.ref) : [],
+      asksServer ? new ServerDryRun(cluster, plan, { labels }).ofTakeover(journal.ref) : [],
     ]);
     findings.push(...ahead.flat());
   }
   if (hasErrors(findings) && isOpen) findings.push(staysOpenWarning(journal, direction));
   const served = direction !== 'finish' && hasServed(journal, context);
-  if (served && direction === 'forward') findings.push(...(planner.checkResumeAfterServing?.(context) ?? []));
+  if (served && direction === 'forward') findings.push(...(rules.checkResumeAfterServing?.(context) ?? []));
   const consent = journal.progress.discardsWrites ?? options.discardWrites;
   const older =
-    rollingBack && served && !hasErrors(findings) ? olderData(planner, journal, context, consent) : [];
+    rollingBack && served && !hasErrors(findings) ? olderData(rules, journal, context, consent) : [];
   const discards = rollingBack && (consent === true || older.length > 0);
   findings.push(...older);
   // Someone else may have started the application in the middle of the swap.
@@ -215,7 +217,6 @@ export async function prepareRecovery(
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {
     title: titleOf(journal.plan, direction),
-    planner,
     runPlan,
     findings: bySeverity(findings),
     objects,
@@ -224,7 +225,7 @@ export async function prepareRecovery(
     async run(run) {
       const late =
         served || direction === 'finish' ? undefined : await servedMeanwhile(cluster, journal, context);
-      const [loss] = late && rollingBack && !discards ? olderData(planner, journal, late, false) : [];
+      const [loss] = late && rollingBack && !discards ? olderData(rules, journal, late, false) : [];
       if (loss) throw new Refusal(`${loss.object}: ${loss.message}`, fixLines(loss));
       const progress = { ...journal.progress, owed: replicasToRestore };
       if (served || late) progress.served = true;

@@ -1,9 +1,9 @@
-import { laterStamps, stampOf } from '../storage/stamp.ts';
+import { byStage, type PlannedStep } from '../engine/plan/plan.ts';
 import { named } from '../kube/objects/cluster-state.ts';
 import { ref, targetOf } from '../kube/objects/kinds.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
-import { storageOf } from '../engine/plan/outcome.ts';
-import { byStage, isRetentionEdit, type PlannedStep } from '../engine/plan/plan.ts';
+import { laterStamps, stampOf } from '../storage/stamp.ts';
+import { traitsOf } from '../storage/traits.ts';
 import { followClaims } from './claims.ts';
 import { findLive, type RecoveryContext, type RecoveryInputs, type RevisedPlan } from './context.ts';
 import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './statefulsets.ts';
@@ -12,7 +12,10 @@ import { recoverUsers } from './users.ts';
 /**
  * Before its first stop an operation has moved nothing, and a volume without its stamp may belong to another operation.
  */
-function isNeedlessInRollback({ plan, state, stamp, reached }: RecoveryContext, step: PlannedStep): boolean {
+function isNeedlessInRollback(
+  { intent, state, stamp, reached }: RecoveryContext,
+  step: PlannedStep,
+): boolean {
   if (reached !== 'prepare') return false;
   if (['create', 'rebind', 'await-release', 'start'].includes(step.action)) return true;
   if (step.action !== 'set-policy' && step.action !== 'edit' && step.action !== 'set-owners') return false;
@@ -26,7 +29,7 @@ function isNeedlessInRollback({ plan, state, stamp, reached }: RecoveryContext, 
   const isStampedFirst =
     step.action === 'set-policy'
       ? step.policy !== 'Retain'
-      : storageOf(plan).volumes.has(volume?.metadata.name ?? '');
+      : intent.storage.volumes.has(volume?.metadata.name ?? '');
   return volume !== undefined && !stampOf(volume, stamp) && isStampedFirst;
 }
 
@@ -36,46 +39,40 @@ function overridesLaterRetain({ state, stamp }: RecoveryContext, step: PlannedSt
     step.action === 'set-policy' && step.policy !== 'Retain'
       ? named(state, 'PersistentVolume', step.volume)
       : undefined;
-  if (!volume || policyOf(volume) !== 'Retain' || stamp.command === 'retain') return false;
-  return laterStamps(volume, stamp).some(({ command }) => command === 'retain' || command === 'migrate');
+  if (!volume || policyOf(volume) !== 'Retain' || traitsOf(stamp).onlySetsPolicies) return false;
+  return laterStamps(volume, stamp).some((later) => traitsOf(later).keepsVolumesRetained);
 }
 
-function isPlannedAnew({ plan }: RecoveryContext, step: PlannedStep): boolean {
-  return (
-    step.action === 'protect-claims' || step.action === 'unprotect-claims' || isRetentionEdit(step, plan)
-  );
+/** The stored steps, without those that are always planned anew and those that a rollback must not take. */
+function draft(context: RecoveryContext, stored: PlannedStep[]): RevisedPlan {
+  const { plan, state, rollingBack, reached } = context;
+  const steps = stored
+    .filter(({ action }) => action !== 'protect-claims' && action !== 'unprotect-claims')
+    .filter(
+      (step) => !rollingBack || !(isNeedlessInRollback(context, step) || overridesLaterRetain(context, step)),
+    );
+  const isUntouched = rollingBack && reached === 'prepare';
+  const locks = (isUntouched ? [] : plan.locks)
+    .flatMap((lock) => findLive(state, lock) ?? [])
+    .map((live) => targetOf<'Deployment' | 'StatefulSet'>(live));
+  return { steps, findings: [], locks, replicasToRestore: { ...context.replicasToRestore } };
 }
 
 /**
- * Plans a resume or a rollback. The stored steps give the intent. The users of the claims, their replica counts, and
- * all uids and policies come from the live cluster.
+ * Plans a resume or a rollback. The stored steps are the draft. The users of the claims, their replica counts, and all
+ * uids and policies come from the live cluster.
  */
 export async function planRecovery(
   context: RecoveryContext,
   inputs: RecoveryInputs,
 ): Promise<RevisedPlan & { swaps: boolean }> {
-  const { plan, state, rollingBack, reached } = context;
-  const steps = inputs.steps.filter(
-    (step) =>
-      !isPlannedAnew(context, step) &&
-      !(rollingBack && (isNeedlessInRollback(context, step) || overridesLaterRetain(context, step))),
-  );
-  const isUntouched = rollingBack && reached === 'prepare';
-  const locks = isUntouched
-    ? []
-    : plan.locks
-        .flatMap((lock) => findLive(state, lock) ?? [])
-        .map((live) => targetOf<'Deployment' | 'StatefulSet'>(live));
-  const revised: RevisedPlan = {
-    steps,
-    findings: [],
-    locks,
-    replicasToRestore: { ...context.replicasToRestore },
-  };
+  const revised = draft(context, inputs.steps);
   revised.findings.push(...notMigratedSince(context, revised));
+  // First the storage, since whether anything must be stopped depends on whether the swap has work left.
   followClaims(context, revised);
   followClaimTemplates(context, revised);
   const swaps = await (inputs.recoverWorkloads ?? recoverUsers)(context, revised, inputs);
+  // Last, since it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);
   return { ...revised, steps: byStage(revised.steps), swaps };
 }

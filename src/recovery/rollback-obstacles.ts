@@ -1,4 +1,17 @@
 import pLimit from 'p-limit';
+import { journalOfStamp } from '../engine/journal/conflicts.ts';
+import { listJournals } from '../engine/journal/read.ts';
+import { summarizeOperation } from '../engine/journal/summary.ts';
+import { journalCommand } from '../engine/plan/advice.ts';
+import { objectsStamped } from '../engine/plan/objects.ts';
+import type { PlannedStep, PublicPlan } from '../engine/plan/plan.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { kindName, ref, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject } from '../kube/objects/types.ts';
+import { isWorkload } from '../kube/objects/workloads.ts';
+import { error, type Finding } from '../lib/findings.ts';
+import { WRITES_AT_ONCE } from '../steps/step.ts';
 import {
   isExclusive,
   laterStamps,
@@ -7,19 +20,7 @@ import {
   stampOf,
   type Stamp,
 } from '../storage/stamp.ts';
-import { journalOfStamp } from '../engine/journal/conflicts.ts';
-import { listJournals } from '../engine/journal/read.ts';
-import { summarizeOperation } from '../engine/journal/summary.ts';
-import { ignoreStatus } from '../kube/client/api-error.ts';
-import type { Cluster } from '../kube/client/cluster.ts';
-import { kindName, ref, type Ref } from '../kube/objects/kinds.ts';
-import type { KubeObject } from '../kube/objects/types.ts';
-import { isWorkload } from '../kube/objects/workloads.ts';
-import { error, type Finding } from '../lib/findings.ts';
-import { journalCommand } from '../engine/plan/advice.ts';
-import { objectsStamped } from '../engine/plan/objects.ts';
-import type { PlannedStep, PublicPlan } from '../engine/plan/plan.ts';
-import { WRITES_AT_ONCE } from '../steps/step.ts';
+import { traitsOf } from '../storage/traits.ts';
 
 async function isInEffect(cluster: Cluster, stamp: Stamp): Promise<boolean> {
   const journal = await journalOfStamp(cluster, stamp);
@@ -47,12 +48,12 @@ function rollBackFirst(
 
 async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp): Promise<Finding[]> {
   // Two migrations may share a volume that both keep.
-  const isShared = ({ command }: Stamp): boolean =>
-    live.kind === 'PersistentVolume' && command === 'migrate' && stamp.command === 'migrate';
+  const isShared = (later: Stamp): boolean =>
+    live.kind === 'PersistentVolume' && [stamp, later].every((one) => traitsOf(one).replacesSubject);
   for (const later of laterStamps(live, stamp).toReversed()) {
     if (!ordersRollbacks(later) || isShared(later) || !(await isInEffect(cluster, later))) continue;
-    // The rollback of a move would drop writes, and these two can follow the data to its new volume instead.
-    const canStay = later.command === 'move' && ['migrate', 'rename'].includes(stamp.command);
+    // The rollback of a move would drop writes, so it is better to follow the data to its new volume.
+    const canStay = traitsOf(later).fillsNewVolume === 'copy' && traitsOf(stamp).followsCopies;
     return [rollBackFirst(kindName(live), later.command, splitJournal(later.journal), canStay)];
   }
   return [];
@@ -65,7 +66,7 @@ async function laterMigrations(cluster: Cluster, workloads: Ref[], stamp: Stamp)
   const { startedAt = '' } = operations.find(({ name }) => name === own.name) ?? {};
   const later = operations.findLast(
     (one) =>
-      one.command === 'migrate' &&
+      traitsOf(one).replacesSubject &&
       workloads.some((workload) => kindName(workload) === one.subject) &&
       !['rolled-back', 'abandoned'].includes(one.status) &&
       (one.startedAt ?? '') > startedAt,

@@ -1,4 +1,4 @@
-import { migratedFrom } from '../storage/migrated.ts';
+import type { PlannedStep } from '../engine/plan/plan.ts';
 import { all } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
@@ -6,10 +6,9 @@ import { immutableChanges, templateNamesOf } from '../kube/objects/statefulsets.
 import type { StatefulSet } from '../kube/objects/types.ts';
 import { classOfClaim, requestOf } from '../kube/objects/volumes.ts';
 import { error, type Finding } from '../lib/findings.ts';
-import { storageOf } from '../engine/plan/outcome.ts';
-import type { PlannedStep } from '../engine/plan/plan.ts';
 import { canonical, sameJson } from '../lib/json.ts';
 import { protectionSteps } from '../planning/retention.ts';
+import { migratedFrom } from '../storage/migrated.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from './context.ts';
 
 /** The fields of the claim templates that `resize` and `move` change, in a form that can be compared. */
@@ -65,7 +64,7 @@ export function followClaimTemplates({ plan, state }: RecoveryContext, revised: 
 
 /** Protects the claims of each StatefulSet that this run stops or deletes, going by its live state. */
 export function protectStatefulSets(
-  { plan, state, protection }: RecoveryContext,
+  { intent, state, protection }: RecoveryContext,
   revised: RevisedPlan,
 ): void {
   const { steps } = revised;
@@ -86,7 +85,7 @@ export function protectStatefulSets(
     const { protect, unprotect } = protectionSteps(
       state,
       { ...statefulSet, spec: { ...statefulSet.spec, ...policy } },
-      storageOf(plan).volumes,
+      intent.storage.volumes,
       earlier,
     );
     // Protect only while Argo CD and Flux are paused, since a sync would restore the retention policy.

@@ -1,4 +1,7 @@
 // A resume or rollback of `rename`, `rebind` or `move` stops the workloads that use the disks now, whatever their uid.
+import { isRepointing } from '../engine/plan/intent.ts';
+import { claimIn } from '../engine/plan/outcome.ts';
+import type { PlannedStep } from '../engine/plan/plan.ts';
 import { allWorkloads } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
@@ -13,12 +16,17 @@ import {
   usesClaim,
 } from '../kube/objects/workloads.ts';
 import { error, warning } from '../lib/findings.ts';
-import { allSourcesOf } from '../storage/owners/sources.ts';
-import { bindingsOf, claimIn, mountsInDirection, movesData, replacedClaims } from '../engine/plan/outcome.ts';
-import type { PlannedStep } from '../engine/plan/plan.ts';
 import { autoscalersOf } from '../planning/autoscalers.ts';
 import { repointing } from '../planning/repoint.ts';
-import { findLive, type RecoveryContext, type RevisedPlan, type WorkloadRecovery } from './context.ts';
+import { allSourcesOf } from '../storage/owners/sources.ts';
+import { traitsOf } from '../storage/traits.ts';
+import {
+  findLive,
+  type RecoveryContext,
+  type RevisedPlan,
+  type WorkloadRecovery,
+  wantedBindings,
+} from './context.ts';
 
 interface User {
   /** The live workload; or its manifest, with no uid, if the operation has deleted it in order to create it again. */
@@ -27,18 +35,14 @@ interface User {
   replicas: number;
 }
 
-function isRepointing(step: PlannedStep): boolean {
-  return step.action === 'edit' && step.stage === 'swap' && isWorkload(step.object);
-}
-
 function isPlanned({ plan }: RecoveryContext, workload: Workload): boolean {
   return plan.locks.some((lock) => sameRef(lock, refOf(workload)));
 }
 
 /** A rollback takes a volume from a claim in another namespace too, so the pods of that claim must have let go. */
-function disksOf({ plan, rollingBack }: RecoveryContext): Disk[] {
-  const disks = plan.steps.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
-  const elsewhere = (rollingBack ? bindingsOf(plan, false) : []).filter(
+function disksOf({ intent, plan, rollingBack }: RecoveryContext): Disk[] {
+  const { disks, bindings } = intent.storage;
+  const elsewhere = (rollingBack ? bindings.forward : []).filter(
     ({ claim }) => claim.namespace !== plan.namespace,
   );
   return disks.map((whole) => {
@@ -64,9 +68,9 @@ function replicasFor({ isOpen, replicasToRestore }: RecoveryContext, workload: W
  * Whether a workload that the plan did not know can be stopped and started too: it needs no pause, and keeps a claim.
  */
 function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
-  const { state, plan, rollingBack } = context;
+  const { state, plan } = context;
   return (
-    bindingsOf(plan, rollingBack).some(({ claim }) => claim.namespace === plan.namespace) &&
+    wantedBindings(context).some(({ claim }) => claim.namespace === plan.namespace) &&
     allSourcesOf(state, workload).every(({ kind }) => kind === 'Helm') &&
     !autoscalersOf(state, workload).some(({ kind }) => kind === 'ScaledObject') &&
     !workload.metadata.ownerReferences?.some(({ controller }) => controller)
@@ -93,15 +97,13 @@ function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
 
 /** Plans a rename's edits again from the live pod templates, in which a volume's index may have changed. */
 function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: User[]): void {
-  const { plan, rollingBack } = context;
-  const [mount, replacedMount] = mountsInDirection(plan, rollingBack);
+  const { intent, plan, rollingBack } = context;
+  const [mount, replacedMount] = intent.storage.moves[rollingBack ? 'rollback' : 'forward'];
   const [from, to] = [mount?.from, mount?.to].map((one) => one && claimIn(one, plan.namespace));
   revised.steps = revised.steps.filter((step) => !isRepointing(step));
-  if (plan.request.command !== 'rename' || !from || !to || from.namespace !== to.namespace) return;
+  if (!traitsOf(plan.request).renamesClaim || !from || !to || from.namespace !== to.namespace) return;
   for (const { workload, replicas } of users) {
-    const wasRepointed = plan.steps.some(
-      (step) => isRepointing(step) && 'object' in step && sameRef(step.object, refOf(workload)),
-    );
+    const wasRepointed = intent.workloads.repointed.some((one) => sameRef(one, refOf(workload)));
     // A rollback leaves other workloads alone: they always named the new claim, or want the claim that `--replace`
     // took.
     const follows = !rollingBack || wasRepointed || (!replacedMount && !isPlanned(context, workload));
@@ -118,23 +120,24 @@ function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: Use
 }
 
 function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
-  const { plan, rollingBack, isOpen } = context;
-  const bindings = bindingsOf(plan, rollingBack);
+  const { intent, rollingBack, isOpen } = context;
+  const bindings = wantedBindings(context);
   const isLeftWithoutClaim =
     rollingBack &&
     !bindings.some(({ claim }) => usesClaim(workload, claim.name)) &&
-    replacedClaims(plan, true).length === 0;
-  const planned = [...(rollingBack ? plan.undo : []), ...plan.steps].find(
-    (step) => step.action === 'start' && sameRef(step.workload, refOf(workload)),
+    !intent.storage.renamesBack;
+  const { starts } = intent.workloads;
+  const planned = [...(rollingBack ? starts.rollback : []), ...starts.forward].find((start) =>
+    sameRef(start.workload, refOf(workload)),
   );
   if (isLeftWithoutClaim) return false;
-  if (planned?.action !== 'start') return !isRunning(workload) || isAllReady(workload);
+  if (!planned) return !isRunning(workload) || isAllReady(workload);
   return planned.awaitReady || (!isOpen && isRunning(workload) && isAllReady(workload));
 }
 
 function startsOf(context: RecoveryContext, users: User[]): PlannedStep[] {
-  const { plan, rollingBack } = context;
-  const bindings = bindingsOf(plan, rollingBack).filter(({ claim }) => claim.namespace === plan.namespace);
+  const { plan } = context;
+  const bindings = wantedBindings(context).filter(({ claim }) => claim.namespace === plan.namespace);
   return users.map(({ workload, replicas }) => ({
     action: 'start',
     stage: 'start',
@@ -193,7 +196,7 @@ function restartUsers(
 
 export const recoverUsers: WorkloadRecovery = async (context, revised, { hasSwapWork }) => {
   const isUntouched = context.rollingBack && context.reached === 'prepare';
-  if (isUntouched || !movesData(context.plan)) return hasSwapWork(revised.steps);
+  if (isUntouched || !context.intent.storage.movesData) return hasSwapWork(revised.steps);
   const users = usersToday(context, revised);
   repointUsers(context, revised, users);
   const swaps = await hasSwapWork(revised.steps);

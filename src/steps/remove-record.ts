@@ -25,9 +25,6 @@ export const removeRecord = defineStep(removeRecordSchema, {
       volumes.map((volume) => context.cluster.get(ref('PersistentVolume', volume))),
     );
     if (left.some(Boolean)) return;
-    await context.remove(
-      journal,
-      ({ metadata }) => metadata.uid === journal.uid && metadata.resourceVersion === version,
-    );
+    await context.removeJournal({ ...journal, kind: 'ConfigMap' }, version);
   },
 });

@@ -1,4 +1,10 @@
 import * as z from 'zod/mini';
+import { ignoreStatus } from '../kube/client/api-error.ts';
+import type { ClusterReader } from '../kube/client/cluster.ts';
+import { ref } from '../kube/objects/kinds.ts';
+import { sharedStorageFinder } from '../kube/objects/shared-storage.ts';
+import type { Volume } from '../kube/objects/types.ts';
+import { shell } from '../lib/shell.ts';
 import { name, volumeName } from '../storage/fields.ts';
 import {
   asSuccessor,
@@ -17,12 +23,7 @@ import {
   type Holding,
   type Retirement,
 } from '../storage/retirement.ts';
-import { ignoreStatus } from '../kube/client/api-error.ts';
-import type { ClusterReader } from '../kube/client/cluster.ts';
-import { ref } from '../kube/objects/kinds.ts';
-import { sharedStorageFinder } from '../kube/objects/shared-storage.ts';
-import type { Volume } from '../kube/objects/types.ts';
-import { shell } from '../lib/shell.ts';
+import { traitsOf } from '../storage/traits.ts';
 import { defineStep, WRITES_AT_ONCE, writing, type ReadContext } from './step.ts';
 
 const retireSchema = z.strictObject({
@@ -77,7 +78,7 @@ async function holdingOf(
   const { id, command } = view.stamp;
   if (step.by) return step.holds ?? 'unknown';
   if (step.onlyIfNew) return holdingOfNewVolume(volume, step.claims[0] ?? '', command);
-  if (command !== 'move') return 'displaced';
+  if (traitsOf(view.stamp).fillsNewVolume !== 'copy') return 'displaced';
   const copy = successor && verifiedCopyOn(successor);
   // If the volume has had another claim since its copy, a pod may have written through that.
   const isCopied = copy?.operation === id && copy.claimUid === volume.spec.claimRef?.uid;

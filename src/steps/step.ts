@@ -43,6 +43,8 @@ export interface StepContext extends ReadContext {
   ): Promise<ObjectsByKind[K] | undefined>;
   /** Creates the plan's manifest of this key, stamped as made by this operation. */
   create(key: string, applyAs?: string): Promise<KubeObject>;
+  /** Deletes another operation's journal, if it still has this uid and this resourceVersion. */
+  removeJournal(journal: Target<'ConfigMap'>, version: string): Promise<void>;
   /** Deletes the exact version of the object that `confirm` accepted. Resolves to the deleted object. */
   remove<K extends Kind>(
     target: Ref<K>,

@@ -18,7 +18,7 @@ export function originalPolicy({ metadata }: Volume): Policy | undefined {
 export function deletionHazard(
   volume: Volume,
   claim: Claim | undefined,
-  missingOwners: string[],
+  missingOwners: string[] = [],
 ): string | undefined {
   if (volume.metadata.deletionTimestamp) return 'it is being deleted';
   if (!claim || !areBound(volume, claim) || volume.status?.phase !== 'Bound')

@@ -1,9 +1,10 @@
+import * as z from 'zod/mini';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { diskId } from '../kube/objects/volumes.ts';
 import { parseJson, setAt } from '../lib/json.ts';
 import { stampsOn, type Stamp } from './stamp.ts';
-import * as z from 'zod/mini';
+import { traitsOf } from './traits.ts';
 
 /** On a volume whose place another has taken. Only such a volume is ever deleted, and only by `cleanup`. */
 export const RETIRED = `${OUR_PREFIX}retired`;
@@ -123,7 +124,7 @@ export function verifiedCopyOn({ metadata }: Volume): z.infer<typeof verifiedCop
  * watched the old claim throughout, and the successor is older than the mark, and has that run's verified copy.
  */
 export function withEvidence(mark: Retirement, volume: Volume, successor: Volume | undefined): Retirement {
-  if (mark.holds !== 'unknown' || mark.command !== 'move' || !successor) return mark;
+  if (mark.holds !== 'unknown' || traitsOf(mark).fillsNewVolume !== 'copy' || !successor) return mark;
   const stamp = stampsOn(volume).findLast(({ journal }) => journal === mark.journal);
   const isSameObject = Date.parse(successor.metadata.creationTimestamp ?? '') <= Date.parse(mark.at);
   return stamp?.epoch === 1 && verifiedCopyOn(successor)?.operation === stamp.id && isSameObject
@@ -133,7 +134,7 @@ export function withEvidence(mark: Retirement, volume: Volume, successor: Volume
 
 /** No application mounts a temporary claim. */
 export function holdingOfTemporaryClaim(command: string): Holding {
-  return command === 'move' ? 'copy' : 'restored';
+  return traitsOf({ command }).fillsNewVolume ?? 'restored';
 }
 
 /** What the new volume of an operation holds after a rollback. */

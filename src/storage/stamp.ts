@@ -4,6 +4,7 @@ import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { Failure } from '../lib/errors.ts';
 import { isRecord, parseJson, setAt } from '../lib/json.ts';
+import { traitsOf } from './traits.ts';
 
 export const STAMPS = `${OUR_PREFIX}operations`;
 const MAX_STAMPS = 8;
@@ -67,9 +68,9 @@ export function isExclusive({ kind }: { kind: string }): boolean {
   return kind === 'PersistentVolume' || kind === 'Deployment' || kind === 'StatefulSet';
 }
 
-/** Whether earlier operations can be rolled back only after this one. These others move no data. */
-export function ordersRollbacks({ command }: Pick<Stamp, 'command'>): boolean {
-  return !['retain', 'snapshot', 'cleanup'].includes(command);
+/** Whether earlier operations can be rolled back only after this one. */
+export function ordersRollbacks(stamp: Pick<Stamp, 'command'>): boolean {
+  return !traitsOf(stamp).isIndependent;
 }
 
 function writeStamps(object: KubeObject, all: Stamp[]): void {
@@ -105,12 +106,12 @@ export function isJournalOf(name: string, subject: Ref): boolean {
   return name.replace(/\d+$/, '') === journalPrefix(subject);
 }
 
-/** Whether an operation on this subject created the object: one of this `command`, or any. */
-export function wasMadeFor(object: KubeObject, subject: Ref, command?: string): boolean {
+/** Whether an operation on this subject created the object: any operation, or one that passes the test. */
+export function wasMadeFor(object: KubeObject, subject: Ref, test?: (stamp: Stamp) => unknown): boolean {
   return stampsOn(object).some((stamp) => {
     const { namespace, name } = splitJournal(stamp.journal);
     const isOfSubject = namespace === subject.namespace && isJournalOf(name, subject);
-    return stamp.made && isOfSubject && stamp.command === (command ?? stamp.command);
+    return stamp.made && isOfSubject && (!test || test(stamp));
   });
 }
 
@@ -118,6 +119,6 @@ export function wasMadeFor(object: KubeObject, subject: Ref, command?: string): 
 export function isTemporaryClaim(claim: KubeObject): boolean {
   return (
     /-(new|old)-[0-9a-f]{8}$/.test(claim.metadata.name) &&
-    stampsOn(claim).some(({ made, command }) => made && (command === 'move' || command === 'restore'))
+    stampsOn(claim).some((stamp) => stamp.made && traitsOf(stamp).fillsNewVolume)
   );
 }

@@ -1,12 +1,13 @@
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import type { Request } from '../engine/plan/request.ts';
-import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { groupBy } from '../lib/lists.ts';
+import type { PlanInputs } from '../planning/planner.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import { batchTable } from './batch-view.ts';
 import { confirmAndRun } from './operate.ts';
+import type { OperationDefinition } from './operation.ts';
 import { prepareOperations } from './prepare.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
 
 /** A request, and the namespace that it is for. */
 export interface Member<R extends Request> {
@@ -20,14 +21,14 @@ export interface Member<R extends Request> {
  */
 export async function operateOnMany<R extends Request>(
   session: Session,
-  planner: Planner<R>,
+  definition: OperationDefinition<R>,
   members: Member<NoInfer<R>>[],
   options: WriteOptions,
   { inputs, heading }: { inputs?: PlanInputs; heading?: string },
 ): Promise<number> {
   const operations: PreparedOperation[] = [];
   for (const [namespace, own] of groupBy(members, (member) => [member.namespace])) {
-    const prepare = (some: R[]) => prepareOperations(session, planner, namespace, some, options, inputs);
+    const prepare = (some: R[]) => prepareOperations(session, definition, namespace, some, options, inputs);
     const requests = own.map(({ request }) => request);
     for (const [index, operation] of (await prepare(requests)).entries()) {
       const again = async (): Promise<PreparedOperation> =>

@@ -4,7 +4,7 @@ import { withLabels } from '../kube/objects/metadata.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { hasErrors } from '../lib/findings.ts';
 import { manifestsCreated } from '../engine/plan/objects.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import type { Report } from './report.ts';
 
 const STATUS_PRIORITY: Report['status'][] = [

@@ -10,7 +10,7 @@ import { journalCommand } from '../engine/plan/advice.ts';
 import { checkEndedOutcome } from './outcome-checks.ts';
 import { confirmAndRun } from './operate.ts';
 import { discard } from '../recovery/prepare.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 
 export function nothingToDo(
   { plan, ref }: Journal,

@@ -1,24 +1,26 @@
 import pLimit from 'p-limit';
-import { isPlaceholder } from '../storage/placeholders.ts';
-import { isExclusive } from '../storage/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
-import type { RunEvent } from '../engine/run-plan.ts';
-import type { RunOptions } from '../engine/runner.ts';
+import { findingsView } from '../cli/views/findings-view.ts';
+import { noticeOf, Progress } from '../cli/views/progress.ts';
 import { Fenced } from '../engine/journal/lock.ts';
 import { parseJournal } from '../engine/journal/read.ts';
-import { kindName, ref } from '../kube/objects/kinds.ts';
-import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../lib/errors.ts';
-import { error, fixLines, hasErrors, type Finding } from '../lib/findings.ts';
 import { journalCommand } from '../engine/plan/advice.ts';
 import { objectsWritten } from '../engine/plan/objects.ts';
 import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
-import { findingsView } from '../cli/views/findings-view.ts';
-import { noticeOf, Progress } from '../cli/views/progress.ts';
+import type { RunEvent } from '../engine/run-plan.ts';
+import type { RunOptions } from '../engine/runner.ts';
+import { kindName, ref } from '../kube/objects/kinds.ts';
+import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../lib/errors.ts';
+import { error, fixLines, hasErrors, type Finding } from '../lib/findings.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
+import { prepareRecovery } from '../recovery/prepare.ts';
+import { isPlaceholder } from '../storage/placeholders.ts';
+import { isExclusive } from '../storage/stamp.ts';
+import { traitsOf } from '../storage/traits.ts';
 import { interruptibly } from './interruption.ts';
 import { liveState } from './live-state.ts';
-import { prepareRecovery } from '../recovery/prepare.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
+import { operationOf } from './operation.ts';
 import { describeState } from './report-view.ts';
 import { describeError, reportOfPlan, reportOfRun, type Report } from './report.ts';
 import { beyondConfirmed } from './unconfirmed.ts';
@@ -77,7 +79,7 @@ class Execution {
     const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
     const report = this.heldBack(planned) ?? (await this.attempt(operation, planned, asked));
     if (report.error && report.status !== 'postponed' && !this.options.keepGoing) this.halted = true;
-    return report.rollsBack ? this.rollBack(operation, report) : report;
+    return report.rollsBack ? this.rollBack(report) : report;
   }
 
   private labelOf({ subject, namespace }: Report): string {
@@ -115,7 +117,7 @@ class Execution {
   }
 
   private async attempt(
-    { run, runPlan, planner }: PreparedOperation,
+    { run, runPlan }: PreparedOperation,
     planned: Report,
     { until, savedPlan }: Pick<RunOptions, 'until' | 'savedPlan'> = {},
   ): Promise<Report> {
@@ -148,7 +150,8 @@ class Execution {
       else if (result?.error) report.canRollBack = runPlan.direction === 'forward' && !result.progress.served;
       const isRequired =
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
-      const isCalledFor = isRequired || this.options.rollbackOnFailure || planner?.rollsBackOnFailure;
+      const isCalledFor =
+        isRequired || this.options.rollbackOnFailure || traitsOf(plan.request).rollsBackOnFailure;
       report.rollsBack = report.status === 'failed' && report.canRollBack && isCalledFor;
       if (
         report.status === 'failed' &&
@@ -198,12 +201,13 @@ class Execution {
   }
 
   /** The result stays a failure, whether or not the rollback succeeds. */
-  async rollBack({ planner }: PreparedOperation, failed: Report): Promise<Report> {
+  async rollBack(failed: Report): Promise<Report> {
     const { session, options } = this;
     try {
       const configMap = await session.cluster.get(ref('ConfigMap', failed.journal ?? '', failed.namespace));
-      if (!configMap || !planner) throw new Failure('The journal is gone.');
-      const operation = await prepareRecovery(session, planner, parseJournal(configMap), 'rollback', options);
+      if (!configMap) throw new Failure('The journal is gone.');
+      const journal = parseJournal(configMap);
+      const operation = await prepareRecovery(session, operationOf(journal), journal, 'rollback', options);
       const errors = operation.findings.filter(({ severity }) => severity === 'error');
       if (errors.length > 0)
         throw new Failure(
@@ -251,5 +255,5 @@ export async function execute(
     return reports;
   const { askYesOrNo } = await import('../cli/views/prompts.ts');
   if (!(await askYesOrNo('Roll back now?', 'Things are as described above.'))) return reports;
-  return [await withProgress((execution) => execution.rollBack(operations[0]!, only))];
+  return [await withProgress((execution) => execution.rollBack(only))];
 }

@@ -2,13 +2,13 @@ import type { Session } from '../cli/base.ts';
 import { parseTarget } from '../cli/targets.ts';
 import { listJournals, parseJournal, type Journal } from '../engine/journal/read.ts';
 import { summarizeOperation } from '../engine/journal/summary.ts';
+import { SUBJECT } from '../engine/plan/advice.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { didYouMean } from '../kube/objects/names.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { Refusal, UsageError } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
-import { SUBJECT } from '../engine/plan/advice.ts';
-import { hasWayBack } from '../engine/plan/request.ts';
+import { traitsOf } from '../storage/traits.ts';
 import { saveAsOperands, wholeVolumeName } from './volume-names.ts';
 
 const SUBJECT_KINDS = [
@@ -67,7 +67,7 @@ export async function findOperation(
   // A rollback that is run twice must find the operation that it has undone, and not an earlier one.
   const reversible = (preferred === 'reversible' ? matches : []).filter((one) => {
     const summary = summarizeOperation(one);
-    return hasWayBack(summary) || summary.status === 'rolled-back';
+    return !traitsOf(summary).isFinal || summary.status === 'rolled-back';
   });
   const latest = [
     ...new Map([...matches, ...reversible, ...candidates].map((one) => [subjectOf(one), one])).values(),

@@ -1,15 +1,16 @@
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
-import { Declined, EXIT, UsageError } from '../lib/errors.ts';
-import type { Request } from '../engine/plan/request.ts';
-import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { planView } from '../cli/views/plan-view.ts';
 import type { Screen } from '../cli/views/screen.ts';
 import { count } from '../cli/views/text.ts';
+import type { Request } from '../engine/plan/request.ts';
+import { Declined, EXIT, UsageError } from '../lib/errors.ts';
+import type { PlanInputs } from '../planning/planner.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import { batchView } from './batch-view.ts';
 import { documentOf } from './document.ts';
+import type { OperationDefinition } from './operation.ts';
 import { prepareOperations } from './prepare.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
 import { recapView } from './recap-view.ts';
 import { summaryView } from './report-view.ts';
 import { exitCodeOf, reportOfPlan, type Report } from './report.ts';
@@ -148,12 +149,12 @@ export async function confirmAndRun(
 /** Plans, confirms and runs the requests of a writing command, in the session's namespace. */
 export async function operate<R extends Request>(
   session: Session,
-  planner: Planner<R>,
+  definition: OperationDefinition<R>,
   requests: NoInfer<R>[],
   options: WriteOptions,
   inputs?: PlanInputs,
 ): Promise<number> {
   const { namespace } = session.cluster;
-  const operations = await prepareOperations(session, planner, namespace, requests, options, inputs);
+  const operations = await prepareOperations(session, definition, namespace, requests, options, inputs);
   return confirmAndRun(session, operations, options);
 }

@@ -1,18 +1,19 @@
-import { idleData } from './inventory/idle-data.ts';
-import { OUTCOME_KINDS, readAuditIndex } from './inventory/read.ts';
-import { migratedFrom } from '../storage/migrated.ts';
-import { migrationLeftStopped, workloadRuns } from '../planning/checks/running.ts';
 import type { Journal } from '../engine/journal/read.ts';
+import { bindingsOf, movesData } from '../engine/plan/outcome.ts';
+import type { PublicPlan } from '../engine/plan/plan.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { claimsOfTarget, named, usersOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import type { Workload } from '../kube/objects/types.ts';
 import { claimNamed, isRunning } from '../kube/objects/workloads.ts';
 import type { Finding } from '../lib/findings.ts';
-import { bindingsOf, movesData } from '../engine/plan/outcome.ts';
-import type { PublicPlan } from '../engine/plan/plan.ts';
+import { migrationLeftStopped, workloadRuns } from '../planning/checks/running.ts';
 import type { Planner } from '../planning/planner.ts';
 import { readClusterState } from '../planning/preflight/read-state.ts';
+import { migratedFrom } from '../storage/migrated.ts';
+import { traitsOf } from '../storage/traits.ts';
+import { idleData } from './inventory/idle-data.ts';
+import { OUTCOME_KINDS, readInventory } from './inventory/read.ts';
 
 async function checkWorkloads(
   cluster: Cluster,
@@ -20,7 +21,7 @@ async function checkWorkloads(
   workloads: Workload[],
   journal?: string,
 ) {
-  const storage = await readAuditIndex(cluster, state.namespace, OUTCOME_KINDS);
+  const storage = await readInventory(cluster, state.namespace, OUTCOME_KINDS);
   const names = workloads.map(kindName);
   const idle = idleData(storage).filter(
     (one) => names.includes(one.finding.object) || (journal && one.journal === journal),
@@ -39,19 +40,19 @@ export async function checkEmptyPlan(
   state: ClusterState,
   { request, subject, namespace }: PublicPlan,
 ): Promise<Finding[]> {
-  if (planner.leavesPodsAlone) return [];
+  if (traitsOf(request).leavesPodsAlone) return [];
   const claims = planner
     .targets(request, namespace)
     .filter((target) => (target.namespace ?? namespace) === namespace)
     .flatMap((target) => claimsOfTarget(state, target));
-  const replacement = request.command === 'migrate' ? migratedFrom(state, subject) : undefined;
+  const replacement = traitsOf(request).replacesSubject ? migratedFrom(state, subject) : undefined;
   const workloads = replacement ? [replacement] : usersOf(state, claims);
   const { findings, operations } = await checkWorkloads(cluster, state, workloads);
   const parked = named(state, subject.kind, subject.name) as Workload | undefined;
   const hasEnded = operations.some(
     (one) =>
       one.subject === kindName(subject) &&
-      one.command === 'migrate' &&
+      one.command === request.command &&
       ['parked', 'completed'].includes(one.status),
   );
   return replacement && parked && !isRunning(replacement) && !hasEnded

@@ -1,30 +1,31 @@
 import pLimit from 'p-limit';
-import { isJournalOf, journalPrefix, splitJournal, stampsOn } from '../storage/stamp.ts';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { begin } from '../engine/engine.ts';
-import { directionOf, firstRun, runOf } from '../engine/run-plan.ts';
 import { isEmpty, listJournals, parseJournal, sequenceOf, type Journal } from '../engine/journal/read.ts';
 import { adviceToGoOn } from '../engine/journal/summary.ts';
+import { manifestsCreated } from '../engine/plan/objects.ts';
+import type { Direction } from '../engine/plan/plan.ts';
+import type { Request } from '../engine/plan/request.ts';
+import { directionOf, firstRun, runOf } from '../engine/run-plan.ts';
 import { mayDoAnything } from '../kube/client/access.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import type { Claim, ConfigMap } from '../kube/objects/types.ts';
 import { bySeverity, error, hasErrors } from '../lib/findings.ts';
-import { manifestsCreated } from '../engine/plan/objects.ts';
-import type { Direction } from '../engine/plan/plan.ts';
-import type { Request } from '../engine/plan/request.ts';
-import type { PlanInputs, Planner } from '../planning/planner.ts';
 import { sameJson } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
+import type { PlanInputs } from '../planning/planner.ts';
 import { checkNewPlan } from '../planning/preflight/new-plan.ts';
 import { readClusterState } from '../planning/preflight/read-state.ts';
 import { readWhole } from '../planning/preflight/read-whole.ts';
 import { recheckWith } from '../planning/preflight/recheck.ts';
-import { checkEmptyPlan } from './outcome-checks.ts';
+import { titleOf, type PreparedOperation } from '../planning/prepared-operation.ts';
 import { discard, openJournal, prepareRecovery } from '../recovery/prepare.ts';
-import { titleOf, type PreparedOperation } from './prepared-operation.ts';
+import { isJournalOf, journalPrefix, splitJournal, stampsOn } from '../storage/stamp.ts';
+import type { OperationDefinition } from './operation.ts';
+import { checkEmptyPlan } from './outcome-checks.ts';
 
 /** Each is tried on the API server, with several requests at once. */
 const PLANS_AT_ONCE = 8;
@@ -49,7 +50,7 @@ class Batch {
 
   constructor(
     private readonly session: Session,
-    private readonly planner: Planner,
+    private readonly definition: OperationDefinition,
     private readonly state: ClusterState,
     private readonly journals: ConfigMap[],
     private readonly options: WriteOptions,
@@ -65,12 +66,15 @@ class Batch {
 
   async prepare(request: Request): Promise<PreparedOperation> {
     const operation = await this.freshOrUnfinished(request);
-    return { ...operation, overview: this.planner.overview?.(this.state, request, operation.runPlan.plan) };
+    return {
+      ...operation,
+      overview: this.definition.overview?.(this.state, request, operation.runPlan.plan),
+    };
   }
 
   private async freshOrUnfinished(request: Request): Promise<PreparedOperation> {
     const { cluster } = this.session;
-    const subject = this.planner.subject(request, this.state.namespace);
+    const subject = this.definition.subject(request, this.state.namespace);
     const prefix = journalPrefix(subject);
     const isOwn = (name: string): boolean => isJournalOf(name, subject);
     const latest = this.journals.findLast(({ metadata }) => isOwn(metadata.name));
@@ -82,7 +86,7 @@ class Batch {
       return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
     const direction = journal.progress.undoReached ? 'rollback' : directionOf(journal.progress);
     if (direction !== 'rollback' && sameJson(journal.plan.request, request))
-      return prepareRecovery(this.session, this.planner, journal, direction, this.options);
+      return prepareRecovery(this.session, this.definition, journal, direction, this.options);
     return refuseUnfinished(this.session, journal, direction);
   }
 
@@ -92,7 +96,7 @@ class Batch {
     discardEmptyJournal?: () => Promise<void>,
   ): Promise<PreparedOperation> {
     const { cluster } = this.session;
-    const plan = this.planner.plan(this.state, request, {
+    const plan = this.definition.plan(this.state, request, {
       ...this.inputs,
       plannedClaims: [...this.plannedClaims],
     });
@@ -109,7 +113,7 @@ class Batch {
     }
     const found = await checkNewPlan(cluster, this.state, plan, runPlan, this.options);
     if (plan.steps.length === 0 && !hasErrors(found))
-      found.push(...(await checkEmptyPlan(cluster, this.planner, this.state, plan)));
+      found.push(...(await checkEmptyPlan(cluster, this.definition, this.state, plan)));
     const findings = bySeverity(found);
     const run: PreparedOperation['run'] = async (options) => {
       await discardEmptyJournal?.();
@@ -118,7 +122,6 @@ class Batch {
     };
     return {
       title: plan.title,
-      planner: this.planner,
       runPlan,
       findings,
       objects: plan.objects,
@@ -131,19 +134,19 @@ class Batch {
 /** For each request: a new plan, or the rest of the unfinished operation that the same request began. */
 export async function prepareOperations<R extends Request>(
   session: Session,
-  planner: Planner<R>,
+  definition: OperationDefinition<R>,
   namespace: string,
   requests: NoInfer<R>[],
   options: WriteOptions,
   inputs: PlanInputs = {},
 ): Promise<PreparedOperation[]> {
   const { cluster } = session;
-  const { placesPods, readsStats } = planner;
-  const kinds = [...new Set(requests.flatMap((request) => planner.kinds(request)))];
-  const targets = requests.flatMap((request) => planner.targets(request, namespace));
-  const allVolumes = requests.some((request) => planner.readsAllVolumes?.(request));
-  const readsOtherVolumes = kinds.includes('Pod') && !planner.leavesPodsAlone;
-  const named = requests.flatMap((request) => planner.readsWhole?.(request, inputs, namespace) ?? []);
+  const { placesPods, readsStats } = definition;
+  const kinds = [...new Set(requests.flatMap((request) => definition.kinds(request)))];
+  const targets = requests.flatMap((request) => definition.targets(request, namespace));
+  const allVolumes = requests.some((request) => definition.readsAllVolumes?.(request));
+  const readsOtherVolumes = kinds.includes('Pod') && !definition.traits.leavesPodsAlone;
+  const named = requests.flatMap((request) => definition.readsWhole?.(request, inputs, namespace) ?? []);
   // Sent first and alone, so that later requests reuse its connection, and a bad login fails only once.
   await mayDoAnything(cluster);
   const [state, whole, journals] = await Promise.all([
@@ -160,7 +163,7 @@ export async function prepareOperations<R extends Request>(
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);
   const others = new Set(
-    requests.flatMap((request) => planner.otherNamespaces?.(state, request, inputs) ?? []),
+    requests.flatMap((request) => definition.otherNamespaces?.(state, request, inputs) ?? []),
   );
   const otherNamespaces = await pLimit(1).map(others, (other) =>
     readClusterState(cluster, {
@@ -172,7 +175,7 @@ export async function prepareOperations<R extends Request>(
   );
   const batch = new Batch(
     session,
-    planner,
+    definition,
     { ...state, whole, otherNamespaces },
     journals ?? [],
     options,

@@ -1,18 +1,18 @@
+import { stepViews, type StepView } from '../cli/views/step-views.ts';
 import type { RunResult } from '../engine/engine.ts';
-import { directionOf } from '../engine/run-plan.ts';
 import { downtimeMs } from '../engine/journal/format.ts';
 import { adviceToGoBack, adviceToGoOn } from '../engine/journal/summary.ts';
+import { movesData, outcomeOf, type Outcome } from '../engine/plan/outcome.ts';
+import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
+import { directionOf } from '../engine/run-plan.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { CannotResume, EXIT, Failure, Interrupted, WindowEnded } from '../lib/errors.ts';
 import { hasErrors, type Finding } from '../lib/findings.ts';
-import { movesData, outcomeOf, type Outcome } from '../engine/plan/outcome.ts';
-import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
-import { hasWayBack } from '../engine/plan/request.ts';
 import type { Overview } from '../planning/planner.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import type { Verification } from '../steps/step.ts';
-import { stepViews, type StepView } from '../cli/views/step-views.ts';
+import { traitsOf } from '../storage/traits.ts';
 import type { LiveState } from './live-state.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
 
 type Status =
   | 'planned'
@@ -120,7 +120,8 @@ export function reportOfRun(planned: Report, result: RunResult): Report {
       exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
     };
   }
-  const isReversible = (movesData(plan) || plan.request.command === 'migrate') && hasWayBack(plan.request);
+  const { replacesSubject, isFinal } = traitsOf(plan.request);
+  const isReversible = (movesData(plan) || replacesSubject) && !isFinal;
   const rollback = isReversible ? adviceToGoBack(result) : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };

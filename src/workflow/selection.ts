@@ -1,10 +1,5 @@
-import {
-  buildAuditIndex,
-  usagesByWorkload,
-  type AuditIndex,
-  type ClaimUsage,
-} from './inventory/inventory.ts';
-import { readInventory } from './inventory/lean-objects.ts';
+import { buildInventory, usagesByWorkload, type Inventory, type ClaimUsage } from './inventory/inventory.ts';
+import { readLeanState } from './inventory/lean-state.ts';
 import { isTemporaryClaim, stampsOn } from '../storage/stamp.ts';
 import { parseTargets } from '../cli/targets.ts';
 import { listJournals, parseJournal, type Journal } from '../engine/journal/read.ts';
@@ -51,7 +46,7 @@ export function assertOneWay(
 
 /** What a selection chooses from. */
 export interface Candidates {
-  storage: AuditIndex;
+  storage: Inventory;
   /** The claims and workloads that were named or that match `-l`. Absent if all are wanted. */
   matched?: Ref[];
   /** The command's operations that have begun and not ended. */
@@ -86,14 +81,14 @@ export async function readCandidates(
   const namespace = selection.allNamespaces ? undefined : cluster.namespace;
   const matched = await matching(cluster, namespace, selection);
   const journals = await listJournals(cluster, namespace);
-  const inventory = await readInventory(cluster, namespace, [...TARGET_KINDS, ...more]);
+  const inventory = await readLeanState(cluster, namespace, [...TARGET_KINDS, ...more]);
   if (inventory.unreadable.length > 0) {
     const kinds = inventory.unreadable.map((kind) => KINDS[kind].plural).sort();
     throw new Refusal(`You may not list ${kinds.join(', ')}, so what is selected cannot be known.`, [
       'Ask for that right, or name one target.',
     ]);
   }
-  const storage = buildAuditIndex(inventory, journals.map(summarizeOperation), Date.now());
+  const storage = buildInventory(inventory, journals.map(summarizeOperation), Date.now());
   return { storage, matched, unfinished: unfinishedAmong(journals, command) };
 }
 

@@ -2,7 +2,7 @@ import { kindName } from '../kube/objects/kinds.ts';
 import { error, type Finding } from '../lib/findings.ts';
 import { objectsWritten } from '../engine/plan/objects.ts';
 import type { PlannedStep } from '../engine/plan/plan.ts';
-import type { PreparedOperation } from './prepared-operation.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 
 const MAX_NAMED = 5;
 

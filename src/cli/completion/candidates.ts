@@ -1,14 +1,15 @@
+import { flagsOf, readWords, takeCommand, type CommandSpec, type FlagSpec, type Words } from '../words.ts';
 import type { ConnectionOptions } from '../../kube/connection/transport.ts';
 import { quote } from '../../lib/shell.ts';
-import { flagsOf, readWords, takeCommand, type CommandSpec, type FlagSpec, type Words } from '../words.ts';
 import type { NameQuery, NameSource } from './names.ts';
+import type { Completion } from './operands.ts';
 
 /** The last line of an answer tells the shell whether to fall back on file names. */
 const FILE_NAMES = ':0';
 const NO_FILE_NAMES = ':4';
 
 const FILE_FLAGS = ['kubeconfig', 'filename', 'kustomize', 'to', 'out'];
-/** By flag, or by command and flag. */
+/** What a flag of this name takes, in every command that does not say otherwise. */
 const FLAG_VALUES = new Map<string, NameSource>([
   ['context', 'contexts'],
   ['cluster', 'clusters'],
@@ -23,29 +24,7 @@ const FLAG_VALUES = new Map<string, NameSource>([
   ['node', 'Node'],
   ['from-node', 'Node'],
   ['from-class', 'StorageClass'],
-  ['snapshot class', 'VolumeSnapshotClass'],
 ]);
-
-const CLAIMS_AND_OWNERS: NameSource[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
-const OPERANDS: Record<string, NameSource[]> = {
-  migrate: ['Deployment', 'StatefulSet'],
-  retain: ['PersistentVolume', ...CLAIMS_AND_OWNERS],
-  wait: ['PersistentVolumeClaim'],
-  rename: ['PersistentVolumeClaim'],
-  rebind: ['PersistentVolume'],
-  resize: CLAIMS_AND_OWNERS,
-  move: CLAIMS_AND_OWNERS,
-  snapshot: CLAIMS_AND_OWNERS,
-  restore: ['VolumeSnapshot'],
-  cleanup: ['PersistentVolume', ...CLAIMS_AND_OWNERS],
-  status: ['operations'],
-  resume: ['operations'],
-  rollback: ['operations'],
-  abandon: ['operations'],
-  finish: ['operations'],
-};
-const TAKE_MANY = ['cleanup', 'migrate', 'retain', 'move', 'resize'];
-const SECOND_OPERANDS: Record<string, NameSource[]> = { restore: ['PersistentVolumeClaim'] };
 
 type FindNames = (query: NameQuery) => Promise<string[]>;
 type Candidate = [word: string, description: string | undefined];
@@ -59,6 +38,7 @@ export async function completions(
   const partial = argv.at(-1) ?? '';
   const { name, rest } = takeCommand(argv.slice(0, -1), commands);
   const command = commands.find(({ id }) => id === name);
+  const completion = command?.completion;
   const specs = flagsOf(command ? [command] : commands);
   const words = readWords(rest, specs);
 
@@ -66,7 +46,7 @@ export async function completions(
   if (open) {
     const { spec, typed } = open;
     if (FILE_FLAGS.includes(spec.name)) return [FILE_NAMES];
-    const source = FLAG_VALUES.get(`${name} ${spec.name}`) ?? FLAG_VALUES.get(spec.name);
+    const source = completion?.flags?.[spec.name] ?? FLAG_VALUES.get(spec.name);
     const values = source
       ? await find({ sources: [source], connection: connectionOf(words) })
       : choices(spec);
@@ -76,8 +56,8 @@ export async function completions(
   if (name === undefined || (name === 'help' && words.operands.length === 0)) {
     return answer(commandCandidates(commands), partial);
   }
-  if (name === 'apply') return [FILE_NAMES];
-  return answer(command ? await operandNames(command.id, words, partial, find) : [], partial);
+  if (completion?.takesFile) return [FILE_NAMES];
+  return answer(completion ? await operandNames(completion, words, partial, find) : [], partial);
 }
 
 /** The flag whose value is being typed. Shells put back the `--flag=` themselves. */
@@ -117,16 +97,19 @@ function commandCandidates(commands: CommandSpec[]): Candidate[] {
   ];
 }
 
-async function operandNames(id: string, words: Words, partial: string, find: FindNames): Promise<string[]> {
+async function operandNames(
+  { operands = [], repeats, bareKind }: Completion,
+  words: Words,
+  partial: string,
+  find: FindNames,
+): Promise<string[]> {
   const given = words.operands.map(({ text }) => text);
-  const position = id === 'restore' ? given.length % 2 : given.length;
-  const sources = TAKE_MANY.includes(id) ? OPERANDS[id] : [OPERANDS[id], SECOND_OPERANDS[id]][position];
+  const sources = operands[repeats ? given.length % operands.length : given.length];
   if (!sources) return [];
   const names = await find({ sources, connection: connectionOf(words), withKind: true });
   const bare = (name: string) => name.slice(name.indexOf('/') + 1);
   const formsOf = (name: string) => {
-    if ((id === 'migrate' && name.startsWith('deploy/')) || (position > 0 && id === 'restore'))
-      return [bare(name), name];
+    if (name.startsWith(`${bareKind}/`)) return [bare(name), name];
     return sources.includes('operations') ? [name, bare(name)] : [name];
   };
   return names

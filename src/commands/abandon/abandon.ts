@@ -1,11 +1,12 @@
-import { ORIGINAL_POLICY } from '../../storage/protection.ts';
-import { stampsOn } from '../../storage/stamp.ts';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import { takeOver } from '../../engine/engine.ts';
-import { runOf } from '../../engine/run-plan.ts';
+import { deleteJournalOrFail } from '../../engine/journal/delete.ts';
 import { rollbackAwaitsFinish } from '../../engine/journal/format.ts';
 import { Damaged, isEmpty, type Journal } from '../../engine/journal/read.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import type { PlannedStep } from '../../engine/plan/plan.ts';
+import { runOf } from '../../engine/run-plan.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import type { ConfigMap, Workload } from '../../kube/objects/types.ts';
@@ -13,19 +14,19 @@ import { policyOf } from '../../kube/objects/volumes.ts';
 import { EXIT, Refusal } from '../../lib/errors.ts';
 import { hasErrors, warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
-import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { missingPermissions, permissionsFor } from '../../planning/preflight/permissions.ts';
 import { ServerDryRun } from '../../planning/preflight/server-dry-run.ts';
-import { findOperation } from '../../workflow/find-operation.ts';
+import { titleOf, type PreparedOperation } from '../../planning/prepared-operation.ts';
 import { hasServed } from '../../recovery/older-data.ts';
-import { confirm, confirmAndRun } from '../../workflow/operate.ts';
 import { openJournal, readRecoveryContext } from '../../recovery/prepare.ts';
-import { titleOf, type PreparedOperation } from '../../workflow/prepared-operation.ts';
-import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
+import { ORIGINAL_POLICY } from '../../storage/protection.ts';
+import { stampsOn } from '../../storage/stamp.ts';
 import { discardEmpty, ended, nothingToDo } from '../../workflow/ended.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { confirm, confirmAndRun } from '../../workflow/operate.ts';
+import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
-import { stepsToAbandon, stepsToMendClaims, stepToRestore } from './plan.ts';
+import { stepsToAbandon, stepsToMendClaims, stepToRestore, type AbandonContext } from './plan.ts';
 
 async function prepareAbandon(
   session: Session,
@@ -34,13 +35,9 @@ async function prepareAbandon(
 ): Promise<PreparedOperation> {
   const { cluster } = session;
   const { journal, saved } = await openJournal(session, found);
-  const context = await readRecoveryContext(
-    cluster,
-    journal,
-    saved,
-    journal.progress.undoReached !== undefined,
-  );
-  const { objects } = context.plan;
+  const read = await readRecoveryContext(cluster, journal, saved, journal.progress.undoReached !== undefined);
+  const { objects } = read.plan;
+  const context: AbandonContext = { ...read, plan: { ...journal.plan, objects } };
   const labels = { ...context.labels, ...options.labels };
   // An admission denial may be the reason for abandoning, so denied steps are left out, except setting Retain.
   const dryRun = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
@@ -116,7 +113,7 @@ async function abandonDamaged(
       const metadata = { uid: volume.metadata.uid, annotations: { [ORIGINAL_POLICY]: policyOf(volume) } };
       await cluster.patch(refOf(volume), { metadata, spec: { persistentVolumeReclaimPolicy: 'Retain' } });
     }
-    await cluster.delete(configMap);
+    await deleteJournalOrFail(cluster, configMap);
   }
   const status = options.dryRun ? 'planned' : 'abandoned';
   const next = [

@@ -1,4 +1,5 @@
 import { ClusterCommand } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import {
   confirmFlags,
   labelFlag,
@@ -19,6 +20,7 @@ export class Abandon extends ClusterCommand {
   ];
   static override strict = false;
   static override args = operationArgs;
+  static completion: Completion = { operands: [['operations']] };
   static override flags = { ...outputFlag, ...confirmFlags, ...labelFlag, timeout: waitFlags.timeout };
 
   async run(): Promise<void> {

@@ -1,7 +1,7 @@
-import { retirementOf } from '../../storage/retirement.ts';
-import { splitJournal } from '../../storage/stamp.ts';
-import { fingerprintToStop } from '../../storage/fingerprint.ts';
-import { howToScaleDown } from '../../planning/checks/workload.ts';
+import { deletionCommand } from '../../engine/plan/deletion-command.ts';
+import type { Intent } from '../../engine/plan/intent.ts';
+import { claimIn, type Binding } from '../../engine/plan/outcome.ts';
+import { isBefore, type PlannedStepOf } from '../../engine/plan/plan.ts';
 import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
@@ -9,50 +9,54 @@ import { workloadKey } from '../../kube/objects/release.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
-import { deletionCommand } from '../../engine/plan/deletion-command.ts';
-import { shell } from '../../lib/shell.ts';
-import { exemptionOf, isExempt } from '../../storage/owners/application-set.ts';
-import { findApplicationSet } from '../../storage/owners/sources.ts';
-import { bindingsOf, claimIn, movesData, storageOf, type Binding } from '../../engine/plan/outcome.ts';
-import { hasPhases, isBefore, type PlannedStepOf } from '../../engine/plan/plan.ts';
-import { reversed } from '../../planning/builder.ts';
-import { findAnywhere, findLive, type RecoveryContext } from '../../recovery/context.ts';
-import { isReplacement, replacesWorkload } from '../../recovery/sides.ts';
-import { repointing } from '../../planning/repoint.ts';
 import { sameJson } from '../../lib/json.ts';
+import { shell } from '../../lib/shell.ts';
+import { reversed } from '../../planning/builder.ts';
+import { howToScaleDown } from '../../planning/checks/workload.ts';
+import { repointing } from '../../planning/repoint.ts';
+import { findAnywhere, findLive, type RecoveryContext } from '../../recovery/context.ts';
+import { isReplacement } from '../../recovery/sides.ts';
 import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
-import { madeClaims, stepsToMendClaims, workloadsOf } from './plan.ts';
+import { fingerprintToStop } from '../../storage/fingerprint.ts';
+import { exemptionOf, isExempt } from '../../storage/owners/application-set.ts';
+import { findApplicationSet } from '../../storage/owners/sources.ts';
+import { retirementOf } from '../../storage/retirement.ts';
+import { splitJournal } from '../../storage/stamp.ts';
+import { traitsOf } from '../../storage/traits.ts';
+import { madeClaims, stepsToMendClaims, workloadsOf, type AbandonContext } from './plan.ts';
 
 /** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
 class ManualSteps {
+  private readonly intent: Intent;
   private readonly workloads: Workload[];
   /** Whether the commands lead to the state before the operation. */
   private readonly toOriginal: boolean;
 
   constructor(
-    private readonly context: RecoveryContext,
+    private readonly context: AbandonContext,
     restored: Workload | undefined,
     /** The application has served on a new volume, and nobody has agreed to go back to older data. */
     private readonly keepsWrites: boolean,
   ) {
+    this.intent = context.intent;
     this.workloads = [...workloadsOf(context), ...(restored ? [restored] : [])];
     const { rollingBack, reached } = context;
     const expected = rollingBack || isBefore(reached, 'start');
     // In order of priority. If no criterion tells the two states apart, the operation's progress decides.
     const criteria = [
       (toOriginal: boolean) => this.workloadsFor(toOriginal).length > 0,
-      (toOriginal: boolean) => bindingsOf(context.plan, toOriginal).every((binding) => this.isBound(binding)),
+      (toOriginal: boolean) => this.bindingsFor(toOriginal).every((binding) => this.isBound(binding)),
       (toOriginal: boolean) => this.workloadsFor(toOriginal).some(isRunning),
     ];
     // Of a rolling move's new volumes, only those that a replica has started on are known to be complete.
     this.toOriginal =
-      hasPhases(context.plan.steps) ||
+      this.intent.workloads.isRolling ||
       (criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected);
   }
 
   lines(): string[] {
-    if (hasPhases(this.context.plan.steps)) return this.afterRolling();
+    if (this.intent.workloads.isRolling) return this.afterRolling();
     const own = this.workloadsFor(this.toOriginal);
     const binding = this.bindings().flatMap((one) => this.bind(one));
     const repointing = own.flatMap((workload) => this.repoint(workload));
@@ -70,19 +74,19 @@ class ManualSteps {
     ];
     if (commands.length === 0) return [];
     const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
-    const isOfSide = sameJson(this.bindings(), bindingsOf(this.context.plan, this.toOriginal));
+    const isOfSide = sameJson(this.bindings(), this.bindingsFor(this.toOriginal));
     const but = isOfSide ? '' : ', but with each claim on the volume that it has now';
     return [`To have things ${side}${but}, in this order:`, ...commands];
   }
 
   private afterRolling(): string[] {
-    const { plan, state } = this.context;
+    const { state } = this.context;
     const isBlank = ({ claim }: Binding): boolean => {
       const live = findLive(state, claim);
       const isMended = stepsToMendClaims(this.context).rest.some(
         (step) => step.action === 'rebind' && step.to.name === claim.name,
       );
-      return live !== undefined && !isMended && !storageOf(plan).volumes.has(live.spec.volumeName ?? '');
+      return live !== undefined && !isMended && !this.intent.storage.volumes.has(live.spec.volumeName ?? '');
     };
     const commands = [
       ...this.bindings()
@@ -97,20 +101,23 @@ class ManualSteps {
   }
 
   private bindings(): Binding[] {
-    const { plan, state, rollingBack } = this.context;
+    const { state, rollingBack } = this.context;
     // Both volumes of a move have the data, and someone may start the application before these commands are run.
-    const leavesClaims =
-      this.keepsWrites || (!rollingBack && plan.steps.some(({ action }) => action === 'copy'));
-    return bindingsOf(plan, this.toOriginal).map((binding) => {
+    const leavesClaims = this.keepsWrites || (!rollingBack && this.intent.storage.copies);
+    return this.bindingsFor(this.toOriginal).map((binding) => {
       const present = { ...binding, volume: findLive(state, binding.claim)?.spec.volumeName ?? '' };
-      const stays = leavesClaims && storageOf(plan).volumes.has(present.volume) && this.isBound(present);
+      const stays = leavesClaims && this.intent.storage.volumes.has(present.volume) && this.isBound(present);
       return stays ? present : binding;
     });
   }
 
+  private bindingsFor(toOriginal: boolean): Binding[] {
+    return this.intent.storage.bindings[toOriginal ? 'rollback' : 'forward'];
+  }
+
   private workloadsFor(toOriginal: boolean): Workload[] {
     const { context, workloads } = this;
-    return replacesWorkload(context.plan)
+    return this.intent.workloads.replacement?.stopsOriginal
       ? workloads.filter((workload) => isReplacement(context, workload) !== toOriginal)
       : workloads;
   }
@@ -133,7 +140,7 @@ class ManualSteps {
   }
 
   private warnOfEdits(workload: Workload): string[] {
-    const planned = this.context.plan.steps.find((step) => step.action === 'stop')?.fingerprint;
+    const planned = this.intent.workloads.replacement?.originalFingerprint;
     const isEdited = !this.toOriginal && planned !== undefined && planned !== fingerprintToStop(workload);
     return isEdited
       ? [`${kindName(workload)} has been edited since the plan. Make the same edit to its replacement.`]
@@ -184,9 +191,9 @@ class ManualSteps {
 
   /** Deletes claims that have no volume, and a copy's temporary claims, since their names would block a later run. */
   private deleteLeftoverClaims(): string[] {
-    const { plan, state } = this.context;
+    const { state } = this.context;
     const wanted = this.bindings();
-    const own = [...storageOf(plan).claims].flatMap(
+    const own = [...this.intent.storage.claims].flatMap(
       (name) => named(state, 'PersistentVolumeClaim', name) ?? [],
     );
     const leftovers = [...new Set([...own, ...madeClaims(this.context)])].filter((claim) => {
@@ -204,7 +211,7 @@ class ManualSteps {
 
   private repoint(workload: Workload): string[] {
     const { plan } = this.context;
-    const [mount] = plan.request.command === 'rename' && plan.mounts.length === 1 ? plan.mounts : [];
+    const [mount] = traitsOf(plan.request).renamesClaim && plan.mounts.length === 1 ? plan.mounts : [];
     if (!mount) return [];
     const ends = this.toOriginal ? [mount.after, mount.before] : [mount.before, mount.after];
     const [from, to] = ends.map((one) => claimIn(one, plan.namespace));
@@ -218,9 +225,7 @@ class ManualSteps {
   private switchSettings(): string[] {
     const { plan, reached } = this.context;
     if (this.toOriginal && reached === 'prepare') return [];
-    return plan.steps
-      .filter((step) => step.action === 'edit')
-      .filter(({ beforeStart }) => beforeStart)
+    return this.intent.workloads.settings
       .map((edit) => (this.toOriginal ? reversed(edit, edit.purpose) : edit))
       .flatMap((edit) =>
         setsHiddenValues(edit)
@@ -240,20 +245,18 @@ class ManualSteps {
 
   private replicasOf(workload: Workload): number {
     if (isRunning(workload)) return workload.spec.replicas ?? 1;
-    const { plan, replicasToRestore } = this.context;
+    const { replicasToRestore } = this.context;
     const key = workloadKey(refOf(workload));
-    const steps = replacesWorkload(plan) ? [...plan.steps, ...plan.undo] : [];
-    const planned = steps
-      .filter((step) => step.action === 'start')
-      .find((step) => workloadKey(step.workload) === key);
+    const { replacement, starts } = this.intent.workloads;
+    const planned = (replacement?.stopsOriginal ? [...starts.forward, ...starts.rollback] : []).find(
+      (start) => workloadKey(start.workload) === key,
+    );
     return stoppedReplicas(workload) ?? replicasToRestore[key] ?? planned?.replicas ?? 0;
   }
 
   private start(stopped: Workload[]): string[] {
     const down = stopped.filter((workload) => this.replicasOf(workload) > 0);
-    const isShared = this.context.plan.steps.some(
-      (step) => step.action === 'await-release' && step.disks.some(({ onlyPodsOf }) => onlyPodsOf),
-    );
+    const isShared = this.intent.storage.disks.some(({ onlyPodsOf }) => onlyPodsOf);
     const awaited =
       down.length > 0 && stopped.length === this.workloadsFor(this.toOriginal).length && !isShared
         ? this.bindings()
@@ -276,11 +279,9 @@ function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'
 }
 
 function leftProtected(context: RecoveryContext): string[] {
-  const { plan, protection } = context;
+  const { intent, protection } = context;
   const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
-  const unpausing = plan.steps.flatMap((step) =>
-    step.action === 'unpause' ? unpauseCommands(context, step) : [],
-  );
+  const unpausing = intent.pauses.unpauses.flatMap((step) => unpauseCommands(context, step));
   return [
     ...suspended.map(
       ([name, { retention }]) =>
@@ -294,10 +295,12 @@ function leftProtected(context: RecoveryContext): string[] {
 
 /** `restored` is the StatefulSet that abandoning creates again. */
 export function adviceAfterAbandoning(
-  context: RecoveryContext,
+  context: AbandonContext,
   keepsWrites: boolean,
   restored?: Workload,
 ): string[] {
-  const manual = movesData(context.plan) ? new ManualSteps(context, restored, keepsWrites).lines() : [];
+  const manual = context.intent.storage.movesData
+    ? new ManualSteps(context, restored, keepsWrites).lines()
+    : [];
   return [...manual, ...leftProtected(context)];
 }

@@ -1,18 +1,21 @@
-import { originalPolicy } from '../../storage/protection.ts';
-import { stampOf } from '../../storage/stamp.ts';
+import { volumeIn } from '../../engine/plan/outcome.ts';
+import type { PlannedStep, PlannedStepOf, Plan } from '../../engine/plan/plan.ts';
 import { all, allWorkloads, named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
 import { STOPPED } from '../../kube/objects/workloads.ts';
-import { storageOf, volumeIn } from '../../engine/plan/outcome.ts';
-import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
+import { groupBy } from '../../lib/lists.ts';
 import { editOf } from '../../planning/builder.ts';
 import { followClaims } from '../../recovery/claims.ts';
 import { findLive, type RecoveryContext } from '../../recovery/context.ts';
-import { groupBy } from '../../lib/lists.ts';
 import type { Step } from '../../steps/index.ts';
+import { originalPolicy } from '../../storage/protection.ts';
+import { stampOf } from '../../storage/stamp.ts';
+
+/** Abandoning takes some of the stored steps as they are, so it has the whole plan. */
+export type AbandonContext = RecoveryContext & { plan: Plan };
 
 export function madeClaims({ state, stamp }: RecoveryContext): Claim[] {
   return all(state, 'PersistentVolumeClaim').filter((claim) => stampOf(claim, stamp)?.made);
@@ -28,7 +31,7 @@ export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[]
 
 /** A StatefulSet that was deleted in order to change its templates exists nowhere but in the journal. */
 export function stepToRestore(
-  { plan, state, rollingBack }: RecoveryContext,
+  { plan, state, rollingBack }: AbandonContext,
   willBeDeleted: boolean,
 ): PlannedStepOf<'create'> | undefined {
   return (rollingBack ? plan.undo : plan.steps)
@@ -40,9 +43,9 @@ export function stepToRestore(
 }
 
 /** Whether a replica is down, and has neither all its old volumes nor all its new ones. `steps` roll it back. */
-function isHalfSwapped({ plan, state, stamp }: RecoveryContext, steps: PlannedStep[]): boolean {
+function isHalfSwapped({ intent, state, stamp }: AbandonContext, steps: PlannedStep[]): boolean {
   const pod = named(state, 'Pod', steps.find((step) => step.action === 'evict')?.pod.name);
-  const own = storageOf(plan).volumes;
+  const own = intent.storage.volumes;
   const areOld = steps
     .filter((step) => step.action === 'rebind')
     .map(({ to, volume: old }) => {
@@ -59,7 +62,7 @@ function isHalfSwapped({ plan, state, stamp }: RecoveryContext, steps: PlannedSt
  * A rolling move's StatefulSet comes back with its replicas, and would start one on a blank claim, or on data of two
  * ages. So a replica that is half swapped gets its old volumes. `first` deletes a StatefulSet that would interfere.
  */
-export function stepsToMendClaims(context: RecoveryContext): { first: PlannedStep[]; rest: PlannedStep[] } {
+export function stepsToMendClaims(context: AbandonContext): { first: PlannedStep[]; rest: PlannedStep[] } {
   const phases = [
     ...groupBy(context.plan.undo, ({ phase }) => (phase === undefined ? [] : [phase])).values(),
   ];
@@ -79,7 +82,7 @@ export function stepsToMendClaims(context: RecoveryContext): { first: PlannedSte
 }
 
 /** Sets every volume to Retain, and deletes the copy pods. The application is neither stopped nor started. */
-export function stepsToAbandon(context: RecoveryContext): PlannedStep[] {
+export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
   const { plan, state, stamp } = context;
   const volumes = new Set([
     ...plan.mounts

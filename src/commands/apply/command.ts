@@ -1,11 +1,12 @@
 import { dirname, resolve } from 'node:path';
 import { Args, Flags, type Config } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { confirmFlags, outputFlag, untilFlag, waitFlags, writeOptions } from '../../cli/flags.ts';
 import { toOclifArgv } from '../../cli/oclif-argv.ts';
+import type { SavedPlan } from '../../engine/plan/saved.ts';
 import { Refusal, UsageError } from '../../lib/errors.ts';
 import { withGutter } from '../../lib/gutter.ts';
-import type { SavedPlan } from '../../engine/plan/saved.ts';
 import { identityOf, isFlagOfRun, withPath } from '../../workflow/saved-plan/save.ts';
 
 async function assertSameCluster({ cluster }: Session, { cluster: saved }: SavedPlan): Promise<void> {
@@ -38,6 +39,7 @@ export class Apply extends ClusterCommand {
     },
   ];
   static override args = { file: Args.string({ description: 'The saved plan.' }) };
+  static completion: Completion = { takesFile: true };
   static override flags = {
     'skip-changed': Flags.boolean({
       summary: 'Leave out the operations whose plan differs, and run the others.',

@@ -6,8 +6,8 @@ import { EXIT, Failure, UsageError } from '../../lib/errors.ts';
 import { bySeverity, SEVERITIES, warning, type Severity } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { tally } from '../../cli/views/findings-view.ts';
-import type { AuditIndex } from '../../workflow/inventory/inventory.ts';
-import { readAuditIndex, readStatsOf } from '../../workflow/inventory/read.ts';
+import type { Inventory } from '../../workflow/inventory/inventory.ts';
+import { readInventory, readStatsOf } from '../../workflow/inventory/read.ts';
 import { auditReport } from './report.ts';
 import { auditView } from './view.ts';
 
@@ -18,7 +18,7 @@ export interface AuditOptions {
 }
 
 /** An audit that could read nothing must not look like a clean one. */
-function requireReadableNamespace({ namespace = '', unreadable, objects, unboundVolumes }: AuditIndex): void {
+function requireReadableNamespace({ namespace, unreadable, objects, unboundVolumes }: Inventory): void {
   if (unreadable.includes('PersistentVolumeClaim')) {
     throw new Failure(`You may not list claims in namespace ${namespace}, so there is nothing to audit.`, [
       'Pass -n with a namespace of yours, or see what you may do:',
@@ -33,10 +33,10 @@ function requireReadableNamespace({ namespace = '', unreadable, objects, unbound
 }
 
 export async function audit({ cluster, terminal }: Session, options: AuditOptions): Promise<number> {
-  const everywhere = options.allNamespaces ? await readAuditIndex(cluster, undefined) : undefined;
+  const everywhere = options.allNamespaces ? await readInventory(cluster, undefined) : undefined;
   const isLimitedToNamespace = everywhere?.unreadable.includes('PersistentVolumeClaim');
   const storage =
-    everywhere && !isLimitedToNamespace ? everywhere : await readAuditIndex(cluster, cluster.namespace);
+    everywhere && !isLimitedToNamespace ? everywhere : await readInventory(cluster, cluster.namespace);
   requireReadableNamespace(storage);
   const report = auditReport({ ...storage, stats: await readStatsOf(cluster, storage) });
   if (isLimitedToNamespace) {

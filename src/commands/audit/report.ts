@@ -4,8 +4,8 @@ import type { Volume } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, policyOf } from '../../kube/objects/volumes.ts';
 import {
   sharedWith,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
 } from '../../workflow/inventory/inventory.ts';
 import { resolvedPath } from './checks/host-paths.ts';
@@ -32,7 +32,7 @@ export interface AuditReport {
   /** All namespaces if absent. */
   namespace?: string;
   volumes: VolumeRow[];
-  findings: AuditFinding[];
+  findings: NamespacedFinding[];
   idle: Record<'releasedVolumes' | 'unusedClaims', { count: number; bytes: number }>;
   unreadable: Kind[];
 }
@@ -74,9 +74,9 @@ function total(sizes: string[]): { count: number; bytes: number } {
   return { count: sizes.length, bytes: sizes.reduce((sum, size) => sum + quantity(size), 0) };
 }
 
-export function auditReport(storage: AuditIndex): AuditReport {
+export function auditReport(storage: Inventory): AuditReport {
   return {
-    namespace: storage.namespace,
+    namespace: storage.namespace || undefined,
     volumes: [...[...storage.usages.values()].map(rowOf), ...storage.unboundVolumes.map(unboundRow)],
     findings: auditFindings(storage),
     idle: {

@@ -3,7 +3,7 @@ import { groupBy } from '../../lib/lists.ts';
 import { findingsView, tally } from '../../cli/views/findings-view.ts';
 import type { Screen } from '../../cli/views/screen.ts';
 import { brief, count, fittedTable, NONE } from '../../cli/views/text.ts';
-import type { AuditFinding } from '../../workflow/inventory/inventory.ts';
+import type { NamespacedFinding } from '../../workflow/inventory/inventory.ts';
 import type { AuditReport, VolumeRow } from './report.ts';
 
 /** How many findings of one id are shown, so that a common one does not bury the rest. */
@@ -44,7 +44,7 @@ function volumesView(screen: Screen, report: AuditReport, wide: boolean): string
 }
 
 function hazardsView(screen: Screen, { findings, namespace }: AuditReport, whole: boolean): string[] {
-  const located = (finding: AuditFinding): AuditFinding =>
+  const located = (finding: NamespacedFinding): NamespacedFinding =>
     namespace === undefined && finding.namespace && !finding.object.startsWith('namespace/')
       ? { ...finding, object: `${finding.object} in ${finding.namespace}` }
       : finding;

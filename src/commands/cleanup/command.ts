@@ -1,6 +1,7 @@
 import { Args, Flags } from '@oclif/core';
 import pLimit from 'p-limit';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import {
   allNamespacesFlag,
   confirmFlags,
@@ -11,22 +12,22 @@ import {
   writeOptions,
   type WriteOptions,
 } from '../../cli/flags.ts';
+import { findingsView } from '../../cli/views/findings-view.ts';
 import { listJournals } from '../../engine/journal/read.ts';
 import { hasEnded } from '../../engine/journal/summary.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
-import { EXIT, UsageError } from '../../lib/errors.ts';
 import { parseDuration } from '../../lib/duration.ts';
+import { EXIT, UsageError } from '../../lib/errors.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
+import { WRITES_AT_ONCE } from '../../steps/step.ts';
 import { confirmAndRun } from '../../workflow/operate.ts';
 import { prepareOperations } from '../../workflow/prepare.ts';
-import type { PreparedOperation } from '../../workflow/prepared-operation.ts';
 import { type Selection, selectionOf, unfinishedAmong } from '../../workflow/selection.ts';
-import { WRITES_AT_ONCE } from '../../steps/step.ts';
-import { findingsView } from '../../cli/views/findings-view.ts';
 import { keptFinding, type Kept } from './kept.ts';
 import { type Leftovers, leftoversIn, type Wanted } from './leftovers.ts';
-import { cleanupPlanner } from './plan.ts';
+import { cleanupOperation } from './operation.ts';
 import { cleanupRequest } from './request.ts';
 import { readSurvey } from './survey.ts';
 import { assertTargetsCanGo, goneAlready, isNamed, readTargets } from './targets.ts';
@@ -105,7 +106,7 @@ export async function cleanup(
   const notes = [...kept.map(keptFinding), ...goneAlready(asked)];
   const operations: PreparedOperation[] = [];
   for (const { namespace, request } of leftovers)
-    operations.push(...(await prepareOperations(session, cleanupPlanner, namespace, [request], options)));
+    operations.push(...(await prepareOperations(session, cleanupOperation, namespace, [request], options)));
   if (rows.length === 0 && !terminal.wantsDocument) terminal.err.print(findingsView(terminal.err, notes));
   let hasKeptNamed = false;
   const exitCode = await confirmAndRun(session, operations, options, {
@@ -159,6 +160,7 @@ export class Cleanup extends ClusterCommand {
       description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME; as many as you like. By default, all.',
     }),
   };
+  static completion: Completion = { operands: [['PersistentVolume', ...CLAIMS_AND_OWNERS]], repeats: true };
   static override flags = {
     selector: selectorFlag,
     'all-namespaces': allNamespacesFlag,

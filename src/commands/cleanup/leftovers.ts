@@ -1,18 +1,19 @@
-import { keyOf, type AuditIndex, type ClaimUsage } from '../../workflow/inventory/inventory.ts';
-import { idleData } from '../../workflow/inventory/idle-data.ts';
-import { endedAt, nameOperation, retirementsIn } from '../../workflow/inventory/retired.ts';
-import { DeletionRules } from '../../storage/deletion-rules.ts';
-import { describeHolding, type Retirement, retirementOf, WAS_EMPTY } from '../../storage/retirement.ts';
-import type { Sight } from '../../storage/sight.ts';
-import { isTemporaryClaim, stampsOn } from '../../storage/stamp.ts';
+import { endedAt } from '../../engine/journal/read.ts';
 import { hasEnded } from '../../engine/journal/summary.ts';
+import { displacedVolumes } from '../../engine/plan/outcome.ts';
 import { ref, refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import type { Volume } from '../../kube/objects/types.ts';
 import { capacityOf, policyOf, wasProvisioned } from '../../kube/objects/volumes.ts';
 import { usesClaim } from '../../kube/objects/workloads.ts';
-import { displacedVolumes } from '../../engine/plan/outcome.ts';
-import { hasWayBack } from '../../engine/plan/request.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { DeletionRules } from '../../storage/deletion-rules.ts';
+import { describeHolding, type Retirement, retirementOf, WAS_EMPTY } from '../../storage/retirement.ts';
+import type { Sight } from '../../storage/sight.ts';
+import { isTemporaryClaim, stampsOn } from '../../storage/stamp.ts';
+import { traitsOf } from '../../storage/traits.ts';
+import { idleData } from '../../workflow/inventory/idle-data.ts';
+import { keyOf, type Inventory, type ClaimUsage } from '../../workflow/inventory/inventory.ts';
+import { nameOperation, retirementsIn } from '../../workflow/inventory/retired.ts';
 import { onlyCopy, type Kept } from './kept.ts';
 import type { CleanupRequest } from './request.ts';
 
@@ -33,7 +34,7 @@ export interface Wanted {
 
 /** The cluster, as far as it decides what may go. */
 export interface Survey {
-  storage: AuditIndex;
+  storage: Inventory;
   sight: Sight;
   /** The namespaces that are gone or going, and cannot hold a journal, each with the one that holds it instead. */
   hosts?: Map<string, string>;
@@ -54,7 +55,7 @@ type Item<List extends 'volumes' | 'claims' | 'records'> = CleanupRequest[List][
 };
 
 /** Whether it asks for one of the objects, or for a workload that uses one of them. */
-function matcherOf({ objects }: AuditIndex, targets: Ref[] | undefined): Search['asksFor'] {
+function matcherOf({ objects }: Inventory, targets: Ref[] | undefined): Search['asksFor'] {
   if (!targets) return () => true;
   const keys = new Set(targets.map(refKey));
   const workloads = [...(objects.Deployment ?? []), ...(objects.StatefulSet ?? [])].filter((workload) =>
@@ -86,7 +87,7 @@ function retiredVolumes(search: Search, discardData = false): { volumes: Item<'v
     const mark = rules.succession.markOf(volume) ?? stored;
     const { journal, command, at, claimUid, successor } = mark;
     const { namespace = '', name: claim = '' } = volume.spec.claimRef ?? {};
-    if ((storage.namespace ?? namespace) !== namespace || Date.parse(at) > before) continue;
+    if ((storage.namespace || namespace) !== namespace || Date.parse(at) > before) continue;
     if (!asksFor(namesFor(volume, rules))) continue;
     const open = rules.journalsOf(volume).filter((one) => unfinished.has(one));
     const [hazard, doubt] = [rules.whyKept(volume, open), rules.succession.doubtAbout(volume)];
@@ -176,7 +177,7 @@ export function leftoversIn(
   const records = finishedRecords(search, new Set(volumes.map(({ name }) => name)));
   const reversible = new Set(
     storage.operations
-      .filter((one) => one.status === 'completed' && hasWayBack(one) && !one.wayBackGone)
+      .filter((one) => one.status === 'completed' && !traitsOf(one).isFinal && !one.wayBackGone)
       .map(keyOf),
   );
   // A clean-up leaves a record of its own, which is no reason for the next one.

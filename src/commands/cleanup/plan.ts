@@ -1,13 +1,12 @@
-import { deletionAdvice } from '../../storage/cleanup-commands.ts';
-import { holdingOfTemporaryClaim } from '../../storage/retirement.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { ref } from '../../kube/objects/kinds.ts';
 import { warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
-import type { Planner } from '../../planning/planner.ts';
-import { cleanupRequest, type CleanupRequest } from './request.ts';
+import { deletionAdvice } from '../../storage/cleanup-commands.ts';
+import { holdingOfTemporaryClaim } from '../../storage/retirement.ts';
+import type { CleanupRequest } from './request.ts';
 
 function deleteVolumes(builder: PlanBuilder, { volumes }: CleanupRequest): void {
   for (const { name: volume, claim, successor, by, unmarked } of volumes)
@@ -60,7 +59,7 @@ function deleteClaims(builder: PlanBuilder, { claims }: CleanupRequest): void {
   }
 }
 
-function planCleanup({ namespace }: ClusterState, request: CleanupRequest): Plan {
+export function planCleanup({ namespace }: ClusterState, request: CleanupRequest): Plan {
   const builder = new PlanBuilder(request, ref('Namespace', namespace), namespace);
   deleteVolumes(builder, request);
   deleteClaims(builder, request);
@@ -77,12 +76,3 @@ function planCleanup({ namespace }: ClusterState, request: CleanupRequest): Plan
   }
   return builder.build(`Clean up namespace ${namespace}`);
 }
-
-export const cleanupPlanner: Planner<CleanupRequest> = {
-  request: cleanupRequest,
-  kinds: () => [],
-  subject: (_, namespace) => ref('Namespace', namespace),
-  targets: () => [],
-  leavesPodsAlone: true,
-  plan: planCleanup,
-};

@@ -16,7 +16,7 @@ export const cleanupRequest = z.object({
       claimUid: z.string(),
       successor: name,
       by: retiredBySchema,
-      /** Left by an operation of format 1, so it has no mark yet. */
+      /** It is known from its journal alone, and has no mark yet. */
       unmarked: z.optional(z.boolean()),
       /** For a volume that is not superseded, and goes by `--discard-data`: what it holds. */
       discards: z.optional(z.string()),

@@ -1,5 +1,5 @@
-import { buildAuditIndex } from '../../workflow/inventory/inventory.ts';
-import { readInventory } from '../../workflow/inventory/lean-objects.ts';
+import { buildInventory } from '../../workflow/inventory/inventory.ts';
+import { readLeanState } from '../../workflow/inventory/lean-state.ts';
 import { readStatsOf } from '../../workflow/inventory/read.ts';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import { allNamespacesFlag, outputFlag } from '../../cli/flags.ts';
@@ -14,7 +14,7 @@ export async function df({ cluster, terminal }: Session, allNamespaces: boolean)
   const where = namespace ? `namespace ${namespace}` : 'all namespaces';
   // Sent first and alone, so that a bad login fails only once.
   await mayDoAnything(cluster);
-  const inventory = await readInventory(cluster, namespace, [
+  const inventory = await readLeanState(cluster, namespace, [
     'PersistentVolumeClaim',
     'PersistentVolume',
     'Pod',
@@ -24,7 +24,7 @@ export async function df({ cluster, terminal }: Session, allNamespaces: boolean)
     throw new Failure(`You may not list claims in ${where}.`, [
       'Pass -n with a namespace of yours, or ask for the right to list persistentvolumeclaims.',
     ]);
-  const storage = buildAuditIndex(inventory, [], Date.now());
+  const storage = buildInventory(inventory, [], Date.now());
   const reported = await readStatsOf(cluster, storage);
   const volumes = dfRows(storage, reported);
   const findings = dfFindings(volumes, reported);

@@ -1,5 +1,3 @@
-import type { AuditIndex, ClaimUsage } from '../../workflow/inventory/inventory.ts';
-import { keyOf, sharedWith } from '../../workflow/inventory/inventory.ts';
 import { unreadStats } from '../audit/checks/fullness.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import {
@@ -11,6 +9,7 @@ import {
 } from '../../kube/objects/volume-stats.ts';
 import { sizeOfClaim } from '../../kube/objects/volumes.ts';
 import { info, type Finding } from '../../lib/findings.ts';
+import { type Inventory, type ClaimUsage, keyOf, sharedWith } from '../../workflow/inventory/inventory.ts';
 
 export type UnknownBecause = 'not-mounted' | 'pods-forbidden' | 'forbidden' | 'no-answer' | 'not-reported';
 
@@ -31,13 +30,13 @@ export interface DfRow extends Partial<VolumeStats> {
   unknown?: UnknownBecause;
 }
 
-function whyUnknown({ unreadable }: AuditIndex, { unread }: ReportedStats, nodes: string[]): UnknownBecause {
+function whyUnknown({ unreadable }: Inventory, { unread }: ReportedStats, nodes: string[]): UnknownBecause {
   if (unreadable.includes('Pod')) return 'pods-forbidden';
   if (nodes.length === 0) return 'not-mounted';
   return nodes.map((node) => unread.get(node)).find(Boolean) ?? 'not-reported';
 }
 
-function rowOf(usage: ClaimUsage, storage: AuditIndex, reported: ReportedStats): DfRow {
+function rowOf(usage: ClaimUsage, storage: Inventory, reported: ReportedStats): DfRow {
   const { namespace, claim, users, pods } = usage;
   const nodes = [...new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []))];
   const [{ name }, size] = [claim.metadata, sizeOfClaim(claim)];
@@ -62,7 +61,7 @@ function rowOf(usage: ClaimUsage, storage: AuditIndex, reported: ReportedStats):
 }
 
 /** A row for each claim that has a volume: fullest first, by space or by inodes, and the unknown ones last. */
-export function dfRows(storage: AuditIndex, reported: ReportedStats): DfRow[] {
+export function dfRows(storage: Inventory, reported: ReportedStats): DfRow[] {
   const fullness = (row: DfRow): number => Math.max(row.usedPercent ?? -1, row.inodesPercent ?? -1);
   return [...storage.usages.values()]
     .filter(({ claim }) => claim.status?.phase === 'Bound')

@@ -1,15 +1,16 @@
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
-import { directionOf } from '../../engine/run-plan.ts';
 import { rollbackAwaitsFinish } from '../../engine/journal/format.ts';
 import { adviceToGoOn } from '../../engine/journal/summary.ts';
+import { directionOf } from '../../engine/run-plan.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { Refusal } from '../../lib/errors.ts';
-import { plannerOf } from '../operations.ts';
-import { findOperation } from '../../workflow/find-operation.ts';
-import { confirmAndRun } from '../../workflow/operate.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
 import { reportEnd } from '../../workflow/ended.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { confirmAndRun } from '../../workflow/operate.ts';
+import { operationOf } from '../../workflow/operation.ts';
 import { sourceNotReverted, sourceUnchanged } from './source-check.ts';
 
 async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {
@@ -24,9 +25,9 @@ async function finish(session: Session, words: string[], options: WriteOptions):
   }
   const isDue = progress.state === 'parked' || rollbackAwaitsFinish(progress);
   if (!isDue && !isFinishing) return reportEnd(session, journal, options);
-  const operation = await prepareRecovery(session, plannerOf(journal), journal, 'finish', options);
+  const operation = await prepareRecovery(session, operationOf(journal), journal, 'finish', options);
   const check = progress.undoReached ? sourceNotReverted : sourceUnchanged;
-  const findings = [...(await check(session.cluster, plan)), ...operation.findings];
+  const findings = [...(await check(session.cluster, journal)), ...operation.findings];
   return confirmAndRun(session, [{ ...operation, findings }], options);
 }
 
@@ -43,6 +44,7 @@ export class Finish extends ClusterCommand {
   ];
   static override strict = false;
   static override args = operationArgs;
+  static completion: Completion = { operands: [['operations']] };
   static override flags = writeFlags;
 
   async run(): Promise<void> {

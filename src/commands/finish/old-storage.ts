@@ -1,25 +1,9 @@
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
-import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { argoName, isFlux, nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
-import { objectsWritten } from '../../engine/plan/objects.ts';
-import type { PlannedStep, PublicPlan } from '../../engine/plan/plan.ts';
-
-function changesStorage(step: PlannedStep, command: string): boolean {
-  if (command === 'rename') return step.action === 'edit' && step.stage === 'swap' && isWorkload(step.object);
-  if (step.action === 'create')
-    return step.replaces === true && (command !== 'migrate' || step.object.kind === 'StatefulSet');
-  return command === 'resize' && step.action === 'edit' && step.object.kind === 'PersistentVolumeClaim';
-}
-
-/** The claims and workloads that have kept their names, and got another class, size, claim name or immutable field. */
-export function storageChangedBy({ request: { command }, steps }: PublicPlan): Ref[] {
-  if (!['migrate', 'move', 'resize', 'rename'].includes(command)) return [];
-  return objectsWritten(steps.filter((step) => changesStorage(step, command)));
-}
 
 /**
  * Argo CD goes on comparing while it is paused, though it does not say which fields differ. Flux reads nothing

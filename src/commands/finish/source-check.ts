@@ -1,17 +1,19 @@
-import { wasMadeFor } from '../../storage/stamp.ts';
+import type { Journal } from '../../engine/journal/read.ts';
+import { intentOf } from '../../engine/plan/intent.ts';
+import { objectsWritten } from '../../engine/plan/objects.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, type Ref, sameRef } from '../../kube/objects/kinds.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../../storage/owners/marks.ts';
-import { allSourcesOf, reconcilerOf } from '../../storage/owners/sources.ts';
-import type { PublicPlan } from '../../engine/plan/plan.ts';
-import { workloadCreation } from '../../recovery/sides.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
 import { sourceReader } from '../../recovery/source-reader.ts';
-import { oldStorageInSource, storageChangedBy } from './old-storage.ts';
+import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../../storage/owners/marks.ts';
+import { allSourcesOf, reconcilerOf } from '../../storage/owners/sources.ts';
+import { wasMadeFor } from '../../storage/stamp.ts';
+import { operationOf } from '../../workflow/operation.ts';
+import { oldStorageInSource } from './old-storage.ts';
 
 /** Whether the last of an object's sources still contains it. Undefined if that source cannot be read. */
 async function stillRenders(
@@ -47,11 +49,9 @@ function sourceUnseen(source: string): Finding {
 }
 
 /** After a migration's rollback: an error if the source would start the replacement again. */
-export async function sourceNotReverted(
-  cluster: Cluster,
-  { steps, subject, namespace }: PublicPlan,
-): Promise<Finding[]> {
-  const replacement = workloadCreation(steps)?.object;
+export async function sourceNotReverted(cluster: Cluster, { plan }: Journal): Promise<Finding[]> {
+  const { subject, namespace } = plan;
+  const replacement = intentOf(plan).workloads.replacement?.object;
   if (!replacement) return [];
   const state = await readClusterState(cluster, { namespace, kinds: [], targets: [subject] });
   if (sameRef(replacement, subject)) {
@@ -73,12 +73,13 @@ export async function sourceNotReverted(
 }
 
 /** An error for an object that `finish` would delete and its source would create again, or whose storage it has as it was. */
-export async function sourceUnchanged(cluster: Cluster, plan: PublicPlan): Promise<Finding[]> {
-  const { steps, namespace } = plan;
+export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promise<Finding[]> {
+  const { steps, namespace } = journal.plan;
   const parked = steps.flatMap((step) =>
     step.action === 'delete' && step.stage === 'finish' ? [step.object] : [],
   );
-  const changed = storageChangedBy(plan);
+  const operation = operationOf(journal);
+  const changed = objectsWritten(steps.filter((step) => operation.needsChangeInSource?.(step)));
   const state = await readClusterState(cluster, { namespace, kinds: [], targets: [...parked, ...changed] });
   const unseen: string[] = [];
   for (const target of parked) {

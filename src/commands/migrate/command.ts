@@ -1,6 +1,7 @@
 import { Args, Flags } from '@oclif/core';
-import { keyOf } from '../../workflow/inventory/inventory.ts';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
+import { conversionFlags, conversionOptions } from '../../cli/conversion-flags.ts';
 import {
   batchFlags,
   repeatable,
@@ -11,7 +12,6 @@ import {
   writeOptions,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
-import { conversionFlags, conversionOptions } from '../../cli/conversion-flags.ts';
 import { listJournals } from '../../engine/journal/read.ts';
 import { refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
@@ -19,9 +19,10 @@ import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { operateOnMany } from '../../workflow/batch.ts';
+import { keyOf } from '../../workflow/inventory/inventory.ts';
 import { assertOneWay, selectionOf, unfinishedAmong, type Selection } from '../../workflow/selection.ts';
+import { migrateOperation } from './operation.ts';
 import { assertOptionsFit } from './options.ts';
-import { migratePlanner } from './plan.ts';
 import type { MigrateRequest } from './request.ts';
 
 /** What `migrate` was given before it turned to the wizard. */
@@ -98,7 +99,7 @@ export async function migrate(
     },
   }));
   const inputs = { manifests, manifestsFrom: to, together: subjects };
-  return operateOnMany(session, migratePlanner, members, write, { inputs });
+  return operateOnMany(session, migrateOperation, members, write, { inputs });
 }
 
 export class Migrate extends ClusterCommand {
@@ -137,6 +138,11 @@ export class Migrate extends ClusterCommand {
     name: Args.string({
       description: 'Deployments, as NAME or deploy/NAME, or StatefulSets, as sts/NAME. With none, it asks.',
     }),
+  };
+  static completion: Completion = {
+    operands: [['Deployment', 'StatefulSet']],
+    repeats: true,
+    bareKind: 'deploy',
   };
   static override flags = {
     ...conversionFlags,

@@ -6,14 +6,14 @@ import { podSpecOfReplica } from '../../kube/objects/statefulsets.ts';
 import type { PodTemplate, Workload } from '../../kube/objects/types.ts';
 import { isRunning, isWorkload } from '../../kube/objects/workloads.ts';
 import { warning } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import { allSourcesOf } from '../../storage/owners/sources.ts';
-import { editOf } from '../../planning/builder.ts';
-import type { RecoveryContext, RevisedPlan } from '../../recovery/context.ts';
-import { isInPlace, manifestIn, workloadCreation } from '../../recovery/sides.ts';
 import { type Path, sameJson, setAt } from '../../lib/json.ts';
 import { carryChanges } from '../../lib/merge.ts';
+import { shell } from '../../lib/shell.ts';
+import { editOf } from '../../planning/builder.ts';
+import type { RecoveryContext, RevisedPlan } from '../../recovery/context.ts';
+import { manifestsOf } from '../../recovery/sides.ts';
 import type { Edit } from '../../steps/edit.ts';
+import { allSourcesOf } from '../../storage/owners/sources.ts';
 
 // A rollback gives the original the edits that its replacement has had since.
 
@@ -31,11 +31,12 @@ function isValid(original: Workload, template: PodTemplate): boolean {
 
 /** The step that copies the replacement's later edits to the original; `cannot` if they do not apply to it. */
 function carryEditsBack(
-  { plan, state, labels }: RecoveryContext,
+  context: RecoveryContext,
   live: Workload,
   original: Workload,
 ): Edit | 'cannot' | undefined {
-  const manifest = manifestIn(plan, plan.steps);
+  const { plan, state, labels } = context;
+  const manifest = manifestsOf(context).replacement;
   // If a chart or repository defines the original, that definition wins.
   const hasSource = plan.request.fromManifests || allSourcesOf(state, original).length > 0;
   if (!manifest || hasSource || isRunning(original)) return 'cannot';
@@ -57,8 +58,8 @@ function carryEditsBack(
 }
 
 /** An original of the same name does not exist until the replacement is gone, so its manifest gets the edits. */
-function editManifest({ plan }: RecoveryContext, revised: RevisedPlan, edit: Edit): void {
-  const key = workloadCreation(plan.undo)?.manifest ?? '';
+function editManifest({ intent, plan }: RecoveryContext, revised: RevisedPlan, edit: Edit): void {
+  const key = intent.workloads.replacement?.originalManifest ?? '';
   const manifest = structuredClone(plan.objects[key]!);
   for (const { path, to } of edit.changes) setAt(manifest, path, to);
   plan.objects[key] = manifest;
@@ -75,7 +76,7 @@ export function keepEdits(
 ): void {
   const edit = carryEditsBack(context, live, original);
   if (edit && edit !== 'cannot') {
-    if (isInPlace(context.plan)) editManifest(context, revised, edit);
+    if (context.intent.workloads.replacement?.isInPlace) editManifest(context, revised, edit);
     else revised.steps.push({ ...edit, stage: 'prepare' });
   }
   if (!wasEdited) return;

@@ -1,12 +1,11 @@
-import { stampOf } from '../../storage/stamp.ts';
+import { isBefore } from '../../engine/plan/plan.ts';
+import { mapTargets } from '../../engine/plan/references.ts';
 import { type Ref, sameRef, targetOf } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { usesClaim } from '../../kube/objects/workloads.ts';
-import { bindingsOf } from '../../engine/plan/outcome.ts';
-import { isBefore } from '../../engine/plan/plan.ts';
-import { mapTargets } from '../../engine/plan/references.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from '../../recovery/context.ts';
-import { isInPlace, isReplacement, workloadCreation } from '../../recovery/sides.ts';
+import { isReplacement } from '../../recovery/sides.ts';
+import { stampOf } from '../../storage/stamp.ts';
 
 /** The two workloads, as far as they exist now. */
 export interface LiveWorkloads {
@@ -18,14 +17,16 @@ export interface LiveWorkloads {
 }
 
 export function findWorkloads(context: RecoveryContext): LiveWorkloads {
-  const { plan, state, stamp, reached } = context;
-  const [original, other] = [plan.subject, workloadCreation(plan.steps)?.object].map(
+  const { intent, plan, state, stamp, reached } = context;
+  const planned = intent.workloads.replacement;
+  const [original, other] = [plan.subject, planned?.object].map(
     (target) => target && findLive(state, target as Ref<'Deployment' | 'StatefulSet'>),
   );
   if (!other) return { original };
-  if (isInPlace(plan)) return isReplacement(context, other) ? { replacement: other } : { original };
+  if (planned?.isInPlace) return isReplacement(context, other) ? { replacement: other } : { original };
   const usesMigratedClaims =
-    !isBefore(reached, 'start') && bindingsOf(plan, false).some(({ claim }) => usesClaim(other, claim.name));
+    !isBefore(reached, 'start') &&
+    intent.storage.bindings.forward.some(({ claim }) => usesClaim(other, claim.name));
   return stampOf(other, stamp)?.made || usesMigratedClaims
     ? { original, replacement: other }
     : { original, unrelated: other };

@@ -1,8 +1,5 @@
-import { migratedFrom } from '../../storage/migrated.ts';
-import { noSpareVolume } from '../../planning/checks/spare-volumes.ts';
-import { originalPolicy } from '../../storage/protection.ts';
-import { BACKUP_KINDS } from '../../planning/checks/backups.ts';
-import { notFound } from '../../planning/checks/existence.ts';
+import { finishCommand, NOT_ALONE } from '../../engine/plan/advice.ts';
+import type { Plan, Stage } from '../../engine/plan/plan.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
@@ -11,26 +8,26 @@ import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import { immutableChanges, isStatefulSet } from '../../kube/objects/statefulsets.ts';
 import type { StatefulSet } from '../../kube/objects/types.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
-import { cloneOf } from '../../storage/manifests/claims.ts';
 import { type Finding, warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { finishCommand, NOT_ALONE } from '../../engine/plan/advice.ts';
-import type { Plan, Stage } from '../../engine/plan/plan.ts';
 import { retarget } from '../../planning/autoscalers.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { noSpareVolume } from '../../planning/checks/spare-volumes.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import type { PlanInputs, Planner } from '../../planning/planner.ts';
+import type { PlanInputs } from '../../planning/planner.ts';
 import { keepFromOwners, noteRetained, protectClaim } from '../../planning/protect.ts';
-import { kindsToRead } from '../../planning/snapshots.ts';
 import { transferToNewClaim, transferDeletingOldClaim } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
+import { cloneOf } from '../../storage/manifests/claims.ts';
+import { migratedFrom } from '../../storage/migrated.ts';
+import { originalPolicy } from '../../storage/protection.ts';
 import { checkMigration, migratedAsAsked } from './checks.ts';
-import { dependenciesToRead, switchWhileStopped } from './dependencies.ts';
-import { heirOf, planLeftClaims } from './from-statefulset/left-claims.ts';
+import { switchWhileStopped } from './dependencies.ts';
+import { planLeftClaims } from './from-statefulset/left-claims.ts';
 import { keepsPods, recreateAroundPods } from './from-statefulset/same-pods.ts';
 import { describeMigration, draftOf, type Migration } from './migration.ts';
 import { adviseRedefinition, explainParking } from './parking-notes.ts';
-import { recoverMigration } from './recovery.ts';
 import {
   createFirst,
   createReplacement,
@@ -38,8 +35,7 @@ import {
   handOverDependents,
   recreateOnRollback,
 } from './replace-workload.ts';
-import { otherNamespacesOf } from './release.ts';
-import { migrateRequest, type MigrateRequest, subjectOf } from './request.ts';
+import { type MigrateRequest, subjectOf } from './request.ts';
 import { otherClaimsSurvive, stillToMigrate } from './rest-of-release.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 
@@ -169,7 +165,7 @@ function whyMissing(state: ClusterState, subject: Ref): Finding[] {
   return causes.find(({ length }) => length > 0) ?? notFound(state, subject);
 }
 
-function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanInputs = {}): Plan {
+export function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanInputs = {}): Plan {
   const subject = subjectOf(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   if (request.replace) return planLeftClaims(builder, state, request);
@@ -206,18 +202,3 @@ function planMigrate(state: ClusterState, request: MigrateRequest, inputs: PlanI
     `${title} to ${migration.inPlace ? 'its new definition' : kindName(migration.replacement)}`,
   );
 }
-
-export const migratePlanner: Planner<MigrateRequest> = {
-  request: migrateRequest,
-  kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS, 'VolumeSnapshot'],
-  subject: subjectOf,
-  targets: (request, namespace) => [
-    request.replace ? heirOf(request, namespace) : subjectOf(request, namespace),
-  ],
-  readsWhole: (request, { manifests = [] }, namespace) => dependenciesToRead(manifests, request, namespace),
-  otherNamespaces: (state, request, { manifests }) =>
-    manifests ? otherNamespacesOf(state, subjectOf(request, state.namespace), manifests) : [],
-  readsAllVolumes: ({ replace, fromManifests }) => (replace ?? fromManifests) === true,
-  recoverWorkloads: recoverMigration,
-  plan: planMigrate,
-};

@@ -1,12 +1,18 @@
-import { fingerprintToStop } from '../../storage/fingerprint.ts';
+import type { Replacement } from '../../engine/plan/intent.ts';
+import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error } from '../../lib/findings.ts';
-import type { PlannedStep } from '../../engine/plan/plan.ts';
-import type { RecoveryContext, RevisedPlan, WorkloadRecovery } from '../../recovery/context.ts';
-import { isInPlace, manifestIn, replacesWorkload, workloadCreation } from '../../recovery/sides.ts';
+import type {
+  RecoveryContext,
+  RevisedPlan,
+  WorkloadRecovery,
+  RecoveryInputs,
+} from '../../recovery/context.ts';
+import { manifestsOf } from '../../recovery/sides.ts';
 import { recoverUsers } from '../../recovery/users.ts';
+import { fingerprintToStop } from '../../storage/fingerprint.ts';
 import { aimAt, findWorkloads, type LiveWorkloads } from './live-workloads.ts';
 import { holdDefinitionBack, holdSourceBack } from './rollback-and-source.ts';
 import { keepWhatOthersNeed, rollBackMigration, stopReturnedOriginal } from './rollback.ts';
@@ -23,31 +29,35 @@ function forgetOriginal(revised: RevisedPlan, replacement: Workload): void {
 
 /** An original that has been created again just as it was is still the one that the replacement was planned from. */
 function resumeMigration(
-  { plan }: RecoveryContext,
+  planned: Replacement,
   revised: RevisedPlan,
   { original, replacement, unrelated }: LiveWorkloads,
 ): void {
-  const stop = plan.steps.find((step) => step.action === 'stop');
-  if (original && stop?.fingerprint === fingerprintToStop(original))
-    aimAt(revised, original, workloadCreation(plan.steps)?.manifest);
+  if (original && planned.originalFingerprint === fingerprintToStop(original))
+    aimAt(revised, original, planned.manifest);
   if (replacement) aimAt(revised, replacement);
-  if (replacement && isInPlace(plan)) forgetOriginal(revised, replacement);
+  if (replacement && planned.isInPlace) forgetOriginal(revised, replacement);
   if (!unrelated) return;
   const message = `Someone else has created a ${unrelated.kind} of this name.`;
   revised.findings.push(error('name-taken', kindName(unrelated), message, 'Delete it, or roll back.'));
 }
 
-const recoverReplacement: WorkloadRecovery = async (context, revised, inputs) => {
-  const { plan } = context;
+async function recoverReplacement(
+  context: RecoveryContext,
+  planned: Replacement,
+  revised: RevisedPlan,
+  inputs: RecoveryInputs,
+): Promise<boolean> {
   const live = findWorkloads(context);
   if (!context.rollingBack) {
-    resumeMigration(context, revised, live);
+    resumeMigration(planned, revised, live);
     return inputs.hasSwapWork(revised.steps);
   }
   rollBackMigration(context, revised, live, inputs.fingerprint);
   keepWhatOthersNeed(context, revised, live);
-  const [original, manifest] = [live.original ?? manifestIn(plan, plan.undo), manifestIn(plan, plan.steps)];
-  if (original && manifest && !live.unrelated && !isInPlace(plan))
+  const saved = manifestsOf(context);
+  const [original, manifest] = [live.original ?? saved.original, saved.replacement];
+  if (original && manifest && !live.unrelated && !planned.isInPlace)
     await holdSourceBack(
       context,
       revised,
@@ -57,10 +67,13 @@ const recoverReplacement: WorkloadRecovery = async (context, revised, inputs) =>
   const swaps = await inputs.hasSwapWork(revised.steps);
   if (live.original) stopReturnedOriginal(revised, live.original, swaps);
   return swaps;
-};
+}
 
 /** A migration that only hands claims over, or keeps its pods, is recovered as a `rename` or a `resize` is. */
 export const recoverMigration: WorkloadRecovery = (context, revised, inputs) => {
-  if (context.rollingBack && isInPlace(context.plan)) holdDefinitionBack(context, revised);
-  return (replacesWorkload(context.plan) ? recoverReplacement : recoverUsers)(context, revised, inputs);
+  const { replacement } = context.intent.workloads;
+  if (context.rollingBack && replacement?.isInPlace) holdDefinitionBack(context, revised);
+  return replacement?.stopsOriginal
+    ? recoverReplacement(context, replacement, revised, inputs)
+    : recoverUsers(context, revised, inputs);
 };

@@ -1,14 +1,13 @@
 // A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
-import { splitJournal, stampsOn } from '../../storage/stamp.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import type { Intent } from '../../engine/plan/intent.ts';
+import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { nameSource, type Source } from '../../storage/owners/marks.ts';
-import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
-import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
+import { nextInSource } from '../../planning/source-change.ts';
 import {
   findLive,
   type RecoveryContext,
@@ -16,8 +15,10 @@ import {
   type SourceReader,
 } from '../../recovery/context.ts';
 import { isReplacement } from '../../recovery/sides.ts';
-import { nextInSource } from '../../planning/source-change.ts';
 import { definitionOf, type Step } from '../../steps/index.ts';
+import { nameSource, type Source } from '../../storage/owners/marks.ts';
+import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
+import { splitJournal, stampsOn } from '../../storage/stamp.ts';
 import { Release } from './release.ts';
 
 export interface Workloads {
@@ -86,8 +87,8 @@ async function upgradeBack(
 }
 
 /** Takes the unpausing out of the rollback, and returns it as steps of `finish`. */
-function deferUnpausing(plan: Plan, revised: RevisedPlan): PlannedStep[] {
-  const unpauses = plan.steps.filter((step) => step.stage === 'finish' && definitionOf(step).onlyPauses);
+function deferUnpausing({ pauses }: Intent, revised: RevisedPlan): PlannedStep[] {
+  const unpauses = pauses.leftForFinish;
   const isDeferred = (step: PlannedStep): boolean =>
     'object' in step &&
     unpauses.some((one) => one.action === step.action && 'object' in one && sameRef(one.object, step.object));
@@ -97,13 +98,13 @@ function deferUnpausing(plan: Plan, revised: RevisedPlan): PlannedStep[] {
 
 /** Leaves the replacement parked and the owners paused. Returns the steps that `finish` is then left with. */
 function defer(
-  { plan, state }: RecoveryContext,
+  { intent, state }: RecoveryContext,
   revised: RevisedPlan,
   { replacement, live }: Workloads,
   source: Source,
   appliedRevision: string | undefined,
 ): PlannedStep[] {
-  const unpauses = deferUnpausing(plan, revised);
+  const unpauses = deferUnpausing(intent, revised);
   revised.steps = revised.steps
     .filter((step) => step.action !== 'delete' || !sameRef(step.object, replacement))
     .map((step) =>
@@ -168,14 +169,14 @@ export async function holdSourceBack(
  * Argo CD says whether it has that one; of Flux, `finish` has taken the user's word.
  */
 export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPlan): void {
-  const { plan, state, reached } = context;
+  const { intent, plan, state, reached } = context;
   const live = findLive(state, { ...plan.subject, kind: 'StatefulSet' });
   const source = live && isReplacement(context, live) ? allSourcesOf(state, live).at(-1) : undefined;
   const reconciler = source && reconcilerOf(state, source);
   if (!source || !reconciler) return;
   const differs = inventoryEntry(reconciler, plan.subject)?.differs;
   if (reached !== 'finish' && differs !== false) return;
-  const steps = deferUnpausing(plan, revised);
+  const steps = deferUnpausing(intent, revised);
   if (steps.length === 0) return;
   const [owner, object] = [nameSource(source), kindName(plan.subject)];
   const message = `${owner} may have its new definition, so it stays paused until the source has changed.`;

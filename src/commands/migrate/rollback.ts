@@ -1,4 +1,4 @@
-import { fingerprint, fingerprintToStop } from '../../storage/fingerprint.ts';
+import { isBefore, type PlannedStep, type PlannedStepOf } from '../../engine/plan/plan.ts';
 import { all, workloadsWhere } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, targetOf } from '../../kube/objects/kinds.ts';
 import { refersTo } from '../../kube/objects/pod-references.ts';
@@ -16,10 +16,9 @@ import {
 } from '../../kube/objects/workloads.ts';
 import { error, type Finding, info } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { storageOf } from '../../engine/plan/outcome.ts';
-import { isBefore, type PlannedStep, type PlannedStepOf } from '../../engine/plan/plan.ts';
 import type { RecoveryContext, RevisedPlan } from '../../recovery/context.ts';
-import { isInPlace, manifestIn, workloadCreation } from '../../recovery/sides.ts';
+import { manifestsOf } from '../../recovery/sides.ts';
+import { fingerprint, fingerprintToStop } from '../../storage/fingerprint.ts';
 import { keepEdits } from './later-edits.ts';
 import { aimAt, type LiveWorkloads } from './live-workloads.ts';
 
@@ -34,7 +33,7 @@ function replicasAfterRollback(
   start: Start,
   replacement: Workload | undefined,
 ): number {
-  const { plan, replicasToRestore, reached } = context;
+  const { intent, plan, replicasToRestore, reached } = context;
   const recorded = replicasToRestore[workloadKey(start.workload)];
   const isInCharge =
     replacement && (isRunning(replacement) || (recorded === undefined && !isBefore(reached, 'cleanup')));
@@ -42,8 +41,8 @@ function replicasAfterRollback(
   const today = isRunning(replacement)
     ? (replacement.spec.replicas ?? 1)
     : (stoppedReplicas(replacement) ?? 0);
-  if (today === plan.steps.find((step) => step.action === 'start')?.replicas) return start.replicas;
-  const hasTemplates = [replacement, manifestIn(plan, plan.undo)].some(
+  if (today === intent.workloads.starts.forward[0]?.replicas) return start.replicas;
+  const hasTemplates = [replacement, manifestsOf(context).original].some(
     (one) => one && claimTemplatesOf(one).length > 0,
   );
   return hasTemplates && replacement.kind !== plan.subject.kind
@@ -53,14 +52,14 @@ function replicasAfterRollback(
 
 /** A replica that was added after the migration has claims for which the rollback has no steps. */
 function noReplicaIsStranded(
-  { plan, state }: RecoveryContext,
+  { intent, state }: RecoveryContext,
   original: Workload,
   replacement: Workload,
   replicas: number,
 ): Finding[] {
   if (!isStatefulSet(original) || !isStatefulSet(replacement)) return [];
   const claims = templateClaims(replacement, all(state, 'PersistentVolumeClaim'));
-  const planned = storageOf(plan).claims;
+  const planned = intent.storage.claims;
   const known = claims.filter(({ claim }) => planned.has(claim.metadata.name));
   const added = claims.filter(
     (one) =>
@@ -88,15 +87,14 @@ export function rollBackMigration(
   { original, replacement, unrelated }: LiveWorkloads,
   started: string | undefined,
 ): void {
-  const { plan } = context;
+  const { isInPlace, originalManifest } = context.intent.workloads.replacement ?? {};
   const isForReplacement = (step: PlannedStep): boolean =>
     step.action === 'keep-claims' ||
     step.action === 'stop' ||
     (step.action === 'delete' && isWorkload(step.object));
-  if (isInPlace(plan) && !replacement)
-    revised.steps = revised.steps.filter((step) => !isForReplacement(step));
+  if (isInPlace && !replacement) revised.steps = revised.steps.filter((step) => !isForReplacement(step));
   if (original) aimAt(revised, original);
-  if (replacement) aimAt(revised, replacement, workloadCreation(plan.undo)?.manifest);
+  if (replacement) aimAt(revised, replacement, originalManifest);
   const start = revised.steps.find((step) => step.action === 'start');
   if (!start) return;
   const replicas =
@@ -115,7 +113,7 @@ export function rollBackMigration(
     if (step.action === 'stop') return { ...step, ...asItIs };
     return step.action === 'delete' ? { ...step, ...asItIs, replicas: 0 } : step;
   });
-  const restored = original ?? manifestIn(plan, plan.undo);
+  const restored = original ?? manifestsOf(context).original;
   if (!replacement || !restored) return;
   revised.locks.push(targetOf(replacement));
   revised.findings.push(...noReplicaIsStranded(context, restored, replacement, replicas));

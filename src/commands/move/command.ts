@@ -1,5 +1,6 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import {
   batchFlags,
   snapshotFlag,
@@ -24,8 +25,9 @@ import {
   type Selection,
 } from '../../workflow/selection.ts';
 import { kindsToSelect, namespacesAlsoTied, requestsOf } from './batch.ts';
+import { moveOperation } from './operation.ts';
 import { type MoveOptions, parseChoices } from './options.ts';
-import { destinationOf, movePlanner } from './plan.ts';
+import { destinationOf } from './plan.ts';
 import type { Choices } from './request.ts';
 
 /** After a typo, "nothing to do" would tell the user that the node or the class can go. */
@@ -67,7 +69,7 @@ async function moveMany(
     );
   const members = requests.map((request) => ({ namespace: request.target.namespace ?? '', request }));
   const heading = `Move${fromClass ? ` from class ${fromClass}` : ''} to ${destinationOf(choices)}`;
-  return operateOnMany(session, movePlanner, members, write, { heading });
+  return operateOnMany(session, moveOperation, members, write, { heading });
 }
 
 export function move(
@@ -85,7 +87,7 @@ export function move(
   const [target, ...more] = parseTargets(selection.names, TARGET_KINDS, session.cluster.namespace);
   const choices = parseChoices(options);
   if (!target || more.length > 0 || choices.fromNode) return moveMany(session, selection, choices, write);
-  return operate(session, movePlanner, [{ command: 'move', target, ...choices }], write);
+  return operate(session, moveOperation, [{ command: 'move', target, ...choices }], write);
 }
 
 export class Move extends ClusterCommand {
@@ -119,6 +121,7 @@ export class Move extends ClusterCommand {
   static override args = {
     target: Args.string({ description: 'One or more of pvc/NAME, deploy/NAME and sts/NAME.' }),
   };
+  static completion: Completion = { operands: [CLAIMS_AND_OWNERS], repeats: true };
   static override flags = {
     class: Flags.string({
       summary: 'The StorageClass to move to; as before by default.',

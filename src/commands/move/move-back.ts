@@ -4,9 +4,8 @@ import { zoneOf } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf, WRITABLE_MODES } from '../../kube/objects/volumes.ts';
-import { displacedVolumes } from '../../engine/plan/outcome.ts';
-import type { RecoveryContext } from '../../recovery/context.ts';
 import { groupBy } from '../../lib/lists.ts';
+import type { RecoveryContext } from '../../recovery/context.ts';
 import { isPlaced, moveCommand, moveRequest, targetsOf, type Choices } from './request.ts';
 import { claimsOfRequest } from './scope.ts';
 
@@ -33,9 +32,9 @@ function choicesBefore(state: ClusterState, asked: Choices, claim: Claim, volume
 }
 
 /** The commands that copy today's data back to where it was. */
-export function moveBack({ plan, state }: RecoveryContext): string[] {
+export function moveBack({ intent, plan, state }: RecoveryContext): string[] {
   const request = moveRequest.parse(plan.request);
-  const moved = displacedVolumes(plan).flatMap(({ claim: name, volume }) => {
+  const moved = intent.storage.displaced.flatMap(({ claim: name, volume }) => {
     const claim = Object.values(plan.objects).find(
       (one): one is Claim => one.metadata.name === name && (one as Claim).spec?.volumeName === volume,
     );

@@ -1,30 +1,28 @@
-import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
-import { claimSettled } from '../../planning/checks/claims.ts';
-import { notFound } from '../../planning/checks/existence.ts';
+import { startingSteps, storageOf } from '../../engine/plan/outcome.ts';
+import { hasPhases, type Plan, type PublicPlan } from '../../engine/plan/plan.ts';
 import { named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { isRunning, mountsDisks } from '../../kube/objects/workloads.ts';
-import { standingInFor } from '../../storage/manifests/claims.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { startingSteps, storageOf } from '../../engine/plan/outcome.ts';
-import { hasPhases, type Plan, type PublicPlan } from '../../engine/plan/plan.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { notFound } from '../../planning/checks/existence.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
-import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
+import { overviewOf, type Overview } from '../../planning/planner.ts';
 import { retireOldVolume } from '../../planning/replace-claim.ts';
-import { kindsToRead, takeSnapshots } from '../../planning/snapshots.ts';
+import { takeSnapshots } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
+import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
+import { standingInFor } from '../../storage/manifests/claims.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
-import { moveBack } from './move-back.ts';
 import { waitingForNode } from './placement-checks.ts';
-import { recoverMove } from './recovery.ts';
 import type { Moving } from './replicas.ts';
-import { isPlaced, moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
+import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { allReplicasStop, cannotRoll, checkRolling, rollableSet } from './rolling-checks.ts';
 import { addRollingSteps } from './rolling.ts';
 import { claimsOfRequest, mustMove, outdatedTemplates } from './scope.ts';
@@ -229,24 +227,10 @@ function methodOf({ steps }: PublicPlan): string {
 }
 
 /** A plan that is refused may have left out the claims that it cannot move. */
-function overviewOfMove(state: ClusterState, request: MoveRequest, plan: PublicPlan): Overview {
+export function overviewOfMove(state: ClusterState, request: MoveRequest, plan: PublicPlan): Overview {
   const planned = storageOf(plan).claims;
   const claims = claimsOfRequest(state, request).filter(
     (claim) => planned.has(claim.metadata.name) || mustMove(state, claim, request),
   );
   return overviewOf(state, claims, methodOf(plan));
 }
-
-export const movePlanner: Planner<MoveRequest> = {
-  request: moveRequest,
-  kinds: (request) => [...kindsToRead(request), 'CSINode'],
-  readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
-  placesPods: true,
-  recoverWorkloads: recoverMove,
-  undoKeepingWrites: moveBack,
-  subject: ({ target }) => target,
-  targets: targetsOf,
-  readsStats: true,
-  plan: planMove,
-  overview: overviewOfMove,
-};

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { stampOf } from '../../storage/stamp.ts';
+import type { PlannedStep, PlannedStepOf, Stage } from '../../engine/plan/plan.ts';
 import { named } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref, refOf, targetOf } from '../../kube/objects/kinds.ts';
 import { isHeld, isUp } from '../../kube/objects/pods.ts';
@@ -8,18 +8,18 @@ import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed } from '../../kube/objects/workloads.ts';
 import { Failure } from '../../lib/errors.ts';
 import { warning } from '../../lib/findings.ts';
-import { bindingsOf } from '../../engine/plan/outcome.ts';
-import type { PlannedStep, PlannedStepOf, Stage } from '../../engine/plan/plan.ts';
+import { groupBy } from '../../lib/lists.ts';
 import {
   findLive,
   type RecoveryContext,
   type RecoveryInputs,
   type WorkloadRecovery,
+  wantedBindings,
 } from '../../recovery/context.ts';
 import { followClaimTemplates } from '../../recovery/statefulsets.ts';
-import { groupBy } from '../../lib/lists.ts';
 import type { Step } from '../../steps/index.ts';
 import { WRITES_AT_ONCE } from '../../steps/step.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { stepsAround, type Outage } from './rolling.ts';
 
 // A resume or rollback of a rolling move takes down only the replicas whose claims still have to be swapped.
@@ -37,6 +37,11 @@ interface Phase {
 function isAboutPod(step: PlannedStep): boolean {
   if ('object' in step) return step.object.kind !== 'PersistentVolumeClaim';
   return ['evict', 'release-pod', 'await-replica'].includes(step.action);
+}
+
+function mostUrgentFirst(a: boolean[], b: boolean[]): number {
+  const deciding = a.findIndex((reason, index) => reason !== b[index]);
+  return deciding < 0 ? 0 : a[deciding] ? -1 : 1;
 }
 
 class RollingRecovery {
@@ -58,11 +63,11 @@ class RollingRecovery {
   }
 
   async phaseOf(stored: PlannedStep[], hasSwapWork: RecoveryInputs['hasSwapWork']): Promise<Phase> {
-    const { plan, state, rollingBack } = this.context;
+    const { plan, state } = this.context;
     const { statefulSet, creation } = this;
     const disks = stored.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
     const names = disks.flatMap(({ claims }) => claims);
-    const bindings = bindingsOf(plan, rollingBack).filter(({ claim }) => names.includes(claim.name));
+    const bindings = wantedBindings(this.context).filter(({ claim }) => names.includes(claim.name));
     const ordinal = templateClaims(
       statefulSet,
       names.map((name) => claimNamed(name)),
@@ -81,18 +86,18 @@ class RollingRecovery {
     return { outage, steps, hasWork: await hasSwapWork(steps), pod: named(state, 'Pod', pod.name) };
   }
 
-  /** A replica without its claims comes first, since the StatefulSet may not exist until it has them. */
-  urgencyOf({ outage, pod }: Phase): number {
-    const isIntact = Object.keys(outage.claims).every(
+  /**
+   * Which replica is dealt with first, as a list of reasons of which the first counts most. A replica without its claims
+   * comes first, since the StatefulSet may not be created again until it has them.
+   */
+  urgencyOf({ outage, pod }: Phase): boolean[] {
+    const lacksClaims = Object.keys(outage.claims).some(
       (name) =>
         findLive(this.context.state, ref('PersistentVolumeClaim', name, outage.pod.namespace))?.status
-          ?.phase === 'Bound',
+          ?.phase !== 'Bound',
     );
-    if (!this.runs(outage)) return 0;
-    return [!isIntact, pod && (isHeld(pod) || this.isPlaceholder(pod)), !isUp(pod)].reduce(
-      (sum, trait) => 2 * sum + Number(!!trait),
-      0,
-    );
+    const isKeptDown = pod !== undefined && (isHeld(pod) || this.isPlaceholder(pod));
+    return [lacksClaims, isKeptDown, !isUp(pod)].map((reason) => reason && this.runs(outage));
   }
 
   stepsOf(phase: Phase, isFirst: boolean): PlannedStep[] {
@@ -156,7 +161,7 @@ export const recoverReplicas: WorkloadRecovery = async (context, revised, inputs
   const phases = await pLimit(WRITES_AT_ONCE).map(stored.values(), (steps) =>
     recovery.phaseOf(steps, inputs.hasSwapWork),
   );
-  const ordered = phases.toSorted((a, b) => recovery.urgencyOf(b) - recovery.urgencyOf(a));
+  const ordered = phases.toSorted((a, b) => mostUrgentFirst(recovery.urgencyOf(a), recovery.urgencyOf(b)));
   const phased = ordered.flatMap((one, phase) =>
     recovery.stepsOf(one, phase === 0).map((step) => ({ ...step, phase })),
   );

@@ -10,15 +10,13 @@ import { isSwapped } from '../../steps/confirm-copy.ts';
 type Copy = PlannedStepOf<'copy'>;
 
 /** Gives the old volume its claim again, and repeats the final pass, just before the step that deletes that claim. */
-function withClaimBack({ plan, state }: RecoveryContext, steps: PlannedStep[], copy: Copy): PlannedStep[] {
+function withClaimBack({ intent, state }: RecoveryContext, steps: PlannedStep[], copy: Copy): PlannedStep[] {
   const { from, disk, phase } = copy;
   const deletions = steps
     .filter((step) => step.action === 'delete')
     .filter(({ object }) => sameRef(object, from));
   const deletion = deletions.find(({ displace }) => !displace);
-  const creation = plan.undo
-    .filter((step) => step.action === 'create')
-    .find(({ object }) => sameRef(object, from));
+  const creation = intent.storage.originalClaims.find(({ object }) => sameRef(object, from));
   if (!deletion || !creation) return steps;
   const [claim, volume] = [findLive(state, from), named(state, 'PersistentVolume', disk.volume)];
   if (claim && volume && areBound(volume, claim)) return steps;

@@ -1,12 +1,13 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { parseTarget } from '../../cli/targets.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { operate } from '../../workflow/operate.ts';
 import { saveAsOperands, withWholeName } from '../../workflow/volume-names.ts';
-import { rebindPlanner } from './plan.ts';
+import { rebindOperation } from './operation.ts';
 import type { RebindRequest } from './request.ts';
 
 type Choices = Omit<RebindRequest, 'command' | 'volume' | 'claim'>;
@@ -27,7 +28,7 @@ export async function rebind(
   const volume = await withWholeName(session, typed);
   if (volume.name !== typed.name) saveAsOperands(session, [kindName(volume), claim.name]);
   const request: RebindRequest = { command: 'rebind', volume: volume.name, claim: claim.name, ...choices };
-  return operate(session, rebindPlanner, [request], options);
+  return operate(session, rebindOperation, [request], options);
 }
 
 export class Rebind extends ClusterCommand {
@@ -49,6 +50,7 @@ export class Rebind extends ClusterCommand {
     volume: Args.string({ description: 'The volume: NAME or pv/NAME. A unique start of the name will do.' }),
     claim: Args.string({ description: 'The name of the claim that is to have it.' }),
   };
+  static completion: Completion = { operands: [['PersistentVolume']] };
   static override flags = {
     replace: Flags.boolean({
       summary: 'Take the place of the volume that the claim has now, which is retained.',

@@ -1,32 +1,25 @@
-import { retirementOf } from '../../storage/retirement.ts';
-import { stampsOn } from '../../storage/stamp.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
+import { diskOf, named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, ref, refOf, targetOf, type Ref } from '../../kube/objects/kinds.ts';
+import type { Claim, Volume } from '../../kube/objects/types.ts';
+import { areBound, policyOf } from '../../kube/objects/volumes.ts';
+import { error, hasErrors, type Finding } from '../../lib/findings.ts';
+import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { isBeingDeleted } from '../../planning/checks/being-deleted.ts';
 import { claimFits, claimNameTaken, volumeCanBeRebound } from '../../planning/checks/binding.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { otherUsers } from '../../planning/checks/users.ts';
-import {
-  diskOf,
-  named,
-  PLANNING_KINDS,
-  usersOf,
-  volumeOf,
-  type ClusterState,
-} from '../../kube/objects/cluster-state.ts';
-import { kindName, ref, refOf, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import type { Claim, Volume } from '../../kube/objects/types.ts';
-import { areBound, policyOf } from '../../kube/objects/volumes.ts';
-import { claimFor, claimToRecreate } from '../../storage/manifests/claims.ts';
-import { error, hasErrors, type Finding } from '../../lib/findings.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
-import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import type { Planner } from '../../planning/planner.ts';
 import { retainVolume } from '../../planning/protect.ts';
 import { claimInPlaceOf, prepareReplacement, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { withManagersOf, replaceVolume } from '../../planning/transfer.ts';
+import { claimFor, claimToRecreate } from '../../storage/manifests/claims.ts';
+import { retirementOf } from '../../storage/retirement.ts';
+import { stampsOn } from '../../storage/stamp.ts';
+import { traitsOf } from '../../storage/traits.ts';
 import { areSameDisk, volumeIsFree } from './checks.ts';
-import { rebindRequest, type RebindRequest } from './request.ts';
+import type { RebindRequest } from './request.ts';
 import { restoreClaim } from './restore-claim.ts';
 
 interface Rescue {
@@ -38,7 +31,7 @@ interface Rescue {
   replaced?: ReplacedClaim;
 }
 
-function rebindTargets({ volume, claim }: RebindRequest, namespace: string): [Ref, Ref] {
+export function rebindTargets({ volume, claim }: RebindRequest, namespace: string): [Ref, Ref] {
   return [ref('PersistentVolume', volume), ref('PersistentVolumeClaim', claim, namespace)];
 }
 
@@ -130,7 +123,8 @@ function isCopyOfDeletedVolume(volume: Volume, present: Volume, claim: Claim): b
 function notOutdated({ volume, to: claim, replaced }: Rescue, { discardWrites }: RebindRequest): Finding[] {
   const mark = retirementOf(volume);
   if (discardWrites || !mark || volume.spec.claimRef?.name !== claim.metadata.name) return [];
-  const wasMoved = mark.command === 'move' && ['moved', 'unwatched', 'unknown'].includes(mark.holds);
+  const wasMoved =
+    traitsOf(mark).fillsNewVolume === 'copy' && ['moved', 'unwatched', 'unknown'].includes(mark.holds);
   const wasRebound =
     mark.holds === 'displaced' &&
     stampsOn(volume).some(({ command, journal }) => command === 'rebind' && journal !== mark.journal);
@@ -167,7 +161,7 @@ function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRe
     });
 }
 
-function planRebind(state: ClusterState, request: RebindRequest): Plan {
+export function planRebind(state: ClusterState, request: RebindRequest): Plan {
   const [subject, destination] = rebindTargets(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const volume = named(state, 'PersistentVolume', request.volume);
@@ -175,11 +169,3 @@ function planRebind(state: ClusterState, request: RebindRequest): Plan {
   else builder.findings.push(...notFound(state, subject));
   return builder.build(`Rebind ${kindName(subject)} to ${kindName(destination)}`);
 }
-
-export const rebindPlanner: Planner<RebindRequest> = {
-  request: rebindRequest,
-  kinds: () => PLANNING_KINDS,
-  subject: ({ volume }) => ref('PersistentVolume', volume),
-  targets: rebindTargets,
-  plan: planRebind,
-};

@@ -1,10 +1,11 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { snapshotFlag, stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { parseTarget, validName } from '../../cli/targets.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { operate } from '../../workflow/operate.ts';
-import { renamePlanner } from './plan.ts';
+import { renameOperation } from './operation.ts';
 import type { RenameRequest } from './request.ts';
 
 type Choices = Omit<RenameRequest, 'command' | 'claim' | 'to'>;
@@ -26,7 +27,7 @@ export function rename(
   if (claim === to && !toNamespace)
     throw new UsageError(`pvc/${claim} has that name already.`, ['Give another, or pass --to-namespace.']);
   const request: RenameRequest = { command: 'rename', claim, to, ...choices, toNamespace };
-  return operate(session, renamePlanner, [request], options);
+  return operate(session, renameOperation, [request], options);
 }
 
 export class Rename extends ClusterCommand {
@@ -49,6 +50,7 @@ export class Rename extends ClusterCommand {
     old: Args.string({ description: 'The claim: NAME or pvc/NAME.' }),
     new: Args.string({ description: 'Its new name.' }),
   };
+  static completion: Completion = { operands: [['PersistentVolumeClaim']] };
   static override flags = {
     'to-namespace': Flags.string({
       summary: 'The namespace of the new claim. Stop what uses the old one first.',

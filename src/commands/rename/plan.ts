@@ -1,10 +1,5 @@
-import { wasMadeFor } from '../../storage/stamp.ts';
-import { BACKUP_KINDS } from '../../planning/checks/backups.ts';
-import { claimNameTaken } from '../../planning/checks/binding.ts';
-import { claimSettled } from '../../planning/checks/claims.ts';
-import { notFound } from '../../planning/checks/existence.ts';
-import { quotaShortfall } from '../../planning/checks/quota.ts';
-import { otherUsers } from '../../planning/checks/users.ts';
+import { finishCommand } from '../../engine/plan/advice.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
 import { diskOf, named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../../kube/objects/kinds.ts';
 import { filterMarks } from '../../kube/objects/metadata.ts';
@@ -14,16 +9,16 @@ import { policyOf, requestOf, withRequest } from '../../kube/objects/volumes.ts'
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { isFlux, isHelmMark } from '../../storage/owners/marks.ts';
-import { finishCommand } from '../../engine/plan/advice.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
 import { mountOf, PlanBuilder, reversed } from '../../planning/builder.ts';
+import { claimNameTaken } from '../../planning/checks/binding.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { quotaShortfall } from '../../planning/checks/quota.ts';
+import { otherUsers } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import type { Planner } from '../../planning/planner.ts';
 import { noteRetained, protectClaim } from '../../planning/protect.ts';
 import { claimInPlaceOf, prepareReplacement } from '../../planning/replace-claim.ts';
 import { repointing } from '../../planning/repoint.ts';
-import { kindsToRead } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import {
   successorOf,
@@ -32,10 +27,12 @@ import {
   transferToNewClaim,
 } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
+import { isFlux, isHelmMark } from '../../storage/owners/marks.ts';
+import { wasMadeFor } from '../../storage/stamp.ts';
 import { checkRename, type Rename } from './checks.ts';
-import { renameRequest, type RenameRequest } from './request.ts';
+import type { RenameRequest } from './request.ts';
 
-function renameTargets(request: RenameRequest, namespace: string): [Ref, Ref] {
+export function renameTargets(request: RenameRequest, namespace: string): [Ref, Ref] {
   return [
     ref('PersistentVolumeClaim', request.claim, namespace),
     ref('PersistentVolumeClaim', request.to, request.toNamespace ?? namespace),
@@ -189,7 +186,7 @@ function wasRenamed(subject: Ref, claim: Claim | undefined, successor: Claim): b
   return hasLeft && wasMadeFor(successor, subject);
 }
 
-function planRename(state: ClusterState, request: RenameRequest): Plan {
+export function planRename(state: ClusterState, request: RenameRequest): Plan {
   const [subject, destination] = renameTargets(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const claim = named(state, 'PersistentVolumeClaim', request.claim);
@@ -208,11 +205,3 @@ function planRename(state: ClusterState, request: RenameRequest): Plan {
   }
   return builder.build(`Rename ${kindName(subject)} to ${newName}`);
 }
-
-export const renamePlanner: Planner<RenameRequest> = {
-  request: renameRequest,
-  kinds: (request) => [...kindsToRead(request), ...BACKUP_KINDS],
-  subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
-  targets: renameTargets,
-  plan: planRename,
-};

@@ -1,5 +1,6 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import {
   batchFlags,
   confirmFlags,
@@ -17,7 +18,7 @@ import { UsageError } from '../../lib/errors.ts';
 import { operateOnMany } from '../../workflow/batch.ts';
 import { assertOneWay, readCandidates, selectionOf, type Selection } from '../../workflow/selection.ts';
 import { requestsOf } from './batch.ts';
-import { resizePlanner } from './plan.ts';
+import { resizeOperation } from './operation.ts';
 import type { Choices, ResizeRequest } from './request.ts';
 
 async function requestsFor(
@@ -58,7 +59,7 @@ export async function resize(
   const requests = await requestsFor(session, selection, { ...typed, size });
   const members = requests.map((request) => ({ namespace: request.target.namespace ?? '', request }));
   const isOne = requests.length === 1 && selection.names.length > 0;
-  return operateOnMany(session, resizePlanner, members, options, {
+  return operateOnMany(session, resizeOperation, members, options, {
     heading: isOne ? undefined : `Resize to ${size}`,
   });
 }
@@ -86,6 +87,7 @@ export class Resize extends ClusterCommand {
   static override args = {
     target: Args.string({ description: 'One or more of sts/NAME, deploy/NAME and pvc/NAME.' }),
   };
+  static completion: Completion = { operands: [CLAIMS_AND_OWNERS], repeats: true };
   static override flags = {
     size: Flags.string({ summary: 'The new size, such as 20Gi.', helpValue: 'SIZE', required: true }),
     template: Flags.string({ summary: 'The claim template, if there are several.', helpValue: 'NAME' }),

@@ -1,10 +1,8 @@
-import { notFound } from '../../planning/checks/existence.ts';
-import { isReplacedByForce } from '../../planning/checks/sources.ts';
+import type { Plan, PublicPlan } from '../../engine/plan/plan.ts';
 import {
   all,
   claimsOfTarget,
   named,
-  PLANNING_KINDS,
   usersOf,
   volumeOf,
   type ClusterState,
@@ -22,16 +20,17 @@ import {
   withRequest,
 } from '../../kube/objects/volumes.ts';
 import { warning, type Finding } from '../../lib/findings.ts';
-import type { Plan, PublicPlan } from '../../engine/plan/plan.ts';
 import { autoscalersOf, pauseKeda } from '../../planning/autoscalers.ts';
 import { editOf, PlanBuilder } from '../../planning/builder.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { isReplacedByForce } from '../../planning/checks/sources.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { pauseSources } from '../../planning/pause.ts';
-import { overviewOf, type Overview, type Planner } from '../../planning/planner.ts';
+import { overviewOf, type Overview } from '../../planning/planner.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
-import { resizeRequest, type ResizeRequest } from './request.ts';
+import type { ResizeRequest } from './request.ts';
 
 function scopeOf(state: ClusterState, { target, template: wanted, size }: ResizeRequest): Scope | Finding {
   const statefulSet = target.kind === 'StatefulSet' ? named(state, target.kind, target.name) : undefined;
@@ -133,7 +132,7 @@ function whyNothingGrows({ claims, request: { size } }: Resize): string {
   return `has ${excess.some((bytes) => bytes > 0) ? 'at least ' : ''}${size} already.`;
 }
 
-function planResize(state: ClusterState, request: ResizeRequest): Plan {
+export function planResize(state: ClusterState, request: ResizeRequest): Plan {
   const { target, size } = request;
   const builder = new PlanBuilder(request, target, state.namespace);
   const scope = notFound(state, target)[0] ?? scopeOf(state, request);
@@ -148,7 +147,11 @@ function planResize(state: ClusterState, request: ResizeRequest): Plan {
   return builder.build(`Resize ${kindName(target)} to ${size}`);
 }
 
-function overviewOfResize(state: ClusterState, request: ResizeRequest, { steps }: PublicPlan): Overview {
+export function overviewOfResize(
+  state: ClusterState,
+  request: ResizeRequest,
+  { steps }: PublicPlan,
+): Overview {
   const scope = scopeOf(state, request);
   const claims = 'severity' in scope ? claimsOfTarget(state, request.target) : scope.claims;
   return overviewOf(
@@ -157,13 +160,3 @@ function overviewOfResize(state: ClusterState, request: ResizeRequest, { steps }
     steps.some(({ action }) => action === 'create') ? 'grow, with its template' : 'grow',
   );
 }
-
-export const resizePlanner: Planner<ResizeRequest> = {
-  request: resizeRequest,
-  kinds: () => PLANNING_KINDS,
-  subject: ({ target }) => target,
-  targets: ({ target }) => [target],
-  leavesPodsAlone: true,
-  plan: planResize,
-  overview: overviewOfResize,
-};

@@ -1,11 +1,12 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { stoppingFlags, writeFlags, writeOptions } from '../../cli/flags.ts';
 import { parseTarget, validImage, validName } from '../../cli/targets.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { operate } from '../../workflow/operate.ts';
-import { restorePlanner } from './plan.ts';
+import { restoreOperation } from './operation.ts';
 import type { Pair, RestoreRequest } from './request.ts';
 
 const USAGE = 'kubectl storage restore volumesnapshot/NAME CLAIM [volumesnapshot/NAME CLAIM ...]';
@@ -54,6 +55,11 @@ export class Restore extends ClusterCommand {
       description: 'The name of the claim that is to have its data. More pairs may follow.',
     }),
   };
+  static completion: Completion = {
+    operands: [['VolumeSnapshot'], ['PersistentVolumeClaim']],
+    repeats: true,
+    bareKind: 'pvc',
+  };
   static override flags = {
     replace: Flags.boolean({
       summary: 'Take the place of the volume that the claim has now, which is retained.',
@@ -98,7 +104,7 @@ export class Restore extends ClusterCommand {
         node: flags.node === undefined ? undefined : validName(flags.node, 'node name'),
         sourcePaused: flags['source-paused'],
       };
-      return operate(session, restorePlanner, [request], writeOptions(flags));
+      return operate(session, restoreOperation, [request], writeOptions(flags));
     });
   }
 }

@@ -1,16 +1,15 @@
-import { splitJournal } from '../../storage/stamp.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
-import { newBindings } from '../../engine/plan/outcome.ts';
 import type { RecoveryContext } from '../../recovery/context.ts';
 import { bindingsMade } from '../../recovery/newer-writes.ts';
+import { splitJournal } from '../../storage/stamp.ts';
 
 /** An application that has run on half of a set has written to both halves, and a resume would keep only one. */
 export function notMixed(context: RecoveryContext): Finding[] {
-  const { plan, stamp } = context;
+  const { intent, plan, stamp } = context;
   const restored = bindingsMade(context).length;
-  if (restored === 0 || restored === newBindings(plan).length) return [];
+  if (restored === 0 || restored === intent.storage.newBindings.length) return [];
   const message =
     'The application may have run while only some of its claims were restored, so they hold data of different moments.';
   return [

@@ -1,36 +1,28 @@
-import { discardDataCommand } from '../../storage/cleanup-commands.ts';
-import { isMadeByRestore, isRestoredFrom, restoredInto } from '../../storage/restored.ts';
-import { claimSettled } from '../../planning/checks/claims.ts';
-import {
-  diskOf,
-  named,
-  PLANNING_KINDS,
-  volumeOf,
-  type ClusterState,
-} from '../../kube/objects/cluster-state.ts';
+import { deletionCommand } from '../../engine/plan/deletion-command.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
+import { diskOf, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref, refOf } from '../../kube/objects/kinds.ts';
+import type { Claim } from '../../kube/objects/types.ts';
 import { requestOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { claimDisplacedCommand } from '../../lib/volume-advice.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { podsNaming } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import { addTemporaryClaim, keepNewVolume, passOwnersOn } from '../../planning/new-volume.ts';
-import type { Planner } from '../../planning/planner.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { retireOldVolume, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
+import { discardDataCommand } from '../../storage/cleanup-commands.ts';
 import { commandOf } from './advice.ts';
 import { checkRestore, snapshotIsUsable } from './checks.ts';
+import { isMadeByRestore, isRestoredFrom, restoredInto } from './history.ts';
 import type { Member } from './placement.ts';
-import { pairsOf, restoreRequest, type RestoreRequest } from './request.ts';
+import { pairsOf, type RestoreRequest } from './request.ts';
 import { restorationsOf, type Restoration } from './restoration.ts';
 import { addTrials } from './trial.ts';
-import { notMixed } from './half-swapped.ts';
-import { podsNaming } from '../../planning/checks/users.ts';
-import { deletionCommand } from '../../engine/plan/deletion-command.ts';
-import type { Claim } from '../../kube/objects/types.ts';
 
 function replace(
   builder: PlanBuilder,
@@ -169,7 +161,7 @@ function planMembers(
   if (obstacles.length === 0) addRestoreSteps(builder, state, request, members);
 }
 
-function planRestore(state: ClusterState, request: RestoreRequest): Plan {
+export function planRestore(state: ClusterState, request: RestoreRequest): Plan {
   const subject = ref('PersistentVolumeClaim', request.claim, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
   const pairs = pairsOf(request);
@@ -183,15 +175,3 @@ function planRestore(state: ClusterState, request: RestoreRequest): Plan {
   const source = pairs.length > 1 ? `${pairs.length} snapshots` : `volumesnapshot/${request.snapshot}`;
   return builder.build(`Restore ${source} into ${pairs.map(({ claim }) => `pvc/${claim}`).join(', ')}`);
 }
-
-export const restorePlanner: Planner<RestoreRequest> = {
-  request: restoreRequest,
-  kinds: () => [...PLANNING_KINDS, 'CSINode', 'VolumeSnapshot', 'VolumeSnapshotClass'],
-  subject: ({ claim }, namespace) => ref('PersistentVolumeClaim', claim, namespace),
-  targets: (request, namespace) =>
-    pairsOf(request).map(({ claim }) => ref('PersistentVolumeClaim', claim, namespace)),
-  readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
-  placesPods: true,
-  plan: planRestore,
-  checkResumeAfterServing: notMixed,
-};

@@ -1,5 +1,5 @@
 // Checks that a restore takes the application to one point in time, and only once.
-import { isMadeByRestore, isRestoredFrom, restoredInto, wasFilledByRestore } from '../../storage/restored.ts';
+import { isMadeByRestore, isRestoredFrom, restoredInto, wasFilledByRestore } from './history.ts';
 import { setOf } from '../../storage/snapshot-set.ts';
 import { claimOfSnapshot, sourceOfSnapshot } from '../../storage/snapshot-source.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';

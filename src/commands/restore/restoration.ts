@@ -1,5 +1,5 @@
 import { placeholder } from '../../storage/placeholders.ts';
-import { restoredAnnotation } from '../../storage/restored.ts';
+import { restoredAnnotation } from './history.ts';
 import { sourceOfSnapshot, type SnapshotSource } from '../../storage/snapshot-source.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { apiGroup } from '../../kube/objects/kinds.ts';

@@ -1,4 +1,5 @@
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import {
   operationArgs,
   rollbackFlag,
@@ -7,14 +8,13 @@ import {
   writeOptions,
   type WriteOptions,
 } from '../../cli/flags.ts';
-import { directionOf } from '../../engine/run-plan.ts';
 import { isEmpty } from '../../engine/journal/read.ts';
-import { Refusal } from '../../lib/errors.ts';
-import { plannerOf } from '../operations.ts';
-import { findOperation } from '../../workflow/find-operation.ts';
-import { confirmAndRun, operate } from '../../workflow/operate.ts';
+import { directionOf } from '../../engine/run-plan.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
 import { reportEnd } from '../../workflow/ended.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { confirmAndRun, operate } from '../../workflow/operate.ts';
+import { operationOf } from '../../workflow/operation.ts';
 
 export async function resume(session: Session, words: string[], options: WriteOptions): Promise<number> {
   const journal = await findOperation(session, words);
@@ -23,19 +23,17 @@ export async function resume(session: Session, words: string[], options: WriteOp
   if (!(await isEmpty(session.cluster, journal))) {
     const operation = await prepareRecovery(
       session,
-      plannerOf(journal),
+      operationOf(journal),
       journal,
       directionOf(progress),
       options,
     );
     return confirmAndRun(session, [operation], options);
   }
-  if (plan.request.fromManifests) {
-    throw new Refusal('The run ended before it had saved the manifests of --to, and changed nothing.', [
-      'Run the same migrate command again.',
-    ]);
-  }
-  return operate(session, plannerOf(journal), [plan.request], options);
+  const definition = operationOf(journal);
+  const refusal = definition.whyNotRepeatable?.(plan.request);
+  if (refusal) throw refusal;
+  return operate(session, definition, [plan.request], options);
 }
 
 export class Resume extends ClusterCommand {
@@ -51,6 +49,7 @@ export class Resume extends ClusterCommand {
   ];
   static override strict = false;
   static override args = operationArgs;
+  static completion: Completion = { operands: [['operations']] };
   static override flags = { ...rollbackFlag, ...untilFlag, ...writeFlags };
 
   async run(): Promise<void> {

@@ -1,5 +1,6 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import {
   allNamespacesFlag,
   confirmFlags,
@@ -15,12 +16,12 @@ import { kindName, type Ref, refKey, refOf } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { sameJson } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { confirmAndRun } from '../../workflow/operate.ts';
 import { prepareOperations } from '../../workflow/prepare.ts';
-import type { PreparedOperation } from '../../workflow/prepared-operation.ts';
 import { selectionOf, type Selection } from '../../workflow/selection.ts';
 import { saveAsOperands, withWholeName } from '../../workflow/volume-names.ts';
-import { retainPlanner } from './plan.ts';
+import { retainOperation } from './operation.ts';
 import type { RetainRequest } from './request.ts';
 
 /** Keeps a journal well within the size of a ConfigMap. */
@@ -90,7 +91,7 @@ export async function retain(
   const operations: PreparedOperation[] = [];
   for (const [namespace, batches] of byNamespace) {
     const requests = batches.map((targets) => ({ command: 'retain' as const, targets, goal }));
-    operations.push(...(await prepareOperations(session, retainPlanner, namespace, requests, options)));
+    operations.push(...(await prepareOperations(session, retainOperation, namespace, requests, options)));
   }
   return confirmAndRun(session, operations, options);
 }
@@ -108,6 +109,7 @@ export class Retain extends ClusterCommand {
   static override args = {
     target: Args.string({ description: 'pv/NAME, pvc/NAME, deploy/NAME or sts/NAME.' }),
   };
+  static completion: Completion = { operands: [['PersistentVolume', ...CLAIMS_AND_OWNERS]], repeats: true };
   static override flags = {
     undo: Flags.boolean({ summary: 'Restore what retain, or a migration, changed.', exclusive: ['policy'] }),
     policy: Flags.option({

@@ -1,6 +1,4 @@
-import { deletionHazard, originalPolicy } from '../../storage/protection.ts';
-import { notFound } from '../../planning/checks/existence.ts';
-import { volumeInSource } from '../../planning/checks/sources.ts';
+import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
 import {
   all,
   allWorkloads,
@@ -21,10 +19,11 @@ import {
 } from '../../kube/objects/volumes.ts';
 import { usesClaim } from '../../kube/objects/workloads.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
+import { sameJson } from '../../lib/json.ts';
 import { shell } from '../../lib/shell.ts';
-import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
 import { editOf, mountOf, PlanBuilder } from '../../planning/builder.ts';
-import type { Planner } from '../../planning/planner.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { volumeInSource } from '../../planning/checks/sources.ts';
 import {
   changePolicy,
   keepClaimsFromOwners,
@@ -34,9 +33,9 @@ import {
   retentionFields,
 } from '../../planning/protect.ts';
 import type { WorkloadRecovery } from '../../recovery/context.ts';
-import { sameJson } from '../../lib/json.ts';
 import { isOverruled } from '../../steps/edit.ts';
-import { retainRequest, type RetainRequest } from './request.ts';
+import { deletionHazard, originalPolicy } from '../../storage/protection.ts';
+import type { RetainRequest } from './request.ts';
 
 interface Scope {
   claims: Claim[];
@@ -134,11 +133,11 @@ function stillNeedProtection(state: ClusterState, { claims }: Scope): Finding[] 
   });
 }
 
-function retainSubject({ targets }: RetainRequest, namespace: string): Ref {
+export function retainSubject({ targets }: RetainRequest, namespace: string): Ref {
   return targets.length === 1 && targets[0] ? targets[0] : ref('Namespace', namespace);
 }
 
-function planRetain(state: ClusterState, request: RetainRequest): Plan {
+export function planRetain(state: ClusterState, request: RetainRequest): Plan {
   const { targets, goal } = request;
   const subject = retainSubject(request, state.namespace);
   const builder = new PlanBuilder(request, subject, state.namespace);
@@ -173,7 +172,7 @@ function planRetain(state: ClusterState, request: RetainRequest): Plan {
 }
 
 /** If someone has given a StatefulSet another retention policy since, that is the one to replace, or for an undo to keep. */
-const followRetention: WorkloadRecovery = ({ state, rollingBack }, revised, { hasSwapWork }) => {
+export const followRetention: WorkloadRecovery = ({ state, rollingBack }, revised, { hasSwapWork }) => {
   revised.steps = revised.steps.flatMap((step): PlannedStep[] => {
     if (step.action !== 'edit' || step.object.kind !== 'StatefulSet' || rollingBack) return [step];
     const live = named(state, 'StatefulSet', step.object.name);
@@ -183,14 +182,4 @@ const followRetention: WorkloadRecovery = ({ state, rollingBack }, revised, { ha
     return edit ? [{ ...edit, stage: step.stage }] : [];
   });
   return hasSwapWork(revised.steps);
-};
-
-export const retainPlanner: Planner<RetainRequest> = {
-  request: retainRequest,
-  kinds: () => [],
-  subject: retainSubject,
-  targets: ({ targets }) => targets,
-  leavesPodsAlone: true,
-  plan: planRetain,
-  recoverWorkloads: followRetention,
 };

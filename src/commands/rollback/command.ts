@@ -1,20 +1,21 @@
 import { Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { isEmpty } from '../../engine/journal/read.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { Refusal } from '../../lib/errors.ts';
-import { plannerOf } from '../operations.ts';
-import { hasWayBack } from '../../engine/plan/request.ts';
+import { prepareRecovery } from '../../recovery/prepare.ts';
+import { traitsOf } from '../../storage/traits.ts';
+import { discardEmpty, reportEnd } from '../../workflow/ended.ts';
 import { findOperation } from '../../workflow/find-operation.ts';
 import { confirmAndRun } from '../../workflow/operate.ts';
-import { prepareRecovery } from '../../recovery/prepare.ts';
-import { discardEmpty, reportEnd } from '../../workflow/ended.ts';
+import { operationOf } from '../../workflow/operation.ts';
 
 export async function rollback(session: Session, words: string[], options: WriteOptions): Promise<number> {
   const journal = await findOperation(session, words, 'reversible');
   const { request, subject } = journal.plan;
-  if (journal.progress.state === 'completed' && !hasWayBack(request))
+  if (journal.progress.state === 'completed' && traitsOf(request).isFinal)
     throw new Refusal(
       `The ${request.command} of ${kindName(subject)} is complete, and cannot be rolled back.`,
       journal.plan.notes,
@@ -25,7 +26,7 @@ export async function rollback(session: Session, words: string[], options: Write
   const direction = journal.progress.undoReached === 'finish' ? 'finish' : 'rollback';
   const asks = session.terminal.canAsk && !options.yes && !options.dryRun;
   const discardWrites = options.discardWrites ?? (asks ? 'ask' : undefined);
-  const operation = await prepareRecovery(session, plannerOf(journal), journal, direction, {
+  const operation = await prepareRecovery(session, operationOf(journal), journal, direction, {
     ...options,
     discardWrites,
   });
@@ -42,6 +43,7 @@ export class Rollback extends ClusterCommand {
   ];
   static override strict = false;
   static override args = operationArgs;
+  static completion: Completion = { operands: [['operations']] };
   static override flags = {
     'discard-writes': Flags.boolean({
       summary: 'Go back to older data, without what was written since a move or a --replace.',

@@ -1,10 +1,11 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
+import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import { stoppingFlags, writeFlags, writeOptions } from '../../cli/flags.ts';
 import { parseTarget, validName } from '../../cli/targets.ts';
 import { operate } from '../../workflow/operate.ts';
 import { TARGET_KINDS } from '../../workflow/selection.ts';
-import { snapshotPlanner } from './plan.ts';
+import { snapshotOperation } from './operation.ts';
 import type { SnapshotRequest } from './request.ts';
 
 export class Snapshot extends ClusterCommand {
@@ -20,6 +21,7 @@ export class Snapshot extends ClusterCommand {
   ];
   static override strict = false;
   static override args = { target: Args.string({ description: 'pvc/NAME, deploy/NAME or sts/NAME.' }) };
+  static completion: Completion = { operands: [CLAIMS_AND_OWNERS], flags: { class: 'VolumeSnapshotClass' } };
   static override flags = {
     stop: Flags.boolean({ summary: 'Stop the workload until the snapshots are cut.' }),
     class: Flags.string({
@@ -40,7 +42,7 @@ export class Snapshot extends ClusterCommand {
         stop: flags.stop,
         sourcePaused: flags['source-paused'],
       };
-      return operate(session, snapshotPlanner, [request], writeOptions(flags));
+      return operate(session, snapshotOperation, [request], writeOptions(flags));
     });
   }
 }

@@ -1,13 +1,7 @@
-import { placeholder } from '../../storage/placeholders.ts';
-import { originalPolicy } from '../../storage/protection.ts';
-import { claimSettled } from '../../planning/checks/claims.ts';
-import { notFound } from '../../planning/checks/existence.ts';
-import { mayBeUsedElsewhere } from '../../planning/checks/shared-storage.ts';
-import { podsNaming } from '../../planning/checks/users.ts';
+import { isBefore, type Plan } from '../../engine/plan/plan.ts';
 import {
   claimsOfTarget,
   diskOf,
-  PLANNING_KINDS,
   usersOf,
   volumeOf,
   type ClusterState,
@@ -17,16 +11,19 @@ import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { error, warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { movesData } from '../../engine/plan/outcome.ts';
-import { isBefore, type Plan } from '../../engine/plan/plan.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { notFound } from '../../planning/checks/existence.ts';
+import { mayBeUsedElsewhere } from '../../planning/checks/shared-storage.ts';
+import { podsNaming } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import type { Planner } from '../../planning/planner.ts';
 import { changePolicy } from '../../planning/protect.ts';
+import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
 import type { WorkloadRecovery } from '../../recovery/context.ts';
 import { recoverUsers } from '../../recovery/users.ts';
-import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
-import { snapshotRequest, type SnapshotRequest } from './request.ts';
+import { placeholder } from '../../storage/placeholders.ts';
+import { originalPolicy } from '../../storage/protection.ts';
+import type { SnapshotRequest } from './request.ts';
 
 /** Most drivers are done by then, and a cloud's upload is not worth holding the volumes for. */
 const READY_SECONDS = 30;
@@ -95,7 +92,7 @@ function whileInUse(
   builder.findings.push(warning('snapshot-in-use', kindName(target), message, fix));
 }
 
-function planSnapshot(state: ClusterState, request: SnapshotRequest): Plan {
+export function planSnapshot(state: ClusterState, request: SnapshotRequest): Plan {
   const { target, className = '' } = request;
   const builder = new PlanBuilder(request, target, state.namespace);
   const [missing, claims] = [notFound(state, target), claimsOfTarget(state, target)];
@@ -126,17 +123,8 @@ function planSnapshot(state: ClusterState, request: SnapshotRequest): Plan {
 }
 
 /** A snapshot leaves nothing on the volumes to go by, so the journal says whether the outage is still to come. */
-const recoverSnapshot: WorkloadRecovery = (context, revised, inputs) => {
-  const isDue = movesData(context.plan) && !context.rollingBack && isBefore(context.reached, 'start');
+export const recoverSnapshot: WorkloadRecovery = (context, revised, inputs) => {
+  const isDue =
+    context.intent.storage.movesData && !context.rollingBack && isBefore(context.reached, 'start');
   return recoverUsers(context, revised, { ...inputs, hasSwapWork: () => Promise.resolve(isDue) });
-};
-
-export const snapshotPlanner: Planner<SnapshotRequest> = {
-  request: snapshotRequest,
-  kinds: ({ stop }) => [...(stop ? PLANNING_KINDS : (['Pod'] as const)), 'VolumeSnapshotClass'],
-  subject: ({ target }) => target,
-  targets: ({ target }) => [target],
-  plan: planSnapshot,
-  recoverWorkloads: recoverSnapshot,
-  rollsBackOnFailure: true,
 };

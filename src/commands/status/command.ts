@@ -1,5 +1,6 @@
 import { Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { allNamespacesFlag, confirmFlags, operationArgs, outputFlag, writeOptions } from '../../cli/flags.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { listOperations, prune, showOperation } from './status.ts';
@@ -18,6 +19,7 @@ export class Status extends ClusterCommand {
   ];
   static override strict = false;
   static override args = operationArgs;
+  static completion: Completion = { operands: [['operations']] };
   static override flags = {
     'all-namespaces': allNamespacesFlag,
     prune: Flags.boolean({

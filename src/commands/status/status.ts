@@ -1,20 +1,21 @@
-import { idleData } from '../../workflow/inventory/idle-data.ts';
-import { OUTCOME_KINDS, readAuditIndex } from '../../workflow/inventory/read.ts';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
-import { resumedRun } from '../../engine/resume.ts';
-import { directionOf } from '../../engine/run-plan.ts';
-import { listJournals, stampFor } from '../../engine/journal/read.ts';
-import { hasEnded, summarizeOperation, withoutLostWayBack } from '../../engine/journal/summary.ts';
-import { EXIT } from '../../lib/errors.ts';
-import { JOURNAL_LABEL } from '../../engine/plan/advice.ts';
-import { findOperation } from '../../workflow/find-operation.ts';
-import { liveState } from '../../workflow/live-state.ts';
-import { confirm } from '../../workflow/operate.ts';
-import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
 import { findingsView } from '../../cli/views/findings-view.ts';
 import { stepViews } from '../../cli/views/step-views.ts';
 import { count } from '../../cli/views/text.ts';
+import { deleteJournalOrFail } from '../../engine/journal/delete.ts';
+import { listJournals, stampFor } from '../../engine/journal/read.ts';
+import { hasEnded, summarizeOperation, withoutLostWayBack } from '../../engine/journal/summary.ts';
+import { JOURNAL_LABEL } from '../../engine/plan/advice.ts';
+import { resumedRun } from '../../engine/resume.ts';
+import { directionOf } from '../../engine/run-plan.ts';
+import { EXIT } from '../../lib/errors.ts';
+import { findOperation } from '../../workflow/find-operation.ts';
+import { idleData } from '../../workflow/inventory/idle-data.ts';
+import { OUTCOME_KINDS, readInventory } from '../../workflow/inventory/read.ts';
+import { liveState } from '../../workflow/live-state.ts';
+import { confirm } from '../../workflow/operate.ts';
+import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
 import { operationsView, operationView, type OperationDetail } from './view.ts';
 
 export async function listOperations(
@@ -25,7 +26,7 @@ export async function listOperations(
   const hasJournals =
     (await cluster.list('ConfigMap', { namespace, labelSelector: JOURNAL_LABEL, metadataOnly: true }))
       .length > 0;
-  const storage = hasJournals ? await readAuditIndex(cluster, namespace, OUTCOME_KINDS) : undefined;
+  const storage = hasJournals ? await readInventory(cluster, namespace, OUTCOME_KINDS) : undefined;
   const [operations, idle] = storage ? [storage.operations, idleData(storage)] : [[], []];
   const findings = idle.map(({ finding }) => finding);
   if (operations.length === 0)
@@ -44,7 +45,7 @@ export async function showOperation(session: Session, words: string[]): Promise<
   const [runPlan, state, storage] = await Promise.all([
     resumedRun(journal, directionOf(progress), { cluster, stamp: stampFor(journal) }),
     liveState(cluster, plan),
-    readAuditIndex(cluster, plan.namespace, OUTCOME_KINDS),
+    readInventory(cluster, plan.namespace, OUTCOME_KINDS),
   ]);
   const isOpen = progress.state === 'open' || progress.state === 'abandoned';
   const pending = isOpen
@@ -108,7 +109,7 @@ export async function prune(
   await reviewRemovals(session, finished, options);
   if (finished.length > 0 && !options.dryRun) {
     await confirm(session, `Remove ${count(finished.length, 'record')}?`, options);
-    for (const journal of finished) await cluster.delete(journal);
+    for (const journal of finished) await deleteJournalOrFail(cluster, journal);
   }
   const outcome = `${options.dryRun ? 'Would remove' : 'Removed'} ${count(finished.length, 'record')}.`;
   await terminal.result({ status: options.dryRun ? 'planned' : 'completed', operations }, () => [

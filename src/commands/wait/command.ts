@@ -1,6 +1,6 @@
 import { Args } from '@oclif/core';
-import { notFound } from '../../planning/checks/existence.ts';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
+import type { Completion } from '../../cli/completion/operands.ts';
 import { outputFlag, waitFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { parseTarget } from '../../cli/targets.ts';
 import { ReleaseWatch } from '../../kube/client/release-watch.ts';
@@ -9,11 +9,12 @@ import { all, claimsOfTarget, diskOf, named, type ClusterState } from '../../kub
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { EXIT, Refusal } from '../../lib/errors.ts';
 import { error, fixLines, type Finding } from '../../lib/findings.ts';
+import { notFound } from '../../planning/checks/existence.ts';
 import { missingPermissions, permissionToRead } from '../../planning/preflight/permissions.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
+import { releaseReads } from '../../steps/await-release.ts';
 import { interruptibly } from '../../workflow/interruption.ts';
 import { withWholeName } from '../../workflow/volume-names.ts';
-import { releaseReads } from '../../steps/await-release.ts';
 
 const IDLE = { mustBeIdle: true };
 
@@ -119,6 +120,7 @@ export class Wait extends ClusterCommand {
   ];
   static override strict = false;
   static override args = { target: Args.string({ description: 'pvc/NAME or pv/NAME.' }) };
+  static completion: Completion = { operands: [['PersistentVolumeClaim']] };
   static override flags = { ...waitFlags, ...outputFlag };
 
   async run(): Promise<void> {

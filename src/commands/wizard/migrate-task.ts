@@ -1,6 +1,6 @@
-import { usagesByWorkload, type AuditIndex } from '../../workflow/inventory/inventory.ts';
+import { usagesByWorkload, type Inventory } from '../../workflow/inventory/inventory.ts';
 import { auditFindings } from '../audit/checks/index.ts';
-import { readInventory } from '../../workflow/inventory/lean-objects.ts';
+import { readLeanState } from '../../workflow/inventory/lean-state.ts';
 import { rowOf } from '../audit/report.ts';
 import { planConversion } from '../../planning/conversion/plan.ts';
 import type { ClaimMapping, ConversionInput, ConversionOptions } from '../../planning/conversion/types.ts';
@@ -29,7 +29,7 @@ import type { Candidate } from './questions/start.ts';
 import type { WizardContext, Task } from './task.ts';
 
 /** The Deployments that can be migrated, the riskiest first. */
-export function candidatesIn(storage: AuditIndex): Candidate[] {
+export function candidatesIn(storage: Inventory): Candidate[] {
   const findings = groupBy(auditFindings(storage), ({ object }) => [object]);
   const rank = ({ risk }: Candidate): number => SEVERITIES.indexOf(risk?.severity ?? 'info');
   return [...usagesByWorkload(storage)]
@@ -116,12 +116,12 @@ async function conversionInput(
   deployment: Deployment,
 ): Promise<ConversionInput> {
   const { namespace } = session.cluster;
-  const scalers = await once(() => readInventory(session.cluster, namespace, [...AUTOSCALER_KINDS]));
+  const scalers = await once(() => readLeanState(session.cluster, namespace, [...AUTOSCALER_KINDS]));
   return {
     deployment,
     existingClaims: storage.objects.PersistentVolumeClaim ?? [],
     services: [],
-    autoscalers: autoscalersOf({ ...scalers, namespace, missingOwners: [] }, deployment),
+    autoscalers: autoscalersOf(scalers, deployment),
   };
 }
 

@@ -1,17 +1,17 @@
-import { usagesByWorkload } from '../../workflow/inventory/inventory.ts';
-import { setOf } from '../../storage/snapshot-set.ts';
-import { claimOfSnapshot } from '../../storage/snapshot-source.ts';
+import { NONE } from '../../cli/views/text.ts';
+import { restoreOperation } from '../restore/operation.ts';
+import { pairsOf } from '../restore/request.ts';
+import { snapshotOperation } from '../snapshot/operation.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import type { Custom } from '../../kube/objects/types.ts';
-import { restorePlanner } from '../restore/plan.ts';
-import { pairsOf } from '../restore/request.ts';
-import { snapshotPlanner } from '../snapshot/plan.ts';
 import { formatDuration } from '../../lib/duration.ts';
 import { textAt } from '../../lib/json.ts';
+import { setOf } from '../../storage/snapshot-set.ts';
+import { claimOfSnapshot } from '../../storage/snapshot-source.ts';
+import { usagesByWorkload } from '../../workflow/inventory/inventory.ts';
 import { operate } from '../../workflow/operate.ts';
 import { workloadsOf } from '../../workflow/selection.ts';
-import { NONE } from '../../cli/views/text.ts';
 import { boundClaims, claimNames } from './claims.ts';
 import { choose, pick } from './questions/choose.ts';
 import { once } from './questions/history.ts';
@@ -52,7 +52,7 @@ export async function snapshotTask(context: WizardContext): Promise<Task> {
   const request = { command: 'snapshot' as const, target: refOf(chosen), stop };
   return {
     words: ['snapshot', kindName(chosen), ...(stop ? ['--stop'] : [])],
-    run: () => operate(context.session, snapshotPlanner, [request], context.write),
+    run: () => operate(context.session, snapshotOperation, [request], context.write),
   };
 }
 
@@ -96,6 +96,6 @@ export async function restoreTask(context: WizardContext): Promise<Task> {
   const operands = pairsOf(request).flatMap((pair) => [`volumesnapshot/${pair.snapshot}`, pair.claim]);
   return {
     words: ['restore', ...operands, ...(replace ? ['--replace'] : [])],
-    run: () => operate(context.session, restorePlanner, [request], context.write),
+    run: () => operate(context.session, restoreOperation, [request], context.write),
   };
 }

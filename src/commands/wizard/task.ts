@@ -1,11 +1,11 @@
-import type { AuditIndex } from '../../workflow/inventory/inventory.ts';
+import type { Inventory } from '../../workflow/inventory/inventory.ts';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 
 /** The namespace that the wizard is in, and what was read from it. */
 export interface WizardContext {
   session: Session;
-  storage: AuditIndex;
+  storage: Inventory;
   write: WriteOptions;
 }
 

@@ -1,5 +1,5 @@
-import { readInventory } from '../../workflow/inventory/lean-objects.ts';
-import { readAuditIndex } from '../../workflow/inventory/read.ts';
+import { readLeanState } from '../../workflow/inventory/lean-state.ts';
+import { readInventory } from '../../workflow/inventory/read.ts';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
@@ -44,7 +44,7 @@ async function unfinishedTask({ session, storage, write }: WizardContext): Promi
 }
 
 async function deploymentsElsewhere(cluster: Cluster): Promise<Map<string, number> | undefined> {
-  const { Deployment: deployments } = (await readInventory(cluster, undefined, ['Deployment'])).objects;
+  const { Deployment: deployments } = (await readLeanState(cluster, undefined, ['Deployment'])).objects;
   if (!deployments) return undefined;
   const groups = groupBy(deployments, ({ metadata: { namespace = '' }, spec }) =>
     namespace === cluster.namespace || isParked(spec.template.spec) ? [] : [namespace],
@@ -124,7 +124,7 @@ export async function wizard(start: Session, { write, flags, ...preset }: Wizard
       const { cluster } = session;
       await showContext(cluster.context, cluster.namespace);
       if (session === first && !write.yes) await showSafetyNote();
-      const storage = await once(() => readAuditIndex(cluster, cluster.namespace));
+      const storage = await once(() => readInventory(cluster, cluster.namespace));
       const next = await taskIn({ session, storage, write }, preset);
       if ('run' in next) return runAndShowCommand(session, next, flags);
       session = { ...session, cluster: cluster.in(next.namespace) };

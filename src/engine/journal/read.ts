@@ -153,3 +153,8 @@ export async function isEmpty(cluster: Cluster, journal: Journal): Promise<boole
   const { state, reached } = journal.progress;
   return state === 'open' && reached === undefined && !(await readSaved(cluster, journal));
 }
+
+export function endedAt({ progress, configMap }: Journal): string {
+  const last = progress.runs.at(-1);
+  return last?.endedAt ?? last?.startedAt ?? configMap.metadata.creationTimestamp ?? '';
+}

@@ -1,10 +1,10 @@
-import { kindName } from '../../kube/objects/kinds.ts';
-import type { ConfigMap } from '../../kube/objects/types.ts';
-import { Refusal } from '../../lib/errors.ts';
 import { JOURNAL_LABEL, journalCommand, recoveryAdvice, rollbackAdvice, SUBJECT } from '../plan/advice.ts';
 import { displacedVolumes, newBindings } from '../plan/outcome.ts';
 import type { PublicPlan } from '../plan/plan.ts';
-import { hasWayBack } from '../plan/request.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import type { ConfigMap } from '../../kube/objects/types.ts';
+import { Refusal } from '../../lib/errors.ts';
+import { traitsOf } from '../../storage/traits.ts';
 import { downtimeMs, rollbackAwaitsFinish } from './format.ts';
 import { isPlainlyDead, LOCK_MS, nameHolder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
@@ -67,7 +67,7 @@ function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'na
     running: [],
     stopped: adviceToGoOn(journal),
     parked: ['Once its source has changed:', journalCommand('finish', journal.ref)],
-    completed: hasWayBack(plan.request) ? adviceToGoBack(journal) : [],
+    completed: !traitsOf(plan.request).isFinal ? adviceToGoBack(journal) : [],
     'rolled-back': awaitsFinish ? (progress.deferred?.next ?? []) : [],
     abandoned: [],
   }[status];

@@ -1,13 +1,39 @@
+import { displacedVolumes } from '../plan/outcome.ts';
+import { isBefore, type PlannedStep, type PublicPlan, type PlannedStepOf } from '../plan/plan.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
-import { isBefore, isRetentionEdit } from '../plan/plan.ts';
+import type { Volume } from '../../kube/objects/types.ts';
 import { isRecord } from '../../lib/json.ts';
+import type { Retirement } from '../../storage/retirement.ts';
+import { stampsOn, ordersRollbacks } from '../../storage/stamp.ts';
+import { traitsOf } from '../../storage/traits.ts';
 import { isDown, type Progress } from './format.ts';
-import type { Journal } from './read.ts';
+import { type Journal, stampFor, endedAt } from './read.ts';
+
+// All that we know of the older formats of a journal. No other code asks which format a journal has, or had.
+
+/** Format 1 suspended and restored a StatefulSet's claim retention policy with plain edits. */
+function isRetentionEdit(step: PlannedStep, { request }: PublicPlan): step is PlannedStepOf<'edit'> {
+  return (
+    step.action === 'edit' &&
+    !traitsOf(request).onlySetsPolicies &&
+    step.changes[0]?.path[1] === 'persistentVolumeClaimRetentionPolicy'
+  );
+}
 
 /**
- * A copy of a journal's progress, in the present format. Format 1 kept two things in its plan alone: the retention
- * policy that it had suspended, and the replicas of the workloads that it had stopped. Before format 3, a rollback
- * needed no consent to leave writes behind, so one that has stopped the application goes on without it.
+ * The stored steps, without those whose work a recovery now plans from the progress. This goes by the steps and not by
+ * the version, since a takeover raises the version and leaves the plan as it was.
+ */
+export function upgradedSteps(plan: PublicPlan, steps: PlannedStep[]): PlannedStep[] {
+  return steps.filter((step) => !isRetentionEdit(step, plan));
+}
+
+/**
+ * A copy of a journal's progress, in the present format.
+ * - Format 1 kept two things in its plan alone: the retention policy that it had suspended, and the replica counts of
+ *   the workloads that it had stopped.
+ * - Before format 3, a rollback needed no consent to leave writes behind. If it has already stopped the application,
+ *   it goes on without that consent.
  */
 export function upgradedProgress({ version, plan, progress: stored }: Journal): Progress {
   const progress = structuredClone(stored);
@@ -26,4 +52,20 @@ export function upgradedProgress({ version, plan, progress: stored }: Journal): 
       starts.map(({ workload, replicas }) => [workloadKey(workload), replicas]),
     );
   return progress;
+}
+
+/** By name, the volumes that an operation of format 1 has left. It marked none, but its journal and its stamp show them. */
+export function unmarkedRetirements(journal: Journal, volumes: Map<string, Volume>): [string, Retirement][] {
+  const { plan, progress } = journal;
+  if (progress.state !== 'completed' || plan.steps.some(({ action }) => action === 'retire')) return [];
+  const stamp = stampFor(journal);
+  const deleted = new Set(plan.steps.flatMap((step) => (step.action === 'delete' && step.object.uid) || []));
+  return displacedVolumes(plan).flatMap(({ volume: name, successor }): [string, Retirement][] => {
+    const volume = volumes.get(name);
+    const claimUid = volume?.spec.claimRef?.uid ?? '';
+    if (!volume || !deleted.has(claimUid) || stampsOn(volume).findLast(ordersRollbacks)?.id !== stamp.id)
+      return [];
+    const by = { journal: stamp.journal, command: stamp.command, at: endedAt(journal) };
+    return [[name, { ...by, claimUid, holds: 'unknown', successor: { name: successor } }]];
+  });
 }

@@ -1,7 +1,6 @@
 import type { Ref, Target } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import type { Finding } from '../../lib/findings.ts';
-import type { Edit } from '../../steps/edit.ts';
 import type { Step } from '../../steps/index.ts';
 import type { Request } from './request.ts';
 
@@ -80,13 +79,4 @@ export interface PublicPlan {
 export interface Plan extends PublicPlan {
   /** The manifests that `create` steps name. */
   objects: Record<string, KubeObject>;
-}
-
-/** Whether this is the edit by which a plan of format 1 suspended or restored a claim retention policy. */
-export function isRetentionEdit<S extends Step>(step: S, { request }: PublicPlan): step is S & Edit {
-  return (
-    step.action === 'edit' &&
-    request.command !== 'retain' &&
-    step.changes[0]?.path[1] === 'persistentVolumeClaimRetentionPolicy'
-  );
 }

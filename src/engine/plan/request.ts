@@ -12,8 +12,3 @@ export const stoppingOptions = {
 
 /** The value of `--snapshot`; empty for the default class. */
 export const snapshotClass = z.optional(z.string());
-
-/** Whether there is anything to roll back once the operation is complete. */
-export function hasWayBack({ command }: { command: string }): boolean {
-  return command !== 'snapshot' && command !== 'cleanup';
-}

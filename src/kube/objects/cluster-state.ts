@@ -38,14 +38,18 @@ export const PLANNING_KINDS: Kind[] = [
   ...METADATA_KINDS,
 ];
 
-/** What was read from the cluster before planning. Checks and planners see nothing else. */
+/** As in Kubernetes' own clients. */
+export const ALL_NAMESPACES = '';
+
+/** What was read from the cluster, for a plan or for `audit`. Checks and planners see nothing else. */
 export interface ClusterState {
+  /** A plan is always for one namespace. `audit` and the selectors may read `ALL_NAMESPACES`. */
   namespace: string;
   objects: { [K in Kind]?: ObjectsByKind[K][] };
   /** Kinds that we were not allowed to read, which is not the same as there being none. */
   unreadable: Kind[];
   /** The uids of claims' owners that are gone, are being deleted, or cannot be read. */
-  missingOwners: string[];
+  missingOwners?: string[];
   /** The existing claims in other namespaces that the request names. */
   claimsElsewhere?: Claim[];
   /** The workloads, claims and volumes of the other namespaces that the planner asked for. */

@@ -1,6 +1,7 @@
+import type { Plan } from '../../engine/plan/plan.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
+import { traitsOf } from '../../storage/traits.ts';
 
 /** What the API server allows a ConfigMap or a Secret to hold. */
 const MAX_BYTES = 1024 * 1024;
@@ -15,7 +16,8 @@ export function journalFits({ objects, ...plan }: Plan): Finding[] {
   const protectedVolumes = plan.steps.flatMap((step) =>
     step.action === 'protect-claims' ? Object.keys(step.volumes) : [],
   );
-  const volumes = (plan.request.command === 'retain' ? 0 : plan.mounts.length) + protectedVolumes.length;
+  const volumes =
+    (traitsOf(plan.request).onlySetsPolicies ? 0 : plan.mounts.length) + protectedVolumes.length;
   const bytesOf = (value: object): number => Buffer.byteLength(JSON.stringify(value));
   const parts = [
     {

@@ -56,7 +56,7 @@ class StateReader {
     private readonly cluster: Cluster,
     namespace: string,
   ) {
-    this.state = { namespace, objects: {}, unreadable: [], missingOwners: [] };
+    this.state = { namespace, objects: {}, unreadable: [] };
   }
 
   private async keep<K extends Kind>(

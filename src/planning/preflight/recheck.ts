@@ -1,15 +1,17 @@
-import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
+import { type Intent, intentOf } from '../../engine/plan/intent.ts';
+import { startingSteps, volumeIn, claimIn } from '../../engine/plan/outcome.ts';
+import { hasPhases, type PublicPlan } from '../../engine/plan/plan.ts';
 import type { RunInput } from '../../engine/runner.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
-import type { Kind } from '../../kube/objects/kinds.ts';
+import { type Kind, type Ref, ref, refKey } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import { CannotResume, Failure, WindowEnded } from '../../lib/errors.ts';
 import { asWarning, fixLines, hasErrors, type Finding } from '../../lib/findings.ts';
-import { movesData, startingSteps } from '../../engine/plan/outcome.ts';
-import { hasPhases, type PublicPlan } from '../../engine/plan/plan.ts';
-import { storageTargets } from '../../recovery/context.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
+import { isPlaceholder } from '../../storage/placeholders.ts';
+import { traitsOf } from '../../storage/traits.ts';
 import { readClusterState } from './read-state.ts';
 import { ServerDryRun } from './server-dry-run.ts';
 
@@ -27,15 +29,29 @@ const RESTART_KINDS: Kind[] = [
   'ServiceAccount',
 ];
 
+/** The objects whose volumes the rest of an operation depends on. */
+function storageTargets(plan: PublicPlan, { storage }: Intent): Ref[] {
+  const mounts = plan.mounts.flatMap(({ before, after }) => [before, after]);
+  const targets = [
+    ...mounts
+      .map((mount) => ref('PersistentVolume', volumeIn(mount)))
+      .filter(({ name }) => !isPlaceholder(name)),
+    ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
+    ...storage.created,
+    // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
+    ...plan.locks.filter(({ kind }) => !traitsOf(plan.request).replacesSubject || kind === 'StatefulSet'),
+  ];
+  return distinctBy(targets, refKey);
+}
+
 export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<ClusterState> {
-  const kinds = movesData(plan) ? RESTART_KINDS : [];
-  const sets = plan.steps.flatMap((step) => (step.action === 'pause' && step.only ? [step.object] : []));
-  const targets = [...storageTargets(plan), ...sets];
+  const intent = intentOf(plan);
+  const { movesData } = intent.storage;
   return readClusterState(cluster, {
     namespace: plan.namespace,
-    kinds,
-    targets,
-    readsOtherVolumes: movesData(plan),
+    kinds: movesData ? RESTART_KINDS : [],
+    targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets],
+    readsOtherVolumes: movesData,
   });
 }
 

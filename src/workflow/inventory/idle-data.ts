@@ -1,16 +1,23 @@
 // Checks the outcomes of past operations again: an old manifest may since have put the application on a blank disk.
-import { ordersRollbacks, splitJournal, stampOf, stampsOn } from '../../storage/stamp.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import { claimIn, volumeIn } from '../../engine/plan/outcome.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { isRunning, isWorkload } from '../../kube/objects/workloads.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
-import { claimIn, volumeIn } from '../../engine/plan/outcome.ts';
-import { keyOf, type AuditFinding, type AuditIndex, type ClaimUsage, type Placement } from './inventory.ts';
+import { ordersRollbacks, splitJournal, stampOf, stampsOn } from '../../storage/stamp.ts';
+import { traitsOf } from '../../storage/traits.ts';
+import {
+  keyOf,
+  type NamespacedFinding,
+  type Inventory,
+  type ClaimUsage,
+  type Placement,
+} from './inventory.ts';
 
 export interface IdleData {
-  finding: AuditFinding;
+  finding: NamespacedFinding;
   /** The operation's journal as `namespace/name`, if it still exists. */
   journal?: string;
   /** The volume with the data. */
@@ -23,7 +30,7 @@ function runningOn({ workloads }: ClaimUsage): Workload | undefined {
 
 /** The claim of this name, if a workload runs on it, it is not on `volume`, and none of our operations touched it. */
 function recreatedClaim(
-  storage: AuditIndex,
+  storage: Inventory,
   namespace: string,
   name: string | undefined,
   volume: string,
@@ -56,7 +63,7 @@ function idle(
 }
 
 function ofPlacement(
-  storage: AuditIndex,
+  storage: Inventory,
   { journal, canRollBack, from, to }: Placement,
   claimsByVolume: Map<string | undefined, ClaimUsage>,
 ): IdleData[] {
@@ -95,9 +102,9 @@ function ofPlacement(
 }
 
 /** Without its journal, a rename is still recognised by the stamp on the new claim, which has the old claim's name. */
-function ofStamp(storage: AuditIndex, dataClaim: ClaimUsage): IdleData[] {
+function ofStamp(storage: Inventory, dataClaim: ClaimUsage): IdleData[] {
   const { claim, namespace } = dataClaim;
-  const stamp = stampsOn(claim).find(({ made, command }) => made && command === 'rename');
+  const stamp = stampsOn(claim).find((one) => one.made && traitsOf(one).renamesClaim);
   const old = stamp && /^storage-pvc-(.+)\.\d+$/.exec(splitJournal(stamp.journal).name)?.[1];
   const volume = claim.spec.volumeName ?? '';
   const recreated =
@@ -110,7 +117,7 @@ function ofStamp(storage: AuditIndex, dataClaim: ClaimUsage): IdleData[] {
   return [{ finding: { ...finding, namespace }, volume }];
 }
 
-export function idleData(storage: AuditIndex): IdleData[] {
+export function idleData(storage: Inventory): IdleData[] {
   const usages = [...storage.usages.values()].filter(({ claim }) => claim.status?.phase === 'Bound');
   const claimsByVolume = new Map(usages.map((usage) => [usage.claim.spec.volumeName, usage]));
   const found = [
@@ -121,6 +128,6 @@ export function idleData(storage: AuditIndex): IdleData[] {
   return [...new Map(found.map((one) => [one.volume, one])).values()];
 }
 
-export function checkOutcomes(storage: AuditIndex): AuditFinding[] {
+export function checkOutcomes(storage: Inventory): NamespacedFinding[] {
   return idleData(storage).map(({ finding }) => finding);
 }

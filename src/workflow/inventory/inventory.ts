@@ -1,7 +1,7 @@
-import { stampsOn } from '../../storage/stamp.ts';
 import type { Journal } from '../../engine/journal/read.ts';
 import type { OperationSummary } from '../../engine/journal/summary.ts';
-import { workloadsUsing, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import type { Mount } from '../../engine/plan/plan.ts';
+import { workloadsUsing, type ClusterState, ALL_NAMESPACES } from '../../kube/objects/cluster-state.ts';
 import { kindName, type Kind } from '../../kube/objects/kinds.ts';
 import { claimsOf, isParked, mayHoldVolumes, workloadOf } from '../../kube/objects/pods.ts';
 import type {
@@ -15,14 +15,13 @@ import type {
   StorageClass,
   Volume,
 } from '../../kube/objects/types.ts';
-import type { ReportedStats } from '../../kube/objects/volume-stats.ts';
 import { areBound, templateClaims } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { otherClaimsFinder, type OtherClaim } from '../../kube/objects/writers.ts';
 import type { Finding } from '../../lib/findings.ts';
-import type { Mount } from '../../engine/plan/plan.ts';
 import { groupBy } from '../../lib/lists.ts';
-import { USER_KINDS, type Inventory } from './lean-objects.ts';
+import { stampsOn } from '../../storage/stamp.ts';
+import { USER_KINDS } from './lean-state.ts';
 
 /** Where a finished operation moved a claim's data from, and to. */
 export interface Placement {
@@ -35,7 +34,7 @@ export interface Placement {
 export type User = ObjectsByKind[(typeof USER_KINDS)[number]];
 
 /** A finding about something cluster-wide has no namespace. */
-export interface AuditFinding extends Finding {
+export interface NamespacedFinding extends Finding {
   namespace?: string;
 }
 
@@ -59,8 +58,8 @@ export interface ClaimUsage {
   inOperation: boolean;
 }
 
-/** An inventory, indexed once, so that no check searches a list for each claim. */
-export interface AuditIndex extends Inventory {
+/** The cluster as read, indexed once, so that no check searches a list for each claim. */
+export interface Inventory extends ClusterState {
   operations: OperationSummary[];
   placements: Placement[];
   now: number;
@@ -73,15 +72,13 @@ export interface AuditIndex extends Inventory {
   unboundVolumes: Volume[];
   /** Those of the operations that are done, with or without `finish`, or that were rolled back or abandoned. */
   journals?: Journal[];
-  /** Absent unless the kubelets were asked. */
-  stats?: ReportedStats;
 }
 
 export function keyOf({ namespace, name }: { namespace?: string; name?: string }): string {
   return `${namespace}/${name}`;
 }
 
-export function inNamespace(namespace: string | undefined, findings: Finding[]): AuditFinding[] {
+export function inNamespace(namespace: string | undefined, findings: Finding[]): NamespacedFinding[] {
   return findings.map((finding) => ({ ...finding, namespace }));
 }
 
@@ -97,22 +94,22 @@ export function originOf({
 
 /** Runs a check on every claim. */
 export function eachClaim(
-  storage: AuditIndex,
-  check: (usage: ClaimUsage, storage: AuditIndex) => Finding[],
-): AuditFinding[] {
+  storage: Inventory,
+  check: (usage: ClaimUsage, storage: Inventory) => Finding[],
+): NamespacedFinding[] {
   return [...storage.usages.values()].flatMap((usage) => inNamespace(usage.namespace, check(usage, storage)));
 }
 
 /** Each workload, with its claims. */
-export function usagesByWorkload({ usages }: AuditIndex): Map<User, ClaimUsage[]> {
+export function usagesByWorkload({ usages }: Inventory): Map<User, ClaimUsage[]> {
   return groupBy(usages.values(), ({ workloads }) => workloads);
 }
 
 /** Runs a check on every workload that has claims. */
 export function eachWorkload(
-  storage: AuditIndex,
-  check: (workload: User, usages: ClaimUsage[], storage: AuditIndex) => Finding[],
-): AuditFinding[] {
+  storage: Inventory,
+  check: (workload: User, usages: ClaimUsage[], storage: Inventory) => Finding[],
+): NamespacedFinding[] {
   return [...usagesByWorkload(storage)].flatMap(([workload, usages]) =>
     inNamespace(workload.metadata.namespace, check(workload, usages, storage)),
   );
@@ -161,13 +158,13 @@ function operationTest(operations: OperationSummary[]): (object: KubeObject | un
     unfinished.size > 0 && !!object && stampsOn(object).some(({ journal }) => unfinished.has(journal));
 }
 
-export function buildAuditIndex(
-  inventory: Inventory,
+export function buildInventory(
+  read: ClusterState,
   operations: OperationSummary[],
   now: number,
   placements: Placement[] = [],
-): AuditIndex {
-  const { objects, unreadable } = inventory;
+): Inventory {
+  const { objects, unreadable } = read;
   const volumes = byName(objects.PersistentVolume);
   const isInOperation = operationTest(operations);
   const podsByClaim = groupBy((objects.Pod ?? []).filter(mayHoldVolumes), ({ metadata, spec }) =>
@@ -187,7 +184,7 @@ export function buildAuditIndex(
     const candidates = [...new Set([key, key.replace(/\d+$/, '')])].flatMap((k) => usersByClaim.get(k) ?? []);
     const near = groupBy<KubeObject>([claim, ...(named ? [named] : []), ...candidates], ({ kind }) => [kind]);
     const own = { Node: objects.Node, ...(Object.fromEntries(near) as Partial<Record<Kind, never>>) };
-    const state: ClusterState = { namespace, objects: own, unreadable, missingOwners: [] };
+    const state: ClusterState = { namespace, objects: own, unreadable };
     const workloads = workloadsUsing(state, claim) as User[];
     const volume = named && areBound(named, claim) ? named : undefined;
     const [users, inOperation] = [usersOf(workloads, candidates, pods), [claim, named].some(isInOperation)];
@@ -197,10 +194,10 @@ export function buildAuditIndex(
   const usages = new Map((objects.PersistentVolumeClaim ?? []).map((c) => [keyOf(c.metadata), usageOf(c)]));
   const unboundVolumes = [...volumes.values()].filter(
     (volume) =>
-      (inventory.namespace === undefined || volume.spec.claimRef?.namespace === inventory.namespace) &&
+      (read.namespace === ALL_NAMESPACES || volume.spec.claimRef?.namespace === read.namespace) &&
       usages.get(keyOf(volume.spec.claimRef ?? {}))?.volume !== volume &&
       !isInOperation(volume),
   );
   const classes = byName(objects.StorageClass);
-  return { ...inventory, operations, placements, now, usages, volumes, classes, unboundVolumes };
+  return { ...read, operations, placements, now, usages, volumes, classes, unboundVolumes };
 }

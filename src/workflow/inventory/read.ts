@@ -7,8 +7,8 @@ import { readVolumeStats } from '../../kube/client/volume-stats.ts';
 import type { Kind } from '../../kube/objects/kinds.ts';
 import type { ReportedStats } from '../../kube/objects/volume-stats.ts';
 import { mountsInDirection } from '../../engine/plan/outcome.ts';
-import { buildAuditIndex, byName, type AuditIndex, type Placement } from './inventory.ts';
-import { readInventory } from './lean-objects.ts';
+import { buildInventory, byName, type Inventory, type Placement } from './inventory.ts';
+import { readLeanState } from './lean-state.ts';
 
 /** The kinds needed to check the outcomes of past operations. */
 export const OUTCOME_KINDS: Kind[] = [
@@ -30,16 +30,16 @@ function placementsOf({ plan, progress, configMap }: Journal): Placement[] {
 }
 
 /** All that `audit` reads, or only these `kinds`. */
-export async function readAuditIndex(
+export async function readInventory(
   cluster: Cluster,
   namespace: string | undefined,
   kinds?: Kind[],
-): Promise<AuditIndex> {
+): Promise<Inventory> {
   // Read before the parallel lists, so that a bad login fails only once.
   const configMaps = await ignoreStatus([403], listJournals(cluster, namespace));
-  const inventory = await readInventory(cluster, namespace, kinds);
-  if (!configMaps) inventory.unreadable.push('ConfigMap');
-  const volumes = inventory.objects.PersistentVolume && byName(inventory.objects.PersistentVolume);
+  const state = await readLeanState(cluster, namespace, kinds);
+  if (!configMaps) state.unreadable.push('ConfigMap');
+  const volumes = state.objects.PersistentVolume && byName(state.objects.PersistentVolume);
   const isGone = (name: string): boolean => {
     const volume = volumes?.get(name);
     return volume ? !!retirementOf(volume)?.deleting : volumes !== undefined;
@@ -51,10 +51,10 @@ export async function readAuditIndex(
     journals.push(journal);
     return withoutLostWayBack(summary, journal.plan, isGone);
   });
-  return { ...buildAuditIndex(inventory, operations, Date.now(), journals.flatMap(placementsOf)), journals };
+  return { ...buildInventory(state, operations, Date.now(), journals.flatMap(placementsOf)), journals };
 }
 
-export function readStatsOf(cluster: Cluster, { usages, objects }: AuditIndex): Promise<ReportedStats> {
+export function readStatsOf(cluster: Cluster, { usages, objects }: Inventory): Promise<ReportedStats> {
   const pods = [...usages.values()].flatMap((usage) => usage.pods);
   return readVolumeStats(cluster, pods, objects.Node);
 }

@@ -11,7 +11,7 @@ import { withGutter } from '../../lib/gutter.ts';
 import type { SavedOperation, SavedPlan } from '../../engine/plan/saved.ts';
 import { sameJson } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
-import type { PreparedOperation } from '../prepared-operation.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { differenceOf } from './difference.ts';
 import { recordOf, recordsOf } from './record.ts';
 import { hideRestOfVersion1 } from './version-1.ts';

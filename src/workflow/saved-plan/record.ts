@@ -14,7 +14,7 @@ import type { Mount } from '../../engine/plan/plan.ts';
 import type { SavedOperation, SavedPlan } from '../../engine/plan/saved.ts';
 import { canonical, isRecord, sameJson } from '../../lib/json.ts';
 import { reportOfPlan } from '../report.ts';
-import type { PreparedOperation } from '../prepared-operation.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { hideInRecord } from './hiding.ts';
 import { asVersion1, hideRestOfVersion1 } from './version-1.ts';
 

@@ -14,7 +14,7 @@ import {
   type SavedOperation,
   type SavedPlan,
 } from '../../engine/plan/saved.ts';
-import type { PreparedOperation } from '../prepared-operation.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { recordsOf } from './record.ts';
 
 /** They say who runs a plan, where and when. `apply` takes them from its own command line, and never from the file. */

@@ -1,3 +1,5 @@
+import { commands as real } from '../../../src/commands/index.ts';
+
 const option = (name, more = {}) => ({ name, type: 'option', ...more });
 const toggle = (name, more = {}) => ({ name, type: 'boolean', ...more });
 const command = (id, ...own) => {
@@ -9,6 +11,7 @@ const command = (id, ...own) => {
   ];
   return {
     id,
+    completion: real[id].completion,
     summary: `Does ${id}`,
     flags: Object.fromEntries([...own, ...shared].map((flag) => [flag.name, flag])),
   };

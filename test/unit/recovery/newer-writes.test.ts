@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { intentOf } from '../../../src/engine/plan/intent.ts';
 import { mayHaveServed } from '../../../src/recovery/newer-writes.ts';
 import { groupBy } from '../../../src/lib/lists.ts';
 import { bound, minutesAgo, pod, workload } from '../commands/audit/objects.ts';
@@ -11,6 +12,7 @@ const plan = {
   locks: [{ kind: 'Deployment', name: 'app', namespace: 'shop' }],
   mounts: [{ before: mount('old'), after: mount('pv-data') }],
   steps: [{ action: 'await-release', stage: 'stop', disks: [] }],
+  undo: [],
 };
 
 /** A pod that began `age` minutes ago, and whose Ready condition last changed `changed` minutes ago. */
@@ -41,5 +43,7 @@ test.for([
 ])('if %s, the application may have served: %s', ([, expected, objects, reached = 'start']) => {
   const all = Object.fromEntries(groupBy([...bound('data'), ...objects], ({ kind }) => [kind]));
   const state = { namespace: 'shop', objects: all, unreadable: [] };
-  expect(mayHaveServed({ plan, state, reached, rollingBack: true }, WATCHED_UNTIL)).toBe(expected);
+  expect(
+    mayHaveServed({ intent: intentOf(plan), plan, state, reached, rollingBack: true }, WATCHED_UNTIL),
+  ).toBe(expected);
 });

@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { putStamp } from '../../../src/storage/stamp.ts';
 import { hasSwapWork } from '../../../src/engine/resume.ts';
 import { stepsOf } from '../../../src/engine/run-plan.ts';
-import { plannerOf } from '../../../src/commands/operations.ts';
+import { intentOf } from '../../../src/engine/plan/intent.ts';
+import { operationOf } from '../../../src/workflow/operation.ts';
 import { planRecovery } from '../../../src/recovery/replan.ts';
 import { brief, RENAME, underway } from '../engine/underway.ts';
 import { mounting, object } from '../commands/migrate/world.ts';
@@ -13,13 +14,14 @@ async function recover(world, direction, reached) {
   const rollingBack = direction === 'rollback';
   const context = {
     ...{ plan, stamp, rollingBack, reached, state: world.state(), replicasToRestore: {}, protection: {} },
+    intent: intentOf(plan),
     entered: rollingBack ? undefined : reached,
     isOpen: reached !== 'cleanup',
   };
   const revision = await planRecovery(context, {
     steps: stepsOf(plan, direction, reached),
     hasSwapWork: (steps) => hasSwapWork(steps, world.view()),
-    recoverWorkloads: plannerOf(world).recoverWorkloads,
+    recoverWorkloads: operationOf(world).recoverWorkloads,
   });
   return {
     ...revision,

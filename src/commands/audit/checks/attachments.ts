@@ -1,21 +1,21 @@
-import { volumeHasUsableNode } from '../../../planning/checks/claims.ts';
-import { all } from '../../../kube/objects/cluster-state.ts';
+import { all, ALL_NAMESPACES } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { claimsOf, isReady, workloadOf } from '../../../kube/objects/pods.ts';
 import { mayRunOn, zoneOf } from '../../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../../kube/objects/selectors.ts';
 import type { Attachment, Node, Volume } from '../../../kube/objects/types.ts';
 import { podSpecOf } from '../../../kube/objects/workloads.ts';
-import { error, fixLines, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { formatDuration } from '../../../lib/duration.ts';
+import { error, fixLines, warning, type Finding } from '../../../lib/findings.ts';
 import { groupBy } from '../../../lib/lists.ts';
+import { shell } from '../../../lib/shell.ts';
+import { volumeHasUsableNode } from '../../../planning/checks/claims.ts';
 import {
   byName,
   eachClaim,
   inNamespace,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
 
@@ -23,13 +23,13 @@ const NEAR_LIMIT = 0.8;
 /** Longer than a healthy attach or detach takes, and shorter than the six minutes after which one is forced. */
 const STUCK_MS = 3 * 60_000;
 
-function nearLimit({ objects, namespace }: AuditIndex): Finding[] {
+function nearLimit({ objects, namespace }: Inventory): Finding[] {
   const attached = groupBy(objects.VolumeAttachment ?? [], ({ spec }) => [
     `${spec.nodeName} ${spec.attacher}`,
   ]);
   const ours = new Set(objects.Pod?.map(({ spec }) => spec.nodeName));
   return (objects.CSINode ?? [])
-    .filter(({ metadata }) => namespace === undefined || ours.has(metadata.name))
+    .filter(({ metadata }) => namespace === ALL_NAMESPACES || ours.has(metadata.name))
     .flatMap(({ metadata: { name: node }, spec }) =>
       (spec.drivers ?? []).flatMap(({ name, allocatable }) => {
         const [used, limit] = [attached.get(`${node} ${name}`)?.length ?? 0, allocatable?.count];
@@ -57,12 +57,13 @@ function stuck(attachment: Attachment, node: Node | undefined, now: number): Fin
   return [error('attachment-stuck', object, message, shell`kubectl describe ${kindName(attachment)}`)];
 }
 
-function stuckAttachments({ objects, volumes, namespace, now }: AuditIndex): AuditFinding[] {
+function stuckAttachments({ objects, volumes, namespace, now }: Inventory): NamespacedFinding[] {
   const nodes = byName(objects.Node);
   return (objects.VolumeAttachment ?? []).flatMap((attachment) => {
     const { source, nodeName } = attachment.spec;
     const claimNamespace = volumes.get(source.persistentVolumeName ?? '')?.spec.claimRef?.namespace;
-    if (!source.persistentVolumeName || (namespace !== undefined && claimNamespace !== namespace)) return [];
+    if (!source.persistentVolumeName || (namespace !== ALL_NAMESPACES && claimNamespace !== namespace))
+      return [];
     return inNamespace(claimNamespace, stuck(attachment, nodes.get(nodeName), now));
   });
 }
@@ -101,6 +102,6 @@ function unreachable(usage: ClaimUsage): Finding[] {
 }
 
 /** Problems that keep a volume from being attached to its pod's node. */
-export function checkAttachments(storage: AuditIndex): AuditFinding[] {
+export function checkAttachments(storage: Inventory): NamespacedFinding[] {
   return [...stuckAttachments(storage), ...eachClaim(storage, unreachable), ...nearLimit(storage)];
 }

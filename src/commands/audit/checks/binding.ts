@@ -15,8 +15,8 @@ import { groupBy } from '../../../lib/lists.ts';
 import {
   eachClaim,
   keyOf,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
 import { defaultClasses, suggestedClass } from './classes.ts';
@@ -35,7 +35,7 @@ function bytesOf(volume: Volume): number {
 }
 
 /** Only the largest volume of each group matters: if it is too small, all are. */
-function candidatesIn({ volumes }: AuditIndex): Candidates {
+function candidatesIn({ volumes }: Inventory): Candidates {
   const unbound = [...volumes.values()].filter(({ status }) => status?.phase !== 'Bound');
   const groups = groupBy(
     unbound.sort((a, b) => bytesOf(b) - bytesOf(a)),
@@ -92,7 +92,7 @@ function mismatch(claim: Claim, { free, reserved: taken }: Candidate): Finding |
   return largest && tooSmall(claim, largest);
 }
 
-function withoutDefault(claim: Claim, storage: AuditIndex): Finding {
+function withoutDefault(claim: Claim, storage: Inventory): Finding {
   const defaults = defaultClasses(storage).length;
   const target = suggestedClass(storage);
   const patch = JSON.stringify({ spec: { storageClassName: target } });
@@ -104,7 +104,7 @@ function withoutDefault(claim: Claim, storage: AuditIndex): Finding {
   return error(defaults > 1 ? 'pending-two-defaults' : 'pending-no-default', kindName(claim), message, fix);
 }
 
-function noVolume(claim: Claim, storage: AuditIndex): Finding {
+function noVolume(claim: Claim, storage: Inventory): Finding {
   const className = classOfClaim(claim);
   if (className === undefined) return withoutDefault(claim, storage);
   if (className === '' || storage.classes.has(className)) {
@@ -120,7 +120,7 @@ function noVolume(claim: Claim, storage: AuditIndex): Finding {
   return error('pending-no-class', kindName(claim), `It is Pending: there is no class ${className}.`, fix);
 }
 
-function whyPending({ claim, pods }: ClaimUsage, storage: AuditIndex, candidates: Candidates): Finding {
+function whyPending({ claim, pods }: ClaimUsage, storage: Inventory, candidates: Candidates): Finding {
   const { volumeName, accessModes } = claim.spec;
   const [object, storageClass] = [kindName(claim), storage.classes.get(classOfClaim(claim) ?? '')];
   const unexplained = warning('pending', object, 'It is Pending. Its events say why.', describe(claim));
@@ -157,7 +157,7 @@ function whyPending({ claim, pods }: ClaimUsage, storage: AuditIndex, candidates
     : (finding ?? unexplained);
 }
 
-function lost({ claim, users }: ClaimUsage, { volumes, unreadable }: AuditIndex): Finding {
+function lost({ claim, users }: ClaimUsage, { volumes, unreadable }: Inventory): Finding {
   const volume = volumes.get(claim.spec.volumeName ?? '');
   const because = (why: string, fix: string | string[] = describe(claim)): Finding => {
     const message = `It is Lost, so no pod can start on it: pv/${claim.spec.volumeName} ${why}.`;
@@ -174,7 +174,7 @@ function lost({ claim, users }: ClaimUsage, { volumes, unreadable }: AuditIndex)
 }
 
 /** Claims that are missing, or have no volume, and why. */
-export function checkBinding(storage: AuditIndex): AuditFinding[] {
+export function checkBinding(storage: Inventory): NamespacedFinding[] {
   const candidates = candidatesIn(storage);
   const unbound = eachClaim(storage, (usage) => {
     const phase = usage.claim.status?.phase;

@@ -3,10 +3,10 @@ import type { StorageClass } from '../../../kube/objects/types.ts';
 import { defaultMarks, provisions } from '../../../kube/objects/volumes.ts';
 import { warning } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
-import type { AuditFinding, AuditIndex } from '../../../workflow/inventory/inventory.ts';
+import type { NamespacedFinding, Inventory } from '../../../workflow/inventory/inventory.ts';
 
 /** The newest first, which is the one that Kubernetes picks. */
-export function defaultClasses({ classes }: AuditIndex): StorageClass[] {
+export function defaultClasses({ classes }: Inventory): StorageClass[] {
   const created = ({ metadata }: StorageClass): string => metadata.creationTimestamp ?? '';
   return [...classes.values()]
     .filter((one) => defaultMarks(one).length > 0)
@@ -15,7 +15,7 @@ export function defaultClasses({ classes }: AuditIndex): StorageClass[] {
 
 /** A class to suggest in a fix: one with a provisioner, and the default class if it has one. */
 export function suggestedClass(
-  storage: AuditIndex,
+  storage: Inventory,
   unfit: ReadonlySet<string> = new Set(),
 ): string | undefined {
   return [...defaultClasses(storage), ...storage.classes.values()].find(
@@ -23,7 +23,7 @@ export function suggestedClass(
   )?.metadata.name;
 }
 
-export function checkClasses(storage: AuditIndex): AuditFinding[] {
+export function checkClasses(storage: Inventory): NamespacedFinding[] {
   const [newest, ...older] = defaultClasses(storage);
   const message = `It is a default class, and so is ${newest?.metadata.name}. A claim with no class gets the newer one; before Kubernetes 1.26 it is rejected.`;
   return older.map((one) => {

@@ -10,8 +10,8 @@ import { groupBy } from '../../../lib/lists.ts';
 import {
   eachClaim,
   eachWorkload,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
   type User,
 } from '../../../workflow/inventory/inventory.ts';
@@ -92,7 +92,7 @@ function deletedInUse(usage: ClaimUsage): Finding[] {
 }
 
 /** Delete is most clusters' default, so this is one note for a namespace rather than a warning for each claim. */
-function namespacesDestroy({ usages }: AuditIndex): AuditFinding[] {
+function namespacesDestroy({ usages }: Inventory): NamespacedFinding[] {
   const exposed = groupBy([...usages.values()].filter(deletesDisk), ({ namespace }) => [namespace]);
   return [...exposed].map(([namespace, group]) => {
     const message = `Deleting it destroys ${dataOn(group)}.`;
@@ -102,7 +102,7 @@ function namespacesDestroy({ usages }: AuditIndex): AuditFinding[] {
 }
 
 /** Objects whose deletion would destroy data. */
-export function checkDeletion(storage: AuditIndex): AuditFinding[] {
+export function checkDeletion(storage: Inventory): NamespacedFinding[] {
   return [
     ...[deletedInUse, recycled, ownerDestroys, releaseDestroys].flatMap((check) => eachClaim(storage, check)),
     ...eachWorkload(storage, retentionDestroys),

@@ -8,8 +8,8 @@ import { shell } from '../../../lib/shell.ts';
 import {
   eachClaim,
   podSpecOfUser,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
 
@@ -70,7 +70,7 @@ function noFsGroup(usage: ClaimUsage, user: KubeObject, spec: PodSpec, running: 
 }
 
 /** Pods that may be unable to write to their own volume. */
-export function checkFileOwnership(storage: AuditIndex): AuditFinding[] {
+export function checkFileOwnership(storage: Inventory): NamespacedFinding[] {
   return eachClaim(storage, (usage) => {
     const { volume, workloads, pods } = usage;
     if (volume?.metadata.annotations?.[VOLUME_GROUP]) return [];

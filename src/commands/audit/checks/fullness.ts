@@ -11,8 +11,8 @@ import { classOfClaim } from '../../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
 import {
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
   eachClaim,
   keyOf,
@@ -29,7 +29,7 @@ function largerSize(size: string): string {
   return `${Math.ceil((GROWTH * quantity(size)) / quantity('1Gi'))}Gi`;
 }
 
-function howToGrow(usage: ClaimUsage, storage: AuditIndex): string[] {
+function howToGrow(usage: ClaimUsage, storage: Inventory): string[] {
   const { claim } = usage;
   const size = largerSize(sizeOf(usage));
   if (!canGrow(storage, usage) && !storage.unreadable.includes('StorageClass')) {
@@ -45,7 +45,7 @@ function howToGrow(usage: ClaimUsage, storage: AuditIndex): string[] {
   return [shell`kubectl storage resize ${ofTemplate ?? kubectlArgs(claim)} --size ${size}`];
 }
 
-function nearlyFull(usage: ClaimUsage, storage: AuditIndex): Finding[] {
+function nearlyFull(usage: ClaimUsage, storage: Inventory): Finding[] {
   const stats = storage.stats?.claims.get(keyOf(usage.claim.metadata));
   if (!stats) return [];
   const [space, inodes = 0] = [usedPercent(stats), inodesPercent(stats)];
@@ -80,6 +80,6 @@ export function unreadStats({ unread }: ReportedStats): Finding[] {
   return findings;
 }
 
-export function checkFullness(storage: AuditIndex): AuditFinding[] {
+export function checkFullness(storage: Inventory): NamespacedFinding[] {
   return storage.stats ? [...eachClaim(storage, nearlyFull), ...unreadStats(storage.stats)] : [];
 }

@@ -8,8 +8,8 @@ import { shell } from '../../../lib/shell.ts';
 import {
   eachClaim,
   inNamespace,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
 } from '../../../workflow/inventory/inventory.ts';
 import { suggestedClass } from './classes.ts';
 
@@ -44,7 +44,7 @@ function tiedToNode(volume: Volume, fix: string): Finding {
 }
 
 /** Volumes that are a folder of a node. */
-export function checkHostPaths(storage: AuditIndex): AuditFinding[] {
+export function checkHostPaths(storage: Inventory): NamespacedFinding[] {
   const folders = [...storage.volumes.values()].filter(({ spec }) => spec.hostPath);
   const sharersOf = sharedStorageFinder(folders);
   const sameFolderAs = (volume: Volume): Volume | undefined =>

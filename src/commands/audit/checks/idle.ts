@@ -16,16 +16,16 @@ import { formatDuration } from '../../../lib/duration.ts';
 import {
   byName,
   keyOf,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
-import { USER_KINDS } from '../../../workflow/inventory/lean-objects.ts';
+import { USER_KINDS } from '../../../workflow/inventory/lean-state.ts';
 import { nameOperation, retirementsIn } from '../../../workflow/inventory/retired.ts';
 import { LeftBehind } from './left-behind.ts';
 import { idleData } from '../../../workflow/inventory/idle-data.ts';
 
-type Lookup = AuditIndex & {
+type Lookup = Inventory & {
   leftBehind: LeftBehind;
   namespaces: Map<string, unknown>;
   retirements: Map<string, Retirement>;
@@ -41,12 +41,12 @@ function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
 }
 
 /** These volumes are reported as an error elsewhere, and must not be listed as unused. */
-function volumesWithIdleData(storage: AuditIndex): Set<string | undefined> {
+function volumesWithIdleData(storage: Inventory): Set<string | undefined> {
   return new Set(idleData(storage).map(({ volume }) => volume));
 }
 
 /** Empty if pods or some workload kind cannot be read, because any claim might then be in use. */
-export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
+export function unusedClaims(storage: Inventory): ClaimUsage[] {
   const { usages, unreadable } = storage;
   const needed = volumesWithIdleData(storage);
   if (['Pod' as const, ...USER_KINDS].some((kind) => unreadable.includes(kind))) return [];
@@ -61,7 +61,7 @@ export function unusedClaims(storage: AuditIndex): ClaimUsage[] {
   );
 }
 
-export function releasedVolumes(storage: AuditIndex): Volume[] {
+export function releasedVolumes(storage: Inventory): Volume[] {
   const needed = volumesWithIdleData(storage);
   return storage.unboundVolumes.filter((volume) => {
     const namesake = storage.usages.get(keyOf(volume.spec.claimRef ?? {}))?.claim;
@@ -122,7 +122,7 @@ function released(volume: Volume, lookup: Lookup): Finding {
 }
 
 /** Storage that is paid for and not used. */
-export function checkIdle(storage: AuditIndex): AuditFinding[] {
+export function checkIdle(storage: Inventory): NamespacedFinding[] {
   const lookup = {
     ...storage,
     leftBehind: new LeftBehind(storage),

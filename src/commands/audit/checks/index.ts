@@ -2,7 +2,7 @@ import { KINDS } from '../../../kube/objects/kinds.ts';
 import { bySeverity, warning } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
 import { groupBy } from '../../../lib/lists.ts';
-import type { AuditFinding, AuditIndex } from '../../../workflow/inventory/inventory.ts';
+import type { NamespacedFinding, Inventory } from '../../../workflow/inventory/inventory.ts';
 import { checkAttachments } from './attachments.ts';
 import { checkBinding } from './binding.ts';
 import { checkClasses } from './classes.ts';
@@ -16,7 +16,7 @@ import { checkOutcomes } from '../../../workflow/inventory/idle-data.ts';
 import { checkSharing } from './sharing.ts';
 import { checkSizes } from './sizes.ts';
 
-function checkPermissions({ unreadable, namespace }: AuditIndex): AuditFinding[] {
+function checkPermissions({ unreadable, namespace }: Inventory): NamespacedFinding[] {
   if (unreadable.length === 0) return [];
   const names = unreadable.map((kind) => KINDS[kind].plural).sort();
   const example = unreadable.includes('PersistentVolume') ? ', such as what a deletion would destroy,' : '';
@@ -42,7 +42,7 @@ const CHECKS = [
 ];
 
 /** Most serious first, and grouped by finding id. */
-export function auditFindings(storage: AuditIndex): AuditFinding[] {
+export function auditFindings(storage: Inventory): NamespacedFinding[] {
   const byId = groupBy(
     CHECKS.flatMap((check) => check(storage)),
     ({ id }) => [id],

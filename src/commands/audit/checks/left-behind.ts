@@ -8,7 +8,7 @@ import { type Finding, warning } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
 import { MANAGED_BY } from '../../../storage/owners/marks.ts';
 import { groupBy } from '../../../lib/lists.ts';
-import { type AuditIndex, keyOf } from '../../../workflow/inventory/inventory.ts';
+import { type Inventory, keyOf } from '../../../workflow/inventory/inventory.ts';
 
 // An upgrade that comes before the data has moved starts a StatefulSet on blank claims, and leaves the old ones unused.
 
@@ -63,7 +63,7 @@ export class LeftBehind {
   /** By namespace. */
   private readonly heirs: Map<string, Heir[]>;
 
-  constructor(private readonly storage: AuditIndex) {
+  constructor(private readonly storage: Inventory) {
     const heirs = (storage.objects.StatefulSet ?? []).flatMap((statefulSet) =>
       templateNamesOf(statefulSet).flatMap((template) => {
         const { namespace, name } = statefulSet.metadata;

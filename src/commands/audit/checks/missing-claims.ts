@@ -7,7 +7,7 @@ import { podSpecOf } from '../../../kube/objects/workloads.ts';
 import { error } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
 import { groupBy } from '../../../lib/lists.ts';
-import { keyOf, type AuditFinding, type AuditIndex } from '../../../workflow/inventory/inventory.ts';
+import { keyOf, type NamespacedFinding, type Inventory } from '../../../workflow/inventory/inventory.ts';
 
 /** A claim that a pod or workload needs. */
 interface Need {
@@ -54,7 +54,7 @@ function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume
 }
 
 /** Claims that a pod waits for, or would, and that do not exist. */
-export function checkMissingClaims(storage: AuditIndex): AuditFinding[] {
+export function checkMissingClaims(storage: Inventory): NamespacedFinding[] {
   const { objects, usages, volumes, unreadable } = storage;
   if (unreadable.includes('PersistentVolumeClaim')) return [];
   const unmet = [

@@ -1,7 +1,12 @@
 import type { OperationSummary } from '../../../engine/journal/summary.ts';
 import { error, info, type Finding } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
-import { inNamespace, type AuditFinding, type AuditIndex } from '../../../workflow/inventory/inventory.ts';
+import { traitsOf } from '../../../storage/traits.ts';
+import {
+  inNamespace,
+  type NamespacedFinding,
+  type Inventory,
+} from '../../../workflow/inventory/inventory.ts';
 
 function unfinished(operation: OperationSummary): Finding[] {
   const { name, namespace, subject, command, status, rollingBack, holder, next } = operation;
@@ -10,7 +15,7 @@ function unfinished(operation: OperationSummary): Finding[] {
   if (status === 'running')
     return [info('operation-running', subject, `${what} is being run by ${holder}.`, showStatus)];
   if (status === 'parked') {
-    const rest = command === 'migrate' ? 'it is still parked' : 'its source has yet to follow';
+    const rest = traitsOf(operation).replacesSubject ? 'it is still parked' : 'its source has yet to follow';
     return [info('operation-parked', subject, `${what} is done, and ${rest}.`, next)];
   }
   if (operation.awaitsFinish)
@@ -23,7 +28,7 @@ function unfinished(operation: OperationSummary): Finding[] {
       ),
     ];
   if (status === 'stopped') {
-    const message = `${what} is not finished, and nobody is running it.${['retain', 'cleanup', 'resize'].includes(command ?? '') ? '' : ' The application may be down.'}`;
+    const message = `${what} is not finished, and nobody is running it.${traitsOf(operation).leavesPodsAlone ? '' : ' The application may be down.'}`;
     return [error('operation-unfinished', subject, message, next)];
   }
   if (status !== 'unreadable') return [];
@@ -31,6 +36,6 @@ function unfinished(operation: OperationSummary): Finding[] {
   return [error('operation-unreadable', subject, operation.error ?? '', fix)];
 }
 
-export function checkOperations({ operations }: AuditIndex): AuditFinding[] {
+export function checkOperations({ operations }: Inventory): NamespacedFinding[] {
   return operations.flatMap((operation) => inNamespace(operation.namespace, unfinished(operation)));
 }

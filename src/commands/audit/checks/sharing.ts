@@ -11,8 +11,8 @@ import {
   eachClaim,
   podSpecOfUser,
   eachWorkload,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
   type User,
 } from '../../../workflow/inventory/inventory.ts';
@@ -126,7 +126,7 @@ function storageShared({ claim, volume, others, inOperation }: ClaimUsage): Find
 }
 
 /** Pods that would share a volume that only one node can mount, and claims that share storage. */
-export function checkSharing(storage: AuditIndex): AuditFinding[] {
+export function checkSharing(storage: Inventory): NamespacedFinding[] {
   // A class does not say which access modes it supports, but a volume that it has made does.
   const shared = [...storage.volumes.values()].find(
     ({ spec }) =>

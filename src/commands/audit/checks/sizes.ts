@@ -8,8 +8,8 @@ import { shell } from '../../../lib/shell.ts';
 import {
   eachClaim,
   eachWorkload,
-  type AuditFinding,
-  type AuditIndex,
+  type NamespacedFinding,
+  type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
 import { suggestedClass } from './classes.ts';
@@ -21,11 +21,11 @@ export function sizeOfAll(volumes: Volume[]): string {
   return formatBytes(volumes.reduce((total, volume) => total + quantity(capacityOf(volume)), 0));
 }
 
-export function canGrow({ classes }: AuditIndex, { claim }: ClaimUsage): boolean {
+export function canGrow({ classes }: Inventory, { claim }: ClaimUsage): boolean {
   return classes.get(classOfClaim(claim) ?? '')?.allowVolumeExpansion === true;
 }
 
-function muchSmaller(usage: ClaimUsage, storage: AuditIndex): Finding[] {
+function muchSmaller(usage: ClaimUsage, storage: Inventory): Finding[] {
   const { claim, volume } = usage;
   const request = requestOf(claim);
   const capacity = volume ? capacityOf(volume) : String(claim.status?.capacity?.storage ?? 0);
@@ -56,7 +56,7 @@ function resizeUnfinished({ state, claim, inOperation }: ClaimUsage): Finding[] 
   return [warning('resize-in-progress', kindName(claim), message, fix)];
 }
 
-function templatesSmaller(statefulSet: StatefulSet, usages: ClaimUsage[], storage: AuditIndex): Finding[] {
+function templatesSmaller(statefulSet: StatefulSet, usages: ClaimUsage[], storage: Inventory): Finding[] {
   const claims = templateClaims(
     statefulSet,
     usages.filter((one) => canGrow(storage, one) && !one.inOperation).map(({ claim }) => claim),
@@ -75,7 +75,7 @@ function templatesSmaller(statefulSet: StatefulSet, usages: ClaimUsage[], storag
 }
 
 /** Claims whose request differs from their volume's capacity or from their template. */
-export function checkSizes(storage: AuditIndex): AuditFinding[] {
+export function checkSizes(storage: Inventory): NamespacedFinding[] {
   return [
     ...[resizeUnfinished, muchSmaller].flatMap((check) => eachClaim(storage, check)),
     ...eachWorkload(storage, (workload, usages) =>

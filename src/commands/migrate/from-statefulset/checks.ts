@@ -1,5 +1,5 @@
-import { wasMadeFor } from '../../../storage/stamp.ts';
-import { losesPod, subPathsOnIdentity } from '../../../planning/conversion/checks.ts';
+import type { Draft } from '../draft.ts';
+import type { MigrateRequest } from '../request.ts';
 import { maxReplicas } from '../../../kube/objects/autoscalers.ts';
 import type { ClusterState } from '../../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../../../kube/objects/kinds.ts';
@@ -11,8 +11,8 @@ import type { Service, StatefulSet, Workload } from '../../../kube/objects/types
 import { firstOrdinal } from '../../../kube/objects/volumes.ts';
 import { error, type Finding, warning } from '../../../lib/findings.ts';
 import { autoscalersOf } from '../../../planning/autoscalers.ts';
-import type { Draft } from '../draft.ts';
-import type { MigrateRequest } from '../request.ts';
+import { losesPod, subPathsOnIdentity } from '../../../planning/conversion/checks.ts';
+import { wasMigratedFrom } from '../../../storage/migrated.ts';
 import { howToScaleToOne } from './claims.ts';
 
 const POD_NAME = 'statefulset.kubernetes.io/pod-name';
@@ -38,7 +38,7 @@ function optionsApply(_: ClusterState, { original, replacement, request }: Case)
     ...Object.entries(request.templates ?? {}).flatMap(([old, fresh]) =>
       isDone(fresh) ? [] : [['--template', old]],
     ),
-    ...(wasMadeFor(original, refOf(original), 'migrate') ? [] : (request.leave ?? []))
+    ...(wasMigratedFrom(original, refOf(original)) ? [] : (request.leave ?? []))
       .filter((name) => !name.startsWith('pvc/'))
       .map((name) => ['--leave', name]),
   ];

@@ -1,9 +1,5 @@
-import { wasMadeFor } from '../../../storage/stamp.ts';
-import { backupsOfRenamed } from '../../../planning/checks/backups.ts';
-import { claimFits, volumeCanBeRebound } from '../../../planning/checks/binding.ts';
-import { claimDeletable } from '../../../planning/checks/claim-deletion.ts';
-import { claimSettled } from '../../../planning/checks/claims.ts';
-import { notFound } from '../../../planning/checks/existence.ts';
+import type { MigrateRequest } from '../request.ts';
+import type { Plan } from '../../../engine/plan/plan.ts';
 import {
   all,
   claimsOfTarget,
@@ -19,13 +15,17 @@ import type { Claim, StatefulSet, Volume } from '../../../kube/objects/types.ts'
 import { policyOf } from '../../../kube/objects/volumes.ts';
 import { error, type Finding } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
-import type { Plan } from '../../../engine/plan/plan.ts';
 import { mountOf, PlanBuilder } from '../../../planning/builder.ts';
+import { backupsOfRenamed } from '../../../planning/checks/backups.ts';
+import { claimFits, volumeCanBeRebound } from '../../../planning/checks/binding.ts';
+import { claimDeletable } from '../../../planning/checks/claim-deletion.ts';
+import { claimSettled } from '../../../planning/checks/claims.ts';
+import { notFound } from '../../../planning/checks/existence.ts';
 import { addDowntime } from '../../../planning/downtime.ts';
 import { noteRetained, protectClaim } from '../../../planning/protect.ts';
 import { claimInPlaceOf, prepareReplacement, type ReplacedClaim } from '../../../planning/replace-claim.ts';
 import { successorOf, transferToExistingClaim, transferToNewClaim } from '../../../planning/transfer.ts';
-import type { MigrateRequest } from '../request.ts';
+import { wasMigratedFrom } from '../../../storage/migrated.ts';
 
 // `--replace`: the upgrade came first, so the new StatefulSet runs on blank claims and the old ones lie unused.
 
@@ -137,7 +137,7 @@ export function planLeftClaims(builder: PlanBuilder, state: ClusterState, reques
   const handovers = found.filter((one): one is Handover => !Array.isArray(one));
   builder.findings.push(...notFound(state, heir), ...found.filter((one) => Array.isArray(one)).flat());
   if (statefulSet && handovers.length > 0) addHandovers(builder, state, statefulSet, handovers, request);
-  else if (claimsOfTarget(state, heir).some((claim) => wasMadeFor(claim, subject, 'migrate')))
+  else if (claimsOfTarget(state, heir).some((claim) => wasMigratedFrom(claim, subject)))
     builder.notes.push(`${kindName(heir)} has the old data already.`);
   else if (statefulSet && found.length === 0) {
     const message = `It has left no claim for a claim template of ${kindName(heir)}.`;

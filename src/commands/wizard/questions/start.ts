@@ -1,4 +1,4 @@
-import type { AuditFinding } from '../../../workflow/inventory/inventory.ts';
+import type { NamespacedFinding } from '../../../workflow/inventory/inventory.ts';
 import type { VolumeRow } from '../../audit/report.ts';
 import type { OperationSummary } from '../../../engine/journal/summary.ts';
 import { isDnsLabel } from '../../../kube/objects/names.ts';
@@ -14,7 +14,7 @@ export interface Candidate {
   name: string;
   volumes: VolumeRow[];
   /** Its most serious finding. */
-  risk?: AuditFinding;
+  risk?: NamespacedFinding;
 }
 
 export type Exit = 'namespace' | 'other-task';

@@ -1,4 +1,4 @@
-import { buildAuditIndex } from '../../../../src/workflow/inventory/inventory.ts';
+import { buildInventory } from '../../../../src/workflow/inventory/inventory.ts';
 import { auditReport } from '../../../../src/commands/audit/report.ts';
 import { groupBy } from '../../../../src/lib/lists.ts';
 
@@ -105,5 +105,5 @@ export function audit(objects, { operations = [], unreadable = [], stats, ...sco
     unreadable,
     objects: Object.fromEntries(groupBy(all, ({ kind }) => [kind])),
   };
-  return auditReport({ ...buildAuditIndex(inventory, operations, NOW), stats });
+  return auditReport({ ...buildInventory(inventory, operations, NOW), stats });
 }

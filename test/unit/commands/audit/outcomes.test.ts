@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { buildAuditIndex } from '../../../../src/workflow/inventory/inventory.ts';
+import { buildInventory } from '../../../../src/workflow/inventory/inventory.ts';
 import { checkOutcomes } from '../../../../src/workflow/inventory/idle-data.ts';
 import { STAMPS } from '../../../../src/storage/stamp.ts';
 import { groupBy } from '../../../../src/lib/lists.ts';
@@ -33,10 +33,11 @@ const madeByRename = bound('new', stamped(stamp({ made: 'pvc-new' })), stamped(s
 
 function check(objects, placement, operations = []) {
   const inventory = {
+    namespace: '',
     unreadable: [],
     objects: Object.fromEntries(groupBy(objects.flat(), ({ kind }) => [kind])),
   };
-  return checkOutcomes(buildAuditIndex(inventory, operations, NOW, placement ? [placement] : []));
+  return checkOutcomes(buildInventory(inventory, operations, NOW, placement ? [placement] : []));
 }
 
 const ROLLBACK = 'kubectl storage rollback storage-pvc-old.1 -n shop';

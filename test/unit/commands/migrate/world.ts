@@ -1,4 +1,5 @@
-import { plannerOf } from '../../../../src/commands/operations.ts';
+import '../../../../src/commands/index.ts';
+import { operationOf } from '../../../../src/workflow/operation.ts';
 
 export const object = (kind, name, rest = {}, metadata = {}) => ({
   apiVersion: 'v1',
@@ -95,5 +96,5 @@ export function planAfter(...changes) {
     world.objects.map((one) => [`${one.kind}/${one.metadata.namespace ?? ''}/${one.metadata.name}`, one]),
   );
   const state = { namespace: 'ci', objects, whole, unreadable: world.unreadable, missingOwners: [] };
-  return plannerOf({ plan: world }).plan(state, world.request, world.inputs);
+  return operationOf({ plan: world }).plan(state, world.request, world.inputs);
 }

@@ -1,15 +1,13 @@
 import type { RunResult } from '../engine/engine.ts';
+import type { Direction, Plan, PublicPlan } from '../engine/plan/plan.ts';
 import type { RunPlan } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import type { Finding } from '../lib/findings.ts';
-import type { Direction, Plan, PublicPlan } from '../engine/plan/plan.ts';
-import type { Overview, Planner } from '../planning/planner.ts';
+import type { Overview } from './planner.ts';
 
 /** One operation, planned and checked, that awaits the user's confirmation. */
 export interface PreparedOperation {
   title: string;
-  /** Present if a failure can be rolled back. */
-  planner?: Planner;
   runPlan: RunPlan;
   findings: Finding[];
   /** The manifests that the operation would create. */

@@ -1,7 +1,7 @@
-import { RESTORED } from '../kube/objects/metadata.ts';
-import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
-import { stampsOn } from './stamp.ts';
-import { WAS_EMPTY } from './retirement.ts';
+import { RESTORED } from '../../kube/objects/metadata.ts';
+import type { Claim, Custom, Volume } from '../../kube/objects/types.ts';
+import { stampsOn } from '../../storage/stamp.ts';
+import { WAS_EMPTY } from '../../storage/retirement.ts';
 
 const MAX_RECORDED = 20;
 

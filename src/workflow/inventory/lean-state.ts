@@ -1,16 +1,10 @@
 import { hasStatus } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
-import type { ClusterState } from '../../kube/objects/cluster-state.ts';
+import { type ClusterState, ALL_NAMESPACES } from '../../kube/objects/cluster-state.ts';
 import type { Kind } from '../../kube/objects/kinds.ts';
 import { LAST_APPLIED } from '../../kube/objects/metadata.ts';
 import { claimOfVolume, claimsOf } from '../../kube/objects/pods.ts';
 import type { Container, KubeObject, ObjectsByKind, PodSpec, PodVolume } from '../../kube/objects/types.ts';
-
-/** The storage of one namespace or of all, with only the fields that `audit` looks at. */
-export interface Inventory extends Pick<ClusterState, 'objects' | 'unreadable'> {
-  /** All namespaces if absent. Volumes, classes and nodes are always the whole cluster's. */
-  namespace?: string;
-}
 
 /** The workload kinds that may start a pod on a claim. */
 export const USER_KINDS = [
@@ -109,29 +103,32 @@ function dropBulk({ metadata }: KubeObject): void {
   if (metadata.annotations?.[LAST_APPLIED]) metadata.annotations[LAST_APPLIED] = '';
 }
 
-async function readKind<K extends Kind>(cluster: Cluster, inventory: Inventory, kind: K): Promise<void> {
+async function readKind<K extends Kind>(cluster: Cluster, state: ClusterState, kind: K): Promise<void> {
   const trim = TRIM[kind] ?? ((object: ObjectsByKind[K]) => object);
   const kept: ObjectsByKind[K][] = [];
-  const scope = { namespace: inventory.namespace, metadataOnly: kind === 'Namespace' };
+  const scope = { namespace: state.namespace || undefined, metadataOnly: kind === 'Namespace' };
   try {
     await cluster.eachPage(kind, scope, (page) => {
       page.forEach(dropBulk);
       kept.push(...page.flatMap((object) => trim(object) ?? []));
     });
-    Object.assign(inventory.objects, { [kind]: kept });
+    Object.assign(state.objects, { [kind]: kept });
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
-    inventory.unreadable.push(kind);
+    state.unreadable.push(kind);
   }
 }
 
-/** Lists each kind in pages, and trims each page before it reads the next, to limit memory. */
-export async function readInventory(
+/**
+ * The storage of one namespace or of all, with only the fields that `audit` and the selectors look at. Each page is
+ * trimmed before the next is read, to limit memory. Volumes, classes and nodes are always the whole cluster's.
+ */
+export async function readLeanState(
   cluster: Cluster,
   namespace: string | undefined,
   kinds = INVENTORY_KINDS,
-): Promise<Inventory> {
-  const inventory: Inventory = { namespace, objects: {}, unreadable: [] };
-  await Promise.all(kinds.map((kind) => readKind(cluster, inventory, kind)));
-  return inventory;
+): Promise<ClusterState> {
+  const state: ClusterState = { namespace: namespace ?? ALL_NAMESPACES, objects: {}, unreadable: [] };
+  await Promise.all(kinds.map((kind) => readKind(cluster, state, kind)));
+  return state;
 }

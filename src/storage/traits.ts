@@ -1,0 +1,39 @@
+/**
+ * What shared code must know of an operation of which it has only the name, from a stamp or a journal. Each operation
+ * declares its traits in its own `operation.ts`. Leaving a trait out is always the careful choice.
+ */
+export interface Traits {
+  /** It changes nothing that a rollback of an earlier operation needs, so that rollback may go ahead of its own. */
+  isIndependent?: boolean;
+  /** Once it is complete, it cannot be rolled back. */
+  isFinal?: boolean;
+  /** A rollback loses nothing and ends the outage, so every failure is rolled back without asking. */
+  rollsBackOnFailure?: boolean;
+  /** It restarts no pod, so the application stays up even if the operation is interrupted. */
+  leavesPodsAlone?: boolean;
+  /** It puts another workload in the place of its subject, and leaves the data on the same volumes. */
+  replacesSubject?: boolean;
+  /** It gives a claim another name, and changes the workloads that mount it. */
+  renamesClaim?: boolean;
+  /** Its rollback still works after a later operation has copied the data to another volume. */
+  followsCopies?: boolean;
+  /** It leaves volumes `Retain` on purpose, so a rollback of an earlier operation does not set them back. */
+  keepsVolumesRetained?: boolean;
+  /** The reclaim and retention policies that it sets are its whole purpose, and not a precaution that it takes back. */
+  onlySetsPolicies?: boolean;
+  /** It provisions a volume under a temporary claim, and fills it with a copy of the old volume, or from a snapshot. */
+  fillsNewVolume?: 'copy' | 'restored';
+}
+
+let declared: Map<string, Traits> | undefined;
+
+/** The list of commands calls this once, since the code that asks for traits may not import the commands. */
+export function declareTraits(byCommand: Map<string, Traits>): void {
+  declared = byCommand;
+}
+
+/** A command of a newer release has no traits. */
+export function traitsOf({ command }: { command: string }): Traits {
+  if (!declared) throw new Error('Import commands/index.ts first: it declares the traits of the operations.');
+  return declared.get(command) ?? {};
+}
