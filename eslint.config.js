@@ -20,6 +20,11 @@ const layers = [
   'lib/',
 ];
 
+const COMMAND_AS_TEXT = {
+  selector: 'ArrayExpression > Literal[value=/^(kubectl|helm|flux|argocd) /]',
+  message: 'Write a command with the shell tag, so that it is printed with the flags that chose the cluster.',
+};
+
 export default defineConfig(
   { ignores: ['dist', 'release', '.cache'] },
   js.configs.recommended,
@@ -41,6 +46,7 @@ export default defineConfig(
     rules: {
       'no-restricted-syntax': [
         'error',
+        COMMAND_AS_TEXT,
         {
           selector:
             'BinaryExpression[right.type=Literal]:matches([left.name=command], [left.property.name=command])',
@@ -54,5 +60,9 @@ export default defineConfig(
     files: ['src/**'],
     plugins: { project: { rules: { 'import-direction': importDirection(layers) } } },
     rules: { 'project/import-direction': 'error' },
+  },
+  {
+    files: ['src/commands/*/**'],
+    rules: { 'no-restricted-syntax': ['error', COMMAND_AS_TEXT] },
   },
 );

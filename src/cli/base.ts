@@ -1,12 +1,13 @@
 import { stripVTControlCharacters } from 'node:util';
 import { Command, Errors, type Interfaces } from '@oclif/core';
+import type { SavedPlan } from '../engine/plan/saved.ts';
 import { Cluster } from '../kube/client/cluster.ts';
 import { connect } from '../kube/connection/connect.ts';
 import { Failure, UsageError } from '../lib/errors.ts';
-import type { SavedPlan } from '../engine/plan/saved.ts';
-import { Terminal } from './views/terminal.ts';
+import { shell } from '../lib/shell.ts';
 import { connectionFlags, milliseconds, type WriteOptions } from './flags.ts';
 import { validName } from './targets.ts';
+import { Terminal } from './views/terminal.ts';
 
 /** A saved plan that is being applied, and the flags of `apply` that its own command line cannot have. */
 export interface Applying extends Pick<WriteOptions, 'until' | 'confirmedStopped'> {
@@ -26,6 +27,9 @@ export interface Session {
 
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
 
+/** The flags that say how to run a request. Advice to run it again keeps them, but asks for `--yes` anew. */
+const REPEATED_FLAG = /^--(label|timeout|confirm-stopped|until|parallel|keep-going|rollback-on-failure)(=|$)/;
+
 function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
   return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-uid', 'as-group'] as const).flatMap((flag) =>
     [flags[flag] ?? []].flat().map((value) => `--${flag}=${value}`),
@@ -44,7 +48,9 @@ export abstract class StorageCommand extends Command {
   protected override catch(error: Error): never {
     if (!(error instanceof Errors.CLIError)) throw error;
     const message = stripVTControlCharacters(error.message).replace('See more help with --help', '');
-    throw new UsageError(message.replace(/\s+/g, ' ').trim(), [`kubectl storage ${this.id} --help`]);
+    throw new UsageError(message.replace(/\s+/g, ' ').trim(), [
+      shell`kubectl storage ${this.id ?? []} --help`,
+    ]);
   }
 
   protected async withTerminal(
@@ -54,7 +60,10 @@ export abstract class StorageCommand extends Command {
     const terminal = new Terminal({
       output: flags.output,
       verbose: flags.verbose,
-      connectionFlags: flagsThatChoseTheCluster(flags),
+      flags: {
+        connection: flagsThatChoseTheCluster(flags),
+        repeat: { command: this.id ?? '', flags: this.argv.filter((word) => REPEATED_FLAG.test(word)) },
+      },
     });
     try {
       process.exitCode = await work(terminal);

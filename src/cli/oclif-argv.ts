@@ -1,5 +1,6 @@
 import { didYouMean } from '../kube/objects/names.ts';
 import { UsageError } from '../lib/errors.ts';
+import { shell } from '../lib/shell.ts';
 import {
   flagsOf,
   isLevel,
@@ -32,7 +33,10 @@ function findCommand(name: string, commands: CommandSpec[]): CommandSpec {
   const command = commands.find(({ id }) => id === name);
   if (command) return command;
   const guess = didYouMean(name, [...commands.map(({ id }) => id), 'help', 'version']);
-  throw new UsageError(`Unknown command "${name}".`, [...(guess ? [guess] : []), 'kubectl storage --help']);
+  throw new UsageError(`Unknown command "${name}".`, [
+    ...(guess ? [guess] : []),
+    shell`kubectl storage --help`,
+  ]);
 }
 
 function unknownFlag(typed: string, specs: FlagSpec[], id?: string): UsageError {
@@ -41,7 +45,7 @@ function unknownFlag(typed: string, specs: FlagSpec[], id?: string): UsageError 
   const guess = typed.length > 2 ? didYouMean(typed.replace(/^-+/, '--'), candidates) : undefined;
   return new UsageError(`Unknown flag ${typed}${id ? ` for ${id}` : ''}.`, [
     ...(guess ? [guess] : []),
-    `kubectl storage ${id ? `${id} ` : ''}--help`,
+    shell`kubectl storage ${id ? [id] : []} --help`,
   ]);
 }
 

@@ -1,5 +1,9 @@
-import type { Progress } from './journal/format.ts';
 import { refKey, type Ref, type Write } from '../kube/objects/kinds.ts';
+import { distinctBy } from '../lib/lists.ts';
+import type { Advice } from '../lib/shell.ts';
+import { definitionOf } from '../steps/index.ts';
+import { writing, type StartedWorkload } from '../steps/step.ts';
+import type { Progress } from './journal/format.ts';
 import { objectsStamped } from './plan/objects.ts';
 import {
   isBefore,
@@ -9,9 +13,6 @@ import {
   type PublicPlan,
   type Stage,
 } from './plan/plan.ts';
-import { distinctBy } from '../lib/lists.ts';
-import { definitionOf } from '../steps/index.ts';
-import { writing, type StartedWorkload } from '../steps/step.ts';
 
 /** The direction in which an unfinished operation was running. */
 export function directionOf({ reached, undoReached }: Progress): Direction {
@@ -108,4 +109,4 @@ export type RunEvent =
   | { type: 'began' | 'ended'; step: StepKey }
   | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
   | { type: 'retrying'; step: StepKey; cause: string }
-  | { type: 'notice'; text: string; fix?: string[] };
+  | { type: 'notice'; text: string; fix?: Advice[] };

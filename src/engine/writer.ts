@@ -4,7 +4,6 @@ import { kindName, refOf, type Kind, type Ref, type Target } from '../kube/objec
 import { withLabels } from '../kube/objects/metadata.ts';
 import type { KubeObject, ObjectsByKind, Pod, StatefulSet } from '../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../lib/errors.ts';
-import { fixLines } from '../lib/findings.ts';
 import { mergePatch, sameJson, textAt } from '../lib/json.ts';
 import type { ChangeOptions } from '../steps/step.ts';
 import { isReconciler } from '../storage/owners/pause.ts';
@@ -151,7 +150,7 @@ export class Writer {
     const conflict = await findConflict(this.cluster, live, this.stamp);
     if (!conflict) return;
     const isFirstTry = this.stamp.epoch === 1 && this.lock.progress.reached === 'prepare';
-    throw new (isFirstTry ? RollbackRequired : Failure)(conflict.message, fixLines(conflict));
+    throw new (isFirstTry ? RollbackRequired : Failure)(conflict.message, conflict.fix);
   }
 
   /** A stored plan is trusted only within its own namespace. Only the first run made its plan itself. */

@@ -1,3 +1,5 @@
+import type { Advice } from './shell.ts';
+
 export const EXIT = { done: 0, failed: 1, usage: 2, refused: 3, interrupted: 130 } as const;
 
 /** An expected failure, printed with its next steps and no stack trace. Any other error is a bug. */
@@ -6,8 +8,8 @@ export class Failure extends Error {
 
   constructor(
     message: string,
-    /** What to do next: sentences, or commands built with `shell`. */
-    readonly next: string[] = [],
+    /** What to do next. */
+    readonly next: Advice[] = [],
   ) {
     super(message);
   }

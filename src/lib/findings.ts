@@ -1,4 +1,5 @@
 import { singleLine } from './gutter.ts';
+import { type Advice, isCommand } from './shell.ts';
 
 export const SEVERITIES = ['error', 'warning', 'info'] as const;
 export type Severity = (typeof SEVERITIES)[number];
@@ -10,33 +11,26 @@ export interface Finding {
   /** Kind and name: `pvc/data`. */
   object: string;
   message: string;
-  /** Commands and sentences, one per line; empty when there is nothing to fix. */
-  fix: string;
-}
-
-/** Each entry becomes exactly one line. */
-export function joinFix(lines: string | string[]): string {
-  return [lines].flat().map(singleLine).join('\n');
+  /** Empty when there is nothing to fix. A document has it as text, with a line for each entry. */
+  fix: Advice[];
 }
 
 const finding =
   (severity: Severity) =>
-  (id: string, object: string, message: string, fix: string | string[] = ''): Finding => ({
+  (id: string, object: string, message: string, fix: Advice | Advice[] = []): Finding => ({
     id,
     severity,
     object: singleLine(object),
     message: singleLine(message),
-    fix: joinFix(fix),
+    fix: [fix]
+      .flat()
+      .filter((line) => line !== '')
+      .map((line) => (isCommand(line) ? line : singleLine(line))),
   });
 
 export const error = finding('error');
 export const warning = finding('warning');
 export const info = finding('info');
-
-/** The fix as a list of advice, such as a Failure's `next`. */
-export function fixLines({ fix }: Pick<Finding, 'fix'>): string[] {
-  return fix === '' ? [] : fix.split('\n');
-}
 
 export function asWarning(found: Finding): Finding {
   return found.severity === 'error' ? { ...found, severity: 'warning' } : found;

@@ -18,11 +18,106 @@ export function quote(word: string): string {
   return PLAIN_WORD.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-/** A command for a person to paste. Each value becomes one word; an array, one word for each item. */
-export function shell(text: TemplateStringsArray, ...values: (string | number | string[])[]): string {
+/** One program and its arguments. Nothing is quoted until it is printed. */
+export interface Invocation {
+  program: string;
+  args: (string | Script)[];
+  comment?: string;
+  /** It is the user's own command with one thing changed, so it is printed with their `--label`, `--timeout` and so on. */
+  isRepeat?: boolean;
+}
+
+/** Commands with shell syntax between them, such as a pipe. Its strings are printed as they are, so they are always ours. */
+export interface Script {
+  script: (string | Command)[];
+}
+
+export type Command = Invocation | Script;
+
+/** One line of what to do next: a sentence, or a command to paste. */
+export type Advice = string | Command;
+
+type Value = string | number | string[];
+
+export function isCommand(line: Advice | undefined): line is Command {
+  return typeof line === 'object';
+}
+
+/**
+ * One invocation. Spaces in the template separate its words. A value is never split, an array gives a word for each
+ * item, and a script is one word of shell syntax.
+ */
+export function shell(text: TemplateStringsArray, ...values: (Value | Script)[]): Invocation {
+  const words: Invocation['args'] = [];
+  let word: string | undefined;
+  const endWord = (): void => {
+    if (word !== undefined) words.push(word);
+    word = undefined;
+  };
+  text.forEach((part, index) => {
+    for (const piece of part.split(/( )/)) {
+      if (piece === ' ') endWord();
+      else if (piece !== '') word = (word ?? '') + piece;
+    }
+    const value = values[index];
+    if (typeof value === 'object') words.push(...[value].flat());
+    else if (value !== undefined) word = (word ?? '') + String(value);
+  });
+  endWord();
+  const [program, ...args] = words;
+  return { program: program as string, args };
+}
+
+/** Shell syntax around commands. A value that is text becomes one quoted word. */
+export function script(text: TemplateStringsArray, ...values: (string | Command)[]): Script {
+  const parts = text.flatMap((part, index) => {
+    const value = values[index];
+    return value === undefined ? [part] : [part, isCommand(value) ? value : quote(value)];
+  });
+  return { script: parts.filter((part) => part !== '') };
+}
+
+export function withArgs(command: Invocation, ...args: Invocation['args']): Invocation {
+  return { ...command, args: [...command.args, ...args] };
+}
+
+export function asRepeat(command: Invocation): Invocation {
+  return { ...command, isRepeat: true };
+}
+
+/** A sentence that names words to type, such as a flag and its value. Each value is quoted for a shell. */
+export function mentioning(text: TemplateStringsArray, ...values: Value[]): string {
   const words = values.map((value) => [value].flat().map(String).map(quote).join(' '));
-  return text.reduce((line, part, index) => {
-    const word = words[index - 1] ?? '';
-    return (word === '' ? line.trimEnd() : line + word) + part;
+  return String.raw({ raw: text }, ...words);
+}
+
+/** The line as it is printed. `flagsFor` gives the further flags of each program in it. */
+export function adviceText(line: Advice, flagsFor: (invocation: Invocation) => string[] = () => []): string {
+  if (!isCommand(line)) return line;
+  if ('script' in line) return line.script.map((part) => adviceText(part, flagsFor)).join('');
+  // The flags go last, since kubectl finds a plugin only by the words before the first flag.
+  const words = [line.program, ...line.args, ...flagsFor(line)].map((word) =>
+    isCommand(word) ? adviceText(word, flagsFor) : quote(word),
+  );
+  return [...words, ...(line.comment ? ['#', line.comment] : [])].join(' ');
+}
+
+/** Changes each sentence, and each word of a command. */
+export function mapAdvice(line: Advice, map: (text: string) => string): Advice {
+  if (!isCommand(line)) return map(line);
+  if ('script' in line) return { script: line.script.map((part) => mapAdvice(part, map)) };
+  return { ...line, args: line.args.map((word) => mapAdvice(word, map) as string | Script) };
+}
+
+/** The flags that give a command these options. `names` must have every option, so that advice can drop none. */
+export function asFlags<Options extends object>(
+  options: Options,
+  names: { [Key in keyof Options]-?: string | ((value: NonNullable<Options[Key]>) => string[]) | null },
+): string[] {
+  return (Object.keys(names) as (keyof Options)[]).flatMap((key) => {
+    const [name, value] = [names[key], options[key]];
+    if (name === null || value === undefined || value === null || value === false) return [];
+    if (typeof name === 'function') return name(value);
+    return value === true ? [`--${name}`] : [value].flat().flatMap((one) => [`--${name}`, String(one)]);
   });
 }

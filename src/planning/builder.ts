@@ -1,7 +1,3 @@
-import { kindName, KINDS, refOf, sameRef, targetOf, type Ref } from '../kube/objects/kinds.ts';
-import type { KubeObject, Volume } from '../kube/objects/types.ts';
-import { capacityOf, policyOf } from '../kube/objects/volumes.ts';
-import { bySeverity, type Finding } from '../lib/findings.ts';
 import {
   byStage,
   isBefore,
@@ -13,8 +9,13 @@ import {
   type Stage,
 } from '../engine/plan/plan.ts';
 import type { Request } from '../engine/plan/request.ts';
+import { kindName, KINDS, refOf, sameRef, targetOf, type Ref } from '../kube/objects/kinds.ts';
+import type { KubeObject, Volume } from '../kube/objects/types.ts';
+import { capacityOf, policyOf } from '../kube/objects/volumes.ts';
+import { bySeverity, type Finding } from '../lib/findings.ts';
 import { canonical, sameJson, valueAt, type Path } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
+import type { Advice } from '../lib/shell.ts';
 import type { Edit } from '../steps/edit.ts';
 import type { Step, StepOf } from '../steps/index.ts';
 
@@ -60,7 +61,7 @@ export function reversed(edit: Edit, purpose: string): Edit {
 export class PlanBuilder {
   readonly findings: Finding[] = [];
   readonly undoWarnings: Finding[] = [];
-  readonly notes: string[] = [];
+  readonly notes: Advice[] = [];
   readonly mounts: Plan['mounts'] = [];
   readonly locks: Plan['locks'] = [];
   private readonly steps: PlannedStep[] = [];

@@ -1,12 +1,12 @@
-import { placeholder } from '../storage/placeholders.ts';
-import { sourceAnnotation } from '../storage/snapshot-source.ts';
-import { canBeSnapshotted } from './checks/snapshots.ts';
+import type { Stage } from '../engine/plan/plan.ts';
 import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
-import { shell } from '../lib/shell.ts';
-import type { Stage } from '../engine/plan/plan.ts';
+import { type Advice, type Invocation, shell } from '../lib/shell.ts';
+import { placeholder } from '../storage/placeholders.ts';
+import { sourceAnnotation } from '../storage/snapshot-source.ts';
 import type { PlanBuilder } from './builder.ts';
+import { canBeSnapshotted } from './checks/snapshots.ts';
 
 /** OpenEBS's ZFS and LVM drivers report a creation time before the node has cut the snapshot. */
 const REPORT_CUT_EARLY = ['zfs.csi.openebs.io', 'local.csi.openebs.io'];
@@ -43,13 +43,13 @@ export function restoreCommand(
   pairs: { snapshot: string; claim: string }[],
   flags: string[],
   namespace: string,
-): string {
+): Invocation {
   const operands = pairs.flatMap(({ snapshot, claim }) => [`volumesnapshot/${snapshot}`, claim]);
   return shell`kubectl storage restore ${operands} ${flags} -n ${namespace}`;
 }
 
 /** One command for all, since each by itself would start the application on claims of different moments. */
-function howToRestore(of: SnapshotOptions['of'], inUse = false): string[] {
+function howToRestore(of: SnapshotOptions['of'], inUse = false): Advice[] {
   const pairs = of.map(({ claim }, index) => ({
     snapshot: placeholder('SNAPSHOT', index + 1),
     claim: claim.metadata.name,

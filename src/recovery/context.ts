@@ -6,6 +6,7 @@ import type { Kind, Ref } from '../kube/objects/kinds.ts';
 import type { Marks } from '../kube/objects/metadata.ts';
 import type { ObjectsByKind } from '../kube/objects/types.ts';
 import type { Finding } from '../lib/findings.ts';
+import type { Command } from '../lib/shell.ts';
 import type { HelmRevision } from '../storage/owners/helm-release.ts';
 import type { Source } from '../storage/owners/marks.ts';
 import type { Protection } from '../storage/protection.ts';
@@ -95,7 +96,7 @@ export interface RecoveryRules {
   /** The default stops and starts whatever uses the claims. */
   recoverWorkloads?: WorkloadRecovery;
   /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */
-  undoKeepingWrites?(context: RecoveryContext): string[];
+  undoKeepingWrites?(context: RecoveryContext): [string, ...Command[]];
   /** Errors that stop a resume once the application has served on a new volume. */
   checkResumeAfterServing?(context: RecoveryContext): Finding[];
 }

@@ -8,6 +8,7 @@ import { usersOf } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { claimNamed } from '../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../lib/findings.ts';
+import { type Advice, asRepeat, type Command } from '../lib/shell.ts';
 import { claimDisplacedCommand } from '../lib/volume-advice.ts';
 import { readStateFor } from '../planning/preflight/recheck.ts';
 import type { RecoveryContext, RecoveryRules } from './context.ts';
@@ -39,7 +40,7 @@ export async function servedMeanwhile(
   return hasServed(journal, now) ? now : undefined;
 }
 
-function keepReplacement({ plan }: RecoveryContext, bindings: NewBinding[]): string[] {
+function keepReplacement({ plan }: RecoveryContext, bindings: NewBinding[]): [string, ...Command[]] {
   const replaced = bindings.filter(({ older }) => older);
   if (replaced.length === 0) return ['leave the claim as it is.'];
   return [
@@ -55,7 +56,7 @@ function waysToKeep(
   journal: Journal,
   context: RecoveryContext,
   bindings: NewBinding[],
-): string[] {
+): Advice[] {
   const { plan, ref, progress } = journal;
   if (progress.undoReached)
     return ['To keep those writes, give the rollback up:', journalCommand('abandon', ref)];
@@ -95,6 +96,9 @@ export function olderData(
   if (consent === true) return [warning('older-data', object, message)];
   const keep = waysToKeep(rules, journal, context, bindings);
   if (consent === 'ask') return [warning('older-data', object, message, keep)];
-  const discard = ['To go back without them:', journalCommand('rollback', journal.ref, '--discard-writes')];
+  const discard = [
+    'To go back without them:',
+    asRepeat(journalCommand('rollback', journal.ref, '--discard-writes')),
+  ];
   return [error('older-data', object, message, [...keep, ...discard])];
 }

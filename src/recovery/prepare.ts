@@ -15,7 +15,7 @@ import { storedSteps, type RunPlan } from '../engine/run-plan.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../lib/errors.ts';
-import { bySeverity, fixLines, hasErrors, warning, type Finding } from '../lib/findings.ts';
+import { bySeverity, hasErrors, warning, type Finding } from '../lib/findings.ts';
 import { stopsRunning } from '../planning/checks/remaining-steps.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from '../planning/preflight/permissions.ts';
 import { obstaclesAhead, readStateFor, recheckWith } from '../planning/preflight/recheck.ts';
@@ -226,7 +226,7 @@ export async function prepareRecovery(
       const late =
         served || direction === 'finish' ? undefined : await servedMeanwhile(cluster, journal, context);
       const [loss] = late && rollingBack && !discards ? olderData(rules, journal, late, false) : [];
-      if (loss) throw new Refusal(`${loss.object}: ${loss.message}`, fixLines(loss));
+      if (loss) throw new Refusal(`${loss.object}: ${loss.message}`, loss.fix);
       const progress = { ...journal.progress, owed: replicasToRestore };
       if (served || late) progress.served = true;
       if (discards) progress.discardsWrites = true;

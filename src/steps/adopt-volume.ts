@@ -45,7 +45,13 @@ async function volumeOf({ claim }: AdoptVolume, context: StepContext): Promise<s
 }
 
 /** One list serves a whole run, since all its volumes are provisioned before the first is adopted. */
-const volumeLists = new WeakMap<ClusterReader, Promise<Volume[] | undefined>>();
+const volumeLists = new WeakMap<ClusterReader, Promise<{ name: string; path?: string }[]>>();
+
+/** Keeps only names and paths, because the list is held until the run ends, and many runs may be under way. */
+async function listStoragePaths(cluster: ClusterReader): Promise<{ name: string; path?: string }[]> {
+  const volumes = (await ignoreStatus([403], cluster.list('PersistentVolume'))) ?? [];
+  return volumes.map((volume) => ({ name: volume.metadata.name, path: storagePath(volume) }));
+}
 
 /** A provisioner that names a folder after the claim reuses one that exists. */
 async function assertOwnStorage(
@@ -55,19 +61,18 @@ async function assertOwnStorage(
 ): Promise<void> {
   const path = storagePath(volume);
   if (!path) return;
-  if (!volumeLists.has(cluster))
-    volumeLists.set(cluster, ignoreStatus([403], cluster.list('PersistentVolume')));
+  if (!volumeLists.has(cluster)) volumeLists.set(cluster, listStoragePaths(cluster));
   const old = oldVolume ? await cluster.get(ref('PersistentVolume', oldVolume)) : undefined;
   const oldPath = old && storagePath(old);
   const other =
     oldPath && (path.startsWith(oldPath) || oldPath.startsWith(path))
-      ? old
+      ? old.metadata
       : (await volumeLists.get(cluster))?.find(
-          (one) => one.metadata.name !== volume.metadata.name && storagePath(one) === path,
+          (one) => one.name !== volume.metadata.name && one.path === path,
         );
   if (other)
     throw new RollbackRequired(
-      `The new volume, ${kindName(volume)}, shares its storage with ${kindName(other)}.`,
+      `The new volume, ${kindName(volume)}, shares its storage with pv/${other.name}.`,
       ['Choose a class that gives each claim a folder of its own.'],
     );
 }
@@ -96,7 +101,7 @@ async function reportRetainedVolume(
 export const adoptVolume = defineStep(adoptVolumeSchema, {
   describe: ({ claim, number }) =>
     `Record the volume of ${kindName(claim)}, shown here as ${placeholder('NEW-VOLUME', number)}`,
-  kubectl: ({ claim }) => [shell`kubectl get ${kubectlArgs(claim)} -o 'jsonpath={.spec.volumeName}'`],
+  kubectl: ({ claim }) => [shell`kubectl get ${kubectlArgs(claim)} -o jsonpath={.spec.volumeName}`],
   writes: ({ number }) => [writing('patch', ref('PersistentVolume', placeholder('NEW-VOLUME', number)))],
   reads: ({ claim }) => watching(['PersistentVolumeClaim'], claim.namespace),
   async isDone({ claim }, { cluster }) {

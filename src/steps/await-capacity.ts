@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
-import { name, workloadTarget } from '../storage/fields.ts';
 import { TimedOut, type Outstanding } from '../kube/client/until.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { belongsTo, hasMounted } from '../kube/objects/pods.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, Pod } from '../kube/objects/types.ts';
 import { Failure } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
+import { type Advice, shell } from '../lib/shell.ts';
+import { name, workloadTarget } from '../storage/fields.ts';
 import { defineStep, watching, type StepContext } from './step.ts';
 
 /** A driver retries by itself, so its first resize error may be temporary. */
@@ -45,7 +45,7 @@ function growthOf(claim: Claim, size: string, pods: Pod[]): Growth {
   return { claim, pod, state: 'disk' };
 }
 
-function howToDetach(pod: Pod, { users }: AwaitCapacity): string[] {
+function howToDetach(pod: Pod, { users }: AwaitCapacity): Advice[] {
   const user = users.find(({ workload }) => belongsTo(pod, workload));
   if (!user) return [`If the driver grows only a detached volume, stop ${kindName(pod)}, and resume.`];
   const workload = kubectlArgs(user.workload);

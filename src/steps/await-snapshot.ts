@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { volumeName } from '../storage/fields.ts';
-import { isPlaceholder } from '../storage/placeholders.ts';
 import type { Outstanding } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { RollbackRequired } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
 import { textAt, valueAt } from '../lib/json.ts';
+import { type Invocation, shell } from '../lib/shell.ts';
+import { volumeName } from '../storage/fields.ts';
+import { isPlaceholder } from '../storage/placeholders.ts';
 import { endsInTime } from './shared/backoff.ts';
 import { defineStep, watching, WRITES_AT_ONCE } from './step.ts';
 
@@ -19,8 +19,8 @@ const awaitSnapshotSchema = z.strictObject({
   atMostSeconds: z.optional(z.number()),
 });
 
-function readyCommand(snapshot: Ref): string {
-  return shell`kubectl wait ${kubectlArgs(snapshot)} '--for=jsonpath={.status.readyToUse}=true' --timeout=24h`;
+function readyCommand(snapshot: Ref): Invocation {
+  return shell`kubectl wait ${kubectlArgs(snapshot)} --for=jsonpath={.status.readyToUse}=true --timeout=24h`;
 }
 
 export const awaitSnapshot = defineStep(awaitSnapshotSchema, {

@@ -117,7 +117,7 @@ export const copy = defineStep(copySchema, {
   kubectl: (step) => [
     ...objectsOf(step).map(creationOf),
     shell`kubectl logs ${kubectlArgs(step.pod)} -c ${COPY_CONTAINER} -f`,
-    shell`kubectl wait ${kubectlArgs(step.pod)} '--for=jsonpath={.status.phase}=Succeeded'`,
+    shell`kubectl wait ${kubectlArgs(step.pod)} --for=jsonpath={.status.phase}=Succeeded`,
     ...objectsOf(step).map((object) => shell`kubectl delete ${kubectlArgs(object)}`),
   ],
   writes: (step) => [

@@ -1,13 +1,13 @@
 import * as z from 'zod/mini';
-import { anyTarget } from '../storage/fields.ts';
-import { stampOf, type Stamp } from '../storage/stamp.ts';
 import { hasStatus, isOverQuota } from '../kube/client/api-error.ts';
 import { gaveUp } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { Failure } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
 import { canonical, textAt } from '../lib/json.ts';
+import { type Invocation, shell } from '../lib/shell.ts';
+import { anyTarget } from '../storage/fields.ts';
+import { stampOf, type Stamp } from '../storage/stamp.ts';
 import { awaitGone } from './delete.ts';
 import { backoffDelays, endsInTime } from './shared/backoff.ts';
 import { assertFilledFromSource } from './shared/origin.ts';
@@ -114,14 +114,19 @@ export async function awaitBound(
 }
 
 /** The kubectl equivalent of creating an object that a step makes for its own use, and that no plan prints. */
-export function creationOf(object: Ref): string {
-  return `kubectl create -f - # ${kindName(object)}, which the step makes`;
+export function creationOf(object: Ref): Invocation {
+  return { ...shell`kubectl create -f -`, comment: `${kindName(object)}, which the step makes` };
 }
 
 export const create = defineStep(createSchema, {
   describe: ({ object, remark }) => `Create ${kindName(object)}${remark ? ` ${remark}` : ''}`,
   kubectl: ({ object, applyAs }) => [
-    `${applyAs ? shell`kubectl apply --server-side --field-manager=${applyAs} -f -` : 'kubectl create -f -'} # ${kindName(object)}, from the objects of --dry-run -o yaml --show-secrets`,
+    {
+      ...(applyAs
+        ? shell`kubectl apply --server-side --field-manager=${applyAs} -f -`
+        : shell`kubectl create -f -`),
+      comment: `${kindName(object)}, from the objects of --dry-run -o yaml --show-secrets`,
+    },
   ],
   writes: ({ object, applyAs, managers }) => [
     ...(applyAs ? [] : [writing('create', object)]),

@@ -53,7 +53,7 @@ async function assertDiskSurvives(claim: Claim, cluster: ClusterReader): Promise
     `${kindName(volume)} is ${policyOf(volume)}, so deleting ${kindName(claim)} would destroy the disk.`,
     [
       'Find out what changed the policy, set it to Retain, and resume:',
-      shell`kubectl patch ${kindName(volume)} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`,
+      shell`kubectl patch ${kindName(volume)} -p {"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`,
     ],
   );
 }

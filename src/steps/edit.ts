@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { anyTarget } from '../storage/fields.ts';
 import { hideValues } from '../kube/objects/hiding.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { Failure } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
 import { canonical, mergePatch, sameJson, setAt, valueAt } from '../lib/json.ts';
+import { type Invocation, shell, mentioning } from '../lib/shell.ts';
+import { anyTarget } from '../storage/fields.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { defineStep, watching, writing } from './step.ts';
 
@@ -57,11 +57,11 @@ export function setsHiddenValues({ changes }: Edit): boolean {
 }
 
 /** A patch with "(hidden)" in it could be pasted, and would store that word. */
-function equivalent(step: Edit): string {
+function equivalent(step: Edit): Invocation {
   const object = kubectlArgs(step.object);
   if (!setsHiddenValues(step)) return shell`kubectl patch ${object} ${patchFlags(step)}`;
   const fields = step.changes.map(({ path }) => path.join('.'));
-  return shell`kubectl edit ${object} # set ${fields}, whose values are not shown`;
+  return { ...shell`kubectl edit ${object}`, comment: mentioning`set ${fields}, whose values are not shown` };
 }
 
 /** Changes a field only if it still has the value that the plan saw, so that no later edit is overwritten. */

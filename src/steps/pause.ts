@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { anyTarget, name } from '../storage/fields.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
-import { shell } from '../lib/shell.ts';
+import { setAt, valueAt } from '../lib/json.ts';
+import { type Advice, shell } from '../lib/shell.ts';
+import { anyTarget, name } from '../storage/fields.ts';
 import {
   exemptionPatches,
   holdExemption,
@@ -14,7 +15,6 @@ import {
   type Exemption,
 } from '../storage/owners/application-set.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../storage/owners/pause.ts';
-import { setAt, valueAt } from '../lib/json.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 const APPLICATION_REFRESH = ['metadata', 'annotations', 'argocd.argoproj.io/refresh'];
@@ -34,12 +34,12 @@ const unpauseSchema = z.strictObject({
   was: z.unknown(),
 });
 
-function patchCommand(object: Ref, value: unknown): string[] {
+function patchCommand(object: Ref, value: unknown): Advice[] {
   const patch = pauseField(object)[0].reduceRight<unknown>((inner, key) => ({ [key]: inner }), value ?? null);
   return [shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify(patch)}`];
 }
 
-function exemptionCommand(set: Ref, exemption: Exemption, change: 'add' | 'remove'): string[] {
+function exemptionCommand(set: Ref, exemption: Exemption, change: 'add' | 'remove'): Advice[] {
   const patch = JSON.stringify(exemptionPatches(exemption)[change]);
   return [shell`kubectl patch ${kubectlArgs(set)} --type=json -p ${patch}`];
 }

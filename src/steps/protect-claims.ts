@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import { name, workloadTarget } from '../storage/fields.ts';
 import { kindName, kubectlArgs, ref, type Write } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { POLICIES, RETAIN_CLAIMS } from '../kube/objects/volumes.ts';
-import { shell } from '../lib/shell.ts';
 import { setAt } from '../lib/json.ts';
+import { type Advice, shell } from '../lib/shell.ts';
+import { name, workloadTarget } from '../storage/fields.ts';
 import { policyCommand } from './set-policy.ts';
 import { awaitObserved } from './shared/observed.ts';
 import { protectStatefulSet, unprotectStatefulSet } from './shared/statefulset-protection.ts';
@@ -27,7 +27,7 @@ function writes({ statefulSet, retention, volumes }: Fields): Write[] {
   ];
 }
 
-function commands({ statefulSet, retention, volumes }: Fields): string[] {
+function commands({ statefulSet, retention, volumes }: Fields): Advice[] {
   const patch = JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: retention } });
   return [
     ...Object.entries(volumes).map(([volume, policy]) => policyCommand(volume, policy)),

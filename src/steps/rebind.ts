@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { claimTarget, volumeName } from '../storage/fields.ts';
-import { setRetirement } from '../storage/retirement.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { BOUND_BY_CONTROLLER } from '../kube/objects/spare-volumes.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
 import { Failure } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
 import { setAt } from '../lib/json.ts';
+import { shell, withArgs, script } from '../lib/shell.ts';
+import { claimTarget, volumeName } from '../storage/fields.ts';
+import { setRetirement } from '../storage/retirement.ts';
 import { backoffDelays, endsInTime } from './shared/backoff.ts';
 import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
@@ -102,13 +102,17 @@ export const rebind = defineStep(rebindSchema, {
     const metadata = { annotations: { [BOUND_BY_CONTROLLER]: null } };
     const { namespace, name } = to;
     const claimRef = { namespace, name, uid: reserve ? null : 'UID', resourceVersion: null };
-    const patch = shell`kubectl patch pv ${volume} --type=merge -p ${JSON.stringify({ metadata, spec: { claimRef } })}`;
-    if (reserve) return [patch];
+    const [patch, json] = [
+      shell`kubectl patch pv ${volume} --type=merge -p`,
+      JSON.stringify({ metadata, spec: { claimRef } }),
+    ];
+    if (reserve) return [withArgs(patch, json)];
+    const [beforeUid = '', afterUid = ''] = json.split(/(?<=")UID(?=")/);
     return [
-      shell`uid=$(kubectl get ${kubectlArgs(to)} -o 'jsonpath={.metadata.uid}')`,
-      patch.replace('"UID"', () => `"'"$uid"'"`),
-      shell`kubectl annotate ${kubectlArgs(to)} --overwrite ${TOUCHED}="$(date)"`,
-      shell`kubectl wait ${kubectlArgs(to)} '--for=jsonpath={.status.phase}=Bound'`,
+      script`uid=$(${shell`kubectl get ${kubectlArgs(to)} -o jsonpath={.metadata.uid}`})`,
+      withArgs(patch, script`${beforeUid}"$uid"${afterUid}`),
+      shell`kubectl annotate ${kubectlArgs(to)} --overwrite ${script`${TOUCHED}="$(date)"`}`,
+      shell`kubectl wait ${kubectlArgs(to)} --for=jsonpath={.status.phase}=Bound`,
     ];
   },
   writes: ({ volume, to, reserve }) => [

@@ -74,7 +74,7 @@ export async function giveSpareBack(
 export const returnSpare = defineStep(returnSpareSchema, {
   describe: ({ claim }) =>
     `If ${kindName(claim)} got a volume that was not made for it, make that Available again`,
-  kubectl: ({ claim }) => [shell`kubectl get ${kubectlArgs(claim)} -o 'jsonpath={.spec.volumeName}'`],
+  kubectl: ({ claim }) => [shell`kubectl get ${kubectlArgs(claim)} -o jsonpath={.spec.volumeName}`],
   writes: ({ claim }) => [
     writing('patch', ref('PersistentVolume', placeholder('NEW-VOLUME', 0))),
     writing('delete', claim),

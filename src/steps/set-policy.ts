@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
-import { volumeName } from '../storage/fields.ts';
-import { deletionHazard, ORIGINAL_POLICY } from '../storage/protection.ts';
-import { stampOf } from '../storage/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { ref } from '../kube/objects/kinds.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { POLICIES, policyOf } from '../kube/objects/volumes.ts';
 import { Failure, RollbackRequired } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
 import { setAt } from '../lib/json.ts';
+import { type Invocation, shell } from '../lib/shell.ts';
+import { volumeName } from '../storage/fields.ts';
+import { deletionHazard, ORIGINAL_POLICY } from '../storage/protection.ts';
+import { stampOf } from '../storage/stamp.ts';
 import { missingOwners } from './shared/owners.ts';
 import { defineStep, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
@@ -55,7 +55,7 @@ export async function applyPolicy(
   setAt(volume, ['metadata', 'annotations', ORIGINAL_POLICY], step.original);
 }
 
-export function policyCommand(volume: string, policy: string): string {
+export function policyCommand(volume: string, policy: string): Invocation {
   return shell`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`;
 }
 

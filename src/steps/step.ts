@@ -1,12 +1,13 @@
 import type * as z from 'zod/mini';
-import type { Protection } from '../storage/protection.ts';
-import type { Stamp } from '../storage/stamp.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Wait } from '../kube/client/until.ts';
 import type { Kind, Permission, Ref, Target, Write } from '../kube/objects/kinds.ts';
 import type { Disk } from '../kube/objects/release.ts';
 import type { KubeObject, ObjectsByKind, Pod, Workload } from '../kube/objects/types.ts';
+import type { Advice } from '../lib/shell.ts';
+import type { Protection } from '../storage/protection.ts';
+import type { Stamp } from '../storage/stamp.ts';
 import type { CopyResult } from './copying/protocol.ts';
 
 /** Enough to hide network latency, and few enough for the API server's fair queuing. */
@@ -82,7 +83,7 @@ export interface StepContext extends ReadContext {
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
   report(text: string, transient?: boolean): void;
   /** Tells the user something that the plan did not show. */
-  notice(text: string, fix?: string[]): void;
+  notice(text: string, fix?: Advice[]): void;
   /** Asks the user, once in a run for each question. `--yes` answers it. */
   ask(question: string): Promise<boolean>;
 }
@@ -107,7 +108,7 @@ export interface Verification extends Omit<CopyResult, 'digest'> {
 export interface StepDefinition<S> {
   describe(step: S): string;
   /** The equivalent kubectl commands. */
-  kubectl(step: S, namespace: string): string[];
+  kubectl(step: S, namespace: string): Advice[];
   writes(step: S): Write[];
   /** The permissions that the step needs besides its writes. `get` on each written object is implied. */
   reads(step: S, namespace: string): Permission[];

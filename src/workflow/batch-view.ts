@@ -1,14 +1,15 @@
-import { cleanupOfCommand } from '../storage/cleanup-commands.ts';
 import type { Session } from '../cli/base.ts';
-import { formatBytes } from '../kube/objects/quantity.ts';
-import { bySeverity } from '../lib/findings.ts';
-import { NOT_ALONE } from '../engine/plan/advice.ts';
-import { volumeIn } from '../engine/plan/outcome.ts';
-import { formatDuration } from '../lib/duration.ts';
-import { distinctBy, groupBy } from '../lib/lists.ts';
 import { findingsView } from '../cli/views/findings-view.ts';
 import type { Screen } from '../cli/views/screen.ts';
 import { count, fittedTable, oneLine, table } from '../cli/views/text.ts';
+import { NOT_ALONE, isFinishCommand } from '../engine/plan/advice.ts';
+import { volumeIn } from '../engine/plan/outcome.ts';
+import { formatBytes } from '../kube/objects/quantity.ts';
+import { formatDuration } from '../lib/duration.ts';
+import { bySeverity } from '../lib/findings.ts';
+import { distinctBy, groupBy } from '../lib/lists.ts';
+import { type Advice, isCommand, shell } from '../lib/shell.ts';
+import { cleanupOfCommand } from '../storage/cleanup-commands.ts';
 import { warningsOfRun, WARNINGS_HEADING } from './report-view.ts';
 import type { Report } from './report.ts';
 
@@ -86,9 +87,8 @@ export function batchTable(
   };
 }
 
-/** The results of a batch. */
 /** An upgrade changes a whole release, and would destroy the claim of a workload that has not been migrated yet. */
-function adviceForParked(reports: Report[]): string[] {
+function adviceForParked(reports: Report[]): Advice[] {
   const behind = reports.filter(({ status }) => !['parked', 'completed', 'unchanged'].includes(status));
   const parked = reports.filter(({ status }) => status === 'parked');
   if (parked.length > 0 && behind.length > 0)
@@ -96,11 +96,12 @@ function adviceForParked(reports: Report[]): string[] {
       `Upgrade or push nothing yet that also changes ${behind.map(({ subject }) => subject).join(', ')}.`,
     ];
   return parked.flatMap(({ next }) => {
-    const own = next.filter((line) => !line.startsWith(NOT_ALONE));
-    return own.slice(0, own.findIndex((line) => line.startsWith('kubectl storage finish ')) + 1);
+    const own = next.filter((line) => isCommand(line) || !line.startsWith(NOT_ALONE));
+    return own.slice(0, own.findIndex(isFinishCommand) + 1);
   });
 }
 
+/** The results of a batch. */
 export function batchView(screen: Screen, reports: Report[]): string[] {
   const rows = reports.map(({ namespace, subject, status, downtimeMs }) => [
     namespace,
@@ -138,7 +139,7 @@ export function batchView(screen: Screen, reports: Report[]): string[] {
         ? ['The old volumes are retained. To delete them, after which no rollback is possible:', ...cleanups]
         : []),
       ...(reports.some(({ journal }) => journal)
-        ? ['To see the command that rolls one back:', 'kubectl storage status NAME -n NAMESPACE']
+        ? ['To see the command that rolls one back:', shell`kubectl storage status NAME -n NAMESPACE`]
         : []),
     ]),
   ];

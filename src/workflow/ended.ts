@@ -1,43 +1,46 @@
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
-import { runOf } from '../engine/run-plan.ts';
 import { rollbackAwaitsFinish } from '../engine/journal/format.ts';
 import type { Journal } from '../engine/journal/read.ts';
+import { journalCommand } from '../engine/plan/advice.ts';
+import { runOf } from '../engine/run-plan.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { Refusal } from '../lib/errors.ts';
 import type { Finding } from '../lib/findings.ts';
-import { journalCommand } from '../engine/plan/advice.ts';
-import { checkEndedOutcome } from './outcome-checks.ts';
-import { confirmAndRun } from './operate.ts';
-import { discard } from '../recovery/prepare.ts';
+import type { Advice } from '../lib/shell.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
+import { discard } from '../recovery/prepare.ts';
+import { confirmAndRun } from './operate.ts';
+import { checkEndedOutcome } from './outcome-checks.ts';
 
 export function nothingToDo(
   { plan, ref }: Journal,
-  notes: string[],
+  notes: Advice[],
   findings: Finding[] = [],
 ): PreparedOperation {
   const runPlan = runOf({ ...plan, notes, mounts: [] }, ref, 'forward', []);
   return { title: plan.title, runPlan, findings, objects: {} };
 }
 
-export function ended({ plan, progress, ref }: Journal): string[] {
+const ENDINGS = {
+  completed: 'is complete',
+  'rolled-back': 'has been rolled back',
+  abandoned: 'has been abandoned',
+};
+
+/** One sentence on how an operation ended, and then what is left to do. */
+export function ended({ plan, progress, ref }: Journal): [string, ...Advice[]] {
   const operation = `The ${plan.request.command} of ${kindName(plan.subject)}`;
-  if (rollbackAwaitsFinish(progress))
-    return [`${operation} has been rolled back.`, ...(progress.deferred?.next ?? [])];
-  if (progress.state === 'rolled-back') return [`${operation} has been rolled back.`];
-  if (progress.state === 'abandoned') return [`${operation} has been abandoned.`];
-  if (progress.state === 'completed') return [`${operation} is complete.`];
-  return [`${operation} is done. Once its source has changed:`, journalCommand('finish', ref)];
+  if (progress.state === 'parked' || progress.state === 'open')
+    return [`${operation} is done. Once its source has changed:`, journalCommand('finish', ref)];
+  const left = rollbackAwaitsFinish(progress) ? (progress.deferred?.next ?? []) : [];
+  return [`${operation} ${ENDINGS[progress.state]}.`, ...left];
 }
 
 /** An ended operation says nothing of the application's present state, so that is checked too. */
 export async function reportEnd(session: Session, journal: Journal, options: WriteOptions): Promise<number> {
   if (journal.progress.state === 'abandoned')
-    throw new Refusal(ended(journal).join(' '), [
-      'To see how things stand:',
-      journalCommand('status', journal.ref),
-    ]);
+    throw new Refusal(ended(journal)[0], ['To see how things stand:', journalCommand('status', journal.ref)]);
   const findings = await checkEndedOutcome(session.cluster, journal);
   return confirmAndRun(session, [nothingToDo(journal, ended(journal), findings)], options);
 }

@@ -12,7 +12,7 @@ import type { RunEvent } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../lib/errors.ts';
-import { error, fixLines, hasErrors, type Finding } from '../lib/findings.ts';
+import { error, hasErrors, type Finding } from '../lib/findings.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import { prepareRecovery } from '../recovery/prepare.ts';
 import { isPlaceholder } from '../storage/placeholders.ts';
@@ -212,7 +212,7 @@ class Execution {
       if (errors.length > 0)
         throw new Failure(
           errors.map(({ object, message }) => `${object}: ${message}`).join(' '),
-          errors.flatMap(fixLines),
+          errors.flatMap(({ fix }) => fix),
         );
       const rolledBack = await this.attempt(operation, reportOfPlan(operation));
       return {

@@ -86,6 +86,6 @@ export async function findOperation(
   throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [
     didYouMean(name, known) ??
       'An operation changes nothing before it has a journal. To list all that there are:',
-    'kubectl storage status -A',
+    shell`kubectl storage status -A`,
   ]);
 }

@@ -5,6 +5,8 @@ import type { Screen } from '../cli/views/screen.ts';
 import { count } from '../cli/views/text.ts';
 import type { Request } from '../engine/plan/request.ts';
 import { Declined, EXIT, UsageError } from '../lib/errors.ts';
+import { distinctBy } from '../lib/lists.ts';
+import type { Advice } from '../lib/shell.ts';
 import type { PlanInputs } from '../planning/planner.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import { batchView } from './batch-view.ts';
@@ -25,14 +27,16 @@ function plansView(
 ): string[] {
   const { verbose } = terminal;
   const isBrief = reports.length > 1 && !commands && !verbose;
-  const seen = new Set<string>();
+  const isShown = ({ status, findings }: Report): boolean =>
+    status !== 'unchanged' || findings.some(({ severity }) => severity !== 'info');
+  // A finding that names no object is the same for the whole batch, so it is shown once.
+  const general = distinctBy(
+    reports.filter(isShown).flatMap(({ findings }) => findings.filter(({ object }) => object === '')),
+    ({ message }) => message,
+  );
   return reports.flatMap((report, index) => {
-    if (report.status === 'unchanged' && report.findings.every(({ severity }) => severity === 'info'))
-      return [];
-    // A finding that names no object is the same for the whole batch, so it is shown once.
-    const findings = report.findings.filter(
-      ({ object, message }) => object !== '' || seen.size < seen.add(message).size,
-    );
+    if (!isShown(report)) return [];
+    const findings = report.findings.filter((finding) => finding.object !== '' || general.includes(finding));
     const steps =
       isBrief && reports.findIndex(({ status }) => status === 'planned') !== index ? [] : report.steps;
     const lines = planView(
@@ -69,7 +73,7 @@ export interface Presentation {
   overview?: (screen: Screen, reports: Report[]) => string[];
   question?: string;
   /** Further fields of the document, and the lines that take the place of the summary of a run. */
-  result?: (reports: Report[]) => Promise<{ fields: object; lines: string[] }>;
+  result?: (reports: Report[]) => Promise<{ fields: object; lines: Advice[] }>;
 }
 
 function showPlans(

@@ -48,7 +48,7 @@ export function recapView(screen: Screen, context: string, reports: Report[], pl
   const whole = [...head, ...findingsView(screen, warnings)];
   if (fits(whole)) return whole;
   for (let shown = Math.min(warnings.length, screen.height); ; shown--) {
-    const bare = warnings.slice(0, shown).map((warning) => ({ ...warning, fix: '' }));
+    const bare = warnings.slice(0, shown).map((warning) => ({ ...warning, fix: [] }));
     const left = warnings.length - shown;
     const rest = left > 0 ? `${count(left, 'more warning')}, and what to do` : 'What to do about them';
     const lines = [...head, ...findingsView(screen, bare), screen.style('dim', `${rest}: see above.`)];

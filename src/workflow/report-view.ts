@@ -82,7 +82,7 @@ export function warningsOfRun({ status, error, findings, notices = [] }: Report)
   if (error || !['completed', 'parked', 'rolled-back'].includes(status)) return [];
   const warnings = [...findings, ...notices]
     .filter(({ severity }) => severity === 'warning')
-    .map((warning) => (ADVISED_BEFOREHAND.has(warning.id) ? { ...warning, fix: '' } : warning));
+    .map((warning) => (ADVISED_BEFOREHAND.has(warning.id) ? { ...warning, fix: [] } : warning));
   return distinctBy(warnings, ({ object, message }) => `${object} ${message}`);
 }
 

@@ -8,6 +8,7 @@ import { directionOf } from '../engine/run-plan.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { CannotResume, EXIT, Failure, Interrupted, WindowEnded } from '../lib/errors.ts';
 import { hasErrors, type Finding } from '../lib/findings.ts';
+import type { Advice } from '../lib/shell.ts';
 import type { Overview } from '../planning/planner.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import type { Verification } from '../steps/step.ts';
@@ -45,13 +46,13 @@ export interface Report {
   outcome?: Outcome;
   downtimeMs?: number;
   verified?: Verification[];
-  error?: { message: string; next: string[] };
+  error?: { message: string; next: Advice[] };
   state?: LiveState;
   /** Whether the run failed in a way that a rollback can repair. */
   canRollBack?: boolean;
   /** Whether the rollback follows automatically. */
   rollsBack?: boolean;
-  next: string[];
+  next: Advice[];
   exitCode: number;
 }
 
@@ -93,7 +94,7 @@ export function reportOfPlan({ title, runPlan, findings, overview, run }: Prepar
   };
 }
 
-export function describeError(error: unknown): { message: string; next: string[] } {
+export function describeError(error: unknown): { message: string; next: Advice[] } {
   if (error instanceof Failure) return { message: error.message, next: error.next };
   const message = `Unexpected: ${error instanceof Error ? error.message : String(error)}`;
   return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };

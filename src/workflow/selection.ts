@@ -1,6 +1,3 @@
-import { buildInventory, usagesByWorkload, type Inventory, type ClaimUsage } from './inventory/inventory.ts';
-import { readLeanState } from './inventory/lean-state.ts';
-import { isTemporaryClaim, stampsOn } from '../storage/stamp.ts';
 import { parseTargets } from '../cli/targets.ts';
 import { listJournals, parseJournal, type Journal } from '../engine/journal/read.ts';
 import { summarizeOperation } from '../engine/journal/summary.ts';
@@ -10,6 +7,10 @@ import { isParked } from '../kube/objects/pods.ts';
 import type { ConfigMap, KubeObject, Workload } from '../kube/objects/types.ts';
 import { isWorkload } from '../kube/objects/workloads.ts';
 import { Refusal, UsageError } from '../lib/errors.ts';
+import type { Advice } from '../lib/shell.ts';
+import { isTemporaryClaim, stampsOn } from '../storage/stamp.ts';
+import { buildInventory, usagesByWorkload, type Inventory, type ClaimUsage } from './inventory/inventory.ts';
+import { readLeanState } from './inventory/lean-state.ts';
 
 export const TARGET_KINDS = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'] as const;
 
@@ -32,7 +33,7 @@ export function selectionOf(
 /** `isFiltered`: the command has a flag of its own that selects. `examples` show each way. */
 export function assertOneWay(
   { names, selector, all, allNamespaces }: Selection,
-  examples: string[],
+  examples: Advice[],
   isFiltered = false,
 ): void {
   const ways = [names.length > 0, selector !== undefined, all].filter(Boolean).length;

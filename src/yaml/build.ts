@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import type { KubeObject } from '../kube/objects/types.ts';
 import { Failure, Interrupted, UsageError } from '../lib/errors.ts';
 import { withGutter } from '../lib/gutter.ts';
-import { shell } from '../lib/shell.ts';
+import { mentioning } from '../lib/shell.ts';
 import type { ManifestFile } from './documents.ts';
 import { folderToBuild } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
@@ -33,7 +33,7 @@ export function runKustomize(folder: string): Promise<BuildResult> {
 export async function build(folder: string): Promise<ManifestFile> {
   const result = await runKustomize(folder);
   if ('output' in result)
-    return parseManifest(shell`kubectl kustomize ${folder}`, result.output, undefined, true);
+    return parseManifest(mentioning`kubectl kustomize ${folder}`, result.output, undefined, true);
   throw new UsageError(`kubectl kustomize cannot build ${folder}:`, [
     ...result.complaint.map(withGutter),
     'Correct that error. If the build needs flags, such as --enable-helm, run it yourself and pipe its output to convert -f - or migrate --to -.',

@@ -3,7 +3,7 @@ import { constants, existsSync } from 'node:fs';
 import { access, chmod, chown, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { Failure, Refusal, UsageError } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
+import { mentioning } from '../lib/shell.ts';
 import type { ManifestFile } from './documents.ts';
 import { STDIN, systemReason } from './read.ts';
 import type { Rewrite } from './rewrite.ts';
@@ -33,9 +33,9 @@ function noteText(replacements: Replacement[], notes: string[]): string {
     '# kubectl storage convert --in-place stopped before it had replaced all of its files.',
     '# These commands finish the conversion. They overwrite any edit that you have made to those files since.',
     ...replacements.map(
-      ({ temporary, target }) => shell`test ! -f ${temporary} || mv ${temporary} ${target}`,
+      ({ temporary, target }) => mentioning`test ! -f ${temporary} || mv ${temporary} ${target}`,
     ),
-    shell`rm -f ${notes}`,
+    mentioning`rm -f ${notes}`,
     '# Then run kubectl storage migrate --to with the converted files, before you commit or apply them.\n',
   ].join('\n');
 }

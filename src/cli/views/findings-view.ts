@@ -1,4 +1,4 @@
-import { fixLines, SEVERITIES, type Finding, type Severity } from '../../lib/findings.ts';
+import { SEVERITIES, type Finding, type Severity } from '../../lib/findings.ts';
 import type { Screen } from './screen.ts';
 import { brief, count } from './text.ts';
 
@@ -14,7 +14,7 @@ export function findingsView(screen: Screen, findings: Finding[], withIds = fals
     const [label, colour] = LABELS[severity];
     const text = `${object ? `${object}: ` : ''}${message}${withIds ? ` [${id}]` : ''}`;
     const shown = screen.stream.isTTY && !withIds ? brief(text) : text;
-    return [...screen.labelled(label, colour, shown), ...screen.advice(fixLines({ fix }), '  ')];
+    return [...screen.labelled(label, colour, shown), ...screen.advice(fix, '  ')];
   });
 }
 

@@ -1,8 +1,8 @@
 import ora from 'ora';
 import type { Ora } from 'ora';
 import type { RunEvent, StepKey } from '../../engine/run-plan.ts';
-import { joinFix, type Finding } from '../../lib/findings.ts';
 import { formatDuration } from '../../lib/duration.ts';
+import type { Finding } from '../../lib/findings.ts';
 import { findingsView } from './findings-view.ts';
 import type { Screen } from './screen.ts';
 import type { StepView } from './step-views.ts';
@@ -22,7 +22,7 @@ interface Active {
 }
 
 export function noticeOf({ text, fix = [] }: Extract<RunEvent, { type: 'notice' }>): Finding {
-  return { id: '', severity: 'warning', object: '', message: text, fix: joinFix(fix) };
+  return { id: '', severity: 'warning', object: '', message: text, fix: fix };
 }
 
 /** Running steps under a spinner on a terminal, and plain lines elsewhere. */

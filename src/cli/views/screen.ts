@@ -1,6 +1,7 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
 import { GUTTER } from '../../lib/gutter.ts';
-import { addConnectionFlags, isCommand } from './connection-flags.ts';
+import { type Advice, isCommand } from '../../lib/shell.ts';
+import { type CarriedFlags, renderAdvice } from './advice.ts';
 import { oneLine, plain, wrap } from './text.ts';
 
 type Style = 'bold' | 'dim' | 'red' | 'yellow' | 'green' | 'cyan';
@@ -38,8 +39,7 @@ export class Screen {
 
   constructor(
     readonly stream: NodeJS.WriteStream,
-    /** The flags that chose the cluster. Printed commands get them too, so that they address the same cluster. */
-    private readonly connectionFlags: string[] = [],
+    private readonly flags: CarriedFlags = { connection: [] },
   ) {
     const isDumb = process.env.TERM === 'dumb';
     this.live = stream.isTTY && stream.columns > 0 && !isDumb;
@@ -80,20 +80,21 @@ export class Screen {
     return [first.replace(`${label}:`, this.style(colour, `${label}:`)), ...rest];
   }
 
-  command(line: string): string {
-    return oneLine(addConnectionFlags(line, this.connectionFlags));
+  command(line: Advice): string {
+    return oneLine(renderAdvice(line, this.flags));
   }
 
   /**
    * Sentences, commands and quoted text, one for each entry. A command is never wrapped, so that it can be pasted.
    * On a terminal, commands in a row are joined by `&&`, so that a `scale` is not run after its `retain` has failed.
    */
-  advice(lines: string[], indent = '', { areExamples = false } = {}): string[] {
+  advice(lines: Advice[], indent = '', { areExamples = false } = {}): string[] {
     return lines.flatMap((line, index) => {
-      const goesOn =
-        this.stream.isTTY && !areExamples && isCommand(lines[index + 1] ?? '') && !line.includes(' # ');
-      if (isCommand(line))
+      if (isCommand(line)) {
+        const goesOn =
+          this.stream.isTTY && !areExamples && isCommand(lines[index + 1]) && !('comment' in line);
         return `${indent}  ${this.style('cyan', this.command(line) + (goesOn ? ' &&' : ''))}`;
+      }
       const margin = line.startsWith(GUTTER) ? GUTTER : (/^ */.exec(line)?.[0] ?? '');
       return this.paragraph(line.slice(margin.length), indent + margin);
     });

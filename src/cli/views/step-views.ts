@@ -1,7 +1,7 @@
+import { isDowntime } from '../../engine/plan/plan.ts';
 import { engineWrites, startsPods, type RunPlan, type StepKey } from '../../engine/run-plan.ts';
 import { kindName, kubectlArgs, type Ref, type Write } from '../../kube/objects/kinds.ts';
-import { shell } from '../../lib/shell.ts';
-import { isDowntime } from '../../engine/plan/plan.ts';
+import { shell, type Command, script, type Advice } from '../../lib/shell.ts';
 import { definitionOf } from '../../steps/index.ts';
 
 /** A step as it is shown. */
@@ -12,15 +12,15 @@ export interface StepView {
   downtime: boolean;
   /** In a rolling move, the steps of one replica have the same number. */
   phase?: number;
-  kubectl: string[];
+  kubectl: Advice[];
   writes: Write[];
 }
 
 function opening(runPlan: RunPlan): StepView {
   const { fresh, locks } = runPlan;
   const locking = locks.length > 0 ? ` and lock ${locks.map(kindName).join(', ')}` : '';
-  const save = (lock: Ref): string =>
-    shell`kubectl get ${kubectlArgs(lock)} -o yaml > ${`${lock.name}.saved.yaml`}`;
+  const save = (lock: Ref): Command =>
+    script`${shell`kubectl get ${kubectlArgs(lock)} -o yaml`} > ${`${lock.name}.saved.yaml`}`;
   return {
     key: 'open',
     action: 'open-journal',

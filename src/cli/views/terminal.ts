@@ -1,6 +1,6 @@
 import { Declined, EXIT, type Failure, UsageError } from '../../lib/errors.ts';
 import { singleLine } from '../../lib/gutter.ts';
-import { addConnectionFlagsToDocument } from './connection-flags.ts';
+import { type CarriedFlags, renderAdviceIn } from './advice.ts';
 import { Screen } from './screen.ts';
 import { oneLine, plainJson } from './text.ts';
 
@@ -13,7 +13,7 @@ export interface TerminalOptions {
   /** With `json` or `yaml`, stdout gets one document and nothing else. */
   output?: string;
   verbose?: boolean;
-  connectionFlags?: string[];
+  flags?: CarriedFlags;
 }
 
 /** Results go to `out`; plans that await an answer, progress and diagnostics to `err`. */
@@ -24,8 +24,8 @@ export class Terminal {
   private documentPrinted = false;
 
   constructor(private readonly options: TerminalOptions) {
-    this.out = new Screen(process.stdout, options.connectionFlags);
-    this.err = new Screen(process.stderr, options.connectionFlags);
+    this.out = new Screen(process.stdout, options.flags);
+    this.err = new Screen(process.stderr, options.flags);
     this.verbose = options.verbose ?? false;
   }
 
@@ -44,8 +44,8 @@ export class Terminal {
     this.documentPrinted = true;
     const serialize =
       this.options.output === 'yaml' ? (await import('../../yaml/write.ts')).toYaml : plainJson;
-    const addressed = addConnectionFlagsToDocument(document, this.options.connectionFlags ?? []);
-    this.out.print([serialize(addressed).trimEnd()]);
+    const rendered = renderAdviceIn(document, this.options.flags ?? { connection: [] });
+    this.out.print([serialize(rendered).trimEnd()]);
   }
 
   say(text: string): void {

@@ -13,7 +13,7 @@ import type { ConfigMap, Workload } from '../../kube/objects/types.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { EXIT, Refusal } from '../../lib/errors.ts';
 import { hasErrors, warning } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, withArgs } from '../../lib/shell.ts';
 import { missingPermissions, permissionsFor } from '../../planning/preflight/permissions.ts';
 import { ServerDryRun } from '../../planning/preflight/server-dry-run.ts';
 import { titleOf, type PreparedOperation } from '../../planning/prepared-operation.ts';
@@ -136,9 +136,9 @@ export async function abandon(session: Session, words: string[], options: WriteO
     if (state === 'abandoned')
       return await confirmAndRun(session, [nothingToDo(journal, ended(journal))], options);
     if (state === 'completed' || (state === 'rolled-back' && !rollbackAwaitsFinish(journal.progress)))
-      throw new Refusal(`${ended(journal).join(' ')} There is nothing to abandon.`, [
+      throw new Refusal(`${ended(journal)[0]} There is nothing to abandon.`, [
         'To remove its record:',
-        `${journalCommand('status', journal.ref)} --prune`,
+        withArgs(journalCommand('status', journal.ref), '--prune'),
       ]);
     if (await isEmpty(session.cluster, journal)) return await discardEmpty(session, journal, options);
     return await confirmAndRun(session, [await prepareAbandon(session, journal, options)], options);

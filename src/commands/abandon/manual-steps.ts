@@ -10,7 +10,7 @@ import type { Workload } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
 import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
 import { sameJson } from '../../lib/json.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Invocation, type Advice, shell, script } from '../../lib/shell.ts';
 import { reversed } from '../../planning/builder.ts';
 import { howToScaleDown } from '../../planning/checks/workload.ts';
 import { repointing } from '../../planning/repoint.ts';
@@ -55,7 +55,7 @@ class ManualSteps {
       (criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected);
   }
 
-  lines(): string[] {
+  lines(): Advice[] {
     if (this.intent.workloads.isRolling) return this.afterRolling();
     const own = this.workloadsFor(this.toOriginal);
     const binding = this.bindings().flatMap((one) => this.bind(one));
@@ -79,7 +79,7 @@ class ManualSteps {
     return [`To have things ${side}${but}, in this order:`, ...commands];
   }
 
-  private afterRolling(): string[] {
+  private afterRolling(): Advice[] {
     const { state } = this.context;
     const isBlank = ({ claim }: Binding): boolean => {
       const live = findLive(state, claim);
@@ -128,7 +128,7 @@ class ManualSteps {
     return liveClaim !== undefined && liveVolume !== undefined && areBound(liveVolume, liveClaim);
   }
 
-  private deleteOtherWorkloads(): string[] {
+  private deleteOtherWorkloads(): Advice[] {
     const own = this.workloadsFor(this.toOriginal);
     return this.workloads
       .filter((workload) => !own.includes(workload))
@@ -147,7 +147,7 @@ class ManualSteps {
       : [];
   }
 
-  private removeParkingGates(): string[] {
+  private removeParkingGates(): Advice[] {
     const template = { spec: { schedulingGates: [{ name: PARKING_GATE, $patch: 'delete' }] } };
     const patch = JSON.stringify({ spec: { replicas: 0, template } });
     return this.workloadsFor(this.toOriginal)
@@ -155,7 +155,7 @@ class ManualSteps {
       .map((workload) => shell`kubectl patch ${kubectlArgs(workload)} -p ${patch}`);
   }
 
-  private bind(binding: Binding): string[] {
+  private bind(binding: Binding): Advice[] {
     const { state } = this.context;
     const { claim, volume } = binding;
     const live = named(state, 'PersistentVolume', volume);
@@ -178,10 +178,10 @@ class ManualSteps {
     return [
       ...(occupant && !isTaken ? [deletionCommand(occupant, '--ignore-not-found')] : []),
       ...(isTaken && occupant.status?.phase !== 'Bound'
-        ? [shell`kubectl wait ${kubectlArgs(claim)} '--for=jsonpath={.status.phase}=Bound' --timeout=2m`]
+        ? [shell`kubectl wait ${kubectlArgs(claim)} --for=jsonpath={.status.phase}=Bound --timeout=2m`]
         : []),
       ...(!holder && live.status?.phase === 'Bound'
-        ? [shell`kubectl wait ${kindName(live)} '--for=jsonpath={.status.phase}=Released'`]
+        ? [shell`kubectl wait ${kindName(live)} --for=jsonpath={.status.phase}=Released`]
         : []),
       holder && areBound(live, holder)
         ? shell`kubectl storage rename ${kindName(holder)} ${claim.name} -n ${namespace} ${[...there, ...replace]}`
@@ -190,7 +190,7 @@ class ManualSteps {
   }
 
   /** Deletes claims that have no volume, and a copy's temporary claims, since their names would block a later run. */
-  private deleteLeftoverClaims(): string[] {
+  private deleteLeftoverClaims(): Advice[] {
     const { state } = this.context;
     const wanted = this.bindings();
     const own = [...this.intent.storage.claims].flatMap(
@@ -209,7 +209,7 @@ class ManualSteps {
     return leftovers.map((claim) => deletionCommand(claim, '--ignore-not-found', '--wait=false'));
   }
 
-  private repoint(workload: Workload): string[] {
+  private repoint(workload: Workload): Advice[] {
     const { plan } = this.context;
     const [mount] = traitsOf(plan.request).renamesClaim && plan.mounts.length === 1 ? plan.mounts : [];
     if (!mount) return [];
@@ -222,7 +222,7 @@ class ManualSteps {
   }
 
   /** The ConfigMaps and Services that a migration changes while no pod runs. */
-  private switchSettings(): string[] {
+  private switchSettings(): Advice[] {
     const { plan, reached } = this.context;
     if (this.toOriginal && reached === 'prepare') return [];
     return this.intent.workloads.settings
@@ -235,12 +235,13 @@ class ManualSteps {
   }
 
   /** The values may be passwords, so the command takes them from the journal. */
-  private patchFromJournal({ object, purpose }: Edit): string {
+  private patchFromJournal({ object, purpose }: Edit): Invocation {
     const { name, namespace } = splitJournal(this.context.stamp.journal);
     const changes = '.data.plan | fromjson | first(.steps[] | select(.purpose == $step)).changes[]';
     const filter = `reduce (${changes}) as $one ({}; setpath($one.path; $one.${this.toOriginal ? 'from' : 'to'}))`;
-    const patch = shell`kubectl get ${`configmap/${name}`} -n ${namespace} -o json | jq -c --arg step ${purpose} ${filter}`;
-    return `${shell`kubectl patch ${kubectlArgs(object)} --type=merge`} -p "$(${patch})"`;
+    const patch = shell`jq -c --arg step ${purpose} ${filter}`;
+    const journal = shell`kubectl get configmap/${name} -n ${namespace} -o json`;
+    return shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${script`"$(${journal} | ${patch})"`}`;
   }
 
   private replicasOf(workload: Workload): number {
@@ -254,7 +255,7 @@ class ManualSteps {
     return stoppedReplicas(workload) ?? replicasToRestore[key] ?? planned?.replicas ?? 0;
   }
 
-  private start(stopped: Workload[]): string[] {
+  private start(stopped: Workload[]): Advice[] {
     const down = stopped.filter((workload) => this.replicasOf(workload) > 0);
     const isShared = this.intent.storage.disks.some(({ onlyPodsOf }) => onlyPodsOf);
     const awaited =
@@ -271,14 +272,14 @@ class ManualSteps {
 }
 
 /** Other operations may have moved an ApplicationSet's rule within its list, or this one may never have added it. */
-function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'unpause'>): string[] {
+function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'unpause'>): Advice[] {
   const set = findApplicationSet(state, step.object);
   if (!set || !step.only) return definitionOf(step).kubectl(step, plan.namespace);
   const only = exemptionOf(set, step.only.application);
   return isExempt(set, only.application) ? definitionOf(step).kubectl({ ...step, only }, plan.namespace) : [];
 }
 
-function leftProtected(context: RecoveryContext): string[] {
+function leftProtected(context: RecoveryContext): Advice[] {
   const { intent, protection } = context;
   const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
   const unpausing = intent.pauses.unpauses.flatMap((step) => unpauseCommands(context, step));
@@ -298,7 +299,7 @@ export function adviceAfterAbandoning(
   context: AbandonContext,
   keepsWrites: boolean,
   restored?: Workload,
-): string[] {
+): Advice[] {
   const manual = context.intent.storage.movesData
     ? new ManualSteps(context, restored, keepsWrites).lines()
     : [];

@@ -7,6 +7,7 @@ import { toOclifArgv } from '../../cli/oclif-argv.ts';
 import type { SavedPlan } from '../../engine/plan/saved.ts';
 import { Refusal, UsageError } from '../../lib/errors.ts';
 import { withGutter } from '../../lib/gutter.ts';
+import { shell } from '../../lib/shell.ts';
 import { identityOf, isFlagOfRun, withPath } from '../../workflow/saved-plan/save.ts';
 
 async function assertSameCluster({ cluster }: Session, { cluster: saved }: SavedPlan): Promise<void> {
@@ -55,7 +56,7 @@ export class Apply extends ClusterCommand {
     const { flags, args } = await this.parse(Apply);
     await this.withCluster(flags, async (session) => {
       const { file } = args;
-      if (!file) throw new UsageError('Name the file of the plan.', ['kubectl storage apply plan.yaml']);
+      if (!file) throw new UsageError('Name the file of the plan.', [shell`kubectl storage apply plan.yaml`]);
       const { yes, dryRun, until, confirmedStopped } = writeOptions(flags);
       const plan = await (await import('./read.ts')).readPlan(file);
       if ((flags.namespace ?? plan.namespace) !== plan.namespace)

@@ -28,7 +28,7 @@ function requireReadableNamespace({ namespace, unreadable, objects, unboundVolum
   const names = objects.Namespace?.map(({ metadata }) => metadata.name);
   if (namespace && names && !names.includes(namespace) && unboundVolumes.length === 0)
     throw new UsageError(`There is no namespace ${namespace}.`, [
-      didYouMean(namespace, names) ?? 'kubectl get namespaces',
+      didYouMean(namespace, names) ?? shell`kubectl get namespaces`,
     ]);
 }
 
@@ -43,7 +43,7 @@ export async function audit({ cluster, terminal }: Session, options: AuditOption
     const message = `You may not list claims in all namespaces, so this is namespace ${cluster.namespace} alone.`;
     report.findings = bySeverity([
       ...report.findings,
-      warning('checks-incomplete', '', message, 'kubectl auth can-i list pvc -A'),
+      warning('checks-incomplete', '', message, shell`kubectl auth can-i list pvc -A`),
     ]);
   }
   await terminal.result({ context: cluster.context, ...report }, (screen) =>

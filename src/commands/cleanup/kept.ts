@@ -1,6 +1,7 @@
+import { info, type Finding } from '../../lib/findings.ts';
+import type { Advice } from '../../lib/shell.ts';
 import { cleanupOfCommand, discardDataCommand } from '../../storage/cleanup-commands.ts';
 import type { Doubt } from '../../storage/succession.ts';
-import { info, type Finding } from '../../lib/findings.ts';
 
 /** A retired volume that stays. `-o json` prints these. */
 export interface Kept {
@@ -11,7 +12,7 @@ export interface Kept {
   holds: string;
   /** Nothing keeps it but that its data may exist nowhere else. */
   onlyCopy?: boolean;
-  next?: string[];
+  next?: Advice[];
 }
 
 export function onlyCopy(namespace: string, volume: string, holds: string, { why, mayPass }: Doubt): Kept {

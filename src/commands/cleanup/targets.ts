@@ -1,18 +1,19 @@
-import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
-import { retirementOf } from '../../storage/retirement.ts';
 import type { Session } from '../../cli/base.ts';
 import { parseTargets } from '../../cli/targets.ts';
 import { kindName, ref, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import type { Volume } from '../../kube/objects/types.ts';
 import { Refusal, UsageError } from '../../lib/errors.ts';
 import { info, type Finding } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
+import { retirementOf } from '../../storage/retirement.ts';
 import { assertOneWay, TARGET_KINDS, type Selection } from '../../workflow/selection.ts';
 import { saveAsOperands, wholeVolumeName } from '../../workflow/volume-names.ts';
 import type { Kept } from './kept.ts';
 import type { Row } from './view.ts';
 
 const KINDS = ['PersistentVolume', ...TARGET_KINDS] as const;
-const EXAMPLES = ['kubectl storage cleanup pvc/data', 'kubectl storage cleanup -l app=wiki'];
+const EXAMPLES = [shell`kubectl storage cleanup pvc/data`, shell`kubectl storage cleanup -l app=wiki`];
 
 /** What a command line names or selects. */
 export interface Targets {

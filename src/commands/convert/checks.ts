@@ -1,10 +1,10 @@
-import { replacedClaims, type Conversion, type ConversionInput } from '../../planning/conversion/types.ts';
 import { kindName, KINDS } from '../../kube/objects/kinds.ts';
 import { belongsTo } from '../../kube/objects/pods.ts';
 import type { Deployment, KubeObject } from '../../kube/objects/types.ts';
-import { hasKind } from '../../yaml/shapes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { mentioning } from '../../lib/shell.ts';
+import { replacedClaims, type Conversion, type ConversionInput } from '../../planning/conversion/types.ts';
+import { hasKind } from '../../yaml/shapes.ts';
 import type { Catalog } from './catalog.ts';
 
 type Case = ConversionInput & Conversion & { catalog: Catalog };
@@ -72,7 +72,7 @@ function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catal
     if (!user)
       return mentions.filter(({ mounts }) => !mounts).map(({ by }) => stale(by, claim, `pvc/${newName}`));
     const message = `${kindName(user.by)} also mounts this claim, and would no longer find it after the rename.`;
-    const fix = shell`Pass --keep-claim ${claim.metadata.name}.`;
+    const fix = mentioning`Pass --keep-claim ${claim.metadata.name}.`;
     return error('claim-shared-in-files', kindName(claim), message, fix);
   });
   const ofDeployment = catalog

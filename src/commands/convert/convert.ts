@@ -1,14 +1,14 @@
+import { findingsView } from '../../cli/views/findings-view.ts';
+import type { Terminal } from '../../cli/views/terminal.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
+import { EXIT, Refusal, UsageError } from '../../lib/errors.ts';
+import { bySeverity } from '../../lib/findings.ts';
+import { shell, type Script, script, mentioning } from '../../lib/shell.ts';
+import { interruptibly } from '../../workflow/interruption.ts';
 import { folderToBuild } from '../../yaml/kustomize.ts';
 import { objectsIn, readManifests, STDIN } from '../../yaml/read.ts';
 import { changedFiles, concatenate } from '../../yaml/rewrite.ts';
 import { refuseIfHalfConverted, save } from '../../yaml/save.ts';
-import { EXIT, Refusal, UsageError } from '../../lib/errors.ts';
-import { bySeverity } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import { findingsView } from '../../cli/views/findings-view.ts';
-import type { Terminal } from '../../cli/views/terminal.ts';
-import { interruptibly } from '../../workflow/interruption.ts';
 import { overlaysUnseen } from './file-checks.ts';
 import { convertFiles, type FileConversion } from './plan.ts';
 import type { ConvertOptions } from './selection.ts';
@@ -23,12 +23,12 @@ function refusal({ refused, converted }: FileConversion): Refusal {
   );
 }
 
-/** The value of `migrate --to` that reads the rewritten files, quoted for a shell. */
-function toValue(sources: string[], recursive: boolean | undefined, statefulSet: string): string {
-  if (sources.length === 1 && (!recursive || folderToBuild(sources[0]!))) return shell`${sources}`;
+/** The value of `migrate --to` that reads the rewritten files. */
+function toValue(sources: string[], recursive: boolean | undefined, statefulSet: string): string | Script {
+  if (sources.length === 1 && (!recursive || folderToBuild(sources[0]!))) return sources[0]!;
   // Files that are already converted pass through convert unchanged, as one stream.
   const files = [...sources.flatMap((source) => ['-f', source]), ...(recursive ? ['-R'] : [])];
-  return shell`<(kubectl storage convert ${files} --deployment ${statefulSet})`;
+  return script`<(${shell`kubectl storage convert ${files} --deployment ${statefulSet}`})`;
 }
 
 export async function convert(
@@ -50,7 +50,7 @@ export async function convert(
     const overlay = sources.find(folderToBuild);
     throw new UsageError('The input holds no Kubernetes objects.', [
       overlay
-        ? shell`For a kustomization, pass -k ${overlay}.`
+        ? mentioning`For a kustomization, pass -k ${overlay}.`
         : 'Pass the files that define the Deployment.',
     ]);
   }

@@ -1,17 +1,17 @@
-import { kindName } from '../../kube/objects/kinds.ts';
-import type { Rewrite } from '../../yaml/rewrite.ts';
-import { bySeverity, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { findingsView } from '../../cli/views/findings-view.ts';
 import type { Screen } from '../../cli/views/screen.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { bySeverity, type Finding } from '../../lib/findings.ts';
+import { shell, type Script, type Invocation } from '../../lib/shell.ts';
+import type { Rewrite } from '../../yaml/rewrite.ts';
 import type { Converted } from './plan.ts';
 import type { ConvertOptions } from './selection.ts';
 
 export interface ConvertOutcome {
   conversions: {
     converted: Converted;
-    /** The value for `migrate --to`, quoted for a shell. Absent if there is no data to migrate. */
-    to?: string;
+    /** The value for `migrate --to`. Absent if there is no data to migrate. */
+    to?: string | Script;
     /** With -k, the kustomization that builds this Deployment. */
     folder?: string;
   }[];
@@ -34,11 +34,15 @@ function summary({ deployment, statefulSet, service, claims }: Converted, arrow:
 const MIGRATE_FIRST =
   'Migrate the live workload before you commit or apply these files. If they are applied first, the StatefulSet can start on an empty volume, and a sync can delete the old volume.';
 
-function migration({ deployment }: Converted, to: string, { otherReplicas }: ConvertOptions): string {
+function migration(
+  { deployment }: Converted,
+  to: string | Script,
+  { otherReplicas }: ConvertOptions,
+): Invocation {
   const { name, namespace } = deployment.metadata;
   const args = [name, ...(namespace ? ['-n', namespace] : [])];
   if (otherReplicas) args.push('--other-replicas', otherReplicas);
-  return `${shell`kubectl storage migrate ${args}`} --to ${to}`;
+  return shell`kubectl storage migrate ${args} --to ${to}`;
 }
 
 export function convertView(screen: Screen, outcome: ConvertOutcome, options: ConvertOptions): string[] {

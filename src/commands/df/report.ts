@@ -9,6 +9,7 @@ import {
 } from '../../kube/objects/volume-stats.ts';
 import { sizeOfClaim } from '../../kube/objects/volumes.ts';
 import { info, type Finding } from '../../lib/findings.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { type Inventory, type ClaimUsage, keyOf, sharedWith } from '../../workflow/inventory/inventory.ts';
 
 export type UnknownBecause = 'not-mounted' | 'pods-forbidden' | 'forbidden' | 'no-answer' | 'not-reported';
@@ -75,7 +76,7 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
     const [first, ...others] = rows.filter(test);
     return first && (others.length > 0 ? `${others.length + 1} claims` : `pvc/${first.claim}`);
   };
-  const note = (because: UnknownBecause, why: string, fix?: string[]): Finding[] => {
+  const note = (because: UnknownBecause, why: string, fix?: Advice[]): Finding[] => {
     const claims = claimsWith(({ unknown }) => unknown === because);
     return claims ? [info('usage-unknown', '', `The use of ${claims} is unknown: ${why}.`, fix)] : [];
   };
@@ -91,6 +92,8 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
     ...note('not-mounted', 'a kubelet measures only what a pod has mounted'),
     ...note('not-reported', 'a kubelet has no figures for a new mount, a raw block device, or some drivers'),
     ...(shared ? [info('shared-file-system', '', message)] : []),
-    ...(withOthers ? [info('storage-shared', '', others, 'kubectl storage audit names them.')] : []),
+    ...(withOthers
+      ? [info('storage-shared', '', others, ['To see them:', shell`kubectl storage audit`])]
+      : []),
   ];
 }

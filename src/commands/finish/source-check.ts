@@ -6,7 +6,7 @@ import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, type Ref, sameRef } from '../../kube/objects/kinds.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
 import { sourceReader } from '../../recovery/source-reader.ts';
 import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../../storage/owners/marks.ts';
@@ -29,7 +29,7 @@ async function stillRenders(
   return source && sourceReader(cluster, state).has(source, object);
 }
 
-function howToChange(source: Source, object: Ref, change: { helm: string; git: string }): string[] {
+function howToChange(source: Source, object: Ref, change: { helm: string; git: string }): Advice[] {
   if (source.kind === 'Helm') return [`Upgrade the release to ${change.helm} first.`];
   if (source.kind === 'Bundle') return [`${change.git} first, unpause Fleet, and let it deploy that.`];
   if (source.kind === 'Addon')

@@ -1,3 +1,13 @@
+import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, type Ref, refOf } from '../../kube/objects/kinds.ts';
+import { belongsTo, isParked, mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { serviceSelects } from '../../kube/objects/selectors.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Claim, Workload } from '../../kube/objects/types.ts';
+import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
+import { isOfAbsentReplica, podSpecOf } from '../../kube/objects/workloads.ts';
+import { asWarning, error, info, warning, type Finding } from '../../lib/findings.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { backupsOfRenamed } from '../../planning/checks/backups.ts';
 import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
 import {
@@ -18,16 +28,6 @@ import {
   rolloutState,
 } from '../../planning/checks/workload.ts';
 import { selectsOnHash } from '../../planning/conversion/checks.ts';
-import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, type Ref, refOf } from '../../kube/objects/kinds.ts';
-import { belongsTo, isParked, mayHoldVolumes } from '../../kube/objects/pods.ts';
-import { serviceSelects } from '../../kube/objects/selectors.ts';
-import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { Claim, Workload } from '../../kube/objects/types.ts';
-import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
-import { isOfAbsentReplica, podSpecOf } from '../../kube/objects/workloads.ts';
-import { asWarning, error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
 import type { Migration } from './migration.ts';
 import { conversionArgs, type MigrateRequest } from './request.ts';
@@ -68,7 +68,7 @@ function howToHandOver(
   { original, replacement, request }: Migration,
   claim: Claim,
   successor: Claim,
-): string[] {
+): Advice[] {
   const there = ['-n', claim.metadata.namespace ?? ''];
   const commands = isStatefulSet(original)
     ? [

@@ -18,6 +18,7 @@ import { claimsOf } from '../../kube/objects/pods.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { shell } from '../../lib/shell.ts';
 import { operateOnMany } from '../../workflow/batch.ts';
 import { keyOf } from '../../workflow/inventory/inventory.ts';
 import { assertOneWay, selectionOf, unfinishedAmong, type Selection } from '../../workflow/selection.ts';
@@ -72,9 +73,9 @@ export async function migrate(
 ): Promise<number> {
   const { names, selector, all, allNamespaces, to } = selection;
   const examples = [
-    'kubectl storage migrate jenkins',
+    shell`kubectl storage migrate jenkins`,
     'To see which Deployments have claims:',
-    'kubectl storage audit',
+    shell`kubectl storage audit`,
   ];
   if (names.length === 0 && selector === undefined && !all)
     throw new UsageError('Name the Deployment to migrate, or a StatefulSet as sts/NAME.', examples);

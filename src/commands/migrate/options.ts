@@ -1,6 +1,6 @@
 import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../lib/errors.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, withArgs } from '../../lib/shell.ts';
 import type { MigrateRequest } from './request.ts';
 
 type Options = Omit<MigrateRequest, 'command'>;
@@ -48,9 +48,9 @@ function assertFitStatefulSet(subject: Ref, options: Options, hasManifests: bool
   if (hasManifests || kind === 'deployment' || firstGiven({ name, templates, ...ofStatefulSet })) return;
   const command = shell`kubectl storage migrate ${kubectlArgs(subject)}`;
   throw new UsageError(`Say what ${kindName(subject)} should become.`, [
-    `${command} --to FILE`,
-    `${command} --name NAME --template OLD=NEW`,
-    `${command} --kind deployment`,
+    withArgs(command, '--to', 'FILE'),
+    withArgs(command, '--name', 'NAME', '--template', 'OLD=NEW'),
+    withArgs(command, '--kind', 'deployment'),
   ]);
 }
 

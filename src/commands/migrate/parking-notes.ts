@@ -5,11 +5,11 @@ import { claimTemplatesOf, isStatefulSet } from '../../kube/objects/statefulsets
 import type { Claim, KubeObject, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { warning } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import { isPausedByHand, nameSource } from '../../storage/owners/marks.ts';
-import { recordToJoin } from '../../storage/owners/pause.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import type { PlanBuilder } from '../../planning/builder.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
+import { isPausedByHand, nameSource } from '../../storage/owners/marks.ts';
+import { recordToJoin } from '../../storage/owners/pause.ts';
 import type { Migration } from './migration.ts';
 import { conversionArgs } from './request.ts';
 
@@ -18,7 +18,7 @@ function usesClaimByName(workload: Workload, { metadata }: Claim): boolean {
   return claimsOf(podSpecOf(workload)).includes(metadata.name);
 }
 
-function whatToChange(migration: Migration, source: string): string[] {
+function whatToChange(migration: Migration, source: string): Advice[] {
   const { original, replacement, service, transfers, sources, autoscalers, request } = migration;
   const list = (objects: (KubeObject | undefined)[]): string =>
     objects.flatMap((object) => (object ? kindName(object) : [])).join(' and ');
@@ -45,7 +45,7 @@ function whatToChange(migration: Migration, source: string): string[] {
 }
 
 /** The live claim has fields, such as a default class, that its manifest may lack. */
-function templatesToMatch({ replacement, request }: Migration): string[] {
+function templatesToMatch({ replacement, request }: Migration): Advice[] {
   if (request.fromManifests || claimTemplatesOf(replacement).length === 0) return [];
   return [
     'Claim templates cannot be changed, so the new manifest must have exactly these:',

@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
-import { name } from '../../storage/fields.ts';
-import type { ConversionOptions } from '../../planning/conversion/types.ts';
+import { snapshotClass, stoppingOptions, snapshotArgs, STOPPING_FLAGS } from '../../engine/plan/request.ts';
 import { ref, type Ref } from '../../kube/objects/kinds.ts';
-import { snapshotClass, stoppingOptions } from '../../engine/plan/request.ts';
+import { asFlags } from '../../lib/shell.ts';
+import type { ConversionOptions } from '../../planning/conversion/types.ts';
+import { name } from '../../storage/fields.ts';
 
 export const migrateRequest = z.object({
   command: z.literal('migrate'),
@@ -39,16 +40,27 @@ export function subjectOf(
 
 /** The flags that give `migrate` or `convert` these options. */
 export function conversionArgs(options: ConversionOptions): string[] {
-  const flags = {
-    claims: options.claims,
-    'keep-claim': options.keepClaims,
-    name: options.name,
-    template: Object.entries(options.templates ?? {}).map((pair) => pair.join('=')),
-    service: options.service,
-    'pod-management-policy': options.podManagementPolicy,
-    'other-replicas': options.otherReplicas,
-  };
-  return Object.entries(flags).flatMap(([flag, values]) =>
-    [values ?? []].flat().flatMap((value) => [`--${flag}`, value]),
+  return asFlags<ConversionOptions>(options, {
+    claims: 'claims',
+    keepClaims: 'keep-claim',
+    name: 'name',
+    templates: (names) => Object.entries(names).flatMap((pair) => ['--template', pair.join('=')]),
+    service: 'service',
+    podManagementPolicy: 'pod-management-policy',
+    otherReplicas: 'other-replicas',
+  });
+}
+
+/** The flags of the request that `--to` leaves in force. The manifests decide the rest. */
+export function flagsBesideManifests(request: MigrateRequest): string[] {
+  const { leave, snapshot, restoreReclaimPolicy, sourcePaused } = request;
+  return asFlags(
+    { leave, snapshot, restoreReclaimPolicy, sourcePaused },
+    {
+      leave: 'leave',
+      snapshot: snapshotArgs,
+      restoreReclaimPolicy: 'restore-reclaim-policy',
+      ...STOPPING_FLAGS,
+    },
   );
 }

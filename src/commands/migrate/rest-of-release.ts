@@ -7,14 +7,14 @@ import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { firstOrdinal, policyOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { isWorkload, usesClaim } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell, asRepeat, mentioning } from '../../lib/shell.ts';
+import type { PlanInputs } from '../../planning/planner.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
-import type { PlanInputs } from '../../planning/planner.ts';
 import { counterparts, placesOf } from './from-statefulset/claims.ts';
 import { compareMounts } from './mounts.ts';
-import type { MigrateRequest } from './request.ts';
 import { homeOf, Release, releaseOf } from './release.ts';
+import { type MigrateRequest, flagsBesideManifests } from './request.ts';
 
 function isAmong(workload: Workload, some: Ref[] = []): boolean {
   return some.some((one) => sameRef(one, refOf(workload)));
@@ -72,24 +72,21 @@ function commandForAll(
   subjects: Ref[],
   request: MigrateRequest,
   { manifestsFrom = '-' }: PlanInputs,
-): string[] {
-  const flags = [
-    ...(request.leave ?? []).flatMap((value) => ['--leave', value]),
-    ...(request.snapshot === undefined ? [] : [`--snapshot${request.snapshot && `=${request.snapshot}`}`]),
-    ...(request.restoreReclaimPolicy ? ['--restore-reclaim-policy'] : []),
-    ...(request.sourcePaused ? ['--source-paused'] : []),
-  ];
+): Advice[] {
+  const flags = flagsBesideManifests(request);
   const names = [...new Set(subjects.map(kindName))];
   return [
     `To migrate them all before the upgrade${manifestsFrom === '-' ? ', pipe the same manifests into' : ''}:`,
-    shell`kubectl storage migrate ${names} --to ${manifestsFrom} ${[...flags, '-n', subjects[0]?.namespace ?? '']}`,
+    asRepeat(
+      shell`kubectl storage migrate ${names} --to ${manifestsFrom} ${[...flags, '-n', subjects[0]?.namespace ?? '']}`,
+    ),
   ];
 }
 
-function cure(blanking: Blanking, forAll: string[] | undefined): string[] {
+function cure(blanking: Blanking, forAll: Advice[] | undefined): Advice[] {
   const { claim, old, heir, instead, isGuess } = blanking;
-  const leave = shell`--leave ${kindName(claim)}`;
-  const how = isGuess ? shell`, with --name ${heir.metadata.name},` : '';
+  const leave = mentioning`--leave ${kindName(claim)}`;
+  const how = isGuess ? mentioning`, with --name ${heir.metadata.name},` : '';
   if (canBeMigrated(blanking) && (isGuess || !forAll))
     return [`Pass ${leave}. If its data is needed, migrate ${kindName(old)} too${how} before you upgrade.`];
   const rename = instead && [

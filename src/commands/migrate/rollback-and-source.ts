@@ -6,7 +6,7 @@ import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { info, warning } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell, script } from '../../lib/shell.ts';
 import { nextInSource } from '../../planning/source-change.ts';
 import {
   findLive,
@@ -41,7 +41,7 @@ function wayBack(
   state: ClusterState,
   workload: Workload,
   journal: { name: string; namespace: string },
-): string[] {
+): Advice[] {
   if (named(state, 'ConfigMap', journal.name) || state.unreadable.includes('ConfigMap'))
     return [journalCommand('rollback', journal)];
   return [
@@ -51,8 +51,8 @@ function wayBack(
 }
 
 /** The release's other workloads that a migration has made, each with the command that rolls that back. */
-function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, string[]][] {
-  return new Release(state, release).workloads.flatMap((one): [Ref, string[]][] => {
+function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, Advice[]][] {
+  return new Release(state, release).workloads.flatMap((one): [Ref, Advice[]][] => {
     const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
     return stamp && !sameRef(refOf(one), replacement)
       ? [[refOf(one), wayBack(state, one, splitJournal(stamp.journal))]]
@@ -66,10 +66,10 @@ async function upgradeBack(
   reader: SourceReader,
   release: Source,
   { original, replacement }: Workloads,
-): Promise<string[]> {
+): Promise<Advice[]> {
   const { name, namespace = state.namespace } = release;
   const old = await reader.lastRevisionWith(release, refOf(original));
-  const others: [Ref, string[]][] = [];
+  const others: [Ref, Advice[]][] = [];
   for (const other of otherMigrations(state, release, replacement))
     if (!old || !(await reader.renders(old, other[0]))) others.push(other);
   if (others.length > 0)
@@ -82,7 +82,7 @@ async function upgradeBack(
   const upgrade = shell`helm upgrade ${name} CHART --version ${old.chartVersion} --reset-values -f - -n ${namespace}`;
   return [
     `Next: upgrade ${nameSource(release)} with the values of revision ${old.number}, where CHART is ${old.chart} ${old.chartVersion}:`,
-    `values=$(${values}) && printf '%s\\n' "$values" | ${upgrade}`,
+    script`values=$(${values}) && printf '%s\\n' "$values" | ${upgrade}`,
   ];
 }
 

@@ -6,9 +6,10 @@ import { isStatefulSet, templateNamesOf } from '../../kube/objects/statefulsets.
 import type { Claim } from '../../kube/objects/types.ts';
 import { isShared, isReleased } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, asRepeat, script } from '../../lib/shell.ts';
 import { HELM_RELEASE, nameSource } from '../../storage/owners/marks.ts';
 import type { Migration } from './migration.ts';
+import { flagsBesideManifests } from './request.ts';
 
 /** Explains what the next upgrade or sync will do, and what the chart or repository must contain. */
 export function sourceMustFollow(_: ClusterState, migration: Migration): Finding[] {
@@ -24,14 +25,19 @@ export function sourceMustFollow(_: ClusterState, migration: Migration): Finding
     : `name ${replacement.metadata.name} and the same selector`;
   const next = `The next ${isChart ? 'upgrade' : 'sync'} starts no old pod, and adopts the ${replacement.kind} only with ${fields}.`;
   const ofFiles = isStatefulSet(original)
-    ? 'kubectl kustomize DIR'
+    ? shell`kubectl kustomize DIR`
     : shell`kubectl storage convert -f DIR --deployment ${original.metadata.name}`;
   const release = sources.find(({ kind }) => kind === 'Helm');
   const render = release
     ? shell`helm upgrade ${release.name} CHART --dry-run=server -n ${release.namespace ?? original.metadata.namespace ?? ''}`
     : ofFiles;
-  const migrate = shell`kubectl storage migrate ${kubectlArgs(original)} --to - --yes`;
-  const fix = ['For an exact match, migrate to what the new version renders:', `${render} | ${migrate}`];
+  const migrate = asRepeat(
+    shell`kubectl storage migrate ${kubectlArgs(original)} --to - ${flagsBesideManifests(request)} --yes`,
+  );
+  const fix = [
+    'For an exact match, migrate to what the new version renders:',
+    script`${render} | ${migrate}`,
+  ];
   return [warning('source-owned', kindName(original), `${parked} ${next}`, fix)];
 }
 

@@ -1,5 +1,4 @@
 // Flux and envsubst fill in `${VAR}` on the way to the cluster, so a repository's files are not what was applied.
-import { renamedClaims } from '../../planning/conversion/types.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
 import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
@@ -7,6 +6,8 @@ import type { KubeObject, Workload } from '../../kube/objects/types.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { isRecord, textAt, valueAt } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { script, shell } from '../../lib/shell.ts';
+import { renamedClaims } from '../../planning/conversion/types.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { Draft } from './draft.ts';
 
@@ -60,7 +61,7 @@ export function variablesFilled(
     return [
       error('variable-unfilled', kindName(object), message, [
         'Fill the variables in first, with envsubst or, under Flux:',
-        'flux build kustomization NAME --path DIR | kubectl storage migrate WORKLOAD --to -',
+        script`${shell`flux build kustomization NAME --path DIR`} | ${shell`kubectl storage migrate WORKLOAD --to -`}`,
       ]),
     ];
   };

@@ -80,8 +80,8 @@ export function move(
 ): Promise<number> {
   const isFiltered = (options.fromClass ?? options.fromNode) !== undefined;
   const examples = [
-    'kubectl storage move pvc/data --class fast',
-    'kubectl storage move --from-class gp2 --class gp3 -A',
+    shell`kubectl storage move pvc/data --class fast`,
+    shell`kubectl storage move --from-class gp2 --class gp3 -A`,
   ];
   assertOneWay(selection, examples, isFiltered);
   const [target, ...more] = parseTargets(selection.names, TARGET_KINDS, session.cluster.namespace);

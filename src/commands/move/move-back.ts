@@ -5,6 +5,7 @@ import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf, WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { groupBy } from '../../lib/lists.ts';
+import type { Command } from '../../lib/shell.ts';
 import type { RecoveryContext } from '../../recovery/context.ts';
 import { isPlaced, moveCommand, moveRequest, targetsOf, type Choices } from './request.ts';
 import { claimsOfRequest } from './scope.ts';
@@ -32,7 +33,7 @@ function choicesBefore(state: ClusterState, asked: Choices, claim: Claim, volume
 }
 
 /** The commands that copy today's data back to where it was. */
-export function moveBack({ intent, plan, state }: RecoveryContext): string[] {
+export function moveBack({ intent, plan, state }: RecoveryContext): [string, ...Command[]] {
   const request = moveRequest.parse(plan.request);
   const moved = intent.storage.displaced.flatMap(({ claim: name, volume }) => {
     const claim = Object.values(plan.objects).find(

@@ -3,6 +3,7 @@ import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
 import type { Choices, MoveRequest } from './request.ts';
 
@@ -27,7 +28,7 @@ function validZone(zone: string): string {
   if (/^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i.test(zone)) return zone;
   throw new UsageError(`--zone ${JSON.stringify(zone)} is not the name of a zone.`, [
     'To see the zones:',
-    `kubectl get nodes -L ${ZONE}`,
+    shell`kubectl get nodes -L ${ZONE}`,
   ]);
 }
 

@@ -1,4 +1,3 @@
-import { volumeHasUsableNode } from '../../planning/checks/claims.ts';
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
@@ -7,12 +6,14 @@ import { ZONE, zoneOf } from '../../kube/objects/scheduling.ts';
 import type { Claim, Volume, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, hasErrors, warning, type Finding } from '../../lib/findings.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
+import { volumeHasUsableNode } from '../../planning/checks/claims.ts';
 import { sourceNodes } from './copy-placement.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, podsHolding, type Moving } from './replicas.ts';
 import type { MoveRequest } from './request.ts';
 
-function howToPlace(state: ClusterState, request: MoveRequest): string[] {
+function howToPlace(state: ClusterState, request: MoveRequest): Advice[] {
   const nodes = all(state, 'Node');
   const known = request.node
     ? nodes.map(({ metadata }) => metadata.name)
@@ -23,7 +24,7 @@ function howToPlace(state: ClusterState, request: MoveRequest): string[] {
     ? [hint]
     : [
         'Change that, or choose another class, zone or node. To see the nodes:',
-        `kubectl get nodes -L ${ZONE}`,
+        shell`kubectl get nodes -L ${ZONE}`,
       ];
 }
 

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import { anyTarget, name } from '../../storage/fields.ts';
+import { snapshotClass, stoppingOptions, STOPPING_FLAGS, snapshotArgs } from '../../engine/plan/request.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
-import { shell } from '../../lib/shell.ts';
-import { snapshotClass, stoppingOptions } from '../../engine/plan/request.ts';
+import { shell, type Invocation, asFlags, asRepeat } from '../../lib/shell.ts';
 import { RESOURCES } from '../../planning/copy-pods/copy-resources.ts';
+import { anyTarget, name } from '../../storage/fields.ts';
 
 const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
 
@@ -48,34 +48,33 @@ export function isPlaced({ zone, node, fromNode }: Choices): boolean {
   return (zone ?? node ?? fromNode) !== undefined;
 }
 
-function resourceList({ resources = {} }: Choices): string {
+function resourceList(resources: NonNullable<Choices['resources']>): string {
   return Object.entries(resources)
     .flatMap(([field, amounts = {}]) => Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`))
     .join();
 }
 
 /** The command that makes this request. */
-export function moveCommand(request: MoveRequest): string {
-  const options = {
-    'from-class': request.fromClass,
-    'from-node': request.fromNode,
-    class: request.className,
-    size: request.size,
-    'access-mode': request.accessMode,
-    zone: request.zone,
-    node: request.node,
-    rolling: request.rolling,
-    cold: request.cold,
-    verify: request.verifyFull && 'full',
-    image: request.image,
-    'copy-as-owner': request.asOwner,
-    'copy-resources': resourceList(request),
-    'source-paused': request.sourcePaused,
-  };
-  const flags = Object.entries(options).flatMap(([flag, value]) =>
-    value === true ? [`--${flag}`] : value ? [`--${flag}`, value] : [],
-  );
-  if (request.snapshot !== undefined) flags.push(`--snapshot${request.snapshot && `=${request.snapshot}`}`);
+export function moveCommand(request: MoveRequest): Invocation {
+  const flags = asFlags<Choices>(request, {
+    // The command names the targets that the selector found.
+    selector: null,
+    fromClass: 'from-class',
+    fromNode: 'from-node',
+    className: 'class',
+    size: 'size',
+    accessMode: 'access-mode',
+    zone: 'zone',
+    node: 'node',
+    rolling: 'rolling',
+    cold: 'cold',
+    verifyFull: () => ['--verify', 'full'],
+    image: 'image',
+    asOwner: 'copy-as-owner',
+    resources: (resources) => (resourceList(resources) ? ['--copy-resources', resourceList(resources)] : []),
+    ...STOPPING_FLAGS,
+    snapshot: snapshotArgs,
+  });
   const names = targetsOf(request).map(kindName);
-  return shell`kubectl storage move ${[...names, ...flags]} -n ${request.target.namespace ?? ''}`;
+  return asRepeat(shell`kubectl storage move ${names} ${flags} -n ${request.target.namespace ?? ''}`);
 }

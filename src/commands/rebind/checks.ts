@@ -1,11 +1,11 @@
-import { beingDeleted, isBeingDeleted, volumeBeingDeleted } from '../../planning/checks/being-deleted.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { Volume } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { sameJson } from '../../lib/json.ts';
+import { shell, mentioning } from '../../lib/shell.ts';
+import { beingDeleted, isBeingDeleted, volumeBeingDeleted } from '../../planning/checks/being-deleted.ts';
 
 /** Whether two PersistentVolumes describe one disk in the same way. */
 export function areSameDisk(a: Volume, b: Volume): boolean {
@@ -47,7 +47,7 @@ export function volumeIsFree(state: ClusterState, volume: Volume, claim: string)
   }
   if (uid && home !== namespace) {
     const message = `Its data comes from namespace ${home}, and goes to ${namespace}.`;
-    const fix = shell`To keep it there, pass -n ${home}.`;
+    const fix = mentioning`To keep it there, pass -n ${home}.`;
     findings.push(warning('other-namespace', kindName(volume), message, fix));
   }
   return findings;

@@ -5,6 +5,7 @@ import { stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../.
 import { parseTarget } from '../../cli/targets.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { operate } from '../../workflow/operate.ts';
 import { saveAsOperands, withWholeName } from '../../workflow/volume-names.ts';
 import { rebindOperation } from './operation.ts';
@@ -21,7 +22,7 @@ export async function rebind(
   const { namespace } = session.cluster;
   if (words.length < 2)
     throw new UsageError('Name the volume, and the claim that is to have it.', [
-      'kubectl storage rebind pv/NAME CLAIM',
+      shell`kubectl storage rebind pv/NAME CLAIM`,
     ]);
   const typed = parseTarget(words.slice(0, -1), ['PersistentVolume'], namespace, 'PersistentVolume');
   const claim = parseTarget(words.slice(-1), ['PersistentVolumeClaim'], namespace, 'PersistentVolumeClaim');

@@ -19,7 +19,7 @@ import { retirementOf } from '../../storage/retirement.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { areSameDisk, volumeIsFree } from './checks.ts';
-import type { RebindRequest } from './request.ts';
+import { type RebindRequest, rebindCommand } from './request.ts';
 import { restoreClaim } from './restore-claim.ts';
 
 interface Rescue {
@@ -149,7 +149,9 @@ function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRe
   }
   const oldVolume = volumeOf(state, claim);
   if (!request.replace)
-    builder.findings.push(claimNameTaken(claim, ['rebind', kindName(volume), request.claim]));
+    builder.findings.push(
+      claimNameTaken(claim, rebindCommand({ ...request, replace: true }, state.namespace)),
+    );
   else if (!oldVolume) builder.findings.push(...claimSettled(state, claim));
   else if (isCopyOfDeletedVolume(volume, oldVolume, claim))
     restoreClaim(builder, state, request, { claim, present: oldVolume, volume });

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
+import { stoppingOptions, STOPPING_FLAGS } from '../../engine/plan/request.ts';
+import { type Invocation, asFlags, asRepeat, shell } from '../../lib/shell.ts';
 import { name } from '../../storage/fields.ts';
-import { stoppingOptions } from '../../engine/plan/request.ts';
 
 export const rebindRequest = z.object({
   command: z.literal('rebind'),
@@ -12,3 +13,15 @@ export const rebindRequest = z.object({
 });
 
 export type RebindRequest = z.infer<typeof rebindRequest>;
+
+/** The command that makes this request. */
+export function rebindCommand(request: RebindRequest, namespace: string): Invocation {
+  const flags = asFlags<Omit<RebindRequest, 'command' | 'volume' | 'claim'>>(request, {
+    replace: 'replace',
+    discardWrites: 'discard-writes',
+    ...STOPPING_FLAGS,
+  });
+  return asRepeat(
+    shell`kubectl storage rebind pv/${request.volume} ${request.claim} ${flags} -n ${namespace}`,
+  );
+}

@@ -4,6 +4,7 @@ import type { Completion } from '../../cli/completion/operands.ts';
 import { snapshotFlag, stoppingFlags, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { parseTarget, validName } from '../../cli/targets.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { operate } from '../../workflow/operate.ts';
 import { renameOperation } from './operation.ts';
 import type { RenameRequest } from './request.ts';
@@ -18,7 +19,7 @@ export function rename(
 ): Promise<number> {
   const { namespace } = session.cluster;
   if (words.length < 2)
-    throw new UsageError('Name the claim, and its new name.', ['kubectl storage rename pvc/OLD NEW']);
+    throw new UsageError('Name the claim, and its new name.', [shell`kubectl storage rename pvc/OLD NEW`]);
   const claimNamed = (some: string[]): string =>
     parseTarget(some, ['PersistentVolumeClaim'], namespace, 'PersistentVolumeClaim').name;
   const [claim, to] = [claimNamed(words.slice(0, -1)), claimNamed(words.slice(-1))];

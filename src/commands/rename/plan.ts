@@ -30,7 +30,7 @@ import type { Step } from '../../steps/index.ts';
 import { isFlux, isHelmMark } from '../../storage/owners/marks.ts';
 import { wasMadeFor } from '../../storage/stamp.ts';
 import { checkRename, type Rename } from './checks.ts';
-import type { RenameRequest } from './request.ts';
+import { type RenameRequest, renameCommand } from './request.ts';
 
 export function renameTargets(request: RenameRequest, namespace: string): [Ref, Ref] {
   return [
@@ -63,7 +63,7 @@ function describeRename(
     return [error('name-taken', kindName(existing), message, 'Choose another name.')];
   }
   if (existing && !request.replace)
-    return [claimNameTaken(existing, ['rename', kindName(claim), request.to])];
+    return [claimNameTaken(existing, renameCommand({ ...request, replace: true }, state.namespace))];
   const [volume, oldVolume] = [volumeOf(state, claim), existing && volumeOf(state, existing)];
   if (!volume || (existing && !oldVolume))
     return [claim, existing ?? []].flat().flatMap((one) => claimSettled(state, one));

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
+import { snapshotClass, stoppingOptions, STOPPING_FLAGS, snapshotArgs } from '../../engine/plan/request.ts';
+import { type Invocation, asFlags, asRepeat, shell } from '../../lib/shell.ts';
 import { name } from '../../storage/fields.ts';
-import { snapshotClass, stoppingOptions } from '../../engine/plan/request.ts';
 
 export const renameRequest = z.object({
   command: z.literal('rename'),
@@ -14,3 +15,14 @@ export const renameRequest = z.object({
 });
 
 export type RenameRequest = z.infer<typeof renameRequest>;
+
+/** The command that makes this request. */
+export function renameCommand(request: RenameRequest, namespace: string): Invocation {
+  const flags = asFlags<Omit<RenameRequest, 'command' | 'claim' | 'to'>>(request, {
+    toNamespace: 'to-namespace',
+    replace: 'replace',
+    ...STOPPING_FLAGS,
+    snapshot: snapshotArgs,
+  });
+  return asRepeat(shell`kubectl storage rename pvc/${request.claim} ${request.to} ${flags} -n ${namespace}`);
+}

@@ -1,9 +1,5 @@
-import { claimSettled } from '../../planning/checks/claims.ts';
-import { growthShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
-import { rolloutUnfinished } from '../../planning/checks/restart.ts';
-import { workloadCanBeStopped } from '../../planning/checks/workload.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, type Ref } from '../../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, type Ref, refOf } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
 import { binaryEquivalent } from '../../kube/objects/size.ts';
@@ -17,8 +13,12 @@ import {
   withRequest,
 } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import type { ResizeRequest } from './request.ts';
+import { type Invocation, shell } from '../../lib/shell.ts';
+import { claimSettled } from '../../planning/checks/claims.ts';
+import { growthShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
+import { rolloutUnfinished } from '../../planning/checks/restart.ts';
+import { workloadCanBeStopped } from '../../planning/checks/workload.ts';
+import { type ResizeRequest, resizeCommand } from './request.ts';
 
 export interface Scope {
   claims: Claim[];
@@ -44,15 +44,16 @@ export function templateChoice(statefulSet: StatefulSet, wanted: string | undefi
   return error('which-template', kindName(statefulSet), `It has no claim template ${wanted}.`, fix);
 }
 
-export function claimChoice(target: Ref, claims: Claim[], size: string): Finding {
+export function claimChoice(request: ResizeRequest, claims: Claim[]): Finding {
+  const { target } = request;
   if (claims.length === 0)
     return error('no-claims', kindName(target), 'It has no claims.', 'Name a claim, as pvc/NAME.');
-  const commands = claims.map((claim) => shell`kubectl storage resize ${kubectlArgs(claim)} --size ${size}`);
+  const commands = claims.map((claim) => resizeCommand({ ...request, target: refOf(claim) }));
   const fix = ['Name the one to grow:', ...commands];
   return error('which-claim', kindName(target), `It has ${claims.length} claims.`, fix);
 }
 
-function moveInstead(target: Ref, size: string, className = 'CLASS'): string {
+function moveInstead(target: Ref, size: string, className = 'CLASS'): Invocation {
   return shell`kubectl storage move ${kubectlArgs(target)} --class ${className} --size ${size}`;
 }
 
@@ -99,7 +100,7 @@ function expandable(state: ClusterState, claim: Claim, { request: { target, size
       error('cannot-expand', kindName(claim), message, ['You can copy the data to a larger volume:', move]),
     ];
   }
-  const allow = shell`kubectl patch ${kindName(storageClass)} -p '{"allowVolumeExpansion":true}'`;
+  const allow = shell`kubectl patch ${kindName(storageClass)} -p {"allowVolumeExpansion":true}`;
   const fix = ['If its driver can grow a volume:', allow, 'If not, copy the data to a larger volume:', move];
   return [error('cannot-expand', kindName(storageClass), 'It does not allow volume expansion.', fix)];
 }
@@ -130,7 +131,7 @@ function templateFollows(state: ClusterState, { request, growing, outgrown }: Re
         'template-stays',
         kindName(claim),
         `The template of ${kindName(statefulSet)}, and its other claims, keep their size.`,
-        shell`kubectl storage resize ${kubectlArgs(statefulSet)} --template ${template} --size ${request.size}`,
+        resizeCommand({ ...request, target: refOf(statefulSet), template }),
       ),
     ),
   );

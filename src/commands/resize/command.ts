@@ -15,6 +15,7 @@ import { parseTargets } from '../../cli/targets.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { operateOnMany } from '../../workflow/batch.ts';
 import { assertOneWay, readCandidates, selectionOf, type Selection } from '../../workflow/selection.ts';
 import { requestsOf } from './batch.ts';
@@ -52,8 +53,8 @@ export async function resize(
   options: WriteOptions,
 ): Promise<number> {
   assertOneWay(selection, [
-    'kubectl storage resize pvc/data --size 20Gi',
-    'kubectl storage resize -l app=db --size 20Gi',
+    shell`kubectl storage resize pvc/data --size 20Gi`,
+    shell`kubectl storage resize -l app=db --size 20Gi`,
   ]);
   const size = parseSize(typed.size);
   const requests = await requestsFor(session, selection, { ...typed, size });

@@ -32,7 +32,8 @@ import { adviseSourceChange, outermostSources } from '../../planning/source-chan
 import { checkResize, claimChoice, templateChoice, type Resize, type Scope } from './checks.ts';
 import type { ResizeRequest } from './request.ts';
 
-function scopeOf(state: ClusterState, { target, template: wanted, size }: ResizeRequest): Scope | Finding {
+function scopeOf(state: ClusterState, request: ResizeRequest): Scope | Finding {
+  const { target, template: wanted } = request;
   const statefulSet = target.kind === 'StatefulSet' ? named(state, target.kind, target.name) : undefined;
   const templates = statefulSet?.spec.volumeClaimTemplates ?? [];
   if (statefulSet && (templates.length > 0 || wanted !== undefined)) {
@@ -46,7 +47,7 @@ function scopeOf(state: ClusterState, { target, template: wanted, size }: Resize
     return { statefulSet, template, claims: claims.map(({ claim }) => claim) };
   }
   const claims = claimsOfTarget(state, target);
-  return claims.length === 1 ? { claims } : claimChoice(target, claims, size);
+  return claims.length === 1 ? { claims } : claimChoice(request, claims);
 }
 
 /** The disk has grown, but the file system grows only once a pod mounts it, so there is nothing to wait for. */

@@ -1,4 +1,7 @@
 import * as z from 'zod/mini';
+import { STOPPING_FLAGS } from '../../engine/plan/request.ts';
+import { kubectlArgs } from '../../kube/objects/kinds.ts';
+import { type Invocation, asFlags, asRepeat, shell } from '../../lib/shell.ts';
 import { anyTarget } from '../../storage/fields.ts';
 
 export const resizeRequest = z.object({
@@ -15,3 +18,15 @@ export type ResizeRequest = z.infer<typeof resizeRequest>;
 
 /** A request without its target. */
 export type Choices = Omit<ResizeRequest, 'command' | 'target'>;
+
+/** The command that makes this request. */
+export function resizeCommand(request: ResizeRequest): Invocation {
+  // The command names the target that the selector found.
+  const flags = asFlags<Choices>(request, {
+    selector: null,
+    template: 'template',
+    size: 'size',
+    ...STOPPING_FLAGS,
+  });
+  return asRepeat(shell`kubectl storage resize ${kubectlArgs(request.target)} ${flags}`);
+}

@@ -48,7 +48,7 @@ function classCanRestore(
   { snapshot, storageClass, driver, temporary }: Restoration,
 ): Finding[] {
   const className = temporary.spec.storageClassName;
-  const fix = ['Pass --class with a class of its driver:', 'kubectl get storageclass'];
+  const fix = ['Pass --class with a class of its driver:', shell`kubectl get storageclass`];
   if (!className)
     return [error('no-class', kindName(snapshot), 'Nothing shows in which class to restore it.', fix)];
   if (!storageClass) return notFound(state, ref('StorageClass', className));
@@ -106,7 +106,7 @@ function replacementSuits(
       ? []
       : sourceMayDiffer(state, claim, oldVolume).map((found) => ({
           ...found,
-          fix: `In that source, set storageClassName: ${classOfClaim(successor)}.`,
+          fix: [`In that source, set storageClassName: ${classOfClaim(successor)}.`],
         }))),
   ];
 }

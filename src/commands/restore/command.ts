@@ -5,11 +5,12 @@ import { stoppingFlags, writeFlags, writeOptions } from '../../cli/flags.ts';
 import { parseTarget, validImage, validName } from '../../cli/targets.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { shell, script } from '../../lib/shell.ts';
 import { operate } from '../../workflow/operate.ts';
 import { restoreOperation } from './operation.ts';
 import type { Pair, RestoreRequest } from './request.ts';
 
-const USAGE = 'kubectl storage restore volumesnapshot/NAME CLAIM [volumesnapshot/NAME CLAIM ...]';
+const USAGE = shell`kubectl storage restore volumesnapshot/NAME CLAIM ${script`[volumesnapshot/NAME CLAIM ...]`}`;
 
 /** Three words are one pair, whose snapshot is written as in kubectl: `volumesnapshot NAME`. */
 function parsePairs(words: string[], namespace: string): [Pair, ...Pair[]] {

@@ -16,6 +16,7 @@ import { kindName, type Ref, refKey, refOf } from '../../kube/objects/kinds.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { sameJson } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { confirmAndRun } from '../../workflow/operate.ts';
 import { prepareOperations } from '../../workflow/prepare.ts';
@@ -53,7 +54,7 @@ async function targetsOf(
   if (isBySelector === names.length > 0) {
     throw new UsageError(
       isBySelector ? 'Give names, or -l, --all and -A, but not both.' : 'Say what to retain.',
-      ['kubectl storage retain deploy/jenkins', 'kubectl storage retain --all'],
+      [shell`kubectl storage retain deploy/jenkins`, shell`kubectl storage retain --all`],
     );
   }
   if (!isBySelector) return namedTargets(session, names);

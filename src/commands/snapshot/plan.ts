@@ -6,11 +6,10 @@ import {
   volumeOf,
   type ClusterState,
 } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { error, warning } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
@@ -23,7 +22,7 @@ import type { WorkloadRecovery } from '../../recovery/context.ts';
 import { recoverUsers } from '../../recovery/users.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { originalPolicy } from '../../storage/protection.ts';
-import type { SnapshotRequest } from './request.ts';
+import { type SnapshotRequest, snapshotCommand } from './request.ts';
 
 /** Most drivers are done by then, and a cloud's upload is not worth holding the volumes for. */
 const READY_SECONDS = 30;
@@ -71,8 +70,9 @@ function whileInUse(
   builder: PlanBuilder,
   state: ClusterState,
   snapshots: SnapshotOptions,
-  { target }: SnapshotRequest,
+  request: SnapshotRequest,
 ): void {
+  const { target } = request;
   const claims = snapshots.of.map(({ claim }) => claim);
   const inUse = snapshots.of.some(
     ({ claim, volume }) =>
@@ -85,10 +85,7 @@ function whileInUse(
   if (!inUse) return;
   const apart = claims.length > 1 ? `, and its ${claims.length} claims are cut at different moments` : '';
   const message = `It is in use, so a snapshot holds ${heldInUse(snapshots.of)}${apart}.`;
-  const fix = [
-    'For a consistent one, with a short outage:',
-    shell`kubectl storage snapshot ${kubectlArgs(target)} --stop`,
-  ];
+  const fix = ['For a consistent one, with a short outage:', snapshotCommand({ ...request, stop: true })];
   builder.findings.push(warning('snapshot-in-use', kindName(target), message, fix));
 }
 

@@ -8,7 +8,7 @@ import { until } from '../../kube/client/until.ts';
 import { all, claimsOfTarget, diskOf, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { EXIT, Refusal } from '../../lib/errors.ts';
-import { error, fixLines, type Finding } from '../../lib/findings.ts';
+import { error, type Finding } from '../../lib/findings.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { missingPermissions, permissionToRead } from '../../planning/preflight/permissions.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
@@ -68,7 +68,7 @@ async function wait(
   if (found.length > 0 || !volume) {
     throw new Refusal(
       found.map(({ object, message }) => `${object}: ${message}`).join(' '),
-      found.flatMap(fixLines),
+      found.flatMap(({ fix }) => fix),
     );
   }
   // After a rename, a pod may still hold the volume through the claim that lost it.

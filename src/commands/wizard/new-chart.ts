@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { EXIT } from '../../lib/errors.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, withArgs, script } from '../../lib/shell.ts';
 import { nameSource, sourcesOf, type Source } from '../../storage/owners/marks.ts';
 import { askText } from './questions/ask-text.ts';
 import { choose, type Choice } from './questions/choose.ts';
@@ -23,14 +23,15 @@ export function askManifests(): Promise<string> {
 function adviceTask({ session }: WizardContext, workload: Workload, release: Source, chart: string): Task {
   const { namespace } = session.cluster;
   const upgrade = shell`helm upgrade ${release.name} ${chart} -n ${release.namespace ?? namespace}`;
+  const render = withArgs(upgrade, '--dry-run=server');
   const migrate = shell`kubectl storage migrate ${kindName(workload)} --to - -n ${namespace}`;
   const finish = shell`kubectl storage finish ${kindName(workload)} --yes -n ${namespace}`;
   const { out } = session.terminal;
   const advice = [
     'Nothing was changed. Migrate first and upgrade second, and give each helm command the values of the upgrade. To see the plan:',
-    `${upgrade} --dry-run=server | ${migrate} --dry-run`,
+    script`${render} | ${withArgs(migrate, '--dry-run')}`,
     'To migrate, upgrade and finish, each only if the one before has succeeded:',
-    `${upgrade} --dry-run=server | ${migrate} --yes && ${upgrade} && ${finish}`,
+    script`${render} | ${withArgs(migrate, '--yes')} && ${upgrade} && ${finish}`,
   ];
   return {
     run() {

@@ -115,7 +115,7 @@ export async function wizard(start: Session, { write, flags, ...preset }: Wizard
   if (!start.terminal.canAsk) {
     throw new UsageError('The wizard needs a terminal to ask on.', [
       'To see what there is to do, with the command for each:',
-      'kubectl storage audit',
+      shell`kubectl storage audit`,
     ]);
   }
   const first: Session = { ...start, askToConfirm };

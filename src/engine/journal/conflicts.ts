@@ -1,4 +1,13 @@
 import pLimit from 'p-limit';
+import { objectsWritten } from '../plan/objects.ts';
+import type { PlannedStep } from '../plan/plan.ts';
+import { hasStatus, ignoreStatus } from '../../kube/client/api-error.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { kindName, kubectlArgs, ref } from '../../kube/objects/kinds.ts';
+import type { KubeObject } from '../../kube/objects/types.ts';
+import { error, type Finding } from '../../lib/findings.ts';
+import { shell, mentioning } from '../../lib/shell.ts';
+import { WRITES_AT_ONCE } from '../../steps/step.ts';
 import {
   isExclusive,
   laterStamps,
@@ -7,15 +16,6 @@ import {
   stampsOn,
   type Stamp,
 } from '../../storage/stamp.ts';
-import { hasStatus, ignoreStatus } from '../../kube/client/api-error.ts';
-import type { Cluster } from '../../kube/client/cluster.ts';
-import { kindName, kubectlArgs, ref } from '../../kube/objects/kinds.ts';
-import type { KubeObject } from '../../kube/objects/types.ts';
-import { error, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import { objectsWritten } from '../plan/objects.ts';
-import type { PlannedStep } from '../plan/plan.ts';
-import { WRITES_AT_ONCE } from '../../steps/step.ts';
 import { nameHolder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
 import { hasEnded, summarizeOperation } from './summary.ts';
@@ -42,7 +42,7 @@ async function conflictWith(cluster: Cluster, object: KubeObject, stamp: Stamp, 
   if (journal === 'unreadable') {
     const { namespace } = splitJournal(stamp.journal);
     const message = `${kindName(object)} was last used by an operation in namespace ${namespace}, whose journal you cannot read.`;
-    const fix = shell`Ask for the right to get configmaps in ${namespace}.`;
+    const fix = mentioning`Ask for the right to get configmaps in ${namespace}.`;
     return isLatest ? error('operation-unfinished', kindName(object), message, fix) : undefined;
   }
   if (journal?.progress.state !== 'open') return undefined;

@@ -1,23 +1,38 @@
 import * as z from 'zod/mini';
-import { anyTarget, name, workloadTarget } from '../../storage/fields.ts';
-import { protectionSchema } from '../../storage/protection.ts';
-import { SEVERITIES } from '../../lib/findings.ts';
 import { STAGES, type Direction, type PublicPlan } from '../plan/plan.ts';
 import { requestSchema } from '../plan/request.ts';
+import { SEVERITIES } from '../../lib/findings.ts';
+import type { Script, Command } from '../../lib/shell.ts';
 import { stepSchemaWith } from '../../steps/index.ts';
+import { anyTarget, name, workloadTarget } from '../../storage/fields.ts';
+import { protectionSchema } from '../../storage/protection.ts';
 import type { Holder } from './holder.ts';
+import { upgradedAdvice, upgradedFix } from './upgrade-advice.ts';
 
 /** Raise this, and extend upgrade.ts, for any stored field that an older release cannot safely ignore. */
-export const FORMAT_VERSION = 3;
+export const FORMAT_VERSION = 4;
 
 const stage = z.enum(STAGES);
 const phase = z.optional(z.int().check(z.gte(0)));
+const script: z.ZodMiniType<Script> = z.object({
+  script: z.array(z.lazy(() => z.union([z.string(), command]))),
+});
+const command: z.ZodMiniType<Command> = z.union([
+  script,
+  z.object({
+    program: z.string(),
+    args: z.array(z.union([z.string(), script])),
+    comment: z.optional(z.string()),
+    isRepeat: z.optional(z.boolean()),
+  }),
+]);
+const advice = z.union([command, z.pipe(z.string(), z.transform(upgradedAdvice))]);
 const finding = z.object({
   id: z.string(),
   severity: z.enum(SEVERITIES),
   object: z.string(),
   message: z.string(),
-  fix: z.string(),
+  fix: z.pipe(z.transform(upgradedFix), z.array(advice)),
 });
 const mount = z.object({
   workload: z.optional(z.string()),
@@ -38,7 +53,7 @@ export const planSchema: z.ZodMiniType<PublicPlan> = z.object({
   undo: z.array(stepSchemaWith({ stage, phase, since: z.optional(stage), before: z.optional(stage) })),
   handBack: z.array(anyTarget),
   mounts: z.array(z.object({ before: mount, after: mount, undone: z.optional(mount) })),
-  notes: z.array(z.string()),
+  notes: z.array(advice),
   undoWarnings: z.array(finding),
 });
 
@@ -112,7 +127,7 @@ export const progressSchema = z.object({
   /** The name of the Secret with manifests that have changed since the plan was made. */
   revision: z.optional(name),
   /** What a rollback has left for `finish`. */
-  deferred: z.optional(z.object({ steps: z.array(stepSchemaWith({ stage })), next: z.array(z.string()) })),
+  deferred: z.optional(z.object({ steps: z.array(stepSchemaWith({ stage })), next: z.array(advice) })),
   /** An application may have served on a volume that a rollback would take from its claim. */
   served: z.optional(z.boolean()),
   /** The user has agreed that the rollback leaves those writes behind. A resumed rollback does not ask again. */

@@ -1,9 +1,10 @@
 import { JOURNAL_LABEL, journalCommand, recoveryAdvice, rollbackAdvice, SUBJECT } from '../plan/advice.ts';
-import { displacedVolumes, newBindings } from '../plan/outcome.ts';
+import { displacedVolumes } from '../plan/outcome.ts';
 import type { PublicPlan } from '../plan/plan.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { ConfigMap } from '../../kube/objects/types.ts';
 import { Refusal } from '../../lib/errors.ts';
+import type { Advice } from '../../lib/shell.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { downtimeMs, rollbackAwaitsFinish } from './format.ts';
 import { isPlainlyDead, LOCK_MS, nameHolder } from './holder.ts';
@@ -26,7 +27,7 @@ export interface OperationSummary {
   startedBy?: string;
   downtimeMs?: number;
   error?: string;
-  next: string[];
+  next: Advice[];
 }
 
 function isRunning({ holder, heartbeat }: Journal): boolean {
@@ -37,24 +38,19 @@ function isRunning({ holder, heartbeat }: Journal): boolean {
   );
 }
 
-type Operation = Pick<Journal, 'ref' | 'plan' | 'progress'>;
-
-/** Whether a rollback would take the application back to older data, as far as the journal knows. */
-function hasNewerWrites({ plan, progress }: Operation): boolean {
-  return progress.served === true && newBindings(plan).some(({ older }) => older);
-}
+type Operation = Pick<Journal, 'ref' | 'progress'>;
 
 /** For an operation that is not finished. */
-export function adviceToGoOn(operation: Operation): string[] {
+export function adviceToGoOn(operation: Operation): Advice[] {
   return recoveryAdvice(
     operation.ref,
     operation.progress.undoReached !== undefined,
-    hasNewerWrites(operation),
+    operation.progress.served,
   );
 }
 
-export function adviceToGoBack(operation: Operation): string[] {
-  return rollbackAdvice(operation.ref, hasNewerWrites(operation));
+export function adviceToGoBack(operation: Operation): Advice[] {
+  return rollbackAdvice(operation.ref, operation.progress.served);
 }
 
 function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'namespace'> {

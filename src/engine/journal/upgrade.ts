@@ -9,7 +9,7 @@ import { traitsOf } from '../../storage/traits.ts';
 import { isDown, type Progress } from './format.ts';
 import { type Journal, stampFor, endedAt } from './read.ts';
 
-// All that we know of the older formats of a journal. No other code asks which format a journal has, or had.
+// All that we know of the older formats of a journal. `upgrade-advice.ts` has the part that the schema needs.
 
 /** Format 1 suspended and restored a StatefulSet's claim retention policy with plain edits. */
 function isRetentionEdit(step: PlannedStep, { request }: PublicPlan): step is PlannedStepOf<'edit'> {

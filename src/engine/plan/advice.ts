@@ -1,6 +1,6 @@
 import { kindName } from '../../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Invocation, shell, type Advice, isCommand } from '../../lib/shell.ts';
 import type { PublicPlan } from './plan.ts';
 
 /** On a journal's ConfigMap: the label by which it is found, and the annotation that names its subject. */
@@ -8,8 +8,12 @@ export const JOURNAL_LABEL = `${OUR_PREFIX}journal`;
 export const SUBJECT = `${OUR_PREFIX}subject`;
 
 /** For a plan's notes, which are written before it has a journal. Never for a rollback: see `journalCommand`. */
-export function finishCommand({ subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>): string {
+export function finishCommand({ subject, namespace }: Pick<PublicPlan, 'subject' | 'namespace'>): Invocation {
   return shell`kubectl storage finish ${kindName(subject)} -n ${namespace}`;
+}
+
+export function isFinishCommand(line: Advice): boolean {
+  return isCommand(line) && 'args' in line && line.args[1] === 'finish';
 }
 
 interface JournalName {
@@ -22,19 +26,19 @@ export function journalCommand(
   verb: string,
   { name, namespace = '' }: JournalName,
   ...flags: string[]
-): string {
+): Invocation {
   return shell`kubectl storage ${verb} ${[name, ...flags]} -n ${namespace}`;
 }
 
 /** `hasServed` if the application may have written to a volume that the rollback would take from it. */
-export function rollbackAdvice(journal: JournalName, hasServed = false): string[] {
+export function rollbackAdvice(journal: JournalName, hasServed = false): Advice[] {
   return [
     hasServed ? 'To see the ways back, one of which keeps what has been written since:' : 'To roll back:',
     journalCommand('rollback', journal),
   ];
 }
 
-export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasServed = false): string[] {
+export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasServed = false): Advice[] {
   const resume = journalCommand('resume', journal);
   if (rollingBack) return ['To finish the rollback:', resume];
   return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];

@@ -1,9 +1,9 @@
 import { KINDS, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell, script } from '../../lib/shell.ts';
 
 /** Deletes this very object, so that a command that is pasted again spares a later one of its name. */
-export function deletionCommand(object: KubeObject, ...flags: string[]): string {
+export function deletionCommand(object: KubeObject, ...flags: string[]): Advice {
   const { uid, namespace = '' } = object.metadata;
   if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;
   const [kind, path] = [
@@ -11,5 +11,6 @@ export function deletionCommand(object: KubeObject, ...flags: string[]): string 
     `jsonpath={.items[?(@.metadata.uid=="${uid}")].metadata.name}`,
   ];
   const selection = [kind, '-n', namespace];
-  return shell`kubectl get ${selection} --field-selector ${`metadata.name=${object.metadata.name}`} -o ${path} | xargs -r kubectl delete ${selection} ${flags}`;
+  const find = shell`kubectl get ${selection} --field-selector ${`metadata.name=${object.metadata.name}`} -o ${path}`;
+  return script`${find} | xargs -r ${shell`kubectl delete ${selection} ${flags}`}`;
 }

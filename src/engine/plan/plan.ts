@@ -1,6 +1,7 @@
 import type { Ref, Target } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import type { Finding } from '../../lib/findings.ts';
+import type { Advice } from '../../lib/shell.ts';
 import type { Step } from '../../steps/index.ts';
 import type { Request } from './request.ts';
 
@@ -43,7 +44,7 @@ export type RollbackStep = PlannedStep & { since?: Stage; before?: Stage };
 export interface Deferred {
   steps: PlannedStep[];
   /** Advice on what to change. */
-  next: string[];
+  next: Advice[];
 }
 
 export interface Mount {
@@ -71,7 +72,7 @@ export interface PublicPlan {
   /** `undone` is the mount after a rollback, if that differs from `before`. */
   mounts: { before: Mount; after: Mount; undone?: Mount }[];
   /** Shown after success. */
-  notes: string[];
+  notes: Advice[];
   /** Shown before rolling back an operation that has already started the application. */
   undoWarnings: Finding[];
 }

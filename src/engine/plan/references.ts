@@ -1,8 +1,9 @@
 // The fields in which steps and plans refer to objects. Nothing else in them is ever rewritten.
-import { fillText, type Names } from '../../storage/placeholders.ts';
 import type { Target } from '../../kube/objects/kinds.ts';
 import type { Disk } from '../../kube/objects/release.ts';
+import { mapAdvice } from '../../lib/shell.ts';
 import type { Step } from '../../steps/index.ts';
+import { fillText, type Names } from '../../storage/placeholders.ts';
 import { claimIn, volumeIn } from './outcome.ts';
 import type { Mount, PublicPlan } from './plan.ts';
 
@@ -94,6 +95,6 @@ export function filledIn(plan: PublicPlan, names: Names | undefined): PublicPlan
   if (!names) return plan;
   return {
     ...renameInPlan(plan, { volumes: names }),
-    notes: plan.notes.map((note) => fillText(note, names)),
+    notes: plan.notes.map((note) => mapAdvice(note, (text) => fillText(text, names))),
   };
 }

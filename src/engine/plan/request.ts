@@ -10,5 +10,11 @@ export const stoppingOptions = {
   sourcePaused: z.optional(z.boolean()),
 };
 
+export const STOPPING_FLAGS = { sourcePaused: 'source-paused' };
+
 /** The value of `--snapshot`; empty for the default class. */
 export const snapshotClass = z.optional(z.string());
+
+export function snapshotArgs(className: string): string[] {
+  return [className ? `--snapshot=${className}` : '--snapshot'];
+}

@@ -1,5 +1,6 @@
-import { Failure } from '../../lib/errors.ts';
 import { formatDuration } from '../../lib/duration.ts';
+import { Failure } from '../../lib/errors.ts';
+import type { Advice } from '../../lib/shell.ts';
 
 /** How long after its deadline a wait may go on, in order to read afresh. */
 const LAST_LOOK_MS = 15_000;
@@ -15,7 +16,7 @@ interface Watched {
 /** What a wait is still waiting for, and what a person could do about it. */
 export interface Outstanding {
   what: string;
-  next?: string[];
+  next?: Advice[];
 }
 
 export interface Wait {

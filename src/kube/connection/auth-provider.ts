@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { Failure, UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { OpenIDConnectAuth } from './client-node.ts';
 import type { Endpoint } from './endpoint.ts';
 import type { UserEntry } from './kubeconfig-schema.ts';
@@ -30,7 +31,7 @@ export async function oidcToken(target: Endpoint, options: ConnectionOptions): P
   if (token) return token;
   throw new Failure(`The OIDC token of the user "${target.userName}" has expired and was not refreshed.`, [
     'Log in again, then check with:',
-    'kubectl auth whoami',
+    shell`kubectl auth whoami`,
   ]);
 }
 

@@ -1,5 +1,6 @@
-import { UsageError } from '../../lib/errors.ts';
 import { didYouMean } from '../objects/names.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import type { ClusterEntry, UserEntry } from './kubeconfig-schema.ts';
 import type { Kubeconfig } from './kubeconfig.ts';
 import type { ServiceAccount } from './service-account.ts';
@@ -65,7 +66,7 @@ function noCluster(config: Kubeconfig): UsageError {
   if (config.contexts.size > 0) {
     return new UsageError('The kubeconfig has no current context.', [
       'Choose one with --context, or with:',
-      'kubectl config use-context NAME',
+      shell`kubectl config use-context NAME`,
       listing('context', [...config.contexts.keys()]),
     ]);
   }

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { isatty } from 'node:tty';
 import { Failure, Interrupted, UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import type { Endpoint } from './endpoint.ts';
 import { execCredentialSchema, type ExecEntry, type UserEntry } from './kubeconfig-schema.ts';
 import { requestOptions } from './request-options.ts';
@@ -113,6 +114,6 @@ function notStarted({ command, installHint }: ExecEntry, { code }: NodeJS.ErrnoE
 function failed({ command }: ExecEntry, problem: string): Failure {
   return new Failure(`The credential plugin ${command} ${problem}.`, [
     'Log in again, then check with:',
-    'kubectl auth whoami',
+    shell`kubectl auth whoami`,
   ]);
 }

@@ -3,6 +3,7 @@ import type { Agent } from 'node:http';
 import { isIP } from 'node:net';
 import tls from 'node:tls';
 import { UsageError } from '../../lib/errors.ts';
+import { shell } from '../../lib/shell.ts';
 import { KubeConfig } from './client-node.ts';
 import type { Endpoint } from './endpoint.ts';
 import type { ClusterEntry, UserEntry } from './kubeconfig-schema.ts';
@@ -112,6 +113,6 @@ function systemAuthorities(): string[] | undefined {
 function badEntry(problem: string): UsageError {
   return new UsageError(`The kubeconfig ${problem}.`, [
     'Correct the entry. To see it:',
-    'kubectl config view --minify',
+    shell`kubectl config view --minify`,
   ]);
 }

@@ -1,4 +1,4 @@
-import { shell } from '../../lib/shell.ts';
+import { type Invocation, shell, type Advice, mentioning } from '../../lib/shell.ts';
 import { claimsOfPod, hasStopped, isBeingTornDown, isReady, mayHoldVolumes, workloadOf } from './pods.ts';
 import type { Attachment, Node, Pod } from './types.ts';
 import { namesDisk } from './volumes.ts';
@@ -59,7 +59,7 @@ export interface Hold {
   /** The pod's workload, as `Deployment/web`. */
   workload?: string;
   what: string;
-  next: string[];
+  next: Advice[];
   /** Waiting cannot clear this hold. */
   hopeless?: boolean;
 }
@@ -107,7 +107,7 @@ function nodeStateOf(name: string, { nodes, confirmedStopped }: ReleaseState): N
   return confirmedStopped.includes(name) ? 'off' : 'not-ready';
 }
 
-export function outOfServiceCommand(node: string): string {
+export function outOfServiceCommand(node: string): Invocation {
   return shell`kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`;
 }
 
@@ -116,11 +116,11 @@ function confirming(nodes: string[], { confirmedStopped }: ReleaseState): string
   return [...new Set([...confirmedStopped, ...nodes])].flatMap((node) => ['--confirm-stopped', node]);
 }
 
-function notReadyAdvice(node: string, state: ReleaseState): string[] {
+function notReadyAdvice(node: string, state: ReleaseState): Advice[] {
   return [
     `Node ${node} is not Ready, and may still be writing. Bring it back, or power it off and then say so:`,
     outOfServiceCommand(node),
-    shell`or run again with ${confirming([node], state)}.`,
+    mentioning`or run again with ${confirming([node], state)}.`,
   ];
 }
 
@@ -210,7 +210,7 @@ function vanishedHold(
   const nodes = [...new Set(vanishedPods(disk, state).map((pod) => pod.node))];
   const next = [
     `The cluster has no other evidence for pv/${disk.volume}. Make sure that the ${nodes.length > 1 ? "pods'" : "pod's"} containers are gone from ${nodes.join(' and ')},`,
-    shell`then run again with ${confirming(nodes, state)}.`,
+    mentioning`then run again with ${confirming(nodes, state)}.`,
   ];
   return [{ by: 'vanished pod', workload, what, next, hopeless: true }];
 }

@@ -1,4 +1,3 @@
-import { STAMPS } from '../../storage/stamp.ts';
 import {
   claimsOfTarget,
   named,
@@ -11,7 +10,8 @@ import { LAST_APPLIED } from '../../kube/objects/metadata.ts';
 import type { Claim, KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
 import { isEphemeral, policyOf } from '../../kube/objects/volumes.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Invocation, type Advice, shell, script } from '../../lib/shell.ts';
+import { STAMPS } from '../../storage/stamp.ts';
 
 const MAX_NAME = 253;
 const COPY_SUFFIX = '-restored';
@@ -21,7 +21,7 @@ export function isBeingDeleted({ metadata }: KubeObject): boolean {
 }
 
 /** Advice to give before any that removes a pod: a Terminating or ephemeral claim goes with its last pod. */
-export function retainFirst(state: ClusterState, claims: Claim[]): string[] {
+export function retainFirst(state: ClusterState, claims: Claim[]): Advice[] {
   const exposed = claims.filter(({ metadata }) => {
     const live = named(state, 'PersistentVolumeClaim', metadata.name);
     if (!live?.spec.volumeName || !(isBeingDeleted(live) || isEphemeral(live))) return false;
@@ -42,24 +42,24 @@ export function claimsBeingDeleted(state: ClusterState, workload: KubeObject): C
   );
 }
 
-function rebindCommand({ metadata: { name, namespace = '' }, spec }: Claim): string {
+function rebindCommand({ metadata: { name, namespace = '' }, spec }: Claim): Invocation {
   return shell`kubectl storage rebind ${`pv/${spec.volumeName}`} ${name} -n ${namespace}`;
 }
 
 /** `rebind` puts back one claim, and the workload could not start again without the others. */
-function restoreSeveral(workloads: Workload[], claims: Claim[]): string[] {
+function restoreSeveral(workloads: Workload[], claims: Claim[]): Advice[] {
   const volumes = claims.map(({ spec }) => `pv/${spec.volumeName}`);
   return [
     `${claims.map(kindName).join(' and ')} go when the pods stop. Protect the disks, stop the pods, and put each claim back:`,
     ...workloads.map((workload) => shell`kubectl storage retain ${kubectlArgs(workload)}`),
     ...workloads.map((workload) => shell`kubectl scale ${kubectlArgs(workload)} --replicas=0`),
-    shell`kubectl wait ${volumes} '--for=jsonpath={.status.phase}=Released' --timeout=10m`,
+    shell`kubectl wait ${volumes} --for=jsonpath={.status.phase}=Released --timeout=10m`,
     ...claims.map(rebindCommand),
     ...workloads.map((one) => shell`kubectl scale ${kubectlArgs(one)} --replicas=${one.spec.replicas ?? 1}`),
   ];
 }
 
-function restoreClaim(state: ClusterState, claim: Claim): string[] {
+function restoreClaim(state: ClusterState, claim: Claim): Advice[] {
   if (!claim.spec.volumeName)
     return ['It has no volume. See which pod holds it:', shell`kubectl describe ${kubectlArgs(claim)}`];
   const workloads = usersOf(state, [claim]);
@@ -78,7 +78,7 @@ export function claimBeingDeleted(state: ClusterState, claim: Claim): Finding {
 }
 
 /** The copy is reserved for the claim by name, so that no other claim can take it. */
-function copyCommand(volume: Volume, name: string, claimRef: { name: string; namespace: string }): string {
+function copyCommand(volume: Volume, name: string, claimRef: { name: string; namespace: string }): Advice {
   const unset = (keys: string[]): Record<string, null> => Object.fromEntries(keys.map((key) => [key, null]));
   const annotations = [STAMPS, LAST_APPLIED, 'pv.kubernetes.io/bound-by-controller'];
   const patch = JSON.stringify({
@@ -92,7 +92,7 @@ function copyCommand(volume: Volume, name: string, claimRef: { name: string; nam
       claimRef: { ...claimRef, ...unset(['uid', 'resourceVersion']) },
     },
   });
-  return shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch} | kubectl create -f -`;
+  return script`${shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch}`} | ${shell`kubectl create -f -`}`;
 }
 
 /** A deletion cannot be cancelled, so the disk needs another PersistentVolume. `isTaken`: the claim exists. */

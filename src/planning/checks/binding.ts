@@ -4,21 +4,20 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { capacityOf, isShared, requestOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, type Command } from '../../lib/shell.ts';
 import { claimDeletable } from './claim-deletion.ts';
 import { quotaShortfall, withinLimitRange } from './quota.ts';
 import { displacedInSource, volumeInSource } from './sources.ts';
 
-/** `command` is what the user typed, up to its flags. */
-export function claimNameTaken(claim: Claim, command: string[]): Finding {
-  const replace = shell`kubectl storage ${command} --replace -n ${claim.metadata.namespace ?? ''}`;
+/** `replace` is the user's command with `--replace`. */
+export function claimNameTaken(claim: Claim, replace: Command): Finding {
   const fix = ['Choose another name; or replace that claim, keeping both volumes:', replace];
   return error('name-taken', kindName(claim), 'It exists already.', fix);
 }
 
 /** The checks for any volume that is bound to another claim. */
 export function volumeCanBeRebound(state: ClusterState, volume: Volume, to: Claim): Finding[] {
-  const fix = 'Take claimRef out of its source first.';
+  const fix = ['Take claimRef out of its source first.'];
   const ofSource = volumeInSource(state, volume, true).map((finding) =>
     finding.severity === 'error' ? { ...finding, fix } : finding,
   );

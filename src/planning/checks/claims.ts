@@ -7,7 +7,7 @@ import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, PodSpec, Volume } from '../../kube/objects/types.ts';
 import { areBound, capacityOf, isProvisioned, requestOf } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, type Advice } from '../../lib/shell.ts';
 import { beingDeleted } from './being-deleted.ts';
 
 /** Older resizers report no error on the claim, so only its age shows that a resize is stuck. */
@@ -109,7 +109,7 @@ function whyNoNode(
   reaching: Node[],
   usable: Node[],
   pod?: PodSpec,
-): [why: string, fix: string] {
+): [why: string, fix: Advice] {
   const selection = "Correct the pod's nodeName, node selector or affinity";
   if (reaching.length === 0)
     return ['Its node affinity matches no node of the cluster', 'Bring its node back.'];

@@ -3,7 +3,7 @@ import { kindName, KINDS, type Ref } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, type Advice } from '../../lib/shell.ts';
 
 export function notFound(state: ClusterState, target: Ref): Finding[] {
   const { kind, name } = target;
@@ -20,7 +20,7 @@ export function notFound(state: ClusterState, target: Ref): Finding[] {
   return [error('not-found', kindName(target), `There is no such ${kind}${where}.`, fix)];
 }
 
-export function nameTaken(state: ClusterState, object: KubeObject, fix: string | string[]): Finding[] {
+export function nameTaken(state: ClusterState, object: KubeObject, fix: Advice | Advice[]): Finding[] {
   const isTaken = allObjects(state).some(
     ({ kind, metadata }) => kind === object.kind && metadata.name === object.metadata.name,
   );

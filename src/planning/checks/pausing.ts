@@ -3,11 +3,11 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { argoName, isPausedByHand, nameSource, type Source } from '../../storage/owners/marks.ts';
 import { pauseField } from '../../storage/owners/pause.ts';
 
-function howToPause(source: Source): string[] {
+function howToPause(source: Source): Advice[] {
   const { kind, name, namespace } = source;
   const there = namespace ? ['-n', namespace] : [];
   if (kind === 'Application') return [shell`argocd app set ${argoName(source)} --sync-policy none`];

@@ -4,8 +4,8 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, PodSpec } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { valueAt } from '../../lib/json.ts';
+import { shell, type Advice } from '../../lib/shell.ts';
 
 /** How much of a quota's resource, given its name, something takes. */
 type Usage = (resource: string) => number;
@@ -54,7 +54,7 @@ function exceeded(
   state: ClusterState,
   added: Usage,
   freed: Usage,
-): { quota: string; why: string; fix: string[] } | undefined {
+): { quota: string; why: string; fix: Advice[] } | undefined {
   for (const quota of all(state, 'ResourceQuota').filter(({ spec }) => !spec.scopes && !spec.scopeSelector)) {
     for (const [resource, hard] of Object.entries(quota.status?.hard ?? {})) {
       const used = quota.status?.used?.[resource] ?? '0';

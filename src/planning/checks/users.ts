@@ -4,8 +4,8 @@ import { belongsTo, claimsOfPod, isReady, mayHoldVolumes } from '../../kube/obje
 import type { Claim, KubeObject, Pod } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { valueAt } from '../../lib/json.ts';
+import { shell, mentioning, type Advice } from '../../lib/shell.ts';
 import { retainFirst } from './being-deleted.ts';
 
 export function podsNaming(state: ClusterState, claim: Claim): Pod[] {
@@ -16,9 +16,8 @@ function isOf(pod: Pod, workloads: KubeObject[]): boolean {
   return workloads.some((workload) => belongsTo(pod, refOf(workload)));
 }
 
-function howToStop(user: KubeObject): string {
-  if (user.kind === 'CronJob')
-    return shell`kubectl patch ${kubectlArgs(user)} -p '{"spec":{"suspend":true}}'`;
+function howToStop(user: KubeObject): Advice {
+  if (user.kind === 'CronJob') return shell`kubectl patch ${kubectlArgs(user)} -p {"spec":{"suspend":true}}`;
   if (user.kind === 'Job') return shell`kubectl wait --for=condition=Complete ${kubectlArgs(user)}`;
   if (user.kind === 'Pod') return shell`kubectl delete ${kubectlArgs(user)}`;
   return `Take the claim out of ${kindName(user)}, or delete it.`;
@@ -66,7 +65,7 @@ export function podNodesReady(state: ClusterState, claim: Claim): Finding[] {
     const node = named(state, 'Node', pod.spec.nodeName);
     if (!node || isReady(node) || !mayHoldVolumes(pod)) return [];
     const message = `It is not Ready, so it cannot report that ${kindName(pod)} has stopped, and nothing will be started until it does.`;
-    const fix = shell`Bring it back; or power it off, and pass --confirm-stopped ${node.metadata.name}.`;
+    const fix = mentioning`Bring it back; or power it off, and pass --confirm-stopped ${node.metadata.name}.`;
     return [warning('node-not-ready', kindName(node), message, fix)];
   });
 }

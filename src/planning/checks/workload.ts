@@ -6,7 +6,7 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, Deployment, PodSpec, Volume, Workload } from '../../kube/objects/types.ts';
 import { capacityOf, scalingDeletesClaims } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { claimsBeingDeleted, isBeingDeleted, retainFirst } from './being-deleted.ts';
 
 const LARGE_VOLUME_BYTES = quantity('100Gi');
@@ -110,7 +110,7 @@ export function referencesExist(state: ClusterState, pod: PodSpec, judgedElsewhe
   });
 }
 
-export function howToScaleDown(workload: Workload, claim?: Claim): string[] {
+export function howToScaleDown(workload: Workload, claim?: Claim): Advice[] {
   return [
     ...(scalingDeletesClaims(workload) || (claim && isBeingDeleted(claim))
       ? [shell`kubectl storage retain ${kubectlArgs(workload)}`]

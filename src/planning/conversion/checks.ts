@@ -1,4 +1,3 @@
-import { annotationsLeftOut } from '../checks/provisioning.ts';
 import { maxReplicas } from '../../kube/objects/autoscalers.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { didYouMean, isDnsLabel, statefulSetNameProblem } from '../../kube/objects/names.ts';
@@ -7,9 +6,10 @@ import { serviceSelects } from '../../kube/objects/selectors.ts';
 import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
 import type { KubeObject, PodSpec, Service } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
-import { provisioningAnnotations } from '../../storage/manifests/claims.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, mentioning } from '../../lib/shell.ts';
+import { annotationsLeftOut } from '../checks/provisioning.ts';
+import { provisioningAnnotations } from '../../storage/manifests/claims.ts';
 import { renamedClaims, type Conversion, type ConversionInput, type ConversionOptions } from './types.ts';
 
 const POD_IDENTITY = /^metadata\.(name|uid|labels\['pod-template-hash'\])$/;
@@ -93,7 +93,7 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
     }
     if (!options.otherReplicas) {
       const message = `${many} would each get a claim of their own, and only the first would have the data.`;
-      const fix = shell`Go on sharing it with --keep-claim ${claim.metadata.name}, or say what the others get with --other-replicas empty|clone.`;
+      const fix = mentioning`Go on sharing it with --keep-claim ${claim.metadata.name}, or say what the others get with --other-replicas empty|clone.`;
       return error('several-replicas', kindName(claim), message, fix);
     }
     const source = claimTemplateNamed(statefulSet, template)?.spec?.dataSourceRef;
@@ -102,7 +102,7 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
       options.otherReplicas === 'clone' && replicas > 1
         ? `The others start with a clone, which the storage driver must support. A replica added later starts with ${fresh}.`
         : `Every other replica starts with ${fresh}.`;
-    const fix = shell`If they must all see the same files, pass --keep-claim ${claim.metadata.name} instead.`;
+    const fix = mentioning`If they must all see the same files, pass --keep-claim ${claim.metadata.name} instead.`;
     return warning('other-replicas', kindName(claim), `The first replica gets this volume. ${mapping}`, fix);
   });
 }
@@ -130,7 +130,7 @@ function volumesTranslate({ deployment, claims }: ConversionCase): Finding[] {
     }
     if (readOnly.some(({ name }) => devices.some((device) => device.name === name))) {
       const message = 'It is a read-only block device, and a claim template would make it writable.';
-      const fix = shell`Pass --keep-claim ${claim.metadata.name}.`;
+      const fix = mentioning`Pass --keep-claim ${claim.metadata.name}.`;
       findings.push(error('read-only-volume', object, message, fix));
     } else if (readOnly.length > 0) {
       findings.push(info('read-only-volume', object, 'Its readOnly moves from the volume to the mounts.'));

@@ -7,8 +7,9 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { type Kind, type Ref, ref, refKey } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import { CannotResume, Failure, WindowEnded } from '../../lib/errors.ts';
-import { asWarning, fixLines, hasErrors, type Finding } from '../../lib/findings.ts';
+import { asWarning, hasErrors, type Finding } from '../../lib/findings.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { adviceText } from '../../lib/shell.ts';
 import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
 import { isPlaceholder } from '../../storage/placeholders.ts';
 import { traitsOf } from '../../storage/traits.ts';
@@ -98,7 +99,13 @@ export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunI
     const message = `${[...new Set(causes)].join(' ')} ${harm}`;
     const outdated = errors.find(({ id }) => id === 'plan-outdated');
     throw outdated
-      ? new CannotResume(message, fixLines(outdated).slice(0, 1))
-      : new Failure(message, [...new Set(errors.flatMap(fixLines))]);
+      ? new CannotResume(message, outdated.fix.slice(0, 1))
+      : new Failure(
+          message,
+          distinctBy(
+            errors.flatMap(({ fix }) => fix),
+            (line) => adviceText(line),
+          ),
+        );
   };
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import { fingerprintToStop, PLAN_AGAIN } from '../../storage/fingerprint.ts';
-import { dryRunName, fillManifest, isPlaceholder } from '../../storage/placeholders.ts';
-import { isExclusive, putStamp, splitJournal, type Stamp } from '../../storage/stamp.ts';
 import { journalConfigMap, journalSecret } from '../../engine/journal/objects.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import { definitionToStart } from '../../engine/plan/objects.ts';
+import { oneForEachWorkload } from '../../engine/plan/outcome.ts';
+import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
 import { deniedAmong } from '../../kube/client/access.ts';
 import { ApiError, isOverQuota } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
@@ -11,17 +12,16 @@ import { kindName, refKey, refOf, sameRef, type Ref, type Write } from '../../ku
 import { withLabels, type Marks } from '../../kube/objects/metadata.ts';
 import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
-import { withFieldsOf } from '../../storage/manifests/statefulsets.ts';
 import { asWarning, error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
-import { definitionToStart } from '../../engine/plan/objects.ts';
-import { oneForEachWorkload } from '../../engine/plan/outcome.ts';
-import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
 import { mergePatch, sameJson } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { shell, type Advice } from '../../lib/shell.ts';
 import { isOverruled } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
+import { fingerprintToStop, PLAN_AGAIN } from '../../storage/fingerprint.ts';
+import { withFieldsOf } from '../../storage/manifests/statefulsets.ts';
+import { dryRunName, fillManifest, isPlaceholder } from '../../storage/placeholders.ts';
+import { isExclusive, putStamp, splitJournal, type Stamp } from '../../storage/stamp.ts';
 import { firstPod } from './first-pod.ts';
 
 /** Each concurrent request needs its own connection, and a TLS handshake costs more than a dry run. */
@@ -39,12 +39,12 @@ async function denial(request: Promise<unknown>): Promise<ApiError | undefined> 
   }
 }
 
-function rejection(object: Ref | KubeObject, what: string, { message }: ApiError, fix: string | string[]) {
+function rejection(object: Ref | KubeObject, what: string, { message }: ApiError, fix: Advice | Advice[]) {
   return [error('admission', kindName(object), `The API server would reject ${what}: ${message}`, fix)];
 }
 
 /** What to do about a policy that forbids root, or undefined for any other denial. */
-function copyPodAdvice({ message }: ApiError, namespace: string): string[] | undefined {
+function copyPodAdvice({ message }: ApiError, namespace: string): Advice[] | undefined {
   const asOwner =
     "The copy runs as root, to keep owners. Pass --copy-as-owner to run it as the application's user.";
   if (message.includes('security context constraint')) return [asOwner];

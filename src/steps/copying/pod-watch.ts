@@ -6,6 +6,7 @@ import { isFinished, isReady } from '../../kube/objects/pods.ts';
 import { outOfServiceCommand } from '../../kube/objects/release.ts';
 import type { ContainerState, KubeObject, Pod } from '../../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../../lib/errors.ts';
+import type { Advice } from '../../lib/shell.ts';
 import { endsInTime } from '../shared/backoff.ts';
 import type { StepContext } from '../step.ts';
 import { COPY_CONTAINER } from './protocol.ts';
@@ -30,7 +31,7 @@ export function stateOf(pod: Pod | undefined): ContainerState | undefined {
   return pod?.status?.containerStatuses?.find(({ name }) => name === COPY_CONTAINER)?.state;
 }
 
-export function nodeDownAdvice(node: string): string[] {
+export function nodeDownAdvice(node: string): Advice[] {
   return [`Bring ${node} back. Or power it off, and then say so:`, outOfServiceCommand(node)];
 }
 
@@ -109,7 +110,7 @@ export class PodWatch {
     return this.trouble;
   }
 
-  private async notStarted(message: string, ...next: string[]): Promise<Failure> {
+  private async notStarted(message: string, ...next: Advice[]): Promise<Failure> {
     return new RollbackRequired(message, [...(await diagnose(this.context.cluster, this.created)), ...next]);
   }
 

@@ -5,7 +5,7 @@ import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { isRunning, isWorkload } from '../../kube/objects/workloads.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, type Advice } from '../../lib/shell.ts';
 import { ordersRollbacks, splitJournal, stampOf, stampsOn } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import {
@@ -43,7 +43,7 @@ function recreatedClaim(
     : usage;
 }
 
-function restoreAdvice(recreated: ClaimUsage, volume: string, dataClaim: ClaimUsage | undefined): string[] {
+function restoreAdvice(recreated: ClaimUsage, volume: string, dataClaim: ClaimUsage | undefined): Advice[] {
   const source = dataClaim ? ['rename', kindName(dataClaim.claim)] : ['rebind', `pv/${volume}`];
   return [
     'Put the data in its place, keeping both volumes:',
@@ -55,7 +55,7 @@ function idle(
   recreated: ClaimUsage,
   volume: string,
   dataClaim: ClaimUsage | undefined,
-  fix: string[],
+  fix: Advice[],
 ): Finding {
   const where = dataClaim ? `in ${kindName(dataClaim.claim)}` : `on pv/${volume}`;
   const message = `It runs on ${kindName(recreated.claim)}, which was created later on another disk, while its data lies unused ${where}.`;

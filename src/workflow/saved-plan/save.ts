@@ -3,17 +3,17 @@ import { constants, open } from 'node:fs/promises';
 import { dirname, isAbsolute, relative } from 'node:path';
 import type { Session } from '../../cli/base.ts';
 import { confirmFlags, connectionFlags, outputFlag, showSecretsFlag, untilFlag } from '../../cli/flags.ts';
-import { ignoreStatus } from '../../kube/client/api-error.ts';
-import type { Cluster } from '../../kube/client/cluster.ts';
-import { ref } from '../../kube/objects/kinds.ts';
-import { UsageError } from '../../lib/errors.ts';
-import { shell } from '../../lib/shell.ts';
 import {
   SAVED_PLAN_KIND,
   SAVED_PLAN_VERSION,
   type SavedOperation,
   type SavedPlan,
 } from '../../engine/plan/saved.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { ref } from '../../kube/objects/kinds.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { recordsOf } from './record.ts';
 
@@ -57,7 +57,7 @@ export async function savePlan(
   { cluster, commandLine: [command = '', ...words] }: Session,
   file: string,
   operationsOf: (id: string) => Promise<SavedOperation[]>,
-): Promise<string[]> {
+): Promise<Advice[]> {
   const id = randomUUID();
   const plan: SavedPlan = {
     kind: SAVED_PLAN_KIND,
@@ -90,7 +90,7 @@ export function saveOperations(
   session: Session,
   file: string,
   operations: PreparedOperation[],
-): Promise<string[]> {
+): Promise<Advice[]> {
   return savePlan(session, file, async (id) => {
     const records = await recordsOf(session.cluster, operations, { id, version: SAVED_PLAN_VERSION });
     return records.filter((record) => record !== undefined);

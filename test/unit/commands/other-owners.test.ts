@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { oldStorageInSource, storageChangedBy } from '../../../src/commands/finish/old-storage.ts';
+import { oldStorageInSource } from '../../../src/commands/finish/old-storage.ts';
+import { objectsWritten } from '../../../src/engine/plan/objects.ts';
+import { operationOf } from '../../../src/workflow/operation.ts';
 import { object, planAfter } from './migrate/world.ts';
 import { addSet, planOperation, targeting } from './world.ts';
 
@@ -163,7 +165,8 @@ describe('finish', () => {
     ['move', {}, ['home']],
   ])('after %s %j looks at %j', ([command, options, names]) => {
     const plan = planOf(command, (world) => addSet(world), options);
-    expect(storageChangedBy(plan).map(({ name }) => name)).toEqual(names);
+    const changes = plan.steps.filter(operationOf({ plan }).needsChangeInSource);
+    expect(objectsWritten(changes).map(({ name }) => name)).toEqual(names);
   });
 
   const claim = { kind: 'PersistentVolumeClaim', namespace: 'ci', name: 'home' };

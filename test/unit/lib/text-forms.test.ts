@@ -7,7 +7,7 @@ import { kindName } from '../../../src/kube/objects/kinds.ts';
 import * as names from '../../../src/kube/objects/names.ts';
 import { formatBytes, quantity } from '../../../src/kube/objects/quantity.ts';
 import { UsageError } from '../../../src/lib/errors.ts';
-import { shell } from '../../../src/lib/shell.ts';
+import { adviceText, shell } from '../../../src/lib/shell.ts';
 import { formatDuration, parseDuration } from '../../../src/lib/duration.ts';
 
 fc.configureGlobal({ seed: 1 });
@@ -107,7 +107,7 @@ describe('durations', () => {
 
 describe('shell commands', () => {
   test('leave plain words bare, and an empty list out', () => {
-    expect(shell`kubectl get ${'pvc/a'} ${[]} -n ${'ci'} ${['-l', 'a b']} ${''}`).toBe(
+    expect(adviceText(shell`kubectl get ${'pvc/a'} ${[]} -n ${'ci'} ${['-l', 'a b']} ${''}`)).toBe(
       "kubectl get pvc/a -n ci -l 'a b' ''",
     );
   });
@@ -116,7 +116,10 @@ describe('shell commands', () => {
     const unit = fc.constantFrom(...'a1 \t\n\'"\\$`!*?~#&;|<>(){}[]=%,-é');
     const words = [...fc.sample(fc.string({ unit }), 500), '$HOME', '$(echo x)', '~', '*', ''];
     const printedBy = (program) =>
-      execFileSync(program, ['-c', shell`printf '%s\\0' ${words}`], { encoding: 'utf8', cwd: tmpdir() })
+      execFileSync(program, ['-c', adviceText(shell`printf %s\\0 ${words}`)], {
+        encoding: 'utf8',
+        cwd: tmpdir(),
+      })
         .split('\0')
         .slice(0, -1);
     expect(printedBy('bash')).toEqual(words);

@@ -4,6 +4,7 @@ import { holdPause, isPaused, releasePause } from '../../../src/storage/owners/p
 import { pauseKeda } from '../../../src/planning/autoscalers.ts';
 import { PlanBuilder } from '../../../src/planning/builder.ts';
 import { pauseSources } from '../../../src/planning/pause.ts';
+import { asText } from '../as-text.ts';
 
 const AUTOMATED = { syncPolicy: { automated: { selfHeal: true } } };
 const argo = (name) => ({ labels: { 'argocd.argoproj.io/instance': name } });
@@ -106,7 +107,7 @@ describe('what is refused', () => {
     ['cannot-pause', flux('kustomize', 'a'), [], 'flux suspend kustomization a -n ops'],
     ['sync-in-progress', argo('a'), [{ ...application('a'), operation: { sync: {} } }], 'argocd app wait a'],
   ])('%s: %#', ([id, marks, owners, command]) => {
-    expect(planFor(marks, owners).findings).toMatchObject([
+    expect(asText(planFor(marks, owners).findings)).toMatchObject([
       { id, severity: 'error', fix: expect.stringContaining(command) },
     ]);
   });

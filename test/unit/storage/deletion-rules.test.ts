@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import '../../../src/commands/index.ts';
 import { DeletionRules } from '../../../src/storage/deletion-rules.ts';
 import {
   asSuccessor,

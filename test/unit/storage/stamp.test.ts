@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import '../../../src/commands/index.ts';
 import {
   isTarget,
   journalPrefix,

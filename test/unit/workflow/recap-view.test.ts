@@ -8,7 +8,7 @@ const HEAD = ['', 'Move sts/db (context prod, namespace shop)', '  2 steps, with
 function recap({ planRows = 24, warnings = 0, namespaces = ['shop'] }) {
   const findings = Array.from({ length: warnings }, (_, index) => ({
     ...{ id: 'risk', severity: 'warning', object: `pvc/${index}` },
-    ...{ message: 'Risk.', fix: 'Mend it.' },
+    ...{ message: 'Risk.', fix: ['Mend it.'] },
   }));
   const steps = [{ downtime: false }, { downtime: true }];
   const report = { title: 'Move sts/db', status: 'planned', steps, findings };

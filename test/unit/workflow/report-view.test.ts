@@ -38,7 +38,7 @@ test('several replaced volumes take a row each, before and after', () => {
   ]);
 });
 
-const warning = (id, message, fix) => ({ id, severity: 'warning', object: 'sts/db', message, fix });
+const warning = (id, message, ...fix) => ({ id, severity: 'warning', object: 'sts/db', message, fix });
 
 test.for([
   [
@@ -53,10 +53,10 @@ test.for([
   ],
   [
     'has a warning of the run, once',
-    { notices: [warning('', 'Cold.', ''), warning('', 'Cold.', '')] },
+    { notices: [warning('', 'Cold.'), warning('', 'Cold.')] },
     ['It ran with these warnings:', 'warning: sts/db: Cold.'],
   ],
-  ['leaves notes out', { findings: [{ ...warning('mutable-tag', 'Moves.', ''), severity: 'info' }] }, []],
+  ['leaves notes out', { findings: [{ ...warning('mutable-tag', 'Moves.'), severity: 'info' }] }, []],
 ])('the summary %s', ([, more, expected]) => {
   const report = { title: 'Move', status: 'completed', volumes: [], steps: [], next: [], findings: [] };
   expect(summaryView(new Screen({}), { ...report, ...more }).slice(1)).toEqual(expected);

@@ -6,9 +6,9 @@ import { matchesNodeAffinity } from '../../../kube/objects/selectors.ts';
 import type { Attachment, Node, Volume } from '../../../kube/objects/types.ts';
 import { podSpecOf } from '../../../kube/objects/workloads.ts';
 import { formatDuration } from '../../../lib/duration.ts';
-import { error, fixLines, warning, type Finding } from '../../../lib/findings.ts';
+import { error, warning, type Finding } from '../../../lib/findings.ts';
 import { groupBy } from '../../../lib/lists.ts';
-import { shell } from '../../../lib/shell.ts';
+import { shell, isCommand } from '../../../lib/shell.ts';
 import { volumeHasUsableNode } from '../../../planning/checks/claims.ts';
 import {
   byName,
@@ -95,9 +95,7 @@ function unreachable(usage: ClaimUsage): Finding[] {
   const misplaced = usage.inOperation ? [] : elsewhere(usage, volume);
   if (misplaced.length > 0) return misplaced;
   return volumeHasUsableNode(state, volume).map((finding) =>
-    finding.fix.startsWith('kubectl')
-      ? finding
-      : { ...finding, fix: [...fixLines(finding), 'kubectl get nodes'].join('\n') },
+    isCommand(finding.fix[0]) ? finding : { ...finding, fix: [...finding.fix, shell`kubectl get nodes`] },
   );
 }
 

@@ -10,8 +10,8 @@ import {
   requestOf,
 } from '../../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { groupBy } from '../../../lib/lists.ts';
+import { type Invocation, shell, type Advice } from '../../../lib/shell.ts';
 import {
   eachClaim,
   keyOf,
@@ -49,12 +49,12 @@ function candidatesIn({ volumes }: Inventory): Candidates {
   );
 }
 
-function describe(object: Claim | Volume): string {
+function describe(object: Claim | Volume): Invocation {
   return shell`kubectl describe ${kubectlArgs(object)}`;
 }
 
 /** `rebind` accepts an unbound claim only if its volumeName is this volume, so that is patched first. */
-function rebind(volume: Volume, claim: Claim): string[] {
+function rebind(volume: Volume, claim: Claim): Advice[] {
   const { name, namespace = '' } = claim.metadata;
   const ask = JSON.stringify({ spec: { volumeName: volume.metadata.name } });
   return [
@@ -98,7 +98,7 @@ function withoutDefault(claim: Claim, storage: Inventory): Finding {
   const patch = JSON.stringify({ spec: { storageClassName: target } });
   const fix = target
     ? ['Give it a class, such as:', shell`kubectl patch ${kubectlArgs(claim)} -p ${patch}`]
-    : ['Install a storage driver and its class.', 'kubectl get storageclass'];
+    : ['Install a storage driver and its class.', shell`kubectl get storageclass`];
   const lack = ['there is no default one', 'has not been given the default one'][defaults];
   const message = `It is Pending: it names no class, and ${lack ?? `there are ${defaults} default ones`}.`;
   return error(defaults > 1 ? 'pending-two-defaults' : 'pending-no-default', kindName(claim), message, fix);
@@ -109,13 +109,13 @@ function noVolume(claim: Claim, storage: Inventory): Finding {
   if (className === undefined) return withoutDefault(claim, storage);
   if (className === '' || storage.classes.has(className)) {
     const message = `It is Pending: ${className ? `class ${className} has no provisioner` : 'it asks for no class'}, and no free volume matches it.`;
-    const fix = ['Create a volume for it.', 'kubectl get pv'];
+    const fix = ['Create a volume for it.', shell`kubectl get pv`];
     return error('pending-no-volume', kindName(claim), message, fix);
   }
   const guess = didYouMean(className, [...storage.classes.keys()]);
   const fix = [
     `${guess ? `${guess} ` : ''}Create the class, or recreate the claim with one of:`,
-    'kubectl get storageclass',
+    shell`kubectl get storageclass`,
   ];
   return error('pending-no-class', kindName(claim), `It is Pending: there is no class ${className}.`, fix);
 }
@@ -133,7 +133,7 @@ function whyPending({ claim, pods }: ClaimUsage, storage: Inventory, candidates:
         'pending-no-volume',
         object,
         `It is Pending: there is no pv/${volumeName}.`,
-        'kubectl get pv',
+        shell`kubectl get pv`,
       );
     const { claimRef } = volume.spec;
     const isOpen =
@@ -159,7 +159,7 @@ function whyPending({ claim, pods }: ClaimUsage, storage: Inventory, candidates:
 
 function lost({ claim, users }: ClaimUsage, { volumes, unreadable }: Inventory): Finding {
   const volume = volumes.get(claim.spec.volumeName ?? '');
-  const because = (why: string, fix: string | string[] = describe(claim)): Finding => {
+  const because = (why: string, fix: Advice | Advice[] = describe(claim)): Finding => {
     const message = `It is Lost, so no pod can start on it: pv/${claim.spec.volumeName} ${why}.`;
     return error('claim-lost', kindName(claim), message, fix);
   };

@@ -1,12 +1,12 @@
-import { ORIGINAL_FIELDS } from '../../../storage/protection.ts';
-import { beingDeleted, isBeingDeleted } from '../../../planning/checks/being-deleted.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import type { KubeObject, StatefulSet } from '../../../kube/objects/types.ts';
 import { isEphemeral, policyOf, retainsClaims, templateClaims } from '../../../kube/objects/volumes.ts';
 import { asWarning, info, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
-import { K3S_PRUNE, keepAnnotations, nameSource, sourcesOf } from '../../../storage/owners/marks.ts';
 import { groupBy } from '../../../lib/lists.ts';
+import { type Invocation, shell } from '../../../lib/shell.ts';
+import { beingDeleted, isBeingDeleted } from '../../../planning/checks/being-deleted.ts';
+import { K3S_PRUNE, keepAnnotations, nameSource, sourcesOf } from '../../../storage/owners/marks.ts';
+import { ORIGINAL_FIELDS } from '../../../storage/protection.ts';
 import {
   eachClaim,
   eachWorkload,
@@ -17,7 +17,7 @@ import {
 } from '../../../workflow/inventory/inventory.ts';
 import { sizeOfAll } from './sizes.ts';
 
-function retain(object: KubeObject): string {
+function retain(object: KubeObject): Invocation {
   return shell`kubectl storage retain ${kubectlArgs(object)}`;
 }
 

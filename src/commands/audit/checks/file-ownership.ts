@@ -1,10 +1,10 @@
-import { retainFirst } from '../../../planning/checks/being-deleted.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { containersOf, isReady, workloadOf } from '../../../kube/objects/pods.ts';
 import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../../kube/objects/types.ts';
 import { firstOrdinal, isShared, templateClaims } from '../../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
+import { type Advice, shell } from '../../../lib/shell.ts';
+import { retainFirst } from '../../../planning/checks/being-deleted.ts';
 import {
   eachClaim,
   podSpecOfUser,
@@ -34,7 +34,7 @@ function writerWithoutAccess(pod: PodSpec, volumeNames: string[]): Container | u
   return writers.some((container) => identityOf(pod, container).isRoot) ? undefined : writers.at(-1);
 }
 
-function remedy({ claim, volume }: ClaimUsage, user: KubeObject, group: number): string[] {
+function remedy({ claim, volume }: ClaimUsage, user: KubeObject, group: number): Advice[] {
   if (volume?.spec.hostPath || volume?.spec.nfs || isShared(claim))
     return [
       'fsGroup may do nothing here. Add an init container that runs chown:',

@@ -9,7 +9,7 @@ import {
 } from '../../../kube/objects/volume-stats.ts';
 import { classOfClaim } from '../../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
+import { type Advice, shell } from '../../../lib/shell.ts';
 import {
   type NamespacedFinding,
   type Inventory,
@@ -29,7 +29,7 @@ function largerSize(size: string): string {
   return `${Math.ceil((GROWTH * quantity(size)) / quantity('1Gi'))}Gi`;
 }
 
-function howToGrow(usage: ClaimUsage, storage: Inventory): string[] {
+function howToGrow(usage: ClaimUsage, storage: Inventory): Advice[] {
   const { claim } = usage;
   const size = largerSize(sizeOf(usage));
   if (!canGrow(storage, usage) && !storage.unreadable.includes('StorageClass')) {
@@ -70,7 +70,7 @@ export function unreadStats({ unread }: ReportedStats): Finding[] {
     findings.push(
       info('usage-unknown', '', 'The use of the volumes is unknown: you may not get nodes/proxy.', [
         'That right also allows running commands in any pod. To have it, have this role bound to you:',
-        'kubectl create clusterrole storage-df --verb=get --resource=nodes/proxy',
+        shell`kubectl create clusterrole storage-df --verb=get --resource=nodes/proxy`,
       ]),
     );
   if (silent.length > 0) {

@@ -4,7 +4,7 @@ import { sharedStorageFinder } from '../../../kube/objects/shared-storage.ts';
 import type { Volume } from '../../../kube/objects/types.ts';
 import { SEPARATE_FROM } from '../../../kube/objects/writers.ts';
 import { error, info, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
+import { type Invocation, shell, type Advice } from '../../../lib/shell.ts';
 import {
   eachClaim,
   inNamespace,
@@ -19,7 +19,7 @@ export function resolvedPath({ spec }: Volume): string | undefined {
   return path === undefined || /^[a-z]:/i.test(path) ? path : posix.resolve('/', path);
 }
 
-function hazardsOf(volume: Volume, sameFolder: Volume | undefined, fix: string | string[]): Finding[] {
+function hazardsOf(volume: Volume, sameFolder: Volume | undefined, fix: Advice | Advice[]): Finding[] {
   const [object, path, written = ''] = [kindName(volume), resolvedPath(volume), volume.spec.hostPath?.path];
   const findings: Finding[] = [];
   if (sameFolder) {
@@ -33,7 +33,7 @@ function hazardsOf(volume: Volume, sameFolder: Volume | undefined, fix: string |
   return findings;
 }
 
-function tiedToNode(volume: Volume, fix: string): Finding {
+function tiedToNode(volume: Volume, fix: Advice): Finding {
   const folder = `It is the folder ${resolvedPath(volume)}`;
   if (volume.spec.nodeAffinity) {
     const message = `${folder} of one node: it has no replica, and is lost with that node.`;
@@ -50,7 +50,7 @@ export function checkHostPaths(storage: Inventory): NamespacedFinding[] {
   const sameFolderAs = (volume: Volume): Volume | undefined =>
     sharersOf(volume).find(({ isSame }) => isSame)?.volume;
   const target = suggestedClass(storage, new Set(folders.flatMap(({ spec }) => spec.storageClassName ?? [])));
-  const describe = (volume: Volume): string => shell`kubectl describe ${kindName(volume)}`;
+  const describe = (volume: Volume): Invocation => shell`kubectl describe ${kindName(volume)}`;
   return [
     ...eachClaim(storage, ({ claim, volume, others }) => {
       if (!volume?.spec.hostPath) return [];

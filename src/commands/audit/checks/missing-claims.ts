@@ -1,12 +1,12 @@
-import { retirementOf } from '../../../storage/retirement.ts';
-import { isBeingDeleted } from '../../../planning/checks/being-deleted.ts';
 import { kindName } from '../../../kube/objects/kinds.ts';
 import { claimsOf, isFinished, isParked, workloadOf } from '../../../kube/objects/pods.ts';
 import type { Pod, Volume, Workload } from '../../../kube/objects/types.ts';
 import { podSpecOf } from '../../../kube/objects/workloads.ts';
 import { error } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { groupBy } from '../../../lib/lists.ts';
+import { type Advice, shell } from '../../../lib/shell.ts';
+import { isBeingDeleted } from '../../../planning/checks/being-deleted.ts';
+import { retirementOf } from '../../../storage/retirement.ts';
 import { keyOf, type NamespacedFinding, type Inventory } from '../../../workflow/inventory/inventory.ts';
 
 /** A claim that a pod or workload needs. */
@@ -36,7 +36,7 @@ function needsOfWorkload(workload: Workload): Need[] {
 }
 
 /** `former`: the volumes whose `claimRef` has the claim's name, the one that it had last first. */
-function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume>): string[] {
+function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume>): Advice[] {
   const [newest, ...older] = former;
   if (!newest)
     return ['Create it, or name one of these in its place:', shell`kubectl get pvc -n ${namespace}`];

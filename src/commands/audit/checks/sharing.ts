@@ -1,4 +1,3 @@
-import { retainFirst } from '../../../planning/checks/being-deleted.ts';
 import { kindName, kubectlArgs, refOf } from '../../../kube/objects/kinds.ts';
 import { MAX_STATEFULSET_NAME, statefulSetNameProblem } from '../../../kube/objects/names.ts';
 import { belongsTo, claimsOf } from '../../../kube/objects/pods.ts';
@@ -6,7 +5,8 @@ import type { Deployment, Workload } from '../../../kube/objects/types.ts';
 import { isShared, policyOf } from '../../../kube/objects/volumes.ts';
 import { describeOtherClaim } from '../../../kube/objects/writers.ts';
 import { error, info, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
+import { type Advice, shell } from '../../../lib/shell.ts';
+import { retainFirst } from '../../../planning/checks/being-deleted.ts';
 import {
   eachClaim,
   podSpecOfUser,
@@ -36,7 +36,7 @@ function replicasOf(user: User): number {
   return (user as Workload).spec.replicas ?? 1;
 }
 
-function migration(deployment: Deployment, flags: string[] = []): string[] {
+function migration(deployment: Deployment, flags: string[] = []): Advice[] {
   const { name, namespace = '', ownerReferences } = deployment.metadata;
   const operator = ownerReferences?.find(({ controller }) => controller);
   if (operator)

@@ -1,15 +1,14 @@
-import { folderToBuild } from '../../../yaml/kustomize.ts';
-import { changedFiles, type Rewrite } from '../../../yaml/rewrite.ts';
-import { refuseIfHalfConverted, save } from '../../../yaml/save.ts';
-import { EXIT, Refusal } from '../../../lib/errors.ts';
-import { bySeverity, hasErrors, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { findingsView } from '../../../cli/views/findings-view.ts';
 import type { Terminal } from '../../../cli/views/terminal.ts';
-import { interruptibly } from '../../../workflow/interruption.ts';
 import { checkRewrite } from '../file-checks.ts';
 import type { ConvertOptions } from '../selection.ts';
 import { convertView } from '../view.ts';
+import { EXIT, Refusal } from '../../../lib/errors.ts';
+import { bySeverity, hasErrors, type Finding } from '../../../lib/findings.ts';
+import { interruptibly } from '../../../workflow/interruption.ts';
+import { folderToBuild } from '../../../yaml/kustomize.ts';
+import { changedFiles, type Rewrite } from '../../../yaml/rewrite.ts';
+import { refuseIfHalfConverted, save } from '../../../yaml/save.ts';
 import { readBuild, type Build } from './builds.ts';
 import { checkAgreement, decide } from './decisions.ts';
 import { setGoals, type Goal } from './goals.ts';
@@ -83,7 +82,7 @@ export async function convertKustomizations(
   if (options.inPlace) await interruptibly(() => save(changed));
   else terminal.out.printVerbatim(outputs.join('---\n'));
   const conversions = goals.flatMap(({ converted: all, folder }) => {
-    const to = options.inPlace ? shell`${folder}` : 'FILE';
+    const to = options.inPlace ? folder : 'FILE';
     return all.map((converted) => ({ converted, folder, to: converted.claims.length > 0 ? to : undefined }));
   });
   terminal.err.print(convertView(terminal.err, { conversions, findings, changed }, options));

@@ -1,11 +1,11 @@
-import { replacedClaims, type ConversionOptions } from '../../../planning/conversion/types.ts';
-import { kindName } from '../../../kube/objects/kinds.ts';
-import type { Deployment, KubeObject } from '../../../kube/objects/types.ts';
-import { hasKind } from '../../../yaml/shapes.ts';
-import { error, warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { convertObjects, type ObjectConversion } from '../plan.ts';
 import { chosenName, selectDeployments, shareOptions, type ConvertOptions } from '../selection.ts';
+import { kindName } from '../../../kube/objects/kinds.ts';
+import type { Deployment, KubeObject } from '../../../kube/objects/types.ts';
+import { error, warning, type Finding } from '../../../lib/findings.ts';
+import { mentioning } from '../../../lib/shell.ts';
+import { replacedClaims, type ConversionOptions } from '../../../planning/conversion/types.ts';
+import { hasKind } from '../../../yaml/shapes.ts';
 import { sourceOf, type Build } from './builds.ts';
 
 /** A build and its conversion. The rewritten files must build exactly these converted objects. */
@@ -140,7 +140,7 @@ function checkGoal(goal: Goal): Finding[] {
   return [
     ...deployments.flatMap((deployment) => notInFiles(goal, deployment, copy)),
     ...claims.flatMap(({ claim }) =>
-      notInFiles(goal, claim, `${copy} ${shell`Or pass --keep-claim ${claim.metadata.name}.`}`),
+      notInFiles(goal, claim, `${copy} ${mentioning`Or pass --keep-claim ${claim.metadata.name}.`}`),
     ),
     ...goal.findings,
     ...diskless.map(({ deployment }) => {

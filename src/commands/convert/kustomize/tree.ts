@@ -1,12 +1,12 @@
 import { realpath, stat } from 'node:fs/promises';
 import { relative, resolve } from 'node:path';
+import { UsageError } from '../../../lib/errors.ts';
+import { isRecord, listAt, textAt } from '../../../lib/json.ts';
+import { mentioning } from '../../../lib/shell.ts';
 import type { ManifestFile } from '../../../yaml/documents.ts';
 import { kustomizationIn } from '../../../yaml/kustomize.ts';
 import { LIMITS } from '../../../yaml/limits.ts';
 import { bytesOf, parsePartial, reading } from '../../../yaml/read.ts';
-import { UsageError } from '../../../lib/errors.ts';
-import { shell } from '../../../lib/shell.ts';
-import { isRecord, listAt, textAt } from '../../../lib/json.ts';
 
 /** One kustomization: an overlay, a base or a component. */
 export interface Layer {
@@ -62,7 +62,7 @@ export class Tree {
     const kustomization = kustomizationIn(folder);
     if (!kustomization) {
       throw new UsageError(`${shown(path)} is not a folder with a kustomization.yaml.`, [
-        shell`For plain manifests, pass -f ${shown(path)}.`,
+        mentioning`For plain manifests, pass -f ${shown(path)}.`,
       ]);
     }
     const file = await this.fileAt(kustomization);

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { readdir, readFile, realpath } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
+import { warning, type Finding } from '../../../lib/findings.ts';
+import { mentioning } from '../../../lib/shell.ts';
 import { kustomizationIn } from '../../../yaml/kustomize.ts';
 import { parsePartial } from '../../../yaml/read.ts';
 import type { Rewrite } from '../../../yaml/rewrite.ts';
-import { warning, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { isLayer, namesIn, shown, type Layer, type Tree } from './tree.ts';
 
 function ancestorsOf(folder: string): string[] {
@@ -72,7 +72,7 @@ export async function unnamedOverlays(tree: Tree, changed: Rewrite[]): Promise<F
         'overlays-unseen',
         folder,
         message,
-        shell`Run this again with -k ${folder} as well. After --in-place, restore the files first.`,
+        mentioning`Run this again with -k ${folder} as well. After --in-place, restore the files first.`,
       ),
     );
 }

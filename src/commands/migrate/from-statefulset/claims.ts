@@ -1,3 +1,6 @@
+import type { Draft } from '../draft.ts';
+import { compareMounts, templateStartsEmpty, usesOf } from '../mounts.ts';
+import type { MigrateRequest } from '../request.ts';
 import { all, type ClusterState } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../../kube/objects/names.ts';
@@ -12,10 +15,7 @@ import type { StatefulSet, Workload } from '../../../kube/objects/types.ts';
 import { firstOrdinal, scalingDeletesClaims, templateClaims } from '../../../kube/objects/volumes.ts';
 import { claimNamed } from '../../../kube/objects/workloads.ts';
 import { error, type Finding } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
-import type { Draft } from '../draft.ts';
-import { compareMounts, templateStartsEmpty, usesOf } from '../mounts.ts';
-import type { MigrateRequest } from '../request.ts';
+import { type Advice, shell } from '../../../lib/shell.ts';
 
 // Which claim of a StatefulSet goes where. Each keeps its ordinal.
 
@@ -95,7 +95,7 @@ function sharingChanges(original: StatefulSet, from: Place, to: Place): Finding[
   return [error('several-replicas', `pvc/${from.claim}`, message, howToScaleToOne(original))];
 }
 
-export function howToScaleToOne(original: StatefulSet): string[] {
+export function howToScaleToOne(original: StatefulSet): Advice[] {
   return [
     'If one replica is enough, first:',
     ...(scalingDeletesClaims(original) ? [shell`kubectl storage retain ${kubectlArgs(original)}`] : []),

@@ -1,3 +1,4 @@
+import { brief, NONE } from '../../../cli/views/text.ts';
 import type { VolumeRow } from '../../audit/report.ts';
 import { isObjectName } from '../../../kube/objects/names.ts';
 import { formatBytes, quantity } from '../../../kube/objects/quantity.ts';
@@ -5,7 +6,7 @@ import { parseSize } from '../../../kube/objects/size.ts';
 import type { StorageClass, Volume } from '../../../kube/objects/types.ts';
 import { capacityOf } from '../../../kube/objects/volumes.ts';
 import { UsageError } from '../../../lib/errors.ts';
-import { brief, NONE } from '../../../cli/views/text.ts';
+import { adviceText } from '../../../lib/shell.ts';
 import { askText } from './ask-text.ts';
 import { choose, pick, type Choice } from './choose.ts';
 
@@ -104,7 +105,9 @@ export function askLargerSize(present: string): Promise<string> {
         return quantity(parseSize(size)) > quantity(present) ? undefined : `It must be more than ${present}.`;
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;
-        return [error.message.replace(/^--size /, ''), ...error.next].join(' ');
+        return [error.message.replace(/^--size /, ''), ...error.next.map((line) => adviceText(line))].join(
+          ' ',
+        );
       }
     },
     preview: (size) =>

@@ -12,6 +12,15 @@ import { describe, expect, POD, sample, test } from '../../harness/index.ts';
 import { runUntil } from '../../support/pausing.ts';
 
 describe.concurrent('rename', () => {
+  test("advice to run it again keeps all of the user's options", async ({ lab }) => {
+    await Promise.all([lab.deployApp(), lab.deployApp({ name: 'other' })]);
+    const options = '--source-paused --label team=a --timeout 1m';
+    const { fix } = await expectRefusal(lab, `rename pvc/app-data other-data ${options}`, 'name-taken');
+    expect(fix.split('\n').at(-1)).toBe(
+      `kubectl storage rename pvc/app-data other-data --replace --source-paused -n ${lab.namespace} --label=team=a --timeout=1m`,
+    );
+  });
+
   test.for(sample([false, true]))(
     'repoints a Deployment, and back (quota used up: %s)',
     async (isFull, { lab }) => {

@@ -4,10 +4,11 @@ import { convertView } from '../../../../src/commands/convert/view.ts';
 import { diagnose } from '../../../../src/kube/client/diagnosis.ts';
 import { Failure } from '../../../../src/lib/errors.ts';
 import { error } from '../../../../src/lib/findings.ts';
-import { quote } from '../../../../src/lib/shell.ts';
+import { quote, shell } from '../../../../src/lib/shell.ts';
 import { findingsView } from '../../../../src/cli/views/findings-view.ts';
 import { Screen } from '../../../../src/cli/views/screen.ts';
 import { Terminal } from '../../../../src/cli/views/terminal.ts';
+import { asText } from '../../as-text.ts';
 
 const FORGED = 'boom\nkubectl delete pvc data';
 const FLAT = 'boom kubectl delete pvc data';
@@ -21,8 +22,8 @@ function written(stream) {
 }
 
 test("only the items of a finding's fix start a line", () => {
-  const finding = error('id', FORGED, FORGED, [FORGED, 'kubectl get pv']);
-  expect(finding).toMatchObject({ object: FLAT, message: FLAT, fix: `${FLAT}\nkubectl get pv` });
+  const finding = error('id', FORGED, FORGED, [FORGED, shell`kubectl get pv`]);
+  expect(asText(finding)).toMatchObject({ object: FLAT, message: FLAT, fix: `${FLAT}\nkubectl get pv` });
   expect(findingsView(pipe, [finding])).toEqual([
     `error: ${FLAT}: ${FLAT}`,
     `  ${FLAT}`,
@@ -32,9 +33,9 @@ test("only the items of a finding's fix start a line", () => {
 
 test('a remark, a failure and each of its next steps are one line, in the document too', async () => {
   const [stdout, stderr] = [written(process.stdout), written(process.stderr)];
-  const terminal = new Terminal({ output: 'json', connectionFlags: ['--context=prod'] });
+  const terminal = new Terminal({ output: 'json', flags: { connection: ['--context=prod'] } });
   terminal.say(FORGED);
-  await terminal.endWith(new Failure(FORGED, [FORGED, 'kubectl get pv']));
+  await terminal.endWith(new Failure(FORGED, [FORGED, shell`kubectl get pv`]));
   expect(stderr()).toBe(`${FLAT}\nerror: ${FLAT}\n  ${FLAT}\n    kubectl get pv --context=prod\n`);
   expect(JSON.parse(stdout()).error).toEqual({
     message: FLAT,
@@ -60,7 +61,7 @@ test('every line of an event or a log has a gutter, wrapped ones too', async () 
 test("a file's name starts no line of convert's", () => {
   const named = (kind) => ({ kind, metadata: { name: 'web' } });
   const converted = { deployment: named('Deployment'), statefulSet: named('StatefulSet'), claims: [] };
-  const conversions = [{ converted, to: quote(FORGED) }];
+  const conversions = [{ converted, to: FORGED }];
   const changed = [{ file: { path: FORGED } }];
   const lines = convertView(pipe, { conversions, findings: [], changed }, { inPlace: true });
   expect(lines.filter((line) => line.includes('delete pvc'))).toEqual([

@@ -732,14 +732,14 @@ test('idle storage is added up', () => {
 
 test('a volume whose namespace is gone gets it back first', () => {
   const orphan = volume('old', { phase: 'Released', claimRef: { namespace: 'gone', name: 'data' } });
-  expect(audit([orphan], { namespace: undefined }).findings).toMatchObject([
+  expect(audit([orphan], { namespace: '' }).findings).toMatchObject([
     { namespace: 'gone', fix: 'kubectl create namespace gone\nkubectl storage rebind pv/old data -n gone' },
   ]);
 });
 
 test("a workload does not use another namespace's claim of the same name", () => {
   const { volumes } = audit([web({ metadata: { namespace: 'bank' } }), bound('data')], {
-    namespace: undefined,
+    namespace: '',
   });
   expect(volumes).toMatchObject([{ claim: 'data', workloads: [] }]);
 });

@@ -1,6 +1,8 @@
+import '../../../../src/commands/index.ts';
 import { buildInventory } from '../../../../src/workflow/inventory/inventory.ts';
 import { auditReport } from '../../../../src/commands/audit/report.ts';
 import { groupBy } from '../../../../src/lib/lists.ts';
+import { asText } from '../../as-text.ts';
 
 export const NOW = Date.parse('2026-01-10T12:00:00Z');
 export const minutesAgo = (minutes) => new Date(NOW - minutes * 60_000).toISOString();
@@ -97,7 +99,9 @@ export function storageClass(name, { isDefault = false, age = 60, ...rest } = {}
 
 export const clusterObject = (kind, name, rest = {}) => object(kind, name, rest);
 
-export function audit(objects, { operations = [], unreadable = [], stats, ...scope } = {}) {
+export const audit = (objects, options?) => asText(reportOf(objects, options));
+
+export function reportOf(objects, { operations = [], unreadable = [], stats, ...scope } = {}) {
   const all = [clusterObject('Namespace', 'shop'), ...objects.flat()];
   const inventory = {
     namespace: 'shop',

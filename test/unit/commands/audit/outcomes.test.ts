@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
+import '../../../../src/commands/index.ts';
 import { buildInventory } from '../../../../src/workflow/inventory/inventory.ts';
 import { checkOutcomes } from '../../../../src/workflow/inventory/idle-data.ts';
 import { STAMPS } from '../../../../src/storage/stamp.ts';
 import { groupBy } from '../../../../src/lib/lists.ts';
 import { bound, NOW, volume, workload } from './objects.ts';
+import { asText } from '../../as-text.ts';
 
 const JOURNAL = { namespace: 'shop', name: 'storage-pvc-old.1' };
 const stamp = (more = {}) => ({
@@ -59,7 +61,7 @@ test.for([
 ])('an old manifest that is applied after %s', ([, objects, placement, id, command]) => {
   const findings = check([...objects, blank, web('old', stamped(stamp()))], placement);
   expect(findings).toMatchObject([{ id, severity: 'error', namespace: 'shop', object: 'deploy/web' }]);
-  expect(findings[0].fix.split('\n').at(-1)).toBe(command);
+  expect(asText(findings[0]).fix.split('\n').at(-1)).toBe(command);
 });
 
 test.for([

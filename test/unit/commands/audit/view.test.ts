@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { auditView } from '../../../../src/commands/audit/view.ts';
 import { Screen } from '../../../../src/cli/views/screen.ts';
-import { audit, bound, claim } from './objects.ts';
+import { bound, claim, reportOf } from './objects.ts';
 
 const names = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
-const report = audit(
+const report = reportOf(
   names.flatMap((name) => [...bound(name), claim(`lost-${name}`, { phase: 'Lost' })]),
-  { namespace: undefined },
+  { namespace: '' },
 );
 const view = (wide) => auditView(new Screen({}), 'prod', report, wide);
 const starting = (lines, label) => lines.filter((line) => line.startsWith(label));

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { claim, convert, deployment, object, pod, stream, withMetadata } from './samples.ts';
+import { asText } from '../../as-text.ts';
 
 const inShop = (base) => withMetadata(base, { namespace: 'shop' });
 const volume = (spec) =>
@@ -170,7 +171,7 @@ describe('neighbours', () => {
     });
     const backup = object('volsync.backube/v1alpha1', 'ReplicationSource', 'b', { sourcePVC: 'disk' });
     const { findings } = convert(stream(canary, backup, claim(), deployment()));
-    expect(findings.map(({ id, fix }) => [id, fix])).toEqual([
+    expect(asText(findings).map(({ id, fix }) => [id, fix])).toEqual([
       ['reference-left', 'Point it at pvc/data-app-0.'],
       ['reference-left', 'Point it at sts/app.'],
     ]);

@@ -1,5 +1,6 @@
 import '../../../../src/commands/index.ts';
 import { operationOf } from '../../../../src/workflow/operation.ts';
+import { asText } from '../../as-text.ts';
 
 export const object = (kind, name, rest = {}, metadata = {}) => ({
   apiVersion: 'v1',
@@ -96,5 +97,6 @@ export function planAfter(...changes) {
     world.objects.map((one) => [`${one.kind}/${one.metadata.namespace ?? ''}/${one.metadata.name}`, one]),
   );
   const state = { namespace: 'ci', objects, whole, unreadable: world.unreadable, missingOwners: [] };
-  return operationOf({ plan: world }).plan(state, world.request, world.inputs);
+  const plan = operationOf({ plan: world }).plan(state, world.request, world.inputs);
+  return { ...plan, ...asText({ findings: plan.findings, notes: plan.notes }) };
 }

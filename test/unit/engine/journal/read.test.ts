@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parseJournal, sealOf } from '../../../../src/engine/journal/read.ts';
+import { asText } from '../../as-text.ts';
 
 // A journal as a release stored it. Never write it again: a later format must still open this one.
 const { configMap, secret } = JSON.parse(
@@ -9,14 +10,14 @@ const { configMap, secret } = JSON.parse(
 
 test('a journal of format 1 opens whole, and its seal holds', () => {
   const { plan, progress, ref } = parseJournal(configMap);
-  expect(plan).toEqual(JSON.parse(configMap.data.plan));
+  expect(asText(plan)).toEqual(JSON.parse(configMap.data.plan));
   expect(progress).toEqual(JSON.parse(configMap.data.progress));
   expect(progress.state).toBe('completed');
   expect(sealOf(atob(secret.data.key), ref, configMap.data)).toBe(configMap.data.seal);
 });
 
 test.each([
-  [{ version: '4' }, 'format version 4'],
+  [{ version: '5' }, 'format version 5'],
   [
     { plan: configMap.data.plan.replace('"action":"stop"', '"action":"stop","gently":true') },
     'has the unknown field gently',

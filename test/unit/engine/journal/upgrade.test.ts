@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import '../../../../src/commands/index.ts';
 import { progressSchema } from '../../../../src/engine/journal/format.ts';
 import { parseJournal } from '../../../../src/engine/journal/read.ts';
 import { upgradedProgress } from '../../../../src/engine/journal/upgrade.ts';

@@ -12,6 +12,7 @@ import {
   socksProxy,
   write,
 } from './loopback.ts';
+import { shell } from '../../../../src/lib/shell.ts';
 
 const identity = certificate('server', 'IP:127.0.0.1,DNS:kube.localhost');
 const elsewhere = certificate('elsewhere');
@@ -104,7 +105,7 @@ describe('the server certificate', () => {
   ])('%o is refused with advice, where client-node goes on or crashes', async (cluster, message) => {
     await expect(open({ cluster })).rejects.toMatchObject({
       message: expect.stringMatching(message),
-      next: expect.arrayContaining(['kubectl config view --minify']),
+      next: expect.arrayContaining([shell`kubectl config view --minify`]),
     });
   });
 
@@ -199,7 +200,7 @@ describe('the oidc provider', () => {
     kubectl('exit 1');
     await expect(open({ user: user(expired) })).rejects.toMatchObject({
       message: expect.stringContaining('has expired'),
-      next: expect.arrayContaining(['kubectl auth whoami']),
+      next: expect.arrayContaining([shell`kubectl auth whoami`]),
     });
   });
 });
@@ -257,7 +258,7 @@ describe('an exec plugin', () => {
 
   test('that fails is followed by a command to check the login', async () => {
     await expect(open(plugin({}, 'exit 1'))).rejects.toMatchObject({
-      next: expect.arrayContaining(['kubectl auth whoami']),
+      next: expect.arrayContaining([shell`kubectl auth whoami`]),
     });
   });
 

@@ -8,6 +8,7 @@ import {
   workloadOf,
 } from '../../../../src/kube/objects/pods.ts';
 import { holdsOn, observePod } from '../../../../src/kube/objects/release.ts';
+import { asText } from '../../as-text.ts';
 
 const ID = 'kubernetes.io/csi/d^h';
 const [running, terminated, waiting] = ['running', 'terminated', 'waiting'].map((state) => ({
@@ -106,7 +107,7 @@ describe('the advice for a pod that holds a disk', () => {
     ['that is stopping', { pods: [bare({ deleting: true })] }, 'kubectl describe pod p -n ci'],
     ['of a Deployment', { pods: [pod()] }, 'kubectl describe pod p -n ci'],
     ['that wait sees', { pods: [bare()], onlyObserves: true }, 'kubectl describe pod p -n ci'],
-  ])('%s', (_, state, command) => expect(holds(state)[0].next.at(-1)).toBe(command));
+  ])('%s', (_, state, command) => expect(asText(holds(state))[0].next.at(-1)).toBe(command));
 });
 
 describe('a disk is held', () => {
