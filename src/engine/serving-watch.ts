@@ -1,6 +1,6 @@
 import type { Cluster } from '../kube/client/cluster.ts';
 import { claimsOf, isUp } from '../kube/objects/pods.ts';
-import type { Pod } from '../kube/objects/types.ts';
+import type { Claim, Pod } from '../kube/objects/types.ts';
 import type { JournalLock } from './journal/lock.ts';
 import { Failure } from '../lib/errors.ts';
 import { newBindings } from './plan/outcome.ts';
@@ -29,20 +29,27 @@ export class ServingWatch {
     const serves = (pod: Pod): boolean =>
       (isUp(pod) || pod.status?.phase === 'Succeeded') && claimsOf(pod.spec).some(isOnNewVolume);
     let { streak } = pods;
-    pods.on('seen', (pod) => this.note(serves(pod)));
-    pods.on('change', () => {
+    const onPod = (pod: Pod): void => this.note(serves(pod));
+    const onChange = (): void => {
       // With events lost, a pod may have come and gone unseen.
       this.note(pods.streak !== streak && [...this.newVolumes().keys()].some(isOnNewVolume));
       streak = pods.streak;
-    });
+    };
     // The watch of the claims may lag behind that of the pods.
-    claims.on('seen', ({ metadata }) => this.note(isOnNewVolume(metadata.name) && pods.items.some(serves)));
+    const onClaim = ({ metadata }: Claim): void =>
+      this.note(isOnNewVolume(metadata.name) && pods.items.some(serves));
+    pods.on('seen', onPod).on('change', onChange);
+    claims.on('seen', onClaim);
+    this.cluster.whenDoneWatching(() => {
+      pods.off('seen', onPod).off('change', onChange);
+      claims.off('seen', onClaim);
+    });
   }
 
   /** Ends a rollback that was planned for an application which had not served, if it has by now. */
   holdRollback(): void {
-    const { progress, plan } = this.lock;
-    if (!this.isNews || progress.discardsWrites || !newBindings(plan).some(({ older }) => older)) return;
+    const { progress } = this.lock;
+    if (!this.isNews || progress.discardsWrites) return;
     // No claim has been swapped back yet, so the operation can still go forward, and start what has been stopped.
     if (isBefore(progress.undoReached ?? 'prepare', 'swap')) {
       delete progress.undoReached;

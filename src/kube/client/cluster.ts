@@ -172,6 +172,14 @@ export class Cluster {
     return shared.informer as Informer<ObjectsByKind[K]>;
   }
 
+  /**
+   * Calls `removeListeners` once this client needs its informers no more. Informers are shared, so a listener that is
+   * left on one keeps a finished run, and all that the run has read, in memory.
+   */
+  whenDoneWatching(removeListeners: () => void): void {
+    this.policy.watchesUntil?.addEventListener('abort', removeListeners);
+  }
+
   private startInformer(kind: Kind, namespace: string | undefined): SharedInformer {
     const stop = new AbortController();
     return { informer: new Informer(this.listSource(kind, namespace), stop.signal), stop, users: new Set() };

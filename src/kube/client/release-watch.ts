@@ -1,5 +1,3 @@
-import { Failure } from '../../lib/errors.ts';
-import { groupBy } from '../../lib/lists.ts';
 import {
   evidenceFor,
   holdsOn,
@@ -14,12 +12,15 @@ import {
 } from '../objects/release.ts';
 import type { Pod, Volume } from '../objects/types.ts';
 import { isClaimed } from '../objects/writers.ts';
+import { Failure } from '../../lib/errors.ts';
+import { groupBy } from '../../lib/lists.ts';
+import type { Advice } from '../../lib/shell.ts';
 import type { Cluster } from './cluster.ts';
 import type { Wait } from './until.ts';
 
 const MAX_HOLDS_SHOWN = 3;
 
-export function summarizeHolds(holds: Hold[]): { what: string; next: string[] } {
+export function summarizeHolds(holds: Hold[]): { what: string; next: Advice[] } {
   const distinct = [...new Set(holds.map(({ what }) => what))];
   const more = distinct.length - MAX_HOLDS_SHOWN;
   const what = distinct.slice(0, MAX_HOLDS_SHOWN).join('; ') + (more > 0 ? `; and ${more} more` : '');
@@ -54,7 +55,9 @@ export class ReleaseWatch {
     if (this.claims.size === 0) return;
     const pods = cluster.informer('Pod', scope.namespace);
     pods.items.forEach((pod) => this.note(pod));
-    pods.on('seen', (pod) => this.note(pod));
+    const note = (pod: Pod): void => this.note(pod);
+    pods.on('seen', note);
+    cluster.whenDoneWatching(() => pods.off('seen', note));
   }
 
   get observedPods(): ObservedPod[] {
@@ -103,6 +106,7 @@ export class ReleaseWatch {
     const volumes = this.cluster.informer('PersistentVolume');
     volumes.items.forEach(note);
     volumes.on('seen', note);
+    this.cluster.whenDoneWatching(() => volumes.off('seen', note));
     return claimed;
   }
 
