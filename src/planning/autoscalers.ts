@@ -19,7 +19,7 @@ export function autoscalersOf(state: ClusterState, workload: KubeObject): KubeOb
   );
 }
 
-/** An HPA idles at 0 replicas, but KEDA scales back up. */
+/** Pauses KEDA, which would scale a stopped workload back up. An HPA needs no pause: it does nothing at 0 replicas. */
 export function pauseKeda(builder: PlanBuilder, autoscalers: KubeObject[]): void {
   for (const scaledObject of autoscalers.filter(({ kind }) => kind === 'ScaledObject')) {
     pauseUntil(builder, scaledObject, 'cleanup');

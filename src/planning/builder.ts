@@ -54,9 +54,12 @@ export function reversed(edit: Edit, purpose: string): Edit {
 }
 
 /**
- * Collects the steps of a plan. A stage runs its pauses, then its other steps in the order in which they were added,
- * then its unpauses in reverse order, and then the steps added as `last`. A rollback's `cleanup` stage runs in reverse
- * order.
+ * Collects the steps of a plan. Within a stage, the order is:
+ * 1. the pauses;
+ * 2. the other steps, in the order in which they were added;
+ * 3. the unpauses, in reverse order;
+ * 4. the steps added as `last`.
+ * The `cleanup` stage of a rollback runs in reverse order.
  */
 export class PlanBuilder {
   readonly findings: Finding[] = [];
@@ -95,7 +98,7 @@ export class PlanBuilder {
     });
   }
 
-  /** Makes a phase of the steps that `addSteps` adds for each item. A rollback takes the phases in reverse order. */
+  /** Calls `addSteps` for each item. Each item's steps form one phase (one outage). A rollback reverses the phases. */
   inPhases<T>(items: T[], addSteps: (item: T) => void): void {
     for (const [index, item] of items.entries()) {
       this.phases = { forward: index, rollback: items.length - 1 - index };
@@ -117,7 +120,7 @@ export class PlanBuilder {
       this.addHandBack(refOf(object));
   }
 
-  /** Sets fields. With a `rollbackPurpose`, a rollback sets them back. */
+  /** Adds a step that sets fields of the object. If a `rollbackPurpose` is given, a rollback sets them back. */
   edit(
     stage: Stage,
     object: KubeObject,

@@ -24,7 +24,8 @@ function keepOwnerReferences(builder: PlanBuilder, state: ClusterState, stateful
     );
     if (owners.length === 0) continue;
     if (object.kind === 'PersistentVolumeClaim') {
-      // Remove the reference first: the garbage collector deletes a claim whose reference it has missed when orphaning.
+      // Remove the reference before the StatefulSet is deleted. If the garbage collector missed the claim while
+      // orphaning, it would then delete the claim.
       builder.add('prepare', setOwners(object, { remove: owners }));
       builder.addRollback('prepare', setOwners(object, { remove: owners }), { since: 'cleanup' });
     }
@@ -37,9 +38,9 @@ type Manifest = ReturnType<PlanBuilder['manifest']>;
 
 interface Templates {
   templates: ClaimTemplate[];
-  /** For a replacement that differs in more than sizes and classes: those fields, and a StatefulSet that has them. */
+  /** Set if more than sizes and classes change: the fields that change, and a StatefulSet with their new values. */
   changes?: { fields: ImmutableField[]; of: StatefulSet };
-  /** Whether the plan has scaled the StatefulSet to 0 by then. */
+  /** Whether the plan scales the StatefulSet to 0 before deleting it. */
   stopped?: boolean;
 }
 

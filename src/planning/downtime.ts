@@ -19,18 +19,18 @@ type Start = StepOf<'start'>;
 const workloadTarget = targetOf<'Deployment' | 'StatefulSet'>;
 
 export interface Downtime extends Restart, PauseOptions {
-  /** The disks that must be released before the volumes change, in the operation and in its rollback. */
+  /** The disks that must be unmounted before the volumes change, in the operation and in its rollback. */
   disks: Disk[];
   /** Starts in place of the only workload, which stays parked. The operation then makes its own restart checks. */
   replacement?: Workload;
-  /** The Services that the operation points at the replacement, as they are before that. */
+  /** The Services that the operation points at the replacement, in their original state. */
   services?: Service[];
-  /** The stage that ends with the proof of release; `stop` by default. */
+  /** The stage that ends by waiting until the disks are unmounted; `stop` by default. */
   releaseAt?: 'stop' | 'swap';
   snapshots?: SnapshotOptions;
-  /** The workloads that are not Ready only because of where their volumes are, which the operation changes. */
+  /** The workloads that cannot run only because of where their volumes are. They must be Ready after the operation. */
   frees?: Workload[];
-  /** Adds the operation's steps that do not need the disks to be released. */
+  /** Adds the operation's steps that can run while the disks are still mounted. */
   beforeRelease?(): void;
 }
 
@@ -69,7 +69,7 @@ function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtim
   const beforeSwap = { since: 'stop', before: 'swap' } as const;
   for (const workload of stopped) {
     const stop: Step = { action: 'stop', workload: targetOf(workload), disks };
-    // Stop all of them: while one runs, the others cannot be shown to have released the disks that they share.
+    // Stop every workload: while one runs, we cannot prove that the others have unmounted the disks that they share.
     if (running.length > 1) builder.addRollback('stop', { ...stop, unlessRunning }, beforeSwap);
     builder.addRollback('stop', stop, { since: 'swap' });
   }
@@ -140,8 +140,8 @@ export function prepareDowntime(builder: PlanBuilder, state: ClusterState, downt
 }
 
 /**
- * Adds the steps that every operation with downtime shares: pause, lock, stop, wait for release, and start. The caller
- * then adds the steps that change the volumes.
+ * Adds the steps that every operation with downtime shares: pause, lock, stop, wait until the disks are unmounted, and
+ * start. The caller then adds the steps that change the volumes.
  */
 export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): Prepared {
   const { disks, replacement, releaseAt = 'stop', snapshots } = downtime;

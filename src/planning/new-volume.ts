@@ -10,16 +10,16 @@ import type { Step } from '../steps/index.ts';
 import { setOwners, type PlanBuilder } from './builder.ts';
 
 export interface NewVolume {
-  /** The claim for which it is provisioned. */
+  /** The claim for which the volume is provisioned. */
   temporary: Claim;
-  /** The claim that it is to have. */
+  /** The claim that the volume is bound to in the end. */
   successor: Claim;
-  /** The placeholder for its name, and the number in that. */
+  /** The placeholder for the volume's name, such as NEW-VOLUME-1, and the number in that placeholder. */
   newVolume: string;
   number: number;
   /** The reclaim policy of its class, if that is not Retain. */
   classPolicy?: Policy;
-  /** The volume whose place it takes. */
+  /** The old volume that the new one replaces. */
   volume?: Volume;
 }
 
@@ -29,8 +29,8 @@ export function policyOfClass(storageClass: StorageClass | undefined): Policy | 
 }
 
 /**
- * Some provisioners name a folder after the claim, and reuse one that exists, so no two operations may have the same
- * name. `origin` must differ between them.
+ * The name of a temporary claim. Some provisioners name a folder after the claim and reuse an existing folder, so two
+ * operations must never use the same name. Each operation must pass a different `origin`.
  */
 export function temporaryName(claim: string, stem: 'new' | 'old', origin: string): string {
   return suffixed(claim, `${stem}-${createHash('sha256').update(origin).digest('hex').slice(0, 8)}`);

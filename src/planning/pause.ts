@@ -40,7 +40,10 @@ export function pauseUntil(builder: PlanBuilder, object: KubeObject, resumeAt: S
   if (record) addPause(builder, object, resumeAt, record.was);
 }
 
-/** A parent reconciler restores any field that its source sets: usually `automated`, but seldom Flux's. */
+/**
+ * Whether a parent that applies this object would undo the pause. A parent restores only the fields that its source
+ * sets. That usually includes Argo CD's `automated`, but seldom Flux's `suspend`.
+ */
 function parentWouldUnpause(reconciler: Custom): boolean {
   return reconciler.kind === 'Application' || recordToJoin(reconciler)?.was !== null;
 }

@@ -20,7 +20,7 @@ export interface PlanInputs {
 /** An operation as one row of a batch's plan. */
 export interface Overview {
   claims: string[];
-  /** The size of their volumes, and what they hold if that is known of all. */
+  /** The total size of the claims' volumes, and the bytes in use if that is known for every claim. */
   bytes: number;
   usedBytes?: number;
   method: string;
@@ -45,11 +45,11 @@ export interface Planner<R extends Request = Request> {
   subject(request: R, namespace: string): Ref;
   /** The objects whose volumes and owners must be read. */
   targets(request: R, namespace: string): Ref[];
-  /** Objects whose content the plan depends on, where a list of their kind gives only names. */
+  /** Objects to read in full, because the plan needs their content and their kind is listed with metadata only. */
   readsWhole?(request: R, inputs: PlanInputs, namespace: string): Ref[];
   /** The other namespaces whose storage the plan judges. */
   otherNamespaces?(state: ClusterState, request: R, inputs: PlanInputs): string[];
-  /** The plan needs volumes to which its targets do not lead. */
+  /** Whether the plan also needs volumes that are not bound to its targets' claims. */
   readsAllVolumes?(request: R): boolean;
   /** The plan chooses nodes for the pods, so it needs all the volumes that they mount. */
   placesPods?: boolean;

@@ -17,7 +17,7 @@ export interface PreparedOperation {
   overview?: Overview;
   /** Asked in place of the usual question. */
   question?: string;
-  /** In a batch: plans it anew, from the cluster as it is when its turn comes. */
+  /** For a member of a batch: plans the operation again from the live cluster, just before it runs. */
   again?: () => Promise<PreparedOperation>;
   /** Absent if there is nothing to do. */
   run?: (options: RunOptions) => Promise<RunResult>;

@@ -97,7 +97,7 @@ export function keepFromOwners(
   });
   const restore = permanent ? undefined : `Restore the annotations of ${kindName(object)}`;
   builder.edit('prepare', object, [purpose, restore], fields);
-  // A rollback that creates the claim again does so from the manifest that it had before this edit.
+  // A rollback may create the claim again from a manifest saved before this edit, so it must repeat the edit.
   const again = permanent && object.kind === 'PersistentVolumeClaim' && editOf(object, purpose, fields);
   if (again) builder.addRollback('cleanup', again, { since: 'stop' });
   if (owners.length === 0) return;

@@ -49,11 +49,14 @@ export function sourceMayDiffer(state: ClusterState, claim: Claim, volume: Volum
   });
 }
 
-/** A chart or a script can bring an old claim back, blank, and the same command would then put that in place. */
+/**
+ * Refuses to repeat a replacement. A chart or a script may have created the old claim again, blank, and running the
+ * same command again would put that blank volume in place of the data.
+ */
 function notReplacedBefore({ subject, request }: PlanBuilder, claim: Claim, volume: Volume): Finding[] {
   if (!wasMadeFor(claim, subject, ({ command }) => command === request.command)) return [];
   const message = `It has the data of an earlier ${request.command} of ${kindName(subject)}. ${kindName(volume)} came later, and may be blank.`;
-  const fix = `If ${kindName(volume)} has the data that you want, give its claim another name, and pass that to rename --replace.`;
+  const fix = `If ${kindName(volume)} has the data that you want, give its claim another name, and pass that name to rename --replace.`;
   return [error('already-replaced', kindName(claim), message, fix)];
 }
 
@@ -89,7 +92,10 @@ export function prepareReplacement(
   builder.undoWarnings.push(warning('volume-displaced', kindName(claim), message));
 }
 
-/** Marks the claim's old volume as one that `cleanup` may delete. This comes last: binding a volume takes the mark off. */
+/**
+ * Marks the claim's old volume as one that `cleanup` may delete. The step comes last, because binding a volume removes
+ * the mark.
+ */
 export function retireOldVolume(
   builder: PlanBuilder,
   { claim, oldVolume }: ReplacedClaim,

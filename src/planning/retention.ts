@@ -59,7 +59,8 @@ export function lockWorkload(
   if (workload.kind !== 'StatefulSet') return;
   const { protect, unprotect } = protectionSteps(state, workload as StatefulSet, new Set(planned));
   if (protect) builder.add('prepare', protect);
-  // A StatefulSet that goes needs no retention policy, but the volumes that it leaves get theirs back.
+  // A StatefulSet that is replaced does not need its retention policy back, but its volumes need their reclaim
+  // policies.
   const hasVolumes = unprotect?.action === 'unprotect-claims' && Object.keys(unprotect.volumes).length > 0;
   if (unprotect && (hasVolumes || !isReplaced)) builder.add('cleanup', unprotect);
 }

@@ -8,7 +8,7 @@ import { sourceAnnotation } from '../storage/snapshot-source.ts';
 import type { PlanBuilder } from './builder.ts';
 import { canBeSnapshotted } from './checks/snapshots.ts';
 
-/** OpenEBS's ZFS and LVM drivers report a creation time before the node has cut the snapshot. */
+/** OpenEBS's ZFS and LVM drivers report a creation time before the node has really taken the snapshot. */
 const REPORT_CUT_EARLY = ['zfs.csi.openebs.io', 'local.csi.openebs.io'];
 /** The NFS driver's snapshot is an archive of the live folder. */
 const COPY_FILE_BY_FILE = ['nfs.csi.k8s.io'];
@@ -23,7 +23,10 @@ export interface SnapshotOptions {
   last?: boolean;
   /** The application goes on writing meanwhile. */
   inUse?: boolean;
-  /** Each volume, and the claim that it is bound to by then. If it has left that claim, `through` has it meanwhile. */
+  /**
+   * The volumes to snapshot, each with its claim. A snapshot needs a bound claim, so a volume that has already left its
+   * claim is bound to the temporary claim `through` for the snapshot.
+   */
   of: { claim: Claim; volume: Volume; through?: Claim }[];
 }
 
@@ -48,7 +51,9 @@ export function restoreCommand(
   return shell`kubectl storage restore ${operands} ${flags} -n ${namespace}`;
 }
 
-/** One command for all, since each by itself would start the application on claims of different moments. */
+/**
+ * One command restores all the snapshots. Separate commands would start the application with only some claims restored.
+ */
 function howToRestore(of: SnapshotOptions['of'], inUse = false): Advice[] {
   const pairs = of.map(({ claim }, index) => ({
     snapshot: placeholder('SNAPSHOT', index + 1),

@@ -4,8 +4,8 @@ import type { Node, StorageClass } from '../kube/objects/types.ts';
 import { textAt } from '../lib/json.ts';
 
 /**
- * Where a class's volumes can be mounted. Two nodes with the same answer can mount the same volumes; one with no
- * answer can mount none.
+ * Maps a node to the area, such as a zone, in which it can mount a class's volumes. Nodes in the same area can mount
+ * the same volumes. Undefined means that the node can mount none.
  */
 export type Topology = (node: Node) => string | undefined;
 
@@ -43,13 +43,13 @@ export function nodesWithDriver(state: ClusterState, driver: string | undefined)
   );
 }
 
-/** The CSI driver that serves a class, or its provisioner if that is none. */
+/** The CSI driver that serves a class; or the class's provisioner, if that is not a CSI driver. */
 export function driverOf(storageClass: StorageClass | undefined): string {
   const provisioner = storageClass?.provisioner ?? '';
   return textAt(MIGRATED, [provisioner]) ?? provisioner;
 }
 
-/** Where nothing says how far a volume reaches, it is taken to be tied to its node. */
+/** If nothing says which nodes can mount a volume, assume that only its own node can. */
 export function topologyOf(state: ClusterState, className: string, isPlaced: boolean): Topology {
   const storageClass = named(state, 'StorageClass', className);
   const keysByNode = nodesWithDriver(state, driverOf(storageClass));

@@ -23,7 +23,7 @@ export function successorOf(
   const marks = filterMarks(inheritedMarks(claim), (key) => !(isArgoTracked && key === INSTANCE));
   const restored = claim.metadata.annotations?.[RESTORED];
   if (restored) marks.annotations = { ...marks.annotations, [RESTORED]: restored };
-  // Where requests are counted or capped, asking for more than before could be denied.
+  // Keep the old request under a quota or LimitRange, which could reject the volume's larger size.
   const isMetered = all(state, 'ResourceQuota').length + all(state, 'LimitRange').length > 0;
   const size =
     isMetered && quantity(requestOf(claim)) < quantity(capacityOf(volume)) ? requestOf(claim) : undefined;
@@ -83,7 +83,10 @@ export function transferToNewClaim(builder: PlanBuilder, transfer: Transfer, sta
   return deleteOld;
 }
 
-/** Moves a protected volume when both claims cannot exist at once. Its `claimRef` reserves it by name in between. */
+/**
+ * Moves a protected volume when the old and new claims cannot exist at once. While neither exists, the volume's
+ * `claimRef` reserves it for the new claim's name.
+ */
 export function transferDeletingOldClaim(builder: PlanBuilder, transfer: Transfer): void {
   const { fresh, old, forth, back, deleteOld } = partsOf(builder, transfer, true);
   for (const step of [{ ...forth, reserve: true }, { ...deleteOld, wait: true }, fresh.create, forth])
@@ -100,15 +103,19 @@ interface Replacement {
   to: Claim;
   /** The claim that the incoming volume's `claimRef` names, if any. */
   from?: Target<'PersistentVolumeClaim'>;
-  /** Runs once the claim is being deleted: no new pod can mount the old volume, though an earlier one may have. */
+  /**
+   * A step to run once the claim is Terminating. From then on no new pod can mount the old volume, but an earlier pod
+   * may still have it mounted.
+   */
   onceFenced?: Step;
   /** A claim to which a later step may bind the old volume for a while. */
   oldMayBeWith?: Ref<'PersistentVolumeClaim'>;
 }
 
 /**
- * Gives a claim another volume in the `swap` stage; both volumes must be protected. The old volume ends up Released,
- * and keeps its `claimRef`. So does the new volume after a rollback, unless the caller adds a step that rebinds it.
+ * Gives a claim another volume in the `swap` stage. Both volumes must be protected. The old volume ends up Released,
+ * and keeps its `claimRef`. After a rollback the new volume is Released in the same way, unless the caller adds a step
+ * that rebinds it.
  */
 export function replaceVolume(
   builder: PlanBuilder,

@@ -5,7 +5,7 @@ import { warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { textAt, valueAt } from '../../lib/json.ts';
 
-/** The kinds of VolSync, K8up, Gemini and Stash that name a claim, and act on it again and again. */
+/** The kinds of VolSync, K8up, Gemini and Stash that name a claim and back it up or restore it repeatedly. */
 export const BACKUP_KINDS: Kind[] = [
   'ReplicationSource',
   'ReplicationDestination',

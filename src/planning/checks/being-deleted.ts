@@ -20,7 +20,10 @@ export function isBeingDeleted({ metadata }: KubeObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
 
-/** Advice to give before any that removes a pod: a Terminating or ephemeral claim goes with its last pod. */
+/**
+ * Advice to retain the disks. Give it before any advice that removes a pod, because a Terminating or ephemeral claim is
+ * deleted with its last pod.
+ */
 export function retainFirst(state: ClusterState, claims: Claim[]): Advice[] {
   const exposed = claims.filter(({ metadata }) => {
     const live = named(state, 'PersistentVolumeClaim', metadata.name);
@@ -46,11 +49,14 @@ function rebindCommand({ metadata: { name, namespace = '' }, spec }: Claim): Inv
   return shell`kubectl storage rebind ${`pv/${spec.volumeName}`} ${name} -n ${namespace}`;
 }
 
-/** `rebind` puts back one claim, and the workload could not start again without the others. */
+/**
+ * Advice for several Terminating claims. A single `rebind` is not enough: it restores one claim, and the workload could
+ * not start again without the others.
+ */
 function restoreSeveral(workloads: Workload[], claims: Claim[]): Advice[] {
   const volumes = claims.map(({ spec }) => `pv/${spec.volumeName}`);
   return [
-    `${claims.map(kindName).join(' and ')} go when the pods stop. Protect the disks, stop the pods, and put each claim back:`,
+    `${claims.map(kindName).join(' and ')} will be deleted when the pods stop. Protect the disks, stop the pods, and put each claim back:`,
     ...workloads.map((workload) => shell`kubectl storage retain ${kubectlArgs(workload)}`),
     ...workloads.map((workload) => shell`kubectl scale ${kubectlArgs(workload)} --replicas=0`),
     shell`kubectl wait ${volumes} --for=jsonpath={.status.phase}=Released --timeout=10m`,
@@ -61,7 +67,10 @@ function restoreSeveral(workloads: Workload[], claims: Claim[]): Advice[] {
 
 function restoreClaim(state: ClusterState, claim: Claim): Advice[] {
   if (!claim.spec.volumeName)
-    return ['It has no volume. See which pod holds it:', shell`kubectl describe ${kubectlArgs(claim)}`];
+    return [
+      'The claim has no volume. See which pod keeps it from being deleted:',
+      shell`kubectl describe ${kubectlArgs(claim)}`,
+    ];
   const workloads = usersOf(state, [claim]);
   const claims = [...new Set(workloads.flatMap((workload) => claimsBeingDeleted(state, workload)))];
   if (claims.length > 1) return restoreSeveral(workloads, claims);
@@ -77,7 +86,7 @@ export function claimBeingDeleted(state: ClusterState, claim: Claim): Finding {
   return error('being-deleted', kindName(claim), message, restoreClaim(state, claim));
 }
 
-/** The copy is reserved for the claim by name, so that no other claim can take it. */
+/** The command that copies the PersistentVolume object. The copy's `claimRef` keeps other claims from taking it. */
 function copyCommand(volume: Volume, name: string, claimRef: { name: string; namespace: string }): Advice {
   const unset = (keys: string[]): Record<string, null> => Object.fromEntries(keys.map((key) => [key, null]));
   const annotations = [STAMPS, LAST_APPLIED, 'pv.kubernetes.io/bound-by-controller'];
@@ -95,7 +104,9 @@ function copyCommand(volume: Volume, name: string, claimRef: { name: string; nam
   return script`${shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch}`} | ${shell`kubectl create -f -`}`;
 }
 
-/** A deletion cannot be cancelled, so the disk needs another PersistentVolume. `isTaken`: the claim exists. */
+/**
+ * A deletion cannot be cancelled, so the disk needs another PersistentVolume. `isTaken` means that the claim exists.
+ */
 export function volumeBeingDeleted(
   volume: Volume,
   claim: { name: string; namespace: string },

@@ -84,7 +84,7 @@ export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] 
     volume.spec.csi && state.unreadable.includes('CSIDriver')
       ? 'You may not read whether its driver attaches it'
       : 'Kubernetes records no attachment for it';
-  const message = `${why}, so the pod's graceful end is the only evidence of release.`;
+  const message = `${why}, so only the pod's graceful shutdown shows that it is unmounted.`;
   return [info('never-attached', kindName(volume), message)];
 }
 
@@ -103,7 +103,10 @@ function nameNodes(nodes: Node[]): string {
     : nodes.map(kindName).join(' and ');
 }
 
-/** Why no node is left for a new pod, and the cure. `reaching` can mount the volume; `usable` can also run the pod. */
+/**
+ * Why no node can take a new pod, and how to fix that. `reaching` are the nodes that can mount the volume, and `usable`
+ * are those of them that the pod may run on.
+ */
 function whyNoNode(
   nodes: Node[],
   reaching: Node[],

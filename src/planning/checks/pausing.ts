@@ -14,7 +14,7 @@ function howToPause(source: Source): Advice[] {
   if (kind === 'Bundle') return ['Set spec.paused on its GitRepo or Bundle, in the cluster that runs Fleet.'];
   if (kind === 'Addon')
     return [
-      'On every server, create an empty file with this path and .skip after it:',
+      'On every server, create an empty file named after the path that this command prints, plus .skip:',
       shell`kubectl get addon.k3s.cattle.io ${name} ${there} -o ${'jsonpath={.spec.source}'}`,
     ];
   if (kind !== 'ResourceSet') return [shell`flux suspend ${kind.toLowerCase()} ${name} ${there}`];
@@ -56,7 +56,7 @@ export function setNotFound(state: ClusterState, application: KubeObject, source
 export function rollingSync(application: KubeObject, set: Ref): Finding {
   const message = `The RollingSync of ApplicationSet ${set.name} starts its syncs, and no field pauses that.`;
   return error('cannot-pause', kindName(application), message, [
-    'For the time, change spec.strategy.rollingSync.steps so that no step selects this Application.',
+    'Until the operation is done, change spec.strategy.rollingSync.steps so that no step selects this Application.',
     'Or stop the ApplicationSet controller, and run again with --source-paused.',
   ]);
 }

@@ -13,7 +13,7 @@ export function annotationsLeftOut(claim: Claim, what: string, storageClass?: St
       'provisioning-annotations',
       kindName(claim),
       message,
-      'See that new volumes need no such annotation.',
+      'Check that new volumes work without these annotations.',
     ),
   ];
 }

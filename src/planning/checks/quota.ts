@@ -7,14 +7,14 @@ import { error, type Finding } from '../../lib/findings.ts';
 import { valueAt } from '../../lib/json.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
 
-/** How much of a quota's resource, given its name, something takes. */
+/** Returns how much is used of a quota's resource, such as `requests.storage`. */
 type Usage = (resource: string) => number;
 
 function sum(amounts: number[]): number {
   return amounts.reduce((total, amount) => total + amount, 0);
 }
 
-/** In thousandths, as Kubernetes counts: in floating point, 100m and 200m are more than 300m. */
+/** Compares in thousandths, as Kubernetes does. In floating point, 100m + 200m would exceed 300m. */
 function isAbove(amount: number, limit: number): boolean {
   return Math.round(amount * 1000) > Math.round(limit * 1000);
 }
@@ -68,7 +68,7 @@ function exceeded(
   return undefined;
 }
 
-/** Why the namespace has no room for these claims once `replaced` are gone, if it has none. */
+/** Why the quota has no room for these claims once `replaced` are deleted; undefined if there is room. */
 export function quotaShortfall(
   state: ClusterState,
   claims: Claim[],

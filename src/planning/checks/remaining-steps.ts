@@ -81,19 +81,27 @@ function noNewClaims(state: ClusterState, { steps, stamp }: Remainder): Finding[
     return templateClaims(live, all(state, 'PersistentVolumeClaim'))
       .filter(({ claim }) => claim.spec.volumeName && !step.claims?.includes(claim.metadata.name))
       .map(({ claim }) =>
-        error('plan-outdated', kindName(claim), 'It has got a volume since the plan was made.', fix),
+        error(
+          'plan-outdated',
+          kindName(claim),
+          'It was bound to a volume after the plan was made, so the plan leaves it out.',
+          fix,
+        ),
       );
   });
 }
 
-/** Hides the pods that the operation has made or holds, and those of a workload that it has deleted. */
+/**
+ * Hides the pods that do not count as other users of a claim: those that the operation created, the replicas that it
+ * evicts, and the pods of a workload that it has deleted.
+ */
 function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder): ClusterState {
   const own = [
     ...plan.locks,
     ...steps.flatMap((step) => (step.action === 'start' && step.replaces ? [step.replaces] : [])),
   ];
   const gone = own.filter(({ kind, name }) => !named(state, kind, name));
-  // These have no owner while their StatefulSet is being created again.
+  // The replicas of a rolling move have no owner while their StatefulSet is being created again.
   const replicas = plan.steps.flatMap((step) => (step.action === 'evict' ? step.pod.name : []));
   const Pod = all(state, 'Pod').filter(
     (pod) =>
@@ -165,12 +173,12 @@ function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Findi
   return steps.flatMap((step) => {
     const claim = step.action === 'copy' ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
     if (!claim?.metadata.deletionTimestamp) return [];
-    const fix = 'Roll back; then kubectl storage audit says how to keep the claim.';
+    const fix = 'Roll back. Then run kubectl storage audit to see how to keep the claim.';
     return [error('being-deleted', kindName(claim), 'It is being deleted.', fix)];
   });
 }
 
-/** A provisioner may have made the new volume elsewhere than it was asked to. */
+/** Checks that one node can mount both volumes of a copy. A provisioner may ignore the node that it was asked for. */
 function copiesCanRun(state: ClusterState, { steps }: Remainder): Finding[] {
   const nodes = all(state, 'Node').filter(isReady);
   return steps.flatMap((step) => {
@@ -180,7 +188,7 @@ function copiesCanRun(state: ClusterState, { steps }: Remainder): Finding[] {
     );
     const isReachedBy = (some: Volume[]): boolean =>
       nodes.some((node) => some.every((one) => matchesNodeAffinity(node, one)));
-    // With no node for one of them, an autoscaler may yet bring one for both.
+    // If one of the volumes has no Ready node at all, an autoscaler may still add a node that can mount both.
     if (isReachedBy(volumes) || !volumes.every((volume) => isReachedBy([volume]))) return [];
     const fix = 'Roll back, and choose a class that has volumeBindingMode: WaitForFirstConsumer.';
     return [
@@ -194,7 +202,7 @@ function copiesCanRun(state: ClusterState, { steps }: Remainder): Finding[] {
   });
 }
 
-/** A volume is only ever taken from the claim that the plan saw. */
+/** Checks that each volume to rebind still exists, and that no claim outside the plan has taken it. */
 function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Remainder): Finding[] {
   const giveUp = rollingBack
     ? 'If that cannot be changed, the operation cannot be rolled back.'
@@ -249,8 +257,8 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
     ...noNewClaims(state, remainder),
     ...volumesAsPlanned(state, remainder),
     ...workloads,
-    // If the application is down already, only continuing starts it again, so these are warnings. The run waits for any
-    // pod that still uses a disk.
+    // If the application is already down, these risks are only warnings, because refusing would keep it down. The run
+    // still waits for any pod that uses a disk.
     ...(stopsRunning(live, steps) ? risks : risks.map(asWarning)),
   ];
 }

@@ -17,11 +17,13 @@ export interface Restart {
   volumes: Volume[];
   /** For each claim, the volume that it must be bound to when pods start again. */
   bindings: Record<string, string>;
-  /** The pods start on other volumes, whose place the operation checks itself. */
+  /** The pods will start on other volumes. The operation itself checks that a node can mount those. */
   leavesVolumes?: boolean;
 }
 
-/** A StatefulSet that is stopped, or created again, forgets the revision that its older pods have. */
+/**
+ * Warns of an unfinished rollout. Once a StatefulSet is stopped or created again, all its pods get the new template.
+ */
 export function rolloutUnfinished(workload: Workload): Finding[] {
   const { spec, status } = workload as StatefulSet;
   const isHeld = workload.kind === 'StatefulSet' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
@@ -69,13 +71,13 @@ function canStartAgain(
   ];
 }
 
-/** For an operation that starts the same workloads again. `migrate` starts another one, and has `checkMigration`. */
+/** The checks for an operation that restarts the same workloads. `migrate` uses `checkMigration` instead. */
 export function checkRestart(state: ClusterState, restart: Restart, stopped: Workload[]): Finding[] {
   const { workloads, claims, volumes, bindings } = restart;
   const judged = [...Object.keys(bindings), ...claims.map(({ metadata }) => metadata.name)];
   return [
     ...claims.flatMap((claim) => [
-      // The manifest of a claim that is to be created again has no state to judge.
+      // A claim with no uid is only the manifest of a claim to create, so it has no status to check.
       ...(claim.metadata.uid
         ? claimSettled(state, claim).map((found) =>
             restart.leavesVolumes && found.id === 'resize-in-progress' ? asWarning(found) : found,

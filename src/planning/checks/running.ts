@@ -6,7 +6,7 @@ import { isRunning, STOPPED, stoppedReplicas } from '../../kube/objects/workload
 import { error, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 
-/** "Nothing to do" says that the application runs, so it needs the same evidence as "Done". */
+/** Checks that the workload runs. Users take "Nothing to do" to mean that it does, just as they do "Done". */
 export function workloadRuns(state: ClusterState, workload: Workload): Finding[] {
   if (isParked(workload.spec.template.spec) || workload.metadata.deletionTimestamp) return [];
   const replicas = stoppedReplicas(workload);
@@ -28,7 +28,10 @@ export function workloadRuns(state: ClusterState, workload: Workload): Finding[]
   return [error('not-running', kindName(workload), message, fix)];
 }
 
-/** A Deployment that is parked, and a StatefulSet that was never started, with no record of a migration that ended. */
+/**
+ * The error for a parked Deployment whose StatefulSet was never started, when no journal shows that the migration
+ * ended.
+ */
 export function migrationLeftStopped(deployment: Workload, statefulSet: Workload): Finding {
   const message = `Its migration stopped it and never started ${kindName(statefulSet)}, and the journal is gone.`;
   const fix = 'Follow "Without a journal" in docs/guides/safety.md.';

@@ -34,7 +34,7 @@ function describe(others: OtherClaim[]): string {
   return [...others.slice(0, MAX_NAMED).map(describeOtherClaim), ...more].join('; ');
 }
 
-/** This is the user's word against what the volumes say, so it is not a command to paste. */
+/** The annotation overrides a safety check on the user's word, so the advice is deliberately not a command to paste. */
 function ifSeparate(volume: string): string {
   return `If the two have no files in common, annotate the other volume with ${SEPARATE_FROM}=${volume}.`;
 }
@@ -57,8 +57,11 @@ function disksToRelease(steps: PlannedStep[]): Disk[] {
 }
 
 /**
- * Whether the steps are safe only if the other volumes on their storage are known. They are not needed to restart an
- * application on the storage that it has, beside whoever was there before.
+ * Whether the steps are safe only if we know all other volumes on the same storage. That is so if:
+ * - the application moves to another volume;
+ * - a disk must be idle; or
+ * - an unclaimed volume gets a new writer.
+ * Restarting an application on its present storage adds no writer, and needs no such list.
  */
 export function needsAllVolumes(state: ClusterState, steps: PlannedStep[]): boolean {
   const getsNewWriter = (disk: Disk): boolean => {
@@ -76,7 +79,7 @@ function parted(state: ClusterState, volume: string, successor: string): Finding
   if (others.length === 0) return [];
   const message = `${describe(others)}. After this, neither would see what the other writes.`;
   const fix = [
-    'Once its users can do without it, retain the other claim and then delete it. To see who they are:',
+    'When nothing needs the other claim any more, retain it and then delete it. To see what uses it:',
     ...others
       .slice(0, MAX_NAMED)
       .map(({ name, namespace }) => shell`kubectl describe pvc/${name} -n ${namespace}`),
@@ -85,7 +88,7 @@ function parted(state: ClusterState, volume: string, successor: string): Finding
   return [error('storage-parted', `pv/${volume}`, message, fix)];
 }
 
-/** The pods of the namespace that name the volume's very export or folder in their own spec, with no claim. */
+/** Reports a pod that mounts the volume's NFS export or host folder directly, with no claim. */
 function partedFromInline(state: ClusterState, name: string): Finding[] {
   const volume = named(state, 'PersistentVolume', name);
   if (!volume) return [];
@@ -133,7 +136,10 @@ function usedElsewhere(state: ClusterState, disk: Disk, isStopped: (pod: Pod) =>
   return [...inUse, ...(goingOn.length > 0 ? [info('storage-shared', kindName(volume), note)] : [])];
 }
 
-/** Reports the claims that reach the steps' disks through other volumes. A rollback puts back what was, and parts nobody. */
+/**
+ * Reports the claims that reach the steps' disks through other volumes. A rollback only restores the earlier sharing,
+ * so it is not checked for separating claims that share storage.
+ */
 export function checkSharedStorage(
   state: ClusterState,
   steps: PlannedStep[],

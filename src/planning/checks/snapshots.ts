@@ -7,7 +7,7 @@ import { textAt } from '../../lib/json.ts';
 
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
 
-/** An empty `className` asks for the default class of the volume's driver. `flag` is the one that names another. */
+/** An empty `className` means the default class of the volume's driver. `flag` is the flag that chooses a class. */
 export function canBeSnapshotted(
   state: ClusterState,
   volume: Volume,

@@ -28,7 +28,7 @@ export function volumeInSource(state: ClusterState, volume: Volume, rebound: boo
   if (!source) return [];
   const findings: Finding[] = [];
   if (rebound && sourceSetsClaimRef(volume)) {
-    const message = `${nameSource(source)} sets its claimRef. A sync would put the old name back, and release the volume under the running pod.`;
+    const message = `${nameSource(source)} sets its claimRef. A sync would put the old name back, and unbind the volume while the pod is using it.`;
     const fix = 'Keep the claim as it is (migrate --claims keep).';
     findings.push(error('volume-in-source', kindName(volume), message, fix));
   }
@@ -40,7 +40,10 @@ export function volumeInSource(state: ClusterState, volume: Volume, rebound: boo
   return findings;
 }
 
-/** What `--replace` displaces is an only copy, which a sync that puts its policy back would destroy. */
+/**
+ * The volume that `--replace` displaces is the only copy of its data. A sync that restored its reclaim policy would
+ * destroy that data, so these findings are errors.
+ */
 export function displacedInSource(state: ClusterState, volume: Volume): Finding[] {
   return volumeInSource(state, volume, false).map((found) => ({ ...found, severity: 'error' }));
 }
@@ -59,7 +62,10 @@ export function isReplacedByForce(state: ClusterState, object: KubeObject): bool
   );
 }
 
-/** Without a known name, only a server-side apply shows that a tool keeps the object, rather than made it once. */
+/**
+ * The tools that manage the object. An unknown field manager counts only if it uses server-side apply, since otherwise
+ * it may have created the object once and never touch it again.
+ */
 function appliersOf(object: KubeObject): string[] {
   const names = creatorsOf(object).flatMap(({ manager = '', operation }) => {
     const known = Object.entries(APPLIERS).find(([, pattern]) => pattern.test(manager));
@@ -75,7 +81,8 @@ export function otherAppliers(state: ClusterState, objects: KubeObject[]): Findi
   const unowned = objects.filter((object) => allSourcesOf(state, object).length === 0);
   return [...groupBy(unowned, appliersOf)].map(([applier, applied]) => {
     const message = `${applier} applies ${applied.map(kindName).join(', ')}. Its next run may undo this change, or replace a claim by an empty one.`;
-    const fix = 'Keep it from running until its configuration and its state have the same change.';
+    const fix =
+      'Do not run that tool until you have made the same change in its configuration and its state.';
     return warning('other-applier', kindName(applied[0]), message, fix);
   });
 }

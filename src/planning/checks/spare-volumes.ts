@@ -6,7 +6,7 @@ import { classOfClaim, isProvisioned, provisions, SELECTED_NODE } from '../../ku
 import { error, type Finding } from '../../lib/findings.ts';
 import { reserveAdvice } from '../../lib/volume-advice.ts';
 
-/** Refuses a claim that is yet to be created, if Kubernetes could give it someone's volume instead of a new one. */
+/** Refuses to create a claim that Kubernetes could bind to an existing Available volume instead of a new one. */
 export function noSpareVolume(state: ClusterState, claim: Claim): Finding[] {
   const storageClass = named(state, 'StorageClass', classOfClaim(claim));
   const goesToProvisioner =
@@ -16,7 +16,8 @@ export function noSpareVolume(state: ClusterState, claim: Claim): Finding[] {
   const wanted = dataSource ? `one filled from ${kindName(dataSource)}` : 'a new one';
   return (
     (state.spareVolumes ?? [])
-      // A volume made by hand may be meant for a copy, whose trial sees that it is empty. A provisioned one has been used.
+      // A volume made by hand may be the intended target of a copy, and the copy's trial pass checks that it is empty.
+      // A provisioned volume that is Available has been used before.
       .filter((volume) => fitsClaim(volume, claim) && (dataSource !== undefined || isProvisioned(volume)))
       .map((volume) =>
         error(

@@ -24,9 +24,9 @@ function howToStop(user: KubeObject): Advice {
 }
 
 interface Change {
-  /** Not even a shared claim may stay in use. */
+  /** The volume must be unmounted, so other users are an error even for a shared claim. */
   needsRelease?: boolean;
-  /** A claim of this name is there afterwards. */
+  /** A claim of this name still exists after the operation. */
   keepsName?: boolean;
 }
 

@@ -16,7 +16,7 @@ export function workloadCanBeStopped(state: ClusterState, workload: Workload, vo
   const pod = workload.spec.template.spec;
   const controller = workload.metadata.ownerReferences?.find((owner) => owner.controller);
   if (controller) {
-    const message = `The operator behind ${controller.kind} ${controller.name} (${controller.apiVersion}) owns it, and would put it back.`;
+    const message = `The operator behind ${controller.kind} ${controller.name} (${controller.apiVersion}) owns it, and would undo the change.`;
     const fix = `Make the change through ${kindName(controller)}, if its operator allows.`;
     findings.push(error('controller-owned', kindName(workload), message, fix));
   }
@@ -30,7 +30,7 @@ export function workloadCanBeStopped(state: ClusterState, workload: Workload, vo
   }
   const unattached = volumes.find((volume) => !isAttachable(state, volume));
   if (pod.terminationGracePeriodSeconds === 0 && unattached) {
-    const message = `With terminationGracePeriodSeconds: 0 its pod vanishes before it has stopped, and ${kindName(unattached)} gives no other evidence.`;
+    const message = `With terminationGracePeriodSeconds: 0 its pod is deleted before its containers have stopped, and ${kindName(unattached)} has no attachment to show when it is unmounted.`;
     const patch = '{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":30}}}}';
     findings.push(
       error('no-grace-period', kindName(workload), message, [
@@ -55,7 +55,7 @@ export function rolloutState(state: ClusterState, deployment: Deployment): Findi
     'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
   const fix = [
     ...retainFirst(state, claimsBeingDeleted(state, deployment)),
-    'If it is the new template that fails, first:',
+    'If the new pods are failing, undo the rollout first:',
     shell`kubectl rollout undo ${kubectlArgs(deployment)}`,
   ];
   return [warning('rollout-unfinished', kindName(deployment), message, fix)];
@@ -97,8 +97,8 @@ export function restartEffects(object: string, pod: PodSpec, volumes: Volume[], 
 }
 
 /**
- * Checks that the objects that the pod needs exist. Otherwise it would never start, and the application stays down.
- * `judgedElsewhere` has names such as `pvc/data`.
+ * Checks that the objects that the pod needs exist. Without them the pod would never start, and the application would
+ * stay down. `judgedElsewhere` lists the objects to skip, such as `pvc/data`.
  */
 export function referencesExist(state: ClusterState, pod: PodSpec, judgedElsewhere: string[]): Finding[] {
   return referencesOf(pod).flatMap(({ kind, name, optional }) => {

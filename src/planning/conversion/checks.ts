@@ -93,7 +93,7 @@ function noSilentlyEmptyReplica({ statefulSet, claims, autoscalers, options }: C
     }
     if (!options.otherReplicas) {
       const message = `${many} would each get a claim of their own, and only the first would have the data.`;
-      const fix = mentioning`Go on sharing it with --keep-claim ${claim.metadata.name}, or say what the others get with --other-replicas empty|clone.`;
+      const fix = mentioning`To keep sharing the claim, pass --keep-claim ${claim.metadata.name}. Or choose what the other replicas start with: --other-replicas empty|clone.`;
       return error('several-replicas', kindName(claim), message, fix);
     }
     const source = claimTemplateNamed(statefulSet, template)?.spec?.dataSourceRef;

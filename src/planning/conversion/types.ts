@@ -33,7 +33,7 @@ export function renamedClaims(claims: ClaimMapping[]): Required<ClaimMapping>[] 
   return claims.filter((mapping): mapping is Required<ClaimMapping> => mapping.template !== undefined);
 }
 
-/** Those of them that go away. One that already has the name that its template gives it is adopted, and stays. */
+/** The renamed claims that are deleted. A claim that already has the name that its template gives it is kept. */
 export function replacedClaims(claims: ClaimMapping[]): Required<ClaimMapping>[] {
   return renamedClaims(claims).filter(({ claim, newName }) => claim.metadata.name !== newName);
 }

@@ -20,7 +20,7 @@ export interface Identity {
   relabels: boolean;
 }
 
-/** The security context under which the application has the claim. A live pod also shows what admission has added. */
+/** The security context of the container that mounts the claim. A live pod also shows what admission has added. */
 function contextOf(claim: Claim, template: PodSpec | undefined, pod: Pod | undefined) {
   const spec = pod?.spec ?? template;
   const names = spec ? volumesNaming(spec, claim).map(({ name }) => name) : [];

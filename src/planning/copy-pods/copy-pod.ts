@@ -3,7 +3,7 @@ import { MANAGED_BY } from '../../storage/owners/marks.ts';
 import { COPY_CONTAINER, type PlannedVariables } from '../../steps/copying/protocol.ts';
 import type { Identity } from './copy-identity.ts';
 
-/** Where a copy pod may run, besides within reach of its volumes. */
+/** Constraints on a copy pod's node, in addition to the node affinity of its volumes. */
 export type Where = Pick<PodSpec, 'affinity' | 'nodeSelector' | 'tolerations'>;
 
 export interface CopyPodOptions {
@@ -11,7 +11,7 @@ export interface CopyPodOptions {
   namespace: string;
   pass: PlannedVariables['PASS'];
   image: string;
-  /** The claims that the pod mounts. A sender that only tries the network has neither. */
+  /** The claims that the pod mounts. A sender that only tests the network mounts neither. */
   from?: string;
   to?: string;
   /** The Secret of a copy over the network. */
@@ -28,7 +28,7 @@ export interface CopyPodOptions {
 
 const LABELS = { [MANAGED_BY]: 'kubectl-storage', 'app.kubernetes.io/component': 'copy' };
 const FOLDERS = { SOURCE: '/source', TARGET: '/target', KEYS: '/keys', RESULT: '/dev/termination-log' };
-/** A proxy would keep the pod running after the copy. */
+/** A service mesh's sidecar would keep the pod running after the copy. */
 const NO_SIDECARS = {
   labels: { 'sidecar.istio.io/inject': 'false', 'kuma.io/sidecar-injection': 'disabled' },
   annotations: { 'linkerd.io/inject': 'disabled', 'consul.hashicorp.com/connect-inject': 'false' },
@@ -38,9 +38,9 @@ const NO_EVICTION = {
   'karpenter.sh/do-not-disrupt': 'true',
 };
 
-/** Each with the folder at which it is mounted. */
+/** The pod's volumes, each with its mount path. */
 function volumesOf({ pass, from, to, secret, identity }: CopyPodOptions): [string, PodVolume][] {
-  // The kubelet relabels only a volume that is not read-only. The container's mount still is.
+  // The kubelet does not relabel a read-only volume. The container's mount is read-only in either case.
   const source = from
     ? { persistentVolumeClaim: { claimName: from, readOnly: !identity.relabels } }
     : { emptyDir: {} };
@@ -119,7 +119,7 @@ export function copyPod(options: CopyPodOptions): Pod {
   return helperPod(options, containerOf(options), volumes);
 }
 
-/** Each pass creates it with a new key, which no plan or journal holds. */
+/** The Secret, without its data. Each pass adds a new key, so that no plan or journal holds one. */
 export function copySecret(name: string, namespace: string): ObjectsByKind['Secret'] {
   return { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace, labels: LABELS }, immutable: true };
 }

@@ -8,8 +8,8 @@ type Resource = (typeof RESOURCES)[number];
 type Resources = Partial<Record<'requests' | 'limits', Partial<Record<Resource, string>>>>;
 
 /**
- * A limit is set only where the namespace demands one, or would give its own. Memory grows with the largest folder
- * and the number of hard links, and scratch space with the number of files.
+ * A limit is set only if the namespace requires one or would apply a default. The copy's memory use grows with the
+ * largest folder and the number of hard links, and its scratch space with the number of files.
  */
 const WANTED: Record<Resource, { request: string; limit: string; leastLimit: string }> = {
   cpu: { request: '100m', limit: '2', leastLimit: '500m' },
@@ -60,7 +60,7 @@ function boundsOf(state: ClusterState, resource: Resource, pods: number) {
     roomFor(`limits.${resource}`),
   ];
   const requestRoom = roomFor(resource, `requests.${resource}`);
-  // With no room at all, the `quota` check says so.
+  // Ignore a quota that is already full. The `quota` check reports it.
   const isRoom = (amount: number): boolean => amount > 0;
   return {
     min: Math.max(0, ...ofRanges('min')),
@@ -100,7 +100,7 @@ function amountsOf(
     min,
     askedRequest ? quantity(askedRequest) : Math.min(quantity(wanted.request), maxRequest),
   );
-  // Under a ratio, a higher limit would take a request that a busy node cannot meet.
+  // With a maxLimitRequestRatio, a higher limit needs a higher request, which a busy node may not have room for.
   const withinRatio = Math.max(quantity(wanted.leastLimit), leastRequest * ratio || 0);
   const generous = Math.min(
     Math.max(quantity(wanted.limit), byDefault),

@@ -5,10 +5,13 @@ import { traitsOf } from '../../storage/traits.ts';
 
 /** What the API server allows a ConfigMap or a Secret to hold. */
 const MAX_BYTES = 1024 * 1024;
-/** Room for the progress: its runs, and for each volume its pods, its evidence and its protection. */
+/**
+ * Room for the journal's progress: the list of runs and, for each volume, the pods seen on it, the evidence that it is
+ * unmounted, and its protection.
+ */
 const PROGRESS_BYTES = 96 * 1024;
 const PROGRESS_BYTES_PER_VOLUME = 1024;
-/** For the seal's key, and for manifests that grow when they are saved again. */
+/** Room for the key that seals the journal, and for manifests that grow when they are saved again. */
 const SECRET_SPARE_BYTES = 32 * 1024;
 
 /** If a journal filled up during the downtime, neither a resume nor a rollback could record its progress. */

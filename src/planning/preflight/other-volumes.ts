@@ -19,7 +19,9 @@ async function searchVolumes(cluster: Cluster, volumes: Volume[]): Promise<Found
   return { otherClaims, spareVolumes };
 }
 
-/** Reads who reaches the storage of these volumes through other volumes, and which volumes a new claim could get. */
+/**
+ * Finds the claims that share storage with these volumes, and the Available volumes that a new claim could be bound to.
+ */
 export async function readOtherVolumes(
   cluster: Cluster,
   namespace: string,

@@ -37,9 +37,9 @@ interface StateScope {
   kinds: Kind[];
   /** The objects whose volumes and owners are read. */
   targets: Ref[];
-  /** Also read the other volumes of the workloads that use them. */
+  /** Also read the other volumes of the workloads that use the targets. */
   placesPods?: boolean;
-  /** Read every volume that is claimed from the namespace, or was. */
+  /** Read every volume whose `claimRef` is in the namespace, including Released ones. */
   allVolumes?: boolean;
   /** Also ask the kubelets how full the claims are. */
   readsStats?: boolean;

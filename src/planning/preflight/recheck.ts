@@ -39,7 +39,8 @@ function storageTargets(plan: PublicPlan, { storage }: Intent): Ref[] {
       .filter(({ name }) => !isPlaceholder(name)),
     ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
     ...storage.created,
-    // A migration's Deployment is gone, and asking for its volumes would list all that the cluster has.
+    // Skip a migration's Deployment. Once it is deleted, looking for its volumes would list every volume in the
+    // cluster.
     ...plan.locks.filter(({ kind }) => !traitsOf(plan.request).replacesSubject || kind === 'StatefulSet'),
   ];
   return distinctBy(targets, refKey);

@@ -46,7 +46,7 @@ function rejection(object: Ref | KubeObject, what: string, { message }: ApiError
 /** What to do about a policy that forbids root, or undefined for any other denial. */
 function copyPodAdvice({ message }: ApiError, namespace: string): Advice[] | undefined {
   const asOwner =
-    "The copy runs as root, to keep owners. Pass --copy-as-owner to run it as the application's user.";
+    "The copy runs as root, to preserve the owners of the files. Pass --copy-as-owner to run it as the application's user.";
   if (message.includes('security context constraint')) return [asOwner];
   if (!message.includes('PodSecurity')) return undefined;
   return [
@@ -151,7 +151,7 @@ export class ServerDryRun {
     return rejection(write, `the step "${definition.describe(step)}"`, denied, fix);
   }
 
-  /** An edit that the new pod relies on would fail with the application down. */
+  /** Reports an edit that the new pod needs and that no longer applies. It would fail while the application is down. */
   private async ofEdit(step: PlannedStep): Promise<Finding[]> {
     if (step.action !== 'edit' || !step.beforeStart || !isOverruled(step, await this.read(step.object)))
       return [];
@@ -199,7 +199,10 @@ export class ServerDryRun {
     return denied ? rejection(live, 'the Secret that saves its edits', denied, LABEL_ADVICE) : [];
   }
 
-  /** The pod of a StatefulSet that is created but not started is tried too. A denial is then only a warning. */
+  /**
+   * Tries the first pod of a workload that the step starts. The pod of a new StatefulSet that is not started is tried
+   * too, but its rejection is only a warning.
+   */
   private async ofPod(step: PlannedStep, steps: PlannedStep[]): Promise<Finding[]> {
     const starts = (object: Ref): boolean =>
       steps.some((one) => one.action === 'start' && one.replicas > 0 && sameRef(one.workload, object));
@@ -219,7 +222,8 @@ export class ServerDryRun {
   private async ofFirstPod(workload: KubeObject | undefined, steps: PlannedStep[]): Promise<Finding[]> {
     if (!workload || !isWorkload(workload)) return [];
     const pod = firstPod(workload);
-    // Admission rejects a pod whose ServiceAccount is yet to be created. The recheck tries the pod with it.
+    // Admission rejects a pod whose ServiceAccount does not exist yet, so leave the account out. The check just before
+    // the first stop tries the pod again, with the account.
     if (steps.some((step) => step.action === 'create' && step.object.kind === 'ServiceAccount'))
       pod.spec = { ...pod.spec, serviceAccountName: undefined, serviceAccount: undefined };
     const subject = workload.kind === 'StatefulSet' ? pod : workload;
