@@ -87,7 +87,10 @@ class ClaimReviser {
     ];
   }
 
-  /** Applying an old manifest, or scaling a StatefulSet up, makes a blank claim under a name that we need. */
+  /**
+   * Reports a claim that has taken a name that we need. Applying an old manifest or scaling up a StatefulSet creates
+   * one.
+   */
   private explainReplacement(claim: Claim): void {
     const { state, plan, isOpen } = this.context;
     const isInNamespace = claim.metadata.namespace === plan.namespace;

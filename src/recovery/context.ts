@@ -15,7 +15,7 @@ import type { Stamp } from '../storage/stamp.ts';
 /** What a resume or a rollback is planned from: the operation's intent, how far it got, and the cluster today. */
 export interface RecoveryContext {
   intent: Intent;
-  /** The rest of the stored plan. Its steps are left out, so that nothing guesses from them what `intent` says. */
+  /** The rest of the stored plan. The steps are left out, so that code reads `intent` instead of guessing from them. */
   plan: Omit<Plan, 'steps' | 'undo' | 'mounts'>;
   state: ClusterState;
   stamp: Stamp;
@@ -24,7 +24,7 @@ export interface RecoveryContext {
   reached: Stage;
   /** The furthest stage entered in the current direction, which is forward or rollback. */
   entered: Stage | undefined;
-  /** False for the first run of a rollback, if the operation had got to its end. */
+  /** Whether the journal is open. False on the first run of a rollback of an operation that had already ended. */
   isOpen: boolean;
   /** From the journal's `progress.owed`: the replica count of each workload that is stopped. */
   replicasToRestore: Record<string, number>;
@@ -63,7 +63,7 @@ export function wantedBindings({ intent, rollingBack }: RecoveryContext): Bindin
   return intent.storage.bindings[rollingBack ? 'rollback' : 'forward'];
 }
 
-/** Tells what a chart or repository holds. Undefined always means that this cannot be seen. */
+/** Reads what a chart or repository contains. A result of undefined means that the cluster does not show the answer. */
 export interface SourceReader {
   has(source: Source, object: Ref): Promise<boolean | undefined>;
   /** For a source that has fetched a newer revision than it has applied: the applied one. */

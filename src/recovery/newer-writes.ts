@@ -9,9 +9,9 @@ import { isRunning, usesClaim } from '../kube/objects/workloads.ts';
 import { textAt, valueAt } from '../lib/json.ts';
 import { findAnywhere, type RecoveryContext } from './context.ts';
 
-// Whether an application has served on a new volume while no run was watching. If that cannot be told, it has.
+// Decides whether an application has served on a new volume while no run was watching. If in doubt, assume that it has.
 
-/** A workload that a run started in its last moment has its first pod within this time. */
+/** If a run started a workload just before it died, the workload's first pod appears within this time. */
 const FIRST_POD_MS = 5000;
 /** Kubernetes gives times in whole seconds. */
 const ROUNDING_MS = 1000;
@@ -34,7 +34,10 @@ export function bindingsMade({ intent, state, reached, rollingBack, entered }: C
   });
 }
 
-/** The kubelet dates the Ready condition from the pod's start, until it changes for the first time. */
+/**
+ * Until a pod first becomes Ready, its Ready condition has the time of the pod's start. A later time therefore means
+ * that the pod was Ready at some point.
+ */
 function wasEverReady({ status }: Pod): boolean {
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   if (!ready) return false;
@@ -47,8 +50,9 @@ function timeAt(object: unknown, field: string): number {
 }
 
 /**
- * Whoever scales a workload up and down again is left as the manager of its replicas. `kubectl scale` to 0 leaves
- * that field with no manager, and then the controller's last write of the status shows when it happened.
+ * Whether the workload has been at 0 replicas ever since `since`. The evidence is in `managedFields`:
+ * - Whoever scaled it up and down again is recorded, with a time, as the manager of `spec.replicas`.
+ * - `kubectl scale` to 0 leaves that field with no manager. The controller's last status write then gives the time.
  */
 function hasStayedDown(workload: Workload, since: number): boolean {
   const { generation, managedFields = [], creationTimestamp = '' } = workload.metadata;
@@ -71,7 +75,7 @@ export function mayHaveServed(context: Context, watchedUntil: number | 'now'): b
   const pods = all(state, 'Pod').filter(({ spec }) => claimsOf(spec).some((claim) => inPlace.has(claim)));
   if (pods.some(wasEverReady)) return true;
   if (watchedUntil === 'now') return false;
-  // A Job or a bare pod may have come and gone since the operation let go of the claim.
+  // A Job or a bare pod may have run and been deleted since the operation finished with the claim.
   if (pods.length === 0 && !isBefore(reached, 'cleanup')) return true;
   // A later pod may have replaced one that served.
   if (pods.some(({ metadata }) => timeAt(metadata, 'creationTimestamp') > watchedUntil + FIRST_POD_MS))
@@ -85,6 +89,6 @@ export function mayHaveServed(context: Context, watchedUntil: number | 'now'): b
   const isIdle = (workload: Workload): boolean =>
     hasStayedDown(workload, watchedUntil + ROUNDING_MS) ||
     pods.some((pod) => belongsTo(pod, refOf(workload)));
-  // Only a workload shows what has happened meanwhile: a bare pod leaves no trace.
+  // Assume that it has served unless the workloads show otherwise. A bare pod leaves no trace once it is deleted.
   return workloads.length + missing.length === 0 || !workloads.every(isIdle) || !missing.every(isDeletedByUs);
 }

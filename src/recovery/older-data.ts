@@ -14,9 +14,9 @@ import { readStateFor } from '../planning/preflight/recheck.ts';
 import type { RecoveryContext, RecoveryRules } from './context.ts';
 import { bindingsMade, mayHaveServed } from './newer-writes.ts';
 
-// What keeps a rollback from taking an application back to older data, unless the user has chosen that.
+// Keeps a rollback from taking an application back to older data without the user's consent.
 
-/** A rollback that follows a failed run this closely goes by what that run saw. */
+/** A rollback that starts within this time of a failed run's end trusts what that run saw of the pods. */
 const GAP_MS = 5000;
 const CLAIMS_NAMED = 3;
 
@@ -27,8 +27,9 @@ export function hasServed({ configMap, progress }: Journal, context: RecoveryCon
 }
 
 /**
- * Looks again just before a takeover, after which the time that the user took to answer would count as watched.
- * Resolves to the cluster as it is now, if the application may have served by then.
+ * Checks again, just before the run takes over the journal, whether the application has served. It may have done so
+ * while the user was reading the plan, and the takeover would make that time count as watched. Resolves to a fresh
+ * context if the application may have served, and otherwise to undefined.
  */
 export async function servedMeanwhile(
   cluster: Cluster,
@@ -70,14 +71,18 @@ function waysToKeep(
   ];
 }
 
-/** For a rollback of an operation that has served: an error, or a warning if the user has chosen the loss or may. */
+/**
+ * The finding for a rollback after the application has served on a new volume. It is a warning if the user has passed
+ * `--discard-writes` or will be asked, and otherwise an error.
+ */
 export function olderData(
   rules: RecoveryRules,
   journal: Journal,
   context: RecoveryContext,
   consent: WriteOptions['discardWrites'],
 ): Finding[] {
-  // A claim that had no volume before is deleted, which leaves its workload down or on a blank one.
+  // A claim with no older volume counts only if a workload uses it. The rollback deletes such a claim, which leaves the
+  // workload down or on a blank claim.
   const bindings = bindingsMade(context).filter(
     ({ claim, older }) => older ?? usersOf(context.state, [claimNamed(claim.name)]).length > 0,
   );

@@ -39,7 +39,9 @@ export async function discard(session: Session, journal: Journal): Promise<void>
   await deleteJournalOrFail(session.cluster, (await onceUnlocked(session, journal)).configMap);
 }
 
-/** The journal, in the present format, once nobody holds it; and what its Secrets hold. */
+/**
+ * Waits until no run holds the journal. Resolves to the journal in the current format, and the content of its Secrets.
+ */
 export async function openJournal(
   session: Session,
   found: Journal,
@@ -181,7 +183,7 @@ export async function prepareRecovery(
   } = await replan(cluster, rules, journal, context, direction);
   const { state, stamp, reached, entered, isOpen } = context;
   const labels = { ...context.labels, ...options.labels };
-  // These come first, since the plan's own errors may be only their symptoms.
+  // Report these obstacles first, because they may be the cause of the plan's own errors.
   const findings = await obstaclesTo(cluster, runPlan, context);
   if (!hasErrors(findings)) findings.push(...ofFollowing, ...ofPlanning);
   if (!hasErrors(findings)) {
@@ -206,7 +208,7 @@ export async function prepareRecovery(
   // Someone else may have started the application in the middle of the swap.
   const mayHaveRun =
     !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
-  // What was only a possibility when the plan was made may be known by now.
+  // The plan stored warnings of what a rollback might do. Drop those that a definite finding has now replaced.
   const unsettled = journal.plan.undoWarnings.filter(
     ({ id }) =>
       !ofPlanning.some((found) => found.id === id) &&

@@ -10,7 +10,8 @@ import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './s
 import { recoverUsers } from './users.ts';
 
 /**
- * Before its first stop an operation has moved nothing, and a volume without its stamp may belong to another operation.
+ * Whether a rollback can skip the step because the operation never got past `prepare`. Nothing has been moved by then.
+ * A volume without the operation's stamp is left alone, since it may belong to another operation.
  */
 function isNeedlessInRollback(
   { intent, state, stamp, reached }: RecoveryContext,
@@ -68,11 +69,11 @@ export async function planRecovery(
 ): Promise<RevisedPlan & { swaps: boolean }> {
   const revised = draft(context, inputs.steps);
   revised.findings.push(...notMigratedSince(context, revised));
-  // First the storage, since whether anything must be stopped depends on whether the swap has work left.
+  // Revise the storage steps first: workloads need to be stopped only if the swap has work left.
   followClaims(context, revised);
   followClaimTemplates(context, revised);
   const swaps = await (inputs.recoverWorkloads ?? recoverUsers)(context, revised, inputs);
-  // Last, since it protects the claims of the StatefulSets that the steps above stop or delete.
+  // This comes last, because it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);
   return { ...revised, steps: byStage(revised.steps), swaps };
 }

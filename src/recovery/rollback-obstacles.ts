@@ -35,7 +35,7 @@ function rollBackFirst(
   canStay = false,
 ): Finding {
   const keep = [
-    'To keep that move, and what has been written since, remove its record and run this again:',
+    "To keep the later move and the data written since, remove that move's record and run this again:",
     journalCommand('status', journal, '--prune'),
   ];
   const back = [
@@ -47,19 +47,22 @@ function rollBackFirst(
 }
 
 async function laterOperationOn(cluster: Cluster, live: KubeObject, stamp: Stamp): Promise<Finding[]> {
-  // Two migrations may share a volume that both keep.
+  // Two migrations may both mount the same shared volume. Neither then blocks the rollback of the other.
   const isShared = (later: Stamp): boolean =>
     live.kind === 'PersistentVolume' && [stamp, later].every((one) => traitsOf(one).replacesSubject);
   for (const later of laterStamps(live, stamp).toReversed()) {
     if (!ordersRollbacks(later) || isShared(later) || !(await isInEffect(cluster, later))) continue;
-    // The rollback of a move would drop writes, so it is better to follow the data to its new volume.
+    // Rolling back the later move would discard writes. So first offer to keep that move, if this rollback can follow
+    // the data to its new volume.
     const canStay = traitsOf(later).fillsNewVolume === 'copy' && traitsOf(stamp).followsCopies;
     return [rollBackFirst(kindName(live), later.command, splitJournal(later.journal), canStay)];
   }
   return [];
 }
 
-/** A later migration has deleted the workload, and with it the stamps that would show that. */
+/**
+ * Finds a later migration in the journals. Stamps cannot show it, because it deleted the workload that carried them.
+ */
 async function laterMigrations(cluster: Cluster, workloads: Ref[], stamp: Stamp): Promise<Finding[]> {
   const own = splitJournal(stamp.journal);
   const operations = (await listJournals(cluster, own.namespace)).map(summarizeOperation);

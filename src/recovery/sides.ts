@@ -8,7 +8,10 @@ import type { RecoveryContext } from './context.ts';
 
 // The two workloads of a migration. They may have the same kind, and even the same name.
 
-/** Of two StatefulSets of one name, one that we did not create is known by its immutable fields and its claims. */
+/**
+ * Whether the workload is the migration's replacement rather than its original. If both have the same kind and name,
+ * the stamp decides. A StatefulSet that we did not create is recognised by its immutable fields and its claims.
+ */
 export function isReplacement({ intent, plan, stamp }: RecoveryContext, workload: Workload): boolean {
   const { replacement } = intent.workloads;
   if (!replacement?.isInPlace) return !sameRef(refOf(workload), plan.subject);

@@ -28,7 +28,10 @@ async function outdatedRevision(cluster: Cluster, kustomization: Custom): Promis
   return fetched && fetched !== applied ? applied : undefined;
 }
 
-/** k3s marks what its file has, and deletes what has left it. Of anything else it keeps no record. */
+/**
+ * k3s marks the objects that are in its manifest file, and deletes those that are removed from the file. So a marked
+ * object is still in the file, unless pruning is off for it. For any other object the answer is unknown.
+ */
 function isAppliedByK3s(state: ClusterState, { kind, name }: Ref): true | undefined {
   const live = named(state, kind, name);
   const isMarked = live && sourcesOf(live).some((source) => source.kind === 'Addon');

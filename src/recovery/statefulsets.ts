@@ -23,7 +23,7 @@ function storageAskedFor({ spec }: StatefulSet): string {
   );
 }
 
-/** Created again as it was before a later migration, a StatefulSet would start on blank claims. */
+/** Refuses to recreate a StatefulSet that has been migrated since. Its old manifest would start it on blank claims. */
 export function notMigratedSince({ plan, state }: RecoveryContext, { steps }: RevisedPlan): Finding[] {
   const [creation] = steps
     .filter((step) => step.action === 'create')
@@ -39,7 +39,7 @@ export function notMigratedSince({ plan, state }: RecoveryContext, { steps }: Re
   return isMigrated ? [error('cannot-follow', kindName(creation.object), message, fix)] : [];
 }
 
-/** A StatefulSet is replaced if its claim templates are not the wanted ones, whoever has created it. */
+/** Replaces the live StatefulSet only if its claim templates differ from the wanted ones, no matter who created it. */
 export function followClaimTemplates({ plan, state }: RecoveryContext, revised: RevisedPlan): void {
   const deletion = revised.steps.find(
     (step) => step.action === 'delete' && step.orphan && step.phase === undefined,
@@ -77,7 +77,7 @@ export function protectStatefulSets(
     );
     const earlier = protection[statefulSet.metadata.name];
     if (!isEndangered && !earlier) continue;
-    // By then, a migration's rollback has already set the StatefulSet to keep its claims.
+    // The rollback of a migration has a `keep-claims` step, which already makes the StatefulSet keep its claims.
     const isKept = steps.some(
       (step) => step.action === 'keep-claims' && sameRef(step.statefulSet, refOf(statefulSet)),
     );

@@ -39,7 +39,10 @@ function isPlanned({ plan }: RecoveryContext, workload: Workload): boolean {
   return plan.locks.some((lock) => sameRef(lock, refOf(workload)));
 }
 
-/** A rollback takes a volume from a claim in another namespace too, so the pods of that claim must have let go. */
+/**
+ * The disks that must be unmounted. A rollback may take a volume back from a claim in another namespace, so it also
+ * waits for the pods of that claim.
+ */
 function disksOf({ intent, plan, rollingBack }: RecoveryContext): Disk[] {
   const { disks, bindings } = intent.storage;
   const elsewhere = (rollingBack ? bindings.forward : []).filter(
@@ -65,7 +68,8 @@ function replicasFor({ isOpen, replicasToRestore }: RecoveryContext, workload: W
 }
 
 /**
- * Whether a workload that the plan did not know can be stopped and started too: it needs no pause, and keeps a claim.
+ * Whether the run can also stop and start a workload that is not in the plan. It can if a claim stays in the namespace,
+ * and nothing would restart the workload: no source other than Helm, no KEDA, and no controller that owns it.
  */
 function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
   const { state, plan } = context;
@@ -104,8 +108,9 @@ function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: Use
   if (!traitsOf(plan.request).renamesClaim || !from || !to || from.namespace !== to.namespace) return;
   for (const { workload, replicas } of users) {
     const wasRepointed = intent.workloads.repointed.some((one) => sameRef(one, refOf(workload)));
-    // A rollback leaves other workloads alone: they always named the new claim, or want the claim that `--replace`
-    // took.
+    // A rollback edits the workloads that the rename edited, and those that have appeared since. It leaves alone:
+    // - a planned workload that named the new claim from the start;
+    // - after `--replace`, any other workload, which expects the claim that was replaced.
     const follows = !rollingBack || wasRepointed || (!replacedMount && !isPlanned(context, workload));
     const edit = follows ? repointing(workload, from.name, to.name) : undefined;
     if (edit) revised.steps.push({ ...edit, stage: 'swap' });
@@ -164,7 +169,7 @@ function restartUsers(
   const toRun = users.filter(({ replicas }) => replicas > 0);
   const down = toRun.filter(({ workload }) => !isRunning(workload));
   const isHalfStarted = entered === 'start' && down.length < toRun.length;
-  // Stop all of them: while one runs, the others cannot be shown to have released the disks that they share.
+  // Stop every workload: while one runs, we cannot prove that the others have unmounted the disks that they share.
   const stops = hasSwapWork || (down.length > 0 && !isHalfStarted);
   const existing = users.filter(({ workload }) => workload.metadata.uid !== undefined);
   const stopping = existing.map(({ workload, replicas }): PlannedStep => {
