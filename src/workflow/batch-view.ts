@@ -87,7 +87,10 @@ export function batchTable(
   };
 }
 
-/** An upgrade changes a whole release, and would destroy the claim of a workload that has not been migrated yet. */
+/**
+ * The next steps for parked workloads. A Helm upgrade changes every workload of the Helm release, and would destroy the
+ * claim of one that is not migrated yet. So if any is left, the advice is to wait.
+ */
 function adviceForParked(reports: Report[]): Advice[] {
   const behind = reports.filter(({ status }) => !['parked', 'completed', 'unchanged'].includes(status));
   const parked = reports.filter(({ status }) => status === 'parked');

@@ -16,8 +16,9 @@ export interface Member<R extends Request> {
 }
 
 /**
- * Plans, confirms and runs many requests, in any namespaces. Each is planned again when its turn comes. Those that an
- * earlier run has left unfinished go first, since their applications may be down. With a `heading`, the plan is a table.
+ * Plans, confirms and runs many requests, in any namespaces. Each request is planned again just before it runs.
+ * Operations that an earlier run left unfinished go first, because their applications may be down. With a `heading`,
+ * the plan is shown as a table.
  */
 export async function operateOnMany<R extends Request>(
   session: Session,

@@ -20,7 +20,10 @@ const STATUS_PRIORITY: Report['status'][] = [
   'completed',
 ];
 
-/** The extra field makes the API server reject the object, which would otherwise be created with "(hidden)" in it. */
+/**
+ * Hides secret values. The added `valuesHidden` field makes the API server reject the object, so that nobody applies it
+ * with "(hidden)" as a value.
+ */
 function withValuesHidden(object: KubeObject): object {
   const { shown, hidden } = hideValues(object);
   return hidden.length > 0 ? { ...(shown as object), valuesHidden: true } : object;

@@ -37,7 +37,7 @@ export function ended({ plan, progress, ref }: Journal): [string, ...Advice[]] {
   return [`${operation} ${ENDINGS[progress.state]}.`, ...left];
 }
 
-/** An ended operation says nothing of the application's present state, so that is checked too. */
+/** Reports that the operation has ended. Also checks the application, which may have broken since. */
 export async function reportEnd(session: Session, journal: Journal, options: WriteOptions): Promise<number> {
   if (journal.progress.state === 'abandoned')
     throw new Refusal(ended(journal)[0], ['To see how things stand:', journalCommand('status', journal.ref)]);
@@ -52,6 +52,6 @@ export async function discardEmpty(
 ): Promise<number> {
   const removes = options.yes === true && !options.dryRun;
   if (removes) await discard(session, journal);
-  const note = `The run ended before it changed anything. ${removes ? 'Its journal has been removed.' : 'With --yes, its journal is removed.'}`;
+  const note = `The run ended before it changed anything. ${removes ? 'Its journal has been removed.' : 'To remove its journal, pass --yes.'}`;
   return confirmAndRun(session, [nothingToDo(journal, [note])], options);
 }

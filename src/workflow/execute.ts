@@ -73,7 +73,7 @@ class Execution {
     if (planned.status === 'refused') {
       this.halted ||= !this.options.keepGoing;
       this.progress.settle('', { ok: false, text: `${this.labelOf(planned)}: refused` });
-      // Exit status 3 says that nothing was written.
+      // Exit status 3 (refused) promises that nothing was written, so it cannot be used once another operation has run.
       return { ...planned, exitCode: this.hasWritten ? EXIT.failed : EXIT.refused };
     }
     const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
@@ -86,7 +86,10 @@ class Execution {
     return this.spansNamespaces ? `${subject} in ${namespace}` : subject;
   }
 
-  /** An operation that is under way goes on after the window too, as far as it can without stopping anything. */
+  /**
+   * The report for an operation that must not start: after Ctrl-C, after another has failed, or after `--until`. A
+   * resumed operation does continue after `--until`, as far as it can without stopping a workload.
+   */
   private heldBack(planned: Report): Report | undefined {
     const { until = Infinity } = this.options;
     if (this.signal.aborted) return { ...planned, status: 'not-started', exitCode: EXIT.interrupted };
@@ -146,7 +149,8 @@ class Execution {
       });
       if (result) [report, plan] = [{ ...reportOfRun(planned, result), notices }, result.plan];
       if (result?.error instanceof Fenced) report.next = [journalCommand('status', result.ref)];
-      // Once the application may have served on its new volume, only the user can choose to leave that behind.
+      // If the application may have served on its new volume, a rollback would lose writes, so only the user may ask
+      // for one.
       else if (result?.error) report.canRollBack = runPlan.direction === 'forward' && !result.progress.served;
       const isRequired =
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
@@ -254,6 +258,6 @@ export async function execute(
   if (only?.status !== 'failed' || !only.canRollBack || options.yes || !session.terminal.canAsk)
     return reports;
   const { askYesOrNo } = await import('../cli/views/prompts.ts');
-  if (!(await askYesOrNo('Roll back now?', 'Things are as described above.'))) return reports;
+  if (!(await askYesOrNo('Roll back now?', 'Nothing was rolled back.'))) return reports;
   return [await withProgress((execution) => execution.rollBack(only))];
 }

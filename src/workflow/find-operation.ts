@@ -23,7 +23,10 @@ function subjectOf({ metadata }: KubeObject): string {
   return metadata.annotations?.[SUBJECT] ?? '';
 }
 
-/** Without `pv/`, only a name as we shorten it counts as a start: `db` is more likely a workload than `pv/db-disk`. */
+/**
+ * Completes the start of a volume's name. Without `pv/`, only a name like `pvc-1a2b3c4d` is completed, because `db` is
+ * more likely to mean a workload than `pv/db-disk`.
+ */
 async function withWholeVolume(session: Session, typed: string, subjects: string[]): Promise<string> {
   const isExact = subjects.some((subject) => [subject, subject.split('/')[1]].includes(typed));
   const start = /^(?:pv\/|(?=pvc-[0-9a-f]{8}[0-9a-f-]*$))(.+)/.exec(typed)?.[1];
@@ -36,9 +39,11 @@ async function withWholeVolume(session: Session, typed: string, subjects: string
 }
 
 /**
- * The operation on a subject (`jenkins`, `deploy/jenkins`), or the one whose journal has this name.
- * Of several on one subject, takes the latest that is unfinished, or parked if that is `preferred`, then the latest that is
- * not a completed snapshot or clean-up if a `reversible` one is, and then the latest.
+ * Finds an operation by its subject (`jenkins`, `deploy/jenkins`) or by its journal's name. If the subject has several
+ * operations, takes the first of these that exists:
+ * 1. the latest that is running or stopped, or parked if `preferred` is `parked`;
+ * 2. if `preferred` is `reversible`, the latest that is not a completed snapshot or cleanup;
+ * 3. the latest.
  */
 export async function findOperation(
   session: Session,
@@ -85,7 +90,7 @@ export async function findOperation(
   const known = [...new Set(name.includes('/') ? subjects : subjects.map((one) => one.split('/')[1] ?? ''))];
   throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [
     didYouMean(name, known) ??
-      'An operation changes nothing before it has a journal. To list all that there are:',
+      'A run that ended before it created its journal has changed nothing. To list all operations:',
     shell`kubectl storage status -A`,
   ]);
 }

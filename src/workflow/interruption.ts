@@ -1,7 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { EXIT, Interrupted } from '../lib/errors.ts';
 
-/** Runs `work` with a signal that Ctrl-C and SIGTERM abort. A second one exits at once, which is as safe as a kill. */
+/**
+ * Runs `work` with a signal that Ctrl-C or SIGTERM aborts. A second Ctrl-C or SIGTERM exits at once, which is safe
+ * because an operation can be resumed after a kill.
+ */
 export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);

@@ -47,7 +47,7 @@ function plansView(
     );
     return [
       ...lines,
-      ...(isBrief && steps.length > 0 ? ['The steps of the others are alike; -v shows them.'] : []),
+      ...(isBrief && steps.length > 0 ? ['The other operations have similar steps; -v shows them.'] : []),
       ...(lines.at(-1) === '' ? [] : ['']),
     ];
   });

@@ -7,7 +7,9 @@ import type { Planner } from '../planning/planner.ts';
 import type { RecoveryRules } from '../recovery/context.ts';
 import { type Traits, declareTraits } from '../storage/traits.ts';
 
-/** All that the shared code knows of a command that has a journal. Each has one, in its `operation.ts`. */
+/**
+ * What the shared code knows about a command that has a journal. Each such command defines this in its `operation.ts`.
+ */
 export interface OperationDefinition<R extends Request = Request> extends Planner<R>, RecoveryRules {
   request: z.ZodMiniType<R>;
   traits: Traits;

@@ -27,7 +27,7 @@ import { isJournalOf, journalPrefix, splitJournal, stampsOn } from '../storage/s
 import type { OperationDefinition } from './operation.ts';
 import { checkEmptyPlan } from './outcome-checks.ts';
 
-/** Each is tried on the API server, with several requests at once. */
+/** Kept low, because the server dry run of each plan sends several requests at once. */
 const PLANS_AT_ONCE = 8;
 
 async function refuseUnfinished(
@@ -56,7 +56,8 @@ class Batch {
     private readonly options: WriteOptions,
     private readonly inputs: PlanInputs,
   ) {
-    // The stamps outlast a pruned journal. Its name is not given again, since old advice may still name it.
+    // Never reuse the name of a pruned journal, since a command that we printed earlier may still name it. Stamps keep
+    // those names.
     const stamped = allObjects(state)
       .flatMap(stampsOn)
       .map(({ journal }) => splitJournal(journal))

@@ -22,8 +22,8 @@ function downtimeOf(planned: Report[]): string {
 }
 
 /**
- * What the user is about to agree to, if the top of `plan` has scrolled away by the time of the question. It fits the
- * screen: the warnings lose their advice first, and then the last of them are only counted.
+ * A summary to print above the question if the top of `plan` has scrolled off the screen. To make the summary fit, the
+ * warnings' advice is dropped first, and then the last warnings are replaced by a count.
  */
 export function recapView(screen: Screen, context: string, reports: Report[], plan: string[]): string[] {
   // The question takes a row.

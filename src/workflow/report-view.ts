@@ -21,7 +21,7 @@ export function describeState({ application, workloads, volumes }: LiveState): s
       .filter(({ absent }) => absent)
       .map(
         ({ workload }) =>
-          `${workload} has been deleted for the swap, so nothing replaces a pod of it until you resume or roll back.`,
+          `${workload} has been deleted for the swap, so its pods are not replaced until you resume or roll back.`,
       ),
     ...volumes.map(({ volume, phase, policy, claim }) => {
       const binding = !claim ? phase : `${phase}, ${phase === 'Bound' ? 'to' : 'reserved for'} ${claim}`;
@@ -77,7 +77,7 @@ const ADVISED_BEFOREHAND = new Set([
 
 export const WARNINGS_HEADING = 'It ran with these warnings:';
 
-/** The warnings of an operation that has run to its end, which its progress has pushed off the screen. */
+/** The warnings to repeat after an operation has ended, because the progress lines have pushed them off the screen. */
 export function warningsOfRun({ status, error, findings, notices = [] }: Report): Finding[] {
   if (error || !['completed', 'parked', 'rolled-back'].includes(status)) return [];
   const warnings = [...findings, ...notices]
@@ -114,7 +114,7 @@ export function summaryView(screen: Screen, report: Report): string[] {
     : mountsView(screen, volumes, !isCrowded);
   const running = (outcome?.workloads ?? []).map(
     ({ workload, replicas, ready }) =>
-      `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so that was not awaited`}.`,
+      `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so the run did not wait for it`}.`,
   );
   const warnings = findingsView(screen, warningsOfRun(report));
   return [

@@ -30,7 +30,10 @@ export function selectionOf(
   return { names: argv.map(String), selector, all, allNamespaces };
 }
 
-/** `isFiltered`: the command has a flag of its own that selects. `examples` show each way. */
+/**
+ * Checks that the targets are chosen in only one way: by name, `-l` or `--all`. `isFiltered` means that one of the
+ * command's own flags selects targets, so none of the three is required. `examples` are shown with the error.
+ */
 export function assertOneWay(
   { names, selector, all, allNamespaces }: Selection,
   examples: Advice[],
@@ -42,7 +45,9 @@ export function assertOneWay(
   if (selector?.trim() === '')
     throw new UsageError('The selector of -l is empty.', ['Give it a label, such as -l app=wiki.']);
   if (allNamespaces && names.length > 0)
-    throw new UsageError('A name is looked for in one namespace, so it does not go with -A.', ['Pass -n.']);
+    throw new UsageError('A name cannot be combined with -A, because it is looked up in one namespace.', [
+      'Pass -n NAMESPACE instead of -A.',
+    ]);
 }
 
 /** What a selection chooses from. */
@@ -85,7 +90,7 @@ export async function readCandidates(
   const inventory = await readLeanState(cluster, namespace, [...TARGET_KINDS, ...more]);
   if (inventory.unreadable.length > 0) {
     const kinds = inventory.unreadable.map((kind) => KINDS[kind].plural).sort();
-    throw new Refusal(`You may not list ${kinds.join(', ')}, so what is selected cannot be known.`, [
+    throw new Refusal(`You may not list ${kinds.join(', ')}, so the targets cannot be selected.`, [
       'Ask for that right, or name one target.',
     ]);
   }
@@ -97,7 +102,13 @@ export function workloadsOf({ workloads }: ClaimUsage): Workload[] {
   return workloads.filter((user): user is Workload => isWorkload(user));
 }
 
-/** An ephemeral volume goes with its pod. A claim that is going, or that an operation has emptied, holds no data. */
+/**
+ * Whether the claim has lasting data. These do not:
+ * - an ephemeral claim, which is deleted with its pod;
+ * - a claim of ours that is being deleted;
+ * - a Lost claim whose volume an operation has taken;
+ * - an operation's temporary claim.
+ */
 function holdsData({ claim, inOperation }: ClaimUsage): boolean {
   const { ownerReferences = [], deletionTimestamp } = claim.metadata;
   const isOurs = stampsOn(claim).some(({ made }) => made);
@@ -119,7 +130,10 @@ export function selectedClaims({ storage, matched }: Candidates): ClaimUsage[] {
   );
 }
 
-/** The workloads that match. By label, so does one whose claims all match: its templates are then meant too. */
+/**
+ * The workloads that match. With `-l`, a workload also matches if all its claims do, so that its templates are
+ * included.
+ */
 export function selectedWorkloads(candidates: Candidates, isByName: boolean): Workload[] {
   const { storage, matched } = candidates;
   const keys = matched && new Set(matched.map(refKey));

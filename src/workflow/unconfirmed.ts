@@ -11,7 +11,9 @@ function outageOf(step: PlannedStep): string[] {
   return step.action === 'stop' && step.replicas !== 0 ? [`stop ${kindName(step.workload)}`] : [];
 }
 
-/** What the steps stop and change. The pods of a copy are the operation's own, and depend on where others run. */
+/**
+ * What the steps stop and change. Copy steps are left out: their pods are our own, and vary with where other pods run.
+ */
 function effectsOf({ runPlan: { pending } }: PreparedOperation): string[] {
   const changed = objectsWritten(pending.filter(({ action }) => action !== 'copy'));
   return [

@@ -1,4 +1,4 @@
-// We print the start of a volume's name, so we accept it too.
+// Our output shortens the names of volumes, so commands accept the start of a name too.
 import type { Session } from '../cli/base.ts';
 import { validName } from '../cli/targets.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
@@ -20,8 +20,8 @@ export function completeName(start: string, names: string[]): string | undefined
 }
 
 /**
- * The whole name of the volume that `start` stands for, among `known` or else the cluster's. A saved plan has whole
- * names, so once its volume is gone, it does not come to mean another whose name is longer.
+ * The full name of the volume whose name begins with `start`. Searches `known` if given, and otherwise the cluster.
+ * Names from a saved plan are never completed: if the volume were gone, its name could match another, longer one.
  */
 export async function wholeVolumeName(session: Session, start: string, known?: string[]): Promise<string> {
   const { cluster, terminal, applying } = session;

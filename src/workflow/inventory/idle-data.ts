@@ -76,7 +76,8 @@ function ofPlacement(
   const isGone = !live && !storage.unreadable.includes('PersistentVolume');
   if (claim?.namespace !== namespace || isSuperseded || isGone || dataClaim?.inOperation) return [];
   const underNewName = recreatedClaim(storage, namespace, claim.name, volume);
-  // A claim with the old name counts only for the same workload, and only if the operation left the data in use by one.
+  // A new claim under the old name is a problem only if the operation left a workload on the data, and the workload on
+  // the new claim is the one that used the old name before.
   const recreated =
     underNewName ?? (to.workload ? recreatedClaim(storage, namespace, old?.name, volume) : undefined);
   const workload = recreated && runningOn(recreated);
@@ -95,7 +96,10 @@ function ofPlacement(
         'old-workload-back',
         kindName(workload),
         `It runs again, on a blank ${kindName(recreated.claim)}, beside ${kindName(successor)}, which has the data.`,
-        ['Stop whatever applied it, and then:', shell`kubectl delete ${kubectlArgs(workload)}`],
+        [
+          'Stop the tool that created the old workload again, and then:',
+          shell`kubectl delete ${kubectlArgs(workload)}`,
+        ],
       )
     : idle(recreated, volume, dataClaim, fix);
   return [{ finding: { ...finding, namespace }, journal: keyOf(journal), volume }];

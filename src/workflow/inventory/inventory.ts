@@ -70,7 +70,7 @@ export interface Inventory extends ClusterState {
   classes: Map<string, StorageClass>;
   /** The volumes in scope that are bound to no claim and are not part of an unfinished operation. */
   unboundVolumes: Volume[];
-  /** Those of the operations that are done, with or without `finish`, or that were rolled back or abandoned. */
+  /** The journals of the operations that are completed, parked, rolled back or abandoned. */
   journals?: Journal[];
 }
 

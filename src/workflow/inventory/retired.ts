@@ -3,7 +3,7 @@ import { retirementOf, withEvidence, type Retirement } from '../../storage/retir
 import { splitJournal } from '../../storage/stamp.ts';
 import type { Inventory } from './inventory.ts';
 
-/** By name, the volumes that our operations have left. */
+/** The volumes that our operations have retired, by name. */
 export function retirementsIn(storage: Inventory): Map<string, Retirement> {
   const marked = [...storage.volumes].flatMap(([name, volume]): [string, Retirement][] => {
     const retirement = retirementOf(volume);

@@ -3,7 +3,7 @@ import { kindName } from '../../kube/objects/kinds.ts';
 import type { SavedOperation } from '../../engine/plan/saved.ts';
 import { isRecord, textAt } from '../../lib/json.ts';
 
-/** These depend on who applies the plan, and not on what it does. */
+/** These warnings depend on the permissions of whoever applies the plan, so they do not count as differences. */
 const OF_THE_USER = ['checks-incomplete', 'admission-untested'];
 const HIDDEN_DIFFERS =
   'A value that the file hides has changed, such as an argument or the value of a Secret; or the workload or its volume has been created anew.';
@@ -11,7 +11,7 @@ const MAX_LINES = 40;
 /** Bounds the time that two long and unlike plans take to compare. */
 const MAX_EDITS = 2000;
 
-/** A pod has another name after each restart. */
+/** Identifies a warning. A pod's name is left out, because it changes with each restart. */
 function warningKey({ id, object }: NonNullable<SavedOperation['warnings']>[number]): string {
   return `${id} ${object.replace(/^pod\/.*/, 'pod')}`;
 }

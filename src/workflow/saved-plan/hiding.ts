@@ -2,7 +2,10 @@ import { hideValues } from '../../kube/objects/hiding.ts';
 import type { SavedOperation } from '../../engine/plan/saved.ts';
 import { isRecord, textAt, valueAt, type Path } from '../../lib/json.ts';
 
-/** An edit names a field by its keys, joined with dots. Only the last key of these mappings can have a dot itself. */
+/**
+ * Splits an edit's field name, whose keys are joined with dots. A key in `data`, `binaryData`, annotations or labels
+ * may itself contain dots, so it is kept whole.
+ */
 function pathOf(field: string): Path {
   const [, mapping, key] = /^(data|binaryData|.*?metadata\.(?:annotations|labels))\.(.+)$/s.exec(field) ?? [];
   const keys = mapping && key ? [...mapping.split('.'), key] : field.split('.');

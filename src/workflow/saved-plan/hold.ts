@@ -104,7 +104,7 @@ function paired(operations: PreparedOperation[], plan: SavedPlan): Pair[] {
   return [...pairs, ...[...unpaired.values()].flat().map((saved) => ({ saved }))];
 }
 
-/** The operation, held to the saved plan once more when its turn comes. */
+/** Makes the operation compare its plan with the saved one again when it is replanned, just before it runs. */
 function heldTo(
   cluster: Cluster,
   operation: PreparedOperation,
@@ -124,7 +124,10 @@ function heldTo(
   };
 }
 
-/** An operation that this plan has carried out is not repeated. What its command sees of the outcome still counts. */
+/**
+ * Turns an operation that this saved plan has already carried out into one with nothing to do. If the command itself
+ * finds nothing to do, its findings about the outcome are kept.
+ */
 function carriedOut(operation: PreparedOperation): PreparedOperation {
   if (!operation.run && !hasErrors(operation.runPlan.plan.findings)) return operation;
   const plan = { ...operation.runPlan.plan, mounts: [], notes: ['This plan has been applied.'] };

@@ -20,7 +20,10 @@ import { asVersion1, hideRestOfVersion1 } from './version-1.ts';
 
 const RECORDS_AT_ONCE = 4;
 
-/** The names of temporary claims are made from a volume's version, which any new attachment changes. */
+/**
+ * Masks the hash in the names of temporary claims. It comes from the volume's version, which any new attachment
+ * changes.
+ */
 function withStableNames<T>(value: T): T {
   return JSON.parse(JSON.stringify(value).replace(/-(new|old)-[0-9a-f]{8}\b/g, '-$1-HASH')) as T;
 }
@@ -37,7 +40,10 @@ function lasting(value: unknown): unknown {
   return Object.fromEntries(fields);
 }
 
-/** A StatefulSet that is created again is saved anew just before it is deleted, so only the fields that change are planned. */
+/**
+ * The objects that the operation creates. For a StatefulSet that is created again, only the fields that change are
+ * recorded, because the run copies the rest from the live object just before deleting it.
+ */
 function objectsOf({ runPlan, objects, labels }: PreparedOperation): unknown[] {
   const orphanings = runPlan.steps.filter((step) => step.action === 'delete').filter(({ orphan }) => orphan);
   return manifestsCreated(runPlan.pending, objects).map((object) => {
@@ -68,7 +74,7 @@ function describeMount({ claim = 'no claim', volume, size, policy }: Mount): str
   return `${claim} on ${volume} (${size}, ${policy})`;
 }
 
-/** With every value in it, and undefined if it has nothing to do. */
+/** The operation's record with nothing hidden; undefined if the operation has nothing to do. */
 function wholeRecordOf(operation: PreparedOperation): SavedOperation | undefined {
   const { namespace, subject, title, status, findings, steps, volumes } = reportOfPlan(operation);
   if (status === 'unchanged') return undefined;
@@ -91,8 +97,8 @@ function wholeRecordOf(operation: PreparedOperation): SavedOperation | undefined
 }
 
 /**
- * The uids of the subject and of its first volume. They are random and are not in the file, so the file alone is of no
- * use for guessing a password.
+ * Secret salt for the hash of the hidden values: the uids of the subject and of its first volume. The uids are random
+ * and are not in the file, so someone who has only the file cannot test guesses of a password.
  */
 async function keyOf(cluster: Cluster, { runPlan: { plan } }: PreparedOperation): Promise<string> {
   const volumes = plan.mounts
@@ -103,7 +109,7 @@ async function keyOf(cluster: Cluster, { runPlan: { plan } }: PreparedOperation)
   return objects.map((object) => object?.metadata.uid).join();
 }
 
-/** An operation as this saved plan would have it; undefined if it has nothing to do. */
+/** The operation's record in the format of this saved plan; undefined if the operation has nothing to do. */
 export async function recordOf(
   cluster: Cluster,
   operation: PreparedOperation,

@@ -9,8 +9,9 @@ import { planChanged } from './hold.ts';
 import { savePlan } from './save.ts';
 
 /**
- * For the removal of journals, which is no operation itself: saves it if `--out` asks, or holds it to the plan that is
- * being applied. `before` are the steps that come first. One that is gone already is no difference.
+ * Supports `--out` and `apply` for the removal of journals, which has no plan of its own. With `--out`, saves the
+ * removals. Under `apply`, refuses if they differ from the saved ones; a journal that is already gone is not a
+ * difference. `before` lists the steps that precede each removal.
  */
 export async function reviewRemovals(
   session: Session,

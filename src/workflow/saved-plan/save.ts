@@ -17,7 +17,10 @@ import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { recordsOf } from './record.ts';
 
-/** They say who runs a plan, where and when. `apply` takes them from its own command line, and never from the file. */
+/**
+ * The flags that say who runs a plan, where and when. `apply` takes them from its own command line, never from the
+ * file.
+ */
 const FLAGS_OF_A_RUN = [
   ...Object.keys({ ...connectionFlags, ...confirmFlags, ...outputFlag, ...showSecretsFlag, ...untilFlag }),
   'confirm-stopped',
@@ -38,7 +41,7 @@ export async function identityOf(cluster: Cluster): Promise<SavedPlan['cluster']
   return { context: cluster.context, server: cluster.server, id: system?.metadata.uid };
 }
 
-/** The mode of `open` counts only for a new file, so one that exists is closed to others before it gets the text. */
+/** The mode given to `open` applies only to a new file, so an existing file is made private before it is written. */
 async function writePrivately(path: string, text: string): Promise<void> {
   const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
   try {

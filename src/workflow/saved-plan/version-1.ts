@@ -32,7 +32,10 @@ export function asVersion1(whole: SavedOperation, salt: string): SavedOperation 
   return { ...whole, objects, edits, hidden };
 }
 
-/** Both sides of a comparison pass through this, so that their difference can be printed. The hash is never stored. */
+/**
+ * Hides the values that version 1 left visible. Both the saved and the new plan pass through this, so that their
+ * difference is safe to print. The hash is never stored.
+ */
 export function hideRestOfVersion1(record: SavedOperation): SavedOperation {
   const { shown, hidden } = hideInRecord(record);
   if (hidden.length === 0) return shown;
