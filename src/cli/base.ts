@@ -9,7 +9,7 @@ import { connectionFlags, milliseconds, type WriteOptions } from './flags.ts';
 import { validName } from './targets.ts';
 import { Terminal } from './views/terminal.ts';
 
-/** A saved plan that is being applied, and the flags of `apply` that its own command line cannot have. */
+/** A saved plan that is being applied, and the flags of `apply` that are never stored in the plan. */
 export interface Applying extends Pick<WriteOptions, 'until' | 'confirmedStopped'> {
   plan: SavedPlan;
   skipChanged?: boolean;
@@ -27,7 +27,7 @@ export interface Session {
 
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
 
-/** The flags that say how to run a request. Advice to run it again keeps them, but asks for `--yes` anew. */
+/** The flags that say how to run a request. Advice to run the command again repeats these flags, but never `--yes`. */
 const REPEATED_FLAG = /^--(label|timeout|confirm-stopped|until|parallel|keep-going|rollback-on-failure)(=|$)/;
 
 function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {

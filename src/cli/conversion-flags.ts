@@ -22,7 +22,7 @@ export const conversionFlags = {
   })(),
   'other-replicas': Flags.option({
     options: ['empty', 'clone'] as const,
-    summary: 'What replicas after the first get in place of a renamed claim.',
+    summary: 'Whether replicas after the first start with an empty volume or a clone of a renamed claim.',
   })(),
 };
 

@@ -50,7 +50,7 @@ export const outputFlag = {
   output: Flags.option({
     char: 'o',
     options: ['json', 'yaml'] as const,
-    summary: 'Print one document, on failure too.',
+    summary: 'Print the result as one document, even if the command fails.',
   })(),
 };
 
@@ -73,23 +73,28 @@ export const untilFlag = {
   }),
 };
 
-/** The flags of a command that takes many targets, but for `--all`, which each describes itself. */
+/** The flags of a command that takes many targets. Each command declares `--all` itself, with its own help text. */
 export const batchFlags = {
   selector: selectorFlag,
   'all-namespaces': allNamespacesFlag,
-  parallel: Flags.integer({ summary: 'How many workloads at a time.', default: 1, min: 1, helpValue: 'N' }),
+  parallel: Flags.integer({
+    summary: 'How many workloads to work on at a time.',
+    default: 1,
+    min: 1,
+    helpValue: 'N',
+  }),
   'keep-going': Flags.boolean({ summary: 'Go on with the others after one is refused or fails.' }),
   ...untilFlag,
 };
 
 export const confirmFlags = {
-  yes: Flags.boolean({ char: 'y', summary: 'Do not ask.' }),
+  yes: Flags.boolean({ char: 'y', summary: 'Do not ask for confirmation.' }),
   'dry-run': Flags.option({
     options: ['client', 'server', 'none'] as const,
     summary: 'Show the plan and change nothing. With =server, the API server also validates it.',
   })(),
   out: Flags.string({
-    summary: 'Save the plan in this file, for apply, and change nothing.',
+    summary: 'Save the plan in this file and change nothing. Run it later with apply.',
     helpValue: 'FILE',
   }),
 };
@@ -97,13 +102,13 @@ export const confirmFlags = {
 export const waitFlags = {
   timeout: Flags.string({ summary: 'How long each wait may take.', default: '10m', helpValue: 'DURATION' }),
   'confirm-stopped': repeatable(
-    'Vouch that nothing on this node uses the volume, where the cluster cannot tell.',
+    'Confirm that nothing on this node uses the volume, when the cluster cannot tell.',
     'NODE',
   ),
 };
 
 export const labelFlag = {
-  label: repeatable('A label for every object that it creates, its journal too.', 'KEY=VALUE'),
+  label: repeatable('A label for every object that the command creates, including its journal.', 'KEY=VALUE'),
 };
 
 export const showSecretsFlag = {
@@ -115,20 +120,22 @@ export const showSecretsFlag = {
 export const writeFlags = { ...outputFlag, ...confirmFlags, ...showSecretsFlag, ...waitFlags, ...labelFlag };
 
 export const rollbackFlag = {
-  'rollback-on-failure': Flags.boolean({ summary: 'Roll back, unasked, if a step fails.' }),
+  'rollback-on-failure': Flags.boolean({ summary: 'Roll back without asking if a step fails.' }),
 };
 
 /** The flags of every command that stops a workload. */
 export const stoppingFlags = {
   ...rollbackFlag,
   'source-paused': Flags.boolean({
-    summary: 'Vouch that an Argo CD, Flux, Fleet or k3s that cannot be paused from here is paused.',
+    summary:
+      'Confirm that you have paused any Argo CD, Flux, Fleet or k3s source that the plugin cannot pause.',
   }),
 };
 
 export const snapshotFlag = {
   snapshot: Flags.string({
-    summary: 'Take a VolumeSnapshot of each volume once it is released, in the default class or in =CLASS.',
+    summary:
+      'Take a VolumeSnapshot of each volume once it is unmounted. Write --snapshot=CLASS to choose the class.',
     helpValue: 'CLASS',
   }),
 };

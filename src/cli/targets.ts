@@ -41,7 +41,7 @@ export function parseTargets<K extends Kind>(
     const slash = word.indexOf('/');
     const kind = slash < 0 ? (leading ?? defaultKind) : parseKind(word.slice(0, slash), kinds);
     const name = word.slice(slash + 1);
-    // The start of a volume's name may end anywhere.
+    // A volume may be given by the start of its name, which can end in a hyphen or a dot.
     const isStart = kind === 'PersistentVolume' && name !== '' && isObjectName(`${name}0`);
     if (kind) return ref(kind, isStart ? name : validName(name), namespace);
     const forms = kinds.map((known) => `${KINDS[known].short}/NAME`).join(', ');

@@ -2,7 +2,7 @@ import { UsageError } from '../lib/errors.ts';
 import { parseDuration } from '../lib/duration.ts';
 
 const DAY_MS = 86_400_000;
-/** A run that is started again after its window has ended must not take the time for tomorrow's. */
+/** A time of day up to this long ago means the past. So `--until 05:30`, run again at 06:00, does not mean tomorrow. */
 const RECENTLY_MS = DAY_MS / 4;
 const TIME_OF_DAY = /^([01]?\d|2[0-3]):([0-5]\d)$/;
 const DATE_AND_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/i;
@@ -17,7 +17,7 @@ function timeOfDay(text: string, now: number): number {
   return times.find((time) => time > now - RECENTLY_MS) ?? NaN;
 }
 
-/** `Date.parse` takes the 30th of February for a day in March. */
+/** Rejects a date such as 30 February, which `Date.parse` would read as a day in March. */
 function dateAndTime(text: string): number {
   const [, date = ''] = DATE_AND_TIME.exec(text) ?? [];
   return new Date(date).toJSON()?.startsWith(date) ? Date.parse(text) : NaN;
@@ -26,7 +26,7 @@ function dateAndTime(text: string): number {
 /** The moment that `--until` names. A time without a zone is local. */
 export function parseUntil(typed: string, now = Date.now()): number {
   const text = typed.trim();
-  // A bare number could be an hour as well as seconds.
+  // Reject a bare number: `5` could mean 05:00 or five seconds.
   const fromNow = /^\d+$/.test(text) ? NaN : now + parseDuration(text);
   const moment = [timeOfDay(text, now), dateAndTime(text), fromNow].find((one) => new Date(one).toJSON());
   if (moment !== undefined) return moment;

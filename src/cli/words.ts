@@ -67,7 +67,7 @@ function shortFlags(word: string, specs: FlagSpec[]): FlagUse[] {
 function takesNext({ spec, value }: FlagUse, next: string | undefined): boolean {
   if (!spec || value !== undefined || next === undefined) return false;
   if (isVerbosity(spec)) return isLevel(next);
-  // kubectl would swallow a following flag, and `--name --dry-run` would then be a real run.
+  // Unlike kubectl, never take a flag as a value. Otherwise `--name --dry-run` would be a real run.
   return spec.type === 'option' && !hasOptionalValue(spec) && !/^-./s.test(next);
 }
 

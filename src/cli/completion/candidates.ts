@@ -134,7 +134,10 @@ function connectionOf({ flags }: Words): ConnectionOptions {
   };
 }
 
-/** kubectl does not filter by prefix, and some shells expand what they are offered, so only plain words pass. */
+/**
+ * Filters the candidates by prefix, since kubectl does not. Drops any word that needs quoting, since some shells would
+ * expand it.
+ */
 function answer(candidates: readonly (string | Candidate)[], typed: string): string[] {
   const described = candidates.map((one): Candidate => (typeof one === 'string' ? [one, undefined] : one));
   const lines = [...new Map(described)]

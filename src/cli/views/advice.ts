@@ -24,7 +24,10 @@ function forHelm(flag: string): string[] {
   return HELM_NAMES[name] ? [HELM_NAMES[name] + flag.slice(name.length)] : [];
 }
 
-/** `argocd` gets none: it talks to the Argo CD server that it is logged in to, whatever the kubeconfig says. */
+/**
+ * The flags to add to a printed command. `argocd` gets none, because it talks to the Argo CD server that it is logged
+ * in to and ignores the kubeconfig.
+ */
 function flagsFor({ program, args, isRepeat }: Invocation, { connection, repeat }: CarriedFlags): string[] {
   if (program === 'helm') return connection.flatMap(forHelm);
   // `convert` works on files, and takes no connection flags.

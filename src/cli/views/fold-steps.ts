@@ -3,7 +3,7 @@ import type { StepView } from './step-views.ts';
 
 /** A line of a plan's list of steps. */
 export interface StepRow extends Pick<StepView, 'description' | 'downtime' | 'phase' | 'kubectl'> {
-  /** The numbers of the steps that it covers. The further rows of a repeated sequence have none. */
+  /** The numbers of the steps that the row covers. In a repeated sequence, only the first row has numbers. */
   numbers?: [first: number, last: number];
   /** How many steps it stands for, if it is the first of several that are alike. */
   times?: number;
@@ -31,7 +31,10 @@ export function numbersOf({ numbers }: StepRow): string {
   return [...new Set(numbers)].join('-');
 }
 
-/** Steps are alike if only the volume or the replica differs. Another workload, class or size is never hidden. */
+/**
+ * A key that is equal for steps that differ only in the volume or the replica. Steps that differ in workload, class or
+ * size get different keys, so folding never hides such a difference.
+ */
 function shapeOf({ description, downtime }: StepRow): string {
   const shape = description
     .replace(/\bpv\/[^\s,]+/g, 'pv')
@@ -73,7 +76,7 @@ function repetitionAt(shapes: string[], start: number): { length: number; times:
 export function foldSteps(steps: StepView[]): StepRow[] {
   if (steps.length <= FEW) return stepRows(steps);
   const rows = foldOutages(stepRows(steps));
-  // So few outages read better each in its own row.
+  // With only a few outages, the plan is easier to read if each keeps its own row.
   const isFew = new Set(steps.flatMap(({ phase }) => phase ?? [])).size <= FEW_PHASES;
   const shapes = rows.map((row) =>
     isFew && row.numbers[0] < row.numbers[1] ? numbersOf(row) : shapeOf(row),

@@ -100,7 +100,7 @@ function rowsView(screen: Screen, steps: StepRow[], { commands, verbose }: Detai
   });
 }
 
-/** A log gets every step, so that it can be searched. */
+/** On a terminal, repeated steps are folded. A pipe or a log gets every step, so that it can be searched. */
 function stepsView(screen: Screen, steps: StepView[], detail: Detail): string[] {
   const isWhole = detail.commands || detail.verbose || !screen.stream.isTTY;
   const rows = isWhole ? stepRows(steps) : foldSteps(steps);

@@ -9,7 +9,7 @@ import type { StepView } from './step-views.ts';
 import { brief, oneLine } from './text.ts';
 
 const REDRAW_MS = 100;
-/** A shorter wait gets no line in a log, and a shorter step no elapsed time. */
+/** A wait shorter than this is not logged, and a step shorter than this shows no elapsed time. */
 const QUIET_MS = 300;
 
 interface Active {
@@ -30,7 +30,7 @@ export class Progress {
   private readonly active = new Map<string, Active>();
   private readonly spinner: Ora | undefined;
   private readonly ticker: NodeJS.Timeout | undefined;
-  /** While a question is open: what waits to be printed after it. */
+  /** Set while a question is open: the output to print once it is answered. */
   private backlog: (() => void)[] | undefined;
 
   /** With `many` operations, a terminal keeps one live line for each rather than a line for each step. */
@@ -69,7 +69,7 @@ export class Progress {
       const id = `${operation} ${event.step}`;
       const label = labelOf(event.step);
       if (event.type === 'doing') {
-        // A step that reports its own work says whether that is transient. A wait only says what it waits for.
+        // `transient` is set when a step reports its own work. Without it, the text names what the step is waiting for.
         const text = event.transient === undefined && !this.spinner ? `waiting: ${event.text}` : event.text;
         this.doing(id, label ?? prefix, text, event.transient);
       } else if (event.type === 'retrying') this.doing(id, label ?? prefix, `trying again: ${event.cause}`);
@@ -113,7 +113,7 @@ export class Progress {
     step.doing = oneLine(text);
     if (this.spinner) return;
     if (transient) {
-      // What it waited for has come.
+      // The step is working again, so cancel the pending line about its wait.
       clearTimeout(step.pending);
       step.pending = undefined;
       return;

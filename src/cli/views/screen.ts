@@ -105,7 +105,7 @@ export class Screen {
     this.stream.write(this.stream.isTTY ? plain(text.replace(/\r\n?/g, '\n')) : text);
   }
 
-  /** Takes back the last rows, if the terminal can. */
+  /** Erases the last rows, if the terminal can redraw lines. */
   erase(rows: number): void {
     if (!this.live || rows === 0) return;
     this.stream.moveCursor(0, -rows);

@@ -32,7 +32,7 @@ export function wrap(text: string, width: number, indent = '', hanging = indent)
   return lines.map((line, index) => (index === 0 ? indent : hanging) + line);
 }
 
-/** A provisioned volume's name is a UUID, whose start is enough to know it by. */
+/** Shortens the names of provisioned volumes to `pvc-` and the first 8 digits of the UUID. */
 export function brief(text: string): string {
   return text.replace(/\b(pvc-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/g, '$1');
 }
