@@ -50,7 +50,8 @@ export async function audit({ cluster, terminal }: Session, options: AuditOption
     auditView(screen, cluster.context, report, options.wide === true || terminal.verbose),
   );
   const serious = SEVERITIES.slice(0, options.failOn ? SEVERITIES.indexOf(options.failOn) + 1 : 0);
-  // The role of `audit` has no right to ask the kubelets, which says nothing about the volumes.
+  // `usage-unknown` never fails the audit. The RBAC role for `audit` may not query the kubelets, and that is no
+  // problem with the volumes.
   const failing = report.findings.filter(
     ({ id, severity }) => serious.includes(severity) && id !== 'usage-unknown',
   );

@@ -9,7 +9,7 @@ import { selectedClaims, selectedWorkloads, workloadsOf, type Candidates } from 
 import { isPlaced, moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { mustMove, outdatedTemplates } from './scope.ts';
 
-/** The kinds that tell whether a claim must move, besides itself. */
+/** The kinds that must be read, besides the claims, to decide whether a claim must move. */
 export function kindsToSelect(choices: Choices): Kind[] {
   return isPlaced(choices) ? ['PersistentVolume', 'Node', 'Pod'] : [];
 }
@@ -18,7 +18,10 @@ function stateOf({ state, pods }: ClaimUsage): ClusterState {
   return { ...state, objects: { ...state.objects, Pod: pods } };
 }
 
-/** The unfinished moves that this command began. Their claims may be absent just now, or look as if they had arrived. */
+/**
+ * The unfinished moves that an earlier run of the same command began. They are found by their journals, because in
+ * the middle of a swap a claim may be missing, or may look as if it had been moved already.
+ */
 function underWay({ unfinished, matched }: Candidates, choices: Choices): MoveRequest[] {
   const named = choices.selector === undefined ? matched : undefined;
   const optionsOf = (request: Choices): object => ({
@@ -62,7 +65,10 @@ function groupsOf(moving: ClaimUsage[], withTemplates: Workload[]): Group[] {
   return [...groups, ...alone.map((workload) => ({ claims: [], workloads: [workload] }))];
 }
 
-/** A selected workload stands for its claims. A StatefulSet comes first, since only the subject's templates change. */
+/**
+ * The request for one group. A selected workload is named in place of its claims. StatefulSets are listed first,
+ * because a move changes the claim templates of its first target only.
+ */
 function requestFor({ claims, workloads }: Group, selected: Set<Workload>, choices: Choices): MoveRequest {
   const whole = workloads
     .filter((workload) => selected.has(workload))
@@ -74,12 +80,16 @@ function requestFor({ claims, workloads }: Group, selected: Set<Workload>, choic
     target: targets[0]!,
     targets: targets.length > 1 ? targets : undefined,
     ...choices,
-    // A Deployment has one outage in any case. A StatefulSet that cannot roll is refused.
+    // --rolling is dropped for a group of Deployments, which has one outage in any case. It is kept for any group
+    // with a StatefulSet, so that the plan is refused if that StatefulSet cannot move one replica at a time.
     rolling: (choices.rolling && workloads.some(({ kind }) => kind === 'StatefulSet')) || undefined,
   };
 }
 
-/** One request for each outage. A target that was named and has nothing to move gets one too, which says why. */
+/**
+ * One request for each outage. A target that the user named also gets a request if it has nothing to move, so that
+ * its plan can tell the user why.
+ */
 export function requestsOf(candidates: Candidates, choices: Choices): MoveRequest[] {
   const isByName = candidates.matched !== undefined && choices.selector === undefined;
   const resumed = underWay(candidates, choices);
@@ -108,7 +118,7 @@ export function requestsOf(candidates: Candidates, choices: Choices): MoveReques
   ];
 }
 
-/** The namespaces beyond the command's own that have a volume which only this node can mount. */
+/** The other namespaces, outside the command's scope, that have a volume which only this node can mount. */
 export function namespacesAlsoTied({ storage }: Candidates, node: string): string[] {
   const nodes = storage.objects.Node ?? [];
   const tied = [...storage.volumes.values()].filter(

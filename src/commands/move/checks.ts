@@ -110,7 +110,10 @@ function newVolumeSuits(
   return findings;
 }
 
-/** The temporary claims exist beside the old ones at first, and beside their successors at the end. */
+/**
+ * Checks that the quota has room for the copy pods, and for the claims at two moments: at the start (old and
+ * temporary claims) and at the end (temporary and final claims).
+ */
 function roomForCopies(state: ClusterState, moves: ClaimMove[]): Finding[] {
   const temporary = moves.map((move) => move.temporary);
   const shortfall =
@@ -133,7 +136,7 @@ function roomForCopies(state: ClusterState, moves: ClaimMove[]): Finding[] {
       [],
     ).map((finding) => ({
       ...finding,
-      message: 'It has no room for the copy pods beside the application.',
+      message: 'The quota has no room for the copy pods beside the application.',
     })),
   ];
 }

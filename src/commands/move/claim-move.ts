@@ -23,7 +23,7 @@ import { obstaclesToCopy } from './placement-checks.ts';
 import { podsHolding, replicasOf, type Moving, type Replica } from './replicas.ts';
 import { isPlaced, type MoveRequest } from './request.ts';
 
-/** The pods of one pass: the one that writes the new volume, and over the network the one that reads the old. */
+/** The pods of one copy pass. `pod` writes the new volume. In a copy over the network, `sender` reads the old one. */
 export interface PassPods {
   pod: Pod;
   sender?: Pod;
@@ -35,11 +35,11 @@ export interface ClaimMove extends Moving, Omit<NewVolume, 'volume'> {
   disk: Disk;
   /** The pods that mount the claim now. */
   pods: Pod[];
-  /** With `--snapshot`: the claim that has the old volume while its snapshot is cut. */
+  /** With `--snapshot`: a temporary claim for the old volume, because a snapshot can only be taken of a claim. */
   through?: Claim;
   placement: Placement;
   identity: Identity;
-  /** Why there is no first pass, though the application runs. */
+  /** Why nothing can be copied while the application runs. If set, the whole copy happens in the downtime. */
   coldBecause?: string;
   passes: { trial: PassPods; first?: PassPods; final: PassPods };
 }
@@ -52,12 +52,15 @@ interface Setting {
   resources: Container['resources'];
 }
 
-/** Each move changes the volume, and so its version. */
+/** A name for a temporary claim. It includes the volume's resourceVersion, so each move gets a different name. */
 function uniqueName({ claim, volume }: Moving, stem: 'new' | 'old'): string {
   return temporaryName(claim.metadata.name, stem, `${claim.metadata.uid} ${volume.metadata.resourceVersion}`);
 }
 
-/** A VolumeAttributesClass would override the parameters of another class, or be of another driver. */
+/**
+ * Keeps the claim's VolumeAttributesClass only if the StorageClass stays the same. With another StorageClass, it
+ * would override that class's parameters, or belong to the wrong driver.
+ */
 export function attributesKept(claim: Claim | ClaimTemplate, className: string | undefined): Claim['spec'] {
   const volumeAttributesClassName = claim.spec?.volumeAttributesClassName;
   return volumeAttributesClassName && classOfClaim(claim) === className ? { volumeAttributesClassName } : {};
@@ -71,7 +74,8 @@ function claimsOfMove(
   const { claim, volume, className } = moving;
   const { apiVersion, kind, metadata } = claim;
   const { name, namespace } = metadata;
-  // The data may fill a volume that is larger than its claim, and a claim may ask for more than its driver has given.
+  // The default size is the larger of the claim's request and the volume's capacity. The data may fill a volume that
+  // is larger than the request, and the request may be more than the driver has provided.
   const present =
     quantity(requestOf(claim)) > quantity(capacityOf(volume)) ? requestOf(claim) : capacityOf(volume);
   const spec = {
@@ -96,7 +100,8 @@ function claimsOfMove(
       apiVersion,
       kind,
       metadata: { name, namespace, ...restorableMarks(metadata) },
-      // Its manifest could not be applied again if it asked for more than before.
+      // Without --size, keep the old request. A claim's request cannot be lowered, so with a larger one the user's
+      // manifest would no longer apply.
       spec: {
         ...spec,
         resources: { requests: { storage: request.size ?? requestOf(claim) } },
@@ -181,7 +186,10 @@ function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): Cla
   };
 }
 
-/** Places each replica's new volumes and copy pods. A claim that has no place gets a finding, and no move. */
+/**
+ * Decides where each replica's new volumes and copy pods go. A claim that cannot be placed gets a finding instead of
+ * a move.
+ */
 export function movesOf(
   state: ClusterState,
   moving: Moving[],

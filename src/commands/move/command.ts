@@ -30,7 +30,10 @@ import { type MoveOptions, parseChoices } from './options.ts';
 import { destinationOf } from './plan.ts';
 import type { Choices } from './request.ts';
 
-/** After a typo, "nothing to do" would tell the user that the node or the class can go. */
+/**
+ * Refuses a node or class that does not exist. After a typo, "nothing to move" would suggest that the real node or
+ * class is empty and safe to delete.
+ */
 async function assertExists(
   { cluster }: Session,
   kind: 'Node' | 'StorageClass',
@@ -93,7 +96,7 @@ export function move(
 export class Move extends ClusterCommand {
   static override summary = 'Copy claims to another class, size, zone or node, under the same names.';
   static override description =
-    'Copies with rsync and compares checksums while the application runs, then stops it, does the same for what changed, and swaps the volumes. If the copy fails, the application goes back on its old volume. The old volume is always retained.';
+    'Copies with rsync and compares checksums while the application runs, then stops the application, copies and compares what has changed, and gives the claim the new volume. If the copy fails, the application starts again on its old volume. The old volume is always retained.';
   static override examples = [
     { description: 'Move a claim to another class', command: '<%= config.bin %> move pvc/data --class fast' },
     {
@@ -140,9 +143,12 @@ export class Move extends ClusterCommand {
       summary: 'The node that must be able to mount the new volumes.',
       helpValue: 'NODE',
     }),
-    'from-class': Flags.string({ summary: 'Take the claims that are in this class.', helpValue: 'CLASS' }),
+    'from-class': Flags.string({
+      summary: 'Move only the claims that are in this class.',
+      helpValue: 'CLASS',
+    }),
     'from-node': Flags.string({
-      summary: 'Take the claims that only this node can mount, to another node.',
+      summary: 'Move the claims that only this node can mount to another node.',
       helpValue: 'NODE',
     }),
     all: Flags.boolean({ summary: 'Every claim in the namespace.' }),

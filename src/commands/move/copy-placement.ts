@@ -11,18 +11,18 @@ import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica } from './replicas.ts';
 
-/** Each node takes a term of a pod's affinity, and the pod's manifest is stored in the journal. */
+/** Limits the size of the journal, which stores each pod's manifest: every named node adds a term to the affinity. */
 const MAX_NODES_NAMED = 8;
 
 /** Where and when the pods that copy one claim can run. */
 export interface Placement {
-  /** The trial decides where a WaitForFirstConsumer class makes the new volume. */
+  /** For the trial pod, the first to mount the new volume. A WaitForFirstConsumer class creates the volume there. */
   trial: Where;
   /** For the pods that mount the new volume after the trial. */
   copy: Where;
-  /** If no node can mount both volumes: for the pod that reads the old one, in the trial and after it. */
+  /** Only for a copy over the network: where the pod that reads the old volume runs, in the trial and after it. */
   sender?: { trial: Where; copy: Where };
-  /** The node for which a class that does not wait for a pod is to make the volume. */
+  /** For a class with Immediate binding: the node for which the new volume is to be provisioned. */
   selectedNode?: string;
   /** The first pass must read the old volume on the application's node. */
   followsApplication?: boolean;
@@ -30,7 +30,10 @@ export interface Placement {
   coldBecause?: string;
 }
 
-/** A pod on one of `nodes`, with the application's node selector and tolerations as far as they allow that. */
+/**
+ * Scheduling rules for a copy pod that prefers the first of `nodes` and requires `terms`. The pod tolerates that
+ * node's taints, and keeps the application's node selector if that node matches it.
+ */
 function among(nodes: Node[], like: PodSpec | undefined, terms: NodeTerm[] | undefined): Where {
   const [best] = nodes;
   // Data must be able to leave a node that is cordoned or tainted.
@@ -77,7 +80,10 @@ function allOf(lists: (NodeTerm[] | undefined)[]): NodeTerm[] | undefined {
   return given.length > 0 ? given.reduce(both) : undefined;
 }
 
-/** For a stopped workload whose nodes are all gone, as in a pool that scales to zero. */
+/**
+ * Places the copy by node labels alone. Used when no existing node could run a stopped workload, as in a node pool
+ * that has scaled to zero.
+ */
 export function placeByLabels({ workload, moving, staying }: Replica): Placement {
   const like = workload && podSpecOf(workload);
   const terms = allOf([
@@ -110,7 +116,10 @@ interface Route {
   isPlaced: boolean;
 }
 
-/** Nodes come and go during a long copy, so a pod names its nodes only if the scheduler could otherwise go wrong. */
+/**
+ * Scheduling rules for a pod that must mount `volumes`. Nodes may be replaced during a long copy, so the pod is
+ * pinned to named nodes only if the scheduler could otherwise pick one that cannot reach the data.
+ */
 function reaching(
   state: ClusterState,
   nodes: Node[],
@@ -146,7 +155,8 @@ export function placeCopy(state: ClusterState, route: Route): Placement {
     provisions(storageClass) &&
     !bindsLate(storageClass) &&
     (isPlaced || topology(home) !== '');
-  // The scheduler knows which nodes have room, so it chooses wherever the choice makes no difference to the rest.
+  // Only the scheduler knows which nodes have room. Leave it the choice of node, unless other volumes, other replicas
+  // or the running application require one particular place.
   const near = new Set(sources.map(topology));
   const isFree = !destination.isFixed && !isSelected && (usesNetwork || !present);
   const homes = destination.nodes

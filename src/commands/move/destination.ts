@@ -15,10 +15,10 @@ import { isPlaced, type MoveRequest } from './request.ts';
 /** The nodes on which a replica could run once it has its new volumes, best first; or why there is none. */
 export interface Destination {
   nodes: Node[];
-  /** The new volumes must go where the first of them is: other volumes, or other replicas, are placed by it. */
+  /** The new volumes must go where the first of `nodes` is, because other volumes or replicas are placed to match. */
   isFixed: boolean;
   obstacle?: string;
-  /** None of them has room for the pod's requests, even without the pods of other namespaces. */
+  /** None of `nodes` has room for the pod's requests, even though pods of other namespaces are not counted. */
   isFull?: boolean;
 }
 
@@ -35,7 +35,9 @@ function antiAffinityOf(pod: PodSpec | undefined) {
   return pod?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
 }
 
-/** Places one replica after another, since each may keep the later ones away from its node or zone. */
+/**
+ * Places one replica after another, because anti-affinity may keep later replicas off an earlier one's node or zone.
+ */
 export class Destinations {
   private readonly neighbours = new Map<string, Neighbour>();
   private readonly podsByNode: Map<string, Pod[]>;
@@ -48,7 +50,7 @@ export class Destinations {
     this.podsByNode = groupBy(all(state, 'Pod'), (pod) =>
       pod.spec.nodeName && !isFinished(pod) ? [pod.spec.nodeName] : [],
     );
-    // A stopped replica's volumes say where it will be.
+    // A stopped replica has no pod, but the node affinity of its volumes shows where it will run.
     for (const statefulSet of all(state, 'StatefulSet').filter(
       (one) => antiAffinityOf(podSpecOf(one)).length > 0,
     ))
@@ -80,7 +82,8 @@ export class Destinations {
     }
     const name = workload && ordinal !== undefined ? `${workload.metadata.name}-${ordinal}` : undefined;
     const apart = nodes.filter(this.isApart(pod, [name, ...pods.map(({ metadata }) => metadata.name)]));
-    // A replica that does not run may have had no node before either.
+    // Anti-affinity refuses the move only for a running replica, or if the user chose the place. A replica that is
+    // not running may have been unschedulable before the move too.
     const mustBeApart = pods.length > 0 || isPlaced(this.request);
     if (apart.length === 0 && mustBeApart)
       return {
@@ -157,7 +160,12 @@ export class Destinations {
       !terms.some(({ topologyKey, taken }) => taken.has(metadata.labels?.[topologyKey] ?? ''));
   }
 
-  /** The pod's present node; then nodes whose volumes it could mount there; then those nearest to the old volumes. */
+  /**
+   * Sorts the pod's present node first. Any other node gets a point for each of these:
+   * - a new volume made for it could also be mounted on the pod's present node
+   * - it is in the same topology (such as the zone) as an old volume
+   * - it can mount an old volume
+   */
   private bestFirst(nodes: Node[], { moving, pods }: Replica): Node[] {
     const present = named(this.state, 'Node', pods[0]?.spec.nodeName);
     const scores = new Map(nodes.map((node) => [node, node === present ? Infinity : 0]));

@@ -44,7 +44,8 @@ export function moveBack({ intent, plan, state }: RecoveryContext): [string, ...
   if (moved.some(({ choices }) => Object.values(choices).every((choice) => choice === undefined)))
     return ['move the data again, to a class or a place of your choice: its old volume was in none.'];
   const groups = [...groupBy(moved, ({ choices }) => [JSON.stringify(choices)]).values()];
-  // A workload stands for its claim templates too, but also for claims that this move has left alone.
+  // Prefer the original targets, because naming a StatefulSet also moves its claim templates back. But if the move
+  // left some of the targets' claims alone, name each moved claim instead.
   const isWhole =
     groups.length === 1 &&
     claimsOfRequest(state, request).every(({ metadata }) => moved.some(({ name }) => name === metadata.name));

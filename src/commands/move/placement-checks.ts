@@ -38,7 +38,10 @@ function nodesFull(claim: Claim): Finding {
   );
 }
 
-/** What stands in the way of placing the claim's copy. `destination` is absent if its pod has no node at all just now. */
+/**
+ * Findings that keep the claim's copy from being placed. `destination` is undefined if no existing node could run the
+ * workload.
+ */
 export function obstaclesToCopy(
   state: ClusterState,
   moving: Moving,
@@ -48,7 +51,7 @@ export function obstaclesToCopy(
   const { claim, volume } = moving;
   if (isUnpinnedFolder(state, volume) && podsHolding(state, claim).length === 0) {
     const message =
-      'It is a folder on whichever node runs the pod, and no pod shows which node has the data.';
+      'It is a hostPath folder with no node affinity, and no pod is using it, so the node that has the data is unknown.';
     return [error('host-path-unknown', kindName(volume), message, 'Start the application first.')];
   }
   if (!destination) return [];

@@ -148,7 +148,7 @@ function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[],
   const [claims, volumes] = [moves.map(({ claim }) => claim), moves.map(({ volume }) => volume)];
   const workloads = [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])];
   const fields = fieldsAskedFor(request);
-  // No manifest of a claim says where its volume is.
+  // A claim's manifest names no zone or node, so a move that changes only those needs no change in the source.
   const sources =
     fields.length > 0 ? outermostSources(state, [...claims, ...(statefulSet ? [statefulSet] : [])]) : [];
   builder.findings.push(...checkMove(state, moves, request));
@@ -170,7 +170,7 @@ function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[],
     otherwise: 'may fail on a field that cannot change',
   });
   explainAfterwards(builder, moves, request);
-  // Nothing writes to an old volume again, so its snapshot need not cost any downtime.
+  // Nothing writes to an old volume after the swap, so its snapshot is taken last and adds no downtime.
   takeSnapshots(builder, state, { className: request.snapshot, stage: 'cleanup', last: true, of: moves });
   for (const { claim, volume: oldVolume, newVolume } of moves)
     retireOldVolume(builder, { claim, oldVolume }, newVolume);
@@ -226,7 +226,7 @@ function methodOf({ steps }: PublicPlan): string {
   return `${hasPhases(steps) ? 'rolling' : 'one outage'}${cold}${network}`;
 }
 
-/** A plan that is refused may have left out the claims that it cannot move. */
+/** Also counts claims that must move but are not in the plan: a refused plan leaves out those it cannot move. */
 export function overviewOfMove(state: ClusterState, request: MoveRequest, plan: PublicPlan): Overview {
   const planned = storageOf(plan).claims;
   const claims = claimsOfRequest(state, request).filter(

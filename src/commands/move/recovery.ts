@@ -8,7 +8,7 @@ import { recoverUsers } from '../../recovery/users.ts';
 import { recoverReplicas } from './rolling-recovery.ts';
 import { verifyAgain } from './verify-again.ts';
 
-/** A copy pod that an earlier run has left running would hold the old volume, and a sender never ends by itself. */
+/** Deletes the copy pods of an earlier run. They would keep the old volume mounted, and a sender pod never exits. */
 function removalOfCopyPods({ state, stamp }: RecoveryContext): PlannedStep[] {
   return all(state, 'Pod').flatMap((pod) => {
     const made = stampOf(pod, stamp)?.made;
@@ -21,7 +21,7 @@ export const recoverMove: WorkloadRecovery = async (context, revised, inputs) =>
   const swaps = await (hasPhases(revised.steps) ? recoverReplicas : recoverUsers)(context, revised, inputs);
   if (context.rollingBack) return swaps;
   verifyAgain(context, revised);
-  // A rollback has these steps in its plan.
+  // Only a resume needs this: the plan of a rollback already deletes the copy pods.
   revised.steps.unshift(...removalOfCopyPods(context));
   return swaps;
 };

@@ -45,7 +45,7 @@ export function replicasOf(state: ClusterState, moving: Moving[]): Replica[] {
     const ordinalIn = (user?: Workload): number | undefined =>
       user && templateClaims(user as StatefulSet, [one.claim])[0]?.ordinal;
     const workload = users.find((user) => ordinalIn(user) !== undefined) ?? users[0];
-    // The only pod of a StatefulSet has the claims that it names beside those of its templates.
+    // If a StatefulSet has one replica, a claim that its pod mounts by name belongs to that replica too.
     const isAlone = workload?.kind === 'StatefulSet' && (workload.spec.replicas ?? 1) <= 1;
     return {
       one,
@@ -70,7 +70,10 @@ export function replicasOf(state: ClusterState, moving: Moving[]): Replica[] {
   });
 }
 
-/** On any other node than its pod's, such a volume is another folder, most likely an empty one. */
+/**
+ * Whether this is a hostPath volume without node affinity, in a cluster of several nodes. On each node it is a
+ * different folder, and only the one on the pod's node is likely to hold the data.
+ */
 export function isUnpinnedFolder(state: ClusterState, { spec }: Volume): boolean {
   return spec.hostPath !== undefined && !spec.nodeAffinity && all(state, 'Node').length > 1;
 }
@@ -88,11 +91,15 @@ export function isAskedFor(node: Node, { zone, node: name, fromNode }: Choices):
   return (zone ?? zoneOf(node)) === zoneOf(node) && (name ?? own) === own && own !== fromNode;
 }
 
-/** Whether no other node can mount the claim's data. In a cluster of one node, that takes a reason besides. */
+/**
+ * Whether only this node can mount the claim's data. The volume must have a node affinity or be a hostPath: otherwise
+ * every volume in a one-node cluster would count.
+ */
 export function isTiedTo(state: ClusterState, claim: Claim, node: string): boolean {
   const volume = volumeOf(state, claim);
   if (!volume || !(volume.spec.nodeAffinity ?? volume.spec.hostPath)) return false;
-  // An unpinned folder that no pod has may be on any node, so it is taken, and then refused.
+  // The data of an unpinned hostPath that no pod mounts could be on any node. Count it as tied to this node, so that
+  // the plan refuses it (`host-path-unknown`) instead of skipping it silently.
   return (
     nodesWithData(state, claim, volume).every(({ metadata }) => metadata.name === node) &&
     (isUnpinnedFolder(state, volume) || mayMount(state, volume, node))

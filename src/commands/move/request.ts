@@ -11,9 +11,9 @@ const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
 export const moveRequest = z.object({
   command: z.literal('move'),
   target: anyTarget,
-  /** In a batch: all that moves in this outage, if that is more than `target`. */
+  /** In a batch: every target that moves in this outage. Absent if `target` is the only one. */
   targets: z.optional(z.array(anyTarget)),
-  /** The `-l` of the batch, by which a repeated command knows the operation as its own. */
+  /** The batch's `-l` selector. Stored so that running the same command again finds and resumes this operation. */
   selector: z.optional(z.string()),
   /** Only the claims that are in this class, or tied to this node, move. */
   fromClass: z.optional(name),

@@ -24,7 +24,10 @@ function isBrokenByStop({ spec, status }: Budget, replicas: number): boolean {
   return ![0, '0%'].includes(spec.minAvailable ?? '') && spec.maxUnavailable !== '100%';
 }
 
-/** The StatefulSet whose replicas can move one by one: each claim is of its templates, and nothing else uses one. */
+/**
+ * The StatefulSet whose replicas can move one at a time. That requires that every moving claim comes from its claim
+ * templates, and that no other workload uses any of them.
+ */
 export function rollableSet(state: ClusterState, moves: ClaimMove[]): StatefulSet | undefined {
   const [user, ...others] = usersOf(
     state,
@@ -73,14 +76,20 @@ function budgetsAllow(state: ClusterState, statefulSet: StatefulSet): Finding[] 
   const inspect = shell`kubectl get pdb -n ${state.namespace}`;
   if (budgets.length > 1) {
     const message = `Its pods are under ${budgets.map(kindName).join(' and ')}, and Kubernetes evicts no pod that has two budgets.`;
-    return [error('budget-blocks', kindName(statefulSet), message, ['Leave them with one:', inspect])];
+    return [
+      error('budget-blocks', kindName(statefulSet), message, [
+        'Change the budgets so that only one selects these pods:',
+        inspect,
+      ]),
+    ];
   }
-  // A budget that is short of healthy pods may recover, so the eviction waits for that.
+  // Refuse only a budget that can never allow an eviction. One that merely lacks healthy pods may recover, and the
+  // eviction step waits for it.
   return budgets
     .filter(({ status }) => status?.expectedPods && status.desiredHealthy >= status.expectedPods)
     .map((budget) =>
       error('budget-blocks', kindName(budget), 'It allows no eviction, even with all its pods Ready.', [
-        'Allow one, or leave out --rolling:',
+        'Change the budget to allow one eviction, or leave out --rolling:',
         shell`kubectl edit ${kubectlArgs(budget)}`,
       ]),
     );
@@ -95,7 +104,7 @@ export function checkRolling(state: ClusterState, statefulSet: StatefulSet, move
   return [
     ...unmoved.map((name) =>
       error('replica-down', `pod/${name}`, 'It is not Ready, so no other replica can be spared.', [
-        'Mend that first:',
+        'Get this pod Ready first:',
         status,
       ]),
     ),

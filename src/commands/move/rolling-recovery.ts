@@ -57,7 +57,10 @@ class RollingRecovery {
     this.statefulSet = this.live ?? (context.plan.objects[creation.manifest] as StatefulSet);
   }
 
-  /** Only an operation that is under way can have deleted it. */
+  /**
+   * Whether someone else deleted the StatefulSet. While the operation is under way, a missing StatefulSet is taken to
+   * be our own deletion.
+   */
   get isGone(): boolean {
     return !this.live && !this.context.isOpen;
   }
@@ -87,8 +90,10 @@ class RollingRecovery {
   }
 
   /**
-   * Which replica is dealt with first, as a list of reasons of which the first counts most. A replica without its claims
-   * comes first, since the StatefulSet may not be created again until it has them.
+   * The reasons to handle this replica early, most important first:
+   * - one of its claims is not Bound: the StatefulSet must not be created again until it is
+   * - its pod is held, or is our placeholder
+   * - its pod is not up
    */
   urgencyOf({ outage, pod }: Phase): boolean[] {
     const lacksClaims = Object.keys(outage.claims).some(
@@ -129,7 +134,7 @@ class RollingRecovery {
     ];
   }
 
-  /** For a StatefulSet that no phase creates again, and that may have other templates than it should. */
+  /** Steps that delete and recreate the StatefulSet. Used if no phase does so, as its claim templates may be wrong. */
   replacement({ outage }: Phase): PlannedStep[] {
     const { orphan, create } = stepsAround(outage);
     return this.live ? [orphan, create].map((step) => ({ ...step, stage: 'swap' })) : [];

@@ -26,13 +26,14 @@ export interface Outage extends Omit<Awaiting, 'action'> {
 
 type Around = 'evict' | 'orphan' | 'release' | 'block' | 'unblock' | 'create' | 'awaitReplica';
 
-/** The variant of the manifest of a replica's placeholder. */
+/** The variant under which the plan stores the manifest of a replica's placeholder pod. */
 const PLACEHOLDER = 'placeholder';
 
 /**
- * The steps that take one replica down and bring it back. A claim cannot be deleted while a pod names it, and a
- * StatefulSet that finds neither pod nor claim makes a blank one, so the StatefulSet is absent during the swap. In
- * case someone creates it again meanwhile, a pod that never runs has the replica's name.
+ * The steps that take one replica down and bring it back.
+ * The StatefulSet is deleted for the swap, leaving its pods running. A claim cannot be deleted while a pod names it,
+ * and once pod and claim are both gone the StatefulSet would create an empty claim.
+ * In case someone recreates the StatefulSet meanwhile, a placeholder pod that never runs occupies the replica's name.
  */
 export function stepsAround({ disks, creation, ...awaited }: Outage): Record<Around, Step> {
   const { workload, pod } = awaited;
@@ -55,7 +56,10 @@ export function stepsAround({ disks, creation, ...awaited }: Outage): Record<Aro
   };
 }
 
-/** It has no label that a Service or the StatefulSet could select, and is admitted wherever the copy pod is. */
+/**
+ * The placeholder has no labels, so no Service or StatefulSet selects it. It takes its image and security settings
+ * from the copy pod, so admission accepts it wherever it accepts that pod.
+ */
 function placeholderPod({ name, namespace }: Ref<'Pod'>, { apiVersion, kind, spec }: Pod): Pod {
   const containers = spec.containers.map(({ image, resources, securityContext }) => ({
     name: PLACEHOLDER,
@@ -82,7 +86,10 @@ export function podOfReplica({ workload, ordinal }: Replica): string {
   return `${workload?.metadata.name}-${ordinal}`;
 }
 
-/** Those that are down first, in the order in which they can start; then from the highest ordinal, as in a rollout. */
+/**
+ * Groups the moves by replica. Replicas that are down come first, lowest ordinal first, which is the order in which
+ * they can start. The others follow from the highest ordinal, as in a rollout.
+ */
 function inOrder(state: ClusterState, moves: ClaimMove[]): ClaimMove[][] {
   const turnOf = ({ replica }: ClaimMove): number => {
     const ordinal = replica.ordinal ?? 0;
@@ -121,7 +128,7 @@ export function addRollingSteps(
       builder.add(stage, forth[name]);
       builder.addRollback(stage, back[name], { since: 'stop' });
     };
-    // The first pass may be hours old by this replica's turn.
+    // The first pass may be hours old by this replica's turn, so repeat it to keep the replica's downtime short.
     if (own !== replicas[0] || replicas.length > COPIES_AT_ONCE)
       addPass(builder, own, 'first', [statefulSet]);
     addBoth('stop', 'evict');

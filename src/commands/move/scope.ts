@@ -15,7 +15,10 @@ export function isAsAsked(claim: Claim | ClaimTemplate, { className, size, acces
   );
 }
 
-/** A claim may ask for a size that its driver has never given it. */
+/**
+ * Whether the claim already has what was asked for. The volume's capacity is checked too, because a claim may request
+ * a size that its driver never provided.
+ */
 function hasArrived(state: ClusterState, claim: Claim, choices: Choices): boolean {
   const volume = volumeOf(state, claim);
   if (!isAsAsked(claim, choices)) return false;
@@ -41,8 +44,9 @@ export function claimsOfRequest(state: ClusterState, request: MoveRequest): Clai
 }
 
 /**
- * The templates that must change, given the claims that move. One that names no class is in the class of its claims.
- * `--from-node` says nothing of the replicas to come.
+ * The claim templates that must change, given the claims that move.
+ * - A template that names no class counts as being in `--from-class` if one of its claims moves.
+ * - With `--from-node` no template changes: the flag is about existing volumes, not about future replicas.
  */
 export function outdatedTemplates(
   statefulSet: StatefulSet,

@@ -27,7 +27,7 @@ function storePass(builder: PlanBuilder, move: ClaimMove, pass: CopyPass, { pod,
     to: refOf<'PersistentVolumeClaim'>(temporary),
     volume: newVolume,
   };
-  // A finished pod too would block the deletion of the claims that it names.
+  // Even a finished pod blocks the deletion of the claims that it names.
   const removals = [own, sending ?? []].flat().map(({ remove }): Step => ({ ...remove, wait: true }));
   return {
     ends,
@@ -76,8 +76,8 @@ export function prepareCopies(
 }
 
 /**
- * Follows the final pass in the `swap` stage, which a resumed run repeats: for as long as the old claim can be
- * mounted, no earlier copy is trusted.
+ * Adds the swap, after the final pass. Both are in the `swap` stage, which a resumed run repeats: while the old claim
+ * can still be mounted, a pod may have written to it since the last copy.
  */
 export function swapVolumes(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[]): void {
   for (const move of moves) {

@@ -5,11 +5,15 @@ import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from '../../recovery/context.ts';
 import { isSwapped } from '../../steps/confirm-copy.ts';
 
-// A run that died between deleting the old claim and confirming the copy cannot vouch that no pod wrote in between.
+// If a run died after deleting the old claim but before confirming the copy, a pod may have written to the old volume
+// after the final pass. The resumed run therefore copies and verifies once more.
 
 type Copy = PlannedStepOf<'copy'>;
 
-/** Gives the old volume its claim again, and repeats the final pass, just before the step that deletes that claim. */
+/**
+ * Adds steps that recreate the old claim on the old volume and repeat the final pass. They go just before the step
+ * that deletes the old claim.
+ */
 function withClaimBack({ intent, state }: RecoveryContext, steps: PlannedStep[], copy: Copy): PlannedStep[] {
   const { from, disk, phase } = copy;
   const deletions = steps

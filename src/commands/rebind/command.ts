@@ -42,22 +42,23 @@ export class Rebind extends ClusterCommand {
       command: '<%= config.bin %> rebind pv/pvc-0a1b2c3d wiki-data',
     },
     {
-      description: 'Put it in the place of a new, empty claim',
+      description: 'Give the volume to a claim that was recreated empty',
       command: '<%= config.bin %> rebind pv/pvc-0a1b2c3d data-wiki-0 --replace',
     },
   ];
   static override strict = false;
   static override args = {
     volume: Args.string({ description: 'The volume: NAME or pv/NAME. A unique start of the name will do.' }),
-    claim: Args.string({ description: 'The name of the claim that is to have it.' }),
+    claim: Args.string({ description: 'The name of the claim that gets the volume.' }),
   };
   static completion: Completion = { operands: [['PersistentVolume']] };
   static override flags = {
     replace: Flags.boolean({
-      summary: 'Take the place of the volume that the claim has now, which is retained.',
+      summary: 'If the claim already has a volume, replace that volume. The replaced volume is retained.',
     }),
     'discard-writes': Flags.boolean({
-      summary: 'Go back to a volume that the claim has left. What was written since stays on the other one.',
+      summary:
+        'Go back to a volume that the claim had earlier. Data written since then stays on the newer volume.',
     }),
     ...stoppingFlags,
     ...writeFlags,

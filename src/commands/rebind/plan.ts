@@ -25,7 +25,8 @@ import { restoreClaim } from './restore-claim.ts';
 interface Rescue {
   volume: Volume;
   /**
-   * The manifest of a new claim; or an existing claim that names this volume, but is Pending due to the old `claimRef`.
+   * Either the manifest of a new claim, or an existing claim that names this volume but stays Pending because the
+   * volume's `claimRef` points to an earlier claim.
    */
   to: Claim;
   replaced?: ReplacedClaim;
@@ -107,8 +108,8 @@ function addRebindSteps(
 }
 
 /**
- * Whether `volume` is a copy of the claim's Terminating PV. That PV must be Retain, or deleting the claim would destroy
- * the disk that both describe.
+ * Whether `volume` is a second PersistentVolume for the same disk as `present`, the claim's Terminating volume.
+ * `present` must be Retain, or deleting the claim would destroy that disk.
  */
 function isCopyOfDeletedVolume(volume: Volume, present: Volume, claim: Claim): boolean {
   return (
@@ -119,7 +120,10 @@ function isCopyOfDeletedVolume(volume: Volume, present: Volume, claim: Claim): b
   );
 }
 
-/** The claim has had this volume, and has gone on to another, so the command may be an old one that is pasted again. */
+/**
+ * Refuses to return a claim to a volume that it had earlier, unless --discard-writes is given. The user may have
+ * pasted an old command again, and the claim would lose its newer writes.
+ */
 function notOutdated({ volume, to: claim, replaced }: Rescue, { discardWrites }: RebindRequest): Finding[] {
   const mark = retirementOf(volume);
   if (discardWrites || !mark || volume.spec.claimRef?.name !== claim.metadata.name) return [];
@@ -128,10 +132,12 @@ function notOutdated({ volume, to: claim, replaced }: Rescue, { discardWrites }:
   const wasRebound =
     mark.holds === 'displaced' &&
     stampsOn(volume).some(({ command, journal }) => command === 'rebind' && journal !== mark.journal);
-  // --replace is itself the choice of the data that an earlier --replace has displaced.
+  // Using --replace to undo an earlier --replace is a deliberate choice of the older data, so it is allowed.
   if (replaced && !wasMoved && !wasRebound) return [];
   const message = `It left ${kindName(volume)} in a ${mark.command} or its rollback, and may have newer writes on another volume.`;
-  return [error('older-data', kindName(claim), message, 'To go back without them, pass --discard-writes.')];
+  return [
+    error('older-data', kindName(claim), message, 'To go back without those writes, pass --discard-writes.'),
+  ];
 }
 
 function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRequest, volume: Volume): void {

@@ -26,7 +26,7 @@ interface Restoration {
 function swapSteps(builder: PlanBuilder, { claim, volume }: Restoration, to: Claim): Step[] {
   const old = targetOf<'PersistentVolumeClaim'>(claim);
   const remark = `again, for ${kindName(volume)}`;
-  // The create step waits for a claim that is being deleted to go.
+  // If the old claim is Terminating, the create step waits until it is gone.
   const { create } = builder.manifest(to, { ...withManagersOf(claim), replaces: true, remark });
   const remove: Step = { action: 'delete', object: old, wait: true, remark: 'but not its disk' };
   return [
@@ -37,8 +37,8 @@ function swapSteps(builder: PlanBuilder, { claim, volume }: Restoration, to: Cla
 }
 
 /**
- * Creates the claim again on the same disk. Once the pods are told to stop, the pending deletion completes and the old
- * claim is gone, so from then on a rollback takes the same steps as the operation.
+ * Creates the claim again on the same disk. Stopping the pods lets the pending deletion complete, and that cannot be
+ * undone. From then on, a rollback therefore takes the same steps as the operation.
  */
 export function restoreClaim(
   builder: PlanBuilder,

@@ -3,7 +3,7 @@ import { type Invocation, asFlags, asRepeat } from '../../lib/shell.ts';
 import { restoreCommand } from '../../planning/snapshots.ts';
 import { pairsOf, type RestoreRequest } from './request.ts';
 
-/** The command of the whole request, so that advice drops none of its options. */
+/** The restore command with all of the request's options, so that advice does not drop any. */
 export function commandOf(request: RestoreRequest, namespace: string, pairs = pairsOf(request)): Invocation {
   const flags = asFlags<Omit<RestoreRequest, 'command' | 'snapshot' | 'claim' | 'others'>>(request, {
     replace: 'replace',

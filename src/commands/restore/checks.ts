@@ -23,11 +23,16 @@ export function snapshotIsUsable(state: ClusterState, name: string): Finding[] {
   const snapshot = named(state, 'VolumeSnapshot', name);
   if (state.unreadable.includes('VolumeSnapshot'))
     return [
-      error('permission', kindName(target), 'You may not list volumesnapshots.', 'Ask for that right.'),
+      error(
+        'permission',
+        kindName(target),
+        'You may not list volumesnapshots.',
+        'Ask a cluster administrator for that permission.',
+      ),
     ];
   if (!snapshot) return notFound(state, target);
   if (isBeingDeleted(snapshot))
-    return [error('being-deleted', kindName(target), 'It is being deleted.', 'Choose another.')];
+    return [error('being-deleted', kindName(target), 'It is being deleted.', 'Choose another snapshot.')];
   if (valueAt(snapshot.status, ['readyToUse']) === true) return [];
   const failure = textAt(snapshot.status, ['error', 'message']);
   const describe = shell`kubectl describe ${kubectlArgs(target)}`;
@@ -50,7 +55,7 @@ function classCanRestore(
   const className = temporary.spec.storageClassName;
   const fix = ['Pass --class with a class of its driver:', shell`kubectl get storageclass`];
   if (!className)
-    return [error('no-class', kindName(snapshot), 'Nothing shows in which class to restore it.', fix)];
+    return [error('no-class', kindName(snapshot), 'The StorageClass to restore it in is unknown.', fix)];
   if (!storageClass) return notFound(state, ref('StorageClass', className));
   if (provisions(storageClass) && (driver ?? driverOf(storageClass)) === driverOf(storageClass)) return [];
   const message = `Its provisioner is ${storageClass.provisioner}, which cannot restore a snapshot${driver ? ` of ${driver}` : ''}.`;
@@ -67,7 +72,7 @@ function sizeIsEnough({ snapshot, leastSize, temporary }: Restoration): Finding[
           'does-not-fit',
           kindName(snapshot),
           `It needs ${leastSize}, which is more than ${size}.`,
-          'Leave out --size, or pass more.',
+          'Leave out --size, or pass a larger size.',
         ),
       ]
     : [];
@@ -131,7 +136,9 @@ function checkOne(state: ClusterState, restoration: Restoration, request: Restor
   ];
 }
 
-/** The temporary claims exist beside the old ones at first, and beside their successors at the end. */
+/**
+ * Checks that the quota has room at the start (old and temporary claims) and at the end (temporary and final claims).
+ */
 function roomForClaims(state: ClusterState, restorations: Restoration[]): Finding[] {
   const temporary = restorations.map((one) => one.temporary);
   const shortfall =

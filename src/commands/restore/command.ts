@@ -12,7 +12,7 @@ import type { Pair, RestoreRequest } from './request.ts';
 
 const USAGE = shell`kubectl storage restore volumesnapshot/NAME CLAIM ${script`[volumesnapshot/NAME CLAIM ...]`}`;
 
-/** Three words are one pair, whose snapshot is written as in kubectl: `volumesnapshot NAME`. */
+/** Parses SNAPSHOT CLAIM pairs. Exactly three words are read as one pair: `volumesnapshot NAME CLAIM`. */
 function parsePairs(words: string[], namespace: string): [Pair, ...Pair[]] {
   const width = words.length === 3 && !words[0]?.includes('/') ? 3 : 2;
   if (words.length === 0 || words.length % width !== 0)
@@ -34,18 +34,18 @@ function parsePairs(words: string[], namespace: string): [Pair, ...Pair[]] {
 export class Restore extends ClusterCommand {
   static override summary = 'Bring a VolumeSnapshot back, into a new claim or in place of one.';
   static override description =
-    'Makes a volume from each snapshot and tries to mount it, while the application runs. With --replace, it then stops the application, swaps the volumes and starts it again. The displaced volume is retained.';
+    'Makes a volume from each snapshot and tries to mount it, while the application runs. With --replace, it then stops the application, swaps the volumes and starts it again. The replaced volume is retained.';
   static override examples = [
     {
       description: 'Into a new claim',
       command: '<%= config.bin %> restore volumesnapshot/data-0a1b2c3d-1 data-copy',
     },
     {
-      description: 'Take the application back to it',
+      description: 'Take the application back to a snapshot',
       command: '<%= config.bin %> restore volumesnapshot/data-0a1b2c3d-1 data --replace',
     },
     {
-      description: 'Take it back to a set of snapshots, in one outage',
+      description: 'Restore several claims together, in one outage',
       command: '<%= config.bin %> restore data-0a1b2c3d-1 data wal-0a1b2c3d-1 wal --replace',
     },
   ];
@@ -63,11 +63,14 @@ export class Restore extends ClusterCommand {
   };
   static override flags = {
     replace: Flags.boolean({
-      summary: 'Take the place of the volume that the claim has now, which is retained.',
+      summary: 'If the claim already has a volume, replace that volume. The replaced volume is retained.',
     }),
-    alone: Flags.boolean({ summary: 'Restore these snapshots without the rest of their set.' }),
+    alone: Flags.boolean({
+      summary: 'Restore these snapshots without the others that were taken together with them.',
+    }),
     'discard-writes': Flags.boolean({
-      summary: 'Repeat a restore that is done. What was written since stays on the displaced volume.',
+      summary:
+        'Restore the same snapshot again. Data written since the last restore stays on the replaced volume.',
     }),
     class: Flags.string({
       summary: "The StorageClass; by default the claim's, or that of the snapshot's source.",

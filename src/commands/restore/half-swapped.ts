@@ -5,7 +5,10 @@ import type { RecoveryContext } from '../../recovery/context.ts';
 import { bindingsMade } from '../../recovery/newer-writes.ts';
 import { splitJournal } from '../../storage/stamp.ts';
 
-/** An application that has run on half of a set has written to both halves, and a resume would keep only one. */
+/**
+ * Refuses a resume if the application may have run while only some of its claims were restored. It has then written
+ * to both restored and unrestored volumes, and a resume would keep only the writes on the restored ones.
+ */
 export function notMixed(context: RecoveryContext): Finding[] {
   const { intent, plan, stamp } = context;
   const restored = bindingsMade(context).length;

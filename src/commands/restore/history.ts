@@ -17,12 +17,15 @@ export function restoredAnnotation(claim: Claim | undefined, snapshot: Custom): 
   return { [RESTORED]: uids.slice(-MAX_RECORDED).join() };
 }
 
-/** Whether a restore created this very claim, so that nothing has given it another volume since. */
+/** Whether a restore created this claim object. If so, it still has the restored volume: a swap recreates the claim. */
 export function isMadeByRestore(claim: Claim): boolean {
   return stampsOn(claim).some(({ command, made }) => command === 'restore' && made);
 }
 
-/** Whether a restore provisioned the volume. That stays known when its claim is lost, and made again by `rebind`. */
+/**
+ * Whether a restore provisioned the volume. This is read from the volume, so it is still known after the claim has
+ * been deleted and recreated by `rebind`.
+ */
 export function wasFilledByRestore(volume: Volume): boolean {
   return stampsOn(volume).some(
     ({ command, id }) => command === 'restore' && id === volume.metadata.annotations?.[WAS_EMPTY],

@@ -57,7 +57,12 @@ export function groupsOf(state: ClusterState, members: Member[]): Group[] {
   });
 }
 
-/** A node on which the pod can run. Best is where the snapshots were taken, and then where the old volumes are. */
+/**
+ * A node on which the pod can run. In order of importance, it prefers a node that:
+ * - could mount the volumes of which the snapshots were taken
+ * - can mount the volumes that are replaced
+ * - runs the pod now
+ */
 export function nodeFor(
   state: ClusterState,
   { members, workloads, beside }: Group,

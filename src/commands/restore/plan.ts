@@ -109,12 +109,13 @@ function addRestoreSteps(
 
 function isDone({ snapshot, claim }: Member): boolean {
   if (!claim || !isMadeByRestore(claim)) return false;
-  // Release 0.1 did not record the snapshot, but a new claim has it as its source.
+  // Version 0.1 did not record the snapshot in an annotation, but a claim that it restored under a new name has the
+  // snapshot as its `dataSource`.
   if (restoredInto(claim).length === 0) return claim.spec.dataSource?.name === snapshot.metadata.name;
   return isRestoredFrom(claim, snapshot);
 }
 
-/** A claim whose volume is gone holds nothing, so the way on is to delete it. */
+/** A Lost claim has no volume and so no data. The advice is to delete it and run the restore again. */
 function claimWithoutVolume(state: ClusterState, claim: Claim): Finding[] {
   if (claim.status?.phase !== 'Lost' || state.unreadable.includes('PersistentVolume'))
     return claimSettled(state, claim);

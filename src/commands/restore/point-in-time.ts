@@ -12,7 +12,10 @@ import { commandOf } from './advice.ts';
 import { pairsOf, type Pair, type RestoreRequest } from './request.ts';
 import type { Restoration } from './restoration.ts';
 
-/** The snapshot in place of the claim that it was taken of, under the name that a rename or migration has left it. */
+/**
+ * Pairs the snapshot with the claim that it was taken of. If a rename or migration has changed that claim's name, the
+ * claim is found by its volume.
+ */
 export function inPlace(state: ClusterState, snapshot: Custom): Pair {
   const [former = '', volume] = [claimOfSnapshot(snapshot), sourceOfSnapshot(snapshot)?.volume];
   const heir =
@@ -21,12 +24,15 @@ export function inPlace(state: ClusterState, snapshot: Custom): Pair {
   return { snapshot: snapshot.metadata.name, claim: heir?.metadata.name ?? former };
 }
 
-/** A snapshot in a new claim that nothing names changes nothing for the application. */
+/** Whether the restore affects an application. Restoring into a new claim that no workload names does not. */
 function isLive({ claim, workloads }: Restoration): boolean {
   return claim !== undefined || workloads.length > 0;
 }
 
-/** With `--replace` the user means the application's claim, and would get a new one that nothing uses. */
+/**
+ * Refuses `--replace` with the former name of a renamed claim. The user means the application's claim, but would get
+ * a new claim that nothing uses.
+ */
 function claimsKeepTheirNames(
   state: ClusterState,
   restorations: Restoration[],
@@ -35,7 +41,8 @@ function claimsKeepTheirNames(
   const pairs = restorations.map((one) => {
     const asked = { snapshot: one.snapshot.metadata.name, claim: one.successor.metadata.name };
     const isFormerName = request.replace && !isLive(one) && asked.claim === claimOfSnapshot(one.snapshot);
-    // A move leaves no trail from the snapshot's volume, so any claim that is newer could be the renamed one.
+    // After a move, the renamed claim cannot be found by the snapshot's volume. Any claim that is newer than the
+    // snapshot could then be the renamed one.
     const isCandidate = (claim: Claim): boolean =>
       !restorations.some((other) => other.claim === claim) &&
       (claim.metadata.creationTimestamp ?? '') >= (one.snapshot.metadata.creationTimestamp ?? '');
@@ -65,7 +72,7 @@ function claimsKeepTheirNames(
     .filter(({ asked, meant }) => asked.claim !== meant.claim)
     .map(({ asked, meant }) =>
       error('claim-renamed', `pvc/${asked.claim}`, `It has become pvc/${meant.claim}.`, [
-        'To take that back:',
+        'To restore into that claim:',
         command,
       ]),
     );
@@ -115,7 +122,8 @@ function whyRepeated(claim: Claim, volume: Volume | undefined, snapshot: Custom)
   const uids = restoredInto(claim);
   if (uids.includes(snapshot.metadata.uid ?? ''))
     return `It has been restored from ${kindName(snapshot)} before`;
-  // Release 0.1 did not record which snapshot it restored, and the record goes with a claim that is deleted.
+  // A restored claim may have no record of its snapshot: version 0.1 wrote none, and the annotation is lost when the
+  // claim is deleted. Any snapshot from before that restore may then be the one that was restored.
   const restored = isMadeByRestore(claim) ? claim : volume && wasFilledByRestore(volume) ? volume : undefined;
   const isOlder =
     restored && (snapshot.metadata.creationTimestamp ?? '') <= (restored.metadata.creationTimestamp ?? '');

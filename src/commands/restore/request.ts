@@ -8,12 +8,12 @@ export type Pair = z.infer<typeof pair>;
 export const restoreRequest = z.object({
   command: z.literal('restore'),
   ...pair.shape,
-  /** Restored in the same outage. The first claim names the operation. */
+  /** Further pairs that are restored in the same outage. The operation is named after the first claim. */
   others: z.optional(z.array(pair)),
   replace: z.optional(z.boolean()),
   /** The user accepts that the rest of the snapshots' set is not restored. */
   alone: z.optional(z.boolean()),
-  /** The user accepts that a restore that has been done is done again. */
+  /** The user accepts restoring a snapshot that has been restored into this claim before. */
   discardWrites: z.optional(z.boolean()),
   className: z.optional(name),
   size: z.optional(z.string()),

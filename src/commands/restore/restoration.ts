@@ -29,9 +29,9 @@ export interface Restoration extends NewVolume, Member {
   storageClass?: StorageClass;
   /** The driver that has the snapshot, if that is known. */
   driver?: string;
-  /** The least that a claim may ask for. */
+  /** The smallest size that a claim restored from this snapshot may request. */
   leastSize?: string;
-  /** Set if the class needs to be told a node, and there is none. */
+  /** Set if the volume must be provisioned for a particular node, and no node is suitable. */
   hasNoNode?: boolean;
 }
 
@@ -48,7 +48,7 @@ function largest(sizes: (string | undefined)[]): string | undefined {
   return sizes.filter((size) => quantity(size) > 0).sort((a, b) => quantity(b) - quantity(a))[0];
 }
 
-/** What the snapshot was taken of: as we have recorded it, or else as its claim is now. */
+/** Describes the snapshot's source: from our record on the snapshot, or else from the source claim as it is now. */
 function sourceOf(state: ClusterState, snapshot: Custom): Partial<SnapshotSource> {
   const claim = named(
     state,
@@ -71,7 +71,12 @@ function sourceOf(state: ClusterState, snapshot: Custom): Partial<SnapshotSource
   );
 }
 
-/** The class of the claim that is replaced, so that its manifest still applies; else the source's; else one of its driver. */
+/**
+ * The first of these classes that can restore the snapshot:
+ * - the class of the replaced claim, so that the claim's manifest still applies
+ * - the class of the snapshot's source
+ * - the only class of the snapshot's driver, or its default class
+ */
 function classFor(
   state: ClusterState,
   source: Partial<SnapshotSource>,
@@ -96,7 +101,8 @@ function restorationOf(
   const [{ snapshot, name, claim, volume }, { namespace }] = [member, state];
   const storageClass = named(state, 'StorageClass', className);
   const workloads = usersOfMember(state, member);
-  // Left to the scheduler, a claim of a WaitForFirstConsumer class could get a spare volume.
+  // Select the node ourselves. Otherwise a claim of a WaitForFirstConsumer class could be bound to an existing
+  // Available volume instead of one made from the snapshot.
   const needsNode = bindsLate(storageClass) || request.node !== undefined;
   const selected = node &&
     (needsNode || (workloads.length > 0 && topology(node) !== '')) && { [SELECTED_NODE]: node.metadata.name };
@@ -125,7 +131,8 @@ function restorationOf(
     metadata: { name, namespace, ...marks, annotations },
     spec: { ...spec, volumeName: newVolume },
   };
-  // Its manifest could not be applied again if it asked for more than before.
+  // Without --size, keep the old request. A claim's request cannot be lowered, so with a larger one the user's
+  // manifest would no longer apply.
   const asBefore = claim && standingInFor(claim, withRequest(fresh, request.size ?? requestOf(claim)));
   return {
     ...member,

@@ -19,7 +19,7 @@ import type { Restoration } from './restoration.ts';
 
 const NOBODY = 65534;
 
-/** The terms of a selector are alternatives, so both selectors hold where one term of each does. */
+/** Node selector terms are ORed, so requiring two selectors means ORing every pair of their terms. */
 function both(first: NodeTerm[], second: NodeTerm[]): NodeTerm[] {
   const joined = <T>(a?: T[], b?: T[]): T[] | undefined => (a && b ? [...a, ...b] : (a ?? b));
   return first.flatMap((a) =>
@@ -30,7 +30,7 @@ function both(first: NodeTerm[], second: NodeTerm[]): NodeTerm[] {
   );
 }
 
-/** Where the application's pod could run with its other volumes. The scheduler adds the reach of the new ones. */
+/** Where the application's pod could run with its other volumes. The scheduler adds the new volumes' node affinity. */
 function whereOf(state: ClusterState, { beside }: Group, like?: PodSpec, asked?: string): Where {
   const selectors = [
     like?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
@@ -51,7 +51,10 @@ function whereOf(state: ClusterState, { beside }: Group, like?: PodSpec, asked?:
   };
 }
 
-/** The volume itself is writable if it can be, since a file system must replay the journal of a snapshot taken in use. */
+/**
+ * The container mounts each volume read-only, but the volume is attached writable where its access modes allow. A
+ * snapshot taken while in use has a file system journal that must be replayed on mount.
+ */
 function mountsOf(claims: Claim[]) {
   const mounts = claims.map(({ metadata, spec }, index) => ({
     name: `restored-${index}`,
@@ -71,7 +74,10 @@ function mountsOf(claims: Claim[]) {
   };
 }
 
-/** It has the application's image, which its nodes have and its cluster admits, but not its command or variables. */
+/**
+ * The pod that tries to mount the restored volumes. It uses the application's image, which the nodes already have and
+ * admission accepts, but not the application's command or environment.
+ */
 function trialPod(
   state: ClusterState,
   group: Group,
@@ -118,7 +124,7 @@ export function addTrials(
     const remark = own.map(({ temporary }) => kindName(temporary)).join(' and ');
     builder.findings.push(...nameTaken(state, pod, 'If an earlier restore left it, delete it.'));
     builder.add('prepare', { action: 'try-mount', pod: refOf(pod), manifest: key, remark });
-    // A finished pod too would block the deletion of the claims that it names.
+    // Even a finished pod blocks the deletion of the claims that it names.
     builder.addRollback('prepare', { ...remove, wait: true });
   }
 }

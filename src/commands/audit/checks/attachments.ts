@@ -68,7 +68,7 @@ function stuckAttachments({ objects, volumes, namespace, now }: Inventory): Name
   });
 }
 
-/** A pod that may run only on nodes from which its volume is out of reach. */
+/** Reports a Pending pod that is only allowed on nodes which cannot mount its volume. */
 function elsewhere({ state, claim, pods }: ClaimUsage, volume: Volume): Finding[] {
   const nodes = all(state, 'Node').filter(isReady);
   const reaching = nodes.filter((node) => matchesNodeAffinity(node, volume));

@@ -83,7 +83,7 @@ function tooSmall(claim: Claim, volume: Volume): Finding {
   return error('pending-too-small', kindName(claim), message, fix);
 }
 
-/** Why neither volume fits the claim. Undefined if the free one fits. */
+/** Explains why the claim cannot bind to the free or the reserved candidate. Undefined if the free one fits. */
 function mismatch(claim: Claim, { free, reserved: taken }: Candidate): Finding | undefined {
   const fits = (volume: Volume): boolean => bytesOf(volume) >= quantity(requestOf(claim));
   if (free && fits(free)) return undefined;
@@ -150,7 +150,8 @@ function whyPending({ claim, pods }: ClaimUsage, storage: Inventory, candidates:
   const candidate = candidates.get(candidateKey(classOfClaim(claim), claim.spec, accessModes?.[0]));
   if (!candidate) return noVolume(claim, storage);
   const finding = mismatch(claim, candidate);
-  // If the claim expected a default class, that explains more than an unrelated volume without a class.
+  // For a claim that names no class, the missing default class is a likelier cause than an unrelated volume that has
+  // no class either.
   const isOwn = keyOf(candidate.reserved?.spec.claimRef ?? {}) === keyOf(claim.metadata);
   return finding && classOfClaim(claim) === undefined && !isOwn
     ? noVolume(claim, storage)

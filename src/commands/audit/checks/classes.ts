@@ -13,7 +13,7 @@ export function defaultClasses({ classes }: Inventory): StorageClass[] {
     .sort((a, b) => created(b).localeCompare(created(a)));
 }
 
-/** A class to suggest in a fix: one with a provisioner, and the default class if it has one. */
+/** A class to suggest in advice. It must have a provisioner; a default class is preferred. */
 export function suggestedClass(
   storage: Inventory,
   unfit: ReadonlySet<string> = new Set(),

@@ -65,7 +65,8 @@ function releaseDestroys(usage: ClaimUsage): Finding[] {
   const { claim } = usage;
   const { annotations = {} } = claim.metadata;
   const source = sourcesOf(claim).find((one) => {
-    // helm uninstall heeds only the chart's own annotation, not one that `retain` has added.
+    // `helm uninstall` reads the keep annotation from the chart's manifest, so it ignores one that `retain` has added
+    // to the live claim.
     const isOurs = one.kind === 'Helm' && ORIGINAL_FIELDS in annotations;
     const isKept = Object.entries(keepAnnotations(claim, [one])).every(([key, value]) =>
       value.split(',').every((option) => annotations[key]?.includes(option)),

@@ -15,7 +15,9 @@ import {
 
 /** The kubelet adds the group in this PV annotation to each pod that mounts the volume. */
 const VOLUME_GROUP = 'pv.beta.kubernetes.io/gid';
-/** Any group will do, since the pod's processes are put in it. */
+/**
+ * The fsGroup to suggest if the pod's user is unknown. Any value works: the pod's processes are added to that group.
+ */
 const ANY_GROUP = 1000;
 
 function identityOf(pod: PodSpec, { securityContext }: Container): { isRoot: boolean; user?: number } {

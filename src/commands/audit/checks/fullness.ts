@@ -24,7 +24,7 @@ import { canGrow } from './sizes.ts';
 
 const GROWTH = 1.5;
 
-/** Half as much again, in whole gibibytes. */
+/** The size plus 50%, rounded up to whole gibibytes. */
 function largerSize(size: string): string {
   return `${Math.ceil((GROWTH * quantity(size)) / quantity('1Gi'))}Gi`;
 }
@@ -69,7 +69,7 @@ export function unreadStats({ unread }: ReportedStats): Finding[] {
   if (silent.length < unread.size)
     findings.push(
       info('usage-unknown', '', 'The use of the volumes is unknown: you may not get nodes/proxy.', [
-        'That right also allows running commands in any pod. To have it, have this role bound to you:',
+        'That permission also allows running commands in any pod. To get it, ask for this role to be bound to you:',
         shell`kubectl create clusterrole storage-df --verb=get --resource=nodes/proxy`,
       ]),
     );

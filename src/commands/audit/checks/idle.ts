@@ -40,7 +40,10 @@ function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
   });
 }
 
-/** These volumes are reported as an error elsewhere, and must not be listed as unused. */
+/**
+ * Volumes that `checkOutcomes` reports as an error because their data is not in use. They must not be listed as
+ * spare.
+ */
 function volumesWithIdleData(storage: Inventory): Set<string | undefined> {
   return new Set(idleData(storage).map(({ volume }) => volume));
 }

@@ -10,7 +10,8 @@ import { MANAGED_BY } from '../../../storage/owners/marks.ts';
 import { groupBy } from '../../../lib/lists.ts';
 import { type Inventory, keyOf } from '../../../workflow/inventory/inventory.ts';
 
-// An upgrade that comes before the data has moved starts a StatefulSet on blank claims, and leaves the old ones unused.
+// If a chart is upgraded before its data is migrated, the new StatefulSet starts on empty claims and the old claims
+// lie unused. This file recognises such old claims by their names and labels.
 
 /** A claim template whose claims may have taken the place of older ones. */
 interface Heir {
@@ -20,7 +21,7 @@ interface Heir {
   claim: Claim;
 }
 
-/** The names from which an unused claim's name was made. */
+/** The template and StatefulSet names in an unused claim's name, `TEMPLATE-STATEFULSET-ORDINAL`. */
 interface OldNames {
   template: string;
   statefulSet: string;
@@ -39,7 +40,7 @@ function haveSameLabels({ metadata: a }: Claim, { metadata: b }: Claim): boolean
   return common.length > 0 && common.every((key) => a.labels?.[key] === b.labels?.[key]);
 }
 
-/** If `old` looks like a claim of the heir from before it, or its template, was renamed: the names of then. */
+/** If `old` looks like a claim from before the heir's StatefulSet or template was renamed, returns the old names. */
 function namesBefore(old: Claim, { statefulSet, template, claim }: Heir): OldNames | undefined {
   const stem = /^(.+-.+)-\d+$/.exec(old.metadata.name)?.[1];
   const { name } = statefulSet.metadata;
@@ -89,7 +90,7 @@ export class LeftBehind {
     // The claim of a scaled-down replica still has its StatefulSet.
     if (this.storage.usages.get(keyOf(old.metadata))?.workloads.length) return undefined;
     const [match, ...others] = heirs.flatMap((heir) => {
-      // A claim that one of our operations has made has its data already.
+      // A claim that this plugin created already holds the right data.
       const names = stampsOn(heir.claim).some(({ made }) => made) ? undefined : namesBefore(old, heir);
       return names ? { heir, names } : [];
     });
@@ -109,7 +110,10 @@ export class LeftBehind {
   }
 }
 
-/** A Deployment's claim usually begins with the name that the StatefulSet has now. */
+/**
+ * Looks for a StatefulSet that replaced a Deployment, by name: the Deployment's claim usually starts with the
+ * StatefulSet's name, as `web-data` does for `sts/web`.
+ */
 function ofDeployment(holder: Claim | Volume, name: string, heirs: Heir[]): Finding | undefined {
   const [heir] = heirs
     .filter(({ statefulSet }) => `${name}-`.startsWith(`${statefulSet.metadata.name}-`))

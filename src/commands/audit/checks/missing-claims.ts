@@ -35,7 +35,7 @@ function needsOfWorkload(workload: Workload): Need[] {
   return claimsOf(podSpecOf(workload)).map((name) => ({ namespace, name, user: kindName(workload) }));
 }
 
-/** `former`: the volumes whose `claimRef` has the claim's name, the one that it had last first. */
+/** `former` has the volumes whose `claimRef` names the missing claim, most recently used first. */
 function remedy({ name, namespace }: Need, former: Volume[], unbound: Set<Volume>): Advice[] {
   const [newest, ...older] = former;
   if (!newest)
@@ -62,7 +62,7 @@ export function checkMissingClaims(storage: Inventory): NamespacedFinding[] {
     ...(objects.Pod ?? []).flatMap(needsOfPod),
   ].filter((need) => !usages.has(keyOf(need)));
   const createdAt = ({ metadata }: Volume): string => metadata.creationTimestamp ?? '';
-  // After a rollback, the claim's last volume is older than the one that it has left.
+  // Retired volumes sort last. Age alone would mislead: after a rollback, the claim's latest volume is the older one.
   const isRetired = (volume: Volume): boolean => retirementOf(volume) !== undefined;
   const former = groupBy(
     [...volumes.values()]

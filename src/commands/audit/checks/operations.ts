@@ -15,7 +15,9 @@ function unfinished(operation: OperationSummary): Finding[] {
   if (status === 'running')
     return [info('operation-running', subject, `${what} is being run by ${holder}.`, showStatus)];
   if (status === 'parked') {
-    const rest = traitsOf(operation).replacesSubject ? 'it is still parked' : 'its source has yet to follow';
+    const rest = traitsOf(operation).replacesSubject
+      ? 'it is still parked'
+      : 'its source has not been updated yet';
     return [info('operation-parked', subject, `${what} is done, and ${rest}.`, next)];
   }
   if (operation.awaitsFinish)
@@ -23,7 +25,7 @@ function unfinished(operation: OperationSummary): Finding[] {
       info(
         'operation-parked',
         subject,
-        `Its ${command} is rolled back, and its source has yet to follow.`,
+        `Its ${command} is rolled back, and its source has not been updated yet.`,
         next,
       ),
     ];

@@ -14,7 +14,7 @@ import {
 } from '../../../workflow/inventory/inventory.ts';
 import { suggestedClass } from './classes.ts';
 
-/** Drivers round a request up, often to a whole gibibyte; that is no finding. */
+/** Drivers round a request up, often to a whole gibibyte, so a smaller difference is not reported. */
 const ROUNDING_BYTES = quantity('1Gi');
 
 export function sizeOfAll(volumes: Volume[]): string {
