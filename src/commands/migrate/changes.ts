@@ -38,7 +38,7 @@ function changedValue(label: string, before?: string | number, after?: string | 
   return sameJson(before, after) ? [] : [`${label}: ${before ?? 'not set'} becomes ${after ?? 'not set'}.`];
 }
 
-/** Leaves out what the API server fills in, and the manifest lacks. */
+/** The container's variables, without the defaults that the API server fills in and a manifest would lack. */
 function variablesOf({ env }: Container): Entries {
   return (env ?? []).map(({ name, value, valueFrom }) => {
     const { fieldRef, resourceFieldRef, ...others } = valueFrom ?? {};
@@ -113,7 +113,7 @@ function storageChanges(claim: Claim, template: ClaimTemplate): string[] {
   ];
 }
 
-/** Pairs containers by name. One that is left over on each side has only been renamed. */
+/** Pairs old and new containers by name. If exactly one on each side is unmatched, it is taken to be renamed. */
 function containerPairs(before: PodTemplate, after: PodTemplate): [Container, Container][] {
   return (['initContainers', 'containers'] as const).flatMap((field) => {
     const [old, fresh] = [before.spec[field] ?? [], after.spec[field] ?? []];
@@ -132,7 +132,7 @@ function notes(object: KubeObject, subject: string, changes: string[]): Finding[
   return changes.map((change) => info('application-changes', kindName(object), `${subject}${change}`));
 }
 
-/** Where a claim template asks for other storage than the volume that it gets. */
+/** Notes each claim template that asks for another size or class than the existing volume has. */
 export function templatesDiffer({ replacement, claims }: Draft): Finding[] {
   return renamedClaims(claims).flatMap(({ claim, template }) => {
     const asked = claimTemplateNamed(replacement, template);

@@ -63,7 +63,7 @@ function claimsCanMove(
   ];
 }
 
-/** How a StatefulSet that an upgrade has already created can get the data. */
+/** Advice for when an upgrade has already created the StatefulSet: how to give it the old data. */
 function howToHandOver(
   { original, replacement, request }: Migration,
   claim: Claim,
@@ -108,7 +108,7 @@ function namesFree(state: ClusterState, migration: Migration): Finding[] {
   ];
 }
 
-/** Claims that have the name of a replica to which no data goes. */
+/** Reports existing claims that a replica would pick up by name, although the migration puts no data in them. */
 function noStrangeClaims(state: ClusterState, { replacement, claims, request }: Migration): Finding[] {
   if (!isStatefulSet(replacement)) return [];
   return templateClaims(replacement, all(state, 'PersistentVolumeClaim'))
@@ -175,7 +175,10 @@ function clonesPossible(_: ClusterState, { transfers, request, replacement }: Mi
     .map(({ volume }) => error('cannot-clone', kindName(volume), message, fix));
 }
 
-/** The manifests cannot tell whose pods such a Service selects; the live pods can. */
+/**
+ * Reports Services that select by `pod-template-hash` alone. Only live pods have that label, so the checks on
+ * manifests cannot see these.
+ */
 function servicesOnHashAlone(state: ClusterState, { original }: Migration): Finding[] {
   const pods = all(state, 'Pod').filter((pod) => belongsTo(pod, refOf(original)));
   const selector = { ...original.spec.template.metadata?.labels, 'pod-template-hash': null };
@@ -185,7 +188,7 @@ function servicesOnHashAlone(state: ClusterState, { original }: Migration): Find
     .map((service) => selectsOnHash(service, selector));
 }
 
-/** At 0 replicas the migration starts no pod, so what would keep one from starting can wait. */
+/** Checks that the new pod can start. At 0 replicas the migration starts no pod, so the errors become warnings. */
 function podCanStart(state: ClusterState, migration: Migration): Finding[] {
   const { replacement, transfers, findings, dependencies } = migration;
   const pod = podSpecOf(replacement);
@@ -246,7 +249,7 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
   ];
 }
 
-/** An earlier migration leaves nothing to do only if it has made what is asked for now. */
+/** For a workload that is already migrated: an error, unless its successor has the name and kind asked for now. */
 export function migratedAsAsked(
   subject: Ref,
   successor: Workload,

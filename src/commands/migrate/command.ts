@@ -26,7 +26,7 @@ import { migrateOperation } from './operation.ts';
 import { assertOptionsFit } from './options.ts';
 import type { MigrateRequest } from './request.ts';
 
-/** What `migrate` was given before it turned to the wizard. */
+/** The options that `migrate` was given on the command line, passed on to the wizard. */
 export interface MigratePreset {
   options: MigrateOptions;
   to?: string;
@@ -107,7 +107,7 @@ export class Migrate extends ClusterCommand {
   static override summary =
     'Turn a Deployment into a StatefulSet, or change a StatefulSet, on the same disks.';
   static override description =
-    'Protects each volume, stops the workload, proves that its pods have let go, and starts its replacement on the same data. Nothing is copied. A StatefulSet can get another name, other claim templates or other immutable fields, or become a Deployment. It shows its plan and asks first, and can be resumed or rolled back from any point.';
+    'Protects each volume, stops the workload, checks that the volumes are unmounted, and starts its replacement on the same data. Nothing is copied. A StatefulSet can get another name, other claim templates or other immutable fields, or become a Deployment. It shows its plan and asks first, and can be resumed or rolled back from any point.';
   static override examples = [
     {
       description: 'See the plan, with the kubectl equivalent of each step',
@@ -198,7 +198,7 @@ export class Migrate extends ClusterCommand {
       };
       const write = writeOptions(flags);
       const namesNone = argv.length === 0 && selector === undefined && !all;
-      // The answers would not be part of a saved plan.
+      // Never start the wizard when saving or applying a plan: its answers would not be stored in the plan.
       const mayAsk = session.terminal.canAsk && !write.out && !session.applying;
       if (namesNone && mayAsk && this.ask) return this.ask(session, { options, to }, write);
       return migrate(session, { ...selectionOf(argv, flags), to }, options, write);

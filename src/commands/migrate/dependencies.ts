@@ -23,13 +23,13 @@ export interface Pair<T extends KubeObject = KubeObject> {
 
 export interface Dependencies {
   missing: KubeObject[];
-  /** Those that exist, whether or not they differ. */
+  /** The objects that exist in the cluster, whether or not they differ from the manifests. */
   existing: Pair[];
-  /** Those that we may not read. */
+  /** The objects that we have no permission to read. */
   unread: KubeObject[];
-  /** The ConfigMaps that differ, with the other workloads that read each. Only one with no others is changed. */
+  /** The ConfigMaps that differ, each with the other workloads that read it. One that others read is left unchanged. */
   configMaps: (Pair<ConfigMap> & { otherReaders: KubeObject[] })[];
-  /** The release's ConfigMaps that are new or differ, and that no pod names. A sidecar may read them by label. */
+  /** The Helm release's new or changed ConfigMaps that no pod names. A sidecar may find them by label. */
   unnamed: KubeObject[];
   /** The Services whose selector must change for the new pod. */
   services: Pair<Service>[];
@@ -44,7 +44,7 @@ export const NO_DEPENDENCIES: Dependencies = {
   services: [],
 };
 
-/** Helm creates a hook itself, at a time of its own, and the release does not own it. */
+/** Helm creates hook objects itself, when the hook runs, and they are not part of the Helm release. */
 function isHook({ metadata }: KubeObject): boolean {
   return metadata.annotations?.['helm.sh/hook'] !== undefined;
 }
@@ -96,7 +96,7 @@ export function dependenciesToRead(
     .map((object) => refIn(namespace, object));
 }
 
-/** The keys to set, and those to remove. As in an upgrade, a key that no manifest ever had stays. */
+/** The keys to set or remove. As in an upgrade, a key that did not come from a manifest is kept. */
 export function configChanges({ live, wanted }: Pair<ConfigMap>): [Path, unknown][] {
   const appliers = live.metadata.managedFields?.filter(({ manager }) => APPLIERS.test(manager ?? '')) ?? [];
   return (['data', 'binaryData'] as const).flatMap((field) => {
@@ -183,7 +183,10 @@ export function servicesAfter(
   });
 }
 
-/** Changes these only while no pod runs, in both directions, so that neither version sees the other's settings. */
+/**
+ * Changes the ConfigMaps and Services while no pod runs, in the migration and in its rollback, so that neither
+ * version of the application sees the other's settings.
+ */
 export function switchWhileStopped(builder: PlanBuilder, { configMaps, services }: Dependencies): void {
   const change = (live: KubeObject, what: string, fields: [Path, unknown][]): void => {
     const edit = editOf(live, `Give ${kindName(live)} its new ${what}`, fields);

@@ -23,7 +23,9 @@ function differingKeys({ live, wanted }: Pair<Secret>): string[] {
     .map(([key]) => key);
 }
 
-/** A rendered Secret may hold a password that the chart has just made up, and that the data does not know. */
+/**
+ * Live Secrets are never overwritten: the chart may have generated a new password, while the data needs the old one.
+ */
 function secretsKept({ existing }: Dependencies): Finding[] {
   return existing
     .filter(({ live }) => live.kind === 'Secret')
@@ -82,7 +84,7 @@ function notCompared({ unread }: Dependencies): Finding[] {
     .map((object) => warning('not-compared', kindName(object), message));
 }
 
-/** Granting rights is left to the upgrade. */
+/** Warns that a new ServiceAccount has no role bindings yet. The migration grants no permissions; the upgrade does. */
 function accountsLackRoles({ missing }: Dependencies, manifests: KubeObject[]): Finding[] {
   return missing
     .filter(({ kind }) => kind === 'ServiceAccount')
@@ -121,7 +123,7 @@ function becomesHeadless({ live, wanted }: Pair<Service>): Finding[] {
   const message =
     'The manifests make it headless, which Kubernetes allows only for a new Service. The upgrade or sync would fail.';
   const fix = [
-    'Delete it just before that. Its cluster IP goes with it:',
+    'Delete the Service just before the upgrade or sync. It loses its cluster IP:',
     shell`kubectl delete ${kubectlArgs(live)}`,
   ];
   return [warning('service-immutable', kindName(live), message, fix)];

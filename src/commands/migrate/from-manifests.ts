@@ -68,7 +68,7 @@ export function placed<T extends KubeObject>(object: T, namespace: string | unde
   };
 }
 
-/** The StatefulSet's Service in the manifests, unless it exists. */
+/** The StatefulSet's Service from the manifests, unless the cluster already has it. */
 export function serviceFor(
   { metadata: { namespace }, spec }: StatefulSet,
   existing: Service[],
@@ -169,7 +169,7 @@ function startsAtZero(statefulSet: StatefulSet): Finding[] {
   return [error('first-ordinal', kindName(statefulSet), message, 'Remove spec.ordinals from it.')];
 }
 
-/** A conversion to a StatefulSet that a chart or a repository has written, which is created exactly as it is. */
+/** A conversion to the StatefulSet in the `--to` manifests, which is created exactly as written. */
 export function planFromManifests(
   input: ConversionInput,
   manifests: KubeObject[],

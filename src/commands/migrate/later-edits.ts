@@ -15,7 +15,7 @@ import { manifestsOf } from '../../recovery/sides.ts';
 import type { Edit } from '../../steps/edit.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
 
-// A rollback gives the original the edits that its replacement has had since.
+// If the replacement was edited after the migration, a rollback copies those edits to the original.
 
 function isValid(original: Workload, template: PodTemplate): boolean {
   const { volumes } = podSpecOfReplica({ ...original, spec: { ...original.spec, template } }, 0);
@@ -57,7 +57,10 @@ function carryEditsBack(
   ]);
 }
 
-/** An original of the same name does not exist until the replacement is gone, so its manifest gets the edits. */
+/**
+ * If the original has the replacement's name, it is only recreated after the replacement is deleted. The edits
+ * therefore go into its saved manifest.
+ */
 function editManifest({ intent, plan }: RecoveryContext, revised: RevisedPlan, edit: Edit): void {
   const key = intent.workloads.replacement?.originalManifest ?? '';
   const manifest = structuredClone(plan.objects[key]!);

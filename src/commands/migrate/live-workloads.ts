@@ -7,12 +7,12 @@ import { findLive, type RecoveryContext, type RevisedPlan } from '../../recovery
 import { isReplacement } from '../../recovery/sides.ts';
 import { stampOf } from '../../storage/stamp.ts';
 
-/** The two workloads, as far as they exist now. */
+/** The migration's original and replacement, each only if it exists now. */
 export interface LiveWorkloads {
   original?: Workload;
-  /** The one that the migration created, or one that has since taken its name and its claims. */
+  /** The workload that the migration created, or one that has since taken over its name and its claims. */
   replacement?: Workload;
-  /** Any other of the replacement's name. */
+  /** A workload that has the replacement's name, but has nothing to do with the migration. */
   unrelated?: Workload;
 }
 
@@ -32,7 +32,10 @@ export function findWorkloads(context: RecoveryContext): LiveWorkloads {
     : { original, unrelated: other };
 }
 
-/** Aims the steps at the live workload, except one that creates its namesake. */
+/**
+ * Points the steps that name this workload at the live object. The step that creates the manifest `namesake` is left
+ * alone: it creates a different object of the same name.
+ */
 export function aimAt(revised: RevisedPlan, workload: Workload, namesake?: string): void {
   const target = targetOf(workload);
   revised.steps = revised.steps.map((step) =>

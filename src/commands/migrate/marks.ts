@@ -51,7 +51,7 @@ export function withMarksOf<T extends Workload>(
   return { ...workload, metadata: { ...metadata, ...filterMarks(merged, () => true) } };
 }
 
-/** The records of earlier operations, by which they are rolled back in order. */
+/** Whether the annotation records earlier operations. These are needed to roll operations back in order. */
 export function isRecordOfOurs(key: string): boolean {
   return key === STAMPS || key === ORIGINAL_FIELDS;
 }

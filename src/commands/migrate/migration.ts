@@ -40,7 +40,7 @@ export interface Migration extends Draft {
   inPlace: boolean;
   request: MigrateRequest;
   transfers: ClaimTransfer[];
-  /** What comes with the workload of `--to`. */
+  /** The ConfigMaps, Secrets, ServiceAccounts and Services in `--to` that the new pod depends on. */
   dependencies: Dependencies;
   /** The charts and repositories that would recreate the original. If there are any, it is parked, not deleted. */
   sources: Source[];
@@ -68,7 +68,8 @@ function draftFromDeployment(
   const { statefulSet, ...conversion } = manifests
     ? planFromManifests(input, manifests, request)
     : planConversion(input, request);
-  // A chart leaves the count out when an autoscaler sets it, and the application should come back at full strength.
+  // Keep the live replica count if it is 0, or if the chart has an autoscaler. Such a chart omits the count, and the
+  // application should come back with as many replicas as it had.
   const isAutoscaled = manifests?.some((object) => scales(object, refOf(statefulSet)));
   const { replicas } = (deployment.spec.replicas === 0 || isAutoscaled ? deployment : statefulSet).spec;
   return {
@@ -89,7 +90,7 @@ export function draftOf(
     : draftFromDeployment(state, original, request, manifests);
 }
 
-/** What comes with the workload of `--to`, and what it changes for the application. */
+/** The dependencies of the workload in `--to`, and findings on what the new version changes for the application. */
 function newVersion(
   state: ClusterState,
   original: Workload,
@@ -108,7 +109,11 @@ function newVersion(
   return { findings, dependencies: { ...dependencies, missing } };
 }
 
-/** A StatefulSet labels its claims with its selector, and a chart adopts only a claim that has its marks. */
+/**
+ * Labels a claim that comes from a StatefulSet as its new owner would:
+ * - a claim of a template gets the new StatefulSet's selector labels in place of the old ones
+ * - a claim that is mounted by name gets the source's labels and annotations, so that the chart adopts it
+ */
 function markedAsNew(
   state: ClusterState,
   successor: Claim,

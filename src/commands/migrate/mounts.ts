@@ -23,7 +23,7 @@ export function usesOf(spec: PodSpec, volumes: string[]): Use[] {
   ]);
 }
 
-/** Whether the new pod finds the claim's data where the old one has it. `template` is the one that it goes to. */
+/** Checks that the new pod mounts the claim where the old pod does. `template` is the claim's new template, if any. */
 export function compareMounts(
   claim: Claim,
   template: ClaimTemplate | undefined,
@@ -50,7 +50,7 @@ export function templateStartsEmpty(replacement: Workload, template: string): Fi
   return warning('template-empty', kindName(replacement), message, fix);
 }
 
-/** Whether the first containers have one image, whatever its registry and version. */
+/** Whether the first containers of both workloads have the same image name, ignoring registry and version. */
 export function runsSameProgram(...both: [Workload, Workload]): boolean {
   const [first, second] = both.map(
     ({ spec }) => /([^/:@]+)(:[^/@]*)?(@.*)?$/.exec(spec.template.spec.containers[0]?.image ?? '')?.[1],

@@ -68,7 +68,7 @@ export function assertOptionsFit(subjects: Ref[], options: Options, hasManifests
     ]);
   if (options.leave && !hasManifests)
     throw new UsageError('--leave is for a volume that the manifests of --to no longer have.', [
-      'Leave --leave out.',
+      'Pass --to as well, or remove --leave.',
     ]);
   for (const subject of subjects) {
     if (subject.kind === 'Deployment') assertFitDeployment(subject, options);

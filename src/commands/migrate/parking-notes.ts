@@ -13,7 +13,7 @@ import { recordToJoin } from '../../storage/owners/pause.ts';
 import type { Migration } from './migration.ts';
 import { conversionArgs } from './request.ts';
 
-/** A source has a claim that a workload names, but not those of a claim template. */
+/** Whether the pod mounts the claim by name. Only such claims are in a source; those of a claim template are not. */
 function usesClaimByName(workload: Workload, { metadata }: Claim): boolean {
   return claimsOf(podSpecOf(workload)).includes(metadata.name);
 }
@@ -53,7 +53,7 @@ function templatesToMatch({ replacement, request }: Migration): Advice[] {
   ];
 }
 
-/** Says what the original's source must get before `finish`, if it has one. */
+/** If the original has a source, tells the user what to change there before running `finish`. */
 export function explainParking(builder: PlanBuilder, migration: Migration, reconcilers: KubeObject[]): void {
   const { original, sources } = migration;
   const source = sources.at(-1);
@@ -73,7 +73,10 @@ export function explainParking(builder: PlanBuilder, migration: Migration, recon
   builder.undoWarnings.push(warning('source-changed', kindName(original), message, fix));
 }
 
-/** For a StatefulSet that keeps its name. Kubernetes refuses the old values of these fields, so they start no old pod. */
+/**
+ * Advises a source change for a StatefulSet that keeps its name. Nothing needs to be parked: Kubernetes rejects an
+ * apply with the old values of these immutable fields, so it cannot start an old pod.
+ */
 export function adviseRedefinition(
   builder: PlanBuilder,
   state: ClusterState,

@@ -40,8 +40,9 @@ import { otherClaimsSurvive, stillToMigrate } from './rest-of-release.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 
 /**
- * A rollback ends by unpausing, and if Git has the StatefulSet by then, the sync prunes the old claim. So does the Helm
- * upgrade that another workload of the release still waits for.
+ * Whether the claims stay protected after a rollback, because the source may still delete them:
+ * - A rollback ends by unpausing GitOps. If Git has the StatefulSet by then, the sync prunes the old claim.
+ * - Another workload of the Helm release may still be waiting for the upgrade, which deletes the old claim too.
  */
 function staysProtected({ sources, sharesUpgrade }: Migration): boolean {
   return sharesUpgrade || sources.some(({ kind }) => kind !== 'Helm');
@@ -59,7 +60,10 @@ function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Mig
   );
 }
 
-/** Returns the steps that delete the old claims, for those that are left until the end. */
+/**
+ * Adds the steps that give each volume its new claim. Returns the deletions of old claims that can wait until the
+ * end.
+ */
 function moveVolumes(builder: PlanBuilder, { transfers, shortfall }: Migration): Step[] {
   return transfers.flatMap(({ claim, volume, successor }) => {
     if (!successor) return [];
@@ -77,7 +81,8 @@ function cloneForOtherReplicas(
   stage: Stage,
 ): void {
   for (const { claim, volume, template, successor = claim } of transfers) {
-    // A class that waits for a pod would make the clone only after the first replica has begun to write.
+    // Select a node for a WaitForFirstConsumer class. Otherwise the clone would only be made after the first replica
+    // has begun to write.
     const waits =
       named(state, 'StorageClass', volume.spec.storageClassName)?.volumeBindingMode ===
       'WaitForFirstConsumer';
@@ -176,7 +181,8 @@ export function planMigrate(state: ClusterState, request: MigrateRequest, inputs
   const successor = isGoneOrParked ? migratedFrom(state, subject) : undefined;
   if (successor) {
     builder.findings.push(...migratedAsAsked(subject, successor, request));
-    // The upgrade follows this run too, and the rest of the release may have changed since the first.
+    // Check again, although the workload is already migrated: the upgrade is still to come, and the rest of the Helm
+    // release may have changed since the migration.
     if (original) builder.findings.push(...otherClaimsSurvive(state, original, request, inputs));
     builder.notes.push(`${kindName(subject)} has been migrated to ${kindName(successor)}.`);
     if (original)

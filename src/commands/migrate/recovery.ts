@@ -17,7 +17,10 @@ import { aimAt, findWorkloads, type LiveWorkloads } from './live-workloads.ts';
 import { holdDefinitionBack, holdSourceBack } from './rollback-and-source.ts';
 import { keepWhatOthersNeed, rollBackMigration, stopReturnedOriginal } from './rollback.ts';
 
-/** In place, once the replacement exists: the steps that were meant for the original must not take it for that. */
+/**
+ * For an in-place migration whose replacement already exists under the original's name. Rewrites the steps meant for
+ * the original, so that they do not mistake the replacement for it and delete it.
+ */
 function forgetOriginal(revised: RevisedPlan, replacement: Workload): void {
   const owed = revised.steps.find((step) => step.action === 'start')?.replicas ?? 0;
   revised.steps = revised.steps.flatMap((step): PlannedStep[] => {
@@ -27,7 +30,7 @@ function forgetOriginal(revised: RevisedPlan, replacement: Workload): void {
   });
 }
 
-/** An original that has been created again just as it was is still the one that the replacement was planned from. */
+/** Points the steps at the live workloads. An original that was recreated unchanged still counts as the original. */
 function resumeMigration(
   planned: Replacement,
   revised: RevisedPlan,

@@ -10,7 +10,10 @@ import { sameJson } from '../../lib/json.ts';
 import { placesOf } from './from-statefulset/claims.ts';
 import { runsSameProgram } from './mounts.ts';
 
-/** A CronJob or DaemonSet in the shape of a workload, since it needs its claim as much as one does. */
+/**
+ * The workloads among `objects`. CronJobs and DaemonSets are treated as workloads here, since they need their claims
+ * too.
+ */
 function asWorkloads(objects: KubeObject[]): Workload[] {
   return objects.flatMap((object) => {
     if (object.kind === 'CronJob')
@@ -19,7 +22,7 @@ function asWorkloads(objects: KubeObject[]): Workload[] {
   });
 }
 
-/** The Helm release or the repository that has the workload, as it is and as `--to` has it. */
+/** The Helm release or repository that contains a workload. Compares what is live with the new version in `--to`. */
 export class Release {
   /** Its live workloads, parked ones included. */
   readonly withParked: Workload[];
@@ -49,7 +52,10 @@ export class Release {
     return allSourcesOf(this.state, object).some((one) => sameJson(one, this.source));
   }
 
-  /** Helm renders a whole release. A file of a repository may be only a part, so what it lacks proves nothing. */
+  /**
+   * Whether the upgrade deletes the object. This is only known for Helm, which renders the whole release. Manifests
+   * from a repository may be only a part of it, so a missing object proves nothing.
+   */
   drops(object: KubeObject): boolean {
     const isRendered = this.rendered.some((one) => kindName(one) === kindName(object));
     return this.source.kind === 'Helm' && this.owns(object) && !isRendered && !isKeptByHelm(object);
@@ -75,7 +81,7 @@ export class Release {
     );
   }
 
-  /** For a dropped workload with no heir: a new one that has claims, and that takes no other's place. */
+  /** A guess for a dropped workload that has no clear heir: a new workload that has claims and replaces no other. */
   possibleHeirOf(old: Workload): Workload | undefined {
     if (!this.drops(old)) return undefined;
     const heirs = this.withParked.map((one) => this.heirOf(one));

@@ -14,7 +14,7 @@ import { isRecordOfOurs, withMarksOf } from './marks.ts';
 import type { Migration } from './migration.ts';
 import { claimsHelmCanShare } from './source-checks.ts';
 
-/** Has a rollback create the original again, stopped, if it is gone by then. */
+/** Adds rollback steps that recreate the original with 0 replicas, if it is gone by then. */
 export function recreateOnRollback(builder: PlanBuilder, { original, inPlace }: Migration): void {
   const { apiVersion, kind, metadata, spec } = original;
   const { name, namespace, ownerReferences = [] } = metadata;
@@ -52,7 +52,10 @@ export function createFirst(builder: PlanBuilder, original: Workload, objects: K
   }
 }
 
-/** It is created with 0 replicas, since a StatefulSet's controller would create any missing claim, empty. */
+/**
+ * Creates the replacement with 0 replicas. Otherwise a StatefulSet's controller would create any missing claim,
+ * empty.
+ */
 export function createReplacement(
   builder: PlanBuilder,
   { original, replacement, inPlace, shortfall }: Migration,
@@ -87,7 +90,7 @@ export function handOverDependents(builder: PlanBuilder, state: ClusterState, mi
     if (!old || ['ReplicaSet', 'Pod'].includes(dependent.kind) || protectedClaims.includes(dependent))
       continue;
     if (inPlace) {
-      // The two never exist at once, so the dependent has no owner in between.
+      // The original and the replacement never exist together, so the dependent has no owner in between.
       builder.add('prepare', setOwners(dependent, { remove: [old] }));
       builder.add('cleanup', setOwners(dependent, { add: [fresh] }));
       builder.addRollback('prepare', setOwners(dependent, { remove: [fresh] }));
@@ -110,13 +113,15 @@ export function deleteOriginal(
   const { original, sources, inPlace } = migration;
   const object = targetOf<'Deployment' | 'StatefulSet'>(original);
   if (inPlace || sources.length === 0) {
-    // A source has a claim that the original names, and would put it back blank.
+    // A claim that the original mounts by name is in the source, which would recreate it empty. Delete it in
+    // `finish`.
     const stage = sources.length > 0 && claimsOf(podSpecOf(original)).length > 0 ? 'finish' : 'cleanup';
     for (const step of [...(inPlace ? [] : [deletionOf(original)]), ...claimDeletions])
       builder.add(stage, step);
     return;
   }
-  // If the upgrade deleted it, the rollback that --atomic runs would create it again, and not parked.
+  // Keep Helm from deleting the parked original. If the upgrade deleted it and then failed, the rollback of
+  // `--atomic` would recreate it unparked, and it would start on the claim.
   if (sources.length === 1 && claimsHelmCanShare(migration).length > 0) {
     const name = kindName(original);
     builder.edit(

@@ -25,7 +25,7 @@ export const migrateRequest = z.object({
   podManagementPolicy: z.optional(z.enum(['OrderedReady', 'Parallel'])),
   otherReplicas: z.optional(z.enum(['empty', 'clone'])),
   restoreReclaimPolicy: z.optional(z.boolean()),
-  /** Whether the replacement came from `--to`. The manifests may hold secrets, so they are not part of this. */
+  /** Whether the replacement came from `--to`. The manifests may hold secrets, so the request does not store them. */
   fromManifests: z.optional(z.boolean()),
 });
 
@@ -51,7 +51,7 @@ export function conversionArgs(options: ConversionOptions): string[] {
   });
 }
 
-/** The flags of the request that `--to` leaves in force. The manifests decide the rest. */
+/** The request's flags that still apply together with `--to`. The manifests decide everything else. */
 export function flagsBesideManifests(request: MigrateRequest): string[] {
   const { leave, snapshot, restoreReclaimPolicy, sourcePaused } = request;
   return asFlags(

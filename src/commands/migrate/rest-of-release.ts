@@ -1,4 +1,5 @@
-// What the upgrade that follows a migration would do to the claims that the migration does not take.
+// A migration is followed by an upgrade of the whole Helm release or repository. This file checks what that upgrade
+// would do to the claims of the workloads that are not migrated.
 import { all, allWorkloads, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
 import { isParked } from '../../kube/objects/pods.ts';
@@ -36,14 +37,14 @@ export function sharesUpgrade(state: ClusterState, original: Workload, { togethe
   return others.some((one) => isParked(one.spec.template.spec) || isAmong(one, together));
 }
 
-/** A claim that its workload would no longer mount. */
+/** A claim that its workload would no longer mount after the upgrade, so that the workload starts without its data. */
 interface Blanking {
   claim: Claim;
   old: Workload;
   heir: Workload;
   /** The claim that the heir has in its place, if it has one. */
   instead?: string;
-  /** Nothing in the manifests links the two, so `migrate` must be told the heir's name. */
+  /** The heir is a guess: nothing in the manifests links it to `old`, so `migrate` would need `--name`. */
   isGuess: boolean;
 }
 
@@ -139,7 +140,7 @@ function isDestroyed(release: Release, claim: Claim): boolean {
   return (release.drops(claim) || goesWithOwner) && (!isRetained || release.mounts(claim));
 }
 
-/** For the part of the release that is in one namespace. The command migrates `subjects`. */
+/** Reports the claims in one namespace that the upgrade would delete or leave unused. `subjects` are being migrated. */
 function lostClaims(
   release: Release,
   subjects: Ref[],
@@ -152,7 +153,8 @@ function lostClaims(
   const needed = claims.filter((claim) => !request.leave?.includes(kindName(claim)));
   const others = release.workloads.filter((one) => !taken.includes(one));
   const blankings = others.flatMap((old) => blankingsOf(release, old, needed));
-  // One command works in one namespace, and some of its flags are for one workload.
+  // Suggest one command for all the workloads only if they are in the command's namespace, and if no flag was given
+  // that applies to a single workload (--name, --template).
   const isForOne = taken.length === 0 || (request.name ?? request.templates);
   const more = blankings.filter((one) => canBeMigrated(one) && !one.isGuess).map(({ old }) => refOf(old));
   const forAll = isForOne ? undefined : commandForAll([...subjects, ...more], request, inputs);
@@ -172,7 +174,7 @@ function lostClaims(
     .filter((claim) => isLost(claim) && !blankings.some((one) => one.claim === claim))
     .map((claim) =>
       error('upgrade-loses-claim', kindName(claim), `${change} deletes it.`, [
-        'If --to has only a part of the release, give it all. To keep the claim and its disk:',
+        'If --to has only a part of the release, pass all of its manifests. To keep the claim and its disk:',
         shell`kubectl storage retain ${kindName(claim)} -n ${state.namespace}`,
       ]),
     );

@@ -1,4 +1,5 @@
-// A source that has the replacement would undo a rollback, by starting it on a blank claim or beside the original.
+// If the source already contains the replacement, its next sync would undo a rollback: it would start the replacement
+// on an empty claim, or beside the original. Part of the rollback then waits for `finish`.
 import { journalCommand } from '../../engine/plan/advice.ts';
 import type { Intent } from '../../engine/plan/intent.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
@@ -28,7 +29,10 @@ export interface Workloads {
   live: Workload | undefined;
 }
 
-/** The outermost source that says whether it has the object: Flux's HelmRelease before the Helm release under it. */
+/**
+ * Whether the sources contain the object. They are asked from the outermost (a Flux HelmRelease before its Helm
+ * release), and the first that knows decides.
+ */
 async function anyHas(reader: SourceReader, sources: Source[], object: Ref): Promise<boolean | undefined> {
   for (const source of sources.toReversed()) {
     const has = await reader.has(source, object);
@@ -50,7 +54,7 @@ function wayBack(
   ];
 }
 
-/** The release's other workloads that a migration has made, each with the command that rolls that back. */
+/** The Helm release's other migrated workloads, each with the command that rolls its migration back. */
 function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, Advice[]][] {
   return new Release(state, release).workloads.flatMap((one): [Ref, Advice[]][] => {
     const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
@@ -60,7 +64,10 @@ function otherMigrations(state: ClusterState, release: Source, replacement: Ref)
   });
 }
 
-/** `helm upgrade` with no values would reuse those of the new chart. */
+/**
+ * Advice on returning the Helm release to the old chart. The command passes the old revision's values, because `helm
+ * upgrade` without values would reuse those given for the new chart.
+ */
 async function upgradeBack(
   state: ClusterState,
   reader: SourceReader,
@@ -96,7 +103,7 @@ function deferUnpausing({ pauses }: Intent, revised: RevisedPlan): PlannedStep[]
   return unpauses;
 }
 
-/** Leaves the replacement parked and the owners paused. Returns the steps that `finish` is then left with. */
+/** Leaves the replacement parked and its sources paused. Returns the steps that are left for `finish`. */
 function defer(
   { intent, state }: RecoveryContext,
   revised: RevisedPlan,
@@ -165,8 +172,10 @@ export async function holdSourceBack(
 }
 
 /**
- * For a StatefulSet that has kept its name. A source with the new definition could not sync, or would force it back in.
- * Argo CD says whether it has that one; of Flux, `finish` has taken the user's word.
+ * In the rollback of a StatefulSet that kept its name, keeps the source paused if it may have the new definition. Its
+ * sync would fail, or would force the new definition back in. The source may have it if:
+ * - Argo CD reports the StatefulSet as in sync, or
+ * - `finish` has run, by which the user said that the source had changed (the only sign under Flux)
  */
 export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPlan): void {
   const { intent, plan, state, reached } = context;

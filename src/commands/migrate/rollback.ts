@@ -25,8 +25,8 @@ import { aimAt, type LiveWorkloads } from './live-workloads.ts';
 type Start = PlannedStepOf<'start'>;
 
 /**
- * The original's replica count after a rollback. Between a Deployment and claim templates only the first replica has
- * the old data, so replicas that were added since are not kept.
+ * The original's replica count after a rollback. If the migration was between a Deployment and a StatefulSet with
+ * claim templates, only the first replica has the old data, so replicas added since are not kept.
  */
 function replicasAfterRollback(
   context: RecoveryContext,
@@ -50,7 +50,10 @@ function replicasAfterRollback(
     : today;
 }
 
-/** A replica that was added after the migration has claims for which the rollback has no steps. */
+/**
+ * Refuses the rollback if replicas were added after the migration. The rollback has no steps for their claims, so
+ * they would start without their data.
+ */
 function noReplicaIsStranded(
   { intent, state }: RecoveryContext,
   original: Workload,
@@ -126,8 +129,9 @@ export function rollBackMigration(
 }
 
 /**
- * Applying an old manifest starts the original on an empty claim, which cannot be replaced until it has stopped. A
- * StatefulSet that is still parked would never replace the gated pods that it has got.
+ * Stops an original that someone has started again, in two cases:
+ * - An old manifest was applied, and the original runs on an empty claim. That claim cannot be swapped while in use.
+ * - A parked StatefulSet was scaled up. It would never replace its gated pods by itself.
  */
 export function stopReturnedOriginal(revised: RevisedPlan, original: Workload, swaps: boolean): void {
   const start = revised.steps.find((step) => step.action === 'start');
@@ -148,7 +152,7 @@ export function stopReturnedOriginal(revised: RevisedPlan, original: Workload, s
   ];
 }
 
-/** What the migration created for the new pod stays, if another workload has come to need it. */
+/** The rollback keeps an object that the migration created for the new pod, if another workload now uses it. */
 export function keepWhatOthersNeed(
   { state }: RecoveryContext,
   revised: RevisedPlan,

@@ -41,7 +41,9 @@ export function sourceMustFollow(_: ClusterState, migration: Migration): Finding
   return [warning('source-owned', kindName(original), `${parked} ${next}`, fix)];
 }
 
-/** The single-writer claims on which the workload that `helm rollback` creates would start beside its replacement. */
+/**
+ * The single-node claims that would get two writers if `helm rollback` recreated the original beside its replacement.
+ */
 export function claimsHelmCanShare({ sources, transfers, inPlace }: Migration): Claim[] {
   if (inPlace || !sources.some(({ kind }) => kind === 'Helm')) return [];
   return transfers.filter(({ claim, successor }) => !successor && !isShared(claim)).map(({ claim }) => claim);
@@ -60,7 +62,7 @@ export function helmRollbackRisk(_: ClusterState, migration: Migration): Finding
   );
 }
 
-/** People know an application by its Helm release, whose Deployment usually has a longer name. */
+/** Explains a name that is a Helm release rather than a Deployment. The Deployment usually has a longer name. */
 export function namesRelease(state: ClusterState, name: string): Finding[] {
   const deployments = all(state, 'Deployment').filter(
     ({ metadata, spec }) =>
@@ -114,7 +116,7 @@ export function upgradeCameFirst(state: ClusterState, deployment: string): Findi
   );
 }
 
-/** The StatefulSet is gone, and claims of its name are left. */
+/** Explains a StatefulSet that no longer exists, but whose claims are still there, unused. */
 export function leftItsClaims(state: ClusterState, name: string): Finding[] {
   const left = all(state, 'PersistentVolumeClaim').filter(
     (claim) =>

@@ -25,7 +25,10 @@ function fills(live: string, parts: string[]): boolean {
   return live.startsWith(first) && live.endsWith(last) && position <= live.length - last.length;
 }
 
-/** The variables in `wanted` at whose place `live` has a value. One that `live` has too is the application's own. */
+/**
+ * The `${VAR}` names in `wanted` for which `live` has a filled-in value. A variable that also appears literally in
+ * `live` is left out: the application expands that one itself.
+ */
 export function unfilledVariables(wanted: unknown, live: unknown): string[] {
   if (Array.isArray(wanted) && Array.isArray(live)) {
     const byName = groupBy<unknown>(live, (item) => [textAt(item, ['name']) ?? []].flat());
@@ -50,7 +53,7 @@ export function variablesFilled(
   { configMaps, services }: Dependencies,
 ): Finding[] {
   const { template } = replacement.spec;
-  // A script in the pod reads these itself.
+  // The pod's own environment variables. A script in the pod may expand these, so they need not be filled in.
   const inPod = new Set(
     containersOf(template.spec).flatMap(({ env }) => (env ?? []).map(({ name }) => name)),
   );

@@ -31,7 +31,7 @@ function optionsApply(_: ClusterState, { original, replacement, request }: Case)
   const known = request.fromManifests
     ? volumes.filter(({ persistentVolumeClaim }) => persistentVolumeClaim).map(({ name }) => name)
     : templateNamesOf(original);
-  // The same command again, once the template has its new name.
+  // If the same command is run again after the rename, `--template OLD=NEW` finds only NEW. That is not an error.
   const isDone = (name: string): boolean =>
     sameRef(refOf(original), refOf(replacement)) && known.includes(name);
   const given = [
@@ -118,7 +118,10 @@ function deploymentHasOneReplica(state: ClusterState, { original, replacement }:
   return [warning('protection-given-up', kindName(replacement), message, fix)];
 }
 
-/** A StatefulSet's pod finds a folder that is named after it at every start, so that is where its data is. */
+/**
+ * Refuses to rename a pod whose subPath contains the pod's name. The data is in the folder with the old name, and the
+ * renamed pod would start in an empty one.
+ */
 function foldersLeftBehind(original: StatefulSet, replacement: Workload): Finding[] {
   const foldersOf = (workload: Workload): Finding[] =>
     subPathsOnIdentity(podSpecOfReplica(workload, firstOrdinal(original)), /^metadata\.name$/);

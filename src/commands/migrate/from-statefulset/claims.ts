@@ -60,7 +60,10 @@ export function counterparts(
   return ways.find(({ length }) => length === 1) ?? byPath;
 }
 
-/** A claim without a volume holds nothing, and its replica gets a new one. */
+/**
+ * The existing claims for this place. A template's claim that has no volume is left out: it holds no data, and its
+ * replica gets a new claim.
+ */
 function claimsAt(state: ClusterState, original: StatefulSet, { template, claim }: Place) {
   const claims = all(state, 'PersistentVolumeClaim');
   if (!template)

@@ -11,7 +11,7 @@ import { checkDraft } from './checks.ts';
 import { mapClaims } from './claims.ts';
 import { chosenFrom, derivedFrom } from './replacement.ts';
 
-/** What the manifests ask for that the migration does not take over. */
+/** Findings for the settings in the manifests that the migration overrides: the replica count and the strategy. */
 function overruled(original: StatefulSet, given: Workload): Finding[] {
   const [today, wanted = today] = [original.spec.replicas ?? 1, given.spec.replicas];
   const object = kindName(given);

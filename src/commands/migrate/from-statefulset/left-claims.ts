@@ -27,7 +27,8 @@ import { claimInPlaceOf, prepareReplacement, type ReplacedClaim } from '../../..
 import { successorOf, transferToExistingClaim, transferToNewClaim } from '../../../planning/transfer.ts';
 import { wasMigratedFrom } from '../../../storage/migrated.ts';
 
-// `--replace`: the upgrade came first, so the new StatefulSet runs on blank claims and the old ones lie unused.
+// `migrate --replace`: the chart was upgraded before the migration, so the new StatefulSet runs on empty claims and
+// the old claims are unused. This gives the old volumes to the new StatefulSet.
 
 interface Handover {
   claim: Claim;

@@ -59,7 +59,9 @@ function toStatefulSet(original: StatefulSet, metadata: Metadata, request: Migra
   };
 }
 
-/** Its claims get names of their own, so that a StatefulSet which someone applies again cannot mount them too. */
+/**
+ * The Deployment's claims get new names by default, so that the StatefulSet cannot mount them if it is applied again.
+ */
 function toDeployment(original: StatefulSet, metadata: Metadata, request: MigrateRequest): Deployment {
   const { replicas, selector, minReadySeconds, revisionHistoryLimit, template } = original.spec;
   const spec = podSpecOfReplica(original, firstOrdinal(original));
@@ -88,7 +90,10 @@ export function derivedFrom(original: StatefulSet, request: MigrateRequest): Wor
   return (request.kind === 'deployment' ? toDeployment : toStatefulSet)(original, metadata, request);
 }
 
-/** A workload of the manifests that is in the cluster already is another part of the application. */
+/**
+ * Picks the replacement from the manifests. Unless it has the expected name, a workload that already exists in the
+ * cluster is assumed to be another part of the application.
+ */
 export function chosenFrom(
   manifests: KubeObject[],
   state: ClusterState,

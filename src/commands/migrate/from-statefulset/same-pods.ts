@@ -23,7 +23,7 @@ import { adviseRedefinition } from '../parking-notes.ts';
 import { createFirst } from '../replace-workload.ts';
 import type { MigrateRequest } from '../request.ts';
 
-// A StatefulSet that keeps its name, its pod template and its claims is created again around its running pods.
+// If a StatefulSet keeps its name, pod template and claims, it is deleted and recreated while its pods keep running.
 
 function keepsClaims(original: StatefulSet, { replacement, claims }: Draft): boolean {
   return (
@@ -32,7 +32,10 @@ function keepsClaims(original: StatefulSet, { replacement, claims }: Draft): boo
   );
 }
 
-/** Whether no pod has to stop. Kubernetes itself rolls out a new pod template, if no immutable field changes with it. */
+/**
+ * Whether the migration can leave the pods running. A new pod template needs no stop if no immutable field changes
+ * with it, because an ordinary rollout handles that.
+ */
 export function keepsPods(original: StatefulSet, draft: Draft): boolean {
   const replacement = draft.replacement as StatefulSet;
   return (
