@@ -63,5 +63,5 @@ declareOperations(
   Object.entries(ALL).flatMap(([name, { operation }]) => (operation ? [[name, operation]] : [])),
 );
 
-/** As oclif wants them. */
+/** The command classes by name, which is the form that oclif loads. */
 export const commands = Object.fromEntries(Object.entries(ALL).map(([name, { run }]) => [name, run]));

@@ -39,7 +39,8 @@ async function prepareAbandon(
   const { objects } = read.plan;
   const context: AbandonContext = { ...read, plan: { ...journal.plan, objects } };
   const labels = { ...context.labels, ...options.labels };
-  // An admission denial may be the reason for abandoning, so denied steps are left out, except setting Retain.
+  // Leave out the steps that the server denies, since such a denial may be why the user is abandoning. The steps that
+  // set Retain are always kept.
   const dryRun = new ServerDryRun(cluster, context.plan, { labels, stamp: context.stamp });
   const isAllowed = async (some: PlannedStep[]): Promise<boolean> => !hasErrors(await dryRun.ofSteps(some));
   const { first, rest } = stepsToMendClaims(context);

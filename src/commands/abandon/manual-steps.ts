@@ -26,7 +26,10 @@ import { splitJournal } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { madeClaims, stepsToMendClaims, workloadsOf, type AbandonContext } from './plan.ts';
 
-/** The commands that restart the application, in the state before or after the operation, whichever is nearer. */
+/**
+ * The commands with which the user gets the application running again. They lead to the state before the operation or
+ * to the state after it, whichever the cluster is closer to.
+ */
 class ManualSteps {
   private readonly intent: Intent;
   private readonly workloads: Workload[];
@@ -102,7 +105,8 @@ class ManualSteps {
 
   private bindings(): Binding[] {
     const { state, rollingBack } = this.context;
-    // Both volumes of a move have the data, and someone may start the application before these commands are run.
+    // In a move, leave each claim on the volume that it has now. Both volumes hold the data, and someone may start
+    // the application on the present one before these commands are run.
     const leavesClaims = this.keepsWrites || (!rollingBack && this.intent.storage.copies);
     return this.bindingsFor(this.toOriginal).map((binding) => {
       const present = { ...binding, volume: findLive(state, binding.claim)?.spec.volumeName ?? '' };
@@ -271,7 +275,10 @@ class ManualSteps {
   }
 }
 
-/** Other operations may have moved an ApplicationSet's rule within its list, or this one may never have added it. */
+/**
+ * The commands that unpause a source. An ApplicationSet's rule is looked up in the live list, because other
+ * operations may have changed its position, or this operation may never have added it.
+ */
 function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'unpause'>): Advice[] {
   const set = findApplicationSet(state, step.object);
   if (!set || !step.only) return definitionOf(step).kubectl(step, plan.namespace);

@@ -14,7 +14,7 @@ import type { Step } from '../../steps/index.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { stampOf } from '../../storage/stamp.ts';
 
-/** Abandoning takes some of the stored steps as they are, so it has the whole plan. */
+/** Includes the whole plan, because abandoning reuses some of its stored steps. */
 export type AbandonContext = RecoveryContext & { plan: Plan };
 
 export function madeClaims({ state, stamp }: RecoveryContext): Claim[] {
@@ -29,7 +29,10 @@ export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[]
   );
 }
 
-/** A StatefulSet that was deleted in order to change its templates exists nowhere but in the journal. */
+/**
+ * The step that recreates a StatefulSet which the operation deleted to change its templates. Only the journal still
+ * has its manifest.
+ */
 export function stepToRestore(
   { plan, state, rollingBack }: AbandonContext,
   willBeDeleted: boolean,
@@ -59,8 +62,9 @@ function isHalfSwapped({ intent, state, stamp }: AbandonContext, steps: PlannedS
 }
 
 /**
- * A rolling move's StatefulSet comes back with its replicas, and would start one on a blank claim, or on data of two
- * ages. So a replica that is half swapped gets its old volumes. `first` deletes a StatefulSet that would interfere.
+ * Steps that put a half-swapped replica of a rolling move back on its old volumes. Otherwise the recreated
+ * StatefulSet would start that replica on an empty claim, or on a mix of old and new volumes.
+ * `first` deletes the live StatefulSet, if there is one, so that it cannot interfere.
  */
 export function stepsToMendClaims(context: AbandonContext): { first: PlannedStep[]; rest: PlannedStep[] } {
   const phases = [

@@ -21,14 +21,14 @@ async function assertSameCluster({ cluster }: Session, { cluster: saved }: Saved
     withGutter(`+ ${describe(live)}`),
     areKnown
       ? 'Pick that cluster with --context, or save a plan for this one.'
-      : 'If it is the same at another address, both who saves and who applies need the right to get the namespace kube-system.',
+      : 'If this is the same cluster at another address: a cluster is recognised by its namespace kube-system, so the users who save and apply the plan both need the right to get that namespace.',
   ]);
 }
 
 export class Apply extends ClusterCommand {
   static override summary = 'Run a plan that --out has saved.';
   static override description =
-    'Plans again from the saved command, and refuses, showing the difference, if the cluster is another or the plan is no longer the same. After an interruption, run it again to do the rest.';
+    'Plans again from the saved command, and refuses if this is a different cluster or the plan has changed, showing the difference. After an interruption, run it again to do the rest.';
   static override examples = [
     {
       description: 'See whether the plan still holds',
@@ -75,7 +75,10 @@ export class Apply extends ClusterCommand {
     });
   }
 
-  /** The saved command line, read as if it had been typed. It may not choose a cluster, a user, or to go unasked. */
+  /**
+   * Parses the saved command line as if it had been typed. It may not choose a cluster or a user, or skip
+   * confirmation.
+   */
   private async commandOf(plan: SavedPlan, file: string, own: string[]): Promise<ClusterCommand> {
     const damaged = (cause: string): UsageError =>
       new UsageError(`${file} is damaged: ${cause}.`, ['Save the plan again.']);

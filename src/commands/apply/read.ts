@@ -28,7 +28,7 @@ export function parsePlan(path: string, bytes: Buffer): SavedPlan {
   const version = valueAt(value, ['version']);
   if (typeof version === 'number' && version > SAVED_PLAN_VERSION)
     throw new UsageError(
-      `${path} has version ${version}, and this release reads up to ${SAVED_PLAN_VERSION}.`,
+      `${path} has version ${version}, and this version of the plugin reads up to ${SAVED_PLAN_VERSION}.`,
       ['It was saved by a newer kubectl storage. Upgrade, or save the plan again with this one.'],
     );
   if (more.length > 0)

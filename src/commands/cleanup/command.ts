@@ -33,7 +33,7 @@ import { readSurvey } from './survey.ts';
 import { assertTargetsCanGo, goneAlready, isNamed, readTargets } from './targets.ts';
 import { bytesIn, KIND_OF_ROW, leftoversView, rowsOf, totalOf, type Row } from './view.ts';
 
-/** Someone who types 7 means days, and kubectl would read seconds. */
+/** Rejects a bare number: a user who types 7 probably means days, but kubectl would read seconds. */
 function parseAge(text = '0s'): number {
   const ms = /^\d*[1-9]\d*$/.test(text) ? NaN : parseDuration(text);
   if (Number.isNaN(ms))
@@ -43,7 +43,10 @@ function parseAge(text = '0s'): number {
   return ms;
 }
 
-/** An unfinished clean-up that the same command line began goes on with what was agreed to then. */
+/**
+ * Finds what to delete. If the same command line left a clean-up unfinished, that one continues with the list that
+ * the user confirmed then.
+ */
 async function leftoversOf(
   cluster: Cluster,
   namespace: string | undefined,
@@ -138,7 +141,7 @@ export async function cleanup(
 export class Cleanup extends ClusterCommand {
   static override summary = 'Delete the old volumes and records that finished operations have left.';
   static override description =
-    'The one command that destroys a disk. It takes a volume that an operation has retired only if a verified copy of it is on a volume whose workloads are Ready, and it looks again just before each deletion. It lists the others, which may be only copies. An operation whose volume is deleted can no longer be rolled back.';
+    'The one command that destroys a disk. A retired volume is one that an operation replaced, and kept so that you can go back. It is deleted only if a verified copy of its data is on a volume whose workloads are Ready, which is checked again just before each deletion. Other retired volumes are listed and kept, as each may be the only copy of its data. An operation whose volume is deleted can no longer be rolled back.';
   static override examples = [
     {
       description: 'See what there is, in the whole cluster',

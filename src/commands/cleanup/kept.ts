@@ -8,9 +8,9 @@ export interface Kept {
   namespace: string;
   volume: string;
   why: string;
-  /** As the end of "It holds". */
+  /** What the volume holds, worded to complete the sentence "It holds ...". */
   holds: string;
-  /** Nothing keeps it but that its data may exist nowhere else. */
+  /** The volume is kept only because its data may exist nowhere else. */
   onlyCopy?: boolean;
   next?: Advice[];
 }

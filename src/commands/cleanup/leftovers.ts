@@ -32,11 +32,11 @@ export interface Wanted {
   only?: CleanupRequest['only'];
 }
 
-/** The cluster, as far as it decides what may go. */
+/** The cluster state that decides what may be deleted. */
 export interface Survey {
   storage: Inventory;
   sight: Sight;
-  /** The namespaces that are gone or going, and cannot hold a journal, each with the one that holds it instead. */
+  /** Maps each deleted or Terminating namespace to the namespace that holds its clean-up's journal instead. */
   hosts?: Map<string, string>;
 }
 
@@ -54,7 +54,7 @@ type Item<List extends 'volumes' | 'claims' | 'records'> = CleanupRequest[List][
   namespace: string;
 };
 
-/** Whether it asks for one of the objects, or for a workload that uses one of them. */
+/** Builds the test of whether the command line asks for one of some objects, or for a workload that uses one. */
 function matcherOf({ objects }: Inventory, targets: Ref[] | undefined): Search['asksFor'] {
   if (!targets) return () => true;
   const keys = new Set(targets.map(refKey));
@@ -67,7 +67,10 @@ function matcherOf({ objects }: Inventory, targets: Ref[] | undefined): Search['
   return (some) => some.some((object) => keys.has(refKey(object)) || isUsed(object));
 }
 
-/** The volume, its last claim, and the claims of those that took its place, since a claim may have been renamed. */
+/**
+ * The objects by which a user can ask for this volume: the volume itself, its last claim, and the claims of the
+ * volumes that replaced it (the claim may have been renamed since).
+ */
 function namesFor(volume: Volume, { succession }: DeletionRules): Ref[] {
   const claims = succession
     .lineOf(volume)
@@ -75,7 +78,10 @@ function namesFor(volume: Volume, { succession }: DeletionRules): Ref[] {
   return [refOf(volume), ...claims];
 }
 
-/** Oldest first: a volume is deleted only while the one that took its place can still be followed to a Bound one. */
+/**
+ * Splits the retired volumes into those to delete and those to keep. The oldest is deleted first, because each
+ * deletion checks that the chain of the volume's successors still leads to a Bound volume.
+ */
 function retiredVolumes(search: Search, discardData = false): { volumes: Item<'volumes'>[]; kept: Kept[] } {
   const { storage, sight, hosts, before, retirements, unfinished, asksFor } = search;
   const rules = new DeletionRules(sight, ({ metadata }) => retirements.get(metadata.name));
@@ -118,7 +124,10 @@ function retiredVolumes(search: Search, discardData = false): { volumes: Item<'v
   return { volumes: [...volumes.values()], kept };
 }
 
-/** An abandoned operation leaves them. Deleting one loses nothing, since its volume is Retain or has another claim. */
+/**
+ * A temporary claim that an abandoned operation left, if it is safe to delete: nothing uses it, and its volume is
+ * Retain or belongs to another claim.
+ */
 function temporaryClaim(
   { claim, volume, users, inOperation }: ClaimUsage,
   { storage, hosts, before, unfinished, asksFor }: Search,
@@ -140,7 +149,10 @@ function temporaryClaim(
   return [{ namespace, name, uid, by: { journal: stamp.journal, command: stamp.command, at }, copy }];
 }
 
-/** A record stays while a volume that it left does, and while `audit` needs it to report data that lies idle. */
+/**
+ * The journals that can be deleted. A journal is kept while a volume that its operation retired is kept, and while
+ * `audit` needs it to report unused data.
+ */
 function finishedRecords(
   { storage, hosts, before, retirements, unfinished, asksFor }: Search,
   going: Set<string>,
@@ -180,7 +192,7 @@ export function leftoversIn(
       .filter((one) => one.status === 'completed' && !traitsOf(one).isFinal && !one.wayBackGone)
       .map(keyOf),
   );
-  // A clean-up leaves a record of its own, which is no reason for the next one.
+  // The journal of an earlier clean-up does not count as work, or every clean-up would call for another.
   const work = [...volumes, ...claims, ...records.filter(({ by }) => by.command !== 'cleanup')];
   const [volumesIn, claimsIn, recordsIn] = [byNamespace(volumes), byNamespace(claims), byNamespace(records)];
   const leftovers = [...new Set(work.map(({ namespace }) => namespace))].sort().map((namespace) => {

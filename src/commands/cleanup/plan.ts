@@ -12,7 +12,8 @@ function deleteVolumes(builder: PlanBuilder, { volumes }: CleanupRequest): void 
   for (const { name: volume, claim, successor, by, unmarked } of volumes)
     if (unmarked) builder.add('cleanup', { action: 'retire', volume, claims: [claim], successor, by });
   for (const { name: volume, claimUid, size, provisioned, discards, ...more } of volumes) {
-    // Only until the swap may a run begin on an object outside its namespace.
+    // The engine lets a run start on an object outside its namespace only before the `swap` stage, so a volume of a
+    // deleted namespace is handled in `prepare`.
     const stage = more.deletedNamespace ? 'prepare' : 'cleanup';
     const discardsData = discards !== undefined || undefined;
     for (const earlier of more.predecessors ?? [])
@@ -26,7 +27,7 @@ function deleteVolumes(builder: PlanBuilder, { volumes }: CleanupRequest): void 
     if (!provisioned)
       builder.findings.push(
         warning('disk-stays', `pv/${volume}`, message, [
-          'First note where that is:',
+          'First note where the disk is:',
           shell`kubectl describe pv ${volume}`,
         ]),
       );

@@ -2,10 +2,10 @@ import * as z from 'zod/mini';
 import { name } from '../../storage/fields.ts';
 import { retiredBySchema } from '../../storage/retirement.ts';
 
-/** What one namespace is to lose, in the order of deletion. Each step looks again, and may keep its object. */
+/** What to delete in one namespace, in order. Each step checks again, and may keep its object after all. */
 export const cleanupRequest = z.object({
   command: z.literal('cleanup'),
-  /** What the command line narrowed it to, as text. Only the same command line continues it. */
+  /** The command line's targets or selector, as text. Only a command with the same text resumes this clean-up. */
   only: z.optional(z.string()),
   volumes: z.array(
     z.object({
@@ -16,17 +16,17 @@ export const cleanupRequest = z.object({
       claimUid: z.string(),
       successor: name,
       by: retiredBySchema,
-      /** It is known from its journal alone, and has no mark yet. */
+      /** Only a journal says that the volume is retired: the volume has no retirement annotation yet. */
       unmarked: z.optional(z.boolean()),
-      /** For a volume that is not superseded, and goes by `--discard-data`: what it holds. */
+      /** What the volume holds. Set only if it is not superseded, and is deleted because of `--discard-data`. */
       discards: z.optional(z.string()),
       /** The namespace of its claim, if that has been deleted and cannot hold a journal. */
       deletedNamespace: z.optional(name),
-      /** The retired volumes that stay, and whose successor it is. */
+      /** The retired volumes that are kept, and that name this volume as their successor. */
       predecessors: z.optional(z.array(name)),
     }),
   ),
-  /** Temporary claims. The volume of one, if it was made for a copy, is retired with it. */
+  /** Temporary claims to delete. If a claim's volume was made for a copy, that volume is marked as retired. */
   claims: z.array(
     z.object({
       name,

@@ -14,7 +14,7 @@ import { readInventory } from '../../workflow/inventory/read.ts';
 import { retirementsIn } from '../../workflow/inventory/retired.ts';
 import type { Survey } from './leftovers.ts';
 
-/** Every kind of workload tells whether a temporary claim is in use. */
+/** Includes every kind of workload, since any of them could be using a temporary claim. */
 const KINDS_READ = [...new Set<Kind>([...KINDS_OF_CLUSTER, ...KINDS_OF_NAMESPACE, ...USER_KINDS])];
 
 /** `more` has the objects of other namespaces than that of `storage`. */
@@ -61,7 +61,7 @@ export async function readSurvey(cluster: Cluster, namespace: string | undefined
   if (storage.unreadable.length > 0) {
     const kinds = storage.unreadable.map((kind) => KINDS[kind].plural).sort();
     throw new Refusal(`You may not list ${kinds.join(', ')}, so nothing is known to be safe to delete.`, [
-      'Ask for that right.',
+      'Ask a cluster administrator for that permission.',
     ]);
   }
   const { own, later } = namespacesOfRetired(storage);

@@ -28,8 +28,8 @@ export interface Targets {
 }
 
 /**
- * Only a name that a provisioner made from a uid may be cut short. `local-pv-1` is also the start of `local-pv-10`,
- * which a command that is pasted twice must not come to mean.
+ * Expands a shortened volume name, but only of the form `pvc-UID`. Other names can be prefixes of each other: once
+ * `local-pv-1` is deleted, running the same command again must not delete `local-pv-10`.
  */
 async function wholeTarget(session: Session, target: Ref): Promise<Ref> {
   return target.kind === 'PersistentVolume' && /^pvc-[0-9a-f]{8}[0-9a-f-]{0,27}$/.test(target.name)
@@ -77,7 +77,7 @@ export function isNamed({ volumes }: Targets, { kind, name }: Pick<Row, 'kind' |
   return kind === 'volume' && volumes.some(({ metadata }) => metadata.name === name);
 }
 
-/** A command that names a volume is run again after an interruption, or pasted twice, so this is no error. */
+/** A named volume that no longer exists is only a note: the command may be repeated after an interruption. */
 export function goneAlready({ missing }: Targets): Finding[] {
   return missing
     .filter(({ kind }) => kind === 'PersistentVolume')

@@ -70,7 +70,7 @@ export function dfRows(storage: Inventory, reported: ReportedStats): DfRow[] {
     .sort((a, b) => fullness(b) - fullness(a) || (b.usedBytes ?? 0) - (a.usedBytes ?? 0));
 }
 
-/** What it takes to learn the figures that are unknown, and what some of the known ones mean. */
+/** Notes on why some figures are unknown and how to get them, and on figures that cover shared storage. */
 export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
   const claimsWith = (test: (row: DfRow) => unknown): string | undefined => {
     const [first, ...others] = rows.filter(test);

@@ -34,7 +34,7 @@ async function finish(session: Session, words: string[], options: WriteOptions):
 export class Finish extends ClusterCommand {
   static override summary = 'Remove what was parked, once Helm or Git has the change.';
   static override description =
-    'A Deployment that a chart or a repository owns is parked, not deleted, since it would be put back blank. When the source has changed, this deletes it and its old claims, and unpauses Argo CD or Flux. After a rollback, it does the same for a StatefulSet that the source still had.';
+    'A migration does not delete a Deployment that a chart or a repository owns, because that source would recreate it on an empty claim. The Deployment is parked instead: kept at 0 replicas, and unable to start a pod. Once the source has changed, finish deletes the Deployment and its old claims, and unpauses Argo CD or Flux. After a rollback, it does the same for a StatefulSet that the source still had.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> finish jenkins --dry-run' },
     {

@@ -6,8 +6,9 @@ import { argoName, isFlux, nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
 
 /**
- * Argo CD goes on comparing while it is paused, though it does not say which fields differ. Flux reads nothing
- * then, so its objects are `unseen`.
+ * Checks whether the sources of the changed objects still have their old storage settings.
+ * - Argo CD keeps comparing while paused, so OutOfSync is an error, although it does not say which fields differ.
+ * - Flux reads nothing while paused, so its sources are returned as `unseen`.
  */
 export function oldStorageInSource(
   state: ClusterState,

@@ -15,7 +15,7 @@ import { wasMadeFor } from '../../storage/stamp.ts';
 import { operationOf } from '../../workflow/operation.ts';
 import { oldStorageInSource } from './old-storage.ts';
 
-/** Whether the last of an object's sources still contains it. Undefined if that source cannot be read. */
+/** Whether the object's outermost source still contains it. Undefined if that source cannot be read. */
 async function stillRenders(
   cluster: Cluster,
   state: ClusterState,
@@ -59,7 +59,7 @@ export async function sourceNotReverted(cluster: Cluster, { plan }: Journal): Pr
     return [...errors, ...unseen.map(sourceUnseen)];
   }
   const [original, live] = [subject, replacement].map(({ kind, name }) => named(state, kind, name));
-  // A later migration has made the replacement again, on the data.
+  // A later migration has recreated the replacement with the data, so the source is right to contain it.
   if (live && wasMadeFor(live, subject)) return [];
   const sources = [live, original].flatMap((workload) => (workload ? allSourcesOf(state, workload) : []));
   const source = sources.at(-1);
@@ -72,7 +72,11 @@ export async function sourceNotReverted(cluster: Cluster, { plan }: Journal): Pr
   return [error('source-unchanged', kindName(replacement), message, fix)];
 }
 
-/** An error for an object that `finish` would delete and its source would create again, or whose storage it has as it was. */
+/**
+ * Refuses `finish` while a source is out of date, in either of two ways:
+ * - it still contains an object that `finish` would delete, and would create it again
+ * - it still has the old storage settings of an object that the operation changed
+ */
 export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promise<Finding[]> {
   const { steps, namespace } = journal.plan;
   const parked = steps.flatMap((step) =>
@@ -87,7 +91,8 @@ export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promi
     const sources = live && live.metadata.uid === target.uid ? allSourcesOf(state, live) : [];
     const source = sources.at(-1);
     if (!live || !source) continue;
-    // An upgrade to a chart without the workload would have deleted it.
+    // If the Helm release cannot be read, the live workload is proof enough that the chart still has it: an upgrade
+    // to a chart without the workload would have deleted it.
     const isProof = ['Helm', 'Bundle'].includes(source.kind) && isWorkload(live) && !isKeptByHelm(live);
     const renders = (await stillRenders(cluster, state, sources, target)) ?? (isProof || undefined);
     if (renders === undefined) unseen.push(nameSource(source));

@@ -29,7 +29,7 @@ export interface Rename {
   shortfall?: string;
 }
 
-/** A template's claims are found by name, so the StatefulSet cannot be pointed at another. */
+/** A StatefulSet finds a template's claims by their names, so it cannot be pointed at a renamed claim. */
 function leavesTemplate(statefulSet: StatefulSet, claim: Claim): Finding[] {
   if (templateClaims(statefulSet, [claim]).length === 0) return [];
   const message = `It belongs to a claim template of ${kindName(statefulSet)}, which would start on a new, empty claim of this name`;

@@ -34,7 +34,7 @@ export function rename(
 export class Rename extends ClusterCommand {
   static override summary = 'Give a claim another name or namespace, on the same disk.';
   static override description =
-    'Stops the Deployments and StatefulSets that use the claim, proves that their pods have let go, binds the volume to the new claim, points them at it and starts them again. Nothing is copied.';
+    'Stops the Deployments and StatefulSets that use the claim, checks that the volume is unmounted, binds it to the new claim, and starts the workloads again on that claim. Nothing is copied.';
   static override examples = [
     { description: 'Rename a claim', command: '<%= config.bin %> rename pvc/data wiki-data' },
     {
@@ -54,11 +54,11 @@ export class Rename extends ClusterCommand {
   static completion: Completion = { operands: [['PersistentVolumeClaim']] };
   static override flags = {
     'to-namespace': Flags.string({
-      summary: 'The namespace of the new claim. Stop what uses the old one first.',
+      summary: 'The namespace of the new claim. First stop the workloads that use the old claim.',
       helpValue: 'NAME',
     }),
     replace: Flags.boolean({
-      summary: 'Take the place of a claim that has the new name. Its volume is retained.',
+      summary: "If a claim already has the new name, replace it. The replaced claim's volume is retained.",
       exclusive: ['to-namespace'],
     }),
     ...snapshotFlag,

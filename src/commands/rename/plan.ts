@@ -39,7 +39,7 @@ export function renameTargets(request: RenameRequest, namespace: string): [Ref, 
   ];
 }
 
-/** Copies Helm's labels and annotations, so that the release adopts the new claim once its chart renders that name. */
+/** Copies Helm's labels and annotations, so that Helm adopts the new claim once the chart renders that name. */
 function markedForRelease(successor: Claim, claim: Claim): Claim {
   const { metadata } = successor;
   const { labels, annotations } = filterMarks(claim.metadata, isHelmMark);

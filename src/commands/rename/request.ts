@@ -7,7 +7,7 @@ export const renameRequest = z.object({
   command: z.literal('rename'),
   claim: name,
   to: name,
-  /** Absent within the namespace. */
+  /** Absent if the claim stays in its namespace. */
   toNamespace: z.optional(name),
   replace: z.optional(z.boolean()),
   ...stoppingOptions,

@@ -9,8 +9,8 @@ import { selectedClaims, selectedWorkloads, type Candidates } from '../../workfl
 import { resizeRequest, type Choices, type ResizeRequest } from './request.ts';
 
 /**
- * One request for each selected StatefulSet that has claim templates, and one for each other claim. What has the size
- * already, or more, is left alone. With `--template`, only StatefulSets that have that template are taken.
+ * One request for each selected StatefulSet that has claim templates, and one for each other claim. Anything that is
+ * already large enough is skipped. With `--template`, only StatefulSets with that template are taken.
  */
 export function requestsOf(candidates: Candidates, choices: Choices): ResizeRequest[] {
   const size = quantity(choices.size);

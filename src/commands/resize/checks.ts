@@ -28,7 +28,9 @@ export interface Scope {
 
 export interface Resize extends Scope {
   request: ResizeRequest;
-  /** `short`: the claims whose capacity is below the size. `growing`: those of them whose request must change. */
+  /**
+   * `short`: the claims whose capacity is below the new size. `growing`: the short claims whose request must change.
+   */
   short: Claim[];
   growing: Claim[];
   /** The StatefulSet, if its template has another size. */

@@ -50,7 +50,7 @@ function scopeOf(state: ClusterState, request: ResizeRequest): Scope | Finding {
   return claims.length === 1 ? { claims } : claimChoice(request, claims);
 }
 
-/** The disk has grown, but the file system grows only once a pod mounts it, so there is nothing to wait for. */
+/** Whether the disk has grown but no pod mounts it. The file system only grows on a mount, so waiting is pointless. */
 function awaitsMount(state: ClusterState, claim: Claim): boolean {
   const volume = volumeOf(state, claim);
   const hasGrown = volume !== undefined && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
@@ -71,7 +71,7 @@ function describeResize(state: ClusterState, scope: Scope, request: ResizeReques
 /** A claim cannot shrink, so these steps come last in the `prepare` stage. */
 function growClaims(builder: PlanBuilder, { growing, request: { size } }: Resize): void {
   for (const claim of growing) {
-    // A request that its driver has never met may be lowered.
+    // Kubernetes allows lowering a request that the driver has not fulfilled.
     const purpose =
       quantity(requestOf(claim)) > quantity(size)
         ? `Grow ${kindName(claim)} from ${sizeOfClaim(claim)} to ${size}, in place of the ${requestOf(claim)} that it asks for`
@@ -82,7 +82,10 @@ function growClaims(builder: PlanBuilder, { growing, request: { size } }: Resize
   }
 }
 
-/** Comes first in `cleanup`: if the driver needs the user to scale down, the claims are still protected then. */
+/**
+ * Waits for the new capacity. This is the first step of the `cleanup` stage, so that the claims are still protected
+ * if the driver requires the user to scale the workload down.
+ */
 function awaitCapacity(
   builder: PlanBuilder,
   state: ClusterState,
@@ -110,7 +113,8 @@ function addResizeSteps(builder: PlanBuilder, state: ClusterState, resize: Resiz
     );
     replaceClaimTemplates(builder, state, outgrown, { templates });
   }
-  // A claim cannot shrink back, so a source with the old size would delete it, after a rollback too.
+  // A source that forces replacement and still has the old size would delete the grown claim. A rollback cannot
+  // shrink the claim, so the protection is permanent.
   for (const claim of growing.filter((one) => isReplacedByForce(state, one)))
     protectClaim(builder, state, claim, { permanent: true });
   growClaims(builder, resize);

@@ -9,7 +9,7 @@ export const resizeRequest = z.object({
   target: anyTarget,
   size: z.string(),
   template: z.optional(z.string()),
-  /** The `-l` of a batch, by which a repeated command knows the operation as its own. */
+  /** The batch's `-l` selector. Stored so that running the same command again finds and resumes this operation. */
   selector: z.optional(z.string()),
   sourcePaused: z.optional(z.boolean()),
 });

@@ -39,7 +39,7 @@ export async function resume(session: Session, words: string[], options: WriteOp
 export class Resume extends ClusterCommand {
   static override summary = 'Finish an operation that was interrupted or failed.';
   static override description =
-    'Continues from the journal in the cluster, on any machine. An interrupted rollback continues as a rollback.';
+    'Continues from the journal, the record of the plan and its progress that an operation keeps in the cluster. It therefore works from any machine. An interrupted rollback continues as a rollback.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> resume jenkins --dry-run' },
     {

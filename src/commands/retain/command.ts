@@ -115,7 +115,7 @@ export class Retain extends ClusterCommand {
     undo: Flags.boolean({ summary: 'Restore what retain, or a migration, changed.', exclusive: ['policy'] }),
     policy: Flags.option({
       options: ['Retain', 'Delete'] as const,
-      summary: 'With Delete, the disk goes when its claim does.',
+      summary: 'The reclaim policy to set. With Delete, deleting the claim destroys the disk.',
     })(),
     selector: selectorFlag,
     all: Flags.boolean({ summary: 'Every claim in the namespace.' }),

@@ -119,13 +119,13 @@ function setPolicies(
   }
 }
 
-/** The upgrade or sync that a parked workload waits for deletes its claims, unless they are protected. */
+/** Refuses to unprotect the claims of a parked workload: the upgrade or sync that it waits for would delete them. */
 function stillNeedProtection(state: ClusterState, { claims }: Scope): Finding[] {
   const parked = allWorkloads(state).filter(({ spec }) => isParked(spec.template.spec));
   return claims.flatMap((claim) => {
     const user = parked.find((one) => usesClaim(one, claim.metadata.name));
     if (!user) return [];
-    const message = `${kindName(user)} names it, and is parked. The upgrade or sync that removes that could delete the claim too.`;
+    const message = `${kindName(user)} names it, and is parked. The upgrade or sync that removes that workload could delete the claim too.`;
     return error('policy-would-destroy', kindName(claim), message, [
       'Run this again after finish. To see what is left to do:',
       shell`kubectl storage status -n ${state.namespace}`,
@@ -171,7 +171,10 @@ export function planRetain(state: ClusterState, request: RetainRequest): Plan {
   return builder.build(titles[goal]);
 }
 
-/** If someone has given a StatefulSet another retention policy since, that is the one to replace, or for an undo to keep. */
+/**
+ * On a resume, handles a StatefulSet whose claim retention policy someone has changed since the plan. `retain` plans
+ * its edit again from the live policy; `retain --undo` leaves the live policy alone.
+ */
 export const followRetention: WorkloadRecovery = ({ state, rollingBack }, revised, { hasSwapWork }) => {
   revised.steps = revised.steps.flatMap((step): PlannedStep[] => {
     if (step.action !== 'edit' || step.object.kind !== 'StatefulSet' || rollingBack) return [step];

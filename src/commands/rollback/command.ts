@@ -36,7 +36,7 @@ export async function rollback(session: Session, words: string[], options: Write
 export class Rollback extends ClusterCommand {
   static override summary = 'Roll back an operation, finished or not.';
   static override description =
-    'Plans from the cluster as it is now. Brings back the workload, claim name and reclaim policy, and keeps the replica count and later edits. After a migration, all that has been written since stays on the disk. After a move or a --replace, it is refused once the application may have served on the new volume, and prints the way back that keeps those writes.';
+    'Plans from the cluster as it is now. Brings back the workload, claim name and reclaim policy, and keeps the replica count and later edits. After a migration, all that has been written since stays on the disk. After a move or a --replace, it is refused once the application may have been Ready on the new volume, where it may have written data. It then prints a way back that keeps those writes.';
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> rollback jenkins --dry-run' },
     { description: 'Go back to the Deployment', command: '<%= config.bin %> rollback deploy/jenkins' },

@@ -11,7 +11,7 @@ import type { SnapshotRequest } from './request.ts';
 export class Snapshot extends ClusterCommand {
   static override summary = "Take VolumeSnapshots of a claim, or of a workload's claims.";
   static override description =
-    'With --stop, it stops the workload, proves that its pods have let go, cuts all the snapshots and starts it again, so that they are consistent. It prints the command that restores them together.';
+    'With --stop, it stops the workload, checks that the volumes are unmounted, takes all the snapshots and starts the workload again, so that the snapshots are consistent. It prints the command that restores them together.';
   static override examples = [
     { description: 'While the claim is in use', command: '<%= config.bin %> snapshot pvc/data' },
     {
@@ -23,7 +23,7 @@ export class Snapshot extends ClusterCommand {
   static override args = { target: Args.string({ description: 'pvc/NAME, deploy/NAME or sts/NAME.' }) };
   static completion: Completion = { operands: [CLAIMS_AND_OWNERS], flags: { class: 'VolumeSnapshotClass' } };
   static override flags = {
-    stop: Flags.boolean({ summary: 'Stop the workload until the snapshots are cut.' }),
+    stop: Flags.boolean({ summary: 'Stop the workload until the snapshots are taken.' }),
     class: Flags.string({
       summary: "The VolumeSnapshotClass; the driver's default one otherwise.",
       helpValue: 'CLASS',

@@ -24,12 +24,15 @@ import { placeholder } from '../../storage/placeholders.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { type SnapshotRequest, snapshotCommand } from './request.ts';
 
-/** Most drivers are done by then, and a cloud's upload is not worth holding the volumes for. */
+/**
+ * How long to wait for a snapshot to become ready. Most drivers need less. A cloud upload can take much longer, and
+ * the volumes should not stay locked for it.
+ */
 const READY_SECONDS = 30;
 
 type Source = SnapshotOptions['of'][number];
 
-/** The volumes are Retain for the length of the outage only. */
+/** Takes the snapshots with the workloads stopped. The volumes are set to Retain only for the length of the outage. */
 function inOneOutage(
   builder: PlanBuilder,
   state: ClusterState,
@@ -119,7 +122,7 @@ export function planSnapshot(state: ClusterState, request: SnapshotRequest): Pla
   );
 }
 
-/** A snapshot leaves nothing on the volumes to go by, so the journal says whether the outage is still to come. */
+/** Taking a snapshot does not change the volumes, so only the journal can say whether the outage is still to come. */
 export const recoverSnapshot: WorkloadRecovery = (context, revised, inputs) => {
   const isDue =
     context.intent.storage.movesData && !context.rollingBack && isBefore(context.reached, 'start');

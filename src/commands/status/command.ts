@@ -12,10 +12,10 @@ export class Status extends ClusterCommand {
   static override examples = [
     { description: 'All operations in the cluster', command: '<%= config.bin %> status -A' },
     {
-      description: 'One of them, with the evidence of release',
+      description: 'One operation, with the evidence that its volumes were unmounted',
       command: '<%= config.bin %> status jenkins -v',
     },
-    { description: 'Remove the records of finished ones', command: '<%= config.bin %> status --prune' },
+    { description: 'Remove the records of finished operations', command: '<%= config.bin %> status --prune' },
   ];
   static override strict = false;
   static override args = operationArgs;

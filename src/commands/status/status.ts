@@ -68,7 +68,7 @@ export async function showOperation(session: Session, words: string[]): Promise<
   const summary =
     storage.operations.find(({ name }) => name === journal.ref.name) ?? summarizeOperation(journal.configMap);
   const detail: OperationDetail = {
-    // Someone who may not list volumes has read this operation's own.
+    // Use the operation's own volumes, which were read by name, since the user may be unable to list volumes.
     ...withoutLostWayBack(summary, plan, (name) =>
       state.volumes.some(({ volume, phase }) => volume === `pv/${name}` && phase === 'gone'),
     ),

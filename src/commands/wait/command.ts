@@ -111,7 +111,7 @@ async function wait(
 export class Wait extends ClusterCommand {
   static override summary = 'Wait until nothing holds a volume.';
   static override description =
-    'Exits 0 once no pod holds the claim, no VolumeAttachment names its volume and no node reports it in use. Other volumes on the same storage must be released too. It changes nothing.';
+    'Exits 0 once no pod holds the claim, no VolumeAttachment names its volume and no node reports it in use. Other volumes on the same storage must be unmounted too. It changes nothing.';
   static override examples = [
     {
       description: 'After scaling a workload down',

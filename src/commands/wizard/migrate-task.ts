@@ -44,7 +44,7 @@ export function candidatesIn(storage: Inventory): Candidate[] {
 
 function recommend(renamed: ClaimMapping[], hasMany: boolean): Recommendation {
   const sources = renamed.flatMap(({ claim }) => sourcesOf(claim));
-  // A chart with a StatefulSet has no such claim any more.
+  // Helm is no reason to keep the claim: a chart version with a StatefulSet no longer renders it.
   const source = sources.some(({ kind }) => kind === 'Helm') ? undefined : sources.at(-1);
   if (renamed.every(({ claim }) => isShared(claim)))
     return { way: 'keep', reason: 'It is made to be shared, and others may mount it by name.' };

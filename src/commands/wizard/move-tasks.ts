@@ -21,7 +21,7 @@ export function provisioningClasses({ storage }: WizardContext): StorageClass[] 
   return [...storage.classes.values()].filter(provisions);
 }
 
-/** The classes that have claims here, and another class for those to go to. */
+/** The claims of this namespace by class, for each class from which there is another class to move to. */
 export function classesToLeave(context: WizardContext): Map<string, ClaimUsage[]> {
   const others = (name: string): boolean =>
     provisioningClasses(context).some(({ metadata }) => metadata.name !== name);
@@ -35,10 +35,10 @@ function canRoll(usage: ClaimUsage): boolean {
   return (originOf(usage)?.statefulSet.spec.replicas ?? 1) > 1;
 }
 
-/** The Ready nodes and the zones that some volume is out of reach of. A move to any other would do nothing. */
+/** The Ready nodes and zones that cannot mount at least one of the volumes. A move anywhere else would do nothing. */
 function placesOutOfReach({ storage }: WizardContext, usages: ClaimUsage[]): Places {
   const ready = (storage.objects.Node ?? []).filter(isReady);
-  // A folder without node affinity is on one node, which the volume does not name.
+  // A hostPath without node affinity has its data on one unknown node, so no node counts as reaching it.
   const reaches = (node: Node, { volume }: ClaimUsage): boolean =>
     volume !== undefined &&
     (volume.spec.nodeAffinity ? matchesNodeAffinity(node, volume) : !volume.spec.hostPath);
@@ -89,7 +89,7 @@ export async function moveClassTask(context: WizardContext): Promise<Task> {
   const allNamespaces = await askAllNamespaces(context.session.cluster.namespace);
   const rolling = allNamespaces || classes.get(fromClass)?.some(canRoll) ? await askRolling() : undefined;
   const flags = [...(rolling ? ['--rolling'] : []), ...(allNamespaces ? ['-A'] : [])];
-  // As on the command line of a batch, so that a refusal says how to go on with the others.
+  // Set `parallel`, as a batch on the command line does, so that a refusal says how to go on with the other claims.
   const write = { parallel: 1, ...context.write };
   return {
     words: ['move', '--from-class', fromClass, '--class', className, ...flags],

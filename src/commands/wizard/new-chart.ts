@@ -41,7 +41,10 @@ function adviceTask({ session }: WizardContext, workload: Workload, release: Sou
   };
 }
 
-/** For a workload of a Helm release: the manifests of its new chart, or the commands that pipe them, if it has one. */
+/**
+ * Asks whether a Helm release's workload has a new chart. Returns the path of the rendered manifests, a task that
+ * prints the commands for that chart, or `{}` if there is no new chart.
+ */
 export async function askNewChart(
   context: WizardContext,
   workload: Workload,

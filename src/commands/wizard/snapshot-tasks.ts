@@ -19,7 +19,7 @@ import { askClaim, askClaimName } from './questions/other-tasks.ts';
 import { askWhichOf } from './questions/scope.ts';
 import type { Task, WizardContext } from './task.ts';
 
-/** Kubernetes takes snapshots only of CSI volumes. One that cannot be read may be such. */
+/** Only CSI volumes can have snapshots. A claim whose volume cannot be read is offered too, as it may be CSI. */
 export function claimsToSnapshot(context: WizardContext): ReturnType<typeof boundClaims> {
   return boundClaims(context).filter(([{ volume }]) => !volume || volume.spec.csi);
 }

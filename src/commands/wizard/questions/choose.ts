@@ -14,7 +14,7 @@ export interface Choice<T> {
   cells: string[];
   /** Shown under the list while the cursor is on it. */
   detail?: string;
-  /** It leads to another question, and is no answer to this one, so it is not echoed. */
+  /** The choice leads to another question instead of answering this one, so it is not echoed. */
   isExit?: boolean;
 }
 
@@ -51,7 +51,7 @@ function aligned<T>(choices: Choice<T>[]): Entry<T>[] {
 function matching<T>(entries: Entry<T>[], term = ''): Entry<T>[] {
   const words = term.toLowerCase().split(/\s+/);
   const found = entries.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
-  // A name that was typed comes before a row that only has the same letters in another column.
+  // Rows whose name matches the search come before rows that match only in another column.
   const rank = ({ short }: Entry<T>): number => (short === term ? 0 : short.includes(term) ? 1 : 2);
   return found.sort((a, b) => rank(a) - rank(b));
 }

@@ -28,14 +28,14 @@ export async function escapable<T>(prompt: (context: PromptContext) => Promise<T
   }
 }
 
-/** A terminal that cannot redraw sends whole lines, so there Escape takes an Enter. */
+/** Asks on a terminal that cannot redraw. Such a terminal sends whole lines, so Escape must be followed by Enter. */
 export async function escapableLine(question: string): Promise<string> {
   const line = await askLine(question);
   if (line === '\x1b' && canGoBack()) throw new GoBack();
   return line;
 }
 
-/** Nothing if the terminal has echoed the answer by itself. */
+/** The line that shows a question with its answer. Empty if the terminal has already echoed the answer. */
 export function echoOf(question: string, answer: string): string[] {
   const parts = [screen.style('green', '✔'), screen.style('bold', oneLine(question))];
   return screen.live ? [`${parts.join(' ')} ${screen.style('cyan', oneLine(answer))}`] : [];

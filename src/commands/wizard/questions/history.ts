@@ -1,4 +1,4 @@
-// Escape goes back by running the questions again from the start, with every answer but the last one given for the user.
+// To go back on Escape, the wizard starts again and replays every recorded answer except the last.
 import { promptScreen as screen } from '../../../cli/views/prompts.ts';
 
 interface Entry {
@@ -49,7 +49,7 @@ export function canGoBack(): boolean {
   return entries.some(({ isAnswer }) => isAnswer);
 }
 
-/** Something else is printed below the answers, so going back can no longer erase them. */
+/** Call this before printing below the answers. Going back then no longer tries to erase them. */
 export function leaveOnScreen(): void {
   for (const entry of entries) entry.rows = 0;
 }

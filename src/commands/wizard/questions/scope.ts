@@ -2,7 +2,7 @@ import { kindName } from '../../../kube/objects/kinds.ts';
 import type { Claim, Workload } from '../../../kube/objects/types.ts';
 import { choose } from './choose.ts';
 
-/** Whether the task is for the claim that was picked, or for its workload. `all` says what that takes along. */
+/** Asks whether the task is for the picked claim or for its whole workload. `all` describes the second choice. */
 export function askWhichOf(
   verb: string,
   claim: Claim,
