@@ -38,7 +38,10 @@ export class RollbackRequired extends Failure {}
 /** Resuming would fail in the same way, so the only advice is the rollback. */
 export class CannotResume extends Failure {}
 
-/** The window of `--until` has ended. The application is up, and the operation waits for the next one. */
+/**
+ * The maintenance window given with `--until` has ended. The application is up, and the operation can be resumed in the
+ * next window.
+ */
 export class WindowEnded extends Failure {
   constructor(until: number) {
     super(

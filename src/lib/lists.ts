@@ -17,5 +17,10 @@ export function groupBy<T, Key = string>(
 /** The first item of each key. */
 export function distinctBy<T>(items: T[], keyOf: (item: T) => string): T[] {
   const seen = new Set<string>();
-  return items.filter((item) => seen.size < seen.add(keyOf(item)).size);
+  return items.filter((item) => {
+    const key = keyOf(item);
+    if (seen.has(key)) return false;
+    seen.add(key);
+    return true;
+  });
 }

@@ -1,6 +1,6 @@
 const PLAIN_WORD = /^[\w@%+=:,./-]+$/;
 
-/** Control characters, line separators, and those that reorder text. */
+/** Control characters, line separators, and the Unicode characters that change the direction of text. */
 const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
 /** Escapes as bytes, because the bash of macOS has no `\u`. */
@@ -8,7 +8,7 @@ function escaped(character: string): string {
   return character === '\n' ? '\\n' : encodeURIComponent(character).replaceAll('%', '\\x');
 }
 
-/** One word for a shell, on one line. */
+/** Quotes text so that a shell reads it as one word. The result never has a line break. */
 export function quote(word: string): string {
   if (word.search(UNPRINTABLE) >= 0) {
     // Not \', which would end the word in a shell that lacks $'…', such as an old dash.
@@ -23,11 +23,16 @@ export interface Invocation {
   program: string;
   args: (string | Script)[];
   comment?: string;
-  /** It is the user's own command with one thing changed, so it is printed with their `--label`, `--timeout` and so on. */
+  /**
+   * Set if this repeats the user's own command with one change. Their `--label`, `--timeout` and so on are printed too.
+   */
   isRepeat?: boolean;
 }
 
-/** Commands with shell syntax between them, such as a pipe. Its strings are printed as they are, so they are always ours. */
+/**
+ * Commands joined by shell syntax, such as a pipe. The strings are printed unquoted, so never put user or cluster text
+ * in them.
+ */
 export interface Script {
   script: (string | Command)[];
 }
@@ -109,7 +114,10 @@ export function mapAdvice(line: Advice, map: (text: string) => string): Advice {
   return { ...line, args: line.args.map((word) => mapAdvice(word, map) as string | Script) };
 }
 
-/** The flags that give a command these options. `names` must have every option, so that advice can drop none. */
+/**
+ * Turns options back into command-line flags. `names` must list every option, so that a suggested command cannot omit
+ * one.
+ */
 export function asFlags<Options extends object>(
   options: Options,
   names: { [Key in keyof Options]-?: string | ((value: NonNullable<Options[Key]>) => string[]) | null },
