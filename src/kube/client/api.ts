@@ -26,7 +26,7 @@ export interface ApiRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
-  /** A status that is this request's answer, though it is transient for others. */
+  /** An HTTP status that is normally retried, but is a final answer to this request. Example: 429 for an eviction. */
   finalStatus?: number;
 }
 
@@ -76,7 +76,8 @@ export class Api {
         return await this.attempt(request, signal);
       } catch (error) {
         signal?.throwIfAborted();
-        // A request outlasts its limit only if the process has slept, which says nothing of the server.
+        // A request can overrun its timeout only if this process was suspended. That is not the server's fault, so
+        // restart the retry period.
         if (Date.now() > overdueAt) giveUpAt = Date.now() + retryForMs;
         if (request.finalStatus && hasStatus(error, request.finalStatus)) throw error;
         // A JSON patch that fails its test gets a 422, so a 409 is only a race inside the server and can be retried.

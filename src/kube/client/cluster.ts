@@ -41,7 +41,7 @@ interface SharedInformer {
 }
 
 interface Policy extends RetryPolicy {
-  /** Once aborted, this client needs its informers no more. Without it, they last until `close`. */
+  /** Aborted when this client no longer needs its informers. If absent, the informers run until `close`. */
   watchesUntil?: AbortSignal;
 }
 
@@ -154,7 +154,10 @@ export class Cluster {
     return page?.metadata.resourceVersion ?? '';
   }
 
-  /** One informer for each kind and namespace, shared by all callers. That of a namespace stops with its last user. */
+  /**
+   * Returns the informer for a kind and namespace, which all callers share. An informer for one namespace stops when
+   * its last user is done. A cluster-wide informer runs until `close`.
+   */
   informer<K extends Kind>(kind: K, namespace?: string): Informer<ObjectsByKind[K]> {
     const { informers, closed } = this.shared;
     const key = `${kind}/${KINDS[kind].namespaced ? namespace : ''}`;

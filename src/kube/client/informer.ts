@@ -18,7 +18,10 @@ const SLOW_OPEN_MS = 1000;
 const RECONNECT_MS = 250;
 const MAX_RECONNECT_MS = 2000;
 const TICK_MS = 1000;
-/** A longer pause between two ticks means that the process was suspended. In a shorter one, no pod comes and goes. */
+/**
+ * A longer gap between two ticks means that this process was suspended. A shorter gap is too brief for a pod to start
+ * and disappear unseen.
+ */
 const SLEEP_MS = 3000;
 
 export interface ListSource<T> {
@@ -35,7 +38,10 @@ type WatchEvent<T> =
 
 /** The objects of one kind, kept up to date by a watch that outlasts timeouts, resets and 410s. */
 export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; seen: [T] }> {
-  /** Changes whenever events have been lost, so that an object may have come and gone unseen. */
+  /**
+   * Identifies an unbroken run of watch events. It changes when events are lost, because an object may then have been
+   * created and deleted unseen.
+   */
   streak: string = randomUUID();
   /** Set when trying again would not help, such as for a missing permission. */
   failure: unknown;
@@ -45,7 +51,7 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   private listMs = 0;
   private isListed = false;
   private tickedAt = Date.now();
-  /** The last moment at which it was known to be current. */
+  /** The last time at which the informer was known to be current. */
   private currentAt = Infinity;
   /** Aborted by `refresh`. */
   private round = new AbortController();
@@ -65,7 +71,9 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
     return this.isListed && !this.hasSlept;
   }
 
-  /** Gives up the open watch, whose connection may be dead. It is current again once it has read everything afresh. */
+  /**
+   * Drops the open watch, whose connection may be dead. The informer is current again once it has listed all objects.
+   */
   refresh(): void {
     this.round.abort();
     this.markStale();

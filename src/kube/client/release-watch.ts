@@ -27,11 +27,14 @@ export function summarizeHolds(holds: Hold[]): { what: string; next: Advice[] } 
   return { what, next: holds[0]?.next ?? [] };
 }
 
-/** Decides whether disks are released, by watching the pods of their claims, VolumeAttachments and nodes. */
+/**
+ * Decides whether volumes are unmounted, by watching VolumeAttachments, nodes and the pods that use the volumes'
+ * claims.
+ */
 export class ReleaseWatch {
   private readonly seen: Map<string, ObservedPod>;
   private readonly claims: Set<string>;
-  /** By namespace, the watches of the disks' `others`. */
+  /** One watch per namespace for the other volumes on the same storage (`Disk.others`). */
   private readonly elsewhere = new Map<string, ReleaseWatch>();
   private claimedVolumes?: Map<string, Volume>;
 
@@ -131,13 +134,16 @@ export class ReleaseWatch {
     };
   }
 
-  /** The holds by pods from a fresh list, which the watch may not have reported yet. */
+  /** The holds caused by `pods`. Pass a fresh list, to catch pods that the watch has not reported yet. */
   podHolds(disks: Disk[], pods: Pod[]): Hold[] {
     pods.filter(({ metadata }) => !this.seen.has(metadata.uid ?? '')).forEach((pod) => this.note(pod));
     return this.holds(disks, this.state(pods)).filter(({ by }) => by === 'pod');
   }
 
-  /** The evidence that these disks are released. Their pods stay on record: a copy must know which pods have run. */
+  /**
+   * Returns the evidence that these volumes are unmounted, and marks their deleted pods as `settled`. Those pods are
+   * still remembered, because a copy must know which pods have run.
+   */
   settle(disks: Disk[]): Evidence[] {
     const state = this.state();
     const evidence = disks.map((disk) => {

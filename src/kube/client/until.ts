@@ -2,7 +2,7 @@ import { formatDuration } from '../../lib/duration.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Advice } from '../../lib/shell.ts';
 
-/** How long after its deadline a wait may go on, in order to read afresh. */
+/** How long a wait may continue after its deadline, to read the objects once more. */
 const LAST_LOOK_MS = 15_000;
 
 interface Watched {
@@ -24,7 +24,10 @@ export interface Wait {
   /** Called whenever an informer changes and all are current. Returning undefined ends the wait. */
   outstanding(): Outstanding | string | undefined;
   timeoutMs: number;
-  /** The caller goes on after the timeout, so watches that look healthy need not be read afresh. */
+  /**
+   * Set if the caller treats the timeout as a pause and carries on. The objects are then not read again at the
+   * deadline.
+   */
   isPause?: boolean;
   signal?: AbortSignal;
   onWaiting?: (what: string) => void;
@@ -36,7 +39,10 @@ export function gaveUp(timeoutMs: number, { what, next }: Outstanding): TimedOut
   return new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${what}.`, next);
 }
 
-/** A watch may be dead, or the process may have slept past the deadline, so only a fresh read can end in a timeout. */
+/**
+ * Waits until nothing is outstanding. At the deadline it reads the objects again before it gives up, because a watch
+ * may be dead or this process may have been suspended.
+ */
 export function until(wait: Wait): Promise<void> {
   const { informers, timeoutMs, isPause, signal, onWaiting } = wait;
   return new Promise((resolve, reject) => {
