@@ -56,15 +56,23 @@ export interface ClusterState {
   otherNamespaces?: ClusterState[];
   /** By the name of each volume that was read, the claims that reach its storage through other volumes. */
   otherClaims?: Map<string, OtherClaim[]>;
-  /** The pods of those claims' namespaces, other than this one. No entry if they are unreadable. */
+  /**
+   * The pods in the namespaces of `otherClaims`, except this namespace. A namespace that we may not read has no entry.
+   */
   podsElsewhere?: Map<string, Pod[]>;
   /** We were not allowed to look for `otherClaims`. */
   cannotListVolumes?: boolean;
-  /** By `refKey`, the objects that the planner asked for whole: undefined if missing, and no entry if unreadable. */
+  /**
+   * The objects that the planner asked to read in full, by `refKey`. A missing object is undefined. An unreadable one
+   * has no entry.
+   */
   whole?: Map<string, KubeObject | undefined>;
-  /** The cluster's Available volumes, if we may list them. If not, a run notices one once it has been bound. */
+  /**
+   * The cluster's Available volumes, if we may list them. If we may not, a run finds out only when Kubernetes binds one
+   * to a new claim.
+   */
   spareVolumes?: Volume[];
-  /** For a planner that asks how full the claims are. */
+  /** How full the claims are. Read only if the planner asks for it. */
   stats?: ReportedStats;
 }
 
@@ -92,7 +100,10 @@ export function volumeOf(state: ClusterState, claim: Claim): Volume | undefined 
   return named(state, 'PersistentVolume', claim.spec.volumeName);
 }
 
-/** How much the claim holds, if a kubelet has reported that of the claim alone. */
+/**
+ * The bytes used on the claim. Undefined if no kubelet reported them, or if the figure is for a larger, shared file
+ * system.
+ */
 export function usedBytesOf(state: ClusterState, { metadata, status }: Claim): number | undefined {
   const stats = state.stats?.claims.get(`${metadata.namespace}/${metadata.name}`);
   return stats && !isOfLargerFileSystem(stats, quantity(status?.capacity?.storage))
@@ -159,7 +170,12 @@ function diskAlone(state: ClusterState, volume: Volume, claims: string[]): Disk 
   };
 }
 
-/** The other volumes that must be released with this one: all if it must be idle, else those that would be a second writer. */
+/**
+ * The other volumes on the same storage that must be unmounted along with this one:
+ * - With `mustBeIdle`: all of them.
+ * - Otherwise: only if this is a single-node volume, those that are certainly the same disk. Their pods would be a
+ *   second writer.
+ */
 export function otherDisksOf(
   state: ClusterState,
   volume: Volume,

@@ -1,10 +1,11 @@
 import { isRecord } from '../../lib/json.ts';
 import { quantity } from './quantity.ts';
 
-// The API server fills in fields that a manifest leaves out, so the two can be compared only without those.
+// The API server fills in defaults for fields that a manifest leaves out. To compare a manifest with a live object,
+// remove the defaults from both.
 
 const PROBE = '(liveness|readiness|startup)Probe';
-/** By the end of a field's path, without list indexes: the value that means the same as none. */
+/** Default values. Each key is a pattern for the end of a field's path, without list indexes. */
 const DEFAULTS = Object.entries({
   '^spec.dnsPolicy': 'ClusterFirst',
   '^spec.restartPolicy': 'Always',
@@ -38,7 +39,8 @@ function defaultPullPolicy(image: string): string {
 function saysNothing(path: string, value: unknown, parent: Record<string, unknown>): boolean {
   if (path.endsWith('.imagePullPolicy')) return value === defaultPullPolicy(String(parent.image));
   if (path === 'spec.serviceAccount') return value === parent.serviceAccountName;
-  // An empty class means none, and no class means the default one.
+  // An empty string equals an absent field, except in `storageClassName`: there '' means no class, and absent means the
+  // default class.
   if (value === '') return !path.endsWith('.storageClassName');
   if (typeof value === 'object') return Object.keys(value ?? {}).length === 0;
   return value === undefined || DEFAULTS.some((known) => known.value === value && known.path.test(path));

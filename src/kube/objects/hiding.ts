@@ -10,15 +10,19 @@ function within(shown: Shown | undefined, key: string | number): Shown | undefin
 }
 
 /**
- * An object, or the value at `path` in one, with each text and number hidden that may be a password. Keys stay, and so
- * do the lengths of lists. `hidden` has the values that were taken out, in an order that the order of keys does not change.
+ * Replaces each string and number that may be a password with `HIDDEN`. Keys and list lengths are kept. `value` is a
+ * whole object, or the part of one at `path`.
+ * `hidden` lists the replaced values, sorted by their keys so that equal objects give the same list.
  */
 export function hideValues(value: unknown, path: Path = []): { shown: unknown; hidden: string[] } {
   const hidden: string[] = [];
   const visit = (inner: unknown, shown: Shown | undefined): unknown => {
     if (shown === true || inner === '') return inner;
     if (Array.isArray(inner)) return inner.map((item) => visit(item, shown));
-    if (typeof inner === 'string' || typeof inner === 'number') return (hidden.push(String(inner)), HIDDEN);
+    if (typeof inner === 'string' || typeof inner === 'number') {
+      hidden.push(String(inner));
+      return HIDDEN;
+    }
     if (!isRecord(inner)) return inner;
     const keys = Object.keys(inner);
     const fields = new Map(keys.toSorted().map((key) => [key, visit(inner[key], within(shown, key))]));

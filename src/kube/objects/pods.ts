@@ -10,7 +10,7 @@ export function isHeld({ metadata }: Pick<KubeObject, 'metadata'>): boolean {
   return metadata.finalizers?.includes(HOLD_FINALIZER) ?? false;
 }
 
-/** Whether the pod is Ready, and is not on its way out. */
+/** Whether the pod is Ready and is not being deleted. */
 export function isUp(pod: Pod | undefined): boolean {
   return pod !== undefined && isReady(pod) && !pod.metadata.deletionTimestamp;
 }

@@ -3,7 +3,7 @@ import { claimsOfPod, hasStopped, isBeingTornDown, isReady, mayHoldVolumes, work
 import type { Attachment, Node, Pod } from './types.ts';
 import { namesDisk } from './volumes.ts';
 
-/** A volume whose release is awaited. */
+/** A volume that an operation waits to see unmounted. */
 export interface Disk {
   volume: string;
   /** Every claim name through which a pod could mount it. */
@@ -16,14 +16,14 @@ export interface Disk {
   onlyPodsOf?: string[];
   /** The operation relies on nobody writing to the storage, even where several may mount it. */
   mustBeIdle?: boolean;
-  /** The other volumes on its storage that must be released too. */
+  /** The other volumes on the same storage, which must be unmounted too. */
   others?: OtherDisk[];
 }
 
 export interface OtherDisk {
   namespace: string;
   disk: Omit<Disk, 'others'>;
-  /** The storage is shared by design, so this one's pods do not keep the application from starting. */
+  /** The storage is meant to be shared, so the application may start while pods use this other volume. */
   mayRunBeside?: boolean;
 }
 
@@ -37,7 +37,7 @@ export interface ObservedPod {
   claims: string[];
   workload?: string;
   stopped: boolean;
-  /** The pod was gone when its disk was found released, so a later mount of the disk is not attributed to it. */
+  /** The pod was already gone when its volume was found unmounted, so a later mount is not blamed on this pod. */
   settled?: boolean;
 }
 
@@ -53,7 +53,7 @@ export interface ReleaseState {
   confirmedStopped: string[];
 }
 
-/** A reason why a disk is not released yet. */
+/** A reason why a volume does not count as unmounted yet. */
 export interface Hold {
   by: 'pod' | 'vanished pod' | 'attachment' | 'node' | 'sharer';
   /** The pod's workload, as `Deployment/web`. */
@@ -92,7 +92,10 @@ export function usesDisk(disk: Disk, { namespace, claims, workload }: ObservedPo
   );
 }
 
-/** Whether attachments and `volumesInUse` can show the release. They cannot if other pods keep using the volume. */
+/**
+ * Whether VolumeAttachments and `volumesInUse` can show that the volume is unmounted. They cannot if other pods keep
+ * using it.
+ */
 function nodesReportOn({ attachable, onlyPodsOf }: Disk): boolean {
   return attachable && !onlyPodsOf;
 }
@@ -111,14 +114,17 @@ export function outOfServiceCommand(node: string): Invocation {
   return shell`kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`;
 }
 
-/** A confirmation counts for one run, so the next must repeat those of this one. */
+/**
+ * The `--confirm-stopped` flags for the next run. They are not remembered between runs, so this run's flags are
+ * included.
+ */
 function confirming(nodes: string[], { confirmedStopped }: ReleaseState): string[] {
   return [...new Set([...confirmedStopped, ...nodes])].flatMap((node) => ['--confirm-stopped', node]);
 }
 
 function notReadyAdvice(node: string, state: ReleaseState): Advice[] {
   return [
-    `Node ${node} is not Ready, and may still be writing. Bring it back, or power it off and then say so:`,
+    `Node ${node} is not Ready, and may still be writing. Bring it back, or power it off and then mark it out of service:`,
     outOfServiceCommand(node),
     mentioning`or run again with ${confirming([node], state)}.`,
   ];
@@ -130,7 +136,8 @@ function podHold(pod: Pod, disk: Disk, state: ReleaseState): Hold[] {
   // The API server binds no pod to a node once it is being deleted.
   if (!usesDisk(disk, observed) || (!node && pod.metadata.deletionTimestamp)) return [];
   const nodeState = node ? nodeStateOf(node, state) : 'ready';
-  // An unmount may still flush data. If nodes do not report on the volume, only the pod shows that it is under way.
+  // An unmount may still flush data. If nodes do not report on the volume, the terminating pod is the only sign that an
+  // unmount is under way.
   const isUnmounting = !nodesReportOn(disk) && nodeState === 'ready' && isBeingTornDown(pod);
   if (nodeState === 'off' || !(mayHoldVolumes(pod) || isUnmounting)) return [];
   const doing = pod.metadata.deletionTimestamp ? 'is still stopping' : `holds pv/${disk.volume}`;
@@ -209,13 +216,13 @@ function vanishedHold(
   if (state.confirmedStopped.includes(node)) return [];
   const nodes = [...new Set(vanishedPods(disk, state).map((pod) => pod.node))];
   const next = [
-    `The cluster has no other evidence for pv/${disk.volume}. Make sure that the ${nodes.length > 1 ? "pods'" : "pod's"} containers are gone from ${nodes.join(' and ')},`,
+    `The cluster cannot show whether pv/${disk.volume} is still mounted. Make sure that the ${nodes.length > 1 ? "pods'" : "pod's"} containers are gone from ${nodes.join(' and ')},`,
     mentioning`then run again with ${confirming(nodes, state)}.`,
   ];
   return [{ by: 'vanished pod', workload, what, next, hopeless: true }];
 }
 
-/** Everything that holds the disk, or may. The disk is released when this is empty. */
+/** Everything that holds the volume, or may. The volume counts as unmounted when this is empty. */
 export function holdsOn(disk: Disk, state: ReleaseState): Hold[] {
   const mounts = mountHolds(disk, state);
   const mountedOn = mounts.map(({ node }) => node);
@@ -226,13 +233,13 @@ export function holdsOn(disk: Disk, state: ReleaseState): Hold[] {
   ];
 }
 
-/** A hold on another volume, as it bears on the disk of an operation in `namespace`. */
+/** Turns a hold on another volume with the same storage into a hold on the volume of an operation in `namespace`. */
 export function holdThrough(other: OtherDisk, hold: Hold, namespace: string): Hold {
   const isElsewhere = other.namespace !== namespace;
   return {
     ...hold,
     by: other.mayRunBeside ? 'sharer' : hold.by,
-    // A workload of another namespace may have the name of one that the plan starts.
+    // Drop the name of a workload in another namespace. It could be mistaken for a workload that the plan starts.
     workload: isElsewhere ? undefined : hold.workload,
     what: `${hold.what} (the same storage${isElsewhere ? `, in namespace ${other.namespace}` : ''})`,
   };
@@ -245,7 +252,7 @@ export interface Evidence {
   facts: string[];
 }
 
-/** Why a disk with no holds counts as released. */
+/** Why a volume with no holds counts as unmounted. */
 export function evidenceFor(disk: Disk, state: ReleaseState): Evidence {
   const pods = state.observedPods
     .filter((observed) => !observed.settled && usesDisk(disk, observed))

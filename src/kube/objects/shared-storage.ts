@@ -4,20 +4,20 @@ import { distinctBy, groupBy } from '../../lib/lists.ts';
 import type { Volume } from './types.ts';
 import { diskId } from './volumes.ts';
 
-/** Another volume that has the same disk or folder, or a folder within or around it. */
+/** Another volume with the same disk or folder, or with a parent folder or subfolder. */
 export interface Sharer {
   volume: Volume;
-  /** If not, the two only look alike: one path on servers of different names, which may be one server. */
+  /** False if the volumes only look alike: the same path under two server names, which may or may not be one server. */
   certain: boolean;
-  /** If not, the one's folder is within the other's. */
+  /** False if one volume's folder is inside the other's. */
   isSame: boolean;
 }
 
 /** One way of saying where a volume's files are. */
 interface Location {
-  /** Its kind and its path. It ends in a slash, so that a folder is a prefix of its content. */
+  /** The kind of storage and the path. Ends in a slash, so that a folder's key is a prefix of its subfolders' keys. */
   key: string;
-  /** Where that path is. Without one, the key says it all. */
+  /** The server that has the path. If absent, the key alone identifies the location. */
   server?: string;
   /** The server is a Filestore instance, which has no other address. */
   hasOneAddress?: boolean;
@@ -36,7 +36,7 @@ function onServer(kind: string, server: string, ...path: string[]): Location {
 
 function attributesOf({ spec }: Volume): Partial<Record<string, string>> {
   const attributes = Object.entries(spec.csi?.volumeAttributes ?? {});
-  // The NFS, SMB and Azure drivers read their attributes in any case.
+  // The NFS, SMB and Azure drivers ignore the case of attribute names.
   return Object.fromEntries(attributes.map(([key, value]) => [key.toLowerCase(), value]));
 }
 
@@ -66,7 +66,7 @@ function diskOf(volume: Volume): Location | undefined {
   const id = diskId(volume)?.toLowerCase();
   // The end of a Filestore handle is the name of the share, which is vol1 on most instances.
   if (csi && FILESTORE_HANDLE.test(csi.volumeHandle)) return { key: keyOf('filestore', csi.volumeHandle) };
-  // An in-tree volume and its CSI twin have only the end of their ids in common.
+  // An in-tree volume and a CSI volume for the same disk have only the end of their ids in common.
   const end = id?.split(/[/^]/).findLast(Boolean);
   return end ? { key: keyOf('disk', end), server: csi && id } : undefined;
 }
@@ -74,7 +74,7 @@ function diskOf(volume: Volume): Location | undefined {
 function locationsOf(volume: Volume): Location[] {
   const folder = volume.spec.hostPath ?? volume.spec.local;
   if (folder) return [{ key: keyOf('folder', folder.path) }];
-  // A static RBD volume has as its handle what a provisioned one has as its imageName.
+  // For the same RBD image, a static volume's handle equals a provisioned volume's `imageName`.
   const { imagename } = attributesOf(volume);
   const image = imagename ? { key: keyOf('disk', imagename.toLowerCase()) } : undefined;
   return [shareOf(volume), cephFolderOf(volume), diskOf(volume), image].filter((one) => one !== undefined);
@@ -96,7 +96,10 @@ function allowedNodes({ spec }: Volume): Map<string, string[]>[] {
   );
 }
 
-/** A folder of one node is not that of another. One node can be selected in many ways, so the two must contradict. */
+/**
+ * Whether two node-local volumes are certainly on different nodes, where the same path is a different folder. Different
+ * selectors can match the same node, so the node affinities must contradict each other.
+ */
 function areOnOtherNodes(a: Volume, b: Volume): boolean {
   const contradict = (one: Map<string, string[]>, other: Map<string, string[]>): boolean =>
     [...one].some(([key, values]) => other.get(key)?.every((value) => !values.includes(value)));
@@ -111,7 +114,8 @@ function isOneServer(a: Location, b: Location): boolean {
 }
 
 function mayBeOneServer(a: Location, b: Location): boolean {
-  // Every server has a root, so that path is no sign.
+  // Every server has a root folder. That it contains the other volume's path does not suggest that the servers are the
+  // same.
   if (a.key.endsWith(':/') !== b.key.endsWith(':/')) return false;
   const areAddresses = [a, b].every(({ server = '' }) => isIP(server));
   return !(areAddresses && (a.hasOneAddress || b.hasOneAddress));

@@ -1,15 +1,24 @@
 import { OUR_PREFIX } from './metadata.ts';
 
-// The fields that may be printed or saved. A password can be in any other, and in a field that Kubernetes adds later.
+// The fields that may be printed or saved. This is an allow list, because any other field may hold a password,
+// including one that Kubernetes adds later.
 
-/** True for a whole value, a table for the fields of a mapping, or a test of its keys. The items of a list share one. */
+/**
+ * Which parts of a value may be shown:
+ * - `true`: all of it.
+ * - A table: the listed fields, each by its own rule.
+ * - A function: the keys for which it returns true.
+ * The rule for a list applies to each of its items.
+ */
 export type Shown = true | { [field: string]: Shown } | ((key: string) => boolean);
 
 function whole(names: string): Record<string, true> {
   return Object.fromEntries(names.split(/\s+/).map((name) => [name, true]));
 }
 
-/** Those that we write or that decide what happens to a disk. Others may hold a whole manifest, or a token. */
+/**
+ * The annotations that we write, or that decide what happens to a disk. Others may hold a whole manifest or a token.
+ */
 const ANNOTATION_PREFIXES = [
   OUR_PREFIX,
   'meta.helm.sh/',
@@ -91,7 +100,7 @@ const snapshotSpec = {
   source: whole('persistentVolumeClaimName volumeSnapshotContentName'),
 } as const;
 
-/** One table serves all kinds, so that it also fits a patch, which names none. */
+/** One table covers all kinds, so that it also works for a patch, which does not say what kind it is for. */
 export const SHOWN_FIELDS: Shown = {
   ...whole('apiVersion kind type secrets imagePullSecrets'),
   metadata,

@@ -5,7 +5,10 @@ import { ordinalClaimName } from './names.ts';
 import type { ClaimTemplate, KubeObject, PodSpec, StatefulSet, Workload } from './types.ts';
 import { podSpecOf } from './workloads.ts';
 
-/** Before Kubernetes 1.31, `revisionHistoryLimit` is one of them. */
+/**
+ * The fields of a StatefulSet's spec that cannot be updated. `revisionHistoryLimit` is immutable only before Kubernetes
+ * 1.31.
+ */
 export const IMMUTABLE_FIELDS = [
   'podManagementPolicy',
   'revisionHistoryLimit',
@@ -61,7 +64,10 @@ export function immutableChanges(a: StatefulSet, b: StatefulSet): ImmutableField
   return IMMUTABLE_FIELDS.filter((field) => !sameJson(ofA[field], ofB[field]));
 }
 
-/** Whether the two ask for the same pods. The mark that `kubectl rollout restart` leaves is in no manifest. */
+/**
+ * Whether both StatefulSets would create the same pods. Ignores the annotation of `kubectl rollout restart`, which no
+ * manifest has.
+ */
 export function haveSamePods(a: StatefulSet, b: StatefulSet): boolean {
   const podsOf = (statefulSet: StatefulSet): unknown => {
     const { metadata = {}, spec } = statefulSet.spec.template;

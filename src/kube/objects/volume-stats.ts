@@ -1,6 +1,6 @@
 import { listAt, textAt, valueAt } from '../../lib/json.ts';
 
-/** From this share of its space or inodes, a volume counts as nearly full. */
+/** A volume counts as nearly full once it uses this percentage of its space or inodes. */
 export const NEARLY_FULL_PERCENT = 90;
 /** A file system may be a little larger than its volume says, since drivers round up. */
 const ROUNDING = 1.1;

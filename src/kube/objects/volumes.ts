@@ -50,7 +50,7 @@ const DEFAULT_MARKS = [
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
-/** What the claim has, which a driver may have left below its request, or rounded above it. */
+/** The claim's actual capacity, which can be smaller or larger than its request. Falls back to the request. */
 export function sizeOfClaim(claim: Claim): string {
   return String(claim.status?.capacity?.storage ?? requestOf(claim));
 }
@@ -65,8 +65,9 @@ export function areBound(volume: Volume, claim: Claim): boolean {
 }
 
 /**
- * `namesake` is the claim that now has the name in the volume's claimRef. When a claim is deleted and created again
- * at once, Kubernetes can take 15 s to set the phase of the old volume.
+ * Whether the volume is `Released`, or is about to be. When a claim is deleted and created again at once, Kubernetes
+ * can take 15 s to update the old volume's phase. To detect that case, pass as `namesake` the claim that now has the
+ * name in the volume's `claimRef`.
  */
 export function isReleased({ metadata, spec, status }: Volume, namesake: Claim | undefined): boolean {
   const uid = spec.claimRef?.uid;
@@ -110,7 +111,7 @@ export function replicaPods(statefulSet: StatefulSet): string[] {
   return ordinalsOf(statefulSet).map((ordinal) => `${statefulSet.metadata.name}-${ordinal}`);
 }
 
-/** The names of the claims that a StatefulSet's present replicas have from its templates. */
+/** The names of the claims that a StatefulSet's templates give to its current replicas. */
 export function replicaClaims(statefulSet: StatefulSet): string[] {
   const { metadata, spec } = statefulSet;
   return (spec.volumeClaimTemplates ?? []).flatMap((template) =>
@@ -141,7 +142,10 @@ export function diskId({ spec }: Volume): string | undefined {
   return id?.split('/').findLast(Boolean);
 }
 
-/** A folder on a server or node, or a driver's name for a disk. Two volumes with the same one have the same files. */
+/**
+ * Where the volume's files are: a folder on a server or node, or a driver's id for a disk. Two volumes with the same
+ * path have the same files.
+ */
 export function storagePath(volume: Volume): string | undefined {
   const { csi, nfs, hostPath, local, nodeAffinity } = volume.spec;
   // The handles of the NFS and SMB drivers have the volume's name in them, so they differ even for one folder.
@@ -178,7 +182,9 @@ export const WRITABLE_MODES = {
 
 const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
 
-/** Whether the volume names a provisioner. Some that are written by hand do so too: see `wasProvisioned`. */
+/**
+ * Whether the volume has the `provisioned-by` annotation. Some hand-written volumes have it too: see `wasProvisioned`.
+ */
 export function isProvisioned({ metadata }: Volume): boolean {
   return metadata.annotations?.[PROVISIONED_BY] !== undefined;
 }
@@ -195,7 +201,7 @@ export function wasProvisioned({ metadata, spec: { csi, local } }: Volume): bool
       csi.volumeAttributes ?? {};
     return provisioner === csi.driver && identity !== undefined && staticVolume !== 'true';
   }
-  // Other provisioners name a volume after the uid of its claim, except the one that offers a node's own disks.
+  // A non-CSI provisioner names a volume after its claim's uid. The exception is the local static provisioner.
   return (
     /^pvc-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(metadata.name) ||
     (local !== undefined && provisioner.startsWith('local-volume-provisioner'))

@@ -20,7 +20,10 @@ export function isAllReady({ spec: { replicas = 1 }, status }: Workload): boolea
   return (status?.readyReplicas ?? 0) >= replicas;
 }
 
-/** Whether the controller would still replace pods by itself, or forget their older template if it were created again. */
+/**
+ * Whether a rolling update is under way. The controller would then replace pods by itself, and recreating the
+ * StatefulSet would lose the older pod template.
+ */
 export function isRollingOut({ spec, status }: StatefulSet): boolean {
   return spec.updateStrategy?.type !== 'OnDelete' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
 }
@@ -34,12 +37,15 @@ export function recordStopped(workload: KubeObject, replicas: number | undefined
   setAt(workload, ['metadata', 'annotations', STOPPED], replicas?.toString());
 }
 
-/** A placeholder for a claim that may not exist, for code that needs only its name. */
+/** A stub of a claim that may not exist, for code that needs only its name. */
 export function claimNamed(name: string, namespace?: string): Claim {
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name, namespace }, spec: {} };
 }
 
-/** The pod spec of its template, less any volume with the name of a claim template, since that takes its place. */
+/**
+ * The workload's pod spec, without any volume that has the name of a claim template. Kubernetes replaces such a volume
+ * with the template's claim.
+ */
 export function podSpecOf({
   spec,
 }: {
@@ -64,14 +70,17 @@ export function usesClaim(workload: Workload, name: string): boolean {
   );
 }
 
-/** False for a StatefulSet whose only claims on the disks are those of ordinals that it would not run. */
+/**
+ * Whether the workload's pods mount any of the disks at this replica count. Claims of scaled-down ordinals do not
+ * count.
+ */
 export function mountsDisks(workload: Workload, disks: Disk[], replicas = workload.spec.replicas): boolean {
   const templated = replicaClaims({ ...workload, spec: { ...workload.spec, replicas } } as StatefulSet);
   const names = new Set(disks.flatMap(({ claims }) => claims));
   return [...claimsOf(podSpecOf(workload)), ...templated].some((name) => names.has(name));
 }
 
-/** Whether the claim is of a claim template, for an ordinal that the workload would not run. */
+/** Whether the claim comes from a claim template, for an ordinal that does not run at this replica count. */
 export function isOfAbsentReplica(
   workload: Workload,
   claim: string,

@@ -2,9 +2,13 @@ import { OUR_PREFIX } from './metadata.ts';
 import { sharedStorageFinder, type Sharer } from './shared-storage.ts';
 import type { Volume } from './types.ts';
 
-// Who can write to a disk: the pods of its claim (`claimsOfPod`), and those of the claims that are found here.
+// Two groups of pods can write to a disk: those that use its claim (`claimsOfPod`), and those that use another volume
+// on the same storage. This file finds the claims of those other volumes.
 
-/** On either of two volumes, the user's word that they have no data in common: the other's name, a list, or `*`. */
+/**
+ * An annotation with which the user declares that two volumes share no data. It can be on either volume. The value is
+ * the other volume's name, a comma-separated list of names, or `*`.
+ */
 export const SEPARATE_FROM = `${OUR_PREFIX}separate-from`;
 
 /** A claim, in any namespace, that reaches a volume's storage through another volume. */
@@ -23,7 +27,10 @@ export function isClaimed({ spec, status }: Volume): boolean {
   return spec.claimRef?.name !== undefined && status?.phase !== 'Released' && status?.phase !== 'Failed';
 }
 
-/** Returns a lookup for the claims of those of `volumes` that are on a volume's storage, or may be. */
+/**
+ * Returns a function that, given a volume, finds the claims of the other `volumes` that share its storage or may share
+ * it.
+ */
 export function otherClaimsFinder(volumes: Volume[]): (volume: Volume) => OtherClaim[] {
   const sharersOf = sharedStorageFinder(volumes.filter(isClaimed));
   return (volume) =>
@@ -36,8 +43,8 @@ export function otherClaimsFinder(volumes: Volume[]): (volume: Volume) => OtherC
 }
 
 /**
- * Those that stay on the old storage when an application goes to `successor`. A successor that only looks like the old
- * volume, or is its very storage, parts nobody.
+ * The other claims that keep using the old storage after an application moves to the volume `successor`. The
+ * successor's own claim is left out if the successor is the same storage as the old volume, or only looks like it.
  */
 export function leftOnOldStorage(others: OtherClaim[], successor: string): OtherClaim[] {
   return others.filter(
