@@ -11,7 +11,7 @@ export function discardDataCommand(namespace: string, volume: string): Invocatio
   return shell`kubectl storage cleanup ${`pv/${volume}`} --discard-data -n ${namespace}`;
 }
 
-/** How to delete one retired volume, by what it holds. */
+/** Advice on deleting one retired volume. It needs `--discard-data` unless another volume has the same data. */
 export function deletionAdvice(namespace: string, volume: string, holds: Holding): Advice[] {
   return hasCopy({ holds })
     ? ['To delete it:', cleanupOfCommand(namespace, [volume])]

@@ -1,4 +1,5 @@
-// The rules by which `cleanup` takes a retired volume. They are applied for its plan, and again before each deletion.
+// The rules that decide whether `cleanup` may delete a retired volume. They are applied at planning, and again before
+// each deletion.
 import { kindName } from '../kube/objects/kinds.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { isReleased, policyOf, wasProvisioned } from '../kube/objects/volumes.ts';
@@ -19,7 +20,10 @@ export class DeletionRules {
     this.succession = new Succession(sight, markOf);
   }
 
-  /** The operations that must have ended, as `namespace/name` of their journals: any of them may need the volume back. */
+  /**
+   * The operations that must end before the volume is deleted, because any of them may need it back. Each is the
+   * `namespace/name` of a journal.
+   */
   journalsOf(volume: Volume): string[] {
     const { succession } = this;
     const named = succession

@@ -9,14 +9,20 @@ import type { Sight } from './sight.ts';
 import { sourceOfSnapshot } from './snapshot-source.ts';
 import { splitJournal, stampsOn } from './stamp.ts';
 
-/** Longhorn binds a clone at once and fills it afterwards, and only a pod that runs on it shows the end of that. */
+/**
+ * How long a Bound clone is assumed to be still reading from its source. Longhorn binds a clone at once and fills it
+ * afterwards, and the only sign that it has finished is a pod running on the clone.
+ */
 const LONGEST_FILLING_MS = 24 * 3600_000;
 
 function createdAt({ metadata }: KubeObject): number {
   return Date.parse(metadata.creationTimestamp ?? '');
 }
 
-/** Its last claim, and those that an operation has renamed or moved. */
+/**
+ * The names that the volume's claims have had: the one in `claimRef`, and those of the claims that its stamps'
+ * operations worked on.
+ */
 function claimNamesOf(volume: Volume): string[] {
   const subjects = stampsOn(volume).flatMap(
     ({ journal }) => /^storage-pvc-(.+)\.\d+$/.exec(splitJournal(journal).name)?.[1] ?? [],
@@ -24,7 +30,9 @@ function claimNamesOf(volume: Volume): string[] {
   return [...new Set([volume.spec.claimRef?.name ?? '', ...subjects])];
 }
 
-/** Whether the object was made from the claim of this name while that may have had the volume. */
+/**
+ * Whether a snapshot or clone was created in the period when the claim of this name may have been bound to the volume.
+ */
 function isOfItsTime(
   object: KubeObject,
   claim: string,
@@ -33,7 +41,8 @@ function isOfItsTime(
   sight: Sight,
 ): boolean {
   const namesake = sight.claim(claim, volume.spec.claimRef?.namespace);
-  // The API server's own times are better than the clock that wrote the mark.
+  // The period ends when the next claim was created, if that is known. The API server's clock is more reliable than the
+  // one that wrote the mark.
   const isNext = namesake && namesake.metadata.uid === mark.successor.claimUid;
   const end = isNext ? createdAt(namesake) : Date.parse(mark.at);
   return createdAt(object) >= createdAt(volume) && createdAt(object) <= end;
@@ -43,7 +52,10 @@ function handleOf(content: Custom | undefined): string | undefined {
   return textAt(content, ['spec', 'source', 'volumeHandle']);
 }
 
-/** A snapshot without a content that names its disk is known by our annotation, or else by its claim and its time. */
+/**
+ * Whether a snapshot is probably of this volume, for a snapshot with no VolumeSnapshotContent that names a disk. Uses
+ * our source annotation if there is one, and otherwise the snapshot's claim name and creation time.
+ */
 function seemsToBeOf(snapshot: Custom, volume: Volume, mark: Retirement, sight: Sight): boolean {
   const content = textAt(snapshot, ['status', 'boundVolumeSnapshotContentName']);
   if (handleOf(sight.named('VolumeSnapshotContent', content))) return false;
@@ -54,7 +66,10 @@ function seemsToBeOf(snapshot: Custom, volume: Volume, mark: Retirement, sight: 
   return isOfItsClaim && isOfItsTime(snapshot, claim, volume, mark, sight);
 }
 
-/** As `volumesnapshot/NAME`; or the name of the content, which can outlive its VolumeSnapshot. */
+/**
+ * The volume's snapshots, as `volumesnapshot/NAME`. A VolumeSnapshotContent is listed instead where its VolumeSnapshot
+ * is gone or was not read.
+ */
 export function snapshotsOf(volume: Volume, mark: Retirement, sight: Sight): string[] {
   const { csi, claimRef } = volume.spec;
   const contents = sight
@@ -84,7 +99,10 @@ function mayBeFilling(clone: Claim, sight: Sight): boolean {
   return !isMounted && Date.now() - createdAt(clone) < LONGEST_FILLING_MS;
 }
 
-/** A claim that is restored from a snapshot needs no rule of its own, since the snapshot keeps the volume. */
+/**
+ * A clone that may still be reading from the volume. Restores from a snapshot need no such check, because the snapshot
+ * itself keeps the volume from being deleted.
+ */
 export function unfinishedCloneOf(volume: Volume, mark: Retirement, sight: Sight): Claim | undefined {
   const { namespace } = volume.spec.claimRef ?? {};
   return claimNamesOf(volume)

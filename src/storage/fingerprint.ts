@@ -41,5 +41,6 @@ export function differenceFromPlan(
     : undefined;
 }
 
-export const PLAN_AGAIN = 'A rollback keeps the change; then run the command again to plan with it.';
+export const PLAN_AGAIN =
+  'Roll back, which keeps the change. Then run the command again, so that the new plan includes it.';
 export const RESUME_TO_REPLAN = 'Resume to plan again with the change.';

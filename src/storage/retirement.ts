@@ -6,9 +6,14 @@ import { parseJson, setAt } from '../lib/json.ts';
 import { stampsOn, type Stamp } from './stamp.ts';
 import { traitsOf } from './traits.ts';
 
-/** On a volume whose place another has taken. Only such a volume is ever deleted, and only by `cleanup`. */
+/**
+ * Marks a volume that another volume has replaced. Only a volume with this mark is ever deleted, and only by `cleanup`.
+ */
 export const RETIRED = `${OUR_PREFIX}retired`;
-/** On a new volume that held nothing of anyone's, and has storage of its own: the id of the operation that saw it. */
+/**
+ * Marks a new volume that held nobody's data and shares its storage with no other volume. The value is the id of the
+ * operation that checked this.
+ */
 export const WAS_EMPTY = `${OUR_PREFIX}was-empty`;
 /** On a new volume. It has `afterPods` while the volume holds a verified copy. */
 export const VERIFIED = `${OUR_PREFIX}verified-copy`;
@@ -33,7 +38,10 @@ export const retiredBySchema = z.object({
 });
 type RetiredBy = z.infer<typeof retiredBySchema>;
 
-/** A name alone proves nothing: a local disk is wiped and offered again under the same one. */
+/**
+ * Identifies the volume that replaced a retired one. A name is not enough: a local disk can be wiped and offered again
+ * under the same name.
+ */
 const successorSchema = z.object({
   name: z.string(),
   uid: z.optional(z.string()),
@@ -45,11 +53,17 @@ export type Successor = z.infer<typeof successorSchema>;
 const commonFields = {
   /** The uid in the volume's `claimRef`. Once another claim has had the volume, the mark no longer counts. */
   claimUid: z.string(),
-  /** Written with the policy Delete. From then on the disk may be gone, whatever the policy is set back to. */
+  /**
+   * Set in the same patch as the reclaim policy Delete. From then on the disk may be gone, even if someone sets the
+   * policy back.
+   */
   deleting: z.optional(z.literal(true)),
 };
 
-/** Release 0.1 deletes any volume whose mark it can read. It cannot read this one, whose `successor` is no string. */
+/**
+ * Version 0.1 deletes any volume whose mark it can parse. Here `successor` is an object and not a string, so version
+ * 0.1 cannot parse the mark and leaves the volume alone.
+ */
 const markSchema = z.extend(retiredBySchema, {
   ...commonFields,
   format: z.literal(2),
@@ -73,13 +87,16 @@ export function setRetirement(volume: Volume, mark: Retirement | undefined): voi
   setAt(volume, ['metadata', 'annotations', RETIRED], mark && JSON.stringify({ format: 2, ...mark }));
 }
 
-/** The mark keeps its format, so that the release that wrote it also sees that there is no way back. */
+/**
+ * Keeps the mark's format, so that the plugin version that wrote the mark can still read it and see that the disk may
+ * be gone.
+ */
 export function markDeleting(volume: Volume): void {
   const stored = parseJson(volume.metadata.annotations?.[RETIRED]) as object;
   setAt(volume, ['metadata', 'annotations', RETIRED], JSON.stringify({ ...stored, deleting: true }));
 }
 
-/** Marks a volume that its claim has just left. */
+/** Marks a volume as retired, just after it has lost its claim. */
 export function markRetired(
   volume: Volume,
   holds: Holding,
@@ -120,8 +137,10 @@ export function verifiedCopyOn({ metadata }: Volume): z.infer<typeof verifiedCop
 }
 
 /**
- * A mark of format 1 does not say what its volume holds. The volumes still show a plain move: one run made it, and so
- * watched the old claim throughout, and the successor is older than the mark, and has that run's verified copy.
+ * A mark of format 1 does not say what its volume holds. This upgrades such a mark to `moved` if all of these are true:
+ * - The move took a single run, which therefore watched the old claim throughout.
+ * - The successor is no newer than the mark, so it is not a later volume with the same name.
+ * - The successor has that operation's verified copy.
  */
 export function withEvidence(mark: Retirement, volume: Volume, successor: Volume | undefined): Retirement {
   if (mark.holds !== 'unknown' || traitsOf(mark).fillsNewVolume !== 'copy' || !successor) return mark;
@@ -132,7 +151,10 @@ export function withEvidence(mark: Retirement, volume: Volume, successor: Volume
     : mark;
 }
 
-/** No application mounts a temporary claim. */
+/**
+ * What the volume of a temporary claim holds: only what the operation put there, since no application mounts that
+ * claim.
+ */
 export function holdingOfTemporaryClaim(command: string): Holding {
   return traitsOf({ command }).fillsNewVolume ?? 'restored';
 }
@@ -142,7 +164,7 @@ export function holdingOfNewVolume({ spec }: Volume, temporaryClaim: string, com
   return spec.claimRef?.name === temporaryClaim ? holdingOfTemporaryClaim(command) : 'newer-writes';
 }
 
-/** As the end of "It holds". */
+/** What a retired volume holds, worded to follow "It holds". */
 export function describeHolding({ holds, command, successor }: Retirement, { spec }: Volume): string {
   const claim = `pvc/${spec.claimRef?.name}`;
   return {

@@ -3,7 +3,10 @@ import { sharedStorageFinder, type Sharer } from '../kube/objects/shared-storage
 import type { Claim, KubeObject, ObjectsByKind, Volume } from '../kube/objects/types.ts';
 import { groupBy } from '../lib/lists.ts';
 
-/** What `cleanup` reads of the whole cluster, and of each namespace that has a volume's claim or its successor's. */
+/**
+ * The kinds that `cleanup` reads across the cluster. It reads `KINDS_OF_NAMESPACE` in each namespace that has the claim
+ * of a retired volume or of its successor.
+ */
 export const KINDS_OF_CLUSTER = [
   'PersistentVolume',
   'VolumeAttachment',
@@ -17,7 +20,7 @@ export const KINDS_OF_NAMESPACE = [
   'VolumeSnapshot',
 ] as const satisfies Kind[];
 
-/** What is known of the cluster when a retired volume is judged, indexed as far as the rules ask for it. */
+/** The objects from which `cleanup` decides whether a retired volume may be deleted. Indexes are built on first use. */
 export class Sight {
   private readonly byKind: Map<string, KubeObject[]>;
   private readonly indexes = new Map<string, Map<string, KubeObject[]>>();
@@ -31,7 +34,10 @@ export class Sight {
     this.byKind = groupBy(objects, ({ kind }) => [kind]);
   }
 
-  /** The objects of a kind that have this key. `index` names `keysOf`, so that all objects are searched only once. */
+  /**
+   * The objects of a kind for which `keysOf` includes `key`. The index is cached under the name `index`, so use one
+   * name for each `keysOf`.
+   */
   having<K extends Kind>(
     kind: K,
     index: string,

@@ -8,8 +8,8 @@ function makerOf(snapshot: Custom): Stamp | undefined {
 }
 
 /**
- * The snapshots that one operation took along with this one, one for each claim. A resumed run may have taken a second
- * of a claim, and then only that one belongs to the set. A snapshot that is not ours is a set by itself.
+ * The snapshots that one operation took together with this one, one for each claim. If a resumed run took a second
+ * snapshot of a claim, only the newer one counts. A snapshot that we did not take is a set by itself.
  */
 export function setOf(snapshot: Custom, snapshots: Custom[]): Custom[] {
   const id = makerOf(snapshot)?.id;

@@ -4,7 +4,10 @@ import { capacityOf } from '../kube/objects/volumes.ts';
 import { parseJson, textAt } from '../lib/json.ts';
 import * as z from 'zod/mini';
 
-/** On a VolumeSnapshot: what its volume was like, which the snapshot API forgets once the claim is gone. */
+/**
+ * An annotation on a VolumeSnapshot that describes its source volume. The snapshot API has no record of that once the
+ * claim is gone.
+ */
 const SOURCE = `${OUR_PREFIX}source`;
 
 const requirements = z.optional(
@@ -12,9 +15,9 @@ const requirements = z.optional(
 );
 const sourceSchema = z.object({
   claim: z.string(),
-  /** By this the claim is found again after a rename. */
+  /** Used to find the claim again after it has been renamed. */
   volume: z.optional(z.string()),
-  /** How many snapshots the operation took, so that one that has been deleted is missed. */
+  /** How many snapshots the operation took, so that we notice if one has been deleted. */
   setSize: z.optional(z.number()),
   driver: z.optional(z.string()),
   storageClassName: z.optional(z.string()),

@@ -12,13 +12,18 @@ const MAX_STAMPS = 8;
 const MAX_ORDERING_STAMPS = 200;
 const MAX_SUBJECT_IN_NAME = 100;
 
-/** An annotation entry by which an operation locks an object, fences its older runs, and may change it again. */
+/**
+ * An entry in an object's annotation that names an operation. It has three uses:
+ * - It locks the object against other operations.
+ * - Its `epoch` stops older runs of the same operation from writing.
+ * - It allows later runs to change the object, even outside the journal's namespace.
+ */
 export interface Stamp {
   /** `namespace/name` of the journal. */
   journal: string;
   id: string;
   command: string;
-  /** Raised by each run that takes the operation over. */
+  /** Increased by each run that continues the operation, such as a resume or a rollback. */
   epoch: number;
   /** On an object that the operation created: the key of its manifest. */
   made?: string;
@@ -91,7 +96,7 @@ export function removeStamp(object: KubeObject, stamp: Stamp): void {
   writeStamps(object, others);
 }
 
-/** Whether a live object is the one that a plan means: by its uid, or because the operation created it. */
+/** Whether a live object is the one that the plan refers to: it has the planned uid, or this operation created it. */
 export function isTarget(live: KubeObject, target: { uid?: string }, operation: Stamp): boolean {
   return live.metadata.uid === target.uid || stampOf(live, operation)?.made !== undefined;
 }

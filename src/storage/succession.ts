@@ -1,4 +1,5 @@
-// Whether the data of a retired volume is known to be on another, on which the application runs.
+// Decides whether a retired volume is superseded: its data is known to be on another volume, and the application runs
+// there.
 
 import { kindName, refOf, ref, type Ref } from '../kube/objects/kinds.ts';
 import { claimsOf, isFinished, isReady, isUp } from '../kube/objects/pods.ts';
@@ -21,13 +22,18 @@ function isGoing({ metadata }: KubeObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
 
-/** The status of a workload that has just been edited is still that of the version before. */
+/**
+ * Checks `observedGeneration` too, because just after an edit a workload's status still describes the previous version.
+ */
 function isServing(workload: Workload): boolean {
   const { metadata, status } = workload;
   return isAllReady(workload) && (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
 }
 
-/** A claim that nothing uses has no application to wait for. One that is scaled to 0 may have been, for a fault. */
+/**
+ * Why the application on a claim is not up, or undefined if it is up or nothing uses the claim. A workload at 0
+ * replicas counts as down, since someone may have stopped it because of a fault.
+ */
 function whatIsDown(workloads: Workload[], pods: Pod[]): string | undefined {
   const running = workloads.filter(isRunning);
   const unready =
@@ -51,7 +57,7 @@ export class Succession {
     return mark && withEvidence(mark, volume, this.sight.volume(mark.successor.name));
   }
 
-  /** The volume, the one that has the name of its successor, and so on. */
+  /** The volume, its successor, that volume's successor, and so on. Successors are looked up by name only. */
   lineOf(volume: Volume): Volume[] {
     // A set is iterated in the order of insertion, so the loop also reaches what it adds.
     const line = new Set([volume]);
@@ -62,7 +68,7 @@ export class Succession {
     return [...line];
   }
 
-  /** The objects on which the verdict rests. */
+  /** The objects that `doubtAbout` depends on: the successors, and the newest successor's claim and workloads. */
   evidenceFor(volume: Volume): Ref[] {
     const successors = this.lineOf(volume).slice(1);
     const { namespace, name } = successors.at(-1)?.spec.claimRef ?? {};

@@ -1,9 +1,12 @@
 /**
- * What shared code must know of an operation of which it has only the name, from a stamp or a journal. Each operation
- * declares its traits in its own `operation.ts`. Leaving a trait out is always the careful choice.
+ * Facts about an operation, for shared code that has only the command's name from a stamp or a journal. Each operation
+ * declares its traits in its own `operation.ts`. Leaving a trait out is always the safe choice.
  */
 export interface Traits {
-  /** It changes nothing that a rollback of an earlier operation needs, so that rollback may go ahead of its own. */
+  /**
+   * An earlier operation can be rolled back without rolling this one back first, because this one changes nothing that
+   * the rollback needs.
+   */
   isIndependent?: boolean;
   /** Once it is complete, it cannot be rolled back. */
   isFinal?: boolean;
@@ -19,7 +22,10 @@ export interface Traits {
   followsCopies?: boolean;
   /** It leaves volumes `Retain` on purpose, so a rollback of an earlier operation does not set them back. */
   keepsVolumesRetained?: boolean;
-  /** The reclaim and retention policies that it sets are its whole purpose, and not a precaution that it takes back. */
+  /**
+   * Setting reclaim and retention policies is the operation's purpose. Other operations set them only as a precaution,
+   * and restore them.
+   */
   onlySetsPolicies?: boolean;
   /** It provisions a volume under a temporary claim, and fills it with a copy of the old volume, or from a snapshot. */
   fillsNewVolume?: 'copy' | 'restored';
@@ -27,12 +33,15 @@ export interface Traits {
 
 let declared: Map<string, Traits> | undefined;
 
-/** The list of commands calls this once, since the code that asks for traits may not import the commands. */
+/**
+ * Called once by `commands/index.ts`. The traits are passed in because the code that reads them may not import the
+ * commands.
+ */
 export function declareTraits(byCommand: Map<string, Traits>): void {
   declared = byCommand;
 }
 
-/** A command of a newer release has no traits. */
+/** An unknown command, such as one from a newer version of the plugin, has no traits. */
 export function traitsOf({ command }: { command: string }): Traits {
   if (!declared) throw new Error('Import commands/index.ts first: it declares the traits of the operations.');
   return declared.get(command) ?? {};

@@ -4,8 +4,8 @@ import { BETA_CLASS, capacityOf, classOfClaim, SELECTED_NODE } from '../../kube/
 import { isGitOpsMark, isHelmMark } from '../owners/marks.ts';
 
 /**
- * The labels and annotations for a copy under another name. No chart or repository renders it, so theirs are
- * dropped.
+ * The labels and annotations for a copy of the claim under another name. Helm and GitOps marks are dropped, because no
+ * chart or repository contains the copy.
  */
 export function inheritedMarks(claim: Claim): Marks {
   return filterMarks(
@@ -14,7 +14,10 @@ export function inheritedMarks(claim: Claim): Marks {
   );
 }
 
-/** These choose a folder, or make a clone or an import, so on a second claim they would not give a blank volume. */
+/**
+ * Annotations that make a provisioner pick a folder, clone a volume or import one. A second claim with them would not
+ * get a blank volume.
+ */
 const ACTS_AT_PROVISIONING =
   /^(nfs\.io\/storage-path$|trident\.netapp\.io\/(cloneFrom|splitOnClone|import|notManaged))/;
 /** The parameters of a class in which a folder's name is made from the claim's annotations. */
@@ -43,7 +46,10 @@ export function dataSourceOf({ spec }: Claim | ClaimTemplate): Claim['spec'] {
   return { ...(dataSource && { dataSource }), ...(dataSourceRef && { dataSourceRef }) };
 }
 
-/** `successor`, with the immutable fields that the manifest of the claim that it replaces may have. */
+/**
+ * `successor`, with the data source of the claim that it replaces, and the beta class annotation if that claim had one.
+ * They are immutable, so applying the user's manifest would fail if they were missing.
+ */
 export function standingInFor<T extends Claim | ClaimTemplate>(
   claim: Claim | ClaimTemplate,
   successor: T,
@@ -55,8 +61,8 @@ export function standingInFor<T extends Claim | ClaimTemplate>(
 }
 
 /**
- * The source that fills a new volume, as VolSync restores one. A live claim that was cloned or made from a snapshot
- * has a `dataSourceRef` too, but only because the API server copies its `dataSource` there.
+ * The claim's volume populator, such as a VolSync restore. A claim that was cloned or restored from a snapshot has a
+ * `dataSourceRef` too, but that is no populator: the API server only copied `dataSource` there.
  */
 export function populatorOf({ spec: { dataSource, dataSourceRef } }: Claim): Claim['spec']['dataSourceRef'] {
   const isCopy = dataSource && ['PersistentVolumeClaim', 'VolumeSnapshot'].includes(dataSource.kind);

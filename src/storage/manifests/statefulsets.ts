@@ -121,7 +121,7 @@ export function withClaimTemplates(
   };
 }
 
-/** `withClaimTemplates`, with the claim templates of `wanted` and those of its immutable fields that are named. */
+/** Like `withClaimTemplates`, but takes the claim templates and the listed immutable `fields` from `wanted`. */
 export function withFieldsOf(
   statefulSet: StatefulSet,
   wanted: StatefulSet,

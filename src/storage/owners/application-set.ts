@@ -8,7 +8,10 @@ import { isRecord, listAt, parseJson, sameJson, setAt, textAt, valueAt } from '.
 const RULES = ['spec', 'ignoreApplicationDifferences'];
 /** JSON: for each Application that we have exempted, the journals of the operations that need it. */
 const RECORD = ['metadata', 'annotations', `${OUR_PREFIX}exempted`];
-/** The set's controller removes this annotation at the end of a pass that has seen it. */
+/**
+ * The ApplicationSet controller removes this annotation once it has reconciled the set, which shows that it has read
+ * our change.
+ */
 export const REFRESH = 'argocd.argoproj.io/application-set-refresh';
 
 export interface Exemption {
@@ -34,7 +37,9 @@ export function exemptionOf(set: KubeObject, application: string): Exemption {
   return valueAt(set, RULES) ? { application, index } : { application };
 }
 
-/** Removing a rule by hand voids its record. */
+/**
+ * The journals that need each exemption, by Application. An entry is ignored if someone has removed its rule by hand.
+ */
 function recordOf(set: KubeObject): Map<string, unknown[]> {
   const record = parseJson(textAt(set, RECORD));
   const applications = Object.keys(isRecord(record) ? record : {}).filter((name) => isExempt(set, name));
@@ -55,7 +60,10 @@ export function isExemptByUser(set: KubeObject, application: string): boolean {
   return isExempt(set, application) && !recordOf(set).has(application);
 }
 
-/** Whether the list has rules that no operation added, so that the set's own source may set it. */
+/**
+ * Whether the list has rules that no operation added. If so, the list may be managed by the ApplicationSet's own
+ * source.
+ */
 export function hasOwnRules(set: KubeObject): boolean {
   return listAt(set, RULES).length > recordOf(set).size;
 }
@@ -100,8 +108,8 @@ export function exemptionPatches({ application, index }: Exemption): Record<'add
 }
 
 /**
- * Whether a RollingSync starts the Application's syncs, which it does with automated sync off. Of a set that cannot
- * be read, the Application's last sync tells.
+ * Whether the ApplicationSet's RollingSync strategy syncs the Application, which it does even with automated sync off.
+ * If the set cannot be read, this looks at who started the Application's last sync.
  */
 export function isRollingSynced(application: KubeObject, set: KubeObject | undefined): boolean {
   const startedBy = ['status', 'operationState', 'operation', 'initiatedBy', 'username'];

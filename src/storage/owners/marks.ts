@@ -24,7 +24,7 @@ export interface Source {
   namespace?: string;
 }
 
-/** Whether the source is an object that a field pauses. */
+/** Whether we can pause the source by setting a field on its Argo CD or Flux object. */
 export function isPausable(
   source: Source,
 ): source is Source & { kind: 'Application' | keyof typeof FLUX_GROUPS } {
@@ -36,7 +36,7 @@ export function isFlux({ kind }: { kind: string }): boolean {
   return Object.hasOwn(FLUX_GROUPS, kind);
 }
 
-/** k3s is paused on its servers' disks, and Fleet in its management cluster, so only the user can pause them. */
+/** Only the user can pause these sources: k3s through files on its servers, and Fleet in its management cluster. */
 export function isPausedByHand({ kind }: Source): boolean {
   return kind === 'Addon' || kind === 'Bundle';
 }
@@ -133,7 +133,7 @@ export function keepAnnotations(object: KubeObject, sources: Source[]): Record<s
     Kustomization: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' },
     ResourceSet: { 'fluxcd.controlplane.io/prune': 'disabled' },
     Bundle: { [HELM_RESOURCE_POLICY]: 'keep' },
-    // k3s heeds no annotation, so it may delete the claim. Retain keeps the disk.
+    // No annotation stops k3s from deleting the claim. The volume's Retain policy keeps the disk.
     Addon: {},
     Application: { 'argocd.argoproj.io/sync-options': [...options, 'Prune=false', 'Delete=false'].join(',') },
   };

@@ -64,9 +64,11 @@ export function inventoryEntry(reconciler: KubeObject, object: InventoryEntry): 
 }
 
 /**
- * Every source that would recreate the object. Argo CD before 3.0 tracks by a label that charts set too, so that
- * label counts only if an Application of that name lists the object or, if no such Application is visible, if Argo
- * CD has written the object.
+ * Every source that would recreate the object.
+ * Argo CD before 3.0 tracks objects by the `app.kubernetes.io/instance` label, which Helm charts set too. So the label
+ * counts only in these cases:
+ * - An Application of that name lists the object.
+ * - No such Application is visible, but Argo CD is one of the object's field managers.
  */
 export function allSourcesOf(state: ClusterState, object: KubeObject): Source[] {
   const marked = sourcesOf(object);
