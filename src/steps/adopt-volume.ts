@@ -27,7 +27,7 @@ const adoptVolumeSchema = z.strictObject({
   claim: claimTarget,
   /** The number in the volume's placeholder. */
   number: z.number(),
-  /** The volume whose files it is to get. */
+  /** The volume whose files the new volume will receive. */
   oldVolume: z.optional(name),
 });
 type AdoptVolume = z.infer<typeof adoptVolumeSchema>;
@@ -44,7 +44,9 @@ async function volumeOf({ claim }: AdoptVolume, context: StepContext): Promise<s
   return (await read())?.volumeName;
 }
 
-/** One list serves a whole run, since all its volumes are provisioned before the first is adopted. */
+/**
+ * Volumes are listed once per run. That is enough, because a run provisions all its volumes before it adopts the first.
+ */
 const volumeLists = new WeakMap<ClusterReader, Promise<{ name: string; path?: string }[]>>();
 
 /** Keeps only names and paths, because the list is held until the run ends, and many runs may be under way. */
@@ -53,7 +55,10 @@ async function listStoragePaths(cluster: ClusterReader): Promise<{ name: string;
   return volumes.map((volume) => ({ name: volume.metadata.name, path: storagePath(volume) }));
 }
 
-/** A provisioner that names a folder after the claim reuses one that exists. */
+/**
+ * Fails if the new volume shares its storage with another. A provisioner that names folders after claims reuses a
+ * folder that already exists.
+ */
 async function assertOwnStorage(
   volume: Volume,
   { oldVolume }: AdoptVolume,
@@ -90,7 +95,9 @@ async function reportRetainedVolume(
       ? oldVolume
         ? deletionAdvice(context.namespace, volume.metadata.name, holds)
         : []
-      : ['It was not seen to be empty, so its files may be in use elsewhere. Leave its policy at Retain.'];
+      : [
+          'The operation did not confirm that the volume was empty, so its files may be in use elsewhere. Leave its policy at Retain.',
+        ];
   context.notice(`The new volume, ${kindName(volume)}, is retained.`, fix);
 }
 
@@ -112,7 +119,7 @@ export const adoptVolume = defineStep(adoptVolumeSchema, {
     const key = placeholder('NEW-VOLUME', step.number);
     const name = await volumeOf(step, context);
     if (!context.rollingBack) await assertFilledFromSource(step.claim, context);
-    // A volume is used only once its name is recorded, so until then a spare one is still as its owner left it.
+    // No step uses a volume before its name is recorded. Until then a spare volume is unchanged, and can be given back.
     else if (!context.names.of(key) && (await giveSpareBack(step.claim, context))) return;
     if (name) {
       await context.names.set(key, name);

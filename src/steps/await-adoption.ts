@@ -10,7 +10,7 @@ import { defineStep, watching } from './step.ts';
 const awaitAdoptionSchema = z.strictObject({
   action: z.literal('await-adoption'),
   statefulSet: statefulSetTarget,
-  /** False if its pods were not all Ready before either. */
+  /** False if the StatefulSet's pods were not all Ready before the operation. */
   awaitReady: z.boolean(),
 });
 

@@ -19,12 +19,12 @@ const awaitReplicaSchema = z.strictObject({
   pod: podTarget,
   /** The volume that each of the replica's claims must be bound to. */
   claims: z.record(name, volumeName),
-  /** False in a rollback of a replica that was not Ready before either. */
+  /** False in a rollback if the replica was not Ready before the operation. */
   awaitReady: z.boolean(),
 });
 type AwaitReplica = z.infer<typeof awaitReplicaSchema>;
 
-/** The first claim that does not have its volume, with that volume. */
+/** The first claim that is not bound to its planned volume, and the name of that volume. */
 async function firstUnbound(
   { claims, pod }: AwaitReplica,
   view: ReadContext,

@@ -56,8 +56,9 @@ export const awaitSnapshot = defineStep(awaitSnapshotSchema, {
       )
     )
       return;
-    context.notice(`${outstanding()?.what}. It has been cut, but is no backup until it is ready.`, [
-      readyCommand(snapshot),
-    ]);
+    context.notice(
+      `${outstanding()?.what}. The snapshot has been taken, but cannot be restored until it is ready.`,
+      [readyCommand(snapshot)],
+    );
   },
 });

@@ -14,7 +14,10 @@ const awaitSourceSchema = z.strictObject({
   /** The Flux Kustomization or HelmRelease. */
   reconciler: anyTarget,
   parked: workloadTarget,
-  /** Its inventory is of this revision, and counts only once it has applied another. */
+  /**
+   * Set if the reconciler had not applied its newest commit at planning: the revision that it had applied. Its
+   * inventory is trusted only once that revision changes.
+   */
   appliedRevision: z.optional(z.string()),
 });
 
@@ -55,7 +58,9 @@ export const awaitSource = defineStep(awaitSourceSchema, {
         const others = pauseRecordOf(live)?.by.filter((journal) => journal !== context.stamp.journal) ?? [];
         if (others.length > 0) throw stillPaused(reconciler, others);
         if (isOutdated) return `${kindName(reconciler)} has not applied its newest commit`;
-        const next = [`Commit what replaces ${kindName(parked)}, which stays parked meanwhile. Then resume.`];
+        const next = [
+          `Commit the manifest that replaces ${kindName(parked)}, and then resume. It stays parked until then.`,
+        ];
         return { what: `${kindName(reconciler)} still has ${kindName(parked)}`, next };
       },
     });

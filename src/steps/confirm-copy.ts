@@ -14,7 +14,10 @@ import { copyResultSchema } from './copying/protocol.ts';
 import { defineStep, watching, type ReadContext, type StepContext } from './step.ts';
 
 const verifiedSchema = z.extend(verifiedCopySchema, {
-  /** The streak of the watch that has seen every pod since. No other watch can vouch for the copy. */
+  /**
+   * The `Informer.streak` of the pod watch when the copy began. If it differs later, a pod may have run on the old
+   * volume unseen.
+   */
   watch: z.optional(z.string()),
   result: z.optional(copyResultSchema),
 });
@@ -127,7 +130,7 @@ export const confirmCopy = defineStep(confirmCopySchema, {
     await context.until(release.caughtUp());
     if (watch !== cluster.informer('Pod', namespace).streak)
       throw new RollbackRequired(
-        `The pods were not watched all the time since the copy of ${kindName(step.from)}, so one may have written to it.`,
+        `The watch on pods was interrupted after the copy of ${kindName(step.from)}, so a pod may have written to the claim unseen.`,
       );
     assertNoNewPod(step, context, earlier);
     await assertNoOtherClaim(step, context);

@@ -72,7 +72,8 @@ async function resultLeftOver(
 
 async function finalPass(step: Copy, context: StepContext): Promise<void> {
   const { cluster, namespace, release } = context;
-  // From here on, a claim that comes and goes is remembered for `confirm-copy`.
+  // Start recording which volumes have claims, so that `confirm-copy` also knows of a claim that was created and
+  // deleted meanwhile.
   release.volumesClaimed();
   const [leftOver, recorded] = await Promise.all([
     resultLeftOver(step, context),

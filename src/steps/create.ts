@@ -26,7 +26,10 @@ const createSchema = z.strictObject({
   replaces: z.optional(z.boolean()),
   /** For a claim that the driver must fill before the next step: wait until it is Bound to a volume made for it. */
   awaitBound: z.optional(z.boolean()),
-  /** The original's `managedFields`. A manager that owned more fields would remove them at its next apply. */
+  /**
+   * The original object's `managedFields`, to restore. If a manager owned more fields than before, its next apply would
+   * remove them.
+   */
   managers: z.optional(z.array(z.record(z.string(), z.unknown()))),
   /** Any object of that name will do. */
   optional: z.optional(z.boolean()),

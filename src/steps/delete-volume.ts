@@ -17,10 +17,13 @@ import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from 
 const deleteVolumeSchema = z.strictObject({
   action: z.literal('delete-volume'),
   volume: name,
-  /** The uid in its `claimRef` at planning. With any other, someone has used the volume since. */
+  /** The uid in the volume's `claimRef` at planning. If it has changed, someone has used the volume since. */
   claimUid: z.string(),
   size: z.string(),
-  /** If not, there is nobody to delete its disk, and only the PersistentVolume goes. */
+  /**
+   * Whether a provisioner made the volume. If not, nothing can delete the disk, and only the PersistentVolume is
+   * deleted.
+   */
   provisioned: z.boolean(),
   /** The user has named it with `--discard-data`, so it need not be superseded. */
   discardsData: z.optional(z.boolean()),
@@ -37,7 +40,7 @@ async function whyKeptNow(
   if (wasProvisioned(volume) !== step.provisioned)
     return 'the plan is wrong about whether a provisioner made it, so run cleanup again';
   const sight = await sightBefore(volume, context);
-  if (!sight) return 'you may not read all that tells whether it is needed';
+  if (!sight) return 'you lack permission to read the objects that show whether it is still needed';
   const rules = new DeletionRules(sight);
   const unfinished = await pLimit(WRITES_AT_ONCE).map(rules.journalsOf(volume), async (journal) =>
     (await context.isUnfinished(journal)) ? [journal] : [],
@@ -46,7 +49,10 @@ async function whyKeptNow(
   return why ?? (step.discardsData ? undefined : rules.succession.doubtAbout(volume)?.why);
 }
 
-/** A volume of a deleted namespace is outside the journal's, so only the run that made the plan may begin on it. */
+/**
+ * Whether this run may not start deleting the volume. A volume from a deleted namespace is outside the journal's
+ * namespace, where a stored plan is not trusted. Only the first run, which made the plan, may start on it.
+ */
 function isOutOfReach(volume: Volume, { namespace, stamp }: StepContext): boolean {
   return volume.spec.claimRef?.namespace !== namespace && stamp.epoch > 1 && !stampOf(volume, stamp);
 }
@@ -88,7 +94,8 @@ export const deleteVolume = defineStep(deleteVolumeSchema, {
       markDeleting(draft);
       if (step.provisioned) draft.spec.persistentVolumeReclaimPolicy = 'Delete';
     };
-    // The patch has the version that was judged as its precondition, so a rebind in between has it judged again.
+    // The patch applies only to the version of the volume that `judge` saw. If someone rebinds the volume meanwhile,
+    // `judge` runs again.
     const marked = why ? undefined : await context.change(target, judge, { known });
     if (why) return context.notice(`pv/${step.volume} is kept: ${why}.`);
     if (marked) noteDeletion(marked, context);

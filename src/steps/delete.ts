@@ -25,15 +25,21 @@ const deleteSchema = z.strictObject({
   /** The workload's fingerprint at planning. A workload that has been edited since is not deleted. */
   fingerprint: z.optional(z.string()),
   replicas: z.optional(z.number()),
-  /** For a StatefulSet that is created again with other claim templates. Its edits are carried over. */
+  /**
+   * Delete a StatefulSet but leave its pods, to recreate it with other claim templates. Edits made since planning are
+   * carried over.
+   */
   orphan: z.optional(z.boolean()),
   /** With `orphan`: the fields in which its replacement differs, if those are not only sizes and classes. */
   changes: z.optional(z.array(z.enum(IMMUTABLE_FIELDS))),
-  /** The key of a manifest that has this workload's later edits. It is stored first, since they are in no other place. */
+  /**
+   * The key of a manifest that holds the edits made to this workload since planning. It is saved in the journal before
+   * the deletion, which would otherwise lose them.
+   */
   editsIn: z.optional(z.string()),
   /** The plan did not create this claim, so its volume is set to Retain first. */
   displace: z.optional(z.boolean()),
-  /** With `displace`: the volume that the claim's name is to have. */
+  /** With `displace`: the volume that the next claim of this name will be bound to. */
   successor: z.optional(volumeName),
   /** Wait until it is gone, for a later step that needs its name or its share of a quota. */
   wait: z.optional(z.boolean()),
@@ -129,7 +135,8 @@ export const deleteObject = defineStep(deleteSchema, {
     const live = await cluster.get(step.object);
     return !live || !isObjectToDelete(live, step, stamp);
   },
-  // Only a pod that the operation has made is ever deleted, to free the volumes.
+  // This step deletes a pod only if the operation created it. Later steps need that pod gone, so that its volumes are
+  // unmounted.
   isPrecondition: ({ object }) => object.kind === 'Pod',
   makesWorkFor: ['create'],
   async run(step, context) {

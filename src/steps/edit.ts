@@ -20,12 +20,12 @@ const editSchema = z.strictObject({
   ),
   /** An object that is gone, or that someone has changed since, is left alone. */
   optional: z.optional(z.boolean()),
-  /** The pod that the plan starts relies on it. */
+  /** The edit must be in place before the plan starts the workload. */
   beforeStart: z.optional(z.boolean()),
 });
 export type Edit = z.infer<typeof editSchema>;
 
-/** Whether the object is gone, or someone has given one of the fields a third value. */
+/** Whether the object is gone, or someone has set one of the fields to a value that is neither `from` nor `to`. */
 export function isOverruled({ changes }: Edit, live: KubeObject | undefined): boolean {
   return (
     !live ||
@@ -56,7 +56,10 @@ export function setsHiddenValues({ changes }: Edit): boolean {
   return changes.some(({ path, to }) => hideValues(to, path).hidden.length > 0);
 }
 
-/** A patch with "(hidden)" in it could be pasted, and would store that word. */
+/**
+ * The kubectl command for the edit. If values are hidden it is `kubectl edit`, because pasting a patch would store the
+ * text "(hidden)".
+ */
 function equivalent(step: Edit): Invocation {
   const object = kubectlArgs(step.object);
   if (!setsHiddenValues(step)) return shell`kubectl patch ${object} ${patchFlags(step)}`;

@@ -52,7 +52,10 @@ function whyNotSpared(statefulSet: StatefulSet, find: (name: string) => Pod | un
     : undefined;
 }
 
-/** Waits until the pod may go. One that is down already takes nothing away. */
+/**
+ * Waits until the StatefulSet can spare the pod. A pod that is already down need not wait, since evicting it costs no
+ * availability.
+ */
 async function awaitTurn({ workload, pod }: Evict, context: StepContext): Promise<void> {
   const pods = context.cluster.informer('Pod', context.namespace);
   const sets = context.cluster.informer('StatefulSet', context.namespace);
@@ -85,7 +88,8 @@ async function staysDown({ workload, pod }: Evict, { cluster, stamp }: ReadConte
 async function tryEviction(step: Evict, context: StepContext): Promise<string | undefined> {
   const { pod } = step;
   try {
-    // A pod that is left running must not have the hold, or it would not come back after a crash of its node.
+    // Try a dry run before adding the finalizer. If a refused eviction left the finalizer on the pod, the pod could not
+    // be replaced after a crash of its node.
     await context.evict(pod, ({ metadata }) => !metadata.deletionTimestamp, { dryRun: true });
     await context.change(pod, (draft) => setHold(draft, true));
     await context.evict(pod, (live) => isHeld(live) && !live.metadata.deletionTimestamp);

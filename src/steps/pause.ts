@@ -44,14 +44,17 @@ function exemptionCommand(set: Ref, exemption: Exemption, change: 'add' | 'remov
   return [shell`kubectl patch ${kubectlArgs(set)} --type=json -p ${patch}`];
 }
 
-/** A pass of the set's controller that began before the rule was added would unpause the Application again. */
+/**
+ * Adds the exemption rule, and waits until the ApplicationSet controller has read it. A reconcile that began before the
+ * rule was added would unpause the Application again.
+ */
 async function exempt(set: Ref, application: string, context: StepContext): Promise<void> {
   const { journal } = context.stamp;
   const changed = await context.change(set, (draft) => holdExemption(draft, application, journal));
   if (!changed || !holdsExemption(changed, application, journal)) return;
   const sets = context.cluster.informer(set.kind, set.namespace);
   const next = [
-    'See whether its controller runs, and whether the set reports an error. To go on without it, run this and resume:',
+    'Check that the ApplicationSet controller is running, and whether the set reports an error. To skip this wait, run this and resume:',
     shell`kubectl annotate ${kubectlArgs(set)} ${`${REFRESH}-`}`,
   ];
   await context.until({
@@ -67,8 +70,9 @@ async function exempt(set: Ref, application: string, context: StepContext): Prom
 }
 
 /**
- * A pass of Argo CD's controller that began before the pause can still start a sync, and prune what we create next.
- * The controller removes the request for a refresh in a later pass, which has read the pause.
+ * Pauses the object and, for an Application, waits until Argo CD has seen the pause. A reconcile that began earlier
+ * could still start a sync and prune what we create next. So the same patch asks for a refresh: when Argo CD removes
+ * that annotation, it has read the pause.
  */
 async function pauseAndSettle(object: Ref, context: StepContext): Promise<void> {
   let live = await context.change(object, (draft) => {

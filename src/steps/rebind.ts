@@ -65,7 +65,10 @@ async function readTargetClaim({ to, volume }: Rebind, context: StepContext): Pr
   return claim;
 }
 
-/** Requeues the claim, which a change to its volume does not; the binder resyncs only every 15 s. Undefined if gone. */
+/**
+ * Annotates the claim so that the PV controller looks at it now. A change to the volume does not trigger that, and the
+ * controller resyncs only every 15 s. Undefined if the claim is gone.
+ */
 export async function touch(claim: Claim, context: StepContext): Promise<Claim | undefined> {
   const { uid } = claim.metadata;
   const annotate = (draft: Claim): void => {

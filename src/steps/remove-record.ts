@@ -7,9 +7,14 @@ import { defineStep, WRITES_AT_ONCE, writing } from './step.ts';
 const removeRecordSchema = z.strictObject({
   action: z.literal('remove-record'),
   journal: anyTarget,
-  /** Its resourceVersion at planning. With any other, someone has begun to roll the operation back. */
+  /**
+   * The journal's resourceVersion at planning. If it has changed, someone may have begun a rollback, so the journal is
+   * kept.
+   */
   version: z.string(),
-  /** The volumes that the operation left. While one of them exists, the record is its way back. */
+  /**
+   * The volumes that the operation retired. The journal is kept while any of them exists, because a rollback needs it.
+   */
   volumes: z.array(name),
 });
 

@@ -29,15 +29,20 @@ import { defineStep, WRITES_AT_ONCE, writing, type ReadContext } from './step.ts
 const retireSchema = z.strictObject({
   action: z.literal('retire'),
   volume: volumeName,
-  /** Its `claimRef` must name one of these. Any other claim is someone else's. */
+  /**
+   * The volume is retired only if its `claimRef` names one of these claims. Any other claim belongs to someone else.
+   */
   claims: z.array(name),
   /** The volume that has taken its place. */
   successor: volumeName,
-  /** For the new volume of an operation that is rolled back: only if that operation saw that it held nothing of anyone's. */
+  /**
+   * Set when a rollback retires the operation's new volume. The volume is retired only if it has this operation's
+   * `WAS_EMPTY` mark.
+   */
   onlyIfNew: z.optional(z.boolean()),
-  /** The operation that left it, if that is another than this one. */
+  /** The operation that replaced the volume, if not this one. */
   by: z.optional(retiredBySchema),
-  /** With `by`: what it holds, if that is known. */
+  /** With `by`: what the volume holds, if that is known. */
   holds: z.optional(holdingSchema),
 });
 type Retire = z.infer<typeof retireSchema>;
@@ -57,10 +62,13 @@ async function hasLostClaim(
   return !claim || claim.metadata.uid !== uid || claim.metadata.deletionTimestamp !== undefined;
 }
 
-/** One list serves a whole run, since its volumes are all retired at its end. */
+/** Volumes are listed once per run. That is enough, because a run retires all its volumes at the end. */
 const sharerLookups = new WeakMap<ClusterReader, Promise<ReturnType<typeof sharedStorageFinder>>>();
 
-/** A pod can write through another volume on the same storage, which may be gone by the time of a clean-up. */
+/**
+ * Whether another volume has the same storage, so that a pod could have written through it. Checked now, because that
+ * volume may be gone when `cleanup` runs.
+ */
 async function hasSharer(volume: Volume, { cluster }: ReadContext): Promise<boolean> {
   const lookup =
     sharerLookups.get(cluster) ??
@@ -115,11 +123,11 @@ export const retire = defineStep(retireSchema, {
 const skipSuccessorSchema = z.strictObject({
   action: z.literal('skip-successor'),
   volume: name,
-  /** It is about to be deleted, since its own data is on a third volume. */
+  /** The volume's successor, which is about to be deleted because its data has moved on to a third volume. */
   successor: name,
 });
 
-/** The volume's mark, if that shows a copy, and the volume that has the copy. */
+/** If the volume's data is known to be on its successor: the volume's retirement mark, and that successor. */
 async function copyOf(
   volume: Volume,
   { cluster }: ReadContext,
@@ -130,7 +138,10 @@ async function copyOf(
   return mark && on && hasCopy(mark) && isSuccessor(on, mark.successor) ? { mark, on } : undefined;
 }
 
-/** Without it, deleting the middle volume of two moves would make the first look like an only copy. */
+/**
+ * After moves from A to B to C, points A's mark at C before B is deleted. Otherwise A would look like the only copy of
+ * its data.
+ */
 export const skipSuccessor = defineStep(skipSuccessorSchema, {
   describe: ({ volume, successor }) => `Note on pv/${volume} where its data is once pv/${successor} is gone`,
   kubectl: ({ volume }) => [shell`kubectl edit pv ${volume}`],

@@ -20,7 +20,7 @@ const returnSpareSchema = z.strictObject({
   claim: claimTarget,
 });
 
-/** Protecting a StatefulSet sets all the volumes of its claims to Retain, and a spare one among them. */
+/** Restores the spare volume's reclaim policy, if it was set to Retain when the claim's StatefulSet was protected. */
 function restorePolicy(volume: Volume, { protection }: StepContext): void {
   const { policy, original } =
     Object.values(protection.all)
@@ -32,9 +32,10 @@ function restorePolicy(volume: Volume, { protection }: StepContext): void {
 }
 
 /**
- * If the claim was bound to a spare volume, deletes the claim and makes that volume Available again, as it was found.
- * This is the only place that clears a `claimRef`. The volume is reserved for another name while the claim goes, so it
- * is never Released, and its policy needs no change. Resolves to whether there was such a volume.
+ * If the claim was bound to a spare volume, deletes the claim and makes the volume Available again. Resolves to whether
+ * there was such a volume.
+ * This is the only place that clears a `claimRef`. While the claim is deleted, the volume is reserved for another name.
+ * So the volume never becomes Released, and its reclaim policy cannot destroy the disk.
  */
 export async function giveSpareBack(
   claim: Ref<'PersistentVolumeClaim'>,
@@ -42,7 +43,7 @@ export async function giveSpareBack(
 ): Promise<boolean> {
   const [key, reservedFor] = [`SPARE-OF-${claim.name}`, suffixed(claim.name, 'spare')];
   const found = await spareOf(claim, context);
-  // Once the claim is gone, only the journal leads to the volume.
+  // Save the volume's name first. Once the claim is deleted, a resumed run has no other way to find the volume.
   if (found) await context.names.set(key, found.volume.metadata.name);
   const name = context.names.of(key);
   if (!name) return false;
@@ -65,7 +66,7 @@ export async function giveSpareBack(
     if (stampOf(draft, context.stamp)) removeStamp(draft, context.stamp);
   });
   context.notice(
-    `Kubernetes had bound ${kindName(volume)} to ${kindName(claim)}. It is Available again, and would be bound again.`,
+    `Kubernetes had bound ${kindName(volume)} to ${kindName(claim)}. The volume is Available again, so Kubernetes would bind it to the next claim that fits.`,
     reserveAdvice(name, context.namespace),
   );
   return true;

@@ -15,7 +15,7 @@ import { rebind } from './rebind.ts';
 import { isBound } from './shared/claims.ts';
 import { defineStep, watching, WRITES_AT_ONCE, writing, type StepContext } from './step.ts';
 
-/** On a snapshot: the versions, when it was taken, of the controllers that could start a pod on its claim. */
+/** An annotation on a snapshot: the result of `controllersOf` when the snapshot was taken. */
 const CONTROLLERS = `${OUR_PREFIX}controllers`;
 
 const snapshotSchema = z.strictObject({
@@ -25,9 +25,15 @@ const snapshotSchema = z.strictObject({
   /** The number in the snapshot's placeholder. */
   number: z.number(),
   manifest: z.string(),
-  /** Wait for `readyToUse`: for a driver that reports a cut too early, and in format 1, which deletes the claim next. */
+  /**
+   * Wait for `readyToUse`, and not only for `creationTime`. Needed for a driver that sets `creationTime` too early, and
+   * for plans of format 1, which delete the claim next.
+   */
   untilReady: z.optional(z.boolean()),
-  /** For a volume that `claim` has left: a claim that has it meanwhile, since only a claim can be a snapshot's source. */
+  /**
+   * A temporary claim to bind the volume to, if `claim` no longer has it. Kubernetes can take a snapshot only of a
+   * claim.
+   */
   through: z.optional(z.strictObject({ claim: claimTarget, manifest: z.string() })),
 });
 type TakeSnapshot = z.infer<typeof snapshotSchema>;
@@ -54,7 +60,10 @@ async function awaitCut(snapshot: Ref, step: TakeSnapshot, context: StepContext)
   });
 }
 
-/** Changes when a pod may have run on the claim, since scaling raises a generation. Undefined if that cannot be seen. */
+/**
+ * The uid and generation of each controller that could start a pod on the claim. Scaling raises the generation, so a
+ * changed result means that a pod may have run. Undefined if we may not list the controllers.
+ */
 async function controllersOf({ claim }: TakeSnapshot, { cluster }: StepContext): Promise<string | undefined> {
   const lists = (['ReplicaSet', 'StatefulSet'] as const).map((kind) =>
     cluster.list(kind, { namespace: claim.namespace }),
@@ -66,7 +75,10 @@ async function controllersOf({ claim }: TakeSnapshot, { cluster }: StepContext):
     .join();
 }
 
-/** An earlier run's snapshot is used again if `controllers` are the same, since a new one would queue behind it. */
+/**
+ * Takes the snapshot. If an earlier run took one and `controllers` is unchanged, that one is reused, since a new
+ * snapshot would queue behind it.
+ */
 async function take(
   step: TakeSnapshot,
   controllers: string | undefined,

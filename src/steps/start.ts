@@ -29,11 +29,11 @@ const startSchema = z.strictObject({
   replaces: z.optional(workloadTarget),
   /** Workloads (`Deployment/web`) that the same plan starts on these disks. */
   alongside: z.optional(z.array(z.string())),
-  /** The Services that the plan points at it. */
+  /** The Services that the plan points at this workload. */
   services: z.optional(z.array(name)),
   /** For a StatefulSet that the plan has parked. */
   unpark: z.optional(z.boolean()),
-  /** False when restarting a workload that was not Ready before either. */
+  /** False when restarting a workload that was not Ready before the operation. */
   awaitReady: z.boolean(),
 });
 type Start = z.infer<typeof startSchema>;
@@ -96,7 +96,7 @@ async function scaleUp(step: Start, context: StepContext): Promise<Workload> {
       await restoreLostClaims(draft as StatefulSet, claims, context);
     if (replicas !== step.replicas)
       context.notice(
-        `${kindName(workload)} has been scaled to ${replicas} since the plan was made, and keeps that.`,
+        `${kindName(workload)} has been scaled to ${replicas} since the plan was made, and keeps that replica count.`,
       );
     removeParkingGate(draft);
     draft.spec.replicas = replicas;

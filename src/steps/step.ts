@@ -26,7 +26,10 @@ export interface ChangeOptions<T> {
   stamp?: boolean;
 }
 
-/** The context of a running step. All writes go through it, so each is fenced and has a precondition. */
+/**
+ * The context of a running step. All writes go through it, so each has a precondition and is refused once a newer run
+ * has taken over.
+ */
 export interface StepContext extends ReadContext {
   namespace: string;
   /** True in a rollback, which keeps other people's changes where a forward run would fail on them. */
@@ -76,7 +79,7 @@ export interface StepContext extends ReadContext {
   };
   /** Waits, by default for the run's timeout, and tells the user what it is waiting for. */
   until(wait: Pick<Wait, 'informers' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
-  /** Records in the journal the evidence that these disks were released. */
+  /** Records in the journal the evidence that these volumes were unmounted. */
   recordRelease(disks: Disk[]): void;
   /** Whether another operation, named by its journal as `namespace/name`, may still go on. */
   isUnfinished(journal: string): Promise<boolean>;
@@ -120,7 +123,10 @@ export interface StepDefinition<S> {
   atOnce?: number;
   /** The step keeps running when a concurrent step fails. */
   outlastsFailures?: boolean;
-  /** Whether later stages rely on the step's result. Someone may have undone it, so a resumed swap repeats the step. */
+  /**
+   * Whether later stages rely on the step's result. Someone may have undone that result, so a run that resumes at the
+   * swap repeats the step.
+   */
   isPrecondition?(step: S): boolean;
   /** The actions that must run again on the same object after this step: `start` after `stop`. */
   makesWorkFor?: string[];

@@ -22,7 +22,10 @@ const stopSchema = z.strictObject({
   park: z.optional(z.boolean()),
   /** Set if a replacement was planned from this workload. If it has been edited or scaled since, the step fails. */
   fingerprint: z.optional(z.string()),
-  /** The count at planning. If 0, no step restarts the workload, so the step fails if it is running after all. */
+  /**
+   * The replica count at planning. If it was 0, no later step restarts the workload, so this step fails if the workload
+   * is running now.
+   */
   replicas: z.optional(z.number()),
   /** For a StatefulSet that is replaced: the claims of its templates that had a volume at planning. */
   claims: z.optional(z.array(name)),
@@ -33,7 +36,10 @@ const stopSchema = z.strictObject({
 });
 type Stop = z.infer<typeof stopSchema>;
 
-/** A migration cannot take in a later edit of its workload. Any other run is planned again on resume. */
+/**
+ * Fails if the workload has changed since planning. A migration cannot be resumed then, because its replacement lacks
+ * the change. Any other run is planned again on resume.
+ */
 function assertAsPlanned(live: Workload, step: Stop, { rollingBack }: StepContext): void {
   const departure = differenceFromPlan(live, step);
   if (!departure) return;

@@ -21,7 +21,10 @@ const tryMountSchema = z.strictObject({
 });
 type TryMount = z.infer<typeof tryMountSchema>;
 
-/** The kubelet turns to a container's image only once it has mounted the pod's volumes. */
+/**
+ * Waiting reasons that prove the mount worked: the kubelet pulls the image and creates the container only after it has
+ * mounted the volumes.
+ */
 const AFTER_MOUNTING = /Image|^CreateContainer|^RunContainerError$/;
 
 /** The container need not run, so the trial works with an image that has no such command, or cannot be pulled. */
@@ -43,7 +46,7 @@ async function awaitMount({ pod }: TryMount, context: StepContext): Promise<void
     const found = pods.find(pod.name);
     const live = found?.metadata.uid === uid ? found : undefined;
     if (live && hasMounted(live)) return undefined;
-    // The watch may not have reported a new pod yet, so absence counts only after presence.
+    // The watch may not have reported a new pod yet, so the pod counts as deleted only after the watch has shown it.
     if (live ? (live.metadata.deletionTimestamp ?? isFinished(live)) : wasSeen)
       throw new Failure(`${kindName(pod)} was deleted or evicted before it had mounted the new volume.`);
     wasSeen ||= live !== undefined;

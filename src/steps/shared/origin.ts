@@ -20,7 +20,10 @@ async function madeAndBound(
   return claim && volume && { claim, volume };
 }
 
-/** The operation's claim and its volume, if Kubernetes gave it one that existed without it. */
+/**
+ * A claim that this operation created and its volume, if Kubernetes bound an existing volume instead of provisioning
+ * one.
+ */
 export async function spareOf(
   target: Ref<'PersistentVolumeClaim'>,
   view: ReadContext,
@@ -29,7 +32,10 @@ export async function spareOf(
   return pair && !wasProvisionedFor(pair.volume, pair.claim) ? pair : undefined;
 }
 
-/** A claim is Bound whether or not its volume has the data of its `dataSource`. */
+/**
+ * Fails if the claim's volume cannot have been filled from its `dataSource`. Kubernetes reports such a claim as Bound
+ * all the same.
+ */
 export async function assertFilledFromSource(
   target: Ref<'PersistentVolumeClaim'>,
   view: ReadContext,

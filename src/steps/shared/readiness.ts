@@ -25,7 +25,7 @@ export function unexpectedPods(step: Start, context: StepContext, pods: Pod[], s
     .filter(({ workload }) => !expected.includes(workload ?? ''));
 }
 
-/** Fails if a claim in `bound`, which collects the claims that the watch has shown bound, has been deleted. */
+/** Fails if a claim is deleted after it was seen bound. `bound` collects those claims from one call to the next. */
 function assertClaimsStayBound(step: Start, claims: Claim[], bound: Set<string>): void {
   const byName = new Map(claims.map((claim) => [claim.metadata.name, claim]));
   for (const [claim, volume] of Object.entries(step.claims)) {
@@ -49,7 +49,8 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
     pods.items
       .filter((pod) => belongsTo(pod, step.workload))
       .filter((pod) => !pod.metadata.deletionTimestamp && !isFinished(pod) && !isParked(pod.spec));
-  // The watch may not have reported a new workload yet, so absence counts only after presence.
+  // The watch may not have reported a new workload yet, so the workload counts as deleted only after the watch has
+  // shown it.
   let lastSeen: string | undefined;
   const bound = new Set<string>();
   const outstanding = (): string | undefined => {

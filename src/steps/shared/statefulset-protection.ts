@@ -54,7 +54,8 @@ export async function protectStatefulSet(
   const record: Protection = (all[draft.metadata.name] ??= { claims: {} });
   const before = JSON.stringify(record);
   const exposed: Volume[] = [];
-  // A deletion that orphans stops no pod, so only a claim that has an owner could be collected.
+  // Deleting with `--cascade=orphan` stops no pod, so only claims that already have an owner could be garbage
+  // collected.
   const counts = ({ metadata }: Claim): boolean =>
     orphans ? !!metadata.ownerReferences?.length : !(skipPlanned && planned.claims.has(metadata.name));
   for (const [{ metadata }, volume] of await boundVolumes(draft, counts, context)) {

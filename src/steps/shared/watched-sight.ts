@@ -13,7 +13,10 @@ import { watching, type StepContext } from '../step.ts';
 interface Memory {
   /** The volume that it deleted last. */
   deleted?: Volume;
-  /** A volume's storage never changes, so the lookup serves until there is a volume that it does not know. */
+  /**
+   * A cached lookup of shared storage. A volume's storage never changes, so the lookup is rebuilt only when a new
+   * volume appears.
+   */
   sharers?: { uids: Set<string | undefined>; find: ReturnType<typeof sharedStorageFinder> };
 }
 const memories = new WeakMap<ClusterReader, Memory>();
@@ -33,7 +36,10 @@ export function sightReads(namespace: string): Permission[] {
   ];
 }
 
-/** The next look waits for the watch to report this deletion, and so has all that happened to any volume before it. */
+/**
+ * Makes the next `sightBefore` wait until the watch has reported this deletion. Events arrive in order, so by then the
+ * watch has every earlier change to a volume too.
+ */
 export function noteDeletion(volume: Volume, context: StepContext): void {
   memoryOf(context).deleted = volume;
 }
@@ -80,8 +86,9 @@ async function objectsOf(
 }
 
 /**
- * The cluster as it is just before a deletion; undefined if it may not be read. Watches tell what has appeared, at
- * no request for each volume. The successor, its claim and its workloads are read from the API server.
+ * The state of the cluster just before a volume is deleted; undefined if we may not read it. Most of it comes from
+ * watches, which cost no request per volume. The successors, the claim and its workloads are read fresh from the API
+ * server.
  */
 export async function sightBefore(volume: Volume, context: StepContext): Promise<Sight | undefined> {
   const volumes = await watchedVolumes(context);
