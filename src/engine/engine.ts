@@ -82,7 +82,10 @@ export async function begin(
   return runLocked(retrying, lock, input, options);
 }
 
-/** Takes over an unlocked journal. `journal.progress` must be the progress that `input` was planned from. */
+/**
+ * Continues an operation whose journal no live run holds. `journal.progress` must be the progress that `input` was
+ * planned from.
+ */
 export async function takeOver(
   cluster: Cluster,
   journal: Journal,

@@ -15,8 +15,9 @@ const NAMESPACE_FIELDS = [
 ];
 
 /**
- * Whether the object's own fields point at the plan's namespace, or at a reconciler that serves that namespace.
- * The plan only supplies candidates and is not trusted: someone who can write a journal cannot write these objects.
+ * Whether the object's own fields point at the plan's namespace, directly or through another Argo CD or Flux object.
+ * The plan only says which objects to look at. It is not trusted, because someone who can edit a journal may have no
+ * right to change these objects.
  */
 export async function servesNamespace(
   cluster: Cluster,

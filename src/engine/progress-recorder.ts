@@ -52,7 +52,7 @@ export class ProgressRecorder {
     progress.evidence = [...earlier, ...evidence];
   }
 
-  /** The release check needs observed pods only during the downtime. */
+  /** The observed pods to store in the journal. The check for unmounted volumes needs them only during the downtime. */
   observedPodsToKeep(): ObservedPod[] {
     const { progress } = this.lock;
     const { reached, undoReached } = progress;
@@ -61,7 +61,10 @@ export class ProgressRecorder {
       : [];
   }
 
-  /** By this, the rollback of a migration knows whether the replacement has been edited since. */
+  /**
+   * A migration's rollback compares this fingerprint to find out whether the replacement has been edited since it
+   * started.
+   */
   private fingerprintOfStarted(): string | undefined {
     const workload = workloadsStarted(this.steps)[0]?.workload;
     const live = workload && this.cluster.informer(workload.kind, workload.namespace).find(workload.name);

@@ -10,9 +10,12 @@ import { WRITES_AT_ONCE, type ReadContext } from '../steps/step.ts';
 import { runOf, storedSteps, workloadsStarted, type RunPlan } from './run-plan.ts';
 
 /**
- * The stage at which a run resumes. Until a workload has been started, this is the earliest safe stage: evidence of
- * release goes stale, and deleted objects must be created again. Once a swap has begun, it is never before `swap`.
- * `hasSwapWork` returns there from a later stage too, because someone has reversed the swap.
+ * The stage at which a run resumes:
+ * - If the run had not reached the swap: `prepare`, because evidence that a volume was unmounted goes stale.
+ * - If the swap has begun and no workload is running yet: `swap` (or `prepare`, in a plan with no swap), so that
+ *   deleted objects are created again.
+ * - If a workload has been started: the stage that was reached, unless someone has reversed the swap (`hasSwapWork`) or
+ *   deleted a workload.
  */
 export async function resumePoint(
   steps: PlannedStep[],
@@ -20,7 +23,7 @@ export async function resumePoint(
   view: ReadContext,
   hasSwapWork = false,
 ): Promise<Stage> {
-  // The stages repeat in each phase, so the furthest one shows only that the shared preparation is over.
+  // In a rolling move each phase repeats the stages, so `entered` shows only that the shared preparation is over.
   if (hasPhases(steps) && entered !== undefined && isBefore('prepare', entered))
     return entered === 'cleanup' && !hasSwapWork ? entered : 'swap';
   if (entered === undefined || entered === 'stop') return 'prepare';
@@ -41,7 +44,10 @@ export function stepsFrom(steps: PlannedStep[], from: Stage): PlannedStep[] {
   return steps.filter((step) => !isBefore(step.stage, from) || (from === 'swap' && repeats(step)));
 }
 
-/** The steps before `next` that it relies on. A phase relies neither on another, nor on another's volumes. */
+/**
+ * The earlier steps that `next` relies on. In a rolling move, this leaves out the steps of other phases and those that
+ * change other phases' volumes.
+ */
 export function preconditionsOf(steps: PlannedStep[], next: PlannedStep): PlannedStep[] {
   const earlier = steps.slice(0, steps.indexOf(next)).filter(isPrecondition);
   if (next.phase === undefined) return earlier.filter(({ phase }) => phase === undefined);
@@ -85,7 +91,8 @@ export async function pendingAmong(ahead: PlannedStep[], view: ReadContext): Pro
   const reversed = new Set<string>();
   const pending = ahead.filter((step, index) => {
     const own = objectsWritten([step]).map(refKey);
-    // A step that looks done must run if an earlier pending step reverses it, as a stop does a start.
+    // A step that looks done must still run if an earlier pending step will undo it. For example, a pending `stop`
+    // undoes a `start`.
     if (done[index] === true && !own.some((key) => reversed.has(`${step.action} ${key}`))) return false;
     for (const action of definitionOf(step).makesWorkFor ?? [])
       for (const key of own) reversed.add(`${action} ${key}`);

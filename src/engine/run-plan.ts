@@ -39,7 +39,10 @@ export function storedSteps(
   return endsRollback ? (progress.deferred?.steps ?? []) : stepsOf(plan, direction, reached);
 }
 
-/** What one run of an operation does. An operation has a first run, and one more for each takeover. */
+/**
+ * What one run of an operation does. An operation has a first run, and one more for each resume, rollback, finish or
+ * abandon.
+ */
 export interface RunPlan {
   plan: PublicPlan;
   journal: Ref<'ConfigMap'>;

@@ -37,7 +37,7 @@ export interface RunOptions {
   timeoutMs: number;
   confirmedStopped: string[];
   labels?: Record<string, string>;
-  /** Nothing that is up is stopped after this moment. */
+  /** The end of the maintenance window (`--until`). No running workload is stopped after this time. */
   until?: number;
   /** The id of the saved plan that is being applied. */
   savedPlan?: string;
@@ -190,7 +190,8 @@ export class Runner {
     await together(preconditionsOf(filled, filled[index]!), IN_BULK, (step) =>
       definitionOf(step).run(step, quiet),
     );
-    // Checking all later phases before each one would cost the square of their number.
+    // Check all phases before the first, and then only the next one. Checking all remaining phases each time would take
+    // quadratic time.
     const steps = filled.slice(index).filter(({ phase }) => isFirst || phase === next.phase);
     await this.input.recheck(this.cluster, {
       plan: { ...plan, objects: this.manifests },
@@ -256,7 +257,8 @@ export class Runner {
       const { managedFields = [], namespace } = draft.metadata;
       if (namespace !== this.lock.planned.namespace && !stampOf(draft, this.stamp)) return;
       const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
-      // An object that we applied under its owner's name would lose the stamp with the owner's next apply.
+      // If we applied the object as its source's field manager, that manager owns our stamp, and its next apply would
+      // remove the stamp.
       for (const entry of others)
         setAt(entry, ['fieldsV1', 'f:metadata', 'f:annotations', `f:${STAMPS}`], undefined);
       if (others.length > 0) draft.metadata.managedFields = others;

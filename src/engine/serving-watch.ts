@@ -8,7 +8,7 @@ import { isBefore } from './plan/plan.ts';
 
 /** Notes in the journal that a pod has been Ready on a new volume, which may from then on hold acknowledged writes. */
 export class ServingWatch {
-  /** Whether this run was the first to see it. */
+  /** Whether this run was the first to see the application serve on a new volume. */
   private isNews = false;
   private volumes = new Map<string, string>();
   private names: unknown = null;
@@ -46,11 +46,15 @@ export class ServingWatch {
     });
   }
 
-  /** Ends a rollback that was planned for an application which had not served, if it has by now. */
+  /**
+   * Stops a rollback if the application has served on its new volume since the rollback was planned. Going on would
+   * leave those writes behind without the user's consent.
+   */
   holdRollback(): void {
     const { progress } = this.lock;
     if (!this.isNews || progress.discardsWrites) return;
-    // No claim has been swapped back yet, so the operation can still go forward, and start what has been stopped.
+    // No claim has been swapped back yet, so cancel the rollback. A resume then goes forward and restarts what was
+    // stopped.
     if (isBefore(progress.undoReached ?? 'prepare', 'swap')) {
       delete progress.undoReached;
       delete progress.deferred;
@@ -61,7 +65,10 @@ export class ServingWatch {
     );
   }
 
-  /** By claim. A volume has its real name only once it has been provisioned. */
+  /**
+   * The new volume of each claim. Recomputed when `names` changes, since a volume gets its real name only once it is
+   * provisioned.
+   */
   private newVolumes(): Map<string, string> {
     const { progress, planned } = this.lock;
     if (this.names !== progress.names) {

@@ -33,7 +33,7 @@ export class StoppedWorkloads {
         const running = watched.map(({ name, list }) => list.find(name)).find(isRunning);
         if (!running) return outstanding;
         throw new Failure(`Someone has scaled ${kindName(running)} up while it had to stay stopped.`, [
-          'Stop whatever did that. Resuming stops it again.',
+          'Stop whatever did that. Resuming scales the workload down again.',
         ]);
       },
     };

@@ -23,8 +23,11 @@ function losesPods(live: KubeObject, draft: KubeObject): draft is StatefulSet {
 }
 
 /**
- * Makes all of an operation's writes: each has a precondition, is fenced by the stamp, and stays within the namespace
- * scope. A StatefulSet is scaled down or deleted only after `protect` has run on that same version of it.
+ * Makes all of an operation's writes, and enforces these rules:
+ * - Each write has a precondition.
+ * - A write is refused if the object's stamp shows that a newer run has taken over.
+ * - An object outside the plan's namespace must pass `assertInScope`.
+ * - A StatefulSet is scaled down or deleted only after `protect` has run on that same version of it.
  */
 export class Writer {
   /** While set, objects are stamped as they are first touched, changed or not. */
@@ -145,7 +148,10 @@ export class Writer {
     return this.isOutsideNamespace(object) || isExclusive(object);
   }
 
-  /** A first run that loses a race for an object has stopped nothing yet, and rolls back to release its other locks. */
+  /**
+   * Fails if another unfinished operation holds the object. A first run that is still preparing has stopped nothing, so
+   * it rolls back, which unlocks its other objects.
+   */
   private async assertNoConflict(live: KubeObject): Promise<void> {
     const conflict = await findConflict(this.cluster, live, this.stamp);
     if (!conflict) return;
@@ -153,7 +159,11 @@ export class Writer {
     throw new (isFirstTry ? RollbackRequired : Failure)(conflict.message, conflict.fix);
   }
 
-  /** A stored plan is trusted only within its own namespace. Only the first run made its plan itself. */
+  /**
+   * Refuses a write outside the plan's namespace unless the object is known to belong to the operation. Later runs read
+   * the plan from the journal, which someone in that namespace could have forged. Only the first run made the plan
+   * itself.
+   */
   private async assertInScope(live: KubeObject): Promise<void> {
     const { planned } = this.lock;
     if (!this.isOutsideNamespace(live)) return;

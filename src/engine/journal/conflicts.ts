@@ -36,7 +36,10 @@ export async function journalOfStamp(
   }
 }
 
-/** An unreadable journal is a conflict only for the latest stamp. Otherwise a volume's old namespace would block it. */
+/**
+ * The error to report if the stamp's operation is unfinished. A journal that we may not read counts only if its stamp
+ * is the latest. Otherwise a volume that came from another namespace would stay blocked by its old stamps.
+ */
 async function conflictWith(cluster: Cluster, object: KubeObject, stamp: Stamp, isLatest: boolean) {
   const journal = await journalOfStamp(cluster, stamp);
   if (journal === 'unreadable') {

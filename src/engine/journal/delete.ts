@@ -14,7 +14,10 @@ export async function deleteJournal(cluster: Cluster, asRead: ConfigMap): Promis
   return (await ignoreStatus([409], deleting)) ?? false;
 }
 
-/** For a command that was asked to delete this very journal, and cannot go on if it stays. */
+/**
+ * Like `deleteJournal`, but fails if the journal has changed. For a command that cannot continue while the journal
+ * exists.
+ */
 export async function deleteJournalOrFail(cluster: Cluster, asRead: ConfigMap): Promise<void> {
   if (await deleteJournal(cluster, asRead)) return;
   throw new Failure(`The journal ${kindName(asRead)} has just been changed by someone else, so it is kept.`, [

@@ -9,7 +9,7 @@ import { protectionSchema } from '../../storage/protection.ts';
 import type { Holder } from './holder.ts';
 import { upgradedAdvice, upgradedFix } from './upgrade-advice.ts';
 
-/** Raise this, and extend upgrade.ts, for any stored field that an older release cannot safely ignore. */
+/** Raise this, and extend upgrade.ts, for any stored field that an older version of the plugin cannot safely ignore. */
 export const FORMAT_VERSION = 4;
 
 const stage = z.enum(STAGES);
@@ -91,7 +91,10 @@ export function newRun(
 export const progressSchema = z.object({
   /** Tells this operation from an earlier one whose journal had the same name. */
   id: z.string(),
-  /** Raised by each takeover. Run 1 made the plan, so it is trusted more than a run that reads the stored plan. */
+  /**
+   * The number of the current run. Run 1 made the plan, so it is trusted more than later runs, which read the stored
+   * plan.
+   */
   epoch: z.int().check(z.gte(1)),
   state: z.enum(['open', 'parked', 'completed', 'rolled-back', 'abandoned']),
   /** The furthest stage entered. Absent until the journal's Secret is stored; nothing is changed before that. */
@@ -120,7 +123,10 @@ export const progressSchema = z.object({
   protection: z.optional(z.record(name, protectionSchema)),
   /** By `Deployment/web`: the replica count to restore, for a stopped workload that has no annotation with it. */
   owed: z.optional(z.record(z.string(), z.number())),
-  /** The names that later operations, whose journals are gone, gave to the plan's volumes and claims. */
+  /**
+   * New names for the plan's volumes and claims, by old name. They come from later operations whose journals have been
+   * deleted.
+   */
   followed: z.optional(
     z.object({ volumes: z.optional(z.record(name, name)), claims: z.optional(z.record(name, name)) }),
   ),
@@ -130,7 +136,9 @@ export const progressSchema = z.object({
   deferred: z.optional(z.object({ steps: z.array(stepSchemaWith({ stage })), next: z.array(advice) })),
   /** An application may have served on a volume that a rollback would take from its claim. */
   served: z.optional(z.boolean()),
-  /** The user has agreed that the rollback leaves those writes behind. A resumed rollback does not ask again. */
+  /**
+   * The user has agreed to roll back without the data written to the new volume. A resumed rollback does not ask again.
+   */
   discardsWrites: z.optional(z.boolean()),
   /** The labels given with `--label`. */
   labels: z.optional(z.record(z.string(), z.string())),
@@ -148,7 +156,10 @@ export function isDown({ downtimes }: Progress): boolean {
   return downtimes.some(({ to }) => to === undefined);
 }
 
-/** The length of the latest downtime, up to the present if it has not ended; or the longest of the latest phases. */
+/**
+ * The length of the latest downtime, up to now if it has not ended. For a rolling move, the longest downtime of any
+ * replica; once a rollback has begun, only the rollback's downtimes count.
+ */
 export function downtimeMs({ downtimes, runs }: Progress): number | undefined {
   const turnedAt = runs.find(({ action }) => action === 'rollback')?.startedAt ?? '';
   const phases = downtimes.filter(({ phase, from }) => phase !== undefined && from >= turnedAt);

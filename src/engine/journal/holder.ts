@@ -10,7 +10,10 @@ export const HEARTBEAT_MS = 2000;
 export const HEARTBEAT_MANAGER = `${FIELD_MANAGER}-heartbeat`;
 /** A holder with no heartbeat for this long is assumed dead. */
 export const LOCK_MS = 10_000;
-/** The assumed maximum clock skew between machines. With more skew, the epoch still fences the old run. */
+/**
+ * The assumed maximum clock skew between machines. If the skew is larger, a live run can lose its lock, but the stamps'
+ * epoch still stops its writes.
+ */
 const CLOCK_SKEW_MS = 50_000;
 
 export const holderSchema = z.object({

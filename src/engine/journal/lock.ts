@@ -106,12 +106,12 @@ export class JournalLock {
     return saved;
   }
 
-  /** Saves the progress with the next heartbeat, for news that no step waits for. */
+  /** Saves the progress with the next heartbeat. For changes that need not be stored before the next step. */
   saveSoon(): void {
     this.hasNews = true;
   }
 
-  /** A journal's Secret is immutable, so manifests that have changed go into another. */
+  /** Saves changed manifests in a new Secret, because the journal's Secret is immutable. */
   async revise(objects: Plan['objects']): Promise<void> {
     await this.assertHeld();
     const revised = { ...this.saved.revised, ...objects };
@@ -125,7 +125,7 @@ export class JournalLock {
   /** The last write: saves the progress and releases the lock, so that the next run need not wait. */
   async release(): Promise<void> {
     this.stopHeartbeat();
-    // A heartbeat that arrived after the release would report the lock as lost.
+    // Wait for a heartbeat in flight. If it arrived after the unlock, it would report the lock as lost.
     await this.renewal?.catch(() => undefined);
     await this.save({ holder: '' });
   }
@@ -137,7 +137,8 @@ export class JournalLock {
   /** A process that was suspended must confirm that it still holds the lock before it writes anything else. */
   async assertHeld(): Promise<void> {
     this.lost.signal.throwIfAborted();
-    // The first renewal may date from before the suspension. More than two would not help on a slow server.
+    // Renew up to twice, because the first renewal may have been sent before the suspension. On a slow server, more
+    // tries would not help.
     for (let renewals = 0; renewals < 2 && this.msSinceRenewal() >= LOCK_MS / 2; renewals++)
       await this.renew();
   }

@@ -34,14 +34,14 @@ export interface Saved {
   revised: Plan['objects'];
 }
 
-/** A journal that no release can use. A journal of a newer format is a plain `Refusal`. */
+/** A journal that no version of the plugin can use. A journal of a newer format is a plain `Refusal` instead. */
 export class Damaged extends Refusal {
   constructor(
     readonly configMap: ConfigMap,
     cause: string,
   ) {
     super(`The journal ${kindName(configMap)} is damaged: ${cause}.`, [
-      'Nothing is done from it. Restore it from a backup, or give the operation up:',
+      'A damaged journal cannot be used. Restore it from a backup, or abandon the operation:',
       journalCommand('abandon', configMap.metadata),
     ]);
   }
@@ -84,7 +84,7 @@ export function parseJournal(configMap: ConfigMap): Journal {
   const version = Number(data.version);
   if (version > FORMAT_VERSION) {
     throw new Refusal(
-      `The journal ${kindName(configMap)} has format version ${version}, and this release reads up to ${FORMAT_VERSION}.`,
+      `The journal ${kindName(configMap)} has format version ${version}, and this version of the plugin reads up to ${FORMAT_VERSION}.`,
       ['It was written by a newer kubectl storage. Upgrade, and run the command again.'],
     );
   }

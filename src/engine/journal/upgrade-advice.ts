@@ -5,7 +5,10 @@ const PROGRAM = /^(kubectl|helm|flux|argocd) (.+)/s;
 /** What joined the programs of a line: a pipe, or the assignment in `values=$(helm get values …) && …`. */
 const JOINT = /( \| (?=(?:kubectl|helm) )|^values=\$\(|\) && (?=printf ))/;
 
-/** The arguments stay one piece of shell text, since all that matters is where the connection flags go. */
+/**
+ * Parses one command. Its arguments stay one piece of shell text, because we only need to know where to add flags such
+ * as `--context`.
+ */
 function invocationIn(text: string): Advice {
   const [, program, rest] = PROGRAM.exec(text) ?? [];
   if (!program || !rest) return text;
@@ -22,7 +25,7 @@ export function upgradedAdvice(line: string): Advice {
   return parts.length === 1 ? parts[0]! : { script: parts };
 }
 
-/** A finding's fix was one text, with a line for each entry. */
+/** Before format 4, a finding's fix was one string, with a line for each entry. */
 export function upgradedFix(fix: unknown): unknown {
   return typeof fix === 'string' ? fix.split('\n').filter((line) => line !== '') : fix;
 }

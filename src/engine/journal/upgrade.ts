@@ -9,7 +9,7 @@ import { traitsOf } from '../../storage/traits.ts';
 import { isDown, type Progress } from './format.ts';
 import { type Journal, stampFor, endedAt } from './read.ts';
 
-// All that we know of the older formats of a journal. `upgrade-advice.ts` has the part that the schema needs.
+// Reads journals of older formats. The part that the journal's schema needs is in `upgrade-advice.ts`.
 
 /** Format 1 suspended and restored a StatefulSet's claim retention policy with plain edits. */
 function isRetentionEdit(step: PlannedStep, { request }: PublicPlan): step is PlannedStepOf<'edit'> {
@@ -21,8 +21,10 @@ function isRetentionEdit(step: PlannedStep, { request }: PublicPlan): step is Pl
 }
 
 /**
- * The stored steps, without those whose work a recovery now plans from the progress. This goes by the steps and not by
- * the version, since a takeover raises the version and leaves the plan as it was.
+ * The stored steps, without format 1's edits of the claim retention policy. A resume or rollback plans those from the
+ * progress instead.
+ * This looks at the steps and not at the journal's version, because a later run raises the version but leaves the plan
+ * unchanged.
  */
 export function upgradedSteps(plan: PublicPlan, steps: PlannedStep[]): PlannedStep[] {
   return steps.filter((step) => !isRetentionEdit(step, plan));
@@ -54,7 +56,10 @@ export function upgradedProgress({ version, plan, progress: stored }: Journal): 
   return progress;
 }
 
-/** By name, the volumes that an operation of format 1 has left. It marked none, but its journal and its stamp show them. */
+/**
+ * Retirement marks, by volume name, for the volumes that an operation of format 1 replaced. Such an operation wrote no
+ * marks, so they are worked out from its journal and stamps.
+ */
 export function unmarkedRetirements(journal: Journal, volumes: Map<string, Volume>): [string, Retirement][] {
   const { plan, progress } = journal;
   if (progress.state !== 'completed' || plan.steps.some(({ action }) => action === 'retire')) return [];

@@ -21,7 +21,10 @@ interface JournalName {
   namespace?: string;
 }
 
-/** Names the operation by its journal. Named by its subject, a command that is pasted twice could act on another. */
+/**
+ * A command that names the operation by its journal. If it named the workload or claim, pasting it a second time could
+ * act on a different operation.
+ */
 export function journalCommand(
   verb: string,
   { name, namespace = '' }: JournalName,
@@ -44,5 +47,8 @@ export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasSe
   return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];
 }
 
-/** Begins a note for a member of a batch that is resumed by itself. The batch's own summary has no need of it. */
+/**
+ * The start of a note that lists the workloads still to be migrated. A batch's summary recognises the note by this
+ * text, and leaves it out.
+ */
 export const NOT_ALONE = 'Upgrade or push nothing until these have been migrated too:';

@@ -2,7 +2,9 @@ import { KINDS, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { type Advice, shell, script } from '../../lib/shell.ts';
 
-/** Deletes this very object, so that a command that is pasted again spares a later one of its name. */
+/**
+ * A command that deletes the object by its uid, so that pasting it again cannot delete a newer object of the same name.
+ */
 export function deletionCommand(object: KubeObject, ...flags: string[]): Advice {
   const { uid, namespace = '' } = object.metadata;
   if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;

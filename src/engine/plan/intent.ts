@@ -33,7 +33,7 @@ interface StorageIntent {
   /** The bindings that a rollback takes away again, with whatever has been written to their volumes. */
   newBindings: NewBinding[];
   displaced: ReturnType<typeof displacedVolumes>;
-  /** The names of all that the operation works on, before or after. */
+  /** The names of the claims and volumes that the operation works on, both old and new. */
   claims: Set<string>;
   volumes: Set<string>;
   /** The disks that no pod may have mounted during the swap. */
@@ -56,7 +56,7 @@ export interface Replacement {
   /** The keys in `Plan['objects']` of its manifest, and of the one from which a rollback creates the original again. */
   manifest: string;
   originalManifest?: string;
-  /** It takes the very name of the original, so that only one of them can exist. */
+  /** The replacement has the same kind and name as the original, so only one of them can exist at a time. */
   isInPlace: boolean;
   /** The original is stopped for good, and does not hand its running pods over. */
   stopsOriginal: boolean;
@@ -71,7 +71,7 @@ interface WorkloadIntent {
   awaitsReady: boolean;
   /** The replicas are taken down one at a time. */
   isRolling: boolean;
-  /** Those whose pod template gets another claim name. */
+  /** The workloads whose pod template gets another claim name. */
   repointed: Ref[];
   deleted: Ref[];
   replacement?: Replacement;

@@ -24,7 +24,10 @@ export function claimIn({ claim }: Mount, home: string): Ref<'PersistentVolumeCl
   return name === undefined ? undefined : ref('PersistentVolumeClaim', name, namespace);
 }
 
-/** Whether the plan needs its disks released. Any other plan has mounts too, but no outcome for their claims. */
+/**
+ * Whether the plan waits for volumes to be unmounted. Other plans list mounts too, but their claims' bindings are not
+ * verified at the end.
+ */
 export function movesData({ steps }: Pick<PublicPlan, 'steps'>): boolean {
   return steps.some(({ action }) => action === 'await-release');
 }
@@ -52,7 +55,7 @@ export function replacedClaims(plan: PublicPlan, rollingBack: boolean): string[]
   });
 }
 
-/** The volumes that the plan leaves without a claim, each with the one that its claim gets instead. */
+/** The volumes that the plan leaves without a claim. `successor` is the volume that the claim gets instead. */
 export function displacedVolumes(plan: PublicPlan): { volume: string; claim: string; successor: string }[] {
   const mounts = mountsInDirection(plan, false);
   const inUse = new Set(mounts.flatMap(({ to }) => (to.claim ? to.volume : [])));
@@ -70,7 +73,7 @@ export interface NewBinding extends Binding {
   older?: string;
 }
 
-/** The claims that get a volume which a rollback takes from them again, with whatever has been written to it. */
+/** The claims that get a new volume. A rollback takes that volume away again, along with anything written to it. */
 export function newBindings(plan: PublicPlan): NewBinding[] {
   const displaced = new Map(displacedVolumes(plan).map(({ successor, volume }) => [successor, volume]));
   return mountsInDirection(plan, true).flatMap(({ from, to }) => {
@@ -98,7 +101,10 @@ export function startingSteps(steps: PlannedStep[]): Starting[] {
   return steps.filter((step) => step.action === 'start' || step.action === 'await-replica');
 }
 
-/** Of the steps that start a workload's replicas, the one that asks least of it as a whole. */
+/**
+ * One starting step for each workload. A rolling move has one per replica; if any of them does not wait for Ready, that
+ * step is chosen.
+ */
 export function oneForEachWorkload(steps: PlannedStep[]): Starting[] {
   const byWorkload = groupBy(startingSteps(steps), ({ workload }) => [refKey(workload)]);
   return [...byWorkload.values()].map((own) => own.find(({ awaitReady }) => !awaitReady) ?? own[0]);

@@ -31,7 +31,10 @@ export function hasPhases(steps: PlannedStep[]): boolean {
   return steps.some(({ phase }) => phase !== undefined);
 }
 
-/** In the order of running. The phases come after the preparation that they share, and before all the rest. */
+/**
+ * Sorts steps into running order: the shared `prepare` steps, then each phase, then the remaining steps. Within each,
+ * by stage.
+ */
 export function byStage<S extends PlannedStep>(steps: S[]): S[] {
   const turn = ({ phase, stage }: S): number => phase ?? (stage === 'prepare' ? -1 : Number.MAX_SAFE_INTEGER);
   return steps.toSorted((a, b) => turn(a) - turn(b) || STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage));

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { name } from '../../storage/fields.ts';
 
 export const SAVED_PLAN_KIND = 'StoragePlan';
-/** Raise this for any change after which a plan that has not changed would be written differently. */
+/** Raise this whenever the same plan would be written to the file differently. */
 export const SAVED_PLAN_VERSION = 2;
 
 const lines = z.optional(z.array(z.string()));
@@ -17,10 +17,10 @@ const savedOperationSchema = z.strictObject({
   volumes: lines,
   warnings: z.optional(z.array(z.strictObject({ id: z.string(), object: z.string(), message: z.string() }))),
   steps: lines,
-  /** What it creates, and the fields that it sets. */
+  /** The objects that the operation creates, and the fields that it sets. */
   objects: z.optional(z.array(z.unknown())),
   edits: z.optional(z.array(z.unknown())),
-  /** A slow hash of the values that are hidden in those, with a key that is not in the file. */
+  /** A slow hash of the values that are hidden in `objects` and `edits`. Its key is not in the file. */
   hidden: z.optional(z.string()),
 });
 export type SavedOperation = z.infer<typeof savedOperationSchema>;
