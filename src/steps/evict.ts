@@ -110,7 +110,7 @@ export const evict = defineStep(evictSchema, {
     const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
     return [
       shell`kubectl patch ${kubectlArgs(pod)} -p ${JSON.stringify({ metadata: { finalizers: [HOLD_FINALIZER] } })}`,
-      shell`kubectl create --raw ${`/api/v1/namespaces/${namespace}/pods/${name}/eviction`} -f - <<<${eviction}`,
+      shell`kubectl create --raw ${`/api/v1/namespaces/${namespace}/pods/${name}/eviction`} -f - ${script`<<<${eviction}`}`,
     ];
   },
   writes: ({ pod }) => [writing('patch', pod), { ...writing('create', pod), subresource: 'eviction' }],

@@ -24,7 +24,7 @@ function opening(runPlan: RunPlan): StepView {
   return {
     key: 'open',
     action: 'open-journal',
-    description: fresh ? `Open a journal${locking}` : 'Take the journal over',
+    description: fresh ? `Open a journal${locking}` : 'Continue the interrupted operation',
     downtime: false,
     kubectl: fresh ? locks.map(save) : [],
     writes: engineWrites(runPlan).open,

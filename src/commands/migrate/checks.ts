@@ -11,7 +11,7 @@ import { type Advice, shell } from '../../lib/shell.ts';
 import { backupsOfRenamed } from '../../planning/checks/backups.ts';
 import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
 import {
-  claimRenamable,
+  notesOnRenaming,
   claimSettled,
   releaseEvidence,
   volumeHasUsableNode,
@@ -53,7 +53,7 @@ function claimsCanMove(
     ...transfers.flatMap(({ claim, volume, successor }) =>
       successor
         ? [
-            ...claimRenamable(state, claim, volume),
+            ...notesOnRenaming(state, claim, volume),
             ...claimDeletable(state, claim, shortfall !== undefined),
             ...withinLimitRange(state, successor),
             ...backupsOfRenamed(state, claim, successor),

@@ -55,7 +55,7 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
 }
 
 /** Reports what matters when a claim is renamed: a larger volume, a deleted class, or a volume made by hand. */
-export function claimRenamable(state: ClusterState, claim: Claim, volume: Volume): Finding[] {
+export function notesOnRenaming(state: ClusterState, claim: Claim, volume: Volume): Finding[] {
   const findings: Finding[] = [];
   const className = volume.spec.storageClassName;
   if (quantity(requestOf(claim)) < quantity(capacityOf(volume))) {

@@ -240,7 +240,7 @@ describe.concurrent('the journal', () => {
     const { data } = configMap;
     const written = (await lab.writes()).length;
     const edits = [
-      [{ version: '5' }, 'format version 5'],
+      [{ version: '99' }, 'format version 99'],
       [{ plan: data.plan.slice(0, 200) }, 'is not JSON'],
       [{ plan: data.plan.replace('"set-policy"', '"format-disk"') }, 'plan.steps.0.action is not valid'],
       [{ plan: data.plan.replaceAll(app.volume, victim.volume) }, 'no longer matches its seal'],

@@ -17,7 +17,7 @@ test('a journal of format 1 opens whole, and its seal holds', () => {
 });
 
 test.each([
-  [{ version: '5' }, 'format version 5'],
+  [{ version: '99' }, 'format version 99'],
   [
     { plan: configMap.data.plan.replace('"action":"stop"', '"action":"stop","gently":true') },
     'has the unknown field gently',
