@@ -478,3 +478,34 @@ test('says to restore the files before an overlay that was left out is converted
   const { stderr } = await repository.converted(['base']);
   expect(stderr).toMatch(/warning: prod: [^]*-k prod as well\. After --in-place, restore the files first/);
 });
+
+test.for(
+  sample([
+    ['sets', '[{"op": "replace", "path": "/spec/storageClassName", "value": "fast"}]', 'fast'],
+    [
+      'removes',
+      '{"kind": "PersistentVolumeClaim", "metadata": {"name": "any"}, "spec": {"storageClassName": null}}',
+      undefined,
+    ],
+  ]),
+)(
+  'a shared component %s a class that only one overlay has set before',
+  async ([, patch, expected], { repository }) => {
+    const component = (text) =>
+      `apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches:\n- target: {kind: PersistentVolumeClaim}\n  patch: '${text}'\n`;
+    repository.write({
+      ...BASE,
+      'slow/kustomization.yaml': component(
+        '[{"op": "add", "path": "/spec/storageClassName", "value": "slow"}]',
+      ),
+      'shared/kustomization.yaml': component(patch),
+      'one/kustomization.yaml': overlay('components: [../shared]'),
+      'two/kustomization.yaml': overlay('components: [../slow, ../shared]'),
+    });
+    const { one, two } = await repository.converted(['one', 'two']);
+    expect([one, two].map((build) => templatesOf(build)[0].spec.storageClassName)).toEqual([
+      expected,
+      expected,
+    ]);
+  },
+);

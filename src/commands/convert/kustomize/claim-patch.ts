@@ -44,15 +44,36 @@ function convertOperation(operation: Operation, template: unknown, name: string)
   return [fits ? { ...operation, value } : put(template, path, value)];
 }
 
+/**
+ * Converts an operation so that it works whether or not an earlier patch has set the field: `add` also replaces a
+ * field of a mapping, and a field can be removed once it has been added.
+ */
+function convertPortably(operation: Operation, template: unknown, name: string): Operation[] {
+  const converted = convertOperation(operation, template, name);
+  if (!isRecord(valueAt(template, pathIn(operation).slice(0, -1)))) return converted;
+  const { op, path } = operation;
+  if (op !== 'remove')
+    return converted.map((each) => (each.op === 'replace' ? { ...each, op: 'add' } : each));
+  const isHeld = converted.length > 0 || heldByTemplate(pathIn(operation), 'any', name) !== undefined;
+  return isHeld
+    ? [
+        { op: 'add', path, value: '' },
+        { op, path },
+      ]
+    : [];
+}
+
 /** Returns the operations that replace each operation of the patch, and the template after all of them are applied. */
 export function convertClaimPatch(
   body: PatchBody,
   before: { value: unknown; name: string; index: number },
+  { portable = false } = {},
 ): { operations: Operation[][]; value: unknown } {
   const prefix = pointer([...TEMPLATES, before.index]);
+  const convert = portable ? convertPortably : convertOperation;
   let { value } = before;
   const operations = (Array.isArray(body) ? body : operationsOf(body)).map((original) =>
-    convertOperation(original, value, before.name).map((operation) => {
+    convert(original, value, before.name).map((operation) => {
       value = applied(value, pathIn(operation), operation);
       return { ...operation, path: prefix + operation.path };
     }),

@@ -22,6 +22,8 @@ export interface Translation {
   body: PatchBody;
   /** For a JSON patch, the operations that replace each of the original ones. */
   lineage?: Operation[][];
+  /** A form that depends less on the patches before it, for overlays that share the patch and differ in those. */
+  portable?: Translation;
 }
 
 /** The templates that a StatefulSet gains at one step, in its file or by a patch of the step's layer. */
@@ -123,9 +125,14 @@ export class Replay {
       this.templates.get(template.workload)?.splice(index, 1);
       return { body: [{ op: 'remove', path: pointer([...TEMPLATES, index]) }] };
     }
-    const { operations, value } = convertClaimPatch(body, { ...template, index });
-    template.value = value;
-    return { body: operations.flat(), lineage: Array.isArray(body) ? operations : undefined };
+    const translation = ({ operations }: { operations: Operation[][] }): Translation => ({
+      body: operations.flat(),
+      lineage: Array.isArray(body) ? operations : undefined,
+    });
+    const closest = convertClaimPatch(body, { ...template, index });
+    const portable = convertClaimPatch(body, { ...template, index }, { portable: true });
+    template.value = closest.value;
+    return { ...translation(closest), portable: translation(portable) };
   }
 
   private meet({ layer, resources }: Step): void {

@@ -36,6 +36,17 @@ function keyOf({ target, body, from }: Aim): string {
   return canonical([target, body, from.kind === 'PersistentVolumeClaim' && from.origin.object.metadata.name]);
 }
 
+/** Where builds need different versions of a patch and one portable form suits them all, that form replaces them. */
+function reconciled(aims: Aim[]): Aim[] {
+  const portableKey = (aim: Aim): string => keyOf({ ...aim, ...aim.portable });
+  const suited = aims.map((aim) =>
+    aims.some((other) => portableKey(other) === portableKey(aim) && keyOf(other) !== keyOf(aim))
+      ? { ...aim, ...aim.portable }
+      : aim,
+  );
+  return distinctBy(suited, keyOf);
+}
+
 /** The changes to patches, replacements, vars and replicas that the conversion needs, for all builds together. */
 export class Retargeted {
   readonly findings: Finding[] = [];
@@ -88,7 +99,7 @@ export class Retargeted {
     const changes = this.patches.get(entry) ?? new Map<PatchBody, PatchChange>();
     for (const { aims, stays, obstacles } of retargetPatch(step, replay)) {
       const known = changes.get(body);
-      const all = distinctBy([...(known?.aims ?? []), ...aims], keyOf);
+      const all = reconciled([...(known?.aims ?? []), ...aims]);
       changes.set(body, {
         aims: all,
         stays: known?.stays && known.stays !== body ? known.stays : (stays ?? known?.stays),

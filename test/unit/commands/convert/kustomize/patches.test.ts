@@ -88,6 +88,23 @@ describe('a patch of the claim', () => {
   });
 });
 
+describe('the portable form of a patch of the claim is the same whether or not the class is set', () => {
+  const CLASS = '/spec/storageClassName';
+  // prettier-ignore
+  test.each([
+    ['replace', [op('replace', CLASS, 'fast')], [op('add', CLASS, 'fast')]],
+    ['a merge patch that removes it', { spec: { storageClassName: null } }, [op('add', CLASS, ''), op('remove', CLASS)]],
+    ['an item of a list is still replaced', [op('replace', '/spec/accessModes/0', 'ReadWriteOncePod')], [op('replace', '/spec/accessModes/0', 'ReadWriteOncePod')]],
+    ['what no template holds is still lost', { spec: { volumeName: null } }, []],
+  ])('%s', (_, body, expected) => {
+    for (const spec of [{}, { storageClassName: 'slow' }]) {
+      const before = { value: templateOf(claim('disk', spec), 'data'), name: 'data', index: 0 };
+      const { operations } = convertClaimPatch(body, before, { portable: true });
+      expect(operations.flat()).toEqual(expected.map((each) => ({ ...each, path: `/spec/volumeClaimTemplates/0${each.path}` })));
+    }
+  });
+});
+
 test.each([
   [{ name: 'app' }, true, true],
   [{ name: 'eu-app' }, false, true],
