@@ -2,6 +2,7 @@ import type { Kind } from '../../kube/objects/kinds.ts';
 import type { KubeObject, ObjectsByKind, Service, Volume } from '../../kube/objects/types.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import { isRecord, textAt } from '../../lib/json.ts';
+import { namedIn } from './named-in.ts';
 
 /** The fields by which pods, snapshots and VolSync name a claim. */
 const CLAIM_FIELDS = new Set(['claimName', 'persistentVolumeClaimName', 'sourcePVC', 'existingClaim']);
@@ -33,6 +34,7 @@ class Index<Value> {
 export class Catalog {
   private readonly byName = new Index<KubeObject>();
   private readonly mentions = new Index<Mention>();
+  private readonly namings = new Index<{ by: KubeObject; namespace?: string }>();
   private readonly servicesBySelector = new Index<Service>();
   private readonly volumes = new Index<Volume>();
   /** If the files name only one namespace, objects without a namespace are assumed to be in it. */
@@ -43,6 +45,8 @@ export class Catalog {
     this.defaultNamespace = namespaces.size === 1 ? [...namespaces][0] : undefined;
     for (const object of objects) {
       this.add(object);
+      for (const { kind, name, namespace } of namedIn(object))
+        this.namings.add([kind, name], { by: object, namespace });
       if (hasKind(object, 'PersistentVolume')) this.addVolume(object);
       else if ('spec' in object) this.addMentions(object.spec, object);
     }
@@ -60,6 +64,19 @@ export class Catalog {
 
   mentionsOf(object: KubeObject): Mention[] {
     return this.mentions.get([object.kind, this.scopeOf(object), object.metadata.name]);
+  }
+
+  /** The objects that name this one in a command or an RBAC rule. These can reach into another namespace. */
+  namersOf(object: KubeObject): KubeObject[] {
+    const own = object.metadata.namespace || this.defaultNamespace;
+    return this.namings
+      .get([object.kind, object.metadata.name])
+      .filter(({ by, namespace }) =>
+        namespace === undefined
+          ? by.kind === 'ClusterRole' || this.scopeOf(by) === this.scopeOf(object)
+          : namespace === (own ?? namespace),
+      )
+      .map(({ by }) => by);
   }
 
   /** Every Service that selects a pod with these labels, and perhaps a few that do not. */

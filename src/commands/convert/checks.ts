@@ -64,22 +64,24 @@ function isPartOf(object: KubeObject, deployment: Deployment): boolean {
 }
 
 function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catalog }: Case): Finding[] {
-  const stale = (by: KubeObject, old: KubeObject, successor: string): Finding =>
-    warning('reference-left', kindName(by), `It still names ${kindName(old)}.`, `Point it at ${successor}.`);
+  const stillNaming = (old: KubeObject, successor: string): Finding[] => {
+    const inFields = catalog.mentionsOf(old).flatMap(({ by, mounts }) => (mounts ? [] : by));
+    const inText = catalog.namersOf(old).filter((by) => by === deployment || !isPartOf(by, deployment));
+    return [...new Set([...inFields, ...inText])]
+      .filter((by) => !autoscalers.includes(by))
+      .map((by) => {
+        const fix = 'rules' in by ? `Grant the same rights on ${successor}.` : `Point it at ${successor}.`;
+        return warning('reference-left', kindName(by), `It still names ${kindName(old)}.`, fix);
+      });
+  };
   const ofClaims = replacedClaims(claims).flatMap(({ claim, newName }) => {
-    const mentions = catalog.mentionsOf(claim);
-    const user = mentions.find(({ by, mounts }) => mounts && !isPartOf(by, deployment));
-    if (!user)
-      return mentions.filter(({ mounts }) => !mounts).map(({ by }) => stale(by, claim, `pvc/${newName}`));
+    const user = catalog.mentionsOf(claim).find(({ by, mounts }) => mounts && !isPartOf(by, deployment));
+    if (!user) return stillNaming(claim, `pvc/${newName}`);
     const message = `${kindName(user.by)} also mounts this claim, and would no longer find it after the rename.`;
     const fix = mentioning`Pass --keep-claim ${claim.metadata.name}.`;
     return error('claim-shared-in-files', kindName(claim), message, fix);
   });
-  const ofDeployment = catalog
-    .mentionsOf(deployment)
-    .filter(({ by }) => !autoscalers.includes(by))
-    .map(({ by }) => stale(by, deployment, kindName(statefulSet)));
-  return [...ofClaims, ...ofDeployment];
+  return [...ofClaims, ...stillNaming(deployment, kindName(statefulSet))];
 }
 
 function adoptedClaimsStay({ claims }: Case): Finding[] {
