@@ -36,6 +36,12 @@ export class ProgressRecorder {
     if (open) open.to = new Date().toISOString();
   }
 
+  /** Forgets the open downtime, since nothing was stopped for it. The end of the run saves this. */
+  cancelDowntime(): void {
+    const { progress } = this.lock;
+    progress.downtimes = progress.downtimes.filter(({ to }) => to !== undefined);
+  }
+
   async recordName(placeholder: string, name: string): Promise<void> {
     const { progress } = this.lock;
     if (progress.names?.[placeholder] === name) return;

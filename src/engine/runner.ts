@@ -16,6 +16,7 @@ import { objectsStamped, objectsWritten } from './plan/objects.ts';
 import { storageOf, type Outcome } from './plan/outcome.ts';
 import { isBefore, isDowntime, type Plan, type PlannedStep } from './plan/plan.ts';
 import { fillStep } from './plan/references.ts';
+import { WindowEnded } from '../lib/errors.ts';
 import { sameJson, setAt } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
 import { definitionOf } from '../steps/index.ts';
@@ -28,6 +29,7 @@ import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
 import { ServingWatch } from './serving-watch.ts';
 import { StoppedWorkloads } from './stopped.ts';
 import { observeOutcome, observePolicies, observeVerifications } from './verify.ts';
+import { RunWindow } from './window.ts';
 import { Writer } from './writer.ts';
 
 /** Connections needed just before the scale-up: four reads and the journal's heartbeat. Watches occupy the others. */
@@ -82,6 +84,7 @@ export class Runner {
   private readonly recorder: ProgressRecorder;
   private readonly stopped: StoppedWorkloads;
   private readonly serving: ServingWatch;
+  private readonly window: RunWindow;
   private readonly manifests: Plan['objects'];
   private current: StepKey = 'open';
 
@@ -111,6 +114,7 @@ export class Runner {
     this.release = new ReleaseWatch(this.cluster, scope, progress.sightings);
     this.recorder = new ProgressRecorder(this.cluster, lock, input.direction, input.steps, this.release);
     this.stopped = new StoppedWorkloads(this.cluster);
+    this.window = new RunWindow(options.until);
     this.serving = new ServingWatch(this.cluster, lock);
   }
 
@@ -169,7 +173,8 @@ export class Runner {
       const [first] = group;
       if (!first) continue;
       if (phase !== undefined && first.phase !== phase) this.recorder.endDowntime();
-      if (outages.includes(first)) await this.checkBeforeStop(ahead, first, first === outages[0]);
+      if (outages.includes(first))
+        await this.inWindow(first, () => this.checkBeforeStop(ahead, first, first === outages[0]));
       if (first.stage !== stage || first.phase !== phase) {
         if (direction === 'rollback' && ['stop', 'swap'].includes(first.stage)) this.serving.holdRollback();
         await this.recorder.enter(first.stage, first.phase);
@@ -177,7 +182,20 @@ export class Runner {
       ({ stage, phase } = first);
       if (!isBefore(stage, 'start')) this.stopped.clear();
       this.writer.stampsOnFirstTouch = direction === 'forward' && !isBefore('swap', stage);
-      await together(group, definitionOf(first), (step, failed) => this.runStep(step, failed));
+      await this.inWindow(first, () =>
+        together(group, definitionOf(first), (step, failed) => this.runStep(step, failed)),
+      );
+    }
+  }
+
+  /** Does work for the step `next`, unless that would begin an outage after `--until`. */
+  private async inWindow(next: PlannedStep, work: () => Promise<void>): Promise<void> {
+    const steps = this.input.ahead.filter(({ stage, phase }) => stage === next.stage && phase === next.phase);
+    try {
+      await this.window.guard(steps, this.contextFor(this.current), work);
+    } catch (error) {
+      if (error instanceof WindowEnded) this.recorder.cancelDowntime();
+      throw error;
     }
   }
 
@@ -197,7 +215,7 @@ export class Runner {
       plan: { ...plan, objects: this.manifests },
       steps,
       stamp: this.stamp,
-      until: this.options.until,
+      until: this.window.end,
     });
     if (next.stage !== 'stop') return;
     await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
@@ -295,6 +313,7 @@ export class Runner {
       stamp,
       release,
       timeoutMs,
+      window: this.window,
       report,
       namespace: lock.planned.namespace,
       rollingBack: this.input.direction === 'rollback' || this.input.direction === 'abandon',

@@ -5,7 +5,7 @@ import { withLabels } from '../kube/objects/metadata.ts';
 import type { KubeObject, ObjectsByKind, Pod, StatefulSet } from '../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../lib/errors.ts';
 import { mergePatch, sameJson, textAt } from '../lib/json.ts';
-import type { ChangeOptions } from '../steps/step.ts';
+import type { ChangeOptions, EvictOptions } from '../steps/step.ts';
 import { isReconciler } from '../storage/owners/pause.ts';
 import { fillManifest, lookUp } from '../storage/placeholders.ts';
 import { isExclusive, putStamp, stampOf, type Stamp } from '../storage/stamp.ts';
@@ -43,7 +43,7 @@ export class Writer {
   async change<K extends Kind>(
     target: Ref<K>,
     edit: (draft: ObjectsByKind[K]) => void | Promise<void>,
-    { known, stamp }: ChangeOptions<ObjectsByKind[K]> = {},
+    { known, stamp, beforeSend }: ChangeOptions<ObjectsByKind[K]> = {},
   ): Promise<ObjectsByKind[K] | undefined> {
     return this.attempt(target, known, async (live) => {
       const draft = structuredClone(live);
@@ -59,7 +59,8 @@ export class Writer {
         if (!stamped || stampOf(draft, this.stamp)) putStamp(draft, this.stamp);
       }
       if (losesPods(live, draft)) await this.protect(draft);
-      return this.patch(live, draft);
+      const cluster = this.cluster.checking(() => beforeSend?.(live));
+      return this.patch(live, draft, cluster);
     });
   }
 
@@ -85,11 +86,15 @@ export class Writer {
     });
   }
 
-  async evict(pod: Ref<'Pod'>, confirm: (live: Pod) => boolean, { dryRun = false } = {}): Promise<void> {
+  async evict(
+    pod: Ref<'Pod'>,
+    confirm: (live: Pod) => boolean,
+    { dryRun, beforeSend }: EvictOptions = {},
+  ): Promise<void> {
     await this.attempt(pod, undefined, async (live) => {
       if (!confirm(live)) return;
       await this.assertInScope(live);
-      await this.cluster.evict(live, dryRun);
+      await this.cluster.checking(() => beforeSend?.(live)).evict(live, dryRun);
     });
   }
 
@@ -133,11 +138,11 @@ export class Writer {
     }
   }
 
-  private patch<T extends KubeObject>(live: T, draft: T): Promise<T> {
+  private patch<T extends KubeObject>(live: T, draft: T, cluster = this.cluster): Promise<T> {
     const patch = mergePatch(live, draft);
     const { uid, resourceVersion } = live.metadata;
     const metadata = { ...(patch.metadata ?? {}), uid, resourceVersion };
-    return this.cluster.patch(refOf(live), { ...patch, metadata }) as Promise<KubeObject> as Promise<T>;
+    return cluster.patch(refOf(live), { ...patch, metadata }) as Promise<KubeObject> as Promise<T>;
   }
 
   private isOutsideNamespace({ metadata }: KubeObject): boolean {

@@ -31,6 +31,9 @@ const releasePodSchema = z.strictObject({
   without: z.optional(statefulSetTarget),
 });
 
+/** A timer may fire a little early, and the wait must not end before the window has. */
+const PAST_WINDOW_MS = 100;
+
 function setHold({ metadata }: KubeObject, isWanted: boolean): void {
   const others = metadata.finalizers?.filter((finalizer) => finalizer !== HOLD_FINALIZER) ?? [];
   // A pod that is being deleted accepts no new finalizer.
@@ -54,15 +57,18 @@ function whyNotSpared(statefulSet: StatefulSet, find: (name: string) => Pod | un
 
 /**
  * Waits until the StatefulSet can spare the pod. A pod that is already down need not wait, since evicting it costs no
- * availability.
+ * availability. The wait does not outlast the window.
  */
 async function awaitTurn({ workload, pod }: Evict, context: StepContext): Promise<void> {
   const pods = context.cluster.informer('Pod', context.namespace);
   const sets = context.cluster.informer('StatefulSet', context.namespace);
+  const windowLeftMs = Math.max(0, (context.window.end ?? Infinity) - Date.now());
   await context.until({
     informers: [pods, sets],
+    timeoutMs: Math.min(context.timeoutMs, windowLeftMs + PAST_WINDOW_MS),
     outstanding: () => {
       if (!isUp(pods.find(pod.name))) return undefined;
+      context.window.assertOpen();
       const statefulSet = sets.find(workload.name);
       const what = statefulSet
         ? whyNotSpared(statefulSet, (name) => pods.find(name))
@@ -84,18 +90,26 @@ async function staysDown({ workload, pod }: Evict, { cluster, stamp }: ReadConte
   );
 }
 
+/** Takes our finalizer off a pod that has not been evicted. */
+async function leaveRunning({ pod }: Evict, context: StepContext): Promise<void> {
+  await context.change(pod, (draft) => setHold(draft, draft.metadata.deletionTimestamp !== undefined));
+}
+
 /** Resolves to why the pod was not evicted, if it was not. */
 async function tryEviction(step: Evict, context: StepContext): Promise<string | undefined> {
   const { pod } = step;
+  const beforeSend = (live: Pod): void => {
+    if (isUp(live)) context.window.assertOpen();
+  };
   try {
     // Try a dry run before adding the finalizer. If a refused eviction left the finalizer on the pod, the pod could not
     // be replaced after a crash of its node.
     await context.evict(pod, ({ metadata }) => !metadata.deletionTimestamp, { dryRun: true });
     await context.change(pod, (draft) => setHold(draft, true));
-    await context.evict(pod, (live) => isHeld(live) && !live.metadata.deletionTimestamp);
+    await context.evict(pod, (live) => isHeld(live) && !live.metadata.deletionTimestamp, { beforeSend });
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    await context.change(pod, (draft) => setHold(draft, draft.metadata.deletionTimestamp !== undefined));
+    await leaveRunning(step, context);
     if (error.status !== 429) throw error;
     return `${kindName(pod)} may not be evicted: ${error.message.replace(/\.$/, '')}`;
   }
@@ -120,6 +134,8 @@ export const evict = defineStep(evictSchema, {
   preview: (_, draft) => setHold(draft, true),
   scales: true,
   makesWorkFor: ['release-pod'],
+  hasBegunOutage: staysDown,
+  postpone: leaveRunning,
   async run(step, context) {
     const statefulSet = await context.cluster.get(step.workload);
     if (statefulSet) assertIsTarget(statefulSet, step.workload, context.stamp);

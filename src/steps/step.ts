@@ -19,7 +19,23 @@ export interface ReadContext {
   stamp: Stamp;
 }
 
-export interface ChangeOptions<T> {
+export interface MaintenanceWindow {
+  /** The time given with `--until`, if it applies. */
+  readonly end: number | undefined;
+  /** Throws `WindowEnded` if no outage may begin any more. */
+  assertOpen(): void;
+}
+
+export interface SendOptions<T> {
+  /** Called with the object as read, just before the write is sent and before each retry. It throws to prevent that. */
+  beforeSend?: (live: T) => void;
+}
+
+export interface EvictOptions extends SendOptions<Pod> {
+  dryRun?: boolean;
+}
+
+export interface ChangeOptions<T> extends SendOptions<T> {
   /** The object as it was just read, which saves reading it again. */
   known?: T;
   /** Stamps the object, even if nothing else changes. */
@@ -36,6 +52,7 @@ export interface StepContext extends ReadContext {
   rollingBack: boolean;
   release: ReleaseWatch;
   timeoutMs: number;
+  window: MaintenanceWindow;
   /**
    * Reads the object, lets `edit` change a copy, and patches the difference. On a conflict it starts again.
    * Resolves to the resulting object, or undefined if the object does not exist.
@@ -56,7 +73,7 @@ export interface StepContext extends ReadContext {
     propagation?: 'Orphan',
   ): Promise<KubeObject | undefined>;
   /** Evicts the exact version of the pod that `confirm` accepted. */
-  evict(pod: Ref<'Pod'>, confirm: (live: Pod) => boolean, options?: { dryRun: boolean }): Promise<void>;
+  evict(pod: Ref<'Pod'>, confirm: (live: Pod) => boolean, options?: EvictOptions): Promise<void>;
   manifests: {
     /** By manifest key. A manifest that is assigned here lasts for this run only. */
     all: Record<string, KubeObject>;
@@ -132,6 +149,10 @@ export interface StepDefinition<S> {
   makesWorkFor?: string[];
   /** The step stops or starts a workload. */
   scales?: boolean;
+  /** Whether the step has taken pods down that only the rest of the run brings back. */
+  hasBegunOutage?(step: S, view: ReadContext): Promise<boolean>;
+  /** Takes back what the step has prepared for an outage that the end of the window has prevented. */
+  postpone?(step: S, context: StepContext): Promise<void>;
   /** The step is skipped in a run that neither scales nor swaps anything. */
   onlyForRestart?: boolean;
   /** The step only pauses or unpauses a controller, so it may write to one in another namespace. */

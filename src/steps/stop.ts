@@ -6,7 +6,7 @@ import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../kube/objects/pods.ts';
 import { workloadKey } from '../kube/objects/release.ts';
 import type { Workload } from '../kube/objects/types.ts';
-import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
+import { isRunning, recordStopped, stoppedReplicas } from '../kube/objects/workloads.ts';
 import { CannotResume, Failure } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
 import { areAllRunning, releaseReads } from './await-release.ts';
@@ -109,16 +109,24 @@ export const stop = defineStep(stopSchema, {
   preview: (step, draft) => scaleDown(draft as Workload, step),
   scales: true,
   makesWorkFor: ['start'],
+  async hasBegunOutage({ workload }, { cluster }) {
+    const live = await cluster.get(workload);
+    return live?.spec.replicas === 0 && (stoppedReplicas(live) ?? 0) > 0;
+  },
   async run(step, context) {
     if (await areAllRunning(step.unlessRunning, context)) return;
     const { workload, disks } = step;
-    const stopped = await context.change(workload, (draft) => {
+    const edit = (draft: Workload): void => {
       if (context.rollingBack && workload.uid === undefined && !isTarget(draft, workload, context.stamp))
         return;
       assertIsTarget(draft, workload, context.stamp);
       assertAsPlanned(draft, step, context);
       scaleDown(draft, step);
-    });
+    };
+    const beforeSend = (live: Workload): void => {
+      if (isRunning(live)) context.window.assertOpen();
+    };
+    const stopped = await context.change(workload, edit, { beforeSend });
     if (stopped && isTarget(stopped, workload, context.stamp)) {
       await awaitObserved(stopped, context);
       context.keepStopped(stopped);

@@ -96,6 +96,15 @@ export class Cluster {
     return new Cluster(this.shared, { ...this.policy, ...policy });
   }
 
+  /** The same client, which also calls `check` last before each attempt at a write. */
+  checking(check: () => void): Cluster {
+    const beforeWrite = async (): Promise<void> => {
+      await this.policy.beforeWrite?.();
+      check();
+    };
+    return this.with({ beforeWrite });
+  }
+
   close(): void {
     this.shared.closed.abort();
     this.shared.transport.close();
