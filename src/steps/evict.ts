@@ -10,7 +10,7 @@ import type { KubeObject, Pod, StatefulSet } from '../kube/objects/types.ts';
 import { replicaPods } from '../kube/objects/volumes.ts';
 import { isRollingOut } from '../kube/objects/workloads.ts';
 import { Failure } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
+import { script, shell } from '../lib/shell.ts';
 import { releaseReads } from './await-release.ts';
 import { backoffDelays, endsInTime } from './shared/backoff.ts';
 import { defineStep, watching, writing, type ReadContext, type StepContext } from './step.ts';
