@@ -3,7 +3,7 @@ import { Command, Errors, type Interfaces } from '@oclif/core';
 import type { SavedPlan } from '../engine/plan/saved.ts';
 import { Cluster } from '../kube/client/cluster.ts';
 import { connect } from '../kube/connection/connect.ts';
-import { Failure, UsageError } from '../lib/errors.ts';
+import { EXIT, Failure, Refusal, UsageError } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
 import { connectionFlags, milliseconds, type WriteOptions } from './flags.ts';
 import { validName } from './targets.ts';
@@ -34,6 +34,16 @@ function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
   return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-uid', 'as-group'] as const).flatMap((flag) =>
     [flags[flag] ?? []].flat().map((value) => `--${flag}=${value}`),
   );
+}
+
+/** Exit status 3 promises that nothing was written, so in every command a refusal after a write is a failure. */
+async function refusingOnlyUnwritten(cluster: Cluster, work: Promise<number>): Promise<number> {
+  try {
+    const status = await work;
+    return status === EXIT.refused && cluster.hasWritten ? EXIT.failed : status;
+  } catch (error) {
+    throw error instanceof Refusal && cluster.hasWritten ? new Failure(error.message, error.next) : error;
+  }
 }
 
 /** A command ends with an exit status, and with one clear message if it fails. */
@@ -91,7 +101,9 @@ export abstract class ClusterCommand extends StorageCommand {
       const transport = await connect({ ...flags, asGroups: flags['as-group'], asUid: flags['as-uid'] });
       validName(transport.namespace, 'namespace');
       const cluster = Cluster.over(transport, { requestTimeoutMs, log: (line) => terminal.log(line) });
-      return work({ cluster, terminal, commandLine }).finally(() => cluster.close());
+      return refusingOnlyUnwritten(cluster, work({ cluster, terminal, commandLine })).finally(() =>
+        cluster.close(),
+      );
     });
   }
 }

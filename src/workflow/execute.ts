@@ -32,7 +32,6 @@ const NOT_ROLLED_BACK = 'It is not rolled back, since the application may have w
 
 class Execution {
   private halted = false;
-  private hasWritten = false;
   private isWindowReported = false;
   private spansNamespaces = false;
 
@@ -73,8 +72,7 @@ class Execution {
     if (planned.status === 'refused') {
       this.halted ||= !this.options.keepGoing;
       this.progress.settle('', { ok: false, text: `${this.labelOf(planned)}: refused` });
-      // Exit status 3 (refused) promises that nothing was written, so it cannot be used once another operation has run.
-      return { ...planned, exitCode: this.hasWritten ? EXIT.failed : EXIT.refused };
+      return planned;
     }
     const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
     const report = this.heldBack(planned) ?? (await this.attempt(operation, planned, asked));
@@ -125,7 +123,6 @@ class Execution {
     { until, savedPlan }: Pick<RunOptions, 'until' | 'savedPlan'> = {},
   ): Promise<Report> {
     const { timeoutMs, confirmedStopped, labels } = this.options;
-    this.hasWritten = true;
     const name = `${planned.namespace}/${planned.subject}`;
     const show = this.progress.follow(name, this.labelOf(planned), planned.steps);
     const notices: Finding[] = [];

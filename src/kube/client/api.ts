@@ -45,10 +45,17 @@ export interface ApiOptions {
   log?: (line: string) => void;
 }
 
+/** A dry run stores nothing, and nor does a review, which asks who the user is or what they may do. */
+function stores({ method, path, query }: ApiRequest): boolean {
+  return method !== 'GET' && !query?.dryRun && !/^\/apis\/auth(entication|orization)\.k8s\.io\//.test(path);
+}
+
 /** JSON over the transport, with timeouts and retries. Repeating a write is safe since each has a precondition. */
 export class Api {
   private hasConnected = false;
   private lastDisconnect = -Infinity;
+  /** The writes that were sent and not rejected. One that got no answer counts, since it may have been applied. */
+  writes = 0;
 
   constructor(
     private readonly transport: Transport,
@@ -102,8 +109,10 @@ export class Api {
       ...(body !== undefined && { 'Content-Type': contentType ?? 'application/json' }),
     };
     const startedAt = Date.now();
+    if (stores(request)) this.writes++;
     const response = await this.transport.send({ method, path, headers, body: JSON.stringify(body), signal });
     const status = response.statusCode ?? 0;
+    if (stores(request) && status >= 400 && status < 500) this.writes--;
     this.options.log?.(`${method} ${path} ${status} in ${Date.now() - startedAt} ms`);
     if (status !== 401) this.hasConnected = true;
     if (status >= 200 && status < 300) return response;

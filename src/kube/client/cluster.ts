@@ -86,6 +86,11 @@ export class Cluster {
     return this.shared.namespace;
   }
 
+  /** Whether anything may have been changed over this connection. */
+  get hasWritten(): boolean {
+    return this.shared.api.writes > 0;
+  }
+
   /** The same connection, as if `-n` had named this namespace. */
   in(namespace: string): Cluster {
     return new Cluster({ ...this.shared, namespace }, this.policy);

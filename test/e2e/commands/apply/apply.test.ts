@@ -96,7 +96,7 @@ describe.concurrent('a saved plan', () => {
       await idleClaim(lab, 'later');
       expect(expectExit(await apply(lab), 3).stderr).toContain('+ Resize pvc/later to 2Gi');
       await expectNoWrites(lab);
-      expect(statuses(expectExit(await apply(lab, '--skip-changed -o json'), 3))).toEqual({
+      expect(statuses(expectExit(await apply(lab, '--skip-changed -o json'), 1))).toEqual({
         'pvc/approved': 'completed',
         'pvc/later': 'refused',
       });

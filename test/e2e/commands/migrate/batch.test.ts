@@ -50,7 +50,7 @@ describe.concurrent('migrate with many workloads', () => {
     expect(
       statuses(expectExit(await lab.storage(['migrate', '-l', 'app in (b)', '--dry-run', '-o', 'json']))),
     ).toEqual({ 'deploy/b': 'planned' });
-    const result = expectExit(await lab.storage('migrate absent a --keep-going --yes -o json'), 3);
+    const result = expectExit(await lab.storage('migrate absent a --keep-going --yes -o json'), 1);
     expect(statuses(result)).toEqual({ 'deploy/absent': 'refused', 'deploy/a': 'completed' });
     await expectMigrated(lab, a);
   });

@@ -57,7 +57,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move with many workloads', () => {
     await expectNoWrites(lab);
     const result = expectExit(
       await lab.storage('move -l app=raw --class fixed --keep-going --yes -o json'),
-      3,
+      1,
     );
     expect(statuses(result)).toEqual({ 'deploy/raw': 'refused', 'pvc/idle': 'completed' });
     await lab.data.expect('idle', idle.text);
