@@ -1,6 +1,6 @@
 /**
  * Facts about an operation, for shared code that has only the command's name from a stamp or a journal. Each operation
- * declares its traits in its own `operation.ts`. Leaving a trait out is always the safe choice.
+ * declares its traits in its own `operation.ts`. With none, it is taken to stop pods and to have a rollback.
  */
 export interface Traits {
   /**

@@ -16,6 +16,8 @@ export interface StepView {
   writes: Write[];
 }
 
+export const CONTINUING = 'Continue the operation from its journal';
+
 function opening(runPlan: RunPlan): StepView {
   const { fresh, locks } = runPlan;
   const locking = locks.length > 0 ? ` and lock ${locks.map(kindName).join(', ')}` : '';
@@ -24,7 +26,7 @@ function opening(runPlan: RunPlan): StepView {
   return {
     key: 'open',
     action: 'open-journal',
-    description: fresh ? `Open a journal${locking}` : 'Continue the interrupted operation',
+    description: fresh ? `Open a journal${locking}` : CONTINUING,
     downtime: false,
     kubectl: fresh ? locks.map(save) : [],
     writes: engineWrites(runPlan).open,

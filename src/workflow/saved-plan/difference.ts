@@ -31,6 +31,8 @@ function linesOf(value: unknown, path: string): string[] {
 function textOf(operation: SavedOperation): string {
   const comparable = {
     ...operation,
+    // Version 0.1 saved the first step of a resume or a rollback in other words.
+    steps: operation.steps?.map((step) => step.replace(/^Take the journal over$/, CONTINUING)),
     warnings: undefined,
     hidden: undefined,
     refused: operation.refused && 'yes',
