@@ -1,3 +1,4 @@
+import { CONTINUING } from '../../cli/views/step-views.ts';
 import { structuredPatch } from 'diff';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { SavedOperation } from '../../engine/plan/saved.ts';
