@@ -5,6 +5,7 @@ import type { Deployment, Workload } from '../../../kube/objects/types.ts';
 import { isShared, policyOf } from '../../../kube/objects/volumes.ts';
 import { describeOtherClaim } from '../../../kube/objects/writers.ts';
 import { error, info, warning, type Finding } from '../../../lib/findings.ts';
+import { groupBy } from '../../../lib/lists.ts';
 import { type Advice, shell } from '../../../lib/shell.ts';
 import { retainFirst } from '../../../planning/checks/being-deleted.ts';
 import {
@@ -16,6 +17,10 @@ import {
   type ClaimUsage,
   type User,
 } from '../../../workflow/inventory/inventory.ts';
+
+const NOT_COVERED = 'Even Recreate does not cover eviction';
+/** How many Deployments the folded note names. */
+const NAMED = 10;
 
 function isSingleNode({ claim, inOperation }: ClaimUsage): boolean {
   return !isShared(claim) && !inOperation;
@@ -71,15 +76,33 @@ function deploymentOnSingleNode(deployment: Deployment, usages: ClaimUsage[], cl
     const message = `Its pods on ${[...nodes].join(' and ')} both want ${claims}, which only one node can mount (Multi-Attach error).`;
     return error('multi-attach', object, message, fix);
   }
-  if (type !== 'Recreate' && parseInt(String(rollingUpdate?.maxSurge ?? 1)) !== 0) {
+  if (
+    replicasOf(deployment) > 0 &&
+    type !== 'Recreate' &&
+    parseInt(String(rollingUpdate?.maxSurge ?? 1)) !== 0
+  ) {
     const message = `A RollingUpdate can deadlock: the new pod waits for ${claims}, and the old pod for the new one.`;
     return warning('rollout-deadlock', object, message, fix);
   }
   const overlap = usages.some(isForOnePod)
     ? `is Pending until the old one has let go of ${claims}`
     : `starts at once, and may write to ${claims} beside the old one`;
-  const message = `${type === 'Recreate' ? type : 'maxSurge: 0'} does not cover eviction: the next pod ${overlap}.`;
-  return warning('eviction-overlap', object, message, fix);
+  return info('eviction-overlap', object, `${NOT_COVERED}: the next pod ${overlap}.`, fix);
+}
+
+/** The remark on evictions is true of every healthy Deployment with a claim, so a namespace gets it once. */
+function withOverlapsFolded(findings: NamespacedFinding[]): NamespacedFinding[] {
+  const overlaps = findings.filter(({ id }) => id === 'eviction-overlap');
+  const folded = [...groupBy(overlaps, ({ namespace = '' }) => [namespace])].map(([namespace, own]) => {
+    const [first] = own;
+    if (own.length === 1) return first;
+    const names = own.map(({ object }) => object);
+    const more = names.length > NAMED ? ` and ${names.length - NAMED} more` : '';
+    const message = `${names.slice(0, NAMED).join(', ')}${more} have claims that only one node can mount. ${NOT_COVERED}: the next pod may write beside the old one, or wait for it.`;
+    const fix = [`A StatefulSet never runs both. For ${first.object}:`, ...first.fix];
+    return { ...first, ...info('eviction-overlap', `namespace/${namespace}`, message, fix) };
+  });
+  return [...findings.filter(({ id }) => id !== 'eviction-overlap'), ...folded];
 }
 
 function ownPodsCollide(workload: User, all: ClaimUsage[]): Finding[] {
@@ -137,7 +160,7 @@ export function checkSharing(storage: Inventory): NamespacedFinding[] {
   const sharedClass = shared?.spec.storageClassName;
   return [
     ...eachClaim(storage, (usage) => workloadsShare(usage, sharedClass)),
-    ...eachWorkload(storage, ownPodsCollide),
+    ...withOverlapsFolded(eachWorkload(storage, ownPodsCollide)),
     ...eachClaim(storage, storageShared),
   ];
 }

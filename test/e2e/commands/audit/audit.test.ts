@@ -104,12 +104,21 @@ test.concurrent.runIf(FULL_SUITE)(
       edit: ({ volumes: [volume] }) => (volume.spec.capacity.storage = '20Gi'),
     });
     const findings = await findingsOf(lab);
-    expect(idsOf(findings)).toEqual(['eviction-overlap', 'host-path', 'claim-smaller']);
+    expect(idsOf(findings)).toEqual(['host-path', 'eviction-overlap', 'claim-smaller']);
     await paste(lab, findings, 'claim-smaller');
     lab.expectCopy((await lab.api.get('PersistentVolumeClaim', 'app-data')).spec.volumeName);
     expect(idsOf(await findingsOf(lab))).toEqual(['eviction-overlap', 'released-volume']);
   },
 );
+
+test.concurrent('remarks on evictions once for all healthy Deployments', async ({ lab }) => {
+  await Promise.all(['a', 'b'].map((name) => lab.deployApp({ name })));
+  const { code, json } = await lab.storage('audit --fail-on warning -o json');
+  expect(code).toBe(0);
+  expect(json.findings.filter(({ id }) => id === 'eviction-overlap')).toMatchObject([
+    { severity: 'info', message: expect.stringContaining('deploy/a, deploy/b') },
+  ]);
+});
 
 test.concurrent('says why claims are Pending, in YAML too', async ({ lab }) => {
   lab.requireLab();

@@ -97,13 +97,14 @@ const CASES = {
     [
       'Recreate',
       [web({ strategy: { type: 'Recreate' } }), bound('data')],
-      { 'warning eviction-overlap': MIGRATE },
+      { 'info eviction-overlap': MIGRATE },
     ],
     [
       'no surge',
       [web({ strategy: { rollingUpdate: { maxSurge: '0%' } } }), bound('data')],
-      { 'warning eviction-overlap': MIGRATE },
+      { 'info eviction-overlap': MIGRATE },
     ],
+    ['no replicas', [web({ replicas: 0 }), bound('data')], { 'info eviction-overlap': MIGRATE }],
     ['replicas on a shared volume', [web({ replicas: 3 }), bound('data', RWX)], {}],
     [
       'replicas',
