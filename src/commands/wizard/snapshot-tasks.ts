@@ -39,6 +39,18 @@ function askStop(): Promise<true | undefined> {
   ]);
 }
 
+/** The question has said what a snapshot of a running application holds, so the plan only notes it. */
+const snapshotAsAnswered: typeof snapshotOperation = {
+  ...snapshotOperation,
+  plan(...inputs) {
+    const plan = snapshotOperation.plan(...inputs);
+    const findings = plan.findings.map((one) =>
+      one.id === 'snapshot-in-use' ? { ...one, severity: 'info' as const, fix: [] } : one,
+    );
+    return { ...plan, findings };
+  },
+};
+
 export async function snapshotTask(context: WizardContext): Promise<Task> {
   const usage = await askClaim('Take a snapshot of which claim?', claimsToSnapshot(context));
   const [workload] = workloadsOf(usage);
@@ -48,11 +60,13 @@ export async function snapshotTask(context: WizardContext): Promise<Task> {
       ? await askWhichOf('Take', usage.claim, workload, `a snapshot of each of its ${beside.length} claims`)
       : usage.claim;
   const isInUse = (chosen === workload ? beside : [usage]).some(({ pods }) => pods.length > 0);
-  const stop = workload && isInUse ? await askStop() : undefined;
+  const isAsked = workload !== undefined && isInUse;
+  const stop = isAsked ? await askStop() : undefined;
   const request = { command: 'snapshot' as const, target: refOf(chosen), stop };
   return {
     words: ['snapshot', kindName(chosen), ...(stop ? ['--stop'] : [])],
-    run: () => operate(context.session, snapshotOperation, [request], context.write),
+    run: () =>
+      operate(context.session, isAsked ? snapshotAsAnswered : snapshotOperation, [request], context.write),
   };
 }
 

@@ -52,12 +52,16 @@ async function deploymentsElsewhere(cluster: Cluster): Promise<Map<string, numbe
   return new Map([...groups].map(([namespace, { length }]) => [namespace, length]));
 }
 
-function whyNoCandidates({ storage: { unreadable, namespace, objects } }: WizardContext): string {
+/** Only someone who typed `migrate` misses the Deployments. Anyone else may have come for another task. */
+function whyNoCandidates({ session, storage }: WizardContext, hasStorage: boolean): string | undefined {
+  const { unreadable, namespace, objects } = storage;
   if (objects.Namespace?.every(({ metadata }) => metadata.name !== namespace))
     return `There is no namespace ${namespace}.`;
-  return unreadable.includes('Deployment') || unreadable.includes('PersistentVolumeClaim')
-    ? `You may not list Deployments and claims in ${namespace}.`
-    : `No Deployment in ${namespace} has a claim, so there is none to migrate here.`;
+  if (unreadable.includes('Deployment') || unreadable.includes('PersistentVolumeClaim'))
+    return `You may not list Deployments and claims in ${namespace}.`;
+  if (session.commandLine[0] === 'migrate')
+    return `No Deployment in ${namespace} has a claim, so there is none to migrate here.`;
+  return hasStorage ? undefined : `There are no claims in ${namespace}.`;
 }
 
 async function taskIn(context: WizardContext, preset: MigratePreset): Promise<Task | { namespace: string }> {
@@ -65,8 +69,9 @@ async function taskIn(context: WizardContext, preset: MigratePreset): Promise<Ta
   const unfinished = await unfinishedTask(context);
   if (unfinished) return unfinished;
   const candidates = candidatesIn(context.storage);
-  if (candidates.length === 0) await tell(terminal.err.paragraph(whyNoCandidates(context)));
   const hasStorage = context.storage.usages.size + context.storage.unboundVolumes.length > 0;
+  const why = candidates.length === 0 && whyNoCandidates(context, hasStorage);
+  if (why) await tell(terminal.err.paragraph(why));
   const answer =
     candidates.length > 0 ? await askDeployment(candidates) : hasStorage ? 'other-task' : 'namespace';
   if (typeof answer === 'object') return migrationTask(context, answer.name, preset);

@@ -92,6 +92,22 @@ export function choose<T>(message: string, choices: Choice<T>[]): Promise<T> {
   return answered(ask, echoOfChoice(message, choices));
 }
 
+function searchAmong<T>(
+  message: string,
+  entries: Entry<T>[],
+  exits: Entry<T>[] = [],
+  header?: string,
+): Promise<T> {
+  if (!screen.live) return chooseByNumber(message, [...entries, ...exits], header);
+  const source = (term: string | undefined): (Entry<T> | Separator)[] => {
+    const found = matching(entries, term);
+    const heading = header && found.length > 0 ? [new Separator(screen.style('dim', ` ${header}`))] : [];
+    return [...heading, ...found, ...matching(exits, term)];
+  };
+  const options = promptOptions(message, '↑↓ move, Enter selects, typing searches');
+  return escapable((context) => search({ ...options, source }, context));
+}
+
 /** Asks for one row of a table, which the user can filter by typing. */
 export function pick<T>(
   message: string,
@@ -102,16 +118,12 @@ export function pick<T>(
     screen.width - (screen.live ? 2 : MARGIN),
     dispensable,
   );
-  const [entries, exits] = [entriesOf(rows, lines.slice(1)), aligned(others)];
-  const source = (term: string | undefined): (Entry<T> | Separator)[] => {
-    const found = matching(entries, term);
-    const heading = found.length > 0 ? [new Separator(screen.style('dim', ` ${lines[0]}`))] : [];
-    return [...heading, ...found, ...matching(exits, term)];
-  };
-  const options = promptOptions(message, '↑↓ move, Enter selects, typing searches');
   const ask = (): Promise<T> =>
-    screen.live
-      ? escapable((context) => search({ ...options, source }, context))
-      : chooseByNumber(message, [...entries, ...exits], lines[0]);
+    searchAmong(message, entriesOf(rows, lines.slice(1)), aligned(others), lines[0]);
   return answered(ask, echoOfChoice(message, [...rows, ...others]));
+}
+
+/** Asks for one of many choices, which the user can filter by typing. */
+export function chooseOrSearch<T>(message: string, choices: Choice<T>[]): Promise<T> {
+  return answered(() => searchAmong(message, aligned(choices)), echoOfChoice(message, choices));
 }

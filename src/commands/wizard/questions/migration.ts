@@ -41,11 +41,14 @@ export function askKeepOrRename(
 }
 
 export function askStatefulSetName(suggestion: string | undefined, taken: Set<string>): Promise<string> {
+  const faultOf = (name: string): string | undefined =>
+    taken.has(name) ? 'is taken by a StatefulSet' : statefulSetNameProblem(name);
+  const unfit = suggestion && faultOf(suggestion);
   return askText({
-    message: "The StatefulSet's name:",
-    suggestion,
+    message: unfit ? `The name ${suggestion} ${unfit}. The StatefulSet's name:` : "The StatefulSet's name:",
+    suggestion: unfit ? undefined : suggestion,
     problem: (name) => {
-      const problem = taken.has(name) ? 'is taken by a StatefulSet' : statefulSetNameProblem(name);
+      const problem = faultOf(name);
       return problem && `The name ${problem}.`;
     },
     preview: (name) => `Its first pod will be ${name}-0.`,

@@ -8,7 +8,7 @@ import { capacityOf } from '../../../kube/objects/volumes.ts';
 import { UsageError } from '../../../lib/errors.ts';
 import { adviceText } from '../../../lib/shell.ts';
 import { askText } from './ask-text.ts';
-import { choose, pick, type Choice } from './choose.ts';
+import { chooseOrSearch, pick, type Choice } from './choose.ts';
 
 const TASK_SUMMARIES = {
   audit: 'show what could lose data or hang',
@@ -28,7 +28,7 @@ export type OtherTask = keyof typeof TASK_SUMMARIES;
 
 export function askOtherTask(possible: Record<OtherTask, boolean>): Promise<OtherTask | 'namespace'> {
   const tasks = (Object.keys(TASK_SUMMARIES) as OtherTask[]).filter((task) => possible[task]);
-  return choose<OtherTask | 'namespace'>('What would you like to do?', [
+  return chooseOrSearch<OtherTask | 'namespace'>('What would you like to do?', [
     ...tasks.map((task) => ({ value: task, cells: [task, TASK_SUMMARIES[task]] })),
     { value: 'namespace', cells: ['namespace', 'go to another one'], isExit: true },
   ]);

@@ -2,16 +2,19 @@ import { kindName } from '../../../kube/objects/kinds.ts';
 import type { Claim, Workload } from '../../../kube/objects/types.ts';
 import { choose } from './choose.ts';
 
-/** Asks whether the task is for the picked claim or for its whole workload. `all` describes the second choice. */
+/**
+ * Asks whether the task is for the picked claim or for its whole workload, which `all` describes. The whole workload is
+ * the default, because the plan for one claim warns that the rest is left behind.
+ */
 export function askWhichOf(
   verb: string,
   claim: Claim,
   workload: Workload,
   all: string,
 ): Promise<Claim | Workload> {
-  return choose<Claim | Workload>(`${verb} this claim alone, or all of ${kindName(workload)}?`, [
-    { value: claim, cells: ['This claim', kindName(claim)] },
+  return choose<Claim | Workload>(`${verb} all of ${kindName(workload)}, or this claim alone?`, [
     { value: workload, cells: ['All', all] },
+    { value: claim, cells: ['This claim', kindName(claim)] },
   ]);
 }
 

@@ -50,8 +50,8 @@ test.concurrent('Escape goes back a question, also from the plan', async ({ lab 
 test.concurrent('asks whether a claim stands for its StatefulSet', async ({ lab }) => {
   await deployStatefulSet(lab, { replicas: 2 });
   const [alone, all] = [
-    ['❯ This claim', enter],
-    ['❯ This claim', down, enter],
+    ['❯ All ', down, enter],
+    ['❯ All ', enter],
   ];
   const size = ['new size', '2Gi', enter];
   await expectCommands(
@@ -83,6 +83,25 @@ test.concurrent('asks whether a claim stands for its StatefulSet', async ({ lab 
       2,
     ),
   );
+});
+
+test.concurrent('opens with the tasks, searches them, and warns of none of its defaults', async ({ lab }) => {
+  await deployStatefulSet(lab, { replicas: 2 });
+  const search = (term, name) => [
+    ['❯ audit', term],
+    [`do? ${term}\n`],
+    [`❯ ${name} `, enter],
+    FIRST_CLAIM,
+    ['❯ All ', enter],
+  ];
+  for (const steps of [
+    [...search('zone', 'move'), ...SLOW, ['❯ One at a time', enter]],
+    [...search('snap', 'snapshot'), ['❯ Keep it running', enter]],
+  ]) {
+    const { code, text } = await dryRun(lab, steps);
+    expect(code, text).toBe(0);
+    expect(text).not.toMatch(/none to migrate|warning:/);
+  }
 });
 
 test.concurrent('moves to a zone or node that cannot mount the volume now', async ({ lab }) => {

@@ -13,7 +13,7 @@ test.concurrent('migrates with Enter, Enter and yes', async ({ lab }) => {
   const terminal = lab.terminal('');
   const list = await terminal.shows(LIST);
   expect(list).toMatch(new RegExp(`^Context \\S+, namespace ${lab.namespace}\\.`));
-  expect(list).toMatch(/app +app-data +1Gi +standard +Delete +medium/);
+  expect(list).toMatch(/app +app-data +1Gi +standard +Delete +low/);
   terminal.type(enter);
   expect(await terminal.shows(CLAIMS)).toMatch(/Rename +data-app-0: .*\(recommended\)\n +Keep +app-data: /);
   await walk(terminal, [
