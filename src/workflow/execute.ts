@@ -245,7 +245,7 @@ export async function execute(
   options: WriteOptions,
 ): Promise<Report[]> {
   const withProgress = <T>(work: (execution: Execution) => Promise<T>): Promise<T> => {
-    const progress = new Progress(session.terminal.err, operations.length > 1);
+    const progress = new Progress(session.terminal.err, operations.length > 1, session.terminal.verbose);
     return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
       progress.stop(),
     );

@@ -11,6 +11,8 @@ import { brief, oneLine } from './text.ts';
 const REDRAW_MS = 100;
 /** A wait shorter than this is not logged, and a step shorter than this shows no elapsed time. */
 const QUIET_MS = 300;
+/** How often a brief log says what a slow step is doing, so that a long copy does not look like a hang. */
+const SLOW_MS = 30_000;
 
 interface Active {
   label: string;
@@ -33,11 +35,16 @@ export class Progress {
   /** Set while a question is open: the output to print once it is answered. */
   private backlog: (() => void)[] | undefined;
 
-  /** With `many` operations, a terminal keeps one live line for each rather than a line for each step. */
+  /** Whether the log has only the start, the downtime, the slow steps and the end of each operation. */
+  private readonly isBrief: boolean;
+
+  /** With `many` operations, a terminal keeps one live line for each, and a log is brief unless it is `verbose`. */
   constructor(
     private readonly screen: Screen,
     private readonly many: boolean,
+    private readonly verbose = false,
   ) {
+    this.isBrief = many && !verbose && !screen.live;
     if (!screen.live) return;
     // Discarding stdin would put the terminal in raw mode, where Ctrl-C sends no signal.
     this.spinner = ora({
@@ -53,7 +60,7 @@ export class Progress {
   follow(
     operation: string,
     subject: string,
-    steps: Pick<StepView, 'key' | 'description'>[],
+    steps: (Pick<StepView, 'key' | 'description'> & Partial<StepView>)[],
   ): (event: RunEvent) => void {
     const prefix = this.many ? `${subject}: ` : '';
     const labelOf = (key: StepKey): string | undefined => {
@@ -62,7 +69,16 @@ export class Progress {
         ? undefined
         : `${prefix}[${index + 1}/${steps.length}] ${oneLine(steps[index]?.description ?? '')}`;
     };
+    const outages = new Set<number | undefined>();
+    const announce = (key: StepKey): void => {
+      const step = steps.find((one) => one.key === key);
+      if (key === 'open') this.print([`${prefix}started`]);
+      if (!step?.downtime || outages.has(step.phase)) return;
+      outages.add(step.phase);
+      this.print([`${prefix}${step.phase === undefined ? '' : "a replica's "}downtime starts`]);
+    };
     return (event) => {
+      if (event.type === 'began' && this.isBrief) announce(event.step);
       if (event.type === 'notice') {
         return this.print(findingsView(this.screen, [noticeOf({ ...event, text: prefix + event.text })]));
       }
@@ -103,8 +119,19 @@ export class Progress {
   }
 
   private begin(id: string, label: string): void {
-    this.active.set(id, { label, beganAt: Date.now() });
-    if (!this.spinner) this.print([`${label} ...`]);
+    clearTimeout(this.active.get(id)?.pending);
+    const step: Active = { label, beganAt: Date.now() };
+    this.active.set(id, step);
+    if (this.isBrief) this.reportWhileSlow(step);
+    else if (!this.spinner) this.print([`${label} ...`]);
+  }
+
+  private reportWhileSlow(step: Active): void {
+    step.pending ??= setInterval(() => {
+      const line = [brief(step.label), step.doing].filter(Boolean).join(': ');
+      if (line !== step.printed) this.print([line]);
+      step.printed = line;
+    }, SLOW_MS).unref();
   }
 
   private doing(id: string, label: string, text: string, transient = false): void {
@@ -112,6 +139,7 @@ export class Progress {
     this.active.set(id, step);
     step.doing = oneLine(text);
     if (this.spinner) return;
+    if (this.isBrief) return this.reportWhileSlow(step);
     if (transient) {
       // The step is working again, so cancel the pending line about its wait.
       clearTimeout(step.pending);
@@ -133,8 +161,10 @@ export class Progress {
     clearTimeout(step.pending);
     const elapsed = Date.now() - step.beganAt;
     const after = elapsed < QUIET_MS ? '' : ` after ${formatDuration(elapsed)}`;
-    if (!this.spinner) this.print([`${step.label.replace(/\] .*/, ']')} ${ok ? 'done' : 'stopped'}${after}`]);
-    else if (!this.many) this.print([`${this.mark(ok)} ${this.timed(step)}`]);
+    if (this.isBrief) this.print(ok ? [] : [`${brief(step.label)}: stopped${after}`]);
+    else if (!this.spinner)
+      this.print([`${step.label.replace(/\] .*/, ']')} ${ok ? 'done' : 'stopped'}${after}`]);
+    else if (!this.many || this.verbose) this.print([`${this.mark(ok)} ${this.timed(step)}`]);
   }
 
   /** Lets others print while the spinner is out of the way. */

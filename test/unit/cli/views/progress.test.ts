@@ -27,3 +27,27 @@ test.for([
   }
   expect(log.trimEnd().split('\n')).toEqual(['[1/1] Copy ...', ...lines]);
 });
+
+test.for([
+  ['quick steps', [2000, { type: 'ended' }], []],
+  [
+    'a slow step',
+    [doing('pod/a holds it'), 90_000, { type: 'ended' }],
+    ['sts/db: [2/2] Stop: waiting: pod/a holds it'],
+  ],
+  ['a step that fails', [], ['sts/db: [2/2] Stop: stopped']],
+])("a batch's log of %s", ([, happenings, lines]) => {
+  let log = '';
+  const progress = new Progress(new Screen({ write: (text) => (log += text) }), true);
+  const show = progress.follow('move', 'sts/db', [
+    { key: 'open', description: 'Open' },
+    { key: 0, description: 'Stop', downtime: true },
+  ]);
+  for (const type of ['began', 'ended']) show({ type, step: 'open' });
+  for (const one of [{ type: 'began' }, ...happenings]) {
+    if (typeof one === 'number') vi.advanceTimersByTime(one);
+    else show({ ...one, step: 0 });
+  }
+  progress.settle('move');
+  expect(log.trimEnd().split('\n')).toEqual(['sts/db: started', 'sts/db: downtime starts', ...lines]);
+});
