@@ -77,6 +77,7 @@ export const untilFlag = {
 export const batchFlags = {
   selector: selectorFlag,
   'all-namespaces': allNamespacesFlag,
+  exclude: repeatable('Leave out deploy/NAME, sts/NAME, pvc/NAME or namespace/NAME.', 'KIND/NAME'),
   parallel: Flags.integer({
     summary: 'How many workloads to work on at a time.',
     default: 1,
@@ -129,6 +130,13 @@ export const stoppingFlags = {
   'source-paused': Flags.boolean({
     summary:
       'Confirm that you have paused any Argo CD, Flux, Fleet or k3s source that the plugin cannot pause.',
+  }),
+};
+
+export const newPolicyFlag = {
+  'restore-reclaim-policy': Flags.boolean({
+    summary:
+      "Give each new volume its class's reclaim policy at the end, unless the volume that it replaces is Retain.",
   }),
 };
 

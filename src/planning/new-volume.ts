@@ -5,7 +5,7 @@ import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf } from '../kube/objects/kinds.ts';
 import { suffixed } from '../kube/objects/names.ts';
 import type { Claim, StorageClass, Volume } from '../kube/objects/types.ts';
-import { POLICIES, provisions, type Policy } from '../kube/objects/volumes.ts';
+import { POLICIES, policyOf, provisions, type Policy } from '../kube/objects/volumes.ts';
 import type { Step } from '../steps/index.ts';
 import { setOwners, type PlanBuilder } from './builder.ts';
 
@@ -78,6 +78,30 @@ export function keepNewVolume(
   builder.addRollback('prepare', retain, { since: 'swap' });
   builder.addRollback('cleanup', retain, { before: 'swap' });
   builder.addRollback('cleanup', stamp);
+}
+
+/**
+ * With `--restore-reclaim-policy`, gives each new volume the policy of its class, as the last steps. A volume that
+ * replaces a Retain volume stays Retain, since someone chose to protect that data. Returns those that are left Retain
+ * although their class has another policy.
+ */
+export function settleNewPolicies<T extends NewVolume>(
+  builder: PlanBuilder,
+  volumes: T[],
+  { restoreReclaimPolicy }: { restoreReclaimPolicy?: boolean },
+): T[] {
+  const retained: T[] = [];
+  for (const one of volumes) {
+    const { newVolume, classPolicy: policy, volume } = one;
+    if (!policy) continue;
+    if (!restoreReclaimPolicy || (volume && policyOf(volume) === 'Retain')) {
+      retained.push(one);
+      continue;
+    }
+    builder.add('cleanup', { action: 'set-policy', volume: newVolume, policy }, { last: true });
+    for (const { after } of builder.mounts) if (after.volume === `pv/${newVolume}`) after.policy = policy;
+  }
+  return retained;
 }
 
 /** Gives the claim that is created again the owners of the old one. A StatefulSet's controller restores its own. */

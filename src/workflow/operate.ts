@@ -15,7 +15,7 @@ import type { OperationDefinition } from './operation.ts';
 import { prepareOperations } from './prepare.ts';
 import { recapView } from './recap-view.ts';
 import { summaryView } from './report-view.ts';
-import { exitCodeOf, reportOfPlan, type Report } from './report.ts';
+import { exitCodeOf, reportOfLeftOut, reportOfPlan, type Report } from './report.ts';
 import { holdToPlan } from './saved-plan/hold.ts';
 import { saveOperations } from './saved-plan/save.ts';
 
@@ -108,9 +108,9 @@ export async function confirmAndRun(
   presentation: Presentation = {},
 ): Promise<number> {
   const { terminal, cluster, applying } = session;
-  const { operations, options } = applying
+  const { operations, leftOut, options } = applying
     ? await holdToPlan(cluster, applying, prepared, given)
-    : { operations: prepared, options: given };
+    : { operations: prepared, leftOut: [], options: given };
   let reports = operations.map(reportOfPlan);
   const planned = having(reports, 'planned');
   const isRefused = having(reports, 'refused') > 0 && !(options.keepGoing && planned > 0);
@@ -128,12 +128,14 @@ export async function confirmAndRun(
     const { execute } = await import('./execute.ts');
     reports = await execute(session, operations, options);
   }
+  reports.push(...leftOut.map(reportOfLeftOut));
   const own = await presentation.result?.(reports);
   await terminal.result(
     { ...documentOf(cluster.context, operations, reports, options), ...own?.fields },
     (out) => {
       if (isRefused || (isDryRun && planned > 0)) return [];
       if (own && runs) return out.advice(own.lines);
+      if (leftOut.length > 0 && !runs) return ['Nothing to do.', ...batchView(out, reports)];
       if (reports.length > 1) return batchView(out, reports);
       return reports[0] ? summaryView(out, reports[0]) : ['Nothing to do.'];
     },
@@ -145,8 +147,12 @@ export async function confirmAndRun(
     terminal.say(`Refused because of ${count(errors.length, 'error')}. Nothing was changed.${others}`);
     return EXIT.refused;
   }
-  if (saved) terminal.err.print(terminal.err.advice(saved));
-  else if (isDryRun && planned > 0) terminal.say(`Dry run (${options.dryRun}): nothing was changed.`);
+  if (saved) {
+    terminal.err.print(terminal.err.advice(saved));
+    // The saved plan has none of the refused operations.
+    return EXIT.done;
+  }
+  if (isDryRun && planned > 0) terminal.say(`Dry run (${options.dryRun}): nothing was changed.`);
   return exitCodeOf(reports);
 }
 

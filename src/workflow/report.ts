@@ -13,6 +13,7 @@ import type { Overview } from '../planning/planner.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import type { Verification } from '../steps/step.ts';
 import { traitsOf } from '../storage/traits.ts';
+import { claimsLeftRetained } from './left-retained.ts';
 import type { LiveState } from './live-state.ts';
 
 type Status =
@@ -20,6 +21,7 @@ type Status =
   | 'refused'
   | 'unchanged'
   | 'not-started'
+  | 'left-out'
   | 'postponed'
   | 'completed'
   | 'parked'
@@ -40,6 +42,8 @@ export interface Report {
   notices?: Finding[];
   steps: StepView[];
   volumes: PublicPlan['mounts'];
+  /** The claims whose volumes the operation leaves Retain, where they were not before. */
+  leftRetained?: string[];
   overview?: Overview;
   isResumed: boolean;
   /** The planned outcome; after a run, the observed one. */
@@ -81,6 +85,7 @@ export function reportOfPlan({ title, runPlan, findings, overview, run }: Prepar
     namespace: plan.namespace,
     status,
     findings,
+    leftRetained: direction === 'forward' ? claimsLeftRetained(plan) : undefined,
     overview,
     isResumed: !runPlan.fresh,
     steps: run && status !== 'refused' ? stepViews(runPlan) : [],
@@ -92,6 +97,13 @@ export function reportOfPlan({ title, runPlan, findings, overview, run }: Prepar
     next: (status === 'unchanged' && plan.mounts.length === 0) || direction === 'abandon' ? plan.notes : [],
     exitCode: status === 'refused' ? EXIT.refused : EXIT.done,
   };
+}
+
+/** An operation that a saved plan leaves out is still reported, since the advice for the others may depend on it. */
+export function reportOfLeftOut(operation: PreparedOperation): Report {
+  const report = reportOfPlan({ ...operation, run: undefined, findings: [] });
+  const isNeeded = reportOfPlan(operation).status !== 'unchanged';
+  return isNeeded ? { ...report, status: 'left-out', volumes: [], next: [] } : report;
 }
 
 export function describeError(error: unknown): { message: string; next: Advice[] } {

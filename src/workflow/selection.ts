@@ -9,6 +9,7 @@ import { isWorkload } from '../kube/objects/workloads.ts';
 import { Refusal, UsageError } from '../lib/errors.ts';
 import type { Advice } from '../lib/shell.ts';
 import { isTemporaryClaim, stampsOn } from '../storage/stamp.ts';
+import { readExclusions, touchesExcluded, type IsExcluded } from './exclusion.ts';
 import { buildInventory, usagesByWorkload, type Inventory, type ClaimUsage } from './inventory/inventory.ts';
 import { readLeanState } from './inventory/lean-state.ts';
 
@@ -20,14 +21,16 @@ export interface Selection {
   selector?: string;
   all?: boolean;
   allNamespaces?: boolean;
+  /** The values of `--exclude`. */
+  exclude?: string[];
 }
 
 export function selectionOf(
   argv: unknown[],
-  flags: { selector?: string; all?: boolean; 'all-namespaces'?: boolean },
+  flags: { selector?: string; all?: boolean; 'all-namespaces'?: boolean; exclude?: string[] },
 ): Selection {
-  const { selector, all, 'all-namespaces': allNamespaces } = flags;
-  return { names: argv.map(String), selector, all, allNamespaces };
+  const { selector, all, 'all-namespaces': allNamespaces, exclude } = flags;
+  return { names: argv.map(String), selector, all, allNamespaces, exclude };
 }
 
 /**
@@ -35,7 +38,7 @@ export function selectionOf(
  * command's own flags selects targets, so none of the three is required. `examples` are shown with the error.
  */
 export function assertOneWay(
-  { names, selector, all, allNamespaces }: Selection,
+  { names, selector, all, allNamespaces, exclude }: Selection,
   examples: Advice[],
   isFiltered = false,
 ): void {
@@ -44,6 +47,10 @@ export function assertOneWay(
   if (ways === 0 && !isFiltered) throw new UsageError('Name what to work on, or pass -l or --all.', examples);
   if (selector?.trim() === '')
     throw new UsageError('The selector of -l is empty.', ['Give it a label, such as -l app=wiki.']);
+  if (exclude && names.length > 0)
+    throw new UsageError('--exclude cannot be combined with names.', [
+      'Name only what to work on, or select with -l or --all.',
+    ]);
   if (allNamespaces && names.length > 0)
     throw new UsageError('A name cannot be combined with -A, because it is looked up in one namespace.', [
       'Pass -n NAMESPACE instead of -A.',
@@ -55,6 +62,7 @@ export interface Candidates {
   storage: Inventory;
   /** The claims and workloads that were named or that match `-l`. Absent if all are wanted. */
   matched?: Ref[];
+  isExcluded: IsExcluded;
   /** The command's operations that have begun and not ended. */
   unfinished: Journal[];
 }
@@ -86,6 +94,7 @@ export async function readCandidates(
 ): Promise<Candidates> {
   const namespace = selection.allNamespaces ? undefined : cluster.namespace;
   const matched = await matching(cluster, namespace, selection);
+  const isExcluded = await readExclusions(cluster, namespace, selection.exclude);
   const journals = await listJournals(cluster, namespace);
   const inventory = await readLeanState(cluster, namespace, [...TARGET_KINDS, ...more]);
   if (inventory.unreadable.length > 0) {
@@ -95,7 +104,8 @@ export async function readCandidates(
     ]);
   }
   const storage = buildInventory(inventory, journals.map(summarizeOperation), Date.now());
-  return { storage, matched, unfinished: unfinishedAmong(journals, command) };
+  const unfinished = unfinishedAmong(journals, command).filter((one) => !touchesExcluded(one, isExcluded));
+  return { storage, matched, isExcluded, unfinished };
 }
 
 export function workloadsOf({ workloads }: ClaimUsage): Workload[] {
@@ -120,28 +130,36 @@ function holdsData({ claim, inOperation }: ClaimUsage): boolean {
   );
 }
 
+/** A claim is spared with any workload that uses it, since changing the claim could stop that workload. */
+function isSpared({ claim, workloads }: ClaimUsage, isExcluded: IsExcluded): boolean {
+  return [claim, ...workloads].some((object) => isExcluded(refOf(object)));
+}
+
 /** The claims that match, or whose workload does. */
-export function selectedClaims({ storage, matched }: Candidates): ClaimUsage[] {
+export function selectedClaims({ storage, matched, isExcluded }: Candidates): ClaimUsage[] {
   const keys = matched && new Set(matched.map(refKey));
   return [...storage.usages.values()].filter(
     (usage) =>
       holdsData(usage) &&
+      !isSpared(usage, isExcluded) &&
       [usage.claim, ...usage.workloads].some((object) => keys?.has(refKey(refOf(object))) ?? true),
   );
 }
 
 /**
  * The workloads that match. With `-l`, a workload also matches if all its claims do, so that its templates are
- * included.
+ * included. A workload with a spared claim does not match, since it would stand for all of its claims.
  */
 export function selectedWorkloads(candidates: Candidates, isByName: boolean): Workload[] {
-  const { storage, matched } = candidates;
+  const { storage, matched, isExcluded } = candidates;
   const keys = matched && new Set(matched.map(refKey));
   const isMatched = (object: KubeObject): boolean => keys?.has(refKey(refOf(object))) ?? true;
   const claims = usagesByWorkload(storage);
   return [...(storage.objects.StatefulSet ?? []), ...(storage.objects.Deployment ?? [])].filter(
     (workload) =>
       !isParked(workload.spec.template.spec) &&
+      !isExcluded(refOf(workload)) &&
+      !claims.get(workload)?.some((usage) => isSpared(usage, isExcluded)) &&
       (isMatched(workload) || (!isByName && claims.get(workload)?.every(({ claim }) => isMatched(claim)))),
   );
 }

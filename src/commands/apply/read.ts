@@ -8,6 +8,7 @@ import {
   type SavedPlan,
 } from '../../engine/plan/saved.ts';
 import { textAt, valueAt } from '../../lib/json.ts';
+import { hasTrueSummary } from '../../workflow/saved-plan/summary.ts';
 
 const SAVE_ONE = 'A plan is saved by --out FILE, on any command that writes.';
 
@@ -36,6 +37,10 @@ export function parsePlan(path: string, bytes: Buffer): SavedPlan {
       'Keep each in a file of its own.',
     ]);
   const { data, error } = savedPlanSchema.safeParse(value);
+  if (data && !hasTrueSummary(data))
+    throw new UsageError(`${path} has been edited: its summary does not say what the rest of it would do.`, [
+      'Save the plan again, with --out, and have that approved.',
+    ]);
   if (data) return data;
   const [issue] = error?.issues ?? [];
   const field = issue?.path.join('.') || 'it';

@@ -13,13 +13,14 @@ import {
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
 import { listJournals } from '../../engine/journal/read.ts';
-import { refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
+import { ref, refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { shell } from '../../lib/shell.ts';
 import { operateOnMany } from '../../workflow/batch.ts';
+import { readExclusions, touchesExcluded } from '../../workflow/exclusion.ts';
 import { keyOf } from '../../workflow/inventory/inventory.ts';
 import { assertOneWay, selectionOf, unfinishedAmong, type Selection } from '../../workflow/selection.ts';
 import { migrateOperation } from './operation.ts';
@@ -42,9 +43,10 @@ type MigrateOptions = Omit<MigrateRequest, 'command' | 'deployment' | 'statefulS
 /** The Deployments that mount a claim, and those that an unfinished migration has already deleted. */
 async function selected(
   { cluster }: Session,
-  { selector: labelSelector, allNamespaces }: Selection,
+  { selector: labelSelector, allNamespaces, exclude }: Selection,
 ): Promise<Ref[]> {
   const namespace = allNamespaces ? undefined : cluster.namespace;
+  const isExcluded = await readExclusions(cluster, namespace, exclude);
   const [deployments, statefulSets, journals] = await Promise.all([
     cluster.list('Deployment', { namespace, labelSelector }),
     cluster.list('StatefulSet', { namespace, labelSelector, metadataOnly: true }),
@@ -52,11 +54,18 @@ async function selected(
   ]);
   const replacements = new Set(statefulSets.map(({ metadata }) => keyOf(metadata)));
   const unfinished = unfinishedAmong(journals, 'migrate')
+    .filter((journal) => !touchesExcluded(journal, isExcluded))
     .map(({ plan }) => plan.subject)
     .filter((subject) => subject.kind === 'Deployment' && replacements.has(keyOf(subject)));
   const withClaims = deployments
-    .filter(({ spec }) => claimsOf(spec.template.spec).length > 0)
-    .map((one) => refOf(one));
+    .filter(({ spec, metadata }) => {
+      const claims = claimsOf(spec.template.spec).map((name) =>
+        ref('PersistentVolumeClaim', name, metadata.namespace),
+      );
+      return claims.length > 0 && !claims.some(isExcluded);
+    })
+    .map((one) => refOf(one))
+    .filter((one) => !isExcluded(one));
   return distinctBy([...unfinished, ...withClaims], refKey);
 }
 
@@ -88,7 +97,7 @@ export async function migrate(
   assertOptionsFit(subjects, options, to !== undefined);
   if (subjects.length === 0)
     session.terminal.say(
-      `No Deployment in ${allNamespaces ? 'any namespace' : `namespace ${session.cluster.namespace}`} ${all ? '' : 'matches and '}mounts a claim.`,
+      `No Deployment in ${allNamespaces ? 'any namespace' : `namespace ${session.cluster.namespace}`} ${all && !selection.exclude ? '' : 'matches and '}mounts a claim.`,
     );
   const members = subjects.map(({ kind, namespace = '', name }) => ({
     namespace,
@@ -197,7 +206,7 @@ export class Migrate extends ClusterCommand {
         sourcePaused: flags['source-paused'],
       };
       const write = writeOptions(flags);
-      const namesNone = argv.length === 0 && selector === undefined && !all;
+      const namesNone = argv.length === 0 && selector === undefined && !all && !flags.exclude;
       // Never start the wizard when saving or applying a plan: its answers would not be stored in the plan.
       const mayAsk = session.terminal.canAsk && !write.out && !session.applying;
       if (namesNone && mayAsk && this.ask) return this.ask(session, { options, to }, write);

@@ -3,6 +3,7 @@ import { ClusterCommand, type Session } from '../../cli/base.ts';
 import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import {
   batchFlags,
+  newPolicyFlag,
   snapshotFlag,
   stoppingFlags,
   writeFlags,
@@ -28,7 +29,7 @@ import { kindsToSelect, namespacesAlsoTied, requestsOf } from './batch.ts';
 import { moveOperation } from './operation.ts';
 import { type MoveOptions, parseChoices } from './options.ts';
 import { destinationOf } from './plan.ts';
-import type { Choices } from './request.ts';
+import { NO_CLASS, type Choices } from './request.ts';
 
 /**
  * Refuses a node or class that does not exist. After a typo, "nothing to move" would suggest that the real node or
@@ -60,7 +61,7 @@ async function moveMany(
   const candidates = await readCandidates(cluster, selection, 'move', kindsToSelect(choices));
   const requests = requestsOf(candidates, { ...choices, selector: selection.selector });
   if (requests.length === 0) {
-    await assertExists(session, 'StorageClass', fromClass);
+    await assertExists(session, 'StorageClass', fromClass === NO_CLASS ? undefined : fromClass);
     terminal.say(
       `No claim that is selected is left to move${selection.allNamespaces ? '' : ` in namespace ${cluster.namespace}`}.`,
     );
@@ -71,7 +72,8 @@ async function moveMany(
       `Volumes of other namespaces are tied to ${fromNode} too: ${others.join(', ')}. Pass -A to move them.`,
     );
   const members = requests.map((request) => ({ namespace: request.target.namespace ?? '', request }));
-  const heading = `Move${fromClass ? ` from class ${fromClass}` : ''} to ${destinationOf(choices)}`;
+  const origin = fromClass === NO_CLASS ? ' claims without a class' : fromClass && ` from class ${fromClass}`;
+  const heading = `Move${origin ?? ''} to ${destinationOf(choices)}`;
   return operateOnMany(session, moveOperation, members, write, { heading });
 }
 
@@ -144,7 +146,7 @@ export class Move extends ClusterCommand {
       helpValue: 'NODE',
     }),
     'from-class': Flags.string({
-      summary: 'Move only the claims that are in this class.',
+      summary: 'Move only the claims that are in this class. "" selects those that have none.',
       helpValue: 'CLASS',
     }),
     'from-node': Flags.string({
@@ -170,6 +172,7 @@ export class Move extends ClusterCommand {
       summary: 'An image with sh and rsync, and with stunnel for a copy over the network.',
       helpValue: 'IMAGE',
     }),
+    ...newPolicyFlag,
     ...snapshotFlag,
     ...stoppingFlags,
     ...writeFlags,
@@ -194,6 +197,7 @@ export class Move extends ClusterCommand {
         asOwner: flags['copy-as-owner'],
         resources: flags['copy-resources'],
         accessMode: flags['access-mode'],
+        restoreReclaimPolicy: flags['restore-reclaim-policy'],
         sourcePaused: flags['source-paused'],
       };
       return move(session, selectionOf(argv, flags), options, writeOptions(flags));

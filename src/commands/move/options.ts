@@ -1,11 +1,12 @@
 import { validImage, validName } from '../../cli/targets.ts';
+import { NONE } from '../../cli/views/text.ts';
 import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
 import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
-import type { Choices, MoveRequest } from './request.ts';
+import { NO_CLASS, type Choices, type MoveRequest } from './request.ts';
 
 /** The options as typed, before validation. */
 export type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources'> & {
@@ -22,6 +23,11 @@ function parseAccessMode(text: string): MoveRequest['accessMode'] {
   throw new UsageError(`--access-mode ${JSON.stringify(text)} is not a mode that a copy can be written to.`, [
     `Give one of ${Object.values(WRITABLE_MODES).join(', ')}.`,
   ]);
+}
+
+/** Our tables show a missing class as `<none>`, so that may be pasted too. */
+function parseFromClass(text: string): string {
+  return text === NO_CLASS || text === NONE ? NO_CLASS : validName(text, 'class name');
 }
 
 function validZone(zone: string): string {
@@ -47,7 +53,7 @@ export function parseChoices(options: MoveOptions): Choices {
   return {
     ...options,
     className: given(className, (text) => validName(text, 'class name')),
-    fromClass: given(fromClass, (text) => validName(text, 'class name')),
+    fromClass: given(fromClass, parseFromClass),
     size: given(size, parseSize),
     accessMode: given(accessMode, parseAccessMode),
     zone: given(zone, validZone),

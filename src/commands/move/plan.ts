@@ -12,6 +12,7 @@ import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
+import { settleNewPolicies } from '../../planning/new-volume.ts';
 import { overviewOf, type Overview } from '../../planning/planner.ts';
 import { retireOldVolume } from '../../planning/replace-claim.ts';
 import { takeSnapshots } from '../../planning/snapshots.ts';
@@ -75,7 +76,12 @@ export function destinationOf({ className, size, accessMode, zone, node, fromNod
   return [storage, place].filter(Boolean).join(zone ? ' in ' : ' on ');
 }
 
-function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], request: MoveRequest): void {
+function explainAfterwards(
+  builder: PlanBuilder,
+  moves: ClaimMove[],
+  retained: ClaimMove[],
+  request: MoveRequest,
+): void {
   const [only, ...others] = moves;
   if (only) {
     const subject =
@@ -91,9 +97,9 @@ function explainAfterwards(builder: PlanBuilder, moves: ClaimMove[], request: Mo
       ),
     );
   }
-  if (moves.some(({ classPolicy }) => classPolicy)) {
+  if (retained.length > 0) {
     builder.notes.push(
-      others.length > 0
+      retained.length > 1
         ? 'The new disks outlive their claims too. To give them the policy of their class:'
         : 'The new disk outlives its claim too. To give it the policy of its class:',
       shell`kubectl storage retain --undo ${targetsOf(request).map(kindName)} -n ${builder.namespace}`,
@@ -169,11 +175,11 @@ function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[],
     change,
     otherwise: 'may fail on a field that cannot change',
   });
-  explainAfterwards(builder, moves, request);
   // Nothing writes to an old volume after the swap, so its snapshot is taken last and adds no downtime.
   takeSnapshots(builder, state, { className: request.snapshot, stage: 'cleanup', last: true, of: moves });
   for (const { claim, volume: oldVolume, newVolume } of moves)
     retireOldVolume(builder, { claim, oldVolume }, newVolume);
+  explainAfterwards(builder, moves, settleNewPolicies(builder, moves, request), request);
 }
 
 function classToKeep(state: ClusterState, claim: Claim, className: string): Finding[] {
@@ -204,7 +210,7 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
   builder.findings.push(...findings);
   if (moves.length > 0 || outdatedSet(state, moves, request).statefulSet)
     addSteps(builder, state, moves, request);
-  else if (claims.length > 0 && (request.fromClass ?? request.fromNode))
+  else if (claims.length > 0 && (request.fromClass ?? request.fromNode) !== undefined)
     builder.notes.push(`${kindName(target)} has no claim left to move.`);
   else if (claims.length > 0)
     builder.notes.push(

@@ -6,6 +6,9 @@ import { shell, type Invocation, asFlags, asRepeat } from '../../lib/shell.ts';
 import { RESOURCES } from '../../planning/copy-pods/copy-resources.ts';
 import { anyTarget, name } from '../../storage/fields.ts';
 
+/** The `fromClass` that selects the claims without a class, as Kubernetes writes it. */
+export const NO_CLASS = '';
+
 const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
 
 export const moveRequest = z.object({
@@ -16,7 +19,7 @@ export const moveRequest = z.object({
   /** The batch's `-l` selector. Stored so that running the same command again finds and resumes this operation. */
   selector: z.optional(z.string()),
   /** Only the claims that are in this class, or tied to this node, move. */
-  fromClass: z.optional(name),
+  fromClass: z.optional(z.union([name, z.literal(NO_CLASS)])),
   fromNode: z.optional(name),
   ...stoppingOptions,
   snapshot: snapshotClass,
@@ -26,6 +29,7 @@ export const moveRequest = z.object({
   accessMode: z.optional(z.enum(Object.values(WRITABLE_MODES))),
   zone: z.optional(z.string()),
   node: z.optional(name),
+  restoreReclaimPolicy: z.optional(z.boolean()),
   rolling: z.optional(z.boolean()),
   cold: z.optional(z.boolean()),
   verifyFull: z.optional(z.boolean()),
@@ -66,6 +70,7 @@ export function moveCommand(request: MoveRequest): Invocation {
     accessMode: 'access-mode',
     zone: 'zone',
     node: 'node',
+    restoreReclaimPolicy: 'restore-reclaim-policy',
     rolling: 'rolling',
     cold: 'cold',
     verifyFull: () => ['--verify', 'full'],

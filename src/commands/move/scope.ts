@@ -5,7 +5,7 @@ import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types
 import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { sameJson } from '../../lib/json.ts';
 import { isAskedFor, isTiedTo, nodesWithData } from './replicas.ts';
-import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
+import { isPlaced, NO_CLASS, targetsOf, type Choices, type MoveRequest } from './request.ts';
 
 export function isAsAsked(claim: Claim | ClaimTemplate, { className, size, accessMode }: Choices): boolean {
   return (
@@ -33,7 +33,7 @@ function hasArrived(state: ClusterState, claim: Claim, choices: Choices): boolea
 export function mustMove(state: ClusterState, claim: Claim, choices: Choices): boolean {
   const { fromClass, fromNode } = choices;
   return (
-    (fromClass === undefined || classOfClaim(claim) === fromClass) &&
+    (fromClass === undefined || (classOfClaim(claim) ?? NO_CLASS) === fromClass) &&
     (fromNode === undefined || isTiedTo(state, claim, fromNode)) &&
     !hasArrived(state, claim, choices)
   );

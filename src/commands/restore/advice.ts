@@ -13,6 +13,7 @@ export function commandOf(request: RestoreRequest, namespace: string, pairs = pa
     size: 'size',
     node: 'node',
     image: 'image',
+    restoreReclaimPolicy: 'restore-reclaim-policy',
     ...STOPPING_FLAGS,
   });
   return asRepeat(restoreCommand(pairs, flags, namespace));

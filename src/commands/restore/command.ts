@@ -1,7 +1,7 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
-import { stoppingFlags, writeFlags, writeOptions } from '../../cli/flags.ts';
+import { newPolicyFlag, stoppingFlags, writeFlags, writeOptions } from '../../cli/flags.ts';
 import { parseTarget, validImage, validName } from '../../cli/targets.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
@@ -85,6 +85,7 @@ export class Restore extends ClusterCommand {
       summary: "The image of the pod that tries to mount the volume; by default the application's.",
       helpValue: 'IMAGE',
     }),
+    ...newPolicyFlag,
     ...stoppingFlags,
     ...writeFlags,
   };
@@ -106,6 +107,7 @@ export class Restore extends ClusterCommand {
         className: flags.class === undefined ? undefined : validName(flags.class, 'class name'),
         size: flags.size === undefined ? undefined : parseSize(flags.size),
         node: flags.node === undefined ? undefined : validName(flags.node, 'node name'),
+        restoreReclaimPolicy: flags['restore-reclaim-policy'],
         sourcePaused: flags['source-paused'],
       };
       return operate(session, restoreOperation, [request], writeOptions(flags));

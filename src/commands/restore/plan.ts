@@ -11,7 +11,12 @@ import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { podsNaming } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import { addTemporaryClaim, keepNewVolume, passOwnersOn } from '../../planning/new-volume.ts';
+import {
+  addTemporaryClaim,
+  keepNewVolume,
+  passOwnersOn,
+  settleNewPolicies,
+} from '../../planning/new-volume.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { retireOldVolume, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
@@ -95,9 +100,9 @@ function addRestoreSteps(
     if (claim && oldVolume) replace(builder, state, one, { claim, oldVolume });
     else createClaim(builder, one);
   }
-  const retained = restorations
-    .filter(({ classPolicy }) => classPolicy)
-    .map(({ successor }) => kindName(successor));
+  const retained = settleNewPolicies(builder, restorations, request).map(({ successor }) =>
+    kindName(successor),
+  );
   if (retained.length > 0)
     builder.notes.push(
       retained.length > 1

@@ -19,6 +19,7 @@ export const restoreRequest = z.object({
   size: z.optional(z.string()),
   node: z.optional(name),
   image: z.optional(z.string()),
+  restoreReclaimPolicy: z.optional(z.boolean()),
   ...stoppingOptions,
 });
 

@@ -36,7 +36,6 @@ function textOf(operation: SavedOperation): string {
     steps: operation.steps?.map((step) => step.replace(/^Take the journal over$/, CONTINUING)),
     warnings: undefined,
     hidden: undefined,
-    refused: operation.refused && 'yes',
   };
   return linesOf(comparable, '')
     .map((line) => `${JSON.stringify(line)}\n`)
@@ -47,8 +46,7 @@ function textOf(operation: SavedOperation): string {
 export function differenceOf(saved: SavedOperation | undefined, now: SavedOperation | undefined): string[] {
   if (!saved) return now ? [`+ ${now.title}`] : [];
   if (!now) return [`- ${saved.title}`, '+ Nothing to do'];
-  if (now.refused && !saved.refused) return now.refused.map((error) => `+ error: ${error}`);
-  if (saved.refused && !now.refused) return saved.refused.map((error) => `- error: ${error}`);
+  if (now.refused) return now.refused.map((error) => `+ error: ${error}`);
   const patch = structuredPatch('', '', textOf(saved), textOf(now), '', '', {
     context: 0,
     maxEditLength: MAX_EDITS,

@@ -8,7 +8,7 @@ import { kindName, sameRef } from '../../kube/objects/kinds.ts';
 import { Refusal } from '../../lib/errors.ts';
 import { error, hasErrors } from '../../lib/findings.ts';
 import { withGutter } from '../../lib/gutter.ts';
-import type { SavedOperation, SavedPlan } from '../../engine/plan/saved.ts';
+import { leftOutOf, operationsToRun, type SavedOperation, type SavedPlan } from '../../engine/plan/saved.ts';
 import { sameJson } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
@@ -93,8 +93,9 @@ interface Pair {
 }
 
 function paired(operations: PreparedOperation[], plan: SavedPlan): Pair[] {
+  const toRun = operationsToRun(plan);
   const unpaired = groupBy(
-    plan.version === 1 ? plan.operations.map(hideRestOfVersion1) : plan.operations,
+    plan.version === 1 ? toRun.map(hideRestOfVersion1) : toRun,
     ({ namespace, subject }) => [`${namespace} ${subject}`],
   );
   const pairs = operations.map((operation): Pair => {
@@ -102,6 +103,13 @@ function paired(operations: PreparedOperation[], plan: SavedPlan): Pair[] {
     return { operation, saved: unpaired.get(`${namespace} ${kindName(subject)}`)?.shift() };
   });
   return [...pairs, ...[...unpaired.values()].flat().map((saved) => ({ saved }))];
+}
+
+/** An operation that was refused at saving was not approved, so it stays out even if nothing refuses it now. */
+function isLeftOut({ operation, saved }: Pair, plan: SavedPlan): boolean {
+  if (!operation || saved) return false;
+  const { namespace, subject } = operation.runPlan.plan;
+  return leftOutOf(plan).some((one) => one.namespace === namespace && one.subject === kindName(subject));
 }
 
 /** Makes the operation compare its plan with the saved one again when it is replanned, just before it runs. */
@@ -143,12 +151,14 @@ export async function holdToPlan(
   { plan, skipChanged, until, confirmedStopped }: Applying,
   operations: PreparedOperation[],
   given: WriteOptions,
-): Promise<{ operations: PreparedOperation[]; options: WriteOptions }> {
+): Promise<{ operations: PreparedOperation[]; leftOut: PreparedOperation[]; options: WriteOptions }> {
   const journals = await journalsOf(cluster, plan);
   const isUnderWay = ({ runPlan }: PreparedOperation): boolean =>
     !runPlan.fresh &&
     journals.some(({ ref, progress }) => progress.state === 'open' && sameRef(ref, runPlan.journal));
-  const pairs = paired(operations, plan);
+  const all = paired(operations, plan);
+  const pairs = all.filter((pair) => !isLeftOut(pair, plan));
+  const leftOut = all.filter((pair) => isLeftOut(pair, plan)).flatMap(({ operation }) => operation ?? []);
   const records = await recordsOf(
     cluster,
     pairs.map(({ operation }) => operation),
@@ -170,7 +180,7 @@ export async function holdToPlan(
     record && lines.length > 0 ? { operation: record, lines } : [],
   );
   if (differences.length === 0)
-    return { operations: judged.flatMap(({ operation }) => operation ?? []), options };
+    return { operations: judged.flatMap(({ operation }) => operation ?? []), leftOut, options };
   if (!skipChanged && !judged.some(({ goesOn }) => goesOn))
     throw planChanged(
       differences,
@@ -181,5 +191,5 @@ export async function holdToPlan(
     if (lines.length > 0) return refusedAs(operation, lines);
     return skipChanged || goesOn || !operation.run ? operation : notStarted(operation, differences);
   });
-  return { operations: held, options: { ...options, keepGoing: true } };
+  return { operations: held, leftOut, options: { ...options, keepGoing: true } };
 }

@@ -13,6 +13,7 @@ import { manifestsCreated } from '../../engine/plan/objects.ts';
 import type { Mount } from '../../engine/plan/plan.ts';
 import type { SavedOperation, SavedPlan } from '../../engine/plan/saved.ts';
 import { canonical, isRecord, sameJson } from '../../lib/json.ts';
+import { groupBy } from '../../lib/lists.ts';
 import { reportOfPlan } from '../report.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { hideInRecord } from './hiding.ts';
@@ -74,8 +75,19 @@ function describeMount({ claim = 'no claim', volume, size, policy }: Mount): str
   return `${claim} on ${volume} (${size}, ${policy})`;
 }
 
+/** What is down in each outage. A workload that has no replicas is stopped too, but that is no outage. */
+function outagesOf({ runPlan }: PreparedOperation): string[] {
+  const stops = runPlan.pending.flatMap((step) => {
+    if (step.action === 'evict') return { phase: step.phase, down: step.pod };
+    return step.action === 'stop' && step.replicas !== 0 ? { phase: step.phase, down: step.workload } : [];
+  });
+  return [...groupBy(stops, ({ phase }) => [String(phase)]).values()].map((together) =>
+    [...new Set(together.map(({ down }) => kindName(down)))].join(', '),
+  );
+}
+
 /** The operation's record with nothing hidden; undefined if the operation has nothing to do. */
-function wholeRecordOf(operation: PreparedOperation): SavedOperation | undefined {
+function wholeRecordOf(operation: PreparedOperation, version: number): SavedOperation | undefined {
   const { namespace, subject, title, status, findings, steps, volumes } = reportOfPlan(operation);
   if (status === 'unchanged') return undefined;
   const common = { namespace, subject, title, request: operation.runPlan.plan.request };
@@ -86,6 +98,10 @@ function wholeRecordOf(operation: PreparedOperation): SavedOperation | undefined
   const unlessEmpty = <T>(list: T[]): T[] | undefined => (list.length > 0 ? list : undefined);
   return {
     ...common,
+    ...(version >= 3 && {
+      outages: unlessEmpty(outagesOf(operation)),
+      deletesVolumes: steps.filter(({ action }) => action === 'delete-volume').length || undefined,
+    }),
     volumes: unlessEmpty(
       volumes.map(({ before, after }) => `${describeMount(before)} -> ${describeMount(after)}`),
     ),
@@ -115,7 +131,7 @@ export async function recordOf(
   operation: PreparedOperation,
   { id, version }: Pick<SavedPlan, 'id' | 'version'>,
 ): Promise<SavedOperation | undefined> {
-  const whole = wholeRecordOf(operation);
+  const whole = wholeRecordOf(operation, version);
   if (!whole || whole.refused) return whole;
   const stable = (record: SavedOperation): SavedOperation => {
     const { volumes, warnings, steps, objects, edits } = record;

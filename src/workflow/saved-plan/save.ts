@@ -3,7 +3,10 @@ import { constants, open } from 'node:fs/promises';
 import { dirname, isAbsolute, relative } from 'node:path';
 import type { Session } from '../../cli/base.ts';
 import { confirmFlags, connectionFlags, outputFlag, showSecretsFlag, untilFlag } from '../../cli/flags.ts';
+import { count } from '../../cli/views/text.ts';
 import {
+  leftOutOf,
+  operationsToRun,
   SAVED_PLAN_KIND,
   SAVED_PLAN_VERSION,
   type SavedOperation,
@@ -16,6 +19,7 @@ import { UsageError } from '../../lib/errors.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { recordsOf } from './record.ts';
+import { summaryOf } from './summary.ts';
 
 /**
  * The flags that say who runs a plan, where and when. `apply` takes them from its own command line, never from the
@@ -62,29 +66,38 @@ export async function savePlan(
   operationsOf: (id: string) => Promise<SavedOperation[]>,
 ): Promise<Advice[]> {
   const id = randomUUID();
-  const plan: SavedPlan = {
-    kind: SAVED_PLAN_KIND,
-    version: SAVED_PLAN_VERSION,
-    savedAt: new Date().toISOString(),
-    cluster: await identityOf(cluster),
+  const operations = await operationsOf(id);
+  const leftOut = leftOutOf({ operations });
+  const content = {
     namespace: cluster.namespace,
     command,
     arguments: words
       .filter((word) => !isFlagOfRun(word) && word !== '--')
       .map((word) => withPath(word, (path) => relative(dirname(file), path) || '.')),
-    operations: await operationsOf(id),
+    operations: operationsToRun({ operations }),
+    leftOut: leftOut.length > 0 ? leftOut : undefined,
+  };
+  const [summary, isJson] = [summaryOf(content), file.endsWith('.json')];
+  const plan: SavedPlan = {
+    kind: SAVED_PLAN_KIND,
+    version: SAVED_PLAN_VERSION,
+    summary: isJson ? summary : `${summary.join('\n')}\n`,
+    savedAt: new Date().toISOString(),
+    cluster: await identityOf(cluster),
+    ...content,
     id,
   };
   const { toJson, toYaml } = await import('../../yaml/write.ts');
   try {
-    await writePrivately(file, file.endsWith('.json') ? `${toJson(plan, '  ')}\n` : toYaml(plan));
+    await writePrivately(file, isJson ? `${toJson(plan, '  ')}\n` : toYaml(plan));
   } catch (cause) {
     const { systemReason } = await import('../../yaml/read.ts');
     throw new UsageError(`Cannot write ${file}: ${systemReason(cause)}.`, ['Pass --out with another file.']);
   }
   const piped = words.includes('--to=-') ? ', with the same manifests on standard input' : '';
+  const without = leftOut.length > 0 ? ` without ${count(leftOut.length, 'refused operation')}` : '';
   return [
-    `The plan is saved, and nothing was changed. To run it${piped}:`,
+    `The plan is saved${without}, and nothing was changed. To run it${piped}:`,
     shell`kubectl storage apply ${file}`,
   ];
 }

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { parse, stringify } from 'yaml';
+import { summaryOf } from '../../../../src/workflow/saved-plan/summary.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import {
   expectExit,
@@ -22,6 +23,14 @@ const save = async (lab, command, options) =>
 const apply = (lab, flags = '', options = {}) => lab.storage(`apply plan.yaml --yes ${flags}`, options);
 const edit = (lab, from, to) => writeFileSync(join(lab.folder, 'plan.yaml'), planOf(lab).replace(from, to));
 
+/** As someone would who edits a plan and covers their tracks. */
+const withNewSummary = (text) => stringify({ ...parse(text), summary: summaryOf(parse(text)) });
+
+function asVersion2(text) {
+  const { operations, leftOut, ...plan } = parse(text);
+  return stringify({ ...plan, version: 2, summary: undefined, operations: [...leftOut, ...operations] });
+}
+
 async function restart(lab, app) {
   await lab.kubectl(`rollout restart deploy/${app.name}`);
   await lab.api.untilGone('Pod', app.pod.metadata.name);
@@ -34,7 +43,8 @@ describe.concurrent('a saved plan', () => {
     await save(lab, 'migrate app --claims rename');
     await expectNoWrites(lab);
     expect(parse(planOf(lab))).toMatchObject({
-      version: 2,
+      version: 3,
+      summary: expect.stringMatching(/with 1 outage[^]*deploy\/app +1 +Retain +1\n/),
       cluster: { id: (await lab.api.get('Namespace', 'kube-system')).metadata.uid },
       command: 'migrate',
       operations: [
@@ -54,15 +64,18 @@ describe.concurrent('a saved plan', () => {
     await lab.deployApp();
     await save(lab, 'migrate app');
     const original = planOf(lab);
+    edit(lab, 'with 1 outage', 'with no outage');
+    expect(expectExit(await apply(lab), 2).stderr).toContain('its summary does not say');
     for (const [from, to, code, shown] of [
       [/^ {2}id: .*/m, '  id: another', 3, /another cluster[^]*id another/],
       [/^- app\n/m, '- app\n- --claims=keep\n', 3, /- steps: Create pvc\/data-app-0/],
       [/ +- Set .*Retain.*\n/g, '', 3, /\+ steps: .*Retain/],
+      [/ +outages:\n.*\n/, '', 3, /\+ outages: deploy\/app/],
       [/^- app\n/m, '- app\n- --as=someone\n', 2, /damaged: its arguments have --as/],
       [/^- app\n/m, '- app\n- --show-secrets\n', 2, /damaged: its arguments have --show-secrets/],
       ['command: migrate', 'command: convert', 2, /damaged/],
     ]) {
-      edit(lab, /[^]*/, () => original.replace(from, to));
+      edit(lab, /[^]*/, () => withNewSummary(original.replace(from, to)));
       expect(expectExit(await apply(lab), code).stderr).toMatch(shown);
     }
     edit(lab, /[^]*/, () => original);
@@ -85,6 +98,24 @@ describe.concurrent('a saved plan', () => {
     const { stderr } = expectExit(await apply(lab), 3);
     expect(stderr).toContain('the value of a Secret');
     expect(stderr).not.toMatch(new RegExp(`${PASSWORD}|another-password`));
+  });
+
+  test.for([3, 2])('of version %i runs without what --keep-going left out', async (version, { lab }) => {
+    lab.requireLab();
+    await idleClaim(lab, 'approved');
+    await save(lab, 'resize pvc/approved pvc/refused --size 2Gi --keep-going');
+    expect(parse(planOf(lab))).toMatchObject({
+      operations: [{ subject: 'pvc/approved' }],
+      leftOut: [{ subject: 'pvc/refused' }],
+    });
+    if (version === 2) edit(lab, /[^]*/, asVersion2);
+    await idleClaim(lab, 'refused');
+    expect(statuses(expectExit(await apply(lab, '-o json')))).toEqual({
+      'pvc/approved': 'completed',
+      'pvc/refused': 'left-out',
+    });
+    expect(expectExit(await apply(lab)).stdout).toMatch(/^Nothing to do/);
+    expect((await lab.api.get(PVC, 'refused')).spec.resources.requests.storage).toBe('1Gi');
   });
 
   test.runIf(FULL_SUITE)(

@@ -1,11 +1,22 @@
 import { describe, expect, FULL_SUITE, POD, test } from '../../harness/index.ts';
 import { isReady } from '../../harness/app.ts';
-import { expectExit, expectNoWrites, journalsOf, PV, PVC, statuses } from '../../support/expectations.ts';
+import {
+  expectExit,
+  expectNoWrites,
+  journalsOf,
+  policyOf,
+  PV,
+  PVC,
+  statuses,
+} from '../../support/expectations.ts';
 import { CANNOT_COPY, classWith, expectCopies, idleClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { deployReplicas } from '../../support/replicas.ts';
 
 const classOf = async (lab, name) => (await lab.api.get(PVC, name)).spec.storageClassName;
+const withoutClass = ({ claims, volumes }) => {
+  for (const { spec } of [...claims, ...volumes]) spec.storageClassName = '';
+};
 const stopsOf = (lab, volume) =>
   lab
     .ledger(volume)
@@ -62,6 +73,46 @@ describe.skipIf(CANNOT_COPY).concurrent('move with many workloads', () => {
     expect(statuses(result)).toEqual({ 'deploy/raw': 'refused', 'pvc/idle': 'completed' });
     await lab.data.expect('idle', idle.text);
     expect([await classOf(lab, 'idle'), await classOf(lab, 'unlabelled')]).toEqual(['fixed', 'standard']);
+  });
+
+  test('says what stays Retain, or restores the policy; a rollback then keeps the new disk', async ({
+    lab,
+  }) => {
+    const volumeOf = async (name) => (await lab.api.get(PVC, name)).spec.volumeName;
+    const policies = () => Promise.all(['a', 'b'].map(async (name) => policyOf(lab, await volumeOf(name))));
+    await Promise.all(['a', 'b'].map((name) => idleClaim(lab, name)));
+    const { stdout, stderr } = expectExit(await lab.storage('move --all --class fixed --yes'));
+    expect(stderr).toContain('2 new volumes will have the policy Retain');
+    expect(stderr).not.toMatch(/\[\d+\/\d+\] done/);
+    expect(stdout).toContain(`kubectl storage retain --undo pvc/a pvc/b -n ${lab.namespace}`);
+    expectExit(await lab.storage('retain --undo pvc/a --yes'));
+
+    expectExit(await lab.storage('move --all --class standard --restore-reclaim-policy --yes'));
+    expect(await policies()).toEqual(['Delete', 'Retain']);
+    const newest = await volumeOf('a');
+    expectExit(await lab.storage('rollback pvc/a --discard-writes --yes'));
+    expect(await policyOf(lab, newest)).toBe('Retain');
+  });
+
+  test('leaves out what --exclude names, and selects the claims that have no class', async ({ lab }) => {
+    await Promise.all([
+      lab.deployApp({ name: 'a', claims: ['data', 'logs'] }),
+      lab.deployApp({ name: 'b', static: 'hostPath', edit: withoutClass }),
+    ]);
+    const planned = async (command) =>
+      Object.keys(statuses(expectExit(await lab.storage(`${command} --dry-run -o json`)))).sort();
+    for (const [command, subjects] of [
+      ['move --all --class fixed --exclude deploy/b', ['deploy/a']],
+      ['move --all --class fixed --exclude pvc/a-logs,pvc/b-data', ['pvc/a-data']],
+      [`move --all --class fixed --exclude ns/${lab.namespace}`, []],
+      ['move --from-class= --class fixed', ['deploy/b']],
+      ['resize --all --size 2Gi --exclude deploy/b --exclude pvc/a-data', ['pvc/a-logs']],
+      ['migrate --all --exclude pvc/b-data', ['deploy/a']],
+    ])
+      expect(await planned(command), command).toEqual(subjects);
+    expectExit(await lab.storage('move --all --class fixed --exclude deploy/c --yes'), 3);
+    expectExit(await lab.storage('move deploy/a --class fixed --exclude pvc/a-logs --yes'), 2);
+    await expectNoWrites(lab);
   });
 
   test('starts nothing after --until, and takes no misspelt class or node for an empty one', async ({

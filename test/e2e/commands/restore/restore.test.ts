@@ -13,9 +13,10 @@ describe.concurrent('restore', () => {
     });
     const command = `restore volumesnapshot/${snapshot} app-data --yes`;
     expect(expectExit(await lab.storage(command), 3).stderr).toContain('--replace');
-    expectExit(await lab.storage(`${command} --replace`));
+    expectExit(await lab.storage(`${command} --replace --restore-reclaim-policy`));
     await expectRestored();
     const { volumeName } = (await lab.api.get(PVC, app.claim)).spec;
+    expect([await policyOf(lab, app.volume), await policyOf(lab, volumeName)]).toEqual(['Retain', 'Delete']);
     expect(await zoneOfVolume(lab, volumeName)).toBe(await zoneOfVolume(lab, app.volume));
 
     expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes'));
