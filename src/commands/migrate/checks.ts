@@ -7,7 +7,7 @@ import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { retainsClaims, templateClaims } from '../../kube/objects/volumes.ts';
 import { isOfAbsentReplica, podSpecOf } from '../../kube/objects/workloads.ts';
 import { asWarning, error, info, warning, type Finding } from '../../lib/findings.ts';
-import { type Advice, shell } from '../../lib/shell.ts';
+import { type Advice, mentioning, shell } from '../../lib/shell.ts';
 import { backupsOfRenamed } from '../../planning/checks/backups.ts';
 import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
 import {
@@ -31,24 +31,32 @@ import { selectsOnHash } from '../../planning/conversion/checks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
 import type { Migration } from './migration.ts';
 import { conversionArgs, type MigrateRequest } from './request.ts';
+import { checkSharing, sharersOf } from './shared-claims.ts';
 import { helmRollbackRisk, sourceMustFollow } from './source-checks.ts';
 
-function claimsCanMove(
-  state: ClusterState,
-  { claims, transfers, original, shortfall }: Migration,
-): Finding[] {
+/** `--claims` does not go with `--to`, where the manifests decide what is kept. */
+function howToKeep({ request }: Migration, claim: Claim): string {
+  return request.fromManifests
+    ? mentioning`Keep the claim: in the manifests of --to, mount ${kindName(claim)} by name in place of its claim template. Most charts have a value for that, such as existingClaim. If convert wrote the manifests, restore the files and convert again with --keep-claim ${claim.metadata.name}.`
+    : 'Keep the claim: pass --claims keep.';
+}
+
+function claimsCanMove(state: ClusterState, migration: Migration): Finding[] {
+  const { claims, transfers, original, replacement, shortfall } = migration;
   return [
-    ...claims.flatMap(({ claim, newName }) => [
-      ...claimSettled(state, claim),
-      ...otherUsers(state, claim, [original], {
-        needsRelease: newName !== claim.metadata.name,
-        keepsName: newName === claim.metadata.name,
-      }),
-      ...podNodesReady(state, claim),
-    ]),
-    ...transfers.flatMap(({ volume, successor }) => [
+    ...claims.flatMap(({ claim, newName }) => {
+      const keepsName = newName === claim.metadata.name;
+      const sharers = keepsName ? sharersOf(state, claim, original) : [];
+      return [
+        ...claimSettled(state, claim),
+        ...checkSharing(state, { claim, original, replacement, sharers }),
+        ...otherUsers(state, claim, [original, ...sharers], { needsRelease: !keepsName, keepsName }),
+        ...podNodesReady(state, claim),
+      ];
+    }),
+    ...transfers.flatMap(({ claim, volume, successor }) => [
       ...releaseEvidence(state, volume),
-      ...volumeInSource(state, volume, successor !== undefined),
+      ...volumeInSource(state, volume, successor && howToKeep(migration, claim)),
     ]),
     ...transfers.flatMap(({ claim, volume, successor }) =>
       successor
@@ -97,7 +105,9 @@ function namesFree(state: ClusterState, migration: Migration): Finding[] {
   const taken = inPlace ? [] : nameTaken(state, replacement, fix);
   const otherName = isStatefulSet(replacement)
     ? 'Choose another name with --template or --name.'
-    : 'Choose another name with --name, or pass --claims keep.';
+    : migration.request.fromManifests
+      ? 'Give the claim another name in the manifests of --to.'
+      : 'Choose another name with --name, or pass --claims keep.';
   return [
     ...taken,
     ...transfers.flatMap(({ claim, successor }) => {
@@ -149,7 +159,8 @@ function newClaimsFitQuota(state: ClusterState, migration: Migration): Finding[]
   ]);
   const lasting = quotaShortfall(state, eventual, shortfall ? renamed : []);
   if (lasting) {
-    const fix = isStatefulSet(original) ? 'Raise the quota.' : 'Raise the quota, or pass --claims keep.';
+    const canKeep = !isStatefulSet(original) && !request.fromManifests;
+    const fix = canKeep ? 'Raise the quota, or pass --claims keep.' : 'Raise the quota.';
     return [error('quota', kindName(replacement), `Its claims do not fit: ${lasting}.`, fix)];
   }
   if (!shortfall) return [];

@@ -22,6 +22,7 @@ import { servicesFollow } from './from-statefulset/checks.ts';
 import { draftFromStatefulSet } from './from-statefulset/draft.ts';
 import { isRecordOfOurs, markedForSource, withMarksOf } from './marks.ts';
 import type { MigrateRequest } from './request.ts';
+import { sharersOf } from './shared-claims.ts';
 import { variablesFilled } from './variables.ts';
 import { sharesUpgrade } from './rest-of-release.ts';
 
@@ -144,7 +145,7 @@ function transfersOf(
         ? undefined
         : markedAsNew(state, successorOf(state, claim, volume, newName), original, replacement);
     const onlyPodsOf =
-      isShared(claim) && !successor
+      !successor && (isShared(claim) || sharersOf(state, claim, original).length > 0)
         ? [original, replacement].map((workload) => workloadKey(refOf(workload)))
         : undefined;
     const disk = { ...diskOf(state, volume, [claim.metadata.name, newName]), onlyPodsOf };

@@ -173,7 +173,7 @@ export function checkMove(state: ClusterState, moves: ClaimMove[], request: Move
         .flatMap((object) => nameTaken(state, object, leftover)),
       ...withinLimitRange(state, move.temporary),
       ...claimDeletable(state, move.claim, true),
-      ...volumeInSource(state, move.volume, false),
+      ...volumeInSource(state, move.volume),
       ...templateStays(state, move, request),
     ]),
     ...roomForCopies(state, moves),

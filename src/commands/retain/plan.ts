@@ -76,7 +76,7 @@ function protect(builder: PlanBuilder, state: ClusterState, { claims, volumes, s
   for (const { volume, claim } of volumes) {
     if (policyOf(volume) === 'Retain') keepFromOwners(builder, state, volume);
     else retainVolume(builder, state, volume, { claim });
-    builder.findings.push(...volumeInSource(state, volume, false));
+    builder.findings.push(...volumeInSource(state, volume));
     show(builder, { volume, claim }, 'Retain');
   }
   keepClaimsFromOwners(builder, state, statefulSets, claims);

@@ -17,10 +17,7 @@ export function claimNameTaken(claim: Claim, replace: Command): Finding {
 
 /** The checks for any volume that is bound to another claim. */
 export function volumeCanBeRebound(state: ClusterState, volume: Volume, to: Claim): Finding[] {
-  const fix = ['Take claimRef out of its source first.'];
-  const ofSource = volumeInSource(state, volume, true).map((finding) =>
-    finding.severity === 'error' ? { ...finding, fix } : finding,
-  );
+  const ofSource = volumeInSource(state, volume, 'Take claimRef out of its source first.');
   return [...ofSource, ...(to.metadata.namespace === state.namespace ? withinLimitRange(state, to) : [])];
 }
 

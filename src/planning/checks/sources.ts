@@ -22,15 +22,17 @@ function sourceSetsClaimRef({ metadata }: Volume): boolean {
   return Boolean(applied) || managed === true;
 }
 
-/** A volume that is itself in a chart or in Git gets its old fields back with the next sync. */
-export function volumeInSource(state: ClusterState, volume: Volume, rebound: boolean): Finding[] {
+/**
+ * A volume that is itself in a chart or in Git gets its old fields back with the next sync. An operation that
+ * rebinds the volume passes `ifRebound`: its advice for a source that sets the claimRef.
+ */
+export function volumeInSource(state: ClusterState, volume: Volume, ifRebound?: string): Finding[] {
   const source = allSourcesOf(state, volume).at(-1);
   if (!source) return [];
   const findings: Finding[] = [];
-  if (rebound && sourceSetsClaimRef(volume)) {
+  if (ifRebound && sourceSetsClaimRef(volume)) {
     const message = `${nameSource(source)} sets its claimRef. A sync would put the old name back, and unbind the volume while the pod is using it.`;
-    const fix = 'Keep the claim as it is (migrate --claims keep).';
-    findings.push(error('volume-in-source', kindName(volume), message, fix));
+    findings.push(error('volume-in-source', kindName(volume), message, ifRebound));
   }
   if (policyOf(volume) !== 'Retain') {
     const message = `${nameSource(source)} sets it to ${policyOf(volume)}, so Retain lasts only until the next sync or upgrade.`;
@@ -45,7 +47,7 @@ export function volumeInSource(state: ClusterState, volume: Volume, rebound: boo
  * destroy that data, so these findings are errors.
  */
 export function displacedInSource(state: ClusterState, volume: Volume): Finding[] {
-  return volumeInSource(state, volume, false).map((found) => ({ ...found, severity: 'error' }));
+  return volumeInSource(state, volume).map((found) => ({ ...found, severity: 'error' }));
 }
 
 /** Whether a sync deletes the object, and creates it again, when it cannot apply its manifest. */

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { PARKING_GATE } from '../../../../src/kube/objects/pods.ts';
 import { mounting, object, planAfter, quota } from './world.ts';
 
 const ALWAYS = ['not-a-backup', 'no-failover'];
@@ -75,6 +76,40 @@ const autoscaler = object('HorizontalPodAutoscaler', 'app', {
 });
 const noRoomForClaim = plus(quota('persistentvolumeclaims', '1', '1'));
 
+const pinned = (host) => ({ nodeSelector: { host } });
+const following = (app) => ({
+  affinity: {
+    podAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: [
+        { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app } } },
+      ],
+    },
+  },
+});
+const sharer = (placement, name = 'other') =>
+  plus(
+    object('Deployment', name, {
+      spec: { template: { metadata: { labels: { app: name } }, spec: { ...mounting(), ...placement } } },
+    }),
+  );
+const bothOnA = [inPod(pinned('a')), sharer(pinned('a'))];
+const parked = { schedulingGates: [{ name: PARKING_GATE }] };
+const strayOnB = object(
+  'Pod',
+  'stray',
+  { spec: { containers: [], nodeName: 'b' }, status: {} },
+  { labels: { app: 'other' } },
+);
+const keptIn = (placement) => (spec) => {
+  spec.volumeClaimTemplates = [];
+  Object.assign(spec.template.spec, { volumes: mounting().volumes }, placement);
+};
+const claimRefInChart = marked('volume', {
+  ...helm,
+  managedFields: [{ manager: 'helm', fieldsV1: { 'f:spec': { 'f:claimRef': {} } } }],
+});
+const retained = inVolume({ persistentVolumeReclaimPolicy: 'Retain' });
+
 /** Migrates to the StatefulSet that would be generated, after this change to it. */
 const to = (change) => (w) => {
   const { objects } = planAfter();
@@ -134,6 +169,27 @@ const CASES = [
   ['another pod on a kept single-node claim', '!claim-in-use', '', plus(pod('Pending')), keep],
   ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job'].map((kind) => [`another ${kind}`, '!claim-in-use', '/other', plus(user(kind))]),
   ['a finished Job', '', '', plus(user('Job', { conditions: [{ type: 'Complete', status: 'True' }] }))],
+  ['a sharer pinned to the same node', 'claim-shared', 'on the same node', keep, ...bothOnA],
+  ['a sharer of a volume that is tied to a node', 'claim-shared', '', keep, tiedToA, sharer()],
+  ['a sharer in a cluster of one node', 'claim-shared', '', keep, sharer(), (w) => w.remove(w.nodes[1])],
+  ['a sharer that follows the pod', 'claim-shared', '', keep, inPod(pinned('a')), sharer(following('app'))],
+  ['a sharer that the pod follows', 'claim-shared', '', keep, inPod(following('other')), sharer(pinned('a'))],
+  ['a sharer that the pod follows to a cordoned node', '!claim-in-use', 'uncordon', keep, inPod(following('other')), sharer(pinned('a')), cordonA],
+  ['an affinity that also leads to another node', '!claim-in-use', 'different nodes', keep, inPod(following('other')), sharer(pinned('a')), plus(strayOnB)],
+  ['a sharer and its parked original', 'claim-shared', '', keep, ...bothOnA, sharer(parked, 'old')],
+  ['a parked user alone', '!claim-in-use', '', keep, inPod(pinned('a')), sharer(parked)],
+  ['a sharer of a pod that may start anywhere', '!claim-in-use', 'kubernetes.io/hostname: a', keep, sharer(pinned('a'))],
+  ['a sharer that may start anywhere', '!claim-in-use', 'nothing keeps deploy/other', keep, inPod(pinned('a')), sharer()],
+  ['a sharer pinned to another node', '!claim-in-use', 'different nodes', keep, inPod(pinned('a')), sharer(pinned('b'))],
+  ['a sharer of a claim that is renamed', '!claim-in-use', '', ...bothOnA],
+  ['a sharer of a claim for one pod', '!claim-in-use', '', keep, ...bothOnA, inClaim({ accessModes: ['ReadWriteOncePod'] })],
+  ['a sharer and a Job', '!claim-in-use claim-shared', 'job/other', keep, ...bothOnA, plus(user('Job'))],
+  ['a sharer, and --to without the pin', '!claim-in-use', 'nothing keeps sts/app', ...bothOnA, to(keptIn({}))],
+  ['a sharer, and --to with more replicas', '!claim-in-use ?replicas-share-claim', 'more pods', ...bothOnA, to((spec) => keptIn(pinned('a'))(Object.assign(spec, { replicas: 2 })))],
+  ['a sharer, and --to that starts to write', '!claim-in-use', 'only reads', ...bothOnA, readOnly, to(keptIn(pinned('a')))],
+  ['a chart that sets claimRef', '!volume-in-source static-volume', 'pass --claims keep', claimRefInChart, retained],
+  ['a chart that sets claimRef, with --to', '!volume-in-source static-volume', 'mount pvc/home by name', claimRefInChart, retained, to(() => undefined)],
+  ['a chart that sets claimRef, with --to that mounts the claim by name', '', '', claimRefInChart, retained, to(keptIn({}))],
   ['another user of a shared claim', 'claim-shared', '', shared, plus(user('Deployment'))],
   ['another user of a shared claim that is renamed', '!claim-in-use', 'would lose it', shared, plus(user('Deployment')), flags({ claims: 'rename' })],
   ['a CronJob', '!cronjob-uses-claim', '"suspend":true', plus(cronJob(false))],
