@@ -1,11 +1,16 @@
 import { kindName, KINDS } from '../../kube/objects/kinds.ts';
 import { belongsTo } from '../../kube/objects/pods.ts';
-import type { Deployment, KubeObject } from '../../kube/objects/types.ts';
+import type { Claim, Deployment, KubeObject } from '../../kube/objects/types.ts';
+import { isShared } from '../../kube/objects/volumes.ts';
+import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
+import { valueAt } from '../../lib/json.ts';
 import { mentioning } from '../../lib/shell.ts';
+import { freeToLeave, HOSTNAME, isForOneNode, nodeNamedBy } from '../../planning/conversion/same-node.ts';
 import { replacedClaims, type Conversion, type ConversionInput } from '../../planning/conversion/types.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import type { Catalog } from './catalog.ts';
+import { volumeOf } from './volumes.ts';
 
 type Case = ConversionInput & Conversion & { catalog: Catalog };
 
@@ -84,6 +89,66 @@ function nothingLeftBehind({ deployment, statefulSet, claims, autoscalers, catal
   return [...ofClaims, ...stillNaming(deployment, kindName(statefulSet))];
 }
 
+/** The claims that keep their name and allow only one node, each with the other objects that mount it. */
+function keptWithOthers({ deployment, claims, catalog }: Case): [Claim, KubeObject[]][] {
+  return claims
+    .filter(({ claim, newName }) => newName === claim.metadata.name && !isShared(claim))
+    .map(({ claim }) => {
+      const users = catalog.mentionsOf(claim).flatMap(({ by, mounts }) => (mounts ? by : []));
+      // The pods, ReplicaSets and Jobs in `kubectl get` output are represented by their controllers.
+      const isOwned = (user: KubeObject): boolean =>
+        !isWorkload(user) && user.metadata.ownerReferences?.some(({ controller }) => controller) === true;
+      return [claim, [...new Set(users)].filter((user) => user !== deployment && !isOwned(user))];
+    });
+}
+
+/** The CronJobs that `migrate` refuses to run beside, unless they are suspended. */
+export function cronJobsToSuspend(conversion: Case): KubeObject[] {
+  return keptWithOthers(conversion)
+    .flatMap(([, users]) => users)
+    .filter((user) => user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) !== true);
+}
+
+/** Applies the rule of `migrate` for a shared single-node claim now, before the files are rewritten. */
+function keptClaimsCanBeShared(conversion: Case): Finding[] {
+  const { deployment, catalog } = conversion;
+  return keptWithOthers(conversion).flatMap(([claim, users]) => {
+    const refuse = (others: KubeObject[], why: string, fix: string): Finding => {
+      const message = `This single-node claim is shared with ${others.map(kindName).join(', ')}, and ${why}, so migrate would refuse ${kindName(deployment)}.`;
+      return error('claim-shared-in-files', kindName(claim), message, fix);
+    };
+    const sharers = users.filter(isWorkload);
+    const lasting = users.filter(({ kind }) => kind === 'DaemonSet' || kind === 'ReplicaSet');
+    if (lasting.length > 0)
+      return refuse(
+        lasting,
+        'only Deployments and StatefulSets may share it',
+        'Take the claim out of those.',
+      );
+    if (sharers.length > 0 && !isForOneNode(claim))
+      return refuse(sharers, 'only one pod may mount it', 'Take the claim out of those.');
+    const volume = volumeOf(claim, catalog);
+    const free =
+      sharers.length > 0 ? freeToLeave([deployment, ...sharers], (pod) => nodeNamedBy(pod, volume)) : [];
+    if (free.length > 0) {
+      const why = `nothing in the files keeps ${free.map(kindName).join(', ')} on the same node as the others`;
+      const fix = `Give each of them a nodeSelector on ${HOSTNAME} for the node where they run, apply that, and convert again.`;
+      return refuse(sharers, why, fix);
+    }
+    return users
+      .filter(({ kind }) => kind === 'Job' || kind === 'Pod')
+      .map((user) => {
+        const message = `${kindName(user)} also mounts this single-node claim, and migrate refuses while it runs.`;
+        return warning(
+          'claim-shared-in-files',
+          kindName(claim),
+          message,
+          'Let it end, or delete it, before you migrate.',
+        );
+      });
+  });
+}
+
 function adoptedClaimsStay({ claims }: Case): Finding[] {
   const message =
     'This claim already has the name that the StatefulSet will look for. It stays in the files, because a sync that prunes would otherwise delete it.';
@@ -94,5 +159,7 @@ function adoptedClaimsStay({ claims }: Case): Finding[] {
 
 /** Conflicts between a conversion and the other objects in the files. */
 export function checkNeighbours(conversion: Case): Finding[] {
-  return [definedOnce, namesFree, nothingLeftBehind, adoptedClaimsStay].flatMap((check) => check(conversion));
+  return [definedOnce, namesFree, nothingLeftBehind, keptClaimsCanBeShared, adoptedClaimsStay].flatMap(
+    (check) => check(conversion),
+  );
 }

@@ -20,7 +20,7 @@ function freeVolumesFor({ spec }: Claim, catalog: Catalog): Volume[] {
 }
 
 /** The volume that the files bind to a claim by name, claimRef or selector. Having the same class is not enough. */
-function volumeOf(claim: Claim, catalog: Catalog): Volume | undefined {
+export function volumeOf(claim: Claim, catalog: Catalog): Volume | undefined {
   const { metadata, spec } = claim;
   if (spec.volumeName) return catalog.volumesBy('name', spec.volumeName)[0];
   const reserved = catalog
