@@ -13,12 +13,21 @@ describe.concurrent('restore', () => {
     });
     const command = `restore volumesnapshot/${snapshot} app-data --yes`;
     expect(expectExit(await lab.storage(command), 3).stderr).toContain('--replace');
-    expectExit(await lab.storage(`${command} --replace --restore-reclaim-policy`));
+    expectExit(await lab.storage(`${command} --replace`));
     await expectRestored();
     const { volumeName } = (await lab.api.get(PVC, app.claim)).spec;
-    expect([await policyOf(lab, app.volume), await policyOf(lab, volumeName)]).toEqual(['Retain', 'Delete']);
     expect(await zoneOfVolume(lab, volumeName)).toBe(await zoneOfVolume(lab, app.volume));
 
+    expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes'));
+    await expectNotRestored();
+    expect(await policyOf(lab, volumeName)).toBe('Retain');
+  });
+
+  test('--restore-reclaim-policy makes only the new volume Delete, until a rollback', async ({ lab }) => {
+    const { app, snapshot, expectNotRestored } = await appPastSnapshot(lab, {});
+    expectExit(await lab.storage(`restore ${snapshot} app-data --replace --restore-reclaim-policy --yes`));
+    const { volumeName } = (await lab.api.get(PVC, app.claim)).spec;
+    expect([await policyOf(lab, app.volume), await policyOf(lab, volumeName)]).toEqual(['Retain', 'Delete']);
     expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes'));
     await expectNotRestored();
     expect(await policyOf(lab, volumeName)).toBe('Retain');
