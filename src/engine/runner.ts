@@ -329,6 +329,7 @@ export class Runner {
         planned: () => storageOf(lock.plan),
       },
       keepStopped: (workload) => this.stopped.add(workload),
+      servingAtStop: (workload) => this.stopped.servingAtStop(workload),
       names: {
         of: (key) => lock.progress.names?.[key],
         set: (key, name) => this.recorder.recordName(key, name),

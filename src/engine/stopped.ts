@@ -1,6 +1,6 @@
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { Wait } from '../kube/client/until.ts';
-import { kindName, refOf, type Ref } from '../kube/objects/kinds.ts';
+import { kindName, refOf, type Ref, refKey } from '../kube/objects/kinds.ts';
 import type { Workload } from '../kube/objects/types.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { Failure } from '../lib/errors.ts';
@@ -8,11 +8,20 @@ import { Failure } from '../lib/errors.ts';
 /** The workloads that a run has stopped. If someone restarts one, a wait for its pods to go would never end. */
 export class StoppedWorkloads {
   private workloads: Ref<'Deployment' | 'StatefulSet'>[] = [];
+  private readonly serving = new Map<string, number>();
 
   constructor(private readonly cluster: Cluster) {}
 
+  /** `workload` is the answer to the patch that scaled it down, so its status still counts the pods that it had. */
   add(workload: Workload): void {
-    this.workloads.push(refOf(workload));
+    const target = refOf<'Deployment' | 'StatefulSet'>(workload);
+    const ready = workload.status?.readyReplicas;
+    this.workloads.push(target);
+    if (ready && !this.serving.has(refKey(target))) this.serving.set(refKey(target), ready);
+  }
+
+  servingAtStop(workload: Ref): number | undefined {
+    return this.serving.get(refKey(workload));
   }
 
   clear(): void {

@@ -70,9 +70,10 @@ export class PlanBuilder {
   private readonly steps: PlannedStep[] = [];
   private readonly lastSteps: PlannedStep[] = [];
   private readonly rollbackSteps: RollbackStep[] = [];
+  private readonly lastRollbackSteps: RollbackStep[] = [];
   private readonly objects: Plan['objects'] = {};
   private readonly handBack: Ref[] = [];
-  private phases?: { forward: number; rollback: number };
+  private phases?: { forward: number; rollback: number; from: Stage };
 
   constructor(
     readonly request: Request,
@@ -84,13 +85,15 @@ export class PlanBuilder {
     (last ? this.lastSteps : this.steps).push({
       ...step,
       stage,
-      ...(this.phases && isBefore(stage, 'cleanup') && { phase: this.phases.forward }),
+      ...(this.phases &&
+        !isBefore(stage, this.phases.from) &&
+        isBefore(stage, 'cleanup') && { phase: this.phases.forward }),
     });
   }
 
   /** Adds a step to the rollback. The operation may have stopped anywhere, so the step may find nothing to do. */
-  addRollback(stage: Stage, step: Step, when: When = {}): void {
-    this.rollbackSteps.push({
+  addRollback(stage: Stage, step: Step, when: When = {}, { last = false } = {}): void {
+    (last ? this.lastRollbackSteps : this.rollbackSteps).push({
       ...step,
       stage,
       ...when,
@@ -101,10 +104,15 @@ export class PlanBuilder {
   /** Calls `addSteps` for each item. Each item's steps form one phase (one outage). A rollback reverses the phases. */
   inPhases<T>(items: T[], addSteps: (item: T) => void): void {
     for (const [index, item] of items.entries()) {
-      this.phases = { forward: index, rollback: items.length - 1 - index };
+      this.phases = { forward: index, rollback: items.length - 1 - index, from: 'prepare' };
       addSteps(item);
     }
     this.phases = undefined;
+  }
+
+  /** From now on, every step from `stop` to `start` belongs to one phase. */
+  makeDowntimeOnePhase(): void {
+    this.phases = { forward: 0, rollback: 0, from: 'stop' };
   }
 
   /** What stays paused until `finish`. */
@@ -171,6 +179,7 @@ export class PlanBuilder {
         this.rollbackSteps.filter((step) => !isCleanup(step)),
         canonical,
       ),
+      ...this.lastRollbackSteps,
       ...this.rollbackSteps.filter(isCleanup).reverse(),
     ]);
     return {

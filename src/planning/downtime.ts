@@ -1,5 +1,3 @@
-import { fingerprintToStop } from '../storage/fingerprint.ts';
-import { checkRestart, type Restart } from './checks/restart.ts';
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
@@ -7,11 +5,14 @@ import { serviceSelects } from '../kube/objects/selectors.ts';
 import { isStatefulSet } from '../kube/objects/statefulsets.ts';
 import type { Custom, Service, Workload } from '../kube/objects/types.ts';
 import { templateClaims } from '../kube/objects/volumes.ts';
-import { isAllReady, mountsDisks } from '../kube/objects/workloads.ts';
+import { isAllReady, mountsDisks, servingOf } from '../kube/objects/workloads.ts';
 import type { Step, StepOf } from '../steps/index.ts';
+import { fingerprintToStop } from '../storage/fingerprint.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import type { PlanBuilder } from './builder.ts';
+import { checkRestart, type Restart } from './checks/restart.ts';
 import { pauseSources, type PauseOptions } from './pause.ts';
+import { onlyReplicaOn, addOutageOfReplica } from './replica-outage.ts';
 import { lockWorkload } from './retention.ts';
 import { takeSnapshots, type SnapshotOptions } from './snapshots.ts';
 
@@ -30,6 +31,10 @@ export interface Downtime extends Restart, PauseOptions {
   snapshots?: SnapshotOptions;
   /** The workloads that cannot run only because of where their volumes are. They must be Ready after the operation. */
   frees?: Workload[];
+  /** The operation gives the claims other data, or gives back claims that are missing. */
+  bringsBack?: boolean;
+  /** All replicas stop, even if the disks are those of one. */
+  stopsAllReplicas?: boolean;
   /** Adds the operation's steps that can run while the disks are still mounted. */
   beforeRelease?(): void;
 }
@@ -51,7 +56,20 @@ function stopOf(state: ClusterState, workload: Workload, { disks, replacement }:
 
 function startOf(workload: Workload, { disks }: Downtime, claims: Start['claims']): Start {
   const [replicas, awaitReady] = [workload.spec.replicas ?? 1, isAllReady(workload)];
-  return { action: 'start', workload: workloadTarget(workload), replicas, disks, claims, awaitReady };
+  return {
+    action: 'start',
+    workload: workloadTarget(workload),
+    replicas,
+    disks,
+    claims,
+    awaitReady,
+    serving: servingOf(workload),
+  };
+}
+
+/** A restore or a --replace is run to bring an application back, so it fails if the application stays down. */
+function mustBecomeReady(workload: Workload, { frees, bringsBack }: Downtime): boolean {
+  return bringsBack === true || frees?.includes(workload) === true;
 }
 
 function bindingsToday({ claims }: Downtime): Start['claims'] {
@@ -82,7 +100,7 @@ function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtim
     const start = { ...startOf(workload, downtime, bindings), alongside };
     builder.add('start', {
       ...start,
-      awaitReady: start.awaitReady || downtime.frees?.includes(workload) === true,
+      awaitReady: start.awaitReady || mustBecomeReady(workload, downtime),
     });
     builder.addRollback('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
   }
@@ -104,7 +122,8 @@ function startReplacement(
   const back = { ...startOf(old, downtime, bindingsToday(downtime)), services: namesOf(ofOld) };
   // A replacement of the same name exists only once the old workload is gone.
   const other = ({ workload }: Start) => (sameRef(forth.workload, back.workload) ? undefined : workload);
-  if (forth.replicas > 0) builder.add('start', { ...forth, replaces: other(back), awaitReady: true });
+  if (forth.replicas > 0)
+    builder.add('start', { ...forth, replaces: other(back), awaitReady: true, serving: undefined });
   const release: Step = { action: 'await-release', disks: downtime.disks, unlessRunning: [back.workload] };
   builder.addRollback('stop', { ...release, podsOnly: true }, { before: 'start' });
   builder.addRollback('stop', release, { since: 'start' });
@@ -146,6 +165,15 @@ export function prepareDowntime(builder: PlanBuilder, state: ClusterState, downt
 export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): Prepared {
   const { disks, replacement, releaseAt = 'stop', snapshots } = downtime;
   const { stopped, reconcilers } = prepareDowntime(builder, state, downtime);
+  const replica = replacement || downtime.stopsAllReplicas ? undefined : onlyReplicaOn(state, stopped, disks);
+  if (replica) {
+    const claims = { forward: downtime.bindings, rollback: bindingsToday(downtime) };
+    const awaitsReady = mustBecomeReady(replica.statefulSet, downtime);
+    addOutageOfReplica(builder, state, { ...replica, disks, claims, awaitsReady }, () => {
+      if (snapshots) takeSnapshots(builder, state, snapshots);
+    });
+    return { stopped, reconcilers };
+  }
   for (const workload of stopped) builder.add('stop', stopOf(state, workload, downtime));
   downtime.beforeRelease?.();
   builder.add(releaseAt, { action: 'await-release', disks });

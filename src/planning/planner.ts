@@ -53,6 +53,8 @@ export interface Planner<R extends Request = Request> {
   readsAllVolumes?(request: R): boolean;
   /** The plan chooses nodes for the pods, so it needs all the volumes that they mount. */
   placesPods?: boolean;
+  /** The pods are to run elsewhere than now, so the choice of a node depends on the pods of all namespaces. */
+  relocatesPods?(request: R): boolean;
   /** The plan depends on how full the claims are. */
   readsStats?: boolean;
   plan(state: ClusterState, request: R, inputs: PlanInputs): Plan;

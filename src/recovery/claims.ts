@@ -17,6 +17,8 @@ class ClaimReviser {
   /** By `refKey`, the volume that each claim is to have in the end. */
   private readonly wanted: Map<string, string>;
   private readonly own: Intent['storage'];
+  /** The claims that were Pending at planning, and have a volume now. */
+  private readonly left = new Set<string>();
   private readonly deleted = new Set<string | undefined>();
 
   constructor(
@@ -30,9 +32,21 @@ class ClaimReviser {
   revise(step: PlannedStep): PlannedStep[] {
     if (!('object' in step) || step.object.kind !== 'PersistentVolumeClaim') return [step];
     const live = findAnywhere(this.context.state, { ...step.object, kind: 'PersistentVolumeClaim' });
+    if (step.action === 'delete' && step.onlyIfUnbound && live?.spec.volumeName) return this.leave(live);
+    if (step.action === 'create' && this.left.has(step.object.name)) return [];
     if (step.action === 'edit' && !live) return [{ ...step, optional: true }];
     if (step.action === 'delete' && live) return this.deletion(step, live);
     return step.action === 'create' ? this.creation(step, live) : [step];
+  }
+
+  private leave(claim: Claim): PlannedStep[] {
+    this.left.add(claim.metadata.name);
+    const message = 'It has got a volume since the plan was made, and is left as it is.';
+    if (!stampOf(claim, this.context.stamp)?.made)
+      this.revised.findings.push(
+        warning('claim-now-bound', kindName(claim), message, 'Run the same move again afterwards.'),
+      );
+    return [];
   }
 
   private isWanted(claim: Claim): boolean {

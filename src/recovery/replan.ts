@@ -1,11 +1,18 @@
-import { byStage, type PlannedStep } from '../engine/plan/plan.ts';
+import { byStage, type PlannedStep, hasPhases } from '../engine/plan/plan.ts';
 import { named } from '../kube/objects/cluster-state.ts';
 import { ref, targetOf } from '../kube/objects/kinds.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
 import { laterStamps, stampOf } from '../storage/stamp.ts';
 import { traitsOf } from '../storage/traits.ts';
 import { followClaims } from './claims.ts';
-import { findLive, type RecoveryContext, type RecoveryInputs, type RevisedPlan } from './context.ts';
+import {
+  findLive,
+  type RecoveryContext,
+  type RecoveryInputs,
+  type RevisedPlan,
+  type WorkloadRecovery,
+} from './context.ts';
+import { recoverReplicas } from './replicas.ts';
 import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './statefulsets.ts';
 import { recoverUsers } from './users.ts';
 
@@ -44,6 +51,10 @@ function overridesLaterRetain({ state, stamp }: RecoveryContext, step: PlannedSt
   return laterStamps(volume, stamp).some((later) => traitsOf(later).keepsVolumesRetained);
 }
 
+/** How an operation's workloads are stopped and started, unless it has a way of its own. */
+export const restartWhatUsesClaims: WorkloadRecovery = (context, revised, inputs) =>
+  (hasPhases(revised.steps) ? recoverReplicas : recoverUsers)(context, revised, inputs);
+
 /** The stored steps, without those that are always planned anew and those that a rollback must not take. */
 function draft(context: RecoveryContext, stored: PlannedStep[]): RevisedPlan {
   const { plan, state, rollingBack, reached } = context;
@@ -72,7 +83,7 @@ export async function planRecovery(
   // Revise the storage steps first: workloads need to be stopped only if the swap has work left.
   followClaims(context, revised);
   followClaimTemplates(context, revised);
-  const swaps = await (inputs.recoverWorkloads ?? recoverUsers)(context, revised, inputs);
+  const swaps = await (inputs.recoverWorkloads ?? restartWhatUsesClaims)(context, revised, inputs);
   // This comes last, because it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);
   return { ...revised, steps: byStage(revised.steps), swaps };

@@ -1,7 +1,7 @@
 // A resume or rollback of `rename`, `rebind` or `move` stops the workloads that use the disks now, whatever their uid.
 import { isRepointing } from '../engine/plan/intent.ts';
 import { claimIn } from '../engine/plan/outcome.ts';
-import type { PlannedStep } from '../engine/plan/plan.ts';
+import type { PlannedStep, PlannedStepOf } from '../engine/plan/plan.ts';
 import { allWorkloads } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
@@ -14,6 +14,7 @@ import {
   mountsDisks,
   stoppedReplicas,
   usesClaim,
+  servingOf,
 } from '../kube/objects/workloads.ts';
 import { error, warning } from '../lib/findings.ts';
 import { autoscalersOf } from '../planning/autoscalers.ts';
@@ -124,18 +125,32 @@ function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: Use
   }
 }
 
-function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
-  const { intent, rollingBack, isOpen } = context;
-  const bindings = wantedBindings(context);
-  const isLeftWithoutClaim =
-    rollingBack &&
-    !bindings.some(({ claim }) => usesClaim(workload, claim.name)) &&
-    !intent.storage.renamesBack;
+function isLeftWithoutClaim(context: RecoveryContext, workload: Workload): boolean {
+  const keepsClaim = wantedBindings(context).some(({ claim }) => usesClaim(workload, claim.name));
+  return context.rollingBack && !keepsClaim && !context.intent.storage.renamesBack;
+}
+
+function plannedStart(
+  { intent, rollingBack }: RecoveryContext,
+  workload: Workload,
+): PlannedStepOf<'start'> | undefined {
   const { starts } = intent.workloads;
-  const planned = [...(rollingBack ? starts.rollback : []), ...starts.forward].find((start) =>
+  return [...(rollingBack ? starts.rollback : []), ...starts.forward].find((start) =>
     sameRef(start.workload, refOf(workload)),
   );
-  if (isLeftWithoutClaim) return false;
+}
+
+/** While the operation is open, the replicas that serve now may be only those that it has started so far. */
+function servingBefore(context: RecoveryContext, workload: Workload): number | undefined {
+  if (isLeftWithoutClaim(context, workload)) return undefined;
+  const now = isRunning(workload) ? servingOf(workload) : undefined;
+  return context.isOpen ? (plannedStart(context, workload)?.serving ?? now) : now;
+}
+
+function awaitsReady(context: RecoveryContext, workload: Workload): boolean {
+  const { isOpen } = context;
+  const planned = plannedStart(context, workload);
+  if (isLeftWithoutClaim(context, workload)) return false;
   if (!planned) return !isRunning(workload) || isAllReady(workload);
   return planned.awaitReady || (!isOpen && isRunning(workload) && isAllReady(workload));
 }
@@ -154,6 +169,7 @@ function startsOf(context: RecoveryContext, users: User[]): PlannedStep[] {
       .filter((other) => other.workload !== workload)
       .map((other) => workloadKey(refOf(other.workload))),
     awaitReady: awaitsReady(context, workload),
+    serving: servingBefore(context, workload),
   }));
 }
 

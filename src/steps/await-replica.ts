@@ -21,6 +21,8 @@ const awaitReplicaSchema = z.strictObject({
   claims: z.record(name, volumeName),
   /** False in a rollback if the replica was not Ready before the operation. */
   awaitReady: z.boolean(),
+  /** If other replicas are down, and the operation leaves them alone: how many must be Ready in the end. */
+  serving: z.optional(z.number()),
 });
 type AwaitReplica = z.infer<typeof awaitReplicaSchema>;
 
@@ -66,9 +68,17 @@ export const awaitReplica = defineStep(awaitReplicaSchema, {
   reads: (_, namespace) => watching(['Pod', 'StatefulSet'], namespace),
   isDone: async (step, view) => isUp(await view.cluster.get(step.pod)) && !(await firstUnbound(step, view)),
   starts: (step) => step,
-  observe: ({ workload, replicas, awaitReady }, oldClaims, context) =>
+  observe: ({ workload, replicas, awaitReady, serving }, oldClaims, context) =>
     observeWorkload(
-      { action: 'start', workload, replicas, awaitReady, disks: [], claims: {} },
+      {
+        action: 'start',
+        workload,
+        replicas,
+        awaitReady: awaitReady && serving === undefined,
+        serving,
+        disks: [],
+        claims: {},
+      },
       oldClaims,
       context,
     ),

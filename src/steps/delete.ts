@@ -43,6 +43,8 @@ const deleteSchema = z.strictObject({
   successor: z.optional(volumeName),
   /** Wait until it is gone, for a later step that needs its name or its share of a quota. */
   wait: z.optional(z.boolean()),
+  /** For a claim that was Pending at planning. If it has got a volume since, it may hold data, and the step fails. */
+  onlyIfUnbound: z.optional(z.boolean()),
 });
 type Delete = z.infer<typeof deleteSchema>;
 
@@ -109,6 +111,13 @@ async function retireDisplaced(claim: Claim, successor: string, context: StepCon
   });
 }
 
+function assertUnbound(claim: Claim): void {
+  if (!claim.spec.volumeName) return;
+  throw new Failure(`${kindName(claim)} has got a volume since the plan was made, so it is not deleted.`, [
+    'Resuming leaves it as it is. Run the same command again afterwards, to copy its data.',
+  ]);
+}
+
 export async function awaitGone(object: KubeObject, context: StepContext): Promise<void> {
   const { name, namespace, uid } = object.metadata;
   const list = context.cluster.informer(refOf(object).kind, namespace);
@@ -146,6 +155,7 @@ export const deleteObject = defineStep(deleteSchema, {
       else assertAsPlanned(live, step, context);
       if (step.editsIn)
         await context.manifests.save({ [step.editsIn]: context.manifests.all[step.editsIn]! });
+      if (step.onlyIfUnbound) assertUnbound(live as Claim);
       if (step.displace) await retainAndReport(live as Claim, context);
       if (live.kind === 'PersistentVolumeClaim') await assertDiskSurvives(live as Claim, context.cluster);
       return true;

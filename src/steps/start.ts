@@ -1,6 +1,4 @@
 import * as z from 'zod/mini';
-import { disk, name, volumeName, workloadTarget } from '../storage/fields.ts';
-import { assertIsTarget, isTarget } from '../storage/stamp.ts';
 import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref } from '../kube/objects/kinds.ts';
 import { claimsOf, isParked, PARKING_GATE } from '../kube/objects/pods.ts';
@@ -10,11 +8,13 @@ import { areBound } from '../kube/objects/volumes.ts';
 import { isRunning, podSpecOf, recordStopped, stoppedReplicas } from '../kube/objects/workloads.ts';
 import { Failure } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
+import { disk, name, volumeName, workloadTarget } from '../storage/fields.ts';
+import { assertIsTarget, isTarget } from '../storage/stamp.ts';
 import { releaseReads } from './await-release.ts';
 import { touch } from './rebind.ts';
 import { restoreLostClaims } from './shared/lost-claims.ts';
 import { awaitObserved } from './shared/observed.ts';
-import { awaitReady, unexpectedPods } from './shared/readiness.ts';
+import { awaitReady, unexpectedPods, servingAfter } from './shared/readiness.ts';
 import { defineStep, watching, writing, type ObservedWorkload, type StepContext } from './step.ts';
 
 const startSchema = z.strictObject({
@@ -35,6 +35,8 @@ const startSchema = z.strictObject({
   unpark: z.optional(z.boolean()),
   /** False when restarting a workload that was not Ready before the operation. */
   awaitReady: z.boolean(),
+  /** Without `awaitReady`: how many of its replicas were Ready before, and so must be again. */
+  serving: z.optional(z.number()),
 });
 type Start = z.infer<typeof startSchema>;
 
@@ -149,15 +151,21 @@ export async function observeWorkload(
       shell`kubectl scale ${kubectlArgs(old)} --replicas=0`,
     ]);
   }
-  const ready = step.awaitReady && isRunning(live);
-  if (ready) await awaitReady(live, step, context);
+  const serving = Math.min(servingAfter(step, context), live.spec.replicas ?? 1);
+  if (serving > 0 && isRunning(live)) await awaitReady(live, step, context);
   await assertSelected(live, step, context);
-  return { workload: kindName(live), replicas: live.spec.replicas ?? 1, ready };
+  const { replicas = 1 } = live.spec;
+  const ready = serving === replicas && isRunning(live);
+  return { workload: kindName(live), replicas, ready, serving: ready || serving === 0 ? undefined : serving };
 }
 
 export const start = defineStep(startSchema, {
-  describe: ({ workload, replicas, awaitReady }) =>
-    `Scale ${kindName(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : ''}`,
+  describe: ({ workload, replicas, awaitReady, serving }) => {
+    const some = serving
+      ? ` and wait until ${serving} of its replicas ${serving > 1 ? 'are' : 'is'} Ready, as before`
+      : '';
+    return `Scale ${kindName(workload)} to ${replicas}${awaitReady ? ' and wait until it is Ready' : some}`;
+  },
   kubectl: ({ workload, replicas, awaitReady, unpark }) => {
     const gates = [{ name: PARKING_GATE, $patch: 'delete' }];
     const ungated = JSON.stringify({ spec: { replicas, template: { spec: { schedulingGates: gates } } } });
@@ -175,11 +183,12 @@ export const start = defineStep(startSchema, {
     ...releaseReads(namespace),
   ],
   disks: ({ disks }) => disks,
-  async isDone({ workload, replicas, awaitReady }, { cluster, stamp }) {
+  async isDone({ workload, replicas, awaitReady, serving = 0 }, { cluster, stamp }) {
     const live = await cluster.get(workload);
     if (!live || !isTarget(live, workload, stamp) || isParked(live.spec.template.spec)) return false;
     if (replicas === 0) return true;
-    return isRunning(live) && (!awaitReady || (live.status?.readyReplicas ?? 0) >= (live.spec.replicas ?? 1));
+    const wanted = Math.min(awaitReady ? Infinity : serving, live.spec.replicas ?? 1);
+    return isRunning(live) && (live.status?.readyReplicas ?? 0) >= wanted;
   },
   // Workloads may need each other to become Ready, and one that fails must not keep the others down.
   atOnce: Infinity,
@@ -193,7 +202,7 @@ export const start = defineStep(startSchema, {
   observe: observeWorkload,
   async run(step, context) {
     const started = await scaleUp(step, context);
-    if (step.awaitReady && isRunning(started)) await awaitReady(started, step, context);
+    if (servingAfter(step, context) > 0 && isRunning(started)) await awaitReady(started, step, context);
     else await awaitObserved(started, context);
   },
 });

@@ -89,6 +89,8 @@ export interface StepContext extends ReadContext {
   };
   /** From now until the `start` stage, every wait fails if someone scales the workload up. */
   keepStopped(workload: Workload): void;
+  /** How many of its replicas were Ready when this run stopped it. Undefined if this run found it stopped. */
+  servingAtStop(workload: Ref): number | undefined;
   /** The real names of placeholders. `set` saves a name in the journal, and later steps use it. */
   names: {
     of(placeholder: string): string | undefined;
@@ -116,7 +118,10 @@ export interface StartedWorkload {
 export interface ObservedWorkload {
   workload: string;
   replicas: number;
+  /** All its replicas are Ready. */
   ready: boolean;
+  /** If not all were Ready before: how many were, and are again. */
+  serving?: number;
 }
 
 /** How a claim's copy was compared with its original. */

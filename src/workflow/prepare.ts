@@ -18,6 +18,7 @@ import { sameJson } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
 import type { PlanInputs } from '../planning/planner.ts';
 import { checkNewPlan } from '../planning/preflight/new-plan.ts';
+import { readOtherPods } from '../planning/preflight/other-pods.ts';
 import { readClusterState } from '../planning/preflight/read-state.ts';
 import { readWhole } from '../planning/preflight/read-whole.ts';
 import { recheckWith } from '../planning/preflight/recheck.ts';
@@ -163,6 +164,8 @@ export async function prepareOperations<R extends Request>(
     readWhole(cluster, distinctBy(named, refKey)),
     ignoreStatus([403], listJournals(cluster, namespace)),
   ]);
+  if (requests.some((request) => definition.relocatesPods?.(request)))
+    state.otherPods = await readOtherPods(cluster, namespace);
   const others = new Set(
     requests.flatMap((request) => definition.otherNamespaces?.(state, request, inputs) ?? []),
   );

@@ -1,11 +1,11 @@
-import type { Finding } from '../lib/findings.ts';
-import { formatDuration } from '../lib/duration.ts';
-import { distinctBy } from '../lib/lists.ts';
-import type { Verification } from '../steps/step.ts';
 import { findingsView } from '../cli/views/findings-view.ts';
 import { mountsView } from '../cli/views/plan-view.ts';
 import type { Screen } from '../cli/views/screen.ts';
 import { count, oneLine, table } from '../cli/views/text.ts';
+import { formatDuration } from '../lib/duration.ts';
+import type { Finding } from '../lib/findings.ts';
+import { distinctBy } from '../lib/lists.ts';
+import type { Verification, ObservedWorkload } from '../steps/step.ts';
 import type { LiveState } from './live-state.ts';
 import type { Report } from './report.ts';
 
@@ -62,7 +62,6 @@ const ADVISED_BEFOREHAND = new Set([
   'does-not-fit',
   'fs-group-slow',
   'no-first-pass',
-  'node-full',
   'node-not-ready',
   'older-data',
   'other-namespace',
@@ -74,6 +73,13 @@ const ADVISED_BEFOREHAND = new Set([
   'sub-path',
   'users-elsewhere',
 ]);
+
+function describeReplicas({ replicas, ready, serving }: ObservedWorkload): string {
+  if (ready) return `has ${replicas}/${replicas} Ready`;
+  if (replicas === 0) return 'has no replicas';
+  if (serving) return `has at least ${serving}/${replicas} Ready, as many as before`;
+  return `has ${count(replicas, 'replica')}; it was not Ready before, so the run did not wait for it`;
+}
 
 export const WARNINGS_HEADING = 'It ran with these warnings:';
 
@@ -112,10 +118,7 @@ export function summaryView(screen: Screen, report: Report): string[] {
   const disks = isByVolume
     ? volumes.flatMap((mount) => volumeTable(screen, mount))
     : mountsView(screen, volumes, !isCrowded);
-  const running = (outcome?.workloads ?? []).map(
-    ({ workload, replicas, ready }) =>
-      `  ${workload} ${ready ? `has ${replicas}/${replicas} Ready` : replicas === 0 ? 'has no replicas' : `has ${count(replicas, 'replica')}; it was not Ready before, so the run did not wait for it`}.`,
-  );
+  const running = (outcome?.workloads ?? []).map((one) => `  ${one.workload} ${describeReplicas(one)}.`);
   const warnings = findingsView(screen, warningsOfRun(report));
   return [
     screen.style('bold', heading),

@@ -10,8 +10,8 @@ import type {
   WorkloadRecovery,
   RecoveryInputs,
 } from '../../recovery/context.ts';
+import { restartWhatUsesClaims } from '../../recovery/replan.ts';
 import { manifestsOf } from '../../recovery/sides.ts';
-import { recoverUsers } from '../../recovery/users.ts';
 import { fingerprintToStop } from '../../storage/fingerprint.ts';
 import { aimAt, findWorkloads, type LiveWorkloads } from './live-workloads.ts';
 import { holdDefinitionBack, holdSourceBack } from './rollback-and-source.ts';
@@ -78,5 +78,5 @@ export const recoverMigration: WorkloadRecovery = (context, revised, inputs) => 
   if (context.rollingBack && replacement?.isInPlace) holdDefinitionBack(context, revised);
   return replacement?.stopsOriginal
     ? recoverReplacement(context, replacement, revised, inputs)
-    : recoverUsers(context, revised, inputs);
+    : restartWhatUsesClaims(context, revised, inputs);
 };

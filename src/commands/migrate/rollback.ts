@@ -13,6 +13,7 @@ import {
   isWorkload,
   stoppedReplicas,
   usesClaim,
+  servingOf,
 } from '../../kube/objects/workloads.ts';
 import { error, type Finding, info } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
@@ -109,7 +110,13 @@ export function rollBackMigration(
     start.awaitReady || (replacement !== undefined && isRunning(replacement) && isAllReady(replacement));
   revised.steps = revised.steps.map((step): PlannedStep => {
     if (step === start)
-      return { ...start, replicas, awaitReady, replaces: unrelated ? undefined : start.replaces };
+      return {
+        ...start,
+        replicas,
+        awaitReady,
+        serving: (replacement && servingOf(replacement)) ?? start.serving,
+        replaces: unrelated ? undefined : start.replaces,
+      };
     if (!replacement || !isForReplacement(step)) return step;
     // The replacement will be deleted, so the steps must notice any change to it after this plan.
     const asItIs = { fingerprint: fingerprintToStop(replacement), replicas: replacement.spec.replicas };

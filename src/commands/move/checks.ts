@@ -51,8 +51,9 @@ function ownerIsKnown({ claim, identity: { container } }: ClaimMove): Finding[] 
 
 function dataFits(state: ClusterState, { claim, volume, temporary }: ClaimMove): Finding[] {
   const [object, before, after] = [kindName(claim), capacityOf(volume), requestOf(temporary)];
-  if (quantity(after) >= quantity(before)) return [];
   const used = usedBytesOf(state, claim);
+  // A folder on a share or a node can hold more than its volume's size, which nothing enforces.
+  if (quantity(after) >= quantity(before) && (used ?? 0) <= quantity(after)) return [];
   const change = `It goes from ${before} to ${after}`;
   if (used === undefined)
     return [

@@ -1,14 +1,19 @@
-import { usageOfPods } from '../../planning/checks/quota.ts';
 import { all, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { isFinished, isReady } from '../../kube/objects/pods.ts';
-import { quantity } from '../../kube/objects/quantity.ts';
+import {
+  type PlacedPod,
+  placedPods,
+  antiAffinityOf,
+  preferredFor,
+  affinityOf,
+} from '../../kube/objects/scheduler.ts';
 import { mayRunOn, taintsAgainst } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
-import type { Node, Pod, PodSpec } from '../../kube/objects/types.ts';
+import type { Node, PodSpec } from '../../kube/objects/types.ts';
 import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
 import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
-import type { Topology } from '../../planning/topology.ts';
 import { groupBy } from '../../lib/lists.ts';
+import type { Topology } from '../../planning/topology.ts';
 import { isAskedFor, nodesWithData, type Replica } from './replicas.ts';
 import { isPlaced, type MoveRequest } from './request.ts';
 
@@ -18,8 +23,6 @@ export interface Destination {
   /** The new volumes must go where the first of `nodes` is, because other volumes or replicas are placed to match. */
   isFixed: boolean;
   obstacle?: string;
-  /** None of `nodes` has room for the pod's requests, even though pods of other namespaces are not counted. */
-  isFull?: boolean;
 }
 
 type Rule = [obstacle: string, test: (node: Node) => boolean];
@@ -31,25 +34,20 @@ interface Neighbour {
   nodes: Node[];
 }
 
-function antiAffinityOf(pod: PodSpec | undefined) {
-  return pod?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
-}
-
 /**
  * Places one replica after another, because anti-affinity may keep later replicas off an earlier one's node or zone.
  */
 export class Destinations {
   private readonly neighbours = new Map<string, Neighbour>();
-  private readonly podsByNode: Map<string, Pod[]>;
+  /** Where each pod is, or will be once its replica has been placed. */
+  private placed: PlacedPod[];
 
   constructor(
     private readonly state: ClusterState,
     private readonly request: MoveRequest,
     private readonly topologyOf: (className: string) => Topology,
   ) {
-    this.podsByNode = groupBy(all(state, 'Pod'), (pod) =>
-      pod.spec.nodeName && !isFinished(pod) ? [pod.spec.nodeName] : [],
-    );
+    this.placed = placedPods([...all(state, 'Pod'), ...(state.otherPods ?? [])], all(state, 'Node'));
     // A stopped replica has no pod, but the node affinity of its volumes shows where it will run.
     for (const statefulSet of all(state, 'StatefulSet').filter(
       (one) => antiAffinityOf(podSpecOf(one)).length > 0,
@@ -68,7 +66,7 @@ export class Destinations {
     for (const {
       metadata: { name, labels },
       spec,
-    } of [...this.podsByNode.values()].flat())
+    } of all(state, 'Pod').filter((pod) => pod.spec.nodeName && !isFinished(pod)))
       this.neighbours.set(name, { name, labels, nodes: nodes.get(spec.nodeName ?? '') ?? [] });
   }
 
@@ -92,28 +90,23 @@ export class Destinations {
         obstacle: "its pod's anti-affinity keeps it from every node that would do",
       };
     if (apart.length > 0) nodes = apart;
-    const roomy = nodes.filter((node) => this.hasRoom(node, replica, pod));
-    nodes = this.bestFirst(roomy.length > 0 ? roomy : nodes, replica);
+    // The check of whether the pod will come back refuses a place that the other pods leave no room for.
+    const others = this.placed.filter(({ spec }) => !pods.some((own) => own.spec === spec));
+    nodes = this.bestFirst(workload ? preferredFor(this.state, workload, nodes, others) : nodes, replica);
+    const labels = workload?.spec.template.metadata?.labels;
+    this.placed = pod
+      ? [...others, { namespace: this.state.namespace, labels, spec: pod, node: nodes[0]! }]
+      : others;
     if (name)
       this.neighbours.set(name, {
         name,
         labels: workload?.spec.template.metadata?.labels,
         nodes: nodes.slice(0, 1),
       });
-    return {
-      nodes,
-      isFixed: moving.length > 1 || antiAffinityOf(pod).length > 0,
-      isFull: roomy.length === 0,
-    };
-  }
-
-  private hasRoom({ metadata, status }: Node, { pods }: Replica, pod: PodSpec | undefined): boolean {
-    const present = this.podsByNode.get(metadata.name) ?? [];
-    if (!pod || present.some((one) => pods.includes(one))) return true;
-    const used = usageOfPods([pod, ...present.map(({ spec }) => spec)]);
-    return ['cpu', 'memory'].every(
-      (resource) => used(resource) <= quantity(status?.allocatable?.[resource] ?? '1E'),
-    );
+    const hasNeighbours =
+      pod &&
+      [...antiAffinityOf(pod), ...affinityOf(pod), ...(pod.topologySpreadConstraints ?? [])].length > 0;
+    return { nodes, isFixed: moving.length > 1 || hasNeighbours === true };
   }
 
   private rulesFor({ moving, staying }: Replica, pod: PodSpec | undefined): Rule[] {
@@ -149,7 +142,7 @@ export class Destinations {
 
   private isApart(pod: PodSpec | undefined, own: (string | undefined)[]): (node: Node) => boolean {
     const others = [...this.neighbours.values()].filter(({ name }) => !own.includes(name));
-    const terms = antiAffinityOf(pod).map(({ labelSelector, topologyKey }) => {
+    const terms = (pod ? antiAffinityOf(pod) : []).map(({ labelSelector, topologyKey }) => {
       const taken = others
         .filter(({ labels }) => labelSelector && selects(labelSelector, labels))
         .map(({ nodes }) => [...new Set(nodes.map(({ metadata }) => metadata.labels?.[topologyKey]))])

@@ -49,12 +49,14 @@ export function moveBack({ intent, plan, state }: RecoveryContext): [string, ...
   const isWhole =
     groups.length === 1 &&
     claimsOfRequest(state, request).every(({ metadata }) => moved.some(({ name }) => name === metadata.name));
-  const { rolling, cold, image, asOwner, resources, sourcePaused } = request;
+  // The way back keeps how the move was made, and none of what it selected or where it went.
+  const { rolling, cold, verifyFull, image, asOwner, resources, sourcePaused, restoreReclaimPolicy } =
+    request;
+  const how = { rolling, cold, verifyFull, image, asOwner, resources, sourcePaused, restoreReclaimPolicy };
   const commands = groups.map((group) => {
     const targets = isWhole
       ? targetsOf(request)
       : group.map(({ name }) => ref('PersistentVolumeClaim', name, plan.namespace));
-    const how = { rolling, cold, image, asOwner, resources, sourcePaused };
     return moveCommand({ command: 'move', target: targets[0]!, targets, ...group[0].choices, ...how });
   });
   return ['move the data back:', ...commands];

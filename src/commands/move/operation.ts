@@ -4,7 +4,7 @@ import type { OperationDefinition } from '../../workflow/operation.ts';
 import { moveBack } from './move-back.ts';
 import { planMove, overviewOfMove } from './plan.ts';
 import { recoverMove } from './recovery.ts';
-import { type MoveRequest, moveRequest, targetsOf } from './request.ts';
+import { type MoveRequest, moveRequest, targetsOf, isPlaced } from './request.ts';
 
 export const moveOperation: OperationDefinition<MoveRequest> = {
   request: moveRequest,
@@ -12,6 +12,7 @@ export const moveOperation: OperationDefinition<MoveRequest> = {
   kinds: (request) => [...kindsToRead(request), 'CSINode'],
   readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
   placesPods: true,
+  relocatesPods: isPlaced,
   recoverWorkloads: recoverMove,
   undoKeepingWrites: moveBack,
   subject: ({ target }) => target,

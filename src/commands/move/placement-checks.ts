@@ -3,9 +3,9 @@ import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { belongsTo, isFinished, isReady } from '../../kube/objects/pods.ts';
 import { ZONE, zoneOf } from '../../kube/objects/scheduling.ts';
-import type { Claim, Volume, Workload } from '../../kube/objects/types.ts';
+import type { Volume, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
-import { error, hasErrors, warning, type Finding } from '../../lib/findings.ts';
+import { error, hasErrors, type Finding } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import { volumeHasUsableNode } from '../../planning/checks/claims.ts';
 import { sourceNodes } from './copy-placement.ts';
@@ -26,16 +26,6 @@ function howToPlace(state: ClusterState, request: MoveRequest): Advice[] {
         'Change that, or choose another class, zone or node. To see the nodes:',
         shell`kubectl get nodes -L ${ZONE}`,
       ];
-}
-
-function nodesFull(claim: Claim): Finding {
-  const message = 'No node that could mount its new volume has the CPU and memory that its pod requests.';
-  return warning(
-    'node-full',
-    kindName(claim),
-    message,
-    'Make room there first, unless an autoscaler will add a node.',
-  );
 }
 
 /**
@@ -59,7 +49,7 @@ export function obstaclesToCopy(
     const message = `No node could run its pod on a new volume: ${destination.obstacle}.`;
     return [error('no-common-node', kindName(claim), message, howToPlace(state, request))];
   }
-  if (sourceNodes(state, moving).length > 0) return destination.isFull ? [nodesFull(claim)] : [];
+  if (sourceNodes(state, moving).length > 0) return [];
   const message = 'No node that is Ready can mount it, so it cannot be read.';
   return [
     error(

@@ -10,22 +10,25 @@ import { shell } from '../../lib/shell.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
+import { canSpareReplicas } from '../../planning/checks/spare-replicas.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
 import { settleNewPolicies } from '../../planning/new-volume.ts';
 import { overviewOf, type Overview } from '../../planning/planner.ts';
 import { retireOldVolume } from '../../planning/replace-claim.ts';
+import { onlyReplicaOn } from '../../planning/replica-outage.ts';
 import { takeSnapshots } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
 import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
 import { standingInFor } from '../../storage/manifests/claims.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
+import { replacePendingClaims, holdsNothing } from './pending-claims.ts';
 import { waitingForNode } from './placement-checks.ts';
 import type { Moving } from './replicas.ts';
 import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
-import { allReplicasStop, cannotRoll, checkRolling, rollableSet } from './rolling-checks.ts';
-import { addRollingSteps } from './rolling.ts';
+import { allReplicasStop, cannotRoll, rollableSet } from './rolling-checks.ts';
+import { addRollingSteps, podOfReplica } from './rolling.ts';
 import { claimsOfRequest, mustMove, outdatedTemplates } from './scope.ts';
 import { addPass, prepareCopies, swapVolumes } from './steps.ts';
 
@@ -128,11 +131,18 @@ function addSwaps(
   const stopsPods = downtime.workloads.some(
     (workload) => isRunning(workload) && mountsDisks(workload, downtime.disks),
   );
-  const rolling = request.rolling && stopsPods ? rollableSet(state, moves) : undefined;
-  const { stopped } = (rolling ? prepareDowntime : addDowntime)(builder, state, downtime);
+  const stopping = downtime.workloads.filter((workload) => mountsDisks(workload, downtime.disks));
+  const isOneReplica = onlyReplicaOn(state, stopping, downtime.disks) !== undefined;
+  const rolling = (request.rolling || isOneReplica) && stopsPods ? rollableSet(state, moves) : undefined;
+  const { stopped } = (rolling ? prepareDowntime : addDowntime)(builder, state, {
+    ...downtime,
+    stopsAllReplicas: true,
+  });
   prepareCopies(builder, state, moves, stopped);
   if (rolling) {
-    builder.findings.push(...checkRolling(state, rolling, moves));
+    const pods = moves.map(({ replica }) => podOfReplica(replica));
+    const otherwise = isOneReplica ? 'Allow one first:' : 'Allow one, or leave out --rolling:';
+    builder.findings.push(...canSpareReplicas(state, rolling, pods, otherwise));
     return addRollingSteps(builder, state, rolling, moves, templatesOf(rolling));
   }
   builder.findings.push(
@@ -149,14 +159,22 @@ function addSwaps(
     });
 }
 
-function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[], request: MoveRequest): void {
+function addSteps(
+  builder: PlanBuilder,
+  state: ClusterState,
+  moves: ClaimMove[],
+  request: MoveRequest,
+  pending: Claim[],
+): void {
   const { statefulSet } = outdatedSet(state, moves, request);
   const [claims, volumes] = [moves.map(({ claim }) => claim), moves.map(({ volume }) => volume)];
   const workloads = [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])];
   const fields = fieldsAskedFor(request);
   // A claim's manifest names no zone or node, so a move that changes only those needs no change in the source.
   const sources =
-    fields.length > 0 ? outermostSources(state, [...claims, ...(statefulSet ? [statefulSet] : [])]) : [];
+    fields.length > 0
+      ? outermostSources(state, [...claims, ...pending, ...(statefulSet ? [statefulSet] : [])])
+      : [];
   builder.findings.push(...checkMove(state, moves, request));
   addSwaps(builder, state, moves, request, {
     workloads,
@@ -169,7 +187,8 @@ function addSteps(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[],
     resumeAt: sources.length > 0 ? 'finish' : 'cleanup',
     sourcePaused: request.sourcePaused,
   });
-  const change = `${fields.join(', ')} for ${statefulSet ? `the claims of ${kindName(statefulSet)}` : claims.map(kindName).join(', ')}`;
+  const change = `${fields.join(', ')} for ${statefulSet ? `the claims of ${kindName(statefulSet)}` : [...claims, ...pending].map(kindName).join(', ')}`;
+  replacePendingClaims(builder, state, pending, request);
   adviseSourceChange(builder, sources, {
     instruction: `set ${change}`,
     change,
@@ -198,8 +217,11 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
     ...(request.className ? notFound(state, ref('StorageClass', request.className)) : []),
   );
   const claims = claimsOfRequest(state, request);
-  const moving = claims
-    .filter((claim) => mustMove(state, claim, request))
+  const selected = claims.filter((claim) => mustMove(state, claim, request));
+  // A claim with no volume has no place, so a change of place alone leaves it as it is.
+  const pending = selected.filter((claim) => holdsNothing(claim) && fieldsAskedFor(request).length > 0);
+  const moving = selected
+    .filter((claim) => !holdsNothing(claim))
     .flatMap((claim): Moving[] => {
       const [volume, className = classOfClaim(claim) ?? ''] = [volumeOf(state, claim), request.className];
       if (!volume) builder.findings.push(...claimSettled(state, claim));
@@ -208,8 +230,8 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
     });
   const { moves, findings } = movesOf(state, moving, request);
   builder.findings.push(...findings);
-  if (moves.length > 0 || outdatedSet(state, moves, request).statefulSet)
-    addSteps(builder, state, moves, request);
+  if (moves.length + pending.length > 0 || outdatedSet(state, moves, request).statefulSet)
+    addSteps(builder, state, moves, request, pending);
   else if (claims.length > 0 && (request.fromClass ?? request.fromNode) !== undefined)
     builder.notes.push(`${kindName(target)} has no claim left to move.`);
   else if (claims.length > 0)

@@ -1,11 +1,10 @@
-import { stampOf } from '../../storage/stamp.ts';
+import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { all } from '../../kube/objects/cluster-state.ts';
 import { refOf } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
-import { hasPhases, type PlannedStep } from '../../engine/plan/plan.ts';
 import type { RecoveryContext, WorkloadRecovery } from '../../recovery/context.ts';
-import { recoverUsers } from '../../recovery/users.ts';
-import { recoverReplicas } from './rolling-recovery.ts';
+import { restartWhatUsesClaims } from '../../recovery/replan.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { verifyAgain } from './verify-again.ts';
 
 /** Deletes the copy pods of an earlier run. They would keep the old volume mounted, and a sender pod never exits. */
@@ -18,7 +17,7 @@ function removalOfCopyPods({ state, stamp }: RecoveryContext): PlannedStep[] {
 }
 
 export const recoverMove: WorkloadRecovery = async (context, revised, inputs) => {
-  const swaps = await (hasPhases(revised.steps) ? recoverReplicas : recoverUsers)(context, revised, inputs);
+  const swaps = await restartWhatUsesClaims(context, revised, inputs);
   if (context.rollingBack) return swaps;
   verifyAgain(context, revised);
   // Only a resume needs this: the plan of a rollback already deletes the copy pods.

@@ -1,23 +1,12 @@
-import { all, named, usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
-import { claimsOf, isUp } from '../../kube/objects/pods.ts';
-import { selects } from '../../kube/objects/selectors.ts';
-import type { ObjectsByKind, StatefulSet, Workload } from '../../kube/objects/types.ts';
-import { replicaPods } from '../../kube/objects/volumes.ts';
-import { isRollingOut, isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
+import { named, usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { claimsOf } from '../../kube/objects/pods.ts';
+import type { StatefulSet, Workload } from '../../kube/objects/types.ts';
+import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Budget, budgetsOf } from '../../planning/checks/spare-replicas.ts';
 import type { ClaimMove } from './claim-move.ts';
 import { moveCommand, type MoveRequest } from './request.ts';
-import { podOfReplica } from './rolling.ts';
-
-type Budget = ObjectsByKind['PodDisruptionBudget'];
-
-function budgetsOf(state: ClusterState, { spec }: Workload): Budget[] {
-  return all(state, 'PodDisruptionBudget').filter(
-    (budget) => budget.spec.selector && selects(budget.spec.selector, spec.template.metadata?.labels),
-  );
-}
 
 function isBrokenByStop({ spec, status }: Budget, replicas: number): boolean {
   if (status?.expectedPods) return (status.disruptionsAllowed ?? 0) < replicas;
@@ -69,55 +58,4 @@ export function cannotRoll({ target }: MoveRequest): Finding {
     message,
     'Leave out --rolling, or name such a claim, as pvc/NAME.',
   );
-}
-
-function budgetsAllow(state: ClusterState, statefulSet: StatefulSet): Finding[] {
-  const budgets = budgetsOf(state, statefulSet);
-  const inspect = shell`kubectl get pdb -n ${state.namespace}`;
-  if (budgets.length > 1) {
-    const message = `Its pods are under ${budgets.map(kindName).join(' and ')}, and Kubernetes evicts no pod that has two budgets.`;
-    return [
-      error('budget-blocks', kindName(statefulSet), message, [
-        'Change the budgets so that only one selects these pods:',
-        inspect,
-      ]),
-    ];
-  }
-  // Refuse only a budget that can never allow an eviction. One that merely lacks healthy pods may recover, and the
-  // eviction step waits for it.
-  return budgets
-    .filter(({ status }) => status?.expectedPods && status.desiredHealthy >= status.expectedPods)
-    .map((budget) =>
-      error('budget-blocks', kindName(budget), 'It allows no eviction, even with all its pods Ready.', [
-        'Change the budget to allow one eviction, or leave out --rolling:',
-        shell`kubectl edit ${kubectlArgs(budget)}`,
-      ]),
-    );
-}
-
-export function checkRolling(state: ClusterState, statefulSet: StatefulSet, moves: ClaimMove[]): Finding[] {
-  const moved = new Set(moves.map(({ replica }) => podOfReplica(replica)));
-  const down = replicaPods(statefulSet).filter((name) => !isUp(named(state, 'Pod', name)));
-  const stopsOne = replicaPods(statefulSet).some((name) => moved.has(name) && !down.includes(name));
-  const status = shell`kubectl rollout status ${kubectlArgs(statefulSet)}`;
-  const unmoved = stopsOne ? down.filter((name) => !moved.has(name)) : [];
-  return [
-    ...unmoved.map((name) =>
-      error('replica-down', `pod/${name}`, 'It is not Ready, so no other replica can be spared.', [
-        'Get this pod Ready first:',
-        status,
-      ]),
-    ),
-    ...(stopsOne && isRollingOut(statefulSet)
-      ? [
-          error(
-            'rollout-unfinished',
-            kindName(statefulSet),
-            'Not every pod has its latest template, so others could restart too.',
-            ['Finish or undo the rollout first:', status],
-          ),
-        ]
-      : []),
-    ...(stopsOne ? budgetsAllow(state, statefulSet) : []),
-  ];
 }

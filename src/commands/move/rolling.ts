@@ -1,86 +1,20 @@
-import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { ref, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import { isUp, PARKING_GATE } from '../../kube/objects/pods.ts';
-import type { Disk } from '../../kube/objects/release.ts';
-import type { ClaimTemplate, Pod, StatefulSet } from '../../kube/objects/types.ts';
-import { replicaPods } from '../../kube/objects/volumes.ts';
 import type { Stage } from '../../engine/plan/plan.ts';
-import { manifestKey, PlanBuilder } from '../../planning/builder.ts';
-import { prepareRecreation } from '../../planning/claim-templates.ts';
+import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { ref, targetOf } from '../../kube/objects/kinds.ts';
+import { isUp } from '../../kube/objects/pods.ts';
+import type { ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
+import { replicaPods } from '../../kube/objects/volumes.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { PlanBuilder } from '../../planning/builder.ts';
+import { prepareRecreation } from '../../planning/claim-templates.ts';
+import { addPlaceholderPod, stepsAround, type Around } from '../../planning/replica-outage.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
-import type { Step, StepOf } from '../../steps/index.ts';
+import type { StepOf } from '../../steps/index.ts';
 import type { ClaimMove } from './claim-move.ts';
 import type { Replica } from './replicas.ts';
 import { addPass, swapVolumes } from './steps.ts';
 
 type Create = StepOf<'create'>;
-type Awaiting = StepOf<'await-replica'>;
-
-/** What the steps around one replica's outage need to know. */
-export interface Outage extends Omit<Awaiting, 'action'> {
-  disks: Disk[];
-  /** Creates the StatefulSet again. */
-  creation: Create;
-}
-
-type Around = 'evict' | 'orphan' | 'release' | 'block' | 'unblock' | 'create' | 'awaitReplica';
-
-/** The variant under which the plan stores the manifest of a replica's placeholder pod. */
-const PLACEHOLDER = 'placeholder';
-
-/**
- * The steps that take one replica down and bring it back.
- * The StatefulSet is deleted for the swap, leaving its pods running. A claim cannot be deleted while a pod names it,
- * and once pod and claim are both gone the StatefulSet would create an empty claim.
- * In case someone recreates the StatefulSet meanwhile, a placeholder pod that never runs occupies the replica's name.
- */
-export function stepsAround({ disks, creation, ...awaited }: Outage): Record<Around, Step> {
-  const { workload, pod } = awaited;
-  const remark = 'but not its pods or claims';
-  const placeholder = manifestKey(pod, PLACEHOLDER);
-  return {
-    evict: { action: 'evict', workload, pod, disks },
-    orphan: { action: 'delete', object: workload, made: creation.manifest, orphan: true, wait: true, remark },
-    release: { action: 'release-pod', pod, without: workload },
-    block: {
-      action: 'create',
-      object: pod,
-      manifest: placeholder,
-      replaces: true,
-      remark: 'as a placeholder that never runs',
-    },
-    unblock: { action: 'delete', object: pod, made: placeholder, wait: true, remark: '(the placeholder)' },
-    create: creation,
-    awaitReplica: { action: 'await-replica', ...awaited },
-  };
-}
-
-/**
- * The placeholder has no labels, so no Service or StatefulSet selects it. It takes its image and security settings
- * from the copy pod, so admission accepts it wherever it accepts that pod.
- */
-function placeholderPod({ name, namespace }: Ref<'Pod'>, { apiVersion, kind, spec }: Pod): Pod {
-  const containers = spec.containers.map(({ image, resources, securityContext }) => ({
-    name: PLACEHOLDER,
-    image,
-    resources,
-    securityContext,
-  }));
-  const { serviceAccountName, securityContext } = spec;
-  return {
-    apiVersion,
-    kind,
-    metadata: { name, namespace },
-    spec: {
-      schedulingGates: [{ name: PARKING_GATE }],
-      automountServiceAccountToken: false,
-      serviceAccountName,
-      securityContext,
-      containers,
-    },
-  };
-}
 
 export function podOfReplica({ workload, ordinal }: Replica): string {
   return `${workload?.metadata.name}-${ordinal}`;
@@ -110,7 +44,7 @@ export function addRollingSteps(
   const replicas = inOrder(state, moves);
   builder.inPhases(replicas, (own) => {
     const pod = ref('Pod', podOfReplica(own[0]!.replica), state.namespace);
-    builder.manifest(placeholderPod(pod, own[0]!.passes.final.pod), { variant: PLACEHOLDER });
+    addPlaceholderPod(builder, pod, own[0]!.passes.final.pod.spec);
     const disks = own.map(({ disk }) => disk);
     const around = (creation: Create, volumeOf: (move: ClaimMove) => string, awaitReady: boolean) => {
       const claims = Object.fromEntries(own.map((move) => [move.claim.metadata.name, volumeOf(move)]));

@@ -97,6 +97,7 @@ function addRebindSteps(
     claims: replaced ? [replaced.claim] : [],
     volumes,
     disks: volumes.map((one) => diskOf(state, one, [request.claim])),
+    bringsBack: replaced !== undefined,
     bindings: { [request.claim]: request.volume },
     resumeAt: 'cleanup',
     sourcePaused: request.sourcePaused,

@@ -61,6 +61,8 @@ export function restoreClaim(
     claims: [to],
     volumes: [volume],
     disks,
+    // The claim is being deleted. It would go as soon as an evicted pod did, and the StatefulSet would make a blank one.
+    stopsAllReplicas: true,
     bindings: { [request.claim]: request.volume },
     resumeAt: 'cleanup',
     sourcePaused: request.sourcePaused,

@@ -1,5 +1,3 @@
-import { sourceOfSnapshot } from '../../storage/snapshot-source.ts';
-import { podsNaming } from '../../planning/checks/users.ts';
 import {
   all,
   claimsOfReplica,
@@ -9,13 +7,16 @@ import {
 } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { isReady } from '../../kube/objects/pods.ts';
+import { placedPods, preferredFor } from '../../kube/objects/scheduler.ts';
 import { mayRunOn, taintsAgainst } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity, selectsNode } from '../../kube/objects/selectors.ts';
 import type { Claim, Custom, Node, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed, podSpecOf } from '../../kube/objects/workloads.ts';
-import type { Topology } from '../../planning/topology.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { podsNaming } from '../../planning/checks/users.ts';
+import type { Topology } from '../../planning/topology.ts';
+import { sourceOfSnapshot } from '../../storage/snapshot-source.ts';
 
 /** A snapshot, and the name of the claim that is to have its data. `claim` and `volume` are what `--replace` displaces. */
 export interface Member {
@@ -70,19 +71,24 @@ export function nodeFor(
   asked: string | undefined,
 ): Node | undefined {
   const pods = workloads.length > 0 ? workloads.map(podSpecOf) : [undefined];
-  const present = podsNaming(state, claimNamed(members[0].name))[0]?.spec.nodeName;
-  const rank = (node: Node): number =>
-    [
-      members.every(({ snapshot }) => selectsNode(sourceOfSnapshot(snapshot)?.nodes, node)),
-      members.every(({ volume }) => !volume || matchesNodeAffinity(node, volume)),
-      node.metadata.name === present,
-    ].reduce((sum, trait) => 2 * sum + Number(trait), 0);
-  return all(state, 'Node')
+  const nodes = all(state, 'Node')
     .filter((node) => (asked ?? node.metadata.name) === node.metadata.name && isReady(node))
     .filter((node) => topologies.every((topology) => topology(node) !== undefined))
     .filter((node) =>
       pods.every((pod) => mayRunOn(node, pod) && ((asked && !pod) || taintsAgainst(node, pod).length === 0)),
     )
-    .filter((node) => beside.every((one) => matchesNodeAffinity(node, one)))
-    .sort((a, b) => rank(b) - rank(a))[0];
+    .filter((node) => beside.every((one) => matchesNodeAffinity(node, one)));
+  const own = podsNaming(state, claimNamed(members[0].name));
+  const others = placedPods(
+    all(state, 'Pod').filter((pod) => !own.includes(pod)),
+    all(state, 'Node'),
+  );
+  const open = workloads.reduce((left, workload) => preferredFor(state, workload, left, others), nodes);
+  const wishes = [
+    (node: Node) => members.every(({ snapshot }) => selectsNode(sourceOfSnapshot(snapshot)?.nodes, node)),
+    (node: Node) => open.includes(node),
+    (node: Node) => members.every(({ volume }) => !volume || matchesNodeAffinity(node, volume)),
+    (node: Node) => node.metadata.name === own[0]?.spec.nodeName,
+  ];
+  return wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), nodes)[0];
 }

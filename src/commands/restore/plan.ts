@@ -80,8 +80,7 @@ function addRestoreSteps(
     claims,
     volumes: restorations.flatMap(({ volume }) => volume ?? []),
     leavesVolumes: true,
-    // A pod that waits for a missing claim can start once that is there.
-    frees: usersOfAll(restorations.filter(({ claim }) => !claim)),
+    bringsBack: true,
     disks: restorations.map(({ name, volume, newVolume }) =>
       volume ? diskOf(state, volume, [name]) : { volume: newVolume, claims: [name], attachable: false },
     ),

@@ -19,7 +19,7 @@ import { addDowntime } from '../../planning/downtime.ts';
 import { changePolicy } from '../../planning/protect.ts';
 import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
 import type { WorkloadRecovery } from '../../recovery/context.ts';
-import { recoverUsers } from '../../recovery/users.ts';
+import { restartWhatUsesClaims } from '../../recovery/replan.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { type SnapshotRequest, snapshotCommand } from './request.ts';
@@ -126,5 +126,5 @@ export function planSnapshot(state: ClusterState, request: SnapshotRequest): Pla
 export const recoverSnapshot: WorkloadRecovery = (context, revised, inputs) => {
   const isDue =
     context.intent.storage.movesData && !context.rollingBack && isBefore(context.reached, 'start');
-  return recoverUsers(context, revised, { ...inputs, hasSwapWork: () => Promise.resolve(isDue) });
+  return restartWhatUsesClaims(context, revised, { ...inputs, hasSwapWork: () => Promise.resolve(isDue) });
 };

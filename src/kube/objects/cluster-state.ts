@@ -74,6 +74,8 @@ export interface ClusterState {
   spareVolumes?: Volume[];
   /** How full the claims are. Read only if the planner asks for it. */
   stats?: ReportedStats;
+  /** The pods of all other namespaces, with only what the scheduler looks at. Absent if unread or unreadable. */
+  otherPods?: Pod[];
 }
 
 export function all<K extends Kind>(state: ClusterState, kind: K): ObjectsByKind[K][] {

@@ -16,6 +16,11 @@ export function isRunning(workload: Workload | undefined): boolean {
   return workload !== undefined && workload.spec.replicas !== 0 && !isParked(workload.spec.template.spec);
 }
 
+/** How many of its replicas are Ready, if that is some but not all. */
+export function servingOf(workload: Workload): number | undefined {
+  return isAllReady(workload) ? undefined : workload.status?.readyReplicas || undefined;
+}
+
 export function isAllReady({ spec: { replicas = 1 }, status }: Workload): boolean {
   return (status?.readyReplicas ?? 0) >= replicas;
 }

@@ -21,6 +21,9 @@ const SOURCE_FINALIZERS = [
   },
 ];
 
+/** Kubernetes removes these by itself, once the claim's pods or dependants have gone. */
+const OWN_FINALIZERS = ['kubernetes.io/pvc-protection', 'foregroundDeletion', 'orphan'];
+
 /** Finds what would keep the claim Terminating. That is an error if the application is down meanwhile. */
 export function claimDeletable(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
   const findings: Finding[] = [];
@@ -39,6 +42,14 @@ export function claimDeletable(state: ClusterState, claim: Claim, deletedInDownt
     const fix = ['Let that finish, or delete it:', shell`kubectl get ${resource} -n ${state.namespace}`];
     const message = `It cannot be deleted while ${pending}.`;
     findings.push((deletedInDowntime ? error : warning)('claim-is-source', kindName(claim), message, fix));
+  }
+  const known = [...OWN_FINALIZERS, ...SOURCE_FINALIZERS.map(({ finalizer }) => finalizer)];
+  const foreign = claim.metadata.finalizers?.filter((finalizer) => !known.includes(finalizer)) ?? [];
+  if (foreign.length > 0) {
+    const message = `It has to be deleted, and stays Terminating until another controller removes the finalizer ${foreign.join(', ')}.`;
+    const fix =
+      'Have that controller let go of the claim first. This plugin removes no finalizer but its own.';
+    findings.push((deletedInDowntime ? error : warning)('foreign-finalizer', kindName(claim), message, fix));
   }
   return findings;
 }

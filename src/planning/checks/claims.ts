@@ -50,7 +50,11 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
       : `It asks for ${requestOf(claim)}, and its driver has not grown it. The volume keeps the size that it has.`;
     return [warning('resize-in-progress', kindName(claim), message, ['To see why:', describe])];
   }
-  const message = 'It is being resized, which may end only once a pod has mounted it.';
+  if (volume && quantity(capacityOf(volume)) >= quantity(requestOf(claim))) {
+    const message = `Its volume has grown to ${capacityOf(volume)}. Its file system follows when a pod next mounts it.`;
+    return [info('resize-in-progress', kindName(claim), message)];
+  }
+  const message = 'Its driver is still growing its volume.';
   return [error('resize-in-progress', kindName(claim), message, ['Let that finish:', describe])];
 }
 

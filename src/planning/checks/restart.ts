@@ -45,7 +45,7 @@ function forRollbackOnly({ id, object }: Finding): Finding[] {
 function canStartAgain(
   state: ClusterState,
   workload: Workload,
-  { volumes, leavesVolumes }: Restart,
+  { volumes, leavesVolumes, bindings }: Restart,
   claims: string[],
 ): Finding[] {
   const pod = podSpecOf(workload);
@@ -65,7 +65,9 @@ function canStartAgain(
     ...restartEffects(kindName(workload), pod, volumes),
     ...volumes.flatMap((volume) =>
       volumeHasUsableNode(state, volume, pod).flatMap((found) =>
-        leavesVolumes ? forRollbackOnly(found) : found,
+        leavesVolumes || !Object.values(bindings).includes(volume.metadata.name)
+          ? forRollbackOnly(found)
+          : found,
       ),
     ),
   ];

@@ -1,13 +1,14 @@
-import { checkSharedStorage, needsAllVolumes } from '../checks/shared-storage.ts';
-import type { RunPlan } from '../../engine/run-plan.ts';
 import { conflictingOperations } from '../../engine/journal/conflicts.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
+import type { RunPlan } from '../../engine/run-plan.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { KINDS, type Kind, type Permission } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import { hasErrors, warning, type Finding } from '../../lib/findings.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
+import { checkSharedStorage, needsAllVolumes } from '../checks/shared-storage.ts';
 import { journalFits } from './journal-size.ts';
+import { checkComeback } from './other-pods.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from './permissions.ts';
 import { ServerDryRun } from './server-dry-run.ts';
 import { serverTooOld } from './server-version.ts';
@@ -68,6 +69,10 @@ export async function checkNewPlan(
     ...incomplete,
     ...tooLarge,
   ];
+  if (hasWork && !hasErrors(findings))
+    findings.push(
+      ...(await checkComeback(cluster, state, { plan, steps: runPlan.steps, rollingBack: false })),
+    );
   // After an error, a server dry run would mostly report the same problem again.
   if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
   const dryRun = new ServerDryRun(cluster, plan, options);

@@ -13,6 +13,7 @@ import { adviceText } from '../../lib/shell.ts';
 import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
 import { isPlaceholder } from '../../storage/placeholders.ts';
 import { traitsOf } from '../../storage/traits.ts';
+import { checkComeback } from './other-pods.ts';
 import { readClusterState } from './read-state.ts';
 import { ServerDryRun } from './server-dry-run.ts';
 
@@ -25,6 +26,7 @@ const RESTART_KINDS: Kind[] = [
   'CronJob',
   'ScaledObject',
   'Node',
+  'CSIDriver',
   'ConfigMap',
   'Secret',
   'ServiceAccount',
@@ -66,6 +68,11 @@ export async function obstaclesAhead(
 ): Promise<Finding[]> {
   const { plan, steps, stamp } = remainder;
   const findings = distinctBy(checkRemainder(state, remainder), (finding) => JSON.stringify(finding));
+  if (!hasErrors(findings)) {
+    const comeback = await checkComeback(cluster, state, remainder);
+    // If the next outage has begun already, only going on ends it.
+    findings.push(...(stopsRunning(state, steps) ? comeback : comeback.map(asWarning)));
+  }
   if (hasErrors(findings) || !options.asksServer) return findings;
   const dryRun = new ServerDryRun(cluster, plan, { labels: options.labels, stamp });
   // A cleanup step that would be denied is no reason to leave the application down.

@@ -15,6 +15,13 @@ interface Start {
   disks: Disk[];
   claims: Record<string, string>;
   alongside?: string[];
+  awaitReady: boolean;
+  serving?: number;
+}
+
+/** How many replicas must be Ready: all, or as many as were when this run stopped them, or else when it was planned. */
+export function servingAfter({ workload, awaitReady, serving = 0 }: Start, context: StepContext): number {
+  return awaitReady ? Infinity : (context.servingAtStop(workload) ?? serving);
 }
 
 /** Pods on the disks that the plan does not start. Before the start, the workload's own pods count too. */
@@ -66,7 +73,7 @@ export async function awaitReady(workload: Workload, step: Start, context: StepC
     if (wanted === 0)
       throw new Failure(`Someone has scaled ${kindName(workload)} to 0 while it was starting.`);
     assertClaimsStayBound(step, claims.items, bound);
-    if (own().filter(isReady).length >= wanted) return undefined;
+    if (own().filter(isReady).length >= Math.min(wanted, servingAfter(step, context))) return undefined;
     const waiting = own().find((pod) => !isReady(pod));
     return waiting
       ? `${kindName(waiting)} is not Ready: ${whyNotReady(waiting)}`

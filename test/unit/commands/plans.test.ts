@@ -66,6 +66,13 @@ describe('rename', () => {
     ['warning resize-in-progress', ({ claim }) => (claim.spec.resources.requests.storage = '2Gi')],
     [
       'error resize-in-progress',
+      ({ claim }) => {
+        claim.spec.resources.requests.storage = '2Gi';
+        claim.status.conditions = [{ type: 'Resizing', status: 'True' }];
+      },
+    ],
+    [
+      'none',
       ({ claim }) => (claim.status.conditions = [{ type: 'FileSystemResizePending', status: 'True' }]),
     ],
     ['error claim-in-use', barePod('home')],

@@ -101,6 +101,8 @@ function addHandovers(
   const displaced = handovers.flatMap(({ replaced }) => replaced ?? []);
   addDowntime(builder, state, {
     workloads: [statefulSet],
+    bringsBack: true,
+    stopsAllReplicas: true,
     claims: [...handovers, ...displaced].map(({ claim }) => claim),
     volumes: [...handovers.map(({ volume }) => volume), ...displaced.map(({ oldVolume }) => oldVolume)],
     disks: [

@@ -150,7 +150,7 @@ const CASES = [
   ['a resize that has gone on for days', '?resize-in-progress', '', resizing({ type: 'Resizing', lastTransitionTime: '2020-01-01T00:00:00Z' })],
   ['a resize that the driver refuses', '?resize-in-progress', '', resizing({ type: 'Resizing' }, { type: 'ControllerResizeError' })],
   ['an annotation that clones', '?provisioning-annotations', 'cloneFromPVC', marked('claim', { annotations: { 'trident.netapp.io/cloneFromPVC': 'seed' } })],
-  ['a file system yet to grow', '!resize-in-progress', '', (w) => (w.claim.status.conditions = [{ type: 'FileSystemResizePending', status: 'True' }])],
+  ['a file system yet to grow', 'resize-in-progress', 'next mounts', (w) => (w.claim.status.conditions = [{ type: 'FileSystemResizePending', status: 'True' }])],
   ['an operator', '!controller-owned', 'Jenkins', marked('deployment', { ownerReferences: [{ apiVersion: 'x/v1', kind: 'Jenkins', name: 'j', controller: true }] })],
   ['a parked Deployment', '!parked', '', inPod({ schedulingGates: [{ name: 'kubectl-storage.io/parked' }] })],
 

@@ -25,7 +25,11 @@ describe('findings', () => {
     ['error no-claims', ({ spec }) => (spec.volumes = [])],
     [
       'error claim-not-bound',
-      ({ claim }) => Object.assign(claim, { status: {}, spec: { storageClassName: 'fast' } }),
+      ({ claim }) =>
+        Object.assign(claim, {
+          status: { phase: 'Lost' },
+          spec: { storageClassName: 'fast', volumeName: 'gone' },
+        }),
     ],
     ['error no-common-node', onlyOn('c')],
     ['error no-common-node', undefined, { zone: 'nowhere', size: '2Gi' }],
@@ -36,15 +40,6 @@ describe('findings', () => {
       { className: undefined, size: '2Gi' },
     ],
     ['error owner-unknown', undefined, { asOwner: true }],
-    [
-      'warning node-full',
-      (world) => {
-        localTo('a')(world);
-        world.container.resources = { requests: { memory: '8Gi' } };
-        world.nodes[1].status.allocatable = { memory: '4Gi' };
-      },
-      { node: 'b' },
-    ],
     [
       'error no-common-node',
       (world) => {
@@ -72,7 +67,10 @@ describe('findings', () => {
     ],
     [
       'warning resize-in-progress',
-      ({ claim }) => (claim.status.conditions = [{ type: 'Resizing', status: 'True' }]),
+      ({ claim }) => {
+        claim.spec.resources.requests.storage = '2Gi';
+        claim.status.conditions = [{ type: 'Resizing', status: 'True' }];
+      },
     ],
     [
       'warning all-replicas-stop',

@@ -1,33 +1,32 @@
 import pLimit from 'p-limit';
-import type { PlannedStep, PlannedStepOf, Stage } from '../../engine/plan/plan.ts';
-import { named } from '../../kube/objects/cluster-state.ts';
-import { kindName, ref, refOf, targetOf } from '../../kube/objects/kinds.ts';
-import { isHeld, isUp } from '../../kube/objects/pods.ts';
-import type { Pod, StatefulSet } from '../../kube/objects/types.ts';
-import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
-import { claimNamed } from '../../kube/objects/workloads.ts';
-import { Failure } from '../../lib/errors.ts';
-import { warning } from '../../lib/findings.ts';
-import { groupBy } from '../../lib/lists.ts';
+import type { PlannedStep, PlannedStepOf, Stage } from '../engine/plan/plan.ts';
+import { named } from '../kube/objects/cluster-state.ts';
+import { kindName, ref, refOf, targetOf } from '../kube/objects/kinds.ts';
+import { isHeld, isUp } from '../kube/objects/pods.ts';
+import type { Pod, StatefulSet } from '../kube/objects/types.ts';
+import { replicaPods, templateClaims } from '../kube/objects/volumes.ts';
+import { claimNamed } from '../kube/objects/workloads.ts';
+import { warning } from '../lib/findings.ts';
+import { groupBy } from '../lib/lists.ts';
+import { type Outage, servingAfterOutage, stepsEnclosing, stepsAround } from '../planning/replica-outage.ts';
+import type { Step } from '../steps/index.ts';
+import { WRITES_AT_ONCE } from '../steps/step.ts';
+import { stampOf } from '../storage/stamp.ts';
 import {
   findLive,
   type RecoveryContext,
   type RecoveryInputs,
   type WorkloadRecovery,
   wantedBindings,
-} from '../../recovery/context.ts';
-import { followClaimTemplates } from '../../recovery/statefulsets.ts';
-import type { Step } from '../../steps/index.ts';
-import { WRITES_AT_ONCE } from '../../steps/step.ts';
-import { stampOf } from '../../storage/stamp.ts';
-import { stepsAround, type Outage } from './rolling.ts';
+} from './context.ts';
+import { followClaimTemplates } from './statefulsets.ts';
 
-// A resume or rollback of a rolling move takes down only the replicas whose claims still have to be swapped.
+// A resume or rollback of a plan that has phases takes down only the replicas that still have work to be done.
 
 type Create = PlannedStepOf<'create'>;
 
 interface Phase {
-  outage: Outage;
+  outage: Omit<Outage, 'creation'>;
   /** The stored steps that work on the replica's claims and volumes. */
   steps: PlannedStep[];
   hasWork: boolean;
@@ -35,7 +34,7 @@ interface Phase {
 }
 
 function isAboutPod(step: PlannedStep): boolean {
-  if ('object' in step) return step.object.kind !== 'PersistentVolumeClaim';
+  if ('object' in step) return step.object.kind === 'Pod' || step.object.kind === 'StatefulSet';
   return ['evict', 'release-pod', 'await-replica'].includes(step.action);
 }
 
@@ -46,15 +45,17 @@ function mostUrgentFirst(a: boolean[], b: boolean[]): number {
 
 class RollingRecovery {
   private readonly live: StatefulSet | undefined;
-  /** The live StatefulSet, or the manifest from which it is created again. */
-  private readonly statefulSet: StatefulSet;
+  /** Absent if the operation deletes no claim, and so never deletes the StatefulSet. */
+  private readonly creation: Create | undefined;
 
+  /** `statefulSet` is the live one, or the manifest from which it is created again. */
   constructor(
     private readonly context: RecoveryContext,
-    private readonly creation: Create,
+    private readonly statefulSet: StatefulSet,
+    creation: Create | undefined,
   ) {
-    this.live = findLive(context.state, { ...creation.object, kind: 'StatefulSet' });
-    this.statefulSet = this.live ?? (context.plan.objects[creation.manifest] as StatefulSet);
+    this.live = findLive(context.state, refOf<'StatefulSet'>(statefulSet));
+    this.creation = creation && { ...creation, object: refOf(statefulSet), optional: undefined };
   }
 
   /**
@@ -65,9 +66,13 @@ class RollingRecovery {
     return !this.live && !this.context.isOpen;
   }
 
-  async phaseOf(stored: PlannedStep[], hasSwapWork: RecoveryInputs['hasSwapWork']): Promise<Phase> {
+  async phaseOf(
+    stored: PlannedStep[],
+    hasSwapWork: RecoveryInputs['hasSwapWork'],
+    isOnly: boolean,
+  ): Promise<Phase> {
     const { plan, state } = this.context;
-    const { statefulSet, creation } = this;
+    const { statefulSet } = this;
     const disks = stored.flatMap((step) => (step.action === 'await-release' ? step.disks : []));
     const names = disks.flatMap(({ claims }) => claims);
     const bindings = wantedBindings(this.context).filter(({ claim }) => names.includes(claim.name));
@@ -75,7 +80,8 @@ class RollingRecovery {
       statefulSet,
       names.map((name) => claimNamed(name)),
     )[0]?.ordinal;
-    const pod = ref('Pod', `${statefulSet.metadata.name}-${ordinal}`, plan.namespace);
+    const awaited = stored.find((step) => step.action === 'await-replica');
+    const pod = awaited?.pod ?? ref('Pod', `${statefulSet.metadata.name}-${ordinal}`, plan.namespace);
     const steps = stored.filter((step) => !isAboutPod(step));
     const outage = {
       workload: targetOf<'StatefulSet'>(statefulSet),
@@ -83,8 +89,10 @@ class RollingRecovery {
       pod,
       disks,
       claims: Object.fromEntries(bindings.map(({ claim, volume }) => [claim.name, volume])),
-      creation: { ...creation, object: refOf(statefulSet), optional: undefined },
-      awaitReady: stored.find((step) => step.action === 'await-replica')?.awaitReady ?? true,
+      awaitReady: awaited?.awaitReady ?? true,
+      serving: isOnly
+        ? servingAfterOutage(state, statefulSet, pod.name, awaited?.awaitReady ?? true)
+        : undefined,
     };
     return { outage, steps, hasWork: await hasSwapWork(steps), pod: named(state, 'Pod', pod.name) };
   }
@@ -107,37 +115,42 @@ class RollingRecovery {
 
   stepsOf(phase: Phase, isFirst: boolean): PlannedStep[] {
     const { outage, steps, hasWork, pod } = phase;
-    const around = stepsAround(outage);
+    const { creation } = this;
+    const around = stepsEnclosing(outage, creation);
     const at = (stage: Stage, ...some: Step[]): PlannedStep[] => some.map((step) => ({ ...step, stage }));
     const isMissing = isFirst && !this.live && !this.isGone;
-    const restore = isMissing ? at('prepare', around.create) : [];
+    const restore = isMissing && creation ? at('prepare', creation) : [];
     const letGo = [
       ...(pod && isHeld(pod) ? at('start', { action: 'release-pod', pod: outage.pod }) : []),
-      ...(pod && this.isPlaceholder(pod) ? at('start', around.unblock) : []),
+      ...(pod && creation && this.isPlaceholder(pod)
+        ? at('start', stepsAround({ ...outage, creation }).unblock)
+        : []),
     ];
     if (!this.runs(outage)) return [...restore, ...at('prepare', ...letGo), ...(hasWork ? steps : [])];
     if (!hasWork) {
       const isDown = this.context.isOpen && (isMissing || letGo.length > 0 || !isUp(pod));
-      return isDown ? [...restore, ...letGo, ...at('start', around.awaitReplica)] : [];
+      const waiting = around.start.filter(({ action }) => action === 'await-replica');
+      return isDown ? [...restore, ...letGo, ...at('start', ...waiting)] : [];
     }
     const isCopy = ({ action }: PlannedStep): boolean => action === 'copy';
     const ofStage = (wanted: Stage): PlannedStep[] => steps.filter(({ stage }) => stage === wanted);
     return [
       ...(isUp(pod) ? [...restore, ...ofStage('prepare').filter((step) => this.hasSource(step))] : []),
-      ...at('stop', around.evict),
+      ...at('stop', ...around.stop),
       ...ofStage('stop'),
       ...ofStage('swap').filter(isCopy),
-      ...at('swap', around.orphan, around.release, around.block),
+      ...at('swap', ...around.beforeSwap),
       ...ofStage('swap').filter((step) => !isCopy(step)),
-      ...at('swap', around.unblock, around.create),
-      ...at('start', around.awaitReplica),
+      ...at('swap', ...around.afterSwap),
+      ...at('start', ...around.start),
     ];
   }
 
   /** Steps that delete and recreate the StatefulSet. Used if no phase does so, as its claim templates may be wrong. */
   replacement({ outage }: Phase): PlannedStep[] {
-    const { orphan, create } = stepsAround(outage);
-    return this.live ? [orphan, create].map((step) => ({ ...step, stage: 'swap' })) : [];
+    if (!this.live || !this.creation) return [];
+    const { orphan, create } = stepsAround({ ...outage, creation: this.creation });
+    return [orphan, create].map((step) => ({ ...step, stage: 'swap' }));
   }
 
   private isPlaceholder(pod: Pod): boolean {
@@ -150,7 +163,7 @@ class RollingRecovery {
     );
   }
 
-  private runs({ pod }: Outage): boolean {
+  private runs({ pod }: Phase['outage']): boolean {
     return !this.isGone && replicaPods(this.statefulSet).includes(pod.name);
   }
 }
@@ -160,11 +173,29 @@ export const recoverReplicas: WorkloadRecovery = async (context, revised, inputs
     (step): step is Create =>
       step.action === 'create' && step.phase !== undefined && step.object.kind === 'StatefulSet',
   );
-  if (!creation) throw new Failure('The plan of the rolling move does not create its StatefulSet again.');
-  const recovery = new RollingRecovery(context, creation);
+  const target = creation?.object ?? revised.steps.find((step) => step.action === 'await-replica')?.workload;
+  const statefulSet =
+    (target && findLive(context.state, { ...target, kind: 'StatefulSet' })) ??
+    (context.plan.objects[creation?.manifest ?? ''] as StatefulSet | undefined);
+  const gone = warning(
+    'workload-gone',
+    target ? kindName(target) : '',
+    'It has been deleted since, and is not started.',
+  );
+  if (!statefulSet) {
+    // Its pods have gone with it, except one that still has our finalizer.
+    revised.steps = revised.steps.filter(({ action }) => action !== 'evict' && action !== 'await-replica');
+    revised.findings.push(gone);
+    return inputs.hasSwapWork(revised.steps);
+  }
+  const recovery = new RollingRecovery(context, statefulSet, creation);
+  // `followClaims` may have put off the creation of a claim until the swap, which in such a plan is that of its one phase.
+  const hasOnePhase = revised.steps.every(({ phase = 0 }) => phase === 0);
+  if (hasOnePhase)
+    revised.steps = revised.steps.map((step) => (step.stage === 'swap' ? { ...step, phase: 0 } : step));
   const stored = groupBy(revised.steps, ({ phase }) => (phase === undefined ? [] : [phase]));
   const phases = await pLimit(WRITES_AT_ONCE).map(stored.values(), (steps) =>
-    recovery.phaseOf(steps, inputs.hasSwapWork),
+    recovery.phaseOf(steps, inputs.hasSwapWork, hasOnePhase),
   );
   const ordered = phases.toSorted((a, b) => mostUrgentFirst(recovery.urgencyOf(a), recovery.urgencyOf(b)));
   const phased = ordered.flatMap((one, phase) =>
@@ -176,9 +207,6 @@ export const recoverReplicas: WorkloadRecovery = async (context, revised, inputs
     : recovery.replacement(phases[0]!).map((step) => ({ ...step, phase: undefined }));
   revised.steps = [...revised.steps.filter(({ phase }) => phase === undefined), ...phased, ...replacement];
   followClaimTemplates(context, revised);
-  if (recovery.isGone)
-    revised.findings.push(
-      warning('workload-gone', kindName(creation.object), 'It has been deleted since, and is not started.'),
-    );
+  if (recovery.isGone) revised.findings.push(gone);
   return phased.length > 0 || inputs.hasSwapWork(revised.steps);
 };

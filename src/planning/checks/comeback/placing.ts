@@ -1,0 +1,173 @@
+import { type ClusterState, all, named } from '../../../kube/objects/cluster-state.ts';
+import { kindName } from '../../../kube/objects/kinds.ts';
+import { isReady, claimsOfPod } from '../../../kube/objects/pods.ts';
+import {
+  type PlacedPod,
+  placedPods,
+  affinityOf,
+  antiAffinityOf,
+  reachesOtherNamespaces,
+  rulesAmongPods,
+  NO_ROOM,
+  resourcesAskedBy,
+  type Rule,
+} from '../../../kube/objects/scheduler.ts';
+import { mayRunOn, taintsAgainst } from '../../../kube/objects/scheduling.ts';
+import { matchesNodeAffinity } from '../../../kube/objects/selectors.ts';
+import type { Node, Pod, Claim } from '../../../kube/objects/types.ts';
+import { classOfClaim, SELECTED_NODE } from '../../../kube/objects/volumes.ts';
+import { type Finding, error } from '../../../lib/findings.ts';
+import { groupBy } from '../../../lib/lists.ts';
+import { shell } from '../../../lib/shell.ts';
+import { manifestKey } from '../../builder.ts';
+import { usageOfPods } from '../quota.ts';
+import { topologyOf } from '../../topology.ts';
+import { placeholder } from '../../../storage/placeholders.ts';
+import { stampsOn } from '../../../storage/stamp.ts';
+import { type NewPod, type Outages, type Restarted, startsInOrder } from './restarts.ts';
+
+/** Tries to put the pods that a plan starts on today's nodes, as the scheduler would. */
+export class Placing {
+  /** Set once an answer would need the pods of other namespaces. */
+  dependsOnOtherNamespaces = false;
+  private readonly nodes: Node[];
+  private readonly placed: Map<Pod | NewPod, PlacedPod>;
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly outages: Outages,
+  ) {
+    this.nodes = all(state, 'Node');
+    const pods = [...all(state, 'Pod'), ...(state.otherPods ?? [])];
+    // The copy pods end before the application starts.
+    const lasting = pods.filter((pod) => !stampsOn(pod).some(({ made }) => made));
+    const byName = groupBy(this.nodes, ({ metadata }) => [metadata.name]);
+    this.placed = new Map(
+      lasting.flatMap((pod) =>
+        placedPods([pod], byName.get(pod.spec.nodeName ?? '') ?? []).map((one) => [pod, one]),
+      ),
+    );
+  }
+
+  /** The nodes that could have the pod if there were no other pods. */
+  candidatesFor(pod: NewPod): Node[] {
+    return this.ownRules(pod).reduce((nodes, rule) => nodes.filter((node) => rule.allows(node)), this.nodes);
+  }
+
+  /** Takes the workloads of one outage down and starts them again. Returns a finding for each that falls short. */
+  restart(outage: Restarted[]): Finding[] {
+    for (const pod of outage.flatMap(({ oldPods }) => oldPods)) this.placed.delete(pod);
+    const obstacles = new Map<NewPod, string>();
+    // One pod may need another to be there first, so all are tried again for as long as any finds a place.
+    for (let before = -1; before !== this.placed.size;) {
+      before = this.placed.size;
+      for (const restarted of outage) this.placeAll(restarted, obstacles);
+    }
+    return outage.flatMap((restarted) => this.shortfallOf(restarted, obstacles));
+  }
+
+  private placeAll({ started, newPods }: Restarted, obstacles: Map<NewPod, string>): void {
+    const waiting = newPods.filter((pod) => !this.placed.has(pod));
+    for (const pod of waiting) {
+      const obstacle = this.place(pod);
+      if (!obstacle) continue;
+      obstacles.set(pod, obstacle);
+      if (startsInOrder(started)) return;
+    }
+  }
+
+  /** Returns why the pod has no node, if it has none. */
+  private place(pod: NewPod): string | undefined {
+    const terms = [...affinityOf(pod.spec), ...antiAffinityOf(pod.spec)];
+    this.dependsOnOtherNamespaces ||= terms.some(reachesOtherNamespaces);
+    const amongPods = rulesAmongPods(
+      pod,
+      this.nodes,
+      [...this.placed.values()],
+      this.state.otherPods !== undefined,
+    );
+    let nodes = this.nodes;
+    for (const rule of [...this.ownRules(pod), ...amongPods]) {
+      const allowed = nodes.filter(
+        (node) => rule.allows(node) || (rule.obstacle === NO_ROOM && this.fitsAsBefore(pod, node)),
+      );
+      if (allowed.length === 0) return `${nameNodes(nodes)} ${rule.obstacle}`;
+      nodes = allowed;
+    }
+    const node = nodes.find(({ metadata }) => metadata.name === pod.before?.spec.nodeName) ?? nodes[0]!;
+    this.dependsOnOtherNamespaces ||= resourcesAskedBy(pod.spec).length > 0 && !this.fitsAsBefore(pod, node);
+    this.placed.set(pod, { ...pod, node });
+    return undefined;
+  }
+
+  private fitsAsBefore({ spec, before }: NewPod, { metadata }: Node): boolean {
+    if (before?.spec.nodeName !== metadata.name) return false;
+    const [wanted, had] = [usageOfPods([spec]), usageOfPods([before.spec])];
+    return resourcesAskedBy(spec).every((name) => wanted(`requests.${name}`) <= had(`requests.${name}`));
+  }
+
+  private ownRules({ spec, volumes }: NewPod): Rule[] {
+    return [
+      {
+        obstacle: "is ruled out by the pod's nodeName, node selector or affinity",
+        allows: (node) => mayRunOn(node, spec),
+      },
+      ...[...volumes].map(([claim, volume]) => ({
+        obstacle: `cannot mount pvc/${claim}`,
+        allows: this.reachOf(volume),
+      })),
+      {
+        obstacle: 'is cordoned, tainted or not Ready',
+        allows: (node) => isReady(node) && taintsAgainst(node, spec).length === 0,
+      },
+    ];
+  }
+
+  /** A volume that is yet to be provisioned will be made for the node that its temporary claim names, or that its first pod gets. */
+  private reachOf(name: string | undefined): (node: Node) => boolean {
+    const { state } = this;
+    const volume = named(state, 'PersistentVolume', name);
+    if (volume) return (node) => matchesNodeAffinity(node, volume);
+    const { plan, steps } = this.outages;
+    const adoption = steps
+      .filter((step) => step.action === 'adopt-volume')
+      .find(({ number }) => placeholder('NEW-VOLUME', number) === name);
+    const claim = adoption && (plan.objects[manifestKey(adoption.claim)] as Claim | undefined);
+    const className = claim && classOfClaim(claim);
+    if (!className || !named(state, 'StorageClass', className)) return () => true;
+    const selected = named(state, 'Node', claim.metadata.annotations?.[SELECTED_NODE]);
+    const firstUser = Object.values(plan.objects).find(
+      (one): one is Pod => one.kind === 'Pod' && claimsOfPod(one as Pod).includes(claim.metadata.name),
+    );
+    const origins = selected ? [selected] : this.nodes.filter((node) => mayRunOn(node, firstUser?.spec));
+    const topology = topologyOf(state, className, selected !== undefined);
+    const places = new Set<string | undefined>(origins.flatMap((node) => topology(node) ?? []));
+    return (node) => places.size === 0 || places.has(topology(node));
+  }
+
+  private shortfallOf({ started, newPods, needed }: Restarted, obstacles: Map<NewPod, string>): Finding[] {
+    const running = newPods.filter((pod) => this.placed.has(pod)).length;
+    const stuck = newPods.find((pod) => !this.placed.has(pod));
+    if (running >= needed || !stuck) return [];
+    const obstacle = obstacles.get(stuck) ?? '';
+    const rest = needed > 1 ? ` Only ${running} of the ${needed} replicas that serve now would run.` : '';
+    const message = `No node could run ${stuck.name ? `pod/${stuck.name}` : 'its pod'} afterwards: ${obstacle}.${rest}`;
+    const see = shell`kubectl describe nodes`;
+    const finding = obstacle.endsWith(NO_ROOM)
+      ? error('node-full', kindName(started), message, [
+          'Make room there or add a node, or choose another place. To see what is there:',
+          see,
+        ])
+      : error('cannot-schedule', kindName(started), message, [
+          'Change that first, or choose another place for the volume. To see the nodes:',
+          see,
+        ]);
+    return [finding];
+  }
+}
+
+function nameNodes(nodes: Node[]): string {
+  return nodes.length === 1
+    ? `${kindName(nodes[0]!)}, the only one left,`
+    : `each of the ${nodes.length} nodes that are left`;
+}

@@ -1,0 +1,82 @@
+import { type ClusterState, all, named } from '../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { isUp } from '../../kube/objects/pods.ts';
+import { selects } from '../../kube/objects/selectors.ts';
+import type { ObjectsByKind, Workload, StatefulSet } from '../../kube/objects/types.ts';
+import { replicaPods } from '../../kube/objects/volumes.ts';
+import { isRollingOut } from '../../kube/objects/workloads.ts';
+import { type Finding, error } from '../../lib/findings.ts';
+import { shell } from '../../lib/shell.ts';
+import { startsInOrder } from './comeback/restarts.ts';
+
+export type Budget = ObjectsByKind['PodDisruptionBudget'];
+
+export function budgetsOf(state: ClusterState, { spec }: Workload): Budget[] {
+  return all(state, 'PodDisruptionBudget').filter(
+    (budget) => budget.spec.selector && selects(budget.spec.selector, spec.template.metadata?.labels),
+  );
+}
+
+function budgetsAllow(state: ClusterState, statefulSet: StatefulSet, otherwise: string): Finding[] {
+  const budgets = budgetsOf(state, statefulSet);
+  const inspect = shell`kubectl get pdb -n ${state.namespace}`;
+  if (budgets.length > 1) {
+    const message = `Its pods are under ${budgets.map(kindName).join(' and ')}, and Kubernetes evicts no pod that has two budgets.`;
+    return [
+      error('budget-blocks', kindName(statefulSet), message, [
+        'Change the budgets so that only one selects these pods:',
+        inspect,
+      ]),
+    ];
+  }
+  // Refuse only a budget that can never allow an eviction. One that merely lacks healthy pods may recover, and the
+  // eviction step waits for it.
+  return budgets
+    .filter(({ status }) => status?.expectedPods && status.desiredHealthy >= status.expectedPods)
+    .map((budget) =>
+      error('budget-blocks', kindName(budget), 'It allows no eviction, even with all its pods Ready.', [
+        otherwise,
+        shell`kubectl edit ${kubectlArgs(budget)}`,
+      ]),
+    );
+}
+
+/** Whether these replicas can go down one at a time. `otherwise` is the advice if a budget allows no eviction. */
+export function canSpareReplicas(
+  state: ClusterState,
+  statefulSet: StatefulSet,
+  pods: string[],
+  otherwise: string,
+): Finding[] {
+  const moved = new Set(pods);
+  const down = replicaPods(statefulSet).filter((name) => !isUp(named(state, 'Pod', name)));
+  const stopsOne = replicaPods(statefulSet).some((name) => moved.has(name) && !down.includes(name));
+  const status = shell`kubectl rollout status ${kubectlArgs(statefulSet)}`;
+  // With OrderedReady, a replica that has gone is not created again while one before it is down.
+  const last = replicaPods(statefulSet).findLastIndex((name) => moved.has(name));
+  const inTheWay = stopsOne
+    ? down
+    : startsInOrder(statefulSet)
+      ? down.filter((name) => replicaPods(statefulSet).indexOf(name) < last)
+      : [];
+  const unmoved = inTheWay.filter((name) => !moved.has(name));
+  return [
+    ...unmoved.map((name) =>
+      error('replica-down', `pod/${name}`, 'It is not Ready, so no other replica can be spared.', [
+        'Get this pod Ready first:',
+        status,
+      ]),
+    ),
+    ...(stopsOne && isRollingOut(statefulSet)
+      ? [
+          error(
+            'rollout-unfinished',
+            kindName(statefulSet),
+            'Not every pod has its latest template, so others could restart too.',
+            ['Finish or undo the rollout first:', status],
+          ),
+        ]
+      : []),
+    ...(stopsOne ? budgetsAllow(state, statefulSet, otherwise) : []),
+  ];
+}
