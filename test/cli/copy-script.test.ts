@@ -13,6 +13,10 @@ import { CopyDisks, KEEPS_CTIME, test, WITH_GNU } from './copy-disks.ts';
 const without = (capabilities) => ({ through: IS_ROOT ? ['setpriv', `--bounding-set=${capabilities}`] : [] });
 const AS_POD = without('-all,+chown,+dac_override,+fowner,+fsetid,+mknod,+setfcap');
 
+const SHRANK = 'read errors mapping "a": No data available (61)';
+const DENIED = 'send_files failed to open "a": Permission denied (13)';
+const FULL = 'mkdir "a" failed: No space left on device (28)';
+
 async function expectPass(disks, pass, options) {
   const ended = await disks.run(pass, options);
   expect(ended, `the ${pass} pass`).toMatchObject({ code: 0, stderr: '' });
@@ -178,28 +182,54 @@ describe.concurrent('the script of the copy pod', () => {
 
   test.for([
     { pass: 'first', statuses: [24], code: 0 },
-    { pass: 'first', statuses: [23, 24], code: 0 },
-    { pass: 'first', statuses: [23, 23, 0], code: 0 },
-    { pass: 'first', statuses: [23, 23, 12], code: 12 },
+    { pass: 'first', statuses: [23], says: SHRANK, code: 0 },
+    { pass: 'first', statuses: [23], says: 'readlink_stat(a/b) failed: Not a directory (20)', code: 0 },
+    { pass: 'first', statuses: [23], says: 'readlink(a) failed: Invalid argument (22)', code: 0 },
+    { pass: 'first', statuses: [23, 23, 0], says: DENIED, code: 0 },
+    { pass: 'first', statuses: [23, 23, 12], says: DENIED, code: 12 },
+    { pass: 'first', statuses: [23, 23, 23], says: `${FULL}\n${`${SHRANK}\n`.repeat(9)}`, code: 23 },
+    { pass: 'first', statuses: [11, 11, 11, 11, 11, 11], code: 11 },
+    { pass: 'final', statuses: [23], says: SHRANK, code: 23 },
     { pass: 'final', statuses: [24], code: 24 },
     { pass: 'final', statuses: [11, 0], code: 0 },
     { pass: 'final', statuses: [11, 11], code: 11 },
   ])(
-    'ends the $pass pass with $code if rsync exits with $statuses',
-    async ({ pass, statuses, code }, { disks }) => {
+    'ends the $pass pass with $code if rsync exits with $statuses and says $says',
+    async ({ pass, statuses, says = '', code }, { disks }) => {
       fs.writeFileSync(join(disks.source, 'file'), 'text');
       const before = `
         rsync() {
           command rsync "$@" || return
           case $* in *--info=progress2*) ;; *) return 0 ;; esac
           printf . >>attempts
+          printf %s '${says}' >&2
           return "$(echo '${statuses.join()}' | cut -d , -f "$(wc -c <attempts)")"
         }
       `;
-      expect(await disks.run(pass, { before })).toMatchObject({ code, stderr: '' });
+      expect(await disks.run(pass, { before })).toMatchObject({ code });
       expect(fs.readFileSync(join(disks.root, 'attempts'), 'utf8')).toHaveLength(statuses.length);
     },
   );
+
+  test('repairs a file that the first pass left torn, with the size and time of its original', async ({
+    disks,
+  }) => {
+    fs.writeFileSync(join(disks.source, 'file'), 'whole');
+    await disks.age();
+    const before = `
+      rsync() {
+        command rsync "$@" || return
+        case $* in *--dry-run* | --version) return 0 ;; esac
+        printf 'wh\\0\\0\\0' >"$TARGET/file" && command -p touch -r "$SOURCE/file" "$TARGET/file"
+        echo '${SHRANK}' >&2
+        return 23
+      }
+    `;
+    expect(await disks.run('first', { before })).toMatchObject({ code: 0 });
+    expect(fs.readFileSync(join(disks.target, 'file'), 'utf8')).toBe('wh\0\0\0');
+    await expectPass(disks, 'final');
+    await disks.expectSame();
+  });
 
   test.runIf(KEEPS_CTIME)('compares everything if a name does not fit in the list', async ({ disks }) => {
     for (const name of ['plain', 'with \x01']) fs.writeFileSync(join(disks.source, name), 'text');

@@ -6,6 +6,9 @@ RSYNC_INCOMPLETE=23
 RSYNC_VANISHED=24
 
 LIVE_ATTEMPTS=3
+# These are the error numbers that rsync meets when a file is deleted, replaced or cut short under it:
+# ENOENT, ENXIO, ENOTDIR, EISDIR, ELOOP, ENODATA and ESTALE.
+CHANGE_ERRORS='2|6|20|21|40|61|116'
 
 flush() {
   sync -f "$TARGET" || fail "$RSYNC_IO_ERROR" "the copy could not be flushed to the new volume"
@@ -109,14 +112,26 @@ check_readable() {
   [ -z "$unreadable" ] || fail "$RSYNC_INCOMPLETE" "the owner may not read: $unreadable"
 }
 
-# Copies while the application runs. A file that vanishes meanwhile is no error. A file that shrinks while it is read
-# fails one attempt, whereas an unreadable file fails them all.
+# Succeeds if the latest copy met an error that changing files do not explain, such as an unreadable file or a full
+# disk. rsync ends the line of each failed system call with the error's number.
+has_lasting_error() {
+  # EINVAL is explained only for a symbolic link that has been replaced by another kind of file.
+  grep -a -E ' \([0-9]+\)$' "$WORK/complaints" |
+    grep -a -q -v -E -e " \(($CHANGE_ERRORS)\)\$" -e 'readlink.* \(22\)$'
+}
+
+# Copies while the application runs. A file that changes meanwhile is no error, though its copy may be torn: it gets
+# no entry in the record until its checksums match, so the final pass compares it. Any other error would fail the final
+# pass too, so it ends this pass unless it goes away.
 copy_live() {
   local attempt=1 status
   while true; do
     copy
     status=$?
-    case $status in 0 | "$RSYNC_VANISHED") break ;; esac
+    case $status in
+      0 | "$RSYNC_VANISHED") break ;;
+      "$RSYNC_INCOMPLETE") has_lasting_error || break ;;
+    esac
     [ "$attempt" -lt "$LIVE_ATTEMPTS" ] || exit "$status"
     attempt=$((attempt + 1))
   done
