@@ -1,18 +1,32 @@
+import { writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { describe, expect, FULL_SUITE, POD, test } from '../harness/index.ts';
 import { expectExit, journalsOf, statuses } from '../support/expectations.ts';
-import { CANNOT_COPY } from '../support/moving.ts';
+import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 import { deployReplicas } from '../support/replicas.ts';
 
-/** Long enough for a run to reach its first stop on a busy machine. */
-const WINDOW_MS = 45_000;
+const CLOCK = resolve('test/fixtures/clock-ahead.js');
+/** Longer than any test, so that the window ends only when the test sets the plugin's clock forward. */
+const WINDOW_MS = 15 * 60_000;
 
-function openWindow() {
-  const end = Date.now() + WINDOW_MS;
+function openWindow(lab) {
+  const [end, file] = [Date.now() + WINDOW_MS, join(lab.folder, 'clock')];
   return {
-    flag: `--until ${new Date(end).toISOString()}`,
-    ended: () => expect.poll(() => Date.now(), { timeout: 2 * WINDOW_MS }).toBeGreaterThan(end),
+    flags: `--until ${new Date(end).toISOString()} --timeout 1h`,
+    env: { NODE_OPTIONS: `--import ${pathToFileURL(CLOCK)}`, CLOCK_AHEAD: file },
+    endIn: (ms) => writeFileSync(file, `${end - ms - Date.now()}`),
   };
+}
+
+/** The first pass leaves a copy on each volume other than those that the pods have mounted. */
+function expectFirstPasses(lab) {
+  const ofApplication = lab.ledger().filter(({ workload }) => /^(Deployment|StatefulSet)\//.test(workload));
+  expectCopies(
+    lab,
+    ofApplication.map(({ volume }) => volume),
+  );
 }
 
 const MOVE = 'move --all --class fixed --yes -o json';
@@ -24,23 +38,24 @@ const stops =
 const evicts = ({ isWrite, subresource, body }) =>
   isWrite && subresource === 'eviction' && !body.deleteOptions.dryRun;
 
-/** Holds the first request that `matches` until the window has ended, and then makes it fail with a 503. */
+/** Ends the window during the first request that `matches`, and makes that request fail with a 503. */
 async function failAfterWindow(lab, command, matches, { lands = false } = {}) {
-  const window = openWindow();
+  const window = openWindow(lab);
   let isHeld = false;
   const proxy = await lab.proxy(async (request, exchange) => {
     if (isHeld || !matches(request)) return;
     isHeld = true;
     if (lands) await exchange.forward();
-    await window.ended();
+    window.endIn(0);
     exchange.respond(503);
   });
-  const result = await lab.storage(`${command} ${window.flag} --request-timeout 4m`, { via: proxy });
+  const result = await lab.storage(`${command} ${window.flags}`, { via: proxy, env: window.env });
   expect(isHeld, 'the run got as far as that request').toBe(true);
   return result;
 }
 
 async function expectLeftAlone(lab, result, { metadata: { name, uid } }) {
+  expectFirstPasses(lab);
   expect(Object.values(statuses(expectExit(result, 1)))).toEqual(['postponed']);
   const { metadata } = await lab.api.get('Pod', name);
   expect([metadata.uid, metadata.deletionTimestamp, metadata.finalizers]).toEqual([
@@ -63,6 +78,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('when the window of --unti
   test('a stop whose answer was lost is completed', async ({ lab }) => {
     const app = await lab.deployApp();
     expectExit(await failAfterWindow(lab, MOVE, stops('app'), { lands: true }));
+    expectCopies(lab, app.volumes);
     await app.expectData(app.claim);
   });
 
@@ -72,7 +88,13 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('when the window of --unti
     const [pod] = await lab.api.list('Pod');
     const labels = { app: 'other' };
     const nodeSelector = { 'kubernetes.io/hostname': pod.spec.nodeName };
-    const template = { metadata: { labels }, spec: { ...spec.template.spec, nodeSelector } };
+    const volumes = [
+      {
+        name: spec.template.spec.volumes[0].name,
+        persistentVolumeClaim: { claimName: app.claim, readOnly: true },
+      },
+    ];
+    const template = { metadata: { labels }, spec: { ...spec.template.spec, nodeSelector, volumes } };
     await lab.api.create({
       kind: 'Deployment',
       metadata: { name: 'other' },
@@ -80,6 +102,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('when the window of --unti
     });
     await lab.api.until('Deployment', 'other', ({ status }) => status.readyReplicas === 1);
     expectExit(await failAfterWindow(lab, `move pvc/${app.claim} --class fixed --yes`, stops('other')));
+    expectCopies(lab, app.volumes);
     expect((await lab.api.list('Deployment')).map(({ status }) => status.readyReplicas)).toEqual([1, 1]);
   });
 
@@ -101,9 +124,11 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('when the window of --unti
   test('a replica stops waiting for another to be Ready', async ({ lab }) => {
     await deployReplicas(lab, { replicas: 2, podManagementPolicy: 'Parallel' });
     const pod = await lab.api.get('Pod', 'app-1');
-    const paused = await runUntil(lab, `${ROLL} ${openWindow().flag} --timeout 10m`, entering('stop'));
+    const { flags, env, endIn } = openWindow(lab);
+    const paused = await runUntil(lab, `${ROLL} ${flags}`, entering('stop'), { env });
     await lab.api.patch('Pod', 'app-0', { metadata: { annotations: { [POD.neverReady]: 'true' } } });
     await lab.api.until('StatefulSet', 'app', ({ status }) => status.readyReplicas === 1);
+    endIn(5000);
     await expectLeftAlone(lab, await paused.proceed(), pod);
   });
 });

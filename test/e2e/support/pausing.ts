@@ -4,7 +4,7 @@ import { isHeartbeat } from './expectations.ts';
  * Starts the command, and resolves once it is about to send the first request that `matches`.
  * The request is held until `proceed` lets it go, or `drop` cuts it off.
  */
-export async function runUntil(lab, command, matches) {
+export async function runUntil(lab, command, matches, options = {}) {
   const gate = (() => {
     let reach, decide;
     const reached = new Promise((resolve) => (reach = resolve));
@@ -19,7 +19,7 @@ export async function runUntil(lab, command, matches) {
     if ((await gate.decided) === 'drop') exchange.reset();
   });
   // By default the plugin would give the held request up after 30 s, and send it again.
-  const run = lab.spawnStorage(`${command} --request-timeout 4m`, { via: proxy });
+  const run = lab.spawnStorage(`${command} --request-timeout 4m`, { ...options, via: proxy });
   const ended = run.result.then(({ stderr }) =>
     held ? undefined : Promise.reject(new Error(`It ended before that request:\n${stderr}`)),
   );
