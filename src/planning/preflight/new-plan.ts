@@ -6,6 +6,7 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { KINDS, type Kind, type Permission } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import { hasErrors, warning, type Finding } from '../../lib/findings.ts';
+import { distinctBy } from '../../lib/lists.ts';
 import { checkSharedStorage, needsAllVolumes } from '../checks/shared-storage.ts';
 import { journalFits } from './journal-size.ts';
 import { checkComeback } from './other-pods.ts';
@@ -77,5 +78,5 @@ export async function checkNewPlan(
   if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
   const dryRun = new ServerDryRun(cluster, plan, options);
   const rejected = await Promise.all([dryRun.ofJournal(runPlan.journal), dryRun.ofSteps(runPlan.steps)]);
-  return [...findings, ...rejected.flat()];
+  return [...findings, ...distinctBy(rejected.flat(), ({ object, message }) => `${object} ${message}`)];
 }

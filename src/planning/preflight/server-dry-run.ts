@@ -39,7 +39,27 @@ async function denial(request: Promise<unknown>): Promise<ApiError | undefined> 
   }
 }
 
-function rejection(object: Ref | KubeObject, what: string, { message }: ApiError, fix: Advice | Advice[]) {
+/** The finding for a denial that is about the namespace itself, and not about a policy or a quota. */
+function namespaceUnusable({ status, message }: ApiError): Finding | undefined {
+  const missing = status === 404 && /^namespaces "([a-z0-9-]+)" not found/.exec(message)?.[1];
+  const ending = /in namespace ([a-z0-9-]+) because it is being terminated/.exec(message)?.[1];
+  if (missing)
+    return error('namespace-missing', `ns/${missing}`, 'It does not exist.', [
+      'Check its name, or create it:',
+      shell`kubectl create namespace ${missing}`,
+    ]);
+  if (!ending) return undefined;
+  return error('namespace-missing', `ns/${ending}`, 'It is being deleted, so nothing can be created in it.', [
+    'Wait until it is gone, and create it again:',
+    shell`kubectl wait --for=delete namespace/${ending} --timeout=10m`,
+    shell`kubectl create namespace ${ending}`,
+  ]);
+}
+
+function rejection(object: Ref | KubeObject, what: string, denied: ApiError, fix: Advice | Advice[]) {
+  const ofNamespace = namespaceUnusable(denied);
+  if (ofNamespace) return [ofNamespace];
+  const { message } = denied;
   return [error('admission', kindName(object), `The API server would reject ${what}: ${message}`, fix)];
 }
 

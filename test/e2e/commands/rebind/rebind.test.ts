@@ -14,6 +14,19 @@ describe.concurrent('rebind', () => {
     expect((await lab.api.until(PV, volume, inPhase('Released'))).spec.claimRef.name).toBe('app-data');
   });
 
+  test('says that the namespace is missing', async ({ lab }) => {
+    const { volume } = await idleData(lab, { released: true });
+    const namespace = lab.uniqueName('missing');
+    const admin = await lab.identity({
+      clusterRules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }],
+    });
+    const command = `rebind pv/${volume} data -n ${namespace} --yes -o json`;
+    const { json } = expectExit(await lab.storage(command, { via: admin }), 3);
+    expect(json.findings.filter(({ severity }) => severity === 'error')).toMatchObject([
+      { id: 'namespace-missing', fix: expect.stringContaining(`kubectl create namespace ${namespace}`) },
+    ]);
+  });
+
   test('refuses a volume that is Bound, and a name that is taken', async ({ lab }) => {
     const { volume } = await idleData(lab, { released: true });
     await lab.api.create(claim('block', { volumeMode: 'Block' }));
