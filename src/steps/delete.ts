@@ -3,6 +3,7 @@ import { anyTarget, volumeName } from '../storage/fields.ts';
 import { differenceFromPlan, RESUME_TO_REPLAN } from '../storage/fingerprint.ts';
 import { markRetired } from '../storage/retirement.ts';
 import { stampOf, type Stamp } from '../storage/stamp.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
 import { IMMUTABLE_FIELDS } from '../kube/objects/statefulsets.ts';
@@ -94,7 +95,17 @@ async function saveReplacements(
   await manifests.save(Object.fromEntries(replacements));
 }
 
+/** Kubernetes binds the volume first and the claim second, so a volume may belong to a claim that does not name it yet. */
+async function retainHalfBound({ metadata }: Claim, context: StepContext): Promise<void> {
+  const volumes = (await ignoreStatus([403], context.cluster.list('PersistentVolume'))) ?? [];
+  for (const volume of volumes.filter(({ spec }) => spec.claimRef?.uid === metadata.uid)) {
+    await retainVolume(volume, context);
+    context.notice(`${kindName(volume)} was about to be bound to pvc/${metadata.name}, and is retained.`);
+  }
+}
+
 async function retainAndReport(claim: Claim, context: StepContext): Promise<void> {
+  if (!claim.spec.volumeName) return retainHalfBound(claim, context);
   const volume = await readVolumeOf(claim, context.cluster);
   if (!volume || !areBound(volume, claim)) return;
   if (policyOf(volume) !== 'Retain') await retainVolume(volume, context);

@@ -19,6 +19,7 @@ import { retirementOf } from '../../storage/retirement.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { areSameDisk, volumeIsFree } from './checks.ts';
+import { holdsNothing, replacePendingClaim, workloadsFreed } from './pending-claim.ts';
 import { type RebindRequest, rebindCommand } from './request.ts';
 import { restoreClaim } from './restore-claim.ts';
 
@@ -30,6 +31,8 @@ interface Rescue {
    */
   to: Claim;
   replaced?: ReplacedClaim;
+  /** A Pending claim that does not name this volume. `to` takes its place. */
+  pending?: Claim;
 }
 
 export function rebindTargets({ volume, claim }: RebindRequest, namespace: string): [Ref, Ref] {
@@ -52,9 +55,10 @@ function restoreClaimRefOnRollback(builder: PlanBuilder, { volume, to }: Rescue)
     );
 }
 
-function bind(builder: PlanBuilder, state: ClusterState, { volume, to, replaced }: Rescue): void {
+function bind(builder: PlanBuilder, state: ClusterState, { volume, to, replaced, pending }: Rescue): void {
   const { name, namespace } = volume.spec.claimRef ?? {};
   const from = name ? ref('PersistentVolumeClaim', name, namespace) : undefined;
+  if (pending) return replacePendingClaim(builder, state, { pending, volume, to, from });
   if (replaced) {
     prepareReplacement(builder, state, replaced, volume);
     return replaceVolume(builder, { ...replaced, to, from });
@@ -84,17 +88,18 @@ function addRebindSteps(
   request: RebindRequest,
   rescue: Rescue,
 ): void {
-  const { volume, to, replaced } = rescue;
+  const { volume, to, replaced, pending } = rescue;
   const workloads = usersOf(state, [to]);
   const volumes = replaced ? [volume, replaced.oldVolume] : [volume];
   builder.findings.push(
     ...volumeCanBeRebound(state, volume, to),
-    ...(replaced ? [] : otherUsers(state, to, workloads)),
+    ...((replaced ?? pending) ? [] : otherUsers(state, to, workloads)),
     ...(replaced || workloads.length > 0 ? notOutdated(rescue, request) : []),
   );
   addDowntime(builder, state, {
     workloads,
-    claims: replaced ? [replaced.claim] : [],
+    claims: replaced ? [replaced.claim] : pending ? [to] : [],
+    frees: replaced ? undefined : workloadsFreed(builder, state, workloads, request.claim),
     volumes,
     disks: volumes.map((one) => diskOf(state, one, [request.claim])),
     bringsBack: replaced !== undefined,
@@ -155,7 +160,16 @@ function planRescue(builder: PlanBuilder, state: ClusterState, request: RebindRe
     return addRebindSteps(builder, state, request, { volume, to });
   }
   const oldVolume = volumeOf(state, claim);
-  if (!request.replace)
+  const isEmpty = holdsNothing(state, claim);
+  // A claim that names another volume was meant for that one, so it is replaced only if the user says so.
+  if (isEmpty && (request.replace || !claim.spec.volumeName))
+    return addRebindSteps(builder, state, request, {
+      volume,
+      to: claimInPlaceOf(claim, volume),
+      pending: claim,
+    });
+  if (!isEmpty && claim.status?.phase !== 'Bound') builder.findings.push(...claimSettled(state, claim));
+  else if (!request.replace)
     builder.findings.push(
       claimNameTaken(claim, rebindCommand({ ...request, replace: true }, state.namespace)),
     );

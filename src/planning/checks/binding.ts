@@ -29,13 +29,8 @@ export function claimFits(state: ClusterState, to: Claim, replaced: Claim[]): Fi
 }
 
 /** Kubernetes does not compare modes or sizes once a volume and a claim name each other, so that is done here. */
-export function volumeSuitsClaim(
-  state: ClusterState,
-  volume: Volume,
-  claim: Claim,
-  oldVolume: Volume,
-): Finding[] {
-  const findings = [...claimDeletable(state, claim, true), ...displacedInSource(state, oldVolume)];
+export function volumeFitsClaim(volume: Volume, claim: Claim): Finding[] {
+  const findings: Finding[] = [];
   const differs = (has: string, wants: string): string => `It is ${has}, and ${kindName(claim)} is ${wants}.`;
   const fix = 'Give it a claim of another name, and copy the data.';
   const unfit = (has: string, wants: string): Finding =>
@@ -50,6 +45,21 @@ export function volumeSuitsClaim(
     const grow = shell`kubectl storage resize ${kubectlArgs(claim)} --size ${requestOf(claim)}`;
     findings.push(warning('volume-smaller', kindName(volume), message, ['Afterwards:', grow]));
   }
+  return findings;
+}
+
+/** The checks for a volume that takes the place of the claim's `oldVolume`. */
+export function volumeSuitsClaim(
+  state: ClusterState,
+  volume: Volume,
+  claim: Claim,
+  oldVolume: Volume,
+): Finding[] {
+  const findings = [
+    ...claimDeletable(state, claim, true),
+    ...displacedInSource(state, oldVolume),
+    ...volumeFitsClaim(volume, claim),
+  ];
   const message = `What has been written to it is not carried over. It stays on ${kindName(oldVolume)}, which is retained.`;
   return [...findings, warning('volume-displaced', kindName(claim), message)];
 }
