@@ -20,6 +20,7 @@ import {
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
 import { defaultClasses, suggestedClass } from './classes.ts';
+import { FormerVolumes } from './former-volumes.ts';
 import { checkMissingClaims } from './missing-claims.ts';
 
 /** The largest free and the largest reserved volume of one class, volume mode and access mode. */
@@ -53,13 +54,10 @@ function describe(object: Claim | Volume): Invocation {
   return shell`kubectl describe ${kubectlArgs(object)}`;
 }
 
-/** `rebind` accepts an unbound claim only if its volumeName is this volume, so that is patched first. */
 function rebind(volume: Volume, claim: Claim): Advice[] {
   const { name, namespace = '' } = claim.metadata;
-  const ask = JSON.stringify({ spec: { volumeName: volume.metadata.name } });
   return [
     'To give it that volume, with the data on it:',
-    ...(claim.spec.volumeName ? [] : [shell`kubectl patch ${kubectlArgs(claim)} -p ${ask}`]),
     shell`kubectl storage rebind ${kindName(volume)} ${name} -n ${namespace}`,
   ];
 }
@@ -120,7 +118,12 @@ function noVolume(claim: Claim, storage: Inventory): Finding {
   return error('pending-no-class', kindName(claim), `It is Pending: there is no class ${className}.`, fix);
 }
 
-function whyPending({ claim, pods }: ClaimUsage, storage: Inventory, candidates: Candidates): Finding {
+function whyPending(
+  { claim, pods }: ClaimUsage,
+  storage: Inventory,
+  candidates: Candidates,
+  former: FormerVolumes,
+): Finding {
   const { volumeName, accessModes } = claim.spec;
   const [object, storageClass] = [kindName(claim), storage.classes.get(classOfClaim(claim) ?? '')];
   const unexplained = warning('pending', object, 'It is Pending. Its events say why.', describe(claim));
@@ -147,6 +150,9 @@ function whyPending({ claim, pods }: ClaimUsage, storage: Inventory, candidates:
     return info('pending-no-pod', object, message, describe(claim));
   }
   if (storageClass && provisions(storageClass)) return unexplained;
+  // Each claim is sent to its own volume, where the largest one would be the same for all replicas.
+  const [own] = former.of(keyOf(claim.metadata));
+  if (own) return reserved(claim, own);
   const candidate = candidates.get(candidateKey(classOfClaim(claim), claim.spec, accessModes?.[0]));
   if (!candidate) return noVolume(claim, storage);
   const finding = mismatch(claim, candidate);
@@ -176,11 +182,11 @@ function lost({ claim, users }: ClaimUsage, { volumes, unreadable }: Inventory):
 
 /** Claims that are missing, or have no volume, and why. */
 export function checkBinding(storage: Inventory): NamespacedFinding[] {
-  const candidates = candidatesIn(storage);
+  const [candidates, former] = [candidatesIn(storage), new FormerVolumes(storage)];
   const unbound = eachClaim(storage, (usage) => {
     const phase = usage.claim.status?.phase;
     if (phase === 'Bound' || usage.inOperation) return [];
-    return [phase === 'Lost' ? lost(usage, storage) : whyPending(usage, storage, candidates)];
+    return [phase === 'Lost' ? lost(usage, storage) : whyPending(usage, storage, candidates, former)];
   });
   return [...checkMissingClaims(storage), ...unbound];
 }

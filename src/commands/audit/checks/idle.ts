@@ -22,10 +22,12 @@ import {
 } from '../../../workflow/inventory/inventory.ts';
 import { USER_KINDS } from '../../../workflow/inventory/lean-state.ts';
 import { nameOperation, retirementsIn } from '../../../workflow/inventory/retired.ts';
+import { FormerVolumes } from './former-volumes.ts';
 import { LeftBehind } from './left-behind.ts';
 import { idleData } from '../../../workflow/inventory/idle-data.ts';
 
 type Lookup = Inventory & {
+  formerVolumes: FormerVolumes;
   leftBehind: LeftBehind;
   namespaces: Map<string, unknown>;
   retirements: Map<string, Retirement>;
@@ -104,11 +106,10 @@ function released(volume: Volume, lookup: Lookup): Finding {
     const fix = ['If you need the data:', shell`kubectl storage retain ${kindName(volume)}`];
     return warning('reclaim-pending', kindName(volume), message, fix);
   }
-  const isTaken = lookup.usages.has(keyOf({ namespace, name }));
   const isNamespaceGone = !lookup.namespaces.has(namespace) && !lookup.unreadable.includes('Namespace');
   const fix = [
     ...(isNamespaceGone ? [shell`kubectl create namespace ${namespace}`] : []),
-    shell`kubectl storage rebind ${kindName(volume)} ${isTaken || retirement ? `${name}-old` : name} -n ${namespace}`,
+    lookup.formerVolumes.rebindCommand(volume),
   ];
   if (retirement) {
     const message = `The ${nameOperation(retirement)} left it ${formatDuration(lookup.now - Date.parse(retirement.at))} ago (${capacityOf(volume)}). It holds ${describeHolding(retirement, volume)}.`;
@@ -119,6 +120,7 @@ function released(volume: Volume, lookup: Lookup): Finding {
     ]);
   }
   return (
+    lookup.formerVolumes.findReinstall(volume) ??
     lookup.leftBehind.find(volume, namespace, name) ??
     info('released-volume', kindName(volume), `${was}; its data (${capacityOf(volume)}) is kept.`, fix)
   );
@@ -128,6 +130,7 @@ function released(volume: Volume, lookup: Lookup): Finding {
 export function checkIdle(storage: Inventory): NamespacedFinding[] {
   const lookup = {
     ...storage,
+    formerVolumes: new FormerVolumes(storage),
     leftBehind: new LeftBehind(storage),
     namespaces: byName(storage.objects.Namespace),
     retirements: retirementsIn(storage),

@@ -35,6 +35,14 @@ async function paste(lab, findings, id) {
   }
 }
 
+test.concurrent('puts an application that was installed again back on its data', async ({ lab }) => {
+  const volume = await releasedVolume(lab, 'app-data');
+  await lab.deployApp();
+  await paste(lab, await findingsOf(lab), 'claim-recreated');
+  expect((await lab.api.get('PersistentVolumeClaim', 'app-data')).spec.volumeName).toBe(volume);
+  expect(idsOf(await findingsOf(lab))).not.toContain('claim-recreated');
+});
+
 test.concurrent('shows a hazard, and is quiet once its fix has been pasted', async ({ lab }) => {
   await lab.deployApp({ edit: rolling });
   const before = await lab.storage('audit --fail-on warning');

@@ -294,7 +294,7 @@ const CASES = {
       [manual, claim('data'), volume('old', { phase: 'Released', holder: 'data' })],
       {
         'error pending-reserved': REBIND,
-        'info released-volume': 'kubectl storage rebind pv/old data-old -n shop',
+        'info released-volume': REBIND,
       },
     ],
     [
@@ -337,7 +337,7 @@ const CASES = {
         ),
         volume('old', { phase: 'Bound', holder: 'data' }),
       ],
-      { 'info released-volume': 'kubectl storage rebind pv/old data-old -n shop' },
+      { 'warning claim-recreated': 'kubectl storage rebind pv/old data --replace -n shop' },
     ],
     [
       'Released, with Delete',
