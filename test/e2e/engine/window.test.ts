@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, FULL_SUITE, POD, test } from '../harness/index.ts';
+import { isReady } from '../harness/app.ts';
 import { expectExit, journalsOf, statuses } from '../support/expectations.ts';
 import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { entering, runUntil } from '../support/pausing.ts';
@@ -38,14 +39,17 @@ const stops =
 const evicts = ({ isWrite, subresource, body }) =>
   isWrite && subresource === 'eviction' && !body.deleteOptions.dryRun;
 
-/** Ends the window during the first request that `matches`, and makes that request fail with a 503. */
-async function failAfterWindow(lab, command, matches, { lands = false } = {}) {
+/**
+ * Ends the window during the first request that `matches`, and makes that request fail with a 503.
+ * `first` runs before both.
+ */
+async function failAfterWindow(lab, command, matches, first?) {
   const window = openWindow(lab);
   let isHeld = false;
   const proxy = await lab.proxy(async (request, exchange) => {
     if (isHeld || !matches(request)) return;
     isHeld = true;
-    if (lands) await exchange.forward();
+    await first?.(exchange);
     window.endIn(0);
     exchange.respond(503);
   });
@@ -77,33 +81,38 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('when the window of --unti
 
   test('a stop whose answer was lost is completed', async ({ lab }) => {
     const app = await lab.deployApp();
-    expectExit(await failAfterWindow(lab, MOVE, stops('app'), { lands: true }));
+    expectExit(await failAfterWindow(lab, MOVE, stops('app'), (exchange) => exchange.forward()));
     expectCopies(lab, app.volumes);
     await app.expectData(app.claim);
   });
 
   test('a second workload is still stopped if the first is down', async ({ lab }) => {
-    const app = await lab.deployApp();
+    // Both workloads mount the volume, so they must stay on one node.
+    const nodeSelector = { 'kubernetes.io/hostname': 'node-1' };
+    const app = await lab.deployApp({
+      edit: ({ deployment }) => (deployment.spec.template.spec.nodeSelector = nodeSelector),
+    });
     const { spec } = await lab.api.get('Deployment', 'app');
-    const [pod] = await lab.api.list('Pod');
     const labels = { app: 'other' };
-    const nodeSelector = { 'kubernetes.io/hostname': pod.spec.nodeName };
     const volumes = [
       {
         name: spec.template.spec.volumes[0].name,
         persistentVolumeClaim: { claimName: app.claim, readOnly: true },
       },
     ];
-    const template = { metadata: { labels }, spec: { ...spec.template.spec, nodeSelector, volumes } };
+    const template = { metadata: { labels }, spec: { ...spec.template.spec, volumes } };
     await lab.api.create({
       kind: 'Deployment',
       metadata: { name: 'other' },
       spec: { ...spec, selector: { matchLabels: labels }, template },
     });
     await lab.api.until('Deployment', 'other', ({ status }) => status.readyReplicas === 1);
-    expectExit(await failAfterWindow(lab, `move pvc/${app.claim} --class fixed --yes`, stops('other')));
+    const firstIsDown = () => lab.api.until('Deployment', 'app', (live) => live.spec.replicas === 0);
+    expectExit(
+      await failAfterWindow(lab, `move pvc/${app.claim} --class fixed --yes`, stops('other'), firstIsDown),
+    );
     expectCopies(lab, app.volumes);
-    expect((await lab.api.list('Deployment')).map(({ status }) => status.readyReplicas)).toEqual([1, 1]);
+    expect((await lab.api.list('Pod')).map(isReady)).toEqual([true, true]);
   });
 
   test('an eviction is not sent again, and the pod loses our finalizer', async ({ lab }) => {

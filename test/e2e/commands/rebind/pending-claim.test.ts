@@ -1,4 +1,5 @@
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { isReady } from '../../harness/app.ts';
 import { claim, inPhase, statefulSet } from '../../support/by-hand.ts';
 import { expectExit, policyOf, PV, PVC } from '../../support/expectations.ts';
 import { deletesClaim, runUntil } from '../../support/pausing.ts';
@@ -13,7 +14,7 @@ async function waitingApp(lab, spec = {}) {
   await lab.api.create(statefulSet({ volumeClaimTemplates: [claim('data', { storageClassName })], ...spec }));
   const pending = await lab.api.until(PVC, CLAIM, inPhase('Pending'));
   const expectOnData = async () => {
-    expect((await lab.api.get('StatefulSet', 'app')).status.readyReplicas).toBe(1);
+    expect(isReady(await lab.api.get('Pod', 'app-0'))).toBe(true);
     await lab.data.expect(CLAIM, text);
   };
   return { volume, pending, expectOnData, command: `rebind pv/${volume} ${CLAIM} --yes` };
