@@ -52,11 +52,14 @@ export function replacePendingClaim(
   );
   const options = { ...withManagersOf(pending), replaces: true };
   const fresh = builder.manifest(to, { ...options, remark: `again, for ${kindName(volume)}` });
+  const asItWas: Claim = { ...claimToRecreate(pending, volume), spec: pending.spec };
   // A StatefulSet or a sync may create the claim before the rollback does, and that claim will do as well.
-  const old = builder.manifest(
-    { ...claimToRecreate(pending, volume), spec: pending.spec },
-    { ...options, original: pending, optional: true, remark: 'again, Pending' },
-  );
+  const old = builder.manifest(asItWas, {
+    ...options,
+    original: pending,
+    optional: true,
+    remark: 'again, Pending',
+  });
   builder.add('swap', {
     action: 'delete',
     object: targetOf(pending),
