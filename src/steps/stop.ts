@@ -52,7 +52,8 @@ function assertAsPlanned(live: Workload, step: Stop, { rollingBack }: StepContex
 function scaleDown(draft: Workload, step: Stop): void {
   if (step.park) park(draft);
   else if (isRunning(draft)) recordStopped(draft, draft.spec.replicas ?? 1);
-  else if (step.replicas !== 0) recordStopped(draft, step.owed ?? 0);
+  // A repeated stop must keep the count that the first one recorded.
+  else if (step.replicas !== 0) recordStopped(draft, step.owed ?? stoppedReplicas(draft) ?? 0);
   draft.spec.replicas = 0;
 }
 

@@ -82,6 +82,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('when the window of --unti
   test('a stop whose answer was lost is completed', async ({ lab }) => {
     const app = await lab.deployApp();
     expectExit(await failAfterWindow(lab, MOVE, stops('app'), (exchange) => exchange.forward()));
+    expect((await lab.api.list('Pod')).map(isReady)).toEqual([true]);
     expectCopies(lab, app.volumes);
     await app.expectData(app.claim);
   });
