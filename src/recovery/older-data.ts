@@ -1,12 +1,15 @@
 import type { WriteOptions } from '../cli/flags.ts';
 import { lastSignOfLife } from '../engine/journal/holder.ts';
+import type { Progress } from '../engine/journal/format.ts';
 import type { Journal } from '../engine/journal/read.ts';
 import { journalCommand } from '../engine/plan/advice.ts';
 import type { NewBinding } from '../engine/plan/outcome.ts';
+import type { Direction } from '../engine/plan/plan.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { usersOf } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { claimNamed } from '../kube/objects/workloads.ts';
+import { Refusal } from '../lib/errors.ts';
 import { error, warning, type Finding } from '../lib/findings.ts';
 import { type Advice, asRepeat, type Command } from '../lib/shell.ts';
 import { claimDisplacedCommand } from '../lib/volume-advice.ts';
@@ -31,7 +34,7 @@ export function hasServed({ configMap, progress }: Journal, context: RecoveryCon
  * while the user was reading the plan, and the takeover would make that time count as watched. Resolves to a fresh
  * context if the application may have served, and otherwise to undefined.
  */
-export async function servedMeanwhile(
+async function servedMeanwhile(
   cluster: Cluster,
   journal: Journal,
   context: RecoveryContext,
@@ -75,7 +78,7 @@ function waysToKeep(
  * The finding for a rollback after the application has served on a new volume. It is a warning if the user has passed
  * `--discard-writes` or will be asked, and otherwise an error.
  */
-export function olderData(
+function olderData(
   rules: RecoveryRules,
   journal: Journal,
   context: RecoveryContext,
@@ -106,4 +109,50 @@ export function olderData(
     asRepeat(journalCommand('rollback', journal.ref, '--discard-writes')),
   ];
   return [error('older-data', object, message, [...keep, ...discard])];
+}
+
+/** Whether the application has written to a new volume, and what that means for one resume or rollback. */
+export class NewerWrites {
+  private readonly hasServed: boolean;
+  /** A rollback that is resumed keeps the consent that it began with. */
+  private readonly consent: WriteOptions['discardWrites'];
+
+  constructor(
+    private readonly rules: RecoveryRules,
+    private readonly journal: Journal,
+    private readonly context: RecoveryContext,
+    private readonly direction: Direction,
+    asked: WriteOptions['discardWrites'],
+  ) {
+    this.hasServed = direction !== 'finish' && hasServed(journal, context);
+    this.consent = journal.progress.discardsWrites ?? asked;
+  }
+
+  obstaclesToResume(): Finding[] {
+    const applies = this.hasServed && this.direction === 'forward';
+    return applies ? (this.rules.checkResumeAfterServing?.(this.context) ?? []) : [];
+  }
+
+  olderData(): Finding[] {
+    const applies = this.hasServed && this.direction === 'rollback';
+    return applies ? olderData(this.rules, this.journal, this.context, this.consent) : [];
+  }
+
+  /**
+   * What the journal must record. Refuses a rollback if the application has begun to serve while the user read the plan.
+   * `wasShown` says that the user has confirmed a plan with the warning of `olderData`.
+   */
+  async beforeTakeover(
+    cluster: Cluster,
+    wasShown: boolean,
+  ): Promise<Pick<Progress, 'served' | 'discardsWrites'>> {
+    const { rules, journal, context, direction } = this;
+    if (direction === 'finish') return {};
+    const discards = direction === 'rollback' && (this.consent === true || wasShown);
+    const late = this.hasServed ? undefined : await servedMeanwhile(cluster, journal, context);
+    const [loss] =
+      late && direction === 'rollback' && !discards ? olderData(rules, journal, late, false) : [];
+    if (loss) throw new Refusal(`${loss.object}: ${loss.message}`, loss.fix);
+    return { ...((this.hasServed || late) && { served: true }), ...(discards && { discardsWrites: true }) };
+  }
 }

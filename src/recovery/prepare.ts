@@ -2,11 +2,8 @@ import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
 import { takeOver } from '../engine/engine.ts';
 import { conflictingOperations } from '../engine/journal/conflicts.ts';
-import { deleteJournalOrFail } from '../engine/journal/delete.ts';
-import { nameHolder } from '../engine/journal/holder.ts';
-import { currentPlan, readSaved, stampFor, type Journal, type Saved } from '../engine/journal/read.ts';
-import { upgradedProgress, upgradedSteps } from '../engine/journal/upgrade.ts';
-import { waitForLock } from '../engine/journal/wait-for-lock.ts';
+import { currentPlan, stampFor, type Journal, type Saved } from '../engine/journal/read.ts';
+import { upgradedSteps } from '../engine/journal/upgrade.ts';
 import { journalCommand } from '../engine/plan/advice.ts';
 import { intentOf } from '../engine/plan/intent.ts';
 import { isBefore, type Direction, type Stage } from '../engine/plan/plan.ts';
@@ -14,7 +11,6 @@ import { hasSwapWork, resumedRun } from '../engine/resume.ts';
 import { storedSteps, type RunPlan } from '../engine/run-plan.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName } from '../kube/objects/kinds.ts';
-import { Refusal } from '../lib/errors.ts';
 import { bySeverity, hasErrors, warning, type Finding } from '../lib/findings.ts';
 import { stopsRunning } from '../planning/checks/remaining-steps.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from '../planning/preflight/permissions.ts';
@@ -23,40 +19,11 @@ import { ServerDryRun } from '../planning/preflight/server-dry-run.ts';
 import { titleOf, type PreparedOperation } from '../planning/prepared-operation.ts';
 import type { RecoveryContext, RecoveryRules } from './context.ts';
 import { followLaterOperations, manifestsWithCurrentNames } from './later-operations.ts';
-import { hasServed, olderData, servedMeanwhile } from './older-data.ts';
+import { NewerWrites } from './older-data.ts';
+import { openJournal } from './open-journal.ts';
 import { planRecovery } from './replan.ts';
 import { laterOperations, volumesOutOfScope } from './rollback-obstacles.ts';
 import { sourceReader } from './source-reader.ts';
-
-function onceUnlocked({ cluster, terminal }: Session, journal: Journal): Promise<Journal> {
-  return waitForLock(cluster, journal, (holder) =>
-    terminal.say(`Waiting to see whether ${nameHolder(holder)} is still running...`),
-  );
-}
-
-/** Deletes a journal once nobody holds it. */
-export async function discard(session: Session, journal: Journal): Promise<void> {
-  await deleteJournalOrFail(session.cluster, (await onceUnlocked(session, journal)).configMap);
-}
-
-/**
- * Waits until no run holds the journal. Resolves to the journal in the current format, and the content of its Secrets.
- */
-export async function openJournal(
-  session: Session,
-  found: Journal,
-): Promise<{ journal: Journal; saved: Saved }> {
-  // Verify the seal before anything is printed, since the text of an edited journal cannot be trusted.
-  await readSaved(session.cluster, found);
-  const journal = await onceUnlocked(session, found);
-  const { plan } = journal;
-  const saved = await readSaved(session.cluster, journal);
-  if (!saved)
-    throw new Refusal(
-      `The ${plan.request.command} of ${kindName(plan.subject)} had not yet saved its plan. Run it again.`,
-    );
-  return { journal: { ...journal, progress: upgradedProgress(journal) }, saved };
-}
 
 export async function readRecoveryContext(
   cluster: Cluster,
@@ -160,6 +127,22 @@ function staysOpenWarning(journal: Journal, direction: Direction): Finding {
   return warning('stays-open', kindName(journal.plan.subject), message, fix);
 }
 
+/** What the plan said that a rollback might do, for the first run of one, and if the application may have run by now. */
+function storedWarnings(
+  { plan }: Journal,
+  { state, rollingBack, reached, entered }: RecoveryContext,
+  { pending }: RunPlan,
+  known: Finding[],
+  losesWrites: boolean,
+): Finding[] {
+  // Someone else may have started the application in the middle of the swap.
+  const mayHaveRun = !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, pending));
+  if (!rollingBack || entered !== undefined || !mayHaveRun) return [];
+  // A finding about today's cluster takes the place of a stored guess.
+  const settled = [...known.map(({ id }) => id), ...(losesWrites ? ['older-data', 'volume-displaced'] : [])];
+  return plan.undoWarnings.filter(({ id }) => !settled.includes(id));
+}
+
 /** Plans the resume, rollback or finish of an existing operation, from the current state of the cluster. */
 export async function prepareRecovery(
   session: Session,
@@ -181,7 +164,7 @@ export async function prepareRecovery(
     replicasToRestore,
     findings: ofPlanning,
   } = await replan(cluster, rules, journal, context, direction);
-  const { state, stamp, reached, entered, isOpen } = context;
+  const { state, stamp, isOpen } = context;
   const labels = { ...context.labels, ...options.labels };
   // Report these obstacles first, because they may be the cause of the plan's own errors.
   const findings = await obstaclesTo(cluster, runPlan, context);
@@ -198,23 +181,11 @@ export async function prepareRecovery(
     findings.push(...ahead.flat());
   }
   if (hasErrors(findings) && isOpen) findings.push(staysOpenWarning(journal, direction));
-  const served = direction !== 'finish' && hasServed(journal, context);
-  if (served && direction === 'forward') findings.push(...(rules.checkResumeAfterServing?.(context) ?? []));
-  const consent = journal.progress.discardsWrites ?? options.discardWrites;
-  const older =
-    rollingBack && served && !hasErrors(findings) ? olderData(rules, journal, context, consent) : [];
-  const discards = rollingBack && (consent === true || older.length > 0);
-  findings.push(...older);
-  // Someone else may have started the application in the middle of the swap.
-  const mayHaveRun =
-    !isBefore(reached, 'start') || (reached === 'swap' && stopsRunning(state, runPlan.pending));
-  // The plan stored warnings of what a rollback might do. Drop those that a definite finding has now replaced.
-  const unsettled = journal.plan.undoWarnings.filter(
-    ({ id }) =>
-      !ofPlanning.some((found) => found.id === id) &&
-      !(older.length > 0 && ['older-data', 'volume-displaced'].includes(id)),
-  );
-  if (rollingBack && entered === undefined && mayHaveRun && !hasErrors(older)) findings.push(...unsettled);
+  const writes = new NewerWrites(rules, journal, context, direction, options.discardWrites);
+  const older = hasErrors(findings) ? [] : writes.olderData();
+  findings.push(...writes.obstaclesToResume(), ...older);
+  if (!hasErrors(older))
+    findings.push(...storedWarnings(journal, context, runPlan, ofPlanning, older.length > 0));
   const { objects } = context.plan;
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {
@@ -225,13 +196,8 @@ export async function prepareRecovery(
     labels,
     question: older.length > 0 ? 'Go back to the older data, without those writes?' : undefined,
     async run(run) {
-      const late =
-        served || direction === 'finish' ? undefined : await servedMeanwhile(cluster, journal, context);
-      const [loss] = late && rollingBack && !discards ? olderData(rules, journal, late, false) : [];
-      if (loss) throw new Refusal(`${loss.object}: ${loss.message}`, loss.fix);
-      const progress = { ...journal.progress, owed: replicasToRestore };
-      if (served || late) progress.served = true;
-      if (discards) progress.discardsWrites = true;
+      const noted = await writes.beforeTakeover(cluster, older.length > 0);
+      const progress = { ...journal.progress, owed: replicasToRestore, ...noted };
       return takeOver(cluster, { ...journal, progress }, saved, input, run);
     },
   };

@@ -9,7 +9,7 @@ import { Refusal } from '../lib/errors.ts';
 import type { Finding } from '../lib/findings.ts';
 import type { Advice } from '../lib/shell.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
-import { discard } from '../recovery/prepare.ts';
+import { discard } from '../recovery/open-journal.ts';
 import { confirmAndRun } from './operate.ts';
 import { checkEndedOutcome } from './outcome-checks.ts';
 

@@ -18,7 +18,8 @@ import { missingPermissions, permissionsFor } from '../../planning/preflight/per
 import { ServerDryRun } from '../../planning/preflight/server-dry-run.ts';
 import { titleOf, type PreparedOperation } from '../../planning/prepared-operation.ts';
 import { hasServed } from '../../recovery/older-data.ts';
-import { openJournal, readRecoveryContext } from '../../recovery/prepare.ts';
+import { openJournal } from '../../recovery/open-journal.ts';
+import { readRecoveryContext } from '../../recovery/prepare.ts';
 import { ORIGINAL_POLICY } from '../../storage/protection.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { discardEmpty, ended, nothingToDo } from '../../workflow/ended.ts';
