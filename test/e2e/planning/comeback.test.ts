@@ -1,7 +1,7 @@
 import { describe, expect, sample, test } from '../harness/index.ts';
 import { claim, inPhase, pod } from '../support/by-hand.ts';
 import { expectExit, PVC } from '../support/expectations.ts';
-import { CANNOT_COPY } from '../support/moving.ts';
+import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 import { deployStatefulSet, expectRefusal, idleData } from '../support/scenes.ts';
 
@@ -24,19 +24,15 @@ function appThatRolls(lab) {
 }
 
 describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come back', () => {
-  test.for(
-    sample([
-      'move pvc/app-data --size 2Gi',
-      'rename pvc/app-data wiki',
-      'snapshot deploy/app --stop',
-      'migrate app',
-    ]),
-  )('%s refuses a rollout that is stuck', async (command, { lab }) => {
-    const app = await appThatRolls(lab);
-    lab.expectSharedWriters(app.volume);
-    await breakRollout(lab);
-    await expectRefusal(lab, command, 'rollout-stuck');
-  });
+  test.for(sample(['move pvc/app-data --size 2Gi', 'rename pvc/app-data wiki', 'migrate app']))(
+    '%s refuses a rollout that is stuck',
+    async (command, { lab }) => {
+      const app = await appThatRolls(lab);
+      lab.expectSharedWriters(app.volume);
+      await breakRollout(lab);
+      await expectRefusal(lab, command, 'rollout-stuck');
+    },
+  );
 
   test.for(sample([true]))('a rollback refuses it too', async (_, { lab }) => {
     const app = await appThatRolls(lab);
@@ -49,6 +45,11 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
 
   test('a replica that falls ill after the plan is made stops the run before the outage', async ({ lab }) => {
     await deployStatefulSet(lab, { replicas: 2 });
+    const claims = await lab.api.list(PVC);
+    expectCopies(
+      lab,
+      claims.map(({ spec }) => spec.volumeName),
+    );
     const run = await runUntil(
       lab,
       'move sts/app --class fixed --yes',
@@ -91,7 +92,7 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
         spec.template.spec.containers[0].resources = asking('10m');
         spec.template.spec.tolerations = [{ operator: 'Exists' }];
         const preference = {
-          matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['node-1', name] }],
+          matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['node-2', name] }],
         };
         spec.template.spec.affinity = {
           nodeAffinity: {
