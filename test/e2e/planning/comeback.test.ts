@@ -46,10 +46,6 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
   test('a replica that falls ill after the plan is made stops the run before the outage', async ({ lab }) => {
     await deployStatefulSet(lab, { replicas: 2 });
     const claims = await lab.api.list(PVC);
-    expectCopies(
-      lab,
-      claims.map(({ spec }) => spec.volumeName),
-    );
     const run = await runUntil(
       lab,
       'move sts/app --class fixed --yes',
@@ -61,6 +57,10 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
     expect(expectExit(await run.proceed(), 1).stderr).toContain('would wait for it, and not start app-1');
     expect((await lab.api.get('Pod', 'app-1')).metadata.uid).toBe(before.metadata.uid);
     expectExit(await lab.storage('rollback app --yes'));
+    expectCopies(
+      lab,
+      claims.map(({ spec }) => spec.volumeName),
+    );
   });
 
   test.for(sample([true]))('a pod is not moved away from the pod that it needs', async (_, { lab }) => {
