@@ -184,7 +184,7 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     await expectNotMoved(lab, app);
   });
 
-  test.runIf(FULL_SUITE)('survives a rollback of a later snapshot that is run twice', async ({ lab }) => {
+  test('survives a rollback of a later snapshot that is run twice', async ({ lab }) => {
     const app = await lab.deployApp();
     await moveClaim(lab, app.claim);
     const newer = await lab.data.seed(app.claim);

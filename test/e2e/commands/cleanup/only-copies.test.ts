@@ -59,7 +59,7 @@ describe.skipIf(CANNOT_COPY).concurrent('cleanup keeps', () => {
     expect((await expectKept(lab, app.volume)).why).toContain('deploy/app is not Ready');
   });
 
-  test.runIf(FULL_SUITE)('what --replace displaced, even once its record is pruned', async ({ lab }) => {
+  test('what --replace displaced, even once its record is pruned', async ({ lab }) => {
     const scene = await upgradeCameFirst(lab);
     const { stdout } = expectExit(await lab.storage(`${scene.command} --yes`));
     await scene.expectDone();
@@ -68,7 +68,7 @@ describe.skipIf(CANNOT_COPY).concurrent('cleanup keeps', () => {
     await expectDeletedBy(lab, /kubectl storage cleanup .*/.exec(stdout)[0], scene.displaced);
   });
 
-  test.runIf(FULL_SUITE)('a volume that has a snapshot, whatever the flags', async ({ lab }) => {
+  test('a volume that has a snapshot, whatever the flags', async ({ lab }) => {
     const idle = await idleClaim(lab, 'data');
     const snapshot = await snapshotOf(lab, 'data');
     await moveClaim(lab, 'data');
@@ -78,7 +78,7 @@ describe.skipIf(CANNOT_COPY).concurrent('cleanup keeps', () => {
     await expectDeletedBy(lab, 'kubectl storage cleanup pvc/data', idle.volume);
   });
 
-  test.runIf(FULL_SUITE)('the disk of a volume that only says that it was provisioned', async ({ lab }) => {
+  test('the disk of a volume that only says that it was provisioned', async ({ lab }) => {
     const name = lab.uniqueName('share');
     const metadata = { name, annotations: { 'pv.kubernetes.io/provisioned-by': DISK_DRIVER } };
     const spec = { capacity: { storage: '1Gi' }, accessModes: ['ReadWriteOnce'], storageClassName: name };
