@@ -6,8 +6,10 @@ import { sameRef } from '../../../kube/objects/kinds.ts';
 import { isUp, claimsOf, belongsTo } from '../../../kube/objects/pods.ts';
 import type { SchedulingPod } from '../../../kube/objects/scheduler.ts';
 import { isStatefulSet, podSpecOfReplica } from '../../../kube/objects/statefulsets.ts';
-import type { Pod, Workload } from '../../../kube/objects/types.ts';
+import type { Pod, Workload, PodSpec } from '../../../kube/objects/types.ts';
 import { firstOrdinal } from '../../../kube/objects/volumes.ts';
+import { podSpecOf } from '../../../kube/objects/workloads.ts';
+import { sameJson } from '../../../lib/json.ts';
 
 /** The steps that are to run, with the manifests that they create. */
 export interface Outages {
@@ -40,7 +42,18 @@ export interface Restarted {
   phase?: number;
 }
 
-function newPodsOf(state: ClusterState, step: Starting, started: Workload, oldPods: Pod[]): NewPod[] {
+/** Admission gives a pod its priority, and may give it tolerations, such as for a GPU. An old pod shows what it adds. */
+function asAdmitted(spec: PodSpec, stopped: Workload, old: Pod | undefined): PodSpec {
+  const asked = podSpecOf(stopped).tolerations ?? [];
+  const added = old?.spec.tolerations?.filter((one) => !asked.some((own) => sameJson(own, one))) ?? [];
+  return { ...spec, priority: old?.spec.priority, tolerations: [...(spec.tolerations ?? []), ...added] };
+}
+
+function newPodsOf(
+  state: ClusterState,
+  step: Starting,
+  { stopped, started, oldPods }: Pick<Restarted, 'stopped' | 'started' | 'oldPods'>,
+): NewPod[] {
   const { name: workload, namespace = state.namespace } = step.workload;
   const isSet = isStatefulSet(started);
   const serving = oldPods.filter(isUp);
@@ -52,8 +65,7 @@ function newPodsOf(state: ClusterState, step: Starting, started: Workload, oldPo
       'apps.kubernetes.io/pod-index': `${ordinal}`,
     };
     const before = oldPods.find(({ metadata }) => metadata.name === name) ?? serving[index];
-    // Admission works the priority out from the class, so the template does not have it.
-    const spec = { ...podSpecOfReplica(started, ordinal), priority: (before ?? oldPods[0])?.spec.priority };
+    const spec = asAdmitted(podSpecOfReplica(started, ordinal), stopped, before ?? oldPods[0]);
     const volumeOf = (claim: string): string | undefined =>
       step.claims[claim] ?? named(state, 'PersistentVolumeClaim', claim)?.spec.volumeName;
     const volumes = new Map(claimsOf(spec).map((claim) => [claim, volumeOf(claim)]));
@@ -86,7 +98,7 @@ export function restartsIn(state: ClusterState, { plan, steps }: Outages): Resta
     const oldPods = all(state, 'Pod').filter((pod) =>
       step.action === 'start' ? belongsTo(pod, old) : pod.metadata.name === step.pod.name,
     );
-    const newPods = newPodsOf(state, step, started, oldPods);
+    const newPods = newPodsOf(state, step, { stopped, started, oldPods });
     const needed = Math.min(oldPods.filter(isUp).length, newPods.length);
     return needed > 0 ? { stopped, started, oldPods, newPods, needed, phase: step.phase } : [];
   });

@@ -43,6 +43,7 @@ function check({
   on,
   to = on,
   pod = {},
+  admitted = {},
   set = {},
   statuses = [],
   revisions = [],
@@ -73,7 +74,7 @@ function check({
       object(
         'Pod',
         `db-${ordinal}`,
-        { spec: { ...podSpec, nodeName }, status: statuses[ordinal] ?? READY },
+        { spec: { ...podSpec, ...admitted, nodeName }, status: statuses[ordinal] ?? READY },
         { labels, ownerReferences },
       ),
       object('PersistentVolumeClaim', claimOf(ordinal), {
@@ -142,6 +143,10 @@ test.for([
   ],
   ['nothing serves', { on: ['a'], statuses: [CRASHING], nodes: TAINTED }],
   ['its node has been tainted since', { on: ['a'], nodes: TAINTED }, 'cannot-schedule'],
+  [
+    'admission gives it a toleration',
+    { on: ['a'], nodes: TAINTED, admitted: { tolerations: [{ key: 'gpu', operator: 'Exists' }] } },
+  ],
   ['it tolerates that taint', { on: ['a'], nodes: TAINTED, pod: { tolerations: [{ operator: 'Exists' }] } }],
   [
     'it stays beside the pod that it needs',
