@@ -15,6 +15,7 @@ import {
   type ClaimUsage,
   type User,
 } from '../../../workflow/inventory/inventory.ts';
+import { statesWithDeletedClaims } from './deleted-claims.ts';
 import { sizeOfAll } from './sizes.ts';
 
 function retain(object: KubeObject): Invocation {
@@ -104,8 +105,10 @@ function namespacesDestroy({ usages }: Inventory): NamespacedFinding[] {
 
 /** Objects whose deletion would destroy data. */
 export function checkDeletion(storage: Inventory): NamespacedFinding[] {
+  const stateOf = statesWithDeletedClaims(storage);
   return [
-    ...[deletedInUse, recycled, ownerDestroys, releaseDestroys].flatMap((check) => eachClaim(storage, check)),
+    ...eachClaim(storage, (usage) => deletedInUse({ ...usage, state: stateOf(usage) })),
+    ...[recycled, ownerDestroys, releaseDestroys].flatMap((check) => eachClaim(storage, check)),
     ...eachWorkload(storage, retentionDestroys),
     ...namespacesDestroy(storage),
   ];

@@ -1,3 +1,4 @@
+import { all } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { containersOf, isReady, workloadOf } from '../../../kube/objects/pods.ts';
 import type { Container, KubeObject, Pod, PodSpec, StatefulSet } from '../../../kube/objects/types.ts';
@@ -12,6 +13,7 @@ import {
   type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
+import { statesWithDeletedClaims } from './deleted-claims.ts';
 
 /** The kubelet adds the group in this PV annotation to each pod that mounts the volume. */
 const VOLUME_GROUP = 'pv.beta.kubernetes.io/gid';
@@ -66,14 +68,17 @@ function noFsGroup(usage: ClaimUsage, user: KubeObject, spec: PodSpec, running: 
   if (!writer) return [];
   const { user: id } = identityOf(spec, writer);
   const message = `It runs as ${id ? `user ${id}` : 'non-root'} with no fsGroup, so it may be unable to write to ${kindName(claim)}, or to a new or restored volume.`;
-  const fix = [...retainFirst(usage.state, [claim]), ...remedy(usage, user, id ?? ANY_GROUP)];
+  const protect = retainFirst(usage.state, all(usage.state, 'PersistentVolumeClaim'));
+  const fix = [...protect, ...remedy(usage, user, id ?? ANY_GROUP)];
   const finding = running && isReady(running) ? info : warning;
   return [finding('no-fs-group', kindName(user), message, fix)];
 }
 
 /** Pods that may be unable to write to their own volume. */
 export function checkFileOwnership(storage: Inventory): NamespacedFinding[] {
-  return eachClaim(storage, (usage) => {
+  const stateOf = statesWithDeletedClaims(storage);
+  return eachClaim(storage, (own) => {
+    const usage = { ...own, state: stateOf(own) };
     const { volume, workloads, pods } = usage;
     if (volume?.metadata.annotations?.[VOLUME_GROUP]) return [];
     const podOf = new Map(pods.map((pod) => [kindName(workloadOf(pod) ?? pod), pod]));
