@@ -45,14 +45,22 @@ function muchSmaller(usage: ClaimUsage, storage: Inventory): Finding[] {
   return [info('claim-smaller', kindName(claim), message, fix)];
 }
 
-function resizeUnfinished({ state, claim, inOperation }: ClaimUsage): Finding[] {
+function resizeUnfinished({ state, claim, pods, inOperation }: ClaimUsage): Finding[] {
   if (inOperation || !claimSettled(state, claim).some(({ id }) => id === 'resize-in-progress')) return [];
   const size = String(claim.status?.capacity?.storage ?? 0);
   const message =
     quantity(size) < quantity(requestOf(claim))
       ? `It asks for ${requestOf(claim)}, and still has ${size}.`
       : `It has ${size}, but its conditions say that a resize has not ended.`;
-  const fix = shell`kubectl storage resize ${kubectlArgs(claim)} --size ${requestOf(claim)}`;
+  // `resize` would find the disk grown, and leave the file system as it is.
+  const awaitsMount =
+    pods.length === 0 &&
+    claim.status?.conditions?.some(
+      ({ type, status }) => type === 'FileSystemResizePending' && status === 'True',
+    );
+  const fix = awaitsMount
+    ? 'Its disk has grown. Start a pod that mounts it, and its file system grows too.'
+    : shell`kubectl storage resize ${kubectlArgs(claim)} --size ${requestOf(claim)}`;
   return [warning('resize-in-progress', kindName(claim), message, fix)];
 }
 

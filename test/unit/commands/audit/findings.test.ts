@@ -430,6 +430,24 @@ const CASES = {
       { 'warning resize-in-progress': 'kubectl storage resize pvc/data -n shop --size 2Gi' },
     ],
     [
+      'a resize that waits for a mount',
+      [
+        growing,
+        bound('data', {
+          size: '2Gi',
+          status: {
+            capacity: { storage: '1Gi' },
+            conditions: [{ type: 'FileSystemResizePending', status: 'True' }],
+          },
+        }),
+      ],
+      {
+        'warning resize-in-progress':
+          'Its disk has grown. Start a pod that mounts it, and its file system grows too.',
+        'info unused-claim': 'kubectl delete pvc/data -n shop',
+      },
+    ],
+    [
       'a claim grown past its template',
       [growing, db({ size: '5Gi' }, { size: '5Gi' })],
       { 'info template-smaller': 'kubectl storage resize sts/db -n shop --template data --size 5Gi' },
