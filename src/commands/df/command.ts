@@ -27,7 +27,7 @@ export async function df({ cluster, terminal }: Session, allNamespaces: boolean)
   const storage = buildInventory(inventory, [], Date.now());
   const reported = await readStatsOf(cluster, storage);
   const volumes = dfRows(storage, reported);
-  const findings = dfFindings(volumes, reported);
+  const findings = dfFindings(volumes, reported, namespace);
   await terminal.result({ context: cluster.context, namespace, volumes, findings }, (screen) =>
     dfView(screen, volumes, allNamespaces),
   );

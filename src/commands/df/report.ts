@@ -71,7 +71,7 @@ export function dfRows(storage: Inventory, reported: ReportedStats): DfRow[] {
 }
 
 /** Notes on why some figures are unknown and how to get them, and on figures that cover shared storage. */
-export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
+export function dfFindings(rows: DfRow[], reported: ReportedStats, namespace?: string): Finding[] {
   const claimsWith = (test: (row: DfRow) => unknown): string | undefined => {
     const [first, ...others] = rows.filter(test);
     return first && (others.length > 0 ? `${others.length + 1} claims` : `pvc/${first.claim}`);
@@ -83,6 +83,7 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
   const shared = claimsWith(({ sharedFileSystem }) => sharedFileSystem);
   const withOthers = claimsWith((row) => row.sharedWith);
   const others = `Other claims write to the storage of ${withOthers} too, through other volumes.`;
+  const audit = shell`kubectl storage audit ${namespace ? ['-n', namespace] : ['-A']}`;
   const message = `The figures of ${shared}, marked *, are those of a larger file system, which others may use too.`;
   return [
     ...unreadStats(reported),
@@ -92,8 +93,6 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats): Finding[] {
     ...note('not-mounted', 'a kubelet measures only what a pod has mounted'),
     ...note('not-reported', 'a kubelet has no figures for a new mount, a raw block device, or some drivers'),
     ...(shared ? [info('shared-file-system', '', message)] : []),
-    ...(withOthers
-      ? [info('storage-shared', '', others, ['To see them:', shell`kubectl storage audit`])]
-      : []),
+    ...(withOthers ? [info('storage-shared', '', others, ['To see them:', audit])] : []),
   ];
 }
