@@ -1,0 +1,25 @@
+const DESCRIBES_NODES =
+  "Its command only shows things (`kubectl describe nodes`), and fails if another test's node is deleted meanwhile.";
+
+/** By id, why a finding that can print a command has no case. */
+export const REASONS = {
+  'two-defaults':
+    'It needs a second default class, and its command unmarks the older one. Both would change the claims of every other test.',
+  'pending-two-defaults':
+    'It needs a second default class, which would change the claims of every other test.',
+  'pending-no-default':
+    "It needs a cluster without a default class, and every other test relies on the lab's.",
+  'sync-in-progress':
+    "Its command is `argocd app wait`, which needs the argocd CLI and Argo CD's API server.",
+  'variable-unfilled':
+    'Its command is `flux build`, which needs the flux CLI. The lab has only a stand-in for Flux.',
+  'attach-limit':
+    "Its command only shows things (`kubectl get pods`), and the lab's nodes have no attach limit.",
+  'node-full': DESCRIBES_NODES,
+  'cannot-schedule': DESCRIBES_NODES,
+  'volume-kept': 'It prints no command. It shares a call with only-copy, and only that has a fix.',
+  'cannot-plan':
+    'It has no advice of its own. It repeats that of whichever failure kept a member of a batch from being planned again.',
+  'upgrade-loses-claim':
+    'test/e2e/owners/whole-release.test.ts builds the release, runs the printed commands, and upgrades.',
+};
