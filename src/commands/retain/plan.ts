@@ -108,7 +108,10 @@ function setPolicies(
     const hazard = deletionHazard(volume, claim, state.missingOwners);
     const rescue = claim
       ? 'Leave it as it is.'
-      : ['Leave it, or give it a claim first:', shell`kubectl storage rebind ${kindName(volume)} CLAIM`];
+      : [
+          'Leave it, or give it a claim first:',
+          shell`kubectl storage rebind ${kindName(volume)} CLAIM -n ${volume.spec.claimRef?.namespace ?? state.namespace}`,
+        ];
     if (hazard) {
       const message = `${policy} could destroy the disk at once: ${hazard}.`;
       builder.findings.push(error('policy-would-destroy', kindName(volume), message, rescue));
