@@ -1,5 +1,6 @@
-import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
+import { isUp } from '../kube/objects/pods.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
 import { isStatefulSet } from '../kube/objects/statefulsets.ts';
@@ -12,7 +13,7 @@ import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import type { PlanBuilder } from './builder.ts';
 import { checkRestart, type Restart } from './checks/restart.ts';
 import { pauseSources, type PauseOptions } from './pause.ts';
-import { onlyReplicaOn, addOutageOfReplica } from './replica-outage.ts';
+import { onlyReplicaOn, addOutageOfReplica, replicasOwning } from './replica-outage.ts';
 import { lockWorkload } from './retention.ts';
 import { takeSnapshots, type SnapshotOptions } from './snapshots.ts';
 
@@ -72,6 +73,12 @@ function mustBecomeReady(workload: Workload, { frees, bringsBack }: Downtime): b
   return bringsBack === true || frees?.includes(workload) === true;
 }
 
+/** Whether the disks are only those of replicas that serve. The operation then mends none that is down. */
+function touchesOnlyServing(state: ClusterState, workload: Workload, { disks }: Downtime): boolean {
+  const pods = isStatefulSet(workload) ? replicasOwning(workload, disks) : [];
+  return pods.length > 0 && pods.every((name) => isUp(named(state, 'Pod', name)));
+}
+
 function bindingsToday({ claims }: Downtime): Start['claims'] {
   return Object.fromEntries(claims.map(({ metadata, spec }) => [metadata.name, spec.volumeName ?? '']));
 }
@@ -80,7 +87,12 @@ function bindingsToday({ claims }: Downtime): Start['claims'] {
  * The rollback's stops and starts are stored for `status` to show. When a rollback is asked for,
  * `recovery/users.ts` replaces them with those of the workloads that exist by then.
  */
-function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtime): void {
+function startAgain(
+  builder: PlanBuilder,
+  state: ClusterState,
+  stopped: Workload[],
+  downtime: Downtime,
+): void {
   const { disks, bindings } = downtime;
   const running = stopped.filter(({ spec }) => spec.replicas !== 0);
   const unlessRunning = running.map(workloadTarget);
@@ -98,10 +110,8 @@ function startAgain(builder: PlanBuilder, stopped: Workload[], downtime: Downtim
   for (const workload of running) {
     const alongside = running.filter((other) => other !== workload).map((other) => workloadKey(refOf(other)));
     const start = { ...startOf(workload, downtime, bindings), alongside };
-    builder.add('start', {
-      ...start,
-      awaitReady: start.awaitReady || mustBecomeReady(workload, downtime),
-    });
+    const mends = mustBecomeReady(workload, downtime) && !touchesOnlyServing(state, workload, downtime);
+    builder.add('start', { ...start, awaitReady: start.awaitReady || mends });
     builder.addRollback('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
   }
 }
@@ -179,6 +189,6 @@ export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime:
   builder.add(releaseAt, { action: 'await-release', disks });
   if (snapshots) takeSnapshots(builder, state, snapshots);
   if (replacement) for (const old of stopped) startReplacement(builder, old, replacement, downtime);
-  else startAgain(builder, stopped, downtime);
+  else startAgain(builder, state, stopped, downtime);
   return { stopped, reconcilers };
 }

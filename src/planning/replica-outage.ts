@@ -137,20 +137,25 @@ interface Replica {
   pod: string;
 }
 
+/** The pods of the replicas whose own claims these disks are. None if all replicas share one of the disks. */
+export function replicasOwning(statefulSet: StatefulSet, disks: Disk[]): string[] {
+  const claims = disks.flatMap((disk) => disk.claims);
+  if (claimsOf(podSpecOf(statefulSet)).some((claim) => claims.includes(claim))) return [];
+  const ordinals = templateClaims(
+    statefulSet,
+    claims.map((claim) => claimNamed(claim)),
+  ).map(({ ordinal }) => ordinal);
+  return replicaPods(statefulSet).filter((name) =>
+    ordinals.some((ordinal) => name === `${statefulSet.metadata.name}-${ordinal}`),
+  );
+}
+
 /** The replica, if the disks are those of one replica alone, and another replica serves and can go on doing so. */
 export function onlyReplicaOn(state: ClusterState, stopped: Workload[], disks: Disk[]): Replica | undefined {
   const [statefulSet, ...others] = stopped;
   if (!statefulSet || others.length > 0 || !isStatefulSet(statefulSet) || !isRunning(statefulSet))
     return undefined;
-  const claims = disks.flatMap((disk) => disk.claims);
-  if (claimsOf(podSpecOf(statefulSet)).some((claim) => claims.includes(claim))) return undefined;
-  const ordinals = templateClaims(
-    statefulSet,
-    claims.map((claim) => claimNamed(claim)),
-  ).map(({ ordinal }) => ordinal);
-  const [pod, ...more] = replicaPods(statefulSet).filter((name) =>
-    ordinals.some((ordinal) => name === `${statefulSet.metadata.name}-${ordinal}`),
-  );
+  const [pod, ...more] = replicasOwning(statefulSet, disks);
   const anotherServes = replicaPods(statefulSet).some(
     (name) => name !== pod && isUp(named(state, 'Pod', name)),
   );

@@ -82,3 +82,22 @@ test("no workload is stopped while that would complete another claim's deletion"
   const plan = planOperation('rebind', change, { claim: 'data-db-0', replace: true });
   expect(plan.findings[0]).toMatchObject({ severity: 'error', id: 'being-deleted', object: 'pvc/data-db-1' });
 });
+
+test.for([
+  ['serves, and the other does not', ['db-0'], { awaitReady: false, serving: 1 }],
+  ['is down, like the other', [], { awaitReady: true }],
+])('--replace awaits only what it can mend, for a replica that %s', ([, serving, awaited]) => {
+  const change = (world) => {
+    addSet(world, ['data'], 2);
+    addClaim(world, 'data-db-1');
+    world.set.status.readyReplicas = serving.length;
+    const ownerReferences = [
+      { kind: 'StatefulSet', name: 'db', uid: world.set.metadata.uid, controller: true },
+    ];
+    const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+    for (const name of serving)
+      world.add(object('Pod', name, { spec: mounting(`data-${name}`), status }, { ownerReferences }));
+  };
+  const { steps } = planOperation('rebind', change, { claim: 'data-db-0', replace: true });
+  expect(steps.find(({ action }) => action === 'start')).toMatchObject(awaited);
+});
