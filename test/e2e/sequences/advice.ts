@@ -9,7 +9,7 @@ const IS_WAY_ON = /^kubectl storage (resume|rollback|abandon) /;
 /** Enough for a kill of the recovery, two refusals, and a resume that ends in a rollback. */
 const MOST_ROUNDS = 5;
 
-function commandsIn(...advice) {
+export function commandsIn(...advice) {
   const lines = advice.flat(Infinity).flatMap((text) => text?.split('\n') ?? []);
   const commands = lines.map((line) => line.trim()).filter((line) => line.startsWith('kubectl '));
   return [...new Set(commands)].filter((line) => !ONLY_LOOKS.test(line));

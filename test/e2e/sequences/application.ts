@@ -21,7 +21,7 @@ export class Application {
   /** The replica counts that are right beside `replicas`, until the next look. */
   otherCounts = [];
 
-  constructor(lab, { kind, replicas, shared, retention, roams }) {
+  constructor(lab, { kind, replicas, shared, retention, roams, ordered }) {
     Object.assign(this, { lab, kind, replicas, retention, roams });
     this.pods = new PodHistory(lab);
     this.records = new Records(lab, this.pods);
@@ -32,7 +32,7 @@ export class Application {
     this.claim = kind === 'Deployment' ? 'app-data' : undefined;
     this.immutable = {
       serviceName: 'app',
-      podManagementPolicy: 'Parallel',
+      podManagementPolicy: ordered ? 'OrderedReady' : 'Parallel',
       volumeClaimTemplates: [claimManifest('data', this.storage)],
     };
   }
@@ -60,9 +60,13 @@ export class Application {
     return live?.metadata.deletionTimestamp ? undefined : live;
   }
 
+  livePods() {
+    return this.lab.api.list('Pod', OWN_PODS);
+  }
+
   /** Whether it still runs as it did at the last look, so that no outage has begun. */
   async isUntouched() {
-    const [live, pods] = await Promise.all([this.workload(), this.lab.api.list('Pod', OWN_PODS)]);
+    const [live, pods] = await Promise.all([this.workload(), this.livePods()]);
     const running = pods.filter(isUp).map(({ metadata }) => metadata.uid);
     return (
       live?.metadata.uid === this.uid &&
@@ -87,7 +91,7 @@ export class Application {
    * @param intent What the command in hand may have done to the data; see `Records.expectOn`.
    */
   async expectUp({ already = false, leftovers = false, intent } = {}) {
-    const podsNow = await this.lab.api.list('Pod', OWN_PODS);
+    const podsNow = await this.livePods();
     const { kind, metadata, spec } = await this.findWorkload(leftovers);
     expect([this.replicas, ...this.otherCounts], 'the replica count').toContain(spec.replicas);
     expect([metadata.labels.edit, editOf(spec.template.spec)], 'the last edit').toEqual([

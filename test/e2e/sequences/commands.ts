@@ -10,7 +10,7 @@ const hasTemplate = ({ app }) => app.claim === undefined;
 const hasSnapshots = ({ app }) => !app.isReadWriteMany;
 const hasJournals = ({ operations }) => operations.standing.length > 0;
 
-function pickDisk({ disks }, pick) {
+export function pickDisk({ disks }, pick) {
   const [ordinal, disk] = [...disks][pick % disks.size];
   return { ordinal, ...disk };
 }
@@ -43,23 +43,26 @@ export async function restore(sequence, line, snapshots) {
   return { ...replacing(sequence, line, swaps), className: spec.storageClassName };
 }
 
-async function snapshot(sequence, flags = '') {
+/** Of the whole workload, or of the claim of one `disk`. */
+async function snapshot(sequence, flags = '', disk) {
   const { app, lab } = sequence;
   const names = async () => (await lab.api.list('VolumeSnapshot')).map(({ metadata }) => metadata.name);
-  const [earlier, disks, { writers }] = [await names(), app.disks, app.records.read()];
+  const [earlier, { writers }] = [await names(), app.records.read()];
+  const [target, claims] = disk ? [`pvc/${disk.claim}`, 1] : [app.target, app.disks.size];
   const due = app.records.due;
   return {
-    line: `snapshot ${app.target} --class ${app.classes.snapshots}${flags}`,
+    line: `snapshot ${target} --class ${app.classes.snapshots}${flags}`,
+    stops: disk && [disk.ordinal],
     isFinal: true,
     async expectDone() {
       // A run that is resumed may take them again, so the printed command says which count.
       const advised = adviceIn(this.result).flatMap((one) => [...one.matchAll(/volumesnapshot\/(\S+)/g)]);
       const taken = (await names()).filter((name) => !earlier.includes(name));
-      expect(taken.length, 'new snapshots').toBeGreaterThanOrEqual(disks.size);
+      expect(taken.length, 'new snapshots').toBeGreaterThanOrEqual(claims);
       this.snapshots = [...new Set(advised.map(([, name]) => name))];
       for (const name of this.snapshots) {
         const { claim, records } = await readSnapshot(sequence, name);
-        const [ordinal] = [...app.disks].find(([, disk]) => disk.claim === claim);
+        const [ordinal] = [...app.disks].find(([, one]) => one.claim === claim);
         for (const [uid, most] of due.get(ordinal) ?? [])
           expect(
             records.get(uid) ?? 0,
@@ -127,6 +130,7 @@ function move({ app, lab }, target, disks, number, flags = '') {
  * - `plan(sequence, { pick, number })`: its `line`, and what it does to the model.
  *   - `shape`: the workload's kind, name, shared claim and template afterwards.
  *   - `swaps`: by ordinal, the `volume` that a disk leaves, and the records that a `--replace` `brings` instead.
+ *   - `stops`: the ordinals of the disks that it works on, if it swaps none.
  *   - `className`: the class in which it makes a volume.
  *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
  *   - `expectDone()`: what else holds once it has completed.
@@ -321,6 +325,12 @@ export const COMMANDS = {
     writes: 12,
     applies: hasSnapshots,
     plan: (sequence) => snapshot(sequence, ' --stop'),
+  },
+  'snapshot a claim --stop': {
+    weight: 2,
+    writes: 9,
+    applies: hasSnapshots,
+    plan: (sequence, { pick }) => snapshot(sequence, ' --stop', pickDisk(sequence.app, pick)),
   },
   'restore --replace': {
     weight: 3,

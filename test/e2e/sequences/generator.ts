@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { AILMENTS } from './ailments.ts';
 import { COMMANDS } from './commands.ts';
 import { MEDDLING } from './meddling.ts';
 import { STALLS } from './stalls.ts';
@@ -16,6 +17,11 @@ const meddling = fc.record({ what: weighted(MEDDLING), pick, percent });
 const kill = fc.record({ percent, landed: fc.boolean(), gently: sometimes(25, fc.constant(true)) });
 const stall = fc.record({ what: fc.constantFrom(...Object.keys(STALLS)), pick, percent });
 const spare = fc.record({ comesLate: fc.boolean(), percent });
+/** The first that the application can have is taken. */
+const ailmentAmong = (among) => fc.record({ among, pick, lasts: fc.boolean() });
+const ailment = ailmentAmong(
+  fc.array(fc.constantFrom(...Object.keys(AILMENTS)), { minLength: 3, maxLength: 3 }),
+);
 
 const step = fc
   .record({
@@ -38,6 +44,7 @@ const step = fc
     oldManifest: sometimes(20, fc.constant(true)),
     again: sometimes(15, fc.constant(true)),
     paste: sometimes(20, pick),
+    ailment: sometimes(20, ailment),
   })
   // A meddler who holds a write would use up the short timeout.
   .map((drawn) => (drawn.stall ? { ...drawn, during: undefined } : drawn));
@@ -65,7 +72,7 @@ const anything = fc.record({
     .map(([start, roams]) => ({ ...start, roams })),
   steps,
   // Whether it ends by rolling back all that stands.
-  ending: sometimes(50, fc.record({ before: sometimes(50, meddling) })),
+  ending: sometimes(50, fc.record({ before: sometimes(50, meddling), ailment: sometimes(25, ailment) })),
 });
 
 /** No meddling and no kill, so every command must succeed, and be undone. */
@@ -84,12 +91,12 @@ const quiet = anything.map(({ start, steps }) => ({
   quiet: true,
 }));
 
-/** Rare by chance, and the costliest: whenScaled: Delete comes back early in a command that stops several replicas. */
+/** Rare by chance, and the costliest: whenScaled: Delete comes back early in a command that stops replicas. */
 const policyReturns = fc
   .record({
     scenario: anything,
     replicas: fc.constantFrom(2, 2, 3),
-    command: fc.constantFrom('move a claim', 'move a claim', 'rebind --replace'),
+    command: fc.constantFrom('move a workload', 'move a workload', 'move a claim', 'rebind --replace'),
     during: fc.record({
       what: fc.constantFrom('apply', 'set a retention policy'),
       pick,
@@ -142,8 +149,46 @@ const STORIES = [
   story('pasted advice', only([...MOVES, ...REPLACES, 'snapshot --stop'], { again: always, paste: pick })),
 ];
 
+const ONE_REPLICA = ['move a claim', 'restore --replace', 'rebind --replace', 'snapshot a claim --stop'];
+const STOPPING = Object.keys(COMMANDS).filter((name) =>
+  /^(migrate|rename|move)|--stop|--replace|a set/.test(name),
+);
+const replicated = fc.record({
+  kind: fc.constant('StatefulSet'),
+  replicas: fc.constantFrom(2, 3),
+  ordered: fc.boolean(),
+});
+const sharing = fc.constant({ kind: 'Deployment', replicas: 2, shared: true });
+
+/** A command that stops pods meets the ailment, and so does its rollback. */
+function ailing(about) {
+  const drawn = ailmentAmong(fc.constant([about]));
+  const commands = fc.shuffledSubarray(STOPPING, { minLength: STOPPING.length });
+  return fc.record({
+    about: fc.constant(about),
+    start: fc.oneof(replicated, replicated, sharing),
+    steps: fc.tuple(fc.record({ commands, pick, ailment: drawn })),
+    ending: fc.record({ ailment: drawn }),
+  });
+}
+
+const oneReplica = fc.record({
+  about: fc.constant('one replica'),
+  start: replicated,
+  steps: fc.tuple(only(ONE_REPLICA, { kill: sometimes(50, kill), ailment: sometimes(35, ailment) })),
+  ending: fc.constant({}),
+});
+
 /** In turn, so that even the first few cases have one of each. */
-const KINDS = [policyReturns, STORIES[1], quiet, ...STORIES.toSpliced(1, 1), ...Array(12).fill(anything)];
+const KINDS = [
+  policyReturns,
+  STORIES[1],
+  quiet,
+  ...STORIES.toSpliced(1, 1),
+  ...Object.keys(AILMENTS).map(ailing),
+  oneReplica,
+  ...Array(12).fill(anything),
+];
 
 /** A case is the same however many are drawn. */
 export function drawScenarios(seed, count) {

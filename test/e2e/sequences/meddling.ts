@@ -43,10 +43,12 @@ async function isOutdated({ app, lab, reshaping }, live) {
 
 /**
  * `act(sequence, { pick, busy })` resolves to what it did, or to nothing where it cannot do it soundly. `busy` says
- * that an operation is running or open. One that is `early` acts only before an outage.
+ * that an operation is running or open. One that is `early` acts only before an outage. One that is `gentle` gives
+ * nobody a reason to restart a pod.
  */
 export const MEDDLING = {
   apply: {
+    gentle: true,
     weight: 4,
     async act(sequence, { busy }) {
       const { app, lab } = sequence;
@@ -101,6 +103,7 @@ export const MEDDLING = {
     },
   },
   'set a retention policy': {
+    gentle: true,
     weight: 3,
     async act(sequence, { pick }) {
       const { app } = sequence;
@@ -128,6 +131,7 @@ export const MEDDLING = {
   // Never drawn by itself, since the claim of a new replica would bind it through no fault of the plugin's.
   'offer a spare': {
     weight: 0,
+    gentle: true,
     early: true,
     act: (sequence, { className }) => offerSpare(sequence, className),
   },
@@ -151,11 +155,12 @@ function untilReaders({ lab }, test) {
 }
 
 export async function meddle(sequence, { what, ...choices }, busy) {
-  const { early, act } = MEDDLING[what];
+  const { early, gentle, act } = MEDDLING[what];
   if (early && busy && !(await sequence.app.isUntouched())) return;
   const done = await act(sequence, { ...choices, busy });
   if (!done) return;
   sequence.meddlings += 1;
+  if (!gentle) sequence.restarts += 1;
   sequence.note(`  someone ${done}`);
 }
 

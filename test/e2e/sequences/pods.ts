@@ -6,10 +6,11 @@ export const OWN_PODS = { labelSelector: 'app=app' };
 
 export const isUp = (pod) => isReady(pod) && !pod.metadata.deletionTimestamp;
 export const claimOf = ({ volumes }) => volumes?.[0]?.persistentVolumeClaim?.claimName;
+export const ordinalOf = ({ metadata }) => Number(metadata.name.split('-').at(-1));
 
 /** Replicas that share a claim all have disk 0. */
-export function diskOf({ metadata: { name }, spec }) {
-  return claimOf(spec)?.endsWith(`-${name}`) ? Number(name.split('-').at(-1)) : 0;
+export function diskOf(pod) {
+  return claimOf(pod.spec)?.endsWith(`-${pod.metadata.name}`) ? ordinalOf(pod) : 0;
 }
 
 /** Every pod that the application has had. It emits `created` with each, and `ready`. */

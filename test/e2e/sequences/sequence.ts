@@ -1,7 +1,9 @@
 import { expect } from 'vitest';
 import { PVC } from '../support/expectations.ts';
 import { makeRoom, recover, waysBack } from './advice.ts';
+import { Ailment } from './ailments.ts';
 import { Application } from './application.ts';
+import { watchBystanders } from './bystanders.ts';
 import { COMMANDS } from './commands.ts';
 import { apply, manifestsOf } from './manifests.ts';
 import { meddle } from './meddling.ts';
@@ -19,6 +21,8 @@ export class Sequence {
   transcript = new Transcript();
   /** How often someone has meddled. */
   meddlings = 0;
+  /** How many of those meddlings may have restarted a pod. */
+  restarts = 0;
   /** The new user of the claim, while there is one. */
   reader;
   /** Someone else's Available volume, while there is one. */
@@ -100,8 +104,8 @@ export class Sequence {
       plan.undoes ?? Object.assign(plan, { before: app.shape, meddlingsBefore: meddlings, otherVolumes });
     this.reshaping = operation.shape !== undefined;
 
-    let result = await this.runOnce(plan, step);
-    if (result.code === 3 && (await makeRoom(this, result))) result = await runPlugin(this, plan.line);
+    const attempt = await this.attempt(plan, step);
+    let { result } = attempt;
     const back = waysBack(result);
     if (back) return this.goBack(Object.assign(plan, { result }), back, step);
     const { code } = result;
@@ -121,10 +125,29 @@ export class Sequence {
     Object.assign(plan, { result, isUndisturbed: code === 0 && !isMeddled });
     Object.assign(this, { reshaping: false, discardsWrites: false });
     await this.expectSound({ already: result.code === 0 && meddlings === this.meddlings, intent });
+    await attempt.expectBystanders();
     if (this.spare) await withdrawSpare(this);
     if (code === 0 && plan.undoes) expect(operation.state).toBe('rolled-back');
     await this.expectOutcome(plan, operation, code);
     return code;
+  }
+
+  /** Runs the command, and again once an ailment, a reader or a spare volume that it was refused for is gone. */
+  async attempt(plan, step) {
+    const ailment = step.ailment && (await Ailment.begin(this, plan, step.ailment));
+    if (ailment) {
+      const expectBystanders = await watchBystanders(this, plan);
+      const result = await ailment.endure(() =>
+        this.runOnce(plan, { dryRun: step.dryRun, saved: step.saved }),
+      );
+      if (result.code === 0) return { result, expectBystanders };
+      await this.expectSound();
+    }
+    const expectBystanders = await watchBystanders(this, plan);
+    let result = await this.runOnce(plan, step);
+    if (result.code === 3 && (await makeRoom(this, result))) result = await runPlugin(this, plan.line);
+    ailment?.expectCured(result);
+    return { result, expectBystanders };
   }
 
   /** Runs the command with its trouble, perhaps after a dry run or by way of a saved plan. */
@@ -218,11 +241,11 @@ export class Sequence {
     expect(operation.state).toBe('rolled-back');
   }
 
-  async undoAll({ before }) {
+  async undoAll({ before, ailment }) {
     const { operations, lab } = this;
     await this.meddleBetween(before);
     while (operations.standing.length > 0) {
-      const code = await this.runCommand(COMMANDS.rollback.plan(this));
+      const code = await this.runCommand(COMMANDS.rollback.plan(this), { ailment });
       if (code === 3) break;
       expect(code, 'the exit status of a rollback that nobody disturbs').toBe(0);
     }

@@ -1,0 +1,28 @@
+import { expect } from 'vitest';
+import { diskOf, isUp } from './pods.ts';
+
+/** The ordinals of the only replicas that an operation may stop, or undefined if it may stop all. */
+function mayStop({ app, reader }, { line, swaps, stops = [...(swaps?.keys() ?? [])] }) {
+  const isShared = app.claim !== undefined || (reader !== undefined && stops.includes(0));
+  return !isShared && (stops.length === 1 || (stops.length > 1 && line.includes('--rolling')))
+    ? stops
+    : undefined;
+}
+
+/** Notes the pods that a command must leave running, and resolves to the function that asserts that it has. */
+export async function watchBystanders(sequence, plan) {
+  const { app, restarts } = sequence;
+  const ordinals = mayStop(sequence, plan.undoes ?? plan);
+  // A rollback stops what its operation stopped, though there may be more replicas by now.
+  const applies = ordinals && (!plan.undoes || plan.undoes.hadBystanders);
+  const serving = async () =>
+    (await app.livePods())
+      .filter((pod) => isUp(pod) && !ordinals.includes(diskOf(pod)))
+      .map(({ metadata }) => `${metadata.name} (${metadata.uid})`);
+  const before = applies ? await serving() : [];
+  plan.hadBystanders = before.length > 0;
+  return async () => {
+    if (before.length === 0 || sequence.restarts !== restarts) return;
+    expect(await serving(), "the other replicas' pods").toEqual(expect.arrayContaining(before));
+  };
+}
