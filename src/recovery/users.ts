@@ -142,7 +142,7 @@ function plannedStart(
 
 /** While the operation is open, the replicas that serve now may be only those that it has started so far. */
 function servingBefore(context: RecoveryContext, workload: Workload): number | undefined {
-  if (isLeftWithoutClaim(context, workload)) return undefined;
+  if (isLeftWithoutClaim(context, workload)) return 0;
   const now = isRunning(workload) ? servingOf(workload) : undefined;
   return context.isOpen ? (plannedStart(context, workload)?.serving ?? now) : now;
 }

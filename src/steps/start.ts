@@ -35,7 +35,7 @@ const startSchema = z.strictObject({
   unpark: z.optional(z.boolean()),
   /** False when restarting a workload that was not Ready before the operation. */
   awaitReady: z.boolean(),
-  /** Without `awaitReady`: how many of its replicas were Ready before, and so must be again. */
+  /** Without `awaitReady`: how many of its replicas were Ready before, and so must be again. 0 if none can be. */
   serving: z.optional(z.number()),
 });
 type Start = z.infer<typeof startSchema>;

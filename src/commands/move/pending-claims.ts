@@ -35,19 +35,21 @@ function asAsked(claim: Claim, request: MoveRequest): Claim {
 }
 
 /**
- * Creates each claim again as it was asked for. That comes after the outage, and after a StatefulSet has got its new
- * templates. A rollback leaves the claim as it is, since it may have data by then.
+ * Creates each claim again as it was asked for, after a StatefulSet has got its new templates. If all replicas are
+ * stopped, that is before they start, since one that waits for its claim would hold up the others. A rollback leaves
+ * the claim as it is, because it may have data by then.
  */
 export function replacePendingClaims(
   builder: PlanBuilder,
   state: ClusterState,
   claims: Claim[],
   request: MoveRequest,
+  stage: 'swap' | 'cleanup',
 ): void {
   for (const claim of claims) {
     builder.findings.push(...claimDeletable(state, claim, true));
     const remark = 'which is Pending and holds nothing';
-    builder.add('cleanup', {
+    builder.add(stage, {
       action: 'delete',
       object: targetOf(claim),
       wait: true,
@@ -57,6 +59,6 @@ export function replacePendingClaims(
     // A StatefulSet may be quicker to create it, from its new template.
     const optional = request.target.kind === 'StatefulSet' || undefined;
     const options = { ...withManagersOf(claim), replaces: true, optional, remark: 'again, as asked for' };
-    builder.add('cleanup', builder.manifest(asAsked(claim, request), options).create);
+    builder.add(stage, builder.manifest(asAsked(claim, request), options).create);
   }
 }

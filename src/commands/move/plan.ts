@@ -122,7 +122,7 @@ function addSwaps(
   moves: ClaimMove[],
   request: MoveRequest,
   downtime: Downtime,
-): void {
+): { stopsAll: boolean } {
   const { statefulSet: outdated, templates } = outdatedSet(state, moves, request);
   const templatesOf = ({ spec }: StatefulSet): ClaimTemplate[] =>
     (spec.volumeClaimTemplates ?? []).map((one) =>
@@ -143,7 +143,8 @@ function addSwaps(
     const pods = moves.map(({ replica }) => podOfReplica(replica));
     const otherwise = isOneReplica ? 'Allow one first:' : 'Allow one, or leave out --rolling:';
     builder.findings.push(...canSpareReplicas(state, rolling, pods, otherwise));
-    return addRollingSteps(builder, state, rolling, moves, templatesOf(rolling));
+    addRollingSteps(builder, state, rolling, moves, templatesOf(rolling));
+    return { stopsAll: false };
   }
   builder.findings.push(
     ...(request.rolling && stopsPods
@@ -157,6 +158,7 @@ function addSwaps(
       templates: templatesOf(outdated),
       stopped: stopped.includes(outdated),
     });
+  return { stopsAll: stopsPods };
 }
 
 function addSteps(
@@ -176,7 +178,7 @@ function addSteps(
       ? outermostSources(state, [...claims, ...pending, ...(statefulSet ? [statefulSet] : [])])
       : [];
   builder.findings.push(...checkMove(state, moves, request));
-  addSwaps(builder, state, moves, request, {
+  const { stopsAll } = addSwaps(builder, state, moves, request, {
     workloads,
     claims,
     volumes,
@@ -188,7 +190,7 @@ function addSteps(
     sourcePaused: request.sourcePaused,
   });
   const change = `${fields.join(', ')} for ${statefulSet ? `the claims of ${kindName(statefulSet)}` : [...claims, ...pending].map(kindName).join(', ')}`;
-  replacePendingClaims(builder, state, pending, request);
+  replacePendingClaims(builder, state, pending, request, stopsAll ? 'swap' : 'cleanup');
   adviseSourceChange(builder, sources, {
     instruction: `set ${change}`,
     change,

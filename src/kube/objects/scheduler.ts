@@ -48,6 +48,12 @@ export function reachesOtherNamespaces({ namespaces, namespaceSelector }: Affini
   return namespaceSelector !== undefined || (namespaces ?? []).length > 0;
 }
 
+/** Whether the scheduler has tried the pod, and found it no node. It tries again whenever another pod goes. */
+export function isUnschedulable({ metadata, spec, status }: Pod): boolean {
+  const wasTried = (status?.conditions ?? []).some(({ reason }) => reason === 'Unschedulable');
+  return wasTried && !spec.nodeName && !metadata.deletionTimestamp;
+}
+
 /** The pods that take up a place on one of the nodes. */
 export function placedPods(pods: Pod[], nodes: Node[]): PlacedPod[] {
   const byName = new Map(nodes.map((node) => [node.metadata.name, node]));

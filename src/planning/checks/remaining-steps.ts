@@ -159,6 +159,22 @@ function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remaind
   });
 }
 
+function stillUnbound(state: ClusterState, { steps }: Remainder): Finding[] {
+  return steps.flatMap((step) => {
+    const claim =
+      step.action === 'delete' &&
+      step.onlyIfUnbound &&
+      named(state, 'PersistentVolumeClaim', step.object.name);
+    if (!claim || !claim.spec.volumeName || claim.metadata.uid !== step.object.uid) return [];
+    return error(
+      'changed-since-plan',
+      kindName(claim),
+      'It has got a volume since the plan was made.',
+      RESUME_TO_REPLAN,
+    );
+  });
+}
+
 function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
   return steps.flatMap((step) => {
     const isDeletion =
@@ -255,6 +271,7 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   return [
     ...workloadsAsPlanned(state, remainder),
     ...noNewClaims(state, remainder),
+    ...stillUnbound(state, remainder),
     ...volumesAsPlanned(state, remainder),
     ...workloads,
     // If the application is already down, these risks are only warnings, because refusing would keep it down. The run

@@ -1,12 +1,20 @@
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
+import { isUnschedulable } from '../../kube/objects/scheduler.ts';
 import type { Pod, Container } from '../../kube/objects/types.ts';
 import type { Finding } from '../../lib/findings.ts';
 import { willComeBack } from '../checks/comeback/index.ts';
 import type { Outages } from '../checks/comeback/restarts.ts';
 
-function forScheduling({ apiVersion, kind, metadata: { name, namespace, labels }, spec }: Pod): Pod {
+function forScheduling(pod: Pod): Pod {
+  if (isUnschedulable(pod)) return pod;
+  const {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, labels },
+    spec,
+  } = pod;
   const lean = ({ name, resources, restartPolicy }: Container): Container => ({
     name,
     resources,
@@ -42,17 +50,23 @@ export async function readOtherPods(cluster: Cluster, namespace: string): Promis
   );
 }
 
+async function anyPodWaits(cluster: Cluster): Promise<boolean> {
+  const unplaced = await ignoreStatus([403], cluster.list('Pod', { fieldSelector: 'spec.nodeName=' }));
+  return unplaced?.some(isUnschedulable) ?? false;
+}
+
 /**
  * The check of whether what is stopped will come back. Most pods go back to the node that they have, so the pods of
- * other namespaces are read only if the answer depends on them.
+ * other namespaces are read only if the answer depends on them, or if a pod waits for the room that a stop would free.
  */
 export async function checkComeback(
   cluster: Cluster,
   state: ClusterState,
   outages: Outages,
 ): Promise<Finding[]> {
-  const { findings, dependsOnOtherNamespaces } = willComeBack(state, outages);
-  if (!dependsOnOtherNamespaces || state.otherPods) return findings;
+  const { findings, dependsOnOtherNamespaces, freesRoom } = willComeBack(state, outages);
+  if (state.otherPods || !(dependsOnOtherNamespaces || (freesRoom && (await anyPodWaits(cluster)))))
+    return findings;
   const otherPods = await readOtherPods(cluster, state.namespace);
   return otherPods ? willComeBack({ ...state, otherPods }, outages).findings : findings;
 }

@@ -20,8 +20,9 @@ interface Start {
 }
 
 /** How many replicas must be Ready: all, or as many as were when this run stopped them, or else when it was planned. */
-export function servingAfter({ workload, awaitReady, serving = 0 }: Start, context: StepContext): number {
-  return awaitReady ? Infinity : (context.servingAtStop(workload) ?? serving);
+export function servingAfter({ workload, awaitReady, serving }: Start, context: StepContext): number {
+  if (awaitReady) return Infinity;
+  return serving === 0 ? 0 : (context.servingAtStop(workload) ?? serving ?? 0);
 }
 
 /** Pods on the disks that the plan does not start. Before the start, the workload's own pods count too. */

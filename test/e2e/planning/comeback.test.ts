@@ -146,6 +146,20 @@ describe.concurrent.skipIf(CANNOT_COPY)('exit 0 needs no fewer replicas serving'
 });
 
 describe.concurrent.skipIf(CANNOT_COPY)('what is harmless is not refused', () => {
+  test.for(sample([true]))(
+    'a first replica that waits for its claim does not hold up the others',
+    async (_, { lab }) => {
+      await deployStatefulSet(lab, { replicas: 2, ordinals: { start: 1 } });
+      await lab.api.create(claim('data-app-0', { storageClassName: 'no-such-class' }));
+      await lab.api.patch('StatefulSet', 'app', { spec: { replicas: 3, ordinals: { start: 0 } } });
+      await lab.api.until('Pod', 'app-0', ({ status }) => status.conditions?.[0].reason === 'Unschedulable');
+      const volumes = (await lab.api.list(PVC)).flatMap(({ spec }) => spec.volumeName ?? []);
+      expectExit(await lab.storage('move sts/app --class fixed --yes'));
+      expectCopies(lab, volumes);
+      await untilServing(lab, 'StatefulSet', 3);
+    },
+  );
+
   test.for(sample([true]))('a Pending claim gets the new class', async (_, { lab }) => {
     await lab.api.create(claim('spare', { storageClassName: 'late' }, { labels: { team: 'a' } }));
     expectExit(await lab.storage('move pvc/spare --class fixed --yes'));

@@ -1,11 +1,13 @@
 // Pods that serve today, and whose successors would not become Ready, or would never be created.
 import { deletionCommand } from '../../../engine/plan/deletion-command.ts';
 import { whyNotReady } from '../../../kube/client/diagnosis.ts';
-import { type ClusterState, all } from '../../../kube/objects/cluster-state.ts';
+import { type ClusterState, all, named } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
-import { isReady, containersOf, isUp } from '../../../kube/objects/pods.ts';
+import { isReady, containersOf, isUp, claimsOfPod } from '../../../kube/objects/pods.ts';
+import { isUnschedulable } from '../../../kube/objects/scheduler.ts';
 import { isStatefulSet } from '../../../kube/objects/statefulsets.ts';
-import type { Pod, Workload } from '../../../kube/objects/types.ts';
+import type { Pod, Workload, Claim } from '../../../kube/objects/types.ts';
+import { isShared } from '../../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../../kube/objects/workloads.ts';
 import { type Finding, error } from '../../../lib/findings.ts';
 import { sameJson } from '../../../lib/json.ts';
@@ -17,13 +19,33 @@ const REVISION = 'deployment.kubernetes.io/revision';
 /** A container that waits for one of these reasons has not been tried yet. */
 const NOT_TRIED = ['ContainerCreating', 'PodInitializing'];
 
-/** A pod that only waits for a node, or for a volume that an older pod holds, says nothing about its template. */
+/** Whether a container of the pod has been tried, and the pod is not Ready. */
 function isFailing(pod: Pod): boolean {
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   const wasTried = [...initContainerStatuses, ...containerStatuses].some(
     ({ state }) => !NOT_TRIED.includes(state?.waiting?.reason ?? ''),
   );
   return wasTried && !isReady(pod) && !pod.metadata.deletionTimestamp;
+}
+
+function claimsOfLivePod(state: ClusterState, pod: Pod): (Claim | undefined)[] {
+  return claimsOfPod(pod).map((name) => named(state, 'PersistentVolumeClaim', name));
+}
+
+function lacksOnlyNode(state: ClusterState, pod: Pod): boolean {
+  return (
+    isUnschedulable(pod) && claimsOfLivePod(state, pod).every((claim) => claim?.status?.phase === 'Bound')
+  );
+}
+
+/** Whether the pod may be held up only by the older pods, which a stop takes away. */
+function mayWaitForOlderPods(state: ClusterState, pod: Pod, older: Pod[]): boolean {
+  if (!pod.spec.nodeName) return lacksOnlyNode(state, pod);
+  const held = new Set(older.flatMap((one) => claimsOfPod(one)));
+  const wantsHeldVolume = claimsOfLivePod(state, pod).some(
+    (claim) => claim && held.has(claim.metadata.name) && !isShared(claim),
+  );
+  return wantsHeldVolume && !isFailing(pod);
 }
 
 /** The pods that have the workload's latest template. */
@@ -48,18 +70,20 @@ function runsTheSame(a: Workload, b: Workload): boolean {
   return sameJson(programs(a), programs(b));
 }
 
-/** Only pods of an older template serve, and after a stop every pod has the latest. */
+/**
+ * Only pods of an older template serve, and after a stop every pod has the latest. A partition does not prevent that: at
+ * 0 replicas, a StatefulSet takes its rollout to be complete.
+ */
 export function rolloutIsStuck(
   state: ClusterState,
   { stopped, started, oldPods, phase }: Restarted,
 ): Finding[] {
   const latest = latestPods(state, stopped, oldPods);
-  const failing = latest.find(isFailing);
-  // Below a partition, the StatefulSet's pods come back with the older template.
-  const isPartitioned =
-    started === stopped && isStatefulSet(stopped) && stopped.spec.updateStrategy?.rollingUpdate?.partition;
-  if (!failing || latest.some(isUp) || isPartitioned || phase !== undefined || !runsTheSame(stopped, started))
-    return [];
+  const older = oldPods.filter((pod) => !latest.includes(pod));
+  const failing = latest.find(
+    (pod) => !pod.metadata.deletionTimestamp && !mayWaitForOlderPods(state, pod, older),
+  );
+  if (!failing || latest.some(isUp) || phase !== undefined || !runsTheSame(stopped, started)) return [];
   const message = `Only pods of an older template are Ready. After a stop all pods have the latest, on which ${kindName(failing)} is not Ready: ${whyNotReady(failing)}.`;
   // A StatefulSet does not replace a pod that never became Ready, even once its template has been put back.
   const fix = [
@@ -74,11 +98,15 @@ export function rolloutIsStuck(
 
 /** With OrderedReady, a replica that is not Ready keeps all after it from being created. */
 export function unreadyInFront(
+  state: ClusterState,
   { started, newPods }: Restarted,
-  getsOtherData: (pod: NewPod) => boolean,
+  isMended: (pod: NewPod) => boolean,
 ): Finding[] {
   if (!startsInOrder(started)) return [];
-  const index = newPods.findIndex((pod) => pod.before && isFailing(pod.before) && !getsOtherData(pod));
+  // Whether a replica that only lacks a node will find one is judged apart.
+  const index = newPods.findIndex(
+    (pod) => pod.before && !isUp(pod.before) && !isMended(pod) && !lacksOnlyNode(state, pod.before),
+  );
   const sick = newPods[index]?.before;
   const behind = newPods
     .slice(index + 1)

@@ -1,4 +1,6 @@
 import { type ClusterState, named, all } from '../../../kube/objects/cluster-state.ts';
+import { resourcesAskedBy } from '../../../kube/objects/scheduler.ts';
+import { podSpecOf } from '../../../kube/objects/workloads.ts';
 import type { Finding } from '../../../lib/findings.ts';
 import { groupBy } from '../../../lib/lists.ts';
 import { traitsOf } from '../../../storage/traits.ts';
@@ -8,25 +10,36 @@ import { type Outages, restartsIn, type NewPod } from './restarts.ts';
 import { couldScatter } from './scattering.ts';
 
 /**
+ * Whether the steps may cure a pod that is not Ready: they give it a claim in place of a Pending one, or other data. That
+ * is what a restore or a --replace is run for, and also the rollback of whatever gave it another volume.
+ */
+function isMended(state: ClusterState, { plan, steps, rollingBack }: Outages, { volumes }: NewPod): boolean {
+  const isCopy = traitsOf(plan.request).fillsNewVolume === 'copy' && !rollingBack;
+  return [...volumes].some(([claim, volume]) => {
+    const isCreatedAgain = steps.some(
+      (step) =>
+        step.action === 'delete' && step.onlyIfUnbound && step.stage === 'swap' && step.object.name === claim,
+    );
+    return (
+      isCreatedAgain || (!isCopy && named(state, 'PersistentVolumeClaim', claim)?.spec.volumeName !== volume)
+    );
+  });
+}
+
+/**
  * The one check of whether the pods that these steps stop will come back. It goes by the steps, so it is the same for
  * every command, and for a resume and a rollback.
  */
 export function willComeBack(
   state: ClusterState,
   outages: Outages,
-): { findings: Finding[]; dependsOnOtherNamespaces: boolean } {
+): { findings: Finding[]; dependsOnOtherNamespaces: boolean; freesRoom?: boolean } {
   const restarts = restartsIn(state, outages);
-  // A restore or a --replace is run to mend a replica, and so is the rollback of whatever gave it another volume.
-  const isCopy = traitsOf(outages.plan.request).fillsNewVolume === 'copy' && !outages.rollingBack;
-  const getsOtherData = ({ volumes }: NewPod): boolean =>
-    !isCopy &&
-    [...volumes].some(([claim, volume]) => {
-      const live = named(state, 'PersistentVolumeClaim', claim);
-      return live !== undefined && live.spec.volumeName !== volume;
-    });
   const findings = restarts.flatMap((restarted) => {
     const stuck = rolloutIsStuck(state, restarted);
-    return stuck.length > 0 ? stuck : unreadyInFront(restarted, getsOtherData);
+    return stuck.length > 0
+      ? stuck
+      : unreadyInFront(state, restarted, (pod) => isMended(state, outages, pod));
   });
   if (restarts.length === 0 || all(state, 'Node').length === 0)
     return { findings, dependsOnOtherNamespaces: false };
@@ -34,5 +47,6 @@ export function willComeBack(
   for (const outage of groupBy(restarts, ({ phase }) => [phase]).values())
     findings.push(...placing.restart(outage));
   if (findings.length === 0) findings.push(...couldScatter(state, outages, restarts, placing));
-  return { findings, dependsOnOtherNamespaces: placing.dependsOnOtherNamespaces };
+  const freesRoom = restarts.some(({ started }) => resourcesAskedBy(podSpecOf(started)).length > 0);
+  return { findings, dependsOnOtherNamespaces: placing.dependsOnOtherNamespaces, freesRoom };
 }

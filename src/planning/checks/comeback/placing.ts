@@ -1,6 +1,6 @@
 import { type ClusterState, all, named } from '../../../kube/objects/cluster-state.ts';
 import { kindName } from '../../../kube/objects/kinds.ts';
-import { isReady, claimsOfPod } from '../../../kube/objects/pods.ts';
+import { isReady, claimsOfPod, claimsOf } from '../../../kube/objects/pods.ts';
 import {
   type PlacedPod,
   placedPods,
@@ -11,6 +11,7 @@ import {
   NO_ROOM,
   resourcesAskedBy,
   type Rule,
+  isUnschedulable,
 } from '../../../kube/objects/scheduler.ts';
 import { mayRunOn, taintsAgainst } from '../../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../../kube/objects/selectors.ts';
@@ -32,6 +33,10 @@ export class Placing {
   dependsOnOtherNamespaces = false;
   private readonly nodes: Node[];
   private readonly placed: Map<Pod | NewPod, PlacedPod>;
+  /** The pods that wait for a node now. */
+  private readonly waiting: Pod[];
+  /** By node, a waiting pod that would get its place there during the outage. */
+  private readonly intruders = new Map<Node, Pod>();
 
   constructor(
     private readonly state: ClusterState,
@@ -41,6 +46,7 @@ export class Placing {
     const pods = [...all(state, 'Pod'), ...(state.otherPods ?? [])];
     // The copy pods end before the application starts.
     const lasting = pods.filter((pod) => !stampsOn(pod).some(({ made }) => made));
+    this.waiting = lasting.filter(isUnschedulable);
     const byName = groupBy(this.nodes, ({ metadata }) => [metadata.name]);
     this.placed = new Map(
       lasting.flatMap((pod) =>
@@ -56,7 +62,7 @@ export class Placing {
 
   /** Takes the workloads of one outage down and starts them again. Returns a finding for each that falls short. */
   restart(outage: Restarted[]): Finding[] {
-    for (const pod of outage.flatMap(({ oldPods }) => oldPods)) this.placed.delete(pod);
+    this.takeDown(outage.flatMap(({ oldPods }) => oldPods));
     const obstacles = new Map<NewPod, string>();
     // One pod may need another to be there first, so all are tried again for as long as any finds a place.
     for (let before = -1; before !== this.placed.size;) {
@@ -64,6 +70,40 @@ export class Placing {
       for (const restarted of outage) this.placeAll(restarted, obstacles);
     }
     return outage.flatMap((restarted) => this.shortfallOf(restarted, obstacles));
+  }
+
+  /** A pod that only these pods keep off a node gets that node as soon as they have gone. */
+  private takeDown(pods: Pod[]): void {
+    const keptOut = this.waiting.filter(
+      (pod) => !pods.includes(pod) && !this.placed.has(pod) && this.nodeForWaiting(pod) === undefined,
+    );
+    for (const pod of pods) this.placed.delete(pod);
+    for (const pod of keptOut) {
+      const node = this.nodeForWaiting(pod);
+      if (!node) continue;
+      this.placed.set(pod, { ...this.asNewPod(pod), node });
+      this.intruders.set(node, pod);
+    }
+  }
+
+  private asNewPod({ metadata: { namespace = '', labels }, spec }: Pod): NewPod {
+    const claims = namespace === this.state.namespace ? claimsOf(spec) : [];
+    const volumeOf = (claim: string): string | undefined =>
+      named(this.state, 'PersistentVolumeClaim', claim)?.spec.volumeName;
+    return { namespace, labels, spec, volumes: new Map(claims.map((claim) => [claim, volumeOf(claim)])) };
+  }
+
+  private nodeForWaiting(waiting: Pod): Node | undefined {
+    const rules = this.rulesFor(this.asNewPod(waiting));
+    return this.nodes.find((node) => rules.every((rule) => rule.allows(node)));
+  }
+
+  private rulesFor(pod: NewPod): Rule[] {
+    const seesAllPods = this.state.otherPods !== undefined;
+    return [
+      ...this.ownRules(pod),
+      ...rulesAmongPods(pod, this.nodes, [...this.placed.values()], seesAllPods),
+    ];
   }
 
   private placeAll({ started, newPods }: Restarted, obstacles: Map<NewPod, string>): void {
@@ -80,14 +120,8 @@ export class Placing {
   private place(pod: NewPod): string | undefined {
     const terms = [...affinityOf(pod.spec), ...antiAffinityOf(pod.spec)];
     this.dependsOnOtherNamespaces ||= terms.some(reachesOtherNamespaces);
-    const amongPods = rulesAmongPods(
-      pod,
-      this.nodes,
-      [...this.placed.values()],
-      this.state.otherPods !== undefined,
-    );
     let nodes = this.nodes;
-    for (const rule of [...this.ownRules(pod), ...amongPods]) {
+    for (const rule of this.rulesFor(pod)) {
       const allowed = nodes.filter(
         (node) => rule.allows(node) || (rule.obstacle === NO_ROOM && this.fitsAsBefore(pod, node)),
       );
@@ -100,8 +134,8 @@ export class Placing {
     return undefined;
   }
 
-  private fitsAsBefore({ spec, before }: NewPod, { metadata }: Node): boolean {
-    if (before?.spec.nodeName !== metadata.name) return false;
+  private fitsAsBefore({ spec, before }: NewPod, node: Node): boolean {
+    if (before?.spec.nodeName !== node.metadata.name || this.intruders.has(node)) return false;
     const [wanted, had] = [usageOfPods([spec]), usageOfPods([before.spec])];
     return resourcesAskedBy(spec).every((name) => wanted(`requests.${name}`) <= had(`requests.${name}`));
   }
@@ -151,7 +185,13 @@ export class Placing {
     if (running >= needed || !stuck) return [];
     const obstacle = obstacles.get(stuck) ?? '';
     const rest = needed > 1 ? ` Only ${running} of the ${needed} replicas that serve now would run.` : '';
-    const message = `No node could run ${stuck.name ? `pod/${stuck.name}` : 'its pod'} afterwards: ${obstacle}.${rest}`;
+    const taken = [...this.intruders]
+      .map(
+        ([node, pod]) =>
+          ` ${kindName(pod)} in ${pod.metadata.namespace} is Pending, and would get its place on ${kindName(node)} during the outage.`,
+      )
+      .join('');
+    const message = `No node could run ${stuck.name ? `pod/${stuck.name}` : 'its pod'} afterwards: ${obstacle}.${taken}${rest}`;
     const see = shell`kubectl describe nodes`;
     const finding = obstacle.endsWith(NO_ROOM)
       ? error('node-full', kindName(started), message, [

@@ -8,6 +8,7 @@ const READY = { conditions: [{ type: 'Ready', status: 'True' }] };
 const CRASHING = {
   containerStatuses: [{ name: 'main', state: { waiting: { reason: 'CrashLoopBackOff' } } }],
 };
+const UNSCHEDULABLE = { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] };
 const MOUNTING = {
   containerStatuses: [{ name: 'main', state: { waiting: { reason: 'ContainerCreating' } } }],
 };
@@ -79,6 +80,7 @@ function check({
       ),
       object('PersistentVolumeClaim', claimOf(ordinal), {
         spec: { accessModes: [shared ?? 'ReadWriteOnce'], volumeName: 'old' },
+        status: { phase: 'Bound' },
       }),
       object('PersistentVolume', `for-${claimOf(ordinal)}`, {
         spec: { nodeAffinity, csi: { driver: 'disk' } },
@@ -108,6 +110,12 @@ function check({
 
 const PARALLEL = { podManagementPolicy: 'Parallel' };
 const TAINTED = [node('a', 'x', { taints: [{ key: 'gpu', effect: 'NoSchedule' }] })];
+const waitingFor = (name) => [
+  {
+    ...bystander(undefined, { ...asking('1'), nodeSelector: { [HOST]: name } }, { namespace: 'other' }),
+    status: UNSCHEDULABLE,
+  },
+];
 const elsewhere = (spec) => [bystander('b', spec, { namespace: 'other' })];
 
 test.for([
@@ -119,17 +127,43 @@ test.for([
   ],
   ['the latest template is Ready on one pod', { on: ['a', 'b'], revisions: ['old'] }],
   [
-    'the latest pod only waits for its volume',
-    { on: ['a', 'b'], statuses: [READY, MOUNTING], revisions: ['old'] },
+    'the latest pod waits for the volume of an older one',
+    { on: ['a', 'a'], statuses: [READY, MOUNTING], revisions: ['old'], shared: 'ReadWriteOnce' },
   ],
   [
-    'a partition keeps the broken template to one pod',
+    'the latest pod cannot mount a volume that no pod holds',
+    { on: ['a', 'a'], statuses: [READY, MOUNTING], revisions: ['old'], shared: 'ReadWriteMany' },
+    'rollout-stuck',
+  ],
+  [
+    'no scheduler looks at the latest pod',
+    { on: ['a', undefined], to: ['a', 'b'], statuses: [READY, {}], revisions: ['old'] },
+    'rollout-stuck',
+  ],
+  [
+    'the latest pod finds no node beside the older ones',
+    { on: ['a', undefined], to: ['a', 'b'], statuses: [READY, UNSCHEDULABLE], revisions: ['old'] },
+  ],
+  [
+    'the latest pod has a claim that is not Bound',
+    {
+      on: ['a', undefined],
+      to: ['a', 'b'],
+      statuses: [READY, UNSCHEDULABLE],
+      revisions: ['old'],
+      pod: mounting('typo'),
+    },
+    'rollout-stuck',
+  ],
+  [
+    'only a canary has the broken template',
     {
       on: ['a', 'b'],
       statuses: [READY, CRASHING],
       revisions: ['old'],
       set: { updateStrategy: { rollingUpdate: { partition: 1 } } },
     },
+    'rollout-stuck',
   ],
   ['the first replica is ill', { on: ['a', 'b'], statuses: [CRASHING] }, 'replica-down'],
   ['the last replica is ill', { on: ['a', 'b'], statuses: [READY, CRASHING] }],
@@ -140,6 +174,21 @@ test.for([
   [
     'the first replica is ill, and gets other data',
     { on: ['a', 'b'], statuses: [CRASHING], command: 'restore' },
+  ],
+  ['the first replica cannot mount its volume', { on: ['a', 'b'], statuses: [MOUNTING] }, 'replica-down'],
+  [
+    'the first replica only lacked a node',
+    { on: [undefined, 'b'], to: ['a', 'b'], statuses: [UNSCHEDULABLE] },
+  ],
+  [
+    'a Pending pod would take its room',
+    { on: ['a'], pod: asking('1500m'), otherPods: waitingFor('a') },
+    'node-full',
+  ],
+  ['a Pending pod waits for something else', { on: ['a'], pod: asking('500m'), otherPods: waitingFor('a') }],
+  [
+    'a Pending pod would take its room, and it has another node',
+    { on: ['a'], to: [['a', 'b']], pod: asking('1500m'), otherPods: waitingFor('a') },
   ],
   ['nothing serves', { on: ['a'], statuses: [CRASHING], nodes: TAINTED }],
   ['its node has been tainted since', { on: ['a'], nodes: TAINTED }, 'cannot-schedule'],
