@@ -8,6 +8,7 @@ import { replicaPods, templateClaims } from '../kube/objects/volumes.ts';
 import { claimNamed } from '../kube/objects/workloads.ts';
 import { warning } from '../lib/findings.ts';
 import { groupBy } from '../lib/lists.ts';
+import { canSpareReplicas } from '../planning/checks/spare-replicas.ts';
 import { type Outage, servingAfterOutage, stepsEnclosing, stepsAround } from '../planning/replica-outage.ts';
 import type { Step } from '../steps/index.ts';
 import { WRITES_AT_ONCE } from '../steps/step.ts';
@@ -208,5 +209,10 @@ export const recoverReplicas: WorkloadRecovery = async (context, revised, inputs
   revised.steps = [...revised.steps.filter(({ phase }) => phase === undefined), ...phased, ...replacement];
   followClaimTemplates(context, revised);
   if (recovery.isGone) revised.findings.push(gone);
+  // While an operation is open, a replica may be down only because that has just restarted it, so the eviction waits.
+  else if (!context.isOpen) {
+    const evicted = phased.flatMap((step) => (step.action === 'evict' ? step.pod.name : []));
+    revised.findings.push(...canSpareReplicas(context.state, statefulSet, evicted, 'Allow one first:'));
+  }
   return phased.length > 0 || inputs.hasSwapWork(revised.steps);
 };

@@ -43,6 +43,16 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
     expect(json.findings.map(({ id }) => id)).toContain('rollout-stuck');
   });
 
+  test.for(sample([true]))('a rollback stops no replica while another is down', async (_, { lab }) => {
+    await deployStatefulSet(lab, { replicas: 2 });
+    expectExit(await lab.storage('move pvc/data-app-0 --class fixed --yes'));
+    lab.expectCopy((await lab.api.get(PVC, 'data-app-0')).spec.volumeName);
+    await annotate(lab, 'app-1', 'never-ready');
+    await untilServing(lab, 'StatefulSet', 1);
+    const { json } = expectExit(await lab.storage('rollback data-app-0 --discard-writes --yes -o json'), 3);
+    expect(json.findings.map(({ id }) => id)).toContain('replica-down');
+  });
+
   test('a replica that falls ill after the plan is made stops the run before the outage', async ({ lab }) => {
     await deployStatefulSet(lab, { replicas: 2 });
     const claims = await lab.api.list(PVC);
