@@ -10,6 +10,20 @@ async function start(lab, spec, podSpec) {
 }
 
 describe.runIf(FULL_SUITE).concurrent('StatefulSets', () => {
+  test('a partition does not hold the older template through a scale to 0', async ({ lab }) => {
+    await start(lab, { updateStrategy: { rollingUpdate: { partition: 1 } } });
+    const template = { metadata: { labels: { version: 'new' } } };
+    await lab.api.patch('StatefulSet', 'app', { spec: { template, replicas: 0 } });
+    await lab.api.untilGone('Pod', 'app-0');
+    await lab.api.until(
+      'StatefulSet',
+      'app',
+      ({ metadata, status }) => status.observedGeneration === metadata.generation && status.replicas === 0,
+    );
+    await scale(lab, 'StatefulSet', 1);
+    expect((await lab.untilReady('app-0')).metadata.labels.version).toBe('new');
+  });
+
   test('a name too long for its revision label is accepted, and then no pod can be created', async ({
     lab,
   }) => {
