@@ -90,7 +90,7 @@ export function rolloutIsStuck(
     ...retainFirst(state, claimsBeingDeleted(state, stopped)),
     'Let the rollout finish. Or, if the latest template is broken, undo it:',
     shell`kubectl rollout undo ${kubectlArgs(stopped)}`,
-    ...(isStatefulSet(stopped) ? [deletionCommand(failing)] : []),
+    ...(isStatefulSet(stopped) ? [deletionCommand(failing, '--wait=false')] : []),
     shell`kubectl rollout status ${kubectlArgs(stopped)}`,
   ];
   return [error('rollout-stuck', kindName(stopped), message, fix)];
