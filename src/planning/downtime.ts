@@ -132,8 +132,10 @@ function startReplacement(
   const back = { ...startOf(old, downtime, bindingsToday(downtime)), services: namesOf(ofOld) };
   // A replacement of the same name exists only once the old workload is gone.
   const other = ({ workload }: Start) => (sameRef(forth.workload, back.workload) ? undefined : workload);
+  // A StatefulSet's replica that is ill keeps its own data, and may stay ill. A Deployment's may only have lacked the volume.
+  const serving = isStatefulSet(old) ? servingOf(old) : undefined;
   if (forth.replicas > 0)
-    builder.add('start', { ...forth, replaces: other(back), awaitReady: true, serving: undefined });
+    builder.add('start', { ...forth, replaces: other(back), awaitReady: !serving, serving });
   const release: Step = { action: 'await-release', disks: downtime.disks, unlessRunning: [back.workload] };
   builder.addRollback('stop', { ...release, podsOnly: true }, { before: 'start' });
   builder.addRollback('stop', release, { since: 'start' });

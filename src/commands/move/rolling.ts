@@ -7,7 +7,12 @@ import { replicaPods } from '../../kube/objects/volumes.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { prepareRecreation } from '../../planning/claim-templates.ts';
-import { addPlaceholderPod, stepsAround, type Around } from '../../planning/replica-outage.ts';
+import {
+  addPlaceholderPod,
+  stepsAround,
+  type Around,
+  servingAfterOutage,
+} from '../../planning/replica-outage.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import type { StepOf } from '../../steps/index.ts';
 import type { ClaimMove } from './claim-move.ts';
@@ -42,6 +47,7 @@ export function addRollingSteps(
 ): void {
   const { fresh, old } = prepareRecreation(builder, state, statefulSet, { templates });
   const replicas = inOrder(state, moves);
+  const isOnly = replicas.length === 1;
   builder.inPhases(replicas, (own) => {
     const pod = ref('Pod', podOfReplica(own[0]!.replica), state.namespace);
     addPlaceholderPod(builder, pod, own[0]!.passes.final.pod.spec);
@@ -49,9 +55,13 @@ export function addRollingSteps(
     const around = (creation: Create, volumeOf: (move: ClaimMove) => string, awaitReady: boolean) => {
       const claims = Object.fromEntries(own.map((move) => [move.claim.metadata.name, volumeOf(move)]));
       const [workload, count] = [targetOf<'StatefulSet'>(statefulSet), statefulSet.spec.replicas ?? 1];
-      return stepsAround({ workload, replicas: count, pod, disks, claims, creation, awaitReady });
+      const serving = isOnly ? servingAfterOutage(state, statefulSet, pod.name, awaitReady) : undefined;
+      return stepsAround({ workload, replicas: count, pod, disks, claims, creation, awaitReady, serving });
     };
-    const forth = around(fresh.create, ({ newVolume }) => newVolume, true);
+    // A replica that is ill on its node may stay ill. It is waited for only if another must stop after it.
+    const live = named(state, 'Pod', pod.name);
+    const isIll = live?.spec.nodeName !== undefined && !isUp(live);
+    const forth = around(fresh.create, ({ newVolume }) => newVolume, !(isOnly && isIll));
     const back = around(
       old.create,
       ({ volume }) => volume.metadata.name,

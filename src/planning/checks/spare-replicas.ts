@@ -67,16 +67,18 @@ export function canSpareReplicas(
         status,
       ]),
     ),
-    ...(stopsOne && isRollingOut(statefulSet)
-      ? [
-          error(
-            'rollout-unfinished',
-            kindName(statefulSet),
-            'Not every pod has its latest template, so others could restart too.',
-            ['Finish or undo the rollout first:', status],
-          ),
-        ]
-      : []),
+    ...(stopsOne ? rolloutIsOver(statefulSet) : []),
     ...(stopsOne ? budgetsAllow(state, statefulSet, otherwise) : []),
   ];
+}
+
+export function rolloutIsOver(statefulSet: StatefulSet): Finding[] {
+  if (!isRollingOut(statefulSet)) return [];
+  const message =
+    'Not every pod has its latest template, which may be broken. A replica that stops would get it, and others could restart too.';
+  const fix = [
+    'Finish or undo the rollout first:',
+    shell`kubectl rollout status ${kubectlArgs(statefulSet)}`,
+  ];
+  return [error('rollout-unfinished', kindName(statefulSet), message, fix)];
 }

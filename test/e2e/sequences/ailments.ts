@@ -2,7 +2,8 @@ import { expect } from 'vitest';
 import { tolerate } from '../../lab/api/client.ts';
 import { POD } from '../harness/index.ts';
 import { PVC } from '../support/expectations.ts';
-import { commandsIn, runInShell, waysBack } from './advice.ts';
+import { runPlugin } from './plugin.ts';
+import { commandsIn, PLUGIN, runInShell, waysBack } from './advice.ts';
 import { pickDisk } from './commands.ts';
 import { isUp, ordinalOf, OWN_PODS } from './pods.ts';
 
@@ -162,7 +163,7 @@ export class Ailment {
   }
 
   /** Asserts that `run` is refused with nothing stopped, or succeeds with no fewer replicas serving. Then cures. */
-  async endure(run) {
+  async endure(run, { isRolling }) {
     const { sequence, course } = this;
     const uidsOf = (pods) => pods.map(({ metadata }) => metadata.uid);
     const before = (await sequence.app.livePods()).filter(isUp);
@@ -174,6 +175,15 @@ export class Ailment {
     expect(after.length, 'the replicas that serve at the exit').toBeGreaterThanOrEqual(
       Math.min(before.length, replicas),
     );
+    // A rolling move takes a replica that is down first, and can spare no other for as long as that one stays down.
+    if (result.code === 1 && isRolling) {
+      expect(result.json.error.message).toContain('is not Ready');
+      await this.cure();
+      const [resume] = commandsIn(result.json.operations[0].next);
+      const resumed = (this.result = await runPlugin(sequence, resume.slice(PLUGIN.length)));
+      expect(resumed.code, 'the resume once the replica is Ready').toBe(0);
+      return resumed;
+    }
     expect(result.code, 'the exit status, on an ailing application').toBeOneOf([0, 3]);
     if (result.code === 3)
       expect(uidsOf(after), 'the pods that serve after a refusal').toEqual(uidsOf(before));

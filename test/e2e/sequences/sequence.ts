@@ -137,8 +137,9 @@ export class Sequence {
     const ailment = step.ailment && (await Ailment.begin(this, plan, step.ailment));
     if (ailment) {
       const expectBystanders = await watchBystanders(this, plan);
-      const result = await ailment.endure(() =>
-        this.runOnce(plan, { dryRun: step.dryRun, saved: step.saved }),
+      const result = await ailment.endure(
+        () => this.runOnce(plan, { dryRun: step.dryRun, saved: step.saved }),
+        { isRolling: plan.line.includes('--rolling') },
       );
       if (result.code === 0) return { result, expectBystanders };
       await this.expectSound();
