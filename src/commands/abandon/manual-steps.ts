@@ -6,9 +6,9 @@ import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
-import type { Workload } from '../../kube/objects/types.ts';
+import type { Workload, KubeObject } from '../../kube/objects/types.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
-import { isRunning, stoppedReplicas } from '../../kube/objects/workloads.ts';
+import { isRunning, stoppedReplicas, usesClaim } from '../../kube/objects/workloads.ts';
 import { sameJson } from '../../lib/json.ts';
 import { type Invocation, type Advice, shell, script } from '../../lib/shell.ts';
 import { reversed } from '../../planning/builder.ts';
@@ -20,7 +20,7 @@ import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
 import { fingerprintToStop } from '../../storage/fingerprint.ts';
 import { exemptionOf, isExempt } from '../../storage/owners/application-set.ts';
-import { findApplicationSet } from '../../storage/owners/sources.ts';
+import { findApplicationSet, allSourcesOf } from '../../storage/owners/sources.ts';
 import { retirementOf } from '../../storage/retirement.ts';
 import { splitJournal } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
@@ -55,6 +55,7 @@ class ManualSteps {
     // Of a rolling move's new volumes, only those that a replica has started on are known to be complete.
     this.toOriginal =
       this.intent.workloads.isRolling ||
+      this.canOnlyGoBack() ||
       (criteria.find((criterion) => criterion(true) !== criterion(false))?.(true) ?? expected);
   }
 
@@ -73,13 +74,36 @@ class ManualSteps {
       ...this.deleteLeftoverClaims(),
       ...repointing,
       ...this.switchSettings(),
+      ...this.pointAutoscalers(),
       ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
     ];
-    if (commands.length === 0) return [];
+    const kept = this.originalsToKeep().map(
+      (original) =>
+        `${kindName(original)} and its old claims stay, since a chart or repository has them. Give that the new workload, which removes them.`,
+    );
+    if (commands.length === 0) return kept;
     const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
     const isOfSide = sameJson(this.bindings(), this.bindingsFor(this.toOriginal));
     const but = isOfSide ? '' : ', but with each claim on the volume that it has now';
-    return [`To have things ${side}${but}, in this order:`, ...commands];
+    return [`To have things ${side}${but}, in this order:`, ...commands, ...kept];
+  }
+
+  /** These commands make no clones and change no chart or repository, so such a migration is not finished by hand. */
+  private canOnlyGoBack(): boolean {
+    const { replacement, clones } = this.intent.workloads;
+    if (!replacement?.stopsOriginal || this.workloadsFor(false).some(isRunning)) return false;
+    return this.workloadsFor(true).some((original) => clones || this.hasSource(original));
+  }
+
+  private hasSource(object: KubeObject): boolean {
+    return allSourcesOf(this.context.state, object).length > 0;
+  }
+
+  /** An original that its source still has would come back, on a blank claim, if it or its claim were deleted. */
+  private originalsToKeep(): Workload[] {
+    const { replacement } = this.intent.workloads;
+    if (this.toOriginal || !replacement?.stopsOriginal || replacement.isInPlace) return [];
+    return this.workloadsFor(true).filter((original) => this.hasSource(original) && !isRunning(original));
   }
 
   private afterRolling(): Advice[] {
@@ -135,12 +159,29 @@ class ManualSteps {
   private deleteOtherWorkloads(): Advice[] {
     const own = this.workloadsFor(this.toOriginal);
     return this.workloads
-      .filter((workload) => !own.includes(workload))
+      .filter((workload) => !own.includes(workload) && !this.originalsToKeep().includes(workload))
       .flatMap((workload) => [
         ...this.warnOfEdits(workload),
         ...(workload.kind === 'StatefulSet' ? [shell`kubectl storage retain ${kubectlArgs(workload)}`] : []),
+        ...this.detachDependents(),
         deletionCommand(workload, '--cascade=foreground'),
       ]);
+  }
+
+  private detachDependents(): Advice[] {
+    const patch = JSON.stringify({ metadata: { ownerReferences: null } });
+    return this.intent.workloads.dependents.map(
+      (dependent) => shell`kubectl patch ${kubectlArgs(dependent)} --type=merge -p ${patch}`,
+    );
+  }
+
+  /** They are changed only in the `cleanup` stage, so there is nothing to put back before that. */
+  private pointAutoscalers(): Advice[] {
+    const { plan, reached } = this.context;
+    if (this.toOriginal && isBefore(reached, 'cleanup')) return [];
+    return this.intent.workloads.autoscalers
+      .map((edit) => (this.toOriginal ? reversed(edit, edit.purpose) : edit))
+      .flatMap((edit) => definitionOf(edit).kubectl(edit, plan.namespace));
   }
 
   private warnOfEdits(workload: Workload): string[] {
@@ -203,6 +244,7 @@ class ManualSteps {
     const leftovers = [...new Set([...own, ...madeClaims(this.context)])].filter((claim) => {
       const volume = volumeOf(state, claim);
       if (wanted.some((one) => one.claim.name === claim.metadata.name)) return false;
+      if (this.originalsToKeep().some((original) => usesClaim(original, claim.metadata.name))) return false;
       if (!volume || !areBound(volume, claim)) return true;
       return (
         !own.includes(claim) &&

@@ -77,6 +77,12 @@ interface WorkloadIntent {
   replacement?: Replacement;
   /** The edits of ConfigMaps and Services that are made while no pod runs. */
   settings: PlannedStepOf<'edit'>[];
+  /** The edits that point autoscalers at the replacement. */
+  autoscalers: PlannedStepOf<'edit'>[];
+  /** What the original owns and the replacement is to own. Deleting their owner deletes them too. */
+  dependents: Ref[];
+  /** Further replicas start on clones of the volume. */
+  clones: boolean;
 }
 
 interface PauseIntent {
@@ -155,6 +161,13 @@ function workloadIntent(plan: PublicPlan): WorkloadIntent {
       .filter((object) => isWorkload(object)),
     replacement: replacementIn(plan),
     settings: edits.filter(({ beforeStart }) => beforeStart),
+    autoscalers: edits.filter(({ changes }) =>
+      changes[0]?.path.some((key) => /[tT]argetRef$/.test(String(key))),
+    ),
+    dependents: only('set-owners', steps)
+      .filter(({ add }) => add.some((owner) => isWorkload(owner)))
+      .map(({ object }) => object),
+    clones: only('create', steps).some(({ awaitBound }) => awaitBound),
   };
 }
 
