@@ -28,7 +28,8 @@ export interface Session {
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
 
 /** The flags that say how to run a request. Advice to run the command again repeats these flags, but never `--yes`. */
-const REPEATED_FLAG = /^--(label|timeout|confirm-stopped|until|parallel|keep-going|rollback-on-failure)(=|$)/;
+const REPEATED_FLAG =
+  /^--(out|dry-run|request-timeout|label|timeout|confirm-stopped|until|parallel|keep-going|rollback-on-failure)(=|$)/;
 
 function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
   return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-uid', 'as-group'] as const).flatMap((flag) =>

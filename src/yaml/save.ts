@@ -19,6 +19,8 @@ interface Replacement {
   target: string;
   /** The file beside it that holds the new text. Its name does not end in .yaml, so kubectl never applies it. */
   temporary: string;
+  /** The size of the new text. */
+  bytes: number;
 }
 
 function howToRecover(note: string): string[] {
@@ -32,8 +34,10 @@ function noteText(replacements: Replacement[], notes: string[]): string {
   return [
     '# kubectl storage convert --in-place stopped before it had replaced all of its files.',
     '# These commands finish the conversion. They overwrite any edit that you have made to those files since.',
+    // A file whose new text is gone must have been replaced already, or the note stays.
     ...replacements.map(
-      ({ temporary, target }) => mentioning`test ! -f ${temporary} || mv ${temporary} ${target}`,
+      ({ temporary, target, bytes }) =>
+        mentioning`{ test ! -f ${temporary} || mv ${temporary} ${target}; } && test $(wc -c < ${target}) -eq ${bytes} &&`,
     ),
     mentioning`rm -f ${notes}`,
     '# Then run kubectl storage migrate --to with the converted files, before you commit or apply them.\n',
@@ -86,8 +90,9 @@ export async function save(rewrites: Rewrite[]): Promise<void> {
       current = rewrite.file.path;
       const target = await realpath(current);
       const temporary = join(dirname(target), `.${basename(target)}.kubectl-storage-new`);
-      replacements.push({ target, temporary });
-      await writeTemporary(rewrite, { target, temporary });
+      const replacement = { target, temporary, bytes: Buffer.byteLength(rewrite.text) };
+      replacements.push(replacement);
+      await writeTemporary(rewrite, replacement);
     }
     if (rewrites.length > 1)
       notes.push(...new Set(replacements.map(({ target }) => join(dirname(target), NOTE))));

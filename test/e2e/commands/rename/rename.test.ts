@@ -14,10 +14,10 @@ import { runUntil } from '../../support/pausing.ts';
 describe.concurrent('rename', () => {
   test("advice to run it again keeps all of the user's options", async ({ lab }) => {
     await Promise.all([lab.deployApp(), lab.deployApp({ name: 'other' })]);
-    const options = '--source-paused --label team=a --timeout 1m';
+    const options = '--source-paused --label team=a --timeout 1m --out plan.yaml';
     const { fix } = await expectRefusal(lab, `rename pvc/app-data other-data ${options}`, 'name-taken');
     expect(fix.split('\n').at(-1)).toBe(
-      `kubectl storage rename pvc/app-data other-data --replace --source-paused -n ${lab.namespace} --label=team=a --timeout=1m`,
+      `kubectl storage rename pvc/app-data other-data --replace --source-paused -n ${lab.namespace} --label=team=a --timeout=1m --out=plan.yaml`,
     );
   });
 

@@ -60,7 +60,12 @@ test('every line of an event or a log has a gutter, wrapped ones too', async () 
 
 test("a file's name starts no line of convert's", () => {
   const named = (kind) => ({ kind, metadata: { name: 'web' } });
-  const converted = { deployment: named('Deployment'), statefulSet: named('StatefulSet'), claims: [] };
+  const converted = {
+    deployment: named('Deployment'),
+    statefulSet: named('StatefulSet'),
+    claims: [],
+    cronJobsToSuspend: [],
+  };
   const conversions = [{ converted, to: FORGED }];
   const changed = [{ file: { path: FORGED } }];
   const lines = convertView(pipe, { conversions, findings: [], changed }, { inPlace: true });
