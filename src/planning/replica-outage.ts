@@ -11,7 +11,7 @@ import { isRunning, podSpecOf, claimNamed } from '../kube/objects/workloads.ts';
 import { sameJson } from '../lib/json.ts';
 import type { StepOf, Step } from '../steps/index.ts';
 import { manifestKey, PlanBuilder } from './builder.ts';
-import { canSpareReplicas, rolloutIsOver } from './checks/spare-replicas.ts';
+import { canSpareReplicas } from './checks/spare-replicas.ts';
 import { prepareRecreation } from './claim-templates.ts';
 
 type Create = StepOf<'create'>;
@@ -178,7 +178,6 @@ export function addOutageOfReplica(
   onceUnmounted: () => void,
 ): void {
   builder.findings.push(...canSpareReplicas(state, statefulSet, [name], 'Allow one first:'));
-  if (awaitsReady) builder.findings.push(...rolloutIsOver(statefulSet));
   const pod = ref('Pod', name, state.namespace);
   const templates = claimTemplatesOf(statefulSet);
   const keepsClaims = sameJson(claims.forward, claims.rollback);

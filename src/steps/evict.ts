@@ -95,6 +95,19 @@ async function leaveRunning({ pod }: Evict, context: StepContext): Promise<void>
   await context.change(pod, (draft) => setHold(draft, draft.metadata.deletionTimestamp !== undefined));
 }
 
+/**
+ * A budget that is already broken forbids evicting even a pod that is not Ready, and that is just when such a replica
+ * needs a restore. Deleting it takes nothing from the budget. Resolves to whether the pod now stays down.
+ */
+async function removeIfDown(step: Evict, context: StepContext): Promise<boolean> {
+  const isDown = (live: Pod): boolean => !isUp(live) && !live.metadata.deletionTimestamp;
+  const live = await context.cluster.get(step.pod);
+  if (!live || !isDown(live)) return false;
+  await context.change(step.pod, (draft) => setHold(draft, isDown(draft) || isHeld(draft)));
+  await context.remove(step.pod, (latest) => isDown(latest) && isHeld(latest));
+  return staysDown(step, context);
+}
+
 /** Resolves to why the pod was not evicted, if it was not. */
 async function tryEviction(step: Evict, context: StepContext): Promise<string | undefined> {
   const { pod } = step;
@@ -102,6 +115,7 @@ async function tryEviction(step: Evict, context: StepContext): Promise<string | 
     if (isUp(live)) context.window.assertOpen();
   };
   try {
+    if (await removeIfDown(step, context)) return undefined;
     // Try a dry run before adding the finalizer. If a refused eviction left the finalizer on the pod, the pod could not
     // be replaced after a crash of its node.
     await context.evict(pod, ({ metadata }) => !metadata.deletionTimestamp, { dryRun: true });
@@ -127,7 +141,11 @@ export const evict = defineStep(evictSchema, {
       shell`kubectl create --raw ${`/api/v1/namespaces/${namespace}/pods/${name}/eviction`} -f - ${script`<<<${eviction}`}`,
     ];
   },
-  writes: ({ pod }) => [writing('patch', pod), { ...writing('create', pod), subresource: 'eviction' }],
+  writes: ({ pod }) => [
+    writing('patch', pod),
+    writing('delete', pod),
+    { ...writing('create', pod), subresource: 'eviction' },
+  ],
   reads: (_, namespace) => [...watching(['StatefulSet'], namespace), ...releaseReads(namespace)],
   disks: ({ disks }) => disks,
   isDone: staysDown,

@@ -23,7 +23,7 @@ import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
 import { standingInFor } from '../../storage/manifests/claims.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
-import { replacePendingClaims, holdsNothing } from './pending-claims.ts';
+import { replacePendingClaims, isPending } from './pending-claims.ts';
 import { waitingForNode } from './placement-checks.ts';
 import type { Moving } from './replicas.ts';
 import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
@@ -221,9 +221,9 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
   const claims = claimsOfRequest(state, request);
   const selected = claims.filter((claim) => mustMove(state, claim, request));
   // A claim with no volume has no place, so a change of place alone leaves it as it is.
-  const pending = selected.filter((claim) => holdsNothing(claim) && fieldsAskedFor(request).length > 0);
+  const pending = selected.filter((claim) => isPending(claim) && fieldsAskedFor(request).length > 0);
   const moving = selected
-    .filter((claim) => !holdsNothing(claim))
+    .filter((claim) => !isPending(claim))
     .flatMap((claim): Moving[] => {
       const [volume, className = classOfClaim(claim) ?? ''] = [volumeOf(state, claim), request.className];
       if (!volume) builder.findings.push(...claimSettled(state, claim));

@@ -2,9 +2,10 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import type { Claim } from '../../kube/objects/types.ts';
-import { error, warning, type Finding } from '../../lib/findings.ts';
+import { error, warning, type Finding, asWarning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { retainFirst } from './being-deleted.ts';
+import { foreignFinalizers } from './finalizers.ts';
 import { podsNaming } from './users.ts';
 
 /** The finalizers that CSI sidecars put on the source of a snapshot or clone, and the resource that each waits for. */
@@ -20,9 +21,6 @@ const SOURCE_FINALIZERS = [
     resource: 'pvc',
   },
 ];
-
-/** Kubernetes removes these by itself, once the claim's pods or dependants have gone. */
-const OWN_FINALIZERS = ['kubernetes.io/pvc-protection', 'foregroundDeletion', 'orphan'];
 
 /** Finds what would keep the claim Terminating. That is an error if the application is down meanwhile. */
 export function claimDeletable(state: ClusterState, claim: Claim, deletedInDowntime: boolean): Finding[] {
@@ -43,13 +41,9 @@ export function claimDeletable(state: ClusterState, claim: Claim, deletedInDownt
     const message = `It cannot be deleted while ${pending}.`;
     findings.push((deletedInDowntime ? error : warning)('claim-is-source', kindName(claim), message, fix));
   }
-  const known = [...OWN_FINALIZERS, ...SOURCE_FINALIZERS.map(({ finalizer }) => finalizer)];
-  const foreign = claim.metadata.finalizers?.filter((finalizer) => !known.includes(finalizer)) ?? [];
-  if (foreign.length > 0) {
-    const message = `It has to be deleted, and stays Terminating until another controller removes the finalizer ${foreign.join(', ')}.`;
-    const fix =
-      'Have that controller let go of the claim first. This plugin removes no finalizer but its own.';
-    findings.push((deletedInDowntime ? error : warning)('foreign-finalizer', kindName(claim), message, fix));
-  }
+  const known = SOURCE_FINALIZERS.map(({ finalizer }) => finalizer);
+  findings.push(
+    ...foreignFinalizers(claim, known).map((found) => (deletedInDowntime ? found : asWarning(found))),
+  );
   return findings;
 }

@@ -67,12 +67,13 @@ export function canSpareReplicas(
         status,
       ]),
     ),
-    ...(stopsOne ? rolloutIsOver(statefulSet) : []),
+    ...(pods.length > 0 ? rolloutIsOver(statefulSet) : []),
     ...(stopsOne ? budgetsAllow(state, statefulSet, otherwise) : []),
   ];
 }
 
-export function rolloutIsOver(statefulSet: StatefulSet): Finding[] {
+/** A StatefulSet that is created again forgets which template its older pods have. */
+function rolloutIsOver(statefulSet: StatefulSet): Finding[] {
   if (!isRollingOut(statefulSet)) return [];
   const message =
     'Not every pod has its latest template, which may be broken. A replica that stops would get it, and others could restart too.';

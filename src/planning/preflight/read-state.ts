@@ -173,8 +173,10 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   ]);
   // The data of a deleted Deployment may be on a Released volume, which no claim names.
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));
+  // The same goes for the data that a Pending claim waits for.
+  const hasPending = scope.placesPods === true && claims.some(({ spec }) => !spec.volumeName);
   await Promise.all([
-    reader.volumes([...volumeNames], isGone || scope.allVolumes === true),
+    reader.volumes([...volumeNames], isGone || hasPending || scope.allVolumes === true),
     reader.owners(claims),
   ]);
   const elsewhere = scope.targets.filter(isElsewhere).map((claim) => ignoreStatus([403], cluster.get(claim)));

@@ -157,6 +157,16 @@ describe.concurrent.skipIf(CANNOT_COPY)('exit 0 needs no fewer replicas serving'
 
 describe.concurrent.skipIf(CANNOT_COPY)('what is harmless is not refused', () => {
   test.for(sample([true]))(
+    'but a Pending claim whose data is on a Released volume is',
+    async (_, { lab }) => {
+      const { volume } = await idleData(lab, { released: true });
+      await lab.api.create(claim('app-data', { storageClassName: 'late' }));
+      const { json } = expectExit(await lab.storage('move pvc/app-data --class fixed --yes -o json'), 3);
+      expect(json.findings[0].fix).toContain(`kubectl storage rebind pv/${volume} app-data`);
+    },
+  );
+
+  test.for(sample([true]))(
     'a first replica that waits for its claim does not hold up the others',
     async (_, { lab }) => {
       await deployStatefulSet(lab, { replicas: 2, ordinals: { start: 1 } });

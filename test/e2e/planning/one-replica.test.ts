@@ -1,4 +1,4 @@
-import { describe, expect, sample, test } from '../harness/index.ts';
+import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { expectExit } from '../support/expectations.ts';
 import { CANNOT_COPY } from '../support/moving.ts';
 import { ON_ONE_REPLICA, onOneReplica } from '../support/one-replica.ts';
@@ -15,6 +15,30 @@ describe.concurrent.skipIf(CANNOT_COPY)("an operation on one replica's claim", (
       await scene.expectUndone();
     },
   );
+
+  test.runIf(FULL_SUITE).for([
+    ['StatefulSet', 'app'],
+    ['Pod', 'app-1'],
+  ])('is refused by a finalizer on the %s', async ([kind, name], { lab }) => {
+    const { command } = await onOneReplica(lab, 'move');
+    await lab.api.patch(kind, name, { metadata: { finalizers: ['example.test/in-use'] } });
+    lab.defer(() => lab.api.patch(kind, name, { metadata: { finalizers: null } }));
+    const { json } = expectExit(await lab.storage(`${command} -o json`), 3);
+    expect(json.findings.map(({ id }) => id)).toContain('foreign-finalizer');
+  });
+
+  test.runIf(FULL_SUITE)('restores a replica that is down, though the budget is broken', async ({ lab }) => {
+    const scene = await onOneReplica(lab, 'restore');
+    await lab.api.patch('PodDisruptionBudget', 'app', { spec: { maxUnavailable: 0 } });
+    await lab.api.patch('Pod', 'app-1', { metadata: { annotations: { 'lab.test/never-ready': 'true' } } });
+    await lab.api.until(
+      'PodDisruptionBudget',
+      'app',
+      ({ status }) => status.desiredHealthy > status.currentHealthy,
+    );
+    expectExit(await lab.storage(scene.command));
+    await scene.expectDone();
+  });
 
   test.for(sample([true]))('is refused by a budget that allows no eviction', async (_, { lab }) => {
     const { command } = await onOneReplica(lab, 'snapshot');

@@ -1,12 +1,15 @@
 import { type ClusterState, named, all } from '../../../kube/objects/cluster-state.ts';
 import { resourcesAskedBy } from '../../../kube/objects/scheduler.ts';
-import { podSpecOf } from '../../../kube/objects/workloads.ts';
+import { isStatefulSet } from '../../../kube/objects/statefulsets.ts';
+import type { KubeObject } from '../../../kube/objects/types.ts';
+import { podSpecOf, isWorkload } from '../../../kube/objects/workloads.ts';
 import type { Finding } from '../../../lib/findings.ts';
 import { groupBy } from '../../../lib/lists.ts';
+import { foreignFinalizers } from '../finalizers.ts';
 import { traitsOf } from '../../../storage/traits.ts';
 import { rolloutIsStuck, unreadyInFront } from './health.ts';
 import { Placing } from './placing.ts';
-import { type Outages, restartsIn, type NewPod } from './restarts.ts';
+import { type Outages, restartsIn, type NewPod, type Restarted } from './restarts.ts';
 import { couldScatter } from './scattering.ts';
 
 /**
@@ -26,6 +29,20 @@ function isMended(state: ClusterState, { plan, steps, rollingBack }: Outages, { 
   });
 }
 
+/** A workload that is created again needs its name, and so does a StatefulSet's pod. A pod also holds its claims. */
+function mustBeGone(state: ClusterState, { steps }: Outages, restarts: Restarted[]): KubeObject[] {
+  const deleted = steps.flatMap((step) =>
+    step.action === 'delete' && step.stage === 'swap' ? [step.object] : [],
+  );
+  const deletesClaims = deleted.some(({ kind }) => kind === 'PersistentVolumeClaim');
+  return [
+    ...new Set([
+      ...deleted.flatMap(({ kind, name }) => (isWorkload({ kind }) && named(state, kind, name)) || []),
+      ...restarts.flatMap(({ stopped, oldPods }) => (deletesClaims || isStatefulSet(stopped) ? oldPods : [])),
+    ]),
+  ];
+}
+
 /**
  * The one check of whether the pods that these steps stop will come back. It goes by the steps, so it is the same for
  * every command, and for a resume and a rollback.
@@ -41,6 +58,7 @@ export function willComeBack(
       ? stuck
       : unreadyInFront(state, restarted, (pod) => isMended(state, outages, pod));
   });
+  findings.push(...mustBeGone(state, outages, restarts).flatMap((object) => foreignFinalizers(object)));
   if (restarts.length === 0 || all(state, 'Node').length === 0)
     return { findings, dependsOnOtherNamespaces: false };
   const placing = new Placing(state, outages);
