@@ -31,6 +31,8 @@ interface Phase {
   /** The stored steps that work on the replica's claims and volumes. */
   steps: PlannedStep[];
   hasWork: boolean;
+  /** The plan has no other phase. */
+  isOnly: boolean;
   pod?: Pod;
 }
 
@@ -91,11 +93,13 @@ class RollingRecovery {
       disks,
       claims: Object.fromEntries(bindings.map(({ claim, volume }) => [claim.name, volume])),
       awaitReady: awaited?.awaitReady ?? true,
-      serving: isOnly
-        ? servingAfterOutage(state, statefulSet, pod.name, awaited?.awaitReady ?? true)
-        : undefined,
+      // An open operation still owes the replicas that served when it began.
+      serving:
+        isOnly && !this.context.isOpen
+          ? servingAfterOutage(state, statefulSet, pod.name, awaited?.awaitReady ?? true)
+          : awaited?.serving,
     };
-    return { outage, steps, hasWork: await hasSwapWork(steps), pod: named(state, 'Pod', pod.name) };
+    return { outage, steps, isOnly, hasWork: await hasSwapWork(steps), pod: named(state, 'Pod', pod.name) };
   }
 
   /**
@@ -129,7 +133,9 @@ class RollingRecovery {
     ];
     if (!this.runs(outage)) return [...restore, ...at('prepare', ...letGo), ...(hasWork ? steps : [])];
     if (!hasWork) {
-      const isDown = this.context.isOpen && (isMissing || letGo.length > 0 || !isUp(pod));
+      // Only a step that waits for a replica has the end of the run count how many serve.
+      const mustCount = phase.isOnly && !this.context.rollingBack;
+      const isDown = this.context.isOpen && (mustCount || isMissing || letGo.length > 0 || !isUp(pod));
       const waiting = around.start.filter(({ action }) => action === 'await-replica');
       return isDown ? [...restore, ...letGo, ...at('start', ...waiting)] : [];
     }

@@ -57,7 +57,12 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
       parked: isParked(live.spec.template.spec),
     }));
   const [replica] = plan.steps.filter((step) => step.action === 'await-replica');
-  if (replica && workloads.length === 0) workloads.push(await orphansOf(cluster, replica));
+  if (replica) {
+    const orphans = await orphansOf(cluster, replica);
+    // A StatefulSet that has just been created again has not yet counted its pods.
+    if (workloads[0]) workloads[0].ready = orphans.ready;
+    else workloads.push(orphans);
+  }
   const application = named.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
   return { application, workloads, volumes };
 }

@@ -8,6 +8,7 @@ import type { ManifestFile } from './documents.ts';
 import { folderToBuild } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
 import { objectsIn, parseManifest, readManifests, STDIN } from './read.ts';
+import { refuseIfHalfConverted } from './save.ts';
 
 /** What Kustomize printed: the manifests, or the lines of its error. */
 export type BuildResult = { output: Buffer } | { complaint: string[] };
@@ -46,5 +47,8 @@ export async function build(folder: string): Promise<ManifestFile> {
  */
 export async function readApplied(source: string): Promise<KubeObject[]> {
   const folder = source === STDIN ? undefined : folderToBuild(source);
-  return objectsIn(folder === undefined ? await readManifests(source) : [await build(folder)]);
+  if (folder !== undefined) return objectsIn([await build(folder)]);
+  const files = await readManifests(source);
+  await refuseIfHalfConverted(files);
+  return objectsIn(files);
 }

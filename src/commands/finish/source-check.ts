@@ -1,10 +1,11 @@
 import type { Journal } from '../../engine/journal/read.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
 import { intentOf } from '../../engine/plan/intent.ts';
 import { objectsWritten } from '../../engine/plan/objects.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, type Ref, sameRef } from '../../kube/objects/kinds.ts';
-import { isWorkload } from '../../kube/objects/workloads.ts';
+import { isWorkload, isRunning } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
@@ -72,6 +73,20 @@ export async function sourceNotReverted(cluster: Cluster, { plan }: Journal): Pr
   return [error('source-unchanged', kindName(replacement), message, fix)];
 }
 
+/** A `helm rollback`, or a reverted commit, creates the original again. By then its claim is Lost, or new and blank. */
+function originalIsBack(state: ClusterState, { plan, ref }: Journal): Finding[] {
+  const { replacement } = intentOf(plan).workloads;
+  const live = named(state, plan.subject.kind, plan.subject.name);
+  if (!replacement?.stopsOriginal || replacement.isInPlace || !live || !isWorkload(live) || !isRunning(live))
+    return [];
+  const message = `It has been started again, without its data, which was given to ${kindName(replacement.object)}.`;
+  const fix = [
+    'Give its source the new workload again. Or, to give it its data back:',
+    journalCommand('rollback', ref),
+  ];
+  return [error('old-workload-back', kindName(live), message, fix)];
+}
+
 /**
  * Refuses `finish` while a source is out of date, in either of two ways:
  * - it still contains an object that `finish` would delete, and would create it again
@@ -85,6 +100,8 @@ export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promi
   const operation = operationOf(journal);
   const changed = objectsWritten(steps.filter((step) => operation.needsChangeInSource?.(step)));
   const state = await readClusterState(cluster, { namespace, kinds: [], targets: [...parked, ...changed] });
+  const returned = originalIsBack(state, journal);
+  if (returned.length > 0) return returned;
   const unseen: string[] = [];
   for (const target of parked) {
     const live = named(state, target.kind, target.name);

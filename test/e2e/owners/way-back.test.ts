@@ -39,6 +39,27 @@ describe.concurrent('the way back after finish', () => {
     },
   );
 
+  test.runIf(FULL_SUITE)(
+    'finish refuses once the Deployment has come back without its data',
+    async ({ lab }) => {
+      const edit = ({ deployment: { metadata } }) => {
+        metadata.labels = { ...metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
+        metadata.annotations = {
+          'meta.helm.sh/release-name': 'app',
+          'meta.helm.sh/release-namespace': lab.namespace,
+        };
+      };
+      await lab.deployApp({ edit });
+      const { spec } = await lab.api.get('Deployment', 'app');
+      expectExit(await lab.storage('migrate app --yes'));
+      await lab.api.remove('Deployment', 'app');
+      await lab.api.untilGone('Deployment', 'app');
+      await lab.api.create({ kind: 'Deployment', metadata: { name: 'app' }, spec });
+      const { json } = expectExit(await lab.storage('finish app --yes -o json'), 3);
+      expect(json.findings.map(({ id }) => id)).toContain('old-workload-back');
+    },
+  );
+
   test('the revert first, which starts the Deployment on a blank claim', async ({ lab }) => {
     const { app, owner, manifests } = await switchedInGit(lab, 'Application');
     await owner.commit(manifests);

@@ -2,6 +2,7 @@ import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts'
 import { expectExit } from '../support/expectations.ts';
 import { CANNOT_COPY } from '../support/moving.ts';
 import { ON_ONE_REPLICA, onOneReplica } from '../support/one-replica.ts';
+import { entering, runUntil } from '../support/pausing.ts';
 
 describe.concurrent.skipIf(CANNOT_COPY)("an operation on one replica's claim", () => {
   test.for(sample(ON_ONE_REPLICA))(
@@ -38,6 +39,15 @@ describe.concurrent.skipIf(CANNOT_COPY)("an operation on one replica's claim", (
     );
     expectExit(await lab.storage(scene.command));
     await scene.expectDone();
+  });
+
+  test.runIf(FULL_SUITE)('is not done, when resumed, while another replica is down', async ({ lab }) => {
+    const { command, subject } = await onOneReplica(lab, 'snapshot');
+    await (await runUntil(lab, command, entering('cleanup'))).kill();
+    await lab.api.patch('Pod', 'app-0', { metadata: { annotations: { 'lab.test/never-ready': 'true' } } });
+    await lab.api.until('StatefulSet', 'app', ({ status }) => status.readyReplicas === 1);
+    const { stderr } = expectExit(await lab.storage(`resume ${subject} --yes --timeout 15s`), 1);
+    expect(stderr).toContain('pod/app-0 is not Ready');
   });
 
   test.for(sample([true]))('is refused by a budget that allows no eviction', async (_, { lab }) => {
