@@ -24,3 +24,7 @@ export function distinctBy<T>(items: T[], keyOf: (item: T) => string): T[] {
     return true;
   });
 }
+
+export function sum(amounts: number[]): number {
+  return amounts.reduce((total, amount) => total + amount, 0);
+}

@@ -1,4 +1,4 @@
-import { named, usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { usersOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
 import type { StatefulSet, Workload } from '../../kube/objects/types.ts';

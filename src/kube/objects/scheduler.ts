@@ -1,12 +1,12 @@
 // The scheduler's rules that depend on other pods. Where we cannot tell, a rule passes.
 import { groupBy } from '../../lib/lists.ts';
-import { usageOfPods } from '../../planning/checks/quota.ts';
 import { type ClusterState, all } from './cluster-state.ts';
 import { isFinished, containersOf } from './pods.ts';
 import { quantity } from './quantity.ts';
 import { mayRunOn, taintsAgainst } from './scheduling.ts';
 import { selects } from './selectors.ts';
 import type { PodSpec, Node, Pod, Workload } from './types.ts';
+import { isAbove, usageOfPods } from './usage.ts';
 import { podSpecOf } from './workloads.ts';
 
 type AffinityTerm = NonNullable<
@@ -175,7 +175,7 @@ function roomRule(pod: SchedulingPod, others: PlacedPod[]): Rule {
       return resources.every((name) => {
         // A node lists a device, such as nvidia.com/gpu, only if it has one.
         const allocatable = node.status?.allocatable?.[name] ?? (name.includes('/') ? '0' : undefined);
-        return allocatable === undefined || used(`requests.${name}`) <= quantity(allocatable);
+        return allocatable === undefined || !isAbove(used(`requests.${name}`), quantity(allocatable));
       });
     },
   };

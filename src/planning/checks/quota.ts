@@ -2,22 +2,11 @@ import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, PodSpec } from '../../kube/objects/types.ts';
+import { isAbove, type Usage, usageOfPods } from '../../kube/objects/usage.ts';
 import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { valueAt } from '../../lib/json.ts';
+import { sum } from '../../lib/lists.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
-
-/** Returns how much is used of a quota's resource, such as `requests.storage`. */
-type Usage = (resource: string) => number;
-
-function sum(amounts: number[]): number {
-  return amounts.reduce((total, amount) => total + amount, 0);
-}
-
-/** Compares in thousandths, as Kubernetes does. In floating point, 100m + 200m would exceed 300m. */
-function isAbove(amount: number, limit: number): boolean {
-  return Math.round(amount * 1000) > Math.round(limit * 1000);
-}
 
 function usageOfClaims(claims: Claim[]): Usage {
   return (resource) => {
@@ -28,25 +17,6 @@ function usageOfClaims(claims: Claim[]): Usage {
     return plain === 'persistentvolumeclaims' || plain === 'count/persistentvolumeclaims'
       ? counted.length
       : 0;
-  };
-}
-
-export function usageOfPods(pods: PodSpec[]): Usage {
-  return (resource) => {
-    if (resource === 'pods' || resource === 'count/pods') return pods.length;
-    const [, field = 'requests', name = resource] = /^(requests|limits)\.(.+)$/.exec(resource) ?? [];
-    const amountOf = (container: object): number =>
-      quantity(
-        [field, 'limits']
-          .map((key) => valueAt(container, ['resources', key, name]) as string | undefined)
-          .find(Boolean),
-      );
-    return sum(
-      pods.map(({ containers, initContainers = [] }) => {
-        const sidecars = initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always');
-        return Math.max(sum([...containers, ...sidecars].map(amountOf)), ...initContainers.map(amountOf));
-      }),
-    );
   };
 }
 

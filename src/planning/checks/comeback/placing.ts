@@ -16,12 +16,12 @@ import {
 import { mayRunOn, taintsAgainst } from '../../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../../kube/objects/selectors.ts';
 import type { Node, Pod, Claim } from '../../../kube/objects/types.ts';
+import { usageOfPods } from '../../../kube/objects/usage.ts';
 import { classOfClaim, SELECTED_NODE } from '../../../kube/objects/volumes.ts';
 import { type Finding, error } from '../../../lib/findings.ts';
 import { groupBy } from '../../../lib/lists.ts';
 import { shell } from '../../../lib/shell.ts';
 import { manifestKey } from '../../builder.ts';
-import { usageOfPods } from '../quota.ts';
 import { topologyOf } from '../../topology.ts';
 import { placeholder } from '../../../storage/placeholders.ts';
 import { stampsOn } from '../../../storage/stamp.ts';
