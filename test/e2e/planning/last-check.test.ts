@@ -157,6 +157,9 @@ describe.concurrent('in the downtime', () => {
     await lab.api.until(PVC, 'other', ({ status }) => status.phase === 'Bound');
     const { volumeName } = (await lab.api.get(PVC, 'data-app-1')).spec;
     const text = await lab.data.seed('data-app-1');
+    // With no other replica serving, the whole StatefulSet is stopped.
+    await lab.api.patch('Pod', 'app-1', { metadata: { annotations: { 'lab.test/never-ready': 'true' } } });
+    await lab.api.until('StatefulSet', 'app', ({ status }) => status.readyReplicas === 1);
     const paused = await runUntil(lab, 'rename pvc/other data-app-0 --replace --yes', entering('swap'));
     await lab.api.remove(PVC, 'data-app-1');
     await lab.api.untilGone(PVC, 'data-app-1');
