@@ -27,9 +27,12 @@ export interface Session {
 
 type ConnectionFlags = Partial<Interfaces.InferredFlags<typeof connectionFlags>> & { output?: string };
 
-/** The flags that say how to run a request. Advice to run the command again repeats these flags, but never `--yes`. */
+/**
+ * The flags that say how to run a request, which advice to run it again keeps. It does not keep `--yes`, nor `--dry-run`:
+ * a dry run exits 0, and the user would go on as if the advice had been carried out.
+ */
 const REPEATED_FLAG =
-  /^--(out|dry-run|request-timeout|label|timeout|confirm-stopped|until|parallel|keep-going|rollback-on-failure)(=|$)/;
+  /^--(out|request-timeout|label|timeout|confirm-stopped|until|parallel|keep-going|rollback-on-failure)(=|$)/;
 
 function flagsThatChoseTheCluster(flags: ConnectionFlags): string[] {
   return (['kubeconfig', 'context', 'cluster', 'user', 'as', 'as-uid', 'as-group'] as const).flatMap((flag) =>
