@@ -28,3 +28,11 @@ export function distinctBy<T>(items: T[], keyOf: (item: T) => string): T[] {
 export function sum(amounts: number[]): number {
   return amounts.reduce((total, amount) => total + amount, 0);
 }
+
+/** The items that meet the wishes, of which the first counts most. A wish that no item left can meet is passed over. */
+export function preferring<T>(items: T[], wishes: ((item: T) => boolean)[]): T[] {
+  return wishes.reduce((left, wish) => {
+    const meeting = left.filter(wish);
+    return meeting.length > 0 ? meeting : left;
+  }, items);
+}

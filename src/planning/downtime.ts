@@ -30,10 +30,11 @@ export interface Downtime extends Restart, PauseOptions {
   /** The stage that ends by waiting until the disks are unmounted; `stop` by default. */
   releaseAt?: 'stop' | 'swap';
   snapshots?: SnapshotOptions;
-  /** The workloads that cannot run only because of where their volumes are. They must be Ready after the operation. */
-  frees?: Workload[];
-  /** The operation gives the claims other data, or gives back claims that are missing. */
-  bringsBack?: boolean;
+  /**
+   * The workloads that the operation is run to bring back, by giving them other data, a missing claim, or volumes that
+   * a node can reach. It waits for them even if they are down now, and fails if they stay down.
+   */
+  mends?: Workload[];
   /** All replicas stop, even if the disks are those of one. */
   stopsAllReplicas?: boolean;
   /** Adds the operation's steps that can run while the disks are still mounted. */
@@ -66,11 +67,6 @@ function startOf(workload: Workload, { disks }: Downtime, claims: Start['claims'
     awaitReady,
     serving: servingOf(workload),
   };
-}
-
-/** A restore or a --replace is run to bring an application back, so it fails if the application stays down. */
-function mustBecomeReady(workload: Workload, { frees, bringsBack }: Downtime): boolean {
-  return bringsBack === true || frees?.includes(workload) === true;
 }
 
 /** Whether the disks are only those of replicas that serve. The operation then mends none that is down. */
@@ -110,7 +106,8 @@ function startAgain(
   for (const workload of running) {
     const alongside = running.filter((other) => other !== workload).map((other) => workloadKey(refOf(other)));
     const start = { ...startOf(workload, downtime, bindings), alongside };
-    const mends = mustBecomeReady(workload, downtime) && !touchesOnlyServing(state, workload, downtime);
+    const mends =
+      downtime.mends?.includes(workload) === true && !touchesOnlyServing(state, workload, downtime);
     builder.add('start', { ...start, awaitReady: start.awaitReady || mends });
     builder.addRollback('start', { ...start, claims: bindingsToday(downtime) }, { since: 'stop' });
   }
@@ -180,7 +177,7 @@ export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime:
   const replica = replacement || downtime.stopsAllReplicas ? undefined : onlyReplicaOn(state, stopped, disks);
   if (replica) {
     const claims = { forward: downtime.bindings, rollback: bindingsToday(downtime) };
-    const awaitsReady = mustBecomeReady(replica.statefulSet, downtime);
+    const awaitsReady = downtime.mends?.includes(replica.statefulSet) === true;
     addOutageOfReplica(builder, state, { ...replica, disks, claims, awaitsReady }, () => {
       if (snapshots) takeSnapshots(builder, state, snapshots);
     });

@@ -5,6 +5,7 @@ import { kindName, type Kind, type Ref } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject } from '../kube/objects/types.ts';
 import { sizeOfClaim } from '../kube/objects/volumes.ts';
+import { sum } from '../lib/lists.ts';
 
 export interface PlanInputs {
   /** What `migrate --to` named. */
@@ -27,12 +28,11 @@ export interface Overview {
 }
 
 export function overviewOf(state: ClusterState, claims: Claim[], method: string): Overview {
-  const total = (amounts: number[]): number => amounts.reduce((sum, amount) => sum + amount, 0);
   const used = claims.flatMap((claim) => usedBytesOf(state, claim) ?? []);
   return {
     claims: claims.map(kindName),
-    bytes: total(claims.map((claim) => quantity(sizeOfClaim(claim)))),
-    usedBytes: used.length === claims.length ? total(used) : undefined,
+    bytes: sum(claims.map((claim) => quantity(sizeOfClaim(claim)))),
+    usedBytes: used.length === claims.length ? sum(used) : undefined,
     method,
   };
 }

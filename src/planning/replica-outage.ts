@@ -20,39 +20,48 @@ type Awaiting = StepOf<'await-replica'>;
 /** What the steps around one replica's outage need to know. */
 export interface Outage extends Omit<Awaiting, 'action'> {
   disks: Disk[];
-  /** Creates the StatefulSet again. */
-  creation: Create;
 }
 
-export type Around = 'evict' | 'orphan' | 'release' | 'block' | 'unblock' | 'create' | 'awaitReplica';
+/** The steps of one outage that come before and after those that work on the claims. */
+export type Around = Record<'stop' | 'beforeSwap' | 'afterSwap' | 'start', Step[]>;
 
 /** The variant under which the plan stores the manifest of a replica's placeholder pod. */
 const PLACEHOLDER = 'placeholder';
 
+/** Deletes the StatefulSet that `creation` creates again, and leaves its pods running. */
+export function orphaning(workload: Outage['workload'], creation: Create): Step {
+  const remark = 'but not its pods or claims';
+  return { action: 'delete', object: workload, made: creation.manifest, orphan: true, wait: true, remark };
+}
+
+export function removalOfPlaceholder(pod: Outage['pod']): Step {
+  const made = manifestKey(pod, PLACEHOLDER);
+  return { action: 'delete', object: pod, made, wait: true, remark: '(the placeholder)' };
+}
+
 /**
  * The steps that take one replica down and bring it back.
- * The StatefulSet is deleted for the swap, leaving its pods running. A claim cannot be deleted while a pod names it,
- * and once pod and claim are both gone the StatefulSet would create an empty claim.
+ * With a `creation`, the StatefulSet is deleted for the swap, leaving its pods running. A claim cannot be deleted
+ * while a pod names it, and once pod and claim are both gone the StatefulSet would create an empty claim.
  * In case someone recreates the StatefulSet meanwhile, a placeholder pod that never runs occupies the replica's name.
  */
-export function stepsAround({ disks, creation, ...awaited }: Outage): Record<Around, Step> {
+export function stepsAround({ disks, ...awaited }: Outage, creation: Create | undefined): Around {
   const { workload, pod } = awaited;
-  const remark = 'but not its pods or claims';
-  const placeholder = manifestKey(pod, PLACEHOLDER);
+  const stop: Step[] = [{ action: 'evict', workload, pod, disks }];
+  const waiting: Step = { action: 'await-replica', ...awaited };
+  // If no claim is deleted, the evicted pod can hold its own name until the end.
+  if (!creation)
+    return { stop, beforeSwap: [], afterSwap: [], start: [{ action: 'release-pod', pod }, waiting] };
+  const [manifest, remark] = [manifestKey(pod, PLACEHOLDER), 'as a placeholder that never runs'];
   return {
-    evict: { action: 'evict', workload, pod, disks },
-    orphan: { action: 'delete', object: workload, made: creation.manifest, orphan: true, wait: true, remark },
-    release: { action: 'release-pod', pod, without: workload },
-    block: {
-      action: 'create',
-      object: pod,
-      manifest: placeholder,
-      replaces: true,
-      remark: 'as a placeholder that never runs',
-    },
-    unblock: { action: 'delete', object: pod, made: placeholder, wait: true, remark: '(the placeholder)' },
-    create: creation,
-    awaitReplica: { action: 'await-replica', ...awaited },
+    stop,
+    beforeSwap: [
+      orphaning(workload, creation),
+      { action: 'release-pod', pod, without: workload },
+      { action: 'create', object: pod, manifest, replaces: true, remark },
+    ],
+    afterSwap: [removalOfPlaceholder(pod), creation],
+    start: [waiting],
   };
 }
 
@@ -82,42 +91,6 @@ export function addPlaceholderPod(
     },
   };
   builder.manifest(pod, { variant: PLACEHOLDER });
-}
-
-/** The steps of one outage that come before and after those that work on the claims, by stage. */
-export function stepsEnclosing(
-  outage: Omit<Outage, 'creation'>,
-  creation: Create | undefined,
-): {
-  stop: Step[];
-  beforeSwap: Step[];
-  afterSwap: Step[];
-  start: Step[];
-} {
-  if (creation) {
-    const { evict, orphan, release, block, unblock, create, awaitReplica } = stepsAround({
-      ...outage,
-      creation,
-    });
-    return {
-      stop: [evict],
-      beforeSwap: [orphan, release, block],
-      afterSwap: [unblock, create],
-      start: [awaitReplica],
-    };
-  }
-  // No claim is deleted, so the evicted pod can hold its own name until the end.
-  const { disks, ...awaited } = outage;
-  const { workload, pod } = outage;
-  return {
-    stop: [{ action: 'evict', workload, pod, disks }],
-    beforeSwap: [],
-    afterSwap: [],
-    start: [
-      { action: 'release-pod', pod },
-      { action: 'await-replica', ...awaited },
-    ],
-  };
 }
 
 /** How many replicas must serve once this one is back. Undefined if that is all of them. */
@@ -184,14 +157,14 @@ export function addOutageOfReplica(
   const manifests = keepsClaims ? undefined : prepareRecreation(builder, state, statefulSet, { templates });
   if (manifests) addPlaceholderPod(builder, pod, podSpecOf(statefulSet));
   const isUpNow = isUp(named(state, 'Pod', name));
-  const outageWith = (bindings: Awaiting['claims'], awaitReady: boolean): Omit<Outage, 'creation'> => {
+  const outageWith = (bindings: Awaiting['claims'], awaitReady: boolean): Outage => {
     const { replicas = 1 } = statefulSet.spec;
     const serving = servingAfterOutage(state, statefulSet, name, awaitReady);
     const workload = targetOf<'StatefulSet'>(statefulSet);
     return { workload, replicas, pod, disks, claims: bindings, awaitReady, serving };
   };
-  const forth = stepsEnclosing(outageWith(claims.forward, awaitsReady || isUpNow), manifests?.fresh.create);
-  const back = stepsEnclosing(outageWith(claims.rollback, isUpNow), manifests?.old.create);
+  const forth = stepsAround(outageWith(claims.forward, awaitsReady || isUpNow), manifests?.fresh.create);
+  const back = stepsAround(outageWith(claims.rollback, isUpNow), manifests?.old.create);
   const unmount: Step = { action: 'await-release', disks };
   const addBoth = (stage: Stage, forward: Step[], rollback: Step[], last = false): void => {
     for (const step of forward) builder.add(stage, step, { last });

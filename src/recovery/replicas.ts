@@ -9,7 +9,13 @@ import { claimNamed } from '../kube/objects/workloads.ts';
 import { warning } from '../lib/findings.ts';
 import { groupBy } from '../lib/lists.ts';
 import { canSpareReplicas } from '../planning/checks/spare-replicas.ts';
-import { type Outage, servingAfterOutage, stepsEnclosing, stepsAround } from '../planning/replica-outage.ts';
+import {
+  type Outage,
+  servingAfterOutage,
+  stepsAround,
+  removalOfPlaceholder,
+  orphaning,
+} from '../planning/replica-outage.ts';
 import type { Step } from '../steps/index.ts';
 import { WRITES_AT_ONCE } from '../steps/step.ts';
 import { stampOf } from '../storage/stamp.ts';
@@ -27,7 +33,7 @@ import { followClaimTemplates } from './statefulsets.ts';
 type Create = PlannedStepOf<'create'>;
 
 interface Phase {
-  outage: Omit<Outage, 'creation'>;
+  outage: Outage;
   /** The stored steps that work on the replica's claims and volumes. */
   steps: PlannedStep[];
   hasWork: boolean;
@@ -121,15 +127,13 @@ class RollingRecovery {
   stepsOf(phase: Phase, isFirst: boolean): PlannedStep[] {
     const { outage, steps, hasWork, pod } = phase;
     const { creation } = this;
-    const around = stepsEnclosing(outage, creation);
+    const around = stepsAround(outage, creation);
     const at = (stage: Stage, ...some: Step[]): PlannedStep[] => some.map((step) => ({ ...step, stage }));
     const isMissing = isFirst && !this.live && !this.isGone;
     const restore = isMissing && creation ? at('prepare', creation) : [];
     const letGo = [
       ...(pod && isHeld(pod) ? at('start', { action: 'release-pod', pod: outage.pod }) : []),
-      ...(pod && creation && this.isPlaceholder(pod)
-        ? at('start', stepsAround({ ...outage, creation }).unblock)
-        : []),
+      ...(pod && creation && this.isPlaceholder(pod) ? at('start', removalOfPlaceholder(outage.pod)) : []),
     ];
     if (!this.runs(outage)) return [...restore, ...at('prepare', ...letGo), ...(hasWork ? steps : [])];
     if (!hasWork) {
@@ -156,8 +160,10 @@ class RollingRecovery {
   /** Steps that delete and recreate the StatefulSet. Used if no phase does so, as its claim templates may be wrong. */
   replacement({ outage }: Phase): PlannedStep[] {
     if (!this.live || !this.creation) return [];
-    const { orphan, create } = stepsAround({ ...outage, creation: this.creation });
-    return [orphan, create].map((step) => ({ ...step, stage: 'swap' }));
+    return [orphaning(outage.workload, this.creation), this.creation].map((step) => ({
+      ...step,
+      stage: 'swap',
+    }));
   }
 
   private isPlaceholder(pod: Pod): boolean {
@@ -170,7 +176,7 @@ class RollingRecovery {
     );
   }
 
-  private runs({ pod }: Phase['outage']): boolean {
+  private runs({ pod }: Outage): boolean {
     return !this.isGone && replicaPods(this.statefulSet).includes(pod.name);
   }
 }

@@ -8,7 +8,7 @@ import { volumeIn } from '../engine/plan/outcome.ts';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { bySeverity, info, type Finding } from '../lib/findings.ts';
-import { distinctBy, groupBy } from '../lib/lists.ts';
+import { distinctBy, groupBy, sum } from '../lib/lists.ts';
 import { type Advice, isCommand, shell } from '../lib/shell.ts';
 import { cleanupOfCommand } from '../storage/cleanup-commands.ts';
 import { warningsOfRun, WARNINGS_HEADING } from './report-view.ts';
@@ -54,10 +54,7 @@ function findingsOf(screen: Screen, reports: Report[], where: string): string[] 
 function totalOf(reports: Report[]): string {
   const planned = reports.flatMap(({ status, overview }) => (status === 'planned' && overview) || []);
   const refused = reports.filter(({ status }) => status === 'refused').length;
-  const [claims, bytes] = [
-    planned.flatMap((one) => one.claims).length,
-    planned.reduce((sum, one) => sum + one.bytes, 0),
-  ];
+  const [claims, bytes] = [planned.flatMap((one) => one.claims).length, sum(planned.map((one) => one.bytes))];
   const work = `${count(planned.length, 'operation')} on ${count(claims, 'claim')} (${formatBytes(bytes)})`;
   return `${work}${refused > 0 ? `; ${refused} refused` : ''}. Each is planned again just before it runs; -v shows the steps.`;
 }

@@ -2,6 +2,7 @@ import type { Kind } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Volume } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, policyOf } from '../../kube/objects/volumes.ts';
+import { sum } from '../../lib/lists.ts';
 import {
   sharedWith,
   type NamespacedFinding,
@@ -71,7 +72,7 @@ function unboundRow(volume: Volume): VolumeRow {
 }
 
 function total(sizes: string[]): { count: number; bytes: number } {
-  return { count: sizes.length, bytes: sizes.reduce((sum, size) => sum + quantity(size), 0) };
+  return { count: sizes.length, bytes: sum(sizes.map((size) => quantity(size))) };
 }
 
 export function auditReport(storage: Inventory): AuditReport {

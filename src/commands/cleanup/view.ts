@@ -1,13 +1,13 @@
-import { nameOperation } from '../../workflow/inventory/retired.ts';
-import { splitJournal } from '../../storage/stamp.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
-import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
-import type { Finding } from '../../lib/findings.ts';
-import { formatDuration } from '../../lib/duration.ts';
-import { groupBy } from '../../lib/lists.ts';
 import { findingsView } from '../../cli/views/findings-view.ts';
 import type { Screen } from '../../cli/views/screen.ts';
 import { brief, count, fittedTable, oneLine } from '../../cli/views/text.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
+import { formatDuration } from '../../lib/duration.ts';
+import type { Finding } from '../../lib/findings.ts';
+import { groupBy, sum } from '../../lib/lists.ts';
+import { splitJournal } from '../../storage/stamp.ts';
+import { nameOperation } from '../../workflow/inventory/retired.ts';
 import type { Leftovers } from './leftovers.ts';
 
 /** One thing that is to be deleted. `-o json` prints these. */
@@ -53,7 +53,7 @@ export function rowsOf({ namespace, request: { volumes, claims, records } }: Lef
 }
 
 export function bytesIn(rows: Row[]): number {
-  return rows.reduce((total, { bytes = 0 }) => total + bytes, 0);
+  return sum(rows.map(({ bytes = 0 }) => bytes));
 }
 
 /** Such as "2 volumes (30Gi), 3 records". */

@@ -1,12 +1,13 @@
 import { kindName, KINDS } from '../../kube/objects/kinds.ts';
 import { belongsTo } from '../../kube/objects/pods.ts';
+import { HOSTNAME } from '../../kube/objects/scheduling.ts';
 import type { Claim, Deployment, KubeObject } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
 import { valueAt } from '../../lib/json.ts';
 import { mentioning } from '../../lib/shell.ts';
-import { freeToLeave, HOSTNAME, isForOneNode, nodeNamedBy } from '../../planning/conversion/same-node.ts';
+import { freeToLeave, isForOneNode, nodeNamedBy } from '../../planning/conversion/same-node.ts';
 import { replacedClaims, type Conversion, type ConversionInput } from '../../planning/conversion/types.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import type { Catalog } from './catalog.ts';

@@ -1,12 +1,12 @@
 import { all, named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf, isParked, isReady, mayHoldVolumes, volumesNaming } from '../../kube/objects/pods.ts';
-import { isCordonedFor, mayRunOn } from '../../kube/objects/scheduling.ts';
+import { isCordonedFor, mayRunOn, HOSTNAME } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, PodSpec, Workload } from '../../kube/objects/types.ts';
 import { error, info, type Finding } from '../../lib/findings.ts';
 import { podsNaming } from '../../planning/checks/users.ts';
-import { follows, freeToLeave, HOSTNAME, isForOneNode } from '../../planning/conversion/same-node.ts';
+import { follows, freeToLeave, isForOneNode } from '../../planning/conversion/same-node.ts';
 
 /** A single-node claim that the migration keeps, and the other workloads that go on using it. */
 interface Sharing {

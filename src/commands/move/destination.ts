@@ -40,7 +40,7 @@ interface Neighbour {
 export class Destinations {
   private readonly neighbours = new Map<string, Neighbour>();
   /** Where each pod is, or will be once its replica has been placed. */
-  private placed: PlacedPod[];
+  private readonly placed: Map<object, PlacedPod>;
 
   constructor(
     private readonly state: ClusterState,
@@ -91,12 +91,12 @@ export class Destinations {
       };
     if (apart.length > 0) nodes = apart;
     // The check of whether the pod will come back refuses a place that the other pods leave no room for.
-    const others = this.placed.filter(({ spec }) => !pods.some((own) => own.spec === spec));
+    for (const own of pods) this.placed.delete(own);
+    const others = [...this.placed.values()];
     nodes = this.bestFirst(workload ? preferredFor(this.state, workload, nodes, others) : nodes, replica);
     const labels = workload?.spec.template.metadata?.labels;
-    this.placed = pod
-      ? [...others, { namespace: this.state.namespace, labels, spec: pod, node: nodes[0]! }]
-      : others;
+    if (pod)
+      this.placed.set(replica, { namespace: this.state.namespace, labels, spec: pod, node: nodes[0]! });
     if (name)
       this.neighbours.set(name, {
         name,

@@ -183,7 +183,7 @@ function addSteps(
     claims,
     volumes,
     leavesVolumes: true,
-    frees: waitingForNode(state, workloads, volumes),
+    mends: waitingForNode(state, workloads, volumes),
     disks: moves.map(({ disk }) => disk),
     bindings: Object.fromEntries(moves.map(({ claim, newVolume }) => [claim.metadata.name, newVolume])),
     resumeAt: sources.length > 0 ? 'finish' : 'cleanup',

@@ -56,35 +56,28 @@ export function addRollingSteps(
       const claims = Object.fromEntries(own.map((move) => [move.claim.metadata.name, volumeOf(move)]));
       const [workload, count] = [targetOf<'StatefulSet'>(statefulSet), statefulSet.spec.replicas ?? 1];
       const serving = isOnly ? servingAfterOutage(state, statefulSet, pod.name, awaitReady) : undefined;
-      return stepsAround({ workload, replicas: count, pod, disks, claims, creation, awaitReady, serving });
+      return stepsAround({ workload, replicas: count, pod, disks, claims, awaitReady, serving }, creation);
     };
     // A replica that is ill on its node may stay ill. It is waited for only if another must stop after it.
     const live = named(state, 'Pod', pod.name);
     const isIll = live?.spec.nodeName !== undefined && !isUp(live);
     const forth = around(fresh.create, ({ newVolume }) => newVolume, !(isOnly && isIll));
-    const back = around(
-      old.create,
-      ({ volume }) => volume.metadata.name,
-      isUp(named(state, 'Pod', pod.name)),
-    );
-    const addBoth = (stage: Stage, name: Around): void => {
+    const back = around(old.create, ({ volume }) => volume.metadata.name, isUp(live));
+    const addBoth = (stage: Stage, part: keyof Around): void => {
       if (!replicaPods(statefulSet).includes(pod.name)) return;
-      builder.add(stage, forth[name]);
-      builder.addRollback(stage, back[name], { since: 'stop' });
+      for (const step of forth[part]) builder.add(stage, step);
+      for (const step of back[part]) builder.addRollback(stage, step, { since: 'stop' });
     };
     // The first pass may be hours old by this replica's turn, so repeat it to keep the replica's downtime short.
     if (own !== replicas[0] || replicas.length > COPIES_AT_ONCE)
       addPass(builder, own, 'first', [statefulSet]);
-    addBoth('stop', 'evict');
+    addBoth('stop', 'stop');
     builder.add('stop', { action: 'await-release', disks });
     builder.addRollback('stop', { action: 'await-release', disks }, { since: 'stop' });
     addPass(builder, own, 'final');
-    addBoth('swap', 'orphan');
-    addBoth('swap', 'release');
-    addBoth('swap', 'block');
+    addBoth('swap', 'beforeSwap');
     swapVolumes(builder, state, own);
-    addBoth('swap', 'unblock');
-    addBoth('swap', 'create');
-    addBoth('start', 'awaitReplica');
+    addBoth('swap', 'afterSwap');
+    addBoth('start', 'start');
   });
 }

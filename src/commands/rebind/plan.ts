@@ -99,10 +99,9 @@ function addRebindSteps(
   addDowntime(builder, state, {
     workloads,
     claims: replaced ? [replaced.claim] : pending ? [to] : [],
-    frees: replaced ? undefined : workloadsFreed(builder, state, workloads, request.claim),
+    mends: replaced ? workloads : workloadsFreed(builder, state, workloads, request.claim),
     volumes,
     disks: volumes.map((one) => diskOf(state, one, [request.claim])),
-    bringsBack: replaced !== undefined,
     bindings: { [request.claim]: request.volume },
     resumeAt: 'cleanup',
     sourcePaused: request.sourcePaused,

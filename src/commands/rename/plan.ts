@@ -162,7 +162,7 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
       diskOf(state, volume, names),
       ...(replaced ? [diskOf(state, replaced.oldVolume, [request.to])] : []),
     ],
-    bringsBack: replaced !== undefined,
+    mends: replaced ? workloads : [],
     bindings: { [request.to]: volume.metadata.name },
     resumeAt: outermostSources(state, changed).length > 0 ? 'finish' : 'cleanup',
     sourcePaused: request.sourcePaused,

@@ -13,7 +13,7 @@ import { matchesNodeAffinity, selectsNode } from '../../kube/objects/selectors.t
 import type { Claim, Custom, Node, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { templateClaims } from '../../kube/objects/volumes.ts';
 import { claimNamed, podSpecOf } from '../../kube/objects/workloads.ts';
-import { groupBy } from '../../lib/lists.ts';
+import { groupBy, preferring } from '../../lib/lists.ts';
 import { podsNaming } from '../../planning/checks/users.ts';
 import type { Topology } from '../../planning/topology.ts';
 import { sourceOfSnapshot } from '../../storage/snapshot-source.ts';
@@ -83,12 +83,15 @@ export function nodeFor(
     all(state, 'Pod').filter((pod) => !own.includes(pod)),
     all(state, 'Node'),
   );
-  const open = workloads.reduce((left, workload) => preferredFor(state, workload, left, others), nodes);
+  const open = workloads.reduce(
+    (left, workload) => preferredFor(state, workload, left, [...others.values()]),
+    nodes,
+  );
   const wishes = [
     (node: Node) => members.every(({ snapshot }) => selectsNode(sourceOfSnapshot(snapshot)?.nodes, node)),
     (node: Node) => open.includes(node),
     (node: Node) => members.every(({ volume }) => !volume || matchesNodeAffinity(node, volume)),
     (node: Node) => node.metadata.name === own[0]?.spec.nodeName,
   ];
-  return wishes.reduce((left, wish) => (left.some(wish) ? left.filter(wish) : left), nodes)[0];
+  return preferring(nodes, wishes)[0];
 }

@@ -72,15 +72,15 @@ function addRestoreSteps(
   members: Member[],
 ): void {
   const restorations = restorationsOf(state, request, members);
-  const usersOfAll = (some: Restoration[]) => [...new Set(some.flatMap(({ workloads }) => workloads))];
+  const workloads = [...new Set(restorations.flatMap((one) => one.workloads))];
   const claims = restorations.flatMap(({ claim }) => claim ?? []);
   builder.findings.push(...checkRestore(state, restorations, request));
   addDowntime(builder, state, {
-    workloads: usersOfAll(restorations),
+    workloads,
     claims,
     volumes: restorations.flatMap(({ volume }) => volume ?? []),
     leavesVolumes: true,
-    bringsBack: true,
+    mends: workloads,
     disks: restorations.map(({ name, volume, newVolume }) =>
       volume ? diskOf(state, volume, [name]) : { volume: newVolume, claims: [name], attachable: false },
     ),

@@ -1,5 +1,5 @@
 // The scheduler's rules that depend on other pods. Where we cannot tell, a rule passes.
-import { groupBy } from '../../lib/lists.ts';
+import { groupBy, preferring } from '../../lib/lists.ts';
 import { type ClusterState, all } from './cluster-state.ts';
 import { isFinished, containersOf } from './pods.ts';
 import { quantity } from './quantity.ts';
@@ -30,11 +30,10 @@ export interface PlacedPod extends SchedulingPod {
 export interface Rule {
   /** Why a node that fails the test cannot have the pod, as the end of a sentence. */
   obstacle: string;
+  /** The rule is about CPU, memory and other resources. */
+  isAboutRoom?: boolean;
   allows(node: Node): boolean;
 }
-
-export const HOSTNAME = 'kubernetes.io/hostname';
-export const NO_ROOM = 'has no room for what the pod requests';
 
 export function affinityOf({ affinity }: PodSpec): AffinityTerm[] {
   return affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
@@ -54,14 +53,16 @@ export function isUnschedulable({ metadata, spec, status }: Pod): boolean {
   return wasTried && !spec.nodeName && !metadata.deletionTimestamp;
 }
 
-/** The pods that take up a place on one of the nodes. */
-export function placedPods(pods: Pod[], nodes: Node[]): PlacedPod[] {
+/** The pods that take up a place on one of the nodes, each under its own object. */
+export function placedPods(pods: Pod[], nodes: Node[]): Map<object, PlacedPod> {
   const byName = new Map(nodes.map((node) => [node.metadata.name, node]));
-  return pods.flatMap((pod) => {
+  const placed = new Map<object, PlacedPod>();
+  for (const pod of pods) {
     const node = byName.get(pod.spec.nodeName ?? '');
     const { namespace = '', labels } = pod.metadata;
-    return node && !isFinished(pod) ? { namespace, labels, spec: pod.spec, node } : [];
-  });
+    if (node && !isFinished(pod)) placed.set(pod, { namespace, labels, spec: pod.spec, node });
+  }
+  return placed;
 }
 
 function domainOf({ metadata }: Node, topologyKey: string): string | undefined {
@@ -169,7 +170,8 @@ function roomRule(pod: SchedulingPod, others: PlacedPod[]): Rule {
   const staying = others.filter(({ spec }) => (spec.priority ?? 0) >= (pod.spec.priority ?? 0));
   const byNode = groupBy(resources.length > 0 ? staying : [], ({ node }) => [node]);
   return {
-    obstacle: NO_ROOM,
+    obstacle: 'has no room for what the pod requests',
+    isAboutRoom: true,
     allows(node) {
       const used = usageOfPods([pod, ...(byNode.get(node) ?? [])].map(({ spec }) => spec));
       return resources.every((name) => {
@@ -213,11 +215,9 @@ export function preferredFor(
     labels: workload.spec.template.metadata?.labels,
     spec: podSpecOf(workload),
   };
-  return rulesAmongPods(pod, all(state, 'Node'), others, state.otherPods !== undefined).reduce(
-    (left, rule) => {
-      const allowed = left.filter((node) => rule.allows(node));
-      return allowed.length > 0 ? allowed : left;
-    },
+  const rules = rulesAmongPods(pod, all(state, 'Node'), others, state.otherPods !== undefined);
+  return preferring(
     nodes,
+    rules.map((rule) => (node) => rule.allows(node)),
   );
 }

@@ -2,6 +2,7 @@ import { distinctBy } from '../../lib/lists.ts';
 import { selects, selectsNode } from './selectors.ts';
 import type { Node, PodSpec } from './types.ts';
 
+export const HOSTNAME = 'kubernetes.io/hostname';
 export const ZONE = 'topology.kubernetes.io/zone';
 const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 

@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { posix } from 'node:path';
 import { distinctBy, groupBy } from '../../lib/lists.ts';
+import { HOSTNAME } from './scheduling.ts';
 import type { Volume } from './types.ts';
 import { diskId } from './volumes.ts';
 
@@ -91,7 +92,7 @@ function allowedNodes({ spec }: Volume): Map<string, string[]>[] {
       new Map(
         [...matchExpressions, ...matchFields]
           .filter(({ operator }) => operator === 'In')
-          .map(({ key, values = [] }) => [key === 'metadata.name' ? 'kubernetes.io/hostname' : key, values]),
+          .map(({ key, values = [] }) => [key === 'metadata.name' ? HOSTNAME : key, values]),
       ),
   );
 }

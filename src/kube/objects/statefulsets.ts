@@ -20,6 +20,11 @@ export type ImmutableField = (typeof IMMUTABLE_FIELDS)[number];
 
 export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
+/** The labels that a StatefulSet gives one of its pods, besides those of the template. */
+export function replicaLabels(pod: string, ordinal: number): Record<string, string> {
+  return { 'statefulset.kubernetes.io/pod-name': pod, 'apps.kubernetes.io/pod-index': String(ordinal) };
+}
+
 export function isStatefulSet(object: KubeObject): object is StatefulSet {
   return object.kind === 'StatefulSet';
 }

@@ -1,3 +1,4 @@
+import { HOSTNAME } from '../../kube/objects/scheduling.ts';
 import { selects } from '../../kube/objects/selectors.ts';
 import type { Claim, PodSpec, Volume, Workload } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
@@ -8,7 +9,6 @@ import { isRecord, listAt, textAt, valueAt } from '../../lib/json.ts';
 // volume mounted, so its replacement must be certain to start on that node. `convert` passes in files whose scheduling
 // fields nothing has validated, so these functions take no shape for granted.
 
-export const HOSTNAME = 'kubernetes.io/hostname';
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 
 /** Whether several pods may mount the claim, but only on one node. */

@@ -1,6 +1,6 @@
 import { suffixed } from '../../kube/objects/names.ts';
 import { PARKING_GATE } from '../../kube/objects/pods.ts';
-import { podSpecOfReplica } from '../../kube/objects/statefulsets.ts';
+import { podSpecOfReplica, replicaLabels } from '../../kube/objects/statefulsets.ts';
 import type { Pod, StatefulSet, Workload } from '../../kube/objects/types.ts';
 
 const DUMMY_HASH = '5d8c7b9f64';
@@ -31,8 +31,7 @@ function podOf(
 function firstReplica(statefulSet: StatefulSet): Pod {
   const { kind, metadata, spec } = statefulSet;
   const name = `${metadata.name}-0`;
-  const labels = { 'statefulset.kubernetes.io/pod-name': name, 'apps.kubernetes.io/pod-index': '0' };
-  const pod = podOf(statefulSet, name, { kind, name: metadata.name }, labels);
+  const pod = podOf(statefulSet, name, { kind, name: metadata.name }, replicaLabels(name, 0));
   const { volumes } = podSpecOfReplica(statefulSet, 0);
   return { ...pod, spec: { ...pod.spec, hostname: name, subdomain: spec.serviceName, volumes } };
 }

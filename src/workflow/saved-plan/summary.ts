@@ -3,7 +3,7 @@
 import { count, oneLine, wrap } from '../../cli/views/text.ts';
 import { workloadTable } from '../../cli/views/workload-table.ts';
 import { leftOutOf, operationsToRun, type SavedOperation, type SavedPlan } from '../../engine/plan/saved.ts';
-import { groupBy } from '../../lib/lists.ts';
+import { groupBy, sum } from '../../lib/lists.ts';
 import { adviceText, shell } from '../../lib/shell.ts';
 
 /** YAML indents the summary by two columns. */
@@ -29,7 +29,7 @@ function outageOf({ subject, outages = [] }: SavedOperation): string {
 
 function totalOf(operations: SavedOperation[]): string {
   const outages = operations.flatMap((operation) => operation.outages ?? []).length;
-  const deleted = operations.reduce((sum, { deletesVolumes = 0 }) => sum + deletesVolumes, 0);
+  const deleted = sum(operations.map(({ deletesVolumes = 0 }) => deletesVolumes));
   const what = operations.length === 1 ? operations[0]?.title : count(operations.length, 'operation');
   const deletion = deleted > 0 ? ` It deletes ${count(deleted, 'volume')} for good.` : '';
   return `${what}, with ${outages > 0 ? count(outages, 'outage') : 'no outage'}.${deletion}`;

@@ -1,5 +1,6 @@
 import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { installKind } from '../../lab/api/custom-kinds.ts';
+import { markedByHelm } from '../support/by-hand.ts';
 import { expectExit, expectMigrated, journalsOf } from '../support/expectations.ts';
 import { appInGit, converted, ownerOf, switchedInGit } from '../support/gitops-owner.ts';
 import { toYaml } from '../support/yaml.ts';
@@ -42,14 +43,7 @@ describe.concurrent('the way back after finish', () => {
   test.runIf(FULL_SUITE)(
     'finish refuses once the Deployment has come back without its data',
     async ({ lab }) => {
-      const edit = ({ deployment: { metadata } }) => {
-        metadata.labels = { ...metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
-        metadata.annotations = {
-          'meta.helm.sh/release-name': 'app',
-          'meta.helm.sh/release-namespace': lab.namespace,
-        };
-      };
-      await lab.deployApp({ edit });
+      await lab.deployApp({ edit: markedByHelm(lab) });
       const { spec } = await lab.api.get('Deployment', 'app');
       expectExit(await lab.storage('migrate app --yes'));
       await lab.api.remove('Deployment', 'app');

@@ -1,12 +1,10 @@
 import { describe, expect, sample, test } from '../harness/index.ts';
-import { claim, inPhase, pod } from '../support/by-hand.ts';
+import { makeUnready, claim, inPhase, pod } from '../support/by-hand.ts';
 import { expectExit, PVC } from '../support/expectations.ts';
 import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 import { deployStatefulSet, expectRefusal, idleData } from '../support/scenes.ts';
 
-const annotate = (lab, name, annotation, value = 'true') =>
-  lab.api.patch('Pod', name, { metadata: { annotations: { [`lab.test/${annotation}`]: value } } });
 const untilServing = (lab, kind, count) =>
   lab.api.until(kind, 'app', ({ status }) => (status.readyReplicas ?? 0) === count);
 
@@ -47,7 +45,7 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
     await deployStatefulSet(lab, { replicas: 2 });
     expectExit(await lab.storage('move pvc/data-app-0 --class fixed --yes'));
     lab.expectCopy((await lab.api.get(PVC, 'data-app-0')).spec.volumeName);
-    await annotate(lab, 'app-1', 'never-ready');
+    await makeUnready(lab, 'app-1');
     await untilServing(lab, 'StatefulSet', 1);
     const { json } = expectExit(await lab.storage('rollback data-app-0 --discard-writes --yes -o json'), 3);
     expect(json.findings.map(({ id }) => id)).toContain('replica-down');
@@ -61,7 +59,7 @@ describe.concurrent.skipIf(CANNOT_COPY)('nothing is stopped that would not come 
       'move sts/app --class fixed --yes',
       (request) => request.isWrite && request.resource === 'persistentvolumes',
     );
-    await annotate(lab, 'app-0', 'never-ready');
+    await makeUnready(lab, 'app-0');
     await untilServing(lab, 'StatefulSet', 1);
     const before = await lab.api.get('Pod', 'app-1');
     expect(expectExit(await run.proceed(), 1).stderr).toContain('would wait for it, and not start app-1');
@@ -130,7 +128,7 @@ describe.concurrent.skipIf(CANNOT_COPY)('exit 0 needs no fewer replicas serving'
       podManagementPolicy: 'Parallel',
       updateStrategy: { type: 'OnDelete' },
     });
-    await annotate(lab, 'app-0', 'never-ready');
+    await makeUnready(lab, 'app-0');
     await untilServing(lab, 'StatefulSet', 1);
     const run = await runUntil(
       lab,

@@ -8,7 +8,7 @@ import {
   policyOf,
   PVC,
 } from '../support/expectations.ts';
-import { claim, pod } from '../support/by-hand.ts';
+import { makeUnready, claim, pod } from '../support/by-hand.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
@@ -158,7 +158,7 @@ describe.concurrent('in the downtime', () => {
     const { volumeName } = (await lab.api.get(PVC, 'data-app-1')).spec;
     const text = await lab.data.seed('data-app-1');
     // With no other replica serving, the whole StatefulSet is stopped.
-    await lab.api.patch('Pod', 'app-1', { metadata: { annotations: { 'lab.test/never-ready': 'true' } } });
+    await makeUnready(lab, 'app-1');
     await lab.api.until('StatefulSet', 'app', ({ status }) => status.readyReplicas === 1);
     const paused = await runUntil(lab, 'rename pvc/other data-app-0 --replace --yes', entering('swap'));
     await lab.api.remove(PVC, 'data-app-1');

@@ -1,4 +1,5 @@
 import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
+import { makeUnready } from '../support/by-hand.ts';
 import { expectExit } from '../support/expectations.ts';
 import { CANNOT_COPY } from '../support/moving.ts';
 import { ON_ONE_REPLICA, onOneReplica } from '../support/one-replica.ts';
@@ -31,7 +32,7 @@ describe.concurrent.skipIf(CANNOT_COPY)("an operation on one replica's claim", (
   test.runIf(FULL_SUITE)('restores a replica that is down, though the budget is broken', async ({ lab }) => {
     const scene = await onOneReplica(lab, 'restore');
     await lab.api.patch('PodDisruptionBudget', 'app', { spec: { maxUnavailable: 0 } });
-    await lab.api.patch('Pod', 'app-1', { metadata: { annotations: { 'lab.test/never-ready': 'true' } } });
+    await makeUnready(lab, 'app-1');
     await lab.api.until(
       'PodDisruptionBudget',
       'app',
@@ -44,7 +45,7 @@ describe.concurrent.skipIf(CANNOT_COPY)("an operation on one replica's claim", (
   test.runIf(FULL_SUITE)('is not done, when resumed, while another replica is down', async ({ lab }) => {
     const { command, subject } = await onOneReplica(lab, 'snapshot');
     await (await runUntil(lab, command, entering('cleanup'))).kill();
-    await lab.api.patch('Pod', 'app-0', { metadata: { annotations: { 'lab.test/never-ready': 'true' } } });
+    await makeUnready(lab, 'app-0');
     await lab.api.until('StatefulSet', 'app', ({ status }) => status.readyReplicas === 1);
     const { stderr } = expectExit(await lab.storage(`resume ${subject} --yes --timeout 15s`), 1);
     expect(stderr).toContain('pod/app-0 is not Ready');

@@ -1,5 +1,6 @@
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { runLine } from '../harness/doc-commands.ts';
+import { markedByHelm } from '../support/by-hand.ts';
 import { expectExit, PVC } from '../support/expectations.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 
@@ -27,15 +28,7 @@ describe.concurrent("abandon's commands", () => {
   });
 
   test.runIf(FULL_SUITE)('go back to a Deployment that Helm still has', async ({ lab }) => {
-    const app = await lab.deployApp({
-      edit({ deployment: { metadata } }) {
-        metadata.labels = { ...metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
-        metadata.annotations = {
-          'meta.helm.sh/release-name': 'app',
-          'meta.helm.sh/release-namespace': lab.namespace,
-        };
-      },
-    });
+    const app = await lab.deployApp({ edit: markedByHelm(lab) });
     await abandonAndFollow(lab);
     await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
     await app.expectData(app.claim);

@@ -1,3 +1,4 @@
+import { POD } from '../../lab/annotations.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 // The single moves of a migration of the harness's default app, made without the plugin.
@@ -113,3 +114,18 @@ export async function record(lab, kind, name, isLast = () => false) {
   await watching;
   return () => done;
 }
+
+/** An `edit` for `deployApp` that marks the Deployment as Helm's, with no Helm release behind it. */
+export const markedByHelm =
+  (lab) =>
+  ({ deployment: { metadata } }) => {
+    metadata.labels = { ...metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
+    metadata.annotations = {
+      'meta.helm.sh/release-name': 'app',
+      'meta.helm.sh/release-namespace': lab.namespace,
+    };
+  };
+
+/** Lasts until the pod is replaced. */
+export const makeUnready = (lab, name) =>
+  lab.api.patch('Pod', name, { metadata: { annotations: { [POD.neverReady]: 'true' } } });

@@ -1,10 +1,11 @@
-import { claimSettled } from '../../../planning/checks/claims.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { formatBytes, quantity } from '../../../kube/objects/quantity.ts';
 import type { StatefulSet, Volume } from '../../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../../kube/objects/volumes.ts';
 import { info, warning, type Finding } from '../../../lib/findings.ts';
+import { sum } from '../../../lib/lists.ts';
 import { shell } from '../../../lib/shell.ts';
+import { claimSettled } from '../../../planning/checks/claims.ts';
 import {
   eachClaim,
   eachWorkload,
@@ -18,7 +19,7 @@ import { suggestedClass } from './classes.ts';
 const ROUNDING_BYTES = quantity('1Gi');
 
 export function sizeOfAll(volumes: Volume[]): string {
-  return formatBytes(volumes.reduce((total, volume) => total + quantity(capacityOf(volume)), 0));
+  return formatBytes(sum(volumes.map((volume) => quantity(capacityOf(volume)))));
 }
 
 export function canGrow({ classes }: Inventory, { claim }: ClaimUsage): boolean {

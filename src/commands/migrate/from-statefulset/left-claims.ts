@@ -101,7 +101,7 @@ function addHandovers(
   const displaced = handovers.flatMap(({ replaced }) => replaced ?? []);
   addDowntime(builder, state, {
     workloads: [statefulSet],
-    bringsBack: true,
+    mends: [statefulSet],
     stopsAllReplicas: true,
     claims: [...handovers, ...displaced].map(({ claim }) => claim),
     volumes: [...handovers.map(({ volume }) => volume), ...displaced.map(({ oldVolume }) => oldVolume)],

@@ -1,5 +1,6 @@
 // To go back on Escape, the wizard starts again and replays every recorded answer except the last.
 import { promptScreen as screen } from '../../../cli/views/prompts.ts';
+import { sum } from '../../../lib/lists.ts';
 
 interface Entry {
   value: unknown;
@@ -67,7 +68,7 @@ export async function withWayBack<T>(dialogue: () => Promise<T>): Promise<T> {
           entries.findLastIndex(({ isAnswer }) => isAnswer),
         ),
       );
-      screen.erase(undone.reduce((sum, { rows }) => sum + rows, 0));
+      screen.erase(sum(undone.map(({ rows }) => rows)));
     }
   }
 }

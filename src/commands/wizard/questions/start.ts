@@ -1,10 +1,11 @@
-import type { NamespacedFinding } from '../../../workflow/inventory/inventory.ts';
+import { promptScreen as screen } from '../../../cli/views/prompts.ts';
+import { count, NONE, oneLine } from '../../../cli/views/text.ts';
 import type { VolumeRow } from '../../audit/report.ts';
 import type { OperationSummary } from '../../../engine/journal/summary.ts';
 import { isDnsLabel } from '../../../kube/objects/names.ts';
 import { formatBytes, quantity } from '../../../kube/objects/quantity.ts';
-import { promptScreen as screen } from '../../../cli/views/prompts.ts';
-import { count, NONE, oneLine } from '../../../cli/views/text.ts';
+import { sum } from '../../../lib/lists.ts';
+import type { NamespacedFinding } from '../../../workflow/inventory/inventory.ts';
 import { askText } from './ask-text.ts';
 import { choose, pick, type Choice } from './choose.ts';
 import { tell } from './history.ts';
@@ -62,7 +63,7 @@ function candidateChoice(candidate: Candidate): Choice<Candidate> {
     cells: [
       name,
       only?.claim ?? count(volumes.length, 'claim'),
-      only?.size ?? formatBytes(volumes.reduce((total, { size }) => total + quantity(size), 0)),
+      only?.size ?? formatBytes(sum(volumes.map(({ size }) => quantity(size)))),
       each((row) => row.class, NONE),
       each((row) => row.policy, '?'),
       RISKS[risk?.severity ?? 'info'],

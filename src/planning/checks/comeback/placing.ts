@@ -8,7 +8,6 @@ import {
   antiAffinityOf,
   reachesOtherNamespaces,
   rulesAmongPods,
-  NO_ROOM,
   resourcesAskedBy,
   type Rule,
   isUnschedulable,
@@ -19,7 +18,6 @@ import type { Node, Pod, Claim } from '../../../kube/objects/types.ts';
 import { usageOfPods } from '../../../kube/objects/usage.ts';
 import { classOfClaim, SELECTED_NODE } from '../../../kube/objects/volumes.ts';
 import { type Finding, error } from '../../../lib/findings.ts';
-import { groupBy } from '../../../lib/lists.ts';
 import { shell } from '../../../lib/shell.ts';
 import { manifestKey } from '../../builder.ts';
 import { topologyOf } from '../../topology.ts';
@@ -27,12 +25,18 @@ import { placeholder } from '../../../storage/placeholders.ts';
 import { stampsOn } from '../../../storage/stamp.ts';
 import { type NewPod, type Outages, type Restarted, startsInOrder } from './restarts.ts';
 
+/** The rule that left a pod no node, and the nodes that were left before it. */
+interface Obstacle {
+  rule: Rule;
+  nodes: Node[];
+}
+
 /** Tries to put the pods that a plan starts on today's nodes, as the scheduler would. */
 export class Placing {
   /** Set once an answer would need the pods of other namespaces. */
   dependsOnOtherNamespaces = false;
   private readonly nodes: Node[];
-  private readonly placed: Map<Pod | NewPod, PlacedPod>;
+  private readonly placed: Map<object, PlacedPod>;
   /** The pods that wait for a node now. */
   private readonly waiting: Pod[];
   /** By node, a waiting pod that would get its place there during the outage. */
@@ -47,12 +51,7 @@ export class Placing {
     // The copy pods end before the application starts.
     const lasting = pods.filter((pod) => !stampsOn(pod).some(({ made }) => made));
     this.waiting = lasting.filter(isUnschedulable);
-    const byName = groupBy(this.nodes, ({ metadata }) => [metadata.name]);
-    this.placed = new Map(
-      lasting.flatMap((pod) =>
-        placedPods([pod], byName.get(pod.spec.nodeName ?? '') ?? []).map((one) => [pod, one]),
-      ),
-    );
+    this.placed = placedPods(lasting, this.nodes);
   }
 
   /** The nodes that could have the pod if there were no other pods. */
@@ -63,7 +62,7 @@ export class Placing {
   /** Takes the workloads of one outage down and starts them again. Returns a finding for each that falls short. */
   restart(outage: Restarted[]): Finding[] {
     this.takeDown(outage.flatMap(({ oldPods }) => oldPods));
-    const obstacles = new Map<NewPod, string>();
+    const obstacles = new Map<NewPod, Obstacle>();
     // One pod may need another to be there first, so all are tried again for as long as any finds a place.
     for (let before = -1; before !== this.placed.size;) {
       before = this.placed.size;
@@ -106,7 +105,7 @@ export class Placing {
     ];
   }
 
-  private placeAll({ started, newPods }: Restarted, obstacles: Map<NewPod, string>): void {
+  private placeAll({ started, newPods }: Restarted, obstacles: Map<NewPod, Obstacle>): void {
     const waiting = newPods.filter((pod) => !this.placed.has(pod));
     for (const pod of waiting) {
       const obstacle = this.place(pod);
@@ -117,15 +116,15 @@ export class Placing {
   }
 
   /** Returns why the pod has no node, if it has none. */
-  private place(pod: NewPod): string | undefined {
+  private place(pod: NewPod): Obstacle | undefined {
     const terms = [...affinityOf(pod.spec), ...antiAffinityOf(pod.spec)];
     this.dependsOnOtherNamespaces ||= terms.some(reachesOtherNamespaces);
     let nodes = this.nodes;
     for (const rule of this.rulesFor(pod)) {
       const allowed = nodes.filter(
-        (node) => rule.allows(node) || (rule.obstacle === NO_ROOM && this.fitsAsBefore(pod, node)),
+        (node) => rule.allows(node) || (rule.isAboutRoom && this.fitsAsBefore(pod, node)),
       );
-      if (allowed.length === 0) return `${nameNodes(nodes)} ${rule.obstacle}`;
+      if (allowed.length === 0) return { rule, nodes };
       nodes = allowed;
     }
     const node = nodes.find(({ metadata }) => metadata.name === pod.before?.spec.nodeName) ?? nodes[0]!;
@@ -179,11 +178,12 @@ export class Placing {
     return (node) => places.size === 0 || places.has(topology(node));
   }
 
-  private shortfallOf({ started, newPods, needed }: Restarted, obstacles: Map<NewPod, string>): Finding[] {
+  private shortfallOf({ started, newPods, needed }: Restarted, obstacles: Map<NewPod, Obstacle>): Finding[] {
     const running = newPods.filter((pod) => this.placed.has(pod)).length;
     const stuck = newPods.find((pod) => !this.placed.has(pod));
     if (running >= needed || !stuck) return [];
-    const obstacle = obstacles.get(stuck) ?? '';
+    // The first pod that has no node is always tried.
+    const { rule, nodes } = obstacles.get(stuck)!;
     const rest = needed > 1 ? ` Only ${running} of the ${needed} replicas that serve now would run.` : '';
     const taken = [...this.intruders]
       .map(
@@ -191,9 +191,9 @@ export class Placing {
           ` ${kindName(pod)} in ${pod.metadata.namespace} is Pending, and would get its place on ${kindName(node)} during the outage.`,
       )
       .join('');
-    const message = `No node could run ${stuck.name ? `pod/${stuck.name}` : 'its pod'} afterwards: ${obstacle}.${taken}${rest}`;
+    const message = `No node could run ${stuck.name ? `pod/${stuck.name}` : 'its pod'} afterwards: ${nameNodes(nodes)} ${rule.obstacle}.${taken}${rest}`;
     const see = shell`kubectl describe nodes`;
-    const finding = obstacle.endsWith(NO_ROOM)
+    const finding = rule.isAboutRoom
       ? error('node-full', kindName(started), message, [
           'Make room there or add a node, or choose another place. To see what is there:',
           see,

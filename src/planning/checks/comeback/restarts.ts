@@ -5,7 +5,7 @@ import { type ClusterState, named, all } from '../../../kube/objects/cluster-sta
 import { sameRef } from '../../../kube/objects/kinds.ts';
 import { isUp, claimsOf, belongsTo } from '../../../kube/objects/pods.ts';
 import type { SchedulingPod } from '../../../kube/objects/scheduler.ts';
-import { isStatefulSet, podSpecOfReplica } from '../../../kube/objects/statefulsets.ts';
+import { isStatefulSet, podSpecOfReplica, replicaLabels } from '../../../kube/objects/statefulsets.ts';
 import type { Pod, Workload, PodSpec } from '../../../kube/objects/types.ts';
 import { firstOrdinal } from '../../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../../kube/objects/workloads.ts';
@@ -57,13 +57,10 @@ function newPodsOf(
   const { name: workload, namespace = state.namespace } = step.workload;
   const isSet = isStatefulSet(started);
   const serving = oldPods.filter(isUp);
-  const pods = Array.from({ length: step.replicas }, (_, index): NewPod => {
+  return Array.from({ length: step.replicas }).flatMap((_, index): NewPod | [] => {
     const ordinal = isSet ? firstOrdinal(started) + index : index;
     const name = isSet ? `${workload}-${ordinal}` : undefined;
-    const identity = name && {
-      'statefulset.kubernetes.io/pod-name': name,
-      'apps.kubernetes.io/pod-index': `${ordinal}`,
-    };
+    if (step.action === 'await-replica' && name !== step.pod.name) return [];
     const before = oldPods.find(({ metadata }) => metadata.name === name) ?? serving[index];
     const spec = asAdmitted(podSpecOfReplica(started, ordinal), stopped, before ?? oldPods[0]);
     const volumeOf = (claim: string): string | undefined =>
@@ -72,13 +69,12 @@ function newPodsOf(
     return {
       name,
       namespace,
-      labels: { ...started.spec.template.metadata?.labels, ...identity },
+      labels: { ...started.spec.template.metadata?.labels, ...(name && replicaLabels(name, ordinal)) },
       spec,
       volumes,
       before,
     };
   });
-  return step.action === 'start' ? pods : pods.filter(({ name }) => name === step.pod.name);
 }
 
 /** What the steps take down while it serves. Whatever is down already can only gain from them. */

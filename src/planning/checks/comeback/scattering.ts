@@ -1,7 +1,8 @@
 import { definitionToStart } from '../../../engine/plan/objects.ts';
 import { type ClusterState, named, isAttachable } from '../../../kube/objects/cluster-state.ts';
 import { ref, kubectlArgs, kindName } from '../../../kube/objects/kinds.ts';
-import { affinityOf, HOSTNAME } from '../../../kube/objects/scheduler.ts';
+import { affinityOf } from '../../../kube/objects/scheduler.ts';
+import { HOSTNAME } from '../../../kube/objects/scheduling.ts';
 import type { Claim, Workload, PodSpec } from '../../../kube/objects/types.ts';
 import { isShared } from '../../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../../kube/objects/workloads.ts';
