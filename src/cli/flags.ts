@@ -73,6 +73,13 @@ export const untilFlag = {
   }),
 };
 
+export const maxDowntimeFlag = {
+  'max-downtime': Flags.string({
+    summary: "Stop nothing if a move's final pass should take longer than this.",
+    helpValue: 'DURATION',
+  }),
+};
+
 /** The flags of a command that takes many targets. Each command declares `--all` itself, with its own help text. */
 export const batchFlags = {
   selector: selectorFlag,
@@ -149,11 +156,13 @@ export const snapshotFlag = {
 };
 
 type WriteFlags = Partial<
-  Interfaces.InferredFlags<typeof writeFlags & typeof rollbackFlag & typeof batchFlags>
+  Interfaces.InferredFlags<
+    typeof writeFlags & typeof rollbackFlag & typeof batchFlags & typeof maxDowntimeFlag
+  >
 >;
 
 export function writeOptions(flags: WriteFlags): WriteOptions {
-  const { out, until } = flags;
+  const { out, until, 'max-downtime': maxDowntime } = flags;
   if (out === '' || out === '-')
     throw new UsageError('--out needs the name of a file.', ['To print the plan, pass --dry-run.']);
   const asked = flags['dry-run'] === 'none' ? undefined : flags['dry-run'];
@@ -170,6 +179,7 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
     parallel: flags.parallel,
     keepGoing: flags['keep-going'],
     until: until === undefined ? undefined : parseUntil(until),
+    maxDowntimeMs: maxDowntime === undefined ? undefined : milliseconds('max-downtime', maxDowntime),
   };
 }
 
@@ -188,6 +198,8 @@ export interface WriteOptions {
   keepGoing?: boolean;
   /** The end of the maintenance window, in milliseconds since 1970. */
   until?: number;
+  /** Replaces the limit that the operation had. */
+  maxDowntimeMs?: number;
   /** The file in which to save the plan. With it, `dryRun` is set. */
   out?: string;
 }

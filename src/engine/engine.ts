@@ -1,13 +1,14 @@
 import { setMaxListeners } from 'node:events';
-import { newRun, rollbackAwaitsFinish, type Progress, type Run } from './journal/format.ts';
-import { thisProcess } from './journal/holder.ts';
-import { Fenced, JournalLock } from './journal/lock.ts';
-import type { Journal, Saved } from './journal/read.ts';
 import { whoAmI } from '../kube/client/access.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { Ref } from '../kube/objects/kinds.ts';
 import { Failure, Interrupted } from '../lib/errors.ts';
+import { newRun, rollbackAwaitsFinish, type Progress, type Run } from './journal/format.ts';
+import { thisProcess } from './journal/holder.ts';
+import { Fenced, JournalLock } from './journal/lock.ts';
+import type { Journal, Saved } from './journal/read.ts';
 import type { Plan, PublicPlan } from './plan/plan.ts';
+import { maxDowntimeOf } from './plan/request.ts';
 import { Runner, type Observation, type RunInput, type RunOptions } from './runner.ts';
 
 /** How long a failed run keeps trying to record the failure in its journal. */
@@ -69,6 +70,11 @@ async function startRun(cluster: Cluster, input: RunInput, options: RunOptions) 
   return { retrying, holder, run: newRun(holder, input, options) };
 }
 
+/** JSON has no Infinity. */
+function asStored(limit: number): number | undefined {
+  return Number.isFinite(limit) ? limit : undefined;
+}
+
 /** Opens a journal for a new plan, and runs it. */
 export async function begin(
   cluster: Cluster,
@@ -77,7 +83,8 @@ export async function begin(
   options: RunOptions,
 ): Promise<RunResult> {
   const { retrying, holder, run } = await startRun(cluster, input, options);
-  const progress = { labels: options.labels, runs: [run] };
+  const maxDowntimeMs = asStored(options.maxDowntimeMs ?? maxDowntimeOf(plan.request));
+  const progress = { labels: options.labels, maxDowntimeMs, runs: [run] };
   const lock = await JournalLock.open(retrying, input.journal.name, plan, holder, progress);
   return runLocked(retrying, lock, input, options);
 }
@@ -103,6 +110,7 @@ export async function takeOver(
   progress.runs.splice(1, progress.runs.length - MAX_RUNS_KEPT);
   progress.epoch++;
   progress.state = 'open';
+  if (options.maxDowntimeMs !== undefined) progress.maxDowntimeMs = asStored(options.maxDowntimeMs);
   if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
   if (direction === 'rollback') progress.undoReached ??= 'prepare';
   if (direction === 'rollback') progress.deferred = input.deferred;

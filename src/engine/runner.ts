@@ -41,6 +41,8 @@ export interface RunOptions {
   labels?: Record<string, string>;
   /** The end of the maintenance window (`--until`). No running workload is stopped after this time. */
   until?: number;
+  /** Replaces the operation's `--max-downtime`, for this run and later ones. Infinity lifts it. */
+  maxDowntimeMs?: number;
   /** The id of the saved plan that is being applied. */
   savedPlan?: string;
   /** Aborted, with an `Interrupted`, when the user asks us to stop. */
@@ -114,7 +116,10 @@ export class Runner {
     this.release = new ReleaseWatch(this.cluster, scope, progress.sightings);
     this.recorder = new ProgressRecorder(this.cluster, lock, input.direction, input.steps, this.release);
     this.stopped = new StoppedWorkloads(this.cluster);
-    this.window = new RunWindow(options.until);
+    this.window = new RunWindow(
+      options.until,
+      input.direction === 'forward' ? progress.maxDowntimeMs : undefined,
+    );
     this.serving = new ServingWatch(this.cluster, lock);
   }
 

@@ -8,7 +8,10 @@ export class RunWindow implements MaintenanceWindow {
   /** When the window ends. It is undefined without `--until`, and while an outage is being completed. */
   end: number | undefined;
 
-  constructor(private readonly until: number | undefined) {
+  constructor(
+    private readonly until: number | undefined,
+    readonly maxDowntimeMs: number | undefined,
+  ) {
     this.end = until;
   }
 

@@ -22,6 +22,8 @@ export interface ReadContext {
 export interface MaintenanceWindow {
   /** The time given with `--until`, if it applies. */
   readonly end: number | undefined;
+  /** The limit given with `--max-downtime`, if there is one. A rollback has none. */
+  readonly maxDowntimeMs: number | undefined;
   /** Throws `WindowEnded` if no outage may begin any more. */
   assertOpen(): void;
 }

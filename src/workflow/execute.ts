@@ -122,7 +122,7 @@ class Execution {
     planned: Report,
     { until, savedPlan }: Pick<RunOptions, 'until' | 'savedPlan'> = {},
   ): Promise<Report> {
-    const { timeoutMs, confirmedStopped, labels } = this.options;
+    const { timeoutMs, confirmedStopped, labels, maxDowntimeMs } = this.options;
     const name = `${planned.namespace}/${planned.subject}`;
     const show = this.progress.follow(name, this.labelOf(planned), planned.steps);
     const notices: Finding[] = [];
@@ -139,6 +139,7 @@ class Execution {
         confirmedStopped,
         labels,
         until,
+        maxDowntimeMs,
         savedPlan,
         signal: this.signal,
         onEvent,

@@ -6,7 +6,7 @@ import { isEmpty, listJournals, parseJournal, sequenceOf, type Journal } from '.
 import { adviceToGoOn } from '../engine/journal/summary.ts';
 import { manifestsCreated } from '../engine/plan/objects.ts';
 import type { Direction } from '../engine/plan/plan.ts';
-import type { Request } from '../engine/plan/request.ts';
+import { type Request, isSameRequest, maxDowntimeOf } from '../engine/plan/request.ts';
 import { directionOf, firstRun, runOf } from '../engine/run-plan.ts';
 import { mayDoAnything } from '../kube/client/access.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
@@ -14,7 +14,6 @@ import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts'
 import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import type { Claim, ConfigMap } from '../kube/objects/types.ts';
 import { bySeverity, error, hasErrors } from '../lib/findings.ts';
-import { sameJson } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
 import type { PlanInputs } from '../planning/planner.ts';
 import { checkNewPlan } from '../planning/preflight/new-plan.ts';
@@ -88,9 +87,17 @@ class Batch {
     if (await isEmpty(cluster, journal))
       return this.fresh(request, journal.ref.name, () => discard(this.session, journal));
     const direction = journal.progress.undoReached ? 'rollback' : directionOf(journal.progress);
-    if (direction !== 'rollback' && sameJson(journal.plan.request, request))
-      return prepareRecovery(this.session, this.definition, journal, direction, this.options);
-    return refuseUnfinished(this.session, journal, direction);
+    if (direction === 'rollback' || !isSameRequest(journal.plan.request, request))
+      return refuseUnfinished(this.session, journal, direction);
+    const { run, ...rest } = await prepareRecovery(
+      this.session,
+      this.definition,
+      journal,
+      direction,
+      this.options,
+    );
+    // Unlike `resume`, a repeated command has only the limit that it names itself.
+    return { ...rest, run: run && ((options) => run({ ...options, maxDowntimeMs: maxDowntimeOf(request) })) };
   }
 
   private async fresh(

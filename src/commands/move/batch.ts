@@ -1,10 +1,10 @@
-import type { ClaimUsage } from '../../workflow/inventory/inventory.ts';
+import { isSameRequest } from '../../engine/plan/request.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { refKey, refOf, sameRef, type Kind } from '../../kube/objects/kinds.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { KubeObject, StatefulSet, Workload } from '../../kube/objects/types.ts';
-import { sameJson } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
+import type { ClaimUsage } from '../../workflow/inventory/inventory.ts';
 import { selectedClaims, selectedWorkloads, workloadsOf, type Candidates } from '../../workflow/selection.ts';
 import { isPlaced, moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { mustMove, outdatedTemplates } from './scope.ts';
@@ -33,7 +33,7 @@ function underWay({ unfinished, matched }: Candidates, choices: Choices): MoveRe
   });
   return unfinished
     .flatMap(({ plan }) => moveRequest.safeParse(plan.request).data ?? [])
-    .filter((request) => sameJson(optionsOf(request), optionsOf(choices)))
+    .filter((request) => isSameRequest(optionsOf(request), optionsOf(choices)))
     .filter(
       (request) => named?.some((one) => targetsOf(request).some((target) => sameRef(one, target))) ?? true,
     );

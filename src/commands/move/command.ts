@@ -3,6 +3,7 @@ import { ClusterCommand, type Session } from '../../cli/base.ts';
 import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
 import {
   batchFlags,
+  maxDowntimeFlag,
   newPolicyFlag,
   snapshotFlag,
   stoppingFlags,
@@ -163,6 +164,7 @@ export class Move extends ClusterCommand {
       summary: 'The files to compare in the downtime: by default, those that may have changed.',
     })(),
     cold: Flags.boolean({ summary: 'Copy nothing while the application runs.' }),
+    ...maxDowntimeFlag,
     'copy-as-owner': Flags.boolean({ summary: "Copy as the application's user, not as root." }),
     'copy-resources': Flags.string({
       summary: 'The requests and limits of each copy pod, such as cpu=2,memory=4Gi or limits.memory=8Gi.',
@@ -194,6 +196,7 @@ export class Move extends ClusterCommand {
         fromClass: flags['from-class'],
         fromNode: flags['from-node'],
         verifyFull: flags.verify === 'full' || undefined,
+        maxDowntime: flags['max-downtime'],
         asOwner: flags['copy-as-owner'],
         resources: flags['copy-resources'],
         accessMode: flags['access-mode'],

@@ -1,6 +1,7 @@
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
 import {
+  maxDowntimeFlag,
   operationArgs,
   rollbackFlag,
   untilFlag,
@@ -50,7 +51,7 @@ export class Resume extends ClusterCommand {
   static override strict = false;
   static override args = operationArgs;
   static completion: Completion = { operands: [['operations']] };
-  static override flags = { ...rollbackFlag, ...untilFlag, ...writeFlags };
+  static override flags = { ...rollbackFlag, ...untilFlag, ...maxDowntimeFlag, ...writeFlags };
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Resume);

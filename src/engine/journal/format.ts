@@ -115,6 +115,8 @@ export const progressSchema = z.object({
   ),
   evidence: z.array(z.object({ volume: z.string(), at: z.string(), facts: z.array(z.string()) })),
   downtimes: z.array(z.object({ from: z.string(), to: z.optional(z.string()), phase })),
+  /** The latest `--max-downtime` that the operation was given. */
+  maxDowntimeMs: z.optional(z.number()),
   /** The fingerprint of the replacement workload, taken after it started. */
   fingerprint: z.optional(z.string()),
   /** The real names of the plan's placeholders. */

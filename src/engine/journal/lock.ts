@@ -56,7 +56,7 @@ export class JournalLock {
     name: string,
     { objects, ...plan }: Plan,
     holder: Holder,
-    { labels, runs }: Pick<Progress, 'labels' | 'runs'>,
+    { labels, maxDowntimeMs, runs }: Pick<Progress, 'labels' | 'maxDowntimeMs' | 'runs'>,
   ): Promise<JournalLock> {
     const saved = { key: randomBytes(32).toString('hex'), objects, revised: {} };
     const progress: Progress = {
@@ -67,6 +67,7 @@ export class JournalLock {
       evidence: [],
       downtimes: [],
       labels,
+      maxDowntimeMs,
       runs,
     };
     const journal = ref('ConfigMap', name, plan.namespace);

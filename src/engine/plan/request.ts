@@ -1,8 +1,24 @@
 import * as z from 'zod/mini';
+import { parseDuration } from '../../lib/duration.ts';
+import { sameJson } from '../../lib/json.ts';
 
 /** What the user asked for. The journal keeps it to recognise a repeated command. Each operation adds its fields. */
-export const requestSchema = z.looseObject({ command: z.string() });
+export const requestSchema = z.looseObject({
+  command: z.string(),
+  /** `--max-downtime`, as it was typed. */
+  maxDowntime: z.optional(z.string()),
+});
 export type Request = z.infer<typeof requestSchema>;
+
+/** The request's `--max-downtime` in milliseconds, or Infinity. */
+export function maxDowntimeOf({ maxDowntime }: Pick<Request, 'maxDowntime'>): number {
+  return maxDowntime === undefined ? Infinity : parseDuration(maxDowntime);
+}
+
+/** Whether `request` continues the operation that `begun` began. It may set another limit to the downtime. */
+export function isSameRequest(begun: object, request: object): boolean {
+  return sameJson({ ...begun, maxDowntime: null }, { ...request, maxDowntime: null });
+}
 
 /** The options of every command that stops a workload. */
 export const stoppingOptions = {
