@@ -1,3 +1,12 @@
+import { scales } from '../../kube/objects/autoscalers.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import { selects } from '../../kube/objects/selectors.ts';
+import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
+import type { Deployment, KubeObject, Service, StatefulSet } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { error, type Finding } from '../../lib/findings.ts';
+import { valueAt } from '../../lib/json.ts';
 import { checkConversion } from '../../planning/conversion/checks.ts';
 import { mountedClaims } from '../../planning/conversion/plan.ts';
 import type {
@@ -6,25 +15,8 @@ import type {
   ConversionInput,
   ConversionOptions,
 } from '../../planning/conversion/types.ts';
-import { scales } from '../../kube/objects/autoscalers.ts';
-import { kindName, refOf } from '../../kube/objects/kinds.ts';
-import { ordinalClaimName } from '../../kube/objects/names.ts';
-import { claimsOf, volumesNaming } from '../../kube/objects/pods.ts';
-import { selects } from '../../kube/objects/selectors.ts';
-import { claimTemplateNamed, templateNamesOf } from '../../kube/objects/statefulsets.ts';
-import type {
-  Claim,
-  Deployment,
-  KubeObject,
-  PodSpec,
-  Service,
-  StatefulSet,
-} from '../../kube/objects/types.ts';
-import { podSpecOf } from '../../kube/objects/workloads.ts';
-import { UsageError } from '../../lib/errors.ts';
-import { error, type Finding } from '../../lib/findings.ts';
-import { valueAt } from '../../lib/json.ts';
-import { compareMounts, runsSameProgram, templateStartsEmpty, usesOf } from './mounts.ts';
+import { compareMounts, runsSameProgram, templateStartsEmpty } from './mounts.ts';
+import { type Match, matchPlaces, type Place, placesOf } from './places.ts';
 
 function chooseStatefulSet(
   manifests: KubeObject[],
@@ -88,42 +80,16 @@ export function statefulSetIn(
   return placed(chooseStatefulSet(manifests, deployment, name), deployment.metadata.namespace);
 }
 
-function volumesFor(claim: Claim, spec: PodSpec): string[] {
-  return volumesNaming(spec, claim).map(({ name }) => name);
-}
-
-/** The claim templates that match a claim: by `--template`, else by mount path, else by name. */
-function templatesFor(
-  claim: Claim,
-  before: PodSpec,
-  statefulSet: StatefulSet,
-  options: ConversionOptions,
-): string[] {
-  const after = statefulSet.spec.template.spec;
-  const volumes = volumesFor(claim, before);
-  const templates = templateNamesOf(statefulSet);
-  const asked = Object.entries(options.templates ?? {}).find(([volume]) => volumes.includes(volume))?.[1];
-  if (asked) return templates.filter((template) => template === asked);
-  // Kubernetes mounts a template in place of the pod's volume of that name.
-  const shadowing = volumesFor(claim, after).filter((name) => templates.includes(name));
-  if (shadowing.length > 0) return shadowing;
-  const paths = usesOf(before, volumes).map(({ path }) => path);
-  const byPath = templates.filter((template) =>
-    usesOf(after, [template]).some(({ path }) => paths.includes(path)),
-  );
-  const byName = (byPath.length > 0 ? byPath : templates).filter(
-    (name) => volumes.includes(name) || name === claim.metadata.name,
-  );
-  return byName.length === 1 ? byName : byPath;
-}
-
-function compareUse({ claim, template }: ClaimMapping, before: PodSpec, statefulSet: StatefulSet): Finding[] {
-  const after = statefulSet.spec.template.spec;
-  const asked = claimTemplateNamed(statefulSet, template);
-  return compareMounts(claim, asked, [
-    usesOf(before, volumesFor(claim, before)),
-    usesOf(after, template ? [template] : volumesFor(claim, after)),
-  ]);
+function unmatched({ from, isUnclear }: Match, statefulSet: StatefulSet, free: Place[]): Finding {
+  const message = isUnclear
+    ? 'It is not clear which template it belongs to.'
+    : `${kindName(statefulSet)} has no place for it, so its data would be left behind.`;
+  const names = free.flatMap(({ volumes }) => volumes);
+  const fix =
+    names.length > 0
+      ? `Say which with --template ${from.volumes[0]}=NAME (${names.join(', ')}).`
+      : `Render it with a claim template, or with a volume that names pvc/${from.claim}.`;
+  return error('claim-unmatched', `pvc/${from.claim}`, message, fix);
 }
 
 function matchClaims(
@@ -131,35 +97,24 @@ function matchClaims(
   statefulSet: StatefulSet,
   options: ConversionOptions,
 ): Pick<Conversion, 'claims' | 'findings'> {
-  const before = input.deployment.spec.template.spec;
-  const templates = templateNamesOf(statefulSet);
+  const places = placesOf(statefulSet, 0);
+  const matches = matchPlaces(placesOf(input.deployment, 0), places, options);
+  const free = places.filter((place) => !matches.some(({ to }) => to === place));
   const findings: Finding[] = [];
-  const claims: ClaimMapping[] = [];
-  for (const claim of mountedClaims(input)) {
-    const isKept = claimsOf(podSpecOf(statefulSet)).includes(claim.metadata.name);
-    const [template, ...others] = isKept ? [] : templatesFor(claim, before, statefulSet, options);
-    if (
-      !isKept &&
-      (!template || others.length > 0 || claims.some((mapping) => mapping.template === template))
-    ) {
-      const message = template
-        ? 'It is not clear which template it belongs to.'
-        : `${kindName(statefulSet)} has no place for it, so its data would be left behind.`;
-      const fix =
-        templates.length > 0
-          ? `Say which with --template ${volumesFor(claim, before)[0]}=NAME (${templates.join(', ')}).`
-          : `Render it with a claim template, or with a volume that names ${kindName(claim)}.`;
-      findings.push(error('claim-unmatched', kindName(claim), message, fix));
-      claims.push({ claim, newName: claim.metadata.name });
-      continue;
-    }
-    const newName = template ? ordinalClaimName(template, statefulSet.metadata.name, 0) : claim.metadata.name;
-    const mapping = { claim, template, newName };
-    claims.push(mapping);
-    findings.push(...compareUse(mapping, before, statefulSet));
-  }
-  const empty = templates.filter((name) => !claims.some(({ template }) => template === name));
-  findings.push(...empty.map((template) => templateStartsEmpty(statefulSet, template)));
+  const claims = mountedClaims(input).flatMap((claim): ClaimMapping[] => {
+    const match = matches.find(({ from }) => from.claim === claim.metadata.name);
+    if (!match) return [];
+    const { from, to } = match;
+    findings.push(
+      ...(to
+        ? compareMounts(claim, claimTemplateNamed(statefulSet, to.template), [from.uses, to.uses])
+        : [unmatched(match, statefulSet, free)]),
+    );
+    return [{ claim, template: to?.template, newName: to?.claim ?? from.claim }];
+  });
+  findings.push(
+    ...free.flatMap(({ template }) => (template ? templateStartsEmpty(statefulSet, template) : [])),
+  );
   return { claims, findings };
 }
 

@@ -4,23 +4,29 @@ import type { Claim, ClaimTemplate, PodSpec, Workload } from '../../kube/objects
 import { error, type Finding, warning } from '../../lib/findings.ts';
 
 /** Where a container has a volume: the path of its mount or device, and the folder that is mounted. */
-interface Use {
+export interface Use {
+  container: string;
+  isInit: boolean;
   path: string;
   subPath: string;
 }
 
 export function usesOf(spec: PodSpec, volumes: string[]): Use[] {
-  return containersOf(spec).flatMap(({ volumeMounts, volumeDevices }) => [
-    ...(volumeMounts ?? [])
-      .filter(({ name }) => volumes.includes(name))
-      .map(({ mountPath, subPath, subPathExpr }) => ({
-        path: mountPath.replace(/\/+$/, ''),
-        subPath: subPath ?? subPathExpr ?? '',
-      })),
-    ...(volumeDevices ?? [])
-      .filter(({ name }) => volumes.includes(name))
-      .map(({ devicePath }) => ({ path: devicePath, subPath: '' })),
-  ]);
+  return containersOf(spec).flatMap((one) => {
+    const where = { container: one.name, isInit: !spec.containers.includes(one) };
+    return [
+      ...(one.volumeMounts ?? [])
+        .filter(({ name }) => volumes.includes(name))
+        .map(({ mountPath, subPath, subPathExpr }) => ({
+          ...where,
+          path: mountPath.replace(/\/+$/, ''),
+          subPath: subPath || subPathExpr || '',
+        })),
+      ...(one.volumeDevices ?? [])
+        .filter(({ name }) => volumes.includes(name))
+        .map(({ devicePath }) => ({ ...where, path: devicePath, subPath: '' })),
+    ];
+  });
 }
 
 /** Checks that the new pod mounts the claim where the old pod does. `template` is the claim's new template, if any. */

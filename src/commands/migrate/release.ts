@@ -7,7 +7,7 @@ import { isWorkload, usesClaim } from '../../kube/objects/workloads.ts';
 import { isKeptByHelm, type Source } from '../../storage/owners/marks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
 import { sameJson } from '../../lib/json.ts';
-import { placesOf } from './from-statefulset/claims.ts';
+import { placesOf } from './places.ts';
 import { runsSameProgram } from './mounts.ts';
 
 /**

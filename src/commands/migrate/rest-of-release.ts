@@ -12,7 +12,7 @@ import { type Advice, shell, asRepeat, mentioning } from '../../lib/shell.ts';
 import type { PlanInputs } from '../../planning/planner.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
-import { counterparts, placesOf } from './from-statefulset/claims.ts';
+import { counterparts, placesOf } from './places.ts';
 import { compareMounts } from './mounts.ts';
 import { homeOf, Release, releaseOf } from './release.ts';
 import { type MigrateRequest, flagsBesideManifests } from './request.ts';

@@ -1,64 +1,19 @@
 import type { Draft } from '../draft.ts';
-import { compareMounts, templateStartsEmpty, usesOf } from '../mounts.ts';
+import { compareMounts, templateStartsEmpty } from '../mounts.ts';
+import { matchPlaces, type Place, placesOf } from '../places.ts';
 import type { MigrateRequest } from '../request.ts';
 import { all, type ClusterState } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../../kube/objects/names.ts';
-import { claimsOf, volumesNaming } from '../../../kube/objects/pods.ts';
-import {
-  claimTemplateNamed,
-  isStatefulSet,
-  podSpecOfReplica,
-  templateNamesOf,
-} from '../../../kube/objects/statefulsets.ts';
+import { claimTemplateNamed, isStatefulSet } from '../../../kube/objects/statefulsets.ts';
 import type { StatefulSet, Workload } from '../../../kube/objects/types.ts';
 import { firstOrdinal, scalingDeletesClaims, templateClaims } from '../../../kube/objects/volumes.ts';
-import { claimNamed } from '../../../kube/objects/workloads.ts';
 import { error, type Finding } from '../../../lib/findings.ts';
 import { type Advice, shell } from '../../../lib/shell.ts';
 
 // Which claim of a StatefulSet goes where. Each keeps its ordinal.
 
-/** A place for data in a pod: a claim template, or a claim that is mounted by name. */
-interface Place {
-  /** The pod's volumes. */
-  volumes: string[];
-  template?: string;
-  /** The claim of the first replica. */
-  claim: string;
-  uses: ReturnType<typeof usesOf>;
-}
-
 type Mapped = Pick<Draft, 'claims' | 'leftBehind' | 'findings'>;
-
-export function placesOf(workload: Workload, ordinal: number): Place[] {
-  const spec = podSpecOfReplica(workload, ordinal);
-  return claimsOf(spec).map((claim) => {
-    const volumes = volumesNaming(spec, claimNamed(claim)).map(({ name }) => name);
-    const template = volumes.find((name) => templateNamesOf(workload).includes(name));
-    return { volumes, template, claim, uses: usesOf(spec, volumes) };
-  });
-}
-
-/** The places that match: by `--template`, else by the claim's name, else by mount path, else by the volume's name. */
-export function counterparts(
-  from: Place,
-  places: Place[],
-  { templates = {} }: Pick<MigrateRequest, 'templates'>,
-): Place[] {
-  const asked = Object.entries(templates).find(([volume]) => from.volumes.includes(volume))?.[1];
-  if (asked) return places.filter(({ volumes }) => volumes.includes(asked));
-  const byPath = places.filter(({ uses }) =>
-    uses.some(({ path }) => from.uses.some((use) => use.path === path)),
-  );
-  const isNamedAlike = ({ volumes }: Place): boolean => volumes.some((name) => from.volumes.includes(name));
-  const ways = [
-    places.filter(({ claim }) => claim === from.claim),
-    byPath,
-    (byPath.length > 0 ? byPath : places).filter(isNamedAlike),
-  ];
-  return ways.find(({ length }) => length === 1) ?? byPath;
-}
 
 /**
  * The existing claims for this place. A template's claim that has no volume is left out: it holds no data, and its
@@ -116,17 +71,17 @@ export function mapClaims(
   const places = placesOf(replacement, first);
   const mapped: Mapped = { claims: [], leftBehind: [], findings: [] };
   const filled = new Set<Place>();
-  for (const from of placesOf(original, first)) {
+  const isLeft = ({ volumes }: Place): boolean => volumes.some((name) => request.leave?.includes(name));
+  const before = placesOf(original, first);
+  for (const left of before.filter(isLeft))
+    mapped.leftBehind.push(...claimsAt(state, original, left).map(({ claim }) => claim));
+  const taken = before.filter((from) => !isLeft(from));
+  for (const { from, to, isUnclear } of matchPlaces(taken, places, request)) {
+    if (!to) {
+      mapped.findings.push(unmatched(from, isUnclear, replacement, places));
+      continue;
+    }
     const claims = claimsAt(state, original, from);
-    if (from.volumes.some((name) => request.leave?.includes(name))) {
-      mapped.leftBehind.push(...claims.map(({ claim }) => claim));
-      continue;
-    }
-    const [to, ...others] = counterparts(from, places, request);
-    if (!to || others.length > 0 || filled.has(to)) {
-      mapped.findings.push(unmatched(from, to !== undefined, replacement, places));
-      continue;
-    }
     filled.add(to);
     const { template } = to;
     const asked = claimTemplateNamed(replacement, template);
