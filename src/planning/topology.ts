@@ -1,22 +1,13 @@
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { driverInPlaceOf } from '../kube/objects/in-tree.ts';
 import { selects } from '../kube/objects/selectors.ts';
 import type { Node, StorageClass } from '../kube/objects/types.ts';
-import { textAt } from '../lib/json.ts';
 
 /**
  * Maps a node to the area, such as a zone, in which it can mount a class's volumes. Nodes in the same area can mount
  * the same volumes. Undefined means that the node can mount none.
  */
 export type Topology = (node: Node) => string | undefined;
-
-/** The CSI drivers that serve the classes of Kubernetes' former zonal provisioners. */
-const MIGRATED: Record<string, string> = {
-  'kubernetes.io/aws-ebs': 'ebs.csi.aws.com',
-  'kubernetes.io/azure-disk': 'disk.csi.azure.com',
-  'kubernetes.io/cinder': 'cinder.csi.openstack.org',
-  'kubernetes.io/gce-pd': 'pd.csi.storage.gke.io',
-  'kubernetes.io/vsphere-volume': 'csi.vsphere.vmware.com',
-};
 
 function offers(storageClass: StorageClass | undefined, { metadata }: Node): boolean {
   const terms = storageClass?.allowedTopologies ?? [];
@@ -46,7 +37,7 @@ export function nodesWithDriver(state: ClusterState, driver: string | undefined)
 /** The CSI driver that serves a class; or the class's provisioner, if that is not a CSI driver. */
 export function driverOf(storageClass: StorageClass | undefined): string {
   const provisioner = storageClass?.provisioner ?? '';
-  return textAt(MIGRATED, [provisioner]) ?? provisioner;
+  return driverInPlaceOf(provisioner) ?? provisioner;
 }
 
 /** If nothing says which nodes can mount a volume, assume that only its own node can. */

@@ -8,6 +8,7 @@ import { ControlPlane } from './control-plane/control-plane.ts';
 import { serveControl } from './control.ts';
 import { startAttacher } from './driver/attacher.ts';
 import { installClasses } from './driver/classes.ts';
+import { startModifier } from './driver/modifier.ts';
 import { startProvisioner } from './driver/provisioner.ts';
 import { startReclaimer } from './driver/reclaimer.ts';
 import { startResizer } from './driver/resizer.ts';
@@ -65,7 +66,14 @@ export class Lab {
   private async simulate(api: Api): Promise<Fleet> {
     await installSnapshotApi(api);
     const world = await observeWorld(api, this.layout);
-    for (const start of [startProvisioner, startReclaimer, startAttacher, startResizer, startSnapshotter]) {
+    for (const start of [
+      startProvisioner,
+      startReclaimer,
+      startAttacher,
+      startResizer,
+      startModifier,
+      startSnapshotter,
+    ]) {
       start(world);
     }
     const fleet = new Fleet(world);

@@ -30,9 +30,17 @@ export class Paths {
   /** The served version of a kind; undefined for an add-on that is not installed. */
   async apiVersion(kind: Kind): Promise<string | undefined> {
     const group = apiGroup(KINDS[kind].apiVersion);
+    if (kind === 'VolumeAttributesClass') return this.firstServing(kind, [`${group}/v1`, `${group}/v1beta1`]);
     if (!isAddOn(group)) return KINDS[kind].apiVersion;
     this.discovery ??= this.read<ApiGroupList>('/apis');
     return (await this.discovery).groups.find(({ name }) => name === group)?.preferredVersion.groupVersion;
+  }
+
+  /** For a kind that is newer than its API group, whose preferred version may therefore lack it. */
+  private async firstServing(kind: Kind, apiVersions: string[]): Promise<string | undefined> {
+    for (const apiVersion of apiVersions)
+      if (await this.discover({ apiVersion, kind, name: '' })) return apiVersion;
+    return undefined;
   }
 
   async of(kind: Kind, namespace?: string, name?: string): Promise<string> {

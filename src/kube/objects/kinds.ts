@@ -69,6 +69,7 @@ export const KINDS: Record<Kind, KindInfo> = {
   StorageClass: inCluster('storage.k8s.io/v1', 'storageclasses', 'storageclass'),
   VerticalPodAutoscaler: inNamespace('autoscaling.k8s.io/v1', 'verticalpodautoscalers', 'vpa'),
   VolumeAttachment: inCluster('storage.k8s.io/v1', 'volumeattachments', 'volumeattachment'),
+  VolumeAttributesClass: inCluster('storage.k8s.io/v1', 'volumeattributesclasses', 'volumeattributesclass'),
   VolumeSnapshot: inNamespace('snapshot.storage.k8s.io/v1', 'volumesnapshots', 'volumesnapshot'),
   VolumeSnapshotClass: inCluster(
     'snapshot.storage.k8s.io/v1',

@@ -90,6 +90,7 @@ export interface ObjectsByKind {
   StorageClass: StorageClass;
   VerticalPodAutoscaler: Custom;
   VolumeAttachment: Attachment;
+  VolumeAttributesClass: Resource<k8s.V1VolumeAttributesClass>;
   VolumeSnapshot: Custom;
   VolumeSnapshotClass: Custom;
   VolumeSnapshotContent: Custom;

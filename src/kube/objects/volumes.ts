@@ -180,7 +180,10 @@ export const WRITABLE_MODES = {
   RWX: 'ReadWriteMany',
 } as const;
 
-const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
+/** The attribute that the CSI provisioner gives every volume that it makes. */
+export const PROVISIONER_IDENTITY = 'storage.kubernetes.io/csiProvisionerIdentity';
+
+export const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
 
 /**
  * Whether the volume has the `provisioned-by` annotation. Some hand-written volumes have it too: see `wasProvisioned`.
@@ -197,8 +200,7 @@ export function wasProvisioned({ metadata, spec: { csi, local } }: Volume): bool
   const provisioner = metadata.annotations?.[PROVISIONED_BY];
   if (provisioner === undefined) return false;
   if (csi) {
-    const { staticVolume, 'storage.kubernetes.io/csiProvisionerIdentity': identity } =
-      csi.volumeAttributes ?? {};
+    const { staticVolume, [PROVISIONER_IDENTITY]: identity } = csi.volumeAttributes ?? {};
     return provisioner === csi.driver && identity !== undefined && staticVolume !== 'true';
   }
   // A non-CSI provisioner names a volume after its claim's uid. The exception is the local static provisioner.

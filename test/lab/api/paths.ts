@@ -20,7 +20,7 @@ const KINDS_BY_VERSION = {
   'scheduling.k8s.io/v1': 'PriorityClass',
   'snapshot.storage.k8s.io/v1': 'VolumeSnapshot VolumeSnapshotClass',
   'source.toolkit.fluxcd.io/v1': 'GitRepository',
-  'storage.k8s.io/v1': 'CSIDriver CSINode StorageClass VolumeAttachment',
+  'storage.k8s.io/v1': 'CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass',
   'volsync.backube/v1alpha1': 'ReplicationSource',
 };
 const VERSIONS = new Map(

@@ -4,7 +4,7 @@ import { HOLD_DETACH } from '../annotations.ts';
 import { hasFinalizer, setFinalizer } from '../api/finalizers.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
-import { DISK_DRIVER, traitsOf } from './classes.ts';
+import { DISK_DRIVER, EBS_DRIVER, traitsOf } from './classes.ts';
 
 const FINALIZER = `external-attacher/${DISK_DRIVER.replaceAll('.', '-')}`;
 
@@ -42,7 +42,7 @@ export function startAttacher(world: World): void {
 
   reconcile(world, world.attachments, async (attachment) => {
     const name = attachment.spec.source.persistentVolumeName;
-    if (attachment.spec.attacher !== DISK_DRIVER || !name) return;
+    if (![DISK_DRIVER, EBS_DRIVER].includes(attachment.spec.attacher) || !name) return;
     if (attachment.metadata.deletionTimestamp) await detach(attachment, name);
     else if (!attachment.status?.attached) await attach(attachment, name);
   });

@@ -3,6 +3,10 @@ import type { Api, Draft } from '../api/client.ts';
 
 export const DISK_DRIVER = 'disk.lab.test';
 export const FILE_DRIVER = 'files.lab.test';
+/** The disk driver under a second name, the one to which Kubernetes hands in-tree EBS volumes. */
+export const EBS_DRIVER = 'ebs.csi.aws.com';
+export const IN_TREE_EBS = 'kubernetes.io/aws-ebs';
+export const EBS_ZONE = 'topology.ebs.csi.aws.com/zone';
 export const ZONE = 'topology.kubernetes.io/zone';
 
 /** A class's parameters, which its volumes keep as their attributes. */
@@ -21,7 +25,13 @@ export interface Traits {
 }
 
 export function isOurDriver(name: string | undefined): boolean {
-  return name === DISK_DRIVER || name === FILE_DRIVER;
+  return name === DISK_DRIVER || name === FILE_DRIVER || name === EBS_DRIVER;
+}
+
+/** The driver and handle by which a volume is attached, mounted and deleted. */
+export function csiOf({ spec }: Volume): { driver: string; volumeHandle: string } | undefined {
+  const id = spec.awsElasticBlockStore?.volumeID.split('/').at(-1);
+  return id ? { driver: EBS_DRIVER, volumeHandle: id } : spec.csi;
 }
 
 export function traitsOf(volume: Volume | undefined): Traits {
@@ -39,6 +49,7 @@ export async function installClasses(api: Api): Promise<void> {
   const objects: Draft[] = [
     { kind: 'CSIDriver', metadata: { name: DISK_DRIVER }, spec: { attachRequired: true } },
     { kind: 'CSIDriver', metadata: { name: FILE_DRIVER }, spec: { attachRequired: false } },
+    { kind: 'CSIDriver', metadata: { name: EBS_DRIVER }, spec: { attachRequired: true } },
     storageClass('standard', {}),
     storageClass('late', {}, { volumeBindingMode: 'WaitForFirstConsumer' }),
     storageClass('slow', { attachMs: '5000', detachMs: '8000' }),

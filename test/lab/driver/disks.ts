@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import type { Volume } from '../../../src/kube/objects/types.ts';
 import type { Layout } from '../layout.ts';
 import { execute } from '../tools/programs.ts';
+import { csiOf } from './classes.ts';
 
 export interface LedgerEntry {
   time: number;
-  event: 'create' | 'attach' | 'mount' | 'unmount' | 'detach' | 'destroy' | 'expand' | 'snapshot';
+  event: 'create' | 'attach' | 'mount' | 'unmount' | 'detach' | 'destroy' | 'expand' | 'modify' | 'snapshot';
   volume: string;
   node?: string;
   /** `namespace/name` */
@@ -27,11 +28,13 @@ export async function copyFolder(source: string, target: string): Promise<void> 
 
 /**
  * The name of a volume's disk, in its folder and the ledger. A driver finds a disk by its handle, so a second
- * PersistentVolume with the handle of a provisioned one has the same disk.
+ * PersistentVolume with the handle of a provisioned one has the same disk. So has one whose path ends in /disks/NAME.
  */
-export function diskName({ metadata, spec }: Volume): string {
-  const uid = /^disk-([0-9a-f-]{36})$/.exec(spec.csi?.volumeHandle ?? '')?.[1];
-  return uid ? `pvc-${uid}` : metadata.name;
+export function diskName(volume: Volume): string {
+  const { nfs, local, hostPath } = volume.spec;
+  const uid = /^(?:disk|vol)-([0-9a-f-]{36})$/.exec(csiOf(volume)?.volumeHandle ?? '')?.[1];
+  const folder = /\/disks\/([a-z0-9][a-z0-9.-]*)$/.exec((nfs ?? local ?? hostPath)?.path ?? '')?.[1];
+  return uid ? `pvc-${uid}` : (folder ?? volume.metadata.name);
 }
 
 /** The folders that stand for disks, and the ledger of what happens to them. */

@@ -6,7 +6,7 @@ import { tolerate, type Draft } from '../api/client.ts';
 import { recordEvent } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
-import { DISK_DRIVER, isOurDriver, ZONE } from './classes.ts';
+import { DISK_DRIVER, IN_TREE_EBS, isOurDriver, ZONE } from './classes.ts';
 import { diskName } from './disks.ts';
 import { DELETION_FINALIZER } from './reclaimer.ts';
 import { snapshotFolder, stateOf } from './snapshotter.ts';
@@ -79,7 +79,23 @@ function volumeFor(claim: Claim, storageClass: StorageClass, zone?: string): Dra
         zone && driver === DISK_DRIVER ? { required: { nodeSelectorTerms: [inZone] } } : undefined,
       persistentVolumeReclaimPolicy: reclaimPolicy,
       storageClassName: storageClass.metadata.name,
+      volumeAttributesClassName: spec.volumeAttributesClassName,
       volumeMode: spec.volumeMode,
+    },
+  };
+}
+
+/** For a class of the in-tree provisioner, the CSI provisioner writes the volume as that would have. */
+function asInTree(volume: Draft, { metadata }: Claim, zone = 'zone-a'): Draft {
+  const inZone = { matchExpressions: [{ key: ZONE, operator: 'In', values: [zone] }] };
+  return {
+    ...volume,
+    metadata: { ...volume.metadata, labels: { [ZONE]: zone } },
+    spec: {
+      ...(volume.spec as object),
+      csi: undefined,
+      awsElasticBlockStore: { volumeID: `aws://${zone}/vol-${metadata.uid}`, fsType: 'ext4' },
+      nodeAffinity: { required: { nodeSelectorTerms: [inZone] } },
     },
   };
 }
@@ -106,7 +122,9 @@ export function startProvisioner(world: World): void {
       recordEvent(world.api, claim, 'Warning', 'ProvisioningFailed', (error as Error).message);
       throw error;
     }
-    await world.api.create(volumeFor(claim, storageClass, zone)).catch(tolerate(409));
+    const volume = volumeFor(claim, storageClass, zone);
+    const isInTree = storageClass.provisioner === IN_TREE_EBS;
+    await world.api.create(isInTree ? asInTree(volume, claim, zone) : volume).catch(tolerate(409));
     provisioned.add(name);
   });
   world.volumes.subscribe(({ metadata }: Volume, gone) => gone && provisioned.delete(metadata.name));

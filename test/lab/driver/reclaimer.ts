@@ -3,7 +3,7 @@ import { hasFinalizer, setFinalizer } from '../api/finalizers.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
 import { isAttached } from './attacher.ts';
-import { isOurDriver } from './classes.ts';
+import { csiOf, isOurDriver } from './classes.ts';
 import { diskName } from './disks.ts';
 
 export const DELETION_FINALIZER = 'external-provisioner.volume.kubernetes.io/finalizer';
@@ -15,7 +15,7 @@ export function startReclaimer(world: World): void {
 
   async function sync(volume: Volume): Promise<void> {
     const { name, uid, deletionTimestamp } = volume.metadata;
-    if (!isOurDriver(volume.spec.csi?.driver)) return;
+    if (!isOurDriver(csiOf(volume)?.driver)) return;
     if (volume.spec.persistentVolumeReclaimPolicy !== 'Delete') {
       return setFinalizer(api, volume, DELETION_FINALIZER, false);
     }

@@ -1,7 +1,7 @@
 import type { Node } from '../../../src/kube/objects/types.ts';
 import { PRIVATE_NODE } from '../annotations.ts';
 import type { Draft } from '../api/client.ts';
-import { DISK_DRIVER, FILE_DRIVER, ZONE } from '../driver/classes.ts';
+import { DISK_DRIVER, EBS_DRIVER, EBS_ZONE, FILE_DRIVER, ZONE } from '../driver/classes.ts';
 import type { World } from '../world.ts';
 import { healthyConditions, startHeartbeat } from './heartbeat.ts';
 import { PodLogs } from './logs.ts';
@@ -23,7 +23,7 @@ function nodeObject(name: string, zone: string, isPrivate: boolean, port: number
     kind: 'Node',
     metadata: {
       name,
-      labels: { ...labels, [ZONE]: zone },
+      labels: { ...labels, [ZONE]: zone, [EBS_ZONE]: zone },
       annotations: { 'volumes.kubernetes.io/controller-managed-attach-detach': 'true' },
     },
     spec: { taints: isPrivate ? [{ key: PRIVATE_NODE, value: name, effect: 'NoSchedule' }] : [] },
@@ -40,10 +40,11 @@ function nodeObject(name: string, zone: string, isPrivate: boolean, port: number
 
 function driversObject({ metadata: { name, uid } }: Node): Draft {
   const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid: `${uid}` }];
-  const drivers = [DISK_DRIVER, FILE_DRIVER].map((driver) => ({
+  const keys = { [DISK_DRIVER]: [ZONE], [FILE_DRIVER]: [], [EBS_DRIVER]: [EBS_ZONE] };
+  const drivers = Object.entries(keys).map(([driver, topologyKeys]) => ({
     name: driver,
     nodeID: name,
-    topologyKeys: driver === DISK_DRIVER ? [ZONE] : [],
+    topologyKeys,
   }));
   return { kind: 'CSINode', metadata: { name, ownerReferences }, spec: { drivers } };
 }

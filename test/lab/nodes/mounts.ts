@@ -1,8 +1,8 @@
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Pod, PodVolume, Volume } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
-import { FILE_DRIVER, isOurDriver, traitsOf } from '../driver/classes.ts';
+import { csiOf, FILE_DRIVER, isOurDriver, traitsOf } from '../driver/classes.ts';
 import { diskName } from '../driver/disks.ts';
 import type { PodRun } from './pod-run.ts';
 
@@ -18,7 +18,8 @@ export interface Mount {
   isDenied: boolean;
 }
 
-function inUseName({ spec: { csi } }: Volume): string | undefined {
+function inUseName(volume: Volume): string | undefined {
+  const csi = csiOf(volume);
   return csi && csi.driver !== FILE_DRIVER
     ? `kubernetes.io/csi/${csi.driver}^${csi.volumeHandle}`
     : undefined;
@@ -84,7 +85,7 @@ export class PodMounts {
     await this.awaitAttachment(volume);
     await this.awaitDriver(volume);
     if (run.mustEnd) return;
-    const folder = run.machine.world.disks.folder(diskName(volume));
+    const folder = this.folderOf(volume);
     const readOnly = podVolumes.every(
       ({ name, persistentVolumeClaim }) =>
         persistentVolumeClaim?.readOnly || usesOf(run.pod, name).every((use) => use.readOnly),
@@ -105,6 +106,14 @@ export class PodMounts {
     this.mounted.push(mount);
     run.machine.mounts.set(mount, run.pod);
     this.record('mount', mount);
+  }
+
+  /** A disk whose file `on-node` names another node is not in this one, which finds an empty folder at its path. */
+  private folderOf(volume: Volume): string {
+    const { world, name } = this.run.machine;
+    const folder = world.disks.folder(diskName(volume));
+    const place = join(folder, 'on-node');
+    return existsSync(place) && readFileSync(place, 'utf8').trim() !== name ? `${folder}@${name}` : folder;
   }
 
   /** The kubelet goes through a claim only if that is Bound, and its volume points back at it. */
@@ -146,6 +155,7 @@ export class PodMounts {
     const obstacle = () => {
       if (isOurDriver(driver) && !world.drivers.get(node)?.spec.drivers?.some(({ name }) => name === driver))
         return `driver name ${driver} not found in the list of registered CSI drivers`;
+      if (volume.spec.nfs?.server.endsWith('.invalid')) return 'mount.nfs: Failed to resolve server';
       return traitsOf(volume).mounts === 'one' && world.disks.isMounted(diskName(volume))
         ? 'device already mounted'
         : undefined;
