@@ -194,6 +194,8 @@ export interface WriteOptions {
   rollbackOnFailure?: boolean;
   /** For a rollback: `true` by `--discard-writes`, or `ask` if the user is to be shown the plan and asked. */
   discardWrites?: boolean | 'ask';
+  /** The operations are a stage of a larger command, which itself says how to go on after a failure. */
+  isPartOfMore?: boolean;
   parallel?: number;
   keepGoing?: boolean;
   /** The end of the maintenance window, in milliseconds since 1970. */

@@ -7,6 +7,7 @@ import { Cleanup } from './cleanup/command.ts';
 import { cleanupOperation } from './cleanup/operation.ts';
 import { Convert } from './convert/command.ts';
 import { Df } from './df/command.ts';
+import { Diff } from './diff/command.ts';
 import { Finish } from './finish/command.ts';
 import { migrateOperation } from './migrate/operation.ts';
 import { Move } from './move/command.ts';
@@ -26,6 +27,7 @@ import { Rollback } from './rollback/command.ts';
 import { Snapshot } from './snapshot/command.ts';
 import { snapshotOperation } from './snapshot/operation.ts';
 import { Status } from './status/command.ts';
+import { UpgradeCommand } from './upgrade/command.ts';
 import { Wait } from './wait/command.ts';
 import { MigrateOrAsk, Wizard } from './wizard/command.ts';
 
@@ -43,6 +45,7 @@ const ALL: Record<string, Entry> = {
   cleanup: { run: Cleanup, operation: cleanupOperation },
   convert: { run: Convert },
   df: { run: Df },
+  diff: { run: Diff },
   finish: { run: Finish },
   migrate: { run: MigrateOrAsk, operation: migrateOperation },
   move: { run: Move, operation: moveOperation },
@@ -55,6 +58,7 @@ const ALL: Record<string, Entry> = {
   rollback: { run: Rollback },
   snapshot: { run: Snapshot, operation: snapshotOperation },
   status: { run: Status },
+  upgrade: { run: UpgradeCommand },
   wait: { run: Wait },
   wizard: { run: Wizard },
 };

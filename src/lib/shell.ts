@@ -101,7 +101,9 @@ export function adviceText(line: Advice, flagsFor: (invocation: Invocation) => s
   if (!isCommand(line)) return line;
   if ('script' in line) return line.script.map((part) => adviceText(part, flagsFor)).join('');
   // The flags go last, since kubectl finds a plugin only by the words before the first flag.
-  const words = [line.program, ...line.args, ...flagsFor(line)].map((word) =>
+  // What follows `--` is for another program.
+  const end = line.args.includes('--') ? line.args.indexOf('--') : line.args.length;
+  const words = [line.program, ...line.args.toSpliced(end, 0, ...flagsFor(line))].map((word) =>
     isCommand(word) ? adviceText(word, flagsFor) : quote(word),
   );
   return [...words, ...(line.comment ? ['#', line.comment] : [])].join(' ');

@@ -14,6 +14,8 @@ export interface PlanInputs {
   manifestsFrom?: string;
   /** The subjects of all the command's operations. */
   together?: Ref[];
+  /** The command has checked what the upgrade does to the rest of the Helm release or repository. */
+  isReleaseChecked?: boolean;
   /** Claims that other plans of the same command create, which share the quota. */
   plannedClaims?: Claim[];
 }

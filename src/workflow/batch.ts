@@ -16,17 +16,17 @@ export interface Member<R extends Request> {
 }
 
 /**
- * Plans, confirms and runs many requests, in any namespaces. Each request is planned again just before it runs.
- * Operations that an earlier run left unfinished go first, because their applications may be down. With a `heading`,
- * the plan is shown as a table.
+ * Plans many requests, in any namespaces. With `plansAgain`, each is planned again just before it runs. Operations that an
+ * earlier run left unfinished go first, because their applications may be down.
  */
-export async function operateOnMany<R extends Request>(
+export async function prepareMany<R extends Request>(
   session: Session,
   definition: OperationDefinition<R>,
   members: Member<NoInfer<R>>[],
   options: WriteOptions,
-  { inputs, heading }: { inputs?: PlanInputs; heading?: string },
-): Promise<number> {
+  inputs?: PlanInputs,
+  plansAgain = members.length > 1,
+): Promise<PreparedOperation[]> {
   const operations: PreparedOperation[] = [];
   for (const [namespace, own] of groupBy(members, (member) => [member.namespace])) {
     const prepare = (some: R[]) => prepareOperations(session, definition, namespace, some, options, inputs);
@@ -34,10 +34,21 @@ export async function operateOnMany<R extends Request>(
     for (const [index, operation] of (await prepare(requests)).entries()) {
       const again = async (): Promise<PreparedOperation> =>
         (await prepare(requests.slice(index, index + 1)))[0]!;
-      operations.push(operation.runPlan.fresh && members.length > 1 ? { ...operation, again } : operation);
+      operations.push(operation.runPlan.fresh && plansAgain ? { ...operation, again } : operation);
     }
   }
-  operations.sort((a, b) => Number(a.runPlan.fresh) - Number(b.runPlan.fresh));
+  return operations.sort((a, b) => Number(a.runPlan.fresh) - Number(b.runPlan.fresh));
+}
+
+/** Plans, confirms and runs many requests. With a `heading`, the plan is shown as a table. */
+export async function operateOnMany<R extends Request>(
+  session: Session,
+  definition: OperationDefinition<R>,
+  members: Member<NoInfer<R>>[],
+  options: WriteOptions,
+  { inputs, heading }: { inputs?: PlanInputs; heading?: string },
+): Promise<number> {
+  const operations = await prepareMany(session, definition, members, options, inputs);
   return confirmAndRun(session, operations, options, {
     overview: heading ? batchTable(session, heading) : undefined,
   });

@@ -195,7 +195,7 @@ class Execution {
       : report.journal
         ? ['The state of the application could not be read.']
         : [];
-    const next = report.rollsBack ? ['Rolling back.'] : report.next;
+    const next = report.rollsBack ? ['Rolling back.'] : this.options.isPartOfMore ? [] : report.next;
     this.progress.aside(() => {
       terminal.failure(report.error ?? describeError(undefined));
       terminal.err.print(terminal.err.advice([...state, ...next]));
@@ -246,13 +246,13 @@ export async function execute(
   options: WriteOptions,
 ): Promise<Report[]> {
   const withProgress = <T>(work: (execution: Execution) => Promise<T>): Promise<T> => {
-    const progress = new Progress(session.terminal.err, operations.length > 1, session.terminal.verbose);
+    const progress = new Progress(session.terminal.err, operations.length > 1 || options.isPartOfMore === true, session.terminal.verbose);
     return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
       progress.stop(),
     );
   };
   const reports = await withProgress((execution) => execution.all(operations));
-  const only = reports.length === 1 ? reports[0] : undefined;
+  const only = reports.length === 1 && !options.isPartOfMore ? reports[0] : undefined;
   if (only?.status !== 'failed' || !only.canRollBack || options.yes || !session.terminal.canAsk)
     return reports;
   const { askYesOrNo } = await import('../cli/views/prompts.ts');

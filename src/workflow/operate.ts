@@ -5,7 +5,7 @@ import type { Screen } from '../cli/views/screen.ts';
 import { count } from '../cli/views/text.ts';
 import type { Request } from '../engine/plan/request.ts';
 import { Declined, EXIT, UsageError } from '../lib/errors.ts';
-import { distinctBy } from '../lib/lists.ts';
+import { distinctBy, groupBy } from '../lib/lists.ts';
 import type { Advice } from '../lib/shell.ts';
 import type { PlanInputs } from '../planning/planner.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
@@ -19,7 +19,7 @@ import { exitCodeOf, reportOfLeftOut, reportOfPlan, type Report } from './report
 import { holdToPlan } from './saved-plan/hold.ts';
 import { saveOperations } from './saved-plan/save.ts';
 
-function plansView(
+export function plansView(
   { cluster, terminal }: Session,
   screen: Screen,
   reports: Report[],
@@ -34,11 +34,14 @@ function plansView(
     reports.filter(isShown).flatMap(({ findings }) => findings.filter(({ object }) => object === '')),
     ({ message }) => message,
   );
-  return reports.flatMap((report, index) => {
+  const shapeOf = ({ steps }: Report): string =>
+    [...new Set(steps.map(({ action }) => action))].sort().join();
+  const shapes = groupBy(reports, (report) => (report.status === 'planned' ? [shapeOf(report)] : []));
+  const firstOfTheirShape = [...shapes.values()].map(([first]) => first);
+  return reports.flatMap((report) => {
     if (!isShown(report)) return [];
     const findings = report.findings.filter((finding) => finding.object !== '' || general.includes(finding));
-    const steps =
-      isBrief && reports.findIndex(({ status }) => status === 'planned') !== index ? [] : report.steps;
+    const steps = isBrief && !firstOfTheirShape.includes(report) ? [] : report.steps;
     const lines = planView(
       screen,
       cluster.context,
@@ -47,7 +50,9 @@ function plansView(
     );
     return [
       ...lines,
-      ...(isBrief && steps.length > 0 ? ['The other operations have similar steps; -v shows them.'] : []),
+      ...(isBrief && steps.length > 0 && shapes.get(shapeOf(report))?.[1]
+        ? ['The operations that show no steps have similar ones; -v shows them.']
+        : []),
       ...(lines.at(-1) === '' ? [] : ['']),
     ];
   });

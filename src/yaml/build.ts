@@ -41,14 +41,32 @@ export async function build(folder: string): Promise<ManifestFile> {
   ]);
 }
 
+/** Manifests to apply, and the Helm release that they are for if they are the output of Helm's dry run. */
+export interface Applied {
+  manifests: KubeObject[];
+  release?: string;
+  namespace?: string;
+  hooks: KubeObject[];
+}
+
+/** The claims among a chart's hooks. Other hooks may be anything, and are not ours to judge. */
+export function claimsAmongHooks(hooks: string): KubeObject[] {
+  const claims = hooks.split(/^---/m).filter((one) => /^kind: ["']?PersistentVolumeClaim\b/m.test(one));
+  return objectsIn([parseManifest("the chart's hooks", Buffer.from(claims.join('\n---')))]);
+}
+
 /**
- * The objects that kubectl would apply from a source. A kustomization is built first, because its files may be
+ * The objects that kubectl would apply from these sources. A kustomization is built first, because its files may be
  * incomplete.
  */
-export async function readApplied(source: string): Promise<KubeObject[]> {
-  const folder = source === STDIN ? undefined : folderToBuild(source);
-  if (folder !== undefined) return objectsIn([await build(folder)]);
-  const files = await readManifests(source);
+export async function readApplied(sources: string[], { recursive = false } = {}): Promise<Applied> {
+  const folders = sources.map((source) => (source === STDIN ? undefined : folderToBuild(source)));
+  const files = await readManifests(
+    sources.filter((_, index) => folders[index] === undefined),
+    { recursive },
+  );
   await refuseIfHalfConverted(files);
-  return objectsIn(files);
+  for (const folder of folders) if (folder !== undefined) files.push(await build(folder));
+  const helm = files.length === 1 ? files[0]?.helm : undefined;
+  return { ...helm, manifests: objectsIn(files), hooks: claimsAmongHooks(helm?.hooks ?? '') };
 }

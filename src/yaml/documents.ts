@@ -1,5 +1,6 @@
 import type { KubeObject } from '../kube/objects/types.ts';
 import { isRecord, listAt, textAt, valueAt, type Path } from '../lib/json.ts';
+import type { HelmOutput } from './helm-output.ts';
 import { Malformed, unrendered } from './malformed.ts';
 import { validateShape, describeValue } from './shapes.ts';
 import { splitDocuments, type Span } from './split.ts';
@@ -119,4 +120,6 @@ export interface ManifestFile {
   documents: ManifestDocument[];
   /** True for a file of a kustomization. Its objects are not validated, because a patch may supply what they lack. */
   partial?: boolean;
+  /** Set if this is the output of Helm's dry run. */
+  helm?: HelmOutput;
 }

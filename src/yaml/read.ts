@@ -6,7 +6,7 @@ import type { KubeObject } from '../kube/objects/types.ts';
 import { UsageError } from '../lib/errors.ts';
 import { decode } from '../lib/encoding.ts';
 import { partialObjectsIn, readDocuments, type ManifestFile } from './documents.ts';
-import { manifestsOfHelmOutput } from './helm-output.ts';
+import { splitHelmOutput } from './helm-output.ts';
 import { fragmentsOf, isKustomization } from './kustomize.ts';
 import { LIMITS } from './limits.ts';
 import { Malformed } from './malformed.ts';
@@ -23,10 +23,10 @@ export function parseManifest(
   maxDocuments: number = LIMITS.documents,
   objectsExpected = !isKustomization(path),
 ): ManifestFile {
-  const text = manifestsOfHelmOutput(decode(bytes));
+  const { text, helm } = splitHelmOutput(decode(bytes));
   try {
     const documents = readDocuments(text, objectsExpected, maxDocuments);
-    return { path, bytes, text, documents };
+    return { path, bytes, text, documents, helm };
   } catch (cause) {
     if (!(cause instanceof Malformed)) throw cause;
     const line = (text.slice(0, cause.offset).match(/\n/g)?.length ?? 0) + 1;

@@ -19,7 +19,7 @@ const HELM_NAMES: Record<string, string> = {
   '--as-group': '--kube-as-group',
 };
 
-function forHelm(flag: string): string[] {
+export function forHelm(flag: string): string[] {
   const [name = ''] = flag.split('=');
   return HELM_NAMES[name] ? [HELM_NAMES[name] + flag.slice(name.length)] : [];
 }

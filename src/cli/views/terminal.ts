@@ -33,6 +33,11 @@ export class Terminal {
     return this.options.output === 'json' || this.options.output === 'yaml';
   }
 
+  /** The flags that chose the cluster and the user. */
+  get connection(): string[] {
+    return this.options.flags?.connection ?? [];
+  }
+
   get canAsk(): boolean {
     return process.stdin.isTTY && process.stderr.isTTY;
   }

@@ -2,10 +2,12 @@ import { ClusterCommand, type Session } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
 import { rollbackAwaitsFinish } from '../../engine/journal/format.ts';
+import type { Journal } from '../../engine/journal/read.ts';
 import { adviceToGoOn } from '../../engine/journal/summary.ts';
 import { directionOf } from '../../engine/run-plan.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { Refusal } from '../../lib/errors.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
 import { reportEnd } from '../../workflow/ended.ts';
 import { findOperation } from '../../workflow/find-operation.ts';
@@ -13,22 +15,32 @@ import { confirmAndRun } from '../../workflow/operate.ts';
 import { operationOf } from '../../workflow/operation.ts';
 import { sourceNotReverted, sourceUnchanged } from './source-check.ts';
 
+/** Whether the operation, or its rollback, has left something for `finish`, or a `finish` was cut off. */
+export function awaitsFinish({ progress }: Journal): boolean {
+  const isFinishing = progress.state === 'open' && directionOf(progress) === 'finish';
+  return isFinishing || progress.state === 'parked' || rollbackAwaitsFinish(progress);
+}
+
+export async function prepareFinish(
+  session: Session,
+  journal: Journal,
+  options: WriteOptions,
+): Promise<PreparedOperation> {
+  const operation = await prepareRecovery(session, operationOf(journal), journal, 'finish', options);
+  const check = journal.progress.undoReached ? sourceNotReverted : sourceUnchanged;
+  return { ...operation, findings: [...(await check(session.cluster, journal)), ...operation.findings] };
+}
+
 async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {
   const journal = await findOperation(session, words, 'parked');
   const { plan, progress } = journal;
-  const isFinishing = progress.state === 'open' && directionOf(progress) === 'finish';
-  if (progress.state === 'open' && !isFinishing) {
-    throw new Refusal(
-      `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
-      adviceToGoOn(journal),
-    );
-  }
-  const isDue = progress.state === 'parked' || rollbackAwaitsFinish(progress);
-  if (!isDue && !isFinishing) return reportEnd(session, journal, options);
-  const operation = await prepareRecovery(session, operationOf(journal), journal, 'finish', options);
-  const check = progress.undoReached ? sourceNotReverted : sourceUnchanged;
-  const findings = [...(await check(session.cluster, journal)), ...operation.findings];
-  return confirmAndRun(session, [{ ...operation, findings }], options);
+  if (awaitsFinish(journal))
+    return confirmAndRun(session, [await prepareFinish(session, journal, options)], options);
+  if (progress.state !== 'open') return reportEnd(session, journal, options);
+  throw new Refusal(
+    `The ${plan.request.command} of ${kindName(plan.subject)} is not complete.`,
+    adviceToGoOn(journal),
+  );
 }
 
 export class Finish extends ClusterCommand {

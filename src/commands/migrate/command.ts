@@ -12,6 +12,7 @@ import {
   writeOptions,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
+import { becomesFlag } from '../diff/read.ts';
 import { listJournals } from '../../engine/journal/read.ts';
 import { ref, refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { claimsOf } from '../../kube/objects/pods.ts';
@@ -24,13 +25,13 @@ import { readExclusions, touchesExcluded } from '../../workflow/exclusion.ts';
 import { keyOf } from '../../workflow/inventory/inventory.ts';
 import { assertOneWay, selectionOf, unfinishedAmong, type Selection } from '../../workflow/selection.ts';
 import { migrateOperation } from './operation.ts';
-import { assertOptionsFit } from './options.ts';
+import { assertOptionsFit, assertFitRelease } from './options.ts';
 import type { MigrateRequest } from './request.ts';
+import { migrateRelease } from './whole-release.ts';
 
 /** The options that `migrate` was given on the command line, passed on to the wizard. */
 export interface MigratePreset {
   options: MigrateOptions;
-  to?: string;
 }
 
 interface MigrateSelection extends Selection {
@@ -71,7 +72,7 @@ async function selected(
 
 async function readTo(source: string): Promise<KubeObject[]> {
   const { readApplied } = await import('../../yaml/build.ts');
-  return readApplied(source);
+  return (await readApplied([source])).manifests;
 }
 
 export async function migrate(
@@ -127,8 +128,8 @@ export class Migrate extends ClusterCommand {
       command: '<%= config.bin %> migrate jenkins --claims keep',
     },
     {
-      description: 'Migrate to the StatefulSet of a new chart version',
-      command: 'helm upgrade ci ./chart --dry-run=server | <%= config.bin %> migrate ci-jenkins --to - --yes',
+      description: 'Migrate every workload that new manifests would take from its data',
+      command: '<%= config.bin %> migrate --to apps/wiki',
     },
     {
       description: 'Rename a StatefulSet and its claim template',
@@ -146,7 +147,8 @@ export class Migrate extends ClusterCommand {
   static override strict = false;
   static override args = {
     name: Args.string({
-      description: 'Deployments, as NAME or deploy/NAME, or StatefulSets, as sts/NAME. With none, it asks.',
+      description:
+        'Deployments, as NAME or deploy/NAME, or StatefulSets, as sts/NAME. With none, it takes all that the manifests of --to change, or else asks.',
     }),
   };
   static completion: Completion = {
@@ -169,6 +171,7 @@ export class Migrate extends ClusterCommand {
       "With --to: leave the claims of this volume of a StatefulSet unused; or, as pvc/NAME, another workload's claim.",
       'VOLUME',
     ),
+    becomes: becomesFlag,
     replace: Flags.boolean({
       summary:
         'The StatefulSet of --name exists already: give it the volumes of the claims that sts/NAME has left. Its own are retained.',
@@ -207,9 +210,19 @@ export class Migrate extends ClusterCommand {
       };
       const write = writeOptions(flags);
       const namesNone = argv.length === 0 && selector === undefined && !all && !flags.exclude;
+      if (namesNone && to !== undefined) {
+        assertFitRelease(options);
+        const { leave, snapshot, restoreReclaimPolicy, sourcePaused } = options;
+        const choices = { leave, snapshot, restoreReclaimPolicy, sourcePaused, becomes: flags.becomes };
+        return migrateRelease(session, to, choices, write);
+      }
+      if (flags.becomes)
+        throw new UsageError('--becomes is for --to with no workload named.', [
+          'For one workload, pass --name.',
+        ]);
       // Never start the wizard when saving or applying a plan: its answers would not be stored in the plan.
       const mayAsk = session.terminal.canAsk && !write.out && !session.applying;
-      if (namesNone && mayAsk && this.ask) return this.ask(session, { options, to }, write);
+      if (namesNone && mayAsk && this.ask) return this.ask(session, { options }, write);
       return migrate(session, { ...selectionOf(argv, flags), to }, options, write);
     });
   }

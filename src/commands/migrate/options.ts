@@ -9,12 +9,8 @@ function firstGiven(flags: Record<string, unknown>): string | undefined {
   return Object.entries(flags).find(([, value]) => value !== undefined && value !== false)?.[0];
 }
 
-function assertFitDeployment({ name }: Ref, { kind, leave, replace }: Options): void {
-  const flag = firstGiven({
-    '--kind deployment': kind === 'deployment',
-    '--leave VOLUME': leave?.find((value) => !value.startsWith('pvc/')),
-    '--replace': replace,
-  });
+function assertFitDeployment({ name }: Ref, { kind, replace }: Options, hasManifests: boolean): void {
+  const flag = firstGiven({ '--kind deployment': kind === 'deployment' && !hasManifests, '--replace': replace });
   if (flag)
     throw new UsageError(`${flag} is for a StatefulSet, and a bare name means a Deployment.`, [
       `Name a StatefulSet as sts/${name}.`,
@@ -71,7 +67,22 @@ export function assertOptionsFit(subjects: Ref[], options: Options, hasManifests
       'Pass --to as well, or remove --leave.',
     ]);
   for (const subject of subjects) {
-    if (subject.kind === 'Deployment') assertFitDeployment(subject, options);
+    if (subject.kind === 'Deployment') assertFitDeployment(subject, options, hasManifests);
     else assertFitStatefulSet(subject, options, hasManifests);
   }
+}
+
+/** Refuses a flag that is for one workload, when `--to` chooses the workloads. */
+export function assertFitRelease({ name, templates, kind, replace, otherReplicas }: Options): void {
+  const flag = firstGiven({
+    '--name': name,
+    '--template': templates,
+    '--kind': kind,
+    '--replace': replace,
+    '--other-replicas': otherReplicas,
+  });
+  if (flag)
+    throw new UsageError(`${flag} is for one workload, and none is named.`, [
+      'Name that workload, as deploy/NAME or sts/NAME.',
+    ]);
 }

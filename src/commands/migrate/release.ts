@@ -1,64 +1,170 @@
-import { all, allWorkloads, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
+import { all, allWorkloads, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { apiGroup, isKind, kindName, type Ref, sameRef, refOf } from '../../kube/objects/kinds.ts';
+import { LAST_APPLIED } from '../../kube/objects/metadata.ts';
 import { isParked } from '../../kube/objects/pods.ts';
-import { selects } from '../../kube/objects/selectors.ts';
-import type { Claim, CronJob, KubeObject, Workload } from '../../kube/objects/types.ts';
+import type { Workload, KubeObject, Volume, Claim } from '../../kube/objects/types.ts';
 import { isWorkload, usesClaim } from '../../kube/objects/workloads.ts';
-import { isKeptByHelm, type Source } from '../../storage/owners/marks.ts';
-import { allSourcesOf } from '../../storage/owners/sources.ts';
-import { sameJson } from '../../lib/json.ts';
+import { canonical, valueAt, sameJson, parseJson } from '../../lib/json.ts';
+import { type Source, isKeptByHelm } from '../../storage/owners/marks.ts';
+import { allSourcesOf, reconcilerOf, prunes } from '../../storage/owners/sources.ts';
+import { stampsOn } from '../../storage/stamp.ts';
+import { hasKind } from '../../yaml/shapes.ts';
+import { LIKELY_SIGNS, matchWorkloads, SURE_SIGNS, type Sign } from './heirs.ts';
 import { placesOf } from './places.ts';
-import { runsSameProgram } from './mounts.ts';
 
-/**
- * The workloads among `objects`. CronJobs and DaemonSets are treated as workloads here, since they need their claims
- * too.
- */
+/** A new version of what a Helm release or a repository contains. */
+export interface NewVersion {
+  manifests: KubeObject[];
+  /** The namespace of the manifests that name none. */
+  home: string;
+  /** Whether these are all of its manifests. Otherwise a missing object proves nothing. */
+  isWhole: boolean;
+  /** The manifests of the deployed Helm revision, if they could be read. */
+  previous?: KubeObject[];
+  /** `--becomes`: the name of a workload's heir, by the kind and name of that workload. */
+  becomes?: Record<string, string>;
+}
+
+/** CronJobs and DaemonSets are treated as workloads here, since they need their claims too. */
 function asWorkloads(objects: KubeObject[]): Workload[] {
-  return objects.flatMap((object) => {
-    if (object.kind === 'CronJob')
-      return { ...object, spec: (object as CronJob).spec.jobTemplate.spec } as Workload;
-    return isWorkload(object) || object.kind === 'DaemonSet' ? (object as Workload) : [];
+  return objects.flatMap((object): Workload | [] => {
+    if (hasKind(object, 'CronJob')) {
+      const { template } = object.spec.jobTemplate.spec;
+      return { ...object, spec: { template, selector: {} } } as unknown as Workload;
+    }
+    const kinds = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
+    return kinds.some((kind) => hasKind(object, kind)) ? (object as Workload) : [];
   });
 }
 
-/** The Helm release or repository that contains a workload. Compares what is live with the new version in `--to`. */
+/** Helm makes a hook's objects when the hook runs, and does not count them as part of the Helm release. */
+export function hooksOf({ metadata }: KubeObject): string[] {
+  return metadata?.annotations?.['helm.sh/hook']?.split(',').map((hook) => hook.trim()) ?? [];
+}
+
+/** A custom resource for which an operator will make claims. */
+function asksForStorage(object: KubeObject): boolean {
+  const isCustom = apiGroup(object.apiVersion).includes('.');
+  return (
+    isCustom && /"(storage|persistence|volumeClaimTemplates?)":/.test(canonical(valueAt(object, ['spec'])))
+  );
+}
+
+function byName(objects: KubeObject[]): Map<string, KubeObject> {
+  // Other API groups reuse the names of kinds, and must not pass for the objects that we read.
+  const isKnown = (one: KubeObject): boolean => !isKind(one.kind) || hasKind(one, one.kind);
+  return new Map(objects.filter(isKnown).map((one) => [kindName(one), one]));
+}
+
+/** What a Helm release or a repository has in one namespace, beside what its new version has. */
 export class Release {
   /** Its live workloads, parked ones included. */
   readonly withParked: Workload[];
   readonly workloads: Workload[];
-  private readonly rendered: KubeObject[];
-  private readonly newWorkloads: Workload[];
-  private readonly addedWorkloads: Workload[];
+  readonly newWorkloads: Workload[];
+  readonly hooks: KubeObject[];
+  private readonly rendered: Map<string, KubeObject>;
+  private readonly previous?: Map<string, KubeObject>;
+  private readonly heirs: Map<Workload, Workload>;
 
+  /** With no `sources`, the manifests are applied by hand, and any workload of the namespace may be meant. */
   constructor(
     readonly state: ClusterState,
-    readonly source: Source,
-    manifests: KubeObject[] = [],
-    /** The namespace of the manifests that name none. */
-    home = state.namespace,
+    readonly sources: Source[],
+    private readonly version: NewVersion = { manifests: [], home: state.namespace, isWhole: false },
   ) {
+    const here = (objects: KubeObject[]): KubeObject[] =>
+      objects.filter(
+        ({ metadata }) => metadata?.name && (metadata.namespace || version.home) === state.namespace,
+      );
+    const manifests = here(version.manifests);
+    this.hooks = manifests.filter((one) => hooksOf(one).length > 0);
+    this.rendered = byName(manifests.filter((one) => hooksOf(one).length === 0));
+    this.previous = version.previous && byName(here(version.previous));
+    this.newWorkloads = asWorkloads([...this.rendered.values()]);
     const live = [...allWorkloads(state), ...all(state, 'CronJob'), ...all(state, 'DaemonSet')];
-    this.withParked = asWorkloads(live).filter((one) => this.owns(one));
+    this.withParked = asWorkloads(live).filter(
+      (one) => this.owns(one) || this.newVersionOf(one) || sources.length === 0,
+    );
     this.workloads = this.withParked.filter((one) => !isParked(one.spec.template.spec));
-    this.rendered = manifests.filter(({ metadata }) => (metadata.namespace ?? home) === state.namespace);
-    this.newWorkloads = asWorkloads(this.rendered);
-    this.addedWorkloads = this.newWorkloads.filter(
-      (one) => isWorkload(one) && !named(state, refOf(one).kind, one.metadata.name),
+    this.heirs = this.findHeirs();
+  }
+
+  private findHeirs(): Map<Workload, Workload> {
+    const [isSame, ...sure] = SURE_SIGNS as [Sign, ...Sign[]];
+    const heirs = matchWorkloads(this.workloads, this.newWorkloads, [isSame]);
+    const gone = this.workloads.filter((one) => isWorkload(one) && !heirs.has(one));
+    const likely = LIKELY_SIGNS.map(
+      (holds): Sign =>
+        (old, fresh) =>
+          this.drops(old) && holds(old, fresh),
+    );
+    // An upgrade that failed halfway may have created the heir already, beside the workload that it replaces.
+    const byName: Sign = (old, fresh) =>
+      this.drops(old) && !this.previous?.has(kindName(fresh)) && old.metadata.name === fresh.metadata.name;
+    const ifAdded =
+      (holds: Sign): Sign =>
+      (old, fresh) =>
+        this.adds(fresh) && holds(old, fresh);
+    const asAsked: Sign = (old, { metadata }) => this.version.becomes?.[kindName(old)] === metadata.name;
+    const signs = [asAsked, byName, ...[...sure, ...likely].map(ifAdded)];
+    return new Map([...heirs, ...matchWorkloads(gone, this.newWorkloads.filter(isWorkload), signs)]);
+  }
+
+  /** The one of this release's sources that has the object. */
+  sourceOf(object: KubeObject): Source | undefined {
+    return allSourcesOf(this.state, object).find((one) => this.sources.some((own) => sameJson(one, own)));
+  }
+
+  owns(object: KubeObject): boolean {
+    return this.sourceOf(object) !== undefined || this.previous?.has(kindName(object)) === true;
+  }
+
+  newVersionOf<T extends KubeObject>(live: T): T | undefined {
+    return this.rendered.get(kindName(live)) as T | undefined;
+  }
+
+  newVersionOfVolume({ metadata }: Volume): Volume | undefined {
+    return this.version.manifests.find(
+      (one): one is Volume => hasKind(one, 'PersistentVolume') && one.metadata.name === metadata.name,
     );
   }
 
-  private owns(object: KubeObject): boolean {
-    return allSourcesOf(this.state, object).some((one) => sameJson(one, this.source));
+  /** The manifest from which the object was last applied, if that is known. */
+  oldVersionOf(live: KubeObject): unknown {
+    return this.previous?.get(kindName(live)) ?? parseJson(live.metadata.annotations?.[LAST_APPLIED]);
   }
 
-  /**
-   * Whether the upgrade deletes the object. This is only known for Helm, which renders the whole release. Manifests
-   * from a repository may be only a part of it, so a missing object proves nothing.
-   */
+  private adds(fresh: KubeObject): boolean {
+    const live = this.workloads.find((one) => kindName(one) === kindName(fresh));
+    if (isWorkload(fresh) && !live) return true;
+    const isMigrated = live && stampsOn(live).some(({ made }) => made);
+    return this.previous ? !isMigrated && !this.previous.has(kindName(fresh)) : !isWorkload(fresh);
+  }
+
+  /** Whether the upgrade or sync deletes the object, or the Flux or Argo CD object that would take it along. */
   drops(object: KubeObject): boolean {
-    const isRendered = this.rendered.some((one) => kindName(one) === kindName(object));
-    return this.source.kind === 'Helm' && this.owns(object) && !isRendered && !isKeptByHelm(object);
+    const sources = allSourcesOf(this.state, object);
+    const isGone = (source: Source): boolean => {
+      const reconciler = reconcilerOf(this.state, source);
+      return reconciler !== undefined && reconciler.kind === 'HelmRelease' && this.omits(reconciler);
+    };
+    return this.omits(object) || (sources.some(isGone) && !isKeptByHelm(object));
+  }
+
+  private omits(object: KubeObject): boolean {
+    const { manifests, isWhole } = this.version;
+    const isRendered =
+      object.metadata.namespace === this.state.namespace
+        ? this.newVersionOf(object) !== undefined
+        : manifests.some(
+            ({ kind, metadata }) => kind === object.kind && metadata?.name === object.metadata.name,
+          );
+    if (!isWhole || isRendered) return false;
+    if (this.previous && object.metadata.namespace === this.state.namespace)
+      return this.previous.has(kindName(object)) && !isKeptByHelm(object);
+    const source = this.sourceOf(object);
+    return source !== undefined && prunes(this.state, source, object);
   }
 
   mounts({ metadata }: Claim): boolean {
@@ -67,40 +173,38 @@ export class Release {
 
   /** The workload of the new version that takes this one's place. */
   heirOf(old: Workload): Workload | undefined {
-    const fresh = isWorkload(old) ? this.addedWorkloads : [];
-    const unnamed = fresh.filter(
-      ({ metadata }) => !this.withParked.some((one) => one.metadata.name === metadata.name),
-    );
-    return (
-      this.newWorkloads.find((one) => kindName(one) === kindName(old)) ??
-      fresh.find(({ metadata }) => metadata.name === old.metadata.name) ??
-      (this.drops(old)
-        ? (unnamed.find(({ spec }) => selects(spec.selector, old.spec.template.metadata?.labels)) ??
-          unnamed.find((one) => runsSameProgram(one, old)))
-        : undefined)
-    );
+    return this.heirs.get(old);
   }
 
-  /** A guess for a dropped workload that has no clear heir: a new workload that has claims and replaces no other. */
-  possibleHeirOf(old: Workload): Workload | undefined {
+  /** A guess for a dropped workload that has no clear heir: something new that has storage, and replaces no other. */
+  possibleHeirOf(old: Workload): KubeObject | undefined {
     if (!this.drops(old)) return undefined;
-    const heirs = this.withParked.map((one) => this.heirOf(one));
-    return this.addedWorkloads.find((one) => !heirs.includes(one) && placesOf(one, 0).length > 0);
+    const taken = new Set(this.heirs.values());
+    const workloads = this.newWorkloads.filter(
+      (one) => isWorkload(one) && !taken.has(one) && placesOf(one, 0).length > 0,
+    );
+    return [...workloads, ...[...this.rendered.values()].filter(asksForStorage)].find((one) =>
+      this.adds(one),
+    );
   }
+}
+
+/** The namespaces in which these manifests have a workload or a claim. */
+export function namespacesOf(manifests: KubeObject[], home: string): string[] {
+  const withStorage = [
+    ...asWorkloads(manifests),
+    ...manifests.filter((one) => hasKind(one, 'PersistentVolumeClaim')),
+  ];
+  return [...new Set([home, ...withStorage.map(({ metadata }) => metadata.namespace || home)])];
 }
 
 /** The other namespaces in which the upgrade changes something. */
 export function otherNamespacesOf(state: ClusterState, subject: Ref, manifests: KubeObject[]): string[] {
   const original = allWorkloads(state).find((one) => sameRef(refOf(one), subject));
   const [source] = original ? allSourcesOf(state, original) : [];
-  if (!source) return [];
-  const home = homeOf(source, state);
-  const withStorage = [
-    ...asWorkloads(manifests),
-    ...manifests.filter(({ kind }) => kind === 'PersistentVolumeClaim'),
-  ];
-  const namespaces = [home, ...withStorage.map(({ metadata }) => metadata.namespace ?? home)];
-  return [...new Set(namespaces)].filter((one) => one !== state.namespace);
+  return source
+    ? namespacesOf(manifests, homeOf(source, state)).filter((one) => one !== state.namespace)
+    : [];
 }
 
 export function homeOf(source: Source, state: ClusterState): string {
@@ -109,5 +213,5 @@ export function homeOf(source: Source, state: ClusterState): string {
 
 export function releaseOf(state: ClusterState, original: Workload): Release | undefined {
   const [source] = allSourcesOf(state, original);
-  return source && new Release(state, source);
+  return source && new Release(state, [source]);
 }

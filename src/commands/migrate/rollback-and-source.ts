@@ -56,7 +56,7 @@ function wayBack(
 
 /** The Helm release's other migrated workloads, each with the command that rolls its migration back. */
 function otherMigrations(state: ClusterState, release: Source, replacement: Ref): [Ref, Advice[]][] {
-  return new Release(state, release).workloads.flatMap((one): [Ref, Advice[]][] => {
+  return new Release(state, [release]).workloads.flatMap((one): [Ref, Advice[]][] => {
     const stamp = stampsOn(one).findLast(({ made, command }) => made && command === 'migrate');
     return stamp && !sameRef(refOf(one), replacement)
       ? [[refOf(one), wayBack(state, one, splitJournal(stamp.journal))]]

@@ -2,6 +2,7 @@ import { Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
 import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
+import { releaseMeant, rollBackRelease } from '../upgrade/way-back.ts';
 import { isEmpty } from '../../engine/journal/read.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { Refusal } from '../../lib/errors.ts';
@@ -13,6 +14,8 @@ import { confirmAndRun } from '../../workflow/operate.ts';
 import { operationOf } from '../../workflow/operation.ts';
 
 export async function rollback(session: Session, words: string[], options: WriteOptions): Promise<number> {
+  const release = await releaseMeant(session, words);
+  if (release) return rollBackRelease(session, release, options);
   const journal = await findOperation(session, words, 'reversible');
   const { request, subject } = journal.plan;
   if (journal.progress.state === 'completed' && traitsOf(request).isFinal)
@@ -40,6 +43,10 @@ export class Rollback extends ClusterCommand {
   static override examples = [
     { description: 'See what it would do', command: '<%= config.bin %> rollback jenkins --dry-run' },
     { description: 'Go back to the Deployment', command: '<%= config.bin %> rollback deploy/jenkins' },
+    {
+      description: 'Take back the upgrade of a whole Helm release',
+      command: '<%= config.bin %> rollback release/wiki',
+    },
   ];
   static override strict = false;
   static override args = operationArgs;

@@ -128,7 +128,7 @@ async function conversionInput(
 export async function migrationTask(
   context: WizardContext,
   name: string,
-  { options, to: given }: MigratePreset,
+  { options }: MigratePreset,
 ): Promise<Task> {
   const { session, storage, write } = context;
   const deployment = await once(() =>
@@ -136,9 +136,9 @@ export async function migrationTask(
   );
   // These flags do not go with --to.
   const isShaped = options.claims ?? options.keepClaims ?? options.service ?? options.podManagementPolicy;
-  const chart = deployment && given === undefined && !isShaped ? await askNewChart(context, deployment) : {};
+  const chart = deployment && !isShaped ? await askNewChart(context, deployment) : {};
   if ('run' in chart) return chart;
-  const to = given ?? chart.to;
+  const { to } = chart;
   const statefulSets = new Set(storage.objects.StatefulSet?.map(({ metadata }) => metadata.name));
   const chosen =
     deployment && to === undefined

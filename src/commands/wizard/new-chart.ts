@@ -1,8 +1,6 @@
 import { existsSync } from 'node:fs';
-import { kindName } from '../../kube/objects/kinds.ts';
+import { upgrade } from '../upgrade/upgrade.ts';
 import type { Workload } from '../../kube/objects/types.ts';
-import { EXIT } from '../../lib/errors.ts';
-import { shell, withArgs, script } from '../../lib/shell.ts';
 import { nameSource, sourcesOf, type Source } from '../../storage/owners/marks.ts';
 import { askText } from './questions/ask-text.ts';
 import { choose, type Choice } from './questions/choose.ts';
@@ -19,31 +17,32 @@ export function askManifests(): Promise<string> {
   });
 }
 
-/** Only the user knows the values of the upgrade, so the wizard does not run Helm. */
-function adviceTask({ session }: WizardContext, workload: Workload, release: Source, chart: string): Task {
-  const { namespace } = session.cluster;
-  const upgrade = shell`helm upgrade ${release.name} ${chart} -n ${release.namespace ?? namespace}`;
-  const render = withArgs(upgrade, '--dry-run=server');
-  const migrate = shell`kubectl storage migrate ${kindName(workload)} --to - -n ${namespace}`;
-  const finish = shell`kubectl storage finish ${kindName(workload)} --yes -n ${namespace}`;
-  const { out } = session.terminal;
-  const advice = [
-    'Nothing was changed. Migrate first and upgrade second, and give each helm command the values of the upgrade. To see the plan:',
-    script`${render} | ${withArgs(migrate, '--dry-run')}`,
-    'To migrate, upgrade and finish, each only if the one before has succeeded:',
-    script`${render} | ${withArgs(migrate, '--yes')} && ${upgrade} && ${finish}`,
-  ];
+async function askValues(): Promise<string[]> {
+  const answer = await choose<'same' | 'file'>('With which values?', [
+    { value: 'same', cells: ['The same', 'those that the release was last given'] },
+    { value: 'file', cells: ['From a file', 'in place of those'] },
+  ]);
+  if (answer === 'same') return [];
+  const file = await askText({
+    message: 'The values file:',
+    problem: (path) => (existsSync(path) ? undefined : 'There is no such file.'),
+  });
+  return [`--values=${file}`];
+}
+
+async function upgradeTask({ session, write }: WizardContext, release: Source, chart: string): Promise<Task> {
+  const helmFlags = await askValues();
+  const cluster = session.cluster.in(release.namespace ?? session.cluster.namespace);
   return {
-    run() {
-      out.print(out.advice(advice));
-      return Promise.resolve(EXIT.done);
-    },
+    words: ['upgrade', release.name, chart],
+    passedOn: helmFlags,
+    run: () => upgrade({ ...session, cluster }, { release: release.name, chart, helmFlags }, write),
   };
 }
 
 /**
  * Asks whether a Helm release's workload has a new chart. Returns the path of the rendered manifests, a task that
- * prints the commands for that chart, or `{}` if there is no new chart.
+ * upgrades to that chart, or `{}` if there is no new chart.
  */
 export async function askNewChart(
   context: WizardContext,
@@ -53,8 +52,8 @@ export async function askNewChart(
   if (!release) return {};
   const chart: Choice<'chart'> = {
     value: 'chart',
-    cells: ['Yes', 'name the chart, and get the commands for it'],
-    detail: 'The workload is then made as the chart has it, so that the upgrade adopts it.',
+    cells: ['Yes', 'name the chart, and upgrade the release with its data'],
+    detail: 'Every workload of the release is migrated as far as the chart needs it, and then Helm upgrades.',
   };
   // Where Flux or Fleet runs Helm, the upgrade is not the user's to run.
   const isRunByHand = sourcesOf(workload).length === 1;
@@ -71,5 +70,5 @@ export async function askNewChart(
     message: 'The new chart, such as ./chart or repo/name:',
     problem: (typed) => (typed.startsWith('-') ? 'That is a flag.' : undefined),
   });
-  return adviceTask(context, workload, release, name);
+  return upgradeTask(context, release, name);
 }

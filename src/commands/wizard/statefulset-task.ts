@@ -14,6 +14,7 @@ import { choose, pick, type Choice } from './questions/choose.ts';
 import { askStatefulSetName } from './questions/migration.ts';
 import type { Task, WizardContext } from './task.ts';
 
+type Changes = MigratePreset & { to?: string };
 type Change = 'name' | 'templates' | 'kind' | 'manifests';
 
 export function statefulSetsIn({ storage }: WizardContext): StatefulSet[] {
@@ -72,7 +73,7 @@ async function askTemplates(statefulSet: StatefulSet): Promise<Record<string, st
   return renamed;
 }
 
-async function askWhatChanges({ storage }: WizardContext, statefulSet: StatefulSet): Promise<MigratePreset> {
+async function askWhatChanges({ storage }: WizardContext, statefulSet: StatefulSet): Promise<Changes> {
   const change = await askChange(statefulSet);
   if (change === 'manifests') return { options: {}, to: await askManifests() };
   if (change === 'kind') return { options: { kind: 'deployment' } };
@@ -85,7 +86,7 @@ export async function statefulSetTask(context: WizardContext): Promise<Task> {
   const statefulSet = await askStatefulSet(statefulSetsIn(context));
   const chart = await askNewChart(context, statefulSet);
   if ('run' in chart) return chart;
-  const { options, to }: MigratePreset = chart.to
+  const { options, to }: Changes = chart.to
     ? { options: {}, to: chart.to }
     : await askWhatChanges(context, statefulSet);
   const target = kindName(statefulSet);

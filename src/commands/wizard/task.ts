@@ -11,11 +11,10 @@ export interface WizardContext {
 
 /** The result of the questions: a command line to show, and the function that runs it. */
 export interface Task {
-  /**
-   * The words after `kubectl storage`, without the namespace and the user's flags. Absent if the task only prints
-   * advice.
-   */
-  words?: string[];
+  /** The words after `kubectl storage`, without the namespace and the user's flags. */
+  words: string[];
+  /** The words after `--`, for another program. */
+  passedOn?: string[];
   /** Whether it uses all the flags that the user gave to `migrate`. */
   usesPreset?: boolean;
   run: () => Promise<number>;

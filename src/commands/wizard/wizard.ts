@@ -91,8 +91,7 @@ async function runAndShowCommand(
   flags: string[],
 ): Promise<number> {
   leaveOnScreen();
-  const { words, usesPreset } = task;
-  if (!words) return task.run();
+  const { words, usesPreset, passedOn = [] } = task;
   const writes = !['audit', 'df'].includes(words[0] ?? '');
   const kept = flags.filter((flag) =>
     usesPreset ? !CONNECTION_FLAG.test(flag) : writes && WRITE_FLAG.test(flag),
@@ -102,7 +101,7 @@ async function runAndShowCommand(
     terminal.err.print(
       terminal.err.advice([
         'The same without the questions:',
-        shell`kubectl storage ${[...words, ...kept, ...where]}`,
+        shell`kubectl storage ${[...words, ...kept, ...where, ...(passedOn.length > 0 ? ['--', ...passedOn] : [])]}`,
       ]),
     );
   try {

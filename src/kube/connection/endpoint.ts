@@ -8,6 +8,9 @@ import type { ConnectionOptions } from './transport.ts';
 
 const NAMES_LISTED = 10;
 
+/** Stands for the context's name when a pod's service account is used. */
+export const IN_CLUSTER = 'in-cluster';
+
 /** The server, identity and namespace that kubectl would use. */
 export interface Endpoint {
   context: string;
@@ -41,7 +44,7 @@ export function chooseEndpoint(
   }
   if (!pod) throw noCluster(config);
   const server = serverUrl('in-cluster', pod.cluster);
-  return { ...pod, context: 'in-cluster', server, namespace, userName: 'service account' };
+  return { ...pod, context: IN_CLUSTER, server, namespace, userName: 'service account' };
 }
 
 function lookUp<Entry>(kind: string, name: string, entries: Map<string, Entry>): Entry {

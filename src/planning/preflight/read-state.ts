@@ -41,6 +41,8 @@ interface StateScope {
   placesPods?: boolean;
   /** Read every volume whose `claimRef` is in the namespace, including Released ones. */
   allVolumes?: boolean;
+  /** Every claim of the namespace is a target, and every workload's owners are read. */
+  allClaims?: boolean;
   /** Also ask the kubelets how full the claims are. */
   readsStats?: boolean;
   /** Also search the cluster's volumes for those on the same storage, and for spare ones. */
@@ -156,7 +158,9 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   await pLimit(READS_AT_ONCE).map([...STORAGE_KINDS, ...scope.kinds], (kind) =>
     reader.list(kind, { namespace, metadataOnly: METADATA_KINDS.includes(kind) }),
   );
-  const claims = [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
+  const claims = scope.allClaims
+    ? all(state, 'PersistentVolumeClaim')
+    : [...new Set(targets.flatMap((target) => claimsOfTarget(state, target)))];
   const namedClaims = targets.flatMap(({ kind, name }) =>
     kind === 'PersistentVolumeClaim' ? claimNamed(name) : [],
   );
@@ -185,7 +189,10 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const isAwaited = targets.some(
     ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(state, kind, name),
   );
-  const workloads = isAwaited ? allWorkloads(state) : claims.flatMap((claim) => workloadsUsing(state, claim));
+  const workloads =
+    isAwaited || scope.allClaims
+      ? allWorkloads(state)
+      : claims.flatMap((claim) => workloadsUsing(state, claim));
   await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
   if (scope.readsOtherVolumes)
     Object.assign(state, await readOtherVolumes(cluster, namespace, all(state, 'PersistentVolume')));

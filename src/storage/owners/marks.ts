@@ -4,6 +4,7 @@ export const HELM_RELEASE = 'meta.helm.sh/release-name';
 export const HELM_NAMESPACE = 'meta.helm.sh/release-namespace';
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 export const INSTANCE = 'app.kubernetes.io/instance';
+export const ARGO_SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
 const ARGO_TRACKING = 'argocd.argoproj.io/tracking-id';
 const ARGO_INSTANCE = 'argocd.argoproj.io/instance';
 const FLUX_GROUPS = {
@@ -123,7 +124,7 @@ export function isKeptByHelm({ metadata }: KubeObject): boolean {
 
 /** The annotations that stop a source from deleting an object that it no longer renders. */
 export function keepAnnotations(object: KubeObject, sources: Source[]): Record<string, string> {
-  const options = (object.metadata.annotations?.['argocd.argoproj.io/sync-options'] ?? '')
+  const options = (object.metadata.annotations?.[ARGO_SYNC_OPTIONS] ?? '')
     .split(',')
     .map((option) => option.trim())
     .filter((option) => option !== '' && !/^(Prune|Delete)=/.test(option));
@@ -135,7 +136,7 @@ export function keepAnnotations(object: KubeObject, sources: Source[]): Record<s
     Bundle: { [HELM_RESOURCE_POLICY]: 'keep' },
     // No annotation stops k3s from deleting the claim. The volume's Retain policy keeps the disk.
     Addon: {},
-    Application: { 'argocd.argoproj.io/sync-options': [...options, 'Prune=false', 'Delete=false'].join(',') },
+    Application: { [ARGO_SYNC_OPTIONS]: [...options, 'Prune=false', 'Delete=false'].join(',') },
   };
   return Object.fromEntries(sources.flatMap(({ kind }) => Object.entries(byKind[kind])));
 }

@@ -2,8 +2,18 @@ import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { ref, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
 import type { Custom, KubeObject, Metadata } from '../../kube/objects/types.ts';
 import { listAt, textAt, valueAt } from '../../lib/json.ts';
-import { applicationNamed, INSTANCE, isPausable, sourcesOf, type Source } from './marks.ts';
+import {
+  applicationNamed,
+  INSTANCE,
+  isPausable,
+  sourcesOf,
+  type Source,
+  K3S_PRUNE,
+  ARGO_SYNC_OPTIONS,
+  keepAnnotations,
+} from './marks.ts';
 
+const FLUX_FORCE = 'kustomize.toolkit.fluxcd.io/force';
 const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 
 /** Argo CD's own namespace, which its tracking labels and annotations leave out. */
@@ -102,4 +112,27 @@ export function managerOf(object: KubeObject): string | undefined {
   if (kinds.includes('Bundle'))
     return creatorsOf(object).find(({ operation }) => operation === 'Apply')?.manager ?? 'helm';
   return kinds.includes('Helm') ? 'helm' : undefined;
+}
+
+/** Whether the source deletes the object once it no longer contains it. A source that cannot be read is taken to. */
+export function prunes(state: ClusterState, source: Source, object: KubeObject): boolean {
+  const { labels, annotations } = object.metadata;
+  const marks = { ...labels, ...annotations };
+  const reconciler = reconcilerOf(state, source);
+  if (source.kind === 'Addon') return marks[K3S_PRUNE] !== 'false';
+  // Without automated pruning, the object waits for the next sync that someone runs with --prune.
+  if (source.kind === 'Application') return !/\bPrune=false\b/.test(marks[ARGO_SYNC_OPTIONS] ?? '');
+  if (source.kind === 'Kustomization' && valueAt(reconciler, ['spec', 'prune']) === false) return false;
+  return Object.entries(keepAnnotations(object, [source])).some(([key, value]) => marks[key] !== value);
+}
+
+/** Whether the source gets past a change of an immutable field by deleting the object and creating it again. */
+export function forcesReplacement(state: ClusterState, source: Source, wanted: KubeObject): boolean {
+  const { labels, annotations } = wanted.metadata;
+  const marks = { ...labels, ...annotations };
+  const reconciler = reconcilerOf(state, source);
+  if (source.kind === 'Kustomization')
+    return valueAt(reconciler, ['spec', 'force']) === true || /^enabled$/i.test(marks[FLUX_FORCE] ?? '');
+  const options = [marks[ARGO_SYNC_OPTIONS], ...listAt(reconciler, ['spec', 'syncPolicy', 'syncOptions'])];
+  return source.kind === 'Application' && /\bForce=true\b/.test(options.join());
 }

@@ -62,13 +62,13 @@ test.for([
     'gets a claim of another name',
     [workload('Deployment', 'db', { claim: 'files' }), claim('files')],
     undefined,
-    'rename pvc/db files',
+    BOTH,
   ],
   [
     'is replaced by one that has nothing in common with it',
     [workload('StatefulSet', 'postgres', { image: 'other:1' })],
     retained,
-    '--name postgres',
+    '--becomes deploy/db=postgres',
   ],
   [
     'shares the claim, and becomes a StatefulSet',
@@ -146,8 +146,8 @@ test.for([
   expect(adviceFor([set(1)], instead).map((fix) => fix.split('\n').at(-1))).toEqual(advice);
 });
 
-test('another workload that will mount a subPath of its claim gets a warning', () => {
+test('another workload that will mount a subPath of its claim is refused', () => {
   const db = workload('Deployment', 'db', { claim: 'db' });
   db.spec.template.spec.containers[0].volumeMounts[0].subPath = 'pgdata';
-  expect(adviceFor([db, claim('db')], undefined, 'mount-changes')).toHaveLength(1);
+  expect(adviceFor([db, claim('db')], undefined, 'upgrade-hides-data')).toHaveLength(1);
 });

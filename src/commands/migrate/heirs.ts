@@ -1,0 +1,50 @@
+// Which workload of a new version takes the place of an old one.
+import { selects } from '../../kube/objects/selectors.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+
+export type Sign = (old: Workload, fresh: Workload) => boolean;
+
+/** The image of the first container, without its registry and version. */
+function programOf({ spec }: Workload): string | undefined {
+  return /([^/:@]+)(:[^/@]*)?(@.*)?$/.exec(spec.template.spec.containers[0]?.image ?? '')?.[1];
+}
+
+function componentOf({ spec }: Workload): string | undefined {
+  const labels = spec.template.metadata?.labels ?? {};
+  return labels['app.kubernetes.io/component'] ?? labels.component ?? labels.role;
+}
+
+const runsSameProgram: Sign = (old, fresh) =>
+  programOf(old) !== undefined && programOf(old) === programOf(fresh);
+
+/** The signs that hold even if the old workload is not known to go away, the strongest first. */
+export const SURE_SIGNS: Sign[] = [
+  (old, fresh) => old.kind === fresh.kind && old.metadata.name === fresh.metadata.name,
+  (old, fresh) => old.metadata.name === fresh.metadata.name,
+  (old, fresh) => selects(fresh.spec.selector, old.spec.template.metadata?.labels),
+];
+
+/** Two applications may run the same image, so these count only for a workload that goes away. */
+export const LIKELY_SIGNS: Sign[] = [
+  (old, fresh) => runsSameProgram(old, fresh) && componentOf(old) === componentOf(fresh),
+  runsSameProgram,
+];
+
+/** Pairs each old workload with at most one new one. A sign counts only where it singles out both. */
+export function matchWorkloads(
+  before: Workload[],
+  after: Workload[],
+  signs: Sign[],
+): Map<Workload, Workload> {
+  const heirs = new Map<Workload, Workload>();
+  for (const holds of signs) {
+    const taken = new Set(heirs.values());
+    const [olds, news] = [before.filter((one) => !heirs.has(one)), after.filter((one) => !taken.has(one))];
+    for (const old of olds) {
+      const [heir, ...others] = news.filter((one) => holds(old, one));
+      if (heir && others.length === 0 && olds.every((one) => one === old || !holds(one, heir)))
+        heirs.set(old, heir);
+    }
+  }
+  return heirs;
+}

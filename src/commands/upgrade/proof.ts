@@ -1,0 +1,133 @@
+// "Done" means that each workload of the Helm release runs, in its new version, on the volumes that it had.
+import type { Session } from '../../cli/base.ts';
+import type { Forecast } from '../diff/forecast.ts';
+import { Cluster } from '../../kube/client/cluster.ts';
+import { whyNotReady, diagnose } from '../../kube/client/diagnosis.ts';
+import { until, type Wait, TimedOut } from '../../kube/client/until.ts';
+import { ref, kindName, refOf, type Ref, refKey } from '../../kube/objects/kinds.ts';
+import { isParked, isUp, belongsTo, isFinished, claimsOfPod } from '../../kube/objects/pods.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { Workload, Pod, Claim } from '../../kube/objects/types.ts';
+import { isWorkload, isOfAbsentReplica, isAllReady, usesClaim } from '../../kube/objects/workloads.ts';
+import { Failure } from '../../lib/errors.ts';
+import { valueAt } from '../../lib/json.ts';
+import { groupBy } from '../../lib/lists.ts';
+import type { ReleaseDisk } from './record.ts';
+
+export interface Proved {
+  workload: string;
+  namespace: string;
+  replicas: number;
+  /** False for one that was not Ready before, and so is not waited for. */
+  ready: boolean;
+  claims: { claim: string; volume: string }[];
+}
+
+/** The volumes that the workloads have now and are to keep. */
+export function disksToKeep(forecasts: Forecast[], leave: string[] = []): ReleaseDisk[] {
+  return forecasts.flatMap(({ release, claims }) =>
+    claims.flatMap(({ claim, deletedBy, successions }) =>
+      successions.flatMap(({ old, heir, isBlank }) => {
+        const volume = claim.spec.volumeName;
+        const isLeft = deletedBy === 'scaling' || (isBlank && leave.includes(kindName(claim)));
+        if (
+          !volume ||
+          isLeft ||
+          !isWorkload(old) ||
+          !isWorkload(heir) ||
+          isOfAbsentReplica(old, claim.metadata.name)
+        )
+          return [];
+        const after = ref(refOf(heir).kind, heir.metadata.name, release.state.namespace);
+        return { volume, before: refOf(old), after, wasReady: isAllReady(old) };
+      }),
+    ),
+  );
+}
+
+function whyNotRolledOut(workload: Workload, pods: Pod[], wasReady: boolean): string | undefined {
+  const { metadata, spec, status } = workload;
+  if (isParked(spec.template.spec)) return `${kindName(workload)} is parked`;
+  if ((status?.observedGeneration ?? 0) < (metadata.generation ?? 0))
+    return `${kindName(workload)} has not seen its new version`;
+  if (!wasReady) return undefined;
+  const unready = pods.find((pod) => !isUp(pod));
+  if (unready) return `${kindName(unready)} is not Ready: ${whyNotReady(unready)}`;
+  // A partition, OnDelete or a pause leaves old pods on purpose.
+  const strategy = isStatefulSet(workload) ? workload.spec.updateStrategy : undefined;
+  const isHeld =
+    strategy?.type === 'OnDelete' || strategy?.rollingUpdate?.partition || valueAt(spec, ['paused']);
+  const [wanted, updated] = [spec.replicas ?? 1, status?.updatedReplicas ?? 0];
+  const isUpdated = isHeld || (updated >= wanted && (status?.replicas ?? 0) <= updated);
+  return isUpdated && pods.length >= wanted ? undefined : `${kindName(workload)} is rolling out`;
+}
+
+async function prove(
+  cluster: Cluster,
+  target: Ref<'Deployment' | 'StatefulSet'>,
+  disks: ReleaseDisk[],
+  wait: Pick<Wait, 'timeoutMs' | 'signal' | 'onWaiting'>,
+): Promise<Proved> {
+  const { namespace = '' } = target;
+  const [workloads, pods, claims] = [
+    cluster.informer(target.kind, namespace),
+    cluster.informer('Pod', namespace),
+    cluster.informer('PersistentVolumeClaim', namespace),
+  ];
+  const ready = disks.every(({ wasReady }) => wasReady);
+  const own = (): Pod[] => pods.items.filter((pod) => belongsTo(pod, target) && !isFinished(pod));
+  const claimOf = (volume: string): Claim | undefined =>
+    claims.items.find(
+      ({ spec, status, metadata }) =>
+        spec.volumeName === volume && status?.phase === 'Bound' && !metadata.deletionTimestamp,
+    );
+  const outstanding = (): string | undefined => {
+    const live = workloads.find(target.name);
+    if (!live) return `there is no ${kindName(target)}`;
+    for (const { volume } of disks) {
+      const name = claimOf(volume)?.metadata.name;
+      if (!name || !usesClaim(live, name))
+        return `${kindName(target)} does not have pv/${volume}, which has its data`;
+      const isAwaited = ready && live.spec.replicas !== 0 && !isOfAbsentReplica(live, name);
+      if (isAwaited && !own().some((pod) => claimsOfPod(pod).includes(name)))
+        return `no pod of ${kindName(target)} mounts pvc/${name}`;
+    }
+    return whyNotRolledOut(live, own(), ready);
+  };
+  // The watches may be behind Helm, which has just ended, and would show the old version as running.
+  for (const informer of [workloads, pods, claims]) informer.refresh();
+  await until({ ...wait, informers: [workloads, pods, claims], outstanding }).catch(
+    async (error: unknown) => {
+      const unready = own().find((pod) => !isUp(pod));
+      throw error instanceof TimedOut && unready
+        ? new Failure(error.message, await diagnose(cluster, unready))
+        : error;
+    },
+  );
+  return {
+    workload: kindName(target),
+    namespace,
+    replicas: workloads.find(target.name)?.spec.replicas ?? 1,
+    ready,
+    claims: disks.map(({ volume }) => ({
+      claim: `pvc/${claimOf(volume)?.metadata.name}`,
+      volume: `pv/${volume}`,
+    })),
+  };
+}
+
+export async function proveDisks(
+  { cluster, terminal }: Session,
+  disks: ReleaseDisk[],
+  side: 'before' | 'after',
+  wait: Pick<Wait, 'timeoutMs' | 'signal'>,
+): Promise<Proved[]> {
+  const proved: Proved[] = [];
+  for (const own of groupBy(disks, (disk) => [refKey(disk[side])]).values()) {
+    const onWaiting = (what: string): void => terminal.say(`waiting: ${what}`);
+    proved.push(
+      await prove(cluster, own[0][side] as Ref<'Deployment' | 'StatefulSet'>, own, { ...wait, onWaiting }),
+    );
+  }
+  return proved;
+}

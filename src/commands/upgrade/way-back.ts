@@ -1,0 +1,230 @@
+// `rollback release/NAME`: each migration is rolled back first, and then Helm, so that no old workload starts blank.
+import pLimit from 'p-limit';
+import type { Session } from '../../cli/base.ts';
+import type { WriteOptions } from '../../cli/flags.ts';
+import { validName } from '../../cli/targets.ts';
+import { findingsOf, isAmong } from '../diff/findings.ts';
+import type { Forecast, ClaimForecast } from '../diff/forecast.ts';
+import { manifestsOfRevision, readForecast } from '../diff/read.ts';
+import { isEmpty, type Journal, listJournals } from '../../engine/journal/read.ts';
+import { summarizeOperation } from '../../engine/journal/summary.ts';
+import { intentOf } from '../../engine/plan/intent.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { ref, type Ref, kindName } from '../../kube/objects/kinds.ts';
+import { isObjectName } from '../../kube/objects/names.ts';
+import type { KubeObject } from '../../kube/objects/types.ts';
+import { UsageError, Refusal } from '../../lib/errors.ts';
+import type { Finding } from '../../lib/findings.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
+import { discard } from '../../recovery/open-journal.ts';
+import { prepareRecovery } from '../../recovery/prepare.ts';
+import { type HelmRevision, revisionsOf, failedRevisionAfter } from '../../storage/owners/helm-release.ts';
+import { operationOf } from '../../workflow/operation.ts';
+import {
+  journalsOf,
+  rollbackCommand,
+  UpgradeRecord,
+  type Upgrade,
+  recordRef,
+  parseRecord,
+} from './record.ts';
+import { closeCutOffRevision, ReleaseRun } from './release-run.ts';
+import {
+  claimsAtRiskIn,
+  failOnErrors,
+  prepareProtection,
+  strictly,
+  withinRelease,
+  howToUnprotect,
+} from './upgrade.ts';
+
+function byUpgrade(release: string, namespace: string): Advice[] {
+  return [
+    'To go back by an upgrade to the old chart, with its values after --:',
+    shell`kubectl storage upgrade ${release} CHART -n ${namespace}`,
+  ];
+}
+
+/** What Helm's rollback would do, to the workloads that no rollback of a migration takes care of. */
+function obstacles(forecasts: Forecast[], upgrade: Upgrade, migrated: Ref[], protects: boolean): Finding[] {
+  const kept = new Set(upgrade.disks.map(({ volume }) => volume));
+  return forecasts.flatMap((forecast) => {
+    // The old revision never had the other claims, so it lacks nothing without them.
+    const leave = forecast.claims
+      .filter(({ claim }) => !kept.has(claim.spec.volumeName ?? ''))
+      .map(({ claim }) => kindName(claim));
+    return strictly(findingsOf(forecast, { migrated, leave, protects }))
+      .filter(({ id }) => id !== 'upgrade-hides-data' && id !== 'mount-changes')
+      .map((finding) => ({
+        ...finding,
+        message: finding.message.replace('The new version', 'The old revision'),
+      }));
+  });
+}
+
+/** Helm's rollback prunes by the newest revision, even if that has failed. */
+async function forecastRollback(cluster: Cluster, release: string, old: HelmRevision): Promise<Forecast[]> {
+  const [last = old] = await revisionsOf(cluster, release, cluster.namespace);
+  const [manifests, previous] = [await manifestsOfRevision(old), await manifestsOfRevision(last)];
+  return readForecast(cluster, { manifests, previous, home: cluster.namespace, release, isWhole: () => true });
+}
+
+/**
+ * Helm's rollback fails on an object that exists and that its newest revision does not list, such as a workload that we
+ * have brought back. So a revision is added that lists those too.
+ */
+async function listOldObjects({ cluster }: Session, record: UpgradeRecord, old: HelmRevision): Promise<void> {
+  const { namespace } = cluster;
+  const [last] = await revisionsOf(cluster, record.release, namespace);
+  if (!last) return;
+  const keyOf = ({ kind, metadata }: KubeObject): string =>
+    `${kind}/${metadata.namespace || namespace}/${metadata.name}`;
+  const listed = new Set((await manifestsOfRevision(last)).map(keyOf));
+  const unlisted = (await manifestsOfRevision(old)).filter((one) => !listed.has(keyOf(one)));
+  if (unlisted.length === 0) return;
+  const manifest = [last.manifest, ...unlisted.map((one) => JSON.stringify(one))].join('\n---\n');
+  await record.save({ last: last.number + 1 });
+  const description = `Lists the objects of revision ${old.number} for a rollback`;
+  await cluster.create(failedRevisionAfter(last, { name: record.release, namespace }, description, manifest));
+}
+
+async function prepareRollbacks(
+  session: Session,
+  journals: Journal[],
+  options: WriteOptions,
+): Promise<PreparedOperation[]> {
+  const operations: PreparedOperation[] = [];
+  for (const journal of journals.toReversed()) {
+    const { state, undoReached } = journal.progress;
+    if (state === 'rolled-back' || state === 'abandoned' || undoReached === 'finish') continue;
+    const prepare = async (): Promise<PreparedOperation> =>
+      withinRelease(await prepareRecovery(session, operationOf(journal), journal, 'rollback', options));
+    operations.push({ ...(await prepare()), again: operations.length > 0 ? prepare : undefined });
+  }
+  return operations;
+}
+
+/** Whether the word means a Helm release's upgrade. A bare name does if that upgrade has migrated its namesake. */
+export async function releaseMeant(
+  { cluster }: Session,
+  [word = '', ...more]: string[],
+): Promise<string | undefined> {
+  if (word.startsWith('release/')) return validName(word.slice('release/'.length));
+  if (word === 'release' && more[0]) return validName(more[0]);
+  if (more.length > 0 || !isObjectName(word)) return undefined;
+  const configMap = await ignoreStatus([403], cluster.get(recordRef(word, cluster.namespace)));
+  if (!configMap) return undefined;
+  const own = (await journalsOf(cluster, parseRecord(configMap))).map(({ ref }) => ref.name);
+  const namesakes = (await listJournals(cluster, cluster.namespace))
+    .map(summarizeOperation)
+    .filter(({ subject }) => subject.split('/')[1] === word);
+  const latest = namesakes.at(-1);
+  return !latest || own.includes(latest.name) ? word : undefined;
+}
+
+export async function rollBackRelease(
+  session: Session,
+  release: string,
+  options: WriteOptions,
+): Promise<number> {
+  const { cluster } = session;
+  const { namespace } = cluster;
+  if (options.out !== undefined)
+    throw new UsageError('The rollback of a Helm release cannot be saved as a plan.', [
+      'To see it, pass --dry-run.',
+    ]);
+  const record = await UpgradeRecord.open(session, release);
+  const { upgrade } = record;
+  if (!upgrade || upgrade.from === 0)
+    throw new Refusal(
+      `kubectl storage has not upgraded a Helm release ${release} in namespace ${namespace}.`,
+      byUpgrade(release, namespace),
+    );
+  const revisions = await closeCutOffRevision(session, record, options);
+  const [old, deployed] = [
+    revisions.find(({ number }) => number === upgrade.from),
+    revisions.find(({ status }) => status === 'deployed'),
+  ];
+  if (!old)
+    throw new Refusal(
+      `Helm has no revision ${upgrade.from} of ${release} in its Secrets.`,
+      byUpgrade(release, namespace),
+    );
+  // Someone may have run helm rollback by hand, which is no obstacle.
+  if (deployed && deployed.number > upgrade.last && deployed.manifest !== old.manifest)
+    throw new Refusal(
+      `Helm release ${release} has been upgraded again since, to revision ${deployed.number}.`,
+      byUpgrade(release, namespace),
+    );
+  const isOver = upgrade.state === 'rolled-back';
+  const needsHelm = !isOver && (revisions[0]?.number ?? 0) > upgrade.from;
+  const found = isOver ? [] : await journalsOf(cluster, upgrade);
+  const empty = await pLimit(1).map(found, (journal) => isEmpty(cluster, journal));
+  const journals = found.filter((_, index) => !empty[index]);
+  const forecast = (): Promise<Forecast[]> => forecastRollback(cluster, release, old);
+  const migrated = journals.flatMap(({ plan }) => [
+    plan.subject,
+    ...[intentOf(plan).workloads.replacement?.object ?? []].flat(),
+  ]);
+  const forecasts = needsHelm ? await forecast() : [];
+  const findings = obstacles(forecasts, upgrade, migrated, true).map((one) =>
+    one.id === 'upgrade-rejected' || one.severity === 'error'
+      ? { ...one, fix: byUpgrade(release, namespace) }
+      : one,
+  );
+  const isTaken = ({ successions }: ClaimForecast): boolean =>
+    successions.some(({ old: one }) => isAmong(one, migrated));
+  const atRisk = claimsAtRiskIn(
+    forecasts.map((one) => ({ ...one, claims: one.claims.filter((claim) => !isTaken(claim)) })),
+  );
+  const protecting = upgrade.protecting ?? atRisk;
+  const protection = (await prepareProtection(session, protecting, options)).map(withinRelease);
+  const rollbacks = await prepareRollbacks(session, journals, options);
+  const plan = {
+    title: `Roll Helm release ${release} back to revision ${old.number}, of ${old.chart} ${old.chartVersion}`,
+    claims: [],
+    findings,
+    operations: [...protection, ...rollbacks],
+    rest: [
+      ...(needsHelm ? [`Run helm rollback to revision ${old.number}`] : []),
+      ...(needsHelm && journals.length > 0
+        ? ['Delete the new workloads that Helm has left, but no disk']
+        : []),
+      'Wait until each workload runs on its data',
+    ],
+    question: 'Roll back?',
+  };
+  const run = new ReleaseRun(session, record, options, [
+    'To finish the rollback:',
+    rollbackCommand(release, namespace),
+  ]);
+  return (
+    (await run.propose(plan)) ??
+    run.run(
+      plan,
+      { ...upgrade, protecting, state: isOver ? 'rolled-back' : 'rolling-back' },
+      'rolled-back',
+      async () => {
+        await run.operate(protection);
+        await record.save({ protecting: undefined });
+        for (const journal of found.filter((_, index) => empty[index])) await discard(session, journal);
+        await run.operate(rollbacks);
+        if (needsHelm) {
+          failOnErrors(
+            session,
+            obstacles(await forecast(), upgrade, [], false),
+            'Helm was not run, because its rollback is not safe as the cluster is now.',
+          );
+          await listOldObjects(session, record, old);
+          // Without a limit on the history, the old revision is still there if this has to be run again.
+          await run.helm(['rollback', release, String(old.number), '--history-max=0']);
+        }
+        if (!isOver) await run.finish(upgrade);
+        await run.prove(upgrade, 'before');
+        await record.save({ state: 'rolled-back' });
+        return upgrade.migrations.length > 0 ? howToUnprotect(upgrade, 'before') : [];
+      },
+    )
+  );
+}
