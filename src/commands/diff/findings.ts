@@ -147,6 +147,19 @@ class Findings {
     });
   }
 
+  /** The new workload starts before the old one is deleted, which a rollout within one workload would not allow. */
+  private overlaps({ claim }: ClaimForecast, successions: Succession[]): Finding[] {
+    return successions
+      .filter(
+        ({ old, heir, isBlank }) => !isBlank && kindName(old) !== kindName(heir) && !this.isMigrated(old),
+      )
+      .filter(({ old }) => !isShared(claim) && isRunning(old))
+      .map(({ old, heir }) => {
+        const message = `${kindName(heir)} will start on it while ${kindName(old)} still runs. On one node, both can write to it.`;
+        return warning('upgrade-overlaps', kindName(claim), message, this.remedies.migrate?.(old));
+      });
+  }
+
   ofClaim(forecast: ClaimForecast): Finding[] {
     const { claim, successions, eventual } = forecast;
     const needed = this.remedies.leave?.includes(kindName(claim)) ? [] : successions;
@@ -165,6 +178,7 @@ class Findings {
     return [
       ...lost,
       ...this.mounts(forecast, needed),
+      ...this.overlaps(forecast, successions),
       ...(unused ? [warning('claim-left-unused', kindName(claim), message)] : []),
     ];
   }

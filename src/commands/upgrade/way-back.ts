@@ -1,5 +1,6 @@
 // `rollback release/NAME`: each migration is rolled back first, and then Helm, so that no old workload starts blank.
 import pLimit from 'p-limit';
+import type { Cluster } from '../../kube/client/cluster.ts';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import { validName } from '../../cli/targets.ts';
@@ -67,7 +68,13 @@ function obstacles(forecasts: Forecast[], upgrade: Upgrade, migrated: Ref[], pro
 async function forecastRollback(cluster: Cluster, release: string, old: HelmRevision): Promise<Forecast[]> {
   const [last = old] = await revisionsOf(cluster, release, cluster.namespace);
   const [manifests, previous] = [await manifestsOfRevision(old), await manifestsOfRevision(last)];
-  return readForecast(cluster, { manifests, previous, home: cluster.namespace, release, isWhole: () => true });
+  return readForecast(cluster, {
+    manifests,
+    previous,
+    home: cluster.namespace,
+    release,
+    isWhole: () => true,
+  });
 }
 
 /**

@@ -1,9 +1,10 @@
+import { KINDS } from '../../../../src/kube/objects/kinds.ts';
 import '../../../../src/commands/index.ts';
 import { operationOf } from '../../../../src/workflow/operation.ts';
 import { asText } from '../../as-text.ts';
 
 export const object = (kind, name, rest = {}, metadata = {}) => ({
-  apiVersion: 'v1',
+  apiVersion: KINDS[kind]?.apiVersion ?? 'v1',
   kind,
   metadata: {
     name,
