@@ -2,8 +2,8 @@
 import { type Ref, sameRef, refOf, kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
 import type { Workload, KubeObject, Claim } from '../../kube/objects/types.ts';
-import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
-import { isWorkload } from '../../kube/objects/workloads.ts';
+import { classOfClaim, requestOf, isShared } from '../../kube/objects/volumes.ts';
+import { isWorkload, isRunning } from '../../kube/objects/workloads.ts';
 import { type Finding, error, warning } from '../../lib/findings.ts';
 import { type Advice, mentioning, shell } from '../../lib/shell.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
@@ -119,7 +119,9 @@ class Findings {
 
   private deletion(forecast: ClaimForecast): Finding[] {
     const { claim, volume, deletedBy, eventual } = forecast;
-    if (!deletedBy || deletedBy === 'replacement' || !isAtRisk(forecast)) return [];
+    const isHarmless =
+      eventual !== 'destroyed' && !(eventual === 'idle' && this.forecast.release.mounts(claim));
+    if (!deletedBy || deletedBy === 'replacement' || isHarmless) return [];
     const isStoppable = deletedBy !== 'hook' && deletedBy !== 'namespace';
     if (isStoppable && this.remedies.protects) return [];
     const disk = eventual === 'destroyed' ? ` and${volume ? '' : ', unless it is Retain,'} its disk` : '';
