@@ -19,5 +19,8 @@ export const POD = {
 /** An annotation on a PersistentVolume: its detach hangs for as long as this is there. */
 export const HOLD_DETACH = 'lab.test/hold-detach';
 
+/** An annotation on a PersistentVolume: its snapshots are cut, but not ready, for as long as this is there. */
+export const HOLD_SNAPSHOTS = 'lab.test/hold-snapshots';
+
 /** The taint of a node that one test has to itself. */
 export const PRIVATE_NODE = 'lab.test/private';

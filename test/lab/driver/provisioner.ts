@@ -35,7 +35,10 @@ function sourceOf(world: World, { metadata, spec }: Claim, driver: string): stri
   if (kind === 'VolumeSnapshot') {
     const snapshot = world.snapshots.get(name, metadata.namespace);
     if (!snapshot || !stateOf(snapshot).readyToUse) throw new Error(`snapshot ${name} is not ready`);
-    requireRoom(stateOf(snapshot).restoreSize);
+    if (snapshot.metadata.deletionTimestamp) throw new Error(`snapshot ${name} is being deleted`);
+    const { restoreSize, driver: owner = driver } = stateOf(snapshot);
+    if (owner !== driver) throw new Error(`snapshot ${name} is of another driver`);
+    requireRoom(restoreSize);
     return snapshotFolder(world, snapshot);
   }
   const source = world.claims.get(name, metadata.namespace);
