@@ -32,7 +32,7 @@ export function policyOfClass(storageClass: StorageClass | undefined): Policy | 
  * The name of a temporary claim. Some provisioners name a folder after the claim and reuse an existing folder, so two
  * operations must never use the same name. Each operation must pass a different `origin`.
  */
-export function temporaryName(claim: string, stem: 'new' | 'old', origin: string): string {
+export function temporaryName(claim: string, stem: 'new' | 'old' | 'try', origin: string): string {
   return suffixed(claim, `${stem}-${createHash('sha256').update(origin).digest('hex').slice(0, 8)}`);
 }
 

@@ -11,7 +11,7 @@ import { canBeSnapshotted } from './checks/snapshots.ts';
 /** OpenEBS's ZFS and LVM drivers report a creation time before the node has really taken the snapshot. */
 const REPORT_CUT_EARLY = ['zfs.csi.openebs.io', 'local.csi.openebs.io'];
 /** The NFS driver's snapshot is an archive of the live folder. */
-const COPY_FILE_BY_FILE = ['nfs.csi.k8s.io'];
+export const COPY_FILE_BY_FILE = ['nfs.csi.k8s.io'];
 
 export interface SnapshotOptions {
   /** The value of `--snapshot`: empty for the default class, and undefined for no snapshots. */
@@ -54,7 +54,7 @@ export function restoreCommand(
 /**
  * One command restores all the snapshots. Separate commands would start the application with only some claims restored.
  */
-function howToRestore(of: SnapshotOptions['of'], inUse = false): Advice[] {
+export function howToRestore(of: SnapshotOptions['of'], inUse = false): Advice[] {
   const pairs = of.map(({ claim }, index) => ({
     snapshot: placeholder('SNAPSHOT', index + 1),
     claim: claim.metadata.name,
@@ -68,6 +68,28 @@ function howToRestore(of: SnapshotOptions['of'], inUse = false): Advice[] {
   ];
 }
 
+/** An empty `className` is the default class. `setSize` is the number of snapshots that belong together. */
+export function snapshotManifest(
+  name: string,
+  { claim, volume, through }: SnapshotOptions['of'][number],
+  className: string,
+  setSize: number,
+): Custom {
+  return {
+    apiVersion: KINDS.VolumeSnapshot.apiVersion,
+    kind: 'VolumeSnapshot',
+    metadata: {
+      name,
+      namespace: claim.metadata.namespace,
+      annotations: sourceAnnotation(claim, volume, setSize),
+    },
+    spec: {
+      source: { persistentVolumeClaimName: (through ?? claim).metadata.name },
+      ...(className && { volumeSnapshotClassName: className }),
+    },
+  };
+}
+
 export function takeSnapshots(
   builder: PlanBuilder,
   state: ClusterState,
@@ -76,19 +98,12 @@ export function takeSnapshots(
   if (className === undefined) return;
   for (const [index, { claim, volume, through }] of of.entries()) {
     const number = index + 1;
-    const snapshot: Custom = {
-      apiVersion: KINDS.VolumeSnapshot.apiVersion,
-      kind: 'VolumeSnapshot',
-      metadata: {
-        name: placeholder('SNAPSHOT', number),
-        namespace: claim.metadata.namespace,
-        annotations: sourceAnnotation(claim, volume, of.length),
-      },
-      spec: {
-        source: { persistentVolumeClaimName: (through ?? claim).metadata.name },
-        ...(className && { volumeSnapshotClassName: className }),
-      },
-    };
+    const snapshot = snapshotManifest(
+      placeholder('SNAPSHOT', number),
+      { claim, volume, through },
+      className,
+      of.length,
+    );
     const interim = through && builder.manifest(through);
     builder.findings.push(...canBeSnapshotted(state, volume, className, flag));
     builder.add(

@@ -97,6 +97,8 @@ export interface RecoveryRules {
   recoverWorkloads?: WorkloadRecovery;
   /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */
   undoKeepingWrites?(context: RecoveryContext): [string, ...Command[]];
+  /** The placeholders whose volumes a resume makes anew, so that the names which an earlier run recorded are void. */
+  namesToForget?(context: RecoveryContext): string[];
   /** Errors that stop a resume once the application has served on a new volume. */
   checkResumeAfterServing?(context: RecoveryContext): Finding[];
 }

@@ -50,13 +50,27 @@ export async function readRecoveryContext(
   };
 }
 
-/** Reads the cluster. For a rollback, also applies the renames that later operations made. */
-async function readAndFollowRenames(cluster: Cluster, journal: Journal, saved: Saved, rollingBack: boolean) {
+/**
+ * Reads the cluster. For a rollback, also applies the renames that later operations made. For a resume, forgets the
+ * volumes that are to be made anew.
+ */
+async function readWithCurrentNames(
+  cluster: Cluster,
+  rules: RecoveryRules,
+  journal: Journal,
+  saved: Saved,
+  rollingBack: boolean,
+) {
   const context = await readRecoveryContext(cluster, journal, saved, rollingBack);
   const { renames, findings } =
     rollingBack && !context.isOpen ? followLaterOperations(context) : { findings: [] };
-  if (!renames) return { journal, context, findings };
-  const progress = { ...journal.progress, followed: renames };
+  const stale = rollingBack ? [] : (rules.namesToForget?.(context) ?? []);
+  if (!renames && stale.length === 0) return { journal, context, findings };
+  const names = Object.entries(journal.progress.names ?? {}).filter(([key]) => !stale.includes(key));
+  const progress = {
+    ...journal.progress,
+    ...(renames ? { followed: renames } : { names: Object.fromEntries(names) }),
+  };
   const followed = { ...journal, progress, plan: currentPlan(journal.planned, progress) };
   return {
     journal: followed,
@@ -158,7 +172,7 @@ export async function prepareRecovery(
     journal,
     context,
     findings: ofFollowing,
-  } = await readAndFollowRenames(cluster, opened, saved, rollingBack);
+  } = await readWithCurrentNames(cluster, rules, opened, saved, rollingBack);
   const {
     runPlan,
     replicasToRestore,

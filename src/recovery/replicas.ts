@@ -16,7 +16,7 @@ import {
   removalOfPlaceholder,
   orphaning,
 } from '../planning/replica-outage.ts';
-import type { Step } from '../steps/index.ts';
+import { type Step, isFinalPass } from '../steps/index.ts';
 import { WRITES_AT_ONCE } from '../steps/step.ts';
 import { stampOf } from '../storage/stamp.ts';
 import {
@@ -143,15 +143,14 @@ class RollingRecovery {
       const waiting = around.start.filter(({ action }) => action === 'await-replica');
       return isDown ? [...restore, ...letGo, ...at('start', ...waiting)] : [];
     }
-    const isCopy = ({ action }: PlannedStep): boolean => action === 'copy';
     const ofStage = (wanted: Stage): PlannedStep[] => steps.filter(({ stage }) => stage === wanted);
     return [
       ...(isUp(pod) ? [...restore, ...ofStage('prepare').filter((step) => this.hasSource(step))] : []),
       ...at('stop', ...around.stop),
       ...ofStage('stop'),
-      ...ofStage('swap').filter(isCopy),
+      ...ofStage('swap').filter(isFinalPass),
       ...at('swap', ...around.beforeSwap),
-      ...ofStage('swap').filter((step) => !isCopy(step)),
+      ...ofStage('swap').filter((step) => !isFinalPass(step)),
       ...at('swap', ...around.afterSwap),
       ...at('start', ...around.start),
     ];

@@ -1,13 +1,14 @@
 import * as z from 'zod/mini';
-import { claimTarget, disk, podTarget, volumeName } from '../storage/fields.ts';
-import { VERIFIED, verifiedCopySchema } from '../storage/retirement.ts';
-import { stampOf, type Stamp } from '../storage/stamp.ts';
+import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { usesDisk, type ObservedPod } from '../kube/objects/release.ts';
 import type { Claim, Volume } from '../kube/objects/types.ts';
 import { RollbackRequired } from '../lib/errors.ts';
-import { shell } from '../lib/shell.ts';
 import { parseJson, setAt } from '../lib/json.ts';
+import { shell } from '../lib/shell.ts';
+import { claimTarget, disk, podTarget, volumeName } from '../storage/fields.ts';
+import { VERIFIED, verifiedCopySchema } from '../storage/retirement.ts';
+import { stampOf, type Stamp } from '../storage/stamp.ts';
 import { releaseReads } from './await-release.ts';
 import { assertNoOtherClaim } from './copying/other-claims.ts';
 import { copyResultSchema } from './copying/protocol.ts';
@@ -94,6 +95,33 @@ export function assertNoNewPod(step: CopyFields, context: StepContext, earlier: 
       `Someone started pod/${newPod.name} on ${kindName(step.from)}, so the copy may lack what it wrote.`,
     );
   }
+}
+
+/**
+ * Begins a final pass: checks that no pod has the old volume. `guard` throws once a new pod has had it, and `evidence`
+ * is what `confirm-copy` needs in order to tell that none has had it since.
+ */
+export async function watchOldVolume(
+  step: CopyFields,
+  context: StepContext,
+): Promise<{ guard: () => void; evidence: Verified }> {
+  const { cluster, namespace, release } = context;
+  // Start recording which volumes have claims, so that `confirm-copy` also knows of a claim that was created and
+  // deleted meanwhile.
+  release.volumesClaimed();
+  const [pods, source] = await Promise.all([cluster.list('Pod', { namespace }), cluster.get(step.from)]);
+  const holds = release.podHolds([step.disk], pods);
+  if (holds.length > 0)
+    throw new RollbackRequired(
+      `Someone has started a pod on ${kindName(step.from)}: ${summarizeHolds(holds).what}.`,
+    );
+  await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
+  const { streak: watch } = cluster.informer('Pod', namespace);
+  const afterPods = podsSeenOn(step, context).map(({ uid }) => uid);
+  return {
+    guard: () => assertNoNewPod(step, context, afterPods),
+    evidence: { afterPods, claimUid: source?.metadata.uid, watch },
+  };
 }
 
 /** Runs after the old claim can no longer be mounted, and before its name is bound to the new volume. */

@@ -7,8 +7,11 @@ import { awaitReplica } from './await-replica.ts';
 import { awaitSnapshot } from './await-snapshot.ts';
 import { awaitSource } from './await-source.ts';
 import { confirmCopy } from './confirm-copy.ts';
+import { copyBySnapshot } from './copy-by-snapshot.ts';
 import { copy } from './copy.ts';
 import { create } from './create.ts';
+import { deleteScratch } from './delete-scratch.ts';
+import { deleteSnapshots } from './delete-snapshots.ts';
 import { awaitDeletion, deleteVolume } from './delete-volume.ts';
 import { deleteObject } from './delete.ts';
 import { edit } from './edit.ts';
@@ -27,6 +30,7 @@ import { start } from './start.ts';
 import type { StepDefinition } from './step.ts';
 import { stop } from './stop.ts';
 import { tryMount } from './try-mount.ts';
+import { trySnapshot } from './try-snapshot.ts';
 
 const DEFINITIONS = {
   'adopt-volume': adoptVolume,
@@ -39,8 +43,11 @@ const DEFINITIONS = {
   'await-source': awaitSource,
   'confirm-copy': confirmCopy,
   copy,
+  'copy-by-snapshot': copyBySnapshot,
   create,
   delete: deleteObject,
+  'delete-scratch': deleteScratch,
+  'delete-snapshots': deleteSnapshots,
   'delete-volume': deleteVolume,
   edit,
   evict,
@@ -59,12 +66,20 @@ const DEFINITIONS = {
   start,
   stop,
   'try-mount': tryMount,
+  'try-snapshot': trySnapshot,
   unpause,
   'unprotect-claims': unprotectClaims,
 };
 export type Step = z.infer<(typeof DEFINITIONS)[keyof typeof DEFINITIONS]['schema']>;
 
 export type StepOf<Action extends Step['action']> = Extract<Step, { action: Action }>;
+
+/** Whether the step puts the data of a stopped application on its new volume. */
+export function isFinalPass<S extends Step>(
+  step: S,
+): step is Extract<S, { action: 'copy' | 'copy-by-snapshot' }> {
+  return step.action === 'copy-by-snapshot' || (step.action === 'copy' && step.pass === 'final');
+}
 
 /** The schema of any step, plus these fields. An unknown field is refused, since ignoring it could be unsafe. */
 export function stepSchemaWith<Shape extends z.core.$ZodShape>(

@@ -97,9 +97,18 @@ async function take(
     earlier.metadata.annotations?.[CONTROLLERS] === controllers
   )
     return awaitCut(refOf(earlier), step, context);
-  const { id, epoch } = context.stamp;
+  await awaitCut(await createSnapshot(step, controllers, context), step, context);
+}
+
+/** Creates this run's snapshot, and records its name. No earlier run can have made one of that name. */
+export async function createSnapshot(
+  step: Pick<TakeSnapshot, 'claim' | 'number' | 'manifest'>,
+  controllers: string | undefined,
+  context: StepContext,
+): Promise<Ref<'VolumeSnapshot'>> {
+  const [{ id, epoch }, { namespace }] = [context.stamp, step.claim];
   const object = ref('VolumeSnapshot', suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`), namespace);
-  await context.names.set(key, object.name);
+  await context.names.set(placeholder('SNAPSHOT', step.number), object.name);
   const manifest = structuredClone(context.manifests.all[step.manifest]);
   if (manifest)
     setAt(
@@ -108,7 +117,7 @@ async function take(
       controllers,
     );
   await ensureExists({ action: 'create', object, manifest: step.manifest }, context);
-  await awaitCut(object, step, context);
+  return object;
 }
 
 async function takeThrough(
@@ -131,7 +140,7 @@ async function takeThrough(
   });
 }
 
-/** No snapshot is ever deleted. */
+/** The snapshot is the user's, and is never deleted. */
 export const snapshot = defineStep(snapshotSchema, {
   describe: ({ claim, volume, untilReady, through }) =>
     `Take a snapshot of ${through ? `pv/${volume}, through ${kindName(through.claim)},` : kindName(claim)} and wait until it is ${untilReady ? 'ready' : 'cut'}`,

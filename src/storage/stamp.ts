@@ -120,10 +120,14 @@ export function wasMadeFor(object: KubeObject, subject: Ref, test?: (stamp: Stam
   });
 }
 
+export function isTemporaryName(claim: string): boolean {
+  return /-(new|old|try)-[0-9a-f]{8}$/.test(claim);
+}
+
 /** Whether an operation made the claim only to provision a volume, or to take a snapshot of one. */
 export function isTemporaryClaim(claim: KubeObject): boolean {
   return (
-    /-(new|old)-[0-9a-f]{8}$/.test(claim.metadata.name) &&
+    isTemporaryName(claim.metadata.name) &&
     stampsOn(claim).some((stamp) => stamp.made && traitsOf(stamp).fillsNewVolume)
   );
 }

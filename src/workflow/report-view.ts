@@ -69,6 +69,7 @@ const ADVISED_BEFOREHAND = new Set([
   'rollout-paused',
   'rollout-unfinished',
   'scratch-volumes',
+  'snapshot-not-quicker',
   'snapshot-not-ready',
   'sub-path',
   'users-elsewhere',

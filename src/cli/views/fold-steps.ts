@@ -38,7 +38,7 @@ export function numbersOf({ numbers }: StepRow): string {
 function shapeOf({ description, downtime }: StepRow): string {
   const shape = description
     .replace(/\bpv\/[^\s,]+/g, 'pv')
-    .replace(/\b((?:pvc|pod)\/[^\s,]+?)-\d+(-(?:new|old)-[0-9a-f]{8})?(?=[\s,]|$)/g, '$1')
+    .replace(/\b((?:pvc|pod|volumesnapshot)\/[^\s,]+?)-\d+(-(?:new|old|try)-[0-9a-f]{8})?(?=[\s,]|$)/g, '$1')
     .replace(/\b(NEW-VOLUME|SNAPSHOT)-\d+/g, '$1');
   return `${downtime} ${shape}`;
 }

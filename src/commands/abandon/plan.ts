@@ -85,7 +85,7 @@ export function stepsToMendClaims(context: AbandonContext): { first: PlannedStep
   return { first: atOnce(deletions.slice(0, 1)), rest: atOnce(revised.steps) };
 }
 
-/** Sets every volume to Retain, and deletes the copy pods. The application is neither stopped nor started. */
+/** Sets every volume to Retain, and deletes the copy pods and a move's other tools. The application is neither stopped nor started. */
 export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
   const { plan, state, stamp } = context;
   const volumes = new Set([
@@ -118,7 +118,10 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
         plan.steps.some((step) => step.action === 'evict' && step.pod.name === pod.metadata.name),
     )
     .map((pod): Step => ({ action: 'release-pod', pod: refOf(pod) }));
-  return [...retained, ...copies, ...holds, ...annotationRemovals].map((step) => ({
+  const tools = plan.undo.filter(
+    ({ action }) => action === 'delete-scratch' || action === 'delete-snapshots',
+  );
+  return [...retained, ...copies, ...holds, ...annotationRemovals, ...tools].map((step) => ({
     ...step,
     stage: 'prepare',
   }));

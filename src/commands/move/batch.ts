@@ -11,11 +11,12 @@ import { mustMove, outdatedTemplates } from './scope.ts';
 
 /** The kinds that must be read, besides the claims, to decide whether a claim must move. */
 export function kindsToSelect(choices: Choices): Kind[] {
-  return isPlaced(choices) ? ['PersistentVolume', 'Node', 'Pod'] : [];
+  const ofPlace: Kind[] = isPlaced(choices) ? ['PersistentVolume', 'Node', 'Pod'] : [];
+  return choices.recopy ? [...ofPlace, 'StorageClass'] : ofPlace;
 }
 
-function stateOf({ state, pods }: ClaimUsage): ClusterState {
-  return { ...state, objects: { ...state.objects, Pod: pods } };
+function stateOf({ state, pods }: ClaimUsage, { storage }: Candidates): ClusterState {
+  return { ...state, objects: { ...state.objects, Pod: pods, StorageClass: storage.objects.StorageClass } };
 }
 
 /**
@@ -97,7 +98,8 @@ export function requestsOf(candidates: Candidates, choices: Choices): MoveReques
   const isFree = (object: KubeObject): boolean => !taken.has(refKey(refOf(object)));
   const moving = selectedClaims(candidates).filter(
     (usage) =>
-      [usage.claim, ...usage.workloads].every(isFree) && mustMove(stateOf(usage), usage.claim, choices),
+      [usage.claim, ...usage.workloads].every(isFree) &&
+      mustMove(stateOf(usage, candidates), usage.claim, choices),
   );
   const selected = selectedWorkloads(candidates, isByName).filter(isFree);
   const withTemplates = selected.filter(

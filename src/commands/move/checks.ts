@@ -1,24 +1,32 @@
-import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
-import { nameTaken } from '../../planning/checks/existence.ts';
-import { annotationsLeftOut } from '../../planning/checks/provisioning.ts';
-import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
-import { volumeInSource } from '../../planning/checks/sources.ts';
 import { all, named, usedBytesOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { formatBytes, quantity } from '../../kube/objects/quantity.ts';
 import { NEARLY_FULL_PERCENT } from '../../kube/objects/volume-stats.ts';
 import { capacityOf, isShared, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, type Invocation } from '../../lib/shell.ts';
+import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
+import { nameTaken } from '../../planning/checks/existence.ts';
+import { annotationsLeftOut } from '../../planning/checks/provisioning.ts';
+import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
+import { volumeInSource } from '../../planning/checks/sources.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { SENDER_PORT } from '../../steps/copying/protocol.ts';
-import type { ClaimMove } from './claim-move.ts';
+import type { CopyMove } from './claim-move.ts';
+import { bySnapshot, quickerWays } from './quicker-ways.ts';
 import { isPlaced, moveCommand, type MoveRequest } from './request.ts';
+import { checkSnapshotMove } from './snapshot-checks.ts';
+import { type ClaimMove, podsOfFinalPass, isBySnapshot } from './snapshot-move.ts';
 
-function copyCanRun({ claim, coldBecause, placement, passes, identity }: ClaimMove): Finding[] {
+function copyCanRun(
+  { claim, coldBecause, placement, passes, identity }: CopyMove,
+  snapshot: Invocation | undefined,
+): Finding[] {
   const object = kindName(claim);
   if (claim.spec.volumeMode === 'Block') {
-    const fix = 'Copy it with the tools of the application that uses it.';
+    const fix = snapshot
+      ? ['To move it by snapshot:', snapshot]
+      : 'Within one driver that has snapshots, pass --method snapshot. Otherwise copy it with the tools of the application that uses it.';
     return [error('block-mode', object, 'It is a raw block device, and move copies files.', fix)];
   }
   const findings: Finding[] = [];
@@ -37,7 +45,7 @@ function copyCanRun({ claim, coldBecause, placement, passes, identity }: ClaimMo
   return findings;
 }
 
-function ownerIsKnown({ claim, identity: { container } }: ClaimMove): Finding[] {
+function ownerIsKnown({ claim, identity: { container } }: CopyMove): Finding[] {
   if (!container.runAsNonRoot) return [];
   if (!container.runAsUser) {
     const message =
@@ -86,7 +94,11 @@ function newVolumeSuits(
 ): Finding[] {
   const findings: Finding[] = [];
   const [before, after] = [capacityOf(volume), requestOf(temporary)];
-  const isSame = volume.spec.storageClassName === className && !request.accessMode && !isPlaced(request);
+  const isSame =
+    !request.recopy &&
+    volume.spec.storageClassName === className &&
+    !request.accessMode &&
+    !isPlaced(request);
   if (
     isSame &&
     quantity(after) > quantity(before) &&
@@ -97,7 +109,7 @@ function newVolumeSuits(
     findings.push(info('could-resize', kindName(claim), 'Its class can grow it without a copy.', fix));
   }
   const modes = successor.spec.accessModes ?? [];
-  if (modes.every((mode) => mode === 'ReadOnlyMany')) {
+  if (!request.method && modes.every((mode) => mode === 'ReadOnlyMany')) {
     const fix = 'Pass --access-mode with a mode that can write.';
     findings.push(error('access-mode', kindName(claim), 'A ReadOnlyMany volume cannot be copied to.', fix));
   }
@@ -131,9 +143,7 @@ function roomForCopies(state: ClusterState, moves: ClaimMove[]): Finding[] {
       : []),
     ...podsFitQuota(
       state,
-      moves
-        .slice(0, COPIES_AT_ONCE)
-        .flatMap(({ passes: { final } }) => [final.pod, final.sender ?? []].flat().map(({ spec }) => spec)),
+      moves.slice(0, COPIES_AT_ONCE).flatMap((move) => podsOfFinalPass(move).map(({ spec }) => spec)),
       [],
     ).map((finding) => ({
       ...finding,
@@ -162,21 +172,21 @@ function templateStays(state: ClusterState, { claim }: ClaimMove, request: MoveR
 
 export function checkMove(state: ClusterState, moves: ClaimMove[], request: MoveRequest): Finding[] {
   const leftover = 'If an earlier move left it and nothing uses it, delete it.';
+  const snapshot = bySnapshot(state, moves, request);
   return [
     ...moves.flatMap((move) => [
-      ...copyCanRun(move),
-      ...ownerIsKnown(move),
+      ...(isBySnapshot(move)
+        ? checkSnapshotMove(state, move, request)
+        : [...copyCanRun(move, snapshot), ...ownerIsKnown(move), ...dataFits(state, move)]),
       ...annotationsLeftOut(move.claim, 'Its new volume', named(state, 'StorageClass', move.className)),
-      ...dataFits(state, move),
       ...newVolumeSuits(state, move, request),
-      ...[move.temporary, move.passes.final.pod, move.passes.final.sender ?? []]
-        .flat()
-        .flatMap((object) => nameTaken(state, object, leftover)),
+      ...[move.temporary, ...podsOfFinalPass(move)].flatMap((object) => nameTaken(state, object, leftover)),
       ...withinLimitRange(state, move.temporary),
       ...claimDeletable(state, move.claim, true),
       ...volumeInSource(state, move.volume),
       ...templateStays(state, move, request),
     ]),
     ...roomForCopies(state, moves),
+    ...quickerWays(state, moves, request),
   ];
 }

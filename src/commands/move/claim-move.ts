@@ -1,4 +1,3 @@
-import { placeholder } from '../../storage/placeholders.ts';
 import { all, diskOf, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
 import { suffixed } from '../../kube/objects/names.ts';
@@ -8,18 +7,20 @@ import { mayRunOn } from '../../kube/objects/scheduling.ts';
 import type { Claim, ClaimTemplate, Container, Pod } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, requestOf, SELECTED_NODE } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
-import { claimFor, marksForNewVolume, standingInFor } from '../../storage/manifests/claims.ts';
 import { hasErrors, type Finding } from '../../lib/findings.ts';
+import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
+import { copyPod } from '../../planning/copy-pods/copy-pod.ts';
+import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
 import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new-volume.ts';
 import { topologyOf } from '../../planning/topology.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
-import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
+import { claimFor, marksForNewVolume, standingInFor } from '../../storage/manifests/claims.ts';
+import { placeholder } from '../../storage/placeholders.ts';
 import { placeByLabels, placeCopy, type Placement } from './copy-placement.ts';
-import { copyPod } from '../../planning/copy-pods/copy-pod.ts';
-import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
 import { Destinations } from './destination.ts';
 import { obstaclesToCopy } from './placement-checks.ts';
+import { recopyMark } from './recopy.ts';
 import { podsHolding, replicasOf, type Moving, type Replica } from './replicas.ts';
 import { isPlaced, type MoveRequest } from './request.ts';
 
@@ -29,12 +30,15 @@ export interface PassPods {
   sender?: Pod;
 }
 
-/** The move of one claim. */
-export interface ClaimMove extends Moving, Omit<NewVolume, 'volume'> {
+/** What the move of one claim has by either method. */
+export interface BaseMove extends Moving, Omit<NewVolume, 'volume'> {
   replica: Replica;
   disk: Disk;
   /** The pods that mount the claim now. */
   pods: Pod[];
+}
+
+export interface CopyMove extends BaseMove {
   /** With `--snapshot`: a temporary claim for the old volume, because a snapshot can only be taken of a claim. */
   through?: Claim;
   placement: Placement;
@@ -44,16 +48,21 @@ export interface ClaimMove extends Moving, Omit<NewVolume, 'volume'> {
   passes: { trial: PassPods; first?: PassPods; final: PassPods };
 }
 
-interface Setting {
+interface BaseSetting {
   request: MoveRequest;
   replica: Replica;
-  placement: Placement;
   number: number;
+  /** The node for which the new volume is to be provisioned. */
+  selectedNode?: string;
+}
+
+interface Setting extends BaseSetting {
+  placement: Placement;
   resources: Container['resources'];
 }
 
 /** A name for a temporary claim. It includes the volume's resourceVersion, so each move gets a different name. */
-function uniqueName({ claim, volume }: Moving, stem: 'new' | 'old'): string {
+export function uniqueName({ claim, volume }: Moving, stem: 'new' | 'old' | 'try'): string {
   return temporaryName(claim.metadata.name, stem, `${claim.metadata.uid} ${volume.metadata.resourceVersion}`);
 }
 
@@ -69,8 +78,8 @@ export function attributesKept(claim: Claim | ClaimTemplate, className: string |
 function claimsOfMove(
   state: ClusterState,
   moving: Moving,
-  { request, placement, number }: Setting,
-): Pick<ClaimMove, 'temporary' | 'successor' | 'through'> {
+  { request, selectedNode, number }: BaseSetting,
+): Pick<BaseMove, 'temporary' | 'successor'> {
   const { claim, volume, className } = moving;
   const { apiVersion, kind, metadata } = claim;
   const { name, namespace } = metadata;
@@ -87,8 +96,10 @@ function claimsOfMove(
   };
   const annotations = {
     ...marksForNewVolume(claim, named(state, 'StorageClass', className)).annotations,
-    ...(placement.selectedNode && { [SELECTED_NODE]: placement.selectedNode }),
+    ...(selectedNode && { [SELECTED_NODE]: selectedNode }),
   };
+  const marks = restorableMarks(metadata);
+  if (request.recopy) marks.annotations = { ...marks.annotations, ...recopyMark(state, request) };
   return {
     temporary: {
       apiVersion,
@@ -99,7 +110,7 @@ function claimsOfMove(
     successor: standingInFor(claim, {
       apiVersion,
       kind,
-      metadata: { name, namespace, ...restorableMarks(metadata) },
+      metadata: { name, namespace, ...marks },
       // Without --size, keep the old request. A claim's request cannot be lowered, so with a larger one the user's
       // manifest would no longer apply.
       spec: {
@@ -108,15 +119,26 @@ function claimsOfMove(
         volumeName: placeholder('NEW-VOLUME', number),
       },
     }),
-    through:
-      request.snapshot === undefined
-        ? undefined
-        : claimFor(volume, { name: uniqueName(moving, 'old'), namespace, marks: {} }),
+  };
+}
+
+export function baseMoveOf(state: ClusterState, moving: Moving, setting: BaseSetting): BaseMove {
+  const { claim, volume, className } = moving;
+  const { replica, number } = setting;
+  return {
+    ...moving,
+    ...claimsOfMove(state, moving, setting),
+    replica,
+    pods: podsHolding(state, claim),
+    number,
+    disk: diskOf(state, volume, [claim.metadata.name]),
+    newVolume: placeholder('NEW-VOLUME', number),
+    classPolicy: policyOfClass(named(state, 'StorageClass', className)),
   };
 }
 
 function podsOfPass(
-  move: Omit<ClaimMove, 'passes'>,
+  move: Omit<CopyMove, 'passes'>,
   pass: CopyPass,
   { request, resources }: Setting,
 ): PassPods {
@@ -153,9 +175,9 @@ function podsOfPass(
   };
 }
 
-function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): ClaimMove {
-  const { claim, volume, className } = moving;
-  const { request, replica, placement, number } = setting;
+function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): CopyMove {
+  const { claim, volume } = moving;
+  const { request, replica, placement } = setting;
   const pods = podsHolding(state, claim);
   const identity = identityOf(state, claim, replica.workload?.spec.template.spec, pods[0], request.asOwner);
   const hindrance = identity.relabels
@@ -163,16 +185,13 @@ function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): Cla
     : placement.coldBecause;
   const isWanted = pods.length > 0 && !request.cold;
   const move = {
-    ...moving,
-    ...claimsOfMove(state, moving, setting),
-    replica,
-    pods,
+    ...baseMoveOf(state, moving, { ...setting, selectedNode: placement.selectedNode }),
+    through:
+      request.snapshot === undefined
+        ? undefined
+        : claimFor(volume, { name: uniqueName(moving, 'old'), namespace: state.namespace, marks: {} }),
     placement,
     identity,
-    number,
-    disk: diskOf(state, volume, [claim.metadata.name]),
-    newVolume: placeholder('NEW-VOLUME', number),
-    classPolicy: policyOfClass(named(state, 'StorageClass', className)),
     coldBecause: isWanted ? hindrance : undefined,
   };
   const podsOf = (pass: CopyPass): PassPods => podsOfPass(move, pass, setting);
@@ -190,11 +209,11 @@ function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): Cla
  * Decides where each replica's new volumes and copy pods go. A claim that cannot be placed gets a finding instead of
  * a move.
  */
-export function movesOf(
+export function copyMovesOf(
   state: ClusterState,
   moving: Moving[],
   request: MoveRequest,
-): { moves: ClaimMove[]; findings: Finding[] } {
+): { moves: CopyMove[]; findings: Finding[] } {
   const placed = isPlaced(request);
   const classes = new Set(moving.map(({ className }) => className));
   const topologies = new Map(

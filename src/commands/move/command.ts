@@ -99,7 +99,7 @@ export function move(
 export class Move extends ClusterCommand {
   static override summary = 'Copy claims to another class, size, zone or node, under the same names.';
   static override description =
-    'Copies with rsync and compares checksums while the application runs, then stops the application, copies and compares what has changed, and gives the claim the new volume. If the copy fails, the application starts again on its old volume. The old volume is always retained.';
+    'Copies with rsync and compares checksums while the application runs, then stops the application, copies and compares what has changed, and gives the claim the new volume. If the copy fails, the application starts again on its old volume. The old volume is always retained. With --method snapshot, the driver makes the new volume from a snapshot instead, which also moves raw block volumes.';
   static override examples = [
     { description: 'Move a claim to another class', command: '<%= config.bin %> move pvc/data --class fast' },
     {
@@ -109,6 +109,10 @@ export class Move extends ClusterCommand {
     {
       description: 'Move a StatefulSet one replica at a time',
       command: '<%= config.bin %> move sts/db --class fast --rolling',
+    },
+    {
+      description: 'Take a database to another zone by snapshot, or leave it if that takes over 5 minutes',
+      command: '<%= config.bin %> move pvc/data --zone eu-west-1b --method snapshot --max-downtime 5m',
     },
     {
       description: "Shrink a StatefulSet's claims, and its template",
@@ -156,6 +160,17 @@ export class Move extends ClusterCommand {
     }),
     all: Flags.boolean({ summary: 'Every claim in the namespace.' }),
     ...batchFlags,
+    method: Flags.option({
+      options: ['copy', 'snapshot'] as const,
+      summary: 'Copy the files, as by default, or restore a snapshot within one driver.',
+    })(),
+    'snapshot-class': Flags.string({
+      summary: "The VolumeSnapshotClass for --method snapshot; the driver's default or only one by default.",
+      helpValue: 'CLASS',
+    }),
+    recopy: Flags.boolean({
+      summary: 'Also move claims that are in --class already, once: for a class that was created again.',
+    }),
     rolling: Flags.boolean({
       summary: 'Stop one replica of a StatefulSet at a time, within its PodDisruptionBudget.',
     }),
@@ -193,6 +208,9 @@ export class Move extends ClusterCommand {
         cold,
         image,
         snapshot,
+        method: flags.method === 'snapshot' ? flags.method : undefined,
+        snapshotClass: flags['snapshot-class'],
+        recopy: flags.recopy,
         fromClass: flags['from-class'],
         fromNode: flags['from-node'],
         verifyFull: flags.verify === 'full' || undefined,

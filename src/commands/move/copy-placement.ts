@@ -58,7 +58,7 @@ function among(nodes: Node[], like: PodSpec | undefined, terms: NodeTerm[] | und
   };
 }
 
-function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
+export function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
   const named = nodes.slice(0, MAX_NODES_NAMED);
   return among(
     named,

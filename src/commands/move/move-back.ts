@@ -4,6 +4,7 @@ import { zoneOf } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf, WRITABLE_MODES } from '../../kube/objects/volumes.ts';
+import { sameJson } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
 import type { Command } from '../../lib/shell.ts';
 import type { RecoveryContext } from '../../recovery/context.ts';
@@ -43,6 +44,17 @@ export function moveBack({ intent, plan, state }: RecoveryContext): [string, ...
   });
   if (moved.some(({ choices }) => Object.values(choices).every((choice) => choice === undefined)))
     return ['move the data again, to a class or a place of your choice: its old volume was in none.'];
+  const isInPlace = ({ choices }: (typeof moved)[number]): boolean =>
+    sameJson(choices, {
+      ...choices,
+      className: request.className,
+      size: request.size,
+      accessMode: request.accessMode,
+      zone: undefined,
+      node: undefined,
+    });
+  if (request.recopy && moved.some(isInPlace))
+    return ['move the data again, to a class that has the settings of its old volume.'];
   const groups = [...groupBy(moved, ({ choices }) => [JSON.stringify(choices)]).values()];
   // Prefer the original targets, because naming a StatefulSet also moves its claim templates back. But if the move
   // left some of the targets' claims alone, name each moved claim instead.
@@ -53,11 +65,20 @@ export function moveBack({ intent, plan, state }: RecoveryContext): [string, ...
   const { rolling, cold, verifyFull, image, asOwner, resources, sourcePaused, restoreReclaimPolicy } =
     request;
   const how = { rolling, cold, verifyFull, image, asOwner, resources, sourcePaused, restoreReclaimPolicy };
+  // A snapshot cannot be restored on a smaller volume.
+  const method = request.size ? {} : { method: request.method, snapshotClass: request.snapshotClass };
   const commands = groups.map((group) => {
     const targets = isWhole
       ? targetsOf(request)
       : group.map(({ name }) => ref('PersistentVolumeClaim', name, plan.namespace));
-    return moveCommand({ command: 'move', target: targets[0]!, targets, ...group[0].choices, ...how });
+    return moveCommand({
+      command: 'move',
+      target: targets[0]!,
+      targets,
+      ...group[0].choices,
+      ...how,
+      ...method,
+    });
   });
   return ['move the data back:', ...commands];
 }

@@ -38,12 +38,31 @@ function validZone(zone: string): string {
   ]);
 }
 
+function assertMethodFits({ method, snapshot, snapshotClass, cold, verifyFull, asOwner }: MoveOptions): void {
+  if (!method && snapshotClass !== undefined)
+    throw new UsageError('--snapshot-class is for --method snapshot.', [
+      'Add that, or write --snapshot=CLASS to take a snapshot after a copy.',
+    ]);
+  if (snapshot && snapshotClass !== undefined && snapshot !== snapshotClass)
+    throw new UsageError('--snapshot and --snapshot-class name different classes.', ['Name the class once.']);
+  const ofCopy = [cold && '--cold', verifyFull && '--verify full', asOwner && '--copy-as-owner'].find(
+    Boolean,
+  );
+  if (method && ofCopy)
+    throw new UsageError(`${ofCopy} is for a copy of files, and --method snapshot copies none.`, [
+      'Leave out one of the two.',
+    ]);
+}
+
 export function parseChoices(options: MoveOptions): Choices {
   const { className, size, accessMode, zone, node, fromClass, fromNode, image, resources } = options;
   if ([className, size, accessMode, zone, node, fromNode].every((option) => option === undefined))
     throw new UsageError('Say where the data is to go.', [
       'Pass --class, --size, --access-mode, --zone or --node.',
     ]);
+  if (options.recopy && className === undefined)
+    throw new UsageError('--recopy needs the class to copy to.', ['Pass --class.']);
+  assertMethodFits(options);
   if (fromNode !== undefined && fromNode === node)
     throw new UsageError('--from-node and --node name the same node.', [
       'Leave out --node, or name another.',
@@ -53,6 +72,7 @@ export function parseChoices(options: MoveOptions): Choices {
   return {
     ...options,
     className: given(className, (text) => validName(text, 'class name')),
+    snapshotClass: given(options.snapshotClass, (text) => validName(text, 'class name')),
     fromClass: given(fromClass, parseFromClass),
     size: given(size, parseSize),
     accessMode: given(accessMode, parseAccessMode),

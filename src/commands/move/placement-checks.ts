@@ -3,7 +3,7 @@ import { kindName, refOf } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import { belongsTo, isFinished, isReady } from '../../kube/objects/pods.ts';
 import { ZONE, zoneOf } from '../../kube/objects/scheduling.ts';
-import type { Volume, Workload } from '../../kube/objects/types.ts';
+import type { Volume, Workload, Claim } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, hasErrors, type Finding } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
@@ -28,6 +28,16 @@ function howToPlace(state: ClusterState, request: MoveRequest): Advice[] {
       ];
 }
 
+export function noDestination(
+  state: ClusterState,
+  claim: Claim,
+  { obstacle }: Destination,
+  request: MoveRequest,
+): Finding {
+  const message = `No node could run its pod on a new volume: ${obstacle}.`;
+  return error('no-common-node', kindName(claim), message, howToPlace(state, request));
+}
+
 /**
  * Findings that keep the claim's copy from being placed. `destination` is undefined if no existing node could run the
  * workload.
@@ -45,10 +55,7 @@ export function obstaclesToCopy(
     return [error('host-path-unknown', kindName(volume), message, 'Start the application first.')];
   }
   if (!destination) return [];
-  if (destination.obstacle) {
-    const message = `No node could run its pod on a new volume: ${destination.obstacle}.`;
-    return [error('no-common-node', kindName(claim), message, howToPlace(state, request))];
-  }
+  if (destination.obstacle) return [noDestination(state, claim, destination, request)];
   if (sourceNodes(state, moving).length > 0) return [];
   const message = 'No node that is Ready can mount it, so it cannot be read.';
   return [

@@ -17,20 +17,25 @@ import { settleNewPolicies } from '../../planning/new-volume.ts';
 import { overviewOf, type Overview } from '../../planning/planner.ts';
 import { retireOldVolume } from '../../planning/replace-claim.ts';
 import { onlyReplicaOn } from '../../planning/replica-outage.ts';
+import { restoresAsClone } from '../../planning/snapshot-method.ts';
 import { takeSnapshots } from '../../planning/snapshots.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
+import { isFinalPass } from '../../steps/index.ts';
 import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
 import { standingInFor } from '../../storage/manifests/claims.ts';
 import { checkMove } from './checks.ts';
-import { attributesKept, movesOf, type ClaimMove } from './claim-move.ts';
+import { attributesKept, copyMovesOf } from './claim-move.ts';
 import { replacePendingClaims, isPending } from './pending-claims.ts';
 import { waitingForNode } from './placement-checks.ts';
+import { adviseRecopy } from './recopy.ts';
 import type { Moving } from './replicas.ts';
 import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { allReplicasStop, cannotRoll, rollableSet } from './rolling-checks.ts';
 import { addRollingSteps, podOfReplica } from './rolling.ts';
-import { claimsOfRequest, mustMove, outdatedTemplates } from './scope.ts';
-import { addPass, prepareCopies, swapVolumes } from './steps.ts';
+import { claimsOfRequest, mustMove, outdatedTemplates, isAsAsked } from './scope.ts';
+import { type ClaimMove, isBySnapshot, isByCopy, snapshotMovesOf } from './snapshot-move.ts';
+import { prepareSnapshots, notesOnSnapshots } from './snapshot-steps.ts';
+import { prepareCopies, swapVolumes, addFinalPass } from './steps.ts';
 
 function templateAsAsked(template: ClaimTemplate, request: MoveRequest): ClaimTemplate {
   const { className = classOfClaim(template), size = requestOf(template), accessMode } = request;
@@ -86,7 +91,7 @@ function explainAfterwards(
   request: MoveRequest,
 ): void {
   const [only, ...others] = moves;
-  if (only) {
+  if (only && !moves.some((move) => isBySnapshot(move) && restoresAsClone(move.volume))) {
     const subject =
       others.length > 0
         ? 'The old volumes are retained. To delete them'
@@ -138,7 +143,8 @@ function addSwaps(
     ...downtime,
     stopsAllReplicas: true,
   });
-  prepareCopies(builder, state, moves, stopped);
+  prepareCopies(builder, state, moves.filter(isByCopy), stopped);
+  prepareSnapshots(builder, state, moves.filter(isBySnapshot), request);
   if (rolling) {
     const pods = moves.map(({ replica }) => podOfReplica(replica));
     const otherwise = isOneReplica ? 'Allow one first:' : 'Allow one, or leave out --rolling:';
@@ -151,7 +157,7 @@ function addSwaps(
       ? [cannotRoll(request)]
       : allReplicasStop(state, stopped, moves, request)),
   );
-  addPass(builder, moves, 'final');
+  addFinalPass(builder, moves);
   swapVolumes(builder, state, moves);
   if (outdated)
     replaceClaimTemplates(builder, state, outdated, {
@@ -173,8 +179,10 @@ function addSteps(
   const workloads = [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])];
   const fields = fieldsAskedFor(request);
   // A claim's manifest names no zone or node, so a move that changes only those needs no change in the source.
+  const keepsFields =
+    request.recopy && !statefulSet && [...claims, ...pending].every((claim) => isAsAsked(claim, request));
   const sources =
-    fields.length > 0
+    fields.length > 0 && !keepsFields
       ? outermostSources(state, [...claims, ...pending, ...(statefulSet ? [statefulSet] : [])])
       : [];
   builder.findings.push(...checkMove(state, moves, request));
@@ -197,7 +205,13 @@ function addSteps(
     otherwise: 'may fail on a field that cannot change',
   });
   // Nothing writes to an old volume after the swap, so its snapshot is taken last and adds no downtime.
-  takeSnapshots(builder, state, { className: request.snapshot, stage: 'cleanup', last: true, of: moves });
+  takeSnapshots(builder, state, {
+    className: request.snapshot,
+    stage: 'cleanup',
+    last: true,
+    of: moves.filter(isByCopy),
+  });
+  builder.notes.push(...notesOnSnapshots(moves.filter(isBySnapshot), request));
   for (const { claim, volume: oldVolume, newVolume } of moves)
     retireOldVolume(builder, { claim, oldVolume }, newVolume);
   explainAfterwards(builder, moves, settleNewPolicies(builder, moves, request), request);
@@ -230,7 +244,7 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
       else if (!request.className) builder.findings.push(...classToKeep(state, claim, className));
       return volume ? [{ claim, volume, className }] : [];
     });
-  const { moves, findings } = movesOf(state, moving, request);
+  const { moves, findings } = (request.method ? snapshotMovesOf : copyMovesOf)(state, moving, request);
   builder.findings.push(...findings);
   if (moves.length + pending.length > 0 || outdatedSet(state, moves, request).statefulSet)
     addSteps(builder, state, moves, request, pending);
@@ -239,6 +253,7 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
   else if (claims.length > 0)
     builder.notes.push(
       `${kindName(target)} ${request.className ? 'is on' : isPlaced(request) ? 'can be mounted from' : 'has'} ${destinationOf(request)} already.`,
+      ...adviseRecopy(state, claims, request),
     );
   else if (missing.length === 0)
     builder.findings.push(
@@ -249,11 +264,12 @@ export function planMove(state: ClusterState, request: MoveRequest): Plan {
 
 function methodOf({ steps }: PublicPlan): string {
   const copies = steps.filter((step) => step.action === 'copy');
-  if (copies.length === 0) return 'template only';
-  const network = copies.some(({ sender }) => sender) ? ', by network' : '';
-  if (startingSteps(steps).length === 0) return `no outage${network}`;
-  const cold = copies.some(({ pass }) => pass === 'first') ? '' : ', cold';
-  return `${hasPhases(steps) ? 'rolling' : 'one outage'}${cold}${network}`;
+  if (!steps.some(isFinalPass)) return 'template only';
+  const way =
+    copies.length === 0 ? ', by snapshot' : copies.some(({ sender }) => sender) ? ', by network' : '';
+  if (startingSteps(steps).length === 0) return `no outage${way}`;
+  const cold = copies.length === 0 || copies.some(({ pass }) => pass === 'first') ? '' : ', cold';
+  return `${hasPhases(steps) ? 'rolling' : 'one outage'}${cold}${way}`;
 }
 
 /** Also counts claims that must move but are not in the plan: a refused plan leaves out those it cannot move. */

@@ -5,6 +5,7 @@ import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import type { RecoveryContext, WorkloadRecovery } from '../../recovery/context.ts';
 import { restartWhatUsesClaims } from '../../recovery/replan.ts';
 import { stampOf } from '../../storage/stamp.ts';
+import { keepNoStaleVolume, restoreAgain } from './snapshot-recovery.ts';
 import { verifyAgain } from './verify-again.ts';
 
 /** Deletes the copy pods of an earlier run. They would keep the old volume mounted, and a sender pod never exits. */
@@ -18,8 +19,12 @@ function removalOfCopyPods({ state, stamp }: RecoveryContext): PlannedStep[] {
 
 export const recoverMove: WorkloadRecovery = async (context, revised, inputs) => {
   const swaps = await restartWhatUsesClaims(context, revised, inputs);
-  if (context.rollingBack) return swaps;
+  if (context.rollingBack) {
+    keepNoStaleVolume(context, revised);
+    return swaps;
+  }
   verifyAgain(context, revised);
+  restoreAgain(context, revised);
   // Only a resume needs this: the plan of a rollback already deletes the copy pods.
   revised.steps.unshift(...removalOfCopyPods(context));
   return swaps;

@@ -30,6 +30,11 @@ export const moveRequest = z.object({
   zone: z.optional(z.string()),
   node: z.optional(name),
   restoreReclaimPolicy: z.optional(z.boolean()),
+  /** Absent for a copy of the files. */
+  method: z.optional(z.literal('snapshot')),
+  snapshotClass: z.optional(name),
+  /** Also move the claims that are in `className` already. */
+  recopy: z.optional(z.boolean()),
   rolling: z.optional(z.boolean()),
   cold: z.optional(z.boolean()),
   maxDowntime: z.optional(z.string()),
@@ -71,6 +76,9 @@ export function moveCommand(request: MoveRequest): Invocation {
     accessMode: 'access-mode',
     zone: 'zone',
     node: 'node',
+    recopy: 'recopy',
+    method: 'method',
+    snapshotClass: 'snapshot-class',
     restoreReclaimPolicy: 'restore-reclaim-policy',
     rolling: 'rolling',
     cold: 'cold',

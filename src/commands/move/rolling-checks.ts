@@ -5,7 +5,7 @@ import type { StatefulSet, Workload } from '../../kube/objects/types.ts';
 import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { type Budget, budgetsOf } from '../../planning/checks/spare-replicas.ts';
-import type { ClaimMove } from './claim-move.ts';
+import type { ClaimMove } from './snapshot-move.ts';
 import { moveCommand, type MoveRequest } from './request.ts';
 
 function isBrokenByStop({ spec, status }: Budget, replicas: number): boolean {

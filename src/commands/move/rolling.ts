@@ -15,9 +15,9 @@ import {
 } from '../../planning/replica-outage.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import type { StepOf } from '../../steps/index.ts';
-import type { ClaimMove } from './claim-move.ts';
 import type { Replica } from './replicas.ts';
-import { addPass, swapVolumes } from './steps.ts';
+import { type ClaimMove, podsOfFinalPass, isByCopy } from './snapshot-move.ts';
+import { addPass, swapVolumes, addFinalPass } from './steps.ts';
 
 type Create = StepOf<'create'>;
 
@@ -50,7 +50,7 @@ export function addRollingSteps(
   const isOnly = replicas.length === 1;
   builder.inPhases(replicas, (own) => {
     const pod = ref('Pod', podOfReplica(own[0]!.replica), state.namespace);
-    addPlaceholderPod(builder, pod, own[0]!.passes.final.pod.spec);
+    addPlaceholderPod(builder, pod, podsOfFinalPass(own[0]!)[0].spec);
     const disks = own.map(({ disk }) => disk);
     const around = (creation: Create, volumeOf: (move: ClaimMove) => string, awaitReady: boolean) => {
       const claims = Object.fromEntries(own.map((move) => [move.claim.metadata.name, volumeOf(move)]));
@@ -70,11 +70,11 @@ export function addRollingSteps(
     };
     // The first pass may be hours old by this replica's turn, so repeat it to keep the replica's downtime short.
     if (own !== replicas[0] || replicas.length > COPIES_AT_ONCE)
-      addPass(builder, own, 'first', [statefulSet]);
+      addPass(builder, own.filter(isByCopy), 'first', [statefulSet]);
     addBoth('stop', 'stop');
     builder.add('stop', { action: 'await-release', disks });
     builder.addRollback('stop', { action: 'await-release', disks }, { since: 'stop' });
-    addPass(builder, own, 'final');
+    addFinalPass(builder, own, pod);
     addBoth('swap', 'beforeSwap');
     swapVolumes(builder, state, own);
     addBoth('swap', 'afterSwap');

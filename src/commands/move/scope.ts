@@ -4,6 +4,7 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { sameJson } from '../../lib/json.ts';
+import { awaitsRecopy } from './recopy.ts';
 import { isAskedFor, isTiedTo, nodesWithData } from './replicas.ts';
 import { isPlaced, NO_CLASS, targetsOf, type Choices, type MoveRequest } from './request.ts';
 
@@ -21,7 +22,7 @@ export function isAsAsked(claim: Claim | ClaimTemplate, { className, size, acces
  */
 function hasArrived(state: ClusterState, claim: Claim, choices: Choices): boolean {
   const volume = volumeOf(state, claim);
-  if (!isAsAsked(claim, choices)) return false;
+  if (!isAsAsked(claim, choices) || awaitsRecopy(state, claim, choices)) return false;
   if (!volume) return !isPlaced(choices);
   return (
     quantity(capacityOf(volume)) >= quantity(choices.size) &&

@@ -1,18 +1,20 @@
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
-import { refOf, targetOf } from '../../kube/objects/kinds.ts';
+import { refOf, targetOf, type Ref } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { requestOf } from '../../kube/objects/volumes.ts';
 import { mountOf, type PlanBuilder } from '../../planning/builder.ts';
+import { copySecret } from '../../planning/copy-pods/copy-pod.ts';
 import { addTemporaryClaim, keepNewVolume, passOwnersOn } from '../../planning/new-volume.ts';
 import { protectClaim } from '../../planning/protect.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
 import type { CopyPass } from '../../steps/copying/protocol.ts';
 import type { Step } from '../../steps/index.ts';
-import type { ClaimMove, PassPods } from './claim-move.ts';
-import { copySecret } from '../../planning/copy-pods/copy-pod.ts';
+import type { PassPods, CopyMove } from './claim-move.ts';
+import { type ClaimMove, isByCopy, isBySnapshot } from './snapshot-move.ts';
+import { addFinalSnapshots, endsOfSnapshotMove } from './snapshot-steps.ts';
 
 /** Stores the manifests of a pass. Returns the fields that name them, and the steps that delete their objects. */
-function storePass(builder: PlanBuilder, move: ClaimMove, pass: CopyPass, { pod, sender }: PassPods) {
+function storePass(builder: PlanBuilder, move: CopyMove, pass: CopyPass, { pod, sender }: PassPods) {
   const { claim, temporary, disk, newVolume } = move;
   const own = builder.manifest(pod, { variant: pass });
   const sending = sender && builder.manifest(sender, { variant: pass });
@@ -37,12 +39,7 @@ function storePass(builder: PlanBuilder, move: ClaimMove, pass: CopyPass, { pod,
 }
 
 /** The copy steps of all claims are adjacent in the plan, so that they run in parallel. */
-export function addPass(
-  builder: PlanBuilder,
-  moves: ClaimMove[],
-  pass: CopyPass,
-  running?: Workload[],
-): void {
+export function addPass(builder: PlanBuilder, moves: CopyMove[], pass: CopyPass, running?: Workload[]): void {
   for (const move of moves) {
     const pods = move.passes[pass];
     if (!pods) continue;
@@ -63,7 +60,7 @@ export function addPass(
 export function prepareCopies(
   builder: PlanBuilder,
   state: ClusterState,
-  moves: ClaimMove[],
+  moves: CopyMove[],
   running: Workload[],
 ): void {
   for (const move of moves) {
@@ -75,16 +72,25 @@ export function prepareCopies(
   addPass(builder, moves, 'first', running);
 }
 
+/** Adds the steps that fill the new volumes once the old ones are unmounted. `replica` is an evicted pod. */
+export function addFinalPass(builder: PlanBuilder, moves: ClaimMove[], replica?: Ref<'Pod'>): void {
+  addPass(builder, moves.filter(isByCopy), 'final');
+  addFinalSnapshots(builder, moves.filter(isBySnapshot), replica);
+}
+
 /**
  * Adds the swap, after the final pass. Both are in the `swap` stage, which a resumed run repeats: while the old claim
  * can still be mounted, a pod may have written to it since the last copy.
  */
 export function swapVolumes(builder: PlanBuilder, state: ClusterState, moves: ClaimMove[]): void {
   for (const move of moves) {
-    const { claim, volume, successor, temporary, through, newVolume } = move;
+    const { claim, volume, successor, temporary, newVolume } = move;
+    const through = isByCopy(move) ? move.through : undefined;
     const onceFenced: Step = {
       action: 'confirm-copy',
-      ...storePass(builder, move, 'final', move.passes.final).ends,
+      ...(isByCopy(move)
+        ? storePass(builder, move, 'final', move.passes.final).ends
+        : endsOfSnapshotMove(move)),
     };
     replaceVolume(builder, {
       claim,

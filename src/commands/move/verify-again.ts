@@ -1,14 +1,15 @@
+import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
 import { named } from '../../kube/objects/cluster-state.ts';
 import { sameRef } from '../../kube/objects/kinds.ts';
 import { areBound } from '../../kube/objects/volumes.ts';
-import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from '../../recovery/context.ts';
 import { isSwapped } from '../../steps/confirm-copy.ts';
+import { isFinalPass } from '../../steps/index.ts';
 
 // If a run died after deleting the old claim but before confirming the copy, a pod may have written to the old volume
 // after the final pass. The resumed run therefore copies and verifies once more.
 
-type Copy = PlannedStepOf<'copy'>;
+type Copy = PlannedStepOf<'copy' | 'copy-by-snapshot'>;
 
 /**
  * Adds steps that recreate the old claim on the old volume and repeat the final pass. They go just before the step
@@ -36,12 +37,15 @@ function withClaimBack({ intent, state }: RecoveryContext, steps: PlannedStep[],
   return steps.flatMap((step) => (step === deletion ? again : again.includes(step) ? [] : [step]));
 }
 
+/** The final passes whose claims have not got their new volumes. The application may have run on the old ones since. */
+export function unswapped({ state, stamp }: RecoveryContext, steps: PlannedStep[]): Copy[] {
+  return steps.filter(isFinalPass).filter(({ from, volume }) => {
+    const claim = named(state, 'PersistentVolumeClaim', from.name);
+    return !isSwapped(from, named(state, 'PersistentVolume', volume), claim, stamp);
+  });
+}
+
 export function verifyAgain(context: RecoveryContext, revised: RevisedPlan): void {
-  const { state, stamp } = context;
-  for (const copy of revised.steps) {
-    if (copy.action !== 'copy' || copy.pass !== 'final') continue;
-    const claim = named(state, 'PersistentVolumeClaim', copy.from.name);
-    if (!isSwapped(copy.from, named(state, 'PersistentVolume', copy.volume), claim, stamp))
-      revised.steps = withClaimBack(context, revised.steps, copy);
-  }
+  for (const copy of unswapped(context, revised.steps))
+    revised.steps = withClaimBack(context, revised.steps, copy);
 }

@@ -2,7 +2,7 @@
 import { type Ref, type Kind, sameRef } from '../../kube/objects/kinds.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
-import { type Step, definitionOf } from '../../steps/index.ts';
+import { type Step, definitionOf, isFinalPass } from '../../steps/index.ts';
 import {
   type Binding,
   type NewBinding,
@@ -40,6 +40,7 @@ interface StorageIntent {
   disks: Disk[];
   /** The old and the new volume both have the data, once the copy is complete. */
   copies: boolean;
+  finalPasses: PlannedStep[];
   /** Whether a rollback gives any volume a claim of another name. */
   renamesBack: boolean;
   /** There is a `swap` stage. */
@@ -122,7 +123,8 @@ function storageIntent(plan: PublicPlan): StorageIntent {
     displaced: displacedVolumes(plan),
     ...storageOf(plan),
     disks: only('await-release', steps).flatMap(({ disks }) => disks),
-    copies: only('copy', steps).length > 0,
+    copies: steps.some(isFinalPass),
+    finalPasses: steps.filter(isFinalPass),
     renamesBack: replacedClaims(plan, true).length > 0,
     swaps: steps.some(({ stage }) => stage === 'swap'),
     originalClaims: only('create', undo).filter(({ object }) => object.kind === 'PersistentVolumeClaim'),

@@ -33,10 +33,19 @@ export interface Wait {
   onWaiting?: (what: string) => void;
 }
 
-export class TimedOut extends Failure {}
+export class TimedOut extends Failure {
+  constructor(
+    message: string,
+    next?: Advice[],
+    /** What was still being waited for. */
+    readonly outstanding = message,
+  ) {
+    super(message, next);
+  }
+}
 
 export function gaveUp(timeoutMs: number, { what, next }: Outstanding): TimedOut {
-  return new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${what}.`, next);
+  return new TimedOut(`Gave up after ${formatDuration(timeoutMs)} of waiting: ${what}.`, next, what);
 }
 
 /**

@@ -145,3 +145,6 @@ export interface Permission {
 export function targetOf<K extends Kind = Kind>(object: KubeObject): Target<K> {
   return { ...refOf<K>(object), uid: object.metadata.uid };
 }
+
+/** Read mostly to offer a quicker way. A check that needs one of them says so itself if it is unreadable. */
+export const ADVISORY_KINDS: Kind[] = ['VolumeSnapshotClass', 'VolumeAttributesClass'];

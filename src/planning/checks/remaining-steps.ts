@@ -187,7 +187,8 @@ function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[
 /** A Terminating claim disappears as soon as its pod has stopped, before it could be copied. */
 function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
   return steps.flatMap((step) => {
-    const claim = step.action === 'copy' ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
+    const isCopy = step.action === 'copy' || step.action === 'copy-by-snapshot';
+    const claim = isCopy ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
     if (!claim?.metadata.deletionTimestamp) return [];
     const fix = 'Roll back. Then run kubectl storage audit to see how to keep the claim.';
     return [error('being-deleted', kindName(claim), 'It is being deleted.', fix)];

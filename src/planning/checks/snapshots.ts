@@ -1,11 +1,27 @@
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
-import type { Volume } from '../../kube/objects/types.ts';
+import type { Volume, Custom } from '../../kube/objects/types.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
 
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
+
+/** The snapshot classes of the volume's driver, and those of them that `className` chooses. */
+export function snapshotClassesFor(
+  state: ClusterState,
+  volume: Volume,
+  className: string,
+): { fitting: Custom[]; chosen: Custom[] } {
+  const { driver } = volume.spec.csi ?? {};
+  const fitting = all(state, 'VolumeSnapshotClass').filter(
+    (one) => driver && textAt(one, ['driver']) === driver,
+  );
+  const chosen = fitting.filter(({ metadata }) =>
+    className ? metadata.name === className : metadata.annotations?.[IS_DEFAULT] === 'true',
+  );
+  return { fitting, chosen };
+}
 
 /** An empty `className` means the default class of the volume's driver. `flag` is the flag that chooses a class. */
 export function canBeSnapshotted(
@@ -34,10 +50,7 @@ export function canBeSnapshotted(
       error('snapshot-api', '', message, `Install the CSI snapshot controller and a class, ${otherwise}`),
     ];
   }
-  const fitting = classes.filter((one) => textAt(one, ['driver']) === driver);
-  const chosen = fitting.filter(({ metadata }) =>
-    className ? metadata.name === className : metadata.annotations?.[IS_DEFAULT] === 'true',
-  );
+  const { fitting, chosen } = snapshotClassesFor(state, volume, className);
   if (chosen.length === 1) return [];
   const lack = className
     ? `no snapshot class named ${className}`

@@ -3,7 +3,7 @@ import type { Plan } from '../../engine/plan/plan.ts';
 import type { RunPlan } from '../../engine/run-plan.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
-import { KINDS, type Kind, type Permission } from '../../kube/objects/kinds.ts';
+import { KINDS, type Kind, type Permission, ADVISORY_KINDS } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import { hasErrors, warning, type Finding } from '../../lib/findings.ts';
 import { distinctBy } from '../../lib/lists.ts';
@@ -36,7 +36,9 @@ function checkUnreadableKinds(
   const needed = unreadable
     .filter((kind) => ESSENTIAL.includes(kind))
     .map((kind) => permissionToRead(kind, namespace));
-  const unchecked = unreadable.filter((kind) => !ESSENTIAL.includes(kind)).map((kind) => KINDS[kind].plural);
+  const unchecked = unreadable
+    .filter((kind) => !ESSENTIAL.includes(kind) && !ADVISORY_KINDS.includes(kind))
+    .map((kind) => KINDS[kind].plural);
   if (cannotListVolumes && needsAllVolumes(state, steps))
     needed.push({ verb: 'list', kind: 'PersistentVolume' });
   else if (cannotListVolumes && steps.length > 0) unchecked.push('the list of persistentvolumes');

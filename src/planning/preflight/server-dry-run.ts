@@ -79,6 +79,7 @@ function copyPodAdvice({ message }: ApiError, namespace: string): Advice[] | und
 function manifestsOf(step: PlannedStep): (string | undefined)[] {
   if (step.action === 'copy')
     return step.pass === 'final' ? [step.manifest, step.sender?.manifest, step.sender?.secret] : [];
+  if ('claimManifest' in step) return [step.snapshotManifest, step.claimManifest, step.manifest];
   return 'manifest' in step ? [step.manifest] : [];
 }
 
@@ -193,7 +194,10 @@ export class ServerDryRun {
     if (!denied) return [];
     // Once the run has begun, its own objects already take up the names and the quota.
     const isUnderWay = this.options.stamp !== undefined;
-    const replaces = step.action === 'create' ? step.replaces : step.action === 'copy' && isUnderWay;
+    const replaces =
+      step.action === 'create'
+        ? step.replaces
+        : ['copy', 'copy-by-snapshot'].includes(step.action) && isUnderWay;
     if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
       if (replaces || (isUnderWay && (await this.read(refOf(object))))) return [];
     }

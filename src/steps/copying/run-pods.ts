@@ -59,7 +59,10 @@ async function awaitPodGone(removed: KubeObject, context: StepContext): Promise<
 }
 
 /** Every pass of one claim has the same pod name, so no two of them can write to the new volume at once. */
-export async function removeCopyPods({ pod, sender }: CopyPods, context: StepContext): Promise<void> {
+export async function removeCopyPods(
+  { pod, sender }: Omit<CopyPods, 'manifest'>,
+  context: StepContext,
+): Promise<void> {
   const isOurs = (live: KubeObject): boolean => stampOf(live, context.stamp)?.made !== undefined;
   const removed = [await context.remove(pod, isOurs), sender && (await context.remove(sender.pod, isOurs))];
   if (sender) await context.remove(secretOf(sender.pod), isOurs);

@@ -1,7 +1,7 @@
 import { hasStatus } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { type ClusterState, ALL_NAMESPACES } from '../../kube/objects/cluster-state.ts';
-import type { Kind } from '../../kube/objects/kinds.ts';
+import { type Kind, ADVISORY_KINDS } from '../../kube/objects/kinds.ts';
 import { LAST_APPLIED } from '../../kube/objects/metadata.ts';
 import { claimOfVolume, claimsOf } from '../../kube/objects/pods.ts';
 import type { Container, KubeObject, ObjectsByKind, PodSpec, PodVolume } from '../../kube/objects/types.ts';
@@ -21,6 +21,7 @@ const INVENTORY_KINDS: Kind[] = [
   'PersistentVolume',
   ...USER_KINDS,
   'StorageClass',
+  'VolumeSnapshotClass',
   'VolumeAttachment',
   'CSINode',
   'Node',
@@ -115,7 +116,7 @@ async function readKind<K extends Kind>(cluster: Cluster, state: ClusterState, k
     Object.assign(state.objects, { [kind]: kept });
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
-    state.unreadable.push(kind);
+    if (!ADVISORY_KINDS.includes(kind)) state.unreadable.push(kind);
   }
 }
 

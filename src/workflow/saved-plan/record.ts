@@ -26,7 +26,7 @@ const RECORDS_AT_ONCE = 4;
  * changes.
  */
 function withStableNames<T>(value: T): T {
-  return JSON.parse(JSON.stringify(value).replace(/-(new|old)-[0-9a-f]{8}\b/g, '-$1-HASH')) as T;
+  return JSON.parse(JSON.stringify(value).replace(/-(new|old|try)-[0-9a-f]{8}\b/g, '-$1-HASH')) as T;
 }
 
 /** Leaves out what a restart changes, and our own bookkeeping. */

@@ -22,6 +22,11 @@ const ofApp =
 
 await sweep({ name: 'move', skip: CANNOT_COPY, setUp: ofApp('--class fixed', 'fixed') });
 
+await sweep({
+  name: 'move --recopy',
+  skip: CANNOT_COPY,
+  setUp: ofApp('--class standard --recopy', 'standard'),
+});
 await sweep({ name: 'move --zone', skip: CANNOT_COPY, setUp: ofApp('--zone zone-b', 'late', appInZoneA) });
 
 await sweep({

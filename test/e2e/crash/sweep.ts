@@ -33,7 +33,7 @@ function writeNamer(lab) {
   const keyOf = ({ verb, resource, subresource = '', name }) => {
     // Parallel writes come in any order, so a volume is known by its claim, not by its turn.
     const known = resource === 'persistentvolumes' ? lab.firstClaimOf(name) : undefined;
-    const stem = (known ?? name).replace(/-(new|old)-[0-9a-f]{8}$/, '-$1');
+    const stem = (known ?? name).replace(/-(new|old|try)-[0-9a-f]{8}$/, '-$1');
     const varies = /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)/.test(stem) || stem.includes(lab.namespace);
     if (varies && !unique.has(stem)) unique.set(stem, `#${unique.size + 1}`);
     return `${verb} ${resource}/${unique.get(stem) ?? stem} ${subresource}`.trim();

@@ -11,7 +11,8 @@ import {
 } from '../support/expectations.ts';
 import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
-import { CANNOT_COPY, idleClaim, moveClaim } from '../support/moving.ts';
+import { CANNOT_COPY, expectMoved, expectNotMoved, idleClaim, moveClaim } from '../support/moving.ts';
+import { expectToolsGone } from '../support/snapshot-moves.ts';
 import { appPastSnapshot } from '../support/snapshots.ts';
 import { SHAPES, statefulSetWithData } from '../support/statefulsets.ts';
 
@@ -157,6 +158,26 @@ describe.concurrent('the least role of', () => {
     lab.expectCopy(spec.volumeName);
     expect(spec.storageClassName).toBe('fixed');
     await app.expectData(app.claim);
+  });
+
+  test.runIf(FULL_SUITE && !CANNOT_COPY)('move --method snapshot, with rollback', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const grant = (kind, resource) => (verb) => ({
+      kind,
+      apiGroups: ['snapshot.storage.k8s.io'],
+      resource,
+      verb,
+    });
+    const via = await userWith(lab, [
+      ...grantsOf('move'),
+      ...['get', 'list', 'watch', 'create', 'patch', 'delete'].map(grant('Role', 'volumesnapshots')),
+      grant('ClusterRole', 'volumesnapshotclasses')('list'),
+    ]);
+    expectExit(await lab.storage('move pvc/app-data --class fixed --method snapshot --yes', { via }));
+    await expectMoved(lab, app, 'fixed');
+    expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes', { via }));
+    await expectNotMoved(lab, app);
+    await expectToolsGone(lab);
   });
 
   test.runIf(FULL_SUITE)('snapshot', async ({ lab }) => {

@@ -18,6 +18,7 @@ import {
   type Inventory,
   type ClaimUsage,
 } from '../../../workflow/inventory/inventory.ts';
+import { alsoBySnapshot } from './classes.ts';
 
 const NEAR_LIMIT = 0.8;
 /** Longer than a healthy attach or detach takes, and shorter than the six minutes after which one is forced. */
@@ -69,7 +70,8 @@ function stuckAttachments({ objects, volumes, namespace, now }: Inventory): Name
 }
 
 /** Reports a Pending pod that is only allowed on nodes which cannot mount its volume. */
-function elsewhere({ state, claim, pods }: ClaimUsage, volume: Volume): Finding[] {
+function elsewhere(usage: ClaimUsage, volume: Volume, storage: Inventory): Finding[] {
+  const { state, claim, pods } = usage;
   const nodes = all(state, 'Node').filter(isReady);
   const reaching = nodes.filter((node) => matchesNodeAffinity(node, volume));
   const pod = pods.find(({ spec }) => !spec.nodeName && !reaching.some((node) => mayRunOn(node, spec)));
@@ -84,15 +86,19 @@ function elsewhere({ state, claim, pods }: ClaimUsage, volume: Volume): Finding[
     !claimsOf(all(state, 'StatefulSet').map(podSpecOf)[0]).includes(claim.metadata.name);
   const fix = [
     'Let the pod run there, or take the data to the pod:',
-    shell`kubectl storage move ${kubectlArgs(claim)} ${[...flag, ...(isOneReplica ? ['--rolling'] : [])]}`,
+    ...alsoBySnapshot(
+      usage,
+      storage,
+      shell`kubectl storage move ${kubectlArgs(claim)} ${[...flag, ...(isOneReplica ? ['--rolling'] : [])]}`,
+    ),
   ];
   return [error('volume-elsewhere', kindName(claim), message, fix)];
 }
 
-function unreachable(usage: ClaimUsage): Finding[] {
+function unreachable(usage: ClaimUsage, storage: Inventory): Finding[] {
   const { state, volume, pods } = usage;
   if (!volume?.spec.nodeAffinity || pods.every(({ spec }) => spec.nodeName)) return [];
-  const misplaced = usage.inOperation ? [] : elsewhere(usage, volume);
+  const misplaced = usage.inOperation ? [] : elsewhere(usage, volume, storage);
   if (misplaced.length > 0) return misplaced;
   return volumeHasUsableNode(state, volume).map((finding) =>
     isCommand(finding.fix[0]) ? finding : { ...finding, fix: [...finding.fix, shell`kubectl get nodes`] },

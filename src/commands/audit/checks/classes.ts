@@ -1,9 +1,10 @@
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import type { StorageClass } from '../../../kube/objects/types.ts';
-import { defaultMarks, provisions } from '../../../kube/objects/volumes.ts';
+import { defaultMarks, provisions, classOfClaim } from '../../../kube/objects/volumes.ts';
 import { warning } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
-import type { NamespacedFinding, Inventory } from '../../../workflow/inventory/inventory.ts';
+import { shell, type Invocation, type Advice, withArgs } from '../../../lib/shell.ts';
+import { type SnapshotGoal, isSnapshotQuicker } from '../../../planning/snapshot-method.ts';
+import type { NamespacedFinding, Inventory, ClaimUsage } from '../../../workflow/inventory/inventory.ts';
 
 /** The newest first, which is the one that Kubernetes picks. */
 export function defaultClasses({ classes }: Inventory): StorageClass[] {
@@ -30,4 +31,19 @@ export function checkClasses(storage: Inventory): NamespacedFinding[] {
     const fix = shell`kubectl annotate ${kubectlArgs(one)} ${defaultMarks(one).map((mark) => `${mark}-`)}`;
     return warning('two-defaults', kindName(one), message, fix);
   });
+}
+
+/** A second way to run an advised move, if it is open and should have a shorter downtime. */
+export function alsoBySnapshot(
+  { claim, volume }: ClaimUsage,
+  storage: Inventory,
+  move: Invocation,
+  { className = classOfClaim(claim) ?? '', size }: Partial<SnapshotGoal> = {},
+): Advice[] {
+  const isOpen = volume && isSnapshotQuicker(storage, volume, { className, size });
+  if (!isOpen) return [move];
+  const bySnapshot = withArgs(move, '--method', 'snapshot');
+  return claim.spec.volumeMode === 'Block'
+    ? [bySnapshot]
+    : [move, 'Or, with a shorter downtime if its files are large and busy:', bySnapshot];
 }

@@ -18,7 +18,7 @@ import {
   keyOf,
   originOf,
 } from '../../../workflow/inventory/inventory.ts';
-import { suggestedClass } from './classes.ts';
+import { suggestedClass, alsoBySnapshot } from './classes.ts';
 import { sizeOf } from './idle.ts';
 import { canGrow } from './sizes.ts';
 
@@ -36,7 +36,12 @@ function howToGrow(usage: ClaimUsage, storage: Inventory): Advice[] {
     const className = storage.classes.has(classOfClaim(claim) ?? '') ? undefined : suggestedClass(storage);
     return [
       `${classOfClaim(claim) ? 'Its class cannot' : 'It has no class to'} grow it, so copy it to a larger volume:`,
-      shell`kubectl storage move ${kubectlArgs(claim)} ${className ? ['--class', className] : []} --size ${size}`,
+      ...alsoBySnapshot(
+        usage,
+        storage,
+        shell`kubectl storage move ${kubectlArgs(claim)} ${className ? ['--class', className] : []} --size ${size}`,
+        { className, size },
+      ),
     ];
   }
   // A StatefulSet's claims grow together, and its template with them.

@@ -162,10 +162,13 @@ export class Placing {
     const volume = named(state, 'PersistentVolume', name);
     if (volume) return (node) => matchesNodeAffinity(node, volume);
     const { plan, steps } = this.outages;
-    const adoption = steps
-      .filter((step) => step.action === 'adopt-volume')
-      .find(({ number }) => placeholder('NEW-VOLUME', number) === name);
-    const claim = adoption && (plan.objects[manifestKey(adoption.claim)] as Claim | undefined);
+    const temporary = steps.flatMap((step) => {
+      if (step.action === 'copy-by-snapshot') return step.volume === name ? step.to : [];
+      return step.action === 'adopt-volume' && placeholder('NEW-VOLUME', step.number) === name
+        ? step.claim
+        : [];
+    })[0];
+    const claim = temporary && (plan.objects[manifestKey(temporary)] as Claim | undefined);
     const className = claim && classOfClaim(claim);
     if (!className || !named(state, 'StorageClass', className)) return () => true;
     const selected = named(state, 'Node', claim.metadata.annotations?.[SELECTED_NODE]);
