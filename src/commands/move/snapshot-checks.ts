@@ -27,13 +27,12 @@ function isOpen(
   if (why) return [error('snapshot-method', kindName(claim), why, copy)];
   if (snapshotClass) return [];
   const flag = request.snapshot ? '--snapshot' : '--snapshot-class';
-  const hasChoice = snapshotClassesFor(state, volume, '').fitting.length > 0;
-  return canBeSnapshotted(state, volume, snapshotClassAskedFor(request) ?? '', flag).map((found) => {
-    const remedy = state.unreadable.includes('VolumeSnapshotClass')
-      ? 'Ask for that right.'
-      : 'Create a VolumeSnapshotClass for its driver.';
-    return hasChoice ? found : { ...found, fix: [remedy, ...copy] };
-  });
+  const found = canBeSnapshotted(state, volume, snapshotClassAskedFor(request) ?? '', flag);
+  if (snapshotClassesFor(state, volume, '').fitting.length > 0) return found;
+  const remedy = state.unreadable.includes('VolumeSnapshotClass')
+    ? 'Ask for that right.'
+    : 'Create a VolumeSnapshotClass for its driver.';
+  return found.map(({ message }) => error('snapshot-method', kindName(claim), message, [remedy, ...copy]));
 }
 
 function whatToExpect({ volume, snapshotClass, temporary }: SnapshotMove, request: MoveRequest): Finding[] {

@@ -79,7 +79,8 @@ export async function cleanup(sequence, line, printedBy) {
   const named = [...line.matchAll(/ pv\/(\S+)/g)].map(([, volume]) => volume);
   if (line.includes('--discard-data')) for (const volume of named) await app.records.discard(volume);
   const inUse = [...app.disks.values()].map(({ volume }) => volume);
-  const hasSnapshot = (volume) => lab.ledger(volume).some(({ event }) => event === 'snapshot');
+  const snapshots = (await lab.api.list('VolumeSnapshot')).map(({ metadata }) => metadata.name);
+  const hasSnapshot = (volume) => lab.ledger(volume).some(({ snapshot }) => snapshots.includes(snapshot));
   const mayGo = sequence
     .volumes()
     .filter((volume) => !inUse.includes(volume) && !hasSnapshot(volume))
@@ -120,6 +121,21 @@ function move({ app, lab }, target, disks, number, flags = '') {
       }
     },
   };
+}
+
+function moveBySnapshot(sequence, target, disks, number, flags = '') {
+  const { app, lab } = sequence;
+  const method = ` --method snapshot --snapshot-class ${app.classes.snapshots}`;
+  const plan = move(sequence, target, disks, number, method + flags);
+  sequence.hasScratch = true;
+  const names = async () => (await lab.api.list('VolumeSnapshot')).map(({ metadata }) => metadata.name);
+  return names().then((earlier) => ({
+    ...plan,
+    async expectDone() {
+      await plan.expectDone();
+      expect(await names(), 'the snapshots').toEqual(earlier);
+    },
+  }));
 }
 
 /**
@@ -299,6 +315,46 @@ export const COMMANDS = {
         expect(await zoneOfVolume(lab, app.disks.get(ordinal).volume)).toBe(zone);
       };
       return { ...plan, expectDone };
+    },
+  },
+  'move a claim by snapshot': {
+    weight: 4,
+    writes: 36,
+    applies: hasSnapshots,
+    plan(sequence, { pick, number }) {
+      const { ordinal, ...disk } = pickDisk(sequence.app, pick);
+      return moveBySnapshot(sequence, `pvc/${disk.claim}`, [[ordinal, disk]], number);
+    },
+  },
+  'move a workload by snapshot': {
+    weight: 4,
+    writes: 60,
+    applies: hasSnapshots,
+    plan(sequence, { pick, number }) {
+      const { target, disks } = sequence.app;
+      return moveBySnapshot(
+        sequence,
+        target,
+        [...disks],
+        number,
+        hasTemplate(sequence) && pick % 2 ? ' --rolling' : '',
+      );
+    },
+  },
+  'move --recopy': {
+    weight: 1,
+    writes: 26,
+    async plan(sequence, { pick, number }) {
+      const { ordinal, ...disk } = pickDisk(sequence.app, pick);
+      const { metadata, spec } = await sequence.lab.api.get(PVC, disk.claim);
+      const [className, target] = [spec.storageClassName, `pvc/${disk.claim}`];
+      // A claim is recopied only once.
+      if (metadata.annotations?.['kubectl-storage.io/recopied-to'])
+        return move(sequence, target, [[ordinal, disk]], number);
+      return {
+        ...replacing(sequence, `move ${target} --class ${className} --recopy`, leaving([[ordinal, disk]])),
+        className,
+      };
     },
   },
   'move by class': {

@@ -109,7 +109,7 @@ const policyReturns = fc
     ending,
   }));
 
-const MOVES = ['move a claim', 'move a workload'];
+const MOVES = ['move a claim', 'move a workload', 'move a workload by snapshot'];
 const REPLACES = ['restore --replace', 'restore a set', 'rebind --replace'];
 const ownDisks = fc.oneof(fc.constant({ kind: 'Deployment', replicas: 1 }), statefulSet);
 

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { PVC } from '../support/expectations.ts';
+import { isScratch } from '../support/snapshot-moves.ts';
 import { makeRoom, recover, waysBack } from './advice.ts';
 import { Ailment } from './ailments.ts';
 import { Application } from './application.ts';
@@ -35,6 +36,8 @@ export class Sequence {
   reshaping = false;
   /** The volumes that a `cleanup` may destroy. */
   spent = new Set();
+  /** Whether a move by snapshot has been planned, which destroys the volumes that only its trial pods have had. */
+  hasScratch = false;
 
   constructor(lab, start) {
     this.lab = lab;
@@ -215,7 +218,7 @@ export class Sequence {
   mayGo(volume) {
     const isBlank =
       !this.app.records.others.has(volume) && !this.lab.ledger(volume).some(({ event }) => event === 'mount');
-    return isBlank || this.spent.has(volume);
+    return isBlank || this.spent.has(volume) || (this.hasScratch && isScratch(this.lab, volume));
   }
 
   declareVolumes() {

@@ -17,6 +17,8 @@ export interface LedgerEntry {
   /** `Deployment/web`, `StatefulSet/web`, or `Pod/web` for a pod without a controller. */
   workload?: string;
   readOnly?: boolean;
+  /** On `snapshot`: the name of the VolumeSnapshot. */
+  snapshot?: string;
   /** On `unmount`: how many lines the pod appended to `lab.log`. */
   lines?: number;
 }

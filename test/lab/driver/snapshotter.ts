@@ -99,7 +99,7 @@ async function take(world: World, snapshot: Custom): Promise<void> {
   await sleep(Number(chosen.parameters?.cutMs ?? CUT_MS));
   if (!isThere()) return releaseSource(world, snapshot);
   await copyFolder(world.disks.folder(diskName(volume)), snapshotFolder(world, snapshot));
-  world.disks.record({ event: 'snapshot', volume: volume.metadata.name });
+  world.disks.record({ event: 'snapshot', volume: volume.metadata.name, snapshot: name });
   const restoreSize = volume.spec.capacity?.storage;
   await report({
     creationTime: timestamp(),

@@ -7,6 +7,7 @@ import { installWiki } from '../../owners/helm-release.ts';
 import { claim, inPhase, pod, setPolicy, stopApp } from '../../support/by-hand.ts';
 import { policyOf, PV, PVC } from '../../support/expectations.ts';
 import { appInZoneA } from '../../support/moving.ts';
+import { expectToolsGone } from '../../support/snapshot-moves.ts';
 import { runUntil, entering } from '../../support/pausing.ts';
 import { renamedByHand } from '../../support/statefulsets.ts';
 import {
@@ -217,6 +218,13 @@ const SIZES = [
     id: 'nearly-full',
     when: 'its class cannot grow it',
     setUp: andThen(app({ size: '10Mi', class: 'fixed' }), fillUp),
+  },
+  {
+    id: 'nearly-full',
+    when: 'it is moved by snapshot',
+    setUp: andThen(app({ size: '10Mi', class: 'fixed' }), fillUp),
+    pick: /--method snapshot/,
+    after: (lab) => expectToolsGone(lab),
   },
   { id: 'claim-smaller', when: 'its class can grow it', setUp: andThen(idle(), oversized) },
   {

@@ -4,6 +4,7 @@ import { enforceRestricted, PROBE_POD } from '../../support/admission.ts';
 import { claim, inPhase, pod } from '../../support/by-hand.ts';
 import { exhaustClaimQuota, PV, PVC } from '../../support/expectations.ts';
 import { classWith } from '../../support/moving.ts';
+import { expectToolsGone } from '../../support/snapshot-moves.ts';
 import { spareVolume } from '../../support/spare-volume.ts';
 import { andThen, app, idle, replicas } from '../scenes.ts';
 
@@ -39,7 +40,39 @@ async function twin(lab, { volume }) {
 
 const withTwin = andThen(idle({ storageClassName: 'files', accessModes: ['ReadWriteMany'] }), twin);
 
+const toolsGo = (lab) => expectToolsGone(lab);
+
 export const MOVE = [
+  {
+    id: 'quicker-way',
+    when: 'the driver has snapshots',
+    setUp: app(),
+    command: 'move deploy/app --class fixed --cold --dry-run',
+    kind: 'replaces',
+    after: toolsGo,
+  },
+  {
+    id: 'block-mode',
+    when: 'the driver has snapshots',
+    setUp: idle({ volumeMode: 'Block' }),
+    command: `${MOVE_DATA} --dry-run`,
+    kind: 'replaces',
+    after: toolsGo,
+  },
+  {
+    id: 'snapshot-method',
+    when: 'the class has another driver',
+    setUp: idle(),
+    command: 'move pvc/data --class files --method snapshot --dry-run',
+    kind: 'replaces',
+  },
+  {
+    id: 'snapshot-method',
+    when: 'the driver has no snapshots',
+    setUp: idle({ storageClassName: 'files' }),
+    command: 'move pvc/data --size 2Gi --method snapshot --dry-run',
+    kind: 'replaces',
+  },
   {
     id: 'could-resize',
     when: 'only the size changes',
