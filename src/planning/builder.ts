@@ -163,7 +163,8 @@ export class PlanBuilder {
     };
   }
 
-  private addHandBack(object: Ref): void {
+  /** Gives up our ownership of the object's fields at the end, so that a server-side apply meets no conflict. */
+  addHandBack(object: Ref): void {
     if (!this.handBack.some((other) => sameRef(object, other))) this.handBack.push(object);
   }
 

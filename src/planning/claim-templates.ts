@@ -42,6 +42,8 @@ interface Templates {
   changes?: { fields: ImmutableField[]; of: StatefulSet };
   /** Whether the plan scales the StatefulSet to 0 before deleting it. */
   stopped?: boolean;
+  /** The keys of the manifests that the plan's `roll` steps read. */
+  rolledTo?: string[];
 }
 
 /** Prepares to delete a StatefulSet without its pods. Returns its manifests, with the new templates and with the old. */
@@ -88,7 +90,8 @@ export function replaceClaimTemplates(
 ): void {
   const { fresh, old } = prepareRecreation(builder, state, statefulSet, options);
   const remark = options.stopped ? 'but not its claims' : 'but not its pods or claims';
-  const orphaning = { orphan: true, wait: true, remark, changes: options.changes?.fields };
+  const { changes, rolledTo } = options;
+  const orphaning = { orphan: true, wait: true, remark, changes: changes?.fields, rolledTo };
   const object = targetOf(statefulSet);
   builder.add('swap', { action: 'delete', object, ...orphaning });
   builder.add('swap', fresh.create);

@@ -1,14 +1,14 @@
+import type { Stage } from '../engine/plan/plan.ts';
 import { all, type ClusterState } from '../kube/objects/cluster-state.ts';
-import { kindName, targetOf, type Ref, type Target } from '../kube/objects/kinds.ts';
+import { kindName, targetOf, type Ref, type Target, refOf } from '../kube/objects/kinds.ts';
 import { filterMarks, RESTORED } from '../kube/objects/metadata.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Claim, KubeObject, Volume } from '../kube/objects/types.ts';
 import { capacityOf, requestOf } from '../kube/objects/volumes.ts';
+import type { Step } from '../steps/index.ts';
 import { claimFor, claimToRecreate, inheritedMarks } from '../storage/manifests/claims.ts';
 import { INSTANCE } from '../storage/owners/marks.ts';
 import { allSourcesOf, managerOf } from '../storage/owners/sources.ts';
-import type { Stage } from '../engine/plan/plan.ts';
-import type { Step } from '../steps/index.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /** The claim that takes a volume over from `claim`, under another name. */
@@ -46,14 +46,20 @@ interface Transfer {
   from: Claim;
   /** The manifest of the claim to create. */
   to: Claim;
+  /**
+   * A chart or repository will apply its own manifest of `to`. Nobody may own a field by then: an apply would remove
+   * those that its manager owns and it lacks, such as `volumeName`, and conflict with those of others.
+   */
+  isAdopted?: boolean;
 }
 
-function partsOf(builder: PlanBuilder, { volume, from, to }: Transfer, replaces: boolean) {
+function partsOf(builder: PlanBuilder, { volume, from, to, isAdopted }: Transfer, replaces: boolean) {
+  if (isAdopted) builder.addHandBack(refOf(to));
   const [old, fresh] = [targetOf<'PersistentVolumeClaim'>(from), targetOf<'PersistentVolumeClaim'>(to)];
   const rebind = { action: 'rebind', volume: volume.metadata.name } as const;
   return {
     fresh: builder.manifest(to, {
-      ...(managerOf(to) && withManagersOf(from)),
+      ...(!isAdopted && managerOf(to) && withManagersOf(from)),
       replaces,
       remark: 'for the same volume',
     }),

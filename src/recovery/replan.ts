@@ -13,6 +13,7 @@ import {
   type WorkloadRecovery,
 } from './context.ts';
 import { recoverReplicas } from './replicas.ts';
+import { followServices } from './services.ts';
 import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './statefulsets.ts';
 import { recoverUsers } from './users.ts';
 
@@ -83,6 +84,7 @@ export async function planRecovery(
   // Revise the storage steps first: workloads need to be stopped only if the swap has work left.
   followClaims(context, revised);
   followClaimTemplates(context, revised);
+  followServices(context, revised);
   const swaps = await (inputs.recoverWorkloads ?? restartWhatUsesClaims)(context, revised, inputs);
   // This comes last, because it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);

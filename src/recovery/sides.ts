@@ -1,7 +1,7 @@
 import { refOf, sameRef } from '../kube/objects/kinds.ts';
 import { claimsOf } from '../kube/objects/pods.ts';
 import { immutableChanges } from '../kube/objects/statefulsets.ts';
-import type { StatefulSet, Workload } from '../kube/objects/types.ts';
+import type { Workload } from '../kube/objects/types.ts';
 import { podSpecOf } from '../kube/objects/workloads.ts';
 import { stampOf } from '../storage/stamp.ts';
 import type { RecoveryContext } from './context.ts';
@@ -10,7 +10,7 @@ import type { RecoveryContext } from './context.ts';
 
 /**
  * Whether the workload is the migration's replacement rather than its original. If both have the same kind and name,
- * the stamp decides. A StatefulSet that we did not create is recognised by its immutable fields and its claims.
+ * the stamp decides. A workload that we did not create is recognised by its immutable fields and its claims.
  */
 export function isReplacement({ intent, plan, stamp }: RecoveryContext, workload: Workload): boolean {
   const { replacement } = intent.workloads;
@@ -18,11 +18,10 @@ export function isReplacement({ intent, plan, stamp }: RecoveryContext, workload
   const key = replacement.manifest;
   const made = stampOf(workload, stamp)?.made;
   if (made !== undefined) return made === key;
-  const manifest = plan.objects[key] as StatefulSet;
+  const manifest = plan.objects[key] as Workload;
   const claimsNamedBy = (one: Workload): string => claimsOf(podSpecOf(one)).join();
   return (
-    immutableChanges(workload as StatefulSet, manifest).length === 0 &&
-    claimsNamedBy(workload) === claimsNamedBy(manifest)
+    immutableChanges(workload, manifest).length === 0 && claimsNamedBy(workload) === claimsNamedBy(manifest)
   );
 }
 

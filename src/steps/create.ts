@@ -2,9 +2,10 @@ import * as z from 'zod/mini';
 import { hasStatus, isOverQuota } from '../kube/client/api-error.ts';
 import { gaveUp } from '../kube/client/until.ts';
 import { kindName, kubectlArgs, type Ref } from '../kube/objects/kinds.ts';
-import type { KubeObject } from '../kube/objects/types.ts';
+import { withoutAddressesOf } from '../kube/objects/services.ts';
+import type { KubeObject, Service } from '../kube/objects/types.ts';
 import { Failure } from '../lib/errors.ts';
-import { canonical, textAt } from '../lib/json.ts';
+import { canonical, textAt, sameJson } from '../lib/json.ts';
 import { type Invocation, shell } from '../lib/shell.ts';
 import { anyTarget } from '../storage/fields.ts';
 import { stampOf, type Stamp } from '../storage/stamp.ts';
@@ -33,6 +34,8 @@ const createSchema = z.strictObject({
   managers: z.optional(z.array(z.record(z.string(), z.unknown()))),
   /** Any object of that name will do. */
   optional: z.optional(z.boolean()),
+  /** For a Service: if the cluster IP or a node port in its manifest is taken, others will do. */
+  anyAddress: z.optional(z.boolean()),
 });
 type Create = z.infer<typeof createSchema>;
 
@@ -44,6 +47,26 @@ function satisfiesStep(live: KubeObject, { object, manifest, optional }: Create,
 function isSameClaim(live: KubeObject, manifest: KubeObject | undefined): boolean {
   const volume = textAt(manifest, ['spec', 'volumeName']);
   return volume !== undefined && volume === textAt(live, ['spec', 'volumeName']);
+}
+
+/**
+ * Another Service may have got the cluster IP or a node port of one that a rollback creates again. Resolves that by
+ * letting Kubernetes choose new ones. Returns whether it has changed the manifest.
+ */
+function giveUpAddresses(
+  { object, manifest, anyAddress }: Create,
+  error: unknown,
+  context: StepContext,
+): boolean {
+  if (!anyAddress || !hasStatus(error, 422)) return false;
+  const service = context.manifests.all[manifest] as Service;
+  const unpinned = withoutAddressesOf(service, service);
+  if (sameJson(service, unpinned)) return false;
+  context.manifests.all[manifest] = unpinned;
+  context.notice(
+    `${kindName(object)} cannot have its old cluster IP and node ports again, and gets new ones.`,
+  );
+  return true;
 }
 
 /**
@@ -62,6 +85,9 @@ async function createWithinQuota(step: Create, context: StepContext): Promise<bo
       return true;
     } catch (error) {
       if (hasStatus(error, 409)) return false;
+      // A retry of a create whose response was lost finds its own addresses taken.
+      if (step.object.kind === 'Service' && (await context.cluster.get(object))) return false;
+      if (giveUpAddresses(step, error, context)) continue;
       if (!isOverQuota(error)) throw error;
       // Quota is checked before the name, so a retry of a create whose response was lost is denied as over quota.
       if (await context.cluster.get(object)) return false;

@@ -33,6 +33,8 @@ const deleteSchema = z.strictObject({
   orphan: z.optional(z.boolean()),
   /** With `orphan`: the fields in which its replacement differs, if those are not only sizes and classes. */
   changes: z.optional(z.array(z.enum(IMMUTABLE_FIELDS))),
+  /** With `orphan`: the keys of the StatefulSet's manifests that a `roll` reads. They get none of the edits. */
+  rolledTo: z.optional(z.array(z.string())),
   /**
    * The key of a manifest that holds the edits made to this workload since planning. It is saved in the journal before
    * the deletion, which would otherwise lose them.
@@ -82,11 +84,11 @@ function assertAsPlanned(live: KubeObject, step: Delete, { rollingBack }: StepCo
 /** Saves the live StatefulSet's edits into each manifest that replaces it. Only immutable fields differ. */
 async function saveReplacements(
   live: StatefulSet,
-  { changes }: Delete,
+  { changes, rolledTo = [] }: Delete,
   { manifests }: StepContext,
 ): Promise<void> {
   const replacements = Object.entries(manifests.all)
-    .filter(([, manifest]) => sameRef(refOf(manifest), refOf(live)))
+    .filter(([key, manifest]) => sameRef(refOf(manifest), refOf(live)) && !rolledTo.includes(key))
     .map(([key, manifest]) => {
       const replacement = withFieldsOf(live, manifest as StatefulSet, changes);
       replacement.metadata.managedFields = live.metadata.managedFields;

@@ -23,6 +23,7 @@ import { rebind } from './rebind.ts';
 import { removeRecord } from './remove-record.ts';
 import { retire, skipSuccessor } from './retire.ts';
 import { returnSpare } from './return-spare.ts';
+import { roll } from './roll.ts';
 import { setOwners } from './set-owners.ts';
 import { setPolicy } from './set-policy.ts';
 import { snapshot } from './snapshot.ts';
@@ -59,6 +60,7 @@ const DEFINITIONS = {
   'remove-record': removeRecord,
   retire,
   'return-spare': returnSpare,
+  roll,
   'set-owners': setOwners,
   'set-policy': setPolicy,
   'skip-successor': skipSuccessor,

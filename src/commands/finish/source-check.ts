@@ -99,7 +99,8 @@ export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promi
   );
   const operation = operationOf(journal);
   const changed = objectsWritten(steps.filter((step) => operation.needsChangeInSource?.(step)));
-  const state = await readClusterState(cluster, { namespace, kinds: [], targets: [...parked, ...changed] });
+  const kinds = changed.some(({ kind }) => kind === 'Service') ? ['Service' as const] : [];
+  const state = await readClusterState(cluster, { namespace, kinds, targets: [...parked, ...changed] });
   const returned = originalIsBack(state, journal);
   if (returned.length > 0) return returned;
   const unseen: string[] = [];

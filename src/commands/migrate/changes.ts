@@ -1,22 +1,11 @@
 // What the workload of `--to` changes for the application. Variables and arguments may hold passwords, so their
 // values are never shown.
-import { renamedClaims } from '../../planning/conversion/types.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { containersOf } from '../../kube/objects/pods.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
-import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
-import type {
-  Claim,
-  ClaimTemplate,
-  Container,
-  KubeObject,
-  PodTemplate,
-  Workload,
-} from '../../kube/objects/types.ts';
-import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
+import type { Container, KubeObject, PodTemplate, Workload } from '../../kube/objects/types.ts';
 import { info, type Finding } from '../../lib/findings.ts';
 import { canonical, sameJson } from '../../lib/json.ts';
-import type { Draft } from './draft.ts';
 
 type Entries = [name: string, value: unknown][];
 
@@ -97,22 +86,6 @@ function podChanges(before: PodTemplate, after: PodTemplate): string[] {
   ];
 }
 
-function storageChanges(claim: Claim, template: ClaimTemplate): string[] {
-  const [size, className] = [requestOf(claim), classOfClaim(claim)];
-  const [askedSize, askedClass] = [requestOf(template), classOfClaim(template) ?? className];
-  const name = template.metadata?.name;
-  return [
-    ...(quantity(askedSize) === quantity(size)
-      ? []
-      : [`Template ${name} asks for ${askedSize}, but this volume keeps its ${size}.`]),
-    ...(askedClass === className
-      ? []
-      : [
-          `Template ${name} asks for class ${askedClass || '""'}, but this volume stays in ${className || 'none'}.`,
-        ]),
-  ];
-}
-
 /** Pairs old and new containers by name. If exactly one on each side is unmatched, it is taken to be renamed. */
 function containerPairs(before: PodTemplate, after: PodTemplate): [Container, Container][] {
   return (['initContainers', 'containers'] as const).flatMap((field) => {
@@ -132,22 +105,12 @@ function notes(object: KubeObject, subject: string, changes: string[]): Finding[
   return changes.map((change) => info('application-changes', kindName(object), `${subject}${change}`));
 }
 
-/** Notes each claim template that asks for another size or class than the existing volume has. */
-export function templatesDiffer({ replacement, claims }: Draft): Finding[] {
-  return renamedClaims(claims).flatMap(({ claim, template }) => {
-    const asked = claimTemplateNamed(replacement, template);
-    return notes(claim, '', asked ? storageChanges(claim, asked) : []);
-  });
-}
-
-export function applicationChanges(original: Workload, draft: Draft): Finding[] {
-  const { replacement } = draft;
+export function applicationChanges(original: Workload, replacement: Workload): Finding[] {
   const [before, after] = [original.spec.template, replacement.spec.template];
   return [
     ...notes(replacement, "The pod's ", podChanges(before, after)),
     ...containerPairs(before, after).flatMap(([old, fresh]) =>
       notes(replacement, `Container ${fresh.name}, `, containerChanges(old, fresh)),
     ),
-    ...templatesDiffer(draft),
   ];
 }

@@ -35,7 +35,9 @@ import { checkSharing, sharersOf } from './shared-claims.ts';
 import { helmRollbackRisk, sourceMustFollow } from './source-checks.ts';
 
 /** `--claims` does not go with `--to`, where the manifests decide what is kept. */
-function howToKeep({ request }: Migration, claim: Claim): string {
+function howToKeep({ request, claims }: Migration, claim: Claim): string {
+  if (request.fromManifests && !claims.find((one) => one.claim === claim)?.template)
+    return `Keep the claim: in the manifests of --to, mount ${kindName(claim)} under its present name. Most charts have a value for that, such as existingClaim.`;
   return request.fromManifests
     ? mentioning`Keep the claim: in the manifests of --to, mount ${kindName(claim)} by name in place of its claim template. Most charts have a value for that, such as existingClaim. If convert wrote the manifests, restore the files and convert again with --keep-claim ${claim.metadata.name}.`
     : 'Keep the claim: pass --claims keep.';
@@ -85,7 +87,7 @@ function howToHandOver(
         shell`kubectl storage migrate ${kindName(original)} ${conversionArgs({ name: replacement.metadata.name, templates: request.templates })} --replace ${there}`,
       ]
     : [shell`kubectl storage rename ${kindName(claim)} ${successor.metadata.name} --replace ${there}`];
-  return ['If that StatefulSet should have the old data instead:', ...commands];
+  return [`If that ${replacement.kind} should have the old data instead:`, ...commands];
 }
 
 function namesFree(state: ClusterState, migration: Migration): Finding[] {
@@ -103,17 +105,20 @@ function namesFree(state: ClusterState, migration: Migration): Finding[] {
       ]
     : 'Choose another name with --name.';
   const taken = inPlace ? [] : nameTaken(state, replacement, fix);
-  const otherName = isStatefulSet(replacement)
-    ? 'Choose another name with --template or --name.'
-    : migration.request.fromManifests
-      ? 'Give the claim another name in the manifests of --to.'
-      : 'Choose another name with --name, or pass --claims keep.';
+  const otherName = (template?: string): string =>
+    template
+      ? 'Choose another name with --template or --name.'
+      : migration.request.fromManifests
+        ? 'Give the claim another name in the manifests of --to.'
+        : 'Choose another name with --name, or pass --claims keep.';
   return [
     ...taken,
-    ...transfers.flatMap(({ claim, successor }) => {
+    ...transfers.flatMap(({ claim, successor, template }) => {
       if (!successor) return [];
-      const isUpgraded = taken.length > 0 && isStatefulSet(replacement);
-      return nameTaken(state, successor, isUpgraded ? howToHandOver(migration, claim, successor) : otherName);
+      const isUpgraded =
+        taken.length > 0 && (isStatefulSet(replacement) || !isStatefulSet(migration.original));
+      const fix = isUpgraded ? howToHandOver(migration, claim, successor) : otherName(template);
+      return nameTaken(state, successor, fix);
     }),
   ];
 }
@@ -207,7 +212,11 @@ function podCanStart(state: ClusterState, migration: Migration): Finding[] {
   const obstacles = [
     ...referencesExist(state, pod, [
       ...reported,
-      ...[...dependencies.missing, ...transfers.flatMap(({ successor }) => successor ?? [])].map(kindName),
+      ...[
+        ...dependencies.missing,
+        ...dependencies.newClaims,
+        ...transfers.flatMap(({ successor }) => successor ?? []),
+      ].map(kindName),
     ]),
     ...transfers
       .filter(
@@ -254,7 +263,7 @@ export function checkMigration(state: ClusterState, migration: Migration): Findi
       helmRollbackRisk,
     ].flatMap((check) => check(state, migration)),
     info('not-a-backup', '', 'Retain is not a backup: it keeps the disk, whatever is written to it.'),
-    ...(isStatefulSet(migration.original)
+    ...(isStatefulSet(migration.original) || !isStatefulSet(migration.replacement)
       ? []
       : [info('no-failover', '', "A StatefulSet's pod is not replaced while its node is unreachable.")]),
   ];

@@ -2,24 +2,19 @@
 import { all, named, workloadsWhere, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref, refKey, refOf, sameRef, type Ref } from '../../kube/objects/kinds.ts';
 import { referencesOf, refersTo } from '../../kube/objects/pod-references.ts';
+import { claimsOf } from '../../kube/objects/pods.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
-import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { ConfigMap, KubeObject, Service, Workload } from '../../kube/objects/types.ts';
-import { isWorkload } from '../../kube/objects/workloads.ts';
-import { INSTANCE } from '../../storage/owners/marks.ts';
-import { editOf, reversed, type PlanBuilder } from '../../planning/builder.ts';
+import type { ConfigMap, KubeObject, Service, Workload, Claim } from '../../kube/objects/types.ts';
+import { isWorkload, podSpecOf } from '../../kube/objects/workloads.ts';
 import { sameJson, valueAt, type Path } from '../../lib/json.ts';
-import { distinctBy } from '../../lib/lists.ts';
-import type { MigrateRequest } from './request.ts';
+import { editOf, reversed, type PlanBuilder } from '../../planning/builder.ts';
+import { INSTANCE } from '../../storage/owners/marks.ts';
+import type { Draft } from './draft.ts';
+import { inNamespace, type Pair, servicesIn, renderedClaim } from './manifests.ts';
+import { servicesToReplace } from './services.ts';
 
 /** The field managers of the tools that apply manifests. `kubectl edit` and applications have others. */
 const APPLIERS = /^(helm|(helm|kustomize)-controller|argocd-.*|kubectl(-client-side-apply|-create)?)$/;
-
-export interface Pair<T extends KubeObject = KubeObject> {
-  live: T;
-  /** The same object in the manifests. */
-  wanted: T;
-}
 
 export interface Dependencies {
   missing: KubeObject[];
@@ -33,6 +28,10 @@ export interface Dependencies {
   unnamed: KubeObject[];
   /** The Services whose selector must change for the new pod. */
   services: Pair<Service>[];
+  /** The Services that must be deleted and created again. */
+  replacedServices: Pair<Service>[];
+  /** The claims that only the new version has, and that get no old data. */
+  newClaims: Claim[];
 }
 
 export const NO_DEPENDENCIES: Dependencies = {
@@ -42,20 +41,9 @@ export const NO_DEPENDENCIES: Dependencies = {
   configMaps: [],
   unnamed: [],
   services: [],
+  replacedServices: [],
+  newClaims: [],
 };
-
-/** Helm creates hook objects itself, when the hook runs, and they are not part of the Helm release. */
-function isHook({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.['helm.sh/hook'] !== undefined;
-}
-
-function inNamespace(manifests: KubeObject[], namespace: string): KubeObject[] {
-  const own = manifests.filter((object) => (object.metadata.namespace || namespace) === namespace);
-  return distinctBy(
-    own.filter((object) => !isHook(object)),
-    ({ apiVersion, kind, metadata }) => `${apiVersion} ${kind} ${metadata.name}`,
-  );
-}
 
 function namedBy(workloads: Workload[], manifests: KubeObject[], namespace: string): KubeObject[] {
   const references = workloads
@@ -83,14 +71,8 @@ function refIn(namespace: string, object: KubeObject): Ref {
 }
 
 /** What must be read whole before a migration to these manifests is planned. */
-export function dependenciesToRead(
-  manifests: KubeObject[],
-  request: MigrateRequest,
-  namespace: string,
-): Ref[] {
-  const workloads = manifests.filter((object): object is Workload =>
-    request.deployment ? isStatefulSet(object) : isWorkload(object),
-  );
+export function dependenciesToRead(manifests: KubeObject[], namespace: string): Ref[] {
+  const workloads = manifests.filter((object): object is Workload => isWorkload(object));
   return [namedBy, unnamedConfigMaps]
     .flatMap((find) => find(workloads, manifests, namespace))
     .map((object) => refIn(namespace, object));
@@ -117,20 +99,16 @@ export function servicesOf(
   manifests: KubeObject[],
   { spec }: Workload,
 ): Pair<Service>[] {
-  return inNamespace(manifests, state.namespace)
-    .filter((object): object is Service => object.apiVersion === 'v1' && object.kind === 'Service')
-    .filter((wanted) => serviceSelects(wanted, spec.template.metadata?.labels))
-    .flatMap((wanted) => {
-      const live = named(state, 'Service', wanted.metadata.name);
-      return live ? [{ live, wanted }] : [];
-    });
+  return servicesIn(state, manifests).filter(({ wanted }) =>
+    serviceSelects(wanted, spec.template.metadata?.labels),
+  );
 }
 
 export function describeDependencies(
   state: ClusterState,
   manifests: KubeObject[],
   original: Workload,
-  replacement: Workload,
+  { replacement, claims }: Draft,
 ): Dependencies {
   const needed = namedBy([replacement], manifests, state.namespace);
   const keyOf = (object: KubeObject): string => refKey(refIn(state.namespace, object));
@@ -167,6 +145,13 @@ export function describeDependencies(
     services: servicesOf(state, manifests, replacement).filter(
       ({ live, wanted }) => !sameJson(live.spec.selector, wanted.spec.selector),
     ),
+    replacedServices: servicesToReplace(state, manifests, original, replacement),
+    newClaims: claimsOf(podSpecOf(replacement))
+      .filter(
+        (name) =>
+          !named(state, 'PersistentVolumeClaim', name) && !claims.some(({ newName }) => newName === name),
+      )
+      .flatMap((name) => renderedClaim(manifests, state.namespace, name) ?? []),
   };
 }
 
@@ -176,7 +161,10 @@ export function servicesAfter(
   manifests: KubeObject[],
   replacement: Workload,
 ): Service[] {
-  const services = servicesOf(state, manifests, replacement);
+  const services = [
+    ...servicesOf(state, manifests, replacement),
+    ...servicesToReplace(state, manifests, replacement, replacement),
+  ];
   return all(state, 'Service').map((service) => {
     const wanted = services.find(({ live }) => live === service)?.wanted;
     return wanted ? { ...service, spec: { ...service.spec, selector: wanted.spec.selector } } : service;
@@ -184,20 +172,25 @@ export function servicesAfter(
 }
 
 /**
- * Changes the ConfigMaps and Services while no pod runs, in the migration and in its rollback, so that neither
- * version of the application sees the other's settings.
+ * Changes the ConfigMaps and the Services' selectors. In the `stop` stage no pod runs, in the migration or in its
+ * rollback, so that neither version of the application sees the other's settings.
  */
-export function switchWhileStopped(builder: PlanBuilder, { configMaps, services }: Dependencies): void {
+export function switchSettings(
+  builder: PlanBuilder,
+  { configMaps, services, replacedServices }: Dependencies,
+  stage: 'stop' | 'start',
+): void {
   const change = (live: KubeObject, what: string, fields: [Path, unknown][]): void => {
     const edit = editOf(live, `Give ${kindName(live)} its new ${what}`, fields);
     if (!edit) return;
     builder.touches(live);
-    builder.add('stop', { ...edit, beforeStart: true });
+    builder.add(stage, { ...edit, beforeStart: true });
     const back = reversed(edit, `Give ${kindName(live)} its old ${what}`);
-    builder.addRollback('stop', back, { since: 'stop' });
+    builder.addRollback('stop', back, { since: stage });
   };
   for (const pair of configMaps)
     if (pair.otherReaders.length === 0) change(pair.live, 'settings', configChanges(pair));
   for (const { live, wanted } of services)
-    change(live, 'selector', [[['spec', 'selector'], wanted.spec.selector]]);
+    if (!replacedServices.some((one) => one.live === live))
+      change(live, 'selector', [[['spec', 'selector'], wanted.spec.selector]]);
 }

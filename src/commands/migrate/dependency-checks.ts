@@ -3,9 +3,10 @@ import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import { referencesOf } from '../../kube/objects/pod-references.ts';
 import type { KubeObject, ObjectsByKind, Service, Workload } from '../../kube/objects/types.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { listAt, textAt, valueAt } from '../../lib/json.ts';
-import { configChanges, servicesOf, type Dependencies, type Pair } from './dependencies.ts';
+import { shell } from '../../lib/shell.ts';
+import { configChanges, servicesOf, type Dependencies } from './dependencies.ts';
+import type { Pair } from './manifests.ts';
 
 type Secret = ObjectsByKind['Secret'];
 
@@ -117,16 +118,10 @@ function portsStay({ live, wanted }: Pair<Service>, { spec }: Workload): Finding
   return [warning('service-ports', kindName(live), message, 'Upgrade or sync right after the migration.')];
 }
 
-/** `clusterIP` is immutable. Replacing the Service changes its address, which is for the user to decide. */
-function becomesHeadless({ live, wanted }: Pair<Service>): Finding[] {
-  if (wanted.spec.clusterIP !== 'None' || live.spec.clusterIP === 'None') return [];
-  const message =
-    'The manifests make it headless, which Kubernetes allows only for a new Service. The upgrade or sync would fail.';
-  const fix = [
-    'Delete the Service just before the upgrade or sync. It loses its cluster IP:',
-    shell`kubectl delete ${kubectlArgs(live)}`,
-  ];
-  return [warning('service-immutable', kindName(live), message, fix)];
+function claimsStartEmpty({ newClaims }: Dependencies): Finding[] {
+  const message = 'No old claim goes to it, so it is created empty. A rollback keeps it.';
+  const fix = 'If one should, say which with --template VOLUME=NAME.';
+  return newClaims.map((claim) => warning('claim-empty', kindName(claim), message, fix));
 }
 
 export function checkDependencies(
@@ -142,9 +137,9 @@ export function checkDependencies(
     ...keysExist(dependencies, replacement),
     ...notCompared(dependencies),
     ...accountsLackRoles(dependencies, manifests),
-    ...servicesOf(state, manifests, replacement).flatMap((pair) => [
-      ...portsStay(pair, replacement),
-      ...becomesHeadless(pair),
-    ]),
+    ...claimsStartEmpty(dependencies),
+    ...servicesOf(state, manifests, replacement)
+      .filter(({ live }) => !dependencies.replacedServices.some((one) => one.live === live))
+      .flatMap((pair) => portsStay(pair, replacement)),
   ];
 }

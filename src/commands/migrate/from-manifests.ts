@@ -1,10 +1,8 @@
 import { scales } from '../../kube/objects/autoscalers.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
-import { selects } from '../../kube/objects/selectors.ts';
 import { claimTemplateNamed } from '../../kube/objects/statefulsets.ts';
-import type { Deployment, KubeObject, Service, StatefulSet } from '../../kube/objects/types.ts';
+import type { KubeObject, Service, StatefulSet } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
-import { UsageError } from '../../lib/errors.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { valueAt } from '../../lib/json.ts';
 import { checkConversion } from '../../planning/conversion/checks.ts';
@@ -15,50 +13,9 @@ import type {
   ConversionInput,
   ConversionOptions,
 } from '../../planning/conversion/types.ts';
-import { compareMounts, runsSameProgram, templateStartsEmpty } from './mounts.ts';
+import { placed } from './manifests.ts';
+import { compareMounts, templateStartsEmpty } from './mounts.ts';
 import { type Match, matchPlaces, type Place, placesOf } from './places.ts';
-
-function chooseStatefulSet(
-  manifests: KubeObject[],
-  deployment: Deployment,
-  name: string | undefined,
-): StatefulSet {
-  const candidates = manifests.filter((object): object is StatefulSet => object.kind === 'StatefulSet');
-  if (candidates.length === 0) {
-    throw new UsageError('The manifests given to --to hold no StatefulSet.', [
-      'Render the version of the chart that has one.',
-    ]);
-  }
-  const byName = candidates.filter(({ metadata }) => metadata.name === (name ?? deployment.metadata.name));
-  const byPods = candidates.filter(({ spec }) =>
-    selects(spec.selector, deployment.spec.template.metadata?.labels),
-  );
-  const byImage = candidates.filter((one) => runsSameProgram(one, deployment));
-  const chosen = (name ? [byName] : [byName, candidates, byPods, byImage]).find(
-    ({ length }) => length === 1,
-  )?.[0];
-  if (chosen) return chosen;
-  const names = candidates.map(({ metadata }) => metadata.name).join(', ');
-  throw new UsageError(`It is not clear which StatefulSet of --to replaces ${kindName(deployment)}.`, [
-    `Pick one with --name: ${names}.`,
-  ]);
-}
-
-/** The object as it will be created: in this namespace, and without the fields that `kubectl get` adds. */
-export function placed<T extends KubeObject>(object: T, namespace: string | undefined): T {
-  const { name, labels, annotations, namespace: own = namespace } = object.metadata;
-  if (own && own !== namespace) {
-    throw new UsageError(
-      `${kindName(object)} of --to is for namespace ${own}, and the migration is in ${namespace}.`,
-      [`Render it for that namespace: helm upgrade … --dry-run=server -n ${namespace}`],
-    );
-  }
-  return {
-    ...object,
-    status: undefined,
-    metadata: { name, namespace, labels: labels ?? undefined, annotations: annotations ?? undefined },
-  };
-}
 
 /** The StatefulSet's Service from the manifests, unless the cluster already has it. */
 export function serviceFor(
@@ -70,14 +27,6 @@ export function serviceFor(
     object.kind === 'Service' && object.metadata.name === spec.serviceName;
   const given = existing.some(isItsService) ? undefined : manifests.find(isItsService);
   return given && placed(given, namespace);
-}
-
-export function statefulSetIn(
-  manifests: KubeObject[],
-  deployment: Deployment,
-  { name }: ConversionOptions,
-): StatefulSet {
-  return placed(chooseStatefulSet(manifests, deployment, name), deployment.metadata.namespace);
 }
 
 function unmatched({ from, isUnclear }: Match, statefulSet: StatefulSet, free: Place[]): Finding {
@@ -127,10 +76,10 @@ function startsAtZero(statefulSet: StatefulSet): Finding[] {
 /** A conversion to the StatefulSet in the `--to` manifests, which is created exactly as written. */
 export function planFromManifests(
   input: ConversionInput,
+  statefulSet: StatefulSet,
   manifests: KubeObject[],
   options: ConversionOptions,
 ): Conversion {
-  const statefulSet = statefulSetIn(manifests, input.deployment, options);
   const service = serviceFor(statefulSet, input.services, manifests);
   const { claims, findings } = matchClaims(input, statefulSet, options);
   const conversion = { statefulSet, claims, service };

@@ -37,18 +37,23 @@ export function markedForSource<T extends KubeObject>(
   return { ...object, metadata: { name: object.metadata.name, namespace: state.namespace, ...marks } };
 }
 
-/** `workload`, with the original's labels and annotations that pass the test. */
-export function withMarksOf<T extends Workload>(
-  workload: T,
-  original: Workload,
+/** Whether a label or annotation says which repository has the object. One that is created again must keep it. */
+export function isOwnerMark(key: string): boolean {
+  return isGitOpsMark(key) || key === INSTANCE;
+}
+
+/** `object`, with the original's labels and annotations that pass the test. */
+export function withMarksOf<T extends KubeObject>(
+  object: T,
+  original: KubeObject,
   test: (key: string) => boolean,
 ): T {
-  const [{ metadata }, marks] = [workload, filterMarks(original.metadata, test)];
+  const [{ metadata }, marks] = [object, filterMarks(original.metadata, test)];
   const merged = {
     labels: { ...marks.labels, ...metadata.labels },
     annotations: { ...marks.annotations, ...metadata.annotations },
   };
-  return { ...workload, metadata: { ...metadata, ...filterMarks(merged, () => true) } };
+  return { ...object, metadata: { ...metadata, ...filterMarks(merged, () => true) } };
 }
 
 /** Whether the annotation records earlier operations. These are needed to roll operations back in order. */

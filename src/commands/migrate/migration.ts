@@ -1,30 +1,25 @@
-import { quotaShortfall } from '../../planning/checks/quota.ts';
-import { planConversion } from '../../planning/conversion/plan.ts';
-import { scales } from '../../kube/objects/autoscalers.ts';
-import { all, diskOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { diskOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { refOf, sameRef } from '../../kube/objects/kinds.ts';
-import { filterMarks } from '../../kube/objects/metadata.ts';
 import { workloadKey, type Disk } from '../../kube/objects/release.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { Claim, Deployment, KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
-import { isShared, templateClaims } from '../../kube/objects/volumes.ts';
-import { INSTANCE, isGitOpsMark, type Source } from '../../storage/owners/marks.ts';
-import { allSourcesOf } from '../../storage/owners/sources.ts';
+import type { Claim, KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
+import { isShared } from '../../kube/objects/volumes.ts';
 import { autoscalersOf } from '../../planning/autoscalers.ts';
+import { quotaShortfall } from '../../planning/checks/quota.ts';
 import type { PlanInputs } from '../../planning/planner.ts';
-import { successorOf } from '../../planning/transfer.ts';
-import { applicationChanges } from './changes.ts';
-import { describeDependencies, NO_DEPENDENCIES, servicesAfter, type Dependencies } from './dependencies.ts';
-import { checkDependencies } from './dependency-checks.ts';
+import type { Source } from '../../storage/owners/marks.ts';
+import { allSourcesOf } from '../../storage/owners/sources.ts';
+import { NO_DEPENDENCIES, servicesAfter, type Dependencies } from './dependencies.ts';
 import type { Draft } from './draft.ts';
-import { placed, planFromManifests, statefulSetIn } from './from-manifests.ts';
+import { draftFromDeployment } from './from-deployment.ts';
 import { servicesFollow } from './from-statefulset/checks.ts';
 import { draftFromStatefulSet } from './from-statefulset/draft.ts';
-import { isRecordOfOurs, markedForSource, withMarksOf } from './marks.ts';
+import { isRecordOfOurs, markedForSource, withMarksOf, isOwnerMark } from './marks.ts';
+import { newVersion } from './new-version.ts';
 import type { MigrateRequest } from './request.ts';
-import { sharersOf } from './shared-claims.ts';
-import { variablesFilled } from './variables.ts';
 import { sharesUpgrade } from './rest-of-release.ts';
+import { sharersOf } from './shared-claims.ts';
+import { successorFor } from './successors.ts';
 
 interface ClaimTransfer {
   claim: Claim;
@@ -32,6 +27,8 @@ interface ClaimTransfer {
   template?: string;
   /** The claim to create; absent for one that is kept or already has the right name. */
   successor?: Claim;
+  /** The manifests have the successor. */
+  isAdopted?: boolean;
   disk: Disk;
 }
 
@@ -52,34 +49,6 @@ export interface Migration extends Draft {
   shortfall?: string;
 }
 
-function draftFromDeployment(
-  state: ClusterState,
-  deployment: Deployment,
-  request: MigrateRequest,
-  manifests?: KubeObject[],
-): Draft {
-  const input = {
-    deployment,
-    existingClaims: all(state, 'PersistentVolumeClaim'),
-    services: manifests
-      ? servicesAfter(state, manifests, statefulSetIn(manifests, deployment, request))
-      : all(state, 'Service'),
-    autoscalers: autoscalersOf(state, deployment),
-  };
-  const { statefulSet, ...conversion } = manifests
-    ? planFromManifests(input, manifests, request)
-    : planConversion(input, request);
-  // Keep the live replica count if it is 0, or if the chart has an autoscaler. Such a chart omits the count, and the
-  // application should come back with as many replicas as it had.
-  const isAutoscaled = manifests?.some((object) => scales(object, refOf(statefulSet)));
-  const { replicas } = (deployment.spec.replicas === 0 || isAutoscaled ? deployment : statefulSet).spec;
-  return {
-    ...conversion,
-    replacement: { ...statefulSet, spec: { ...statefulSet.spec, replicas } },
-    leftBehind: [],
-  };
-}
-
 export function draftOf(
   state: ClusterState,
   original: Workload,
@@ -91,65 +60,26 @@ export function draftOf(
     : draftFromDeployment(state, original, request, manifests);
 }
 
-/** The dependencies of the workload in `--to`, and findings on what the new version changes for the application. */
-function newVersion(
-  state: ClusterState,
-  original: Workload,
-  draft: Draft,
-  manifests: KubeObject[],
-): Pick<Migration, 'dependencies' | 'findings'> {
-  const dependencies = describeDependencies(state, manifests, original, draft.replacement);
-  const findings = [
-    ...variablesFilled(original, draft, dependencies),
-    ...applicationChanges(original, draft),
-    ...checkDependencies(state, manifests, draft.replacement, dependencies),
-  ];
-  const missing = dependencies.missing.map((object) =>
-    markedForSource(placed(object, state.namespace), original, state, false),
-  );
-  return { findings, dependencies: { ...dependencies, missing } };
-}
-
-/**
- * Labels a claim that comes from a StatefulSet as its new owner would:
- * - a claim of a template gets the new StatefulSet's selector labels in place of the old ones
- * - a claim that is mounted by name gets the source's labels and annotations, so that the chart adopts it
- */
-function markedAsNew(
-  state: ClusterState,
-  successor: Claim,
-  original: Workload,
-  replacement: Workload,
-): Claim {
-  if (!isStatefulSet(original)) return successor;
-  if (!usesClaimByTemplate(replacement, successor)) return markedForSource(successor, original, state, true);
-  const own = filterMarks(successor.metadata, (key) => !(key in (original.spec.selector.matchLabels ?? {})));
-  const labels = { ...own.labels, ...replacement.spec.selector.matchLabels };
-  return { ...successor, metadata: { ...successor.metadata, labels } };
-}
-
-function usesClaimByTemplate(workload: Workload, claim: Claim): boolean {
-  return isStatefulSet(workload) && templateClaims(workload, [claim]).length > 0;
-}
-
 function transfersOf(
   state: ClusterState,
   original: Workload,
   { claims, replacement }: Draft,
+  manifests?: KubeObject[],
 ): ClaimTransfer[] {
-  return claims.flatMap(({ claim, newName, template }) => {
+  return claims.flatMap((mapping) => {
+    const { claim, newName, template } = mapping;
     const volume = volumeOf(state, claim);
     if (!volume) return [];
-    const successor =
+    const { successor, isAdopted }: Partial<ClaimTransfer> =
       newName === claim.metadata.name
-        ? undefined
-        : markedAsNew(state, successorOf(state, claim, volume, newName), original, replacement);
+        ? {}
+        : successorFor(state, mapping, volume, { original, replacement, manifests });
     const onlyPodsOf =
       !successor && (isShared(claim) || sharersOf(state, claim, original).length > 0)
         ? [original, replacement].map((workload) => workloadKey(refOf(workload)))
         : undefined;
     const disk = { ...diskOf(state, volume, [claim.metadata.name, newName]), onlyPodsOf };
-    return { claim, volume, template, successor, disk };
+    return { claim, volume, template, successor, isAdopted, disk };
   });
 }
 
@@ -166,15 +96,17 @@ export function describeMigration(
     : { dependencies: NO_DEPENDENCIES, findings: [] };
   const inPlace = sameRef(refOf(original), refOf(draft.replacement));
   const marked = markedForSource(draft.replacement, original, state, !manifests);
-  const transfers = transfersOf(state, original, draft);
+  const transfers = transfersOf(state, original, draft, manifests);
   const successors = transfers.flatMap(({ successor }) => successor ?? []);
-  const ofServices = isStatefulSet(original)
-    ? servicesFollow(servicesAfter(state, manifests ?? [], draft.replacement), original, draft.replacement)
-    : [];
+  // The checks of a conversion cover the Services of a Deployment that becomes a StatefulSet.
+  const ofServices =
+    isStatefulSet(original) || !isStatefulSet(draft.replacement)
+      ? servicesFollow(servicesAfter(state, manifests ?? [], draft.replacement), original, draft.replacement)
+      : [];
   return {
     ...draft,
     replacement: inPlace
-      ? withMarksOf(marked, original, (key) => isGitOpsMark(key) || key === INSTANCE || isRecordOfOurs(key))
+      ? withMarksOf(marked, original, (key) => isOwnerMark(key) || isRecordOfOurs(key))
       : marked,
     service: draft.service && markedForSource(draft.service, original, state, !manifests),
     findings: [...draft.findings, ...findings, ...ofServices],

@@ -1,3 +1,4 @@
+import { isWorkload } from '../../kube/objects/workloads.ts';
 import { Refusal } from '../../lib/errors.ts';
 import { BACKUP_KINDS } from '../../planning/checks/backups.ts';
 import { kindsToRead } from '../../planning/snapshots.ts';
@@ -17,14 +18,16 @@ export const migrateOperation: OperationDefinition<MigrateRequest> = {
   targets: (request, namespace) => [
     request.replace ? heirOf(request, namespace) : subjectOf(request, namespace),
   ],
-  readsWhole: (request, { manifests = [] }, namespace) => dependenciesToRead(manifests, request, namespace),
+  readsWhole: (_, { manifests = [] }, namespace) => dependenciesToRead(manifests, namespace),
   otherNamespaces: (state, request, { manifests }) =>
     manifests ? otherNamespacesOf(state, subjectOf(request, state.namespace), manifests) : [],
   readsAllVolumes: ({ replace, fromManifests }) => (replace ?? fromManifests) === true,
   recoverWorkloads: recoverMigration,
   plan: planMigrate,
   needsChangeInSource: (step) =>
-    step.action === 'create' && step.replaces === true && step.object.kind === 'StatefulSet',
+    step.action === 'create' &&
+    step.replaces === true &&
+    (isWorkload(step.object) || step.object.kind === 'Service'),
   whyNotRepeatable: ({ fromManifests }) =>
     fromManifests
       ? new Refusal('The run ended before it had saved the manifests of --to, and changed nothing.', [

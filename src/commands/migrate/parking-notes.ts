@@ -67,15 +67,15 @@ export function explainParking(builder: PlanBuilder, migration: Migration, recon
     `Then, to remove what is parked${paused.length > 0 ? ` and unpause ${paused.join(' and ')}` : ''}:`,
     shell`kubectl storage finish ${kindName(original)} -n ${builder.namespace}`,
   );
-  const message = `If ${nameSource(source)} already has the ${isStatefulSet(original) ? 'new ' : ''}${migration.replacement.kind}, its next sync or upgrade brings it back, on an empty claim.`;
+  const message = `If ${nameSource(source)} already has the ${isStatefulSet(original) || original.kind === migration.replacement.kind ? 'new ' : ''}${migration.replacement.kind}, its next sync or upgrade brings it back, on an empty claim.`;
   const fix =
     source.kind === 'Helm' ? 'Afterwards, upgrade the release to the old chart.' : 'Revert the commit first.';
   builder.undoWarnings.push(warning('source-changed', kindName(original), message, fix));
 }
 
 /**
- * Advises a source change for a StatefulSet that keeps its name. Nothing needs to be parked: Kubernetes rejects an
- * apply with the old values of these immutable fields, so it cannot start an old pod.
+ * Advises a source change for a workload that keeps its name. Nothing needs to be parked: Kubernetes rejects an apply
+ * with the old values of immutable fields, and a pod cannot mount an old claim that is Lost.
  */
 export function adviseRedefinition(
   builder: PlanBuilder,
@@ -87,6 +87,9 @@ export function adviseRedefinition(
   adviseSourceChange(builder, outermostSources(state, [original]), {
     instruction: `put ${what}`,
     change: what,
-    otherwise: 'fails; one that forces replacement brings the old StatefulSet back',
+    otherwise:
+      fields.length > 0
+        ? `fails; one that forces replacement brings the old ${original.kind} back`
+        : `points it at the old claims, on which no pod can start`,
   });
 }

@@ -5,8 +5,7 @@ import { kindName, kubectlArgs, refOf, type Ref } from '../../kube/objects/kinds
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
-import { immutableChanges, isStatefulSet } from '../../kube/objects/statefulsets.ts';
-import type { StatefulSet } from '../../kube/objects/types.ts';
+import { immutableChanges } from '../../kube/objects/statefulsets.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { type Finding, warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
@@ -23,10 +22,10 @@ import { cloneOf } from '../../storage/manifests/claims.ts';
 import { migratedFrom } from '../../storage/migrated.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { checkMigration, migratedAsAsked } from './checks.ts';
-import { switchWhileStopped } from './dependencies.ts';
+import { switchSettings } from './dependencies.ts';
 import { planLeftClaims } from './from-statefulset/left-claims.ts';
-import { keepsPods, recreateAroundPods } from './from-statefulset/same-pods.ts';
 import { describeMigration, draftOf, type Migration } from './migration.ts';
+import { createDependencies } from './new-version.ts';
 import { adviseRedefinition, explainParking } from './parking-notes.ts';
 import {
   createFirst,
@@ -37,7 +36,10 @@ import {
 } from './replace-workload.ts';
 import { type MigrateRequest, subjectOf } from './request.ts';
 import { otherClaimsSurvive, stillToMigrate } from './rest-of-release.ts';
+import { replaceServices } from './services.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
+import { checkStorage } from './storage-checks.ts';
+import { needsNoStop, changeWithoutStop } from './without-stop.ts';
 
 /**
  * Whether the claims stay protected after a rollback, because the source may still delete them:
@@ -65,9 +67,9 @@ function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Mig
  * end.
  */
 function moveVolumes(builder: PlanBuilder, { transfers, shortfall }: Migration): Step[] {
-  return transfers.flatMap(({ claim, volume, successor }) => {
+  return transfers.flatMap(({ claim, volume, successor, isAdopted }) => {
     if (!successor) return [];
-    const transfer = { volume, from: claim, to: successor };
+    const transfer = { volume, from: claim, to: successor, isAdopted };
     if (!shortfall) return [transferToNewClaim(builder, transfer)];
     transferDeletingOldClaim(builder, transfer);
     return [];
@@ -144,22 +146,18 @@ function addMigrationSteps(builder: PlanBuilder, state: ClusterState, migration:
       protectClaims(builder, state, migration);
       recreateOnRollback(builder, migration);
       claimDeletions.push(...moveVolumes(builder, migration));
-      createFirst(builder, original, [...migration.dependencies.missing, ...(service ? [service] : [])]);
+      createDependencies(builder, original, migration.dependencies);
+      createFirst(builder, original, service ? [service] : []);
       createReplacement(builder, migration);
-      switchWhileStopped(builder, migration.dependencies);
+      switchSettings(builder, migration.dependencies, 'stop');
+      replaceServices(builder, state, original, migration.dependencies.replacedServices);
     },
   });
   if (request.otherReplicas === 'clone') cloneForOtherReplicas(builder, state, migration, releaseAt);
   if (!inPlace) retarget(builder, autoscalers, original, replacement);
   handOverDependents(builder, state, migration);
   deleteOriginal(builder, migration, reconcilers, claimDeletions);
-  if (inPlace)
-    adviseRedefinition(
-      builder,
-      state,
-      original,
-      immutableChanges(original as StatefulSet, replacement as StatefulSet),
-    );
+  if (inPlace) adviseRedefinition(builder, state, original, immutableChanges(original, replacement));
   else explainParking(builder, migration, reconcilers);
   settlePolicies(builder, migration);
 }
@@ -197,8 +195,10 @@ export function planMigrate(state: ClusterState, request: MigrateRequest, inputs
   const others = stillToMigrate(state, original, inputs).map(kindName);
   builder.findings.push(...otherClaimsSurvive(state, original, request, inputs));
   if (others.length > 0) builder.notes.push(`${NOT_ALONE} ${others.join(', ')}.`);
-  if (isStatefulSet(original) && keepsPods(original, draft)) {
-    recreateAroundPods(builder, state, original, draft, request);
+  const { manifests } = inputs;
+  if (manifests) builder.findings.push(...checkStorage(state, draft, manifests));
+  if (needsNoStop(original, draft)) {
+    changeWithoutStop(builder, state, original, draft, { request, manifests });
     return builder.build(`${title} to its new definition`);
   }
   const migration = describeMigration(state, original, draft, request, inputs);

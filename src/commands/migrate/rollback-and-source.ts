@@ -172,14 +172,14 @@ export async function holdSourceBack(
 }
 
 /**
- * In the rollback of a StatefulSet that kept its name, keeps the source paused if it may have the new definition. Its
+ * In the rollback of a workload that kept its name, keeps the source paused if it may have the new definition. Its
  * sync would fail, or would force the new definition back in. The source may have it if:
- * - Argo CD reports the StatefulSet as in sync, or
+ * - Argo CD reports the workload as in sync, or
  * - `finish` has run, by which the user said that the source had changed (the only sign under Flux)
  */
 export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPlan): void {
   const { intent, plan, state, reached } = context;
-  const live = findLive(state, { ...plan.subject, kind: 'StatefulSet' });
+  const live = findLive(state, plan.subject as Ref<'Deployment' | 'StatefulSet'>);
   const source = live && isReplacement(context, live) ? allSourcesOf(state, live).at(-1) : undefined;
   const reconciler = source && reconcilerOf(state, source);
   if (!source || !reconciler) return;

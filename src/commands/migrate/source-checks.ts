@@ -18,7 +18,7 @@ export function sourceMustFollow(_: ClusterState, migration: Migration): Finding
   if (!source || inPlace) return [];
   const isChart = sources.some(({ kind }) => kind === 'Helm');
   const lost = transfers.some(({ successor }) => successor) ? ', with its claim Lost,' : '';
-  const parked = `${nameSource(source)} would put it back, so it stays parked${lost} and shows as unhealthy until the ${isChart ? 'chart' : 'repository'} has ${isStatefulSet(original) ? kindName(replacement) : 'the StatefulSet'}.`;
+  const parked = `${nameSource(source)} would put it back, so it stays parked${lost} and shows as unhealthy until the ${isChart ? 'chart' : 'repository'} has ${isStatefulSet(original) || !isStatefulSet(replacement) ? kindName(replacement) : 'the StatefulSet'}.`;
   if (request.fromManifests) return [info('source-owned', kindName(original), parked)];
   const fields = isStatefulSet(replacement)
     ? `name ${replacement.metadata.name}, serviceName ${replacement.spec.serviceName}, the same selector and claim templates (${templateNamesOf(replacement).join(', ') || 'none'})`

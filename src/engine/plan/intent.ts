@@ -78,6 +78,8 @@ interface WorkloadIntent {
   replacement?: Replacement;
   /** The edits of ConfigMaps and Services that are made while no pod runs. */
   settings: PlannedStepOf<'edit'>[];
+  /** The Services that are deleted, and created again with other immutable fields. */
+  services: Ref[];
   /** The edits that point autoscalers at the replacement. */
   autoscalers: PlannedStepOf<'edit'>[];
   /** What the original owns and the replacement is to own. Deleting their owner deletes them too. */
@@ -163,6 +165,9 @@ function workloadIntent(plan: PublicPlan): WorkloadIntent {
       .filter((object) => isWorkload(object)),
     replacement: replacementIn(plan),
     settings: edits.filter(({ beforeStart }) => beforeStart),
+    services: only('delete', steps)
+      .map(({ object }) => object)
+      .filter(({ kind }) => kind === 'Service'),
     autoscalers: edits.filter(({ changes }) =>
       changes[0]?.path.some((key) => /[tT]argetRef$/.test(String(key))),
     ),

@@ -56,7 +56,7 @@ export function renameInStep<S extends Step>(original: S, renames: Renames, name
   if ('volume' in step) step.volume = volume(step.volume);
   if ('successor' in step && step.successor) step.successor = volume(step.successor);
   if ('remark' in step && step.remark) step.remark = renameInText(step.remark, renames);
-  if (step.action === 'start' || step.action === 'await-replica')
+  if (step.action === 'start' || step.action === 'await-replica' || step.action === 'roll')
     step.claims = Object.fromEntries(
       Object.entries(step.claims).map(([name, on]) => [claim(name), volume(on)]),
     );

@@ -51,7 +51,9 @@ export function podSpecOfReplica(workload: Workload, ordinal: number): PodSpec {
   return { ...spec, volumes: [...own, ...(spec.volumes ?? [])] };
 }
 
-function comparable({ spec }: StatefulSet): Record<ImmutableField, unknown> {
+function comparable(workload: Workload): Partial<Record<ImmutableField, unknown>> {
+  if (!isStatefulSet(workload)) return { selector: withoutDefaults(workload.spec.selector) };
+  const { spec } = workload;
   return {
     podManagementPolicy: spec.podManagementPolicy || 'OrderedReady',
     revisionHistoryLimit: spec.revisionHistoryLimit ?? 10,
@@ -63,8 +65,8 @@ function comparable({ spec }: StatefulSet): Record<ImmutableField, unknown> {
   };
 }
 
-/** The fields for which Kubernetes would refuse to update one StatefulSet to the other. Either may be a manifest. */
-export function immutableChanges(a: StatefulSet, b: StatefulSet): ImmutableField[] {
+/** The fields for which Kubernetes would refuse to update one workload to another of its kind. Either may be a manifest. */
+export function immutableChanges(a: Workload, b: Workload): ImmutableField[] {
   const [ofA, ofB] = [comparable(a), comparable(b)];
   return IMMUTABLE_FIELDS.filter((field) => !sameJson(ofA[field], ofB[field]));
 }

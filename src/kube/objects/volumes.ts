@@ -97,8 +97,8 @@ export function claimsAtRisk(statefulSet: StatefulSet, claims: Claim[]): Claim[]
   return [...new Set([...templateClaims(statefulSet, claims).map(({ claim }) => claim), ...owned])];
 }
 
-export function firstOrdinal({ spec }: StatefulSet): number {
-  return spec.ordinals?.start ?? 0;
+export function firstOrdinal({ spec }: Workload): number {
+  return ('ordinals' in spec && spec.ordinals?.start) || 0;
 }
 
 function ordinalsOf(statefulSet: StatefulSet): number[] {

@@ -46,13 +46,13 @@ export function rolloutState(state: ClusterState, deployment: Deployment): Findi
   const { spec, status } = deployment;
   if (spec.paused) {
     const message =
-      'Its rollouts are paused. The StatefulSet starts from the template as it is now, with any change that is held back.';
+      'Its rollouts are paused. Its replacement starts from the template as it is now, with any change that is held back.';
     const fix = ['Check that you want that template:', shell`kubectl get ${kubectlArgs(deployment)} -o yaml`];
     return [warning('rollout-paused', kindName(deployment), message, fix)];
   }
   if ((status?.replicas ?? 0) <= (status?.updatedReplicas ?? 0)) return [];
   const message =
-    'A rollout is half done. Old and new pods are all stopped, and the StatefulSet starts from the new template.';
+    'A rollout is half done. Old and new pods are all stopped, and its replacement starts from the new template.';
   const fix = [
     ...retainFirst(state, claimsBeingDeleted(state, deployment)),
     'If the new pods are failing, undo the rollout first:',

@@ -53,7 +53,10 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
   const { movesData } = intent.storage;
   return readClusterState(cluster, {
     namespace: plan.namespace,
-    kinds: movesData ? RESTART_KINDS : [],
+    kinds: [
+      ...(movesData ? RESTART_KINDS : []),
+      ...(intent.workloads.services.length > 0 ? ['Service' as const] : []),
+    ],
     targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets],
     readsOtherVolumes: movesData,
   });

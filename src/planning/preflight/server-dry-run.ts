@@ -10,7 +10,8 @@ import { ApiError, isOverQuota } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { kindName, refKey, refOf, sameRef, type Ref, type Write } from '../../kube/objects/kinds.ts';
 import { withLabels, type Marks } from '../../kube/objects/metadata.ts';
-import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
+import { withoutAddressesOf } from '../../kube/objects/services.ts';
+import type { KubeObject, StatefulSet, Service } from '../../kube/objects/types.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { asWarning, error, warning, type Finding } from '../../lib/findings.ts';
 import { mergePatch, sameJson } from '../../lib/json.ts';
@@ -185,10 +186,18 @@ export class ServerDryRun {
     ];
   }
 
+  /** A Service that is yet to be deleted still holds the addresses that the next of its name asks for. */
+  private async withFreeAddresses(step: PlannedStep, manifest: KubeObject): Promise<KubeObject> {
+    if (step.action !== 'create' || !step.replaces || manifest.kind !== 'Service') return manifest;
+    const holder = step.anyAddress ? manifest : await this.read(step.object);
+    return holder ? withoutAddressesOf(holder as Service, manifest as Service) : manifest;
+  }
+
   private async ofCreation(step: PlannedStep, key = ''): Promise<Finding[]> {
     const manifest = this.plan.objects[key];
     if (!manifest) return [];
-    const object = withLabels(fillManifest(manifest, dryRunName), this.options.labels);
+    const filled = fillManifest(await this.withFreeAddresses(step, manifest), dryRunName);
+    const object = withLabels(filled, this.options.labels);
     delete object.metadata.managedFields;
     const denied = await denial(this.cluster.create(object, { dryRun: true }));
     if (!denied) return [];
@@ -197,7 +206,7 @@ export class ServerDryRun {
     const replaces =
       step.action === 'create'
         ? step.replaces
-        : ['copy', 'copy-by-snapshot'].includes(step.action) && isUnderWay;
+        : step.action === 'roll' || (['copy', 'copy-by-snapshot'].includes(step.action) && isUnderWay);
     if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
       if (replaces || (isUnderWay && (await this.read(refOf(object))))) return [];
     }
@@ -230,6 +239,7 @@ export class ServerDryRun {
   private async ofPod(step: PlannedStep, steps: PlannedStep[]): Promise<Finding[]> {
     const starts = (object: Ref): boolean =>
       steps.some((one) => one.action === 'start' && one.replicas > 0 && sameRef(one.workload, object));
+    if (step.action === 'roll') return this.ofFirstPod(this.plan.objects[step.manifest], steps);
     const isNewSet = step.action === 'create' && step.object.kind === 'StatefulSet' && !step.replaces;
     if (isNewSet && !starts(step.object))
       return (await this.ofFirstPod(this.plan.objects[step.manifest], steps)).map(asWarning);

@@ -1,4 +1,5 @@
 import { exhaustClaimQuota, expectExit, expectMigrated, expectOriginal } from '../support/expectations.ts';
+import type { Scenario } from './sweep.ts';
 
 export function migration({ flags = '', claims = ['data'], noHeadroom = false } = {}) {
   return async (lab) => {
@@ -14,10 +15,10 @@ export function migration({ flags = '', claims = ['data'], noHeadroom = false } 
 }
 
 /** The rollback of a migration that succeeded. Resuming it and asking for it again lead to the same place. */
-export function rollbackOf(setUp: ReturnType<typeof migration>) {
+export function rollbackOf(setUp: Scenario['setUp']) {
   return async (lab) => {
-    const { command, subject, expectUndone } = await setUp(lab);
-    expectExit(await lab.storage(command));
+    const { command, stdin, subject, expectUndone } = await setUp(lab);
+    expectExit(await lab.storage(command, { stdin }));
     return { command: `rollback ${subject} --yes`, subject, expectDone: expectUndone, expectUndone };
   };
 }

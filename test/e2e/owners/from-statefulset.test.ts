@@ -1,10 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { expectExit } from '../support/expectations.ts';
 import { ownerOf } from '../support/gitops-owner.ts';
 import { renamed, SHAPES, statefulSetWithData } from '../support/statefulsets.ts';
 import { toYaml } from '../support/yaml.ts';
+import { writeChart } from './helm-release.ts';
 
 const ORIGINAL = { name: 'app', claim: (ordinal) => `data-app-${ordinal}` };
 
@@ -27,12 +26,6 @@ const VERSIONS = {
     ];
   },
 };
-
-function writeChart(lab, folder, objects) {
-  mkdirSync(join(lab.folder, folder, 'templates'), { recursive: true });
-  writeFileSync(join(lab.folder, folder, 'Chart.yaml'), 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
-  writeFileSync(join(lab.folder, folder, 'templates/app.yaml'), toYaml(objects));
-}
 
 /** An empty list would read as drift, since the API server drops it. */
 function forSource(manifest) {

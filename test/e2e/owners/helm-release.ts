@@ -1,4 +1,6 @@
-import { cpSync } from 'node:fs';
+import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { toYaml } from '../support/yaml.ts';
 import { PV, PVC } from '../support/expectations.ts';
 import { expect } from '../harness/index.ts';
 
@@ -50,4 +52,10 @@ export async function expectHeldBack(lab, name) {
     pods.find(({ metadata }) => metadata.labels['pod-template-hash'] && metadata.name.startsWith(name)),
   );
   expect(pod.spec.schedulingGates).toEqual([{ name: 'kubectl-storage.io/parked' }]);
+}
+
+export function writeChart(lab, folder, objects) {
+  mkdirSync(join(lab.folder, folder, 'templates'), { recursive: true });
+  writeFileSync(join(lab.folder, folder, 'Chart.yaml'), 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
+  writeFileSync(join(lab.folder, folder, 'templates/app.yaml'), toYaml(objects));
 }

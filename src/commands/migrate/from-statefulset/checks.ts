@@ -7,7 +7,7 @@ import { didYouMean, isDnsLabel, isObjectName, statefulSetNameProblem } from '..
 import { claimsOf } from '../../../kube/objects/pods.ts';
 import { serviceSelects } from '../../../kube/objects/selectors.ts';
 import { isStatefulSet, podSpecOfReplica, templateNamesOf } from '../../../kube/objects/statefulsets.ts';
-import type { Service, StatefulSet, Workload } from '../../../kube/objects/types.ts';
+import type { Service, Workload } from '../../../kube/objects/types.ts';
 import { firstOrdinal } from '../../../kube/objects/volumes.ts';
 import { error, type Finding, warning } from '../../../lib/findings.ts';
 import { autoscalersOf } from '../../../planning/autoscalers.ts';
@@ -18,7 +18,7 @@ import { howToScaleToOne } from './claims.ts';
 const POD_NAME = 'statefulset.kubernetes.io/pod-name';
 
 interface Case extends Draft {
-  original: StatefulSet;
+  original: Workload;
   request: MigrateRequest;
 }
 
@@ -50,7 +50,7 @@ function optionsApply(_: ClusterState, { original, replacement, request }: Case)
     return error(
       'option-unmatched',
       kindName(original),
-      `${flag} names ${name}, which is none of its claim templates.`,
+      `${flag} names ${name}, which is none of its ${isStatefulSet(original) ? 'claim templates' : 'volumes with a claim'}.`,
       fix,
     );
   });
@@ -89,7 +89,7 @@ function ordinalsStay(_: ClusterState, { original, replacement }: Case): Finding
 }
 
 function deploymentHasOneReplica(state: ClusterState, { original, replacement }: Case): Finding[] {
-  if (isStatefulSet(replacement)) return [];
+  if (!isStatefulSet(original) || isStatefulSet(replacement)) return [];
   const replicas = original.spec.replicas ?? 1;
   const scaler = autoscalersOf(state, original).find((one) => maxReplicas(one) > 1);
   const why = "A Deployment's replicas all mount the same claims, so they cannot each have their own data.";
@@ -122,7 +122,7 @@ function deploymentHasOneReplica(state: ClusterState, { original, replacement }:
  * Refuses to rename a pod whose subPath contains the pod's name. The data is in the folder with the old name, and the
  * renamed pod would start in an empty one.
  */
-function foldersLeftBehind(original: StatefulSet, replacement: Workload): Finding[] {
+function foldersLeftBehind(original: Workload, replacement: Workload): Finding[] {
   const foldersOf = (workload: Workload): Finding[] =>
     subPathsOnIdentity(podSpecOfReplica(workload, firstOrdinal(original)), /^metadata\.name$/);
   if (foldersOf(replacement).length === 0) return [];
@@ -142,13 +142,16 @@ function identityChanges(_: ClusterState, { original, replacement }: Case): Find
   ];
 }
 
-function leftAsTheyAre(_: ClusterState, { leftBehind, replacement }: Case): Finding[] {
+export function leftAsTheyAre(
+  _: ClusterState,
+  { leftBehind, replacement }: Pick<Draft, 'leftBehind' | 'replacement'>,
+): Finding[] {
   const message = `${kindName(replacement)} does not use it. It is kept as it is, with its data.`;
   return leftBehind.map((claim) => warning('claim-left-behind', kindName(claim), message));
 }
 
 /** `services` have the selectors that they will have when the new pod starts. */
-export function servicesFollow(services: Service[], original: StatefulSet, replacement: Workload): Finding[] {
+export function servicesFollow(services: Service[], original: Workload, replacement: Workload): Finding[] {
   const selectsPodOf = (service: Service, workload: Workload): boolean => {
     const name = service.spec.selector?.[POD_NAME] ?? '';
     const isOwn = isStatefulSet(workload) && name.replace(/-\d+$/, '') === workload.metadata.name;

@@ -11,7 +11,7 @@ import { firstOrdinal, scalingDeletesClaims, templateClaims } from '../../../kub
 import { error, type Finding } from '../../../lib/findings.ts';
 import { type Advice, shell } from '../../../lib/shell.ts';
 
-// Which claim of a StatefulSet goes where. Each keeps its ordinal.
+// Which claim goes where, unless a Deployment becomes a StatefulSet. Each keeps its ordinal.
 
 type Mapped = Pick<Draft, 'claims' | 'leftBehind' | 'findings'>;
 
@@ -19,9 +19,9 @@ type Mapped = Pick<Draft, 'claims' | 'leftBehind' | 'findings'>;
  * The existing claims for this place. A template's claim that has no volume is left out: it holds no data, and its
  * replica gets a new claim.
  */
-function claimsAt(state: ClusterState, original: StatefulSet, { template, claim }: Place) {
+function claimsAt(state: ClusterState, original: Workload, { template, claim }: Place) {
   const claims = all(state, 'PersistentVolumeClaim');
-  if (!template)
+  if (!template || !isStatefulSet(original))
     return claims
       .filter(({ metadata }) => metadata.name === claim)
       .map((one) => ({ claim: one, ordinal: firstOrdinal(original) }));
@@ -63,7 +63,7 @@ export function howToScaleToOne(original: StatefulSet): Advice[] {
 
 export function mapClaims(
   state: ClusterState,
-  original: StatefulSet,
+  original: Workload,
   replacement: Workload,
   request: MigrateRequest,
 ): Mapped {
@@ -86,7 +86,8 @@ export function mapClaims(
     const { template } = to;
     const asked = claimTemplateNamed(replacement, template);
     if (claims[0]) mapped.findings.push(...compareMounts(claims[0].claim, asked, [from.uses, to.uses]));
-    if (isStatefulSet(replacement)) mapped.findings.push(...sharingChanges(original, from, to));
+    if (isStatefulSet(original) && isStatefulSet(replacement))
+      mapped.findings.push(...sharingChanges(original, from, to));
     for (const { claim, ordinal } of claims) {
       const newName = template ? ordinalClaimName(template, replacement.metadata.name, ordinal) : to.claim;
       if (template || ordinal === first) mapped.claims.push({ claim, template, newName });

@@ -1,24 +1,28 @@
+import { chosenFrom } from '../choice.ts';
+import type { Draft } from '../draft.ts';
+import { serviceFor } from '../from-manifests.ts';
+import type { MigrateRequest } from '../request.ts';
 import { all, type ClusterState, named } from '../../../kube/objects/cluster-state.ts';
 import { kindName } from '../../../kube/objects/kinds.ts';
 import { isStatefulSet } from '../../../kube/objects/statefulsets.ts';
 import type { KubeObject, Service, StatefulSet, Workload } from '../../../kube/objects/types.ts';
-import { headlessService } from '../../../storage/manifests/statefulsets.ts';
 import { error, type Finding, info, warning } from '../../../lib/findings.ts';
-import type { Draft } from '../draft.ts';
-import { serviceFor } from '../from-manifests.ts';
-import type { MigrateRequest } from '../request.ts';
+import { headlessService } from '../../../storage/manifests/statefulsets.ts';
 import { checkDraft } from './checks.ts';
 import { mapClaims } from './claims.ts';
-import { chosenFrom, derivedFrom } from './replacement.ts';
+import { derivedFrom } from './replacement.ts';
+
+export function keepsReplicas(original: Workload, given: Workload): Finding[] {
+  const [today, wanted = today] = [original.spec.replicas ?? 1, given.spec.replicas];
+  const message = `It keeps today's replica count, ${today}. The next upgrade or sync sets it to ${wanted}.`;
+  return today === wanted ? [] : [info('application-changes', kindName(given), message)];
+}
 
 /** Findings for the settings in the manifests that the migration overrides: the replica count and the strategy. */
 function overruled(original: StatefulSet, given: Workload): Finding[] {
-  const [today, wanted = today] = [original.spec.replicas ?? 1, given.spec.replicas];
+  if (isStatefulSet(given)) return keepsReplicas(original, given);
+  const wanted = given.spec.replicas ?? original.spec.replicas ?? 1;
   const object = kindName(given);
-  if (isStatefulSet(given)) {
-    const message = `It keeps today's replica count, ${today}. The next upgrade or sync sets it to ${wanted}.`;
-    return today === wanted ? [] : [info('application-changes', object, message)];
-  }
   if (wanted > 1) {
     const message = `The manifests give it ${wanted} replicas, which would all mount the same claims.`;
     return [error('several-replicas', object, message, 'Render it with one replica.')];

@@ -1,57 +1,60 @@
-import { workloadCanBeStopped } from '../../../planning/checks/workload.ts';
-import { type ClusterState, volumeOf } from '../../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, refOf, sameRef } from '../../../kube/objects/kinds.ts';
-import {
-  claimTemplatesOf,
-  haveSamePods,
-  immutableChanges,
-  type ImmutableField,
-} from '../../../kube/objects/statefulsets.ts';
-import type { StatefulSet } from '../../../kube/objects/types.ts';
-import { isAllReady, isRollingOut } from '../../../kube/objects/workloads.ts';
-import { error, type Finding, warning } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
-import { autoscalersOf, pauseKeda } from '../../../planning/autoscalers.ts';
-import { PlanBuilder } from '../../../planning/builder.ts';
-import { replaceClaimTemplates } from '../../../planning/claim-templates.ts';
-import { pauseSources } from '../../../planning/pause.ts';
-import { takeSnapshots } from '../../../planning/snapshots.ts';
-import { templatesDiffer } from '../changes.ts';
 import type { Draft } from '../draft.ts';
 import { markedForSource } from '../marks.ts';
 import { adviseRedefinition } from '../parking-notes.ts';
 import { createFirst } from '../replace-workload.ts';
 import type { MigrateRequest } from '../request.ts';
+import { type ClusterState, volumeOf } from '../../../kube/objects/cluster-state.ts';
+import { kindName, kubectlArgs, refOf } from '../../../kube/objects/kinds.ts';
+import {
+  claimTemplatesOf,
+  haveSamePods,
+  immutableChanges,
+  type ImmutableField,
+  templateNamesOf,
+} from '../../../kube/objects/statefulsets.ts';
+import type { StatefulSet } from '../../../kube/objects/types.ts';
+import { isAllReady, isRollingOut, isRunning } from '../../../kube/objects/workloads.ts';
+import { error, type Finding, warning } from '../../../lib/findings.ts';
+import { sameJson } from '../../../lib/json.ts';
+import { shell } from '../../../lib/shell.ts';
+import { autoscalersOf, pauseKeda } from '../../../planning/autoscalers.ts';
+import { PlanBuilder } from '../../../planning/builder.ts';
+import { workloadCanBeStopped } from '../../../planning/checks/workload.ts';
+import { replaceClaimTemplates } from '../../../planning/claim-templates.ts';
+import { takeSnapshots } from '../../../planning/snapshots.ts';
 
-// If a StatefulSet keeps its name, pod template and claims, it is deleted and recreated while its pods keep running.
+// A StatefulSet that keeps its name and claims is deleted and recreated while its pods keep running.
 
-function keepsClaims(original: StatefulSet, { replacement, claims }: Draft): boolean {
+/** Whether the StatefulSet can adopt the old pods, and replace them one by one if their template changes. */
+export function canKeepPods(original: StatefulSet, replacement: StatefulSet): boolean {
+  if (haveSamePods(original, replacement)) return true;
+  // The controller cannot give a pod another claim, and replicas under two selectors or DNS names may not find each other.
+  const fields = immutableChanges(original, replacement);
   return (
-    sameRef(refOf(original), refOf(replacement)) &&
-    claims.every(({ claim, newName }) => claim.metadata.name === newName)
+    sameJson(templateNamesOf(original).sort(), templateNamesOf(replacement).sort()) &&
+    !fields.includes('selector') &&
+    !fields.includes('serviceName')
   );
 }
 
 /**
- * Whether the migration can leave the pods running. A new pod template needs no stop if no immutable field changes
- * with it, because an ordinary rollout handles that.
+ * Whether the migration rolls out the new pod template. If the controller would not replace every pod by itself, the
+ * template is left to the upgrade.
  */
-export function keepsPods(original: StatefulSet, draft: Draft): boolean {
-  const replacement = draft.replacement as StatefulSet;
+export function rollsOut(original: StatefulSet, replacement: StatefulSet): boolean {
+  const replacesAll = ({ spec: { updateStrategy } }: StatefulSet): boolean =>
+    updateStrategy?.type !== 'OnDelete' && !updateStrategy?.rollingUpdate?.partition;
   return (
-    keepsClaims(original, draft) &&
-    (haveSamePods(original, replacement) || immutableChanges(original, replacement).length === 0)
+    !haveSamePods(original, replacement) &&
+    [original, replacement].every(replacesAll) &&
+    isRunning(original) &&
+    isAllReady(original)
   );
 }
 
-function checkRecreation(
-  state: ClusterState,
-  original: StatefulSet,
-  draft: Draft,
-  fields: ImmutableField[],
-): Finding[] {
+function checkRecreation(state: ClusterState, original: StatefulSet, fields: ImmutableField[]): Finding[] {
   const object = kindName(original);
-  const findings = [...workloadCanBeStopped(state, original, []), ...templatesDiffer(draft)];
+  const findings = workloadCanBeStopped(state, original, []);
   if (isRollingOut(original)) {
     const message =
       'Not every pod has its latest template, so some would restart once it has been created again.';
@@ -69,28 +72,17 @@ function checkRecreation(
   return findings;
 }
 
-/** Changes only the immutable fields. The rest is left to an ordinary upgrade or sync, which then succeeds. */
+/** Changes only the immutable fields. `rolledTo` are the keys of the manifests that a rollout reads afterwards. */
 export function recreateAroundPods(
   builder: PlanBuilder,
   state: ClusterState,
   original: StatefulSet,
   draft: Draft,
-  request: MigrateRequest,
+  { request, rolledTo }: { request: MigrateRequest; rolledTo?: string[] },
 ): void {
   const replacement = draft.replacement as StatefulSet;
-  const object = kindName(original);
   const fields = immutableChanges(original, replacement);
-  if (fields.length === 0) {
-    builder.findings.push(...draft.findings.filter(({ severity }) => severity === 'error'));
-    builder.notes.push(
-      request.fromManifests
-        ? `The manifests change no claim and no immutable field of ${object}, so an ordinary apply or upgrade works.`
-        : `${object} is like that already.`,
-    );
-    return;
-  }
-  builder.findings.push(...draft.findings, ...checkRecreation(state, original, draft, fields));
-  pauseSources(builder, state, [original], { resumeAt: 'finish', sourcePaused: request.sourcePaused });
+  builder.findings.push(...checkRecreation(state, original, fields));
   pauseKeda(builder, autoscalersOf(state, original));
   if (draft.service)
     createFirst(builder, original, [markedForSource(draft.service, original, state, !request.fromManifests)]);
@@ -105,9 +97,12 @@ export function recreateAroundPods(
     awaitReady: isAllReady(original),
   } as const;
   const templates = claimTemplatesOf(fields.includes('volumeClaimTemplates') ? replacement : original);
-  replaceClaimTemplates(builder, state, original, { templates, changes: { fields, of: replacement } });
+  replaceClaimTemplates(builder, state, original, {
+    templates,
+    changes: { fields, of: replacement },
+    rolledTo,
+  });
   builder.add('cleanup', adoption, { last: true });
   builder.addRollback('cleanup', { ...adoption, awaitReady: false }, { since: 'swap' });
   adviseRedefinition(builder, state, original, fields);
-  builder.notes.push('No pod has been restarted.');
 }

@@ -5,7 +5,8 @@ import { installWiki } from '../../owners/helm-release.ts';
 import { appInGit, converted } from '../../support/gitops-owner.ts';
 import { renamed, untilAllReady } from '../../support/statefulsets.ts';
 import { toYaml } from '../../support/yaml.ts';
-import { statefulSet } from '../../support/by-hand.ts';
+import { claim, statefulSet } from '../../support/by-hand.ts';
+import { deployment } from '../../support/chart-changes.ts';
 import { andThen, app, appWith, DELETES_CLAIMS, podsAre, replicas, run } from '../scenes.ts';
 
 const MIGRATE_APP = 'migrate app --dry-run';
@@ -48,9 +49,12 @@ export const MIGRATE = [
     command: MIGRATE_APP,
   },
   {
-    id: 'service-immutable',
-    when: 'the manifests make the Service headless',
-    setUp: withNewManifests((named) => (named('Service').spec.clusterIP = 'None')),
+    id: 'claim-differs',
+    when: 'the manifests give a renamed claim another class',
+    setUp: andThen(app(), (lab) => {
+      const objects = [claim('new', { storageClassName: 'fixed' }), deployment({ data: 'new' })];
+      writeFileSync(join(lab.folder, 'new.yaml'), toYaml(objects));
+    }),
     command: TO_NEW,
   },
   {

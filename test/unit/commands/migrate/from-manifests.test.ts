@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { chosenFrom } from '../../../../src/commands/migrate/choice.ts';
 import { planFromManifests } from '../../../../src/commands/migrate/from-manifests.ts';
 import { claim, deployment, object, withMetadata } from '../convert/samples.ts';
 
@@ -32,7 +33,13 @@ function stamp(mounts, manifests, options = {}) {
     services: [],
     autoscalers: [],
   };
-  const adoption = planFromManifests(input, manifests, options);
+  const state = { namespace: 'web', objects: { Deployment: [input.deployment] } };
+  const adoption = planFromManifests(
+    input,
+    chosenFrom(manifests, state, input.deployment, options),
+    manifests,
+    options,
+  );
   return { ...adoption, ids: adoption.findings.map(({ id }) => id) };
 }
 
@@ -94,7 +101,7 @@ describe('which StatefulSet is taken', () => {
 
   test.for([
     [[], 'hold no StatefulSet'],
-    [named('db', 'cache'), 'not clear which StatefulSet'],
+    [named('db', 'cache'), 'not clear which workload'],
     [[withMetadata(named('app')[0], { namespace: 'other' })], 'is for namespace other'],
   ])('none: %#', ([manifests, message]) => {
     expect(() => stamp({ a: '/x' }, manifests)).toThrow(message);

@@ -57,7 +57,9 @@ test.each([
   ['another policy', '', 'no restart', flags({ podManagementPolicy: 'Parallel' })],
   ['another Service', '?hostname', 'no restart', flags({ service: 'pods' })],
   ['another image alone', '', 'nothing', to(newImage)],
-  ['another image and policy', '', ['pvc/data-app-0'], to((spec) => (newImage(spec), (spec.podManagementPolicy = 'Parallel')))],
+  ['another image and policy', '', 'rollout', to((spec) => (newImage(spec), (spec.podManagementPolicy = 'Parallel')))],
+  ['the same, with a partition', '', 'no restart', inSpec({ updateStrategy: { rollingUpdate: { partition: 1 } } }), to((spec) => (newImage(spec), (spec.podManagementPolicy = 'Parallel')))],
+  ['another image and Service', '', ['pvc/data-app-0'], to((spec) => (newImage(spec), (spec.serviceName = 'pods')))],
   ['a Deployment', '?protection-given-up ?hostname', ['pvc/app-data'], flags({ kind: 'deployment' })],
   ['a Deployment on the same claim', '?protection-given-up ?hostname', ['pvc/data-app-0'], flags({ kind: 'deployment', claims: 'keep' })],
   ["a chart's Deployment", '?strategy-differs ?protection-given-up ?hostname', ['pvc/files'], asDeployment()],
@@ -67,7 +69,7 @@ test.each([
   const plan = planAfter(asStatefulSet, ...changes);
   const stops = plan.steps.some(({ action }) => action === 'stop');
   expect(plan.findings.flatMap(({ severity, id }) => (SIGNS[severity] ? SIGNS[severity] + id : [])).join(' ')).toBe(findings);
-  expect(stops ? plan.mounts.map(({ after }) => after.claim) : plan.steps.length > 0 ? 'no restart' : 'nothing').toEqual(result);
+  expect(stops ? plan.mounts.map(({ after }) => after.claim) : plan.steps.some(({ action }) => action === 'roll') ? 'rollout' : plan.steps.length > 0 ? 'no restart' : 'nothing').toEqual(result);
 });
 
 // prettier-ignore

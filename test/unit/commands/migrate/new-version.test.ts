@@ -80,12 +80,12 @@ describe('what the plan says', () => {
     [
       'a size',
       ({ storage }) => (storage.resources.requests.storage = '5Gi'),
-      /asks for 5Gi, but this volume keeps its 1Gi/,
+      /claim-differs: Template data asks for 5Gi, and the claim has 1Gi/,
     ],
     [
       'a class',
       ({ storage }) => (storage.storageClassName = 'slow'),
-      /class slow, but this volume stays in fast/,
+      /claim-differs: .* class slow, and the claim has class fast/,
     ],
     [
       'a Service that is left behind',

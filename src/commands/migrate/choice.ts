@@ -1,0 +1,63 @@
+import { type ClusterState, named } from '../../kube/objects/cluster-state.ts';
+import { kindName, refOf } from '../../kube/objects/kinds.ts';
+import { selects } from '../../kube/objects/selectors.ts';
+import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import type { KubeObject, Workload } from '../../kube/objects/types.ts';
+import { isWorkload } from '../../kube/objects/workloads.ts';
+import { UsageError } from '../../lib/errors.ts';
+import { placed } from './manifests.ts';
+import { runsSameProgram } from './mounts.ts';
+import { placesOf } from './places.ts';
+import type { MigrateRequest } from './request.ts';
+
+/**
+ * Picks the replacement from the manifests. Unless it has the expected name, a workload that already exists in the
+ * cluster is assumed to be another part of the application.
+ */
+export function chosenFrom(
+  manifests: KubeObject[],
+  state: ClusterState,
+  original: Workload,
+  { name, kind }: Pick<MigrateRequest, 'name' | 'kind'>,
+): Workload {
+  const candidates = manifests
+    .filter((object): object is Workload => isWorkload(object))
+    .filter((workload) => (kind ?? workload.kind.toLowerCase()) === workload.kind.toLowerCase());
+  if (candidates.length === 0) {
+    const wanted =
+      kind === undefined ? 'StatefulSet or Deployment' : kind === 'deployment' ? 'Deployment' : 'StatefulSet';
+    throw new UsageError(`The manifests given to --to hold no ${wanted}.`, [
+      'Render the version of the chart that has one.',
+    ]);
+  }
+  const isFresh = (one: Workload): boolean => !named(state, refOf(one).kind, one.metadata.name);
+  const hasClaims = (one: Workload): boolean => placesOf(one, 0).length > 0;
+  const selectsItsPods = ({ spec }: Workload): boolean =>
+    selects(spec.selector, original.spec.template.metadata?.labels);
+  const claims = placesOf(original, 0).map(({ claim }) => claim);
+  const byName = candidates.filter(({ metadata }) => metadata.name === (name ?? original.metadata.name));
+  const fresh = candidates.filter(isFresh);
+  const withClaims = fresh.filter(hasClaims);
+  const byOtherSigns = [
+    withClaims.filter(selectsItsPods),
+    withClaims.filter((one) => placesOf(one, 0).some(({ claim }) => claims.includes(claim))),
+    withClaims.filter((one) => runsSameProgram(one, original)),
+    fresh.filter(selectsItsPods),
+    withClaims,
+    // An upgrade may have created it already. The checks then say how to give it the data.
+    candidates.filter(isStatefulSet).filter((one) => selectsItsPods(one) || runsSameProgram(one, original)),
+    candidates,
+  ];
+  const ways = [
+    byName,
+    // A folder may hold the Deployment beside the StatefulSet that was made from it.
+    byName.filter(isStatefulSet).filter(isFresh),
+    byName.filter((one) => one.kind === original.kind),
+    ...(name ? [] : byOtherSigns),
+  ];
+  const chosen = ways.find(({ length }) => length === 1)?.[0];
+  if (chosen) return placed(chosen, state.namespace);
+  throw new UsageError(`It is not clear which workload of --to replaces ${kindName(original)}.`, [
+    `Pick one with --name: ${candidates.map(({ metadata }) => metadata.name).join(', ')}.`,
+  ]);
+}
