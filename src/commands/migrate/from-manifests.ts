@@ -38,7 +38,10 @@ function unmatched({ from, isUnclear }: Match, statefulSet: StatefulSet, free: P
     names.length > 0
       ? `Say which with --template ${from.volumes[0]}=NAME (${names.join(', ')}).`
       : `Render it with a claim template, or with a volume that names pvc/${from.claim}.`;
-  return error('claim-unmatched', `pvc/${from.claim}`, message, fix);
+  return error('claim-unmatched', `pvc/${from.claim}`, message, [
+    fix,
+    `If the data is not needed there, pass --leave ${from.volumes[0]}.`,
+  ]);
 }
 
 function matchClaims(

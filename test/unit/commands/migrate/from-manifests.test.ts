@@ -65,7 +65,7 @@ describe('which template a claim goes to', () => {
       expect.objectContaining({
         id: 'claim-unmatched',
         severity: 'error',
-        fix: [expect.stringContaining('--template a=')],
+        fix: [expect.stringContaining('--template a='), expect.stringContaining('--leave a')],
       }),
     );
     const { claims, findings } = stamp(before, [statefulSet(after)], { templates: { a: 'b' } });
