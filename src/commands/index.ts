@@ -10,6 +10,8 @@ import { Df } from './df/command.ts';
 import { Diff } from './diff/command.ts';
 import { Finish } from './finish/command.ts';
 import { migrateOperation } from './migrate/operation.ts';
+import { Modify } from './modify/command.ts';
+import { modifyOperation } from './modify/operation.ts';
 import { Move } from './move/command.ts';
 import { moveOperation } from './move/operation.ts';
 import { Rebind } from './rebind/command.ts';
@@ -48,6 +50,7 @@ const ALL: Record<string, Entry> = {
   diff: { run: Diff },
   finish: { run: Finish },
   migrate: { run: MigrateOrAsk, operation: migrateOperation },
+  modify: { run: Modify, operation: modifyOperation },
   move: { run: Move, operation: moveOperation },
   rebind: { run: Rebind, operation: rebindOperation },
   rename: { run: Rename, operation: renameOperation },

@@ -324,6 +324,7 @@ export class Runner {
       rollingBack: this.input.direction === 'rollback' || this.input.direction === 'abandon',
       change: writer.change.bind(writer),
       create: (key, applyAs) => writer.create(key, manifests[key], applyAs),
+      createVolume: writer.createVolume.bind(writer),
       remove: writer.remove.bind(writer),
       removeJournal: writer.removeJournal.bind(writer),
       evict: writer.evict.bind(writer),

@@ -2,7 +2,8 @@ import { hasStatus, ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, refOf, type Kind, type Ref, type Target } from '../kube/objects/kinds.ts';
 import { withLabels } from '../kube/objects/metadata.ts';
-import type { KubeObject, ObjectsByKind, Pod, StatefulSet } from '../kube/objects/types.ts';
+import type { KubeObject, ObjectsByKind, Pod, StatefulSet, Volume } from '../kube/objects/types.ts';
+import { policyOf } from '../kube/objects/volumes.ts';
 import { Failure, RollbackRequired } from '../lib/errors.ts';
 import { mergePatch, sameJson, textAt } from '../lib/json.ts';
 import type { ChangeOptions, EvictOptions } from '../steps/step.ts';
@@ -112,6 +113,14 @@ export class Writer {
     }
     putStamp(object, { ...this.stamp, made: key });
     return this.cluster.create(object, { applyAs });
+  }
+
+  async createVolume(manifest: Volume): Promise<Volume> {
+    if (manifest.spec.claimRef?.namespace !== this.lock.planned.namespace || policyOf(manifest) !== 'Retain')
+      throw new Failure(`${kindName(manifest)} would not be retained for a claim of this namespace.`);
+    const volume = withLabels(structuredClone(manifest), this.lock.progress.labels);
+    putStamp(volume, this.stamp);
+    return (await this.cluster.create(volume)) as Volume;
   }
 
   private async safeToDelete(live: KubeObject, orphans: boolean): Promise<KubeObject> {

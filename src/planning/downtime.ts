@@ -4,7 +4,7 @@ import { isUp } from '../kube/objects/pods.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
 import { isStatefulSet } from '../kube/objects/statefulsets.ts';
-import type { Custom, Service, Workload } from '../kube/objects/types.ts';
+import type { Custom, Service, Workload, StatefulSet, ClaimTemplate } from '../kube/objects/types.ts';
 import { templateClaims } from '../kube/objects/volumes.ts';
 import { isAllReady, mountsDisks, servingOf } from '../kube/objects/workloads.ts';
 import type { Step, StepOf } from '../steps/index.ts';
@@ -37,6 +37,11 @@ export interface Downtime extends Restart, PauseOptions {
   mends?: Workload[];
   /** All replicas stop, even if the disks are those of one. */
   stopsAllReplicas?: boolean;
+  /**
+   * The claims are created again although their volumes keep their names. If only one replica stops, its StatefulSet is
+   * created again too, with the `templates` that this gives.
+   */
+  recreatesClaims?: { templates: (statefulSet: StatefulSet) => ClaimTemplate[] };
   /** Adds the operation's steps that can run while the disks are still mounted. */
   beforeRelease?(): void;
 }
@@ -151,6 +156,8 @@ interface Prepared {
   stopped: Workload[];
   /** The Argo CD and Flux objects involved. */
   reconcilers: Custom[];
+  /** The StatefulSet of which only one replica stops. */
+  spared?: StatefulSet;
 }
 
 /** Adds the checks, pauses and locks that come before any pod is stopped. */
@@ -178,10 +185,11 @@ export function addDowntime(builder: PlanBuilder, state: ClusterState, downtime:
   if (replica) {
     const claims = { forward: downtime.bindings, rollback: bindingsToday(downtime) };
     const awaitsReady = downtime.mends?.includes(replica.statefulSet) === true;
-    addOutageOfReplica(builder, state, { ...replica, disks, claims, awaitsReady }, () => {
+    const templates = downtime.recreatesClaims?.templates(replica.statefulSet);
+    addOutageOfReplica(builder, state, { ...replica, disks, claims, awaitsReady, templates }, () => {
       if (snapshots) takeSnapshots(builder, state, snapshots);
     });
-    return { stopped, reconcilers };
+    return { stopped, reconcilers, spared: replica.statefulSet };
   }
   for (const workload of stopped) builder.add('stop', stopOf(state, workload, downtime));
   downtime.beforeRelease?.();

@@ -5,7 +5,7 @@ import { type Ref, ref, targetOf } from '../kube/objects/kinds.ts';
 import { PARKING_GATE, isUp, claimsOf } from '../kube/objects/pods.ts';
 import type { Disk } from '../kube/objects/release.ts';
 import { isStatefulSet, claimTemplatesOf } from '../kube/objects/statefulsets.ts';
-import type { PodSpec, Pod, StatefulSet, Workload } from '../kube/objects/types.ts';
+import type { PodSpec, Pod, StatefulSet, Workload, ClaimTemplate } from '../kube/objects/types.ts';
 import { replicaPods, templateClaims } from '../kube/objects/volumes.ts';
 import { isRunning, podSpecOf, claimNamed } from '../kube/objects/workloads.ts';
 import { sameJson } from '../lib/json.ts';
@@ -141,19 +141,21 @@ interface ReplicaOutage extends Replica {
   claims: Record<'forward' | 'rollback', Awaiting['claims']>;
   /** The replica must become Ready even if it is down now. */
   awaitsReady: boolean;
+  /** If given, the StatefulSet is created again with these, even if no claim gets a volume of another name. */
+  templates?: ClaimTemplate[];
 }
 
 /** Makes the plan's whole downtime one phase, in which only this replica is down. The caller then adds its swap. */
 export function addOutageOfReplica(
   builder: PlanBuilder,
   state: ClusterState,
-  { statefulSet, pod: name, disks, claims, awaitsReady }: ReplicaOutage,
+  { statefulSet, pod: name, disks, claims, awaitsReady, templates: asked }: ReplicaOutage,
   onceUnmounted: () => void,
 ): void {
   builder.findings.push(...canSpareReplicas(state, statefulSet, [name], 'Allow one first:'));
   const pod = ref('Pod', name, state.namespace);
-  const templates = claimTemplatesOf(statefulSet);
-  const keepsClaims = sameJson(claims.forward, claims.rollback);
+  const templates = asked ?? claimTemplatesOf(statefulSet);
+  const keepsClaims = !asked && sameJson(claims.forward, claims.rollback);
   const manifests = keepsClaims ? undefined : prepareRecreation(builder, state, statefulSet, { templates });
   if (manifests) addPlaceholderPod(builder, pod, podSpecOf(statefulSet));
   const isUpNow = isUp(named(state, 'Pod', name));

@@ -1,12 +1,13 @@
 // A claim is known by its name and its volume. Its uid changes whenever an operation, or a person, creates it again.
 import type { Intent } from '../engine/plan/intent.ts';
 import { isBefore, type PlannedStep, type PlannedStepOf } from '../engine/plan/plan.ts';
-import { workloadsUsing } from '../kube/objects/cluster-state.ts';
+import { workloadsUsing, named } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refKey, refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
 import type { Claim } from '../kube/objects/types.ts';
 import { error, warning } from '../lib/findings.ts';
 import { shell } from '../lib/shell.ts';
 import { isObjectToDelete } from '../steps/delete.ts';
+import { isDescribed } from '../storage/description.ts';
 import { stampOf } from '../storage/stamp.ts';
 import { findAnywhere, type RecoveryContext, type RevisedPlan, wantedBindings } from './context.ts';
 
@@ -51,7 +52,11 @@ class ClaimReviser {
 
   private isWanted(claim: Claim): boolean {
     const volume = this.wanted.get(refKey(refOf(claim)));
-    return volume !== undefined && volume === claim.spec.volumeName;
+    if (volume === undefined || volume !== claim.spec.volumeName) return false;
+    if (!this.own.redescribed.has(volume)) return true;
+    // The volume keeps its name, and can be replaced only while it has no claim.
+    const { state, stamp, rollingBack } = this.context;
+    return isDescribed(named(state, 'PersistentVolume', volume), stamp, rollingBack);
   }
 
   /** Whether an earlier run has created the claim again as it was before the operation. */

@@ -97,6 +97,8 @@ export async function volumesOutOfScope(
   stamp: Stamp,
 ): Promise<Finding[]> {
   const names = new Set(pending.flatMap((step) => (step.action === 'rebind' ? [step.volume] : [])));
+  // Such a volume may be gone for the moment. Its own step creates it, from a twin that has the stamp.
+  for (const step of pending) if (step.action === 'replace-volume') names.delete(step.volume);
   const findings = await pLimit(WRITES_AT_ONCE).map(names, async (name) => {
     const reading = cluster.get(ref('PersistentVolume', name)).then((volume) => ({ volume }));
     const read = await ignoreStatus([403], reading);

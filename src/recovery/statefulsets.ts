@@ -11,12 +11,13 @@ import { protectionSteps } from '../planning/retention.ts';
 import { migratedFrom } from '../storage/migrated.ts';
 import { findLive, type RecoveryContext, type RevisedPlan } from './context.ts';
 
-/** The fields of the claim templates that `resize` and `move` change, in a form that can be compared. */
+/** The fields of the claim templates that `resize`, `move` and `modify` change, in a form that can be compared. */
 function storageAskedFor({ spec }: StatefulSet): string {
   return canonical(
     spec.volumeClaimTemplates?.map((template) => [
       template.metadata?.name,
       classOfClaim(template),
+      template.spec?.volumeAttributesClassName,
       template.spec?.accessModes,
       quantity(requestOf(template)),
     ]),

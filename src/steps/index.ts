@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { adoptVolume } from './adopt-volume.ts';
+import { awaitAttributes } from './attributes.ts';
 import { awaitAdoption } from './await-adoption.ts';
 import { awaitCapacity } from './await-capacity.ts';
 import { awaitRelease } from './await-release.ts';
@@ -19,8 +20,10 @@ import { evict, releasePod } from './evict.ts';
 import { keepClaims } from './keep-claims.ts';
 import { pause, unpause } from './pause.ts';
 import { protectClaims, unprotectClaims } from './protect-claims.ts';
+import { clearProof, proveDisk, tryProof } from './prove-disk.ts';
 import { rebind } from './rebind.ts';
 import { removeRecord } from './remove-record.ts';
+import { redescribe } from './replace-volume.ts';
 import { retire, skipSuccessor } from './retire.ts';
 import { returnSpare } from './return-spare.ts';
 import { roll } from './roll.ts';
@@ -32,20 +35,24 @@ import type { StepDefinition } from './step.ts';
 import { stop } from './stop.ts';
 import { tryMount } from './try-mount.ts';
 import { trySnapshot } from './try-snapshot.ts';
+import { createTwin, removeTwin } from './twin.ts';
 
 const DEFINITIONS = {
   'adopt-volume': adoptVolume,
   'await-adoption': awaitAdoption,
+  'await-attributes': awaitAttributes,
   'await-capacity': awaitCapacity,
   'await-deletion': awaitDeletion,
   'await-release': awaitRelease,
   'await-replica': awaitReplica,
   'await-snapshot': awaitSnapshot,
   'await-source': awaitSource,
+  'clear-proof': clearProof,
   'confirm-copy': confirmCopy,
   copy,
   'copy-by-snapshot': copyBySnapshot,
   create,
+  'create-twin': createTwin,
   delete: deleteObject,
   'delete-scratch': deleteScratch,
   'delete-snapshots': deleteSnapshots,
@@ -55,12 +62,16 @@ const DEFINITIONS = {
   'keep-claims': keepClaims,
   pause,
   'protect-claims': protectClaims,
+  'prove-disk': proveDisk,
   rebind,
   'release-pod': releasePod,
   'remove-record': removeRecord,
+  'remove-twin': removeTwin,
+  'replace-volume': redescribe,
   retire,
   'return-spare': returnSpare,
   roll,
+  'set-attributes': setAttributes,
   'set-owners': setOwners,
   'set-policy': setPolicy,
   'skip-successor': skipSuccessor,
@@ -68,6 +79,7 @@ const DEFINITIONS = {
   start,
   stop,
   'try-mount': tryMount,
+  'try-proof': tryProof,
   'try-snapshot': trySnapshot,
   unpause,
   'unprotect-claims': unprotectClaims,

@@ -4,7 +4,7 @@ import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Wait } from '../kube/client/until.ts';
 import type { Kind, Permission, Ref, Target, Write } from '../kube/objects/kinds.ts';
 import type { Disk } from '../kube/objects/release.ts';
-import type { KubeObject, ObjectsByKind, Pod, Workload } from '../kube/objects/types.ts';
+import type { KubeObject, ObjectsByKind, Pod, Workload, Volume } from '../kube/objects/types.ts';
 import type { Advice } from '../lib/shell.ts';
 import type { Protection } from '../storage/protection.ts';
 import type { Stamp } from '../storage/stamp.ts';
@@ -66,6 +66,11 @@ export interface StepContext extends ReadContext {
   ): Promise<ObjectsByKind[K] | undefined>;
   /** Creates the plan's manifest of this key, stamped as made by this operation. */
   create(key: string, applyAs?: string): Promise<KubeObject>;
+  /**
+   * Creates a volume, stamped. The journal is no authority for where a disk is, so after the first run the step must
+   * take that from a live volume.
+   */
+  createVolume(volume: Volume): Promise<Volume>;
   /** Deletes another operation's journal, if it still has this uid and this resourceVersion. */
   removeJournal(journal: Target<'ConfigMap'>, version: string): Promise<void>;
   /** Deletes the exact version of the object that `confirm` accepted. Resolves to the deleted object. */

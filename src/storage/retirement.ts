@@ -114,8 +114,25 @@ export function asSuccessor(volume: Volume): Successor {
   return { name: volume.metadata.name, uid: volume.metadata.uid, handle, claimUid: claimRef?.uid };
 }
 
+/** On a volume that has been created again for the same disk: the uids that it had before, with commas between. */
+const FORMER_UIDS = `${OUR_PREFIX}former-uids`;
+const MAX_FORMER_UIDS = 20;
+
+function formerUids({ metadata }: Volume): string[] {
+  return metadata.annotations?.[FORMER_UIDS]?.split(',') ?? [];
+}
+
+/** Has `volume` count as the successor wherever `before` did. If nothing proves that the disk is the same, it does not. */
+export function inheritSuccession(volume: Volume, before: Volume, isSameDisk: boolean): void {
+  const uids = [...formerUids(before), before.metadata.uid].slice(-MAX_FORMER_UIDS);
+  setAt(volume, ['metadata', 'annotations', FORMER_UIDS], isSameDisk ? uids.join() : undefined);
+}
+
 export function isSuccessor(volume: Volume, { uid, handle }: Successor): boolean {
-  return uid !== undefined && volume.metadata.uid === uid && asSuccessor(volume).handle === handle;
+  if (uid === undefined) return false;
+  return (
+    formerUids(volume).includes(uid) || (volume.metadata.uid === uid && asSuccessor(volume).handle === handle)
+  );
 }
 
 export function hasCopy({ holds }: Pick<Retirement, 'holds'>): boolean {

@@ -128,6 +128,8 @@ export function isTemporaryName(claim: string): boolean {
 export function isTemporaryClaim(claim: KubeObject): boolean {
   return (
     isTemporaryName(claim.metadata.name) &&
-    stampsOn(claim).some((stamp) => stamp.made && traitsOf(stamp).fillsNewVolume)
+    stampsOn(claim).some(
+      (stamp) => stamp.made && (traitsOf(stamp).fillsNewVolume ?? traitsOf(stamp).makesTwins),
+    )
   );
 }

@@ -27,6 +27,8 @@ export interface Traits {
    * and restore them.
    */
   onlySetsPolicies?: boolean;
+  /** It creates a volume again for the same disk, after a temporary claim has tried the new description on a twin. */
+  makesTwins?: boolean;
   /** It provisions a volume under a temporary claim, and fills it with a copy of the old volume, or from a snapshot. */
   fillsNewVolume?: 'copy' | 'restored';
 }

@@ -17,6 +17,7 @@ const FLAG_VALUES = new Map<string, NameSource>([
   ['namespace', 'Namespace'],
   ['to-namespace', 'Namespace'],
   ['class', 'StorageClass'],
+  ['attributes-class', 'VolumeAttributesClass'],
   ['snapshot', 'VolumeSnapshotClass'],
   ['keep-claim', 'PersistentVolumeClaim'],
   ['service', 'Service'],

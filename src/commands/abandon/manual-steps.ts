@@ -205,6 +205,9 @@ class ManualSteps {
     const { claim, volume } = binding;
     const live = named(state, 'PersistentVolume', volume);
     if (this.isBound(binding)) return [];
+    // Abandoning creates it again, reserved for the claim.
+    if (this.intent.storage.redescribed.has(volume) && !findLive(state, ref('PersistentVolume', volume)))
+      return [shell`kubectl storage rebind pv/${volume} ${claim.name} -n ${claim.namespace ?? ''}`];
     if (!live) return [`pv/${volume}, which ${kindName(claim)} should have, no longer exists.`];
     const { name = '', namespace = '' } = live.spec.claimRef ?? {};
     const holder = findLive(state, ref('PersistentVolumeClaim', name, namespace));

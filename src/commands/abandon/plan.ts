@@ -1,7 +1,7 @@
 import { volumeIn } from '../../engine/plan/outcome.ts';
 import type { PlannedStep, PlannedStepOf, Plan } from '../../engine/plan/plan.ts';
 import { all, allWorkloads, named, volumeOf } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf, targetOf } from '../../kube/objects/kinds.ts';
+import { kindName, refOf, targetOf, ref } from '../../kube/objects/kinds.ts';
 import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
@@ -85,6 +85,15 @@ export function stepsToMendClaims(context: AbandonContext): { first: PlannedStep
   return { first: atOnce(deletions.slice(0, 1)), rest: atOnce(revised.steps) };
 }
 
+/** Creates again each volume that `modify` had deleted, which only its twin still describes, and then removes the twins. */
+function stepsToDropTwins({ plan, state, intent, rollingBack }: AbandonContext): Step[] {
+  const goesBack = rollingBack || intent.workloads.isRolling;
+  const missing = (goesBack ? plan.undo : plan.steps).filter(
+    (step) => step.action === 'replace-volume' && !findLive(state, ref('PersistentVolume', step.volume)),
+  );
+  return [...missing, ...plan.undo.filter(({ action }) => action === 'remove-twin')];
+}
+
 /** Sets every volume to Retain, and deletes the copy pods and a move's other tools. The application is neither stopped nor started. */
 export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
   const { plan, state, stamp } = context;
@@ -121,8 +130,16 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
   const tools = plan.undo.filter(
     ({ action }) => action === 'delete-scratch' || action === 'delete-snapshots',
   );
-  return [...retained, ...copies, ...holds, ...annotationRemovals, ...tools].map((step) => ({
+  return [
+    ...retained,
+    ...copies,
+    ...stepsToDropTwins(context),
+    ...holds,
+    ...annotationRemovals,
+    ...tools,
+  ].map((step) => ({
     ...step,
     stage: 'prepare',
+    phase: undefined,
   }));
 }

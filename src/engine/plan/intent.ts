@@ -38,6 +38,8 @@ interface StorageIntent {
   volumes: Set<string>;
   /** The disks that no pod may have mounted during the swap. */
   disks: Disk[];
+  /** The volumes that are created again under their names, for the same disks. */
+  redescribed: Set<string>;
   /** The old and the new volume both have the data, once the copy is complete. */
   copies: boolean;
   finalPasses: PlannedStep[];
@@ -127,6 +129,7 @@ function storageIntent(plan: PublicPlan): StorageIntent {
     disks: only('await-release', steps).flatMap(({ disks }) => disks),
     copies: steps.some(isFinalPass),
     finalPasses: steps.filter(isFinalPass),
+    redescribed: new Set(only('replace-volume', steps).map(({ volume }) => volume)),
     renamesBack: replacedClaims(plan, true).length > 0,
     swaps: steps.some(({ stage }) => stage === 'swap'),
     originalClaims: only('create', undo).filter(({ object }) => object.kind === 'PersistentVolumeClaim'),

@@ -1,8 +1,8 @@
-import { isExclusive } from '../../storage/stamp.ts';
 import { type Ref, refKey, sameRef } from '../../kube/objects/kinds.ts';
-import type { KubeObject } from '../../kube/objects/types.ts';
+import type { KubeObject, Volume } from '../../kube/objects/types.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { definitionOf } from '../../steps/index.ts';
+import { isExclusive } from '../../storage/stamp.ts';
 import type { Plan, PlannedStep, PublicPlan } from './plan.ts';
 
 export function objectsWritten(steps: PlannedStep[]): Ref[] {
@@ -22,7 +22,11 @@ export function objectsStamped(plan: PublicPlan, revised: PlannedStep[] = []): R
 }
 
 export function manifestsCreated(steps: PlannedStep[], objects: Plan['objects']): KubeObject[] {
-  const keys = new Set(steps.flatMap((step) => (step.action === 'create' ? step.manifest : [])));
+  const keys = new Set(
+    steps.flatMap((step) =>
+      step.action === 'create' ? step.manifest : step.action === 'replace-volume' ? step.planned : [],
+    ),
+  );
   return [...keys].flatMap((key) => objects[key] ?? []);
 }
 
@@ -37,4 +41,14 @@ export function definitionToStart(
   const creation = own.findLast((step) => step.action === 'create');
   const isReplaced = !live || own.some((step) => step.action === 'delete' && !step.orphan);
   return creation && isReplaced ? objects[creation.manifest] : live;
+}
+
+/** The volume of this name as the steps leave it, if they create it again for the same disk. */
+export function volumeAsReplaced(
+  name: string | undefined,
+  steps: PlannedStep[],
+  objects: Plan['objects'],
+): Volume | undefined {
+  const step = steps.filter((one) => one.action === 'replace-volume').find(({ volume }) => volume === name);
+  return step && (objects[step.planned] as Volume | undefined);
 }

@@ -1,7 +1,7 @@
-import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
-import { isPlaceholder } from '../../storage/placeholders.ts';
-import { retirementOf } from '../../storage/retirement.ts';
-import { isTarget, splitJournal, stampOf, type Stamp } from '../../storage/stamp.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
+import { definitionToStart, volumeAsReplaced } from '../../engine/plan/objects.ts';
+import { bindingsOf, startingSteps, storageOf } from '../../engine/plan/outcome.ts';
+import { isDowntime, type Plan, type PlannedStep } from '../../engine/plan/plan.ts';
 import { all, allWorkloads, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { belongsTo, isParked, isReady, isUp } from '../../kube/objects/pods.ts';
@@ -18,11 +18,11 @@ import {
   podSpecOf,
 } from '../../kube/objects/workloads.ts';
 import { asWarning, error, type Finding } from '../../lib/findings.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
-import { definitionToStart } from '../../engine/plan/objects.ts';
-import { bindingsOf, startingSteps, storageOf } from '../../engine/plan/outcome.ts';
-import { isDowntime, type Plan, type PlannedStep } from '../../engine/plan/plan.ts';
 import { sameJson } from '../../lib/json.ts';
+import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
+import { isPlaceholder } from '../../storage/placeholders.ts';
+import { retirementOf } from '../../storage/retirement.ts';
+import { isTarget, splitJournal, stampOf, type Stamp } from '../../storage/stamp.ts';
 import { claimDeletable } from './claim-deletion.ts';
 import { volumeHasUsableNode } from './claims.ts';
 import { checkSharedStorage } from './shared-storage.ts';
@@ -151,7 +151,10 @@ function podsCanStart(state: ClusterState, { plan, steps, rollingBack }: Remaind
     const own = bindingsOf(plan, rollingBack)
       .filter(({ claim }) => !isOfAbsentReplica(workload, claim.name, step.replicas))
       .filter(({ volume }) => step.action === 'start' || Object.values(step.claims).includes(volume))
-      .flatMap(({ volume }) => named(state, 'PersistentVolume', volume) ?? []);
+      .flatMap(
+        ({ volume }) =>
+          volumeAsReplaced(volume, steps, plan.objects) ?? named(state, 'PersistentVolume', volume) ?? [],
+      );
     return [
       ...referencesExist(state, pod, provided),
       ...own.flatMap((volume) => volumeHasUsableNode(state, volume, pod)),
@@ -227,6 +230,8 @@ function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Rem
   return steps.flatMap((step) => {
     const volume = step.action === 'rebind' ? named(state, 'PersistentVolume', step.volume) : undefined;
     if (step.action !== 'rebind' || isPlaceholder(step.volume)) return [];
+    const isBetween = !volume || volume.metadata.deletionTimestamp;
+    if (isBetween && volumeAsReplaced(step.volume, steps, plan.objects)) return [];
     if (volume ? retirementOf(volume)?.deleting : !state.unreadable.includes('PersistentVolume'))
       return [
         error(

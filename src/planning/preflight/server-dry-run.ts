@@ -65,13 +65,14 @@ function rejection(object: Ref | KubeObject, what: string, denied: ApiError, fix
 }
 
 /** What to do about a policy that forbids root, or undefined for any other denial. */
-function copyPodAdvice({ message }: ApiError, namespace: string): Advice[] | undefined {
-  const asOwner =
-    "The copy runs as root, to preserve the owners of the files. Pass --copy-as-owner to run it as the application's user.";
+function copyPodAdvice({ message }: ApiError, namespace: string, isProof: boolean): Advice[] | undefined {
+  const asOwner = isProof
+    ? "The proof runs as root, to write to any disk. Pass --as-owner to run it as the application's user."
+    : "The copy runs as root, to preserve the owners of the files. Pass --copy-as-owner to run it as the application's user.";
   if (message.includes('security context constraint')) return [asOwner];
   if (!message.includes('PodSecurity')) return undefined;
   return [
-    `${asOwner} Or allow root for the length of the move:`,
+    `${asOwner} Or allow root for the length of the ${isProof ? 'operation' : 'move'}:`,
     shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`,
   ];
 }
@@ -81,6 +82,7 @@ function manifestsOf(step: PlannedStep): (string | undefined)[] {
   if (step.action === 'copy')
     return step.pass === 'final' ? [step.manifest, step.sender?.manifest, step.sender?.secret] : [];
   if ('claimManifest' in step) return [step.snapshotManifest, step.claimManifest, step.manifest];
+  if ('manifests' in step) return Object.values(step.manifests);
   return 'manifest' in step ? [step.manifest] : [];
 }
 
@@ -153,7 +155,10 @@ export class ServerDryRun {
 
   private async ofWrite(step: PlannedStep, write: Write): Promise<Finding[]> {
     const definition = definitionOf(step);
-    const isTried = write.verb === 'patch' ? definition.preview !== undefined : step.action === 'delete';
+    const isTried =
+      write.verb === 'patch'
+        ? definition.preview !== undefined
+        : write.verb === 'delete' && (step.action === 'delete' || step.action === 'replace-volume');
     const live = isTried ? await this.read(write) : undefined;
     if (!live) return [];
     const draft = structuredClone(live);
@@ -210,7 +215,9 @@ export class ServerDryRun {
     if (isOverQuota(denied) || denied.reason === 'AlreadyExists') {
       if (replaces || (isUnderWay && (await this.read(refOf(object))))) return [];
     }
-    const advice = step.action === 'copy' ? copyPodAdvice(denied, this.plan.namespace) : undefined;
+    const isProof = step.action === 'try-proof' || step.action === 'prove-disk';
+    const advice =
+      step.action === 'copy' || isProof ? copyPodAdvice(denied, this.plan.namespace, isProof) : undefined;
     return rejection(object, 'it', denied, advice ?? LABEL_ADVICE);
   }
 

@@ -1,3 +1,4 @@
+import { volumeAsReplaced } from '../../../engine/plan/objects.ts';
 import { type ClusterState, all, named } from '../../../kube/objects/cluster-state.ts';
 import { kindName } from '../../../kube/objects/kinds.ts';
 import { isReady, claimsOfPod, claimsOf } from '../../../kube/objects/pods.ts';
@@ -159,9 +160,9 @@ export class Placing {
   /** A volume that is yet to be provisioned will be made for the node that its temporary claim names, or that its first pod gets. */
   private reachOf(name: string | undefined): (node: Node) => boolean {
     const { state } = this;
-    const volume = named(state, 'PersistentVolume', name);
-    if (volume) return (node) => matchesNodeAffinity(node, volume);
     const { plan, steps } = this.outages;
+    const volume = volumeAsReplaced(name, steps, plan.objects) ?? named(state, 'PersistentVolume', name);
+    if (volume) return (node) => matchesNodeAffinity(node, volume);
     const temporary = steps.flatMap((step) => {
       if (step.action === 'copy-by-snapshot') return step.volume === name ? step.to : [];
       return step.action === 'adopt-volume' && placeholder('NEW-VOLUME', step.number) === name

@@ -1,0 +1,45 @@
+import { type PlannedStep, isBefore } from '../../engine/plan/plan.ts';
+import { named } from '../../kube/objects/cluster-state.ts';
+import { refOf, ref } from '../../kube/objects/kinds.ts';
+import { type Finding, error } from '../../lib/findings.ts';
+import { type RecoveryContext, type WorkloadRecovery, findLive } from '../../recovery/context.ts';
+import { restartWhatUsesClaims } from '../../recovery/replan.ts';
+import { isDescribed } from '../../storage/description.ts';
+import { stampOf } from '../../storage/stamp.ts';
+import { modifyRequest } from './request.ts';
+
+/** Deletes the pods of an earlier run's proof, which would keep the disk mounted and its claim from being deleted. */
+function removalOfProofPods({ state, stamp }: RecoveryContext, steps: PlannedStep[]): PlannedStep[] {
+  return steps.flatMap((step) => {
+    const pod = step.action === 'prove-disk' ? named(state, 'Pod', step.pod.name) : undefined;
+    const made = pod && stampOf(pod, stamp)?.made;
+    return pod && made ? { action: 'delete', stage: 'prepare', object: refOf(pod), made, wait: true } : [];
+  });
+}
+
+/** After --expect-file, nothing suggests that the old address still has the disk, so no outage is spent on trying. */
+function oldAddressUnknown({ plan, intent, state, stamp, reached }: RecoveryContext): Finding[] {
+  if (!modifyRequest.safeParse(plan.request).data?.expectFile || isBefore(reached, 'start')) return [];
+  const message =
+    'The application has been started on its new address, and the old one was not known to have the disk.';
+  const fix =
+    'To go back, run modify with the old address. Finish or abandon this operation first, if it is open.';
+  return [...intent.storage.redescribed]
+    .filter((name) => isDescribed(named(state, 'PersistentVolume', name), stamp))
+    .map((name) => error('old-address-unproved', `pv/${name}`, message, fix));
+}
+
+export const recoverModify: WorkloadRecovery = async (context, revised, inputs) => {
+  const { state, intent, rollingBack } = context;
+  const removals = rollingBack ? [] : removalOfProofPods(context, revised.steps);
+  // A volume that is being replaced has no policy to set. It is created again as Retain.
+  const isBetween = (name: string): boolean =>
+    intent.storage.redescribed.has(name) && !findLive(state, ref('PersistentVolume', name));
+  revised.steps = revised.steps.filter(
+    (step) => !(step.action === 'set-policy' && step.stage === 'prepare' && isBetween(step.volume)),
+  );
+  if (rollingBack) revised.findings.push(...oldAddressUnknown(context));
+  const swaps = await restartWhatUsesClaims(context, revised, inputs);
+  revised.steps.unshift(...removals);
+  return swaps;
+};
