@@ -18,6 +18,7 @@ import { COPY_CONTAINER, DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol
 import type { StepOf, Step } from '../../steps/index.ts';
 import { twinOf, descriptionOf } from '../../storage/description.ts';
 import { claimFor } from '../../storage/manifests/claims.ts';
+import { takesMark } from './checks.ts';
 import { type ModifyRequest, givesAddress } from './request.ts';
 import type { Redescription } from './scope.ts';
 
@@ -124,7 +125,8 @@ export function planProof(
   { refs }: PlannedTwin,
   { request, back }: { request: ModifyRequest; back?: true },
 ): PlannedProof {
-  const { expectFile } = request;
+  // A stale copy at the old address has the file too, so a rollback goes by a mark wherever one can be left.
+  const expectFile = back && takesMark(volume) ? undefined : request.expectFile;
   const store = (purpose: string, mounting: Mounting): string =>
     builder.manifest(proofPod(state, claim, request, mounting), {
       variant: back ? `${purpose}-back` : purpose,

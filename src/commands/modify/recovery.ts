@@ -1,4 +1,4 @@
-import { type PlannedStep, isBefore } from '../../engine/plan/plan.ts';
+import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { named } from '../../kube/objects/cluster-state.ts';
 import { refOf, ref } from '../../kube/objects/kinds.ts';
 import { type Finding, error } from '../../lib/findings.ts';
@@ -18,12 +18,10 @@ function removalOfProofPods({ state, stamp }: RecoveryContext, steps: PlannedSte
 }
 
 /** After --expect-file, nothing suggests that the old address still has the disk, so no outage is spent on trying. */
-function oldAddressUnknown({ plan, intent, state, stamp, reached }: RecoveryContext): Finding[] {
-  if (!modifyRequest.safeParse(plan.request).data?.expectFile || isBefore(reached, 'start')) return [];
-  const message =
-    'The application has been started on its new address, and the old one was not known to have the disk.';
-  const fix =
-    'To go back, run modify with the old address. Finish or abandon this operation first, if it is open.';
+function oldAddressUnknown({ plan, intent, state, stamp, isOpen }: RecoveryContext): Finding[] {
+  if (!modifyRequest.safeParse(plan.request).data?.expectFile || isOpen) return [];
+  const message = 'It was modified with --expect-file, so its old address is not known to have the disk.';
+  const fix = 'To go back, run modify with the old address.';
   return [...intent.storage.redescribed]
     .filter((name) => isDescribed(named(state, 'PersistentVolume', name), stamp))
     .map((name) => error('old-address-unproved', `pv/${name}`, message, fix));

@@ -139,7 +139,7 @@ export function addRedescriptions(
     builder.addRollback('cleanup', twinBack.remove, { since: 'swap' });
   }
   const proved = planned.filter(({ one }) => request.expectFile ?? takesMark(one.volume));
-  const provedBack = givesAddress(request) && !request.expectFile ? proved : [];
+  const provedBack = givesAddress(request) ? proved : [];
   addProofs(
     builder,
     proved.map(({ one, twins }) => planProof(builder, state, one, twins[0], { request })),

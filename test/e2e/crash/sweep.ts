@@ -32,7 +32,10 @@ function writeNamer(lab) {
   const landed = new Map();
   const keyOf = ({ verb, resource, subresource = '', name }) => {
     // Parallel writes come in any order, so a volume is known by its claim, not by its turn.
-    const known = resource === 'persistentvolumes' ? lab.firstClaimOf(name) : undefined;
+    // A twin is named after its volume, and is not yet known when it is created.
+    const [, own = name, twin = ''] = /^(.*)(-(?:new|old)-[0-9a-f]{8})$/.exec(name) ?? [];
+    const claim = resource === 'persistentvolumes' ? lab.firstClaimOf(own) : undefined;
+    const known = claim && claim + twin;
     const stem = (known ?? name).replace(/-(new|old|try)-[0-9a-f]{8}$/, '-$1');
     const varies = /[0-9a-f]{8}-([0-9a-f]{4}|\d+$)/.test(stem) || stem.includes(lab.namespace);
     if (varies && !unique.has(stem)) unique.set(stem, `#${unique.size + 1}`);
@@ -138,6 +141,9 @@ async function recover(lab, prepared: Prepared, recovery: string) {
     );
     result = await lab.storage(`${command} --discard-writes`);
   }
+  // Only the command itself may bring in a new address, so a resume that lacks it rolls back.
+  if (result.code === 1 && result.stderr.includes('Run the same modify command again'))
+    result = await lab.storage(prepared.command);
   // Only the command itself has the manifests of a run that died before it had saved them.
   const needsManifests =
     prepared.stdin !== undefined && result.stderr.includes('Run the same migrate command again');

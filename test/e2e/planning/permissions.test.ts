@@ -11,6 +11,7 @@ import {
 } from '../support/expectations.ts';
 import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { expectDescribed, inClass } from '../support/modifying.ts';
 import { CANNOT_COPY, expectMoved, expectNotMoved, idleClaim, moveClaim } from '../support/moving.ts';
 import { expectToolsGone } from '../support/snapshot-moves.ts';
 import { appPastSnapshot } from '../support/snapshots.ts';
@@ -178,6 +179,14 @@ describe.concurrent('the least role of', () => {
     expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes', { via }));
     await expectNotMoved(lab, app);
     await expectToolsGone(lab);
+  });
+
+  test.runIf(FULL_SUITE && !CANNOT_COPY)('modify, with rollback', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const via = await runUnderLeastRole(lab, 'modify pvc/app-data --class fixed');
+    await expectDescribed(lab, app, inClass('fixed'));
+    expectExit(await lab.storage('rollback pvc/app-data --yes', { via }));
+    await expectDescribed(lab, app, inClass('standard'));
   });
 
   test.runIf(FULL_SUITE)('snapshot', async ({ lab }) => {

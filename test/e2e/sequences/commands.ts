@@ -1,6 +1,8 @@
 import { expect } from 'vitest';
+import { DISK_DRIVER, FILE_DRIVER } from '../../lab/driver/classes.ts';
 import { policyOf, PVC } from '../support/expectations.ts';
-import { zoneOfVolume } from '../support/moving.ts';
+import { attributesClass } from '../support/modifying.ts';
+import { classWith, zoneOfVolume } from '../support/moving.ts';
 import { adviceIn, PLUGIN } from './advice.ts';
 import { recordsIn } from './records.ts';
 import { readSnapshot, releasedVolume, takeSnapshot } from './storage.ts';
@@ -8,6 +10,7 @@ import { readSnapshot, releasedVolume, takeSnapshot } from './storage.ts';
 const isDeployment = ({ app }) => app.kind === 'Deployment';
 const hasTemplate = ({ app }) => app.claim === undefined;
 const hasSnapshots = ({ app }) => !app.isReadWriteMany;
+const driverOf = ({ isReadWriteMany }) => (isReadWriteMany ? FILE_DRIVER : DISK_DRIVER);
 const hasJournals = ({ operations }) => operations.standing.length > 0;
 
 export function pickDisk({ disks }, pick) {
@@ -136,6 +139,31 @@ function moveBySnapshot(sequence, target, disks, number, flags = '') {
       expect(await names(), 'the snapshots').toEqual(earlier);
     },
   }));
+}
+
+/** The disks keep their volumes, so the model expects every record where it was. */
+function modify({ app, lab }, target, disks, flags, spec) {
+  return {
+    line: `modify ${target} ${flags}`,
+    stops: disks.map(([ordinal]) => ordinal),
+    async expectDone() {
+      for (const [ordinal, { claim, volume }] of disks) {
+        expect(app.disks.get(ordinal).volume, `the volume of pvc/${claim}`).toBe(volume);
+        expect((await lab.api.get(PVC, claim)).spec).toMatchObject(spec);
+      }
+    },
+  };
+}
+
+/** To a class that is new each time, so that the command always has work to do. */
+async function modifyClass(sequence, target, disks) {
+  const { app, lab } = sequence;
+  const storageClassName = await classWith(
+    lab,
+    {},
+    { provisioner: driverOf(app), allowVolumeExpansion: true },
+  );
+  return modify(sequence, target, disks, `--class ${storageClassName}`, { storageClassName });
 }
 
 /**
@@ -368,6 +396,32 @@ export const COMMANDS = {
         (_, index) => classes[index].spec.storageClassName === app.storage.className,
       );
       return move(sequence, from, disks, number);
+    },
+  },
+  'modify the class of a claim': {
+    weight: 2,
+    writes: 28,
+    plan(sequence, { pick }) {
+      const { ordinal, ...disk } = pickDisk(sequence.app, pick);
+      return modifyClass(sequence, `pvc/${disk.claim}`, [[ordinal, disk]]);
+    },
+  },
+  'modify the class of a workload': {
+    weight: 2,
+    writes: 40,
+    plan: (sequence) => modifyClass(sequence, sequence.app.target, [...sequence.app.disks]),
+  },
+  'modify the attributes': {
+    weight: 2,
+    writes: 10,
+    async plan(sequence) {
+      const { app, lab } = sequence;
+      const name = await attributesClass(lab, undefined, driverOf(app));
+      const spec = { volumeAttributesClassName: name };
+      return {
+        ...modify(sequence, app.target, [...app.disks], `--attributes-class ${name}`, spec),
+        stops: [],
+      };
     },
   },
   snapshot: {

@@ -151,7 +151,7 @@ const STORIES = [
 
 const ONE_REPLICA = ['move a claim', 'restore --replace', 'rebind --replace', 'snapshot a claim --stop'];
 const STOPPING = Object.keys(COMMANDS).filter((name) =>
-  /^(migrate|rename|move)|--stop|--replace|a set/.test(name),
+  /^(migrate|rename|move|modify the class)|--stop|--replace|a set/.test(name),
 );
 const replicated = fc.record({
   kind: fc.constant('StatefulSet'),

@@ -15,7 +15,7 @@ import { claimOf, isUp, OWN_PODS } from './pods.ts';
 import { offerSpare, withdrawSpare } from './storage.ts';
 import { Transcript } from './transcript.ts';
 
-const MOVES_DATA = /^(migrate|rename|rebind|move|snapshot|restore) /;
+const MOVES_DATA = /^(migrate|rename|rebind|modify|move|snapshot|restore) /;
 
 /** Runs one scenario of generator.ts, and holds the plugin to the model after each command. */
 export class Sequence {

@@ -18,6 +18,7 @@ const COMMANDS = {
     return [`rebind pv/${volume} ${CLAIM} --replace`, `pv/${volume}`, text];
   },
   rename: async (lab) => [`rename pvc/app-data ${CLAIM} --replace`, 'app-data', (await idleData(lab)).text],
+  modify: () => [`modify pvc/${CLAIM} --class fixed`, CLAIM],
   move: () => [`move pvc/${CLAIM} --class fixed`, CLAIM],
   snapshot: () => [`snapshot pvc/${CLAIM} --stop`, CLAIM],
 };

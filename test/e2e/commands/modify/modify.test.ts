@@ -28,7 +28,8 @@ always(
   'one saved plan takes in-tree gp2 to gp3, and the driver can still delete the disk',
   async ({ lab }) => {
     const { gp2, gp3, attributes, flags } = await ebsClasses(lab);
-    const app = await lab.deployApp({ name: 'web', class: gp2 });
+    const namespace = await lab.anotherNamespace();
+    const app = await lab.deployApp({ name: 'web', class: gp2, namespace });
     const set = await statefulSetWithData(lab, {
       volumeClaimTemplates: [claim('data', { storageClassName: gp2 })],
     });
@@ -36,8 +37,8 @@ always(
     expectExit(await lab.storage('apply plan.yaml --yes'));
 
     await app.expectData(app.claim);
-    await set.expectOn(IN_SET, { leftovers: true });
-    await expectNoTwins(lab, [app.claim, 'data-app-0', 'data-app-1'], [app.volume, ...set.volumes]);
+    await set.expectOn(IN_SET);
+    await expectNoTwins(lab, ['data-app-0', 'data-app-1'], set.volumes);
     expect(await templateOf(lab)).toMatchObject({
       storageClassName: gp3,
       volumeAttributesClassName: attributes,
@@ -60,7 +61,7 @@ always(
     );
 
     lab.expectDestroyed(app.volume);
-    await lab.kubectl(`delete deploy/web pvc/${app.claim}`);
+    await lab.kubectl(`delete deploy/web pvc/${app.claim} -n ${namespace}`);
     await lab.api.untilGone(PV, app.volume);
     expect(lab.ledger(app.volume).at(-1).event).toBe('destroy');
   },
@@ -142,7 +143,7 @@ inFull('what a move has left can still be cleaned up, and the disk stays', async
   lab.expectCopy(volume);
   expectExit(await lab.storage('modify deploy/app --class late --yes'));
   lab.expectDestroyed(app.volume);
-  expectExit(await lab.storage('cleanup --all --yes'));
+  expectExit(await lab.storage('cleanup --yes'));
   await expectDescribed(lab, { ...app, volumes: [volume] }, { volume: { storageClassName: 'late' } });
 });
 
@@ -212,7 +213,7 @@ inFull('what cannot be done is refused, and nothing is written', async ({ lab })
   };
   for (const [flags, id] of Object.entries(refusals)) {
     const { json } = expectExit(await lab.storage(`modify ${flags} --yes -o json`), 3);
-    expect(json.operations[0].findings[0].id, flags).toBe(id);
+    expect(json.findings[0].id, flags).toBe(id);
   }
   expect((await lab.writes()).filter(({ dryRun }) => !dryRun)).toEqual([]);
 });
@@ -227,9 +228,9 @@ inFull('abandoning while the volume is gone brings it back', async ({ lab }) => 
   const run = lab.spawnStorage('modify deploy/app --class fixed --yes', { via: proxy });
   await run.result;
   expect(await lab.api.find(PV, app.volume)).toBeUndefined();
-  expect(expectExit(await lab.storage('cleanup --all --yes')).stdout).not.toContain('Delete');
+  expect(expectExit(await lab.storage('cleanup --yes')).stdout).not.toContain('Delete');
   const { json } = expectExit(await lab.storage('abandon app --yes -o json'));
-  for (const line of json.operations[0].next.filter((one) => one.startsWith('kubectl')))
+  for (const line of json.next.filter((one) => one.startsWith('kubectl')))
     expectExit(await lab.spawn('bash', ['-c', line.includes(' rebind ') ? `${line} --yes` : line]).result);
   await expectDescribed(lab, app, { volume: { storageClassName: 'fixed' } });
 });
