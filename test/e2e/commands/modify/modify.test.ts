@@ -230,7 +230,7 @@ inFull('abandoning while the volume is gone brings it back', async ({ lab }) => 
   expect(await lab.api.find(PV, app.volume)).toBeUndefined();
   expect(expectExit(await lab.storage('cleanup --yes')).stdout).not.toContain('Delete');
   const { json } = expectExit(await lab.storage('abandon app --yes -o json'));
-  for (const line of json.next.map((one) => one.trim()).filter((one) => one.startsWith('kubectl')))
+  for (const line of json.operations[0].next.filter((one) => one.startsWith('kubectl')))
     expectExit(await lab.spawn('bash', ['-c', line.includes(' rebind ') ? `${line} --yes` : line]).result);
   await expectDescribed(lab, app, { volume: { storageClassName: 'fixed' } });
 });
