@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { adoptVolume } from './adopt-volume.ts';
-import { awaitAttributes } from './attributes.ts';
+import { awaitAttributes, setAttributes } from './attributes.ts';
 import { awaitAdoption } from './await-adoption.ts';
 import { awaitCapacity } from './await-capacity.ts';
 import { awaitRelease } from './await-release.ts';
