@@ -5,7 +5,7 @@ import { POLICIES } from '../kube/objects/volumes.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { RollbackRequired, Failure } from '../lib/errors.ts';
 import { valueAt } from '../lib/json.ts';
-import { disk, volumeName, name, podTarget } from '../storage/fields.ts';
+import { disk, volumeName, podTarget } from '../storage/fields.ts';
 import { RESUME_TO_REPLAN } from '../storage/fingerprint.ts';
 import { placeholder, isPlaceholder } from '../storage/placeholders.ts';
 import { stampOf } from '../storage/stamp.ts';
@@ -34,8 +34,6 @@ const copyBySnapshotSchema = z.strictObject({
   volume: volumeName,
   /** The number in the placeholders of the new volume and of the snapshot. */
   number: z.number(),
-  /** The name of the snapshot with which the restore was tried. */
-  tried: name,
   /** The reclaim policy of the new volume's class, if that is not Retain. */
   classPolicy: z.optional(z.enum(POLICIES)),
   /** In a rolling move: the evicted pod, which keeps its replica down until it is let go. */

@@ -169,7 +169,7 @@ export const deleteObject = defineStep(deleteSchema, {
       if (step.editsIn)
         await context.manifests.save({ [step.editsIn]: context.manifests.all[step.editsIn]! });
       if (step.onlyIfUnbound) assertUnbound(live as Claim);
-      if (step.displace) await retainAndReport(live as Claim, context);
+      if (step.displace || step.onlyIfUnbound) await retainAndReport(live as Claim, context);
       if (live.kind === 'PersistentVolumeClaim') await assertDiskSurvives(live as Claim, context.cluster);
       return true;
     };

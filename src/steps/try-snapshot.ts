@@ -27,10 +27,7 @@ function snapshotOf({ to }: TrySnapshot): Ref<'VolumeSnapshot'> {
 }
 
 /** How long the trial took to restore this snapshot and to mount the result. Undefined until it has passed. */
-export async function timeToRestore(
-  snapshot: Ref,
-  { cluster, stamp }: ReadContext,
-): Promise<number | undefined> {
+async function timeToRestore(snapshot: Ref, { cluster, stamp }: ReadContext): Promise<number | undefined> {
   const live = await cluster.get(snapshot);
   const ms = live && stampOf(live, stamp)?.made ? Number(live.metadata.annotations?.[TRIED]) : NaN;
   return Number.isNaN(ms) ? undefined : ms;

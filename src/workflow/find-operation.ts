@@ -5,7 +5,7 @@ import { summarizeOperation } from '../engine/journal/summary.ts';
 import { SUBJECT } from '../engine/plan/advice.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { didYouMean } from '../kube/objects/names.ts';
-import type { KubeObject } from '../kube/objects/types.ts';
+import type { KubeObject, ConfigMap } from '../kube/objects/types.ts';
 import { Refusal, UsageError } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
 import { traitsOf } from '../storage/traits.ts';
@@ -21,6 +21,13 @@ const SUBJECT_KINDS = [
 
 function subjectOf({ metadata }: KubeObject): string {
   return metadata.annotations?.[SUBJECT] ?? '';
+}
+
+/** Whether the operation is about a claim, and stops or changes this workload for that. */
+function isOnClaimOf(journal: ConfigMap, workload: string): boolean {
+  if (!subjectOf(journal).startsWith('pvc/') || summarizeOperation(journal).status === 'unreadable')
+    return false;
+  return parseJournal(journal).plan.locks.some((lock) => [kindName(lock), lock.name].includes(workload));
 }
 
 /**
@@ -39,8 +46,8 @@ async function withWholeVolume(session: Session, typed: string, subjects: string
 }
 
 /**
- * Finds an operation by its subject (`jenkins`, `deploy/jenkins`) or by its journal's name. If the subject has several
- * operations, takes the first of these that exists:
+ * Finds an operation by its subject (`jenkins`, `deploy/jenkins`) or by its journal's name. A workload that is the
+ * subject of none stands for its claims. If the subject has several operations, takes the first of these that exists:
  * 1. the latest that is running or stopped, or parked if `preferred` is `parked`;
  * 2. if `preferred` is `reversible`, the latest that is not a completed snapshot or cleanup;
  * 3. the latest.
@@ -62,9 +69,10 @@ export async function findOperation(
     words.length > 1 || word.includes('/') ? kindName(parseTarget(words, SUBJECT_KINDS, namespace)) : word;
   const journals = await listJournals(cluster, namespace);
   const name = await withWholeVolume(session, typed, journals.map(subjectOf));
-  const matches = journals.filter((one) =>
+  const own = journals.filter((one) =>
     [one.metadata.name, subjectOf(one), subjectOf(one).split('/')[1]].includes(name),
   );
+  const matches = own.length > 0 ? own : journals.filter((one) => isOnClaimOf(one, name));
   const candidates = matches.filter((one) => {
     const { status, awaitsFinish } = summarizeOperation(one);
     return ['running', 'stopped', preferred].includes(awaitsFinish ? 'parked' : status);
@@ -83,9 +91,10 @@ export async function findOperation(
   const [only, ...others] = unfinished.length > 0 ? unfinished : latest;
   if (only && others.length === 0) return only;
   if (only)
-    throw new UsageError(`${name} is the name of more than one subject.`, [
-      `Write one of: ${latest.map(({ plan }) => kindName(plan.subject)).join(', ')}.`,
-    ]);
+    throw new UsageError(
+      `${name} ${own.length > 0 ? 'is the name of more than one subject' : 'has operations on several claims'}.`,
+      [`Write one of: ${latest.map(({ plan }) => kindName(plan.subject)).join(', ')}.`],
+    );
   const subjects = journals.map(subjectOf);
   const known = [...new Set(name.includes('/') ? subjects : subjects.map((one) => one.split('/')[1] ?? ''))];
   throw new Refusal(`There is no operation on ${name} in namespace ${namespace}.`, [

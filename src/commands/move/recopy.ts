@@ -7,7 +7,7 @@ import { type Advice, shell } from '../../lib/shell.ts';
 import { type Choices, type MoveRequest, moveCommand } from './request.ts';
 
 /** The uid of the class to which the claim was recopied. A class that is created again has another. */
-export const RECOPIED = `${OUR_PREFIX}recopied-to`;
+const RECOPIED = `${OUR_PREFIX}recopied-to`;
 
 function classUid(state: ClusterState, { className }: Choices): string {
   return named(state, 'StorageClass', className)?.metadata.uid ?? 'unknown';

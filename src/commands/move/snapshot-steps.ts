@@ -32,7 +32,7 @@ export function scratchOf(
   return { action: 'delete-scratch', claim: to, made: claimManifest, pod, original };
 }
 
-export function keepsFinalSnapshot({ volume }: SnapshotMove, { snapshot }: Choices): boolean {
+function keepsFinalSnapshot({ volume }: SnapshotMove, { snapshot }: Choices): boolean {
   return snapshot !== undefined || restoresAsClone(volume);
 }
 
@@ -106,7 +106,6 @@ export function addFinalSnapshots(builder: PlanBuilder, moves: SnapshotMove[], r
       ...store(builder, move, 'final').fields,
       ...endsOfSnapshotMove(move),
       number: move.number,
-      tried: move.restores.trial.snapshot.metadata.name,
       classPolicy: move.classPolicy,
       replica,
     });

@@ -176,7 +176,7 @@ describe.concurrent('the least role of', () => {
     ]);
     expectExit(await lab.storage('move pvc/app-data --class fixed --method snapshot --yes', { via }));
     await expectMoved(lab, app, 'fixed');
-    expectExit(await lab.storage('rollback pvc/app-data --discard-writes --yes', { via }));
+    expectExit(await lab.storage('rollback deploy/app --discard-writes --yes', { via }));
     await expectNotMoved(lab, app);
     await expectToolsGone(lab);
   });
