@@ -208,7 +208,7 @@ async function removeMark(step: ClearProof, manifest: string, context: StepConte
       throw error;
     },
   );
-  await removeCopyPods({ pod, manifest }, context);
+  await removeCopyPods({ pod }, context);
   return isRemoved;
 }
 
@@ -227,7 +227,7 @@ export const clearProof = defineStep(clearProofSchema, {
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
     const { volume, pod, mark, twinDisk } = step;
-    await removeCopyPods({ pod, manifest: '' }, context);
+    await removeCopyPods({ pod }, context);
     await context.until(context.release.released([twinDisk]));
     const progress = progressOn(await context.cluster.get(ref('PersistentVolume', volume)), context.stamp);
     if (progress === 'marked' && mark && !(await removeMark(step, mark, context)))
