@@ -65,6 +65,11 @@ export async function findOperation(
       'To list them:',
       shell`kubectl storage status -n ${namespace}`,
     ]);
+  if (word.startsWith('release/'))
+    throw new UsageError('Only rollback takes a whole Helm release.', [
+      'To go on with its upgrade, run the same upgrade command again. To see how it stands:',
+      shell`kubectl storage status -n ${namespace}`,
+    ]);
   const typed =
     words.length > 1 || word.includes('/') ? kindName(parseTarget(words, SUBJECT_KINDS, namespace)) : word;
   const journals = await listJournals(cluster, namespace);

@@ -3,6 +3,7 @@ import type { WriteOptions } from '../../cli/flags.ts';
 import { findingsView } from '../../cli/views/findings-view.ts';
 import { stepViews } from '../../cli/views/step-views.ts';
 import { count } from '../../cli/views/text.ts';
+import { unfinishedUpgrades } from '../upgrade/record.ts';
 import { deleteJournalOrFail } from '../../engine/journal/delete.ts';
 import { listJournals, stampFor } from '../../engine/journal/read.ts';
 import { hasEnded, summarizeOperation, withoutLostWayBack } from '../../engine/journal/summary.ts';
@@ -28,7 +29,7 @@ export async function listOperations(
       .length > 0;
   const storage = hasJournals ? await readInventory(cluster, namespace, OUTCOME_KINDS) : undefined;
   const [operations, idle] = storage ? [storage.operations, idleData(storage)] : [[], []];
-  const findings = idle.map(({ finding }) => finding);
+  const findings = [...idle.map(({ finding }) => finding), ...(await unfinishedUpgrades(cluster, namespace))];
   if (operations.length === 0)
     terminal.say(allNamespaces ? 'No operations.' : `No operations in namespace ${cluster.namespace}.`);
   await terminal.result({ operations, findings }, (screen) => [

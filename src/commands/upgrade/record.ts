@@ -10,6 +10,8 @@ import {
   nameHolder,
   HEARTBEAT_MS,
   thisProcess,
+  runsHere,
+  HEARTBEAT_MANAGER,
 } from '../../engine/journal/holder.ts';
 import { type Journal, listJournals, parseJournal } from '../../engine/journal/read.ts';
 import { summarizeOperation } from '../../engine/journal/summary.ts';
@@ -20,6 +22,7 @@ import { ref, type Ref, kindName, kubectlArgs } from '../../kube/objects/kinds.t
 import { OUR_PREFIX, type Marks } from '../../kube/objects/metadata.ts';
 import type { ConfigMap } from '../../kube/objects/types.ts';
 import { Refusal, Failure } from '../../lib/errors.ts';
+import { type Finding, warning } from '../../lib/findings.ts';
 import { parseJson } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { type Invocation, shell } from '../../lib/shell.ts';
@@ -80,9 +83,15 @@ export function parseRecord(configMap: ConfigMap): Upgrade {
   ]);
 }
 
-function holderIn(configMap: ConfigMap | undefined, key: 'holder' | 'helm'): Holder | undefined {
-  const holder = holderSchema.safeParse(parseJson(configMap?.data?.[key])).data;
-  return holder && !isPlainlyDead(holder, configMap?.data?.heartbeat) ? holder : undefined;
+/** After this long, a process with the id of our Helm is taken for another program. */
+const LONGEST_HELM_MS = 60 * 60_000;
+
+/** The run that may still be at work, or the Helm that has outlived it, which sends no heartbeat. */
+function atWork(configMap: ConfigMap | undefined): Holder | undefined {
+  const { heartbeat = '', ...data } = configMap?.data ?? {};
+  const [run, helm] = [data.holder, data.helm].map((text) => holderSchema.safeParse(parseJson(text)).data);
+  if (run && !isPlainlyDead(run, heartbeat)) return run;
+  return helm && runsHere(helm) && Date.now() - Date.parse(heartbeat) < LONGEST_HELM_MS ? helm : undefined;
 }
 
 export class UpgradeRecord {
@@ -102,11 +111,9 @@ export class UpgradeRecord {
   static async open({ cluster, terminal }: Session, release: string): Promise<UpgradeRecord> {
     const read = (): Promise<ConfigMap | undefined> => cluster.get(recordRef(release, cluster.namespace));
     const first = await read();
-    const busy = (one: ConfigMap | undefined): Holder | undefined =>
-      holderIn(one, 'holder') ?? holderIn(one, 'helm');
-    let [latest, holder] = [first, busy(first)];
-    if (holder) terminal.say(`Waiting to see whether ${nameHolder(holder)} is still running...`);
-    for (; holder; holder = busy(latest)) {
+    let [latest, holder] = [first, atWork(first)];
+    if (holder) terminal.say(`Waiting for an earlier run, or its Helm, to end: ${nameHolder(holder)}...`);
+    for (; holder; holder = atWork(latest)) {
       await pause(HEARTBEAT_MS / 4);
       latest = await read();
       if (latest?.data?.heartbeat !== first?.data?.heartbeat)
@@ -121,9 +128,8 @@ export class UpgradeRecord {
   async holding<T>(upgrade: Upgrade, labels: Marks['labels'], work: () => Promise<T>): Promise<T> {
     this.holder = thisProcess(await whoAmI(this.cluster));
     this.upgrade = upgrade;
-    await this.write(labels);
-    const beat = (): void => void this.save({}).catch(() => undefined);
-    const heartbeat = setInterval(beat, HEARTBEAT_MS);
+    await this.write({ labels });
+    const heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
     try {
       return await work();
     } finally {
@@ -134,9 +140,14 @@ export class UpgradeRecord {
     }
   }
 
-  save(change: Partial<Upgrade>): Promise<void> {
+  /** A heartbeat that fails is made up for by the next. */
+  private beat(): void {
+    this.save({}, HEARTBEAT_MANAGER).catch(() => undefined);
+  }
+
+  save(change: Partial<Upgrade>, fieldManager?: string): Promise<void> {
     this.upgrade = this.upgrade && { ...this.upgrade, ...change };
-    const written = this.writing.then(() => this.write());
+    const written = this.writing.then(() => this.write({ fieldManager }));
     this.writing = written.catch(() => undefined);
     return written;
   }
@@ -144,10 +155,10 @@ export class UpgradeRecord {
   /** Helm lives on if we are killed, so the next run must know its process. */
   noteHelm(pid: number): void {
     this.helm = this.holder && { ...this.holder, pid };
-    void this.save({}).catch(() => undefined);
+    this.beat();
   }
 
-  private async write(labels?: Marks['labels']): Promise<void> {
+  private async write({ labels, fieldManager }: Marks & { fieldManager?: string }): Promise<void> {
     const { cluster, configMap, release, upgrade, holder, helm } = this;
     const target = recordRef(release, cluster.namespace);
     const data = {
@@ -164,7 +175,11 @@ export class UpgradeRecord {
     };
     try {
       this.configMap = await (configMap
-        ? cluster.patch(target, { metadata: { resourceVersion: configMap.metadata.resourceVersion }, data })
+        ? cluster.patch(
+            target,
+            { metadata: { resourceVersion: configMap.metadata.resourceVersion }, data },
+            { fieldManager },
+          )
         : cluster.create<ConfigMap>({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data }));
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
@@ -177,7 +192,7 @@ export class UpgradeRecord {
       )
         throw new Failure(`Another run has begun to work on Helm release ${release}.`, ['Let it finish.']);
       this.configMap = live;
-      await this.write(labels);
+      await this.write({ labels, fieldManager });
     }
   }
 }
@@ -197,4 +212,30 @@ export async function journalsOf(cluster: Cluster, { migrations }: Upgrade): Pro
     journals.push(...(await listJournals(cluster, namespace)).filter(isOwn).map(parseJournal));
   }
   return journals;
+}
+
+/** The upgrades and rollbacks of Helm releases that have not ended, each with how to go on. */
+export async function unfinishedUpgrades(
+  cluster: Cluster,
+  namespace: string | undefined,
+): Promise<Finding[]> {
+  const records = await cluster.list('ConfigMap', { namespace, labelSelector: RELEASE_LABEL });
+  return records.flatMap((configMap) => {
+    const { labels, namespace: home = '' } = configMap.metadata;
+    const release = labels?.[RELEASE_LABEL] ?? '';
+    const { state } = upgradeSchema.safeParse(parseJson(configMap.data?.upgrade)).data ?? {};
+    if (state !== 'upgrading' && state !== 'rolling-back') return [];
+    const [what, fix] =
+      state === 'upgrading'
+        ? ['upgrade', 'To go on, run the same upgrade command again. To take the whole release back:']
+        : ['rollback', 'To finish it:'];
+    const holder = atWork(configMap);
+    const message = `Its ${what}, in namespace ${home}, ${holder ? `is being run by ${nameHolder(holder)}` : 'is not finished'}.`;
+    return warning(
+      'upgrade-unfinished',
+      `release/${release}`,
+      message,
+      holder ? [] : [fix, rollbackCommand(release, home)],
+    );
+  });
 }

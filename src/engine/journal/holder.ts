@@ -49,6 +49,10 @@ function hasExited({ pid, processTable: table }: Holder): boolean {
   }
 }
 
+export function runsHere(holder: Holder): boolean {
+  return holder.processTable === processTable() && holder.pid > 0 && !hasExited(holder);
+}
+
 /** Whether the holder is known to be dead, with no need to wait for its lock to expire. */
 export function isPlainlyDead(holder: Holder, heartbeat: string | undefined): boolean {
   return hasExited(holder) || Date.now() - Date.parse(heartbeat ?? '') > LOCK_MS + CLOCK_SKEW_MS;

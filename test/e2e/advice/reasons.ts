@@ -20,6 +20,9 @@ export const REASONS = {
   'volume-kept': 'It prints no command. It shares a call with only-copy, and only that has a fix.',
   'cannot-plan':
     'It has no advice of its own. It repeats that of whichever failure kept a member of a batch from being planned again.',
+  'upgrade-unfinished': 'test/e2e/owners/upgrade.test.ts kills an upgrade, and runs the printed rollback.',
+  'upgrade-rejected': 'test/e2e/owners/diff.test.ts runs the printed commands, and applies the manifests.',
+  'upgrade-overlaps': 'test/e2e/owners/diff.test.ts runs the printed command, and applies the manifests.',
   'upgrade-loses-claim':
     'test/e2e/owners/whole-release.test.ts builds the release, runs the printed commands, and upgrades.',
 };

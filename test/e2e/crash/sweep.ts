@@ -7,6 +7,8 @@ export interface Prepared {
   stdin?: string;
   /** The operation's name, for `resume` and `rollback`. */
   subject: string;
+  /** It has no `resume`: the same command goes on. */
+  isRepeated?: boolean;
   /** More flags for those two. */
   recoveryFlags?: string;
   /** Once it is complete, a rollback is refused. */
@@ -116,7 +118,7 @@ export async function sweep(scenario: Scenario): Promise<void> {
           expectExit(await lab.storage(`rollback ${prepared.subject} --yes`), 3);
           return prepared.expectDone();
         }
-        if (wroteNothing && recovery === 'resume')
+        if ((wroteNothing || prepared.isRepeated) && recovery === 'resume')
           expectExit(await lab.storage(prepared.command, { stdin: prepared.stdin }));
         else if (!wroteNothing || scenario.continues) await recover(lab, prepared, recovery);
         await (recovery === 'resume' ? prepared.expectDone() : prepared.expectUndone());

@@ -1,66 +1,23 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { docBlocks, runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { expectExit, expectNoWrites, policyOf } from '../support/expectations.ts';
 import { entering, runUntil } from '../support/pausing.ts';
-import { toYaml } from '../support/yaml.ts';
-import { untilDeploymentReady } from './helm-release.ts';
+import {
+  deployment,
+  expectRelease,
+  installRelease,
+  statefulSet,
+  workload,
+  writeCharts,
+} from './release-charts.ts';
 
-const spec = {
-  accessModes: ['ReadWriteOnce'],
-  storageClassName: 'standard',
-  resources: { requests: { storage: '1Gi' } },
-};
-const claim = (name) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name }, spec });
-
-function workload(kind, name, more, volumes) {
-  const containers = [
-    {
-      name: 'app',
-      image: `example.test/${name}:1.0.0`,
-      volumeMounts: [{ name: 'data', mountPath: '/data' }],
-    },
-  ];
-  const template = { metadata: { labels: { app: name } }, spec: { containers, volumes } };
-  return {
-    apiVersion: 'apps/v1',
-    kind,
-    metadata: { name },
-    spec: { selector: { matchLabels: { app: name } }, template, ...more },
-  };
-}
-
-const deployment = (name, claimName = name) => [
-  claim(claimName),
-  workload('Deployment', name, { strategy: { type: 'Recreate' } }, [
-    { name: 'data', persistentVolumeClaim: { claimName } },
-  ]),
-];
-const statefulSet = (name) =>
-  workload('StatefulSet', name, {
-    serviceName: name,
-    volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }],
-  });
-
-function writeCharts(lab, charts) {
-  for (const [name, objects] of Object.entries(charts)) {
-    mkdirSync(join(lab.folder, name, 'templates'), { recursive: true });
-    writeFileSync(join(lab.folder, name, 'Chart.yaml'), 'apiVersion: v2\nname: wiki\nversion: 1.0.0\n');
-    writeFileSync(join(lab.folder, name, 'templates', 'all.yaml'), toYaml(objects));
-  }
-}
-
-/** Release `wiki` with the Deployments `wiki-web` and `wiki-db`. The new chart has a StatefulSet for the first. */
+/** Also saves Helm's dry run of `./new` as `new.txt`. */
 async function install(lab, rest) {
-  writeCharts(lab, {
-    old: [...deployment('wiki-web'), ...deployment('wiki-db')],
-    new: [statefulSet('wiki-web'), ...rest],
-  });
-  await lab.helm('install wiki ./old');
-  await Promise.all(['wiki-web', 'wiki-db'].map((name) => untilDeploymentReady(lab, name)));
+  const seeds = await installRelease(lab, rest);
   writeFileSync(join(lab.folder, 'new.txt'), (await lab.helm('upgrade wiki ./new --dry-run=server')).stdout);
-  return { web: await lab.data.seed('wiki-web'), db: await lab.data.seed('wiki-db') };
+  return seeds;
 }
 
 /** The command that the refusal prints. */
@@ -74,21 +31,35 @@ async function adviceOfRefusal(lab) {
 const recipe = () => docBlocks('docs/guides/helm.md', 'Switch to the new chart').at(-1);
 
 describe.concurrent('a release with two claims', () => {
-  test('is not upgraded by the recipe, and the printed command takes both', async ({ lab }) => {
+  test.runIf(FULL_SUITE)('is migrated as a whole if no workload is named, and once only', async ({ lab }) => {
     const seeds = await install(lab, [statefulSet('wiki-db')]);
-    expectExit(await runLine(lab, recipe()), 3);
-    await expectNoWrites(lab);
-    await lab.data.expect('wiki-db', seeds.db);
-
-    const { stdout } = expectExit(await runLine(lab, `${await adviceOfRefusal(lab)} --yes`));
-    expect(stdout).not.toContain('push nothing');
+    const first = expectExit(await lab.storage('migrate --to new.txt --yes')).stdout;
+    const again = expectExit(await lab.storage('migrate --to new.txt --yes')).stdout;
+    expect(again).toContain('No workload needs to be migrated');
     await lab.helm('upgrade wiki ./new');
-    const finishes = stdout.match(/kubectl storage finish .*/g);
-    expect(finishes).toHaveLength(2);
-    for (const finish of finishes) expectExit(await runLine(lab, `${finish} --yes`));
-    await lab.data.expect('data-wiki-web-0', seeds.web);
-    await lab.data.expect('data-wiki-db-0', seeds.db);
+    for (const finish of first.match(/kubectl storage finish .*/g))
+      expectExit(await runLine(lab, `${finish} --yes`));
+    await expectRelease(lab, { 'sts/wiki-web': seeds.web, 'sts/wiki-db': seeds.db });
   });
+
+  test.runIf(FULL_SUITE)(
+    'is not upgraded by the recipe, and the printed command takes both',
+    async ({ lab }) => {
+      const seeds = await install(lab, [statefulSet('wiki-db')]);
+      expectExit(await runLine(lab, recipe()), 3);
+      await expectNoWrites(lab);
+      await lab.data.expect('wiki-db', seeds.db);
+
+      const { stdout } = expectExit(await runLine(lab, `${await adviceOfRefusal(lab)} --yes`));
+      expect(stdout).not.toContain('push nothing');
+      await lab.helm('upgrade wiki ./new');
+      const finishes = stdout.match(/kubectl storage finish .*/g);
+      expect(finishes).toHaveLength(2);
+      for (const finish of finishes) expectExit(await runLine(lab, `${finish} --yes`));
+      await lab.data.expect('data-wiki-web-0', seeds.web);
+      await lab.data.expect('data-wiki-db-0', seeds.db);
+    },
+  );
 
   test.runIf(FULL_SUITE)(
     'is told to wait for the second, if the first is resumed by itself',

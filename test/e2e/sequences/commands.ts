@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { DISK_DRIVER, FILE_DRIVER } from '../../lab/driver/classes.ts';
 import { policyOf, PVC } from '../support/expectations.ts';
@@ -6,6 +8,8 @@ import { classWith, zoneOfVolume } from '../support/moving.ts';
 import { adviceIn, PLUGIN } from './advice.ts';
 import { recordsIn } from './records.ts';
 import { readSnapshot, releasedVolume, takeSnapshot } from './storage.ts';
+import { toYaml } from '../support/yaml.ts';
+import { claimManifest, manifestsOf } from './manifests.ts';
 
 const isDeployment = ({ app }) => app.kind === 'Deployment';
 const hasTemplate = ({ app }) => app.claim === undefined;
@@ -245,6 +249,28 @@ export const COMMANDS = {
     }),
   },
 
+  'migrate all that manifests change': {
+    weight: 4,
+    writes: 22,
+    // A manifest with more replicas would be refused for sharing a claim, or would start them empty.
+    applies: ({ app }) => app.claim === undefined || (app.kind === 'Deployment' && app.replicas === 1),
+    plan({ app, lab }, { pick, number }) {
+      const ofDeployment =
+        pick % 2 ? { claim: `renamed-${number}` } : { kind: 'StatefulSet', claim: undefined };
+      const shape = { ...app.shape, ...(app.claim ? ofDeployment : { name: `app${number}` }) };
+      const volumeClaimTemplates = shape.claim ? undefined : [claimManifest(app.template, app.storage)];
+      const immutable = { ...app.immutable, volumeClaimTemplates };
+      writeFileSync(
+        join(lab.folder, `new-${number}.yaml`),
+        toYaml(manifestsOf({ ...app, ...shape, immutable })),
+      );
+      return {
+        line: `migrate --to new-${number}.yaml`,
+        shape,
+        mostReplicasBack: shape.kind === app.kind ? undefined : 1,
+      };
+    },
+  },
   rename: {
     weight: 3,
     writes: 17,

@@ -152,15 +152,11 @@ test.concurrent("asks for a Helm release's new chart, and does not recommend kee
     [/❯ Rename .*\(recommended\)/, escape],
     ['❯ Yes ', enter],
     ['The new chart,', './new', enter],
+    ['❯ The same', enter],
+    ['Migrate 1 workload and upgrade?', 'n', enter],
   ]);
-  const { code, text } = await terminal.ended();
-  expect(code).toBe(0);
-  expect(text.replace(/\s/g, '')).toContain(
-    `helm upgrade wiki ./new -n ${lab.namespace} --dry-run=server | kubectl storage migrate deploy/wiki --to - -n ${lab.namespace} --yes`.replace(
-      /\s/g,
-      '',
-    ),
-  );
+  const { text } = await terminal.ended();
+  expect(text.replace(/\s/g, '')).toContain(`kubectlstorageupgradewiki./new-n${lab.namespace}`);
   expect(await changesBy(lab)).toEqual([]);
   if (!FULL_SUITE) return;
 

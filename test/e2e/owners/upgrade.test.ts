@@ -1,0 +1,136 @@
+import { docBlocks, runLine } from '../harness/doc-commands.ts';
+import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { expectExit, expectNoWrites, journalsOf, policyOf, PVC } from '../support/expectations.ts';
+import { MARK } from '../support/passwords.ts';
+import { runUntil } from '../support/pausing.ts';
+import { deployment, expectRelease, installRelease, statefulSet, writeCharts } from './release-charts.ts';
+
+const UPGRADE = 'upgrade wiki ./new --yes';
+const ROLLBACK = 'rollback release/wiki --yes';
+const onOld = ({ web, db }) => ({ 'deploy/wiki-web': web, 'deploy/wiki-db': db });
+const onNew = ({ web, db }) => ({ 'sts/wiki-web': web, 'sts/wiki-db': db });
+const errorsOf = (result) =>
+  expectExit(result, 3).json.findings.filter(({ severity }) => severity === 'error');
+
+/** Runs a line of a guide, with a `helm` of this major version first on the PATH. */
+function follow(lab, line, version) {
+  const helm = `mkdir -p bin && ln -sf "$(command -v helm3)" bin/helm && PATH=$PWD/bin:$PATH && `;
+  return runLine(lab, `${version === 3 ? helm : ''}${line.trim()} --yes`);
+}
+
+describe.concurrent('upgrade', () => {
+  test.for(FULL_SUITE ? [3, 4] : [4])(
+    'takes a release there and back, with Helm %i',
+    async (version, { lab }) => {
+      const seeds = await installRelease(lab, [statefulSet('wiki-db')], version);
+      const [there] = docBlocks('docs/guides/helm.md', 'Upgrade a Helm release, and keep its data');
+      expectExit(await follow(lab, there, version));
+      await expectRelease(lab, onNew(seeds));
+      expect((await lab.api.list(PVC)).filter(({ metadata }) => !metadata.deletionTimestamp)).toHaveLength(2);
+
+      // Pasted again, it must not forget where the way back leads.
+      if (FULL_SUITE) expectExit(await follow(lab, there, version));
+      expectExit(await follow(lab, docBlocks('docs/guides/helm.md', 'Take the upgrade back')[0], version));
+      await expectRelease(lab, onOld(seeds));
+      await lab.helm('upgrade wiki ./old', { version });
+      await expectRelease(lab, onOld(seeds));
+    },
+  );
+});
+
+describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
+  test('is just the upgrade if no storage changes, and stores no value', async ({ lab }) => {
+    const seeds = await installRelease(lab, []);
+    const command = `upgrade wiki ./old --yes -o json -v -- --set key=${MARK} -f - -n ${lab.namespace}`;
+    const { stdout, stderr, json } = expectExit(await lab.storage(command, { stdin: 'other: 1\n' }));
+    expect(JSON.parse((await lab.helm('get values wiki -o json')).stdout)).toEqual({ key: MARK, other: 1 });
+    expect(stdout + stderr + JSON.stringify(await lab.api.list('ConfigMap'))).not.toContain(MARK);
+    expect(json).toMatchObject({
+      status: 'completed',
+      operations: [],
+      workloads: [{ ready: true }, { ready: true }],
+    });
+    expect(await policyOf(lab, (await lab.api.get(PVC, 'wiki-db')).spec.volumeName)).toBe('Delete');
+    await expectRelease(lab, onOld(seeds));
+  });
+
+  test('keeps the disk of a workload that the chart drops, and gives it back', async ({ lab }) => {
+    const seeds = await installRelease(lab, []);
+    expectExit(await lab.storage(UPGRADE));
+    await expectRelease(lab, { 'sts/wiki-web': seeds.web });
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, onOld(seeds));
+  });
+
+  test('refuses a successor that it cannot be sure of, until it is told', async ({ lab }) => {
+    const seeds = await installRelease(lab, [statefulSet('postgres')]);
+    const [{ id, fix }] = errorsOf(await lab.storage(`${UPGRADE} -o json`));
+    expect(id).toBe('upgrade-loses-claim');
+    await expectNoWrites(lab);
+    expectExit(await lab.storage(`${UPGRADE} ${/--becomes \S+\w/.exec(fix)[0]}`));
+    await expectRelease(lab, { 'sts/wiki-web': seeds.web, 'sts/postgres': seeds.db });
+  });
+
+  test('refuses --atomic with a migration, and a flag that it cannot pass on', async ({ lab }) => {
+    await installRelease(lab, [statefulSet('wiki-db')]);
+    expect(errorsOf(await lab.storage(`${UPGRADE} -o json -- --atomic`))).toMatchObject([
+      { id: 'helm-flag' },
+    ]);
+    for (const flags of ['--dry-run', '--kube-apiserver=https://127.0.0.1:1', 'third'])
+      expectExit(await lab.storage(`${UPGRADE} -- ${flags}`), 2);
+    expect(expectExit(await lab.storage('upgrade wiki ./absent --yes'), 1).stderr).toContain('absent');
+    await expectNoWrites(lab);
+  });
+
+  test.for(['goes on', 'goes back'])('%s after Helm has failed', async (way, { lab }) => {
+    const broken = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'settings' },
+      data: { 'no/key': '' },
+    };
+    const seeds = await installRelease(lab, [statefulSet('wiki-db'), broken]);
+    expect(expectExit(await lab.storage(UPGRADE), 1).stderr).toContain('run the same command again');
+    writeCharts(lab, { new: [statefulSet('wiki-web'), statefulSet('wiki-db')] });
+    expectExit(await lab.storage(way === 'goes on' ? UPGRADE : ROLLBACK));
+    await expectRelease(lab, (way === 'goes on' ? onNew : onOld)(seeds));
+  });
+
+  test('does not run Helm if the chart has changed since the plan', async ({ lab }) => {
+    const seeds = await installRelease(lab, deployment('wiki-db'));
+    const proxy = await lab.proxy((request) => {
+      if (request.isWrite) writeCharts(lab, { new: [statefulSet('wiki-web')] });
+    });
+    expect(expectExit(await lab.storage(UPGRADE, { via: proxy }), 1).stderr).toContain('have changed since');
+    await lab.data.expect('wiki-db', seeds.db);
+  });
+
+  test('is listed by status when it was killed, with a rollback that works', async ({ lab }) => {
+    const seeds = await installRelease(lab, [statefulSet('wiki-db')]);
+    const isLastMigration = ({ verb, name }) => verb === 'create' && name === 'data-wiki-web-0';
+    await (await runUntil(lab, UPGRADE, isLastMigration)).kill();
+    const { findings } = expectExit(await lab.storage('status -o json')).json;
+    const { fix } = findings.find(({ id }) => id === 'upgrade-unfinished');
+    expectExit(await runLine(lab, `${fix.split('\n').at(-1)} --yes`));
+    await expectRelease(lab, onOld(seeds));
+    expect((await journalsOf(lab)).filter(({ state }) => ['open', 'parked'].includes(state))).toEqual([]);
+  });
+
+  test('protects what only the new chart had, when it goes back', async ({ lab }) => {
+    const seeds = await installRelease(lab, [...deployment('wiki-db'), ...deployment('search')]);
+    expectExit(await lab.storage(UPGRADE));
+    await lab.api.until(PVC, 'search', ({ status }) => status.phase === 'Bound');
+    const search = await lab.data.seed('search');
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, onOld(seeds));
+    await lab.data.expect('search', search);
+  });
+
+  test('sends a release of Flux to its recipe', async ({ lab }) => {
+    await installRelease(lab, []);
+    const labels = `helm.toolkit.fluxcd.io/name=wiki helm.toolkit.fluxcd.io/namespace=${lab.namespace}`;
+    await lab.kubectl(`label deploy/wiki-web ${labels}`);
+    expect(expectExit(await lab.storage(UPGRADE), 3).stderr).toContain('Flux HelmRelease wiki');
+    await expectNoWrites(lab);
+  });
+});
