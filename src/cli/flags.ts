@@ -1,6 +1,7 @@
 import { Args, Flags, type Interfaces } from '@oclif/core';
-import { UsageError } from '../lib/errors.ts';
+import { NO_LIMIT } from '../engine/plan/request.ts';
 import { parseDuration } from '../lib/duration.ts';
+import { UsageError } from '../lib/errors.ts';
 import { parseLabels } from './labels.ts';
 import { parseUntil } from './window.ts';
 
@@ -75,7 +76,7 @@ export const untilFlag = {
 
 export const maxDowntimeFlag = {
   'max-downtime': Flags.string({
-    summary: "Stop nothing if a move's final pass should take longer than this.",
+    summary: "Stop nothing if a move's final pass should take longer than this. none sets no limit.",
     helpValue: 'DURATION',
   }),
 };
@@ -161,6 +162,10 @@ type WriteFlags = Partial<
   >
 >;
 
+function parseMaxDowntime(text: string): number {
+  return text === NO_LIMIT ? Infinity : milliseconds('max-downtime', text);
+}
+
 export function writeOptions(flags: WriteFlags): WriteOptions {
   const { out, until, 'max-downtime': maxDowntime } = flags;
   if (out === '' || out === '-')
@@ -179,7 +184,7 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
     parallel: flags.parallel,
     keepGoing: flags['keep-going'],
     until: until === undefined ? undefined : parseUntil(until),
-    maxDowntimeMs: maxDowntime === undefined ? undefined : milliseconds('max-downtime', maxDowntime),
+    maxDowntimeMs: maxDowntime === undefined ? undefined : parseMaxDowntime(maxDowntime),
   };
 }
 

@@ -112,4 +112,5 @@ export type RunEvent =
   | { type: 'began' | 'ended'; step: StepKey }
   | { type: 'doing'; step: StepKey; text: string; transient?: boolean }
   | { type: 'retrying'; step: StepKey; cause: string }
+  | { type: 'said'; text: string }
   | { type: 'notice'; text: string; fix?: Advice[] };

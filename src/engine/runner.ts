@@ -1,9 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { assertIsTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../storage/stamp.ts';
-import { isUnfinished } from './journal/conflicts.ts';
-import { isDown } from './journal/format.ts';
-import type { JournalLock } from './journal/lock.ts';
-import { stampFor } from './journal/read.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import { FIELD_MANAGER, type Cluster } from '../kube/client/cluster.ts';
 import { ReleaseWatch } from '../kube/client/release-watch.ts';
@@ -12,17 +7,23 @@ import { ref, refKey, sameRef, type Ref } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
 import type { Policy } from '../kube/objects/volumes.ts';
 import { recordStopped } from '../kube/objects/workloads.ts';
-import { objectsStamped, objectsWritten } from './plan/objects.ts';
-import { storageOf, type Outcome } from './plan/outcome.ts';
-import { isBefore, isDowntime, type Plan, type PlannedStep } from './plan/plan.ts';
-import { fillStep } from './plan/references.ts';
-import { WindowEnded } from '../lib/errors.ts';
+import { Postponed } from '../lib/errors.ts';
 import { sameJson, setAt } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { protectStatefulSet, unprotectStatefulSet } from '../steps/shared/statefulset-protection.ts';
 import type { StepContext, Verification } from '../steps/step.ts';
+import { assertIsTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../storage/stamp.ts';
+import { excessOf } from './downtime-limit.ts';
 import { IN_BULK, inGroups, together } from './groups.ts';
+import { isUnfinished } from './journal/conflicts.ts';
+import { isDown } from './journal/format.ts';
+import type { JournalLock } from './journal/lock.ts';
+import { stampFor } from './journal/read.ts';
+import { objectsStamped, objectsWritten } from './plan/objects.ts';
+import { storageOf, type Outcome } from './plan/outcome.ts';
+import { isBefore, isDowntime, type Plan, type PlannedStep } from './plan/plan.ts';
+import { fillStep } from './plan/references.ts';
 import { ProgressRecorder } from './progress-recorder.ts';
 import { preconditionsOf } from './resume.ts';
 import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
@@ -54,10 +55,13 @@ export interface RunOptions {
 /** A run's plan, with the manifests and the check that it needs. */
 export interface RunInput extends RunPlan {
   objects: Plan['objects'];
-  /** Throws if the steps that are left are no longer safe. It is called just before anything is stopped. */
+  /**
+   * Throws if the steps that are left are no longer safe, and throws `excess` if they would stop something that runs. It
+   * is called just before anything is stopped.
+   */
   recheck(
     cluster: Cluster,
-    left: { plan: Plan; steps: PlannedStep[]; stamp: Stamp; until?: number },
+    left: { plan: Plan; steps: PlannedStep[]; stamp: Stamp; until?: number; excess?: Postponed },
   ): Promise<void>;
 }
 
@@ -193,13 +197,13 @@ export class Runner {
     }
   }
 
-  /** Does work for the step `next`, unless that would begin an outage after `--until`. */
+  /** Does work for the step `next`, unless that would begin an outage that `--until` or `--max-downtime` forbids. */
   private async inWindow(next: PlannedStep, work: () => Promise<void>): Promise<void> {
     const steps = this.input.ahead.filter(({ stage, phase }) => stage === next.stage && phase === next.phase);
     try {
       await this.window.guard(steps, this.contextFor(this.current), work);
     } catch (error) {
-      if (error instanceof WindowEnded) this.recorder.cancelDowntime();
+      if (error instanceof Postponed) this.recorder.cancelDowntime();
       throw error;
     }
   }
@@ -216,11 +220,13 @@ export class Runner {
     // Check all phases before the first, and then only the next one. Checking all remaining phases each time would take
     // quadratic time.
     const steps = filled.slice(index).filter(({ phase }) => isFirst || phase === next.phase);
+    const outage = steps.filter(({ phase }) => phase === next.phase);
     await this.input.recheck(this.cluster, {
       plan: { ...plan, objects: this.manifests },
       steps,
       stamp: this.stamp,
       until: this.window.end,
+      excess: this.window.isCompleting ? undefined : excessOf(outage, quiet),
     });
     if (next.stage !== 'stop') return;
     await until({ ...this.release.caughtUp(), timeoutMs: this.options.timeoutMs, signal: this.signal });
@@ -334,6 +340,8 @@ export class Runner {
         save: () => lock.save(),
         planned: () => storageOf(lock.plan),
       },
+      estimates: (lock.progress.estimates ??= {}),
+      say: (text) => onEvent({ type: 'said', text }),
       keepStopped: (workload) => this.stopped.add(workload),
       servingAtStop: (workload) => this.stopped.servingAtStop(workload),
       names: {

@@ -1,12 +1,17 @@
-import { WindowEnded } from '../lib/errors.ts';
+import { Postponed, WindowEnded } from '../lib/errors.ts';
 import { definitionOf } from '../steps/index.ts';
 import type { MaintenanceWindow, StepContext } from '../steps/step.ts';
 import type { PlannedStep } from './plan/plan.ts';
 
-/** Holds a run to `--until`: no outage begins after that time, and one that has begun is completed. */
+/**
+ * Holds a run to `--until` and `--max-downtime`: no outage begins after that time, or if it should take too long. One
+ * that has begun is completed.
+ */
 export class RunWindow implements MaintenanceWindow {
   /** When the window ends. It is undefined without `--until`, and while an outage is being completed. */
   end: number | undefined;
+  /** True while an outage that had begun is being completed. */
+  isCompleting = false;
 
   constructor(
     private readonly until: number | undefined,
@@ -20,27 +25,28 @@ export class RunWindow implements MaintenanceWindow {
   }
 
   /**
-   * Does `work`, which must be safe to repeat and may begin the outage of `steps`. If the end of the window prevents
-   * that outage, the steps are postponed and `WindowEnded` is thrown.
+   * Does `work`, which must be safe to repeat and may begin the outage of `steps`. If a limit prevents that outage,
+   * the steps are postponed and `Postponed` is thrown.
    */
   async guard(steps: PlannedStep[], context: StepContext, work: () => Promise<void>): Promise<void> {
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof WindowEnded)) throw error;
+      if (!(error instanceof Postponed)) throw error;
     }
     // One workload may have stopped just in time, or a write may have landed though its answer was lost. Giving up
     // would then leave the application down, so the work is tried once more on the cluster as it is now.
     try {
       for (const step of steps)
-        if (await definitionOf(step).hasBegunOutage?.(step, context)) this.end = undefined;
+        if (await definitionOf(step).hasBegunOutage?.(step, context))
+          [this.end, this.isCompleting] = [undefined, true];
       await work();
     } catch (error) {
-      if (error instanceof WindowEnded)
+      if (error instanceof Postponed)
         for (const step of steps) await definitionOf(step).postpone?.(step, context);
       throw error;
     } finally {
-      this.end = this.until;
+      [this.end, this.isCompleting] = [this.until, false];
     }
   }
 }

@@ -38,11 +38,21 @@ export class RollbackRequired extends Failure {}
 /** Resuming would fail in the same way, so the only advice is the rollback. */
 export class CannotResume extends Failure {}
 
-/**
- * The maintenance window given with `--until` has ended. The application is up, and the operation can be resumed in the
- * next window.
- */
-export class WindowEnded extends Failure {
+/** An outage was not begun. The application is up, and the operation can be resumed later. */
+export class Postponed extends Failure {}
+
+/** The outage should take longer than `--max-downtime` allows. `estimateMs` is Infinity if there is no estimate. */
+export class DowntimeTooLong extends Postponed {
+  constructor(
+    message: string,
+    readonly estimateMs: number,
+  ) {
+    super(message);
+  }
+}
+
+/** The maintenance window given with `--until` has ended. */
+export class WindowEnded extends Postponed {
   constructor(until: number) {
     super(
       `The window ended at ${new Date(until).toISOString().replace(/\.\d+/, '')}, so no further outage is started.`,

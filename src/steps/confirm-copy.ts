@@ -140,6 +140,8 @@ export const confirmCopy = defineStep(confirmCopySchema, {
         method: result.method,
         compared: result.compared,
         files: result.files,
+        comparedBytes: result.comparedBytes,
+        bytes: result.bytes,
       }
     );
   },

@@ -96,7 +96,7 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
   const earlier = podsSeenOn(step, context).map(({ uid }) => uid);
   const guard = (): void => assertNoNewPod(step, context, earlier);
   const what = `The copy of ${kindName(step.from)}`;
-  const result = await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context);
+  const result = resultOf(await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context));
   await recordVerified(step, context, { afterPods: earlier, claimUid: source?.metadata.uid, watch, result });
   await removeCopyPods(step, context);
 }
@@ -131,6 +131,8 @@ export const copy = defineStep(copySchema, {
   reads: (_, namespace) => [...releaseReads(namespace), ...watching(['ResourceQuota'], namespace)],
   disks: ({ disk }) => [disk],
   isDone: canSkip,
+  estimateMs: ({ pass, from }, { estimates }) =>
+    pass === 'final' ? (estimates[from.name]?.ms ?? Infinity) : undefined,
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
     if (await canSkip(step, context)) return removeCopyPods(step, context);

@@ -8,7 +8,7 @@ import type { KubeObject, ObjectsByKind, Pod, Workload, Volume } from '../kube/o
 import type { Advice } from '../lib/shell.ts';
 import type { Protection } from '../storage/protection.ts';
 import type { Stamp } from '../storage/stamp.ts';
-import type { CopyResult } from './copying/protocol.ts';
+import type { CopyResult, Estimate } from './copying/protocol.ts';
 
 /** Enough to hide network latency, and few enough for the API server's fair queuing. */
 export const WRITES_AT_ONCE = 16;
@@ -103,6 +103,8 @@ export interface StepContext extends ReadContext {
     of(placeholder: string): string | undefined;
     set(placeholder: string, name: string): Promise<void>;
   };
+  /** The journal's estimates of the final passes, by the claim's name. They are saved with its next write. */
+  estimates: Record<string, Estimate>;
   /** Waits, by default for the run's timeout, and tells the user what it is waiting for. */
   until(wait: Pick<Wait, 'informers' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
   /** Records in the journal the evidence that these volumes were unmounted. */
@@ -111,6 +113,8 @@ export interface StepContext extends ReadContext {
   isUnfinished(journal: string): Promise<boolean>;
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */
   report(text: string, transient?: boolean): void;
+  /** Prints a line that stays on the screen, and is no warning. */
+  say(text: string): void;
   /** Tells the user something that the plan did not show. */
   notice(text: string, fix?: Advice[]): void;
   /** Asks the user, once in a run for each question. `--yes` answers it. */
@@ -163,6 +167,8 @@ export interface StepDefinition<S> {
   scales?: boolean;
   /** Whether the step has taken pods down that only the rest of the run brings back. */
   hasBegunOutage?(step: S, view: ReadContext): Promise<boolean>;
+  /** How long the step should keep the application down, for `--max-downtime`. Infinity if that cannot be told. */
+  estimateMs?(step: S, context: StepContext): number | undefined;
   /** Takes back what the step has prepared for an outage that the end of the window has prevented. */
   postpone?(step: S, context: StepContext): Promise<void>;
   /** The step is skipped in a run that neither scales nor swaps anything. */

@@ -2,6 +2,7 @@ import { findingsView } from '../cli/views/findings-view.ts';
 import { mountsView } from '../cli/views/plan-view.ts';
 import type { Screen } from '../cli/views/screen.ts';
 import { count, oneLine, table } from '../cli/views/text.ts';
+import { formatBytes } from '../kube/objects/quantity.ts';
 import { formatDuration } from '../lib/duration.ts';
 import type { Finding } from '../lib/findings.ts';
 import { distinctBy } from '../lib/lists.ts';
@@ -45,12 +46,23 @@ const WHY_ALL = {
   listing: 'since the list of changed files was incomplete',
 };
 
-function describeVerification({ claim, method, compared, files }: Verification): string {
+function amountOf(files: number, bytes: number | undefined): string {
+  return `${bytes === undefined ? '' : `${formatBytes(bytes)} in `}${count(files, 'file')}`;
+}
+
+function describeVerification({
+  claim,
+  method,
+  compared,
+  files,
+  comparedBytes,
+  bytes,
+}: Verification): string {
   const when =
     method === 'changed'
-      ? `${compared} read in the downtime`
+      ? `${compared === 0 ? 'none' : amountOf(compared, comparedBytes)} read in the downtime`
       : `all read in the downtime, ${WHY_ALL[method]}`;
-  return `  ${claim}: ${count(files, 'file')} verified by checksum; ${when}.`;
+  return `  ${claim}: ${amountOf(files, bytes)} verified by checksum; ${when}.`;
 }
 
 /** The warnings whose advice comes too late once the operation has run. */

@@ -1,4 +1,5 @@
 import { stepViews, type StepView } from '../cli/views/step-views.ts';
+import { adviceAfterExcess } from '../engine/downtime-limit.ts';
 import type { RunResult } from '../engine/engine.ts';
 import { downtimeMs } from '../engine/journal/format.ts';
 import { adviceToGoBack, adviceToGoOn } from '../engine/journal/summary.ts';
@@ -6,11 +7,12 @@ import { movesData, outcomeOf, type Outcome } from '../engine/plan/outcome.ts';
 import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { kindName } from '../kube/objects/kinds.ts';
-import { CannotResume, EXIT, Failure, Interrupted, WindowEnded } from '../lib/errors.ts';
+import { CannotResume, EXIT, Failure, Interrupted, Postponed, DowntimeTooLong } from '../lib/errors.ts';
 import { hasErrors, type Finding } from '../lib/findings.ts';
 import type { Advice } from '../lib/shell.ts';
 import type { Overview } from '../planning/planner.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
+import type { Estimate } from '../steps/copying/protocol.ts';
 import type { Verification } from '../steps/step.ts';
 import { traitsOf } from '../storage/traits.ts';
 import { claimsLeftRetained } from './left-retained.ts';
@@ -50,6 +52,8 @@ export interface Report {
   outcome?: Outcome;
   downtimeMs?: number;
   verified?: Verification[];
+  /** What each claim's first pass expected of its final pass. */
+  estimates?: (Estimate & { claim: string })[];
   error?: { message: string; next: Advice[] };
   state?: LiveState;
   /** Whether the run failed in a way that a rollback can repair. */
@@ -112,24 +116,35 @@ export function describeError(error: unknown): { message: string; next: Advice[]
   return { message, next: ['This is a bug in kubectl storage. Please report it, with the output of -v.'] };
 }
 
+function adviceAfterError(result: RunResult): Advice[] {
+  const { error, ref, plan, progress } = result;
+  if (error instanceof DowntimeTooLong) return adviceAfterExcess(error, ref, plan, progress.served);
+  return error instanceof CannotResume ? adviceToGoBack(result) : adviceToGoOn(result);
+}
+
 export function reportOfRun(planned: Report, result: RunResult): Report {
   const { ref, plan, progress, error, outcome, verified, policies = {} } = result;
   const rollingBack = progress.undoReached !== undefined;
   const isFinish = directionOf(progress) === 'finish';
+  const estimates = Object.entries(progress.estimates ?? {}).map(([name, one]) => ({
+    claim: `pvc/${name}`,
+    ...one,
+  }));
   const report = {
     ...planned,
     journal: ref.name,
     outcome,
     verified: verified?.length ? verified : undefined,
+    estimates: estimates.length > 0 && !rollingBack ? estimates : undefined,
     downtimeMs: planned.steps.some(({ downtime }) => downtime) ? downtimeMs(progress) : undefined,
   };
   if (error || progress.state === 'open') {
     const interrupted = error instanceof Interrupted;
     return {
       ...report,
-      status: interrupted ? 'interrupted' : error instanceof WindowEnded ? 'postponed' : 'failed',
+      status: interrupted ? 'interrupted' : error instanceof Postponed ? 'postponed' : 'failed',
       error: describeError(error),
-      next: error instanceof CannotResume ? adviceToGoBack(result) : adviceToGoOn(result),
+      next: adviceAfterError(result),
       exitCode: interrupted ? EXIT.interrupted : EXIT.failed,
     };
   }

@@ -8,11 +8,14 @@ import { FULL_SUITE } from '../full-suite.ts';
 import { KEEPS_CTIME, test } from './copy-disks.ts';
 
 const SEED = Number(process.env.COPY_SEED ?? 1);
-const CASES = Number(process.env.COPY_CASES ?? (FULL_SUITE ? 100 : 5));
+const CASES = Number(process.env.COPY_CASES ?? (FULL_SUITE ? 100 : 3));
 const FOLDERS = ['a', 'b', 'a/in', 'b/in'];
 const FILES = FOLDERS.flatMap((folder) => ['x', 'y', 'z'].map((name) => `${folder}/${name}`));
 /** Every file has this size and time, so only its bytes tell it from any other. */
 const [BYTES, TIME] = [64, 1e9];
+/** But these begin large enough to be patched. */
+const isLarge = (name) => name.endsWith('z');
+const FILLING = Buffer.alloc(2 ** 20, 'filling');
 
 /** Maps each file, then for each line `INDEX` reads the line after it into that file's memory. */
 const MAPPER = `
@@ -42,9 +45,10 @@ class Application {
     return String(++this.writes).padStart(bytes, '.');
   }
 
-  write(name) {
-    fs.writeFileSync(this.at(name), this.text(BYTES), { flag: fs.existsSync(this.at(name)) ? 'r+' : 'w' });
-    fs.utimesSync(this.at(name), TIME, TIME);
+  write(name, time = TIME) {
+    if (!fs.existsSync(this.at(name))) fs.writeFileSync(this.at(name), isLarge(name) ? FILLING : '');
+    fs.writeFileSync(this.at(name), this.text(BYTES), { flag: 'r+' });
+    fs.utimesSync(this.at(name), time, time);
   }
 
   swap(one, other) {
@@ -65,6 +69,8 @@ class Application {
       for (const one of FILES.map(this.at))
         if (fs.statSync(one).mtimeMs !== TIME * 1000) fs.utimesSync(one, TIME, TIME);
     } else if (kind === 'overwrite') this.write(name);
+    // Only a file whose size or time differs is patched.
+    else if (kind === 'write openly') this.write(name.replace(/.$/, 'z'), TIME + this.writes);
     else if (kind === 'swap folders') this.swap(...(file % 2 ? ['a', 'b'] : ['a/in', 'b/in']));
     else if (name === second) return;
     else if (kind === 'swap files') this.swap(name, second);
@@ -82,12 +88,16 @@ class Application {
   }
 }
 
+/** About as many as a first pass makes before it has saved its record. */
+const PAUSES = 29;
 const file = fc.nat(FILES.length - 1);
 const kind = fc.constantFrom(
   'mmap',
   'mmap',
   'mmap',
   'overwrite',
+  'write openly',
+  'write openly',
   'swap folders',
   'swap files',
   'link',
@@ -99,8 +109,8 @@ const changes = (maxLength) => fc.array(change, { maxLength, size: 'max' });
 const firstPass = fc.record({
   before: changes(2),
   ages: fc.boolean(),
-  during: fc.array(fc.record({ change, pause: fc.nat(19) }), { maxLength: 4, size: 'max' }),
-  killAt: fc.option(fc.nat(19), { freq: 2, nil: undefined }),
+  during: fc.array(fc.record({ change, pause: fc.nat(PAUSES) }), { maxLength: 4, size: 'max' }),
+  killAt: fc.option(fc.nat(PAUSES), { freq: 2, nil: undefined }),
 });
 const scenario = fc.record({
   mapped: fc.array(file, { maxLength: 4, size: 'max' }),

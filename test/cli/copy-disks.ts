@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test as base } from 'vitest';
-import { resultOf } from '../../src/steps/copying/protocol.ts';
+import { estimateOf, resultOf } from '../../src/steps/copying/protocol.ts';
 import { COPY_SCRIPT } from '../../src/steps/copying/script.ts';
 import { describeTree } from '../e2e/support/trees.ts';
 import { PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
@@ -22,11 +22,15 @@ const APPLETS =
   sleep sort stat sync tail touch tr wc xargs`.split(/\s+/);
 export const WITH_GNU = { tools: 'gnu' };
 
-/** These find BusyBox on the PATH, since a pass that runs as another user brings a copy that it may read. */
+let busyBox;
+
+/** The links lead to a copy of the program, which a pass that runs as another user may read too. */
 function linkBusyBox(bin) {
+  // The `busybox` on the PATH may be a script, which would make each of a pass's many commands several times slower.
+  busyBox ??= execFileSync('busybox', ['readlink', '/proc/self/exe'], { encoding: 'utf8' }).trim();
   fs.mkdirSync(bin);
-  for (const name of APPLETS)
-    fs.writeFileSync(join(bin, name), `#!/bin/sh\nexec busybox ${name} "$@"\n`, { mode: 0o755 });
+  fs.copyFileSync(busyBox, join(bin, 'busybox'));
+  for (const name of APPLETS) fs.symlinkSync('busybox', join(bin, name));
 }
 
 /** The two volumes of a copy, as folders, and the pods' script on them. */
@@ -58,7 +62,7 @@ export class CopyDisks {
     } = {},
   ) {
     const RESULT = join(this.root, 'result');
-    if (PASS === 'final') fs.rmSync(RESULT, { force: true });
+    if (PASS !== 'send') fs.rmSync(RESULT, { force: true });
     const env = {
       ...{
         PATH: tools === 'gnu' ? PATH : `${join(this.root, 'applets')}:${PATH}`,
@@ -84,9 +88,8 @@ export class CopyDisks {
     this.running.add(kill);
     child.on('exit', () => this.running.delete(kill));
     const ended = once(child, 'close').then(([code]) => {
-      const result =
-        PASS === 'final' && fs.existsSync(RESULT) ? resultOf(fs.readFileSync(RESULT, 'utf8')) : undefined;
-      return { code, ...output, result };
+      const message = fs.existsSync(RESULT) ? fs.readFileSync(RESULT, 'utf8') : '';
+      return { code, ...output, result: resultOf(message), estimate: estimateOf(message) };
     });
     return { child, kill, ended };
   }

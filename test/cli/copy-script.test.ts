@@ -60,7 +60,7 @@ describe.concurrent('the script of the copy pod', () => {
     await plantTree(disks.source);
     await expectPass(disks, 'first', { VERIFY: 'full' });
     await alterUnnoticeably(disks.target, 'deep/er/file');
-    expect((await expectPass(disks, 'final', { VERIFY: 'full' })).result).toEqual({
+    expect((await expectPass(disks, 'final', { VERIFY: 'full' })).result).toMatchObject({
       method: 'asked',
       compared: 13,
       files: 13,
@@ -112,6 +112,8 @@ describe.concurrent('the script of the copy pod', () => {
           method: 'file-system',
           compared: 1,
           files: 1,
+          comparedBytes: 4,
+          bytes: 4,
         });
       } finally {
         other.remove();
@@ -233,7 +235,11 @@ describe.concurrent('the script of the copy pod', () => {
 
   test.runIf(KEEPS_CTIME)('compares everything if a name does not fit in the list', async ({ disks }) => {
     for (const name of ['plain', 'with \x01']) fs.writeFileSync(join(disks.source, name), 'text');
-    expect((await expectPass(disks, 'final')).result).toEqual({ method: 'listing', compared: 2, files: 2 });
+    expect((await expectPass(disks, 'final')).result).toMatchObject({
+      method: 'listing',
+      compared: 2,
+      files: 2,
+    });
     await disks.expectSame();
   });
 

@@ -79,6 +79,7 @@ export class Progress {
     };
     return (event) => {
       if (event.type === 'began' && this.isBrief) announce(event.step);
+      if (event.type === 'said') return this.print(this.screen.advice([prefix + event.text]));
       if (event.type === 'notice') {
         return this.print(findingsView(this.screen, [noticeOf({ ...event, text: prefix + event.text })]));
       }

@@ -1,5 +1,6 @@
 import { PLANNING_KINDS } from '../../kube/objects/cluster-state.ts';
 import { ref, ADVISORY_KINDS } from '../../kube/objects/kinds.ts';
+import { withDowntimeLimit } from '../../planning/copy-pods/downtime-limit.ts';
 import type { OperationDefinition } from '../../workflow/operation.ts';
 import { moveBack } from './move-back.ts';
 import { planMove, overviewOfMove } from './plan.ts';
@@ -20,7 +21,7 @@ export const moveOperation: OperationDefinition<MoveRequest> = {
   subject: ({ target }) => target,
   targets: targetsOf,
   readsStats: true,
-  plan: planMove,
+  plan: (state, request) => withDowntimeLimit(state, planMove(state, request)),
   overview: overviewOfMove,
   needsChangeInSource: (step) => step.action === 'create' && step.replaces === true,
 };

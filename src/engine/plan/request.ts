@@ -10,9 +10,12 @@ export const requestSchema = z.looseObject({
 });
 export type Request = z.infer<typeof requestSchema>;
 
+/** The value of `--max-downtime` that lifts the limit. 0 is a limit, which no outage keeps. */
+export const NO_LIMIT = 'none';
+
 /** The request's `--max-downtime` in milliseconds, or Infinity. */
 export function maxDowntimeOf({ maxDowntime }: Pick<Request, 'maxDowntime'>): number {
-  return maxDowntime === undefined ? Infinity : parseDuration(maxDowntime);
+  return maxDowntime === undefined || maxDowntime === NO_LIMIT ? Infinity : parseDuration(maxDowntime);
 }
 
 /** Whether `request` continues the operation that `begun` began. It may set another limit to the downtime. */

@@ -99,6 +99,7 @@ export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunI
     );
     if (left.until !== undefined && Date.now() >= left.until && stopsRunning(state, left.steps))
       throw new WindowEnded(left.until);
+    if (left.excess && stopsRunning(state, left.steps)) throw left.excess;
     const errors = findings.filter(({ severity }) => severity === 'error');
     if (errors.length === 0) return;
     const causes = errors.map(({ object, message }) =>

@@ -1,11 +1,15 @@
-import { stampOf } from '../../storage/stamp.ts';
+import { count } from '../../cli/views/text.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
+import { formatBytes } from '../../kube/objects/quantity.ts';
 import { observePod, usesDisk, type Disk } from '../../kube/objects/release.ts';
 import type { Pod } from '../../kube/objects/types.ts';
+import { formatDuration } from '../../lib/duration.ts';
 import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { NotBeside } from './pod-watch.ts';
+import { estimateOf, type Estimate } from './protocol.ts';
 import { removeCopyPods, runCopyPods, type CopyPods } from './run-pods.ts';
 
 const COLD_QUESTION =
@@ -50,26 +54,43 @@ async function nodeOfApplication(step: FirstPass, context: StepContext): Promise
   return [...nodes()][0];
 }
 
-async function runBeside(step: FirstPass, context: StepContext): Promise<void> {
+async function runBeside(step: FirstPass, context: StepContext): Promise<Estimate | undefined> {
   const node = step.followsApplication ? await nodeOfApplication(step, context) : undefined;
   const guard = (): void => {
     if (step.followsApplication && applicationPods(step, context).some(({ spec }) => spec.nodeName !== node))
       throw new ApplicationMoved();
   };
   const what = `The first copy of ${kindName(step.from)}`;
-  await runCopyPods(step, { what, guard, beside: { node, volume: step.disk.volume } }, context);
+  return estimateOf(
+    await runCopyPods(step, { what, guard, beside: { node, volume: step.disk.volume } }, context),
+  );
+}
+
+function describeEstimate(claim: Ref, { ms, bytes, files }: Estimate): string {
+  const work =
+    files === 0 ? 'no file is changing' : `it should read ${formatBytes(bytes)} in ${count(files, 'file')}`;
+  return `The final pass of ${kindName(claim)} should take about ${formatDuration(Math.max(ms, 100))}: ${work}. Stopping and starting pods comes on top of that.`;
 }
 
 /** Copies while the application runs. If that is impossible, asks whether to leave all the data to the final pass. */
 export async function firstPass(step: FirstPass, context: StepContext): Promise<void> {
-  const hindrance = await runBeside(step, context).catch((error: unknown) => {
+  delete context.estimates[step.from.name];
+  const outcome = await runBeside(step, context).catch((error: unknown) => {
     if (error instanceof ApplicationMoved || error instanceof NotBeside) return error;
     throw error;
   });
   await removeCopyPods(step, context);
-  if (hindrance instanceof ApplicationMoved) return firstPass(step, context);
-  if (!hindrance) return;
+  if (outcome instanceof ApplicationMoved) return firstPass(step, context);
+  if (outcome instanceof NotBeside) return goOnCold(step, outcome, context);
+  if (!outcome) return;
+  context.estimates[step.from.name] = outcome;
+  context.say(describeEstimate(step.from, outcome));
+}
+
+async function goOnCold(step: FirstPass, hindrance: NotBeside, context: StepContext): Promise<void> {
   const message = `${kindName(step.from)} cannot be copied while it is in use`;
   context.notice(`${message}: ${hindrance.message}`, ['Next time, --cold saves this wait.']);
+  // With no estimate, the limit will keep the application from being stopped, so there is nothing to ask.
+  if (context.window.maxDowntimeMs !== undefined) return;
   if (!(await context.ask(COLD_QUESTION))) throw new RollbackRequired(`${message}.`);
 }

@@ -23,7 +23,7 @@ export interface PlannedVariables {
   SOURCE: string;
   TARGET: string;
   KEYS: string;
-  /** The file that the final pass writes its `CopyResult` to. */
+  /** The file that the first pass writes its `Estimate` to, and the final pass its `CopyResult`. */
   RESULT: string;
   /** The size of the new volume, if the data may not fit. */
   ROOM_KB: string;
@@ -92,6 +92,9 @@ export const copyResultSchema = z.object({
   /** How many of the files the final pass compared by checksum. */
   compared: z.int(),
   files: z.int(),
+  /** The same two in bytes. An earlier version did not record them. */
+  comparedBytes: z.optional(z.number()),
+  bytes: z.optional(z.number()),
   /** The SHA-256 of the list of paths, with their inodes and ctimes on both volumes. */
   digest: z.optional(z.string().check(z.regex(/^[0-9a-f]{64}$/))),
 });
@@ -99,9 +102,26 @@ export type CopyResult = z.infer<typeof copyResultSchema>;
 
 /** Returns undefined for the script in a plan of format 1, which wrote no result. */
 export function resultOf(terminationMessage = ''): CopyResult | undefined {
-  const [method, compared, files, digest] = terminationMessage.trim().split(' ');
-  return copyResultSchema.safeParse({ method, compared: Number(compared), files: Number(files), digest })
-    .data;
+  const [method, compared, files, digest, ...sizes] = terminationMessage.trim().split(' ');
+  const [comparedBytes, bytes] = sizes.map(Number);
+  return copyResultSchema.safeParse({
+    method,
+    compared: Number(compared),
+    files: Number(files),
+    comparedBytes,
+    bytes,
+    digest: digest === '-' ? undefined : digest,
+  }).data;
+}
+
+/** How long the final pass should take, and how much it should have to read. */
+export const estimateSchema = z.object({ ms: z.number(), bytes: z.number(), files: z.number() });
+export type Estimate = z.infer<typeof estimateSchema>;
+
+export function estimateOf(terminationMessage = ''): Estimate | undefined {
+  const numbers = /^estimate (\d{1,20}) (\d{1,20}) (\d{1,20})$/.exec(terminationMessage.trim());
+  const [ms, bytes, files] = numbers?.slice(1).map(Number) ?? [];
+  return estimateSchema.safeParse({ ms, bytes, files }).data;
 }
 
 export const PROGRESS_PREFIX = 'progress:';

@@ -11,7 +11,7 @@ import type { StepContext } from '../step.ts';
 import { lastLogLines, showProgress } from './pod-log.ts';
 import { pinned, runnable } from './pod-manifest.ts';
 import { nodeDownAdvice, PodWatch, type Beside } from './pod-watch.ts';
-import { meaningOfExit, resultOf, type CopyResult } from './protocol.ts';
+import { meaningOfExit } from './protocol.ts';
 
 /** The pods of one pass, and the keys of their manifests. The sender's Secret has the sender's name. */
 export interface CopyPods {
@@ -113,7 +113,7 @@ export async function runCopyPods(
   { pod, manifest, sender }: CopyPods,
   { what, guard, beside, earlier = '' }: RunOptions,
   context: StepContext,
-): Promise<CopyResult | undefined> {
+): Promise<string | undefined> {
   const variables = {
     RECORD: `.kubectl-storage-${context.stamp.id.slice(0, 8)}`,
     PEER: '',
@@ -138,7 +138,7 @@ export async function runCopyPods(
   const ended = new AbortController();
   void showProgress(pod, context, ended.signal);
   await receiving.ended().finally(() => ended.abort());
-  if (receiving.ending?.exitCode === 0) return resultOf(receiving.ending.message);
+  if (receiving.ending?.exitCode === 0) return receiving.ending.message;
   throw await (sending?.ending
     ? failure(what, sender!.pod, sending, context)
     : failure(what, pod, receiving, context));

@@ -4,15 +4,23 @@ import batches from './scripts/batches.sh';
 import bytesCopied from './scripts/bytes-copied.awk';
 import bytesToCopy from './scripts/bytes-to-copy.awk';
 import call from './scripts/call.sh';
+import choosePatches from './scripts/choose-patches.awk';
 import differences from './scripts/differences.awk';
+import estimateAwk from './scripts/estimate.awk';
+import estimate from './scripts/estimate.sh';
+import largest from './scripts/largest.awk';
 import listLineBreaks from './scripts/list-line-breaks.sh';
 import main from './scripts/main.sh';
 import makeBatches from './scripts/make-batches.awk';
 import network from './scripts/network.sh';
 import pairStamps from './scripts/pair-stamps.awk';
 import passes from './scripts/passes.sh';
+import patch from './scripts/patch.sh';
+import patched from './scripts/patched.awk';
 import prove from './scripts/prove.awk';
 import record from './scripts/record.sh';
+import settled from './scripts/settled.awk';
+import sizes from './scripts/sizes.awk';
 import start from './scripts/start.sh';
 import sum from './scripts/sum.awk';
 import transfer from './scripts/transfer.sh';
@@ -25,20 +33,28 @@ const FILES = {
   'answer.sh': answer,
   'batches.sh': batches,
   'call.sh': call,
+  'estimate.sh': estimate,
   'list-line-breaks.sh': listLineBreaks,
   'main.sh': main,
   'network.sh': network,
   'passes.sh': passes,
+  'patch.sh': patch,
   'record.sh': record,
   'transfer.sh': transfer,
   'verify.sh': verify,
   'volume.sh': volume,
   'bytes-copied.awk': bytesCopied,
   'bytes-to-copy.awk': bytesToCopy,
+  'choose-patches.awk': choosePatches,
   'differences.awk': differences,
+  'estimate.awk': estimateAwk,
+  'largest.awk': largest,
   'make-batches.awk': makeBatches,
   'pair-stamps.awk': pairStamps,
+  'patched.awk': patched,
   'prove.awk': prove,
+  'settled.awk': settled,
+  'sizes.awk': sizes,
   'sum.awk': sum,
   'with-folders.awk': withFolders,
 };

@@ -32,6 +32,11 @@ sort_in_runs() (
   cat "$1" && rm "$1"
 )
 
+# Joins the files "of-source" and "of-target", which list the two volumes, into sorted entries.
+pair_lists() {
+  cat "$WORK/of-source" "$WORK/of-target" | sort_in_runs | awk -F "$SEP" -f "$WORK/pair-stamps.awk"
+}
+
 # Writes the sorted file "files", which has an entry for each file of the old volume. record.sh describes entries.
 list_both() {
   local lister
@@ -39,14 +44,13 @@ list_both() {
   lister=$!
   ask_source list_files s >"$WORK/of-source"
   wait "$lister"
-  cat "$WORK/of-source" "$WORK/of-target" | sort_in_runs |
-    awk -F "$SEP" -f "$WORK/pair-stamps.awk" >"$WORK/files"
+  pair_lists >"$WORK/files"
 }
 
-# Splits the entries of "files" that are not in the record into batches.
+# Splits the entries of "files" that are not in the sorted file $1 into batches.
 find_unverified() {
   rm -rf "$WORK/batches" && mkdir "$WORK/batches" || exit
-  comm -23 "$WORK/files" "$WORK/record" >"$WORK/unverified" || exit
+  comm -23 "$WORK/files" "$1" >"$WORK/unverified" || exit
   awk -F "$SEP" -v folder="$WORK/batches" -v max_files="$FILES_PER_BATCH" -v max_bytes="$BYTES_PER_BATCH" \
     -v bytes_per_file="$BYTES_PER_FILE" -f "$WORK/make-batches.awk" "$WORK/unverified" >"$WORK/totals" || exit
 }
@@ -75,10 +79,14 @@ each_batch() {
 
 # Limits a command that takes rsync's options to the files of the batch $1. The other arguments are the command.
 on_batch() {
+  local names="$WORK/names.${1##*/}" status
   # rsync gets the names separated by NUL, so a line break that list_files wrote as \002 can be restored.
-  cut -d "$SEP" -f 1 "$1" | tr '\n\002' '\000\n' >"$WORK/names" || return
+  cut -d "$SEP" -f 1 "$1" | tr '\n\002' '\000\n' >"$names" || return
   shift
-  "$@" --from0 --files-from="$WORK/names"
+  "$@" --from0 --files-from="$names"
+  status=$?
+  rm "$names"
+  return "$status"
 }
 
 # Prints a line for each file whose bytes differ. With the argument -ii it prints one for every file.

@@ -1,3 +1,4 @@
-# Prints how many bytes rsync --dry-run --stats would copy, or 0 if rsync did not say.
+# Prints how many bytes and files rsync --dry-run --stats would copy, or zeros if rsync did not say.
 /^Total transferred file size/ { bytes = $5 }
-END { print bytes ? bytes : 0 }
+/^Number of regular files transferred/ { files = $6 }
+END { print (bytes ? bytes : 0), (files ? files : 0) }

@@ -14,6 +14,8 @@
 . "$WORK/transfer.sh"
 . "$WORK/batches.sh"
 . "$WORK/record.sh"
+. "$WORK/patch.sh"
+. "$WORK/estimate.sh"
 . "$WORK/verify.sh"
 . "$WORK/passes.sh"
 

@@ -81,13 +81,15 @@ is_worth_another_round() {
 
 # Copies and verifies while the application runs, so that little is left for the downtime.
 first_pass() {
-  local round=1 weight previous_weight=''
-  prepare
+  local round=1 copied weight previous_weight=''
+  timed prepare prepare
+  load_timings
   while true; do
+    copied=$(ask_source date +%s)
     copy_live
     # The final pass would not use a record that it distrusts.
     [ -z "$DISTRUST" ] || break
-    extend_record || break
+    extend_record "$copied" || break
 
     weight=$(unverified_weight)
     is_worth_another_round "$round" "$weight" "$previous_weight" || break
@@ -95,10 +97,12 @@ first_pass() {
     previous_weight=$weight
 
     # Files that were too new for the record are old enough after two seconds.
-    find_unverified
+    find_unverified "$WORK/record"
     [ "$(unverified_weight)" -le "$LITTLE_BYTES" ] || sleep 2
   done
-  flush
+  timed copy flush
+  save_timings
+  write_estimate
 }
 
 # Makes the new volume equal to the old one, and verifies that. The application has stopped.
@@ -108,6 +112,7 @@ final_pass() {
   if [ -z "$(ask_source first_entry)" ] && ! target_is_empty; then
     fail "$EXIT_EMPTIED" "nothing was copied"
   fi
+  patch_large_files
   copy || exit
   if ! verify; then
     repair || exit

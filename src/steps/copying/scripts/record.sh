@@ -14,7 +14,7 @@ save_record() {
   comm -12 "$WORK/files" "$WORK/record" >"$WORK/kept" || exit
   merge "$WORK/kept" "$WORK/proved" >"$WORK/record" || exit
   # The copied files must be on the disk before the record that vouches for them.
-  flush
+  timed copy flush
   if ! { mkdir -p "$TARGET/$RECORD" && cat "$WORK/record" >"$TARGET/$RECORD/verified"; }; then
     remove_record
   fi
@@ -34,13 +34,16 @@ paths_with_folders() {
   awk -F "$SEP" -f "$WORK/with-folders.awk" "$1" | sort -r
 }
 
-# Compares the files of the batch $2 while the application may be changing them, and adds the entries that this
-# proves to the file "proved". $1 is the time at which the files were listed. prove.awk has the rules.
+# Compares the files of the batch $3 while the application may be changing them, and adds the entries that this proves
+# to the file "proved". The round began to copy at the time $1, and listed the files at $2. prove.awk has the rules.
 prove_batch() {
-  local listed="$1" batch="$2" began
+  local copied="$1" listed="$2" batch="$WORK/settled" began
+  awk -F "$SEP" -v copied="$copied" -v listed="$listed" -v large="$LARGE_BYTES" -v timings="$WORK/timings" \
+    -f "$WORK/settled.awk" "$3" >"$batch" || return
+  [ -s "$batch" ] || return 0
   began=$(ask_source date +%s)
   [ -n "$began" ] || return 0
-  on_batch "$batch" compare_checksums -ii >"$WORK/compared" 2>/dev/null
+  timed compare on_batch "$batch" compare_checksums -ii >"$WORK/compared" 2>/dev/null
   paths_with_folders "$batch" | at_source stamp_paths s >"$WORK/after"
   : >"$WORK/stale"
   awk -F "$SEP" -v listed="$listed" -v began="$began" -v stale="$WORK/stale" -f "$WORK/prove.awk" \
@@ -52,18 +55,18 @@ prove_batch() {
 }
 
 # Compares the files that have no entry yet, and saves the record. Fails if the old volume did not tell its time or
-# could not be flushed, because its stamps then prove nothing.
+# could not be flushed, because its stamps then prove nothing. $1 is the time at which the round began to copy.
 extend_record() {
-  local listed
+  local copied="$1" listed
   # The new volume is flushed in the background now, so that save_record has less to wait for.
   sync -f "$TARGET" &
   listed=$(ask_source date +%s)
   list_both
   [ -n "$listed" ] || return 1
   [ "$(ask_source clean_pages)" = yes ] || return 1
-  find_unverified
+  find_unverified "$WORK/record"
   : >"$WORK/proved"
-  each_batch prove_batch "$listed" || exit
+  each_batch prove_batch "$copied" "$listed" || exit
   save_record
   return 0
 }

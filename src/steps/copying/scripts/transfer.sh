@@ -60,46 +60,63 @@ mirror() {
 
 # Mirrors the volume, and keeps rsync's progress in the file "meter" and its errors in "complaints".
 metered_mirror() {
-  set -- --info=progress2
+  set -- --info=progress2 "$@"
   # Times are compared to the nanosecond only on file systems that are known to keep them so exactly.
   if [ -n "$KEEPS_CTIME" ]; then set -- "$@" --modify-window=-1; fi
   mirror "$@" >>"$WORK/meter" 2>"$WORK/complaints"
 }
 
-# Reports once a second how many of $1 bytes are copied. rsync's own line for every file would flood the log.
+# Prints the latest byte count in the file $1, which holds rsync's progress, or $2 if it has none.
+last_count() {
+  tail -c 300 "$1" 2>/dev/null | tr '\r' '\n' | awk -v bytes="$2" -f "$WORK/bytes-copied.awk"
+}
+
+# $1 is the previous count. The file is emptied, since it gets a line for every file.
+bytes_mirrored() {
+  last_count "$WORK/meter" "$1"
+  : >"$WORK/meter"
+}
+
+# Reports once a second how many of $1 bytes are copied, which the command $2 tells from the previous count. rsync's
+# own line for every file would flood the log.
 report_meter() {
-  local total="$1" bytes=0 began
+  local total="$1" count="$2" bytes=0 began
   began=$(date +%s)
   while sleep 1 >/dev/null 2>&1; do
-    bytes=$(tail -c 300 "$WORK/meter" | tr '\r' '\n' | awk -v bytes="$bytes" -f "$WORK/bytes-copied.awk")
-    : >"$WORK/meter"
+    bytes=$("$count" "$bytes")
     progress "$bytes of $total in $(($(date +%s) - began))"
   done
 }
 
-# Mirrors the volume and reports the progress. Returns rsync's exit status.
+stop_meter() {
+  kill "$1"
+  wait "$1" 2>/dev/null
+}
+
+# Mirrors the volume and reports the progress. The arguments are further options for rsync. Returns its exit status.
 copy() {
-  local total=0 reporter status
+  local amount='0 0' began reporter status
   # Measuring takes a walk of both trees. That is worth it only for a long copy, which is one without a record.
   if [ ! -s "$WORK/record" ]; then
-    total=$(mirror --dry-run --stats 2>/dev/null | awk -f "$WORK/bytes-to-copy.awk")
+    amount=$(mirror --dry-run --stats "$@" 2>/dev/null | awk -f "$WORK/bytes-to-copy.awk")
   fi
-  progress "0 of $total in 0"
-  report_meter "$total" &
+  progress "0 of ${amount% *} in 0"
+  report_meter "${amount% *}" bytes_mirrored &
   reporter=$!
 
-  metered_mirror
+  began=$(now_ms)
+  metered_mirror "$@"
   status=$?
   if [ "$status" = "$RSYNC_IO_ERROR" ]; then
     # The new volume may be full only because of files that are yet to be deleted. So delete them, and try again.
     remove_record
     mirror --existing --ignore-existing >/dev/null 2>&1
-    metered_mirror
+    metered_mirror "$@"
     status=$?
   fi
+  if [ "$amount" != '0 0' ]; then note_timing copy "$began" "${amount% *}" "${amount#* }"; fi
 
-  kill "$reporter"
-  wait "$reporter" 2>/dev/null
+  stop_meter "$reporter"
   tail -n 8 "$WORK/complaints" >&2
   return "$status"
 }
@@ -125,8 +142,11 @@ has_lasting_error() {
 # pass too, so it ends this pass unless it goes away.
 copy_live() {
   local attempt=1 status
+  patch_large_files
+  # A patched file may have changed again already, and would then be copied whole.
+  patched_patterns >"$WORK/excluded"
   while true; do
-    copy
+    copy --exclude-from="$WORK/excluded"
     status=$?
     case $status in
       0 | "$RSYNC_VANISHED") break ;;

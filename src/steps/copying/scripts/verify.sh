@@ -21,14 +21,23 @@ files_in_report() {
   sed -n 's/^Number of files:.*reg: \([0-9]*\).*/\1/p' "$WORK/report" | grep . || echo 0
 }
 
+bytes_in_report() {
+  sed -n 's/^Total file size: \([0-9]*\).*/\1/p' "$WORK/report" | grep . || echo 0
+}
+
+# Prints the number of the entries on stdin, and their bytes.
+count_entries() {
+  awk -F "$SEP" -f "$WORK/sizes.awk"
+}
+
 compare_batch() {
   on_batch "$1" compare_checksums >>"$WORK/differences"
 }
 
-# Compares the metadata of all files, and the bytes of those that have no entry in the record.
+# Compares the metadata of all files, and the bytes of those that have no entry in the record or in "patched".
 # Sets DISTRUST instead if the list of files cannot be relied on.
 compare_changed() {
-  local files digest
+  local files digest all read
   compare_trees
   files=$(files_in_report)
   list_both
@@ -40,17 +49,21 @@ compare_changed() {
   digest=$(sha256sum <"$WORK/files" | cut -c 1-64)
   # An earlier final pass has verified this very list, so every file that has a stamp is still verified.
   if [ "$digest" = "$EARLIER" ]; then grep -a "${SEP}s " "$WORK/files" >"$WORK/record"; fi
-  find_unverified
+  all=$(count_entries <"$WORK/files")
+  read=$(comm -23 "$WORK/files" "$WORK/record" | count_entries)
+  merge "$WORK/record" "$WORK/patched" >"$WORK/trusted" || exit
+  find_unverified "$WORK/trusted"
   each_batch compare_batch || exit
-  SUMMARY="changed $(unverified_count) $files $digest"
+  SUMMARY="changed ${read% *} $files $digest ${read#* } ${all#* }"
 }
 
 compare_everything() {
-  local files
+  local files bytes
   progress verifying
   compare_trees --checksum
   files=$(files_in_report)
-  SUMMARY="$DISTRUST $files $files"
+  bytes=$(bytes_in_report)
+  SUMMARY="$DISTRUST $files $files - $bytes $bytes"
 }
 
 # Succeeds if the two volumes are the same and the new one is flushed. Ends the pass if that cannot be found out.

@@ -62,7 +62,31 @@ list_files() {
     -o -type f -exec stat -c "$(stamp_format "$side")" {} + 2>/dev/null
 }
 
-# Prints each path on stdin with its stamp, for the side $1.
+# Prints the path and the stamp of each file of at least $2 bytes that has one name, for the side $1. The sectors that
+# the file takes and its time follow the stamp, each after a "|".
+list_large_files() {
+  find . -xdev -name "$(printf '*[\001\002\n]*')" -prune \
+    -o -type f -links 1 -size "+$(($2 - 1))c" -exec stat -c "$(stamp_format "$1")|%b|%y" {} + 2>/dev/null
+}
+
+# Prints each path on stdin with its stamp, for the side $1. $2 may add to stat's format.
 stamp_paths() {
-  tr '\n' '\000' | xargs -0 stat -c "$(stamp_format "$1")" 2>/dev/null
+  tr '\n' '\000' | xargs -0 stat -c "$(stamp_format "$1")${2:-}" 2>/dev/null
+}
+
+# Prints the time in milliseconds, counted from any point. BusyBox's date may know only whole seconds.
+now_ms() {
+  local uptime
+  read -r uptime _ 2>/dev/null </proc/uptime || uptime=$(date +%s).00
+  # The 1 keeps the shell from reading the hundredths as an octal number.
+  echo $((${uptime%.*} * 1000 + (1${uptime#*.} - 100) * 10))
+}
+
+# Reads up to 128 MiB of the file whose path is on stdin, past the page cache. Prints a timing of the kind $1.
+time_direct_read() {
+  local path began size block=$((4 * 1024 * 1024)) most=32
+  IFS= read -r path && [ -f "$path" ] && size=$(stat -c %s "$path") || return
+  began=$(now_ms)
+  dd if="$path" of=/dev/null bs="$block" count="$most" iflag=direct 2>/dev/null || return
+  echo "$1 $(($(now_ms) - began)) $((size < block * most ? size : block * most)) 0"
 }

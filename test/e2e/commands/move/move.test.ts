@@ -61,7 +61,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
     });
     expect(stdout).toContain(`kubectl storage cleanup pv/${app.volume} -n ${lab.namespace}`);
     expect(stdout).not.toContain('NEW-VOLUME');
-    expect(stdout).toMatch(/pvc\/app-data: 15 files verified by checksum/);
+    expect(stdout).toMatch(/pvc\/app-data: 32Mi in 15 files verified by checksum/);
     expect(expectExit(await lab.storage(command)).stdout).toContain('on class late already');
 
     expect(expectExit(await lab.storage('rollback app-data --discard-writes --yes')).stderr).toContain(
@@ -136,7 +136,14 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       expect(json.volumes[0].after.volume).toBe(`pv/${volume}`);
       expect((await lab.api.get(PV, volume)).spec.accessModes).toEqual(['ReadWriteMany']);
       expect(json.operations[0].verified).toEqual([
-        { claim: 'pvc/app-data', method: 'asked', compared: 2, files: 2 },
+        {
+          claim: 'pvc/app-data',
+          method: 'asked',
+          compared: 2,
+          files: 2,
+          comparedBytes: expect.any(Number),
+          bytes: expect.any(Number),
+        },
       ]);
       await expectFreshSnapshot(lab, app.volume);
       const events = lab.ledger(app.volume).filter(({ event }) => event === 'mount' || event === 'snapshot');
