@@ -38,10 +38,10 @@ export function excessOf(outage: PlannedStep[], context: StepContext): DowntimeT
   );
 }
 
-/** Twice the estimate, because the next run estimates again. */
+/** Twice the estimate, rounded up, because the next run estimates again. */
 function limitFor(estimateMs: number): string {
   if (!Number.isFinite(estimateMs)) return NO_LIMIT;
-  const seconds = Math.ceil((2 * estimateMs) / 1000);
+  const seconds = 10 * Math.ceil((2 * estimateMs) / 10_000);
   return seconds < 120 ? `${seconds}s` : `${Math.ceil(seconds / 60)}m`;
 }
 

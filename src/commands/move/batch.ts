@@ -35,6 +35,7 @@ function underWay({ unfinished, matched }: Candidates, choices: Choices): MoveRe
   return unfinished
     .flatMap(({ plan }) => moveRequest.safeParse(plan.request).data ?? [])
     .filter((request) => isSameRequest(optionsOf(request), optionsOf(choices)))
+    .map((request) => ({ ...request, maxDowntime: choices.maxDowntime }))
     .filter(
       (request) => named?.some((one) => targetsOf(request).some((target) => sameRef(one, target))) ?? true,
     );

@@ -6,6 +6,7 @@ import {
   expectMoved,
   expectNotMoved,
 } from '../support/moving.ts';
+import { expectExit } from '../support/expectations.ts';
 import { sweep } from './sweep.ts';
 
 const ofApp =
@@ -36,4 +37,26 @@ await sweep({
     await expectFreshSnapshot(lab, app.volume);
     expect(await lab.api.list('VolumeSnapshot')).toHaveLength(1);
   }),
+});
+
+/** A move that --max-downtime has stopped after its first pass, and a command that goes on from there. */
+const afterPostponing =
+  (command, isRollback = false) =>
+  async (lab) => {
+    const prepared = await ofApp('--class fixed --max-downtime 0', 'fixed')(lab);
+    expectExit(await lab.storage(prepared.command), 1);
+    return { ...prepared, command, expectDone: isRollback ? prepared.expectUndone : prepared.expectDone };
+  };
+
+await sweep({
+  name: 'resume after --max-downtime',
+  skip: CANNOT_COPY,
+  continues: true,
+  setUp: afterPostponing('resume app --max-downtime 1h --yes'),
+});
+await sweep({
+  name: 'rollback after --max-downtime',
+  skip: CANNOT_COPY,
+  continues: true,
+  setUp: afterPostponing('rollback app --yes', true),
 });

@@ -77,10 +77,9 @@ async function prepareNextRun(sequence, result, { way, keepsWrites }) {
   if (commands.length === 0 && /safe to run again/.test(json.operations?.[0]?.next.join())) return line;
   expect(commands, 'the commands that it advises').not.toEqual([]);
   const ways = commands.filter((one) => IS_WAY_ON.test(one)).map((one) => one.slice(PLUGIN.length));
-  await runAll(
-    sequence,
-    commands.filter((one) => !IS_WAY_ON.test(one)),
-  );
+  // What else a postponed move prints are quicker ways, for after its rollback.
+  const preparations = json.status === 'postponed' ? [] : commands.filter((one) => !IS_WAY_ON.test(one));
+  await runAll(sequence, preparations);
   const next = ways.find((one) => one.startsWith(way)) ?? ways[0] ?? line;
   // Asked for when a pod has stopped between two runs. The invariants would show if it had not.
   const flag = /^then run again with (--confirm-stopped .+)\.$/m.exec(json.error?.next.join('\n'))?.[1];

@@ -182,6 +182,7 @@ async function modifyClass(sequence, target, disks) {
  *   - `className`: the class in which it makes a volume.
  *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
  *   - `expectDone()`: what else holds once it has completed.
+ *   - `isPostponed`: it exits 1 before it stops anything, and its advice is followed.
  *   - `isFinal`: it cannot be rolled back once it has completed.
  *   - `undoes`: the operation that it rolls back.
  */
@@ -347,6 +348,16 @@ export const COMMANDS = {
     applies: hasTemplate,
     plan: (sequence, { number }) =>
       move(sequence, sequence.app.target, [...sequence.app.disks], number, ' --rolling'),
+  },
+  'move, held back by --max-downtime': {
+    weight: 2,
+    writes: 16,
+    applies: ({ app }) => app.replicas >= app.disks.size,
+    plan(sequence, { pick, number }) {
+      const { app } = sequence;
+      const flags = ` --max-downtime 0${hasTemplate(sequence) && pick % 2 ? ' --rolling' : ''}`;
+      return { ...move(sequence, app.target, [...app.disks], number, flags), isPostponed: true };
+    },
   },
   'move to another zone': {
     weight: 4,

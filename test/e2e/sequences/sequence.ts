@@ -115,8 +115,9 @@ export class Sequence {
     const isExplained = operations.hasGaps || this.meddlings > (plan.undoes?.meddlingsBefore ?? 0);
     if (!isExplained && !plan.isRepeat)
       expect(code, 'a refusal with no meddling or pruning to explain it').not.toBe(3);
-    if (this.meddlings === 0 && !operations.hasGaps && !stall && !hasSpare)
-      expect(code, 'a failure on a quiet cluster').not.toBe(1);
+    const isQuiet = this.meddlings === 0 && !operations.hasGaps && !stall && !hasSpare;
+    if (isQuiet && !plan.isPostponed) expect(code, 'a failure on a quiet cluster').not.toBe(1);
+    else if (isQuiet && code !== KILLED) expect(result.json.status).toBe('postponed');
 
     await operations.update(plan);
     if (operations.open) {
@@ -137,7 +138,7 @@ export class Sequence {
 
   /** Runs the command, and again once an ailment, a reader or a spare volume that it was refused for is gone. */
   async attempt(plan, step) {
-    const ailment = step.ailment && (await Ailment.begin(this, plan, step.ailment));
+    const ailment = step.ailment && !plan.isPostponed && (await Ailment.begin(this, plan, step.ailment));
     if (ailment) {
       const expectBystanders = await watchBystanders(this, plan);
       const result = await ailment.endure(

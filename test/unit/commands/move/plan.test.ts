@@ -114,6 +114,9 @@ describe('findings', () => {
         );
       },
     ],
+    ['info downtime-limit', undefined, { maxDowntime: '2m' }],
+    ['error no-estimate', undefined, { maxDowntime: '2m', cold: true }],
+    ['error no-estimate', onlyOn('b'), { maxDowntime: '2m' }],
     ['info smaller', undefined, { size: '500Mi' }],
     [
       'info could-resize',
