@@ -13,6 +13,7 @@ import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { bySeverity, hasErrors, warning, type Finding } from '../lib/findings.ts';
 import { stopsRunning } from '../planning/checks/remaining-steps.ts';
+import { noteOnLimit } from '../planning/copy-pods/downtime-limit.ts';
 import { missingPermissions, permissionsFor, permissionToRead } from '../planning/preflight/permissions.ts';
 import { obstaclesAhead, readStateFor, recheckWith } from '../planning/preflight/recheck.ts';
 import { ServerDryRun } from '../planning/preflight/server-dry-run.ts';
@@ -200,6 +201,9 @@ export async function prepareRecovery(
   findings.push(...writes.obstaclesToResume(), ...older);
   if (!hasErrors(older))
     findings.push(...storedWarnings(journal, context, runPlan, ofPlanning, older.length > 0));
+  const limitMs = options.maxDowntimeMs ?? journal.progress.maxDowntimeMs;
+  if (stopsRunning(state, runPlan.pending))
+    findings.push(...noteOnLimit(journal.plan.subject, runPlan.pending, limitMs));
   const { objects } = context.plan;
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {

@@ -89,15 +89,13 @@ class Batch {
     const direction = journal.progress.undoReached ? 'rollback' : directionOf(journal.progress);
     if (direction === 'rollback' || !isSameRequest(journal.plan.request, request))
       return refuseUnfinished(this.session, journal, direction);
-    const { run, ...rest } = await prepareRecovery(
-      this.session,
-      this.definition,
-      journal,
-      direction,
-      this.options,
-    );
     // Unlike `resume`, a repeated command has only the limit that it names itself.
-    return { ...rest, run: run && ((options) => run({ ...options, maxDowntimeMs: maxDowntimeOf(request) })) };
+    const limit = { maxDowntimeMs: maxDowntimeOf(request) };
+    const { run, ...rest } = await prepareRecovery(this.session, this.definition, journal, direction, {
+      ...this.options,
+      ...limit,
+    });
+    return { ...rest, run: run && ((options) => run({ ...options, ...limit })) };
   }
 
   private async fresh(

@@ -1,10 +1,19 @@
 import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
 import { maxDowntimeOf } from '../../engine/plan/request.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
+import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { formatDuration } from '../../lib/duration.ts';
 import { bySeverity, error, info, type Finding } from '../../lib/findings.ts';
 import { stopsRunning } from '../checks/remaining-steps.ts';
+
+/** Says that the limit holds, if a final pass is among these steps. */
+export function noteOnLimit(subject: Ref, steps: PlannedStep[], limitMs = Infinity): Finding[] {
+  const final = steps.find((step) => step.action === 'copy' && step.pass === 'final');
+  if (!final || limitMs === Infinity) return [];
+  const what = final.phase === undefined ? 'Nothing is stopped if the' : 'A replica is not stopped if its';
+  const message = `${what} final pass should take longer than ${formatDuration(limitMs)}. Stopping and starting pods comes on top of that.`;
+  return [info('downtime-limit', kindName(subject), message)];
+}
 
 function findingsOnLimit(state: ClusterState, { steps, subject }: Plan, limitMs: number): Finding[] {
   const copies = steps.filter((step) => step.action === 'copy');
@@ -22,11 +31,7 @@ function findingsOnLimit(state: ClusterState, { steps, subject }: Plan, limitMs:
       'Leave out --max-downtime, or --cold if you passed it. A claim that no pod uses can be moved by itself first.';
     return unmeasured.map(({ from }) => error('no-estimate', kindName(from), message, fix));
   }
-  if (finals.length === 0) return [];
-  const what =
-    finals[0]?.phase === undefined ? 'Nothing is stopped if the' : 'A replica is not stopped if its';
-  const message = `${what} final pass should take longer than ${formatDuration(limitMs)}. Stopping and starting pods comes on top of that.`;
-  return [info('downtime-limit', kindName(subject), message)];
+  return noteOnLimit(subject, finals, limitMs);
 }
 
 /** Adds what `--max-downtime` means for the plan's copies. The estimate comes from a first pass, so each needs one. */
