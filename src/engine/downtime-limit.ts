@@ -28,7 +28,7 @@ export function excessOf(outage: PlannedStep[], context: StepContext): DowntimeT
   const ms = inGroups(outage).reduce((sum, group) => sum + timeOf(group), 0);
   if (ms <= limit) return undefined;
   const cause = Number.isFinite(ms)
-    ? `The final pass should take about ${formatDuration(Math.max(ms, 100))}`
+    ? `The final pass should take about ${formatDuration(ms)}`
     : 'Without a first pass there is no telling how long the final pass will take';
   const harm =
     outage[0]?.phase === undefined ? 'Nothing has been stopped' : 'The replica has not been stopped';

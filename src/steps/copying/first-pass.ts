@@ -69,7 +69,7 @@ async function runBeside(step: FirstPass, context: StepContext): Promise<Estimat
 function describeEstimate(claim: Ref, { ms, bytes, files }: Estimate): string {
   const work =
     files === 0 ? 'no file is changing' : `it should read ${formatBytes(bytes)} in ${count(files, 'file')}`;
-  return `The final pass of ${kindName(claim)} should take about ${formatDuration(Math.max(ms, 100))}: ${work}. Stopping and starting pods comes on top of that.`;
+  return `The final pass of ${kindName(claim)} should take about ${formatDuration(ms)}: ${work}. Stopping and starting pods comes on top of that.`;
 }
 
 /** Copies while the application runs. If that is impossible, asks whether to leave all the data to the final pass. */

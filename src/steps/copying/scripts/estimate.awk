@@ -85,5 +85,7 @@ END {
 
   # rsync walks both trees to copy and again to verify. They are listed to patch and again to verify.
   total += ms["prepare"] + 2 * ms["walk"] + 2 * ms["list"]
+  # A limit of 0 must stop nothing, however coarse the clock is.
+  total = max(total, 100)
   printf "estimate %.0f %.0f %.0f\n", total, read_bytes + patched, read_files + changed(files, "patch")
 }
