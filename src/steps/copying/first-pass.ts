@@ -1,4 +1,3 @@
-import { count } from '../../cli/views/text.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { formatBytes } from '../../kube/objects/quantity.ts';
@@ -68,7 +67,7 @@ async function runBeside(step: FirstPass, context: StepContext): Promise<Estimat
 
 function describeEstimate(claim: Ref, { ms, bytes, files }: Estimate): string {
   const work =
-    files === 0 ? 'no file is changing' : `it should read ${formatBytes(bytes)} in ${count(files, 'file')}`;
+    files === 0 ? 'no file is changing' : `it should read ${formatBytes(bytes)} in ${files} ${files === 1 ? 'file' : 'files'}`;
   return `The final pass of ${kindName(claim)} should take about ${formatDuration(ms)}: ${work}. Stopping and starting pods comes on top of that.`;
 }
 
