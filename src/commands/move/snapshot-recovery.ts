@@ -1,12 +1,20 @@
 // A volume that was restored but not swapped in is stale: nothing shows what was written to the old one since.
 import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
+import { named } from '../../kube/objects/cluster-state.ts';
 import type { RecoveryContext, RevisedPlan } from '../../recovery/context.ts';
 import { isPlaceholder, placeholder } from '../../storage/placeholders.ts';
 import { scratchOf } from './snapshot-steps.ts';
 import { unswapped } from './verify-again.ts';
 
+/** A volume that has left its temporary claim may have been written to, so it never counts, even if it is gone. */
 function staleAmong(context: RecoveryContext, steps: PlannedStep[]): PlannedStepOf<'copy-by-snapshot'>[] {
-  return unswapped(context, steps).filter((step) => step.action === 'copy-by-snapshot');
+  return unswapped(context, steps)
+    .filter((step) => step.action === 'copy-by-snapshot')
+    .filter(
+      ({ volume, to }) =>
+        isPlaceholder(volume) ||
+        named(context.state, 'PersistentVolume', volume)?.spec.claimRef?.name === to.name,
+    );
 }
 
 export function staleVolumes(context: RecoveryContext): string[] {

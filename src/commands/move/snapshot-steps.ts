@@ -88,7 +88,13 @@ export function prepareSnapshots(
 }
 
 /** The fields with which `confirm-copy` follows the final snapshot. */
-export function endsOfSnapshotMove({ claim, temporary, disk, newVolume, restores }: SnapshotMove) {
+export function endsOfSnapshotMove({
+  claim,
+  temporary,
+  disk,
+  newVolume,
+  restores,
+}: SnapshotMove): Pick<StepOf<'confirm-copy'>, 'pod' | 'from' | 'disk' | 'to' | 'volume'> {
   return {
     pod: refOf<'Pod'>(restores.final.pod),
     from: targetOf<'PersistentVolumeClaim'>(claim),
