@@ -42,15 +42,17 @@ class Execution {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Operations that share a volume or a workload run one after another. */
+  /** Operations that share a volume or a workload, or create the same object, run one after another. */
   all(operations: PreparedOperation[]): Promise<Report[]> {
     this.spansNamespaces = new Set(operations.map(({ runPlan }) => runPlan.plan.namespace)).size > 1;
     const limit = pLimit(this.options.parallel ?? 1);
     const lastUser = new Map<string, Promise<unknown>>();
     return Promise.all(
       operations.map((operation) => {
-        const keys = objectsWritten(operation.runPlan.pending)
-          .filter((object) => isExclusive(object) && !isPlaceholder(object.name))
+        const { pending } = operation.runPlan;
+        const created = objectsWritten(pending.filter(({ action }) => action === 'create'));
+        const keys = [...objectsWritten(pending).filter(isExclusive), ...created]
+          .filter((object) => !isPlaceholder(object.name))
           .map((object) => `${object.namespace} ${kindName(object)}`);
         const turn = Promise.all(keys.flatMap((key) => lastUser.get(key) ?? [])).then(() =>
           limit(() => this.runOne(operation)),
@@ -246,7 +248,11 @@ export async function execute(
   options: WriteOptions,
 ): Promise<Report[]> {
   const withProgress = <T>(work: (execution: Execution) => Promise<T>): Promise<T> => {
-    const progress = new Progress(session.terminal.err, operations.length > 1 || options.isPartOfMore === true, session.terminal.verbose);
+    const progress = new Progress(
+      session.terminal.err,
+      operations.length > 1 || options.isPartOfMore === true,
+      session.terminal.verbose,
+    );
     return interruptibly((signal) => work(new Execution(session, options, progress, signal))).finally(() =>
       progress.stop(),
     );

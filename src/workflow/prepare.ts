@@ -10,7 +10,7 @@ import { type Request, isSameRequest, maxDowntimeOf } from '../engine/plan/reque
 import { directionOf, firstRun, runOf } from '../engine/run-plan.ts';
 import { mayDoAnything } from '../kube/client/access.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
-import { allObjects, type ClusterState } from '../kube/objects/cluster-state.ts';
+import { allObjects, type ClusterState, METADATA_KINDS } from '../kube/objects/cluster-state.ts';
 import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import type { Claim, ConfigMap } from '../kube/objects/types.ts';
 import { bySeverity, error, hasErrors } from '../lib/findings.ts';
@@ -112,7 +112,9 @@ class Batch {
     const { steps } = runPlan;
     for (const object of manifestsCreated(steps, plan.objects)) {
       const name = kindName(object);
-      if (this.created.has(name))
+      // The first operation creates such an object, and the next is planned again and finds it there.
+      const canBeShared = [...METADATA_KINDS, 'Service'].includes(object.kind);
+      if (this.created.has(name) && !canBeShared)
         plan.findings.push(
           error('name-taken', name, 'Another of these operations creates it too.', 'Run them one by one.'),
         );

@@ -1,13 +1,11 @@
 // A forecast as findings, each with the way to make its change safe.
 import { type Ref, sameRef, refOf, kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
-import { serviceSelects } from '../../kube/objects/selectors.ts';
 import type { Workload, KubeObject, Claim } from '../../kube/objects/types.ts';
-import { classOfClaim, requestOf, isShared } from '../../kube/objects/volumes.ts';
+import { isShared } from '../../kube/objects/volumes.ts';
 import { isWorkload, isRunning } from '../../kube/objects/workloads.ts';
 import { type Finding, error, warning } from '../../lib/findings.ts';
 import { type Advice, mentioning, shell } from '../../lib/shell.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
-import { hasKind } from '../../yaml/shapes.ts';
 import { type ClaimForecast, type Forecast, type Succession, isAtRisk } from './forecast.ts';
 import type { Rejection } from './rejections.ts';
 
@@ -37,24 +35,15 @@ export function canBeMigrated({ old, heir, isGuess, instead }: Succession): bool
 /** The live workloads that cannot become their new version by an ordinary update. */
 export function needMigration({ release, claims, rejections }: Forecast): Workload[] {
   const successions = claims.flatMap((one) => one.successions);
-  const leadsTo = (service: KubeObject, workload: Workload): boolean =>
-    hasKind(service, 'Service') && serviceSelects(service, workload.spec.template.metadata?.labels);
-  // One workload is enough to replace a Service, and one that is migrated anyway costs no more.
   const changed = release.workloads.filter((old) => {
     const heir = release.heirOf(old);
     const isReplaced = heir && kindName(heir) !== kindName(old);
     const own = successions.filter((one) => one.old === old);
-    const needsIt = own.some((one) => canBeMigrated(one) || (isReplaced && !one.isBlank));
-    return isWorkload(old) && (needsIt || rejections.some(({ live }) => live === old));
+    return isWorkload(old) && own.some((one) => canBeMigrated(one) || (isReplaced && !one.isBlank));
   });
-  const behindServices = rejections.flatMap(({ wanted }) => {
-    const behind = release.workloads.filter((old) => {
-      const heir = release.heirOf(old);
-      return isWorkload(old) && heir && leadsTo(wanted, heir);
-    });
-    return behind.some((one) => changed.includes(one)) ? [] : behind.slice(0, 1);
-  });
-  return [...new Set([...changed, ...behindServices])];
+  for (const { curedBy } of rejections)
+    if (!curedBy.some((one) => changed.includes(one))) changed.push(...curedBy.slice(0, 1));
+  return changed;
 }
 
 const DELETIONS: Record<NonNullable<ClaimForecast['deletedBy']>, string> = {
@@ -88,11 +77,12 @@ class Findings {
 
   private cure(claim: Claim, succession: Succession): Advice[] {
     const { old, heir, instead, isGuess } = succession;
-    const becomes = mentioning`--becomes ${`${kindName(old)}=${heir.metadata.name}`}`;
-    if (isGuess && isWorkload(old) && isWorkload(heir))
-      return [
-        `If ${kindName(heir)} can run on this data, pass ${becomes}${this.remedies.names ? ', and name no workload' : ''}.`,
-      ];
+    const guesses =
+      isGuess && isWorkload(old) ? this.forecast.release.possibleHeirsOf(old).filter(isWorkload) : [];
+    const becomes = mentioning`--becomes ${`${kindName(old)}=${guesses.length > 1 ? 'NAME' : heir.metadata.name}`}`;
+    const andNoName = this.remedies.names ? ', and name no workload' : '';
+    if (guesses.length > 0)
+      return [`If ${guesses.map(kindName).join(' or ')} can run on this data, pass ${becomes}${andNoName}.`];
     if (canBeMigrated(succession))
       return (
         this.remedies.migrate?.(old) ?? [
@@ -109,7 +99,8 @@ class Findings {
     const disk = eventual === 'destroyed' ? ` and${volume ? '' : ', unless it is Retain,'} its disk` : '';
     const deletes = deletedBy ? `${DELETIONS[deletedBy]}${disk}, and ` : '';
     const instead = `, ${isGuess ? 'perhaps ' : ''}in place of ${kindName(old)},`;
-    const starts = `${kindName(heir)}${kindName(heir) === kindName(old) ? '' : instead}`;
+    const heirs = isGuess ? this.forecast.release.possibleHeirsOf(old) : [heir];
+    const starts = `${heirs.map(kindName).join(' and ')}${kindName(heir) === kindName(old) ? '' : instead}`;
     const message = `${this.change} ${deletes}starts ${starts} without its data.`;
     return error('upgrade-loses-claim', kindName(claim), message, [
       ...this.cure(claim, succession),
@@ -185,31 +176,18 @@ class Findings {
     ];
   }
 
-  private wayPast({ live, wanted, fields }: Rejection): Advice[] | undefined {
-    if (hasKind(live, 'PersistentVolumeClaim')) return howToMatchClaim(live, wanted as Claim, fields);
-    const { release } = this.forecast;
-    const isBehind = (old: Workload): boolean =>
-      hasKind(wanted, 'Service') &&
-      serviceSelects(wanted, release.heirOf(old)?.spec.template.metadata?.labels);
-    const workloads = release.workloads.filter((one) => isWorkload(one) && (one === live || isBehind(one)));
-    if (workloads.some((one) => this.isMigrated(one))) return undefined;
-    const [first] = needMigration(this.forecast).filter((one) => workloads.includes(one));
+  private wayPast({ live, fix, curedBy: [first] }: Rejection): Advice[] {
     if (first)
       return this.remedies.migrate?.(first) ?? [`Migrate ${kindName(first)} too before you upgrade.`];
-    return [
-      'It holds no data. To have the upgrade create it again, first:',
-      shell`kubectl delete ${kubectlArgs(live)}`,
-    ];
+    const removal = shell`kubectl delete ${kubectlArgs(live)}`;
+    return fix ?? ['It holds no data. To have the upgrade create it again, first:', removal];
   }
 
   ofRejection(rejection: Rejection): Finding[] {
-    const { live, fields, isForced } = rejection;
+    const { live, cause, curedBy, isForced } = rejection;
+    if (curedBy.some((one) => this.isMigrated(one)) || this.isMigrated(live)) return [];
     const fix = this.wayPast(rejection);
-    if (!fix) return [];
-    const outcome = isForced
-      ? 'its source will delete it and create it again'
-      : 'the update will be rejected';
-    const message = `Its ${fields.join(', ')} cannot be changed, so ${outcome}.`;
+    const message = isForced ? `${cause} Its source would then delete it and create it again.` : cause;
     const isRisky = this.forecast.claims.some(
       (one) => one.rejection === rejection && one.deletedBy === 'replacement',
     );
@@ -231,18 +209,4 @@ export function findingsOf(forecast: Forecast, remedies: Remedies): Finding[] {
     ...forecast.claims.flatMap((claim) => findings.ofClaim(claim)),
     ...forecast.rejections.flatMap((rejection) => findings.ofRejection(rejection)),
   ];
-}
-
-/** A claim gets another class, access mode or smaller size only by a copy to a new volume. */
-function howToMatchClaim(live: Claim, wanted: Claim, fields: string[]): Advice[] {
-  const [className, modes = []] = [classOfClaim(wanted), wanted.spec.accessModes];
-  const flags: Record<string, string[] | undefined> = {
-    storageClassName: className ? ['--class', className] : undefined,
-    size: ['--size', requestOf(wanted)],
-    accessModes: modes.length === 1 ? ['--access-mode', ...modes] : undefined,
-  };
-  const keep = `give it the ${fields.join(', ')} that it has now`;
-  if (!fields.every((field) => flags[field])) return [`In the new version, ${keep}.`];
-  const move = shell`kubectl storage move ${kubectlArgs(live)} ${fields.flatMap((field) => flags[field] ?? [])}`;
-  return [`Either ${keep}, or first copy it to a volume such as the new version asks for:`, move];
 }

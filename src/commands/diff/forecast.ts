@@ -72,7 +72,7 @@ function successionOf(release: Release, old: Workload, claim: Claim): Succession
   if (!from) return [];
   const { volumes } = from;
   if (!heir) {
-    const guess = release.mounts(claim) ? undefined : release.possibleHeirOf(old);
+    const [guess] = release.mounts(claim) ? [] : release.possibleHeirsOf(old);
     return guess ? [{ old, heir: guess, isGuess: true, isBlank: true, volumes }] : [];
   }
   const to = matchPlaces(before, placesOf(heir, ordinal)).find((match) => match.from === from)?.to;

@@ -1,87 +1,71 @@
 // The changes that the API server will refuse, because a field cannot be updated.
 import type { Release } from '../migrate/release.ts';
-import { type ClusterState, named, all } from '../../kube/objects/cluster-state.ts';
-import { withoutDefaults } from '../../kube/objects/defaults.ts';
-import { quantity } from '../../kube/objects/quantity.ts';
-import { isStatefulSet, immutableChanges } from '../../kube/objects/statefulsets.ts';
-import type { Claim, KubeObject, Workload, StatefulSet, Service } from '../../kube/objects/types.ts';
-import { classOfClaim, BETA_CLASS, requestOf, sizeOfClaim } from '../../kube/objects/volumes.ts';
-import { valueAt, sameJson } from '../../lib/json.ts';
+import { servicesToReplace } from '../migrate/services.ts';
+import { storageChange } from '../migrate/storage-change.ts';
+import { all } from '../../kube/objects/cluster-state.ts';
+import { immutableServiceChanges } from '../../kube/objects/services.ts';
+import { immutableChanges } from '../../kube/objects/statefulsets.ts';
+import type { Claim, KubeObject, Workload, Service } from '../../kube/objects/types.ts';
+import { isWorkload } from '../../kube/objects/workloads.ts';
+import type { Advice } from '../../lib/shell.ts';
 import { allSourcesOf, forcesReplacement } from '../../storage/owners/sources.ts';
 
 export interface Rejection {
   live: KubeObject;
-  wanted: KubeObject;
-  fields: string[];
+  /** A sentence on what cannot be changed. */
+  cause: string;
+  /** The way past it, where that is not a migration. */
+  fix?: Advice[];
+  /** The workloads whose migration gets past it. Any one of them will do. */
+  curedBy: Workload[];
   /** Its source deletes the object and creates it again, so the change goes through. */
   isForced: boolean;
 }
 
-const FIXED_IN_CLAIM = [
-  'accessModes',
-  'storageClassName',
-  'volumeMode',
-  'volumeName',
-  'selector',
-  'dataSource',
-];
+type Found = Omit<Rejection, 'live' | 'isForced'> | undefined;
 
-/** Whether the claim can grow in place. A class that we may not read is taken to allow it. */
-function canGrow(state: ClusterState, claim: Claim): boolean {
-  const storageClass = named(state, 'StorageClass', classOfClaim(claim));
-  return state.unreadable.includes('StorageClass') || storageClass?.allowVolumeExpansion === true;
-}
-
-function fieldsOfClaim(release: Release, live: Claim, wanted: Claim): string[] {
-  const previous = release.oldVersionOf(live);
-  const changed = FIXED_IN_CLAIM.filter((field) => {
-    const [now, next, last] = [live, wanted, previous].map((one) => valueAt(one, ['spec', field]));
-    // A field that the last manifest had and the new one lacks is removed, and that is a change too.
-    if (next === undefined) return last !== undefined && now !== undefined && now !== 'Filesystem';
-    const bare = (value: unknown): unknown => withoutDefaults({ spec: { [field]: value } });
-    return !sameJson(bare(now), bare(next));
-  });
-  const beta = wanted.metadata.annotations?.[BETA_CLASS];
-  if (beta !== undefined && beta !== live.metadata.annotations?.[BETA_CLASS]) changed.push(BETA_CLASS);
-  const [now, next, capacity] = [requestOf(live), requestOf(wanted), sizeOfClaim(live)].map(quantity) as [
-    number,
-    number,
-    number,
-  ];
-  // A request that was raised and never met may be lowered again, down to just above the capacity.
-  const isRefused = next < now ? next <= capacity : next > now && !canGrow(release.state, live);
-  return isRefused ? [...changed, 'size'] : changed;
-}
-
-function fieldsOfWorkload(live: Workload, wanted: Workload): string[] {
-  if (isStatefulSet(live))
-    // Kubernetes has allowed a new revisionHistoryLimit since 1.31.
-    return immutableChanges(live, wanted as StatefulSet).filter((field) => field !== 'revisionHistoryLimit');
-  const [now, next] = [live, wanted].map(({ spec }) => withoutDefaults(spec.selector));
-  return live.kind === 'CronJob' || sameJson(now, next) ? [] : ['selector'];
-}
-
-function fieldsOfService(live: Service, wanted: Service): string[] {
-  const [now, next] = [live.spec.clusterIP, wanted.spec.clusterIP];
-  return now && next && now !== next ? ['clusterIP'] : [];
+function ofFields(fields: string[], curedBy: Workload[]): Found {
+  return fields.length > 0
+    ? { cause: `Kubernetes would reject the change of its ${fields.join(', ')}.`, curedBy }
+    : undefined;
 }
 
 export function rejectionsIn(release: Release): Rejection[] {
   const { state } = release;
-  const compare = <T extends KubeObject>(
-    objects: T[],
-    fieldsOf: (live: T, wanted: T) => string[],
-  ): Rejection[] =>
+  const compare = <T extends KubeObject>(objects: T[], judge: (live: T, wanted: T) => Found): Rejection[] =>
     objects.flatMap((live) => {
       const wanted = release.newVersionOf(live);
-      const fields = wanted ? fieldsOf(live, wanted) : [];
-      if (!wanted || fields.length === 0) return [];
+      const found = wanted && judge(live, wanted);
+      if (!found) return [];
       const isForced = allSourcesOf(state, live).some((source) => forcesReplacement(state, source, wanted));
-      return { live, wanted, fields, isForced };
+      return { ...found, live, isForced };
     });
+  const ofClaim = (live: Claim, wanted: Claim): Found => {
+    const change = storageChange(state, live, wanted, 'itself');
+    return change?.effect === 'rejected'
+      ? { cause: change.message, fix: change.fix, curedBy: [] }
+      : undefined;
+  };
+  // Kubernetes has allowed a new revisionHistoryLimit since 1.31.
+  const ofWorkload = (live: Workload, wanted: Workload): Found =>
+    ofFields(
+      live.kind === 'CronJob'
+        ? []
+        : immutableChanges(live, wanted).filter((field) => field !== 'revisionHistoryLimit'),
+      isWorkload(live) ? [live] : [],
+    );
+  const ofService = (live: Service, wanted: Service): Found => {
+    const isBehind = (old: Workload): boolean => {
+      const heir = release.heirOf(old);
+      return (
+        isWorkload(old) && heir !== undefined && servicesToReplace(state, [wanted], old, heir).length > 0
+      );
+    };
+    return ofFields(immutableServiceChanges(live, wanted), release.workloads.filter(isBehind));
+  };
   return [
-    ...compare(all(state, 'PersistentVolumeClaim'), (live, wanted) => fieldsOfClaim(release, live, wanted)),
-    ...compare(release.withParked, fieldsOfWorkload),
-    ...compare(all(state, 'Service'), fieldsOfService),
+    ...compare(all(state, 'PersistentVolumeClaim'), ofClaim),
+    ...compare(release.withParked, ofWorkload),
+    ...compare(all(state, 'Service'), ofService),
   ];
 }

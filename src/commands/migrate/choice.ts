@@ -1,12 +1,11 @@
 import { type ClusterState, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf } from '../../kube/objects/kinds.ts';
-import { selects } from '../../kube/objects/selectors.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
 import type { KubeObject, Workload } from '../../kube/objects/types.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { type Sign, selectsSamePods, LIKELY_SIGNS, runsSameProgram } from './heirs.ts';
 import { placed } from './manifests.ts';
-import { runsSameProgram } from './mounts.ts';
 import { placesOf } from './places.ts';
 import type { MigrateRequest } from './request.ts';
 
@@ -32,20 +31,17 @@ export function chosenFrom(
   }
   const isFresh = (one: Workload): boolean => !named(state, refOf(one).kind, one.metadata.name);
   const hasClaims = (one: Workload): boolean => placesOf(one, 0).length > 0;
-  const selectsItsPods = ({ spec }: Workload): boolean =>
-    selects(spec.selector, original.spec.template.metadata?.labels);
-  const claims = placesOf(original, 0).map(({ claim }) => claim);
+  const having = (sign: Sign, some: Workload[]): Workload[] => some.filter((one) => sign(original, one));
   const byName = candidates.filter(({ metadata }) => metadata.name === (name ?? original.metadata.name));
   const fresh = candidates.filter(isFresh);
   const withClaims = fresh.filter(hasClaims);
   const byOtherSigns = [
-    withClaims.filter(selectsItsPods),
-    withClaims.filter((one) => placesOf(one, 0).some(({ claim }) => claims.includes(claim))),
-    withClaims.filter((one) => runsSameProgram(one, original)),
-    fresh.filter(selectsItsPods),
+    ...[selectsSamePods, ...LIKELY_SIGNS].map((sign) => having(sign, withClaims)),
+    having(selectsSamePods, fresh),
+    // The user has named the workload, and so says that something here replaces it.
     withClaims,
     // An upgrade may have created it already. The checks then say how to give it the data.
-    candidates.filter(isStatefulSet).filter((one) => selectsItsPods(one) || runsSameProgram(one, original)),
+    ...[selectsSamePods, runsSameProgram].map((sign) => having(sign, candidates.filter(isStatefulSet))),
     candidates,
   ];
   const ways = [

@@ -1,6 +1,8 @@
 // Which workload of a new version takes the place of an old one.
+import { claimsOf } from '../../kube/objects/pods.ts';
 import { selects } from '../../kube/objects/selectors.ts';
 import type { Workload } from '../../kube/objects/types.ts';
+import { podSpecOf } from '../../kube/objects/workloads.ts';
 
 export type Sign = (old: Workload, fresh: Workload) => boolean;
 
@@ -9,23 +11,39 @@ function programOf({ spec }: Workload): string | undefined {
   return /([^/:@]+)(:[^/@]*)?(@.*)?$/.exec(spec.template.spec.containers[0]?.image ?? '')?.[1];
 }
 
+/** Charts have renamed these roles, and with them their workloads. */
+const FORMER_ROLES = new Map([
+  ['master', 'primary'],
+  ['slave', 'replica'],
+  ['secondary', 'replica'],
+  ['read', 'replica'],
+]);
+
 function componentOf({ spec }: Workload): string | undefined {
   const labels = spec.template.metadata?.labels ?? {};
-  return labels['app.kubernetes.io/component'] ?? labels.component ?? labels.role;
+  const component = labels['app.kubernetes.io/component'] ?? labels.component ?? labels.role;
+  return FORMER_ROLES.get(component ?? '') ?? component;
 }
 
-const runsSameProgram: Sign = (old, fresh) =>
+const mountsSameClaim: Sign = (old, fresh) =>
+  claimsOf(podSpecOf(old)).some((claim) => claimsOf(podSpecOf(fresh)).includes(claim));
+
+export const runsSameProgram: Sign = (old, fresh) =>
   programOf(old) !== undefined && programOf(old) === programOf(fresh);
+
+export const selectsSamePods: Sign = (old, fresh) =>
+  selects(fresh.spec.selector, old.spec.template.metadata?.labels);
 
 /** The signs that hold even if the old workload is not known to go away, the strongest first. */
 export const SURE_SIGNS: Sign[] = [
   (old, fresh) => old.kind === fresh.kind && old.metadata.name === fresh.metadata.name,
   (old, fresh) => old.metadata.name === fresh.metadata.name,
-  (old, fresh) => selects(fresh.spec.selector, old.spec.template.metadata?.labels),
+  selectsSamePods,
 ];
 
-/** Two applications may run the same image, so these count only for a workload that goes away. */
+/** Two applications may share a claim or run the same image, so these count only for a workload that goes away. */
 export const LIKELY_SIGNS: Sign[] = [
+  mountsSameClaim,
   (old, fresh) => runsSameProgram(old, fresh) && componentOf(old) === componentOf(fresh),
   runsSameProgram,
 ];

@@ -55,11 +55,3 @@ export function templateStartsEmpty(replacement: Workload, template: string): Fi
   const fix = 'If one should, say which with --template VOLUME=NAME.';
   return warning('template-empty', kindName(replacement), message, fix);
 }
-
-/** Whether the first containers of both workloads have the same image name, ignoring registry and version. */
-export function runsSameProgram(...both: [Workload, Workload]): boolean {
-  const [first, second] = both.map(
-    ({ spec }) => /([^/:@]+)(:[^/@]*)?(@.*)?$/.exec(spec.template.spec.containers[0]?.image ?? '')?.[1],
-  );
-  return first !== undefined && first === second;
-}

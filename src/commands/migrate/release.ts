@@ -1,10 +1,9 @@
 import { all, allWorkloads, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { apiGroup, isKind, kindName, type Ref, sameRef, refOf } from '../../kube/objects/kinds.ts';
-import { LAST_APPLIED } from '../../kube/objects/metadata.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import type { Workload, KubeObject, Volume, Claim } from '../../kube/objects/types.ts';
 import { isWorkload, usesClaim } from '../../kube/objects/workloads.ts';
-import { canonical, valueAt, sameJson, parseJson } from '../../lib/json.ts';
+import { canonical, valueAt, sameJson } from '../../lib/json.ts';
 import { type Source, isKeptByHelm } from '../../storage/owners/marks.ts';
 import { allSourcesOf, reconcilerOf, prunes } from '../../storage/owners/sources.ts';
 import { stampsOn } from '../../storage/stamp.ts';
@@ -130,11 +129,6 @@ export class Release {
     );
   }
 
-  /** The manifest from which the object was last applied, if that is known. */
-  oldVersionOf(live: KubeObject): unknown {
-    return this.previous?.get(kindName(live)) ?? parseJson(live.metadata.annotations?.[LAST_APPLIED]);
-  }
-
   private adds(fresh: KubeObject): boolean {
     const live = this.workloads.find((one) => kindName(one) === kindName(fresh));
     if (isWorkload(fresh) && !live) return true;
@@ -176,14 +170,14 @@ export class Release {
     return this.heirs.get(old);
   }
 
-  /** A guess for a dropped workload that has no clear heir: something new that has storage, and replaces no other. */
-  possibleHeirOf(old: Workload): KubeObject | undefined {
-    if (!this.drops(old)) return undefined;
+  /** Guesses for a dropped workload that has no clear heir: whatever is new, has storage, and replaces no other. */
+  possibleHeirsOf(old: Workload): KubeObject[] {
+    if (!this.drops(old)) return [];
     const taken = new Set(this.heirs.values());
     const workloads = this.newWorkloads.filter(
       (one) => isWorkload(one) && !taken.has(one) && placesOf(one, 0).length > 0,
     );
-    return [...workloads, ...[...this.rendered.values()].filter(asksForStorage)].find((one) =>
+    return [...workloads, ...[...this.rendered.values()].filter(asksForStorage)].filter((one) =>
       this.adds(one),
     );
   }

@@ -75,7 +75,12 @@ function ofFixedFields({ claim, wanted: { spec = {} }, becomes }: Case): Differe
   const selector = becomes === 'itself' && spec.selector && !sameJson(spec.selector, claim.spec.selector);
   return [
     ...differs('volumeMode', claim.spec.volumeMode ?? 'Filesystem', spec.volumeMode),
-    ...differs('volumeName', claim.spec.volumeName, spec.volumeName),
+    // An empty volumeName lets a claim be created, and then every update would take its volume away.
+    ...differs(
+      'volumeName',
+      claim.spec.volumeName,
+      spec.volumeName === '' && claim.spec.volumeName ? '""' : spec.volumeName,
+    ),
     ...(selector ? [{ asked: 'another selector', has: 'its own' }] : []),
   ];
 }
@@ -95,7 +100,9 @@ function sizeDirection({ claim, wanted, becomes }: Case): number {
 }
 
 function adviceOn(command: Invocation | undefined, becomes: Becomes, has: string): Advice[] {
-  if (!command) return [`Render the new version with ${has}.`];
+  const ownClaim =
+    ' Or have it mount a claim that it does not make: most charts have a value such as existingClaim.';
+  if (!command) return [`Render the new version with ${has}.${becomes === 'template' ? '' : ownClaim}`];
   return becomes === 'template'
     ? ['To change the claim too:', command]
     : [`Render the new version with ${has}. Or copy the data to such a volume first:`, command];

@@ -89,7 +89,7 @@ function hasDataToKeep({ claims, rejections }: Forecast, old: Workload, { leave 
       ({ claim, successions }) =>
         leave.includes(kindName(claim)) && successions.some(({ isBlank }) => isBlank),
     );
-  return !isAllLeft || rejections.some(({ live }) => live === old);
+  return !isAllLeft || rejections.some(({ curedBy }) => curedBy.includes(old));
 }
 
 /** `migrate` would advise flags that are for one workload, so a claim without a place is reported here. */

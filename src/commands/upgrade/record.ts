@@ -49,6 +49,8 @@ const upgradeSchema = z.object({
   last: z.number(),
   /** The claims that are being protected, until that is done. */
   protecting: z.optional(z.array(anyTarget)),
+  /** Whether settings have been applied ahead of Helm. */
+  hasSettings: z.optional(z.boolean()),
   /** The workloads that are migrated, each with the journals that it had before. */
   migrations: z.array(z.object({ subject: anyTarget, earlier: z.array(z.string()) })),
   disks: z.array(diskSchema),

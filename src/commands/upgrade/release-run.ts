@@ -28,9 +28,13 @@ export interface ReleasePlan {
   claims: ClaimRow[];
   findings: Finding[];
   operations: PreparedOperation[];
-  /** What follows the operations, a sentence each. */
-  rest: string[];
+  /** What the run does, in order, a sentence each. */
+  stages: string[];
   question: string;
+}
+
+export function titlesOf(operations: PreparedOperation[]): string[] {
+  return operations.filter(({ run }) => run).map(({ title }) => brief(title));
 }
 
 export class ReleaseRun {
@@ -49,10 +53,6 @@ export class ReleaseRun {
     const { cluster, terminal } = this.session;
     const reports = plan.operations.map(reportOfPlan);
     const isRefused = hasErrors([...plan.findings, ...reports.flatMap(({ findings }) => findings)]);
-    const stages = [
-      ...reports.filter(({ status }) => status === 'planned').map(({ title }) => brief(title)),
-      ...plan.rest,
-    ];
     const findings = findingsView(screen, bySeverity(plan.findings), terminal.verbose);
     const shown = isRefused ? reports.filter(({ status }) => status === 'refused') : reports;
     return [
@@ -64,7 +64,9 @@ export class ReleaseRun {
       ...(isRefused
         ? []
         : [
-            ...stages.flatMap((stage, index) => screen.paragraph(`${index + 1}. ${stage}`, '  ', '     ')),
+            ...plan.stages.flatMap((stage, index) =>
+              screen.paragraph(`${index + 1}. ${stage}`, '  ', '     '),
+            ),
             '',
           ]),
     ];

@@ -1,9 +1,8 @@
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
-import { findingsView } from '../../cli/views/findings-view.ts';
 import { count } from '../../cli/views/text.ts';
-import { findingsOf, isAmong } from '../diff/findings.ts';
-import { isAtRisk, type Forecast, type ClaimForecast } from '../diff/forecast.ts';
+import { findingsOf } from '../diff/findings.ts';
+import type { Forecast } from '../diff/forecast.ts';
 import { readNamespace, readForecast } from '../diff/read.ts';
 import { rowsOf } from '../diff/view.ts';
 import { migrateOperation } from '../migrate/operation.ts';
@@ -13,17 +12,15 @@ import {
   type Choices,
   type ReleaseMigration,
 } from '../migrate/whole-release.ts';
-import { retainOperation } from '../retain/operation.ts';
 import { listJournals } from '../../engine/journal/read.ts';
 import { summarizeOperation, hasEnded } from '../../engine/journal/summary.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
 import { allWorkloads, all } from '../../kube/objects/cluster-state.ts';
 import { type Ref, refOf, kindName, refKey } from '../../kube/objects/kinds.ts';
 import { Refusal, Failure } from '../../lib/errors.ts';
-import { type Finding, hasErrors } from '../../lib/findings.ts';
+import { hasErrors } from '../../lib/findings.ts';
 import { groupBy, distinctBy } from '../../lib/lists.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
-import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import type { HelmRevision } from '../../storage/owners/helm-release.ts';
 import { HELM_RELEASE, INSTANCE, nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
@@ -33,7 +30,16 @@ import { assertCanBePassedOn, withPipeRead, flagsFitMigration } from './helm-fla
 import { originOf, renderUpgrade, upgradeArgs, type HelmUpgrade, type Rendered } from './helm.ts';
 import { disksToKeep } from './proof.ts';
 import { rollbackCommand, UpgradeRecord, type Upgrade } from './record.ts';
-import { closeCutOffRevision, ReleaseRun } from './release-run.ts';
+import { closeCutOffRevision, ReleaseRun, titlesOf } from './release-run.ts';
+import { settingsForMigrations, assuming, describeSettings, applySettings } from './settings.ts';
+import {
+  claimsAtRiskIn,
+  failOnErrors,
+  strictly,
+  prepareProtection,
+  withinRelease,
+  howToUnprotect,
+} from './stages.ts';
 
 export interface UpgradeRequest extends HelmUpgrade, Pick<Choices, 'leave' | 'snapshot'> {
   becomes?: Record<string, string>;
@@ -67,17 +73,6 @@ function forecastFor(
   return readForecast(cluster, { manifests, home: cluster.namespace, release, becomes, isWhole: () => true });
 }
 
-/** Once a migration has begun, a rejected update would leave the release halfway, so it is an error here. */
-export function strictly(findings: Finding[]): Finding[] {
-  return findings.map((one) => (one.id === 'upgrade-rejected' ? { ...one, severity: 'error' } : one));
-}
-
-export function claimsAtRiskIn(forecasts: Forecast[]): Ref[] {
-  return forecasts.flatMap(({ claims }) =>
-    claims.filter((one) => one.deletedBy && isAtRisk(one)).map(({ claim }) => refOf(claim)),
-  );
-}
-
 /** All the release's claims if its storage changes. A later run protects only those that still need it. */
 function claimsToProtect(
   forecasts: Forecast[],
@@ -88,31 +83,12 @@ function claimsToProtect(
   const claims = forecasts.flatMap((forecast) => forecast.claims);
   const changes =
     members.length > 0 || claims.some(({ eventual }) => eventual !== 'kept' && eventual !== 'grown');
-  if (earlier?.migrations.length) {
-    const isMigrated = ({ successions }: ClaimForecast): boolean =>
-      successions.some(({ old }) =>
-        isAmong(
-          old,
-          earlier.migrations.map(({ subject }) => subject),
-        ),
-      );
+  if (earlier?.migrations.length)
     return claimsAtRiskIn(
-      forecasts.map((one) => ({ ...one, claims: one.claims.filter((claim) => !isMigrated(claim)) })),
+      forecasts,
+      earlier.migrations.map(({ subject }) => subject),
     );
-  }
   return changes ? claims.map(({ claim }) => refOf(claim)) : [];
-}
-
-export function prepareProtection(
-  session: Session,
-  claims: Ref[],
-  options: WriteOptions,
-): Promise<PreparedOperation[]> {
-  const members = [...groupBy(claims, ({ namespace = '' }) => [namespace])].map(([namespace, targets]) => ({
-    namespace,
-    request: { command: 'retain' as const, targets, goal: 'Retain' as const },
-  }));
-  return prepareMany(session, retainOperation, members, options, {}, false);
 }
 
 async function migrationsOf(
@@ -163,47 +139,43 @@ async function assertSafeNow(session: Session, request: UpgradeRequest, planned:
   );
 }
 
-export function failOnErrors({ terminal }: Session, findings: Finding[], message: string): void {
-  const errors = findings.filter(({ severity }) => severity === 'error');
-  terminal.err.print(findingsView(terminal.err, errors));
-  if (errors.length > 0) throw new Failure(message);
+/** The record that this run starts from. */
+async function recordOf(
+  cluster: Cluster,
+  { leave }: UpgradeRequest,
+  { forecasts, migration }: { forecasts: Forecast[]; migration: ReleaseMigration },
+  earlier: Upgrade | undefined,
+  deployed = 0,
+): Promise<Upgrade> {
+  const migrations = [...(earlier?.migrations ?? []), ...(await migrationsOf(cluster, migration))];
+  const disks = [...(earlier?.disks ?? []), ...disksToKeep(forecasts, leave)];
+  // A claim that the user leaves now is no longer waited for.
+  const left = forecasts
+    .flatMap(({ claims }) => claims)
+    .filter(
+      ({ claim, successions }) =>
+        leave?.includes(kindName(claim)) && successions.some(({ isBlank }) => isBlank),
+    );
+  return {
+    state: 'upgrading',
+    from: earlier?.from ?? deployed,
+    last: earlier?.last ?? deployed,
+    protecting: claimsToProtect(forecasts, migration, earlier),
+    migrations: distinctBy(migrations, ({ subject }) => refKey(subject)),
+    disks: distinctBy(disks, ({ volume, after }) => `${volume} ${refKey(after)}`).filter(
+      ({ volume }) => !left.some(({ claim }) => claim.spec.volumeName === volume),
+    ),
+  };
 }
 
-/** These findings of a migration are about the steps that `upgrade` takes itself. */
-export function withinRelease(operation: PreparedOperation): PreparedOperation {
-  const findings = operation.findings.filter(
-    ({ id }) => !['source-owned', 'source-changed', 'stays-retained', 'retain-limits'].includes(id),
-  );
-  const { again } = operation;
-  return { ...operation, findings, again: again && (async () => withinRelease(await again())) };
-}
-
-export function howToUnprotect({ disks }: Upgrade, side: 'before' | 'after'): Advice[] {
-  const commands = [...groupBy(disks, (disk) => [disk[side].namespace ?? ''])].map(
-    ([namespace, own]) =>
-      shell`kubectl storage retain --undo ${[...new Set(own.map((disk) => kindName(disk[side])))]} -n ${namespace}`,
-  );
-  return commands.length > 0
-    ? ['The disks now outlive their claims. To restore their old policy:', ...commands]
-    : [];
-}
-
-export async function upgrade(
+async function planUpgrade(
   session: Session,
-  given: UpgradeRequest,
+  request: UpgradeRequest,
+  record: UpgradeRecord,
   options: WriteOptions,
-): Promise<number> {
+) {
   const { cluster } = session;
-  const { namespace } = cluster;
-  const { release, leave, snapshot } = given;
-  assertCanBePassedOn(given.helmFlags);
-  const { flags: helmFlags, input } = await withPipeRead(given.helmFlags);
-  const request = { ...given, helmFlags, input };
-  await assertRunByHand(session, release);
-  const record = await UpgradeRecord.open(session, release);
-  const goBack = rollbackCommand(release, namespace);
-  if (record.upgrade?.state === 'rolling-back')
-    throw new Refusal(`The rollback of Helm release ${release} is not finished.`, ['To finish it:', goBack]);
+  const { release, leave, snapshot, helmFlags } = request;
   const deployed = (await closeCutOffRevision(session, record, options)).find(
     ({ status }) => status === 'deployed',
   );
@@ -211,68 +183,86 @@ export async function upgrade(
   const forecasts = await forecastFor(session, request, rendered);
   assertLeavesClaims(forecasts, leave);
   const migration = await planRelease(cluster, forecasts, { leave, snapshot }, { protects: true });
+  const { members, subjects, parked } = migration;
   const earlier = recordToContinue(record, deployed, rendered);
-  const protecting = claimsToProtect(forecasts, migration, earlier);
-  const upgraded: Upgrade = {
-    state: 'upgrading',
-    from: earlier?.from ?? deployed?.number ?? 0,
-    last: earlier?.last ?? deployed?.number ?? 0,
-    protecting,
-    migrations: distinctBy(
-      [...(earlier?.migrations ?? []), ...(await migrationsOf(cluster, migration))],
-      ({ subject }) => refKey(subject),
-    ),
-    disks: distinctBy(
-      [...(earlier?.disks ?? []), ...disksToKeep(forecasts, leave)],
-      ({ volume, after }) => `${volume} ${refKey(after)}`,
-    ),
-  };
-  const migrates =
-    upgraded.migrations.length > 0 && (earlier?.state !== 'upgraded' || migration.members.length > 0);
+  const upgraded = await recordOf(cluster, request, { forecasts, migration }, earlier, deployed?.number);
+  const migrates = members.length + parked.length > 0;
   const findings = [...strictly(migration.findings), ...(migrates ? flagsFitMigration(helmFlags) : [])];
-  const inputs = { manifests: rendered.manifests, together: migration.subjects, isReleaseChecked: true };
-  const protection = hasErrors(findings)
-    ? []
-    : (await prepareProtection(session, protecting, options)).map(withinRelease);
-  const migrations = hasErrors(findings)
-    ? []
-    : (await prepareMany(session, migrateOperation, migration.members, options, inputs, true)).map(
-        withinRelease,
-      );
+  const inputs = { manifests: rendered.manifests, together: subjects, isReleaseChecked: true };
+  const protection = await prepareProtection(
+    session,
+    hasErrors(findings) ? [] : (upgraded.protecting ?? []),
+    options,
+  );
+  const prepared = await prepareMany(
+    session,
+    migrateOperation,
+    hasErrors(findings) ? [] : members,
+    options,
+    inputs,
+    true,
+  );
+  const settings = settingsForMigrations(rendered.manifests, cluster.namespace, prepared);
+  const migrations = prepared.map((one) => withinRelease(assuming(settings, one)));
   const plan = {
     title: `Upgrade Helm release ${release} to ${rendered.chart} ${rendered.chartVersion}`,
     claims: rowsOf(forecasts),
     findings,
     operations: [...protection, ...migrations],
-    rest: [
-      `Run helm upgrade, with the same chart and values${migrates || protecting.length > 0 ? '' : '. No storage changes'}`,
+    stages: [
+      ...titlesOf(protection),
+      ...describeSettings(settings),
+      ...titlesOf(migrations),
+      `Run helm upgrade, with the same chart and values${migrates || protection.length > 0 ? '' : '. No storage changes'}`,
       ...(migrates ? ['Delete the old workloads and claims that Helm has left, but no disk'] : []),
-      `Wait until each workload runs on its data`,
+      'Wait until each workload runs on its data',
     ],
-    question:
-      migration.members.length > 0
-        ? `Migrate ${count(migration.members.length, 'workload')} and upgrade?`
-        : 'Upgrade?',
+    question: members.length > 0 ? `Migrate ${count(members.length, 'workload')} and upgrade?` : 'Upgrade?',
   };
+  upgraded.hasSettings = earlier?.hasSettings === true || settings.length > 0;
+  return { plan, upgraded, rendered, protection, settings, migrations };
+}
+
+export async function upgrade(
+  session: Session,
+  given: UpgradeRequest,
+  options: WriteOptions,
+): Promise<number> {
+  const { release } = given;
+  assertCanBePassedOn(given.helmFlags);
+  const { flags: helmFlags, input } = await withPipeRead(given.helmFlags);
+  const request = { ...given, helmFlags, input };
+  await assertRunByHand(session, release);
+  const record = await UpgradeRecord.open(session, release);
+  const goBack = rollbackCommand(release, session.cluster.namespace);
+  if (record.upgrade?.state === 'rolling-back')
+    throw new Refusal(`The rollback of Helm release ${release} is not finished.`, ['To finish it:', goBack]);
+  const { plan, upgraded, rendered, protection, settings, migrations } = await planUpgrade(
+    session,
+    request,
+    record,
+    options,
+  );
+  const wayBack = (lead: string): Advice[] => (upgraded.from > 0 ? [lead, goBack] : []);
   const afterFailure = [
     'To go on, run the same command again.',
-    ...(upgraded.from > 0 ? ['To take the whole release back:', goBack] : []),
+    ...wayBack('To take the whole release back:'),
   ];
   const run = new ReleaseRun(session, record, options, afterFailure);
-  return (
-    (await run.propose(plan)) ??
-    run.run(plan, upgraded, 'completed', async () => {
-      await run.operate(protection);
-      await record.save({ protecting: undefined });
-      await run.operate(migrations);
-      await assertSafeNow(session, request, rendered);
-      await run.helm(upgradeArgs(request, rendered.chartVersion), input);
-      await run.finish(upgraded);
-      await run.prove(upgraded, 'after');
-      await record.save({ state: 'upgraded' });
-      const wayBack =
-        upgraded.from > 0 ? [`To go back to revision ${upgraded.from}, with the data:`, goBack] : [];
-      return [...(migrates || protecting.length > 0 ? howToUnprotect(upgraded, 'after') : []), ...wayBack];
-    })
-  );
+  const work = async (): Promise<Advice[]> => {
+    await run.operate(protection);
+    await record.save({ protecting: undefined });
+    await applySettings(session.cluster, release, settings);
+    await run.operate(migrations);
+    await assertSafeNow(session, request, rendered);
+    await run.helm(upgradeArgs(request, rendered.chartVersion), input);
+    await run.finish(upgraded);
+    await run.prove(upgraded, 'after');
+    await record.save({ state: 'upgraded' });
+    return [
+      ...(upgraded.migrations.length + protection.length > 0 ? howToUnprotect(upgraded, 'after') : []),
+      ...wayBack(`To go back to revision ${upgraded.from}, with the data:`),
+    ];
+  };
+  return (await run.propose(plan)) ?? run.run(plan, upgraded, 'completed', work);
 }

@@ -1,17 +1,16 @@
 // `rollback release/NAME`: each migration is rolled back first, and then Helm, so that no old workload starts blank.
-import pLimit from 'p-limit';
-import type { Cluster } from '../../kube/client/cluster.ts';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import { validName } from '../../cli/targets.ts';
-import { findingsOf, isAmong } from '../diff/findings.ts';
-import type { Forecast, ClaimForecast } from '../diff/forecast.ts';
+import { findingsOf } from '../diff/findings.ts';
+import type { Forecast } from '../diff/forecast.ts';
 import { manifestsOfRevision, readForecast } from '../diff/read.ts';
 import { isEmpty, type Journal, listJournals } from '../../engine/journal/read.ts';
 import { summarizeOperation } from '../../engine/journal/summary.ts';
 import { intentOf } from '../../engine/plan/intent.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
-import { ref, type Ref, kindName } from '../../kube/objects/kinds.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { type Ref, kindName } from '../../kube/objects/kinds.ts';
 import { isObjectName } from '../../kube/objects/names.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError, Refusal } from '../../lib/errors.ts';
@@ -30,15 +29,16 @@ import {
   recordRef,
   parseRecord,
 } from './record.ts';
-import { closeCutOffRevision, ReleaseRun } from './release-run.ts';
+import { closeCutOffRevision, ReleaseRun, titlesOf } from './release-run.ts';
+import { settingsForRollbacks, assuming, describeSettings, applySettings } from './settings.ts';
 import {
-  claimsAtRiskIn,
-  failOnErrors,
-  prepareProtection,
   strictly,
   withinRelease,
+  claimsAtRiskIn,
+  prepareProtection,
+  failOnErrors,
   howToUnprotect,
-} from './upgrade.ts';
+} from './stages.ts';
 
 function byUpgrade(release: string, namespace: string): Advice[] {
   return [
@@ -107,7 +107,7 @@ async function prepareRollbacks(
     if (state === 'rolled-back' || state === 'abandoned' || undoReached === 'finish') continue;
     const prepare = async (): Promise<PreparedOperation> =>
       withinRelease(await prepareRecovery(session, operationOf(journal), journal, 'rollback', options));
-    operations.push({ ...(await prepare()), again: operations.length > 0 ? prepare : undefined });
+    operations.push({ ...(await prepare()), again: prepare });
   }
   return operations;
 }
@@ -130,70 +130,56 @@ export async function releaseMeant(
   return !latest || own.includes(latest.name) ? word : undefined;
 }
 
-export async function rollBackRelease(
-  session: Session,
-  release: string,
-  options: WriteOptions,
-): Promise<number> {
-  const { cluster } = session;
-  const { namespace } = cluster;
-  if (options.out !== undefined)
-    throw new UsageError('The rollback of a Helm release cannot be saved as a plan.', [
-      'To see it, pass --dry-run.',
-    ]);
-  const record = await UpgradeRecord.open(session, release);
-  const { upgrade } = record;
+/** The upgrade to take back, and Helm's revision before it. */
+async function wayBackOf(session: Session, record: UpgradeRecord, options: WriteOptions) {
+  const { release, upgrade } = record;
+  const { namespace } = session.cluster;
+  const refusal = (message: string): Refusal => new Refusal(message, byUpgrade(release, namespace));
   if (!upgrade || upgrade.from === 0)
-    throw new Refusal(
-      `kubectl storage has not upgraded a Helm release ${release} in namespace ${namespace}.`,
-      byUpgrade(release, namespace),
-    );
+    throw refusal(`kubectl storage has not upgraded a Helm release ${release} in namespace ${namespace}.`);
   const revisions = await closeCutOffRevision(session, record, options);
-  const [old, deployed] = [
-    revisions.find(({ number }) => number === upgrade.from),
-    revisions.find(({ status }) => status === 'deployed'),
-  ];
-  if (!old)
-    throw new Refusal(
-      `Helm has no revision ${upgrade.from} of ${release} in its Secrets.`,
-      byUpgrade(release, namespace),
-    );
+  const old = revisions.find(({ number }) => number === upgrade.from);
+  const deployed = revisions.find(({ status }) => status === 'deployed');
+  if (!old) throw refusal(`Helm has no revision ${upgrade.from} of ${release} in its Secrets.`);
   // Someone may have run helm rollback by hand, which is no obstacle.
   if (deployed && deployed.number > upgrade.last && deployed.manifest !== old.manifest)
-    throw new Refusal(
-      `Helm release ${release} has been upgraded again since, to revision ${deployed.number}.`,
-      byUpgrade(release, namespace),
-    );
+    throw refusal(`Helm release ${release} has been upgraded again since, to revision ${deployed.number}.`);
+  return { upgrade, old, newest: revisions[0] ?? old };
+}
+
+async function planRollback(session: Session, record: UpgradeRecord, options: WriteOptions) {
+  const { cluster } = session;
+  const [{ release }, { namespace }] = [record, cluster];
+  const { upgrade, old, newest } = await wayBackOf(session, record, options);
   const isOver = upgrade.state === 'rolled-back';
-  const needsHelm = !isOver && (revisions[0]?.number ?? 0) > upgrade.from;
-  const found = isOver ? [] : await journalsOf(cluster, upgrade);
-  const empty = await pLimit(1).map(found, (journal) => isEmpty(cluster, journal));
-  const journals = found.filter((_, index) => !empty[index]);
-  const forecast = (): Promise<Forecast[]> => forecastRollback(cluster, release, old);
+  // Settings that were applied ahead of Helm are taken back by its rollback too.
+  const needsHelm = !isOver && (newest !== old || upgrade.hasSettings === true);
+  const [journals, empty]: [Journal[], Journal[]] = [[], []];
+  for (const journal of isOver ? [] : await journalsOf(cluster, upgrade))
+    ((await isEmpty(cluster, journal)) ? empty : journals).push(journal);
   const migrated = journals.flatMap(({ plan }) => [
     plan.subject,
-    ...[intentOf(plan).workloads.replacement?.object ?? []].flat(),
+    intentOf(plan).workloads.replacement?.object ?? plan.subject,
   ]);
-  const forecasts = needsHelm ? await forecast() : [];
-  const findings = obstacles(forecasts, upgrade, migrated, true).map((one) =>
-    one.id === 'upgrade-rejected' || one.severity === 'error'
-      ? { ...one, fix: byUpgrade(release, namespace) }
-      : one,
-  );
-  const isTaken = ({ successions }: ClaimForecast): boolean =>
-    successions.some(({ old: one }) => isAmong(one, migrated));
-  const atRisk = claimsAtRiskIn(
-    forecasts.map((one) => ({ ...one, claims: one.claims.filter((claim) => !isTaken(claim)) })),
-  );
-  const protecting = upgrade.protecting ?? atRisk;
-  const protection = (await prepareProtection(session, protecting, options)).map(withinRelease);
-  const rollbacks = await prepareRollbacks(session, journals, options);
+  const forecasts = needsHelm ? await forecastRollback(cluster, release, old) : [];
+  const protecting = upgrade.protecting ?? claimsAtRiskIn(forecasts, migrated);
+  const protection = await prepareProtection(session, protecting, options);
+  const prepared = await prepareRollbacks(session, journals, options);
+  const subjects = prepared.map(({ runPlan }) => runPlan.plan.subject);
+  const unchanged = upgrade.hasSettings ? [] : await manifestsOfRevision(newest);
+  const settings = settingsForRollbacks(await manifestsOfRevision(old), unchanged, namespace, subjects);
+  const rollbacks = prepared.map((one) => assuming(settings, one));
   const plan = {
-    title: `Roll Helm release ${release} back to revision ${old.number}, of ${old.chart} ${old.chartVersion}`,
+    title: `Take Helm release ${release} back to revision ${old.number}, of ${old.chart} ${old.chartVersion}`,
     claims: [],
-    findings,
+    findings: obstacles(forecasts, upgrade, migrated, true).map((one) =>
+      one.severity === 'error' ? { ...one, fix: byUpgrade(release, namespace) } : one,
+    ),
     operations: [...protection, ...rollbacks],
-    rest: [
+    stages: [
+      ...titlesOf(protection),
+      ...describeSettings(settings),
+      ...titlesOf(rollbacks),
       ...(needsHelm ? [`Run helm rollback to revision ${old.number}`] : []),
       ...(needsHelm && journals.length > 0
         ? ['Delete the new workloads that Helm has left, but no disk']
@@ -202,36 +188,60 @@ export async function rollBackRelease(
     ],
     question: 'Roll back?',
   };
+  const state = isOver ? 'rolled-back' : 'rolling-back';
+  return {
+    plan,
+    upgrade: { ...upgrade, protecting, state } as const,
+    old,
+    needsHelm,
+    empty,
+    protection,
+    settings,
+    rollbacks,
+  };
+}
+
+export async function rollBackRelease(
+  session: Session,
+  release: string,
+  options: WriteOptions,
+): Promise<number> {
+  const { cluster } = session;
+  if (options.out !== undefined)
+    throw new UsageError('The rollback of a Helm release cannot be saved as a plan.', [
+      'To see it, pass --dry-run.',
+    ]);
+  const record = await UpgradeRecord.open(session, release);
+  const { plan, upgrade, old, needsHelm, empty, protection, settings, rollbacks } = await planRollback(
+    session,
+    record,
+    options,
+  );
   const run = new ReleaseRun(session, record, options, [
     'To finish the rollback:',
-    rollbackCommand(release, namespace),
+    rollbackCommand(release, cluster.namespace),
   ]);
-  return (
-    (await run.propose(plan)) ??
-    run.run(
-      plan,
-      { ...upgrade, protecting, state: isOver ? 'rolled-back' : 'rolling-back' },
-      'rolled-back',
-      async () => {
-        await run.operate(protection);
-        await record.save({ protecting: undefined });
-        for (const journal of found.filter((_, index) => empty[index])) await discard(session, journal);
-        await run.operate(rollbacks);
-        if (needsHelm) {
-          failOnErrors(
-            session,
-            obstacles(await forecast(), upgrade, [], false),
-            'Helm was not run, because its rollback is not safe as the cluster is now.',
-          );
-          await listOldObjects(session, record, old);
-          // Without a limit on the history, the old revision is still there if this has to be run again.
-          await run.helm(['rollback', release, String(old.number), '--history-max=0']);
-        }
-        if (!isOver) await run.finish(upgrade);
-        await run.prove(upgrade, 'before');
-        await record.save({ state: 'rolled-back' });
-        return upgrade.migrations.length > 0 ? howToUnprotect(upgrade, 'before') : [];
-      },
-    )
-  );
+  const work = async (): Promise<Advice[]> => {
+    await run.operate(protection);
+    await record.save({ protecting: undefined });
+    for (const journal of empty) await discard(session, journal);
+    await applySettings(cluster, release, settings);
+    await run.operate(rollbacks);
+    if (needsHelm) {
+      const findings = obstacles(await forecastRollback(cluster, release, old), upgrade, [], false);
+      failOnErrors(
+        session,
+        findings,
+        'Helm was not run, because its rollback is not safe as the cluster is now.',
+      );
+      await listOldObjects(session, record, old);
+      // Without a limit on the history, the old revision is still there if this has to be run again.
+      await run.helm(['rollback', release, String(old.number), '--history-max=0']);
+    }
+    await run.finish(upgrade);
+    await run.prove(upgrade, 'before');
+    await record.save({ state: 'rolled-back' });
+    return upgrade.migrations.length > 0 ? howToUnprotect(upgrade, 'before') : [];
+  };
+  return (await run.propose(plan)) ?? run.run(plan, upgrade, 'rolled-back', work);
 }

@@ -220,24 +220,31 @@ export class Cluster {
     };
   }
 
-  /** With `applyAs`, the object is created by server-side apply, so that this manager owns its fields. */
+  /**
+   * With `applyAs`, the object is created by server-side apply, so that this manager owns its fields. It may then be
+   * applied over `replaces`, if that is still exactly as it was read.
+   */
   async create<T extends KubeObject>(
     object: T,
-    options: { dryRun?: boolean; applyAs?: string } = {},
+    options: { dryRun?: boolean; applyAs?: string; replaces?: KubeObject } = {},
   ): Promise<T> {
     const { kind, namespace, name } = refOf(object);
-    const { dryRun, applyAs } = options;
+    const { dryRun, applyAs, replaces } = options;
     const query = {
       fieldManager: applyAs ?? FIELD_MANAGER,
       fieldValidation: 'Strict',
+      force: replaces && 'true',
       dryRun: dryRun ? 'All' : undefined,
     };
     if (applyAs === undefined) {
       const path = await this.shared.paths.of(kind, namespace);
       return this.send({ method: 'POST', path, query, body: object });
     }
-    // No object has resourceVersion 1, so the apply can create an object but never change one.
-    const body = { ...object, metadata: { ...object.metadata, resourceVersion: '1' } };
+    // No object has resourceVersion 1, so the apply can create an object but never change one that was not read.
+    const body = {
+      ...object,
+      metadata: { ...object.metadata, resourceVersion: replaces?.metadata.resourceVersion ?? '1' },
+    };
     const path = await this.shared.paths.of(kind, namespace, name);
     return this.send({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
   }

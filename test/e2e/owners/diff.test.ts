@@ -80,10 +80,10 @@ describe.concurrent.runIf(FULL_SUITE)('diff, further', () => {
   ])('prints a command after which %s can be applied', async ([, objects, code, name], { lab }) => {
     const seed = await applied(lab, deployment('web'));
     const [{ fix }] = expectExit(await diffOf(lab, objects), code).json.findings;
-    if (objects.includes(otherClass)) lab.expectCopy((await lab.api.get(PVC, 'web')).spec.volumeName);
     expectExit(await runLine(lab, `${/^kubectl .*/m.exec(fix)[0]} --yes`));
     expect(expectExit(await diffOf(lab, objects)).json).toMatchObject({ status: 'safe', findings: [] });
     await lab.kubectl('apply -f new.yaml');
+    lab.expectCopy((await lab.api.get(PVC, name)).spec.volumeName);
     await lab.data.expect(name, seed);
   });
 

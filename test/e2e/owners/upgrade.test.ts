@@ -54,6 +54,36 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
     await expectRelease(lab, onOld(seeds));
   });
 
+  test('gives each version the settings that it needs, shared or not', async ({ lab }) => {
+    const reading = (objects, name, key) =>
+      objects.map((one) => {
+        const env = ['configMap', 'secret'].map((kind) => ({
+          name: kind,
+          valueFrom: { [`${kind}KeyRef`]: { name, key } },
+        }));
+        Object.assign(one.spec.template?.spec ?? {}, { serviceAccountName: key });
+        Object.assign(one.spec.template?.spec.containers[0] ?? {}, { env });
+        return one;
+      });
+    const chart = (key, objects) => [
+      { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: key } },
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'shared' }, data: { [key]: key } },
+      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'shared' }, stringData: { [key]: key } },
+      ...reading(structuredClone(objects), 'shared', key),
+    ];
+    writeCharts(lab, {
+      old: chart('before', [...deployment('wiki-web'), ...deployment('wiki-db')]),
+      new: chart('after', [statefulSet('wiki-web'), statefulSet('wiki-db')]),
+    });
+    await lab.helm('install wiki ./old --wait');
+    const seeds = { web: await lab.data.seed('wiki-web'), db: await lab.data.seed('wiki-db') };
+    expectExit(await lab.storage(UPGRADE));
+    await expectRelease(lab, onNew(seeds));
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, onOld(seeds));
+    expect((await lab.api.get('ConfigMap', 'shared')).data).toEqual({ before: 'before' });
+  });
+
   test('keeps the disk of a workload that the chart drops, and gives it back', async ({ lab }) => {
     const seeds = await installRelease(lab, []);
     expectExit(await lab.storage(UPGRADE));
@@ -107,7 +137,7 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
 
   test('is listed by status when it was killed, with a rollback that works', async ({ lab }) => {
     const seeds = await installRelease(lab, [statefulSet('wiki-db')]);
-    const isLastMigration = ({ verb, name }) => verb === 'create' && name === 'data-wiki-web-0';
+    const isLastMigration = ({ isWrite, name }) => isWrite && name === 'data-wiki-web-0';
     await (await runUntil(lab, UPGRADE, isLastMigration)).kill();
     const { findings } = expectExit(await lab.storage('status -o json')).json;
     const { fix } = findings.find(({ id }) => id === 'upgrade-unfinished');
