@@ -15,7 +15,7 @@ import { defineStep, type StepContext, watching, writing } from './step.ts';
 
 const rollSchema = z.strictObject({
   action: z.literal('roll'),
-  statefulSet: statefulSetTarget,
+  workload: statefulSetTarget,
   /** The key of the manifest that has the pod template. A template may hold passwords, so it is not in the step. */
   manifest: z.string(),
   /** The volume that each claim must be bound to, before the rollout and after it. */
@@ -116,18 +116,18 @@ class Rollout {
 
 /** Gives a StatefulSet another pod template, and waits until its controller has replaced every pod. */
 export const roll = defineStep(rollSchema, {
-  describe: ({ statefulSet, back }) =>
+  describe: ({ workload, back }) =>
     back
-      ? `Give ${kindName(statefulSet)} its old pod template, delete any new pod that is not Ready, and wait for the rollout`
-      : `Give ${kindName(statefulSet)} its new pod template, and wait for the rollout`,
-  kubectl: ({ statefulSet }) => [
+      ? `Give ${kindName(workload)} its old pod template, delete any new pod that is not Ready, and wait for the rollout`
+      : `Give ${kindName(workload)} its new pod template, and wait for the rollout`,
+  kubectl: ({ workload }) => [
     {
-      ...shell`kubectl edit ${kubectlArgs(statefulSet)}`,
+      ...shell`kubectl edit ${kubectlArgs(workload)}`,
       comment: 'set spec.template, from the objects of --dry-run -o yaml --show-secrets',
     },
-    shell`kubectl rollout status ${kubectlArgs(statefulSet)}`,
+    shell`kubectl rollout status ${kubectlArgs(workload)}`,
   ],
-  writes: ({ statefulSet }) => [writing('patch', statefulSet)],
+  writes: ({ workload }) => [writing('patch', workload)],
   reads: ({ back }, namespace) => [
     ...watching(['Pod', 'StatefulSet'], namespace),
     ...(back ? (['get', 'delete'] as const).map((verb) => ({ verb, kind: 'Pod' as const, namespace })) : []),
@@ -136,7 +136,7 @@ export const roll = defineStep(rollSchema, {
     const wanted = context.manifests.all[step.manifest] as StatefulSet;
     await assertOnSameVolumes(step, context);
     const started = await context.change(
-      step.statefulSet,
+      step.workload,
       (draft) => {
         if (!haveSamePods(draft, wanted)) draft.spec.template = wanted.spec.template;
       },
@@ -144,7 +144,7 @@ export const roll = defineStep(rollSchema, {
     );
     // An earlier run of the rollback has got past this step, and has deleted the StatefulSet to create it again.
     if (step.back && (!started || started.metadata.deletionTimestamp)) return;
-    if (!started) throw new Failure(`Someone has deleted ${kindName(step.statefulSet)}.`);
+    if (!started) throw new Failure(`Someone has deleted ${kindName(step.workload)}.`);
     await awaitObserved(started, context);
     await new Rollout(step, started, context).complete();
     await assertOnSameVolumes(step, context);

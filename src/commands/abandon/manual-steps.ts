@@ -346,7 +346,7 @@ function leftProtected(context: RecoveryContext): Advice[] {
   ];
 }
 
-/** `restored` is the StatefulSet that abandoning creates again. */
+/** `restored` is the workload that abandoning creates again. */
 export function adviceAfterAbandoning(
   context: AbandonContext,
   keepsWrites: boolean,

@@ -1,11 +1,11 @@
 import { volumeIn } from '../../engine/plan/outcome.ts';
 import type { PlannedStep, PlannedStepOf, Plan } from '../../engine/plan/plan.ts';
 import { all, allWorkloads, named, volumeOf } from '../../kube/objects/cluster-state.ts';
-import { kindName, refOf, targetOf, ref } from '../../kube/objects/kinds.ts';
+import { kindName, refOf, targetOf, ref, sameRef } from '../../kube/objects/kinds.ts';
 import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
 import { areBound, policyOf } from '../../kube/objects/volumes.ts';
-import { STOPPED } from '../../kube/objects/workloads.ts';
+import { STOPPED, isWorkload } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { editOf } from '../../planning/builder.ts';
 import { followClaims } from '../../recovery/claims.ts';
@@ -30,7 +30,7 @@ export function workloadsOf({ state, stamp, plan }: RecoveryContext): Workload[]
 }
 
 /**
- * The step that recreates a StatefulSet which the operation deleted to change its templates. Only the journal still
+ * The step that recreates a workload which the operation deleted to change its immutable fields. Only the journal still
  * has its manifest.
  */
 export function stepToRestore(
@@ -40,9 +40,16 @@ export function stepToRestore(
   return (rollingBack ? plan.undo : plan.steps)
     .filter((step) => step.action === 'create')
     .find(
-      ({ object, replaces }) =>
-        object.kind === 'StatefulSet' && replaces && (willBeDeleted || !findLive(state, object)),
+      ({ object, replaces }) => isWorkload(object) && replaces && (willBeDeleted || !findLive(state, object)),
     );
+}
+
+/** The steps that create the Services which the operation has deleted, and not yet created again. */
+function stepsToRestoreServices({ intent, plan, state, rollingBack }: AbandonContext): PlannedStep[] {
+  const gone = intent.workloads.services.filter((service) => !findLive(state, service));
+  return (rollingBack ? plan.undo : plan.steps).filter(
+    (step) => step.action === 'create' && gone.some((service) => sameRef(service, step.object)),
+  );
 }
 
 /** Whether a replica is down, and has neither all its old volumes nor all its new ones. `steps` roll it back. */

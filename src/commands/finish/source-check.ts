@@ -52,11 +52,13 @@ function sourceUnseen(source: string): Finding {
 /** After a migration's rollback: an error if the source would start the replacement again. */
 export async function sourceNotReverted(cluster: Cluster, { plan }: Journal): Promise<Finding[]> {
   const { subject, namespace } = plan;
-  const replacement = intentOf(plan).workloads.replacement?.object;
-  if (!replacement) return [];
-  const state = await readClusterState(cluster, { namespace, kinds: [], targets: [subject] });
-  if (sameRef(replacement, subject)) {
-    const { errors, unseen } = oldStorageInSource(state, [subject]);
+  const { services, replacement: made } = intentOf(plan).workloads;
+  const replacement = made?.object;
+  if (!replacement && services.length === 0) return [];
+  const kinds = services.length > 0 ? ['Service' as const] : [];
+  const state = await readClusterState(cluster, { namespace, kinds, targets: [subject] });
+  if (!replacement || sameRef(replacement, subject)) {
+    const { errors, unseen } = oldStorageInSource(state, [...(replacement ? [subject] : []), ...services]);
     return [...errors, ...unseen.map(sourceUnseen)];
   }
   const [original, live] = [subject, replacement].map(({ kind, name }) => named(state, kind, name));

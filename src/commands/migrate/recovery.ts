@@ -75,7 +75,7 @@ async function recoverReplacement(
 /** A migration that only hands claims over, or keeps its pods, is recovered as a `rename` or a `resize` is. */
 export const recoverMigration: WorkloadRecovery = (context, revised, inputs) => {
   const { replacement } = context.intent.workloads;
-  if (context.rollingBack && replacement?.isInPlace) holdDefinitionBack(context, revised);
+  if (context.rollingBack) holdDefinitionBack(context, revised);
   return replacement?.stopsOriginal
     ? recoverReplacement(context, replacement, revised, inputs)
     : restartWhatUsesClaims(context, revised, inputs);

@@ -5,9 +5,10 @@ import type { Intent } from '../../engine/plan/intent.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
-import type { Workload } from '../../kube/objects/types.ts';
+import type { Workload, KubeObject } from '../../kube/objects/types.ts';
 import { info, warning } from '../../lib/findings.ts';
 import { type Advice, shell, script } from '../../lib/shell.ts';
+import { manifestKey } from '../../planning/builder.ts';
 import { nextInSource } from '../../planning/source-change.ts';
 import {
   findLive,
@@ -19,7 +20,7 @@ import { isReplacement } from '../../recovery/sides.ts';
 import { definitionOf, type Step } from '../../steps/index.ts';
 import { nameSource, type Source } from '../../storage/owners/marks.ts';
 import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
-import { splitJournal, stampsOn } from '../../storage/stamp.ts';
+import { splitJournal, stampsOn, stampOf } from '../../storage/stamp.ts';
 import { Release } from './release.ts';
 
 export interface Workloads {
@@ -171,23 +172,37 @@ export async function holdSourceBack(
   };
 }
 
+/** The objects of unchanged name that are, just now, as the migration made them. */
+function redefined(context: RecoveryContext): KubeObject[] {
+  const { intent, state, stamp } = context;
+  const { replacement, services } = intent.workloads;
+  const workload = replacement?.isInPlace ? findLive(state, replacement.object) : undefined;
+  // The rollback of a replacement under another name decides for its Services too.
+  const replaced =
+    replacement && !replacement.isInPlace ? [] : services.flatMap((one) => findLive(state, one) ?? []);
+  return [
+    ...(workload && isReplacement(context, workload) ? [workload] : []),
+    ...replaced.filter((service) => stampOf(service, stamp)?.made === manifestKey(refOf(service))),
+  ];
+}
+
 /**
- * In the rollback of a workload that kept its name, keeps the source paused if it may have the new definition. Its
- * sync would fail, or would force the new definition back in. The source may have it if:
- * - Argo CD reports the workload as in sync, or
+ * In the rollback of a workload or Service that kept its name, keeps the source paused if it may have the new
+ * definition. Its sync would fail, or would force the new definition back in. The source may have it if:
+ * - Argo CD reports the object as in sync, or
  * - `finish` has run, by which the user said that the source had changed (the only sign under Flux)
  */
 export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPlan): void {
-  const { intent, plan, state, reached } = context;
-  const live = findLive(state, plan.subject as Ref<'Deployment' | 'StatefulSet'>);
-  const source = live && isReplacement(context, live) ? allSourcesOf(state, live).at(-1) : undefined;
+  const { intent, state, reached } = context;
+  const [live] = redefined(context);
+  const source = live && allSourcesOf(state, live).at(-1);
   const reconciler = source && reconcilerOf(state, source);
-  if (!source || !reconciler) return;
-  const differs = inventoryEntry(reconciler, plan.subject)?.differs;
+  if (!live || !source || !reconciler) return;
+  const differs = inventoryEntry(reconciler, refOf(live))?.differs;
   if (reached !== 'finish' && differs !== false) return;
   const steps = deferUnpausing(intent, revised);
   if (steps.length === 0) return;
-  const [owner, object] = [nameSource(source), kindName(plan.subject)];
+  const [owner, object] = [nameSource(source), kindName(live)];
   const message = `${owner} may have its new definition, so it stays paused until the source has changed.`;
   revised.findings.push(warning('source-changed', object, message));
   const finish = journalCommand('finish', splitJournal(context.stamp.journal));

@@ -64,6 +64,10 @@ export function changeWithoutStop(
   }
   const dropped = manifests ? droppedByChart(state, draft, manifests) : [];
   for (const claim of dropped) protectClaim(builder, state, claim);
+  if (dropped.length > 0)
+    builder.notes.push(
+      `${dropped.map(kindName).join(', ')} will outlive the upgrade, with the policy Retain.`,
+    );
   if (isRecreated && manifests && rollsOut(original, replacement as StatefulSet))
     return recreateAndRoll(builder, state, original, draft, { request, manifests });
   replaceServices(builder, state, original, services.map(forSamePods));

@@ -167,6 +167,24 @@ describe.runIf(FULL_SUITE).concurrent('under Helm', () => {
     await expectNew();
   });
 
+  test('abandon creates a Service that the run had deleted', async ({ lab }) => {
+    const change = CHANGES['only a Service'];
+    const { expectNew } = await installed(lab, change);
+    const proxy = await lab.proxy((request, exchange) => {
+      if (!request.isWrite || request.resource !== 'services' || request.verb === 'delete') return;
+      killed.kill('SIGKILL');
+      exchange.reset();
+    });
+    const killed = lab.spawnStorage('migrate deploy/app --to - --yes', {
+      via: proxy,
+      stdin: toYaml(change.fresh),
+    });
+    expectExit(await killed.result, 137);
+    expect(await lab.api.find('Service', 'app')).toBeUndefined();
+    await run(lab, 'abandon deploy/app');
+    await expectNew();
+  });
+
   test('a Service whose old address has been taken comes back with another', async ({ lab }) => {
     const { migrate } = await installed(lab, CHANGES['only a Service']);
     const { clusterIP } = (await lab.api.get('Service', 'app')).spec;

@@ -76,11 +76,11 @@ export function recreateAndRoll(
   const claims = Object.fromEntries(
     draft.claims.map(({ claim }) => [claim.metadata.name, claim.spec.volumeName ?? '']),
   );
-  builder.add('start', { action: 'roll', statefulSet, manifest: forth, claims });
+  builder.add('start', { action: 'roll', workload: statefulSet, manifest: forth, claims });
   // The pods go back first. A StatefulSet that is created again in the middle of a rollout forgets where it was.
   builder.addRollback(
     'stop',
-    { action: 'roll', statefulSet, manifest: back, claims: {}, back: true },
+    { action: 'roll', workload: statefulSet, manifest: back, claims: {}, back: true },
     { since: 'start' },
   );
   const message =
