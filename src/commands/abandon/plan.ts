@@ -144,6 +144,7 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
     ...holds,
     ...annotationRemovals,
     ...tools,
+    ...stepsToRestoreServices(context),
   ].map((step) => ({
     ...step,
     stage: 'prepare',

@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import { podsNaming } from '../checks/users.ts';
 import { hasStatus, ignoreStatus } from '../../kube/client/api-error.ts';
 import type { Cluster, ListOptions } from '../../kube/client/cluster.ts';
 import { readVolumeStats } from '../../kube/client/volume-stats.ts';
@@ -13,14 +12,15 @@ import {
   usersOf,
   workloadsUsing,
 } from '../../kube/objects/cluster-state.ts';
-import { ref, refKey, refOf, type Kind, type Ref } from '../../kube/objects/kinds.ts';
+import { ref, refKey, refOf, type Kind, type Ref, sameRef } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import type { Claim, KubeObject, ObjectsByKind } from '../../kube/objects/types.ts';
 import { claimsAtRisk } from '../../kube/objects/volumes.ts';
 import { claimNamed, usesClaim } from '../../kube/objects/workloads.ts';
+import { podsNaming } from '../checks/users.ts';
+import { missingOwners } from '../../steps/shared/owners.ts';
 import { INSTANCE, isFlux, isPausable, sourcesOf } from '../../storage/owners/marks.ts';
 import { allSourcesOf, generatorOf, reconcilerOf } from '../../storage/owners/sources.ts';
-import { missingOwners } from '../../steps/shared/owners.ts';
 import { readOtherVolumes } from './other-volumes.ts';
 
 /** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
@@ -192,7 +192,10 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const workloads =
     isAwaited || scope.allClaims
       ? allWorkloads(state)
-      : claims.flatMap((claim) => workloadsUsing(state, claim));
+      : [
+          ...allWorkloads(state).filter((one) => targets.some((target) => sameRef(target, refOf(one)))),
+          ...claims.flatMap((claim) => workloadsUsing(state, claim)),
+        ];
   await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
   if (scope.readsOtherVolumes)
     Object.assign(state, await readOtherVolumes(cluster, namespace, all(state, 'PersistentVolume')));

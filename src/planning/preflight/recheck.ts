@@ -41,6 +41,8 @@ function storageTargets(plan: PublicPlan, { storage }: Intent): Ref[] {
       .filter(({ name }) => !isPlaceholder(name)),
     ...mounts.flatMap((mount) => claimIn(mount, plan.namespace) ?? []),
     ...storage.created,
+    // A migration that moves no volume has only its workload to lead to its sources.
+    ...(mounts.length === 0 && traitsOf(plan.request).replacesSubject ? [plan.subject] : []),
     // Skip a migration's Deployment. Once it is deleted, looking for its volumes would list every volume in the
     // cluster.
     ...plan.locks.filter(({ kind }) => !traitsOf(plan.request).replacesSubject || kind === 'StatefulSet'),

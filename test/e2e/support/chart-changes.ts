@@ -25,10 +25,12 @@ export const service = (spec = {}, name = 'app') => ({
 /** `claims` has each volume's claim. The volume is mounted at `/<volume>`. */
 export function deployment(claims, { name = 'app', labels = LABELS } = {}) {
   const mounts = Object.fromEntries(Object.keys(claims).map((volume) => [volume, `/${volume}`]));
-  const template = {
-    metadata: { labels },
-    spec: { containers: [container(mounts)], volumes: byName(claims) },
-  };
+  // An empty list would read as drift, since the API server drops it.
+  const pod =
+    Object.keys(claims).length > 0
+      ? { containers: [container(mounts)], volumes: byName(claims) }
+      : { containers: [{ ...container({}), volumeMounts: undefined }] };
+  const template = { metadata: { labels }, spec: pod };
   const spec = { replicas: 1, strategy: { type: 'Recreate' }, selector: { matchLabels: labels }, template };
   return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec };
 }
@@ -88,6 +90,11 @@ export const CHANGES = {
     old: [...versioned('one', { replicas: 1 }), service({ clusterIP: 'None' })],
     fresh: [...versioned('two', { replicas: 1 }), service()],
     moves: { 'data-app-0': 'data-app-0' },
+  },
+  'a Deployment without claims, with another selector': {
+    old: [deployment({})],
+    fresh: [deployment({}, { labels: OTHER })],
+    moves: {},
   },
   'only a Service': {
     old: [...plain(), service({ type: 'NodePort' })],
