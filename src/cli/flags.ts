@@ -76,7 +76,8 @@ export const untilFlag = {
 
 export const maxDowntimeFlag = {
   'max-downtime': Flags.string({
-    summary: "Stop nothing if a move's final pass should take longer than this. none sets no limit.",
+    summary:
+      "Stop nothing if a move's final pass should take longer than this, and wait no longer for a final snapshot. none sets no limit.",
     helpValue: 'DURATION',
   }),
 };

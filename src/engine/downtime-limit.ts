@@ -48,16 +48,18 @@ function limitFor(estimateMs: number): string {
 export function adviceAfterExcess(
   { estimateMs }: DowntimeTooLong,
   journal: Ref<'ConfigMap'>,
-  { findings }: PublicPlan,
+  { findings, steps }: PublicPlan,
   hasServed = false,
 ): Advice[] {
   // The quicker ways begin with a rollback, which would cost the replicas that have moved their newest data.
-  const quicker = hasServed ? [] : (findings.find(({ id }) => id === 'quicker-way')?.fix ?? []);
+  const quicker = hasServed
+    ? []
+    : findings.flatMap(({ id, fix }) => (['could-modify', 'quicker-way'].includes(id) ? fix : []));
   const retry = ['To try again when less is being written:', journalCommand('resume', journal)];
   return [
     'To accept a longer downtime:',
     journalCommand('resume', journal, '--max-downtime', limitFor(estimateMs)),
-    ...(Number.isFinite(estimateMs) ? retry : []),
+    ...(Number.isFinite(estimateMs) && steps.some(({ action }) => action === 'copy') ? retry : []),
     ...rollbackAdvice(journal, hasServed),
     ...(quicker.length > 0 ? ['After the rollback, you can take a quicker way.', ...quicker] : []),
   ];

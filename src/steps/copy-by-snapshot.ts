@@ -146,6 +146,7 @@ export const copyBySnapshot = defineStep(copyBySnapshotSchema, {
   ],
   disks: ({ disk }) => [disk],
   isDone: isConfirmed,
+  estimateMs: ({ from }, { estimates }) => estimates[from.name]?.ms,
   atOnce: WRITES_AT_ONCE,
   async run(step, context) {
     if (await isConfirmed(step, context)) return;

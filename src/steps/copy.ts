@@ -1,20 +1,12 @@
 import * as z from 'zod/mini';
-import { workloadTarget } from '../storage/fields.ts';
-import { stampOf } from '../storage/stamp.ts';
-import { summarizeHolds } from '../kube/client/release-watch.ts';
 import { kindName, kubectlArgs, ref, type Ref } from '../kube/objects/kinds.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { RollbackRequired } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
+import { workloadTarget } from '../storage/fields.ts';
+import { stampOf } from '../storage/stamp.ts';
 import { releaseReads } from './await-release.ts';
-import {
-  assertNoNewPod,
-  copyFields,
-  isConfirmed,
-  podsSeenOn,
-  readVerified,
-  recordVerified,
-} from './confirm-copy.ts';
+import { copyFields, isConfirmed, readVerified, recordVerified, watchOldVolume } from './confirm-copy.ts';
 import { firstPass } from './copying/first-pass.ts';
 import { stateOf } from './copying/pod-watch.ts';
 import { COPY_CONTAINER, PASSES, resultOf, type CopyPass, type CopyResult } from './copying/protocol.ts';
@@ -71,33 +63,19 @@ async function resultLeftOver(
 }
 
 async function finalPass(step: Copy, context: StepContext): Promise<void> {
-  const { cluster, namespace, release } = context;
-  // Start recording which volumes have claims, so that `confirm-copy` also knows of a claim that was created and
-  // deleted meanwhile.
-  release.volumesClaimed();
   const [leftOver, recorded] = await Promise.all([
     resultLeftOver(step, context),
     readVerified(step, context),
   ]);
   const lastResult = leftOver ?? recorded.result;
   await Promise.all([recordVerified(step, context, { result: lastResult }), removeCopyPods(step, context)]);
-  const [pods, source] = await Promise.all([
-    cluster.list('Pod', { namespace }),
-    cluster.get(step.from),
+  const [{ guard, evidence }] = await Promise.all([
+    watchOldVolume(step, context),
     assertSameDisks(step, context),
   ]);
-  const holds = release.podHolds([step.disk], pods);
-  if (holds.length > 0)
-    throw new RollbackRequired(
-      `Someone has started a pod on ${kindName(step.from)}: ${summarizeHolds(holds).what}.`,
-    );
-  await context.until(release.released([step.disk], ({ by }) => by === 'vanished pod'));
-  const { streak: watch } = cluster.informer('Pod', namespace);
-  const earlier = podsSeenOn(step, context).map(({ uid }) => uid);
-  const guard = (): void => assertNoNewPod(step, context, earlier);
   const what = `The copy of ${kindName(step.from)}`;
   const result = resultOf(await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context));
-  await recordVerified(step, context, { afterPods: earlier, claimUid: source?.metadata.uid, watch, result });
+  await recordVerified(step, context, { ...evidence, result });
   await removeCopyPods(step, context);
 }
 

@@ -13,7 +13,7 @@ import {
   mountRestored,
   awaitUsable,
 } from './shared/restoring.ts';
-import { type ReadContext, defineStep, writing } from './step.ts';
+import { type ReadContext, defineStep, writing, type StepContext } from './step.ts';
 
 /** On a snapshot whose restore has been tried: how many milliseconds it took to restore it and to mount the result. */
 const TRIED = `${OUR_PREFIX}restored-in-ms`;
@@ -37,6 +37,19 @@ async function hasPassed(step: TrySnapshot, view: ReadContext): Promise<boolean>
   return (await timeToRestore(snapshotOf(step), view)) !== undefined;
 }
 
+/** Resolves to how long the restore and the mount took. */
+async function runTrial(step: TrySnapshot, context: StepContext): Promise<number> {
+  const snapshot = snapshotOf(step);
+  await ensureExists({ action: 'create', object: snapshot, manifest: step.snapshotManifest }, context);
+  await awaitUsable(snapshot, context);
+  const began = Date.now();
+  await restoreInto(step, snapshot, context);
+  await mountRestored(step, context);
+  const ms = Date.now() - began;
+  await context.change(snapshot, (draft) => setAt(draft, ['metadata', 'annotations', TRIED], String(ms)));
+  return ms;
+}
+
 /**
  * Shows, while the application runs, that the driver can restore the claim where it is to go. The snapshot stays until
  * the end, so that the one in the downtime has only the changes to store.
@@ -54,14 +67,8 @@ export const trySnapshot = defineStep(trySnapshotSchema, {
   isDone: hasPassed,
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
-    if (await hasPassed(step, context)) return;
-    const snapshot = snapshotOf(step);
-    await ensureExists({ action: 'create', object: snapshot, manifest: step.snapshotManifest }, context);
-    await awaitUsable(snapshot, context);
-    const began = Date.now();
-    await restoreInto(step, snapshot, context);
-    await mountRestored(step, context);
-    const took = String(Date.now() - began);
-    await context.change(snapshot, (draft) => setAt(draft, ['metadata', 'annotations', TRIED], took));
+    const ms = (await timeToRestore(snapshotOf(step), context)) ?? (await runTrial(step, context));
+    // The final pass takes at least this long. Nothing tells how long its snapshot will take.
+    context.estimates[step.from.name] = { ms, bytes: 0, files: 0 };
   },
 });

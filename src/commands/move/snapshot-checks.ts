@@ -1,3 +1,4 @@
+import { maxDowntimeOf } from '../../engine/plan/request.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
@@ -47,7 +48,7 @@ function whatToExpect({ volume, snapshotClass, temporary }: SnapshotMove, reques
     info(
       'snapshot-wait',
       '',
-      `If the final snapshot and its restore take longer than ${request.maxDowntime ?? '--timeout'}, the application starts again on its old volume. The driver makes the copy, and no checksums are compared.`,
+      `If the final snapshot and its restore take longer than ${Number.isFinite(maxDowntimeOf(request)) ? request.maxDowntime : '--timeout'}, the application starts again on its old volume. The driver makes the copy, and no checksums are compared.`,
     ),
   ];
   if (snapshotsAreWhole(volume))

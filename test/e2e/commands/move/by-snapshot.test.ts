@@ -84,6 +84,20 @@ describe.concurrent.skipIf(CANNOT_COPY)('move --method snapshot', () => {
       ]);
     });
 
+    test("stops nothing if the trial's restore alone exceeds --max-downtime", async ({ lab }) => {
+      const app = await lab.deployApp();
+      const { stderr } = expectExit(
+        await lab.storage(`${MOVE} ${await bySnapshot(lab)} --max-downtime 0`),
+        1,
+      );
+      expect(stderr).toContain('kubectl storage modify deploy/app --class fixed');
+      expect(lab.ledger(app.volume).filter(({ event }) => event === 'unmount')).toEqual([]);
+      expectExit(await lab.storage('resume app --yes --max-downtime 5m'));
+      await expectMoved(lab, app, 'fixed');
+      await expectToolsGone(lab);
+      expect(lab.ledger(app.volume).filter(({ event }) => event === 'snapshot')).toHaveLength(2);
+    });
+
     test('stops nothing if the first snapshot is slow, and a rollback removes it', async ({ lab }) => {
       const app = await lab.deployApp();
       await holdSnapshots(lab, app.volume);
