@@ -17,6 +17,8 @@ rules:
   - { apiGroups: [''], resources: [nodes], verbs: [list, watch] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers, csinodes], verbs: [list] }
+  - { apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [list] }
+  # A modify that restarts pods also needs create and delete on persistentvolumes.
   # To know that this is the plan's cluster.
   - { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
   # Only for a plan with -A; pods only if it also has --from-node, --zone or --node.

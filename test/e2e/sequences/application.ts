@@ -4,7 +4,7 @@ import { PVC } from '../support/expectations.ts';
 import { apply, claimManifest, manifestsOf } from './manifests.ts';
 import { claimOf, diskOf, isUp, OWN_PODS, PodHistory } from './pods.ts';
 import { Records } from './records.ts';
-import { createClasses, nameClasses } from './storage.ts';
+import { createClasses, nameClasses, offerByHand } from './storage.ts';
 
 const START_MS = 90_000;
 
@@ -21,8 +21,8 @@ export class Application {
   /** The replica counts that are right beside `replicas`, until the next look. */
   otherCounts = [];
 
-  constructor(lab, { kind, replicas, shared, retention, roams, ordered }) {
-    Object.assign(this, { lab, kind, replicas, retention, roams });
+  constructor(lab, { kind, replicas, shared, retention, roams, ordered, byHand }) {
+    Object.assign(this, { lab, kind, replicas, retention, roams, byHand });
     this.pods = new PodHistory(lab);
     this.records = new Records(lab, this.pods);
     this.classes = nameClasses(lab);
@@ -51,6 +51,7 @@ export class Application {
 
   async deploy() {
     await createClasses(this.lab, this.classes);
+    if (this.byHand) await offerByHand(this, this.byHand);
     await apply(this.lab, manifestsOf(this));
     await this.expectUp();
   }

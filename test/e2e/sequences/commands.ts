@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { DISK_DRIVER, FILE_DRIVER } from '../../lab/driver/classes.ts';
-import { policyOf, PVC } from '../support/expectations.ts';
+import { DISK_DRIVER, EBS_DRIVER, FILE_DRIVER } from '../../lab/driver/classes.ts';
+import { policyOf, PV, PVC } from '../support/expectations.ts';
 import { attributesClass } from '../support/modifying.ts';
 import { classWith, zoneOfVolume } from '../support/moving.ts';
 import { adviceIn, PLUGIN } from './advice.ts';
@@ -169,6 +169,26 @@ async function modifyClass(sequence, target, disks) {
   );
   return modify(sequence, target, disks, `--class ${storageClassName}`, { storageClassName });
 }
+
+/** A row for a volume that was made by hand with this field. Only its own story draws it. */
+function describingAnew(field, flagsOf, specOf) {
+  return {
+    weight: 0,
+    writes: 28,
+    applies: ({ app }) => app.byHand === field,
+    plan(sequence, { number }) {
+      const { app, lab } = sequence;
+      const plan = modify(sequence, app.target, [...app.disks], flagsOf(number), {});
+      const expectDone = async () => {
+        await plan.expectDone();
+        expect((await lab.api.get(PV, app.disks.get(0).volume)).spec).toMatchObject(specOf(number));
+      };
+      return { ...plan, expectDone };
+    },
+  };
+}
+
+const nodeAfter = (number) => `node-${(number % 2) + 1}`;
 
 /**
  * Every command that writes; `resume` and `abandon` follow a failure, in advice.ts. To add one, add a row:
@@ -448,6 +468,25 @@ export const COMMANDS = {
     writes: 40,
     plan: (sequence) => modifyClass(sequence, sequence.app.target, [...sequence.app.disks]),
   },
+  'modify --to-csi': describingAnew(
+    'awsElasticBlockStore',
+    () => '--to-csi',
+    () => ({ csi: { driver: EBS_DRIVER } }),
+  ),
+  'modify --set': describingAnew(
+    'nfs',
+    (number) => `--set nfs.server=127.0.1.${number}`,
+    (number) => ({ nfs: { server: `127.0.1.${number}` } }),
+  ),
+  'modify --node': describingAnew(
+    'local',
+    (number) => `--node ${nodeAfter(number)}`,
+    (number) => ({
+      nodeAffinity: {
+        required: { nodeSelectorTerms: [{ matchExpressions: [{ values: [nodeAfter(number)] }] }] },
+      },
+    }),
+  ),
   'modify the attributes': {
     weight: 2,
     writes: 10,

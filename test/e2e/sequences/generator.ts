@@ -179,6 +179,37 @@ const oneReplica = fc.record({
   ending: fc.constant({}),
 });
 
+const troubled = (commands) =>
+  only(commands, {
+    kill: sometimes(50, kill),
+    during: sometimes(35, meddling),
+    saved: sometimes(25, always),
+    again: always,
+  });
+
+/** A disk keeps its volume's name through `modify`, which the commands before and after it must bear. */
+const modified = fc.record({
+  about: fc.constant('modify'),
+  start: ownDisks,
+  steps: fc.tuple(
+    only(['move a claim', 'resize', 'retain', 'modify the attributes']),
+    troubled(['modify the class of a claim', 'modify the class of a workload', 'modify the attributes']),
+    only(['cleanup', 'retain --undo', 'move a claim']),
+  ),
+  ending: fc.constant({}),
+});
+
+const describedAnew = fc
+  .constantFrom(['awsElasticBlockStore', '--to-csi'], ['nfs', '--set'], ['local', '--node'])
+  .chain(([byHand, flag]) =>
+    fc.record({
+      about: fc.constant(`modify ${flag}`),
+      start: fc.constant({ kind: 'Deployment', replicas: 1, roams: true, byHand }),
+      steps: fc.tuple(troubled([`modify ${flag}`]), only(['rename', 'cleanup', 'migrate, renaming'])),
+      ending: fc.constant({}),
+    }),
+  );
+
 /** In turn, so that even the first few cases have one of each. */
 const KINDS = [
   policyReturns,
@@ -187,7 +218,9 @@ const KINDS = [
   ...STORIES.toSpliced(1, 1),
   ...Object.keys(AILMENTS).map(ailing),
   oneReplica,
-  ...Array(12).fill(anything),
+  modified,
+  describedAnew,
+  ...Array(10).fill(anything),
 ];
 
 /** A case is the same however many are drawn. */

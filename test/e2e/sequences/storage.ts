@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { DISK_DRIVER, FILE_DRIVER } from '../../lab/driver/classes.ts';
@@ -37,6 +38,29 @@ export function createClasses(lab, { standard, late, files, snapshots }) {
     },
   ];
   return Promise.all(classes.map((one) => lab.createTemporary(one)));
+}
+
+/** A volume made by hand, with this field for its disk, and reserved for the application's claim. */
+export async function offerByHand({ lab, claim, storage }, field) {
+  const id = randomUUID();
+  const [name, onNode] = [
+    `pvc-${id}`,
+    { matchFields: [{ key: 'metadata.name', operator: 'In', values: ['node-1'] }] },
+  ];
+  const sources = {
+    awsElasticBlockStore: { awsElasticBlockStore: { volumeID: `vol-${id}` } },
+    nfs: { nfs: { server: '127.0.0.1', path: lab.disk(name) } },
+    local: { local: { path: lab.disk(name) }, nodeAffinity: { required: { nodeSelectorTerms: [onNode] } } },
+  };
+  const spec = {
+    ...sources[field],
+    storageClassName: storage.className,
+    capacity: { storage: storage.size },
+    accessModes: [storage.accessMode],
+    claimRef: { namespace: lab.namespace, name: claim },
+  };
+  await lab.api.create({ kind: PV, metadata: { name }, spec });
+  await lab.api.until(PV, name, inPhase('Available'));
 }
 
 export async function takeSnapshot({ lab, app }, name, claim) {

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { DISK_DRIVER } from '../../lab/driver/classes.ts';
+import { DISK_DRIVER, EBS_DRIVER, IN_TREE_EBS } from '../../lab/driver/classes.ts';
 import { docCommands, runLine } from '../harness/doc-commands.ts';
-import { expect, test } from '../harness/index.ts';
+import { expectDescribed, inClass, withAttributes } from '../support/modifying.ts';
+import { expect, FULL_SUITE, test } from '../harness/index.ts';
 import { expectExit, expectNoWrites, PVC } from '../support/expectations.ts';
 import { CANNOT_COPY, expectCopies, idleClaim } from '../support/moving.ts';
 import { deployStatefulSet } from '../support/scenes.ts';
@@ -56,5 +57,18 @@ test.skipIf(CANNOT_COPY)(
     for (const [index, claim] of web.claims.entries()) await web.expectData(claim, index);
     for (const [index, claim] of replicas.entries()) await lab.data.expect(claim, seeds[index]);
     for (const { name, text } of [idle, bystander]) await lab.data.expect(name, text);
+  },
+);
+
+test.runIf(FULL_SUITE && !CANNOT_COPY)(
+  'the page takes in-tree gp2 to gp3 without a copy',
+  async ({ lab }) => {
+    for (const [name, provisioner] of Object.entries({ gp2: IN_TREE_EBS, gp3: EBS_DRIVER }))
+      await lab.createTemporary({ kind: 'StorageClass', metadata: { name }, provisioner });
+    const attributes = { metadata: { name: 'gp3' }, driverName: EBS_DRIVER, parameters: { type: 'gp3' } };
+    await lab.createTemporary({ kind: 'VolumeAttributesClass', ...attributes });
+    const app = await lab.deployApp({ class: 'gp2' });
+    await follow(lab, 'Without a copy');
+    await expectDescribed(lab, app, { ...inClass('gp3'), claim: withAttributes('gp3') });
   },
 );

@@ -40,6 +40,11 @@ const SET_UPS = {
     return { volume: volume.metadata.name, claim: 'wiki' };
   },
   resize: () => ({ ...targeting('PersistentVolumeClaim', 'home'), size: '2Gi' }),
+  modify(world) {
+    world.volume.metadata.annotations = { 'pv.kubernetes.io/provisioned-by': world.volume.spec.csi.driver };
+    world.add(object('StorageClass', 'slow', { provisioner: world.volume.spec.csi.driver }));
+    return { ...targeting('PersistentVolumeClaim', 'home'), className: 'slow' };
+  },
   move(world) {
     world.add(object('StorageClass', 'slow'));
     return { ...targeting('PersistentVolumeClaim', 'home'), className: 'slow' };

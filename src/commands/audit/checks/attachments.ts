@@ -1,3 +1,4 @@
+import { isRediscovered } from '../../modify/ways.ts';
 import { all, ALL_NAMESPACES } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { claimsOf, isReady, workloadOf } from '../../../kube/objects/pods.ts';
@@ -100,8 +101,14 @@ function unreachable(usage: ClaimUsage, storage: Inventory): Finding[] {
   if (!volume?.spec.nodeAffinity || pods.every(({ spec }) => spec.nodeName)) return [];
   const misplaced = usage.inOperation ? [] : elsewhere(usage, volume, storage);
   if (misplaced.length > 0) return misplaced;
+  const ifMoved =
+    (volume.spec.local ?? volume.spec.hostPath) && !isRediscovered(volume)
+      ? ['If its disk is in another node now, say so with modify --node.']
+      : [];
   return volumeHasUsableNode(state, volume).map((finding) =>
-    isCommand(finding.fix[0]) ? finding : { ...finding, fix: [...finding.fix, shell`kubectl get nodes`] },
+    isCommand(finding.fix[0])
+      ? finding
+      : { ...finding, fix: [...finding.fix, shell`kubectl get nodes`, ...ifMoved] },
   );
 }
 

@@ -1,5 +1,3 @@
-import { deletionAdvice } from '../../../storage/cleanup-commands.ts';
-import { describeHolding, type Retirement } from '../../../storage/retirement.ts';
 import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import type { StatefulSet, Volume } from '../../../kube/objects/types.ts';
 import {
@@ -10,9 +8,13 @@ import {
   sizeOfClaim,
   templateClaims,
 } from '../../../kube/objects/volumes.ts';
+import { formatDuration } from '../../../lib/duration.ts';
 import { info, warning, type Finding } from '../../../lib/findings.ts';
 import { shell } from '../../../lib/shell.ts';
-import { formatDuration } from '../../../lib/duration.ts';
+import { deletionAdvice } from '../../../storage/cleanup-commands.ts';
+import { twinRecordOf } from '../../../storage/description.ts';
+import { describeHolding, type Retirement } from '../../../storage/retirement.ts';
+import { idleData } from '../../../workflow/inventory/idle-data.ts';
 import {
   byName,
   keyOf,
@@ -24,7 +26,6 @@ import { USER_KINDS } from '../../../workflow/inventory/lean-state.ts';
 import { nameOperation, retirementsIn } from '../../../workflow/inventory/retired.ts';
 import { FormerVolumes } from './former-volumes.ts';
 import { LeftBehind } from './left-behind.ts';
-import { idleData } from '../../../workflow/inventory/idle-data.ts';
 
 type Lookup = Inventory & {
   formerVolumes: FormerVolumes;
@@ -93,7 +94,17 @@ function unused(usage: ClaimUsage, lookup: Lookup): Finding {
   );
 }
 
+/** A `modify` whose journal was lost has left a second volume for a disk. A claim on that would be a second writer. */
+function twinLeft(twin: Volume, of: string): Finding {
+  const message = `A modify left it. It holds nothing of its own: its address was being tried for pv/${of}.`;
+  const fix = ['Give it no claim. Deleting it deletes no disk:', shell`kubectl delete ${kindName(twin)}`];
+  return info('twin-left', kindName(twin), message, fix);
+}
+
 function released(volume: Volume, lookup: Lookup): Finding {
+  const original = twinRecordOf(volume)?.of;
+  if (original && lookup.volumes.has(original) && policyOf(volume) === 'Retain')
+    return twinLeft(volume, original);
   const { namespace = '', name = '' } = volume.spec.claimRef ?? {};
   const was = `Its claim, ${name}, is gone`;
   const retirement = lookup.retirements.get(volume.metadata.name);

@@ -1,7 +1,8 @@
 import { KINDS } from '../../../kube/objects/kinds.ts';
 import { bySeverity, warning } from '../../../lib/findings.ts';
-import { shell } from '../../../lib/shell.ts';
 import { groupBy } from '../../../lib/lists.ts';
+import { shell } from '../../../lib/shell.ts';
+import { checkOutcomes } from '../../../workflow/inventory/idle-data.ts';
 import type { NamespacedFinding, Inventory } from '../../../workflow/inventory/inventory.ts';
 import { checkAttachments } from './attachments.ts';
 import { checkBinding } from './binding.ts';
@@ -11,8 +12,8 @@ import { checkFileOwnership } from './file-ownership.ts';
 import { checkFullness } from './fullness.ts';
 import { checkHostPaths } from './host-paths.ts';
 import { checkIdle } from './idle.ts';
+import { checkInTree } from './in-tree.ts';
 import { checkOperations } from './operations.ts';
-import { checkOutcomes } from '../../../workflow/inventory/idle-data.ts';
 import { checkSharing } from './sharing.ts';
 import { checkSizes } from './sizes.ts';
 
@@ -38,6 +39,7 @@ const CHECKS = [
   checkIdle,
   checkSizes,
   checkClasses,
+  checkInTree,
   checkPermissions,
 ];
 

@@ -1,12 +1,13 @@
 import { AUDIT } from './audit.ts';
 import { CLAIMS } from './claims.ts';
 import { MIGRATE } from './migrate.ts';
+import { MODIFY } from './modify.ts';
 import { MOVE } from './move.ts';
 import { RECOVERY } from './recovery.ts';
 import { RESIZE } from './resize.ts';
 import { RESTORE } from './restore.ts';
 
-const TABLES = { AUDIT, CLAIMS, MIGRATE, MOVE, RECOVERY, RESIZE, RESTORE };
+const TABLES = { AUDIT, CLAIMS, MIGRATE, MODIFY, MOVE, RECOVERY, RESIZE, RESTORE };
 
 export const CASES = Object.entries(TABLES).flatMap(([table, cases]) =>
   cases.map((one) => ({ ...one, table: table.toLowerCase() })),
