@@ -19,6 +19,9 @@ const growing = storageClass('fast', { isDefault: true, allowVolumeExpansion: tr
 const manual = storageClass('fast', { provisioner: 'kubernetes.io/no-provisioner' });
 const RWX = { accessModes: ['ReadWriteMany'] };
 const PUT_BACK = 'kubectl storage rebind pv/pv-data data -n shop';
+const TWIN_OF_DISK = {
+  'kubectl-storage.io/twin': JSON.stringify({ of: 'disk', description: { spec: {}, annotations: {} } }),
+};
 const DELETE = { policy: 'Delete' };
 const web = (options?) => workload('Deployment', 'web', ['data'], options);
 const user = pod('user', ['data']);
@@ -324,6 +327,19 @@ const CASES = {
       'Released',
       [volume('old', { phase: 'Released', holder: 'data' })],
       { 'info released-volume': 'kubectl storage rebind pv/old data -n shop' },
+    ],
+    [
+      'a twin, which must get no claim',
+      [
+        volume('old', { phase: 'Released', holder: 'data', metadata: { annotations: TWIN_OF_DISK } }),
+        volume('disk'),
+      ],
+      { 'info twin-left': 'kubectl delete pv/old' },
+    ],
+    [
+      'in-tree',
+      [fast, user, bound('data', {}, { csi: undefined, cinder: { volumeID: 'id' } })],
+      { 'info in-tree-volume': 'kubectl storage modify --from-class fast --to-csi -n shop' },
     ],
     [
       'still Bound to a claim that was deleted and created again',
