@@ -12,6 +12,7 @@ import { isWorkload, isOfAbsentReplica, isAllReady, usesClaim } from '../../kube
 import { Failure } from '../../lib/errors.ts';
 import { valueAt } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { retirementOf } from '../../storage/retirement.ts';
 import type { ReleaseDisk } from './record.ts';
 
 export interface Proved {
@@ -43,6 +44,22 @@ export function disksToKeep(forecasts: Forecast[], leave: string[] = []): Releas
       }),
     ),
   );
+}
+
+/** Follows each recorded volume to the one that a move or a restore has put in its place since. */
+export async function disksAsOfNow(cluster: Cluster, recorded: ReleaseDisk[] = []): Promise<ReleaseDisk[]> {
+  const disks: ReleaseDisk[] = [];
+  for (const disk of recorded) {
+    // A set is iterated in the order of insertion, so the loop also reaches what it adds.
+    const line = new Set([disk.volume]);
+    for (const volume of line) {
+      const live = await cluster.get(ref('PersistentVolume', volume));
+      const successor = live && retirementOf(live)?.successor.name;
+      if (successor) line.add(successor);
+      else if (live) disks.push({ ...disk, volume });
+    }
+  }
+  return disks;
 }
 
 function whyNotRolledOut(workload: Workload, pods: Pod[], wasReady: boolean): string | undefined {

@@ -28,7 +28,7 @@ import { isJournalOf } from '../../storage/stamp.ts';
 import { prepareMany } from '../../workflow/batch.ts';
 import { assertCanBePassedOn, withPipeRead, flagsFitMigration } from './helm-flags.ts';
 import { originOf, renderUpgrade, upgradeArgs, type HelmUpgrade, type Rendered } from './helm.ts';
-import { disksToKeep } from './proof.ts';
+import { disksToKeep, disksAsOfNow } from './proof.ts';
 import { rollbackCommand, UpgradeRecord, type Upgrade } from './record.ts';
 import { closeCutOffRevision, ReleaseRun, titlesOf } from './release-run.ts';
 import { settingsForMigrations, assuming, describeSettings, applySettings } from './settings.ts';
@@ -148,7 +148,7 @@ async function recordOf(
   deployed = 0,
 ): Promise<Upgrade> {
   const migrations = [...(earlier?.migrations ?? []), ...(await migrationsOf(cluster, migration))];
-  const disks = [...(earlier?.disks ?? []), ...disksToKeep(forecasts, leave)];
+  const disks = [...(await disksAsOfNow(cluster, earlier?.disks)), ...disksToKeep(forecasts, leave)];
   // A claim that the user leaves now is no longer waited for.
   const left = forecasts
     .flatMap(({ claims }) => claims)

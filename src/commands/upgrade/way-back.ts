@@ -21,6 +21,7 @@ import { discard } from '../../recovery/open-journal.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
 import { type HelmRevision, revisionsOf, failedRevisionAfter } from '../../storage/owners/helm-release.ts';
 import { operationOf } from '../../workflow/operation.ts';
+import { disksAsOfNow } from './proof.ts';
 import {
   journalsOf,
   rollbackCommand,
@@ -144,7 +145,11 @@ async function wayBackOf(session: Session, record: UpgradeRecord, options: Write
   // Someone may have run helm rollback by hand, which is no obstacle.
   if (deployed && deployed.number > upgrade.last && deployed.manifest !== old.manifest)
     throw refusal(`Helm release ${release} has been upgraded again since, to revision ${deployed.number}.`);
-  return { upgrade, old, newest: revisions[0] ?? old };
+  return {
+    upgrade: { ...upgrade, disks: await disksAsOfNow(session.cluster, upgrade.disks) },
+    old,
+    newest: revisions[0] ?? old,
+  };
 }
 
 async function planRollback(session: Session, record: UpgradeRecord, options: WriteOptions) {

@@ -156,6 +156,15 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
     await lab.data.expect('search', search);
   });
 
+  test('goes back on the volume to which a claim has been moved since', async ({ lab }) => {
+    const seeds = await installRelease(lab, deployment('wiki-db'));
+    expectExit(await lab.storage(UPGRADE));
+    expectExit(await lab.storage('move pvc/wiki-db --class standard --recopy --yes'));
+    lab.expectCopy((await lab.api.get(PVC, 'wiki-db')).spec.volumeName);
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, onOld(seeds));
+  });
+
   test('sends a release of Flux to its recipe', async ({ lab }) => {
     await installRelease(lab, []);
     const labels = `helm.toolkit.fluxcd.io/name=wiki helm.toolkit.fluxcd.io/namespace=${lab.namespace}`;
