@@ -8,7 +8,6 @@ import { Failure, RollbackRequired } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
 import {
   twinRecordOf,
-  isDescribed,
   type Description,
   describedAs,
   asCsiVolume,
@@ -50,9 +49,9 @@ export async function readTwin(name: string, { cluster, stamp }: ReadContext): P
   return live && twinRecordOf(live) && stampOf(live, stamp) ? live : undefined;
 }
 
-/** Whether the twin's work is over, because the volume has been replaced or is being replaced. */
-export function isPastTwin(volume: Volume | undefined, stamp: Stamp, back?: boolean): boolean {
-  return !volume || volume.metadata.deletionTimestamp !== undefined || isDescribed(volume, stamp, back);
+/** Whether a twin has nothing left to try: the volume is gone for its replacement, or says what it is to say. */
+export function isPastTwin(volume: Volume | undefined, stamp: Stamp, back = false): boolean {
+  return !volume || !formerDescription(volume, stamp) === back;
 }
 
 /**

@@ -23,5 +23,7 @@ export const modifyOperation: OperationDefinition<ModifyRequest> = {
   plan: planModify,
   overview: overviewOfModify,
   needsChangeInSource: (step) =>
-    step.action === 'set-attributes' || (step.action === 'create' && step.replaces === true),
+    step.action === 'set-attributes' ||
+    step.action === 'replace-volume' ||
+    (step.action === 'create' && step.replaces === true),
 };

@@ -8,7 +8,7 @@ import { belongsTo, isParked, isReady, isUp } from '../../kube/objects/pods.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
-import { templateClaims } from '../../kube/objects/volumes.ts';
+import { templateClaims, areBound } from '../../kube/objects/volumes.ts';
 import {
   claimNamed,
   isOfAbsentReplica,
@@ -230,7 +230,11 @@ function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Rem
   return steps.flatMap((step) => {
     const volume = step.action === 'rebind' ? named(state, 'PersistentVolume', step.volume) : undefined;
     if (step.action !== 'rebind' || isPlaceholder(step.volume)) return [];
-    const isBetween = !volume || volume.metadata.deletionTimestamp;
+    // The plan's own step deletes such a volume, but only once it has lost its claim.
+    const isBetween =
+      !volume ||
+      (volume.metadata.deletionTimestamp &&
+        !all(state, 'PersistentVolumeClaim').some((claim) => areBound(volume, claim)));
     if (isBetween && volumeAsReplaced(step.volume, steps, plan.objects)) return [];
     if (volume ? retirementOf(volume)?.deleting : !state.unreadable.includes('PersistentVolume'))
       return [

@@ -234,3 +234,16 @@ inFull('abandoning while the volume is gone brings it back', async ({ lab }) => 
     expectExit(await lab.spawn('bash', ['-c', line.includes(' rebind ') ? `${line} --yes` : line]).result);
   await expectDescribed(lab, app, { volume: { storageClassName: 'fixed' } });
 });
+
+inFull('a volume that someone deletes meanwhile stops nothing', async ({ lab }) => {
+  const app = await lab.deployApp({ static: 'nfs' });
+  const proxy = await lab.proxy(async ({ verb, resource, isWrite }) => {
+    if (isWrite && verb === 'create' && resource === 'pods') await lab.api.remove(PV, app.volume);
+  });
+  const { stderr } = expectExit(
+    await lab.storage(`modify deploy/app --set nfs.path=${otherDisk(lab)} --yes`, { via: proxy }),
+    1,
+  );
+  expect(stderr).toContain('is being deleted');
+  expect(await podUids(lab)).toEqual([app.pod.metadata.uid]);
+});
