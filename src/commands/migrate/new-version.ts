@@ -10,7 +10,6 @@ import { checkDependencies } from './dependency-checks.ts';
 import type { Draft } from './draft.ts';
 import { placed } from './manifests.ts';
 import { markedForSource } from './marks.ts';
-import { createFirst } from './replace-workload.ts';
 import { variablesFilled } from './variables.ts';
 
 /** The dependencies of the workload in `--to`, and findings on what the new version changes for the application. */
@@ -31,6 +30,15 @@ export function newVersion(
     markedForSource(placed(object, state.namespace), original, state, false);
   const [missing, newClaims] = [dependencies.missing.map(marked), dependencies.newClaims.map(marked)];
   return { findings, dependencies: { ...dependencies, missing, newClaims } };
+}
+
+/** Creates the objects before the downtime. A rollback deletes them. */
+export function createFirst(builder: PlanBuilder, original: Workload, objects: KubeObject[]): void {
+  for (const object of objects) {
+    const { create, remove } = builder.manifest(object, { applyAs: managerOf(original) });
+    builder.add('prepare', create);
+    builder.addRollback('cleanup', remove);
+  }
 }
 
 /** Creates what the new pod needs and the cluster lacks. A rollback keeps a new claim, which may hold data by then. */

@@ -25,10 +25,9 @@ import { checkMigration, migratedAsAsked } from './checks.ts';
 import { switchSettings } from './dependencies.ts';
 import { planLeftClaims } from './from-statefulset/left-claims.ts';
 import { describeMigration, draftOf, type Migration } from './migration.ts';
-import { createDependencies } from './new-version.ts';
+import { createDependencies, createFirst } from './new-version.ts';
 import { adviseRedefinition, explainParking } from './parking-notes.ts';
 import {
-  createFirst,
   createReplacement,
   deleteOriginal,
   handOverDependents,

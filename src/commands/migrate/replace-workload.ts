@@ -43,15 +43,6 @@ export function recreateOnRollback(builder: PlanBuilder, { original, inPlace }: 
   }
 }
 
-/** Creates what the new pod needs, before the downtime. */
-export function createFirst(builder: PlanBuilder, original: Workload, objects: KubeObject[]): void {
-  for (const object of objects) {
-    const { create, remove } = builder.manifest(object, { applyAs: managerOf(original) });
-    builder.add('prepare', create);
-    builder.addRollback('cleanup', remove);
-  }
-}
-
 /**
  * Creates the replacement with 0 replicas. Otherwise a StatefulSet's controller would create any missing claim,
  * empty.

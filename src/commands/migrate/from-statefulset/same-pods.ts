@@ -1,7 +1,7 @@
 import type { Draft } from '../draft.ts';
 import { markedForSource } from '../marks.ts';
+import { createFirst } from '../new-version.ts';
 import { adviseRedefinition } from '../parking-notes.ts';
-import { createFirst } from '../replace-workload.ts';
 import type { MigrateRequest } from '../request.ts';
 import { type ClusterState, volumeOf } from '../../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf } from '../../../kube/objects/kinds.ts';
