@@ -11,12 +11,11 @@ import { KINDS, kindName } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError, EXIT } from '../../lib/errors.ts';
 import { type Finding, warning, bySeverity } from '../../lib/findings.ts';
-import { canonical } from '../../lib/json.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
 import { hasKind } from '../../yaml/shapes.ts';
-import { findingsOf } from './findings.ts';
+import { findingsOf, withAdviceOnce } from './findings.ts';
 import type { Forecast } from './forecast.ts';
 import { becomesFlag, parseBecomes, readForecast } from './read.ts';
 import { fatesView, rowsOf } from './view.ts';
@@ -31,10 +30,14 @@ interface DiffOptions {
 }
 
 /** The one command that takes the data of all the workloads along. */
-function howToMigrate({ release }: Forecast, { sources, becomes = [] }: DiffOptions): Advice[] {
+function howToMigrate(
+  { release }: Forecast,
+  { sources, becomes = [] }: DiffOptions,
+  further: string[] = [],
+): Advice[] {
   const { state, sources: owners, workloads } = release;
   const [owner] = owners;
-  const flags = becomes.flatMap((value) => ['--becomes', value]);
+  const flags = [...becomes.flatMap((value) => ['--becomes', value]), ...further];
   const isRunByHand =
     owner?.kind === 'Helm' && workloads.every((one) => allSourcesOf(state, one).length <= 1);
   if (isRunByHand)
@@ -100,7 +103,10 @@ export async function diff({ cluster, terminal }: Session, options: DiffOptions)
   });
   const findings = bySeverity([
     ...forecasts.flatMap((forecast) =>
-      findingsOf(forecast, { migrated: [], migrate: () => howToMigrate(forecast, options) }).map((finding) =>
+      findingsOf(forecast, {
+        migrated: [],
+        migrate: (_, flags) => howToMigrate(forecast, options, flags),
+      }).map((finding) =>
         forecasts.length > 1 ? sayingWhere(finding, forecast.release.state.namespace) : finding,
       ),
     ),
@@ -110,6 +116,8 @@ export async function diff({ cluster, terminal }: Session, options: DiffOptions)
   const owners = forecasts[0]?.release.sources.map(nameSource) ?? [];
   const atRisk = claims.filter((row) => row.atRisk).length;
   const isRejected = forecasts.some(({ rejections }) => rejections.some(({ isForced }) => !isForced));
+  const mayBePartial =
+    !release && forecasts.some((one) => one.claims.some(({ deletedBy }) => deletedBy === 'pruning'));
   const status = atRisk > 0 ? 'at-risk' : isRejected ? 'rejected' : 'safe';
   const title =
     owners.length > 0
@@ -122,18 +130,13 @@ export async function diff({ cluster, terminal }: Session, options: DiffOptions)
       ...fatesView(screen, claims, 'IF APPLIED'),
       '',
       ...findingsView(screen, withAdviceOnce(findings), terminal.verbose),
+      ...(mayBePartial
+        ? screen.paragraph('If these are only a part of the manifests, pass all of them, or --partial.')
+        : []),
       ...screen.paragraph(verdict(claims.length, atRisk, isRejected)),
     ],
   );
   return atRisk > 0 ? EXIT.refused : EXIT.done;
-}
-
-/** One command mends many findings, and is printed under the last of them. */
-function withAdviceOnce(findings: Finding[]): Finding[] {
-  const last = new Map(findings.map((finding) => [canonical(finding.fix), finding]));
-  return findings.map((finding) =>
-    last.get(canonical(finding.fix)) === finding ? finding : { ...finding, fix: [] },
-  );
 }
 
 export class Diff extends ClusterCommand {

@@ -2,9 +2,10 @@
 import { type Ref, sameRef, refOf, kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload, KubeObject, Claim } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
-import { isWorkload, isRunning } from '../../kube/objects/workloads.ts';
+import { isWorkload, isRunning, usesClaim } from '../../kube/objects/workloads.ts';
 import { type Finding, error, warning } from '../../lib/findings.ts';
-import { type Advice, mentioning, shell } from '../../lib/shell.ts';
+import { canonical } from '../../lib/json.ts';
+import { type Advice, mentioning, shell, isCommand, withArgs } from '../../lib/shell.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
 import { type ClaimForecast, type Forecast, type Succession, isAtRisk } from './forecast.ts';
 import type { Rejection } from './rejections.ts';
@@ -20,7 +21,7 @@ export interface Remedies {
   /** Whether it protects the claims first. */
   protects?: boolean;
   /** How to migrate a workload that it does not, if one command can. */
-  migrate?: (workload: Workload) => Advice[];
+  migrate?: (workload: Workload, flags?: string[]) => Advice[];
 }
 
 export function isAmong(workload: KubeObject, some: Ref[] = []): boolean {
@@ -28,8 +29,8 @@ export function isAmong(workload: KubeObject, some: Ref[] = []): boolean {
 }
 
 /** Whether `migrate` can take the claim to its place in the heir. */
-export function canBeMigrated({ old, heir, isGuess, instead }: Succession): boolean {
-  return isWorkload(old) && isWorkload(heir) && !isGuess && instead !== undefined;
+export function canBeMigrated({ old, heir, isGuess, hasBegun, instead }: Succession): boolean {
+  return isWorkload(old) && isWorkload(heir) && !isGuess && !hasBegun && instead !== undefined;
 }
 
 /** The live workloads that cannot become their new version by an ordinary update. */
@@ -49,7 +50,7 @@ export function needMigration({ release, claims, rejections }: Forecast): Worklo
 const DELETIONS: Record<NonNullable<ClaimForecast['deletedBy']>, string> = {
   pruning: 'deletes it',
   namespace: 'deletes its namespace',
-  owner: 'deletes the workload that owns it',
+  owner: 'deletes its owner, which deletes it',
   scaling: 'removes its replica, which deletes it',
   hook: 'has it as a hook, which Helm deletes and creates again',
   replacement: 'can be applied only by deleting it, or the workload that owns it',
@@ -70,19 +71,23 @@ class Findings {
     return isAmong(object, this.remedies.migrated);
   }
 
-  private orLeave(claim: Claim): string {
-    const leave = mentioning`--leave ${kindName(claim)}`;
-    return this.remedies.leave ? `If its data is not needed there, pass ${leave}.` : '';
+  /** `old` is given if all of its claims share one fate. */
+  private leaveFlag(claim: Claim, old?: Workload): string | undefined {
+    const { leave, names } = this.remedies;
+    return leave && mentioning`--leave ${kindName(old && isWorkload(old) && !names ? old : claim)}`;
   }
 
   private cure(claim: Claim, succession: Succession): Advice[] {
     const { old, heir, instead, isGuess } = succession;
     const guesses =
       isGuess && isWorkload(old) ? this.forecast.release.possibleHeirsOf(old).filter(isWorkload) : [];
-    const becomes = mentioning`--becomes ${`${kindName(old)}=${guesses.length > 1 ? 'NAME' : heir.metadata.name}`}`;
-    const andNoName = this.remedies.names ? ', and name no workload' : '';
+    const becomes = ['--becomes', `${kindName(old)}=${guesses.length > 1 ? 'NAME' : heir.metadata.name}`];
+    const { names, migrate } = this.remedies;
+    const condition = `If ${guesses.map(kindName).join(' or ')} can run on this data`;
+    if (guesses.length > 0 && migrate && !names)
+      return [`${condition}:`, ...migrate(old, becomes).filter(isCommand)];
     if (guesses.length > 0)
-      return [`If ${guesses.map(kindName).join(' or ')} can run on this data, pass ${becomes}${andNoName}.`];
+      return [`${condition}, pass ${mentioning`${becomes}`}${names ? ', and name no workload' : ''}.`];
     if (canBeMigrated(succession))
       return (
         this.remedies.migrate?.(old) ?? [
@@ -91,6 +96,11 @@ class Findings {
       );
     if (!instead) return ['Render the new version with values that keep it.'];
     const rename = shell`kubectl storage rename ${kindName(claim)} ${instead} -n ${claim.metadata.namespace ?? ''}`;
+    if (succession.hasBegun)
+      return [
+        `A failed upgrade has started it on pvc/${instead} already. To put the old data there, keeping both volumes:`,
+        withArgs(rename, '--replace'),
+      ];
     return ['To give it the name that the new version has:', rename];
   }
 
@@ -102,16 +112,19 @@ class Findings {
     const heirs = isGuess ? this.forecast.release.possibleHeirsOf(old) : [heir];
     const starts = `${heirs.map(kindName).join(' and ')}${kindName(heir) === kindName(old) ? '' : instead}`;
     const message = `${this.change} ${deletes}starts ${starts} without its data.`;
-    return error('upgrade-loses-claim', kindName(claim), message, [
+    const leave = this.leaveFlag(claim, isGuess ? old : undefined);
+    const fix = [
       ...this.cure(claim, succession),
-      this.orLeave(claim),
-    ]);
+      leave ? `If its data is not needed there, pass ${leave}.` : '',
+    ];
+    return error('upgrade-loses-claim', kindName(claim), message, fix);
   }
 
   private deletion(forecast: ClaimForecast): Finding[] {
     const { claim, volume, deletedBy, eventual } = forecast;
     const isHarmless =
-      eventual !== 'destroyed' && !(eventual === 'idle' && this.forecast.release.mounts(claim));
+      eventual !== 'destroyed' &&
+      !(eventual === 'idle' && deletedBy !== 'scaling' && this.forecast.release.mounts(claim));
     if (!deletedBy || deletedBy === 'replacement' || isHarmless) return [];
     const isStoppable = deletedBy !== 'hook' && deletedBy !== 'namespace';
     if (isStoppable && this.remedies.protects) return [];
@@ -120,7 +133,7 @@ class Findings {
     const fix = {
       hook: ['Pass --no-hooks to Helm, or take the hook annotations off the claim in the chart.'],
       namespace: ['Keep the namespace in the manifests. To keep at least the disk:', retain],
-      other: ['If these are only a part of the manifests, pass all of them. To keep its disk:', retain],
+      other: ['To keep its disk:', retain],
     }[isStoppable ? 'other' : deletedBy];
     return [
       error('upgrade-loses-claim', kindName(claim), `${this.change} ${DELETIONS[deletedBy]}${disk}.`, fix),
@@ -133,31 +146,42 @@ class Findings {
       const message = `In ${kindName(heir)}: ${mount.what}`;
       const fix = 'Compare mountPath and subPath in the two versions.';
       if (mount.hides) {
-        const keep = 'Render the new version with the old mounts, or move the files first.';
-        return error('upgrade-hides-data', kindName(claim), message, [keep, this.orLeave(claim)]);
+        const leave = this.leaveFlag(claim);
+        return error('upgrade-hides-data', kindName(claim), message, [
+          'Render the new version with the old mounts, or put the files where it will look for them.',
+          leave
+            ? `If you have done that, or those files are not needed, pass ${leave}. The claim stays mounted.`
+            : '',
+        ]);
       }
       return this.isMigrated(old) ? [] : warning('mount-changes', kindName(claim), message, fix);
     });
   }
 
-  /** The new workload starts before the old one is deleted, which a rollout within one workload would not allow. */
-  private overlaps({ claim }: ClaimForecast, successions: Succession[]): Finding[] {
-    return successions
-      .filter(
-        ({ old, heir, isBlank }) => !isBlank && kindName(old) !== kindName(heir) && !this.isMigrated(old),
-      )
-      .filter(({ old }) => !isShared(claim) && isRunning(old))
-      .map(({ old, heir }) => {
-        const message = `${kindName(heir)} will start on it while ${kindName(old)} still runs. On one node, both can write to it.`;
-        return warning('upgrade-overlaps', kindName(claim), message, this.remedies.migrate?.(old));
-      });
+  /** A new workload starts before an old one is deleted, which a rollout within one workload would not allow. */
+  private overlaps({ claim }: ClaimForecast): Finding[] {
+    const { release } = this.forecast;
+    const hasIt = (one: Workload): boolean => isWorkload(one) && usesClaim(one, claim.metadata.name);
+    const old = release.workloads.find((one) => hasIt(one) && isRunning(one) && !release.newVersionOf(one));
+    const fresh = release.newWorkloads.find(
+      (one) => hasIt(one) && !release.workloads.some((live) => kindName(live) === kindName(one)),
+    );
+    if (!old || !fresh || isShared(claim) || this.isMigrated(old)) return [];
+    const message = `${kindName(fresh)} will start on it while ${kindName(old)} still runs. On one node, both can write to it.`;
+    const becomes = ['--becomes', `${kindName(old)}=${fresh.metadata.name}`];
+    const fix =
+      this.remedies.migrate?.(old, release.heirOf(old) ? [] : becomes) ??
+      `If it replaces ${kindName(old)}, pass ${mentioning`${becomes}`}.`;
+    return [warning('upgrade-overlaps', kindName(claim), message, fix)];
   }
 
   ofClaim(forecast: ClaimForecast): Finding[] {
     const { claim, successions, eventual } = forecast;
     const needed = this.remedies.leave?.includes(kindName(claim)) ? [] : successions;
     const isTaken = successions.some(({ old }) => this.isMigrated(old));
-    const blanked = needed.filter(({ old, isBlank }) => isBlank && !this.isMigrated(old));
+    const blanked = needed.filter(
+      ({ old, isBlank, hasBegun }) => isBlank && (hasBegun ?? !this.isMigrated(old)),
+    );
     const lost =
       blanked.length > 0
         ? blanked.map((one) => this.blanking(forecast, one))
@@ -171,7 +195,7 @@ class Findings {
     return [
       ...lost,
       ...this.mounts(forecast, needed),
-      ...this.overlaps(forecast, successions),
+      ...this.overlaps(forecast),
       ...(unused ? [warning('claim-left-unused', kindName(claim), message)] : []),
     ];
   }
@@ -209,4 +233,12 @@ export function findingsOf(forecast: Forecast, remedies: Remedies): Finding[] {
     ...forecast.claims.flatMap((claim) => findings.ofClaim(claim)),
     ...forecast.rejections.flatMap((rejection) => findings.ofRejection(rejection)),
   ];
+}
+
+/** One piece of advice mends many findings, and is printed under the last of them. */
+export function withAdviceOnce(findings: Finding[]): Finding[] {
+  const last = new Map(findings.map((finding) => [canonical(finding.fix), finding]));
+  return findings.map((finding) =>
+    last.get(canonical(finding.fix)) === finding ? finding : { ...finding, fix: [] },
+  );
 }

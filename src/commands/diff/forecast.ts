@@ -1,7 +1,7 @@
 // What applying a new version would do to each claim, if nothing else were done first.
 import { matchPlaces, placesOf } from '../migrate/places.ts';
 import { hooksOf, type Release } from '../migrate/release.ts';
-import { all, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { all, volumeOf, named } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
@@ -12,8 +12,9 @@ import {
   scalingDeletesClaims,
   policyOf,
   requestOf,
+  replicaClaims,
 } from '../../kube/objects/volumes.ts';
-import { usesClaim } from '../../kube/objects/workloads.ts';
+import { usesClaim, isOfAbsentReplica } from '../../kube/objects/workloads.ts';
 import { isPathTaken, mountChange, type MountChange } from './hidden.ts';
 import { rejectionsIn, type Rejection } from './rejections.ts';
 
@@ -28,6 +29,8 @@ export interface Succession {
   isGuess: boolean;
   /** The heir starts without the claim. */
   isBlank: boolean;
+  /** It has done so already, in an upgrade that failed halfway. */
+  hasBegun?: boolean;
   /** The claim that the heir has in its place, if it has one. */
   instead?: string;
   /** The old pod's volumes for the claim. */
@@ -64,6 +67,17 @@ function ordinalIn(workload: Workload, claim: Claim): number {
   return templateClaims(workload, [claim])[0]?.ordinal ?? firstOrdinal(workload);
 }
 
+/** Whether a new `ordinals.start` stops the claim's replica, and starts one on a claim that does not exist yet. */
+function isRenumbered(release: Release, claim: string, old: Workload, heir: Workload): boolean {
+  if (!isStatefulSet(old) || !isStatefulSet(heir) || firstOrdinal(old) === firstOrdinal(heir)) return false;
+  const after = replicaClaims({
+    ...heir,
+    spec: { ...heir.spec, replicas: release.replicasAfter(old, heir) },
+  });
+  const startsBlank = after.some((name) => !named(release.state, 'PersistentVolumeClaim', name));
+  return startsBlank && replicaClaims(old).includes(claim) && !after.includes(claim);
+}
+
 function successionOf(release: Release, old: Workload, claim: Claim): Succession[] {
   const ordinal = ordinalIn(old, claim);
   const before = placesOf(old, ordinal);
@@ -75,6 +89,8 @@ function successionOf(release: Release, old: Workload, claim: Claim): Succession
     const [guess] = release.mounts(claim) ? [] : release.possibleHeirsOf(old);
     return guess ? [{ old, heir: guess, isGuess: true, isBlank: true, volumes }] : [];
   }
+  if (isRenumbered(release, from.claim, old, heir))
+    return [{ old, heir, isGuess: false, isBlank: true, volumes }];
   const to = matchPlaces(before, placesOf(heir, ordinal)).find((match) => match.from === from)?.to;
   // A backup job that gives up a claim, and gets nothing in its place, takes nothing from the application.
   if (!to && release.mounts(claim) && !isPathTaken(from, heir)) return [];
@@ -84,10 +100,13 @@ function successionOf(release: Release, old: Workload, claim: Claim): Succession
 }
 
 /** A StatefulSet with `whenScaled: Delete` deletes the claims of the replicas that the new version no longer has. */
-function isScaledAway(claim: Claim, { old, heir }: Succession): boolean {
-  if (!isStatefulSet(heir) || kindName(heir) !== kindName(old) || !scalingDeletesClaims(heir)) return false;
-  const [first, { replicas = Infinity }] = [firstOrdinal(heir), heir.spec];
-  return templateClaims(heir, [claim]).some(({ ordinal }) => ordinal < first || ordinal >= first + replicas);
+function isScaledAway(release: Release, claim: Claim, { old, heir }: Succession): boolean {
+  if (!isStatefulSet(heir) || kindName(heir) !== kindName(old)) return false;
+  // A policy that the manifest does not mention may have been set by hand, and then stays.
+  const deletes = scalingDeletesClaims(
+    heir.spec.persistentVolumeClaimRetentionPolicy?.whenScaled ? heir : old,
+  );
+  return deletes && isOfAbsentReplica(heir, claim.metadata.name, release.replicasAfter(old, heir));
 }
 
 /** By default, Helm deletes the object of a hook before it creates it again. */
@@ -110,8 +129,8 @@ function deleterOf(
   if (all(release.state, 'Namespace').some((namespace) => release.drops(namespace))) return 'namespace';
   if (isRemadeByHook(release, claim)) return 'hook';
   if (release.drops(claim)) return 'pruning';
-  if (release.withParked.some((one) => isOwner(one) && release.drops(one))) return 'owner';
-  if (successions.some((one) => isScaledAway(claim, one))) return 'scaling';
+  if (release.dropsOwnerOf(claim)) return 'owner';
+  if (successions.some((one) => isScaledAway(release, claim, one))) return 'scaling';
   return rejections.some(({ live }) => live === claim || isOwner(live)) ? 'replacement' : undefined;
 }
 
@@ -140,7 +159,11 @@ function forecastClaim(
   stopsPruning: boolean,
 ): ClaimForecast {
   const users = release.workloads.filter((one) => usesClaim(one, claim.metadata.name));
-  const successions = users.flatMap((old) => successionOf(release, old, claim));
+  const begun = release.formerUsersOf(claim).flatMap((old) => successionOf(release, old, claim));
+  const successions = [
+    ...users.flatMap((old) => successionOf(release, old, claim)),
+    ...begun.filter(({ isBlank }) => isBlank).map((one) => ({ ...one, hasBegun: true })),
+  ];
   const wanted = release.newVersionOf(claim);
   const known = {
     claim,

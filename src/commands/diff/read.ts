@@ -5,16 +5,18 @@ import { parseTarget, validName } from '../../cli/targets.ts';
 import { namespacesOf, Release, type NewVersion } from '../migrate/release.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
-import { type ClusterState, allObjects } from '../../kube/objects/cluster-state.ts';
+import { type ClusterState, allObjects, allWorkloads, all } from '../../kube/objects/cluster-state.ts';
 import { ref, type Kind, KINDS, kindName } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
+import { isEphemeral } from '../../kube/objects/volumes.ts';
 import { Failure, UsageError } from '../../lib/errors.ts';
-import { canonical } from '../../lib/json.ts';
+import { canonical, sameJson } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
 import { type HelmRevision, revisionsOf } from '../../storage/owners/helm-release.ts';
 import { type Source, INSTANCE } from '../../storage/owners/marks.ts';
 import { allSourcesOf, reconcilerOf, inventoryOf } from '../../storage/owners/sources.ts';
+import { hasKind } from '../../yaml/shapes.ts';
 import { forecastOf, type Forecast } from './forecast.ts';
 
 export interface Comparison extends Omit<NewVersion, 'isWhole'> {
@@ -26,6 +28,30 @@ export interface Comparison extends Omit<NewVersion, 'isWhole'> {
 
 const KINDS_READ: Kind[] = ['CronJob', 'DaemonSet', 'Service', 'ConfigMap', 'StorageClass'];
 const NEEDED: Kind[] = ['PersistentVolumeClaim', 'Deployment', 'StatefulSet'];
+
+/** An owner that we may not read is known by its kind and name alone. */
+async function readOwners(cluster: Cluster, state: ClusterState): Promise<Map<string, KubeObject>> {
+  const { namespace } = state;
+  const owners = new Map(
+    allWorkloads(state).map((one): [string, KubeObject] => [one.metadata.uid ?? '', one]),
+  );
+  const line = new Set<KubeObject>(
+    all(state, 'PersistentVolumeClaim').filter((claim) => !isEphemeral(claim)),
+  );
+  for (const { metadata } of line)
+    for (const reference of metadata.ownerReferences ?? []) {
+      const { apiVersion, kind, name, uid } = reference;
+      const owner = owners.get(uid) ??
+        (await ignoreStatus([403], cluster.getOwner(reference, namespace))) ?? {
+          apiVersion,
+          kind,
+          metadata: { name, namespace, uid },
+        };
+      owners.set(uid, owner);
+      line.add(owner);
+    }
+  return owners;
+}
 
 export async function readNamespace(cluster: Cluster, namespace: string): Promise<ClusterState> {
   const [state, own] = await Promise.all([
@@ -44,7 +70,11 @@ export async function readNamespace(cluster: Cluster, namespace: string): Promis
       `You may not list ${unread.join(', ')} in namespace ${namespace}, so nothing can be compared.`,
       ['Ask for that right. The built-in role view has it.'],
     );
-  return { ...state, objects: { ...state.objects, Namespace: own ? [own] : [] } };
+  return {
+    ...state,
+    ownersByUid: await readOwners(cluster, state),
+    objects: { ...state.objects, Namespace: own ? [own] : [] },
+  };
 }
 
 /** The innermost source of each live object that the manifests name, or else that has their instance label. */
@@ -88,6 +118,27 @@ async function deployedManifests(
   return deployed && manifestsOfRevision(deployed);
 }
 
+/** The namespaces that these owners have made. Pruning one deletes every claim in it, whoever made that. */
+async function namespacesOwned(
+  cluster: Cluster,
+  [state]: ClusterState[],
+  owners: Source[],
+  previous?: KubeObject[],
+): Promise<string[]> {
+  const live =
+    previous || owners.length === 0
+      ? []
+      : await ignoreStatus([403], cluster.list('Namespace', { metadataOnly: true }));
+  const isOwned = (one: KubeObject): boolean =>
+    state !== undefined &&
+    allSourcesOf(state, one).some((source) => owners.some((own) => sameJson(source, own)));
+  const made = [
+    ...(previous ?? []).filter((one) => hasKind(one, 'Namespace')),
+    ...(live ?? []).filter(isOwned),
+  ];
+  return made.map(({ metadata }) => metadata.name);
+}
+
 export async function readForecast(cluster: Cluster, comparison: Comparison): Promise<Forecast[]> {
   const { manifests, home, release, becomes } = comparison;
   const read = (namespaces: string[]): Promise<ClusterState[]> =>
@@ -105,6 +156,7 @@ export async function readForecast(cluster: Cluster, comparison: Comparison): Pr
     .flatMap(inventoryOf);
   const today = [
     ...namespacesOf(previous ?? [], home),
+    ...(isWhole ? await namespacesOwned(cluster, states, owners, previous) : []),
     ...inventory.flatMap(
       ({ kind = '', namespace }) => ([...NEEDED, 'HelmRelease'].includes(kind) && namespace) || [],
     ),

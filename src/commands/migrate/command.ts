@@ -212,8 +212,7 @@ export class Migrate extends ClusterCommand {
       const namesNone = argv.length === 0 && selector === undefined && !all && !flags.exclude;
       if (namesNone && to !== undefined) {
         assertFitRelease(options);
-        const { leave, snapshot, restoreReclaimPolicy, sourcePaused } = options;
-        const choices = { leave, snapshot, restoreReclaimPolicy, sourcePaused, becomes: flags.becomes };
+        const choices = { ...options, becomes: flags.becomes };
         return migrateRelease(session, to, choices, write);
       }
       if (flags.becomes)

@@ -32,7 +32,7 @@ export const runsSameProgram: Sign = (old, fresh) =>
   programOf(old) !== undefined && programOf(old) === programOf(fresh);
 
 export const selectsSamePods: Sign = (old, fresh) =>
-  selects(fresh.spec.selector, old.spec.template.metadata?.labels);
+  fresh.kind !== 'CronJob' && selects(fresh.spec.selector, old.spec.template.metadata?.labels);
 
 /** The signs that hold even if the old workload is not known to go away, the strongest first. */
 export const SURE_SIGNS: Sign[] = [

@@ -10,7 +10,10 @@ function firstGiven(flags: Record<string, unknown>): string | undefined {
 }
 
 function assertFitDeployment({ name }: Ref, { kind, replace }: Options, hasManifests: boolean): void {
-  const flag = firstGiven({ '--kind deployment': kind === 'deployment' && !hasManifests, '--replace': replace });
+  const flag = firstGiven({
+    '--kind deployment': kind === 'deployment' && !hasManifests,
+    '--replace': replace,
+  });
   if (flag)
     throw new UsageError(`${flag} is for a StatefulSet, and a bare name means a Deployment.`, [
       `Name a StatefulSet as sts/${name}.`,
@@ -73,13 +76,12 @@ export function assertOptionsFit(subjects: Ref[], options: Options, hasManifests
 }
 
 /** Refuses a flag that is for one workload, when `--to` chooses the workloads. */
-export function assertFitRelease({ name, templates, kind, replace, otherReplicas }: Options): void {
+export function assertFitRelease({ name, templates, kind, replace }: Options): void {
   const flag = firstGiven({
     '--name': name,
     '--template': templates,
     '--kind': kind,
     '--replace': replace,
-    '--other-replicas': otherReplicas,
   });
   if (flag)
     throw new UsageError(`${flag} is for one workload, and none is named.`, [

@@ -1,11 +1,12 @@
 import { all, allWorkloads, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { apiGroup, isKind, kindName, type Ref, sameRef, refOf } from '../../kube/objects/kinds.ts';
+import { LAST_APPLIED } from '../../kube/objects/metadata.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import type { Workload, KubeObject, Volume, Claim } from '../../kube/objects/types.ts';
-import { isWorkload, usesClaim } from '../../kube/objects/workloads.ts';
-import { canonical, valueAt, sameJson } from '../../lib/json.ts';
+import { usesClaim } from '../../kube/objects/workloads.ts';
+import { canonical, valueAt, sameJson, parseJson } from '../../lib/json.ts';
 import { type Source, isKeptByHelm } from '../../storage/owners/marks.ts';
-import { allSourcesOf, reconcilerOf, prunes } from '../../storage/owners/sources.ts';
+import { allSourcesOf, reconcilerOf, prunes, creatorsOf } from '../../storage/owners/sources.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import { LIKELY_SIGNS, matchWorkloads, SURE_SIGNS, type Sign } from './heirs.ts';
@@ -92,7 +93,7 @@ export class Release {
   private findHeirs(): Map<Workload, Workload> {
     const [isSame, ...sure] = SURE_SIGNS as [Sign, ...Sign[]];
     const heirs = matchWorkloads(this.workloads, this.newWorkloads, [isSame]);
-    const gone = this.workloads.filter((one) => isWorkload(one) && !heirs.has(one));
+    const gone = this.workloads.filter((one) => !heirs.has(one));
     const likely = LIKELY_SIGNS.map(
       (holds): Sign =>
         (old, fresh) =>
@@ -107,7 +108,7 @@ export class Release {
         this.adds(fresh) && holds(old, fresh);
     const asAsked: Sign = (old, { metadata }) => this.version.becomes?.[kindName(old)] === metadata.name;
     const signs = [asAsked, byName, ...[...sure, ...likely].map(ifAdded)];
-    return new Map([...heirs, ...matchWorkloads(gone, this.newWorkloads.filter(isWorkload), signs)]);
+    return new Map([...heirs, ...matchWorkloads(gone, this.newWorkloads, signs)]);
   }
 
   /** The one of this release's sources that has the object. */
@@ -129,11 +130,21 @@ export class Release {
     );
   }
 
+  /** An apply removes a replica count that the last manifest had and the new one lacks, and Kubernetes then takes 1. */
+  replicasAfter(live: Workload, heir: Workload): number {
+    const wasApplied = this.previous
+      ? valueAt(this.previous.get(kindName(live)), ['spec', 'replicas']) !== undefined
+      : valueAt(parseJson(live.metadata.annotations?.[LAST_APPLIED]), ['spec', 'replicas']) !== undefined ||
+        creatorsOf(live).some(({ fieldsV1 }) => valueAt(fieldsV1, ['f:spec', 'f:replicas']));
+    return heir.spec.replicas ?? (wasApplied ? 1 : (live.spec.replicas ?? 1));
+  }
+
   private adds(fresh: KubeObject): boolean {
     const live = this.workloads.find((one) => kindName(one) === kindName(fresh));
-    if (isWorkload(fresh) && !live) return true;
+    const hasPods = this.newWorkloads.some((one) => one === fresh);
+    if (hasPods && !live) return true;
     const isMigrated = live && stampsOn(live).some(({ made }) => made);
-    return this.previous ? !isMigrated && !this.previous.has(kindName(fresh)) : !isWorkload(fresh);
+    return this.previous ? !isMigrated && !this.previous.has(kindName(fresh)) : !hasPods;
   }
 
   /** Whether the upgrade or sync deletes the object, or the Flux or Argo CD object that would take it along. */
@@ -161,22 +172,41 @@ export class Release {
     return source !== undefined && prunes(this.state, source, object);
   }
 
+  /** Whether the garbage collector takes the object along with an owner, or an owner's owner, that is dropped. */
+  dropsOwnerOf(object: KubeObject): boolean {
+    // A set is iterated in the order of insertion, so the loop also reaches what it adds.
+    const line = new Set([object]);
+    for (const { metadata } of line)
+      for (const { uid } of metadata.ownerReferences ?? []) {
+        const owner =
+          this.withParked.find((one) => one.metadata.uid === uid) ?? this.state.ownersByUid?.get(uid);
+        if (owner) line.add(owner);
+      }
+    return [...line].slice(1).some((owner) => this.drops(owner));
+  }
+
+  /** The workloads that have the claim in the deployed revision, and that an upgrade which failed has taken off it. */
+  formerUsersOf({ metadata: { name } }: Claim): Workload[] {
+    if (this.withParked.some((one) => usesClaim(one, name))) return [];
+    return asWorkloads([...(this.previous?.values() ?? [])]).filter(
+      (one) => usesClaim(one, name) && this.workloads.some((live) => kindName(live) === kindName(one)),
+    );
+  }
+
   mounts({ metadata }: Claim): boolean {
     return this.newWorkloads.some((workload) => usesClaim(workload, metadata.name));
   }
 
   /** The workload of the new version that takes this one's place. */
   heirOf(old: Workload): Workload | undefined {
-    return this.heirs.get(old);
+    return this.heirs.get(old) ?? this.newWorkloads.find((one) => kindName(one) === kindName(old));
   }
 
   /** Guesses for a dropped workload that has no clear heir: whatever is new, has storage, and replaces no other. */
   possibleHeirsOf(old: Workload): KubeObject[] {
     if (!this.drops(old)) return [];
     const taken = new Set(this.heirs.values());
-    const workloads = this.newWorkloads.filter(
-      (one) => isWorkload(one) && !taken.has(one) && placesOf(one, 0).length > 0,
-    );
+    const workloads = this.newWorkloads.filter((one) => !taken.has(one) && placesOf(one, 0).length > 0);
     return [...workloads, ...[...this.rendered.values()].filter(asksForStorage)].filter((one) =>
       this.adds(one),
     );

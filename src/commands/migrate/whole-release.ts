@@ -1,6 +1,7 @@
 // `migrate --to` with no name, and the migrations of `upgrade`: every workload that the new version cannot just update.
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
+import { parseTargets } from '../../cli/targets.ts';
 import { findingsOf, isAmong, needMigration, type Remedies } from '../diff/findings.ts';
 import type { Forecast } from '../diff/forecast.ts';
 import { readForecast, parseBecomes } from '../diff/read.ts';
@@ -11,9 +12,8 @@ import { intentOf } from '../../engine/plan/intent.ts';
 import { directionOf, firstRun } from '../../engine/run-plan.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
-import { all } from '../../kube/objects/cluster-state.ts';
+import { claimsOfTarget } from '../../kube/objects/cluster-state.ts';
 import { type Ref, kindName, ref } from '../../kube/objects/kinds.ts';
-import { didYouMean } from '../../kube/objects/names.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { UsageError } from '../../lib/errors.ts';
@@ -24,11 +24,15 @@ import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import type { Source } from '../../storage/owners/marks.ts';
 import { type Member, prepareMany } from '../../workflow/batch.ts';
 import { confirmAndRun } from '../../workflow/operate.ts';
+import { TARGET_KINDS } from '../../workflow/selection.ts';
 import { migrateOperation } from './operation.ts';
 import { type MigrateRequest, migrateRequest, subjectOf } from './request.ts';
 import { sayingWhere } from './rest-of-release.ts';
 
-export type Choices = Pick<MigrateRequest, 'leave' | 'snapshot' | 'restoreReclaimPolicy' | 'sourcePaused'>;
+export type Choices = Pick<
+  MigrateRequest,
+  'leave' | 'snapshot' | 'otherReplicas' | 'restoreReclaimPolicy' | 'sourcePaused'
+>;
 
 export interface ReleaseMigration {
   /** New migrations, and those that an earlier run left unfinished. */
@@ -61,7 +65,7 @@ export async function migrationsUnderWay(cluster: Cluster, { release }: Forecast
 function requestFor(
   { release, claims }: Forecast,
   old: Workload,
-  { leave = [], ...choices }: Choices,
+  { leave = [], otherReplicas, ...choices }: Choices,
 ): MigrateRequest {
   const { name } = old.metadata;
   const heir = release.heirOf(old) ?? old;
@@ -76,6 +80,7 @@ function requestFor(
     ...choices,
     name: heir.metadata.name === name ? undefined : heir.metadata.name,
     leave: left.length > 0 ? [...new Set(left)] : undefined,
+    otherReplicas: !isStatefulSet(old) && isStatefulSet(heir) ? otherReplicas : undefined,
     fromManifests: true,
   };
 }
@@ -144,15 +149,13 @@ export async function planRelease(
   return planned;
 }
 
-export function assertLeavesClaims(forecasts: Forecast[], leave: string[] = []): void {
-  const claims = forecasts
-    .flatMap(({ release }) => all(release.state, 'PersistentVolumeClaim'))
-    .map(kindName);
-  const unknown = leave.find((value) => !value.startsWith('pvc/'));
-  if (unknown)
-    throw new UsageError(`--leave ${unknown} names no claim.`, [
-      didYouMean(`pvc/${unknown}`, claims) ?? 'Write it as pvc/NAME.',
-    ]);
+/** The claims that `--leave` names, as `pvc/NAME`. A workload stands for all of its claims. */
+export function claimsLeft(forecasts: Forecast[], leave: string[] = []): string[] {
+  return forecasts.flatMap(({ release: { state } }) =>
+    parseTargets(leave, TARGET_KINDS, state.namespace).flatMap((target) =>
+      claimsOfTarget(state, target).map(kindName),
+    ),
+  );
 }
 
 /** The release as a whole, shown like an operation without steps, so that its errors refuse the others. */
@@ -195,8 +198,11 @@ export async function migrateRelease(
     isWhole,
     becomes: parseBecomes(becomes),
   });
-  assertLeavesClaims(forecasts, choices.leave);
-  const { members, subjects, parked, findings } = await planRelease(cluster, forecasts, choices);
+  const leave = claimsLeft(forecasts, choices.leave);
+  const { members, subjects, parked, findings } = await planRelease(cluster, forecasts, {
+    ...choices,
+    leave,
+  });
   const inputs = { manifests, manifestsFrom: to, together: subjects, isReleaseChecked: true };
   const [first, ...others] = hasErrors(findings)
     ? []

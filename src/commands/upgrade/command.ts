@@ -1,6 +1,7 @@
 import { Args } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
+import { conversionFlags } from '../../cli/conversion-flags.ts';
 import {
   repeatable,
   snapshotFlag,
@@ -36,8 +37,12 @@ export class UpgradeCommand extends ClusterCommand {
   };
   static completion: Completion = { takesFile: true };
   static override flags = {
-    leave: repeatable('Let a workload start without this claim. Its disk is kept.', 'pvc/NAME'),
+    leave: repeatable(
+      "Let the new version start without this claim, or without this workload's claims. The disks are kept.",
+      'KIND/NAME',
+    ),
     becomes: becomesFlag,
+    'other-replicas': conversionFlags['other-replicas'],
     ...snapshotFlag,
     ...outputFlag,
     yes: confirmFlags.yes,
@@ -55,8 +60,15 @@ export class UpgradeCommand extends ClusterCommand {
         throw new UsageError('Name the Helm release and the chart.', [
           shell`kubectl storage upgrade wiki repo/wiki -- --version 2.0.0`,
         ]);
-      const { leave, snapshot } = flags;
-      const request = { release: validName(release, 'release name'), chart, helmFlags, leave, snapshot };
+      const { leave, snapshot, 'other-replicas': otherReplicas } = flags;
+      const request = {
+        release: validName(release, 'release name'),
+        chart,
+        helmFlags,
+        leave,
+        snapshot,
+        otherReplicas,
+      };
       return upgrade(session, { ...request, becomes: parseBecomes(flags.becomes) }, writeOptions(flags));
     });
   }

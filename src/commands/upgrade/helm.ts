@@ -137,3 +137,17 @@ export function originOf({ stored }: HelmRevision): string {
   ];
   return createHash('sha256').update(canonical(origin)).digest('hex');
 }
+
+/** Helm 4 applies on the server, where a field that someone has edited by hand is a conflict. Helm 3 just overwrites it. */
+export async function rollbackArgs(
+  session: Session,
+  release: string,
+  old: HelmRevision,
+  target: number,
+): Promise<string[]> {
+  const { child, succeeds } = start(session, ['version', '--short'], {});
+  const [version] = await Promise.all([text(child.stdout), text(child.stderr), succeeds]);
+  const forces = old.stored.apply_method === 'ssa' && !version.startsWith('v3');
+  // Without a limit on the history, the old revision is still there if this has to be run again.
+  return ['rollback', release, String(target), '--history-max=0', ...(forces ? ['--force-conflicts'] : [])];
+}

@@ -1,11 +1,12 @@
 // "Done" means that each workload of the Helm release runs, in its new version, on the volumes that it had.
 import type { Session } from '../../cli/base.ts';
 import type { Forecast } from '../diff/forecast.ts';
+import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
 import { whyNotReady, diagnose } from '../../kube/client/diagnosis.ts';
 import { until, type Wait, TimedOut } from '../../kube/client/until.ts';
-import { ref, kindName, refOf, type Ref, refKey } from '../../kube/objects/kinds.ts';
-import { isParked, isUp, belongsTo, isFinished, claimsOfPod } from '../../kube/objects/pods.ts';
+import { ref, kindName, refOf, type Ref, refKey, type Kind } from '../../kube/objects/kinds.ts';
+import { isParked, isUp, belongsTo, isFinished, claimsOfPod, isReady } from '../../kube/objects/pods.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
 import type { Workload, Pod, Claim } from '../../kube/objects/types.ts';
 import { isWorkload, isOfAbsentReplica, isAllReady, usesClaim } from '../../kube/objects/workloads.ts';
@@ -24,26 +25,37 @@ export interface Proved {
   claims: { claim: string; volume: string }[];
 }
 
-/** The volumes that the workloads have now and are to keep. */
-export function disksToKeep(forecasts: Forecast[], leave: string[] = []): ReleaseDisk[] {
+export const PROOF_STAGE =
+  'Wait until each workload runs on its data. Restart any StatefulSet pod that is stuck on a failed version';
+
+/** The volumes that the workloads have now, each with the workload that is to have it afterwards. */
+export function disksOf(forecasts: Forecast[], leave: string[] = []): ReleaseDisk[] {
   return forecasts.flatMap(({ release, claims }) =>
-    claims.flatMap(({ claim, deletedBy, successions }) =>
-      successions.flatMap(({ old, heir, isBlank }) => {
-        const volume = claim.spec.volumeName;
+    claims.flatMap(({ claim, deletedBy, successions }) => {
+      const { name } = claim.metadata;
+      const users = release.workloads.filter(
+        (one) => isWorkload(one) && usesClaim(one, name) && !isOfAbsentReplica(one, name),
+      );
+      return users.map((old) => {
+        const { heir, isBlank } = successions.find((one) => one.old === old) ?? {};
         const isLeft = deletedBy === 'scaling' || (isBlank && leave.includes(kindName(claim)));
-        if (
-          !volume ||
-          isLeft ||
-          !isWorkload(old) ||
-          !isWorkload(heir) ||
-          isOfAbsentReplica(old, claim.metadata.name)
-        )
-          return [];
-        const after = ref(refOf(heir).kind, heir.metadata.name, release.state.namespace);
-        return { volume, before: refOf(old), after, wasReady: isAllReady(old) };
-      }),
-    ),
+        const after =
+          heir && isWorkload(heir) && !isLeft
+            ? ref(heir.kind as Kind, heir.metadata.name, release.state.namespace)
+            : undefined;
+        return { volume: claim.spec.volumeName ?? '', before: refOf(old), after, wasReady: isAllReady(old) };
+      });
+    }),
   );
+}
+
+/** The disks by the workload that has them on this side of the upgrade. */
+export function byWorkload(disks: ReleaseDisk[], side: 'before' | 'after'): [Ref, ReleaseDisk[]][] {
+  const had = disks.flatMap((disk) => (disk[side] ? { workload: disk[side], disk } : []));
+  return [...groupBy(had, ({ workload }) => [refKey(workload)]).values()].map((own) => [
+    own[0].workload,
+    own.map(({ disk }) => disk),
+  ]);
 }
 
 /** Follows each recorded volume to the one that a move or a restore has put in its place since. */
@@ -79,10 +91,24 @@ function whyNotRolledOut(workload: Workload, pods: Pod[], wasReady: boolean): st
   return isUpdated && pods.length >= wanted ? undefined : `${kindName(workload)} is rolling out`;
 }
 
+/**
+ * A StatefulSet does not replace a pod that is not Ready, even when its template has been corrected. Going forward, a
+ * pod of the version that last ran is left alone, since it may only be slow to start.
+ */
+function isStuck(workload: Workload | undefined, pod: Pod, goesBack: boolean): boolean {
+  if (!workload || !isStatefulSet(workload) || isReady(pod) || pod.metadata.deletionTimestamp) return false;
+  const { metadata, spec, status } = workload;
+  const isHeld = spec.updateStrategy?.type === 'OnDelete' || spec.updateStrategy?.rollingUpdate?.partition;
+  const wanted = [status?.updateRevision, ...(goesBack ? [] : [status?.currentRevision])];
+  const isKnown = status?.observedGeneration === metadata.generation;
+  return isKnown && !isHeld && !wanted.includes(pod.metadata.labels?.['controller-revision-hash']);
+}
+
 async function prove(
   cluster: Cluster,
   target: Ref<'Deployment' | 'StatefulSet'>,
   disks: ReleaseDisk[],
+  goesBack: boolean,
   wait: Pick<Wait, 'timeoutMs' | 'signal' | 'onWaiting'>,
 ): Promise<Proved> {
   const { namespace = '' } = target;
@@ -113,14 +139,30 @@ async function prove(
   };
   // The watches may be behind Helm, which has just ended, and would show the old version as running.
   for (const informer of [workloads, pods, claims]) informer.refresh();
-  await until({ ...wait, informers: [workloads, pods, claims], outstanding }).catch(
-    async (error: unknown) => {
-      const unready = own().find((pod) => !isUp(pod));
-      throw error instanceof TimedOut && unready
-        ? new Failure(error.message, await diagnose(cluster, unready))
-        : error;
-    },
-  );
+  const deleted = new Set<string | undefined>();
+  const stuck = (): Pod | undefined =>
+    own().find(
+      (pod) =>
+        !deleted.has(pod.metadata.resourceVersion) && isStuck(workloads.find(target.name), pod, goesBack),
+    );
+  try {
+    for (let isProved = false; !isProved;) {
+      const look = (): string | undefined => {
+        const what = outstanding();
+        isProved = what === undefined;
+        return stuck() ? undefined : what;
+      };
+      await until({ ...wait, informers: [workloads, pods, claims], outstanding: look });
+      const pod = isProved ? undefined : stuck();
+      deleted.add(pod?.metadata.resourceVersion);
+      if (pod) await ignoreStatus([409], cluster.delete(pod));
+    }
+  } catch (error) {
+    const unready = own().find((pod) => !isUp(pod));
+    throw error instanceof TimedOut && unready
+      ? new Failure(error.message, await diagnose(cluster, unready))
+      : error;
+  }
   return {
     workload: kindName(target),
     namespace,
@@ -140,10 +182,13 @@ export async function proveDisks(
   wait: Pick<Wait, 'timeoutMs' | 'signal'>,
 ): Promise<Proved[]> {
   const proved: Proved[] = [];
-  for (const own of groupBy(disks, (disk) => [refKey(disk[side])]).values()) {
+  for (const [workload, own] of byWorkload(disks, side)) {
     const onWaiting = (what: string): void => terminal.say(`waiting: ${what}`);
     proved.push(
-      await prove(cluster, own[0][side] as Ref<'Deployment' | 'StatefulSet'>, own, { ...wait, onWaiting }),
+      await prove(cluster, workload as Ref<'Deployment' | 'StatefulSet'>, own, side === 'before', {
+        ...wait,
+        onWaiting,
+      }),
     );
   }
   return proved;

@@ -32,11 +32,11 @@ import { isJournalOf } from '../../storage/stamp.ts';
 export const RELEASE_LABEL = `${OUR_PREFIX}release`;
 const RECORD_VERSION = 1;
 
-/** A volume, and the workload that has it before and after the upgrade. */
+/** A volume, and the workload that has it before and after the upgrade, where one does. */
 const diskSchema = z.object({
   volume: z.string(),
-  before: anyTarget,
-  after: anyTarget,
+  before: z.optional(anyTarget),
+  after: z.optional(anyTarget),
   wasReady: z.boolean(),
 });
 export type ReleaseDisk = z.infer<typeof diskSchema>;

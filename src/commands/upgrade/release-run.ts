@@ -5,6 +5,7 @@ import { findingsView } from '../../cli/views/findings-view.ts';
 import { headingView } from '../../cli/views/plan-view.ts';
 import { Screen } from '../../cli/views/screen.ts';
 import { count, brief, oneLine, table } from '../../cli/views/text.ts';
+import { withAdviceOnce } from '../diff/findings.ts';
 import { type ClaimRow, fatesView } from '../diff/view.ts';
 import { awaitsFinish, prepareFinish } from '../finish/command.ts';
 import { formatDuration } from '../../lib/duration.ts';
@@ -53,7 +54,7 @@ export class ReleaseRun {
     const { cluster, terminal } = this.session;
     const reports = plan.operations.map(reportOfPlan);
     const isRefused = hasErrors([...plan.findings, ...reports.flatMap(({ findings }) => findings)]);
-    const findings = findingsView(screen, bySeverity(plan.findings), terminal.verbose);
+    const findings = findingsView(screen, withAdviceOnce(bySeverity(plan.findings)), terminal.verbose);
     const shown = isRefused ? reports.filter(({ status }) => status === 'refused') : reports;
     return [
       ...plansView(this.session, screen, shown, this.options.dryRun !== undefined),

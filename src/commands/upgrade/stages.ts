@@ -3,7 +3,7 @@ import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import { findingsView } from '../../cli/views/findings-view.ts';
 import { isAmong } from '../diff/findings.ts';
-import { isAtRisk, type Forecast } from '../diff/forecast.ts';
+import { isAtRisk, type Forecast, type ClaimForecast } from '../diff/forecast.ts';
 import { retainOperation } from '../retain/operation.ts';
 import { type Ref, refOf, kindName } from '../../kube/objects/kinds.ts';
 import { Failure } from '../../lib/errors.ts';
@@ -12,6 +12,7 @@ import { groupBy } from '../../lib/lists.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { prepareMany } from '../../workflow/batch.ts';
+import { byWorkload } from './proof.ts';
 import type { Upgrade } from './record.ts';
 
 /** Once a migration has begun, a rejected update would leave the release halfway, so it is an error here. */
@@ -19,13 +20,13 @@ export function strictly(findings: Finding[]): Finding[] {
   return findings.map((one) => (one.id === 'upgrade-rejected' ? { ...one, severity: 'error' } : one));
 }
 
-/** The claims that Helm would delete, other than those of these workloads, which their migrations protect. */
+/** The claims that Helm would delete. A migration protects its own, but not those of replicas that came after it. */
 export function claimsAtRiskIn(forecasts: Forecast[], migrated: Ref[]): Ref[] {
+  const isMigrated = ({ deletedBy, successions }: ClaimForecast): boolean =>
+    deletedBy !== 'scaling' && successions.some(({ old }) => isAmong(old, migrated));
   return forecasts
     .flatMap(({ claims }) => claims)
-    .filter(
-      (one) => one.deletedBy && isAtRisk(one) && !one.successions.some(({ old }) => isAmong(old, migrated)),
-    )
+    .filter((one) => one.deletedBy && isAtRisk(one) && !isMigrated(one))
     .map(({ claim }) => refOf(claim));
 }
 
@@ -64,9 +65,9 @@ export function withinRelease(operation: PreparedOperation): PreparedOperation {
 }
 
 export function howToUnprotect({ disks }: Upgrade, side: 'before' | 'after'): Advice[] {
-  const commands = [...groupBy(disks, (disk) => [disk[side].namespace ?? ''])].map(
-    ([namespace, own]) =>
-      shell`kubectl storage retain --undo ${[...new Set(own.map((disk) => kindName(disk[side])))]} -n ${namespace}`,
+  const workloads = byWorkload(disks, side).map(([workload]) => workload);
+  const commands = [...groupBy(workloads, ({ namespace = '' }) => [namespace])].map(
+    ([namespace, own]) => shell`kubectl storage retain --undo ${own.map(kindName)} -n ${namespace}`,
   );
   return commands.length > 0
     ? ['The disks now outlive their claims. To restore their old policy:', ...commands]

@@ -6,21 +6,17 @@ import type { Forecast } from '../diff/forecast.ts';
 import { readNamespace, readForecast } from '../diff/read.ts';
 import { rowsOf } from '../diff/view.ts';
 import { migrateOperation } from '../migrate/operation.ts';
-import {
-  planRelease,
-  assertLeavesClaims,
-  type Choices,
-  type ReleaseMigration,
-} from '../migrate/whole-release.ts';
+import { planRelease, type Choices, type ReleaseMigration, claimsLeft } from '../migrate/whole-release.ts';
 import { listJournals } from '../../engine/journal/read.ts';
 import { summarizeOperation, hasEnded } from '../../engine/journal/summary.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
 import { allWorkloads, all } from '../../kube/objects/cluster-state.ts';
-import { type Ref, refOf, kindName, refKey } from '../../kube/objects/kinds.ts';
+import { type Ref, refOf, refKey, sameRef, kubectlArgs, kindName } from '../../kube/objects/kinds.ts';
 import { Refusal, Failure } from '../../lib/errors.ts';
-import { hasErrors } from '../../lib/findings.ts';
+import { hasErrors, type Finding, info } from '../../lib/findings.ts';
 import { groupBy, distinctBy } from '../../lib/lists.ts';
-import { shell, type Advice } from '../../lib/shell.ts';
+import { shell, type Advice, isCommand, script } from '../../lib/shell.ts';
+import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import type { HelmRevision } from '../../storage/owners/helm-release.ts';
 import { HELM_RELEASE, INSTANCE, nameSource } from '../../storage/owners/marks.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
@@ -28,8 +24,8 @@ import { isJournalOf } from '../../storage/stamp.ts';
 import { prepareMany } from '../../workflow/batch.ts';
 import { assertCanBePassedOn, withPipeRead, flagsFitMigration } from './helm-flags.ts';
 import { originOf, renderUpgrade, upgradeArgs, type HelmUpgrade, type Rendered } from './helm.ts';
-import { disksToKeep, disksAsOfNow } from './proof.ts';
-import { rollbackCommand, UpgradeRecord, type Upgrade } from './record.ts';
+import { disksAsOfNow, PROOF_STAGE, disksOf } from './proof.ts';
+import { rollbackCommand, UpgradeRecord, type Upgrade, journalsOf } from './record.ts';
 import { closeCutOffRevision, ReleaseRun, titlesOf } from './release-run.ts';
 import { settingsForMigrations, assuming, describeSettings, applySettings } from './settings.ts';
 import {
@@ -41,7 +37,7 @@ import {
   howToUnprotect,
 } from './stages.ts';
 
-export interface UpgradeRequest extends HelmUpgrade, Pick<Choices, 'leave' | 'snapshot'> {
+export interface UpgradeRequest extends HelmUpgrade, Pick<Choices, 'leave' | 'snapshot' | 'otherReplicas'> {
   becomes?: Record<string, string>;
 }
 
@@ -123,6 +119,31 @@ function recordToContinue(
   return isRepeat ? upgrade : undefined;
 }
 
+/** An upgrade from the middle of a rollback would start from workloads that are parked, or that run without their data. */
+async function assertNotOnItsWayBack(
+  cluster: Cluster,
+  { release, upgrade }: UpgradeRecord,
+  revisions: HelmRevision[],
+): Promise<void> {
+  const deployed = revisions.find(({ status }) => status === 'deployed');
+  const old = revisions.find(({ number }) => number === upgrade?.from);
+  if (!upgrade || !deployed || !old) return;
+  const journals = (await journalsOf(cluster, upgrade)).map(({ configMap }) => summarizeOperation(configMap));
+  const goBack = rollbackCommand(release, cluster.namespace);
+  const isOurs = deployed.number <= upgrade.last;
+  if (isOurs && upgrade.state === 'rolling-back' && !journals.every(hasEnded))
+    throw new Refusal(`The rollback of Helm release ${release} is not finished.`, ['To finish it:', goBack]);
+  if (
+    !isOurs &&
+    deployed.manifest === old.manifest &&
+    journals.some(({ status }) => ['parked', 'completed'].includes(status))
+  )
+    throw new Refusal(
+      `Helm has taken ${release} back to revision ${old.number}, but its data is still where the upgrade put it.`,
+      ['First give the old workloads their data back:', goBack],
+    );
+}
+
 /** What stands between the cluster as it is now and Helm's upgrade. Checked last before Helm runs. */
 async function assertSafeNow(session: Session, request: UpgradeRequest, planned: Rendered): Promise<void> {
   const rendered = await renderUpgrade(session, request, planned.chartVersion);
@@ -130,7 +151,7 @@ async function assertSafeNow(session: Session, request: UpgradeRequest, planned:
     throw new Failure('The chart or its values have changed since the plan was made.');
   const forecasts = await forecastFor(session, request, rendered);
   const findings = forecasts.flatMap((forecast) =>
-    findingsOf(forecast, { migrated: [], leave: request.leave ?? [], migrate: () => [] }),
+    findingsOf(forecast, { migrated: [], leave: claimsLeft(forecasts, request.leave), migrate: () => [] }),
   );
   failOnErrors(
     session,
@@ -142,30 +163,59 @@ async function assertSafeNow(session: Session, request: UpgradeRequest, planned:
 /** The record that this run starts from. */
 async function recordOf(
   cluster: Cluster,
-  { leave }: UpgradeRequest,
+  leave: string[],
   { forecasts, migration }: { forecasts: Forecast[]; migration: ReleaseMigration },
   earlier: Upgrade | undefined,
   deployed = 0,
 ): Promise<Upgrade> {
   const migrations = [...(earlier?.migrations ?? []), ...(await migrationsOf(cluster, migration))];
-  const disks = [...(await disksAsOfNow(cluster, earlier?.disks)), ...disksToKeep(forecasts, leave)];
-  // A claim that the user leaves now is no longer waited for.
-  const left = forecasts
-    .flatMap(({ claims }) => claims)
-    .filter(
-      ({ claim, successions }) =>
-        leave?.includes(kindName(claim)) && successions.some(({ isBlank }) => isBlank),
-    );
+  const [recorded, today] = [await disksAsOfNow(cluster, earlier?.disks), disksOf(forecasts, leave)];
+  // An earlier run knows who had each volume at first, and this one knows who is to have it in the end.
+  const disks = [
+    ...recorded.map((disk) => {
+      const now = today.find(
+        ({ volume, before }) =>
+          volume === disk.volume &&
+          [disk.before, disk.after].some((one) => one && before && sameRef(one, before)),
+      );
+      return now ? { ...disk, after: now.after } : disk;
+    }),
+    ...today
+      .filter(({ volume }) => !recorded.some((disk) => disk.volume === volume))
+      .map((disk) => (earlier ? { ...disk, before: undefined } : disk)),
+  ];
   return {
     state: 'upgrading',
     from: earlier?.from ?? deployed,
     last: earlier?.last ?? deployed,
     protecting: claimsToProtect(forecasts, migration, earlier),
     migrations: distinctBy(migrations, ({ subject }) => refKey(subject)),
-    disks: distinctBy(disks, ({ volume, after }) => `${volume} ${refKey(after)}`).filter(
-      ({ volume }) => !left.some(({ claim }) => claim.spec.volumeName === volume),
-    ),
+    disks,
   };
+}
+
+/** A refused migration may advise a flag that is for one workload, which only `migrate` has. */
+function flagsOfMigrate(
+  { release, chart }: UpgradeRequest,
+  { findings, runPlan: { plan } }: PreparedOperation,
+): Finding[] {
+  const advice = findings.flatMap(({ severity, fix }) => (severity === 'error' ? fix : []));
+  if (!advice.some((line) => !isCommand(line) && /--(name|template|keep-claim|claims)\b/.test(line)))
+    return [];
+  const render = shell`helm upgrade ${release} ${chart} --dry-run=server -n ${plan.namespace}`;
+  const migrate = shell`kubectl storage migrate ${kubectlArgs(plan.subject)} --to - --yes`;
+  const fix = [
+    "Add the flag to this, and give Helm the upgrade's own flags. Then run upgrade again:",
+    script`${render} | ${migrate}`,
+  ];
+  return [
+    info(
+      'flag-of-migrate',
+      kindName(plan.subject),
+      'The advice above names a flag that only migrate has.',
+      fix,
+    ),
+  ];
 }
 
 async function planUpgrade(
@@ -175,17 +225,22 @@ async function planUpgrade(
   options: WriteOptions,
 ) {
   const { cluster } = session;
-  const { release, leave, snapshot, helmFlags } = request;
-  const deployed = (await closeCutOffRevision(session, record, options)).find(
-    ({ status }) => status === 'deployed',
-  );
+  const { release, snapshot, otherReplicas, helmFlags } = request;
+  const revisions = await closeCutOffRevision(session, record, options);
+  const deployed = revisions.find(({ status }) => status === 'deployed');
+  await assertNotOnItsWayBack(cluster, record, revisions);
   const rendered = await renderUpgrade(session, request);
   const forecasts = await forecastFor(session, request, rendered);
-  assertLeavesClaims(forecasts, leave);
-  const migration = await planRelease(cluster, forecasts, { leave, snapshot }, { protects: true });
+  const leave = claimsLeft(forecasts, request.leave);
+  const migration = await planRelease(
+    cluster,
+    forecasts,
+    { leave, snapshot, otherReplicas },
+    { protects: true },
+  );
   const { members, subjects, parked } = migration;
   const earlier = recordToContinue(record, deployed, rendered);
-  const upgraded = await recordOf(cluster, request, { forecasts, migration }, earlier, deployed?.number);
+  const upgraded = await recordOf(cluster, leave, { forecasts, migration }, earlier, deployed?.number);
   const migrates = members.length + parked.length > 0;
   const findings = [...strictly(migration.findings), ...(migrates ? flagsFitMigration(helmFlags) : [])];
   const inputs = { manifests: rendered.manifests, together: subjects, isReleaseChecked: true };
@@ -207,7 +262,7 @@ async function planUpgrade(
   const plan = {
     title: `Upgrade Helm release ${release} to ${rendered.chart} ${rendered.chartVersion}`,
     claims: rowsOf(forecasts),
-    findings,
+    findings: [...findings, ...migrations.flatMap((one) => flagsOfMigrate(request, one))],
     operations: [...protection, ...migrations],
     stages: [
       ...titlesOf(protection),
@@ -215,7 +270,7 @@ async function planUpgrade(
       ...titlesOf(migrations),
       `Run helm upgrade, with the same chart and values${migrates || protection.length > 0 ? '' : '. No storage changes'}`,
       ...(migrates ? ['Delete the old workloads and claims that Helm has left, but no disk'] : []),
-      'Wait until each workload runs on its data',
+      PROOF_STAGE,
     ],
     question: members.length > 0 ? `Migrate ${count(members.length, 'workload')} and upgrade?` : 'Upgrade?',
   };
@@ -235,8 +290,6 @@ export async function upgrade(
   await assertRunByHand(session, release);
   const record = await UpgradeRecord.open(session, release);
   const goBack = rollbackCommand(release, session.cluster.namespace);
-  if (record.upgrade?.state === 'rolling-back')
-    throw new Refusal(`The rollback of Helm release ${release} is not finished.`, ['To finish it:', goBack]);
   const { plan, upgraded, rendered, protection, settings, migrations } = await planUpgrade(
     session,
     request,

@@ -4,24 +4,30 @@ import type { WriteOptions } from '../../cli/flags.ts';
 import { validName } from '../../cli/targets.ts';
 import { findingsOf } from '../diff/findings.ts';
 import type { Forecast } from '../diff/forecast.ts';
-import { manifestsOfRevision, readForecast } from '../diff/read.ts';
+import { manifestsOfRevision } from '../diff/read.ts';
+import { rebindOperation } from '../rebind/operation.ts';
+import type { RebindRequest } from '../rebind/request.ts';
 import { isEmpty, type Journal, listJournals } from '../../engine/journal/read.ts';
 import { summarizeOperation } from '../../engine/journal/summary.ts';
 import { intentOf } from '../../engine/plan/intent.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
-import type { Cluster } from '../../kube/client/cluster.ts';
-import { type Ref, kindName } from '../../kube/objects/kinds.ts';
+import { type Ref, kindName, ref } from '../../kube/objects/kinds.ts';
 import { isObjectName } from '../../kube/objects/names.ts';
-import type { KubeObject } from '../../kube/objects/types.ts';
+import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
+import { templateClaims } from '../../kube/objects/volumes.ts';
+import { isWorkload, claimNamed } from '../../kube/objects/workloads.ts';
 import { UsageError, Refusal } from '../../lib/errors.ts';
 import type { Finding } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { discard } from '../../recovery/open-journal.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
-import { type HelmRevision, revisionsOf, failedRevisionAfter } from '../../storage/owners/helm-release.ts';
+import { type Member, prepareMany } from '../../workflow/batch.ts';
 import { operationOf } from '../../workflow/operation.ts';
-import { disksAsOfNow } from './proof.ts';
+import { unfinishedAmong } from '../../workflow/selection.ts';
+import { rollbackArgs } from './helm.ts';
+import { newestOf, readOldRevision, claimsStayAsTheyAre, addRevisionsFor } from './old-revision.ts';
+import { disksAsOfNow, PROOF_STAGE } from './proof.ts';
 import {
   journalsOf,
   rollbackCommand,
@@ -50,51 +56,25 @@ function byUpgrade(release: string, namespace: string): Advice[] {
 
 /** What Helm's rollback would do, to the workloads that no rollback of a migration takes care of. */
 function obstacles(forecasts: Forecast[], upgrade: Upgrade, migrated: Ref[], protects: boolean): Finding[] {
-  const kept = new Set(upgrade.disks.map(({ volume }) => volume));
+  const kept = new Set(upgrade.disks.filter(({ before }) => before).map(({ volume }) => volume));
   return forecasts.flatMap((forecast) => {
+    const [source] = forecast.release.sources;
     // The old revision never had the other claims, so it lacks nothing without them.
     const leave = forecast.claims
       .filter(({ claim }) => !kept.has(claim.spec.volumeName ?? ''))
       .map(({ claim }) => kindName(claim));
     return strictly(findingsOf(forecast, { migrated, leave, protects }))
       .filter(({ id }) => id !== 'upgrade-hides-data' && id !== 'mount-changes')
+
       .map((finding) => ({
         ...finding,
         message: finding.message.replace('The new version', 'The old revision'),
+        fix:
+          finding.severity === 'error' && source
+            ? byUpgrade(source.name, source.namespace ?? '')
+            : finding.fix,
       }));
   });
-}
-
-/** Helm's rollback prunes by the newest revision, even if that has failed. */
-async function forecastRollback(cluster: Cluster, release: string, old: HelmRevision): Promise<Forecast[]> {
-  const [last = old] = await revisionsOf(cluster, release, cluster.namespace);
-  const [manifests, previous] = [await manifestsOfRevision(old), await manifestsOfRevision(last)];
-  return readForecast(cluster, {
-    manifests,
-    previous,
-    home: cluster.namespace,
-    release,
-    isWhole: () => true,
-  });
-}
-
-/**
- * Helm's rollback fails on an object that exists and that its newest revision does not list, such as a workload that we
- * have brought back. So a revision is added that lists those too.
- */
-async function listOldObjects({ cluster }: Session, record: UpgradeRecord, old: HelmRevision): Promise<void> {
-  const { namespace } = cluster;
-  const [last] = await revisionsOf(cluster, record.release, namespace);
-  if (!last) return;
-  const keyOf = ({ kind, metadata }: KubeObject): string =>
-    `${kind}/${metadata.namespace || namespace}/${metadata.name}`;
-  const listed = new Set((await manifestsOfRevision(last)).map(keyOf));
-  const unlisted = (await manifestsOfRevision(old)).filter((one) => !listed.has(keyOf(one)));
-  if (unlisted.length === 0) return;
-  const manifest = [last.manifest, ...unlisted.map((one) => JSON.stringify(one))].join('\n---\n');
-  await record.save({ last: last.number + 1 });
-  const description = `Lists the objects of revision ${old.number} for a rollback`;
-  await cluster.create(failedRevisionAfter(last, { name: record.release, namespace }, description, manifest));
 }
 
 async function prepareRollbacks(
@@ -111,6 +91,30 @@ async function prepareRollbacks(
     operations.push({ ...(await prepare()), again: prepare });
   }
   return operations;
+}
+
+/** A replica that the upgrade removed may have taken its claim along. It gets its retained volume back before it starts. */
+async function prepareRebinds(
+  session: Session,
+  { disks }: Upgrade,
+  old: KubeObject[],
+  options: WriteOptions,
+): Promise<PreparedOperation[]> {
+  const members: Member<RebindRequest>[] = [];
+  const journals = await listJournals(session.cluster, session.cluster.namespace);
+  const begun = unfinishedAmong(journals, 'rebind').map(({ plan }) => kindName(plan.subject));
+  for (const { volume, before } of disks) {
+    const live = await session.cluster.get(ref('PersistentVolume', volume));
+    const { name = '', namespace = '' } = live?.spec.claimRef ?? {};
+    const workload = old.filter(isWorkload).find((one) => before && kindName(one) === kindName(before));
+    if (
+      (live?.status?.phase === 'Released' || begun.includes(`pv/${volume}`)) &&
+      workload &&
+      templateClaims(workload as StatefulSet, [claimNamed(name)]).length > 0
+    )
+      members.push({ namespace, request: { command: 'rebind', volume, claim: name } });
+  }
+  return prepareMany(session, rebindOperation, members, options, {}, true);
 }
 
 /** Whether the word means a Helm release's upgrade. A bare name does if that upgrade has migrated its namesake. */
@@ -148,7 +152,7 @@ async function wayBackOf(session: Session, record: UpgradeRecord, options: Write
   return {
     upgrade: { ...upgrade, disks: await disksAsOfNow(session.cluster, upgrade.disks) },
     old,
-    newest: revisions[0] ?? old,
+    newest: newestOf(revisions) ?? old,
   };
 }
 
@@ -166,20 +170,23 @@ async function planRollback(session: Session, record: UpgradeRecord, options: Wr
     plan.subject,
     intentOf(plan).workloads.replacement?.object ?? plan.subject,
   ]);
-  const forecasts = needsHelm ? await forecastRollback(cluster, release, old) : [];
+  const revision = needsHelm
+    ? await readOldRevision(cluster, release, old)
+    : { forecasts: [], manifests: [], kept: [] };
+  const { forecasts } = revision;
   const protecting = upgrade.protecting ?? claimsAtRiskIn(forecasts, migrated);
+  const oldManifests = await manifestsOfRevision(old);
   const protection = await prepareProtection(session, protecting, options);
   const prepared = await prepareRollbacks(session, journals, options);
   const subjects = prepared.map(({ runPlan }) => runPlan.plan.subject);
   const unchanged = upgrade.hasSettings ? [] : await manifestsOfRevision(newest);
-  const settings = settingsForRollbacks(await manifestsOfRevision(old), unchanged, namespace, subjects);
-  const rollbacks = prepared.map((one) => assuming(settings, one));
+  const settings = settingsForRollbacks(oldManifests, unchanged, namespace, subjects);
+  const rebinds = needsHelm ? await prepareRebinds(session, upgrade, oldManifests, options) : [];
+  const rollbacks = [...prepared.map((one) => assuming(settings, one)), ...rebinds];
   const plan = {
     title: `Take Helm release ${release} back to revision ${old.number}, of ${old.chart} ${old.chartVersion}`,
     claims: [],
-    findings: obstacles(forecasts, upgrade, migrated, true).map((one) =>
-      one.severity === 'error' ? { ...one, fix: byUpgrade(release, namespace) } : one,
-    ),
+    findings: [...obstacles(forecasts, upgrade, migrated, true), ...claimsStayAsTheyAre(revision)],
     operations: [...protection, ...rollbacks],
     stages: [
       ...titlesOf(protection),
@@ -189,7 +196,7 @@ async function planRollback(session: Session, record: UpgradeRecord, options: Wr
       ...(needsHelm && journals.length > 0
         ? ['Delete the new workloads that Helm has left, but no disk']
         : []),
-      'Wait until each workload runs on its data',
+      PROOF_STAGE,
     ],
     question: 'Roll back?',
   };
@@ -233,15 +240,15 @@ export async function rollBackRelease(
     await applySettings(cluster, release, settings);
     await run.operate(rollbacks);
     if (needsHelm) {
-      const findings = obstacles(await forecastRollback(cluster, release, old), upgrade, [], false);
+      const revision = await readOldRevision(cluster, release, old);
+      const findings = obstacles(revision.forecasts, upgrade, [], false);
       failOnErrors(
         session,
         findings,
         'Helm was not run, because its rollback is not safe as the cluster is now.',
       );
-      await listOldObjects(session, record, old);
-      // Without a limit on the history, the old revision is still there if this has to be run again.
-      await run.helm(['rollback', release, String(old.number), '--history-max=0']);
+      const target = await addRevisionsFor(cluster, record, old, revision);
+      await run.helm(await rollbackArgs(session, release, old, target));
     }
     await run.finish(upgrade);
     await run.prove(upgrade, 'before');

@@ -50,6 +50,8 @@ export interface ClusterState {
   unreadable: Kind[];
   /** The uids of claims' owners that are gone, are being deleted, or cannot be read. */
   missingOwners?: string[];
+  /** The owners of claims and workloads, and their owners, of any kind. Read only for a forecast. */
+  ownersByUid?: Map<string, KubeObject>;
   /** The existing claims in other namespaces that the request names. */
   claimsElsewhere?: Claim[];
   /** The workloads, claims and volumes of the other namespaces that the planner asked for. */

@@ -165,6 +165,92 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
     await expectRelease(lab, onOld(seeds));
   });
 
+  test('goes back from a version that never starts, on a claim that has grown', async ({ lab }) => {
+    const [claim, web] = deployment('wiki-web');
+    const [grown, stuck] = structuredClone([claim, statefulSet('wiki-db')]);
+    grown.spec.resources.requests.storage = '2Gi';
+    stuck.spec.template.spec.nodeSelector = { absent: 'label' };
+    writeCharts(lab, { old: [claim, web, statefulSet('wiki-db')], new: [grown, web, stuck] });
+    await lab.helm('install wiki ./old --wait');
+    const seeds = {
+      'deploy/wiki-web': await lab.data.seed('wiki-web'),
+      'sts/wiki-db': await lab.data.seed('data-wiki-db-0'),
+    };
+    expectExit(await lab.storage(`${UPGRADE} --timeout 1s`), 1);
+    await lab.api.until('Pod', 'wiki-db-0', ({ spec }) => spec.nodeSelector);
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, seeds);
+  });
+
+  test("refuses after Helm's own rollback, and prints the cure", async ({ lab }) => {
+    const seeds = await installRelease(lab, deployment('wiki-db'));
+    expectExit(await lab.storage(UPGRADE));
+    await lab.helm('rollback wiki 1 --wait');
+    const { stderr } = expectExit(await lab.storage(UPGRADE), 3);
+    expectExit(await runLine(lab, `${/kubectl storage rollback .*/.exec(stderr)[0]} --yes`));
+    await expectRelease(lab, onOld(seeds));
+  });
+
+  test('refuses to prune a namespace with the claims of others', async ({ lab }) => {
+    await installRelease(lab, []);
+    const name = await lab.anotherNamespace();
+    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+    writeCharts(lab, { wider: [...deployment('wiki-web'), ...deployment('wiki-db'), namespace] });
+    await lab.helm('upgrade wiki ./wider --take-ownership');
+    await lab.kubectl(`create -n ${name} -f -`, { stdin: JSON.stringify(deployment('theirs')[0]) });
+    await lab.api.in(name).until(PVC, 'theirs', ({ status }) => status.phase === 'Bound');
+    expect(errorsOf(await lab.storage('upgrade wiki ./old --yes -o json'))).toMatchObject([
+      { object: 'pvc/theirs' },
+    ]);
+  });
+
+  test.for([
+    [2, 1],
+    [1, 2],
+  ])(
+    'keeps every disk from %i replicas to %i and back, under whenScaled: Delete',
+    async (counts, { lab }) => {
+      const [before, after] = counts.map((replicas) => {
+        const set = statefulSet('db');
+        Object.assign(set.spec, { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } });
+        set.spec.volumeClaimTemplates[0].metadata.labels = { version: `v${replicas}` };
+        return [set];
+      });
+      writeCharts(lab, { old: before, new: after });
+      await lab.helm('install wiki ./old --wait');
+      const seed = counts[0] === 2 && (await lab.data.seed('data-db-1'));
+      expectExit(await lab.storage(UPGRADE));
+      const added = seed ? await lab.api.untilGone(PVC, 'data-db-1') : await lab.api.get(PVC, 'data-db-1');
+      expectExit(await lab.storage(ROLLBACK));
+      if (seed) await lab.data.expect('data-db-1', seed);
+      else expect(await policyOf(lab, added.spec.volumeName)).toBe('Retain');
+    },
+  );
+
+  test('goes back past a field that was edited by hand', async ({ lab }) => {
+    const seeds = await installRelease(lab, deployment('wiki-db'));
+    expectExit(await lab.storage(UPGRADE));
+    await lab.kubectl('set image deploy/wiki-db app=example.test/other:1.0.0');
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, onOld(seeds));
+  });
+
+  test('refuses where a failed helm upgrade has started a workload blank, and prints the cure', async ({
+    lab,
+  }) => {
+    const broken = deployment('wiki-web');
+    Object.assign(broken[1].spec.selector.matchLabels, { tier: 'web' });
+    Object.assign(broken[1].spec.template.metadata.labels, { tier: 'web' });
+    const seeds = await installRelease(lab, []);
+    writeCharts(lab, { new: [...broken, ...deployment('wiki-db', 'db-files')] });
+    expectExit(await runLine(lab, 'helm upgrade wiki ./new'), 1);
+    await lab.api.until(PVC, 'db-files', ({ status }) => status.phase === 'Bound');
+    const [{ fix }] = errorsOf(await lab.storage(`${UPGRADE} -o json`));
+    expectExit(await runLine(lab, `${/^kubectl .*/m.exec(fix)[0]} --yes`));
+    expectExit(await lab.storage(UPGRADE));
+    await expectRelease(lab, onOld(seeds));
+  });
+
   test('sends a release of Flux to its recipe', async ({ lab }) => {
     await installRelease(lab, []);
     const labels = `helm.toolkit.fluxcd.io/name=wiki helm.toolkit.fluxcd.io/namespace=${lab.namespace}`;

@@ -47,7 +47,7 @@ const sts = (options, name = 'db') => workload('StatefulSet', name, options);
 function fateOf(
   before,
   after,
-  { policy = 'Delete', sources = [{ kind: 'Helm', name: 'shop', namespace: 'ci' }] } = {},
+  { policy = 'Delete', previous, sources = [{ kind: 'Helm', name: 'shop', namespace: 'ci' }] } = {},
 ) {
   const objects = {
     StorageClass: [
@@ -57,17 +57,31 @@ function fateOf(
     PersistentVolume: [object('PersistentVolume', 'disk', { persistentVolumeReclaimPolicy: policy })],
   };
   for (const one of structuredClone(before)) {
-    if (sources.length > 0 && !one.metadata.name.endsWith('-0'))
+    if (sources.length > 0 && !/-\d$/.test(one.metadata.name))
       one.metadata.annotations = { ...HELM, ...one.metadata.annotations };
     if (one.kind === 'PersistentVolumeClaim')
       Object.assign(one, { spec: { ...one.spec, volumeName: 'disk' }, status: { phase: 'Bound' } });
     (objects[one.kind] ??= []).push(one);
   }
-  const release = new Release({ namespace: 'ci', objects, unreadable: [] }, sources, {
-    manifests: after,
-    home: 'ci',
-    isWhole: true,
-  });
+  const release = new Release(
+    {
+      namespace: 'ci',
+      objects,
+      unreadable: [],
+      ownersByUid: new Map(
+        Object.values(objects)
+          .flat()
+          .map((one) => [one.metadata.uid, one]),
+      ),
+    },
+    sources,
+    {
+      manifests: after,
+      home: 'ci',
+      isWhole: true,
+      previous,
+    },
+  );
   const [first] = forecastOf([release])[0].claims;
   if (!first) return 'not concerned';
   return `${first.fate}${first.fate === first.eventual ? '' : `, then ${first.eventual}`}${isAtRisk(first) ? '!' : ''}`;
@@ -139,6 +153,7 @@ test.for([
   ['no replica', [sts({ replicas: 0 })], 'kept'],
   ['no replica, and deletes their claims', [sts({ replicas: 0, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } })], 'destroyed!'],
   ['nothing', [], 'unused'],
+  ['another first ordinal', [sts({ ordinals: { start: 1 } })], 'idle!'],
 ])('a StatefulSet whose new version has %s', ([, after, fate]) => {
   expect(fateOf([claim('data-db-0'), sts()], after)).toBe(fate);
 });
@@ -167,4 +182,41 @@ test('a claim cannot grow in a class that does not allow it', () => {
   expect(fateOf([claim('db', '1Gi', 'fixed'), deploy()], [claim('db', '2Gi', 'fixed'), deploy()])).toMatch(
     /^rejected/,
   );
+});
+
+test.for([
+  [
+    'the last manifest',
+    { 'kubectl.kubernetes.io/last-applied-configuration': '{"spec":{"replicas":2}}' },
+    'destroyed!',
+  ],
+  ['an autoscaler', {}, 'kept'],
+])('a replica count that the new version leaves out, and that came from %s', ([, annotations, fate]) => {
+  const persistentVolumeClaimRetentionPolicy = { whenScaled: 'Delete' };
+  const live = sts({ replicas: 2, persistentVolumeClaimRetentionPolicy });
+  live.metadata.annotations = annotations;
+  expect(fateOf([claim('data-db-1'), live], [sts({ persistentVolumeClaimRetentionPolicy })])).toBe(fate);
+});
+
+test('a claim goes with an owner of any kind', () => {
+  const owned = object('PersistentVolumeClaim', 'pg-1', storage(), {
+    ownerReferences: [{ uid: 'ConfigMap-pg' }],
+  });
+  expect(fateOf([owned, object('ConfigMap', 'pg')], [])).toBe('destroyed!');
+});
+
+test('a claim is at risk if a failed upgrade has already taken its workload off it', () => {
+  const [previous, after] = [
+    [claim('db'), deploy()],
+    [claim('files'), deploy({ claimName: 'files' })],
+  ];
+  expect(fateOf([claim('db'), ...after], after, { ...retained, previous })).toBe('idle!');
+});
+
+test('a CronJob that is renamed with its claim starts blank', () => {
+  const cronJob = (name) =>
+    object('CronJob', name, {
+      jobTemplate: { spec: { template: deploy({ claimName: name }).spec.template } },
+    });
+  expect(fateOf([claim('db'), cronJob('db')], [claim('files'), cronJob('files')], retained)).toBe('idle!');
 });
