@@ -10,7 +10,7 @@ import { apply, manifestsOf } from './manifests.ts';
 import { meddle } from './meddling.ts';
 import { Operations } from './operations.ts';
 import { pasteAny, pasteTwice, planOfAdvice, repeat } from './paste.ts';
-import { LABEL, runPlugin } from './plugin.ts';
+import { KILLED, LABEL, runPlugin } from './plugin.ts';
 import { claimOf, isUp, OWN_PODS } from './pods.ts';
 import { offerSpare, withdrawSpare } from './storage.ts';
 import { Transcript } from './transcript.ts';
