@@ -1,17 +1,12 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CopyDisks, WITH_GNU } from '../cli/copy-disks.ts';
 import { expect, test } from '../e2e/harness/index.ts';
-import { filesOf, fromDisk, MEGABYTE, sh, versus, write } from './disks.ts';
+import { emptyTarget, filesOf, fromDisk, MEGABYTE, sh, versus, write } from './disks.ts';
 import { print, ROUNDS } from './figures.ts';
 
 async function pass(disks, name) {
   expect(await disks.run(name, WITH_GNU)).toMatchObject({ code: 0 });
-}
-
-function emptyTarget({ target }) {
-  rmSync(target, { recursive: true });
-  mkdirSync(target);
 }
 
 test('the work in the downtime', async () => {

@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { median, ratios, shown } from './figures.ts';
 
@@ -16,6 +17,11 @@ export function write(root, files) {
     mkdirSync(dirname(join(root, name)), { recursive: true });
     writeFileSync(join(root, name), randomBytes(bytes));
   }
+}
+
+export function emptyTarget({ target }) {
+  rmSync(target, { recursive: true });
+  mkdirSync(target);
 }
 
 /** 4,000 files. One in a hundred has 1 MB and is to be changed; the others have `bytes`. */
@@ -38,14 +44,25 @@ export async function dropCache(...folders) {
 const bytesReadByMachine = () =>
   1024 * Number(/^pgpgin (\d+)/m.exec(readFileSync('/proc/vmstat', 'utf8'))[1]);
 
-/** Starts a measurement of time, and of the megabytes that the whole machine reads from disk. */
-export function meter() {
-  const [began, before] = [performance.now(), bytesReadByMachine()];
-  return () => ({ ms: performance.now() - began, mb: (bytesReadByMachine() - before) / MEGABYTE });
+/** In milliseconds, of all the child processes that have ended, and of theirs. */
+function cpuOfChildren() {
+  const fields = readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ');
+  return 10 * (Number(fields[13]) + Number(fields[14]));
 }
 
-export async function fromDisk(folders, work) {
+/** Starts a measurement of time, of the children's CPU time, and of the megabytes that the whole machine reads from disk. */
+export function meter() {
+  const [began, cpu, before] = [performance.now(), cpuOfChildren(), bytesReadByMachine()];
+  return () => ({
+    ms: performance.now() - began,
+    cpu: cpuOfChildren() - cpu,
+    mb: (bytesReadByMachine() - before) / MEGABYTE,
+  });
+}
+
+export async function fromDisk(folders, work, settleMs = 0) {
   await dropCache(...folders);
+  await sleep(settleMs);
   const read = meter();
   await work();
   return read();

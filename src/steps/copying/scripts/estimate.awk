@@ -19,6 +19,8 @@ BEGIN {
   RECENT_SECONDS = 600
   # Copying or comparing a file takes about as long as this many more bytes would.
   BYTES_PER_FILE = 65536
+  # A patch reads as many bytes as a copy reads and writes. If it seemed much quicker, the page cache had the files.
+  LEAST_PATCH_SHARE = 2 / 3
   # This is 100 MB a second. It is used only if the volume has held next to nothing until now.
   UNMEASURED_MS_PER_BYTE = 0.00001
 }
@@ -76,7 +78,8 @@ END {
   patched = changed(bytes, "patch")
   # The two disks work side by side on several files, but one after the other on each.
   longest = max(largest["changing"] + 0, is_active ? largest["recent"] + 0 : 0) * (source + target)
-  total = max(patched * max(ms_per_byte("patch", compare), disk), longest)
+  patch = max(ms_per_byte("patch", compare), max(disk, copy * LEAST_PATCH_SHARE))
+  total = max(patched * patch, longest)
 
   total += (changed(bytes, "copy") + changed(files, "copy") * BYTES_PER_FILE) * copy
   read_bytes = distrust == "" ? changed(bytes, "copy") : all_bytes
