@@ -138,7 +138,8 @@ export class Sequence {
 
   /** Runs the command, and again once an ailment, a reader or a spare volume that it was refused for is gone. */
   async attempt(plan, step) {
-    const ailment = step.ailment && !plan.isPostponed && (await Ailment.begin(this, plan, step.ailment));
+    const ailment =
+      step.ailment && !plan.isPostponed ? await Ailment.begin(this, plan, step.ailment) : undefined;
     if (ailment) {
       const expectBystanders = await watchBystanders(this, plan);
       const result = await ailment.endure(
