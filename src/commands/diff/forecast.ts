@@ -1,6 +1,6 @@
 // What applying a new version would do to each claim, if nothing else were done first.
 import { matchPlaces, placesOf } from '../migrate/places.ts';
-import { hooksOf, type Release } from '../migrate/release.ts';
+import type { Release } from '../migrate/release.ts';
 import { all, volumeOf, named } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
@@ -113,8 +113,7 @@ function isScaledAway(release: Release, claim: Claim, { old, heir }: Succession)
 function isRemadeByHook(release: Release, claim: Claim): boolean {
   return release.hooks.some((hook) => {
     const policy = hook.metadata.annotations?.['helm.sh/hook-delete-policy'] ?? 'before-hook-creation';
-    const runs = hooksOf(hook).some((event) => event.endsWith('-upgrade'));
-    return runs && kindName(hook) === kindName(claim) && policy.includes('before-hook-creation');
+    return kindName(hook) === kindName(claim) && policy.includes('before-hook-creation');
   });
 }
 

@@ -140,7 +140,7 @@ async function namespacesOwned(
 }
 
 export async function readForecast(cluster: Cluster, comparison: Comparison): Promise<Forecast[]> {
-  const { manifests, home, release, becomes } = comparison;
+  const { manifests, home, release, becomes, isRollback } = comparison;
   const read = (namespaces: string[]): Promise<ClusterState[]> =>
     pLimit(1).map(namespaces, (one) => readNamespace(cluster, one));
   const first = namespacesOf(manifests, home);
@@ -162,7 +162,7 @@ export async function readForecast(cluster: Cluster, comparison: Comparison): Pr
     ),
   ];
   if (isWhole) states.push(...(await read([...new Set(today)].filter((one) => !first.includes(one)))));
-  const version = { manifests, home, isWhole, previous, becomes };
+  const version = { manifests, home, isWhole, previous, becomes, isRollback };
   const releases = states.map((state) => new Release(state, owners, version));
   assertHeirsExist(releases, becomes);
   return forecastOf(releases);

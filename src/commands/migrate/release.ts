@@ -21,6 +21,8 @@ export interface NewVersion {
   isWhole: boolean;
   /** The manifests of the deployed Helm revision, if they could be read. */
   previous?: KubeObject[];
+  /** Helm gets there by a rollback, which has hooks of its own. */
+  isRollback?: boolean;
   /** `--becomes`: the name of a workload's heir, by the kind and name of that workload. */
   becomes?: Record<string, string>;
 }
@@ -62,6 +64,7 @@ export class Release {
   readonly withParked: Workload[];
   readonly workloads: Workload[];
   readonly newWorkloads: Workload[];
+  /** The hooks that Helm will run. */
   readonly hooks: KubeObject[];
   private readonly rendered: Map<string, KubeObject>;
   private readonly previous?: Map<string, KubeObject>;
@@ -78,7 +81,8 @@ export class Release {
         ({ metadata }) => metadata?.name && (metadata.namespace || version.home) === state.namespace,
       );
     const manifests = here(version.manifests);
-    this.hooks = manifests.filter((one) => hooksOf(one).length > 0);
+    const event = version.isRollback ? '-rollback' : '-upgrade';
+    this.hooks = manifests.filter((one) => hooksOf(one).some((hook) => hook.endsWith(event)));
     this.rendered = byName(manifests.filter((one) => hooksOf(one).length === 0));
     this.previous = version.previous && byName(here(version.previous));
     this.newWorkloads = asWorkloads([...this.rendered.values()]);
@@ -97,11 +101,11 @@ export class Release {
     const likely = LIKELY_SIGNS.map(
       (holds): Sign =>
         (old, fresh) =>
-          this.drops(old) && holds(old, fresh),
+          this.leaves(old) && holds(old, fresh),
     );
     // An upgrade that failed halfway may have created the heir already, beside the workload that it replaces.
     const byName: Sign = (old, fresh) =>
-      this.drops(old) && !this.previous?.has(kindName(fresh)) && old.metadata.name === fresh.metadata.name;
+      this.leaves(old) && !this.previous?.has(kindName(fresh)) && old.metadata.name === fresh.metadata.name;
     const ifAdded =
       (holds: Sign): Sign =>
       (old, fresh) =>
@@ -157,6 +161,11 @@ export class Release {
     return this.omits(object) || (sources.some(isGone) && !isKeptByHelm(object));
   }
 
+  /** Whether the workload is dropped, or has left its source and is only kept from being pruned. */
+  private leaves(old: Workload): boolean {
+    return this.drops(old) || (this.version.isWhole && this.owns(old) && !this.newVersionOf(old));
+  }
+
   private omits(object: KubeObject): boolean {
     const { manifests, isWhole } = this.version;
     const isRendered =
@@ -204,7 +213,7 @@ export class Release {
 
   /** Guesses for a dropped workload that has no clear heir: whatever is new, has storage, and replaces no other. */
   possibleHeirsOf(old: Workload): KubeObject[] {
-    if (!this.drops(old)) return [];
+    if (!this.leaves(old)) return [];
     const taken = new Set(this.heirs.values());
     const workloads = this.newWorkloads.filter((one) => !taken.has(one) && placesOf(one, 0).length > 0);
     return [...workloads, ...[...this.rendered.values()].filter(asksForStorage)].filter((one) =>

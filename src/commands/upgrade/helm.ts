@@ -118,10 +118,17 @@ export async function renderUpgrade(
         .slice(-20)
         .map(withGutter),
     );
+  const hooks = hasFlag(upgrade.helmFlags, /^--no-hooks$/) ? [] : await hookClaimsOf(revision);
+  return { ...revision, manifests: [...(await manifestsOfRevision(revision)), ...hooks] };
+}
+
+export async function hookClaimsOf({ stored }: HelmRevision): Promise<KubeObject[]> {
   const { claimsAmongHooks } = await import('../../yaml/build.ts');
-  const hooks = hasFlag(upgrade.helmFlags, /^--no-hooks$/) ? [] : listAt(revision.stored, ['hooks']);
-  const claims = claimsAmongHooks(hooks.map((hook) => textAt(hook, ['manifest'])).join('\n---\n'));
-  return { ...revision, manifests: [...(await manifestsOfRevision(revision)), ...claims] };
+  return claimsAmongHooks(
+    listAt(stored, ['hooks'])
+      .map((hook) => textAt(hook, ['manifest']))
+      .join('\n---\n'),
+  );
 }
 
 /** Equal for revisions of the same chart and values. Their manifests may still differ, as by a random password. */

@@ -9,6 +9,7 @@ import { warning, type Finding } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
 import { type HelmRevision, revisionsOf, failedRevisionAfter } from '../../storage/owners/helm-release.ts';
 import { hasKind } from '../../yaml/shapes.ts';
+import { hookClaimsOf } from './helm.ts';
 import type { UpgradeRecord } from './record.ts';
 
 export interface OldRevision {
@@ -38,8 +39,16 @@ export async function readOldRevision(
 ): Promise<OldRevision> {
   const last = newestOf(await revisionsOf(cluster, release, cluster.namespace)) ?? old;
   const [stored, previous] = [await manifestsOfRevision(old), await manifestsOfRevision(last)];
+  const hooks = await hookClaimsOf(old);
   const forecastOn = (manifests: KubeObject[]): Promise<Forecast[]> =>
-    readForecast(cluster, { manifests, previous, home: cluster.namespace, release, isWhole: () => true });
+    readForecast(cluster, {
+      manifests: [...manifests, ...hooks],
+      previous,
+      isRollback: true,
+      home: cluster.namespace,
+      release,
+      isWhole: () => true,
+    });
   const forecasts = await forecastOn(stored);
   const changed = new Map<KubeObject | undefined, Claim>(
     forecasts.flatMap(({ release: part, rejections }) =>

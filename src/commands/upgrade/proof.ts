@@ -20,8 +20,6 @@ export interface Proved {
   workload: string;
   namespace: string;
   replicas: number;
-  /** False for one that was not Ready before, and so is not waited for. */
-  ready: boolean;
   claims: { claim: string; volume: string }[];
 }
 
@@ -74,12 +72,11 @@ export async function disksAsOfNow(cluster: Cluster, recorded: ReleaseDisk[] = [
   return disks;
 }
 
-function whyNotRolledOut(workload: Workload, pods: Pod[], wasReady: boolean): string | undefined {
+function whyNotRolledOut(workload: Workload, pods: Pod[]): string | undefined {
   const { metadata, spec, status } = workload;
   if (isParked(spec.template.spec)) return `${kindName(workload)} is parked`;
   if ((status?.observedGeneration ?? 0) < (metadata.generation ?? 0))
     return `${kindName(workload)} has not seen its new version`;
-  if (!wasReady) return undefined;
   const unready = pods.find((pod) => !isUp(pod));
   if (unready) return `${kindName(unready)} is not Ready: ${whyNotReady(unready)}`;
   // A partition, OnDelete or a pause leaves old pods on purpose.
@@ -92,14 +89,14 @@ function whyNotRolledOut(workload: Workload, pods: Pod[], wasReady: boolean): st
 }
 
 /**
- * A StatefulSet does not replace a pod that is not Ready, even when its template has been corrected. Going forward, a
- * pod of the version that last ran is left alone, since it may only be slow to start.
+ * A StatefulSet does not replace a pod that is not Ready, even when its template has been corrected. With `mayBeSlow`, a
+ * pod of the version that was Ready just before is left alone, since it may only be restarting.
  */
-function isStuck(workload: Workload | undefined, pod: Pod, goesBack: boolean): boolean {
+function isStuck(workload: Workload | undefined, pod: Pod, mayBeSlow: boolean): boolean {
   if (!workload || !isStatefulSet(workload) || isReady(pod) || pod.metadata.deletionTimestamp) return false;
   const { metadata, spec, status } = workload;
   const isHeld = spec.updateStrategy?.type === 'OnDelete' || spec.updateStrategy?.rollingUpdate?.partition;
-  const wanted = [status?.updateRevision, ...(goesBack ? [] : [status?.currentRevision])];
+  const wanted = [status?.updateRevision, ...(mayBeSlow ? [status?.currentRevision] : [])];
   const isKnown = status?.observedGeneration === metadata.generation;
   return isKnown && !isHeld && !wanted.includes(pod.metadata.labels?.['controller-revision-hash']);
 }
@@ -117,7 +114,7 @@ async function prove(
     cluster.informer('Pod', namespace),
     cluster.informer('PersistentVolumeClaim', namespace),
   ];
-  const ready = disks.every(({ wasReady }) => wasReady);
+  const mayBeSlow = !goesBack && disks.every(({ wasReady }) => wasReady);
   const own = (): Pod[] => pods.items.filter((pod) => belongsTo(pod, target) && !isFinished(pod));
   const claimOf = (volume: string): Claim | undefined =>
     claims.items.find(
@@ -131,11 +128,11 @@ async function prove(
       const name = claimOf(volume)?.metadata.name;
       if (!name || !usesClaim(live, name))
         return `${kindName(target)} does not have pv/${volume}, which has its data`;
-      const isAwaited = ready && live.spec.replicas !== 0 && !isOfAbsentReplica(live, name);
+      const isAwaited = live.spec.replicas !== 0 && !isOfAbsentReplica(live, name);
       if (isAwaited && !own().some((pod) => claimsOfPod(pod).includes(name)))
         return `no pod of ${kindName(target)} mounts pvc/${name}`;
     }
-    return whyNotRolledOut(live, own(), ready);
+    return whyNotRolledOut(live, own());
   };
   // The watches may be behind Helm, which has just ended, and would show the old version as running.
   for (const informer of [workloads, pods, claims]) informer.refresh();
@@ -143,7 +140,7 @@ async function prove(
   const stuck = (): Pod | undefined =>
     own().find(
       (pod) =>
-        !deleted.has(pod.metadata.resourceVersion) && isStuck(workloads.find(target.name), pod, goesBack),
+        !deleted.has(pod.metadata.resourceVersion) && isStuck(workloads.find(target.name), pod, mayBeSlow),
     );
   try {
     for (let isProved = false; !isProved;) {
@@ -167,7 +164,6 @@ async function prove(
     workload: kindName(target),
     namespace,
     replicas: workloads.find(target.name)?.spec.replicas ?? 1,
-    ready,
     claims: disks.map(({ volume }) => ({
       claim: `pvc/${claimOf(volume)?.metadata.name}`,
       volume: `pv/${volume}`,

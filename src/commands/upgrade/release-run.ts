@@ -159,13 +159,8 @@ export class ReleaseRun {
   }
 
   private summaryView(screen: Screen, heading: string, next: Advice[]): string[] {
-    const rows = this.proved.flatMap(({ workload, replicas, ready, claims }) =>
-      claims.map(({ claim, volume }) => [
-        workload,
-        ready ? `${replicas}/${replicas}` : 'not waited for',
-        claim,
-        brief(volume),
-      ]),
+    const rows = this.proved.flatMap(({ workload, replicas, claims }) =>
+      claims.map(({ claim, volume }) => [workload, `${replicas}/${replicas}`, claim, brief(volume)]),
     );
     const downtimes = this.reports.flatMap(({ subject, downtimeMs }) =>
       downtimeMs === undefined ? [] : `${subject} ${formatDuration(downtimeMs)}`,

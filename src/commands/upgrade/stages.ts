@@ -51,6 +51,7 @@ export function failOnErrors({ terminal }: Session, findings: Finding[], message
 /** These findings say what to do about Helm, which is run next. */
 const ABOUT_HELM = [
   'source-owned',
+  'helm-rollback',
   'source-changed',
   'stays-retained',
   'retain-limits',

@@ -314,7 +314,9 @@ export async function upgrade(
     await record.save({ state: 'upgraded' });
     return [
       ...(upgraded.migrations.length + protection.length > 0 ? howToUnprotect(upgraded, 'after') : []),
-      ...wayBack(`To go back to revision ${upgraded.from}, with the data:`),
+      ...wayBack(
+        `To go back to revision ${upgraded.from}${upgraded.migrations.length > 0 ? ' with the data, which helm rollback would leave behind' : ''}:`,
+      ),
     ];
   };
   return (await run.propose(plan)) ?? run.run(plan, upgraded, 'completed', work);

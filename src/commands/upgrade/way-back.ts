@@ -7,17 +7,20 @@ import type { Forecast } from '../diff/forecast.ts';
 import { manifestsOfRevision } from '../diff/read.ts';
 import { rebindOperation } from '../rebind/operation.ts';
 import type { RebindRequest } from '../rebind/request.ts';
-import { isEmpty, type Journal, listJournals } from '../../engine/journal/read.ts';
+import { isEmpty, type Journal, listJournals, parseJournal } from '../../engine/journal/read.ts';
 import { summarizeOperation } from '../../engine/journal/summary.ts';
+import { journalCommand } from '../../engine/plan/advice.ts';
 import { intentOf } from '../../engine/plan/intent.ts';
+import { volumeIn } from '../../engine/plan/outcome.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
+import { Cluster } from '../../kube/client/cluster.ts';
 import { type Ref, kindName, ref } from '../../kube/objects/kinds.ts';
 import { isObjectName } from '../../kube/objects/names.ts';
 import type { KubeObject, StatefulSet } from '../../kube/objects/types.ts';
 import { templateClaims } from '../../kube/objects/volumes.ts';
 import { isWorkload, claimNamed } from '../../kube/objects/workloads.ts';
 import { UsageError, Refusal } from '../../lib/errors.ts';
-import type { Finding } from '../../lib/findings.ts';
+import { type Finding, hasErrors } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { discard } from '../../recovery/open-journal.ts';
@@ -74,6 +77,34 @@ function obstacles(forecasts: Forecast[], upgrade: Upgrade, migrated: Ref[], pro
             ? byUpgrade(source.name, source.namespace ?? '')
             : finding.fix,
       }));
+  });
+}
+
+/** A claim that the user renamed for the upgrade stands in the way until that rename is rolled back. */
+async function withRenamesFirst(
+  cluster: Cluster,
+  release: string,
+  { disks }: Upgrade,
+  findings: Finding[],
+): Promise<Finding[]> {
+  if (!hasErrors(findings)) return findings;
+  const renames = (await listJournals(cluster, cluster.namespace))
+    .filter((one) => ['parked', 'completed'].includes(summarizeOperation(one).status))
+    .map(parseJournal)
+    .filter(({ plan }) => plan.request.command === 'rename');
+  return findings.map((finding) => {
+    const rename = renames.findLast(({ plan }) =>
+      plan.mounts.some(
+        ({ after }) =>
+          after.claim === finding.object && disks.some(({ volume }) => volume === volumeIn(after)),
+      ),
+    );
+    const commands = rename
+      ? [journalCommand('rollback', rename.ref), rollbackCommand(release, cluster.namespace)]
+      : [];
+    return rename
+      ? { ...finding, fix: ['It was renamed for the upgrade. Take that back first:', ...commands] }
+      : finding;
   });
 }
 
@@ -186,7 +217,10 @@ async function planRollback(session: Session, record: UpgradeRecord, options: Wr
   const plan = {
     title: `Take Helm release ${release} back to revision ${old.number}, of ${old.chart} ${old.chartVersion}`,
     claims: [],
-    findings: [...obstacles(forecasts, upgrade, migrated, true), ...claimsStayAsTheyAre(revision)],
+    findings: [
+      ...(await withRenamesFirst(cluster, release, upgrade, obstacles(forecasts, upgrade, migrated, true))),
+      ...claimsStayAsTheyAre(revision),
+    ],
     operations: [...protection, ...rollbacks],
     stages: [
       ...titlesOf(protection),

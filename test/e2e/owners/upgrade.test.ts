@@ -48,7 +48,7 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
     expect(json).toMatchObject({
       status: 'completed',
       operations: [],
-      workloads: [{ ready: true }, { ready: true }],
+      workloads: [{ replicas: 1 }, { replicas: 1 }],
     });
     expect(await policyOf(lab, (await lab.api.get(PVC, 'wiki-db')).spec.volumeName)).toBe('Delete');
     await expectRelease(lab, onOld(seeds));

@@ -220,3 +220,9 @@ test('a CronJob that is renamed with its claim starts blank', () => {
     });
   expect(fateOf([claim('db'), cronJob('db')], [claim('files'), cronJob('files')], retained)).toBe('idle!');
 });
+
+test('a workload that is only kept from being pruned still has a successor', () => {
+  const kept = deploy();
+  kept.metadata.annotations = { 'helm.sh/resource-policy': 'keep' };
+  expect(fateOf([claim('db'), kept], [claim('db'), sts({}, 'postgres')])).toBe('idle!');
+});
