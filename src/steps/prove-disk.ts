@@ -1,7 +1,6 @@
 // The proof that a twin leads to the volume's own disk: a pod leaves a mark through the one, and finds it through the
 // other. A blank disk, another disk and even an exact copy all lack the mark, however little the disk holds.
 import * as z from 'zod/mini';
-import { journalCommand } from '../engine/plan/advice.ts';
 import { ref, type Ref, type Write, type Permission, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { Hold, Disk } from '../kube/objects/release.ts';
 import type { Volume } from '../kube/objects/types.ts';
@@ -61,10 +60,11 @@ async function proving(
     await work();
   } catch (error) {
     if (!back || !(error instanceof RollbackRequired)) throw error;
+    const journal = splitJournal(context.stamp.journal);
     throw new Failure(error.message, [
       ...error.next,
       'If the old address no longer has the disk, give the rollback up, and run the commands that this prints:',
-      journalCommand('abandon', splitJournal(context.stamp.journal)),
+      shell`kubectl storage abandon ${journal.name} -n ${journal.namespace}`,
     ]);
   }
 }
