@@ -167,7 +167,7 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
 
   test('goes back from a version that never starts, on a claim that has grown', async ({ lab }) => {
     const [claim, web] = deployment('wiki-web');
-    const [grown, stuck] = structuredClone([claim, statefulSet('wiki-db')]);
+    const [grown, stuck] = [claim, statefulSet('wiki-db')].map((one) => structuredClone(one));
     grown.spec.resources.requests.storage = '2Gi';
     stuck.spec.template.spec.nodeSelector = { absent: 'label' };
     writeCharts(lab, { old: [claim, web, statefulSet('wiki-db')], new: [grown, web, stuck] });

@@ -210,6 +210,20 @@ const describedAnew = fc
     }),
   );
 
+const newManifests = fc.record({
+  about: fc.constant('new manifests'),
+  start: ownDisks,
+  steps: fc.tuple(
+    only(['migrate all that manifests change'], {
+      kill: sometimes(50, kill),
+      during: sometimes(35, meddling),
+      saved: sometimes(20, always),
+      again: sometimes(50, always),
+    }),
+  ),
+  ending: fc.constant({}),
+});
+
 /** In turn, so that even the first few cases have one of each. */
 const KINDS = [
   policyReturns,
@@ -218,6 +232,7 @@ const KINDS = [
   ...STORIES.toSpliced(1, 1),
   ...Object.keys(AILMENTS).map(ailing),
   oneReplica,
+  newManifests,
   modified,
   describedAnew,
   ...Array(10).fill(anything),
