@@ -32,7 +32,8 @@ export interface Scenario {
 function writeNamer(lab) {
   const unique = new Map();
   const landed = new Map();
-  const keyOf = ({ verb, resource, subresource = '', name }) => {
+  // Helm sends some objects as protobuf, in which the proxy does not see the name.
+  const keyOf = ({ verb, resource, subresource = '', name = '' }) => {
     // Parallel writes come in any order, so a volume is known by its claim, not by its turn.
     // A twin is named after its volume, and is not yet known when it is created.
     const [, own = name, twin = ''] = /^(.*)(-(?:new|old)-[0-9a-f]{8})$/.exec(name) ?? [];
