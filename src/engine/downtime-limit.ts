@@ -56,10 +56,14 @@ export function adviceAfterExcess(
     ? []
     : findings.flatMap(({ id, fix }) => (['could-modify', 'quicker-way'].includes(id) ? fix : []));
   const retry = ['To try again when less is being written:', journalCommand('resume', journal)];
+  // By snapshot, the limit also ends the wait for the final snapshot, so one that is too tight buys an outage and no move.
+  const isBySnapshot = steps.some(({ action }) => action === 'copy-by-snapshot');
   return [
-    'To accept a longer downtime:',
-    journalCommand('resume', journal, '--max-downtime', limitFor(estimateMs)),
-    ...(Number.isFinite(estimateMs) && steps.some(({ action }) => action === 'copy') ? retry : []),
+    isBySnapshot
+      ? 'That time is for the restore alone, and nothing tells how long the final snapshot will take. To wait for both up to --timeout:'
+      : 'To accept a longer downtime:',
+    journalCommand('resume', journal, '--max-downtime', isBySnapshot ? NO_LIMIT : limitFor(estimateMs)),
+    ...(Number.isFinite(estimateMs) && !isBySnapshot ? retry : []),
     ...rollbackAdvice(journal, hasServed),
     ...(quicker.length > 0 ? ['After the rollback, you can take a quicker way.', ...quicker] : []),
   ];

@@ -168,9 +168,17 @@ export const DISK_FINALIZERS = [
   'kubernetes.io/pv-controller',
 ];
 
-/** The volumes whose disk `described` would name, although it is a disk for one writer and not the one of `volume`. */
-export function othersAtAddress(volumes: Volume[], volume: Volume, described: Volume): Volume[] {
-  if (isShared(described) || described.spec.nfs) return [];
+/**
+ * The volumes whose disk `described` would name, although it is a disk for one writer and not the one of `volume`. Many
+ * volumes may share an NFS export whatever their access mode, so those count only if no mark will prove the address.
+ */
+export function othersAtAddress(
+  volumes: Volume[],
+  volume: Volume,
+  described: Volume,
+  isVouched = false,
+): Volume[] {
+  if (isShared(described) || (described.spec.nfs && !isVouched)) return [];
   const sharersOf = sharedStorageFinder(volumes.filter((one) => !twinRecordOf(one)));
   const having = (one: Volume): Volume[] =>
     sharersOf(one).flatMap((sharer) => (sharer.certain && sharer.isSame ? sharer.volume : []));

@@ -149,7 +149,9 @@ export function reportOfRun(planned: Report, result: RunResult): Report {
     };
   }
   const { replacesSubject, isFinal } = traitsOf(plan.request);
-  const isReversible = (movesData(plan) || replacesSubject) && !isFinal;
+  // A disk that the user has vouched for has no old address to go back to.
+  const isVouched = plan.steps.some((step) => step.action === 'prove-disk' && step.expects !== undefined);
+  const isReversible = (movesData(plan) || replacesSubject) && !isFinal && !isVouched;
   const rollback = isReversible ? adviceToGoBack(result) : [];
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };

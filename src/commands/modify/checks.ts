@@ -12,6 +12,7 @@ import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { foreignFinalizers } from '../../planning/checks/finalizers.ts';
+import { podsNaming } from '../../planning/checks/users.ts';
 import { driverOf, nodesWithDriver } from '../../planning/topology.ts';
 import { othersAtAddress, DISK_FINALIZERS } from '../../storage/description.ts';
 import { type ModifyRequest, modifyCommand, givesAddress } from './request.ts';
@@ -136,11 +137,20 @@ function driverIsInstalled(state: ClusterState, { volume, described }: Redescrip
   ];
 }
 
-function volumeCanBeReplaced(state: ClusterState, { claim, volume, described }: Redescription): Finding[] {
+function volumeCanBeReplaced(
+  state: ClusterState,
+  { claim, volume, described }: Redescription,
+  request: ModifyRequest,
+): Finding[] {
   const ofAttachers = volume.metadata.finalizers?.filter((one) => one.startsWith('external-attacher/')) ?? [];
   const message =
     'The local volume provisioner would offer its disk to any claim, as a new volume, the moment that it is gone.';
-  const [other] = othersAtAddress(all(state, 'PersistentVolume'), volume, described);
+  const [other] = othersAtAddress(
+    all(state, 'PersistentVolume'),
+    volume,
+    described,
+    request.expectFile !== undefined,
+  );
   return [
     ...claimDeletable(state, claim, true),
     ...foreignFinalizers(volume, ['kubernetes.io/pv-protection', ...DISK_FINALIZERS, ...ofAttachers]),
@@ -168,7 +178,25 @@ export function takesMark({ spec }: Volume): boolean {
   );
 }
 
-function canBeProved(state: ClusterState, { volume }: Redescription, request: ModifyRequest): Finding[] {
+/** The one node that has the files of a folder on a node. Its volume need not say which, but a pod that runs on it does. */
+export function nodeOfFolder(state: ClusterState, claim: Claim, volume: Volume): string | undefined {
+  const nodes = all(state, 'Node')
+    .filter((node) => matchesNodeAffinity(node, volume))
+    .map(({ metadata }) => metadata.name);
+  const used = new Set(podsNaming(state, claim).flatMap(({ spec }) => spec.nodeName ?? []));
+  const [only, ...others] = nodes.length === 1 ? nodes : used;
+  return isFolderOfNode(volume) && others.length === 0 ? only : undefined;
+}
+
+function isFolderOfNode({ spec }: Volume): boolean {
+  return (spec.hostPath ?? spec.local) !== undefined;
+}
+
+function canBeProved(
+  state: ClusterState,
+  { claim, volume }: Redescription,
+  request: ModifyRequest,
+): Finding[] {
   const object = kindName(volume);
   const [isBlock, { expectFile }] = [volume.spec.volumeMode === 'Block', request];
   const why = isBlock ? 'It is a raw block device' : 'It is read-only';
@@ -185,6 +213,17 @@ function canBeProved(state: ClusterState, { volume }: Redescription, request: Mo
     return [warning('disk-vouched', object, message, 'Choose a text that only this disk has.')];
   }
   const isReached = all(state, 'Node').some((node) => isReady(node) && matchesNodeAffinity(node, volume));
+  if (isReached && isFolderOfNode(volume) && !nodeOfFolder(state, claim, volume))
+    return [
+      error(
+        'cannot-prove',
+        object,
+        'Neither it nor a running pod says which node has its files, so no mark can be left there.',
+        [
+          'Start the application first, or pass --expect-file PATH=TEXT, with a file and a text that only this disk has.',
+        ],
+      ),
+    ];
   if (takesMark(volume) && isReached) return [];
   const message = `${isReached ? why : 'No Ready node can mount it as it is'}, so no mark can be left on it to know it by.`;
   return [
@@ -215,7 +254,7 @@ function redescriptionFits(state: ClusterState, one: Redescription, request: Mod
   return [
     ...classFits(state, one, request),
     ...driverIsInstalled(state, one),
-    ...volumeCanBeReplaced(state, one),
+    ...volumeCanBeReplaced(state, one, request),
     ...canBeProved(state, one, request),
     ...handleStays(one),
   ];

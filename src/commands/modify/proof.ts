@@ -18,7 +18,7 @@ import { COPY_CONTAINER, DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol
 import type { StepOf, Step } from '../../steps/index.ts';
 import { twinOf, descriptionOf } from '../../storage/description.ts';
 import { claimFor } from '../../storage/manifests/claims.ts';
-import { takesMark } from './checks.ts';
+import { takesMark, nodeOfFolder } from './checks.ts';
 import { type ModifyRequest, givesAddress } from './request.ts';
 import type { Redescription } from './scope.ts';
 
@@ -66,13 +66,16 @@ export function planTwin(
   };
 }
 
+function requiring(node: string) {
+  return { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode(node)] } };
+}
+
 /** With --node, the application's own placement may fit only one of the two nodes. The volume then chooses alone. */
-function placeLike(like: PodSpec | undefined, { node }: ModifyRequest): Where {
+function placeLike(like: PodSpec | undefined, { node }: ModifyRequest, pinned?: string): Where {
+  if (pinned) return { tolerations: like?.tolerations, affinity: { nodeAffinity: requiring(pinned) } };
   if (!like || node) return { tolerations: like?.tolerations };
   const { nodeSelector, tolerations, nodeName, affinity } = like;
-  const nodeAffinity = nodeName
-    ? { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode(nodeName)] } }
-    : affinity?.nodeAffinity;
+  const nodeAffinity = nodeName ? requiring(nodeName) : affinity?.nodeAffinity;
   return { nodeSelector, tolerations, affinity: nodeAffinity && { nodeAffinity } };
 }
 
@@ -80,13 +83,15 @@ interface Mounting {
   claim?: string;
   readOnly?: boolean;
   args?: string[];
+  /** The node that the pod must run on. */
+  pinned?: string;
 }
 
 function proofPod(
   state: ClusterState,
   own: Claim,
   request: ModifyRequest,
-  { claim, readOnly, args }: Mounting,
+  { claim, readOnly, args, pinned }: Mounting,
 ): Pod {
   const [workload] = usersOf(state, [own]);
   const like = workload && podSpecOf(workload);
@@ -96,7 +101,7 @@ function proofPod(
       name: suffixed(own.metadata.name, 'proof'),
       namespace: state.namespace,
       like,
-      where: placeLike(like, request),
+      where: placeLike(like, request, pinned),
       identity,
     },
     {
@@ -135,9 +140,15 @@ export function planProof(
   const isAddressed = givesAddress(request) || undefined;
   // A share takes a second mount while the application runs, so a dead address is found before any downtime.
   const isTried = isAddressed && !attachable && (described.spec.nfs ?? described.spec.csi) !== undefined;
-  const mark = expectFile ? undefined : store('mark', { claim: claim.metadata.name });
+  // Every node has such a path, so on another node a pod would mark an empty folder, and the next would find that mark.
+  const oldNode = nodeOfFolder(state, claim, volume);
+  const newNode = request.node ? undefined : oldNode;
+  const mark = expectFile
+    ? undefined
+    : store('mark', { claim: claim.metadata.name, pinned: back ? newNode : oldNode });
   const find = store('find', {
     claim: refs.claim.name,
+    pinned: back ? oldNode : newNode,
     ...(expectFile && { readOnly: true, args: [expectFile.path, expectFile.text] }),
   });
   const trial = store('try', isTried ? { claim: refs.claim.name, readOnly: true } : {});

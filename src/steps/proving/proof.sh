@@ -24,7 +24,7 @@ unmark)
   ;;
 expect)
   [ -f "$DISK/$1" ] || exit "$EXIT_OTHER_DISK"
-  grep -q -F -e "$2" -- "$DISK/$1" || exit "$EXIT_OTHER_DISK"
+  grep -q -w -F -e "$2" -- "$DISK/$1" || exit "$EXIT_OTHER_DISK"
   ;;
 *)
   exit 1

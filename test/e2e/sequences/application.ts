@@ -61,6 +61,12 @@ export class Application {
     return live?.metadata.deletionTimestamp ? undefined : live;
   }
 
+  /** A rollback of `migrate --to` warns that it cannot carry a later edit back. */
+  async allowEdit(edit) {
+    const live = await this.workloads();
+    if (live.some(({ spec }) => editOf(spec.template.spec) === edit)) this.edit = edit;
+  }
+
   livePods() {
     return this.lab.api.list('Pod', OWN_PODS);
   }

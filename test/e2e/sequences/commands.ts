@@ -201,6 +201,7 @@ const nodeAfter = (number) => `node-${(number % 2) + 1}`;
  *   - `stops`: the ordinals of the disks that it works on, if it swaps none.
  *   - `className`: the class in which it makes a volume.
  *   - `mostReplicasBack`: a limit to the replicas that its rollback keeps.
+ *   - `editBefore`: its rollback may bring back this edit of the workload, in place of a later one.
  *   - `expectDone()`: what else holds once it has completed.
  *   - `isPostponed`: it exits 1 before it stops anything, and its advice is followed.
  *   - `isFinal`: it cannot be rolled back once it has completed.
@@ -287,6 +288,7 @@ export const COMMANDS = {
       );
       return {
         line: `migrate --to new-${number}.yaml`,
+        editBefore: app.edit,
         shape,
         mostReplicasBack: shape.kind === app.kind ? undefined : 1,
       };

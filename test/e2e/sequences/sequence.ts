@@ -124,6 +124,7 @@ export class Sequence {
       if (afterFailure) await meddle(this, afterFailure, true);
       result = await recover(this, result, { way, killAgain, keepsWrites });
     }
+    if (operation.editBefore && operation.state === 'rolled-back') await app.allowEdit(operation.editBefore);
     const isMeddled = plan.findsBlankClaim || meddlings !== this.meddlings;
     const intent = { swaps: operation.swaps, discardsWrites: this.discardsWrites, isMeddled };
     Object.assign(plan, { result, isUndisturbed: code === 0 && !isMeddled });
