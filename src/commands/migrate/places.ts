@@ -18,6 +18,8 @@ export interface Place {
   uses: Use[];
   /** The names of all containers of the pod. */
   containers: string[];
+  /** The name of the workload, if it has no other place. */
+  onlyOneOf?: string;
 }
 
 interface MatchOptions {
@@ -28,13 +30,20 @@ interface MatchOptions {
 export function placesOf(workload: Workload, ordinal: number): Place[] {
   const spec = podSpecOfReplica(workload, ordinal);
   const containers = containersOf(spec).map(({ name }) => name);
-  return claimsOf(spec).map((claim) => {
+  const claims = claimsOf(spec);
+  const onlyOneOf = claims.length === 1 ? workload.metadata.name : undefined;
+  return claims.map((claim) => {
     const volumes = volumesNaming(spec, claimNamed(claim)).map(({ name }) => name);
     const template = volumes.find((name) => templateNamesOf(workload).includes(name));
     const shadowed = workload.spec.template.spec.volumes?.find(({ name }) => name === template);
     const shadows = shadowed?.persistentVolumeClaim?.claimName;
-    return { volumes, template, claim, shadows, uses: usesOf(spec, volumes), containers };
+    return { volumes, template, claim, shadows, uses: usesOf(spec, volumes), containers, onlyOneOf };
   });
+}
+
+/** A chart that renames a workload often renames its one volume, and the path of that, as well. */
+function isRenamedWhole(from: Place, to: Place): boolean {
+  return Boolean(to.template && from.onlyOneOf && to.onlyOneOf) && from.onlyOneOf !== to.onlyOneOf;
 }
 
 /** The signs that the data of `from` belongs in `to`, the strongest first. */
@@ -62,6 +71,7 @@ function signsOf(from: Place, to: Place, { templates = {} }: MatchOptions): bool
     alike.some(({ old, fresh }) => old.subPath === fresh.subPath),
     to.volumes.some((name) => from.volumes.includes(name) || name === from.claim),
     atSamePath.length > 0,
+    isRenamedWhole(from, to),
   ];
 }
 

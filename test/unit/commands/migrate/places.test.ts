@@ -58,6 +58,18 @@ test("a template that shadows the old claim's volume comes before the path", () 
   expect(matched(workload(['app a=old /x']), after)).toEqual(['c-app-0']);
 });
 
+// prettier-ignore
+test.each([
+  ['its one claim goes to the one template', 'other', ['app a=old /x'], ['main b /y'], ['b-other-0']],
+  ['its one template goes to the one template', 'other', ['app a /x'], ['main b /y'], ['b-other-0']],
+  ['neither of two claims does', 'other', ['app a /x', 'app b /y'], ['main c /z'], ['none', 'none']],
+  ['neither of two templates gets it', 'other', ['app a /x'], ['main b /y', 'main c /z'], ['none']],
+  ['a plain claim does not get it', 'other', ['app a /x'], ['main b=new /y'], ['none']],
+  ['a workload that keeps its name does not', 'app', ['app a /x'], ['main b /y'], ['none']],
+])('a renamed workload with nothing in common: %s', (_, name, before, after, claims) => {
+  expect(matched(workload(before), { ...workload(after), metadata: { name } })).toEqual(claims);
+});
+
 test('--template decides, but takes no claim from a pod that mounts it by name', () => {
   const [before, options] = [workload(['app a=old /x']), { templates: { a: 'c' } }];
   expect(matched(before, workload(['app b /x', 'app c /y']), options)).toEqual(['c-app-0']);
