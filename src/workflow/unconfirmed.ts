@@ -1,7 +1,8 @@
-import { kindName } from '../kube/objects/kinds.ts';
-import { error, type Finding } from '../lib/findings.ts';
 import { objectsWritten } from '../engine/plan/objects.ts';
 import type { PlannedStep } from '../engine/plan/plan.ts';
+import { METADATA_KINDS } from '../kube/objects/cluster-state.ts';
+import { kindName } from '../kube/objects/kinds.ts';
+import { error, type Finding } from '../lib/findings.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
 
 const MAX_NAMED = 5;
@@ -11,11 +12,18 @@ function outageOf(step: PlannedStep): string[] {
   return step.action === 'stop' && step.replicas !== 0 ? [`stop ${kindName(step.workload)}`] : [];
 }
 
+/** A rollback keeps a ConfigMap or the like that it made while another workload uses it, which an earlier one may end. */
+function removesOwnSetting(step: PlannedStep): boolean {
+  return step.action === 'delete' && step.made !== undefined && METADATA_KINDS.includes(step.object.kind);
+}
+
 /**
  * What the steps stop and change. Copy steps are left out: their pods are our own, and vary with where other pods run.
  */
 function effectsOf({ runPlan: { pending } }: PreparedOperation): string[] {
-  const changed = objectsWritten(pending.filter(({ action }) => action !== 'copy'));
+  const changed = objectsWritten(
+    pending.filter((step) => step.action !== 'copy' && !removesOwnSetting(step)),
+  );
   return [
     ...new Set([...pending.flatMap(outageOf), ...changed.map((object) => `change ${kindName(object)}`)]),
   ];

@@ -69,7 +69,7 @@ const SPECS: Partial<Record<Kind, z.ZodMiniType>> = {
     serviceName: optional(text),
     volumeClaimTemplates: optional(array(object({ metadata, spec: claimSpec }))),
   }),
-  DaemonSet: object({ selector, template: workload.template }),
+  DaemonSet: object({ selector: optional(selector), template: workload.template }),
   CronJob: object({ jobTemplate: object({ spec: object({ template: workload.template }) }) }),
   PersistentVolumeClaim: claimSpec,
   PersistentVolume: fields({

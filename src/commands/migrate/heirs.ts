@@ -2,7 +2,7 @@
 import { claimsOf } from '../../kube/objects/pods.ts';
 import { selects } from '../../kube/objects/selectors.ts';
 import type { Workload } from '../../kube/objects/types.ts';
-import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { podSpecOf, isWorkload } from '../../kube/objects/workloads.ts';
 
 export type Sign = (old: Workload, fresh: Workload) => boolean;
 
@@ -32,21 +32,18 @@ export const runsSameProgram: Sign = (old, fresh) =>
   programOf(old) !== undefined && programOf(old) === programOf(fresh);
 
 export const selectsSamePods: Sign = (old, fresh) =>
-  fresh.kind !== 'CronJob' && selects(fresh.spec.selector, old.spec.template.metadata?.labels);
+  isWorkload(fresh) && selects(fresh.spec.selector, old.spec.template.metadata?.labels);
+
+export const hasSameName: Sign = (old, fresh) => old.metadata.name === fresh.metadata.name;
+export const isSameWorkload: Sign = (old, fresh) => old.kind === fresh.kind && hasSameName(old, fresh);
+const playsSameRole: Sign = (old, fresh) =>
+  runsSameProgram(old, fresh) && componentOf(old) === componentOf(fresh);
 
 /** The signs that hold even if the old workload is not known to go away, the strongest first. */
-export const SURE_SIGNS: Sign[] = [
-  (old, fresh) => old.kind === fresh.kind && old.metadata.name === fresh.metadata.name,
-  (old, fresh) => old.metadata.name === fresh.metadata.name,
-  selectsSamePods,
-];
+export const SURE_SIGNS: Sign[] = [hasSameName, selectsSamePods];
 
 /** Two applications may share a claim or run the same image, so these count only for a workload that goes away. */
-export const LIKELY_SIGNS: Sign[] = [
-  mountsSameClaim,
-  (old, fresh) => runsSameProgram(old, fresh) && componentOf(old) === componentOf(fresh),
-  runsSameProgram,
-];
+export const LIKELY_SIGNS: Sign[] = [mountsSameClaim, playsSameRole, runsSameProgram];
 
 /** Pairs each old workload with at most one new one. A sign counts only where it singles out both. */
 export function matchWorkloads(

@@ -9,7 +9,7 @@ import { type Source, isKeptByHelm } from '../../storage/owners/marks.ts';
 import { allSourcesOf, reconcilerOf, prunes, creatorsOf } from '../../storage/owners/sources.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { hasKind } from '../../yaml/shapes.ts';
-import { LIKELY_SIGNS, matchWorkloads, SURE_SIGNS, type Sign } from './heirs.ts';
+import { LIKELY_SIGNS, matchWorkloads, SURE_SIGNS, type Sign, isSameWorkload, hasSameName } from './heirs.ts';
 import { placesOf } from './places.ts';
 
 /** A new version of what a Helm release or a repository contains. */
@@ -95,8 +95,7 @@ export class Release {
   }
 
   private findHeirs(): Map<Workload, Workload> {
-    const [isSame, ...sure] = SURE_SIGNS as [Sign, ...Sign[]];
-    const heirs = matchWorkloads(this.workloads, this.newWorkloads, [isSame]);
+    const heirs = matchWorkloads(this.workloads, this.newWorkloads, [isSameWorkload]);
     const gone = this.workloads.filter((one) => !heirs.has(one));
     const likely = LIKELY_SIGNS.map(
       (holds): Sign =>
@@ -105,13 +104,13 @@ export class Release {
     );
     // An upgrade that failed halfway may have created the heir already, beside the workload that it replaces.
     const byName: Sign = (old, fresh) =>
-      this.leaves(old) && !this.previous?.has(kindName(fresh)) && old.metadata.name === fresh.metadata.name;
+      this.leaves(old) && !this.previous?.has(kindName(fresh)) && hasSameName(old, fresh);
     const ifAdded =
       (holds: Sign): Sign =>
       (old, fresh) =>
         this.adds(fresh) && holds(old, fresh);
     const asAsked: Sign = (old, { metadata }) => this.version.becomes?.[kindName(old)] === metadata.name;
-    const signs = [asAsked, byName, ...[...sure, ...likely].map(ifAdded)];
+    const signs = [asAsked, byName, ...[...SURE_SIGNS, ...likely].map(ifAdded)];
     return new Map([...heirs, ...matchWorkloads(gone, this.newWorkloads, signs)]);
   }
 

@@ -52,8 +52,11 @@ export class UpgradeCommand extends ClusterCommand {
   };
 
   async run(): Promise<void> {
-    const { flags, argv } = await this.parse(UpgradeCommand);
-    const [release, chart, ...rest] = argv.map(String);
+    const { flags } = await this.parse(UpgradeCommand);
+    // oclif's own list of operands puts equal words together, which would part a repeated flag from its values.
+    const [release, chart, ...rest] = this.argv.includes('--')
+      ? this.argv.slice(this.argv.indexOf('--') + 1)
+      : [];
     const { place, helmFlags } = takePlace(rest, flags);
     await this.withCluster({ ...flags, ...place }, (session) => {
       if (!release || !chart || [release, chart].some((word) => word.startsWith('-')))

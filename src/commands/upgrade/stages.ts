@@ -74,3 +74,15 @@ export function howToUnprotect({ disks }: Upgrade, side: 'before' | 'after'): Ad
     ? ['The disks now outlive their claims. To restore their old policy:', ...commands]
     : [];
 }
+
+/** A protection that was cut off holds the volumes. It is finished first, and the operation is then planned again. */
+export function afterProtection(
+  protection: PreparedOperation[],
+  operation: PreparedOperation,
+): PreparedOperation {
+  if (!operation.again || protection.every(({ runPlan }) => runPlan.fresh)) return operation;
+  return {
+    ...operation,
+    findings: operation.findings.filter(({ id }) => !['operation-unfinished', 'stays-open'].includes(id)),
+  };
+}

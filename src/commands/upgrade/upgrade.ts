@@ -35,6 +35,7 @@ import {
   prepareProtection,
   withinRelease,
   howToUnprotect,
+  afterProtection,
 } from './stages.ts';
 
 export interface UpgradeRequest extends HelmUpgrade, Pick<Choices, 'leave' | 'snapshot' | 'otherReplicas'> {
@@ -258,7 +259,9 @@ async function planUpgrade(
     true,
   );
   const settings = settingsForMigrations(rendered.manifests, cluster.namespace, prepared);
-  const migrations = prepared.map((one) => withinRelease(assuming(settings, one)));
+  const migrations = prepared.map((one) =>
+    withinRelease(afterProtection(protection, assuming(settings, one))),
+  );
   const plan = {
     title: `Upgrade Helm release ${release} to ${rendered.chart} ${rendered.chartVersion}`,
     claims: rowsOf(forecasts),

@@ -48,6 +48,7 @@ import {
   prepareProtection,
   failOnErrors,
   howToUnprotect,
+  afterProtection,
 } from './stages.ts';
 
 function byUpgrade(release: string, namespace: string): Advice[] {
@@ -213,7 +214,10 @@ async function planRollback(session: Session, record: UpgradeRecord, options: Wr
   const unchanged = upgrade.hasSettings ? [] : await manifestsOfRevision(newest);
   const settings = settingsForRollbacks(oldManifests, unchanged, namespace, subjects);
   const rebinds = needsHelm ? await prepareRebinds(session, upgrade, oldManifests, options) : [];
-  const rollbacks = [...prepared.map((one) => assuming(settings, one)), ...rebinds];
+  const rollbacks = [
+    ...prepared.map((one) => afterProtection(protection, assuming(settings, one))),
+    ...rebinds,
+  ];
   const plan = {
     title: `Take Helm release ${release} back to revision ${old.number}, of ${old.chart} ${old.chartVersion}`,
     claims: [],

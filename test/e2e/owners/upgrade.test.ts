@@ -41,9 +41,13 @@ describe.concurrent('upgrade', () => {
 describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
   test('is just the upgrade if no storage changes, and stores no value', async ({ lab }) => {
     const seeds = await installRelease(lab, []);
-    const command = `upgrade wiki ./old --yes -o json -v -- --set key=${MARK} -f - -n ${lab.namespace}`;
+    const command = `upgrade wiki ./old --yes -o json -v -- --set key=${MARK} --set last=true -f - -n ${lab.namespace}`;
     const { stdout, stderr, json } = expectExit(await lab.storage(command, { stdin: 'other: 1\n' }));
-    expect(JSON.parse((await lab.helm('get values wiki -o json')).stdout)).toEqual({ key: MARK, other: 1 });
+    expect(JSON.parse((await lab.helm('get values wiki -o json')).stdout)).toEqual({
+      key: MARK,
+      last: true,
+      other: 1,
+    });
     expect(stdout + stderr + JSON.stringify(await lab.api.list('ConfigMap'))).not.toContain(MARK);
     expect(json).toMatchObject({
       status: 'completed',
