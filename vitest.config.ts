@@ -2,6 +2,9 @@ import { defineConfig } from 'vitest/config';
 import { textImports } from './test/text-imports.ts';
 
 const plugin = 'test/e2e/harness/setup/plugin.ts';
+const unit = { maxWorkers: 3, testTimeout: 30_000 };
+/** The unit tests that may replace the clock, a module or the environment. */
+const MOCKING = 'test/unit/{cli,engine,kube}/**/*.test.ts';
 const onCluster = {
   // These tests mock nothing, so a worker keeps its modules and its watch of the cluster from file to file.
   isolate: false,
@@ -13,7 +16,17 @@ const onCluster = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { maxWorkers: 3, name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
+      // Importing the source takes longer than these tests do, so a worker keeps its modules from file to file.
+      {
+        test: {
+          ...unit,
+          name: 'unit',
+          include: ['test/unit/**/*.test.ts'],
+          exclude: [MOCKING],
+          isolate: false,
+        },
+      },
+      { test: { ...unit, name: 'unit-isolated', include: [MOCKING] } },
       {
         test: {
           maxWorkers: 3,
