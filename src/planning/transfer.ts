@@ -137,7 +137,13 @@ export function replaceVolume(
     remark: `again, for ${kindName(oldVolume)}`,
   });
   const remark = `but not ${kindName(oldVolume)}`;
-  builder.add('swap', { action: 'delete', object: before, wait: !onceFenced, remark });
+  builder.add('swap', {
+    action: 'delete',
+    object: before,
+    wait: !onceFenced,
+    remark,
+    carriesEdits: { own: old.key, next: fresh.key },
+  });
   if (onceFenced) builder.add('swap', onceFenced);
   builder.add('swap', fresh.create);
   builder.add('swap', { action: 'rebind', volume, from, to: after });
@@ -147,8 +153,8 @@ export function replaceVolume(
     from: oldMayBeWith ?? before,
     to: before,
   } as const;
-  for (const step of [{ ...fresh.remove, wait: true }, old.create, back])
-    builder.addRollback('swap', step, { since: 'swap' });
+  const remove = { ...fresh.remove, wait: true, carriesEdits: { own: fresh.key, next: old.key } };
+  for (const step of [remove, old.create, back]) builder.addRollback('swap', step, { since: 'swap' });
 }
 
 /**

@@ -6,11 +6,14 @@ import { currentPlan, stampFor, type Journal, type Saved } from '../engine/journ
 import { upgradedSteps } from '../engine/journal/upgrade.ts';
 import { journalCommand } from '../engine/plan/advice.ts';
 import { intentOf } from '../engine/plan/intent.ts';
-import { isBefore, type Direction, type Stage } from '../engine/plan/plan.ts';
+import { volumeIn } from '../engine/plan/outcome.ts';
+import { isBefore, type Direction, type Stage, type PublicPlan, type Mount } from '../engine/plan/plan.ts';
 import { hasSwapWork, resumedRun } from '../engine/resume.ts';
 import { storedSteps, type RunPlan } from '../engine/run-plan.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
+import { type ClusterState, named } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
+import { capacityOf } from '../kube/objects/volumes.ts';
 import { bySeverity, hasErrors, warning, type Finding } from '../lib/findings.ts';
 import { stopsRunning } from '../planning/checks/remaining-steps.ts';
 import { noteOnLimit } from '../planning/copy-pods/downtime-limit.ts';
@@ -158,6 +161,19 @@ function storedWarnings(
   return plan.undoWarnings.filter(({ id }) => !settled.includes(id));
 }
 
+/** A volume may have grown since the plan was made. */
+function mountsToday({ mounts }: PublicPlan, state: ClusterState): PublicPlan['mounts'] {
+  const today = (mount: Mount): Mount => {
+    const volume = named(state, 'PersistentVolume', volumeIn(mount));
+    return volume ? { ...mount, size: capacityOf(volume) } : mount;
+  };
+  return mounts.map(({ before, after, undone }) => ({
+    before: today(before),
+    after: today(after),
+    ...(undone && { undone: today(undone) }),
+  }));
+}
+
 /** Plans the resume, rollback or finish of an existing operation, from the current state of the cluster. */
 export async function prepareRecovery(
   session: Session,
@@ -208,7 +224,7 @@ export async function prepareRecovery(
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   return {
     title: titleOf(journal.plan, direction),
-    runPlan,
+    runPlan: { ...runPlan, plan: { ...runPlan.plan, mounts: mountsToday(runPlan.plan, state) } },
     findings: bySeverity(findings),
     objects,
     labels,

@@ -1,18 +1,20 @@
 import * as z from 'zod/mini';
-import { anyTarget, volumeName } from '../storage/fields.ts';
-import { differenceFromPlan, RESUME_TO_REPLAN } from '../storage/fingerprint.ts';
-import { markRetired } from '../storage/retirement.ts';
-import { stampOf, type Stamp } from '../storage/stamp.ts';
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import { kindName, kubectlArgs, ref, refOf, sameRef } from '../kube/objects/kinds.ts';
 import { IMMUTABLE_FIELDS } from '../kube/objects/statefulsets.ts';
 import type { Claim, KubeObject, StatefulSet, Workload } from '../kube/objects/types.ts';
 import { areBound, policyOf } from '../kube/objects/volumes.ts';
-import { withFieldsOf } from '../storage/manifests/statefulsets.ts';
 import { CannotResume, Failure } from '../lib/errors.ts';
+import { sameJson } from '../lib/json.ts';
 import { shell } from '../lib/shell.ts';
 import { claimDisplacedCommand } from '../lib/volume-advice.ts';
+import { anyTarget, volumeName } from '../storage/fields.ts';
+import { differenceFromPlan, RESUME_TO_REPLAN } from '../storage/fingerprint.ts';
+import { withClaimEdits } from '../storage/manifests/claim-edits.ts';
+import { withFieldsOf } from '../storage/manifests/statefulsets.ts';
+import { markRetired } from '../storage/retirement.ts';
+import { stampOf, type Stamp } from '../storage/stamp.ts';
 import { readVolumeOf } from './shared/claims.ts';
 import { retainVolume } from './shared/statefulset-protection.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
@@ -40,6 +42,11 @@ const deleteSchema = z.strictObject({
    * the deletion, which would otherwise lose them.
    */
   editsIn: z.optional(z.string()),
+  /**
+   * For a claim that is created again: the keys of its own manifest and of its successor's. Both get the edits that
+   * have been made to it since.
+   */
+  carriesEdits: z.optional(z.strictObject({ own: z.string(), next: z.string() })),
   /** The plan did not create this claim, so its volume is set to Retain first. */
   displace: z.optional(z.boolean()),
   /** With `displace`: the volume that the next claim of this name will be bound to. */
@@ -95,6 +102,19 @@ async function saveReplacements(
       return [key, replacement] as const;
     });
   await manifests.save(Object.fromEntries(replacements));
+}
+
+async function saveClaimEdits(
+  live: Claim,
+  { carriesEdits }: Delete,
+  { manifests }: StepContext,
+): Promise<void> {
+  if (!carriesEdits) return;
+  const before = manifests.all[carriesEdits.own] as Claim;
+  const edited = Object.values(carriesEdits)
+    .map((key) => [key, withClaimEdits(manifests.all[key] as Claim, before, live)] as const)
+    .filter(([key, manifest]) => !sameJson(manifest, manifests.all[key]));
+  if (edited.length > 0) await manifests.save(Object.fromEntries(edited));
 }
 
 /** Kubernetes binds the volume first and the claim second, so a volume may belong to a claim that does not name it yet. */
@@ -169,6 +189,7 @@ export const deleteObject = defineStep(deleteSchema, {
       if (step.editsIn)
         await context.manifests.save({ [step.editsIn]: context.manifests.all[step.editsIn]! });
       if (step.onlyIfUnbound) assertUnbound(live as Claim);
+      await saveClaimEdits(live as Claim, step, context);
       if (step.displace || step.onlyIfUnbound) await retainAndReport(live as Claim, context);
       if (live.kind === 'PersistentVolumeClaim') await assertDiskSurvives(live as Claim, context.cluster);
       return true;

@@ -1,7 +1,7 @@
 // The proof that a twin leads to the volume's own disk: a pod leaves a mark through the one, and finds it through the
 // other. A blank disk, another disk and even an exact copy all lack the mark, however little the disk holds.
 import * as z from 'zod/mini';
-import { ref, type Ref, type Write, type Permission, kubectlArgs } from '../kube/objects/kinds.ts';
+import { ref, type Ref, type Write, type Permission, kubectlArgs, kindName } from '../kube/objects/kinds.ts';
 import type { Hold, Disk } from '../kube/objects/release.ts';
 import type { Volume } from '../kube/objects/types.ts';
 import { RollbackRequired, Failure } from '../lib/errors.ts';
@@ -34,6 +34,13 @@ type Progress = 'marked' | 'proved' | 'proved back';
 function progressOn(volume: Volume | undefined, { id }: Stamp): string | undefined {
   const text = volume?.metadata.annotations?.[PROOF];
   return text?.startsWith(`${id} `) ? text.slice(id.length + 1) : undefined;
+}
+
+/** Tells of the mark of an unfinished proof, if the disk may have one. */
+export function noteOnMark(volume: Volume | undefined, stamp: Stamp): string[] {
+  return volume && progressOn(volume, stamp) === 'marked'
+    ? [`An empty file ${marksOf(stamp)}* may be left at the top of ${kindName(volume)}. You can delete it.`]
+    : [];
 }
 
 async function record(volume: string, progress: Progress | undefined, context: StepContext): Promise<void> {
@@ -229,11 +236,10 @@ export const clearProof = defineStep(clearProofSchema, {
     const { volume, pod, mark, twinDisk } = step;
     await removeCopyPods({ pod }, context);
     await context.until(context.release.released([twinDisk]));
-    const progress = progressOn(await context.cluster.get(ref('PersistentVolume', volume)), context.stamp);
+    const live = await context.cluster.get(ref('PersistentVolume', volume));
+    const progress = progressOn(live, context.stamp);
     if (progress === 'marked' && mark && !(await removeMark(step, mark, context)))
-      context.notice(
-        `An empty file ${marksOf(context.stamp)}* may be left at the top of pv/${volume}. You can delete it.`,
-      );
+      for (const note of noteOnMark(live, context.stamp)) context.notice(note);
     if (progress === 'marked' || progress === 'proved') await record(volume, undefined, context);
   },
 });

@@ -4,7 +4,7 @@ import type { RunResult } from '../engine/engine.ts';
 import { downtimeMs } from '../engine/journal/format.ts';
 import { adviceToGoBack, adviceToGoOn } from '../engine/journal/summary.ts';
 import { movesData, outcomeOf, type Outcome } from '../engine/plan/outcome.ts';
-import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
+import { isBefore, type PublicPlan, type Mount } from '../engine/plan/plan.ts';
 import { directionOf } from '../engine/run-plan.ts';
 import { kindName } from '../kube/objects/kinds.ts';
 import { CannotResume, EXIT, Failure, Interrupted, Postponed, DowntimeTooLong } from '../lib/errors.ts';
@@ -156,14 +156,20 @@ export function reportOfRun(planned: Report, result: RunResult): Report {
   if (progress.state === 'abandoned')
     return { ...report, title: plan.title, status: 'abandoned', next: planned.next };
   const next = isFinish ? [] : rollingBack ? (progress.deferred?.next ?? []) : [...plan.notes, ...rollback];
+  const shown = planned.volumes.flatMap(({ before, after }) => [before, after]);
+  const sized = (mount: Mount): Mount => ({
+    ...mount,
+    size: shown.find(({ volume }) => volume === mount.volume)?.size ?? mount.size,
+  });
   const mounts = isFinish ? [] : rollingBack ? reversed(mountsReached(plan, progress)) : plan.mounts;
   return {
     ...report,
     title: plan.title,
     status: progress.state,
-    volumes: mounts.map(({ after, ...mount }) => ({
+    volumes: mounts.map(({ before, after, ...mount }) => ({
       ...mount,
-      after: { ...after, policy: policies[after.volume] ?? after.policy },
+      before: sized(before),
+      after: { ...sized(after), policy: policies[after.volume] ?? after.policy },
     })),
     next,
     exitCode: EXIT.done,

@@ -18,6 +18,8 @@ import { findAnywhere, findLive, type RecoveryContext } from '../../recovery/con
 import { isReplacement } from '../../recovery/sides.ts';
 import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
+import { noteOnMark } from '../../steps/prove-disk.ts';
+import { isDescribed } from '../../storage/description.ts';
 import { fingerprintToStop } from '../../storage/fingerprint.ts';
 import { exemptionOf, isExempt } from '../../storage/owners/application-set.ts';
 import { findApplicationSet, allSourcesOf } from '../../storage/owners/sources.ts';
@@ -83,9 +85,17 @@ class ManualSteps {
     );
     if (commands.length === 0) return kept;
     const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
+    return [`To have things ${side}${this.exception()}, in this order:`, ...commands, ...kept];
+  }
+
+  private exception(): string {
+    const { state, stamp } = this.context;
+    const isOfOtherSide = (name: string): boolean =>
+      !isDescribed(named(state, 'PersistentVolume', name), stamp, this.toOriginal);
+    if ([...this.intent.storage.redescribed].some(isOfOtherSide))
+      return ', but with each volume in the class and at the address that it has now';
     const isOfSide = sameJson(this.bindings(), this.bindingsFor(this.toOriginal));
-    const but = isOfSide ? '' : ', but with each claim on the volume that it has now';
-    return [`To have things ${side}${but}, in this order:`, ...commands, ...kept];
+    return isOfSide ? '' : ', but with each claim on the volume that it has now';
   }
 
   /** These commands make no clones and change no chart or repository, so such a migration is not finished by hand. */
@@ -355,5 +365,8 @@ export function adviceAfterAbandoning(
   const manual = context.intent.storage.movesData
     ? new ManualSteps(context, restored, keepsWrites).lines()
     : [];
-  return [...manual, ...leftProtected(context)];
+  const marks = [...context.intent.storage.redescribed].flatMap((name) =>
+    noteOnMark(named(context.state, 'PersistentVolume', name), context.stamp),
+  );
+  return [...marks, ...manual, ...leftProtected(context)];
 }

@@ -213,7 +213,7 @@ function canBeProved(
     return [warning('disk-vouched', object, message, 'Choose a text that only this disk has.')];
   }
   const isReached = all(state, 'Node').some((node) => isReady(node) && matchesNodeAffinity(node, volume));
-  if (isReached && isFolderOfNode(volume) && !nodeOfFolder(state, claim, volume))
+  if (givesAddress(request) && isReached && isFolderOfNode(volume) && !nodeOfFolder(state, claim, volume))
     return [
       error(
         'cannot-prove',

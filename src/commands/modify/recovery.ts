@@ -1,12 +1,19 @@
 import type { PlannedStep } from '../../engine/plan/plan.ts';
-import { named } from '../../kube/objects/cluster-state.ts';
+import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { refOf, ref } from '../../kube/objects/kinds.ts';
 import { type Finding, error } from '../../lib/findings.ts';
-import { type RecoveryContext, type WorkloadRecovery, findLive } from '../../recovery/context.ts';
+import {
+  type RecoveryContext,
+  type WorkloadRecovery,
+  findLive,
+  type RevisedPlan,
+} from '../../recovery/context.ts';
+import { claimsLeftOut } from '../../recovery/left-out.ts';
 import { restartWhatUsesClaims } from '../../recovery/replan.ts';
 import { isDescribed } from '../../storage/description.ts';
 import { stampOf } from '../../storage/stamp.ts';
-import { modifyRequest } from './request.ts';
+import { modifyRequest, modifyCommand } from './request.ts';
+import { claimsToModify, whyOutOfScope, hasWork, modificationOf } from './scope.ts';
 
 /** Deletes the pods of an earlier run's proof, which would keep the disk mounted and its claim from being deleted. */
 function removalOfProofPods({ state, stamp }: RecoveryContext, steps: PlannedStep[]): PlannedStep[] {
@@ -27,6 +34,28 @@ function oldAddressUnknown({ plan, intent, state, stamp, isOpen }: RecoveryConte
     .map((name) => error('old-address-unproved', `pv/${name}`, message, fix));
 }
 
+/** Within the swap, a pod can have run on a new address only if the volume has it, and has a claim again. */
+function isNeedlessProof({ state, stamp, reached }: RecoveryContext, step: PlannedStep): boolean {
+  const isProof =
+    step.action === 'try-proof' || step.action === 'prove-disk' || step.action === 'clear-proof';
+  if (!isProof || !step.back || reached !== 'swap') return false;
+  const volume = findLive(state, ref('PersistentVolume', step.volume));
+  const claim = findLive(state, ref('PersistentVolumeClaim', volume?.spec.claimRef?.name ?? ''));
+  return !isDescribed(volume, stamp) || claim?.spec.volumeName !== step.volume;
+}
+
+function leftUnmodified(context: RecoveryContext, revised: RevisedPlan): Finding[] {
+  const { state, plan } = context;
+  const request = modifyRequest.parse(plan.request);
+  const planned = revised.steps.flatMap((step) => (step.action === 'set-attributes' ? step.claim.name : []));
+  const claims = claimsToModify(state, request).filter((claim) => {
+    const volume = volumeOf(state, claim);
+    if (!volume || planned.includes(claim.metadata.name) || whyOutOfScope(volume, request)) return false;
+    return hasWork(modificationOf(state, claim, volume, request));
+  });
+  return claimsLeftOut(context, revised, claims, modifyCommand(request));
+}
+
 export const recoverModify: WorkloadRecovery = async (context, revised, inputs) => {
   const { state, intent, rollingBack } = context;
   const removals = rollingBack ? [] : removalOfProofPods(context, revised.steps);
@@ -36,7 +65,8 @@ export const recoverModify: WorkloadRecovery = async (context, revised, inputs) 
   revised.steps = revised.steps.filter(
     (step) => !(step.action === 'set-policy' && step.stage === 'prepare' && isBetween(step.volume)),
   );
-  if (rollingBack) revised.findings.push(...oldAddressUnknown(context));
+  revised.steps = revised.steps.filter((step) => !isNeedlessProof(context, step));
+  revised.findings.push(...(rollingBack ? oldAddressUnknown(context) : leftUnmodified(context, revised)));
   const swaps = await restartWhatUsesClaims(context, revised, inputs);
   revised.steps.unshift(...removals);
   return swaps;

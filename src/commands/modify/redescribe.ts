@@ -5,7 +5,8 @@ import { filterMarks, OUR_PREFIX } from '../../kube/objects/metadata.ts';
 import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { type Finding, error } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { textAt } from '../../lib/json.ts';
+import { shell, type Advice } from '../../lib/shell.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { quotaShortfall } from '../../planning/checks/quota.ts';
 import { passOwnersOn } from '../../planning/new-volume.ts';
@@ -15,10 +16,10 @@ import type { Step } from '../../steps/index.ts';
 import { describedAs, descriptionOf } from '../../storage/description.ts';
 import { claimToRecreate, standingInFor } from '../../storage/manifests/claims.ts';
 import { originalPolicy } from '../../storage/protection.ts';
-import { takesMark } from './checks.ts';
+import { takesMark, nodeOfFolder } from './checks.ts';
 import { type PlannedTwin, type PlannedProof, planTwin, planProof } from './proof.ts';
-import { type ModifyRequest, givesAddress } from './request.ts';
-import { type Redescription, describeChanges } from './scope.ts';
+import { type ModifyRequest, givesAddress, modifyCommand } from './request.ts';
+import { type Redescription, describeChanges, pathOfField } from './scope.ts';
 
 /** The steps of one claim, by their place in the plan. Those of a kind are kept adjacent, so that they run together. */
 type Rounds = Step[][];
@@ -60,7 +61,7 @@ function swapOf(
   const remark = `but not ${kindName(volume)}`;
   return {
     forth: [
-      { action: 'delete', object: targetOf(claim), remark },
+      { action: 'delete', object: targetOf(claim), remark, carriesEdits: { own: old.key, next: fresh.key } },
       {
         ...replace,
         twins: [twin.refs.twin],
@@ -71,7 +72,7 @@ function swapOf(
       bind,
     ],
     back: [
-      { ...fresh.remove, remark },
+      { ...fresh.remove, remark, carriesEdits: { own: fresh.key, next: old.key } },
       {
         ...replace,
         twins: [twinBack.refs.twin, twin.refs.twin],
@@ -109,9 +110,25 @@ function addProofs(builder: PlanBuilder, forth: PlannedProof[], back: PlannedPro
   }
   // Once the application has run on a new address, the old one may have lost the disk, or have only a stale copy.
   for (const { trial, prove, clear } of back) {
-    for (const step of [clear, trial]) builder.addRollback('prepare', step, { since: 'start' });
-    builder.addRollback('stop', prove, { since: 'start' });
+    for (const step of [clear, trial]) builder.addRollback('prepare', step, { since: 'swap' });
+    builder.addRollback('stop', prove, { since: 'swap' });
   }
+}
+
+/** A rollback is refused after --expect-file. This command has none, so an older copy at the old address fails it. */
+function wayBack(state: ClusterState, { claim, volume }: Redescription, request: ModifyRequest): Advice[] {
+  const { set, node, image, asOwner, sourcePaused } = request;
+  const oldNode = node && nodeOfFolder(state, claim, volume);
+  if (!request.expectFile || !takesMark(volume) || (node && !oldNode)) return [];
+  const oldValue = (field: string): string => textAt(volume.spec, pathOfField(volume, field) ?? []) ?? '';
+  const address = {
+    set: set && Object.fromEntries(Object.keys(set).map((field) => [field, oldValue(field)])),
+    node: oldNode,
+  };
+  return [
+    'To go back, once the old address has this same disk again:',
+    modifyCommand({ command: 'modify', target: refOf(claim), ...address, image, asOwner, sourcePaused }),
+  ];
 }
 
 /** Call this after `addDowntime`. It leaves each volume Retain. */
@@ -149,6 +166,7 @@ export function addRedescriptions(
   for (const step of inRounds(planned.map(({ back }) => back)))
     builder.addRollback('swap', step, { since: 'swap' });
   for (const { claim } of all) passOwnersOn(builder, state, claim);
+  builder.notes.push(...all.flatMap((one) => wayBack(state, one, request)));
   builder.findings.push(
     ...roomForTwins(
       state,

@@ -5,10 +5,11 @@ import { isDowntime, type Plan, type PlannedStep } from '../../engine/plan/plan.
 import { all, allWorkloads, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { belongsTo, isParked, isReady, isUp } from '../../kube/objects/pods.ts';
+import { quantity } from '../../kube/objects/quantity.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
-import type { KubeObject, Volume, Workload } from '../../kube/objects/types.ts';
-import { templateClaims, areBound } from '../../kube/objects/volumes.ts';
+import type { KubeObject, Volume, Workload, Claim } from '../../kube/objects/types.ts';
+import { templateClaims, areBound, requestOf } from '../../kube/objects/volumes.ts';
 import {
   claimNamed,
   isOfAbsentReplica,
@@ -17,8 +18,10 @@ import {
   mountsDisks,
   podSpecOf,
 } from '../../kube/objects/workloads.ts';
-import { asWarning, error, type Finding } from '../../lib/findings.ts';
+import { asWarning, error, type Finding, warning } from '../../lib/findings.ts';
 import { sameJson } from '../../lib/json.ts';
+import { manifestKey } from '../builder.ts';
+import { isFinalPass } from '../../steps/index.ts';
 import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
 import { isPlaceholder } from '../../storage/placeholders.ts';
 import { retirementOf } from '../../storage/retirement.ts';
@@ -198,6 +201,25 @@ function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Findi
   });
 }
 
+/** A claim that has outgrown the volume that was made for it would shrink, and its data might not fit. */
+function newVolumesLargeEnough(state: ClusterState, { plan, steps, stamp }: Remainder): Finding[] {
+  const passes = steps.filter(isFinalPass);
+  // A rollback would cost the replicas that have moved their newest data.
+  const hasMovedSome = passes.length < plan.steps.filter(isFinalPass).length;
+  return passes.flatMap(({ from }) => {
+    const claim = named(state, 'PersistentVolumeClaim', from.name);
+    const planned = plan.objects[manifestKey(from, 'original')] as Claim | undefined;
+    const size = plan.mounts.find(({ before }) => before.claim === kindName(from))?.after.size;
+    if (!claim || !planned || !size) return [];
+    if (quantity(requestOf(claim)) <= Math.max(quantity(requestOf(planned)), quantity(size))) return [];
+    const message = `It has grown to ${requestOf(claim)} since the plan was made, and its new volume has ${size}.`;
+    const fix = [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))];
+    return hasMovedSome
+      ? warning('claim-outgrown', kindName(claim), message, 'Resize it again after the move.')
+      : error('plan-outdated', kindName(claim), message, fix);
+  });
+}
+
 /** Checks that one node can mount both volumes of a copy. A provisioner may ignore the node that it was asked for. */
 function copiesCanRun(state: ClusterState, { steps }: Remainder): Finding[] {
   const nodes = all(state, 'Node').filter(isReady);
@@ -274,8 +296,8 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   const risks = [
     ...pods,
     ...checkSharedStorage(state, steps, remainder.rollingBack).filter(({ severity }) => severity === 'error'),
-    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted, copiesCanRun].flatMap((check) =>
-      check(state, remainder),
+    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted, newVolumesLargeEnough, copiesCanRun].flatMap(
+      (check) => check(state, remainder),
     ),
   ];
   return [

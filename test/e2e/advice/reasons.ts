@@ -22,6 +22,8 @@ export const REASONS = {
     'It has no advice of its own. It repeats that of whichever failure kept a member of a batch from being planned again.',
   'flag-of-migrate':
     "Its command needs the user's own flags added. Without them it is the recipe that test/e2e/owners/helm.test.ts runs.",
+  'claim-left-out':
+    'test/e2e/commands/move/max-downtime.test.ts adds a replica to a postponed move, and runs the printed move.',
   'upgrade-unfinished': 'test/e2e/owners/upgrade.test.ts kills an upgrade, and runs the printed rollback.',
   'upgrade-rejected': 'test/e2e/owners/diff.test.ts runs the printed commands, and applies the manifests.',
   'upgrade-overlaps': 'test/e2e/owners/diff.test.ts runs the printed command, and applies the manifests.',

@@ -14,6 +14,7 @@ import {
   withAttributes,
 } from '../../support/modifying.ts';
 import { CANNOT_COPY } from '../../support/moving.ts';
+import { entering, runUntil } from '../../support/pausing.ts';
 import { claim } from '../../support/by-hand.ts';
 import { statefulSetWithData } from '../../support/statefulsets.ts';
 
@@ -115,7 +116,10 @@ inFull('a local disk that has left its node is known only by --expect-file', asy
     lab.storage(['modify', `pvc/${app.claim}`, '--node', 'node-2', '--yes', ...more]);
   expect(expectExit(await modify(), 1).stderr).toContain('--expect-file');
   expect(expectExit(await modify('--expect-file', 'id=node.id=3'), 1).stderr).toContain('another disk');
-  expectExit(await modify('--expect-file', 'id=node.id=$(2)'));
+  expect(expectExit(await modify('--expect-file', 'id=node.i'), 1).stderr).toContain('another disk');
+  expect(expectExit(await modify('--expect-file', 'id=node.id=$(2)')).stdout).not.toContain(
+    'storage rollback',
+  );
   await lab.kubectl('scale deploy/app --replicas=1');
   await expectDescribed(lab, app, {});
   expect((await lab.api.list('Pod'))[0].spec.nodeName).toBe('node-2');
@@ -134,6 +138,34 @@ inFull('a class is changed twice and rolled back twice, with no write lost', asy
   await expectDescribed(lab, app, inClass('fixed'));
   expectExit(await lab.storage('rollback storage-deploy-app.1 --yes'));
   await expectDescribed(lab, app, inClass('standard'));
+});
+
+inFull('a rollback keeps the size and the labels that the claim has got since', async ({ lab }) => {
+  const app = await lab.deployApp();
+  expectExit(await lab.storage('modify deploy/app --class late --yes'));
+  await lab.kubectl(`label pvc/${app.claim} backup=yes`);
+  await lab.api.patch(PVC, app.claim, { spec: { resources: { requests: { storage: '5Gi' } } } });
+  await lab.api.until(PVC, app.claim, ({ status }) => status.capacity.storage === '5Gi');
+  const { stdout, stderr } = expectExit(await lab.storage('rollback app --yes'));
+  expect(stdout).toContain('5Gi');
+  expect(stdout + stderr).not.toContain('1Gi');
+  expect(await lab.api.get(PVC, app.claim)).toMatchObject({
+    metadata: { labels: { backup: 'yes' } },
+    spec: { storageClassName: 'standard', resources: { requests: { storage: '5Gi' } } },
+  });
+});
+
+inFull('a rollback does not leave a copy on which the application has run since a crash', async ({ lab }) => {
+  const app = await lab.deployApp({ static: 'nfs' });
+  const copy = otherDisk(lab);
+  writeFileSync(join(copy, 'id'), '7');
+  const command = `modify deploy/app --set nfs.path=${copy} --expect-file id=7 --yes`;
+  await (await runUntil(lab, command, entering('start'))).kill();
+  expect(expectExit(await lab.storage('rollback app --yes'), 1).stderr).toContain('leads to another disk');
+  expect((await lab.api.get(PV, app.volume)).spec.nfs.path).toBe(copy);
+  const { stdout } = expectExit(await lab.storage('abandon app --yes'));
+  expect(stdout).toContain('at the address that it has now');
+  expect(stdout).toContain('An empty file .kubectl-storage-proof-');
 });
 
 inFull('what a move has left can still be cleaned up, and the disk stays', async ({ lab }) => {

@@ -92,7 +92,8 @@ describe.concurrent.skipIf(CANNOT_COPY)('move --method snapshot', () => {
       );
       expect(stderr).toContain('kubectl storage modify deploy/app --class fixed');
       expect(lab.ledger(app.volume).filter(({ event }) => event === 'unmount')).toEqual([]);
-      expectExit(await lab.storage('resume app --yes --max-downtime 5m'));
+      expect(stderr).toMatch(/for the restore alone.*\n +kubectl storage resume \S+ --max-downtime none/s);
+      expectExit(await lab.storage('resume app --yes --max-downtime none'));
       await expectMoved(lab, app, 'fixed');
       await expectToolsGone(lab);
       expect(lab.ledger(app.volume).filter(({ event }) => event === 'snapshot')).toHaveLength(2);

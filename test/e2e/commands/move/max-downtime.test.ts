@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
-import { expectExit } from '../../support/expectations.ts';
+import { expectExit, PVC } from '../../support/expectations.ts';
 import {
   CANNOT_COPY,
   expectCopies,
@@ -12,6 +12,7 @@ import {
 } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { deployReplicas } from '../../support/replicas.ts';
+import { deployStatefulSet } from '../../support/scenes.ts';
 
 const MOVE = 'move pvc/app-data --class fixed --yes';
 const ROLL = 'move sts/app --class fixed --rolling --yes';
@@ -40,6 +41,26 @@ describe.skipIf(CANNOT_COPY).concurrent('move --max-downtime', () => {
     expect(await expectMoved(lab, app, 'fixed')).toEqual([volumeName]);
     expect(stampOfCopy()).toBe(copied);
   });
+
+  test.runIf(FULL_SUITE)(
+    'a resume keeps a new label, and names the claim of a new replica',
+    async ({ lab }) => {
+      await deployStatefulSet(lab, { replicas: 1 });
+      expectExit(await lab.storage('move sts/app --class fixed --max-downtime 0 --yes'), 1);
+      await lab.kubectl('label pvc/data-app-0 backup=yes');
+      await lab.kubectl('scale sts/app --replicas=2');
+      await lab.untilReady('app-1');
+      const volumes = await Promise.all(
+        [0, 1].map(async (n) => (await lab.api.get(PVC, `data-app-${n}`)).spec.volumeName),
+      );
+      const { stdout } = expectExit(await lab.storage('resume app --max-downtime none --yes'));
+      expect((await lab.api.get(PVC, 'data-app-0')).metadata.labels.backup).toBe('yes');
+      const [, again] = /pvc\/data-app-1: It is not in the plan.*?kubectl storage ([^\n]+)/s.exec(stdout);
+      expectExit(await lab.storage(`${again.replace(' --yes', '')} --yes`));
+      expect((await lab.api.get(PVC, 'data-app-1')).spec.storageClassName).toBe('fixed');
+      expectCopies(lab, volumes);
+    },
+  );
 
   test.runIf(FULL_SUITE)('holds for a resume, but not for a rollback', async ({ lab }) => {
     const app = await lab.deployApp();

@@ -38,7 +38,61 @@ test('a claim that a release has keeps its volume Retain', () => {
   expect(mounts[0].after.policy).toBe('Retain');
 });
 
+function hostPath({ spec }) {
+  delete spec.csi;
+  spec.hostPath = { path: '/mnt/a' };
+}
+function nfs({ spec }, path) {
+  delete spec.csi;
+  spec.nfs = { server: 'nas', path };
+}
+const TO_SHARE = { className: undefined, set: { 'nfs.path': '/b' } };
+const VOUCHED = { ...TO_SHARE, expectFile: { path: 'id', text: '2' } };
+
+function besideShare(world) {
+  nfs(addClaim(world, 'other').volume, '/b');
+  nfs(world.volume, '/a');
+}
+
+function idleFolder({ volume, pod, deployment, remove }) {
+  hostPath(volume);
+  remove(pod);
+  Object.assign(deployment, { status: {} }).spec.replicas = 0;
+}
+
 test.for([
+  [{ node: 'b' }, { mark: 'a', find: undefined, 'mark-back': undefined, 'find-back': 'a' }],
+  [{ set: { 'hostPath.path': '/mnt/b' } }, { mark: 'a', find: 'a', 'mark-back': 'a', 'find-back': 'a' }],
+])('with %j, a folder that names no node is proved where the application has it', ([options, nodes]) => {
+  const { objects } = planOperation('modify', ({ volume }) => hostPath(volume), {
+    className: undefined,
+    ...options,
+  });
+  for (const [purpose, node] of Object.entries(nodes)) {
+    const [, { spec }] = Object.entries(objects).find(([key]) => key.endsWith(`home-proof-${purpose}`));
+    const terms =
+      spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms;
+    expect(terms?.[0].matchFields[0].values[0], purpose).toBe(node);
+  }
+});
+
+test.for([
+  ['a folder on an unknown node keeps its address', idleFolder, {}],
+  ['a mark will prove a share that another volume has', besideShare, TO_SHARE],
+])('nothing is refused if %s', ([, change, options]) => {
+  expect(errorsOf(planOperation('modify', change, options))).toEqual([]);
+});
+
+test('the way back from --expect-file is proved by a mark', () => {
+  const { notes } = planOperation('modify', ({ volume }) => nfs(volume, '/a'), VOUCHED);
+  expect(notes.map((line) => line.trim())).toContain(
+    'kubectl storage modify pvc/home --set nfs.path=/a -n ci',
+  );
+});
+
+test.for([
+  ['cannot-prove', idleFolder, { className: undefined, node: 'b' }],
+  ['address-taken', besideShare, VOUCHED],
   ['foreign-finalizer', ({ volume }) => (volume.metadata.finalizers = ['backup.example.com/hold']), {}],
   ['no-attributes-classes', () => undefined, { attributesClass: 'fast' }],
   [

@@ -17,6 +17,7 @@ const stop = (world) => world.stop();
 const newImage = ({ container }) => (container.image = 'app:2');
 const replaced = ({ deployment }) => (deployment.metadata.uid = 'other');
 const missingSecret = ({ container }) => (container.envFrom = [{ secretRef: { name: 'gone' } }]);
+const grown = ({ claim }) => (claim.spec.resources.requests.storage = '5Gi');
 
 test.for([
   ['migrate', 'nothing', [], []],
@@ -31,6 +32,9 @@ test.for([
   ['rename', 'a strange pod', [strangePod], ['error claim-in-use']],
   ['rename', 'a strange pod in the downtime', [stop, strangePod], ['warning claim-in-use']],
   ['rename', 'a new workload in the downtime', [stop, newUser], ['error claim-in-use']],
+  ['move', 'the growth of its claim', [grown], ['error plan-outdated']],
+  ['move', 'the growth of its claim in the downtime', [stop, grown], ['warning plan-outdated']],
+  ['modify', 'the growth of its claim', [grown], []],
   ['move', 'its own copy pod', [ownPod], []],
   ['rename', 'a missing Secret', [missingSecret], ['error reference-missing']],
   ['rename', 'a missing Secret in the downtime', [stop, missingSecret], ['warning reference-missing']],
