@@ -6,6 +6,7 @@ import { kindName, kubectlArgs, refKey, refOf, sameRef, targetOf } from '../kube
 import type { Claim } from '../kube/objects/types.ts';
 import { error, warning } from '../lib/findings.ts';
 import { shell } from '../lib/shell.ts';
+import { claimReplaced } from '../planning/checks/remaining-steps.ts';
 import { isObjectToDelete } from '../steps/delete.ts';
 import { isDescribed } from '../storage/description.ts';
 import { stampOf } from '../storage/stamp.ts';
@@ -106,12 +107,23 @@ class ClaimReviser {
     ];
   }
 
+  /** The operation has stopped nothing yet, so whoever replaced one of its claims has chosen to. */
+  private wasReplacedInUse(claim: Claim): boolean {
+    const { rollingBack, reached } = this.context;
+    const isOriginal = this.own.originalClaims.some(({ object }) => sameRef(object, refOf(claim)));
+    return !rollingBack && reached === 'prepare' && isOriginal;
+  }
+
   /**
    * Reports a claim that has taken a name that we need. Applying an old manifest or scaling up a StatefulSet creates
    * one.
    */
   private explainReplacement(claim: Claim): void {
     const { state, plan, isOpen } = this.context;
+    if (this.wasReplacedInUse(claim)) {
+      this.revised.findings.push(claimReplaced(claim, this.context.stamp));
+      return;
+    }
     const isInNamespace = claim.metadata.namespace === plan.namespace;
     const unplannedUsers = workloadsUsing(state, claim).filter(
       (user) => !plan.locks.some((lock) => sameRef(lock, refOf(user))),

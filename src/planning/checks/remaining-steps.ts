@@ -190,6 +190,26 @@ function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[
   });
 }
 
+export function claimReplaced(claim: Claim, stamp: Stamp): Finding {
+  const message = 'It has been deleted and created again since the plan was made, and may have newer data.';
+  return error('plan-outdated', kindName(claim), message, [
+    PLAN_AGAIN,
+    journalCommand('rollback', splitJournal(stamp.journal)),
+  ]);
+}
+
+/** A claim that is replaced while a run prepares is not the one whose data the plan is about. */
+function claimsNotReplaced(state: ClusterState, { steps, stamp }: Remainder): Finding[] {
+  const deletions = steps.filter((step) => step.action === 'delete');
+  return deletions.flatMap(({ object, carriesEdits }) => {
+    if (!carriesEdits || !object.uid || object.namespace !== state.namespace) return [];
+    const claim = named(state, 'PersistentVolumeClaim', object.name);
+    if (!claim || stampOf(claim, stamp)?.made) return [];
+    const isPlanned = deletions.some((step) => step.object.uid === claim.metadata.uid);
+    return isPlanned ? [] : claimReplaced(claim, stamp);
+  });
+}
+
 /** A Terminating claim disappears as soon as its pod has stopped, before it could be copied. */
 function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
   return steps.flatMap((step) => {
@@ -296,9 +316,14 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   const risks = [
     ...pods,
     ...checkSharedStorage(state, steps, remainder.rollingBack).filter(({ severity }) => severity === 'error'),
-    ...[podsCanStart, claimsCanBeDeleted, copySourcesNotDeleted, newVolumesLargeEnough, copiesCanRun].flatMap(
-      (check) => check(state, remainder),
-    ),
+    ...[
+      podsCanStart,
+      claimsCanBeDeleted,
+      claimsNotReplaced,
+      copySourcesNotDeleted,
+      newVolumesLargeEnough,
+      copiesCanRun,
+    ].flatMap((check) => check(state, remainder)),
   ];
   return [
     ...workloadsAsPlanned(state, remainder),

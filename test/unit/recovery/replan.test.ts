@@ -184,3 +184,14 @@ describe('a migration', () => {
     expect((await recover(world, 'forward', 'prepare')).ids).toEqual(['error name-taken']);
   });
 });
+
+test.for([
+  ['prepare', 'error plan-outdated'],
+  ['swap', 'warning claim-displaced'],
+])('a move that is resumed from %s, and finds another claim of that name', async ([reached, id]) => {
+  const world = underway('move');
+  world.prepare();
+  world.claim.metadata.uid = 'other';
+  world.claim.spec.volumeName = 'newer';
+  expect((await recover(world, 'forward', reached)).ids).toEqual([id]);
+});

@@ -34,6 +34,12 @@ test.for([
   ['rename', 'a new workload in the downtime', [stop, newUser], ['error claim-in-use']],
   ['move', 'the growth of its claim', [grown], ['error plan-outdated']],
   ['move', 'the growth of its claim in the downtime', [stop, grown], ['warning plan-outdated']],
+  [
+    'move',
+    'the replacement of its claim',
+    [({ claim }) => (claim.metadata.uid = 'other')],
+    ['error plan-outdated'],
+  ],
   ['modify', 'the growth of its claim', [grown], []],
   ['move', 'its own copy pod', [ownPod], []],
   ['rename', 'a missing Secret', [missingSecret], ['error reference-missing']],
