@@ -29,5 +29,8 @@ test('the files that the reasons name exist', () => {
 test('no other file adds a command to a finding whose id cannot be read there', () => {
   // This one adds `kubectl get nodes` to node-unavailable and host-path, which both have a case.
   // The second gives the errors of a Helm release's rollback the way back by `upgrade`, or by a rename's rollback.
-  expect(rewriters).toEqual(['commands/audit/checks/attachments.ts', 'commands/upgrade/way-back.ts']);
+  expect(rewriters.toSorted()).toEqual([
+    'commands/audit/checks/attachments.ts',
+    'commands/upgrade/way-back.ts',
+  ]);
 });
