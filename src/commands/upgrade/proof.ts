@@ -9,10 +9,12 @@ import { ref, kindName, refOf, type Ref, refKey, type Kind } from '../../kube/ob
 import { isParked, isUp, belongsTo, isFinished, claimsOfPod, isReady } from '../../kube/objects/pods.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
 import type { Workload, Pod, Claim } from '../../kube/objects/types.ts';
+import { isShared } from '../../kube/objects/volumes.ts';
 import { isWorkload, isOfAbsentReplica, isAllReady, usesClaim } from '../../kube/objects/workloads.ts';
 import { Failure } from '../../lib/errors.ts';
 import { valueAt } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { retirementOf } from '../../storage/retirement.ts';
 import type { ReleaseDisk } from './record.ts';
 
@@ -101,6 +103,26 @@ function isStuck(workload: Workload | undefined, pod: Pod, mayBeSlow: boolean): 
   return isKnown && !isHeld && !wanted.includes(pod.metadata.labels?.['controller-revision-hash']);
 }
 
+/** A rolling update starts the new pod first. On another node, that may wait for ever for the old pod's volume. */
+function wayPastOldPod(pods: Pod[], claims: Claim[]): Advice[] {
+  const waiting = pods.find((pod) => pod.spec.nodeName && pod.status?.phase === 'Pending');
+  const hasItsVolume = (pod: Pod): boolean =>
+    claims.some(
+      (claim) =>
+        !isShared(claim) &&
+        [pod, waiting].every((one) => one && claimsOfPod(one).includes(claim.metadata.name)),
+    );
+  const old = pods.find(
+    (pod) => isUp(pod) && pod.spec.nodeName !== waiting?.spec.nodeName && hasItsVolume(pod),
+  );
+  const replicaSet = old?.metadata.ownerReferences?.find(({ kind }) => kind === 'ReplicaSet');
+  if (!old || !replicaSet) return [];
+  return [
+    `${kindName(old)} has the volume on another node, and is stopped only once its successor is Ready. The strategy Recreate avoids that. To stop it now:`,
+    shell`kubectl scale ${`rs/${replicaSet.name}`} --replicas=0 -n ${old.metadata.namespace ?? ''}`,
+  ];
+}
+
 async function prove(
   cluster: Cluster,
   target: Ref<'Deployment' | 'StatefulSet'>,
@@ -157,7 +179,10 @@ async function prove(
   } catch (error) {
     const unready = own().find((pod) => !isUp(pod));
     throw error instanceof TimedOut && unready
-      ? new Failure(error.message, await diagnose(cluster, unready))
+      ? new Failure(error.message, [
+          ...(await diagnose(cluster, unready)),
+          ...wayPastOldPod(own(), claims.items),
+        ])
       : error;
   }
   return {

@@ -255,6 +255,24 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
     await expectRelease(lab, onOld(seeds));
   });
 
+  test('says how to get past a rolling update that waits for its own volume', async ({ lab }) => {
+    const on = (node) => {
+      const [claim, web] = structuredClone(deployment('wiki-web'));
+      web.spec.strategy = undefined;
+      web.spec.template.spec.nodeSelector = { 'kubernetes.io/hostname': node };
+      return [claim, web];
+    };
+    writeCharts(lab, { old: on('node-1'), new: on('node-2') });
+    await lab.helm('install wiki ./old --wait');
+    const seed = await lab.data.seed('wiki-web');
+    expectExit(await lab.storage(`${UPGRADE} --timeout 1s`), 1);
+    await lab.api.untilAll('Pod', (pods) => pods.some(({ spec }) => spec.nodeName === 'node-2'));
+    const { stderr } = expectExit(await lab.storage(`${UPGRADE} --timeout 1s`), 1);
+    expectExit(await runLine(lab, /kubectl scale .*/.exec(stderr)[0]));
+    expectExit(await lab.storage(UPGRADE));
+    await expectRelease(lab, { 'deploy/wiki-web': seed });
+  });
+
   test('sends a release of Flux to its recipe', async ({ lab }) => {
     await installRelease(lab, []);
     const labels = `helm.toolkit.fluxcd.io/name=wiki helm.toolkit.fluxcd.io/namespace=${lab.namespace}`;
