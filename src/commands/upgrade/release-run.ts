@@ -35,7 +35,13 @@ export interface ReleasePlan {
 }
 
 export function titlesOf(operations: PreparedOperation[]): string[] {
-  return operations.filter(({ run }) => run).map(({ title }) => brief(title));
+  return operations
+    .map(reportOfPlan)
+    .filter(({ status }) => status === 'planned')
+    .map(
+      ({ title, steps }) =>
+        `${brief(title)}${steps.some(({ downtime }) => downtime) ? ', with downtime' : ''}`,
+    );
 }
 
 export class ReleaseRun {
