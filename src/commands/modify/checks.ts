@@ -192,11 +192,30 @@ function isFolderOfNode({ spec }: Volume): boolean {
   return (spec.hostPath ?? spec.local) !== undefined;
 }
 
-function canBeProved(
+function folderCanBeMarked(
   state: ClusterState,
   { claim, volume }: Redescription,
-  request: ModifyRequest,
+  { node }: ModifyRequest,
 ): Finding[] {
+  if (!isFolderOfNode(volume)) return [];
+  const present = nodeOfFolder(state, claim, volume);
+  const refuse = (message: string, fix: string): Finding[] => [
+    error('cannot-prove', kindName(volume), message, fix),
+  ];
+  if (!present)
+    return refuse(
+      'Neither it nor a running pod says which node has its files, so no mark can be left there.',
+      'Start the application first, or pass --expect-file PATH=TEXT, with a file and a text that only this disk has.',
+    );
+  if (volume.spec.nodeAffinity || (node ?? present) === present) return [];
+  return refuse(
+    `It names no node, and its files are on node/${present}. After a failed proof, the application could start on another node's empty folder.`,
+    `To copy the files, use move --node. If both nodes have this disk, run modify --node ${present} first.`,
+  );
+}
+
+function canBeProved(state: ClusterState, one: Redescription, request: ModifyRequest): Finding[] {
+  const { volume } = one;
   const object = kindName(volume);
   const [isBlock, { expectFile }] = [volume.spec.volumeMode === 'Block', request];
   const why = isBlock ? 'It is a raw block device' : 'It is read-only';
@@ -213,17 +232,8 @@ function canBeProved(
     return [warning('disk-vouched', object, message, 'Choose a text that only this disk has.')];
   }
   const isReached = all(state, 'Node').some((node) => isReady(node) && matchesNodeAffinity(node, volume));
-  if (givesAddress(request) && isReached && isFolderOfNode(volume) && !nodeOfFolder(state, claim, volume))
-    return [
-      error(
-        'cannot-prove',
-        object,
-        'Neither it nor a running pod says which node has its files, so no mark can be left there.',
-        [
-          'Start the application first, or pass --expect-file PATH=TEXT, with a file and a text that only this disk has.',
-        ],
-      ),
-    ];
+  const ofFolder = isReached && givesAddress(request) ? folderCanBeMarked(state, one, request) : [];
+  if (ofFolder.length > 0) return ofFolder;
   if (takesMark(volume) && isReached) return [];
   const message = `${isReached ? why : 'No Ready node can mount it as it is'}, so no mark can be left on it to know it by.`;
   return [

@@ -61,7 +61,7 @@ function idleFolder({ volume, pod, deployment, remove }) {
 }
 
 test.for([
-  [{ node: 'b' }, { mark: 'a', find: undefined, 'mark-back': undefined, 'find-back': 'a' }],
+  [{ node: 'a' }, { mark: 'a', find: undefined, 'mark-back': undefined, 'find-back': 'a' }],
   [{ set: { 'hostPath.path': '/mnt/b' } }, { mark: 'a', find: 'a', 'mark-back': 'a', 'find-back': 'a' }],
 ])('with %j, a folder that names no node is proved where the application has it', ([options, nodes]) => {
   const { objects } = planOperation('modify', ({ volume }) => hostPath(volume), {
@@ -78,6 +78,11 @@ test.for([
 
 test.for([
   ['a folder on an unknown node keeps its address', idleFolder, {}],
+  [
+    'a folder is tied to the node that has it',
+    ({ volume }) => hostPath(volume),
+    { className: undefined, node: 'a' },
+  ],
   ['a mark will prove a share that another volume has', besideShare, TO_SHARE],
 ])('nothing is refused if %s', ([, change, options]) => {
   expect(errorsOf(planOperation('modify', change, options))).toEqual([]);
@@ -92,6 +97,7 @@ test('the way back from --expect-file is proved by a mark', () => {
 
 test.for([
   ['cannot-prove', idleFolder, { className: undefined, node: 'b' }],
+  ['cannot-prove', ({ volume }) => hostPath(volume), { className: undefined, node: 'b' }],
   ['address-taken', besideShare, VOUCHED],
   ['foreign-finalizer', ({ volume }) => (volume.metadata.finalizers = ['backup.example.com/hold']), {}],
   ['no-attributes-classes', () => undefined, { attributesClass: 'fast' }],
