@@ -1,7 +1,7 @@
 // What applying a new version would do to each claim, if nothing else were done first.
 import { matchPlaces, placesOf } from '../migrate/places.ts';
 import type { Release } from '../migrate/release.ts';
-import { all, volumeOf, named } from '../../kube/objects/cluster-state.ts';
+import { all, volumeOf, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
@@ -185,6 +185,12 @@ function forecastClaim(
   return { ...known, eventual, fate: waits ? 'rejected' : eventualFate(release, { ...known, deletedBy }) };
 }
 
+/** A claim whose volume has been given to another goes on showing as Bound for some seconds. */
+function hasVolume(state: ClusterState, claim: Claim): boolean {
+  const holder = volumeOf(state, claim)?.spec.claimRef?.name ?? claim.metadata.name;
+  return claim.status?.phase === 'Bound' && holder === claim.metadata.name;
+}
+
 /** The forecast for each namespace that the new version changes. */
 export function forecastOf(releases: Release[]): Forecast[] {
   const parts = releases.map((release) => ({ release, rejections: rejectionsIn(release) }));
@@ -199,7 +205,7 @@ export function forecastOf(releases: Release[]): Forecast[] {
       release.mounts(claim) ||
       users.some((one) => usesClaim(one, claim.metadata.name));
     const claims = all(release.state, 'PersistentVolumeClaim')
-      .filter(({ status }) => status?.phase === 'Bound')
+      .filter((claim) => hasVolume(release.state, claim))
       .map((claim) => forecastClaim(release, claim, rejections, stopsPruning))
       .filter(({ claim, deletedBy }) => deletedBy ?? isConcerned(claim));
     return { release, rejections, claims };

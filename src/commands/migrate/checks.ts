@@ -1,4 +1,4 @@
-import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { all, named, type ClusterState, workloadsUsing } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, type Ref, refOf } from '../../kube/objects/kinds.ts';
 import { belongsTo, isParked, mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { serviceSelects } from '../../kube/objects/selectors.ts';
@@ -90,6 +90,15 @@ function howToHandOver(
   return [`If that ${replacement.kind} should have the old data instead:`, ...commands];
 }
 
+/** An upgrade that was rejected has still created its new claims. */
+function howToClear(claim: Claim): Advice[] {
+  return [
+    'No workload uses it. If a failed upgrade or sync has left it, take it out of the way, keeping its disk:',
+    shell`kubectl storage retain ${kubectlArgs(claim)}`,
+    shell`kubectl delete ${kubectlArgs(claim)}`,
+  ];
+}
+
 function namesFree(state: ClusterState, migration: Migration): Finding[] {
   const { replacement, transfers, inPlace } = migration;
   const existing = named(
@@ -117,7 +126,14 @@ function namesFree(state: ClusterState, migration: Migration): Finding[] {
       if (!successor) return [];
       const isUpgraded =
         taken.length > 0 && (isStatefulSet(replacement) || !isStatefulSet(migration.original));
-      const fix = isUpgraded ? howToHandOver(migration, claim, successor) : otherName(template);
+      const there = named(state, 'PersistentVolumeClaim', successor.metadata.name);
+      const isLeftOver =
+        there && migration.request.fromManifests && workloadsUsing(state, there).length === 0;
+      const fix = isUpgraded
+        ? howToHandOver(migration, claim, successor)
+        : isLeftOver
+          ? howToClear(there)
+          : otherName(template);
       return nameTaken(state, successor, fix);
     }),
   ];

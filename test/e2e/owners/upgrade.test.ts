@@ -273,6 +273,22 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
     await expectRelease(lab, { 'deploy/wiki-web': seed });
   });
 
+  test('takes a renamed claim along, though a rejected upgrade has made its namesake', async ({ lab }) => {
+    const seeds = await installRelease(lab, []);
+    const renamed = deployment('wiki-db', 'db-files');
+    Object.assign(renamed[1].spec.selector.matchLabels, { tier: 'db' });
+    writeCharts(lab, { new: [...deployment('wiki-web'), ...renamed] });
+    expectExit(await runLine(lab, 'helm upgrade wiki ./new'), 1);
+    await lab.api.until(PVC, 'db-files', ({ status }) => status.phase === 'Bound');
+    const [{ fix }] = errorsOf(await lab.storage(`${UPGRADE} -o json`));
+    const [retain, remove] = fix.match(/^kubectl .*/gm);
+    expectExit(await runLine(lab, `${retain} --yes && ${remove}`));
+    expectExit(await lab.storage(UPGRADE));
+    await expectRelease(lab, onOld(seeds));
+    expectExit(await lab.storage(ROLLBACK));
+    await expectRelease(lab, onOld(seeds));
+  });
+
   test('sends a release of Flux to its recipe', async ({ lab }) => {
     await installRelease(lab, []);
     const labels = `helm.toolkit.fluxcd.io/name=wiki helm.toolkit.fluxcd.io/namespace=${lab.namespace}`;
