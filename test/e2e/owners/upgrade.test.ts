@@ -276,7 +276,7 @@ describe.concurrent.runIf(FULL_SUITE)('upgrade, further', () => {
   test('takes a renamed claim along, though a rejected upgrade has made its namesake', async ({ lab }) => {
     const seeds = await installRelease(lab, []);
     const renamed = deployment('wiki-db', 'db-files');
-    Object.assign(renamed[1].spec.selector.matchLabels, { tier: 'db' });
+    renamed[1].spec.selector.matchLabels.tier = renamed[1].spec.template.metadata.labels.tier = 'db';
     writeCharts(lab, { new: [...deployment('wiki-web'), ...renamed] });
     expectExit(await runLine(lab, 'helm upgrade wiki ./new'), 1);
     await lab.api.until(PVC, 'db-files', ({ status }) => status.phase === 'Bound');
