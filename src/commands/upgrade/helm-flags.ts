@@ -43,7 +43,9 @@ export function takePlace(words: string[], own: Place): { place: Place; helmFlag
     const value = word === name ? rest.shift() : word.slice(name.length).replace(/^=/, '');
     if (!value) throw new UsageError(`The flag ${name} needs a value.`);
     if ((own[flag] ?? value) !== value)
-      throw new UsageError(`--${flag} says ${own[flag]}, and Helm's ${name} says ${value}.`, ['Give only one of them.']);
+      throw new UsageError(`--${flag} says ${own[flag]}, and Helm's ${name} says ${value}.`, [
+        'Give only one of them.',
+      ]);
     place[flag] = value;
   }
   return { place, helmFlags };

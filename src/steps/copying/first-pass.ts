@@ -67,7 +67,9 @@ async function runBeside(step: FirstPass, context: StepContext): Promise<Estimat
 
 function describeEstimate(claim: Ref, { ms, bytes, files }: Estimate): string {
   const work =
-    files === 0 ? 'no file is changing' : `it should read ${formatBytes(bytes)} in ${files} ${files === 1 ? 'file' : 'files'}`;
+    files === 0
+      ? 'no file is changing'
+      : `it should read ${formatBytes(bytes)} in ${files} ${files === 1 ? 'file' : 'files'}`;
   return `The final pass of ${kindName(claim)} should take about ${formatDuration(ms)}: ${work}. Stopping and starting pods comes on top of that.`;
 }
 
