@@ -120,7 +120,7 @@ export class Writer {
       throw new Failure(`${kindName(manifest)} would not be retained for a claim of this namespace.`);
     const volume = withLabels(structuredClone(manifest), this.lock.progress.labels);
     putStamp(volume, this.stamp);
-    return this.cluster.create(volume as Volume);
+    return this.cluster.create(volume);
   }
 
   private async safeToDelete(live: KubeObject, orphans: boolean): Promise<KubeObject> {
