@@ -136,8 +136,9 @@ test.for([
 ])('a StatefulSet that loses a replica, with whenScaled: %s, needs %j', ([whenScaled, advice]) => {
   const set = (replicas) =>
     workload('StatefulSet', 'db', { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled } });
-  const instead = ({ db, dbClaim, add, remove }) => {
+  const instead = ({ db, dbClaim, dbVolume, add, remove }) => {
     const live = set(2);
+    dbVolume.spec.claimRef.name = 'data-db-1';
     live.metadata.annotations = HELM;
     Object.assign(dbClaim.metadata, { name: 'data-db-1', annotations: {} });
     remove(db);
