@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lagsBehindQuota } from '../support/admission.ts';
 import {
@@ -129,7 +129,9 @@ describe.concurrent('a migration and its rollback ride out', () => {
     await expect
       .poll(() => proxy.requests.some(({ status }) => status === 401), { timeout: 120_000 })
       .toBe(true);
-    writeFileSync(tokenFile, fresh.connection.token);
+    // Replaced at once, as a kubelet does it. Written in place, the file would be empty for a moment.
+    writeFileSync(`${tokenFile}.new`, fresh.connection.token);
+    renameSync(`${tokenFile}.new`, tokenFile);
     expectExit(await run.result);
     await expectMigrated(lab, app);
   });
