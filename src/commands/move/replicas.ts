@@ -50,7 +50,7 @@ export function replicasOf(state: ClusterState, moving: Moving[]): Replica[] {
     return {
       one,
       workload,
-      ordinal: ordinalIn(workload) ?? (isAlone ? firstOrdinal(workload as StatefulSet) : undefined),
+      ordinal: ordinalIn(workload) ?? (isAlone ? firstOrdinal(workload) : undefined),
     };
   });
   const moved = new Set(moving.map(({ claim }) => claim));
