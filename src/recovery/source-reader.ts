@@ -2,16 +2,20 @@ import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import type { Ref } from '../kube/objects/kinds.ts';
-import type { Custom } from '../kube/objects/types.ts';
+import type { Custom, KubeObject } from '../kube/objects/types.ts';
+import { textAt } from '../lib/json.ts';
 import { revisionsOf, type HelmRevision } from '../storage/owners/helm-release.ts';
 import { K3S_PRUNE, sourcesOf, type Source } from '../storage/owners/marks.ts';
 import { inventoryEntry, inventoryOf, reconcilerOf } from '../storage/owners/sources.ts';
 import type { SourceReader } from './context.ts';
-import { textAt } from '../lib/json.ts';
 
-async function renders({ manifest }: HelmRevision, object: Ref): Promise<boolean> {
+export async function manifestsOfRevision({ manifest }: HelmRevision): Promise<KubeObject[]> {
   const { objectsIn, parseManifest } = await import('../yaml/read.ts');
-  const rendered = objectsIn([parseManifest('the Helm release', Buffer.from(manifest))]);
+  return objectsIn([parseManifest('the Helm release', Buffer.from(manifest))]);
+}
+
+async function renders(revision: HelmRevision, object: Ref): Promise<boolean> {
+  const rendered = await manifestsOfRevision(revision);
   return rendered.some(({ kind, metadata }) => kind === object.kind && metadata.name === object.name);
 }
 

@@ -13,7 +13,8 @@ import { Failure, UsageError } from '../../lib/errors.ts';
 import { canonical, sameJson } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
-import { type HelmRevision, revisionsOf } from '../../storage/owners/helm-release.ts';
+import { manifestsOfRevision } from '../../recovery/source-reader.ts';
+import { revisionsOf } from '../../storage/owners/helm-release.ts';
 import { type Source, INSTANCE } from '../../storage/owners/marks.ts';
 import { allSourcesOf, reconcilerOf, inventoryOf } from '../../storage/owners/sources.ts';
 import { hasKind } from '../../yaml/shapes.ts';
@@ -97,13 +98,6 @@ function ownersOf(states: ClusterState[], { manifests, home }: Comparison): Sour
       ? byName
       : ownersWhere(({ metadata }) => instances.has(metadata.labels?.[INSTANCE] ?? ''));
   return distinctBy(found, canonical);
-}
-
-export async function manifestsOfRevision({
-  manifest,
-}: Pick<HelmRevision, 'manifest'>): Promise<KubeObject[]> {
-  const { objectsIn, parseManifest } = await import('../../yaml/read.ts');
-  return objectsIn([parseManifest('the Helm release', Buffer.from(manifest))]);
 }
 
 /** Helm prunes by its deployed revision. Without the right to read that, the objects' own marks have to do. */

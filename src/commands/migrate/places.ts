@@ -80,15 +80,6 @@ function likeness(from: Place, to: Place, options: MatchOptions): number {
   return signsOf(from, to, options).reduce((sum, holds, rank) => sum + (holds ? 2 ** -rank : 0), 0);
 }
 
-/**
- * The places that match best: none, one, or several if it is not clear. It goes by `--template`, the claim's name, the
- * mount path, and the volume's name. For all the claims of a workload, `matchPlaces` is more exact.
- */
-export function counterparts(from: Place, places: Place[], options: MatchOptions): Place[] {
-  const best = Math.max(...places.map((to) => likeness(from, to, options)));
-  return best > 0 ? places.filter((to) => likeness(from, to, options) === best) : [];
-}
-
 export interface Match {
   from: Place;
   to?: Place;

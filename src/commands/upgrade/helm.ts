@@ -7,12 +7,12 @@ import { createInterface } from 'node:readline';
 import type { Session } from '../../cli/base.ts';
 import { forHelm } from '../../cli/views/advice.ts';
 import { plain } from '../../cli/views/text.ts';
-import { manifestsOfRevision } from '../diff/read.ts';
 import { IN_CLUSTER } from '../../kube/connection/endpoint.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { UsageError, Failure } from '../../lib/errors.ts';
 import { GUTTER, withGutter } from '../../lib/gutter.ts';
 import { parseJson, listAt, textAt, valueAt, canonical } from '../../lib/json.ts';
+import { manifestsOfRevision } from '../../recovery/source-reader.ts';
 import { type HelmRevision, parseRevision } from '../../storage/owners/helm-release.ts';
 import { hasFlag } from './helm-flags.ts';
 

@@ -1,12 +1,13 @@
 // What it takes for Helm's rollback to the revision before an upgrade to succeed.
 import type { Forecast } from '../diff/forecast.ts';
-import { manifestsOfRevision, readForecast } from '../diff/read.ts';
+import { readForecast } from '../diff/read.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { KubeObject, Claim } from '../../kube/objects/types.ts';
 import { requestOf, classOfClaim } from '../../kube/objects/volumes.ts';
 import { warning, type Finding } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
+import { manifestsOfRevision } from '../../recovery/source-reader.ts';
 import { type HelmRevision, revisionsOf, failedRevisionAfter } from '../../storage/owners/helm-release.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import { hookClaimsOf } from './helm.ts';
