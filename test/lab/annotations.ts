@@ -24,3 +24,6 @@ export const HOLD_SNAPSHOTS = 'lab.test/hold-snapshots';
 
 /** The taint of a node that one test has to itself. */
 export const PRIVATE_NODE = 'lab.test/private';
+
+/** A label on a pod, so that `--label` can set it: no image of this registry can be pulled. */
+export const UNREACHABLE_REGISTRY = 'lab.test/unreachable-registry';

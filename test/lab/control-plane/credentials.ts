@@ -8,7 +8,10 @@ export const SYSTEM_USERS = ['lab', 'system:kube-controller-manager', 'system:ku
 export type User = (typeof SYSTEM_USERS)[number] | 'admin';
 
 /** Makes the one self-signed key pair that serves for everything, and returns its certificate. */
-export async function createKeyPair({ key, certificate }: Layout): Promise<string> {
+export async function createKeyPair({
+  key,
+  certificate,
+}: Pick<Layout, 'key' | 'certificate'>): Promise<string> {
   await execute('openssl', ['ecparam', '-name', 'prime256v1', '-genkey', '-noout', '-out', key]);
   const subject = ['-subj', '/CN=lab', '-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost'];
   await execute('openssl', ['req', '-x509', '-days', '30', '-key', key, '-out', certificate, ...subject]);

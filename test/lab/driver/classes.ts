@@ -20,6 +20,8 @@ export interface Traits {
   pathPattern?: string;
   /** With `ext4`, a new volume has an empty `lost+found`. */
   fsType?: 'ext4';
+  /** The file of this name loses its last line whenever a writable mount ends, as if a cache were never flushed. */
+  losesTailOf?: string;
   /** The only state in which the disk can grow. */
   growsWhen?: 'attached' | 'detached';
 }

@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { quantity } from '../../../src/kube/objects/quantity.ts';
@@ -16,12 +17,29 @@ const RSYNC_UNREADABLE = 23;
 /** What SELinux leaves of a copy. */
 const DENIED = ['sh', '-c', `echo 'Permission denied (13)'; exit ${RSYNC_UNREADABLE}`];
 
-/** The one kind of pod whose command really runs. */
+/** A pod that copies, or tries a mount. Its command really runs. */
 export function isCopyPod({ metadata: { labels = {} } }: Pod): boolean {
   return (
     labels['app.kubernetes.io/managed-by'] === 'kubectl-storage' &&
     labels['app.kubernetes.io/component'] === 'copy'
   );
+}
+
+/** The pods of `rehearse`, whose command really runs too. */
+export function isRehearsalPod({ metadata: { labels = {} } }: Pod): boolean {
+  return (
+    labels['app.kubernetes.io/managed-by'] === 'kubectl-storage' &&
+    labels['app.kubernetes.io/component'] === 'rehearsal'
+  );
+}
+
+/** An application gets SIGTERM and its grace period. A copy's shell, as process 1, would ignore the signal. */
+async function stop(run: PodRun, child: ChildProcess): Promise<void> {
+  await run.until(() => false);
+  const graceMs = (run.pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  if (isRehearsalPod(run.pod) && !run.machine.isOff && child.kill('SIGTERM'))
+    await once(child, 'exit', { signal: AbortSignal.timeout(graceMs) }).catch(() => undefined);
+  child.stdin?.destroy();
 }
 
 /** As the kubelet does before any shell sees a word: `$(NAME)` is replaced, and `$$` becomes `$`. */
@@ -58,7 +76,7 @@ export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
     output?.setEncoding('utf8').on('data', (text: string) => run.log.write(text));
   }
   const closed = once(child, 'close') as Promise<[number | null]>;
-  void run.until(() => false).then(() => child.stdin?.destroy());
+  void stop(run, child);
   run.history.startedAt = timestamp();
   run.announce('Started', 'Started container');
   await run.report({ is: 'running', ready: true });

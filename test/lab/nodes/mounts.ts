@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Pod, PodVolume, Volume } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
@@ -183,6 +183,7 @@ export class PodMounts {
   }
 
   private unmount(mount: Mount): void {
+    loseTail(mount);
     this.record('unmount', mount);
     this.run.machine.mounts.delete(mount);
     this.run.machine.release(inUseName(mount.volume) ?? '');
@@ -201,6 +202,13 @@ export class PodMounts {
       lines: event === 'unmount' ? linesWritten : undefined,
     });
   }
+}
+
+function loseTail({ volume, folder, readOnly }: Mount): void {
+  const { losesTailOf } = traitsOf(volume);
+  const file = losesTailOf && join(folder, losesTailOf);
+  if (file && !readOnly && existsSync(file))
+    writeFileSync(file, readFileSync(file, 'utf8').replace(/[^\n]*\n$/, ''));
 }
 
 /** A subPath may name a file that is already there. */

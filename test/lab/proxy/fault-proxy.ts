@@ -23,12 +23,13 @@ export class FaultProxy {
   private readonly listener: Server;
 
   constructor(
-    { key, certificate }: Layout,
+    /** `ca` is the API server's, if that does not have the same certificate. */
+    { key, certificate, ca }: Pick<Layout, 'key' | 'certificate'> & { ca?: string },
     private readonly server: string,
     public hook?: Hook,
   ) {
     const tls = { key: readFileSync(key), cert: readFileSync(certificate) };
-    this.agent = new Agent({ keepAlive: true, ca: tls.cert });
+    this.agent = new Agent({ keepAlive: true, ca: ca ?? tls.cert });
     this.listener = createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, response) => {
       this.handle(incoming, response).catch(() => response.destroy());
     }).on('secureConnection', () => (this.connections += 1));
