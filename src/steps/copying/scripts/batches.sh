@@ -89,7 +89,24 @@ on_batch() {
   return "$status"
 }
 
-# Prints a line for each file whose bytes differ. With the argument -ii it prints one for every file.
+# Compares the odd ($1 is 1) or the even (0) entries of the batch $2. The other arguments are options for rsync.
+compare_half() {
+  local half="$WORK/half.$1"
+  awk "NR % 2 == $1" "$2" >"$half" && : >"$half.out" || return
+  shift 2
+  [ -s "$half" ] || return 0
+  on_batch "$half" rsync_volumes --dry-run --checksum --8-bit-output --out-format='%i %n' "$@" >"$half.out"
+}
+
+# Prints a line for each file of the batch $1 whose bytes differ. With -ii as $2 it prints one for every file.
+# One rsync reads one file at a time, the originals before the copies, so two of them take little more than half as long.
 compare_checksums() {
-  rsync_volumes --dry-run --checksum --8-bit-output --out-format='%i %n' "$@"
+  local other status
+  compare_half 0 "$@" &
+  other=$!
+  compare_half 1 "$@"
+  status=$?
+  wait "$other" || status=$?
+  cat "$WORK/half.1.out" "$WORK/half.0.out" || return
+  return "$status"
 }

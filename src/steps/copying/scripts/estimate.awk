@@ -76,8 +76,9 @@ END {
   compare = max(ms_per_byte("compare", copy), disk)
 
   patched = changed(bytes, "patch")
-  # The two disks work side by side on several files, but one after the other on each.
-  longest = max(largest["changing"] + 0, is_active ? largest["recent"] + 0 : 0) * (source + target)
+  # With several files, the disks and the checksums work side by side. For each file, one follows the other.
+  in_turn = source + target + copy
+  longest = max(largest["changing"] + 0, is_active ? largest["recent"] + 0 : 0) * in_turn
   patch = max(ms_per_byte("patch", compare), max(disk, copy * LEAST_PATCH_SHARE))
   total = max(patched * patch, longest)
 

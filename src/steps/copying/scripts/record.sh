@@ -43,7 +43,7 @@ prove_batch() {
   [ -s "$batch" ] || return 0
   began=$(ask_source date +%s)
   [ -n "$began" ] || return 0
-  timed compare on_batch "$batch" compare_checksums -ii >"$WORK/compared" 2>/dev/null
+  timed compare compare_checksums "$batch" -ii >"$WORK/compared" 2>/dev/null
   paths_with_folders "$batch" | at_source stamp_paths s >"$WORK/after"
   : >"$WORK/stale"
   awk -F "$SEP" -v listed="$listed" -v began="$began" -v stale="$WORK/stale" -f "$WORK/prove.awk" \

@@ -31,7 +31,7 @@ count_entries() {
 }
 
 compare_batch() {
-  on_batch "$1" compare_checksums >>"$WORK/differences"
+  compare_checksums "$1" >>"$WORK/differences"
 }
 
 # Compares the metadata of all files, and the bytes of those that have no entry in the record or in "patched".
