@@ -22,6 +22,9 @@ export const HOLD_DETACH = 'lab.test/hold-detach';
 /** An annotation on a PersistentVolume: its snapshots are cut, but not ready, for as long as this is there. */
 export const HOLD_SNAPSHOTS = 'lab.test/hold-snapshots';
 
+/** An annotation on a PersistentVolume: it is still being filled, so its attach hangs for as long as this is there. */
+export const HOLD_FILLING = 'lab.test/hold-filling';
+
 /** The taint of a node that one test has to itself. */
 export const PRIVATE_NODE = 'lab.test/private';
 

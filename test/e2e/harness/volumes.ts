@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Volume } from '../../../src/kube/objects/types.ts';
-import { HOLD_DETACH } from '../../lab/annotations.ts';
+import { HOLD_DETACH, HOLD_FILLING } from '../../lab/annotations.ts';
 import { tolerate } from '../../lab/api/client.ts';
 import type { LedgerEntry } from '../../lab/driver/disks.ts';
 import { tail } from './records.ts';
@@ -56,7 +56,10 @@ export class TestVolumes {
     for (const { metadata, spec } of volumes) {
       const provisioned = metadata.annotations?.['pv.kubernetes.io/provisioned-by'] && spec.claimRef?.uid;
       const policy = { persistentVolumeReclaimPolicy: provisioned ? 'Delete' : 'Retain' };
-      const patch = { metadata: { annotations: { [HOLD_DETACH]: null } }, spec: policy };
+      const patch = {
+        metadata: { annotations: { [HOLD_DETACH]: null, [HOLD_FILLING]: null } },
+        spec: policy,
+      };
       await api.patch('PersistentVolume', metadata.name, patch).catch(tolerate(404));
       // A static volume's folder goes with the lab, since a pod may still be writing to it.
       if (!provisioned) await api.remove('PersistentVolume', metadata.name);

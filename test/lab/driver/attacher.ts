@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Attachment } from '../../../src/kube/objects/types.ts';
-import { HOLD_DETACH } from '../annotations.ts';
+import { HOLD_DETACH, HOLD_FILLING } from '../annotations.ts';
 import { hasFinalizer, setFinalizer } from '../api/finalizers.ts';
 import { reconcile } from '../api/reconcile.ts';
 import type { World } from '../world.ts';
@@ -24,6 +24,7 @@ export function startAttacher(world: World): void {
     if (!attached.has(metadata.uid)) {
       await Promise.all([attachment, volume].map((object) => setFinalizer(api, object, FINALIZER, true)));
       await sleep(Number(traitsOf(volume).attachMs ?? 0));
+      await world.changes.until(() => !volumes.get(name)?.metadata.annotations?.[HOLD_FILLING]);
       attached.add(metadata.uid);
       disks.record({ event: 'attach', volume: name, node: spec.nodeName });
     }

@@ -3,6 +3,8 @@ import type { Api, Draft } from '../api/client.ts';
 
 export const DISK_DRIVER = 'disk.lab.test';
 export const FILE_DRIVER = 'files.lab.test';
+/** Disks that any node can reach, with no attachment. */
+export const BLOCK_DRIVER = 'block.lab.test';
 /** The disk driver under a second name, the one to which Kubernetes hands in-tree EBS volumes. */
 export const EBS_DRIVER = 'ebs.csi.aws.com';
 export const IN_TREE_EBS = 'kubernetes.io/aws-ebs';
@@ -22,12 +24,14 @@ export interface Traits {
   fsType?: 'ext4';
   /** The file of this name loses its last line whenever a writable mount ends, as if a cache were never flushed. */
   losesTailOf?: string;
+  /** With `late`, a volume that is made from a snapshot or claim is Bound at once, and has `HOLD_FILLING`. */
+  fills?: 'late';
   /** The only state in which the disk can grow. */
   growsWhen?: 'attached' | 'detached';
 }
 
 export function isOurDriver(name: string | undefined): boolean {
-  return name === DISK_DRIVER || name === FILE_DRIVER || name === EBS_DRIVER;
+  return name === DISK_DRIVER || name === FILE_DRIVER || name === BLOCK_DRIVER || name === EBS_DRIVER;
 }
 
 /** The driver and handle by which a volume is attached, mounted and deleted. */
@@ -51,6 +55,7 @@ export async function installClasses(api: Api): Promise<void> {
   const objects: Draft[] = [
     { kind: 'CSIDriver', metadata: { name: DISK_DRIVER }, spec: { attachRequired: true } },
     { kind: 'CSIDriver', metadata: { name: FILE_DRIVER }, spec: { attachRequired: false } },
+    { kind: 'CSIDriver', metadata: { name: BLOCK_DRIVER }, spec: { attachRequired: false } },
     { kind: 'CSIDriver', metadata: { name: EBS_DRIVER }, spec: { attachRequired: true } },
     storageClass('standard', {}),
     storageClass('late', {}, { volumeBindingMode: 'WaitForFirstConsumer' }),

@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { quantity } from '../../../src/kube/objects/quantity.ts';
 import type { Claim, StorageClass, Volume } from '../../../src/kube/objects/types.ts';
+import { HOLD_FILLING } from '../annotations.ts';
 import { tolerate, type Draft } from '../api/client.ts';
 import { recordEvent } from '../api/events.ts';
 import { reconcile } from '../api/reconcile.ts';
@@ -61,7 +62,10 @@ function volumeFor(claim: Claim, storageClass: StorageClass, zone?: string): Dra
     kind: 'PersistentVolume',
     metadata: {
       name: `pvc-${uid}`,
-      annotations: { 'pv.kubernetes.io/provisioned-by': driver },
+      annotations: {
+        'pv.kubernetes.io/provisioned-by': driver,
+        ...(parameters?.fills === 'late' && spec.dataSource && { [HOLD_FILLING]: 'true' }),
+      },
       finalizers: reclaimPolicy === 'Delete' ? [DELETION_FINALIZER] : [],
     },
     spec: {

@@ -35,7 +35,10 @@ export async function installSnapshotApi(api: Api): Promise<void> {
   }
   await api.create({
     kind: 'VolumeSnapshotClass',
-    metadata: { name: 'standard', annotations: { [DEFAULT_SNAPSHOT_CLASS]: 'true' } },
+    metadata: {
+      name: 'standard',
+      annotations: { [DEFAULT_SNAPSHOT_CLASS]: 'true', 'kubectl-storage.io/cut-when-created': 'true' },
+    },
     driver: DISK_DRIVER,
     deletionPolicy: 'Delete',
   });

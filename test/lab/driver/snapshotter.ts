@@ -22,7 +22,10 @@ interface State {
   driver?: string;
   error?: { message: string };
 }
-type SnapshotClass = Custom & { driver?: string; parameters?: { cutMs?: string; readyMs?: string } };
+type SnapshotClass = Custom & {
+  driver?: string;
+  parameters?: { cutMs?: string; readyMs?: string; reports?: 'early' };
+};
 
 // Longer than a pod takes to start, so that one that does not wait for the cut is caught.
 const CUT_MS = 2000;
@@ -96,6 +99,7 @@ async function take(world: World, snapshot: Custom): Promise<void> {
   }
   const isThere = () => world.snapshots.get(name, namespace)?.metadata.uid === snapshot.metadata.uid;
   await holdSource(world, claim, true);
+  if (chosen.parameters?.reports === 'early') await report({ creationTime: timestamp(), readyToUse: false });
   await sleep(Number(chosen.parameters?.cutMs ?? CUT_MS));
   if (!isThere()) return releaseSource(world, snapshot);
   await copyFolder(world.disks.folder(diskName(volume)), snapshotFolder(world, snapshot));

@@ -1,7 +1,7 @@
 import type { Node } from '../../../src/kube/objects/types.ts';
 import { PRIVATE_NODE } from '../annotations.ts';
 import type { Draft } from '../api/client.ts';
-import { DISK_DRIVER, EBS_DRIVER, EBS_ZONE, FILE_DRIVER, ZONE } from '../driver/classes.ts';
+import { BLOCK_DRIVER, DISK_DRIVER, EBS_DRIVER, EBS_ZONE, FILE_DRIVER, ZONE } from '../driver/classes.ts';
 import type { World } from '../world.ts';
 import { healthyConditions, startHeartbeat } from './heartbeat.ts';
 import { PodLogs } from './logs.ts';
@@ -40,7 +40,7 @@ function nodeObject(name: string, zone: string, isPrivate: boolean, port: number
 
 function driversObject({ metadata: { name, uid } }: Node): Draft {
   const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid: `${uid}` }];
-  const keys = { [DISK_DRIVER]: [ZONE], [FILE_DRIVER]: [], [EBS_DRIVER]: [EBS_ZONE] };
+  const keys = { [DISK_DRIVER]: [ZONE], [FILE_DRIVER]: [], [BLOCK_DRIVER]: [], [EBS_DRIVER]: [EBS_ZONE] };
   const drivers = Object.entries(keys).map(([driver, topologyKeys]) => ({
     name: driver,
     nodeID: name,

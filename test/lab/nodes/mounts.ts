@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Pod, PodVolume, Volume } from '../../../src/kube/objects/types.ts';
 import { keyOf } from '../api/mirror.ts';
-import { csiOf, FILE_DRIVER, isOurDriver, traitsOf } from '../driver/classes.ts';
+import { BLOCK_DRIVER, csiOf, FILE_DRIVER, isOurDriver, traitsOf } from '../driver/classes.ts';
 import { diskName } from '../driver/disks.ts';
 import type { PodRun } from './pod-run.ts';
 
@@ -20,7 +20,7 @@ export interface Mount {
 
 function inUseName(volume: Volume): string | undefined {
   const csi = csiOf(volume);
-  return csi && csi.driver !== FILE_DRIVER
+  return csi && ![FILE_DRIVER, BLOCK_DRIVER].includes(csi.driver)
     ? `kubernetes.io/csi/${csi.driver}^${csi.volumeHandle}`
     : undefined;
 }
