@@ -1,4 +1,11 @@
-import { cannotPause, rollingSync, setNotFound, syncInProgress, vouchedFor } from './checks/pausing.ts';
+import {
+  cannotPause,
+  rollingSync,
+  setNotFound,
+  stillReconciling,
+  syncInProgress,
+  vouchedFor,
+} from './checks/pausing.ts';
 import { otherAppliers } from './checks/sources.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, type Ref } from '../kube/objects/kinds.ts';
@@ -11,6 +18,7 @@ import {
   isRollingSynced,
   type Exemption,
 } from '../storage/owners/application-set.ts';
+import { reconciliationOf } from '../storage/owners/flux.ts';
 import type { Source } from '../storage/owners/marks.ts';
 import { recordToJoin } from '../storage/owners/pause.ts';
 import { allSourcesOf, findApplicationSet, generatorOf, reconcilerOf } from '../storage/owners/sources.ts';
@@ -90,6 +98,8 @@ export function pauseSources(
       pauseUntil(builder, reconciler, resumeAt);
     } else if (generator && isRollingSynced(reconciler, findApplicationSet(state, generator)))
       refuseUnlessVouched(source, rollingSync(reconciler, generator));
+    // Our own pause waits for a reconciliation to end. Someone else's has no step that would.
+    else if (reconciliationOf(reconciler)) refuseUnlessVouched(source, stillReconciling(reconciler));
   }
 
   function pauseSourcesOf(object: KubeObject): void {

@@ -14,7 +14,9 @@ import {
   removeRule,
   type Exemption,
 } from '../storage/owners/application-set.ts';
+import { askFluxToConfirm } from '../storage/owners/flux.ts';
 import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../storage/owners/pause.ts';
+import { awaitFlux } from './shared/flux.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 const APPLICATION_REFRESH = ['metadata', 'annotations', 'argocd.argoproj.io/refresh'];
@@ -79,8 +81,10 @@ async function pauseAndSettle(object: Ref, context: StepContext): Promise<void> 
     const isReconciled = draft.kind === 'Application' && valueAt(draft, ['status', 'reconciledAt']);
     if (isReconciled && !isPaused(draft))
       setAt(draft, APPLICATION_REFRESH, valueAt(draft, APPLICATION_REFRESH) ?? 'normal');
+    askFluxToConfirm(draft);
     holdPause(draft, context.stamp.journal);
   });
+  if (live) await awaitFlux(live, context);
   if (!valueAt(live, APPLICATION_REFRESH)) return;
   // Polled, so that no right to watch Applications is needed. A controller that does not run starts no sync either.
   const deadline = Date.now() + REFRESH_MS;

@@ -45,6 +45,14 @@ export function syncInProgress(application: KubeObject, source: Source): Finding
   return error('sync-in-progress', kindName(application), message, fix);
 }
 
+export function stillReconciling(object: KubeObject): Finding {
+  const message = 'It is paused, but Flux is still at a reconciliation that began earlier.';
+  return error('sync-in-progress', kindName(object), message, [
+    'Run this again once that has ended, or with --source-paused if its controller is not running. To see what it does:',
+    shell`kubectl describe ${kubectlArgs(object)}`,
+  ]);
+}
+
 export function setNotFound(state: ClusterState, application: KubeObject, source: Source, set: Ref): Finding {
   const message = `ApplicationSet ${set.name} would turn its automated sync back on, and ${whyNotFound(state, set.kind)}.`;
   return error('cannot-pause', kindName(application), message, [

@@ -10,7 +10,7 @@ export const REASONS = {
   'pending-no-default':
     "It needs a cluster without a default class, and every other test relies on the lab's.",
   'sync-in-progress':
-    "Its command is `argocd app wait`, which needs the argocd CLI and Argo CD's API server.",
+    "Its command is `argocd app wait`, which needs the argocd CLI and Argo CD's API server. test/e2e/owners/flux.test.ts runs the one for Flux.",
   'variable-unfilled':
     'Its command is `flux build`, which needs the flux CLI. The lab has only a stand-in for Flux.',
   'attach-limit':

@@ -4,6 +4,11 @@ import { installKind } from '../../lab/api/custom-kinds.ts';
 import { runController } from './add-ons.ts';
 import { PVC } from './expectations.ts';
 
+const READY = [{ type: 'Ready', status: 'True' }];
+const RECONCILING = [
+  { type: 'Ready', status: 'Unknown', reason: 'Progressing' },
+  { type: 'Reconciling', status: 'True', reason: 'Progressing', message: 'Reconciliation in progress' },
+];
 const PRUNABLE = ['Deployment', 'StatefulSet', 'Service', PVC];
 const MANAGERS = {
   Kustomization: 'kustomize-controller',
@@ -28,6 +33,7 @@ function contains(live, wanted) {
 /** A Flux object, and a stand-in for its controller that self-heals and prunes. */
 class Owner {
   source = [];
+  isBusy = false;
   /** Waits for a whole pass over the source. */
   sync;
 
@@ -110,7 +116,30 @@ class Owner {
       if (metadata.annotations?.[key] !== value) await api.remove(kind, metadata.name);
     const id = ({ kind, metadata }) => [metadata.namespace, metadata.name, groupOf(kind), kind].join('_');
     const entries = source.map((object) => ({ id: id(object), v: 'v1' }));
-    await this.patch({ status: { inventory: { entries } } });
+    await this.patch({ status: { inventory: { entries }, conditions: READY } });
+  }
+
+  /** Like Flux, it answers a request only between reconciliations, and even while it is paused. */
+  async pass() {
+    if (this.isBusy) return;
+    const request = (await this.live()).metadata.annotations?.['reconcile.fluxcd.io/requestedAt'];
+    if (this.source.length > 0) await this.reconcile();
+    if (request) await this.patch({ status: { lastHandledReconcileAt: request } });
+  }
+
+  /** A reconciliation that has found the object unpaused. `mark` shows it in the status, and `end` applies the source. */
+  async beginReconciliation() {
+    this.isBusy = true;
+    await this.sync();
+    return {
+      mark: () => this.patch({ status: { conditions: RECONCILING } }),
+      end: async () => {
+        for (const object of this.source) await this.lab.api.apply(this.marked(object), MANAGERS[this.kind]);
+        await this.patch({ status: { conditions: READY } });
+        this.isBusy = false;
+        await this.sync();
+      },
+    };
   }
 }
 
@@ -130,7 +159,7 @@ export async function fluxOwnerOf(lab, kind, objects) {
     [lab.api, 'Deployment'],
     [lab.api.in(namespace), kind],
   ];
-  owner.sync = runController(lab, watched, () => owner.source.length > 0 && owner.reconcile());
+  owner.sync = runController(lab, watched, () => owner.pass());
   await owner.commit(objects);
   return owner;
 }

@@ -137,6 +137,29 @@ describe('what is refused', () => {
   });
 });
 
+describe('a Flux object that is Reconciling', () => {
+  const reconciling = (spec, reason, observedGeneration) => ({
+    ...owner('HelmRelease', 'a', spec, { generation: 2 }),
+    status: { observedGeneration, conditions: [{ type: 'Reconciling', status: 'True', reason }] },
+  });
+  const SUSPENDED = { suspend: true };
+
+  test.for([
+    ['is left to our pause to wait for', reconciling({}, 'Progressing', 2), []],
+    ['is refused if a user has suspended it', reconciling(SUSPENDED, 'Progressing', 1), ['sync-in-progress']],
+    ['is idle once Flux has read that', reconciling(SUSPENDED, 'Progressing', 2), []],
+    ['is idle between two attempts', reconciling(SUSPENDED, 'ProgressingWithRetry', 1), []],
+    [
+      'can be vouched for',
+      reconciling(SUSPENDED, 'Progressing', 1),
+      ['source-paused'],
+      { sourcePaused: true },
+    ],
+  ])('%s', ([, release, ids, options]) => {
+    expect(planFor(flux('helm', 'a'), [release], options).findings.map(({ id }) => id)).toEqual(ids);
+  });
+});
+
 describe('a shared pause', () => {
   test.for([
     application('a'),
