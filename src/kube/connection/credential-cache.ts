@@ -1,4 +1,4 @@
-import type { Credentials } from './credentials.ts';
+import { NoTokenInFile, type Credentials } from './credentials.ts';
 
 /** Obtains credentials once for any number of parallel requests, and again when they expire or are rejected. */
 export class CredentialCache {
@@ -27,6 +27,11 @@ export class CredentialCache {
   private refresh(): Promise<Credentials> {
     this.pending ??= this.obtain()
       .then((credentials) => (this.held = credentials))
+      .catch((error: unknown) => {
+        // The old token may still be good. If not, the request is retried after its 401, and reads the file again.
+        if (error instanceof NoTokenInFile && this.held) return this.held;
+        throw error;
+      })
       .finally(() => (this.pending = undefined));
     return this.pending;
   }

@@ -12,6 +12,9 @@ import type { ConnectionOptions } from './transport.ts';
  */
 const TOKEN_FILE_LIFETIME_MS = 60_000;
 
+/** The token file is missing or empty, as it is for a moment while someone rewrites it. */
+export class NoTokenInFile extends UsageError {}
+
 export interface Credentials {
   request: RequestOptions;
   /** Milliseconds since the epoch. If absent, the credentials are used until the server rejects them. */
@@ -56,9 +59,9 @@ function readToken(file: string, target: Endpoint): string {
     token = readFileSync(file, 'utf8');
   } catch (error) {
     if (target.user.token) return target.user.token;
-    throw badUser(target, `has a tokenFile that cannot be read (${(error as Error).message})`);
+    throw badUser(target, `has a tokenFile that cannot be read (${(error as Error).message})`, NoTokenInFile);
   }
-  if (!token) throw badToken(target);
+  if (!token.trim()) throw badUser(target, 'has a tokenFile that is empty', NoTokenInFile);
   return token;
 }
 
@@ -66,6 +69,6 @@ function badToken(target: Endpoint): UsageError {
   return badUser(target, 'has a token that is empty, or holds a line break or a character that is not ASCII');
 }
 
-function badUser({ userName }: Endpoint, problem: string): UsageError {
-  return new UsageError(`The user "${userName}" ${problem}.`, ['Correct that user in the kubeconfig.']);
+function badUser({ userName }: Endpoint, problem: string, Kind = UsageError): UsageError {
+  return new Kind(`The user "${userName}" ${problem}.`, ['Correct that user in the kubeconfig.']);
 }

@@ -114,24 +114,30 @@ describe.concurrent('a migration and its rollback ride out', () => {
     await expectMigrated(lab, app);
   });
 
-  test('a token that expires in the downtime', async ({ lab, expect }) => {
+  test('a token that expires in the downtime, and whose file is empty for a while', async ({
+    lab,
+    expect,
+  }) => {
     const app = await lab.deployApp();
     const [expiring, fresh] = [await lab.identity(), await lab.identity()];
     const tokenFile = join(lab.folder, 'token');
     writeFileSync(tokenFile, expiring.connection.token);
     let expiry;
-    const proxy = await lab.proxy((request) => entering('start')(request) && (expiry ??= expiring.revoke()));
+    const proxy = await lab.proxy((request) => {
+      if (!entering('start')(request)) return undefined;
+      if (!expiry) writeFileSync(tokenFile, '');
+      return (expiry ??= expiring.revoke());
+    });
     const config = JSON.parse((await lab.kubectl('config view --raw -o json', { via: proxy })).stdout);
     config.users[0].user = { tokenFile };
     writeFileSync(proxy.kubeconfig, JSON.stringify(config));
 
     const run = lab.spawnStorage('migrate app --yes', { via: proxy });
-    await expect
-      .poll(() => proxy.requests.some(({ status }) => status === 401), { timeout: 120_000 })
-      .toBe(true);
-    // Replaced at once, as a kubelet does it. Written in place, the file would be empty for a moment.
-    writeFileSync(`${tokenFile}.new`, fresh.connection.token);
-    renameSync(`${tokenFile}.new`, tokenFile);
+    // The same write is sent again, so the run has read the empty file and gone on.
+    const rejected = () =>
+      proxy.requests.filter((one) => one.status === 401 && entering('start')(one)).length;
+    await expect.poll(() => run.child.exitCode ?? rejected(), { timeout: 120_000 }).toBeGreaterThan(1);
+    writeFileSync(tokenFile, fresh.connection.token);
     expectExit(await run.result);
     await expectMigrated(lab, app);
   });

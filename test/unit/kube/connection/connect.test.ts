@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connect } from '../../../../src/kube/connection/connect.ts';
@@ -150,8 +150,24 @@ describe('credentials', () => {
   });
 
   test.each([
+    ['empty', (file) => writeFileSync(file, '')],
+    ['blank', (file) => writeFileSync(file, '\n')],
+    ['gone', (file) => rmSync(file)],
+  ])('a tokenFile that is %s for a moment leaves the old token in use', async (name, spoil) => {
+    const file = write(name, 'first');
+    const { transport, authorization } = await open({ user: { tokenFile: name } });
+    spoil(file);
+    vi.setSystemTime(Date.now() + 61_000);
+    onTestFinished(() => void vi.useRealTimers());
+    expect(await authorization()).toBe('Bearer first');
+    expect(await transport.renewCredentials()).toBe(false);
+    write(name, 'second');
+    expect(await authorization()).toBe('Bearer second');
+  });
+
+  test.each([
     [{ tokenFile: 'absent' }, /tokenFile that cannot be read/],
-    [{ tokenFile: write('no-token', '') }, /token that is empty/],
+    [{ tokenFile: write('no-token', '') }, /tokenFile that is empty/],
     [{ token: 'two\nlines' }, /line break/],
     [{ 'client-certificate': 'alice.crt' }, /no client-key/],
     [{ 'client-certificate': 'alice.crt', 'client-key': 'bob.key' }, /key that cannot be used/],
