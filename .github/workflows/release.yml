@@ -17,6 +17,8 @@ jobs:
     # The executable is a copy of the Node.js that builds it, so each platform needs a runner.
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 20
+    # Node.js does not support single executables on Intel macOS. If that one fails, krew gives it the npm package.
+    continue-on-error: ${{ matrix.platform == 'darwin-amd64' }}
     strategy:
       fail-fast: false
       matrix:
@@ -38,7 +40,7 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(jq -j .version package.json)"
       - run: npm ci
       - name: Build
-        run: npm run release -- "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/v$(jq -j .version package.json)"
+        run: npm run release
       - name: Run the executable with no Node.js on PATH
         run: |
           mkdir unpacked
@@ -49,9 +51,7 @@ jobs:
       - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: ${{ matrix.platform }}
-          path: |
-            release/*.tar.gz
-            release/storage-*.yaml
+          path: release/*.tar.gz
       - name: List the libraries
         if: matrix.platform == 'linux-amd64'
         run: npm sbom --sbom-format cyclonedx --package-lock-only > release/sbom.cdx.json
@@ -62,13 +62,37 @@ jobs:
           name: npm
           path: |
             release/*.tgz
-            release/storage.yaml
             release/sbom.cdx.json
 
+  # A job of its own, so that no npm package runs with the right to write.
+  krew:
+    needs: build
+    # A platform that fails to build is left out. If none has built, this job fails.
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/setup-node@49933ea5288caeca8642d1e84afbd3f7d6820020 # v4.4.0
+        with:
+          node-version: 22
+      - run: npm ci
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+        with:
+          path: release
+          merge-multiple: true
+      - name: Write one manifest for all platforms
+        run: |
+          project="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+          npm run release:krew -- release "$project/releases/download/v$(jq -j .version package.json)" "$project"
+      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+        with:
+          name: krew
+          path: release/storage.yaml
+
   draft:
-    needs: [test, build]
-    # A platform that fails to build is left out of the draft.
-    if: ${{ !cancelled() && needs.test.result == 'success' }}
+    needs: [test, krew]
+    if: ${{ !cancelled() && needs.test.result == 'success' && needs.krew.result == 'success' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:

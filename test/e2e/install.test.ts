@@ -54,9 +54,10 @@ beforeAll(async () => {
   return () => rmSync(folder, { recursive: true });
 }, 240_000);
 
-/** The platform of a krew manifest, once its address and both checksums are seen to fit the archive. */
-function platformOf(manifest, archive) {
-  const [platform] = parse(readFileSync(join(release, manifest), 'utf8')).spec.platforms;
+/** The krew manifest's entry for an archive, once its address and both checksums are seen to fit that. */
+function platformOf(archive) {
+  const { platforms } = parse(readFileSync(join(release, 'storage.yaml'), 'utf8')).spec;
+  const platform = platforms.find(({ uri }) => basename(uri) === basename(archive));
   const sha256 = createHash('sha256').update(readFileSync(archive)).digest('hex');
   expect(platform).toMatchObject({ uri: `${BASE_URL}/${basename(archive)}`, sha256 });
   expect(readFileSync(join(release, 'SHA256SUMS'), 'utf8')).toContain(`${sha256}  ${basename(archive)}\n`);
@@ -76,7 +77,7 @@ function toolsFolder(lab, programs) {
 const npmRoutes = {
   async 'the npm package'() {
     const archive = join(release, `kubectl-storage-${version}.tgz`);
-    platformOf('storage.yaml', archive);
+    platformOf(archive);
     return [archive];
   },
 
@@ -119,7 +120,7 @@ test.concurrent.for(FULL_SUITE ? Object.keys(npmRoutes) : ['the npm package'])(
 /** Checks the archive, and takes the executable alone from it. Returns the folder that it is in. */
 async function installExecutable(lab) {
   const archive = join(release, `kubectl-storage-${version}-linux-${ARCH}.tar.gz`);
-  expect(platformOf(`storage-linux-${ARCH}.yaml`, archive)).toMatchObject({
+  expect(platformOf(archive)).toMatchObject({
     selector: { matchLabels: { os: 'linux', arch: ARCH } },
     bin: 'kubectl-storage',
   });
