@@ -16,6 +16,7 @@ import { Move } from './move/command.ts';
 import { moveOperation } from './move/operation.ts';
 import { Rebind } from './rebind/command.ts';
 import { rebindOperation } from './rebind/operation.ts';
+import { Rehearse } from './rehearse/command.ts';
 import { Rename } from './rename/command.ts';
 import { renameOperation } from './rename/operation.ts';
 import { Resize } from './resize/command.ts';
@@ -53,6 +54,7 @@ const ALL: Record<string, Entry> = {
   modify: { run: Modify, operation: modifyOperation },
   move: { run: Move, operation: moveOperation },
   rebind: { run: Rebind, operation: rebindOperation },
+  rehearse: { run: Rehearse },
   rename: { run: Rename, operation: renameOperation },
   resize: { run: Resize, operation: resizeOperation },
   restore: { run: Restore, operation: restoreOperation },

@@ -25,7 +25,7 @@ export const WITH_GNU = { tools: 'gnu' };
 let busyBox;
 
 /** The links lead to a copy of the program, which a pass that runs as another user may read too. */
-function linkBusyBox(bin) {
+export function linkBusyBox(bin) {
   // The `busybox` on the PATH may be a script, which would make each of a pass's many commands several times slower.
   busyBox ??= execFileSync('busybox', ['readlink', '/proc/self/exe'], { encoding: 'utf8' }).trim();
   fs.mkdirSync(bin);

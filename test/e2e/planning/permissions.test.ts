@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { parseAllDocuments } from 'yaml';
 import {
   expectExit,
   expectMigrated,
@@ -13,32 +11,12 @@ import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { expectDescribed, inClass } from '../support/modifying.ts';
 import { CANNOT_COPY, expectMoved, expectNotMoved, idleClaim, moveClaim } from '../support/moving.ts';
+import { grantsOf, userWith } from '../support/roles.ts';
 import { expectToolsGone } from '../support/snapshot-moves.ts';
 import { appPastSnapshot } from '../support/snapshots.ts';
 import { SHAPES, statefulSetWithData } from '../support/statefulsets.ts';
 
-const PAGE = readFileSync(new URL('../../../docs/reference/permissions.md', import.meta.url), 'utf8');
-
-/** What the roles under a heading of the page grant, one verb on one resource at a time. */
-function grantsOf(heading) {
-  const section = PAGE.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
-  const roles = parseAllDocuments(/```yaml\n([^]*?)```/.exec(section)[1]).map((document) => document.toJS());
-  return roles.flatMap(({ kind, rules }) =>
-    rules.flatMap(({ apiGroups, resources, verbs }) =>
-      resources.flatMap((resource) => verbs.map((verb) => ({ kind, apiGroups, resource, verb }))),
-    ),
-  );
-}
-
 const nameOf = ({ verb, resource }) => `${verb} ${resource}`;
-
-function userWith(lab, grants) {
-  const rulesOf = (wanted) =>
-    grants
-      .filter(({ kind }) => kind === wanted)
-      .map(({ apiGroups, resource, verb }) => ({ apiGroups, resources: [resource], verbs: [verb] }));
-  return lab.identity({ rules: rulesOf('Role'), clusterRules: rulesOf('ClusterRole') });
-}
 
 const proxyFor = async (lab, grants) => lab.proxy(undefined, await userWith(lab, grants));
 
