@@ -41,8 +41,8 @@ export interface AppManifests {
 
 type Disk = ClaimOptions & { volume: string; name: string; accessModes: string[]; size: string };
 
-const IMAGE = 'busybox:1.37.0';
-const COMMAND = ['sh', '-c', 'trap "exit 0" TERM; while :; do sleep 1; done'];
+export const IMAGE = 'busybox:1.37.0';
+export const COMMAND = ['sh', '-c', 'trap "exit 0" TERM; while :; do sleep 1; done'];
 
 function staticVolume(sandbox: Sandbox, disk: Disk, namespace: string, node: string): Volume {
   const name = sandbox.uniqueName('pv');

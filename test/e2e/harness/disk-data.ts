@@ -5,10 +5,12 @@ import { expect } from 'vitest';
 import type { Api } from '../../lab/api/client.ts';
 import type { Result } from './processes.ts';
 import type { Sandbox } from './sandbox.ts';
+import type { Pod } from '../../../src/kube/objects/types.ts';
+import { COMMAND, IMAGE } from './app-manifests.ts';
 
 const FILE = 'seed.txt';
 
-/** Known data on disks: through their folders in the lab, and through a running pod on any other cluster. */
+/** Known data on disks: through their folders in the lab, and through a pod on any other cluster. */
 export class DiskData {
   constructor(
     private readonly sandbox: Sandbox,
@@ -42,15 +44,36 @@ export class DiskData {
   }
 
   private async inPod(api: Api, claim: string, script: string): Promise<string> {
-    for (const { metadata, spec } of await api.list('Pod', { fieldSelector: 'status.phase=Running' })) {
-      const volume = spec.volumes?.find(
-        ({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === claim,
-      );
-      const mount = spec.containers[0]?.volumeMounts?.find(({ name }) => name === volume?.name);
-      if (!mount) continue;
-      const command = ['sh', '-c', script, `${mount.mountPath}/${FILE}`];
-      return (await this.kubectl(['exec', '-n', `${api.namespace}`, metadata.name, '--', ...command])).stdout;
+    const pods = await api.list('Pod', { fieldSelector: 'status.phase=Running' });
+    const user = pods.find((pod) => !pod.metadata.deletionTimestamp && mountPathOf(pod, claim));
+    const pod = user ?? (await startReader(api, claim));
+    const { name } = pod.metadata;
+    try {
+      const command = ['sh', '-c', script, `${mountPathOf(pod, claim)}/${FILE}`];
+      return (await this.kubectl(['exec', '-n', `${api.namespace}`, name, '--', ...command])).stdout;
+    } finally {
+      if (!user) await api.remove('Pod', name).then(() => api.untilGone('Pod', name));
     }
-    return this.sandbox.skip('needs the lab, to reach a disk that no pod has mounted');
   }
+}
+
+function mountPathOf({ spec }: Pod, claim: string): string | undefined {
+  const volume = spec.volumes?.find(
+    ({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === claim,
+  );
+  return spec.containers[0]?.volumeMounts?.find(({ name }) => name === volume?.name)?.mountPath;
+}
+
+/** A pod for a disk that no other has mounted. */
+async function startReader(api: Api, claimName: string): Promise<Pod> {
+  const name = `reader-${randomUUID().slice(0, 8)}`;
+  const container = {
+    name,
+    image: IMAGE,
+    command: COMMAND,
+    volumeMounts: [{ name: 'data', mountPath: '/data' }],
+  };
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName } }];
+  await api.create({ kind: 'Pod', metadata: { name }, spec: { containers: [container], volumes } });
+  return api.until('Pod', name, ({ status }) => status?.phase === 'Running');
 }

@@ -5,6 +5,7 @@ import type { Api, Draft, ObjectOf } from '../../lab/api/client.ts';
 import { writeKubeconfig } from '../../lab/api/kubeconfig.ts';
 import type { LedgerEntry } from '../../lab/driver/disks.ts';
 import { readLabLog, type LogLine } from '../../lab/nodes/lab-log.ts';
+import { createKeyPair } from '../../lab/control-plane/credentials.ts';
 import { FaultProxy, type Hook } from '../../lab/proxy/fault-proxy.ts';
 import type { AppOptions } from './app-manifests.ts';
 import { deployApp, isReady, type App } from './app.ts';
@@ -130,11 +131,18 @@ export class TestLab {
   }
 
   async proxy(hook?: Hook, { connection } = this.user): Promise<FaultProxy & { kubeconfig: string }> {
-    const proxy = new FaultProxy(this.sandbox.simulation.layout, connection.server, hook);
+    const { simulation } = this.sandbox.cluster;
+    const stem = join(this.folder, this.uniqueName('proxy'));
+    const keys = simulation?.layout ?? { key: `${stem}.key`, certificate: `${stem}.crt` };
+    const ca = simulation ? connection.ca : await createKeyPair(keys);
+    const proxy = new FaultProxy({ ...keys, ca: connection.ca }, connection.server, hook);
     this.proxies.push(proxy);
     this.sandbox.defer(() => proxy.stop());
-    const file = join(this.folder, `${this.uniqueName('proxy')}.kubeconfig`);
-    const kubeconfig = writeKubeconfig(file, { ...connection, server: await proxy.start() }, this.namespace);
+    const kubeconfig = writeKubeconfig(
+      `${stem}.kubeconfig`,
+      { ...connection, ca, server: await proxy.start() },
+      this.namespace,
+    );
     return Object.assign(proxy, { kubeconfig });
   }
 
@@ -155,6 +163,11 @@ export class TestLab {
     return this.sandbox.control('/argocd/start');
   }
 
+  /** False on a cluster with real nodes, which has no ledger and no folders to read. */
+  get isSimulated(): boolean {
+    return this.sandbox.cluster.simulation !== undefined;
+  }
+
   /** Skips the test on any other cluster. */
   requireLab(): void {
     void this.sandbox.simulation;
@@ -163,6 +176,11 @@ export class TestLab {
   ledger(volume?: string): LedgerEntry[] {
     this.requireLab();
     return this.volumes.ledger().filter((entry) => !volume || entry.volume === volume);
+  }
+
+  /** Every volume that the test has claimed, also if it is gone. */
+  volumeNames(): string[] {
+    return [...this.volumes.history.keys()];
   }
 
   /** The name of the claim that the volume was first seen with. */

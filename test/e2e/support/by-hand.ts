@@ -1,3 +1,4 @@
+import { COMMAND } from '../harness/app-manifests.ts';
 import { POD } from '../../lab/annotations.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -17,7 +18,7 @@ export function claim(name, spec = {}, metadata = {}) {
 }
 
 export function pod(name, claimName, spec = {}, metadata = {}) {
-  const container = { name: 'main', image: 'busybox:1.37.0', command: ['sleep', '3600'] };
+  const container = { name: 'main', image: 'busybox:1.37.0', command: COMMAND };
   return {
     kind: 'Pod',
     metadata: { name, ...metadata },

@@ -5,12 +5,13 @@ import { DISK_DRIVER } from '../../lab/driver/classes.ts';
 import { claim, isBound } from './by-hand.ts';
 import { expectExit, expectOriginal, policyOf, PV, PVC } from './expectations.ts';
 
-/** These tests read both disks, which only the lab allows. */
+/** For tests that read both disks' folders or the ledger throughout, which only the lab allows. */
 export const CANNOT_COPY = !!process.env.E2E_KUBECONFIG;
 
 /** A copy holds the lines of pods that never mounted it. */
 export function expectCopies(lab, originals) {
-  for (const { volume } of lab.ledger()) if (!originals.includes(volume)) lab.expectCopy(volume);
+  for (const { volume } of lab.isSimulated ? lab.ledger() : [])
+    if (!originals.includes(volume)) lab.expectCopy(volume);
 }
 
 export async function expectNoLeftovers(lab, claims) {
@@ -43,11 +44,12 @@ export async function expectMoved(lab, app, className) {
     expect(spec.volumeName).not.toBe(old);
     expect([await policyOf(lab, old), await policyOf(lab, spec.volumeName)]).toEqual(['Retain', 'Retain']);
     expect((await lab.api.get(PV, old)).spec.claimRef.name).toBe(name);
+    await app.expectData(name, index);
+    volumes.push(spec.volumeName);
+    if (!lab.isSimulated) continue;
     const written = lab.labLog(old);
     expect(lab.labLog(spec.volumeName).slice(0, written.length)).toEqual(written);
-    await app.expectData(name, index);
     expect(readdirSync(lab.disk(spec.volumeName)).filter((file) => file.startsWith('.kubectl'))).toEqual([]);
-    volumes.push(spec.volumeName);
   }
   return volumes;
 }
@@ -72,6 +74,7 @@ export async function temporaryClaim(lab) {
 
 /** A class of the lab's disk driver, for this test alone. */
 export async function classWith(lab, parameters, more = {}) {
+  lab.requireLab();
   const metadata = { name: lab.uniqueName('class') };
   await lab.createTemporary({
     kind: 'StorageClass',
@@ -85,6 +88,7 @@ export async function classWith(lab, parameters, more = {}) {
 
 /** An app whose volume is in zone-a, and whose pod may run anywhere. */
 export function appInZoneA(lab, options) {
+  lab.requireLab();
   const edit = ({ claims }) => (claims[0].metadata.annotations = { [SELECTED_NODE]: 'node-1' });
   return lab.deployApp({ ...options, class: 'late', edit });
 }

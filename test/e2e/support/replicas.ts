@@ -50,16 +50,17 @@ export async function deployReplicas(lab, { replicas = 3, annotations, ...spec }
       if (ordinals.includes(ordinal)) expect(spec.storageClassName).toBe(className);
       else expect(spec.volumeName).toBe(volumes[ordinal]);
       await lab.data.expect(name, seeds[ordinal]);
-      const written = lab.labLog(volumes[ordinal]);
-      if (spec.volumeName !== volumes[ordinal])
+      const written = lab.isSimulated && lab.labLog(volumes[ordinal]);
+      if (written && spec.volumeName !== volumes[ordinal])
         expect(lab.labLog(spec.volumeName).slice(0, written.length)).toEqual(written);
       const { metadata } = await lab.untilReady(`app-${ordinal}`);
       expect([metadata.finalizers, metadata.ownerReferences[0].uid]).toEqual([undefined, live.metadata.uid]);
     }
+    await expectNoLeftovers(lab, claims);
+    if (!lab.isSimulated) return;
     for (const { volume } of mounts())
       expect(existsSync(join(lab.disk(volume), 'seed.txt')), 'a replica started on its data').toBe(true);
     expect(mostDown()).toBeLessThanOrEqual(1);
-    await expectNoLeftovers(lab, claims);
   }
 
   return {

@@ -7,6 +7,7 @@ const TEMPORARY = /-(new|try)-[0-9a-f]{8}$/;
 
 /** The flags of a move by snapshot, with a snapshot class that is quicker than the lab's default. */
 export async function bySnapshot(lab, more = {}) {
+  if (!lab.isSimulated) return '--method snapshot';
   const metadata = { name: lab.uniqueName('snapshots') };
   const parameters = { cutMs: '200', readyMs: '100' };
   const spec = { driver: DISK_DRIVER, deletionPolicy: 'Delete', parameters, ...more };
@@ -16,6 +17,7 @@ export async function bySnapshot(lab, more = {}) {
 
 /** Keeps the volume's snapshots from becoming ready. Resolves to the function that lets them. */
 export async function holdSnapshots(lab, volume) {
+  lab.requireLab();
   const annotate = (value) =>
     lab.api.patch(PV, volume, { metadata: { annotations: { [HOLD_SNAPSHOTS]: value } } });
   await annotate('true');
@@ -26,7 +28,7 @@ export async function holdSnapshots(lab, volume) {
 export function isScratch(lab, volume) {
   return (
     TEMPORARY.test(lab.firstClaimOf(volume) ?? '') &&
-    lab.ledger(volume).every(({ pod }) => !pod || pod.endsWith('-trial'))
+    (!lab.isSimulated || lab.ledger(volume).every(({ pod }) => !pod || pod.endsWith('-trial')))
   );
 }
 
@@ -36,5 +38,5 @@ export async function expectToolsGone(lab, snapshots = 0) {
     claimRef?.namespace === lab.namespace && TEMPORARY.test(claimRef.name);
   await lab.api.untilAll(PV, (volumes) => !volumes.some(isTool));
   expect(await lab.api.list('VolumeSnapshot')).toHaveLength(snapshots);
-  for (const { volume } of lab.ledger()) if (isScratch(lab, volume)) lab.expectDestroyed(volume);
+  for (const volume of lab.volumeNames()) if (isScratch(lab, volume)) lab.expectDestroyed(volume);
 }

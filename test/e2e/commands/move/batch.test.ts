@@ -9,7 +9,7 @@ import {
   PVC,
   statuses,
 } from '../../support/expectations.ts';
-import { CANNOT_COPY, classWith, expectCopies, idleClaim } from '../../support/moving.ts';
+import { classWith, expectCopies, idleClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { deployReplicas } from '../../support/replicas.ts';
 
@@ -22,7 +22,7 @@ const stopsOf = (lab, volume) =>
     .ledger(volume)
     .filter(({ event, workload }) => event === 'unmount' && workload.startsWith('Deployment/'));
 
-describe.skipIf(CANNOT_COPY).concurrent('move with many workloads', () => {
+describe.concurrent('move with many workloads', () => {
   test('is killed in a swap, and the same command does the rest, as the cluster is by then', async ({
     lab,
   }) => {

@@ -2,7 +2,6 @@ import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { expectExit, PV, PVC } from '../../support/expectations.ts';
 import {
   appInZoneA,
-  CANNOT_COPY,
   expectCopies,
   expectMoved,
   expectNotMoved,
@@ -24,7 +23,7 @@ async function runOnce(lab) {
   await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
 }
 
-describe.concurrent.skipIf(CANNOT_COPY)('move --method snapshot', () => {
+describe.concurrent('move --method snapshot', () => {
   test('never uses the snapshot of a run after which the application has run again', async ({ lab }) => {
     const app = await lab.deployApp();
     await (await runUntil(lab, `${MOVE} ${await bySnapshot(lab)}`, deletesClaim(app.claim))).kill();

@@ -3,13 +3,7 @@ import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { expectExit, PVC } from '../../support/expectations.ts';
-import {
-  CANNOT_COPY,
-  expectCopies,
-  expectMoved,
-  expectNotMoved,
-  temporaryClaim,
-} from '../../support/moving.ts';
+import { expectCopies, expectMoved, expectNotMoved, temporaryClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { deployReplicas } from '../../support/replicas.ts';
 import { deployStatefulSet } from '../../support/scenes.ts';
@@ -21,7 +15,7 @@ async function expectNeverStopped(lab, { pod }) {
   expect((await lab.api.get('Pod', pod.metadata.name)).metadata.deletionTimestamp).toBeUndefined();
 }
 
-describe.skipIf(CANNOT_COPY).concurrent('move --max-downtime', () => {
+describe.concurrent('move --max-downtime', () => {
   test('stops nothing if the estimate is longer, and the move then goes on with that copy', async ({
     lab,
   }) => {

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { COMMAND } from '../../harness/app-manifests.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { enforceRestricted, lagsBehindQuota } from '../../support/admission.ts';
 import { exhaustClaimQuota, expectExit, policyOf, PV, PVC, scales } from '../../support/expectations.ts';
 import { appInGit, ownerOf } from '../../support/gitops-owner.ts';
 import {
-  CANNOT_COPY,
   expectCopies,
   expectFreshSnapshot,
   expectMoved,
@@ -30,7 +30,7 @@ async function scaleApp(lab, replicas) {
   });
 }
 
-describe.skipIf(CANNOT_COPY).concurrent('move', () => {
+describe.concurrent('move', () => {
   test('copies a tree exactly to a smaller volume, does nothing the second time, and rolls back', async ({
     lab,
   }) => {
@@ -84,6 +84,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
       const container = {
         name: 'main',
         image: 'busybox:1.37.0',
+        command: COMMAND,
         volumeMounts: [{ name: 'data', mountPath: '/data' }],
       };
       const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };
@@ -125,6 +126,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
   test.runIf(FULL_SUITE)(
     'copies a ReadWriteOncePod claim in the downtime, to shared storage, and then takes its snapshot',
     async ({ lab }) => {
+      lab.requireLab();
       const app = await lab.deployApp({ accessModes: ['ReadWriteOncePod'] });
       const { json } = expectExit(
         await lab.storage(
@@ -188,6 +190,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
   );
 
   test('does not empty a volume made by hand that holds files', async ({ lab }) => {
+    lab.requireLab();
     const app = await lab.deployApp();
     const [className, name] = [lab.uniqueName('class'), lab.uniqueName('pv')];
     await lab.createTemporary({
@@ -218,6 +221,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move', () => {
   });
 
   test('goes back by itself when the copy cannot be verified', async ({ lab }) => {
+    lab.requireLab();
     const app = await lab.deployApp();
     // A writer outside the cluster, who gets in before every run of rsync.
     const path = process.env.PATH;

@@ -16,8 +16,9 @@ const createsClaim =
   ({ isWrite, verb, resource, name }) =>
     isWrite && verb === 'create' && resource === 'persistentvolumeclaims' && name === claim;
 
-describe.skipIf(CANNOT_COPY).concurrent('move --rolling', () => {
+describe.concurrent('move --rolling', () => {
   test('restarts each replica once, one at a time, and rolls back in the same way', async ({ lab }) => {
+    lab.requireLab();
     const retention = { whenDeleted: 'Delete', whenScaled: 'Delete' };
     const set = await deployReplicas(lab, {
       persistentVolumeClaimRetentionPolicy: retention,
@@ -58,7 +59,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move --rolling', () => {
   );
 });
 
-describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move --rolling, when', () => {
+describe.runIf(FULL_SUITE).concurrent('move --rolling, when', () => {
   test('the budget allows no eviction, waits, and holds no pod meanwhile', async ({ lab }) => {
     const set = await deployReplicas(lab, { replicas: 2 });
     const allow = async (maxUnavailable) => {
@@ -81,6 +82,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move --rolling, when', ()
   });
 
   test('another replica is not Ready, waits for it', async ({ lab }) => {
+    lab.requireLab();
     const set = await deployReplicas(lab, { replicas: 2, podManagementPolicy: 'Parallel' });
     const spoil = (value) =>
       lab.api.patch('Pod', 'app-0', { metadata: { annotations: { [POD.neverReady]: value } } });
