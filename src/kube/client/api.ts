@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as pause } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
+import type { WebSocket } from 'ws';
 import { Failure } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
 import { parseJson } from '../../lib/json.ts';
@@ -22,7 +23,7 @@ const TRANSIENT = [408, 429, 500, 502, 503, 504];
 export interface ApiRequest {
   method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   path: string;
-  query?: Record<string, string | number | undefined>;
+  query?: Record<string, string | string[] | number | undefined>;
   body?: unknown;
   contentType?: string;
   accept?: string;
@@ -40,6 +41,8 @@ export interface RetryPolicy {
   onRetry?: (cause: string) => void;
 }
 
+type Send<T> = (signal: AbortSignal) => Promise<T>;
+
 export interface ApiOptions {
   requestTimeoutMs?: number;
   log?: (line: string) => void;
@@ -48,6 +51,18 @@ export interface ApiOptions {
 /** A dry run stores nothing, and nor does a review, which asks who the user is or what they may do. */
 function stores({ method, path, query }: ApiRequest): boolean {
   return method !== 'GET' && !query?.dryRun && !/^\/apis\/auth(entication|orization)\.k8s\.io\//.test(path);
+}
+
+function pathOf({ path, query = {} }: ApiRequest): string {
+  const pairs = Object.entries(query).flatMap(([key, values = []]) =>
+    [values].flat().map((value): [string, string] => [key, String(value)]),
+  );
+  return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path;
+}
+
+async function errorOf(response: IncomingMessage, { method, path, body }: ApiRequest): Promise<ApiError> {
+  const error = new ApiError(response.statusCode ?? 0, await readBody(response), `${method} ${path}`, body);
+  return Object.assign(error, { retryAfterMs: Number(response.headers['retry-after'] ?? 0) * 1000 || 0 });
 }
 
 /** JSON over the transport, with timeouts and retries. Repeating a write is safe since each has a precondition. */
@@ -72,7 +87,23 @@ export class Api {
     return answer as T;
   }
 
-  async text(request: ApiRequest, policy: RetryPolicy): Promise<string> {
+  text(request: ApiRequest, policy: RetryPolicy): Promise<string> {
+    return this.retrying(request, policy, async (signal) => readBody(await this.stream(request, signal)));
+  }
+
+  /** Resolves to the open socket, which is paused. */
+  webSocket(request: ApiRequest, protocol: string, policy: RetryPolicy): Promise<WebSocket> {
+    return this.retrying(request, policy, async (signal) => {
+      const startedAt = Date.now();
+      const answer = await this.transport.upgrade({ path: pathOf(request), protocol, signal });
+      const status = 'socket' in answer ? 101 : answer.refusal.statusCode;
+      this.options.log?.(`${request.method} ${request.path} ${status} in ${Date.now() - startedAt} ms`);
+      if ('socket' in answer) return answer.socket;
+      throw await errorOf(answer.refusal, request);
+    });
+  }
+
+  private async retrying<T>(request: ApiRequest, policy: RetryPolicy, send: Send<T>): Promise<T> {
     const { retryForMs, signal, beforeWrite, onRetry } = policy;
     let giveUpAt = Date.now() + retryForMs;
     for (let attempt = 0; ; attempt++) {
@@ -80,7 +111,7 @@ export class Api {
       if (request.method !== 'GET') await beforeWrite?.();
       const overdueAt = Date.now() + this.limitMs + LATE_TIMER_MS;
       try {
-        return await this.attempt(request, signal);
+        return await this.attempt(request, signal, send);
       } catch (error) {
         signal?.throwIfAborted();
         // A request can overrun its timeout only if this process was suspended. That is not the server's fault, so
@@ -100,9 +131,7 @@ export class Api {
   /** Sends the request once, with no retry, and returns the response while it is still open. */
   async stream(request: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
     const { method, body, contentType, accept } = request;
-    const query = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
-    const search = new URLSearchParams(query.map(([key, value]): [string, string] => [key, String(value)]));
-    const path = query.length > 0 ? `${request.path}?${search.toString()}` : request.path;
+    const path = pathOf(request);
     const headers = {
       Accept: accept ?? 'application/json',
       ...(request.query?.limit !== undefined && { 'Accept-Encoding': 'gzip' }),
@@ -116,8 +145,7 @@ export class Api {
     this.options.log?.(`${method} ${path} ${status} in ${Date.now() - startedAt} ms`);
     if (status !== 401) this.hasConnected = true;
     if (status >= 200 && status < 300) return response;
-    const error = new ApiError(status, await readBody(response), `${method} ${request.path}`, body);
-    throw Object.assign(error, { retryAfterMs: Number(response.headers['retry-after'] ?? 0) * 1000 || 0 });
+    throw await errorOf(response, request);
   }
 
   private get limitMs(): number {
@@ -126,7 +154,7 @@ export class Api {
     );
   }
 
-  private async attempt(request: ApiRequest, stop: AbortSignal | undefined): Promise<string> {
+  private async attempt<T>(request: ApiRequest, stop: AbortSignal | undefined, send: Send<T>): Promise<T> {
     const abort = new AbortController();
     const abortIn = (ms: number): NodeJS.Timeout =>
       setTimeout(() => abort.abort(new Error(`no answer within ${ms / 1000}s`)), ms);
@@ -134,7 +162,7 @@ export class Api {
     const onStop = (): void => void timers.push(abortIn(request.method === 'GET' ? 0 : STOP_GRACE_MS));
     stop?.addEventListener('abort', onStop);
     try {
-      return await readBody(await this.stream(request, abort.signal));
+      return await send(abort.signal);
     } catch (error) {
       throw abort.signal.aborted ? abort.signal.reason : error;
     } finally {

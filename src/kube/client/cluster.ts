@@ -7,6 +7,7 @@ import { ignoreStatus } from './api-error.ts';
 import { Api, type ApiOptions, type ApiRequest, type RetryPolicy } from './api.ts';
 import { Informer, type ListSource } from './informer.ts';
 import { Paths } from './paths.ts';
+import { EXEC_PROTOCOL, PodStream } from './pod-stream.ts';
 
 /** Flux takes over, then removes, the fields of any manager whose name starts with `kubectl`. */
 export const FIELD_MANAGER = 'storage-plugin';
@@ -54,8 +55,11 @@ interface Shared {
   closed: AbortController;
 }
 
-/** The read-only methods. */
-export type ClusterReader = Pick<Cluster, 'get' | 'getOwner' | 'list' | 'informer' | 'logTail' | 'followLog'>;
+/** The methods that change no object. */
+export type ClusterReader = Pick<
+  Cluster,
+  'get' | 'getOwner' | 'list' | 'informer' | 'logTail' | 'followLog' | 'exec'
+>;
 
 /** The Kubernetes client. Objects stay plain JSON, so that unknown fields pass through. */
 export class Cluster {
@@ -301,6 +305,25 @@ export class Cluster {
   async *followLog(pod: Ref<'Pod'>, container: string, signal: AbortSignal): AsyncGenerator<string> {
     const request = await this.logRequest(pod, { container, follow: 'true' });
     yield* linesOf(await this.shared.api.stream(request, signal));
+  }
+
+  /** Runs a command in a container. Once `signal` is aborted, the stream fails with its reason. */
+  async exec(
+    { namespace, name }: Ref<'Pod'>,
+    options: { container: string; command: string[] },
+    signal: AbortSignal,
+  ): Promise<PodStream> {
+    const path = `${await this.shared.paths.of('Pod', namespace, name)}/exec`;
+    const query = { ...options, stdin: 'true', stdout: 'true', stderr: 'true' };
+    const policy = { ...this.policy, signal };
+    const socket = await this.shared.api.webSocket({ method: 'GET', path, query }, EXEC_PROTOCOL, policy);
+    const stream = new PodStream(socket, `pod/${name} (context ${this.context})`);
+    const abort = (): void => void stream.destroy(signal.reason as Error);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    // A stream can fail before its caller listens. The error then stays in `errored`.
+    stream.on('error', () => undefined);
+    return stream.on('close', () => signal.removeEventListener('abort', abort));
   }
 
   private async logRequest({ namespace, name }: Ref<'Pod'>, query: ApiRequest['query']): Promise<ApiRequest> {

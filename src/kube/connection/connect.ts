@@ -1,12 +1,13 @@
 import http from 'node:http';
 import https from 'node:https';
 import { CredentialCache } from './credential-cache.ts';
-import { obtainCredentials } from './credentials.ts';
+import { obtainCredentials, type Credentials } from './credentials.ts';
 import { chooseEndpoint } from './endpoint.ts';
 import { impersonationHeaders } from './impersonation.ts';
 import { loadKubeconfig } from './kubeconfig.ts';
 import { findServiceAccount } from './service-account.ts';
-import type { ConnectionOptions, HttpRequest, Transport } from './transport.ts';
+import type { ConnectionOptions, HttpRequest, Transport, Upgrade, UpgradeRequest } from './transport.ts';
+import { openWebSocket } from './web-socket.ts';
 
 /** Logs in before any request is sent, so that no timeout or spinner interrupts a credential plugin's prompt. */
 export async function connect(options: ConnectionOptions): Promise<Transport> {
@@ -19,24 +20,34 @@ export async function connect(options: ConnectionOptions): Promise<Transport> {
   // One agent for each client certificate: a socket keeps the identity that it was opened with.
   const agents = new Map<string, http.Agent>();
 
+  function optionsFor({ request }: Credentials, headers?: http.OutgoingHttpHeaders): http.RequestOptions {
+    const certificate = String(request.cert);
+    if (!agents.has(certificate)) agents.set(certificate, request.agent);
+    const agent = agents.get(certificate);
+    return { ...request, agent, headers: { ...headers, ...impersonation, ...request.headers } };
+  }
+
+  async function upgrade(request: UpgradeRequest): Promise<Upgrade> {
+    const credentials = await cache.current();
+    const path = pathPrefix + request.path;
+    const answer = await openWebSocket(server, { ...request, path }, optionsFor(credentials));
+    if ('refusal' in answer && answer.refusal.statusCode === 401) cache.reject(credentials);
+    return answer;
+  }
+
   async function send({ method, path, headers, body, signal }: HttpRequest): Promise<http.IncomingMessage> {
     const credentials = await cache.current();
-    const certificate = String(credentials.request.cert);
-    if (!agents.has(certificate)) agents.set(certificate, credentials.request.agent);
+    const options = optionsFor(credentials, {
+      ...headers,
+      // Without a length Node sends a DELETE's body unframed, and its preconditions would be lost.
+      ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
+    });
     signal.throwIfAborted();
     const request = (server.protocol === 'https:' ? https : http).request(server.origin, {
-      ...credentials.request,
-      agent: agents.get(certificate),
+      ...options,
       method,
       path: pathPrefix + path,
       signal,
-      headers: {
-        ...headers,
-        ...impersonation,
-        ...credentials.request.headers,
-        // Without a length Node sends a DELETE's body unframed, and its preconditions would be lost.
-        ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
-      },
     });
     request.setNoDelay(true);
     // Node joins a string body to the headers and sends both as UTF-8, which would corrupt non-ASCII header values.
@@ -53,6 +64,7 @@ export async function connect(options: ConnectionOptions): Promise<Transport> {
     namespace,
     server: server.origin + pathPrefix,
     send: (request) => unlessAborted(send(request), request.signal),
+    upgrade: (request) => unlessAborted(upgrade(request), request.signal),
     renewCredentials: () => cache.renew(),
     close: () => agents.forEach((agent) => agent.destroy()),
   };

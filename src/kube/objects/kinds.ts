@@ -137,7 +137,7 @@ export interface Write extends Ref {
 export interface Permission {
   verb: Write['verb'] | 'get' | 'list' | 'watch';
   kind: Kind;
-  subresource?: Write['subresource'] | 'log';
+  subresource?: Write['subresource'] | 'log' | 'exec';
   namespace?: string;
   name?: string;
 }
