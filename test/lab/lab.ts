@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Api } from './api/client.ts';
 import { ArgoCd } from './argocd.ts';
+import { startChildLab, type ChildLab } from './child-lab.ts';
 import { ControlPlane } from './control-plane/control-plane.ts';
 import { serveControl } from './control.ts';
 import { startAttacher } from './driver/attacher.ts';
@@ -27,6 +28,7 @@ export class Lab {
   readonly layout = layoutOf(mkdtempSync(join(tmpdir(), 'lab-')));
   private readonly controlPlane: ControlPlane;
   private readonly argoCd: ArgoCd;
+  private second?: Promise<ChildLab>;
 
   constructor(onCrash: (error: Error) => void) {
     this.controlPlane = new ControlPlane(this.layout, onCrash);
@@ -44,6 +46,7 @@ export class Lab {
     const control = await serveControl(fleet, {
       '/apiserver/restart': () => this.controlPlane.restartApiServer(api),
       '/argocd/start': () => this.argoCd.start(api),
+      '/second/start': async () => void (await (this.second ??= this.startSecond())),
     });
     const content: Endpoints = { connection: api.connection, control };
     await writeFile(endpoints, JSON.stringify(content), { mode: 0o600 });
@@ -51,9 +54,17 @@ export class Lab {
 
   /** The process must exit straight afterwards, before the simulation writes again. */
   async stop(): Promise<void> {
-    await Promise.all([this.argoCd.stop(), this.controlPlane.stop()]);
+    const second = this.second?.then(({ stop }) => stop()).catch(() => undefined);
+    await Promise.all([this.argoCd.stop(), this.controlPlane.stop(), second]);
     if (process.env.LAB_KEEP) process.stderr.write(`lab: kept ${this.layout.root}\n`);
     else rmSync(this.layout.root, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  /** This lab owns the second one, so that all tests of a run share it. */
+  private async startSecond(): Promise<ChildLab> {
+    const second = await startChildLab(process.env);
+    await symlink(second.folder, this.layout.second);
+    return second;
   }
 
   private async providePrograms(): Promise<void> {

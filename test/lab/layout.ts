@@ -25,6 +25,7 @@ export function layoutOf(
   | 'kubelets'
   | 'ledger'
   | 'logs'
+  | 'second'
   | 'snapshots',
   string
 > {
@@ -40,6 +41,7 @@ export function layoutOf(
     kubelets: join(root, 'kubelets.sock'),
     ledger: join(root, 'ledger.jsonl'),
     logs: join(root, 'logs'),
+    second: join(root, 'second'),
     snapshots: join(root, 'snapshots'),
   };
 }

@@ -35,10 +35,10 @@ async function connectionIn(kubeconfig: string): Promise<Connection> {
   };
 }
 
-async function reach(): Promise<Omit<Cluster, 'volumes'>> {
-  const { E2E_KUBECONFIG, LAB_DIR = '' } = process.env;
+async function reach(labFolder: string): Promise<Omit<Cluster, 'volumes'>> {
+  const { E2E_KUBECONFIG } = process.env;
   if (E2E_KUBECONFIG) return { api: new Api(await connectionIn(E2E_KUBECONFIG)), env: process.env };
-  const layout = layoutOf(LAB_DIR);
+  const layout = layoutOf(labFolder);
   const { connection, control } = JSON.parse(readFileSync(layout.endpoints, 'utf8')) as Endpoints;
   const env = environmentOf(layout);
   // The lab may have been started from another checkout, whose plugin is not the one under test.
@@ -46,8 +46,8 @@ async function reach(): Promise<Omit<Cluster, 'volumes'>> {
   return { api: new Api(connection), env, simulation: { layout, control } };
 }
 
-async function join(): Promise<Cluster> {
-  const cluster = await reach();
+async function join(labFolder: string): Promise<Cluster> {
+  const cluster = await reach(labFolder);
   await cluster.api.apply({ kind: 'Namespace', metadata: { name: ADMINISTRATORS } });
   await cluster.api.apply({
     kind: 'ClusterRoleBinding',
@@ -58,9 +58,11 @@ async function join(): Promise<Cluster> {
   return { ...cluster, volumes: await Mirror.of(cluster.api, 'PersistentVolume') };
 }
 
-let joined: Promise<Cluster> | undefined;
+const joined = new Map<string, Promise<Cluster>>();
 
-/** The cluster under test, which the tests of a file share. */
-export function cluster(): Promise<Cluster> {
-  return (joined ??= join());
+/** The cluster under test, or the lab in another folder. The tests of a file share it. */
+export function cluster(labFolder = process.env.LAB_DIR ?? ''): Promise<Cluster> {
+  const joining = joined.get(labFolder) ?? join(labFolder);
+  joined.set(labFolder, joining);
+  return joining;
 }

@@ -20,8 +20,7 @@ const ACTIVE_KINDS = [
 
 /** One test's share of the cluster, and what must be cleared up after it. */
 export class Sandbox {
-  readonly namespace = `e2e-${randomBytes(5).toString('hex')}`;
-  readonly folder = mkdtempSync(join(tmpdir(), `${this.namespace}-`));
+  readonly folder: string;
   readonly api: Api;
   private readonly cleanUps: (() => unknown)[] = [() => rm(this.folder, { recursive: true, force: true })];
   private names = 0;
@@ -29,7 +28,9 @@ export class Sandbox {
   constructor(
     readonly cluster: Cluster,
     readonly skip: (reason: string) => never,
+    readonly namespace = `e2e-${randomBytes(5).toString('hex')}`,
   ) {
+    this.folder = mkdtempSync(join(tmpdir(), `${namespace}-`));
     this.api = cluster.api.in(this.namespace);
   }
 

@@ -1,14 +1,17 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Pod } from '../../../src/kube/objects/types.ts';
 import { HOLD_DETACH } from '../../lab/annotations.ts';
 import type { Api, Draft, ObjectOf } from '../../lab/api/client.ts';
-import { writeKubeconfig } from '../../lab/api/kubeconfig.ts';
+import { joinKubeconfigs, writeKubeconfig } from '../../lab/api/kubeconfig.ts';
 import type { LedgerEntry } from '../../lab/driver/disks.ts';
+import { layoutOf } from '../../lab/layout.ts';
 import { readLabLog, type LogLine } from '../../lab/nodes/lab-log.ts';
 import { createKeyPair } from '../../lab/control-plane/credentials.ts';
 import { FaultProxy, type Hook } from '../../lab/proxy/fault-proxy.ts';
 import type { AppOptions } from './app-manifests.ts';
 import { deployApp, isReady, type App } from './app.ts';
+import { cluster } from './cluster.ts';
 import { DiskData } from './disk-data.ts';
 import { createIdentity, type Identity, type Permissions } from './identities.ts';
 import { Inspector, type Violation } from './inspector.ts';
@@ -16,7 +19,7 @@ import type { Invariant } from './invariants.ts';
 import { createPrivateNode, type PrivateNode } from './private-node.ts';
 import { mustSucceed, Running, type Result, type RunOptions } from './processes.ts';
 import { tail, writesOf, type AuditEvent, type Write } from './records.ts';
-import type { Sandbox } from './sandbox.ts';
+import { Sandbox } from './sandbox.ts';
 import { Pseudoterminal, type TerminalOptions } from './terminal.ts';
 import { TestVolumes } from './volumes.ts';
 
@@ -39,6 +42,7 @@ export class TestLab {
   private readonly auditEvents: () => AuditEvent[];
   private readonly proxies: FaultProxy[] = [];
   private readonly programs: Running[] = [];
+  private second?: Promise<TestLab>;
 
   /** @param user The identity under which the plugin runs, unless a test picks another. */
   constructor(
@@ -54,6 +58,34 @@ export class TestLab {
     this.volumes = new TestVolumes(sandbox);
     this.inspector = new Inspector(sandbox, this.volumes);
     this.auditEvents = cluster.simulation ? tail(cluster.simulation.layout.audit, namespace) : () => [];
+  }
+
+  static async open(sandbox: Sandbox): Promise<TestLab> {
+    const [user] = await Promise.all([createIdentity(sandbox), sandbox.createNamespace(sandbox.namespace)]);
+    return new TestLab(sandbox, user);
+  }
+
+  /** The test's share of another lab, where its namespace has the same name. */
+  secondCluster(): Promise<TestLab> {
+    return (this.second ??= this.openSecond());
+  }
+
+  private async openSecond(): Promise<TestLab> {
+    const { layout } = this.sandbox.simulation;
+    const { LAB_SECOND_DIR = '' } = process.env;
+    const isRunning = LAB_SECOND_DIR !== '' && existsSync(layoutOf(LAB_SECOND_DIR).endpoints);
+    if (!isRunning) await this.sandbox.control('/second/start');
+    const other = await cluster(isRunning ? LAB_SECOND_DIR : realpathSync(layout.second));
+    const sandbox = new Sandbox(other, this.sandbox.skip, this.namespace);
+    this.defer(() => sandbox.close());
+    return TestLab.open(sandbox);
+  }
+
+  /** One kubeconfig, with a context for each identity or proxy. The first is the current one. */
+  withContexts(contexts: Record<string, { kubeconfig: string }>): { kubeconfig: string } {
+    const parts = Object.entries(contexts).map(([name, { kubeconfig }]) => [name, kubeconfig] as const);
+    const file = join(this.folder, `${this.uniqueName('contexts')}.kubeconfig`);
+    return { kubeconfig: joinKubeconfigs(file, Object.fromEntries(parts)) };
   }
 
   spawn(program: string, args: Args, options: RunOptions = {}): Running {
@@ -224,6 +256,7 @@ export class TestLab {
   /** Runs after every test. */
   async verify(): Promise<void> {
     await this.inspector.verify();
+    await (await this.second)?.verify();
     for (const { errors } of this.proxies) if (errors.length > 0) throw errors[0];
   }
 }

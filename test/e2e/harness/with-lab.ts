@@ -1,5 +1,4 @@
 import { cluster } from './cluster.ts';
-import { createIdentity } from './identities.ts';
 import { Sandbox } from './sandbox.ts';
 import { TestLab } from './test-lab.ts';
 
@@ -10,8 +9,7 @@ export async function withLab(
 ): Promise<void> {
   const sandbox = new Sandbox(await cluster(), skip);
   try {
-    const [user] = await Promise.all([createIdentity(sandbox), sandbox.createNamespace(sandbox.namespace)]);
-    const lab = new TestLab(sandbox, user);
+    const lab = await TestLab.open(sandbox);
     if ((await work(lab)) !== 'skipped') await lab.verify();
   } finally {
     await sandbox.close();

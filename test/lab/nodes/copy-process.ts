@@ -8,6 +8,7 @@ import { spawnTethered } from '../children.ts';
 import { environmentOf } from '../layout.ts';
 import { execute } from '../tools/programs.ts';
 import { CopyContainer } from './copy-container.ts';
+import { Execs } from './exec.ts';
 import type { Mount } from './mounts.ts';
 import { PRETEND_CHOWN } from './ownership.ts';
 import type { PodRun } from './pod-run.ts';
@@ -77,10 +78,13 @@ export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
   }
   const closed = once(child, 'close') as Promise<[number | null]>;
   void stop(run, child);
+  run.execs = new Execs(local.asUser, { env, cwd: local.folder });
   run.history.startedAt = timestamp();
   run.announce('Started', 'Started container');
   await run.report({ is: 'running', ready: true });
   const [exitCode] = await closed;
+  run.execs.killAll();
+  run.execs = undefined;
   run.history.message = local.message;
   rmSync(local.folder, { recursive: true, force: true, maxRetries: 3 });
   if (exitCode !== 0 || !(await Promise.all(mounts.map(isOverfull))).includes(true)) return exitCode ?? 137;

@@ -2,6 +2,7 @@ import type { Node } from '../../../src/kube/objects/types.ts';
 import { PRIVATE_NODE } from '../annotations.ts';
 import type { Draft } from '../api/client.ts';
 import { BLOCK_DRIVER, DISK_DRIVER, EBS_DRIVER, EBS_ZONE, FILE_DRIVER, ZONE } from '../driver/classes.ts';
+import { keyOf } from '../api/mirror.ts';
 import type { World } from '../world.ts';
 import { healthyConditions, startHeartbeat } from './heartbeat.ts';
 import { PodLogs } from './logs.ts';
@@ -77,6 +78,11 @@ export class Fleet {
       this.machines.get(metadata.name)?.switchTo('off');
       this.machines.delete(metadata.name);
     });
+  }
+
+  runOf(namespace: string | undefined, name: string | undefined): PodRun | undefined {
+    const key = keyOf({ namespace, name });
+    return [...this.runs.values()].find(({ pod }) => keyOf(pod.metadata) === key);
   }
 
   machineOn(port: number): Machine | undefined {

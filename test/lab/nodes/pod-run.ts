@@ -3,6 +3,7 @@ import { POD } from '../annotations.ts';
 import { tolerate } from '../api/client.ts';
 import { recordEvent, timestamp } from '../api/events.ts';
 import { persist } from '../api/reconcile.ts';
+import type { Execs } from './exec.ts';
 import type { PodLog } from './logs.ts';
 import type { Machine } from './machine.ts';
 import { statusOf, type History, type Stage } from './pod-status.ts';
@@ -21,6 +22,8 @@ function nextAddress({ metadata }: Pod): string {
 export class PodRun {
   gone = false;
   readonly history: History;
+  /** Set while a copy pod's container runs. */
+  execs?: Execs;
   private lastWarning?: string;
 
   constructor(

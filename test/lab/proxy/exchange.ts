@@ -1,8 +1,10 @@
 import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
 import { request as send, type Agent } from 'node:https';
+import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { linesOf } from '../../../src/lib/lines.ts';
 import { describeRequest, type ApiRequest } from './requests.ts';
+import type { Streams } from './streams.ts';
 
 function failure(code: number, reason = STATUS_CODES[code]?.replaceAll(' ', '')): object {
   return { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message: `injected ${code}` };
@@ -13,12 +15,14 @@ export class Exchange {
   readonly request: ApiRequest;
   private answer?: Promise<IncomingMessage>;
   private settled = false;
+  /** The connection to the server, if that has switched to another protocol. */
+  private upgraded?: Duplex;
 
   constructor(
     private readonly incoming: IncomingMessage,
     private readonly content: Buffer,
     private readonly response: ServerResponse,
-    private readonly upstream: { server: string; agent: Agent },
+    private readonly upstream: { server: string; agent: Agent; streams: Streams },
   ) {
     this.request = describeRequest(incoming, content);
   }
@@ -59,6 +63,7 @@ export class Exchange {
     if (this.settled) return;
     const answer = await this.upstreamAnswer();
     if (this.settled || this.response.destroyed) return void answer.destroy();
+    if (this.upgraded) return this.switchProtocols(answer, this.upgraded);
     this.response.on('close', () => answer.destroy());
     this.response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
     if (this.request.verb !== 'watch' || answer.statusCode !== 200) return pipeline(answer, this.response);
@@ -72,6 +77,12 @@ export class Exchange {
     if (!this.settled) this.reset();
   }
 
+  private switchProtocols({ headers }: IncomingMessage, server: Duplex): void {
+    const lines = Object.entries(headers).map(([name, value]) => `${name}: ${String(value)}\r\n`);
+    this.incoming.socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join('')}\r\n`);
+    this.upstream.streams.join(this.incoming.socket, server);
+  }
+
   private settle(): void {
     this.settled = true;
     this.answer?.then((answer) => answer.destroy()).catch(() => undefined);
@@ -81,9 +92,15 @@ export class Exchange {
     const { method, url, headers } = this.incoming;
     const { server, agent } = this.upstream;
     return (this.answer ??= new Promise((resolve, reject) => {
-      const outgoing = send(`${server}${url}`, { method, headers, agent }, (answer) => {
+      const take = (answer: IncomingMessage): void => {
         this.request.status ??= answer.statusCode;
         resolve(answer);
+      };
+      const outgoing = send(`${server}${url}`, { method, headers, agent }, take);
+      outgoing.on('upgrade', (answer, socket, head) => {
+        socket.on('error', reject).unshift(head);
+        this.upgraded = socket;
+        take(answer);
       });
       outgoing.on('error', reject).end(this.content);
     }));

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { ServerResponse, type IncomingMessage } from 'node:http';
 import { Agent, createServer, type Server } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,6 +7,7 @@ import type { Layout } from '../layout.ts';
 import { listen } from '../loopback.ts';
 import { Exchange } from './exchange.ts';
 import type { ApiRequest } from './requests.ts';
+import { Streams } from './streams.ts';
 
 export type Hook = (request: ApiRequest, exchange: Exchange) => unknown;
 
@@ -19,6 +20,7 @@ export class FaultProxy {
   latencyMs = 0;
   connections = 0;
   private readonly watches = new Set<Exchange>();
+  private readonly streams = new Streams();
   private readonly agent: Agent;
   private readonly listener: Server;
 
@@ -33,6 +35,12 @@ export class FaultProxy {
     this.listener = createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, response) => {
       this.handle(incoming, response).catch(() => response.destroy());
     }).on('secureConnection', () => (this.connections += 1));
+    this.listener.on('upgrade', (incoming: IncomingMessage) => {
+      const { socket } = incoming;
+      const response = new ServerResponse(incoming).on('finish', () => socket.end());
+      response.assignSocket(socket.on('error', () => socket.destroy()));
+      this.handle(incoming, response).catch(() => socket.destroy());
+    });
   }
 
   get writes(): ApiRequest[] {
@@ -52,14 +60,32 @@ export class FaultProxy {
     for (const watch of this.watches) watch.expireWatch();
   }
 
+  get streamedBytes(): number {
+    return this.streams.bytes;
+  }
+
+  untilStreamed(bytes: number): Promise<void> {
+    return this.streams.untilPassed(bytes);
+  }
+
+  cutStreams(): void {
+    this.streams.cut();
+  }
+
+  stallStreams(): void {
+    this.streams.stall();
+  }
+
   stop(): void {
+    this.streams.cut();
     this.listener.close().closeAllConnections();
     this.agent.destroy();
   }
 
   private async handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { server, agent } = this;
-    const exchange = new Exchange(incoming, await buffer(incoming), response, { server, agent });
+    const { server, agent, streams } = this;
+    const content = incoming.headers.upgrade ? Buffer.alloc(0) : await buffer(incoming);
+    const exchange = new Exchange(incoming, content, response, { server, agent, streams });
     this.requests.push(exchange.request);
     if (exchange.request.verb === 'watch') {
       this.watches.add(exchange);
