@@ -30,3 +30,6 @@ export const PRIVATE_NODE = 'lab.test/private';
 
 /** A label on a pod, so that `--label` can set it: no image of this registry can be pulled. */
 export const UNREACHABLE_REGISTRY = 'lab.test/unreachable-registry';
+
+/** An annotation on a Node: it enforces SELinux, though nothing that the plugin reads shows it. */
+export const SELINUX = 'lab.test/selinux';

@@ -18,8 +18,12 @@ export interface Traits {
   unmountMs?: string;
   /** With `one`, a second mount of a volume in use fails. */
   mounts?: 'one';
-  /** The volume is a folder of this name, shared by all volumes that get the same. It may hold `${.PVC.name}` or `${.PVC.annotations.KEY}`. */
+  /** The volume is a folder of this name, shared by all volumes that get the same. It may hold `${.PVC.name}`, `${.PVC.labels.KEY}` or `${.PVC.annotations.KEY}`. */
   pathPattern?: string;
+  /** With `one`, a copy pod cannot give a file on it another owner, as on an EFS access point. */
+  owners?: 'one';
+  /** In a copy pod of this pass, a flush of the volume never returns. */
+  hangs?: 'first' | 'final';
   /** With `ext4`, a new volume has an empty `lost+found`. */
   fsType?: 'ext4';
   /** The file of this name loses its last line whenever a writable mount ends, as if a cache were never flushed. */

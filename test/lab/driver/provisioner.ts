@@ -19,10 +19,21 @@ const CLONE_FROM = 'trident.netapp.io/cloneFromPVC';
 /** The folder that the class's `pathPattern` gives the claim, if any. */
 function folderFor({ metadata }: Claim, { parameters }: StorageClass): string | undefined {
   const folder = parameters?.pathPattern?.replace(
-    /\$\{\.PVC\.(?:name|annotations\.(.+?))\}/g,
-    (_, key?: string) => (key ? (metadata.annotations?.[key] ?? '') : metadata.name),
+    /\$\{\.PVC\.(?:name|(labels|annotations)\.(.+?))\}/g,
+    (_, field?: 'labels' | 'annotations', key: string = '') =>
+      field ? (metadata[field]?.[key] ?? '') : metadata.name,
   );
   return folder ? `${metadata.namespace}/${folder}` : undefined;
+}
+
+/** Throws while the Secret that the class names is missing. It is looked for in the claim's namespace. */
+async function requireSecret(world: World, { metadata }: Claim, { parameters }: StorageClass): Promise<void> {
+  const name = parameters?.['csi.storage.k8s.io/provisioner-secret-name']?.replace(
+    /\$\{pvc\.(?:name|annotations\['(.+?)'\])\}/g,
+    (token, key?: string) => (key ? (metadata.annotations?.[key] ?? token) : metadata.name),
+  );
+  if (name && (name.includes('$') || !(await world.api.in(metadata.namespace).find('Secret', name))))
+    throw new Error(`error getting secret ${name}`);
 }
 
 /** The folder to fill a new disk from. It throws while that cannot be done. */
@@ -120,6 +131,7 @@ export function startProvisioner(world: World): void {
     if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && !zone) return;
     try {
       if (claim.spec.selector) throw new Error('claim Selector is not supported');
+      await requireSecret(world, claim, storageClass);
       const folder = folderFor(claim, storageClass);
       if (folder) world.disks.createIn(name, folder);
       else await world.disks.create(name, sourceOf(world, claim, storageClass.provisioner));

@@ -13,8 +13,9 @@ import { selects } from '../../../src/kube/objects/selectors.ts';
 import type { Container, LabelSelector } from '../../../src/kube/objects/types.ts';
 import { Api } from '../api/client.ts';
 import { persist } from '../api/reconcile.ts';
+import { traitsOf, type Traits } from '../driver/classes.ts';
 import type { Mount } from './mounts.ts';
-import { IS_ROOT } from './ownership.ts';
+import { IS_ROOT, PRETEND_CHOWN } from './ownership.ts';
 import { PodRun } from './pod-run.ts';
 
 const TERMINATION_LOG = '/dev/termination-log';
@@ -49,7 +50,20 @@ export class CopyContainer {
     const groups = [runAsGroup, fsGroup ?? [], supplementalGroups].flat().join();
     return runAsUser && IS_ROOT
       ? ['setpriv', `--reuid=${runAsUser}`, `--regid=${runAsGroup}`, `--groups=${groups}`]
-      : [];
+      : this.traits.owners && IS_ROOT
+        ? ['setpriv', '--bounding-set=-chown']
+        : [];
+  }
+
+  /** Shell functions to put before the script, which imitate the volume that the pod writes. */
+  get preamble(): string {
+    const { owners, hangs } = this.traits;
+    const isHanging = this.spec.env?.some(({ name, value }) => name === 'PASS' && value === hangs);
+    return (owners ? '' : PRETEND_CHOWN) + (isHanging ? 'sync() { sleep 86400; }\n' : '');
+  }
+
+  private get traits(): Traits {
+    return traitsOf(this.mounts.find(({ readOnly }) => !readOnly)?.volume);
   }
 
   /** The container's variables, with each mount path replaced by a local folder. */
@@ -79,7 +93,8 @@ export class CopyContainer {
       chownSync(mount.folder, -1, securityContext.fsGroup);
       chmodSync(mount.folder, statSync(mount.folder).mode | 0o2770);
     }
-    if (mount) return mount.folder;
+    // Root can open any folder here, so one that SELinux denies is one that does not exist.
+    if (mount) return mount.isDenied ? join(this.folder, 'denied') : mount.folder;
     const folder = join(this.folder, volumeName);
     mkdirSync(folder);
     chmodSync(folder, 0o777);

@@ -10,13 +10,9 @@ import { execute } from '../tools/programs.ts';
 import { CopyContainer } from './copy-container.ts';
 import { Execs } from './exec.ts';
 import type { Mount } from './mounts.ts';
-import { PRETEND_CHOWN } from './ownership.ts';
 import type { PodRun } from './pod-run.ts';
 
 const RSYNC_IO_ERROR = 11;
-const RSYNC_UNREADABLE = 23;
-/** What SELinux leaves of a copy. */
-const DENIED = ['sh', '-c', `echo 'Permission denied (13)'; exit ${RSYNC_UNREADABLE}`];
 
 /** A pod that copies, or tries a mount. Its command really runs. */
 export function isCopyPod({ metadata: { labels = {} } }: Pod): boolean {
@@ -66,13 +62,9 @@ export async function runCopy(run: PodRun, mounts: Mount[]): Promise<number> {
   const command = [...(container.command ?? []), ...(container.args ?? [])].map((word) =>
     expand(word, variables),
   );
-  if (command[1] === '-c') command[2] = PRETEND_CHOWN + command[2];
+  if (command[1] === '-c') command[2] = local.preamble + command[2];
   const env = { PATH: environmentOf(layout).PATH, ...variables };
-  const child = spawnTethered(
-    mounts.some(({ isDenied }) => isDenied) ? DENIED : [...local.asUser, ...command],
-    'pipe',
-    { env, cwd: local.folder },
-  );
+  const child = spawnTethered([...local.asUser, ...command], 'pipe', { env, cwd: local.folder });
   for (const output of [child.stdout, child.stderr]) {
     output?.setEncoding('utf8').on('data', (text: string) => run.log.write(text));
   }

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Pod, PodVolume, Volume } from '../../../src/kube/objects/types.ts';
+import { SELINUX } from '../annotations.ts';
 import { keyOf } from '../api/mirror.ts';
 import { BLOCK_DRIVER, csiOf, FILE_DRIVER, isOurDriver, traitsOf } from '../driver/classes.ts';
 import { diskName } from '../driver/disks.ts';
@@ -175,7 +176,10 @@ export class PodMounts {
   private label(volume: Volume, podVolumes: PodVolume[]): boolean {
     const { machine, pod } = this.run;
     const { disks, nodes } = machine.world;
-    if (!nodes.get(machine.name)?.status?.nodeInfo?.osImage?.startsWith('Bottlerocket')) return false;
+    const { metadata, status } = nodes.get(machine.name) ?? {};
+    const isAsked =
+      metadata?.annotations?.[SELINUX] ?? metadata?.annotations?.['rke2.io/node-env']?.includes('SELINUX');
+    if (!isAsked && !status?.nodeInfo?.osImage?.startsWith('Bottlerocket')) return false;
     const level = pod.spec.securityContext?.seLinuxOptions?.level ?? `${pod.metadata.uid}`;
     if (podVolumes.some(({ persistentVolumeClaim }) => !persistentVolumeClaim?.readOnly))
       disks.levels.set(diskName(volume), level);
