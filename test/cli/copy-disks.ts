@@ -19,7 +19,8 @@ let senders = 0;
 /** The default image has BusyBox's tools, so the tests use those. Debian's build lacks `comm` and `split`. */
 const APPLETS =
   `awk cat chmod chown cut date dd du find grep head id ls mkdir mkfifo mktemp rm rmdir sed sh sha256sum
-  sleep sort stat sync tail touch tr wc xargs`.split(/\s+/);
+  sleep sort stat sync tail touch tr wc xargs
+  ln readlink tar truncate`.split(/\s+/);
 export const WITH_GNU = { tools: 'gnu' };
 
 let busyBox;
@@ -91,7 +92,7 @@ export class CopyDisks {
       const message = fs.existsSync(RESULT) ? fs.readFileSync(RESULT, 'utf8') : '';
       return { code, ...output, result: resultOf(message), estimate: estimateOf(message) };
     });
-    return { child, kill, ended };
+    return { child, kill, ended, env };
   }
 
   run(pass, options) {

@@ -4,7 +4,7 @@ import { withGutter } from '../../lib/gutter.ts';
 import type { StepContext } from '../step.ts';
 import { COPY_CONTAINER, PROGRESS_PREFIX, progressOf } from './protocol.ts';
 
-const PLAIN_LINE_EVERY_MS = 30_000;
+export const PLAIN_LINE_EVERY_MS = 30_000;
 const RECONNECT_MS = 1000;
 const LOG_LINES_SHOWN = 10;
 

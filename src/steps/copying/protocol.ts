@@ -18,7 +18,8 @@ export type CopyPass = (typeof PASSES)[number];
 
 /** The variables that are known at planning. An empty value turns its feature off. */
 export interface PlannedVariables {
-  PASS: CopyPass | 'send';
+  /** `send` serves the old volume, and `receive` lets the plugin fill the new one. */
+  PASS: CopyPass | 'send' | 'receive';
   /** These three are the folders of the old volume, the new volume, and the Secret of a copy over the network. */
   SOURCE: string;
   TARGET: string;
@@ -43,6 +44,9 @@ export interface RunVariables {
    * changed.
    */
   EARLIER: string;
+  /** A random name, set if the plugin runs commands in the pod. The pod then ends if it hears nothing for a lease. */
+  LINK?: string;
+  LEASE_SECONDS?: string;
 }
 
 /** These are the script's own exit statuses. It also passes on those of rsync. */
@@ -55,6 +59,7 @@ export const COPY_EXIT = {
   emptied: 69,
   blocked: 70,
   noTunnel: 71,
+  dropped: 76,
 };
 
 const MEANINGS: Record<number, string> = {
@@ -67,6 +72,7 @@ const MEANINGS: Record<number, string> = {
   [COPY_EXIT.noTunnel]:
     'the image has no stunnel, which a copy over the network needs; pass another with --image',
   [COPY_EXIT.blocked]: `it cannot reach the pod that reads the old volume; allow TCP port ${SENDER_PORT} between pods with the label app.kubernetes.io/component=copy`,
+  [COPY_EXIT.dropped]: 'it lost its connection to the plugin',
   [COPY_EXIT.notEmpty]: 'the new volume already holds files, which a copy would delete',
   [COPY_EXIT.noOwners]: 'the new volume does not keep owners and modes; choose a class that allows chown',
   [COPY_EXIT.tooSmall]: 'the data does not fit; pass a larger --size',

@@ -1,14 +1,17 @@
 import { COPY_EXIT, PROGRESS_PREFIX, SENDER_PORT } from './protocol.ts';
 import answer from './scripts/answer.sh';
+import archive from './scripts/archive.sh';
 import batches from './scripts/batches.sh';
 import bytesCopied from './scripts/bytes-copied.awk';
 import bytesToCopy from './scripts/bytes-to-copy.awk';
+import bytes from './scripts/bytes.sh';
 import call from './scripts/call.sh';
 import choosePatches from './scripts/choose-patches.awk';
 import differences from './scripts/differences.awk';
 import estimateAwk from './scripts/estimate.awk';
 import estimate from './scripts/estimate.sh';
 import largest from './scripts/largest.awk';
+import link from './scripts/link.sh';
 import listLineBreaks from './scripts/list-line-breaks.sh';
 import main from './scripts/main.sh';
 import makeBatches from './scripts/make-batches.awk';
@@ -19,6 +22,8 @@ import patch from './scripts/patch.sh';
 import patched from './scripts/patched.awk';
 import prove from './scripts/prove.awk';
 import record from './scripts/record.sh';
+import relayCall from './scripts/relay-call.sh';
+import session from './scripts/session.sh';
 import settled from './scripts/settled.awk';
 import sizes from './scripts/sizes.awk';
 import start from './scripts/start.sh';
@@ -31,15 +36,20 @@ import withFolders from './scripts/with-folders.awk';
 /** The files that the pod writes to its scratch folder, where they find each other by these names. */
 const FILES = {
   'answer.sh': answer,
+  'archive.sh': archive,
   'batches.sh': batches,
+  'bytes.sh': bytes,
   'call.sh': call,
   'estimate.sh': estimate,
+  'link.sh': link,
   'list-line-breaks.sh': listLineBreaks,
   'main.sh': main,
   'network.sh': network,
   'passes.sh': passes,
   'patch.sh': patch,
   'record.sh': record,
+  'relay-call.sh': relayCall,
+  'session.sh': session,
   'transfer.sh': transfer,
   'verify.sh': verify,
   'volume.sh': volume,
@@ -69,6 +79,7 @@ const CONSTANTS = {
   EXIT_TOO_SMALL: COPY_EXIT.tooSmall,
   EXIT_DIFFERS: COPY_EXIT.differs,
   EXIT_EMPTIED: COPY_EXIT.emptied,
+  EXIT_DROPPED: COPY_EXIT.dropped,
   EXIT_BLOCKED: COPY_EXIT.blocked,
   EXIT_NO_TUNNEL: COPY_EXIT.noTunnel,
 };
@@ -91,3 +102,15 @@ export const COPY_SCRIPT = [
   ...Object.entries(FILES).map(([name, text]) => unpackCommand(name, text)),
   '. "$WORK/main.sh"\n',
 ].join('\n');
+
+/** A pod's name is used again, so a session first makes sure that this is the pod that it was meant for. */
+const ENTER_SESSION = `[ "$1" = "$LINK" ] || exit
+export WORK="\${TMPDIR:-/tmp}/$1"
+shift
+until [ -d "$WORK" ]; do sleep 0.1; done
+. "$WORK/session.sh"`;
+
+/** The command that runs a function of session.sh in the pod whose `LINK` is `link`. */
+export function sessionCommand(link: string, words: string[]): string[] {
+  return ['sh', '-c', ENTER_SESSION, 'sh', link, ...words];
+}

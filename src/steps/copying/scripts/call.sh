@@ -5,6 +5,7 @@
 
 # The tunnel leads to only one host.
 shift
+[ -z "${LINK:-}" ] || exec sh "$WORK/relay-call.sh" "$@"
 
 # rsync waits for this script to end, so it must end when the answer does, even if stdin is still open. The request
 # therefore goes through a FIFO, from a background job that the shell does not wait for.

@@ -11,6 +11,7 @@
 
 . "$WORK/volume.sh"
 . "$WORK/network.sh"
+. "$WORK/link.sh"
 . "$WORK/transfer.sh"
 . "$WORK/batches.sh"
 . "$WORK/record.sh"
@@ -35,6 +36,7 @@ run_pass() {
     first) first_pass ;;
     final) final_pass ;;
     send) serve_source ;;
+    receive) await_sessions ;;
     *) fail 2 "no such pass" ;;
   esac
 }
@@ -42,5 +44,6 @@ run_pass() {
 # As a container's first process, the shell receives a signal only if it has a trap for it. A trap does not run while
 # a command is in the foreground, so the pass runs in the background.
 trap 'exit 143' TERM
+[ -z "${LINK:-}" ] || open_to_plugin
 run_pass &
 wait $!

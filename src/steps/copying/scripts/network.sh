@@ -1,8 +1,16 @@
 # Reaches the two volumes. If PEER is set, the old volume is in the sender's pod, which runs one command for each
-# connection, as sshd would. Both pods prove in the TLS handshake that they have the key.
+# connection, as sshd would. Both pods prove in the TLS handshake that they have the key. If LINK is set too,
+# the plugin is the connection, and neither pod listens; see relay-call.sh.
 
 CONNECT_SECONDS=10
 WEEK_SECONDS=604800
+
+# Prints stunnel's options for the socket $1: "l" is the one that it accepts, and "r" the one that it connects.
+# A checksum can take hours with nothing to send. Firewalls and NAT forget a connection that is silent for minutes, and
+# the kernel's own keepalive starts only after two hours. A peer that is gone is noticed after five minutes.
+keepalive() {
+  printf "socket = $1:%s\n" SO_KEEPALIVE=yes TCP_KEEPIDLE=120 TCP_KEEPINTVL=30 TCP_KEEPCNT=6
+}
 
 # Writes stunnel's configuration to the file "tunnel". The arguments are the lines that differ between the two pods.
 configure_tunnel() {
@@ -14,7 +22,9 @@ configure_tunnel() {
 
 # This is all that the sender's pod does, until it is deleted.
 serve_source() {
-  configure_tunnel '[copy]' "accept = $ADDRESS:$SENDER_PORT" 'exec = /bin/sh' "execArgs = sh $WORK/answer.sh"
+  [ -z "${LINK:-}" ] || await_sessions
+  configure_tunnel '[copy]' "accept = $ADDRESS:$SENDER_PORT" "$(keepalive l)" 'exec = /bin/sh' \
+    "execArgs = sh $WORK/answer.sh"
   stunnel "$WORK/tunnel"
 }
 
@@ -22,11 +32,11 @@ serve_source() {
 connect() {
   local deadline
   [ -n "$PEER" ] || return 0
-  configure_tunnel 'client = yes' "connect = $PEER:$SENDER_PORT" 'socket = r:SO_KEEPALIVE=yes'
+  [ -n "${LINK:-}" ] || configure_tunnel 'client = yes' "connect = $PEER:$SENDER_PORT" "$(keepalive r)"
   export RSYNC_RSH="sh '$WORK/call.sh'"
   deadline=$(($(date +%s) + CONNECT_SECONDS))
   until [ "$(ask_source echo yes)" = yes ]; do
-    [ "$(date +%s)" -lt "$deadline" ] || fail "$EXIT_BLOCKED" "$(tail -n 2 "$WORK/refusal")"
+    [ "$(date +%s)" -lt "$deadline" ] || fail "$EXIT_BLOCKED" "$(tail -n 2 "$WORK/refusal" 2>/dev/null)"
     sleep 0.1
   done
 }
