@@ -1,0 +1,218 @@
+import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { PassThrough, Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { describe, expect } from 'vitest';
+import { discardPartial, partialPathOf, publish } from '../../src/steps/copying/archives/partial.ts';
+import { measure } from '../../src/steps/copying/archives/sources.ts';
+import { END_OF_ARCHIVE, headersOf } from '../../src/steps/copying/archives/tar-write.ts';
+import { exportToFile, exportToStream } from '../../src/steps/copying/archives/to-archive.ts';
+import { exportToFolder } from '../../src/steps/copying/archives/to-folder.ts';
+import { importToVolume } from '../../src/steps/copying/archives/to-volume.ts';
+import { alterUnnoticeably, describeTree, plantTree } from '../e2e/support/trees.ts';
+import { FULL_SUITE } from '../full-suite.ts';
+import { IS_ROOT } from '../lab/nodes/ownership.ts';
+import { findProgram } from '../lab/tools/programs.ts';
+import { test, WITH_GNU } from './copy-disks.ts';
+import { LocalVolume, withoutAttributeTools } from './copy-sessions.ts';
+
+const MB = 2 ** 20;
+const full = test.runIf(FULL_SUITE);
+const from = (disks, options?) => new LocalVolume(disks, 'send', options);
+const into = (disks, options?) => new LocalVolume(disks, 'receive', options);
+const archiveOf = (disks) => ({ kind: 'archive', path: join(disks.root, 'data.tar') });
+const piped = (bytes) => ({ kind: 'stream', stream: Readable.from([bytes]) });
+
+async function plant({ source }) {
+  await plantTree(source);
+  const long = join(source, 'long'.repeat(30), 'é'.repeat(100));
+  fs.mkdirSync(long, { recursive: true });
+  for (const name of ["it's", 'back\\nslash', 'ends\n']) fs.writeFileSync(join(long, name), name);
+  fs.symlinkSync(`../${'far/'.repeat(40)}away\n`, join(long, 'link'));
+  fs.writeFileSync(join(source, 'large'), randomBytes(5 * MB + 1), { mode: 0o440 });
+  if (IS_ROOT) fs.chownSync(join(source, 'large'), 1000670000, 1000670001);
+}
+
+async function expectSameEntries(copy, original, except = []) {
+  const skipped = ['lab.log', ...except];
+  expect((await describeTree(copy, skipped)).entries).toEqual(
+    (await describeTree(original, skipped)).entries,
+  );
+}
+
+async function streamed(volume, options = {}) {
+  const stream = new PassThrough();
+  const bytes = buffer(stream);
+  const outcome = await exportToStream(volume, stream, options).catch((error) => error);
+  stream.end();
+  return { outcome, bytes: await bytes };
+}
+
+describe.concurrent('an archive', () => {
+  test.for([['BusyBox', {}], ...(FULL_SUITE ? [['GNU', WITH_GNU]] : [])])(
+    "takes a volume to another with all its metadata, with %s's tools",
+    async ([, options], { disks }) => {
+      await plant(disks);
+      const archive = archiveOf(disks);
+      const exported = await exportToFile(from(disks, options), archive.path, {});
+      expect(exported).toMatchObject({ files: 16, changed: 0, notes: [expect.stringContaining('holes')] });
+      expect(await importToVolume(into(disks, options), archive)).toEqual({ ...exported, notes: [] });
+      await disks.expectSame();
+    },
+  );
+
+  full("is read by GNU's tar", async ({ disks }) => {
+    await plant(disks);
+    fs.rmSync(join(disks.source, 'sparse'));
+    const { bytes } = await streamed(from(disks));
+    const args = ['-xpf', '-', '--numeric-owner', '--xattrs', '--xattrs-include=*', '-C', disks.target];
+    execFileSync('tar', args, { input: bytes });
+    await disks.expectSame();
+  });
+
+  full.for([
+    ['tar', '--format=gnu --sparse --gzip'],
+    ['tar', '--format=pax --sparse --xattrs --acls'],
+    ['bsdtar', '--format=pax'],
+  ])('is read from %s %s', async ([program, flags], { disks, skip }) => {
+    if (!findProgram(program)) skip(`needs ${program}`);
+    await plant(disks);
+    // More parts than one header has room for.
+    const sparse = fs.openSync(join(disks.source, 'sparse'), 'r+');
+    for (let part = 1; part < 30; part++) fs.writeSync(sparse, 'part', part * MB);
+    fs.closeSync(sparse);
+    const archive = archiveOf(disks);
+    execFileSync(program, [...flags.split(' '), '-cf', archive.path, '-C', disks.source, '.'], {
+      stdio: 'pipe',
+    });
+    expect((await measure(archive)).diskBytes).toBeLessThan(8 * MB);
+    await importToVolume(into(disks), archive);
+    await expectSameEntries(disks.target, disks.source);
+  });
+
+  full('names the attributes that an image without their tools cannot keep', async ({ disks }) => {
+    await plant(disks);
+    const { bytes } = await streamed(from(disks));
+    withoutAttributeTools(disks);
+    for (const { notes } of [
+      (await streamed(from(disks))).outcome,
+      await importToVolume(into(disks), piped(bytes)),
+    ]) {
+      expect(notes.join()).toMatch(/"user.note", which takes an --image with getfattr and setfattr \([23]/);
+      expect(notes.join()).toContain('"system.posix_acl_default"');
+    }
+  });
+
+  full('goes on at the very byte after each lost connection, on stdout and on stdin', async ({ disks }) => {
+    await plant(disks);
+    const cuts = [100, 3000, 20_000, MB, 3 * MB + 7];
+    const [source, target] = [from(disks), into(disks)].map((volume) =>
+      Object.assign(volume, { cuts: [...cuts] }),
+    );
+    const { outcome, bytes } = await streamed(source);
+    expect(outcome).toMatchObject({ changed: 0 });
+    await importToVolume(target, piped(bytes));
+    expect([source.cuts, target.cuts]).toEqual([[], []]);
+    await disks.expectSame();
+  });
+
+  full.for([
+    ['changes', (file) => fs.writeFileSync(file, 'other'), ['a', 'b', 'link']],
+    ['vanishes', (file) => fs.rmSync(file), ['b']],
+  ])('has no end if a file %s meanwhile, unless it is live', async ([, change, names], { disks }) => {
+    for (const isLive of [false, true]) {
+      for (const name of ['a', 'b']) fs.writeFileSync(join(disks.source, name), name);
+      fs.rmSync(join(disks.source, 'link'), { force: true });
+      fs.linkSync(join(disks.source, 'a'), join(disks.source, 'link'));
+      const both = (name) =>
+        name === 'pack_files' && ['a', 'link'].forEach((one) => change(join(disks.source, one)));
+      const { outcome, bytes } = await streamed(Object.assign(from(disks), { before: both }), { isLive });
+      const imported = importToVolume(into(disks), piped(bytes));
+      if (isLive) {
+        expect(outcome.changed).toBeGreaterThan(0);
+        await imported;
+      } else {
+        expect(outcome.message).toContain('differs from the checksums');
+        await expect(imported).rejects.toThrow('cut short');
+      }
+    }
+    expect(fs.readdirSync(disks.target).sort()).toEqual(names);
+  });
+
+  full('writes nothing through a link that an earlier attempt has left', async ({ disks }) => {
+    const entry = { mode: 0o644, uid: process.getuid(), gid: process.getgid(), mtime: 1, size: 0 };
+    const archive = (one) => piped(Buffer.concat([headersOf({ ...entry, ...one }), END_OF_ARCHIVE]));
+    await importToVolume(into(disks), archive({ type: 'SymbolicLink', path: 'way', link: disks.source }));
+    await importToVolume(into(disks), archive({ type: 'File', path: 'way/file' }));
+    expect(fs.readdirSync(disks.source)).toEqual([]);
+    expect(fs.readdirSync(disks.target, { recursive: true })).toEqual(['way', 'way/file']);
+  });
+
+  test.runIf(IS_ROOT && FULL_SUITE)(
+    "is unpacked by the application's user, who says so",
+    async ({ disks }) => {
+      fs.mkdirSync(join(disks.source, 'closed'));
+      fs.writeFileSync(join(disks.source, 'closed/large'), randomBytes(5 * MB), { mode: 0o400 });
+      fs.writeFileSync(join(disks.source, 'program'), 'text');
+      fs.chmodSync(join(disks.source, 'program'), 0o4777);
+      fs.chmodSync(join(disks.source, 'closed'), 0o500);
+      fs.chmodSync(disks.target, 0o777);
+      const { bytes } = await streamed(from(disks));
+      const through = ['setpriv', '--reuid=70', '--regid=70', '--clear-groups'];
+      const { notes } = await importToVolume(into(disks, { AS_OWNER: 'yes', through }), piped(bytes));
+      expect(notes).toEqual([expect.stringContaining('Not kept: owners')]);
+      expect(fs.statSync(join(disks.target, 'closed/large'))).toMatchObject({ uid: 70, mode: 0o100400 });
+    },
+  );
+});
+
+describe.concurrent('a local folder', () => {
+  full('takes a volume to another, and says what it cannot keep', async ({ disks }) => {
+    await plant(disks);
+    const folder = { kind: 'folder', path: join(disks.root, 'folder') };
+    const { notes } = await exportToFolder(from(disks), folder.path, {});
+    expect(notes.join()).toMatch(/"user.note", which a local folder does not get.*FIFOs.*"fifo"/);
+    await expectSameEntries(folder.path, disks.source, ['fifo']);
+    await importToVolume(into(disks), folder);
+    await expectSameEntries(disks.target, disks.source, ['fifo']);
+  });
+
+  full.for([
+    ['out of a volume', from, (volume, disks) => exportToFolder(volume, disks.target, {})],
+    [
+      'into a volume',
+      into,
+      (volume, disks) => importToVolume(volume, { kind: 'folder', path: disks.source }),
+    ],
+  ])('continues an interrupted copy %s with what is missing or wrong', async ([, open, copy], { disks }) => {
+    for (const name of ['a', 'b', 'c', 'd']) fs.writeFileSync(join(disks.source, name), randomBytes(12 * MB));
+    const interrupted = Object.assign(open(disks), { cuts: [40 * MB], isPatient: false });
+    await expect(copy(interrupted, disks)).rejects.toThrow('was cut');
+    const resumed = open(disks);
+    await copy(resumed, disks);
+    expect(resumed.carried).toBeLessThan(9 * MB);
+    await alterUnnoticeably(disks.target, 'b');
+    fs.writeFileSync(join(disks.target, 'stray'), '');
+    const repairing = open(disks);
+    await copy(repairing, disks);
+    expect(repairing.carried).toBeLessThan(13 * MB);
+    await disks.expectSame();
+  });
+
+  test.for(['archive', 'folder'])(
+    'or %s gets its name last, and replaces nothing',
+    async (kind, { disks }) => {
+      const to = { kind, path: join(disks.target, 'copy') };
+      const fileIn = (path) => (kind === 'folder' ? (fs.mkdirSync(path), join(path, 'file')) : path);
+      fs.writeFileSync(fileIn(partialPathOf(to.path, 'first')), 'ours');
+      for (let time = 0; time < 2; time++) await publish(to, 'first');
+      fs.writeFileSync(fileIn(partialPathOf(to.path, 'second')), 'later');
+      await expect(publish(to, 'second')).rejects.toThrow('is not replaced');
+      await discardPartial(to.path, 'second');
+      expect(fs.readdirSync(disks.target)).toEqual(['copy']);
+      expect(fs.readFileSync(kind === 'folder' ? join(to.path, 'file') : to.path, 'utf8')).toBe('ours');
+    },
+  );
+});
