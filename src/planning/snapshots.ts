@@ -1,4 +1,4 @@
-import type { Stage } from '../engine/plan/plan.ts';
+import { type Stage, isDowntime } from '../engine/plan/plan.ts';
 import { PLANNING_KINDS, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { KINDS, refOf, targetOf, type Kind } from '../kube/objects/kinds.ts';
 import type { Claim, Custom, Volume } from '../kube/objects/types.ts';
@@ -6,10 +6,8 @@ import { type Advice, type Invocation, shell } from '../lib/shell.ts';
 import { placeholder } from '../storage/placeholders.ts';
 import { sourceAnnotation } from '../storage/snapshot-source.ts';
 import type { PlanBuilder } from './builder.ts';
-import { canBeSnapshotted } from './checks/snapshots.ts';
+import { canBeSnapshotted, isCutWhenCreated, waitsUntilReady } from './checks/snapshots.ts';
 
-/** OpenEBS's ZFS and LVM drivers report a creation time before the node has really taken the snapshot. */
-const REPORT_CUT_EARLY = ['zfs.csi.openebs.io', 'local.csi.openebs.io'];
 /** The NFS driver's snapshot is an archive of the live folder. */
 export const COPY_FILE_BY_FILE = ['nfs.csi.k8s.io'];
 
@@ -105,7 +103,11 @@ export function takeSnapshots(
       of.length,
     );
     const interim = through && builder.manifest(through);
-    builder.findings.push(...canBeSnapshotted(state, volume, className, flag));
+    const obstacles = canBeSnapshotted(state, volume, className, flag);
+    const untilReady = !isCutWhenCreated(state, volume, className) || undefined;
+    builder.findings.push(...obstacles);
+    if (untilReady && obstacles.length === 0)
+      builder.findings.push(waitsUntilReady(volume, isDowntime(stage)));
     builder.add(
       stage,
       {
@@ -114,7 +116,7 @@ export function takeSnapshots(
         volume: volume.metadata.name,
         number,
         manifest: builder.manifest(snapshot).key,
-        untilReady: REPORT_CUT_EARLY.includes(volume.spec.csi?.driver ?? '') || undefined,
+        untilReady,
         through: through && interim && { claim: refOf(through), manifest: interim.key },
       },
       { last },

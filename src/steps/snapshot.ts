@@ -26,8 +26,8 @@ const snapshotSchema = z.strictObject({
   number: z.number(),
   manifest: z.string(),
   /**
-   * Wait for `readyToUse`, and not only for `creationTime`. Needed for a driver that sets `creationTime` too early, and
-   * for plans of format 1, which delete the claim next.
+   * Wait for `readyToUse`, and not only for `creationTime`. Needed for a driver that may set `creationTime` too early,
+   * and for plans of format 1, which delete the claim next.
    */
   untilReady: z.optional(z.boolean()),
   /**

@@ -1,11 +1,27 @@
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
 import { didYouMean } from '../../kube/objects/names.ts';
 import type { Volume, Custom } from '../../kube/objects/types.ts';
-import { error, type Finding } from '../../lib/findings.ts';
+import { error, type Finding, info } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
 
 const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
+
+/**
+ * The drivers that answer only once the contents of a snapshot are fixed, and may then upload it for hours. Others, such
+ * as OpenEBS's ZFS and LVM drivers, give a creation time before that, and the sidecar makes one up if they give none.
+ */
+const CUT_WHEN_CREATED = [
+  'ebs.csi.aws.com',
+  'ebs.csi.eks.amazonaws.com',
+  'pd.csi.storage.gke.io',
+  'disk.csi.azure.com',
+  'driver.longhorn.io',
+];
+
+/** On a VolumeSnapshotClass, `true` or `false` overrides that list. */
+const CUT_ANNOTATION = `${OUR_PREFIX}cut-when-created`;
 
 /** The snapshot classes of the volume's driver, and those of them that `className` chooses. */
 export function snapshotClassesFor(
@@ -62,4 +78,18 @@ export function canBeSnapshotted(
       : (className && didYouMean(className, names)) ||
         `Pass ${names.map((name) => `${flag}=${name}`).join(' or ')}.`;
   return [error('snapshot-class', kindName(volume), `Its driver, ${driver}, has ${lack}.`, fix)];
+}
+
+/** Whether a `creationTime` shows that a snapshot of the volume is cut. If not, only `readyToUse` does. */
+export function isCutWhenCreated(state: ClusterState, volume: Volume, className: string): boolean {
+  const [chosen] = snapshotClassesFor(state, volume, className).chosen;
+  const said = chosen?.metadata.annotations?.[CUT_ANNOTATION];
+  return said === undefined ? CUT_WHEN_CREATED.includes(volume.spec.csi?.driver ?? '') : said === 'true';
+}
+
+export function waitsUntilReady({ spec }: Volume, isInDowntime: boolean): Finding {
+  const effect = isInDowntime ? 'the application stays down' : 'the run waits';
+  const message = `${spec.csi?.driver} may report a snapshot before its contents are fixed, so ${effect} until the snapshot is ready.`;
+  const fix = `If that takes long, and the driver never reports too early, annotate the snapshot class with ${CUT_ANNOTATION}=true.`;
+  return info('snapshot-until-ready', '', message, fix);
 }

@@ -122,7 +122,8 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move, with a driver that'
     'takes hours over a snapshot, does not keep %s waiting',
     async ([, command, claimName, prepare], { lab }) => {
       const app = await lab.deployApp();
-      const metadata = { name: lab.uniqueName('class') };
+      const annotations = { 'kubectl-storage.io/cut-when-created': 'true' };
+      const metadata = { name: lab.uniqueName('class'), annotations };
       await lab.createTemporary({
         kind: 'VolumeSnapshotClass',
         metadata,
