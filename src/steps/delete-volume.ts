@@ -25,6 +25,8 @@ const deleteVolumeSchema = z.strictObject({
    * deleted.
    */
   provisioned: z.boolean(),
+  /** The provisioner keeps the folder, or only renames it. */
+  keepsFolder: z.optional(z.boolean()),
   /** The user has named it with `--discard-data`, so it need not be superseded. */
   discardsData: z.optional(z.boolean()),
 });
@@ -63,9 +65,14 @@ function isGoing(volume: Volume): boolean {
   );
 }
 
+function fateOfDisk({ provisioned, keepsFolder, discardsData }: DeleteVolume): string {
+  if (!provisioned) return ', but not its disk, which was made by hand';
+  if (keepsFolder) return ', but not its folder, which its provisioner keeps';
+  return discardsData ? ' and its disk, which may be the only copy' : ' and its disk';
+}
+
 export const deleteVolume = defineStep(deleteVolumeSchema, {
-  describe: ({ volume, size, provisioned, discardsData }) =>
-    `Delete pv/${volume} (${size})${provisioned ? ` and its disk${discardsData ? ', which may be the only copy' : ''}` : ', but not its disk, which was made by hand'}`,
+  describe: (step) => `Delete pv/${step.volume} (${step.size})${fateOfDisk(step)}`,
   kubectl: ({ volume, provisioned }) => [
     provisioned ? policyCommand(volume, 'Delete') : shell`kubectl delete pv ${volume}`,
   ],

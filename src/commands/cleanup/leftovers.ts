@@ -2,7 +2,7 @@ import { endedAt } from '../../engine/journal/read.ts';
 import { hasEnded } from '../../engine/journal/summary.ts';
 import { displacedVolumes } from '../../engine/plan/outcome.ts';
 import { ref, refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
-import type { Volume } from '../../kube/objects/types.ts';
+import type { Volume, StorageClass } from '../../kube/objects/types.ts';
 import { capacityOf, policyOf, wasProvisioned } from '../../kube/objects/volumes.ts';
 import { usesClaim } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../lib/lists.ts';
@@ -14,6 +14,7 @@ import { traitsOf } from '../../storage/traits.ts';
 import { idleData } from '../../workflow/inventory/idle-data.ts';
 import { keyOf, type Inventory, type ClaimUsage } from '../../workflow/inventory/inventory.ts';
 import { nameOperation, retirementsIn } from '../../workflow/inventory/retired.ts';
+import { whyUndeletable, keepsFolder } from './folders.ts';
 import { onlyCopy, type Kept } from './kept.ts';
 import type { CleanupRequest } from './request.ts';
 
@@ -38,6 +39,8 @@ export interface Survey {
   sight: Sight;
   /** Maps each deleted or Terminating namespace to the namespace that holds its clean-up's journal instead. */
   hosts?: Map<string, string>;
+  /** Read only if the deletion of a volume depends on its class, and absent if they may not be read. */
+  classes?: StorageClass[];
 }
 
 interface Search extends Survey {
@@ -83,7 +86,7 @@ function namesFor(volume: Volume, { succession }: DeletionRules): Ref[] {
  * deletion checks that the chain of the volume's successors still leads to a Bound volume.
  */
 function retiredVolumes(search: Search, discardData = false): { volumes: Item<'volumes'>[]; kept: Kept[] } {
-  const { storage, sight, hosts, before, retirements, unfinished, asksFor } = search;
+  const { storage, sight, hosts, classes, before, retirements, unfinished, asksFor } = search;
   const rules = new DeletionRules(sight, ({ metadata }) => retirements.get(metadata.name));
   const predecessors = groupBy(retirements, ([, { successor }]) => [successor.name]);
   const volumes = new Map<string, Item<'volumes'>>();
@@ -96,7 +99,8 @@ function retiredVolumes(search: Search, discardData = false): { volumes: Item<'v
     if ((storage.namespace || namespace) !== namespace || Date.parse(at) > before) continue;
     if (!asksFor(namesFor(volume, rules))) continue;
     const open = rules.journalsOf(volume).filter((one) => unfinished.has(one));
-    const [hazard, doubt] = [rules.whyKept(volume, open), rules.succession.doubtAbout(volume)];
+    const hazard = rules.whyKept(volume, open) ?? whyUndeletable(volume, classes);
+    const doubt = rules.succession.doubtAbout(volume);
     const holds = describeHolding(mark, volume);
     if (hazard) kept.push({ namespace, volume: name, why: hazard, holds });
     else if (doubt && !discardData) kept.push(onlyCopy(namespace, name, holds, doubt));
@@ -110,6 +114,7 @@ function retiredVolumes(search: Search, discardData = false): { volumes: Item<'v
         name,
         size: capacityOf(volume),
         provisioned: wasProvisioned(volume),
+        keepsFolder: keepsFolder(volume, classes) || undefined,
         claim,
         claimUid,
         successor: successor.name,

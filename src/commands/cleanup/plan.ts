@@ -11,20 +11,30 @@ import type { CleanupRequest } from './request.ts';
 function deleteVolumes(builder: PlanBuilder, { volumes }: CleanupRequest): void {
   for (const { name: volume, claim, successor, by, unmarked } of volumes)
     if (unmarked) builder.add('cleanup', { action: 'retire', volume, claims: [claim], successor, by });
-  for (const { name: volume, claimUid, size, provisioned, discards, ...more } of volumes) {
+  for (const { name: volume, claimUid, size, provisioned, keepsFolder, discards, ...more } of volumes) {
     // The engine lets a run start on an object outside its namespace only before the `swap` stage, so a volume of a
     // deleted namespace is handled in `prepare`.
     const stage = more.deletedNamespace ? 'prepare' : 'cleanup';
     const discardsData = discards !== undefined || undefined;
     for (const earlier of more.predecessors ?? [])
       builder.add(stage, { action: 'skip-successor', volume: earlier, successor: volume });
-    builder.add(stage, { action: 'delete-volume', volume, claimUid, size, provisioned, discardsData });
+    builder.add(stage, {
+      action: 'delete-volume',
+      volume,
+      claimUid,
+      size,
+      provisioned,
+      keepsFolder,
+      discardsData,
+    });
     if (discards !== undefined)
       builder.findings.push(
         warning('data-discarded', `pv/${volume}`, `It may be the only copy of ${discards}.`),
       );
-    const message = 'It was made by hand, so its disk stays, and is yours to delete.';
-    if (!provisioned)
+    const message = keepsFolder
+      ? 'Its provisioner keeps its folder, perhaps as archived-NAME. That frees no space, and the folder is yours to delete.'
+      : 'It was made by hand, so its disk stays, and is yours to delete.';
+    if (!provisioned || keepsFolder)
       builder.findings.push(
         warning('disk-stays', `pv/${volume}`, message, [
           'First note where the disk is:',

@@ -12,6 +12,8 @@ export const cleanupRequest = z.object({
       name,
       size: z.string(),
       provisioned: z.boolean(),
+      /** Its provisioner keeps the folder, or only renames it. */
+      keepsFolder: z.optional(z.boolean()),
       claim: name,
       claimUid: z.string(),
       successor: name,

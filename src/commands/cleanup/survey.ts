@@ -12,6 +12,7 @@ import type { Inventory } from '../../workflow/inventory/inventory.ts';
 import { readLeanState, USER_KINDS } from '../../workflow/inventory/lean-state.ts';
 import { readInventory } from '../../workflow/inventory/read.ts';
 import { retirementsIn } from '../../workflow/inventory/retired.ts';
+import { isDeletedByClass } from './folders.ts';
 import type { Survey } from './leftovers.ts';
 
 /** Includes every kind of workload, since any of them could be using a temporary claim. */
@@ -67,5 +68,7 @@ export async function readSurvey(cluster: Cluster, namespace: string | undefined
   const { own, later } = namespacesOfRetired(storage);
   const more = await pLimit(1).map(later, (other) => readLeanState(cluster, other, [...KINDS_OF_NAMESPACE]));
   const readable = more.filter(({ unreadable }) => unreadable.length === 0);
-  return { storage, sight: sightOf(storage, readable), hosts: await hostsFor(cluster, own) };
+  const needsClasses = [...storage.volumes.values()].some(isDeletedByClass);
+  const classes = needsClasses ? await ignoreStatus([403], cluster.list('StorageClass')) : undefined;
+  return { storage, sight: sightOf(storage, readable), hosts: await hostsFor(cluster, own), classes };
 }

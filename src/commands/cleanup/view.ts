@@ -45,7 +45,7 @@ export function rowsOf({ namespace, request: { volumes, claims, records } }: Lef
   return [
     ...volumes.map((volume) => ({
       ...row('volume', volume),
-      bytes: volume.provisioned ? quantity(volume.size) : undefined,
+      bytes: volume.provisioned && !volume.keepsFolder ? quantity(volume.size) : undefined,
     })),
     ...claims.map((claim) => row('claim', claim)),
     ...records.map((record) => row('record', record)),

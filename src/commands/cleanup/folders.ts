@@ -1,0 +1,37 @@
+// Some provisioners of NFS and SMB folders delete the PersistentVolume, and keep or only rename its folder.
+import type { StorageClass, Volume } from '../../kube/objects/types.ts';
+import { PROVISIONED_BY, wasProvisioned } from '../../kube/objects/volumes.ts';
+
+/** The usual names of nfs-subdir-external-provisioner, and of its predecessor. */
+const NFS_SUBDIR = /nfs-subdir|nfs-client|^fuseim\.pri\/ifs$/;
+
+/** Whether the volume's provisioner reads its class in order to delete it. */
+export function isDeletedByClass(volume: Volume): boolean {
+  const provisioner = volume.metadata.annotations?.[PROVISIONED_BY] ?? '';
+  return volume.spec.nfs !== undefined && NFS_SUBDIR.test(provisioner) && wasProvisioned(volume);
+}
+
+function classOf({ spec }: Volume, classes: StorageClass[] | undefined): StorageClass | undefined {
+  return classes?.find(({ metadata }) => metadata.name === spec.storageClassName);
+}
+
+/** Why the provisioner would never delete the volume. `classes` is undefined if they may not be read. */
+export function whyUndeletable(volume: Volume, classes: StorageClass[] | undefined): string | undefined {
+  if (!isDeletedByClass(volume) || classOf(volume, classes)) return undefined;
+  const lack = classes ? 'that class is gone' : 'you may not list storageclasses';
+  return `its provisioner deletes it as class ${volume.spec.storageClassName} says, and ${lack}`;
+}
+
+export function keepsFolder(volume: Volume, classes: StorageClass[] | undefined): boolean {
+  if (isDeletedByClass(volume)) {
+    const { onDelete = '', archiveOnDelete = 'true' } = classOf(volume, classes)?.parameters ?? {};
+    if (['delete', 'retain'].includes(onDelete)) return onDelete === 'retain';
+    return !/^(false|f|0)$/i.test(archiveOnDelete);
+  }
+  // The NFS and SMB drivers copy the class's parameters to the volume, and ignore their case.
+  const attributes = Object.entries(volume.spec.csi?.volumeAttributes ?? {});
+  return (
+    wasProvisioned(volume) &&
+    attributes.some(([key, value]) => /^ondelete$/i.test(key) && /^(retain|archive)$/i.test(value))
+  );
+}
