@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
-import { disk, workloadTarget } from '../storage/fields.ts';
 import type { Permission } from '../kube/objects/kinds.ts';
 import { othersOf, type Disk, type Hold } from '../kube/objects/release.ts';
 import { isRunning } from '../kube/objects/workloads.ts';
 import { shell } from '../lib/shell.ts';
+import { disk, workloadTarget } from '../storage/fields.ts';
+import { unstageMs, awaitUnmount } from './shared/unmount.ts';
 import { defineStep, watching, type ReadContext } from './step.ts';
 
 const awaitReleaseSchema = z.strictObject({
@@ -45,10 +46,11 @@ export const awaitRelease = defineStep(awaitReleaseSchema, {
   disks: ({ disks }) => disks,
   isPrecondition: () => true,
   onlyForRestart: true,
+  estimateMs: ({ disks }) => unstageMs(disks),
   async run(step, context) {
     if (await areAllRunning(step.unlessRunning, context)) return;
     const counts = ({ by }: Hold): boolean => !step.podsOnly || by === 'pod' || by === 'vanished pod';
-    await context.until(context.release.released(step.disks, counts));
+    await awaitUnmount(step.disks, context, counts);
     if (!step.podsOnly) context.recordRelease(step.disks);
   },
 });

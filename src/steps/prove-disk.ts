@@ -15,6 +15,7 @@ import { COPIES_AT_ONCE } from './copy.ts';
 import { removeCopyPods } from './copying/run-pods.ts';
 import { creationOf } from './create.ts';
 import { runProofPod, newToken, type ProofMode, NotProved, marksOf } from './proving/proof-pod.ts';
+import { awaitUnmount } from './shared/unmount.ts';
 import { watching, writing, type StepContext, type ReadContext, defineStep } from './step.ts';
 import { isPastTwin } from './twin.ts';
 
@@ -152,7 +153,7 @@ async function prove(step: ProveDisk, context: StepContext): Promise<void> {
       { pod, manifest, mode, token, guard, doubted: isAddressed ? on.volume : undefined },
       context,
     );
-    await context.until(context.release.released([on]));
+    await awaitUnmount([on], context);
     return found;
   };
   // The pod of an earlier run may have had the twin.

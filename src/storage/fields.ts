@@ -27,6 +27,7 @@ const diskFields = {
   claims: z.array(name),
   id: z.optional(z.string()),
   attachable: z.boolean(),
+  unstageSeconds: z.optional(z.int()),
   onlyPodsOf: z.optional(z.array(z.string())),
   mustBeIdle: z.optional(z.boolean()),
 };

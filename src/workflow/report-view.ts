@@ -83,6 +83,7 @@ const ADVISED_BEFOREHAND = new Set([
   'scratch-volumes',
   'snapshot-not-quicker',
   'snapshot-not-ready',
+  'unmount-unseen',
   'sub-path',
   'users-elsewhere',
 ]);

@@ -1,5 +1,11 @@
 // The twin of a volume, and the pods that prove that it leads to the same disk.
-import { diskOf, type ClusterState, usersOf, isAttachable } from '../../kube/objects/cluster-state.ts';
+import {
+  diskOf,
+  type ClusterState,
+  usersOf,
+  isAttachable,
+  unstageSecondsOf,
+} from '../../kube/objects/cluster-state.ts';
 import { refOf, ref } from '../../kube/objects/kinds.ts';
 import { suffixed } from '../../kube/objects/names.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
@@ -161,7 +167,12 @@ export function planProof(
   // The twin has no id here: a node that reports that id in use may mean the application's own mount.
   const disks = {
     disk: diskOf(state, volume, [claim.metadata.name]),
-    twinDisk: { volume: refs.twin, claims: [refs.claim.name], attachable },
+    twinDisk: {
+      volume: refs.twin,
+      claims: [refs.claim.name],
+      attachable,
+      unstageSeconds: unstageSecondsOf(state, described),
+    },
   };
   return {
     trial: { action: 'try-proof', ...common, manifest: trial, mounts: isTried ? refs.twin : undefined },

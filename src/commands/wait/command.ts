@@ -13,6 +13,7 @@ import { notFound } from '../../planning/checks/existence.ts';
 import { missingPermissions, permissionToRead } from '../../planning/preflight/permissions.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
 import { releaseReads } from '../../steps/await-release.ts';
+import { awaitUnmount } from '../../steps/shared/unmount.ts';
 import { interruptibly } from '../../workflow/interruption.ts';
 import { withWholeName } from '../../workflow/volume-names.ts';
 
@@ -85,11 +86,15 @@ async function wait(
   onEvent({ type: 'began', step: 0 });
   try {
     await interruptibly((signal) =>
-      until({
-        ...watch.released([disk]),
-        timeoutMs: options.timeoutMs,
-        signal,
-        onWaiting: (text) => onEvent({ type: 'doing', step: 0, text }),
+      awaitUnmount([disk], {
+        release: watch,
+        until: (wait) =>
+          until({
+            timeoutMs: options.timeoutMs,
+            ...wait,
+            signal,
+            onWaiting: (text) => onEvent({ type: 'doing', step: 0, text }),
+          }),
       }),
     );
     onEvent({ type: 'ended', step: 0 });

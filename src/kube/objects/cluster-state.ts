@@ -13,6 +13,7 @@ import type {
   Volume,
   Workload,
 } from './types.ts';
+import { unstageSeconds } from './unstage.ts';
 import { isOfLargerFileSystem, type ReportedStats } from './volume-stats.ts';
 import { diskId, isShared, templateClaims } from './volumes.ts';
 import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
@@ -165,12 +166,18 @@ export function isAttachable(state: ClusterState, volume: Volume): boolean {
   );
 }
 
+export function unstageSecondsOf(state: ClusterState, volume: Volume): number | undefined {
+  const driver = named(state, 'CSIDriver', volume.spec.csi?.driver);
+  return isAttachable(state, volume) ? undefined : unstageSeconds(volume, driver);
+}
+
 function diskAlone(state: ClusterState, volume: Volume, claims: string[]): Disk {
   return {
     volume: volume.metadata.name,
     claims: [...new Set(claims)],
     id: diskId(volume),
     attachable: isAttachable(state, volume),
+    unstageSeconds: unstageSecondsOf(state, volume),
   };
 }
 

@@ -12,6 +12,8 @@ export interface Disk {
   id?: string;
   /** Whether it is known to be attached wherever it is mounted. */
   attachable: boolean;
+  /** How long after its last pod a node may still have it mounted, with nothing to show that. See `unstage.ts`. */
+  unstageSeconds?: number;
   /** Set if other workloads may keep using the volume: only pods of these workloads (`Deployment/web`) must stop. */
   onlyPodsOf?: string[];
   /** The operation relies on nobody writing to the storage, even where several may mount it. */
@@ -264,7 +266,7 @@ export function evidenceFor(disk: Disk, state: ReleaseState): Evidence {
     });
   const mounts = nodesReportOn(disk)
     ? 'no node in service had it attached or in use'
-    : "its nodes do not report on it, so the pods' end is the only evidence";
+    : `its nodes do not report on it, so the pods' end is the only evidence${disk.unstageSeconds && !disk.onlyPodsOf ? `; ${disk.unstageSeconds}s were allowed for the unmount` : ''}`;
   return {
     volume: disk.volume,
     at: new Date().toISOString(),

@@ -62,6 +62,10 @@ function cephFolderOf(volume: Volume): Location | undefined {
   return path ? onServer('cephfs', `${clusterid}/${fsname}`, path) : undefined;
 }
 
+export function isFolderOnServer(volume: Volume): boolean {
+  return (shareOf(volume) ?? cephFolderOf(volume)) !== undefined;
+}
+
 function diskOf(volume: Volume): Location | undefined {
   const { csi } = volume.spec;
   const id = diskId(volume)?.toLowerCase();

@@ -1,10 +1,18 @@
-import { all, isAttachable, named, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import {
+  all,
+  isAttachable,
+  named,
+  volumeOf,
+  type ClusterState,
+  unstageSecondsOf,
+} from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { claimsOfPod, isReady } from '../../kube/objects/pods.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { isCordonedFor, mayRunOn } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, PodSpec, Volume } from '../../kube/objects/types.ts';
+import { UNMOUNT_SECONDS } from '../../kube/objects/unstage.ts';
 import { areBound, capacityOf, isProvisioned, requestOf } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
@@ -88,6 +96,12 @@ export function releaseEvidence(state: ClusterState, volume: Volume): Finding[] 
     volume.spec.csi && state.unreadable.includes('CSIDriver')
       ? 'You may not read whether its driver attaches it'
       : 'Kubernetes records no attachment for it';
+  const seconds = unstageSecondsOf(state, volume);
+  if (seconds) {
+    const message = `${why}, so nothing shows when its node has unmounted the device. The application stays down ${seconds}s longer for that. If the unmount takes more, two nodes may have the disk at once.`;
+    const fix = `To allow another time, annotate csidriver/${volume.spec.csi?.driver} with ${UNMOUNT_SECONDS}=SECONDS. 0 suits a driver that refuses a second node itself.`;
+    return [warning('unmount-unseen', kindName(volume), message, fix)];
+  }
   const message = `${why}, so only the pod's graceful shutdown shows that it is unmounted.`;
   return [info('never-attached', kindName(volume), message)];
 }

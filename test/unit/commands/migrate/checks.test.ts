@@ -253,7 +253,7 @@ const CASES = [
   ['a selector-bound volume', 'static-volume', 'selector', byHand, inClaim({ selector: { matchLabels: { a: 'b' } } })],
   ['NFS', 'never-attached static-volume', '', byHand, nfs],
   ['a local volume', 'never-attached', '', inVolume({ csi: undefined, local: { path: '/srv' } }), tiedToA],
-  ['a driver that never attaches', 'never-attached', '', plus(object('CSIDriver', 'disks', { spec: { attachRequired: false } }))],
+  ['a driver that never attaches', '?unmount-unseen', '', plus(object('CSIDriver', 'disks', { spec: { attachRequired: false } }))],
   ['hostPath', '?host-path never-attached', 'Pin the pod to a ', hostPath],
   ['hostPath with the pod pinned', 'never-attached', '', hostPath, inPod({ nodeSelector: { host: 'a' } })],
   ['no grace period on an attached volume', '', '', inPod({ terminationGracePeriodSeconds: 0 })],
