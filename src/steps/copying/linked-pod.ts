@@ -74,12 +74,12 @@ export class LinkedPod {
     }
   }
 
-  /** Runs a function that reads and prints nothing. If its connection is lost, it may or may not have run. */
-  async tell(word: string): Promise<void> {
-    try {
-      await text(await this.open(word));
-    } catch (error) {
-      if (!(error instanceof StreamLost)) throw error;
+  /** Asks the pod to end, until it has. A request may be lost as the one before it was. */
+  async giveUp(): Promise<void> {
+    const { signal } = this.over;
+    while (!signal.aborted) {
+      await this.tell('give_up');
+      await pause(STATUS_LAG_MS, undefined, { signal }).catch(() => undefined);
     }
   }
 
@@ -91,5 +91,14 @@ export class LinkedPod {
   close(reason: unknown = new StreamLost(`${kindName(this.place.pod)} has ended.`)): void {
     clearInterval(this.renewal);
     this.over.abort(reason);
+  }
+
+  /** Runs a function that reads and prints nothing. If its connection is lost, it may or may not have run. */
+  private async tell(word: string): Promise<void> {
+    try {
+      await text(await this.open(word));
+    } catch (error) {
+      if (!(error instanceof StreamLost)) throw error;
+    }
   }
 }

@@ -50,7 +50,7 @@ async function relayToTheEnd(
   if (trouble === undefined) return undefined;
   if (!(trouble instanceof StreamLost || trouble instanceof SessionEnded)) throw trouble as Error;
   // The pass may have made its last call already. Its exit status tells, so it is asked to end and not deleted.
-  await Promise.race([ended, receiver.tell('give_up')]);
+  await Promise.race([ended, receiver.giveUp()]);
   await ended;
   return trouble;
 }
