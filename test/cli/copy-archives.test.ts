@@ -63,13 +63,18 @@ describe.concurrent('an archive', () => {
     },
   );
 
-  full("is read by GNU's tar", async ({ disks }) => {
+  full.for([
+    ['tar', '--xattrs-include=*'],
+    ['bsdtar', '--acls'],
+  ])('is read by %s', async ([program, flag], { disks, skip }) => {
+    if (!findProgram(program)) skip(`needs ${program}`);
     await plant(disks);
     fs.rmSync(join(disks.source, 'sparse'));
     const { bytes } = await streamed(from(disks));
-    const args = ['-xpf', '-', '--numeric-owner', '--xattrs', '--xattrs-include=*', '-C', disks.target];
-    execFileSync('tar', args, { input: bytes });
-    await disks.expectSame();
+    const args = ['-xpf', '-', '--numeric-owner', '--xattrs', flag, '-C', disks.target];
+    execFileSync(program, args, { input: bytes });
+    // bsdtar takes ACLs only in a form of its own.
+    await (program === 'tar' ? disks.expectSame() : expectSameEntries(disks.target, disks.source));
   });
 
   full.for([
