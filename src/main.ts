@@ -1,6 +1,6 @@
 import { isatty } from 'node:tty';
 import { Config, Plugin, run, settings, type Command, type Interfaces } from '@oclif/core';
-import { toOclifArgv } from './cli/oclif-argv.ts';
+import { toOclifArgv, withImageVariable } from './cli/oclif-argv.ts';
 import { runToExit } from './cli/output.ts';
 import { flagsOf, readWords } from './cli/words.ts';
 import { Failure } from './lib/errors.ts';
@@ -16,7 +16,8 @@ export async function main(argv: string[], program: Program): Promise<void> {
   const config = await configOf(program);
   await runToExit(async () => {
     try {
-      await run(toOclifArgv(argv, config.commands, isatty(0) && isatty(2)), config);
+      const words = toOclifArgv(argv, config.commands, isatty(0) && isatty(2));
+      await run(withImageVariable(words, config.commands), config);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       // The line could not be parsed, but `-o json` still gets its one document.

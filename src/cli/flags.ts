@@ -2,6 +2,7 @@ import { Args, Flags, type Interfaces } from '@oclif/core';
 import { NO_LIMIT } from '../engine/plan/request.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { UsageError } from '../lib/errors.ts';
+import { IMAGE_VARIABLE, validImage } from './image.ts';
 import { parseLabels } from './labels.ts';
 import { parseUntil } from './window.ts';
 
@@ -146,6 +147,24 @@ export const newPolicyFlag = {
   'restore-reclaim-policy': Flags.boolean({
     summary:
       "Give each new volume its class's reclaim policy at the end, unless the volume that it replaces is Retain.",
+  }),
+};
+
+export function imageFlag(summary: string): { image: Interfaces.OptionFlag<string | undefined> } {
+  return {
+    image: Flags.string({ summary: `${summary} ${IMAGE_VARIABLE} sets it too.`, helpValue: 'IMAGE' }),
+  };
+}
+
+export function imageOf(flag: string | undefined): string | undefined {
+  return flag === undefined ? undefined : validImage(flag);
+}
+
+export const metadataFlag = {
+  'discard-metadata': Flags.string({
+    summary:
+      'What the copy may lose: owners, modes, acls, xattrs, hard-links, special-files or times. For shares such as EFS and Azure Files.',
+    helpValue: 'LIST',
   }),
 };
 

@@ -1,6 +1,7 @@
 import { didYouMean } from '../kube/objects/names.ts';
 import { UsageError } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
+import { imageInEnvironment } from './image.ts';
 import {
   flagsOf,
   isLevel,
@@ -27,6 +28,18 @@ export function toOclifArgv(argv: string[], commands: CommandSpec[], onTerminal:
   const unknown = flags.find(({ spec }) => !spec);
   if (unknown) throw unknownFlag(unknown.typed, flagsOf(commands));
   return ['--help'];
+}
+
+/**
+ * Adds the image of the environment to a rewritten command line, as if it had been typed. So a saved plan has it, and
+ * the environment of `apply` changes nothing.
+ */
+export function withImageVariable(argv: string[], commands: CommandSpec[]): string[] {
+  const [id = '', ...words] = argv;
+  const takesImage = commands.some((command) => command.id === id && 'image' in command.flags);
+  if (!takesImage || words.some((word) => /^--(image=|help$)/.test(word))) return argv;
+  const image = imageInEnvironment();
+  return image ? [id, `--image=${image}`, ...words] : argv;
 }
 
 function findCommand(name: string, commands: CommandSpec[]): CommandSpec {

@@ -22,13 +22,6 @@ export function validName(name: string, what = 'name'): string {
   ]);
 }
 
-export function validImage(image: string): string {
-  if (/^\w[\w./:@-]{0,511}$/.test(image)) return image;
-  throw new UsageError(`--image ${JSON.stringify(image)} is not the name of an image.`, [
-    'Write it like registry.example.com/tools/rsync:3.4.',
-  ]);
-}
-
 /** Arguments as kubectl takes them: `deploy/a deploy/b` or `deploy a b`; or `a b` if there is a default kind. */
 export function parseTargets<K extends Kind>(
   words: string[],

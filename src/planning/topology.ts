@@ -1,5 +1,6 @@
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { driverInPlaceOf } from '../kube/objects/in-tree.ts';
+import { attachesDiskType } from '../kube/objects/platforms.ts';
 import { selects } from '../kube/objects/selectors.ts';
 import type { Node, StorageClass } from '../kube/objects/types.ts';
 
@@ -40,6 +41,18 @@ export function driverOf(storageClass: StorageClass | undefined): string {
   return driverInPlaceOf(provisioner) ?? provisioner;
 }
 
+/** The type of a class's disks, if it is GCE's. There a machine attaches only some types, and topology does not show it. */
+export function diskTypeOf(storageClass: StorageClass | undefined): string | undefined {
+  if (driverOf(storageClass) !== 'pd.csi.storage.gke.io') return undefined;
+  return storageClass?.parameters?.type ?? 'pd-standard';
+}
+
+/** Whether every node of a zone that has the class's driver reaches the same volumes. */
+export function isZonalOrWider(state: ClusterState, className: string): boolean {
+  const keys = [...nodesWithDriver(state, driverOf(named(state, 'StorageClass', className))).values()];
+  return keys.length > 0 && keys.flat().every((key) => /(zone|region|^kubernetes\.io\/os)$/.test(key));
+}
+
 /** If nothing says which nodes can mount a volume, assume that only its own node can. */
 export function topologyOf(state: ClusterState, className: string, isPlaced: boolean): Topology {
   const storageClass = named(state, 'StorageClass', className);
@@ -51,7 +64,7 @@ export function topologyOf(state: ClusterState, className: string, isPlaced: boo
     storageClass && !bindsLate(storageClass) && !isPlaced && !state.unreadable.includes('CSINode');
   return (node) => {
     const { name, labels } = node.metadata;
-    if (!offers(storageClass, node)) return undefined;
+    if (!offers(storageClass, node) || !attachesDiskType(node, diskTypeOf(storageClass))) return undefined;
     if (isCsi)
       return keysByNode
         .get(name)

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test as base } from 'vitest';
-import { estimateOf, resultOf } from '../../src/steps/copying/protocol.ts';
+import { causesOf, estimateOf, resultOf } from '../../src/steps/copying/protocol.ts';
 import { COPY_SCRIPT } from '../../src/steps/copying/script.ts';
 import { describeTree } from '../e2e/support/trees.ts';
 import { PRETEND_CHOWN } from '../lab/nodes/ownership.ts';
@@ -19,7 +19,7 @@ let senders = 0;
 /** The default image has BusyBox's tools, so the tests use those. Debian's build lacks `comm` and `split`. */
 const APPLETS =
   `awk cat chmod chown cut date dd du find grep head id ls mkdir mkfifo mktemp rm rmdir sed sh sha256sum
-  sleep sort stat sync tail touch tr wc xargs
+  sleep sort stat sync tail touch tr uniq wc xargs
   ln readlink tar truncate`.split(/\s+/);
 export const WITH_GNU = { tools: 'gnu' };
 
@@ -90,7 +90,13 @@ export class CopyDisks {
     child.on('exit', () => this.running.delete(kill));
     const ended = once(child, 'close').then(([code]) => {
       const message = fs.existsSync(RESULT) ? fs.readFileSync(RESULT, 'utf8') : '';
-      return { code, ...output, result: resultOf(message), estimate: estimateOf(message) };
+      return {
+        code,
+        ...output,
+        result: resultOf(message),
+        estimate: estimateOf(message),
+        causes: causesOf(message),
+      };
     });
     return { child, kill, ended, env };
   }

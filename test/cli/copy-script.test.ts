@@ -322,6 +322,42 @@ describe.runIf(IS_ROOT).concurrent("the script, as the application's user,", () 
     );
   });
 
+  test('replaces a read-only file that has changed since the first pass', async ({ disks }) => {
+    const options = await asOwner(disks);
+    const replace = (text) =>
+      execFileSync('sh', ['-c', `rm -f key; echo ${text} >key; chown 1000:2000 key; chmod 444 key`], {
+        cwd: disks.source,
+      });
+    // rsync 3.5 opens such a file after all, so this refuses as the versions before it do.
+    const before = `rsync() {
+      case $* in *--dry-run*) ;; *--inplace*) [ -e "$TARGET/key" ] && [ ! -w "$TARGET/key" ] &&
+        echo 'rsync: [receiver] open "/target/key" failed: Permission denied (13)' >&2 && return 23 ;; esac
+      command rsync "$@"
+    }\n`;
+    replace('old');
+    await expectPass(disks, 'first', options);
+    replace('newer');
+    await expectPass(disks, 'final', { ...options, before });
+    expect(fs.readFileSync(join(disks.target, 'key'), 'utf8')).toBe('newer\n');
+  });
+
+  test('passes over the lost+found that mkfs has made on both volumes', async ({ disks }) => {
+    const options = await asOwner(disks);
+    for (const cwd of [disks.source, disks.target])
+      execFileSync('sh', ['-c', 'mkdir -m 700 lost+found; touch -d @1700000000 lost+found'], { cwd });
+    for (const pass of ['trial', 'first', 'final']) await expectPass(disks, pass, options);
+    expect(fs.readFileSync(join(disks.target, 'folder/file'), 'utf8')).toBe('text');
+  });
+
+  test('says so if the top folder is closed to it', async ({ disks }) => {
+    const options = await asOwner(disks);
+    fs.chmodSync(disks.target, 0o755);
+    expect(await disks.run('trial', options)).toMatchObject({
+      code: COPY_EXIT.unwritable,
+      causes: ['unwritable'],
+    });
+  });
+
   test.for([
     ['a file that it cannot read', 'echo secret >other; chmod 600 other'],
     ['a folder that it cannot enter', 'mkdir -m 700 other; echo secret >other/file'],

@@ -20,9 +20,15 @@ test.for([
   ['pvc/data --class fixed --copy-resources memory=4GB', 'Write it like cpu=500m'],
   ['pvc/data --class fixed --copy-resources requests.cpu=2,limits.cpu=1', 'more cpu than its limit'],
   ['pvc/data --class fixed --image a;b', 'not the name of an image'],
-])('move %s is bad usage', ([line, says]) => {
+  ['pvc/data --class fixed', 'KUBECTL_STORAGE_IMAGE "a;b" is not', { KUBECTL_STORAGE_IMAGE: 'a;b' }],
+  ['pvc/data --class fixed --discard-metadata owners,symlinks', '"symlinks", which a copy cannot leave out'],
+  ['pvc/data --class fixed --discard-metadata=', 'Give one or more of owners'],
+  ['pvc/data --class fixed --method snapshot --network-copy', 'is for a copy of files'],
+])('move %s is bad usage', ([line, says, env]) => {
   const args = ['move', ...line.split(' '), '--kubeconfig', join(folder, 'unused')];
-  expect(spawnSync('kubectl-storage', args, { encoding: 'utf8' })).toMatchObject({
+  expect(
+    spawnSync('kubectl-storage', args, { encoding: 'utf8', env: { ...process.env, ...env } }),
+  ).toMatchObject({
     status: 2,
     stderr: expect.stringContaining(says),
   });

@@ -2,7 +2,7 @@ import { unreadStats } from '../audit/checks/fullness.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import {
   inodesPercent,
-  isOfLargerFileSystem,
+  isOfWholeFileSystem,
   usedPercent,
   type ReportedStats,
   type VolumeStats,
@@ -25,7 +25,7 @@ export interface DfRow extends Partial<VolumeStats> {
   size: string;
   usedPercent?: number;
   inodesPercent?: number;
-  /** The figures are those of a larger file system, in which the volume is a folder. */
+  /** The figures are those of a whole file system, in which the volume is a folder. */
   sharedFileSystem?: true;
   /** Why there are no figures. */
   unknown?: UnknownBecause;
@@ -57,7 +57,7 @@ function rowOf(usage: ClaimUsage, storage: Inventory, reported: ReportedStats): 
     ...stats,
     usedPercent: usedPercent(stats),
     inodesPercent: inodesPercent(stats),
-    sharedFileSystem: isOfLargerFileSystem(stats, quantity(size)) || undefined,
+    sharedFileSystem: isOfWholeFileSystem(stats, quantity(size), usage.volume) || undefined,
   };
 }
 
@@ -84,7 +84,7 @@ export function dfFindings(rows: DfRow[], reported: ReportedStats, namespace?: s
   const withOthers = claimsWith((row) => row.sharedWith);
   const others = `Other claims write to the storage of ${withOthers} too, through other volumes.`;
   const audit = shell`kubectl storage audit ${namespace ? ['-n', namespace] : ['-A']}`;
-  const message = `The figures of ${shared}, marked *, are those of a larger file system, which others may use too.`;
+  const message = `The figures of ${shared}, marked *, are those of a whole file system, which others may use too.`;
   return [
     ...unreadStats(reported),
     ...note('pods-forbidden', 'you may not list pods, so their nodes are not known', [

@@ -8,6 +8,7 @@ import {
   stoppingFlags,
   writeFlags,
   writeOptions,
+  imageFlag,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
@@ -137,10 +138,7 @@ export class Modify extends ClusterCommand {
     all: Flags.boolean({ summary: 'Every claim in the namespace.' }),
     ...batchFlags,
     'as-owner': Flags.boolean({ summary: "Run the proof as the application's user, not as root." }),
-    image: Flags.string({
-      summary: 'An image with sh, grep, rm and touch, for the proof.',
-      helpValue: 'IMAGE',
-    }),
+    ...imageFlag('An image with sh, grep, rm and touch, for the proof.'),
     ...stoppingFlags,
     ...writeFlags,
   };

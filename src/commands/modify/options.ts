@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { isIP } from 'node:net';
-import { validName, validImage } from '../../cli/targets.ts';
+import { validImage } from '../../cli/image.ts';
+import { validName } from '../../cli/targets.ts';
 import { NONE } from '../../cli/views/text.ts';
 import { isObjectName } from '../../kube/objects/names.ts';
 import { UsageError } from '../../lib/errors.ts';

@@ -7,12 +7,18 @@ import { error, info, warning, type Finding } from '../../lib/findings.ts';
 import { shell, type Invocation } from '../../lib/shell.ts';
 import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
 import { nameTaken } from '../../planning/checks/existence.ts';
-import { annotationsLeftOut } from '../../planning/checks/provisioning.ts';
+import { annotationsLeftOut, provisionable } from '../../planning/checks/provisioning.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
 import { volumeInSource } from '../../planning/checks/sources.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { SENDER_PORT } from '../../steps/copying/protocol.ts';
 import type { CopyMove } from './claim-move.ts';
+import {
+  ownerStillFits,
+  metadataSurvives,
+  fsGroupStartsToApply,
+  nodesAttachNewDisk,
+} from './platform-checks.ts';
 import { bySnapshot, quickerWays } from './quicker-ways.ts';
 import { isPlaced, moveCommand, type MoveRequest } from './request.ts';
 import { checkSnapshotMove } from './snapshot-checks.ts';
@@ -53,7 +59,7 @@ function ownerIsKnown({ claim, identity: { container } }: CopyMove): Finding[] {
     const fix = 'Leave out --copy-as-owner, or set runAsUser in the pod template first.';
     return [error('owner-unknown', kindName(claim), message, fix)];
   }
-  const message = `Every file of the copy will belong to user ${container.runAsUser}. One that this user cannot read fails the move.`;
+  const message = `Every file of the copy will belong to user ${container.runAsUser}. One that this user cannot read fails the move. Only root's own lost+found is left behind unread.`;
   return [warning('owner-changes', '', message)];
 }
 
@@ -170,6 +176,13 @@ function templateStays(state: ClusterState, { claim }: ClaimMove, request: MoveR
     );
 }
 
+function classCanProvision(state: ClusterState, move: ClaimMove): Finding[] {
+  const storageClass = named(state, 'StorageClass', move.className);
+  const claims = isBySnapshot(move) ? [move.restores.trial.claim, move.temporary] : [move.temporary];
+  const namesakes = [move.claim.metadata.name];
+  return claims.flatMap((temporary) => provisionable(state, { temporary, storageClass, namesakes }));
+}
+
 export function checkMove(state: ClusterState, moves: ClaimMove[], request: MoveRequest): Finding[] {
   const leftover = 'If an earlier move left it and nothing uses it, delete it.';
   const snapshot = bySnapshot(state, moves, request);
@@ -177,7 +190,16 @@ export function checkMove(state: ClusterState, moves: ClaimMove[], request: Move
     ...moves.flatMap((move) => [
       ...(isBySnapshot(move)
         ? checkSnapshotMove(state, move, request)
-        : [...copyCanRun(move, snapshot), ...ownerIsKnown(move), ...dataFits(state, move)]),
+        : [
+            ...copyCanRun(move, snapshot),
+            ...ownerIsKnown(move),
+            ...ownerStillFits(state, move),
+            ...metadataSurvives(state, move, request),
+            ...dataFits(state, move),
+          ]),
+      ...fsGroupStartsToApply(state, move),
+      ...nodesAttachNewDisk(state, move),
+      ...classCanProvision(state, move),
       ...annotationsLeftOut(move.claim, 'Its new volume', named(state, 'StorageClass', move.className)),
       ...newVolumeSuits(state, move, request),
       ...[move.temporary, ...podsOfFinalPass(move)].flatMap((object) => nameTaken(state, object, leftover)),

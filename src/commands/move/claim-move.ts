@@ -5,7 +5,13 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import { mayRunOn } from '../../kube/objects/scheduling.ts';
 import type { Claim, ClaimTemplate, Container, Pod } from '../../kube/objects/types.ts';
-import { capacityOf, classOfClaim, requestOf, SELECTED_NODE } from '../../kube/objects/volumes.ts';
+import {
+  capacityOf,
+  classOfClaim,
+  requestOf,
+  SELECTED_NODE,
+  mayBeFolder,
+} from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { hasErrors, type Finding } from '../../lib/findings.ts';
 import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
@@ -15,7 +21,8 @@ import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new
 import { topologyOf } from '../../planning/topology.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
-import { claimFor, marksForNewVolume, standingInFor } from '../../storage/manifests/claims.ts';
+import { versionOf } from '../../storage/class-templates.ts';
+import { claimFor, marksForNewVolume, standingInFor, asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { placeByLabels, placeCopy, type Placement } from './copy-placement.ts';
 import { Destinations } from './destination.ts';
@@ -61,9 +68,14 @@ interface Setting extends BaseSetting {
   resources: Container['resources'];
 }
 
-/** A name for a temporary claim. It includes the volume's resourceVersion, so each move gets a different name. */
-export function uniqueName({ claim, volume }: Moving, stem: 'new' | 'old' | 'try'): string {
-  return temporaryName(claim.metadata.name, stem, `${claim.metadata.uid} ${volume.metadata.resourceVersion}`);
+/** A name for a temporary claim. It includes the volume's version, so each move gets a different name. */
+export function uniqueName(
+  state: ClusterState,
+  { claim, volume, className }: Moving,
+  stem: 'new' | 'old' | 'try',
+): string {
+  const version = versionOf(volume, named(state, 'StorageClass', className));
+  return temporaryName(claim.metadata.name, stem, `${claim.metadata.uid} ${version}`);
 }
 
 /**
@@ -94,19 +106,20 @@ function claimsOfMove(
     ...attributesKept(claim, className),
     resources: { requests: { storage: request.size ?? present } },
   };
+  const storageClass = named(state, 'StorageClass', className);
   const annotations = {
-    ...marksForNewVolume(claim, named(state, 'StorageClass', className)).annotations,
+    ...marksForNewVolume(claim, storageClass).annotations,
     ...(selectedNode && { [SELECTED_NODE]: selectedNode }),
   };
   const marks = restorableMarks(metadata);
   if (request.recopy) marks.annotations = { ...marks.annotations, ...recopyMark(state, request) };
   return {
-    temporary: {
-      apiVersion,
-      kind,
-      metadata: { name: uniqueName(moving, 'new'), namespace, annotations },
-      spec,
-    },
+    temporary: asTemporary(
+      { apiVersion, kind, metadata: { name, namespace, annotations }, spec },
+      uniqueName(state, moving, 'new'),
+      claim,
+      storageClass,
+    ),
     successor: standingInFor(claim, {
       apiVersion,
       kind,
@@ -137,14 +150,25 @@ export function baseMoveOf(state: ClusterState, moving: Moving, setting: BaseSet
   };
 }
 
+/** Provisioners whose volumes are folders, which take as much as there is room for. */
+const IGNORES_SIZE = /local-path|hostpath|nfs-(subdir|client)|^(nfs|smb|efs)\.csi\./;
+
+/** The size of the new volume, if the data may not fit: it shrinks, or nothing has held the data to its old size. */
+function roomIfScarce(state: ClusterState, { volume, className, temporary }: BaseMove): number | undefined {
+  const room = quantity(requestOf(temporary));
+  const isEnforced = !IGNORES_SIZE.test(named(state, 'StorageClass', className)?.provisioner ?? '');
+  return room < quantity(capacityOf(volume)) || (mayBeFolder(volume) && isEnforced) ? room : undefined;
+}
+
 function podsOfPass(
+  state: ClusterState,
   move: Omit<CopyMove, 'passes'>,
   pass: CopyPass,
   { request, resources }: Setting,
 ): PassPods {
-  const { claim, volume, temporary, placement, identity, replica } = move;
+  const { claim, temporary, placement, identity, replica } = move;
   const { name, namespace = '' } = claim.metadata;
-  const { size, verifyFull, image = placement.sender ? NETWORK_COPY_IMAGE : DEFAULT_COPY_IMAGE } = request;
+  const { verifyFull, image = placement.sender ? NETWORK_COPY_IMAGE : DEFAULT_COPY_IMAGE } = request;
   const secret = placement.sender && suffixed(name, 'send');
   const common = {
     namespace,
@@ -153,11 +177,10 @@ function podsOfPass(
     identity,
     resources,
     verifyFull,
+    discard: request.discardMetadata,
     like: replica.workload?.spec.template.spec,
   };
   const [from, at] = pass === 'trial' ? [undefined, 'trial' as const] : [name, 'copy' as const];
-  const roomBytes =
-    size !== undefined && quantity(size) < quantity(capacityOf(volume)) ? quantity(size) : undefined;
   const to = temporary.metadata.name;
   return {
     pod: copyPod({
@@ -166,7 +189,7 @@ function podsOfPass(
       pass,
       from: secret ? undefined : from,
       to,
-      roomBytes,
+      roomBytes: roomIfScarce(state, move),
       where: placement[at],
     }),
     sender:
@@ -179,7 +202,14 @@ function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): Cop
   const { claim, volume } = moving;
   const { request, replica, placement } = setting;
   const pods = podsHolding(state, claim);
-  const identity = identityOf(state, claim, replica.workload?.spec.template.spec, pods[0], request.asOwner);
+  const identity = identityOf(
+    state,
+    claim,
+    replica.workload?.spec.template.spec,
+    pods[0],
+    request.asOwner,
+    request.relabel,
+  );
   const hindrance = identity.relabels
     ? 'Its pod has an SELinux level that no other pod can share'
     : placement.coldBecause;
@@ -189,12 +219,12 @@ function claimMoveOf(state: ClusterState, moving: Moving, setting: Setting): Cop
     through:
       request.snapshot === undefined
         ? undefined
-        : claimFor(volume, { name: uniqueName(moving, 'old'), namespace: state.namespace, marks: {} }),
+        : claimFor(volume, { name: uniqueName(state, moving, 'old'), namespace: state.namespace, marks: {} }),
     placement,
     identity,
     coldBecause: isWanted ? hindrance : undefined,
   };
-  const podsOf = (pass: CopyPass): PassPods => podsOfPass(move, pass, setting);
+  const podsOf = (pass: CopyPass): PassPods => podsOfPass(state, move, pass, setting);
   return {
     ...move,
     passes: {
@@ -231,8 +261,15 @@ export function copyMovesOf(
       if (hasErrors(obstacles)) return [];
       const topology = topologies.get(one.className)!;
       const placement = destination
-        ? placeCopy(state, { moving: one, destination, topology, like, isPlaced: placed })
-        : placeByLabels(replica);
+        ? placeCopy(state, {
+            moving: one,
+            destination,
+            topology,
+            like,
+            isPlaced: placed,
+            network: request.network,
+          })
+        : placeByLabels(replica, request.network);
       return { one, replica, placement };
     });
   });

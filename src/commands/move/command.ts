@@ -10,6 +10,8 @@ import {
   writeFlags,
   writeOptions,
   type WriteOptions,
+  metadataFlag,
+  imageFlag,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
@@ -181,14 +183,19 @@ export class Move extends ClusterCommand {
     cold: Flags.boolean({ summary: 'Copy nothing while the application runs.' }),
     ...maxDowntimeFlag,
     'copy-as-owner': Flags.boolean({ summary: "Copy as the application's user, not as root." }),
+    ...metadataFlag,
+    'selinux-relabel': Flags.boolean({
+      summary:
+        'The nodes enforce SELinux: have the kubelet label the old volume for the copy, in the downtime.',
+    }),
+    'network-copy': Flags.boolean({
+      summary: 'Copy between two pods, so that no node has to mount both volumes.',
+    }),
     'copy-resources': Flags.string({
       summary: 'The requests and limits of each copy pod, such as cpu=2,memory=4Gi or limits.memory=8Gi.',
       helpValue: 'LIST',
     }),
-    image: Flags.string({
-      summary: 'An image with sh and rsync, and with stunnel for a copy over the network.',
-      helpValue: 'IMAGE',
-    }),
+    ...imageFlag('An image with sh and rsync, and with stunnel for a copy over the network.'),
     ...newPolicyFlag,
     ...snapshotFlag,
     ...stoppingFlags,
@@ -216,6 +223,9 @@ export class Move extends ClusterCommand {
         verifyFull: flags.verify === 'full' || undefined,
         maxDowntime: flags['max-downtime'],
         asOwner: flags['copy-as-owner'],
+        discardMetadata: flags['discard-metadata'],
+        relabel: flags['selinux-relabel'],
+        network: flags['network-copy'],
         resources: flags['copy-resources'],
         accessMode: flags['access-mode'],
         restoreReclaimPolicy: flags['restore-reclaim-policy'],

@@ -1,12 +1,26 @@
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import {
+  comesAndGoes,
+  KARPENTER_POOL,
+  attachesDiskType,
+  isOfKarpenter,
+} from '../../kube/objects/platforms.ts';
 import { isReady } from '../../kube/objects/pods.ts';
-import { taintsAgainst } from '../../kube/objects/scheduling.ts';
-import { matchesNodeAffinity, selects } from '../../kube/objects/selectors.ts';
+import { taintsAgainst, zoneOf, ZONE } from '../../kube/objects/scheduling.ts';
+import { matchesNodeAffinity, selects, selectsNode } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, PodSpec } from '../../kube/objects/types.ts';
 import { isShared, provisions } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
+import { canonical } from '../../lib/json.ts';
+import { distinctBy } from '../../lib/lists.ts';
 import type { Where } from '../../planning/copy-pods/copy-pod.ts';
-import { bindsLate, nodesWithDriver, type Topology } from '../../planning/topology.ts';
+import {
+  bindsLate,
+  nodesWithDriver,
+  type Topology,
+  isZonalOrWider,
+  diskTypeOf,
+} from '../../planning/topology.ts';
 import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica } from './replicas.ts';
@@ -34,7 +48,12 @@ export interface Placement {
  * Scheduling rules for a copy pod that prefers the first of `nodes` and requires `terms`. The pod tolerates that
  * node's taints, and keeps the application's node selector if that node matches it.
  */
-function among(nodes: Node[], like: PodSpec | undefined, terms: NodeTerm[] | undefined): Where {
+function among(
+  nodes: Node[],
+  like: PodSpec | undefined,
+  terms: NodeTerm[] | undefined,
+  prefers = true,
+): Where {
   const [best] = nodes;
   // Data must be able to leave a node that is cordoned or tainted.
   const taints = best ? taintsAgainst(best, { containers: [], tolerations: like?.tolerations }) : [];
@@ -44,9 +63,8 @@ function among(nodes: Node[], like: PodSpec | undefined, terms: NodeTerm[] | und
   ];
   const nodeAffinity = {
     requiredDuringSchedulingIgnoredDuringExecution: terms && { nodeSelectorTerms: terms },
-    preferredDuringSchedulingIgnoredDuringExecution: best && [
-      { weight: 100, preference: onNode(best.metadata.name) },
-    ],
+    preferredDuringSchedulingIgnoredDuringExecution:
+      best && prefers ? [{ weight: 100, preference: onNode(best.metadata.name) }] : undefined,
   };
   return {
     affinity: { nodeAffinity },
@@ -58,13 +76,39 @@ function among(nodes: Node[], like: PodSpec | undefined, terms: NodeTerm[] | und
   };
 }
 
-export function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
-  const named = nodes.slice(0, MAX_NODES_NAMED);
-  return among(
-    named,
-    like,
-    named.map(({ metadata }) => onNode(metadata.name)),
-  );
+function namesOf(nodes: Node[]): NodeTerm[] {
+  return nodes.slice(0, MAX_NODES_NAMED).map(({ metadata }) => onNode(metadata.name));
+}
+
+function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
+  return among(nodes, like, namesOf(nodes));
+}
+
+/**
+ * Selects the zones and pools of these nodes, if they come and go. No autoscaler adds a node for a pod that names one,
+ * and some versions of Karpenter add none for a pod that only prefers one.
+ */
+function termsForAlike(nodes: Node[]): NodeTerm[] | undefined {
+  if (!nodes[0] || !comesAndGoes(nodes[0]) || !zoneOf(nodes[0])) return undefined;
+  const terms = nodes
+    .filter((node) => comesAndGoes(node) && zoneOf(node))
+    .map(({ metadata: { labels = {} } }) => ({
+      matchExpressions: [ZONE, KARPENTER_POOL].flatMap((key) =>
+        labels[key] ? { key, operator: 'In', values: [labels[key]] } : [],
+      ),
+    }));
+  return distinctBy(terms, canonical).slice(0, MAX_NODES_NAMED);
+}
+
+/** For a pod that mounts a volume of this class, and no other: one of these nodes, or a new one like them. */
+export function nearOneOf(
+  state: ClusterState,
+  nodes: Node[],
+  className: string,
+  like: PodSpec | undefined,
+): Where {
+  const alike = isZonalOrWider(state, className) ? termsForAlike(nodes) : undefined;
+  return alike ? among(nodes, like, alike, false) : onOneOf(nodes, like);
 }
 
 /** Node selector terms are ORed, so requiring several lists means ORing every combination of their terms. */
@@ -84,7 +128,7 @@ function allOf(lists: (NodeTerm[] | undefined)[]): NodeTerm[] | undefined {
  * Places the copy by node labels alone. Used when no existing node could run a stopped workload, as in a node pool
  * that has scaled to zero.
  */
-export function placeByLabels({ workload, moving, staying }: Replica): Placement {
+export function placeByLabels({ workload, moving, staying }: Replica, network?: boolean): Placement {
   const like = workload && podSpecOf(workload);
   const terms = allOf([
     like?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
@@ -93,7 +137,8 @@ export function placeByLabels({ workload, moving, staying }: Replica): Placement
     ),
   ]);
   const where = among([], like, terms);
-  return { trial: where, copy: where };
+  const both = { trial: where, copy: where };
+  return network ? { ...both, sender: both } : both;
 }
 
 /** The Ready nodes that can mount the old volume, with the application's own first and tainted ones last. */
@@ -102,7 +147,9 @@ export function sourceNodes(state: ClusterState, { claim, volume }: Moving): Nod
   const drivers = nodesWithDriver(state, volume.spec.csi?.driver);
   const rank = (node: Node): number =>
     node.metadata.name === present ? 1 : -taintsAgainst(node, undefined).length;
+  const diskType = diskTypeOf(named(state, 'StorageClass', volume.spec.storageClassName));
   return nodesWithData(state, claim, volume)
+    .filter((node) => node.metadata.name === present || attachesDiskType(node, diskType))
     .filter((node) => isReady(node) && (drivers.size === 0 || drivers.has(node.metadata.name)))
     .sort((a, b) => rank(b) - rank(a));
 }
@@ -114,6 +161,8 @@ interface Route {
   like?: PodSpec;
   /** Whether the user has said where the volume is to go. */
   isPlaced: boolean;
+  /** The user knows that no node should mount both volumes. */
+  network?: boolean;
 }
 
 /**
@@ -134,14 +183,20 @@ function reaching(
     isReady(node) &&
     taintsAgainst(node, like).length === 0 &&
     (!volumes.includes('old') || matchesNodeAffinity(node, moving.volume));
-  const isMisleading = all(state, 'Node').some((node) => isOpen(node) && isUnfit(node));
-  return isMisleading || isUnpinnedFolder(state, moving.volume)
-    ? onOneOf(nodes, like)
-    : among(nodes, like, undefined);
+  if (isUnpinnedFolder(state, moving.volume)) return onOneOf(nodes, like);
+  const misleading = all(state, 'Node').filter((node) => isOpen(node) && isUnfit(node));
+  const alike = termsForAlike(nodes);
+  // A node that its application has left may be gone by the final pass, so only that one is worth preferring.
+  const prefers = !alike || nodes[0]?.metadata.name === podsHolding(state, moving.claim)[0]?.spec.nodeName;
+  if (misleading.length === 0) return among(nodes, like, undefined, prefers);
+  // A node that has only just started lacks its drivers for a moment.
+  const isLasting = (node: Node): boolean =>
+    !isOfKarpenter(node) && selectsNode({ nodeSelectorTerms: alike ?? [] }, node);
+  return alike && !misleading.some(isLasting) ? among(nodes, like, alike, prefers) : onOneOf(nodes, like);
 }
 
 export function placeCopy(state: ClusterState, route: Route): Placement {
-  const { moving, destination, topology, like, isPlaced } = route;
+  const { moving, destination, topology, like, isPlaced, network } = route;
   const [home, sources] = [destination.nodes[0]!, sourceNodes(state, moving)];
   const storageClass = named(state, 'StorageClass', moving.className);
   const isAtHome = (node: Node): boolean => topology(node) === topology(home);
@@ -149,7 +204,7 @@ export function placeCopy(state: ClusterState, route: Route): Placement {
   const present = sources.find(({ metadata }) => metadata.name === presentName);
   const followsApplication = presentName !== undefined && !isShared(moving.claim);
   const isBeside = present !== undefined && isAtHome(present);
-  const usesNetwork = !sources.some(isAtHome) || (isPlaced && followsApplication && !isBeside);
+  const usesNetwork = network || !sources.some(isAtHome) || (isPlaced && followsApplication && !isBeside);
   const isSelected =
     storageClass &&
     provisions(storageClass) &&
@@ -164,7 +219,7 @@ export function placeCopy(state: ClusterState, route: Route): Placement {
     .slice(0, MAX_NODES_NAMED);
   const places = new Set(homes.map(topology));
   const placement = {
-    trial: onOneOf(homes, like),
+    trial: network ? onOneOf(homes, like) : nearOneOf(state, homes, moving.className, like),
     selectedNode: isSelected ? home.metadata.name : undefined,
     followsApplication: followsApplication || undefined,
     coldBecause: whyCold(
@@ -178,11 +233,13 @@ export function placeCopy(state: ClusterState, route: Route): Placement {
     );
     return { ...placement, copy: reaching(state, both, route, ['old', 'new']) };
   }
+  // If the user had to ask for the network, we do not know which nodes are unfit. So the pods stay where they were tried.
+  const alike = termsForAlike(sources);
   const sender = {
-    trial: onOneOf(sources, like),
-    copy: reaching(state, sources, route, ['old']),
+    trial: alike ? among(sources, like, alike, false) : onOneOf(sources, like),
+    copy: network && present ? onOneOf([present], like) : reaching(state, sources, route, ['old']),
   };
-  return { ...placement, sender, copy: reaching(state, homes, route, ['new']) };
+  return { ...placement, sender, copy: network ? placement.trial : reaching(state, homes, route, ['new']) };
 }
 
 function whyCold({ spec }: Claim, unusableNode: string | undefined): string | undefined {

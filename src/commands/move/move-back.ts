@@ -62,9 +62,10 @@ export function moveBack({ intent, plan, state }: RecoveryContext): [string, ...
     groups.length === 1 &&
     claimsOfRequest(state, request).every(({ metadata }) => moved.some(({ name }) => name === metadata.name));
   // The way back keeps how the move was made, and none of what it selected or where it went.
-  const { rolling, cold, verifyFull, image, asOwner, resources, sourcePaused, restoreReclaimPolicy } =
-    request;
-  const how = { rolling, cold, verifyFull, image, asOwner, resources, sourcePaused, restoreReclaimPolicy };
+  const { rolling, cold, verifyFull, image, asOwner, relabel, network, resources } = request;
+  const { sourcePaused, restoreReclaimPolicy } = request;
+  const ofCopy = { cold, verifyFull, image, asOwner, relabel, network, resources };
+  const how = { ...ofCopy, rolling, sourcePaused, restoreReclaimPolicy };
   // A snapshot cannot be restored on a smaller volume.
   const method = request.size ? {} : { method: request.method, snapshotClass: request.snapshotClass };
   const commands = groups.map((group) => {

@@ -1,4 +1,5 @@
-import { validImage, validName } from '../../cli/targets.ts';
+import { validImage } from '../../cli/image.ts';
+import { validName } from '../../cli/targets.ts';
 import { NONE } from '../../cli/views/text.ts';
 import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
@@ -6,10 +7,12 @@ import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
 import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
+import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
 import { NO_CLASS, type Choices, type MoveRequest } from './request.ts';
 
 /** The options as typed, before validation. */
-export type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources'> & {
+export type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources' | 'discardMetadata'> & {
+  discardMetadata?: string;
   accessMode?: string;
   resources?: string;
 };
@@ -38,16 +41,23 @@ function validZone(zone: string): string {
   ]);
 }
 
-function assertMethodFits({ method, snapshot, snapshotClass, cold, verifyFull, asOwner }: MoveOptions): void {
+function assertMethodFits(options: MoveOptions): void {
+  const { method, snapshot, snapshotClass, cold, verifyFull, asOwner, discardMetadata, relabel, network } =
+    options;
   if (!method && snapshotClass !== undefined)
     throw new UsageError('--snapshot-class is for --method snapshot.', [
       'Add that, or write --snapshot=CLASS to take a snapshot after a copy.',
     ]);
   if (snapshot && snapshotClass !== undefined && snapshot !== snapshotClass)
     throw new UsageError('--snapshot and --snapshot-class name different classes.', ['Name the class once.']);
-  const ofCopy = [cold && '--cold', verifyFull && '--verify full', asOwner && '--copy-as-owner'].find(
-    Boolean,
-  );
+  const ofCopy = [
+    cold && '--cold',
+    verifyFull && '--verify full',
+    asOwner && '--copy-as-owner',
+    discardMetadata !== undefined && '--discard-metadata',
+    relabel && '--selinux-relabel',
+    network && '--network-copy',
+  ].find(Boolean);
   if (method && ofCopy)
     throw new UsageError(`${ofCopy} is for a copy of files, and --method snapshot copies none.`, [
       'Leave out one of the two.',
@@ -80,6 +90,7 @@ export function parseChoices(options: MoveOptions): Choices {
     node: given(node, (text) => validName(text, 'node name')),
     fromNode: given(fromNode, (text) => validName(text, 'node name')),
     image: given(image, validImage),
+    discardMetadata: given(options.discardMetadata, parseMetadata),
     resources: given(resources, parseResources),
   };
 }

@@ -25,6 +25,7 @@ import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
 import { standingInFor } from '../../storage/manifests/claims.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, copyMovesOf } from './claim-move.ts';
+import { holdNodes } from './hold-nodes.ts';
 import { replacePendingClaims, isPending } from './pending-claims.ts';
 import { waitingForNode } from './placement-checks.ts';
 import { adviseRecopy } from './recopy.ts';
@@ -145,6 +146,7 @@ function addSwaps(
   });
   prepareCopies(builder, state, moves.filter(isByCopy), stopped);
   prepareSnapshots(builder, state, moves.filter(isBySnapshot), request);
+  holdNodes(builder, state, moves);
   if (rolling) {
     const pods = moves.map(({ replica }) => podOfReplica(replica));
     const otherwise = isOneReplica ? 'Allow one first:' : 'Allow one, or leave out --rolling:';

@@ -22,7 +22,14 @@ export function bySnapshot(
     isSnapshotQuicker(state, volume, { className, size, snapshotClass }),
   );
   if (!isOpen || moving.length === 0 || request.method) return undefined;
-  const ofCopy = { cold: undefined, verifyFull: undefined, asOwner: undefined, image: undefined };
+  const ofCopy = {
+    cold: undefined,
+    verifyFull: undefined,
+    asOwner: undefined,
+    discardMetadata: undefined,
+    relabel: undefined,
+    network: undefined,
+  };
   return moveCommand({ ...request, ...ofCopy, method: 'snapshot' });
 }
 

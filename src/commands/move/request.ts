@@ -4,6 +4,7 @@ import { kindName, type Ref } from '../../kube/objects/kinds.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { shell, type Invocation, asFlags, asRepeat } from '../../lib/shell.ts';
 import { RESOURCES } from '../../planning/copy-pods/copy-resources.ts';
+import { METADATA } from '../../steps/copying/protocol.ts';
 import { anyTarget, name } from '../../storage/fields.ts';
 
 /** The `fromClass` that selects the claims without a class, as Kubernetes writes it. */
@@ -41,6 +42,12 @@ export const moveRequest = z.object({
   verifyFull: z.optional(z.boolean()),
   image: z.optional(z.string()),
   asOwner: z.optional(z.boolean()),
+  /** What the user accepts that the copy may lose. */
+  discardMetadata: z.optional(z.array(z.enum(METADATA))),
+  /** The nodes enforce SELinux, though nothing on them shows it. */
+  relabel: z.optional(z.boolean()),
+  /** Copy between two pods, even if one node seems able to mount both volumes. */
+  network: z.optional(z.boolean()),
   resources: z.optional(z.object({ requests: amounts, limits: amounts })),
 });
 
@@ -86,6 +93,9 @@ export function moveCommand(request: MoveRequest): Invocation {
     verifyFull: () => ['--verify', 'full'],
     image: 'image',
     asOwner: 'copy-as-owner',
+    discardMetadata: (kinds) => ['--discard-metadata', kinds.join()],
+    relabel: 'selinux-relabel',
+    network: 'network-copy',
     resources: (resources) => (resourceList(resources) ? ['--copy-resources', resourceList(resources)] : []),
     ...STOPPING_FLAGS,
     snapshot: snapshotArgs,

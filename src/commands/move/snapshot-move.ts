@@ -10,9 +10,10 @@ import { snapshotManifest } from '../../planning/snapshots.ts';
 import { type Topology, topologyOf, bindsLate } from '../../planning/topology.ts';
 import { trialPod } from '../../planning/trial-pod.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
+import { asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { type BaseMove, type CopyMove, uniqueName, baseMoveOf } from './claim-move.ts';
-import { onOneOf } from './copy-placement.ts';
+import { nearOneOf } from './copy-placement.ts';
 import { Destinations } from './destination.ts';
 import { noDestination } from './placement-checks.ts';
 import { type Moving, replicasOf } from './replicas.ts';
@@ -72,11 +73,8 @@ function withRestores(
   const restoreOf = (snapshotName: string, name: string): Restore => {
     const snapshot = snapshotManifest(snapshotName, move, snapshotClass?.metadata.name ?? '', setSize);
     const dataSource = { apiGroup: apiGroup(snapshot.apiVersion), kind: snapshot.kind, name: snapshotName };
-    const claim = {
-      ...temporary,
-      metadata: { ...temporary.metadata, name },
-      spec: { ...temporary.spec, dataSource },
-    };
+    const restored = { ...temporary, spec: { ...temporary.spec, dataSource } };
+    const claim = asTemporary(restored, name, move.claim, named(state, 'StorageClass', move.className));
     const pod = trialPod(state, {
       claim: move.claim,
       mounts: [claim],
@@ -87,7 +85,7 @@ function withRestores(
     });
     return { snapshot, claim, pod };
   };
-  const trial = restoreOf(uniqueName(move, 'try'), uniqueName(move, 'try'));
+  const trial = restoreOf(uniqueName(state, move, 'try'), uniqueName(state, move, 'try'));
   const final = restoreOf(placeholder('SNAPSHOT', number), temporary.metadata.name);
   return { ...move, temporary: final.claim, snapshotClass, restores: { trial, final } };
 }
@@ -120,7 +118,7 @@ export function snapshotMovesOf(
       const selectedNode = isSelected ? home.metadata.name : undefined;
       const move = baseMoveOf(state, one, { request, replica, selectedNode, number: moves.length + 1 });
       const homes = destination.nodes.filter((node) => topology(node) === topology(home));
-      const where = onOneOf(homes, replica.workload && podSpecOf(replica.workload));
+      const where = nearOneOf(state, homes, one.className, replica.workload && podSpecOf(replica.workload));
       moves.push(withRestores(state, move, { request, where, setSize: moving.length }));
     }
   }

@@ -29,8 +29,9 @@ function storePass(builder: PlanBuilder, move: CopyMove, pass: CopyPass, { pod, 
     to: refOf<'PersistentVolumeClaim'>(temporary),
     volume: newVolume,
   };
-  // Even a finished pod blocks the deletion of the claims that it names.
-  const removals = [own, sending ?? []].flat().map(({ remove }): Step => ({ ...remove, wait: true }));
+  // Even a finished pod blocks the deletion of the claims that it names. The pod that writes is not waited for here: if
+  // the new volume hangs it may never go, and the application needs only the old one, which has a wait of its own.
+  const removals: Step[] = [own.remove, ...(sending ? [{ ...sending.remove, wait: true }] : [])];
   return {
     ends,
     manifest: own.key,

@@ -1,8 +1,9 @@
 import { Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
-import { confirmFlags, labelFlag, outputFlag, writeOptions } from '../../cli/flags.ts';
-import { validImage, validName } from '../../cli/targets.ts';
+import { confirmFlags, labelFlag, outputFlag, writeOptions, imageFlag } from '../../cli/flags.ts';
+import { validImage } from '../../cli/image.ts';
+import { validName } from '../../cli/targets.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
@@ -44,10 +45,7 @@ export class Rehearse extends ClusterCommand {
       default: '1Gi',
       helpValue: 'SIZE',
     }),
-    image: Flags.string({
-      summary: 'The image of the application and of the copy pods.',
-      helpValue: 'IMAGE',
-    }),
+    ...imageFlag('The image of the application and of the copy pods.'),
     'remove-only': Flags.boolean({
       summary: 'Only remove what killed or failed rehearsals have left.',
       exclusive: ['class', 'to-class', 'snapshot-class'],

@@ -1,22 +1,23 @@
-import { claimOfSnapshot } from '../../storage/snapshot-source.ts';
-import { isBeingDeleted } from '../../planning/checks/being-deleted.ts';
-import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
-import { nameTaken, notFound } from '../../planning/checks/existence.ts';
-import { quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
-import { displacedInSource } from '../../planning/checks/sources.ts';
-import { otherUsers } from '../../planning/checks/users.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { classOfClaim, provisions, requestOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
+import { textAt, valueAt } from '../../lib/json.ts';
 import { shell } from '../../lib/shell.ts';
+import { isBeingDeleted } from '../../planning/checks/being-deleted.ts';
+import { claimDeletable } from '../../planning/checks/claim-deletion.ts';
+import { nameTaken, notFound } from '../../planning/checks/existence.ts';
+import { provisionable } from '../../planning/checks/provisioning.ts';
+import { quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
+import { displacedInSource } from '../../planning/checks/sources.ts';
+import { otherUsers } from '../../planning/checks/users.ts';
 import { sourceMayDiffer, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { driverOf } from '../../planning/topology.ts';
-import { textAt, valueAt } from '../../lib/json.ts';
+import { claimOfSnapshot } from '../../storage/snapshot-source.ts';
 import { checkPointInTime, inPlace } from './point-in-time.ts';
 import type { RestoreRequest } from './request.ts';
-import type { Restoration } from './restoration.ts';
+import { type Restoration, sourceClaimOf } from './restoration.ts';
 
 export function snapshotIsUsable(state: ClusterState, name: string): Finding[] {
   const target = ref('VolumeSnapshot', name, state.namespace);
@@ -130,6 +131,11 @@ function checkOne(state: ClusterState, restoration: Restoration, request: Restor
       : []),
     ...nameTaken(state, temporary, 'If an earlier restore left it and nothing uses it, delete it.'),
     ...withinLimitRange(state, temporary),
+    ...provisionable(state, {
+      temporary,
+      storageClass: restoration.storageClass,
+      namesakes: [sourceClaimOf(restoration.snapshot) ?? [], successor.metadata.name].flat(),
+    }),
     ...(claim && volume
       ? replacementSuits(state, restoration, { claim, oldVolume: volume })
       : otherUsers(state, successor, workloads)),

@@ -1,8 +1,15 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
-import { newPolicyFlag, stoppingFlags, writeFlags, writeOptions } from '../../cli/flags.ts';
-import { parseTarget, validImage, validName } from '../../cli/targets.ts';
+import {
+  newPolicyFlag,
+  stoppingFlags,
+  writeFlags,
+  writeOptions,
+  imageFlag,
+  imageOf,
+} from '../../cli/flags.ts';
+import { parseTarget, validName } from '../../cli/targets.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { shell, script } from '../../lib/shell.ts';
@@ -81,10 +88,7 @@ export class Restore extends ClusterCommand {
       helpValue: 'SIZE',
     }),
     node: Flags.string({ summary: 'The node that must be able to mount the volume.', helpValue: 'NODE' }),
-    image: Flags.string({
-      summary: "The image of the pod that tries to mount the volume; by default the application's.",
-      helpValue: 'IMAGE',
-    }),
+    ...imageFlag("The image of the pod that tries to mount the volume; by default the application's."),
     ...newPolicyFlag,
     ...stoppingFlags,
     ...writeFlags,
@@ -102,7 +106,7 @@ export class Restore extends ClusterCommand {
         others: others.length > 0 ? others : undefined,
         alone: flags.alone,
         discardWrites: flags['discard-writes'],
-        image: flags.image === undefined ? undefined : validImage(flags.image),
+        image: imageOf(flags.image),
         replace: flags.replace,
         className: flags.class === undefined ? undefined : validName(flags.class, 'class name'),
         size: flags.size === undefined ? undefined : parseSize(flags.size),

@@ -1,6 +1,3 @@
-import { placeholder } from '../../storage/placeholders.ts';
-import { restoredAnnotation } from './history.ts';
-import { sourceOfSnapshot, type SnapshotSource } from '../../storage/snapshot-source.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { apiGroup } from '../../kube/objects/kinds.ts';
 import { restorableMarks } from '../../kube/objects/metadata.ts';
@@ -14,10 +11,14 @@ import {
   SELECTED_NODE,
   withRequest,
 } from '../../kube/objects/volumes.ts';
-import { standingInFor } from '../../storage/manifests/claims.ts';
+import { textAt } from '../../lib/json.ts';
 import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new-volume.ts';
 import { bindsLate, driverOf, topologyOf, type Topology } from '../../planning/topology.ts';
-import { textAt } from '../../lib/json.ts';
+import { versionOf } from '../../storage/class-templates.ts';
+import { standingInFor, asTemporary } from '../../storage/manifests/claims.ts';
+import { placeholder } from '../../storage/placeholders.ts';
+import { sourceOfSnapshot, type SnapshotSource } from '../../storage/snapshot-source.ts';
+import { restoredAnnotation } from './history.ts';
 import { groupsOf, nodeFor, usersOfMember, type Group, type Member } from './placement.ts';
 import type { RestoreRequest } from './request.ts';
 
@@ -48,13 +49,13 @@ function largest(sizes: (string | undefined)[]): string | undefined {
   return sizes.filter((size) => quantity(size) > 0).sort((a, b) => quantity(b) - quantity(a))[0];
 }
 
+export function sourceClaimOf(snapshot: Custom): string | undefined {
+  return textAt(snapshot.spec, ['source', 'persistentVolumeClaimName']);
+}
+
 /** Describes the snapshot's source: from our record on the snapshot, or else from the source claim as it is now. */
 function sourceOf(state: ClusterState, snapshot: Custom): Partial<SnapshotSource> {
-  const claim = named(
-    state,
-    'PersistentVolumeClaim',
-    textAt(snapshot.spec, ['source', 'persistentVolumeClaimName']),
-  );
+  const claim = named(state, 'PersistentVolumeClaim', sourceClaimOf(snapshot));
   const snapshotClass = named(
     state,
     'VolumeSnapshotClass',
@@ -123,7 +124,7 @@ function restorationOf(
     { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
     placeholder('NEW-VOLUME', number),
   ];
-  const origin = `${snapshot.metadata.uid} ${claim?.metadata.uid} ${volume?.metadata.resourceVersion}`;
+  const origin = `${snapshot.metadata.uid} ${claim?.metadata.uid} ${versionOf(volume, storageClass)}`;
   const marks = claim && restorableMarks(claim.metadata);
   const annotations = { ...marks?.annotations, ...restoredAnnotation(claim, snapshot) };
   const fresh = {
@@ -134,21 +135,23 @@ function restorationOf(
   // Without --size, keep the old request. A claim's request cannot be lowered, so with a larger one the user's
   // manifest would no longer apply.
   const asBefore = claim && standingInFor(claim, withRequest(fresh, request.size ?? requestOf(claim)));
+  const restored = {
+    ...head,
+    metadata: { name, namespace, ...(selected && { annotations: selected }) },
+    spec: { ...spec, dataSource },
+  };
   return {
     ...member,
     ...{ group, workloads, storageClass, leastSize, newVolume, number },
     driver: source.driver,
     hasNoNode: needsNode && !node,
     classPolicy: policyOfClass(storageClass),
-    temporary: {
-      ...head,
-      metadata: {
-        name: temporaryName(name, 'new', origin),
-        namespace,
-        ...(selected && { annotations: selected }),
-      },
-      spec: { ...spec, dataSource },
-    },
+    temporary: asTemporary(
+      restored,
+      temporaryName(name, 'new', origin),
+      claim ?? named(state, 'PersistentVolumeClaim', sourceClaimOf(snapshot)),
+      storageClass,
+    ),
     successor: asBefore ?? { ...fresh, spec: { ...fresh.spec, dataSource } },
   };
 }

@@ -1,14 +1,15 @@
-import { type ClaimUsage, originOf, usagesByWorkload } from '../../workflow/inventory/inventory.ts';
+import { imageInEnvironment } from '../../cli/image.ts';
+import { count } from '../../cli/views/text.ts';
+import { move } from '../move/command.ts';
+import type { Choices } from '../move/request.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { isReady } from '../../kube/objects/pods.ts';
 import { zoneOf } from '../../kube/objects/scheduling.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Node, StorageClass } from '../../kube/objects/types.ts';
 import { classOfClaim, provisions } from '../../kube/objects/volumes.ts';
-import { move } from '../move/command.ts';
-import type { Choices } from '../move/request.ts';
 import { groupBy } from '../../lib/lists.ts';
-import { count } from '../../cli/views/text.ts';
+import { type ClaimUsage, originOf, usagesByWorkload } from '../../workflow/inventory/inventory.ts';
 import { boundClaims } from './claims.ts';
 import { askClaim, askClass, askFromClass } from './questions/other-tasks.ts';
 import { askPlace, type Places } from './questions/place.ts';
@@ -70,13 +71,14 @@ export async function moveTask(context: WizardContext): Promise<Task> {
   const destination = await askDestination(context, chosen === statefulSet ? claims : [usage]);
   const rolling = canRoll(usage) ? await askRolling() : undefined;
   const { className, zone, node } = destination;
-  const flags = Object.entries({ class: className, zone, node }).flatMap(([flag, value]) =>
+  const image = imageInEnvironment();
+  const flags = Object.entries({ class: className, zone, node, image }).flatMap(([flag, value]) =>
     value ? [`--${flag}`, value] : [],
   );
   const target = kindName(chosen);
   return {
     words: ['move', target, ...flags, ...(rolling ? ['--rolling'] : [])],
-    run: () => move(context.session, { names: [target] }, { ...destination, rolling }, context.write),
+    run: () => move(context.session, { names: [target] }, { ...destination, rolling, image }, context.write),
   };
 }
 
@@ -88,11 +90,17 @@ export async function moveClassTask(context: WizardContext): Promise<Task> {
   );
   const allNamespaces = await askAllNamespaces(context.session.cluster.namespace);
   const rolling = allNamespaces || classes.get(fromClass)?.some(canRoll) ? await askRolling() : undefined;
-  const flags = [...(rolling ? ['--rolling'] : []), ...(allNamespaces ? ['-A'] : [])];
+  const image = imageInEnvironment();
+  const flags = [
+    ...(image ? ['--image', image] : []),
+    ...(rolling ? ['--rolling'] : []),
+    ...(allNamespaces ? ['-A'] : []),
+  ];
   // Set `parallel`, as a batch on the command line does, so that a refusal says how to go on with the other claims.
   const write = { parallel: 1, ...context.write };
   return {
     words: ['move', '--from-class', fromClass, '--class', className, ...flags],
-    run: () => move(context.session, { names: [], allNamespaces }, { fromClass, className, rolling }, write),
+    run: () =>
+      move(context.session, { names: [], allNamespaces }, { fromClass, className, rolling, image }, write),
   };
 }

@@ -1,3 +1,4 @@
+import { imageInEnvironment } from '../../cli/image.ts';
 import { NONE } from '../../cli/views/text.ts';
 import { restoreOperation } from '../restore/operation.ts';
 import { pairsOf } from '../restore/request.ts';
@@ -106,10 +107,18 @@ export async function restoreTask(context: WizardContext): Promise<Task> {
     : await askClaimName('The claim that gets it:', taken, { suggestion, replaces: true });
   const replace = taken.has(claim) || undefined;
   const others = inPlace && rest.length > 0 ? rest : undefined;
-  const request = { command: 'restore' as const, snapshot: snapshot.metadata.name, claim, others, replace };
+  const image = imageInEnvironment();
+  const request = {
+    command: 'restore' as const,
+    snapshot: snapshot.metadata.name,
+    claim,
+    others,
+    replace,
+    image,
+  };
   const operands = pairsOf(request).flatMap((pair) => [`volumesnapshot/${pair.snapshot}`, pair.claim]);
   return {
-    words: ['restore', ...operands, ...(replace ? ['--replace'] : [])],
+    words: ['restore', ...operands, ...(replace ? ['--replace'] : []), ...(image ? ['--image', image] : [])],
     run: () => operate(context.session, restoreOperation, [request], context.write),
   };
 }

@@ -14,7 +14,7 @@ import type {
   Workload,
 } from './types.ts';
 import { unstageSeconds } from './unstage.ts';
-import { isOfLargerFileSystem, type ReportedStats } from './volume-stats.ts';
+import { isOfWholeFileSystem, type ReportedStats } from './volume-stats.ts';
 import { diskId, isShared, templateClaims } from './volumes.ts';
 import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
 import type { OtherClaim } from './writers.ts';
@@ -106,12 +106,13 @@ export function volumeOf(state: ClusterState, claim: Claim): Volume | undefined 
 }
 
 /**
- * The bytes used on the claim. Undefined if no kubelet reported them, or if the figure is for a larger, shared file
+ * The bytes used on the claim. Undefined if no kubelet reported them, or if the figure is for a whole, shared file
  * system.
  */
-export function usedBytesOf(state: ClusterState, { metadata, status }: Claim): number | undefined {
+export function usedBytesOf(state: ClusterState, claim: Claim): number | undefined {
+  const { metadata, status } = claim;
   const stats = state.stats?.claims.get(`${metadata.namespace}/${metadata.name}`);
-  return stats && !isOfLargerFileSystem(stats, quantity(status?.capacity?.storage))
+  return stats && !isOfWholeFileSystem(stats, quantity(status?.capacity?.storage), volumeOf(state, claim))
     ? stats.usedBytes
     : undefined;
 }

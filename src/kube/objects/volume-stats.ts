@@ -1,9 +1,13 @@
 import { listAt, textAt, valueAt } from '../../lib/json.ts';
+import type { Volume } from './types.ts';
+import { mayBeFolder, PROVISIONED_BY } from './volumes.ts';
 
 /** A volume counts as nearly full once it uses this percentage of its space or inodes. */
 export const NEARLY_FULL_PERCENT = 90;
 /** A file system may be a little larger than its volume says, since drivers round up. */
 const ROUNDING = 1.1;
+/** A file system keeps up to this share of its disk for itself. */
+const OVERHEAD = 0.1;
 
 /** What a kubelet reports of the file system on a mounted claim. */
 export interface VolumeStats {
@@ -20,6 +24,8 @@ export interface ReportedStats {
   claims: Map<string, VolumeStats>;
   /** The nodes that we may not ask, and those that gave no answer. */
   unread: Map<string, 'forbidden' | 'no-answer'>;
+  /** GKE Autopilot forbids the question, whatever a role allows. */
+  isDeniedToAll?: boolean;
 }
 
 /** The claims' entries in a kubelet's `/stats/summary`. A raw block device has a capacity and nothing else. */
@@ -53,7 +59,17 @@ export function inodesPercent({ inodes, inodesUsed }: VolumeStats): number | und
   return inodes && inodesUsed !== undefined ? Math.ceil((100 * inodesUsed) / inodes) : undefined;
 }
 
-/** Whether the figures are those of a larger file system, such as an NFS share, in which the volume is a folder. */
-export function isOfLargerFileSystem({ capacityBytes }: VolumeStats, volumeBytes: number): boolean {
-  return capacityBytes > ROUNDING * volumeBytes;
+/** Whether the figures are those of a whole file system, such as a node's or a share, in which the volume is a folder. */
+export function isOfWholeFileSystem(
+  { capacityBytes }: VolumeStats,
+  volumeBytes: number,
+  volume: Volume | undefined,
+): boolean {
+  if (capacityBytes > ROUNDING * volumeBytes) return true;
+  if (!volume || !mayBeFolder(volume)) return false;
+  // Such a provisioner makes a folder whatever size is asked for, so the two may be alike by chance.
+  const makesFolders = /local-path|nfs-(subdir|client)/.test(
+    volume.metadata.annotations?.[PROVISIONED_BY] ?? '',
+  );
+  return makesFolders || capacityBytes < (1 - OVERHEAD) * volumeBytes;
 }

@@ -209,3 +209,11 @@ export function wasProvisioned({ metadata, spec: { csi, local } }: Volume): bool
     (local !== undefined && provisioner.startsWith('local-volume-provisioner'))
   );
 }
+
+/** Whether the volume may be a folder on a node or a share, in which case nothing holds its data to its size. */
+export function mayBeFolder({ spec: { hostPath, local, nfs, csi } }: Volume): boolean {
+  const attributes = Object.keys(csi?.volumeAttributes ?? {});
+  const isShare =
+    attributes.some((name) => /^(server|source|subdir)$/i.test(name)) || csi?.driver === 'efs.csi.aws.com';
+  return (hostPath ?? local ?? nfs) !== undefined || isShare;
+}

@@ -1,13 +1,12 @@
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { ref, refKey } from '../../kube/objects/kinds.ts';
 import { volumesNaming } from '../../kube/objects/pods.ts';
+import { enforcesSelinux, isAutopilot } from '../../kube/objects/platforms.ts';
 import { mayRunOn } from '../../kube/objects/scheduling.ts';
 import type { Claim, Container, Pod, PodSpec } from '../../kube/objects/types.ts';
 
 const OPENSHIFT_LEVEL = 'openshift.io/sa.scc.mcs';
 const OPENSHIFT_USERS = 'openshift.io/sa.scc.uid-range';
-/** The operating systems of nodes on which SELinux keeps one pod from another's files. */
-const ENFORCES_SELINUX = /Bottlerocket|CoreOS/i;
 
 /** What it takes to read any file and give it any owner. Pod Security's `baseline` allows all of them. */
 const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'MKNOD', 'SETFCAP'];
@@ -18,6 +17,8 @@ export interface Identity {
   container: NonNullable<Container['securityContext']>;
   /** The files have an SELinux level that we cannot know, so the kubelet must label them for the copy. */
   relabels: boolean;
+  /** Autopilot would start a node of its own for a pod that asks not to be evicted. */
+  onAutopilot?: boolean;
 }
 
 /** The security context of the container that mounts the claim. A live pod also shows what admission has added. */
@@ -47,20 +48,20 @@ export function identityOf(
   template: PodSpec | undefined,
   pod: Pod | undefined,
   asOwner = false,
+  hasSelinux = false,
 ): Identity {
   const own = contextOf(claim, template, pod);
   const ofNamespace = state.whole?.get(refKey(ref('Namespace', state.namespace)))?.metadata.annotations;
   const level = own.seLinuxOptions?.level ?? ofNamespace?.[OPENSHIFT_LEVEL];
   const nodes = all(state, 'Node').filter((node) => mayRunOn(node, pod?.spec ?? template));
+  const onAutopilot = all(state, 'Node').some(isAutopilot);
   const shared = {
     seccompProfile: { type: 'RuntimeDefault' },
     seLinuxOptions: level ? { ...own.seLinuxOptions, level } : own.seLinuxOptions,
   };
   const confined = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true };
   const relabels =
-    !level &&
-    own.seLinuxOptions?.type === undefined &&
-    nodes.some(({ status }) => ENFORCES_SELINUX.test(status?.nodeInfo?.osImage ?? ''));
+    !level && own.seLinuxOptions?.type === undefined && (hasSelinux || nodes.some(enforcesSelinux));
   if (!asOwner) {
     // No fsGroup: the kubelet would change the owners of the files.
     const container = {
@@ -69,7 +70,7 @@ export function identityOf(
       runAsGroup: 0,
       capabilities: { drop: ['ALL'], add: CAPABILITIES },
     };
-    return { pod: shared, container, relabels };
+    return { pod: shared, container, relabels, onAutopilot };
   }
   const assigned = firstOfRange(ofNamespace?.[OPENSHIFT_USERS]);
   const { runAsUser = assigned, runAsGroup, fsGroup = assigned, supplementalGroups } = own;
@@ -78,5 +79,6 @@ export function identityOf(
     pod: { ...shared, fsGroup, supplementalGroups, fsGroupChangePolicy: 'OnRootMismatch' },
     container: { ...confined, runAsUser, runAsGroup, runAsNonRoot: true, capabilities: { drop: ['ALL'] } },
     relabels,
+    onAutopilot,
   };
 }

@@ -1,6 +1,6 @@
 import type { Container, ObjectsByKind, Pod, PodSpec, PodVolume } from '../../kube/objects/types.ts';
 import { MANAGED_BY } from '../../storage/owners/marks.ts';
-import { COPY_CONTAINER, type PlannedVariables } from '../../steps/copying/protocol.ts';
+import { COPY_CONTAINER, type Metadata, type PlannedVariables } from '../../steps/copying/protocol.ts';
 import type { Identity } from './copy-identity.ts';
 
 /** Constraints on a copy pod's node, in addition to the node affinity of its volumes. */
@@ -24,6 +24,8 @@ export interface CopyPodOptions {
   verifyFull?: boolean;
   /** The size of the new volume, if the data may not fit. */
   roomBytes?: number;
+  /** What the copy may lose. */
+  discard?: Metadata[];
 }
 
 const LABELS = { [MANAGED_BY]: 'kubectl-storage', 'app.kubernetes.io/component': 'copy' };
@@ -53,13 +55,14 @@ function volumesOf({ pass, from, to, secret, identity }: CopyPodOptions): [strin
 
 /** The step that runs the pod adds the script. */
 function containerOf(options: CopyPodOptions): Container {
-  const { pass, image, identity, resources, verifyFull, roomBytes } = options;
+  const { pass, image, identity, resources, verifyFull, roomBytes, discard } = options;
   const variables: PlannedVariables = {
     PASS: pass,
     ...FOLDERS,
     ROOM_KB: roomBytes === undefined ? '' : String(Math.floor(roomBytes / 1024)),
     VERIFY: verifyFull ? 'full' : 'changed',
     AS_OWNER: identity.container.runAsNonRoot ? 'yes' : '',
+    ...(discard && { DISCARD: discard.join() }),
   };
   const address = { name: 'ADDRESS', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } };
   return {
@@ -98,7 +101,7 @@ export function helperPod(
       name,
       namespace,
       labels: { ...LABELS, ...NO_SIDECARS.labels },
-      annotations: { ...NO_SIDECARS.annotations, ...NO_EVICTION },
+      annotations: { ...NO_SIDECARS.annotations, ...(!identity.onAutopilot && NO_EVICTION) },
     },
     spec: {
       restartPolicy: 'Never',
@@ -114,9 +117,20 @@ export function helperPod(
   };
 }
 
+/**
+ * The top folder of a new disk is root's. An fsGroup has the kubelet open it to the application's group, for good. Only
+ * the trial gets it, because that pod does not mount the old volume.
+ */
+function withTopFolderOpened(identity: Identity): Identity {
+  const { pod, container } = identity;
+  if (!container.runAsNonRoot) return identity;
+  return { ...identity, pod: { ...pod, fsGroup: pod.fsGroup ?? container.runAsGroup } };
+}
+
 export function copyPod(options: CopyPodOptions): Pod {
   const volumes = volumesOf(options).map(([, volume]) => volume);
-  return helperPod(options, containerOf(options), volumes);
+  const identity = options.pass === 'trial' ? withTopFolderOpened(options.identity) : options.identity;
+  return helperPod({ ...options, identity }, containerOf(options), volumes);
 }
 
 /** The Secret, without its data. Each pass adds a new key, so that no plan or journal holds one. */

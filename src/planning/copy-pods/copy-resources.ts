@@ -1,4 +1,5 @@
 import { all, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { isAutopilot } from '../../kube/objects/platforms.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { textAt } from '../../lib/json.ts';
@@ -16,6 +17,9 @@ const WANTED: Record<Resource, { request: string; limit: string; leastLimit: str
   memory: { request: '128Mi', limit: '4Gi', leastLimit: '1Gi' },
   'ephemeral-storage': { request: '0', limit: '20Gi', leastLimit: '1Gi' },
 };
+
+/** Autopilot makes the request of scratch space its limit, and sets 1Gi if there is none. */
+const AUTOPILOT_SCRATCH = '4Gi';
 
 /** Parses `--copy-resources`. A name without `requests.` or `limits.` sets both. */
 export function parseResources(text: string): Resources {
@@ -92,7 +96,9 @@ function amountsOf(
   const [askedRequest, askedLimit, wanted] = [
     asked.requests?.[resource],
     asked.limits?.[resource],
-    WANTED[resource],
+    resource === 'ephemeral-storage' && all(state, 'Node').some(isAutopilot)
+      ? { ...WANTED[resource], request: AUTOPILOT_SCRATCH }
+      : WANTED[resource],
   ];
   const whole = (round: (value: number) => number, amount: number): number =>
     resource === 'cpu' ? round(Number((amount * 1000).toFixed(6))) / 1000 : round(amount);

@@ -3,13 +3,16 @@ import { isReady } from '../../kube/objects/pods.ts';
 import type { KubeObject, Pod } from '../../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
-import { stampOf } from '../../storage/stamp.ts';
 import { ensureExists } from '../create.ts';
 import type { StepContext } from '../step.ts';
+import { stampOf } from '../../storage/stamp.ts';
 import { lastLogLines } from './pod-log.ts';
 import { pinned, runnable } from './pod-manifest.ts';
 import { nodeDownAdvice, PodWatch, type Beside } from './pod-watch.ts';
-import { meaningOfExit, type RunVariables } from './protocol.ts';
+import type { RunVariables } from './protocol.ts';
+
+/** The script takes a few looks, 5 s apart, to hear of the sender's progress. */
+const LEAST_STALL_SECONDS = 20;
 
 /** A copy pod, and the key of its manifest. */
 export interface PlannedPod {
@@ -85,13 +88,13 @@ export async function createAs<T extends KubeObject>(
 export async function podFailure(
   what: string,
   pod: Ref<'Pod'>,
-  { ending }: PodWatch,
+  { explanation }: PodWatch,
   context: StepContext,
 ): Promise<Failure> {
-  return new RollbackRequired(
-    `${what} failed: ${meaningOfExit(ending?.exitCode ?? NaN)}.`,
-    await lastLogLines(pod, context),
-  );
+  return new RollbackRequired(`${what} failed: ${explanation.cause}.`, [
+    ...(await lastLogLines(pod, context)),
+    ...explanation.advice,
+  ]);
 }
 
 /** Creates a copy pod, and waits until it has started. */
@@ -101,7 +104,12 @@ export async function startPod(
   own: Omit<RunVariables, 'RECORD' | 'EARLIER'>,
   context: StepContext,
 ): Promise<PodWatch> {
-  const variables = { RECORD: `.kubectl-storage-${context.stamp.id.slice(0, 8)}`, EARLIER: earlier, ...own };
+  const variables = {
+    RECORD: `.kubectl-storage-${context.stamp.id.slice(0, 8)}`,
+    EARLIER: earlier,
+    STALL_SECONDS: String(Math.max(LEAST_STALL_SECONDS, Math.ceil(context.timeoutMs / 1000))),
+    ...own,
+  };
   const node = beside?.node;
   const complete = (planned: Pod): Pod => runnable(node ? pinned(planned, node) : planned, variables);
   const watch = new PodWatch(await createAs(manifest, complete, context), context, guard);

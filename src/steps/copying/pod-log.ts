@@ -2,22 +2,26 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Ref } from '../../kube/objects/kinds.ts';
 import { withGutter } from '../../lib/gutter.ts';
 import type { StepContext } from '../step.ts';
-import { COPY_CONTAINER, PROGRESS_PREFIX, progressOf } from './protocol.ts';
+import { COPY_CONTAINER, PROGRESS_PREFIX, progressOf, STALLED_LINE } from './protocol.ts';
 
 export const PLAIN_LINE_EVERY_MS = 30_000;
 const RECONNECT_MS = 1000;
 const LOG_LINES_SHOWN = 10;
 
-/** Shows the progress that the pod logs. The copy does not depend on its log, so a failure to read it is no error. */
+/**
+ * Shows the progress that the pod logs, until `signal` is aborted or the pod says that it has stalled. The copy does not
+ * depend on its log, so a failure to read it is no error.
+ */
 export async function showProgress(
   pod: Ref<'Pod'>,
   context: StepContext,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<'stalled' | undefined> {
   let plainAt = Date.now();
   while (!signal.aborted) {
     try {
       for await (const line of context.cluster.followLog(pod, COPY_CONTAINER, signal)) {
+        if (line === STALLED_LINE) return 'stalled';
         const text = progressOf(line);
         if (text === undefined || signal.aborted) continue;
         const isDue = Date.now() - plainAt >= PLAIN_LINE_EVERY_MS;
@@ -29,6 +33,7 @@ export async function showProgress(
     }
     await pause(RECONNECT_MS, undefined, { signal }).catch(() => undefined);
   }
+  return undefined;
 }
 
 export async function lastLogLines(pod: Ref<'Pod'>, { cluster }: StepContext): Promise<string[]> {

@@ -9,6 +9,7 @@ import { Failure, RollbackRequired } from '../../lib/errors.ts';
 import type { Advice } from '../../lib/shell.ts';
 import { endsInTime } from '../shared/backoff.ts';
 import type { StepContext } from '../step.ts';
+import { disruptionOf, explainEnding, type Explanation } from './ending.ts';
 import { COPY_CONTAINER } from './protocol.ts';
 
 const WILL_NOT_START = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
@@ -54,6 +55,10 @@ export class PodWatch {
     return stateOf(this.last)?.terminated;
   }
 
+  get explanation(): Explanation {
+    return explainEnding(this.last);
+  }
+
   async started(beside?: Beside): Promise<void> {
     const giveUpAt = Date.now() + this.context.timeoutMs;
     let waitMs = beside ? MOUNT_GRACE_MS : Infinity;
@@ -63,14 +68,17 @@ export class PodWatch {
       const refusal = beside && (await this.refusalOf(beside));
       if (refusal) throw new NotBeside(refusal);
       if (this.isUnpullable)
-        throw await this.notStarted(`${this.trouble}.`, 'Pass --image with one that the node can pull.');
+        throw await this.notStarted(
+          `${this.trouble}.`,
+          'Pass --image with one that the node can pull, or set KUBECTL_STORAGE_IMAGE.',
+        );
       if (Date.now() >= giveUpAt)
         throw await this.notStarted(gaveUp(this.context.timeoutMs, { what: this.trouble }).message);
       waitMs = EVENTS_EVERY_MS;
     }
   }
 
-  /** Waits without a timeout, because the time that a copy needs depends on its data. */
+  /** Waits without a timeout, because the time that a copy needs depends on its data. One that stalls ends itself. */
   ended(): Promise<void> {
     return this.until(Infinity, () => (this.ending ? undefined : 'the copy is running'));
   }
@@ -85,6 +93,7 @@ export class PodWatch {
     if (isLost && !stateOf(pod)?.terminated)
       throw new RollbackRequired(
         `${kindName(this.created)} was deleted or evicted before it had finished. ${pod?.status?.message ?? ''}`.trim(),
+        disruptionOf(pod)?.advice,
       );
     this.last = pod;
     const node = this.context.cluster.informer('Node').find(pod?.spec.nodeName ?? '');

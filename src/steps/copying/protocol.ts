@@ -16,6 +16,23 @@ export const SENDER_PORT = 8873;
 export const PASSES = ['trial', 'first', 'final'] as const;
 export type CopyPass = (typeof PASSES)[number];
 
+/** What `--discard-metadata` can let a copy lose. */
+export const METADATA = [
+  'owners',
+  'modes',
+  'acls',
+  'xattrs',
+  'hard-links',
+  'special-files',
+  'times',
+] as const;
+export type Metadata = (typeof METADATA)[number];
+
+/** In a fixed order. An ACL is a part of a file's mode, so it goes with that. */
+export function metadataList(kinds: readonly string[]): Metadata[] {
+  return METADATA.filter((kind) => kinds.includes(kind) || (kind === 'acls' && kinds.includes('modes')));
+}
+
 /** The variables that are known at planning. An empty value turns its feature off. */
 export interface PlannedVariables {
   /** `send` serves the old volume, and `receive` lets the plugin fill the new one. */
@@ -31,6 +48,8 @@ export interface PlannedVariables {
   VERIFY: 'changed' | 'full';
   /** Set if the pod runs as the application's user instead of root. */
   AS_OWNER: 'yes' | '';
+  /** The `Metadata` that may be lost, separated by commas. */
+  DISCARD?: string;
 }
 
 /** The variables that the step adds when it creates the pod. The sender also gets its own ADDRESS. */
@@ -47,6 +66,8 @@ export interface RunVariables {
   /** A random name, set if the plugin runs commands in the pod. The pod then ends if it hears nothing for a lease. */
   LINK?: string;
   LEASE_SECONDS?: string;
+  /** How long the pass may make no progress. */
+  STALL_SECONDS?: string;
 }
 
 /** These are the script's own exit statuses. It also passes on those of rsync. */
@@ -60,6 +81,9 @@ export const COPY_EXIT = {
   blocked: 70,
   noTunnel: 71,
   dropped: 76,
+  stalled: 73,
+  unwritable: 74,
+  namesCollide: 75,
 };
 
 const MEANINGS: Record<number, string> = {
@@ -74,7 +98,12 @@ const MEANINGS: Record<number, string> = {
   [COPY_EXIT.blocked]: `it cannot reach the pod that reads the old volume; allow TCP port ${SENDER_PORT} between pods with the label app.kubernetes.io/component=copy`,
   [COPY_EXIT.dropped]: 'it lost its connection to the plugin',
   [COPY_EXIT.notEmpty]: 'the new volume already holds files, which a copy would delete',
-  [COPY_EXIT.noOwners]: 'the new volume does not keep owners and modes; choose a class that allows chown',
+  [COPY_EXIT.noOwners]: 'the new volume does not keep owners and modes',
+  [COPY_EXIT.unwritable]: 'it may not write to the top folder of the new volume',
+  [COPY_EXIT.namesCollide]:
+    'names that differ only in case would be one file on the new volume; rename those that it lists',
+  [COPY_EXIT.stalled]:
+    'it made no progress for as long as --timeout allows, so a mount or a connection hangs',
   [COPY_EXIT.tooSmall]: 'the data does not fit; pass a larger --size',
   [COPY_EXIT.differs]: 'the copy differs from the original, even after copying the differences again',
   [COPY_EXIT.emptied]: 'the old volume was empty, though the first pass found files on it',
@@ -82,6 +111,15 @@ const MEANINGS: Record<number, string> = {
 
 export function meaningOfExit(status: number): string {
   return `${MEANINGS[status] ?? 'see its log'} (exit status ${status})`;
+}
+
+/** What a failed pass may report as its causes: metadata that the new volume refused, and these. */
+const CAUSES = [...METADATA, 'symlinks', 'unreadable', 'unwritable'] as const;
+export type Cause = (typeof CAUSES)[number];
+
+export function causesOf(terminationMessage = ''): Cause[] {
+  const [first, ...words] = terminationMessage.trim().split(' ');
+  return first === 'failed' ? CAUSES.filter((cause) => words.includes(cause)) : [];
 }
 
 /**
@@ -131,6 +169,8 @@ export function estimateOf(terminationMessage = ''): Estimate | undefined {
 }
 
 export const PROGRESS_PREFIX = 'progress:';
+/** The last line of a pass that has given up. A process that hangs in the kernel may keep its pod from ending. */
+export const STALLED_LINE = `${PROGRESS_PREFIX} stalled`;
 const BAR_WIDTH = 20;
 const SECONDS_FOR_A_RATE = 2;
 
@@ -138,6 +178,9 @@ const SECONDS_FOR_A_RATE = 2;
 export function progressOf(line: string): string | undefined {
   if (line === `${PROGRESS_PREFIX} verifying`) return 'comparing the checksums of all files';
   if (line === `${PROGRESS_PREFIX} repairing`) return 'copying again what differs';
+  const [, idle, limit] = /^progress: idle for (\d{1,9}) of (\d{1,9})$/.exec(line) ?? [];
+  if (limit)
+    return `no progress for ${formatDuration(1000 * Number(idle))}; giving up at ${formatDuration(1000 * Number(limit))}`;
   const [, compared, files] = /^progress: compared (\d{1,20}) of (\d{1,20})$/.exec(line) ?? [];
   if (files) return `comparing checksums: ${compared} of ${files} files`;
   const match = /^progress: (\d{1,20}) of (\d{1,20}) in (\d{1,9})$/.exec(line);

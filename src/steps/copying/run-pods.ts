@@ -2,9 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { isIP } from 'node:net';
 import { ref, type Ref } from '../../kube/objects/kinds.ts';
 import type { ObjectsByKind } from '../../kube/objects/types.ts';
+import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 import { createAs, podFailure, removeOurs, startPod, type PlannedPod, type RunOptions } from './pod-life.ts';
 import { showProgress } from './pod-log.ts';
+import { meaningOfExit, COPY_EXIT } from './protocol.ts';
 import { runRelayed } from './relay.ts';
 
 export type { RunOptions };
@@ -53,8 +55,9 @@ export async function runCopyPods(
   const ofReceiver = { ...options, guard, beside: sender ? undefined : beside };
   const receiving = await startPod(manifest, ofReceiver, { PEER }, context);
   const ended = new AbortController();
-  void showProgress(pod, context, ended.signal);
-  await receiving.ended().finally(() => ended.abort());
+  const outcomes = [receiving.ended(), showProgress(pod, context, ended.signal)];
+  if ((await Promise.race(outcomes).finally(() => ended.abort())) === 'stalled')
+    throw new RollbackRequired(`${what} failed: ${meaningOfExit(COPY_EXIT.stalled)}.`);
   if (receiving.ending?.exitCode === 0) return receiving.ending.message;
   throw await (sending?.ending
     ? podFailure(what, sender!.pod, sending, context)

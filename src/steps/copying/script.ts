@@ -1,4 +1,5 @@
 import { COPY_EXIT, PROGRESS_PREFIX, SENDER_PORT } from './protocol.ts';
+import activity from './scripts/activity.awk';
 import answer from './scripts/answer.sh';
 import archive from './scripts/archive.sh';
 import batches from './scripts/batches.sh';
@@ -6,6 +7,7 @@ import bytesCopied from './scripts/bytes-copied.awk';
 import bytesToCopy from './scripts/bytes-to-copy.awk';
 import bytes from './scripts/bytes.sh';
 import call from './scripts/call.sh';
+import causes from './scripts/causes.awk';
 import choosePatches from './scripts/choose-patches.awk';
 import differences from './scripts/differences.awk';
 import estimateAwk from './scripts/estimate.awk';
@@ -15,6 +17,7 @@ import link from './scripts/link.sh';
 import listLineBreaks from './scripts/list-line-breaks.sh';
 import main from './scripts/main.sh';
 import makeBatches from './scripts/make-batches.awk';
+import metadata from './scripts/metadata.sh';
 import network from './scripts/network.sh';
 import pairStamps from './scripts/pair-stamps.awk';
 import passes from './scripts/passes.sh';
@@ -31,6 +34,7 @@ import sum from './scripts/sum.awk';
 import transfer from './scripts/transfer.sh';
 import verify from './scripts/verify.sh';
 import volume from './scripts/volume.sh';
+import watchdog from './scripts/watchdog.sh';
 import withFolders from './scripts/with-folders.awk';
 
 /** The files that the pod writes to its scratch folder, where they find each other by these names. */
@@ -44,6 +48,7 @@ const FILES = {
   'link.sh': link,
   'list-line-breaks.sh': listLineBreaks,
   'main.sh': main,
+  'metadata.sh': metadata,
   'network.sh': network,
   'passes.sh': passes,
   'patch.sh': patch,
@@ -53,8 +58,11 @@ const FILES = {
   'transfer.sh': transfer,
   'verify.sh': verify,
   'volume.sh': volume,
+  'watchdog.sh': watchdog,
+  'activity.awk': activity,
   'bytes-copied.awk': bytesCopied,
   'bytes-to-copy.awk': bytesToCopy,
+  'causes.awk': causes,
   'choose-patches.awk': choosePatches,
   'differences.awk': differences,
   'estimate.awk': estimateAwk,
@@ -80,6 +88,9 @@ const CONSTANTS = {
   EXIT_DIFFERS: COPY_EXIT.differs,
   EXIT_EMPTIED: COPY_EXIT.emptied,
   EXIT_DROPPED: COPY_EXIT.dropped,
+  EXIT_STALLED: COPY_EXIT.stalled,
+  EXIT_UNWRITABLE: COPY_EXIT.unwritable,
+  EXIT_CASE: COPY_EXIT.namesCollide,
   EXIT_BLOCKED: COPY_EXIT.blocked,
   EXIT_NO_TUNNEL: COPY_EXIT.noTunnel,
 };

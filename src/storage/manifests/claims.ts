@@ -1,6 +1,7 @@
 import { copyableMarks, filterMarks, restorableMarks, type Marks } from '../../kube/objects/metadata.ts';
 import type { Claim, ClaimTemplate, StorageClass, Volume } from '../../kube/objects/types.ts';
 import { BETA_CLASS, capacityOf, classOfClaim, SELECTED_NODE } from '../../kube/objects/volumes.ts';
+import { folderMarks, temporaryMarks } from '../class-templates.ts';
 import { isGitOpsMark, isHelmMark } from '../owners/marks.ts';
 
 /**
@@ -20,14 +21,9 @@ export function inheritedMarks(claim: Claim): Marks {
  */
 const ACTS_AT_PROVISIONING =
   /^(nfs\.io\/storage-path$|trident\.netapp\.io\/(cloneFrom|splitOnClone|import|notManaged))/;
-/** The parameters of a class in which a folder's name is made from the claim's annotations. */
-const FOLDER_PARAMETER = /^(pathPattern|subDir)$/i;
-
 /** The keys of the claim's annotations that a provisioner would act on. */
 export function provisioningAnnotations({ metadata }: Claim, storageClass?: StorageClass): string[] {
-  const words = Object.entries(storageClass?.parameters ?? {})
-    .filter(([name]) => FOLDER_PARAMETER.test(name))
-    .flatMap(([, pattern]) => [...pattern.matchAll(/annotations\W+([\w./-]+)/gi)].map(([, key]) => key));
+  const words = folderMarks(storageClass).flatMap(({ field, key }) => (field === 'annotations' ? key : []));
   return Object.keys(metadata.annotations ?? {}).filter(
     (key) => ACTS_AT_PROVISIONING.test(key) || words.includes(key),
   );
@@ -38,6 +34,23 @@ export function marksForNewVolume(claim: Claim, storageClass?: StorageClass): Ma
   const leftOut = provisioningAnnotations(claim, storageClass);
   const { labels, annotations } = inheritedMarks(claim);
   return { ...(labels && { labels }), ...filterMarks({ annotations }, (key) => !leftOut.includes(key)) };
+}
+
+/** The claim under another name, with the labels and annotations that its class makes names from. */
+export function asTemporary(
+  manifest: Claim,
+  name: string,
+  standsFor: Claim | undefined,
+  storageClass: StorageClass | undefined,
+): Claim {
+  const { labels, annotations } = temporaryMarks(standsFor, storageClass, name);
+  const metadata = {
+    ...manifest.metadata,
+    name,
+    ...(labels && { labels }),
+    ...(annotations && { annotations: { ...manifest.metadata.annotations, ...annotations } }),
+  };
+  return { ...manifest, metadata };
 }
 
 /** The fields that say what first filled a claim. They are immutable, and have no effect once it names a volume. */

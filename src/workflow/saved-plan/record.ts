@@ -140,7 +140,7 @@ export async function recordOf(
   if (version === 1) return hideRestOfVersion1(stable(asVersion1(whole, id)));
   const { shown, hidden } = hideInRecord(whole);
   if (hidden.length === 0) return stable(shown);
-  const hash = scryptSync(canonical(hidden), `${id} ${await keyOf(cluster, operation)}`, 16);
+  const hash = scryptSync(canonical(withStableNames(hidden)), `${id} ${await keyOf(cluster, operation)}`, 16);
   return { ...stable(shown), hidden: hash.toString('hex') };
 }
 

@@ -17,6 +17,8 @@ export const REASONS = {
     "Its command only shows things (`kubectl get pods`), and the lab's nodes have no attach limit.",
   'node-full': DESCRIBES_NODES,
   'cannot-schedule': DESCRIBES_NODES,
+  'metadata-lost':
+    "It needs the name of a real share's driver. test/e2e/commands/move/platforms.test.ts takes the same advice from the trial.",
   'volume-kept': 'It prints no command. It shares a call with only-copy, and only that has a fix.',
   'cannot-plan':
     'It has no advice of its own. It repeats that of whichever failure kept a member of a batch from being planned again.',

@@ -2,7 +2,7 @@ import { kindName, kubectlArgs } from '../../../kube/objects/kinds.ts';
 import { formatBytes, quantity } from '../../../kube/objects/quantity.ts';
 import {
   inodesPercent,
-  isOfLargerFileSystem,
+  isOfWholeFileSystem,
   NEARLY_FULL_PERCENT,
   usedPercent,
   type ReportedStats,
@@ -59,8 +59,8 @@ function nearlyFull(usage: ClaimUsage, storage: Inventory): Finding[] {
     space >= inodes
       ? `is ${space}% full, with ${formatBytes(stats.availableBytes)} left`
       : `has used ${inodes}% of its inodes`;
-  const isFolder = isOfLargerFileSystem(stats, quantity(sizeOf(usage)));
-  const message = `${isFolder ? 'The larger file system that it is on' : 'It'} ${fullness}.`;
+  const isFolder = isOfWholeFileSystem(stats, quantity(sizeOf(usage)), usage.volume);
+  const message = `${isFolder ? 'The whole file system that it is on' : 'It'} ${fullness}.`;
   const fix = isFolder
     ? ['Make room there, or move it:', shell`kubectl storage move ${kubectlArgs(usage.claim)} --class CLASS`]
     : howToGrow(usage, storage);
@@ -68,10 +68,19 @@ function nearlyFull(usage: ClaimUsage, storage: Inventory): Finding[] {
 }
 
 /** Notes on the nodes whose kubelets could not be asked. */
-export function unreadStats({ unread }: ReportedStats): Finding[] {
+export function unreadStats({ unread, isDeniedToAll }: ReportedStats): Finding[] {
   const silent = [...unread].filter(([, why]) => why === 'no-answer').map(([node]) => node);
   const findings: Finding[] = [];
-  if (silent.length < unread.size)
+  if (isDeniedToAll)
+    findings.push(
+      info(
+        'usage-unknown',
+        '',
+        'The use of the volumes is unknown: GKE Autopilot lets nobody get nodes/proxy.',
+        ['No role changes that. Run df in a pod that mounts the claim.'],
+      ),
+    );
+  else if (silent.length < unread.size)
     findings.push(
       info('usage-unknown', '', 'The use of the volumes is unknown: you may not get nodes/proxy.', [
         'That permission also allows running commands in any pod. To get it, ask for this role to be bound to you:',

@@ -1,4 +1,7 @@
 # Prints the lines of rsync --itemize-changes that count as differences. The path starts in column 13.
-# If "as_owner" is set, the top folder does not count, because that user cannot change its mode and time.
-as_owner && substr($0, 13) == "./" { next }
+#
+#   skip_top      the top folder does not count, because this user cannot change its mode and time
+#   skip_special  the user has agreed to lose sockets, pipes and devices
+skip_top && substr($0, 13) == "./" { next }
+skip_special && /^skipping non-regular file / { next }
 { print }

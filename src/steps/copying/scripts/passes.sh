@@ -10,18 +10,16 @@ check_tools() {
   case $abilities in
     *"no ACLs"* | *"no xattrs"*) fail "$EXIT_NO_TOOL" "$abilities" ;;
   esac
-  for tool in awk comm dd find split sha256sum xargs; do
+  for tool in awk comm dd find split sha256sum uniq xargs; do
     command -v "$tool" >/dev/null || fail "$EXIT_NO_TOOL" "$tool is not installed"
   done
 }
 
-# Some file systems accept chown and chmod and then ignore them, so the result is read back.
-check_target_keeps_owners() {
-  local file="$TARGET/$TRIAL_FILE" owner=1234:5678 kept
-  if [ -n "$AS_OWNER" ]; then owner=$(id -u):$(id -g); fi
-  kept=$(touch "$file" && chown "$owner" "$file" && chmod 640 "$file" && stat -c '%u:%g %a' "$file")
-  rm -f "$file"
-  [ "$kept" = "$owner 640" ] || fail "$EXIT_NO_OWNERS" "a test file did not become $owner, mode 640"
+# SELinux, or a server that squashes root, may deny even this. Every later question would get a misleading answer.
+check_source_opens() {
+  (cd "$SOURCE" && : <.) && return
+  note_cause unreadable
+  fail "$RSYNC_INCOMPLETE" "the old volume cannot be read"
 }
 
 target_is_empty() {
@@ -50,6 +48,8 @@ check_room() {
 decide_trust() {
   KEEPS_CTIME=''
   if [ "$(ask_source keeps_ctime)$(at_target keeps_ctime)" = yesyes ]; then KEEPS_CTIME=yes; fi
+  # Patches are chosen by the files' times.
+  if may_lose times; then KEEPS_CTIME=''; fi
 
   if [ "$VERIFY" = full ]; then
     DISTRUST='asked'
@@ -61,9 +61,12 @@ decide_trust() {
 }
 
 prepare() {
+  [ -n "$PEER" ] || check_source_opens
   connect
   check_room
   settle_lost_and_found
+  settle_snapshot_folder
+  decide_metadata
   decide_trust
   load_record
 }
@@ -116,7 +119,10 @@ final_pass() {
   copy || exit
   if ! verify; then
     repair || exit
-    verify || fail "$EXIT_DIFFERS" "$(head -n 8 "$WORK/differences")"
+    if ! verify; then
+      note_causes_in "$WORK/differences"
+      fail "$EXIT_DIFFERS" "$(head -n 8 "$WORK/differences")"
+    fi
   fi
   remove_record
   flush

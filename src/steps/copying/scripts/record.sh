@@ -21,11 +21,11 @@ save_record() {
 }
 
 # Removing the record changes the time of the top folder, which is part of the copy. So that time is put back, unless
-# the pod runs as the application's user, who may not be allowed to.
+# this user may not be allowed to, or times may be lost.
 remove_record() {
   [ -e "$TARGET/$RECORD" ] || return 0
   touch -r "$TARGET" "$WORK/time" && rm -rf "${TARGET:?}/$RECORD" || exit
-  touch -r "$WORK/time" "$TARGET" 2>/dev/null || [ -n "$AS_OWNER" ] || exit
+  touch -r "$WORK/time" "$TARGET" 2>/dev/null || ! owns_top_folder || may_lose times || exit
 }
 
 # Prints the paths of the batch $1 and of all folders above them. A folder comes after everything in it, so that a

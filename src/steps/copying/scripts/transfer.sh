@@ -14,25 +14,47 @@ flush() {
   sync -f "$TARGET" || fail "$RSYNC_IO_ERROR" "the copy could not be flushed to the new volume"
 }
 
-# Copies files with all their metadata. The arguments are further options for rsync.
+note_causes_in() {
+  awk -f "$WORK/causes.awk" "$1" | uniq >>"$WORK/causes"
+}
+
+# Runs rsync for files and all their metadata, except for what LEAVE_OUT names. The arguments are further options.
 #
-# - With --inplace, a large file that has changed does not need room twice.
 # - --xattrs is given twice. Given once, it neither copies nor compares user.rsync.%*, the attributes in which
 #   rsync --fake-super keeps owners and modes.
 # - The filters start with a slash, which anchors them, because the name of an attribute may have a slash in it.
+rsync_all() {
+  # shellcheck disable=SC2086 # LEAVE_OUT is a list of options.
+  rsync_volumes --archive --hard-links --acls --xattrs --xattrs --sparse --numeric-ids \
+    --no-human-readable --filter='-x /system.**' --filter='-x /security.selinux' ${LEAVE_OUT:-} "$@"
+}
+
+# A user other than root does not own it. Nor need the one owner of a share.
+owns_top_folder() {
+  [ -z "$AS_OWNER" ] && ! lacks owners
+}
+
+# Copies files. The arguments are further options for rsync.
 transfer() {
   local errors status
   errors=$(mktemp "$WORK/errors.XXXXXX") || return
-  rsync_volumes --archive --hard-links --acls --xattrs --xattrs --sparse --inplace --numeric-ids \
-    --no-human-readable --filter='-x /system.**' --filter='-x /security.selinux' "$@" 2>"$errors"
+  # With --inplace, a large file that has changed does not need room twice.
+  rsync_all --inplace "$@" 2>"$errors"
   status=$?
-  if [ -n "$AS_OWNER" ] && [ "$status" = "$RSYNC_INCOMPLETE" ]; then
+  # Without root's rights, rsync before 3.5 cannot write to a read-only copy. It can replace one.
+  if [ "$status" = "$RSYNC_INCOMPLETE" ] && grep -a -q ' open ".*" failed: .* (13)$' "$errors"; then
+    rsync_all "$@" 2>"$errors"
+    status=$?
+  fi
+  if ! owns_top_folder && [ "$status" = "$RSYNC_INCOMPLETE" ]; then
     # The top folder of a new volume belongs to root, so another user cannot give it the old one's mode and time.
     # The transfer has succeeded if rsync complains of nothing else.
-    grep -v -F -e "\"$TARGET/.\"" -e '(., ACL_TYPE' -e 'rsync error: some files' "$errors" >&2 || status=0
-  else
-    cat "$errors" >&2
+    grep -a -v -F -e "\"$TARGET/.\"" -e '(., ACL_TYPE' -e 'rsync error: some files' "$errors" >"$errors.rest" ||
+      status=0
+    mv "$errors.rest" "$errors" || status=$RSYNC_INCOMPLETE
   fi
+  cat "$errors" >&2
+  [ "$status" = 0 ] || note_causes_in "$errors"
   rm "$errors"
   return "$status"
 }
@@ -51,9 +73,18 @@ settle_lost_and_found() {
   esac
 }
 
+# Sets SKIP_SNAPSHOTS. If the old volume has a .snapshot that is data, rsync fails on the server's in the new one.
+settle_snapshot_folder() {
+  case "$(ask_source snapshot_folder) $(at_target snapshot_folder)" in
+    "server "* | "absent server") SKIP_SNAPSHOTS=yes ;;
+    *) SKIP_SNAPSHOTS='' ;;
+  esac
+}
+
 # Transfers the whole volume, and deletes what only the new volume has, except for the record.
 mirror() {
   if [ -n "$SKIP_LOST_AND_FOUND" ]; then set -- --exclude=/lost+found "$@"; fi
+  if [ -n "${SKIP_SNAPSHOTS:-}" ]; then set -- --exclude=/.snapshot "$@"; fi
   # --delete-before would hold the list of all files in memory.
   transfer --delete-during --exclude="/$RECORD" "$@"
 }
@@ -81,8 +112,11 @@ bytes_mirrored() {
 # own line for every file would flood the log.
 report_meter() {
   local total="$1" count="$2" bytes=0 began
+  go_unwatched
   began=$(date +%s)
   while sleep 1 >/dev/null 2>&1; do
+    # The watchdog has something more useful to say.
+    [ ! -e "$WORK/idle" ] || continue
     bytes=$("$count" "$bytes")
     progress "$bytes of $total in $(($(date +%s) - began))"
   done
@@ -124,8 +158,8 @@ copy() {
 # rsync gives the same checksum to every file that it cannot open, so such a file could pass a comparison unread.
 check_readable() {
   local unreadable
-  [ -n "$AS_OWNER" ] || return 0
-  unreadable=$(find "$TARGET/" -type f ! -perm -400 2>/dev/null | head -n 5)
+  [ -n "$AS_OWNER" ] || lacks owners || return 0
+  unreadable=$(at_target walk -type f ! -perm -400 -print | head -n 5)
   [ -z "$unreadable" ] || fail "$RSYNC_INCOMPLETE" "the owner may not read: $unreadable"
 }
 

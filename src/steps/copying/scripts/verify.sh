@@ -10,10 +10,14 @@ has_extra_links() {
 
 # Compares the names and metadata of all files. With the argument --checksum it compares their bytes too.
 compare_trees() {
+  local skip_top='' skip_special=''
+  owns_top_folder || skip_top=yes
+  if may_lose special-files; then skip_special=yes; fi
   mirror --dry-run --itemize-changes --stats "$@" >"$WORK/report" || exit
   # An empty line separates rsync's list of changes from its statistics.
   sed '/^$/,$d' "$WORK/report" |
-    awk -v as_owner="$AS_OWNER" -f "$WORK/differences.awk" >>"$WORK/differences" || exit
+    awk -v skip_top="$skip_top" -v skip_special="$skip_special" -f "$WORK/differences.awk" >>"$WORK/differences" ||
+    exit
 }
 
 # Prints the number of regular files that rsync counted in the latest compare_trees.
@@ -92,7 +96,7 @@ repair() {
   progress repairing
   if has_extra_links; then
     # Once the linked files are deleted, rsync creates them again with only the links of the old volume.
-    find "$TARGET/" ! -type d -links +1 -print0 >"$WORK/linked" && xargs -0 rm -f <"$WORK/linked"
+    at_target walk ! -type d -links +1 -print0 >"$WORK/linked" && at_target xargs -0 rm -f <"$WORK/linked"
   fi
   if [ -n "$DISTRUST" ]; then
     mirror --checksum

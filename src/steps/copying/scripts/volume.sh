@@ -4,18 +4,57 @@
 # This character separates a path from its stamps.
 SEP=$(printf '\001')
 TRIAL_FILE=.kubectl-storage-trial
+NFS_MAGIC=6969
+
+# Prints "absent", "server" or "used". A NetApp export may list its own snapshots in .snapshot. Each of those has the
+# inode number of the top folder, or is on another device, which no folder of the user's can have or be.
+snapshot_folder() {
+  if [ ! -e .snapshot ] && [ ! -L .snapshot ]; then
+    echo absent
+  elif [ -d .snapshot ] && [ ! -L .snapshot ] && [ "$(stat -f -c %t .)" = "$NFS_MAGIC" ] && holds_only_snapshots; then
+    echo server
+  else
+    echo used
+  fi
+}
+
+holds_only_snapshots() {
+  local top entry id
+  top=$(stat -c '%d %i' .) && ls .snapshot >/dev/null 2>&1 || return
+  for entry in .snapshot/* .snapshot/.[!.]* .snapshot/..?*; do
+    [ -e "$entry" ] || [ -L "$entry" ] || continue
+    id=$(stat -c '%d %i' "$entry") && [ -d "$entry" ] && [ ! -L "$entry" ] || return
+    [ "$id" = "$top" ] || [ "${id% *}" != "${top% *}" ] || return
+  done
+}
+
+# Runs find on the volume, without a file server's snapshots. The arguments are an expression that ends in an action.
+walk() {
+  if [ "$(snapshot_folder)" = server ]; then set -- -path ./.snapshot -prune -o "$@"; fi
+  find . -xdev "$@" 2>/dev/null
+}
 
 # Prints one path of the volume's data, or nothing if the volume holds no data.
 first_entry() {
-  find . -mindepth 1 ! -path ./lost+found ! -path "./$TRIAL_FILE" ! -path "./$RECORD" ! -path "./$RECORD/*" \
-    2>/dev/null | head -n 1
+  walk ! -path . ! -path ./lost+found ! -path "./$TRIAL_FILE" ! -path "./$RECORD" ! -path "./$RECORD/*" -print |
+    head -n 1
 }
 
-# Prints "absent", "empty" or "used". A lost+found that cannot be read, or that is no folder, counts as used.
+# Prints each path on one line.
+list_names() {
+  walk -print0 | tr '\n\000' '\002\n'
+}
+
+# Prints "absent", "empty" or "used". A lost+found that is no folder counts as used. So does one that cannot be read,
+# unless it looks as mkfs leaves it: it is root's, has no folder in it, and its time has no fraction of a second.
 lost_and_found() {
   if [ ! -e lost+found ] && [ ! -L lost+found ]; then
     echo absent
-  elif [ -d lost+found ] && [ ! -L lost+found ] && [ -z "$(ls -A lost+found 2>&1)" ]; then
+  elif [ ! -d lost+found ] || [ -L lost+found ]; then
+    echo used
+  elif [ -z "$(ls -A lost+found 2>&1)" ]; then
+    echo empty
+  elif [ ! -r lost+found ] && stat -c '%u %h %y' lost+found | grep -q '^0 2 .*\.000000000 '; then
     echo empty
   else
     echo used
@@ -23,12 +62,16 @@ lost_and_found() {
 }
 
 used_kb() {
-  du -sk . 2>/dev/null | cut -f 1
+  if [ "$(snapshot_folder)" = server ]; then
+    walk ! -path . -prune -exec du -sk {} + | awk -f "$WORK/sum.awk"
+  else
+    du -sk . 2>/dev/null | cut -f 1
+  fi
 }
 
 # Prints the sum of the link counts of all names that share their file with another name.
 count_links() {
-  find . ! -type d -links +1 -exec stat -c %h {} + 2>/dev/null | awk -f "$WORK/sum.awk"
+  walk ! -type d -links +1 -exec stat -c %h {} + | awk -f "$WORK/sum.awk"
 }
 
 # Prints "yes" on ext4, XFS and Btrfs, which keep inode numbers and set ctime on every write and rename.
@@ -57,9 +100,9 @@ list_files() {
   local side="$1" reserved line_break
   reserved=$(printf '*[\001\002]*')
   line_break=$(printf '*\n*')
-  find . -xdev -name "$reserved" -prune \
+  walk -name "$reserved" -prune \
     -o -name "$line_break" -prune -exec sh "$WORK/list-line-breaks.sh" "$reserved" "$SEP$side" {} + \
-    -o -type f -exec stat -c "$(stamp_format "$side")" {} + 2>/dev/null
+    -o -type f -exec stat -c "$(stamp_format "$side")" {} +
 }
 
 # Prints the path and the stamp of each file of at least $2 bytes that has one name, for the side $1. The sectors that
@@ -89,4 +132,9 @@ time_direct_read() {
   began=$(now_ms)
   dd if="$path" of=/dev/null bs="$block" count="$most" iflag=direct 2>/dev/null || return
   echo "$1 $(($(now_ms) - began)) $((size < block * most ? size : block * most)) 0"
+}
+
+# Prints a number that changes whenever the processes in the file "watched" do some work. See watchdog.sh.
+activity() {
+  cat /proc/[0-9]*/stat 2>/dev/null | awk -v asker=$$ -v folder="$WORK" -f "$WORK/activity.awk"
 }

@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import { tolerate } from '../../../lab/api/client.ts';
 import { POD } from '../../harness/index.ts';
 import { enforceRestricted, PROBE_POD } from '../../support/admission.ts';
@@ -43,6 +44,18 @@ const withTwin = andThen(idle({ storageClassName: 'files', accessModes: ['ReadWr
 const toolsGo = (lab) => expectToolsGone(lab);
 
 export const MOVE = [
+  {
+    id: 'class-needs-name',
+    when: 'the class names a Secret after the claim',
+    severity: 'error',
+    setUp: andThen(idle(), async (lab) => {
+      await lab.api.create({ kind: 'Secret', metadata: { name: 'data' }, stringData: { key: 'one' } });
+      return classWith(lab, { 'csi.storage.k8s.io/provisioner-secret-name': '${pvc.name}' });
+    }),
+    command: ({ more }) => `move pvc/data --class ${more} --dry-run`,
+    after: async (lab) =>
+      expect((await lab.api.list('Secret')).map(({ data }) => atob(data.key))).toEqual(['one', 'one']),
+  },
   {
     id: 'quicker-way',
     when: 'the driver has snapshots',

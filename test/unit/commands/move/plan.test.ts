@@ -161,7 +161,10 @@ describe('the claims', () => {
         Object.assign(claim.spec, { dataSource, dataSourceRef: dataSource });
       }),
     );
-    expect(temporary.metadata.annotations).toEqual({ 'team/key': 'one' });
+    expect(temporary.metadata.annotations).toEqual({
+      'team/key': 'one',
+      'team/folder': temporary.metadata.name,
+    });
     expect(temporary.spec).not.toHaveProperty('dataSource');
     for (const [claim, className] of [
       [successor, 'slow'],

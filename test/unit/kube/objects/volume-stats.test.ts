@@ -1,5 +1,10 @@
 import { expect, test } from 'vitest';
-import { inodesPercent, statsInSummary, usedPercent } from '../../../../src/kube/objects/volume-stats.ts';
+import {
+  inodesPercent,
+  isOfWholeFileSystem,
+  statsInSummary,
+  usedPercent,
+} from '../../../../src/kube/objects/volume-stats.ts';
 
 const pvcRef = { name: 'data', namespace: 'shop' };
 const percentsOf = (volume) =>
@@ -31,3 +36,18 @@ test.for([
 ])('%s', ([, volume, expected]) => {
   expect(percentsOf(volume)).toEqual(expected);
 });
+
+test.for([
+  ['a disk', 95, { csi: {} }, undefined, false],
+  ['a disk that has yet to grow', 60, { csi: {} }, undefined, false],
+  ['a folder of a large share', 900, { nfs: {} }, undefined, true],
+  ['a folder of a small node', 60, { local: {} }, undefined, true],
+  ['a local disk', 97, { local: {} }, undefined, false],
+  ["local-path's folder on a node of the same size", 97, { local: {} }, 'rancher.io/local-path', true],
+])(
+  'whether the figures of %s are those of a whole file system',
+  ([, capacityBytes, spec, provisioner, expected]) => {
+    const metadata = { annotations: { 'pv.kubernetes.io/provisioned-by': provisioner } };
+    expect(isOfWholeFileSystem({ capacityBytes }, 100, { metadata, spec })).toBe(expected);
+  },
+);
