@@ -21,7 +21,7 @@ export class Drops {
 
   failure(what: string, cause: string): Failure {
     return new Failure(`${what} lost its connection ${this.inAll} times. ${cause}`, [
-      'Check the network, and whether a proxy in front of the API server limits WebSockets.',
+      'Check the network, whether a proxy in front of the API server limits WebSockets, and whether a mount hangs.',
     ]);
   }
 }

@@ -6,7 +6,7 @@ import { Drops } from './drops.ts';
 import { LinkedPod, type PlacedPod } from './linked-pod.ts';
 import { removeOurs, type RunOptions } from './pod-life.ts';
 import { showProgress } from './pod-log.ts';
-import { meaningOfExit } from './protocol.ts';
+import { COPY_EXIT, meaningOfExit } from './protocol.ts';
 import { relayCalls, SessionEnded } from './relay-calls.ts';
 
 type Outcome = { message: string | undefined } | { dropped: string };
@@ -58,12 +58,12 @@ async function relayToTheEnd(
 async function attempt(from: PlacedPod, to: PlacedPod, options: RunOptions, drops: Drops): Promise<Outcome> {
   const [sender, receiver] = await startBoth(from, to, options);
   const over = new AbortController();
-  void showProgress(
+  const shown = showProgress(
     to.pod,
     { ...to.context, report: (...said) => from.context.report(...said) },
     over.signal,
   );
-  const trouble = await relayToTheEnd(sender, receiver, drops).finally(() => {
+  const trouble = await Promise.race([relayToTheEnd(sender, receiver, drops), shown]).finally(() => {
     over.abort();
     sender.close();
     receiver.close();
@@ -71,6 +71,9 @@ async function attempt(from: PlacedPod, to: PlacedPod, options: RunOptions, drop
   const { ending } = receiver.watch;
   if (ending?.exitCode === 0) return { message: ending.message };
   if (sender.watch.ending && !sender.wasDropped) throw await sender.failure(options.what);
+  // The cause may be this process, as on a laptop that has slept. So what was copied is kept for a resume.
+  if (trouble === 'stalled' || ending?.exitCode === COPY_EXIT.stalled)
+    throw new Failure(`${options.what} failed: ${meaningOfExit(COPY_EXIT.stalled)}.`);
   if (sender.wasDropped || receiver.wasDropped)
     return { dropped: trouble?.message ?? 'A pod heard nothing more.' };
   if (!(trouble instanceof StreamLost)) throw await receiver.failure(options.what);

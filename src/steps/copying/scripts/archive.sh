@@ -6,17 +6,11 @@ export TAR_OPTIONS=--no-unquote
 
 # Runs a command on the $1 bytes that the plugin sends.
 in_volume() {
-  local length="$1" status
+  local length="$1" status pid
   shift
-  # An empty lost+found belongs to its file system. find leaves out the path in SKIPPED.
-  SKIPPED=/
-  if [ "$PASS" = send ]; then
-    cd "$SOURCE" || return
-    if [ "$(lost_and_found)" = empty ]; then SKIPPED=./lost+found; fi
-  else
-    cd "$TARGET" || return
-  fi
+  if [ "$PASS" = send ]; then cd "$SOURCE"; else cd "$TARGET"; fi || return
   take "$length" | {
+    read -r pid _ 2>/dev/null </proc/self/stat && echo "$pid" >>"$WORK/watched"
     ("$@")
     status=$?
     # A connection that is closed while it has unread bytes is reset, and the exit status would be lost.
@@ -36,9 +30,17 @@ despite_changes() {
   rm "$errors"
 }
 
+# Runs find, and fails if it cannot read something. A file server's snapshots are no data, nor is the empty lost+found
+# of a volume that is sent.
+find_data() {
+  if [ "$(snapshot_folder)" = server ]; then set -- -path ./.snapshot -prune -o "$@"; fi
+  if [ "$PASS" = send ] && [ "$(lost_and_found)" = empty ]; then set -- -path ./lost+found -prune -o "$@"; fi
+  despite_changes find . "$@"
+}
+
 # Prints the metadata and the path of everything. No path has two slashes in a row, so they can end a record.
 list_entries() {
-  despite_changes find . -path "$SKIPPED" -prune -o -exec stat -c '%f %u %g %Y %s %b %h %d:%i %t %T %n//' {} +
+  find_data -exec stat -c '%f %u %g %Y %s %b %h %d:%i %t %T %n//' {} +
 }
 
 # sha256sum prints the names that match this pattern in different ways, depending on whose it is.
@@ -47,13 +49,13 @@ odd_names() {
 }
 
 list_checksums() {
-  despite_changes find . -path "$SKIPPED" -prune -o -type f ! -path "$(odd_names)" -exec sha256sum {} +
+  find_data -type f ! -path "$(odd_names)" -exec sha256sum {} +
 }
 
 # Prints each symbolic link and its target, and each file with an odd name and its checksum. A NUL ends each field.
 list_singly() {
   # shellcheck disable=SC2016 # The inner shell expands these.
-  despite_changes find . -path "$SKIPPED" -prune -o '(' -type l -o -type f -path "$(odd_names)" ')' -exec sh -c '
+  find_data '(' -type l -o -type f -path "$(odd_names)" ')' -exec sh -c '
     for path; do
       printf "%s\0" "$path"
       if [ -L "$path" ]; then readlink "$path"; else sha256sum <"$path"; fi || failed=1
@@ -74,13 +76,15 @@ list_abilities() {
 }
 
 list_attributes() {
-  despite_changes getfattr --absolute-names -R -P -h -d -e hex -m '^(user|system|security)\.' .
+  find_data -exec getfattr --absolute-names -h -d -e hex -m '^(user|system|security)\.' {} +
 }
 
 # Prints a count and a name for each kind of attribute. rsync cannot show them, but it tells which its filter hides.
 count_attributes() {
-  rsync --dry-run --recursive --links --xattrs --xattrs --filter='-x /**' --debug=filter1 ./ "$WORK/nowhere/" \
-    >"$WORK/hidden" 2>"$WORK/complaints"
+  set -- --dry-run --recursive --links --xattrs --xattrs --filter='-x /**' --debug=filter1
+  if [ "$(snapshot_folder)" = server ]; then set -- "$@" --exclude=/.snapshot; fi
+  if [ "$(lost_and_found)" = empty ]; then set -- "$@" --exclude=/lost+found; fi
+  rsync "$@" ./ "$WORK/nowhere/" >"$WORK/hidden" 2>"$WORK/complaints"
   # The status 24 says that files have vanished.
   case $? in 0 | 24) ;; *) cat "$WORK/complaints" >&2 && return 1 ;; esac
   sed -n 's/^.sender. hiding xattr \(.*\) because of pattern .*/\1/p' "$WORK/hidden" |

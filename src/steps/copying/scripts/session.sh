@@ -8,8 +8,20 @@ export LC_ALL=C TZ=UTC
 # Renews the pod's lease; see link.sh.
 rm -f "$WORK/expired"
 
-# The plugin takes a silent connection for dead, and a load balancer may close it.
-while sleep 10 2>/dev/null; do echo >&2; done >/dev/null &
+# The plugin takes a silent connection for dead, and a load balancer may close it. A session on a volume falls silent
+# if it does no work for STALL_SECONDS, as on a mount that hangs. A pass has its own watchdog for that.
+beat() {
+  local idle=0 before='' now
+  while sleep 10 2>/dev/null; do
+    if [ "$1" = in_volume ] && [ -r /proc/self/stat ]; then
+      now=$(activity 2>/dev/null)
+      if [ "$now" = "$before" ]; then idle=$((idle + 10)); else idle=0 before=$now; fi
+    fi
+    [ "$idle" -gt "${STALL_SECONDS:-$idle}" ] || echo >&2
+  done
+}
+
+beat "$1" >/dev/null &
 heartbeat=$!
 trap 'kill "$heartbeat"' EXIT
 
