@@ -14,10 +14,14 @@ import { keepNoStaleVolume, restoreAgain } from './snapshot-recovery.ts';
 import { verifyAgain } from './verify-again.ts';
 
 /** Deletes the copy pods of an earlier run. They would keep the old volume mounted, and a sender pod never exits. */
-function removalOfCopyPods({ state, stamp }: RecoveryContext): PlannedStep[] {
+function removalOfCopyPods({ state, stamp }: RecoveryContext, { steps }: RevisedPlan): PlannedStep[] {
+  // A pod that holds a node has steps of its own. This deletion would be repeated just before the stop.
+  const holders = steps.flatMap((step) =>
+    step.action === 'create' && step.stage === 'prepare' ? step.manifest : [],
+  );
   return all(state, 'Pod').flatMap((pod) => {
     const made = stampOf(pod, stamp)?.made;
-    if (!made || !mayHoldVolumes(pod)) return [];
+    if (!made || !mayHoldVolumes(pod) || holders.includes(made)) return [];
     return { action: 'delete', stage: 'prepare', object: refOf(pod), made, wait: true };
   });
 }
@@ -44,6 +48,6 @@ export const recoverMove: WorkloadRecovery = async (context, revised, inputs) =>
   verifyAgain(context, revised);
   restoreAgain(context, revised);
   // Only a resume needs this: the plan of a rollback already deletes the copy pods.
-  revised.steps.unshift(...removalOfCopyPods(context));
+  revised.steps.unshift(...removalOfCopyPods(context, revised));
   return swaps;
 };
