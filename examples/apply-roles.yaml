@@ -46,6 +46,8 @@ rules:
     }
   - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
   - { apiGroups: [''], resources: [resourcequotas], verbs: [list, watch] }
+  - { apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
   # The journal, and the key of a copy over the network.
   - { apiGroups: [''], resources: [configmaps], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [''], resources: [secrets], verbs: [get, list, create, delete] }
@@ -53,7 +55,6 @@ rules:
   - { apiGroups: [''], resources: [services, serviceaccounts, limitranges, events], verbs: [list] }
   - { apiGroups: [''], resources: [pods/log, namespaces], verbs: [get] }
   - { apiGroups: [apps], resources: [daemonsets], verbs: [list] }
-  - { apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list] }
   - { apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list] }
   - { apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list] }
   - { apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list] }

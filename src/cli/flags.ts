@@ -139,7 +139,7 @@ export const stoppingFlags = {
   ...rollbackFlag,
   'source-paused': Flags.boolean({
     summary:
-      'Confirm that you have paused any Argo CD, Flux, Fleet or k3s source that the plugin cannot pause.',
+      'Confirm that you have paused any operator, or Argo CD, Flux, Fleet or k3s source, that the plugin cannot pause.',
   }),
 };
 

@@ -1,12 +1,15 @@
 import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
-import { refOf, sameRef, type Ref } from '../kube/objects/kinds.ts';
+import { refOf, sameRef, type Ref, kindName } from '../kube/objects/kinds.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
+import { Failure } from '../lib/errors.ts';
+import { textAt } from '../lib/json.ts';
+import { definitionOf } from '../steps/index.ts';
+import { operatorFor } from '../storage/owners/operators.ts';
+import { differOnlyInPause } from '../storage/owners/pause.ts';
 import { generatorOf, inventoryOf } from '../storage/owners/sources.ts';
 import { objectsWritten } from './plan/objects.ts';
 import type { PublicPlan } from './plan/plan.ts';
-import { textAt } from '../lib/json.ts';
-import { definitionOf } from '../steps/index.ts';
 
 const NAMESPACE_FIELDS = [
   ['spec', 'claimRef', 'namespace'],
@@ -53,4 +56,13 @@ export async function servesNamespace(
 export function onlyPauses({ steps, undo }: PublicPlan, reconciler: KubeObject): boolean {
   const others = [...steps, ...undo].filter((step) => !definitionOf(step).onlyPauses);
   return !objectsWritten(others).some((object) => sameRef(object, refOf(reconciler)));
+}
+
+/**
+ * An operator may act in every namespace, and with rights that the author of a journal lacks. So its resource is never
+ * created, deleted or edited, but only paused. `draft` is absent for a creation or a deletion.
+ */
+export function assertOperatorOnlyPaused(object: KubeObject, draft?: KubeObject): void {
+  if (operatorFor(object) && !(draft && differOnlyInPause(object, draft)))
+    throw new Failure(`${kindName(object)} belongs to an operator, so it may be paused but not changed.`);
 }

@@ -203,7 +203,10 @@ export class Runner {
     try {
       await this.window.guard(steps, this.contextFor(this.current), work);
     } catch (error) {
-      if (error instanceof Postponed) this.recorder.cancelDowntime();
+      if (!(error instanceof Postponed)) throw error;
+      this.recorder.cancelDowntime();
+      for (const step of this.input.ahead.filter((one) => definitionOf(one).runsOnPostponing?.(one)))
+        await definitionOf(step).run(step, this.contextFor(this.current));
       throw error;
     }
   }

@@ -13,7 +13,7 @@ import { isExclusive, putStamp, stampOf, type Stamp } from '../storage/stamp.ts'
 import { findConflict } from './journal/conflicts.ts';
 import { deleteJournal } from './journal/delete.ts';
 import { Fenced, type JournalLock } from './journal/lock.ts';
-import { onlyPauses, servesNamespace } from './namespace-scope.ts';
+import { onlyPauses, servesNamespace, assertOperatorOnlyPaused } from './namespace-scope.ts';
 
 /** Conflicts with controllers are temporary. This many in a row mean that something else is wrong. */
 const MAX_CONFLICTS = 100;
@@ -54,6 +54,7 @@ export class Writer {
       const wantsStamp = this.stampsOnFirstTouch || stamp === true || (changed && isExclusive(live));
       const stamping = this.takesStamp(live) && (stamped ? stamped.epoch < this.stamp.epoch : wantsStamp);
       if (!changed && !stamping) return live;
+      assertOperatorOnlyPaused(live, draft);
       await this.assertInScope(live);
       if (stamping) {
         await this.assertNoConflict(live);
@@ -72,6 +73,7 @@ export class Writer {
   ): Promise<KubeObject | undefined> {
     return this.attempt(target, undefined, async (live) => {
       if (!(await confirm(live))) return undefined;
+      assertOperatorOnlyPaused(live);
       await this.assertInScope(live);
       if (!live.metadata.deletionTimestamp)
         await this.cluster.delete(await this.safeToDelete(live, propagation === 'Orphan'), propagation);
@@ -105,6 +107,7 @@ export class Writer {
     const { names, labels } = this.lock.progress;
     const object = withLabels(fillManifest(manifest, lookUp(names)), labels);
     delete object.metadata.managedFields;
+    assertOperatorOnlyPaused(object);
     if (this.isOutsideNamespace(object)) {
       if (object.kind !== 'PersistentVolumeClaim' || !(await this.isOnOurVolume(object)))
         throw new Failure(

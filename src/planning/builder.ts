@@ -7,6 +7,7 @@ import {
   type PlannedStep,
   type RollbackStep,
   type Stage,
+  type PlannedStepOf,
 } from '../engine/plan/plan.ts';
 import type { Request } from '../engine/plan/request.ts';
 import { kindName, KINDS, refOf, sameRef, targetOf, type Ref } from '../kube/objects/kinds.ts';
@@ -73,6 +74,7 @@ export class PlanBuilder {
   private readonly lastRollbackSteps: RollbackStep[] = [];
   private readonly objects: Plan['objects'] = {};
   private readonly handBack: Ref[] = [];
+  private readonly finishers: ((steps: PlannedStep[]) => void)[] = [];
   private phases?: { forward: number; rollback: number; from: Stage };
 
   constructor(
@@ -115,11 +117,31 @@ export class PlanBuilder {
     this.phases = { forward: 0, rollback: 0, from: 'stop' };
   }
 
+  /** Adds a step at the start of its stage, outside any phase. */
+  addFirst(stage: Stage, step: Step): void {
+    this.steps.unshift({ ...step, stage });
+  }
+
+  /** Has `finisher` add what depends on all the other steps, once those are known. */
+  atEnd(finisher: (steps: PlannedStep[]) => void): void {
+    this.finishers.push(finisher);
+  }
+
+  /** The unpauses, in the order in which they run within a stage. */
+  get unpauses(): PlannedStepOf<'unpause'>[] {
+    return [...this.steps.toReversed(), ...this.lastSteps].filter((step) => step.action === 'unpause');
+  }
+
   /** What stays paused until `finish`. */
   get leftPaused(): Ref[] {
-    return this.steps
-      .flatMap((step) => (step.action === 'unpause' && step.stage === 'finish' ? [step.object] : []))
-      .reverse();
+    return this.unpauses.filter(({ stage }) => stage === 'finish').map(({ object }) => object);
+  }
+
+  /** Moves an unpause to the very end of `finish`. */
+  unpauseLast(unpause: PlannedStepOf<'unpause'>): void {
+    for (const steps of [this.steps, this.lastSteps].filter((some) => some.includes(unpause)))
+      steps.splice(steps.indexOf(unpause), 1);
+    this.add('finish', unpause, { last: true });
   }
 
   /** Records that the plan changes the object, so that its server-side apply managers get their fields back later. */
@@ -169,6 +191,7 @@ export class PlanBuilder {
   }
 
   build(title: string): Plan {
+    for (const finisher of this.finishers.splice(0)) finisher([...this.steps, ...this.lastSteps]);
     const { request, subject, namespace, locks, handBack, mounts, notes, undoWarnings, objects } = this;
     const findings = bySeverity(distinctBy(this.findings, (finding) => JSON.stringify(finding)));
     const having = (action: string): PlannedStep[] => this.steps.filter((step) => step.action === action);

@@ -3,9 +3,11 @@ import { targetOf } from '../kube/objects/kinds.ts';
 import type { ImmutableField } from '../kube/objects/statefulsets.ts';
 import type { ClaimTemplate, StatefulSet } from '../kube/objects/types.ts';
 import { isRunning, recordStopped } from '../kube/objects/workloads.ts';
-import { withClaimTemplates, withFieldsOf } from '../storage/manifests/statefulsets.ts';
 import { sameJson } from '../lib/json.ts';
+import { withClaimTemplates, withFieldsOf } from '../storage/manifests/statefulsets.ts';
 import { setOwners, type PlanBuilder } from './builder.ts';
+import { notOperated } from './checks/operators.ts';
+import { haveOperatorFollow } from './operators.ts';
 import { lockWorkload } from './retention.ts';
 import { withManagersOf } from './transfer.ts';
 
@@ -53,6 +55,8 @@ export function prepareRecreation(
   statefulSet: StatefulSet,
   { templates, changes, stopped = false }: Templates,
 ): { fresh: Manifest; old: Manifest } {
+  if (changes) builder.findings.push(...notOperated(statefulSet));
+  else haveOperatorFollow(builder, state, statefulSet, templates);
   lockWorkload(builder, state, statefulSet);
   keepOwnerReferences(builder, state, statefulSet);
   const before = withClaimTemplates(

@@ -1,17 +1,22 @@
 import { all, named, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, sameRef, targetOf } from '../kube/objects/kinds.ts';
-import { isUp } from '../kube/objects/pods.ts';
+import { isUp, claimsOf } from '../kube/objects/pods.ts';
 import { workloadKey, type Disk } from '../kube/objects/release.ts';
 import { serviceSelects } from '../kube/objects/selectors.ts';
 import { isStatefulSet } from '../kube/objects/statefulsets.ts';
 import type { Custom, Service, Workload, StatefulSet, ClaimTemplate } from '../kube/objects/types.ts';
 import { templateClaims } from '../kube/objects/volumes.ts';
-import { isAllReady, mountsDisks, servingOf } from '../kube/objects/workloads.ts';
+import { isAllReady, mountsDisks, servingOf, podSpecOf } from '../kube/objects/workloads.ts';
 import type { Step, StepOf } from '../steps/index.ts';
 import { fingerprintToStop } from '../storage/fingerprint.ts';
 import { autoscalersOf, pauseKeda } from './autoscalers.ts';
 import type { PlanBuilder } from './builder.ts';
+import { claimsToKeepFree } from './checks/cron-jobs.ts';
+import { notOperated } from './checks/operators.ts';
 import { checkRestart, type Restart } from './checks/restart.ts';
+import { type ClaimChanges, holdCronJobs } from './cron-jobs.ts';
+import { removeFinishedPods } from './finished-pods.ts';
+import { pauseOperator } from './operators.ts';
 import { pauseSources, type PauseOptions } from './pause.ts';
 import { onlyReplicaOn, addOutageOfReplica, replicasOwning } from './replica-outage.ts';
 import { lockWorkload } from './retention.ts';
@@ -35,6 +40,8 @@ export interface Downtime extends Restart, PauseOptions {
    * a node can reach. It waits for them even if they are down now, and fails if they stay down.
    */
   mends?: Workload[];
+  /** The volumes go to claims in another namespace, which `bindings` then names. */
+  leavesNamespace?: boolean;
   /** All replicas stop, even if the disks are those of one. */
   stopsAllReplicas?: boolean;
   /**
@@ -160,12 +167,44 @@ interface Prepared {
   spared?: StatefulSet;
 }
 
+function claimChangesOf(
+  state: ClusterState,
+  { claims, disks, bindings, leavesNamespace }: Downtime,
+): ClaimChanges {
+  const after = leavesNamespace ? [] : Object.entries(bindings);
+  const staying = after.map(([name]) => name);
+  const renames = claims.flatMap(({ metadata: { name }, spec }): [string, string][] => {
+    const successor = after.find(([, volume]) => volume === spec.volumeName)?.[0];
+    return successor && !staying.includes(name) ? [[name, successor]] : [];
+  });
+  return { claims: claimsToKeepFree(state, disks), staying, renames: new Map(renames) };
+}
+
+/** Keeps CronJobs, operators and finished pods out of the way. */
+function holdOtherUsers(
+  builder: PlanBuilder,
+  state: ClusterState,
+  downtime: Downtime,
+  stopped: Workload[],
+): void {
+  const changes = claimChangesOf(state, downtime);
+  // An operation that replaces its workload refuses an operator by itself.
+  for (const workload of downtime.replacement ? [] : stopped) {
+    const isRepointed = claimsOf(podSpecOf(workload)).some((claim) => changes.renames.has(claim));
+    if (isRepointed) builder.findings.push(...notOperated(workload));
+    else pauseOperator(builder, state, workload);
+  }
+  holdCronJobs(builder, state, changes, downtime.sourcePaused);
+  removeFinishedPods(builder, state);
+}
+
 /** Adds the checks, pauses and locks that come before any pod is stopped. */
 export function prepareDowntime(builder: PlanBuilder, state: ClusterState, downtime: Downtime): Prepared {
   const { workloads, claims, volumes, disks, replacement } = downtime;
   const stopped = workloads.filter((workload) => replacement ?? mountsDisks(workload, disks));
   if (!replacement) builder.findings.push(...checkRestart(state, downtime, stopped));
   const reconcilers = pauseSources(builder, state, [...workloads, ...claims, ...volumes], downtime);
+  holdOtherUsers(builder, state, downtime, stopped);
   const volumeNames = volumes.map(({ metadata }) => metadata.name);
   for (const workload of workloads) {
     pauseKeda(builder, autoscalersOf(state, workload));

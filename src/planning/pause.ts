@@ -1,16 +1,9 @@
-import {
-  cannotPause,
-  rollingSync,
-  setNotFound,
-  stillReconciling,
-  syncInProgress,
-  vouchedFor,
-} from './checks/pausing.ts';
-import { otherAppliers } from './checks/sources.ts';
+import type { Stage } from '../engine/plan/plan.ts';
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
-import { refOf, type Ref } from '../kube/objects/kinds.ts';
+import { refOf, type Ref, sameRef } from '../kube/objects/kinds.ts';
 import type { Custom, KubeObject } from '../kube/objects/types.ts';
 import type { Finding } from '../lib/findings.ts';
+import { valueAt } from '../lib/json.ts';
 import {
   exemptionOf,
   hasOwnRules,
@@ -20,11 +13,19 @@ import {
 } from '../storage/owners/application-set.ts';
 import { reconciliationOf } from '../storage/owners/flux.ts';
 import type { Source } from '../storage/owners/marks.ts';
+import { operatorFor } from '../storage/owners/operators.ts';
 import { recordToJoin } from '../storage/owners/pause.ts';
 import { allSourcesOf, findApplicationSet, generatorOf, reconcilerOf } from '../storage/owners/sources.ts';
-import type { Stage } from '../engine/plan/plan.ts';
-import { valueAt } from '../lib/json.ts';
 import type { PlanBuilder } from './builder.ts';
+import {
+  cannotPause,
+  rollingSync,
+  setNotFound,
+  stillReconciling,
+  syncInProgress,
+  vouchedFor,
+} from './checks/pausing.ts';
+import { otherAppliers } from './checks/sources.ts';
 
 function addPause(
   builder: PlanBuilder,
@@ -35,7 +36,15 @@ function addPause(
 ): void {
   const pause = { action: 'pause', object: refOf(object), ...(only && { only }) } as const;
   const unpause = { ...pause, action: 'unpause', was } as const;
-  builder.touches(object);
+  const earlier = builder.unpauses.find(
+    (one) => sameRef(one.object, pause.object) && one.only?.application === only?.application,
+  );
+  if (earlier) {
+    if (resumeAt === 'finish') earlier.stage = resumeAt;
+    return;
+  }
+  // No source sets the annotations that pause such an operator, so there is no field to hand back.
+  if (!operatorFor(object)?.deniesWritesMeanwhile) builder.touches(object);
   builder.add('prepare', pause);
   builder.add(resumeAt, unpause);
   builder.addRollback('prepare', pause, { since: 'stop' });

@@ -12,9 +12,12 @@ import {
   type RevisedPlan,
   type WorkloadRecovery,
 } from './context.ts';
+import { followCronJobs } from './cron-jobs.ts';
+import { followFinishedPods } from './finished-pods.ts';
 import { recoverReplicas } from './replicas.ts';
 import { followServices } from './services.ts';
 import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './statefulsets.ts';
+import { holdOperatorBack } from './unpausing.ts';
 import { recoverUsers } from './users.ts';
 
 /**
@@ -86,6 +89,9 @@ export async function planRecovery(
   followClaimTemplates(context, revised);
   followServices(context, revised);
   const swaps = await (inputs.recoverWorkloads ?? restartWhatUsesClaims)(context, revised, inputs);
+  followCronJobs(context, revised);
+  followFinishedPods(context, revised);
+  holdOperatorBack(context, revised);
   // This comes last, because it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);
   return { ...revised, steps: byStage(revised.steps), swaps };

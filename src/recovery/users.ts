@@ -19,6 +19,7 @@ import {
 import { error, warning } from '../lib/findings.ts';
 import { autoscalersOf } from '../planning/autoscalers.ts';
 import { repointing } from '../planning/repoint.ts';
+import { operatingOwnerOf } from '../storage/owners/operators.ts';
 import { allSourcesOf } from '../storage/owners/sources.ts';
 import { traitsOf } from '../storage/traits.ts';
 import {
@@ -78,7 +79,7 @@ function canAlsoRestart(context: RecoveryContext, workload: Workload): boolean {
     wantedBindings(context).some(({ claim }) => claim.namespace === plan.namespace) &&
     allSourcesOf(state, workload).every(({ kind }) => kind === 'Helm') &&
     !autoscalersOf(state, workload).some(({ kind }) => kind === 'ScaledObject') &&
-    !workload.metadata.ownerReferences?.some(({ controller }) => controller)
+    !operatingOwnerOf(workload)
   );
 }
 

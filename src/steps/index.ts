@@ -3,6 +3,8 @@ import { adoptVolume } from './adopt-volume.ts';
 import { awaitAttributes, setAttributes } from './attributes.ts';
 import { awaitAdoption } from './await-adoption.ts';
 import { awaitCapacity } from './await-capacity.ts';
+import { awaitJobs } from './await-jobs.ts';
+import { awaitOwner } from './await-owner.ts';
 import { awaitRelease } from './await-release.ts';
 import { awaitReplica } from './await-replica.ts';
 import { awaitSnapshot } from './await-snapshot.ts';
@@ -11,6 +13,7 @@ import { confirmCopy } from './confirm-copy.ts';
 import { copyBySnapshot } from './copy-by-snapshot.ts';
 import { copy } from './copy.ts';
 import { create } from './create.ts';
+import { deleteFinished } from './delete-finished.ts';
 import { deleteScratch } from './delete-scratch.ts';
 import { deleteSnapshots } from './delete-snapshots.ts';
 import { awaitDeletion, deleteVolume } from './delete-volume.ts';
@@ -24,6 +27,7 @@ import { clearProof, proveDisk, tryProof } from './prove-disk.ts';
 import { rebind } from './rebind.ts';
 import { removeRecord } from './remove-record.ts';
 import { redescribe } from './replace-volume.ts';
+import { repoint } from './repoint.ts';
 import { retire, skipSuccessor } from './retire.ts';
 import { returnSpare } from './return-spare.ts';
 import { roll } from './roll.ts';
@@ -43,6 +47,8 @@ const DEFINITIONS = {
   'await-attributes': awaitAttributes,
   'await-capacity': awaitCapacity,
   'await-deletion': awaitDeletion,
+  'await-jobs': awaitJobs,
+  'await-owner': awaitOwner,
   'await-release': awaitRelease,
   'await-replica': awaitReplica,
   'await-snapshot': awaitSnapshot,
@@ -54,6 +60,7 @@ const DEFINITIONS = {
   create,
   'create-twin': createTwin,
   delete: deleteObject,
+  'delete-finished': deleteFinished,
   'delete-scratch': deleteScratch,
   'delete-snapshots': deleteSnapshots,
   'delete-volume': deleteVolume,
@@ -68,6 +75,7 @@ const DEFINITIONS = {
   'remove-record': removeRecord,
   'remove-twin': removeTwin,
   'replace-volume': redescribe,
+  repoint,
   retire,
   'return-spare': returnSpare,
   roll,

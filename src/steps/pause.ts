@@ -15,8 +15,17 @@ import {
   type Exemption,
 } from '../storage/owners/application-set.ts';
 import { askFluxToConfirm } from '../storage/owners/flux.ts';
-import { holdPause, isPaused, pauseField, pauseRecordOf, releasePause } from '../storage/owners/pause.ts';
+import { operatorFor } from '../storage/owners/operators.ts';
+import {
+  holdPause,
+  isPaused,
+  pauseField,
+  pauseRecordOf,
+  releasePause,
+  setPauseCommand,
+} from '../storage/owners/pause.ts';
 import { awaitFlux } from './shared/flux.ts';
+import { awaitPauseSeen } from './shared/pause-seen.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 const APPLICATION_REFRESH = ['metadata', 'annotations', 'argocd.argoproj.io/refresh'];
@@ -35,11 +44,6 @@ const unpauseSchema = z.strictObject({
   /** The value before the pause, for the kubectl equivalent. A run restores the value recorded on the object. */
   was: z.unknown(),
 });
-
-function patchCommand(object: Ref, value: unknown): Advice[] {
-  const patch = pauseField(object)[0].reduceRight<unknown>((inner, key) => ({ [key]: inner }), value ?? null);
-  return [shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify(patch)}`];
-}
 
 function exemptionCommand(set: Ref, exemption: Exemption, change: 'add' | 'remove'): Advice[] {
   const patch = JSON.stringify(exemptionPatches(exemption)[change]);
@@ -77,7 +81,9 @@ async function exempt(set: Ref, application: string, context: StepContext): Prom
  * that annotation, it has read the pause.
  */
 async function pauseAndSettle(object: Ref, context: StepContext): Promise<void> {
+  let isNew = false;
   let live = await context.change(object, (draft) => {
+    isNew ||= !isPaused(draft);
     const isReconciled = draft.kind === 'Application' && valueAt(draft, ['status', 'reconciledAt']);
     if (isReconciled && !isPaused(draft))
       setAt(draft, APPLICATION_REFRESH, valueAt(draft, APPLICATION_REFRESH) ?? 'normal');
@@ -85,6 +91,7 @@ async function pauseAndSettle(object: Ref, context: StepContext): Promise<void> 
     holdPause(draft, context.stamp.journal);
   });
   if (live) await awaitFlux(live, context);
+  if (live) await awaitPauseSeen(live, isNew, context);
   if (!valueAt(live, APPLICATION_REFRESH)) return;
   // Polled, so that no right to watch Applications is needed. A controller that does not run starts no sync either.
   const deadline = Date.now() + REFRESH_MS;
@@ -98,11 +105,14 @@ async function pauseAndSettle(object: Ref, context: StepContext): Promise<void> 
 
 export const pause = defineStep(pauseSchema, {
   describe: ({ object, only }) =>
-    only ? `Make ${kindName(object)} allow a pause of ${only.application}` : `Pause ${kindName(object)}`,
+    only
+      ? `Make ${kindName(object)} allow a pause of ${only.application}`
+      : `${object.kind === 'CronJob' ? 'Suspend' : 'Pause'} ${kindName(object)}`,
   kubectl: ({ object, only }) =>
-    only ? exemptionCommand(object, only, 'add') : patchCommand(object, pauseField(object)[1]),
+    only ? exemptionCommand(object, only, 'add') : [setPauseCommand(object, pauseField(object)[1])],
   writes: ({ object }) => [writing('patch', object)],
-  reads: ({ object, only }) => (only ? watching([object.kind], object.namespace) : []),
+  reads: ({ object, only }) =>
+    (only ?? operatorFor(object)?.hasSeenPause) ? watching([object.kind], object.namespace) : [],
   async isDone({ object, only }, { cluster, stamp }) {
     const live = await cluster.get(object);
     if (!live) return true;
@@ -121,9 +131,11 @@ export const pause = defineStep(pauseSchema, {
 
 export const unpause = defineStep(unpauseSchema, {
   describe: ({ object, only }) =>
-    only ? `Make ${kindName(object)} manage all of ${only.application} again` : `Unpause ${kindName(object)}`,
+    only
+      ? `Make ${kindName(object)} manage all of ${only.application} again`
+      : `${object.kind === 'CronJob' ? 'Resume' : 'Unpause'} ${kindName(object)}`,
   kubectl: ({ object, only, was }) =>
-    only ? exemptionCommand(object, only, 'remove') : patchCommand(object, was),
+    only ? exemptionCommand(object, only, 'remove') : [setPauseCommand(object, was)],
   writes: ({ object }) => [writing('patch', object)],
   reads: () => [],
   async isDone({ object, only }, { cluster, stamp }) {
@@ -133,9 +145,13 @@ export const unpause = defineStep(unpauseSchema, {
       ? !holdsExemption(live, only.application, stamp.journal)
       : !pauseRecordOf(live)?.by.includes(stamp.journal);
   },
-  preview: ({ only, was }, draft) =>
-    only ? removeRule(draft, only.application) : setAt(draft, pauseField(draft)[0], was),
+  preview({ only, was }, draft) {
+    if (only) removeRule(draft, only.application);
+    // The dry run of a rollback comes while the StatefulSet still has the larger size.
+    else if (!operatorFor(draft)?.deniesWritesMeanwhile) setAt(draft, pauseField(draft)[0], was);
+  },
   onlyPauses: true,
+  runsOnPostponing: ({ object }) => object.kind === 'CronJob',
   async run({ object, only }, context) {
     const { journal } = context.stamp;
     const live = await context.change(object, (draft) =>

@@ -171,6 +171,8 @@ export interface StepDefinition<S> {
   estimateMs?(step: S, context: StepContext): number | undefined;
   /** Takes back what the step has prepared for an outage that the end of the window has prevented. */
   postpone?(step: S, context: StepContext): Promise<void>;
+  /** Whether the step also runs when an outage is postponed, which may be for days. A resume does its reverse again. */
+  runsOnPostponing?(step: S): boolean;
   /** The step is skipped in a run that neither scales nor swaps anything. */
   onlyForRestart?: boolean;
   /** The step only pauses or unpauses a controller, so it may write to one in another namespace. */

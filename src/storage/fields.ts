@@ -18,6 +18,7 @@ function targetSchema<const K extends Kind>(kinds: K[]) {
 
 export const anyTarget = targetSchema(Object.keys(KINDS) as Kind[]);
 export const claimTarget = targetSchema(['PersistentVolumeClaim']);
+export const cronJobTarget = targetSchema(['CronJob']);
 export const podTarget = targetSchema(['Pod']);
 export const statefulSetTarget = targetSchema(['StatefulSet']);
 export const workloadTarget = targetSchema(['Deployment', 'StatefulSet']);

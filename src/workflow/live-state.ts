@@ -1,18 +1,23 @@
-import { isPlaceholder } from '../storage/placeholders.ts';
+import { objectsWritten } from '../engine/plan/objects.ts';
+import type { PublicPlan } from '../engine/plan/plan.ts';
+import { ignoreStatus } from '../kube/client/api-error.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { kindName, ref, refKey } from '../kube/objects/kinds.ts';
 import { isParked, isUp } from '../kube/objects/pods.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
-import { objectsWritten } from '../engine/plan/objects.ts';
-import type { PublicPlan } from '../engine/plan/plan.ts';
 import { distinctBy } from '../lib/lists.ts';
 import type { StartedWorkload } from '../steps/step.ts';
+import { operatorFor } from '../storage/owners/operators.ts';
+import { pauseRecordOf } from '../storage/owners/pause.ts';
+import { isPlaceholder } from '../storage/placeholders.ts';
 
 export interface LiveState {
   /** `none` for an operation that stops nothing. */
   application: 'up' | 'down' | 'none';
   workloads: { workload: string; replicas: number; ready: number; parked: boolean; absent?: true }[];
   volumes: { volume: string; phase: string; policy?: string; claim?: string }[];
+  /** The plan's CronJobs and operators' resources that an operation keeps paused. Absent if there is none. */
+  paused?: string[];
 }
 
 async function volumeState(cluster: Cluster, name: string): Promise<LiveState['volumes'][number]> {
@@ -36,6 +41,15 @@ async function orphansOf(
     parked: false,
     absent: true,
   };
+}
+
+async function pausedAmong(cluster: Cluster, { steps }: PublicPlan): Promise<string[] | undefined> {
+  const objects = steps
+    .flatMap((step) => (step.action === 'pause' ? step.object : []))
+    .filter((object) => object.kind === 'CronJob' || operatorFor(object));
+  const live = await Promise.all(objects.map((object) => ignoreStatus([403], cluster.get(object))));
+  const paused = live.flatMap((object) => (object && pauseRecordOf(object) ? kindName(object) : []));
+  return paused.length > 0 ? paused : undefined;
 }
 
 /** Where the application and its data are now. */
@@ -64,5 +78,5 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
     else workloads.push(orphans);
   }
   const application = named.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
-  return { application, workloads, volumes };
+  return { application, workloads, volumes, paused: await pausedAmong(cluster, plan) };
 }

@@ -10,7 +10,7 @@ import type { Verification, ObservedWorkload } from '../steps/step.ts';
 import type { LiveState } from './live-state.ts';
 import type { Report } from './report.ts';
 
-export function describeState({ application, workloads, volumes }: LiveState): string[] {
+export function describeState({ application, workloads, volumes, paused = [] }: LiveState): string[] {
   const counts = workloads.map(
     ({ workload, ready, replicas, parked }) =>
       `${workload} ${parked ? 'is parked' : `has ${ready}/${replicas} Ready`}`,
@@ -28,6 +28,9 @@ export function describeState({ application, workloads, volumes }: LiveState): s
       const binding = !claim ? phase : `${phase}, ${phase === 'Bound' ? 'to' : 'reserved for'} ${claim}`;
       return `${volume} is ${binding}${policy ? `, with policy ${policy}` : ''}.`;
     }),
+    ...paused.map(
+      (object) => `${object} is still ${object.startsWith('cronjob/') ? 'suspended' : 'paused'}.`,
+    ),
   ];
 }
 
@@ -78,6 +81,7 @@ const ADVISED_BEFOREHAND = new Set([
   'older-data',
   'other-namespace',
   'other-replicas',
+  'pods-deleted',
   'rollout-paused',
   'rollout-unfinished',
   'scratch-volumes',

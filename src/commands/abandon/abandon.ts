@@ -27,7 +27,13 @@ import { findOperation } from '../../workflow/find-operation.ts';
 import { confirm, confirmAndRun } from '../../workflow/operate.ts';
 import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
-import { stepsToAbandon, stepsToMendClaims, stepToRestore, type AbandonContext } from './plan.ts';
+import {
+  stepsToAbandon,
+  stepsToMendClaims,
+  stepToRestore,
+  type AbandonContext,
+  stepsToRestoreOwners,
+} from './plan.ts';
 
 async function prepareAbandon(
   session: Session,
@@ -53,6 +59,8 @@ async function prepareAbandon(
   for (const step of stepsToAbandon(context))
     if (step.action === 'set-policy' || (await isAllowed([step]))) steps.push(step);
   if (mends) steps.push(...mending);
+  const owners = stepsToRestoreOwners(context);
+  if (await isAllowed(owners)) steps.push(...owners);
   const restores = mends ? restoration : undefined;
   const lost = mends || first.length > 0 ? undefined : restoration;
   const keepsWrites = hasServed(journal, context) && !journal.progress.discardsWrites;

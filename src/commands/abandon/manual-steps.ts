@@ -2,7 +2,7 @@ import { deletionCommand } from '../../engine/plan/deletion-command.ts';
 import type { Intent } from '../../engine/plan/intent.ts';
 import { claimIn, type Binding } from '../../engine/plan/outcome.ts';
 import { isBefore, type PlannedStepOf } from '../../engine/plan/plan.ts';
-import { named, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { named, volumeOf, all } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref, refOf } from '../../kube/objects/kinds.ts';
 import { isParked, PARKING_GATE } from '../../kube/objects/pods.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
@@ -15,6 +15,7 @@ import { reversed } from '../../planning/builder.ts';
 import { howToScaleDown } from '../../planning/checks/workload.ts';
 import { repointing } from '../../planning/repoint.ts';
 import { findAnywhere, findLive, type RecoveryContext } from '../../recovery/context.ts';
+import { repointsToday, unpauseOf } from '../../recovery/cron-jobs.ts';
 import { isReplacement } from '../../recovery/sides.ts';
 import { setsHiddenValues, type Edit } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
@@ -22,6 +23,7 @@ import { noteOnMark } from '../../steps/prove-disk.ts';
 import { isDescribed } from '../../storage/description.ts';
 import { fingerprintToStop } from '../../storage/fingerprint.ts';
 import { exemptionOf, isExempt } from '../../storage/owners/application-set.ts';
+import { isHeldBy } from '../../storage/owners/pause.ts';
 import { findApplicationSet, allSourcesOf } from '../../storage/owners/sources.ts';
 import { retirementOf } from '../../storage/retirement.ts';
 import { splitJournal } from '../../storage/stamp.ts';
@@ -75,6 +77,7 @@ class ManualSteps {
       ...binding,
       ...this.deleteLeftoverClaims(),
       ...repointing,
+      ...this.repointCronJobs(),
       ...this.switchSettings(),
       ...this.pointAutoscalers(),
       ...this.start(own.filter((workload) => !isRunning(workload) || toStop.includes(workload))),
@@ -280,6 +283,13 @@ class ManualSteps {
       : [];
   }
 
+  private repointCronJobs(): Advice[] {
+    const { state, plan } = this.context;
+    return all(state, 'CronJob')
+      .flatMap((cronJob) => repointsToday({ ...this.context, rollingBack: this.toOriginal }, cronJob))
+      .flatMap((step) => definitionOf(step).kubectl(step, plan.namespace));
+  }
+
   /** The ConfigMaps and Services that a migration changes while no pod runs. */
   private switchSettings(): Advice[] {
     const { plan, reached } = this.context;
@@ -344,12 +354,18 @@ function unpauseCommands({ plan, state }: RecoveryContext, step: PlannedStepOf<'
 function leftProtected(context: RecoveryContext): Advice[] {
   const { intent, protection } = context;
   const suspended = Object.entries(protection).filter(([, { retention }]) => retention);
-  const unpausing = intent.pauses.unpauses.flatMap((step) => unpauseCommands(context, step));
+  // A resume may have suspended CronJobs that the plan does not name.
+  const cronJobs = all(context.state, 'CronJob').filter((one) => isHeldBy(one, context.stamp.journal));
+  const resuming = cronJobs.flatMap((one) => unpauseCommands(context, unpauseOf(one)));
+  const unpausing = intent.pauses.unpauses
+    .filter(({ object }) => object.kind !== 'CronJob')
+    .flatMap((step) => unpauseCommands(context, step));
   return [
     ...suspended.map(
       ([name, { retention }]) =>
         `sts/${name} keeps its claims. Its retention policy was ${JSON.stringify(retention)}.`,
     ),
+    ...(resuming.length > 0 ? ['Once the application runs, resume:', ...resuming] : []),
     ...(unpausing.length > 0
       ? ['Last, once the source agrees with the cluster, unpause:', ...unpausing]
       : []),

@@ -44,6 +44,15 @@ export function stepToRestore(
     );
 }
 
+/** The steps that give a StatefulSet which has been created again its owners back, such as an operator's resource. */
+export function stepsToRestoreOwners({ plan }: AbandonContext): PlannedStep[] {
+  return plan.undo
+    .filter(
+      (step) => step.action === 'set-owners' && step.object.kind === 'StatefulSet' && step.add.length > 0,
+    )
+    .map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
+}
+
 /** The steps that create the Services which the operation has deleted, and not yet created again. */
 function stepsToRestoreServices({ intent, plan, state, rollingBack }: AbandonContext): PlannedStep[] {
   const gone = intent.workloads.services.filter((service) => !findLive(state, service));

@@ -5,7 +5,6 @@ import type { Claim, Deployment, KubeObject } from '../../kube/objects/types.ts'
 import { isShared } from '../../kube/objects/volumes.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { valueAt } from '../../lib/json.ts';
 import { mentioning } from '../../lib/shell.ts';
 import { freeToLeave, isForOneNode, nodeNamedBy } from '../../planning/conversion/same-node.ts';
 import { replacedClaims, type Conversion, type ConversionInput } from '../../planning/conversion/types.ts';
@@ -101,13 +100,6 @@ function keptWithOthers({ deployment, claims, catalog }: Case): [Claim, KubeObje
         !isWorkload(user) && user.metadata.ownerReferences?.some(({ controller }) => controller) === true;
       return [claim, [...new Set(users)].filter((user) => user !== deployment && !isOwned(user))];
     });
-}
-
-/** The CronJobs that `migrate` refuses to run beside, unless they are suspended. */
-export function cronJobsToSuspend(conversion: Case): KubeObject[] {
-  return keptWithOthers(conversion)
-    .flatMap(([, users]) => users)
-    .filter((user) => user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) !== true);
 }
 
 /** Applies the rule of `migrate` for a shared single-node claim now, before the files are rewritten. */

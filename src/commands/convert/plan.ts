@@ -14,12 +14,12 @@ import { rewrite, type Rewrite } from '../../yaml/rewrite.ts';
 import { hasErrors, type Finding } from '../../lib/findings.ts';
 import { setAt } from '../../lib/json.ts';
 import { Catalog } from './catalog.ts';
-import { checkDeployment, checkNeighbours, cronJobsToSuspend } from './checks.ts';
+import { checkDeployment, checkNeighbours } from './checks.ts';
 import { checkRewrite, patchesLeft } from './file-checks.ts';
 import { selectDeployments, shareOptions, type ConvertOptions } from './selection.ts';
 import { updateVolumes } from './volumes.ts';
 
-export type Converted = ConversionInput & Conversion & { cronJobsToSuspend: KubeObject[] };
+export type Converted = ConversionInput & Conversion;
 
 export interface ObjectConversion {
   converted: Converted[];
@@ -61,7 +61,7 @@ function convertOne(deployment: Deployment, catalog: Catalog, options: Conversio
   const converted = { ...input, ...planConversion(input, options) };
   const inFiles = { ...converted, catalog };
   const findings = [...converted.findings, ...checkNeighbours(inFiles)];
-  return { ...converted, findings, cronJobsToSuspend: cronJobsToSuspend(inFiles) };
+  return { ...converted, findings };
 }
 
 /** The autoscaler, pointed at the StatefulSet of this name. */

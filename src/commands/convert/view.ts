@@ -1,8 +1,7 @@
 import { findingsView } from '../../cli/views/findings-view.ts';
 import type { Screen } from '../../cli/views/screen.ts';
-import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
 import { bySeverity, type Finding } from '../../lib/findings.ts';
-import { groupBy } from '../../lib/lists.ts';
 import { shell, type Script, type Invocation } from '../../lib/shell.ts';
 import type { Rewrite } from '../../yaml/rewrite.ts';
 import type { Converted } from './plan.ts';
@@ -46,21 +45,8 @@ function migration(
   return shell`kubectl storage migrate ${args} --to ${to}`;
 }
 
-/** The migrations, between commands that suspend and resume the CronJobs that would have them refused. */
 function commandsToRun({ conversions }: ConvertOutcome, options: ConvertOptions): Invocation[] {
-  const byOverlay = groupBy(conversions, ({ folder = '' }) => [folder]);
-  return [...byOverlay.values()].flatMap((together) => {
-    const cronJobs = [...new Set(together.flatMap(({ converted }) => converted.cronJobsToSuspend))];
-    const suspending = (suspend: boolean): Invocation[] =>
-      cronJobs.map(
-        (one) => shell`kubectl patch ${kubectlArgs(one)} -p ${JSON.stringify({ spec: { suspend } })}`,
-      );
-    return [
-      ...suspending(true),
-      ...together.flatMap(({ converted, to }) => (to ? migration(converted, to, options) : [])),
-      ...suspending(false),
-    ];
-  });
+  return conversions.flatMap(({ converted, to }) => (to ? migration(converted, to, options) : []));
 }
 
 export function convertView(screen: Screen, outcome: ConvertOutcome, options: ConvertOptions): string[] {

@@ -33,6 +33,11 @@ export function canBeMigrated({ old, heir, isGuess, hasBegun, instead }: Success
   return isWorkload(old) && isWorkload(heir) && !isGuess && !hasBegun && instead !== undefined;
 }
 
+/** A migration points a CronJob at the claim's new name, so one that the new version points there too loses nothing. */
+function followsMigration({ old, instead }: Succession, all: Succession[]): boolean {
+  return old.kind === 'CronJob' && all.some((other) => canBeMigrated(other) && other.instead === instead);
+}
+
 /** The live workloads that cannot become their new version by an ordinary update. */
 export function needMigration({ release, claims, rejections }: Forecast): Workload[] {
   const successions = claims.flatMap((one) => one.successions);
@@ -179,9 +184,9 @@ class Findings {
     const { claim, successions, eventual } = forecast;
     const needed = this.remedies.leave?.includes(kindName(claim)) ? [] : successions;
     const isTaken = successions.some(({ old }) => this.isMigrated(old));
-    const blanked = needed.filter(
-      ({ old, isBlank, hasBegun }) => isBlank && (hasBegun ?? !this.isMigrated(old)),
-    );
+    const blanked = needed
+      .filter(({ old, isBlank, hasBegun }) => isBlank && (hasBegun ?? !this.isMigrated(old)))
+      .filter((one) => !followsMigration(one, successions));
     const lost =
       blanked.length > 0
         ? blanked.map((one) => this.blanking(forecast, one))

@@ -7,12 +7,15 @@ import { adviceToGoOn } from '../../engine/journal/summary.ts';
 import { directionOf } from '../../engine/run-plan.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { Refusal } from '../../lib/errors.ts';
+import { canonical } from '../../lib/json.ts';
+import { distinctBy } from '../../lib/lists.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
 import { reportEnd } from '../../workflow/ended.ts';
 import { findOperation } from '../../workflow/find-operation.ts';
 import { confirmAndRun } from '../../workflow/operate.ts';
 import { operationOf } from '../../workflow/operation.ts';
+import { ownerUnchanged } from './owner-check.ts';
 import { sourceNotReverted, sourceUnchanged } from './source-check.ts';
 
 /** Whether the operation, or its rollback, has left something for `finish`, or a `finish` was cut off. */
@@ -28,7 +31,8 @@ export async function prepareFinish(
 ): Promise<PreparedOperation> {
   const operation = await prepareRecovery(session, operationOf(journal), journal, 'finish', options);
   const check = journal.progress.undoReached ? sourceNotReverted : sourceUnchanged;
-  return { ...operation, findings: [...(await check(session.cluster, journal)), ...operation.findings] };
+  const found = await Promise.all([check, ownerUnchanged].map((one) => one(session.cluster, journal)));
+  return { ...operation, findings: [...distinctBy(found.flat(), canonical), ...operation.findings] };
 }
 
 async function finish(session: Session, words: string[], options: WriteOptions): Promise<number> {

@@ -44,7 +44,7 @@ function howToChange(source: Source, object: Ref, change: { helm: string; git: s
   ];
 }
 
-function sourceUnseen(source: string): Finding {
+export function sourceUnseen(source: string): Finding {
   const message = `${source} cannot be read from here. Go on only if the change is in it.`;
   return warning('source-unseen', '', message);
 }
@@ -100,8 +100,10 @@ export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promi
     step.action === 'delete' && step.stage === 'finish' ? [step.object] : [],
   );
   const operation = operationOf(journal);
-  const changed = objectsWritten(steps.filter((step) => operation.needsChangeInSource?.(step)));
-  const kinds = changed.some(({ kind }) => kind === 'Service') ? ['Service' as const] : [];
+  const changed = objectsWritten(
+    steps.filter((step) => step.action === 'repoint' || operation.needsChangeInSource?.(step)),
+  );
+  const kinds = (['Service', 'CronJob'] as const).filter((one) => changed.some(({ kind }) => kind === one));
   const state = await readClusterState(cluster, { namespace, kinds, targets: [...parked, ...changed] });
   const returned = originalIsBack(state, journal);
   if (returned.length > 0) return returned;

@@ -17,6 +17,7 @@ import {
   volumeHasUsableNode,
 } from '../../planning/checks/claims.ts';
 import { nameTaken } from '../../planning/checks/existence.ts';
+import { notOperated } from '../../planning/checks/operators.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
 import { rolloutUnfinished } from '../../planning/checks/restart.ts';
 import { volumeInSource } from '../../planning/checks/sources.ts';
@@ -248,6 +249,7 @@ function workloadCanChange(state: ClusterState, { original, replacement, transfe
   const pod = podSpecOf(replacement);
   const volumes = transfers.map(({ volume }) => volume);
   const findings = [
+    ...notOperated(original),
     ...workloadCanBeStopped(state, original, volumes),
     ...(isStatefulSet(original) ? rolloutUnfinished(original) : rolloutState(state, original)),
     ...(original.spec.replicas === 0

@@ -1,7 +1,6 @@
 // If the source already contains the replacement, its next sync would undo a rollback: it would start the replacement
 // on an empty claim, or beside the original. Part of the rollback then waits for `finish`.
 import { journalCommand } from '../../engine/plan/advice.ts';
-import type { Intent } from '../../engine/plan/intent.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, refOf, sameRef, targetOf, type Ref } from '../../kube/objects/kinds.ts';
@@ -17,6 +16,7 @@ import {
   type SourceReader,
 } from '../../recovery/context.ts';
 import { isReplacement } from '../../recovery/sides.ts';
+import { deferUnpausing } from '../../recovery/unpausing.ts';
 import { definitionOf, type Step } from '../../steps/index.ts';
 import { nameSource, type Source } from '../../storage/owners/marks.ts';
 import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners/sources.ts';
@@ -92,16 +92,6 @@ async function upgradeBack(
     `Next: upgrade ${nameSource(release)} with the values of revision ${old.number}, where CHART is ${old.chart} ${old.chartVersion}:`,
     script`values=$(${values}) && printf '%s\\n' "$values" | ${upgrade}`,
   ];
-}
-
-/** Takes the unpausing out of the rollback, and returns it as steps of `finish`. */
-function deferUnpausing({ pauses }: Intent, revised: RevisedPlan): PlannedStep[] {
-  const unpauses = pauses.leftForFinish;
-  const isDeferred = (step: PlannedStep): boolean =>
-    'object' in step &&
-    unpauses.some((one) => one.action === step.action && 'object' in one && sameRef(one.object, step.object));
-  revised.steps = revised.steps.filter((step) => !isDeferred(step));
-  return unpauses;
 }
 
 /** Leaves the replacement parked and its sources paused. Returns the steps that are left for `finish`. */

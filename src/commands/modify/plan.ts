@@ -19,6 +19,7 @@ import { pauseKeda, autoscalersOf } from '../../planning/autoscalers.ts';
 import { PlanBuilder, mountOf } from '../../planning/builder.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
+import { templateStaysWithOperator } from '../../planning/checks/operators.ts';
 import { rolloutUnfinished } from '../../planning/checks/restart.ts';
 import { otherAppliers, isReplacedByForce } from '../../planning/checks/sources.ts';
 import { workloadCanBeStopped } from '../../planning/checks/workload.ts';
@@ -30,6 +31,7 @@ import { protectClaim } from '../../planning/protect.ts';
 import { outermostSources, adviseSourceChange } from '../../planning/source-change.ts';
 import { hasAttributes } from '../../steps/attributes.ts';
 import { nameSource } from '../../storage/owners/marks.ts';
+import { templatesOnlyGrow } from '../../storage/owners/operators.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { attributesClassExists, checkModifications, templatesLeft } from './checks.ts';
 import { addRedescriptions } from './redescribe.ts';
@@ -52,6 +54,8 @@ interface Scope {
   restarting: Redescription[];
   /** The target, if it is a StatefulSet whose templates must change. */
   outdated?: StatefulSet;
+  /** The target, if its operator would not accept that change. */
+  kept?: StatefulSet;
   templatesOf: (statefulSet: StatefulSet) => ClaimTemplate[];
 }
 
@@ -67,13 +71,15 @@ function scopeOf(state: ClusterState, request: ModifyRequest): Scope {
   const statefulSet = target.kind === 'StatefulSet' ? named(state, target.kind, target.name) : undefined;
   const outdated =
     statefulSet && hasOutdatedTemplates(state, statefulSet, selected, request) ? statefulSet : undefined;
+  const kept = outdated && templatesOnlyGrow(outdated) ? outdated : undefined;
   return {
     request,
     modifications,
     restarting: modifications.filter((one): one is Redescription => one.described !== undefined),
-    outdated,
+    outdated: kept ? undefined : outdated,
+    kept,
     templatesOf: (one) =>
-      one === outdated ? templatesAsAsked(state, one, selected, request) : claimTemplatesOf(one),
+      one === outdated && !kept ? templatesAsAsked(state, one, selected, request) : claimTemplatesOf(one),
   };
 }
 
@@ -252,6 +258,7 @@ export function planModify(state: ClusterState, request: ModifyRequest): Plan {
   builder.findings.push(
     ...checkModifications(state, scope.modifications, request),
     ...templatesLeft(state, claims, request),
+    ...(scope.kept ? [templateStaysWithOperator(scope.kept)] : []),
   );
   if (claims.length > 0 || scope.outdated) addSteps(builder, state, scope);
   else if (claimsToModify(state, request).length > 0)

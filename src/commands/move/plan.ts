@@ -2,6 +2,7 @@ import { startingSteps, storageOf } from '../../engine/plan/outcome.ts';
 import { hasPhases, type Plan, type PublicPlan } from '../../engine/plan/plan.ts';
 import { named, usersOf, volumeOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
+import { claimTemplatesOf } from '../../kube/objects/statefulsets.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { classOfClaim, requestOf } from '../../kube/objects/volumes.ts';
 import { isRunning, mountsDisks } from '../../kube/objects/workloads.ts';
@@ -10,6 +11,7 @@ import { shell } from '../../lib/shell.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
+import { templateStaysWithOperator } from '../../planning/checks/operators.ts';
 import { canSpareReplicas } from '../../planning/checks/spare-replicas.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
@@ -23,6 +25,7 @@ import { adviseSourceChange, outermostSources } from '../../planning/source-chan
 import { isFinalPass } from '../../steps/index.ts';
 import { cleanupOfCommand } from '../../storage/cleanup-commands.ts';
 import { standingInFor } from '../../storage/manifests/claims.ts';
+import { templatesOnlyGrow } from '../../storage/owners/operators.ts';
 import { checkMove } from './checks.ts';
 import { attributesKept, copyMovesOf } from './claim-move.ts';
 import { holdNodes } from './hold-nodes.ts';
@@ -33,7 +36,7 @@ import type { Moving } from './replicas.ts';
 import { isPlaced, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { allReplicasStop, cannotRoll, rollableSet } from './rolling-checks.ts';
 import { addRollingSteps, podOfReplica } from './rolling.ts';
-import { claimsOfRequest, mustMove, outdatedTemplates, isAsAsked } from './scope.ts';
+import { claimsOfRequest, mustMove, outdatedTemplates, isAsAsked, askedOfTemplates } from './scope.ts';
 import { type ClaimMove, isBySnapshot, isByCopy, snapshotMovesOf } from './snapshot-move.ts';
 import { prepareSnapshots, notesOnSnapshots } from './snapshot-steps.ts';
 import { prepareCopies, swapVolumes, addFinalPass } from './steps.ts';
@@ -63,7 +66,7 @@ function outdatedSet(
     ? outdatedTemplates(
         statefulSet,
         moves.map(({ claim }) => claim),
-        request,
+        askedOfTemplates(statefulSet, request),
       )
     : [];
   return { statefulSet: templates.length > 0 ? statefulSet : undefined, templates };
@@ -130,9 +133,9 @@ function addSwaps(
   downtime: Downtime,
 ): { stopsAll: boolean } {
   const { statefulSet: outdated, templates } = outdatedSet(state, moves, request);
-  const templatesOf = ({ spec }: StatefulSet): ClaimTemplate[] =>
-    (spec.volumeClaimTemplates ?? []).map((one) =>
-      templates.includes(one) ? templateAsAsked(one, request) : one,
+  const templatesOf = (statefulSet: StatefulSet): ClaimTemplate[] =>
+    claimTemplatesOf(statefulSet).map((one) =>
+      templates.includes(one) ? templateAsAsked(one, askedOfTemplates(statefulSet, request)) : one,
     );
   const stopsPods = downtime.workloads.some(
     (workload) => isRunning(workload) && mountsDisks(workload, downtime.disks),
@@ -188,6 +191,8 @@ function addSteps(
       ? outermostSources(state, [...claims, ...pending, ...(statefulSet ? [statefulSet] : [])])
       : [];
   builder.findings.push(...checkMove(state, moves, request));
+  if (request.className ?? request.accessMode)
+    builder.findings.push(...workloads.filter(templatesOnlyGrow).map(templateStaysWithOperator));
   const { stopsAll } = addSwaps(builder, state, moves, request, {
     workloads,
     claims,

@@ -4,6 +4,7 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { sameJson } from '../../lib/json.ts';
+import { templatesOnlyGrow } from '../../storage/owners/operators.ts';
 import { awaitsRecopy } from './recopy.ts';
 import { isAskedFor, isTiedTo, nodesWithData } from './replicas.ts';
 import { isPlaced, NO_CLASS, targetsOf, type Choices, type MoveRequest } from './request.ts';
@@ -62,4 +63,11 @@ export function outdatedTemplates(
   return (statefulSet.spec.volumeClaimTemplates ?? []).filter(
     (template) => fromNode === undefined && isSelected(template) && !isAsAsked(template, choices),
   );
+}
+
+/** The part of the request that the StatefulSet's claim templates can take. Its claims get all of it. */
+export function askedOfTemplates<T extends Choices>(statefulSet: StatefulSet, choices: T): T {
+  return templatesOnlyGrow(statefulSet)
+    ? { ...choices, className: undefined, accessMode: undefined }
+    : choices;
 }

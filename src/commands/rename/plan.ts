@@ -11,6 +11,7 @@ import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { mountOf, PlanBuilder, reversed } from '../../planning/builder.ts';
 import { claimNameTaken } from '../../planning/checks/binding.ts';
+import { pinnedByPods } from '../../planning/checks/claim-deletion.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { quotaShortfall } from '../../planning/checks/quota.ts';
@@ -124,6 +125,7 @@ function deleteOldClaim(
     otherwise: 'may go back to the old name, on which no pod can start',
     finishing: source && !isUnseen ? `delete ${kindName(claim)}, which is Lost` : undefined,
   });
+  if (isUnseen && deletion) builder.findings.push(...pinnedByPods(state, claim, false));
   if (isUnseen)
     builder.notes.push(
       'Once Flux has synced that, delete the old claim, which is Lost:',
@@ -163,6 +165,7 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
       ...(replaced ? [diskOf(state, replaced.oldVolume, [request.to])] : []),
     ],
     mends: replaced ? workloads : [],
+    leavesNamespace: isLeaving,
     bindings: { [request.to]: volume.metadata.name },
     resumeAt: outermostSources(state, changed).length > 0 ? 'finish' : 'cleanup',
     sourcePaused: request.sourcePaused,

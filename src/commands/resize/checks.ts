@@ -15,8 +15,10 @@ import {
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
 import { type Invocation, shell } from '../../lib/shell.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
+import { operatorGrowsClaim } from '../../planning/checks/operators.ts';
 import { growthShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
 import { rolloutUnfinished } from '../../planning/checks/restart.ts';
+import { podsNaming } from '../../planning/checks/users.ts';
 import { workloadCanBeStopped } from '../../planning/checks/workload.ts';
 import { type ResizeRequest, resizeCommand } from './request.ts';
 
@@ -117,6 +119,7 @@ function claimsCanGrow(state: ClusterState, resize: Resize): Finding[] {
     ...growing.flatMap((claim) => [
       ...claimSettled(state, claim).filter(({ id }) => id !== 'resize-in-progress'),
       ...expandable(state, claim, resize),
+      ...operatorGrowsClaim(podsNaming(state, claim), claim),
       ...withinLimitRange(state, withRequest(claim, request.size)),
     ]),
     ...(shortfall ? [error('quota', kindName(request.target), message, 'Raise the quota first.')] : []),

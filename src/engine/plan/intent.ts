@@ -76,6 +76,8 @@ interface WorkloadIntent {
   isRolling: boolean;
   /** The workloads whose pod template gets another claim name. */
   repointed: Ref[];
+  /** The steps that give CronJobs the new name of a claim. */
+  repointedCronJobs: PlannedStepOf<'repoint'>[];
   deleted: Ref[];
   replacement?: Replacement;
   /** The edits of ConfigMaps and Services that are made while no pod runs. */
@@ -91,9 +93,9 @@ interface WorkloadIntent {
 }
 
 interface PauseIntent {
-  /** How each paused Argo CD, Flux or KEDA object is unpaused. */
+  /** How each paused CronJob, operator, or Argo CD, Flux or KEDA object is unpaused. */
   unpauses: PlannedStepOf<'unpause'>[];
-  /** The steps that are left for `finish`, and do nothing but unpause. */
+  /** The steps that are left for `finish`, and do nothing but unpause, or wait until an operator may be. */
   leftForFinish: PlannedStep[];
   /** The ApplicationSets in which one Application is exempted from syncing. */
   applicationSets: Ref[];
@@ -163,6 +165,7 @@ function workloadIntent(plan: PublicPlan): WorkloadIntent {
     awaitsReady: startingSteps(steps).some(({ awaitReady }) => awaitReady),
     isRolling: hasPhases(steps),
     repointed: edits.filter(isRepointing).map(({ object }) => object),
+    repointedCronJobs: only('repoint', steps),
     deleted: only('delete', steps)
       .map(({ object }) => object)
       .filter((object) => isWorkload(object)),
@@ -184,7 +187,9 @@ function workloadIntent(plan: PublicPlan): WorkloadIntent {
 function pauseIntent({ steps }: PublicPlan): PauseIntent {
   return {
     unpauses: only('unpause', steps),
-    leftForFinish: steps.filter((step) => step.stage === 'finish' && definitionOf(step).onlyPauses),
+    leftForFinish: steps.filter(
+      (step) => step.stage === 'finish' && (definitionOf(step).onlyPauses ?? step.action === 'await-owner'),
+    ),
     applicationSets: only('pause', steps).flatMap((step) => (step.only ? [step.object] : [])),
   };
 }

@@ -55,6 +55,20 @@ export function replacedClaims(plan: PublicPlan, rollingBack: boolean): string[]
   });
 }
 
+/** By its name before the run, the name after it of each claim whose volume stays in the plan's namespace. */
+export function claimRenames(plan: PublicPlan, rollingBack: boolean): Map<string, string> {
+  return renamesAmong(mountsInDirection(plan, rollingBack), plan.namespace);
+}
+
+export function renamesAmong(moves: { from: Mount; to: Mount }[], namespace: string): Map<string, string> {
+  const pairs = moves.flatMap((move): [string, string][] => {
+    const [from, to] = [claimIn(move.from, namespace), claimIn(move.to, namespace)];
+    const isRenamed = from?.namespace === namespace && to?.namespace === namespace && from.name !== to.name;
+    return isRenamed ? [[from.name, to.name]] : [];
+  });
+  return new Map(pairs);
+}
+
 /** The volumes that the plan leaves without a claim. `successor` is the volume that the claim gets instead. */
 export function displacedVolumes(plan: PublicPlan): { volume: string; claim: string; successor: string }[] {
   const mounts = mountsInDirection(plan, false);

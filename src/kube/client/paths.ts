@@ -31,6 +31,7 @@ export class Paths {
   async apiVersion(kind: Kind): Promise<string | undefined> {
     const group = apiGroup(KINDS[kind].apiVersion);
     if (kind === 'VolumeAttributesClass') return this.firstServing(kind, [`${group}/v1`, `${group}/v1beta1`]);
+    if (kind === 'PrometheusAgent') return this.firstServing(kind, [`${group}/v1`, `${group}/v1alpha1`]);
     if (!isAddOn(group)) return KINDS[kind].apiVersion;
     this.discovery ??= this.read<ApiGroupList>('/apis');
     return (await this.discovery).groups.find(({ name }) => name === group)?.preferredVersion.groupVersion;

@@ -1,6 +1,7 @@
 import { AUTOSCALER_KINDS } from './autoscalers.ts';
+import { jobHasEnded } from './jobs.ts';
 import type { Kind, Ref } from './kinds.ts';
-import { claimsOf, hasCondition } from './pods.ts';
+import { claimsOf } from './pods.ts';
 import { quantity } from './quantity.ts';
 import type { Disk, OtherDisk } from './release.ts';
 import type {
@@ -49,7 +50,9 @@ export interface ClusterState {
   objects: { [K in Kind]?: ObjectsByKind[K][] };
   /** Kinds that we were not allowed to read, which is not the same as there being none. */
   unreadable: Kind[];
-  /** The uids of claims' owners that are gone, are being deleted, or cannot be read. */
+  /** Whether we may not suspend CronJobs, or delete pods. Asked only where one of them names a claim. */
+  unwritable?: Kind[];
+  /** The uids of the owners of claims and StatefulSets that are gone, are being deleted, or cannot be read. */
   missingOwners?: string[];
   /** The owners of claims and workloads, and their owners, of any kind. Read only for a forecast. */
   ownersByUid?: Map<string, KubeObject>;
@@ -138,7 +141,7 @@ export function workloadsWhere(
 ): KubeObject[] {
   const isIndependent = ({ metadata }: KubeObject): boolean =>
     !metadata.ownerReferences?.some(({ kind }) => kind === 'Deployment' || kind === 'CronJob');
-  const jobs = all(state, 'Job').filter((job) => !hasCondition(job, 'Complete', 'Failed'));
+  const jobs = all(state, 'Job').filter((job) => !jobHasEnded(job));
   return [
     ...[
       ...all(state, 'Deployment'),

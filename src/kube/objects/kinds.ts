@@ -22,6 +22,7 @@ const inNamespace = scoped(true);
 const inCluster = scoped(false);
 
 export const KINDS: Record<Kind, KindInfo> = {
+  Alertmanager: inNamespace('monitoring.coreos.com/v1', 'alertmanagers', 'alertmanager'),
   Application: inNamespace('argoproj.io/v1alpha1', 'applications', 'application.argoproj.io'),
   ApplicationSet: inNamespace('argoproj.io/v1alpha1', 'applicationsets', 'applicationset.argoproj.io'),
   BackupConfiguration: inNamespace(
@@ -35,11 +36,13 @@ export const KINDS: Record<Kind, KindInfo> = {
   CronJob: inNamespace('batch/v1', 'cronjobs', 'cronjob'),
   DaemonSet: inNamespace('apps/v1', 'daemonsets', 'ds'),
   Deployment: inNamespace('apps/v1', 'deployments', 'deploy'),
+  Elasticsearch: inNamespace('elasticsearch.k8s.elastic.co/v1', 'elasticsearches', 'elasticsearch'),
   Event: inNamespace('v1', 'events', 'event'),
   HelmRelease: inNamespace('helm.toolkit.fluxcd.io/v2', 'helmreleases', 'helmrelease'),
   HorizontalPodAutoscaler: inNamespace('autoscaling/v2', 'horizontalpodautoscalers', 'hpa'),
   Ingress: inNamespace('networking.k8s.io/v1', 'ingresses', 'ingress'),
   Job: inNamespace('batch/v1', 'jobs', 'job'),
+  Kafka: inNamespace('kafka.strimzi.io/v1beta2', 'kafkas', 'kafka'),
   Kustomization: inNamespace('kustomize.toolkit.fluxcd.io/v1', 'kustomizations', 'kustomization'),
   LimitRange: inNamespace('v1', 'limitranges', 'limitrange'),
   Namespace: inCluster('v1', 'namespaces', 'namespace'),
@@ -50,6 +53,8 @@ export const KINDS: Record<Kind, KindInfo> = {
   Pod: inNamespace('v1', 'pods', 'pod'),
   PodDisruptionBudget: inNamespace('policy/v1', 'poddisruptionbudgets', 'pdb'),
   PreBackupPod: inNamespace('k8up.io/v1', 'prebackuppods', 'prebackuppod'),
+  Prometheus: inNamespace('monitoring.coreos.com/v1', 'prometheuses', 'prometheus'),
+  PrometheusAgent: inNamespace('monitoring.coreos.com/v1alpha1', 'prometheusagents', 'prometheusagent'),
   ReplicaSet: inNamespace('apps/v1', 'replicasets', 'rs'),
   ReplicationDestination: inNamespace(
     'volsync.backube/v1alpha1',
@@ -67,6 +72,7 @@ export const KINDS: Record<Kind, KindInfo> = {
   SnapshotGroup: inNamespace('gemini.fairwinds.com/v1', 'snapshotgroups', 'snapshotgroup'),
   StatefulSet: inNamespace('apps/v1', 'statefulsets', 'sts'),
   StorageClass: inCluster('storage.k8s.io/v1', 'storageclasses', 'storageclass'),
+  ThanosRuler: inNamespace('monitoring.coreos.com/v1', 'thanosrulers', 'thanosruler'),
   VerticalPodAutoscaler: inNamespace('autoscaling.k8s.io/v1', 'verticalpodautoscalers', 'vpa'),
   VolumeAttachment: inCluster('storage.k8s.io/v1', 'volumeattachments', 'volumeattachment'),
   VolumeAttributesClass: inCluster('storage.k8s.io/v1', 'volumeattributesclasses', 'volumeattributesclass'),

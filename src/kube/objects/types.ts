@@ -51,6 +51,7 @@ export type Workload = Deployment | StatefulSet;
 export type Custom = KubeObject & { spec?: unknown; status?: unknown };
 
 export interface ObjectsByKind {
+  Alertmanager: Custom;
   Application: Custom;
   ApplicationSet: Custom;
   BackupConfiguration: Custom;
@@ -60,11 +61,13 @@ export interface ObjectsByKind {
   CronJob: CronJob;
   DaemonSet: Resource<k8s.V1DaemonSet, WithTemplate<k8s.V1DaemonSetSpec>>;
   Deployment: Deployment;
+  Elasticsearch: Custom;
   Event: Resource<k8s.CoreV1Event>;
   HelmRelease: Custom;
   HorizontalPodAutoscaler: Custom;
   Ingress: KubeObject;
   Job: Job;
+  Kafka: Custom;
   Kustomization: Custom;
   LimitRange: Resource<k8s.V1LimitRange, Wire<k8s.V1LimitRangeSpec>>;
   Namespace: KubeObject;
@@ -75,6 +78,8 @@ export interface ObjectsByKind {
   Pod: Pod;
   PodDisruptionBudget: Resource<k8s.V1PodDisruptionBudget, Wire<k8s.V1PodDisruptionBudgetSpec>>;
   PreBackupPod: Custom;
+  Prometheus: Custom;
+  PrometheusAgent: Custom;
   ReplicaSet: Resource<k8s.V1ReplicaSet, WithTemplate<k8s.V1ReplicaSetSpec>>;
   ReplicationDestination: Custom;
   ReplicationSource: Custom;
@@ -88,6 +93,7 @@ export interface ObjectsByKind {
   SnapshotGroup: Custom;
   StatefulSet: StatefulSet;
   StorageClass: StorageClass;
+  ThanosRuler: Custom;
   VerticalPodAutoscaler: Custom;
   VolumeAttachment: Attachment;
   VolumeAttributesClass: Resource<k8s.V1VolumeAttributesClass>;

@@ -1,7 +1,7 @@
 import { journalCommand } from '../../engine/plan/advice.ts';
 import { definitionToStart, volumeAsReplaced } from '../../engine/plan/objects.ts';
 import { bindingsOf, startingSteps, storageOf } from '../../engine/plan/outcome.ts';
-import { isDowntime, type Plan, type PlannedStep } from '../../engine/plan/plan.ts';
+import { isDowntime, type PlannedStep } from '../../engine/plan/plan.ts';
 import { all, allWorkloads, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { belongsTo, isParked, isReady, isUp } from '../../kube/objects/pods.ts';
@@ -26,19 +26,14 @@ import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../../storage/
 import { isPlaceholder } from '../../storage/placeholders.ts';
 import { retirementOf } from '../../storage/retirement.ts';
 import { isTarget, splitJournal, stampOf, type Stamp } from '../../storage/stamp.ts';
-import { claimDeletable } from './claim-deletion.ts';
+import { claimDeletable, pinnedByPods } from './claim-deletion.ts';
 import { volumeHasUsableNode } from './claims.ts';
+import { claimsToKeepFree, noJobsAhead, cronJobsAsPlanned } from './cron-jobs.ts';
+import { operatorsStayPaused } from './operators.ts';
+import type { Remainder } from './remainder.ts';
 import { checkSharedStorage } from './shared-storage.ts';
 import { otherUsers } from './users.ts';
 import { referencesExist } from './workload.ts';
-
-/** What is left of an operation that is under way. */
-export interface Remainder {
-  plan: Plan;
-  steps: PlannedStep[];
-  stamp: Stamp;
-  rollingBack: boolean;
-}
 
 /** Whether any of the steps takes down a workload that is up. */
 export function stopsRunning(state: ClusterState, steps: PlannedStep[]): boolean {
@@ -186,7 +181,7 @@ function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[
     const isDeletion =
       step.action === 'delete' && step.stage === 'swap' && step.object.kind === 'PersistentVolumeClaim';
     const claim = isDeletion ? named(state, 'PersistentVolumeClaim', step.object.name) : undefined;
-    return claim ? claimDeletable(state, claim, true) : [];
+    return claim ? [...pinnedByPods(state, claim, true, steps), ...claimDeletable(state, claim, true)] : [];
   });
 }
 
@@ -313,8 +308,10 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   const pods = noNewUsers(state, remainder, disks).filter(
     (user) => !workloads.some((one) => sameJson(one, user)),
   );
+  const kept = claimsToKeepFree(state, disks);
   const risks = [
     ...pods,
+    ...noJobsAhead(state, remainder, kept),
     ...checkSharedStorage(state, steps, remainder.rollingBack).filter(({ severity }) => severity === 'error'),
     ...[
       podsCanStart,
@@ -331,6 +328,8 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
     ...stillUnbound(state, remainder),
     ...volumesAsPlanned(state, remainder),
     ...workloads,
+    ...cronJobsAsPlanned(state, remainder, kept),
+    ...operatorsStayPaused(state, steps),
     // If the application is already down, these risks are only warnings, because refusing would keep it down. The run
     // still waits for any pod that uses a disk.
     ...(stopsRunning(live, steps) ? risks : risks.map(asWarning)),

@@ -1,12 +1,13 @@
 import { all, named, workloadsUsing, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { controllerOf, cronJobOf, jobOf } from '../../kube/objects/jobs.ts';
 import { kindName, kubectlArgs, refOf } from '../../kube/objects/kinds.ts';
 import { belongsTo, claimsOfPod, isReady, mayHoldVolumes } from '../../kube/objects/pods.ts';
 import type { Claim, KubeObject, Pod } from '../../kube/objects/types.ts';
 import { isShared } from '../../kube/objects/volumes.ts';
 import { error, info, warning, type Finding } from '../../lib/findings.ts';
-import { valueAt } from '../../lib/json.ts';
 import { shell, mentioning, type Advice } from '../../lib/shell.ts';
 import { retainFirst } from './being-deleted.ts';
+import { operatorOwnsPod } from './operators.ts';
 
 export function podsNaming(state: ClusterState, claim: Claim): Pod[] {
   return all(state, 'Pod').filter((pod) => claimsOfPod(pod).includes(claim.metadata.name));
@@ -17,8 +18,10 @@ function isOf(pod: Pod, workloads: KubeObject[]): boolean {
 }
 
 function howToStop(user: KubeObject): Advice {
-  if (user.kind === 'CronJob') return shell`kubectl patch ${kubectlArgs(user)} -p {"spec":{"suspend":true}}`;
   if (user.kind === 'Job') return shell`kubectl wait --for=condition=Complete ${kubectlArgs(user)}`;
+  const controller = user.kind === 'Pod' ? controllerOf(user) : undefined;
+  if (controller && !['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'].includes(controller.kind))
+    return `Stop it through ${kindName(controller)}, which would start it again if it were deleted.`;
   if (user.kind === 'Pod') return shell`kubectl delete ${kubectlArgs(user)}`;
   return `Take the claim out of ${kindName(user)}, or delete it.`;
 }
@@ -30,7 +33,7 @@ interface Change {
   keepsName?: boolean;
 }
 
-/** Reports the claim's users other than the workloads that the plan stops. */
+/** Reports the claim's users other than the workloads that the plan stops. `cron-jobs.ts` judges CronJobs and their Jobs. */
 export function otherUsers(
   state: ClusterState,
   claim: Claim,
@@ -39,24 +42,24 @@ export function otherUsers(
 ): Finding[] {
   const workloads = workloadsUsing(state, claim).filter((workload) => !stopped.includes(workload));
   const pods = podsNaming(state, claim).filter(
-    (pod) => mayHoldVolumes(pod) && !isOf(pod, [...stopped, ...workloads]),
+    (pod) =>
+      mayHoldVolumes(pod) &&
+      !isOf(pod, [...stopped, ...workloads]) &&
+      !cronJobOf(jobOf(pod, all(state, 'Job'))),
   );
-  return [...workloads, ...pods].map((user) => {
+  return [...workloads, ...pods].flatMap((user) => {
     if (isShared(claim) && !needsRelease)
       return info('claim-shared', kindName(claim), `${kindName(user)} uses it too, and goes on doing so.`);
-    if (user.kind === 'CronJob' && valueAt(user, ['spec', 'suspend']) === true) {
-      const fix = keepsName ? 'Resume it afterwards.' : 'Give it the new claim name before you resume it.';
-      const message = `It is suspended, and names ${kindName(claim)}.`;
-      return warning('cronjob-uses-claim', kindName(user), message, fix);
-    }
+    if (user.kind === 'CronJob') return [];
+    const operated = operatorOwnsPod(user, claim);
+    if (operated) return operated;
     const harm = !isShared(claim)
       ? 'could write beside the new pod'
       : keepsName
         ? 'would keep its volume from being released'
         : 'would lose it';
-    const id = user.kind === 'CronJob' ? 'cronjob-uses-claim' : 'claim-in-use';
     const fix = [...retainFirst(state, [claim]), howToStop(user)];
-    return error(id, kindName(claim), `${kindName(user)} uses it too, and ${harm}.`, fix);
+    return error('claim-in-use', kindName(claim), `${kindName(user)} uses it too, and ${harm}.`, fix);
   });
 }
 

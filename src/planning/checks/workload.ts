@@ -14,12 +14,6 @@ const LARGE_VOLUME_BYTES = quantity('100Gi');
 export function workloadCanBeStopped(state: ClusterState, workload: Workload, volumes: Volume[]): Finding[] {
   const findings: Finding[] = [];
   const pod = workload.spec.template.spec;
-  const controller = workload.metadata.ownerReferences?.find((owner) => owner.controller);
-  if (controller) {
-    const message = `The operator behind ${controller.kind} ${controller.name} (${controller.apiVersion}) owns it, and would undo the change.`;
-    const fix = `Make the change through ${kindName(controller)}, if its operator allows.`;
-    findings.push(error('controller-owned', kindName(workload), message, fix));
-  }
   if (workload.metadata.deletionTimestamp) {
     const fix = shell`kubectl storage retain ${kubectlArgs(workload)}`;
     findings.push(error('being-deleted', kindName(workload), 'It is being deleted.', fix));

@@ -1,13 +1,14 @@
+import type { PublicPlan } from '../../engine/plan/plan.ts';
 import { engineWrites, type RunPlan } from '../../engine/run-plan.ts';
 import { deniedAmong } from '../../kube/client/access.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { apiGroup, kindName, KINDS, refKey, type Kind, type Permission } from '../../kube/objects/kinds.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
-import { isReconciler } from '../../storage/owners/pause.ts';
-import type { PublicPlan } from '../../engine/plan/plan.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { shell } from '../../lib/shell.ts';
 import { definitionOf } from '../../steps/index.ts';
+import { operatorFor } from '../../storage/owners/operators.ts';
+import { isReconciler } from '../../storage/owners/pause.ts';
 
 /** The permission that `readClusterState` needs for this kind. */
 export function permissionToRead(kind: Kind, namespace: string): Permission {
@@ -32,7 +33,7 @@ function askToPause({ kind, name }: Permission, plan: PublicPlan | undefined): F
   const pause = plan?.steps.find(
     (step) => step.action === 'pause' && step.object.kind === kind && step.object.name === name,
   );
-  if (!pause || !name || !isReconciler({ kind })) return undefined;
+  if (!pause || !name || !(isReconciler({ kind }) || operatorFor({ kind }))) return undefined;
   const fix = [
     'Have it paused, and run this again:',
     ...definitionOf(pause).kubectl(pause, plan?.namespace ?? ''),

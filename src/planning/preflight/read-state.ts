@@ -12,16 +12,20 @@ import {
   usersOf,
   workloadsUsing,
 } from '../../kube/objects/cluster-state.ts';
+import { podSpecOfCronJob } from '../../kube/objects/jobs.ts';
 import { ref, refKey, refOf, type Kind, type Ref, sameRef } from '../../kube/objects/kinds.ts';
-import { mayHoldVolumes } from '../../kube/objects/pods.ts';
-import type { Claim, KubeObject, ObjectsByKind } from '../../kube/objects/types.ts';
+import { mayHoldVolumes, claimsOf } from '../../kube/objects/pods.ts';
+import type { Claim, KubeObject, ObjectsByKind, Workload } from '../../kube/objects/types.ts';
 import { claimsAtRisk } from '../../kube/objects/volumes.ts';
 import { claimNamed, usesClaim } from '../../kube/objects/workloads.ts';
+import { distinctBy } from '../../lib/lists.ts';
 import { podsNaming } from '../checks/users.ts';
 import { missingOwners } from '../../steps/shared/owners.ts';
 import { INSTANCE, isFlux, isPausable, sourcesOf } from '../../storage/owners/marks.ts';
+import { pausableOwnerOf, operatorFor } from '../../storage/owners/operators.ts';
 import { allSourcesOf, generatorOf, reconcilerOf } from '../../storage/owners/sources.ts';
 import { readOtherVolumes } from './other-volumes.ts';
+import { readUnwritable } from './unwritable.ts';
 
 /** Past this many, one list of the cluster's volumes is cheaper than a request for each. */
 const MAX_SINGLE_READS = 20;
@@ -97,10 +101,19 @@ class StateReader {
     await pLimit(MAX_SINGLE_READS).map(names, (name) => this.get(ref('PersistentVolume', name)));
   }
 
-  async owners(claims: Claim[]): Promise<void> {
-    const references = claims.flatMap(({ metadata }) => metadata.ownerReferences ?? []);
+  async owners(objects: KubeObject[]): Promise<void> {
+    const references = objects.flatMap(({ metadata }) => metadata.ownerReferences ?? []);
     const owners = new Map(references.map((owner) => [owner.uid, owner]));
     this.state.missingOwners = await missingOwners(this.cluster, [...owners.values()], this.state.namespace);
+  }
+
+  /** Only a plan that has to pause an operator needs its resource, and that plan says so if it is unreadable. */
+  async operatorResources(targets: Ref[]): Promise<KubeObject[]> {
+    const read = distinctBy(targets, refKey).map(async (target) => {
+      const resource = await ignoreStatus([403], this.cluster.get(target));
+      return resource ? this.keep(target.kind, Promise.resolve([resource])) : [];
+    });
+    return (await Promise.all(read)).flat();
   }
 
   /** Reads the Argo CD and Flux objects that manage these objects, and their own managers. */
@@ -179,9 +192,13 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));
   // The same goes for the data that a Pending claim waits for.
   const hasPending = scope.placesPods === true && claims.some(({ spec }) => !spec.volumeName);
+  const isTarget = (one: KubeObject): boolean => targets.some((target) => sameRef(target, refOf(one)));
+  const isInvolved = (one: Workload): boolean =>
+    isTarget(one) || claims.some(({ metadata }) => usesClaim(one, metadata.name));
   await Promise.all([
+    readUnwritable(cluster, state),
     reader.volumes([...volumeNames], isGone || hasPending || scope.allVolumes === true),
-    reader.owners(claims),
+    reader.owners([...claims, ...all(state, 'StatefulSet').filter(isInvolved)]),
   ]);
   const elsewhere = scope.targets.filter(isElsewhere).map((claim) => ignoreStatus([403], cluster.get(claim)));
   state.claimsElsewhere = (await Promise.all(elsewhere)).filter((claim) => claim !== undefined);
@@ -192,11 +209,24 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const workloads =
     isAwaited || scope.allClaims
       ? allWorkloads(state)
-      : [
-          ...allWorkloads(state).filter((one) => targets.some((target) => sameRef(target, refOf(one)))),
-          ...claims.flatMap((claim) => workloadsUsing(state, claim)),
-        ];
-  await reader.reconcilers([...workloads, ...claims, ...all(state, 'PersistentVolume')]);
+      : [...allWorkloads(state).filter(isTarget), ...claims.flatMap((claim) => workloadsUsing(state, claim))];
+  // A CronJob may name a claim that the operation is yet to create.
+  const isAtStake = (name: string): boolean => {
+    const claim = named(state, 'PersistentVolumeClaim', name);
+    return !claim || claims.includes(claim);
+  };
+  const cronJobs = all(state, 'CronJob').filter(
+    (one) => isTarget(one) || claimsOf(podSpecOfCronJob(one)).some(isAtStake),
+  );
+  const operated = scope.allClaims ? [] : workloads.flatMap((one) => pausableOwnerOf(one) ?? []);
+  const resources = await reader.operatorResources([...operated, ...targets.filter(operatorFor)]);
+  await reader.reconcilers([
+    ...workloads,
+    ...cronJobs,
+    ...resources,
+    ...claims,
+    ...all(state, 'PersistentVolume'),
+  ]);
   if (scope.readsOtherVolumes)
     Object.assign(state, await readOtherVolumes(cluster, namespace, all(state, 'PersistentVolume')));
   if (scope.readsStats) {

@@ -10,7 +10,9 @@ import { CannotResume, Failure, WindowEnded } from '../../lib/errors.ts';
 import { asWarning, hasErrors, type Finding } from '../../lib/findings.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { adviceText } from '../../lib/shell.ts';
-import { checkRemainder, stopsRunning, type Remainder } from '../checks/remaining-steps.ts';
+import type { Remainder } from '../checks/remainder.ts';
+import { checkRemainder, stopsRunning } from '../checks/remaining-steps.ts';
+import { operatorFor } from '../../storage/owners/operators.ts';
 import { isPlaceholder } from '../../storage/placeholders.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { checkComeback } from './other-pods.ts';
@@ -53,13 +55,15 @@ function storageTargets(plan: PublicPlan, { storage }: Intent): Ref[] {
 export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<ClusterState> {
   const intent = intentOf(plan);
   const { movesData } = intent.storage;
+  // A StatefulSet that has been created again does not name its owner until the clean-up.
+  const operated = intent.pauses.unpauses.map(({ object }) => object).filter(operatorFor);
   return readClusterState(cluster, {
     namespace: plan.namespace,
     kinds: [
       ...(movesData ? RESTART_KINDS : []),
       ...(intent.workloads.services.length > 0 ? ['Service' as const] : []),
     ],
-    targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets],
+    targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets, ...operated],
     readsOtherVolumes: movesData,
   });
 }

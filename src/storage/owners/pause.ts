@@ -1,7 +1,10 @@
+import { type Ref, kubectlArgs } from '../../kube/objects/kinds.ts';
 import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
-import { isRecord, listAt, parseJson, setAt, textAt, valueAt, type Path } from '../../lib/json.ts';
+import { isRecord, listAt, parseJson, setAt, textAt, valueAt, type Path, sameJson } from '../../lib/json.ts';
+import { type Invocation, shell } from '../../lib/shell.ts';
 import { isFlux } from './marks.ts';
+import { operatorFor } from './operators.ts';
 
 const PAUSED = `${OUR_PREFIX}paused`;
 
@@ -19,6 +22,8 @@ export function isReconciler({ kind }: { kind: string }): boolean {
 
 /** The field that pauses an object of this kind, and the value to set it to. */
 export function pauseField({ kind }: { kind: string }): [Path, unknown] {
+  const operator = operatorFor({ kind });
+  if (operator) return operator.pause;
   if (kind === 'Application') return [['spec', 'syncPolicy', 'automated'], null];
   if (kind === 'ScaledObject') return [['metadata', 'annotations', 'autoscaling.keda.sh/paused'], 'true'];
   if (kind === 'ResourceSet')
@@ -45,18 +50,63 @@ export function recordToJoin(object: KubeObject): PauseRecord | undefined {
   return { by: [], was: valueAt(object, pauseField(object)[0]) ?? null };
 }
 
+export function isHeldBy(object: KubeObject, journal: string): boolean {
+  return pauseRecordOf(object)?.by.includes(journal) ?? false;
+}
+
+function newerPauseOf(object: KubeObject): Path | undefined {
+  const annotation = operatorFor(object)?.newerPause;
+  return annotation ? ['metadata', 'annotations', annotation] : undefined;
+}
+
+/** This outlasts a record that is void, since whoever unpauses by hand may overlook the second annotation. */
+function hasAddedNewerPause({ metadata }: KubeObject): true | undefined {
+  return valueAt(parseJson(metadata.annotations?.[PAUSED]), ['addedNewer']) === true || undefined;
+}
+
 export function holdPause(object: KubeObject, journal: string): void {
   const record = recordToJoin(object);
   if (!record) return;
   const by = [...new Set([...record.by, journal])];
-  setAt(object, ['metadata', 'annotations', PAUSED], JSON.stringify({ ...record, by }));
+  const newer = newerPauseOf(object);
+  const addedNewer = newer && (hasAddedNewerPause(object) ?? valueAt(object, newer) !== 'true');
+  setAt(object, ['metadata', 'annotations', PAUSED], JSON.stringify({ ...record, by, addedNewer }));
   setAt(object, ...pauseField(object));
+  if (newer) setAt(object, newer, 'true');
 }
 
 export function releasePause(object: KubeObject, journal: string): void {
-  const record = pauseRecordOf(object);
+  const [record, newer, addedNewer] = [
+    pauseRecordOf(object),
+    newerPauseOf(object),
+    hasAddedNewerPause(object),
+  ];
   const by = record?.by.filter((other) => other !== journal) ?? [];
   if (record && by.length === 0) setAt(object, pauseField(object)[0], record.was);
-  const rest = by.length > 0 ? JSON.stringify({ ...record, by }) : undefined;
+  if (newer && addedNewer && by.length === 0) setAt(object, newer, undefined);
+  const rest = by.length > 0 ? JSON.stringify({ ...record, by, addedNewer }) : undefined;
   setAt(object, ['metadata', 'annotations', PAUSED], rest);
+}
+
+/** Whether two versions of an object are the same but for its pause, and for who manages its fields. */
+export function differOnlyInPause(a: KubeObject, b: KubeObject): boolean {
+  const [ofA, ofB] = [a, b].map((object) => {
+    const rest = structuredClone(object);
+    const paths = [pauseField(rest)[0], newerPauseOf(rest) ?? [], ['metadata', 'annotations', PAUSED]];
+    for (const path of [...paths, ['metadata', 'managedFields']]) setAt(rest, path, '');
+    return rest;
+  });
+  return sameJson(ofA, ofB);
+}
+
+/** The command that gives the pause field this value. */
+export function setPauseCommand(object: Ref, value: unknown): Invocation {
+  const [path, paused] = pauseField(object);
+  const newer = operatorFor(object)?.newerPause;
+  const fields = {
+    [String(path.at(-1))]: value ?? null,
+    ...(newer && { [newer]: value === paused ? 'true' : null }),
+  };
+  const patch = path.slice(0, -1).reduceRight<unknown>((inner, key) => ({ [key]: inner }), fields);
+  return shell`kubectl patch ${kubectlArgs(object)} --type=merge -p ${JSON.stringify(patch)}`;
 }

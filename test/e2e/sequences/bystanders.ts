@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { cronJob, expectCronJob } from '../support/cron-jobs.ts';
 import { diskOf, isUp } from './pods.ts';
 
 /** The ordinals of the only replicas that an operation may stop, or undefined if it may stop all. */
@@ -25,4 +26,16 @@ export async function watchBystanders(sequence, plan) {
     if (before.length === 0 || sequence.restarts !== restarts) return;
     expect(await serving(), "the other replicas' pods").toEqual(expect.arrayContaining(before));
   };
+}
+
+/** A CronJob on the claim of the first replica. It never starts a Job. */
+export async function addBystandingCronJob(sequence) {
+  const { claim } = sequence.app.disks.get(0);
+  sequence.cronJob = await sequence.lab.api.create(cronJob(claim));
+  sequence.note(`  a CronJob names pvc/${claim}`);
+}
+
+/** Asserts that it runs, on the claim that has the data now. The commands that `abandon` prints leave our annotation. */
+export async function expectCronJobFollows({ app, cronJob, lab, operations }) {
+  if (cronJob && !operations.wasAbandoned) await expectCronJob(lab, app.disks.get(0).claim);
 }

@@ -4,7 +4,7 @@ import { isScratch } from '../support/snapshot-moves.ts';
 import { makeRoom, recover, waysBack } from './advice.ts';
 import { Ailment } from './ailments.ts';
 import { Application } from './application.ts';
-import { watchBystanders } from './bystanders.ts';
+import { addBystandingCronJob, expectCronJobFollows, watchBystanders } from './bystanders.ts';
 import { COMMANDS } from './commands.ts';
 import { apply, manifestsOf } from './manifests.ts';
 import { meddle } from './meddling.ts';
@@ -26,6 +26,8 @@ export class Sequence {
   restarts = 0;
   /** The new user of the claim, while there is one. */
   reader;
+  /** The CronJob on the first claim, if the case has one. */
+  cronJob;
   /** Someone else's Available volume, while there is one. */
   spare;
   /** How many printed commands have been pasted. */
@@ -49,9 +51,10 @@ export class Sequence {
     this.transcript.note(line);
   }
 
-  async run({ steps, ending }) {
+  async run({ steps, ending, hasCronJob }) {
     try {
       await this.app.deploy();
+      if (hasCronJob) await addBystandingCronJob(this);
       for (const [index, step] of steps.entries()) await this.takeStep(step, index + 1);
       if (ending) await this.undoAll(ending);
     } catch (error) {
@@ -131,6 +134,7 @@ export class Sequence {
     Object.assign(this, { reshaping: false, discardsWrites: false });
     await this.expectSound({ already: result.code === 0 && meddlings === this.meddlings, intent });
     await attempt.expectBystanders();
+    await expectCronJobFollows(this);
     if (this.spare) await withdrawSpare(this);
     if (code === 0 && plan.undoes) expect(operation.state).toBe('rolled-back');
     await this.expectOutcome(plan, operation, code);

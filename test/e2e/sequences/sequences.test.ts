@@ -37,7 +37,7 @@ describe.skipIf(CANNOT_COPY).concurrent(`sequences of commands (SEQUENCE_SEED=${
       lab.requireLab();
       const sequence = new Sequence(lab, scenario.start);
       onTestFailed(({ task }) => console.error(reportOf(index + 1, scenario, sequence, task.result)));
-      await sequence.run(scenario);
+      await sequence.run({ ...scenario, hasCronJob: index % 5 === 2 });
     });
   }
 });

@@ -10,11 +10,15 @@ const KINDS_BY_VERSION = {
   'batch/v1': 'CronJob Job',
   'coordination.k8s.io/v1': 'Lease',
   'discovery.k8s.io/v1': 'EndpointSlice',
+  'elasticsearch.k8s.elastic.co/v1': 'Elasticsearch',
   'fluxcd.controlplane.io/v1': 'ResourceSet',
   'helm.toolkit.fluxcd.io/v2': 'HelmRelease',
+  'kafka.strimzi.io/v1beta2': 'Kafka',
   'keda.sh/v1alpha1': 'ScaledObject',
   'kustomize.toolkit.fluxcd.io/v1': 'Kustomization',
+  'monitoring.coreos.com/v1': 'Prometheus',
   'networking.k8s.io/v1': 'Ingress NetworkPolicy',
+  'operators.lab.test/v1': 'Database',
   'policy/v1': 'PodDisruptionBudget',
   'rbac.authorization.k8s.io/v1': 'ClusterRole ClusterRoleBinding Role RoleBinding',
   'scheduling.k8s.io/v1': 'PriorityClass',
@@ -42,7 +46,11 @@ export function isNamespaced(kind: string): boolean {
 }
 
 export function collectionPath(kind: string, namespace?: string, apiVersion = apiVersionOf(kind)): string {
-  const plural = kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse').replace(/s?$/, 's');
+  const plural = kind
+    .toLowerCase()
+    .replace(/y$/, 'ie')
+    .replace(/(ss|us|ch)$/, '$1e')
+    .replace(/s?$/, 's');
   const scope = namespace && isNamespaced(kind) ? `/namespaces/${namespace}` : '';
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${scope}/${plural}`;
 }

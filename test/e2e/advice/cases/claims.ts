@@ -219,24 +219,6 @@ const SHARED_CHECKS = [
     isSampled: true,
   },
   {
-    id: 'cronjob-uses-claim',
-    when: 'the CronJob is not suspended',
-    severity: 'error',
-    setUp: andThen(idle(), (lab) => {
-      const template = { spec: pod('', 'data', { restartPolicy: 'Never' }).spec };
-      // The 31st of February never comes.
-      const spec = { schedule: '0 0 31 2 *', jobTemplate: { spec: { template } } };
-      return lab.api.create({ kind: 'CronJob', metadata: { name: 'backup' }, spec });
-    }),
-    command: RENAME,
-  },
-  {
-    id: 'finished-pods',
-    when: 'a finished pod names the claim',
-    setUp: andThen(idle(), finishedPod),
-    command: 'move pvc/data --class fixed --dry-run',
-  },
-  {
     id: 'claim-is-source',
     when: 'a clone is being made',
     setUp: andThen(idle(), async (lab) => {

@@ -82,13 +82,7 @@ describe.concurrent('migrate refuses before any write', () => {
   test('and goes ahead once its fixes have been pasted', async ({ lab }) => {
     const node = await lab.privateNode();
     const app = await lab.deployApp({ node, static: 'local' });
-    const jobTemplate = { spec: { template: { spec: naming(app.claim) } } };
     const selector = { 'pod-template-hash': app.pod.metadata.labels['pod-template-hash'] };
-    await lab.api.create({
-      kind: 'CronJob',
-      metadata: { name: 'backup' },
-      spec: { schedule: '0 0 31 2 *', jobTemplate },
-    });
     await lab.api.create({
       kind: 'Service',
       metadata: { name: 'canary' },
@@ -97,9 +91,9 @@ describe.concurrent('migrate refuses before any write', () => {
     await lab.api.patch('Service', 'app', { spec: { selector } });
     await lab.api.patch('Node', node.name, { spec: { unschedulable: true } });
 
-    const ids = ['cronjob-uses-claim', 'node-unavailable', 'service-selects-hash', 'service-selects-hash'];
+    const ids = ['node-unavailable', 'service-selects-hash', 'service-selects-hash'];
     await paste(lab, await expectRefused(lab, ids));
-    expect(idsOf(await migrate(lab), 'warning')).toEqual(['cronjob-uses-claim']);
+    expect(idsOf(await migrate(lab), 'warning')).toEqual([]);
     await expectMigrated(lab, app);
     for (const name of ['app', 'canary'])
       expect((await lab.api.get('Service', name)).spec.selector).toEqual({ app: 'app' });
@@ -125,7 +119,7 @@ describe.concurrent('migrate copes with', () => {
     await expectMigrated(lab, app);
   });
 
-  test("an Evicted pod and a finished Job's, which it lists", async ({ lab }) => {
+  test("an Evicted pod and a finished Job's, which it lists and deletes", async ({ lab }) => {
     const app = await lab.deployApp();
     const ending = (code) => ({ annotations: { [POD.exitCode]: code } });
     const spec = naming(app.claim, { nodeName: app.pod.spec.nodeName });
@@ -142,9 +136,8 @@ describe.concurrent('migrate copes with', () => {
     await lab.api.until('Job', 'once', ({ status }) => status.completionTime);
 
     const { json } = await migrate(lab);
-    const finding = json.findings.find(({ id }) => id === 'finished-pods');
+    const finding = json.findings.find(({ id }) => id === 'pods-deleted');
     expect(finding.message).toMatch(/evicted, once-/);
-    await paste(lab, [finding]);
     await expectMigrated(lab, app);
   });
 

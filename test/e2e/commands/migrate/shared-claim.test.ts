@@ -30,7 +30,7 @@ describe.concurrent('two Deployments that keep one single-node claim', () => {
       await lab.spawn('kubectl', ['storage', 'convert', '-f', file, '--in-place', '--claims', 'keep']).result,
     );
     const commands = stderr.match(/(?<=^ +)kubectl .*/gm);
-    expect(commands).toHaveLength(4);
+    expect(commands).toHaveLength(2);
     for (const command of commands)
       expectExit(
         await lab.spawn('bash', ['-c', command.includes(' migrate ') ? `${command} --yes` : command]).result,

@@ -64,7 +64,6 @@ test("a file's name starts no line of convert's", () => {
     deployment: named('Deployment'),
     statefulSet: named('StatefulSet'),
     claims: [],
-    cronJobsToSuspend: [],
   };
   const conversions = [{ converted, to: FORGED }];
   const changed = [{ file: { path: FORGED } }];

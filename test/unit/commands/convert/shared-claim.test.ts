@@ -21,8 +21,6 @@ const local = object('v1', 'PersistentVolume', 'local', {
   nodeAffinity: { required: among('a') },
 });
 const template = { spec: pod() };
-const cronJob = (suspend) =>
-  object('batch/v1', 'CronJob', 'backup', { suspend, jobTemplate: { spec: { template } } });
 
 // prettier-ignore
 test.each([
@@ -43,12 +41,4 @@ test.each([
 ])('users of a kept claim %s: %j', (_, severities, objects) => {
   const { findings } = convert(stream(...objects), { claims: 'keep' });
   expect(findings.map(({ id, severity }) => [id, severity])).toEqual(severities.map((one) => ['claim-shared-in-files', one]));
-});
-
-test.each([
-  [undefined, 1],
-  [true, 0],
-])('a CronJob on a kept claim with suspend: %s gives %i to suspend', (suspend, count) => {
-  const { converted } = convert(stream(claim(), deployment(), cronJob(suspend)), { claims: 'keep' });
-  expect(converted[0].cronJobsToSuspend).toHaveLength(count);
 });

@@ -85,7 +85,7 @@ describe('findings', () => {
     ['error name-taken', ({ add }) => add(object('Pod', 'home-copy', { spec: {} }))],
     ['error quota', ({ add }) => add(quota('pods', '1', '1'))],
     ['error quota', ({ add }) => add(quota('slow.storageclass.storage.k8s.io/requests.storage', '1Gi', '0'))],
-    ['error finished-pods', ({ pod }) => (pod.status.phase = 'Succeeded')],
+    ['warning pods-deleted', ({ pod }) => (pod.status.phase = 'Succeeded')],
     ['error snapshot-api', undefined, { snapshot: '' }],
     ['error snapshot-class', ({ add }) => add(snapshotClass('one', false)), { snapshot: '' }],
     [

@@ -66,15 +66,6 @@ test('a claim that cannot shrink is said to have its size, not its request', () 
   );
 });
 
-test.for([
-  ['rename', 'Give it the new claim name before you resume it.'],
-  ['move', 'Resume it afterwards.'],
-])('after a %s, a suspended CronJob: %s', ([command, fix]) => {
-  const spec = { suspend: true, jobTemplate: { spec: { template: { spec: mounting() } } } };
-  const { findings } = planOperation(command, (world) => world.add(object('CronJob', 'backup', { spec })));
-  expect(findings).toContainEqual(expect.objectContaining({ id: 'cronjob-uses-claim', fix }));
-});
-
 const FOR_ONE_POD = { accessModes: ['ReadWriteOncePod'] };
 const web = (options) => workload('Deployment', 'web', ['data'], options);
 const owners = ['a', 'b'].map((name) => ({ kind: 'ConfigMap', name }));
