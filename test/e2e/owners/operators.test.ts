@@ -82,13 +82,15 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     const create = async (resource) => (flux = await fluxOwnerOf(lab, 'Kustomization', [resource]));
     const operator = await operated(lab, 'Prometheus', { create });
     const { json } = await resize(lab, operator);
-    expect(json.next.filter((line) => line.startsWith('Next: '))).toEqual([
+    expect(json.operations[0].next.filter((line) => line.startsWith('Next: '))).toEqual([
       expect.stringContaining('for prometheus/db in the repository of Flux Kustomization'),
     ]);
     expect(await flux.isActive()).toBe(false);
 
     const early = await run(lab, `finish sts/${operator.name} --timeout 3s`, 1);
-    expect(early.json.error.message).toContain('prometheus/db still asks for other claim templates');
+    expect(early.json.operations[0].error.message).toContain(
+      'prometheus/db still asks for other claim templates',
+    );
     expect(await operator.isPaused()).toBe(true);
     await flux.commit([operator.manifest('2Gi')]);
     await run(lab, `resume sts/${operator.name}`);
@@ -100,7 +102,7 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     await expectRefusal(lab, 'resize sts/db --size 2Gi', 'controller-owned');
     await lab.api.patch('Database', 'db', { spec: { halted: true } });
     const { json } = await resize(lab, operator, '--source-paused');
-    expect(json.next.join()).toContain(
+    expect(json.operations[0].next.join()).toContain(
       'make database/db ask for the claim template data (2Gi, class standard',
     );
     await lab.api.patch('Database', 'db', { spec: { ...operator.manifest('2Gi').spec, halted: false } });
@@ -132,7 +134,7 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     await (await runUntil(lab, `resize sts/${operator.name} --size 2Gi --yes`, entering('cleanup'))).kill();
     expect((await journalsOf(lab))[0].state).toBe('open');
     const { json } = await run(lab, `abandon sts/${operator.name}`);
-    expect(json.next.join('\n')).toMatch(/unpause:\nkubectl patch prometheus\/db /);
+    expect(json.operations[0].next.join('\n')).toMatch(/unpause:\nkubectl patch prometheus\/db /);
     expect((await lab.api.get('StatefulSet', operator.name)).metadata.ownerReferences).toHaveLength(1);
   });
 

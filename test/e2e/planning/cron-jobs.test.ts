@@ -148,7 +148,7 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
     await (await runUntil(lab, RENAME, entering('cleanup'))).kill();
     expect((await lab.storage('status app-data -o json')).json.state.paused).toEqual(['cronjob/backup']);
     const { json } = expectExit(await lab.storage('abandon app-data --yes -o json'));
-    for (const line of json.next.filter((one) => one.startsWith('kubectl ')))
+    for (const line of json.operations[0].next.filter((one) => one.startsWith('kubectl ')))
       expectExit(await runLine(lab, line));
     const { spec } = await lab.api.get('CronJob', 'backup');
     expect(spec.suspend).toBe(false);
@@ -160,7 +160,7 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
     const owner = await fluxOwnerOf(lab, 'Kustomization', [cronJob(app.claim, { suspend: false })]);
     const { json } = expectExit(await lab.storage(`${RENAME} -o json`));
     expect(json.status).toBe('parked');
-    expect(json.next.join('\n')).toMatch(
+    expect(json.operations[0].next.join('\n')).toMatch(
       /point cronjob\/backup at pvc\/wiki in the repository[^]*storage finish/,
     );
     await owner.sync();

@@ -161,7 +161,7 @@ export async function operated(lab, kind, { replicas = 1, create = undefined } =
 
 /** Runs the commands that a result prints for the operator's resource and for `finish`. */
 export async function changeOwnerAndFinish(lab, { json }) {
-  const lines = json.next.filter((line) => /^kubectl (patch|storage finish) /.test(line));
+  const lines = json.operations[0].next.filter((line) => /^kubectl (patch|storage finish) /.test(line));
   expect(lines).toHaveLength(2);
   expectExit(await runLine(lab, lines[0]));
   expectExit(await runLine(lab, `${lines[1]} --yes`));
