@@ -71,8 +71,10 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
   });
 
   test('one that the real controller runs is taken through a move', async ({ lab }) => {
-    const app = await lab.deployApp();
-    const manifest = cronJob(app.claim, { node: app.pod.spec.nodeName, schedule: '@every 5s' });
+    const edit = ({ deployment }) =>
+      (deployment.spec.template.spec.nodeSelector = { 'kubernetes.io/hostname': 'node-1' });
+    const app = await lab.deployApp({ edit });
+    const manifest = cronJob(app.claim, { node: 'node-1', schedule: '@every 5s' });
     manifest.spec.concurrencyPolicy = 'Forbid';
     manifest.spec.jobTemplate.spec.template.metadata = { annotations: { 'lab.test/exit-code': '0' } };
     await lab.api.create(manifest);

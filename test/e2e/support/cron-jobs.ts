@@ -17,16 +17,16 @@ export function cronJob(claimName, { node = undefined, ...spec } = {}) {
   };
 }
 
-/** Creates the CronJob on the app's claim and node. */
 export function addCronJob(lab, app, spec = {}) {
-  return lab.api.create(cronJob(app.claim, { node: app.pod?.spec.nodeName, ...spec }));
+  return lab.api.create(cronJob(app.claim, spec));
 }
 
-/** Starts a Job as the controller would. With an `exitCode` its pods end at once. */
+/** Starts a Job as the controller would, on the node of the application's pod. With an `exitCode` its pods end at once. */
 export async function startJob(lab, name, { exitCode = undefined, ...more } = {}) {
   const { apiVersion, kind, metadata, spec } = await lab.api.get('CronJob', 'backup');
   const owner = { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true };
   const { template } = spec.jobTemplate.spec;
+  template.spec.nodeName = (await lab.api.list('Pod', { labelSelector: 'app=app' }))[0]?.spec.nodeName;
   if (exitCode !== undefined) template.metadata = { annotations: { [POD.exitCode]: String(exitCode) } };
   return lab.api.create({
     kind: 'Job',

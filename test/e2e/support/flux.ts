@@ -96,6 +96,8 @@ class Owner {
     return objects.filter(
       (object) =>
         contains(object.metadata, this.marks()) &&
+        // An operator copies its resource's labels to objects that Flux never applied.
+        !object.metadata.ownerReferences?.some(({ apiVersion }) => apiVersion.includes('.')) &&
         !source.some(({ kind, metadata }) => kind === object.kind && metadata.name === object.metadata.name),
     );
   }
