@@ -12,15 +12,15 @@ export interface Pair<T extends KubeObject = KubeObject> {
   wanted: T;
 }
 
-/** Helm creates hook objects itself, when the hook runs, and they are not part of the Helm release. */
-function isHook({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.['helm.sh/hook'] !== undefined;
+/** Helm makes a hook's objects when the hook runs, and does not count them as part of the Helm release. */
+export function hooksOf({ metadata }: KubeObject): string[] {
+  return metadata?.annotations?.['helm.sh/hook']?.split(',').map((hook) => hook.trim()) ?? [];
 }
 
 export function inNamespace(manifests: KubeObject[], namespace: string): KubeObject[] {
   const own = manifests.filter((object) => (object.metadata.namespace || namespace) === namespace);
   return distinctBy(
-    own.filter((object) => !isHook(object)),
+    own.filter((object) => hooksOf(object).length === 0),
     ({ apiVersion, kind, metadata }) => `${apiVersion} ${kind} ${metadata.name}`,
   );
 }

@@ -11,6 +11,7 @@ import { stampsOn } from '../../storage/stamp.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import { LIKELY_SIGNS, matchWorkloads, SURE_SIGNS, type Sign, isSameWorkload, hasSameName } from './heirs.ts';
 import { placesOf } from './places.ts';
+import { hooksOf } from './manifests.ts';
 
 /** A new version of what a Helm release or a repository contains. */
 export interface NewVersion {
@@ -37,11 +38,6 @@ function asWorkloads(objects: KubeObject[]): Workload[] {
     const kinds = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
     return kinds.some((kind) => hasKind(object, kind)) ? (object as Workload) : [];
   });
-}
-
-/** Helm makes a hook's objects when the hook runs, and does not count them as part of the Helm release. */
-export function hooksOf({ metadata }: KubeObject): string[] {
-  return metadata?.annotations?.['helm.sh/hook']?.split(',').map((hook) => hook.trim()) ?? [];
 }
 
 /** A custom resource for which an operator will make claims. */

@@ -1,6 +1,6 @@
 // A migration starts its pod before Helm runs, so the settings that this pod cannot start without are applied first,
 // just as Helm is about to apply them.
-import { hooksOf } from '../migrate/release.ts';
+import { hooksOf } from '../migrate/manifests.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { ref, kindName, type Ref, refOf, sameRef } from '../../kube/objects/kinds.ts';
 import { refersTo } from '../../kube/objects/pod-references.ts';
