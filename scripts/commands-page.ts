@@ -1,4 +1,5 @@
 import type { Command } from '@oclif/core';
+import { byPurpose } from '../src/cli/help.ts';
 import { flagsOf, hasOptionalValue, type FlagSpec } from '../src/cli/words.ts';
 import { EXIT } from '../src/lib/errors.ts';
 
@@ -18,9 +19,11 @@ export function commandsPage(all: Command.Cached[]): string {
   const blocks = [
     '<!-- Written by `npm run build` from the commands in src/. Edit those, not this page. -->',
     '# Commands',
-    table(
-      ['Command', 'Does'],
-      commands.map((command) => [`[${command.id}](#${command.id})`, prose(summary(command))]),
+    ...byPurpose(commands).map(([purpose, some]) =>
+      table(
+        [purpose, 'Does'],
+        some.map((command) => [`[${command.id}](#${command.id})`, prose(summary(command))]),
+      ),
     ),
     'Flags are spelled as in kubectl: `-n prod`, `-nprod`, `--namespace=prod`, `--yes=false`. A value in brackets is optional and needs its `=`.',
     ...commands.flatMap(commandBlocks),

@@ -1,5 +1,6 @@
 import { isatty } from 'node:tty';
 import { Config, Plugin, run, settings, type Command, type Interfaces } from '@oclif/core';
+import { RootHelp } from './cli/help.ts';
 import { toOclifArgv, withImageVariable } from './cli/oclif-argv.ts';
 import { runToExit } from './cli/output.ts';
 import { flagsOf, readWords } from './cli/words.ts';
@@ -17,7 +18,9 @@ export async function main(argv: string[], program: Program): Promise<void> {
   await runToExit(async () => {
     try {
       const words = toOclifArgv(argv, config.commands, isatty(0) && isatty(2));
-      await run(withImageVariable(words, config.commands), config);
+      // oclif loads a help class only from a file, which the single executable lacks.
+      if (words[0] === '--help') await new RootHelp(config).showHelp([]);
+      else await run(withImageVariable(words, config.commands), config);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       // The line could not be parsed, but `-o json` still gets its one document.

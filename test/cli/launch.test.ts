@@ -34,6 +34,13 @@ test('runs with no SHELL as a user that /etc/passwd lacks', () => {
   expect(status).toBe(0);
 });
 
+test('--help lists each command once, under what it is for', () => {
+  const { stdout } = run(['--help']);
+  const listed = [...stdout.slice(stdout.indexOf('LOOK BEFORE')).matchAll(/^ {2}([a-z]+) {2}/gm)];
+  expect(listed.map(([, id]) => id).sort()).toEqual(Object.keys(commands).sort());
+  expect(stdout).toMatch(/^FINISH OR UNDO AN OPERATION\n {2}status /m);
+});
+
 test('a mistyped command gets a suggestion and no stack trace', () => {
   const { status, stdout, stderr } = run(['verison']);
   expect([status, stdout]).toEqual([2, '']);
