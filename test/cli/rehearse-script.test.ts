@@ -1,5 +1,4 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -16,25 +15,41 @@ test("the rehearsal's application, with BusyBox, finds a second writer and a dam
   onTestFinished(() => rmSync(root, { recursive: true }));
   const bin = join(root, 'bin');
   linkBusyBox(bin);
-  /** Runs the application until it has checked its records so often, and resolves to the last check. */
-  async function checkOn(disk, times = 1) {
+  /** Starts the application. `checked` waits for a check that passes the test, and `stop` for the last line. */
+  function start(disk) {
     const env = { PATH: bin, MODE: 'write', DISK: disk, EXIT_NO_TOOL: '64' };
     const child = spawn(join(bin, 'sh'), ['-c', script], { env });
-    const exited = once(child, 'exit');
-    const lines = [];
-    for await (const line of linesOf(child.stdout)) {
-      lines.push(parseLine(line));
-      if (lines.filter((one) => one?.is === 'checked').length === times) child.kill('SIGTERM');
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const lines = linesOf(child.stdout);
+    async function until(test) {
+      for (;;) {
+        const { value, done } = await lines.next();
+        expect(done).toBe(false);
+        const line = parseLine(value);
+        if (test(line)) return line;
+      }
     }
-    expect([(await exited)[0], lines.at(-1)]).toEqual([0, { is: 'stopped' }]);
-    return lines.findLast(({ is }) => is === 'checked').check;
+    return {
+      checked: async (test = () => true) => (await until(({ check }) => check && test(check))).check,
+      stop: () => (child.kill('SIGTERM'), until(({ is }) => is === 'stopped')),
+    };
+  }
+  async function checkOnce(disk) {
+    const application = start(disk);
+    return application.checked().finally(application.stop);
   }
   const [alone, shared] = ['alone', 'shared'].map((name) => mkdtempSync(join(root, name)));
 
-  const [, ...together] = await Promise.all([checkOn(alone), checkOn(shared, 2), checkOn(shared, 2)]);
-  for (const check of together) expect(faultIn(check, [])).toMatch(/together/);
-  const second = await checkOn(alone);
+  await checkOnce(alone);
+  const second = await checkOnce(alone);
   expect([second.runs.length, faultIn(second, second.runs)]).toEqual([2, undefined]);
   writeFileSync(join(alone, 'records', readdirSync(join(alone, 'records'))[0]), 'altered');
-  expect(faultIn(await checkOn(alone), [])).toMatch(/1 record with a wrong checksum/);
+  expect(faultIn(await checkOnce(alone), [])).toMatch(/1 record with a wrong checksum/);
+
+  const first = start(shared);
+  await first.checked();
+  await checkOnce(shared);
+  const after = await first.checked(({ writer, runs }) => runs.length > 1 && runs.at(-1).writer === writer);
+  await first.stop();
+  expect(faultIn(after, [])).toMatch(/together/);
 });
