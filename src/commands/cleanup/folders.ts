@@ -22,16 +22,23 @@ export function whyUndeletable(volume: Volume, classes: StorageClass[] | undefin
   return `its provisioner deletes it as class ${volume.spec.storageClassName} says, and ${lack}`;
 }
 
-export function keepsFolder(volume: Volume, classes: StorageClass[] | undefined): boolean {
-  if (isDeletedByClass(volume)) {
-    const { onDelete = '', archiveOnDelete = 'true' } = classOf(volume, classes)?.parameters ?? {};
-    if (['delete', 'retain'].includes(onDelete)) return onDelete === 'retain';
-    return !/^(false|f|0)$/i.test(archiveOnDelete);
-  }
-  // The NFS and SMB drivers copy the class's parameters to the volume, and ignore their case.
-  const attributes = Object.entries(volume.spec.csi?.volumeAttributes ?? {});
-  return (
-    wasProvisioned(volume) &&
-    attributes.some(([key, value]) => /^ondelete$/i.test(key) && /^(retain|archive)$/i.test(value))
+function subdirKeeps({ onDelete = '', archiveOnDelete = 'true' }: StorageClass['parameters'] = {}): boolean {
+  if (['delete', 'retain'].includes(onDelete)) return onDelete === 'retain';
+  return !/^(false|f|0)$/i.test(archiveOnDelete);
+}
+
+/** The NFS and SMB drivers copy the class's parameters to the volume, and ignore their case. */
+function driverKeeps(parameters: StorageClass['parameters'] = {}): boolean {
+  return Object.entries(parameters).some(
+    ([key, value]) => /^ondelete$/i.test(key) && /^(retain|archive)$/i.test(value),
   );
+}
+
+export function classKeepsFolders({ provisioner, parameters }: StorageClass): boolean {
+  return NFS_SUBDIR.test(provisioner) ? subdirKeeps(parameters) : driverKeeps(parameters);
+}
+
+export function keepsFolder(volume: Volume, classes: StorageClass[] | undefined): boolean {
+  if (isDeletedByClass(volume)) return subdirKeeps(classOf(volume, classes)?.parameters);
+  return wasProvisioned(volume) && driverKeeps(volume.spec.csi?.volumeAttributes);
 }

@@ -71,6 +71,8 @@ export class Anchor {
   readonly scope: Scope;
   /** Aborted if another run has taken this one for dead, or someone has deleted the anchor. */
   readonly lost = new AbortController();
+  /** The deleted volumes whose provisioner keeps their folder. Nothing in the cluster can remove those. */
+  readonly keptFolders = new Set<string>();
   private readonly heartbeat = setInterval(() => void this.beat(), BEAT_MS).unref();
 
   private constructor(

@@ -9,6 +9,7 @@ import { isJournalOf } from '../../storage/stamp.ts';
 import { leftoversIn } from '../cleanup/leftovers.ts';
 import { cleanupOperation } from '../cleanup/operation.ts';
 import { readSurvey } from '../cleanup/survey.ts';
+import type { Anchor } from './anchor.ts';
 import { Fault } from './application.ts';
 import { isClaimName, isOwn, type Scope } from './marks.ts';
 import type { Operations } from './operations.ts';
@@ -59,12 +60,11 @@ async function awaitRetired(cluster: Cluster, scope: Scope, claim: string, limit
 }
 
 export async function cleanUp(
-  cluster: Cluster,
-  scope: Scope,
-  operations: Operations,
+  context: { cluster: Cluster; anchor: Anchor; operations: Operations; limits: Limits },
   claim: string,
-  limits: Limits,
 ): Promise<Outcome> {
+  const { cluster, anchor, operations, limits } = context;
+  const { scope } = anchor;
   await awaitRetired(cluster, scope, claim, limits);
   const others = await awaitTurn(cluster, scope, limits);
   if (others.some((one) => summarizeOperation(one).status === 'stopped'))
@@ -82,12 +82,12 @@ export async function cleanUp(
       reason: 'It would delete no volume.',
       message: kept.map(({ volume, why }) => `pv/${volume} is kept: ${why}.`).join(' '),
     };
+  for (const { name, keepsFolder } of request.volumes) if (keepsFolder) anchor.keptFolders.add(name);
   const attempt = await operations.begin(cleanupOperation, request);
   const isNew = ({ metadata }: ConfigMap): boolean =>
     !others.some((old) => old.metadata.uid === metadata.uid);
   // Another clean-up has begun at the same moment, and has won.
-  if (!attempt.journal && (await othersCleanups(cluster, scope)).some(isNew))
-    return cleanUp(cluster, scope, operations, claim, limits);
+  if (!attempt.journal && (await othersCleanups(cluster, scope)).some(isNew)) return cleanUp(context, claim);
   const outcome = outcomeOf(attempt);
   for (const { name } of outcome.result === 'works' ? request.volumes : [])
     if (await cluster.get(ref('PersistentVolume', name))) throw new Fault(`It did not delete pv/${name}.`);

@@ -3,6 +3,7 @@
 import { all, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { driverOf } from '../../planning/topology.ts';
+import { flagsOf } from './move-flags.ts';
 import type { RehearsalPlan } from './plan.ts';
 import { type Row, STEPS } from './rows.ts';
 import { costOf, describeSteps, flagsNeeded } from './view.ts';
@@ -48,6 +49,7 @@ export function planDocument(plan: RehearsalPlan): object {
     id,
     classes: [...new Set([className, toClass])].map((name) => describeClass(state, name)),
     snapshotClass,
+    flags: flagsOf(plan.workarounds),
     nodes: describeNodes(state),
     cost: costOf(plan),
     findings: findings.map(({ id, severity, object }) => ({ id, severity, object })),

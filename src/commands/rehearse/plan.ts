@@ -8,12 +8,13 @@ import { parseSize } from '../../kube/objects/size.ts';
 import { fitsClaim, isSpare } from '../../kube/objects/spare-volumes.ts';
 import type { KubeObject, StorageClass } from '../../kube/objects/types.ts';
 import { provisions } from '../../kube/objects/volumes.ts';
-import { bySeverity, error, type Finding, hasErrors } from '../../lib/findings.ts';
+import { bySeverity, error, type Finding, hasErrors, warning } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
 import { reserveAdvice } from '../../lib/volume-advice.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { serverTooOld } from '../../planning/preflight/server-version.ts';
 import { DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol.ts';
+import { classKeepsFolders } from '../cleanup/folders.ts';
 import { anchorManifest } from './anchor.ts';
 import { readNamespace } from './application.ts';
 import { claimManifest, deploymentManifest, probeManifest } from './manifests.ts';
@@ -91,6 +92,14 @@ function checkClass(plan: RehearsalPlan, className: string): Finding[] {
     );
 }
 
+function foldersGo({ state }: RehearsalPlan, className: string): Finding[] {
+  const storageClass = named(state, 'StorageClass', className);
+  if (!storageClass || !classKeepsFolders(storageClass)) return [];
+  const message = 'Its provisioner keeps the folder of a deleted volume, so the rehearsal cannot remove all.';
+  const fix = 'It lists those folders at the end, for you to delete, and exits 1.';
+  return [warning('disk-stays', kindName(storageClass), message, fix)];
+}
+
 function checkSnapshotClass({ snapshotClass, className }: RehearsalRequest, fitting: string[]): Finding[] {
   if (snapshotClass === undefined || fitting.includes(snapshotClass)) return [];
   const fix = fitting.length > 0 ? `Name one of ${fitting.join(', ')}.` : 'Leave out --snapshot-class.';
@@ -161,7 +170,10 @@ export async function planRehearsal(
   const findings = [
     ...(await serverTooOld(cluster)),
     ...(await checkPermissions(cluster, plan)),
-    ...[...new Set([className, toClass])].flatMap((name) => checkClass(plan, name)),
+    ...[...new Set([className, toClass])].flatMap((name) => [
+      ...checkClass(plan, name),
+      ...foldersGo(plan, name),
+    ]),
     ...(storageClass ? checkSnapshotClass(request, fitting) : []),
   ];
   if (asksServer && !hasErrors(findings)) findings.push(...(await checkAdmission(cluster, plan)));

@@ -14,6 +14,7 @@ import { interruptibly } from '../../workflow/interruption.ts';
 import { confirm } from '../../workflow/operate.ts';
 import { Anchor, anchorManifest, findAnchors, seemsDead } from './anchor.ts';
 import { planDocument, stepsDocument } from './document.ts';
+import { flagsOf } from './move-flags.ts';
 import { planRehearsal, type RehearsalPlan, type RehearsalRequest } from './plan.ts';
 import { Removal } from './removal.ts';
 import type { Row } from './rows.ts';
@@ -131,12 +132,24 @@ export class Rehearsal {
     terminal.say(`Removing all that rehearsal ${id} has made, in namespace ${namespace}...`);
     const remainder = await new Removal(cluster.with({ retryForMs: timeoutMs }), anchor, { timeoutMs }).all();
     this.hasRemoved = true;
+    this.reportFolders(anchor);
     if (!remainder) return;
     this.left.push(...remainder.objects);
     const again = shell`kubectl storage rehearse --remove-only ${anchor.object.kind === 'Namespace' ? [] : ['-n', namespace]}`;
     terminal.failure({
       message: remainder.message,
       next: [...remainder.next, 'To remove the rest afterwards:', again],
+    });
+  }
+
+  private reportFolders({ keptFolders }: Anchor): void {
+    if (keptFolders.size === 0) return;
+    this.left.push(...[...keptFolders].map((name) => `the folder of pv/${name}`));
+    this.session.terminal.failure({
+      message: `The provisioner has kept ${count(keptFolders.size, 'folder')}, as its class tells it to.`,
+      next: [
+        "Delete them on the file server. Each has its volume's name in its own, perhaps after archived-.",
+      ],
     });
   }
 
@@ -147,7 +160,7 @@ export class Rehearsal {
         ? `NOT REMOVED: ${left.join(', ')}.`
         : hasRemoved && 'All that was made has been removed.';
     return [
-      ...(rows.length > 0 ? ['', ...tableView(screen, rows)] : []),
+      ...(rows.length > 0 ? ['', ...tableView(screen, rows, flagsOf(this.plan?.workarounds ?? {}))] : []),
       ...(removal ? screen.paragraph(removal) : []),
     ];
   }

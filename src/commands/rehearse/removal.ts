@@ -9,6 +9,7 @@ import { policyOf, type Policy } from '../../kube/objects/volumes.ts';
 import { Failure } from '../../lib/errors.ts';
 import { textAt } from '../../lib/json.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
+import { keepsFolder } from '../cleanup/folders.ts';
 import type { Anchor } from './anchor.ts';
 import { isOwn, REHEARSAL } from './marks.ts';
 import { isClaimedBy, whyNotScratch } from './volumes.ts';
@@ -187,11 +188,13 @@ export class Removal {
 
   /** Gives each volume the policy under which its claim is to be deleted. Resolves to those that will go. */
   private async setPolicies(): Promise<Volume[]> {
-    const { scope, object } = this.anchor;
+    const { scope, object, keptFolders } = this.anchor;
     const { own, all } = await this.volumes();
+    const classes = await this.cluster.list('StorageClass');
     for (const volume of own) {
       const why = whyNotScratch(volume, scope, object.metadata.creationTimestamp, all);
       if (why) this.kept.set(volume.metadata.name, why);
+      else if (keepsFolder(volume, classes)) keptFolders.add(volume.metadata.name);
       const policy: Policy = why ? 'Retain' : 'Delete';
       await this.write(volume, async (live) => {
         if (live.spec.claimRef?.uid !== volume.spec.claimRef?.uid)

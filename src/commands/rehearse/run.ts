@@ -37,6 +37,7 @@ export class Run {
     const cluster = (this.cluster = session.cluster.in(plan.namespace).with({ signal }));
     const limits = { timeoutMs: options.timeoutMs, signal };
     this.context = {
+      anchor,
       cluster,
       plan,
       limits,
@@ -116,13 +117,14 @@ export class Run {
     const { context } = this;
     try {
       await context.application.start();
+      return { result: 'works' };
     } catch (error) {
       if (!(error instanceof UnusableImage) || context.workarounds.image) throw error;
       context.say(`${error.message} Trying ${OTHER_IMAGE}.`);
       context.workarounds.image = OTHER_IMAGE;
       await this.startAgain();
+      return { result: 'works', needs: flagsOf({ image: OTHER_IMAGE }) };
     }
-    return { result: 'works', needs: flagsOf(context.workarounds) };
   }
 
   private async startAgain(): Promise<void> {

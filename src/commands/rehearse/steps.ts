@@ -4,6 +4,7 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import { sizeOfClaim } from '../../kube/objects/volumes.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
+import { distinctBy } from '../../lib/lists.ts';
 import { migrateOperation } from '../migrate/operation.ts';
 import { moveOperation } from '../move/operation.ts';
 import type { MoveRequest } from '../move/request.ts';
@@ -11,10 +12,11 @@ import { renameOperation } from '../rename/operation.ts';
 import { resizeOperation } from '../resize/operation.ts';
 import { restoreOperation } from '../restore/operation.ts';
 import { snapshotOperation } from '../snapshot/operation.ts';
+import type { Anchor } from './anchor.ts';
 import { type Application, Fault } from './application.ts';
 import { cleanUp } from './clean-up.ts';
 import { isOwn, namesOf } from './marks.ts';
-import { advisesImage, flagsOf, SOME_IMAGE, withAdvised, type Workarounds } from './move-flags.ts';
+import { advises, alternativesAfter, flagsOf, SOME_IMAGE, type Workarounds } from './move-flags.ts';
 import type { Attempt, Operations } from './operations.ts';
 import type { RehearsalPlan } from './plan.ts';
 import type { Acknowledged } from './records.ts';
@@ -22,6 +24,7 @@ import { type Outcome, outcomeOf, type StepName } from './rows.ts';
 
 /** What the steps work with, and what one leaves for a later one. */
 export interface Context {
+  anchor: Anchor;
   cluster: Cluster;
   plan: RehearsalPlan;
   operations: Operations;
@@ -107,25 +110,28 @@ function moveRequest({ application, plan, workarounds }: Context): MoveRequest {
   return { command: 'move', target: application.workload, className: plan.toClass, recopy, ...workarounds };
 }
 
-/** After a refusal or a rollback, tries again with each flag that the move advises. */
+/** After a refusal or a rollback, tries again with the flags that the move advises: the fewest first. */
 async function move(context: Context): Promise<Outcome> {
   const { operations, application, say } = context;
   const known = flagsOf(context.workarounds);
   const added = (): string[] => flagsOf(context.workarounds).filter((flag) => !known.includes(flag));
-  for (;;) {
+  let candidates = [context.workarounds];
+  for (let index = 1; ; index++) {
     context.earlier = application.writers;
     const attempt = (context.move = await operations.begin(moveOperation, moveRequest(context)));
-    const advised = withAdvised(attempt, context.workarounds);
     const outcome = outcomeOf(attempt);
-    // A move that is refused a second mount goes on cold by itself, and advises the flag for the next time.
     if (outcome.result === 'works') {
-      context.workarounds.cold ??= advised?.cold;
+      // A move that is refused a second mount goes on cold by itself, and advises the flag for the next time.
+      if (advises(attempt, '--cold')) context.workarounds = { ...context.workarounds, cold: true };
       return { ...outcome, needs: added() };
     }
-    if (!advised || !['refused', 'rolled-back'].includes(attempt.status))
-      return { ...outcome, needs: advisesImage(attempt) ? [SOME_IMAGE] : [] };
+    const more = alternativesAfter(attempt, context.workarounds);
+    candidates = distinctBy([...candidates, ...more], (one) => flagsOf(one).join());
+    const next = candidates[index];
+    if (!next || !['refused', 'rolled-back'].includes(attempt.status))
+      return { ...outcome, needs: advises(attempt, '--image') ? [SOME_IMAGE] : [] };
     await application.check();
-    context.workarounds = advised;
+    context.workarounds = next;
     say(`Trying the move again with ${added().join(' ')}.`);
   }
 }
@@ -164,9 +170,5 @@ export const LATER_STEPS: Record<Exclude<StepName, 'start'>, Step> = {
   move: { run: move },
   rollback: { run: rollback, after: 'move' },
   resume: { run: resume, after: 'move' },
-  cleanup: {
-    run: ({ cluster, plan, operations, application, limits }) =>
-      cleanUp(cluster, plan, operations, application.claim, limits),
-    after: 'resume',
-  },
+  cleanup: { run: (context) => cleanUp(context, context.application.claim), after: 'resume' },
 };

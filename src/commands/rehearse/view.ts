@@ -79,7 +79,15 @@ export function planView(screen: Screen, context: string, plan: RehearsalPlan): 
     return screen.paragraph(text, label, ' '.repeat(label.length));
   });
   const check = 'The application writes numbered records. After each step, its pod checks all of them.';
-  return [...heading, ...steps, '', ...screen.paragraph(check), ...costView(screen, plan), ''];
+  return [
+    ...heading,
+    ...steps,
+    '',
+    ...screen.paragraph(check),
+    ...costView(screen, plan),
+    ...findingsView(screen, findings),
+    '',
+  ];
 }
 
 function nameAnchor(anchor: KubeObject): string {
@@ -121,7 +129,8 @@ export function flagsNeeded(rows: Row[]): string[] {
   return [...new Set(rows.flatMap(({ needs = [] }) => needs))];
 }
 
-export function tableView(screen: Screen, rows: Row[]): string[] {
+/** `given` are the flags of `move` that the user has passed. */
+export function tableView(screen: Screen, rows: Row[], given: string[]): string[] {
   const cells = rows.map((row) => [
     row.step,
     resultText(row),
@@ -143,6 +152,7 @@ export function tableView(screen: Screen, rows: Row[]): string[] {
     ...table([['STEP', 'RESULT', 'DOWNTIME', 'RECORDS', 'NEEDS'], ...cells]),
     '',
     ...remarks,
+    ...(given.length > 0 ? screen.paragraph(`The rehearsal ran with ${given.join(' ')}.`) : []),
     ...(needs ? screen.paragraph(needs) : []),
   ];
 }

@@ -48,7 +48,9 @@ export class CopyContainer {
     const { runAsUser, runAsGroup = 0 } = this.spec.securityContext ?? {};
     const { fsGroup, supplementalGroups = [] } = this.run.pod.spec.securityContext ?? {};
     const groups = [runAsGroup, fsGroup ?? [], supplementalGroups].flat().join();
-    return runAsUser && IS_ROOT
+    // An access point lets an application of any user act as the one owner.
+    const isSquashed = this.traits.owners && this.run.pod.spec.restartPolicy === 'Always';
+    return runAsUser && IS_ROOT && !isSquashed
       ? ['setpriv', `--reuid=${runAsUser}`, `--regid=${runAsGroup}`, `--groups=${groups}`]
       : this.traits.owners && IS_ROOT
         ? ['setpriv', '--bounding-set=-chown']

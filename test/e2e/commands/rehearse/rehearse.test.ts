@@ -127,6 +127,18 @@ describe.runIf(FULL_SUITE).concurrent('rehearse, with a driver that', () => {
     expect(result.stderr).toContain('A real move here needs --cold.');
   });
 
+  test(
+    'forces one owner and keeps its folders, needs that loss accepted, and lists the folders',
+    LONG,
+    async ({ lab }) => {
+      const className = await classWith(lab, { owners: 'one', onDelete: 'retain' });
+      const result = await rehearse(lab, `--class standard --to-class ${className} --network-copy`, 1);
+      expect(oddRows(result)).toEqual({ move: 'works --discard-metadata owners' });
+      expect(result.json).toMatchObject({ flags: ['--network-copy'], findings: [{ id: 'disk-stays' }] });
+      expect(result.json.left).toEqual(Array(3).fill(expect.stringMatching(/^the folder of pv/)));
+    },
+  );
+
   test('says that it cannot grow, leaves that step out', LONG, async ({ lab }) => {
     expect(oddRows(await rehearse(lab, '--class fixed', 0))).toEqual({ resize: 'unsupported' });
   });
