@@ -3,6 +3,7 @@ import { Command, Errors, type Interfaces } from '@oclif/core';
 import type { SavedPlan } from '../engine/plan/saved.ts';
 import { Cluster } from '../kube/client/cluster.ts';
 import { connect } from '../kube/connection/connect.ts';
+import type { Transport } from '../kube/connection/transport.ts';
 import { EXIT, Failure, Refusal, UsageError } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
 import { connectionFlags, milliseconds, type WriteOptions } from './flags.ts';
@@ -18,6 +19,8 @@ export interface Applying extends Pick<WriteOptions, 'until' | 'confirmedStopped
 export interface Session {
   cluster: Cluster;
   terminal: Terminal;
+  /** Connects to another context of the same kubeconfig, as that context's own user. No other flag applies to it. */
+  connectTo: (context: string) => Promise<Cluster>;
   /** The command, its flags as `--flag` or `--flag=value`, and after `--` its operands. */
   commandLine: string[];
   applying?: Applying;
@@ -104,9 +107,18 @@ export abstract class ClusterCommand extends StorageCommand {
       const requestTimeoutMs = milliseconds('request-timeout', flags['request-timeout'] ?? '0');
       const transport = await connect({ ...flags, asGroups: flags['as-group'], asUid: flags['as-uid'] });
       validName(transport.namespace, 'namespace');
-      const cluster = Cluster.over(transport, { requestTimeoutMs, log: (line) => terminal.log(line) });
-      return refusingOnlyUnwritten(cluster, work({ cluster, terminal, commandLine })).finally(() =>
-        cluster.close(),
+      const over = (one: Transport): Cluster =>
+        Cluster.over(one, { requestTimeoutMs, log: (line) => terminal.log(line) });
+      const [cluster, others] = [over(transport), new Map<string, Cluster>()];
+      const connectTo = async (context: string): Promise<Cluster> => {
+        const other = others.get(context) ?? over(await connect({ kubeconfig: flags.kubeconfig, context }));
+        others.set(context, other);
+        return other;
+      };
+      return refusingOnlyUnwritten(cluster, work({ cluster, terminal, connectTo, commandLine })).finally(
+        () => {
+          for (const one of [cluster, ...others.values()]) one.close();
+        },
       );
     });
   }

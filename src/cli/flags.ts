@@ -143,6 +143,14 @@ export const stoppingFlags = {
   }),
 };
 
+/** For the commands that go on with an operation. */
+export const otherContextFlag = {
+  'to-context': Flags.string({
+    summary: 'For a copy to another cluster: your context for that cluster, if it has another name here.',
+    helpValue: 'NAME',
+  }),
+};
+
 export const newPolicyFlag = {
   'restore-reclaim-policy': Flags.boolean({
     summary:
@@ -178,7 +186,11 @@ export const snapshotFlag = {
 
 type WriteFlags = Partial<
   Interfaces.InferredFlags<
-    typeof writeFlags & typeof rollbackFlag & typeof batchFlags & typeof maxDowntimeFlag
+    typeof writeFlags &
+      typeof rollbackFlag &
+      typeof batchFlags &
+      typeof maxDowntimeFlag &
+      typeof otherContextFlag
   >
 >;
 
@@ -203,6 +215,7 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
     rollbackOnFailure: flags['rollback-on-failure'],
     parallel: flags.parallel,
     keepGoing: flags['keep-going'],
+    toContext: flags['to-context'],
     until: until === undefined ? undefined : parseUntil(until),
     maxDowntimeMs: maxDowntime === undefined ? undefined : parseMaxDowntime(maxDowntime),
   };
@@ -227,6 +240,10 @@ export interface WriteOptions {
   until?: number;
   /** Replaces the limit that the operation had. */
   maxDowntimeMs?: number;
+  /** The context of the cluster that a copy goes to, in place of the one that its journal names. */
+  toContext?: string;
+  /** The request as the user has just typed it, which vouches for its local paths as no journal can. */
+  typed?: object;
   /** The file in which to save the plan. With it, `dryRun` is set. */
   out?: string;
 }

@@ -4,7 +4,7 @@ import { UsageError } from '../lib/errors.ts';
 import { distinctBy } from '../lib/lists.ts';
 
 /** The kind that a word stands for in kubectl: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`. */
-function parseKind<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
+export function parseKind<K extends Kind>(word: string, kinds: readonly K[]): K | undefined {
   return kinds.find((kind) => {
     const { short, plural, apiVersion } = KINDS[kind];
     const group = apiGroup(apiVersion);

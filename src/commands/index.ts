@@ -6,6 +6,8 @@ import { Audit } from './audit/command.ts';
 import { Cleanup } from './cleanup/command.ts';
 import { cleanupOperation } from './cleanup/operation.ts';
 import { Convert } from './convert/command.ts';
+import { Copy } from './copy/command.ts';
+import { copyOperation } from './copy/operation.ts';
 import { Df } from './df/command.ts';
 import { Diff } from './diff/command.ts';
 import { Finish } from './finish/command.ts';
@@ -47,6 +49,7 @@ const ALL: Record<string, Entry> = {
   audit: { run: Audit },
   cleanup: { run: Cleanup, operation: cleanupOperation },
   convert: { run: Convert },
+  copy: { run: Copy, operation: copyOperation },
   df: { run: Df },
   diff: { run: Diff },
   finish: { run: Finish },

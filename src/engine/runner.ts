@@ -12,7 +12,7 @@ import { sameJson, setAt } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
 import { definitionOf } from '../steps/index.ts';
 import { protectStatefulSet, unprotectStatefulSet } from '../steps/shared/statefulset-protection.ts';
-import type { StepContext, Verification } from '../steps/step.ts';
+import type { StepContext, Verification, LocalEnds } from '../steps/step.ts';
 import { assertIsTarget, removeStamp, stampOf, STAMPS, type Stamp } from '../storage/stamp.ts';
 import { excessOf } from './downtime-limit.ts';
 import { IN_BULK, inGroups, together } from './groups.ts';
@@ -20,6 +20,7 @@ import { isUnfinished } from './journal/conflicts.ts';
 import { isDown } from './journal/format.ts';
 import type { JournalLock } from './journal/lock.ts';
 import { stampFor } from './journal/read.ts';
+import { type OtherSide, otherSideOf } from './other-side.ts';
 import { objectsStamped, objectsWritten } from './plan/objects.ts';
 import { storageOf, type Outcome } from './plan/outcome.ts';
 import { isBefore, isDowntime, type Plan, type PlannedStep } from './plan/plan.ts';
@@ -36,7 +37,17 @@ import { Writer } from './writer.ts';
 /** Connections needed just before the scale-up: four reads and the journal's heartbeat. Watches occupy the others. */
 const CONNECTIONS_AT_START = 5;
 
+/** What a run may reach outside its namespace. */
+export interface Elsewhere {
+  /** In the namespace that the run may write to. */
+  cluster?: Cluster;
+  local?: LocalEnds;
+  /** The steps whose place is out of reach. They are not run. */
+  leftOut?: PlannedStep[];
+}
+
 export interface RunOptions {
+  elsewhere?: Elsewhere;
   timeoutMs: number;
   confirmedStopped: string[];
   labels?: Record<string, string>;
@@ -92,6 +103,7 @@ export class Runner {
   private readonly serving: ServingWatch;
   private readonly window: RunWindow;
   private readonly manifests: Plan['objects'];
+  private readonly otherSide?: OtherSide;
   private current: StepKey = 'open';
 
   constructor(
@@ -104,12 +116,15 @@ export class Runner {
     this.signal = AbortSignal.any([options.signal, lock.lost.signal]);
     // Each request in flight listens to it.
     setMaxListeners(0, this.signal);
-    this.cluster = cluster.with({
+    const policy = {
       signal: this.signal,
       beforeWrite: () => lock.assertHeld(),
-      onRetry: (cause) => options.onEvent({ type: 'retrying', step: this.current, cause }),
-    });
+      onRetry: (cause: string) => options.onEvent({ type: 'retrying', step: this.current, cause }),
+    };
+    this.cluster = cluster.with(policy);
     this.stamp = stampFor(lock);
+    const other = options.elsewhere?.cluster?.with({ ...policy, retryForMs: options.timeoutMs });
+    this.otherSide = other && otherSideOf(other, lock, input.objects);
     this.manifests = { ...input.objects };
     this.writer = new Writer(this.cluster, lock, this.stamp, (draft, orphans) =>
       protectStatefulSet(draft, this.contextFor(this.current), { orphans }),
@@ -298,6 +313,7 @@ export class Runner {
   }
 
   private async runStep(step: PlannedStep, groupFailed: AbortSignal): Promise<void> {
+    if (this.options.elsewhere?.leftOut?.includes(step)) return;
     const key = this.input.steps.indexOf(step);
     this.current = key;
     this.signal.throwIfAborted();
@@ -344,6 +360,9 @@ export class Runner {
         planned: () => storageOf(lock.plan),
       },
       estimates: (lock.progress.estimates ??= {}),
+      verified: (lock.progress.verified ??= {}),
+      destination: () => ({ ...this.contextFor(step, signal), ...this.otherSide }),
+      local: this.options.elsewhere?.local ?? {},
       say: (text) => onEvent({ type: 'said', text }),
       keepStopped: (workload) => this.stopped.add(workload),
       servingAtStop: (workload) => this.stopped.servingAtStop(workload),

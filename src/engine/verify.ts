@@ -43,7 +43,7 @@ export async function observeVerifications(
   const found = await pLimit(WRITES_AT_ONCE).map(steps, async (step) =>
     definitionOf(step).verification?.(step, context),
   );
-  return found.filter((verification) => verification !== undefined);
+  return [...found.filter((verification) => verification !== undefined), ...Object.values(context.verified)];
 }
 
 /** Reads the final reclaim policies, since a volume stays Retain where the planned policy was not safe. */

@@ -59,3 +59,9 @@ export class WindowEnded extends Postponed {
     );
   }
 }
+
+/** The cause of a failed system call, without its code and path. */
+export function systemReason(cause: unknown): string {
+  const message = cause instanceof Error ? cause.message : String(cause);
+  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
+}

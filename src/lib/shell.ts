@@ -131,3 +131,16 @@ export function asFlags<Options extends object>(
     return value === true ? [`--${name}`] : [value].flat().flatMap((one) => [`--${name}`, String(one)]);
   });
 }
+
+export function isContextFlag(word: string | Script): boolean {
+  return typeof word === 'string' && word.startsWith('--context=');
+}
+
+/** Aims each kubectl command of the line at this context, unless it has one. */
+export function inContext(context: string | undefined, line: Advice): Advice {
+  if (!context || !isCommand(line)) return line;
+  if ('script' in line) return { script: line.script.map((part) => inContext(context, part)) };
+  const args = line.args.map((word) => inContext(context, word) as string | Script);
+  const needsFlag = line.program === 'kubectl' && !args.some(isContextFlag);
+  return { ...line, args: needsFlag ? [...args, `--context=${context}`] : args };
+}

@@ -18,6 +18,10 @@ export interface PlanInputs {
   isReleaseChecked?: boolean;
   /** Claims that other plans of the same command create, which share the quota. */
   plannedClaims?: Claim[];
+  /** For `copy`: the namespace that it goes to, if that is not the source's. */
+  destination?: ClusterState;
+  /** For `copy`: the room that a local folder or archive needs on a volume. */
+  localBytes?: number;
 }
 
 /** An operation as one row of a batch's plan. */

@@ -170,3 +170,19 @@ export function noteRetained(builder: PlanBuilder, user: KubeObject): void {
     shell`kubectl storage retain --undo ${kubectlArgs(user)}`,
   );
 }
+
+/** Keeps a volume Retain while no pod holds its claim, and gives it its own policy again at the end. */
+export function retainForOutage(builder: PlanBuilder, claim: Claim, volume: Volume): void {
+  const [policy, original] = [policyOf(volume), originalPolicy(volume)];
+  changePolicy(builder, volume, {
+    policy: 'Retain',
+    original: policy === 'Retain' ? original : policy,
+    boundTo: claim.metadata.uid,
+  });
+  if (policy !== 'Retain')
+    builder.add(
+      'cleanup',
+      { action: 'set-policy', volume: volume.metadata.name, policy, original },
+      { last: true },
+    );
+}

@@ -1,3 +1,5 @@
+import type { Session } from '../cli/base.ts';
+import type { WriteOptions } from '../cli/flags.ts';
 import type { Intent } from '../engine/plan/intent.ts';
 import type { Binding } from '../engine/plan/outcome.ts';
 import type { Deferred, Plan, PlannedStep, PublicPlan, Stage } from '../engine/plan/plan.ts';
@@ -7,6 +9,7 @@ import type { Marks } from '../kube/objects/metadata.ts';
 import type { ObjectsByKind } from '../kube/objects/types.ts';
 import type { Finding } from '../lib/findings.ts';
 import type { Command } from '../lib/shell.ts';
+import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import type { HelmRevision } from '../storage/owners/helm-release.ts';
 import type { Source } from '../storage/owners/marks.ts';
 import type { Protection } from '../storage/protection.ts';
@@ -93,6 +96,11 @@ export type WorkloadRecovery = (
 
 /** What is particular to the recovery of one kind of operation. */
 export interface RecoveryRules {
+  /**
+   * For an operation that also works in another namespace or cluster, or on this machine. Checks that this run may go
+   * there, and lets it. It is called for every run, since whoever can edit the journal may have no rights there.
+   */
+  reach?(session: Session, operation: PreparedOperation, options: WriteOptions): Promise<PreparedOperation>;
   /** The default stops and starts whatever uses the claims. */
   recoverWorkloads?: WorkloadRecovery;
   /** How to undo the operation and keep what has been written since: the end of a sentence, and commands. */

@@ -222,7 +222,7 @@ export async function prepareRecovery(
     findings.push(...noteOnLimit(journal.plan.subject, runPlan.pending, limitMs));
   const { objects } = context.plan;
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
-  return {
+  const operation: PreparedOperation = {
     title: titleOf(journal.plan, direction),
     runPlan: { ...runPlan, plan: { ...runPlan.plan, mounts: mountsToday(runPlan.plan, state) } },
     findings: bySeverity(findings),
@@ -235,4 +235,5 @@ export async function prepareRecovery(
       return takeOver(cluster, { ...journal, progress }, saved, input, run);
     },
   };
+  return rules.reach?.(session, operation, options) ?? operation;
 }

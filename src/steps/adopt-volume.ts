@@ -59,9 +59,9 @@ async function listStoragePaths(cluster: ClusterReader): Promise<{ name: string;
  * Fails if the new volume shares its storage with another. A provisioner that names folders after claims reuses a
  * folder that already exists.
  */
-async function assertOwnStorage(
+export async function assertOwnStorage(
   volume: Volume,
-  { oldVolume }: AdoptVolume,
+  { oldVolume }: Pick<AdoptVolume, 'oldVolume'>,
   { cluster }: StepContext,
 ): Promise<void> {
   const path = storagePath(volume);

@@ -49,7 +49,7 @@ function isScratch(volume: Volume, { claim }: DeleteScratch): boolean {
 export async function mayBeOnlyCopy(tool: string, original: string, context: StepContext): Promise<boolean> {
   const volume = await context.cluster.get(ref('PersistentVolume', original));
   if (volume && !volume.metadata.deletionTimestamp) return false;
-  context.notice(`pv/${original} is gone or going, so any ${tool} of this move is kept.`);
+  context.notice(`pv/${original} is gone or going, so any ${tool} of this ${context.stamp.command} is kept.`);
   return true;
 }
 
@@ -119,6 +119,7 @@ export const deleteScratch = defineStep(deleteScratchSchema, {
     const volumes = (await ignoreStatus([403], cluster.list('PersistentVolume'))) ?? [];
     return !volumes.some((one) => isScratch(one, step) && policyOf(one) !== 'Delete');
   },
+  clearsUp: true,
   async run(step, context) {
     await removeCopyPods(step, context);
     if (await mayBeOnlyCopy('temporary claim', step.original, context)) return;

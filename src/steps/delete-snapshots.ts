@@ -19,9 +19,9 @@ const deleteSnapshotsSchema = z.strictObject({
   made: z.array(z.string()),
   /** The name of the first. */
   tried: name,
-  /** The new volume, and the number in the placeholder of the snapshot that it was made from. */
+  /** The new volume, and the number in the placeholder of the snapshot that it was made from, if any. */
   volume: volumeName,
-  number: z.number(),
+  number: z.optional(z.number()),
   /** That snapshot stays: the user has asked for it, or the driver's volumes go on reading from their snapshots. */
   keepsFinal: z.optional(z.boolean()),
 });
@@ -39,6 +39,7 @@ async function snapshotsMade(
 
 /** The name of the snapshot that the new volume may still need. A driver may be filling a volume until it is mounted. */
 async function stillNeeded(step: DeleteSnapshots, context: StepContext): Promise<string | undefined> {
+  if (step.number === undefined) return undefined;
   const volume = await context.cluster.get(ref('PersistentVolume', step.volume));
   const isDiscarded =
     !volume || (isTemporaryName(volume.spec.claimRef?.name ?? '') && policyOf(volume) === 'Delete');
@@ -52,16 +53,17 @@ export const deleteSnapshots = defineStep(deleteSnapshotsSchema, {
   describe: ({ of, keepsFinal }) =>
     `Delete the snapshots that were taken of ${kindName(of)}${keepsFinal ? ', except the one that its new volume was made from' : ''}`,
   kubectl: ({ tried, number, keepsFinal }, namespace) => [
-    shell`kubectl delete ${[tried, ...(keepsFinal ? [] : [placeholder('SNAPSHOT', number)])].map((one) => `volumesnapshot/${one}`)} -n ${namespace}`,
+    shell`kubectl delete ${[tried, ...(keepsFinal || !number ? [] : [placeholder('SNAPSHOT', number)])].map((one) => `volumesnapshot/${one}`)} -n ${namespace}`,
   ],
-  writes: ({ number, of }) => [
-    writing('delete', ref('VolumeSnapshot', placeholder('SNAPSHOT', number), of.namespace)),
+  writes: ({ number, tried, of }) => [
+    writing('delete', ref('VolumeSnapshot', number ? placeholder('SNAPSHOT', number) : tried, of.namespace)),
   ],
   reads: (_, namespace) => [{ verb: 'list', kind: 'VolumeSnapshot', namespace }],
   async isDone(step, view) {
     return (await snapshotsMade(step, view)).length === 0;
   },
   atOnce: WRITES_AT_ONCE,
+  clearsUp: true,
   async run(step, context) {
     const [snapshots, needed] = await Promise.all([snapshotsMade(step, context), stillNeeded(step, context)]);
     if (snapshots.length === 0 || (await mayBeOnlyCopy('snapshot', step.original, context))) return;

@@ -11,6 +11,15 @@ import { awaitSnapshot } from './await-snapshot.ts';
 import { awaitSource } from './await-source.ts';
 import { confirmCopy } from './confirm-copy.ts';
 import { copyBySnapshot } from './copy-by-snapshot.ts';
+import { borrowVolume, returnVolume } from './copy-to/borrow-volume.ts';
+import { copyToClaim } from './copy-to/copy-to-claim.ts';
+import { discardCopy } from './copy-to/discard-copy.ts';
+import { dropPermit } from './copy-to/drop-permit.ts';
+import { leaveStopped } from './copy-to/leave-stopped.ts';
+import { copyIn, copyOut, discardFiles, nameFiles } from './copy-to/local.ts';
+import { nameCopy } from './copy-to/name-copy.ts';
+import { openCopy } from './copy-to/open-copy.ts';
+import { confirmIdle } from './copy-to/writers.ts';
 import { copy } from './copy.ts';
 import { create } from './create.ts';
 import { deleteFinished } from './delete-finished.ts';
@@ -53,10 +62,15 @@ const DEFINITIONS = {
   'await-replica': awaitReplica,
   'await-snapshot': awaitSnapshot,
   'await-source': awaitSource,
+  'borrow-volume': borrowVolume,
   'clear-proof': clearProof,
   'confirm-copy': confirmCopy,
+  'confirm-idle': confirmIdle,
   copy,
   'copy-by-snapshot': copyBySnapshot,
+  'copy-in': copyIn,
+  'copy-out': copyOut,
+  'copy-to-claim': copyToClaim,
   create,
   'create-twin': createTwin,
   delete: deleteObject,
@@ -64,9 +78,16 @@ const DEFINITIONS = {
   'delete-scratch': deleteScratch,
   'delete-snapshots': deleteSnapshots,
   'delete-volume': deleteVolume,
+  'discard-copy': discardCopy,
+  'discard-files': discardFiles,
+  'drop-permit': dropPermit,
   edit,
   evict,
   'keep-claims': keepClaims,
+  'leave-stopped': leaveStopped,
+  'name-copy': nameCopy,
+  'name-files': nameFiles,
+  'open-copy': openCopy,
   pause,
   'protect-claims': protectClaims,
   'prove-disk': proveDisk,
@@ -78,6 +99,7 @@ const DEFINITIONS = {
   repoint,
   retire,
   'return-spare': returnSpare,
+  'return-volume': returnVolume,
   roll,
   'set-attributes': setAttributes,
   'set-owners': setOwners,

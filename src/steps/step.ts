@@ -1,3 +1,4 @@
+import type { Readable, Writable } from 'node:stream';
 import type * as z from 'zod/mini';
 import type { ClusterReader } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
@@ -8,6 +9,7 @@ import type { KubeObject, ObjectsByKind, Pod, Workload, Volume } from '../kube/o
 import type { Advice } from '../lib/shell.ts';
 import type { Protection } from '../storage/protection.ts';
 import type { Stamp } from '../storage/stamp.ts';
+import type { LocalPath } from './copying/archives/partial.ts';
 import type { CopyResult, Estimate } from './copying/protocol.ts';
 
 /** Enough to hide network latency, and few enough for the API server's fair queuing. */
@@ -42,6 +44,12 @@ export interface ChangeOptions<T> extends SendOptions<T> {
   known?: T;
   /** Stamps the object, even if nothing else changes. */
   stamp?: boolean;
+}
+
+/** What a run may read or write on this machine. It comes from the user, and never from a journal alone. */
+export interface LocalEnds {
+  from?: LocalPath | { kind: 'stream'; stream: Readable };
+  to?: LocalPath | { kind: 'stream'; stream: Writable };
 }
 
 /**
@@ -105,6 +113,11 @@ export interface StepContext extends ReadContext {
   };
   /** The journal's estimates of the final passes, by the claim's name. They are saved with its next write. */
   estimates: Record<string, Estimate>;
+  /** The journal's record of how each source of a `copy` was verified. It is saved with the next write. */
+  verified: Record<string, Verification>;
+  /** The same run, in the namespace and the cluster that a `copy` goes to. */
+  destination(): StepContext;
+  local: LocalEnds;
   /** Waits, by default for the run's timeout, and tells the user what it is waiting for. */
   until(wait: Pick<Wait, 'informers' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
   /** Records in the journal the evidence that these volumes were unmounted. */
@@ -138,6 +151,8 @@ export interface ObservedWorkload {
 /** How a claim's copy was compared with its original. */
 export interface Verification extends Omit<CopyResult, 'digest'> {
   claim: string;
+  /** Where `copy` has put it. */
+  to?: string;
 }
 
 /** The engine knows a step only by these methods and traits. */
@@ -148,6 +163,12 @@ export interface StepDefinition<S> {
   writes(step: S): Write[];
   /** The permissions that the step needs besides its writes. `get` on each written object is implied. */
   reads(step: S, namespace: string): Permission[];
+  /** What the step writes and needs through `context.destination()`. The engine leaves that to the operation's `reach`. */
+  atDestination?(step: S): { writes: Write[]; reads: Permission[] };
+  /** The step needs `context.local`. */
+  isLocal?: boolean;
+  /** This step of a rollback only clears away what the operation made, so `abandon` takes it too. */
+  clearsUp?: boolean;
   /** The disks whose pods must be watched from the start of the run. */
   disks?(step: S): Disk[];
   /** Judged from live state alone. Absent for a step that only waits. */

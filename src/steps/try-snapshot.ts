@@ -18,7 +18,12 @@ import { type ReadContext, defineStep, writing, type StepContext } from './step.
 /** On a snapshot whose restore has been tried: how many milliseconds it took to restore it and to mount the result. */
 const TRIED = `${OUR_PREFIX}restored-in-ms`;
 
-const trySnapshotSchema = z.strictObject({ action: z.literal('try-snapshot'), ...restoringFields });
+const trySnapshotSchema = z.strictObject({
+  action: z.literal('try-snapshot'),
+  ...restoringFields,
+  /** No other snapshot follows: this one is what `copy` reads. */
+  isOnly: z.optional(z.boolean()),
+});
 type TrySnapshot = z.infer<typeof trySnapshotSchema>;
 
 /** The snapshot has the name of the claim that is made from it. */
@@ -55,8 +60,8 @@ async function runTrial(step: TrySnapshot, context: StepContext): Promise<number
  * the end, so that the one in the downtime has only the changes to store.
  */
 export const trySnapshot = defineStep(trySnapshotSchema, {
-  describe: ({ from, to }) =>
-    `Take a first snapshot of ${kindName(from)}, restore it as ${kindName(to)}, and mount that`,
+  describe: ({ from, to, isOnly }) =>
+    `Take a ${isOnly ? '' : 'first '}snapshot of ${kindName(from)}, restore it as ${kindName(to)}, and mount that`,
   kubectl: (step, namespace) => restoringCommands(step, snapshotOf(step), namespace),
   writes: (step) => [
     ...[snapshotOf(step), step.to, step.pod].map((object) => writing('create', object)),
@@ -69,6 +74,6 @@ export const trySnapshot = defineStep(trySnapshotSchema, {
   async run(step, context) {
     const ms = (await timeToRestore(snapshotOf(step), context)) ?? (await runTrial(step, context));
     // The final pass takes at least this long. Nothing tells how long its snapshot will take.
-    context.estimates[step.from.name] = { ms, bytes: 0, files: 0 };
+    if (!step.isOnly) context.estimates[step.from.name] = { ms, bytes: 0, files: 0 };
   },
 });

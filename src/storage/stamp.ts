@@ -129,7 +129,9 @@ export function isTemporaryClaim(claim: KubeObject): boolean {
   return (
     isTemporaryName(claim.metadata.name) &&
     stampsOn(claim).some(
-      (stamp) => stamp.made && (traitsOf(stamp).fillsNewVolume ?? traitsOf(stamp).makesTwins),
+      (stamp) =>
+        stamp.made &&
+        (traitsOf(stamp).fillsNewVolume ?? traitsOf(stamp).makesTwins ?? traitsOf(stamp).keepsSource),
     )
   );
 }

@@ -29,6 +29,11 @@ export interface Traits {
   onlySetsPolicies?: boolean;
   /** It creates a volume again for the same disk, after a temporary claim has tried the new description on a twin. */
   makesTwins?: boolean;
+  /**
+   * It fills a temporary claim, perhaps in another namespace or cluster than its journal's, and gives that a name of its
+   * own. The source stays in use.
+   */
+  keepsSource?: boolean;
   /** It provisions a volume under a temporary claim, and fills it with a copy of the old volume, or from a snapshot. */
   fillsNewVolume?: 'copy' | 'restored';
 }

@@ -130,7 +130,7 @@ class Batch {
       const input = { ...runPlan, objects: plan.objects, recheck: recheckWith(options.labels, false) };
       return begin(cluster, { ...plan, findings }, input, options);
     };
-    return {
+    const operation = {
       title: plan.title,
       runPlan,
       findings,
@@ -138,6 +138,7 @@ class Batch {
       labels: this.options.labels,
       run: steps.length > 0 ? run : undefined,
     };
+    return this.definition.reach?.(this.session, operation, this.options) ?? operation;
   }
 }
 

@@ -60,12 +60,17 @@ function describeVerification({
   files,
   comparedBytes,
   bytes,
+  to,
 }: Verification): string {
+  const amount = amountOf(files, bytes);
+  if (method === 'live')
+    return `  ${claim}: ${amount} copied to ${to} while in use. ${compared} of them matched their checksums afterwards.`;
+  if (to) return `  ${claim}: ${amount} copied to ${to}, and verified by checksum.`;
   const when =
     method === 'changed'
       ? `${compared === 0 ? 'none' : amountOf(compared, comparedBytes)} read in the downtime`
       : `all read in the downtime, ${WHY_ALL[method]}`;
-  return `  ${claim}: ${amountOf(files, bytes)} verified by checksum; ${when}.`;
+  return `  ${claim}: ${amount} verified by checksum; ${when}.`;
 }
 
 /** The warnings whose advice comes too late once the operation has run. */
@@ -76,6 +81,7 @@ const ADVISED_BEFOREHAND = new Set([
   'disk-stays',
   'does-not-fit',
   'fs-group-slow',
+  'may-be-torn',
   'no-first-pass',
   'node-not-ready',
   'older-data',

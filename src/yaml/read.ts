@@ -3,8 +3,8 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import type { KubeObject } from '../kube/objects/types.ts';
-import { UsageError } from '../lib/errors.ts';
 import { decode } from '../lib/encoding.ts';
+import { UsageError, systemReason } from '../lib/errors.ts';
 import { partialObjectsIn, readDocuments, type ManifestFile } from './documents.ts';
 import { splitHelmOutput } from './helm-output.ts';
 import { fragmentsOf, isKustomization } from './kustomize.ts';
@@ -42,11 +42,6 @@ export function parsePartial(path: string, bytes: Buffer): ManifestFile {
 }
 
 /** The reason in a file system error, without the error code and the system call. */
-export function systemReason(cause: unknown): string {
-  const message = cause instanceof Error ? cause.message : String(cause);
-  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
-}
-
 export async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
   try {
     return await read();

@@ -2,10 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { constants, existsSync } from 'node:fs';
 import { access, chmod, chown, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { Failure, Refusal, UsageError } from '../lib/errors.ts';
+import { Failure, Refusal, UsageError, systemReason } from '../lib/errors.ts';
 import { mentioning } from '../lib/shell.ts';
 import type { ManifestFile } from './documents.ts';
-import { STDIN, systemReason } from './read.ts';
+import { STDIN } from './read.ts';
 import type { Rewrite } from './rewrite.ts';
 
 /**

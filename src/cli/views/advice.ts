@@ -1,7 +1,7 @@
 // The one place where advice becomes text.
 import { singleLine } from '../../lib/gutter.ts';
 import { isRecord } from '../../lib/json.ts';
-import { type Invocation, type Advice, adviceText } from '../../lib/shell.ts';
+import { type Invocation, type Advice, adviceText, isContextFlag } from '../../lib/shell.ts';
 
 /** The flags of this run that printed commands must have too. */
 export interface CarriedFlags {
@@ -32,6 +32,8 @@ function flagsFor({ program, args, isRepeat }: Invocation, { connection, repeat 
   if (program === 'helm') return connection.flatMap(forHelm);
   // `convert` works on files, and takes no connection flags.
   if (args[1] === 'convert' || (program !== 'kubectl' && program !== 'flux')) return [];
+  // A command for another cluster has its own context, and the user's flags are not meant for that.
+  if (args.some(isContextFlag)) return connection.filter((flag) => flag.startsWith('--kubeconfig='));
   return [...(isRepeat && repeat && args[1] === repeat.command ? repeat.flags : []), ...connection];
 }
 

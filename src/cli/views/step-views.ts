@@ -59,7 +59,7 @@ export function stepViews(runPlan: RunPlan): StepView[] {
       downtime: outages.has(step.phase) && isDowntime(step.stage),
       phase: step.phase,
       kubectl: definition.kubectl(step, plan.namespace),
-      writes: definition.writes(step),
+      writes: [...definition.writes(step), ...(definition.atDestination?.(step).writes ?? [])],
     };
   });
   return [opening(runPlan), ...shown, closing(runPlan)];

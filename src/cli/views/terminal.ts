@@ -18,7 +18,7 @@ export interface TerminalOptions {
 
 /** Results go to `out`; plans that await an answer, progress and diagnostics to `err`. */
 export class Terminal {
-  readonly out: Screen;
+  out: Screen;
   readonly err: Screen;
   readonly verbose: boolean;
   private documentPrinted = false;
@@ -51,6 +51,11 @@ export class Terminal {
       this.options.output === 'yaml' ? (await import('../../yaml/write.ts')).toYaml : plainJson;
     const rendered = renderAdviceIn(document, this.options.flags ?? { connection: [] });
     this.out.print([serialize(rendered).trimEnd()]);
+  }
+
+  /** For a command whose stdout carries data. From now on, results go to `err` too. */
+  keepOffStdout(): void {
+    this.out = this.err;
   }
 
   say(text: string): void {

@@ -25,6 +25,7 @@ import { stampsOn } from '../../storage/stamp.ts';
 import { discardEmpty, ended, nothingToDo } from '../../workflow/ended.ts';
 import { findOperation } from '../../workflow/find-operation.ts';
 import { confirm, confirmAndRun } from '../../workflow/operate.ts';
+import { operationOf } from '../../workflow/operation.ts';
 import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
 import {
@@ -78,7 +79,7 @@ async function prepareAbandon(
   const message =
     'The operation can then be neither resumed nor rolled back. The application is left as it is, and every volume is set to Retain.';
   const input = { ...runPlan, objects, recheck: () => Promise.resolve() };
-  return {
+  const operation: PreparedOperation = {
     title: titleOf(plan, 'abandon'),
     runPlan,
     findings: [
@@ -89,6 +90,7 @@ async function prepareAbandon(
     labels,
     run: (run) => takeOver(cluster, journal, saved, input, run),
   };
+  return operationOf(journal).reach?.(session, operation, options) ?? operation;
 }
 
 /** Nothing in a damaged journal can be trusted, so its volumes are found by their stamps. */

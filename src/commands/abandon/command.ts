@@ -7,6 +7,7 @@ import {
   outputFlag,
   waitFlags,
   writeOptions,
+  otherContextFlag,
 } from '../../cli/flags.ts';
 import { abandon } from './abandon.ts';
 
@@ -21,7 +22,13 @@ export class Abandon extends ClusterCommand {
   static override strict = false;
   static override args = operationArgs;
   static completion: Completion = { operands: [['operations']] };
-  static override flags = { ...outputFlag, ...confirmFlags, ...labelFlag, timeout: waitFlags.timeout };
+  static override flags = {
+    ...outputFlag,
+    ...confirmFlags,
+    ...labelFlag,
+    ...otherContextFlag,
+    timeout: waitFlags.timeout,
+  };
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Abandon);

@@ -252,7 +252,8 @@ class ManualSteps {
 
   /** Deletes claims that have no volume, and a copy's temporary claims, since their names would block a later run. */
   private deleteLeftoverClaims(): Advice[] {
-    const { state } = this.context;
+    const { state, stamp } = this.context;
+    if (traitsOf(stamp).keepsSource) return [];
     const wanted = this.bindings();
     const own = [...this.intent.storage.claims].flatMap(
       (name) => named(state, 'PersistentVolumeClaim', name) ?? [],

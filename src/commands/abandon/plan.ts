@@ -10,7 +10,7 @@ import { groupBy } from '../../lib/lists.ts';
 import { editOf } from '../../planning/builder.ts';
 import { followClaims } from '../../recovery/claims.ts';
 import { findLive, type RecoveryContext } from '../../recovery/context.ts';
-import type { Step } from '../../steps/index.ts';
+import { type Step, definitionOf } from '../../steps/index.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { stampOf } from '../../storage/stamp.ts';
 
@@ -143,9 +143,7 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
         plan.steps.some((step) => step.action === 'evict' && step.pod.name === pod.metadata.name),
     )
     .map((pod): Step => ({ action: 'release-pod', pod: refOf(pod) }));
-  const tools = plan.undo.filter(
-    ({ action }) => action === 'delete-scratch' || action === 'delete-snapshots',
-  );
+  const tools = plan.undo.filter((step) => definitionOf(step).clearsUp);
   return [
     ...retained,
     ...copies,

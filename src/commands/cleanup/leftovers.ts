@@ -1,7 +1,7 @@
 import { endedAt } from '../../engine/journal/read.ts';
 import { hasEnded } from '../../engine/journal/summary.ts';
 import { displacedVolumes } from '../../engine/plan/outcome.ts';
-import { ref, refKey, refOf, type Ref } from '../../kube/objects/kinds.ts';
+import { ref, refKey, refOf, type Ref, sameRef } from '../../kube/objects/kinds.ts';
 import type { Volume, StorageClass } from '../../kube/objects/types.ts';
 import { capacityOf, policyOf, wasProvisioned } from '../../kube/objects/volumes.ts';
 import { usesClaim } from '../../kube/objects/workloads.ts';
@@ -51,6 +51,7 @@ interface Search extends Survey {
   unfinished: Set<string>;
   /** Whether the command line asks for any of these objects. */
   asksFor: (objects: Ref[]) => boolean;
+  targets?: Ref[];
 }
 
 type Item<List extends 'volumes' | 'claims' | 'records'> = CleanupRequest[List][number] & {
@@ -135,12 +136,15 @@ function retiredVolumes(search: Search, discardData = false): { volumes: Item<'v
  */
 function temporaryClaim(
   { claim, volume, users, inOperation }: ClaimUsage,
-  { storage, hosts, before, unfinished, asksFor }: Search,
+  { storage, hosts, before, unfinished, asksFor, targets = [] }: Search,
 ): Item<'claims'>[] {
   const { name, namespace = '', uid = '', creationTimestamp = '', deletionTimestamp } = claim.metadata;
   const stamp = stampsOn(claim).find(({ made }) => made);
   if (!stamp || !isTemporaryClaim(claim) || unfinished.has(stamp.journal) || inOperation) return [];
   const journal = storage.journals?.find(({ progress }) => progress.id === stamp.id);
+  // The journal of a copy may be in another namespace or cluster, where the copy may still go on.
+  const isNamed = targets.some((target) => sameRef(target, refOf(claim)));
+  if (!journal && traitsOf(stamp).keepsSource && !isNamed) return [];
   const at = journal ? endedAt(journal) : creationTimestamp;
   const isSafe = users.length === 0 && !deletionTimestamp && (!volume || policyOf(volume) === 'Retain');
   const isWanted = asksFor([refOf(claim), ...(journal ? [journal.plan.subject] : [])]);
@@ -184,6 +188,7 @@ export function leftoversIn(
   const search: Search = {
     ...survey,
     asksFor: matcherOf(storage, targets),
+    targets,
     // The clock of whoever ran the operation may be ahead of ours.
     before: olderThanMs > 0 ? storage.now - olderThanMs : Infinity,
     retirements: retirementsIn(storage),

@@ -80,7 +80,7 @@ function namesOf(nodes: Node[]): NodeTerm[] {
   return nodes.slice(0, MAX_NODES_NAMED).map(({ metadata }) => onNode(metadata.name));
 }
 
-function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
+export function onOneOf(nodes: Node[], like: PodSpec | undefined): Where {
   return among(nodes, like, namesOf(nodes));
 }
 

@@ -15,7 +15,7 @@ import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../lib/lists.ts';
 import type { Topology } from '../../planning/topology.ts';
 import { isAskedFor, nodesWithData, type Replica } from './replicas.ts';
-import { isPlaced, type MoveRequest } from './request.ts';
+import { isPlaced, type Choices } from './request.ts';
 
 /** The nodes on which a replica could run once it has its new volumes, best first; or why there is none. */
 export interface Destination {
@@ -44,7 +44,7 @@ export class Destinations {
 
   constructor(
     private readonly state: ClusterState,
-    private readonly request: MoveRequest,
+    private readonly request: Choices,
     private readonly topologyOf: (className: string) => Topology,
   ) {
     this.placed = placedPods([...all(state, 'Pod'), ...(state.otherPods ?? [])], all(state, 'Node'));

@@ -18,7 +18,7 @@ export type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources' 
 };
 
 /** Accepts the full name, or the abbreviation that `kubectl get pvc` prints. */
-function parseAccessMode(text: string): MoveRequest['accessMode'] {
+export function parseAccessMode(text: string): MoveRequest['accessMode'] {
   const names = Object.entries(WRITABLE_MODES).find((pair) =>
     pair.some((word) => word.toLowerCase() === text.toLowerCase()),
   );

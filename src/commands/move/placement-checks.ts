@@ -11,9 +11,9 @@ import { volumeHasUsableNode } from '../../planning/checks/claims.ts';
 import { sourceNodes } from './copy-placement.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, podsHolding, type Moving } from './replicas.ts';
-import type { MoveRequest } from './request.ts';
+import type { Choices } from './request.ts';
 
-function howToPlace(state: ClusterState, request: MoveRequest): Advice[] {
+function howToPlace(state: ClusterState, request: Choices): Advice[] {
   const nodes = all(state, 'Node');
   const known = request.node
     ? nodes.map(({ metadata }) => metadata.name)
@@ -32,7 +32,7 @@ export function noDestination(
   state: ClusterState,
   claim: Claim,
   { obstacle }: Destination,
-  request: MoveRequest,
+  request: Choices,
 ): Finding {
   const message = `No node could run its pod on a new volume: ${obstacle}.`;
   return error('no-common-node', kindName(claim), message, howToPlace(state, request));
@@ -46,7 +46,7 @@ export function obstaclesToCopy(
   state: ClusterState,
   moving: Moving,
   destination: Destination | undefined,
-  request: MoveRequest,
+  request: Choices,
 ): Finding[] {
   const { claim, volume } = moving;
   if (isUnpinnedFolder(state, volume) && podsHolding(state, claim).length === 0) {

@@ -14,7 +14,7 @@ import { keepNoStaleVolume, restoreAgain } from './snapshot-recovery.ts';
 import { verifyAgain } from './verify-again.ts';
 
 /** Deletes the copy pods of an earlier run. They would keep the old volume mounted, and a sender pod never exits. */
-function removalOfCopyPods({ state, stamp }: RecoveryContext, { steps }: RevisedPlan): PlannedStep[] {
+export function removalOfCopyPods({ state, stamp }: RecoveryContext, { steps }: RevisedPlan): PlannedStep[] {
   // A pod that holds a node has steps of its own. This deletion would be repeated just before the stop.
   const holders = steps.flatMap((step) =>
     step.action === 'create' && step.stage === 'prepare' ? step.manifest : [],

@@ -65,10 +65,11 @@ export function isPlaced({ zone, node, fromNode }: Choices): boolean {
   return (zone ?? node ?? fromNode) !== undefined;
 }
 
-function resourceList(resources: NonNullable<Choices['resources']>): string {
-  return Object.entries(resources)
-    .flatMap(([field, amounts = {}]) => Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`))
-    .join();
+export function resourceArgs(resources: NonNullable<Choices['resources']>): string[] {
+  const list = Object.entries(resources).flatMap(([field, amounts = {}]) =>
+    Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`),
+  );
+  return list.length > 0 ? ['--copy-resources', list.join()] : [];
 }
 
 /** The command that makes this request. */
@@ -96,7 +97,7 @@ export function moveCommand(request: MoveRequest): Invocation {
     discardMetadata: (kinds) => ['--discard-metadata', kinds.join()],
     relabel: 'selinux-relabel',
     network: 'network-copy',
-    resources: (resources) => (resourceList(resources) ? ['--copy-resources', resourceList(resources)] : []),
+    resources: resourceArgs,
     ...STOPPING_FLAGS,
     snapshot: snapshotArgs,
   });

@@ -8,6 +8,7 @@ import {
   writeFlags,
   writeOptions,
   type WriteOptions,
+  otherContextFlag,
 } from '../../cli/flags.ts';
 import { isEmpty } from '../../engine/journal/read.ts';
 import { directionOf } from '../../engine/run-plan.ts';
@@ -51,7 +52,13 @@ export class Resume extends ClusterCommand {
   static override strict = false;
   static override args = operationArgs;
   static completion: Completion = { operands: [['operations']] };
-  static override flags = { ...rollbackFlag, ...untilFlag, ...maxDowntimeFlag, ...writeFlags };
+  static override flags = {
+    ...rollbackFlag,
+    ...untilFlag,
+    ...maxDowntimeFlag,
+    ...otherContextFlag,
+    ...writeFlags,
+  };
 
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Resume);

@@ -1,7 +1,13 @@
 import { Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
-import { operationArgs, writeFlags, writeOptions, type WriteOptions } from '../../cli/flags.ts';
+import {
+  operationArgs,
+  writeFlags,
+  writeOptions,
+  type WriteOptions,
+  otherContextFlag,
+} from '../../cli/flags.ts';
 import { releaseMeant, rollBackRelease } from '../upgrade/way-back.ts';
 import { isEmpty } from '../../engine/journal/read.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
@@ -55,6 +61,7 @@ export class Rollback extends ClusterCommand {
     'discard-writes': Flags.boolean({
       summary: 'Go back to older data, without what was written since a move or a --replace.',
     }),
+    ...otherContextFlag,
     ...writeFlags,
   };
 

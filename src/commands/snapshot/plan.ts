@@ -8,7 +8,6 @@ import {
 } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
-import { policyOf } from '../../kube/objects/volumes.ts';
 import { error, warning } from '../../lib/findings.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
@@ -16,12 +15,11 @@ import { notFound } from '../../planning/checks/existence.ts';
 import { mayBeUsedElsewhere } from '../../planning/checks/shared-storage.ts';
 import { podsNaming } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import { changePolicy } from '../../planning/protect.ts';
+import { retainForOutage } from '../../planning/protect.ts';
 import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
 import type { WorkloadRecovery } from '../../recovery/context.ts';
 import { restartWhatUsesClaims } from '../../recovery/replan.ts';
 import { placeholder } from '../../storage/placeholders.ts';
-import { originalPolicy } from '../../storage/protection.ts';
 import { type SnapshotRequest, snapshotCommand } from './request.ts';
 
 /**
@@ -52,18 +50,7 @@ function inOneOutage(
     snapshots,
   });
   for (const { claim, volume } of of) {
-    const [policy, original] = [policyOf(volume), originalPolicy(volume)];
-    changePolicy(builder, volume, {
-      policy: 'Retain',
-      original: policy === 'Retain' ? original : policy,
-      boundTo: claim.metadata.uid,
-    });
-    if (policy !== 'Retain')
-      builder.add(
-        'cleanup',
-        { action: 'set-policy', volume: volume.metadata.name, policy, original },
-        { last: true },
-      );
+    retainForOutage(builder, claim, volume);
     const mount = mountOf(volume, claim, stopped[0]);
     builder.mounts.push({ before: mount, after: mount });
   }

@@ -3,7 +3,7 @@ import { STAGES, type Direction, type PublicPlan } from '../plan/plan.ts';
 import { requestSchema } from '../plan/request.ts';
 import { SEVERITIES } from '../../lib/findings.ts';
 import type { Script, Command } from '../../lib/shell.ts';
-import { estimateSchema } from '../../steps/copying/protocol.ts';
+import { estimateSchema, copyResultSchema } from '../../steps/copying/protocol.ts';
 import { stepSchemaWith } from '../../steps/index.ts';
 import { anyTarget, name, workloadTarget } from '../../storage/fields.ts';
 import { protectionSchema } from '../../storage/protection.ts';
@@ -120,6 +120,10 @@ export const progressSchema = z.object({
   maxDowntimeMs: z.optional(z.number()),
   /** By claim: what its latest first pass expected of the final pass. */
   estimates: z.optional(z.record(name, estimateSchema)),
+  /** By source: how a `copy` has verified it. */
+  verified: z.optional(
+    z.record(z.string(), z.extend(copyResultSchema, { claim: z.string(), to: z.optional(z.string()) })),
+  ),
   /** The fingerprint of the replacement workload, taken after it started. */
   fingerprint: z.optional(z.string()),
   /** The real names of the plan's placeholders. */

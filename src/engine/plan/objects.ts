@@ -23,9 +23,11 @@ export function objectsStamped(plan: PublicPlan, revised: PlannedStep[] = []): R
 
 export function manifestsCreated(steps: PlannedStep[], objects: Plan['objects']): KubeObject[] {
   const keys = new Set(
-    steps.flatMap((step) =>
-      step.action === 'create' ? step.manifest : step.action === 'replace-volume' ? step.planned : [],
-    ),
+    steps.flatMap((step) => {
+      if (step.action === 'name-copy')
+        return step.destination.claim.uid ? [] : step.destination.manifests.claim;
+      return step.action === 'create' ? step.manifest : step.action === 'replace-volume' ? step.planned : [];
+    }),
   );
   return [...keys].flatMap((key) => objects[key] ?? []);
 }

@@ -137,6 +137,8 @@ export type Target<K extends Kind = Kind> = Ref<K> & { uid?: string };
 
 export interface Write extends Ref {
   verb: 'create' | 'patch' | 'delete';
+  /** The kubeconfig context, if the write goes to another cluster. */
+  context?: string;
   subresource?: 'eviction';
 }
 

@@ -112,3 +112,14 @@ export function volumesNaming(spec: PodSpec, claim: Claim): PodVolume[] {
     (volume) => volume.persistentVolumeClaim?.claimName === claim.metadata.name,
   );
 }
+
+/** Whether the pod mounts one of these claims in a way that lets it write. */
+export function writesTo(pod: Pod, claims: string[]): boolean {
+  const writable = containersOf(pod.spec).flatMap(({ volumeMounts = [], volumeDevices = [] }) =>
+    [...volumeMounts.filter(({ readOnly }) => !readOnly), ...volumeDevices].map(({ name }) => name),
+  );
+  const volumes = (pod.spec.volumes ?? []).filter(
+    ({ name, persistentVolumeClaim }) => writable.includes(name) && !persistentVolumeClaim?.readOnly,
+  );
+  return claimsOfPod(pod, volumes).some((claim) => claims.includes(claim));
+}

@@ -60,7 +60,7 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
   return readClusterState(cluster, {
     namespace: plan.namespace,
     kinds: [
-      ...(movesData ? RESTART_KINDS : []),
+      ...(movesData ? RESTART_KINDS : traitsOf(plan.request).keepsSource ? ['Pod' as const] : []),
       ...(intent.workloads.services.length > 0 ? ['Service' as const] : []),
     ],
     targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets, ...operated],

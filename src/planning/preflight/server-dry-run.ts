@@ -72,7 +72,7 @@ function copyPodAdvice({ message }: ApiError, namespace: string, isProof: boolea
   if (message.includes('security context constraint')) return [asOwner];
   if (!message.includes('PodSecurity')) return undefined;
   return [
-    `${asOwner} Or allow root for the length of the ${isProof ? 'operation' : 'move'}:`,
+    `${asOwner} Or allow root for the length of the ${isProof ? 'operation' : 'copy'}:`,
     shell`kubectl label namespace ${namespace} --overwrite pod-security.kubernetes.io/enforce=baseline`,
   ];
 }
@@ -90,6 +90,8 @@ interface DryRunOptions {
   labels?: Marks['labels'];
   /** Absent before the operation has a journal. */
   stamp?: Stamp;
+  /** The pods that the steps create are copy pods. */
+  createsCopyPods?: boolean;
 }
 
 /** Sends writes with `dryRun=All`. Each is tried against the current cluster, without the writes before it. */
@@ -217,7 +219,9 @@ export class ServerDryRun {
     }
     const isProof = step.action === 'try-proof' || step.action === 'prove-disk';
     const advice =
-      step.action === 'copy' || isProof ? copyPodAdvice(denied, this.plan.namespace, isProof) : undefined;
+      step.action === 'copy' || isProof || this.options.createsCopyPods
+        ? copyPodAdvice(denied, this.plan.namespace, isProof)
+        : undefined;
     return rejection(object, 'it', denied, advice ?? LABEL_ADVICE);
   }
 

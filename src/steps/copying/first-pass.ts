@@ -7,7 +7,7 @@ import { formatDuration } from '../../lib/duration.ts';
 import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 import { stampOf } from '../../storage/stamp.ts';
-import { NotBeside } from './pod-watch.ts';
+import { NotBeside, type Beside } from './pod-watch.ts';
 import { estimateOf, type Estimate } from './protocol.ts';
 import { removeCopyPods, runCopyPods, type CopyPods } from './run-pods.ts';
 
@@ -20,7 +20,7 @@ const COLD_QUESTION =
  */
 class ApplicationMoved extends Error {}
 
-interface FirstPass extends CopyPods {
+export interface FirstPass extends CopyPods {
   from: Ref<'PersistentVolumeClaim'>;
   disk: Disk;
   /** The volume can be mounted on one node only, so the pod that reads it follows the application. */
@@ -53,16 +53,30 @@ async function nodeOfApplication(step: FirstPass, context: StepContext): Promise
   return [...nodes()][0];
 }
 
-async function runBeside(step: FirstPass, context: StepContext): Promise<Estimate | undefined> {
+type RunPods<T> = (options: { guard: () => void; beside: Beside }) => Promise<T>;
+
+async function runBeside<T>(step: FirstPass, context: StepContext, run: RunPods<T>): Promise<T> {
   const node = step.followsApplication ? await nodeOfApplication(step, context) : undefined;
   const guard = (): void => {
     if (step.followsApplication && applicationPods(step, context).some(({ spec }) => spec.nodeName !== node))
       throw new ApplicationMoved();
   };
-  const what = `The first copy of ${kindName(step.from)}`;
-  return estimateOf(
-    await runCopyPods(step, { what, guard, beside: { node, volume: step.disk.volume } }, context),
-  );
+  return run({ guard, beside: { node, volume: step.disk.volume } });
+}
+
+/** Runs pods that read the volume while it is in use, again if the application moves. Then removes them. */
+export async function besideApplication<T>(
+  step: FirstPass,
+  context: StepContext,
+  run: RunPods<T>,
+): Promise<T | NotBeside> {
+  const outcome = await runBeside(step, context, run).catch((error: unknown) => {
+    if (error instanceof ApplicationMoved || error instanceof NotBeside) return error;
+    throw error;
+  });
+  await removeCopyPods(step, context);
+  if (outcome instanceof NotBeside) return outcome;
+  return outcome instanceof ApplicationMoved ? besideApplication(step, context, run) : outcome;
 }
 
 function describeEstimate(claim: Ref, { ms, bytes, files }: Estimate): string {
@@ -76,19 +90,17 @@ function describeEstimate(claim: Ref, { ms, bytes, files }: Estimate): string {
 /** Copies while the application runs. If that is impossible, asks whether to leave all the data to the final pass. */
 export async function firstPass(step: FirstPass, context: StepContext): Promise<void> {
   delete context.estimates[step.from.name];
-  const outcome = await runBeside(step, context).catch((error: unknown) => {
-    if (error instanceof ApplicationMoved || error instanceof NotBeside) return error;
-    throw error;
-  });
-  await removeCopyPods(step, context);
-  if (outcome instanceof ApplicationMoved) return firstPass(step, context);
+  const what = `The first copy of ${kindName(step.from)}`;
+  const outcome = await besideApplication(step, context, async (options) =>
+    estimateOf(await runCopyPods(step, { what, ...options }, context)),
+  );
   if (outcome instanceof NotBeside) return goOnCold(step, outcome, context);
   if (!outcome) return;
   context.estimates[step.from.name] = outcome;
   context.say(describeEstimate(step.from, outcome));
 }
 
-async function goOnCold(step: FirstPass, hindrance: NotBeside, context: StepContext): Promise<void> {
+export async function goOnCold(step: FirstPass, hindrance: NotBeside, context: StepContext): Promise<void> {
   const message = `${kindName(step.from)} cannot be copied while it is in use`;
   context.notice(`${message}: ${hindrance.message}`, ['Next time, --cold saves this wait.']);
   // With no estimate, the limit will keep the application from being stopped, so there is nothing to ask.

@@ -35,8 +35,8 @@ export function metadataList(kinds: readonly string[]): Metadata[] {
 
 /** The variables that are known at planning. An empty value turns its feature off. */
 export interface PlannedVariables {
-  /** `send` serves the old volume, and `receive` lets the plugin fill the new one. */
-  PASS: CopyPass | 'send' | 'receive';
+  /** `send` serves the old volume, and `receive` lets the plugin fill the new one. copy-passes.sh has the last three. */
+  PASS: CopyPass | 'send' | 'receive' | 'look' | 'live' | 'empty';
   /** These three are the folders of the old volume, the new volume, and the Secret of a copy over the network. */
   SOURCE: string;
   TARGET: string;
@@ -128,8 +128,9 @@ export function causesOf(terminationMessage = ''): Cause[] {
  * - `asked`: all, because the user asked for that.
  * - `file-system`: all, because a file system is not known to show every change in a file's inode or ctime.
  * - `listing`: all, because the script's list of files did not match rsync's count.
+ * - `live`: all, while they were in use. `compared` counts only those that were the same.
  */
-const METHODS = ['changed', 'asked', 'file-system', 'listing'] as const;
+const METHODS = ['changed', 'asked', 'file-system', 'listing', 'live'] as const;
 
 export const copyResultSchema = z.object({
   method: z.enum(METHODS),

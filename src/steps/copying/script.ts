@@ -9,6 +9,7 @@ import bytes from './scripts/bytes.sh';
 import call from './scripts/call.sh';
 import causes from './scripts/causes.awk';
 import choosePatches from './scripts/choose-patches.awk';
+import copyPasses from './scripts/copy-passes.sh';
 import differences from './scripts/differences.awk';
 import estimateAwk from './scripts/estimate.awk';
 import estimate from './scripts/estimate.sh';
@@ -44,6 +45,7 @@ const FILES = {
   'batches.sh': batches,
   'bytes.sh': bytes,
   'call.sh': call,
+  'copy-passes.sh': copyPasses,
   'estimate.sh': estimate,
   'link.sh': link,
   'list-line-breaks.sh': listLineBreaks,

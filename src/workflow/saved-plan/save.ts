@@ -15,7 +15,7 @@ import {
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { ref } from '../../kube/objects/kinds.ts';
-import { UsageError } from '../../lib/errors.ts';
+import { UsageError, systemReason } from '../../lib/errors.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { recordsOf } from './record.ts';
@@ -91,7 +91,6 @@ export async function savePlan(
   try {
     await writePrivately(file, isJson ? `${toJson(plan, '  ')}\n` : toYaml(plan));
   } catch (cause) {
-    const { systemReason } = await import('../../yaml/read.ts');
     throw new UsageError(`Cannot write ${file}: ${systemReason(cause)}.`, ['Pass --out with another file.']);
   }
   const piped = words.includes('--to=-') ? ', with the same manifests on standard input' : '';

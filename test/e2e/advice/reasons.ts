@@ -24,6 +24,10 @@ export const REASONS = {
     'It has no advice of its own. It repeats that of whichever failure kept a member of a batch from being planned again.',
   'flag-of-migrate':
     "Its command needs the user's own flags added. Without them it is the recipe that test/e2e/owners/helm.test.ts runs.",
+  'out-of-reach':
+    'It needs a second cluster. test/e2e/commands/copy/elsewhere.test.ts runs the printed commands.',
+  'path-not-named':
+    'Its command is the copy itself, which test/e2e/crash/copy.test.ts runs again after each kill.',
   'claim-left-out':
     'test/e2e/commands/move/max-downtime.test.ts adds a replica to a postponed move, and runs the printed move.',
   'upgrade-unfinished': 'test/e2e/owners/upgrade.test.ts kills an upgrade, and runs the printed rollback.',

@@ -114,7 +114,9 @@ export async function sweep(scenario: Scenario): Promise<void> {
           137,
         );
 
-        const wroteNothing = write === writes[0] && moment === 'before';
+        // A copy to another namespace leaves its permit there before it opens a journal.
+        const opening = writes.findIndex((one) => !/^create secrets\/.*-new /.test(one));
+        const wroteNothing = writes.indexOf(write) < opening + Number(moment === 'before');
         if (prepared.hasNoWayBack && recovery === 'rollback' && !wroteNothing && !(await isAnyOpen(lab))) {
           expectExit(await lab.storage(`rollback ${prepared.subject} --yes`), 3);
           return prepared.expectDone();
@@ -146,6 +148,9 @@ async function recover(lab, prepared: Prepared, recovery: string) {
   }
   // Only the command itself may bring in a new address, so a resume that lacks it rolls back.
   if (result.code === 1 && result.stderr.includes('Run the same modify command again'))
+    result = await lab.storage(prepared.command);
+  // Only the command itself may name a local path, or a destination that has no permit.
+  if (result.code === 3 && /run\s+the\s+same\s+copy\s+command\s+again/i.test(result.stderr))
     result = await lab.storage(prepared.command);
   // Only the command itself has the manifests of a run that died before it had saved them.
   const needsManifests =

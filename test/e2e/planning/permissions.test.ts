@@ -167,6 +167,12 @@ describe.concurrent('the least role of', () => {
     await expectDescribed(lab, app, inClass('standard'));
   });
 
+  test.runIf(FULL_SUITE && !CANNOT_COPY)('copy', async ({ lab }) => {
+    const { text } = await idleClaim(lab, 'data');
+    await runUnderLeastRole(lab, 'copy pvc/data pvc/test');
+    await lab.data.expect('test', text);
+  });
+
   test.runIf(FULL_SUITE)('snapshot', async ({ lab }) => {
     lab.requireLab();
     await lab.deployApp();

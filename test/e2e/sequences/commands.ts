@@ -145,6 +145,30 @@ function moveBySnapshot(sequence, target, disks, number, flags = '') {
   }));
 }
 
+/** The copy is made beside the application, and must have every record that was there before it began. */
+async function copy(sequence, { pick, number }, flags, isFar = false) {
+  const { app, lab } = sequence;
+  const [{ ordinal, claim }, name] = [pickDisk(app, pick), `copy-${number}`];
+  const [due, { writers }] = [app.records.due.get(ordinal) ?? [], app.records.read()];
+  sequence.hasCopied = true;
+  const namespace = isFar ? await lab.anotherNamespace() : lab.namespace;
+  return {
+    line: `copy pvc/${claim} pvc/${name} --to-namespace ${namespace} ${flags}`,
+    stops: [ordinal],
+    isFinal: true,
+    async expectDone() {
+      const { spec, status } = await lab.api.in(namespace).get(PVC, name);
+      expect(status.phase, `the phase of pvc/${name}`).toBe('Bound');
+      const records = recordsIn(lab.disk(spec.volumeName));
+      for (const [uid, most] of due)
+        expect(
+          records.get(uid) ?? 0,
+          `records of ${writers.get(uid).name} in pvc/${name}`,
+        ).toBeGreaterThanOrEqual(Math.min(most, writers.get(uid).count));
+    },
+  };
+}
+
 /** The disks keep their volumes, so the model expects every record where it was. */
 function modify({ app, lab }, target, disks, flags, spec) {
   return {
@@ -519,6 +543,23 @@ export const COMMANDS = {
     writes: 9,
     applies: hasSnapshots,
     plan: (sequence, { pick }) => snapshot(sequence, ' --stop', pickDisk(sequence.app, pick)),
+  },
+  'copy a claim --stop': {
+    weight: 2,
+    writes: 28,
+    plan: (sequence, drawn) => copy(sequence, drawn, '--stop'),
+  },
+  'copy to another namespace --stop': {
+    weight: 2,
+    writes: 32,
+    plan: (sequence, drawn) => copy(sequence, drawn, '--stop', true),
+  },
+  'copy from a snapshot': {
+    weight: 1,
+    writes: 24,
+    applies: hasSnapshots,
+    plan: (sequence, drawn) =>
+      copy(sequence, drawn, `--from-snapshot --snapshot-class ${sequence.app.classes.snapshots}`),
   },
   'restore --replace': {
     weight: 3,

@@ -18,7 +18,11 @@ export async function repeat(sequence, line) {
   const { app, operations } = sequence;
   const states = operations.all.map((operation) => [operation, operation.state]);
   const { disks, shape } = app;
-  const code = await sequence.runCommand({ line, isRepeat: true, isFinal: /^(snapshot|cleanup)/.test(line) });
+  const code = await sequence.runCommand({
+    line,
+    isRepeat: true,
+    isFinal: /^(snapshot|cleanup|copy)/.test(line),
+  });
   expect(code, 'the exit status of a command that is run again').toBeOneOf([0, 3]);
   expect([app.shape, app.disks], 'the application, after a command was run again').toEqual([shape, disks]);
   for (const [{ journal, state }, before] of states) expect(state, `the state of ${journal}`).toBe(before);

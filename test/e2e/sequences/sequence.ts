@@ -15,7 +15,7 @@ import { claimOf, isUp, OWN_PODS } from './pods.ts';
 import { offerSpare, withdrawSpare } from './storage.ts';
 import { Transcript } from './transcript.ts';
 
-const MOVES_DATA = /^(migrate|rename|rebind|modify|move|snapshot|restore) /;
+const MOVES_DATA = /^(migrate|rename|rebind|modify|move|copy|snapshot|restore) /;
 
 /** Runs one scenario of generator.ts, and holds the plugin to the model after each command. */
 export class Sequence {
@@ -40,6 +40,8 @@ export class Sequence {
   spent = new Set();
   /** Whether a move by snapshot has been planned, which destroys the volumes that only its trial pods have had. */
   hasScratch = false;
+  /** Whether a copy has been planned, which destroys the disks of those temporary claims that never get a name. */
+  hasCopied = false;
 
   constructor(lab, start) {
     this.lab = lab;
@@ -225,7 +227,11 @@ export class Sequence {
   mayGo(volume) {
     const isBlank =
       !this.app.records.others.has(volume) && !this.lab.ledger(volume).some(({ event }) => event === 'mount');
-    return isBlank || this.spent.has(volume) || (this.hasScratch && isScratch(this.lab, volume));
+    const isUnnamedCopy =
+      this.hasCopied && /^copy-\d+-new-|-try-[0-9a-f]{8}$/.test(this.lab.firstClaimOf(volume) ?? '');
+    return (
+      isBlank || this.spent.has(volume) || (this.hasScratch && isScratch(this.lab, volume)) || isUnnamedCopy
+    );
   }
 
   declareVolumes() {

@@ -1,12 +1,12 @@
 import { copyFile, mkdir, mkdtemp, readFile, realpath, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, parse, resolve } from 'node:path';
+import { Failure, Interrupted, systemReason } from '../../../lib/errors.ts';
+import { interruptibly } from '../../../workflow/interruption.ts';
 import { runKustomize, type BuildResult } from '../../../yaml/build.ts';
 import { kustomizationIn } from '../../../yaml/kustomize.ts';
-import { parsePartial, systemReason } from '../../../yaml/read.ts';
+import { parsePartial } from '../../../yaml/read.ts';
 import type { Rewrite } from '../../../yaml/rewrite.ts';
-import { Failure, Interrupted } from '../../../lib/errors.ts';
-import { interruptibly } from '../../../workflow/interruption.ts';
 import { kindOnDisk, namesIn, PLUGIN_LISTS, shown } from './tree.ts';
 
 function textsIn(value: unknown): string[] {

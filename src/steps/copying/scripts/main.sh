@@ -23,6 +23,7 @@
 . "$WORK/estimate.sh"
 . "$WORK/verify.sh"
 . "$WORK/passes.sh"
+. "$WORK/copy-passes.sh"
 . "$WORK/watchdog.sh"
 
 # Ends the pass with the exit status $1 and the message $2.
@@ -40,6 +41,9 @@ run_pass() {
     trial) trial_pass ;;
     first) first_pass ;;
     final) final_pass ;;
+    look) look_pass ;;
+    live) live_pass ;;
+    empty) empty_pass ;;
     send) check_source_opens && serve_source ;;
     receive) await_sessions ;;
     *) fail 2 "no such pass" ;;

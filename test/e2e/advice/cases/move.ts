@@ -45,6 +45,15 @@ const toolsGo = (lab) => expectToolsGone(lab);
 
 export const MOVE = [
   {
+    id: 'writer-running',
+    when: 'a Deployment writes to the source of a copy',
+    setUp: app(),
+    command: 'copy pvc/app-data pvc/test --dry-run',
+    kind: 'replaces',
+    pick: /--stop/,
+    dataIn: 'test',
+  },
+  {
     id: 'class-needs-name',
     when: 'the class names a Secret after the claim',
     severity: 'error',

@@ -28,9 +28,11 @@ test('the files that the reasons name exist', () => {
 
 test('no other file adds a command to a finding whose id cannot be read there', () => {
   // This one adds `kubectl get nodes` to node-unavailable and host-path, which both have a case.
-  // The second gives the errors of a Helm release's rollback the way back by `upgrade`, or by a rename's rollback.
+  // The second only aims a finding's own commands at the cluster that a copy goes to.
+  // The third gives the errors of a Helm release's rollback the way back by `upgrade`, or by a rename's rollback.
   expect(rewriters.toSorted()).toEqual([
     'commands/audit/checks/attachments.ts',
+    'commands/copy/there.ts',
     'commands/upgrade/way-back.ts',
   ]);
 });

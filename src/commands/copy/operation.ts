@@ -1,0 +1,55 @@
+import { removalOfCopyPods } from '../move/recovery.ts';
+import { recoverSnapshot } from '../snapshot/plan.ts';
+import { PLANNING_KINDS } from '../../kube/objects/cluster-state.ts';
+import { type Kind, ref } from '../../kube/objects/kinds.ts';
+import { workloadKey } from '../../kube/objects/release.ts';
+import { Refusal } from '../../lib/errors.ts';
+import type { WorkloadRecovery } from '../../recovery/context.ts';
+import type { OperationDefinition } from '../../workflow/operation.ts';
+import { planCopy } from './plan.ts';
+import { reachLocal } from './reach-local.ts';
+import { reachDestination } from './reach.ts';
+import { copyRequest, type CopyRequest, isFar } from './request.ts';
+
+export const KINDS_TO_READ: Kind[] = [...PLANNING_KINDS.filter((kind) => kind !== 'Service'), 'CSINode'];
+
+/** Stops the application again only while the final pass is still to come. */
+const recoverCopy: WorkloadRecovery = async (context, revised, inputs) => {
+  const { leaveStopped } = copyRequest.parse(context.plan.request);
+  // A workload that is left stopped no longer has its replica count on it.
+  const planned = context.intent.workloads.starts.rollback.map(
+    ({ workload, replicas }) => [workloadKey(workload), replicas] as const,
+  );
+  const replicasToRestore = {
+    ...(leaveStopped && Object.fromEntries(planned)),
+    ...context.replicasToRestore,
+  };
+  const swaps = await recoverSnapshot({ ...context, replicasToRestore }, revised, inputs);
+  if (leaveStopped && !context.rollingBack)
+    revised.steps = revised.steps.filter(({ action }) => action !== 'start');
+  // A pod on a destination that hangs may never go. The steps that need it gone wait for that themselves.
+  revised.steps.unshift(...removalOfCopyPods(context, revised).map((step) => ({ ...step, wait: undefined })));
+  return swaps;
+};
+
+export const copyOperation: OperationDefinition<CopyRequest> = {
+  request: copyRequest,
+  traits: { isIndependent: true, isFinal: true, keepsSource: true },
+  kinds: ({ fromSnapshot }) => [...KINDS_TO_READ, ...(fromSnapshot ? ['VolumeSnapshotClass' as const] : [])],
+  subject: ({ target }) => target,
+  targets: (request, namespace) => [
+    request.target,
+    ...(request.claim && !isFar(request) ? [ref('PersistentVolumeClaim', request.claim, namespace)] : []),
+  ],
+  readsWhole: (_, __, namespace) => [ref('Namespace', namespace)],
+  placesPods: true,
+  readsStats: true,
+  plan: planCopy,
+  recoverWorkloads: recoverCopy,
+  reach: async (session, operation, options) =>
+    reachLocal(session, await reachDestination(session, operation, options), options),
+  whyNotRepeatable: (request) =>
+    !isFar(request) && !request.from && !request.to
+      ? undefined
+      : new Refusal('The copy ended before it had changed anything.', ['Run the same copy command again.']),
+};

@@ -1,0 +1,121 @@
+import * as z from 'zod/mini';
+import { kindName, ref, type Ref, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
+import { BOUND_BY_CONTROLLER } from '../../kube/objects/spare-volumes.ts';
+import type { Volume } from '../../kube/objects/types.ts';
+import { policyOf } from '../../kube/objects/volumes.ts';
+import { RollbackRequired } from '../../lib/errors.ts';
+import { parseJson, setAt } from '../../lib/json.ts';
+import { shell } from '../../lib/shell.ts';
+import { ensureExists } from '../create.ts';
+import { deleteObject } from '../delete.ts';
+import { rebind } from '../rebind.ts';
+import { isBound } from '../shared/claims.ts';
+import { defineStep, writing, watching } from '../step.ts';
+import { claimTarget, name } from '../../storage/fields.ts';
+import { RETIRED, retirementOf } from '../../storage/retirement.ts';
+import { STAMPS, type Stamp } from '../../storage/stamp.ts';
+
+/** On a Released volume that a copy reads: its `claimRef` and its marks, as they are to be again. */
+const LENT = `${OUR_PREFIX}lent`;
+const KEPT_MARKS = [RETIRED, STAMPS, BOUND_BY_CONTROLLER];
+
+const loanSchema = z.object({
+  operation: z.string(),
+  claimRef: z.looseObject({ name: z.string(), namespace: z.string(), uid: z.string() }),
+  annotations: z.record(z.string(), z.string()),
+});
+
+function loanOn({ metadata }: Volume, { id }: Stamp): z.infer<typeof loanSchema> | undefined {
+  const { data } = loanSchema.safeParse(parseJson(metadata.annotations?.[LENT]));
+  return data?.operation === id ? data : undefined;
+}
+
+/** A pod can mount a volume only through a claim. `manifest` is the key of that claim's. */
+const fields = { volume: name, claim: claimTarget, manifest: z.string() };
+
+const borrowVolumeSchema = z.strictObject({
+  action: z.literal('borrow-volume'),
+  ...fields,
+  /** The uid in the volume's `claimRef` at planning. */
+  claimUid: z.string(),
+});
+
+function lend(volume: Volume, claimUid: string, stamp: Stamp): void {
+  if (loanOn(volume, stamp)) return;
+  const { metadata, spec } = volume;
+  const isGoing = metadata.deletionTimestamp ?? retirementOf(volume)?.deleting;
+  if (
+    spec.claimRef?.uid !== claimUid ||
+    volume.status?.phase !== 'Released' ||
+    policyOf(volume) !== 'Retain' ||
+    isGoing
+  )
+    throw new RollbackRequired(`${kindName(volume)} is no longer Released and retained.`);
+  const marks = Object.entries(metadata.annotations ?? {}).filter(([key]) => KEPT_MARKS.includes(key));
+  const loan = { operation: stamp.id, claimRef: spec.claimRef, annotations: Object.fromEntries(marks) };
+  setAt(volume, ['metadata', 'annotations', LENT], JSON.stringify(loan));
+}
+
+export const borrowVolume = defineStep(borrowVolumeSchema, {
+  describe: ({ volume, claim }) => `Bind pv/${volume} to ${kindName(claim)}, for as long as it is read`,
+  kubectl: ({ volume, claim }, namespace) => [
+    shell`kubectl storage rebind pv/${volume} ${claim.name} -n ${namespace}`,
+  ],
+  writes: ({ volume, claim }) => [
+    writing('patch', ref('PersistentVolume', volume)),
+    writing('create', claim),
+    writing('patch', claim),
+  ],
+  reads: (_, namespace) => watching(['PersistentVolumeClaim'], namespace),
+  isDone: ({ volume, claim }, view) => isBound(claim, volume, view),
+  async run({ volume, claim, manifest, claimUid }, context) {
+    const lent = await context.change(ref('PersistentVolume', volume), (draft) =>
+      lend(draft, claimUid, context.stamp),
+    );
+    const before = lent && loanOn(lent, context.stamp)?.claimRef;
+    if (!before) throw new RollbackRequired(`pv/${volume} no longer exists.`);
+    await ensureExists({ action: 'create', object: claim, manifest }, context);
+    const from = ref('PersistentVolumeClaim', before.name, before.namespace);
+    await rebind.run({ action: 'rebind', volume, from, to: claim }, context);
+  },
+});
+
+const returnVolumeSchema = z.strictObject({
+  action: z.literal('return-volume'),
+  volume: name,
+  claim: claimTarget,
+  made: z.string(),
+});
+
+function giveBack(volume: Volume, claim: Ref, stamp: Stamp): void {
+  const loan = loanOn(volume, stamp);
+  if (!loan) return;
+  setAt(volume, ['metadata', 'annotations', LENT], undefined);
+  const { name, namespace, uid } = volume.spec.claimRef ?? {};
+  const isOurs = name === claim.name && namespace === claim.namespace;
+  // Someone else has given it a claim meanwhile, which it keeps.
+  if (!isOurs && uid !== loan.claimRef.uid) return;
+  // With any other policy, Kubernetes would destroy the disk as soon as the volume is Released again.
+  volume.spec.persistentVolumeReclaimPolicy = 'Retain';
+  volume.spec.claimRef = loan.claimRef;
+  for (const key of KEPT_MARKS) setAt(volume, ['metadata', 'annotations', key], loan.annotations[key]);
+}
+
+export const returnVolume = defineStep(returnVolumeSchema, {
+  describe: ({ volume, claim }) => `Leave pv/${volume} Released as it was, and delete ${kindName(claim)}`,
+  kubectl: ({ volume, claim }) => [
+    shell`kubectl edit pv ${volume}`,
+    shell`kubectl delete ${kubectlArgs(claim)}`,
+  ],
+  writes: ({ volume, claim }) => [
+    writing('patch', ref('PersistentVolume', volume)),
+    writing('delete', claim),
+  ],
+  reads: (_, namespace) => watching(['PersistentVolumeClaim'], namespace),
+  clearsUp: true,
+  async run({ volume, claim, made }, context) {
+    await context.change(ref('PersistentVolume', volume), (draft) => giveBack(draft, claim, context.stamp));
+    await deleteObject.run({ action: 'delete', object: claim, made, wait: true }, context);
+  },
+});
