@@ -24,7 +24,7 @@ test.for([
     'a further loss',
     ending(23, 'failed modes'),
     { discardMetadata: ['owners'] },
-    ['--discard-metadata owners,modes'],
+    ['--discard-metadata owners,modes,acls'],
   ],
   ['a missing tool', ending(COPY_EXIT.noTool), {}, [`--image ${OTHER_IMAGE}`]],
   ["a tool that the user's image lacks", ending(COPY_EXIT.noTool), { image: 'mine' }, []],
