@@ -9,7 +9,8 @@ await sweep({
   async setUp(lab) {
     const app = await lab.deployApp();
     await addCronJob(lab, app);
-    await runJob(lab, 'nightly');
+    // The sweep knows that a name with the namespace's in it differs from run to run, as a Job's pod's does.
+    await runJob(lab, lab.namespace);
     return {
       command: 'rename app-data wiki --yes',
       subject: 'app-data',

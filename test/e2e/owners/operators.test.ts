@@ -1,10 +1,13 @@
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
+import { addCronJob, expectCronJob } from '../support/cron-jobs.ts';
 import { expectExit, journalsOf, PVC } from '../support/expectations.ts';
 import { fluxOwnerOf } from '../support/flux.ts';
 import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { changeOwnerAndFinish, operated } from '../support/operators.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 import { expectRefusal } from '../support/scenes.ts';
+import { snapshotOf } from '../support/snapshots.ts';
+import { writeChart } from './helm-release.ts';
 
 const run = async (lab, command, code = 0) => expectExit(await lab.storage(`${command} --yes -o json`), code);
 const resize = (lab, { name }, flags = '') => run(lab, `resize sts/${name} --size 2Gi ${flags}`);
@@ -95,6 +98,31 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     await flux.commit([operator.manifest('2Gi')]);
     await run(lab, `resume sts/${operator.name}`);
     await operator.expectRunning('2Gi standard');
+  });
+
+  test('under Helm, is finished after an upgrade that also unpauses it', async ({ lab }) => {
+    const install = (resource) => {
+      writeChart(lab, 'chart', [{ ...resource, spec: { ...resource.spec, paused: false } }]);
+      return lab.helm('upgrade --install monitoring ./chart');
+    };
+    const operator = await operated(lab, 'Prometheus', { create: install });
+    await resize(lab, operator);
+    const [refusal] = (await run(lab, `finish sts/${operator.name}`, 3)).json.findings;
+    expect(refusal.fix).toContain('upgrade Helm release monitoring');
+    await install(operator.manifest('2Gi'));
+    await run(lab, `finish sts/${operator.name}`);
+    await operator.expectRunning('2Gi standard');
+  });
+
+  test('is restored from a snapshot, beside a CronJob', async ({ lab }) => {
+    const operator = await operated(lab, 'Prometheus');
+    await addCronJob(lab, operator);
+    const snapshot = await snapshotOf(lab, operator.claim);
+    await lab.data.seed(operator.claim);
+    await run(lab, `restore ${snapshot} ${operator.claim} --replace`);
+    expectCopies(lab, [operator.volume]);
+    await operator.expectRunning('1Gi standard');
+    await expectCronJob(lab, operator.claim);
   });
 
   test('needs --source-paused if the operator is unknown', async ({ lab }) => {

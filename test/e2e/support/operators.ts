@@ -135,7 +135,8 @@ class Operator {
     const { lab } = this;
     const resource = await this.resource();
     expect(this.rules.isPaused(resource), 'paused').toBe(false);
-    expect(Object.keys(resource.metadata.annotations ?? {})).toEqual([]);
+    const annotations = Object.keys(resource.metadata.annotations ?? {});
+    expect(annotations.filter((key) => !key.startsWith('meta.helm.sh/'))).toEqual([]);
     await this.sync();
     expect(this.undone).toEqual([]);
     const { metadata, spec } = await untilAllReady(lab, 'StatefulSet', this.name, this.replicas);
