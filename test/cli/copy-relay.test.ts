@@ -31,6 +31,23 @@ describe.concurrent('a pass through the plugin', () => {
     },
   );
 
+  test.runIf(FULL_SUITE)(
+    "takes the sender's silent work for progress",
+    { timeout: 120_000 },
+    async ({ disks }) => {
+      fs.writeFileSync(join(disks.source, 'file'), 'text');
+      const slow = 'for i in $(seq 25); do head -c 1 /dev/zero >/dev/null; sleep 1; done';
+      fs.writeFileSync(join(disks.root, 'du'), `#!/bin/sh\n${slow}\necho 1\n`, { mode: 0o755 });
+      const options = {
+        ...WITH_GNU,
+        PATH: `${disks.root}:${process.env.PATH}`,
+        ROOM_KB: '100',
+        STALL_SECONDS: '15',
+      };
+      expect(await relayed(disks, 'final', options)).toMatchObject({ code: 0 });
+    },
+  );
+
   test('ends as dropped if an answer lacks its last byte', async ({ disks }) => {
     fs.writeFileSync(join(disks.source, 'file'), 'text');
     const shortening = (sender) => ({

@@ -36,8 +36,7 @@ function adviceOn(causes: Cause[], pod: Pod): string[] {
   const isAsOwner = variableOf(pod, 'AS_OWNER') !== '';
   const refused = metadataList(causes).filter((kind) => !discarded.includes(kind));
   const advice = [
-    refused.length > 0 &&
-      `Choose a class that keeps ${refused.join(', ')}. Or accept the loss: run the same command with --discard-metadata ${metadataList([...discarded, ...refused]).join()}`,
+    refused.length > 0 && [`Choose a class that keeps ${refused.join(', ')}. Or accept the loss, and run the same command with:`, `--discard-metadata ${metadataList([...discarded, ...refused]).join()}`],
     causes.includes('symlinks') &&
       'The new volume takes no symbolic links, and a copy never drops one. An SMB class needs the mount option mfsymlinks.',
     causes.includes('unreadable') &&
@@ -47,7 +46,7 @@ function adviceOn(causes: Cause[], pod: Pod): string[] {
         ? 'The application could not write there either. Give its pod a securityContext.fsGroup first, or leave out --copy-as-owner.'
         : 'If a file server denies root, pass --copy-as-owner.'),
   ];
-  return advice.filter((line) => line !== false);
+  return advice.flat().filter((line) => line !== false);
 }
 
 export function explainEnding(pod: Pod | undefined): Explanation {
