@@ -28,7 +28,7 @@ function observed({ root }) {
     (sum, [, bytes]) => sum + Number(bytes),
     0,
   );
-  return { sent, compared: text('compared').split('\0').filter(Boolean) };
+  return { sent, compared: text('compared').split('\0').filter(Boolean).toSorted() };
 }
 
 function writeAt(file, position, bytes = randomBytes(PAGE)) {
