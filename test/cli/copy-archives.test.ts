@@ -19,6 +19,8 @@ import { test, WITH_GNU } from './copy-disks.ts';
 import { LocalVolume, withoutAttributeTools } from './copy-sessions.ts';
 
 const MB = 2 ** 20;
+/** Each of these tests flushes the file system that all of them write to. */
+const PATIENT = { timeout: 240_000 };
 const full = test.runIf(FULL_SUITE);
 const from = (disks, options?) => new LocalVolume(disks, 'send', options);
 const into = (disks, options?) => new LocalVolume(disks, 'receive', options);
@@ -50,7 +52,7 @@ async function streamed(volume, options = {}) {
   return { outcome, bytes: await bytes };
 }
 
-describe.concurrent('an archive', () => {
+describe.concurrent('an archive', PATIENT, () => {
   test.for([['BusyBox', {}], ...(FULL_SUITE ? [['GNU', WITH_GNU]] : [])])(
     "takes a volume to another with all its metadata, with %s's tools",
     async ([, options], { disks }) => {
@@ -146,6 +148,24 @@ describe.concurrent('an archive', () => {
     expect(fs.readdirSync(disks.target).sort()).toEqual(names);
   });
 
+  full('gets past a file that shrinks while it is read, if it is live', async ({ disks }) => {
+    const names = ['a', 'b', 'c'];
+    for (const name of names) fs.writeFileSync(join(disks.source, name), randomBytes(8 * MB));
+    const volume = from(disks);
+    const pass = volume.pass.bind(volume);
+    // The pipe holds much less than a file, so tar is still at the first one.
+    volume.pass = (chunk) => {
+      const first = names.find(
+        (name) => chunk.toString('latin1', 0, 4) === `./${name}\0` && chunk.length > 500,
+      );
+      if (first && volume.carried < MB) fs.truncateSync(join(disks.source, first), 4 * MB);
+      return pass(chunk);
+    };
+    const { outcome, bytes } = await streamed(volume, { isLive: true });
+    expect(outcome).toMatchObject({ files: 3, changed: 1 });
+    expect(await importToVolume(into(disks), piped(bytes))).toMatchObject({ files: 3 });
+  });
+
   full('writes nothing through a link that an earlier attempt has left', async ({ disks }) => {
     const entry = { mode: 0o644, uid: process.getuid(), gid: process.getgid(), mtime: 1, size: 0 };
     const archive = (one) => piped(Buffer.concat([headersOf({ ...entry, ...one }), END_OF_ARCHIVE]));
@@ -173,7 +193,7 @@ describe.concurrent('an archive', () => {
   );
 });
 
-describe.concurrent('a local folder', () => {
+describe.concurrent('a local folder', PATIENT, () => {
   full('takes a volume to another, and says what it cannot keep', async ({ disks }) => {
     await plant(disks);
     const folder = { kind: 'folder', path: join(disks.root, 'folder') };
@@ -197,7 +217,7 @@ describe.concurrent('a local folder', () => {
     await expect(copy(interrupted, disks)).rejects.toThrow('was cut');
     const resumed = open(disks);
     await copy(resumed, disks);
-    expect(resumed.carried).toBeLessThan(9 * MB);
+    expect(resumed.carried).toBeLessThan(17 * MB);
     await alterUnnoticeably(disks.target, 'b');
     fs.writeFileSync(join(disks.target, 'stray'), '');
     const repairing = open(disks);

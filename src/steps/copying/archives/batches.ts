@@ -5,7 +5,7 @@ import { ask, type RemoteVolume } from './remote-volume.ts';
 import { END_OF_ARCHIVE, headersOf, padding } from './tar-write.ts';
 
 /** One batch is in memory while it is sent, and the next is filled meanwhile. */
-const BATCH_BYTES = 24 * 2 ** 20;
+const BATCH_BYTES = 16 * 2 ** 20;
 /** A command takes the pod as long as about this many bytes do. */
 const COMMAND_BYTES = 16 * 1024;
 const PATHS_PER_COMMAND = 25;

@@ -110,6 +110,7 @@ read_part() {
 apply_batch() {
   receive_file "$1" "$WORK/batch" || return
   set -e
+  # shellcheck source=/dev/null
   . "$WORK/batch"
 }
 

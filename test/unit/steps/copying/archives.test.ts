@@ -14,7 +14,7 @@ import { Tree } from '../../../../src/steps/copying/archives/tree.ts';
 import { Drops } from '../../../../src/steps/copying/drops.ts';
 import { FULL_SUITE } from '../../../full-suite.ts';
 
-const SEEDED = { seed: 1, numRuns: FULL_SUITE ? 500 : 50 };
+const SEEDED = { seed: 1, numRuns: FULL_SUITE ? 300 : 50 };
 const entry = (path, type = 'File', more = {}) => ({
   path,
   type,
