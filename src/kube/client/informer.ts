@@ -113,7 +113,8 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
         await this.sleep(Math.min(MAX_RECONNECT_MS, RECONNECT_MS * 2 ** earlyEnds++));
       } catch (error) {
         this.isListed = false;
-        if (this.round.signal.aborted) continue;
+        // A watch that we ended is no lost connection, after which every denial would be tried again for a while.
+        if (this.round.signal.aborted || this.closed.aborted) continue;
         if (hasStatus(error, 410)) this.resourceVersion = undefined;
         const waitMs = await this.source.backoff(error, failures++).catch(() => undefined);
         // A restarted API server briefly denies what it allowed before, so only a denial of the first watch is final.

@@ -54,14 +54,21 @@ async function following(onWatch = (watch) => watch.number === 1 && watch.open()
         };
         onWatch(server.watch);
       }),
-    backoff: async (error) => (error instanceof ApiError ? undefined : 100),
+    backoff: vi.fn(async (error) => (error instanceof ApiError ? undefined : 100)),
   };
   const list = new Informer(source, closed.signal);
   const seen = [];
   list.on('seen', ({ metadata, status }) => seen.push(`${metadata.name} ${status.phase}`));
   await pass();
-  return { list, server, seen };
+  return { list, server, seen, source };
 }
+
+test('a watch that we end is not taken for a lost connection', async () => {
+  const { source } = await following();
+  closed.abort();
+  await pass();
+  expect(source.backoff).not.toHaveBeenCalled();
+});
 
 test.each(['reset', 'end'])('after an early %s it replays, lists, and only then is current', async (how) => {
   const { list, server, seen } = await following();
