@@ -32,3 +32,10 @@ metadata:
   annotations: { snapshot.storage.kubernetes.io/is-default-class: 'true' }
 driver: hostpath.csi.k8s.io
 deletionPolicy: Delete
+---
+# A rehearsal must remove the snapshots of this class too.
+apiVersion: snapshot.storage.k8s.io/v1
+kind: VolumeSnapshotClass
+metadata: { name: retained }
+driver: hostpath.csi.k8s.io
+deletionPolicy: Retain

@@ -22,10 +22,9 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { driver: local-path, class: local-path, unsupported: resize snapshot restore }
-          - { driver: csi-hostpath, class: standard, unsupported: '' }
+          - { driver: local-path, flags: --class local-path, unsupported: resize snapshot restore }
+          - { driver: csi-hostpath, flags: --class standard --snapshot-class retained, unsupported: '' }
     env:
-      CLASS: ${{ matrix.class }}
       UNSUPPORTED: ${{ matrix.unsupported }}
     steps:
       - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
@@ -40,7 +39,7 @@ jobs:
           version: ${{ env.KIND_VERSION }}
           node_image: ${{ env.NODE_IMAGE }}
       - run: .github/kind/install-storage.sh
-      - run: node bin/kubectl-storage.js rehearse --class "$CLASS" --yes -o json | tee report.json
+      - run: node bin/kubectl-storage.js rehearse ${{ matrix.flags }} --yes -o json | tee report.json
       - name: Check that no other step was left out, and that no volume is left
         run: |
           test "$(jq -r '[.steps[] | select(.result != "works") | .step] | join(" ")' report.json)" = "$UNSUPPORTED"

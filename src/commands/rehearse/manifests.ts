@@ -1,6 +1,6 @@
 // The objects of the application.
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
-import type { Marks } from '../../kube/objects/metadata.ts';
+import { filterMarks, type Marks } from '../../kube/objects/metadata.ts';
 import type { Claim, Deployment, Pod, PodTemplate } from '../../kube/objects/types.ts';
 import { identityOf } from '../../planning/copy-pods/copy-identity.ts';
 import { helperPod } from '../../planning/copy-pods/copy-pod.ts';
@@ -69,9 +69,11 @@ function podOf(state: ClusterState, design: Design, mode: 'probe' | 'write'): Po
     container,
     [{ name: VOLUME, persistentVolumeClaim: { claimName: claim.metadata.name } }],
   );
+  // An ordinary pod may be evicted. On Autopilot, one that may not waits for a node of its own.
+  const { annotations } = filterMarks(pod.metadata, (key) => !/evict|disrupt/.test(key));
   return {
     ...pod,
-    metadata: { ...pod.metadata, labels: { ...labels, ...pod.metadata.labels, ...COMPONENT } },
+    metadata: { ...pod.metadata, labels: { ...labels, ...pod.metadata.labels, ...COMPONENT }, annotations },
   };
 }
 

@@ -119,7 +119,9 @@ export class Removal {
   }
 
   private remove(object: KubeObject): Promise<void> {
-    return this.write(object, async (live) => live.metadata.deletionTimestamp ?? this.cluster.delete(live));
+    return this.write(object, async (live) => {
+      if (!live.metadata.deletionTimestamp) await this.cluster.delete(live);
+    });
   }
 
   private async removeAll(kind: Kind): Promise<KubeObject[]> {
