@@ -1,12 +1,13 @@
 // A workload that an operator owns is changed while the operator is paused, which lasts until its resource agrees.
-import { type ClusterState, all } from '../kube/objects/cluster-state.ts';
-import { kindName, refOf, sameRef } from '../kube/objects/kinds.ts';
+import { type ClusterState, all, volumeOf } from '../kube/objects/cluster-state.ts';
+import { kindName, refOf, sameRef, kubectlArgs } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import { claimTemplateNamed, claimTemplatesOf } from '../kube/objects/statefulsets.ts';
-import type { Workload, ClaimTemplate, Custom, StatefulSet } from '../kube/objects/types.ts';
-import { classOfClaim, requestOf } from '../kube/objects/volumes.ts';
+import type { Workload, ClaimTemplate, Custom, StatefulSet, Volume } from '../kube/objects/types.ts';
+import { classOfClaim, requestOf, templateClaims, policyOf } from '../kube/objects/volumes.ts';
 import { error, type Finding, warning } from '../lib/findings.ts';
 import { sameJson } from '../lib/json.ts';
+import { shell } from '../lib/shell.ts';
 import { withClaimTemplates } from '../storage/manifests/statefulsets.ts';
 import { nameSource } from '../storage/owners/marks.ts';
 import {
@@ -136,6 +137,32 @@ function describeTemplate(template: ClaimTemplate): string {
   return `${template.metadata?.name} (${facts.filter(Boolean).join(', ')})`;
 }
 
+/**
+ * An operator that is unpaused too early, as an upgrade can do, may delete the StatefulSet to put its claim templates
+ * back. If the claims would go with it, their volumes are left Retain.
+ */
+function retainAgainstOperator(builder: PlanBuilder, state: ClusterState, statefulSet: StatefulSet): void {
+  if (statefulSet.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted !== 'Delete') return;
+  builder.atEnd(() => {
+    const isLeft = (volume: Volume): boolean =>
+      builder.mounts.some(
+        ({ before, after }) => before.volume === kindName(volume) && after.volume !== before.volume,
+      );
+    const exposed = templateClaims(statefulSet, all(state, 'PersistentVolumeClaim'))
+      .flatMap(({ claim }) => volumeOf(state, claim) ?? [])
+      .filter((volume) => policyOf(volume) !== 'Retain' && !isLeft(volume));
+    for (const volume of exposed) {
+      const retain = { volume: volume.metadata.name, policy: 'Retain', original: policyOf(volume) } as const;
+      builder.add('cleanup', { action: 'set-policy', ...retain }, { last: true });
+    }
+    if (exposed.length > 0)
+      builder.notes.push(
+        'The disks are left Retain, in case the operator deletes the StatefulSet and so its claims. Once it runs again, to restore their policy:',
+        shell`kubectl storage retain --undo ${kubectlArgs(statefulSet)}`,
+      );
+  });
+}
+
 /** For a StatefulSet that is created again with these claim templates. */
 export function haveOperatorFollow(
   builder: PlanBuilder,
@@ -156,10 +183,12 @@ export function haveOperatorFollow(
   );
   const resource = operatorResourceOf(state, statefulSet);
   if (changed.length === 0) return;
-  if (!resource)
-    return void builder.notes.push(
+  if (resource) {
+    builder.findings.push(...ownerCanFollow(resource, statefulSet, changed));
+    adviseOwnerChange(builder, state, resource, withClaimTemplates(statefulSet, templates));
+  } else
+    builder.notes.push(
       `Next: make ${kindName(owner)} ask for the claim template ${changed.map(describeTemplate).join(' and ')}. Unpause its operator only after that.`,
     );
-  builder.findings.push(...ownerCanFollow(resource, statefulSet, changed));
-  adviseOwnerChange(builder, state, resource, withClaimTemplates(statefulSet, templates));
+  retainAgainstOperator(builder, state, statefulSet);
 }

@@ -161,6 +161,38 @@ function siblingClaims(state: ClusterState, targets: Ref[], claims: Claim[]): Cl
     .flatMap((statefulSet) => claimsAtRisk(statefulSet, all(state, 'PersistentVolumeClaim')));
 }
 
+function isTarget(object: KubeObject, targets: Ref[]): boolean {
+  return targets.some((target) => sameRef(target, refOf(object)));
+}
+
+/** Reads the operators' resources, and the Argo CD and Flux objects, that manage the storage and its users. */
+async function readManagers(reader: StateReader, scope: StateScope, claims: Claim[]): Promise<void> {
+  const [{ state }, { targets }] = [reader, scope];
+  // Any workload may be waiting for a claim that does not exist yet.
+  const isAwaited = targets.some(
+    ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(state, kind, name),
+  );
+  const workloads =
+    isAwaited || scope.allClaims
+      ? allWorkloads(state)
+      : [
+          ...allWorkloads(state).filter((one) => isTarget(one, targets)),
+          ...claims.flatMap((claim) => workloadsUsing(state, claim)),
+        ];
+  // So may a CronJob.
+  const isAtStake = (name: string): boolean => {
+    const claim = named(state, 'PersistentVolumeClaim', name);
+    return !claim || claims.includes(claim);
+  };
+  const cronJobs = all(state, 'CronJob').filter(
+    (one) => isTarget(one, targets) || claimsOf(podSpecOfCronJob(one)).some(isAtStake),
+  );
+  const operated = scope.allClaims ? [] : workloads.flatMap((one) => pausableOwnerOf(one) ?? []);
+  const resources = await reader.operatorResources([...operated, ...targets.filter(operatorFor)]);
+  const volumes = all(state, 'PersistentVolume');
+  await reader.reconcilers([...workloads, ...cronJobs, ...resources, ...claims, ...volumes]);
+}
+
 export async function readClusterState(cluster: Cluster, scope: StateScope): Promise<ClusterState> {
   const { namespace } = scope;
   const isElsewhere = (target: Ref): target is Ref<'PersistentVolumeClaim'> =>
@@ -192,9 +224,8 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   const isGone = targets.some(({ kind, name }) => kind === 'Deployment' && !named(state, kind, name));
   // The same goes for the data that a Pending claim waits for.
   const hasPending = scope.placesPods === true && claims.some(({ spec }) => !spec.volumeName);
-  const isTarget = (one: KubeObject): boolean => targets.some((target) => sameRef(target, refOf(one)));
   const isInvolved = (one: Workload): boolean =>
-    isTarget(one) || claims.some(({ metadata }) => usesClaim(one, metadata.name));
+    isTarget(one, targets) || claims.some(({ metadata }) => usesClaim(one, metadata.name));
   await Promise.all([
     readUnwritable(cluster, state),
     reader.volumes([...volumeNames], isGone || hasPending || scope.allVolumes === true),
@@ -202,31 +233,7 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   ]);
   const elsewhere = scope.targets.filter(isElsewhere).map((claim) => ignoreStatus([403], cluster.get(claim)));
   state.claimsElsewhere = (await Promise.all(elsewhere)).filter((claim) => claim !== undefined);
-  // Any workload may be waiting for a claim that does not exist yet.
-  const isAwaited = targets.some(
-    ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(state, kind, name),
-  );
-  const workloads =
-    isAwaited || scope.allClaims
-      ? allWorkloads(state)
-      : [...allWorkloads(state).filter(isTarget), ...claims.flatMap((claim) => workloadsUsing(state, claim))];
-  // A CronJob may name a claim that the operation is yet to create.
-  const isAtStake = (name: string): boolean => {
-    const claim = named(state, 'PersistentVolumeClaim', name);
-    return !claim || claims.includes(claim);
-  };
-  const cronJobs = all(state, 'CronJob').filter(
-    (one) => isTarget(one) || claimsOf(podSpecOfCronJob(one)).some(isAtStake),
-  );
-  const operated = scope.allClaims ? [] : workloads.flatMap((one) => pausableOwnerOf(one) ?? []);
-  const resources = await reader.operatorResources([...operated, ...targets.filter(operatorFor)]);
-  await reader.reconcilers([
-    ...workloads,
-    ...cronJobs,
-    ...resources,
-    ...claims,
-    ...all(state, 'PersistentVolume'),
-  ]);
+  await readManagers(reader, { ...scope, targets }, claims);
   if (scope.readsOtherVolumes)
     Object.assign(state, await readOtherVolumes(cluster, namespace, all(state, 'PersistentVolume')));
   if (scope.readsStats) {

@@ -1,5 +1,5 @@
 import { deniedAmong } from '../../kube/client/access.ts';
-import { Cluster } from '../../kube/client/cluster.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
 import { type ClusterState, all } from '../../kube/objects/cluster-state.ts';
 import { podSpecOfCronJob } from '../../kube/objects/jobs.ts';
 import type { Permission } from '../../kube/objects/kinds.ts';

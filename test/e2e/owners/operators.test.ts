@@ -1,6 +1,6 @@
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { addCronJob, expectCronJob } from '../support/cron-jobs.ts';
-import { expectExit, journalsOf, PVC } from '../support/expectations.ts';
+import { expectExit, journalsOf, PV, PVC } from '../support/expectations.ts';
 import { fluxOwnerOf } from '../support/flux.ts';
 import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
 import { changeOwnerAndFinish, operated } from '../support/operators.ts';
@@ -137,15 +137,16 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     await operator.expectRunning('2Gi standard');
   });
 
-  test('is scaled up again by a stand-in that is not paused', async ({ lab }) => {
-    const operator = await operated(lab, 'Database');
-    await lab.api.patch('StatefulSet', 'db', { spec: { replicas: 0 } });
-    await lab.api.until(
-      'StatefulSet',
-      'db',
-      ({ metadata, spec }) => metadata.generation > 2 && spec.replicas === 1,
-    );
-    expect(operator.undone).toEqual(['1Gi standard x0 to 1Gi standard x1']);
+  test('keeps its disk if the operator is unpaused too early, and deletes it with its claims', async ({
+    lab,
+  }) => {
+    const operator = await operated(lab, 'Prometheus', { retention: { whenDeleted: 'Delete' } });
+    await resize(lab, operator);
+    await lab.api.until(PVC, operator.claim, ({ metadata }) => metadata.ownerReferences);
+    await lab.api.patch('Prometheus', 'db', { spec: { paused: false } });
+    const { spec } = await lab.api.until(PV, operator.volume, ({ status }) => status.phase === 'Released');
+    expect(spec.persistentVolumeReclaimPolicy).toBe('Retain');
+    expect(operator.undone[0]).toBe('2Gi standard x1 to 1Gi standard x1');
   });
 
   test('is not rolled back while an operator that the user had paused runs again', async ({ lab }) => {

@@ -66,8 +66,15 @@ class Operator {
   /** Waits for a whole pass. */
   sync;
 
-  constructor(lab, kind, replicas) {
-    Object.assign(this, { lab, kind, replicas, rules: OPERATORS[kind], name: OPERATORS[kind].name });
+  constructor(lab, kind, replicas, retention) {
+    Object.assign(this, {
+      lab,
+      kind,
+      replicas,
+      retention,
+      rules: OPERATORS[kind],
+      name: OPERATORS[kind].name,
+    });
     this.claim = `data-${this.name}-0`;
   }
 
@@ -94,6 +101,7 @@ class Operator {
     const set = statefulSet({
       replicas: this.replicas,
       podManagementPolicy: 'Parallel',
+      persistentVolumeClaimRetentionPolicy: this.retention,
       volumeClaimTemplates,
     });
     const owner = {
@@ -147,9 +155,9 @@ class Operator {
 }
 
 /** The resource `db`, its operator, and its StatefulSet with known data. `create` may deploy the resource. */
-export async function operated(lab, kind, { replicas = 1, create = undefined } = {}) {
+export async function operated(lab, kind, { replicas = 1, retention = undefined, create = undefined } = {}) {
   await installKind(lab.api, kind, { status: {} });
-  const operator = new Operator(lab, kind, replicas);
+  const operator = new Operator(lab, kind, replicas, retention);
   const watched = [kind, 'StatefulSet'].map((one) => [lab.api, one]);
   operator.sync = runController(lab, watched, () => operator.reconcile());
   await (create ? create(operator.manifest()) : lab.api.create(operator.manifest()));

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { installKind } from '../../../lab/api/custom-kinds.ts';
 import { POD } from '../../harness/index.ts';
-import { claim, inPhase, pod, scale } from '../../support/by-hand.ts';
+import { claim, inPhase, scale } from '../../support/by-hand.ts';
 import { PV, PVC } from '../../support/expectations.ts';
 import {
   andThen,
@@ -13,7 +13,6 @@ import {
   bindRole,
   DELETES_CLAIMS,
   deploymentIsReady,
-  finishedPod,
   idle,
   killed,
   noPods,

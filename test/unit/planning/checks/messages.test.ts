@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { restartEffects } from '../../../../src/planning/checks/workload.ts';
 import { audit, bound, claim, storageClass, volume, workload } from '../../commands/audit/objects.ts';
-import { mounting, object, planAfter } from '../../commands/migrate/world.ts';
+import { mounting, planAfter } from '../../commands/migrate/world.ts';
 import { hostPath, localTo } from '../../commands/move/world.ts';
 import { addSet, planOperation, targeting } from '../../commands/world.ts';
 
