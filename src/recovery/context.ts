@@ -42,6 +42,8 @@ export interface RevisedPlan {
   locks: PublicPlan['locks'];
   replicasToRestore: RecoveryContext['replicasToRestore'];
   deferred?: Deferred;
+  /** The run starts and unpauses nothing, since the application is to stay down. */
+  leavesStopped?: boolean;
 }
 
 /** The object of that name, even if it is being deleted. For other namespaces, `state` has only claims. */

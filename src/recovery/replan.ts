@@ -1,3 +1,4 @@
+import { isRestart } from '../engine/plan/intent.ts';
 import { byStage, type PlannedStep, hasPhases } from '../engine/plan/plan.ts';
 import { named } from '../kube/objects/cluster-state.ts';
 import { ref, targetOf } from '../kube/objects/kinds.ts';
@@ -94,5 +95,6 @@ export async function planRecovery(
   holdOperatorBack(context, revised);
   // This comes last, because it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);
-  return { ...revised, steps: byStage(revised.steps), swaps };
+  const steps = revised.steps.filter((step) => !(revised.leavesStopped && isRestart(step)));
+  return { ...revised, steps: byStage(steps), swaps };
 }

@@ -12,6 +12,7 @@ const FILE_FLAGS = ['kubeconfig', 'filename', 'kustomize', 'to', 'out'];
 /** What a flag of this name takes, in every command that does not say otherwise. */
 const FLAG_VALUES = new Map<string, NameSource>([
   ['context', 'contexts'],
+  ['to-context', 'contexts'],
   ['cluster', 'clusters'],
   ['user', 'users'],
   ['namespace', 'Namespace'],

@@ -25,8 +25,7 @@ const recoverCopy: WorkloadRecovery = async (context, revised, inputs) => {
     ...context.replicasToRestore,
   };
   const swaps = await recoverSnapshot({ ...context, replicasToRestore }, revised, inputs);
-  if (leaveStopped && !context.rollingBack)
-    revised.steps = revised.steps.filter(({ action }) => action !== 'start');
+  revised.leavesStopped = leaveStopped && !context.rollingBack;
   // A pod on a destination that hangs may never go. The steps that need it gone wait for that themselves.
   revised.steps.unshift(...removalOfCopyPods(context, revised).map((step) => ({ ...step, wait: undefined })));
   return swaps;

@@ -1,4 +1,5 @@
-import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
+import { isRestart } from '../../engine/plan/intent.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
 import { usersOf, diskOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, targetOf, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
@@ -61,7 +62,6 @@ function keepStopped(builder: PlanBuilder, state: ClusterState, workload: Worklo
 
 /** The plan without its starts. What it pauses stays paused, since that would start the application again. */
 export function withoutRestart(plan: Plan): Plan {
-  const isRestart = ({ action }: PlannedStep): boolean => action === 'start' || action === 'unpause';
   const commands = plan.steps
     .filter(isRestart)
     .flatMap((step) =>

@@ -72,6 +72,8 @@ function admissionOf(
     stage: 'prepare',
     object: refOf(object),
     manifest: String(index),
+    // A killed run may have left its permit.
+    replaces: object.kind === 'Secret',
   }));
   return new ServerDryRun(cluster, plan, { labels, createsCopyPods: true }).ofSteps(steps);
 }

@@ -1,7 +1,7 @@
 import { nearOneOf, onOneOf } from '../move/copy-placement.ts';
 import { scratchOf } from '../move/snapshot-steps.ts';
 import { type ClusterState, diskOf } from '../../kube/objects/cluster-state.ts';
-import { targetOf, refOf, ref } from '../../kube/objects/kinds.ts';
+import { targetOf, refOf, ref, refKey } from '../../kube/objects/kinds.ts';
 import { suffixed } from '../../kube/objects/names.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
 import type { Workload, KubeObject, Claim } from '../../kube/objects/types.ts';
@@ -9,6 +9,7 @@ import { sizeOfClaim, requestOf, capacityOf, classOfClaim } from '../../kube/obj
 import { PlanBuilder } from '../../planning/builder.ts';
 import { copyPod, type CopyPodOptions, type Where } from '../../planning/copy-pods/copy-pod.ts';
 import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
+import { temporaryName } from '../../planning/new-volume.ts';
 import { snapshotClassOf } from '../../planning/snapshot-method.ts';
 import { snapshotManifest } from '../../planning/snapshots.ts';
 import { trialPod } from '../../planning/trial-pod.ts';
@@ -108,6 +109,10 @@ export function storeDestination(setting: Setting, filling: Filling): Destinatio
     pod: ref('Pod', name, there.namespace),
     place: placeOf(request),
     context: request.toContext,
+    // It is the same for the next copy of this source, which so replaces one that a killed run has left.
+    permit: isFar(request)
+      ? temporaryName(filling.name, 'new', `${refKey(request.target)} ${reading?.volume.metadata.uid}`)
+      : undefined,
     restoresPolicy: existing !== undefined || request.restoreReclaimPolicy,
     manifests: {
       claim: store(final, 'claim'),

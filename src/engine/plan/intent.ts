@@ -197,3 +197,8 @@ function pauseIntent({ steps }: PublicPlan): PauseIntent {
 export function intentOf(plan: PublicPlan): Intent {
   return { storage: storageIntent(plan), workloads: workloadIntent(plan), pauses: pauseIntent(plan) };
 }
+
+/** Whether the step starts a workload, or lets a controller do so. */
+export function isRestart({ action }: PlannedStep): boolean {
+  return action === 'start' || action === 'unpause';
+}

@@ -14,7 +14,7 @@ import { creationOf, ensureExists } from '../create.ts';
 import { rebind } from '../rebind.ts';
 import { readVolumeOf, isBound } from '../shared/claims.ts';
 import { writing, watching, type StepContext } from '../step.ts';
-import { claimTarget, podTarget } from '../../storage/fields.ts';
+import { claimTarget, name, podTarget } from '../../storage/fields.ts';
 import { placeholder, fillManifest } from '../../storage/placeholders.ts';
 import { isTarget } from '../../storage/stamp.ts';
 import { unfinishedCopyOn } from '../../storage/unfinished-copy.ts';
@@ -31,6 +31,8 @@ export const destination = z.strictObject({
   place: z.string(),
   /** For printed commands only. The run's connection never comes from here. */
   context: z.optional(z.string()),
+  /** In another namespace or cluster: the name of the Secret by which a later run may write there. */
+  permit: z.optional(name),
   /** The volume gets its own reclaim policy again, and does not stay Retain. */
   restoresPolicy: z.optional(z.boolean()),
   /** The keys of the manifests of the two claims, and of the pod for each pass. */

@@ -10,8 +10,8 @@ const dropPermitSchema = z.strictObject({ action: z.literal('drop-permit'), dest
 export const PERMIT_TYPE = `${OUR_PREFIX}copy-permit`;
 
 /** The Secret by which a later run may write to another namespace or cluster; see commands/copy/permit.ts. */
-export function permitOf({ temporary: { name, namespace } }: Destination): Ref<'Secret'> {
-  return ref('Secret', name, namespace);
+export function permitOf({ claim, permit = '' }: Destination): Ref<'Secret'> {
+  return ref('Secret', permit, claim.namespace);
 }
 
 export const dropPermit = defineStep(dropPermitSchema, {

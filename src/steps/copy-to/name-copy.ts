@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
 import { ref, type Write, kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Volume } from '../../kube/objects/types.ts';
-import { CannotResume } from '../../lib/errors.ts';
+import { CannotResume, Failure } from '../../lib/errors.ts';
 import { setAt } from '../../lib/json.ts';
 import { shell } from '../../lib/shell.ts';
 import { deleteObject } from '../delete.ts';
 import { applyPolicy } from '../set-policy.ts';
 import { isBound } from '../shared/claims.ts';
 import { type StepContext, writing, defineStep, WRITES_AT_ONCE } from '../step.ts';
-import { removeStamp } from '../../storage/stamp.ts';
+import { removeStamp, isTarget } from '../../storage/stamp.ts';
 import { unfinishedCopyOn, UNFINISHED_COPY } from '../../storage/unfinished-copy.ts';
 import {
   destination,
@@ -48,6 +48,16 @@ export async function giveName(at: Destination, { metadata }: Volume, there: Ste
   });
 }
 
+/** A StatefulSet that is deployed too early creates its own claim of that name. */
+async function assertNameFree(at: Destination, { cluster, stamp }: StepContext): Promise<void> {
+  const live = await cluster.get(at.claim);
+  if (!live || live.metadata.deletionTimestamp || isTarget(live, at.claim, stamp)) return;
+  throw new Failure(`Someone has created ${nameOfCopy(at)} meanwhile, so the copy cannot have that name.`, [
+    `The whole copy is in ${kindName(at.temporary)}. Stop what uses the other claim, rename or delete that, and resume:`,
+    shell`kubectl describe ${kubectlArgs(at.claim)}`,
+  ]);
+}
+
 export function namingWrites(at: Destination): Write[] {
   return [
     ...(at.claim.uid ? [] : [writing('create', at.claim)]),
@@ -68,6 +78,7 @@ export const nameCopy = defineStep(nameCopySchema, {
   atOnce: WRITES_AT_ONCE,
   run: ({ destination: at }, context) =>
     workAt(at, context, async (there) => {
+      await assertNameFree(at, there);
       const volume = await volumeOfCopy(at, there);
       if (volume && unfinishedCopyOn(volume, there.stamp)?.isFilling) return giveName(at, volume, there);
       if (!volume || !(await isBound(at.claim, volume.metadata.name, there)))

@@ -6,6 +6,7 @@ import { CANNOT_COPY, idleClaim, moveClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { addCronJob, expectCronJob } from '../../support/cron-jobs.ts';
 import { appInGit, ownerOf } from '../../support/gitops-owner.ts';
 import { runLine } from '../../harness/doc-commands.ts';
 import { expectToolsGone } from '../../support/snapshot-moves.ts';
@@ -129,6 +130,17 @@ describe.skipIf(CANNOT_COPY).concurrent('copy to a claim', () => {
     await expectTidy(lab);
   });
 
+  full('does not take the place of a claim that someone creates meanwhile', async ({ lab }) => {
+    const { text } = await idleClaim(lab, 'data');
+    const paused = await runUntil(lab, 'copy pvc/data pvc/test --yes', entering('cleanup'));
+    const theirs = await idleClaim(lab, 'test');
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('Someone has created pvc/test');
+    expectExit(await lab.storage('rename pvc/test theirs --yes'));
+    expectExit(await lab.storage('resume pvc/data --yes'));
+    await expectNamed(lab, 'test');
+    await Promise.all([lab.data.expect('test', text), lab.data.expect('theirs', theirs.text)]);
+  });
+
   full('abandon removes the unfinished copy and its disk', async ({ lab }) => {
     await idleClaim(lab, 'data');
     await (await runUntil(lab, 'copy pvc/data pvc/test --yes', entering('cleanup'))).kill();
@@ -172,6 +184,18 @@ describe.skipIf(CANNOT_COPY).concurrent('copy to a claim', () => {
       expectExit(await runLine(lab, line));
     await lab.api.until('Deployment', 'app', ({ status }) => status.readyReplicas === 1);
     expect(await owner.isActive()).toBe(true);
+  });
+
+  full('a resumed --leave-stopped starts neither the application nor its CronJob', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await addCronJob(lab, app);
+    await (
+      await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', startsPass('final'))
+    ).kill();
+    expectExit(await lab.storage('resume deploy/app --yes'));
+    await expectNamed(lab, 'test');
+    await expectCronJob(lab, app.claim, { suspend: true });
+    expect((await lab.api.get('Deployment', 'app')).spec.replicas).toBe(0);
   });
 
   full('runs from a saved plan', async ({ lab }) => {
