@@ -199,6 +199,16 @@ const modified = fc.record({
   ending: fc.constant({}),
 });
 
+/** A copy leaves the application on its own disks, whatever befalls it, and the next command must find no trace of it. */
+const copied = fc.record({
+  about: fc.constant('copy'),
+  start: ownDisks,
+  steps: fc.tuple(
+    troubled(['copy a claim --stop', 'copy to another namespace --stop', 'copy from a snapshot']),
+    only(['cleanup', 'retain', 'resize']),
+  ),
+  ending: fc.constant({}),
+});
 const describedAnew = fc
   .constantFrom(['awsElasticBlockStore', '--to-csi'], ['nfs', '--set'], ['local', '--node'])
   .chain(([byHand, flag]) =>
@@ -235,6 +245,7 @@ const KINDS = [
   newManifests,
   modified,
   describedAnew,
+  copied,
   ...Array(10).fill(anything),
 ];
 

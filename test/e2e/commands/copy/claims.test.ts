@@ -6,7 +6,7 @@ import { CANNOT_COPY, idleClaim, moveClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
-import { addCronJob, expectCronJob } from '../../support/cron-jobs.ts';
+import { addCronJob } from '../../support/cron-jobs.ts';
 import { appInGit, ownerOf } from '../../support/gitops-owner.ts';
 import { runLine } from '../../harness/doc-commands.ts';
 import { expectToolsGone } from '../../support/snapshot-moves.ts';
@@ -194,7 +194,7 @@ describe.skipIf(CANNOT_COPY).concurrent('copy to a claim', () => {
     ).kill();
     expectExit(await lab.storage('resume deploy/app --yes'));
     await expectNamed(lab, 'test');
-    await expectCronJob(lab, app.claim, { suspend: true });
+    expect((await lab.api.get('CronJob', 'backup')).spec.suspend).toBe(true);
     expect((await lab.api.get('Deployment', 'app')).spec.replicas).toBe(0);
   });
 
