@@ -14,9 +14,10 @@ import {
 } from '../support/cron-jobs.ts';
 import { expectExit, expectMigrated, expectOriginal, PVC } from '../support/expectations.ts';
 import { fluxOwnerOf } from '../support/flux.ts';
-import { CANNOT_COPY, expectMoved, idleClaim } from '../support/moving.ts';
-import { entering, runUntil } from '../support/pausing.ts';
+import { CANNOT_COPY, expectCopies, expectMoved, idleClaim } from '../support/moving.ts';
+import { deletesClaim, entering, runUntil } from '../support/pausing.ts';
 import { expectRenamed } from '../support/scenes.ts';
+import { statefulSetWithData } from '../support/statefulsets.ts';
 
 const RENAME = 'rename app-data wiki --yes';
 const suspends = ({ isWrite, resource, body }) => isWrite && resource === 'cronjobs' && body?.spec?.suspend;
@@ -132,6 +133,25 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
     expectExit(await lab.storage('resume app --max-downtime none --yes'));
     await expectMoved(lab, app, 'fixed');
     await expectCronJob(lab, app.claim);
+  });
+
+  test("one on a replica's claim is held through a kill, a resume and a rollback of its move", async ({
+    lab,
+  }) => {
+    const set = await statefulSetWithData(lab, { replicas: 2 });
+    await addCronJob(lab, { claim: 'data-app-0' });
+    await runJob(lab, 'before');
+    const other = await lab.api.get('Pod', 'app-1');
+    await (await runUntil(lab, 'move pvc/data-app-0 --class fixed --yes', deletesClaim('data-app-0'))).kill();
+    expect((await lab.api.get('CronJob', 'backup')).spec.suspend).toBe(true);
+    expectExit(await lab.storage('resume pvc/data-app-0 --yes'));
+    expectCopies(lab, set.volumes);
+    await expectCronJob(lab, 'data-app-0');
+    await runJob(lab, 'after');
+    expectExit(await lab.storage('rollback pvc/data-app-0 --discard-writes --yes'));
+    await expectCronJob(lab, 'data-app-0');
+    await set.expectOriginal();
+    expect((await lab.api.get('Pod', 'app-1')).metadata.uid).toBe(other.metadata.uid);
   });
 
   test('a saved plan outlasts its runs', async ({ lab }) => {
