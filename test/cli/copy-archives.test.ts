@@ -27,6 +27,8 @@ const into = (disks, options?) => new LocalVolume(disks, 'receive', options);
 const archiveOf = (disks) => ({ kind: 'archive', path: join(disks.root, 'data.tar') });
 const piped = (bytes) => ({ kind: 'stream', stream: Readable.from([bytes]) });
 
+const inLatin1 = (folder, name) => Buffer.concat([Buffer.from(folder), Buffer.from(`/${name}`, 'latin1')]);
+
 async function plant({ source }) {
   await plantTree(source);
   const long = join(source, 'long'.repeat(30), 'é'.repeat(100));
@@ -75,28 +77,42 @@ describe.concurrent('an archive', PATIENT, () => {
     const { bytes } = await streamed(from(disks));
     const args = ['-xpf', '-', '--numeric-owner', '--xattrs', flag, '-C', disks.target];
     execFileSync(program, args, { input: bytes });
-    // bsdtar takes ACLs only in a form of its own.
-    await (program === 'tar' ? disks.expectSame() : expectSameEntries(disks.target, disks.source));
+    await expectSameEntries(disks.target, disks.source);
   });
 
   full.for([
-    ['tar', '--format=gnu --sparse --gzip'],
-    ['tar', '--format=pax --sparse --xattrs --acls'],
-    ['bsdtar', '--format=pax'],
-  ])('is read from %s %s', async ([program, flags], { disks, skip }) => {
+    ['tar', '--format=gnu --gzip', '--sparse'],
+    ['tar', '--format=pax', '--sparse'],
+    ['bsdtar', '--format=pax --no-read-sparse', '--read-sparse'],
+  ])('is read from %s %s, but not with %s', async ([program, flags, sparse], { disks, skip }) => {
     if (!findProgram(program)) skip(`needs ${program}`);
-    await plant(disks);
-    // More parts than one header has room for.
-    const sparse = fs.openSync(join(disks.source, 'sparse'), 'r+');
-    for (let part = 1; part < 30; part++) fs.writeSync(sparse, 'part', part * MB);
-    fs.closeSync(sparse);
+    const long = join(disks.source, 'long'.repeat(30), 'é'.repeat(100));
+    fs.mkdirSync(long, { recursive: true });
+    fs.writeFileSync(join(long, 'sparse'), 'start');
+    fs.truncateSync(join(long, 'sparse'), 16 * MB);
+    fs.linkSync(join(long, 'sparse'), join(long, 'again'));
+    fs.symlinkSync('far/'.repeat(40), join(long, 'link'));
     const archive = archiveOf(disks);
-    execFileSync(program, [...flags.split(' '), '-cf', archive.path, '-C', disks.source, '.'], {
-      stdio: 'pipe',
-    });
-    expect((await measure(archive)).diskBytes).toBeLessThan(8 * MB);
+    const pack = (...more) =>
+      execFileSync(program, [...flags.split(' '), ...more, '-cf', archive.path, '-C', disks.source, '.'], {
+        stdio: 'pipe',
+        env: { ...process.env, LC_ALL: 'C.UTF-8' },
+      });
+    pack();
+    expect((await measure(archive)).diskBytes).toBeLessThan(MB);
     await importToVolume(into(disks), archive);
     await expectSameEntries(disks.target, disks.source);
+    pack(sparse);
+    await expect(measure(archive)).rejects.toThrow('has a sparse file');
+  });
+
+  full('keeps apart names that differ only in bytes that are not UTF-8', async ({ disks }) => {
+    const names = ['caf\xe8', 'caf\xe9', 'caf\xef\xbf\xbd'];
+    for (const name of names) fs.writeFileSync(inLatin1(disks.source, name), name);
+    fs.symlinkSync(Buffer.from(names[0], 'latin1'), join(disks.source, 'link'));
+    await importToVolume(into(disks), piped((await streamed(from(disks))).bytes));
+    expect(names.map((name) => fs.readFileSync(inLatin1(disks.target, name), 'utf8'))).toEqual(names);
+    expect(fs.readlinkSync(join(disks.target, 'link'), 'latin1')).toBe(names[0]);
   });
 
   full('names the attributes that an image without their tools cannot keep', async ({ disks }) => {

@@ -34,13 +34,18 @@ export class ByteReader {
     this.chunks = Array.isArray(source) ? source.values() : source[Symbol.asyncIterator]();
   }
 
-  /** Returns at least one byte and at most `most`, or undefined at the end. */
-  async some(most = Infinity): Promise<Buffer | undefined> {
+  async hasMore(): Promise<boolean> {
     while (this.rest.length === 0) {
       const next = await this.chunks.next();
-      if (next.done) return undefined;
+      if (next.done) return false;
       this.rest = next.value;
     }
+    return true;
+  }
+
+  /** Returns at least one byte and at most `most`, or undefined at the end. */
+  async some(most = Infinity): Promise<Buffer | undefined> {
+    if (!(await this.hasMore())) return undefined;
     const part = this.rest.subarray(0, most);
     this.rest = this.rest.subarray(part.length);
     this.position += part.length;

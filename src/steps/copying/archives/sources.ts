@@ -26,6 +26,7 @@ const DISK_BLOCK = 4096;
 /** The first bytes of other formats, in hex, and the programs that unpack them. */
 const COMPRESSORS = { '28b52ffd': 'zstd', fd377a585a00: 'xz', '425a68': 'bzip2', '04224d18': 'lz4' };
 
+/** The Parser can unpack gzip too, but it then keeps all that follows the end mark in memory, and tells nobody. */
 async function* uncompressed(stream: Readable): AsyncGenerator<Buffer> {
   const reader = new ByteReader(stream);
   const first = await reader.read(512);

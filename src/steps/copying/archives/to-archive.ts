@@ -8,7 +8,7 @@ import { Failure } from '../../../lib/errors.ts';
 import { sum } from '../../../lib/lists.ts';
 import { HOLE_BYTES, tapped } from './bytes.ts';
 import { Omissions, TOP, type Entry, type Member } from './entries.ts';
-import { fieldsOfAttributes, SEAL, SEALED } from './pax.ts';
+import { fieldsOf, SEAL, SEALED } from './pax.ts';
 import { meter, type Copied, type RemoteVolume } from './remote-volume.ts';
 import { measure } from './sources.ts';
 import { treeOfVolume } from './survey.ts';
@@ -44,10 +44,7 @@ async function* entriesOf(
   const count = meter(volume, sum(tree.of('File').map(({ size }) => size)));
   const vanished = new Set<string>();
   for await (const { entry, content } of membersOf(volume, tree, vanished)) {
-    yield headersOf(entry, {
-      ...fieldsOfAttributes(entry.attributes),
-      ...(entry.path === TOP && { comment: SEALED }),
-    });
+    yield headersOf(entry, { ...fieldsOf(entry), ...(entry.path === TOP && { comment: SEALED }) });
     if (entry.type !== 'File') continue;
     const hash = createHash('sha256');
     yield* tapped(tapped(content, count), (chunk) => hash.update(chunk));
@@ -93,7 +90,7 @@ async function writeArchive(
     volume.signal.throwIfAborted();
     // Some programs refuse a pax header with no entry after it, so the checksum comes with the top folder, once more.
     const top = tree.entries.get(TOP)!;
-    yield headersOf(top, { ...fieldsOfAttributes(top.attributes), comment: SEAL + hash.digest('hex') });
+    yield headersOf(top, { ...fieldsOf(top), comment: SEAL + hash.digest('hex') });
     yield END_OF_ARCHIVE;
   }
   await write(chunks());

@@ -1,6 +1,7 @@
 import { Failure } from '../../../lib/errors.ts';
 import { zeros } from './bytes.ts';
 import { bytesOf, someOf, type Entry, type Member } from './entries.ts';
+import { asBytes } from './pax.ts';
 import { recover, SessionFailed, type RemoteVolume } from './remote-volume.ts';
 import { readTars } from './tar-read.ts';
 
@@ -63,13 +64,28 @@ async function* continued(
 }
 
 /**
+ * The places of the files from `first` on, by their names as the Parser gives them. Two names that are not UTF-8 may
+ * look the same there, so the list ends before the second.
+ */
+function placesFrom(files: Entry[], first: number): Map<string, number> {
+  const places = new Map<string, number>();
+  for (let place = first; place < files.length; place++) {
+    const name = asBytes(bytesOf(`./${files[place]!.path}`).toString());
+    if (places.has(name)) break;
+    places.set(name, place);
+  }
+  return places;
+}
+
+/**
  * Yields these files of a volume in their order, with the sizes that they have by now, and without those that have
  * vanished. A lost connection does not show: it goes on at the very byte.
  */
 export async function* readFiles(volume: RemoteVolume, files: Entry[]): AsyncGenerator<Member> {
-  const places = new Map(files.map(({ path }, index) => [`./${path}`, index]));
   for (let next = 0; next < files.length;) {
-    const names = bytesOf(files.slice(next).reduce((all, { path }) => `${all}./${path}\0`, ''));
+    const places = placesFrom(files, next);
+    const end = next + places.size;
+    const names = bytesOf(files.slice(next, end).reduce((all, { path }) => `${all}./${path}\0`, ''));
     let isBroken = false;
     try {
       for await (const packed of readTars(volume.run(['pack_files'], [names]))) {
@@ -81,7 +97,7 @@ export async function* readFiles(volume: RemoteVolume, files: Entry[]): AsyncGen
         yield { entry, content: continued(volume, { ...packed, entry }, () => (isBroken = true)) };
         if (isBroken) break;
       }
-      if (!isBroken) return;
+      if (!isBroken) next = end;
     } catch (error) {
       await recover(volume, error);
     }

@@ -1,8 +1,9 @@
 # The sessions of a copy to or from an archive or a local folder. The plugin decides what is copied, and compares the
 # checksums; see archives/ beside this folder. These functions run in the pod's one volume.
 
-# GNU tar would read a backslash in a name as an escape. BusyBox's tar ignores this variable.
-export TAR_OPTIONS=--no-unquote
+# GNU tar would read a backslash in a name as an escape, and some builds of it write pax, from which the plugin reads
+# only some names. BusyBox's tar ignores this variable.
+export TAR_OPTIONS='--no-unquote --format=gnu'
 
 # Runs a command on the $1 bytes that the plugin sends.
 in_volume() {

@@ -4,10 +4,12 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
+import { Header } from 'tar/header';
+import { Pax } from 'tar/pax';
 import { describe, expect, test } from 'vitest';
 import { differences } from '../../../../src/steps/copying/archives/compare.ts';
 import { BadArchive, Omissions } from '../../../../src/steps/copying/archives/entries.ts';
-import { fieldsOfAttributes, SEAL, SEALED } from '../../../../src/steps/copying/archives/pax.ts';
+import { fieldsOf, SEAL, SEALED } from '../../../../src/steps/copying/archives/pax.ts';
 import { membersOf } from '../../../../src/steps/copying/archives/sources.ts';
 import { END_OF_ARCHIVE, headersOf, padding } from '../../../../src/steps/copying/archives/tar-write.ts';
 import { Tree } from '../../../../src/steps/copying/archives/tree.ts';
@@ -30,7 +32,7 @@ const [folder, symlink, link] = [
   (path, to) => entry(path, 'SymbolicLink', { link: to }),
   (path, to) => entry(path, 'Link', { link: to }),
 ];
-const member = (one, bytes = Buffer.alloc(0), fields = fieldsOfAttributes(one.attributes)) =>
+const member = (one, bytes = Buffer.alloc(0), fields = fieldsOf(one)) =>
   Buffer.concat([headersOf({ ...one, size: bytes.length }, fields), bytes, padding(bytes.length)]);
 const ended = (...parts) => Buffer.concat([...parts, END_OF_ARCHIVE]);
 
@@ -64,12 +66,19 @@ describe('reading an archive', () => {
       (at + bytes.length) % bytes.length,
       ((at + bytes.length) % bytes.length) + 1,
     );
-  const sparse = (map, fields = {}) =>
-    ended(
-      member(entry('file'), Buffer.from(`${map.padEnd(512, '\0')}data`), {
-        ...{ 'GNU.sparse.major': '1', 'GNU.sparse.realsize': '10', ...fields },
-      }),
-    );
+  const withFields = (fields) => ended(member(entry('file'), Buffer.from('text'), fields));
+  const foreign = (one) => ended(member(one, undefined, {}));
+  const bare = (data) => {
+    const header = new Header({ path: 'file', size: 0, ...data });
+    header.encode();
+    return header.block;
+  };
+  // The owner's name makes up for what GNU's magic takes from the header's checksum.
+  const gnuDevice = bare({ type: 'BlockDevice', devmaj: 8, uname: 'A' }).fill('ustar  \0a', 257, 266);
+  const twice = (value) => ({
+    'LIBARCHIVE.xattr.user.a': Buffer.from(value).toString('base64'),
+    'SCHILY.xattr.user.a': value,
+  });
 
   test.for([
     ['nothing', Buffer.alloc(0), 'is empty'],
@@ -87,9 +96,24 @@ describe('reading an archive', () => {
       'ContinuationFile',
     ],
     ['a size that is no number', ended(member(entry('file'), undefined, { size: '-1' })), 'no valid size'],
-    ['a sparse part past the end', sparse('1\n8\n4\n'), 'damaged map'],
-    ['sparse parts that overlap', sparse('2\n0\n2\n1\n2\n'), 'damaged map'],
-    ['an old sparse format', sparse('', { 'GNU.sparse.major': '0' }), 'old format'],
+    ['two archives in gzip', gzipSync(Buffer.concat([ended(text), ended(text)])), 'more data after its end'],
+    ['an entry after one block of zeros', ended(text, Buffer.alloc(512), text), 'more data after its end'],
+    ['gzip in gzip', gzipSync(gzipSync(ended(text), { level: 0 })), 'not a tar archive: gzip data'],
+    ["GNU's sparse file", foreign(entry('file', 'SparseFile')), 'sparse file'],
+    ['a sparse file in pax', withFields({ 'GNU.sparse.major': '1' }), 'sparse file'],
+    ['a name that is not UTF-8', foreign(entry('caf\xe9')), 'not UTF-8'],
+    ['a link that is not UTF-8', foreign(symlink('a', 'caf\xe9')), 'not UTF-8'],
+    [
+      'a comment with another name',
+      ended(member(entry('a\xe9'), undefined, fieldsOf(entry('b\xe9')))),
+      'not UTF-8',
+    ],
+    ['a line break in a pax name', withFields({ path: 'two\nlines' }), 'record "path" cannot be read'],
+    ['an attribute that passes for a name', withFields(twice('\n13 path=evil\n')), 'cannot be read'],
+    ['too much metadata', withFields({ comment: 'x'.repeat(2 ** 22) }), 'more than 4 MiB'],
+    ['a link with content', ended(bare({ type: 'Link', linkpath: 'a', size: 1024 }), text), 'no valid size'],
+    ["a device in GNU's format", ended(gnuDevice), 'is a device'],
+    ['a name for all entries', ended(new Pax({ path: 'a' }, true).encode(), text), 'all its entries'],
   ])('refuses %s', async ([, bytes, cause]) => {
     const error = await read(bytes).catch((thrown) => thrown);
     expect(error).toBeInstanceOf(BadArchive);
@@ -99,10 +123,19 @@ describe('reading an archive', () => {
   test.for([
     ['ours', ended(body, seal), ['', 'text', '']],
     ['gzip', gzipSync(ended(text)), ['text']],
-    ['a sparse file', sparse('1\n3\n4\n'), ['\0\0\0data\0\0\0']],
+    ['gzip of many zeros', gzipSync(ended(text, Buffer.alloc(2 ** 24)), { level: 9 }), ['text']],
+    ["bsdtar's attribute with a line break", withFields(twice('two\nlines')), ['text']],
+    ["git's global comment", ended(new Pax({ comment: 'a' }, true).encode(), text), ['text']],
     ['no entries', ended(), []],
   ])('takes %s', async ([, bytes, contents]) => {
     expect((await read(bytes)).map((one) => one.bytes)).toEqual(contents);
+  });
+
+  test('takes a long pax name whose characters lie across blocks', async () => {
+    const path = '語'.repeat(400);
+    expect(await read(withFields({ path }), 512)).toMatchObject([
+      { path: Buffer.from(path).toString('latin1') },
+    ]);
   });
 
   const bytesText = (min, maxLength) =>
