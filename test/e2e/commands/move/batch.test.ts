@@ -56,6 +56,7 @@ describe.concurrent('move with many workloads', () => {
   });
 
   test('shows what is refused and why; that stops all, unless --keep-going', async ({ lab }) => {
+    lab.requireLab();
     const labels = { labels: { app: 'raw' } };
     const [, idle] = await Promise.all([
       lab.deployApp({ name: 'raw', block: true }),

@@ -67,6 +67,7 @@ describe.skipIf(CANNOT_COPY).concurrent('another volume on the same storage', ()
 });
 
 test.concurrent("a pod's ephemeral claim is not given to another while the pod runs", async ({ lab }) => {
+  lab.requireLab();
   const { spec } = claim('work', { storageClassName: 'files' });
   await lab.api.create(podWith('job', { ephemeral: { volumeClaimTemplate: { spec } } }));
   await lab.untilReady('job');
