@@ -26,8 +26,9 @@ const recoverCopy: WorkloadRecovery = async (context, revised, inputs) => {
   };
   const swaps = await recoverSnapshot({ ...context, replicasToRestore }, revised, inputs);
   revised.leavesStopped = leaveStopped && !context.rollingBack;
-  // A pod on a destination that hangs may never go. The steps that need it gone wait for that themselves.
-  revised.steps.unshift(...removalOfCopyPods(context, revised).map((step) => ({ ...step, wait: undefined })));
+  // A pod on a destination that hangs may never go, and must not keep the application down. An outage has its own wait.
+  const wait = !context.intent.storage.movesData;
+  revised.steps.unshift(...removalOfCopyPods(context, revised).map((step) => ({ ...step, wait })));
   return swaps;
 };
 

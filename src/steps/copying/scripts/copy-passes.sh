@@ -22,6 +22,7 @@ live_pass() {
   files=$(files_in_report)
   bytes=$(bytes_in_report)
   changed=$(grep -a -c '^>f' "$WORK/report")
+  # shellcheck disable=SC2034 # write_result reads it.
   SUMMARY="live $((files - changed)) $files - $bytes $bytes"
   remove_record
   flush
