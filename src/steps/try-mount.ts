@@ -1,15 +1,16 @@
 import * as z from 'zod/mini';
-import { podTarget } from '../storage/fields.ts';
 import { whyNotReady } from '../kube/client/diagnosis.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { isFinished } from '../kube/objects/pods.ts';
 import type { Pod } from '../kube/objects/types.ts';
 import { Failure } from '../lib/errors.ts';
 import { shell } from '../lib/shell.ts';
+import { podTarget } from '../storage/fields.ts';
 import { COPIES_AT_ONCE } from './copy.ts';
+import { createAs } from './copying/pod-life.ts';
 import { stateOf } from './copying/pod-watch.ts';
 import { removeCopyPods } from './copying/run-pods.ts';
-import { creationOf, ensureExists } from './create.ts';
+import { creationOf } from './create.ts';
 import { defineStep, watching, writing, type StepContext } from './step.ts';
 
 const tryMountSchema = z.strictObject({
@@ -71,10 +72,7 @@ export const tryMount = defineStep(tryMountSchema, {
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
     await removeCopyPods(step, context);
-    await ensureExists(
-      { action: 'create', object: step.pod, manifest: step.manifest, replaces: true },
-      context,
-    );
+    await createAs(step.manifest, (planned) => planned, context);
     await awaitMount(step, context);
     await removeCopyPods(step, context);
   },

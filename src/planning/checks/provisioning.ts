@@ -1,6 +1,7 @@
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { Claim, StorageClass } from '../../kube/objects/types.ts';
+import { unstageSeconds, UNMOUNT_SECONDS } from '../../kube/objects/unstage.ts';
 import { warning, type Finding, error } from '../../lib/findings.ts';
 import { script, shell, type Script } from '../../lib/shell.ts';
 import {
@@ -66,10 +67,29 @@ interface Provisioning {
   namesakes: string[];
 }
 
+/** Which nodes will reach the new volume shows only once it exists. */
+function unmountIsSeen(state: ClusterState, { temporary, storageClass }: Provisioning): Finding[] {
+  const { provisioner: driver = '', parameters: volumeAttributes } = storageClass ?? {};
+  const declared = named(state, 'CSIDriver', driver);
+  if (declared?.spec.attachRequired !== false) return [];
+  const spec = {
+    accessModes: temporary.spec.accessModes,
+    csi: { driver, volumeHandle: '', volumeAttributes },
+  };
+  const seconds = unstageSeconds(
+    { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: '' }, spec },
+    declared,
+  );
+  if (!seconds) return [];
+  const message = `Its driver records no attachment. Unless the new disk is tied to one node, ${seconds}s are allowed for the unmount after each pod that fills or tries it, in the downtime too.`;
+  const fix = `To allow another time, annotate csidriver/${driver} with ${UNMOUNT_SECONDS}=SECONDS.`;
+  return [warning('unmount-unseen', kindName(temporary), message, fix)];
+}
+
 /** Checks that a class which makes names from a claim can provision the temporary one. */
 export function provisionable(state: ClusterState, provisioning: Provisioning): Finding[] {
   const { temporary, storageClass } = provisioning;
-  const findings = secretsExist(state, provisioning);
+  const findings = [...secretsExist(state, provisioning), ...unmountIsSeen(state, provisioning)];
   const missing = secretMarks(storageClass).find(({ field, key }) => !temporary.metadata[field]?.[key]);
   if (missing) {
     const message = `Its class takes the name of a Secret from the annotation ${missing.key}, which the claim lacks.`;

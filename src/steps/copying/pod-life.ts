@@ -10,6 +10,7 @@ import { lastLogLines } from './pod-log.ts';
 import { pinned, runnable } from './pod-manifest.ts';
 import { nodeDownAdvice, PodWatch, type Beside } from './pod-watch.ts';
 import type { RunVariables } from './protocol.ts';
+import { allowanceMs, allowForUnstage, allowForEarlierRun } from './unstaging.ts';
 
 /** The script takes a few looks, 5 s apart, to hear of the sender's progress. */
 const LEAST_STALL_SECONDS = 20;
@@ -54,12 +55,25 @@ async function awaitPodGone(removed: KubeObject, context: StepContext): Promise<
   });
 }
 
-/** Deletes those of the objects that this operation has made, and waits until the pods among them are gone. */
-export async function removeOurs(objects: Ref[], context: StepContext): Promise<void> {
+async function removeIfOurs(objects: Ref[], context: StepContext): Promise<Pod[]> {
   const isOurs = (live: KubeObject): boolean => stampOf(live, context.stamp)?.made !== undefined;
   const removed = [];
   for (const object of objects) removed.push(await context.remove(object, isOurs));
-  for (const one of removed) if (one?.kind === 'Pod') await awaitPodGone(one, context);
+  return removed.filter((one): one is Pod => one?.kind === 'Pod');
+}
+
+/** Deletes the pod if this operation has made it, and waits until it is gone. The caller waits for the unmount. */
+export async function removeOurPod(pod: Ref<'Pod'>, context: StepContext): Promise<void> {
+  for (const one of await removeIfOurs([pod], context)) await awaitPodGone(one, context);
+}
+
+/** Deletes those of the objects that this operation has made, and waits until their pods have let go of their disks. */
+export async function removeOurs(objects: Ref[], context: StepContext): Promise<void> {
+  const pods = await removeIfOurs(objects, context);
+  for (const pod of pods) await awaitPodGone(pod, context);
+  const placed = pods.filter(({ spec }) => spec.nodeName);
+  const allowances = await Promise.all(placed.map((pod) => allowanceMs(pod, context)));
+  await allowForUnstage(Math.max(0, ...allowances), context);
 }
 
 /**
@@ -74,6 +88,7 @@ export async function createAs<T extends KubeObject>(
   const { all } = context.manifests;
   const planned = all[key] as T | undefined;
   if (!planned) throw new Failure(`The journal has no manifest named ${key}.`);
+  if (planned.kind === 'Pod') await allowForEarlierRun(planned as KubeObject as Pod, context);
   all[key] = complete(planned);
   // `replaces` makes the step wait for quota, which the previous pass's objects may not have freed yet.
   await ensureExists(

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { type Ref, kindName } from '../../kube/objects/kinds.ts';
 import type { Pod } from '../../kube/objects/types.ts';
 import { RollbackRequired, Failure } from '../../lib/errors.ts';
+import { removeOurPod } from '../copying/pod-life.ts';
 import { lastLogLines } from '../copying/pod-log.ts';
 import { PodWatch, NotBeside } from '../copying/pod-watch.ts';
-import { removeCopyPods } from '../copying/run-pods.ts';
 import { ensureExists } from '../create.ts';
 import type { StepContext } from '../step.ts';
 import type { Stamp } from '../../storage/stamp.ts';
@@ -71,7 +71,7 @@ async function startPod(run: ProofRun, context: StepContext): Promise<PodWatch> 
 /** Runs the pod to its end, and deletes it. Resolves to false if it did not find what it looked for. */
 export async function runProofPod(run: ProofRun, context: StepContext): Promise<boolean> {
   const { pod } = run;
-  await removeCopyPods(run, context);
+  await removeOurPod(pod, context);
   const watch = await startPod(run, context);
   // A hard NFS mount blocks for as long as its server is away.
   await context.until({
@@ -93,6 +93,6 @@ export async function runProofPod(run: ProofRun, context: StepContext): Promise<
       ...(await lastLogLines(pod, context)),
     ]);
   }
-  await removeCopyPods(run, context);
+  await removeOurPod(pod, context);
   return status === 0;
 }

@@ -8,7 +8,14 @@ import { BLOCK_DRIVER, DISK_DRIVER } from '../../lab/driver/classes.ts';
 import { expect, FULL_SUITE, test } from '../harness/index.ts';
 import { runController } from '../support/add-ons.ts';
 import { expectExit, policyOf, PV } from '../support/expectations.ts';
-import { CANNOT_COPY, classWith, idleClaim, moveClaim, temporaryClaim } from '../support/moving.ts';
+import {
+  CANNOT_COPY,
+  classWith,
+  expectMoved,
+  idleClaim,
+  moveClaim,
+  temporaryClaim,
+} from '../support/moving.ts';
 import { appPastSnapshot } from '../support/snapshots.ts';
 
 const eventsOf = (lab, volume) =>
@@ -82,6 +89,23 @@ describe.skipIf(CANNOT_COPY).concurrent('with a driver that', () => {
       expect(eventsOf(lab, app.volume)).toEqual(['mount', 'unmount', 'mount']);
       expect(findings.map(({ id }) => id)).toContain('unmount-unseen');
       await app.expectData('data-app-0');
+    },
+  );
+
+  test.runIf(FULL_SUITE && !CANNOT_COPY)(
+    'unmounts a disk after its pod and attaches nothing, move allows for that after its own pods',
+    { timeout: 300_000 },
+    async ({ lab }) => {
+      const className = await classWith(lab, { unmountMs: '15000' }, { provisioner: BLOCK_DRIVER });
+      const app = await lab.deployApp();
+
+      const { findings } = expectExit(
+        await lab.storage(`move pvc/app-data --class ${className} --cold --yes -o json`),
+      ).json;
+
+      const [volume] = await expectMoved(lab, app, className);
+      expect(eventsOf(lab, volume)).toEqual(['mount', 'unmount', 'mount', 'unmount', 'mount']);
+      expect(findings.map(({ id }) => id)).toContain('unmount-unseen');
     },
   );
 
