@@ -89,12 +89,14 @@ export function secretsNamedAfterClaim(
 
 /**
  * What makes the name of a temporary claim differ between two operations on one volume. If the user must create a Secret
- * of that name first, the name has to stay the same until then.
+ * of that name first, the name has to stay the same until then, unless that would give a second
+ * attempt the folder that the first has filled.
  */
 export function versionOf(
   volume: Volume | undefined,
   storageClass: StorageClass | undefined,
 ): string | undefined {
   const { uid, resourceVersion } = volume?.metadata ?? {};
-  return secretsNamedAfterClaim(storageClass, '').length > 0 ? uid : resourceVersion;
+  const namesFolders = parametersLike(FOLDER_PARAMETER, storageClass).length > 0;
+  return secretsNamedAfterClaim(storageClass, '').length > 0 && !namesFolders ? uid : resourceVersion;
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { explainEnding } from '../../../../src/steps/copying/ending.ts';
+import { versionOf } from '../../../../src/storage/class-templates.ts';
 import { node, object, quota } from '../migrate/world.ts';
 import { hostPath, planMove } from './world.ts';
 
@@ -218,6 +219,21 @@ describe('a class that makes names from the claim', () => {
       'csi.storage.k8s.io/node-stage-secret-namespace': namespace,
     };
     expect(idsOf(planMove(all(marked, toClass({ parameters }))))).toEqual(ids);
+  });
+
+  test.for([
+    ['keeps its name for the sake of its Secret', {}, 1],
+    [
+      'gets another name at each attempt if its folder has that name too',
+      { subDir: '${pvc.metadata.name}' },
+      2,
+    ],
+  ])('%s', ([, more, count]) => {
+    const parameters = { 'csi.storage.k8s.io/node-stage-secret-name': '${pvc.name}', ...more };
+    const versions = ['1', '2'].map((resourceVersion) =>
+      versionOf({ metadata: { uid: 'one', resourceVersion } }, { parameters }),
+    );
+    expect(new Set(versions).size).toBe(count);
   });
 });
 
