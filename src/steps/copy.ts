@@ -10,7 +10,7 @@ import { copyFields, isConfirmed, readVerified, recordVerified, watchOldVolume }
 import { firstPass } from './copying/first-pass.ts';
 import { stateOf } from './copying/pod-watch.ts';
 import { COPY_CONTAINER, PASSES, resultOf, type CopyPass, type CopyResult } from './copying/protocol.ts';
-import { removeCopyPods, runCopyPods, secretOf } from './copying/run-pods.ts';
+import { removeCopyPods, runCopyPods, secretOf, noteResult } from './copying/run-pods.ts';
 import { creationOf } from './create.ts';
 import { isBound } from './shared/claims.ts';
 import { defineStep, watching, writing, type ReadContext, type StepContext } from './step.ts';
@@ -74,7 +74,8 @@ async function finalPass(step: Copy, context: StepContext): Promise<void> {
     assertSameDisks(step, context),
   ]);
   const what = `The copy of ${kindName(step.from)}`;
-  const result = resultOf(await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context));
+  const message = await runCopyPods(step, { what, guard, earlier: lastResult?.digest }, context);
+  const result = noteResult(kindName(step.from), message, context);
   await recordVerified(step, context, { ...evidence, result });
   await removeCopyPods(step, context);
 }

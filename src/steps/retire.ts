@@ -90,7 +90,8 @@ async function holdingOf(
   const copy = successor && verifiedCopyOn(successor);
   // If the volume has had another claim since its copy, a pod may have written through that.
   const isCopied = copy?.operation === id && copy.claimUid === volume.spec.claimRef?.uid;
-  return isCopied && !(await hasSharer(volume, view)) ? 'moved' : 'unwatched';
+  if (!isCopied || (await hasSharer(volume, view))) return 'unwatched';
+  return copy.result?.unread ? 'unread' : 'moved';
 }
 
 export const retire = defineStep(retireSchema, {

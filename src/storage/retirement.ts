@@ -26,6 +26,7 @@ export const holdingSchema = z.enum([
   'newer-writes',
   'restored',
   'unwatched',
+  'unread',
   'unknown',
 ]);
 export type Holding = z.infer<typeof holdingSchema>;
@@ -146,6 +147,7 @@ export const verifiedCopySchema = z.object({
   afterPods: z.optional(z.array(z.string())),
   /** The claim that the old volume had during the copy. */
   claimUid: z.optional(z.string()),
+  result: z.optional(z.object({ unread: z.optional(z.boolean()) })),
 });
 
 export function verifiedCopyOn({ metadata }: Volume): z.infer<typeof verifiedCopySchema> | undefined {
@@ -191,6 +193,7 @@ export function describeHolding({ holds, command, successor }: Retirement, { spe
     'newer-writes': `all that was written to ${claim} between the ${command} and its rollback`,
     restored: 'what was restored from a snapshot, which may be gone',
     unwatched: `the data of ${claim}, with all that a pod may have written while no operation was watching`,
+    unread: `the data of ${claim}, with a lost+found that the ${command} could not read`,
     unknown: `the data of ${claim}, as a ${command} by an earlier release left it`,
   }[holds];
 }

@@ -67,6 +67,15 @@ describe.concurrent('on a share that forces', () => {
     },
   );
 
+  test('no special files, a file or folder that has become one does not stay', async ({ disks }) => {
+    const options = { DISCARD: 'special-files' };
+    sh('mkdir folder; echo old | tee file kept >folder/file', disks.source);
+    await expectPasses(disks, options, ['first']);
+    sh('rm -r file folder; mkfifo file folder', disks.source);
+    await expectPasses(disks, options, ['final']);
+    expect(fs.readdirSync(disks.target)).toEqual(['kept']);
+  });
+
   test.runIf(IS_ROOT)('nothing, owners and modes are kept although they may be lost', async ({ disks }) => {
     sh('echo text >file; chown 70:71 file; chmod 4750 file', disks.source);
     await expectPasses(disks, { DISCARD: 'owners,modes,acls' });

@@ -133,7 +133,8 @@ function notOutdated({ volume, to: claim, replaced }: Rescue, { discardWrites }:
   const mark = retirementOf(volume);
   if (discardWrites || !mark || volume.spec.claimRef?.name !== claim.metadata.name) return [];
   const wasMoved =
-    traitsOf(mark).fillsNewVolume === 'copy' && ['moved', 'unwatched', 'unknown'].includes(mark.holds);
+    traitsOf(mark).fillsNewVolume === 'copy' &&
+    ['moved', 'unwatched', 'unread', 'unknown'].includes(mark.holds);
   const wasRebound =
     mark.holds === 'displaced' &&
     stampsOn(volume).some(({ command, journal }) => command === 'rebind' && journal !== mark.journal);

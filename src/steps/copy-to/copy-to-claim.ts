@@ -4,8 +4,7 @@ import { Failure } from '../../lib/errors.ts';
 import { COPIES_AT_ONCE } from '../copy.ts';
 import { firstPass } from '../copying/first-pass.ts';
 import { execRights } from '../copying/linked-pod.ts';
-import { resultOf } from '../copying/protocol.ts';
-import { removeCopyPods, runCopyPods } from '../copying/run-pods.ts';
+import { removeCopyPods, runCopyPods, noteResult } from '../copying/run-pods.ts';
 import { type StepContext, defineStep } from '../step.ts';
 import {
   contextOf,
@@ -41,8 +40,10 @@ async function run(step: CopyToClaim, context: StepContext): Promise<void> {
   if (step.pass === 'first' && disk)
     return firstPass({ ...pods, from: claim, disk, followsApplication }, context);
   const what = `The copy of ${label}`;
-  const result = resultOf(
+  const result = noteResult(
+    label,
     await readSource(step, pods, (options) => runCopyPods(pods, { what, ...options }, context), context),
+    context,
   );
   if (!result) throw new Failure(`${what} did not say what it has verified.`);
   const { method, compared, files, comparedBytes, bytes } = result;

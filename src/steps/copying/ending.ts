@@ -36,11 +36,14 @@ function adviceOn(causes: Cause[], pod: Pod): string[] {
   const isAsOwner = variableOf(pod, 'AS_OWNER') !== '';
   const refused = metadataList(causes).filter((kind) => !discarded.includes(kind));
   const advice = [
-    refused.length > 0 && [`Choose a class that keeps ${refused.join(', ')}. Or accept the loss, and run the same command with:`, `--discard-metadata ${metadataList([...discarded, ...refused]).join()}`],
+    refused.length > 0 && [
+      `Choose a class that keeps ${refused.join(', ')}. Or accept the loss, and run the same command with:`,
+      `--discard-metadata ${metadataList([...discarded, ...refused]).join()}`,
+    ],
     causes.includes('symlinks') &&
       'The new volume takes no symbolic links, and a copy never drops one. An SMB class needs the mount option mfsymlinks.',
     causes.includes('unreadable') &&
-      `If the nodes enforce SELinux, pass --selinux-relabel.${isAsOwner ? '' : ' If a file server denies root, pass --copy-as-owner.'}`,
+      `If the nodes enforce SELinux, pass --selinux-relabel. ${isAsOwner ? "Otherwise let the application's user read those files, or have root copy them." : 'If a file server denies root, pass --copy-as-owner.'}`,
     causes.includes('unwritable') &&
       (isAsOwner
         ? 'The application could not write there either. Give its pod a securityContext.fsGroup first, or leave out --copy-as-owner.'

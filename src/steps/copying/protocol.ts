@@ -140,6 +140,8 @@ export const copyResultSchema = z.object({
   /** The same two in bytes. An earlier version did not record them. */
   comparedBytes: z.optional(z.number()),
   bytes: z.optional(z.number()),
+  /** The old volume's lost+found could not be read, and was left out. */
+  unread: z.optional(z.literal(true)),
   /** The SHA-256 of the list of paths, with their inodes and ctimes on both volumes. */
   digest: z.optional(z.string().check(z.regex(/^[0-9a-f]{64}$/))),
 });
@@ -156,6 +158,7 @@ export function resultOf(terminationMessage = ''): CopyResult | undefined {
     comparedBytes,
     bytes,
     digest: digest === '-' ? undefined : digest,
+    ...(sizes.includes('unread') && { unread: true }),
   }).data;
 }
 

@@ -6,7 +6,7 @@ import { RollbackRequired } from '../../lib/errors.ts';
 import type { StepContext } from '../step.ts';
 import { createAs, podFailure, removeOurs, startPod, type PlannedPod, type RunOptions } from './pod-life.ts';
 import { showProgress } from './pod-log.ts';
-import { meaningOfExit, COPY_EXIT } from './protocol.ts';
+import { meaningOfExit, COPY_EXIT, type CopyResult, resultOf } from './protocol.ts';
 import { runRelayed } from './relay.ts';
 
 export type { RunOptions };
@@ -62,4 +62,18 @@ export async function runCopyPods(
   throw await (sending?.ending
     ? podFailure(what, sender!.pod, sending, context)
     : podFailure(what, pod, receiving, context));
+}
+
+/** Reads what a pass has verified, and says if it has left something out. */
+export function noteResult(
+  source: string,
+  message: string | undefined,
+  context: StepContext,
+): CopyResult | undefined {
+  const result = resultOf(message);
+  if (result?.unread)
+    context.notice(`The lost+found of ${source} is not in the copy, since only root can read it.`, [
+      'It is empty unless fsck has recovered files. Have root look into it before you delete that disk.',
+    ]);
+  return result;
 }

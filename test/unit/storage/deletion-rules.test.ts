@@ -91,7 +91,7 @@ test.for([
 });
 
 test.for([
-  ...['displaced', 'newer-writes', 'restored', 'unwatched', 'unknown'].map((holds) => [
+  ...['displaced', 'newer-writes', 'restored', 'unwatched', 'unread', 'unknown'].map((holds) => [
     `what it holds is ${holds}`,
     ({ old }) => remark(old, { holds }),
     'no other volume',

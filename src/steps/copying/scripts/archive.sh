@@ -31,11 +31,18 @@ despite_changes() {
   rm "$errors"
 }
 
+skips_lost_and_found() {
+  case $(lost_and_found) in
+    empty | unread) ;;
+    *) return 1 ;;
+  esac
+}
+
 # Runs find, and fails if it cannot read something. A file server's snapshots are no data, nor is the empty lost+found
 # of a volume that is sent.
 find_data() {
   if [ "$(snapshot_folder)" = server ]; then set -- -path ./.snapshot -prune -o "$@"; fi
-  if [ "$PASS" = send ] && [ "$(lost_and_found)" = empty ]; then set -- -path ./lost+found -prune -o "$@"; fi
+  if [ "$PASS" = send ] && skips_lost_and_found; then set -- -path ./lost+found -prune -o "$@"; fi
   despite_changes find . "$@"
 }
 
@@ -84,7 +91,7 @@ list_attributes() {
 count_attributes() {
   set -- --dry-run --recursive --links --xattrs --xattrs --filter='-x /**' --debug=filter1
   if [ "$(snapshot_folder)" = server ]; then set -- "$@" --exclude=/.snapshot; fi
-  if [ "$(lost_and_found)" = empty ]; then set -- "$@" --exclude=/lost+found; fi
+  if skips_lost_and_found; then set -- "$@" --exclude=/lost+found; fi
   rsync "$@" ./ "$WORK/nowhere/" >"$WORK/hidden" 2>"$WORK/complaints"
   # The status 24 says that files have vanished.
   case $? in 0 | 24) ;; *) cat "$WORK/complaints" >&2 && return 1 ;; esac

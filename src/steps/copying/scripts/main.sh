@@ -9,7 +9,7 @@
 #   LACKING              which of owners, modes and case the new volume does not keep
 #   LEAVE_OUT            rsync's options for the metadata that is not copied
 #   SKIP_SNAPSHOTS       "yes" if .snapshot is a file server's own, and holds no data on either volume
-#   SKIP_LOST_AND_FOUND  "yes" if lost+found holds no data on either volume
+#   SKIP_LOST_AND_FOUND  "yes" if lost+found holds no data on either volume, and "unread" if the old one's only seems so
 #   SUMMARY              what the latest verification compared, as the line for RESULT
 
 . "$WORK/volume.sh"

@@ -117,6 +117,7 @@ final_pass() {
   fi
   patch_large_files
   copy || exit
+  remove_replaced || exit
   if ! verify; then
     repair || exit
     if ! verify; then

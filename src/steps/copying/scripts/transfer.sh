@@ -69,6 +69,7 @@ settle_lost_and_found() {
   of_target=$(at_target lost_and_found)
   case "$of_source $of_target" in
     *used*) SKIP_LOST_AND_FOUND='' ;;
+    unread*) SKIP_LOST_AND_FOUND=unread ;;
     *) SKIP_LOST_AND_FOUND=yes ;;
   esac
 }
@@ -153,6 +154,14 @@ copy() {
   stop_meter "$reporter"
   tail -n 8 "$WORK/complaints" >&2
   return "$status"
+}
+
+# rsync passes over a special file that it is to leave out, and so keeps what an earlier pass has copied to that name.
+# This runs after a copy, when the folders above those names are the same on both volumes.
+remove_replaced() {
+  may_lose special-files || return 0
+  ask_source list_special_files >"$WORK/special"
+  [ ! -s "$WORK/special" ] || at_target xargs -0 rm -rf <"$WORK/special"
 }
 
 # rsync gives the same checksum to every file that it cannot open, so such a file could pass a comparison unread.

@@ -106,5 +106,6 @@ repair() {
 }
 
 write_result() {
+  if [ "$SKIP_LOST_AND_FOUND" = unread ]; then SUMMARY="$SUMMARY unread"; fi
   echo "$SUMMARY" >"$RESULT"
 }

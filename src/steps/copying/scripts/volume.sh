@@ -45,8 +45,14 @@ list_names() {
   walk -print0 | tr '\n\000' '\002\n'
 }
 
-# Prints "absent", "empty" or "used". A lost+found that is no folder counts as used. So does one that cannot be read,
-# unless it looks as mkfs leaves it: it is root's, has no folder in it, and its time has no fraction of a second.
+# Prints the sockets, pipes and devices, each followed by NUL.
+list_special_files() {
+  walk ! -type f ! -type d ! -type l -print0
+}
+
+# Prints "absent", "empty", "unread" or "used". A lost+found that is no folder counts as used. So does one that cannot
+# be read, unless it looks as mkfs leaves it: it is root's, has no folder in it, and its time has no fraction of a second.
+# That one is "unread", since fsck can add a file and change none of those.
 lost_and_found() {
   if [ ! -e lost+found ] && [ ! -L lost+found ]; then
     echo absent
@@ -55,7 +61,7 @@ lost_and_found() {
   elif [ -z "$(ls -A lost+found 2>&1)" ]; then
     echo empty
   elif [ ! -r lost+found ] && stat -c '%u %h %y' lost+found | grep -q '^0 2 .*\.000000000 '; then
-    echo empty
+    echo unread
   else
     echo used
   fi

@@ -1,4 +1,12 @@
-import { chownSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  utimesSync,
+  chownSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { SELINUX } from '../../../lab/annotations.ts';
 import { IS_ROOT } from '../../../lab/nodes/ownership.ts';
@@ -125,6 +133,29 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move', () => {
       const { spec } = await lab.api.get(PVC, 'app-data');
       const [volume] = await expectMoved(lab, app, spec.storageClassName);
       expect([statSync(lab.disk(app.volume)).gid, statSync(lab.disk(volume)).gid]).toEqual([0, 1001]);
+    },
+  );
+
+  test.runIf(IS_ROOT)(
+    '--copy-as-owner has cleanup keep a volume whose lost+found it could not read',
+    async ({ lab }) => {
+      const securityContext = { runAsUser: 1000, runAsGroup: 1001 };
+      const app = await lab.deployApp({
+        edit: ({ deployment }) => Object.assign(deployment.spec.template.spec, { securityContext }),
+      });
+      const folder = join(lab.disk(app.volume), 'lost+found');
+      mkdirSync(folder, { mode: 0o700 });
+      writeFileSync(join(folder, '#12'), 'recovered');
+      utimesSync(folder, 1700000000, 1700000000);
+
+      expect(expectExit(await lab.storage(moveTo('fixed', '--copy-as-owner'))).stderr).toContain(
+        'The lost+found of',
+      );
+
+      await expectMoved(lab, app, 'fixed');
+    const { kept } = expectExit(await lab.storage('cleanup --yes -o json')).json;
+      expect(kept).toMatchObject([{ volume: app.volume }]);
+      expect(readFileSync(join(folder, '#12'), 'utf8')).toBe('recovered');
     },
   );
 
