@@ -214,7 +214,7 @@ export async function reachDestination(
   const { plan, steps, fresh } = operation.runPlan;
   const [request, far] = [
     copyRequest.parse(plan.request),
-    steps.filter((step) => definitionOf(step).atDestination),
+    steps.filter((step) => 'atDestination' in definitionOf(step)),
   ];
   try {
     return await reach(session, operation, request, options, far);

@@ -14,7 +14,7 @@ export function isZero(bytes: Buffer): boolean {
   return true;
 }
 
-export async function* zeros(length: number): AsyncGenerator<Buffer> {
+export async function* zeros(length: number): AsyncGenerator<Buffer, void> {
   for (let left = length; left > 0; left -= ZEROS.length) {
     // A large hole would otherwise keep timers from running, such as that of the journal's heartbeat.
     await nextTurn();

@@ -27,10 +27,10 @@ const DISK_BLOCK = 4096;
 const COMPRESSORS = { '28b52ffd': 'zstd', fd377a585a00: 'xz', '425a68': 'bzip2', '04224d18': 'lz4' };
 
 /** The Parser can unpack gzip too, but it then keeps all that follows the end mark in memory, and tells nobody. */
-async function* uncompressed(stream: Readable): AsyncGenerator<Buffer> {
+async function* uncompressed(stream: Readable): AsyncGenerator<Buffer, void> {
   const reader = new ByteReader(stream);
   const first = await reader.read(512);
-  const all = async function* (): AsyncGenerator<Buffer> {
+  const all = async function* (): AsyncGenerator<Buffer, void> {
     yield first;
     yield* reader.remainder();
   };

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { claim, inPhase, isBound, pod } from '../../support/by-hand.ts';
 import { allowDiscarded, expectNamed, expectTidy, lastingFields, startsPass } from '../../support/copying.ts';
-import { expectExit, expectNoWrites, journalsOf, policyOf, PV, PVC } from '../../support/expectations.ts';
+import { expectExit, expectNoWrites, policyOf, PV, PVC } from '../../support/expectations.ts';
 import { CANNOT_COPY, idleClaim, moveClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';

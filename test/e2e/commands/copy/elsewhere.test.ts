@@ -1,8 +1,7 @@
-import { claim, inPhase, isBound, pod } from '../../support/by-hand.ts';
 import { allowDiscarded, expectNamed, expectTidy, forgeJournal, startsPass } from '../../support/copying.ts';
-import { expectExit, expectNoWrites, journalsOf, policyOf, PV, PVC } from '../../support/expectations.ts';
-import { CANNOT_COPY, idleClaim, moveClaim } from '../../support/moving.ts';
-import { entering, runUntil } from '../../support/pausing.ts';
+import { expectExit, expectNoWrites, journalsOf, PVC } from '../../support/expectations.ts';
+import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
+import { runUntil } from '../../support/pausing.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import type { Pod } from '../../../../src/kube/objects/types.ts';

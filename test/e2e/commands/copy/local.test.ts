@@ -1,6 +1,5 @@
-import { mkdirSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { claim, inPhase, isBound, pod } from '../../support/by-hand.ts';
 import {
   allowDiscarded,
   expectNamed,
@@ -9,9 +8,9 @@ import {
   lastingFields,
   startsPass,
 } from '../../support/copying.ts';
-import { expectExit, expectNoWrites, journalsOf, policyOf, PV, PVC } from '../../support/expectations.ts';
-import { CANNOT_COPY, idleClaim, moveClaim } from '../../support/moving.ts';
-import { entering, runUntil } from '../../support/pausing.ts';
+import { expectExit, expectNoWrites, journalsOf, PVC } from '../../support/expectations.ts';
+import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
+import { runUntil } from '../../support/pausing.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { KEY } from '../../harness/terminal.ts';

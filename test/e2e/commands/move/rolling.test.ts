@@ -3,7 +3,6 @@ import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, POD, test } from '../../harness/index.ts';
 import { isBound } from '../../support/by-hand.ts';
 import { expectExit, PVC } from '../../support/expectations.ts';
-import { CANNOT_COPY } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
 import { deployReplicas } from '../../support/replicas.ts';
 const ROLL = 'move sts/app --class fixed --rolling --yes';
