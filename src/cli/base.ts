@@ -97,6 +97,11 @@ export abstract class ClusterCommand extends StorageCommand {
   /** Set by `apply`, which runs a command in its own session. */
   session?: Session;
 
+  /** A command whose document may not name the connection prints its own here. */
+  protected failToConnect(_terminal: Terminal, error: unknown): Promise<never> {
+    throw error;
+  }
+
   protected async withCluster(
     flags: ConnectionFlags,
     work: (session: Session) => Promise<number>,
@@ -105,7 +110,11 @@ export abstract class ClusterCommand extends StorageCommand {
     if (this.session) return void (process.exitCode = await work({ ...this.session, commandLine }));
     return this.withTerminal(flags, async (terminal) => {
       const requestTimeoutMs = milliseconds('request-timeout', flags['request-timeout'] ?? '0');
-      const transport = await connect({ ...flags, asGroups: flags['as-group'], asUid: flags['as-uid'] });
+      const transport = await connect({
+        ...flags,
+        asGroups: flags['as-group'],
+        asUid: flags['as-uid'],
+      }).catch((error: unknown) => this.failToConnect(terminal, error));
       validName(transport.namespace, 'namespace');
       const over = (one: Transport): Cluster =>
         Cluster.over(one, { requestTimeoutMs, log: (line) => terminal.log(line) });

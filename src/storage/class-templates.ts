@@ -41,6 +41,14 @@ export function distinguishingMark(storageClass: StorageClass | undefined): Name
   return patterns.some(([, pattern]) => UNIQUE_NAME.test(pattern)) ? undefined : marksIn(patterns).at(-1);
 }
 
+/** Whether the class gives all claims of a namespace one folder. `namespace` if that is at least the namespace's own. */
+export function sharedFolderOf(storageClass: StorageClass | undefined): 'class' | 'namespace' | undefined {
+  const patterns = parametersLike(FOLDER_PARAMETER, storageClass).map(([, pattern]) => pattern);
+  const isOwn = patterns.some((pattern) => UNIQUE_NAME.test(pattern)) || distinguishingMark(storageClass);
+  if (isOwn || !patterns.some(Boolean)) return undefined;
+  return patterns.some((pattern) => /pvc\.(metadata\.)?namespace\b/i.test(pattern)) ? 'namespace' : 'class';
+}
+
 /**
  * The labels and annotations that the class reads, for the temporary claim `name` that stands in for `claim`. With the
  * claim's own value, the new volume could get the old one's folder. With none, it would get the folder above all others.

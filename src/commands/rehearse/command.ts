@@ -11,11 +11,12 @@ import {
   metadataFlag,
 } from '../../cli/flags.ts';
 import { validName } from '../../cli/targets.ts';
+import { Terminal } from '../../cli/views/terminal.ts';
+import { Move } from '../move/command.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
 import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
-import { Move } from '../move/command.ts';
 
 function classNamed(name: string | undefined): string | undefined {
   return name === undefined ? undefined : validName(name, 'class name');
@@ -70,6 +71,17 @@ export class Rehearse extends ClusterCommand {
     ...labelFlag,
     timeout: Flags.string({ summary: 'How long each wait may take.', default: '5m', helpValue: 'DURATION' }),
   };
+
+  /** The usual document has the message, which may name contexts and quote a credential plugin. */
+  protected override async failToConnect(terminal: Terminal, error: unknown): Promise<never> {
+    const document = {
+      status: 'failed',
+      left: [],
+      error: { message: 'The message is on stderr.', next: [] },
+    };
+    await terminal.result(document, () => []);
+    throw error;
+  }
 
   async run(): Promise<void> {
     const { flags } = await this.parse(Rehearse);

@@ -5,6 +5,7 @@ import type { Claim, Deployment, Pod, PodTemplate } from '../../kube/objects/typ
 import { identityOf } from '../../planning/copy-pods/copy-identity.ts';
 import { helperPod } from '../../planning/copy-pods/copy-pod.ts';
 import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
+import type { NamedMark } from '../../storage/class-templates.ts';
 import { namesOf, REHEARSAL, type Scope, VOLUME } from './marks.ts';
 import script from './records.sh';
 
@@ -23,13 +24,18 @@ export interface Design extends Scope {
   image: string;
   /** Those of `--label`, and the rehearsal's own. */
   labels: Marks['labels'];
+  /** What the classes name a folder after. With another's value, or none, the claim could get a folder that has data. */
+  folderMarks: NamedMark[];
 }
 
-export function claimManifest({ id, namespace, className, size, labels }: Omit<Design, 'image'>): Claim {
+export function claimManifest(design: Omit<Design, 'image'>): Claim {
+  const { id, namespace, className, size, labels, folderMarks } = design;
+  const marks: Marks = { labels };
+  for (const { field, key } of folderMarks) marks[field] = { ...marks[field], [key]: namesOf(id).workload };
   return {
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
-    metadata: { name: namesOf(id).claim, namespace, labels },
+    metadata: { name: namesOf(id).claim, namespace, ...marks },
     spec: {
       accessModes: ['ReadWriteOnce'],
       storageClassName: className,

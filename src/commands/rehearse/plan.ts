@@ -1,6 +1,7 @@
 // What a rehearsal will do, and whether it may.
-import type { Cluster } from '../../kube/client/cluster.ts';
+import { classKeepsFolders } from '../cleanup/folders.ts';
 import { ApiError, ignoreStatus } from '../../kube/client/api-error.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
 import { all, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
@@ -14,7 +15,7 @@ import { reserveAdvice } from '../../lib/volume-advice.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { serverTooOld } from '../../planning/preflight/server-version.ts';
 import { DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol.ts';
-import { classKeepsFolders } from '../cleanup/folders.ts';
+import { type NamedMark, sharedFolderOf, distinguishingMark } from '../../storage/class-templates.ts';
 import { anchorManifest } from './anchor.ts';
 import { readNamespace } from './application.ts';
 import { claimManifest, deploymentManifest, probeManifest } from './manifests.ts';
@@ -42,6 +43,7 @@ export interface RehearsalPlan extends Scope, Omit<RehearsalRequest, 'namespace'
   grownSize: string;
   image?: string;
   labels: Marks['labels'];
+  folderMarks: NamedMark[];
   /** The steps that are left out, each with the reason. */
   unsupported: Partial<Record<StepName, string>>;
   findings: Finding[];
@@ -90,6 +92,17 @@ function checkClass(plan: RehearsalPlan, className: string): Finding[] {
     .map((volume) =>
       error('spare-volume', kindName(volume), message, reserveAdvice(volume.metadata.name, plan.namespace)),
     );
+}
+
+/** The new volume would have the class's reclaim policy for a moment, which could take the data of others with it. */
+function folderIsOwn({ state, id, namespace }: RehearsalPlan, className: string): Finding[] {
+  const storageClass = named(state, 'StorageClass', className);
+  const sharedBy = sharedFolderOf(storageClass);
+  if (!storageClass || !sharedBy || (sharedBy === 'namespace' && namespace === anchorName(id))) return [];
+  const message = `It gives all claims of the ${sharedBy} one folder, which may hold the data of others.`;
+  const fix =
+    sharedBy === 'namespace' ? 'Leave out -n.' : 'Name a class that gives each claim a folder of its own.';
+  return [error('folder-shared', kindName(storageClass), message, fix)];
 }
 
 function foldersGo({ state }: RehearsalPlan, className: string): Finding[] {
@@ -164,6 +177,9 @@ export async function planRehearsal(
     image: request.workarounds.image,
     snapshotClass: noSnapshots ? undefined : (request.snapshotClass ?? fitting[0]),
     labels: { ...request.labels, [REHEARSAL]: id },
+    folderMarks: [className, toClass].flatMap(
+      (name) => distinguishingMark(named(state, 'StorageClass', name)) ?? [],
+    ),
     unsupported: { resize: noGrowth, snapshot: noSnapshots, restore: noSnapshots },
     findings: [],
   };
@@ -172,6 +188,7 @@ export async function planRehearsal(
     ...(await checkPermissions(cluster, plan)),
     ...[...new Set([className, toClass])].flatMap((name) => [
       ...checkClass(plan, name),
+      ...folderIsOwn(plan, name),
       ...foldersGo(plan, name),
     ]),
     ...(storageClass ? checkSnapshotClass(request, fitting) : []),

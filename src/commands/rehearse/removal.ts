@@ -22,7 +22,16 @@ const PROVISIONER = 'volume.kubernetes.io/storage-provisioner';
 const CONTROLLERS = ['Deployment', 'StatefulSet', 'ReplicaSet'] as const;
 const RECORDS = ['Service', 'Secret', 'ConfigMap'] as const;
 /** If someone else has put one of these in the scratch namespace, that is not deleted. */
-const PRECIOUS = ['Deployment', 'StatefulSet', 'Pod', 'PersistentVolumeClaim', 'VolumeSnapshot'] as const;
+const PRECIOUS = [
+  'Deployment',
+  'StatefulSet',
+  'DaemonSet',
+  'CronJob',
+  'Job',
+  'Pod',
+  'PersistentVolumeClaim',
+  'VolumeSnapshot',
+] as const;
 
 /** What could not be removed, and why. */
 export interface Remainder {

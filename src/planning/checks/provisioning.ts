@@ -1,7 +1,8 @@
-import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
+import { named, type ClusterState, all, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { Claim, StorageClass } from '../../kube/objects/types.ts';
 import { unstageSeconds, UNMOUNT_SECONDS } from '../../kube/objects/unstage.ts';
+import { classOfClaim, isProvisioned } from '../../kube/objects/volumes.ts';
 import { warning, type Finding, error } from '../../lib/findings.ts';
 import { script, shell, type Script } from '../../lib/shell.ts';
 import {
@@ -9,6 +10,7 @@ import {
   folderMarks,
   secretMarks,
   secretsNamedAfterClaim,
+  sharedFolderOf,
 } from '../../storage/class-templates.ts';
 import { provisioningAnnotations } from '../../storage/manifests/claims.ts';
 
@@ -67,6 +69,28 @@ interface Provisioning {
   namesakes: string[];
 }
 
+/** The new volume has the class's reclaim policy at first, so its claim could take the other's data with it. */
+function folderIsFree(state: ClusterState, { storageClass, temporary }: Provisioning): Finding[] {
+  if (!storageClass || !sharedFolderOf(storageClass)) return [];
+  const other = all(state, 'PersistentVolumeClaim').find((claim) => {
+    const volume = volumeOf(state, claim);
+    const isOther = claim.metadata.name !== temporary.metadata.name;
+    return (
+      isOther && classOfClaim(claim) === storageClass.metadata.name && (!volume || isProvisioned(volume))
+    );
+  });
+  if (!other) return [];
+  const message = `It gives all its claims one folder, so the new volume would be that of ${kindName(other)}.`;
+  return [
+    error(
+      'folder-shared',
+      kindName(storageClass),
+      message,
+      'Choose a class that gives each claim a folder of its own.',
+    ),
+  ];
+}
+
 /** Which nodes will reach the new volume shows only once it exists. */
 function unmountIsSeen(state: ClusterState, { temporary, storageClass }: Provisioning): Finding[] {
   const { provisioner: driver = '', parameters: volumeAttributes } = storageClass ?? {};
@@ -89,7 +113,11 @@ function unmountIsSeen(state: ClusterState, { temporary, storageClass }: Provisi
 /** Checks that a class which makes names from a claim can provision the temporary one. */
 export function provisionable(state: ClusterState, provisioning: Provisioning): Finding[] {
   const { temporary, storageClass } = provisioning;
-  const findings = [...secretsExist(state, provisioning), ...unmountIsSeen(state, provisioning)];
+  const findings = [
+    ...secretsExist(state, provisioning),
+    ...folderIsFree(state, provisioning),
+    ...unmountIsSeen(state, provisioning),
+  ];
   const missing = secretMarks(storageClass).find(({ field, key }) => !temporary.metadata[field]?.[key]);
   if (missing) {
     const message = `Its class takes the name of a Secret from the annotation ${missing.key}, which the claim lacks.`;

@@ -23,12 +23,12 @@ const createsPod =
     isWrite && verb === 'create' && resource === 'pods' && body.spec.containers[0].env[0].value === pass;
 
 describe.skipIf(CANNOT_COPY).concurrent('move, with a driver that', () => {
-  test('gives two claims one folder, stops before it copies and advises no deletion', async ({ lab }) => {
+  test('gives two claims one folder, makes no second volume and advises no deletion', async ({ lab }) => {
     const className = await classWith(lab, { pathPattern: 'all' });
     const app = await lab.deployApp({ class: className });
-    const { stdout, stderr } = expectExit(await lab.storage(moveTo(className, '--size 2Gi')), 1);
+    const { stdout, stderr } = expectExit(await lab.storage(moveTo(className, '--size 2Gi')), 3);
     expect(stdout + stderr).not.toMatch(/kubectl (delete|patch) pv/);
-    await expectNotMoved(lab, app);
+    expect(lab.volumeNames()).toEqual([app.volume]);
   });
 
   test.runIf(FULL_SUITE)('refuses a second mount, goes on cold', async ({ lab }) => {
@@ -47,7 +47,8 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move, with a driver that'
   });
 
   test("gives the new volume another volume's empty folder, refuses it", async ({ lab }) => {
-    const className = await classWith(lab, { pathPattern: 'all' });
+    // The plan takes this for a name of the volume's own. The lab's driver does not fill it in.
+    const className = await classWith(lab, { pathPattern: '${pv.metadata.name}' });
     const app = await lab.deployApp();
     await lab.api.create(claim('theirs', { storageClassName: className }));
     const { spec } = await lab.api.until(PVC, 'theirs', isBound);

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { UNREACHABLE_REGISTRY } from '../../../lab/annotations.ts';
+import { FILE_DRIVER } from '../../../lab/driver/classes.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { enforceRestricted } from '../../support/admission.ts';
 import { claim, isBound } from '../../support/by-hand.ts';
@@ -238,19 +239,53 @@ describe.runIf(FULL_SUITE)('rehearse removes all', () => {
     const { run, id } = await runningIn(lab, 'rename');
     const api = lab.api.in(`storage-rehearsal-${id}`);
     await api.create(claim('guest', { storageClassName: 'late' }));
+    await lab.kubectl([
+      'create',
+      'cronjob',
+      'guest',
+      '--image=busybox',
+      '--schedule=@yearly',
+      '-n',
+      `storage-rehearsal-${id}`,
+    ]);
     run.kill('SIGKILL');
     await run.result;
     const { stdout, stderr } = expectExit(await lab.storage('rehearse --remove-only --yes'), 1);
-    expect(stderr).toContain('did not make pvc/guest');
+    expect(stderr).toMatch(/did not make cronjob\/guest,\s+pvc\/guest/);
     expect(stdout).toContain(`NOT REMOVED: namespace/storage-rehearsal-${id}.`);
+    await lab.kubectl(`delete cronjob guest -n storage-rehearsal-${id}`);
     await api.remove(PVC, 'guest');
     await api.untilGone(PVC, 'guest');
     expectExit(await lab.storage('rehearse --remove-only --yes'));
     await expectGone(lab, id);
   });
 
+  test('and makes nothing in a class that has one folder for all', async ({ lab }) => {
+    const className = await classWith(lab, { pathPattern: 'all' });
+    const { json } = expectExit(
+      await lab.storage(`rehearse --class standard --to-class ${className} --yes -o json`),
+      3,
+    );
+    expect(json.findings).toMatchObject([{ id: 'folder-shared' }]);
+  });
+
+  test('in a folder of its own, if the class names that after a label', LONG, async ({ lab }) => {
+    const className = await classWith(
+      lab,
+      { pathPattern: 'apps/${.PVC.labels.app}' },
+      { provisioner: FILE_DRIVER },
+    );
+    const app = await lab.deployApp({ class: className });
+    const { json } = expectExit(
+      await lab.storage(`rehearse --class ${className} -n ${lab.namespace} --label app=app --yes -o json`),
+    );
+    await expectGone(lab, json.id);
+    await app.expectData('app-data');
+  });
+
   test('but a folder that its class gives to other claims too', LONG, async ({ lab }) => {
-    const storageClassName = await classWith(lab, { pathPattern: 'all' });
+    // The plan takes this for a name of the volume's own. The lab's driver does not fill it in.
+    const storageClassName = await classWith(lab, { pathPattern: '${pv.metadata.name}' });
     await lab.api.create(claim('theirs', { storageClassName }));
     const folder = lab.disk((await lab.api.until(PVC, 'theirs', isBound)).spec.volumeName);
     writeFileSync(join(folder, 'orders'), 'precious');
@@ -265,4 +300,14 @@ describe.runIf(FULL_SUITE)('rehearse removes all', () => {
     expectExit(await lab.storage('rehearse --remove-only --yes'));
     expect(readdirSync(folder)).toEqual(['orders']);
   });
+});
+
+test.runIf(FULL_SUITE).concurrent('the report names no context if the connection fails', async ({ lab }) => {
+  const { stdout, stderr } = expectExit(
+    await lab.storage('rehearse --class standard --context hidden -o json'),
+    2,
+  );
+  expect(stderr).toContain('hidden');
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'failed' });
+  expect(stdout).not.toContain('hidden');
 });
