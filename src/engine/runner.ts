@@ -27,7 +27,7 @@ import { isBefore, isDowntime, type Plan, type PlannedStep } from './plan/plan.t
 import { fillStep } from './plan/references.ts';
 import { ProgressRecorder } from './progress-recorder.ts';
 import { preconditionsOf } from './resume.ts';
-import type { RunEvent, RunPlan, StepKey } from './run-plan.ts';
+import { type RunEvent, type RunPlan, type StepKey, stepsOf } from './run-plan.ts';
 import { ServingWatch } from './serving-watch.ts';
 import { StoppedWorkloads } from './stopped.ts';
 import { observeOutcome, observePolicies, observeVerifications } from './verify.ts';
@@ -272,21 +272,20 @@ export class Runner {
     const outcome =
       isObserved && direction !== 'finish' ? await observeOutcome(plan, started, context) : undefined;
     const stamped = this.stampedObjects();
+    const left = direction === 'forward' ? stepsOf(plan, 'finish') : (this.input.deferred?.steps ?? []);
+    const keepsClaims = left.some((step) => definitionOf(step).unprotects);
     // The Writer may have protected StatefulSets for which the plan has no step.
     for (const statefulSet of Object.keys(progress.protection ?? {}))
-      await unprotectStatefulSet(statefulSet, context);
+      await unprotectStatefulSet(statefulSet, context, keepsClaims);
     for (const object of plan.handBack) await this.releaseFields(object);
     const isUndone = progress.undoReached !== undefined;
     // Outside the namespace, `finish` may write only to objects that still have the stamp.
-    const stillPaused = objectsWritten(
-      this.input.deferred?.steps.filter((step) => definitionOf(step).onlyPauses) ?? [],
-    );
+    const stillPaused = objectsWritten(left.filter((step) => definitionOf(step).onlyPauses));
     const released = stamped.filter((object) => !stillPaused.some((one) => sameRef(one, object)));
     await together(isUndone ? released : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
     const verified = direction === 'forward' ? await observeVerifications(plan, context) : [];
-    const awaitsFinish = direction === 'forward' && plan.steps.some(({ stage }) => stage === 'finish');
-    progress.state = isUndone ? 'rolled-back' : awaitsFinish ? 'parked' : 'completed';
+    progress.state = isUndone ? 'rolled-back' : left.length > 0 ? 'parked' : 'completed';
     return { outcome, policies, verified };
   }
 

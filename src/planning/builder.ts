@@ -75,6 +75,7 @@ export class PlanBuilder {
   private readonly objects: Plan['objects'] = {};
   private readonly handBack: Ref[] = [];
   private readonly finishers: ((steps: PlannedStep[]) => void)[] = [];
+  private readonly revisions: ((steps: PlannedStep[]) => PlannedStep[])[] = [];
   private phases?: { forward: number; rollback: number; from: Stage };
 
   constructor(
@@ -125,6 +126,11 @@ export class PlanBuilder {
   /** Has `finisher` add what depends on all the other steps, once those are known. */
   atEnd(finisher: (steps: PlannedStep[]) => void): void {
     this.finishers.push(finisher);
+  }
+
+  /** Has `revise` change the finished list of steps. */
+  reviseAtEnd(revise: (steps: PlannedStep[]) => PlannedStep[]): void {
+    this.revisions.push(revise);
   }
 
   /** The unpauses, in the order in which they run within a stage. */
@@ -196,7 +202,13 @@ export class PlanBuilder {
     const findings = bySeverity(distinctBy(this.findings, (finding) => JSON.stringify(finding)));
     const having = (action: string): PlannedStep[] => this.steps.filter((step) => step.action === action);
     const others = this.steps.filter(({ action }) => action !== 'pause' && action !== 'unpause');
-    const steps = byStage([...having('pause'), ...others, ...having('unpause').reverse(), ...this.lastSteps]);
+    const ordered = byStage([
+      ...having('pause'),
+      ...others,
+      ...having('unpause').reverse(),
+      ...this.lastSteps,
+    ]);
+    const steps = this.revisions.reduce((some, revise) => revise(some), ordered);
     const isCleanup = ({ stage }: RollbackStep): boolean => stage === 'cleanup';
     const undo = byStage([
       ...distinctBy(

@@ -1,16 +1,22 @@
 // A CronJob that shares a claim is suspended and awaited first, and pointed at a renamed claim and resumed at the end.
 import type { ClusterState } from '../kube/objects/cluster-state.ts';
 import { podSpecOfCronJob, claimsAmong } from '../kube/objects/jobs.ts';
-import { ref, refOf, type Ref, sameRef, kindName } from '../kube/objects/kinds.ts';
+import { ref, refOf, kindName } from '../kube/objects/kinds.ts';
 import { volumesNaming } from '../kube/objects/pods.ts';
 import type { CronJob, PodSpec } from '../kube/objects/types.ts';
 import { claimNamed } from '../kube/objects/workloads.ts';
 import { info, warning, type Finding } from '../lib/findings.ts';
 import type { StepOf, Step } from '../steps/index.ts';
-import { isPaused, recordToJoin } from '../storage/owners/pause.ts';
-import { allSourcesOf, reconcilerOf } from '../storage/owners/sources.ts';
+import { recordToJoin } from '../storage/owners/pause.ts';
 import { PlanBuilder } from './builder.ts';
-import { whyOutOfReach, cronJobLeftAlone, cronJobsOn, jobsToAwait, jobsCanEnd } from './checks/cron-jobs.ts';
+import {
+  whyOutOfReach,
+  cronJobLeftAlone,
+  cronJobsOn,
+  jobsToAwait,
+  jobsCanEnd,
+  isSafeFromSyncs,
+} from './checks/cron-jobs.ts';
 import { pauseSources, pauseUntil } from './pause.ts';
 import { noteSourceChange, outermostSources, adviseFinishAtEnd } from './source-change.ts';
 
@@ -25,15 +31,6 @@ export function repointsOf(cronJob: CronJob, renames: Map<string, string>): Repo
     return volumes.length > 0
       ? [{ action: 'repoint', object, volumes, from: claim(from), to: claim(to) }]
       : [];
-  });
-}
-
-/** Whether no sync would undo a change to the CronJob, once the objects of these steps are paused. */
-export function isSafeFromSyncs(state: ClusterState, cronJob: CronJob, unpauses: { object: Ref }[]): boolean {
-  return allSourcesOf(state, cronJob).every((source) => {
-    const reconciler = reconcilerOf(state, source);
-    if (!reconciler) return source.kind === 'Helm';
-    return isPaused(reconciler) || unpauses.some(({ object }) => sameRef(object, refOf(reconciler)));
   });
 }
 

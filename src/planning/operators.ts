@@ -2,10 +2,10 @@
 import { type ClusterState, all, volumeOf } from '../kube/objects/cluster-state.ts';
 import { kindName, refOf, sameRef, kubectlArgs } from '../kube/objects/kinds.ts';
 import { quantity } from '../kube/objects/quantity.ts';
-import { claimTemplateNamed, claimTemplatesOf } from '../kube/objects/statefulsets.ts';
+import { claimTemplateNamed } from '../kube/objects/statefulsets.ts';
 import type { Workload, ClaimTemplate, Custom, StatefulSet, Volume } from '../kube/objects/types.ts';
 import { classOfClaim, requestOf, templateClaims, policyOf } from '../kube/objects/volumes.ts';
-import { error, type Finding, warning } from '../lib/findings.ts';
+import { error, type Finding, warning, asWarning } from '../lib/findings.ts';
 import { sameJson } from '../lib/json.ts';
 import { shell } from '../lib/shell.ts';
 import { withClaimTemplates } from '../storage/manifests/statefulsets.ts';
@@ -18,10 +18,17 @@ import {
   settingsToChange,
   settingsInWords,
 } from '../storage/owners/operators.ts';
-import { isReconciler } from '../storage/owners/pause.ts';
+import { isReconciler, recordToJoin } from '../storage/owners/pause.ts';
 import { PlanBuilder } from './builder.ts';
-import { operatorResourceOf, cannotPauseOperator, howToChangeOwner } from './checks/operators.ts';
+import {
+  operatorResourceOf,
+  cannotPauseOperator,
+  howToChangeOwner,
+  shardsLeftBehind,
+  templateShared,
+} from './checks/operators.ts';
 import { pauseSources, pauseUntil } from './pause.ts';
+import { keepClaimsUntilFinish, protectionSteps } from './retention.ts';
 import { adviseFinishAtEnd, outermostSources } from './source-change.ts';
 
 /** Pauses the workload's operator, after the Argo CD or Flux that manages the operator's resource. Safe to repeat. */
@@ -78,23 +85,6 @@ function ownerCanFollow(resource: Custom, statefulSet: StatefulSet, changed: Cla
       );
 }
 
-/** The shards of a Prometheus get their claim templates from one field. */
-function othersFromSameField(state: ClusterState, resource: Custom, after: StatefulSet): Finding[] {
-  const fieldsOf = (one: StatefulSet): unknown[] =>
-    claimTemplatesOf(one).map((template) => sizeFieldOf(resource, one.metadata.name, template));
-  const isLeftBehind = (one: StatefulSet): boolean =>
-    one.metadata.name !== after.metadata.name &&
-    operatorResourceOf(state, one) === resource &&
-    sameJson(fieldsOf(one), fieldsOf(after)) &&
-    !sameJson(settingsToChange(resource, one), settingsToChange(resource, after));
-  const message = `It gets its claim template from the same field of ${kindName(resource)}, and its operator would restart it to change that.`;
-  return all(state, 'StatefulSet')
-    .filter(isLeftBehind)
-    .map((one) =>
-      warning('template-shared', kindName(one), message, 'Give it the same change before finish.'),
-    );
-}
-
 function keepPausedUntilFinish(builder: PlanBuilder, resource: Custom, statefulSet: StatefulSet): void {
   const object = refOf(resource);
   const own = builder.unpauses.find((step) => sameRef(step.object, object));
@@ -102,7 +92,21 @@ function keepPausedUntilFinish(builder: PlanBuilder, resource: Custom, statefulS
   for (const step of builder.unpauses) if (isReconciler(step.object)) step.stage = 'finish';
   builder.add('finish', { action: 'await-owner', object, statefulSet: refOf(statefulSet) }, { last: true });
   builder.unpauseLast(own);
+  builder.reviseAtEnd(keepClaimsUntilFinish);
   adviseFinishAtEnd(builder);
+}
+
+/** An upgrade that changes the resource may also unpause it, before the other shards have had their turn. */
+function protectShards(builder: PlanBuilder, state: ClusterState, shards: StatefulSet[]): void {
+  for (const shard of shards.filter(losesClaimsIfDeleted)) {
+    const { protect, unprotect } = protectionSteps(state, shard, new Set());
+    if (protect) builder.add('prepare', protect);
+    if (unprotect) builder.add('cleanup', unprotect);
+  }
+}
+
+function losesClaimsIfDeleted({ spec }: StatefulSet): boolean {
+  return spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete';
 }
 
 function adviseOwnerChange(
@@ -112,16 +116,18 @@ function adviseOwnerChange(
   after: StatefulSet,
 ): void {
   const settings = settingsToChange(resource, after);
-  builder.findings.push(...othersFromSameField(state, resource, after));
+  const shards = shardsLeftBehind(state, resource, after);
+  builder.findings.push(...shards.map((one) => asWarning(templateShared(resource, one))));
   if (settings.length === 0) return;
   const name = kindName(resource);
   const message = `Its operator would undo the change, so it must stay paused until you ${settingsInWords(settings)}.`;
   builder.findings.push(warning('source-owned', name, message));
-  builder.notes.push(...howToChangeOwner(state, resource, settings));
+  builder.notes.push(...howToChangeOwner(state, resource, settings, shards));
   for (const source of outermostSources(state, [resource])) {
     const message = `${nameSource(source)} may have the new storage of ${name} by now.`;
     builder.undoWarnings.push(warning('source-changed', '', message, 'If so, change it back as well.'));
   }
+  if (recordToJoin(resource)) protectShards(builder, state, shards);
   keepPausedUntilFinish(builder, resource, after);
 }
 
@@ -142,7 +148,7 @@ function describeTemplate(template: ClaimTemplate): string {
  * back. If the claims would go with it, their volumes are left Retain.
  */
 function retainAgainstOperator(builder: PlanBuilder, state: ClusterState, statefulSet: StatefulSet): void {
-  if (statefulSet.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted !== 'Delete') return;
+  if (!losesClaimsIfDeleted(statefulSet)) return;
   builder.atEnd(() => {
     const isLeft = (volume: Volume): boolean =>
       builder.mounts.some(

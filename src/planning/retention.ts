@@ -1,9 +1,10 @@
-import type { Protection } from '../storage/protection.ts';
+import type { PlannedStep } from '../engine/plan/plan.ts';
 import { all, volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { refOf, targetOf } from '../kube/objects/kinds.ts';
-import type { StatefulSet, Workload } from '../kube/objects/types.ts';
+import type { StatefulSet, Workload, OwnerReference } from '../kube/objects/types.ts';
 import { areBound, claimsAtRisk, policyOf, retainsClaims, type Policy } from '../kube/objects/volumes.ts';
 import type { Step } from '../steps/index.ts';
+import type { Protection } from '../storage/protection.ts';
 import type { PlanBuilder } from './builder.ts';
 
 /**
@@ -63,4 +64,27 @@ export function lockWorkload(
   // policies.
   const hasVolumes = unprotect?.action === 'unprotect-claims' && Object.keys(unprotect.volumes).length > 0;
   if (unprotect && (hasVolumes || !isReplaced)) builder.add('cleanup', unprotect);
+}
+
+/**
+ * Leaves for `finish` all that would let the claims go with their StatefulSet. An operator that is unpaused before its
+ * resource has the change deletes the StatefulSet, and the next one must find the claims.
+ */
+export function keepClaimsUntilFinish(steps: PlannedStep[]): PlannedStep[] {
+  const later: PlannedStep[] = [];
+  const isOwner = ({ kind }: OwnerReference): boolean => kind === 'StatefulSet';
+  const now = steps.flatMap((step): PlannedStep[] => {
+    if (
+      step.action === 'set-owners' &&
+      step.object.kind === 'PersistentVolumeClaim' &&
+      step.add.some(isOwner)
+    ) {
+      later.push({ ...step, stage: 'finish' });
+      return [];
+    }
+    if (step.action !== 'unprotect-claims' || !step.retention) return [step];
+    later.unshift({ ...step, volumes: {}, stage: 'finish' });
+    return Object.keys(step.volumes).length > 0 ? [{ ...step, retention: undefined, keepsClaims: true }] : [];
+  });
+  return [...now, ...later];
 }

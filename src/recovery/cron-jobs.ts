@@ -5,8 +5,14 @@ import { all } from '../kube/objects/cluster-state.ts';
 import { podSpecOfCronJob } from '../kube/objects/jobs.ts';
 import { sameRef, refOf } from '../kube/objects/kinds.ts';
 import type { CronJob } from '../kube/objects/types.ts';
-import { whyOutOfReach, claimsToKeepFree, cronJobsOn, jobsToAwait } from '../planning/checks/cron-jobs.ts';
-import { isSafeFromSyncs, repointsOf, awaitingJobs } from '../planning/cron-jobs.ts';
+import {
+  whyOutOfReach,
+  claimsToKeepFree,
+  cronJobsOn,
+  jobsToAwait,
+  isSafeFromSyncs,
+} from '../planning/checks/cron-jobs.ts';
+import { repointsOf, awaitingJobs } from '../planning/cron-jobs.ts';
 import type { StepOf, Step } from '../steps/index.ts';
 import { isHeldBy, recordToJoin } from '../storage/owners/pause.ts';
 import { type RecoveryContext, wantedBindings, type RevisedPlan } from './context.ts';

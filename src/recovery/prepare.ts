@@ -161,13 +161,20 @@ function storedWarnings(
   return plan.undoWarnings.filter(({ id }) => !settled.includes(id));
 }
 
-/** A volume may have grown since the plan was made. */
-function mountsToday({ mounts }: PublicPlan, state: ClusterState): PublicPlan['mounts'] {
+/** A volume may have grown since the plan was made, and a rollback that awaits `finish` may leave it Retain. */
+function mountsToday({ plan, steps, deferred }: RunPlan, state: ClusterState): PublicPlan['mounts'] {
+  const isRestored = (mount: Mount): boolean =>
+    steps.some(
+      (step) => step.action === 'set-policy' && step.volume === volumeIn(mount) && step.policy !== 'Retain',
+    );
+  const isSetByUs = (mount: Mount): boolean =>
+    plan.undo.some((step) => step.action === 'set-policy' && step.volume === volumeIn(mount));
   const today = (mount: Mount): Mount => {
     const volume = named(state, 'PersistentVolume', volumeIn(mount));
-    return volume ? { ...mount, size: capacityOf(volume) } : mount;
+    const policy = deferred && isSetByUs(mount) && !isRestored(mount) ? 'Retain' : mount.policy;
+    return volume ? { ...mount, size: capacityOf(volume), policy } : mount;
   };
-  return mounts.map(({ before, after, undone }) => ({
+  return plan.mounts.map(({ before, after, undone }) => ({
     before: today(before),
     after: today(after),
     ...(undone && { undone: today(undone) }),
@@ -224,7 +231,7 @@ export async function prepareRecovery(
   const input = { ...runPlan, objects, recheck: recheckWith(labels, rollingBack) };
   const operation: PreparedOperation = {
     title: titleOf(journal.plan, direction),
-    runPlan: { ...runPlan, plan: { ...runPlan.plan, mounts: mountsToday(runPlan.plan, state) } },
+    runPlan: { ...runPlan, plan: { ...runPlan.plan, mounts: mountsToday(runPlan, state) } },
     findings: bySeverity(findings),
     objects,
     labels,

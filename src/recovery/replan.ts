@@ -18,7 +18,7 @@ import { followFinishedPods } from './finished-pods.ts';
 import { recoverReplicas } from './replicas.ts';
 import { followServices } from './services.ts';
 import { followClaimTemplates, notMigratedSince, protectStatefulSets } from './statefulsets.ts';
-import { holdOperatorBack } from './unpausing.ts';
+import { holdOwnersBack } from './unpausing.ts';
 import { recoverUsers } from './users.ts';
 
 /**
@@ -92,9 +92,9 @@ export async function planRecovery(
   const swaps = await (inputs.recoverWorkloads ?? restartWhatUsesClaims)(context, revised, inputs);
   followCronJobs(context, revised);
   followFinishedPods(context, revised);
-  holdOperatorBack(context, revised);
-  // This comes last, because it protects the claims of the StatefulSets that the steps above stop or delete.
+  // This comes late, because it protects the claims of the StatefulSets that the steps above stop or delete.
   protectStatefulSets(context, revised);
+  holdOwnersBack(context, revised);
   const steps = revised.steps.filter((step) => !(revised.leavesStopped && isRestart(step)));
   return { ...revised, steps: byStage(steps), swaps };
 }

@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { shell } from '../lib/shell.ts';
+import { isBeingDeleted } from '../planning/checks/being-deleted.ts';
 import { anyTarget, statefulSetTarget } from '../storage/fields.ts';
 import { settingsInWords, settingsToChange } from '../storage/owners/operators.ts';
-import { pauseRecordOf } from '../storage/owners/pause.ts';
+import { pauseRecordOf, isPaused } from '../storage/owners/pause.ts';
 import { defineStep, watching } from './step.ts';
 
 const awaitOwnerSchema = z.strictObject({
@@ -23,10 +24,15 @@ export const awaitOwner = defineStep(awaitOwnerSchema, {
   async run({ object, statefulSet }, context) {
     const resources = context.cluster.informer(object.kind, context.namespace);
     const statefulSets = context.cluster.informer('StatefulSet', context.namespace);
+    let wasUnpaused = false;
     await context.until({
       informers: [resources, statefulSets],
       outstanding: () => {
         const [resource, live] = [resources.find(object.name), statefulSets.find(statefulSet.name)];
+        if (resource && !isPaused(resource) && (!live || isBeingDeleted(live))) {
+          wasUnpaused = true;
+          return `the operator has not yet created ${kindName(statefulSet)} again`;
+        }
         const settings = resource && live ? settingsToChange(resource, live) : [];
         if (!resource || settings.length === 0) return undefined;
         const holders = pauseRecordOf(resource)?.by ?? [];
@@ -36,5 +42,9 @@ export const awaitOwner = defineStep(awaitOwnerSchema, {
         return { what: `${kindName(object)} still asks for other claim templates`, next };
       },
     });
+    if (wasUnpaused)
+      context.notice(
+        `${kindName(object)} was unpaused before it had the change, so its operator has restarted ${kindName(statefulSet)} with other claim templates. Its claims are as they were.`,
+      );
   },
 });

@@ -30,7 +30,7 @@ import { deleteObject } from './delete.ts';
 import { edit } from './edit.ts';
 import { evict, releasePod } from './evict.ts';
 import { keepClaims } from './keep-claims.ts';
-import { pause, unpause } from './pause.ts';
+import { leavePaused, pause, unpause } from './pause.ts';
 import { protectClaims, unprotectClaims } from './protect-claims.ts';
 import { clearProof, proveDisk, tryProof } from './prove-disk.ts';
 import { rebind } from './rebind.ts';
@@ -84,6 +84,7 @@ const DEFINITIONS = {
   edit,
   evict,
   'keep-claims': keepClaims,
+  'leave-paused': leavePaused,
   'leave-stopped': leaveStopped,
   'name-copy': nameCopy,
   'name-files': nameFiles,

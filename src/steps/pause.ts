@@ -23,6 +23,9 @@ import {
   pauseRecordOf,
   releasePause,
   setPauseCommand,
+  type PauseRecord,
+  PAUSED,
+  leavePause,
 } from '../storage/owners/pause.ts';
 import { awaitFlux } from './shared/flux.ts';
 import { awaitPauseSeen } from './shared/pause-seen.ts';
@@ -154,11 +157,38 @@ export const unpause = defineStep(unpauseSchema, {
   runsOnPostponing: ({ object }) => object.kind === 'CronJob',
   async run({ object, only }, context) {
     const { journal } = context.stamp;
-    const live = await context.change(object, (draft) =>
-      only ? releaseExemption(draft, only.application, journal) : releasePause(draft, journal),
-    );
+    let record: PauseRecord | undefined;
+    const live = await context.change(object, (draft) => {
+      record = pauseRecordOf(draft);
+      if (only) releaseExemption(draft, only.application, journal);
+      else releasePause(draft, journal);
+    });
     const others = live && pauseRecordOf(live)?.by.join(', ');
     if (others)
       context.notice(`${kindName(object)} stays paused until these operations are finished too: ${others}.`);
+    else if (record?.isLeft)
+      context.notice(
+        `${kindName(object)} stays paused, since an operation that was abandoned had paused it too.`,
+        ['Once you have put right what that one left:', setPauseCommand(object, record.was)],
+      );
   },
 });
+
+/** For `abandon`. A later operation would otherwise wait for this one to end the pause. */
+export const leavePaused = defineStep(
+  z.strictObject({ action: z.literal('leave-paused'), object: anyTarget }),
+  {
+    describe: ({ object }) =>
+      `Leave it to you to ${object.kind === 'CronJob' ? 'resume' : 'unpause'} ${kindName(object)}`,
+    kubectl: ({ object }) => [
+      { ...shell`kubectl edit ${kubectlArgs(object)}`, comment: `take the journal out of ${PAUSED}` },
+    ],
+    writes: ({ object }) => [writing('patch', object)],
+    reads: () => [],
+    preview: (_, draft) => leavePause(draft, pauseRecordOf(draft)?.by[0] ?? ''),
+    onlyPauses: true,
+    async run({ object }, context) {
+      await context.change(object, (draft) => leavePause(draft, context.stamp.journal));
+    },
+  },
+);

@@ -17,7 +17,12 @@ const fields = {
   volumes: z.record(name, z.enum(POLICIES)),
 };
 const protectClaimsSchema = z.strictObject({ action: z.literal('protect-claims'), ...fields });
-const unprotectClaimsSchema = z.strictObject({ action: z.literal('unprotect-claims'), ...fields });
+const unprotectClaimsSchema = z.strictObject({
+  action: z.literal('unprotect-claims'),
+  ...fields,
+  /** The retention policy is left for `finish`. */
+  keepsClaims: z.optional(z.boolean()),
+});
 type Fields = Omit<z.infer<typeof protectClaimsSchema>, 'action'>;
 
 function writes({ statefulSet, retention, volumes }: Fields): Write[] {
@@ -83,5 +88,7 @@ export const unprotectClaims = defineStep(unprotectClaimsSchema, {
   writes,
   reads: () => [],
   preview,
-  run: ({ statefulSet }, context) => unprotectStatefulSet(statefulSet.name, context),
+  unprotects: true,
+  run: ({ statefulSet, keepsClaims }, context) =>
+    unprotectStatefulSet(statefulSet.name, context, keepsClaims),
 });

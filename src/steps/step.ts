@@ -198,6 +198,8 @@ export interface StepDefinition<S> {
   onlyForRestart?: boolean;
   /** The step only pauses or unpauses a controller, so it may write to one in another namespace. */
   onlyPauses?: boolean;
+  /** While such a step is left for `finish`, the end of a run gives no StatefulSet its retention policy back. */
+  unprotects?: boolean;
   starts?(step: S): StartedWorkload;
   /** Reads the started workload at the end of a run. Fails if it is gone or mounts one of `oldClaims`. */
   observe?(step: S, oldClaims: string[], context: StepContext): Promise<ObservedWorkload>;

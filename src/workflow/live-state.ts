@@ -7,7 +7,6 @@ import { isParked, isUp } from '../kube/objects/pods.ts';
 import { policyOf } from '../kube/objects/volumes.ts';
 import { distinctBy } from '../lib/lists.ts';
 import type { StartedWorkload } from '../steps/step.ts';
-import { operatorFor } from '../storage/owners/operators.ts';
 import { pauseRecordOf } from '../storage/owners/pause.ts';
 import { isPlaceholder } from '../storage/placeholders.ts';
 
@@ -16,7 +15,7 @@ export interface LiveState {
   application: 'up' | 'down' | 'none';
   workloads: { workload: string; replicas: number; ready: number; parked: boolean; absent?: true }[];
   volumes: { volume: string; phase: string; policy?: string; claim?: string }[];
-  /** The plan's CronJobs and operators' resources that an operation keeps paused. Absent if there is none. */
+  /** The plan's CronJobs, and objects of Argo CD, Flux, KEDA and operators, that an operation keeps paused. Absent if there is none. */
   paused?: string[];
 }
 
@@ -44,9 +43,7 @@ async function orphansOf(
 }
 
 async function pausedAmong(cluster: Cluster, { steps }: PublicPlan): Promise<string[] | undefined> {
-  const objects = steps
-    .flatMap((step) => (step.action === 'pause' ? step.object : []))
-    .filter((object) => object.kind === 'CronJob' || operatorFor(object));
+  const objects = steps.flatMap((step) => (step.action === 'pause' && !step.only ? step.object : []));
   const live = await Promise.all(objects.map((object) => ignoreStatus([403], cluster.get(object))));
   const paused = live.flatMap((object) => (object && pauseRecordOf(object) ? kindName(object) : []));
   return paused.length > 0 ? paused : undefined;

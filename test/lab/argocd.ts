@@ -12,8 +12,10 @@ export const ARGOCD_NAMESPACE = 'argocd';
 const KINDS = [
   'Application',
   'ConfigMap',
+  'CronJob',
   'Deployment',
   'PersistentVolumeClaim',
+  'Prometheus',
   'Secret',
   'Service',
   'ServiceAccount',

@@ -1,6 +1,6 @@
 import { volumeIn } from '../../engine/plan/outcome.ts';
 import type { PlannedStep, PlannedStepOf, Plan } from '../../engine/plan/plan.ts';
-import { all, allWorkloads, named, volumeOf } from '../../kube/objects/cluster-state.ts';
+import { all, allWorkloads, named, volumeOf, allObjects } from '../../kube/objects/cluster-state.ts';
 import { kindName, refOf, targetOf, ref, sameRef } from '../../kube/objects/kinds.ts';
 import { isHeld } from '../../kube/objects/pods.ts';
 import type { Claim, Workload } from '../../kube/objects/types.ts';
@@ -11,6 +11,7 @@ import { editOf } from '../../planning/builder.ts';
 import { followClaims } from '../../recovery/claims.ts';
 import { findLive, type RecoveryContext } from '../../recovery/context.ts';
 import { type Step, definitionOf } from '../../steps/index.ts';
+import { isHeldBy } from '../../storage/owners/pause.ts';
 import { originalPolicy } from '../../storage/protection.ts';
 import { stampOf } from '../../storage/stamp.ts';
 
@@ -143,6 +144,9 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
         plan.steps.some((step) => step.action === 'evict' && step.pod.name === pod.metadata.name),
     )
     .map((pod): Step => ({ action: 'release-pod', pod: refOf(pod) }));
+  const pauses = allObjects(state)
+    .filter((object) => isHeldBy(object, stamp.journal))
+    .map((object): Step => ({ action: 'leave-paused', object: refOf(object) }));
   const tools = plan.undo.filter((step) => definitionOf(step).clearsUp);
   return [
     ...retained,
@@ -150,6 +154,7 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
     ...stepsToDropTwins(context),
     ...holds,
     ...annotationRemovals,
+    ...pauses,
     ...tools,
     ...stepsToRestoreServices(context),
   ].map((step) => ({

@@ -4,14 +4,15 @@ import { Cluster } from '../../kube/client/cluster.ts';
 import { named } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import { howToChangeOwner } from '../../planning/checks/operators.ts';
+import { howToChangeOwner, shardsLeftBehind, templateShared } from '../../planning/checks/operators.ts';
 import { readClusterState } from '../../planning/preflight/read-state.ts';
 import { isFlux, nameSource } from '../../storage/owners/marks.ts';
 import { settingsToChange } from '../../storage/owners/operators.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
+import { oldStorageInSource } from './old-storage.ts';
 import { sourceUnseen } from './source-check.ts';
 
-/** Refuses to unpause an operator whose resource still asks for other claim templates than its StatefulSet has. */
+/** Refuses to unpause an operator whose resource still asks for other claim templates than its StatefulSets have. */
 export async function ownerUnchanged(cluster: Cluster, journal: Journal): Promise<Finding[]> {
   const step = storedSteps(journal, 'finish').find((one) => one.action === 'await-owner');
   if (!step) return [];
@@ -23,11 +24,14 @@ export async function ownerUnchanged(cluster: Cluster, journal: Journal): Promis
     named(state, 'StatefulSet', statefulSet.name),
   ];
   if (!resource || !live) return [];
+  const shards = shardsLeftBehind(state, resource, live);
+  if (shards.length > 0) return shards.map((one) => templateShared(resource, one));
   const source = allSourcesOf(state, resource).at(-1);
   // Flux applies nothing while it is paused, so the step waits for the change once Flux has been unpaused.
   if (source && isFlux(source)) return [sourceUnseen(nameSource(source))];
   const settings = settingsToChange(resource, live);
-  if (settings.length === 0) return [];
+  // The resource may be right, and its repository not.
+  if (settings.length === 0) return oldStorageInSource(state, [object]).errors;
   const message = `It asks for other claim templates than ${kindName(live)} has, so its operator would undo the change.`;
   return [
     error('source-unchanged', kindName(resource), message, howToChangeOwner(state, resource, settings)),

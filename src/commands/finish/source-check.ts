@@ -13,6 +13,7 @@ import { sourceReader } from '../../recovery/source-reader.ts';
 import { argoName, isFlux, isKeptByHelm, nameSource, type Source } from '../../storage/owners/marks.ts';
 import { allSourcesOf, reconcilerOf } from '../../storage/owners/sources.ts';
 import { wasMadeFor } from '../../storage/stamp.ts';
+import { traitsOf } from '../../storage/traits.ts';
 import { operationOf } from '../../workflow/operation.ts';
 import { oldStorageInSource } from './old-storage.ts';
 
@@ -49,8 +50,32 @@ export function sourceUnseen(source: string): Finding {
   return warning('source-unseen', '', message);
 }
 
-/** After a migration's rollback: an error if the source would start the replacement again. */
-export async function sourceNotReverted(cluster: Cluster, { plan }: Journal): Promise<Finding[]> {
+/** The objects whose storage the operation changed, and so their source must too. */
+function changedBy(journal: Journal): Ref[] {
+  const operation = operationOf(journal);
+  return objectsWritten(
+    journal.plan.steps.filter((step) => step.action === 'repoint' || operation.needsChangeInSource?.(step)),
+  );
+}
+
+function readChanged(cluster: Cluster, namespace: string, targets: Ref[]): Promise<ClusterState> {
+  const kinds = (['Service', 'CronJob'] as const).filter((one) => targets.some(({ kind }) => kind === one));
+  return readClusterState(cluster, { namespace, kinds, targets });
+}
+
+/** After a rollback: an error if the source is seen to have the change still. */
+export async function sourceNotReverted(cluster: Cluster, journal: Journal): Promise<Finding[]> {
+  const isMigration = traitsOf(journal.plan.request).replacesSubject;
+  const ofMigration = isMigration ? await migrationNotReverted(cluster, journal) : [];
+  const changed = changedBy(journal).filter(({ kind }) => !isMigration || kind === 'CronJob');
+  if (changed.length === 0) return ofMigration;
+  const state = await readChanged(cluster, journal.plan.namespace, changed);
+  const { errors, unseen } = oldStorageInSource(state, changed);
+  return [...ofMigration, ...errors, ...unseen.map(sourceUnseen)];
+}
+
+/** An error if the source would start the replacement again. */
+async function migrationNotReverted(cluster: Cluster, { plan }: Journal): Promise<Finding[]> {
   const { subject, namespace } = plan;
   const { services, replacement: made } = intentOf(plan).workloads;
   const replacement = made?.object;
@@ -99,12 +124,8 @@ export async function sourceUnchanged(cluster: Cluster, journal: Journal): Promi
   const parked = steps.flatMap((step) =>
     step.action === 'delete' && step.stage === 'finish' ? [step.object] : [],
   );
-  const operation = operationOf(journal);
-  const changed = objectsWritten(
-    steps.filter((step) => step.action === 'repoint' || operation.needsChangeInSource?.(step)),
-  );
-  const kinds = (['Service', 'CronJob'] as const).filter((one) => changed.some(({ kind }) => kind === one));
-  const state = await readClusterState(cluster, { namespace, kinds, targets: [...parked, ...changed] });
+  const changed = changedBy(journal);
+  const state = await readChanged(cluster, namespace, [...parked, ...changed]);
   const returned = originalIsBack(state, journal);
   if (returned.length > 0) return returned;
   const unseen: string[] = [];

@@ -1,5 +1,5 @@
 import { bindingsOf, claimRenames } from '../../engine/plan/outcome.ts';
-import { all, type ClusterState, named } from '../../kube/objects/cluster-state.ts';
+import { all, type ClusterState, named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import {
   claimsAmong,
   controllerOf,
@@ -7,16 +7,17 @@ import {
   scheduledJobsOn,
   jobOf,
 } from '../../kube/objects/jobs.ts';
-import { kindName, kubectlArgs, sameRef, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, kubectlArgs, sameRef, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { volumesNaming } from '../../kube/objects/pods.ts';
 import type { Disk } from '../../kube/objects/release.ts';
 import type { CronJob, Job, Claim, PodVolume } from '../../kube/objects/types.ts';
-import { isShared } from '../../kube/objects/volumes.ts';
+import { isShared, areBound } from '../../kube/objects/volumes.ts';
 import { claimNamed } from '../../kube/objects/workloads.ts';
 import { error, type Finding, warning } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
-import { isHeldBy } from '../../storage/owners/pause.ts';
+import { isHeldBy, isPaused } from '../../storage/owners/pause.ts';
+import { allSourcesOf, reconcilerOf } from '../../storage/owners/sources.ts';
 import { retainFirst, isBeingDeleted } from './being-deleted.ts';
 import type { Remainder } from './remainder.ts';
 
@@ -48,6 +49,15 @@ export function whyOutOfReach(state: ClusterState, cronJob: CronJob): string | u
   return state.unwritable?.includes('CronJob') ? 'you may not patch it, or may not watch Jobs' : undefined;
 }
 
+/** Whether no sync would undo a change to the CronJob, once the objects of these steps are paused. */
+export function isSafeFromSyncs(state: ClusterState, cronJob: CronJob, unpauses: { object: Ref }[]): boolean {
+  return allSourcesOf(state, cronJob).every((source) => {
+    const reconciler = reconcilerOf(state, source);
+    if (!reconciler) return source.kind === 'Helm';
+    return isPaused(reconciler) || unpauses.some(({ object }) => sameRef(object, refOf(reconciler)));
+  });
+}
+
 /** For a CronJob that the plan leaves to the user. `staying` are the claims that exist afterwards. */
 export function cronJobLeftAlone(
   state: ClusterState,
@@ -75,7 +85,13 @@ export function jobsCanEnd(state: ClusterState, claims: string[]): Finding[] {
   return jobsToAwait(state, claims).flatMap((job) => {
     const own = claimsAmong(job.spec.template.spec, claims);
     const present = own.flatMap((name) => named(state, 'PersistentVolumeClaim', name) ?? []);
-    const isUsable = (claim: Claim): boolean => claim.status?.phase === 'Bound' && !isBeingDeleted(claim);
+    const isUsable = (claim: Claim): boolean => {
+      const volume = volumeOf(state, claim);
+      // A claim still says Bound for a while after its volume has gone to another.
+      return (
+        claim.status?.phase === 'Bound' && !isBeingDeleted(claim) && (!volume || areBound(volume, claim))
+      );
+    };
     const hasClaims = present.filter(isUsable).length === own.length;
     const isRunning = all(state, 'Pod').some((pod) => jobOf(pod, [job]) && pod.status?.phase === 'Running');
     if (isRunning || (hasClaims && !job.spec.suspend)) return [];
@@ -117,8 +133,21 @@ export function cronJobsAsPlanned(state: ClusterState, remainder: Remainder, cla
       isHeldBy(cronJob, stamp.journal) ||
       steps.some((step) => step.action === 'pause' && sameRef(step.object, refOf(cronJob)));
     if (isOurs) return rollingBack ? [] : followsRenames(cronJob, remainder);
-    const why = whyOutOfReach(state, cronJob) ?? 'the plan does not suspend it';
-    return cronJobLeftAlone(state, cronJob, { claims, staying }, why);
+    const why = whyOutOfReach(state, cronJob);
+    const unpauses = plan.steps.filter((step) => step.action === 'unpause');
+    // A resume takes it along. One that the user had suspended on our advice would stay suspended.
+    if (!why && !cronJob.spec.suspend && staying.length > 0 && isSafeFromSyncs(state, cronJob, unpauses))
+      return error(
+        'changed-since-plan',
+        kindName(cronJob),
+        'It uses the claim too, and the plan does not suspend it.',
+        RESUME_TO_REPLAN,
+      );
+    const repointed = steps.flatMap((step) =>
+      step.action === 'repoint' && sameRef(step.object, refOf(cronJob)) ? step.from.name : [],
+    );
+    const changes = { claims, staying: [...staying, ...repointed] };
+    return cronJobLeftAlone(state, cronJob, changes, why ?? 'the plan does not suspend it');
   });
 }
 

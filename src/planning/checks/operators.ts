@@ -1,8 +1,17 @@
 import type { PlannedStep } from '../../engine/plan/plan.ts';
-import { type ClusterState, named } from '../../kube/objects/cluster-state.ts';
+import { type ClusterState, named, all } from '../../kube/objects/cluster-state.ts';
 import { apiGroup, kindName, refOf, sameRef } from '../../kube/objects/kinds.ts';
-import type { KubeObject, Claim, Pod, OwnerReference, Custom } from '../../kube/objects/types.ts';
+import { claimTemplatesOf } from '../../kube/objects/statefulsets.ts';
+import type {
+  KubeObject,
+  Claim,
+  Pod,
+  OwnerReference,
+  Custom,
+  StatefulSet,
+} from '../../kube/objects/types.ts';
 import { error, type Finding, warning } from '../../lib/findings.ts';
+import { sameJson } from '../../lib/json.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import { nextInSource } from '../source-change.ts';
 import { argoName } from '../../storage/owners/marks.ts';
@@ -12,6 +21,8 @@ import {
   type Setting,
   settingsInWords,
   settingsCommand,
+  sizeFieldOf,
+  settingsToChange,
 } from '../../storage/owners/operators.ts';
 import { isPaused, setPauseCommand, pauseField } from '../../storage/owners/pause.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
@@ -119,13 +130,41 @@ export function templateStaysWithOperator(statefulSet: KubeObject): Finding {
   return warning('template-kept', kindName(statefulSet), message, 'Run this again after adding replicas.');
 }
 
+/** The shards of a Prometheus get their claim templates from one field. These have other templates than `changed`. */
+export function shardsLeftBehind(state: ClusterState, resource: Custom, changed: StatefulSet): StatefulSet[] {
+  const fieldsOf = (one: StatefulSet): unknown[] =>
+    claimTemplatesOf(one).map((template) => sizeFieldOf(resource, one.metadata.name, template));
+  return all(state, 'StatefulSet').filter(
+    (one) =>
+      one.metadata.name !== changed.metadata.name &&
+      operatorResourceOf(state, one) === resource &&
+      sameJson(fieldsOf(one), fieldsOf(changed)) &&
+      !sameJson(settingsToChange(resource, one), settingsToChange(resource, changed)),
+  );
+}
+
+export function templateShared(resource: Custom, shard: StatefulSet): Finding {
+  const message = `It gets its claim template from the same field of ${kindName(resource)}, and its operator would delete it and its pods to change that.`;
+  return error('template-shared', kindName(shard), message, 'Give it the same change before finish.');
+}
+
 /** What to do so that the resource has these settings, and keeps them. */
-export function howToChangeOwner(state: ClusterState, resource: Custom, settings: Setting[]): Advice[] {
+export function howToChangeOwner(
+  state: ClusterState,
+  resource: Custom,
+  settings: Setting[],
+  shards: StatefulSet[] = [],
+): Advice[] {
   const source = allSourcesOf(state, resource).at(-1);
   const instruction = `${settingsInWords(settings)} for ${kindName(resource)}`;
-  if (!source) return [`Next: ${instruction}:`, settingsCommand(resource, settings)];
-  if (source.kind !== 'Application') return [nextInSource(source, instruction)];
+  const first =
+    shards.length > 0
+      ? [`First give ${shards.map(kindName).join(', ')} the same change, if you have not.`]
+      : [];
+  if (!source) return [...first, `Next: ${instruction}:`, settingsCommand(resource, settings)];
+  if (source.kind !== 'Application') return [...first, nextInSource(source, instruction)];
   return [
+    ...first,
     `${nextInSource(source, instruction)} Sync it by hand, since its automated sync is paused:`,
     shell`argocd app sync ${argoName(source)}`,
   ];

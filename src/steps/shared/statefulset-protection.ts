@@ -74,8 +74,15 @@ export async function protectStatefulSet(
   await pLimit(WRITES_AT_ONCE).map(exposed, (volume) => retainVolume(volume, context));
 }
 
-/** Restores what `protectStatefulSet` changed. A policy that someone has set since is kept. */
-export async function unprotectStatefulSet(statefulSet: string, context: StepContext): Promise<void> {
+/**
+ * Restores what `protectStatefulSet` changed. A policy that someone has set since is kept. With `keepsClaims`, the
+ * retention policy is left for a later call.
+ */
+export async function unprotectStatefulSet(
+  statefulSet: string,
+  context: StepContext,
+  keepsClaims = false,
+): Promise<void> {
   const { retention, claims = {} } = context.protection.all[statefulSet] ?? {};
   await pLimit(WRITES_AT_ONCE).map(Object.values(claims), ({ volume, policy, original }) =>
     context.change(ref('PersistentVolume', volume), async (draft) => {
@@ -84,6 +91,7 @@ export async function unprotectStatefulSet(statefulSet: string, context: StepCon
       removeStamp(draft, context.stamp);
     }),
   );
+  if (retention && keepsClaims) return void (context.protection.all[statefulSet] = { retention, claims: {} });
   if (retention)
     await context.change(ref('StatefulSet', statefulSet, context.namespace), (draft) => {
       if (retainsClaims(draft)) draft.spec.persistentVolumeClaimRetentionPolicy = retention;

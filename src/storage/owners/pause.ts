@@ -6,7 +6,7 @@ import { type Invocation, shell } from '../../lib/shell.ts';
 import { isFlux } from './marks.ts';
 import { operatorFor } from './operators.ts';
 
-const PAUSED = `${OUR_PREFIX}paused`;
+export const PAUSED = `${OUR_PREFIX}paused`;
 
 /** Several operations may pause the same object, so the record is kept on the object and the last one unpauses it. */
 export interface PauseRecord {
@@ -14,6 +14,8 @@ export interface PauseRecord {
   by: string[];
   /** The value of the pause field before the first operation. Null if it was absent. */
   was: unknown;
+  /** An operation was abandoned while it held the pause, so only the user may end it. */
+  isLeft?: true;
 }
 
 export function isReconciler({ kind }: { kind: string }): boolean {
@@ -41,7 +43,8 @@ export function isPaused(object: KubeObject): boolean {
 export function pauseRecordOf(object: KubeObject): PauseRecord | undefined {
   const record = parseJson(textAt(object, ['metadata', 'annotations', PAUSED]));
   if (!isRecord(record) || !isPaused(object)) return undefined;
-  return { by: listAt(record, ['by']).filter((one) => typeof one === 'string'), was: record.was ?? null };
+  const by = listAt(record, ['by']).filter((one) => typeof one === 'string');
+  return { by, was: record.was ?? null, ...(record.isLeft === true && { isLeft: true }) };
 }
 
 /** The record to add an operation to. Undefined if a user paused the object, since we must not unpause it then. */
@@ -82,10 +85,20 @@ export function releasePause(object: KubeObject, journal: string): void {
     hasAddedNewerPause(object),
   ];
   const by = record?.by.filter((other) => other !== journal) ?? [];
-  if (record && by.length === 0) setAt(object, pauseField(object)[0], record.was);
-  if (newer && addedNewer && by.length === 0) setAt(object, newer, undefined);
+  const ends = by.length === 0 && !record?.isLeft;
+  if (record && ends) setAt(object, pauseField(object)[0], record.was);
+  if (newer && addedNewer && ends) setAt(object, newer, undefined);
   const rest = by.length > 0 ? JSON.stringify({ ...record, by, addedNewer }) : undefined;
   setAt(object, ['metadata', 'annotations', PAUSED], rest);
+}
+
+/** Makes the operation's pause the user's own. The object stays paused, also when the other operations have ended. */
+export function leavePause(object: KubeObject, journal: string): void {
+  const record = pauseRecordOf(object);
+  if (!record?.by.includes(journal)) return;
+  const left = { ...record, addedNewer: hasAddedNewerPause(object), isLeft: true };
+  setAt(object, ['metadata', 'annotations', PAUSED], JSON.stringify(left));
+  releasePause(object, journal);
 }
 
 /** Whether two versions of an object are the same but for its pause, and for who manages its fields. */

@@ -1,15 +1,18 @@
+import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../harness/index.ts';
 import { addCronJob, expectCronJob } from '../support/cron-jobs.ts';
-import { expectExit, journalsOf, PV, PVC } from '../support/expectations.ts';
+import { expectExit, journalsOf, policyOf, PVC } from '../support/expectations.ts';
 import { fluxOwnerOf } from '../support/flux.ts';
+import { ownerOf } from '../support/gitops-owner.ts';
 import { CANNOT_COPY, expectCopies } from '../support/moving.ts';
-import { changeOwnerAndFinish, operated } from '../support/operators.ts';
+import { addShard, changeOwnerAndFinish, operated } from '../support/operators.ts';
 import { entering, runUntil } from '../support/pausing.ts';
 import { expectRefusal } from '../support/scenes.ts';
 import { snapshotOf } from '../support/snapshots.ts';
 import { writeChart } from './helm-release.ts';
 
 const run = async (lab, command, code = 0) => expectExit(await lab.storage(`${command} --yes -o json`), code);
+const DELETES = { whenDeleted: 'Delete' };
 const resize = (lab, { name }, flags = '') => run(lab, `resize sts/${name} --size 2Gi ${flags}`);
 const classOf = async (lab, { claim }) => (await lab.api.get(PVC, claim)).spec.storageClassName;
 
@@ -137,16 +140,88 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     await operator.expectRunning('2Gi standard');
   });
 
-  test('keeps its disk if the operator is unpaused too early, and deletes it with its claims', async ({
+  test('keeps its claims if Flux unpauses the operator before the commit', async ({ lab }) => {
+    const create = (resource) =>
+      fluxOwnerOf(lab, 'Kustomization', [{ ...resource, spec: { ...resource.spec, paused: false } }]);
+    const operator = await operated(lab, 'Prometheus', { retention: DELETES, create });
+    await resize(lab, operator);
+    const { stderr } = await run(lab, `finish sts/${operator.name}`);
+    expect(stderr).toContain('was unpaused before it had the change');
+    expect(operator.undone.splice(0)[0]).toBe('2Gi standard x1 to 1Gi standard x1');
+    await operator.expectRunning('1Gi standard');
+    expect(await policyOf(lab, operator.volume)).toBe('Retain');
+  });
+
+  test('gets its retention policy back only at finish, also after a kill and a rollback', async ({ lab }) => {
+    const operator = await operated(lab, 'Prometheus', { retention: DELETES });
+    const whenDeleted = async () =>
+      (await lab.api.get('StatefulSet', operator.name)).spec.persistentVolumeClaimRetentionPolicy.whenDeleted;
+    await (await runUntil(lab, `resize sts/${operator.name} --size 2Gi --yes`, entering('cleanup'))).kill();
+    for (const command of ['resume', 'rollback']) {
+      const result = await run(lab, `${command} sts/${operator.name}`);
+      expect(await whenDeleted()).toBe('Retain');
+      expect((await lab.api.get(PVC, operator.claim)).metadata.ownerReferences).toBeUndefined();
+      await changeOwnerAndFinish(lab, result);
+      expect(await whenDeleted()).toBe('Delete');
+    }
+    await operator.expectRunning('1Gi standard');
+  });
+
+  test('is not finished before its other shard has the change', async ({ lab }) => {
+    const operator = await operated(lab, 'Prometheus', { retention: DELETES });
+    const shard = await addShard(lab, operator);
+    await resize(lab, operator);
+    await lab.api.patch('Prometheus', 'db', { spec: operator.manifest('2Gi').spec });
+    const { json } = await run(lab, `finish sts/${operator.name}`, 3);
+    expect(json.findings[0]).toMatchObject({ id: 'template-shared', object: `sts/${shard.name}` });
+    await resize(lab, shard);
+    await run(lab, `finish sts/${operator.name}`);
+    for (const one of [operator, shard]) await one.expectRunning('2Gi standard');
+  });
+
+  test("keeps the other shard's claims if an upgrade unpauses the operator", async ({ lab }) => {
+    const operator = await operated(lab, 'Prometheus', { retention: DELETES });
+    const shard = await addShard(lab, operator);
+    await resize(lab, operator);
+    await lab.api.patch('Prometheus', 'db', { spec: { ...operator.manifest('2Gi').spec, paused: false } });
+    await lab.api.untilAll(
+      'StatefulSet',
+      (sets) => JSON.stringify(sets.map(({ spec }) => spec)).match(/2Gi/g)?.length === 2,
+    );
+    await run(lab, `finish sts/${operator.name}`);
+    expect(shard.undone.splice(0)[0]).toBe('1Gi standard x1 to 2Gi standard x1');
+    await shard.expectRunning('2Gi standard');
+  });
+
+  test('under Argo CD, is not finished while only the cluster has the change', async ({ lab }) => {
+    let argo;
+    const create = async (resource) => (argo = await ownerOf(lab, 'Application', [resource]));
+    const operator = await operated(lab, 'Prometheus', { create });
+    await resize(lab, operator);
+    await lab.api.patch('Prometheus', 'db', { spec: operator.manifest('2Gi').spec });
+    await argo.sync();
+    const { json } = await run(lab, `finish sts/${operator.name}`, 3);
+    expect(json.findings[0]).toMatchObject({ id: 'source-unchanged', object: 'prometheus/db' });
+    await argo.commit([operator.manifest('2Gi')]);
+    await run(lab, `finish sts/${operator.name}`);
+    await argo.sync();
+    await operator.expectRunning('2Gi standard');
+  });
+
+  test('stays paused after a rollback, until a commit that Flux has not read is reverted', async ({
     lab,
   }) => {
-    const operator = await operated(lab, 'Prometheus', { retention: { whenDeleted: 'Delete' } });
+    let flux;
+    const create = async (resource) => (flux = await fluxOwnerOf(lab, 'Kustomization', [resource]));
+    const operator = await operated(lab, 'Prometheus', { retention: DELETES, create });
     await resize(lab, operator);
-    await lab.api.until(PVC, operator.claim, ({ metadata }) => metadata.ownerReferences);
-    await lab.api.patch('Prometheus', 'db', { spec: { paused: false } });
-    const { spec } = await lab.api.until(PV, operator.volume, ({ status }) => status.phase === 'Released');
-    expect(spec.persistentVolumeReclaimPolicy).toBe('Retain');
-    expect(operator.undone[0]).toBe('2Gi standard x1 to 1Gi standard x1');
+    await flux.commit([operator.manifest('2Gi')]);
+    await run(lab, `rollback sts/${operator.name}`);
+    expect([await flux.isActive(), await operator.isPaused()]).toEqual([false, true]);
+    await flux.commit([operator.manifest()]);
+    await run(lab, `finish sts/${operator.name}`);
+    expect(await flux.isActive()).toBe(true);
+    await operator.expectRunning('1Gi standard');
   });
 
   test('is not rolled back while an operator that the user had paused runs again', async ({ lab }) => {
@@ -158,13 +233,16 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a StatefulSet that an ope
     expect(json.findings[0]).toMatchObject({ id: 'cannot-pause', object: 'prometheus/db' });
   });
 
-  test('has its owner again after abandon', async ({ lab }) => {
+  test('has its owner again after abandon, whose advice leaves the operator nothing to undo', async ({
+    lab,
+  }) => {
     const operator = await operated(lab, 'Prometheus');
     await (await runUntil(lab, `resize sts/${operator.name} --size 2Gi --yes`, entering('cleanup'))).kill();
     expect((await journalsOf(lab))[0].state).toBe('open');
     const { json } = await run(lab, `abandon sts/${operator.name}`);
-    expect(json.operations[0].next.join('\n')).toMatch(/unpause:\nkubectl patch prometheus\/db /);
-    expect((await lab.api.get('StatefulSet', operator.name)).metadata.ownerReferences).toHaveLength(1);
+    for (const line of json.operations[0].next.filter((one) => one.startsWith('kubectl ')))
+      expectExit(await runLine(lab, line));
+    await operator.expectRunning('2Gi standard');
   });
 
   test('is not migrated', async ({ lab }) => {

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { standInForKeda } from '../support/add-ons.ts';
 import { installKind } from '../../lab/api/custom-kinds.ts';
 import { expectRenamed } from '../support/scenes.ts';
-import { expectExit, expectOriginal, PVC } from '../support/expectations.ts';
+import { expectExit, expectOriginal, policyOf, PVC } from '../support/expectations.ts';
 import { appInGit, ownerOf } from '../support/gitops-owner.ts';
+import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { installWiki, untilDeploymentReady } from './helm-release.ts';
 import { CANNOT_COPY, expectMoved } from '../support/moving.ts';
@@ -62,6 +63,30 @@ describe.concurrent('rename', () => {
     await owner.sync();
     await expectRenamed(lab, app, 'wiki');
   });
+
+  test.for(sample(['Kustomization', 'Application']))(
+    'is rolled back after the push, and %s stays paused until the revert',
+    async (kind, { lab }) => {
+      const { app, manifests } = await appInGit(lab);
+      const owner = await ownerOf(lab, kind, manifests);
+      expectExit(await lab.storage('rename pvc/app-data wiki --yes'));
+      await owner.commit(JSON.parse(JSON.stringify(manifests).replaceAll('"app-data"', '"wiki"')));
+      const { stdout } = expectExit(await lab.storage('rollback app-data --yes'));
+      expect([await owner.isActive(), await policyOf(lab, app.volume)]).toEqual([false, 'Retain']);
+      const { json } = await lab.storage('status app-data -o json');
+      expect(json.state.paused).toEqual([expect.stringContaining(owner.name)]);
+      await owner.sync();
+      if (kind === 'Application') await expectTooEarly(lab, 'app-data');
+
+      await owner.commit(manifests);
+      for (const line of stdout.match(/kubectl storage (finish|retain) .*/g))
+        expectExit(await runLine(lab, `${line} --yes`));
+      expect(await owner.isActive()).toBe(true);
+      await owner.sync();
+      expect([await claimInUse(lab, 'app'), await policyOf(lab, app.volume)]).toEqual(['app-data', 'Delete']);
+      await app.expectData('app-data');
+    },
+  );
 
   test.for(sample([4, 3]))('leaves a claim that Helm %i adopts', async (version, { lab }) => {
     const wiki = await installWiki(lab, version);

@@ -14,6 +14,7 @@ import {
 } from '../support/cron-jobs.ts';
 import { expectExit, expectMigrated, expectOriginal, PVC } from '../support/expectations.ts';
 import { fluxOwnerOf } from '../support/flux.ts';
+import { ownerOf } from '../support/gitops-owner.ts';
 import { CANNOT_COPY, expectCopies, expectMoved, idleClaim } from '../support/moving.ts';
 import { deletesClaim, entering, runUntil } from '../support/pausing.ts';
 import { expectRenamed } from '../support/scenes.ts';
@@ -98,7 +99,9 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
     const app = await lab.deployApp();
     const held = await runUntil(lab, RENAME, setsRetain);
     await addCronJob(lab, app);
-    expect(expectExit(await held.proceed(), 1).stderr).toContain('the plan does not suspend it');
+    const { stderr } = expectExit(await held.proceed(), 1);
+    expect(stderr).toContain('the plan does not suspend it');
+    expect(stderr).not.toContain('kubectl patch');
     await expectStillUp(lab, app);
     await (await runUntil(lab, 'resume app-data --yes', entering('stop'))).kill();
     expect((await lab.api.get('CronJob', 'backup')).spec.suspend).toBe(true);
@@ -177,6 +180,33 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
     expect(spec.jobTemplate.spec.template.spec.volumes[0].persistentVolumeClaim.claimName).toBe('wiki');
   });
 
+  test('abandon does not have it resumed while another operation needs it suspended', async ({ lab }) => {
+    const [app, other] = await Promise.all([lab.deployApp(), lab.deployApp({ name: 'other' })]);
+    const manifest = cronJob(app.claim);
+    const volume = { name: 'other', persistentVolumeClaim: { claimName: other.claim } };
+    manifest.spec.jobTemplate.spec.template.spec.volumes.push(volume);
+    await lab.api.create(manifest);
+    for (const command of [RENAME, 'rename other-data blog --yes'])
+      await (await runUntil(lab, command, entering('stop'))).kill();
+    expect(expectExit(await lab.storage('abandon app-data --yes')).stdout).not.toContain('patch cronjob');
+    const { stdout } = expectExit(await lab.storage('resume other-data --yes'));
+    await expectCronJob(lab, app.claim, { suspend: true });
+    expectExit(await runLine(lab, /kubectl patch cronjob.*/.exec(stdout)[0]));
+    await expectCronJob(lab, app.claim);
+  });
+
+  test('a resume warns of a Job whose claim has lost its volume', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await addCronJob(lab, app);
+    await (await runUntil(lab, RENAME, entering('start'))).kill();
+    await startJob(lab, 'stuck');
+    const { json } = expectExit(await lab.storage('resume app-data --dry-run -o json'));
+    const { fix } = json.findings.find(({ id }) => id === 'claim-in-use');
+    expectExit(await runLine(lab, /kubectl delete job.*/.exec(fix)[0]));
+    expectExit(await lab.storage('resume app-data --yes'));
+    await expectCronJob(lab, 'wiki');
+  });
+
   test('the Flux that has it stays paused until its repository has the new name', async ({ lab }) => {
     const app = await lab.deployApp();
     const owner = await fluxOwnerOf(lab, 'Kustomization', [cronJob(app.claim, { suspend: false })]);
@@ -192,6 +222,21 @@ describe.concurrent.runIf(FULL_SUITE && !CANNOT_COPY)('a CronJob on the claim, f
     expect(await owner.isActive()).toBe(true);
     await owner.sync();
     await expectCronJob(lab, 'wiki');
+  });
+
+  test("the Argo CD that has only it stays paused after a migration's rollback", async ({ lab }) => {
+    const app = await lab.deployApp();
+    const on = (claim) => [JSON.parse(JSON.stringify(cronJob(claim)))];
+    const owner = await ownerOf(lab, 'Application', on(app.claim));
+    expectExit(await lab.storage('migrate app --yes'));
+    await owner.commit(on('data-app-0'));
+    expectExit(await lab.storage('rollback app --yes'));
+    await owner.sync();
+    expectExit(await lab.storage('finish app --yes'), 3);
+    await owner.commit(on(app.claim));
+    expectExit(await lab.storage('finish app --yes'));
+    expect(await owner.isActive()).toBe(true);
+    await expectCronJob(lab, app.claim);
   });
 
   test('upgrade takes one of the chart there and back', async ({ lab }) => {

@@ -144,7 +144,11 @@ class Operator {
     const resource = await this.resource();
     expect(this.rules.isPaused(resource), 'paused').toBe(false);
     const annotations = Object.keys(resource.metadata.annotations ?? {});
-    expect(annotations.filter((key) => !key.startsWith('meta.helm.sh/'))).toEqual([]);
+    expect(
+      annotations.filter(
+        (key) => !/^(meta\.helm\.sh|argocd\.argoproj\.io|kubectl\.kubernetes\.io)\//.test(key),
+      ),
+    ).toEqual([]);
     await this.sync();
     expect(this.undone).toEqual([]);
     const { metadata, spec } = await untilAllReady(lab, 'StatefulSet', this.name, this.replicas);
@@ -158,14 +162,26 @@ class Operator {
 export async function operated(lab, kind, { replicas = 1, retention = undefined, create = undefined } = {}) {
   await installKind(lab.api, kind, { status: {} });
   const operator = new Operator(lab, kind, replicas, retention);
+  return start(operator, () => (create ? create(operator.manifest()) : lab.api.create(operator.manifest())));
+}
+
+async function start(operator, deploy) {
+  const { lab, kind, replicas } = operator;
   const watched = [kind, 'StatefulSet'].map((one) => [lab.api, one]);
   operator.sync = runController(lab, watched, () => operator.reconcile());
-  await (create ? create(operator.manifest()) : lab.api.create(operator.manifest()));
+  await deploy();
   await untilAllReady(lab, 'StatefulSet', operator.name, replicas);
   operator.seed = await lab.data.seed(operator.claim);
   operator.volume = (await lab.api.get(PVC, operator.claim)).spec.volumeName;
   operator.undone.length = 0;
   return operator;
+}
+
+/** A second StatefulSet that the operator makes from the same field. */
+export async function addShard(lab, { kind, replicas, retention, name }) {
+  const shard = new Operator(lab, kind, replicas, retention);
+  Object.assign(shard, { name: `${name}-shard-1`, claim: `data-${name}-shard-1-0` });
+  return start(shard, () => shard.sync());
 }
 
 /** Runs the commands that a result prints for the operator's resource and for `finish`. */
