@@ -279,9 +279,11 @@ export class Runner {
       await unprotectStatefulSet(statefulSet, context, keepsClaims);
     for (const object of plan.handBack) await this.releaseFields(object);
     const isUndone = progress.undoReached !== undefined;
-    // Outside the namespace, `finish` may write only to objects that still have the stamp.
-    const stillPaused = objectsWritten(left.filter((step) => definitionOf(step).onlyPauses));
-    const released = stamped.filter((object) => !stillPaused.some((one) => sameRef(one, object)));
+    // `finish` needs the stamp to write outside the namespace, and to know a StatefulSet that was created again.
+    const needed = objectsWritten(
+      left.filter((step) => definitionOf(step).onlyPauses ?? definitionOf(step).unprotects),
+    );
+    const released = stamped.filter((object) => !needed.some((one) => sameRef(one, object)));
     await together(isUndone ? released : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
     const verified = direction === 'forward' ? await observeVerifications(plan, context) : [];

@@ -1,15 +1,16 @@
 import * as z from 'zod/mini';
-import { ownerReference } from '../storage/fields.ts';
-import { ORIGINAL_FIELDS, originalPolicy } from '../storage/protection.ts';
 import { volumeOf, type ClusterState } from '../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import type { Claim, KubeObject, StatefulSet, Volume } from '../kube/objects/types.ts';
 import { policyOf, RETAIN_CLAIMS, retainsClaims, type Policy } from '../kube/objects/volumes.ts';
+import { type Finding, warning } from '../lib/findings.ts';
+import { parseJson, type Path } from '../lib/json.ts';
 import { shell } from '../lib/shell.ts';
+import type { Step } from '../steps/index.ts';
+import { ownerReference } from '../storage/fields.ts';
 import { keepAnnotations } from '../storage/owners/marks.ts';
 import { allSourcesOf } from '../storage/owners/sources.ts';
-import { parseJson, type Path } from '../lib/json.ts';
-import type { Step } from '../steps/index.ts';
+import { ORIGINAL_FIELDS, originalPolicy } from '../storage/protection.ts';
 import { editOf, setOwners, type PlanBuilder } from './builder.ts';
 
 const RECORD: Path = ['metadata', 'annotations', ORIGINAL_FIELDS];
@@ -185,4 +186,11 @@ export function retainForOutage(builder: PlanBuilder, claim: Claim, volume: Volu
       { action: 'set-policy', volume: volume.metadata.name, policy, original },
       { last: true },
     );
+}
+
+/** For the rollback of an operation whose protection is permanent. */
+export function staysRetained(user: KubeObject): Finding {
+  const message = 'Its data stays protected, in case a sync or an upgrade deletes the claim.';
+  const undo = shell`kubectl storage retain --undo ${kubectlArgs(user)}`;
+  return warning('stays-retained', kindName(user), message, ['Once it is in sync:', undo]);
 }

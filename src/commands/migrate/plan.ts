@@ -1,21 +1,20 @@
 import { finishCommand, NOT_ALONE } from '../../engine/plan/advice.ts';
 import type { Plan, Stage } from '../../engine/plan/plan.ts';
 import { all, named, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, refOf, type Ref } from '../../kube/objects/kinds.ts';
+import { kindName, refOf, type Ref } from '../../kube/objects/kinds.ts';
 import { ordinalClaimName } from '../../kube/objects/names.ts';
 import { isParked } from '../../kube/objects/pods.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import { immutableChanges } from '../../kube/objects/statefulsets.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
-import { type Finding, warning } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import type { Finding } from '../../lib/findings.ts';
 import { retarget } from '../../planning/autoscalers.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { noSpareVolume } from '../../planning/checks/spare-volumes.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import type { PlanInputs } from '../../planning/planner.ts';
-import { keepFromOwners, noteRetained, protectClaim } from '../../planning/protect.ts';
+import { keepFromOwners, noteRetained, protectClaim, staysRetained } from '../../planning/protect.ts';
 import { transferToNewClaim, transferDeletingOldClaim } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { cloneOf } from '../../storage/manifests/claims.ts';
@@ -53,12 +52,7 @@ function protectClaims(builder: PlanBuilder, state: ClusterState, migration: Mig
   const permanent = staysProtected(migration);
   for (const { claim } of migration.transfers) protectClaim(builder, state, claim, { permanent });
   for (const claim of migration.leftBehind) keepFromOwners(builder, state, claim);
-  if (!permanent) return;
-  const message = 'Its data stays protected, in case a sync or an upgrade deletes the claim.';
-  const undo = shell`kubectl storage retain --undo ${kubectlArgs(migration.original)}`;
-  builder.undoWarnings.push(
-    warning('stays-retained', kindName(migration.original), message, ['Once it is in sync:', undo]),
-  );
+  if (permanent) builder.undoWarnings.push(staysRetained(migration.original));
 }
 
 /**

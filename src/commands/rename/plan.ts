@@ -17,7 +17,7 @@ import { notFound } from '../../planning/checks/existence.ts';
 import { quotaShortfall } from '../../planning/checks/quota.ts';
 import { otherUsers } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
-import { noteRetained, protectClaim } from '../../planning/protect.ts';
+import { noteRetained, protectClaim, staysRetained } from '../../planning/protect.ts';
 import { claimInPlaceOf, prepareReplacement } from '../../planning/replace-claim.ts';
 import { repointing } from '../../planning/repoint.ts';
 import { adviseSourceChange, outermostSources } from '../../planning/source-change.ts';
@@ -29,6 +29,7 @@ import {
 } from '../../planning/transfer.ts';
 import type { Step } from '../../steps/index.ts';
 import { isFlux, isHelmMark } from '../../storage/owners/marks.ts';
+import { allSourcesOf } from '../../storage/owners/sources.ts';
 import { wasMadeFor } from '../../storage/stamp.ts';
 import { checkRename, type Rename } from './checks.ts';
 import { type RenameRequest, renameCommand } from './request.ts';
@@ -133,14 +134,23 @@ function deleteOldClaim(
     );
 }
 
+/** A rollback cannot see a commit that has the new name, and its sync would prune the claim. */
+function isInRepository(state: ClusterState, claim: Claim): boolean {
+  return allSourcesOf(state, claim).some(({ kind }) => kind !== 'Helm');
+}
+
 function report(
   builder: PlanBuilder,
+  state: ClusterState,
   { claim, volume, to, isLeaving }: Rename,
   [workload]: Workload[],
 ): void {
   const after = { ...mountOf(volume, to, workload), policy: 'Retain' };
   if (isLeaving) after.claim = `${kindName(to)} in ${to.metadata.namespace}`;
-  builder.mounts.unshift({ before: mountOf(volume, claim, workload), after });
+  const before = mountOf(volume, claim, workload);
+  const undone = isInRepository(state, claim) ? { ...before, policy: 'Retain' } : undefined;
+  builder.mounts.unshift({ before, after, ...(undone && { undone }) });
+  if (undone) builder.undoWarnings.push(staysRetained(claim));
   if (policyOf(volume) !== 'Retain') noteRetained(builder, to);
   if (!isLeaving) return;
   const message = `Pods in ${to.metadata.namespace} are not stopped from here. The rollback waits until none has it.`;
@@ -176,13 +186,13 @@ function addRenameSteps(builder: PlanBuilder, state: ClusterState, rename: Renam
       of: [{ volume, claim: isLeaving ? claim : to }],
     },
   });
-  protectClaim(builder, state, claim);
+  protectClaim(builder, state, claim, { permanent: isInRepository(state, claim) });
   if (replaced) prepareReplacement(builder, state, replaced, volume);
   else if (!isLeaving) builder.findings.push(...otherUsers(state, to, workloads));
   const deletion = moveVolume(builder, rename);
   for (const workload of repointed) repoint(builder, workload, rename);
   deleteOldClaim(builder, state, rename, deletion, changed);
-  report(builder, rename, repointed);
+  report(builder, state, rename, repointed);
 }
 
 function wasRenamed(subject: Ref, claim: Claim | undefined, successor: Claim): boolean {

@@ -8,6 +8,7 @@ import { appInGit, ownerOf } from '../support/gitops-owner.ts';
 import { runLine } from '../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, sample, test } from '../harness/index.ts';
 import { installWiki, untilDeploymentReady } from './helm-release.ts';
+import { entering, runUntil } from '../support/pausing.ts';
 import { CANNOT_COPY, expectMoved } from '../support/moving.ts';
 
 async function claimInUse(lab, deployment) {
@@ -79,11 +80,26 @@ describe.concurrent('rename', () => {
       if (kind === 'Application') await expectTooEarly(lab, 'app-data');
 
       await owner.commit(manifests);
-      for (const line of stdout.match(/kubectl storage (finish|retain) .*/g))
+      for (const line of stdout.match(/kubectl storage (finish|retain) .*/g).sort())
         expectExit(await runLine(lab, `${line} --yes`));
       expect(await owner.isActive()).toBe(true);
       await owner.sync();
       expect([await claimInUse(lab, 'app'), await policyOf(lab, app.volume)]).toEqual(['app-data', 'Delete']);
+      await app.expectData('app-data');
+    },
+  );
+
+  test.runIf(FULL_SUITE)(
+    'keeps its disk if the rollback of an unfinished run meets a commit',
+    async ({ lab }) => {
+      const { app, manifests } = await appInGit(lab);
+      const owner = await ownerOf(lab, 'Kustomization', manifests);
+      await (await runUntil(lab, 'rename app-data wiki --yes', entering('cleanup'))).kill();
+      await owner.commit(JSON.parse(JSON.stringify(manifests).replaceAll('"app-data"', '"wiki"')));
+      // The sync may start the application on a blank claim before the rollback has looked at it.
+      await lab.storage('rollback app-data --yes');
+      await owner.sync();
+      expect(await policyOf(lab, app.volume)).toBe('Retain');
       await app.expectData('app-data');
     },
   );
