@@ -68,7 +68,8 @@ function holdForRepository(
     ? repointedCronJobs.length > 0 && !revised.deferred
     : intent.storage.movesData || replacement !== undefined;
   if (paused.length === 0 || !isExposed || isBefore(reached, 'cleanup')) return undefined;
-  const message = `Its repository may have the change by now, and a sync would undo the rollback. So it stays paused until finish.`;
+  const message =
+    'Its repository may have the change by now, and a sync would undo the rollback. So it stays paused until finish.';
   return {
     finding: warning('source-changed', paused[0] ?? '', message),
     change: [`Next: if you have pushed the change for ${paused[0]}, revert it, and push.`],
