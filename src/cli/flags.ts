@@ -230,6 +230,8 @@ export interface WriteOptions {
   confirmedStopped: string[];
   labels?: Record<string, string>;
   rollbackOnFailure?: boolean;
+  /** No later run could go on, so a failure is rolled back, and so is Ctrl-C. */
+  cannotResume?: boolean;
   /** For a rollback: `true` by `--discard-writes`, or `ask` if the user is to be shown the plan and asked. */
   discardWrites?: boolean | 'ask';
   /** The operations are a stage of a larger command, which itself says how to go on after a failure. */

@@ -3,6 +3,13 @@ import { EXIT } from '../lib/errors.ts';
 /** The reader went away: `| head`, or a closed terminal. */
 const READER_GONE = ['EPIPE', 'EIO', 'ECONNRESET'];
 
+let awaitsStdout = true;
+
+/** For a command that awaits each of its own writes. What is left at the end is for a reader that takes no more. */
+export function exitWithoutFlushingStdout(): void {
+  awaitsStdout = false;
+}
+
 /**
  * Runs `work`, then exits once the output is written. A failed write never stops the work, which may be half way
  * through a migration, but output lost to a full disk fails the run.
@@ -16,7 +23,7 @@ export async function runToExit(work: () => Promise<void>): Promise<never> {
   process.stderr.on('error', () => undefined);
   await work();
 
-  await flush(process.stdout);
+  if (awaitsStdout) await flush(process.stdout);
   if (lost) {
     process.stderr.write(`The output could not be written: ${lost.message}\n`);
     process.exitCode ||= EXIT.failed;

@@ -4,7 +4,7 @@ import type { Volume } from '../kube/objects/types.ts';
 import { POLICIES, policyOf } from '../kube/objects/volumes.ts';
 import { parseJson, setAt } from '../lib/json.ts';
 import { originalPolicy, ORIGINAL_POLICY } from './protection.ts';
-import type { Stamp } from './stamp.ts';
+import { type Stamp, isTemporaryName } from './stamp.ts';
 
 /** On a volume that `copy` has taken for its destination, until the copy has its name. */
 export const UNFINISHED_COPY = `${OUR_PREFIX}unfinished-copy`;
@@ -32,4 +32,10 @@ export function markUnfinished(volume: Volume, stamp: Stamp, isFilling: boolean)
   setAt(volume, ['metadata', 'annotations', UNFINISHED_COPY], JSON.stringify(mark));
   if (policy !== 'Retain') setAt(volume, ['metadata', 'annotations', ORIGINAL_POLICY], policy);
   volume.spec.persistentVolumeReclaimPolicy = 'Retain';
+}
+
+/** Whether any operation has begun to fill the volume, and has not given it its name. Its journal may be out of sight. */
+export function holdsUnfinishedCopy({ metadata, spec }: Volume): boolean {
+  const { data } = markSchema.safeParse(parseJson(metadata.annotations?.[UNFINISHED_COPY]));
+  return data?.isFilling === true && isTemporaryName(spec.claimRef?.name ?? '');
 }

@@ -79,7 +79,8 @@ class Execution {
     const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
     const report = this.heldBack(planned) ?? (await this.attempt(operation, planned, asked));
     if (report.error && report.status !== 'postponed' && !this.options.keepGoing) this.halted = true;
-    return report.rollsBack ? this.rollBack(report) : report;
+    // After Ctrl-C, the rollback needs a signal of its own.
+    return report.rollsBack && !this.signal.aborted ? this.rollBack(report) : report;
   }
 
   private labelOf({ subject, namespace }: Report): string {
@@ -156,7 +157,9 @@ class Execution {
         result?.error instanceof RollbackRequired && isBefore(result.progress.reached ?? 'prepare', 'start');
       const isCalledFor =
         isRequired || this.options.rollbackOnFailure || traitsOf(plan.request).rollsBackOnFailure;
-      report.rollsBack = report.status === 'failed' && report.canRollBack && isCalledFor;
+      const hasFailed = report.status === 'failed' && !this.signal.aborted;
+      report.rollsBack =
+        report.canRollBack && (this.options.cannotResume === true || (hasFailed && isCalledFor));
       if (
         report.status === 'failed' &&
         isCalledFor &&
@@ -224,7 +227,7 @@ class Execution {
         steps: failed.steps,
         findings: failed.findings,
         error: rolledBack.error ?? failed.error,
-        exitCode: rolledBack.exitCode || EXIT.failed,
+        exitCode: rolledBack.exitCode || failed.exitCode,
       };
     } catch (error) {
       const { message, next } = describeError(error);
@@ -235,6 +238,7 @@ class Execution {
       this.progress.aside(() => session.terminal.failure(failure));
       return {
         ...failed,
+        rollsBack: false,
         error: { message: failed.error?.message ?? message, next: [...(failed.error?.next ?? []), ...next] },
       };
     }
@@ -259,6 +263,7 @@ export async function execute(
   };
   const reports = await withProgress((execution) => execution.all(operations));
   const only = reports.length === 1 && !options.isPartOfMore ? reports[0] : undefined;
+  if (only?.rollsBack) return [await withProgress((execution) => execution.rollBack(only))];
   if (only?.status !== 'failed' || !only.canRollBack || options.yes || !session.terminal.canAsk)
     return reports;
   const { askYesOrNo } = await import('../cli/views/prompts.ts');

@@ -6,7 +6,8 @@ import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
 import { discardPartial, partialPathOf, publish } from '../../src/steps/copying/archives/partial.ts';
-import { measure } from '../../src/steps/copying/archives/sources.ts';
+import { Omissions } from '../../src/steps/copying/archives/entries.ts';
+import { measure, membersOf } from '../../src/steps/copying/archives/sources.ts';
 import { END_OF_ARCHIVE, headersOf } from '../../src/steps/copying/archives/tar-write.ts';
 import { exportToFile, exportToStream } from '../../src/steps/copying/archives/to-archive.ts';
 import { exportToFolder } from '../../src/steps/copying/archives/to-folder.ts';
@@ -210,6 +211,29 @@ describe.concurrent('an archive', PATIENT, () => {
 });
 
 describe.concurrent('a local folder', PATIENT, () => {
+  test.for(['a', 'new'])('is refused if its file "%s" is written after its turn', async (name, { disks }) => {
+    for (const one of ['a', 'z']) fs.writeFileSync(join(disks.source, one), 'old');
+    const { ctimeMs } = fs.statSync(join(disks.source, 'z'));
+    const read = async () => {
+      for await (const { entry } of membersOf({ kind: 'folder', path: disks.source }, new Omissions())) {
+        if (entry.path !== 'z') continue;
+        // Two changes in one tick of the clock have the same ctime.
+        do {
+          fs.rmSync(join(disks.source, 'new'), { force: true });
+          fs.writeFileSync(join(disks.source, name), 'new');
+        } while (fs.statSync(join(disks.source, name)).ctimeMs === ctimeMs);
+      }
+    };
+    await expect(read()).rejects.toThrow('changed while the folder was read');
+  });
+
+  test('gets a lost+found whose only file is named by a line break', async ({ disks }) => {
+    fs.mkdirSync(join(disks.source, 'lost+found'), { recursive: true });
+    fs.writeFileSync(join(disks.source, 'lost+found/\n'), 'found');
+    await exportToFolder(from(disks), disks.target, {});
+    expect(fs.readFileSync(join(disks.target, 'lost+found/\n'), 'utf8')).toBe('found');
+  });
+
   full('takes a volume to another, and says what it cannot keep', async ({ disks }) => {
     await plant(disks);
     const folder = { kind: 'folder', path: join(disks.root, 'folder') };

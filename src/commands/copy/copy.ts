@@ -1,5 +1,7 @@
+import { fstatSync } from 'node:fs';
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
+import { exitWithoutFlushingStdout } from '../../cli/output.ts';
 import { Cluster } from '../../kube/client/cluster.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { ref, kindName } from '../../kube/objects/kinds.ts';
@@ -17,6 +19,12 @@ import { identify } from './there.ts';
 /** A filesystem needs room of its own, and each file takes whole blocks. */
 const BYTES_PER_FILE = 4096;
 
+/** As after `2>&1`, or under nohup. */
+function isStderrOnStdout(): boolean {
+  const [out, err] = [fstatSync(1, { bigint: true }), fstatSync(2, { bigint: true })];
+  return !out.isCharacterDevice() && out.ino !== 0n && out.ino === err.ino && out.dev === err.dev;
+}
+
 function assertUsable(
   { from, to }: CopyRequest,
   { terminal, applying }: Session,
@@ -32,6 +40,10 @@ function assertUsable(
   if (to?.kind === 'stream' && process.stdout.isTTY)
     throw new UsageError('An archive is not written to a terminal.', [
       'Pipe it to a program, or name a file that ends in .tar.',
+    ]);
+  if (to?.kind === 'stream' && isStderrOnStdout())
+    throw new UsageError('Standard error goes where the archive goes, and its messages would damage it.', [
+      'Send it elsewhere, as with 2>copy.log.',
     ]);
   if (from?.kind !== 'stream') return;
   if (process.stdin.isTTY)
@@ -86,6 +98,7 @@ export async function copyData(
     localBytes: await bytesOf(request),
   };
   // A stream cannot be taken up again, so nothing is gained by keeping its operation open.
-  const rollbackOnFailure = write.rollbackOnFailure ?? (request.from ?? request.to)?.kind === 'stream';
-  return operate(session, copyOperation, [request], { ...write, rollbackOnFailure, typed: request }, inputs);
+  const cannotResume = (request.from ?? request.to)?.kind === 'stream';
+  if (request.to?.kind === 'stream') exitWithoutFlushingStdout();
+  return operate(session, copyOperation, [request], { ...write, cannotResume, typed: request }, inputs);
 }

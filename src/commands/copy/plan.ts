@@ -69,6 +69,9 @@ function nameCopies(
   fillings: Filling[],
   destinations: Destination[],
 ): void {
+  for (const destination of destinations.length > 1 ? destinations : [])
+    if (!destination.claim.uid)
+      builder.add('cleanup', { action: 'confirm-names', destination }, { last: true });
   for (const destination of destinations)
     builder.add('cleanup', { action: 'name-copy', destination }, { last: true });
   if (isFar(request) && destinations[0])

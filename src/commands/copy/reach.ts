@@ -19,6 +19,7 @@ import { ServerDryRun } from '../../planning/preflight/server-dry-run.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { permitOf } from '../../steps/copy-to/drop-permit.ts';
 import { definitionOf } from '../../steps/index.ts';
+import { type Stamp, stampsOn } from '../../storage/stamp.ts';
 import { destinationsIn, permitFor, isPermitted, grant } from './permit.ts';
 import { type CopyRequest, isFar, placeOf, copyRequest } from './request.ts';
 import { atDestination, identify } from './there.ts';
@@ -127,10 +128,15 @@ async function connectToDestination(
 }
 
 /** Whether an earlier run has done all that there was to do at the destination, its permit's removal included. */
-async function hasEndedThere(cluster: Cluster, { steps, direction }: RunPlan): Promise<boolean> {
+async function hasEndedThere(cluster: Cluster, { steps, direction, journal }: RunPlan): Promise<boolean> {
+  const isOurs = ({ made, journal: of }: Stamp): boolean =>
+    made !== undefined && of === `${journal.namespace}/${journal.name}`;
   const ended = destinationsIn(steps).map(async ({ claim, temporary }) => {
     const [final, left] = await Promise.all([cluster.get(claim), cluster.get(temporary)]);
-    return !left && (direction !== 'forward' || final?.status?.phase === 'Bound');
+    // An application that is deployed there makes an empty claim of the same name.
+    const isNamed =
+      final?.status?.phase === 'Bound' && (final.metadata.uid === claim.uid || stampsOn(final).some(isOurs));
+    return !left && (direction !== 'forward' || isNamed);
   });
   return (await Promise.all(ended)).every(Boolean);
 }
@@ -165,6 +171,11 @@ function outOfReach(
   const fix = [
     'To remove what the copy has left there, once you can:',
     ...removals.map((line) => inContext(request.toContext, line)),
+    ...destinationsIn(far).flatMap(({ claim }) =>
+      claim.uid
+        ? `If ${kindName(claim)} is Lost there, delete it and create it again. It held no files.`
+        : [],
+    ),
   ];
   return amended(
     operation,

@@ -9,7 +9,7 @@ import { claimNamed, podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, type Finding, hasErrors } from '../../lib/findings.ts';
 import { mentioning } from '../../lib/shell.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
-import { claimFits } from '../../planning/checks/binding.ts';
+import { claimFits, isNoPartialCopy } from '../../planning/checks/binding.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { withinLimitRange } from '../../planning/checks/quota.ts';
@@ -169,7 +169,10 @@ export function readingsOf(builder: PlanBuilder, state: ClusterState, request: C
   const found = (request.target.kind === 'PersistentVolume' ? ofReleased : ofClaims)(builder, state, request);
   return replicasOf(state, found).flatMap((replica) =>
     replica.moving.map((one) => {
-      builder.findings.push(...obstaclesToCopy(state, one, { nodes: [], isFixed: false }, {}));
+      builder.findings.push(
+        ...isNoPartialCopy(one.volume),
+        ...obstaclesToCopy(state, one, { nodes: [], isFixed: false }, {}),
+      );
       return readingOf(state, request, one, replica);
     }),
   );

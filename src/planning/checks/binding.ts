@@ -5,6 +5,7 @@ import type { Claim, Volume } from '../../kube/objects/types.ts';
 import { capacityOf, isShared, requestOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell, type Command } from '../../lib/shell.ts';
+import { holdsUnfinishedCopy, UNFINISHED_COPY } from '../../storage/unfinished-copy.ts';
 import { claimDeletable } from './claim-deletion.ts';
 import { quotaShortfall, withinLimitRange } from './quota.ts';
 import { displacedInSource, volumeInSource } from './sources.ts';
@@ -15,10 +16,23 @@ export function claimNameTaken(claim: Claim, replace: Command): Finding {
   return error('name-taken', kindName(claim), 'It exists already.', fix);
 }
 
+export function isNoPartialCopy(volume: Volume): Finding[] {
+  if (!holdsUnfinishedCopy(volume)) return [];
+  const fix = [
+    'Finish that copy, or make a new one. To use the volume although files may be missing or cut short:',
+    shell`kubectl annotate ${kindName(volume)} ${`${UNFINISHED_COPY}-`}`,
+  ];
+  return [error('unfinished-copy', kindName(volume), 'It holds a copy that was not finished.', fix)];
+}
+
 /** The checks for any volume that is bound to another claim. */
 export function volumeCanBeRebound(state: ClusterState, volume: Volume, to: Claim): Finding[] {
   const ofSource = volumeInSource(state, volume, 'Take claimRef out of its source first.');
-  return [...ofSource, ...(to.metadata.namespace === state.namespace ? withinLimitRange(state, to) : [])];
+  return [
+    ...isNoPartialCopy(volume),
+    ...ofSource,
+    ...(to.metadata.namespace === state.namespace ? withinLimitRange(state, to) : []),
+  ];
 }
 
 export function claimFits(state: ClusterState, to: Claim, replaced: Claim[]): Finding[] {

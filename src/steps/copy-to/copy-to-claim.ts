@@ -16,7 +16,8 @@ import {
   podWrites,
   accessTo,
 } from './destination.ts';
-import { pass, source, isNeedless, assertSameSource, readSource, sourceReads } from './source.ts';
+import { volumeOfCopy } from './name-copy.ts';
+import { pass, source, isNeedless, assertSameSource, readSource, sourceReads, noteNamed } from './source.ts';
 
 const copyToClaimSchema = z.strictObject({ action: z.literal('copy-to-claim'), pass, source, destination });
 type CopyToClaim = z.infer<typeof copyToClaimSchema>;
@@ -36,6 +37,8 @@ async function run(step: CopyToClaim, context: StepContext): Promise<void> {
   const pods = { pod: at.pod, manifest, sender, far: sender && there };
   await removeCopyPods(pods, context);
   if (await isNeedless(step, context)) return;
+  if (context.verified[label] && (await volumeOfCopy(at, there))?.spec.claimRef?.name === at.claim.name)
+    return noteNamed(nameOfCopy(at), source, context);
   await Promise.all([assertSameSource(source, context), assertOpen(at, there)]);
   if (step.pass === 'first' && disk)
     return firstPass({ ...pods, from: claim, disk, followsApplication }, context);

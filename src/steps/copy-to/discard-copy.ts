@@ -14,7 +14,7 @@ import { giveSpareBack } from '../return-spare.ts';
 import { retainVolume } from '../shared/statefulset-protection.ts';
 import { type StepContext, defineStep } from '../step.ts';
 import { name } from '../../storage/fields.ts';
-import { unfinishedCopyOn, markUnfinished } from '../../storage/unfinished-copy.ts';
+import { unfinishedCopyOn, markUnfinished, UNFINISHED_COPY } from '../../storage/unfinished-copy.ts';
 import {
   destination,
   type Destination,
@@ -24,7 +24,7 @@ import {
   podWrites,
   workAt,
 } from './destination.ts';
-import { giveName, deleteMade, namingWrites, volumeOfCopy } from './name-copy.ts';
+import { giveName, deleteMade, namingWrites, volumeOfCopy, isNameTaken } from './name-copy.ts';
 
 const discardCopySchema = z.strictObject({
   action: z.literal('discard-copy'),
@@ -46,13 +46,18 @@ async function emptyAgain(at: Destination, volume: Volume, there: StepContext): 
       return there.notice(`${failure.message} So ${nameOfCopy(at)} stays Lost.`, [
         `Delete the files in ${kindName(at.temporary)}, and then give the volume back:`,
         shell`kubectl delete ${kubectlArgs(at.temporary)}`,
+        shell`kubectl annotate ${kindName(volume)} ${`${UNFINISHED_COPY}-`}`,
         shell`kubectl storage rebind ${kindName(volume)} ${at.claim.name} -n ${there.namespace}`,
       ]);
     await there.change(refOf<'PersistentVolume'>(volume), (draft) =>
       markUnfinished(draft, there.stamp, false),
     );
   }
-  await giveName(at, volume, there);
+  if (!(await isNameTaken(at, there))) return giveName(at, volume, there);
+  there.notice(
+    `Someone has replaced ${nameOfCopy(at)}. Its old volume, ${kindName(volume)}, is empty and retained.`,
+  );
+  await deleteMade(at, 'temporary', there);
 }
 
 /** Deletes the claims that the operation made. Their volume is Retain by then. */

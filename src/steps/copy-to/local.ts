@@ -4,11 +4,19 @@ import { join } from 'node:path';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { Failure, RollbackRequired } from '../../lib/errors.ts';
 import { COPIES_AT_ONCE } from '../copy.ts';
-import { partialPathOf, publish, discardPartial, statIfAny } from '../copying/archives/partial.ts';
+import { LocalFailure } from '../copying/archives/entries.ts';
+import {
+  partialPathOf,
+  publish,
+  discardPartial,
+  statIfAny,
+  type LocalPath,
+} from '../copying/archives/partial.ts';
+import { measure } from '../copying/archives/sources.ts';
 import { execRights } from '../copying/linked-pod.ts';
 import { type Copied, type LocalTarget, exportVolume, importVolume } from '../copying/local-copy.ts';
 import { removeCopyPods } from '../copying/run-pods.ts';
-import { type StepContext, defineStep } from '../step.ts';
+import { type StepContext, defineStep, type Verification } from '../step.ts';
 import { name } from '../../storage/fields.ts';
 import {
   contextOf,
@@ -19,7 +27,7 @@ import {
   assertOpen,
   nameOfCopy,
 } from './destination.ts';
-import { pass, source, sourceReads, isNeedless, assertSameSource, readSource } from './source.ts';
+import { pass, source, sourceReads, isNeedless, assertSameSource, readSource, noteNamed } from './source.ts';
 
 // The steps that read or write on this machine. A path in them is only text for the plan: they use `context.local`.
 
@@ -34,11 +42,37 @@ function given<T>(end: T | undefined): T {
   return end;
 }
 
+/** The verifications that were not read from the journal. */
+const ofThisRun = new WeakSet<Verification>();
+
 function record(label: string, to: string, isLive: boolean, copied: Copied, context: StepContext): void {
   const { files, bytes, changed, notes } = copied;
   for (const note of notes) context.notice(note);
   const [method, compared] = [isLive ? 'live' : 'asked', Math.max(0, files - changed)] as const;
   context.verified[label] = { claim: label, to, method, compared, files, bytes };
+  ofThisRun.add(context.verified[label]);
+}
+
+/** Where a copy is: beside its path, or at it if it has its name. */
+async function whereIs(path: string, id: string): Promise<string> {
+  const partial = partialPathOf(path, id);
+  return (await statIfAny(partial)) ? partial : path;
+}
+
+/** Since an earlier run, the copy may have been deleted or cut short. That run may also have been on another machine. */
+async function holds(copy: LocalPath, verified: Verification): Promise<boolean> {
+  if (ofThisRun.has(verified)) return true;
+  if (!(await statIfAny(copy.path))) return false;
+  const { files, bytes } = await measure(copy);
+  return files >= verified.files && bytes >= (verified.bytes ?? 0);
+}
+
+async function hasName({ source, subfolder = '' }: CopyOut, context: StepContext): Promise<boolean> {
+  const [to, id, verified] = [given(context.local.to), idOf(context), context.verified[source.label]];
+  if (to.kind === 'stream' || !verified) return false;
+  const path = join(await whereIs(to.path, id), subfolder);
+  const isBeside = subfolder ? (await whereIs(path, id)) !== path : path !== to.path;
+  return !isBeside && holds({ kind: to.kind, path }, verified);
 }
 
 const copyOutSchema = z.strictObject({
@@ -72,6 +106,8 @@ export const copyOut = defineStep(copyOutSchema, {
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
     const { label, sender } = step.source;
+    if (step.pass === 'final' && (await hasName(step, context)))
+      return noteNamed(step.shown, step.source, context);
     const [pod, to, isLive] = [given(sender), await localTargetOf(step, context), step.pass !== 'final'];
     await removeCopyPods(pod, context);
     if (await isNeedless(step, context)) return;
@@ -88,7 +124,11 @@ export const copyOut = defineStep(copyOutSchema, {
         return exportVolume(pod, to, { what: `The copy of ${label}`, isLive, ...options }, context);
       },
       context,
-    );
+    ).catch((error: unknown) => {
+      // The application must not stay down until someone has made room on this machine.
+      const isDown = step.source.stopped && step.pass === 'final';
+      throw isDown && error instanceof LocalFailure ? new RollbackRequired(error.message) : error;
+    });
     if (copied && step.pass !== 'first') record(label, step.shown, isLive, copied, context);
   },
 });
@@ -129,6 +169,23 @@ const nameFilesSchema = z.strictObject({
   subfolders: z.array(name),
 });
 
+async function assertWhole(
+  { kind, path }: LocalPath,
+  subfolders: string[],
+  context: StepContext,
+): Promise<void> {
+  const id = idOf(context);
+  const top = await whereIs(path, id);
+  for (const verified of Object.values(context.verified)) {
+    const subfolder = subfolders.find((one) => verified.claim === `pvc/${one}`);
+    const copy = { kind, path: subfolder ? await whereIs(join(top, subfolder), id) : top };
+    if (!(await holds(copy, verified)))
+      throw new Failure(`${partialPathOf(path, id)}, which held the copy, is gone or has lost files.`, [
+        'If the copy was begun on another machine, go on there. Otherwise roll back, and copy again.',
+      ]);
+  }
+}
+
 export const nameFiles = defineStep(nameFilesSchema, {
   describe: ({ shown }) => `Give the copy its name, ${shown}`,
   kubectl: () => [],
@@ -138,6 +195,7 @@ export const nameFiles = defineStep(nameFilesSchema, {
   async run({ subfolders }, context) {
     const [to, id] = [given(context.local.to), idOf(context)];
     if (to.kind === 'stream') return;
+    await assertWhole(to, subfolders, context);
     const partial = partialPathOf(to.path, id);
     for (const one of (await statIfAny(partial)) ? subfolders : [])
       await publish({ kind: 'folder', path: join(partial, one) }, id);

@@ -49,14 +49,32 @@ export async function giveName(at: Destination, { metadata }: Volume, there: Ste
 }
 
 /** A StatefulSet that is deployed too early creates its own claim of that name. */
-async function assertNameFree(at: Destination, { cluster, stamp }: StepContext): Promise<void> {
+export async function isNameTaken(at: Destination, { cluster, stamp }: StepContext): Promise<boolean> {
   const live = await cluster.get(at.claim);
-  if (!live || live.metadata.deletionTimestamp || isTarget(live, at.claim, stamp)) return;
+  return live !== undefined && !live.metadata.deletionTimestamp && !isTarget(live, at.claim, stamp);
+}
+
+async function assertNameFree(at: Destination, there: StepContext): Promise<void> {
+  if (!(await isNameTaken(at, there))) return;
   throw new Failure(`Someone has created ${nameOfCopy(at)} meanwhile, so the copy cannot have that name.`, [
     `The whole copy is in ${kindName(at.temporary)}. Stop what uses the other claim, rename or delete that, and resume:`,
     shell`kubectl describe ${kubectlArgs(at.claim)}`,
   ]);
 }
+
+const confirmNamesSchema = z.strictObject({ action: z.literal('confirm-names'), destination });
+
+/** With several copies, these steps all come before the first gets its name, so that none is named without the others. */
+export const confirmNames = defineStep(confirmNamesSchema, {
+  describe: ({ destination: at }) => `Check that nobody has created ${nameOfCopy(at)} meanwhile`,
+  kubectl: ({ destination: at }) =>
+    commandsAt(at, [shell`kubectl get ${kubectlArgs(at.claim)} --ignore-not-found`]),
+  writes: () => [],
+  reads: () => [],
+  atDestination: ({ destination: at }) => accessTo(at, []),
+  atOnce: WRITES_AT_ONCE,
+  run: ({ destination: at }, context) => workAt(at, context, (there) => assertNameFree(at, there)),
+});
 
 export function namingWrites(at: Destination): Write[] {
   return [

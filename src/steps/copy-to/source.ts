@@ -97,3 +97,10 @@ export async function readSource<T>(
     'Pass --stop or --from-snapshot.',
   ]);
 }
+
+/** An application may run on a copy that has its name, so no pass writes to that again. */
+export function noteNamed(copy: string, { label }: Source, context: StepContext): void {
+  context.notice(
+    `An earlier run has given ${copy} its name. It lacks whatever was written to ${label} since then.`,
+  );
+}

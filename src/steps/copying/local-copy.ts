@@ -23,7 +23,8 @@ export function exportVolume(
   context: StepContext,
 ): Promise<Copied> {
   const work = (volume: RemoteVolume): Promise<Copied> => {
-    if (to.kind === 'stream') return exportToStream(volume, to.stream, options);
+    if (to.kind === 'stream')
+      return exportToStream(volume, to.stream, { ...options, timeoutMs: context.timeoutMs });
     const partial = partialPathOf(to.path, context.stamp.id);
     return (to.kind === 'folder' ? exportToFolder : exportToFile)(volume, partial, options).catch(
       (error: unknown) => {

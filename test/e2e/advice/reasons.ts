@@ -26,6 +26,8 @@ export const REASONS = {
     "Its command needs the user's own flags added. Without them it is the recipe that test/e2e/owners/helm.test.ts runs.",
   'out-of-reach':
     'It needs a second cluster. test/e2e/commands/copy/elsewhere.test.ts runs the printed commands.',
+  'unfinished-copy':
+    'It needs a copy that was killed. test/e2e/commands/copy/meanwhile.test.ts runs the printed command.',
   'path-not-named':
     'Its command is the copy itself, which test/e2e/crash/copy.test.ts runs again after each kill.',
   'claim-left-out':

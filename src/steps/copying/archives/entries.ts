@@ -78,10 +78,12 @@ export function isPortable(attribute: string): boolean {
   return /^(user\.|system\.posix_acl_|security\.(?!selinux$))/.test(attribute);
 }
 
+export class LocalFailure extends Failure {}
+
 /** Turns an error of this machine's file system into a message. Any other error is returned as it is. */
 export function explained(error: unknown, doing: string): unknown {
   return error instanceof Error && 'syscall' in error
-    ? new Failure(`Cannot ${doing}: ${error.message}.`)
+    ? new LocalFailure(`Cannot ${doing}: ${error.message}.`)
     : error;
 }
 

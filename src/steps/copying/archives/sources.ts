@@ -65,9 +65,21 @@ function entryOf(path: string, type: Entry['type'], stats: BigIntStats): Entry {
   return { path, type, mode, uid, gid, size, mtime, diskBytes: Math.min(size, Number(stats.blocks) * 512) };
 }
 
+/** A file that changes after its turn would leave the copy with files of different moments. A new name changes its folder. */
+async function assertOneMoment(top: string, ctimes: Map<string, bigint>): Promise<void> {
+  for (const [path, ctimeNs] of ctimes) {
+    const now = await (path === TOP ? stat : lstat)(pathIn(top, path), { bigint: true });
+    if (now.ctimeNs !== ctimeNs)
+      throw new Failure(`${shown(path)} changed while the folder was read.`, [
+        'Stop what writes to the folder.',
+      ]);
+  }
+}
+
 async function* readFolder(top: string, omissions: Omissions): AsyncGenerator<Member> {
   omissions.add('any extended attributes and ACLs, which are not read from a local folder', undefined, 0);
   const firstNames = new Map<string, string>();
+  const ctimes = new Map<string, bigint>();
   const pending = [TOP];
   for (let path; (path = pending.pop()) !== undefined;) {
     const file = pathIn(top, path);
@@ -77,6 +89,7 @@ async function* readFolder(top: string, omissions: Omissions): AsyncGenerator<Me
       omissions.add('sockets and devices', path);
       continue;
     }
+    ctimes.set(path, stats.ctimeNs);
     const entry = entryOf(path, type, stats);
     const inode = type === 'File' && stats.nlink > 1 ? `${stats.dev}:${stats.ino}` : undefined;
     const link = type === 'SymbolicLink' ? await readlink(file, 'latin1') : inode && firstNames.get(inode);
@@ -87,6 +100,7 @@ async function* readFolder(top: string, omissions: Omissions): AsyncGenerator<Me
       for (const name of (await readdir(file, 'latin1')).sort().reverse())
         pending.push(path === TOP ? name : `${path}/${name}`);
   }
+  await assertOneMoment(top, ctimes);
 }
 
 export function membersOf(source: LocalSource, omissions: Omissions): AsyncGenerator<Member> {

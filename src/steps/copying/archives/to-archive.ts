@@ -97,16 +97,32 @@ async function writeArchive(
   return copied;
 }
 
+/** Resolves to what went wrong, if anything did. */
+function written(
+  stream: Writable,
+  chunk: Buffer,
+  timeoutMs: number | undefined,
+): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const stalled = (): void => resolve('its reader has taken nothing for as long as --timeout');
+    const timer = timeoutMs === undefined ? undefined : setTimeout(stalled, timeoutMs);
+    stream.write(chunk, (error) => {
+      clearTimeout(timer);
+      resolve(error?.message);
+    });
+  });
+}
+
 /** Leaves the stream open, and resolves when all has been written to it. */
 export function exportToStream(
   volume: RemoteVolume,
   stream: Writable,
-  options: ExportOptions,
+  options: ExportOptions & { timeoutMs?: number },
 ): Promise<Copied> {
   return writeArchive(volume, options, async (chunks) => {
     for await (const chunk of chunks) {
-      const error = await new Promise<Error | null | undefined>((resolve) => stream.write(chunk, resolve));
-      if (error) throw new Failure(`The archive could not be written to its end: ${error.message}.`);
+      const cause = await written(stream, chunk, options.timeoutMs);
+      if (cause !== undefined) throw new Failure(`The archive could not be written to its end: ${cause}.`);
     }
   });
 }

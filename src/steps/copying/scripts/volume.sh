@@ -58,7 +58,7 @@ lost_and_found() {
     echo absent
   elif [ ! -d lost+found ] || [ -L lost+found ]; then
     echo used
-  elif [ -z "$(ls -A lost+found 2>&1)" ]; then
+  elif [ "$(ls -A lost+found 2>&1 && echo .)" = . ]; then
     echo empty
   elif [ ! -r lost+found ] && stat -c '%u %h %y' lost+found | grep -q '^0 2 .*\.000000000 '; then
     echo unread

@@ -1,0 +1,191 @@
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { runLine } from '../../harness/doc-commands.ts';
+import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
+import { claim, isBound } from '../../support/by-hand.ts';
+import { allowDiscarded, expectNamed, expectTidy, startsPass } from '../../support/copying.ts';
+import { expectExit, expectNoWrites, journalsOf, PVC } from '../../support/expectations.ts';
+import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
+import { entering, runUntil } from '../../support/pausing.ts';
+import { statefulSetWithData } from '../../support/statefulsets.ts';
+
+const errorsOf = (result) =>
+  expectExit(result, 3).json.findings.filter(({ severity }) => severity === 'error');
+const besides = (lab, name) =>
+  readdirSync(lab.folder)
+    .filter((one) => one.startsWith(`${name}.partial-`))
+    .map((one) => join(lab.folder, one));
+
+/** Kills the run at its first write in the last stage, when its passes are over. */
+async function killAfterPasses(lab, command) {
+  let isOver = false;
+  const follows = (request) => {
+    if (isOver) return request.isWrite;
+    isOver = entering('cleanup')(request);
+    return false;
+  };
+  await (await runUntil(lab, command, follows)).kill();
+}
+
+async function expectBackUp(lab) {
+  expect((await lab.api.get('Deployment', 'app')).status.readyReplicas).toBe(1);
+  expect((await journalsOf(lab)).map(({ state }) => state)).toEqual(['rolled-back']);
+}
+
+describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interrupted', () => {
+  test.for(['pvc/test', './out'])(
+    'takes along what was written before its resume, to %s',
+    async (to, { lab }) => {
+      const app = await lab.deployApp();
+      const command = `copy pvc/app-data ${to} --leave-stopped --cold --yes`;
+      await killAfterPasses(lab, command);
+      appendFileSync(join(lab.disk(app.volume), 'later'), 'acknowledged');
+      await (
+        await runUntil(
+          lab,
+          command,
+          ({ subresource, verb, resource }) =>
+            subresource === 'exec' || (verb === 'delete' && resource === 'pods'),
+        )
+      ).kill();
+      expectExit(await lab.storage(command));
+      const copy = to === './out' ? join(lab.folder, to) : lab.disk(await expectNamed(lab, 'test'));
+      expect(readFileSync(join(copy, 'later'), 'utf8')).toBe('acknowledged');
+      expect((await lab.api.get('Deployment', 'app')).spec.replicas).toBe(0);
+    },
+  );
+
+  test('does not write to a copy that has its name', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const deletesTemporary = ({ verb, resource }) =>
+      verb === 'delete' && resource === 'persistentvolumeclaims';
+    await (
+      await runUntil(lab, 'copy pvc/app-data pvc/test --leave-stopped --cold --yes', deletesTemporary)
+    ).kill();
+    appendFileSync(join(lab.disk(app.volume), 'later'), 'acknowledged');
+    expect(expectExit(await lab.storage('resume pvc/app-data --yes')).stderr).toContain('An earlier run');
+    expect(existsSync(join(lab.disk(await expectNamed(lab, 'test')), 'later'))).toBe(false);
+  });
+
+  test("does not take someone else's claim for its copy", async ({ lab }) => {
+    const [, namespace] = await Promise.all([lab.deployApp(), lab.anotherNamespace()]);
+    const there = lab.api.in(namespace);
+    await killAfterPasses(lab, `copy deploy/app --to-namespace ${namespace} --leave-stopped --cold --yes`);
+    await lab.kubectl(`delete pvc,secret --all -n ${namespace}`);
+    await there.create(claim('app-data'));
+    await there.until(PVC, 'app-data', isBound);
+    expect(errorsOf(await lab.storage('resume deploy/app --yes -o json'))).toMatchObject([
+      { id: 'out-of-reach' },
+    ]);
+    await allowDiscarded(lab);
+  });
+
+  test('names no claim while one of the names is taken', async ({ lab }) => {
+    const [, namespace] = await Promise.all([statefulSetWithData(lab), lab.anotherNamespace()]);
+    const there = lab.api.in(namespace);
+    const paused = await runUntil(
+      lab,
+      `copy sts/app --to-namespace ${namespace} --leave-stopped --cold --yes`,
+      entering('cleanup'),
+    );
+    await there.create(claim('data-app-1'));
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('Someone has created pvc/data-app-1');
+    expect(await there.find(PVC, 'data-app-0')).toBeUndefined();
+    expectExit(await lab.storage('rollback sts/app --yes'));
+    await allowDiscarded(lab);
+  });
+});
+
+describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a copy that is not whole', () => {
+  test.for([
+    ['out', (path) => rmSync(path, { recursive: true }), 'is gone'],
+    ['out.tar', (path) => truncateSync(path, 1024), 'cut short'],
+  ] as const)('does not get the name %s from a resume', async ([name, damage, words], { lab }) => {
+    await idleClaim(lab, 'data');
+    if (name === 'out') mkdirSync(join(lab.folder, name));
+    const command = `copy pvc/data ./${name} --stop --yes`;
+    await killAfterPasses(lab, command);
+    damage(besides(lab, name)[0]);
+    expect(expectExit(await lab.storage(command), 1).stderr).toContain(words);
+  });
+
+  test('is neither copied nor bound, unless the user takes its mark off', async ({ lab }) => {
+    const [, namespace] = await Promise.all([idleClaim(lab, 'data'), lab.anotherNamespace()]);
+    await (
+      await runUntil(lab, `copy pvc/data --to-namespace ${namespace} --yes`, startsPass('final'))
+    ).kill();
+    const [{ metadata, spec }] = await lab.api.in(namespace).list(PVC);
+    const copy = `copy pvc/${metadata.name} ./part -n ${namespace} --dry-run -o json`;
+    expect(errorsOf(await lab.storage(copy))).toMatchObject([{ id: 'unfinished-copy' }]);
+
+    await lab.kubectl(`delete pvc,secret --all -n ${namespace}`);
+    expectExit(await lab.storage('abandon pvc/data --yes'));
+    const rebind = `rebind pv/${spec.volumeName} data -n ${namespace} --dry-run -o json`;
+    const [{ id, fix }] = errorsOf(await lab.storage(rebind));
+    expect(id).toBe('unfinished-copy');
+    expectExit(await runLine(lab, fix.split('\n').at(-1)));
+    expectExit(await lab.storage(rebind));
+    await allowDiscarded(lab);
+  });
+
+  test('is rolled back even if someone has replaced the claim that it went into', async ({ lab }) => {
+    await Promise.all([idleClaim(lab, 'data'), lab.api.create(claim('test'))]);
+    await lab.api.until(PVC, 'test', isBound);
+    await (await runUntil(lab, 'copy pvc/data pvc/test --yes', startsPass('final'))).kill();
+    await lab.kubectl('delete pvc test');
+    await lab.api.create(claim('test'));
+    expect(expectExit(await lab.storage('rollback pvc/data --yes')).stderr).toContain('Someone has replaced');
+    await expectTidy(lab);
+  });
+
+  test('is not made by mixing messages into a stream', async ({ lab }) => {
+    await idleClaim(lab, 'data');
+    expectExit(
+      await lab.spawn('bash', ['-c', 'kubectl-storage copy pvc/data - --yes >out.tar 2>&1']).result,
+      2,
+    );
+    await expectNoWrites(lab);
+  });
+});
+
+describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('the application starts again', () => {
+  /** Standard output is a pipe that is open, and that nobody reads. */
+  async function toStalledReader(lab, flags) {
+    const app = await lab.deployApp();
+    writeFileSync(join(lab.disk(app.volume), 'large'), Buffer.alloc(2 ** 20, 'x'));
+    const line = `mkfifo pipe && exec kubectl-storage copy deploy/app - --stop --yes ${flags} 1<>pipe`;
+    return lab.spawn('bash', ['-c', line]);
+  }
+
+  test('if the reader of a stream takes nothing', async ({ lab }) => {
+    const run = await toStalledReader(lab, '--timeout 30s');
+    expect(expectExit(await run.result, 1).stderr).toContain('its reader has taken nothing');
+    await expectBackUp(lab);
+  });
+
+  test('after Ctrl-C in a stream', async ({ lab }) => {
+    const run = await toStalledReader(lab, '');
+    await run.printed(/Copy and verify .* \.\.\./);
+    run.kill('SIGINT');
+    expectExit(await run.result, 130);
+    await expectBackUp(lab);
+  });
+
+  test('if this machine cannot take the copy', async ({ lab }) => {
+    await lab.deployApp();
+    mkdirSync(join(lab.folder, 'drive'));
+    const paused = await runUntil(lab, 'copy deploy/app ./drive/out.tar --stop --yes', startsPass('send'));
+    rmSync(join(lab.folder, 'drive'), { recursive: true });
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('Cannot write');
+    await expectBackUp(lab);
+  });
+});
