@@ -17,6 +17,7 @@ import { discardCopy } from './copy-to/discard-copy.ts';
 import { dropPermit } from './copy-to/drop-permit.ts';
 import { leaveStopped } from './copy-to/leave-stopped.ts';
 import { copyIn, copyOut, discardFiles, nameFiles } from './copy-to/local.ts';
+import { confirmClaims } from './copy-to/confirm-claims.ts';
 import { confirmNames, nameCopy } from './copy-to/name-copy.ts';
 import { openCopy } from './copy-to/open-copy.ts';
 import { confirmIdle } from './copy-to/writers.ts';
@@ -86,6 +87,7 @@ const DEFINITIONS = {
   'keep-claims': keepClaims,
   'leave-paused': leavePaused,
   'leave-stopped': leaveStopped,
+  'confirm-claims': confirmClaims,
   'confirm-names': confirmNames,
   'name-copy': nameCopy,
   'name-files': nameFiles,

@@ -1,7 +1,7 @@
 import { removalOfCopyPods } from '../move/recovery.ts';
 import { recoverSnapshot } from '../snapshot/plan.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
-import { PLANNING_KINDS } from '../../kube/objects/cluster-state.ts';
+import { PLANNING_KINDS, named } from '../../kube/objects/cluster-state.ts';
 import { type Kind, ref } from '../../kube/objects/kinds.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
 import { Refusal } from '../../lib/errors.ts';
@@ -20,6 +20,12 @@ export const KINDS_TO_READ: Kind[] = [...PLANNING_KINDS.filter((kind) => kind !=
  */
 function repeatFinalPass(context: RecoveryContext, revised: RevisedPlan, stored: PlannedStep[]): void {
   const { steps } = revised;
+  const sources = stored.flatMap((step) => ('source' in step ? step.source.claim : []));
+  // Without its source, the copy is all that is left, and must still get its name.
+  if (
+    sources.some(({ name, uid }) => named(context.state, 'PersistentVolumeClaim', name)?.metadata.uid !== uid)
+  )
+    return;
   const passes = [
     ...removalOfCopyPods(context, revised),
     ...stored.filter(({ action, stage }) => action === 'await-release' || stage === 'swap'),

@@ -89,6 +89,25 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
     await allowDiscarded(lab);
   });
 
+  test('still gives the copy its name once the source is deleted', async ({ lab }) => {
+    const app = await lab.deployApp();
+    await killAfterPasses(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes');
+    await lab.kubectl('delete deploy/app pvc/app-data');
+    expect(expectExit(await lab.storage('resume deploy/app --yes'), 1).stderr).toContain(
+      `no longer bound to pv/${app.volume}`,
+    );
+    await expectNamed(lab, 'test');
+  });
+
+  test('is rolled back if the StatefulSet has got another claim', async ({ lab }) => {
+    await statefulSetWithData(lab);
+    const paused = await runUntil(lab, 'copy sts/app ./out --leave-stopped --yes', startsPass('send'));
+    await lab.kubectl('scale sts/app --replicas=3');
+    await lab.untilReady('app-2');
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('has got pvc/data-app-2');
+    expect((await lab.api.get('StatefulSet', 'app')).status.readyReplicas).toBe(3);
+  });
+
   test('names no claim while one of the names is taken', async ({ lab }) => {
     const [, namespace] = await Promise.all([statefulSetWithData(lab), lab.anotherNamespace()]);
     const there = lab.api.in(namespace);
