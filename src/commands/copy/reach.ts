@@ -19,7 +19,7 @@ import { ServerDryRun } from '../../planning/preflight/server-dry-run.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { permitOf } from '../../steps/copy-to/drop-permit.ts';
 import { definitionOf } from '../../steps/index.ts';
-import { type Stamp, stampsOn } from '../../storage/stamp.ts';
+import { nothingRunsOnCopy, hasEndedThere } from './named.ts';
 import { destinationsIn, permitFor, isPermitted, grant } from './permit.ts';
 import { type CopyRequest, isFar, placeOf, copyRequest } from './request.ts';
 import { atDestination, identify } from './there.ts';
@@ -127,20 +127,6 @@ async function connectToDestination(
   return other.in(namespace);
 }
 
-/** Whether an earlier run has done all that there was to do at the destination, its permit's removal included. */
-async function hasEndedThere(cluster: Cluster, { steps, direction, journal }: RunPlan): Promise<boolean> {
-  const isOurs = ({ made, journal: of }: Stamp): boolean =>
-    made !== undefined && of === `${journal.namespace}/${journal.name}`;
-  const ended = destinationsIn(steps).map(async ({ claim, temporary }) => {
-    const [final, left] = await Promise.all([cluster.get(claim), cluster.get(temporary)]);
-    // An application that is deployed there makes an empty claim of the same name.
-    const isNamed =
-      final?.status?.phase === 'Bound' && (final.metadata.uid === claim.uid || stampsOn(final).some(isOurs));
-    return !left && (direction !== 'forward' || isNamed);
-  });
-  return (await Promise.all(ended)).every(Boolean);
-}
-
 /** A run that cannot reach the destination goes on only to start the application again, or to give up. */
 function outOfReach(
   operation: PreparedOperation,
@@ -194,6 +180,8 @@ async function reach(
   const { runPlan } = operation;
   const there = await connectToDestination(session, runPlan, request, options);
   const permit = permitFor(operation);
+  const running = await nothingRunsOnCopy(there, runPlan, request);
+  if (running.length > 0) return amended(operation, running);
   if (isFar(request) && !runPlan.fresh && !(await isPermitted(there, permit))) {
     const isOver =
       (runPlan.direction !== 'forward' || runPlan.from === 'cleanup') &&

@@ -11,7 +11,7 @@ import {
 import { join } from 'node:path';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
-import { claim, isBound } from '../../support/by-hand.ts';
+import { claim, isBound, pod } from '../../support/by-hand.ts';
 import { allowDiscarded, expectNamed, expectTidy, startsPass } from '../../support/copying.ts';
 import { expectExit, expectNoWrites, journalsOf, PVC } from '../../support/expectations.ts';
 import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
@@ -106,6 +106,18 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
     await lab.untilReady('app-2');
     expect(expectExit(await paused.proceed(), 1).stderr).toContain('has got pvc/data-app-2');
     expect((await lab.api.get('StatefulSet', 'app')).status.readyReplicas).toBe(3);
+  });
+
+  test('is not rolled back while a pod runs on the copy', async ({ lab }) => {
+    await lab.deployApp();
+    const deletesClaim = ({ verb, resource }) => verb === 'delete' && resource === 'persistentvolumeclaims';
+    await (await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', deletesClaim)).kill();
+    await lab.api.create(pod('new-app', 'test'));
+    expect(errorsOf(await lab.storage('rollback deploy/app --yes -o json'))).toMatchObject([
+      { id: 'destination-in-use', object: 'pod/new-app' },
+    ]);
+    expectExit(await lab.storage('resume deploy/app --yes'));
+    await expectNamed(lab, 'test');
   });
 
   test('names no claim while one of the names is taken', async ({ lab }) => {
