@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import type { Session } from '../cli/base.ts';
 import type { WriteOptions } from '../cli/flags.ts';
@@ -79,8 +80,7 @@ class Execution {
     const asked = { until: this.options.until, savedPlan: this.session.applying?.plan.id };
     const report = this.heldBack(planned) ?? (await this.attempt(operation, planned, asked));
     if (report.error && report.status !== 'postponed' && !this.options.keepGoing) this.halted = true;
-    // After Ctrl-C, the rollback needs a signal of its own.
-    return report.rollsBack && !this.signal.aborted ? this.rollBack(report) : report;
+    return report.rollsBack ? this.rollBack(report) : report;
   }
 
   private labelOf({ subject, namespace }: Report): string {
@@ -144,7 +144,7 @@ class Execution {
         until,
         maxDowntimeMs,
         savedPlan,
-        signal: this.signal,
+        signal: this.signalFor(runPlan.direction),
         onEvent,
         ask,
       });
@@ -179,6 +179,14 @@ class Execution {
     if (report.error || report.status === 'abandoned') report.state = await this.readState(report, plan);
     if (report.error) this.explain(report);
     return report;
+  }
+
+  /** Ctrl-C also ends a pipe's reader, and either may be noticed first. So only a second Ctrl-C ends that rollback. */
+  private signalFor(direction: string): AbortSignal {
+    if (direction !== 'rollback' || !this.options.cannotResume) return this.signal;
+    const { signal } = new AbortController();
+    setMaxListeners(0, signal);
+    return signal;
   }
 
   private async ask(question: string): Promise<boolean> {
@@ -238,7 +246,6 @@ class Execution {
       this.progress.aside(() => session.terminal.failure(failure));
       return {
         ...failed,
-        rollsBack: false,
         error: { message: failed.error?.message ?? message, next: [...(failed.error?.next ?? []), ...next] },
       };
     }
@@ -263,7 +270,6 @@ export async function execute(
   };
   const reports = await withProgress((execution) => execution.all(operations));
   const only = reports.length === 1 && !options.isPartOfMore ? reports[0] : undefined;
-  if (only?.rollsBack) return [await withProgress((execution) => execution.rollBack(only))];
   if (only?.status !== 'failed' || !only.canRollBack || options.yes || !session.terminal.canAsk)
     return reports;
   const { askYesOrNo } = await import('../cli/views/prompts.ts');
