@@ -16,7 +16,7 @@ import type {
 } from './types.ts';
 import { unstageSeconds } from './unstage.ts';
 import { isOfWholeFileSystem, type ReportedStats } from './volume-stats.ts';
-import { diskId, isShared, templateClaims } from './volumes.ts';
+import { diskId, isShared, namesDisk, templateClaims } from './volumes.ts';
 import { claimsMountedBy, isWorkload, podSpecOf, usesClaim } from './workloads.ts';
 import type { OtherClaim } from './writers.ts';
 
@@ -170,9 +170,17 @@ export function isAttachable(state: ClusterState, volume: Volume): boolean {
   );
 }
 
+/** A node reports only volumes that are attached. That spares the wait for a user who may not read the CSIDriver. */
+function isReportedByNode(state: ClusterState, volume: Volume): boolean {
+  const id = diskId(volume);
+  const reported = all(state, 'Node').flatMap(({ status }) => status?.volumesInUse ?? []);
+  return id !== undefined && reported.some((name) => namesDisk(name, id));
+}
+
 export function unstageSecondsOf(state: ClusterState, volume: Volume): number | undefined {
   const driver = named(state, 'CSIDriver', volume.spec.csi?.driver);
-  return isAttachable(state, volume) ? undefined : unstageSeconds(volume, driver);
+  const isSeen = isAttachable(state, volume) || (!driver && isReportedByNode(state, volume));
+  return isSeen ? undefined : unstageSeconds(volume, driver);
 }
 
 function diskAlone(state: ClusterState, volume: Volume, claims: string[]): Disk {
