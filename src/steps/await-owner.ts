@@ -1,7 +1,6 @@
 import * as z from 'zod/mini';
 import { kindName, kubectlArgs } from '../kube/objects/kinds.ts';
 import { shell } from '../lib/shell.ts';
-import { isBeingDeleted } from '../planning/checks/being-deleted.ts';
 import { anyTarget, statefulSetTarget } from '../storage/fields.ts';
 import { settingsInWords, settingsToChange } from '../storage/owners/operators.ts';
 import { pauseRecordOf, isPaused } from '../storage/owners/pause.ts';
@@ -29,7 +28,7 @@ export const awaitOwner = defineStep(awaitOwnerSchema, {
       informers: [resources, statefulSets],
       outstanding: () => {
         const [resource, live] = [resources.find(object.name), statefulSets.find(statefulSet.name)];
-        if (resource && !isPaused(resource) && (!live || isBeingDeleted(live))) {
+        if (resource && !isPaused(resource) && (!live || live.metadata.deletionTimestamp)) {
           wasUnpaused = true;
           return `the operator has not yet created ${kindName(statefulSet)} again`;
         }

@@ -153,7 +153,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('move', () => {
       );
 
       await expectMoved(lab, app, 'fixed');
-    const { kept } = expectExit(await lab.storage('cleanup --yes -o json')).json;
+      const { kept } = expectExit(await lab.storage('cleanup --yes -o json')).json;
       expect(kept).toMatchObject([{ volume: app.volume }]);
       expect(readFileSync(join(folder, '#12'), 'utf8')).toBe('recovered');
     },
