@@ -12,7 +12,7 @@ import type { ExportOptions } from './archives/volume-files.ts';
 import type { PlannedPod, RunOptions } from './pod-life.ts';
 import { PodVolume } from './pod-volume.ts';
 
-export type { Copied, LocalPath, LocalSource, PlannedPod as VolumePod };
+export type { Copied, LocalPath, LocalSource };
 export type LocalTarget = LocalPath | { kind: 'stream'; stream: Writable };
 
 /** A file or a folder is left at `partialPathOf`, flushed and verified, for the caller to `publish`. */

@@ -164,7 +164,6 @@ export async function exportToFolder(
   await copy.discard(stale);
   const changed = (await copy.fetch(stale)).map(({ path }) => path);
   assertUnchanged(changed, options);
-  await options.beforeEnd?.();
   const sizes = await copy.finish();
   return { files: sizes.length, bytes: sum(sizes), changed: changed.length, notes: omissions.notes };
 }

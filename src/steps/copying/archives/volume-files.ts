@@ -8,8 +8,6 @@ import { readTars } from './tar-read.ts';
 export interface ExportOptions {
   /** The application is running, so a file that changes while it is read is no error. */
   isLive?: boolean;
-  /** Called after the last file, before the copy is made to look whole. It throws to prevent that. */
-  beforeEnd?: () => Promise<void>;
 }
 
 /** `changed` are the paths of the files that did not match their checksums, or had vanished. */
