@@ -4,19 +4,19 @@ import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { TimedOut } from '../../kube/client/until.ts';
 import { ref } from '../../kube/objects/kinds.ts';
 import { claimsOfPod, mayHoldVolumes } from '../../kube/objects/pods.ts';
-import type { Pod } from '../../kube/objects/types.ts';
+import type { KubeObject, Pod } from '../../kube/objects/types.ts';
 import { unstageSeconds } from '../../kube/objects/unstage.ts';
-import { formatDuration } from '../../lib/duration.ts';
+import { describeUnstage } from '../shared/unmount.ts';
 import type { StepContext } from '../step.ts';
 
 /** A timer may fire a little early. */
 const SLACK_MS = 50;
 
-/** The plan has said what cannot be read. A driver counts here only if it is known to attach nothing. */
-async function secondsOf(claim: string, { cluster, namespace }: StepContext): Promise<number> {
-  const drivers = (await ignoreStatus([403], cluster.list('CSIDriver'))) ?? [];
-  const unattached = drivers.filter(({ spec }) => spec.attachRequired === false);
-  if (unattached.length === 0) return 0;
+async function secondsOf(
+  claim: string,
+  unattached: KubeObject[],
+  { cluster, namespace }: StepContext,
+): Promise<number> {
   const name = (await cluster.get(ref('PersistentVolumeClaim', claim, namespace)))?.spec.volumeName;
   const volume = name ? await ignoreStatus([403], cluster.get(ref('PersistentVolume', name))) : undefined;
   const driver = unattached.find(({ metadata }) => metadata.name === volume?.spec.csi?.driver);
@@ -32,14 +32,20 @@ export async function allowanceMs(pod: Pod, context: StepContext): Promise<numbe
     )
     .flatMap((one) => claimsOfPod(one));
   const claims = claimsOfPod(pod).filter((claim) => !inUse.includes(claim));
-  return 1000 * Math.max(0, ...(await Promise.all(claims.map((claim) => secondsOf(claim, context)))));
+  if (claims.length === 0) return 0;
+  // The plan has said what cannot be read. A driver counts here only if it is known to attach nothing.
+  const drivers = (await ignoreStatus([403], context.cluster.list('CSIDriver'))) ?? [];
+  const unattached = drivers.filter(({ spec }) => spec.attachRequired === false);
+  if (unattached.length === 0) return 0;
+  const seconds = await Promise.all(claims.map((claim) => secondsOf(claim, unattached, context)));
+  return 1000 * Math.max(...seconds);
 }
 
 /** Fails if the step has a deadline that comes first. */
 export async function allowForUnstage(timeoutMs: number, context: StepContext): Promise<void> {
   if (timeoutMs <= 0) return;
   const end = performance.now() + timeoutMs;
-  const what = `the node gets ${formatDuration(timeoutMs)} to unmount the device, which it does not report`;
+  const what = describeUnstage(timeoutMs);
   await context.until({ informers: [], outstanding: () => what, timeoutMs }).catch((error: unknown) => {
     if (!(error instanceof TimedOut) || performance.now() < end - SLACK_MS) throw error;
   });

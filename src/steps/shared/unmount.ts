@@ -9,6 +9,10 @@ export function unstageMs(disks: Disk[]): number {
   return 1000 * Math.max(0, ...disks.map((disk) => (disk.onlyPodsOf ? 0 : (disk.unstageSeconds ?? 0))));
 }
 
+export function describeUnstage(timeoutMs: number): string {
+  return `the node gets ${formatDuration(timeoutMs)} to unmount the device, which it does not report`;
+}
+
 /** Waits until the disks have no hold that `counts`, and then for any part of the unmount that nothing reports. */
 export async function awaitUnmount(
   disks: Disk[],
@@ -17,7 +21,7 @@ export async function awaitUnmount(
 ): Promise<void> {
   const released = release.released(disks, counts);
   const timeoutMs = unstageMs(disks);
-  const what = `the node gets ${formatDuration(timeoutMs)} to unmount the device, which it does not report`;
+  const what = describeUnstage(timeoutMs);
   const outstanding = (): string | undefined => (released.outstanding() ? undefined : what);
   // A pod that comes meanwhile ends the pause early, and the time starts again once that pod is gone.
   do await until(released);
