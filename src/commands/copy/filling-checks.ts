@@ -22,6 +22,7 @@ import { traitsOf } from '../../storage/traits.ts';
 import { isFilesystem, ownerIsGiven } from './checks.ts';
 import type { Filling } from './filling.ts';
 import type { CopyRequest } from './request.ts';
+import { metadataDiscarded } from '../move/platform-checks.ts';
 import { atDestination } from './there.ts';
 
 function whyNotEmpty(there: ClusterState, { existing, reading }: Filling): string | undefined {
@@ -130,8 +131,7 @@ function metadataSurvives(
       ),
     ];
   }
-  const message = `The copy may lose ${discard.join(', ')}. The contents of all files are still verified by checksum.`;
-  return discard.length > 0 ? [warning('metadata-discarded', '', message)] : [];
+  return metadataDiscarded(discard);
 }
 
 function hasRoom({ existing, final }: Filling, bytes: number | undefined): Finding[] {

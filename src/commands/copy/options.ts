@@ -2,6 +2,7 @@ import { validName } from '../../cli/targets.ts';
 import { parseAccessMode } from '../move/options.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { given } from '../../lib/given.ts';
 import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
 import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
 import { type Ends, parseOperands } from './operands.ts';
@@ -59,8 +60,6 @@ function assertFit({ target, from, to }: Ends, options: CopyOptions): void {
 }
 
 export function parseRequest(words: string[], options: CopyOptions, namespace: string): CopyRequest {
-  const given = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
-    text === undefined ? undefined : parse(text);
   const asked = given(options.toNamespace, (text) => validName(text, 'namespace'));
   const toNamespace = asked === namespace ? undefined : asked;
   const ends = parseOperands(words, namespace, (toNamespace ?? options.toContext) !== undefined);

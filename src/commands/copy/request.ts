@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { moveRequest, resourceArgs } from '../move/request.ts';
+import { moveRequest, COPY_POD_FLAGS } from '../move/request.ts';
 import { STOPPING_FLAGS } from '../../engine/plan/request.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { type Invocation, asFlags, asRepeat, shell } from '../../lib/shell.ts';
@@ -77,12 +77,7 @@ export function copyCommand(request: CopyRequest, namespace: string): Invocation
       fromSnapshot: 'from-snapshot',
       snapshotClass: 'snapshot-class',
       live: 'live',
-      image: 'image',
-      asOwner: 'copy-as-owner',
-      discardMetadata: (kinds) => ['--discard-metadata', kinds.join()],
-      relabel: 'selinux-relabel',
-      network: 'network-copy',
-      resources: resourceArgs,
+      ...COPY_POD_FLAGS,
       ...STOPPING_FLAGS,
     },
   );

@@ -5,6 +5,7 @@ import { validName } from '../../cli/targets.ts';
 import { NONE } from '../../cli/views/text.ts';
 import { isObjectName } from '../../kube/objects/names.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { given } from '../../lib/given.ts';
 import type { Changes } from './request.ts';
 
 /** The options as typed, before validation. */
@@ -99,8 +100,6 @@ export function parseChanges(options: ModifyOptions): Changes {
     throw new UsageError('--expect-file is for a disk that has a new address.', [
       'Pass --set or --node too, or leave it out.',
     ]);
-  const given = <From, To>(value: From | undefined, parse: (value: From) => To): To | undefined =>
-    value === undefined ? undefined : parse(value);
   return {
     ...options,
     attributesClass: given(attributesClass, (text) => validName(text, 'attributes class name')),

@@ -5,6 +5,7 @@ import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { given } from '../../lib/given.ts';
 import { shell } from '../../lib/shell.ts';
 import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
 import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
@@ -77,8 +78,6 @@ export function parseChoices(options: MoveOptions): Choices {
     throw new UsageError('--from-node and --node name the same node.', [
       'Leave out --node, or name another.',
     ]);
-  const given = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
-    text === undefined ? undefined : parse(text);
   return {
     ...options,
     className: given(className, (text) => validName(text, 'class name')),

@@ -37,6 +37,10 @@ export function metadataSurvives(state: ClusterState, move: CopyMove, request: M
       ]),
     ];
   }
+  return metadataDiscarded(discard);
+}
+
+export function metadataDiscarded(discard: string[]): Finding[] {
   if (discard.length === 0) return [];
   const message = `The copy may lose ${discard.join(', ')}. The contents of all files are still verified by checksum.`;
   return [warning('metadata-discarded', '', message)];

@@ -65,12 +65,22 @@ export function isPlaced({ zone, node, fromNode }: Choices): boolean {
   return (zone ?? node ?? fromNode) !== undefined;
 }
 
-export function resourceArgs(resources: NonNullable<Choices['resources']>): string[] {
+function resourceArgs(resources: NonNullable<Choices['resources']>): string[] {
   const list = Object.entries(resources).flatMap(([field, amounts = {}]) =>
     Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`),
   );
   return list.length > 0 ? ['--copy-resources', list.join()] : [];
 }
+
+/** How the options of the copy pods are written, for `asFlags`. */
+export const COPY_POD_FLAGS = {
+  image: 'image',
+  asOwner: 'copy-as-owner',
+  discardMetadata: (kinds: string[]): string[] => ['--discard-metadata', kinds.join()],
+  relabel: 'selinux-relabel',
+  network: 'network-copy',
+  resources: resourceArgs,
+};
 
 /** The command that makes this request. */
 export function moveCommand(request: MoveRequest): Invocation {
@@ -92,12 +102,7 @@ export function moveCommand(request: MoveRequest): Invocation {
     cold: 'cold',
     maxDowntime: 'max-downtime',
     verifyFull: () => ['--verify', 'full'],
-    image: 'image',
-    asOwner: 'copy-as-owner',
-    discardMetadata: (kinds) => ['--discard-metadata', kinds.join()],
-    relabel: 'selinux-relabel',
-    network: 'network-copy',
-    resources: resourceArgs,
+    ...COPY_POD_FLAGS,
     ...STOPPING_FLAGS,
     snapshot: snapshotArgs,
   });

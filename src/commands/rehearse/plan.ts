@@ -13,6 +13,7 @@ import { bySeverity, error, type Finding, hasErrors, warning } from '../../lib/f
 import { textAt } from '../../lib/json.ts';
 import { reserveAdvice } from '../../lib/volume-advice.ts';
 import { notFound } from '../../planning/checks/existence.ts';
+import { IS_DEFAULT } from '../../planning/checks/snapshots.ts';
 import { serverTooOld } from '../../planning/preflight/server-version.ts';
 import { DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol.ts';
 import { type NamedMark, sharedFolderOf, distinguishingMark } from '../../storage/class-templates.ts';
@@ -23,8 +24,6 @@ import { anchorName, newId, REHEARSAL, type Scope } from './marks.ts';
 import type { Workarounds } from './move-flags.ts';
 import { checkPermissions, maySnapshot } from './permissions.ts';
 import type { StepName } from './rows.ts';
-
-const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
 
 export interface RehearsalRequest {
   className: string;

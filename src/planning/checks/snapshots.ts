@@ -6,7 +6,7 @@ import type { Volume, Custom } from '../../kube/objects/types.ts';
 import { error, type Finding, info } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
 
-const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
+export const IS_DEFAULT = 'snapshot.storage.kubernetes.io/is-default-class';
 
 /**
  * The drivers that answer only once the contents of a snapshot are fixed, and may then upload it for hours. Others, such
