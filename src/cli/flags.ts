@@ -168,14 +168,6 @@ export function imageOf(flag: string | undefined): string | undefined {
   return flag === undefined ? undefined : validImage(flag);
 }
 
-export const metadataFlag = {
-  'discard-metadata': Flags.string({
-    summary:
-      'What the copy may lose: owners, modes, acls, xattrs, hard-links, special-files or times. For shares such as EFS and Azure Files.',
-    helpValue: 'LIST',
-  }),
-};
-
 export const snapshotFlag = {
   snapshot: Flags.string({
     summary:

@@ -25,15 +25,24 @@ export async function observeOutcome(
   const { rollingBack } = context;
   const oldClaims = rollingBack ? [] : replacedClaims(plan, rollingBack);
   const workloads: Outcome['workloads'] = [];
+  // After a cut-over nothing runs on the source, and its owner may have deleted it since an earlier run's last pass.
+  const isCutOver = !rollingBack && plan.steps.some(({ action }) => action === 'leave-stopped');
+  const gone = new Set<string>();
   await together(bindingsOf(plan, rollingBack), IN_BULK, async ({ claim, volume }) => {
-    if (!(await isBound(claim, volume, context)))
-      throw new Failure(`${kindName(claim)} is no longer bound to pv/${volume}, which has the data.`);
+    if (await isBound(claim, volume, context)) return;
+    const unbound = `${kindName(claim)} is no longer bound to pv/${volume}`;
+    if (!isCutOver) throw new Failure(`${unbound}, which has the data.`);
+    gone.add(kindName(claim));
+    context.notice(
+      `${unbound}. The copy holds what that had at the last pass, and nothing that was written later.`,
+    );
   });
   for (const step of oneForEachWorkload(steps)) {
     const observed = await definitionOf(step).observe?.(step, oldClaims, context);
     if (observed) workloads.push(observed);
   }
-  return { ...outcomeOf(plan, steps, rollingBack), workloads };
+  const { claims } = outcomeOf(plan, steps, rollingBack);
+  return { workloads, claims: claims.filter(({ claim }) => !gone.has(claim)) };
 }
 
 export async function observeVerifications(

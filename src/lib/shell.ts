@@ -141,6 +141,7 @@ export function inContext(context: string | undefined, line: Advice): Advice {
   if (!context || !isCommand(line)) return line;
   if ('script' in line) return { script: line.script.map((part) => inContext(context, part)) };
   const args = line.args.map((word) => inContext(context, word) as string | Script);
-  const needsFlag = line.program === 'kubectl' && !args.some(isContextFlag);
+  // The user's own command names both clusters already.
+  const needsFlag = line.program === 'kubectl' && !line.isRepeat && !args.some(isContextFlag);
   return { ...line, args: needsFlag ? [...args, `--context=${context}`] : args };
 }

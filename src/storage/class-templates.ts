@@ -96,15 +96,18 @@ export function secretsNamedAfterClaim(
 }
 
 /**
- * What makes the name of a temporary claim differ between two operations on one volume. If the user must create a Secret
- * of that name first, the name has to stay the same until then, unless that would give a second
- * attempt the folder that the first has filled.
+ * If the user must create a Secret with the name of a temporary claim first, that name has to stay the same until then,
+ * unless that would give a second attempt the folder that the first has filled.
  */
+export function needsSteadyName(storageClass: StorageClass | undefined): boolean {
+  const namesFolders = parametersLike(FOLDER_PARAMETER, storageClass).length > 0;
+  return secretsNamedAfterClaim(storageClass, '').length > 0 && !namesFolders;
+}
+
+/** What makes the name of a temporary claim differ between two operations on one volume. */
 export function versionOf(
   volume: Volume | undefined,
   storageClass: StorageClass | undefined,
 ): string | undefined {
-  const { uid, resourceVersion } = volume?.metadata ?? {};
-  const namesFolders = parametersLike(FOLDER_PARAMETER, storageClass).length > 0;
-  return secretsNamedAfterClaim(storageClass, '').length > 0 && !namesFolders ? uid : resourceVersion;
+  return needsSteadyName(storageClass) ? volume?.metadata.uid : volume?.metadata.resourceVersion;
 }

@@ -1,15 +1,8 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
 import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
-import {
-  stoppingFlags,
-  writeFlags,
-  writeOptions,
-  imageFlag,
-  imageOf,
-  metadataFlag,
-} from '../../cli/flags.ts';
-import { Move } from '../move/command.ts';
+import { accessModeFlag, coldFlag, copyPodChoicesOf, copyPodFlags } from '../../cli/copy-flags.ts';
+import { stoppingFlags, writeFlags, writeOptions, imageFlag } from '../../cli/flags.ts';
 import { copyData } from './copy.ts';
 
 export class Copy extends ClusterCommand {
@@ -60,12 +53,12 @@ export class Copy extends ClusterCommand {
       helpValue: 'CLASS',
     }),
     size: Flags.string({ summary: "The size of a new claim; the source's by default.", helpValue: 'SIZE' }),
-    'access-mode': Move.flags['access-mode'],
+    ...accessModeFlag,
     stop: Flags.boolean({ summary: 'Copy while the application runs, then stop it for what has changed.' }),
     'leave-stopped': Flags.boolean({
       summary: 'As --stop, but do not start the application again: for a cut-over.',
     }),
-    cold: Move.flags.cold,
+    ...coldFlag,
     'from-snapshot': Flags.boolean({
       summary: 'Copy from a snapshot, which holds what a power cut would leave.',
     }),
@@ -76,11 +69,7 @@ export class Copy extends ClusterCommand {
     live: Flags.boolean({
       summary: 'Copy while the application writes, and accept that the copy may be torn.',
     }),
-    'copy-as-owner': Move.flags['copy-as-owner'],
-    ...metadataFlag,
-    'selinux-relabel': Move.flags['selinux-relabel'],
-    'network-copy': Move.flags['network-copy'],
-    'copy-resources': Move.flags['copy-resources'],
+    ...copyPodFlags,
     ...imageFlag('An image with sh, rsync and tar.'),
     'restore-reclaim-policy': Flags.boolean({
       summary: "Give each new volume its class's reclaim policy at the end, in place of Retain.",
@@ -92,21 +81,19 @@ export class Copy extends ClusterCommand {
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Copy);
     await this.withCluster(flags, (session) => {
-      const { class: className, size, stop, cold, live } = flags;
       const options = {
-        ...{ className, size, stop, cold, live },
+        className: flags.class,
+        size: flags.size,
+        stop: flags.stop,
+        cold: flags.cold,
+        live: flags.live,
         toNamespace: flags['to-namespace'],
         toContext: flags['to-context'],
         accessMode: flags['access-mode'],
         leaveStopped: flags['leave-stopped'],
         fromSnapshot: flags['from-snapshot'],
         snapshotClass: flags['snapshot-class'],
-        asOwner: flags['copy-as-owner'],
-        discardMetadata: flags['discard-metadata'],
-        relabel: flags['selinux-relabel'],
-        network: flags['network-copy'],
-        resources: flags['copy-resources'],
-        image: imageOf(flags.image),
+        ...copyPodChoicesOf(flags),
         restoreReclaimPolicy: flags['restore-reclaim-policy'],
         sourcePaused: flags['source-paused'],
       };

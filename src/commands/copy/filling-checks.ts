@@ -1,14 +1,13 @@
-import { isPending } from '../move/pending-claims.ts';
-import { isUnpinnedFolder } from '../move/replicas.ts';
+import { isUnpinnedFolder } from '../../planning/placement/replicas.ts';
 import { type ClusterState, usersOf, volumeOf, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
 import { quantity, formatBytes } from '../../kube/objects/quantity.ts';
 import type { Claim } from '../../kube/objects/types.ts';
-import { sizeOfClaim, requestOf } from '../../kube/objects/volumes.ts';
+import { sizeOfClaim, requestOf, isPending } from '../../kube/objects/volumes.ts';
 import { isRunning } from '../../kube/objects/workloads.ts';
 import { error, info, warning, type Finding, hasErrors } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { shell, type Invocation } from '../../lib/shell.ts';
 import { claimSettled } from '../../planning/checks/claims.ts';
 import { notFound } from '../../planning/checks/existence.ts';
 import { provisionable } from '../../planning/checks/provisioning.ts';
@@ -16,13 +15,12 @@ import { quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts
 import { volumeInSource } from '../../planning/checks/sources.ts';
 import { noSpareVolume } from '../../planning/checks/spare-volumes.ts';
 import { podsNaming } from '../../planning/checks/users.ts';
-import { metadataLost } from '../../planning/copy-pods/metadata.ts';
+import { metadataSurvives } from '../../planning/copy-pods/metadata.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { isFilesystem, ownerIsGiven } from './checks.ts';
 import type { Filling } from './filling.ts';
-import type { CopyRequest } from './request.ts';
-import { metadataDiscarded } from '../move/platform-checks.ts';
+import { type CopyRequest, copyCommand } from './request.ts';
 import { atDestination } from './there.ts';
 
 function whyNotEmpty(there: ClusterState, { existing, reading }: Filling): string | undefined {
@@ -107,33 +105,6 @@ function newSuits(
   ];
 }
 
-function metadataSurvives(
-  there: ClusterState,
-  { className, final }: Filling,
-  request: CopyRequest,
-): Finding[] {
-  const { discardMetadata: discard = [], asOwner, from } = request;
-  // The one owner may be the application's user, which only the trial can tell.
-  const lost = metadataLost(
-    named(there, 'StorageClass', className),
-    asOwner ? [...discard, 'owners'] : discard,
-  );
-  if (lost.length > 0) {
-    const fix = from
-      ? 'Choose another class.'
-      : `If the application does not depend on them, pass --discard-metadata ${[...discard, ...lost].join()}.`;
-    return [
-      error(
-        'metadata-lost',
-        kindName(final),
-        `Class ${className} gives all files the same ${lost.join(' and ')}.`,
-        fix,
-      ),
-    ];
-  }
-  return metadataDiscarded(discard);
-}
-
 function hasRoom({ existing, final }: Filling, bytes: number | undefined): Finding[] {
   const size = existing ? sizeOfClaim(existing) : requestOf(final);
   if (bytes === undefined || bytes <= quantity(size)) return [];
@@ -158,13 +129,16 @@ function quotaAllows(there: ClusterState, fillings: Filling[]): Finding[] {
     : [];
 }
 
-/** `bytesOf` gives what a claim's source holds, if that is known. */
+/** `namespace` is the source's. `bytesOf` gives what a claim's source holds, if that is known. */
 export function checkFillings(
   there: ClusterState,
   fillings: Filling[],
   request: CopyRequest,
+  namespace: string,
   bytesOf: (filling: Filling) => number | undefined,
 ): Finding[] {
+  const accepting = (discardMetadata: CopyRequest['discardMetadata']): Invocation =>
+    copyCommand({ ...request, discardMetadata }, namespace);
   const ofEach = fillings.flatMap((one) => {
     const { existing, final, obstacle, identity } = one;
     const findings = existing ? existingSuits(there, one, existing, request) : newSuits(there, one, request);
@@ -181,7 +155,12 @@ export function checkFillings(
     return [
       ...findings,
       ...(noNode ? [noNode] : []),
-      ...metadataSurvives(there, one, request),
+      ...metadataSurvives(
+        final,
+        named(there, 'StorageClass', one.className),
+        request,
+        request.from ? undefined : accepting,
+      ),
       ...hasRoom(one, bytesOf(one)),
       ...withinLimitRange(there, one.temporary),
       ...ownerIsGiven(identity, kindName(final)),

@@ -1,4 +1,4 @@
-import { type Destination as Nodes, Destinations } from '../move/destination.ts';
+import { type Destination as Nodes, Destinations } from '../../planning/placement/destination.ts';
 import { type ClusterState, named, all, usersOf, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { type Marks, restorableMarks } from '../../kube/objects/metadata.ts';
 import type { Claim, Node, PodSpec, Workload } from '../../kube/objects/types.ts';

@@ -1,4 +1,3 @@
-import { removalOfCopyPods } from '../move/recovery.ts';
 import { recoverSnapshot } from '../snapshot/plan.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { PLANNING_KINDS, named } from '../../kube/objects/cluster-state.ts';
@@ -6,6 +5,7 @@ import { type Kind, ref } from '../../kube/objects/kinds.ts';
 import { workloadKey } from '../../kube/objects/release.ts';
 import { Refusal } from '../../lib/errors.ts';
 import type { RecoveryContext, RevisedPlan, WorkloadRecovery } from '../../recovery/context.ts';
+import { removalOfCopyPods } from '../../recovery/copy-pods.ts';
 import type { OperationDefinition } from '../../workflow/operation.ts';
 import { planCopy } from './plan.ts';
 import { reachLocal } from './reach-local.ts';

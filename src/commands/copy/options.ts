@@ -1,21 +1,14 @@
 import { validName } from '../../cli/targets.ts';
-import { parseAccessMode } from '../move/options.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { given } from '../../lib/given.ts';
-import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
-import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
+import { parseAccessMode } from '../../planning/copy-pods/options.ts';
 import { type Ends, parseOperands } from './operands.ts';
 import type { CopyRequest } from './request.ts';
 
 /** The options as typed, before validation. */
-export type CopyOptions = Omit<
-  CopyRequest,
-  'command' | keyof Ends | 'toCluster' | 'accessMode' | 'resources' | 'discardMetadata'
-> & {
+export type CopyOptions = Omit<CopyRequest, 'command' | keyof Ends | 'toCluster' | 'accessMode'> & {
   accessMode?: string;
-  resources?: string;
-  discardMetadata?: string;
 };
 
 function refuseAny(flags: Record<string, unknown>, why: string, fix = 'Leave it out.'): void {
@@ -74,7 +67,5 @@ export function parseRequest(words: string[], options: CopyOptions, namespace: s
     snapshotClass: given(options.snapshotClass, (text) => validName(text, 'class name')),
     size: given(options.size, parseSize),
     accessMode: given(options.accessMode, parseAccessMode),
-    discardMetadata: given(options.discardMetadata, parseMetadata),
-    resources: given(options.resources, parseResources),
   };
 }

@@ -98,7 +98,7 @@ function planToClaims(setting: Setting, readings: Reading[], localBytes: number 
   const fillings = groups.flatMap((group) => planner.of(group));
   const bytesOf = ({ reading }: Filling): number | undefined =>
     reading ? usedBytesOf(state, reading.claim) : localBytes;
-  builder.findings.push(...checkFillings(there, fillings, request, bytesOf));
+  builder.findings.push(...checkFillings(there, fillings, request, state.namespace, bytesOf));
   const destinations = addDestinations(setting, fillings);
   const stopped = prepareSource(setting, readings);
   const passes = fillings.flatMap(({ reading, isDirect }, index): Passes[] => {

@@ -1,31 +1,15 @@
 import * as z from 'zod/mini';
-import { moveRequest, COPY_POD_FLAGS } from '../move/request.ts';
-import { STOPPING_FLAGS } from '../../engine/plan/request.ts';
+import { STOPPING_FLAGS, stoppingOptions } from '../../engine/plan/request.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { type Invocation, asFlags, asRepeat, shell } from '../../lib/shell.ts';
+import { COPY_POD_FLAGS, accessMode, copyPodChoices } from '../../planning/copy-pods/options.ts';
 import { anyTarget, name } from '../../storage/fields.ts';
 
 /** A folder or a tar file by its absolute path, or a stream, whose path is `-`. */
 const local = z.object({ kind: z.enum(['folder', 'archive', 'stream']), path: z.string() });
 export type Local = z.infer<typeof local>;
 
-const options = z.pick(moveRequest, {
-  className: true,
-  size: true,
-  accessMode: true,
-  restoreReclaimPolicy: true,
-  snapshotClass: true,
-  cold: true,
-  image: true,
-  asOwner: true,
-  discardMetadata: true,
-  relabel: true,
-  network: true,
-  resources: true,
-  sourcePaused: true,
-});
-
-export const copyRequest = z.extend(options, {
+export const copyRequest = z.object({
   command: z.literal('copy'),
   /** The source; or, if that is local, the claim that it goes to. */
   target: anyTarget,
@@ -37,10 +21,18 @@ export const copyRequest = z.extend(options, {
   toContext: z.optional(z.string()),
   /** The uid of kube-system there, or the server's address for a user who may not read that. */
   toCluster: z.optional(z.string()),
+  className: z.optional(name),
+  size: z.optional(z.string()),
+  accessMode,
+  restoreReclaimPolicy: z.optional(z.boolean()),
   stop: z.optional(z.boolean()),
+  cold: z.optional(z.boolean()),
+  sourcePaused: stoppingOptions.sourcePaused,
   leaveStopped: z.optional(z.boolean()),
   fromSnapshot: z.optional(z.boolean()),
+  snapshotClass: z.optional(name),
   live: z.optional(z.boolean()),
+  ...copyPodChoices.shape,
 });
 export type CopyRequest = z.infer<typeof copyRequest>;
 

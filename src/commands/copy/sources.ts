@@ -1,6 +1,6 @@
-import { sourceNodes } from '../move/copy-placement.ts';
-import { obstaclesToCopy } from '../move/placement-checks.ts';
-import { type Replica, type Moving, podsHolding, replicasOf } from '../move/replicas.ts';
+import { sourceNodes } from '../../planning/placement/copy-pods.ts';
+import { obstaclesToCopy } from '../../planning/placement/checks.ts';
+import { type Replica, type Moving, podsHolding, replicasOf } from '../../planning/placement/replicas.ts';
 import { type ClusterState, all, named, claimsOfTarget, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { refKey, kindName, apiGroup, KINDS } from '../../kube/objects/kinds.ts';
 import type { Claim, Volume, Pod, Node, PodSpec, StorageClass } from '../../kube/objects/types.ts';
@@ -17,7 +17,7 @@ import { volumeInSource } from '../../planning/checks/sources.ts';
 import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
 import { temporaryName } from '../../planning/new-volume.ts';
 import { bindsLate, topologyOf } from '../../planning/topology.ts';
-import { secretsNamedAfterClaim } from '../../storage/class-templates.ts';
+import { needsSteadyName } from '../../storage/class-templates.ts';
 import { claimFor, asTemporary } from '../../storage/manifests/claims.ts';
 import { retirementOf } from '../../storage/retirement.ts';
 import type { CopyRequest } from './request.ts';
@@ -43,18 +43,14 @@ export interface Reading {
   identity: Identity;
 }
 
-/**
- * The name of a temporary claim. It differs from one operation to the next, since each adds a journal. If the class names
- * a Secret after the claim, the user must create that first, so the name then stays the same.
- */
+/** The name of a temporary claim. It differs from one operation to the next, since each adds a journal. */
 export function nameOfTemporary(
   state: ClusterState,
   { target }: CopyRequest,
   { name, stem, storageClass }: { name: string; stem: 'new' | 'old' | 'try'; storageClass?: StorageClass },
 ): string {
   const kinds = ['ConfigMap', 'PersistentVolumeClaim', 'PersistentVolume'] as const;
-  const objects =
-    secretsNamedAfterClaim(storageClass, '').length > 0 ? [] : kinds.flatMap((kind) => all(state, kind));
+  const objects = needsSteadyName(storageClass) ? [] : kinds.flatMap((kind) => all(state, kind));
   const versions = objects.map(({ metadata }) => `${metadata.uid}:${metadata.resourceVersion}`);
   return temporaryName(name, stem, [refKey(target), ...versions].join());
 }

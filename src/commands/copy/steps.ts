@@ -1,5 +1,4 @@
-import { nearOneOf, onOneOf } from '../move/copy-placement.ts';
-import { scratchOf } from '../move/snapshot-steps.ts';
+import { nearOneOf, onOneOf } from '../../planning/placement/copy-pods.ts';
 import { type ClusterState, diskOf } from '../../kube/objects/cluster-state.ts';
 import { targetOf, refOf, ref, refKey } from '../../kube/objects/kinds.ts';
 import { suffixed } from '../../kube/objects/names.ts';
@@ -10,7 +9,7 @@ import { PlanBuilder } from '../../planning/builder.ts';
 import { copyPod, type CopyPodOptions, type Where } from '../../planning/copy-pods/copy-pod.ts';
 import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
 import { temporaryName } from '../../planning/new-volume.ts';
-import { snapshotClassOf } from '../../planning/snapshot-method.ts';
+import { snapshotClassOf, scratchOf } from '../../planning/snapshot-method.ts';
 import { snapshotManifest } from '../../planning/snapshots.ts';
 import { trialPod } from '../../planning/trial-pod.ts';
 import type { Destination } from '../../steps/copy-to/destination.ts';

@@ -3,10 +3,11 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { sameRef, type Kind } from '../../kube/objects/kinds.ts';
 import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import { isStatefulSet } from '../../kube/objects/statefulsets.ts';
+import { isPlaced } from '../../planning/placement/replicas.ts';
 import type { ClaimUsage } from '../../workflow/inventory/inventory.ts';
 import { type Outage, outagesOf } from '../../workflow/outages.ts';
 import type { Candidates } from '../../workflow/selection.ts';
-import { isPlaced, moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
+import { moveRequest, targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { mustMove, outdatedTemplates } from './scope.ts';
 
 /** The kinds that must be read, besides the claims, to decide whether a claim must move. */

@@ -10,17 +10,14 @@ import { nameTaken } from '../../planning/checks/existence.ts';
 import { annotationsLeftOut, provisionable } from '../../planning/checks/provisioning.ts';
 import { podsFitQuota, quotaShortfall, withinLimitRange } from '../../planning/checks/quota.ts';
 import { volumeInSource } from '../../planning/checks/sources.ts';
+import { metadataSurvives } from '../../planning/copy-pods/metadata.ts';
+import { isPlaced } from '../../planning/placement/replicas.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { SENDER_PORT } from '../../steps/copying/protocol.ts';
 import type { CopyMove } from './claim-move.ts';
-import {
-  ownerStillFits,
-  metadataSurvives,
-  fsGroupStartsToApply,
-  nodesAttachNewDisk,
-} from './platform-checks.ts';
+import { ownerStillFits, fsGroupStartsToApply, nodesAttachNewDisk } from './platform-checks.ts';
 import { bySnapshot, quickerWays } from './quicker-ways.ts';
-import { isPlaced, moveCommand, type MoveRequest } from './request.ts';
+import { moveCommand, type MoveRequest } from './request.ts';
 import { checkSnapshotMove } from './snapshot-checks.ts';
 import { type ClaimMove, podsOfFinalPass, isBySnapshot } from './snapshot-move.ts';
 
@@ -194,7 +191,12 @@ export function checkMove(state: ClusterState, moves: ClaimMove[], request: Move
             ...copyCanRun(move, snapshot),
             ...ownerIsKnown(move),
             ...ownerStillFits(state, move),
-            ...metadataSurvives(state, move, request),
+            ...metadataSurvives(
+              move.claim,
+              named(state, 'StorageClass', move.className),
+              request,
+              (discardMetadata) => moveCommand({ ...request, discardMetadata }),
+            ),
             ...dataFits(state, move),
           ]),
       ...fsGroupStartsToApply(state, move),

@@ -24,12 +24,18 @@ import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../ste
 import { versionOf } from '../../storage/class-templates.ts';
 import { claimFor, marksForNewVolume, standingInFor, asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
-import { placeByLabels, placeCopy, type Placement } from './copy-placement.ts';
-import { Destinations } from './destination.ts';
-import { obstaclesToCopy } from './placement-checks.ts';
+import { placeByLabels, placeCopy, type Placement } from '../../planning/placement/copy-pods.ts';
+import { Destinations } from '../../planning/placement/destination.ts';
+import { obstaclesToCopy } from '../../planning/placement/checks.ts';
 import { recopyMark } from './recopy.ts';
-import { podsHolding, replicasOf, type Moving, type Replica } from './replicas.ts';
-import { isPlaced, type MoveRequest } from './request.ts';
+import {
+  podsHolding,
+  replicasOf,
+  type Moving,
+  type Replica,
+  isPlaced,
+} from '../../planning/placement/replicas.ts';
+import { type MoveRequest } from './request.ts';
 
 /** The pods of one copy pass. `pod` writes the new volume. In a copy over the network, `sender` reads the old one. */
 export interface PassPods {

@@ -1,6 +1,7 @@
 import { Args, Flags } from '@oclif/core';
 import { ClusterCommand, type Session } from '../../cli/base.ts';
 import { type Completion, CLAIMS_AND_OWNERS } from '../../cli/completion/operands.ts';
+import { accessModeFlag, coldFlag, copyPodChoicesOf, copyPodFlags } from '../../cli/copy-flags.ts';
 import {
   batchFlags,
   maxDowntimeFlag,
@@ -10,7 +11,6 @@ import {
   writeFlags,
   writeOptions,
   type WriteOptions,
-  metadataFlag,
   imageFlag,
 } from '../../cli/flags.ts';
 import { parseTargets } from '../../cli/targets.ts';
@@ -143,10 +143,7 @@ export class Move extends ClusterCommand {
       summary: "The size of each new volume; the old one's by default.",
       helpValue: 'SIZE',
     }),
-    'access-mode': Flags.string({
-      summary: 'ReadWriteOnce, ReadWriteOncePod or ReadWriteMany; as before by default.',
-      helpValue: 'MODE',
-    }),
+    ...accessModeFlag,
     zone: Flags.string({ summary: 'The zone to move to.', helpValue: 'ZONE', exclusive: ['node'] }),
     node: Flags.string({
       summary: 'The node that must be able to mount the new volumes.',
@@ -180,21 +177,9 @@ export class Move extends ClusterCommand {
       options: ['changed', 'full'] as const,
       summary: 'The files to compare in the downtime: by default, those that may have changed.',
     })(),
-    cold: Flags.boolean({ summary: 'Copy nothing while the application runs.' }),
+    ...coldFlag,
     ...maxDowntimeFlag,
-    'copy-as-owner': Flags.boolean({ summary: "Copy as the application's user, not as root." }),
-    ...metadataFlag,
-    'selinux-relabel': Flags.boolean({
-      summary:
-        'The nodes enforce SELinux: have the kubelet label the old volume for the copy, in the downtime.',
-    }),
-    'network-copy': Flags.boolean({
-      summary: 'Copy between two pods, so that no node has to mount both volumes.',
-    }),
-    'copy-resources': Flags.string({
-      summary: 'The requests and limits of each copy pod, such as cpu=2,memory=4Gi or limits.memory=8Gi.',
-      helpValue: 'LIST',
-    }),
+    ...copyPodFlags,
     ...imageFlag('An image with sh and rsync, and with stunnel for a copy over the network.'),
     ...newPolicyFlag,
     ...snapshotFlag,
@@ -205,7 +190,7 @@ export class Move extends ClusterCommand {
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Move);
     await this.withCluster(flags, (session) => {
-      const { class: className, size, zone, node, rolling, cold, image, snapshot } = flags;
+      const { class: className, size, zone, node, rolling, cold, snapshot } = flags;
       const options = {
         className,
         size,
@@ -213,7 +198,6 @@ export class Move extends ClusterCommand {
         node,
         rolling,
         cold,
-        image,
         snapshot,
         method: flags.method === 'snapshot' ? flags.method : undefined,
         snapshotClass: flags['snapshot-class'],
@@ -222,11 +206,7 @@ export class Move extends ClusterCommand {
         fromNode: flags['from-node'],
         verifyFull: flags.verify === 'full' || undefined,
         maxDowntime: flags['max-downtime'],
-        asOwner: flags['copy-as-owner'],
-        discardMetadata: flags['discard-metadata'],
-        relabel: flags['selinux-relabel'],
-        network: flags['network-copy'],
-        resources: flags['copy-resources'],
+        ...copyPodChoicesOf(flags),
         accessMode: flags['access-mode'],
         restoreReclaimPolicy: flags['restore-reclaim-policy'],
         sourcePaused: flags['source-paused'],

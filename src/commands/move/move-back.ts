@@ -7,8 +7,9 @@ import { classOfClaim, requestOf, WRITABLE_MODES } from '../../kube/objects/volu
 import { sameJson } from '../../lib/json.ts';
 import { groupBy } from '../../lib/lists.ts';
 import type { Command } from '../../lib/shell.ts';
+import { isPlaced } from '../../planning/placement/replicas.ts';
 import type { RecoveryContext } from '../../recovery/context.ts';
-import { isPlaced, moveCommand, moveRequest, targetsOf, type Choices } from './request.ts';
+import { moveCommand, moveRequest, targetsOf, type Choices } from './request.ts';
 import { claimsOfRequest } from './scope.ts';
 
 function placeOf(state: ClusterState, volume: Volume | undefined): Pick<Choices, 'zone' | 'node'> {

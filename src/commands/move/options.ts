@@ -1,33 +1,15 @@
-import { validImage } from '../../cli/image.ts';
 import { validName } from '../../cli/targets.ts';
 import { NONE } from '../../cli/views/text.ts';
 import { ZONE } from '../../kube/objects/scheduling.ts';
 import { parseSize } from '../../kube/objects/size.ts';
-import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { given } from '../../lib/given.ts';
 import { shell } from '../../lib/shell.ts';
-import { parseResources } from '../../planning/copy-pods/copy-resources.ts';
-import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
-import { NO_CLASS, type Choices, type MoveRequest } from './request.ts';
+import { parseAccessMode } from '../../planning/copy-pods/options.ts';
+import { NO_CLASS, type Choices } from './request.ts';
 
 /** The options as typed, before validation. */
-export type MoveOptions = Omit<Choices, 'selector' | 'accessMode' | 'resources' | 'discardMetadata'> & {
-  discardMetadata?: string;
-  accessMode?: string;
-  resources?: string;
-};
-
-/** Accepts the full name, or the abbreviation that `kubectl get pvc` prints. */
-export function parseAccessMode(text: string): MoveRequest['accessMode'] {
-  const names = Object.entries(WRITABLE_MODES).find((pair) =>
-    pair.some((word) => word.toLowerCase() === text.toLowerCase()),
-  );
-  if (names) return names[1];
-  throw new UsageError(`--access-mode ${JSON.stringify(text)} is not a mode that a copy can be written to.`, [
-    `Give one of ${Object.values(WRITABLE_MODES).join(', ')}.`,
-  ]);
-}
+export type MoveOptions = Omit<Choices, 'selector' | 'accessMode'> & { accessMode?: string };
 
 /** Our tables show a missing class as `<none>`, so that may be pasted too. */
 function parseFromClass(text: string): string {
@@ -66,7 +48,7 @@ function assertMethodFits(options: MoveOptions): void {
 }
 
 export function parseChoices(options: MoveOptions): Choices {
-  const { className, size, accessMode, zone, node, fromClass, fromNode, image, resources } = options;
+  const { className, size, accessMode, zone, node, fromClass, fromNode } = options;
   if ([className, size, accessMode, zone, node, fromNode].every((option) => option === undefined))
     throw new UsageError('Say where the data is to go.', [
       'Pass --class, --size, --access-mode, --zone or --node.',
@@ -88,8 +70,5 @@ export function parseChoices(options: MoveOptions): Choices {
     zone: given(zone, validZone),
     node: given(node, (text) => validName(text, 'node name')),
     fromNode: given(fromNode, (text) => validName(text, 'node name')),
-    image: given(image, validImage),
-    discardMetadata: given(options.discardMetadata, parseMetadata),
-    resources: given(resources, parseResources),
   };
 }

@@ -13,11 +13,6 @@ import { standingInFor } from '../../storage/manifests/claims.ts';
 import { attributesKept } from './claim-move.ts';
 import type { MoveRequest } from './request.ts';
 
-/** A claim that has no volume yet has nothing to copy. */
-export function isPending({ metadata, spec, status }: Claim): boolean {
-  return !spec.volumeName && status?.phase !== 'Bound' && !metadata.deletionTimestamp;
-}
-
 /** A Pending claim may be waiting for a volume that has its data. On a new volume, the application would start blank. */
 function awaitsNoVolume(state: ClusterState, claim: Claim): Finding[] {
   const { name, namespace = '' } = claim.metadata;

@@ -6,44 +6,15 @@ import { mayRunOn, taintsAgainst } from '../../kube/objects/scheduling.ts';
 import type { Claim, PodSpec, StorageClass, Volume } from '../../kube/objects/types.ts';
 import { diskId } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
-import { error, warning, type Finding } from '../../lib/findings.ts';
+import { warning, type Finding } from '../../lib/findings.ts';
 import { sameJson } from '../../lib/json.ts';
 import { EFS_DRIVER, metadataLost } from '../../planning/copy-pods/metadata.ts';
 import { diskTypeOf, driverOf, nodesWithDriver } from '../../planning/topology.ts';
-import { metadataList } from '../../steps/copying/protocol.ts';
 import type { BaseMove, CopyMove } from './claim-move.ts';
-import { moveCommand, type MoveRequest } from './request.ts';
 
 /** The live pod also shows what admission has added. */
 function podOf({ pods, replica: { workload } }: BaseMove): PodSpec | undefined {
   return pods[0]?.spec ?? (workload && podSpecOf(workload));
-}
-
-export function metadataSurvives(state: ClusterState, move: CopyMove, request: MoveRequest): Finding[] {
-  const { discardMetadata: discard = [], asOwner } = request;
-  // The one owner may be the application's user, which only the trial can tell.
-  const lost = metadataLost(
-    named(state, 'StorageClass', move.className),
-    asOwner ? [...discard, 'owners'] : discard,
-  );
-  if (lost.length > 0) {
-    const forced = metadataLost(named(state, 'StorageClass', move.className));
-    const accepting = moveCommand({ ...request, discardMetadata: metadataList([...discard, ...forced]) });
-    const message = `Class ${move.className} gives all files the same ${forced.join(' and ')}.`;
-    return [
-      error('metadata-lost', kindName(move.claim), message, [
-        'If the application does not depend on them, accept that loss. Contents are still verified:',
-        accepting,
-      ]),
-    ];
-  }
-  return metadataDiscarded(discard);
-}
-
-export function metadataDiscarded(discard: string[]): Finding[] {
-  if (discard.length === 0) return [];
-  const message = `The copy may lose ${discard.join(', ')}. The contents of all files are still verified by checksum.`;
-  return [warning('metadata-discarded', '', message)];
 }
 
 /** An access point lets any user act as its one owner. A disk does not. */

@@ -5,8 +5,8 @@ import { type Finding, info } from '../../lib/findings.ts';
 import type { Invocation } from '../../lib/shell.ts';
 import { isSnapshotQuicker } from '../../planning/snapshot-method.ts';
 import type { BaseMove } from './claim-move.ts';
-import type { Moving } from './replicas.ts';
-import { type MoveRequest, moveCommand, isPlaced } from './request.ts';
+import { type Moving, isPlaced } from '../../planning/placement/replicas.ts';
+import { type MoveRequest, moveCommand } from './request.ts';
 import { claimsOfRequest } from './scope.ts';
 import { snapshotClassAskedFor } from './snapshot-move.ts';
 

@@ -1,16 +1,12 @@
 import * as z from 'zod/mini';
 import { snapshotClass, stoppingOptions, STOPPING_FLAGS, snapshotArgs } from '../../engine/plan/request.ts';
 import { kindName, type Ref } from '../../kube/objects/kinds.ts';
-import { WRITABLE_MODES } from '../../kube/objects/volumes.ts';
 import { shell, type Invocation, asFlags, asRepeat } from '../../lib/shell.ts';
-import { RESOURCES } from '../../planning/copy-pods/copy-resources.ts';
-import { METADATA } from '../../steps/copying/protocol.ts';
+import { accessMode, COPY_POD_FLAGS, copyPodChoices } from '../../planning/copy-pods/options.ts';
 import { anyTarget, name } from '../../storage/fields.ts';
 
 /** The `fromClass` that selects the claims without a class, as Kubernetes writes it. */
 export const NO_CLASS = '';
-
-const amounts = z.optional(z.partialRecord(z.enum(RESOURCES), z.string()));
 
 export const moveRequest = z.object({
   command: z.literal('move'),
@@ -27,7 +23,7 @@ export const moveRequest = z.object({
   /** Each claim's present class by default. */
   className: z.optional(name),
   size: z.optional(z.string()),
-  accessMode: z.optional(z.enum(Object.values(WRITABLE_MODES))),
+  accessMode,
   zone: z.optional(z.string()),
   node: z.optional(name),
   restoreReclaimPolicy: z.optional(z.boolean()),
@@ -40,15 +36,7 @@ export const moveRequest = z.object({
   cold: z.optional(z.boolean()),
   maxDowntime: z.optional(z.string()),
   verifyFull: z.optional(z.boolean()),
-  image: z.optional(z.string()),
-  asOwner: z.optional(z.boolean()),
-  /** What the user accepts that the copy may lose. */
-  discardMetadata: z.optional(z.array(z.enum(METADATA))),
-  /** The nodes enforce SELinux, though nothing on them shows it. */
-  relabel: z.optional(z.boolean()),
-  /** Copy between two pods, even if one node seems able to mount both volumes. */
-  network: z.optional(z.boolean()),
-  resources: z.optional(z.object({ requests: amounts, limits: amounts })),
+  ...copyPodChoices.shape,
 });
 
 export type MoveRequest = z.infer<typeof moveRequest>;
@@ -59,28 +47,6 @@ export type Choices = Omit<MoveRequest, 'command' | 'target' | 'targets'>;
 export function targetsOf({ target, targets }: MoveRequest): Ref[] {
   return targets ?? [target];
 }
-
-/** Whether the user has said where the volumes are to be, or not to be. */
-export function isPlaced({ zone, node, fromNode }: Choices): boolean {
-  return (zone ?? node ?? fromNode) !== undefined;
-}
-
-function resourceArgs(resources: NonNullable<Choices['resources']>): string[] {
-  const list = Object.entries(resources).flatMap(([field, amounts = {}]) =>
-    Object.entries(amounts).map((pair) => `${field}.${pair.join('=')}`),
-  );
-  return list.length > 0 ? ['--copy-resources', list.join()] : [];
-}
-
-/** How the options of the copy pods are written, for `asFlags`. */
-export const COPY_POD_FLAGS = {
-  image: 'image',
-  asOwner: 'copy-as-owner',
-  discardMetadata: (kinds: string[]): string[] => ['--discard-metadata', kinds.join()],
-  relabel: 'selinux-relabel',
-  network: 'network-copy',
-  resources: resourceArgs,
-};
 
 /** The command that makes this request. */
 export function moveCommand(request: MoveRequest): Invocation {

@@ -15,7 +15,7 @@ import {
 } from '../../planning/replica-outage.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import type { StepOf } from '../../steps/index.ts';
-import type { Replica } from './replicas.ts';
+import type { Replica } from '../../planning/placement/replicas.ts';
 import { type ClaimMove, podsOfFinalPass, isByCopy } from './snapshot-move.ts';
 import { addPass, swapVolumes, addFinalPass } from './steps.ts';
 

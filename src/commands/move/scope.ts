@@ -6,8 +6,8 @@ import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../kube/
 import { sameJson } from '../../lib/json.ts';
 import { templatesOnlyGrow } from '../../storage/owners/operators.ts';
 import { awaitsRecopy } from './recopy.ts';
-import { isAskedFor, isTiedTo, nodesWithData } from './replicas.ts';
-import { isPlaced, NO_CLASS, targetsOf, type Choices, type MoveRequest } from './request.ts';
+import { isAskedFor, isTiedTo, nodesWithData, isPlaced } from '../../planning/placement/replicas.ts';
+import { NO_CLASS, targetsOf, type Choices, type MoveRequest } from './request.ts';
 
 export function isAsAsked(claim: Claim | ClaimTemplate, { className, size, accessMode }: Choices): boolean {
   return (

@@ -13,11 +13,11 @@ import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { type BaseMove, type CopyMove, uniqueName, baseMoveOf } from './claim-move.ts';
-import { nearOneOf } from './copy-placement.ts';
-import { Destinations } from './destination.ts';
-import { noDestination } from './placement-checks.ts';
-import { type Moving, replicasOf } from './replicas.ts';
-import { type Choices, type MoveRequest, isPlaced } from './request.ts';
+import { nearOneOf } from '../../planning/placement/copy-pods.ts';
+import { Destinations } from '../../planning/placement/destination.ts';
+import { noDestination } from '../../planning/placement/checks.ts';
+import { type Moving, replicasOf, isPlaced } from '../../planning/placement/replicas.ts';
+import { type Choices, type MoveRequest } from './request.ts';
 
 /** A temporary claim, the snapshot that it is made from, and the pod that tries to mount it. */
 export interface Restore {

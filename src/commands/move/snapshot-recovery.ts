@@ -1,9 +1,9 @@
 // A volume that was restored but not swapped in is stale: nothing shows what was written to the old one since.
 import type { PlannedStep, PlannedStepOf } from '../../engine/plan/plan.ts';
 import { named } from '../../kube/objects/cluster-state.ts';
+import { scratchOf } from '../../planning/snapshot-method.ts';
 import type { RecoveryContext, RevisedPlan } from '../../recovery/context.ts';
 import { isPlaceholder, placeholder } from '../../storage/placeholders.ts';
-import { scratchOf } from './snapshot-steps.ts';
 import { unswapped } from './verify-again.ts';
 
 /** A volume that has left its temporary claim may have been written to, so it never counts, even if it is gone. */

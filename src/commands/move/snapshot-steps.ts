@@ -3,7 +3,7 @@ import { refOf, targetOf, type Ref } from '../../kube/objects/kinds.ts';
 import type { Advice } from '../../lib/shell.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { protectClaim } from '../../planning/protect.ts';
-import { restoresAsClone } from '../../planning/snapshot-method.ts';
+import { restoresAsClone, scratchOf } from '../../planning/snapshot-method.ts';
 import { howToRestore } from '../../planning/snapshots.ts';
 import type { StepOf, Step } from '../../steps/index.ts';
 import { placeholder } from '../../storage/placeholders.ts';
@@ -23,13 +23,6 @@ function store(builder: PlanBuilder, move: SnapshotMove, pass: 'trial' | 'final'
     claimManifest: key,
   };
   return { fields, remove };
-}
-
-export function scratchOf(
-  { to, claimManifest, pod }: Omit<StepOf<'try-snapshot'>, 'action'>,
-  original: string,
-): Step {
-  return { action: 'delete-scratch', claim: to, made: claimManifest, pod, original };
 }
 
 function keepsFinalSnapshot({ volume }: SnapshotMove, { snapshot }: Choices): boolean {

@@ -1,22 +1,13 @@
 import { Flags } from '@oclif/core';
 import { ClusterCommand } from '../../cli/base.ts';
 import type { Completion } from '../../cli/completion/operands.ts';
-import {
-  confirmFlags,
-  labelFlag,
-  outputFlag,
-  writeOptions,
-  imageFlag,
-  imageOf,
-  metadataFlag,
-} from '../../cli/flags.ts';
+import { coldFlag, copyPodChoicesOf, workaroundFlags } from '../../cli/copy-flags.ts';
+import { confirmFlags, labelFlag, outputFlag, writeOptions, imageFlag } from '../../cli/flags.ts';
 import { validName } from '../../cli/targets.ts';
 import { Terminal } from '../../cli/views/terminal.ts';
-import { Move } from '../move/command.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
-import { parseMetadata } from '../../planning/copy-pods/metadata.ts';
 
 function classNamed(name: string | undefined): string | undefined {
   return name === undefined ? undefined : validName(name, 'class name');
@@ -56,11 +47,8 @@ export class Rehearse extends ClusterCommand {
       helpValue: 'SIZE',
     }),
     ...imageFlag('The image of the application and of the copy pods.'),
-    cold: Move.flags.cold,
-    'copy-as-owner': Move.flags['copy-as-owner'],
-    ...metadataFlag,
-    'selinux-relabel': Move.flags['selinux-relabel'],
-    'network-copy': Move.flags['network-copy'],
+    ...coldFlag,
+    ...workaroundFlags,
     'remove-only': Flags.boolean({
       summary: 'Only remove what killed or failed rehearsals have left.',
       exclusive: ['class', 'to-class', 'snapshot-class'],
@@ -92,20 +80,12 @@ export class Rehearse extends ClusterCommand {
           'To see the classes:',
           shell`kubectl get storageclass`,
         ]);
-      const lost = flags['discard-metadata'];
       const choices = {
         toClass: classNamed(flags['to-class']),
         snapshotClass: classNamed(flags['snapshot-class']),
         size: parseSize(flags.size),
         namespace: flags.namespace ? session.cluster.namespace : undefined,
-        workarounds: {
-          image: imageOf(flags.image),
-          cold: flags.cold,
-          asOwner: flags['copy-as-owner'],
-          discardMetadata: lost === undefined ? undefined : parseMetadata(lost),
-          relabel: flags['selinux-relabel'],
-          network: flags['network-copy'],
-        },
+        workarounds: { cold: flags.cold, ...copyPodChoicesOf(flags) },
         labels: options.labels,
       };
       const { Rehearsal } = await import('./rehearse.ts');

@@ -217,3 +217,8 @@ export function mayBeFolder({ spec: { hostPath, local, nfs, csi } }: Volume): bo
     attributes.some((name) => /^(server|source|subdir)$/i.test(name)) || csi?.driver === 'efs.csi.aws.com';
   return (hostPath ?? local ?? nfs) !== undefined || isShare;
 }
+
+/** Whether the claim is still waiting for its first volume. */
+export function isPending({ metadata, spec, status }: Claim): boolean {
+  return !spec.volumeName && status?.phase !== 'Bound' && !metadata.deletionTimestamp;
+}

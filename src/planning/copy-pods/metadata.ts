@@ -1,7 +1,11 @@
-import type { StorageClass } from '../../kube/objects/types.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import { type StorageClass, type Claim } from '../../kube/objects/types.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { error, warning, type Finding } from '../../lib/findings.ts';
+import { type Invocation } from '../../lib/shell.ts';
 import { METADATA, metadataList, type Metadata } from '../../steps/copying/protocol.ts';
 import { driverOf } from '../topology.ts';
+import { type CopyPodChoices } from './options.ts';
 
 export const EFS_DRIVER = 'efs.csi.aws.com';
 const SMB_DRIVERS = ['file.csi.azure.com', 'smb.csi.k8s.io'];
@@ -33,4 +37,28 @@ function forcedBy(storageClass: StorageClass | undefined): Metadata[] {
 /** What a copy to this class is known to lose, beyond what may be discarded. */
 export function metadataLost(storageClass: StorageClass | undefined, discard: Metadata[] = []): Metadata[] {
   return forcedBy(storageClass).filter((kind) => !discard.includes(kind));
+}
+
+/** `accepting` gives the user's command with these kinds discarded. Without it, nothing can be discarded. */
+export function metadataSurvives(
+  claim: Claim,
+  storageClass: StorageClass | undefined,
+  { discardMetadata: discard = [], asOwner }: CopyPodChoices,
+  accepting?: (discardMetadata: Metadata[]) => Invocation,
+): Finding[] {
+  // The one owner may be the application's user, which only the trial can tell.
+  if (metadataLost(storageClass, asOwner ? [...discard, 'owners'] : discard).length > 0) {
+    const forced = forcedBy(storageClass);
+    const message = `Class ${storageClass?.metadata.name} gives all files the same ${forced.join(' and ')}.`;
+    const fix = accepting
+      ? [
+          'If the application does not depend on them, accept that loss. Contents are still verified:',
+          accepting(metadataList([...discard, ...forced])),
+        ]
+      : 'Choose another class. From there, move can take the data to this one.';
+    return [error('metadata-lost', kindName(claim), message, fix)];
+  }
+  if (discard.length === 0) return [];
+  const message = `The copy may lose ${discard.join(', ')}. The contents of all files are still verified by checksum.`;
+  return [warning('metadata-discarded', '', message)];
 }

@@ -6,7 +6,7 @@ import { SessionFailed, type RemoteVolume } from './archives/remote-volume.ts';
 import { Drops } from './drops.ts';
 import { LinkedPod, type PlacedPod } from './linked-pod.ts';
 import { removeOurs, type RunOptions } from './pod-life.ts';
-import { PLAIN_LINE_EVERY_MS } from './pod-log.ts';
+import { progressReporter } from './pod-log.ts';
 
 /** A server takes in a whole message before it passes any of it on. */
 const MESSAGE_BYTES = 256 * 1024;
@@ -21,12 +21,14 @@ export class PodVolume implements RemoteVolume {
   private pod?: LinkedPod;
   private readonly stopped = new AbortController();
   private readonly drops = new Drops();
-  private plainAt = Date.now();
+  private readonly show: (text: string) => void;
 
   private constructor(
     private readonly place: PlacedPod,
     private readonly options: RunOptions,
-  ) {}
+  ) {
+    this.show = progressReporter(place.context);
+  }
 
   /** Runs `work` on the volume of a new pod, which it leaves for the caller to remove. */
   static async use<T>(
@@ -81,9 +83,7 @@ export class PodVolume implements RemoteVolume {
   }
 
   report(text: string): void {
-    const isDue = Date.now() - this.plainAt >= PLAIN_LINE_EVERY_MS;
-    if (isDue) this.plainAt = Date.now();
-    if (!this.signal.aborted) this.place.context.report(text, !isDue);
+    if (!this.signal.aborted) this.show(text);
   }
 
   private async start(): Promise<void> {

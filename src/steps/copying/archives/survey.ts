@@ -130,6 +130,12 @@ export async function treeOfVolume(
   const survey = await surveyVolume(volume, abilities, sockets);
   if (!abilities.attributes)
     await noteUnreadAttributes(volume, omissions, hindrance ?? NEEDS_ATTRIBUTE_TOOLS);
+  if (!abilities.owners && (await ask(volume, ['lost_and_found'])).trim() === 'unread')
+    omissions.add(
+      'lost+found, which only root can read, and which is empty unless fsck has recovered files',
+      undefined,
+      0,
+    );
   for (const path of sockets) omissions.add('sockets', path);
   const [tree, firstNames] = [new Tree(), new Map<string, string>()];
   for (const { inode, ...entry } of survey.values()) {

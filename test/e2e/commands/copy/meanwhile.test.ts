@@ -93,9 +93,10 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
     const app = await lab.deployApp();
     await killAfterPasses(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes');
     await lab.kubectl('delete deploy/app pvc/app-data');
-    expect(expectExit(await lab.storage('resume deploy/app --yes'), 1).stderr).toContain(
+    expect(expectExit(await lab.storage('resume deploy/app --yes')).stderr.replace(/\s+/g, ' ')).toContain(
       `no longer bound to pv/${app.volume}`,
     );
+    expect((await journalsOf(lab)).map(({ state }) => state)).toEqual(['completed']);
     await expectNamed(lab, 'test');
   });
 

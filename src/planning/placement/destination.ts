@@ -13,9 +13,8 @@ import type { Node, PodSpec } from '../../kube/objects/types.ts';
 import { replicaPods, templateClaims } from '../../kube/objects/volumes.ts';
 import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../lib/lists.ts';
-import type { Topology } from '../../planning/topology.ts';
-import { isAskedFor, nodesWithData, type Replica } from './replicas.ts';
-import { isPlaced, type Choices } from './request.ts';
+import type { Topology } from '../topology.ts';
+import { isAskedFor, nodesWithData, type Replica, isPlaced, type Place } from './replicas.ts';
 
 /** The nodes on which a replica could run once it has its new volumes, best first; or why there is none. */
 export interface Destination {
@@ -44,7 +43,7 @@ export class Destinations {
 
   constructor(
     private readonly state: ClusterState,
-    private readonly request: Choices,
+    private readonly request: Place,
     private readonly topologyOf: (className: string) => Topology,
   ) {
     this.placed = placedPods([...all(state, 'Pod'), ...(state.otherPods ?? [])], all(state, 'Node'));

@@ -13,14 +13,8 @@ import { isShared, provisions } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { canonical } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
-import type { Where } from '../../planning/copy-pods/copy-pod.ts';
-import {
-  bindsLate,
-  nodesWithDriver,
-  type Topology,
-  isZonalOrWider,
-  diskTypeOf,
-} from '../../planning/topology.ts';
+import type { Where } from '../copy-pods/copy-pod.ts';
+import { bindsLate, nodesWithDriver, type Topology, isZonalOrWider, diskTypeOf } from '../topology.ts';
 import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica } from './replicas.ts';

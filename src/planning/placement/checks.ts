@@ -7,13 +7,12 @@ import type { Volume, Workload, Claim } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, hasErrors, type Finding } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
-import { volumeHasUsableNode } from '../../planning/checks/claims.ts';
-import { sourceNodes } from './copy-placement.ts';
+import { volumeHasUsableNode } from '../checks/claims.ts';
+import { sourceNodes } from './copy-pods.ts';
 import type { Destination } from './destination.ts';
-import { isUnpinnedFolder, podsHolding, type Moving } from './replicas.ts';
-import type { Choices } from './request.ts';
+import { isUnpinnedFolder, podsHolding, type Moving, type Place } from './replicas.ts';
 
-function howToPlace(state: ClusterState, request: Choices): Advice[] {
+function howToPlace(state: ClusterState, request: Place): Advice[] {
   const nodes = all(state, 'Node');
   const known = request.node
     ? nodes.map(({ metadata }) => metadata.name)
@@ -32,7 +31,7 @@ export function noDestination(
   state: ClusterState,
   claim: Claim,
   { obstacle }: Destination,
-  request: Choices,
+  request: Place,
 ): Finding {
   const message = `No node could run its pod on a new volume: ${obstacle}.`;
   return error('no-common-node', kindName(claim), message, howToPlace(state, request));
@@ -46,7 +45,7 @@ export function obstaclesToCopy(
   state: ClusterState,
   moving: Moving,
   destination: Destination | undefined,
-  request: Choices,
+  request: Place,
 ): Finding[] {
   const { claim, volume } = moving;
   if (isUnpinnedFolder(state, volume) && podsHolding(state, claim).length === 0) {

@@ -1,4 +1,4 @@
-import { podsNaming } from '../../planning/checks/users.ts';
+import { podsNaming } from '../checks/users.ts';
 import {
   all,
   claimsOfReplica,
@@ -14,7 +14,13 @@ import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, Pod, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { firstOrdinal, templateClaims } from '../../kube/objects/volumes.ts';
 import { groupBy } from '../../lib/lists.ts';
-import type { Choices } from './request.ts';
+
+/** Where the user wants the new volumes to be, or not to be. */
+export interface Place {
+  zone?: string;
+  node?: string;
+  fromNode?: string;
+}
 
 /** A claim that moves, with its volume and the class that it is to have. */
 export interface Moving {
@@ -86,7 +92,12 @@ export function nodesWithData(state: ClusterState, claim: Claim, volume: Volume)
   );
 }
 
-export function isAskedFor(node: Node, { zone, node: name, fromNode }: Choices): boolean {
+/** Whether the user has said where the volumes are to be, or not to be. */
+export function isPlaced({ zone, node, fromNode }: Place): boolean {
+  return (zone ?? node ?? fromNode) !== undefined;
+}
+
+export function isAskedFor(node: Node, { zone, node: name, fromNode }: Place): boolean {
   const own = node.metadata.name;
   return (zone ?? zoneOf(node)) === zoneOf(node) && (name ?? own) === own && own !== fromNode;
 }
