@@ -1,4 +1,5 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, writeFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '../harness/index.ts';
 import { claim, isBound } from '../support/by-hand.ts';
@@ -59,6 +60,44 @@ await scenario('copy --to-namespace --leave-stopped', async (lab) => {
       expect(await lab.api.list('Pod')).toEqual([]);
     },
     expectUndone: () => expectUndone().then(() => expectOriginal(lab, app)),
+  };
+});
+
+await scenario('copy --to-context --stop', async (lab) => {
+  const [app, second] = await Promise.all([lab.deployApp(), lab.secondCluster()]);
+  const expectData = async () => {
+    const { spec } = await second.api.get(PVC, app.claim);
+    const [source, copy] = [lab.labLog(app.volume), second.labLog(spec.volumeName)];
+    expect(copy).toEqual(source.slice(0, copy.length));
+    expect(copy).toEqual(
+      expect.arrayContaining(source.filter(({ podUid }) => podUid === app.pod.metadata.uid)),
+    );
+  };
+  async function expectUndone() {
+    await allowDiscarded(second);
+    if (await second.api.find(PVC, app.claim)) await expectNamed(second, app.claim).then(expectData);
+    else expect(await second.api.list(PVC)).toEqual([]);
+    await expectTidy(lab);
+    expect((await lab.api.get('Deployment', 'app')).status.readyReplicas).toBe(1);
+    expect(await policyOf(lab, app.volume)).toBe('Delete');
+  }
+  return {
+    command: 'copy deploy/app --to-context second --stop --yes',
+    subject: 'app',
+    second,
+    hasNoWayBack: true,
+    expectDone: () => expectNamed(second, app.claim).then(expectUndone),
+    expectUndone,
+  };
+});
+
+await scenario('copy of an archive to a claim', async (lab) => {
+  writeFileSync(join(lab.folder, 'seed.txt'), lab.namespace);
+  execFileSync('tar', ['-cf', 'data.tar', 'seed.txt'], { cwd: lab.folder });
+  return {
+    command: 'copy data.tar pvc/test --yes',
+    subject: 'pvc/test',
+    ...outcomes(lab, 'test', () => lab.data.expect('test', lab.namespace)),
   };
 });
 

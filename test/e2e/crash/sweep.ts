@@ -13,6 +13,8 @@ export interface Prepared {
   recoveryFlags?: string;
   /** Once it is complete, a rollback is refused. */
   hasNoWayBack?: boolean;
+  /** The lab of the context `second`, whose writes are swept too. */
+  second?: object;
   expectDone(): Promise<unknown>;
   expectUndone(): Promise<unknown>;
 }
@@ -56,28 +58,40 @@ async function runWatched(
   prepared: Prepared,
   onWrite: (name: string, moment: string, kill: () => void) => void,
 ) {
-  const { nameOf, countLanded } = writeNamer(lab);
   const touches = new Set();
   let killed = false;
-  const proxy = await lab.proxy(async (request, exchange) => {
-    if (killed) return exchange.reset();
-    if (!request.isWrite || isHeartbeat(request)) return;
-    const isTouch = request.body?.metadata?.annotations?.['kubectl-storage.io/touched'];
-    if (isTouch && touches.has(request.body.metadata.uid)) return;
-    const kill = () => {
-      killed = true;
-      run.kill('SIGKILL');
-      exchange.reset();
-    };
-    const name = nameOf(request);
-    onWrite(name, 'before', kill);
-    if (killed || (await exchange.forward()) >= 300) return;
-    if (isTouch) touches.add(request.body.metadata.uid);
-    countLanded(request);
-    onWrite(name, 'after', kill);
-  });
-  const run = lab.spawnStorage(prepared.command, { via: proxy, stdin: prepared.stdin });
+  const watch = (side, place = '') => {
+    const { nameOf, countLanded } = writeNamer(side);
+    return side.proxy(async (request, exchange) => {
+      if (killed) return exchange.reset();
+      if (!request.isWrite || isHeartbeat(request)) return;
+      const isTouch = request.body?.metadata?.annotations?.['kubectl-storage.io/touched'];
+      if (isTouch && touches.has(request.body.metadata.uid)) return;
+      const kill = () => {
+        killed = true;
+        run.kill('SIGKILL');
+        exchange.reset();
+      };
+      const name = nameOf(request) + place;
+      onWrite(name, 'before', kill);
+      if (killed || (await exchange.forward()) >= 300) return;
+      if (isTouch) touches.add(request.body.metadata.uid);
+      countLanded(request);
+      onWrite(name, 'after', kill);
+    });
+  };
+  const first = await watch(lab);
+  const via = prepared.second
+    ? lab.withContexts({ first, second: await watch(prepared.second, ' there') })
+    : first;
+  const run = lab.spawnStorage(prepared.command, { via, stdin: prepared.stdin });
   return run.result;
+}
+
+/** Runs a command of the plugin, with the contexts that the swept one had. */
+function storage(lab, { second }, command, stdin?) {
+  const via = second ? lab.withContexts({ first: lab.user, second: second.user }) : lab.user;
+  return lab.storage(command, { via, stdin });
 }
 
 async function record({ setUp }: Scenario): Promise<string[]> {
@@ -118,11 +132,11 @@ export async function sweep(scenario: Scenario): Promise<void> {
         const opening = writes.findIndex((one) => !/^create secrets\/.*-new /.test(one));
         const wroteNothing = writes.indexOf(write) < opening + Number(moment === 'before');
         if (prepared.hasNoWayBack && recovery === 'rollback' && !wroteNothing && !(await isAnyOpen(lab))) {
-          expectExit(await lab.storage(`rollback ${prepared.subject} --yes`), 3);
+          expectExit(await storage(lab, prepared, `rollback ${prepared.subject} --yes`), 3);
           return prepared.expectDone();
         }
         if ((wroteNothing || prepared.isRepeated) && recovery === 'resume')
-          expectExit(await lab.storage(prepared.command, { stdin: prepared.stdin }));
+          expectExit(await storage(lab, prepared, prepared.command, prepared.stdin));
         else if (!wroteNothing || scenario.continues) await recover(lab, prepared, recovery);
         await (recovery === 'resume' ? prepared.expectDone() : prepared.expectUndone());
         expect(await isAnyOpen(lab), 'an open journal').toBe(false);
@@ -137,23 +151,23 @@ async function isAnyOpen(lab) {
 
 async function recover(lab, prepared: Prepared, recovery: string) {
   const command = `${recovery} ${prepared.subject} --yes --timeout 2m ${prepared.recoveryFlags ?? ''}`;
-  let result = await lab.storage(command);
+  let result = await storage(lab, prepared, command);
   if (result.code === 3 && result.stderr.includes('--discard-writes')) {
     const workloads = [...(await lab.api.list('Deployment')), ...(await lab.api.list('StatefulSet'))];
     // A rollback needs consent only once the application has been started on its new volume.
     expect(workloads.length === 0 || workloads.some(({ spec }) => spec.replicas > 0), result.stderr).toBe(
       true,
     );
-    result = await lab.storage(`${command} --discard-writes`);
+    result = await storage(lab, prepared, `${command} --discard-writes`);
   }
   // Only the command itself may bring in a new address, so a resume that lacks it rolls back.
   if (result.code === 1 && result.stderr.includes('Run the same modify command again'))
-    result = await lab.storage(prepared.command);
+    result = await storage(lab, prepared, prepared.command);
   // Only the command itself may name a local path, or a destination that has no permit.
   if (result.code === 3 && /run\s+the\s+same\s+copy\s+command\s+again/i.test(result.stderr))
-    result = await lab.storage(prepared.command);
+    result = await storage(lab, prepared, prepared.command);
   // Only the command itself has the manifests of a run that died before it had saved them.
   const needsManifests =
     prepared.stdin !== undefined && result.stderr.includes('Run the same migrate command again');
-  expectExit(needsManifests ? await lab.storage(prepared.command, { stdin: prepared.stdin }) : result);
+  expectExit(needsManifests ? await storage(lab, prepared, prepared.command, prepared.stdin) : result);
 }

@@ -115,3 +115,14 @@ export async function moveClaim(lab, name, className = 'fixed') {
   lab.expectCopy(volume);
   return volume;
 }
+
+/** An app that can run only on a node of its own, which has these labels and annotations. */
+export async function appOnNode(lab, metadata) {
+  const node = await lab.privateNode();
+  await lab.api.patch('Node', node.name, { metadata });
+  const nodeSelector = { 'kubernetes.io/hostname': node.name };
+  return lab.deployApp({
+    node,
+    edit: ({ deployment }) => Object.assign(deployment.spec.template.spec, { nodeSelector }),
+  });
+}

@@ -36,6 +36,21 @@ describe.skipIf(CANNOT_COPY).concurrent('copy, when its stream', () => {
     await expectCopied();
   });
 
+  full('is cut on the way to another cluster, goes on with what is missing', async ({ lab }) => {
+    const [{ volume }, second] = await Promise.all([idleClaim(lab, 'data'), lab.secondCluster()]);
+    for (const name of ['a', 'b', 'c', 'd'])
+      writeFileSync(join(lab.disk(volume), name), randomBytes(10 * MB));
+    const far = await second.proxy();
+    void far.untilStreamed(30 * MB).then(() => far.cutStreams());
+    const via = lab.withContexts({ first: lab.user, second: far });
+    expect(
+      expectExit(await lab.storage('copy pvc/data --to-context second --yes', { via })).stderr,
+    ).toContain(GOES_ON);
+    expect(far.streamedBytes).toBeLessThan(60 * MB);
+    const copy = await expectNamed(second, 'data');
+    expect(await describeTree(second.disk(copy))).toEqual(await describeTree(lab.disk(volume)));
+  });
+
   full('falls silent, notices and goes on', async ({ lab }) => {
     const { via, command, expectCopied } = await scene(lab);
     void via.untilStreamed(20 * MB).then(() => via.stallStreams());

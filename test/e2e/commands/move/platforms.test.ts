@@ -13,7 +13,14 @@ import { IS_ROOT } from '../../../lab/nodes/ownership.ts';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { expectExit, PVC } from '../../support/expectations.ts';
-import { CANNOT_COPY, classWith, expectCopies, expectMoved, expectNotMoved } from '../../support/moving.ts';
+import {
+  CANNOT_COPY,
+  classWith,
+  expectCopies,
+  expectMoved,
+  expectNotMoved,
+  appOnNode,
+} from '../../support/moving.ts';
 import { deploymentIsReady } from '../../advice/scenes.ts';
 
 const moveTo = (className, flags = '') => `move pvc/app-data --class ${className} --yes ${flags}`;
@@ -21,17 +28,6 @@ const NAMED_AFTER_CLAIM = {
   'csi.storage.k8s.io/provisioner-secret-name': '${pvc.name}',
   'csi.storage.k8s.io/provisioner-secret-namespace': '${pvc.namespace}',
 };
-
-/** An app that can run only on a node of its own, which has these labels and annotations. */
-async function appOnNode(lab, metadata) {
-  const node = await lab.privateNode();
-  await lab.api.patch('Node', node.name, { metadata });
-  const nodeSelector = { 'kubernetes.io/hostname': node.name };
-  return lab.deployApp({
-    node,
-    edit: ({ deployment }) => Object.assign(deployment.spec.template.spec, { nodeSelector }),
-  });
-}
 
 test
   .skipIf(CANNOT_COPY)
