@@ -141,7 +141,7 @@ export async function cleanup(
 export class Cleanup extends ClusterCommand {
   static override summary = 'Delete the old volumes and records that finished operations have left.';
   static override description =
-    'The one command that destroys a disk. A retired volume is one that an operation replaced, and kept so that you can go back. It is deleted only if a verified copy of its data is on a volume whose workloads are Ready, which is checked again just before each deletion. Other retired volumes are listed and kept, as each may be the only copy of its data. An operation whose volume is deleted can no longer be rolled back.';
+    'The one command that destroys a disk on which an application has run. A retired volume is one that an operation replaced, and kept so that you can go back. It is deleted only if a verified copy of its data is on a volume whose workloads are Ready, which is checked again just before each deletion. Other retired volumes are listed and kept, as each may be the only copy of its data. An operation whose volume is deleted can no longer be rolled back.';
   static override examples = [
     {
       description: 'See what there is, in the whole cluster',
