@@ -118,7 +118,8 @@ export abstract class ClusterCommand extends StorageCommand {
       validName(transport.namespace, 'namespace');
       const over = (one: Transport): Cluster =>
         Cluster.over(one, { requestTimeoutMs, log: (line) => terminal.log(line) });
-      const [cluster, others] = [over(transport), new Map<string, Cluster>()];
+      const cluster = over(transport);
+      const others = new Map<string, Cluster>();
       const connectTo = async (context: string): Promise<Cluster> => {
         const other = others.get(context) ?? over(await connect({ kubeconfig: flags.kubeconfig, context }));
         others.set(context, other);

@@ -60,7 +60,8 @@ export function sameJson(a: unknown, b: unknown): boolean {
 export function mergePatch(before: object, after: object): Record<string, unknown> {
   const keys = new Set([...Object.keys(before), ...Object.keys(after)]);
   const entries = [...keys].flatMap((key): [string, unknown][] => {
-    const [from, to] = [valueAt(before, [key]), valueAt(after, [key])];
+    const from = valueAt(before, [key]);
+    const to = valueAt(after, [key]);
     if (sameJson(from, to)) return [];
     return [[key, isRecord(from) && isRecord(to) ? mergePatch(from, to) : (to ?? null)]];
   });

@@ -125,7 +125,8 @@ export function asFlags<Options extends object>(
   names: { [Key in keyof Options]-?: string | ((value: NonNullable<Options[Key]>) => string[]) | null },
 ): string[] {
   return (Object.keys(names) as (keyof Options)[]).flatMap((key) => {
-    const [name, value] = [names[key], options[key]];
+    const name = names[key];
+    const value = options[key];
     if (name === null || value === undefined || value === null || value === false) return [];
     if (typeof name === 'function') return name(value);
     return value === true ? [`--${name}`] : [value].flat().flatMap((one) => [`--${name}`, String(one)]);

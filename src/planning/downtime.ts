@@ -69,7 +69,8 @@ function stopOf(state: ClusterState, workload: Workload, { disks, replacement }:
 }
 
 function startOf(workload: Workload, { disks }: Downtime, claims: Start['claims']): Start {
-  const [replicas, awaitReady] = [workload.spec.replicas ?? 1, isAllReady(workload)];
+  const replicas = workload.spec.replicas ?? 1;
+  const awaitReady = isAllReady(workload);
   return {
     action: 'start',
     workload: workloadTarget(workload),

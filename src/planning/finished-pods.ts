@@ -39,7 +39,8 @@ function activeCronJobs(state: ClusterState, steps: PlannedStep[], claim: string
 
 function removalsFor(state: ClusterState, steps: PlannedStep[], claim: Claim, stage: Stage): Removal[] {
   if (state.unwritable?.includes('Pod')) return [];
-  const [jobs, pinning] = [all(state, 'Job'), podsPinning(state, claim)];
+  const jobs = all(state, 'Job');
+  const pinning = podsPinning(state, claim);
   const cronJobs = activeCronJobs(state, steps, claim.metadata.name);
   const isOf = (pod: Pod, cronJob: string): boolean => cronJobOf(jobOf(pod, jobs)) === cronJob;
   // A chart or repository would create a pod of its own again, which runs it again.

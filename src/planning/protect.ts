@@ -174,7 +174,8 @@ export function noteRetained(builder: PlanBuilder, user: KubeObject): void {
 
 /** Keeps a volume Retain while no pod holds its claim, and gives it its own policy again at the end. */
 export function retainForOutage(builder: PlanBuilder, claim: Claim, volume: Volume): void {
-  const [policy, original] = [policyOf(volume), originalPolicy(volume)];
+  const policy = policyOf(volume);
+  const original = originalPolicy(volume);
   changePolicy(builder, volume, {
     policy: 'Retain',
     original: policy === 'Retain' ? original : policy,

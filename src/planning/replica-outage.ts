@@ -52,7 +52,8 @@ export function stepsAround({ disks, ...awaited }: Outage, creation: Create | un
   // If no claim is deleted, the evicted pod can hold its own name until the end.
   if (!creation)
     return { stop, beforeSwap: [], afterSwap: [], start: [{ action: 'release-pod', pod }, waiting] };
-  const [manifest, remark] = [manifestKey(pod, PLACEHOLDER), 'as a placeholder that never runs'];
+  const manifest = manifestKey(pod, PLACEHOLDER);
+  const remark = 'as a placeholder that never runs';
   return {
     stop,
     beforeSwap: [

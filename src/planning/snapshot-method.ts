@@ -38,7 +38,8 @@ export function whyNotRestorable(
   volume: Volume,
   { className, size }: SnapshotGoal,
 ): string | undefined {
-  const [driver, storageClass] = [volume.spec.csi?.driver, named(state, 'StorageClass', className)];
+  const driver = volume.spec.csi?.driver;
+  const storageClass = named(state, 'StorageClass', className);
   if (!driver) return 'It is not a CSI volume, so Kubernetes cannot take a snapshot of it.';
   if (storageClass && storageClass.provisioner !== driver)
     return `Its driver is ${driver}, and class ${className} belongs to ${storageClass.provisioner}, which cannot restore that driver's snapshots.`;

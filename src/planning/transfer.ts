@@ -55,7 +55,8 @@ interface Transfer {
 
 function partsOf(builder: PlanBuilder, { volume, from, to, isAdopted }: Transfer, replaces: boolean) {
   if (isAdopted) builder.addHandBack(refOf(to));
-  const [old, fresh] = [targetOf<'PersistentVolumeClaim'>(from), targetOf<'PersistentVolumeClaim'>(to)];
+  const old = targetOf<'PersistentVolumeClaim'>(from);
+  const fresh = targetOf<'PersistentVolumeClaim'>(to);
   const rebind = { action: 'rebind', volume: volume.metadata.name } as const;
   return {
     fresh: builder.manifest(to, {
@@ -127,7 +128,8 @@ export function replaceVolume(
   builder: PlanBuilder,
   { claim, oldVolume, to, from, onceFenced, oldMayBeWith }: Replacement,
 ): void {
-  const [before, after] = [targetOf<'PersistentVolumeClaim'>(claim), targetOf<'PersistentVolumeClaim'>(to)];
+  const before = targetOf<'PersistentVolumeClaim'>(claim);
+  const after = targetOf<'PersistentVolumeClaim'>(to);
   const options = { ...withManagersOf(claim), replaces: true };
   const volume = to.spec.volumeName ?? '';
   const fresh = builder.manifest(to, { ...options, remark: `again, for pv/${volume}` });

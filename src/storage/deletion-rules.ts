@@ -46,8 +46,10 @@ export class DeletionRules {
       ({ spec }) => [spec.source.persistentVolumeName],
       name,
     );
-    const [[sharer], [source]] = [sight.sharersOf(volume), sourcesOf(volume)];
-    const [snapshots, clone] = [snapshotsOf(volume, mark, sight), unfinishedCloneOf(volume, mark, sight)];
+    const [sharer] = sight.sharersOf(volume);
+    const [source] = sourcesOf(volume);
+    const snapshots = snapshotsOf(volume, mark, sight);
+    const clone = unfinishedCloneOf(volume, mark, sight);
     if (deletionTimestamp || policyOf(volume) !== 'Retain') return 'it is being deleted already';
     if (mark.deleting && wasProvisioned(volume))
       return 'someone has set it back to Retain while it was being deleted';

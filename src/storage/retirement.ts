@@ -104,7 +104,8 @@ export function markRetired(
   successor: Successor,
   by: Stamp | RetiredBy,
 ): void {
-  const [{ journal, command }, claimUid] = [by, volume.spec.claimRef?.uid];
+  const { journal, command } = by;
+  const claimUid = volume.spec.claimRef?.uid;
   const at = 'at' in by ? by.at : new Date().toISOString();
   if (claimUid) setRetirement(volume, { journal, command, at, claimUid, holds, successor });
 }

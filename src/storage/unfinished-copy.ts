@@ -27,7 +27,8 @@ export function unfinishedCopyOn({ metadata }: Volume, { id }: Stamp): Unfinishe
 
 /** Also sets the volume to Retain, since its claims are about to change. */
 export function markUnfinished(volume: Volume, stamp: Stamp, isFilling: boolean): void {
-  const [policy, original] = [policyOf(volume), originalPolicy(volume)];
+  const policy = policyOf(volume);
+  const original = originalPolicy(volume);
   const mark = { operation: stamp.id, policy, original, ...unfinishedCopyOn(volume, stamp), isFilling };
   setAt(volume, ['metadata', 'annotations', UNFINISHED_COPY], JSON.stringify(mark));
   if (policy !== 'Retain') setAt(volume, ['metadata', 'annotations', ORIGINAL_POLICY], policy);

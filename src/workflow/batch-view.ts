@@ -54,7 +54,8 @@ function findingsOf(screen: Screen, reports: Report[], where: string): string[] 
 function totalOf(reports: Report[]): string {
   const planned = reports.flatMap(({ status, overview }) => (status === 'planned' && overview) || []);
   const refused = reports.filter(({ status }) => status === 'refused').length;
-  const [claims, bytes] = [planned.flatMap((one) => one.claims).length, sum(planned.map((one) => one.bytes))];
+  const claims = planned.flatMap((one) => one.claims).length;
+  const bytes = sum(planned.map((one) => one.bytes));
   const work = `${count(planned.length, 'operation')} on ${count(claims, 'claim')} (${formatBytes(bytes)})`;
   return `${work}${refused > 0 ? `; ${refused} refused` : ''}. Each is planned again just before it runs; -v shows the steps.`;
 }

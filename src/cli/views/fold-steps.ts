@@ -52,7 +52,8 @@ function foldOutages(rows: Numbered[]): Numbered[] {
     if (!outage) return row;
     if (row !== outage[0]) return [];
     const whole: Numbered = { ...row, numbers: [row.numbers[0], row.numbers[0] + outage.length - 1] };
-    const [shape, pod] = [outage.map(shapeOf).join('\n'), /\bpod\/[^\s,]+/.exec(row.description)?.[0]];
+    const shape = outage.map(shapeOf).join('\n');
+    const pod = /\bpod\/[^\s,]+/.exec(row.description)?.[0];
     const earlier = seen.get(shape);
     if (earlier && pod) return { ...whole, description: `The same as ${earlier}, for ${pod}` };
     seen.set(shape, numbersOf(whole));

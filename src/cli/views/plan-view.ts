@@ -79,7 +79,8 @@ function rowsView(screen: Screen, steps: StepRow[], { commands, verbose }: Detai
     const repeat = step.times ? ` ${times}${step.times}` : '';
     const description = oneLine(verbose || commands ? step.description : brief(step.description)) + repeat;
     const number = (step.numbers ? `${numbersOf(step)}.` : '').padStart(digits + 1);
-    const [railed, gap] = [screen.style('yellow', rail), ' '.repeat(number.length)];
+    const railed = screen.style('yellow', rail);
+    const gap = ' '.repeat(number.length);
     const room = screen.width - `${bracket} ${number} `.length;
     const lines = wrap(description, room);
     const mark = marks && `  (${marks})`;
@@ -114,7 +115,8 @@ function stepsView(screen: Screen, steps: StepView[], detail: Detail): string[] 
 }
 
 export function headingView(screen: Screen, what: string, context: string, namespace: string): string[] {
-  const [title, where] = [oneLine(what), oneLine(`(context ${context}, namespace ${namespace})`)];
+  const title = oneLine(what);
+  const where = oneLine(`(context ${context}, namespace ${namespace})`);
   if (title.length + where.length < screen.width) return [`${screen.style('bold', title)} ${where}`];
   return [...screen.paragraph(title).map((line) => screen.style('bold', line)), ...screen.paragraph(where)];
 }

@@ -197,7 +197,8 @@ export class Progress {
     const lines = [...this.active.values()]
       .slice(0, Math.max(1, Math.floor((this.screen.stream.rows - 2) / 2)))
       .map((step) => {
-        const [line, doing] = [this.timed(step), step.doing];
+        const line = this.timed(step);
+        const doing = step.doing;
         return doing && !this.many ? `${line}\n    ${this.screen.style('dim', brief(doing))}` : line;
       });
     if (lines.length === 0) return void this.spinner.stop();

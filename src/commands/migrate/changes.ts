@@ -11,7 +11,8 @@ type Entries = [name: string, value: unknown][];
 
 /** Such as "env: adds A; drops B". Names only. */
 function changedNames(label: string, before: Entries, after: Entries): string[] {
-  const [was, will] = [new Map(before), new Map(after)];
+  const was = new Map(before);
+  const will = new Map(after);
   const groups = {
     adds: [...will.keys()].filter((name) => !was.has(name)),
     drops: [...was.keys()].filter((name) => !will.has(name)),
@@ -51,7 +52,8 @@ function mountsOf({ volumeMounts }: Container): Entries {
 
 function resourceChanges(before: Container, after: Container): string[] {
   return (['requests', 'limits'] as const).flatMap((field) => {
-    const [was, will] = [before.resources?.[field] ?? {}, after.resources?.[field] ?? {}];
+    const was = before.resources?.[field] ?? {};
+    const will = after.resources?.[field] ?? {};
     const amount = (text: string | undefined): number => quantity(String(text ?? 0));
     return Object.keys({ ...was, ...will })
       .filter((name) => amount(was[name]) !== amount(will[name]))
@@ -89,10 +91,12 @@ function podChanges(before: PodTemplate, after: PodTemplate): string[] {
 /** Pairs old and new containers by name. If exactly one on each side is unmatched, it is taken to be renamed. */
 function containerPairs(before: PodTemplate, after: PodTemplate): [Container, Container][] {
   return (['initContainers', 'containers'] as const).flatMap((field) => {
-    const [old, fresh] = [before.spec[field] ?? [], after.spec[field] ?? []];
+    const old = before.spec[field] ?? [];
+    const fresh = after.spec[field] ?? [];
     const onlyIn = (some: Container[], others: Container[]): Container[] =>
       some.filter(({ name }) => !others.some((other) => other.name === name));
-    const [dropped, added] = [onlyIn(old, fresh), onlyIn(fresh, old)];
+    const dropped = onlyIn(old, fresh);
+    const added = onlyIn(fresh, old);
     const renamed = dropped.length === 1 && added.length === 1 ? dropped[0] : undefined;
     return fresh.flatMap((container): [Container, Container][] => {
       const counterpart = old.find(({ name }) => name === container.name) ?? renamed;
@@ -106,7 +110,8 @@ function notes(object: KubeObject, subject: string, changes: string[]): Finding[
 }
 
 export function applicationChanges(original: Workload, replacement: Workload): Finding[] {
-  const [before, after] = [original.spec.template, replacement.spec.template];
+  const before = original.spec.template;
+  const after = replacement.spec.template;
   return [
     ...notes(replacement, "The pod's ", podChanges(before, after)),
     ...containerPairs(before, after).flatMap(([old, fresh]) =>

@@ -54,7 +54,8 @@ export function matchWorkloads(
   const heirs = new Map<Workload, Workload>();
   for (const holds of signs) {
     const taken = new Set(heirs.values());
-    const [olds, news] = [before.filter((one) => !heirs.has(one)), after.filter((one) => !taken.has(one))];
+    const olds = before.filter((one) => !heirs.has(one));
+    const news = after.filter((one) => !taken.has(one));
     for (const old of olds) {
       const [heir, ...others] = news.filter((one) => holds(old, one));
       if (heir && others.length === 0 && olds.every((one) => one === old || !holds(one, heir)))

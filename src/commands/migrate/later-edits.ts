@@ -42,10 +42,8 @@ function carryEditsBack(
   if (!manifest || hasSource || isRunning(original)) return 'cannot';
   const template = carryChanges(manifest.spec.template, live.spec.template, original.spec.template);
   if (!isValid(original, template)) return 'cannot';
-  const [before, after] = [
-    copyableMarks(withLabels(manifest, labels).metadata),
-    copyableMarks(live.metadata),
-  ];
+  const before = copyableMarks(withLabels(manifest, labels).metadata);
+  const after = copyableMarks(live.metadata);
   const marks = (['labels', 'annotations'] as const).flatMap((field) =>
     Object.keys({ ...before[field], ...after[field] })
       .filter((key) => !sameJson(before[field]?.[key], after[field]?.[key]))

@@ -48,7 +48,8 @@ export function withMarksOf<T extends KubeObject>(
   original: KubeObject,
   test: (key: string) => boolean,
 ): T {
-  const [{ metadata }, marks] = [object, filterMarks(original.metadata, test)];
+  const { metadata } = object;
+  const marks = filterMarks(original.metadata, test);
   const merged = {
     labels: { ...marks.labels, ...metadata.labels },
     annotations: { ...marks.annotations, ...metadata.annotations },

@@ -28,7 +28,8 @@ export function newVersion(
   ];
   const marked = <T extends KubeObject>(object: T): T =>
     markedForSource(placed(object, state.namespace), original, state, false);
-  const [missing, newClaims] = [dependencies.missing.map(marked), dependencies.newClaims.map(marked)];
+  const missing = dependencies.missing.map(marked);
+  const newClaims = dependencies.newClaims.map(marked);
   return { findings, dependencies: { ...dependencies, missing, newClaims } };
 }
 

@@ -59,7 +59,8 @@ async function recoverReplacement(
   rollBackMigration(context, revised, live, inputs.fingerprint);
   keepWhatOthersNeed(context, revised, live);
   const saved = manifestsOf(context);
-  const [original, manifest] = [live.original ?? saved.original, saved.replacement];
+  const original = live.original ?? saved.original;
+  const manifest = saved.replacement;
   if (original && manifest && !live.unrelated && !planned.isInPlace)
     await holdSourceBack(
       context,

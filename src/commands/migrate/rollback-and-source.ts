@@ -125,16 +125,15 @@ export async function holdSourceBack(
   reader: SourceReader,
 ): Promise<void> {
   const { original, replacement, live } = workloads;
-  const [ofOld, ofNew] = [
-    allSourcesOf(context.state, original),
-    live ? allSourcesOf(context.state, live) : [],
-  ];
+  const ofOld = allSourcesOf(context.state, original);
+  const ofNew = live ? allSourcesOf(context.state, live) : [];
   const sources = ofNew.length > ofOld.length ? ofNew : ofOld;
   const source = sources.at(-1);
   if (!source) return;
   const has = await anyHas(reader, sources, replacement);
   const appliedRevision = has ? undefined : await reader.outdatedRevision(source);
-  const [owner, object] = [nameSource(source), kindName(replacement)];
+  const owner = nameSource(source);
+  const object = kindName(replacement);
   if (!has && !appliedRevision) {
     // Argo CD and Flux may not have seen a commit yet, so for them the plan's own warning stands.
     if (has === false && source.kind === 'Helm')
@@ -192,7 +191,8 @@ export function holdDefinitionBack(context: RecoveryContext, revised: RevisedPla
   if (reached !== 'finish' && differs !== false) return;
   const steps = deferUnpausing(intent, revised);
   if (steps.length === 0) return;
-  const [owner, object] = [nameSource(source), kindName(live)];
+  const owner = nameSource(source);
+  const object = kindName(live);
   const message = `${owner} may have its new definition, so it stays paused until the source has changed.`;
   revised.findings.push(warning('source-changed', object, message));
   const finish = journalCommand('finish', splitJournal(context.stamp.journal));

@@ -46,7 +46,8 @@ function isSetByHelm({ metadata }: Claim, field: string): boolean {
 }
 
 function ofClass({ claim, wanted, becomes }: Case): Difference[] {
-  const [has, asked] = [classOfClaim(claim) ?? '', classOfClaim(wanted) ?? undefined];
+  const has = classOfClaim(claim) ?? '';
+  const asked = classOfClaim(wanted) ?? undefined;
   const name = (className: string): string => (className ? `class ${className}` : 'no class');
   if (asked === undefined) {
     const isRemoved = becomes === 'itself' && isSetByHelm(claim, 'storageClassName');
@@ -120,7 +121,8 @@ export function storageChange(
   nameThen = claim.metadata.name,
 ): StorageChange | undefined {
   const one = { state, claim, wanted, becomes };
-  const [size, direction] = [requestOf(wanted), sizeDirection(one)];
+  const size = requestOf(wanted);
+  const direction = sizeDirection(one);
   const others = [ofClass, ofAccess, ofFixedFields].flatMap((compare) => compare(one));
   const ofSize = {
     asked: size,

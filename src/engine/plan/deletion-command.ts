@@ -8,10 +8,8 @@ import { type Advice, shell, script } from '../../lib/shell.ts';
 export function deletionCommand(object: KubeObject, ...flags: string[]): Advice {
   const { uid, namespace = '' } = object.metadata;
   if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;
-  const [kind, path] = [
-    KINDS[refOf(object).kind].short,
-    `jsonpath={.items[?(@.metadata.uid=="${uid}")].metadata.name}`,
-  ];
+  const kind = KINDS[refOf(object).kind].short;
+  const path = `jsonpath={.items[?(@.metadata.uid=="${uid}")].metadata.name}`;
   const selection = [kind, '-n', namespace];
   const find = shell`kubectl get ${selection} --field-selector ${`metadata.name=${object.metadata.name}`} -o ${path}`;
   return script`${find} | xargs -r ${shell`kubectl delete ${selection} ${flags}`}`;

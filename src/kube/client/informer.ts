@@ -98,7 +98,8 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   }
 
   private async follow(): Promise<void> {
-    let [failures, earlyEnds] = [0, 0];
+    let failures = 0;
+    let earlyEnds = 0;
     while (!this.closed.aborted) {
       this.round = new AbortController();
       try {
@@ -160,7 +161,8 @@ export class Informer<T extends KubeObject> extends EventEmitter<{ change: []; s
   private async watch(seconds: number): Promise<boolean> {
     const ended = new AbortController();
     const end = (): void => ended.abort();
-    const [wasListed, round] = [this.isListed, this.round.signal];
+    const wasListed = this.isListed;
+    const round = this.round.signal;
     const overdue = setTimeout(end, WATCH_OVERDUE_MS);
     const late = setTimeout(() => this.markStale(), SLOW_OPEN_MS + 2 * this.listMs);
     for (const signal of [this.closed, round]) signal.addEventListener('abort', end);

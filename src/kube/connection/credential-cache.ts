@@ -38,7 +38,8 @@ export class CredentialCache {
 }
 
 function same(a?: Credentials, b?: Credentials): boolean {
-  const [one, other] = [a?.request, b?.request];
+  const one = a?.request;
+  const other = b?.request;
   return (
     one?.headers.Authorization === other?.headers.Authorization && String(one?.cert) === String(other?.cert)
   );

@@ -166,7 +166,8 @@ function affinityIn(
 
 /** The volume's spec with a CSI source; or why it can have none, as the end of a sentence. */
 export function specAsCsi(volume: Volume): Spec | string {
-  const [kind, translated] = [inTreeKindOf(volume), translate(volume)];
+  const kind = inTreeKindOf(volume);
+  const translated = translate(volume);
   if (typeof translated === 'string') return translated;
   const { csi, keys, accessModes = volume.spec.accessModes } = translated;
   return {

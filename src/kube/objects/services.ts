@@ -10,12 +10,14 @@ function addressOf({ spec }: Service): string | undefined {
  * it is rejected, or leaves the Service headless.
  */
 export function immutableServiceChanges(live: Service, wanted: Service): string[] {
-  const [was, will] = [live.spec, wanted.spec];
+  const was = live.spec;
+  const will = wanted.spec;
   // An ExternalName has none of these fields, so Kubernetes allows any change from or to one.
   if ([was.type, will.type].includes('ExternalName')) return [];
   const isPinnedElsewhere = <T>(now: T | undefined, asked: T | undefined): boolean =>
     !!now && !!asked && now !== asked;
-  const [address, asked] = [addressOf(live), addressOf(wanted)];
+  const address = addressOf(live);
+  const asked = addressOf(wanted);
   const isBalancer = was.type === 'LoadBalancer' && will.type === 'LoadBalancer';
   const changes = {
     clusterIP: (address === 'None') !== (asked === 'None') || isPinnedElsewhere(address, asked),

@@ -67,7 +67,8 @@ function comparable(workload: Workload): Partial<Record<ImmutableField, unknown>
 
 /** The fields for which Kubernetes would refuse to update one workload to another of its kind. Either may be a manifest. */
 export function immutableChanges(a: Workload, b: Workload): ImmutableField[] {
-  const [ofA, ofB] = [comparable(a), comparable(b)];
+  const ofA = comparable(a);
+  const ofB = comparable(b);
   return IMMUTABLE_FIELDS.filter((field) => !sameJson(ofA[field], ofB[field]));
 }
 

@@ -160,7 +160,8 @@ export function storagePath(volume: Volume): string | undefined {
 
 export function namesDisk(volumeInUse: string, id: string): boolean {
   if (id.startsWith('kubernetes.io/csi/')) return volumeInUse === id;
-  const [name, suffix] = [volumeInUse.toLowerCase(), id.toLowerCase()];
+  const name = volumeInUse.toLowerCase();
+  const suffix = id.toLowerCase();
   return name.endsWith(suffix) && '/^:'.includes(name.at(-suffix.length - 1) ?? '/');
 }
 

@@ -51,7 +51,8 @@ export function volumeFitsClaim(volume: Volume, claim: Claim): Finding[] {
     error('volume-unfit', kindName(volume), differs(has, wants), fix);
   const [mode = 'Filesystem', wanted = 'Filesystem'] = [volume.spec.volumeMode, claim.spec.volumeMode];
   if (mode !== wanted) findings.push(unfit(mode, wanted));
-  const [modes, wantedModes] = [volume.spec.accessModes ?? [], claim.spec.accessModes ?? []];
+  const modes = volume.spec.accessModes ?? [];
+  const wantedModes = claim.spec.accessModes ?? [];
   if (isShared(claim) && !wantedModes.every((one) => modes.includes(one)))
     findings.push(unfit(modes.join(), wantedModes.join()));
   if (quantity(capacityOf(volume)) < quantity(requestOf(claim))) {

@@ -39,7 +39,8 @@ function copyOfSecret(from: string, name: string, namespace: string): Script {
 function secretsExist(state: ClusterState, { temporary, storageClass, namesakes }: Provisioning): Finding[] {
   const secrets = secretsNamedAfterClaim(storageClass, state.namespace);
   return secrets.map((secret) => {
-    const [name, { namespace }] = [secret.nameFor(temporary.metadata.name), secret];
+    const name = secret.nameFor(temporary.metadata.name);
+    const { namespace } = secret;
     const isKnown =
       namespace === state.namespace && !state.unreadable.includes('Secret') && !name.includes('${');
     const facts = `Its class names a Secret after the claim, so the new volume will use secret/${name} for good.`;

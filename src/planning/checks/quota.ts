@@ -49,7 +49,8 @@ export function quotaShortfall(
 
 /** Why the namespace has no room for these claims to grow. Quota judges an update only on what it adds. */
 export function growthShortfall(state: ClusterState, grown: Claim[], claims: Claim[]): string | undefined {
-  const [after, before] = [usageOfClaims(grown), usageOfClaims(claims)];
+  const after = usageOfClaims(grown);
+  const before = usageOfClaims(claims);
   const growth: Usage = (resource) => after(resource) - before(resource);
   return exceeded(state, growth, () => 0)?.why;
 }

@@ -57,7 +57,8 @@ function workloadsAsPlanned(state: ClusterState, { steps, stamp, rollingBack }: 
       ? 'has been replaced since the plan was made'
       : differenceFromPlan(live, isStop ? step : { fingerprint: step.fingerprint });
     if (!departure) return [];
-    const [object, message] = [kindName(live), `It ${departure}.`];
+    const object = kindName(live);
+    const message = `It ${departure}.`;
     return step.fingerprint && !rollingBack
       ? [
           error('plan-outdated', object, message, [

@@ -167,7 +167,8 @@ function isTarget(object: KubeObject, targets: Ref[]): boolean {
 
 /** Reads the operators' resources, and the Argo CD and Flux objects, that manage the storage and its users. */
 async function readManagers(reader: StateReader, scope: StateScope, claims: Claim[]): Promise<void> {
-  const [{ state }, { targets }] = [reader, scope];
+  const { state } = reader;
+  const { targets } = scope;
   // Any workload may be waiting for a claim that does not exist yet.
   const isAwaited = targets.some(
     ({ kind, name }) => kind === 'PersistentVolumeClaim' && !named(state, kind, name),

@@ -29,7 +29,8 @@ function grantedRequest(claim: Claim): string {
  */
 export function withClaimEdits(manifest: Claim, before: Claim, live: Claim): Claim {
   const edited = structuredClone(manifest);
-  const [old, now] = [copyableMarks(before.metadata), copyableMarks(live.metadata)];
+  const old = copyableMarks(before.metadata);
+  const now = copyableMarks(live.metadata);
   for (const [key, value] of changed(old.labels, now.labels))
     setAt(edited, ['metadata', 'labels', key], value);
   for (const [key, value] of changed(old.annotations, now.annotations))

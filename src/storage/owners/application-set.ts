@@ -92,7 +92,8 @@ export function removeRule(set: KubeObject, application: string): void {
 
 /** JSON patches, since a merge patch would replace the whole list. */
 export function exemptionPatches({ application, index }: Exemption): Record<'add' | 'remove', object[]> {
-  const [list, rule] = [`/${RULES.join('/')}`, ruleFor(application)];
+  const list = `/${RULES.join('/')}`;
+  const rule = ruleFor(application);
   const path = `${list}/${index ?? 0}`;
   return {
     add: [

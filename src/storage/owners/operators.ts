@@ -133,7 +133,8 @@ const SPEC_FIELDS = [
 
 function specSettings(resource: KubeObject, specAt: Path, { spec }: ClaimTemplate): Setting[] {
   return SPEC_FIELDS.flatMap((field) => {
-    const [path, value] = [[...specAt, field], valueAt(spec, [field])];
+    const path = [...specAt, field];
+    const value = valueAt(spec, [field]);
     const asked = valueAt(resource, path) ?? (field === 'accessModes' ? ['ReadWriteOnce'] : undefined);
     return sameJson(asked, value) ? [] : { path, value };
   });
@@ -153,7 +154,8 @@ export function sizeFieldOf(
 export function settingsToChange(resource: KubeObject, { metadata, spec }: StatefulSet): Setting[] {
   const specAt = operatorFor(resource)?.specAt;
   return (spec.volumeClaimTemplates ?? []).flatMap((template) => {
-    const [path, value] = [sizeFieldOf(resource, metadata.name, template), textAt(template.spec, SIZE)];
+    const path = sizeFieldOf(resource, metadata.name, template);
+    const value = textAt(template.spec, SIZE);
     if (!path) return [];
     const isSameSize = quantity(String(valueAt(resource, path))) === quantity(value);
     return [

@@ -79,11 +79,9 @@ export function holdPause(object: KubeObject, journal: string): void {
 }
 
 export function releasePause(object: KubeObject, journal: string): void {
-  const [record, newer, addedNewer] = [
-    pauseRecordOf(object),
-    newerPauseOf(object),
-    hasAddedNewerPause(object),
-  ];
+  const record = pauseRecordOf(object);
+  const newer = newerPauseOf(object);
+  const addedNewer = hasAddedNewerPause(object);
   const by = record?.by.filter((other) => other !== journal) ?? [];
   const ends = by.length === 0 && !record?.isLeft;
   if (record && ends) setAt(object, pauseField(object)[0], record.was);

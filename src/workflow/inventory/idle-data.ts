@@ -69,8 +69,10 @@ function ofPlacement(
 ): IdleData[] {
   const { namespace } = journal;
   const volume = volumeIn(to);
-  const [old, claim] = [claimIn(from, namespace), claimIn(to, namespace)];
-  const [live, dataClaim] = [storage.volumes.get(volume), claimsByVolume.get(volume)];
+  const old = claimIn(from, namespace);
+  const claim = claimIn(to, namespace);
+  const live = storage.volumes.get(volume);
+  const dataClaim = claimsByVolume.get(volume);
   const isSuperseded =
     canRollBack && live && stampsOn(live).findLast(ordersRollbacks)?.journal !== keyOf(journal);
   const isGone = !live && !storage.unreadable.includes('PersistentVolume');

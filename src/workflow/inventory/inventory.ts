@@ -187,7 +187,8 @@ export function buildInventory(
     const state: ClusterState = { namespace, objects: own, unreadable };
     const workloads = workloadsUsing(state, claim) as User[];
     const volume = named && areBound(named, claim) ? named : undefined;
-    const [users, inOperation] = [usersOf(workloads, candidates, pods), [claim, named].some(isInOperation)];
+    const users = usersOf(workloads, candidates, pods);
+    const inOperation = [claim, named].some(isInOperation);
     const others = volume ? otherClaimsOn(volume) : [];
     return { namespace, claim, volume, workloads, pods, users, others, state, inOperation };
   };

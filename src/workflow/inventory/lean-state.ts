@@ -45,7 +45,8 @@ function leanPodSpec(
     securityContext,
     volumeMounts: volumeMounts?.filter((mount) => !others.has(mount.name)),
   });
-  const [containers, initContainers] = [spec.containers.map(lean), spec.initContainers?.map(lean)];
+  const containers = spec.containers.map(lean);
+  const initContainers = spec.initContainers?.map(lean);
   const affinity = spec.affinity?.nodeAffinity && { nodeAffinity: spec.affinity.nodeAffinity };
   return {
     nodeName,

@@ -77,7 +77,8 @@ export async function savePlan(
     operations: operationsToRun({ operations }),
     leftOut: leftOut.length > 0 ? leftOut : undefined,
   };
-  const [summary, isJson] = [summaryOf(content), file.endsWith('.json')];
+  const summary = summaryOf(content);
+  const isJson = file.endsWith('.json');
   const plan: SavedPlan = {
     kind: SAVED_PLAN_KIND,
     version: SAVED_PLAN_VERSION,

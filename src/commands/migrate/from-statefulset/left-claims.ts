@@ -58,7 +58,8 @@ function leftClaims(
 
 function handoverOf(state: ClusterState, claim: Claim, name: string): Handover | Finding[] {
   const existing = named(state, 'PersistentVolumeClaim', name);
-  const [volume, oldVolume] = [volumeOf(state, claim), existing && volumeOf(state, existing)];
+  const volume = volumeOf(state, claim);
+  const oldVolume = existing && volumeOf(state, existing);
   if (!volume || (existing && !oldVolume))
     return [claim, existing ?? []].flat().flatMap((one) => claimSettled(state, one));
   return existing && oldVolume

@@ -63,7 +63,8 @@ export function recreateAndRoll(
     ...checkRollout(state, original, draft, [...dependencies.missing, ...dependencies.newClaims]),
     ...servicesFollow(servicesAfter(state, manifests, replacement), original, replacement),
   );
-  const [variants, statefulSet] = [['new-pods', 'old-pods'], refOf<'StatefulSet'>(original)];
+  const variants = ['new-pods', 'old-pods'];
+  const statefulSet = refOf<'StatefulSet'>(original);
   const [forth = '', back = ''] = variants.map((variant) => manifestKey(statefulSet, variant));
   recreateAroundPods(builder, state, original, draft, { request, rolledTo: [forth, back] });
   builder.manifest(replacement, { variant: variants[0] });

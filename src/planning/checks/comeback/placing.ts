@@ -136,7 +136,8 @@ export class Placing {
 
   private fitsAsBefore({ spec, before }: NewPod, node: Node): boolean {
     if (before?.spec.nodeName !== node.metadata.name || this.intruders.has(node)) return false;
-    const [wanted, had] = [usageOfPods([spec]), usageOfPods([before.spec])];
+    const wanted = usageOfPods([spec]);
+    const had = usageOfPods([before.spec]);
     return resourcesAskedBy(spec).every((name) => wanted(`requests.${name}`) <= had(`requests.${name}`));
   }
 
