@@ -5,6 +5,7 @@ import { UsageError } from '../lib/errors.ts';
 import { IMAGE_VARIABLE, validImage } from './image.ts';
 import { parseLabels } from './labels.ts';
 import { parseUntil } from './window.ts';
+import { given } from '../lib/given.ts';
 
 /** Node's timers overflow at 24.8 days. */
 const MAX_DURATION_MS = 2 ** 31 - 1;
@@ -165,7 +166,7 @@ export function imageFlag(summary: string): { image: Interfaces.OptionFlag<strin
 }
 
 export function imageOf(flag: string | undefined): string | undefined {
-  return flag === undefined ? undefined : validImage(flag);
+  return given(flag, validImage);
 }
 
 export const snapshotFlag = {
@@ -208,8 +209,8 @@ export function writeOptions(flags: WriteFlags): WriteOptions {
     parallel: flags.parallel,
     keepGoing: flags['keep-going'],
     toContext: flags['to-context'],
-    until: until === undefined ? undefined : parseUntil(until),
-    maxDowntimeMs: maxDowntime === undefined ? undefined : parseMaxDowntime(maxDowntime),
+    until: given(until, parseUntil),
+    maxDowntimeMs: given(maxDowntime, parseMaxDowntime),
   };
 }
 

@@ -8,6 +8,7 @@ import { inGroups } from './groups.ts';
 import { journalCommand, rollbackAdvice } from './plan/advice.ts';
 import type { PlannedStep, PublicPlan } from './plan/plan.ts';
 import { NO_LIMIT } from './plan/request.ts';
+import { sum } from '../lib/lists.ts';
 
 /** How long these durations take together, if `atOnce` of them run at a time and they start in this order. */
 export function timeTogether(durations: number[], atOnce = 1): number {
@@ -25,7 +26,7 @@ export function excessOf(outage: PlannedStep[], context: StepContext): DowntimeT
       group.flatMap((step) => definitionOf(step).estimateMs?.(step, context) ?? []),
       definitionOf(group[0]!).atOnce,
     );
-  const ms = inGroups(outage).reduce((sum, group) => sum + timeOf(group), 0);
+  const ms = sum(inGroups(outage).map(timeOf));
   if (ms <= limit) return undefined;
   const cause = Number.isFinite(ms)
     ? `The final pass should take about ${formatDuration(ms)}`

@@ -116,8 +116,8 @@ export async function resumedRun(
 ): Promise<RunPlan> {
   const steps = revised?.steps ?? storedSteps({ plan, progress }, direction);
   const locks = revised?.locks ?? plan.locks;
-  const entered =
-    direction === 'rollback' ? progress.undoReached : direction === 'finish' ? 'finish' : progress.reached;
+  const furthest = direction === 'rollback' ? progress.undoReached : progress.reached;
+  const entered = direction === 'finish' ? 'finish' : furthest;
   // A replanned rollback has only the steps that are still needed, so it runs them from the first.
   const replanned = entered === 'cleanup' && !revised?.swaps ? 'cleanup' : 'prepare';
   const from =

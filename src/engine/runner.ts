@@ -23,7 +23,7 @@ import { stampFor } from './journal/read.ts';
 import { type OtherSide, otherSideOf } from './other-side.ts';
 import { objectsStamped, objectsWritten } from './plan/objects.ts';
 import { storageOf, type Outcome } from './plan/outcome.ts';
-import { isBefore, isDowntime, type Plan, type PlannedStep } from './plan/plan.ts';
+import { isBefore, isDowntime, isStopOrSwap, type Plan, type PlannedStep } from './plan/plan.ts';
 import { fillStep } from './plan/references.ts';
 import { ProgressRecorder } from './progress-recorder.ts';
 import { preconditionsOf } from './resume.ts';
@@ -189,7 +189,7 @@ export class Runner {
 
   private async runSteps(): Promise<void> {
     const { direction, ahead, from } = this.input;
-    const disruptive = ahead.filter(({ stage }) => stage === 'stop' || stage === 'swap');
+    const disruptive = ahead.filter(({ stage }) => isStopOrSwap(stage));
     const outages = distinctBy(disruptive, ({ phase }) => `${phase}`);
     let stage = ahead[0] && isBefore(ahead[0].stage, from) ? ahead[0].stage : from;
     let phase: number | undefined;
@@ -200,7 +200,7 @@ export class Runner {
       if (outages.includes(first))
         await this.inWindow(first, () => this.checkBeforeStop(ahead, first, first === outages[0]));
       if (first.stage !== stage || first.phase !== phase) {
-        if (direction === 'rollback' && ['stop', 'swap'].includes(first.stage)) this.serving.holdRollback();
+        if (direction === 'rollback' && isStopOrSwap(first.stage)) this.serving.holdRollback();
         await this.recorder.enter(first.stage, first.phase);
       }
       ({ stage, phase } = first);
@@ -287,7 +287,8 @@ export class Runner {
     await together(isUndone ? released : [], IN_BULK, (object) => this.unstamp(object));
     const policies = await observePolicies(plan, context);
     const verified = direction === 'forward' ? await observeVerifications(plan, context) : [];
-    progress.state = isUndone ? 'rolled-back' : left.length > 0 ? 'parked' : 'completed';
+    if (isUndone) progress.state = 'rolled-back';
+    else progress.state = left.length > 0 ? 'parked' : 'completed';
     return { outcome, policies, verified };
   }
 

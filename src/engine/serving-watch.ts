@@ -81,7 +81,8 @@ export class ServingWatch {
 
   private note(hasServed: boolean): void {
     if (!hasServed || this.lock.progress.served) return;
-    this.lock.progress.served = this.isNews = true;
+    this.lock.progress.served = true;
+    this.isNews = true;
     this.lock.saveSoon();
   }
 }

@@ -38,15 +38,18 @@ export class RunWindow implements MaintenanceWindow {
     // would then leave the application down, so the work is tried once more on the cluster as it is now.
     try {
       for (const step of steps)
-        if (await definitionOf(step).hasBegunOutage?.(step, context))
-          [this.end, this.isCompleting] = [undefined, true];
+        if (await definitionOf(step).hasBegunOutage?.(step, context)) {
+          this.end = undefined;
+          this.isCompleting = true;
+        }
       await work();
     } catch (error) {
       if (error instanceof Postponed)
         for (const step of steps) await definitionOf(step).postpone?.(step, context);
       throw error;
     } finally {
-      [this.end, this.isCompleting] = [this.until, false];
+      this.end = this.until;
+      this.isCompleting = false;
     }
   }
 }

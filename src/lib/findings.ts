@@ -36,6 +36,10 @@ export function asWarning(found: Finding): Finding {
   return found.severity === 'error' ? { ...found, severity: 'warning' } : found;
 }
 
+export function errorsAmong<T extends Finding>(findings: T[]): T[] {
+  return findings.filter(({ severity }) => severity === 'error');
+}
+
 export function hasErrors(findings: Finding[]): boolean {
   return findings.some(({ severity }) => severity === 'error');
 }

@@ -129,7 +129,8 @@ export function asFlags<Options extends object>(
     const value = options[key];
     if (name === null || value === undefined || value === null || value === false) return [];
     if (typeof name === 'function') return name(value);
-    return value === true ? [`--${name}`] : [value].flat().flatMap((one) => [`--${name}`, String(one)]);
+    const flag = `--${String(name)}`;
+    return value === true ? [flag] : [value].flat().flatMap((one) => [flag, String(one)]);
   });
 }
 

@@ -85,23 +85,17 @@ export class PlanBuilder {
   ) {}
 
   add(stage: Stage, step: Step, { last = false } = {}): void {
-    (last ? this.lastSteps : this.steps).push({
-      ...step,
-      stage,
-      ...(this.phases &&
-        !isBefore(stage, this.phases.from) &&
-        isBefore(stage, 'cleanup') && { phase: this.phases.forward }),
-    });
+    const { phases } = this;
+    const planned: PlannedStep = { ...step, stage };
+    if (phases && !isBefore(stage, phases.from) && isBefore(stage, 'cleanup')) planned.phase = phases.forward;
+    (last ? this.lastSteps : this.steps).push(planned);
   }
 
   /** Adds a step to the rollback. The operation may have stopped anywhere, so the step may find nothing to do. */
   addRollback(stage: Stage, step: Step, when: When = {}, { last = false } = {}): void {
-    (last ? this.lastRollbackSteps : this.rollbackSteps).push({
-      ...step,
-      stage,
-      ...when,
-      ...(this.phases && isDowntime(stage) && { phase: this.phases.rollback }),
-    });
+    const planned: RollbackStep = { ...step, stage, ...when };
+    if (this.phases && isDowntime(stage)) planned.phase = this.phases.rollback;
+    (last ? this.lastRollbackSteps : this.rollbackSteps).push(planned);
   }
 
   /** Calls `addSteps` for each item. Each item's steps form one phase (one outage). A rollback reverses the phases. */

@@ -69,15 +69,13 @@ function stopOf(state: ClusterState, workload: Workload, { disks, replacement }:
 }
 
 function startOf(workload: Workload, { disks }: Downtime, claims: Start['claims']): Start {
-  const replicas = workload.spec.replicas ?? 1;
-  const awaitReady = isAllReady(workload);
   return {
     action: 'start',
     workload: workloadTarget(workload),
-    replicas,
+    replicas: workload.spec.replicas ?? 1,
     disks,
     claims,
-    awaitReady,
+    awaitReady: isAllReady(workload),
     serving: servingOf(workload),
   };
 }

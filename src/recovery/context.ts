@@ -68,6 +68,16 @@ export function wantedBindings({ intent, rollingBack }: RecoveryContext): Bindin
   return intent.storage.bindings[rollingBack ? 'rollback' : 'forward'];
 }
 
+/** Where the data of each claim goes in this run. */
+export function wantedMoves({ intent, rollingBack }: RecoveryContext): Intent['storage']['moves']['forward'] {
+  return intent.storage.moves[rollingBack ? 'rollback' : 'forward'];
+}
+
+/** Whether this is the rollback of an operation that never got past `prepare`, and so has stopped nothing. */
+export function undoesOnlyPreparation({ rollingBack, reached }: RecoveryContext): boolean {
+  return rollingBack && reached === 'prepare';
+}
+
 /** Reads what a chart or repository contains. A result of undefined means that the cluster does not show the answer. */
 export interface SourceReader {
   has(source: Source, object: Ref): Promise<boolean | undefined>;

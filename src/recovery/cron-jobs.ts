@@ -1,6 +1,6 @@
 // A resume or rollback holds the CronJobs that use the claims now, and lets go of each that the operation has suspended.
 import { renamesAmong } from '../engine/plan/outcome.ts';
-import type { PlannedStep, PlannedStepOf } from '../engine/plan/plan.ts';
+import { isStopOrSwap, type PlannedStep, type PlannedStepOf } from '../engine/plan/plan.ts';
 import { all } from '../kube/objects/cluster-state.ts';
 import { podSpecOfCronJob } from '../kube/objects/jobs.ts';
 import { sameRef, refOf } from '../kube/objects/kinds.ts';
@@ -15,7 +15,13 @@ import {
 import { repointsOf, awaitingJobs } from '../planning/cron-jobs.ts';
 import type { StepOf, Step } from '../steps/index.ts';
 import { isHeldBy, recordToJoin } from '../storage/owners/pause.ts';
-import { type RecoveryContext, wantedBindings, type RevisedPlan } from './context.ts';
+import {
+  type RecoveryContext,
+  undoesOnlyPreparation,
+  wantedBindings,
+  type RevisedPlan,
+  wantedMoves,
+} from './context.ts';
 
 function isAboutCronJobs(step: PlannedStep): boolean {
   return step.action === 'await-jobs' || ('object' in step && step.object.kind === 'CronJob');
@@ -39,7 +45,7 @@ function isWithinReach({ state, intent, stamp }: RecoveryContext, cronJob: CronJ
  */
 export function repointsToday(context: RecoveryContext, cronJob: CronJob): StepOf<'repoint'>[] {
   const { intent, plan, rollingBack } = context;
-  const renames = renamesAmong(intent.storage.moves[rollingBack ? 'rollback' : 'forward'], plan.namespace);
+  const renames = renamesAmong(wantedMoves(context), plan.namespace);
   const stays = (name: string): boolean => wantedBindings(context).some(({ claim }) => claim.name === name);
   const planned = intent.workloads.repointedCronJobs.filter(({ object }) => sameRef(object, refOf(cronJob)));
   return repointsOf(cronJob, renames).flatMap((step) => {
@@ -59,14 +65,14 @@ function leavesNamespace(context: RecoveryContext): boolean {
 }
 
 export function followCronJobs(context: RecoveryContext, revised: RevisedPlan): void {
-  const { state, intent, stamp, rollingBack, reached } = context;
+  const { state, intent, stamp } = context;
   if (!intent.storage.movesData || state.unreadable.includes('CronJob')) return;
   const steps = revised.steps.filter((step) => !isAboutCronJobs(step));
-  const claims = rollingBack && reached === 'prepare' ? [] : claimsToKeepFree(state, intent.storage.disks);
+  const claims = undoesOnlyPreparation(context) ? [] : claimsToKeepFree(state, intent.storage.disks);
   const users = leavesNamespace(context)
     ? []
     : cronJobsOn(state, claims).filter((one) => isWithinReach(context, one));
-  const needsDisks = steps.some(({ stage }) => stage === 'stop' || stage === 'swap');
+  const needsDisks = steps.some(({ stage }) => isStopOrSwap(stage));
   const suspended = needsDisks ? users.filter((one) => recordToJoin(one)) : [];
   const running = needsDisks ? jobsToAwait(state, claims) : [];
   const pods = [...suspended.map(podSpecOfCronJob), ...running.map(({ spec }) => spec.template.spec)];

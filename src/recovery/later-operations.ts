@@ -52,7 +52,8 @@ export function followLaterOperations(context: RecoveryContext): { renames?: Ren
       findings.push(error('cannot-follow', kindName(claim), message, fix));
       continue;
     }
-    const [name, volume = ''] = [today.metadata.name, today.spec.volumeName];
+    const { name } = today.metadata;
+    const volume = today.spec.volumeName ?? '';
     // A claim that already has the name that the rollback gives it needs no mapping.
     const isRenamed = name !== claim.name && kindName(today) !== to.claim;
     if (isRenamed) claims[claim.name] = name;

@@ -93,10 +93,10 @@ function olderData(
   if (!first) return [];
   const claims = bindings.slice(0, CLAIMS_NAMED).map(({ claim }) => kindName(claim));
   const more = bindings.length > CLAIMS_NAMED ? ` and ${bindings.length - CLAIMS_NAMED} more` : '';
-  const [object, taken, left] =
-    others.length > 0
-      ? [kindName(journal.plan.subject), `${claims.join(', ')}${more}`, 'the new volumes']
-      : [kindName(first.claim), 'it', `pv/${first.volume}`];
+  const isOnly = others.length === 0;
+  const object = kindName(isOnly ? first.claim : journal.plan.subject);
+  const taken = isOnly ? 'it' : `${claims.join(', ')}${more}`;
+  const left = isOnly ? `pv/${first.volume}` : 'the new volumes';
   const effect = first.older
     ? `takes ${taken} back to the data from before the ${journal.plan.request.command}`
     : `takes ${taken} from the application that runs on it`;

@@ -192,21 +192,15 @@ export async function prepareRecovery(
   const { cluster } = session;
   const rollingBack = direction === 'rollback';
   const { saved, journal: opened } = await openJournal(session, found);
-  const {
-    journal,
-    context,
-    findings: ofFollowing,
-  } = await readWithCurrentNames(cluster, rules, opened, saved, rollingBack);
-  const {
-    runPlan,
-    replicasToRestore,
-    findings: ofPlanning,
-  } = await replan(cluster, rules, journal, context, direction);
+  const current = await readWithCurrentNames(cluster, rules, opened, saved, rollingBack);
+  const { journal, context } = current;
+  const replanned = await replan(cluster, rules, journal, context, direction);
+  const { runPlan, replicasToRestore } = replanned;
   const { state, stamp, isOpen } = context;
   const labels = { ...context.labels, ...options.labels };
   // Report these obstacles first, because they may be the cause of the plan's own errors.
   const findings = await obstaclesTo(cluster, runPlan, context);
-  if (!hasErrors(findings)) findings.push(...ofFollowing, ...ofPlanning);
+  if (!hasErrors(findings)) findings.push(...current.findings, ...replanned.findings);
   if (!hasErrors(findings)) {
     const steps = runPlan.ahead.filter((step) => step.action === 'stop' || runPlan.pending.includes(step));
     const plan = { ...journal.plan, objects: context.plan.objects };
@@ -223,7 +217,7 @@ export async function prepareRecovery(
   const older = hasErrors(findings) ? [] : writes.olderData();
   findings.push(...writes.obstaclesToResume(), ...older);
   if (!hasErrors(older))
-    findings.push(...storedWarnings(journal, context, runPlan, ofPlanning, older.length > 0));
+    findings.push(...storedWarnings(journal, context, runPlan, replanned.findings, older.length > 0));
   const limitMs = options.maxDowntimeMs ?? journal.progress.maxDowntimeMs;
   if (stopsRunning(state, runPlan.pending))
     findings.push(...noteOnLimit(journal.plan.subject, runPlan.pending, limitMs));

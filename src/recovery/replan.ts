@@ -11,6 +11,7 @@ import {
   type RecoveryContext,
   type RecoveryInputs,
   type RevisedPlan,
+  undoesOnlyPreparation,
   type WorkloadRecovery,
 } from './context.ts';
 import { followCronJobs } from './cron-jobs.ts';
@@ -62,14 +63,13 @@ export const restartWhatUsesClaims: WorkloadRecovery = (context, revised, inputs
 
 /** The stored steps, without those that are always planned anew and those that a rollback must not take. */
 function draft(context: RecoveryContext, stored: PlannedStep[]): RevisedPlan {
-  const { plan, state, rollingBack, reached } = context;
+  const { plan, state, rollingBack } = context;
   const steps = stored
     .filter(({ action }) => action !== 'protect-claims' && action !== 'unprotect-claims')
     .filter(
       (step) => !rollingBack || !(isNeedlessInRollback(context, step) || overridesLaterRetain(context, step)),
     );
-  const isUntouched = rollingBack && reached === 'prepare';
-  const locks = (isUntouched ? [] : plan.locks)
+  const locks = (undoesOnlyPreparation(context) ? [] : plan.locks)
     .flatMap((lock) => findLive(state, lock) ?? [])
     .map((live) => targetOf<'Deployment' | 'StatefulSet'>(live));
   return { steps, findings: [], locks, replicasToRestore: { ...context.replicasToRestore } };

@@ -49,7 +49,8 @@ function isAboutPod(step: PlannedStep): boolean {
 
 function mostUrgentFirst(a: boolean[], b: boolean[]): number {
   const deciding = a.findIndex((reason, index) => reason !== b[index]);
-  return deciding < 0 ? 0 : a[deciding] ? -1 : 1;
+  if (deciding < 0) return 0;
+  return a[deciding] ? -1 : 1;
 }
 
 class RollingRecovery {

@@ -104,11 +104,8 @@ export async function volumesOutOfScope(
     const read = await ignoreStatus([403], reading);
     const live = read?.volume;
     if (live && (stampOf(live, stamp) || live.spec.claimRef?.namespace === namespace)) return [];
-    const message = live
-      ? "It does not carry this operation's stamp, so it is not touched."
-      : read
-        ? 'It no longer exists.'
-        : 'You may not read it.';
+    const whyAbsent = read ? 'It no longer exists.' : 'You may not read it.';
+    const message = live ? "It does not carry this operation's stamp, so it is not touched." : whyAbsent;
     return [
       error('not-stamped', `pv/${name}`, message, 'The operation cannot be rolled back without this volume.'),
     ];

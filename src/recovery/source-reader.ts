@@ -21,9 +21,10 @@ async function renders(revision: HelmRevision, object: Ref): Promise<boolean> {
 
 /** The revision that a Kustomization last applied, if its repository has a newer one. */
 async function outdatedRevision(cluster: Cluster, kustomization: Custom): Promise<string | undefined> {
-  const [kind, name, namespace = kustomization.metadata.namespace] = ['kind', 'name', 'namespace'].map(
-    (field) => textAt(kustomization, ['spec', 'sourceRef', field]),
-  );
+  const kind = textAt(kustomization, ['spec', 'sourceRef', 'kind']);
+  const name = textAt(kustomization, ['spec', 'sourceRef', 'name']);
+  const namespace =
+    textAt(kustomization, ['spec', 'sourceRef', 'namespace']) ?? kustomization.metadata.namespace;
   const applied = textAt(kustomization, ['status', 'lastAppliedRevision']);
   if (!kind || !name || !applied) return undefined;
   const reference = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind, name, uid: '' };

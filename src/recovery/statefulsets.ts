@@ -69,9 +69,10 @@ export function protectStatefulSets(
   revised: RevisedPlan,
 ): void {
   const { steps } = revised;
-  const endangered = steps.flatMap((step) =>
-    step.action === 'stop' ? [step.workload] : step.action === 'delete' ? [step.object] : [],
-  );
+  const endangered = steps.flatMap((step) => {
+    if (step.action === 'stop') return [step.workload];
+    return step.action === 'delete' ? [step.object] : [];
+  });
   for (const statefulSet of all(state, 'StatefulSet')) {
     const isEndangered = endangered.some(
       (target) => sameRef(target, refOf(statefulSet)) && target.uid === statefulSet.metadata.uid,

@@ -26,6 +26,8 @@ import {
   findLive,
   type RecoveryContext,
   type RevisedPlan,
+  undoesOnlyPreparation,
+  wantedMoves,
   type WorkloadRecovery,
   wantedBindings,
 } from './context.ts';
@@ -62,11 +64,8 @@ function disksOf({ intent, plan, rollingBack }: RecoveryContext): Disk[] {
 function replicasFor({ isOpen, replicasToRestore }: RecoveryContext, workload: Workload): number {
   if (isRunning(workload)) return workload.spec.replicas ?? 1;
   const isOursToStart = isOpen || workload.metadata.uid === undefined;
-  return (
-    (isOursToStart
-      ? (stoppedReplicas(workload) ?? replicasToRestore[workloadKey(refOf(workload))])
-      : undefined) ?? 0
-  );
+  if (!isOursToStart) return 0;
+  return stoppedReplicas(workload) ?? replicasToRestore[workloadKey(refOf(workload))] ?? 0;
 }
 
 /**
@@ -91,7 +90,7 @@ function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
     .flatMap((step) =>
       step.action === 'create' && !findLive(state, step.object) ? (plan.objects[step.manifest] ?? []) : [],
     )
-    .filter((object): object is Workload => isWorkload(object));
+    .filter(isWorkload);
   return [...present, ...awaited]
     .map((workload) => ({ workload, replicas: replicasFor(context, workload) }))
     .filter(({ workload, replicas }) => {
@@ -104,8 +103,9 @@ function usersToday(context: RecoveryContext, { steps }: RevisedPlan): User[] {
 /** Plans a rename's edits again from the live pod templates, in which a volume's index may have changed. */
 function repointUsers(context: RecoveryContext, revised: RevisedPlan, users: User[]): void {
   const { intent, plan, rollingBack } = context;
-  const [mount, replacedMount] = intent.storage.moves[rollingBack ? 'rollback' : 'forward'];
-  const [from, to] = [mount?.from, mount?.to].map((one) => one && claimIn(one, plan.namespace));
+  const [mount, replacedMount] = wantedMoves(context);
+  const from = mount && claimIn(mount.from, plan.namespace);
+  const to = mount && claimIn(mount.to, plan.namespace);
   revised.steps = revised.steps.filter((step) => !isRepointing(step));
   if (!traitsOf(plan.request).renamesClaim || !from || !to || from.namespace !== to.namespace) return;
   for (const { workload, replicas } of users) {
@@ -217,8 +217,7 @@ function restartUsers(
 }
 
 export const recoverUsers: WorkloadRecovery = async (context, revised, { hasSwapWork }) => {
-  const isUntouched = context.rollingBack && context.reached === 'prepare';
-  if (isUntouched || !context.intent.storage.movesData) return hasSwapWork(revised.steps);
+  if (undoesOnlyPreparation(context) || !context.intent.storage.movesData) return hasSwapWork(revised.steps);
   const users = usersToday(context, revised);
   repointUsers(context, revised, users);
   const swaps = await hasSwapWork(revised.steps);

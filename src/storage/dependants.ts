@@ -7,7 +7,7 @@ import { textAt } from '../lib/json.ts';
 import type { Retirement } from './retirement.ts';
 import type { Sight } from './sight.ts';
 import { sourceOfSnapshot } from './snapshot-source.ts';
-import { splitJournal, stampsOn } from './stamp.ts';
+import { stampsOn, subjectClaimOf } from './stamp.ts';
 
 /**
  * How long a Bound clone is assumed to be still reading from its source. Longhorn binds a clone at once and fills it
@@ -24,9 +24,7 @@ function createdAt({ metadata }: KubeObject): number {
  * operations worked on.
  */
 function claimNamesOf(volume: Volume): string[] {
-  const subjects = stampsOn(volume).flatMap(
-    ({ journal }) => /^storage-pvc-(.+)\.\d+$/.exec(splitJournal(journal).name)?.[1] ?? [],
-  );
+  const subjects = stampsOn(volume).flatMap((stamp) => subjectClaimOf(stamp) ?? []);
   return [...new Set([volume.spec.claimRef?.name ?? '', ...subjects])];
 }
 

@@ -111,6 +111,16 @@ export function isJournalOf(name: string, subject: Ref): boolean {
   return name.replace(/\d+$/, '') === journalPrefix(subject);
 }
 
+/** The claim that was the operation's subject, as the name of its journal gives it. */
+export function subjectClaimOf({ journal }: Stamp): string | undefined {
+  return /^storage-pvc-(.+)\.\d+$/.exec(splitJournal(journal).name)?.[1];
+}
+
+/** Whether any operation of this plugin created the object. */
+export function wasMadeByUs(object: KubeObject): boolean {
+  return stampsOn(object).some(({ made }) => made);
+}
+
 /** Whether an operation on this subject created the object: any operation, or one that passes the test. */
 export function wasMadeFor(object: KubeObject, subject: Ref, test?: (stamp: Stamp) => unknown): boolean {
   return stampsOn(object).some((stamp) => {

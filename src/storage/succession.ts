@@ -3,12 +3,12 @@
 
 import { kindName, refOf, ref, type Ref } from '../kube/objects/kinds.ts';
 import { claimsOf, isFinished, isReady, isUp } from '../kube/objects/pods.ts';
-import type { Claim, KubeObject, Pod, Volume, Workload } from '../kube/objects/types.ts';
+import type { KubeObject, Pod, Volume, Workload } from '../kube/objects/types.ts';
 import { areBound } from '../kube/objects/volumes.ts';
 import { isAllReady, isRunning, usesClaim } from '../kube/objects/workloads.ts';
 import { hasCopy, isSuccessor, withEvidence, type Retirement, type Successor } from './retirement.ts';
 import type { Sight } from './sight.ts';
-import { stampsOn } from './stamp.ts';
+import { wasMadeByUs } from './stamp.ts';
 
 /** Why a volume may be the only copy of its data. */
 export interface Doubt {
@@ -127,8 +127,4 @@ export class Succession {
       (workload) => usesClaim(workload, claim),
     );
   }
-}
-
-function wasMadeByUs(claim: Claim): boolean {
-  return stampsOn(claim).some(({ made }) => made);
 }

@@ -18,7 +18,7 @@ const markSchema = z.object({
   /** It was empty when only the temporary claim had it, so all that it holds is the operation's. */
   isFilling: z.boolean(),
 });
-export type UnfinishedCopy = z.infer<typeof markSchema>;
+type UnfinishedCopy = z.infer<typeof markSchema>;
 
 export function unfinishedCopyOn({ metadata }: Volume, { id }: Stamp): UnfinishedCopy | undefined {
   const { data } = markSchema.safeParse(parseJson(metadata.annotations?.[UNFINISHED_COPY]));

@@ -7,7 +7,7 @@ import { NOT_ALONE, isFinishCommand } from '../engine/plan/advice.ts';
 import { volumeIn } from '../engine/plan/outcome.ts';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import { formatDuration } from '../lib/duration.ts';
-import { bySeverity, info, type Finding } from '../lib/findings.ts';
+import { bySeverity, errorsAmong, info, type Finding } from '../lib/findings.ts';
 import { distinctBy, groupBy, sum } from '../lib/lists.ts';
 import { type Advice, isCommand, shell } from '../lib/shell.ts';
 import { cleanupOfCommand } from '../storage/cleanup-commands.ts';
@@ -29,7 +29,7 @@ function dataOf(bytes: number, usedBytes: number | undefined): string {
 function methodOf({ status, findings, overview, isResumed }: Report): string {
   if (status === 'unchanged') return 'nothing to do';
   if (status === 'planned') return `${isResumed ? 'resume: ' : ''}${overview?.method}`;
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsAmong(findings);
   const [first, ...more] = new Set(errors.map(({ id }) => id));
   return `refused: ${first}${more.length > 0 ? ` +${more.length}` : ''}`;
 }

@@ -40,38 +40,21 @@ export function documentOf(
     manifestsCreated(runPlan.pending, objects)
       .map((object) => withLabels(object, labels))
       .map((object) => (showSecrets ? object : withValuesHidden(object)));
-  const operations = reports.map((report) => {
-    const {
-      title,
-      subject,
-      namespace,
-      journal,
-      status,
-      overview,
-      outcome,
-      downtimeMs,
-      verified,
-      estimates,
-      error,
-      state,
-      next,
-    } = report;
-    return {
-      title,
-      subject,
-      namespace,
-      journal,
-      status,
-      ...overview,
-      outcome,
-      downtimeMs,
-      verified,
-      estimates,
-      error,
-      state,
-      next,
-    };
-  });
+  const operations = reports.map((report) => ({
+    title: report.title,
+    subject: report.subject,
+    namespace: report.namespace,
+    journal: report.journal,
+    status: report.status,
+    ...report.overview,
+    outcome: report.outcome,
+    downtimeMs: report.downtimeMs,
+    verified: report.verified,
+    estimates: report.estimates,
+    error: report.error,
+    state: report.state,
+    next: report.next,
+  }));
   return {
     context,
     status:

@@ -8,12 +8,12 @@ import { Fenced } from '../engine/journal/lock.ts';
 import { parseJournal } from '../engine/journal/read.ts';
 import { journalCommand } from '../engine/plan/advice.ts';
 import { objectsWritten } from '../engine/plan/objects.ts';
-import { isBefore, type PublicPlan } from '../engine/plan/plan.ts';
+import { isBefore, type PublicPlan, type Direction } from '../engine/plan/plan.ts';
 import type { RunEvent } from '../engine/run-plan.ts';
 import type { RunOptions } from '../engine/runner.ts';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { EXIT, Failure, Interrupted, RollbackRequired, WindowEnded } from '../lib/errors.ts';
-import { error, hasErrors, type Finding } from '../lib/findings.ts';
+import { error, errorsAmong, hasErrors, type Finding } from '../lib/findings.ts';
 import type { PreparedOperation } from '../planning/prepared-operation.ts';
 import { prepareRecovery } from '../recovery/prepare.ts';
 import { isPlaceholder } from '../storage/placeholders.ts';
@@ -148,7 +148,10 @@ class Execution {
         onEvent,
         ask,
       });
-      if (result) [report, plan] = [{ ...reportOfRun(planned, result), notices }, result.plan];
+      if (result) {
+        report = { ...reportOfRun(planned, result), notices };
+        plan = result.plan;
+      }
       if (result?.error instanceof Fenced) report.next = [journalCommand('status', result.ref)];
       // If the application may have served on its new volume, a rollback would lose writes, so only the user may ask
       // for one.
@@ -170,8 +173,8 @@ class Execution {
     } catch (error) {
       // The journal was not opened, so nothing else was written either.
       const exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
-      const status =
-        error instanceof Interrupted ? 'interrupted' : exitCode === EXIT.refused ? 'refused' : 'failed';
+      const failure = exitCode === EXIT.refused ? 'refused' : 'failed';
+      const status = error instanceof Interrupted ? 'interrupted' : failure;
       const next = ['This run has changed at most the journal. It is safe to run again.'];
       report = { ...planned, status, exitCode, error: describeError(error), next };
     }
@@ -182,7 +185,7 @@ class Execution {
   }
 
   /** Ctrl-C also ends a pipe's reader, and either may be noticed first. So only a second Ctrl-C ends that rollback. */
-  private signalFor(direction: string): AbortSignal {
+  private signalFor(direction: Direction): AbortSignal {
     if (direction !== 'rollback' || !this.options.cannotResume) return this.signal;
     const { signal } = new AbortController();
     setMaxListeners(0, signal);
@@ -203,12 +206,10 @@ class Execution {
 
   private explain(report: Report): void {
     const { terminal } = this.session;
-    const state = report.state
-      ? describeState(report.state)
-      : report.journal
-        ? ['The state of the application could not be read.']
-        : [];
-    const next = report.rollsBack ? ['Rolling back.'] : this.options.isPartOfMore ? [] : report.next;
+    const unread = report.journal ? ['The state of the application could not be read.'] : [];
+    const state = report.state ? describeState(report.state) : unread;
+    const advice = this.options.isPartOfMore ? [] : report.next;
+    const next = report.rollsBack ? ['Rolling back.'] : advice;
     this.progress.aside(() => {
       terminal.failure(report.error ?? describeError(undefined));
       terminal.err.print(terminal.err.advice([...state, ...next]));
@@ -223,7 +224,7 @@ class Execution {
       if (!configMap) throw new Failure('The journal is gone.');
       const journal = parseJournal(configMap);
       const operation = await prepareRecovery(session, operationOf(journal), journal, 'rollback', options);
-      const errors = operation.findings.filter(({ severity }) => severity === 'error');
+      const errors = errorsAmong(operation.findings);
       if (errors.length > 0)
         throw new Failure(
           errors.map(({ object, message }) => `${object}: ${message}`).join(' '),

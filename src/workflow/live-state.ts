@@ -74,6 +74,7 @@ export async function liveState(cluster: Cluster, plan: PublicPlan): Promise<Liv
     if (workloads[0]) workloads[0].ready = orphans.ready;
     else workloads.push(orphans);
   }
-  const application = named.length === 0 ? 'none' : workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
+  const upOrDown = workloads.some(({ ready }) => ready > 0) ? 'up' : 'down';
+  const application = named.length === 0 ? 'none' : upOrDown;
   return { application, workloads, volumes, paused: await pausedAmong(cluster, plan) };
 }

@@ -18,6 +18,7 @@ import { summaryView } from './report-view.ts';
 import { exitCodeOf, reportOfLeftOut, reportOfPlan, type Report } from './report.ts';
 import { holdToPlan } from './saved-plan/hold.ts';
 import { saveOperations } from './saved-plan/save.ts';
+import { errorsAmong } from '../lib/findings.ts';
 
 export function plansView(
   { cluster, terminal }: Session,
@@ -74,7 +75,7 @@ export async function confirm(
 }
 
 /** How a command shows its operations, if not step by step. */
-export interface Presentation {
+interface Presentation {
   overview?: (screen: Screen, reports: Report[]) => string[];
   question?: string;
   /** Further fields of the document, and the lines that take the place of the summary of a run. */
@@ -146,7 +147,7 @@ export async function confirmAndRun(
     },
   );
   if (isRefused) {
-    const errors = reports.flatMap(({ findings }) => findings).filter(({ severity }) => severity === 'error');
+    const errors = errorsAmong(reports.flatMap(({ findings }) => findings));
     const others =
       planned > 0 && options.parallel !== undefined ? ' To go on with the others, pass --keep-going.' : '';
     terminal.say(`Refused because of ${count(errors.length, 'error')}. Nothing was changed.${others}`);

@@ -8,7 +8,7 @@ import type { ConfigMap, KubeObject, Workload } from '../kube/objects/types.ts';
 import { isWorkload } from '../kube/objects/workloads.ts';
 import { Refusal, UsageError } from '../lib/errors.ts';
 import type { Advice } from '../lib/shell.ts';
-import { isTemporaryClaim, stampsOn } from '../storage/stamp.ts';
+import { isTemporaryClaim, wasMadeByUs } from '../storage/stamp.ts';
 import { readExclusions, touchesExcluded, type IsExcluded } from './exclusion.ts';
 import { buildInventory, usagesByWorkload, type Inventory, type ClaimUsage } from './inventory/inventory.ts';
 import { readLeanState } from './inventory/lean-state.ts';
@@ -109,7 +109,7 @@ export async function readCandidates(
 }
 
 export function workloadsOf({ workloads }: ClaimUsage): Workload[] {
-  return workloads.filter((user): user is Workload => isWorkload(user));
+  return workloads.filter(isWorkload);
 }
 
 /**
@@ -121,7 +121,7 @@ export function workloadsOf({ workloads }: ClaimUsage): Workload[] {
  */
 function holdsData({ claim, inOperation }: ClaimUsage): boolean {
   const { ownerReferences = [], deletionTimestamp } = claim.metadata;
-  const isOurs = stampsOn(claim).some(({ made }) => made);
+  const isOurs = wasMadeByUs(claim);
   return (
     !ownerReferences.some(({ kind, controller }) => kind === 'Pod' && controller) &&
     !(deletionTimestamp && isOurs) &&

@@ -1,4 +1,4 @@
-import type { Finding } from '../../lib/findings.ts';
+import { type Finding, hasErrors } from '../../lib/findings.ts';
 import type { Mount, PublicPlan } from '../../engine/plan/plan.ts';
 import { findingsView } from './findings-view.ts';
 import { foldSteps, numbersOf, stepRows, type StepRow } from './fold-steps.ts';
@@ -65,17 +65,29 @@ export function mountsView(screen: Screen, mounts: ShownPlan['mounts'], whole: b
   });
 }
 
+/** The bracket before a step of an outage, and the words after the step that starts or ends one. */
+function outageMargin(
+  { symbols }: Screen,
+  step: StepRow,
+  starts: boolean,
+  ends: boolean,
+): { bracket: string; marks: string } {
+  const outage = step.phase === undefined ? 'downtime' : "the replica's downtime";
+  if (starts && ends) return { bracket: symbols.only, marks: outage };
+  if (starts) return { bracket: symbols.first, marks: `${outage} starts` };
+  if (ends) return { bracket: symbols.last, marks: `${outage} ends` };
+  return { bracket: step.downtime ? symbols.within : ' ', marks: '' };
+}
+
 function rowsView(screen: Screen, steps: StepRow[], { commands, verbose }: Detail): string[] {
-  const { first, within, last, only, times } = screen.symbols;
+  const { within, times } = screen.symbols;
   const digits = steps.reduce((most, step) => Math.max(most, numbersOf(step).length), 0);
   return steps.flatMap((step, index) => {
     const isSameOutage = (other?: StepRow): boolean => other?.downtime === true && other.phase === step.phase;
     const starts = step.downtime && !isSameOutage(steps[index - 1]);
     const ends = step.downtime && !isSameOutage(steps[index + 1]);
-    const outage = step.phase === undefined ? 'downtime' : "the replica's downtime";
-    const bracket = !step.downtime ? ' ' : starts && ends ? only : starts ? first : ends ? last : within;
+    const { bracket, marks } = outageMargin(screen, step, starts, ends);
     const rail = step.downtime && (!ends || starts) ? within : ' ';
-    const marks = starts && ends ? outage : starts ? `${outage} starts` : ends ? `${outage} ends` : '';
     const repeat = step.times ? ` ${times}${step.times}` : '';
     const description = oneLine(verbose || commands ? step.description : brief(step.description)) + repeat;
     const number = (step.numbers ? `${numbersOf(step)}.` : '').padStart(digits + 1);
@@ -135,7 +147,7 @@ function reassurance(screen: Screen, { mounts, steps }: ShownPlan): string[] {
 
 /** A plan that is refused shows only why. */
 export function planView(screen: Screen, context: string, plan: ShownPlan, detail: Detail): string[] {
-  const isRefused = plan.findings.some(({ severity }) => severity === 'error');
+  const isRefused = hasErrors(plan.findings);
   const findings =
     isRefused && !detail.verbose
       ? plan.findings.filter(({ severity }) => severity !== 'info')

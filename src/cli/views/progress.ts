@@ -24,7 +24,7 @@ interface Active {
 }
 
 export function noticeOf({ text, fix = [] }: Extract<RunEvent, { type: 'notice' }>): Finding {
-  return { id: '', severity: 'warning', object: '', message: text, fix: fix };
+  return { id: '', severity: 'warning', object: '', message: text, fix };
 }
 
 /** Running steps under a spinner on a terminal, and plain lines elsewhere. */
@@ -198,7 +198,7 @@ export class Progress {
       .slice(0, Math.max(1, Math.floor((this.screen.stream.rows - 2) / 2)))
       .map((step) => {
         const line = this.timed(step);
-        const doing = step.doing;
+        const { doing } = step;
         return doing && !this.many ? `${line}\n    ${this.screen.style('dim', brief(doing))}` : line;
       });
     if (lines.length === 0) return void this.spinner.stop();

@@ -7,9 +7,10 @@ const UNPRINTABLE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Text from a user or the cluster, made harmless to a terminal. Line breaks stay. */
 export function plain(text: string): string {
-  return text.replace(UNPRINTABLE, (character) =>
-    character === '\n' ? character : character === '\t' ? ' ' : unicodeEscape(character),
-  );
+  return text.replace(UNPRINTABLE, (character) => {
+    if (character === '\n') return character;
+    return character === '\t' ? ' ' : unicodeEscape(character);
+  });
 }
 
 export function oneLine(text: string): string {

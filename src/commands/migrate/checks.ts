@@ -100,6 +100,20 @@ function howToClear(claim: Claim): Advice[] {
   ];
 }
 
+function howToFreeName(
+  state: ClusterState,
+  { fromManifests }: MigrateRequest,
+  successor: Claim,
+  template: string | undefined,
+): string | Advice[] {
+  const existing = named(state, 'PersistentVolumeClaim', successor.metadata.name);
+  if (existing && fromManifests && workloadsUsing(state, existing).length === 0) return howToClear(existing);
+  if (template) return 'Choose another name with --template or --name.';
+  return fromManifests
+    ? 'Give the claim another name in the manifests of --to.'
+    : 'Choose another name with --name, or pass --claims keep.';
+}
+
 function namesFree(state: ClusterState, migration: Migration): Finding[] {
   const { replacement, transfers, inPlace } = migration;
   const existing = named(
@@ -115,26 +129,14 @@ function namesFree(state: ClusterState, migration: Migration): Finding[] {
       ]
     : 'Choose another name with --name.';
   const taken = inPlace ? [] : nameTaken(state, replacement, fix);
-  const otherName = (template?: string): string =>
-    template
-      ? 'Choose another name with --template or --name.'
-      : migration.request.fromManifests
-        ? 'Give the claim another name in the manifests of --to.'
-        : 'Choose another name with --name, or pass --claims keep.';
+  const isUpgraded = taken.length > 0 && (isStatefulSet(replacement) || !isStatefulSet(migration.original));
   return [
     ...taken,
     ...transfers.flatMap(({ claim, successor, template }) => {
       if (!successor) return [];
-      const isUpgraded =
-        taken.length > 0 && (isStatefulSet(replacement) || !isStatefulSet(migration.original));
-      const there = named(state, 'PersistentVolumeClaim', successor.metadata.name);
-      const isLeftOver =
-        there && migration.request.fromManifests && workloadsUsing(state, there).length === 0;
       const fix = isUpgraded
         ? howToHandOver(migration, claim, successor)
-        : isLeftOver
-          ? howToClear(there)
-          : otherName(template);
+        : howToFreeName(state, migration.request, successor, template);
       return nameTaken(state, successor, fix);
     }),
   ];

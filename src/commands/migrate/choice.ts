@@ -9,6 +9,8 @@ import { placed } from './manifests.ts';
 import { placesOf } from './places.ts';
 import type { MigrateRequest } from './request.ts';
 
+const KIND_NAMES = { deployment: 'Deployment', statefulset: 'StatefulSet' };
+
 /**
  * Picks the replacement from the manifests. Unless it has the expected name, a workload that already exists in the
  * cluster is assumed to be another part of the application.
@@ -20,11 +22,10 @@ export function chosenFrom(
   { name, kind }: Pick<MigrateRequest, 'name' | 'kind'>,
 ): Workload {
   const candidates = manifests
-    .filter((object): object is Workload => isWorkload(object))
+    .filter(isWorkload)
     .filter((workload) => (kind ?? workload.kind.toLowerCase()) === workload.kind.toLowerCase());
   if (candidates.length === 0) {
-    const wanted =
-      kind === undefined ? 'StatefulSet or Deployment' : kind === 'deployment' ? 'Deployment' : 'StatefulSet';
+    const wanted = kind ? KIND_NAMES[kind] : 'StatefulSet or Deployment';
     throw new UsageError(`The manifests given to --to hold no ${wanted}.`, [
       'Render the version of the chart that has one.',
     ]);

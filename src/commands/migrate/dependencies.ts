@@ -72,7 +72,7 @@ function refIn(namespace: string, object: KubeObject): Ref {
 
 /** What must be read whole before a migration to these manifests is planned. */
 export function dependenciesToRead(manifests: KubeObject[], namespace: string): Ref[] {
-  const workloads = manifests.filter((object): object is Workload => isWorkload(object));
+  const workloads = manifests.filter(isWorkload);
   return [namedBy, unnamedConfigMaps]
     .flatMap((find) => find(workloads, manifests, namespace))
     .map((object) => refIn(namespace, object));

@@ -7,7 +7,7 @@ import { usesClaim } from '../../kube/objects/workloads.ts';
 import { canonical, valueAt, sameJson, parseJson } from '../../lib/json.ts';
 import { type Source, isKeptByHelm } from '../../storage/owners/marks.ts';
 import { allSourcesOf, reconcilerOf, prunes, creatorsOf } from '../../storage/owners/sources.ts';
-import { stampsOn } from '../../storage/stamp.ts';
+import { wasMadeByUs } from '../../storage/stamp.ts';
 import { hasKind } from '../../yaml/shapes.ts';
 import { LIKELY_SIGNS, matchWorkloads, SURE_SIGNS, type Sign, isSameWorkload, hasSameName } from './heirs.ts';
 import { placesOf } from './places.ts';
@@ -99,14 +99,14 @@ export class Release {
           this.leaves(old) && holds(old, fresh),
     );
     // An upgrade that failed halfway may have created the heir already, beside the workload that it replaces.
-    const byName: Sign = (old, fresh) =>
+    const isNamesake: Sign = (old, fresh) =>
       this.leaves(old) && !this.previous?.has(kindName(fresh)) && hasSameName(old, fresh);
     const ifAdded =
       (holds: Sign): Sign =>
       (old, fresh) =>
         this.adds(fresh) && holds(old, fresh);
     const asAsked: Sign = (old, { metadata }) => this.version.becomes?.[kindName(old)] === metadata.name;
-    const signs = [asAsked, byName, ...[...SURE_SIGNS, ...likely].map(ifAdded)];
+    const signs = [asAsked, isNamesake, ...[...SURE_SIGNS, ...likely].map(ifAdded)];
     return new Map([...heirs, ...matchWorkloads(gone, this.newWorkloads, signs)]);
   }
 
@@ -142,7 +142,7 @@ export class Release {
     const live = this.workloads.find((one) => kindName(one) === kindName(fresh));
     const hasPods = this.newWorkloads.some((one) => one === fresh);
     if (hasPods && !live) return true;
-    const isMigrated = live && stampsOn(live).some(({ made }) => made);
+    const isMigrated = live && wasMadeByUs(live);
     return this.previous ? !isMigrated && !this.previous.has(kindName(fresh)) : !hasPods;
   }
 

@@ -35,7 +35,7 @@ export function migrateTo(from: string, words: string[], namespace: string): Adv
   return [from === '-' ? { ...command, comment: 'with the same manifests on standard input' } : command];
 }
 
-export function uncheckedNamespace({ namespace }: ClusterState): Finding {
+function uncheckedNamespace({ namespace }: ClusterState): Finding {
   const message = `The upgrade also changes namespace ${namespace}, whose claims you may not list.`;
   return warning('checks-incomplete', '', message, 'Have someone who may run this command with --dry-run.');
 }

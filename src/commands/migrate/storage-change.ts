@@ -8,9 +8,9 @@ import { type Advice, type Invocation, shell } from '../../lib/shell.ts';
 // What it takes to give a live claim the size, class and access mode that a manifest asks for.
 
 /** What the manifest is: that of the claim itself, of a claim that gets its volume under a new name, or a template. */
-export type Becomes = 'itself' | 'renamed' | 'template';
+type Becomes = 'itself' | 'renamed' | 'template';
 
-export interface StorageChange {
+interface StorageChange {
   /**
    * - `grown`: applying the manifest grows the claim.
    * - `rejected`: applying the manifest fails, until `fix` has been followed.
@@ -59,7 +59,8 @@ function ofClass({ claim, wanted, becomes }: Case): Difference[] {
 }
 
 function ofAccess({ state, claim, wanted, becomes }: Case): Difference[] {
-  const [has = [], asked = has] = [claim.spec.accessModes, wanted.spec?.accessModes ?? undefined];
+  const has = claim.spec.accessModes ?? [];
+  const asked = wanted.spec?.accessModes ?? has;
   const offered = volumeOf(state, claim)?.spec.accessModes ?? has;
   const fits = becomes === 'itself' ? sameJson(has, asked) : asked.every((mode) => offered.includes(mode));
   const [only] = Object.values(WRITABLE_MODES).filter((mode) => sameJson([mode], asked));

@@ -12,7 +12,7 @@ import { markedForSource, withMarksOf } from './marks.ts';
 
 // The claim that a migration creates for a volume whose claim is renamed.
 
-export interface Sides {
+interface Sides {
   original: Workload;
   replacement: Workload;
   manifests?: KubeObject[];

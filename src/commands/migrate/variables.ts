@@ -15,7 +15,8 @@ const VARIABLE = /\$\{(\w+)(?:[^\w${}][^${}]*)?\}/;
 
 /** Whether `live` is these parts, in order, with anything between them. */
 function fills(live: string, parts: string[]): boolean {
-  const [first = '', last = ''] = [parts[0], parts.at(-1)];
+  const first = parts[0] ?? '';
+  const last = parts.at(-1) ?? '';
   let position = first.length;
   for (const part of parts.slice(1, -1)) {
     const found = live.indexOf(part, position);
@@ -42,9 +43,10 @@ export function unfilledVariables(wanted: unknown, live: unknown): string[] {
   if (typeof wanted !== 'string' || (typeof live !== 'string' && typeof live !== 'number')) return [];
   const text = String(live);
   const pieces = wanted.split(VARIABLE);
-  const [parts, names] = [0, 1].map((parity) => pieces.filter((_, index) => index % 2 === parity));
+  const parts = pieces.filter((_, index) => index % 2 === 0);
+  const names = pieces.filter((_, index) => index % 2 === 1);
   const own = new Set(text.split(VARIABLE).filter((_, index) => index % 2 === 1));
-  return names?.length && fills(text, parts ?? []) ? names.filter((name) => !own.has(name)) : [];
+  return names.length > 0 && fills(text, parts) ? names.filter((name) => !own.has(name)) : [];
 }
 
 export function variablesFilled(

@@ -45,7 +45,7 @@ export interface ReleaseMigration {
 }
 
 /** The migrations of this release's workloads that have not ended. */
-export async function migrationsUnderWay(cluster: Cluster, { release }: Forecast): Promise<Journal[]> {
+async function migrationsUnderWay(cluster: Cluster, { release }: Forecast): Promise<Journal[]> {
   const { namespace } = release.state;
   const journals = (await ignoreStatus([403], listJournals(cluster, namespace))) ?? [];
   const wanted = new Set(release.newWorkloads.map(kindName));
@@ -125,10 +125,10 @@ export async function planRelease(
     const open = journals.filter(
       ({ progress }) => progress.state === 'open' && directionOf(progress) !== 'finish',
     );
-    const unfinished = open.flatMap(({ plan }) => [
-      plan.subject,
-      ...[intentOf(plan).workloads.replacement?.object ?? []].flat(),
-    ]);
+    const unfinished = open.flatMap(({ plan }) => {
+      const { replacement } = intentOf(plan).workloads;
+      return replacement ? [plan.subject, replacement.object] : [plan.subject];
+    });
     const fresh = needMigration(forecast).filter(
       (one) => !isAmong(one, unfinished) && hasDataToKeep(forecast, one, choices),
     );

@@ -38,6 +38,12 @@ function isRunning({ holder, heartbeat }: Journal): boolean {
   );
 }
 
+function statusOf(journal: Journal): Exclude<OperationSummary['status'], 'unreadable'> {
+  const { state } = journal.progress;
+  if (state !== 'open') return state;
+  return isRunning(journal) ? 'running' : 'stopped';
+}
+
 type Operation = Pick<Journal, 'ref' | 'progress'>;
 
 /** For an operation that is not finished. */
@@ -56,7 +62,7 @@ export function adviceToGoBack(operation: Operation): Advice[] {
 function summarizeJournal(journal: Journal): Omit<OperationSummary, 'name' | 'namespace'> {
   const { plan, progress, holder } = journal;
   const { state, runs, undoReached } = progress;
-  const status = state !== 'open' ? state : isRunning(journal) ? 'running' : 'stopped';
+  const status = statusOf(journal);
   const rollingBack = state === 'open' && undoReached !== undefined;
   const awaitsFinish = rollbackAwaitsFinish(progress) || undefined;
   const next = {
@@ -89,12 +95,11 @@ export function summarizeOperation(configMap: ConfigMap): OperationSummary {
     return { name, namespace, ...summarizeJournal(parseJournal(configMap)) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const [subject = '', command = ''] = [annotations?.[SUBJECT], labels?.[JOURNAL_LABEL]];
     return {
       name,
       namespace,
-      subject,
-      command,
+      subject: annotations?.[SUBJECT] ?? '',
+      command: labels?.[JOURNAL_LABEL] ?? '',
       status: 'unreadable',
       rollingBack: false,
       startedAt,

@@ -142,9 +142,8 @@ function storageIntent(plan: PublicPlan): StorageIntent {
 }
 
 function replacementIn({ steps, undo, subject }: PublicPlan): Replacement | undefined {
-  const [creation, recreation] = [steps, undo].map((some) =>
-    only('create', some).find(({ object }) => isWorkload(object)),
-  );
+  const creation = only('create', steps).find(({ object }) => isWorkload(object));
+  const recreation = only('create', undo).find(({ object }) => isWorkload(object));
   if (!creation) return undefined;
   const stops = only('stop', steps);
   return {
@@ -160,20 +159,17 @@ function replacementIn({ steps, undo, subject }: PublicPlan): Replacement | unde
 function workloadIntent(plan: PublicPlan): WorkloadIntent {
   const { steps, undo } = plan;
   const edits = only('edit', steps);
+  const deleted = only('delete', steps).map(({ object }) => object);
   return {
     starts: { forward: only('start', steps), rollback: only('start', undo) },
     awaitsReady: startingSteps(steps).some(({ awaitReady }) => awaitReady),
     isRolling: hasPhases(steps),
     repointed: edits.filter(isRepointing).map(({ object }) => object),
     repointedCronJobs: only('repoint', steps),
-    deleted: only('delete', steps)
-      .map(({ object }) => object)
-      .filter((object) => isWorkload(object)),
+    deleted: deleted.filter((object) => isWorkload(object)),
     replacement: replacementIn(plan),
     settings: edits.filter(({ beforeStart }) => beforeStart),
-    services: only('delete', steps)
-      .map(({ object }) => object)
-      .filter(({ kind }) => kind === 'Service'),
+    services: deleted.filter(({ kind }) => kind === 'Service'),
     autoscalers: edits.filter(({ changes }) =>
       changes[0]?.path.some((key) => /[tT]argetRef$/.test(String(key))),
     ),

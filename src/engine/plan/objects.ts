@@ -26,7 +26,8 @@ export function manifestsCreated(steps: PlannedStep[], objects: Plan['objects'])
     steps.flatMap((step) => {
       if (step.action === 'name-copy')
         return step.destination.claim.uid ? [] : step.destination.manifests.claim;
-      return step.action === 'create' ? step.manifest : step.action === 'replace-volume' ? step.planned : [];
+      if (step.action === 'create') return step.manifest;
+      return step.action === 'replace-volume' ? step.planned : [];
     }),
   );
   return [...keys].flatMap((key) => objects[key] ?? []);

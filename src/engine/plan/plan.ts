@@ -16,6 +16,11 @@ export function isBefore(a: Stage, b: Stage): boolean {
   return STAGES.indexOf(a) < STAGES.indexOf(b);
 }
 
+/** Whether the stage needs the application to be down. */
+export function isStopOrSwap(stage: Stage): boolean {
+  return stage === 'stop' || stage === 'swap';
+}
+
 export function isDowntime(stage: Stage | undefined): boolean {
   return stage === 'stop' || stage === 'swap' || stage === 'start';
 }

@@ -4,7 +4,7 @@ import type { PodSpec } from './types.ts';
 type ReferencedKind = 'ConfigMap' | 'Secret' | 'ServiceAccount' | 'PersistentVolumeClaim';
 
 /** An object that a pod names. */
-export interface PodReference {
+interface PodReference {
   kind: ReferencedKind;
   name: string;
   /** The pod starts without it. */

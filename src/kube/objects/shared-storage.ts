@@ -66,7 +66,7 @@ export function isFolderOnServer(volume: Volume): boolean {
   return (shareOf(volume) ?? cephFolderOf(volume)) !== undefined;
 }
 
-function diskOf(volume: Volume): Location | undefined {
+function diskLocationOf(volume: Volume): Location | undefined {
   const { csi } = volume.spec;
   const id = diskId(volume)?.toLowerCase();
   // The end of a Filestore handle is the name of the share, which is vol1 on most instances.
@@ -82,7 +82,9 @@ function locationsOf(volume: Volume): Location[] {
   // For the same RBD image, a static volume's handle equals a provisioned volume's `imageName`.
   const { imagename } = attributesOf(volume);
   const image = imagename ? { key: keyOf('disk', imagename.toLowerCase()) } : undefined;
-  return [shareOf(volume), cephFolderOf(volume), diskOf(volume), image].filter((one) => one !== undefined);
+  return [shareOf(volume), cephFolderOf(volume), diskLocationOf(volume), image].filter(
+    (one) => one !== undefined,
+  );
 }
 
 function withParents(key: string): string[] {

@@ -28,22 +28,23 @@ export interface ReportedStats {
   isDeniedToAll?: boolean;
 }
 
+function amountAt(volume: unknown, field: string): number | undefined {
+  const value = valueAt(volume, [field]);
+  return typeof value === 'number' && value >= 0 ? value : undefined;
+}
+
 /** The claims' entries in a kubelet's `/stats/summary`. A raw block device has a capacity and nothing else. */
 export function statsInSummary(summary: unknown): [claim: string, VolumeStats][] {
   return listAt(summary, ['pods'])
     .flatMap((pod) => listAt(pod, ['volume']))
     .flatMap((volume): [string, VolumeStats][] => {
-      const [namespace, name] = ['namespace', 'name'].map((field) => textAt(volume, ['pvcRef', field]));
-      const [capacityBytes, usedBytes, availableBytes, inodes, inodesUsed] = [
-        'capacityBytes',
-        'usedBytes',
-        'availableBytes',
-        'inodes',
-        'inodesUsed',
-      ].map((field) => {
-        const value = valueAt(volume, [field]);
-        return typeof value === 'number' && value >= 0 ? value : undefined;
-      });
+      const namespace = textAt(volume, ['pvcRef', 'namespace']);
+      const name = textAt(volume, ['pvcRef', 'name']);
+      const capacityBytes = amountAt(volume, 'capacityBytes');
+      const usedBytes = amountAt(volume, 'usedBytes');
+      const availableBytes = amountAt(volume, 'availableBytes');
+      const inodes = amountAt(volume, 'inodes');
+      const inodesUsed = amountAt(volume, 'inodesUsed');
       if (!name || !capacityBytes || usedBytes === undefined || !(usedBytes || availableBytes)) return [];
       const space = { capacityBytes, usedBytes, availableBytes: availableBytes ?? capacityBytes - usedBytes };
       return [[`${namespace}/${name}`, inodes ? { ...space, inodes, inodesUsed } : space]];

@@ -49,7 +49,8 @@ export function volumeFitsClaim(volume: Volume, claim: Claim): Finding[] {
   const fix = 'Give it a claim of another name, and copy the data.';
   const unfit = (has: string, wants: string): Finding =>
     error('volume-unfit', kindName(volume), differs(has, wants), fix);
-  const [mode = 'Filesystem', wanted = 'Filesystem'] = [volume.spec.volumeMode, claim.spec.volumeMode];
+  const { volumeMode: mode = 'Filesystem' } = volume.spec;
+  const { volumeMode: wanted = 'Filesystem' } = claim.spec;
   if (mode !== wanted) findings.push(unfit(mode, wanted));
   const modes = volume.spec.accessModes ?? [];
   const wantedModes = claim.spec.accessModes ?? [];

@@ -1,4 +1,4 @@
-import { bindingsOf, claimRenames } from '../../engine/plan/outcome.ts';
+import { claimRenames } from '../../engine/plan/outcome.ts';
 import { all, type ClusterState, named, volumeOf } from '../../kube/objects/cluster-state.ts';
 import {
   claimsAmong,
@@ -19,7 +19,7 @@ import { RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
 import { isHeldBy, isPaused } from '../../storage/owners/pause.ts';
 import { allSourcesOf, reconcilerOf } from '../../storage/owners/sources.ts';
 import { retainFirst, isBeingDeleted } from './being-deleted.ts';
-import type { Remainder } from './remainder.ts';
+import { claimsStaying, type Remainder } from './remainder.ts';
 
 /** The claims of these disks that no Job may use meanwhile: all but a multi-node claim that others go on using. */
 export function claimsToKeepFree(state: ClusterState, disks: Disk[]): string[] {
@@ -125,9 +125,7 @@ function followsRenames(cronJob: CronJob, { plan, steps }: Remainder): Finding[]
 /** Checks that each CronJob on the claims is suspended or about to be, and that none has been edited past the plan. */
 export function cronJobsAsPlanned(state: ClusterState, remainder: Remainder, claims: string[]): Finding[] {
   const { plan, steps, stamp, rollingBack } = remainder;
-  const staying = bindingsOf(plan, rollingBack).flatMap(({ claim }) =>
-    claim.namespace === plan.namespace ? claim.name : [],
-  );
+  const staying = claimsStaying(remainder);
   return cronJobsOn(state, claims).flatMap((cronJob) => {
     const isOurs =
       isHeldBy(cronJob, stamp.journal) ||

@@ -33,7 +33,10 @@ export function annotationsLeftOut(claim: Claim, what: string, storageClass?: St
 /** The Secret has the key of the data, so the advice copies it unseen. */
 function copyOfSecret(from: string, name: string, namespace: string): Script {
   const patch = JSON.stringify([{ op: 'replace', path: '/metadata', value: { name, namespace } }]);
-  return script`${shell`kubectl get secret ${from} -n ${namespace} -o json`} | ${shell`kubectl patch --local -f - --type json -p ${patch} -o json`} | ${shell`kubectl create -f - -n ${namespace}`}`;
+  const get = shell`kubectl get secret ${from} -n ${namespace} -o json`;
+  const rename = shell`kubectl patch --local -f - --type json -p ${patch} -o json`;
+  const create = shell`kubectl create -f - -n ${namespace}`;
+  return script`${get} | ${rename} | ${create}`;
 }
 
 function secretsExist(state: ClusterState, { temporary, storageClass, namesakes }: Provisioning): Finding[] {

@@ -1,4 +1,3 @@
-import { journalCommand } from '../../engine/plan/advice.ts';
 import { definitionToStart, volumeAsReplaced } from '../../engine/plan/objects.ts';
 import { bindingsOf, startingSteps, storageOf } from '../../engine/plan/outcome.ts';
 import { isDowntime, type PlannedStep } from '../../engine/plan/plan.ts';
@@ -18,19 +17,19 @@ import {
   mountsDisks,
   podSpecOf,
 } from '../../kube/objects/workloads.ts';
-import { asWarning, error, type Finding, warning } from '../../lib/findings.ts';
+import { asWarning, error, errorsAmong, type Finding, warning } from '../../lib/findings.ts';
 import { sameJson } from '../../lib/json.ts';
 import { manifestKey } from '../builder.ts';
 import { isFinalPass } from '../../steps/index.ts';
-import { differenceFromPlan, PLAN_AGAIN, RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
+import { differenceFromPlan, RESUME_TO_REPLAN } from '../../storage/fingerprint.ts';
 import { isPlaceholder } from '../../storage/placeholders.ts';
 import { retirementOf } from '../../storage/retirement.ts';
-import { isTarget, splitJournal, stampOf, type Stamp } from '../../storage/stamp.ts';
+import { isTarget, stampOf, type Stamp } from '../../storage/stamp.ts';
 import { claimDeletable, pinnedByPods } from './claim-deletion.ts';
 import { volumeHasUsableNode } from './claims.ts';
 import { claimsToKeepFree, noJobsAhead, cronJobsAsPlanned } from './cron-jobs.ts';
 import { operatorsStayPaused } from './operators.ts';
-import type { Remainder } from './remainder.ts';
+import { claimsStaying, disksToRelease, planAgainAdvice, type Remainder } from './remainder.ts';
 import { checkSharedStorage } from './shared-storage.ts';
 import { otherUsers } from './users.ts';
 import { referencesExist } from './workload.ts';
@@ -60,12 +59,7 @@ function workloadsAsPlanned(state: ClusterState, { steps, stamp, rollingBack }: 
     const object = kindName(live);
     const message = `It ${departure}.`;
     return step.fingerprint && !rollingBack
-      ? [
-          error('plan-outdated', object, message, [
-            PLAN_AGAIN,
-            journalCommand('rollback', splitJournal(stamp.journal)),
-          ]),
-        ]
+      ? [error('plan-outdated', object, message, planAgainAdvice(stamp))]
       : [error('changed-since-plan', object, message, RESUME_TO_REPLAN)];
   });
 }
@@ -76,7 +70,7 @@ function noNewClaims(state: ClusterState, { steps, stamp }: Remainder): Finding[
     if (step.action !== 'stop' || !step.claims) return [];
     const live = named(state, 'StatefulSet', step.workload.name);
     if (!live || isParked(live.spec.template.spec)) return [];
-    const fix = [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))];
+    const fix = planAgainAdvice(stamp);
     return templateClaims(live, all(state, 'PersistentVolumeClaim'))
       .filter(({ claim }) => claim.spec.volumeName && !step.claims?.includes(claim.metadata.name))
       .map(({ claim }) =>
@@ -111,23 +105,19 @@ function withoutOwnPods(state: ClusterState, { plan, steps, stamp }: Remainder):
   return { ...state, objects: { ...state.objects, Pod } };
 }
 
-function noNewUsers(
-  state: ClusterState,
-  { plan, steps, stamp, rollingBack }: Remainder,
-  disks: Disk[],
-): Finding[] {
+function noNewUsers(state: ClusterState, remainder: Remainder, disks: Disk[]): Finding[] {
+  const { plan, steps, stamp } = remainder;
   const handled = steps.flatMap((step) => {
     if (step.action === 'start') return [step.workload, step.replaces ?? []].flat();
-    return 'workload' in step ? [step.workload] : step.action === 'create' ? [step.object] : [];
+    if ('workload' in step) return [step.workload];
+    return step.action === 'create' ? [step.object] : [];
   });
   const isAccountedFor = (workload: Workload): boolean =>
     handled.some((one) => sameRef(one, refOf(workload))) ||
     (workload.kind === 'StatefulSet' && !mountsDisks(workload, disks)) ||
     (!isRunning(workload) && stampOf(workload, stamp) !== undefined);
   const accounted: KubeObject[] = allWorkloads(state).filter(isAccountedFor);
-  const staying = bindingsOf(plan, rollingBack).flatMap(({ claim }) =>
-    claim.namespace === plan.namespace ? claim.name : [],
-  );
+  const staying = claimsStaying(remainder);
   return disks
     .flatMap(({ claims, onlyPodsOf }) => (onlyPodsOf ? [] : claims))
     .map((name) => named(state, 'PersistentVolumeClaim', name) ?? claimNamed(name, plan.namespace))
@@ -188,10 +178,7 @@ function claimsCanBeDeleted(state: ClusterState, { steps }: Remainder): Finding[
 
 export function claimReplaced(claim: Claim, stamp: Stamp): Finding {
   const message = 'It has been deleted and created again since the plan was made, and may have newer data.';
-  return error('plan-outdated', kindName(claim), message, [
-    PLAN_AGAIN,
-    journalCommand('rollback', splitJournal(stamp.journal)),
-  ]);
+  return error('plan-outdated', kindName(claim), message, planAgainAdvice(stamp));
 }
 
 /** A claim that is replaced while a run prepares is not the one whose data the plan is about. */
@@ -229,7 +216,7 @@ function newVolumesLargeEnough(state: ClusterState, { plan, steps, stamp }: Rema
     if (!claim || !planned || !size) return [];
     if (quantity(requestOf(claim)) <= Math.max(quantity(requestOf(planned)), quantity(size))) return [];
     const message = `It has grown to ${requestOf(claim)} since the plan was made, and its new volume has ${size}.`;
-    const fix = [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))];
+    const fix = planAgainAdvice(stamp);
     return hasMovedSome
       ? warning('claim-outgrown', kindName(claim), message, 'Resize it again after the move.')
       : error('plan-outdated', kindName(claim), message, fix);
@@ -266,8 +253,8 @@ function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Rem
     ? 'If that cannot be changed, the operation cannot be rolled back.'
     : 'If that cannot be changed, roll back.';
   return steps.flatMap((step) => {
-    const volume = step.action === 'rebind' ? named(state, 'PersistentVolume', step.volume) : undefined;
     if (step.action !== 'rebind' || isPlaceholder(step.volume)) return [];
+    const volume = named(state, 'PersistentVolume', step.volume);
     // The plan's own step deletes such a volume, but only once it has lost its claim.
     const isBetween =
       !volume ||
@@ -302,9 +289,7 @@ function volumesAsPlanned(state: ClusterState, { plan, steps, rollingBack }: Rem
 export function checkRemainder(live: ClusterState, remainder: Remainder): Finding[] {
   const { steps } = remainder;
   const state = withoutOwnPods(live, remainder);
-  const disks = steps.flatMap((step) =>
-    step.action === 'await-release' && !step.podsOnly ? step.disks : [],
-  );
+  const disks = disksToRelease(steps);
   const workloads = noNewUsers({ ...state, objects: { ...state.objects, Pod: [] } }, remainder, disks);
   const pods = noNewUsers(state, remainder, disks).filter(
     (user) => !workloads.some((one) => sameJson(one, user)),
@@ -313,7 +298,7 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
   const risks = [
     ...pods,
     ...noJobsAhead(state, remainder, kept),
-    ...checkSharedStorage(state, steps, remainder.rollingBack).filter(({ severity }) => severity === 'error'),
+    ...errorsAmong(checkSharedStorage(state, steps, remainder.rollingBack)),
     ...[
       podsCanStart,
       claimsCanBeDeleted,

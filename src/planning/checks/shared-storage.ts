@@ -13,8 +13,9 @@ import {
 } from '../../kube/objects/writers.ts';
 import { error, info, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
-import type { PlannedStep } from '../../engine/plan/plan.ts';
+import { isStopOrSwap, type PlannedStep } from '../../engine/plan/plan.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { disksToRelease } from './remainder.ts';
 
 const MAX_NAMED = 3;
 
@@ -41,7 +42,7 @@ function ifSeparate(volume: string): string {
 
 /** The volumes that the application leaves, each with the one that it goes to. */
 function departures(steps: PlannedStep[]): { volume: string; successor: string }[] {
-  if (!steps.some(({ stage }) => stage === 'stop' || stage === 'swap')) return [];
+  if (!steps.some(({ stage }) => isStopOrSwap(stage))) return [];
   const found = steps.flatMap((step) => {
     if (step.action === 'confirm-copy') return { volume: step.disk.volume, successor: step.volume };
     return step.action === 'retire' ? { volume: step.volume, successor: step.successor } : [];
@@ -49,11 +50,8 @@ function departures(steps: PlannedStep[]): { volume: string; successor: string }
   return distinctBy(found, ({ volume }) => volume);
 }
 
-function disksToRelease(steps: PlannedStep[]): Disk[] {
-  const disks = steps.flatMap((step) =>
-    step.action === 'await-release' && !step.podsOnly ? step.disks : [],
-  );
-  return distinctBy(disks, ({ volume }) => volume);
+function distinctDisks(steps: PlannedStep[]): Disk[] {
+  return distinctBy(disksToRelease(steps), ({ volume }) => volume);
 }
 
 /**
@@ -70,7 +68,7 @@ export function needsAllVolumes(state: ClusterState, steps: PlannedStep[]): bool
   };
   return (
     departures(steps).length > 0 ||
-    disksToRelease(steps).some((disk) => disk.mustBeIdle ?? getsNewWriter(disk))
+    distinctDisks(steps).some((disk) => disk.mustBeIdle ?? getsNewWriter(disk))
   );
 }
 
@@ -154,7 +152,7 @@ export function checkSharedStorage(
   ]);
   return [
     ...partings,
-    ...disksToRelease(steps)
+    ...distinctDisks(steps)
       .filter(({ volume }) => !partings.some(({ object }) => object === `pv/${volume}`))
       .flatMap((disk) => usedElsewhere(state, disk, isStopped)),
   ];

@@ -49,16 +49,14 @@ export function canSpareReplicas(
   otherwise: string,
 ): Finding[] {
   const moved = new Set(pods);
-  const down = replicaPods(statefulSet).filter((name) => !isUp(named(state, 'Pod', name)));
-  const stopsOne = replicaPods(statefulSet).some((name) => moved.has(name) && !down.includes(name));
+  const replicas = replicaPods(statefulSet);
+  const down = replicas.filter((name) => !isUp(named(state, 'Pod', name)));
+  const stopsOne = replicas.some((name) => moved.has(name) && !down.includes(name));
   const status = shell`kubectl rollout status ${kubectlArgs(statefulSet)}`;
   // With OrderedReady, a replica that has gone is not created again while one before it is down.
-  const last = replicaPods(statefulSet).findLastIndex((name) => moved.has(name));
-  const inTheWay = stopsOne
-    ? down
-    : startsInOrder(statefulSet)
-      ? down.filter((name) => replicaPods(statefulSet).indexOf(name) < last)
-      : [];
+  const last = replicas.findLastIndex((name) => moved.has(name));
+  const isInFront = (name: string): boolean => startsInOrder(statefulSet) && replicas.indexOf(name) < last;
+  const inTheWay = stopsOne ? down : down.filter(isInFront);
   const unmoved = inTheWay.filter((name) => !moved.has(name));
   return [
     ...unmoved.map((name) =>

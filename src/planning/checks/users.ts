@@ -53,11 +53,8 @@ export function otherUsers(
     if (user.kind === 'CronJob') return [];
     const operated = operatorOwnsPod(user, claim);
     if (operated) return operated;
-    const harm = !isShared(claim)
-      ? 'could write beside the new pod'
-      : keepsName
-        ? 'would keep its volume from being released'
-        : 'would lose it';
+    const harmIfShared = keepsName ? 'would keep its volume from being released' : 'would lose it';
+    const harm = isShared(claim) ? harmIfShared : 'could write beside the new pod';
     const fix = [...retainFirst(state, [claim]), howToStop(user)];
     return error('claim-in-use', kindName(claim), `${kindName(user)} uses it too, and ${harm}.`, fix);
   });

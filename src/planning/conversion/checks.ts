@@ -15,7 +15,7 @@ import { renamedClaims, type Conversion, type ConversionInput, type ConversionOp
 const POD_IDENTITY = /^metadata\.(name|uid|labels\['pod-template-hash'\])$/;
 
 /** The input of the checks. It comes from manifests alone, so that `migrate` and `convert` agree. */
-export type ConversionCase = ConversionInput & Omit<Conversion, 'findings'> & { options: ConversionOptions };
+type ConversionCase = ConversionInput & Omit<Conversion, 'findings'> & { options: ConversionOptions };
 
 function claimsPresent({ deployment, claims, options }: ConversionCase): Finding[] {
   const named = claimsOf(deployment.spec.template.spec);

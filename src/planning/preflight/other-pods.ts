@@ -9,12 +9,8 @@ import type { Outages } from '../checks/comeback/restarts.ts';
 
 function forScheduling(pod: Pod): Pod {
   if (isUnschedulable(pod)) return pod;
-  const {
-    apiVersion,
-    kind,
-    metadata: { name, namespace, labels },
-    spec,
-  } = pod;
+  const { apiVersion, kind, metadata, spec } = pod;
+  const { name, namespace, labels } = metadata;
   const lean = ({ name, resources, restartPolicy }: Container): Container => ({
     name,
     resources,

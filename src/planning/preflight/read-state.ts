@@ -161,7 +161,7 @@ function siblingClaims(state: ClusterState, targets: Ref[], claims: Claim[]): Cl
     .flatMap((statefulSet) => claimsAtRisk(statefulSet, all(state, 'PersistentVolumeClaim')));
 }
 
-function isTarget(object: KubeObject, targets: Ref[]): boolean {
+function isAmong(object: KubeObject, targets: Ref[]): boolean {
   return targets.some((target) => sameRef(target, refOf(object)));
 }
 
@@ -177,7 +177,7 @@ async function readManagers(reader: StateReader, scope: StateScope, claims: Clai
     isAwaited || scope.allClaims
       ? allWorkloads(state)
       : [
-          ...allWorkloads(state).filter((one) => isTarget(one, targets)),
+          ...allWorkloads(state).filter((one) => isAmong(one, targets)),
           ...claims.flatMap((claim) => workloadsUsing(state, claim)),
         ];
   // So may a CronJob.
@@ -186,7 +186,7 @@ async function readManagers(reader: StateReader, scope: StateScope, claims: Clai
     return !claim || claims.includes(claim);
   };
   const cronJobs = all(state, 'CronJob').filter(
-    (one) => isTarget(one, targets) || claimsOf(podSpecOfCronJob(one)).some(isAtStake),
+    (one) => isAmong(one, targets) || claimsOf(podSpecOfCronJob(one)).some(isAtStake),
   );
   const operated = scope.allClaims ? [] : workloads.flatMap((one) => pausableOwnerOf(one) ?? []);
   const resources = await reader.operatorResources([...operated, ...targets.filter(operatorFor)]);
@@ -226,7 +226,7 @@ export async function readClusterState(cluster: Cluster, scope: StateScope): Pro
   // The same goes for the data that a Pending claim waits for.
   const hasPending = scope.placesPods === true && claims.some(({ spec }) => !spec.volumeName);
   const isInvolved = (one: Workload): boolean =>
-    isTarget(one, targets) || claims.some(({ metadata }) => usesClaim(one, metadata.name));
+    isAmong(one, targets) || claims.some(({ metadata }) => usesClaim(one, metadata.name));
   await Promise.all([
     readUnwritable(cluster, state),
     reader.volumes([...volumeNames], isGone || hasPending || scope.allVolumes === true),

@@ -7,7 +7,7 @@ import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { type Kind, type Ref, ref, refKey } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
 import { CannotResume, Failure, WindowEnded } from '../../lib/errors.ts';
-import { asWarning, hasErrors, type Finding } from '../../lib/findings.ts';
+import { asWarning, errorsAmong, hasErrors, type Finding } from '../../lib/findings.ts';
 import { distinctBy } from '../../lib/lists.ts';
 import { adviceText } from '../../lib/shell.ts';
 import type { Remainder } from '../checks/remainder.ts';
@@ -60,7 +60,8 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
   return readClusterState(cluster, {
     namespace: plan.namespace,
     kinds: [
-      ...(movesData ? RESTART_KINDS : traitsOf(plan.request).keepsSource ? ['Pod' as const] : []),
+      ...(movesData ? RESTART_KINDS : []),
+      ...(!movesData && traitsOf(plan.request).keepsSource ? ['Pod' as const] : []),
       ...(intent.workloads.services.length > 0 ? ['Service' as const] : []),
     ],
     targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets, ...operated],
@@ -106,7 +107,7 @@ export function recheckWith(labels: Marks['labels'], rollingBack: boolean): RunI
     if (left.until !== undefined && Date.now() >= left.until && stopsRunning(state, left.steps))
       throw new WindowEnded(left.until);
     if (left.excess && stopsRunning(state, left.steps)) throw left.excess;
-    const errors = findings.filter(({ severity }) => severity === 'error');
+    const errors = errorsAmong(findings);
     if (errors.length === 0) return;
     const causes = errors.map(({ object, message }) =>
       message.startsWith('It ') ? `${object}${message.slice(2)}` : `${object}: ${message}`,

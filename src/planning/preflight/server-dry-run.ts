@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { journalConfigMap, journalSecret } from '../../engine/journal/objects.ts';
-import { journalCommand } from '../../engine/plan/advice.ts';
 import { definitionToStart } from '../../engine/plan/objects.ts';
 import { oneForEachWorkload } from '../../engine/plan/outcome.ts';
 import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
@@ -19,11 +18,12 @@ import { distinctBy } from '../../lib/lists.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
 import { isOverruled } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
-import { fingerprintToStop, PLAN_AGAIN } from '../../storage/fingerprint.ts';
+import { fingerprintToStop } from '../../storage/fingerprint.ts';
 import { withFieldsOf } from '../../storage/manifests/statefulsets.ts';
 import { dryRunName, fillManifest, isPlaceholder } from '../../storage/placeholders.ts';
 import { isExclusive, putStamp, splitJournal, type Stamp } from '../../storage/stamp.ts';
 import { firstPod } from './first-pod.ts';
+import { planAgainAdvice } from '../checks/remainder.ts';
 
 /** Each concurrent request needs its own connection, and a TLS handshake costs more than a dry run. */
 const REQUESTS_AT_ONCE = 5;
@@ -185,9 +185,7 @@ export class ServerDryRun {
     if (step.action !== 'edit' || !step.beforeStart || !isOverruled(step, await this.read(step.object)))
       return [];
     const { stamp } = this.options;
-    const fix = stamp
-      ? [PLAN_AGAIN, journalCommand('rollback', splitJournal(stamp.journal))]
-      : 'Run it again.';
+    const fix = stamp ? planAgainAdvice(stamp) : 'Run it again.';
     return [
       error('plan-outdated', kindName(step.object), 'It has been changed since the plan was made.', fix),
     ];

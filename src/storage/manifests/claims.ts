@@ -54,7 +54,7 @@ export function asTemporary(
 }
 
 /** The fields that say what first filled a claim. They are immutable, and have no effect once it names a volume. */
-export function dataSourceOf({ spec }: Claim | ClaimTemplate): Claim['spec'] {
+function dataSourceOf({ spec }: Claim | ClaimTemplate): Claim['spec'] {
   const { dataSource, dataSourceRef } = spec ?? {};
   return { ...(dataSource && { dataSource }), ...(dataSourceRef && { dataSourceRef }) };
 }

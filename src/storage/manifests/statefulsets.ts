@@ -13,7 +13,7 @@ import type {
 import { RETAIN_CLAIMS, retainsClaims } from '../../kube/objects/volumes.ts';
 import { toClaimTemplate } from './claims.ts';
 
-export interface StatefulSetOptions {
+interface StatefulSetOptions {
   name: string;
   serviceName: string;
   podManagementPolicy?: string;

@@ -23,13 +23,14 @@ export interface HelmRevision {
 /** Reads a revision as Helm stores it, and as `helm upgrade -o json` prints it. */
 export function parseRevision(stored: unknown): HelmRevision | undefined {
   if (!isRecord(stored) || typeof stored.version !== 'number') return undefined;
-  const [status = '', chart = '', chartVersion = '', manifest = ''] = [
-    ['info', 'status'],
-    ['chart', 'metadata', 'name'],
-    ['chart', 'metadata', 'version'],
-    ['manifest'],
-  ].map((path) => textAt(stored, path));
-  return { number: stored.version, status, chart, chartVersion, manifest, stored };
+  return {
+    number: stored.version,
+    status: textAt(stored, ['info', 'status']) ?? '',
+    chart: textAt(stored, ['chart', 'metadata', 'name']) ?? '',
+    chartVersion: textAt(stored, ['chart', 'metadata', 'version']) ?? '',
+    manifest: textAt(stored, ['manifest']) ?? '',
+    stored,
+  };
 }
 
 function decode({ data }: ObjectsByKind['Secret']): HelmRevision | undefined {

@@ -43,9 +43,10 @@ export function isPausedByHand({ kind }: Source): boolean {
 }
 
 function rancherSource({ metadata: { annotations = {} } }: KubeObject): Source[] {
-  const [id, ownerKind, name, namespace] = ['id', 'owner-gvk', 'owner-name', 'owner-namespace'].map(
-    (key) => annotations[OBJECT_SET + key],
-  );
+  const id = annotations[`${OBJECT_SET}id`];
+  const ownerKind = annotations[`${OBJECT_SET}owner-gvk`];
+  const name = annotations[`${OBJECT_SET}owner-name`];
+  const namespace = annotations[`${OBJECT_SET}owner-namespace`];
   if (ownerKind) return name && ownerKind.endsWith('Kind=Addon') ? [{ kind: 'Addon', name, namespace }] : [];
   // Fleet installs every bundle as a Helm release, and puts its agent's default namespace before the bundle's name.
   return id && annotations[HELM_RELEASE] ? [{ kind: 'Bundle', name: id.replace(/^default-/, '') }] : [];

@@ -7,6 +7,7 @@ import { isFlux } from './marks.ts';
 import { operatorFor } from './operators.ts';
 
 export const PAUSED = `${OUR_PREFIX}paused`;
+const RECORD: Path = ['metadata', 'annotations', PAUSED];
 
 /** Several operations may pause the same object, so the record is kept on the object and the last one unpauses it. */
 export interface PauseRecord {
@@ -41,7 +42,7 @@ export function isPaused(object: KubeObject): boolean {
 
 /** Undefined if someone has unpaused the object by hand, which voids the record. */
 export function pauseRecordOf(object: KubeObject): PauseRecord | undefined {
-  const record = parseJson(textAt(object, ['metadata', 'annotations', PAUSED]));
+  const record = parseJson(textAt(object, RECORD));
   if (!isRecord(record) || !isPaused(object)) return undefined;
   const by = listAt(record, ['by']).filter((one) => typeof one === 'string');
   return { by, was: record.was ?? null, ...(record.isLeft === true && { isLeft: true }) };
@@ -73,7 +74,7 @@ export function holdPause(object: KubeObject, journal: string): void {
   const by = [...new Set([...record.by, journal])];
   const newer = newerPauseOf(object);
   const addedNewer = newer && (hasAddedNewerPause(object) ?? valueAt(object, newer) !== 'true');
-  setAt(object, ['metadata', 'annotations', PAUSED], JSON.stringify({ ...record, by, addedNewer }));
+  setAt(object, RECORD, JSON.stringify({ ...record, by, addedNewer }));
   setAt(object, ...pauseField(object));
   if (newer) setAt(object, newer, 'true');
 }
@@ -87,7 +88,7 @@ export function releasePause(object: KubeObject, journal: string): void {
   if (record && ends) setAt(object, pauseField(object)[0], record.was);
   if (newer && addedNewer && ends) setAt(object, newer, undefined);
   const rest = by.length > 0 ? JSON.stringify({ ...record, by, addedNewer }) : undefined;
-  setAt(object, ['metadata', 'annotations', PAUSED], rest);
+  setAt(object, RECORD, rest);
 }
 
 /** Makes the operation's pause the user's own. The object stays paused, also when the other operations have ended. */
@@ -95,19 +96,19 @@ export function leavePause(object: KubeObject, journal: string): void {
   const record = pauseRecordOf(object);
   if (!record?.by.includes(journal)) return;
   const left = { ...record, addedNewer: hasAddedNewerPause(object), isLeft: true };
-  setAt(object, ['metadata', 'annotations', PAUSED], JSON.stringify(left));
+  setAt(object, RECORD, JSON.stringify(left));
   releasePause(object, journal);
 }
 
 /** Whether two versions of an object are the same but for its pause, and for who manages its fields. */
 export function differOnlyInPause(a: KubeObject, b: KubeObject): boolean {
-  const [ofA, ofB] = [a, b].map((object) => {
+  const withoutPause = (object: KubeObject): KubeObject => {
     const rest = structuredClone(object);
-    const paths = [pauseField(rest)[0], newerPauseOf(rest) ?? [], ['metadata', 'annotations', PAUSED]];
+    const paths = [pauseField(rest)[0], newerPauseOf(rest) ?? [], RECORD];
     for (const path of [...paths, ['metadata', 'managedFields']]) setAt(rest, path, '');
     return rest;
-  });
-  return sameJson(ofA, ofB);
+  };
+  return sameJson(withoutPause(a), withoutPause(b));
 }
 
 /** The command that gives the pause field this value. */

@@ -41,7 +41,7 @@ export function findApplicationSet(state: ClusterState, wanted: Ref): Custom | u
   return all(state, 'ApplicationSet').find((set) => sameRef(refOf(set), wanted));
 }
 
-export interface InventoryEntry {
+interface InventoryEntry {
   kind?: string;
   namespace?: string;
   name?: string;

@@ -6,7 +6,7 @@ import type { Workload } from '../../kube/objects/types.ts';
 import { isRunning, isWorkload } from '../../kube/objects/workloads.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
-import { ordersRollbacks, splitJournal, stampOf, stampsOn } from '../../storage/stamp.ts';
+import { ordersRollbacks, stampOf, stampsOn, subjectClaimOf } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import {
   keyOf,
@@ -16,7 +16,7 @@ import {
   type Placement,
 } from './inventory.ts';
 
-export interface IdleData {
+interface IdleData {
   finding: NamespacedFinding;
   /** The operation's journal as `namespace/name`, if it still exists. */
   journal?: string;
@@ -111,7 +111,7 @@ function ofPlacement(
 function ofStamp(storage: Inventory, dataClaim: ClaimUsage): IdleData[] {
   const { claim, namespace } = dataClaim;
   const stamp = stampsOn(claim).find((one) => one.made && traitsOf(one).renamesClaim);
-  const old = stamp && /^storage-pvc-(.+)\.\d+$/.exec(splitJournal(stamp.journal).name)?.[1];
+  const old = stamp && subjectClaimOf(stamp);
   const volume = claim.spec.volumeName ?? '';
   const recreated =
     old && dataClaim.users.length === 0 && !dataClaim.inOperation

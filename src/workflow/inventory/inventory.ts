@@ -178,7 +178,8 @@ export function buildInventory(
   );
   const otherClaimsOn = otherClaimsFinder([...volumes.values()]);
   const usageOf = (claim: Claim): ClaimUsage => {
-    const [key, namespace = ''] = [keyOf(claim.metadata), claim.metadata.namespace];
+    const key = keyOf(claim.metadata);
+    const { namespace = '' } = claim.metadata;
     const named = volumes.get(claim.spec.volumeName ?? '');
     const pods = podsByClaim.get(key) ?? [];
     const candidates = [...new Set([key, key.replace(/\d+$/, '')])].flatMap((k) => usersByClaim.get(k) ?? []);

@@ -18,6 +18,7 @@ import { reportOfPlan } from '../report.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { hideInRecord } from './hiding.ts';
 import { asVersion1, hideRestOfVersion1 } from './version-1.ts';
+import { volumeIn } from '../../engine/plan/outcome.ts';
 
 const RECORDS_AT_ONCE = 4;
 
@@ -118,7 +119,7 @@ function wholeRecordOf(operation: PreparedOperation, version: number): SavedOper
  */
 async function keyOf(cluster: Cluster, { runPlan: { plan } }: PreparedOperation): Promise<string> {
   const volumes = plan.mounts
-    .map(({ before }) => before.volume.slice('pv/'.length))
+    .map(({ before }) => volumeIn(before))
     .filter((name) => !isPlaceholder(name))
     .map((name) => ref('PersistentVolume', name));
   const objects = await Promise.all([plan.subject, ...volumes.slice(0, 1)].map((one) => cluster.get(one)));

@@ -24,10 +24,12 @@ function hideSecretsAndEnv(value: unknown, hide: (secret: unknown) => string): u
 /** `salt` is the plan's id. */
 export function asVersion1(whole: SavedOperation, salt: string): SavedOperation {
   const secrets: unknown[] = [];
-  const hide = (secret: unknown): string => (secrets.push(secret), HIDDEN);
-  const [objects, edits] = [whole.objects, whole.edits].map((list) =>
-    list?.map((item) => hideSecretsAndEnv(item, hide)),
-  );
+  const hide = (secret: unknown): string => {
+    secrets.push(secret);
+    return HIDDEN;
+  };
+  const objects = whole.objects?.map((item) => hideSecretsAndEnv(item, hide));
+  const edits = whole.edits?.map((item) => hideSecretsAndEnv(item, hide));
   const hidden = secrets.length > 0 ? scryptSync(canonical(secrets), salt, 16).toString('hex') : undefined;
   return { ...whole, objects, edits, hidden };
 }

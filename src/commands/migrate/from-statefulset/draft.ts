@@ -13,7 +13,8 @@ import { mapClaims } from './claims.ts';
 import { derivedFrom } from './replacement.ts';
 
 export function keepsReplicas(original: Workload, given: Workload): Finding[] {
-  const [today, wanted = today] = [original.spec.replicas ?? 1, given.spec.replicas];
+  const today = original.spec.replicas ?? 1;
+  const { replicas: wanted = today } = given.spec;
   const message = `It keeps today's replica count, ${today}. The next upgrade or sync sets it to ${wanted}.`;
   return today === wanted ? [] : [info('application-changes', kindName(given), message)];
 }

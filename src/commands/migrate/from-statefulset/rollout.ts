@@ -18,6 +18,10 @@ import { withClaimTemplates } from '../../../storage/manifests/statefulsets.ts';
 import { servicesFollow } from './checks.ts';
 import { recreateAroundPods } from './same-pods.ts';
 
+/** The variants under which the plan stores the StatefulSet with its new pod template, and with its old one. */
+const NEW_PODS = 'new-pods';
+const OLD_PODS = 'old-pods';
+
 /** What a rollout shares with a stop: the new pod must be able to start, and the old one takes its scratch files along. */
 function checkRollout(
   state: ClusterState,
@@ -63,14 +67,12 @@ export function recreateAndRoll(
     ...checkRollout(state, original, draft, [...dependencies.missing, ...dependencies.newClaims]),
     ...servicesFollow(servicesAfter(state, manifests, replacement), original, replacement),
   );
-  const variants = ['new-pods', 'old-pods'];
   const statefulSet = refOf<'StatefulSet'>(original);
-  const [forth = '', back = ''] = variants.map((variant) => manifestKey(statefulSet, variant));
+  const forth = manifestKey(statefulSet, NEW_PODS);
+  const back = manifestKey(statefulSet, OLD_PODS);
   recreateAroundPods(builder, state, original, draft, { request, rolledTo: [forth, back] });
-  builder.manifest(replacement, { variant: variants[0] });
-  builder.manifest(withClaimTemplates(original, original.spec.volumeClaimTemplates), {
-    variant: variants[1],
-  });
+  builder.manifest(replacement, { variant: NEW_PODS });
+  builder.manifest(withClaimTemplates(original, original.spec.volumeClaimTemplates), { variant: OLD_PODS });
   createDependencies(builder, original, dependencies);
   switchSettings(builder, dependencies, 'start');
   replaceServices(builder, state, original, dependencies.replacedServices);

@@ -23,7 +23,7 @@ import { shell } from '../../../lib/shell.ts';
 import { manifestKey } from '../../builder.ts';
 import { topologyOf } from '../../topology.ts';
 import { placeholder } from '../../../storage/placeholders.ts';
-import { stampsOn } from '../../../storage/stamp.ts';
+import { wasMadeByUs } from '../../../storage/stamp.ts';
 import { type NewPod, type Outages, type Restarted, startsInOrder } from './restarts.ts';
 
 /** The rule that left a pod no node, and the nodes that were left before it. */
@@ -50,7 +50,7 @@ export class Placing {
     this.nodes = all(state, 'Node');
     const pods = [...all(state, 'Pod'), ...(state.otherPods ?? [])];
     // The copy pods end before the application starts.
-    const lasting = pods.filter((pod) => !stampsOn(pod).some(({ made }) => made));
+    const lasting = pods.filter((pod) => !wasMadeByUs(pod));
     this.waiting = lasting.filter(isUnschedulable);
     this.placed = placedPods(lasting, this.nodes);
   }
