@@ -29,6 +29,7 @@ import { operationOf } from '../../workflow/operation.ts';
 import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
 import { adviceAfterAbandoning } from './manual-steps.ts';
 import {
+  inPrepareStage,
   stepsToAbandon,
   stepsToMendClaims,
   stepToRestore,
@@ -53,7 +54,7 @@ async function prepareAbandon(
   const isAllowed = async (some: PlannedStep[]): Promise<boolean> => !hasErrors(await dryRun.ofSteps(some));
   const { first, rest } = stepsToMendClaims(context);
   const creation = stepToRestore(context, first.length > 0);
-  const restoration = creation && { ...creation, stage: 'prepare' as const, phase: undefined };
+  const restoration = creation && inPrepareStage(creation);
   const mending = [...rest, ...(restoration ? [restoration] : [])];
   const mends = await isAllowed([...first, ...mending]);
   const steps: PlannedStep[] = mends ? [...first] : [];

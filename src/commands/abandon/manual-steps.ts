@@ -168,7 +168,8 @@ class ManualSteps {
 
   private isBound({ claim, volume }: Binding): boolean {
     const { state } = this.context;
-    const [liveClaim, liveVolume] = [findLive(state, claim), named(state, 'PersistentVolume', volume)];
+    const liveClaim = findLive(state, claim);
+    const liveVolume = named(state, 'PersistentVolume', volume);
     return liveClaim !== undefined && liveVolume !== undefined && areBound(liveVolume, liveClaim);
   }
 

@@ -18,6 +18,11 @@ import { stampOf } from '../../storage/stamp.ts';
 /** Includes the whole plan, because abandoning reuses some of its stored steps. */
 export type AbandonContext = RecoveryContext & { plan: Plan };
 
+/** Abandoning has a single stage, and no phases, whichever the step was stored with. */
+export function inPrepareStage<T extends Step>(step: T): T & PlannedStep {
+  return { ...step, stage: 'prepare', phase: undefined };
+}
+
 export function madeClaims({ state, stamp }: RecoveryContext): Claim[] {
   return all(state, 'PersistentVolumeClaim').filter((claim) => stampOf(claim, stamp)?.made);
 }
@@ -51,7 +56,7 @@ export function stepsToRestoreOwners({ plan }: AbandonContext): PlannedStep[] {
     .filter(
       (step) => step.action === 'set-owners' && step.object.kind === 'StatefulSet' && step.add.length > 0,
     )
-    .map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
+    .map(inPrepareStage);
 }
 
 /** The steps that create the Services which the operation has deleted, and not yet created again. */
@@ -97,9 +102,7 @@ export function stepsToMendClaims(context: AbandonContext): { first: PlannedStep
     const live = step.action === 'delete' && step.orphan && findLive(context.state, step.object);
     return live ? [{ ...step, object: targetOf(live) }] : [];
   });
-  const atOnce = (some: PlannedStep[]): PlannedStep[] =>
-    some.map((step) => ({ ...step, stage: 'prepare', phase: undefined }));
-  return { first: atOnce(deletions.slice(0, 1)), rest: atOnce(revised.steps) };
+  return { first: deletions.slice(0, 1).map(inPrepareStage), rest: revised.steps.map(inPrepareStage) };
 }
 
 /** Creates again each volume that `modify` had deleted, which only its twin still describes, and then removes the twins. */
@@ -157,9 +160,5 @@ export function stepsToAbandon(context: AbandonContext): PlannedStep[] {
     ...pauses,
     ...tools,
     ...stepsToRestoreServices(context),
-  ].map((step) => ({
-    ...step,
-    stage: 'prepare',
-    phase: undefined,
-  }));
+  ].map(inPrepareStage);
 }

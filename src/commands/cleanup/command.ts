@@ -70,19 +70,17 @@ async function leftoversOf(
 
 async function withOutcome({ cluster }: Session, rows: Row[]): Promise<Row[]> {
   return pLimit(WRITES_AT_ONCE).map(rows, async (row) => {
-    const reading = cluster.get(ref(KIND_OF_ROW[row.kind], row.name, row.namespace));
-    // After an interruption or a failure, the cluster may be out of reach.
-    return {
-      ...row,
-      deleted: await reading.then(
-        (live) => !live,
-        () => undefined,
-      ),
-    };
+    try {
+      const live = await cluster.get(ref(KIND_OF_ROW[row.kind], row.name, row.namespace));
+      return { ...row, deleted: !live };
+    } catch {
+      // After an interruption or a failure, the cluster may be out of reach.
+      return row;
+    }
   });
 }
 
-export interface CleanupOptions {
+interface CleanupOptions {
   selection: Selection;
   olderThanMs: number;
   discardData?: boolean;
@@ -123,7 +121,8 @@ export async function cleanup(
     question: `Delete ${totalOf(rows)} for good?`,
     async result(reports) {
       const shown = reports.some(({ journal }) => journal) ? await withOutcome(session, rows) : rows;
-      const [gone, left] = [shown.filter(({ deleted }) => deleted), shown.filter(({ deleted }) => !deleted)];
+      const gone = shown.filter(({ deleted }) => deleted);
+      const left = shown.filter(({ deleted }) => !deleted);
       const next = reports.flatMap((report) => (report.error ? [] : report.next));
       hasKeptNamed = shown.some((row) => row.deleted === false && isNamed(asked, row));
       return {
@@ -183,7 +182,8 @@ export class Cleanup extends ClusterCommand {
   async run(): Promise<void> {
     const { flags, argv } = await this.parse(Cleanup);
     await this.withCluster(flags, (session) => {
-      const [selection, olderThanMs] = [selectionOf(argv, flags), parseAge(flags['older-than'])];
+      const selection = selectionOf(argv, flags);
+      const olderThanMs = parseAge(flags['older-than']);
       return cleanup(
         session,
         { selection, olderThanMs, discardData: flags['discard-data'] },

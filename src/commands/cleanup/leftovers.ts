@@ -204,7 +204,9 @@ export function leftoversIn(
   );
   // The journal of an earlier clean-up does not count as work, or every clean-up would call for another.
   const work = [...volumes, ...claims, ...records.filter(({ by }) => by.command !== 'cleanup')];
-  const [volumesIn, claimsIn, recordsIn] = [byNamespace(volumes), byNamespace(claims), byNamespace(records)];
+  const volumesIn = byNamespace(volumes);
+  const claimsIn = byNamespace(claims);
+  const recordsIn = byNamespace(records);
   const leftovers = [...new Set(work.map(({ namespace }) => namespace))].sort().map((namespace) => {
     const own = { volumes: volumesIn(namespace), claims: claimsIn(namespace), records: recordsIn(namespace) };
     const ended = [...own.volumes, ...own.records].filter(({ by }) => reversible.has(by.journal));

@@ -29,7 +29,8 @@ export function sightOf(storage: Inventory, more: ClusterState[] = []): Sight {
 function namespacesOfRetired(storage: Inventory): { own: Set<string>; later: Set<string> } {
   const retirements = retirementsIn(storage);
   const succession = new Succession(sightOf(storage), ({ metadata }) => retirements.get(metadata.name));
-  const [own, later] = [new Set<string>(), new Set<string>()];
+  const own = new Set<string>();
+  const later = new Set<string>();
   for (const name of retirements.keys()) {
     const line = succession.lineOf(storage.volumes.get(name)!);
     const [first, last] = [line[0], line.at(-1)].map((volume) => volume?.spec.claimRef?.namespace);

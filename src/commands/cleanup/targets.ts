@@ -16,7 +16,7 @@ const KINDS = ['PersistentVolume', ...TARGET_KINDS] as const;
 const EXAMPLES = [shell`kubectl storage cleanup pvc/data`, shell`kubectl storage cleanup -l app=wiki`];
 
 /** What a command line names or selects. */
-export interface Targets {
+interface Targets {
   /** Absent if all leftovers are wanted. */
   targets?: Ref[];
   /** Where to look; all namespaces if absent. */

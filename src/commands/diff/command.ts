@@ -72,6 +72,11 @@ function blindSpots(forecasts: Forecast[], manifests: KubeObject[]): Finding[] {
   ];
 }
 
+function statusOf(atRisk: number, isRejected: boolean): string {
+  if (atRisk > 0) return 'at-risk';
+  return isRejected ? 'rejected' : 'safe';
+}
+
 function verdict(claims: number, atRisk: number, isRejected: boolean): string {
   if (atRisk > 0)
     return `Data at risk: ${atRisk} of ${count(claims, 'claim')}. Do not apply these manifests as they are.`;
@@ -118,7 +123,7 @@ export async function diff({ cluster, terminal }: Session, options: DiffOptions)
   const isRejected = forecasts.some(({ rejections }) => rejections.some(({ isForced }) => !isForced));
   const mayBePartial =
     !release && forecasts.some((one) => one.claims.some(({ deletedBy }) => deletedBy === 'pruning'));
-  const status = atRisk > 0 ? 'at-risk' : isRejected ? 'rejected' : 'safe';
+  const status = statusOf(atRisk, isRejected);
   const title =
     owners.length > 0
       ? `Compared with ${owners.join(', ')}`

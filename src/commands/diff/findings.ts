@@ -29,7 +29,7 @@ export function isAmong(workload: KubeObject, some: Ref[] = []): boolean {
 }
 
 /** Whether `migrate` can take the claim to its place in the heir. */
-export function canBeMigrated({ old, heir, isGuess, hasBegun, instead }: Succession): boolean {
+function canBeMigrated({ old, heir, isGuess, hasBegun, instead }: Succession): boolean {
   return isWorkload(old) && isWorkload(heir) && !isGuess && !hasBegun && instead !== undefined;
 }
 
@@ -60,6 +60,12 @@ const DELETIONS: Record<NonNullable<ClaimForecast['deletedBy']>, string> = {
   hook: 'has it as a hook, which Helm deletes and creates again',
   replacement: 'can be applied only by deleting it, or the workload that owns it',
 };
+
+/** Follows one of `DELETIONS`. A volume that could not be read may be Retain after all. */
+function andItsDisk({ volume, eventual }: ClaimForecast): string {
+  if (eventual !== 'destroyed') return '';
+  return volume ? ' and its disk' : ' and, unless it is Retain, its disk';
+}
 
 class Findings {
   private readonly change: string;
@@ -94,11 +100,7 @@ class Findings {
     if (guesses.length > 0)
       return [`${condition}, pass ${mentioning`${becomes}`}${names ? ', and name no workload' : ''}.`];
     if (canBeMigrated(succession))
-      return (
-        this.remedies.migrate?.(old) ?? [
-          `If its data is needed, migrate ${kindName(old)} too before you upgrade.`,
-        ]
-      );
+      return migrate?.(old) ?? [`If its data is needed, migrate ${kindName(old)} too before you upgrade.`];
     if (!instead) return ['Render the new version with values that keep it.'];
     const rename = shell`kubectl storage rename ${kindName(claim)} ${instead} -n ${claim.metadata.namespace ?? ''}`;
     if (succession.hasBegun)
@@ -109,10 +111,10 @@ class Findings {
     return ['To give it the name that the new version has:', rename];
   }
 
-  private blanking({ claim, volume, deletedBy, eventual }: ClaimForecast, succession: Succession): Finding {
+  private blanking(forecast: ClaimForecast, succession: Succession): Finding {
+    const { claim, deletedBy } = forecast;
     const { old, heir, isGuess } = succession;
-    const disk = eventual === 'destroyed' ? ` and${volume ? '' : ', unless it is Retain,'} its disk` : '';
-    const deletes = deletedBy ? `${DELETIONS[deletedBy]}${disk}, and ` : '';
+    const deletes = deletedBy ? `${DELETIONS[deletedBy]}${andItsDisk(forecast)}, and ` : '';
     const instead = `, ${isGuess ? 'perhaps ' : ''}in place of ${kindName(old)},`;
     const heirs = isGuess ? this.forecast.release.possibleHeirsOf(old) : [heir];
     const starts = `${heirs.map(kindName).join(' and ')}${kindName(heir) === kindName(old) ? '' : instead}`;
@@ -126,23 +128,21 @@ class Findings {
   }
 
   private deletion(forecast: ClaimForecast): Finding[] {
-    const { claim, volume, deletedBy, eventual } = forecast;
+    const { claim, deletedBy, eventual } = forecast;
     const isHarmless =
       eventual !== 'destroyed' &&
       !(eventual === 'idle' && deletedBy !== 'scaling' && this.forecast.release.mounts(claim));
     if (!deletedBy || deletedBy === 'replacement' || isHarmless) return [];
     const isStoppable = deletedBy !== 'hook' && deletedBy !== 'namespace';
     if (isStoppable && this.remedies.protects) return [];
-    const disk = eventual === 'destroyed' ? ` and${volume ? '' : ', unless it is Retain,'} its disk` : '';
     const retain = shell`kubectl storage retain ${kubectlArgs(claim)}`;
     const fix = {
       hook: ['Pass --no-hooks to Helm, or take the hook annotations off the claim in the chart.'],
       namespace: ['Keep the namespace in the manifests. To keep at least the disk:', retain],
       other: ['To keep its disk:', retain],
     }[isStoppable ? 'other' : deletedBy];
-    return [
-      error('upgrade-loses-claim', kindName(claim), `${this.change} ${DELETIONS[deletedBy]}${disk}.`, fix),
-    ];
+    const message = `${this.change} ${DELETIONS[deletedBy]}${andItsDisk(forecast)}.`;
+    return [error('upgrade-loses-claim', kindName(claim), message, fix)];
   }
 
   private mounts({ claim }: ClaimForecast, successions: Succession[]): Finding[] {
@@ -188,11 +188,9 @@ class Findings {
       .filter(({ old, isBlank, hasBegun }) => isBlank && (hasBegun ?? !this.isMigrated(old)))
       .filter((one) => !followsMigration(one, successions));
     const lost =
-      blanked.length > 0
+      blanked.length > 0 || isTaken
         ? blanked.map((one) => this.blanking(forecast, one))
-        : isTaken
-          ? []
-          : this.deletion(forecast);
+        : this.deletion(forecast);
     const isLeft = eventual === 'unused' || (isAtRisk(forecast) && successions.length === 0);
     const message =
       'No workload of the new version uses it. Its disk is kept, and paid for, until you delete it.';

@@ -68,8 +68,10 @@ function changeAt(path: string, folder: string, uses: Use[], others: OtherMount[
 
 /** The worst that happens to what the old pod's containers see of the claim. */
 export function mountChange(old: Workload, from: Place, heir: Workload, to: Place): MountChange | undefined {
-  const [before, after] = [mainUses(from), mainUses(to)];
-  const [othersBefore, othersAfter] = [otherMounts(old, from), otherMounts(heir, to)];
+  const before = mainUses(from);
+  const after = mainUses(to);
+  const othersBefore = otherMounts(old, from);
+  const othersAfter = otherMounts(heir, to);
   // A container that is gone or renamed is compared with each new one, and a sidecar's loss is no loss.
   const changes = before.flatMap((use) => {
     const heirs = preferring(
@@ -81,7 +83,8 @@ export function mountChange(old: Workload, from: Place, heir: Workload, to: Plac
     const wasOwn = (path: string): boolean =>
       mountAt<Use>(path, own([...before, ...othersBefore], use.container)) === use;
     const outcomes = heirs.map((container) => {
-      const [uses, others] = [own(after, container), own(othersAfter, container)];
+      const uses = own(after, container);
+      const others = own(othersAfter, container);
       const paths = [use.path, ...[...uses, ...others].map(({ path }) => path).filter(wasOwn)];
       return paths.flatMap((path) => changeAt(path, folderAt(use, path), uses, others) ?? []);
     });

@@ -20,7 +20,7 @@ import { allSourcesOf, reconcilerOf, inventoryOf } from '../../storage/owners/so
 import { hasKind } from '../../yaml/shapes.ts';
 import { forecastOf, type Forecast } from './forecast.ts';
 
-export interface Comparison extends Omit<NewVersion, 'isWhole'> {
+interface Comparison extends Omit<NewVersion, 'isWhole'> {
   /** The Helm release, if it is known. Otherwise the owners are those of the live objects that the manifests name. */
   release?: string;
   /** Whether the manifests are all that these owners have. */

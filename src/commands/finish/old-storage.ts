@@ -14,7 +14,8 @@ export function oldStorageInSource(
   state: ClusterState,
   changed: Ref[],
 ): { errors: Finding[]; unseen: string[] } {
-  const [errors, unseen]: [Finding[], string[]] = [[], []];
+  const errors: Finding[] = [];
+  const unseen: string[] = [];
   for (const object of changed) {
     const live = named(state, object.kind, object.name);
     const source = live && allSourcesOf(state, live).at(-1);

@@ -19,10 +19,8 @@ export async function ownerUnchanged(cluster: Cluster, journal: Journal): Promis
   const { object, statefulSet } = step;
   const scope = { namespace: journal.plan.namespace, kinds: [], targets: [object] };
   const state = await readClusterState(cluster, scope);
-  const [resource, live] = [
-    named(state, object.kind, object.name),
-    named(state, 'StatefulSet', statefulSet.name),
-  ];
+  const resource = named(state, object.kind, object.name);
+  const live = named(state, 'StatefulSet', statefulSet.name);
   if (!resource || !live) return [];
   const shards = shardsLeftBehind(state, resource, live);
   if (shards.length > 0) return shards.map((one) => templateShared(resource, one));

@@ -17,7 +17,7 @@ import { driverOf, nodesWithDriver } from '../../planning/topology.ts';
 import { othersAtAddress, DISK_FINALIZERS } from '../../storage/description.ts';
 import { type ModifyRequest, modifyCommand, givesAddress } from './request.ts';
 import {
-  hasWork,
+  isFolderOfNode,
   type Modification,
   type Redescription,
   hasOutdatedTemplates,
@@ -26,7 +26,7 @@ import {
 } from './scope.ts';
 import { classSuits, driverOfVolume, needsTranslation, isRediscovered } from './ways.ts';
 
-function moveInstead({ claim }: Modification, className = 'CLASS'): Advice[] {
+function moveInstead({ claim }: Modification, className: string): Advice[] {
   return [
     'To copy the data instead:',
     shell`kubectl storage move ${kubectlArgs(claim)} --class ${className}`,
@@ -86,17 +86,11 @@ function classFits(state: ClusterState, one: Redescription, request: ModifyReque
   const { className, attributesClass } = request;
   const storageClass = named(state, 'StorageClass', className);
   if (className === undefined || classOfClaim(claim) === className) return [];
-  if (!storageClass)
-    return state.unreadable.includes('StorageClass')
-      ? [
-          error(
-            'other-driver',
-            kindName(volume),
-            `You may not read whether class ${className} has its driver.`,
-            'Ask for the right to list storageclasses.',
-          ),
-        ]
-      : [];
+  if (!storageClass) {
+    if (!state.unreadable.includes('StorageClass')) return [];
+    const message = `You may not read whether class ${className} has its driver.`;
+    return [error('other-driver', kindName(volume), message, 'Ask for the right to list storageclasses.')];
+  }
   if (!classSuits(storageClass, volume)) {
     const message = `It is ${driverOfVolume(volume) ? `served by ${driverOfVolume(volume)}` : 'made by hand'}, and class ${className} is of ${driverOf(storageClass)}.`;
     return [
@@ -109,19 +103,13 @@ function classFits(state: ClusterState, one: Redescription, request: ModifyReque
     ];
   }
   if (needsTranslation(storageClass, described)) return [withTranslation(one, request, `class ${className}`)];
-  const message = attributesClass
-    ? `A class's name changes nothing of a disk. Only what the attributes class ${attributesClass} sets will change.`
-    : `A class's name changes nothing of a disk: its type, speed, encryption and mount options stay as they are.`;
-  return [
-    attributesClass
-      ? info('name-only', '', message)
-      : warning(
-          'name-only',
-          '',
-          message,
-          'To change the disk, pass --attributes-class too, or copy it with move.',
-        ),
-  ];
+  if (attributesClass) {
+    const message = `A class's name changes nothing of a disk. Only what the attributes class ${attributesClass} sets will change.`;
+    return [info('name-only', '', message)];
+  }
+  const message = `A class's name changes nothing of a disk: its type, speed, encryption and mount options stay as they are.`;
+  const fix = 'To change the disk, pass --attributes-class too, or copy it with move.';
+  return [warning('name-only', '', message, fix)];
 }
 
 function driverIsInstalled(state: ClusterState, { volume, described }: Redescription): Finding[] {
@@ -143,31 +131,22 @@ function volumeCanBeReplaced(
   request: ModifyRequest,
 ): Finding[] {
   const ofAttachers = volume.metadata.finalizers?.filter((one) => one.startsWith('external-attacher/')) ?? [];
-  const message =
-    'The local volume provisioner would offer its disk to any claim, as a new volume, the moment that it is gone.';
-  const [other] = othersAtAddress(
-    all(state, 'PersistentVolume'),
-    volume,
-    described,
-    request.expectFile !== undefined,
-  );
-  return [
+  const findings = [
     ...claimDeletable(state, claim, true),
     ...foreignFinalizers(volume, ['kubernetes.io/pv-protection', ...DISK_FINALIZERS, ...ofAttachers]),
-    ...(isRediscovered(volume)
-      ? [error('volume-rediscovered', kindName(volume), message, 'Copy the data with move.')]
-      : []),
-    ...(other
-      ? [
-          error(
-            'address-taken',
-            kindName(volume),
-            `Its new address is that of ${kindName(other)}.`,
-            'Check the address.',
-          ),
-        ]
-      : []),
   ];
+  if (isRediscovered(volume)) {
+    const message =
+      'The local volume provisioner would offer its disk to any claim, as a new volume, the moment that it is gone.';
+    findings.push(error('volume-rediscovered', kindName(volume), message, 'Copy the data with move.'));
+  }
+  const volumes = all(state, 'PersistentVolume');
+  const [other] = othersAtAddress(volumes, volume, described, request.expectFile !== undefined);
+  if (other) {
+    const message = `Its new address is that of ${kindName(other)}.`;
+    findings.push(error('address-taken', kindName(volume), message, 'Check the address.'));
+  }
+  return findings;
 }
 
 /** Whether a pod could leave a file on the volume. */
@@ -186,10 +165,6 @@ export function nodeOfFolder(state: ClusterState, claim: Claim, volume: Volume):
   const used = new Set(podsNaming(state, claim).flatMap(({ spec }) => spec.nodeName ?? []));
   const [only, ...others] = nodes.length === 1 ? nodes : used;
   return isFolderOfNode(volume) && others.length === 0 ? only : undefined;
-}
-
-function isFolderOfNode({ spec }: Volume): boolean {
-  return (spec.hostPath ?? spec.local) !== undefined;
 }
 
 function folderCanBeMarked(
@@ -217,7 +192,8 @@ function folderCanBeMarked(
 function canBeProved(state: ClusterState, one: Redescription, request: ModifyRequest): Finding[] {
   const { volume } = one;
   const object = kindName(volume);
-  const [isBlock, { expectFile }] = [volume.spec.volumeMode === 'Block', request];
+  const { expectFile } = request;
+  const isBlock = volume.spec.volumeMode === 'Block';
   const why = isBlock ? 'It is a raw block device' : 'It is read-only';
   if (!givesAddress(request))
     return takesMark(volume)
@@ -232,7 +208,7 @@ function canBeProved(state: ClusterState, one: Redescription, request: ModifyReq
     return [warning('disk-vouched', object, message, 'Choose a text that only this disk has.')];
   }
   const isReached = all(state, 'Node').some((node) => isReady(node) && matchesNodeAffinity(node, volume));
-  const ofFolder = isReached && givesAddress(request) ? folderCanBeMarked(state, one, request) : [];
+  const ofFolder = isReached ? folderCanBeMarked(state, one, request) : [];
   if (ofFolder.length > 0) return ofFolder;
   if (takesMark(volume) && isReached) return [];
   const message = `${isReached ? why : 'No Ready node can mount it as it is'}, so no mark can be left on it to know it by.`;
@@ -260,6 +236,12 @@ function handleStays({ volume, described }: Redescription): Finding[] {
   ];
 }
 
+function canBeTranslated({ volume, untranslatable }: Modification): Finding[] {
+  if (!untranslatable) return [];
+  const message = `It has no CSI form: ${untranslatable}.`;
+  return [error('cannot-translate', kindName(volume), message, 'Copy the data with move.')];
+}
+
 function redescriptionFits(state: ClusterState, one: Redescription, request: ModifyRequest): Finding[] {
   return [
     ...classFits(state, one, request),
@@ -275,19 +257,10 @@ export function checkModifications(
   modifications: Modification[],
   request: ModifyRequest,
 ): Finding[] {
-  const findings = modifications.filter(hasWork).flatMap((one) => {
-    const { claim, volume, described, untranslatable } = one;
+  const findings = modifications.flatMap((one) => {
+    const { claim, described } = one;
     return [
-      ...(untranslatable
-        ? [
-            error(
-              'cannot-translate',
-              kindName(volume),
-              `It has no CSI form: ${untranslatable}.`,
-              'Copy the data with move.',
-            ),
-          ]
-        : []),
+      ...canBeTranslated(one),
       ...attributesSuit(state, one, request),
       // The restart's checks include this one.
       ...(described ? redescriptionFits(state, { ...one, described }, request) : claimSettled(state, claim)),

@@ -95,7 +95,8 @@ function changedObjects({ request, modifications, restarting, outdated }: Scope)
 
 function addRestart(builder: PlanBuilder, state: ClusterState, scope: Scope, pausing: PauseOptions): void {
   const { request, restarting, outdated, templatesOf } = scope;
-  const [claims, volumes] = [restarting.map(({ claim }) => claim), restarting.map(({ volume }) => volume)];
+  const claims = restarting.map(({ claim }) => claim);
+  const volumes = restarting.map(({ volume }) => volume);
   const users = usersOf(state, claims);
   const { stopped, spared } = addDowntime(builder, state, {
     ...pausing,
@@ -143,7 +144,8 @@ function restorePolicies(builder: PlanBuilder, state: ClusterState, { restarting
     builder.mounts.push({ before, after: isManaged ? { ...before, policy: 'Retain' } : before });
     if (policyOf(volume) === 'Retain') return [];
     if (isManaged) return claim;
-    const [policy, original] = [policyOf(volume), originalPolicy(volume)];
+    const policy = policyOf(volume);
+    const original = originalPolicy(volume);
     builder.add('cleanup', { action: 'set-policy', volume: volume.metadata.name, policy, original });
     return [];
   });
@@ -172,7 +174,8 @@ function addAttributes(builder: PlanBuilder, { modifications, restarting, reques
     builder.add(stage, { action: 'set-attributes', ...refs(one), className });
   }
   for (const one of changing) {
-    const [{ claim }, before] = [refs(one), one.claim.spec.volumeAttributesClassName];
+    const { claim } = refs(one);
+    const before = one.claim.spec.volumeAttributesClassName;
     builder.add(stage, { action: 'await-attributes', claim, className });
     if (before === className) continue;
     // The clean-up of a rollback runs in reverse order.
@@ -278,7 +281,6 @@ export function overviewOfModify(state: ClusterState, request: ModifyRequest, pl
   const claims = all(state, 'PersistentVolumeClaim').filter(
     (claim) => planned.has(claim.metadata.name) || modifications.some((one) => one.claim === claim),
   );
-  const method =
-    startingSteps(plan.steps).length > 0 ? 'one restart' : claims.length > 0 ? 'no restart' : 'template only';
-  return overviewOf(state, claims, method);
+  if (startingSteps(plan.steps).length > 0) return overviewOf(state, claims, 'one restart');
+  return overviewOf(state, claims, claims.length > 0 ? 'no restart' : 'template only');
 }

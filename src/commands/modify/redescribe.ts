@@ -21,10 +21,8 @@ import { type PlannedTwin, type PlannedProof, planTwin, planProof } from './proo
 import { type ModifyRequest, givesAddress, modifyCommand } from './request.ts';
 import { type Redescription, describeChanges, pathOfField } from './scope.ts';
 
-/** The steps of one claim, by their place in the plan. Those of a kind are kept adjacent, so that they run together. */
-type Rounds = Step[][];
-
-function inRounds(each: Rounds): Step[] {
+/** The first step of every claim, then the second, and so on. Adjacent steps of one action run together. */
+function inRounds(each: Step[][]): Step[] {
   return (each[0] ?? []).flatMap((_, round) => each.flatMap((steps) => steps[round] ?? []));
 }
 
@@ -38,7 +36,8 @@ function claimAsAsked({ claim, volume }: Redescription, { className }: ModifyReq
 function swapOf(
   builder: PlanBuilder,
   one: Redescription,
-  [twin, twinBack]: [PlannedTwin, PlannedTwin],
+  twin: PlannedTwin,
+  twinBack: PlannedTwin,
   request: ModifyRequest,
 ): Record<'forth' | 'back', Step[]> {
   const { claim, volume, described } = one;
@@ -139,16 +138,12 @@ export function addRedescriptions(
   request: ModifyRequest,
 ): void {
   const planned = all.map((one) => {
-    const twins: [PlannedTwin, PlannedTwin] = [
-      planTwin(builder, one, whatIsDescribed(request)),
-      planTwin(builder, one, 'the old description', true),
-    ];
-    return { one, twins, ...swapOf(builder, one, twins, request) };
+    const twin = planTwin(builder, one, whatIsDescribed(request));
+    const twinBack = planTwin(builder, one, 'the old description', true);
+    return { one, twin, twinBack, ...swapOf(builder, one, twin, twinBack, request) };
   });
   for (const one of all) protect(builder, state, one);
-  for (const {
-    twins: [twin, twinBack],
-  } of planned) {
+  for (const { twin, twinBack } of planned) {
     builder.add('prepare', twin.create);
     builder.add('cleanup', twin.remove);
     builder.addRollback('prepare', twinBack.create, { since: 'swap' });
@@ -159,22 +154,16 @@ export function addRedescriptions(
   const provedBack = givesAddress(request) ? proved : [];
   addProofs(
     builder,
-    proved.map(({ one, twins }) => planProof(builder, state, one, twins[0], { request })),
-    provedBack.map(({ one, twins }) => planProof(builder, state, one, twins[1], { request, back: true })),
+    proved.map(({ one, twin }) => planProof(builder, state, one, twin, { request })),
+    provedBack.map(({ one, twinBack }) => planProof(builder, state, one, twinBack, { request, back: true })),
   );
   for (const step of inRounds(planned.map(({ forth }) => forth))) builder.add('swap', step);
   for (const step of inRounds(planned.map(({ back }) => back)))
     builder.addRollback('swap', step, { since: 'swap' });
   for (const { claim } of all) passOwnersOn(builder, state, claim);
   builder.notes.push(...all.flatMap((one) => wayBack(state, one, request)));
-  builder.findings.push(
-    ...roomForTwins(
-      state,
-      planned.map(({ twins }) => twins[0].claim),
-      all,
-      request,
-    ),
-  );
+  const temporary = planned.map(({ twin }) => twin.claim);
+  builder.findings.push(...roomForTwins(state, temporary, all, request));
 }
 
 /** The twins' claims exist beside the old claims at first, and beside the new ones in the end. */
@@ -185,13 +174,8 @@ function roomForTwins(
   request: ModifyRequest,
 ): Finding[] {
   const atEnd = [...temporary, ...all.map((one) => claimAsAsked(one, request))];
-  const shortfall =
-    quotaShortfall(state, temporary) ??
-    quotaShortfall(
-      state,
-      atEnd,
-      all.map(({ claim }) => claim),
-    );
+  const replaced = all.map(({ claim }) => claim);
+  const shortfall = quotaShortfall(state, temporary) ?? quotaShortfall(state, atEnd, replaced);
   const fix = ['Raise it for the length of the operation:', shell`kubectl edit quota -n ${state.namespace}`];
   return shortfall
     ? [error('quota', '', `There is no room for the temporary claim of the proof: ${shortfall}.`, fix)]

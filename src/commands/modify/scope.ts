@@ -36,14 +36,16 @@ export function pathOfField({ spec }: Volume, field: string): Path | undefined {
   return key && spec.csi?.driver === NFS_DRIVER ? ['csi', 'volumeAttributes', key] : undefined;
 }
 
+export function isFolderOfNode({ spec }: Volume): boolean {
+  return (spec.hostPath ?? spec.local) !== undefined;
+}
+
 /** Why `--set` or `--node` says nothing about this volume, as a sentence. */
 export function whyOutOfScope(volume: Volume, { set = {}, node }: Changes): string | undefined {
   const missing = Object.keys(set).find((field) => !pathOfField(volume, field));
   if (missing)
     return `It has no field ${missing}${missing.startsWith('csi.') ? ` of the driver ${NFS_DRIVER}` : ''}.`;
-  return node && !(volume.spec.local ?? volume.spec.hostPath)
-    ? 'It is not a local or hostPath volume.'
-    : undefined;
+  return node && !isFolderOfNode(volume) ? 'It is not a local or hostPath volume.' : undefined;
 }
 
 function tieToNode(state: ClusterState, volume: Volume, name: string): void {

@@ -54,7 +54,8 @@ export function waysWithoutCopy(
   className: string,
   target: Ref = refOf(claim),
 ): Finding[] {
-  const [volume, storageClass] = [volumeOf(state, claim), named(state, 'StorageClass', className)];
+  const volume = volumeOf(state, claim);
+  const storageClass = named(state, 'StorageClass', className);
   if (!volume || !storageClass || classOfClaim(claim) === className) return [];
   if (!provisions(storageClass) || !classSuits(storageClass, volume) || isRediscovered(volume)) return [];
   const toCsi = needsTranslation(storageClass, volume);

@@ -62,7 +62,7 @@ export class Application {
     this.logs = new Logs(cluster, design, this.ended.signal);
   }
 
-  /** Those who have acknowledged records so far. */
+  /** The pods that have acknowledged records so far. */
   get writers(): Acknowledged[] {
     return [...this.logs.writers.values()];
   }
@@ -111,7 +111,7 @@ export class Application {
     return this.logs.pods.items.filter((pod) => this.logs.isWriter(pod));
   }
 
-  /** Or what it is still waited for. */
+  /** The running pod's last check, or else what is still being waited for. */
   private latestCheck(): Check | string {
     const [first] = this.pods;
     const pod = this.pods.find(isUp);

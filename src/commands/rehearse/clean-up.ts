@@ -44,7 +44,8 @@ async function awaitTurn(cluster: Cluster, scope: Scope, limits: Limits): Promis
 /** `cleanup` keeps a retired volume for as long as it is attached. */
 async function awaitRetired(cluster: Cluster, scope: Scope, claim: string, limits: Limits): Promise<void> {
   const current = (await cluster.get(ref('PersistentVolumeClaim', claim, scope.namespace)))?.spec.volumeName;
-  const [volumes, attachments] = [cluster.informer('PersistentVolume'), cluster.informer('VolumeAttachment')];
+  const volumes = cluster.informer('PersistentVolume');
+  const attachments = cluster.informer('VolumeAttachment');
   const outstanding = (): string | undefined => {
     const attached = attachments.items.map(({ spec }) => spec.source.persistentVolumeName);
     const busy = volumes.items.find(
@@ -89,7 +90,8 @@ export async function cleanUp(
   // Another clean-up has begun at the same moment, and has won.
   if (!attempt.journal && (await othersCleanups(cluster, scope)).some(isNew)) return cleanUp(context, claim);
   const outcome = outcomeOf(attempt);
-  for (const { name } of outcome.result === 'works' ? request.volumes : [])
+  if (outcome.result !== 'works') return outcome;
+  for (const { name } of request.volumes)
     if (await cluster.get(ref('PersistentVolume', name))) throw new Fault(`It did not delete pv/${name}.`);
   return outcome;
 }

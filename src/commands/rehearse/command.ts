@@ -7,10 +7,11 @@ import { validName } from '../../cli/targets.ts';
 import { Terminal } from '../../cli/views/terminal.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { given } from '../../lib/given.ts';
 import { shell } from '../../lib/shell.ts';
 
 function classNamed(name: string | undefined): string | undefined {
-  return name === undefined ? undefined : validName(name, 'class name');
+  return given(name, (text) => validName(text, 'class name'));
 }
 
 export class Rehearse extends ClusterCommand {
@@ -74,7 +75,8 @@ export class Rehearse extends ClusterCommand {
   async run(): Promise<void> {
     const { flags } = await this.parse(Rehearse);
     await this.withCluster(flags, async (session) => {
-      const [options, className] = [writeOptions(flags), classNamed(flags.class)];
+      const options = writeOptions(flags);
+      const className = classNamed(flags.class);
       if (className === undefined && !flags['remove-only'])
         throw new UsageError('Name the class to rehearse on, with --class.', [
           'To see the classes:',

@@ -61,8 +61,9 @@ export function stepsDocument(plan: RehearsalPlan, rows?: Row[]): object {
   const descriptions = describeSteps(plan);
   const steps = STEPS.map((step) => {
     const reason = plan.unsupported[step];
+    const pending = rows ? 'not-started' : 'planned';
     const row = rows?.find((one) => one.step === step) ?? {
-      result: reason ? 'unsupported' : rows ? 'not-started' : 'planned',
+      result: reason ? 'unsupported' : pending,
       reason,
     };
     return { step, description: reason ? undefined : descriptions[step], ...row, message: undefined };

@@ -74,12 +74,8 @@ export class Operations {
     const { run, runPlan, findings } = operation;
     const { err } = this.session.terminal;
     const planned = reportOfPlan(operation);
-    err.print(
-      findingsView(
-        err,
-        findings.filter(({ severity }) => severity === 'error'),
-      ),
-    );
+    const errors = findings.filter(({ severity }) => severity === 'error');
+    err.print(findingsView(err, errors));
     this.signal.throwIfAborted();
     if (!run || planned.status !== 'planned') return planned;
     const cut = new AbortController();
@@ -90,10 +86,10 @@ export class Operations {
         signal: AbortSignal.any([options.signal, this.signal, cut.signal]),
         onEvent: (event) => {
           options.onEvent(event);
-          const step =
-            'step' in event && typeof event.step === 'number' ? runPlan.steps[event.step] : undefined;
-          if (step && event.type === 'began') running.add(step);
-          if (!step || event.type !== 'ended') return;
+          if (event.type !== 'began' && event.type !== 'ended') return;
+          const step = typeof event.step === 'number' ? runPlan.steps[event.step] : undefined;
+          if (!step) return;
+          if (event.type === 'began') return void running.add(step);
           running.delete(step);
           if (cutOff?.(step)) cut.abort(new Interrupted('Cut off on purpose, as by Ctrl-C.'));
         },

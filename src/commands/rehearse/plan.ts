@@ -19,7 +19,7 @@ import { DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol.ts';
 import { type NamedMark, sharedFolderOf, distinguishingMark } from '../../storage/class-templates.ts';
 import { anchorManifest } from './anchor.ts';
 import { readNamespace } from './application.ts';
-import { claimManifest, deploymentManifest, probeManifest } from './manifests.ts';
+import { type Design, claimManifest, deploymentManifest, probeManifest } from './manifests.ts';
 import { anchorName, newId, REHEARSAL, type Scope } from './marks.ts';
 import type { Workarounds } from './move-flags.ts';
 import { checkPermissions, maySnapshot } from './permissions.ts';
@@ -40,7 +40,6 @@ export interface RehearsalRequest {
 export interface RehearsalPlan extends Scope, Omit<RehearsalRequest, 'namespace'> {
   toClass: string;
   grownSize: string;
-  image?: string;
   labels: Marks['labels'];
   folderMarks: NamedMark[];
   /** The steps that are left out, each with the reason. */
@@ -48,6 +47,11 @@ export interface RehearsalPlan extends Scope, Omit<RehearsalRequest, 'namespace'
   findings: Finding[];
   /** The classes, drivers and nodes as they were read. */
   state: ClusterState;
+}
+
+/** The application's objects, with the image that the user has named or that was found to work. */
+export function designOf(plan: RehearsalPlan, { image = DEFAULT_COPY_IMAGE }: Workarounds): Design {
+  return { ...plan, image };
 }
 
 async function readState(cluster: Cluster, namespace: string): Promise<ClusterState> {
@@ -74,6 +78,11 @@ function snapshotClassesOf(state: ClusterState, storageClass: StorageClass | und
     .filter((one) => textAt(one, ['driver']) === storageClass?.provisioner)
     .sort((a, b) => isDefault(b) - isDefault(a))
     .map(({ metadata }) => metadata.name);
+}
+
+function whyNoSnapshots(className: string, isAllowed: boolean, fitting: string[]): string | undefined {
+  if (!isAllowed) return 'You lack the rights to take and delete snapshots.';
+  return fitting.length === 0 ? `The driver of class ${className} has no snapshot class.` : undefined;
 }
 
 function checkClass(plan: RehearsalPlan, className: string): Finding[] {
@@ -128,7 +137,7 @@ function checkSnapshotClass({ snapshotClass, className }: RehearsalRequest, fitt
 /** In a namespace that does not exist yet, only the namespace itself can be tried. */
 async function checkAdmission(cluster: Cluster, plan: RehearsalPlan): Promise<Finding[]> {
   const anchor = anchorManifest(plan, plan.labels);
-  const design = { ...plan, image: plan.image ?? DEFAULT_COPY_IMAGE };
+  const design = designOf(plan, plan.workarounds);
   const state = anchor.kind === 'Namespace' ? undefined : await readNamespace(cluster, plan.namespace);
   const others = state
     ? [claimManifest(design), probeManifest(state, design), deploymentManifest(state, design)]
@@ -158,11 +167,7 @@ export async function planRehearsal(
   const fitting = snapshotClassesOf(state, storageClass);
   const isAllowed =
     !state.unreadable.includes('VolumeSnapshotClass') && (await maySnapshot(cluster, namespace));
-  const noSnapshots = !isAllowed
-    ? 'You lack the rights to take and delete snapshots.'
-    : fitting.length === 0
-      ? `The driver of class ${className} has no snapshot class.`
-      : undefined;
+  const noSnapshots = whyNoSnapshots(className, isAllowed, fitting);
   const noGrowth = storageClass?.allowVolumeExpansion
     ? undefined
     : `Class ${className} cannot grow a volume.`;
@@ -173,7 +178,7 @@ export async function planRehearsal(
     toClass,
     state,
     grownSize: parseSize(`${2 * parseFloat(request.size)}${request.size.replace(/^[\d.]+/, '')}`),
-    image: request.workarounds.image,
+
     snapshotClass: noSnapshots ? undefined : (request.snapshotClass ?? fitting[0]),
     labels: { ...request.labels, [REHEARSAL]: id },
     folderMarks: [className, toClass].flatMap(

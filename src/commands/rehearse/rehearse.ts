@@ -58,17 +58,15 @@ export class Rehearsal {
     const { dryRun } = this.options;
     const server = await ignoreStatus([403, 404], cluster.send({ method: 'GET', path: '/version' }));
     this.versions.kubernetes = textAt(server, ['gitVersion']);
-    const plan = (this.plan = request && (await planRehearsal(cluster, request, dryRun !== 'client')));
+    const plan = request && (await planRehearsal(cluster, request, dryRun !== 'client'));
+    this.plan = plan;
     const anchors = await findAnchors(cluster);
     const dead = anchors.filter(seemsDead);
+    const live = anchors.filter((one) => !dead.includes(one));
     const screen = dryRun && !terminal.wantsDocument ? terminal.out : terminal.err;
     screen.print([
       ...(plan ? planView(screen, cluster.context, plan) : []),
-      ...othersView(
-        screen,
-        dead,
-        anchors.filter((one) => !dead.includes(one)),
-      ),
+      ...othersView(screen, dead, live),
     ]);
     const errors = plan?.findings.filter(({ severity }) => severity === 'error') ?? [];
     if (errors.length > 0)

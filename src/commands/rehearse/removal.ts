@@ -74,7 +74,7 @@ export class Removal {
     const { object } = this.anchor;
     try {
       await this.empty();
-      if (object.kind === 'Namespace') await this.assertNoGuests();
+      if (object.kind === 'Namespace') await this.assertNoForeignObjects();
       this.anchor.release();
       await this.remove(object);
       await this.awaitGone([object]);
@@ -163,7 +163,9 @@ export class Removal {
 
   /** A controller that has just been deleted may still create a pod. */
   async removePods(): Promise<void> {
-    for (let pods; (pods = await this.removeAll('Pod')).length > 0;) {
+    for (;;) {
+      const pods = await this.removeAll('Pod');
+      if (pods.length === 0) return;
       for (const pod of pods.filter(isHeld))
         await this.write(pod, (live) => {
           const finalizers = live.metadata.finalizers?.filter((one) => one !== HOLD_FINALIZER);
@@ -190,10 +192,8 @@ export class Removal {
   }
 
   private async volumes(): Promise<{ own: Volume[]; all: Volume[] }> {
-    const [all, claims] = [
-      await this.cluster.list('PersistentVolume'),
-      await this.list('PersistentVolumeClaim'),
-    ];
+    const all = await this.cluster.list('PersistentVolume');
+    const claims = await this.list('PersistentVolumeClaim');
     return { own: all.filter((one) => isClaimedBy(one, this.anchor.scope, claims)), all };
   }
 
@@ -226,7 +226,7 @@ export class Removal {
   }
 
   /** Under a class with the policy Retain, the driver's snapshot would outlive the VolumeSnapshot. */
-  private async doomContents(): Promise<KubeObject[]> {
+  private async setContentsToDelete(): Promise<KubeObject[]> {
     const contents = await this.contents();
     for (const content of contents.filter((one) => textAt(one, ['spec', 'deletionPolicy']) !== 'Delete'))
       await this.write(content, (live) => this.patch(live, { spec: { deletionPolicy: 'Delete' } }));
@@ -236,22 +236,22 @@ export class Removal {
   /** Some drivers delete a volume only after its snapshots, and others the reverse, so all are asked for before any wait. */
   private async removeStorage(): Promise<void> {
     for (const { metadata } of await this.own('VolumeSnapshot')) this.snapshots.add(metadata.uid);
-    await this.doomContents();
+    await this.setContentsToDelete();
     const snapshots = await this.removeAll('VolumeSnapshot');
     await this.setPolicies();
     await this.awaitGone([...(await this.removeAll('PersistentVolumeClaim')), ...snapshots]);
     // A driver may have finished a snapshot or a volume meanwhile.
-    const contents = await this.doomContents();
+    const contents = await this.setContentsToDelete();
     for (const content of contents) await this.remove(content);
     await this.awaitGone([...contents, ...(await this.setPolicies())]);
   }
 
-  private async assertNoGuests(): Promise<void> {
+  private async assertNoForeignObjects(): Promise<void> {
     const lists = await Promise.all(PRECIOUS.map((kind) => this.list(kind)));
-    const guests = lists.flat().filter((one) => !isOwn(one, this.anchor.scope));
-    if (guests.length > 0)
+    const foreign = lists.flat().filter((one) => !isOwn(one, this.anchor.scope));
+    if (foreign.length > 0)
       throw new Failure(
-        `${kindName(this.anchor.object)} is kept, since the rehearsal did not make ${guests.map(kindName).join(', ')}.`,
+        `${kindName(this.anchor.object)} is kept, since the rehearsal did not make ${foreign.map(kindName).join(', ')}.`,
         ['Delete or move those first.'],
       );
   }

@@ -4,13 +4,12 @@ import type { WriteOptions } from '../../cli/flags.ts';
 import { ignoreStatus } from '../../kube/client/api-error.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { Failure } from '../../lib/errors.ts';
-import { DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol.ts';
 import type { Anchor } from './anchor.ts';
 import { Application, Fault, UnusableImage } from './application.ts';
 import { namesOf } from './marks.ts';
 import { flagsOf, OTHER_IMAGE, SOME_IMAGE } from './move-flags.ts';
 import { Operations } from './operations.ts';
-import type { RehearsalPlan } from './plan.ts';
+import { designOf, type RehearsalPlan } from './plan.ts';
 import { Removal } from './removal.ts';
 import { type Outcome, type Row, type StepName, STEPS } from './rows.ts';
 import { type Context, LATER_STEPS } from './steps.ts';
@@ -34,7 +33,8 @@ export class Run {
     options: WriteOptions,
     private readonly signal: AbortSignal,
   ) {
-    const cluster = (this.cluster = session.cluster.in(plan.namespace).with({ signal }));
+    const cluster = session.cluster.in(plan.namespace).with({ signal });
+    this.cluster = cluster;
     const limits = { timeoutMs: options.timeoutMs, signal };
     this.context = {
       anchor,
@@ -47,12 +47,7 @@ export class Run {
         options,
         signal,
       ),
-      application: new Application(
-        cluster,
-        anchor,
-        { ...plan, image: plan.image ?? DEFAULT_COPY_IMAGE },
-        limits,
-      ),
+      application: new Application(cluster, anchor, designOf(plan, plan.workarounds), limits),
       say: (text) => session.terminal.say(text),
       workarounds: { ...plan.workarounds },
     };
@@ -110,7 +105,9 @@ export class Run {
     if (!(error instanceof Failure)) throw error;
     this.session.terminal.failure(error);
     const needs = error instanceof UnusableImage ? [SOME_IMAGE] : [];
-    return { result: 'failed', needs, [error instanceof Fault ? 'reason' : 'message']: error.message };
+    // Only a fault's message is known to hold no secret, so only that may be the reason.
+    if (error instanceof Fault) return { result: 'failed', needs, reason: error.message };
+    return { result: 'failed', needs, message: error.message };
   }
 
   private async start(): Promise<Outcome> {
@@ -131,8 +128,12 @@ export class Run {
     const { cluster, anchor, plan, context } = this;
     context.application.close();
     await new Removal(cluster, anchor, context.limits).empty();
-    const design = { ...plan, image: context.workarounds.image ?? DEFAULT_COPY_IMAGE };
-    context.application = new Application(cluster, anchor, design, context.limits);
+    context.application = new Application(
+      cluster,
+      anchor,
+      designOf(plan, context.workarounds),
+      context.limits,
+    );
     await context.application.start();
     this.isSpoilt = false;
   }

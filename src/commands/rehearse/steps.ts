@@ -118,7 +118,8 @@ async function move(context: Context): Promise<Outcome> {
   let candidates = [context.workarounds];
   for (let index = 1; ; index++) {
     context.earlier = application.writers;
-    const attempt = (context.move = await operations.begin(moveOperation, moveRequest(context)));
+    const attempt = await operations.begin(moveOperation, moveRequest(context));
+    context.move = attempt;
     const outcome = outcomeOf(attempt);
     if (outcome.result === 'works') {
       // A move that is refused a second mount goes on cold by itself, and advises the flag for the next time.

@@ -16,7 +16,7 @@ import { OTHER_IMAGE } from './move-flags.ts';
 import type { RehearsalPlan } from './plan.ts';
 import { type Row, type StepName, STEPS } from './rows.ts';
 
-export interface Cost {
+interface Cost {
   disks: { className: string; size: string }[];
   snapshots: number;
   pods: number;
@@ -55,7 +55,8 @@ function costView(screen: Screen, plan: RehearsalPlan): string[] {
     ([className, own]) => `${count(own.length, 'disk')} of ${own[0].size} in class ${className}`,
   );
   const image =
-    plan.image ?? `${DEFAULT_COPY_IMAGE}, or ${OTHER_IMAGE} if that fails or a copy needs the network`;
+    plan.workarounds.image ??
+    `${DEFAULT_COPY_IMAGE}, or ${OTHER_IMAGE} if that fails or a copy needs the network`;
   const where =
     plan.namespace === anchorName(plan.id)
       ? 'a new namespace'
@@ -91,7 +92,8 @@ export function planView(screen: Screen, context: string, plan: RehearsalPlan): 
 }
 
 function nameAnchor(anchor: KubeObject): string {
-  const [holder, { namespace }] = [holderOf(anchor), anchor.metadata];
+  const holder = holderOf(anchor);
+  const { namespace } = anchor.metadata;
   return `${kindName(anchor)}${namespace ? ` in ${namespace}` : ''}${holder ? `, of ${nameHolder(holder)}` : ''}`;
 }
 
@@ -113,16 +115,15 @@ function resultText({ result }: Row): string {
   return result === 'failed' ? 'FAILED' : result.replace('-', ' ');
 }
 
+function markOf(screen: Screen, { result }: Row): string {
+  const { done, failed, todo } = screen.symbols;
+  if (result === 'works') return screen.style('green', done);
+  return result === 'failed' ? screen.style('red', failed) : todo;
+}
+
 /** The line of progress at the end of a step. */
 export function rowLine(screen: Screen, row: Row): string {
-  const { done, failed, todo } = screen.symbols;
-  const mark =
-    row.result === 'works'
-      ? screen.style('green', done)
-      : row.result === 'failed'
-        ? screen.style('red', failed)
-        : todo;
-  return `${mark} ${row.step}: ${resultText(row)}${row.records ? `, ${count(row.records, 'record')} intact` : ''}`;
+  return `${markOf(screen, row)} ${row.step}: ${resultText(row)}${row.records ? `, ${count(row.records, 'record')} intact` : ''}`;
 }
 
 export function flagsNeeded(rows: Row[]): string[] {

@@ -1,6 +1,7 @@
 import { named, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, kubectlArgs, ref } from '../../kube/objects/kinds.ts';
 import { quantity } from '../../kube/objects/quantity.ts';
+import type { Claim, Custom } from '../../kube/objects/types.ts';
 import { classOfClaim, provisions, requestOf } from '../../kube/objects/volumes.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { textAt, valueAt } from '../../lib/json.ts';
@@ -37,16 +38,10 @@ export function snapshotIsUsable(state: ClusterState, name: string): Finding[] {
   if (valueAt(snapshot.status, ['readyToUse']) === true) return [];
   const failure = textAt(snapshot.status, ['error', 'message']);
   const describe = shell`kubectl describe ${kubectlArgs(target)}`;
-  return [
-    failure
-      ? error('snapshot-not-ready', kindName(target), `It is not ready: ${failure}`, describe)
-      : warning(
-          'snapshot-not-ready',
-          kindName(target),
-          'It is not ready yet. The restore waits for it, before it stops anything.',
-          describe,
-        ),
-  ];
+  if (failure)
+    return [error('snapshot-not-ready', kindName(target), `It is not ready: ${failure}`, describe)];
+  const message = 'It is not ready yet. The restore waits for it, before it stops anything.';
+  return [warning('snapshot-not-ready', kindName(target), message, describe)];
 }
 
 function classCanRestore(
@@ -67,16 +62,18 @@ function sizeIsEnough({ snapshot, leastSize, temporary }: Restoration): Finding[
   const size = requestOf(temporary);
   if (quantity(size) === 0)
     return [error('does-not-fit', kindName(snapshot), 'It does not say how large it is.', 'Pass --size.')];
+  const message = `It needs ${leastSize}, which is more than ${size}.`;
+  const fix = 'Leave out --size, or pass a larger size.';
   return quantity(size) < quantity(leastSize)
-    ? [
-        error(
-          'does-not-fit',
-          kindName(snapshot),
-          `It needs ${leastSize}, which is more than ${size}.`,
-          'Leave out --size, or pass a larger size.',
-        ),
-      ]
+    ? [error('does-not-fit', kindName(snapshot), message, fix)]
     : [];
+}
+
+function takenOfOtherClaim(state: ClusterState, snapshot: Custom, claim: Claim): Finding[] {
+  const source = claimOfSnapshot(snapshot);
+  if (!source || inPlace(state, snapshot).claim === claim.metadata.name) return [];
+  const message = `It was taken of pvc/${source}, not of ${kindName(claim)}.`;
+  return [warning('other-claim', kindName(snapshot), message)];
 }
 
 function replacementSuits(
@@ -84,7 +81,8 @@ function replacementSuits(
   { snapshot, temporary, successor }: Restoration,
   { claim, oldVolume }: ReplacedClaim,
 ): Finding[] {
-  const [mode = 'Filesystem', wanted = 'Filesystem'] = [temporary.spec.volumeMode, claim.spec.volumeMode];
+  const mode = temporary.spec.volumeMode ?? 'Filesystem';
+  const wanted = claim.spec.volumeMode ?? 'Filesystem';
   const unfit = error(
     'volume-unfit',
     kindName(snapshot),
@@ -93,21 +91,12 @@ function replacementSuits(
   );
   const time = textAt(snapshot.status, ['creationTime']);
   const message = `It goes back to ${time ?? 'the snapshot'}. What it holds now stays on ${kindName(oldVolume)}, which is retained.`;
-  const source = claimOfSnapshot(snapshot);
   return [
     ...(mode === wanted ? [] : [unfit]),
     ...claimDeletable(state, claim, true),
     ...displacedInSource(state, oldVolume),
     warning('volume-displaced', kindName(claim), message),
-    ...(source && inPlace(state, snapshot).claim !== claim.metadata.name
-      ? [
-          warning(
-            'other-claim',
-            kindName(snapshot),
-            `It was taken of pvc/${source}, not of ${kindName(claim)}.`,
-          ),
-        ]
-      : []),
+    ...takenOfOtherClaim(state, snapshot, claim),
     ...(classOfClaim(successor) === classOfClaim(claim)
       ? []
       : sourceMayDiffer(state, claim, oldVolume).map((found) => ({

@@ -12,6 +12,7 @@ import {
 import { parseTarget, validName } from '../../cli/targets.ts';
 import { parseSize } from '../../kube/objects/size.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { given } from '../../lib/given.ts';
 import { shell, script } from '../../lib/shell.ts';
 import { operate } from '../../workflow/operate.ts';
 import { restoreOperation } from './operation.ts';
@@ -108,9 +109,9 @@ export class Restore extends ClusterCommand {
         discardWrites: flags['discard-writes'],
         image: imageOf(flags.image),
         replace: flags.replace,
-        className: flags.class === undefined ? undefined : validName(flags.class, 'class name'),
-        size: flags.size === undefined ? undefined : parseSize(flags.size),
-        node: flags.node === undefined ? undefined : validName(flags.node, 'node name'),
+        className: given(flags.class, (text) => validName(text, 'class name')),
+        size: given(flags.size, parseSize),
+        node: given(flags.node, (text) => validName(text, 'node name')),
         restoreReclaimPolicy: flags['restore-reclaim-policy'],
         sourcePaused: flags['source-paused'],
       };

@@ -17,7 +17,8 @@ import type { Restoration } from './restoration.ts';
  * claim is found by its volume.
  */
 export function inPlace(state: ClusterState, snapshot: Custom): Pair {
-  const [former = '', volume] = [claimOfSnapshot(snapshot), sourceOfSnapshot(snapshot)?.volume];
+  const former = claimOfSnapshot(snapshot) ?? '';
+  const volume = sourceOfSnapshot(snapshot)?.volume;
   const heir =
     named(state, 'PersistentVolumeClaim', former) ??
     all(state, 'PersistentVolumeClaim').find(({ spec }) => volume && spec.volumeName === volume);
@@ -124,7 +125,8 @@ function whyRepeated(claim: Claim, volume: Volume | undefined, snapshot: Custom)
     return `It has been restored from ${kindName(snapshot)} before`;
   // A restored claim may have no record of its snapshot: version 0.1 wrote none, and the annotation is lost when the
   // claim is deleted. Any snapshot from before that restore may then be the one that was restored.
-  const restored = isMadeByRestore(claim) ? claim : volume && wasFilledByRestore(volume) ? volume : undefined;
+  const filled = volume && wasFilledByRestore(volume) ? volume : undefined;
+  const restored = isMadeByRestore(claim) ? claim : filled;
   const isOlder =
     restored && (snapshot.metadata.creationTimestamp ?? '') <= (restored.metadata.creationTimestamp ?? '');
   return uids.length === 0 && isOlder

@@ -99,7 +99,8 @@ function restorationOf(
   member: Member,
   { group, number, source, className, topology, node }: Setting,
 ): Restoration {
-  const [{ snapshot, name, claim, volume }, { namespace }] = [member, state];
+  const { snapshot, name, claim, volume } = member;
+  const { namespace } = state;
   const storageClass = named(state, 'StorageClass', className);
   const workloads = usersOfMember(state, member);
   // Select the node ourselves. Otherwise a claim of a WaitForFirstConsumer class could be bound to an existing
@@ -120,10 +121,8 @@ function restorationOf(
     kind: snapshot.kind,
     name: snapshot.metadata.name,
   };
-  const [head, newVolume] = [
-    { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
-    placeholder('NEW-VOLUME', number),
-  ];
+  const head = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
+  const newVolume = placeholder('NEW-VOLUME', number);
   const origin = `${snapshot.metadata.uid} ${claim?.metadata.uid} ${versionOf(volume, storageClass)}`;
   const marks = claim && restorableMarks(claim.metadata);
   const annotations = { ...marks?.annotations, ...restoredAnnotation(claim, snapshot) };
@@ -142,7 +141,12 @@ function restorationOf(
   };
   return {
     ...member,
-    ...{ group, workloads, storageClass, leastSize, newVolume, number },
+    group,
+    workloads,
+    storageClass,
+    leastSize,
+    newVolume,
+    number,
     driver: source.driver,
     hasNoNode: needsNode && !node,
     classPolicy: policyOfClass(storageClass),

@@ -63,16 +63,17 @@ export class UpgradeCommand extends ClusterCommand {
         throw new UsageError('Name the Helm release and the chart.', [
           shell`kubectl storage upgrade wiki repo/wiki -- --version 2.0.0`,
         ]);
-      const { leave, snapshot, 'other-replicas': otherReplicas } = flags;
+
       const request = {
         release: validName(release, 'release name'),
         chart,
         helmFlags,
-        leave,
-        snapshot,
-        otherReplicas,
+        leave: flags.leave,
+        snapshot: flags.snapshot,
+        otherReplicas: flags['other-replicas'],
+        becomes: parseBecomes(flags.becomes),
       };
-      return upgrade(session, { ...request, becomes: parseBecomes(flags.becomes) }, writeOptions(flags));
+      return upgrade(session, request, writeOptions(flags));
     });
   }
 }

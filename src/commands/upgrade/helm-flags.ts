@@ -32,7 +32,9 @@ function nameOf(word: string): string {
 
 /** People paste their old helm command after the `--`. Where it says to work holds for us too. */
 export function takePlace(words: string[], own: Place): { place: Place; helmFlags: string[] } {
-  const [place, helmFlags, rest]: [Place, string[], string[]] = [{}, [], [...words]];
+  const place: Place = {};
+  const helmFlags: string[] = [];
+  const rest = [...words];
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const name = nameOf(word);
     const flag = PLACE_FLAGS[name];
@@ -82,13 +84,11 @@ const READ_ONCE = /(?<=^|=|^-f)(-|\/dev\/stdin|\/(dev|proc\/self)\/fd\/\d+)$/;
 
 /** Helm runs several times, and a pipe can be read only once. So we read it, and give it to Helm as standard input. */
 export async function withPipeRead(flags: string[]): Promise<{ flags: string[]; input?: Buffer }> {
+  const takesFile = (flag: string): boolean => /^(-f|--values|--set-file)$/.test(nameOf(flag));
   const isPipe = (word: string, index: number): boolean => {
-    const takesFile = (flag = ''): boolean => /^(-f|--values|--set-file)$/.test(nameOf(flag));
-    return (
-      READ_ONCE.test(word) &&
-      (takesFile(word) ||
-        (takesFile(flags[index - 1]) && nameOf(flags[index - 1] ?? '') === flags[index - 1]))
-    );
+    const previous = flags[index - 1] ?? '';
+    const isValueOfPrevious = takesFile(previous) && nameOf(previous) === previous;
+    return READ_ONCE.test(word) && (takesFile(word) || isValueOfPrevious);
   };
   const [pipe, ...more] = flags.filter(isPipe);
   if (pipe === undefined) return { flags };

@@ -13,7 +13,7 @@ import { hasKind } from '../../yaml/shapes.ts';
 import { hookClaimsOf } from './helm.ts';
 import type { UpgradeRecord } from './record.ts';
 
-export interface OldRevision {
+interface OldRevision {
   forecasts: Forecast[];
   /** Its manifests, with each claim as it is now where Kubernetes would reject the old size or class. */
   manifests: KubeObject[];
@@ -39,7 +39,8 @@ export async function readOldRevision(
   old: HelmRevision,
 ): Promise<OldRevision> {
   const last = newestOf(await revisionsOf(cluster, release, cluster.namespace)) ?? old;
-  const [stored, previous] = [await manifestsOfRevision(old), await manifestsOfRevision(last)];
+  const stored = await manifestsOfRevision(old);
+  const previous = await manifestsOfRevision(last);
   const hooks = await hookClaimsOf(old);
   const forecastOn = (manifests: KubeObject[]): Promise<Forecast[]> =>
     readForecast(cluster, {

@@ -74,6 +74,12 @@ export async function disksAsOfNow(cluster: Cluster, recorded: ReleaseDisk[] = [
   return disks;
 }
 
+/** A partition or OnDelete leaves old pods on purpose. */
+function keepsOldPods(workload: Workload): boolean {
+  const strategy = isStatefulSet(workload) ? workload.spec.updateStrategy : undefined;
+  return strategy?.type === 'OnDelete' || !!strategy?.rollingUpdate?.partition;
+}
+
 function whyNotRolledOut(workload: Workload, pods: Pod[]): string | undefined {
   const { metadata, spec, status } = workload;
   if (isParked(spec.template.spec)) return `${kindName(workload)} is parked`;
@@ -81,11 +87,9 @@ function whyNotRolledOut(workload: Workload, pods: Pod[]): string | undefined {
     return `${kindName(workload)} has not seen its new version`;
   const unready = pods.find((pod) => !isUp(pod));
   if (unready) return `${kindName(unready)} is not Ready: ${whyNotReady(unready)}`;
-  // A partition, OnDelete or a pause leaves old pods on purpose.
-  const strategy = isStatefulSet(workload) ? workload.spec.updateStrategy : undefined;
-  const isHeld =
-    strategy?.type === 'OnDelete' || strategy?.rollingUpdate?.partition || valueAt(spec, ['paused']);
-  const [wanted, updated] = [spec.replicas ?? 1, status?.updatedReplicas ?? 0];
+  const isHeld = keepsOldPods(workload) || valueAt(spec, ['paused']);
+  const wanted = spec.replicas ?? 1;
+  const updated = status?.updatedReplicas ?? 0;
   const isUpdated = isHeld || (updated >= wanted && (status?.replicas ?? 0) <= updated);
   return isUpdated && pods.length >= wanted ? undefined : `${kindName(workload)} is rolling out`;
 }
@@ -96,11 +100,12 @@ function whyNotRolledOut(workload: Workload, pods: Pod[]): string | undefined {
  */
 function isStuck(workload: Workload | undefined, pod: Pod, mayBeSlow: boolean): boolean {
   if (!workload || !isStatefulSet(workload) || isReady(pod) || pod.metadata.deletionTimestamp) return false;
-  const { metadata, spec, status } = workload;
-  const isHeld = spec.updateStrategy?.type === 'OnDelete' || spec.updateStrategy?.rollingUpdate?.partition;
+  const { metadata, status } = workload;
   const wanted = [status?.updateRevision, ...(mayBeSlow ? [status?.currentRevision] : [])];
   const isKnown = status?.observedGeneration === metadata.generation;
-  return isKnown && !isHeld && !wanted.includes(pod.metadata.labels?.['controller-revision-hash']);
+  return (
+    isKnown && !keepsOldPods(workload) && !wanted.includes(pod.metadata.labels?.['controller-revision-hash'])
+  );
 }
 
 /** A rolling update starts the new pod first. On another node, that may wait for ever for the old pod's volume. */
@@ -131,11 +136,9 @@ async function prove(
   wait: Pick<Wait, 'timeoutMs' | 'signal' | 'onWaiting'>,
 ): Promise<Proved> {
   const { namespace = '' } = target;
-  const [workloads, pods, claims] = [
-    cluster.informer(target.kind, namespace),
-    cluster.informer('Pod', namespace),
-    cluster.informer('PersistentVolumeClaim', namespace),
-  ];
+  const workloads = cluster.informer(target.kind, namespace);
+  const pods = cluster.informer('Pod', namespace);
+  const claims = cluster.informer('PersistentVolumeClaim', namespace);
   const mayBeSlow = !goesBack && disks.every(({ wasReady }) => wasReady);
   const own = (): Pod[] => pods.items.filter((pod) => belongsTo(pod, target) && !isFinished(pod));
   const claimOf = (volume: string): Claim | undefined =>
@@ -202,15 +205,11 @@ export async function proveDisks(
   side: 'before' | 'after',
   wait: Pick<Wait, 'timeoutMs' | 'signal'>,
 ): Promise<Proved[]> {
+  const onWaiting = (what: string): void => terminal.say(`waiting: ${what}`);
   const proved: Proved[] = [];
   for (const [workload, own] of byWorkload(disks, side)) {
-    const onWaiting = (what: string): void => terminal.say(`waiting: ${what}`);
-    proved.push(
-      await prove(cluster, workload as Ref<'Deployment' | 'StatefulSet'>, own, side === 'before', {
-        ...wait,
-        onWaiting,
-      }),
-    );
+    const target = workload as Ref<'Deployment' | 'StatefulSet'>;
+    proved.push(await prove(cluster, target, own, side === 'before', { ...wait, onWaiting }));
   }
   return proved;
 }

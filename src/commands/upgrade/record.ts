@@ -29,7 +29,7 @@ import { type Invocation, shell } from '../../lib/shell.ts';
 import { anyTarget } from '../../storage/fields.ts';
 import { isJournalOf } from '../../storage/stamp.ts';
 
-export const RELEASE_LABEL = `${OUR_PREFIX}release`;
+const RELEASE_LABEL = `${OUR_PREFIX}release`;
 const RECORD_VERSION = 1;
 
 /** A volume, and the workload that has it before and after the upgrade, where one does. */
@@ -113,7 +113,8 @@ export class UpgradeRecord {
   static async open({ cluster, terminal }: Session, release: string): Promise<UpgradeRecord> {
     const read = (): Promise<ConfigMap | undefined> => cluster.get(recordRef(release, cluster.namespace));
     const first = await read();
-    let [latest, holder] = [first, atWork(first)];
+    let latest = first;
+    let holder = atWork(first);
     if (holder) terminal.say(`Waiting for an earlier run, or its Helm, to end: ${nameHolder(holder)}...`);
     for (; holder; holder = atWork(latest)) {
       await pause(HEARTBEAT_MS / 4);
@@ -225,12 +226,13 @@ export async function unfinishedUpgrades(
   return records.flatMap((configMap) => {
     const { labels, namespace: home = '' } = configMap.metadata;
     const release = labels?.[RELEASE_LABEL] ?? '';
-    const { state } = upgradeSchema.safeParse(parseJson(configMap.data?.upgrade)).data ?? {};
-    if (state !== 'upgrading' && state !== 'rolling-back') return [];
-    const [what, fix] =
-      state === 'upgrading'
-        ? ['upgrade', 'To go on, run the same upgrade command again. To take the whole release back:']
-        : ['rollback', 'To finish it:'];
+    const upgrade = upgradeSchema.safeParse(parseJson(configMap.data?.upgrade)).data;
+    if (!isUnderWay(upgrade)) return [];
+    const isUpgrading = upgrade.state === 'upgrading';
+    const what = isUpgrading ? 'upgrade' : 'rollback';
+    const fix = isUpgrading
+      ? 'To go on, run the same upgrade command again. To take the whole release back:'
+      : 'To finish it:';
     const holder = atWork(configMap);
     const message = `Its ${what}, in namespace ${home}, ${holder ? `is being run by ${nameHolder(holder)}` : 'is not finished'}.`;
     return warning(

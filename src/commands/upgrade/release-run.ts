@@ -23,7 +23,7 @@ import { runHelm } from './helm.ts';
 import { proveDisks, type Proved } from './proof.ts';
 import { journalsOf, type Upgrade, type UpgradeRecord, isUnderWay } from './record.ts';
 
-export interface ReleasePlan {
+interface ReleasePlan {
   title: string;
   /** What a plain upgrade would do to each claim. */
   claims: ClaimRow[];
@@ -62,20 +62,16 @@ export class ReleaseRun {
     const isRefused = hasErrors([...plan.findings, ...reports.flatMap(({ findings }) => findings)]);
     const findings = findingsView(screen, withAdviceOnce(bySeverity(plan.findings)), terminal.verbose);
     const shown = isRefused ? reports.filter(({ status }) => status === 'refused') : reports;
+    const stages = plan.stages.flatMap((stage, index) =>
+      screen.paragraph(`${index + 1}. ${stage}`, '  ', '     '),
+    );
     return [
       ...plansView(this.session, screen, shown, this.options.dryRun !== undefined),
       ...headingView(screen, plan.title, cluster.context, cluster.namespace),
       ...fatesView(screen, plan.claims, 'WITH HELM ALONE'),
       '',
       ...(findings.length > 0 ? [...findings, ''] : []),
-      ...(isRefused
-        ? []
-        : [
-            ...plan.stages.flatMap((stage, index) =>
-              screen.paragraph(`${index + 1}. ${stage}`, '  ', '     '),
-            ),
-            '',
-          ]),
+      ...(isRefused ? [] : [...stages, '']),
     ];
   }
 
@@ -107,8 +103,10 @@ export class ReleaseRun {
     const errors = [...plan.findings, ...reports.flatMap(({ findings }) => findings)].filter(
       ({ severity }) => severity === 'error',
     );
-    if (errors.length === 0 && !dryRun)
-      return confirm(this.session, plan.question, this.options).then(() => undefined);
+    if (errors.length === 0 && !dryRun) {
+      await confirm(this.session, plan.question, this.options);
+      return undefined;
+    }
     await this.result(plan, reports, { status: errors.length > 0 ? 'refused' : 'planned' });
     const unchanged = this.session.cluster.hasWritten ? 'No workload was changed.' : 'Nothing was changed.';
     terminal.say(
@@ -147,12 +145,8 @@ export class ReleaseRun {
     for (const journal of (await journalsOf(session.cluster, upgrade)).filter(awaitsFinish)) {
       const operation = await prepareFinish(session, journal, options);
       const { err } = session.terminal;
-      err.print(
-        findingsView(
-          err,
-          operation.findings.filter(({ severity }) => severity === 'error'),
-        ),
-      );
+      const errors = operation.findings.filter(({ severity }) => severity === 'error');
+      err.print(findingsView(err, errors));
       await this.operate([operation]);
     }
   }

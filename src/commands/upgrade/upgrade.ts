@@ -77,14 +77,11 @@ function claimsToProtect(
   earlier: Upgrade | undefined,
 ): Ref[] {
   if (earlier?.protecting) return earlier.protecting;
+  const migrated = earlier?.migrations.map(({ subject }) => subject) ?? [];
+  if (migrated.length > 0) return claimsAtRiskIn(forecasts, migrated);
   const claims = forecasts.flatMap((forecast) => forecast.claims);
   const changes =
     members.length > 0 || claims.some(({ eventual }) => eventual !== 'kept' && eventual !== 'grown');
-  if (earlier?.migrations.length)
-    return claimsAtRiskIn(
-      forecasts,
-      earlier.migrations.map(({ subject }) => subject),
-    );
   return changes ? claims.map(({ claim }) => refOf(claim)) : [];
 }
 
@@ -170,7 +167,8 @@ async function recordOf(
   deployed = 0,
 ): Promise<Upgrade> {
   const migrations = [...(earlier?.migrations ?? []), ...(await migrationsOf(cluster, migration))];
-  const [recorded, today] = [await disksAsOfNow(cluster, earlier?.disks), disksOf(forecasts, leave)];
+  const recorded = await disksAsOfNow(cluster, earlier?.disks);
+  const today = disksOf(forecasts, leave);
   // An earlier run knows who had each volume at first, and this one knows who is to have it in the end.
   const disks = [
     ...recorded.map((disk) => {

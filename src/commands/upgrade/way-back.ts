@@ -100,12 +100,13 @@ async function withRenamesFirst(
           after.claim === finding.object && disks.some(({ volume }) => volume === volumeIn(after)),
       ),
     );
-    const commands = rename
-      ? [journalCommand('rollback', rename.ref), rollbackCommand(release, cluster.namespace)]
-      : [];
-    return rename
-      ? { ...finding, fix: ['It was renamed for the upgrade. Take that back first:', ...commands] }
-      : finding;
+    if (!rename) return finding;
+    const fix = [
+      'It was renamed for the upgrade. Take that back first:',
+      journalCommand('rollback', rename.ref),
+      rollbackCommand(release, cluster.namespace),
+    ];
+    return { ...finding, fix };
   });
 }
 
@@ -190,14 +191,18 @@ async function wayBackOf(session: Session, record: UpgradeRecord, options: Write
 
 async function planRollback(session: Session, record: UpgradeRecord, options: WriteOptions) {
   const { cluster } = session;
-  const [{ release }, { namespace }] = [record, cluster];
+  const { release } = record;
+  const { namespace } = cluster;
   const { upgrade, old, newest } = await wayBackOf(session, record, options);
   const isOver = upgrade.state === 'rolled-back';
   // Settings that were applied ahead of Helm are taken back by its rollback too.
   const needsHelm = !isOver && (newest !== old || upgrade.hasSettings === true);
-  const [journals, empty]: [Journal[], Journal[]] = [[], []];
-  for (const journal of isOver ? [] : await journalsOf(cluster, upgrade))
-    ((await isEmpty(cluster, journal)) ? empty : journals).push(journal);
+  const journals: Journal[] = [];
+  const empty: Journal[] = [];
+  for (const journal of isOver ? [] : await journalsOf(cluster, upgrade)) {
+    if (await isEmpty(cluster, journal)) empty.push(journal);
+    else journals.push(journal);
+  }
   const migrated = journals.flatMap(({ plan }) => [
     plan.subject,
     intentOf(plan).workloads.replacement?.object ?? plan.subject,

@@ -145,7 +145,7 @@ export async function migrationTask(
       ? await askOptions(await conversionInput(context, deployment), options, statefulSets)
       : {};
   return {
-    words: ['migrate', name, ...conversionArgs(chosen), ...(chart.to ? ['--to', chart.to] : [])],
+    words: ['migrate', name, ...conversionArgs(chosen), ...(to ? ['--to', to] : [])],
     usesPreset: true,
     run: () => migrate(session, { names: [name], to }, { ...options, ...chosen }, write),
   };

@@ -45,10 +45,12 @@ async function renameTask(context: WizardContext): Promise<Task> {
 
 async function rebindTask(context: WizardContext): Promise<Task> {
   const volume = await askVolume(releasedVolumes(context.storage));
-  const [taken, former = ''] = [claimNames(context), volume.spec.claimRef?.name];
+  const taken = claimNames(context);
+  const former = volume.spec.claimRef?.name ?? '';
   const suggestion = taken.has(former) ? `${former}-old` : former;
   const name = await askClaimName('The claim that gets it:', taken, { suggestion, replaces: true });
-  const [words, replace] = [[kindName(volume), name], taken.has(name) || undefined];
+  const words = [kindName(volume), name];
+  const replace = taken.has(name) || undefined;
   return {
     words: ['rebind', ...words, ...(replace ? ['--replace'] : [])],
     run: () => rebind(context.session, words, { replace }, context.write),

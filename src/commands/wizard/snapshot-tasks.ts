@@ -87,7 +87,8 @@ function askSnapshot(snapshots: Custom[], now: number): Promise<Custom> {
 export async function restoreTask(context: WizardContext): Promise<Task> {
   const snapshots = await snapshotsIn(context);
   const snapshot = await askSnapshot(snapshots, Date.now());
-  const [taken, former = snapshot.metadata.name] = [claimNames(context), claimOfSnapshot(snapshot)];
+  const taken = claimNames(context);
+  const former = claimOfSnapshot(snapshot) ?? snapshot.metadata.name;
   const rest = setOf(snapshot, snapshots)
     .map((one) => ({ snapshot: one.metadata.name, claim: claimOfSnapshot(one) ?? '' }))
     .filter(({ claim }) => claim !== former);

@@ -72,8 +72,8 @@ async function taskIn(context: WizardContext, preset: MigratePreset): Promise<Ta
   const hasStorage = context.storage.usages.size + context.storage.unboundVolumes.length > 0;
   const why = candidates.length === 0 && whyNoCandidates(context, hasStorage);
   if (why) await tell(terminal.err.paragraph(why));
-  const answer =
-    candidates.length > 0 ? await askDeployment(candidates) : hasStorage ? 'other-task' : 'namespace';
+  const exit: Exit = hasStorage ? 'other-task' : 'namespace';
+  const answer = candidates.length > 0 ? await askDeployment(candidates) : exit;
   if (typeof answer === 'object') return migrationTask(context, answer.name, preset);
   let next: Exit | Task | { namespace: string } = answer;
   while (typeof next === 'string')

@@ -52,7 +52,10 @@ function matching<T>(entries: Entry<T>[], term = ''): Entry<T>[] {
   const words = term.toLowerCase().split(/\s+/);
   const found = entries.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
   // Rows whose name matches the search come before rows that match only in another column.
-  const rank = ({ short }: Entry<T>): number => (short === term ? 0 : short.includes(term) ? 1 : 2);
+  const rank = ({ short }: Entry<T>): number => {
+    if (short === term) return 0;
+    return short.includes(term) ? 1 : 2;
+  };
   return found.sort((a, b) => rank(a) - rank(b));
 }
 

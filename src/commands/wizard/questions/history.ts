@@ -62,12 +62,8 @@ export async function withWayBack<T>(dialogue: () => Promise<T>): Promise<T> {
       return await dialogue();
     } catch (error) {
       if (!(error instanceof GoBack)) throw error;
-      const undone = entries.splice(
-        Math.max(
-          0,
-          entries.findLastIndex(({ isAnswer }) => isAnswer),
-        ),
-      );
+      const lastAnswer = entries.findLastIndex(({ isAnswer }) => isAnswer);
+      const undone = entries.splice(Math.max(0, lastAnswer));
       screen.erase(sum(undone.map(({ rows }) => rows)));
     }
   }
