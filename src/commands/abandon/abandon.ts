@@ -1,17 +1,14 @@
 import type { Session } from '../../cli/base.ts';
 import type { WriteOptions } from '../../cli/flags.ts';
 import { takeOver } from '../../engine/engine.ts';
-import { deleteJournalOrFail } from '../../engine/journal/delete.ts';
 import { rollbackAwaitsFinish } from '../../engine/journal/format.ts';
 import { Damaged, isEmpty, type Journal } from '../../engine/journal/read.ts';
 import { journalCommand } from '../../engine/plan/advice.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { runOf } from '../../engine/run-plan.ts';
-import { ignoreStatus } from '../../kube/client/api-error.ts';
-import { kindName, refOf } from '../../kube/objects/kinds.ts';
-import type { ConfigMap, Workload } from '../../kube/objects/types.ts';
-import { policyOf } from '../../kube/objects/volumes.ts';
-import { EXIT, Refusal } from '../../lib/errors.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
+import type { Workload } from '../../kube/objects/types.ts';
+import { Refusal } from '../../lib/errors.ts';
 import { hasErrors, warning } from '../../lib/findings.ts';
 import { shell, withArgs } from '../../lib/shell.ts';
 import { missingPermissions, permissionsFor } from '../../planning/preflight/permissions.ts';
@@ -20,16 +17,13 @@ import { titleOf, type PreparedOperation } from '../../planning/prepared-operati
 import { hasServed } from '../../recovery/older-data.ts';
 import { openJournal } from '../../recovery/open-journal.ts';
 import { readRecoveryContext } from '../../recovery/prepare.ts';
-import { ORIGINAL_POLICY } from '../../storage/protection.ts';
-import { stampsOn } from '../../storage/stamp.ts';
 import { discardEmpty, ended, nothingToDo } from '../../workflow/ended.ts';
 import { findOperation } from '../../workflow/find-operation.ts';
-import { confirm, confirmAndRun } from '../../workflow/operate.ts';
+import { confirmAndRun } from '../../workflow/operate.ts';
 import { operationOf } from '../../workflow/operation.ts';
-import { reviewRemovals } from '../../workflow/saved-plan/removals.ts';
-import { adviceAfterAbandoning } from './manual-steps.ts';
+import { adviceAfterAbandoning } from './advice.ts';
+import { abandonDamaged } from './damaged.ts';
 import {
-  inPrepareStage,
   stepsToAbandon,
   stepsToMendClaims,
   stepToRestore,
@@ -54,7 +48,7 @@ async function prepareAbandon(
   const isAllowed = async (some: PlannedStep[]): Promise<boolean> => !hasErrors(await dryRun.ofSteps(some));
   const { first, rest } = stepsToMendClaims(context);
   const creation = stepToRestore(context, first.length > 0);
-  const restoration = creation && inPrepareStage(creation);
+  const restoration = creation && { ...creation, stage: 'prepare' as const, phase: undefined };
   const mending = [...rest, ...(restoration ? [restoration] : [])];
   const mends = await isAllowed([...first, ...mending]);
   const steps: PlannedStep[] = mends ? [...first] : [];
@@ -92,54 +86,6 @@ async function prepareAbandon(
     run: (run) => takeOver(cluster, journal, saved, input, run),
   };
   return operationOf(journal).reach?.(session, operation, options) ?? operation;
-}
-
-/** Nothing in a damaged journal can be trusted, so its volumes are found by their stamps. */
-async function abandonDamaged(
-  session: Session,
-  configMap: ConfigMap,
-  options: WriteOptions,
-): Promise<number> {
-  const { cluster, terminal } = session;
-  const { name, namespace } = configMap.metadata;
-  const listed = await ignoreStatus([403], cluster.list('PersistentVolume'));
-  if (!listed)
-    throw new Refusal(
-      'The volumes of a damaged journal are found by listing persistentvolumes, which you may not do.',
-    );
-  const volumes = listed.filter((volume) =>
-    stampsOn(volume).some(({ journal }) => journal === `${namespace}/${name}`),
-  );
-  const names = volumes.map(kindName).join(', ') || 'no volume';
-  terminal.say(
-    `The journal ${kindName(configMap)} is damaged. Abandoning deletes it, and sets ${names} to Retain.`,
-  );
-  await reviewRemovals(
-    session,
-    [configMap],
-    options,
-    volumes.map((volume) => `Set ${kindName(volume)} to Retain`),
-  );
-  if (!options.dryRun) {
-    await confirm(session, 'Go ahead?', options);
-    for (const volume of volumes.filter((one) => policyOf(one) !== 'Retain')) {
-      const metadata = { uid: volume.metadata.uid, annotations: { [ORIGINAL_POLICY]: policyOf(volume) } };
-      await cluster.patch(refOf(volume), { metadata, spec: { persistentVolumeReclaimPolicy: 'Retain' } });
-    }
-    await deleteJournalOrFail(cluster, configMap);
-  }
-  const status = options.dryRun ? 'planned' : 'abandoned';
-  const next = [
-    'See how things stand, and follow "Without a journal" in docs/guides/safety.md:',
-    shell`kubectl storage audit -n ${namespace ?? ''}`,
-  ];
-  const document = {
-    context: cluster.context,
-    status,
-    operations: [{ namespace, journal: name, status, next }],
-  };
-  await terminal.result(document, (screen) => (options.dryRun ? [] : ['Abandoned.', ...screen.advice(next)]));
-  return EXIT.done;
 }
 
 export async function abandon(session: Session, words: string[], options: WriteOptions): Promise<number> {

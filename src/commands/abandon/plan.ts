@@ -18,8 +18,8 @@ import { stampOf } from '../../storage/stamp.ts';
 /** Includes the whole plan, because abandoning reuses some of its stored steps. */
 export type AbandonContext = RecoveryContext & { plan: Plan };
 
-/** Abandoning has a single stage, and no phases, whichever the step was stored with. */
-export function inPrepareStage<T extends Step>(step: T): T & PlannedStep {
+/** Abandoning runs every step in one stage, whatever stage and phase it was stored with. */
+function inPrepareStage(step: Step): PlannedStep {
   return { ...step, stage: 'prepare', phase: undefined };
 }
 

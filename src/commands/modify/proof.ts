@@ -24,7 +24,7 @@ import { COPY_CONTAINER, DEFAULT_COPY_IMAGE } from '../../steps/copying/protocol
 import type { StepOf, Step } from '../../steps/index.ts';
 import { twinOf, descriptionOf } from '../../storage/description.ts';
 import { claimFor } from '../../storage/manifests/claims.ts';
-import { takesMark, nodeOfFolder } from './checks.ts';
+import { takesMark, nodeOfFolder } from './provable.ts';
 import { type ModifyRequest, givesAddress } from './request.ts';
 import type { Redescription } from './scope.ts';
 

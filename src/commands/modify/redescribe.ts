@@ -16,8 +16,8 @@ import type { Step } from '../../steps/index.ts';
 import { describedAs, descriptionOf } from '../../storage/description.ts';
 import { claimToRecreate, standingInFor } from '../../storage/manifests/claims.ts';
 import { originalPolicy } from '../../storage/protection.ts';
-import { takesMark, nodeOfFolder } from './checks.ts';
 import { type PlannedTwin, type PlannedProof, planTwin, planProof } from './proof.ts';
+import { takesMark, nodeOfFolder } from './provable.ts';
 import { type ModifyRequest, givesAddress, modifyCommand } from './request.ts';
 import { type Redescription, describeChanges, pathOfField } from './scope.ts';
 

@@ -178,7 +178,6 @@ export async function planRehearsal(
     toClass,
     state,
     grownSize: parseSize(`${2 * parseFloat(request.size)}${request.size.replace(/^[\d.]+/, '')}`),
-
     snapshotClass: noSnapshots ? undefined : (request.snapshotClass ?? fitting[0]),
     labels: { ...request.labels, [REHEARSAL]: id },
     folderMarks: [className, toClass].flatMap(

@@ -21,11 +21,10 @@ import { protectClaim } from '../../planning/protect.ts';
 import { retireOldVolume, type ReplacedClaim } from '../../planning/replace-claim.ts';
 import { replaceVolume } from '../../planning/transfer.ts';
 import { discardDataCommand } from '../../storage/cleanup-commands.ts';
-import { commandOf } from './advice.ts';
 import { checkRestore, snapshotIsUsable } from './checks.ts';
 import { isMadeByRestore, isRestoredFrom, restoredInto } from './history.ts';
 import type { Member } from './placement.ts';
-import { pairsOf, type RestoreRequest } from './request.ts';
+import { commandOf, pairsOf, type RestoreRequest } from './request.ts';
 import { restorationsOf, type Restoration } from './restoration.ts';
 import { addTrials } from './trial.ts';
 

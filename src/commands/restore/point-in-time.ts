@@ -8,8 +8,7 @@ import type { Claim, Custom, Volume } from '../../kube/objects/types.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { distinctBy } from '../../lib/lists.ts';
-import { commandOf } from './advice.ts';
-import { pairsOf, type Pair, type RestoreRequest } from './request.ts';
+import { commandOf, pairsOf, type Pair, type RestoreRequest } from './request.ts';
 import type { Restoration } from './restoration.ts';
 
 /**

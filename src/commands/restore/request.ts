@@ -1,6 +1,8 @@
 import * as z from 'zod/mini';
+import { type Invocation, asFlags, asRepeat } from '../../lib/shell.ts';
+import { restoreCommand } from '../../planning/snapshots.ts';
 import { name } from '../../storage/fields.ts';
-import { stoppingOptions } from '../../engine/plan/request.ts';
+import { STOPPING_FLAGS, stoppingOptions } from '../../engine/plan/request.ts';
 
 const pair = z.object({ snapshot: name, claim: name });
 export type Pair = z.infer<typeof pair>;
@@ -27,4 +29,20 @@ export type RestoreRequest = z.infer<typeof restoreRequest>;
 
 export function pairsOf({ snapshot, claim, others = [] }: RestoreRequest): Pair[] {
   return [{ snapshot, claim }, ...others];
+}
+
+/** The restore command with all of the request's options, so that advice does not drop any. */
+export function commandOf(request: RestoreRequest, namespace: string, pairs = pairsOf(request)): Invocation {
+  const flags = asFlags<Omit<RestoreRequest, 'command' | 'snapshot' | 'claim' | 'others'>>(request, {
+    replace: 'replace',
+    alone: 'alone',
+    discardWrites: 'discard-writes',
+    className: 'class',
+    size: 'size',
+    node: 'node',
+    image: 'image',
+    restoreReclaimPolicy: 'restore-reclaim-policy',
+    ...STOPPING_FLAGS,
+  });
+  return asRepeat(restoreCommand(pairs, flags, namespace));
 }

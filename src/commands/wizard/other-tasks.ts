@@ -4,7 +4,7 @@ import { audit } from '../audit/command.ts';
 import { df } from '../df/command.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { templateClaims } from '../../kube/objects/volumes.ts';
-import { cleanup } from '../cleanup/command.ts';
+import { cleanup } from '../cleanup/cleanup.ts';
 import { leftoversIn } from '../cleanup/leftovers.ts';
 import { sightOf } from '../cleanup/survey.ts';
 import { rebind } from '../rebind/command.ts';
