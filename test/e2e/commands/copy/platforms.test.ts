@@ -74,7 +74,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('copy', () => {
       writeFileSync(join(folder, '#12'), 'recovered');
       utimesSync(folder, 1700000000, 1700000000);
 
-      const { stderr } = expectExit(await lab.storage(`copy deploy/app ${to} --stop --copy-as-owner --yes`));
+      const { stderr } = expectExit(await lab.storage(`copy pvc/app-data ${to} --stop --copy-as-owner --yes`));
 
       expect(stderr).toMatch(/lost\+found[^]*only\s+root\s+can\s+read/);
       const copy = to === './out' ? join(lab.folder, to) : lab.disk(await expectNamed(lab, 'test'));
