@@ -112,13 +112,11 @@ export async function takeOver(
   progress.state = 'open';
   if (options.maxDowntimeMs !== undefined) progress.maxDowntimeMs = asStored(options.maxDowntimeMs);
   if (options.labels) progress.labels = { ...progress.labels, ...options.labels };
-  if (direction === 'rollback') progress.undoReached ??= 'prepare';
-  if (direction === 'rollback') progress.deferred = input.deferred;
+  if (direction === 'rollback') {
+    progress.undoReached ??= 'prepare';
+    progress.deferred = input.deferred;
+  }
   if (direction === 'finish') progress[progress.undoReached ? 'undoReached' : 'reached'] = 'finish';
-  return runLocked(
-    retrying,
-    await JournalLock.take(retrying, journal, saved, holder, progress),
-    input,
-    options,
-  );
+  const lock = await JournalLock.take(retrying, journal, saved, holder, progress);
+  return runLocked(retrying, lock, input, options);
 }

@@ -1,5 +1,6 @@
 import { singleLine } from './gutter.ts';
 import { type Advice, isCommand } from './shell.ts';
+import { distinctBy } from './lists.ts';
 
 export const SEVERITIES = ['error', 'warning', 'info'] as const;
 export type Severity = (typeof SEVERITIES)[number];
@@ -42,6 +43,11 @@ export function errorsAmong<T extends Finding>(findings: T[]): T[] {
 
 export function hasErrors(findings: Finding[]): boolean {
   return findings.some(({ severity }) => severity === 'error');
+}
+
+/** The first finding for each object and message. */
+export function withoutRepeats<T extends Finding>(findings: T[]): T[] {
+  return distinctBy(findings, ({ object, message }) => `${object} ${message}`);
 }
 
 /** Most serious first, and otherwise in the order given. */

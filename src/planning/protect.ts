@@ -31,6 +31,11 @@ function annotationFields(annotations: Record<string, string | null>): [Path, un
   return Object.entries(annotations).map(([key, value]) => [['metadata', 'annotations', key], value]);
 }
 
+/** The policy that `retain --undo` is to restore, once the volume has been set to Retain. */
+function policyToRestore(volume: Volume): Policy | undefined {
+  return policyOf(volume) === 'Retain' ? originalPolicy(volume) : policyOf(volume);
+}
+
 /** With `permanent`, a rollback leaves the protection in place. */
 interface ProtectOptions {
   permanent?: boolean;
@@ -59,8 +64,7 @@ export function retainVolume(
   volume: Volume,
   options: ProtectOptions & { claim?: Claim } = {},
 ): void {
-  const original = policyOf(volume) === 'Retain' ? originalPolicy(volume) : policyOf(volume);
-  const retain = { policy: 'Retain', original } as const;
+  const retain = { policy: 'Retain', original: policyToRestore(volume) } as const;
   changePolicy(builder, volume, { ...retain, boundTo: options.claim?.metadata.uid }, options);
   const retainAgain: Step = { action: 'set-policy', volume: volume.metadata.name, ...retain };
   builder.addRollback('prepare', retainAgain, { since: 'stop' });
@@ -178,7 +182,7 @@ export function retainForOutage(builder: PlanBuilder, claim: Claim, volume: Volu
   const original = originalPolicy(volume);
   changePolicy(builder, volume, {
     policy: 'Retain',
-    original: policy === 'Retain' ? original : policy,
+    original: policyToRestore(volume),
     boundTo: claim.metadata.uid,
   });
   if (policy !== 'Retain')

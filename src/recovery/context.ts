@@ -14,6 +14,7 @@ import type { HelmRevision } from '../storage/owners/helm-release.ts';
 import type { Source } from '../storage/owners/marks.ts';
 import type { Protection } from '../storage/protection.ts';
 import type { Stamp } from '../storage/stamp.ts';
+import type { Step } from '../steps/index.ts';
 
 /** What a resume or a rollback is planned from: the operation's intent, how far it got, and the cluster today. */
 export interface RecoveryContext {
@@ -44,6 +45,22 @@ export interface RevisedPlan {
   deferred?: Deferred;
   /** The run starts and unpauses nothing, since the application is to stay down. */
   leavesStopped?: boolean;
+}
+
+/** Adds steps to `prepare`, after the pauses, since until then a sync would undo them. */
+export function insertAfterPauses(steps: PlannedStep[], added: Step[]): void {
+  const index = steps.findLastIndex(({ action }) => action === 'pause') + 1;
+  steps.splice(index, 0, ...added.map((step) => ({ ...step, stage: 'prepare' as const })));
+}
+
+/** Adds steps to `cleanup`, while the sources are still paused. */
+export function insertBeforeUnpauses(steps: PlannedStep[], added: Step[]): void {
+  const index = steps.findIndex(({ action }) => action === 'unpause');
+  steps.splice(
+    index < 0 ? steps.length : index,
+    0,
+    ...added.map((step) => ({ ...step, stage: 'cleanup' as const })),
+  );
 }
 
 /** The object of that name, even if it is being deleted. For other namespaces, `state` has only claims. */

@@ -16,6 +16,8 @@ import { repointsOf, awaitingJobs } from '../planning/cron-jobs.ts';
 import type { StepOf, Step } from '../steps/index.ts';
 import { isHeldBy, recordToJoin } from '../storage/owners/pause.ts';
 import {
+  insertAfterPauses,
+  insertBeforeUnpauses,
   type RecoveryContext,
   undoesOnlyPreparation,
   wantedBindings,
@@ -82,14 +84,7 @@ export function followCronJobs(context: RecoveryContext, revised: RevisedPlan): 
   ];
   const held = all(state, 'CronJob').filter((one) => suspended.includes(one) || isHeldBy(one, stamp.journal));
   const last = [...users.flatMap((one) => repointsToday(context, one)), ...held.map(unpauseOf)];
-  // The sources are paused first and unpaused last, since a sync would undo all of this.
-  const afterPauses = steps.findLastIndex(({ action }) => action === 'pause') + 1;
-  steps.splice(afterPauses, 0, ...first.map((step) => ({ ...step, stage: 'prepare' as const })));
-  const unpause = steps.findIndex(({ action }) => action === 'unpause');
-  steps.splice(
-    unpause < 0 ? steps.length : unpause,
-    0,
-    ...last.map((step) => ({ ...step, stage: 'cleanup' as const })),
-  );
+  insertAfterPauses(steps, first);
+  insertBeforeUnpauses(steps, last);
   revised.steps = steps;
 }

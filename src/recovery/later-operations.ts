@@ -40,7 +40,8 @@ function whereDataIs(
 /** Finds where later operations, whose records have been pruned, have moved this operation's claims and volumes. */
 export function followLaterOperations(context: RecoveryContext): { renames?: Renames; findings: Finding[] } {
   const { plan, intent } = context;
-  const [volumes, claims]: [Names, Names] = [{}, {}];
+  const volumes: Names = {};
+  const claims: Names = {};
   const findings: Finding[] = [];
   for (const { from, to } of intent.storage.moves.rollback) {
     const claim = claimIn(from, plan.namespace);

@@ -9,7 +9,13 @@ import { error, type Finding } from '../lib/findings.ts';
 import { canonical, sameJson } from '../lib/json.ts';
 import { protectionSteps } from '../planning/retention.ts';
 import { migratedFrom } from '../storage/migrated.ts';
-import { findLive, type RecoveryContext, type RevisedPlan } from './context.ts';
+import {
+  findLive,
+  insertAfterPauses,
+  insertBeforeUnpauses,
+  type RecoveryContext,
+  type RevisedPlan,
+} from './context.ts';
 
 /** The fields of the claim templates that `resize`, `move` and `modify` change, in a form that can be compared. */
 function storageAskedFor({ spec }: StatefulSet): string {
@@ -91,9 +97,7 @@ export function protectStatefulSets(
       earlier,
     );
     // Protect only while Argo CD and Flux are paused, since a sync would restore the retention policy.
-    const afterPauses = steps.findLastIndex(({ action }) => action === 'pause') + 1;
-    if (protect && isEndangered) steps.splice(afterPauses, 0, { ...protect, stage: 'prepare' });
-    const unpause = steps.findIndex(({ action }) => action === 'unpause');
-    if (unprotect) steps.splice(unpause < 0 ? steps.length : unpause, 0, { ...unprotect, stage: 'cleanup' });
+    if (protect && isEndangered) insertAfterPauses(steps, [protect]);
+    if (unprotect) insertBeforeUnpauses(steps, [unprotect]);
   }
 }

@@ -7,8 +7,8 @@ import { NOT_ALONE, isFinishCommand } from '../engine/plan/advice.ts';
 import { volumeIn } from '../engine/plan/outcome.ts';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import { formatDuration } from '../lib/duration.ts';
-import { bySeverity, errorsAmong, info, type Finding } from '../lib/findings.ts';
-import { distinctBy, groupBy, sum } from '../lib/lists.ts';
+import { bySeverity, errorsAmong, info, type Finding, withoutRepeats } from '../lib/findings.ts';
+import { groupBy, sum } from '../lib/lists.ts';
 import { type Advice, isCommand, shell } from '../lib/shell.ts';
 import { cleanupOfCommand } from '../storage/cleanup-commands.ts';
 import { warningsOfRun, WARNINGS_HEADING } from './report-view.ts';
@@ -40,7 +40,7 @@ function findingsOf(screen: Screen, reports: Report[], where: string): string[] 
       .filter(({ severity }) => severity !== 'info')
       .map((finding) => ({ ...finding, object: finding.object && `${finding.object} in ${namespace}` })),
   );
-  const findings = bySeverity(distinctBy(located, ({ object, message }) => `${object} ${message}`));
+  const findings = bySeverity(withoutRepeats(located));
   return [...groupBy(findings, ({ severity, id }) => [`${severity} ${id}`]).values()].flatMap((group) => {
     const shown =
       group[0].severity === 'error' || group.length <= WARNINGS_SHOWN + 1

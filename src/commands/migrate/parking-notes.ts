@@ -12,6 +12,7 @@ import { isPausedByHand, nameSource } from '../../storage/owners/marks.ts';
 import { recordToJoin } from '../../storage/owners/pause.ts';
 import type { Migration } from './migration.ts';
 import { conversionArgs } from './request.ts';
+import { finishCommand } from '../../engine/plan/advice.ts';
 
 /** Whether the pod mounts the claim by name. Only such claims are in a source; those of a claim template are not. */
 function usesClaimByName(workload: Workload, { metadata }: Claim): boolean {
@@ -65,7 +66,7 @@ export function explainParking(builder: PlanBuilder, migration: Migration, recon
     ...whatToChange(migration, nameSource(source)),
     ...templatesToMatch(migration),
     `Then, to remove what is parked${paused.length > 0 ? ` and unpause ${paused.join(' and ')}` : ''}:`,
-    shell`kubectl storage finish ${kindName(original)} -n ${builder.namespace}`,
+    finishCommand(builder),
   );
   const message = `If ${nameSource(source)} already has the ${isStatefulSet(original) || original.kind === migration.replacement.kind ? 'new ' : ''}${migration.replacement.kind}, its next sync or upgrade brings it back, on an empty claim.`;
   const fix =

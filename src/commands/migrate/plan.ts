@@ -38,6 +38,7 @@ import { replaceServices } from './services.ts';
 import { leftItsClaims, namesRelease, upgradeCameFirst } from './source-checks.ts';
 import { checkStorage } from './storage-checks.ts';
 import { needsNoStop, changeWithoutStop } from './without-stop.ts';
+import { bindsLate } from '../../planning/topology.ts';
 
 /**
  * Whether the claims stay protected after a rollback, because the source may still delete them:
@@ -78,9 +79,7 @@ function cloneForOtherReplicas(
   for (const { claim, volume, template, successor = claim } of transfers) {
     // Select a node for a WaitForFirstConsumer class. Otherwise the clone would only be made after the first replica
     // has begun to write.
-    const waits =
-      named(state, 'StorageClass', volume.spec.storageClassName)?.volumeBindingMode ===
-      'WaitForFirstConsumer';
+    const waits = bindsLate(named(state, 'StorageClass', volume.spec.storageClassName));
     const node = waits
       ? all(state, 'Node').find((one) => !one.spec.unschedulable && matchesNodeAffinity(one, volume))
       : undefined;

@@ -88,11 +88,11 @@ export async function conflictingOperations(
 /** A journal that cannot be read counts as unfinished, and one that is gone does not. */
 export async function isUnfinished(cluster: Cluster, journal: string): Promise<boolean> {
   const { namespace, name } = splitJournal(journal);
-  const reading = cluster.get(ref('ConfigMap', name, namespace));
-  return (
-    (await ignoreStatus(
-      [403],
-      reading.then((live) => live !== undefined && !hasEnded(summarizeOperation(live))),
-    )) ?? true
-  );
+  try {
+    const live = await cluster.get(ref('ConfigMap', name, namespace));
+    return live !== undefined && !hasEnded(summarizeOperation(live));
+  } catch (error) {
+    if (hasStatus(error, 403)) return true;
+    throw error;
+  }
 }

@@ -2,7 +2,7 @@
 // claim's dataSource. Such a volume is a spare, and may hold anyone's data.
 import { quantity } from './quantity.ts';
 import type { Claim, Volume } from './types.ts';
-import { BETA_CLASS, capacityOf, classOfClaim, requestOf } from './volumes.ts';
+import { BETA_CLASS, capacityOf, classOfClaim, PROVISIONED_BY, requestOf } from './volumes.ts';
 
 /** On a volume whose `claimRef` was set by the binder or the scheduler. A provisioner sets its own. */
 export const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
@@ -27,7 +27,7 @@ export function wasProvisionedFor({ metadata }: Volume, claim: Claim): boolean {
   const { name, annotations = {}, creationTimestamp = '' } = metadata;
   if (claim.metadata.uid && name.includes(claim.metadata.uid)) return true;
   return (
-    'pv.kubernetes.io/provisioned-by' in annotations &&
+    PROVISIONED_BY in annotations &&
     !(BOUND_BY_CONTROLLER in annotations) &&
     creationTimestamp >= (claim.metadata.creationTimestamp ?? '')
   );

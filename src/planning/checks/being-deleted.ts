@@ -12,6 +12,7 @@ import { isEphemeral, policyOf } from '../../kube/objects/volumes.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { type Invocation, type Advice, shell, script } from '../../lib/shell.ts';
 import { STAMPS } from '../../storage/stamp.ts';
+import { BOUND_BY_CONTROLLER } from '../../kube/objects/spare-volumes.ts';
 
 const MAX_NAME = 253;
 const COPY_SUFFIX = '-restored';
@@ -89,7 +90,7 @@ export function claimBeingDeleted(state: ClusterState, claim: Claim): Finding {
 /** The command that copies the PersistentVolume object. The copy's `claimRef` keeps other claims from taking it. */
 function copyCommand(volume: Volume, name: string, claimRef: { name: string; namespace: string }): Advice {
   const unset = (keys: string[]): Record<string, null> => Object.fromEntries(keys.map((key) => [key, null]));
-  const annotations = [STAMPS, LAST_APPLIED, 'pv.kubernetes.io/bound-by-controller'];
+  const annotations = [STAMPS, LAST_APPLIED, BOUND_BY_CONTROLLER];
   const patch = JSON.stringify({
     metadata: {
       name,
@@ -101,7 +102,8 @@ function copyCommand(volume: Volume, name: string, claimRef: { name: string; nam
       claimRef: { ...claimRef, ...unset(['uid', 'resourceVersion']) },
     },
   });
-  return script`${shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch}`} | ${shell`kubectl create -f -`}`;
+  const print = shell`kubectl patch ${kindName(volume)} --dry-run=client -o yaml --type=merge -p ${patch}`;
+  return script`${print} | ${shell`kubectl create -f -`}`;
 }
 
 /**

@@ -41,24 +41,24 @@ export function claimSettled(state: ClusterState, claim: Claim): Finding[] {
   if (deletion.length > 0) return deletion;
   const isKnown = !state.unreadable.includes('PersistentVolume');
   if (claim.status?.phase !== 'Bound' || (isKnown && !(volume && areBound(volume, claim)))) {
-    const state =
+    const condition =
       claim.status?.phase === 'Bound'
         ? 'no longer bound to its volume'
         : `${claim.status?.phase ?? 'Pending'}, not Bound`;
-    return [error('claim-not-bound', kindName(claim), `It is ${state}.`, ['Find out why:', describe])];
+    return [error('claim-not-bound', kindName(claim), `It is ${condition}.`, ['Find out why:', describe])];
   }
   const isResizing =
     quantity(requestOf(claim)) > quantity(claim.status.capacity?.storage) ||
     claim.status.conditions?.some(({ type, status }) => type.includes('Resiz') && status === 'True');
   if (!isResizing) return [];
+  const hasGrown = volume && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
   if (isResizeStuck(claim, volume)) {
-    const hasGrown = volume && quantity(capacityOf(volume)) >= quantity(requestOf(claim));
     const message = hasGrown
       ? `Its volume has ${capacityOf(volume)}, but the resize has failed before its end.`
       : `It asks for ${requestOf(claim)}, and its driver has not grown it. The volume keeps the size that it has.`;
     return [warning('resize-in-progress', kindName(claim), message, ['To see why:', describe])];
   }
-  if (volume && quantity(capacityOf(volume)) >= quantity(requestOf(claim))) {
+  if (hasGrown) {
     const message = `Its volume has grown to ${capacityOf(volume)}. Its file system follows when a pod next mounts it.`;
     return [info('resize-in-progress', kindName(claim), message)];
   }

@@ -1,13 +1,12 @@
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs } from '../../kube/objects/kinds.ts';
+import { kindName } from '../../kube/objects/kinds.ts';
 import type { Claim, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { asWarning, warning, type Finding } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
 import { claimBeingDeleted, claimsBeingDeleted } from './being-deleted.ts';
 import { claimSettled, releaseEvidence, volumeHasUsableNode } from './claims.ts';
 import { otherUsers, podNodesReady } from './users.ts';
-import { referencesExist, restartEffects, workloadCanBeStopped } from './workload.ts';
+import { finishRolloutFirst, referencesExist, restartEffects, workloadCanBeStopped } from './workload.ts';
 
 export interface Restart {
   /** From `usersOf`. */
@@ -32,7 +31,7 @@ export function rolloutUnfinished(workload: Workload): Finding[] {
   const fix =
     spec.updateStrategy?.type === 'OnDelete'
       ? 'Its strategy is OnDelete: first delete its older pods one by one, or put the old template back.'
-      : ['Finish or undo the rollout first:', shell`kubectl rollout status ${kubectlArgs(workload)}`];
+      : finishRolloutFirst(workload);
   return [warning('rollout-unfinished', kindName(workload), message, fix)];
 }
 

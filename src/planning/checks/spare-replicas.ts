@@ -8,6 +8,7 @@ import { isRollingOut } from '../../kube/objects/workloads.ts';
 import { type Finding, error } from '../../lib/findings.ts';
 import { shell } from '../../lib/shell.ts';
 import { startsInOrder } from './comeback/restarts.ts';
+import { finishRolloutFirst } from './workload.ts';
 
 export type Budget = ObjectsByKind['PodDisruptionBudget'];
 
@@ -75,9 +76,6 @@ function rolloutIsOver(statefulSet: StatefulSet): Finding[] {
   if (!isRollingOut(statefulSet)) return [];
   const message =
     'Not every pod has its latest template, which may be broken. A replica that stops would get it, and others could restart too.';
-  const fix = [
-    'Finish or undo the rollout first:',
-    shell`kubectl rollout status ${kubectlArgs(statefulSet)}`,
-  ];
+  const fix = finishRolloutFirst(statefulSet);
   return [error('rollout-unfinished', kindName(statefulSet), message, fix)];
 }

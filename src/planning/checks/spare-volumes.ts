@@ -5,12 +5,12 @@ import type { Claim } from '../../kube/objects/types.ts';
 import { classOfClaim, isProvisioned, provisions, SELECTED_NODE } from '../../kube/objects/volumes.ts';
 import { error, type Finding } from '../../lib/findings.ts';
 import { reserveAdvice } from '../../lib/volume-advice.ts';
+import { bindsLate } from '../topology.ts';
 
 /** Refuses to create a claim that Kubernetes could bind to an existing Available volume instead of a new one. */
 export function noSpareVolume(state: ClusterState, claim: Claim): Finding[] {
   const storageClass = named(state, 'StorageClass', classOfClaim(claim));
-  const goesToProvisioner =
-    storageClass?.volumeBindingMode === 'WaitForFirstConsumer' && claim.metadata.annotations?.[SELECTED_NODE];
+  const goesToProvisioner = bindsLate(storageClass) && claim.metadata.annotations?.[SELECTED_NODE];
   if (goesToProvisioner || (storageClass && !provisions(storageClass))) return [];
   const { dataSource } = claim.spec;
   const wanted = dataSource ? `one filled from ${kindName(dataSource)}` : 'a new one';

@@ -36,6 +36,10 @@ export function workloadCanBeStopped(state: ClusterState, workload: Workload, vo
   return findings;
 }
 
+export function finishRolloutFirst(workload: Workload): Advice[] {
+  return ['Finish or undo the rollout first:', shell`kubectl rollout status ${kubectlArgs(workload)}`];
+}
+
 export function rolloutState(state: ClusterState, deployment: Deployment): Finding[] {
   const { spec, status } = deployment;
   if (spec.paused) {

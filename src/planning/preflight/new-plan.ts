@@ -5,8 +5,7 @@ import type { Cluster } from '../../kube/client/cluster.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { KINDS, type Kind, type Permission, ADVISORY_KINDS } from '../../kube/objects/kinds.ts';
 import type { Marks } from '../../kube/objects/metadata.ts';
-import { hasErrors, warning, type Finding } from '../../lib/findings.ts';
-import { distinctBy } from '../../lib/lists.ts';
+import { hasErrors, warning, type Finding, withoutRepeats } from '../../lib/findings.ts';
 import { checkSharedStorage, needsAllVolumes } from '../checks/shared-storage.ts';
 import { journalFits } from './journal-size.ts';
 import { checkComeback } from './other-pods.ts';
@@ -80,5 +79,5 @@ export async function checkNewPlan(
   if (hasErrors(findings) || !hasWork || options.dryRun === 'client') return findings;
   const dryRun = new ServerDryRun(cluster, plan, options);
   const rejected = await Promise.all([dryRun.ofJournal(runPlan.journal), dryRun.ofSteps(runPlan.steps)]);
-  return [...findings, ...distinctBy(rejected.flat(), ({ object, message }) => `${object} ${message}`)];
+  return [...findings, ...withoutRepeats(rejected.flat())];
 }

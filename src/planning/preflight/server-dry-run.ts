@@ -12,9 +12,8 @@ import { withLabels, type Marks } from '../../kube/objects/metadata.ts';
 import { withoutAddressesOf } from '../../kube/objects/services.ts';
 import type { KubeObject, StatefulSet, Service } from '../../kube/objects/types.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
-import { asWarning, error, warning, type Finding } from '../../lib/findings.ts';
+import { asWarning, error, warning, type Finding, withoutRepeats } from '../../lib/findings.ts';
 import { mergePatch, sameJson } from '../../lib/json.ts';
-import { distinctBy } from '../../lib/lists.ts';
 import { shell, type Advice } from '../../lib/shell.ts';
 import { isOverruled } from '../../steps/edit.ts';
 import { definitionOf } from '../../steps/index.ts';
@@ -143,7 +142,7 @@ export class ServerDryRun {
       () => this.ofPod(step, steps),
     ]);
     const findings = await pLimit(REQUESTS_AT_ONCE).map(requests, (send) => send());
-    return distinctBy(findings.flat(), ({ object, message }) => `${object} ${message}`);
+    return withoutRepeats(findings.flat());
   }
 
   private read(target: Ref): Promise<KubeObject | undefined> {

@@ -45,9 +45,10 @@ export async function readInventory(
     return volume ? !!retirementOf(volume)?.deleting : volumes !== undefined;
   };
   const journals: Journal[] = [];
-  const operations = (configMaps ?? []).map(summarizeOperation).map((summary, index) => {
+  const operations = (configMaps ?? []).map((configMap) => {
+    const summary = summarizeOperation(configMap);
     if (!['completed', 'parked', 'rolled-back', 'abandoned'].includes(summary.status)) return summary;
-    const journal = parseJournal(configMaps![index]!);
+    const journal = parseJournal(configMap);
     journals.push(journal);
     return withoutLostWayBack(summary, journal.plan, isGone);
   });

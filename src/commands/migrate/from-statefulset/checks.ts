@@ -131,7 +131,8 @@ function foldersLeftBehind(original: Workload, replacement: Workload): Finding[]
 }
 
 function identityChanges(_: ClusterState, { original, replacement }: Case): Finding[] {
-  const [before, after] = [original, replacement].map(firstPodName);
+  const before = firstPodName(original);
+  const after = firstPodName(replacement);
   if (before === after) return [];
   const message = after
     ? `Its pods get other hostnames and DNS names: ${before} becomes ${after}. Programs that keep their peers' names, or key their data on their own, may not find it.`

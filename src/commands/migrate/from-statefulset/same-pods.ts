@@ -4,7 +4,7 @@ import { createFirst } from '../new-version.ts';
 import { adviseRedefinition } from '../parking-notes.ts';
 import type { MigrateRequest } from '../request.ts';
 import { type ClusterState, volumeOf } from '../../../kube/objects/cluster-state.ts';
-import { kindName, kubectlArgs, refOf } from '../../../kube/objects/kinds.ts';
+import { kindName, refOf } from '../../../kube/objects/kinds.ts';
 import {
   claimTemplatesOf,
   haveSamePods,
@@ -16,10 +16,9 @@ import type { StatefulSet } from '../../../kube/objects/types.ts';
 import { isAllReady, isRollingOut, isRunning } from '../../../kube/objects/workloads.ts';
 import { error, type Finding, warning } from '../../../lib/findings.ts';
 import { sameJson } from '../../../lib/json.ts';
-import { shell } from '../../../lib/shell.ts';
 import { autoscalersOf, pauseKeda } from '../../../planning/autoscalers.ts';
 import { PlanBuilder } from '../../../planning/builder.ts';
-import { workloadCanBeStopped } from '../../../planning/checks/workload.ts';
+import { finishRolloutFirst, workloadCanBeStopped } from '../../../planning/checks/workload.ts';
 import { replaceClaimTemplates } from '../../../planning/claim-templates.ts';
 import { takeSnapshots } from '../../../planning/snapshots.ts';
 
@@ -58,12 +57,7 @@ function checkRecreation(state: ClusterState, original: StatefulSet, fields: Imm
   if (isRollingOut(original)) {
     const message =
       'Not every pod has its latest template, so some would restart once it has been created again.';
-    findings.push(
-      error('rollout-unfinished', object, message, [
-        'Finish or undo the rollout first:',
-        shell`kubectl rollout status ${kubectlArgs(original)}`,
-      ]),
-    );
+    findings.push(error('rollout-unfinished', object, message, finishRolloutFirst(original)));
   }
   if (fields.includes('serviceName')) {
     const message = `Each pod keeps its DNS name under service/${original.spec.serviceName} until it restarts.`;
