@@ -27,7 +27,8 @@ export const awaitOwner = defineStep(awaitOwnerSchema, {
     await context.until({
       informers: [resources, statefulSets],
       outstanding: () => {
-        const [resource, live] = [resources.find(object.name), statefulSets.find(statefulSet.name)];
+        const resource = resources.find(object.name);
+        const live = statefulSets.find(statefulSet.name);
         if (resource && !isPaused(resource) && (!live || live.metadata.deletionTimestamp)) {
           wasUnpaused = true;
           return `the operator has not yet created ${kindName(statefulSet)} again`;

@@ -39,9 +39,11 @@ async function firstUnbound(
 
 async function awaitPod({ workload, pod }: AwaitReplica, context: StepContext): Promise<void> {
   const { cluster, namespace } = context;
-  const [pods, sets] = [cluster.informer('Pod', namespace), cluster.informer('StatefulSet', namespace)];
+  const pods = cluster.informer('Pod', namespace);
+  const sets = cluster.informer('StatefulSet', namespace);
   const outstanding = (): string | undefined => {
-    const [statefulSet, live] = [sets.find(workload.name), pods.find(pod.name)];
+    const statefulSet = sets.find(workload.name);
+    const live = pods.find(pod.name);
     if (statefulSet && (isUp(live) || !replicaPods(statefulSet).includes(pod.name))) return undefined;
     return live && !live.metadata.deletionTimestamp
       ? `${kindName(pod)} is not Ready: ${whyNotReady(live)}`

@@ -42,7 +42,8 @@ function patchFlags({ changes }: Edit): string[] {
     }));
     return ['--type=json', '-p', JSON.stringify(operations)];
   }
-  const [before, after] = [{}, {}];
+  const before = {};
+  const after = {};
   for (const { path, from, to } of changes) {
     setAt(before, path, from);
     setAt(after, path, '');

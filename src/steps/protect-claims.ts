@@ -57,7 +57,8 @@ function describeVolumes({ volumes }: Fields): string | undefined {
 
 export const protectClaims = defineStep(protectClaimsSchema, {
   describe(step) {
-    const [statefulSet, volumes] = [kindName(step.statefulSet), describeVolumes(step)];
+    const statefulSet = kindName(step.statefulSet);
+    const volumes = describeVolumes(step);
     if (!step.retention) return `Set ${volumes} of ${statefulSet} to Retain meanwhile`;
     return `Make ${statefulSet} keep its claims${volumes ? `, and set ${volumes} to Retain,` : ''} meanwhile`;
   },

@@ -105,10 +105,8 @@ export const rebind = defineStep(rebindSchema, {
     const metadata = { annotations: { [BOUND_BY_CONTROLLER]: null } };
     const { namespace, name } = to;
     const claimRef = { namespace, name, uid: reserve ? null : 'UID', resourceVersion: null };
-    const [patch, json] = [
-      shell`kubectl patch pv ${volume} --type=merge -p`,
-      JSON.stringify({ metadata, spec: { claimRef } }),
-    ];
+    const patch = shell`kubectl patch pv ${volume} --type=merge -p`;
+    const json = JSON.stringify({ metadata, spec: { claimRef } });
     if (reserve) return [withArgs(patch, json)];
     const [beforeUid = '', afterUid = ''] = json.split(/(?<=")UID(?=")/);
     return [

@@ -41,7 +41,8 @@ export async function giveSpareBack(
   claim: Ref<'PersistentVolumeClaim'>,
   context: StepContext,
 ): Promise<boolean> {
-  const [key, reservedFor] = [`SPARE-OF-${claim.name}`, suffixed(claim.name, 'spare')];
+  const key = `SPARE-OF-${claim.name}`;
+  const reservedFor = suffixed(claim.name, 'spare');
   const found = await spareOf(claim, context);
   // Save the volume's name first. Once the claim is deleted, a resumed run has no other way to find the volume.
   if (found) await context.names.set(key, found.volume.metadata.name);

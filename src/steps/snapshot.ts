@@ -106,7 +106,8 @@ export async function createSnapshot(
   controllers: string | undefined,
   context: StepContext,
 ): Promise<Ref<'VolumeSnapshot'>> {
-  const [{ id, epoch }, { namespace }] = [context.stamp, step.claim];
+  const { id, epoch } = context.stamp;
+  const { namespace } = step.claim;
   const object = ref('VolumeSnapshot', suffixed(step.claim.name, `${id.slice(0, 8)}-${epoch}`), namespace);
   await context.names.set(placeholder('SNAPSHOT', step.number), object.name);
   const manifest = structuredClone(context.manifests.all[step.manifest]);
@@ -158,7 +159,8 @@ export const snapshot = defineStep(snapshotSchema, {
     ];
   },
   writes(step) {
-    const [taking, claim] = [writing('create', plannedSnapshot(step)), step.through?.claim];
+    const taking = writing('create', plannedSnapshot(step));
+    const claim = step.through?.claim;
     if (!claim) return [taking];
     const binding = [writing('patch', ref('PersistentVolume', step.volume)), writing('patch', claim)];
     return [writing('create', claim), ...binding, taking, writing('delete', claim)];

@@ -84,7 +84,8 @@ export async function save(rewrites: Rewrite[]): Promise<void> {
   rewrites.forEach(assertNoCharacterLost);
   const replacements: Replacement[] = [];
   const notes: string[] = [];
-  let [current, anyReplaced] = ['', false];
+  let current = '';
+  let anyReplaced = false;
   try {
     for (const rewrite of rewrites) {
       current = rewrite.file.path;

@@ -40,7 +40,8 @@ function endOfString(text: string, quote: number): number {
  */
 function jsonStream(text: string, span: Span, maxDocuments: number): Span[] {
   const spans: Span[] = [];
-  let [depth, start] = [0, span.start];
+  let depth = 0;
+  let start = span.start;
   for (let at = span.start; at < span.end; at++) {
     const character = text.charAt(at);
     if (depth === 0) {
@@ -67,7 +68,8 @@ export function splitDocuments(text: string, maxDocuments = Infinity): Span[] {
     const stream = jsonStream(text.slice(0, span.end), span, maxDocuments - spans.length);
     for (const each of stream.length > 0 ? stream : [span]) spans.push(each);
   };
-  let [separator, start] = [0, 0];
+  let separator = 0;
+  let start = 0;
   for (const { 0: line, 1: rest = '', index } of text.matchAll(SEPARATOR)) {
     if (!/^\s*(#|$)/.test(rest)) {
       throw new Malformed(index, 'kubectl allows only a comment after --- on the same line.', [

@@ -13,7 +13,8 @@ import { Malformed, unrendered } from './malformed.ts';
  */
 function* lexemesOf(text: string, parser: Parser): Generator<string> {
   let lexemes = new Lexer().lex(text);
-  let [previous, newOnThisLine] = ['', false];
+  let previous = '';
+  let newOnThisLine = false;
   for (let next = lexemes.next(); !next.done; next = lexemes.next()) {
     const lexeme = next.value;
     if (!newOnThisLine && previous !== CST.SCALAR && maySpanLines(lexeme, text, parser)) {

@@ -54,7 +54,8 @@ function waysToCopy(state: ClusterState, readings: Reading[], request: CopyReque
 /** A copy is consistent, or the user has said that it need not be. */
 export function isConsistent(state: ClusterState, readings: Reading[], request: CopyRequest): Finding[] {
   const [writer] = readings.flatMap((one) => writerOf(state, one) ?? []);
-  const [object, { stop, live, fromSnapshot }] = [kindName(request.target), request];
+  const object = kindName(request.target);
+  const { stop, live, fromSnapshot } = request;
   if (stop || (!writer && (fromSnapshot || !live))) return [];
   const isOneMoment = readings.length === 1 && !readings.some(({ volume }) => snapshotsAreWhole(volume));
   if (fromSnapshot && isOneMoment)

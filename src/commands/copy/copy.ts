@@ -21,7 +21,8 @@ const BYTES_PER_FILE = 4096;
 
 /** As after `2>&1`, or under nohup. */
 function isStderrOnStdout(): boolean {
-  const [out, err] = [fstatSync(1, { bigint: true }), fstatSync(2, { bigint: true })];
+  const out = fstatSync(1, { bigint: true });
+  const err = fstatSync(2, { bigint: true });
   return !out.isCharacterDevice() && out.ino !== 0n && out.ino === err.ino && out.dev === err.dev;
 }
 

@@ -1,4 +1,3 @@
-import { isUnpinnedFolder } from '../../planning/placement/replicas.ts';
 import { type ClusterState, usersOf, volumeOf, named } from '../../kube/objects/cluster-state.ts';
 import { kindName, ref } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes } from '../../kube/objects/pods.ts';
@@ -16,6 +15,7 @@ import { volumeInSource } from '../../planning/checks/sources.ts';
 import { noSpareVolume } from '../../planning/checks/spare-volumes.ts';
 import { podsNaming } from '../../planning/checks/users.ts';
 import { metadataSurvives } from '../../planning/copy-pods/metadata.ts';
+import { isUnpinnedFolder } from '../../planning/placement/replicas.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { traitsOf } from '../../storage/traits.ts';
 import { isFilesystem, ownerIsGiven } from './checks.ts';
@@ -44,7 +44,8 @@ function existingSuits(
   existing: Claim,
   request: CopyRequest,
 ): Finding[] {
-  const [object, volume] = [kindName(existing), volumeOf(there, existing)];
+  const object = kindName(existing);
+  const volume = volumeOf(there, existing);
   const why = whyNotEmpty(there, filling);
   if (why)
     return [

@@ -1,4 +1,3 @@
-import { type Destination as Nodes, Destinations } from '../../planning/placement/destination.ts';
 import { type ClusterState, named, all, usersOf, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { type Marks, restorableMarks } from '../../kube/objects/metadata.ts';
 import type { Claim, Node, PodSpec, Workload } from '../../kube/objects/types.ts';
@@ -11,6 +10,7 @@ import {
 } from '../../kube/objects/volumes.ts';
 import { claimNamed, podSpecOf } from '../../kube/objects/workloads.ts';
 import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
+import { type Destination as Nodes, Destinations } from '../../planning/placement/destination.ts';
 import { topologyOf, bindsLate } from '../../planning/topology.ts';
 import { marksForNewVolume, asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
@@ -129,10 +129,8 @@ export class Fillings {
   ): Filling {
     const { there, request } = this;
     const { name, reading, existing, className } = wanted;
-    const [storageClass, topology] = [
-      named(there, 'StorageClass', className),
-      topologyOf(there, className, false),
-    ];
+    const storageClass = named(there, 'StorageClass', className);
+    const topology = topologyOf(there, className, false);
     const isMadeAtOnce =
       !existing && storageClass !== undefined && provisions(storageClass) && !bindsLate(storageClass);
     const homes = fitting.filter(
@@ -150,7 +148,9 @@ export class Fillings {
     return {
       ...wanted,
       ...this.claimsOf(wanted, selected),
-      ...{ nodes, obstacle, isDirect: both.length > 0 },
+      nodes,
+      obstacle,
+      isDirect: both.length > 0,
       // A service account and pull secrets belong to their namespace.
       like: isFar(request) ? template : (reading?.like ?? template),
       identity:
@@ -162,8 +162,10 @@ export class Fillings {
 
   private claimsOf(wanted: Wanted, node: Node | undefined): Pick<Filling, 'temporary' | 'final'> {
     const { there, request, inputs } = this;
-    const [{ name, existing, reading, className }, { namespace }] = [wanted, there];
-    const [spec, marks] = [specOf(wanted, request, inputs.localBytes), marksOf(there, wanted)];
+    const { name, existing, reading, className } = wanted;
+    const { namespace } = there;
+    const spec = specOf(wanted, request, inputs.localBytes);
+    const marks = marksOf(there, wanted);
     const bound = { ...spec, volumeName: placeholder('NEW-VOLUME', 0) };
     const annotations = {
       ...(!existing && marks.annotations),

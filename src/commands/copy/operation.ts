@@ -1,4 +1,3 @@
-import { recoverSnapshot } from '../snapshot/plan.ts';
 import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { PLANNING_KINDS, named } from '../../kube/objects/cluster-state.ts';
 import { type Kind, ref } from '../../kube/objects/kinds.ts';
@@ -7,6 +6,7 @@ import { Refusal } from '../../lib/errors.ts';
 import type { RecoveryContext, RevisedPlan, WorkloadRecovery } from '../../recovery/context.ts';
 import { removalOfCopyPods } from '../../recovery/copy-pods.ts';
 import type { OperationDefinition } from '../../workflow/operation.ts';
+import { recoverSnapshot } from '../snapshot/plan.ts';
 import { planCopy } from './plan.ts';
 import { reachLocal } from './reach-local.ts';
 import { reachDestination } from './reach.ts';

@@ -26,7 +26,8 @@ type Passes = { reading: Reading; stepOf: (pass: Pass) => Step };
 
 /** The steps of one pass are adjacent in the plan, so that they run in parallel. */
 function addPasses({ builder, request }: Setting, passes: Passes[]): void {
-  const [stage, last] = [request.stop ? 'swap' : 'prepare', lastPassOf(request)] as const;
+  const stage = request.stop ? 'swap' : 'prepare';
+  const last = lastPassOf(request);
   for (const { reading, stepOf } of passes)
     if (hasFirstPass(reading, request)) builder.add('prepare', stepOf('first'));
   for (const { stepOf } of passes) builder.add(stage, stepOf(last));
@@ -51,7 +52,8 @@ function addDestinations(setting: Setting, fillings: Filling[]): Destination[] {
     isFar(request) && destinations[0] && ({ action: 'drop-permit', destination: destinations[0] } as const);
   if (drop) builder.addRollback('cleanup', drop);
   for (const [index, { reading, existing, className, final }] of fillings.entries()) {
-    const [destination, original] = [destinations[index]!, reading?.volume.metadata.name];
+    const destination = destinations[index]!;
+    const original = reading?.volume.metadata.name;
     const remark = existing ? undefined : `class ${className}, ${requestOf(final)}`;
     builder.add('prepare', {
       action: 'open-copy',
@@ -115,10 +117,8 @@ function planToClaims(setting: Setting, readings: Reading[], localBytes: number 
 
 function planToLocal(setting: Setting, readings: Reading[], to: Local): void {
   const { builder, request } = setting;
-  const [shown, hasSubfolders] = [
-    showLocal(to, 'output'),
-    to.kind === 'folder' && isWorkload(request.target),
-  ];
+  const shown = showLocal(to, 'output');
+  const hasSubfolders = to.kind === 'folder' && isWorkload(request.target);
   if (to.kind !== 'stream') builder.addRollback('cleanup', { action: 'discard-files', shown });
   const stopped = prepareSource(setting, readings);
   const passes = readings.map((reading): Passes => {

@@ -82,7 +82,8 @@ export async function reachLocal(
 ): Promise<PreparedOperation> {
   const { plan, pending, fresh, direction, journal } = operation.runPlan;
   const request = copyRequest.parse(plan.request);
-  const [local, steps] = [request.from ?? request.to, pending.filter((step) => definitionOf(step).isLocal)];
+  const local = request.from ?? request.to;
+  const steps = pending.filter((step) => definitionOf(step).isLocal);
   if (!local) return operation;
   const isTyped = options.typed !== undefined && isSameRequest(request, options.typed);
   if (steps.length === 0) {

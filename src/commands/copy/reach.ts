@@ -211,10 +211,8 @@ export async function reachDestination(
   options: WriteOptions,
 ): Promise<PreparedOperation> {
   const { plan, steps, fresh } = operation.runPlan;
-  const [request, far] = [
-    copyRequest.parse(plan.request),
-    steps.filter((step) => 'atDestination' in definitionOf(step)),
-  ];
+  const request = copyRequest.parse(plan.request);
+  const far = steps.filter((step) => 'atDestination' in definitionOf(step));
   try {
     return await reach(session, operation, request, options, far);
   } catch (thrown) {

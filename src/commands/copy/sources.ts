@@ -1,6 +1,3 @@
-import { sourceNodes } from '../../planning/placement/copy-pods.ts';
-import { obstaclesToCopy } from '../../planning/placement/checks.ts';
-import { type Replica, type Moving, podsHolding, replicasOf } from '../../planning/placement/replicas.ts';
 import { type ClusterState, all, named, claimsOfTarget, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { refKey, kindName, apiGroup, KINDS } from '../../kube/objects/kinds.ts';
 import type { Claim, Volume, Pod, Node, PodSpec, StorageClass } from '../../kube/objects/types.ts';
@@ -16,6 +13,9 @@ import { withinLimitRange } from '../../planning/checks/quota.ts';
 import { volumeInSource } from '../../planning/checks/sources.ts';
 import { identityOf, type Identity } from '../../planning/copy-pods/copy-identity.ts';
 import { temporaryName } from '../../planning/new-volume.ts';
+import { obstaclesToCopy } from '../../planning/placement/checks.ts';
+import { sourceNodes } from '../../planning/placement/copy-pods.ts';
+import { type Replica, type Moving, podsHolding, replicasOf } from '../../planning/placement/replicas.ts';
 import { bindsLate, topologyOf } from '../../planning/topology.ts';
 import { needsSteadyName } from '../../storage/class-templates.ts';
 import { claimFor, asTemporary } from '../../storage/manifests/claims.ts';
@@ -56,7 +56,9 @@ export function nameOfTemporary(
 }
 
 function isReadable(state: ClusterState, volume: Volume): Finding[] {
-  const [object, { claimRef }, phase] = [kindName(volume), volume.spec, volume.status?.phase];
+  const object = kindName(volume);
+  const { claimRef } = volume.spec;
+  const phase = volume.status?.phase;
   if (phase === 'Bound') {
     const fix = mentioning`Name its claim instead: ${`pvc/${claimRef?.name}`} -n ${claimRef?.namespace ?? ''}.`;
     return [error('not-released', object, 'It is Bound.', fix)];
@@ -137,7 +139,8 @@ function restoredClaim(
 
 function readingOf(state: ClusterState, request: CopyRequest, one: Moving, replica: Replica): Reading {
   const { claim, volume, className } = one;
-  const [holders, like] = [podsHolding(state, claim), replica.workload && podSpecOf(replica.workload)];
+  const holders = podsHolding(state, claim);
+  const like = replica.workload && podSpecOf(replica.workload);
   const identity = identityOf(state, claim, like, holders[0], request.asOwner, request.relabel);
   const nodes = sourceNodes(state, one);
   const restored = request.fromSnapshot ? restoredClaim(state, request, one, nodes[0]) : undefined;
@@ -149,7 +152,13 @@ function readingOf(state: ClusterState, request: CopyRequest, one: Moving, repli
       ? 'It is ReadWriteOncePod'
       : undefined;
   return {
-    ...{ claim, volume, replica, restored, pods, like, identity },
+    claim,
+    volume,
+    replica,
+    restored,
+    pods,
+    like,
+    identity,
     label: kindName(request.target.kind === 'PersistentVolume' ? volume : claim),
     nodes: restored ? nodes.filter((node) => topology(node) === topology(nodes[0]!)) : nodes,
     followsApplication: pods.length > 0 && !isShared(claim),

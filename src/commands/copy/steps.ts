@@ -1,4 +1,3 @@
-import { nearOneOf, onOneOf } from '../../planning/placement/copy-pods.ts';
 import { type ClusterState, diskOf } from '../../kube/objects/cluster-state.ts';
 import { targetOf, refOf, ref, refKey } from '../../kube/objects/kinds.ts';
 import { suffixed } from '../../kube/objects/names.ts';
@@ -9,6 +8,7 @@ import { PlanBuilder } from '../../planning/builder.ts';
 import { copyPod, type CopyPodOptions, type Where } from '../../planning/copy-pods/copy-pod.ts';
 import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
 import { temporaryName } from '../../planning/new-volume.ts';
+import { nearOneOf, onOneOf } from '../../planning/placement/copy-pods.ts';
 import { snapshotClassOf, scratchOf } from '../../planning/snapshot-method.ts';
 import { snapshotManifest } from '../../planning/snapshots.ts';
 import { trialPod } from '../../planning/trial-pod.ts';
@@ -87,7 +87,10 @@ export function storeDestination(setting: Setting, filling: Filling): Destinatio
   const { name } = temporary.metadata;
   const size = quantity(existing ? sizeOfClaim(existing) : requestOf(final));
   const common = {
-    ...{ ...podOptions(setting, there), name, like, identity },
+    ...podOptions(setting, there),
+    name,
+    like,
+    identity,
     where: filling.isDirect
       ? onOneOf(nodes, like)
       : nearOneOf(there, nodes, filling.className, like ?? reading?.like),
@@ -139,10 +142,8 @@ export function prepareReadings(setting: Setting, readings: Reading[]): void {
     const { claim, volume, restored } = reading;
     if (restored) restoreForCopy(setting, reading, restored);
     if (claim.metadata.uid) continue;
-    const [fields, { key }] = [
-      { volume: volume.metadata.name, claim: refOf<'PersistentVolumeClaim'>(claim) },
-      builder.manifest(claim),
-    ];
+    const fields = { volume: volume.metadata.name, claim: refOf<'PersistentVolumeClaim'>(claim) };
+    const { key } = builder.manifest(claim);
     builder.add('prepare', {
       action: 'borrow-volume',
       ...fields,
@@ -157,7 +158,8 @@ export function prepareReadings(setting: Setting, readings: Reading[]): void {
 function restoreForCopy(setting: Setting, reading: Reading, restored: Claim): void {
   const { builder, state, request, count } = setting;
   const { claim, volume, like } = reading;
-  const [{ name }, original] = [restored.metadata, volume.metadata.name];
+  const { name } = restored.metadata;
+  const original = volume.metadata.name;
   const className = snapshotClassOf(state, volume, request.snapshotClass)?.metadata.name ?? '';
   const { resources } = podOptions(setting, state);
   // This pod mounts it writable, so that the file system's journal is replayed before it is read.

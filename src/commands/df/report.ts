@@ -40,7 +40,8 @@ function whyUnknown({ unreadable }: Inventory, { unread }: ReportedStats, nodes:
 function rowOf(usage: ClaimUsage, storage: Inventory, reported: ReportedStats): DfRow {
   const { namespace, claim, users, pods } = usage;
   const nodes = [...new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []))];
-  const [{ name }, size] = [claim.metadata, sizeOfClaim(claim)];
+  const { name } = claim.metadata;
+  const size = sizeOfClaim(claim);
   const row = {
     namespace,
     claim: name,

@@ -61,7 +61,9 @@ function ownerIsKnown({ claim, identity: { container } }: CopyMove): Finding[] {
 }
 
 function dataFits(state: ClusterState, { claim, volume, temporary }: ClaimMove): Finding[] {
-  const [object, before, after] = [kindName(claim), capacityOf(volume), requestOf(temporary)];
+  const object = kindName(claim);
+  const before = capacityOf(volume);
+  const after = requestOf(temporary);
   const used = usedBytesOf(state, claim);
   // A folder on a share or a node can hold more than its volume's size, which nothing enforces.
   if (quantity(after) >= quantity(before) && (used ?? 0) <= quantity(after)) return [];
@@ -74,7 +76,8 @@ function dataFits(state: ClusterState, { claim, volume, temporary }: ClaimMove):
         `${change}. How much it holds is unknown; if that does not fit, it stays where it is.`,
       ),
     ];
-  const [holds, share] = [formatBytes(used), Math.ceil((100 * used) / quantity(after))];
+  const holds = formatBytes(used);
+  const share = Math.ceil((100 * used) / quantity(after));
   if (share < NEARLY_FULL_PERCENT)
     return [info('smaller', object, `${change}, and its ${holds} of data fit.`)];
   const fix = 'Pass a larger --size, or delete data first. A kubelet measures about once a minute.';
@@ -96,7 +99,8 @@ function newVolumeSuits(
   request: MoveRequest,
 ): Finding[] {
   const findings: Finding[] = [];
-  const [before, after] = [capacityOf(volume), requestOf(temporary)];
+  const before = capacityOf(volume);
+  const after = requestOf(temporary);
   const isSame =
     !request.recopy &&
     volume.spec.storageClassName === className &&

@@ -18,16 +18,9 @@ import { identityOf, type Identity } from '../../planning/copy-pods/copy-identit
 import { copyPod } from '../../planning/copy-pods/copy-pod.ts';
 import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
 import { policyOfClass, temporaryName, type NewVolume } from '../../planning/new-volume.ts';
-import { topologyOf } from '../../planning/topology.ts';
-import { COPIES_AT_ONCE } from '../../steps/copy.ts';
-import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
-import { versionOf } from '../../storage/class-templates.ts';
-import { claimFor, marksForNewVolume, standingInFor, asTemporary } from '../../storage/manifests/claims.ts';
-import { placeholder } from '../../storage/placeholders.ts';
+import { obstaclesToCopy } from '../../planning/placement/checks.ts';
 import { placeByLabels, placeCopy, type Placement } from '../../planning/placement/copy-pods.ts';
 import { Destinations } from '../../planning/placement/destination.ts';
-import { obstaclesToCopy } from '../../planning/placement/checks.ts';
-import { recopyMark } from './recopy.ts';
 import {
   podsHolding,
   replicasOf,
@@ -35,7 +28,14 @@ import {
   type Replica,
   isPlaced,
 } from '../../planning/placement/replicas.ts';
-import { type MoveRequest } from './request.ts';
+import { topologyOf } from '../../planning/topology.ts';
+import { COPIES_AT_ONCE } from '../../steps/copy.ts';
+import { DEFAULT_COPY_IMAGE, NETWORK_COPY_IMAGE, type CopyPass } from '../../steps/copying/protocol.ts';
+import { versionOf } from '../../storage/class-templates.ts';
+import { claimFor, marksForNewVolume, standingInFor, asTemporary } from '../../storage/manifests/claims.ts';
+import { placeholder } from '../../storage/placeholders.ts';
+import { recopyMark } from './recopy.ts';
+import type { MoveRequest } from './request.ts';
 
 /** The pods of one copy pass. `pod` writes the new volume. In a copy over the network, `sender` reads the old one. */
 export interface PassPods {

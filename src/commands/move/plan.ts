@@ -16,6 +16,8 @@ import { canSpareReplicas } from '../../planning/checks/spare-replicas.ts';
 import { replaceClaimTemplates } from '../../planning/claim-templates.ts';
 import { addDowntime, prepareDowntime, type Downtime } from '../../planning/downtime.ts';
 import { settleNewPolicies } from '../../planning/new-volume.ts';
+import { waitingForNode } from '../../planning/placement/checks.ts';
+import { type Moving, isPlaced } from '../../planning/placement/replicas.ts';
 import { overviewOf, type Overview } from '../../planning/planner.ts';
 import { retireOldVolume } from '../../planning/replace-claim.ts';
 import { onlyReplicaOn } from '../../planning/replica-outage.ts';
@@ -30,9 +32,7 @@ import { checkMove } from './checks.ts';
 import { attributesKept, copyMovesOf } from './claim-move.ts';
 import { holdNodes } from './hold-nodes.ts';
 import { replacePendingClaims } from './pending-claims.ts';
-import { waitingForNode } from '../../planning/placement/checks.ts';
 import { adviseRecopy } from './recopy.ts';
-import { type Moving, isPlaced } from '../../planning/placement/replicas.ts';
 import { targetsOf, type Choices, type MoveRequest } from './request.ts';
 import { allReplicasStop, cannotRoll, rollableSet } from './rolling-checks.ts';
 import { addRollingSteps, podOfReplica } from './rolling.ts';
@@ -180,7 +180,8 @@ function addSteps(
   pending: Claim[],
 ): void {
   const { statefulSet } = outdatedSet(state, moves, request);
-  const [claims, volumes] = [moves.map(({ claim }) => claim), moves.map(({ volume }) => volume)];
+  const claims = moves.map(({ claim }) => claim);
+  const volumes = moves.map(({ volume }) => volume);
   const workloads = [...new Set([...usersOf(state, claims), ...(statefulSet ? [statefulSet] : [])])];
   const fields = fieldsAskedFor(request);
   // A claim's manifest names no zone or node, so a move that changes only those needs no change in the source.

@@ -1,11 +1,11 @@
-import { waysWithoutCopy } from '../modify/ways.ts';
 import type { ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { type Finding, info } from '../../lib/findings.ts';
 import type { Invocation } from '../../lib/shell.ts';
-import { isSnapshotQuicker } from '../../planning/snapshot-method.ts';
-import type { BaseMove } from './claim-move.ts';
 import { type Moving, isPlaced } from '../../planning/placement/replicas.ts';
+import { isSnapshotQuicker } from '../../planning/snapshot-method.ts';
+import { waysWithoutCopy } from '../modify/ways.ts';
+import type { BaseMove } from './claim-move.ts';
 import { type MoveRequest, moveCommand } from './request.ts';
 import { claimsOfRequest } from './scope.ts';
 import { snapshotClassAskedFor } from './snapshot-move.ts';

@@ -5,8 +5,8 @@ import type { StatefulSet, Workload } from '../../kube/objects/types.ts';
 import { isRunning, podSpecOf } from '../../kube/objects/workloads.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
 import { type Budget, budgetsOf } from '../../planning/checks/spare-replicas.ts';
-import type { ClaimMove } from './snapshot-move.ts';
 import { moveCommand, type MoveRequest } from './request.ts';
+import type { ClaimMove } from './snapshot-move.ts';
 
 function isBrokenByStop({ spec, status }: Budget, replicas: number): boolean {
   if (status?.expectedPods) return (status.disruptionsAllowed ?? 0) < replicas;

@@ -7,6 +7,7 @@ import { replicaPods } from '../../kube/objects/volumes.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { PlanBuilder } from '../../planning/builder.ts';
 import { prepareRecreation } from '../../planning/claim-templates.ts';
+import type { Replica } from '../../planning/placement/replicas.ts';
 import {
   addPlaceholderPod,
   stepsAround,
@@ -15,7 +16,6 @@ import {
 } from '../../planning/replica-outage.ts';
 import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import type { StepOf } from '../../steps/index.ts';
-import type { Replica } from '../../planning/placement/replicas.ts';
 import { type ClaimMove, podsOfFinalPass, isByCopy } from './snapshot-move.ts';
 import { addPass, swapVolumes, addFinalPass } from './steps.ts';
 
@@ -54,7 +54,8 @@ export function addRollingSteps(
     const disks = own.map(({ disk }) => disk);
     const around = (creation: Create, volumeOf: (move: ClaimMove) => string, awaitReady: boolean) => {
       const claims = Object.fromEntries(own.map((move) => [move.claim.metadata.name, volumeOf(move)]));
-      const [workload, count] = [targetOf<'StatefulSet'>(statefulSet), statefulSet.spec.replicas ?? 1];
+      const workload = targetOf<'StatefulSet'>(statefulSet);
+      const count = statefulSet.spec.replicas ?? 1;
       const serving = isOnly ? servingAfterOutage(state, statefulSet, pod.name, awaitReady) : undefined;
       return stepsAround({ workload, replicas: count, pod, disks, claims, awaitReady, serving }, creation);
     };

@@ -4,9 +4,9 @@ import { quantity } from '../../kube/objects/quantity.ts';
 import type { Claim, ClaimTemplate, StatefulSet } from '../../kube/objects/types.ts';
 import { capacityOf, classOfClaim, requestOf, templateClaims } from '../../kube/objects/volumes.ts';
 import { sameJson } from '../../lib/json.ts';
+import { isAskedFor, isTiedTo, nodesWithData, isPlaced } from '../../planning/placement/replicas.ts';
 import { templatesOnlyGrow } from '../../storage/owners/operators.ts';
 import { awaitsRecopy } from './recopy.ts';
-import { isAskedFor, isTiedTo, nodesWithData, isPlaced } from '../../planning/placement/replicas.ts';
 import { NO_CLASS, targetsOf, type Choices, type MoveRequest } from './request.ts';
 
 export function isAsAsked(claim: Claim | ClaimTemplate, { className, size, accessMode }: Choices): boolean {

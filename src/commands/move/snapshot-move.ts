@@ -5,6 +5,10 @@ import { podSpecOf } from '../../kube/objects/workloads.ts';
 import type { Finding } from '../../lib/findings.ts';
 import type { Where } from '../../planning/copy-pods/copy-pod.ts';
 import { copyResources } from '../../planning/copy-pods/copy-resources.ts';
+import { noDestination } from '../../planning/placement/checks.ts';
+import { nearOneOf } from '../../planning/placement/copy-pods.ts';
+import { Destinations } from '../../planning/placement/destination.ts';
+import { type Moving, replicasOf, isPlaced } from '../../planning/placement/replicas.ts';
 import { snapshotClassOf } from '../../planning/snapshot-method.ts';
 import { snapshotManifest } from '../../planning/snapshots.ts';
 import { type Topology, topologyOf, bindsLate } from '../../planning/topology.ts';
@@ -13,10 +17,6 @@ import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { type BaseMove, type CopyMove, uniqueName, baseMoveOf } from './claim-move.ts';
-import { nearOneOf } from '../../planning/placement/copy-pods.ts';
-import { Destinations } from '../../planning/placement/destination.ts';
-import { noDestination } from '../../planning/placement/checks.ts';
-import { type Moving, replicasOf, isPlaced } from '../../planning/placement/replicas.ts';
 import { type Choices, type MoveRequest } from './request.ts';
 
 /** A temporary claim, the snapshot that it is made from, and the pod that tries to mount it. */

@@ -32,7 +32,8 @@ function keepsFinalSnapshot({ volume }: SnapshotMove, { snapshot }: Choices): bo
 /** Adds the removal of the move's tools, to the end of the move and of its rollback. */
 function removeTools(builder: PlanBuilder, move: SnapshotMove, request: MoveRequest): void {
   const { claim, volume: old, temporary, newVolume: volume, number } = move;
-  const [trial, final] = [store(builder, move, 'trial'), store(builder, move, 'final')];
+  const trial = store(builder, move, 'trial');
+  const final = store(builder, move, 'final');
   const snapshots: Step = {
     action: 'delete-snapshots',
     of: refOf(claim),

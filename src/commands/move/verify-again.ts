@@ -23,7 +23,8 @@ function withClaimBack({ intent, state }: RecoveryContext, steps: PlannedStep[],
   const deletion = deletions.find(({ displace }) => !displace);
   const creation = intent.storage.originalClaims.find(({ object }) => sameRef(object, from));
   if (!deletion || !creation) return steps;
-  const [claim, volume] = [findLive(state, from), named(state, 'PersistentVolume', disk.volume)];
+  const claim = findLive(state, from);
+  const volume = named(state, 'PersistentVolume', disk.volume);
   if (claim && volume && areBound(volume, claim)) return steps;
   const isWaiting = claim?.spec.volumeName === disk.volume;
   const object = { ...from, uid: undefined };

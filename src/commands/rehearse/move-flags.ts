@@ -1,4 +1,5 @@
 // The flags of `move` that get round an obstacle. A rehearsal follows the advice that the move itself gives.
+import { errorsAmong } from '../../lib/findings.ts';
 import { adviceText, asFlags } from '../../lib/shell.ts';
 import { metadataList, NETWORK_COPY_IMAGE } from '../../steps/copying/protocol.ts';
 import type { Report } from '../../workflow/report.ts';
@@ -29,7 +30,7 @@ export function flagsOf(workarounds: Workarounds): string[] {
 
 /** What a refusal, a failure or a warning of the run has told the user. */
 function adviceOf({ findings, notices = [], error }: Told): string {
-  const found = [...findings.filter(({ severity }) => severity === 'error'), ...notices];
+  const found = [...errorsAmong(findings), ...notices];
   const lines = [
     ...found.flatMap(({ message, fix }) => [message, ...fix]),
     error?.message ?? '',

@@ -8,6 +8,7 @@ import type { Request } from '../../engine/plan/request.ts';
 import type { RunOptions } from '../../engine/runner.ts';
 import { ref } from '../../kube/objects/kinds.ts';
 import { Failure, Interrupted } from '../../lib/errors.ts';
+import { errorsAmong } from '../../lib/findings.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { prepareRecovery } from '../../recovery/prepare.ts';
 import { execute } from '../../workflow/execute.ts';
@@ -74,7 +75,7 @@ export class Operations {
     const { run, runPlan, findings } = operation;
     const { err } = this.session.terminal;
     const planned = reportOfPlan(operation);
-    const errors = findings.filter(({ severity }) => severity === 'error');
+    const errors = errorsAmong(findings);
     err.print(findingsView(err, errors));
     this.signal.throwIfAborted();
     if (!run || planned.status !== 'planned') return planned;

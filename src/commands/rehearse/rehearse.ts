@@ -8,6 +8,7 @@ import { ignoreStatus } from '../../kube/client/api-error.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import type { KubeObject } from '../../kube/objects/types.ts';
 import { EXIT, Failure, Interrupted, UsageError, Declined } from '../../lib/errors.ts';
+import { errorsAmong } from '../../lib/findings.ts';
 import { textAt } from '../../lib/json.ts';
 import { shell } from '../../lib/shell.ts';
 import { interruptibly } from '../../workflow/interruption.ts';
@@ -68,7 +69,7 @@ export class Rehearsal {
       ...(plan ? planView(screen, cluster.context, plan) : []),
       ...othersView(screen, dead, live),
     ]);
-    const errors = plan?.findings.filter(({ severity }) => severity === 'error') ?? [];
+    const errors = errorsAmong(plan?.findings ?? []);
     if (errors.length > 0)
       return this.end('refused', `Refused because of ${count(errors.length, 'error')}. Nothing was changed.`);
     if (!plan && dead.length === 0) return this.end('unchanged', 'No rehearsal has left anything.');

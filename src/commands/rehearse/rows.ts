@@ -1,4 +1,5 @@
 // The result of each step of a rehearsal.
+import { errorsAmong } from '../../lib/findings.ts';
 import type { Attempt } from './operations.ts';
 
 export const STEPS = [
@@ -43,7 +44,7 @@ export function outcomeOf(attempt: Attempt, expected: Attempt['status'] = 'compl
   const ids = attempt.findings.filter(({ severity }) => severity !== 'info').map(({ id }) => id);
   const findings = ids.length > 0 ? [...new Set(ids)] : undefined;
   if (status === expected && !error) return { result: 'works', downtimeMs, findings };
-  const errors = attempt.findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsAmong(attempt.findings);
   const message =
     error?.message ?? errors.map((one) => [one.object, one.message].filter(Boolean).join(': ')).join(' ');
   const copyStatus = /\(exit status (\d+)\)/.exec(message)?.[1];

@@ -22,7 +22,8 @@ export function rename(
     throw new UsageError('Name the claim, and its new name.', [shell`kubectl storage rename pvc/OLD NEW`]);
   const claimNamed = (some: string[]): string =>
     parseTarget(some, ['PersistentVolumeClaim'], namespace, 'PersistentVolumeClaim').name;
-  const [claim, to] = [claimNamed(words.slice(0, -1)), claimNamed(words.slice(-1))];
+  const claim = claimNamed(words.slice(0, -1));
+  const to = claimNamed(words.slice(-1));
   const destination = validName(choices.toNamespace ?? namespace, 'namespace');
   const toNamespace = destination === namespace ? undefined : destination;
   if (claim === to && !toNamespace)

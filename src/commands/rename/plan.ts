@@ -66,7 +66,8 @@ function describeRename(
   }
   if (existing && !request.replace)
     return [claimNameTaken(existing, renameCommand({ ...request, replace: true }, state.namespace))];
-  const [volume, oldVolume] = [volumeOf(state, claim), existing && volumeOf(state, existing)];
+  const volume = volumeOf(state, claim);
+  const oldVolume = existing && volumeOf(state, existing);
   if (!volume || (existing && !oldVolume))
     return [claim, existing ?? []].flat().flatMap((one) => claimSettled(state, one));
   const successor = successorOf(state, claim, volume, request.to, request.toNamespace);

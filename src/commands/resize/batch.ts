@@ -22,7 +22,8 @@ export function requestsOf(candidates: Candidates, choices: Choices): ResizeRequ
   const sets = (selectedWorkloads(candidates, false) as StatefulSet[]).filter(
     ({ spec }) => spec.volumeClaimTemplates?.length,
   );
-  const [usages, ofSets] = [usagesByWorkload(candidates.storage), new Set<Claim>()];
+  const usages = usagesByWorkload(candidates.storage);
+  const ofSets = new Set<Claim>();
   const growing = sets.filter((statefulSet) => {
     const own = templateClaims(statefulSet, usages.get(statefulSet)?.map(({ claim }) => claim) ?? []);
     for (const { claim } of own) ofSets.add(claim);

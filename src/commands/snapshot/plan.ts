@@ -82,7 +82,8 @@ function whileInUse(
 export function planSnapshot(state: ClusterState, request: SnapshotRequest): Plan {
   const { target, className = '' } = request;
   const builder = new PlanBuilder(request, target, state.namespace);
-  const [missing, claims] = [notFound(state, target), claimsOfTarget(state, target)];
+  const missing = notFound(state, target);
+  const claims = claimsOfTarget(state, target);
   builder.findings.push(...missing);
   if (claims.length + missing.length === 0)
     builder.findings.push(

@@ -10,7 +10,7 @@ import { type ClaimRow, fatesView } from '../diff/view.ts';
 import { awaitsFinish, prepareFinish } from '../finish/command.ts';
 import { formatDuration } from '../../lib/duration.ts';
 import { EXIT, Interrupted, Failure, Refusal } from '../../lib/errors.ts';
-import { type Finding, hasErrors, bySeverity } from '../../lib/findings.ts';
+import { type Finding, hasErrors, bySeverity, errorsAmong } from '../../lib/findings.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { revisionsOf, type HelmRevision, failedRevisionAfter } from '../../storage/owners/helm-release.ts';
@@ -145,7 +145,7 @@ export class ReleaseRun {
     for (const journal of (await journalsOf(session.cluster, upgrade)).filter(awaitsFinish)) {
       const operation = await prepareFinish(session, journal, options);
       const { err } = session.terminal;
-      const errors = operation.findings.filter(({ severity }) => severity === 'error');
+      const errors = errorsAmong(operation.findings);
       err.print(findingsView(err, errors));
       await this.operate([operation]);
     }

@@ -7,7 +7,7 @@ import { isAtRisk, type Forecast, type ClaimForecast } from '../diff/forecast.ts
 import { retainOperation } from '../retain/operation.ts';
 import { type Ref, refOf, kindName } from '../../kube/objects/kinds.ts';
 import { Failure } from '../../lib/errors.ts';
-import type { Finding } from '../../lib/findings.ts';
+import { type Finding, errorsAmong } from '../../lib/findings.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { type Advice, shell } from '../../lib/shell.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
@@ -43,7 +43,7 @@ export async function prepareProtection(
 }
 
 export function failOnErrors({ terminal }: Session, findings: Finding[], message: string): void {
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsAmong(findings);
   terminal.err.print(findingsView(terminal.err, errors));
   if (errors.length > 0) throw new Failure(message);
 }

@@ -62,7 +62,8 @@ export function claimRenames(plan: PublicPlan, rollingBack: boolean): Map<string
 
 export function renamesAmong(moves: { from: Mount; to: Mount }[], namespace: string): Map<string, string> {
   const pairs = moves.flatMap((move): [string, string][] => {
-    const [from, to] = [claimIn(move.from, namespace), claimIn(move.to, namespace)];
+    const from = claimIn(move.from, namespace);
+    const to = claimIn(move.to, namespace);
     const isRenamed = from?.namespace === namespace && to?.namespace === namespace && from.name !== to.name;
     return isRenamed ? [[from.name, to.name]] : [];
   });
@@ -75,7 +76,8 @@ export function displacedVolumes(plan: PublicPlan): { volume: string; claim: str
   const inUse = new Set(mounts.flatMap(({ to }) => (to.claim ? to.volume : [])));
   const successors = new Map(mounts.map(({ to }) => [to.claim, to]));
   return mounts.flatMap(({ from }) => {
-    const [claim, successor] = [claimIn(from, plan.namespace), successors.get(from.claim)];
+    const claim = claimIn(from, plan.namespace);
+    const successor = successors.get(from.claim);
     return claim && successor && !inUse.has(from.volume)
       ? { volume: volumeIn(from), claim: claim.name, successor: volumeIn(successor) }
       : [];
@@ -91,7 +93,8 @@ export interface NewBinding extends Binding {
 export function newBindings(plan: PublicPlan): NewBinding[] {
   const displaced = new Map(displacedVolumes(plan).map(({ successor, volume }) => [successor, volume]));
   return mountsInDirection(plan, true).flatMap(({ from, to }) => {
-    const [claim, volume] = [claimIn(from, plan.namespace), volumeIn(from)];
+    const claim = claimIn(from, plan.namespace);
+    const volume = volumeIn(from);
     const older = displaced.get(volume);
     const isKept = from.claim === to.claim && from.volume === to.volume;
     return claim && !isKept && (older ?? !to.claim) ? { claim, volume, older } : [];

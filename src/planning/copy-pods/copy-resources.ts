@@ -58,11 +58,9 @@ function boundsOf(state: ClusterState, resource: Resource, pods: number) {
         .filter((one) => spec.hard?.[one])
         .map((one) => (quantity(spec.hard?.[one]) - quantity(status?.used?.[one])) / pods),
     );
-  const [max, ratios, room] = [
-    ofRanges('max'),
-    ofRanges('maxLimitRequestRatio'),
-    roomFor(`limits.${resource}`),
-  ];
+  const max = ofRanges('max');
+  const ratios = ofRanges('maxLimitRequestRatio');
+  const room = roomFor(`limits.${resource}`);
   const requestRoom = roomFor(resource, `requests.${resource}`);
   // Ignore a quota that is already full. The `quota` check reports it.
   const isRoom = (amount: number): boolean => amount > 0;
@@ -93,13 +91,12 @@ function amountsOf(
     resource,
     pods,
   );
-  const [askedRequest, askedLimit, wanted] = [
-    asked.requests?.[resource],
-    asked.limits?.[resource],
+  const askedRequest = asked.requests?.[resource];
+  const askedLimit = asked.limits?.[resource];
+  const wanted =
     resource === 'ephemeral-storage' && all(state, 'Node').some(isAutopilot)
       ? { ...WANTED[resource], request: AUTOPILOT_SCRATCH }
-      : WANTED[resource],
-  ];
+      : WANTED[resource];
   const whole = (round: (value: number) => number, amount: number): number =>
     resource === 'cpu' ? round(Number((amount * 1000).toFixed(6))) / 1000 : round(amount);
   const leastRequest = Math.max(

@@ -13,9 +13,9 @@ import { isShared, provisions } from '../../kube/objects/volumes.ts';
 import { podSpecOf } from '../../kube/objects/workloads.ts';
 import { canonical } from '../../lib/json.ts';
 import { distinctBy } from '../../lib/lists.ts';
+import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Where } from '../copy-pods/copy-pod.ts';
 import { bindsLate, nodesWithDriver, type Topology, isZonalOrWider, diskTypeOf } from '../topology.ts';
-import { onNode, type NodeTerm } from '../../steps/copying/pod-manifest.ts';
 import type { Destination } from './destination.ts';
 import { isUnpinnedFolder, nodesWithData, podsHolding, type Moving, type Replica } from './replicas.ts';
 
@@ -191,7 +191,8 @@ function reaching(
 
 export function placeCopy(state: ClusterState, route: Route): Placement {
   const { moving, destination, topology, like, isPlaced, network } = route;
-  const [home, sources] = [destination.nodes[0]!, sourceNodes(state, moving)];
+  const home = destination.nodes[0]!;
+  const sources = sourceNodes(state, moving);
   const storageClass = named(state, 'StorageClass', moving.className);
   const isAtHome = (node: Node): boolean => topology(node) === topology(home);
   const presentName = podsHolding(state, moving.claim)[0]?.spec.nodeName;

@@ -53,10 +53,8 @@ export class Destinations {
     ))
       for (const { claim, ordinal } of templateClaims(statefulSet, all(state, 'PersistentVolumeClaim'))) {
         const volume = volumeOf(state, claim);
-        const [name, labels] = [
-          `${statefulSet.metadata.name}-${ordinal}`,
-          statefulSet.spec.template.metadata?.labels,
-        ];
+        const name = `${statefulSet.metadata.name}-${ordinal}`;
+        const labels = statefulSet.spec.template.metadata?.labels;
         const isWanted = !isRunning(statefulSet) || replicaPods(statefulSet).includes(name);
         if (volume?.spec.nodeAffinity && isWanted)
           this.neighbours.set(name, { name, labels, nodes: nodesWithData(state, claim, volume) });
@@ -162,10 +160,8 @@ export class Destinations {
     const present = named(this.state, 'Node', pods[0]?.spec.nodeName);
     const scores = new Map(nodes.map((node) => [node, node === present ? Infinity : 0]));
     for (const { claim, volume, className } of moving) {
-      const [topology, sources] = [
-        this.topologyOf(className),
-        new Set(nodesWithData(this.state, claim, volume)),
-      ];
+      const topology = this.topologyOf(className);
+      const sources = new Set(nodesWithData(this.state, claim, volume));
       const near = new Set([...sources].map(topology));
       for (const [node, score] of scores) {
         const traits = [

@@ -1,4 +1,3 @@
-import { podsNaming } from '../checks/users.ts';
 import {
   all,
   claimsOfReplica,
@@ -14,6 +13,7 @@ import { matchesNodeAffinity } from '../../kube/objects/selectors.ts';
 import type { Claim, Node, Pod, StatefulSet, Volume, Workload } from '../../kube/objects/types.ts';
 import { firstOrdinal, templateClaims } from '../../kube/objects/volumes.ts';
 import { groupBy } from '../../lib/lists.ts';
+import { podsNaming } from '../checks/users.ts';
 
 /** Where the user wants the new volumes to be, or not to be. */
 export interface Place {

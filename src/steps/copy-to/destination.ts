@@ -127,7 +127,8 @@ export async function handVolume(
   volume: string,
   there: StepContext,
 ): Promise<void> {
-  const [manifest, { all }] = [at.manifests[to], there.manifests];
+  const manifest = at.manifests[to];
+  const { all } = there.manifests;
   const planned = all[manifest];
   if (planned) all[manifest] = fillManifest(planned, () => volume);
   await ensureExists({ action: 'create', object: at[to], manifest, replaces: true }, there);

@@ -48,7 +48,8 @@ const ofThisRun = new WeakSet<Verification>();
 function record(label: string, to: string, isLive: boolean, copied: Copied, context: StepContext): void {
   const { files, bytes, changed, notes } = copied;
   for (const note of notes) context.notice(note);
-  const [method, compared] = [isLive ? 'live' : 'asked', Math.max(0, files - changed)] as const;
+  const method = isLive ? 'live' : 'asked';
+  const compared = Math.max(0, files - changed);
   context.verified[label] = { claim: label, to, method, compared, files, bytes };
   ofThisRun.add(context.verified[label]);
 }
@@ -68,7 +69,9 @@ async function holds(copy: LocalPath, verified: Verification): Promise<boolean> 
 }
 
 async function hasName({ source, subfolder = '' }: CopyOut, context: StepContext): Promise<boolean> {
-  const [to, id, verified] = [given(context.local.to), idOf(context), context.verified[source.label]];
+  const to = given(context.local.to);
+  const id = idOf(context);
+  const verified = context.verified[source.label];
   if (to.kind === 'stream' || !verified) return false;
   const path = join(await whereIs(to.path, id), subfolder);
   const isBeside = subfolder ? (await whereIs(path, id)) !== path : path !== to.path;
@@ -86,7 +89,8 @@ const copyOutSchema = z.strictObject({
 type CopyOut = z.infer<typeof copyOutSchema>;
 
 async function localTargetOf({ subfolder }: CopyOut, context: StepContext): Promise<LocalTarget> {
-  const [to, id] = [given(context.local.to), idOf(context)];
+  const to = given(context.local.to);
+  const id = idOf(context);
   if (to.kind !== 'folder' || !subfolder) return to;
   const partial = partialPathOf(to.path, id);
   await mkdir(partial, { recursive: true, mode: 0o700 });
@@ -108,7 +112,9 @@ export const copyOut = defineStep(copyOutSchema, {
     const { label, sender } = step.source;
     if (step.pass === 'final' && (await hasName(step, context)))
       return noteNamed(step.shown, step.source, context);
-    const [pod, to, isLive] = [given(sender), await localTargetOf(step, context), step.pass !== 'final'];
+    const pod = given(sender);
+    const to = await localTargetOf(step, context);
+    const isLive = step.pass !== 'final';
     await removeCopyPods(pod, context);
     if (await isNeedless(step, context)) return;
     await assertSameSource(step.source, context);
@@ -150,7 +156,8 @@ export const copyIn = defineStep(copyInSchema, {
     accessTo(at, podWrites(at.pod), execRights(at.claim.namespace ?? '')),
   isLocal: true,
   async run({ shown, destination: at, bytes }, context) {
-    const [there, pod] = [contextOf(at, context), { pod: at.pod, manifest: at.manifests.copy }];
+    const there = contextOf(at, context);
+    const pod = { pod: at.pod, manifest: at.manifests.copy };
     await assertOpen(at, there);
     const copied = await importVolume(
       pod,
@@ -193,7 +200,8 @@ export const nameFiles = defineStep(nameFilesSchema, {
   reads: () => [],
   isLocal: true,
   async run({ subfolders }, context) {
-    const [to, id] = [given(context.local.to), idOf(context)];
+    const to = given(context.local.to);
+    const id = idOf(context);
     if (to.kind === 'stream') return;
     await assertWhole(to, subfolders, context);
     const partial = partialPathOf(to.path, id);

@@ -32,10 +32,8 @@ export interface RunOptions {
 }
 
 async function awaitPodGone(removed: KubeObject, context: StepContext): Promise<void> {
-  const [pods, nodes] = [
-    context.cluster.informer('Pod', context.namespace),
-    context.cluster.informer('Node'),
-  ];
+  const pods = context.cluster.informer('Pod', context.namespace);
+  const nodes = context.cluster.informer('Node');
   await context.until({
     informers: [pods, nodes],
     outstanding: () => {

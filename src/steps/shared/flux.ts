@@ -12,12 +12,14 @@ const SILENCE_MS = 30_000;
 
 /** Waits until Flux has read the pause. The object is polled, so that no right to watch it is needed. */
 export async function awaitFlux(paused: KubeObject, context: StepContext): Promise<void> {
-  const [object, began] = [refOf(paused), Date.now()];
+  const object = refOf(paused);
+  const began = Date.now();
   let live: KubeObject | undefined = paused;
   let reported;
   for (const waitMs of backoffDelays(Infinity)) {
     if (!live || !awaitsFlux(live)) return;
-    const [doing, waitedMs] = [reconciliationOf(live), Date.now() - began];
+    const doing = reconciliationOf(live);
+    const waitedMs = Date.now() - began;
     const what = doing
       ? `Flux is still reconciling ${kindName(object)}: ${doing}`
       : `Flux has not confirmed the pause of ${kindName(object)}`;

@@ -25,7 +25,8 @@ async function recreateClaim(
   const labels = { ...template?.metadata?.labels, ...statefulSet.spec.selector.matchLabels };
   const marks = { labels, annotations: template?.metadata?.annotations };
   const size = template && requestOf(template);
-  const [claim, manifest] = [ref('PersistentVolumeClaim', name, namespace), `pvc-${name}-lost`];
+  const claim = ref('PersistentVolumeClaim', name, namespace);
+  const manifest = `pvc-${name}-lost`;
   context.manifests.all[manifest] = standingInFor(
     template ?? {},
     claimFor(volume, { name, namespace, marks, size }),

@@ -50,7 +50,8 @@ export async function protectStatefulSet(
   context: StepContext,
   { skipPlanned, orphans }: { skipPlanned?: boolean; orphans?: boolean } = {},
 ): Promise<void> {
-  const [all, planned] = [context.protection.all, context.protection.planned()];
+  const all = context.protection.all;
+  const planned = context.protection.planned();
   const record: Protection = (all[draft.metadata.name] ??= { claims: {} });
   const before = JSON.stringify(record);
   const exposed: Volume[] = [];

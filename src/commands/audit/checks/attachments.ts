@@ -34,7 +34,8 @@ function nearLimit({ objects, namespace }: Inventory): Finding[] {
     .filter(({ metadata }) => namespace === ALL_NAMESPACES || ours.has(metadata.name))
     .flatMap(({ metadata: { name: node }, spec }) =>
       (spec.drivers ?? []).flatMap(({ name, allocatable }) => {
-        const [used, limit] = [attached.get(`${node} ${name}`)?.length ?? 0, allocatable?.count];
+        const used = attached.get(`${node} ${name}`)?.length ?? 0;
+        const limit = allocatable?.count;
         if (!limit || used < limit * NEAR_LIMIT) return [];
         const message = `It has ${used} of the ${limit} volumes that ${name} can attach. At the limit, a pod tied to this node or its zone may hang.`;
         const fix = [

@@ -125,7 +125,8 @@ function whyPending(
   former: FormerVolumes,
 ): Finding {
   const { volumeName, accessModes } = claim.spec;
-  const [object, storageClass] = [kindName(claim), storage.classes.get(classOfClaim(claim) ?? '')];
+  const object = kindName(claim);
+  const storageClass = storage.classes.get(classOfClaim(claim) ?? '');
   const unexplained = warning('pending', object, 'It is Pending. Its events say why.', describe(claim));
   if (storage.unreadable.some((kind) => kind === 'PersistentVolume' || kind === 'StorageClass'))
     return unexplained;
@@ -182,7 +183,8 @@ function lost({ claim, users }: ClaimUsage, { volumes, unreadable }: Inventory):
 
 /** Claims that are missing, or have no volume, and why. */
 export function checkBinding(storage: Inventory): NamespacedFinding[] {
-  const [candidates, former] = [candidatesIn(storage), new FormerVolumes(storage)];
+  const candidates = candidatesIn(storage);
+  const former = new FormerVolumes(storage);
   const unbound = eachClaim(storage, (usage) => {
     const phase = usage.claim.status?.phase;
     if (phase === 'Bound' || usage.inOperation) return [];

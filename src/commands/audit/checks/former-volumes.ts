@@ -55,7 +55,8 @@ export class FormerVolumes {
   /** Warns if the volume's claim has been created again on another volume, and something uses the new claim. */
   findReinstall(volume: Volume): Finding | undefined {
     const key = claimKeyOf(volume);
-    const [usage, candidates] = [this.storage.usages.get(key), this.of(key)];
+    const usage = this.storage.usages.get(key);
+    const candidates = this.of(key);
     if (!usage?.volume || usage.users.length === 0 || usage.inOperation || !candidates.includes(volume))
       return undefined;
     const { claim, namespace, users } = usage;

@@ -37,7 +37,8 @@ type Lookup = Inventory & {
 function isOfScaledDownReplica({ claim, workloads }: ClaimUsage): boolean {
   return workloads.every((workload) => {
     const statefulSet = workload as StatefulSet;
-    const [first, replicas] = [firstOrdinal(statefulSet), statefulSet.spec.replicas ?? 1];
+    const first = firstOrdinal(statefulSet);
+    const replicas = statefulSet.spec.replicas ?? 1;
     const ordinal = templateClaims(statefulSet, [claim])[0]?.ordinal;
     return ordinal !== undefined && replicas > 0 && (ordinal < first || ordinal >= first + replicas);
   });

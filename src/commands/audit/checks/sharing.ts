@@ -66,7 +66,8 @@ function replicasShare(workload: User, usages: ClaimUsage[], claims: string): Fi
 }
 
 function deploymentOnSingleNode(deployment: Deployment, usages: ClaimUsage[], claims: string): Finding {
-  const [object, fix] = [kindName(deployment), migration(deployment)];
+  const object = kindName(deployment);
+  const fix = migration(deployment);
   const { type, rollingUpdate } = deployment.spec.strategy ?? {};
   const pods = usages.flatMap(({ pods }) => pods).filter((pod) => belongsTo(pod, refOf(deployment)));
   const nodes = new Set(

@@ -113,7 +113,8 @@ export function convertMergePatch(
   const items = listAt(patch, VOLUMES);
   const after = mergedVolumes(volumes, items);
   const kept = items.flatMap((item) => {
-    const [was, will] = [withName(volumes, nameOf(item)), withName(after, nameOf(item))];
+    const was = withName(volumes, nameOf(item));
+    const will = withName(after, nameOf(item));
     const had = was !== undefined && !isReplaced(was, replaced);
     if (isReplaced(will, replaced)) return had ? [{ name: nameOf(item), $patch: 'delete' }] : [];
     return deletes(item) && !had ? [] : [item];

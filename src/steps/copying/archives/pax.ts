@@ -10,7 +10,8 @@ export const SEAL = 'kubectl-storage: sha256 ';
 const NAMES = 'kubectl-storage: names ';
 
 /** An attribute as it is, which GNU tar and bsdtar read, and in base64, which only bsdtar reads. */
-const [PLAIN, BASE64] = ['SCHILY.xattr.', 'LIBARCHIVE.xattr.'];
+const PLAIN = 'SCHILY.xattr.';
+const BASE64 = 'LIBARCHIVE.xattr.';
 /** Metadata that only some programs write, and that is not kept. */
 const FOREIGN = /^SCHILY\.(acl\.|fflags$)/;
 /** What the Parser puts for bytes that are not UTF-8. */

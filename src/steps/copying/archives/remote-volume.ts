@@ -56,7 +56,8 @@ export function ask(volume: RemoteVolume, words: string[], input?: Buffer[]): Pr
 /** Returns a function that counts copied bytes, and reports them once a second. It throws once the copy must stop. */
 export function meter(volume: RemoteVolume, total?: number): (chunk: Buffer) => void {
   const began = Date.now();
-  let [bytes, reported] = [0, -1];
+  let bytes = 0;
+  let reported = -1;
   return ({ length }) => {
     volume.signal.throwIfAborted();
     bytes += length;

@@ -59,7 +59,9 @@ async function* contentOf(file: Buffer, { path, size }: Entry, listed: BigIntSta
 }
 
 function entryOf(path: string, type: Entry['type'], stats: BigIntStats): Entry {
-  const [mode, uid, gid] = [Number(stats.mode) & 0o7777, Number(stats.uid), Number(stats.gid)];
+  const mode = Number(stats.mode) & 0o7777;
+  const uid = Number(stats.uid);
+  const gid = Number(stats.gid);
   const size = type === 'File' ? Number(stats.size) : 0;
   const mtime = Math.floor(Number(stats.mtimeMs) / 1000);
   return { path, type, mode, uid, gid, size, mtime, diskBytes: Math.min(size, Number(stats.blocks) * 512) };

@@ -40,7 +40,8 @@ async function listEntries(volume: RemoteVolume, sockets: Set<string>): Promise<
   await eachRecord(volume, 'list_entries', '//\n', (record) => {
     const [format = '', uid, gid, mtime, size, blocks, names, inode, major = '', minor = '', ...words] =
       record.split(' ');
-    const [path, mode] = [withoutDot(words.join(' ')), parseInt(format, 16)];
+    const path = withoutDot(words.join(' '));
+    const mode = parseInt(format, 16);
     const type = typeOfMode(mode);
     if (!type) return void sockets.add(path);
     const entry: Entry = {
@@ -126,7 +127,8 @@ export async function treeOfVolume(
   hindrance?: string,
 ): Promise<Tree> {
   volume.report('listing the files, and taking their checksums');
-  const [abilities, sockets] = [await abilitiesOf(volume), new Set<string>()];
+  const abilities = await abilitiesOf(volume);
+  const sockets = new Set<string>();
   const survey = await surveyVolume(volume, abilities, sockets);
   if (!abilities.attributes)
     await noteUnreadAttributes(volume, omissions, hindrance ?? NEEDS_ATTRIBUTE_TOOLS);
@@ -137,7 +139,8 @@ export async function treeOfVolume(
       0,
     );
   for (const path of sockets) omissions.add('sockets', path);
-  const [tree, firstNames] = [new Tree(), new Map<string, string>()];
+  const tree = new Tree();
+  const firstNames = new Map<string, string>();
   for (const { inode, ...entry } of survey.values()) {
     survey.delete(entry.path);
     const link = inode && firstNames.get(inode);

@@ -42,7 +42,13 @@ function entryOf(header: Header, fields: PaxFields): Entry {
   if (type.endsWith('Device') && header.uname === undefined)
     throw refusal(path, "is a device in GNU's format", 'Make the archive again with --format=pax.');
   return {
-    ...{ path, type, uid, gid, size: size || 0, mode: mode & 0o7777, attributes: attributesOfFields(fields) },
+    path,
+    type,
+    uid,
+    gid,
+    size: size || 0,
+    mode: mode & 0o7777,
+    attributes: attributesOfFields(fields),
     mtime: Math.floor((header.mtime?.getTime() ?? 0) / 1000),
     link: type.endsWith('Link') ? asBytes(fields.linkpath ?? header.linkpath ?? '') : undefined,
     device: type.endsWith('Device') ? { major, minor } : undefined,

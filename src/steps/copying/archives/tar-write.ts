@@ -53,8 +53,16 @@ export function headersOf(entry: Entry, fields: PaxFields = {}): Buffer {
     ...long('NextFileHasLongLinkpath', link),
     ...long('NextFileHasLongPath', path),
     blockOf({
-      ...{ type, mode, uid, gid, path: fitted(path), linkpath: fitted(link), mtime: new Date(mtime * 1000) },
-      ...{ size: type === 'File' ? entry.size : 0, devmaj: device?.major, devmin: device?.minor },
+      type,
+      mode,
+      uid,
+      gid,
+      path: fitted(path),
+      linkpath: fitted(link),
+      mtime: new Date(mtime * 1000),
+      size: type === 'File' ? entry.size : 0,
+      devmaj: device?.major,
+      devmin: device?.minor,
     }),
   ]);
 }

@@ -13,6 +13,7 @@ import { assertUnchanged, readFiles, readRest, type ExportOptions } from './volu
 const FLUSHES_AT_ONCE = 16;
 const IS_WINDOWS = process.platform === 'win32';
 
+/** p-limit would hold a promise for each of a million files. */
 async function eachAtOnce<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
   const queue = items.values();
   const worker = async (): Promise<void> => {
@@ -91,7 +92,8 @@ class FolderCopy {
   }
 
   private async sweep(path: string): Promise<void> {
-    const [stats, wanted] = [await statIfAny(this.at(path)), this.tree.entries.get(path)];
+    const stats = await statIfAny(this.at(path));
+    const wanted = this.tree.entries.get(path);
     if (!stats) return;
     const isFolder = stats.isDirectory() && wanted?.type === 'Directory';
     if (!isFolder && !(stats.isFile() && wanted?.type === 'File' && stats.size <= wanted.size))
@@ -133,7 +135,8 @@ class FolderCopy {
   }
 
   private async setMetadata({ path, type, mode, uid, gid, mtime }: Entry): Promise<void> {
-    const [file, time] = [this.at(path), new Date(mtime * 1000)];
+    const file = this.at(path);
+    const time = new Date(mtime * 1000);
     // Only root may give a file away, so the outcome is read back instead.
     await lchown(file, uid, gid).catch(() => undefined);
     const owned = await lstat(file);

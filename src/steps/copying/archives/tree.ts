@@ -10,7 +10,8 @@ function refuse(path: string, why: string): never {
 
 /** Returns the path without `./` and repeated slashes. `of` is the entry that has it as its name or as its link. */
 function insidePath(path: string, of: string): string {
-  const [subject, names] = [path === of ? 'its path' : `its target ${shown(path)}`, path.split('/')];
+  const subject = path === of ? 'its path' : `its target ${shown(path)}`;
+  const names = path.split('/');
   if (path.startsWith('/')) refuse(of, `${subject} is absolute`);
   if (names.includes('..')) refuse(of, `${subject} has "..", which may lead out of the destination`);
   if (path === '' || path.includes('\0') || path.length > MAX_PATH_BYTES)
