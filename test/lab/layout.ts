@@ -48,7 +48,9 @@ export function layoutOf(
 
 /** The environment of a command in the lab. It keeps kubectl and Helm away from the user's own files. */
 export function environmentOf({ root, bin, kubeconfig }: Layout): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('HELM_'));
+  // The lab has its own authority, and parsing a machine's extra ones takes a quarter of a short run's CPU time.
+  const isLeftOut = (name: string) => name.startsWith('HELM_') || name === 'NODE_EXTRA_CA_CERTS';
+  const inherited = Object.entries(process.env).filter(([name]) => !isLeftOut(name));
   return {
     ...Object.fromEntries(inherited),
     LAB_DIR: root,
