@@ -150,7 +150,7 @@ describe.concurrent('two runs', () => {
   test.runIf(FULL_SUITE)('the second is told if the first has ended while it looked', async ({ lab }) => {
     const app = await lab.deployApp();
     const first = await runUntil(lab, 'migrate app --yes', (request) => scales(request, 'deployments', 0));
-    const looksAgain = ({ verb, resource }) => verb === 'get' && resource === 'configmaps';
+    const looksAgain = ({ verb, name }) => verb === 'get' && name === 'storage-deploy-app.1';
     const second = await runUntil(lab, 'rollback app --yes', looksAgain);
     expectExit(await first.proceed());
     expect(expectExit(await second.proceed(), 3).stderr).toContain('has just ended');
