@@ -3,7 +3,7 @@ import { type ClusterState, named } from '../kube/objects/cluster-state.ts';
 import { quantity } from '../kube/objects/quantity.ts';
 import type { Volume, Custom } from '../kube/objects/types.ts';
 import { capacityOf } from '../kube/objects/volumes.ts';
-import { type Step, type StepOf } from '../steps/index.ts';
+import type { Step, StepOf } from '../steps/index.ts';
 import { snapshotClassesFor } from './checks/snapshots.ts';
 import { COPY_FILE_BY_FILE } from './snapshots.ts';
 

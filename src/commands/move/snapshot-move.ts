@@ -17,7 +17,7 @@ import { COPIES_AT_ONCE } from '../../steps/copy.ts';
 import { asTemporary } from '../../storage/manifests/claims.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { type BaseMove, type CopyMove, uniqueName, baseMoveOf } from './claim-move.ts';
-import { type Choices, type MoveRequest } from './request.ts';
+import type { Choices, MoveRequest } from './request.ts';
 
 /** A temporary claim, the snapshot that it is made from, and the pod that tries to mount it. */
 export interface Restore {

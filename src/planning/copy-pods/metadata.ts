@@ -1,11 +1,11 @@
 import { kindName } from '../../kube/objects/kinds.ts';
-import { type StorageClass, type Claim } from '../../kube/objects/types.ts';
+import type { StorageClass, Claim } from '../../kube/objects/types.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { error, warning, type Finding } from '../../lib/findings.ts';
-import { type Invocation } from '../../lib/shell.ts';
+import type { Invocation } from '../../lib/shell.ts';
 import { METADATA, metadataList, type Metadata } from '../../steps/copying/protocol.ts';
 import { driverOf } from '../topology.ts';
-import { type CopyPodChoices } from './options.ts';
+import type { CopyPodChoices } from './options.ts';
 
 export const EFS_DRIVER = 'efs.csi.aws.com';
 const SMB_DRIVERS = ['file.csi.azure.com', 'smb.csi.k8s.io'];
