@@ -6,16 +6,18 @@ import { shell } from '../../lib/shell.ts';
 import { HEARTBEAT_MS, isPlainlyDead, LOCK_MS, nameHolder, type Holder } from './holder.ts';
 import { parseJournal, type Journal } from './read.ts';
 
-export function heldBy(subject: Ref, holder: Holder | undefined): Refusal {
-  return new Refusal(`${holder ? nameHolder(holder) : 'Another run'} is working on ${kindName(subject)}.`, [
-    'Let it finish, or stop it. To follow it:',
+function justEnded(subject: Ref, who: string): Refusal {
+  return new Refusal(`${who} was working on ${kindName(subject)}, and has just ended.`, [
+    'See how far it got:',
     shell`kubectl storage status ${kubectlArgs(subject)}`,
   ]);
 }
 
-function justEnded(subject: Ref, holder: Holder): Refusal {
-  return new Refusal(`${nameHolder(holder)} was working on ${kindName(subject)}, and has just ended.`, [
-    'See how far it got:',
+/** For a journal that another run has changed since it was read. If it has no holder now, that run has ended. */
+export function heldBy(subject: Ref, holder: Holder | undefined): Refusal {
+  if (!holder) return justEnded(subject, 'Another run');
+  return new Refusal(`${nameHolder(holder)} is working on ${kindName(subject)}.`, [
+    'Let it finish, or stop it. To follow it:',
     shell`kubectl storage status ${kubectlArgs(subject)}`,
   ]);
 }
@@ -35,7 +37,7 @@ export async function waitForLock(
     const configMap = await cluster.get(journal.ref);
     if (!configMap) throw heldBy(plan.subject, holder);
     const now = parseJournal(configMap);
-    if (!now.holder) throw justEnded(plan.subject, holder);
+    if (!now.holder) throw justEnded(plan.subject, nameHolder(holder));
     if (now.heartbeat !== heartbeat || now.holder.token !== holder.token)
       throw heldBy(plan.subject, now.holder);
     if (Date.now() >= expiresAt) return now;

@@ -147,15 +147,24 @@ describe.concurrent('two runs', () => {
     await expectMigrated(lab, app);
   });
 
-  test.runIf(FULL_SUITE)('the second is told if the first has ended while it looked', async ({ lab }) => {
-    const app = await lab.deployApp();
-    const first = await runUntil(lab, 'migrate app --yes', (request) => scales(request, 'deployments', 0));
-    const looksAgain = ({ verb, name }) => verb === 'get' && name === 'storage-deploy-app.1';
-    const second = await runUntil(lab, 'rollback app --yes', looksAgain);
-    expectExit(await first.proceed());
-    expect(expectExit(await second.proceed(), 3).stderr).toContain('has just ended');
-    await expectMigrated(lab, app);
-  });
+  // It reads the journal's Secret before it looks at the lock, and the ConfigMap while it waits for the lock.
+  for (const held of ['secrets', 'configmaps']) {
+    test.runIf(FULL_SUITE)(
+      `the second is told if the first has ended while it read ${held}`,
+      async ({ lab }) => {
+        const app = await lab.deployApp();
+        const first = await runUntil(lab, 'migrate app --yes', (request) =>
+          scales(request, 'deployments', 0),
+        );
+        const looksAgain = ({ verb, resource, name }) =>
+          verb === 'get' && resource === held && name === 'storage-deploy-app.1';
+        const second = await runUntil(lab, 'rollback app --yes', looksAgain);
+        expectExit(await first.proceed());
+        expect(expectExit(await second.proceed(), 3).stderr).toContain('has just ended');
+        await expectMigrated(lab, app);
+      },
+    );
+  }
 
   test('of two that start together, one proceeds', async ({ lab }) => {
     const app = await lab.deployApp();
