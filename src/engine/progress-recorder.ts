@@ -4,6 +4,7 @@ import type { JournalLock } from './journal/lock.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
 import type { Evidence, ObservedPod } from '../kube/objects/release.ts';
+import type { Verification } from '../steps/step.ts';
 import { isBefore, isDowntime, type Direction, type PlannedStep, type Stage } from './plan/plan.ts';
 import { startsPods, workloadsStarted } from './run-plan.ts';
 
@@ -47,6 +48,15 @@ export class ProgressRecorder {
     if (progress.names?.[placeholder] === name) return;
     progress.names = { ...progress.names, [placeholder]: name };
     await this.lock.save();
+  }
+
+  /** A resume relies on this only once the last stage has been entered, so until then the next `enter` saves it. */
+  async recordVerification(source: string, verification: Verification | undefined): Promise<void> {
+    const { progress } = this.lock;
+    const verified = (progress.verified ??= {});
+    if (verification) verified[source] = verification;
+    else delete verified[source];
+    if (progress.reached === 'cleanup') await this.lock.save();
   }
 
   /** Keeps only the latest evidence for each volume and downtime, so that the journal does not grow with each run. */

@@ -362,7 +362,10 @@ export class Runner {
         planned: () => storageOf(lock.plan),
       },
       estimates: (lock.progress.estimates ??= {}),
-      verified: (lock.progress.verified ??= {}),
+      verified: {
+        all: (lock.progress.verified ??= {}),
+        set: (source, verification) => this.recorder.recordVerification(source, verification),
+      },
       destination: () => ({ ...this.contextFor(step, signal), ...this.otherSide }),
       local: this.options.elsewhere?.local ?? {},
       say: (text) => onEvent({ type: 'said', text }),

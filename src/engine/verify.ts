@@ -5,8 +5,10 @@ import { Failure } from '../lib/errors.ts';
 import {
   bindingsOf,
   oneForEachWorkload,
+  movesData,
   outcomeOf,
   replacedClaims,
+  startingSteps,
   volumeIn,
   type Outcome,
 } from './plan/outcome.ts';
@@ -14,6 +16,7 @@ import type { PlannedStep, PublicPlan } from './plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { isBound } from '../steps/shared/claims.ts';
 import { WRITES_AT_ONCE, type StepContext, type Verification } from '../steps/step.ts';
+import { traitsOf } from '../storage/traits.ts';
 import { IN_BULK, together } from './groups.ts';
 
 /** Others change the cluster too, so the outcome is verified from fresh reads after the last step. */
@@ -25,17 +28,15 @@ export async function observeOutcome(
   const { rollingBack } = context;
   const oldClaims = rollingBack ? [] : replacedClaims(plan, rollingBack);
   const workloads: Outcome['workloads'] = [];
-  // After a cut-over nothing runs on the source, and its owner may have deleted it since an earlier run's last pass.
-  const isCutOver = !rollingBack && plan.steps.some(({ action }) => action === 'leave-stopped');
+  // A copy or a snapshot only reads its claims. If it starts nothing on them, their owner may have deleted them by now.
+  const mayBeGone = traitsOf(plan.request).isFinal && movesData(plan) && startingSteps(steps).length === 0;
   const gone = new Set<string>();
   await together(bindingsOf(plan, rollingBack), IN_BULK, async ({ claim, volume }) => {
     if (await isBound(claim, volume, context)) return;
     const unbound = `${kindName(claim)} is no longer bound to pv/${volume}`;
-    if (!isCutOver) throw new Failure(`${unbound}, which has the data.`);
+    if (!mayBeGone) throw new Failure(`${unbound}, which has the data.`);
     gone.add(kindName(claim));
-    context.notice(
-      `${unbound}. The copy holds what that had at the last pass, and nothing that was written later.`,
-    );
+    context.notice(`${unbound}.`);
   });
   for (const step of oneForEachWorkload(steps)) {
     const observed = await definitionOf(step).observe?.(step, oldClaims, context);
@@ -52,7 +53,10 @@ export async function observeVerifications(
   const found = await pLimit(WRITES_AT_ONCE).map(steps, async (step) =>
     definitionOf(step).verification?.(step, context),
   );
-  return [...found.filter((verification) => verification !== undefined), ...Object.values(context.verified)];
+  return [
+    ...found.filter((verification) => verification !== undefined),
+    ...Object.values(context.verified.all),
+  ];
 }
 
 /** Reads the final reclaim policies, since a volume stays Retain where the planned policy was not safe. */

@@ -34,6 +34,10 @@ export interface RecoveryContext {
   replicasToRestore: Record<string, number>;
   protection: Record<string, Protection>;
   labels: Marks['labels'];
+  /** When the first run began. */
+  startedAt: string | undefined;
+  /** The sources of a `copy` whose copies are whole. */
+  verified: string[];
 }
 
 /** The steps of a resume or rollback, while they are being adapted to the live cluster. */

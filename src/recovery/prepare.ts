@@ -51,6 +51,8 @@ export async function readRecoveryContext(
     replicasToRestore,
     protection,
     labels,
+    startedAt: progress.runs[0]?.startedAt.replace(/\.\d+/, ''),
+    verified: Object.keys(progress.verified ?? {}),
   };
 }
 

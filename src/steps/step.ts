@@ -113,8 +113,11 @@ export interface StepContext extends ReadContext {
   };
   /** The journal's estimates of the final passes, by the claim's name. They are saved with its next write. */
   estimates: Record<string, Estimate>;
-  /** The journal's record of how each source of a `copy` was verified. It is saved with the next write. */
-  verified: Record<string, Verification>;
+  /** The journal's record of how each source of a `copy` was verified. A pass unsets it before it writes. */
+  verified: {
+    all: Record<string, Verification>;
+    set(source: string, verification: Verification | undefined): Promise<void>;
+  };
   /** The same run, in the namespace and the cluster that a `copy` goes to. */
   destination(): StepContext;
   local: LocalEnds;

@@ -85,7 +85,9 @@ export async function findOperation(
   // A rollback that is run twice must find the operation that it has undone, and not an earlier one.
   const reversible = (preferred === 'reversible' ? matches : []).filter((one) => {
     const summary = summarizeOperation(one);
-    return !traitsOf(summary).isFinal || summary.status === 'rolled-back';
+    // Whoever rolls back after a cut-over means that, and must not undo an earlier operation in its place.
+    const { isFinal, keepsSource } = traitsOf(summary);
+    return !isFinal || keepsSource || summary.status === 'rolled-back';
   });
   const latest = [
     ...new Map([...matches, ...reversible, ...candidates].map((one) => [subjectOf(one), one])).values(),

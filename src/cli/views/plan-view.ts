@@ -139,7 +139,7 @@ function reassurance(screen: Screen, { mounts, steps }: ShownPlan): string[] {
     writes.some(({ verb, kind }) => verb === 'delete' && kind === 'PersistentVolumeClaim'),
   );
   const staysPut = mounts.length > 0 && mounts.every(({ before, after }) => before.volume === after.volume);
-  const copies = steps.some(({ action }) => action === 'copy-to-claim');
+  const copies = steps.some(({ action }) => action === 'copy-to-claim' || action === 'discard-copy');
   return deletesClaim && staysPut && !copies
     ? ['', ...screen.paragraph('The data stays on its volume: nothing is copied, and no disk is deleted.')]
     : [];

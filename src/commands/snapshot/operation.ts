@@ -1,6 +1,7 @@
 import { PLANNING_KINDS } from '../../kube/objects/cluster-state.ts';
+import { recoverOutage } from '../../recovery/outage.ts';
 import type { OperationDefinition } from '../../workflow/operation.ts';
-import { planSnapshot, recoverSnapshot } from './plan.ts';
+import { planSnapshot } from './plan.ts';
 import { type SnapshotRequest, snapshotRequest } from './request.ts';
 
 export const snapshotOperation: OperationDefinition<SnapshotRequest> = {
@@ -10,5 +11,5 @@ export const snapshotOperation: OperationDefinition<SnapshotRequest> = {
   subject: ({ target }) => target,
   targets: ({ target }) => [target],
   plan: planSnapshot,
-  recoverWorkloads: recoverSnapshot,
+  recoverWorkloads: recoverOutage,
 };

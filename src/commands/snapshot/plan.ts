@@ -1,4 +1,4 @@
-import { isBefore, type Plan } from '../../engine/plan/plan.ts';
+import type { Plan } from '../../engine/plan/plan.ts';
 import {
   claimsOfTarget,
   diskOf,
@@ -17,8 +17,6 @@ import { podsNaming } from '../../planning/checks/users.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import { retainForOutage } from '../../planning/protect.ts';
 import { heldInUse, takeSnapshots, type SnapshotOptions } from '../../planning/snapshots.ts';
-import type { WorkloadRecovery } from '../../recovery/context.ts';
-import { restartWhatUsesClaims } from '../../recovery/replan.ts';
 import { placeholder } from '../../storage/placeholders.ts';
 import { type SnapshotRequest, snapshotCommand } from './request.ts';
 
@@ -109,10 +107,3 @@ export function planSnapshot(state: ClusterState, request: SnapshotRequest): Pla
     `Take ${of.length > 1 ? `${of.length} snapshots` : 'a snapshot'} of ${kindName(target)}`,
   );
 }
-
-/** Taking a snapshot does not change the volumes, so only the journal can say whether the outage is still to come. */
-export const recoverSnapshot: WorkloadRecovery = (context, revised, inputs) => {
-  const isDue =
-    context.intent.storage.movesData && !context.rollingBack && isBefore(context.reached, 'start');
-  return restartWhatUsesClaims(context, revised, { ...inputs, hasSwapWork: () => Promise.resolve(isDue) });
-};

@@ -193,15 +193,20 @@ function claimsNotReplaced(state: ClusterState, { steps, stamp }: Remainder): Fi
   });
 }
 
-/** A Terminating claim disappears as soon as its pod has stopped, before it could be copied. */
-function copySourcesNotDeleted(state: ClusterState, { steps }: Remainder): Finding[] {
-  return steps.flatMap((step) => {
-    const isCopy = step.action === 'copy' || step.action === 'copy-by-snapshot';
-    const claim = isCopy ? named(state, 'PersistentVolumeClaim', step.from.name) : undefined;
-    if (!claim?.metadata.deletionTimestamp) return [];
-    const fix = 'Roll back. Then run kubectl storage audit to see how to keep the claim.';
-    return [error('being-deleted', kindName(claim), 'It is being deleted.', fix)];
-  });
+/** A Terminating claim disappears as soon as its pod has stopped: before it could be copied, or the pod start again. */
+function claimsNotDeleted(state: ClusterState, { steps, rollingBack }: Remainder): Finding[] {
+  const replaced = steps.flatMap((step) =>
+    step.action === 'create' || step.action === 'delete' ? kindName(step.object) : [],
+  );
+  const copied = steps.flatMap((step) =>
+    step.action === 'copy' || step.action === 'copy-by-snapshot' ? step.from.name : [],
+  );
+  const released = rollingBack ? [] : disksToRelease(steps).flatMap(({ claims }) => claims);
+  const fix = 'Roll back. Then run kubectl storage audit to see how to keep the claim.';
+  return [...copied, ...released.filter((name) => !replaced.includes(`pvc/${name}`))]
+    .flatMap((name) => named(state, 'PersistentVolumeClaim', name) ?? [])
+    .filter(({ metadata }) => metadata.deletionTimestamp)
+    .map((claim) => error('being-deleted', kindName(claim), 'It is being deleted.', fix));
 }
 
 /** A claim that has outgrown the volume that was made for it would shrink, and its data might not fit. */
@@ -303,7 +308,7 @@ export function checkRemainder(live: ClusterState, remainder: Remainder): Findin
       podsCanStart,
       claimsCanBeDeleted,
       claimsNotReplaced,
-      copySourcesNotDeleted,
+      claimsNotDeleted,
       newVolumesLargeEnough,
       copiesCanRun,
     ].flatMap((check) => check(state, remainder)),

@@ -62,6 +62,9 @@ export function readStateFor(cluster: Cluster, plan: PublicPlan): Promise<Cluste
     kinds: [
       ...(movesData ? RESTART_KINDS : []),
       ...(!movesData && traitsOf(plan.request).keepsSource ? ['Pod' as const] : []),
+      ...(plan.steps.some((step) => step.action === 'try-snapshot' && step.isOnly)
+        ? ['VolumeSnapshot' as const]
+        : []),
       ...(intent.workloads.services.length > 0 ? ['Service' as const] : []),
     ],
     targets: [...storageTargets(plan, intent), ...intent.pauses.applicationSets, ...operated],

@@ -16,7 +16,7 @@ import {
   podWrites,
   accessTo,
 } from './destination.ts';
-import { volumeOfCopy } from './name-copy.ts';
+import { hasItsName } from './name-copy.ts';
 import { pass, source, isNeedless, assertSameSource, readSource, sourceReads, noteNamed } from './source.ts';
 
 const copyToClaimSchema = z.strictObject({ action: z.literal('copy-to-claim'), pass, source, destination });
@@ -37,8 +37,7 @@ async function run(step: CopyToClaim, context: StepContext): Promise<void> {
   const pods = { pod: at.pod, manifest, sender, far: sender && there };
   await removeCopyPods(pods, context);
   if (await isNeedless(step, context)) return;
-  if (context.verified[label] && (await volumeOfCopy(at, there))?.spec.claimRef?.name === at.claim.name)
-    return noteNamed(nameOfCopy(at), source, context);
+  if (await hasItsName(at, label, there)) return noteNamed(nameOfCopy(at), label, context);
   await Promise.all([assertSameSource(source, context), assertOpen(at, there)]);
   if (step.pass === 'first' && disk)
     return firstPass({ ...pods, from: claim, disk, followsApplication }, context);
@@ -50,15 +49,8 @@ async function run(step: CopyToClaim, context: StepContext): Promise<void> {
   );
   if (!result) throw new Failure(`${what} did not say what it has verified.`);
   const { method, compared, files, comparedBytes, bytes } = result;
-  context.verified[label] = {
-    claim: label,
-    to: nameOfCopy(at),
-    method,
-    compared,
-    files,
-    comparedBytes,
-    bytes,
-  };
+  const to = nameOfCopy(at);
+  await context.verified.set(label, { claim: label, to, method, compared, files, comparedBytes, bytes });
 }
 
 export const copyToClaim = defineStep(copyToClaimSchema, {

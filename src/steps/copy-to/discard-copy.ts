@@ -33,6 +33,22 @@ const discardCopySchema = z.strictObject({
   original: z.optional(name),
 });
 
+function noteLost(why: string, at: Destination, volume: Volume, there: StepContext): void {
+  there.notice(`${why} So ${nameOfCopy(at)} stays Lost.`, [
+    `To give the volume back, with whatever files ${kindName(at.temporary)} has by then:`,
+    shell`kubectl delete ${kubectlArgs(at.temporary)}`,
+    shell`kubectl annotate ${kindName(volume)} ${`${UNFINISHED_COPY}-`}`,
+    shell`kubectl storage rebind ${kindName(volume)} ${at.claim.name} -n ${there.namespace}`,
+  ]);
+}
+
+function noteKept(at: Destination, volume: Volume | undefined, there: StepContext): void {
+  if (!volume) return;
+  const kept = `${kindName(at.temporary)}${at.place} keeps what has been copied.`;
+  if (at.claim.uid) noteLost(kept, at, volume, there);
+  else there.notice(kept);
+}
+
 /** Gives an existing claim its volume back, empty. If that cannot be done, the claim stays Lost. */
 async function emptyAgain(at: Destination, volume: Volume, there: StepContext): Promise<void> {
   const { pod, manifests } = at;
@@ -42,13 +58,7 @@ async function emptyAgain(at: Destination, volume: Volume, there: StepContext): 
       (error: unknown) => (error instanceof RollbackRequired ? error : Promise.reject(error as Error)),
     );
     await removeCopyPods({ pod }, there);
-    if (failure instanceof RollbackRequired)
-      return there.notice(`${failure.message} So ${nameOfCopy(at)} stays Lost.`, [
-        `Delete the files in ${kindName(at.temporary)}, and then give the volume back:`,
-        shell`kubectl delete ${kubectlArgs(at.temporary)}`,
-        shell`kubectl annotate ${kindName(volume)} ${`${UNFINISHED_COPY}-`}`,
-        shell`kubectl storage rebind ${kindName(volume)} ${at.claim.name} -n ${there.namespace}`,
-      ]);
+    if (failure instanceof RollbackRequired) return noteLost(failure.message, at, volume, there);
     await there.change(refOf<'PersistentVolume'>(volume), (draft) =>
       markUnfinished(draft, there.stamp, false),
     );
@@ -122,7 +132,7 @@ export const discardCopy = defineStep(discardCopySchema, {
       if (volume?.spec.claimRef?.name === at.claim.name) {
         if (mark) await giveName(at, volume, there);
         if (mark?.isFilling ?? !at.claim.uid) there.notice(`${nameOfCopy(at)} is a whole copy, and is kept.`);
-      } else if (isLastOfData) return;
+      } else if (isLastOfData && (!at.claim.uid || mark?.isFilling)) noteKept(at, volume, there);
       else if (at.claim.uid)
         await (volume && mark ? emptyAgain(at, volume, there) : deleteMade(at, 'temporary', there));
       else await deleteClaims(at, volume, there).then(() => deleteDisk(at, there));

@@ -27,6 +27,7 @@ import {
   assertOpen,
   nameOfCopy,
 } from './destination.ts';
+import { hasItsName } from './name-copy.ts';
 import { pass, source, sourceReads, isNeedless, assertSameSource, readSource, noteNamed } from './source.ts';
 
 // The steps that read or write on this machine. A path in them is only text for the plan: they use `context.local`.
@@ -45,13 +46,20 @@ function given<T>(end: T | undefined): T {
 /** The verifications that were not read from the journal. */
 const ofThisRun = new WeakSet<Verification>();
 
-function record(label: string, to: string, isLive: boolean, copied: Copied, context: StepContext): void {
+function record(
+  label: string,
+  to: string,
+  isLive: boolean,
+  copied: Copied,
+  context: StepContext,
+): Promise<void> {
   const { files, bytes, changed, notes } = copied;
   for (const note of notes) context.notice(note);
   const method = isLive ? 'live' : 'asked';
   const compared = Math.max(0, files - changed);
-  context.verified[label] = { claim: label, to, method, compared, files, bytes };
-  ofThisRun.add(context.verified[label]);
+  const verification: Verification = { claim: label, to, method, compared, files, bytes };
+  ofThisRun.add(verification);
+  return context.verified.set(label, verification);
 }
 
 /** Where a copy is: beside its path, or at it if it has its name. */
@@ -71,7 +79,7 @@ async function holds(copy: LocalPath, verified: Verification): Promise<boolean> 
 async function hasName({ source, subfolder = '' }: CopyOut, context: StepContext): Promise<boolean> {
   const to = given(context.local.to);
   const id = idOf(context);
-  const verified = context.verified[source.label];
+  const verified = context.verified.all[source.label];
   if (to.kind === 'stream' || !verified) return false;
   const path = join(await whereIs(to.path, id), subfolder);
   const isBeside = subfolder ? (await whereIs(path, id)) !== path : path !== to.path;
@@ -110,8 +118,7 @@ export const copyOut = defineStep(copyOutSchema, {
   atOnce: COPIES_AT_ONCE,
   async run(step, context) {
     const { label, sender } = step.source;
-    if (step.pass === 'final' && (await hasName(step, context)))
-      return noteNamed(step.shown, step.source, context);
+    if (step.pass === 'final' && (await hasName(step, context))) return noteNamed(step.shown, label, context);
     const pod = given(sender);
     const to = await localTargetOf(step, context);
     const isLive = step.pass !== 'final';
@@ -135,7 +142,7 @@ export const copyOut = defineStep(copyOutSchema, {
       const isDown = step.source.stopped && step.pass === 'final';
       throw isDown && error instanceof LocalFailure ? new RollbackRequired(error.message) : error;
     });
-    if (copied && step.pass !== 'first') record(label, step.shown, isLive, copied, context);
+    if (copied && step.pass !== 'first') await record(label, step.shown, isLive, copied, context);
   },
 });
 
@@ -158,7 +165,9 @@ export const copyIn = defineStep(copyInSchema, {
   async run({ shown, destination: at, bytes }, context) {
     const there = contextOf(at, context);
     const pod = { pod: at.pod, manifest: at.manifests.copy };
+    if (await hasItsName(at, shown, there)) return noteNamed(nameOfCopy(at), shown, context);
     await assertOpen(at, there);
+    await context.verified.set(shown, undefined);
     const copied = await importVolume(
       pod,
       given(context.local.from),
@@ -166,7 +175,7 @@ export const copyIn = defineStep(copyInSchema, {
       there,
     );
     await removeCopyPods(pod, there);
-    record(shown, nameOfCopy(at), false, copied, context);
+    await record(shown, nameOfCopy(at), false, copied, context);
   },
 });
 
@@ -183,7 +192,7 @@ async function assertWhole(
 ): Promise<void> {
   const id = idOf(context);
   const top = await whereIs(path, id);
-  for (const verified of Object.values(context.verified)) {
+  for (const verified of Object.values(context.verified.all)) {
     const subfolder = subfolders.find((one) => verified.claim === `pvc/${one}`);
     const copy = { kind, path: subfolder ? await whereIs(join(top, subfolder), id) : top };
     if (!(await holds(copy, verified)))

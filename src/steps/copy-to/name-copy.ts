@@ -29,6 +29,12 @@ export async function volumeOfCopy(at: Destination, there: StepContext): Promise
   return (await volumeBehind(at.temporary, there)) ?? volumeBehind(at.claim, there);
 }
 
+/** Whether an earlier run has verified the copy of this source, and has bound its volume to the claim that the user named. */
+export async function hasItsName(at: Destination, source: string, there: StepContext): Promise<boolean> {
+  if (!there.verified.all[source]) return false;
+  return (await volumeOfCopy(at, there))?.spec.claimRef?.name === at.claim.name;
+}
+
 export function deleteMade(at: Destination, which: 'claim' | 'temporary', there: StepContext): Promise<void> {
   const object = { ...at[which], uid: undefined };
   return deleteObject.run({ action: 'delete', object, made: at.manifests[which], wait: true }, there);

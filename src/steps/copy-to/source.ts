@@ -76,6 +76,7 @@ export async function readSource<T>(
 ): Promise<T | undefined> {
   const { claim: from, disk, followsApplication } = source;
   const noWriter = pass === 'final' ? await watchForWriters(source, context) : undefined;
+  await context.verified.set(source.label, undefined);
   const guarded = ({ guard, beside }: Options): Promise<T> =>
     run({ beside, guard: () => [noWriter, guard].forEach((check) => check?.()) }).catch(
       async (error: unknown) => {
@@ -99,7 +100,7 @@ export async function readSource<T>(
 }
 
 /** An application may run on a copy that has its name, so no pass writes to that again. */
-export function noteNamed(copy: string, { label }: Source, context: StepContext): void {
+export function noteNamed(copy: string, label: string, context: StepContext): void {
   context.notice(
     `An earlier run has given ${copy} its name. It lacks whatever was written to ${label} since then.`,
   );

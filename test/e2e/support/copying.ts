@@ -2,7 +2,8 @@ import { createHmac } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { expect } from '../harness/index.ts';
 import { isBound } from './by-hand.ts';
-import { journalsOf, PV, PVC } from './expectations.ts';
+import { expectExit, journalsOf, PV, PVC } from './expectations.ts';
+import { entering } from './pausing.ts';
 
 const isTemporary = (name = '') => /-(new|old|try)-[0-9a-f]{8}$/.test(name);
 
@@ -47,6 +48,18 @@ export const startsPass =
     verb === 'create' &&
     resource === 'pods' &&
     body.spec.containers[0].env?.some(({ name, value }) => name === 'PASS' && passes.includes(value));
+
+/** Kills the run as soon as its journal says that its passes are over. */
+export async function killAfterPasses(lab, command) {
+  const via = await lab.proxy(async (request, exchange) => {
+    if (!entering('cleanup')(request)) return;
+    await exchange.forward();
+    run.kill('SIGKILL');
+    exchange.reset();
+  });
+  const run = lab.spawnStorage(command, { via });
+  expectExit(await run.result, 137);
+}
 
 /** A volume's lasting fields: all but those that the API server keeps for itself. */
 export async function lastingFields(lab, volume) {

@@ -152,52 +152,57 @@ describe.concurrent('a saved plan', () => {
     },
   );
 
-  test.runIf(FULL_SUITE && !CANNOT_COPY)('can be of any command that writes', async ({ lab }) => {
-    const app = await lab.deployApp();
-    const through = async (command) => {
-      const before = (await lab.writes()).filter(({ dryRun }) => !dryRun);
-      await save(lab, command);
-      expect(
-        (await lab.writes()).filter(({ dryRun }) => !dryRun),
-        command,
-      ).toEqual(before);
-      const first = expectExit(await apply(lab));
-      const after = (await lab.writes()).filter(({ dryRun }) => !dryRun);
-      expect(after.length, command).toBeGreaterThan(before.length);
-      expectExit(await apply(lab));
-      expect(
-        (await lab.writes()).filter(({ dryRun }) => !dryRun),
-        `${command}, a second time`,
-      ).toEqual(after);
-      return first;
-    };
-    await through('rename pvc/app-data pages');
-    await through('rollback pvc/app-data');
-    await expectOriginal(lab, app);
-    await through('retain deploy/app');
-    expect(await policyOf(lab, app.volume)).toBe('Retain');
-    await through('resize pvc/app-data --size 2Gi');
-    const snapshot = /volumesnapshot\/\S+/.exec((await through('snapshot deploy/app --stop')).stdout)[0];
-    await through(`restore ${snapshot} app-data --replace`);
-    expectCopies(lab, app.volumes);
-    await through(`rebind pv/${app.volume} before`);
-    await moveClaim(lab, 'before');
-    lab.expectDestroyed(app.volume);
-    await lab.kubectl(`delete ${snapshot}`);
-    expect((await through('cleanup')).stdout).toContain('Deleted 1 volume');
-    for (const way of ['abandon', 'resume']) {
-      await (
-        await runUntil(
-          lab,
-          'move pvc/app-data --class fixed --yes',
-          ({ isWrite, resource }) => isWrite && resource === 'persistentvolumeclaims',
-        )
-      ).kill();
-      await through(`${way} pvc/app-data`);
-    }
-    expectCopies(lab, app.volumes);
-    await through('status --prune');
-    expect(await journalsOf(lab)).toEqual([]);
-    await app.expectData(app.claim);
-  });
+  // It runs the plugin some 35 times in a row, beside 11 other tests.
+  test.runIf(FULL_SUITE && !CANNOT_COPY)(
+    'can be of any command that writes',
+    { timeout: 600_000 },
+    async ({ lab }) => {
+      const app = await lab.deployApp();
+      const through = async (command) => {
+        const before = (await lab.writes()).filter(({ dryRun }) => !dryRun);
+        await save(lab, command);
+        expect(
+          (await lab.writes()).filter(({ dryRun }) => !dryRun),
+          command,
+        ).toEqual(before);
+        const first = expectExit(await apply(lab));
+        const after = (await lab.writes()).filter(({ dryRun }) => !dryRun);
+        expect(after.length, command).toBeGreaterThan(before.length);
+        expectExit(await apply(lab));
+        expect(
+          (await lab.writes()).filter(({ dryRun }) => !dryRun),
+          `${command}, a second time`,
+        ).toEqual(after);
+        return first;
+      };
+      await through('rename pvc/app-data pages');
+      await through('rollback pvc/app-data');
+      await expectOriginal(lab, app);
+      await through('retain deploy/app');
+      expect(await policyOf(lab, app.volume)).toBe('Retain');
+      await through('resize pvc/app-data --size 2Gi');
+      const snapshot = /volumesnapshot\/\S+/.exec((await through('snapshot deploy/app --stop')).stdout)[0];
+      await through(`restore ${snapshot} app-data --replace`);
+      expectCopies(lab, app.volumes);
+      await through(`rebind pv/${app.volume} before`);
+      await moveClaim(lab, 'before');
+      lab.expectDestroyed(app.volume);
+      await lab.kubectl(`delete ${snapshot}`);
+      expect((await through('cleanup')).stdout).toContain('Deleted 1 volume');
+      for (const way of ['abandon', 'resume']) {
+        await (
+          await runUntil(
+            lab,
+            'move pvc/app-data --class fixed --yes',
+            ({ isWrite, resource }) => isWrite && resource === 'persistentvolumeclaims',
+          )
+        ).kill();
+        await through(`${way} pvc/app-data`);
+      }
+      expectCopies(lab, app.volumes);
+      await through('status --prune');
+      expect(await journalsOf(lab)).toEqual([]);
+      await app.expectData(app.claim);
+    },
+  );
 });

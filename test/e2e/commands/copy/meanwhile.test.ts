@@ -12,7 +12,13 @@ import { join } from 'node:path';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { claim, isBound, pod } from '../../support/by-hand.ts';
-import { allowDiscarded, expectNamed, expectTidy, startsPass } from '../../support/copying.ts';
+import {
+  allowDiscarded,
+  expectNamed,
+  expectTidy,
+  killAfterPasses,
+  startsPass,
+} from '../../support/copying.ts';
 import { expectExit, expectNoWrites, journalsOf, PVC } from '../../support/expectations.ts';
 import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
@@ -24,17 +30,6 @@ const besides = (lab, name) =>
   readdirSync(lab.folder)
     .filter((one) => one.startsWith(`${name}.partial-`))
     .map((one) => join(lab.folder, one));
-
-/** Kills the run at its first write in the last stage, when its passes are over. */
-async function killAfterPasses(lab, command) {
-  let isOver = false;
-  const follows = (request) => {
-    if (isOver) return request.isWrite;
-    isOver = entering('cleanup')(request);
-    return false;
-  };
-  await (await runUntil(lab, command, follows)).kill();
-}
 
 async function expectBackUp(lab) {
   expect((await lab.api.get('Deployment', 'app')).status.readyReplicas).toBe(1);
@@ -144,7 +139,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a copy that is not whole'
   ] as const)('does not get the name %s from a resume', async ([name, damage, words], { lab }) => {
     await idleClaim(lab, 'data');
     if (name === 'out') mkdirSync(join(lab.folder, name));
-    const command = `copy pvc/data ./${name} --stop --yes`;
+    const command = `copy pvc/data ./${name} --live --yes`;
     await killAfterPasses(lab, command);
     damage(besides(lab, name)[0]);
     expect(expectExit(await lab.storage(command), 1).stderr).toContain(words);
