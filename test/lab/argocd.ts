@@ -28,6 +28,8 @@ async function configure(api: Api): Promise<void> {
     installKind(api, 'Application'),
     installKind(api, 'AppProject'),
     installKind(api, 'ApplicationSet', { status: {} }),
+    // Argo CD does not watch definitions here, so it knows only the kinds that exist when it starts.
+    installKind(api, 'Prometheus', { status: {} }),
   ]);
   const home = api.in(ARGOCD_NAMESPACE);
   const labels = { 'app.kubernetes.io/part-of': 'argocd' };

@@ -8,7 +8,7 @@ import { allSourcesOf, inventoryEntry, reconcilerOf } from '../../storage/owners
 /**
  * Checks whether the sources of the changed objects still have their old storage settings.
  * - Argo CD keeps comparing while paused, so OutOfSync is an error, although it does not say which fields differ.
- * - Flux reads nothing while paused, so its sources are returned as `unseen`.
+ * - Flux reads nothing while paused, so its sources are returned as `unseen`. So are those that Argo CD cannot compare.
  */
 export function oldStorageInSource(
   state: ClusterState,
@@ -22,8 +22,8 @@ export function oldStorageInSource(
     if (source && isFlux(source)) unseen.push(nameSource(source));
     if (source?.kind !== 'Application') continue;
     const application = reconcilerOf(state, source);
-    if (!application) unseen.push(nameSource(source));
     const entry = application && inventoryEntry(application, object);
+    if (!application || entry?.isUnknown) unseen.push(nameSource(source));
     if (!entry?.differs || entry.obsolete) continue;
     const message = `${nameSource(source)} shows it as OutOfSync. If its storage differs, a sync would fail or undo the change.`;
     errors.push(

@@ -29,7 +29,10 @@ export async function ownerUnchanged(cluster: Cluster, journal: Journal): Promis
   if (source && isFlux(source)) return [sourceUnseen(nameSource(source))];
   const settings = settingsToChange(resource, live);
   // The resource may be right, and its repository not.
-  if (settings.length === 0) return oldStorageInSource(state, [object]).errors;
+  if (settings.length === 0) {
+    const { errors, unseen } = oldStorageInSource(state, [object]);
+    return [...errors, ...unseen.map(sourceUnseen)];
+  }
   const message = `It asks for other claim templates than ${kindName(live)} has, so its operator would undo the change.`;
   return [
     error('source-unchanged', kindName(resource), message, howToChangeOwner(state, resource, settings)),

@@ -49,6 +49,8 @@ interface InventoryEntry {
   obsolete?: boolean;
   /** The object differs from what is in Git. Only Argo CD says so. */
   differs?: boolean;
+  /** Argo CD could not compare it, as when the repository does not render. */
+  isUnknown?: boolean;
 }
 
 /** What an Argo CD or Flux object says that it manages. */
@@ -59,6 +61,7 @@ export function inventoryOf(reconciler: KubeObject): InventoryEntry[] {
     name: textAt(resource, ['name']),
     obsolete: valueAt(resource, ['requiresPruning']) === true,
     differs: textAt(resource, ['status']) === 'OutOfSync',
+    isUnknown: textAt(resource, ['status']) === 'Unknown',
   }));
   const flux = listAt(reconciler, ['status', 'inventory', 'entries']).map((entry) => {
     const parts = textAt(entry, ['id'])?.split('_') ?? [];

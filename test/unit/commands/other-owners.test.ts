@@ -176,6 +176,7 @@ describe('finish', () => {
     ['is in sync', ARGO, { status: 'Synced' }, [], []],
     ['has left Git', ARGO, { status: 'OutOfSync', requiresPruning: true }, [], []],
     ['is in an unseen Application', ARGO, undefined, [], ['Argo CD Application wiki']],
+    ['Argo CD cannot compare', ARGO, { status: 'Unknown' }, [], ['Argo CD Application wiki']],
     ['is under Flux', MARKS.ResourceSet, undefined, [], ['Flux ResourceSet wiki']],
   ])('for a claim that %s', ([, marks, entry, errors, unseen]) => {
     const Application = entry
