@@ -28,6 +28,10 @@ export const REASONS = {
     'It needs a second cluster. test/e2e/commands/copy/elsewhere.test.ts runs the printed commands.',
   'unfinished-copy':
     'It needs a copy that was killed. test/e2e/commands/copy/meanwhile.test.ts runs the printed command.',
+  'older-copy':
+    'It needs a copy that was killed. test/e2e/commands/copy/changed-source.test.ts runs the printed rollback.',
+  'source-gone':
+    'test/e2e/commands/copy/changed-source.test.ts deletes a claim in the outage, abandons the copy, and follows the advice.',
   'path-not-named':
     'Its command is the copy itself, which test/e2e/crash/copy.test.ts runs again after each kill.',
   'claim-left-out':
