@@ -183,11 +183,17 @@ const SHARING = [
   {
     id: 'host-path-shared',
     when: 'two volumes are one folder',
-    setUp: app({
-      static: 'hostPath',
-      claims: ['data', 'wal'],
-      edit: ({ volumes: [one, other] }) => (other.spec.hostPath = one.spec.hostPath),
-    }),
+    setUp: andThen(
+      app({
+        static: 'hostPath',
+        claims: ['data', 'wal'],
+        edit: ({ volumes: [one, other] }) => (other.spec.hostPath = one.spec.hostPath),
+      }),
+      (lab, { volumes }) => {
+        // The pod writes its log through both mounts.
+        for (const volume of volumes) lab.excuse(volume, 'broken-log');
+      },
+    ),
     kind: 'shows',
     output: /Type: +HostPath/,
   },

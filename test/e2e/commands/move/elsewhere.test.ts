@@ -13,16 +13,16 @@ import {
 } from '../../support/moving.ts';
 import { runUntil } from '../../support/pausing.ts';
 import { deployStatefulSet } from '../../support/scenes.ts';
+import { expectToolsGone } from '../../support/snapshot-moves.ts';
 import { describeTree, plantTree } from '../../support/trees.ts';
 
 const TO_ZONE_B = 'move pvc/app-data --zone zone-b --yes';
 
-async function advisedCommand(lab) {
+async function advisedCommands(lab) {
   const { json } = await lab.storage('audit -o json');
-  return `${json.findings
-    .find(({ id }) => id === 'volume-elsewhere')
-    .fix.split('\n')
-    .at(-1)} --yes`;
+  const { fix } = json.findings.find(({ id }) => id === 'volume-elsewhere');
+  const [byCopy, bySnapshot] = fix.match(/kubectl storage move .*/g).map((line) => `${line} --yes`);
+  return { byCopy, bySnapshot };
 }
 
 describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
@@ -77,7 +77,7 @@ describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
     const text = await lab.data.seed('data-app-0');
     await lab.api.patch('StatefulSet', 'app', { spec: { template: inZone('zone-b') } });
     await lab.api.untilAll('Pod', (pods) => pods.length === 1 && !pods[0].spec.nodeName);
-    const command = await advisedCommand(lab);
+    const command = (await advisedCommands(lab)).byCopy;
     expect(command).toContain('--rolling');
     expect(expectExit(await runLine(lab, command)).stdout).toContain('1/1 Ready');
     expectCopies(lab, []);
@@ -120,7 +120,9 @@ describe.skipIf(CANNOT_COPY).concurrent('move to another zone or node', () => {
         spec: { template: { spec: { nodeSelector: { [ZONE]: 'zone-b' } } } },
       });
       await lab.api.untilAll('Pod', (pods) => pods.length === 1 && !pods[0].spec.nodeName);
-      expect(expectExit(await runLine(lab, await advisedCommand(lab))).stdout).toContain('1/1 Ready');
+      const { bySnapshot } = await advisedCommands(lab);
+      expect(expectExit(await runLine(lab, bySnapshot)).stdout).toContain('1/1 Ready');
+      await expectToolsGone(lab);
       await expectMoved(lab, app, 'late');
     },
   );
