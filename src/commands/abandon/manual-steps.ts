@@ -235,7 +235,7 @@ export class ManualSteps {
       this.context.rollingBack && !this.keepsWrites && retirementOf(live) ? ['--discard-writes'] : [];
     const there = namespace === claim.namespace ? [] : ['--to-namespace', claim.namespace ?? ''];
     return [
-      ...(occupant && !isTaken ? [deletionCommand(occupant, '--ignore-not-found')] : []),
+      ...(occupant && !isTaken ? [deletionCommand(occupant)] : []),
       ...(isTaken && occupant.status?.phase !== 'Bound'
         ? [shell`kubectl wait ${kubectlArgs(claim)} --for=jsonpath={.status.phase}=Bound --timeout=2m`]
         : []),
@@ -267,7 +267,7 @@ export class ManualSteps {
         !claim.spec.dataSource
       );
     });
-    return leftovers.map((claim) => deletionCommand(claim, '--ignore-not-found', '--wait=false'));
+    return leftovers.map((claim) => deletionCommand(claim, '--wait=false'));
   }
 
   private repoint(workload: Workload): Advice[] {

@@ -5,7 +5,9 @@ import { type Advice, shell, script } from '../../lib/shell.ts';
 /**
  * A command that deletes the object by its uid, so that pasting it again cannot delete a newer object of the same name.
  */
-export function deletionCommand(object: KubeObject, ...flags: string[]): Advice {
+export function deletionCommand(object: KubeObject, ...more: string[]): Advice {
+  // A controller may delete the object first, even between the two halves of the pipe.
+  const flags = ['--ignore-not-found', ...more];
   const { uid, namespace = '' } = object.metadata;
   if (!uid) return shell`kubectl delete ${kubectlArgs(object)} ${flags}`;
   const kind = KINDS[refOf(object).kind].short;

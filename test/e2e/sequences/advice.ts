@@ -36,7 +36,9 @@ export function waysBack({ code, errors }) {
   const discard = commands.find((one) => one.includes('--discard-writes'));
   const keep = commands.filter((one) => !one.includes('--discard'));
   expect(discard, 'the way that discards the writes').toBeDefined();
-  expect(keep, 'the way that keeps the writes').not.toEqual([]);
+  // After --recopy, the class that the old volume was made by no longer exists, so no command leads back to it.
+  if (!refusals.some(({ fix }) => fix.includes('the settings of its old volume')))
+    expect(keep, 'the way that keeps the writes').not.toEqual([]);
   return { keep, discard };
 }
 
@@ -71,7 +73,7 @@ async function prepareNextRun(sequence, result, { way, keepsWrites }) {
   const { line, code, json, errors } = result;
   if (code === 3 && (await makeRoom(sequence, result))) return line;
   const back = waysBack(result);
-  if (back) return (keepsWrites ? back.keep[0] : back.discard).slice(PLUGIN.length);
+  if (back) return ((keepsWrites && back.keep[0]) || back.discard).slice(PLUGIN.length);
   const fixes = errors.map(({ fix }) => fix);
   const commands = commandsIn(fixes, json.error?.next, json.operations?.[0]?.next);
   if (commands.length === 0 && /safe to run again/.test(json.operations?.[0]?.next.join())) return line;

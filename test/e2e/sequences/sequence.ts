@@ -183,7 +183,7 @@ export class Sequence {
   /** Follows one of the two ways that a refused rollback has printed. The trouble that was drawn falls on that. */
   async goBack(plan, { keep, discard }, step) {
     expect(plan.undoes?.swaps, 'the volumes that a rollback to older data would swap').toBeDefined();
-    if (step.keepsWrites) {
+    if (step.keepsWrites && keep.length > 0) {
       for (const command of keep) await pasteTwice(this, command, plan.undoes);
       return plan.result.code;
     }
