@@ -12,6 +12,7 @@ import { disk, name, podTarget } from '../storage/fields.ts';
 import { type Stamp, splitJournal } from '../storage/stamp.ts';
 import { releaseReads } from './await-release.ts';
 import { COPIES_AT_ONCE } from './copy.ts';
+import { removeIfOurs } from './copying/pod-life.ts';
 import { removeCopyPods } from './copying/run-pods.ts';
 import { creationOf } from './create.ts';
 import { runProofPod, newToken, type ProofMode, NotProved, marksOf } from './proving/proof-pod.ts';
@@ -152,7 +153,11 @@ async function prove(step: ProveDisk, context: StepContext): Promise<void> {
     const found = await runProofPod(
       { pod, manifest, mode, token, guard, doubted: isAddressed ? on.volume : undefined },
       context,
-    );
+    ).catch(async (error: unknown) => {
+      // Someone may have started the application. A pod that has yet to start must not write beside that.
+      if (!(error instanceof NotProved)) await removeIfOurs([pod], context).catch(() => undefined);
+      throw error;
+    });
     await awaitUnmount([on], context);
     return found;
   };

@@ -53,7 +53,7 @@ async function awaitPodGone(removed: KubeObject, context: StepContext): Promise<
   });
 }
 
-async function removeIfOurs(objects: Ref[], context: StepContext): Promise<Pod[]> {
+export async function removeIfOurs(objects: Ref[], context: StepContext): Promise<Pod[]> {
   const isOurs = (live: KubeObject): boolean => stampOf(live, context.stamp)?.made !== undefined;
   const removed = [];
   for (const object of objects) removed.push(await context.remove(object, isOurs));

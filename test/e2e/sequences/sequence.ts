@@ -213,8 +213,13 @@ export class Sequence {
     this.declareVolumes();
     const isGivenBack = ({ invariant, volume }) =>
       invariant === 'unclaimed' && this.app.records.foreign.has(volume);
-    const broken = (await this.lab.violations()).filter(
-      (one) => !this.mayGo(one.volume) && !isGivenBack(one),
+    // The safety guide names this limit: the pod of a proof may start before the plugin has seen someone's scale-up.
+    const isBesideProof = ({ invariant, message }) =>
+      invariant === 'mounted-together' && this.meddlings > 0 && /-proof (mounted|had) it/.test(message);
+    const violations = await this.lab.violations();
+    for (const { volume } of violations.filter(isBesideProof)) this.lab.excuse(volume, 'mounted-together');
+    const broken = violations.filter(
+      (one) => !this.mayGo(one.volume) && !isGivenBack(one) && !isBesideProof(one),
     );
     const lines = broken.map(({ invariant, volume, message }) => `${invariant}: pv/${volume}: ${message}`);
     if (lines.length > 0) expect.fail(lines.join('\n'));

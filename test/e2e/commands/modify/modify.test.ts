@@ -106,6 +106,22 @@ inFull('a new server and its rollback are both proved', async ({ lab }) => {
   await expectDescribed(lab, app, { volume: { nfs: { server: '127.0.0.1' } } });
 });
 
+inFull('the pod of a proof is deleted when someone starts the application', async ({ lab }) => {
+  const app = await lab.deployApp({ class: 'slow' });
+  const looksForMark = ({ isWrite, resource, body }) =>
+    isWrite && resource === 'pods' && body?.spec?.containers[0].env?.some(({ value }) => value === 'find');
+  const paused = await runUntil(lab, 'modify deploy/app --class fixed --yes', looksForMark);
+  await lab.kubectl('scale deploy/app --replicas=1');
+  await lab.api.untilAll('Pod', (pods) => pods.length === 1);
+  expectExit(await paused.proceed(), 1);
+  const proof = await lab.api.find('Pod', paused.held.body.metadata.name);
+  expect(proof === undefined || proof.metadata.deletionTimestamp !== undefined).toBe(true);
+  // Whether the deletion comes before the mount depends on how busy the machine is.
+  lab.excuse(app.volume, 'mounted-together');
+  expectExit(await lab.storage('resume deploy/app --yes'));
+  await expectDescribed(lab, app, inClass('fixed'));
+});
+
 inFull('a local disk that has left its node is known only by --expect-file', async ({ lab }) => {
   const app = await lab.deployApp({ static: 'local' });
   await lab.kubectl('scale deploy/app --replicas=0');
