@@ -106,18 +106,18 @@ inFull('a new server and its rollback are both proved', async ({ lab }) => {
   await expectDescribed(lab, app, { volume: { nfs: { server: '127.0.0.1' } } });
 });
 
-inFull('the pod of a proof is deleted when someone starts the application', async ({ lab }) => {
-  const app = await lab.deployApp({ class: 'slow' });
+inFull('the pod of a proof is deleted when someone scales the application up', async ({ lab }) => {
+  const app = await lab.deployApp();
   const looksForMark = ({ isWrite, resource, body }) =>
     isWrite && resource === 'pods' && body?.spec?.containers[0].env?.some(({ value }) => value === 'find');
+  const scale = (replicas, serviceAccountName) =>
+    lab.api.patch('Deployment', 'app', { spec: { replicas, template: { spec: { serviceAccountName } } } });
   const paused = await runUntil(lab, 'modify deploy/app --class fixed --yes', looksForMark);
-  await lab.kubectl('scale deploy/app --replicas=1');
-  await lab.api.untilAll('Pod', (pods) => pods.length === 1);
-  expectExit(await paused.proceed(), 1);
-  const proof = await lab.api.find('Pod', paused.held.body.metadata.name);
-  expect(proof === undefined || proof.metadata.deletionTimestamp !== undefined).toBe(true);
-  // Whether the deletion comes before the mount depends on how busy the machine is.
-  lab.excuse(app.volume, 'mounted-together');
+  // With no pod of the application yet, the run only fails, and no rollback clears up after it.
+  await scale(1, 'missing');
+  expect(expectExit(await paused.proceed(), 1).stderr).toContain('Someone has scaled');
+  expect((await lab.api.list('Pod')).filter(({ metadata }) => !metadata.deletionTimestamp)).toEqual([]);
+  await scale(0, 'default');
   expectExit(await lab.storage('resume deploy/app --yes'));
   await expectDescribed(lab, app, inClass('fixed'));
 });
