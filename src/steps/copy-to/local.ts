@@ -29,6 +29,7 @@ import {
 } from './destination.ts';
 import { hasItsName } from './name-copy.ts';
 import { pass, source, sourceReads, isNeedless, assertSameSource, readSource, noteNamed } from './source.ts';
+import { assertNoWriters } from './writers.ts';
 
 // The steps that read or write on this machine. A path in them is only text for the plan: they use `context.local`.
 
@@ -134,7 +135,13 @@ export const copyOut = defineStep(copyOutSchema, {
           throw new RollbackRequired(
             'The application has moved to another node, and a stream cannot start again.',
           );
-        return exportVolume(pod, to, { what: `The copy of ${label}`, isLive, ...options }, context);
+        const lastCheck = to.kind === 'stream' ? () => assertNoWriters(context) : undefined;
+        return exportVolume(
+          pod,
+          to,
+          { what: `The copy of ${label}`, isLive, lastCheck, ...options },
+          context,
+        );
       },
       context,
     ).catch((error: unknown) => {

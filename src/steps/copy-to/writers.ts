@@ -90,6 +90,11 @@ export async function watchForWriters(source: Watched, context: StepContext): Pr
   return () => watch.check();
 }
 
+/** Fails if a pod may have written to a source since its final pass began. */
+export async function assertNoWriters({ release }: StepContext): Promise<void> {
+  for (const watch of watches.get(release) ?? []) await watch.checkAfresh();
+}
+
 const confirmIdleSchema = z.strictObject({ action: z.literal('confirm-idle'), label: z.string() });
 
 export const confirmIdle = defineStep(confirmIdleSchema, {
@@ -97,7 +102,5 @@ export const confirmIdle = defineStep(confirmIdleSchema, {
   kubectl: (_, namespace) => [shell`kubectl get events -n ${namespace}`],
   writes: () => [],
   reads: (_, namespace) => watching(['Pod'], namespace),
-  async run(_, { release }) {
-    for (const watch of watches.get(release) ?? []) await watch.checkAfresh();
-  },
+  run: (_, context) => assertNoWriters(context),
 });

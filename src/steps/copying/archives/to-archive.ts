@@ -86,6 +86,7 @@ async function writeArchive(
   async function* chunks(): AsyncGenerator<Buffer> {
     const hash = createHash('sha256');
     yield* tapped(entriesOf(volume, tree, options, copied), (chunk) => hash.update(chunk));
+    await options.lastCheck?.();
     volume.signal.throwIfAborted();
     // Some programs refuse a pax header with no entry after it, so the checksum comes with the top folder, once more.
     const top = tree.entries.get(TOP)!;

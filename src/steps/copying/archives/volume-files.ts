@@ -8,6 +8,8 @@ import { readTars } from './tar-read.ts';
 export interface ExportOptions {
   /** The application is running, so a file that changes while it is read is no error. */
   isLive?: boolean;
+  /** A stream cannot be taken back, so whatever could still fail the copy must do so before its end mark. */
+  lastCheck?: () => Promise<void>;
 }
 
 /** `changed` are the paths of the files that did not match their checksums, or had vanished. */

@@ -91,6 +91,21 @@ describe.skipIf(CANNOT_COPY).concurrent('copy to a claim', () => {
     },
   );
 
+  full('a stream gets no end mark if the last look finds a writer', async ({ lab }) => {
+    await idleClaim(lab, 'data');
+    let isReading = false;
+    const looksAgain = ({ verb, resource, subresource }) =>
+      (isReading ||= subresource === 'exec') && verb === 'list' && resource === 'pods';
+    const paused = await runUntil(lab, 'copy pvc/data - --yes', looksAgain);
+    await lab.api.create(pod('writer', 'data'));
+    await lab.untilReady('writer');
+    const { stdout, stderr } = expectExit(await paused.proceed(), 1);
+    expect(stderr).toContain('Someone has started pod/writer');
+    expect(stdout).toContain('seed.txt');
+    expect(stdout).not.toContain('kubectl-storage: sha256');
+    expect(stdout.endsWith('\0'.repeat(1024))).toBe(false);
+  });
+
   full('an empty claim is Lost until it is whole, and a rollback gives it back empty', async ({ lab }) => {
     const [{ text }, empty] = await Promise.all([idleClaim(lab, 'data'), emptyClaim(lab, 'test')]);
     const volume = empty.spec.volumeName;
