@@ -10,6 +10,8 @@ import { startsPods, workloadsStarted } from './run-plan.ts';
 
 /** Records a run's progress in its journal. */
 export class ProgressRecorder {
+  private hasUnsavedEvidence = false;
+
   constructor(
     private readonly cluster: Cluster,
     private readonly lock: JournalLock,
@@ -27,8 +29,12 @@ export class ProgressRecorder {
     if (stage === 'cleanup') delete progress.owed;
     if (stage === 'cleanup' && this.direction === 'forward')
       progress.fingerprint ??= this.fingerprintOfStarted();
-    progress.sightings = this.observedPodsToKeep();
-    await this.lock.save();
+    await this.save();
+  }
+
+  /** Only this run has seen the pods stop. Unless it saves that, a resume must ask the user whether they did. */
+  async saveEvidence(): Promise<void> {
+    if (this.hasUnsavedEvidence) await this.save();
   }
 
   /** The next `enter` saves this. */
@@ -50,13 +56,13 @@ export class ProgressRecorder {
     await this.lock.save();
   }
 
-  /** A resume relies on this only once the last stage has been entered, so until then the next `enter` saves it. */
+  /** A resume relies on this only once the last stage has been entered, so until then a forward run leaves it to the next `enter`. */
   async recordVerification(source: string, verification: Verification | undefined): Promise<void> {
     const { progress } = this.lock;
     const verified = (progress.verified ??= {});
     if (verification) verified[source] = verification;
     else delete verified[source];
-    if (progress.reached === 'cleanup') await this.lock.save();
+    if (progress.reached === 'cleanup' || this.direction !== 'forward') await this.lock.save();
   }
 
   /** Keeps only the latest evidence for each volume and downtime, so that the journal does not grow with each run. */
@@ -66,6 +72,7 @@ export class ProgressRecorder {
     const isOfThisDowntime = ({ at }: Evidence): boolean => at >= (progress.downtimes.at(-1)?.from ?? '');
     const earlier = progress.evidence.filter((old) => !(renewed.has(old.volume) && isOfThisDowntime(old)));
     progress.evidence = [...earlier, ...evidence];
+    this.hasUnsavedEvidence = true;
   }
 
   /** The observed pods to store in the journal. The check for unmounted volumes needs them only during the downtime. */
@@ -75,6 +82,12 @@ export class ProgressRecorder {
     return isDown(progress) || isDowntime(undoReached && undoReached !== 'prepare' ? undoReached : reached)
       ? this.release.observedPods
       : [];
+  }
+
+  private save(): Promise<void> {
+    this.hasUnsavedEvidence = false;
+    this.lock.progress.sightings = this.observedPodsToKeep();
+    return this.lock.save();
   }
 
   /**

@@ -202,6 +202,9 @@ export class Runner {
       if (first.stage !== stage || first.phase !== phase) {
         if (direction === 'rollback' && isStopOrSwap(first.stage)) this.serving.holdRollback();
         await this.recorder.enter(first.stage, first.phase);
+      } else if (stage === 'stop') {
+        // A proof or a snapshot follows the unmount in the same stage, and can take minutes.
+        await this.recorder.saveEvidence();
       }
       ({ stage, phase } = first);
       if (!isBefore(stage, 'start')) this.stopped.clear();

@@ -12,6 +12,8 @@ import { CANNOT_COPY } from '../support/moving.ts';
 import { statefulSetWithData } from '../support/statefulsets.ts';
 import { sweep } from './sweep.ts';
 
+const SCALE_DOWN = 'patch deployments/app (2)';
+
 async function ofApp(lab, app, flags, after) {
   const { spec } = await lab.api.get(PV, app.volume);
   const claim = { spec: { storageClassName: spec.storageClassName ?? '' } };
@@ -39,7 +41,8 @@ async function toGp3(lab) {
 
 async function toOtherServer(lab) {
   const volume = { nfs: { server: '127.0.0.2' } };
-  return ofApp(lab, await lab.deployApp({ static: 'nfs' }), '--set nfs.server=127.0.0.2', { volume });
+  const app = await lab.deployApp({ static: 'nfs' });
+  return { ...(await ofApp(lab, app, '--set nfs.server=127.0.0.2', { volume })), unseenStop: SCALE_DOWN };
 }
 
 async function toOtherNode(lab) {
@@ -50,7 +53,7 @@ async function toOtherNode(lab) {
   const prepared = await ofApp(lab, app, `--node node-2 --expect-file lab.log=${app.pod.metadata.uid}`, {
     volume,
   });
-  return { ...prepared, hasNoWayBack: true };
+  return { ...prepared, hasNoWayBack: true, unseenStop: SCALE_DOWN };
 }
 
 async function ofSet(lab, flags, spec) {

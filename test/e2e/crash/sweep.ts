@@ -13,6 +13,8 @@ export interface Prepared {
   recoveryFlags?: string;
   /** Once it is complete, a rollback is refused. */
   hasNoWayBack?: boolean;
+  /** The write that stops a pod whose volume is never attached. If it is the last to land, nobody saw that pod stop. */
+  unseenStop?: string;
   /** The lab of the context `second`, whose writes are swept too. */
   second?: object;
   expectDone(): Promise<unknown>;
@@ -135,9 +137,12 @@ export async function sweep(scenario: Scenario): Promise<void> {
           expectExit(await storage(lab, prepared, `rollback ${prepared.subject} --yes`), 3);
           return prepared.expectDone();
         }
+        const lastLanded = writes[writes.indexOf(write) - Number(moment === 'before')];
+        const mayNeedConfirming = lastLanded !== undefined && lastLanded === prepared.unseenStop;
         if ((wroteNothing || prepared.isRepeated) && recovery === 'resume')
           expectExit(await storage(lab, prepared, prepared.command, prepared.stdin));
-        else if (!wroteNothing || scenario.continues) await recover(lab, prepared, recovery);
+        else if (!wroteNothing || scenario.continues)
+          await recover(lab, prepared, recovery, mayNeedConfirming);
         await (recovery === 'resume' ? prepared.expectDone() : prepared.expectUndone());
         expect(await isAnyOpen(lab), 'an open journal').toBe(false);
       });
@@ -149,9 +154,14 @@ async function isAnyOpen(lab) {
   return (await journalsOf(lab)).some(({ state }) => state === 'open');
 }
 
-async function recover(lab, prepared: Prepared, recovery: string) {
-  const command = `${recovery} ${prepared.subject} --yes --timeout 2m ${prepared.recoveryFlags ?? ''}`;
+async function recover(lab, prepared: Prepared, recovery: string, mayNeedConfirming: boolean) {
+  let command = `${recovery} ${prepared.subject} --yes --timeout 2m ${prepared.recoveryFlags ?? ''}`;
   let result = await storage(lab, prepared, command);
+  const [confirmation] = /--confirm-stopped [\w-]+/.exec(result.stderr) ?? [];
+  if (mayNeedConfirming && result.code === 1 && confirmation) {
+    command += ` ${confirmation}`;
+    result = await storage(lab, prepared, command);
+  }
   if (result.code === 3 && result.stderr.includes('--discard-writes')) {
     const workloads = [...(await lab.api.list('Deployment')), ...(await lab.api.list('StatefulSet'))];
     // A rollback needs consent only once the application has been started on its new volume.
