@@ -223,7 +223,7 @@ export interface WriteOptions {
   confirmedStopped: string[];
   labels?: Record<string, string>;
   rollbackOnFailure?: boolean;
-  /** No later run could go on, so a failure is rolled back, and so is Ctrl-C. */
+  /** No later run could go on before the last stage, so until then a failure is rolled back, and so is Ctrl-C. */
   cannotResume?: boolean;
   /** For a rollback: `true` by `--discard-writes`, or `ask` if the user is to be shown the plan and asked. */
   discardWrites?: boolean | 'ask';

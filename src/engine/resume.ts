@@ -124,5 +124,13 @@ export async function resumedRun(
     direction === 'rollback' && revised ? replanned : await resumePoint(steps, entered, view, revised?.swaps);
   const ahead = stepsFrom(revised ? steps : await withoutEndedPhases(steps, view), from);
   const pending = await pendingAmong(ahead, view);
-  return { ...runOf(plan, ref, direction, steps), locks, from, ahead, pending, deferred: revised?.deferred };
+  return {
+    ...runOf(plan, ref, direction, steps),
+    locks,
+    from,
+    ahead,
+    pending,
+    deferred: revised?.deferred,
+    verified: progress.verified,
+  };
 }

@@ -58,6 +58,8 @@ export interface RunPlan {
   /** The workloads that the run stamps first, so that no other operation changes them. */
   locks: PublicPlan['locks'];
   deferred?: Deferred;
+  /** What earlier runs of a `copy` have verified. */
+  verified?: Progress['verified'];
 }
 
 /** A run that takes exactly these steps, under a journal that exists. */

@@ -45,10 +45,19 @@ function isScratch(volume: Volume, { claim }: DeleteScratch): boolean {
   );
 }
 
-/** Whether the volume that a tool was made from has gone, which leaves the tool as the last of its data. */
+/** With the policy Delete, a disk goes with its claim. A pod of ours may be all that still holds that claim. */
+async function isGoing(volume: Volume, { cluster, namespace }: StepContext): Promise<boolean> {
+  const { claimRef } = volume.spec;
+  if (volume.metadata.deletionTimestamp) return true;
+  if (policyOf(volume) !== 'Delete' || !claimRef?.name || claimRef.namespace !== namespace) return false;
+  const claim = await cluster.get(ref('PersistentVolumeClaim', claimRef.name, namespace));
+  return !claim || claim.metadata.deletionTimestamp !== undefined || !areBound(volume, claim);
+}
+
+/** Whether the volume that a tool was made from is gone or going, which leaves the tool as the last of its data. */
 export async function mayBeOnlyCopy(tool: string, original: string, context: StepContext): Promise<boolean> {
   const volume = await context.cluster.get(ref('PersistentVolume', original));
-  if (volume && !volume.metadata.deletionTimestamp) return false;
+  if (volume && !(await isGoing(volume, context))) return false;
   context.notice(`pv/${original} is gone or going, so any ${tool} of this ${context.stamp.command} is kept.`);
   return true;
 }

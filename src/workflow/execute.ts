@@ -161,8 +161,9 @@ class Execution {
       const isCalledFor =
         isRequired || this.options.rollbackOnFailure || traitsOf(plan.request).rollsBackOnFailure;
       const hasFailed = report.status === 'failed' && !this.signal.aborted;
-      report.rollsBack =
-        report.canRollBack && (this.options.cannotResume === true || (hasFailed && isCalledFor));
+      // What is left after the last pass needs no stream, and a rollback would delete what the stream has brought.
+      const cannotResume = this.options.cannotResume === true && result?.progress.reached !== 'cleanup';
+      report.rollsBack = report.canRollBack && (cannotResume || (hasFailed && isCalledFor));
       if (
         report.status === 'failed' &&
         isCalledFor &&

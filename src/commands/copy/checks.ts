@@ -56,8 +56,10 @@ export function isConsistent(state: ClusterState, readings: Reading[], request: 
   const [writer] = readings.flatMap((one) => writerOf(state, one) ?? []);
   const object = kindName(request.target);
   const { stop, live, fromSnapshot } = request;
-  if (stop || (!writer && (fromSnapshot || !live))) return [];
   const isOneMoment = readings.length === 1 && !readings.some(({ volume }) => snapshotsAreWhole(volume));
+  // Only a direct copy watches for a writer that starts later.
+  const isSafeWhileIdle = fromSnapshot ? isOneMoment : !live;
+  if (stop || (!writer && isSafeWhileIdle)) return [];
   if (fromSnapshot && isOneMoment)
     return [info('snapshot-in-use', object, 'It is in use, so the copy holds what a power cut would leave.')];
   const harm = fromSnapshot ? 'its snapshots would hold files of different moments' : 'the copy may be torn';
@@ -68,6 +70,15 @@ export function isConsistent(state: ClusterState, readings: Reading[], request: 
         object,
         `With --live, ${harm}. A database may not start from it.`,
         'For a consistent copy, pass --stop instead.',
+      ),
+    ];
+  if (!writer)
+    return [
+      error(
+        'snapshot-method',
+        object,
+        `If a pod started to write to it meanwhile, ${harm}.`,
+        'Nothing writes to it now, so leave out --from-snapshot.',
       ),
     ];
   return [

@@ -4,7 +4,7 @@ import { kindName } from '../../kube/objects/kinds.ts';
 import { mayHoldVolumes, writesTo } from '../../kube/objects/pods.ts';
 import type { Claim } from '../../kube/objects/types.ts';
 import { error, type Finding } from '../../lib/findings.ts';
-import type { Destination } from '../../steps/copy-to/destination.ts';
+import { type Destination, verificationOf } from '../../steps/copy-to/destination.ts';
 import { stampsOn } from '../../storage/stamp.ts';
 import { destinationsIn } from './permit.ts';
 import type { CopyRequest } from './request.ts';
@@ -41,8 +41,8 @@ export async function nothingRunsOnCopy(
 ): Promise<Finding[]> {
   if (!request.leaveStopped || runPlan.direction !== 'rollback' || !startsPods(runPlan.pending)) return [];
   // A claim that existed may have a user because the copy never took it.
-  const made = destinationsIn(runPlan.steps).filter(({ claim }) => !claim.uid);
-  const copies = await Promise.all(made.map((at) => namedCopy(cluster, at, runPlan)));
+  const filled = destinationsIn(runPlan.steps).filter((at) => verificationOf(at, runPlan.verified));
+  const copies = await Promise.all(filled.map((at) => namedCopy(cluster, at, runPlan)));
   const names = copies.flatMap((copy) => copy?.metadata.name ?? []);
   const pods = names.length > 0 ? await cluster.list('Pod', { namespace: cluster.namespace }) : [];
   const user = pods.find((pod) => mayHoldVolumes(pod) && writesTo(pod, names));

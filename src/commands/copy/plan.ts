@@ -119,7 +119,8 @@ function planToLocal(setting: Setting, readings: Reading[], to: Local): void {
   const { builder, request } = setting;
   const shown = showLocal(to, 'output');
   const hasSubfolders = to.kind === 'folder' && isWorkload(request.target);
-  if (to.kind !== 'stream') builder.addRollback('cleanup', { action: 'discard-files', shown });
+  const originals = readings.map(({ volume }) => volume.metadata.name);
+  if (to.kind !== 'stream') builder.addRollback('cleanup', { action: 'discard-files', shown, originals });
   const stopped = prepareSource(setting, readings);
   const passes = readings.map((reading): Passes => {
     const subfolder = hasSubfolders ? reading.claim.metadata.name : undefined;

@@ -13,7 +13,7 @@ import { type Advice, inContext, shell } from '../../lib/shell.ts';
 import { creationOf, ensureExists } from '../create.ts';
 import { rebind } from '../rebind.ts';
 import { readVolumeOf, isBound } from '../shared/claims.ts';
-import { writing, watching, type StepContext } from '../step.ts';
+import { writing, watching, type StepContext, type Verification } from '../step.ts';
 import { claimTarget, name, podTarget } from '../../storage/fields.ts';
 import { placeholder, fillManifest } from '../../storage/placeholders.ts';
 import { isTarget } from '../../storage/stamp.ts';
@@ -48,6 +48,14 @@ export const destination = z.strictObject({
   }),
 });
 export type Destination = z.infer<typeof destination>;
+
+/** The record that a pass has verified the copy at this destination. Without one, the copy is not whole. */
+export function verificationOf(
+  at: Destination,
+  verified: Record<string, Verification> = {},
+): Verification | undefined {
+  return Object.values(verified).find(({ to }) => to === nameOfCopy(at));
+}
 
 export function nameOfCopy({ claim, place }: Destination): string {
   return `${kindName(claim)}${place}`;

@@ -22,6 +22,7 @@ import {
   commandsAt,
   accessTo,
   podWrites,
+  verificationOf,
   workAt,
 } from './destination.ts';
 import { giveName, deleteMade, namingWrites, volumeOfCopy, isNameTaken } from './name-copy.ts';
@@ -49,9 +50,26 @@ function noteKept(at: Destination, volume: Volume | undefined, there: StepContex
   else there.notice(kept);
 }
 
+/** The volume has the claim that the user named, so an application may have written to it. */
+async function keepNamed(at: Destination, volume: Volume, there: StepContext): Promise<void> {
+  const mark = unfinishedCopyOn(volume, there.stamp);
+  const isWhole = verificationOf(at, there.verified.all) !== undefined;
+  if (mark?.isFilling && !isWhole) {
+    there.notice(
+      `Someone has bound ${nameOfCopy(at)} to ${kindName(volume)}, which holds only a part of the copy. Its files are kept.`,
+      ['Run nothing on it. Copy again, to another claim.'],
+    );
+    return deleteMade(at, 'temporary', there);
+  }
+  if (mark) await giveName(at, volume, there);
+  if (isWhole) there.notice(`${nameOfCopy(at)} is a whole copy, and is kept.`);
+}
+
 /** Gives an existing claim its volume back, empty. If that cannot be done, the claim stays Lost. */
 async function emptyAgain(at: Destination, volume: Volume, there: StepContext): Promise<void> {
   const { pod, manifests } = at;
+  const verification = verificationOf(at, there.verified.all);
+  if (verification) await there.verified.set(verification.claim, undefined);
   if (unfinishedCopyOn(volume, there.stamp)?.isFilling) {
     const what = `Emptying ${kindName(volume)}`;
     const failure = await runCopyPods({ pod, manifest: manifests.empty ?? '' }, { what }, there).catch(
@@ -129,10 +147,8 @@ export const discardCopy = defineStep(discardCopySchema, {
       await removeCopyPods({ pod: at.pod }, there);
       const volume = await volumeOfCopy(at, there);
       const mark = volume && unfinishedCopyOn(volume, there.stamp);
-      if (volume?.spec.claimRef?.name === at.claim.name) {
-        if (mark) await giveName(at, volume, there);
-        if (mark?.isFilling ?? !at.claim.uid) there.notice(`${nameOfCopy(at)} is a whole copy, and is kept.`);
-      } else if (isLastOfData && (!at.claim.uid || mark?.isFilling)) noteKept(at, volume, there);
+      if (volume?.spec.claimRef?.name === at.claim.name) await keepNamed(at, volume, there);
+      else if (isLastOfData && (!at.claim.uid || mark?.isFilling)) noteKept(at, volume, there);
       else if (at.claim.uid)
         await (volume && mark ? emptyAgain(at, volume, there) : deleteMade(at, 'temporary', there));
       else await deleteClaims(at, volume, there).then(() => deleteDisk(at, there));

@@ -16,6 +16,7 @@ import { measure } from '../copying/archives/sources.ts';
 import { execRights } from '../copying/linked-pod.ts';
 import { type Copied, type LocalTarget, exportVolume, importVolume } from '../copying/local-copy.ts';
 import { removeCopyPods } from '../copying/run-pods.ts';
+import { mayBeOnlyCopy } from '../delete-scratch.ts';
 import { type StepContext, defineStep, type Verification } from '../step.ts';
 import { name } from '../../storage/fields.ts';
 import {
@@ -227,7 +228,12 @@ export const nameFiles = defineStep(nameFilesSchema, {
   },
 });
 
-const discardFilesSchema = z.strictObject({ action: z.literal('discard-files'), shown: z.string() });
+const discardFilesSchema = z.strictObject({
+  action: z.literal('discard-files'),
+  shown: z.string(),
+  /** The sources' volumes. If one is gone, the unfinished copy is the last of its data, and stays. */
+  originals: z.array(name),
+});
 
 export const discardFiles = defineStep(discardFilesSchema, {
   describe: ({ shown }) => `Delete the unfinished copy beside ${shown}`,
@@ -236,8 +242,14 @@ export const discardFiles = defineStep(discardFilesSchema, {
   reads: () => [],
   isLocal: true,
   clearsUp: true,
-  async run(_, context) {
+  async run({ originals }, context) {
     const to = given(context.local.to);
-    if (to.kind !== 'stream') await discardPartial(to.path, idOf(context));
+    if (to.kind === 'stream') return;
+    const partial = partialPathOf(to.path, idOf(context));
+    if (!(await statIfAny(partial))) return;
+    for (const original of originals)
+      if (await mayBeOnlyCopy('unfinished copy', original, context))
+        return context.notice(`${partial} keeps what has been copied.`);
+    await discardPartial(to.path, idOf(context));
   },
 });

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
-import { claim, isBound } from '../../support/by-hand.ts';
+import { claim, isBound, pod } from '../../support/by-hand.ts';
 import { allowDiscarded, expectNamed, killAfterPasses, startsPass } from '../../support/copying.ts';
 import { expectExit, journalsOf, PV, PVC } from '../../support/expectations.ts';
 import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
@@ -154,6 +154,26 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a source that is deleted'
     await allowDiscarded(lab);
   });
 
+  test.for(['is gone', 'is held by a pod'])(
+    'leaves what was copied to a folder, if its claim %s',
+    async (how, { lab }) => {
+      const { volume, text } = await idleClaim(lab, 'data');
+      const command = 'copy pvc/data ./out --yes';
+      await (await runUntil(lab, command, entering('cleanup'))).kill();
+      if (how === 'is gone') await destroy(lab, 'data');
+      else {
+        lab.expectDestroyed(volume);
+        await lab.api.create(pod('holder', 'data'));
+        await lab.untilReady('holder');
+        await lab.api.remove(PVC, 'data');
+      }
+      const { stderr } = expectExit(await lab.storage(command), 1);
+      expect(stderr).toContain('Rolling back');
+      const [partial] = /\S+out\.partial-\w+/.exec(stderr);
+      expect(readFileSync(join(partial, 'seed.txt'), 'utf8')).toBe(text);
+    },
+  );
+
   test('leaves what was copied into an existing claim, and says how to have that back', async ({ lab }) => {
     await Promise.all([idleClaim(lab, 'data'), lab.api.create(claim('test'))]);
     const { volumeName } = (await lab.api.until(PVC, 'test', isBound)).spec;
@@ -177,3 +197,36 @@ test.runIf(FULL_SUITE && !CANNOT_COPY)(
     await expectNamed(lab, 'test');
   },
 );
+
+describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a copy that is not named yet', () => {
+  test('is kept after its stream has ended, and a resume names it', async ({ lab }) => {
+    const { text } = await idleClaim(lab, 'data');
+    const stdin = expectExit(await lab.storage('copy pvc/data - --yes')).stdout;
+    const paused = await runUntil(lab, 'copy - pvc/test --size 1Gi --yes', entering('cleanup'), { stdin });
+    await lab.api.create(claim('test', { storageClassName: 'late' }));
+    expect(expectExit(await paused.proceed(), 1).stderr).not.toContain('Rolling back');
+    await lab.kubectl('delete pvc/test');
+    expectExit(await lab.storage('resume pvc/test --yes'));
+    expect(readFileSync(join(lab.disk(await expectNamed(lab, 'test')), 'seed.txt'), 'utf8')).toBe(text);
+  });
+
+  test('is not called whole because someone has bound it by hand', async ({ lab }) => {
+    await Promise.all([idleClaim(lab, 'data'), lab.api.create(claim('test'))]);
+    const { spec, metadata } = await lab.api.until(PVC, 'test', isBound);
+    await (await runUntil(lab, 'copy pvc/data pvc/test --yes', startsPass('final'))).kill();
+    await lab.api.patch(PV, spec.volumeName, { spec: { claimRef: { name: 'test', uid: metadata.uid } } });
+    const { stderr } = expectExit(await lab.storage('rollback pvc/data --yes'));
+    expect(stderr.replace(/\s+/g, ' ')).toContain('holds only a part of the copy');
+    expect(stderr).not.toContain('is a whole copy');
+    const { annotations } = (await lab.api.get(PV, spec.volumeName)).metadata;
+    expect(annotations).toHaveProperty(['kubectl-storage.io/unfinished-copy']);
+  });
+
+  test('is not begun from the snapshots of several idle claims', async ({ lab }) => {
+    await lab.deployApp({ claims: ['data', 'logs'] });
+    await lab.kubectl('scale deploy/app --replicas=0');
+    await lab.kubectl('wait pod --all --for=delete');
+    const refused = await lab.storage('copy deploy/app ./out --from-snapshot --yes -o json');
+    expect(errorsOf(refused)).toMatchObject([{ id: 'snapshot-method' }]);
+  });
+});

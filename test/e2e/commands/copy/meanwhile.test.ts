@@ -104,17 +104,26 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
     expect((await lab.api.get('StatefulSet', 'app')).status.readyReplicas).toBe(3);
   });
 
-  test('is not rolled back while a pod runs on the copy', async ({ lab }) => {
-    await lab.deployApp();
-    const deletesClaim = ({ verb, resource }) => verb === 'delete' && resource === 'persistentvolumeclaims';
-    await (await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', deletesClaim)).kill();
-    await lab.api.create(pod('new-app', 'test'));
-    expect(errorsOf(await lab.storage('rollback deploy/app --yes -o json'))).toMatchObject([
-      { id: 'destination-in-use', object: 'pod/new-app' },
-    ]);
-    expectExit(await lab.storage('resume deploy/app --yes'));
-    await expectNamed(lab, 'test');
-  });
+  test.for(['a new', 'an existing'])(
+    'is not rolled back while a pod runs on the copy in %s claim',
+    async (which, { lab }) => {
+      await lab.deployApp();
+      if (which === 'an existing') {
+        await lab.api.create(claim('test'));
+        await lab.api.until(PVC, 'test', isBound);
+      }
+      const deletesClaim = ({ verb, resource }) => verb === 'delete' && resource === 'persistentvolumeclaims';
+      await (
+        await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', deletesClaim)
+      ).kill();
+      await lab.api.create(pod('new-app', 'test'));
+      expect(errorsOf(await lab.storage('rollback deploy/app --yes -o json'))).toMatchObject([
+        { id: 'destination-in-use', object: 'pod/new-app' },
+      ]);
+      expectExit(await lab.storage('resume deploy/app --yes'));
+      await expectNamed(lab, 'test');
+    },
+  );
 
   test('names no claim while one of the names is taken', async ({ lab }) => {
     const [, namespace] = await Promise.all([statefulSetWithData(lab), lab.anotherNamespace()]);
