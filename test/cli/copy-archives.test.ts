@@ -234,6 +234,18 @@ describe.concurrent('a local folder', PATIENT, () => {
     expect(fs.readFileSync(join(disks.target, 'lost+found/\n'), 'utf8')).toBe('found');
   });
 
+  test('parts two names that the volume has parted since the first pass', async ({ disks }) => {
+    const [a, b] = ['a', 'b'].map((name) => join(disks.source, name));
+    fs.writeFileSync(a, 'text');
+    fs.linkSync(a, b);
+    await exportToFolder(from(disks), disks.target, {});
+    fs.rmSync(b);
+    fs.writeFileSync(b, 'text', { mode: 0o600 });
+    await exportToFolder(from(disks), disks.target, {});
+    expect(fs.statSync(join(disks.target, 'a'))).toMatchObject({ nlink: 1, mode: fs.statSync(a).mode });
+    expect(fs.statSync(join(disks.target, 'b'))).toMatchObject({ nlink: 1, mode: 0o100600 });
+  });
+
   full('takes a volume to another, and says what it cannot keep', async ({ disks }) => {
     await plant(disks);
     const folder = { kind: 'folder', path: join(disks.root, 'folder') };

@@ -1,7 +1,7 @@
 import { isRestart } from '../../engine/plan/intent.ts';
 import type { Plan } from '../../engine/plan/plan.ts';
 import { usersOf, diskOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName, targetOf, kubectlArgs, sameRef, refOf } from '../../kube/objects/kinds.ts';
+import { kindName, targetOf, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { scalingDeletesClaims } from '../../kube/objects/volumes.ts';
 import { error, warning, bySeverity } from '../../lib/findings.ts';
@@ -36,13 +36,6 @@ export function addOutage({ builder, state, request }: Setting, readings: Readin
     const mount = mountOf(volume, claim, replica.workload);
     builder.mounts.push({ before: mount, after: mount });
   }
-  const subject = stopped.find((workload) => sameRef(refOf(workload), request.target));
-  if (subject)
-    builder.add('swap', {
-      action: 'confirm-claims',
-      workload: targetOf(subject),
-      claims: claims.map(({ metadata }) => metadata.name),
-    });
   if (request.leaveStopped) for (const workload of stopped) keepStopped(builder, state, workload);
   return stopped;
 }

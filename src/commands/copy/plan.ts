@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Plan } from '../../engine/plan/plan.ts';
 import { named, usedBytesOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
-import { kindName } from '../../kube/objects/kinds.ts';
+import { kindName, targetOf } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { requestOf } from '../../kube/objects/volumes.ts';
 import { isWorkload } from '../../kube/objects/workloads.ts';
@@ -37,8 +37,18 @@ function addPasses({ builder, request }: Setting, passes: Passes[]): void {
 
 /** Adds what comes before the copy at the source. Returns the workloads that stop, with `--stop`. */
 function prepareSource(setting: Setting, readings: Reading[]): Workload[] | undefined {
+  const { builder, request, state } = setting;
+  const { kind, name } = request.target;
   prepareReadings(setting, readings);
-  return setting.request.stop ? addOutage(setting, readings) : undefined;
+  const stopped = request.stop ? addOutage(setting, readings) : undefined;
+  const subject = kind === 'Deployment' || kind === 'StatefulSet' ? named(state, kind, name) : undefined;
+  if (subject)
+    builder.add(request.stop ? 'swap' : 'prepare', {
+      action: 'confirm-claims',
+      workload: targetOf(subject),
+      claims: readings.map(({ claim }) => claim.metadata.name),
+    });
+  return stopped;
 }
 
 /**

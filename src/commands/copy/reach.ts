@@ -198,9 +198,14 @@ async function reach(
   if (runPlan.fresh && options.dryRun !== 'client' && !hasErrors([...operation.findings, ...findings]))
     findings.push(...(await checkFresh(session, there, operation, request)));
   const { run, ...rest } = amended(operation, findings, isFar(request) ? { cluster: there } : {});
+  if (!run || !runPlan.fresh || !permit) return { ...rest, run };
   return {
     ...rest,
-    run: run && runPlan.fresh && permit ? (given) => grant(there, permit).then(() => run(given)) : run,
+    async run(given) {
+      // Someone else may have begun this copy since the plan was made. This run is then refused, and theirs needs its permit.
+      if (!(await session.cluster.get(runPlan.journal))) await grant(there, permit);
+      return run(given);
+    },
   };
 }
 

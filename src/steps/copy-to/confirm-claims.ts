@@ -12,7 +12,7 @@ const confirmClaimsSchema = z.strictObject({
   claims: z.array(name),
 });
 
-/** A StatefulSet that is scaled up during the first pass gets a claim that the plan does not have. */
+/** A StatefulSet that is scaled up after planning gets a claim that the plan does not have. */
 export const confirmClaims = defineStep(confirmClaimsSchema, {
   describe: ({ workload }) => `Check that ${kindName(workload)} has got no further claim`,
   kubectl: (_, namespace) => [shell`kubectl get pvc -n ${namespace}`],

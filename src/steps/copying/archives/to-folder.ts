@@ -26,6 +26,8 @@ async function eachAtOnce<T>(items: T[], work: (item: T) => Promise<void>): Prom
 class FolderCopy {
   /** The size of each file that is there, or is begun. */
   private readonly held = new Map<string, number>();
+  /** The inodes of held files that an earlier pass gave several names. The volume may have parted those since. */
+  private readonly linked = new Set<number>();
 
   constructor(
     private readonly volume: RemoteVolume,
@@ -96,8 +98,9 @@ class FolderCopy {
     const wanted = this.tree.entries.get(path);
     if (!stats) return;
     const isFolder = stats.isDirectory() && wanted?.type === 'Directory';
-    if (!isFolder && !(stats.isFile() && wanted?.type === 'File' && stats.size <= wanted.size))
-      return removeAll(this.at(path));
+    const isFile = stats.isFile() && wanted?.type === 'File' && stats.size <= wanted.size;
+    if (!isFolder && (!isFile || this.linked.has(stats.ino))) return removeAll(this.at(path));
+    if (isFile && stats.nlink > 1) this.linked.add(stats.ino);
     await chmod(this.at(path), isFolder ? 0o700 : 0o600);
     this.held.set(path, stats.size);
     if (isFolder)

@@ -222,6 +222,16 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a copy that is not named 
     expect(annotations).toHaveProperty(['kubectl-storage.io/unfinished-copy']);
   });
 
+  test('is rolled back if its idle StatefulSet has got another claim', async ({ lab }) => {
+    await statefulSetWithData(lab);
+    await lab.kubectl('scale sts/app --replicas=0');
+    await lab.kubectl('wait pod --all --for=delete');
+    await (await runUntil(lab, 'copy sts/app ./out --yes', startsPass('send'))).kill();
+    await idleClaim(lab, 'data-app-2');
+    const { stderr } = expectExit(await lab.storage('copy sts/app ./out --yes'), 1);
+    expect(stderr).toContain('has got pvc/data-app-2');
+  });
+
   test('is not begun from the snapshots of several idle claims', async ({ lab }) => {
     await lab.deployApp({ claims: ['data', 'logs'] });
     await lab.kubectl('scale deploy/app --replicas=0');

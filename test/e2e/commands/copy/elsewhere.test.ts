@@ -12,6 +12,17 @@ const full = test.runIf(FULL_SUITE);
 const idsOf = ({ json }) => json.findings.filter(({ severity }) => severity === 'error').map(({ id }) => id);
 
 describe.skipIf(CANNOT_COPY).concurrent('copy to another namespace', () => {
+  full('a second operator who is refused leaves the first able to resume', async ({ lab }) => {
+    const [, namespace] = await Promise.all([idleClaim(lab, 'data'), lab.anotherNamespace()]);
+    const command = `copy pvc/data --to-namespace ${namespace} --yes`;
+    const triesThere = (request) => request.query.dryRun && request.namespace === namespace;
+    const second = await runUntil(lab, `${command} --size 2Gi`, triesThere);
+    await (await runUntil(lab, command, startsPass('final'))).kill();
+    expectExit(await second.proceed(), 3);
+    expectExit(await lab.storage('resume pvc/data --yes'));
+    await expectNamed(lab, 'data', namespace);
+  });
+
   test('a resume goes on there, but not from a journal that someone has edited', async ({ lab }) => {
     const [{ volume }, namespace] = await Promise.all([idleClaim(lab, 'data'), lab.anotherNamespace()]);
     await plantTree(lab.disk(volume));

@@ -82,6 +82,7 @@ describe('reading an archive', () => {
 
   test.for([
     ['nothing', Buffer.alloc(0), 'is empty'],
+    ['nothing but zeros', Buffer.alloc(10240), 'is empty'],
     ['text', Buffer.alloc(2000, 'text'), 'not a tar archive'],
     ['zstd', Buffer.from('28b52ffd0000', 'hex'), 'compressed with zstd'],
     ['a damaged header', ended(text, flipped(text, 3)), 'damaged header at byte 1024'],
