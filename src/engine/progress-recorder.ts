@@ -3,7 +3,8 @@ import { isDown } from './journal/format.ts';
 import type { JournalLock } from './journal/lock.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import type { ReleaseWatch } from '../kube/client/release-watch.ts';
-import type { Evidence, ObservedPod } from '../kube/objects/release.ts';
+import type { Ref } from '../kube/objects/kinds.ts';
+import { type Evidence, type ObservedPod, workloadKey } from '../kube/objects/release.ts';
 import type { Verification } from '../steps/step.ts';
 import { isBefore, isDowntime, type Direction, type PlannedStep, type Stage } from './plan/plan.ts';
 import { startsPods, workloadsStarted } from './run-plan.ts';
@@ -63,6 +64,12 @@ export class ProgressRecorder {
     if (verification) verified[source] = verification;
     else delete verified[source];
     if (progress.reached === 'cleanup' || this.direction !== 'forward') await this.lock.save();
+  }
+
+  async recordLeftStopped(workload: Ref, replicas: number): Promise<void> {
+    const { progress } = this.lock;
+    progress.leftStopped = { ...progress.leftStopped, [workloadKey(workload)]: replicas };
+    await this.lock.save();
   }
 
   /** Keeps only the latest evidence for each volume and downtime, so that the journal does not grow with each run. */

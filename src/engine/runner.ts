@@ -383,6 +383,7 @@ export class Runner {
         return until({ timeoutMs, ...this.stopped.guarding(wait), isPause, signal, onWaiting: report });
       },
       recordRelease: (disks) => this.recorder.recordEvidence(release.settle(disks)),
+      recordLeftStopped: (workload, replicas) => this.recorder.recordLeftStopped(workload, replicas),
       isUnfinished: async (journal) => journal !== stamp.journal && isUnfinished(cluster, journal),
       ask: (question) => {
         const answer = this.answers.get(question) ?? this.options.ask(question);

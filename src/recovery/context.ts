@@ -30,7 +30,7 @@ export interface RecoveryContext {
   entered: Stage | undefined;
   /** Whether the journal is open. False on the first run of a rollback of an operation that had already ended. */
   isOpen: boolean;
-  /** From the journal's `progress.owed`: the replica count of each workload that is stopped. */
+  /** From the journal: the replica count of each workload that is stopped. */
   replicasToRestore: Record<string, number>;
   protection: Record<string, Protection>;
   labels: Marks['labels'];

@@ -37,7 +37,7 @@ export async function readRecoveryContext(
 ): Promise<RecoveryContext> {
   const { plan, progress } = journal;
   const state = await readStateFor(cluster, plan);
-  const { reached = 'prepare', owed: replicasToRestore = {}, protection = {}, labels } = progress;
+  const { reached = 'prepare', owed, leftStopped, protection = {}, labels } = progress;
   const objects = manifestsWithCurrentNames({ ...saved.objects, ...saved.revised }, progress, state);
   return {
     intent: intentOf(plan),
@@ -48,7 +48,7 @@ export async function readRecoveryContext(
     reached,
     entered: rollingBack ? progress.undoReached : progress.reached,
     isOpen: progress.state === 'open',
-    replicasToRestore,
+    replicasToRestore: { ...leftStopped, ...owed },
     protection,
     labels,
     startedAt: progress.runs[0]?.startedAt.replace(/\.\d+/, ''),

@@ -125,6 +125,8 @@ export interface StepContext extends ReadContext {
   until(wait: Pick<Wait, 'informers' | 'outstanding'> & { timeoutMs?: number }): Promise<void>;
   /** Records in the journal the evidence that these volumes were unmounted. */
   recordRelease(disks: Disk[]): void;
+  /** Saves in the journal the replica count that a rollback gives back to a workload that is left stopped. */
+  recordLeftStopped(workload: Ref, replicas: number): Promise<void>;
   /** Whether another operation, named by its journal as `namespace/name`, may still go on. */
   isUnfinished(journal: string): Promise<boolean>;
   /** Says what the step is doing now. A `transient` text is a progress bar, which a log can do without. */

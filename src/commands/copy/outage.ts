@@ -42,7 +42,8 @@ export function addOutage({ builder, state, request }: Setting, readings: Readin
 
 function keepStopped(builder: PlanBuilder, state: ClusterState, workload: Workload): void {
   const object = kindName(workload);
-  builder.add('cleanup', { action: 'leave-stopped', workload: targetOf(workload) });
+  const { replicas = 1 } = workload.spec;
+  builder.add('cleanup', { action: 'leave-stopped', workload: targetOf(workload), replicas });
   if (scalingDeletesClaims(workload)) {
     const message =
       'Its claim retention policy is whenScaled: Delete, so its claims are not safe at 0 replicas.';

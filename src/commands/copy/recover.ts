@@ -7,7 +7,6 @@ import { startingSteps } from '../../engine/plan/outcome.ts';
 import { isBefore, type PlannedStep } from '../../engine/plan/plan.ts';
 import { named } from '../../kube/objects/cluster-state.ts';
 import { kindName, targetOf } from '../../kube/objects/kinds.ts';
-import { workloadKey } from '../../kube/objects/release.ts';
 import { error, type Finding, warning } from '../../lib/findings.ts';
 import {
   findLive,
@@ -106,16 +105,8 @@ function followSource(
 export const recoverCopy: WorkloadRecovery = async (context, revised, inputs) => {
   const { intent, state, rollingBack, reached } = context;
   const request = copyRequest.parse(context.plan.request);
-  // A workload that is left stopped no longer has its replica count on it.
-  const planned = intent.workloads.starts.rollback.map(
-    ({ workload, replicas }) => [workloadKey(workload), replicas] as const,
-  );
-  const replicasToRestore = {
-    ...(request.leaveStopped && Object.fromEntries(planned)),
-    ...context.replicasToRestore,
-  };
   revised.leavesStopped = request.leaveStopped && !rollingBack;
-  const swaps = await recoverOutage({ ...context, replicasToRestore }, revised, inputs);
+  const swaps = await recoverOutage(context, revised, inputs);
   if (!rollingBack) followSource(context, revised, inputs.steps, request);
   // A volume that has gone needs no policy, and must not keep the copy from its name.
   if (reached === 'cleanup')

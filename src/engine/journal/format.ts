@@ -132,6 +132,8 @@ export const progressSchema = z.object({
   protection: z.optional(z.record(name, protectionSchema)),
   /** By `Deployment/web`: the replica count to restore, for a stopped workload that has no annotation with it. */
   owed: z.optional(z.record(z.string(), z.number())),
+  /** The same for the workloads that a `copy` leaves stopped. It lasts through the last stage, as `owed` does not. */
+  leftStopped: z.optional(z.record(z.string(), z.number())),
   /**
    * New names for the plan's volumes and claims, by old name. They come from later operations whose journals have been
    * deleted.

@@ -24,6 +24,7 @@ import {
   ITS_VOLUME,
   workAt,
 } from './destination.ts';
+import { isNameTaken } from './name-copy.ts';
 
 const openCopySchema = z.strictObject({
   action: z.literal('open-copy'),
@@ -102,6 +103,11 @@ export const openCopy = defineStep(openCopySchema, {
       const { claim, temporary, manifests } = step.destination;
       const volume = await volumeBehind(temporary, there);
       if (volume && unfinishedCopyOn(volume, there.stamp)?.isFilling) return;
+      // The plan may have waited for an answer while someone else made this very copy.
+      if (!claim.uid && (await isNameTaken(step.destination, there)))
+        throw new RollbackRequired(
+          `Someone has created ${nameOfCopy(step.destination)} since the plan was made.`,
+        );
       if (claim.uid) await takeVolume(step, there);
       else await ensureExists({ action: 'create', object: temporary, manifest: manifests.temporary }, there);
       // An existing claim is looked at again: a pod may have written to it since the first look.

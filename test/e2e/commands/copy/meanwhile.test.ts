@@ -125,6 +125,33 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
     },
   );
 
+  test('stops nothing if the name was taken while the plan waited', async ({ lab }) => {
+    const app = await lab.deployApp();
+    const opensJournal = ({ isWrite, resource }) => isWrite && resource === 'configmaps';
+    const paused = await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', opensJournal);
+    const theirs = await idleClaim(lab, 'test');
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('pvc/test since the plan was made');
+    expect((await lab.api.get('Pod', app.pod.metadata.name)).metadata.deletionTimestamp).toBeUndefined();
+    expect((await lab.api.get(PVC, 'test')).spec.volumeName).toBe(theirs.volume);
+  });
+
+  test('is rolled back without starting what someone else had stopped', async ({ lab }) => {
+    await lab.deployApp();
+    const paused = await runUntil(
+      lab,
+      'copy deploy/app pvc/test --leave-stopped --cold --yes',
+      entering('stop'),
+    );
+    await lab.kubectl('scale deploy/app --replicas=0');
+    await paused.kill();
+    const namesCopy = ({ isWrite, verb, body }) =>
+      isWrite && verb === 'create' && body.metadata.name === 'test';
+    await (await runUntil(lab, 'resume deploy/app --yes', namesCopy)).kill();
+    expectExit(await lab.storage('rollback deploy/app --yes'));
+    expect((await lab.api.get('Deployment', 'app')).spec.replicas).toBe(0);
+    await allowDiscarded(lab);
+  });
+
   test('names no claim while one of the names is taken', async ({ lab }) => {
     const [, namespace] = await Promise.all([statefulSetWithData(lab), lab.anotherNamespace()]);
     const there = lab.api.in(namespace);
