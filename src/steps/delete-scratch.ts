@@ -12,7 +12,7 @@ import { script, shell } from '../lib/shell.ts';
 import { claimTarget, podTarget, name } from '../storage/fields.ts';
 import { placeholder } from '../storage/placeholders.ts';
 import { isTemporaryName, stampOf } from '../storage/stamp.ts';
-import { removeCopyPods } from './copying/run-pods.ts';
+import { removeOurPodsOn } from './copying/pod-life.ts';
 import { deleteObject } from './delete.ts';
 import { giveSpareBack } from './return-spare.ts';
 import { readVolumeOf } from './shared/claims.ts';
@@ -130,7 +130,7 @@ export const deleteScratch = defineStep(deleteScratchSchema, {
   },
   clearsUp: true,
   async run(step, context) {
-    await removeCopyPods(step, context);
+    await removeOurPodsOn(step.claim, context);
     if (await mayBeOnlyCopy('temporary claim', step.original, context)) return;
     if (await deleteClaim(step, context)) await deleteDisks(step, context);
   },

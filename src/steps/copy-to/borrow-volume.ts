@@ -7,6 +7,7 @@ import { policyOf } from '../../kube/objects/volumes.ts';
 import { RollbackRequired } from '../../lib/errors.ts';
 import { parseJson, setAt } from '../../lib/json.ts';
 import { shell } from '../../lib/shell.ts';
+import { removeOurPodsOn } from '../copying/pod-life.ts';
 import { ensureExists } from '../create.ts';
 import { deleteObject } from '../delete.ts';
 import { rebind } from '../rebind.ts';
@@ -112,9 +113,10 @@ export const returnVolume = defineStep(returnVolumeSchema, {
     writing('patch', ref('PersistentVolume', volume)),
     writing('delete', claim),
   ],
-  reads: (_, namespace) => watching(['PersistentVolumeClaim'], namespace),
+  reads: (_, namespace) => watching(['PersistentVolumeClaim', 'Pod'], namespace),
   clearsUp: true,
   async run({ volume, claim, made }, context) {
+    await removeOurPodsOn(claim, context);
     await context.change(ref('PersistentVolume', volume), (draft) => giveBack(draft, claim, context.stamp));
     await deleteObject.run({ action: 'delete', object: claim, made, wait: true }, context);
   },

@@ -1,5 +1,5 @@
 import { kindName, kubectlArgs, refOf, type Ref } from '../../kube/objects/kinds.ts';
-import { isReady } from '../../kube/objects/pods.ts';
+import { claimsOf, isReady } from '../../kube/objects/pods.ts';
 import type { KubeObject, Pod } from '../../kube/objects/types.ts';
 import { Failure, RollbackRequired } from '../../lib/errors.ts';
 import { shell } from '../../lib/shell.ts';
@@ -72,6 +72,16 @@ export async function removeOurs(objects: Ref[], context: StepContext): Promise<
   const placed = pods.filter(({ spec }) => spec.nodeName);
   const allowances = await Promise.all(placed.map((pod) => allowanceMs(pod, context)));
   await allowForUnstage(Math.max(0, ...allowances), context);
+}
+
+/** A pod keeps a claim from being deleted even when it has ended, as one may have that a killed run left. */
+export async function removeOurPodsOn(claim: Ref, context: StepContext): Promise<void> {
+  const pods = await context.cluster.list('Pod', { namespace: context.namespace });
+  const users = pods.filter(({ spec }) => claimsOf(spec).includes(claim.name));
+  await removeOurs(
+    users.map((pod) => refOf(pod)),
+    context,
+  );
 }
 
 /**

@@ -3,10 +3,17 @@ import { join } from 'node:path';
 import { runLine } from '../../harness/doc-commands.ts';
 import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { claim, isBound, pod } from '../../support/by-hand.ts';
-import { allowDiscarded, expectNamed, killAfterPasses, startsPass } from '../../support/copying.ts';
+import {
+  allowDiscarded,
+  expectNamed,
+  expectTidy,
+  killAfterPasses,
+  startsPass,
+} from '../../support/copying.ts';
 import { expectExit, journalsOf, PV, PVC } from '../../support/expectations.ts';
 import { CANNOT_COPY, idleClaim } from '../../support/moving.ts';
 import { entering, runUntil } from '../../support/pausing.ts';
+import { releasedVolume } from '../../support/released-volume.ts';
 import { statefulSetWithData } from '../../support/statefulsets.ts';
 
 const full = test.runIf(FULL_SUITE);
@@ -209,6 +216,26 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a copy that is not named 
     expectExit(await lab.storage('resume pvc/test --yes'));
     expect(readFileSync(join(lab.disk(await expectNamed(lab, 'test')), 'seed.txt'), 'utf8')).toBe(text);
   });
+
+  test.for(['a snapshot', 'a Released volume'])(
+    'of %s is rolled back whole, though its pod has ended',
+    async (source, { lab }) => {
+      const operands =
+        source === 'a snapshot'
+          ? `pvc/${(await idleClaim(lab, 'data')).name} pvc/test --from-snapshot`
+          : `pv/${await releasedVolume(lab, 'data')} pvc/test`;
+      let hasBegun = false;
+      const endsPass = (request) =>
+        (hasBegun ||= startsPass('final')(request)) &&
+        request.verb === 'delete' &&
+        request.resource === 'pods';
+      await (await runUntil(lab, `copy ${operands} --yes`, endsPass)).kill();
+      await lab.kubectl('wait pod --all --for=jsonpath={.status.phase}=Succeeded');
+      expectExit(await lab.storage(`rollback ${operands.split(' ')[0]} --yes --timeout 1m`));
+      await allowDiscarded(lab);
+      await expectTidy(lab);
+    },
+  );
 
   test('is not called whole because someone has bound it by hand', async ({ lab }) => {
     await Promise.all([idleClaim(lab, 'data'), lab.api.create(claim('test'))]);
