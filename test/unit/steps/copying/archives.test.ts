@@ -83,6 +83,7 @@ describe('reading an archive', () => {
   test.for([
     ['nothing', Buffer.alloc(0), 'is empty'],
     ['nothing but zeros', Buffer.alloc(10240), 'is empty'],
+    ['no entries, which looks the same', ended(), 'is empty'],
     ['text', Buffer.alloc(2000, 'text'), 'not a tar archive'],
     ['zstd', Buffer.from('28b52ffd0000', 'hex'), 'compressed with zstd'],
     ['a damaged header', ended(text, flipped(text, 3)), 'damaged header at byte 1024'],
@@ -127,7 +128,6 @@ describe('reading an archive', () => {
     ['gzip of many zeros', gzipSync(ended(text, Buffer.alloc(2 ** 24)), { level: 9 }), ['text']],
     ["bsdtar's attribute with a line break", withFields(twice('two\nlines')), ['text']],
     ["git's global comment", ended(new Pax({ comment: 'a' }, true).encode(), text), ['text']],
-    ['no entries', ended(), []],
   ])('takes %s', async ([, bytes, contents]) => {
     expect((await read(bytes)).map((one) => one.bytes)).toEqual(contents);
   });
@@ -154,7 +154,7 @@ describe('reading an archive', () => {
       }),
       bytes: fc.uint8Array({ maxLength: 1100, size: 'max' }).map((bytes) => Buffer.from(bytes)),
     }),
-    { maxLength: 3 },
+    { minLength: 1, maxLength: 3 },
   );
   const archiveOf = (all) => ended(...all.map((one) => member(entry(one.path, 'File', one), one.bytes)));
 
