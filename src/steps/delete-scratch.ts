@@ -15,7 +15,7 @@ import { isTemporaryName, stampOf } from '../storage/stamp.ts';
 import { removeOurPodsOn } from './copying/pod-life.ts';
 import { deleteObject } from './delete.ts';
 import { giveSpareBack } from './return-spare.ts';
-import { readVolumeOf } from './shared/claims.ts';
+import { isBound, readVolumeOf } from './shared/claims.ts';
 import { retainVolume } from './shared/statefulset-protection.ts';
 import { type StepContext, defineStep, writing, watching } from './step.ts';
 
@@ -46,12 +46,16 @@ function isScratch(volume: Volume, { claim }: DeleteScratch): boolean {
 }
 
 /** With the policy Delete, a disk goes with its claim. A pod of ours may be all that still holds that claim. */
-async function isGoing(volume: Volume, { cluster, namespace }: StepContext): Promise<boolean> {
+async function isGoing(volume: Volume, context: StepContext): Promise<boolean> {
+  const { namespace } = context;
   const { claimRef } = volume.spec;
   if (volume.metadata.deletionTimestamp) return true;
   if (policyOf(volume) !== 'Delete' || !claimRef?.name || claimRef.namespace !== namespace) return false;
-  const claim = await cluster.get(ref('PersistentVolumeClaim', claimRef.name, namespace));
-  return !claim || claim.metadata.deletionTimestamp !== undefined || !areBound(volume, claim);
+  return !(await isBound(
+    ref('PersistentVolumeClaim', claimRef.name, namespace),
+    volume.metadata.name,
+    context,
+  ));
 }
 
 /** Whether the volume that a tool was made from is gone or going, which leaves the tool as the last of its data. */

@@ -37,7 +37,7 @@ async function run(step: CopyToClaim, context: StepContext): Promise<void> {
   const pods = { pod: at.pod, manifest, sender, far: sender && there };
   await removeCopyPods(pods, context);
   if (await isNeedless(step, context)) return;
-  if (await hasItsName(at, label, there)) return noteNamed(nameOfCopy(at), label, context);
+  if (await hasItsName(at, there)) return noteNamed(nameOfCopy(at), label, context);
   await Promise.all([assertSameSource(source, context), assertOpen(at, there)]);
   if (step.pass === 'first' && disk)
     return firstPass({ ...pods, from: claim, disk, followsApplication }, context);

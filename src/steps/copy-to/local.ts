@@ -173,7 +173,7 @@ export const copyIn = defineStep(copyInSchema, {
   async run({ shown, destination: at, bytes }, context) {
     const there = contextOf(at, context);
     const pod = { pod: at.pod, manifest: at.manifests.copy };
-    if (await hasItsName(at, shown, there)) return noteNamed(nameOfCopy(at), shown, context);
+    if (await hasItsName(at, there)) return noteNamed(nameOfCopy(at), shown, context);
     await assertOpen(at, there);
     await context.verified.set(shown, undefined);
     const copied = await importVolume(

@@ -19,6 +19,7 @@ import {
   nameOfCopy,
   commandsAt,
   accessTo,
+  verificationOf,
   workAt,
 } from './destination.ts';
 
@@ -29,9 +30,9 @@ export async function volumeOfCopy(at: Destination, there: StepContext): Promise
   return (await volumeBehind(at.temporary, there)) ?? volumeBehind(at.claim, there);
 }
 
-/** Whether an earlier run has verified the copy of this source, and has bound its volume to the claim that the user named. */
-export async function hasItsName(at: Destination, source: string, there: StepContext): Promise<boolean> {
-  if (!there.verified.all[source]) return false;
+/** Whether an earlier run has verified the copy, and has bound its volume to the claim that the user named. */
+export async function hasItsName(at: Destination, there: StepContext): Promise<boolean> {
+  if (!verificationOf(at, there.verified.all)) return false;
   return (await volumeOfCopy(at, there))?.spec.claimRef?.name === at.claim.name;
 }
 

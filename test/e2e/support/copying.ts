@@ -49,6 +49,13 @@ export const startsPass =
     resource === 'pods' &&
     body.spec.containers[0].env?.some(({ name, value }) => name === 'PASS' && passes.includes(value));
 
+/** Matches the deletion of a pod once this pass has started. */
+export function endsPass(pass) {
+  let hasBegun = false;
+  return (request) =>
+    (hasBegun ||= startsPass(pass)(request)) && request.verb === 'delete' && request.resource === 'pods';
+}
+
 /** Kills the run as soon as its journal says that its passes are over. */
 export async function killAfterPasses(lab, command) {
   const via = await lab.proxy(async (request, exchange) => {

@@ -164,11 +164,13 @@ export async function* readTar(chunks: AsyncIterable<Buffer>): AsyncGenerator<Me
     for (let isFirst = true; ; isFirst = false) {
       const before = bytes.hash?.copy();
       const member = await tar.next();
-      if (!member && before && !isFirst) throw cutShort(bytes);
-      if (!member) await readEnd(bytes);
-      // A download that failed can leave a file of its full size, with nothing but zeros.
-      if (!member && isFirst) throw new BadArchive('The archive is empty: it holds nothing but zeros.');
-      if (!member) return;
+      if (!member) {
+        if (before && !isFirst) throw cutShort(bytes);
+        await readEnd(bytes);
+        // A download that failed can leave a file of its full size, with nothing but zeros.
+        if (isFirst) throw new BadArchive('The archive is empty: it holds nothing but zeros.');
+        return;
+      }
       const { entry, content, comment } = member;
       const isSeal = before !== undefined && !isFirst && comment.startsWith(SEAL);
       if (isSeal && comment !== SEAL + before.digest('hex'))

@@ -5,6 +5,7 @@ import { describe, expect, FULL_SUITE, test } from '../../harness/index.ts';
 import { claim, isBound, pod } from '../../support/by-hand.ts';
 import {
   allowDiscarded,
+  endsPass,
   expectNamed,
   expectTidy,
   killAfterPasses,
@@ -94,10 +95,7 @@ describe.skipIf(CANNOT_COPY).concurrent('a source that changes before the resume
     async ({ lab }) => {
       await lab.deployApp();
       await killAfterPasses(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes');
-      const deletesPod = ({ verb, resource }) => verb === 'delete' && resource === 'pods';
-      let hasBegun = false;
-      const endsPass = (request) => (hasBegun ||= startsPass('final')(request)) && deletesPod(request);
-      await (await runUntil(lab, 'resume deploy/app --yes', endsPass)).kill();
+      await (await runUntil(lab, 'resume deploy/app --yes', endsPass('final'))).kill();
       await lab.kubectl('delete deploy/app');
       await lab.kubectl('delete pod --all');
       await lab.kubectl('delete pvc/app-data');
@@ -224,12 +222,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a copy that is not named 
         source === 'a snapshot'
           ? `pvc/${(await idleClaim(lab, 'data')).name} pvc/test --from-snapshot`
           : `pv/${await releasedVolume(lab, 'data')} pvc/test`;
-      let hasBegun = false;
-      const endsPass = (request) =>
-        (hasBegun ||= startsPass('final')(request)) &&
-        request.verb === 'delete' &&
-        request.resource === 'pods';
-      await (await runUntil(lab, `copy ${operands} --yes`, endsPass)).kill();
+      await (await runUntil(lab, `copy ${operands} --yes`, endsPass('final'))).kill();
       await lab.kubectl('wait pod --all --for=jsonpath={.status.phase}=Succeeded');
       expectExit(await lab.storage(`rollback ${operands.split(' ')[0]} --yes --timeout 1m`));
       await allowDiscarded(lab);
