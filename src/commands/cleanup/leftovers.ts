@@ -7,6 +7,7 @@ import { capacityOf, policyOf, wasProvisioned } from '../../kube/objects/volumes
 import { usesClaim } from '../../kube/objects/workloads.ts';
 import { groupBy } from '../../lib/lists.ts';
 import { DeletionRules } from '../../storage/deletion-rules.ts';
+import { asReturned } from '../../storage/loan.ts';
 import { describeHolding, type Retirement, retirementOf, WAS_EMPTY } from '../../storage/retirement.ts';
 import type { Sight } from '../../storage/sight.ts';
 import { isTemporaryClaim, stampsOn } from '../../storage/stamp.ts';
@@ -159,14 +160,15 @@ function temporaryClaim(
 }
 
 /**
- * The journals that can be deleted. A journal is kept while a volume that its operation retired is kept, and while
- * `audit` needs it to report unused data.
+ * The journals that can be deleted. A journal is kept while a volume that its operation retired is kept or is lent
+ * to a copy, and while `audit` needs it to report unused data.
  */
 function finishedRecords(
   { storage, hosts, before, retirements, unfinished, asksFor }: Search,
   going: Set<string>,
 ): Item<'records'>[] {
-  const needed = new Set(idleData(storage).map(({ journal }) => journal));
+  const lent = [...storage.volumes.values()].flatMap((volume) => asReturned(volume) ?? []);
+  const needed = new Set([...idleData(storage), ...lent.map(retirementOf)].map((one) => one?.journal));
   const left = groupBy(retirements, ([, { journal }]) => [journal]);
   return (storage.journals ?? []).flatMap((journal) => {
     const { name, namespace = '', uid = '', resourceVersion: version = '' } = journal.configMap.metadata;

@@ -1,11 +1,10 @@
 import * as z from 'zod/mini';
 import { kindName, ref, type Ref, kubectlArgs } from '../../kube/objects/kinds.ts';
-import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
 import { BOUND_BY_CONTROLLER } from '../../kube/objects/spare-volumes.ts';
 import type { Volume } from '../../kube/objects/types.ts';
 import { policyOf } from '../../kube/objects/volumes.ts';
 import { RollbackRequired } from '../../lib/errors.ts';
-import { parseJson, setAt } from '../../lib/json.ts';
+import { setAt } from '../../lib/json.ts';
 import { shell } from '../../lib/shell.ts';
 import { removeOurPodsOn } from '../copying/pod-life.ts';
 import { ensureExists } from '../create.ts';
@@ -14,22 +13,15 @@ import { rebind } from '../rebind.ts';
 import { isBound } from '../shared/claims.ts';
 import { defineStep, writing, watching } from '../step.ts';
 import { claimTarget, name } from '../../storage/fields.ts';
+import { LENT, type Loan, loanOn } from '../../storage/loan.ts';
 import { RETIRED, retirementOf } from '../../storage/retirement.ts';
 import { STAMPS, type Stamp } from '../../storage/stamp.ts';
 
-/** On a Released volume that a copy reads: its `claimRef` and its marks, as they are to be again. */
-const LENT = `${OUR_PREFIX}lent`;
 const KEPT_MARKS = [RETIRED, STAMPS, BOUND_BY_CONTROLLER];
 
-const loanSchema = z.object({
-  operation: z.string(),
-  claimRef: z.looseObject({ name: z.string(), namespace: z.string(), uid: z.string() }),
-  annotations: z.record(z.string(), z.string()),
-});
-
-function loanOn({ metadata }: Volume, { id }: Stamp): z.infer<typeof loanSchema> | undefined {
-  const { data } = loanSchema.safeParse(parseJson(metadata.annotations?.[LENT]));
-  return data?.operation === id ? data : undefined;
+function ourLoanOn(volume: Volume, { id }: Stamp): Loan | undefined {
+  const loan = loanOn(volume);
+  return loan?.operation === id ? loan : undefined;
 }
 
 /** A pod can mount a volume only through a claim. `manifest` is the key of that claim's. */
@@ -43,7 +35,7 @@ const borrowVolumeSchema = z.strictObject({
 });
 
 function lend(volume: Volume, claimUid: string, stamp: Stamp): void {
-  if (loanOn(volume, stamp)) return;
+  if (ourLoanOn(volume, stamp)) return;
   const { metadata, spec } = volume;
   const isGoing = metadata.deletionTimestamp ?? retirementOf(volume)?.deleting;
   if (
@@ -74,7 +66,7 @@ export const borrowVolume = defineStep(borrowVolumeSchema, {
     const lent = await context.change(ref('PersistentVolume', volume), (draft) =>
       lend(draft, claimUid, context.stamp),
     );
-    const before = lent && loanOn(lent, context.stamp)?.claimRef;
+    const before = lent && ourLoanOn(lent, context.stamp)?.claimRef;
     if (!before) throw new RollbackRequired(`pv/${volume} no longer exists.`);
     await ensureExists({ action: 'create', object: claim, manifest }, context);
     const from = ref('PersistentVolumeClaim', before.name, before.namespace);
@@ -90,7 +82,7 @@ const returnVolumeSchema = z.strictObject({
 });
 
 function giveBack(volume: Volume, claim: Ref, stamp: Stamp): void {
-  const loan = loanOn(volume, stamp);
+  const loan = ourLoanOn(volume, stamp);
   if (!loan) return;
   setAt(volume, ['metadata', 'annotations', LENT], undefined);
   const { name, namespace, uid } = volume.spec.claimRef ?? {};
