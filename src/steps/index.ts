@@ -15,7 +15,7 @@ import { borrowVolume, returnVolume } from './copy-to/borrow-volume.ts';
 import { copyToClaim } from './copy-to/copy-to-claim.ts';
 import { discardCopy } from './copy-to/discard-copy.ts';
 import { dropPermit } from './copy-to/drop-permit.ts';
-import { leaveStopped } from './copy-to/leave-stopped.ts';
+import { confirmStopped, leaveStopped } from './copy-to/leave-stopped.ts';
 import { copyIn, copyOut, discardFiles, nameFiles } from './copy-to/local.ts';
 import { confirmClaims } from './copy-to/confirm-claims.ts';
 import { confirmNames, nameCopy } from './copy-to/name-copy.ts';
@@ -87,6 +87,7 @@ const DEFINITIONS = {
   'keep-claims': keepClaims,
   'leave-paused': leavePaused,
   'leave-stopped': leaveStopped,
+  'confirm-stopped': confirmStopped,
   'confirm-claims': confirmClaims,
   'confirm-names': confirmNames,
   'name-copy': nameCopy,

@@ -165,7 +165,9 @@ export const unpause = defineStep(unpauseSchema, {
     });
     const others = live && pauseRecordOf(live)?.by.join(', ');
     if (others)
-      context.notice(`${kindName(object)} stays paused until these operations are finished too: ${others}.`);
+      context.notice(
+        `${kindName(object)} stays paused, since these operations have paused it too: ${others}.`,
+      );
     else if (record?.isLeft)
       context.notice(
         `${kindName(object)} stays paused, since an operation that was abandoned had paused it too.`,

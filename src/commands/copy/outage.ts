@@ -1,15 +1,16 @@
 import { isRestart } from '../../engine/plan/intent.ts';
-import type { Plan } from '../../engine/plan/plan.ts';
+import type { Plan, PlannedStep } from '../../engine/plan/plan.ts';
 import { usersOf, diskOf, type ClusterState } from '../../kube/objects/cluster-state.ts';
 import { kindName, targetOf, kubectlArgs } from '../../kube/objects/kinds.ts';
 import type { Workload } from '../../kube/objects/types.ts';
 import { scalingDeletesClaims } from '../../kube/objects/volumes.ts';
 import { error, warning, bySeverity } from '../../lib/findings.ts';
-import { shell } from '../../lib/shell.ts';
+import { type Advice, shell } from '../../lib/shell.ts';
 import { mountOf, PlanBuilder } from '../../planning/builder.ts';
 import { addDowntime } from '../../planning/downtime.ts';
 import { retainForOutage } from '../../planning/protect.ts';
 import { definitionOf } from '../../steps/index.ts';
+import { PAUSED } from '../../storage/owners/pause.ts';
 import { allSourcesOf } from '../../storage/owners/sources.ts';
 import type { Reading } from './sources.ts';
 import type { Setting } from './steps.ts';
@@ -43,7 +44,8 @@ export function addOutage({ builder, state, request }: Setting, readings: Readin
 function keepStopped(builder: PlanBuilder, state: ClusterState, workload: Workload): void {
   const object = kindName(workload);
   const { replicas = 1 } = workload.spec;
-  builder.add('cleanup', { action: 'leave-stopped', workload: targetOf(workload), replicas });
+  // This comes just before the copy gets its name.
+  builder.add('cleanup', { action: 'leave-stopped', workload: targetOf(workload), replicas }, { last: true });
   if (scalingDeletesClaims(workload)) {
     const message =
       'Its claim retention policy is whenScaled: Delete, so its claims are not safe at 0 replicas.';
@@ -61,15 +63,24 @@ function keepStopped(builder: PlanBuilder, state: ClusterState, workload: Worklo
   );
 }
 
+function restartByHand(step: PlannedStep, namespace: string): Advice[] {
+  if (step.action === 'start')
+    return [shell`kubectl scale ${kubectlArgs(step.workload)} --replicas=${step.replicas}`];
+  const commands = definitionOf(step).kubectl(step, namespace);
+  // A record that stayed would make the user's next pause look like ours.
+  return step.action === 'unpause' && !step.only
+    ? [...commands, shell`kubectl annotate ${kubectlArgs(step.object)} ${`${PAUSED}-`}`]
+    : commands;
+}
+
 /** The plan without its starts. What it pauses stays paused, since that would start the application again. */
 export function withoutRestart(plan: Plan): Plan {
-  const commands = plan.steps
-    .filter(isRestart)
-    .flatMap((step) =>
-      step.action === 'start'
-        ? shell`kubectl scale ${kubectlArgs(step.workload)} --replicas=${step.replicas}`
-        : definitionOf(step).kubectl(step, plan.namespace),
-    );
+  const commands = plan.steps.filter(isRestart).flatMap((step) => restartByHand(step, plan.namespace));
+  const checks = plan.steps.flatMap((step): PlannedStep[] =>
+    step.action === 'leave-stopped'
+      ? [{ action: 'confirm-stopped', stage: 'cleanup', workload: step.workload }]
+      : [],
+  );
   const paused = plan.steps.flatMap((step) => (step.action === 'unpause' ? kindName(step.object) : []));
   const stays = warning(
     'left-stopped',
@@ -78,7 +89,7 @@ export function withoutRestart(plan: Plan): Plan {
   );
   return {
     ...plan,
-    steps: plan.steps.filter((step) => !isRestart(step)),
+    steps: [...plan.steps.filter((step) => !isRestart(step)), ...checks],
     findings: bySeverity([...plan.findings, ...(paused.length > 0 ? [stays] : [])]),
     notes: [
       ...plan.notes,

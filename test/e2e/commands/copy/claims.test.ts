@@ -207,10 +207,15 @@ describe.skipIf(CANNOT_COPY).concurrent('copy to a claim', () => {
     await (
       await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', startsPass('final'))
     ).kill();
-    expectExit(await lab.storage('resume deploy/app --yes'));
+    const { json } = expectExit(await lab.storage('resume deploy/app --yes -o json'));
     await expectNamed(lab, 'test');
     expect((await lab.api.get('CronJob', 'backup')).spec.suspend).toBe(true);
     expect((await lab.api.get('Deployment', 'app')).spec.replicas).toBe(0);
+
+    for (const line of json.operations[0].next.filter((one) => one.includes('cronjob')))
+      expectExit(await runLine(lab, line));
+    const { metadata, spec } = await lab.api.get('CronJob', 'backup');
+    expect([spec.suspend, metadata.annotations?.['kubectl-storage.io/paused']]).toEqual([false, undefined]);
   });
 
   full('runs from a saved plan', async ({ lab }) => {

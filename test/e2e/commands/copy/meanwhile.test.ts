@@ -125,6 +125,44 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
     },
   );
 
+  test.for(['before', 'after'])(
+    'fails if the source is started %s the copy has its name',
+    async (moment, { lab }) => {
+      const app = await lab.deployApp();
+      const restoresPolicy = ({ isWrite, name, body }) =>
+        isWrite &&
+        name === app.volume &&
+        /persistentVolumeReclaimPolicy.{1,12}Delete/.test(JSON.stringify(body));
+      const deletesTemporary = ({ verb, resource }) =>
+        verb === 'delete' && resource === 'persistentvolumeclaims';
+      const command = 'copy deploy/app pvc/test --leave-stopped --cold --yes';
+      const paused = await runUntil(lab, command, moment === 'before' ? restoresPolicy : deletesTemporary);
+      await lab.kubectl('scale deploy/app --replicas=1');
+      expect(expectExit(await paused.proceed(), 1).stderr).toContain('Someone has started deploy/app again');
+      expect((await lab.api.find(PVC, 'test')) !== undefined).toBe(moment === 'after');
+      expectExit(await lab.storage('resume deploy/app --yes'), 1);
+      expectExit(await lab.storage('rollback deploy/app --yes'));
+      await expectBackUp(lab);
+      await allowDiscarded(lab);
+    },
+  );
+
+  test('fails if a pod has written to the source while the copy got its name', async ({ lab }) => {
+    await lab.deployApp();
+    const deletesTemporary = ({ verb, resource }) =>
+      verb === 'delete' && resource === 'persistentvolumeclaims';
+    const paused = await runUntil(
+      lab,
+      'copy deploy/app pvc/test --leave-stopped --cold --yes',
+      deletesTemporary,
+    );
+    await lab.api.create(pod('writer', 'app-data'));
+    await lab.untilReady('writer');
+    await lab.kubectl('delete pod/writer');
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('Start nothing on the copy');
+    await expectNamed(lab, 'test');
+  });
+
   test('stops nothing if the name was taken while the plan waited', async ({ lab }) => {
     const app = await lab.deployApp();
     const opensJournal = ({ isWrite, resource }) => isWrite && resource === 'configmaps';
