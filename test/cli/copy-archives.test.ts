@@ -155,7 +155,7 @@ describe.concurrent('an archive', PATIENT, () => {
       const { outcome, bytes } = await streamed(Object.assign(from(disks), { before: both }), { isLive });
       const imported = importToVolume(into(disks), piped(bytes));
       if (isLive) {
-        expect(outcome.changed).toBeGreaterThan(0);
+        expect(outcome.files - outcome.changed, 'the files that matched').toBe(1);
         await imported;
       } else {
         expect(outcome.message).toContain('differs from the checksums');

@@ -21,7 +21,7 @@ export interface Copied {
   /** The regular files, and their bytes. */
   files: number;
   bytes: number;
-  /** How many of them changed or vanished while they were read. The others are verified by checksum. */
+  /** How many of them changed while they were read. The others are verified by checksum. */
   changed: number;
   /** What was not kept. */
   notes: string[];

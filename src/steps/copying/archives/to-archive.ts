@@ -56,7 +56,6 @@ async function* entriesOf(
     copied.changed += 1;
   }
   assertUnchanged([...vanished], options);
-  copied.changed += vanished.size;
 }
 
 function noteOnHoles(files: Entry[]): string[] {

@@ -66,6 +66,10 @@ class FolderCopy {
     return files.filter((entry) => differing.has(entry));
   }
 
+  holds(path: string): boolean {
+    return this.held.has(path);
+  }
+
   async discard(files: Entry[]): Promise<void> {
     for (const { path } of files) if (this.held.delete(path)) await rm(this.at(path));
   }
@@ -171,5 +175,6 @@ export async function exportToFolder(
   const changed = (await copy.fetch(stale)).map(({ path }) => path);
   assertUnchanged(changed, options);
   const sizes = await copy.finish();
-  return { files: sizes.length, bytes: sum(sizes), changed: changed.length, notes: omissions.notes };
+  const torn = changed.filter((path) => copy.holds(path));
+  return { files: sizes.length, bytes: sum(sizes), changed: torn.length, notes: omissions.notes };
 }
