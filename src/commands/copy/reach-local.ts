@@ -8,7 +8,7 @@ import type { PlannedStep } from '../../engine/plan/plan.ts';
 import { isSameRequest } from '../../engine/plan/request.ts';
 import { kindName } from '../../kube/objects/kinds.ts';
 import { systemReason } from '../../lib/errors.ts';
-import { error, warning } from '../../lib/findings.ts';
+import { error, type Finding, warning } from '../../lib/findings.ts';
 import type { PreparedOperation } from '../../planning/prepared-operation.ts';
 import { definitionOf } from '../../steps/index.ts';
 import type { LocalEnds } from '../../steps/step.ts';
@@ -74,6 +74,22 @@ function withoutPath(
   ]);
 }
 
+/** A pipe that is run again would end well with nothing in it, and its shell may have emptied the earlier archive. */
+function afterStream({ runPlan }: PreparedOperation, { to }: CopyRequest, isTyped: boolean): Finding[] {
+  const subject = kindName(runPlan.plan.subject);
+  if (isTyped) {
+    const message = `An earlier copy has streamed its data, and is not finished.${to ? ' This run has written no archive.' : ''}`;
+    const fix = [
+      to ? 'Finish that, and then run the pipe again:' : 'Finish that first:',
+      journalCommand('resume', runPlan.journal),
+    ];
+    return [error('operation-unfinished', subject, message, fix)];
+  }
+  const message =
+    'This run writes no archive. An earlier run has streamed it: if that output has been lost or overwritten, run the pipe again afterwards.';
+  return to ? [warning('older-copy', subject, message)] : [];
+}
+
 /** Gives the run its local path or stream, if the user has typed that just now, or will be asked about it. */
 export async function reachLocal(
   { terminal }: Session,
@@ -87,14 +103,8 @@ export async function reachLocal(
   if (!local) return operation;
   const isTyped = options.typed !== undefined && isSameRequest(request, options.typed);
   if (steps.length === 0) {
-    // The pipe would otherwise end well, with nothing in it.
-    const isEmptyPipe = isTyped && !fresh && direction === 'forward' && local.kind === 'stream';
-    const fix = ['Finish that first:', journalCommand('resume', journal)];
-    const message = 'An earlier copy has streamed its data, and is not finished.';
-    return amended(
-      operation,
-      isEmptyPipe ? [error('operation-unfinished', kindName(plan.subject), message, fix)] : [],
-    );
+    const hasStreamed = !fresh && direction === 'forward' && local.kind === 'stream';
+    return amended(operation, hasStreamed ? afterStream(operation, request, isTyped) : []);
   }
   const willAsk =
     !options.typed &&
