@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { kindName, ref } from '../kube/objects/kinds.ts';
 import { policyOf, type Policy } from '../kube/objects/volumes.ts';
 import { Failure } from '../lib/errors.ts';
+import { abandonAdvice } from './plan/advice.ts';
 import {
   bindingsOf,
   oneForEachWorkload,
@@ -16,6 +17,7 @@ import type { PlannedStep, PublicPlan } from './plan/plan.ts';
 import { definitionOf } from '../steps/index.ts';
 import { isBound } from '../steps/shared/claims.ts';
 import { WRITES_AT_ONCE, type StepContext, type Verification } from '../steps/step.ts';
+import { splitJournal } from '../storage/stamp.ts';
 import { traitsOf } from '../storage/traits.ts';
 import { IN_BULK, together } from './groups.ts';
 
@@ -29,12 +31,17 @@ export async function observeOutcome(
   const oldClaims = rollingBack ? [] : replacedClaims(plan, rollingBack);
   const workloads: Outcome['workloads'] = [];
   // A copy or a snapshot only reads its claims. If it starts nothing on them, their owner may have deleted them by now.
-  const mayBeGone = traitsOf(plan.request).isFinal && movesData(plan) && startingSteps(steps).length === 0;
+  const onlyReads = traitsOf(plan.request).isFinal && movesData(plan);
+  const mayBeGone = onlyReads && startingSteps(steps).length === 0;
   const gone = new Set<string>();
   await together(bindingsOf(plan, rollingBack), IN_BULK, async ({ claim, volume }) => {
     if (await isBound(claim, volume, context)) return;
     const unbound = `${kindName(claim)} is no longer bound to pv/${volume}`;
-    if (!mayBeGone) throw new Failure(`${unbound}, which has the data.`);
+    if (!mayBeGone)
+      throw new Failure(
+        `${unbound}, which has the data.`,
+        onlyReads ? abandonAdvice(splitJournal(context.stamp.journal)) : [],
+      );
     gone.add(kindName(claim));
     context.notice(`${unbound}.`);
   });

@@ -1,5 +1,5 @@
 // `snapshot --stop` and `copy --stop` stop an application only to read its volumes, and start it on the same claims.
-import { journalCommand } from '../engine/plan/advice.ts';
+import { abandonAdvice } from '../engine/plan/advice.ts';
 import { isBefore } from '../engine/plan/plan.ts';
 import { named } from '../kube/objects/cluster-state.ts';
 import { kindName } from '../kube/objects/kinds.ts';
@@ -18,11 +18,7 @@ function claimsGone({ state, stamp }: RecoveryContext, { steps }: RevisedPlan): 
   return Object.entries(start.claims).flatMap(([name, volume]) => {
     if (named(state, 'PersistentVolumeClaim', name)?.spec.volumeName === volume) return [];
     const message = `It has been deleted, so ${kindName(start.workload)} cannot start on pv/${volume}.`;
-    const fix = [
-      'Abandon the operation, which then says how to go on:',
-      journalCommand('abandon', splitJournal(stamp.journal)),
-    ];
-    return error('source-gone', `pvc/${name}`, message, fix);
+    return error('source-gone', `pvc/${name}`, message, abandonAdvice(splitJournal(stamp.journal)));
   });
 }
 

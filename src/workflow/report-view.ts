@@ -5,6 +5,7 @@ import { count, oneLine, table } from '../cli/views/text.ts';
 import { formatBytes } from '../kube/objects/quantity.ts';
 import { formatDuration } from '../lib/duration.ts';
 import type { Finding } from '../lib/findings.ts';
+import { sameJson } from '../lib/json.ts';
 import { distinctBy } from '../lib/lists.ts';
 import type { Verification, ObservedWorkload } from '../steps/step.ts';
 import type { LiveState } from './live-state.ts';
@@ -117,7 +118,11 @@ export function warningsOfRun({ status, error, findings, notices = [] }: Report)
 }
 
 export function summaryView(screen: Screen, report: Report): string[] {
-  const { title, status, downtimeMs, volumes, outcome, state, next } = report;
+  const { title, status, downtimeMs, outcome, state, next } = report;
+  // A rollback has not looked at a mount that it had no need to change, which may be gone by now.
+  const volumes = report.volumes.filter(
+    ({ before, after }) => status !== 'rolled-back' || !sameJson(before, after),
+  );
   if (status === 'unchanged')
     return ['Nothing to do.', ...mountsView(screen, volumes, true), ...screen.advice(next)];
   if (status === 'abandoned')

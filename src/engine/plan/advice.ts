@@ -47,6 +47,11 @@ export function recoveryAdvice(journal: JournalName, rollingBack: boolean, hasSe
   return ['To finish:', resume, ...rollbackAdvice(journal, hasServed)];
 }
 
+/** For an operation that creates no claim, and whose claim has gone. */
+export function abandonAdvice(journal: JournalName): Advice[] {
+  return ['Abandon the operation, which then says how to go on:', journalCommand('abandon', journal)];
+}
+
 /**
  * The start of a note that lists the workloads still to be migrated. A batch's summary recognises the note by this
  * text, and leaves it out.

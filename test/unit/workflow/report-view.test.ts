@@ -67,3 +67,17 @@ test('a change of policy alone is a table', () => {
     /CLAIM +VOLUME +SIZE +BEFORE +AFTER/,
   );
 });
+
+test('a rollback does not vouch for a claim that it has not changed', () => {
+  const mount = { volume: OLD, size: '10Gi', policy: 'Retain', claim: 'pvc/data', workload: 'deploy/web' };
+  const report = {
+    title: 'Copy',
+    volumes: [{ before: mount, after: mount }],
+    steps: [],
+    next: [],
+    findings: [],
+  };
+  const summary = (status) => summaryView(new Screen({}), { ...report, status }).join('\n');
+  expect(summary('completed')).toContain('pvc/data, kept');
+  expect(summary('rolled-back')).not.toContain('pvc/data');
+});

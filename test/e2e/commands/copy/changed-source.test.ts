@@ -159,6 +159,28 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a source that is deleted'
     await allowDiscarded(lab);
   });
 
+  test('is not kept Terminating by a copy pod that has ended', async ({ lab }) => {
+    await lab.deployApp();
+    await (await runUntil(lab, 'copy deploy/app pvc/test --stop --cold --yes', endsPass('final'))).kill();
+    await lab.kubectl('wait pod --all --for=jsonpath={.status.phase}=Succeeded');
+    await lab.kubectl('delete pvc/app-data --wait=false');
+    expectExit(await lab.storage('rollback deploy/app --yes --timeout 20s'), 1);
+    await lab.api.untilGone(PVC, 'app-data');
+    expect((await lab.storage('resume deploy/app --yes --timeout 20s')).stderr).toContain(
+      'kubectl storage abandon',
+    );
+    await allowDiscarded(lab);
+  });
+
+  test('once its application runs again ends with advice that closes the journal', async ({ lab }) => {
+    await lab.deployApp();
+    const paused = await runUntil(lab, 'copy deploy/app pvc/test --stop --cold --yes', entering('cleanup'));
+    await lab.kubectl('delete pvc/app-data --wait=false');
+    expect(expectExit(await paused.proceed(), 1).stderr).toContain('kubectl storage abandon');
+    expectExit(await lab.storage('abandon deploy/app --yes'));
+    await expectNamed(lab, 'test');
+  });
+
   test.for(['is gone', 'is held by a pod'])(
     'leaves what was copied to a folder, if its claim %s',
     async (how, { lab }) => {
