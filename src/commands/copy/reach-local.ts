@@ -96,7 +96,7 @@ export async function reachLocal(
   operation: PreparedOperation,
   options: WriteOptions,
 ): Promise<PreparedOperation> {
-  const { plan, pending, fresh, direction, journal } = operation.runPlan;
+  const { plan, pending, fresh, direction } = operation.runPlan;
   const request = copyRequest.parse(plan.request);
   const local = request.from ?? request.to;
   const steps = pending.filter((step) => definitionOf(step).isLocal);
