@@ -45,7 +45,7 @@ function withoutSource(context: RecoveryContext, { label }: Source): Finding {
   );
 }
 
-/** Makes the last passes again, as soon as a source that is left stopped has been seen to be so still. */
+/** Makes the last passes again, before the source's volumes get their reclaim policies back. */
 function repeatLastPasses(context: RecoveryContext, revised: RevisedPlan, stored: PlannedStep[]): void {
   const passes = stored.flatMap((step): PlannedStep[] => {
     if (step.action === 'copy-in') return [step];
@@ -56,6 +56,7 @@ function repeatLastPasses(context: RecoveryContext, revised: RevisedPlan, stored
   });
   const disks = passes.flatMap((step) => ('source' in step && step.source.disk) || []);
   const again = [
+    ...stored.filter(({ action }) => action === 'leave-stopped'),
     ...removalOfCopyPods(context, revised),
     ...stored.flatMap((step) =>
       step.action === 'await-release' && disks.length > 0 ? { ...step, disks } : [],
@@ -64,8 +65,7 @@ function repeatLastPasses(context: RecoveryContext, revised: RevisedPlan, stored
     ...passes,
     ...stored.filter(({ action }) => action === 'confirm-idle'),
   ];
-  const place = revised.steps.findLastIndex(({ action }) => action === 'leave-stopped') + 1;
-  revised.steps.splice(place, 0, ...again.map((step) => ({ ...step, stage: 'cleanup' as const })));
+  revised.steps.unshift(...again.map((step) => ({ ...step, stage: 'cleanup' as const })));
 }
 
 function hasSnapshot({ state }: RecoveryContext, stored: PlannedStep[]): boolean {
