@@ -118,11 +118,7 @@ export function warningsOfRun({ status, error, findings, notices = [] }: Report)
 }
 
 export function summaryView(screen: Screen, report: Report): string[] {
-  const { title, status, downtimeMs, outcome, state, next } = report;
-  // A rollback has not looked at a mount that it had no need to change, which may be gone by now.
-  const volumes = report.volumes.filter(
-    ({ before, after }) => status !== 'rolled-back' || !sameJson(before, after),
-  );
+  const { title, status, downtimeMs, volumes, outcome, state, next } = report;
   if (status === 'unchanged')
     return ['Nothing to do.', ...mountsView(screen, volumes, true), ...screen.advice(next)];
   if (status === 'abandoned')
@@ -144,8 +140,10 @@ export function summaryView(screen: Screen, report: Report): string[] {
   // Whole names take four rows for each volume that was replaced, and would push the heading off the screen.
   const isCrowded =
     screen.stream.isTTY && volumes.filter(({ before, after }) => before.volume !== after.volume).length > 1;
+  // A rollback must not call a claim "kept" that it had no need to look at, and that may be gone by now.
+  const seen = volumes.filter(({ before, after }) => status !== 'rolled-back' || !sameJson(before, after));
   const disks = isByVolume
-    ? volumes.flatMap((mount) => volumeTable(screen, mount))
+    ? seen.flatMap((mount) => volumeTable(screen, mount))
     : mountsView(screen, volumes, !isCrowded);
   const running = (outcome?.workloads ?? []).map((one) => `  ${one.workload} ${describeReplicas(one)}.`);
   const warnings = findingsView(screen, warningsOfRun(report));
