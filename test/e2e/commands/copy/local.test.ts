@@ -81,37 +81,31 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('copy and this machine', (
     await expectTidy(lab);
   });
 
-  test.runIf(FULL_SUITE)(
-    'cleanup keeps the journal of a move while its old volume is read',
-    async ({ lab }) => {
-      const { volume } = await idleClaim(lab, 'data');
-      expectExit(await lab.storage('move pvc/data --class fixed --yes'));
-      const command = `copy pv/${volume} ./look-inside --yes`;
-      await (await runUntil(lab, command, startsPass('send'))).kill();
-      expectExit(await lab.storage('cleanup --yes'));
-      expectExit(await lab.storage(command));
-      expectExit(await lab.storage('rollback pvc/data --discard-writes --yes'));
-      expect((await lab.api.get(PVC, 'data')).spec.volumeName).toBe(volume);
-    },
-  );
+  test('cleanup keeps the journal of a move while its old volume is read', async ({ lab }) => {
+    const { volume } = await idleClaim(lab, 'data');
+    expectExit(await lab.storage('move pvc/data --class fixed --yes'));
+    const command = `copy pv/${volume} ./look-inside --yes`;
+    await (await runUntil(lab, command, startsPass('send'))).kill();
+    expectExit(await lab.storage('cleanup --yes'));
+    expectExit(await lab.storage(command));
+    expectExit(await lab.storage('rollback pvc/data --discard-writes --yes'));
+    expect((await lab.api.get(PVC, 'data')).spec.volumeName).toBe(volume);
+  });
 
-  test.runIf(FULL_SUITE)(
-    'the runs after a stream has ended say that they write no archive',
-    async ({ lab }) => {
-      await idleClaim(lab, 'data');
-      const command = 'copy pvc/data - --yes';
-      await (
-        await runUntil(
-          lab,
-          command,
-          ({ isWrite, body }) => isWrite && /state[\\":]+completed/.test(JSON.stringify(body)),
-        )
-      ).kill();
-      const again = await lab.storage(command);
-      expect(expectExit(again, 3).stderr).toContain('run the pipe again');
-      expect(expectExit(await lab.storage('resume pvc/data --yes')).stderr).toContain('writes no archive');
-    },
-  );
+  test('the runs after a stream has ended say that they write no archive', async ({ lab }) => {
+    await idleClaim(lab, 'data');
+    const command = 'copy pvc/data - --yes';
+    await (
+      await runUntil(
+        lab,
+        command,
+        ({ isWrite, body }) => isWrite && /state[\\":]+completed/.test(JSON.stringify(body)),
+      )
+    ).kill();
+    const again = await lab.storage(command);
+    expect(expectExit(again, 3).stderr).toContain('run the pipe again');
+    expect(expectExit(await lab.storage('resume pvc/data --yes')).stderr).toContain('writes no archive');
+  });
 
   test('a resume uses the path in a journal only once the user has confirmed it', async ({ lab }) => {
     const { text } = await idleClaim(lab, 'data');

@@ -30,6 +30,7 @@ const besides = (lab, name) =>
   readdirSync(lab.folder)
     .filter((one) => one.startsWith(`${name}.partial-`))
     .map((one) => join(lab.folder, one));
+const deletesTemporary = ({ verb, resource }) => verb === 'delete' && resource === 'persistentvolumeclaims';
 
 async function expectBackUp(lab) {
   expect((await lab.api.get('Deployment', 'app')).status.readyReplicas).toBe(1);
@@ -61,8 +62,6 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
 
   test('does not write to a copy that has its name', async ({ lab }) => {
     const app = await lab.deployApp();
-    const deletesTemporary = ({ verb, resource }) =>
-      verb === 'delete' && resource === 'persistentvolumeclaims';
     await (
       await runUntil(lab, 'copy pvc/app-data pvc/test --leave-stopped --cold --yes', deletesTemporary)
     ).kill();
@@ -112,9 +111,8 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
         await lab.api.create(claim('test'));
         await lab.api.until(PVC, 'test', isBound);
       }
-      const deletesClaim = ({ verb, resource }) => verb === 'delete' && resource === 'persistentvolumeclaims';
       await (
-        await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', deletesClaim)
+        await runUntil(lab, 'copy deploy/app pvc/test --leave-stopped --cold --yes', deletesTemporary)
       ).kill();
       await lab.api.create(pod('new-app', 'test'));
       expect(errorsOf(await lab.storage('rollback deploy/app --yes -o json'))).toMatchObject([
@@ -133,8 +131,6 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
         isWrite &&
         name === app.volume &&
         /persistentVolumeReclaimPolicy.{1,12}Delete/.test(JSON.stringify(body));
-      const deletesTemporary = ({ verb, resource }) =>
-        verb === 'delete' && resource === 'persistentvolumeclaims';
       const command = 'copy deploy/app pvc/test --leave-stopped --cold --yes';
       const paused = await runUntil(lab, command, moment === 'before' ? restoresPolicy : deletesTemporary);
       await lab.kubectl('scale deploy/app --replicas=1');
@@ -149,8 +145,6 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a cut-over that is interr
 
   test('fails if a pod has written to the source while the copy got its name', async ({ lab }) => {
     await lab.deployApp();
-    const deletesTemporary = ({ verb, resource }) =>
-      verb === 'delete' && resource === 'persistentvolumeclaims';
     const paused = await runUntil(
       lab,
       'copy deploy/app pvc/test --leave-stopped --cold --yes',
