@@ -84,6 +84,8 @@ export class ManualSteps {
         `${kindName(original)} and its old claims stay, since a chart or repository has them. Give that the new workload, which removes them.`,
     );
     if (commands.length === 0) return kept;
+    if (traitsOf(this.context.stamp).keepsSource)
+      return ['To have the source as it was before, in this order:', ...commands];
     const side = this.toOriginal ? 'as they were before it' : 'as it would have left them';
     return [`To have things ${side}${this.exception()}, in this order:`, ...commands, ...kept];
   }

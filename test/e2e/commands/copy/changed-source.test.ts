@@ -153,6 +153,7 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('a source that is deleted'
     await lab.kubectl('delete pvc/app-data');
     expect(expectExit(await paused.proceed(), 1).stderr).toContain('kubectl storage abandon');
     const { json } = expectExit(await lab.storage('abandon deploy/app --yes -o json'));
+    expect(JSON.stringify(json.operations[0].next)).toContain('To have the source as it was before');
     await paste(lab, json.operations[0].next);
     await lab.kubectl('rollout status deploy/app');
     await app.expectData('app-data');
