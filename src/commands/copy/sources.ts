@@ -1,3 +1,4 @@
+import { journalCommand } from '../../engine/plan/advice.ts';
 import { type ClusterState, all, named, claimsOfTarget, volumeOf } from '../../kube/objects/cluster-state.ts';
 import { refKey, kindName, apiGroup, KINDS } from '../../kube/objects/kinds.ts';
 import type { Claim, Volume, Pod, Node, PodSpec, StorageClass } from '../../kube/objects/types.ts';
@@ -18,8 +19,10 @@ import { sourceNodes } from '../../planning/placement/copy-pods.ts';
 import { type Replica, type Moving, podsHolding, replicasOf } from '../../planning/placement/replicas.ts';
 import { bindsLate, topologyOf } from '../../planning/topology.ts';
 import { needsSteadyName } from '../../storage/class-templates.ts';
+import { openLoanOn } from '../../storage/loan.ts';
 import { claimFor, asTemporary } from '../../storage/manifests/claims.ts';
 import { retirementOf } from '../../storage/retirement.ts';
+import { splitJournal, stampsOn } from '../../storage/stamp.ts';
 import type { CopyRequest } from './request.ts';
 
 /** One volume that is copied, and how a pod gets at it. */
@@ -59,6 +62,15 @@ function isReadable(state: ClusterState, volume: Volume): Finding[] {
   const object = kindName(volume);
   const { claimRef } = volume.spec;
   const phase = volume.status?.phase;
+  const loan = openLoanOn(volume);
+  const reader = stampsOn(volume).find(({ id }) => id === loan?.operation);
+  if (phase === 'Bound' && reader) {
+    const fix = [
+      'Let it end, or roll it back. To see how it stands:',
+      journalCommand('status', splitJournal(reader.journal)),
+    ];
+    return [error('not-released', object, 'Another copy has it.', fix)];
+  }
   if (phase === 'Bound') {
     const fix = mentioning`Name its claim instead: ${`pvc/${claimRef?.name}`} -n ${claimRef?.namespace ?? ''}.`;
     return [error('not-released', object, 'It is Bound.', fix)];

@@ -13,7 +13,7 @@ import { rebind } from '../rebind.ts';
 import { isBound } from '../shared/claims.ts';
 import { defineStep, writing, watching } from '../step.ts';
 import { claimTarget, name } from '../../storage/fields.ts';
-import { LENT, type Loan, loanOn } from '../../storage/loan.ts';
+import { LENT, type Loan, loanOn, openLoanOn } from '../../storage/loan.ts';
 import { RETIRED, retirementOf } from '../../storage/retirement.ts';
 import { STAMPS, type Stamp } from '../../storage/stamp.ts';
 
@@ -34,7 +34,7 @@ const borrowVolumeSchema = z.strictObject({
   claimUid: z.string(),
 });
 
-function lend(volume: Volume, claimUid: string, stamp: Stamp): void {
+function lend(volume: Volume, { name, namespace }: Ref, claimUid: string, stamp: Stamp): void {
   if (ourLoanOn(volume, stamp)) return;
   const { metadata, spec } = volume;
   const isGoing = metadata.deletionTimestamp ?? retirementOf(volume)?.deleting;
@@ -46,7 +46,13 @@ function lend(volume: Volume, claimUid: string, stamp: Stamp): void {
   )
     throw new RollbackRequired(`${kindName(volume)} is no longer Released and retained.`);
   const marks = Object.entries(metadata.annotations ?? {}).filter(([key]) => KEPT_MARKS.includes(key));
-  const loan = { operation: stamp.id, claimRef: spec.claimRef, annotations: Object.fromEntries(marks) };
+  // An earlier copy may have gone with its namespace. This one then gives the volume back in its place.
+  const { claimRef, annotations } = openLoanOn(volume) ?? {
+    claimRef: spec.claimRef,
+    annotations: Object.fromEntries(marks),
+  };
+  const loan = { operation: stamp.id, borrower: { name, namespace }, claimRef, annotations };
+  spec.claimRef = claimRef;
   setAt(volume, ['metadata', 'annotations', LENT], JSON.stringify(loan));
 }
 
@@ -64,7 +70,7 @@ export const borrowVolume = defineStep(borrowVolumeSchema, {
   isDone: ({ volume, claim }, view) => isBound(claim, volume, view),
   async run({ volume, claim, manifest, claimUid }, context) {
     const lent = await context.change(ref('PersistentVolume', volume), (draft) =>
-      lend(draft, claimUid, context.stamp),
+      lend(draft, claim, claimUid, context.stamp),
     );
     const before = lent && ourLoanOn(lent, context.stamp)?.claimRef;
     if (!before) throw new RollbackRequired(`pv/${volume} no longer exists.`);
@@ -81,14 +87,11 @@ const returnVolumeSchema = z.strictObject({
   made: z.string(),
 });
 
-function giveBack(volume: Volume, claim: Ref, stamp: Stamp): void {
-  const loan = ourLoanOn(volume, stamp);
-  if (!loan) return;
+function giveBack(volume: Volume, stamp: Stamp): void {
+  if (!ourLoanOn(volume, stamp)) return;
+  const loan = openLoanOn(volume);
   setAt(volume, ['metadata', 'annotations', LENT], undefined);
-  const { name, namespace, uid } = volume.spec.claimRef ?? {};
-  const isOurs = name === claim.name && namespace === claim.namespace;
-  // Someone else has given it a claim meanwhile, which it keeps.
-  if (!isOurs && uid !== loan.claimRef.uid) return;
+  if (!loan) return;
   // With any other policy, Kubernetes would destroy the disk as soon as the volume is Released again.
   volume.spec.persistentVolumeReclaimPolicy = 'Retain';
   volume.spec.claimRef = loan.claimRef;
@@ -109,7 +112,7 @@ export const returnVolume = defineStep(returnVolumeSchema, {
   clearsUp: true,
   async run({ volume, claim, made }, context) {
     await removeOurPodsOn(claim, context);
-    await context.change(ref('PersistentVolume', volume), (draft) => giveBack(draft, claim, context.stamp));
+    await context.change(ref('PersistentVolume', volume), (draft) => giveBack(draft, context.stamp));
     await deleteObject.run({ action: 'delete', object: claim, made, wait: true }, context);
   },
 });

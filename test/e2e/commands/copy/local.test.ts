@@ -92,6 +92,25 @@ describe.runIf(FULL_SUITE && !CANNOT_COPY).concurrent('copy and this machine', (
     expect((await lab.api.get(PVC, 'data')).spec.volumeName).toBe(volume);
   });
 
+  test('the next copy restores a Released volume whose reader went with its namespace', async ({ lab }) => {
+    const [{ volume }, namespace] = await Promise.all([idleClaim(lab, 'data'), lab.anotherNamespace()]);
+    expectExit(await lab.storage('move pvc/data --class fixed --yes'));
+    const before = await lastingFields(lab, volume);
+    await (await runUntil(lab, `copy pv/${volume} ./first -n ${namespace} --yes`, startsPass('send'))).kill();
+    const command = `copy pv/${volume} ./second --yes`;
+    const { findings } = expectExit(await lab.storage(`${command} -o json`), 3).json;
+    expect(findings).toMatchObject([{ id: 'not-released', message: 'Another copy has it.' }]);
+    expect(findings[0].fix).toContain(`kubectl storage status storage-pv-${volume}.1 -n ${namespace}`);
+    expectExit(await lab.storage(`status storage-pv-${volume}.1 -n ${namespace}`));
+
+    await lab.kubectl(`delete namespace ${namespace}`);
+    expect((await lastingFields(lab, volume)).spec.claimRef.namespace).toBe(namespace);
+    expectExit(await lab.storage(command));
+    expect(await lastingFields(lab, volume)).toEqual(before);
+    expectExit(await lab.storage('rollback pvc/data --discard-writes --yes'));
+    expect((await lab.api.get(PVC, 'data')).spec.volumeName).toBe(volume);
+  });
+
   test('the runs after a stream has ended say that they write no archive', async ({ lab }) => {
     await idleClaim(lab, 'data');
     const command = 'copy pvc/data - --yes';
