@@ -35,13 +35,15 @@ export function describeState({ application, workloads, volumes, paused = [] }: 
   ];
 }
 
-function volumeTable({ symbols }: Screen, { before, after }: Report['volumes'][number]): string[] {
+function volumeTable({ symbols }: Screen, mount: Report['volumes'][number], isRollback: boolean): string[] {
+  const { before, after } = mount;
   const change = `${before.claim ?? '(none)'} ${symbols.arrow} ${after.claim ?? '(none)'}`;
   const rows = [
     ['  volume', `${after.volume} (${after.size}, ${after.policy})`],
     ['  claim', before.claim === after.claim ? `${after.claim}, kept` : change],
   ];
-  return table(rows, 2);
+  // A rollback must not call a claim "kept" that it had no need to look at, and that may be gone by now.
+  return table(isRollback && sameJson(before, after) ? rows.slice(0, 1) : rows, 2);
 }
 
 const WHY_ALL = {
@@ -140,10 +142,8 @@ export function summaryView(screen: Screen, report: Report): string[] {
   // Whole names take four rows for each volume that was replaced, and would push the heading off the screen.
   const isCrowded =
     screen.stream.isTTY && volumes.filter(({ before, after }) => before.volume !== after.volume).length > 1;
-  // A rollback must not call a claim "kept" that it had no need to look at, and that may be gone by now.
-  const seen = volumes.filter(({ before, after }) => status !== 'rolled-back' || !sameJson(before, after));
   const disks = isByVolume
-    ? seen.flatMap((mount) => volumeTable(screen, mount))
+    ? volumes.flatMap((mount) => volumeTable(screen, mount, status === 'rolled-back'))
     : mountsView(screen, volumes, !isCrowded);
   const running = (outcome?.workloads ?? []).map((one) => `  ${one.workload} ${describeReplicas(one)}.`);
   const warnings = findingsView(screen, warningsOfRun(report));

@@ -28,6 +28,8 @@ export const REASONS = {
     'It needs a second cluster. test/e2e/commands/copy/elsewhere.test.ts runs the printed commands.',
   'unfinished-copy':
     'It needs a copy that was killed. test/e2e/commands/copy/meanwhile.test.ts runs the printed command.',
+  'not-released':
+    'It needs a copy that was killed. test/e2e/commands/copy/local.test.ts runs the printed command.',
   'older-copy':
     'It needs a copy that was killed. test/e2e/commands/copy/changed-source.test.ts runs the printed rollback.',
   'source-gone':

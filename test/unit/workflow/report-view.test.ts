@@ -68,7 +68,7 @@ test('a change of policy alone is a table', () => {
   );
 });
 
-test('a rollback does not vouch for a claim that it has not changed', () => {
+test('a rollback shows the volume, and does not vouch for a claim that it has not changed', () => {
   const mount = { volume: OLD, size: '10Gi', policy: 'Retain', claim: 'pvc/data', workload: 'deploy/web' };
   const report = {
     title: 'Copy',
@@ -79,5 +79,6 @@ test('a rollback does not vouch for a claim that it has not changed', () => {
   };
   const summary = (status) => summaryView(new Screen({}), { ...report, status }).join('\n');
   expect(summary('completed')).toContain('pvc/data, kept');
+  expect(summary('rolled-back')).toContain(`${OLD} (10Gi, Retain)`);
   expect(summary('rolled-back')).not.toContain('pvc/data');
 });
