@@ -140,11 +140,12 @@ function whyPending(
         shell`kubectl get pv`,
       );
     const { claimRef } = volume.spec;
-    const isOpen =
-      !claimRef ||
-      (keyOf(claimRef) === keyOf(claim.metadata) &&
-        (claimRef.uid ?? claim.metadata.uid) === claim.metadata.uid);
-    return isOpen ? (mismatch(claim, { free: volume }) ?? unexplained) : reserved(claim, volume);
+    if (!claimRef) return mismatch(claim, { free: volume }) ?? unexplained;
+    // A volume and a claim that name each other bind whatever their sizes.
+    const isOwn =
+      keyOf(claimRef) === keyOf(claim.metadata) &&
+      (claimRef.uid ?? claim.metadata.uid) === claim.metadata.uid;
+    return isOwn ? unexplained : reserved(claim, volume);
   }
   if (storageClass?.volumeBindingMode === 'WaitForFirstConsumer' && pods.length === 0) {
     const message = 'It is Pending until a pod uses it, as its class intends.';

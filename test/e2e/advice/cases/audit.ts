@@ -9,6 +9,7 @@ import { policyOf, PV, PVC } from '../../support/expectations.ts';
 import { appInZoneA } from '../../support/moving.ts';
 import { expectToolsGone } from '../../support/snapshot-moves.ts';
 import { runUntil, entering } from '../../support/pausing.ts';
+import { spareVolume } from '../../support/spare-volume.ts';
 import { renamedByHand } from '../../support/statefulsets.ts';
 import {
   andThen,
@@ -308,10 +309,12 @@ const BINDING = [
   {
     id: 'pending-too-small',
     when: 'it names a smaller volume',
-    setUp: andThen(released, async (lab, { volume }) => {
-      await lab.api.patch(PV, volume, { spec: { claimRef: { name: 'big', uid: null } } });
-      await lab.api.create(claim('big', { volumeName: volume, resources: { requests: { storage: '9Gi' } } }));
-    }),
+    setUp: async (lab) => {
+      const storageClassName = lab.uniqueName('manual');
+      const { name: volumeName } = await spareVolume(lab, storageClassName);
+      const resources = { requests: { storage: '9Gi' } };
+      return lab.api.create(claim('big', { storageClassName, volumeName, resources }));
+    },
     kind: 'shows',
     output: /Capacity: +1Gi/,
     dataIn: null,

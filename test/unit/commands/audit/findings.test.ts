@@ -279,6 +279,20 @@ const CASES = {
       { 'error pending-too-small': 'kubectl describe pv/larger' },
     ],
     [
+      'a named volume that is too small',
+      [manual, claim('data', { size: '5Gi', volumeName: 'small' }), volume('small')],
+      { 'error pending-too-small': 'kubectl describe pv/small' },
+    ],
+    [
+      'a smaller volume that names the claim in return, and so will bind',
+      [
+        manual,
+        claim('data', { size: '5Gi', volumeName: 'small' }),
+        volume('small', { claimRef: { namespace: 'shop', name: 'data' } }),
+      ],
+      { 'warning pending': DESCRIBE },
+    ],
+    [
       "another claim's volume",
       [fast, user, bound('data'), claim('second', { volumeName: 'pv-data' })],
       { 'error pending-reserved': 'kubectl describe pv/pv-data' },
