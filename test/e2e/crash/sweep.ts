@@ -54,21 +54,31 @@ function writeNamer(lab) {
   };
 }
 
-/** Runs the command through a proxy, calling back around each write. Heartbeats and repeated touches come by timing alone. */
+/**
+ * Names a write that a run repeats or not by timing alone: a claim is touched until it is Bound, and a twin saves its
+ * volume again if the PV controller changes that before it is deleted.
+ */
+function repeatableKey({ verb, body }) {
+  const { uid, annotations = {} } = body?.metadata ?? {};
+  const mark = ['kubectl-storage.io/touched', 'kubectl-storage.io/twin'].find((key) => annotations[key]);
+  return verb === 'patch' && mark ? `${mark} ${uid}` : undefined;
+}
+
+/** Runs the command through a proxy, calling back around each write that every run makes. */
 async function runWatched(
   lab,
   prepared: Prepared,
   onWrite: (name: string, moment: string, kill: () => void) => void,
 ) {
-  const touches = new Set();
+  const repeatable = new Set();
   let killed = false;
   const watch = (side, place = '') => {
     const { nameOf, countLanded } = writeNamer(side);
     return side.proxy(async (request, exchange) => {
       if (killed) return exchange.reset();
       if (!request.isWrite || isHeartbeat(request)) return;
-      const isTouch = request.body?.metadata?.annotations?.['kubectl-storage.io/touched'];
-      if (isTouch && touches.has(request.body.metadata.uid)) return;
+      const key = repeatableKey(request);
+      if (repeatable.has(key)) return;
       const kill = () => {
         killed = true;
         run.kill('SIGKILL');
@@ -77,7 +87,7 @@ async function runWatched(
       const name = nameOf(request) + place;
       onWrite(name, 'before', kill);
       if (killed || (await exchange.forward()) >= 300) return;
-      if (isTouch) touches.add(request.body.metadata.uid);
+      if (key) repeatable.add(key);
       countLanded(request);
       onWrite(name, 'after', kill);
     });
@@ -162,6 +172,9 @@ async function recover(lab, prepared: Prepared, recovery: string, mayNeedConfirm
     command += ` ${confirmation}`;
     result = await storage(lab, prepared, command);
   }
+  // A pod that the killed run started may become Ready after the rollback is planned. Its advice is to run it again.
+  if (result.code === 1 && result.stderr.includes('has just become Ready on its new volume'))
+    result = await storage(lab, prepared, command);
   if (result.code === 3 && result.stderr.includes('--discard-writes')) {
     const workloads = [...(await lab.api.list('Deployment')), ...(await lab.api.list('StatefulSet'))];
     // A rollback needs consent only once the application has been started on its new volume.

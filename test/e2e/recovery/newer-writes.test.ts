@@ -48,6 +48,36 @@ describe.skipIf(CANNOT_COPY).concurrent('what the application has written on a n
     await scene.expectUndone();
   });
 
+  test.runIf(FULL_SUITE)('stops a rollback that was planned before its pod was Ready', async ({ lab }) => {
+    const app = await lab.deployApp({ annotations: { 'lab.test/never-ready': 'true' }, ready: false });
+    async function unreadyPod() {
+      const isWanted = (pod) => inPhase('Running')(pod) && pod.metadata.annotations?.['lab.test/never-ready'];
+      await lab.api.untilAll('Pod', (pods) => pods.some(isWanted));
+      return (await lab.api.list('Pod')).find(isWanted).metadata.name;
+    }
+    async function makeReady(pod) {
+      await lab.kubectl(`annotate pod ${pod} lab.test/never-ready-`);
+      await lab.untilReady(pod);
+    }
+    await makeReady(await unreadyPod());
+    const move = lab.spawnStorage('move deploy/app --class fixed --yes');
+    const next = await unreadyPod();
+    move.kill('SIGINT');
+    expectExit(await move.result, 130);
+    expectCopies(lab, app.volumes);
+
+    const held = await runUntil(
+      lab,
+      'rollback app --yes',
+      ({ isWrite, resource }) => isWrite && resource === 'configmaps',
+    );
+    await makeReady(next);
+    const newer = await lab.data.seed(app.claim);
+    expect(expectExit(await held.proceed(), 1).stderr).toContain('has just become Ready on its new volume');
+    expect(expectExit(await lab.storage('rollback app --yes'), 3).stderr).toContain('--discard-writes');
+    await lab.data.expect(app.claim, newer);
+  });
+
   test('stops --rollback-on-failure, though another replica does not start', async ({ lab }) => {
     await deployStatefulSet(lab, { replicas: 2 });
     const before = lab.ledger().map(({ volume }) => volume);
